@@ -1,0 +1,26 @@
+"""Audit a model for intersectional bias with honest error bars, and reduce that bias."""
+
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "audit", "load_model"]
+
+if TYPE_CHECKING:
+    from evenhand.core.errors import InputError
+    from evenhand.core.model_store import load_model
+    from evenhand.report.api import audit
+
+_HOMES = {
+    "InputError": "evenhand.core.errors",
+    "audit": "evenhand.report.api",
+    "load_model": "evenhand.core.model_store",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `evenhand --help` loads neither pandas nor scikit-learn.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evenhand' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(_HOMES[name]), name)

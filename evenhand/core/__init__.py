@@ -1,0 +1,1 @@
+"""Errors, configuration, storage and progress: what every other package needs."""

@@ -1,0 +1,114 @@
+"""scikit-learn objects on disk, without pickle."""
+
+import io
+import json
+import os
+import sys
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from evenhand.core import storage
+from evenhand.core.decoding import read_bytes
+from evenhand.core.errors import InputError, listing
+
+MODEL_FORMAT = 1
+MANIFEST_FILE = "model.json"
+MODEL_FILE = "model.skops"
+
+# Parts of scikit-learn's own classifiers that skops does not trust by default. They hold data, not code.
+_TRUSTED = (
+    "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels.",
+    "sklearn.metrics._dist_metrics.",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.",
+    "sklearn.tree._tree.Tree",
+)
+
+
+def save_model(folder: Path, model: Any, about: Mapping[str, Any]) -> None:
+    content = dump_estimator(model)
+    storage.write_bytes(folder / MODEL_FILE, content)
+    versions = storage.versions("scikit-learn", "skops", "numpy")
+    manifest = {"format": MODEL_FORMAT, "sha256": storage.sha256(content), "versions": versions, **about}
+    storage.write_json(folder / MANIFEST_FILE, manifest)
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    return storage.read_versioned(folder / MANIFEST_FILE, MODEL_FORMAT)
+
+
+def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Any:
+    """The fitted scikit-learn pipeline that `train`, `rl-train` or a stage stored in `folder`.
+
+    A model with types from outside scikit-learn loads only if `trust` names them.
+    """
+    manifest = read_manifest(Path(folder))
+    path = Path(folder) / MODEL_FILE
+    if storage.sha256(read_bytes(path)) != manifest.get("sha256"):
+        raise InputError(f"{path} is damaged, or is not the file that {MANIFEST_FILE} describes.")
+    return load_estimator(path, trust)
+
+
+def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
+    skops = _import_skops()
+    needed, trusted = skops.get_untrusted_types(file=path), set(trust)
+    unknown = [name for name in needed if name not in trusted and not _is_sklearn_part(name)]
+    if unknown:
+        raise InputError(
+            f"{path} holds types that loading would run: {listing(unknown, most=30)}. "
+            "If you trust its source, name them in load_model(folder, trust=[...])."
+        )
+    return skops.load(path, trusted=needed)
+
+
+def _is_sklearn_part(name: str) -> bool:
+    return name in _TRUSTED or f"{name.rpartition('.')[0]}." in _TRUSTED
+
+
+def dump_estimator(estimator: Any) -> bytes:
+    """A skops archive that is the same for the same model, so that DVC sees no false change."""
+    try:
+        original = zipfile.ZipFile(io.BytesIO(_import_skops().dumps(estimator)))
+    except Exception as error:
+        raise InputError(f"this model can't be stored without pickle: {error}") from None
+    ids: dict[int, int] = {}
+    files: dict[str, str] = {}
+
+    # skops names objects and files by memory address.
+    def renumber(node: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(node.get("__id__"), int):
+            node["__id__"] = ids.setdefault(node["__id__"], len(ids) + 1)
+        if "__loader__" in node and isinstance(node.get("file"), str):
+            node["file"] = files.setdefault(node["file"], f"{len(files)}{Path(node['file']).suffix}")
+        return node
+
+    schema = json.loads(original.read("schema.json"), object_hook=renumber)
+    members = {new: original.read(old) for old, new in files.items()}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in {"schema.json": json.dumps(schema).encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def _import_skops() -> ModuleType:
+    # skops lists estimators by importing every scikit-learn package, and this one spends seconds on torch.
+    torch_shim = "sklearn.externals.array_api_compat.torch"
+    blocked = torch_shim not in sys.modules
+    if blocked:
+        sys.modules[torch_shim] = None  # type: ignore[assignment]
+    try:
+        import skops.io
+    finally:
+        if blocked:
+            del sys.modules[torch_shim]
+    return skops.io

@@ -1,0 +1,66 @@
+"""The pipeline's params.yaml, and where its stages read and write."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evenhand.core import config
+
+PARAMS_FILE = Path("params.yaml")
+DATA = Path("data")
+METRICS = Path("metrics")
+PLOTS = Path("plots")
+REPORT_PAGE = PLOTS / "report.html"
+
+
+class Params(config.Settings):
+    """The top level. Each track validates its own section, so a slip in one can't stop another."""
+
+    format: config.Format = 1
+    seed: config.Seed = 0
+    gate: bool = False
+    tabular: dict[str, Any] | None = None
+    recommend: dict[str, Any] | None = None
+
+
+def load_params() -> Params:
+    return config.load(Params, PARAMS_FILE)
+
+
+def load_track(kind: type[config.S], track: str) -> tuple[config.S, int]:
+    """One track's settings, and the seed."""
+    params = load_params()
+    return config.parse(kind, getattr(params, track) or {}, str(PARAMS_FILE), track), params.seed
+
+
+@dataclass(frozen=True)
+class TrackPaths:
+    track: str
+
+    @property
+    def prepared(self) -> Path:
+        return DATA / "prepared" / self.track
+
+    def model(self, name: str) -> Path:
+        return Path("models") / self.track / name
+
+    @property
+    def plots(self) -> Path:
+        return PLOTS / self.track
+
+    @property
+    def results(self) -> Path:
+        return self.plots / "results.json"
+
+    @property
+    def validation_metrics(self) -> Path:
+        return METRICS / f"{self.track}.json"
+
+    @property
+    def test_metrics(self) -> Path:
+        return METRICS / "test" / f"{self.track}.json"
+
+
+TABULAR = TrackPaths("tabular")
+RECOMMEND = TrackPaths("recommend")
+TRACKS = (TABULAR, RECOMMEND)

@@ -1,0 +1,109 @@
+"""Atomic writes, and JSON files that carry a format number."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from evenhand import __version__
+from evenhand.core.decoding import read_bytes
+from evenhand.core.errors import InputError
+
+
+def _partial_name() -> str:
+    return f".{uuid.uuid4().hex[:12]}.partial"
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Replace `path` in one step: a reader sees the old file or the new, never a part."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, where a file name is needed.")
+    if path.exists() and not path.is_file():
+        # A pipe or a device, such as /dev/stdout, must not be replaced.
+        path.write_bytes(content)
+        return
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(_partial_name())
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_json(path: Path, data: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """A JSON file that Evenhand wrote in format `newest` or an earlier one."""
+    raw = read_bytes(path)
+    try:
+        data: dict[str, Any] = json.loads(raw)
+        too_new = data["format"] > newest
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or was not written by Evenhand.") from None
+    if too_new:
+        raise InputError(f"{path} has format {data['format']}; this Evenhand reads {newest}. Upgrade it.")
+    return data
+
+
+@contextmanager
+def output_folder(path: Path, replaces: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `path` only once all are written.
+
+    Other files in `path` stay, except those named in `replaces`: an earlier run's leftovers.
+    """
+    refuse_file_as_folder(path)
+    existed = path.exists()
+    scratch = (path if existed else path.parent) / _partial_name()
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if not existed:
+            scratch.rename(path)
+            return
+        written = sorted(file.name for file in scratch.iterdir())
+        for name in written:
+            (scratch / name).replace(path / name)
+        for name in set(replaces).difference(written):
+            (path / name).unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def refuse_file_as_folder(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, where a folder is needed.")
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    taken = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise InputError(f"{path} is already an input or another output, and would be overwritten.")
+        taken.add(path.resolve())
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def versions(*libraries: str) -> dict[str, str]:
+    return {"evenhand": __version__} | {name: metadata.version(name) for name in libraries}

@@ -1,0 +1,1 @@
+"""Reading files, describing and validating data sets, and splitting them."""

@@ -1,0 +1,58 @@
+"""Sensitive attributes: columns as the groups that people fall into."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Annotated
+
+import pandas as pd
+from pydantic import AfterValidator, Field
+
+from evenhand.core.config import OneOrMore, Settings, Text, Texts
+from evenhand.core.errors import InputError
+from evenhand.data.categories import bin_numbers, merge_categories, read_categories, show_missing
+from evenhand.data.numbers import read_numbers
+from evenhand.data.table import Table, first_repeat
+
+MAX_ATTRIBUTES = 6
+MAX_GROUPS = 500
+
+
+def _increasing(edges: list[float]) -> list[float]:
+    if not edges or any(low >= high for low, high in pairwise(edges)):
+        raise ValueError("give the edges between the bands, in increasing order, such as [25, 45].")
+    return edges
+
+
+class Regrouping(Settings):
+    """How raw columns become groups: `merge` joins categories, `bins` cuts numbers into bands."""
+
+    merge: dict[Text, dict[Text, Texts]] = Field(default_factory=dict)
+    bins: dict[Text, Annotated[list[float], OneOrMore, AfterValidator(_increasing)]] = Field(
+        default_factory=dict
+    )
+
+    def regrouped_columns(self, table: Table) -> set[str]:
+        return {table.column(name) for name in (*self.merge, *self.bins)}
+
+    def categories(self, table: Table, name: str) -> pd.Categorical:
+        column = table.column(name)
+        edges = next((edges for key, edges in self.bins.items() if table.column(key) == column), None)
+        merge = next((merge for key, merge in self.merge.items() if table.column(key) == column), None)
+        values = bin_numbers(read_numbers(table, name), edges) if edges else read_categories(table, name)
+        return merge_categories(values, merge, name) if merge else values
+
+
+def read_attributes(table: Table, names: Sequence[str], regrouping: Regrouping) -> dict[str, pd.Categorical]:
+    if len(names) > MAX_ATTRIBUTES:
+        raise InputError(f"{len(names)} sensitive attributes are named; the limit is {MAX_ATTRIBUTES}.")
+    if repeat := first_repeat(map(table.column, names)):
+        raise InputError(f"the column {repeat!r} is named twice as a sensitive attribute.")
+    attributes = {}
+    for name in names:
+        attributes[name] = show_missing(regrouping.categories(table, name))
+        if (count := len(attributes[name].categories)) > MAX_GROUPS:
+            raise InputError(
+                f"{name!r} has {count:,} different values; the limit for an attribute is {MAX_GROUPS}. "
+                "Is it an identifier? Cut a number into bands with `bins`, or join categories with `merge`."
+            )
+    return attributes

@@ -1,0 +1,60 @@
+"""Declared comparisons that pick rows. Nothing is evaluated as code."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from evenhand.core.config import Settings, Texts
+from evenhand.core.errors import InputError, did_you_mean
+from evenhand.data.categories import read_categories, value_key
+from evenhand.data.numbers import read_numbers
+from evenhand.data.table import Table
+
+
+class Condition(Settings):
+    """Bounds are inclusive. A bare value or list is short for `one_of`. A missing value meets no bound."""
+
+    min: float | None = None
+    max: float | None = None
+    one_of: Texts | None = None
+    none_of: Texts | None = None
+    missing: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_form(cls, data: Any) -> Any:
+        return data if isinstance(data, Mapping | Condition) else {"one_of": data}
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(value is None for value in vars(self).values()):
+            raise ValueError("give min, max, one_of, none_of or missing.")
+        return self
+
+
+def rows_meeting(table: Table, conditions: Mapping[str, Condition]) -> np.ndarray:
+    keep = np.ones(len(table), dtype=bool)
+    for name, condition in conditions.items():
+        if condition.min is not None or condition.max is not None:
+            numbers = read_numbers(table, name)
+            keep &= numbers >= (-np.inf if condition.min is None else condition.min)
+            keep &= numbers <= (np.inf if condition.max is None else condition.max)
+        if condition.one_of is not None:
+            keep &= _is_one_of(table, name, condition.one_of)
+        if condition.none_of is not None:
+            keep &= ~_is_one_of(table, name, condition.none_of)
+        if condition.missing is not None:
+            keep &= read_categories(table, name).isna() == condition.missing
+    return keep
+
+
+def _is_one_of(table: Table, name: str, wanted: list[str]) -> np.ndarray:
+    values = read_categories(table, name)
+    code_of = {value_key(value): code for code, value in enumerate(values.categories)}
+    for value in wanted:
+        if value_key(value) not in code_of:
+            hint = did_you_mean(value, values.categories)
+            raise InputError(f"the column {name!r} has no value {value!r}. {hint}")
+    return np.isin(values.codes, [code_of[value_key(value)] for value in wanted])

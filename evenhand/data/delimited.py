@@ -1,0 +1,114 @@
+"""Delimited text to a grid of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from evenhand.core.errors import InputError
+from evenhand.data.table import ReadOptions
+
+DELIMITERS = ",;\t|"
+SAMPLE_ROWS = 200
+MAX_COLUMNS = 5_000
+MAX_CELL_CHARACTERS = 1_000_000
+
+
+@dataclass
+class Grid:
+    """Rows of text cells, before any is known to be the header."""
+
+    cells: pd.DataFrame
+    lines: np.ndarray
+    widths: np.ndarray | None = None
+    delimiter: str | None = None
+
+
+def parse_delimited(text: str, source: str, options: ReadOptions) -> Grid:
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    text = text.replace("\x00", "").rstrip("\n")
+    # Skipped lines are blanked rather than removed, so that line numbers stay true.
+    if text.startswith("```"):
+        text = re.sub(r"\A```.*|```\s*\Z", "", text)
+    if options.comment:
+        text = re.sub(f"(?m)^{re.escape(options.comment)}.*", "", text)
+    delimiter = options.delimiter
+    if declared := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text, re.IGNORECASE):
+        delimiter, text = delimiter or declared.group(1), text[declared.end() :]
+    delimiter = delimiter or _sniff_delimiter(text)
+    return _parse_regular(text, delimiter, source) or _parse_irregular(text, delimiter, source)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+
+
+def _sniff_delimiter(text: str) -> str:
+    def regularity(delimiter: str) -> tuple[int, int]:
+        try:
+            widths = [len(row) for row in islice(filter(None, _rows(text[:200_000], delimiter)), SAMPLE_ROWS)]
+        except csv.Error:
+            return 0, 0
+        commonest = Counter(width for width in widths if width > 1).most_common(1)
+        if not commonest or 2 * sum(width > 1 for width in widths) < len(widths):
+            return 0, 0
+        width, rows = commonest[0]
+        return rows, width
+
+    return max(DELIMITERS, key=regularity)
+
+
+def refuse_too_wide(width: int, source: str) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def _parse_regular(text: str, delimiter: str, source: str) -> Grid | None:
+    """The fast path, for one row a line and the same number of cells in each."""
+    if not delimiter.isascii() or f'{delimiter} "' in text or text.count('"') % 2:
+        return None
+    try:
+        width = len(next(_rows(text.partition("\n")[0], delimiter), []))
+        refuse_too_wide(width, source)
+        names = [str(position) for position in range(width)]
+        parsed = arrow_csv.read_csv(
+            pa.BufferReader(text.encode()),
+            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except (pa.ArrowInvalid, csv.Error):
+        return None
+    if not width or parsed.num_rows != text.count("\n") + 1:
+        return None
+    return Grid(parsed.to_pandas(), np.arange(1, parsed.num_rows + 1), delimiter=delimiter)
+
+
+def _parse_irregular(text: str, delimiter: str, source: str) -> Grid:
+    # An open quote swallows this last line, which is how it gets noticed.
+    reader = csv.reader(io.StringIO(f"{text}\n\nend"), delimiter=delimiter, skipinitialspace=True)
+    rows, lines, line = [], [], 1
+    try:
+        for row in reader:
+            rows.append(row)
+            lines.append(line)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{source}, line {line}: {error}. Is a quotation mark left open?") from None
+    if rows[-1] != ["end"]:
+        raise InputError(f"{source}, line {lines[-1]}: a quotation mark is never closed.")
+    return grid_of(rows[:-1], lines[:-1], source, delimiter)
+
+
+def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str | None = None) -> Grid:
+    widths = np.array([len(row) for row in rows], dtype=int)
+    refuse_too_wide(widths.max(initial=0), source)
+    return Grid(pd.DataFrame(rows, dtype="str").fillna(""), np.array(lines, dtype=int), widths, delimiter)

@@ -1,0 +1,24 @@
+"""Features to a numeric matrix, from scikit-learn parts only, so that a stored model needs no Evenhand."""
+
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+MAX_CATEGORIES = 100
+
+
+def fit_encoder(training_features: pd.DataFrame) -> ColumnTransformer:
+    """Numbers are imputed and standardised. Categories are one-hot, with the rarest pooled."""
+    numeric = list(training_features.select_dtypes("number"))
+    categorical = [name for name in training_features if name not in numeric]
+    impute = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    one_hot = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=MAX_CATEGORIES, sparse_output=False
+    )
+    steps = [
+        ("numbers", make_pipeline(impute, StandardScaler()), numeric),
+        ("categories", one_hot, categorical),
+    ]
+    return ColumnTransformer(steps).fit(training_features)

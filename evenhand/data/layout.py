@@ -1,0 +1,127 @@
+"""Finding the table in a grid: its header, and the rows and columns that are not data."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, counted, listing
+from evenhand.data.delimited import SAMPLE_ROWS, Grid
+from evenhand.data.table import ReadOptions, Table
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+MOSTLY_EMPTY = 0.5
+
+
+def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
+    cells = grid.cells.apply(lambda column: column.str.strip())
+    filled = (cells != "").to_numpy(dtype=bool)
+    rows = np.flatnonzero(filled.any(axis=1))
+    if not len(rows):
+        raise InputError(f"{source} is empty.")
+    notes: list[str] = []
+    if options.columns:
+        names, width = list(options.columns), len(options.columns)
+        if cells.shape[1] < width:
+            raise InputError(f"{source} has {cells.shape[1]} columns, but `columns` names {width}.")
+    else:
+        skipped = _header_position(cells, filled, rows)
+        if skipped:
+            notes.append(
+                f"{source}: the header is on line {grid.lines[rows[skipped]]}; text above is skipped."
+            )
+        names = [unicodedata.normalize("NFC", name) for name in cells.iloc[rows[skipped]]]
+        width = len(names) if grid.widths is None else int(grid.widths[rows[skipped]])
+        rows = rows[skipped + 1 :]
+    rows = _without_non_data(cells, filled, rows, names, grid, source, notes)
+    if not len(rows):
+        raise InputError(f"{source} has a header but no rows.")
+    _refuse_ragged(grid, filled, rows, names[:width], source)
+
+    body = cells.iloc[rows, :width].reset_index(drop=True)
+    table = Table(body, [source], np.zeros(len(rows), np.int32), grid.lines[rows], options, grid.delimiter)
+    table.notes = notes
+    name_columns(table, names[:width], filled[rows, :width].mean(axis=0))
+    return table
+
+
+def _header_position(cells: pd.DataFrame, filled: np.ndarray, rows: np.ndarray) -> int:
+    """The first row that is about as full as the rows of data, which titles are not."""
+    counts = filled[rows[:SAMPLE_ROWS]].sum(axis=1)
+    usual = np.median(counts)
+    position = int(np.argmax(counts > 0.6 * usual))
+    if position + 2 >= len(counts):
+        return position
+
+    def all_words(row: int) -> bool:
+        return not any(_NUMBER.fullmatch(cell) for cell in cells.iloc[rows[row]])
+
+    # A sparser row above a full row of words is a title or a row of group names.
+    full = filled[rows[:SAMPLE_ROWS]].any(axis=0).sum()
+    sparse_above_full = counts[position] < counts[position + 1] == full
+    return position + int(sparse_above_full and all_words(position + 1) and not all_words(position + 2))
+
+
+def _without_non_data(
+    cells: pd.DataFrame,
+    filled: np.ndarray,
+    rows: np.ndarray,
+    names: list[str],
+    grid: Grid,
+    source: str,
+    notes: list[str],
+) -> np.ndarray:
+    """Leave out repeats of the header and a last row of totals."""
+    repeats = rows
+    for position, name in enumerate(names):
+        repeats = repeats[(cells.iloc[repeats, position] == name).to_numpy(dtype=bool)]
+    if len(repeats):
+        notes.append(f"{source}: skipped a repeat of the header on line {grid.lines[repeats[0]]}.")
+        rows = np.setdiff1d(rows, repeats)
+    if len(rows) > 1:
+        position = int(filled[rows[-1]].argmax())
+        first, *others = cells.iloc[rows[-1], position:]
+        only_figures = all(not cell or any(map(str.isdigit, cell)) for cell in others)
+        if _TOTAL.fullmatch(first) and only_figures and (cells.iloc[rows, position] == first).sum() == 1:
+            notes.append(f"{source}: skipped line {grid.lines[rows[-1]]}, a row of totals.")
+            rows = rows[:-1]
+    return rows
+
+
+def _refuse_ragged(grid: Grid, filled: np.ndarray, rows: np.ndarray, names: list[str], source: str) -> None:
+    ragged = filled[rows, len(names) :].any(axis=1)
+    if grid.widths is not None:
+        named = max((position + 1 for position, name in enumerate(names) if name), default=0)
+        ragged |= grid.widths[rows] < named
+    if ragged.any():
+        row = rows[ragged.argmax()]
+        found = filled.shape[1] if grid.widths is None else grid.widths[row]
+        raise InputError(
+            f"{source}, line {grid.lines[row]}: {counted(found, 'cell')}, where there are {len(names)} columns. "
+            "Is the row cut short, or does a value hold the delimiter without quotes?"
+        )
+
+
+def name_columns(table: Table, names: list[str], filled_share: np.ndarray) -> None:
+    """Give the columns their names, keeping one of each repeated column."""
+    kept: dict[str, pd.Series] = {}
+    sparse = []
+    for position, name in enumerate(names):
+        column = table.cells.iloc[:, position]
+        if not name or re.fullmatch(r"Unnamed: \d+", name):
+            if not filled_share[position]:
+                continue
+            name = name or f"column {position + 1}"
+            table.unnamed.append(name)
+        if name in kept:
+            if not column.equals(kept[name]):
+                raise InputError(f"{table.name} has two different columns named {name!r}. Rename one.")
+            table.note(f"{table.name}: the column {name!r} appears twice with equal values; one is kept.")
+        elif filled_share[position] < MOSTLY_EMPTY:
+            sparse.append(name)
+        kept[name] = column
+    if sparse:
+        table.note(f"{table.name}: mostly empty columns: {listing(sparse)}.")
+    table.cells = pd.DataFrame(kept)

@@ -1,0 +1,159 @@
+"""Columns as numbers, in the spellings that spreadsheets and people use."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from evenhand.core.errors import InputError, counted
+from evenhand.data.categories import distinct, missing_keys, value_key
+from evenhand.data.table import Table
+
+_ALSO_MISSING = frozenset({"na", "none", "-", "–", "—", "."})
+_CURRENCY = r"[$€£¥₹]|usd|eur|gbp|chf"
+_SHAPE = re.compile(
+    rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<late_sign>-?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)"
+    rf"(?P<exponent>e[-+]?\d+)?(?: ?(?P<after>%|{_CURRENCY})| (?P<unit>[^\W\d]{{1,6}}))?"
+)
+_DIGITS = {
+    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{other}' ]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})(\{mark}\d*)?")
+    for mark, other in ((".", ","), (",", "."))
+}
+_CODE = re.compile(r"0\d+")
+EVIDENCE_ROWS = 1_000
+
+
+@dataclass
+class Numbers:
+    """A column's values, NaN where missing or unreadable."""
+
+    values: np.ndarray
+    unreadable: np.ndarray
+
+
+def read_numbers(table: Table, name: str, *, required: bool = False) -> np.ndarray:
+    parsed = parse_numbers(table, name)
+    _refuse_unreadable(table, name, parsed, "")
+    if required and (absent := np.isnan(parsed.values)).any():
+        place = table.place(int(absent.argmax()))
+        raise InputError(f"{place}: {name!r} has no value ({counted(absent.sum(), 'such row')}).")
+    return parsed.values
+
+
+def numbers_if_numeric(table: Table, name: str) -> np.ndarray | None:
+    """The column's numbers, or None if it holds categories or codes.
+
+    A few words among many numbers are an error: reading the column as categories would hide a slip.
+    """
+    column = table.cells[table.column(name)]
+    if pd.api.types.is_string_dtype(column) and column.str.fullmatch(_CODE.pattern).any():
+        return None
+    parsed = parse_numbers(table, name)
+    readable = parsed.values[~np.isnan(parsed.values)]
+    share = len(readable) / max(len(readable) + parsed.unreadable.sum(), 1)
+    if share < (0.5 if len(np.unique(readable)) > 10 else 0.95):
+        return None
+    _refuse_unreadable(table, name, parsed, " Correct it, or list the column under `categorical`.")
+    return parsed.values
+
+
+def _refuse_unreadable(table: Table, name: str, parsed: Numbers, advice: str) -> None:
+    if parsed.unreadable.any():
+        row = int(parsed.unreadable.argmax())
+        value = str(table.cells[table.column(name)].iloc[row])
+        raise InputError(
+            f"{table.place(row)}: {value[:60]!r} in the column {name!r} is not a number "
+            f"({counted(parsed.unreadable.sum(), 'such row')}).{advice}"
+        )
+
+
+def parse_numbers(table: Table, name: str) -> Numbers:
+    values = _plain_numbers(table, table.cells[table.column(name)])
+    if values is not None:
+        infinite = np.isinf(values)
+        return Numbers(np.where(infinite, np.nan, values), infinite)
+    codes, texts = distinct(table, name)
+    missing = missing_keys(table) | _ALSO_MISSING
+    absent = np.array([value_key(text) in missing for text in texts])
+    shapes = [None if gone else _shape(text) for text, gone in zip(texts, absent, strict=True)]
+    found = [shape for shape in shapes if shape]
+    parsed = np.full(len(texts), np.nan)
+    units = {shape["before"] or shape["after"] or shape["unit"] for shape in found}
+    # With two units the figures can't be compared; a bare figure beside a word may be a band ("5 plus").
+    if len(units - {None}) > 1 or (len(units) > 1 and any(shape["unit"] for shape in found)):
+        shapes = [
+            None if shape and (shape["before"] or shape["after"] or shape["unit"]) else shape
+            for shape in shapes
+        ]
+    if found := [shape for shape in shapes if shape]:
+        mark = _decimal_mark(table, name, found)
+        parsed = np.array([_value(shape, mark) if shape else np.nan for shape in shapes])
+    parsed[np.isinf(parsed)] = np.nan
+    return Numbers(parsed[codes], (np.isnan(parsed) & ~absent)[codes])
+
+
+def _plain_numbers(table: Table, column: pd.Series) -> np.ndarray | None:
+    """The fast path, for numbers as programs write them."""
+    if table.options.missing:
+        return None
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    if table.options.decimal == "," or not isinstance(column.dtype, pd.StringDtype):
+        return None
+    if table.delimiter == ";" and column.str.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})?|0|").all():
+        return None
+    try:
+        return pa.array(column.mask(column == "")).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _shape(text: str) -> re.Match[str] | None:
+    text = unicodedata.normalize("NFKC", text).strip().casefold().replace("−", "-").replace("’", "'")
+    if text.startswith("(") and text.endswith(")"):
+        text = f"-{text[1:-1]}"
+    return _SHAPE.fullmatch(text)
+
+
+def _votes(shapes: list[re.Match[str]]) -> dict[str, int]:
+    """How many figures can be read with one decimal mark only."""
+    readable = {
+        mark: [bool(_DIGITS[mark].fullmatch(shape["digits"])) for shape in shapes] for mark in _DIGITS
+    }
+    both = sum(map(min, readable["."], readable[","]))
+    return {mark: sum(readable[mark]) - both for mark in _DIGITS}
+
+
+def _decimal_mark(table: Table, name: str, shapes: list[re.Match[str]]) -> str:
+    if table.options.decimal:
+        return table.options.decimal
+    votes = _votes(shapes)
+    marked = next((shape for shape in shapes if re.search("[.,]", shape["digits"])), None)
+    if marked is None or any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    # Every figure is like 1,234 or 1.234, so only the rest of the file can tell.
+    cells = table.cells.head(EVIDENCE_ROWS).astype("str").to_numpy().ravel()
+    votes = _votes([shape for cell in cells if (shape := _shape(str(cell)))])
+    if (votes["."] > 0) != (votes[","] > 0):
+        return max(votes, key=votes.__getitem__)
+    if table.delimiter != ";" and ("." in marked["digits"] or table.delimiter == ","):
+        if "," in marked["digits"]:
+            table.note(f"{name}: commas, as in {marked.string!r}, are read as thousands separators.")
+        return "."
+    raise InputError(
+        f"{table.name}: {marked.string!r} in the column {name!r} could have a decimal mark or a thousands "
+        'separator. Set `decimal` (--decimal) to "." or ",".'
+    )
+
+
+def _value(shape: re.Match[str], mark: str) -> float:
+    if not _DIGITS[mark].fullmatch(shape["digits"]):
+        return np.nan
+    digits = re.sub(rf"[^\d{mark}]", "", shape["digits"]).replace(mark, ".")
+    value = float(digits + (shape["exponent"] or ""))
+    if shape["after"] == "%":
+        value = round(value / 100, 15)
+    return -value if "-" in (shape["sign"], shape["late_sign"]) else value

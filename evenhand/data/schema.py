@@ -1,0 +1,118 @@
+"""Checking a file against a schema."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from evenhand.core import config
+from evenhand.core.config import Format, Settings, Text, Texts
+from evenhand.core.errors import counted, did_you_mean, listing
+from evenhand.data.categories import read_categories, value_key
+from evenhand.data.labels import TRUTH
+from evenhand.data.numbers import parse_numbers
+from evenhand.data.table import Table
+
+EXAMPLES_SHOWN = 5
+_TYPE_NAMES = {
+    "int": "integer",
+    "float": "number",
+    "str": "string",
+    "text": "string",
+    "category": "string",
+    "categorical": "string",
+    "bool": "boolean",
+}
+
+
+class ColumnRule(Settings):
+    type: Literal["integer", "number", "string", "boolean"]
+    allowed: Texts | None = None
+    min: float | None = None
+    max: float | None = None
+    nullable: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_forms(cls, data: Any) -> Any:
+        data = {"type": data} if isinstance(data, str) else data
+        if isinstance(data, Mapping) and isinstance(data.get("type"), str):
+            return {**data, "type": _TYPE_NAMES.get(data["type"], data["type"])}
+        return data
+
+    @model_validator(mode="after")
+    def _bounds_need_numbers(self) -> Self:
+        if self.type in ("string", "boolean") and (self.min, self.max) != (None, None):
+            raise ValueError("min and max are for integer and number columns.")
+        return self
+
+
+class Schema(Settings):
+    format: Format = 1
+    columns: dict[Text, ColumnRule] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Problem:
+    column: str
+    fault: str
+    rows: int = 0
+    examples: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        count = f" in {counted(self.rows, 'row')}" if self.rows else ""
+        return "\n    ".join([f"{self.column}: {self.fault}{count}", *self.examples])
+
+
+def load_schema(path: Path) -> Schema:
+    return config.load(Schema, path)
+
+
+def find_problems(table: Table, schema: Schema) -> list[Problem]:
+    """Every way in which the table breaks the schema."""
+    problems = []
+    for name, rule in schema.columns.items():
+        column = table.find(name)
+        if column is None:
+            problems.append(Problem(name, f"no such column. {did_you_mean(name, table.cells)}"))
+            continue
+        for fault, faulty in _faults(table, column, rule):
+            rows = np.flatnonzero(faulty)
+            cells = table.cells[column]
+            examples = [f"{table.place(row)}: {str(cells.iloc[row])[:60]!r}" for row in rows[:EXAMPLES_SHOWN]]
+            if len(rows):
+                problems.append(Problem(name, fault, len(rows), tuple(examples)))
+    if extra := sorted(set(table.cells) - {table.find(name) for name in schema.columns}):
+        table.note(f"not in the schema, so not checked: {listing(extra)}.")
+    return problems
+
+
+def _faults(table: Table, column: str, rule: ColumnRule) -> Iterator[tuple[str, np.ndarray]]:
+    if rule.type in ("integer", "number"):
+        parsed = parse_numbers(table, column)
+        present = ~np.isnan(parsed.values)
+        absent = ~present & ~parsed.unreadable
+        yield "not a number", parsed.unreadable
+        if rule.type == "integer":
+            yield "not a whole number", present & (parsed.values != np.round(parsed.values))
+        if rule.min is not None:
+            yield f"below the minimum of {rule.min:.12g}", parsed.values < rule.min
+        if rule.max is not None:
+            yield f"above the maximum of {rule.max:.12g}", parsed.values > rule.max
+        allowed = np.isin(parsed.values, pd.to_numeric(rule.allowed or [], errors="coerce"))
+    else:
+        values = read_categories(table, column)
+        absent = values.isna()
+        present = ~absent
+        keys = np.array([value_key(value) for value in values.categories] + [""])[values.codes]
+        if rule.type == "boolean":
+            yield "not true or false", present & ~np.isin(keys, list(TRUTH))
+        allowed = np.isin(keys, [value_key(value) for value in rule.allowed or []])
+    if rule.allowed is not None:
+        yield f"not one of {listing(rule.allowed)}", present & ~allowed
+    if not rule.nullable:
+        yield "missing", absent

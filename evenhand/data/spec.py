@@ -1,0 +1,73 @@
+"""What a dataset.yaml says."""
+
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import Field, model_validator
+
+from evenhand.core import config
+from evenhand.core.config import Format, Settings, Text, Texts
+from evenhand.core.errors import InputError, did_you_mean
+from evenhand.data.attributes import Regrouping
+from evenhand.data.conditions import Condition
+from evenhand.data.table import ReadOptions
+
+SPEC_FILE = "dataset.yaml"
+
+
+class DatasetSpec(ReadOptions, Regrouping):
+    """The keys that data sets of every track share."""
+
+    format: Format = 1
+    description: str = ""
+    source: str = ""
+    synthetic: bool = False
+    path: Texts = Field(min_length=1)
+    sensitive: Texts = Field(min_length=1)
+    features: Texts | None = None
+    drop: Texts = []
+    categorical: Texts = []
+    filter: dict[Text, Condition] = Field(default_factory=dict)
+    person: Texts = []
+
+    def outcome_columns(self) -> list[str]:
+        """The columns that a track learns from, which are never features."""
+        raise NotImplementedError
+
+    def strata_column(self) -> str:
+        """The outcome whose classes each split should hold in proportion."""
+        raise NotImplementedError
+
+
+class SplitSettings(Settings):
+    validation: float = Field(0.2, gt=0, lt=1)
+    test: float = Field(0.2, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _leaves_training_rows(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test together leave no training rows.")
+        return self
+
+
+D = TypeVar("D", bound=DatasetSpec)
+
+
+def load_spec(kind: type[D], folder: Path) -> D:
+    path = folder / SPEC_FILE
+    if not path.is_file():
+        others = sorted(found.parent.name for found in folder.parent.glob(f"*/{SPEC_FILE}"))
+        raise InputError(
+            f"there is no data set at {folder}: it has no {SPEC_FILE}. {did_you_mean(folder.name, others)}"
+        )
+    return config.load(kind, path)
+
+
+def data_files(spec: DatasetSpec, folder: Path) -> list[Path]:
+    """The data set's files, which must all exist."""
+    paths = [folder / Path(name).expanduser() for name in spec.path]
+    if absent := [path for path in paths if not path.exists()]:
+        names = " and ".join(path.name for path in absent)
+        where_from = f" {spec.source.strip()}" if spec.source else ""
+        raise InputError(f"the data set needs {names}.{where_from} Put it in {absent[0].parent}/.")
+    return paths

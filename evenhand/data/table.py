@@ -1,0 +1,95 @@
+"""A file's cells, with what is needed to point at one of them."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from evenhand.core.config import Settings, Texts
+from evenhand.core.errors import InputError, did_you_mean, listing
+
+
+class ReadOptions(Settings):
+    """For what the reader can't tell from a file's content."""
+
+    columns: Texts | None = None
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    comment: str | None = Field(None, min_length=1)
+    sheet: str | None = None
+    missing: Texts = []
+
+
+@dataclass
+class Table:
+    """Cells as saved: text, unless the file's format has types of its own."""
+
+    cells: pd.DataFrame
+    sources: list[str]
+    source_of_row: np.ndarray
+    lines: np.ndarray
+    options: ReadOptions = field(default_factory=ReadOptions)
+    delimiter: str | None = None
+    unnamed: list[str] = field(default_factory=list)
+    hashes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.sources)
+
+    def place(self, row: int) -> str:
+        # Line 0 stands for a source without lines, such as Parquet or an array.
+        where = f"line {self.lines[row]}" if self.lines[row] else f"row {row + 1}"
+        return f"{self.sources[self.source_of_row[row]]}, {where}"
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` means, whatever its case, spacing or punctuation."""
+        if name in self.cells:
+            return name
+        matches = [column for column in self.cells if column_key(column) == column_key(name)]
+        if len(matches) > 1:
+            raise InputError(f"{self.name}: {name!r} could mean {listing(matches)}. Spell it exactly.")
+        return matches[0] if matches else None
+
+    def column(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise InputError(f"{self.name} has no column {name!r}. {did_you_mean(name, self.cells)}")
+        return found
+
+    def take(self, rows: np.ndarray) -> "Table":
+        parts = {"source_of_row": self.source_of_row[rows], "lines": self.lines[rows]}
+        return Table(**vars(self) | parts | {"cells": self.cells.iloc[rows].reset_index(drop=True)})
+
+
+def table_of(cells: pd.DataFrame, source: str) -> Table:
+    """A table for data that has no lines."""
+    zeros = np.zeros(len(cells), dtype=np.int32)
+    return Table(cells.reset_index(drop=True), [source], zeros, zeros)
+
+
+def column_key(name: str) -> str:
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(character for character in folded if character.isalnum()) or folded
+
+
+def first_repeat(names: Iterable[str]) -> str | None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None

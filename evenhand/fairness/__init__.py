@@ -1,0 +1,1 @@
+"""The audit engine: slices, metrics, intervals and verdicts."""

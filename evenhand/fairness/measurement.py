@@ -1,0 +1,141 @@
+"""Every metric for every slice, and which slices count in a gap."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evenhand.core.errors import counted
+from evenhand.data.categories import MISSING
+from evenhand.fairness.calibration import reliability
+from evenhand.fairness.intervals import Estimate, Estimates, Figure, figure, no_figure
+from evenhand.fairness.metrics import METRICS, unavailable
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.ranking import Ranking, RankingByPerson
+from evenhand.fairness.rates import Rates
+from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.slicing import Grouping, Slice, groupings
+
+SMALL_SLICE = 30
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One grouping's results. `facts` holds what the report says of each slice besides its metrics."""
+
+    by: list[str]
+    slices: list[Slice]
+    facts: list[dict[str, Any]]
+    found: dict[str, list[Estimate]]
+
+    def estimates(self, metric: str) -> Estimates:
+        found = self.found[metric]
+        return Estimates(np.array([one.value for one in found]), np.array([one.size for one in found]))
+
+    def figures(self, metric: str, alpha: float) -> list[Figure]:
+        floor, estimates = METRICS[metric].floor, self.estimates(metric)
+        columns = floor + (1 - floor) * np.array([estimates.value, *estimates.limits(alpha)])
+        return [
+            no_figure(one.reason) if one.reason else figure(*column)
+            for one, column in zip(self.found[metric], columns.T, strict=True)
+        ]
+
+    def counted(self, metric: str) -> np.ndarray:
+        """The slices that a gap in this metric is taken over."""
+        pairs = zip(self.facts, self.found[metric], strict=True)
+        return np.flatnonzero(["excluded" not in facts and not one.reason for facts, one in pairs])
+
+    def left_out(self, *metrics: str) -> list[dict[str, Any]]:
+        """The other slices. `by_setting` marks those that the user chose to leave out."""
+        entries = []
+        for index, facts in enumerate(self.facts):
+            reasons = [facts.get("excluded"), *(self.found[metric][index].reason for metric in metrics)]
+            if reason := next(filter(None, reasons), None):
+                entries.append(
+                    {"slice": self.slices[index], "reason": reason, "by_setting": bool(reasons[0])}
+                )
+        return entries
+
+
+@dataclass(frozen=True)
+class Measurement:
+    rows: int
+    everyone: Measured
+    groupings: list[Measured]
+    unavailable: dict[str, str]
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name for name in METRICS if name not in self.unavailable]
+
+
+def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
+    meter = _Meter(predictions.in_score_order(), settings)
+    everyone = meter.measure(Grouping([], [{}], [np.arange(len(predictions))]))
+    measured = [meter.measure(grouping) for grouping in groupings(meter.predictions)]
+    return Measurement(len(predictions), everyone, measured, meter.unavailable)
+
+
+class _Meter:
+    def __init__(self, predictions: Predictions, settings: AuditSettings) -> None:
+        self.predictions, self.settings = predictions, settings
+        self.unavailable = unavailable(predictions)
+        self.rates = Rates(predictions)
+        self.ranking: Ranking | RankingByPerson | None = None
+        score, label = predictions.score, predictions.label
+        if score is not None and label is not None:
+            self.ranking = (
+                Ranking(score, label, predictions.weight)
+                if predictions.person is None
+                else RankingByPerson(score, label, predictions.weights, predictions.person)
+            )
+
+    def measure(self, grouping: Grouping) -> Measured:
+        found: dict[str, list[Estimate]] = {name: [] for name in METRICS if name not in self.unavailable}
+        facts = []
+        for values, rows in zip(grouping.slices, grouping.rows, strict=True):
+            estimates, confusion = self.rates.measure(rows)
+            if self.ranking:
+                estimates |= self.ranking.measure(rows)
+            for name in found:
+                found[name].append(estimates[name])
+            facts.append(self._facts(values, rows, confusion))
+        return Measured(grouping.by, grouping.slices, facts, found)
+
+    def _facts(self, values: Slice, rows: np.ndarray, confusion: np.ndarray) -> dict[str, Any]:
+        facts: dict[str, Any] = {"rows": len(rows)}
+        if self.predictions.person is not None:
+            facts["people"] = len(np.unique(self.predictions.person[rows]))
+        tp, fp, fn, tn = confusion
+        counts = {
+            "selection_rate": {"selected": tp + fp},
+            "base_rate": {"positives": tp + fn, "negatives": fp + tn},
+            "tpr": {"tp": tp, "fp": fp, "fn": fn, "tn": tn},
+        }
+        facts["counts"] = {
+            name: int(count) if count.is_integer() else float(count)
+            for metric, named in counts.items()
+            if metric not in self.unavailable
+            for name, count in named.items()
+        }
+        facts["flags"] = []
+        if (size := facts.get("people", len(rows))) < SMALL_SLICE:
+            unit = f"{size} distinct people" if "people" in facts else counted(size, "row")
+            facts["flags"].append(f"too small to judge: {unit}")
+        if "base_rate" not in self.unavailable and 0 in (tp + fn, fp + tn):
+            facts["flags"].append(f"one class only: no {'negative' if tp + fn else 'positive'} labels")
+        if values and (reason := self._exclusion(values, len(rows))):
+            facts["excluded"] = reason
+        if "calibration_gap" not in self.unavailable:
+            facts["calibration"] = reliability(self.predictions, rows, self.settings.alpha)
+        return facts
+
+    def _exclusion(self, values: Slice, rows: int) -> str | None:
+        settings = self.settings
+        if settings.exclude_missing and MISSING in values.values():
+            return "its attribute is unknown (exclude_missing)"
+        if rows < settings.min_size:
+            return f"it has fewer than {settings.min_size:,} rows (min_size)"
+        if rows / len(self.predictions) < settings.min_share:
+            return f"it has under {100 * settings.min_share:g}% of the rows (min_share)"
+        return None

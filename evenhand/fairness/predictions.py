@@ -1,0 +1,56 @@
+"""What an audit looks at: arrays with one entry a row."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One yes-or-no question, or several in `classes`, each a class or action against the rest.
+
+    A decision between 0 and 1 is the chance of being selected. `correct` is for several classes only.
+    """
+
+    attributes: dict[str, pd.Categorical]
+    label: np.ndarray | None = None
+    score: np.ndarray | None = None
+    decision: np.ndarray | None = None
+    weight: np.ndarray | None = None
+    person: np.ndarray | None = None
+    stratum: pd.Categorical | None = None
+    named: dict[str, np.ndarray] = field(default_factory=dict)
+    classes: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    correct: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.attributes.values())))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    def take(self, rows: np.ndarray) -> "Predictions":
+        return Predictions(**_take(vars(self), rows))
+
+    def of_class(self, name: str) -> "Predictions":
+        arrays: dict[str, Any] = self.classes[name]
+        return replace(self, classes={}, correct=None, **arrays)
+
+    def in_score_order(self) -> "Predictions":
+        """Rows by rising score, with ties in an order that the input's own order can't change."""
+        if self.score is not None:
+            order = np.argsort(self.score)
+            if np.diff(self.score[order]).all():
+                return self.take(order)
+        codes = [values.codes for values in self.attributes.values()]
+        keys = [*codes, self.person, self.weight, self.correct, self.decision, self.label, self.score]
+        return self.take(np.lexsort([key for key in (*self.named.values(), *keys) if key is not None]))
+
+
+def _take(value: Any, rows: np.ndarray) -> Any:
+    if isinstance(value, dict):
+        return {name: _take(part, rows) for name, part in value.items()}
+    return None if value is None else value[rows]

@@ -1,0 +1,188 @@
+"""Subgroup, BPSN and BNSP AUC with DeLong's variance, from one sort of the scores.
+
+A slice's pairs with the background are its pairs with everyone minus those inside it, so a slice costs
+time in proportion to its own rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.fairness.intervals import Estimate, estimate, undefined
+
+# DeLong's variance is about a third of the binomial one at the harmonic sample size. The prior is cautious.
+PRIOR_RATIO = 0.6
+_LACKS = {
+    "auc": ("it has no positive labels", "it has no negative labels"),
+    "bpsn_auc": ("its background has no positive labels", "it has no negative labels"),
+    "bnsp_auc": ("it has no positive labels", "its background has no negative labels"),
+}
+
+
+class _Side(NamedTuple):
+    """Sums over one class in a comparison: of weight w, w², w²·wins and w²·wins²."""
+
+    weight: float
+    squares: float
+    first: float
+    second: float
+
+    def without(self, part: "_Side") -> "_Side":
+        return _Side(*(whole - some for whole, some in zip(self, part, strict=True)))
+
+
+def _side(weight: np.ndarray, wins: np.ndarray) -> _Side:
+    pull = weight * wins
+    return _Side(weight.sum(), weight @ weight, weight @ pull, pull @ pull)
+
+
+def _with_variance(wins: float, positives: _Side, negatives: _Side) -> Estimate:
+    pairs = positives.weight * negatives.weight
+    variance = inverse_size = 0.0
+    for side in (positives, negatives):
+        mean = wins / side.weight
+        variance += (side.second - 2 * mean * side.first + mean**2 * side.squares) / pairs**2
+        inverse_size += side.squares / side.weight**2
+    return estimate(wins / pairs, variance, 1 / inverse_size, PRIOR_RATIO)
+
+
+def _running(weight: np.ndarray) -> np.ndarray:
+    total = np.zeros(len(weight) + 1)
+    np.cumsum(weight, out=total[1:])
+    return total
+
+
+def _wins(level: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """For rows in score order, the weight of the other class that each is ranked correctly against."""
+    positive_weight = weight * positive
+    positives, negatives = _running(positive_weight), _running(weight - positive_weight)
+    changes = level[1:] != level[:-1]
+    if changes.all():
+        return np.where(positive, negatives[1:], positives[-1] - positives[1:])
+    edges = np.flatnonzero(np.concatenate([[True], changes, [True]]))
+    positives, negatives, sizes = positives[edges], negatives[edges], np.diff(edges)
+    below = np.repeat((negatives[:-1] + negatives[1:]) / 2, sizes)
+    above = np.repeat(positives[-1] - (positives[:-1] + positives[1:]) / 2, sizes)
+    return np.where(positive, below, above)
+
+
+class Ranking:
+    """Rows must come in rising order of score, and a slice's row numbers in rising order."""
+
+    def __init__(self, score: np.ndarray, label: np.ndarray, weight: np.ndarray | None = None) -> None:
+        self._score, self._label = score, label
+        self._weight = np.ones(len(score)) if weight is None else weight
+        self._wins = _wins(score, label, self._weight)
+        self._square_wins = self._wins if weight is None else _wins(score, label, weight**2)
+        self._tied = _tied(score, label, self._weight**2)
+        self._counts = _class_counts(label, self._weight)
+        self._totals = [
+            (self._weight @ in_class, self._weight**2 @ in_class) for in_class in (label * 1.0, ~label * 1.0)
+        ]
+
+    def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
+        score, label, weight = self._score[rows], self._label[rows], self._weight[rows]
+        inside = _wins(score, label, weight)
+        own, outward, background, outward_wins, inside_wins = [], [], [], [], 0.0
+        # Each class is listed from its strongest row to its weakest.
+        for other, members in ((1, np.flatnonzero(label)[::-1]), (0, np.flatnonzero(~label))):
+            class_rows, class_weight, class_inside = rows[members], weight[members], inside[members]
+            outside = self._wins[class_rows] - class_inside
+            own.append(_side(class_weight, class_inside))
+            outward.append(_side(class_weight, outside))
+            outward_wins.append(class_weight @ outside)
+            background.append(self._everyone_against(class_rows, class_weight, other))
+            inside_wins = class_weight @ class_inside
+        comparisons = {
+            "auc": (inside_wins, own[0], own[1]),
+            "bpsn_auc": (outward_wins[1], background[1].without(own[0]), outward[1]),
+            "bnsp_auc": (outward_wins[0], outward[0], background[0].without(own[1])),
+        }
+        reasons = _reasons(_class_counts(label, weight), self._counts)
+        return {
+            name: undefined(reasons[name]) if name in reasons else _with_variance(*comparison)
+            for name, comparison in comparisons.items()
+        }
+
+    def _everyone_against(self, rows: np.ndarray, weight: np.ndarray, other: int) -> _Side:
+        """The sums for all rows of the other class against `rows`, without visiting them.
+
+        A squared count of wins is a sum over pairs of `rows`. Whoever is ranked correctly against the weaker
+        of a pair is against the stronger too, and a tie with both gives a quarter.
+        """
+        reach = weight * self._square_wins[rows]
+        stronger = np.cumsum(weight)
+        second = reach @ (2 * stronger - weight)
+        if self._tied is not None and len(rows):
+            score = self._score[rows]
+            starts = np.flatnonzero(np.concatenate([[True], score[1:] != score[:-1]]))
+            second -= self._tied[rows[starts]] @ np.add.reduceat(weight, starts) ** 2 / 4
+        return _Side(*self._totals[other], reach.sum(), second)
+
+
+def _tied(score: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.ndarray | None:
+    """The weight of the other class at each row's own score, or None without ties."""
+    changes = score[1:] != score[:-1]
+    if changes.all():
+        return None
+    level = np.concatenate([[0], np.cumsum(changes)])
+    return np.where(
+        label, np.bincount(level, weight * ~label)[level], np.bincount(level, weight * label)[level]
+    )
+
+
+def _class_counts(label: np.ndarray, weight: np.ndarray) -> tuple[int, int]:
+    counted = weight > 0
+    positives = int(np.count_nonzero(label & counted))
+    return positives, int(np.count_nonzero(counted)) - positives
+
+
+def _reasons(inside: tuple[int, int], everyone: tuple[int, int]) -> dict[str, str]:
+    present = {
+        "auc": inside,
+        "bpsn_auc": (everyone[0] - inside[0], inside[1]),
+        "bnsp_auc": (inside[0], everyone[1] - inside[1]),
+    }
+    return {name: _LACKS[name][counts.index(0)] for name, counts in present.items() if 0 in counts}
+
+
+class RankingByPerson:
+    """The same AUCs through each person's influence, as clusters and paired comparisons need.
+
+    Rows may come in any order, and every slice costs a pass over all of them.
+    """
+
+    def __init__(
+        self, score: np.ndarray, label: np.ndarray, weight: np.ndarray, person: np.ndarray | None
+    ) -> None:
+        self._order = np.argsort(score, kind="stable")
+        self._score, self._label, self._weight = score[self._order], label[self._order], weight[self._order]
+        self._person = self._order if person is None else person[self._order]
+        self._counts = _class_counts(label, weight)
+
+    def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
+        return {name: found for name, (found, _) in self._compare(rows).items()}
+
+    def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: influence for name, (_, influence) in self._compare(rows).items()}
+
+    def _compare(self, rows: np.ndarray) -> dict[str, tuple[Estimate, np.ndarray]]:
+        member = np.zeros(len(self._order), dtype=bool)
+        member[rows] = True
+        member = member[self._order]
+        reasons = _reasons(_class_counts(self._label[member], self._weight[member]), self._counts)
+        compared = {"auc": member, "bpsn_auc": member != self._label, "bnsp_auc": member == self._label}
+        return {
+            name: (undefined(reasons[name]), np.zeros(0)) if name in reasons else self._auc(included)
+            for name, included in compared.items()
+        }
+
+    def _auc(self, included: np.ndarray) -> tuple[Estimate, np.ndarray]:
+        label, weight, person = self._label[included], self._weight[included], self._person[included]
+        positives, negatives = weight[label].sum(), weight[~label].sum()
+        placement = _wins(self._score[included], label, weight) / np.where(label, negatives, positives)
+        share = weight / np.where(label, positives, negatives)
+        value = share @ placement / 2
+        influence = np.bincount(person, share * (placement - value))
+        inverse_size = sum(np.square(np.bincount(person, share * side)).sum() for side in (label, ~label))
+        return estimate(value, influence @ influence, 1 / inverse_size, PRIOR_RATIO), influence

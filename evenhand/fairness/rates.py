@@ -1,0 +1,86 @@
+"""Rates. Each is a ratio of sums over a few columns, so one small Gram matrix gives every variance."""
+
+import numpy as np
+
+from evenhand.fairness.intervals import Estimate, estimate, undefined
+from evenhand.fairness.predictions import Predictions
+
+_TP, _FP, _FN, _TN, _SCORE, _ABOVE_MEDIAN = np.eye(6)
+_ALL = _TP + _FP + _FN + _TN
+_EMPTY = "its weights are all zero"
+_NO_POSITIVES, _NO_NEGATIVES = "it has no positive labels", "it has no negative labels"
+
+# Numerator, denominator, and what an empty denominator means.
+RATES = {
+    "selection_rate": (_TP + _FP, _ALL, _EMPTY),
+    "tpr": (_TP, _TP + _FN, _NO_POSITIVES),
+    "fpr": (_FP, _FP + _TN, _NO_NEGATIVES),
+    "tnr": (_TN, _FP + _TN, _NO_NEGATIVES),
+    "fnr": (_FN, _TP + _FN, _NO_POSITIVES),
+    "precision": (_TP, _TP + _FP, "nobody in it is selected"),
+    "accuracy": (_TP + _TN, _ALL, _EMPTY),
+    # Label minus score, moved from [-1, 1] to [0, 1].
+    "calibration_gap": ((_TP + _FN - _SCORE + _ALL) / 2, _ALL, _EMPTY),
+    "above_median_rate": (_ABOVE_MEDIAN, _ALL, _EMPTY),
+    "base_rate": (_TP + _FN, _ALL, _EMPTY),
+}
+_NUMERATORS, _DENOMINATORS = (np.array([rate[part] for rate in RATES.values()]) for part in (0, 1))
+
+
+def median(score: np.ndarray, weight: np.ndarray) -> float:
+    order = np.argsort(score, kind="stable")
+    reached = np.cumsum(weight[order])
+    lower, upper = (np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right"))
+    return float(score[order[[lower, upper]]].mean())
+
+
+class Rates:
+    def __init__(self, predictions: Predictions) -> None:
+        self._person = predictions.person
+        decided = predictions.correct if predictions.classes else predictions.decision
+        decision = 0.0 if decided is None else decided.astype(float)
+        label = 1.0 if predictions.label is None else predictions.label.astype(float)
+        self._columns = columns = np.zeros((len(predictions), len(_ALL)))
+        for index, (truth, choice) in enumerate(
+            [(label, decision), (1 - label, decision), (label, 1 - decision), (1 - label, 1 - decision)]
+        ):
+            columns[:, index] = truth * choice
+        if predictions.score is not None:
+            columns[:, 4] = predictions.score.clip(0, 1)
+            columns[:, 5] = predictions.score > median(predictions.score, predictions.weights)
+        if predictions.weight is not None:
+            columns *= predictions.weight[:, None]
+
+    def measure(self, rows: np.ndarray) -> tuple[dict[str, Estimate], np.ndarray]:
+        """A slice's rates, and its weighted counts of true and false positives, false and true negatives."""
+        units = self._units(rows)
+        sums, gram = np.ones(len(units)) @ units, units.T @ units
+        totals = _DENOMINATORS @ sums
+        with np.errstate(invalid="ignore", divide="ignore"):
+            values = _NUMERATORS @ sums / totals
+            residuals = _NUMERATORS - values[:, None] * _DENOMINATORS
+            variances = (residuals @ gram * residuals).sum(axis=1) / totals**2
+            kish_sizes = totals**2 / (_DENOMINATORS @ gram * _DENOMINATORS).sum(axis=1)
+        estimates = {
+            name: estimate(value, variance, size) if total > 0 else undefined(RATES[name][2])
+            for name, value, variance, size, total in zip(
+                RATES, values, variances, kish_sizes, totals, strict=True
+            )
+        }
+        return estimates, sums[:4]
+
+    def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """How far each person, or else each row, pulls each of a slice's rates, up to a common factor."""
+        units = self._units(rows)
+        sums = units.sum(axis=0)
+        return {
+            name: units @ (top * (bottom @ sums) - bottom * (top @ sums))
+            for name, (top, bottom, _) in RATES.items()
+        }
+
+    def _units(self, rows: np.ndarray) -> np.ndarray:
+        columns = self._columns.take(rows, axis=0)
+        if self._person is None:
+            return columns
+        person = np.unique(self._person[rows], return_inverse=True)[1]
+        return np.column_stack([np.bincount(person, column) for column in columns.T])

@@ -1,0 +1,82 @@
+"""Who is compared with whom: each attribute's values, their intersections, and named groups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.fairness.predictions import Predictions
+
+NAMED = "named group"
+MAX_SLICES = 2_000
+MAX_SLICES_IN_ALL = 20_000
+
+Slice = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Slices that are compared with each other, and the rising row numbers of each."""
+
+    by: list[str]
+    slices: list[Slice]
+    rows: list[np.ndarray]
+
+
+def slice_name(values: Slice) -> str:
+    return " × ".join(values.values())
+
+
+def rows_by_code(codes: np.ndarray, count: int) -> list[np.ndarray]:
+    # A stable sort of narrow integers is a radix sort.
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def _cells(attributes: dict[str, pd.Categorical]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cell in the intersection of all attributes, and each cell's category codes."""
+    shape = [len(values.categories) for values in attributes.values()]
+    cell, present = pd.factorize(
+        np.ravel_multi_index([v.codes for v in attributes.values()], shape), sort=True
+    )
+    if len(present) > MAX_SLICES:
+        raise InputError(
+            f"{listing(attributes)} together make {len(present):,} slices; the limit is {MAX_SLICES:,}. "
+            "Audit fewer attributes at once, or join values with `merge` or `bins`."
+        )
+    return cell, np.column_stack(np.unravel_index(present, shape))
+
+
+def _subsets(count: int) -> list[Sequence[int]]:
+    return [subset for size in range(count) for subset in combinations(range(count), size + 1)]
+
+
+def refuse_too_many_slices(predictions: Predictions) -> None:
+    codes = _cells(predictions.attributes)[1]
+    slices = sum(len(np.unique(codes[:, subset], axis=0)) for subset in _subsets(codes.shape[1]))
+    strata = 0 if predictions.stratum is None else len(predictions.stratum.categories)
+    total = (slices + len(predictions.named)) * (1 + strata) * (1 + len(predictions.classes))
+    if total > MAX_SLICES_IN_ALL:
+        raise InputError(
+            f"the attributes, strata and classes make {total:,} slices; the limit is {MAX_SLICES_IN_ALL:,}."
+        )
+
+
+def groupings(predictions: Predictions) -> Iterator[Grouping]:
+    names = list(predictions.attributes)
+    categories = [list(values.categories) for values in predictions.attributes.values()]
+    cell, codes = _cells(predictions.attributes)
+    for subset in _subsets(len(names)):
+        present, slice_of_cell = np.unique(codes[:, subset], axis=0, return_inverse=True)
+        slices = [
+            {names[index]: categories[index][code] for index, code in zip(subset, row, strict=True)}
+            for row in present
+        ]
+        yield Grouping(
+            [names[index] for index in subset], slices, rows_by_code(slice_of_cell[cell], len(slices))
+        )
+    if named := {name: np.flatnonzero(mask) for name, mask in predictions.named.items() if mask.any()}:
+        yield Grouping([NAMED], [{NAMED: name} for name in named], list(named.values()))

@@ -1,0 +1,92 @@
+"""Auditing one table of predictions, alone or against another model's."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core import storage
+from evenhand.core.errors import InputError
+from evenhand.data.categories import value_key
+from evenhand.data.table import Table
+from evenhand.fairness.engine import Report, run_audit
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.reading import Columns, read_predictions
+from evenhand.fairness.settings import Groups
+
+ROW_COLUMN = "row"
+
+
+def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None = None) -> Report:
+    predictions, rule = read_predictions(table, columns, groups)
+    earlier = None
+    if against is not None:
+        against = _in_same_order(against, table)
+        earlier = _same_people(read_predictions(against, columns, groups)[0], against, predictions, table)
+    report = run_audit(predictions, groups, earlier)
+    auc = report["overall"]["auc"]
+    if auc["value"] is not None and auc["high"] < 0.5:
+        table.note(f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?")
+    tables = [table] if against is None else [table, against]
+    return report | {
+        "selected": rule,
+        "within": columns.within,
+        "notes": [note for one in tables for note in one.notes],
+        "provenance": {
+            "files": {one.name: one.hashes[0] for one in tables if one.hashes},
+            "parameters": {name: value for name, value in vars(columns).items() if value is not None}
+            | groups.model_dump(exclude_defaults=True),
+            "versions": storage.versions("numpy", "scipy", "pandas"),
+        },
+    }
+
+
+def _in_same_order(other: Table, table: Table) -> Table:
+    """Match rows by their `row` column where both files have one, and otherwise by position."""
+    if len(other) != len(table):
+        raise InputError(
+            f"{table.name} has {len(table):,} rows and {other.name} has {len(other):,}. "
+            "A comparison needs both models on the same rows."
+        )
+    if not (table.find(ROW_COLUMN) and other.find(ROW_COLUMN)):
+        return other
+    own, theirs = (pd.Index(one.cells[one.column(ROW_COLUMN)].astype("str")) for one in (table, other))
+    if not (own.is_unique and theirs.is_unique):
+        return other
+    positions = theirs.map(value_key).get_indexer(own.map(value_key)) if not own.equals(theirs) else None
+    if positions is not None and (positions < 0).any():
+        place = table.place(int(positions.argmin()))
+        raise InputError(f"{place}: this `row` is not in {other.name}. A comparison needs the same rows.")
+    return other if positions is None else other.take(positions)
+
+
+def _same_people(earlier: Predictions, other: Table, predictions: Predictions, table: Table) -> Predictions:
+    """The earlier model's outputs on the later one's groups and labels, which must agree."""
+    shared = {"label": (earlier.label, predictions.label), "weight": (earlier.weight, predictions.weight)}
+    for name, values in predictions.attributes.items():
+        shared[name] = (_value_keys(earlier.attributes[name]), _value_keys(values))
+    for name, arrays in predictions.classes.items():
+        shared[f"label {name}"] = (earlier.classes.get(name, {}).get("label"), arrays.get("label"))
+    for name, (theirs, own) in shared.items():
+        if theirs is not None and own is not None and (theirs != own).any():
+            row = int((theirs != own).argmax())
+            raise InputError(
+                f"{table.place(row)} and {other.place(row)} differ in their {name}. A comparison needs the same "
+                f"rows, in the same order or with a `{ROW_COLUMN}` column in both files."
+            )
+    if bool(earlier.classes) != bool(predictions.classes) or (earlier.label is None) != (
+        predictions.label is None
+    ):
+        raise InputError(f"{table.name} and {other.name} don't have the same kind of labels and decisions.")
+    # A class that one model never chooses is still a class.
+    for one, another in ((earlier, predictions), (predictions, earlier)):
+        for name, arrays in another.classes.items():
+            never = {role: np.zeros(len(table), dtype=bool) for role in arrays if role != "score"}
+            one.classes.setdefault(name, never)
+    return replace(
+        earlier, attributes=predictions.attributes, named=predictions.named, person=predictions.person
+    )
+
+
+def _value_keys(values: pd.Categorical) -> np.ndarray:
+    return np.array([value_key(value) for value in values.categories], dtype=object)[values.codes]

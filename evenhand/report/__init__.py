@@ -1,0 +1,1 @@
+"""Figures, terminal tables and the HTML page, drawn from stored results only."""

@@ -1,0 +1,1 @@
+"""The tabular track: a classifier, and sample weights learned by policy gradient."""

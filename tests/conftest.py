@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with adult/, compas/, coupons/ and shopping/, as their publishers give them."""
+    folder = os.environ.get("EVENHAND_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set EVENHAND_DATA to the folder that holds the public data sets")
+    return Path(folder).resolve()

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parent.parent
+
+
+def people(rows=600, seed=0, ties=False):
+    """Predictions in which women get lower scores than their labels warrant."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"sex": rng.choice(["F", "M"], rows), "race": rng.choice(list("abc"), rows)})
+    frame["y_true"] = rng.integers(0, 2, rows)
+    logit = 1.5 * frame.y_true - 0.8 * (frame.sex == "F") + rng.normal(-0.4, 1, rows)
+    frame["y_score"] = (1 / (1 + np.exp(-logit))).round(1 if ties else 15)
+    frame["y_pred"] = (frame.y_score >= 0.5).astype(int)
+    return frame
+
+
+def audit_frame(frame, sensitive=("sex", "race"), **options):
+    from evenhand import audit
+
+    arrays = {name: frame[name] for name in ("y_true", "y_pred", "y_score") if name in frame}
+    return audit(**arrays, sensitive_features=frame[list(sensitive)], **options)
+
+
+def slice_of(report, **values):
+    return next(entry for entry in report["slices"] if entry["slice"] == values)
+
+
+def gap_of(report, metric, *by):
+    return next(gap for gap in report["gaps"] if gap["metric"] == metric and gap["by"] == list(by))
+
+
+def parity_of(report, *by):
+    return next(entry for entry in report["parity"] if entry["by"] == list(by))
+
+
+def selections(**groups):
+    """Rows from each group's (selected, size)."""
+    rows = [(name, int(index < chosen)) for name, (chosen, size) in groups.items() for index in range(size)]
+    return pd.DataFrame(rows, columns=["group", "y_pred"])
