@@ -3,17 +3,21 @@
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "audit", "load_model"]
+__all__ = ["FairReweighter", "InputError", "audit", "load_model", "load_policy"]
 
 if TYPE_CHECKING:
     from evenhand.core.errors import InputError
     from evenhand.core.model_store import load_model
+    from evenhand.recommend.serving import load_policy
     from evenhand.report.api import audit
+    from evenhand.tabular.reweighter import FairReweighter
 
 _HOMES = {
+    "FairReweighter": "evenhand.tabular.reweighter",
     "InputError": "evenhand.core.errors",
     "audit": "evenhand.report.api",
     "load_model": "evenhand.core.model_store",
+    "load_policy": "evenhand.recommend.serving",
 }
 
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from evenhand.core.errors import InputError, printable
 
-EXTRA_OF_MODULE = dict.fromkeys(["torch", "stable_baselines3", "gymnasium", "safetensors", "fairlearn"], "rl")
+EXTRA_OF_MODULE = dict.fromkeys(["torch", "stable_baselines3", "gymnasium", "safetensors"], "rl")
 
 
 class Status(IntEnum):

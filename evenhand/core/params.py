@@ -8,6 +8,7 @@ from evenhand.core import config
 
 PARAMS_FILE = Path("params.yaml")
 DATA = Path("data")
+FEEDBACK_SHEETS = DATA / "feedback"
 METRICS = Path("metrics")
 PLOTS = Path("plots")
 REPORT_PAGE = PLOTS / "report.html"
@@ -41,8 +42,13 @@ class TrackPaths:
     def prepared(self) -> Path:
         return DATA / "prepared" / self.track
 
-    def model(self, name: str) -> Path:
-        return Path("models") / self.track / name
+    @property
+    def models(self) -> Path:
+        return Path("models") / self.track
+
+    @property
+    def page(self) -> Path:
+        return self.plots / "report.html"
 
     @property
     def plots(self) -> Path:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, Field
 
@@ -27,19 +28,18 @@ class Regrouping(Settings):
     """How raw columns become groups: `merge` joins categories, `bins` cuts numbers into bands."""
 
     merge: dict[Text, dict[Text, Texts]] = Field(default_factory=dict)
-    bins: dict[Text, Annotated[list[float], OneOrMore, AfterValidator(_increasing)]] = Field(
-        default_factory=dict
-    )
+    bins: dict[Text, Annotated[list[float], OneOrMore, AfterValidator(_increasing)]] = Field(default_factory=dict)
 
     def regrouped_columns(self, table: Table) -> set[str]:
         return {table.column(name) for name in (*self.merge, *self.bins)}
 
-    def categories(self, table: Table, name: str) -> pd.Categorical:
+    def categories(self, table: Table, name: str, *, strict: bool = True) -> pd.Categorical:
+        """`strict` refuses a `merge` that names an absent value, which is usually a slip."""
         column = table.column(name)
         edges = next((edges for key, edges in self.bins.items() if table.column(key) == column), None)
         merge = next((merge for key, merge in self.merge.items() if table.column(key) == column), None)
         values = bin_numbers(read_numbers(table, name), edges) if edges else read_categories(table, name)
-        return merge_categories(values, merge, name) if merge else values
+        return merge_categories(values, merge, name, strict=strict) if merge else values
 
 
 def read_attributes(table: Table, names: Sequence[str], regrouping: Regrouping) -> dict[str, pd.Categorical]:
@@ -56,3 +56,10 @@ def read_attributes(table: Table, names: Sequence[str], regrouping: Regrouping) 
                 "Is it an identifier? Cut a number into bands with `bins`, or join categories with `merge`."
             )
     return attributes
+
+
+def intersect(sensitive: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+    """Each row's slice in the intersection of all attributes, and the slices' names."""
+    grouped = sensitive.groupby(list(sensitive), observed=True)
+    names = grouped.size().index.to_frame().astype("str").agg(" × ".join, axis=1)
+    return grouped.ngroup().to_numpy(), names.tolist()

@@ -80,13 +80,15 @@ def _natural_order(name: str) -> tuple[bool, float, str]:
     return False, float(number.group(2)), "" if number.group(1) == "<" else name
 
 
-def merge_categories(values: pd.Categorical, merge: Mapping[str, Sequence[str]], name: str) -> pd.Categorical:
+def merge_categories(
+    values: pd.Categorical, merge: Mapping[str, Sequence[str]], name: str, *, strict: bool = True
+) -> pd.Categorical:
     """`merge` maps each new category to the old ones, where "*" stands for all that are not named."""
     present = {value_key(value): value for value in values.categories}
     target: dict[str, str] = {}
     for new, olds in merge.items():
         for old in olds:
-            if old != OTHERS and value_key(old) not in present:
+            if strict and old != OTHERS and value_key(old) not in present:
                 hint = did_you_mean(old, present.values())
                 raise InputError(f"merge: the column {name!r} has no value {old!r}. {hint}")
             if target.setdefault(value_key(old), new) != new:
@@ -119,9 +121,7 @@ def read_identifiers(table: Table, names: Sequence[str]) -> np.ndarray:
         codes, texts = distinct(table, name)
         tidied = np.array([text.strip() for text in texts], dtype=object)
         if len(names) == 1 and (blank := (tidied == "")[codes]).any():
-            raise InputError(
-                f"{table.place(int(blank.argmax()))}: {name!r} is empty, so the person is unknown."
-            )
+            raise InputError(f"{table.place(int(blank.argmax()))}: {name!r} is empty, so the person is unknown.")
         ranks = pd.factorize(tidied, sort=True)[0]
         combined = pd.factorize(combined * len(texts) + ranks[codes], sort=True)[0]
     return combined

@@ -10,9 +10,10 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, counted, listing
-from evenhand.data.attributes import read_attributes
+from evenhand.data.attributes import intersect, read_attributes
 from evenhand.data.categories import read_identifiers
 from evenhand.data.conditions import rows_meeting
+from evenhand.data.inputs import describe_inputs
 from evenhand.data.numbers import numbers_if_numeric
 from evenhand.data.reader import read_tables
 from evenhand.data.spec import D, DatasetSpec, SplitSettings, data_files
@@ -56,10 +57,7 @@ class Dataset:
         return {name: self.sensitive[name].array.remove_unused_categories() for name in self.sensitive}
 
     def slices(self) -> tuple[np.ndarray, list[str]]:
-        """Each row's slice in the intersection of all attributes, and the slices' names."""
-        grouped = self.sensitive.groupby(list(self.sensitive), observed=True)
-        names = grouped.size().index.to_frame().astype("str").agg(" × ".join, axis=1)
-        return grouped.ngroup().to_numpy(), names.tolist()
+        return intersect(self.sensitive)
 
     def save(self, folder: Path) -> None:
         for name in _FRAMES:
@@ -86,9 +84,7 @@ def build_dataset(
 
     sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec))
     if not sensitive.nunique().gt(1).any():
-        raise InputError(
-            f"every row has the same {listing(spec.sensitive)}, so there are no groups to compare."
-        )
+        raise InputError(f"every row has the same {listing(spec.sensitive)}, so there are no groups to compare.")
     outcomes = read_outcomes(table, spec)
     rows = pd.DataFrame({"row": kept})
     if spec.person:
@@ -108,11 +104,10 @@ def build_dataset(
         "name": folder.name,
         "description": spec.description.strip(),
         "synthetic": spec.synthetic,
-        "files": {
-            Path(source).name: digest for source, digest in zip(table.sources, table.hashes, strict=True)
-        },
+        "files": {Path(source).name: digest for source, digest in zip(table.sources, table.hashes, strict=True)},
         "rows": sizes,
         "person": spec.person[0] if len(spec.person) == 1 else "person" if spec.person else None,
+        "inputs": describe_inputs(dataset.features[dataset.mask("train")], table, spec),
         "notes": table.notes,
     }
     return dataset

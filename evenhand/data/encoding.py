@@ -14,11 +14,6 @@ def fit_encoder(training_features: pd.DataFrame) -> ColumnTransformer:
     numeric = list(training_features.select_dtypes("number"))
     categorical = [name for name in training_features if name not in numeric]
     impute = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    one_hot = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=MAX_CATEGORIES, sparse_output=False
-    )
-    steps = [
-        ("numbers", make_pipeline(impute, StandardScaler()), numeric),
-        ("categories", one_hot, categorical),
-    ]
+    one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=MAX_CATEGORIES, sparse_output=False)
+    steps = [("numbers", make_pipeline(impute, StandardScaler()), numeric), ("categories", one_hot, categorical)]
     return ColumnTransformer(steps).fit(training_features)

@@ -7,9 +7,7 @@ from evenhand.core.errors import InputError, counted, did_you_mean, listing
 from evenhand.data.categories import read_categories, value_key
 from evenhand.data.table import Table
 
-TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(
-    ["0", "-1", "false", "f", "no", "n"], False
-)
+TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "-1", "false", "f", "no", "n"], False)
 
 
 def read_complete(table: Table, name: str) -> pd.Categorical:

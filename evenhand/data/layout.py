@@ -29,9 +29,7 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     else:
         skipped = _header_position(cells, filled, rows)
         if skipped:
-            notes.append(
-                f"{source}: the header is on line {grid.lines[rows[skipped]]}; text above is skipped."
-            )
+            notes.append(f"{source}: the header is on line {grid.lines[rows[skipped]]}; text above is skipped.")
         names = [unicodedata.normalize("NFC", name) for name in cells.iloc[rows[skipped]]]
         width = len(names) if grid.widths is None else int(grid.widths[rows[skipped]])
         rows = rows[skipped + 1 :]

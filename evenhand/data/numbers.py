@@ -43,6 +43,15 @@ def read_numbers(table: Table, name: str, *, required: bool = False) -> np.ndarr
     return parsed.values
 
 
+def read_weights(table: Table, name: str) -> np.ndarray:
+    weight = read_numbers(table, name, required=True)
+    if (weight < 0).any():
+        raise InputError(f"{table.place(int(weight.argmin()))}: the weight {name!r} is negative.")
+    if not 1e-30 < weight.max() < 1e30:
+        raise InputError(f"the weights in {name!r} are all zero, or beyond 1e-30 to 1e30.")
+    return weight
+
+
 def numbers_if_numeric(table: Table, name: str) -> np.ndarray | None:
     """The column's numbers, or None if it holds categories or codes.
 
@@ -84,10 +93,7 @@ def parse_numbers(table: Table, name: str) -> Numbers:
     units = {shape["before"] or shape["after"] or shape["unit"] for shape in found}
     # With two units the figures can't be compared; a bare figure beside a word may be a band ("5 plus").
     if len(units - {None}) > 1 or (len(units) > 1 and any(shape["unit"] for shape in found)):
-        shapes = [
-            None if shape and (shape["before"] or shape["after"] or shape["unit"]) else shape
-            for shape in shapes
-        ]
+        shapes = [None if shape and (shape["before"] or shape["after"] or shape["unit"]) else shape for shape in shapes]
     if found := [shape for shape in shapes if shape]:
         mark = _decimal_mark(table, name, found)
         parsed = np.array([_value(shape, mark) if shape else np.nan for shape in shapes])
@@ -120,9 +126,7 @@ def _shape(text: str) -> re.Match[str] | None:
 
 def _votes(shapes: list[re.Match[str]]) -> dict[str, int]:
     """How many figures can be read with one decimal mark only."""
-    readable = {
-        mark: [bool(_DIGITS[mark].fullmatch(shape["digits"])) for shape in shapes] for mark in _DIGITS
-    }
+    readable = {mark: [bool(_DIGITS[mark].fullmatch(shape["digits"])) for shape in shapes] for mark in _DIGITS}
     both = sum(map(min, readable["."], readable[","]))
     return {mark: sum(readable[mark]) - both for mark in _DIGITS}
 

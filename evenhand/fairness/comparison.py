@@ -29,9 +29,7 @@ class _Change:
         self.counted = np.intersect1d(before.counted(metric), after.counted(metric))
         self.value = self.scale * (self.after.value - self.before.value)
         # With few disagreements the measured correlation is too high, so one event's worth is taken off.
-        events = np.sqrt(
-            np.prod([e.value * (1 - e.value) * e.size for e in (self.before, self.after)], axis=0)
-        )
+        events = np.sqrt(np.prod([e.value * (1 - e.value) * e.size for e in (self.before, self.after)], axis=0))
         self.correlation = np.sign(correlation) * (abs(correlation) - 1 / events.clip(min=1e-9)).clip(min=0)
         self.correlation = np.minimum(self.correlation, correlation)
 
@@ -50,9 +48,7 @@ class _Change:
 
     def figures(self, alpha: float) -> list[Figure]:
         return [
-            no_figure("it is undefined for one of the models")
-            if np.isnan(value)
-            else figure(value, low, high)
+            no_figure("it is undefined for one of the models") if np.isnan(value) else figure(value, low, high)
             for value, low, high in zip(self.value, *self.limits(special.ndtri(1 - alpha / 2)), strict=True)
         ]
 
@@ -67,29 +63,23 @@ class _Change:
         floors = difference_floors(self.value[self.counted], low[self.counted], high[self.counted])
         old, new = (Pairs(model[self.counted], alpha / 4, self.scale) for model in (self.before, self.after))
         was, now = old.range(), new.range()
-        return figure(
-            now["value"] - was["value"],
-            max(floors[_could_be_widest(old)].min(), now["low"] - was["high"]),
-            min(-floors.T[_could_be_widest(new)].min(), now["high"] - was["low"]),
-        )
+        least = np.maximum(floors, now["low"] + old.floors().T)[_could_be_widest(old)].min()
+        most = np.minimum(-floors.T, -new.floors().T - was["low"])[_could_be_widest(new)].max()
+        return figure(now["value"] - was["value"], least, most)
 
     def levels_down(self, benefit: int) -> bool:
         """Whether the gap narrowed while the worst-off slice gained nothing."""
         old, new = (benefit * model.value[self.counted] for model in (self.before, self.after))
-        return len(old) > 1 and bool(
-            np.ptp(new) < np.ptp(old) - NO_CHANGE and new.min() <= old.min() + NO_CHANGE
-        )
+        return len(old) > 1 and bool(np.ptp(new) < np.ptp(old) - NO_CHANGE and new.min() <= old.min() + NO_CHANGE)
 
 
 def _could_be_widest(pairs: Pairs) -> np.ndarray:
     floors = pairs.floors()
-    return (-floors.T >= floors.max()) & ~np.eye(len(floors), dtype=bool)
+    return (floors.max() <= -floors.T) & ~np.eye(len(floors), dtype=bool)
 
 
 def compare(
-    rows: tuple[Predictions, Predictions],
-    measurements: tuple[Measurement, Measurement],
-    settings: AuditSettings,
+    rows: tuple[Predictions, Predictions], measurements: tuple[Measurement, Measurement], settings: AuditSettings
 ) -> dict[str, Any]:
     """Every change is the second model's figure minus the first's."""
     before, after = measurements
@@ -105,28 +95,24 @@ def compare(
             result["overall"] = {name: figures[name][0] for name in metrics if name not in NEED_A_BACKGROUND}
             continue
         for index, values in enumerate(new.slices):
-            result["slices"].append(
-                {"slice": values, "metrics": {name: figures[name][index] for name in metrics}}
-            )
+            result["slices"].append({"slice": values, "metrics": {name: figures[name][index] for name in metrics}})
         for change in changes:
             name, benefit = change.metric, METRICS[change.metric].benefit(settings.favoured)
             result["gaps"].append({"by": new.by, "metric": name, "range": change.of_range(settings.alpha)})
             if name not in felt:
                 continue
-            for index in np.flatnonzero(benefit * change.value < -NO_CHANGE):
-                loss = figures[name][index]
-                sure = loss["low"] * loss["high"] > 0
-                result["worse"].append(
-                    {"slice": new.slices[index], "metric": name, "change": loss, "sure": sure}
-                )
-            if change.levels_down(benefit):
+            losses = [
+                {"slice": values, "metric": name, "change": found, "sure": found["low"] * found["high"] > 0}
+                for values, found in zip(new.slices, figures[name], strict=True)
+                if benefit * (found["value"] or 0) < -NO_CHANGE
+            ]
+            result["worse"] += losses
+            if change.levels_down(benefit) and any(loss["sure"] for loss in losses):
                 result["levelling_down"].append({"by": new.by, "metric": name})
     return result
 
 
-def _correlations(
-    models: tuple[Predictions, Predictions], metrics: list[str]
-) -> Iterator[dict[str, np.ndarray]]:
+def _correlations(models: tuple[Predictions, Predictions], metrics: list[str]) -> Iterator[dict[str, np.ndarray]]:
     """For everyone and then for each grouping: how the two models' errors go together in each slice."""
     meters: list[list[Rates | RankingByPerson]] = [[Rates(model)] for model in models]
     for model, own in zip(models, meters, strict=True):

@@ -18,9 +18,7 @@ REPORT_FORMAT = 1
 Report = dict[str, Any]
 
 
-def run_audit(
-    predictions: Predictions, settings: AuditSettings, against: Predictions | None = None
-) -> Report:
+def run_audit(predictions: Predictions, settings: AuditSettings, against: Predictions | None = None) -> Report:
     """`against` is an earlier model on the same rows, in the same order."""
     refuse_too_many_slices(predictions)
     attributes = predictions.attributes
@@ -62,9 +60,7 @@ def _with_classes(
         body["changes"] = compare((against, predictions), (before, measurement), settings)
     for name in predictions.classes:
         other = None if against is None else against.of_class(name)
-        part, part_scopes = _with_classes(
-            predictions.of_class(name), other, settings, place | {"class": name}
-        )
+        part, part_scopes = _with_classes(predictions.of_class(name), other, settings, place | {"class": name})
         body.setdefault("classes", []).append({"class": name, **part})
         # Accuracy is judged over all classes, and everything else class by class.
         part_scopes[0].measurement.unavailable.setdefault("accuracy", "it is judged over all classes")

@@ -51,9 +51,7 @@ class Measured:
         for index, facts in enumerate(self.facts):
             reasons = [facts.get("excluded"), *(self.found[metric][index].reason for metric in metrics)]
             if reason := next(filter(None, reasons), None):
-                entries.append(
-                    {"slice": self.slices[index], "reason": reason, "by_setting": bool(reasons[0])}
-                )
+                entries.append({"slice": self.slices[index], "reason": reason, "by_setting": bool(reasons[0])})
         return entries
 
 

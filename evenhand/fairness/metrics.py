@@ -57,12 +57,8 @@ def unavailable(predictions: Predictions) -> dict[str, str]:
     if predictions.classes:
         reasons = dict.fromkeys(METRICS, "it is given for each class")
         reasons["accuracy"] = "it needs labels and decisions"
-        return {
-            name: why for name, why in reasons.items() if name != "accuracy" or predictions.correct is None
-        }
-    lacking = {
-        need: f"there are no {need}s" for need in (*_RANKED, "decision") if getattr(predictions, need) is None
-    }
+        return {name: why for name, why in reasons.items() if name != "accuracy" or predictions.correct is None}
+    lacking = {need: f"there are no {need}s" for need in (*_RANKED, "decision") if getattr(predictions, need) is None}
     if predictions.score is not None and not 0 <= predictions.score.min() <= predictions.score.max() <= 1:
         lacking["probability"] = "the scores are not probabilities"
     return {

@@ -126,9 +126,7 @@ def _tied(score: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.ndarra
     if changes.all():
         return None
     level = np.concatenate([[0], np.cumsum(changes)])
-    return np.where(
-        label, np.bincount(level, weight * ~label)[level], np.bincount(level, weight * label)[level]
-    )
+    return np.where(label, np.bincount(level, weight * ~label)[level], np.bincount(level, weight * label)[level])
 
 
 def _class_counts(label: np.ndarray, weight: np.ndarray) -> tuple[int, int]:
@@ -152,9 +150,7 @@ class RankingByPerson:
     Rows may come in any order, and every slice costs a pass over all of them.
     """
 
-    def __init__(
-        self, score: np.ndarray, label: np.ndarray, weight: np.ndarray, person: np.ndarray | None
-    ) -> None:
+    def __init__(self, score: np.ndarray, label: np.ndarray, weight: np.ndarray, person: np.ndarray | None) -> None:
         self._order = np.argsort(score, kind="stable")
         self._score, self._label, self._weight = score[self._order], label[self._order], weight[self._order]
         self._person = self._order if person is None else person[self._order]
@@ -185,4 +181,4 @@ class RankingByPerson:
         value = share @ placement / 2
         influence = np.bincount(person, share * (placement - value))
         inverse_size = sum(np.square(np.bincount(person, share * side)).sum() for side in (label, ~label))
-        return estimate(value, influence @ influence, 1 / inverse_size, PRIOR_RATIO), influence
+        return estimate(value, float(influence @ influence), 1 / inverse_size, PRIOR_RATIO), influence

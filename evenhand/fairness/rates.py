@@ -63,9 +63,7 @@ class Rates:
             kish_sizes = totals**2 / (_DENOMINATORS @ gram * _DENOMINATORS).sum(axis=1)
         estimates = {
             name: estimate(value, variance, size) if total > 0 else undefined(RATES[name][2])
-            for name, value, variance, size, total in zip(
-                RATES, values, variances, kish_sizes, totals, strict=True
-            )
+            for name, value, variance, size, total in zip(RATES, values, variances, kish_sizes, totals, strict=True)
         }
         return estimates, sums[:4]
 
@@ -74,8 +72,7 @@ class Rates:
         units = self._units(rows)
         sums = units.sum(axis=0)
         return {
-            name: units @ (top * (bottom @ sums) - bottom * (top @ sums))
-            for name, (top, bottom, _) in RATES.items()
+            name: units @ (top * (bottom @ sums) - bottom * (top @ sums)) for name, (top, bottom, _) in RATES.items()
         }
 
     def _units(self, rows: np.ndarray) -> np.ndarray:

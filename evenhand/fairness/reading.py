@@ -11,7 +11,7 @@ from evenhand.data.attributes import read_attributes
 from evenhand.data.categories import read_identifiers, value_key
 from evenhand.data.conditions import rows_meeting
 from evenhand.data.labels import is_binary, read_complete, read_label, to_binary
-from evenhand.data.numbers import read_numbers
+from evenhand.data.numbers import read_numbers, read_weights
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import decide
 from evenhand.fairness.predictions import Predictions
@@ -37,29 +37,23 @@ class Columns:
 def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Predictions, str | None]:
     """The predictions, and in words who counts as selected."""
     if not groups.sensitive:
-        raise InputError(
-            "name the sensitive columns, with --sensitive or under `sensitive` in a groups file."
-        )
+        raise InputError("name the sensitive columns, with --sensitive or under `sensitive` in a groups file.")
     columns = _with_defaults(table, columns, groups)
     if unused := groups.regrouped_columns(table) - {
         table.find(name) for name in (*groups.sensitive, columns.within or "")
     }:
-        raise InputError(
-            f"`merge` or `bins` names {listing(sorted(unused))}, which is not a sensitive column."
-        )
+        raise InputError(f"`merge` or `bins` names {listing(sorted(unused))}, which is not a sensitive column.")
     within = columns.within
     predictions = Predictions(
         read_attributes(table, groups.sensitive, groups),
-        weight=_read_weights(table, columns.weight) if columns.weight else None,
+        weight=read_weights(table, columns.weight) if columns.weight else None,
         person=read_identifiers(table, [columns.person]) if columns.person else None,
         stratum=read_attributes(table, [within], groups)[within] if within else None,
         named={name: rows_meeting(table, conditions) for name, conditions in groups.groups.items()},
     )
     if empty := [name for name, mask in predictions.named.items() if not mask.any()]:
         raise InputError(f"no row belongs to the named group {listing(empty)}.")
-    outcomes = {
-        role: read_complete(table, name) for role in ("label", "decision") if (name := getattr(columns, role))
-    }
+    outcomes = {role: read_complete(table, name) for role in ("label", "decision") if (name := getattr(columns, role))}
     if outcomes and _has_several_classes(outcomes, columns):
         return _with_classes(predictions, table, columns, outcomes), None
     predictions = replace(predictions, **_binary(table, columns, outcomes))
@@ -71,9 +65,7 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
             decision, rule = decide(score, predictions.weight, groups)
             predictions = replace(predictions, decision=decision)
         elif not columns.decision:
-            table.note(
-                "the scores are not probabilities, so there are no decisions until you set a threshold."
-            )
+            table.note("the scores are not probabilities, so there are no decisions until you set a threshold.")
     return predictions, rule
 
 
@@ -81,36 +73,21 @@ def _with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
     if columns.decision and groups.decision_rules:
         raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
     named = {role: table.column(name) for role in DEFAULT_COLUMNS if (name := getattr(columns, role))}
-    found: dict[str, Any] = {
-        role: named.get(role) or table.find(default) for role, default in DEFAULT_COLUMNS.items()
-    }
+    found: dict[str, Any] = {role: named.get(role) or table.find(default) for role, default in DEFAULT_COLUMNS.items()}
     if found["decision"] and not columns.decision and found["score"] and groups.decision_rules:
         table.note(f"{groups.decision_rules[0]} sets the decision, so {found['decision']!r} is not used.")
         found["decision"] = None
     elif found["decision"] and not columns.decision and found["score"] != table.find("y_score"):
         table.note(f"scores come from {found['score']!r} and decisions from {found['decision']!r}.")
     if not found["score"] and (groups.decision_rules or not found["decision"]):
-        needed = (
-            f"{groups.decision_rules[0]} needs scores" if groups.decision_rules else "nothing can be audited"
-        )
+        needed = f"{groups.decision_rules[0]} needs scores" if groups.decision_rules else "nothing can be audited"
         raise InputError(
             f"{table.name} has no 'y_score'{'' if found['decision'] else ' and no ' + repr('y_pred')}, so {needed}. "
             f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}."
         )
     if not found["label"]:
-        table.note(
-            f"{table.name} has no 'y_true', so error rates are left out. --label names another column."
-        )
+        table.note(f"{table.name} has no 'y_true', so error rates are left out. --label names another column.")
     return replace(columns, **found)
-
-
-def _read_weights(table: Table, name: str) -> np.ndarray:
-    weight = read_numbers(table, name, required=True)
-    if (weight < 0).any():
-        raise InputError(f"{table.place(int(weight.argmin()))}: the weight {name!r} is negative.")
-    if not 1e-30 < weight.max() < 1e30:
-        raise InputError(f"the weights in {name!r} are all zero, or beyond 1e-30 to 1e30.")
-    return weight
 
 
 def _keys(values: pd.Categorical) -> set[str]:
@@ -119,9 +96,7 @@ def _keys(values: pd.Categorical) -> set[str]:
 
 def _has_several_classes(outcomes: dict[str, pd.Categorical], columns: Columns) -> bool:
     """With a positive value, or with scores alone, a third value is a slip for `to_binary` to report."""
-    return (
-        not is_binary(next(iter(outcomes.values()))) and columns.positive is None and "decision" in outcomes
-    )
+    return not is_binary(next(iter(outcomes.values()))) and columns.positive is None and "decision" in outcomes
 
 
 def _binary(table: Table, columns: Columns, outcomes: dict[str, pd.Categorical]) -> dict[str, Any]:
@@ -160,9 +135,7 @@ def _with_classes(
         role: np.array([position[value_key(name)] for name in values.categories])[values.codes]
         for role, values in outcomes.items()
     }
-    classes = {
-        name: {role: code == position[key] for role, code in codes.items()} for key, name in names.items()
-    }
+    classes = {name: {role: code == position[key] for role, code in codes.items()} for key, name in names.items()}
     for name, arrays in classes.items():
         if (column := f"y_score_{name}") in table.cells:
             arrays["score"] = read_numbers(table, column, required=True)

@@ -67,11 +67,7 @@ def _compare(pair: Estimates, name: str, alpha: float) -> dict[str, Any]:
     ratio = no_figure("the reference's value is 0, or can be negative")
     if scale == 1 and ratios[1, 0] > 0:
         ratio = figure(own / base, ratios[0, 1], 1 / ratios[1, 0])
-    return {
-        "difference": figure(scale * (own - base), floors[0, 1], -floors[1, 0]),
-        "ratio": ratio,
-        **_test(pair),
-    }
+    return {"difference": figure(scale * (own - base), floors[0, 1], -floors[1, 0]), "ratio": ratio, **_test(pair)}
 
 
 def _test(pair: Estimates) -> dict[str, Any]:
@@ -82,10 +78,7 @@ def _test(pair: Estimates) -> dict[str, Any]:
         return {"test": "fisher", "p_value": float(fisher_exact(counts.round().astype(int)).pvalue)}
     pooled = counts[:, 0].sum() / counts.sum()
     error = np.sqrt(pooled * (1 - pooled) * (1 / pair.size).sum())
-    return {
-        "test": "score",
-        "p_value": float(2 * special.ndtr(-np.ptp(pair.value) / error)) if error else 1.0,
-    }
+    return {"test": "score", "p_value": float(2 * special.ndtr(-np.ptp(pair.value) / error)) if error else 1.0}
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

@@ -37,9 +37,7 @@ def parse_rule(text: str) -> Rule:
         raise ValueError(f"there is no metric {match[1]!r}. {did_you_mean(name, _GAPS | _RATIOS)}")
     is_ratio = name in _RATIOS
     if is_ratio != (sign in (">=", "≥")):
-        right = (
-            f"a ratio takes a lower bound: {name}>=" if is_ratio else f"a gap takes an upper bound: {name}="
-        )
+        right = f"a ratio takes a lower bound: {name}>=" if is_ratio else f"a gap takes an upper bound: {name}="
         raise ValueError(f"{text!r}: {right}{match[3]}.")
     if bound > 1:
         raise ValueError(f"{text!r}: the bound is a share between 0 and 1, so 5% is 0.05.")

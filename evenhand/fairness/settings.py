@@ -1,9 +1,11 @@
 """What an audit can be asked."""
 
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from evenhand.core import config
 from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
 from evenhand.data.attributes import Regrouping
 from evenhand.data.conditions import Condition
@@ -14,20 +16,13 @@ DECISION_RULES = ("threshold", "approval_rate", "top_k")
 MAX_NAMED_GROUPS = 200
 
 
-class AuditSettings(Settings):
-    """The keys that params.yaml's `audit`, a groups file and `evenhand.audit` share."""
+class DecisionSettings(Settings):
+    """How scores become decisions, and which decision is good for the person."""
 
     favourable: int | None = Field(None, ge=0, le=1)
     threshold: float | None = None
     approval_rate: float | None = Field(None, gt=0, lt=1)
     top_k: int | None = Field(None, ge=1)
-    confidence: float = Field(0.95, ge=0.5, le=0.9999)
-    min_size: int = Field(0, ge=0)
-    min_share: float = Field(0.0, ge=0, lt=1)
-    exclude_missing: bool = False
-    exclude_undefined: bool = False
-    reference: dict[Text, Text] = Field(default_factory=dict)
-    require: Annotated[list[Requirement], OneOrMore] = []
 
     @model_validator(mode="after")
     def _one_decision_rule(self) -> Self:
@@ -40,13 +35,29 @@ class AuditSettings(Settings):
         return [name for name in DECISION_RULES if getattr(self, name) is not None]
 
     @property
-    def alpha(self) -> float:
-        return 1 - self.confidence
-
-    @property
     def favoured(self) -> int:
         """The decision that is good for the person. Unless told, being selected is."""
         return 1 if self.favourable is None else self.favourable
+
+
+class JudgingSettings(Settings):
+    """The keys of `audit` in params.yaml. None of them changes a model."""
+
+    confidence: float = Field(0.95, ge=0.5, le=0.9999)
+    min_size: int = Field(0, ge=0)
+    min_share: float = Field(0.0, ge=0, lt=1)
+    exclude_missing: bool = False
+    exclude_undefined: bool = False
+    reference: dict[Text, Text] = Field(default_factory=dict)
+    require: Annotated[list[Requirement], OneOrMore] = []
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.confidence
+
+
+class AuditSettings(DecisionSettings, JudgingSettings):
+    pass
 
 
 class Groups(AuditSettings, Regrouping, ReadOptions):
@@ -55,3 +66,12 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
     format: Format = 1
     sensitive: Texts = []
     groups: dict[Text, dict[Text, Condition]] = Field(default_factory=dict, max_length=MAX_NAMED_GROUPS)
+
+
+def load_groups(path: Path | None, flags: dict[str, Any]) -> Groups:
+    """A groups file under the command line's options. Requirements add up; anything else is replaced."""
+    stored = config.load(Groups, path).model_dump(exclude_unset=True) if path else {}
+    if flags.keys() & set(DECISION_RULES):
+        stored = {name: value for name, value in stored.items() if name not in DECISION_RULES}
+    require = [*flags.get("require", []), *stored.get("require", [])]
+    return config.parse(Groups, stored | flags | {"require": require}, "options")

@@ -39,9 +39,7 @@ def rows_by_code(codes: np.ndarray, count: int) -> list[np.ndarray]:
 def _cells(attributes: dict[str, pd.Categorical]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's cell in the intersection of all attributes, and each cell's category codes."""
     shape = [len(values.categories) for values in attributes.values()]
-    cell, present = pd.factorize(
-        np.ravel_multi_index([v.codes for v in attributes.values()], shape), sort=True
-    )
+    cell, present = pd.factorize(np.ravel_multi_index([v.codes for v in attributes.values()], shape), sort=True)
     if len(present) > MAX_SLICES:
         raise InputError(
             f"{listing(attributes)} together make {len(present):,} slices; the limit is {MAX_SLICES:,}. "
@@ -72,11 +70,8 @@ def groupings(predictions: Predictions) -> Iterator[Grouping]:
     for subset in _subsets(len(names)):
         present, slice_of_cell = np.unique(codes[:, subset], axis=0, return_inverse=True)
         slices = [
-            {names[index]: categories[index][code] for index, code in zip(subset, row, strict=True)}
-            for row in present
+            {names[index]: categories[index][code] for index, code in zip(subset, row, strict=True)} for row in present
         ]
-        yield Grouping(
-            [names[index] for index in subset], slices, rows_by_code(slice_of_cell[cell], len(slices))
-        )
+        yield Grouping([names[index] for index in subset], slices, rows_by_code(slice_of_cell[cell], len(slices)))
     if named := {name: np.flatnonzero(mask) for name, mask in predictions.named.items() if mask.any()}:
         yield Grouping([NAMED], [{NAMED: name} for name in named], list(named.values()))

@@ -43,9 +43,7 @@ def _slices(measured: Measured, measurement: Measurement, settings: AuditSetting
         for name in METRICS
     }
     for name, metric in IMPACT_RATIOS.items():
-        figures[name] = (
-            figures[metric] if metric not in measured.found else _impact(measured, metric, settings)
-        )
+        figures[name] = figures[metric] if metric not in measured.found else _impact(measured, metric, settings)
     entries = [
         {"slice": values, **facts, "metrics": {name: dict(column[index]) for name, column in figures.items()}}
         for index, (values, facts) in enumerate(zip(measured.slices, measured.facts, strict=True))
@@ -129,8 +127,7 @@ def _composite(measured: Measured, measurement: Measurement, alpha: float) -> Fi
     share = alpha / sum(map(len, terms))
     with np.errstate(divide="ignore", over="ignore"):
         means = [
-            np.mean(np.array([term.value, *term.limits(share)]) ** COMPOSITE_POWER, axis=1)
-            ** (1 / COMPOSITE_POWER)
+            np.mean(np.array([term.value, *term.limits(share)]) ** COMPOSITE_POWER, axis=1) ** (1 / COMPOSITE_POWER)
             for term in terms
         ]
     return figure(*np.mean(means, axis=0))

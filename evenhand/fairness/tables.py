@@ -74,18 +74,14 @@ def _same_people(earlier: Predictions, other: Table, predictions: Predictions, t
                 f"{table.place(row)} and {other.place(row)} differ in their {name}. A comparison needs the same "
                 f"rows, in the same order or with a `{ROW_COLUMN}` column in both files."
             )
-    if bool(earlier.classes) != bool(predictions.classes) or (earlier.label is None) != (
-        predictions.label is None
-    ):
+    if bool(earlier.classes) != bool(predictions.classes) or (earlier.label is None) != (predictions.label is None):
         raise InputError(f"{table.name} and {other.name} don't have the same kind of labels and decisions.")
     # A class that one model never chooses is still a class.
     for one, another in ((earlier, predictions), (predictions, earlier)):
         for name, arrays in another.classes.items():
             never = {role: np.zeros(len(table), dtype=bool) for role in arrays if role != "score"}
             one.classes.setdefault(name, never)
-    return replace(
-        earlier, attributes=predictions.attributes, named=predictions.named, person=predictions.person
-    )
+    return replace(earlier, attributes=predictions.attributes, named=predictions.named, person=predictions.person)
 
 
 def _value_keys(values: pd.Categorical) -> np.ndarray:

@@ -32,9 +32,7 @@ def combine(verdicts: Iterable[str]) -> str:
     return "fail" if "fail" in found else "pass" if found == {"pass"} else "undecided"
 
 
-def judge(
-    scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: AuditSettings
-) -> list[dict[str, Any]]:
+def judge(scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: AuditSettings) -> list[dict[str, Any]]:
     planned = [list(_planned(requirement, scopes, attributes)) for requirement in settings.require]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
@@ -75,9 +73,7 @@ def _planned(
                 yield scope, measured
 
 
-def _check(
-    rule: Rule, measured: Measured, rows: int, settings: AuditSettings, fail_alpha: float
-) -> dict[str, Any]:
+def _check(rule: Rule, measured: Measured, rows: int, settings: AuditSettings, fail_alpha: float) -> dict[str, Any]:
     flip = rule.name in IMPACT_RATIOS and not settings.favoured
     parts = [compared(measured, metric, flip) for metric in rule.metrics]
     left_out = measured.left_out(*rule.metrics)
@@ -93,10 +89,7 @@ def _check(
     if check["verdict"] == "undecided" and interval["value"] is not None:
         sizes = np.concatenate([part.size for part in parts])
         slices = np.concatenate([measured.counted(metric) for metric in rule.metrics])
-        check["least_evidence"] = {
-            "slice": measured.slices[slices[sizes.argmin()]],
-            "size": float(sizes.min()),
-        }
+        check["least_evidence"] = {"slice": measured.slices[slices[sizes.argmin()]], "size": float(sizes.min())}
         check["rows_needed"] = _rows_needed(rule, parts, rows, settings.alpha, fail_alpha)
     return check
 
@@ -114,16 +107,11 @@ def _interval(rule: Rule, parts: Sequence[Estimates], alpha: float, fail_alpha: 
 def _side(rule: Rule, interval: Figure) -> str:
     if interval["value"] is None:
         return "undecided"
-    within = [
-        end >= rule.bound if rule.is_ratio else end <= rule.bound
-        for end in (interval["low"], interval["high"])
-    ]
+    within = [end >= rule.bound if rule.is_ratio else end <= rule.bound for end in (interval["low"], interval["high"])]
     return "pass" if all(within) else "undecided" if any(within) else "fail"
 
 
-def _rows_needed(
-    rule: Rule, parts: Sequence[Estimates], rows: int, alpha: float, fail_alpha: float
-) -> int | None:
+def _rows_needed(rule: Rule, parts: Sequence[Estimates], rows: int, alpha: float, fail_alpha: float) -> int | None:
     """The rows at which today's values and slice shares would give a verdict; None if it sits on the bound."""
 
     def decided(growth: float) -> bool:

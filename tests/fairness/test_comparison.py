@@ -36,6 +36,4 @@ def test_a_model_does_not_differ_from_itself():
     frame = people()
     changes = audit_frame(frame, against={"y_score": frame.y_score})["changes"]
     assert changes["worse"] == []
-    assert all(
-        gap["range"]["low"] <= 0 == gap["range"]["value"] <= gap["range"]["high"] for gap in changes["gaps"]
-    )
+    assert all(gap["range"]["low"] <= 0 == gap["range"]["value"] <= gap["range"]["high"] for gap in changes["gaps"])

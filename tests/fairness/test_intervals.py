@@ -35,9 +35,7 @@ def test_a_ratios_limit_is_where_the_matching_difference_reaches_zero():
     rates = Estimates(np.array([0.3, 0.5]), np.array([60, 90]))
     low, high = rates.limits(0.05)
     scale = np.array([1, ratio_floors(rates.value, low, high)[0, 1]])
-    assert difference_floors(rates.value * scale, low * scale, high * scale)[0, 1] == pytest.approx(
-        0, abs=1e-12
-    )
+    assert difference_floors(rates.value * scale, low * scale, high * scale)[0, 1] == pytest.approx(0, abs=1e-12)
 
 
 @given(st.integers(30, 200), st.integers(0, 10**6), st.booleans(), st.booleans())
@@ -89,6 +87,4 @@ def test_reference_tests_are_fishers_with_holms_adjustment():
 def test_large_counts_get_the_score_test():
     report = audit_frame(selections(a=(3000, 6000), b=(2400, 5000)), ["group"], reference={"group": "a"})
     peer = stats.chi2_contingency([[3000, 3000], [2400, 2600]], correction=False).pvalue
-    assert slice_of(report, group="b")["against_reference"]["selection_rate"]["p_value"] == pytest.approx(
-        peer
-    )
+    assert slice_of(report, group="b")["against_reference"]["selection_rate"]["p_value"] == pytest.approx(peer)

@@ -27,11 +27,7 @@ samples = st.builds(people, st.integers(8, 120), st.integers(0, 10**6), st.boole
 
 
 def weights_for(frame, weighted):
-    return (
-        np.random.default_rng(len(frame)).integers(0, 9, len(frame)) * 0.37
-        if weighted
-        else np.ones(len(frame))
-    )
+    return np.random.default_rng(len(frame)).integers(0, 9, len(frame)) * 0.37 if weighted else np.ones(len(frame))
 
 
 def members(frame, values):
@@ -46,11 +42,7 @@ def test_slice_aucs_equal_scikit_learns(frame, weighted, clustered):
     report = audit_frame(frame, sample_weight=weight if weighted else None, person=person)
     for entry in report["slices"]:
         inside = members(frame, entry["slice"])
-        compared = {
-            "auc": inside,
-            "bpsn_auc": (~inside & y) | (inside & ~y),
-            "bnsp_auc": (inside & y) | (~inside & ~y),
-        }
+        compared = {"auc": inside, "bpsn_auc": (~inside & y) | (inside & ~y), "bnsp_auc": (inside & y) | (~inside & ~y)}
         for name, rows in compared.items():
             found = entry["metrics"][name]
             if len(set(y[rows & (weight > 0)])) < 2:
@@ -75,9 +67,7 @@ def test_slice_rates_equal_fairlearns(frame, weighted):
             if not (weight * denominators.get(name, 1))[rows].sum():
                 assert found is None
             elif rows.sum() > 1:
-                assert found == pytest.approx(
-                    peer(y[rows], decided[rows], sample_weight=weight[rows]), abs=1e-9
-                )
+                assert found == pytest.approx(peer(y[rows], decided[rows], sample_weight=weight[rows]), abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -88,9 +78,7 @@ def test_parity_criteria_equal_fairlearns(seed):
     arguments = {"sensitive_features": frame[["sex", "race"]], "sample_weight": weight}
     for ours in ("demographic_parity", "equal_opportunity", "equalised_odds"):
         for kind in ("difference", "ratio"):
-            peer = getattr(fair, f"{ours.replace('ised', 'ized')}_{kind}")(
-                frame.y_true, frame.y_pred, **arguments
-            )
+            peer = getattr(fair, f"{ours.replace('ised', 'ized')}_{kind}")(frame.y_true, frame.y_pred, **arguments)
             assert parity[ours][kind]["value"] == pytest.approx(peer, abs=1e-9)
     precision = fair.MetricFrame(
         metrics=sk.precision_score,
@@ -99,9 +87,7 @@ def test_parity_criteria_equal_fairlearns(seed):
         sensitive_features=frame[["sex", "race"]],
         sample_params={"sample_weight": weight},
     )
-    assert parity["predictive_parity"]["difference"]["value"] == pytest.approx(
-        precision.difference(), abs=1e-9
-    )
+    assert parity["predictive_parity"]["difference"]["value"] == pytest.approx(precision.difference(), abs=1e-9)
     assert parity["predictive_parity"]["ratio"]["value"] == pytest.approx(precision.ratio(), abs=1e-9)
 
 
@@ -109,14 +95,10 @@ def test_spreads_and_composite_follow_their_definitions():
     frame = people()
     report = audit_frame(frame)
     cells = [entry["metrics"] for entry in report["slices"] if len(entry["slice"]) == 2]
-    aucs = {
-        name: np.array([cell[name]["value"] for cell in cells]) for name in ("auc", "bpsn_auc", "bnsp_auc")
-    }
+    aucs = {name: np.array([cell[name]["value"] for cell in cells]) for name in ("auc", "bpsn_auc", "bnsp_auc")}
     gap = gap_of(report, "bpsn_auc", "sex", "race")
     bpsn = aucs["bpsn_auc"]
-    assert (gap["range"]["value"], gap["std"], gap["var"]) == pytest.approx(
-        (np.ptp(bpsn), bpsn.std(), bpsn.var())
-    )
+    assert (gap["range"]["value"], gap["std"], gap["var"]) == pytest.approx((np.ptp(bpsn), bpsn.std(), bpsn.var()))
     assert gap["std_interval"][0] < gap["std"] < gap["std_interval"][1]
     terms = [sk.roc_auc_score(frame.y_true, frame.y_score)] + [np.mean(v**-5) ** -0.2 for v in aucs.values()]
     assert parity_of(report, "sex", "race")["composite"]["value"] == pytest.approx(np.mean(terms))
@@ -129,9 +111,7 @@ def test_calibration_equals_scikit_learns():
     observed, predicted = calibration_curve(women.y_true, women.y_score, n_bins=10)
     assert [band["observed"]["value"] for band in entry["calibration"]["bins"]] == pytest.approx(observed)
     assert [band["score"] for band in entry["calibration"]["bins"]] == pytest.approx(predicted)
-    assert entry["metrics"]["calibration_gap"]["value"] == pytest.approx(
-        (women.y_true - women.y_score).mean()
-    )
+    assert entry["metrics"]["calibration_gap"]["value"] == pytest.approx((women.y_true - women.y_score).mean())
 
 
 @given(samples, st.booleans())
@@ -150,17 +130,15 @@ def test_several_classes_are_each_audited_against_the_rest():
     rng = np.random.default_rng(0)
     truth, group = rng.choice(["low", "mid", "top"], 500), rng.choice(["a", "b"], 500)
     chosen = np.where(rng.random(500) < 0.6, truth, rng.choice(["low", "mid"], 500))
-    report = audit(
-        truth, chosen, sensitive_features={"group": group}, require=["selection_rate=0.5", "accuracy=0.5"]
-    )
+    report = audit(truth, chosen, sensitive_features={"group": group}, require=["selection_rate=0.5", "accuracy=0.5"])
     rows = group == "a"
     assert slice_of(report, group="a")["metrics"]["accuracy"]["value"] == pytest.approx(
         np.mean((truth == chosen)[rows])
     )
     recalls = sk.recall_score(truth[rows], chosen[rows], average=None)
-    assert [
-        slice_of(part, group="a")["metrics"]["tpr"]["value"] for part in report["classes"]
-    ] == pytest.approx(recalls)
+    assert [slice_of(part, group="a")["metrics"]["tpr"]["value"] for part in report["classes"]] == pytest.approx(
+        recalls
+    )
     by_class, overall = report["requirements"]
     assert [check["class"] for check in by_class["checks"]] == ["low", "mid", "top"]
     assert len(overall["checks"]) == 1

@@ -34,9 +34,7 @@ def test_verdicts(counts, rule, verdict):
 @pytest.mark.parametrize(("chosen", "verdict"), [(51, "pass"), (60, "fail")])
 def test_the_rows_needed_do_decide(chosen, verdict):
     def report(times):
-        return judged(
-            selections(a=(50 * times, 100 * times), b=(chosen * times, 100 * times)), "selection_rate=0.05"
-        )
+        return judged(selections(a=(50 * times, 100 * times), b=(chosen * times, 100 * times)), "selection_rate=0.05")
 
     times = first_check(report(1))["rows_needed"] / 200
     assert report(int(np.ceil(times)))["verdict"] == verdict
@@ -96,9 +94,7 @@ def test_a_gap_hidden_in_the_intersection_fails_unless_the_rule_names_its_attrib
     frame = frame.assign(sex=frame.group.str[0], race=frame.group.str[1])
     report = audit_frame(frame, require="selection_rate=0.05")
     assert [check["verdict"] for check in report["requirements"][0]["checks"]] == ["pass", "pass", "fail"]
-    assert (
-        audit_frame(frame, require={"rule": "selection_rate=0.05", "attributes": "sex"})["verdict"] == "pass"
-    )
+    assert audit_frame(frame, require={"rule": "selection_rate=0.05", "attributes": "sex"})["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(
@@ -157,6 +153,4 @@ def test_an_identifier_as_attribute_is_refused():
     with pytest.raises(InputError, match="Is it an identifier"):
         audit(y_pred=[0, 1] * 400, sensitive_features={"id": range(800)})
     with pytest.raises(InputError, match="limit is 2,000"):
-        audit(
-            y_pred=[0, 1] * 2000, sensitive_features={"a": np.arange(4000) % 400, "b": np.arange(4000) // 400}
-        )
+        audit(y_pred=[0, 1] * 2000, sensitive_features={"a": np.arange(4000) % 400, "b": np.arange(4000) // 400})

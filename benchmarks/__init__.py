@@ -1,0 +1,1 @@
+"""One command for each published figure, each beside its peers in the same run."""

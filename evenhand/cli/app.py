@@ -1,0 +1,65 @@
+"""The `evenhand` command. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from evenhand import __version__
+from evenhand.cli.evaluate import evaluate
+from evenhand.cli.recommend import ask, recommend
+from evenhand.cli.train import rl_train, train
+from evenhand.cli.validate import validate
+from evenhand.core.errors import InputError
+from evenhand.core.exits import Status, run_and_exit
+
+TAKE_SEVERAL = ("--sensitive", "--require", "--reference")
+
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+app.command("data.validate")(validate)
+app.command("train")(train)
+app.command("rl-train")(rl_train)
+app.command("eval")(evaluate)
+app.command("recommend")(recommend)
+app.command("ask")(ask)
+
+
+@app.callback(invoke_without_command=True)
+def _evenhand(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """Audit a model for intersectional bias with honest error bars, and reduce that bias."""
+    if version:
+        print(f"evenhand {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        raise InputError("name a command. `evenhand --help` lists them.")
+
+
+def _one_value_each(arguments: Sequence[str]) -> list[str]:
+    """`--sensitive sex race` as the parser wants it: `--sensitive sex --sensitive race`."""
+    spelled: list[str] = []
+    option = None
+    for argument in arguments:
+        if argument.startswith("-"):
+            option = argument.partition("=")[0]
+        elif option in TAKE_SEVERAL and spelled[-1] != option:
+            spelled.append(option)
+        spelled.append(argument)
+    return spelled
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        return app(_one_value_each(arguments), prog_name="evenhand", standalone_mode=False) or Status.DONE
+    except typer.Abort:
+        raise KeyboardInterrupt from None
+    except typer.TyperException as error:
+        raise InputError(f"{error.format_message()} See `evenhand --help`.") from None
+
+
+def main() -> NoReturn:
+    run_and_exit(lambda: run(sys.argv[1:]))

@@ -1,0 +1,94 @@
+"""`evenhand eval`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from evenhand.cli import options
+from evenhand.core.errors import InputError
+from evenhand.core.exits import STATUS_OF_VERDICT, Status
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COL", help=text, rich_help_panel="Columns")
+
+
+def _deciding(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Decisions from scores")
+
+
+def _judging(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Judging")
+
+
+def evaluate(
+    pred: Annotated[Path, Option(metavar="FILE", help="The predictions of any model.")],
+    groups: Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")] = None,
+    export: Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as CSV.")] = None,
+    against: Annotated[Path | None, Option(metavar="FILE", help="An earlier model on the same rows.")] = None,
+    sensitive: Annotated[list[str] | None, _column("One or more sensitive attributes.")] = None,
+    label: Annotated[str | None, _column("The true outcome; y_true by default.")] = None,
+    score: Annotated[str | None, _column("The score; y_score by default.")] = None,
+    decision: Annotated[str | None, _column("The decision; y_pred by default.")] = None,
+    positive: Annotated[
+        str | None, Option(metavar="VALUE", help="The positive label.", rich_help_panel="Columns")
+    ] = None,
+    weight: Annotated[str | None, _column("Survey weights.")] = None,
+    person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
+    within: Annotated[str | None, _column("Judge gaps within each value of this, such as the job.")] = None,
+    threshold: Annotated[float | None, _deciding("X", "Select scores from X up; 0.5 by default.")] = None,
+    approval_rate: Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")] = None,
+    top_k: Annotated[int | None, _deciding("K", "Select the K highest scores.")] = None,
+    favourable: Annotated[int | None, _judging("0|1", "The decision that is good for the person.")] = None,
+    require: Annotated[list[str] | None, _judging("RULE", "Such as fpr=0.05 or 'impact_ratio>=0.8'.")] = None,
+    reference: Annotated[list[str] | None, _judging("COL=VALUE", "Test other groups against this one.")] = None,
+    min_size: Annotated[int | None, _judging("N", "Leave smaller slices out of gaps.")] = None,
+    min_share: Annotated[float | None, _judging("SHARE", "Leave out slices under this share, such as 0.02.")] = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> Status:
+    """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
+    from evenhand.core import storage
+    from evenhand.core.progress import show_notes
+    from evenhand.data.export import write_csv
+    from evenhand.data.reader import read_table
+    from evenhand.fairness.reading import Columns
+    from evenhand.fairness.settings import load_groups
+    from evenhand.fairness.tables import audit_table
+    from evenhand.report import terminal
+    from evenhand.report.plot_data import slice_frame
+
+    outputs = [path for path in (report, html, export) if path]
+    storage.refuse_overwriting(outputs, filter(None, [pred, groups, against]))
+    flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=_pairs(reference))
+    flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
+    flags |= options.given(min_size=min_size, min_share=min_share)
+    settings = load_groups(groups, flags | options.read_options(delimiter, decimal, encoding, sheet))
+    columns = Columns(label, score, decision, positive, weight, person, within)
+    result = audit_table(
+        read_table(pred, settings), columns, settings, read_table(against, settings) if against else None
+    )
+    show_notes(result["notes"])
+    if report:
+        storage.write_json(report, result)
+    if html:
+        from evenhand.report.page import audit_page
+
+        storage.write_text(html, audit_page(result))
+    if export:
+        write_csv(export, slice_frame(result))
+    screen = terminal.console()
+    terminal.show_audit(screen, result)
+    terminal.say(screen, (f"Wrote {path}" for path in outputs))
+    return STATUS_OF_VERDICT[result["verdict"] or "pass"]
+
+
+def _pairs(texts: list[str] | None) -> dict[str, str] | None:
+    if wrong := [text for text in texts or [] if "=" not in text]:
+        raise InputError(f"--reference takes COL=VALUE, such as sex=Male, not {wrong[0]!r}.")
+    return dict(text.split("=", 1) for text in texts) if texts else None

@@ -1,0 +1,36 @@
+"""`evenhand train` and `evenhand rl-train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evenhand.cli import options
+from evenhand.core.exits import STATUS_OF_VERDICT, Status
+
+
+def train(config: options.Config, out: options.Folder) -> Status:
+    """Fit a classifier, and write it with its predictions for the test rows."""
+    return _train(config, out, reweigh=False)
+
+
+def rl_train(
+    config: options.Config,
+    out: options.Folder,
+    episodes: Annotated[int | None, Option(metavar="N", help="Policy updates; 40 unless configured.")] = None,
+) -> Status:
+    """Learn sample weights that narrow the gap, and fit the classifier with them. Resumes if interrupted."""
+    return _train(config, out, reweigh=True, episodes=episodes)
+
+
+def _train(config: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> Status:
+    from evenhand.report import terminal
+    from evenhand.tabular import commands
+
+    result = commands.train(config, out, reweigh=reweigh, episodes=episodes)
+    screen, verdict = terminal.console(), result["audit"]["verdict"]
+    terminal.show_figures(screen, "test rows", result["figures"])
+    if verdict:
+        terminal.show_verdict(screen, result["audit"])
+    terminal.say(screen, [f"Wrote {out / 'preds.csv'}, the model{' and its weights' if reweigh else ''}."])
+    return STATUS_OF_VERDICT[verdict or "pass"]

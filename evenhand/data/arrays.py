@@ -1,0 +1,41 @@
+"""Arrays and data frames from Python callers, as the tables that files give."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError
+from evenhand.data.table import Table, first_repeat, table_of
+
+
+def attribute_columns(features: Any) -> dict[str, Any]:
+    """`sensitive_features` in any of the shapes that fairlearn takes, and under the names that it gives."""
+    if isinstance(features, pd.DataFrame | Mapping):
+        if repeat := first_repeat(map(str, features)):
+            raise InputError(f"sensitive_features has two columns named {repeat!r}.")
+        return {str(name): features[name] for name in features}
+    if isinstance(features, pd.Series):
+        return {"sensitive_feature_0" if features.name is None else str(features.name): features}
+    if np.ndim(features) not in (1, 2):
+        raise InputError("sensitive_features needs the values themselves, one for each row.")
+    frame = pd.DataFrame(features)
+    return {f"sensitive_feature_{index}": frame.iloc[:, index] for index in range(frame.shape[1])}
+
+
+def table_of_arrays(arrays: Mapping[str, Any], source: str) -> Table:
+    """Arrays are matched by position, never by index. Any that is None is left out."""
+    columns = {}
+    for name, values in arrays.items():
+        if values is None:
+            continue
+        if np.ndim(values) == 2 and np.shape(values)[1] == 1:
+            values = np.asarray(values)[:, 0]
+        if np.ndim(values) != 1:
+            raise InputError(f"{name} needs one value a row, but its shape is {np.shape(values)}.")
+        columns[name] = pd.Series(values).reset_index(drop=True)
+    lengths = {name: len(values) for name, values in columns.items()}
+    if len(set(lengths.values())) != 1 or not all(lengths.values()):
+        raise InputError(f"the arrays need the same length, above 0, but have {lengths}.")
+    return table_of(pd.DataFrame(columns), source)

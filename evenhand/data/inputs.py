@@ -1,0 +1,46 @@
+"""A model's inputs, described at training so that new rows are read in the same way."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import counted, listing
+from evenhand.data.attributes import Regrouping
+from evenhand.data.categories import value_key
+from evenhand.data.numbers import read_numbers
+from evenhand.data.table import Table
+
+Inputs = dict[str, dict[str, Any]]
+
+
+def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: Regrouping) -> Inputs:
+    inputs: Inputs = {}
+    for name, column in training_features.items():
+        inputs[name] = {"type": "number"}
+        if not pd.api.types.is_numeric_dtype(column):
+            inputs[name] = {"type": "category", "values": sorted(column.dropna().unique())}
+    for kind in ("merge", "bins"):
+        for name, how in getattr(regrouping, kind).items():
+            if table.column(name) in inputs:
+                inputs[table.column(name)][kind] = how
+    return inputs
+
+
+def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
+    """New rows' features, in the training rows' spelling. Other columns are ignored."""
+    features: dict[str, Any] = {}
+    for name, about in inputs.items():
+        if about["type"] == "number":
+            features[name] = read_numbers(table, name)
+            continue
+        regrouping = Regrouping(**{kind: {name: about[kind]} for kind in ("merge", "bins") if kind in about})
+        values = regrouping.categories(table, name, strict=False)
+        known = {value_key(value): value for value in about["values"]}
+        spelled = [known.get(value_key(value), value) for value in values.categories]
+        features[name] = pd.Series(np.array([*spelled, None], dtype=object)[values.codes], dtype="str")
+        if unseen := [value for value in values.categories if value_key(value) not in known]:
+            table.note(
+                f"{name}: {listing(unseen)} did not occur in training ({counted(values.isin(unseen).sum(), 'row')})."
+            )
+    return pd.DataFrame(features)

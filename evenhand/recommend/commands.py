@@ -1,0 +1,59 @@
+"""`recommend` and `ask`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core import storage
+from evenhand.core.errors import InputError, listing
+from evenhand.core.params import FEEDBACK_SHEETS, RECOMMEND
+from evenhand.core.progress import show_notes
+from evenhand.data.dataset import Dataset
+from evenhand.data.export import write_csv
+from evenhand.data.reader import read_table
+from evenhand.data.table import ReadOptions
+from evenhand.recommend.layout import Models
+from evenhand.recommend.network import load_network
+from evenhand.recommend.serving import chances_for_table, draw, load_policy
+from evenhand.recommend.sheets import question_sheet, read_sheets, sheet_files
+from evenhand.recommend.world import World
+
+
+def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int) -> pd.Series:
+    """Write the file's rows again, each with its recommendation and that action's chance."""
+    storage.refuse_overwriting([out], [csv])
+    policy, table = load_policy(model), read_table(csv, options)
+    chances = chances_for_table(policy, table)
+    offers = draw(chances, seed)
+    chance = chances.to_numpy()[np.arange(len(offers)), chances.columns.get_indexer(offers)]
+    added = {"recommendation": offers, "recommendation_chance": chance.round(6)}
+    if clashes := [name for name in added if name in table.cells]:
+        raise InputError(f"{csv} already has {listing(clashes)}. Rename or remove that column.")
+    show_notes(table.notes)
+    write_csv(out, table.cells.assign(**added))
+    return offers
+
+
+def ask(model: Path | None, out: Path, count: int) -> int:
+    """Write a sheet of questions from the pipeline's data, and return how many."""
+    models = Models(RECOMMEND.models)
+    if out.exists():
+        raise InputError(f"{out} exists, and may hold answers. Give another name.")
+    if not (RECOMMEND.prepared.is_dir() and models.baseline.is_dir()):
+        raise InputError("`ask` reads the pipeline's outputs. In the project's folder, run: dvc repro recommend_ppo")
+    dataset = Dataset.load(RECOMMEND.prepared)
+    network, manifest = load_network(model or _latest_real_policy(models))
+    if (manifest["data"], manifest["inputs"]) != (dataset.about["files"], dataset.about["inputs"]):
+        raise InputError("that policy was trained on other data than the pipeline now holds. Run: dvc repro")
+    train = World.load(models.baseline).take(dataset.mask("train"))
+    answered = read_sheets(sheet_files(FEEDBACK_SHEETS), dataset)[0].rows
+    sheet = question_sheet(dataset.part("train"), network.log_chances(train.contexts), train.supported, count, answered)
+    write_csv(out, sheet)
+    return len(sheet)
+
+
+def _latest_real_policy(models: Models) -> Path:
+    """What simulated raters left unsure says nothing about what to ask real ones."""
+    tuned = models.folder("feedback")
+    return tuned if tuned.is_dir() and load_network(tuned)[1]["feedback"] == "sheets" else models.folder("ppo")

@@ -1,0 +1,62 @@
+"""A policy as plain weights, which run without torch and load without pickle."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import numpy as safetensors
+from scipy import special
+
+from evenhand.core import storage
+from evenhand.core.decoding import read_bytes
+from evenhand.core.errors import InputError
+from evenhand.recommend.settings import Serve
+from evenhand.recommend.world import ENCODER_FILE
+
+POLICY_FORMAT = 1
+MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
+
+
+@dataclass(frozen=True)
+class Network:
+    """Dense layers, each a weight matrix and a bias, with tanh between them."""
+
+    layers: list[tuple[np.ndarray, np.ndarray]]
+
+    def log_chances(self, contexts: np.ndarray) -> np.ndarray:
+        values = contexts.astype(np.float32, copy=False)
+        for index, (weight, bias) in enumerate(self.layers):
+            values = (np.tanh(values) if index else values) @ weight.T + bias
+        return special.log_softmax(values.astype(float), axis=1)
+
+    def chances(self, contexts: np.ndarray, serve: Serve = "sample") -> np.ndarray:
+        return as_served(np.exp(self.log_chances(contexts)), serve)
+
+
+def as_served(chances: np.ndarray, serve: Serve) -> np.ndarray:
+    return chances if serve == "sample" else np.eye(chances.shape[1])[chances.argmax(axis=1)]
+
+
+def save_policy(folder: Path, network: Network, encoder: bytes, about: dict[str, Any]) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    for index, (weight, bias) in enumerate(network.layers):
+        arrays |= {f"{index}.weight": weight, f"{index}.bias": bias}
+    files = {WEIGHTS_FILE: safetensors.save(arrays), ENCODER_FILE: encoder}
+    for name, content in files.items():
+        storage.write_bytes(folder / name, content)
+    hashes = {name: storage.sha256(content) for name, content in files.items()}
+    versions = storage.versions("scikit-learn", "stable-baselines3")
+    storage.write_json(
+        folder / MANIFEST_FILE, {"format": POLICY_FORMAT, "sha256": hashes, "versions": versions, **about}
+    )
+
+
+def load_network(folder: Path) -> tuple[Network, dict[str, Any]]:
+    """The weights and the manifest."""
+    manifest = storage.read_versioned(folder / MANIFEST_FILE, POLICY_FORMAT)
+    for name in (WEIGHTS_FILE, ENCODER_FILE):
+        if storage.sha256(read_bytes(folder / name)) != manifest.get("sha256", {}).get(name):
+            raise InputError(f"{folder / name} is damaged, or is not the file that {MANIFEST_FILE} describes.")
+    arrays = safetensors.load(read_bytes(folder / WEIGHTS_FILE))
+    return Network([(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(len(arrays) // 2)]), manifest

@@ -1,0 +1,58 @@
+"""Demographic parity as prices in the reward: one Lagrange multiplier for each slice and action.
+
+Slices are the intersection of all attributes. A single attribute's rates are averages of theirs, so a limit on
+the slices holds for each attribute too.
+"""
+
+import numpy as np
+
+from evenhand.recommend.settings import ParitySettings
+
+# Gains of a proportional-integral controller, in units of the rewards' spread. The proportional part damps the
+# oscillation of plain dual ascent (Stooke, Achiam and Abbeel 2020).
+INTEGRAL_GAIN = 2.0
+PROPORTIONAL_GAIN = 4.0
+
+
+def held_slices(slices: np.ndarray, settings: ParitySettings) -> np.ndarray:
+    return np.flatnonzero(np.bincount(slices) >= settings.min_size)
+
+
+def slice_rates(chances: np.ndarray, slices: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """How often each of the slices in `which` gets each action."""
+    members = slices == which[:, None]
+    return members @ chances / members.sum(axis=1, keepdims=True)
+
+
+class ParityPrices:
+    """Under a tolerance the prices grow until it is met. A fixed penalty caps them, which is the dual of
+    subtracting the penalty times each action's range over slices.
+    """
+
+    def __init__(self, slices: np.ndarray, actions: int, settings: ParitySettings, stakes: float) -> None:
+        self._slices, self._held = slices, held_slices(slices, settings)
+        self._share = (np.bincount(slices)[self._held] / len(slices))[:, None]
+        self._tolerance = settings.tolerance if settings.penalty is None else 0.0
+        self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / stakes
+        self._integral = np.zeros((len(self._held), actions))
+
+    def charge(self, chances: np.ndarray) -> np.ndarray:
+        """Update the prices from the current policy, and return each row's price for each action."""
+        prices = np.zeros((self._slices.max() + 1, chances.shape[1]))
+        if len(self._held) > 1:
+            rates = slice_rates(chances, self._slices, self._held)
+            self._integral = self._ascend(rates, INTEGRAL_GAIN)
+            prices[self._held] = self._ascend(rates, PROPORTIONAL_GAIN)
+        return prices[self._slices]
+
+    def _ascend(self, rates: np.ndarray, gain: float) -> np.ndarray:
+        """A proximal step: rates within half the tolerance of a centre are free, and an action's prices sum to 0."""
+        raised, slack = self._integral + gain * rates, gain * self._tolerance / 2
+        low, high = raised.min(axis=0), raised.max(axis=0)
+        for _ in range(30):
+            centre = (low + high) / 2
+            prices = raised - centre - (raised - centre).clip(-slack, slack)
+            too_low = (self._share * prices).sum(axis=0) > 0
+            low, high = np.where(too_low, centre, low), np.where(too_low, high, centre)
+        size = (self._share * abs(prices)).sum(axis=0)
+        return prices * np.minimum(1, self._cap / np.maximum(size, 1e-12))

@@ -1,0 +1,71 @@
+"""A Bradley-Terry model: the chance that one offer is preferred is the logistic of a difference in scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from evenhand.recommend.comparisons import Comparisons
+from evenhand.recommend.estimation import CrossFitter
+from evenhand.recommend.world import World
+
+# Scaling a column up weakens its penalty, so that it takes what it can explain before the context does.
+FAVOURED = 5.0
+
+
+@dataclass(frozen=True)
+class Preferences:
+    """`scores` has a row for each training row. `held_out` is each comparison's out-of-fold chance of a 1."""
+
+    scores: np.ndarray
+    held_out: np.ndarray
+    accuracy: float | None
+
+
+def pair_design(features: np.ndarray, comparisons: Comparisons, actions: int) -> sparse.csr_array:
+    """Each action has its own block of coefficients: the first side's features count up, the second's down."""
+    width, design = features.shape[1], None
+    for side, sign in ((0, 1.0), (1, -1.0)):
+        part = sparse.coo_array(features[comparisons.rows[:, side]])
+        columns = comparisons.actions[part.row, side] * width + part.col
+        block = sparse.csr_array((sign * part.data, (part.row, columns)), shape=(len(comparisons), actions * width))
+        design = block if design is None else design + block
+    return design
+
+
+@threadpool_limits.wrap(1)
+def fit_preferences(
+    train: World, units: np.ndarray, comparisons: Comparisons, seed: int, *, group_term: bool
+) -> Preferences:
+    """With `group_term`, the customer's slice, real and apparent, gets terms that are left out of the scores."""
+    actions = train.rewards.shape[1]
+    features = kept = np.hstack([np.full((len(train.contexts), 1), FAVOURED), train.contexts])
+    if group_term:
+        groups = np.hstack([np.eye(train.membership.shape[1])[train.slice], train.membership])
+        features = np.hstack([kept, FAVOURED * (groups - groups.mean(axis=0))])
+    design, outcome = pair_design(features, comparisons, actions), comparisons.outcome
+
+    def coefficients(penalty: float, rows: np.ndarray) -> np.ndarray:
+        # Each pair enters once as a win and once as a loss, weighted by its outcome, so a tie is half of each.
+        weight = np.concatenate([outcome[rows], 1 - outcome[rows]])
+        signed = sparse.vstack([design[rows], -design[rows]], format="csr")[weight > 0]
+        # The model is symmetric, so mirroring every second pair gives the solver two classes.
+        mirror = np.arange(signed.shape[0]) % 2 == 0
+        model = LogisticRegression(C=1 / penalty, fit_intercept=False, solver="newton-cg", tol=1e-3)
+        return model.fit(signed * np.where(mirror, 1.0, -1.0)[:, None], mirror, weight[weight > 0]).coef_[0]
+
+    def loss(chance: np.ndarray) -> float:
+        return -np.mean(special.xlogy(outcome, chance + 1e-9) + special.xlogy(1 - outcome, 1 - chance + 1e-9))
+
+    fitter = CrossFitter(np.ones(len(outcome), dtype=bool), units[comparisons.rows[:, 0]], seed)
+    held_out, penalty = fitter.predict(
+        lambda penalty, fit, predict: special.expit(design[predict] @ coefficients(penalty, fit)),
+        loss,
+        (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0),
+    )
+    by_action = coefficients(penalty, fitter.train).reshape(actions, -1)
+    decided = outcome != 0.5
+    accuracy = float(np.mean((held_out > 0.5)[decided] == outcome[decided])) if decided.any() else None
+    return Preferences(kept @ by_action[:, : kept.shape[1]].T, held_out, accuracy)

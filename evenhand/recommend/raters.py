@@ -1,0 +1,57 @@
+"""Simulated raters: a true preference, noise and a stereotype. Their output is always called simulated."""
+
+import numpy as np
+from scipy import special
+
+from evenhand.recommend.comparisons import Comparisons
+from evenhand.recommend.settings import RaterSettings
+from evenhand.recommend.world import World, stakes
+
+
+class SimulatedRaters:
+    """The true preference is the task's reward, plus a taste that is linear in the context, plus any real
+    difference between groups. The stereotype ties each group of the first attribute to one of the most
+    popular actions.
+    """
+
+    def __init__(
+        self, world: World, task_rewards: np.ndarray, group_of_slice: np.ndarray, settings: RaterSettings, seed: int
+    ) -> None:
+        self._settings, self._seed = settings, seed
+        rng, actions = np.random.default_rng([seed, 1]), task_rewards.shape[1]
+        groups = np.eye(group_of_slice.max() + 1)[group_of_slice]
+        actual, apparent = groups[world.slice], world.membership @ groups
+        taste = (world.contexts - world.contexts.mean(axis=0)) @ rng.standard_normal((world.contexts.shape[1], actions))
+        popular = np.argsort(-task_rewards.mean(axis=0))
+
+        def leaning(membership: np.ndarray, shift: int) -> np.ndarray:
+            favourite = np.eye(actions)[popular[(np.arange(groups.shape[1]) + shift) % actions]]
+            return (membership - actual.mean(axis=0)) @ favourite
+
+        self.true_preference = (
+            task_rewards / stakes(task_rewards)
+            + settings.taste * taste / stakes(taste)
+            + settings.real_difference * leaning(actual, 1)
+        )
+        self._stereotype = leaning(actual if settings.acts_on == "group" else apparent, 0)
+
+    def strengths(self) -> np.ndarray:
+        """Each rater's stereotype. The first raters hold all of it, and the mean is the setting."""
+        count = self._settings.count
+        biased = np.arange(count) < max(round(count * self._settings.biased_share), 1)
+        return self._settings.stereotype * biased / biased.mean()
+
+    def compare(self, rows: np.ndarray) -> Comparisons:
+        """Verdicts on random pairs of actions for customers drawn from `rows`, numbered by their place in it."""
+        rng, settings = np.random.default_rng([self._seed, 2]), self._settings
+        count, actions = settings.comparisons, self.true_preference.shape[1]
+        first, rater = rng.integers(actions, size=count), rng.integers(settings.count, size=count)
+        pairs = np.column_stack([first, (first + rng.integers(1, actions, size=count)) % actions])
+        customers = np.repeat(rng.integers(len(rows), size=(count, 1)), 2, axis=1)
+        asked = Comparisons(customers, pairs, np.zeros(count), rater)
+        margin = asked.margin(self.true_preference[rows]) + self.strengths()[rater] * asked.margin(
+            self._stereotype[rows]
+        )
+        outcome = rng.random(count) < special.expit(margin / settings.noise)
+        names = np.array([f"simulated rater {index + 1}" for index in range(settings.count)])
+        return Comparisons(customers, pairs, outcome * 1.0, names[rater])

@@ -1,0 +1,47 @@
+"""Recommending for new rows, from plain weights."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.model_store import load_estimator
+from evenhand.data.inputs import read_inputs
+from evenhand.data.table import Table, table_of
+from evenhand.recommend.network import load_network
+from evenhand.recommend.world import ENCODER_FILE
+
+
+class Policy:
+    """A stored policy. It needs no sensitive column, and takes columns in any order and unseen categories."""
+
+    def __init__(self, folder: Path) -> None:
+        self._network, self._manifest = load_network(folder)
+        self._encoder = load_estimator(folder / ENCODER_FILE)
+        self.actions: list[str] = self._manifest["actions"]
+
+    def chances(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each row's chance of each action, as the policy was audited: sampled, or always its favourite."""
+        return chances_for_table(self, table_of(rows.rename(columns=str), "the rows")).set_axis(rows.index)
+
+    def recommend(self, rows: pd.DataFrame, *, seed: int | None = None) -> pd.Series:
+        """One action for each row. Without a seed, each call draws afresh."""
+        return draw(self.chances(rows), seed)
+
+
+def chances_for_table(policy: Policy, table: Table) -> pd.DataFrame:
+    if not len(table):
+        return pd.DataFrame(columns=policy.actions, dtype=float)
+    contexts = policy._encoder.transform(read_inputs(table, policy._manifest["inputs"]))
+    return pd.DataFrame(policy._network.chances(contexts, policy._manifest["serve"]), columns=policy.actions)
+
+
+def draw(chances: pd.DataFrame, seed: int | None) -> pd.Series:
+    passed = chances.to_numpy().cumsum(axis=1)[:, :-1] <= np.random.default_rng(seed).random((len(chances), 1))
+    return pd.Series(chances.columns[passed.sum(axis=1)], index=chances.index, name="recommendation")
+
+
+def load_policy(folder: str | os.PathLike[str]) -> Policy:
+    """The policy in a folder such as models/recommend/feedback."""
+    return Policy(Path(folder))

@@ -1,0 +1,191 @@
+"""PNG figures, drawn from a track's results."""
+
+import io
+import logging
+import textwrap
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
+
+from evenhand.core import storage
+from evenhand.core.errors import printable
+from evenhand.core.results import TrackResults
+from evenhand.fairness.slicing import slice_name
+from evenhand.report.charts import AFTER, BEFORE, PALETTE
+from evenhand.report.parts import Part, slices_by
+from evenhand.report.wording import POLICIES, TITLES, sentence_case
+
+_STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.axisbelow": True,
+    "grid.color": "#e5e5e5",
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+}
+MOST_SLICES = 80
+_MARKERS = {"baseline": "s", "Kamiran-Calders": "D", "ExponentiatedGradient": "^", "ThresholdOptimizer": "v"}
+
+
+def _label(text: str) -> str:
+    return "\n".join(textwrap.wrap(printable(text), 38, max_lines=2, placeholder="…"))
+
+
+def slices_figure(details: Part) -> Figure:
+    audit = details["audit"]
+    models = {"baseline": (audit["against"], BEFORE, "s", -0.17), "reweighted": (audit, AFTER, "o", 0.17)}
+    entries = slices_by(audit, audit["sensitive"])
+    shown = sorted(np.argsort([-entry["rows"] for entry in entries], kind="stable")[:MOST_SLICES])
+    figure = Figure(figsize=(11, 1.3 + 0.36 * len(shown)))
+    panels = figure.subplots(1, 4, sharey=True)
+    for axes, metric in zip(panels, ("auc", "bpsn_auc", "bnsp_auc", "selection_rate"), strict=True):
+        for name, (part, colour, marker, shift) in models.items():
+            found = [slices_by(part, audit["sensitive"])[index]["metrics"][metric] for index in shown]
+            value, low, high = np.array([[one[key] for one in found] for key in ("value", "low", "high")], dtype=float)
+            rows = np.arange(len(shown)) + shift
+            axes.errorbar(value, rows, xerr=[value - low, high - value], fmt=marker, color=colour, ms=4, label=name)
+        axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(TITLES[metric]))
+        axes.grid(axis="x")
+    panels[0].set_yticks(range(len(shown)), [_label(slice_name(entries[index]["slice"])) for index in shown])
+    panels[0].set_ylim(len(shown) - 0.5, -0.5)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    largest = f", the {MOST_SLICES} largest slices" if len(entries) > MOST_SLICES else ""
+    figure.suptitle(f"Test rows{largest}, with {100 * audit['confidence']:g}% intervals")
+    return figure
+
+
+def reweighting_figure(details: Part) -> Figure:
+    search, figure = details["search"], Figure(figsize=(10, 2.8))
+    titles = {"reward": "Reward", "performance": sentence_case(TITLES[search["performance"]]), "gap": "Gap"}
+    for axes, (key, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
+        for phase, colour in zip(dict.fromkeys(point["phase"] for point in search["curve"]), PALETTE, strict=False):
+            points = [point for point in search["curve"] if point["phase"] == phase]
+            axes.plot(
+                [point["episode"] for point in points], [point[key] for point in points], color=colour, label=phase
+            )
+        if search["curve"]:
+            axes.axhline(search["curve"][0][key], color="#555555", ls=":", label="start: Kamiran-Calders weights")
+        else:
+            axes.text(0.5, 0.5, "The agent's weights were not used", ha="center", transform=axes.transAxes)
+        axes.set(title=f"{title} on the training rows", xlabel="episode")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def frontier_figure(details: Part) -> Figure:
+    search, figure = details["search"], Figure(figsize=(10, 3.6))
+    views = [
+        ("gap", search["performance"], f"the objective: {_label(search['settings']['objective'])}"),
+        ("demographic_parity", "accuracy", "demographic parity difference"),
+        ("equalised_odds", "accuracy", "equalised odds difference"),
+    ]
+    methods = dict.fromkeys(["policy gradient", *(one["method"] for one in search["alternatives"])])
+    for axes, (across, up, title) in zip(figure.subplots(1, 3), views, strict=True):
+        for method, colour in zip(methods, PALETTE, strict=False):
+            tried = [one for one in search["alternatives"] if one["method"] == method]
+            label = method + " (uses the attribute)" * any(one.get("uses_attribute") for one in tried)
+            points = np.array([(one[across], one[up]) for one in tried], dtype=float).reshape(-1, 2)
+            style = _MARKERS.get(method, "o-")
+            axes.plot(*points.T, style, color=colour, ms=5, lw=1, label=label)
+        for key, style, label in (("chosen", "o", "chosen"), ("collapsed", "x", "collapsed")):
+            if marked := [(one[across], one[up]) for one in search["alternatives"] if one.get(key)]:
+                axes.plot(*np.array(marked, dtype=float).T, style, color="black", mfc="none", ms=12, label=label)
+        if across == "gap" and search["settings"]["tolerance"] is not None:
+            axes.axvline(search["settings"]["tolerance"], color="#555555", ls=":")
+        axes.set(xlabel=title, ylabel=TITLES[up], xlim=(0, None))
+        axes.grid()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.suptitle("Every model tried, on the validation rows. Up and to the left is better.")
+    return figure
+
+
+def offers_figure(details: Part) -> Figure:
+    policies = [one for one in details["policies"] if one["policy"] not in ("greedy", "lp_optimum")]
+    names, actions = (
+        [_label(slice_name(one)) for one in policies[0]["offers"]["slices"]],
+        details["dataset"]["actions"],
+    )
+    figure = Figure(figsize=(10, 1.6 + 0.7 * len(names) + 0.07 * len(actions)))
+    panels = figure.subplots(2, 3, sharex=True, sharey=True).ravel()
+    for axes, policy in zip(panels, policies, strict=True):
+        rates = np.array(policy["offers"]["rates"])
+        bars = [
+            axes.barh(range(len(names)), share, left=end - share, **_fill(index))
+            for index, (share, end) in enumerate(zip(rates.T, rates.cumsum(axis=1).T, strict=True))
+        ]
+        axes.set(title=policy_title(policy["policy"], details), xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
+        axes.set_yticks(range(len(names)), names)
+    figure.legend(
+        bars, [f" {_label(name)}" for name in actions], loc="outside lower center", ncols=min(len(actions), 5)
+    )
+    figure.suptitle("Who is offered what: each group's share of offers on the test rows")
+    return figure
+
+
+def _fill(index: int) -> dict[str, str]:
+    hatch = ["", "//", "..", "xx", "\\\\", "oo", "--"][index // len(PALETTE)]
+    return {"color": PALETTE[index % len(PALETTE)], "edgecolor": "white", "hatch": hatch}
+
+
+def policy_title(name: str, details: Part) -> str:
+    simulated = name.startswith("feedback") and details["feedback"]["source"] == "simulated"
+    return f"simulated {POLICIES[name]}" if simulated else POLICIES[name]
+
+
+def ppo_figure(details: Part) -> Figure:
+    figure = Figure(figsize=(10, 3))
+    panels = figure.subplots(1, 3)
+    for name, curve in details["curves"].items():
+        tuned = name.startswith("feedback")
+        style = {"color": PALETTE[tuned], "ls": "--" if "unconstrained" in name else "-"}
+        panels[int(tuned)].plot([point["reward"] for point in curve], **style)
+        panels[2].plot([point["parity_gap"] for point in curve], label=policy_title(name, details), **style)
+    for axes, title in zip(panels, ("Reward model's value", "Preference model's score", "Parity gap"), strict=True):
+        axes.set(title=f"{title}, training rows", xlabel="update")
+    figure.legend(*panels[2].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+FIGURES: dict[str, dict[str, Callable[[Part], Figure]]] = {
+    "tabular": {"slices": slices_figure, "learning": reweighting_figure, "frontier": frontier_figure},
+    "recommend": {"offers": offers_figure, "learning": ppo_figure},
+}
+
+
+def write_figures(results: TrackResults, folder: Path) -> None:
+    names = [name for entry in results.details["audit"]["slices"] for name in entry["slice"].values()]
+    fonts = _fonts_for([*names, *results.details["dataset"].get("actions", [])])
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        for name, draw in FIGURES[results.track].items():
+            buffer = io.BytesIO()
+            draw(results.details).savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+            storage.write_bytes(folder / f"{name}.png", buffer.getvalue())
+
+
+def _fonts_for(texts: Iterable[str]) -> list[str]:
+    """Matplotlib's own font, then installed ones for any characters that it lacks."""
+    lacking, chosen = {ord(character) for text in texts for character in text if not character.isascii()}, []
+    fonts = sorted(
+        font_manager.fontManager.ttflist,
+        key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name, font.name),
+    )
+    for font in fonts:
+        if not lacking:
+            break
+        is_plain = font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+        if is_plain and (found := lacking & FT2Font(font.fname).get_charmap().keys()):
+            lacking -= found
+            chosen.append(font.name)
+    return list(dict.fromkeys(["DejaVu Sans", *chosen]))

@@ -1,0 +1,186 @@
+"""An audit in a few plain sentences."""
+
+from collections.abc import Iterator
+
+from evenhand.core.errors import counted
+from evenhand.fairness.metrics import METRICS
+from evenhand.report.parts import Part, gap_entry, judged_parts, key_metrics, parts, place_of, slice_entry
+from evenhand.report.wording import TITLES, amount, group, interval, level, number, sentence_case, series
+
+VERDICTS = {
+    "pass": "Pass: every requirement is met.",
+    "fail": "Fail: a requirement is not met.",
+    "undecided": "Undecided: these rows can't show whether the requirements are met.",
+    None: "No verdict: no requirement was set.",
+}
+
+
+def requirement_sentences(report: Part) -> Iterator[str]:
+    for requirement in report["requirements"]:
+        checks, verdict = requirement["checks"], requirement["verdict"]
+        deciding = [check for check in checks if check["verdict"] == verdict] or checks
+        sign = -1 if requirement["kind"] == "ratio" else 1
+        end = "low" if (verdict == "fail") == (sign == 1) else "high"
+        check = max(deciding, key=lambda check: -9 if check[end] is None else sign * check[end])
+        text = f"{requirement['rule']}: {verdict}."
+        if check["value"] is not None:
+            what = "ratio" if sign == -1 else "gap"
+            text += f" By {place_of(check)}, the {what} is {interval(check)}."
+        if "reason" in check:
+            text += f" {sentence_case(check['reason'])}."
+        if "least_evidence" in check:
+            text += _why_undecided(check, deciding)
+        left_out = [f"{group(one['slice'])} ({one['reason']})" for check in checks for one in check["left_out"]]
+        yield text + (f" Not counted: {series(left_out, 6)}." if left_out else "")
+
+
+def _why_undecided(check: Part, undecided: list[Part]) -> str:
+    weakest = check["least_evidence"]
+    text = (
+        f" The interval reaches both sides of the limit. The least evidence is for {group(weakest['slice'])}, "
+        f"worth about {counted(round(weakest['size']), 'independent case')}."
+    )
+    needed = [one["rows_needed"] for one in undecided if "rows_needed" in one]
+    if None in needed:
+        return f"{text} The figure sits on the limit, so more rows alone may not settle it."
+    return f"{text} If the figures held, about {max(needed):,} rows{' there' * ('stratum' in check)} would settle it."
+
+
+def finding_sentences(report: Part) -> Iterator[str]:
+    """Who is worst off, by how much, and how surely."""
+    places = judged_parts(report)
+    metrics = key_metrics(report, places[-1][1])[:2] if places else []
+    for metric in metrics:
+        gaps = [(place, part, gap) for place, part in places for gap in part["gaps"] if gap["metric"] == metric]
+        if gaps := [found for found in gaps if found[2]["range"]["value"] is not None]:
+            yield _finding(report, *max(gaps, key=lambda found: (found[2]["range"]["low"], found[2]["range"]["value"])))
+    if "strata" in report and metrics:
+        yield from _simpson(report, metrics[0])
+    yield from _impact(places)
+    flagged = [group(entry["slice"]) for entry in report["slices"] if entry["flags"]]
+    if flagged:
+        yield f"Too small, or with one class only, to judge alone: {series(flagged)}."
+
+
+def _finding(report: Part, place: str, part: Part, gap: Part) -> str:
+    metric, sure = gap["metric"], f"{100 * report['confidence']:g}%"
+    title = _title(metric, place)
+    if not gap["clearest"]:
+        return (
+            f"No group surely differs in {title}. The widest gap, by {' × '.join(gap['by'])}, is "
+            f"{amount(metric, gap['range']['value'])}, which chance alone could give; the true gap could be "
+            f"anything up to {amount(metric, gap['range']['high'])}."
+        )
+    clearest, benefit = gap["clearest"], METRICS[metric].benefit(report["favourable"])
+    worse, better = (clearest[end] for end in (("higher", "lower") if benefit < 0 else ("lower", "higher")))
+    own, other = (level(metric, slice_entry(part, one)["metrics"][metric]["value"]) for one in (worse, better))
+    difference = clearest["difference"]
+    standing = "worst off" if gap["worst_off"] == worse else "worse off" if benefit else "lower"
+    text = (
+        f"{sentence_case(title)}: {group(worse)} is {standing}, "
+        f"at {own} against {other} for {group(better)}. With {sure} confidence that gap is between "
+        f"{amount(metric, difference['low'], unit=False)} and {amount(metric, difference['high'])}."
+    )
+    if benefit and gap["worst_off"] != worse:
+        entry = slice_entry(part, gap["worst_off"])
+        value = level(metric, entry["metrics"][metric]["value"])
+        text += (
+            f" {group(entry['slice'])} looks worst, at {value}, but is less sure with {counted(entry['rows'], 'row')}."
+        )
+    return text
+
+
+def _simpson(report: Part, metric: str) -> Iterator[str]:
+    def differs(places: list[tuple[str, Part]]) -> bool:
+        return any(gap.get("clearest") for _, part in places for gap in part["gaps"] if gap["metric"] == metric)
+
+    pooled = differs(list(parts({key: value for key, value in report.items() if key != "strata"})))
+    if pooled != differs(judged_parts(report)):
+        yield (
+            f"Over all rows together the groups differ in {TITLES[metric]}, but within no stratum is that sure: "
+            "it may come from which stratum people are in."
+            if pooled
+            else f"Over all rows together no gap in {TITLES[metric]} shows; pooling the strata hides it."
+        )
+
+
+def _impact(places: list[tuple[str, Part]]) -> Iterator[str]:
+    for name in ("impact_ratio", "scoring_ratio"):
+        ratios = [(place, one) for place, part in places for one in part["parity"] if one[name]["value"] is not None]
+        if ratios:
+            place, entry = min(ratios, key=lambda found: found[1][name]["high"])
+            ratio = entry[name]
+            side = "below" if ratio["high"] < 0.8 else "above" if ratio["low"] >= 0.8 else "not surely either side of"
+            where = f"{' × '.join(entry['by'])} {place}".strip()
+            yield f"The {TITLES[name]} by {where} is {interval(ratio)}, {side} the four-fifths mark of 0.8."
+            return
+
+
+def change_sentences(report: Part, first: str | None = None, opening: str = "The") -> Iterator[str]:
+    """What the second model changed, what that cost, and who lost. `first` is the metric that it aimed at."""
+    places = [(place, part) for place, part in parts(report) if "changes" in part]
+    if not places:
+        return
+    gaps = [
+        (place, part, change)
+        for place, part in places
+        for change in part["changes"]["gaps"]
+        if change["by"] == report["sensitive"] and change["range"]["value"] is not None
+    ]
+    first = first or key_metrics(report, places[-1][1])[0]
+    if aimed := [found for found in gaps if found[2]["metric"] == first]:
+        place, part, change = max(aimed, key=lambda found: abs(found[2]["range"]["value"]))
+        old, new = (gap_entry(one, first, change["by"]) or {} for one in (part["against"], part))
+        yield (
+            f"{opening} gap in {_title(first, place)} went from {amount(first, old['range']['value'], False)} to "
+            f"{amount(first, new['range']['value'])}, {_sureness(change['range'])}."
+        )
+    overall = report["changes"]["overall"]
+    if costs := [name for name in ("auc", "accuracy") if overall.get(name, {}).get("value") is not None]:
+        yield f"Overall, {series(f'{TITLES[name]} changed by {interval(overall[name], True)}' for name in costs)}."
+    skipped = (first, "tnr", "fnr", "above_median_rate")
+    if wider := [
+        (place, one) for place, _, one in gaps if one["range"]["value"] >= 0.005 and one["metric"] not in skipped
+    ]:
+        names = (f"{_title(one['metric'], place)} ({number(one['range']['value'], True)})" for place, one in wider)
+        yield f"Gaps that got wider: {series(names, 8)}. Where base rates differ, not all gaps can close at once."
+    yield from _losers(places)
+
+
+def _title(metric: str, place: str) -> str:
+    return f"{TITLES[metric]} {place}".strip()
+
+
+def _sureness(change: Part) -> str:
+    return "more than chance explains" if change["low"] * change["high"] > 0 else "a change that could be chance"
+
+
+def _losers(places: list[tuple[str, Part]]) -> Iterator[str]:
+    losses: dict[str, list[str]] = {}
+    for place, part in places:
+        for loss in part["changes"]["worse"]:
+            if loss["sure"]:
+                losses.setdefault(_title(loss["metric"], place), []).append(group(loss["slice"]))
+    if losses:
+        by_metric = "; ".join(f"in {title}, {series(names)}" for title, names in losses.items())
+        yield f"Surely worse off than before: {by_metric}."
+    else:
+        yield "No group is surely worse off than before."
+    levelled = [_title(one["metric"], place) for place, part in places for one in part["changes"]["levelling_down"]]
+    if levelled:
+        yield f"Levelling down: a gap in {series(levelled)} narrowed although the worst-off group gained nothing."
+
+
+def setting_sentences(report: Part) -> Iterator[str]:
+    """What was audited, and under which assumptions."""
+    text = f"{counted(report['rows'], 'row')}."
+    if report.get("selected"):
+        text += f" Selected means {report['selected']}."
+    outcome = "favourable" if report["favourable"] else "the harm, and not being selected is favourable"
+    assumed = " (assumed; set favourable to 0 if it is a harm)" if report["favourable_assumed"] else ""
+    yield f"{text} Being selected is {outcome}{assumed}."
+    if unknown := [f"{name} for {counted(count, 'row')}" for name, count in report["unknown"].items() if count]:
+        yield f"Unknown: {series(unknown, 6)}, shown as the group (missing)."
+    adjustments = {"weighted": "survey weights", "clustered": "several rows from one person"}
+    if made := [text for key, text in adjustments.items() if report[key]]:
+        yield f"Intervals allow for {series(made)}."

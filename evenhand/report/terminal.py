@@ -1,0 +1,104 @@
+"""Results as text. Nothing from a user's file is read as markup."""
+
+import io
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from evenhand.core.errors import printable
+from evenhand.core.results import Figures
+from evenhand.fairness.slicing import slice_name
+from evenhand.report import sentences
+from evenhand.report.parts import Part, gap_entry, key_metrics, parts, slices_by
+from evenhand.report.wording import NO_VALUE, number
+
+LOG_WIDTH = 110
+MOST_SLICES, MOST_PARTS = 40, 12
+_COLOURS = {"pass": "bold blue", "fail": "bold red", "undecided": "bold yellow", None: "bold"}
+
+
+def console() -> Console:
+    screen = Console(markup=False, emoji=False, highlight=False)
+    if not screen.is_terminal:
+        screen.width = LOG_WIDTH
+    return screen
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text).replace("\n", "\\n"), style)
+
+
+def _table(headings: Sequence[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(_text(heading), justify="right" if index else "left", overflow="fold")
+    return table
+
+
+def _compact(found: Part) -> str:
+    if found["value"] is None:
+        return NO_VALUE
+    return f"{number(found['value'])} [{found['low']:.2f}, {found['high']:.2f}]"
+
+
+def say(screen: Console, lines: Iterable[str]) -> None:
+    for line in lines:
+        screen.print(_text(line), soft_wrap=not screen.is_terminal)
+
+
+def show_verdict(screen: Console, report: Part) -> None:
+    screen.print(_text(sentences.VERDICTS[report["verdict"]], _COLOURS[report["verdict"]]))
+    say(screen, (f"  {line}" for line in sentences.requirement_sentences(report)))
+
+
+def show_audit(screen: Console, report: Part) -> None:
+    say(screen, sentences.setting_sentences(report))
+    places = list(parts(report))
+    for place, part in places[:MOST_PARTS]:
+        screen.print()
+        screen.print(_slice_table(report, place, part, 4 if screen.width >= LOG_WIDTH else 2))
+    if len(places) > MOST_PARTS:
+        say(screen, [f"{len(places) - MOST_PARTS} more classes and strata are in the report."])
+    say(
+        screen,
+        [
+            f"In brackets: {100 * report['confidence']:g}% intervals. * too small or one class; x not counted in gaps.",
+            "",
+        ],
+    )
+    say(screen, [*sentences.finding_sentences(report), *sentences.change_sentences(report), ""])
+    show_verdict(screen, report)
+
+
+def _slice_table(report: Part, place: str, part: Part, columns: int) -> Table:
+    metrics = key_metrics(report, part)[:columns]
+    table = _table([place, "rows", *metrics])
+    for by in (entry["by"] for entry in part["parity"]):
+        entries = slices_by(part, by)
+        table.add_row(_text(" × ".join(by), "bold"))
+        for entry in entries[:MOST_SLICES]:
+            marks = " *" * bool(entry["flags"]) + " x" * ("excluded" in entry)
+            cells = (_compact(entry["metrics"][name]) for name in metrics)
+            table.add_row(_text(f" {slice_name(entry['slice'])}{marks}"), f"{entry['rows']:,}", *map(Text, cells))
+        if len(entries) > MOST_SLICES:
+            table.add_row(_text(f" {len(entries) - MOST_SLICES} more in the report"))
+        gaps = (_compact((gap_entry(part, name, by) or {})["range"]) for name in metrics)
+        table.add_row(Text(" widest gap"), "", *map(Text, gaps), style="italic")
+    return table
+
+
+def audit_text(report: Part) -> str:
+    buffer = io.StringIO()
+    show_audit(Console(file=buffer, width=LOG_WIDTH, force_jupyter=False, force_terminal=False), report)
+    return buffer.getvalue()
+
+
+def show_figures(screen: Console, title: str, figures: Figures) -> None:
+    names = list(next(iter(figures.values())))
+    table = _table([title, *names])
+    for model, values in figures.items():
+        table.add_row(_text(model), *(number(values[name]) for name in names))
+    screen.print(table)

@@ -1,0 +1,49 @@
+"""What the agent's action means: a weight for each slice and label."""
+
+import numpy as np
+
+from evenhand.tabular.rows import Rows
+
+LIMIT = 3.0
+
+
+class Actions:
+    """An action has a number for each cell, and the cell's weight is its exponential.
+
+    For a ranking objective each class keeps its total weight, or the threshold would drift. For a decision
+    objective the reward itself watches the threshold, and weights are `signed`: below zero, a row is learned
+    with its label flipped, which is how far parity sometimes has to push.
+    """
+
+    def __init__(self, rows: Rows, *, signed: bool) -> None:
+        self.signed = signed
+        self._totals = rows.cell_totals()
+
+    def kamiran_calders(self) -> np.ndarray:
+        """The action that makes label and slice independent (Kamiran and Calders 2012)."""
+        totals = self._totals
+        expected = np.outer(totals.sum(axis=1), totals.sum(axis=0)) / totals.sum()
+        weights = np.divide(expected, totals, out=np.ones_like(totals), where=totals > 0).ravel()
+        return np.where(self.signed & (weights < 1), weights - 1, np.log(weights)).clip(-LIMIT, LIMIT)
+
+    def noise_shape(self) -> np.ndarray:
+        """A small cell moves the model less, so its weight is explored more boldly."""
+        scale = (self._totals.ravel() / self._totals.mean()).clip(min=0.02) ** -0.25
+        return np.diag(scale / np.exp(np.log(scale).mean()))
+
+    def weights(self, actions: np.ndarray) -> np.ndarray:
+        """Cell weights for one action or a batch. The rows' total weight never changes."""
+        cells = actions.reshape(*actions.shape[:-1], -1, 2)
+        if self.signed:
+            weights = np.where(cells < 0, 1 + cells, np.exp(cells))
+            weights *= self._totals.sum() / (abs(weights) * self._totals).sum(axis=(-2, -1), keepdims=True)
+        else:
+            weights = np.exp(cells)
+            weights *= self._totals.sum(axis=0) / (weights * self._totals).sum(axis=-2, keepdims=True)
+        return weights.reshape(actions.shape)
+
+
+def apply_weights(rows: Rows, cell_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The labels and sample weights to fit with. The rows' own weights multiply in."""
+    weights = cell_weights[rows.cell]
+    return rows.label != (weights < 0), abs(weights) * rows.weight

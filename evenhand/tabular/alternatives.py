@@ -1,0 +1,102 @@
+"""Models that a search tried, each measured in the same way."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.fairness.predictions import Predictions
+from evenhand.tabular.headline import DIGITS, headline
+from evenhand.tabular.learners import log_odds
+from evenhand.tabular.objectives import Judge
+from evenhand.tabular.rows import Rows
+from evenhand.tabular.trainer import Curve, Trainer
+
+BASELINE, KAMIRAN_CALDERS, AGENT = "baseline", "Kamiran-Calders", "policy gradient"
+RESAMPLES = 100
+# A model has collapsed when its rarer decision is this much rarer than the baseline's.
+COLLAPSE = 0.1
+
+
+@dataclass
+class Alternative:
+    method: str
+    weights: np.ndarray
+    model: Any
+    logits: np.ndarray
+    fairness_weight: float | None = None
+    curve: Curve = field(default_factory=list)
+    performance: float = np.nan
+    gap: float = np.nan
+    gap_error: float | None = None
+    collapsed: bool = False
+
+
+def predictions_on(rows: Rows, score: np.ndarray | None, decision: np.ndarray) -> Predictions:
+    slices = pd.Categorical.from_codes(rows.slice, pd.Index(range(len(rows.slice_names))).astype("str"))
+    return Predictions({"slice": slices}, rows.label, score, decision, rows.weight)
+
+
+class Bench:
+    """Fits alternatives and measures them on validation rows. Without any, it uses the reward's own scores."""
+
+    def __init__(self, trainer: Trainer, validation: Rows | None) -> None:
+        self.trainer, self.objective, self._validation = trainer, trainer.objective, validation
+        self.rows = trainer.rows if validation is None else validation
+        self._judge = Judge(self.objective, self.rows, as_reward=False)
+        self.tried: list[Alternative] = []
+        self.baseline = self._add(BASELINE, trainer.uniform)
+        self._add(KAMIRAN_CALDERS, trainer.actions.weights(trainer.actions.kamiran_calders()))
+
+    def try_weight(self, fairness_weight: float, *, refine: bool = False) -> Alternative:
+        weights, curve = self.trainer.learn(fairness_weight, refine=refine)
+        alternative = self._add(AGENT, weights)
+        alternative.fairness_weight, alternative.curve = fairness_weight, curve
+        return alternative
+
+    def _add(self, method: str, weights: np.ndarray) -> Alternative:
+        model = self.trainer.fit(weights)
+        if self._validation is not None or self.trainer.is_linear:
+            logits = log_odds(model, self.rows)
+        else:
+            logits = self.trainer.refit.logits(weights[None])[0]
+        alternative = Alternative(method, weights, model, logits)
+        alternative.performance, alternative.gap = self._judge(logits[None])[0].tolist()
+        self.tried.append(alternative)
+        alternative.collapsed = self._has_collapsed(alternative, self.tried[0])
+        return alternative
+
+    def _has_collapsed(self, alternative: Alternative, baseline: Alternative) -> bool:
+        def rarer_share(logits: np.ndarray) -> float:
+            selected = np.average(self.objective.margins(logits) >= 0, weights=self.rows.weight)
+            return float(min(selected, 1 - selected))
+
+        own, before = rarer_share(alternative.logits), rarer_share(baseline.logits)
+        if self.objective.is_about_decisions:
+            return own <= COLLAPSE * before
+        return own < COLLAPSE * before or alternative.performance - 0.5 <= COLLAPSE * (baseline.performance - 0.5)
+
+    def add_errors(self, alternatives: list[Alternative]) -> None:
+        """Each gap's standard error, from a Poisson bootstrap over people that all of them share."""
+        rng, logits = np.random.default_rng(self.trainer.seed), np.array([one.logits for one in alternatives])
+        unit = np.unique(self.rows.unit, return_inverse=True)[1]
+        gaps = []
+        for _ in range(RESAMPLES):
+            drawn = np.repeat(np.arange(len(unit)), rng.poisson(1.0, unit.max() + 1)[unit])
+            if len(np.unique(self.rows.label[drawn])) == 2:
+                resample = replace(self.rows, features=unit).take(drawn)
+                gaps.append(Judge(self.objective, resample, as_reward=False)(logits[:, drawn])[:, 1])
+        for alternative, error in zip(alternatives, np.nanstd(gaps, axis=0), strict=True):
+            alternative.gap_error = float(error)
+
+    def record(self, alternative: Alternative) -> dict[str, Any]:
+        decision = self.objective.margins(alternative.logits) >= 0
+        return {
+            "method": alternative.method,
+            "fairness_weight": alternative.fairness_weight,
+            "gap": round(alternative.gap, DIGITS),
+            "gap_error": None if alternative.gap_error is None else round(alternative.gap_error, DIGITS),
+            "collapsed": alternative.collapsed,
+            **headline(predictions_on(self.rows, alternative.logits, decision)),
+        }

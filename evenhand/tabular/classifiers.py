@@ -1,0 +1,60 @@
+"""The classifier and the objective that a configuration names."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from evenhand.core.errors import InputError, did_you_mean
+from evenhand.core.plugins import import_object
+from evenhand.tabular.learners import seeded
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.settings import LOGISTIC_REGRESSION, ModelSettings, ReweighSettings
+
+
+def make_classifier(settings: ModelSettings, seed: int) -> Any:
+    kind = import_object(settings.class_path)
+    if not (inspect.isclass(kind) and all(hasattr(kind, name) for name in ("fit", "predict", "get_params"))):
+        raise InputError(f"model.class: {settings.class_path} is not a scikit-learn classifier.")
+    # scikit-learn's 100 iterations are too few for most one-hot tables.
+    params = {"max_iter": 1000} if settings.class_path == LOGISTIC_REGRESSION else {}
+    params |= {name: _nested(value, seed) for name, value in (settings.params or {}).items()}
+    known = inspect.signature(kind).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
+    for name in params:
+        if name not in known and not takes_any:
+            raise InputError(f"model.params: {kind.__name__} has no parameter {name!r}. {did_you_mean(name, known)}")
+    with blaming_the_model(settings):
+        model: Any = kind(**params)
+        if hasattr(model, "_parameter_constraints"):
+            model._validate_params()
+    if not is_classifier(model):
+        raise InputError(f"model.class: {settings.class_path} is not a classifier.")
+    return seeded(model, seed)
+
+
+def _nested(value: Any, seed: int) -> Any:
+    """A parameter such as `estimator` may itself be a `class` with `params`."""
+    if isinstance(value, dict) and "class" in value and set(value) <= {"class", "params"}:
+        return make_classifier(ModelSettings.model_validate(value), seed)
+    return value
+
+
+@contextmanager
+def blaming_the_model(settings: ModelSettings) -> Iterator[None]:
+    """A classifier's own complaint about its parameters or the data is bad input, not a fault of ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{settings.class_path}: {error}") from None
+
+
+def make_objective(settings: ReweighSettings, threshold: float, selected_share: float | None = None) -> Objective:
+    gap: Any = settings.objective
+    if "." in gap and not callable(gap := import_object(gap)):
+        raise InputError(f"objective: {settings.objective} is not a function.")
+    return Objective(gap, settings.spread, threshold, selected_share)

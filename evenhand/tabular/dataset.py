@@ -1,0 +1,44 @@
+"""Data sets with a yes-or-no label."""
+
+from pathlib import Path
+
+import pandas as pd
+from pydantic import Field
+
+from evenhand.core.config import Text
+from evenhand.core.errors import InputError
+from evenhand.data.dataset import Dataset, build_dataset
+from evenhand.data.labels import read_complete, read_label
+from evenhand.data.numbers import read_weights
+from evenhand.data.spec import DatasetSpec, SplitSettings
+from evenhand.data.split import SPLITS
+from evenhand.data.table import Table
+
+
+class LabelledSpec(DatasetSpec):
+    label: Text
+    positive: Text | None = None
+    favourable: int | None = Field(None, ge=0, le=1)
+    weight: Text | None = None
+
+    def outcome_columns(self) -> list[str]:
+        return [self.label, *filter(None, [self.weight])]
+
+    def strata_column(self) -> str:
+        return "label"
+
+
+def prepare(spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int) -> Dataset:
+    dataset = build_dataset(spec, folder, _read_outcomes, shares, seed)
+    for split in SPLITS:
+        if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
+            raise InputError(f"the label {spec.label!r} has one class only in the {split} rows: too few examples.")
+    dataset.about["favourable"] = spec.favourable
+    return dataset
+
+
+def _read_outcomes(table: Table, spec: LabelledSpec) -> pd.DataFrame:
+    outcomes = pd.DataFrame({"label": read_label(table, spec.label, read_complete(table, spec.label), spec.positive)})
+    if spec.weight:
+        outcomes["weight"] = read_weights(table, spec.weight)
+    return outcomes

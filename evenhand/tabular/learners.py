@@ -1,0 +1,77 @@
+"""Fitting any classifier under weights, and reading its scores."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from evenhand.tabular.actions import apply_weights
+from evenhand.tabular.rows import Rows
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A clone in which every `random_state` that was left open is set."""
+    copy = clone(estimator)
+    params = copy.get_params()
+    open_seeds = [name for name in params if name.rpartition("__")[2] == "random_state" and params[name] is None]
+    return copy.set_params(**dict.fromkeys(open_seeds, seed))
+
+
+def split_pipeline(estimator: Any, rows: Rows) -> tuple[list[tuple[str, Any]], tuple[str, Any], Rows]:
+    """A pipeline's fitted transformers, its last step, and the rows as that step sees them.
+
+    Weights go to the last step only, so the rest needs fitting just once.
+    """
+    if type(estimator) is not Pipeline:
+        return [], ("", estimator), rows
+    steps = list(clone(estimator).steps)
+    while type(steps[-1][1]) is Pipeline:
+        outer, inner = steps.pop()
+        steps += [(f"{outer}-{name}", step) for name, step in inner.steps]
+    if len(steps) == 1:
+        return [], steps[0], rows
+    head = Pipeline(steps[:-1])
+    features = head.fit_transform(rows.features, np.array(rows.classes)[rows.label.astype(int)])
+    return head.steps, steps[-1], replace(rows, features=features)
+
+
+def fit_weighted(estimator: Any, rows: Rows, cell_weights: np.ndarray, seed: int) -> Any:
+    """A fitted clone. An estimator without `sample_weight` gets a seeded resample instead."""
+    positive, weight = apply_weights(rows, cell_weights)
+    features, labels = rows.features, np.array(rows.classes)[positive.astype(int)]
+    # Signed weights can flip a whole class away, which most classifiers refuse to fit.
+    model = clone(estimator) if len(np.unique(positive[weight > 0])) > 1 else DummyClassifier()
+    if (weight == 1).all():
+        return model.fit(features, labels)
+    if has_fit_parameter(model, "sample_weight"):
+        return model.fit(features, labels, sample_weight=weight)
+    drawn = _resample(weight, seed)
+    return model.fit(_safe_indexing(features, drawn), labels[drawn])
+
+
+def _resample(weight: np.ndarray, seed: int) -> np.ndarray:
+    """Systematic resampling: each row appears as often as its weight says, give or take one."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(weight))
+    marks = (np.arange(len(weight)) + rng.random()) * weight.sum() / len(weight)
+    return order[np.searchsorted(np.cumsum(weight[order]), marks, side="right").clip(max=len(weight) - 1)]
+
+
+def positive_chance(model: Any, features: Any, positive: Any = 1) -> np.ndarray:
+    """The model's probability of the positive label, or the logistic of its decision function."""
+    is_positive = np.asarray(model.classes_) == positive
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(features), dtype=float) @ is_positive
+    if hasattr(model, "decision_function"):
+        return special.expit(np.ravel(model.decision_function(features)) * (1.0 if is_positive[-1] else -1.0))
+    return (np.asarray(model.predict(features)) == positive).astype(float)
+
+
+def log_odds(model: Any, rows: Rows) -> np.ndarray:
+    return special.logit(positive_chance(model, rows.features, rows.classes[1]).clip(1e-9, 1 - 1e-9))

@@ -1,0 +1,161 @@
+"""What the agent is rewarded for, measured for a whole batch of candidates at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse, special
+
+from evenhand.fairness.metrics import CRITERIA
+from evenhand.fairness.summaries import COMPOSITE_POWER
+from evenhand.tabular.rows import Rows
+
+RANKING_OBJECTIVES = ("bpsn_auc", "bnsp_auc", "subgroup_auc", "composite", "worst_auc")
+DECISION_OBJECTIVES = ("demographic_parity", "equal_opportunity", "equalised_odds", "worst_accuracy")
+SPREADS: dict[str, Callable[..., np.ndarray]] = {"range": np.ptp, "std": np.std, "var": np.var}
+SCORE_BINS = 1024
+# In the reward, a slice's figure is drawn toward the mean as if it had this many more, average, rows.
+PRIOR_ROWS = 10.0
+SOFTNESS = 0.05
+
+Spread = Literal["range", "std", "var"]
+PlugIn = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A gap to close. Performance is accuracy where the gap is in decisions, and otherwise AUC.
+
+    People are selected from `threshold` up, or, given `selected_share`, from the top of the ranking.
+    """
+
+    gap: str | PlugIn = "bpsn_auc"
+    spread: Spread = "range"
+    threshold: float = 0.5
+    selected_share: float | None = None
+
+    @property
+    def is_about_decisions(self) -> bool:
+        return self.gap in DECISION_OBJECTIVES
+
+    @property
+    def is_a_spread(self) -> bool:
+        """Whether a perfect result is within reach. The others measure a shortfall from a perfect model."""
+        return self.gap not in ("composite", "worst_auc", "worst_accuracy")
+
+    @property
+    def performance_name(self) -> str:
+        return "accuracy" if self.is_about_decisions else "auc"
+
+    @property
+    def name(self) -> str:
+        return self.gap if isinstance(self.gap, str) else getattr(self.gap, "__name__", "plug-in")
+
+    def margins(self, logits: np.ndarray) -> np.ndarray:
+        """How far each row is above the cut."""
+        if self.selected_share is None:
+            return logits - logits.dtype.type(special.logit(self.threshold))
+        return logits - np.quantile(logits, 1 - self.selected_share, axis=-1, keepdims=True)
+
+
+class Judge:
+    """Performance and gap of candidates' log-odds on fixed rows.
+
+    As a reward, the figures are steadied: decisions are slightly soft and small slices count for less, so that
+    the agent does not chase single rows.
+    """
+
+    def __init__(self, objective: Objective, rows: Rows, *, as_reward: bool) -> None:
+        self._objective, self._rows, self._as_reward = objective, rows, as_reward
+        self._cell, self._totals = rows.cell, rows.cell_totals()
+        self._weight = None if (rows.weight == 1).all() else rows.weight
+        self._counts = np.bincount(self._cell, rows.weight > 0, self._totals.size).reshape(-1, 2)
+        places = (np.arange(len(rows)), self._cell)
+        self._membership = sparse.csr_array((rows.weight, places), shape=(len(rows), self._totals.size))
+
+    def __call__(self, logits: np.ndarray) -> np.ndarray:
+        """One row for each candidate: its performance and its gap."""
+        gap = self._objective.gap
+        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+            if self._objective.is_about_decisions:
+                return np.column_stack(self.of_decisions(self._decide(logits)))
+            performance, aucs = self._aucs(logits)
+            if callable(gap):
+                slices = np.array(self._rows.slice_names, dtype=object)[self._rows.slice]
+                label = self._rows.label.astype(int)
+                gaps = np.array([float(gap(label, special.expit(one, dtype=float), slices)) for one in logits])
+            elif gap == "composite":
+                means = [np.mean(auc**COMPOSITE_POWER, axis=1) ** (1 / COMPOSITE_POWER) for auc in aucs.values()]
+                gaps = 1 - np.mean([performance, *means], axis=0)
+            elif gap == "worst_auc":
+                gaps = 1 - aucs["subgroup_auc"].min(axis=1)
+            else:
+                gaps = self._spread(aucs[gap])
+        return np.column_stack([performance, gaps])
+
+    def _spread(self, values: np.ndarray) -> np.ndarray:
+        return SPREADS[self._objective.spread](values, axis=1)
+
+    def _steadied(self, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The slices that have a value. Without any, one column of ones: no gap."""
+        defined = counts > 0
+        if not defined.any():
+            return np.ones((len(values), 1))
+        values, counts = values[:, defined], counts[defined]
+        if not self._as_reward:
+            return values
+        mean = (values @ counts / counts.sum())[:, None]
+        return mean + (values - mean) * counts / (counts + PRIOR_ROWS)
+
+    def _decide(self, logits: np.ndarray) -> np.ndarray:
+        margins = self._objective.margins(logits)
+        if not self._as_reward:
+            return margins >= 0
+        width = SOFTNESS * logits.std(axis=1, keepdims=True) + 1e-12
+        return (0.5 + margins / (4 * width)).clip(0, 1)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def of_decisions(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each candidate's accuracy and gap, from its chance of selecting each row."""
+        selected = (decisions @ self._membership).reshape(len(decisions), -1, 2)
+        totals, counts = self._totals, self._counts
+        correct = selected[..., 1] + totals[:, 0] - selected[..., 0]
+        rates = {
+            "selection_rate": (selected.sum(axis=2) / totals.sum(axis=1), counts.sum(axis=1)),
+            "tpr": (selected[..., 1] / totals[:, 1], counts[:, 1]),
+            "fpr": (selected[..., 0] / totals[:, 0], counts[:, 0]),
+        }
+        if self._objective.gap == "worst_accuracy":
+            gap = 1 - self._steadied(correct / totals.sum(axis=1), counts.sum(axis=1)).min(axis=1)
+        else:
+            metrics = CRITERIA[self._objective.name]
+            gap = np.max([self._spread(self._steadied(*rates[name])) for name in metrics], axis=0)
+        return correct.sum(axis=1) / totals.sum(), gap
+
+    def _aucs(self, logits: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """AUCs from histograms of the scores, which needs no sort and errs in the fifth decimal place."""
+        histograms = np.array([self._histogram(one) for one in logits])
+        negatives, positives = histograms[:, :, 0], histograms[:, :, 1]
+        below = negatives.cumsum(axis=2) - negatives / 2
+        inside = np.einsum("csb,csb->cs", positives, below)
+        own_positives = np.einsum("csb,cb->cs", positives, below.sum(axis=1))
+        own_negatives = np.einsum("cb,csb->cs", positives.sum(axis=1), below)
+        (n, p), (n_count, p_count) = self._totals.T, self._counts.T
+        other_n, other_p = n_count.sum() - n_count, p_count.sum() - p_count
+        aucs = {
+            "subgroup_auc": (inside / (p * n), np.minimum(p_count, n_count)),
+            "bpsn_auc": ((own_negatives - inside) / ((p.sum() - p) * n), np.minimum(other_p, n_count)),
+            "bnsp_auc": ((own_positives - inside) / (p * (n.sum() - n)), np.minimum(p_count, other_n)),
+        }
+        overall = own_positives.sum(axis=1) / (p.sum() * n.sum())
+        return overall, {name: self._steadied(*auc) for name, auc in aucs.items()}
+
+    def _histogram(self, logits: np.ndarray) -> np.ndarray:
+        centred = logits - logits.mean()
+        size = np.abs(centred)
+        # Squashed into (-1, 1), so that a few extreme scores can't crowd the rest into one bin.
+        squashed = centred / (size + (size.mean() + 1e-12))
+        bins = ((squashed + 1) * (SCORE_BINS / 2 - 0.01)).astype(np.intp)
+        counts = np.bincount(self._cell * SCORE_BINS + bins, self._weight, self._totals.size * SCORE_BINS)
+        return counts.reshape(-1, 2, SCORE_BINS)

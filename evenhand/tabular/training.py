@@ -1,0 +1,136 @@
+"""From a data set to stored models. The commands and the stages share these functions."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from evenhand.core import storage
+from evenhand.core.errors import InputError
+from evenhand.core.journal import Journal
+from evenhand.core.model_store import save_model
+from evenhand.core.progress import progress, show_notes
+from evenhand.data.dataset import Dataset
+from evenhand.data.encoding import fit_encoder
+from evenhand.data.export import write_csv
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.tabular import explain
+from evenhand.tabular.alternatives import Bench
+from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
+from evenhand.tabular.learners import fit_weighted, positive_chance
+from evenhand.tabular.newton import is_plain_logistic
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, SEARCH_FORMAT, WEIGHTS_FILE, audit_settings
+from evenhand.tabular.rows import Rows
+from evenhand.tabular.search import frontier_weights, most_episodes, search
+from evenhand.tabular.settings import TabularParams, Training
+from evenhand.tabular.trainer import Trainer
+
+
+class Problem:
+    """A data set encoded for one classifier. The encoder sees the training rows only."""
+
+    def __init__(self, dataset: Dataset, settings: Training, seed: int) -> None:
+        self.dataset, self.settings, self.seed = dataset, settings, seed
+        self.classifier = make_classifier(settings.model, seed)
+        self.encoder = fit_encoder(dataset.features[dataset.mask("train")])
+        slices, names = dataset.slices()
+        weight = dataset.outcomes.get("weight", pd.Series(np.ones(len(dataset)))).to_numpy()
+        features, label = self.encoder.transform(dataset.features), dataset.outcomes["label"].to_numpy()
+        self.rows = Rows(features, label, slices, weight / weight.mean(), dataset.units, names)
+        self.train = self.part("train")
+
+    def part(self, split: str) -> Rows:
+        return self.rows.take(np.flatnonzero(self.dataset.mask(split)))
+
+    def objective(self) -> Objective:
+        """The search decides as the audit will."""
+        audit, share = audit_settings(self.dataset, self.settings), None
+        if audit.approval_rate is not None:
+            share = audit.approval_rate if audit.favoured else 1 - audit.approval_rate
+        elif audit.top_k is not None:
+            share = min(audit.top_k / self.dataset.mask("test").sum(), 1.0)
+        threshold = DEFAULT_THRESHOLD if audit.threshold is None else audit.threshold
+        if not 0 < threshold < 1:
+            raise InputError(f"decision.threshold is {threshold:g}, but the model's scores lie between 0 and 1.")
+        return make_objective(self.settings.reweigh, threshold, share)
+
+    def bench(self, advance: Callable[[], None], journal: Journal | None = None) -> Bench:
+        options: dict[str, Any] = {"n_jobs": -1, "journal": journal, "advance": advance}
+        trainer = Trainer(self.classifier, self.train, self.objective(), self.settings.reweigh, self.seed, **options)
+        return Bench(trainer, self.part("validation"))
+
+    def store(self, model: Any, folder: Path) -> None:
+        """The pipeline, and its score for every row, so that evaluation needs no model."""
+        about = {
+            "inputs": self.dataset.about["inputs"],
+            "sensitive": list(self.dataset.sensitive),
+            "data": self.dataset.about["files"],
+            "model": self.settings.model.model_dump(),
+            "seed": self.seed,
+        }
+        save_model(folder, Pipeline([("encode", self.encoder), ("classify", model)]), about)
+        scores = pd.DataFrame({"score": positive_chance(model, self.rows.features)})
+        storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
+
+
+def train_baseline(dataset: Dataset, settings: Training, seed: int, folder: Path) -> None:
+    problem = Problem(dataset, settings, seed)
+    with blaming_the_model(settings.model):
+        model = fit_weighted(problem.classifier, problem.train, np.ones(2 * len(problem.rows.slice_names)), seed)
+    problem.store(model, folder)
+
+
+def train_reweighted(dataset: Dataset, settings: Training, seed: int, folder: Path, checkpoint: Path) -> str:
+    """Return the search's outcome. After an interruption, the same call resumes from `checkpoint`."""
+    problem = Problem(dataset, settings, seed)
+    inputs = (problem.train, problem.part("validation"), settings.model_dump_json(), seed, storage.versions())
+    journal = Journal(checkpoint, joblib.hash(inputs))
+    episodes = most_episodes(settings.reweigh, is_plain_logistic(problem.classifier))
+    with progress("reweighting, episodes", episodes) as advance, blaming_the_model(settings.model):
+        bench = problem.bench(advance, journal)
+        choice = search(bench)
+    show_notes([f"on the validation rows: {choice.message}"])
+    problem.store(choice.chosen.model, folder)
+    weights, train = explain.weight_table(problem.train, choice.chosen.weights), dataset.part("train")
+    write_csv(folder / WEIGHTS_FILE, weights)
+    record = {
+        "format": SEARCH_FORMAT,
+        "outcome": choice.outcome,
+        "message": choice.message,
+        "settings": settings.reweigh.model_dump(),
+        "performance": bench.objective.performance_name,
+        "weights": weights.to_dict("records"),
+        "training_rows": len(problem.train),
+        "effective_sample_size": explain.effective_sample_size(problem.train, choice.chosen.weights),
+        "proxies": explain.proxies(train.features, train.sensitive).to_dict("records"),
+        "alternatives": [bench.record(one) | {"chosen": one is choice.chosen} for one in bench.tried],
+        "curve": choice.curve,
+    }
+    storage.write_json(folder / SEARCH_FILE, record)
+    journal.discard()
+    return choice.outcome
+
+
+def trace_frontier(dataset: Dataset, params: TabularParams, seed: int, path: Path) -> None:
+    problem = Problem(dataset, params, seed)
+    weights = params.frontier.fairness_weights
+    weights = frontier_weights(problem.objective()) if weights is None else weights
+    with (
+        progress("frontier, episodes", len(weights) * params.reweigh.episodes) as advance,
+        blaming_the_model(params.model),
+    ):
+        bench = problem.bench(advance)
+        for weight in weights:
+            bench.try_weight(weight)
+    records = [bench.record(one) for one in bench.tried]
+    if params.frontier.peers:
+        from evenhand.tabular.peers import peer_records
+
+        show_notes(["fitting fairlearn's mitigators, which can take minutes."])
+        records += peer_records(bench)
+    storage.write_json(path, {"format": SEARCH_FORMAT, "alternatives": records})

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Sets up .venv if needed and runs the pipeline. Arguments go to `dvc repro`.
+set -euo pipefail
+cd "$(dirname "$0")"
+source scripts/venv.sh
+
+# DVC needs a repository, which a downloaded archive is not.
+git rev-parse --git-dir >/dev/null 2>&1 || git init --quiet
+
+# DVC exits with 255 whatever failed, so a stage leaves its own status here.
+EVENHAND_STATUS_FILE="$(mktemp)"
+export EVENHAND_STATUS_FILE
+trap 'rm -f "$EVENHAND_STATUS_FILE"' EXIT
+
+status=0
+python -m stages.check
+dvc repro "$@" || status=$?
+[ -s "$EVENHAND_STATUS_FILE" ] && status="$(cat "$EVENHAND_STATUS_FILE")"
+
+# 1 and 3 are the gate's verdicts, which come after the report is written.
+case "$status" in
+  0) python -m stages.summary ;;
+  1 | 3) if [ -s "$EVENHAND_STATUS_FILE" ]; then python -m stages.summary; fi ;;
+esac
+exit "$status"

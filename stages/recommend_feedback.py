@@ -1,0 +1,17 @@
+"""Fine-tune the PPO policy on raters' preferences."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import FEEDBACK_SHEETS, RECOMMEND, load_track
+from evenhand.data.dataset import Dataset
+from evenhand.recommend.layout import Models
+from evenhand.recommend.settings import RecommendParams
+from evenhand.recommend.training import train_on_feedback
+
+
+def main() -> None:
+    params, seed = load_track(RecommendParams, "recommend")
+    train_on_feedback(Dataset.load(RECOMMEND.prepared), params, seed, Models(RECOMMEND.models), FEEDBACK_SHEETS)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,17 @@
+"""Train PPO against the reward model, with and without parity."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import RECOMMEND, load_track
+from evenhand.data.dataset import Dataset
+from evenhand.recommend.layout import Models
+from evenhand.recommend.settings import RecommendParams
+from evenhand.recommend.training import train_ppo
+
+
+def main() -> None:
+    params, seed = load_track(RecommendParams, "recommend")
+    train_ppo(Dataset.load(RECOMMEND.prepared), params, seed, Models(RECOMMEND.models))
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

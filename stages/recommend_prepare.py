@@ -1,0 +1,22 @@
+"""Read, check and split the data set."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import DATA, RECOMMEND, load_track
+from evenhand.core.progress import show_notes
+from evenhand.core.storage import output_folder
+from evenhand.data.spec import load_spec
+from evenhand.recommend.dataset import OfferSpec, prepare
+from evenhand.recommend.settings import RecommendParams
+
+
+def main() -> None:
+    params, seed = load_track(RecommendParams, "recommend")
+    source = DATA / params.dataset
+    dataset = prepare(load_spec(OfferSpec, source), source, params.split, seed)
+    show_notes(dataset.about["notes"])
+    with output_folder(RECOMMEND.prepared) as folder:
+        dataset.save(folder)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,17 @@
+"""Audit the baseline and the reweighted model."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import TABULAR, load_track
+from evenhand.data.dataset import Dataset
+from evenhand.tabular.evaluation import evaluate
+from evenhand.tabular.settings import TabularParams
+
+
+def main() -> None:
+    params, seed = load_track(TabularParams, "tabular")
+    models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
+    evaluate(Dataset.load(TABULAR.prepared), params, seed, models, TABULAR.plots / "frontier.json").save()
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,22 @@
+"""Read, check and split the data set."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import DATA, TABULAR, load_track
+from evenhand.core.progress import show_notes
+from evenhand.core.storage import output_folder
+from evenhand.data.spec import load_spec
+from evenhand.tabular.dataset import LabelledSpec, prepare
+from evenhand.tabular.settings import TabularParams
+
+
+def main() -> None:
+    params, seed = load_track(TabularParams, "tabular")
+    source = DATA / params.dataset
+    dataset = prepare(load_spec(LabelledSpec, source), source, params.split, seed)
+    show_notes(dataset.about["notes"])
+    with output_folder(TABULAR.prepared) as folder:
+        dataset.save(folder)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Sets up .venv if needed and runs every check. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")"
+source scripts/venv.sh
+
+ruff check .
+ruff format --check --quiet .
+mypy
+lint-imports
+pytest --numprocesses 2 --dist loadfile "$@"
