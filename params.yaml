@@ -52,7 +52,7 @@ recommend:
     remove_group_term: true
     simulated:
       comparisons: 8000
-      stereotype: 3.0
+      stereotype: 3.5
       acts_on: group  # or proxies
       real_difference: 0.0
   audit:

@@ -70,9 +70,8 @@ def evaluate(
     flags |= options.given(min_size=min_size, min_share=min_share)
     settings = load_groups(groups, flags | options.read_options(delimiter, decimal, encoding, sheet))
     columns = Columns(label, score, decision, positive, weight, person, within)
-    result = audit_table(
-        read_table(pred, settings), columns, settings, read_table(against, settings) if against else None
-    )
+    table, earlier = read_table(pred, settings), read_table(against, settings) if against else None
+    result = audit_table(table, columns, settings, earlier)
     show_notes(result["notes"])
     if report:
         storage.write_json(report, result)

@@ -32,5 +32,5 @@ def _train(config: Path, out: Path, *, reweigh: bool, episodes: int | None = Non
     terminal.show_figures(screen, "test rows", result["figures"])
     if verdict:
         terminal.show_verdict(screen, result["audit"])
-    terminal.say(screen, [f"Wrote {out / 'preds.csv'}, the model{' and its weights' if reweigh else ''}."])
+    terminal.say(screen, [f"Wrote the model{', its weights' * reweigh} and preds.csv to {out}."])
     return STATUS_OF_VERDICT[verdict or "pass"]

@@ -44,17 +44,32 @@ def judge(scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: Audi
             scope.place | _check(rule, measured, scope.measurement.rows, settings, fail_alpha)
             for scope, measured in places
         ]
+        verdict = combine(check["verdict"] for check in checks if check["verdict"])
         results.append(
             {
                 "rule": requirement.rule,
                 "metric": rule.name,
                 "kind": "ratio" if rule.is_ratio else "range",
                 "bound": rule.bound,
-                "verdict": combine(check["verdict"] for check in checks if check["verdict"]),
+                "verdict": verdict,
+                "rows_needed": _soonest_verdict(rule, checks) if verdict == "undecided" else None,
                 "checks": checks,
             }
         )
     return results
+
+
+def _soonest_verdict(rule: Rule, checks: list[dict[str, Any]]) -> int | None:
+    """One check that ends outside its bound is enough to fail, while a pass waits for them all."""
+    open_checks = [check for check in checks if "rows_needed" in check]
+    if failing := [check["rows_needed"] for check in open_checks if not _is_within(rule, check["value"])]:
+        return min(filter(None, failing), default=None)
+    needed = [check["rows_needed"] for check in open_checks]
+    return max(needed) if needed and all(needed) else None
+
+
+def _is_within(rule: Rule, value: float) -> bool:
+    return value >= rule.bound if rule.is_ratio else value <= rule.bound
 
 
 def _planned(
@@ -90,6 +105,7 @@ def _check(rule: Rule, measured: Measured, rows: int, settings: AuditSettings, f
         sizes = np.concatenate([part.size for part in parts])
         slices = np.concatenate([measured.counted(metric) for metric in rule.metrics])
         check["least_evidence"] = {"slice": measured.slices[slices[sizes.argmin()]], "size": float(sizes.min())}
+        check["fails_alone"] = _side(rule, _interval(rule, parts, settings.alpha, settings.alpha)) == "fail"
         check["rows_needed"] = _rows_needed(rule, parts, rows, settings.alpha, fail_alpha)
     return check
 
@@ -107,7 +123,7 @@ def _interval(rule: Rule, parts: Sequence[Estimates], alpha: float, fail_alpha: 
 def _side(rule: Rule, interval: Figure) -> str:
     if interval["value"] is None:
         return "undecided"
-    within = [end >= rule.bound if rule.is_ratio else end <= rule.bound for end in (interval["low"], interval["high"])]
+    within = [_is_within(rule, interval[end]) for end in ("low", "high")]
     return "pass" if all(within) else "undecided" if any(within) else "fail"
 
 

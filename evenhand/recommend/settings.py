@@ -38,7 +38,7 @@ class RaterSettings(Settings):
     taste: float = Field(1.0, ge=0)
     real_difference: float = Field(0.0, ge=0)
     noise: float = Field(1.0, gt=0)
-    stereotype: float = Field(2.0, ge=0)
+    stereotype: float = Field(3.5, ge=0)
     acts_on: Literal["group", "proxies"] = "group"
     biased_share: float = Field(0.75, gt=0, le=1)
 
@@ -46,7 +46,7 @@ class RaterSettings(Settings):
 class FeedbackSettings(Settings):
     source: Literal["simulated", "sheets"] = "simulated"
     updates: int = Field(60, ge=1, le=100_000)
-    kl_weight: float = Field(0.1, ge=0)
+    kl_weight: float = Field(0.15, ge=0)
     remove_group_term: bool = True
     simulated: RaterSettings = RaterSettings()
 

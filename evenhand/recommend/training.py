@@ -5,42 +5,43 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenhand.core import storage
+from evenhand.core.errors import listing
 from evenhand.core.progress import show_notes
 from evenhand.data.dataset import Dataset
+from evenhand.recommend.feedback import Feedback, gather_feedback
 from evenhand.recommend.layout import AGENT_FILE, CURVE_FILE, FEEDBACK_FILE, RECORD_FORMAT, Models
-from evenhand.recommend.network import load_network, save_policy
+from evenhand.recommend.network import Network, load_network, save_policy
 from evenhand.recommend.parity import held_slices
 from evenhand.recommend.ppo import Lesson, learn
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.world import ENCODER_FILE, World
 
 
+def ppo_lesson(train: World, params: RecommendParams) -> Lesson:
+    ppo = params.ppo
+    return Lesson(train.rewards, ppo.updates, ppo.learning_rate, ppo.entropy, params.parity, serve=params.serve)
+
+
+def feedback_lessons(feedback: Feedback, previous: Network, params: RecommendParams) -> dict[str, Lesson]:
+    settings, rate = params.feedback, params.ppo.learning_rate
+    lesson = Lesson(feedback.scores, settings.updates, rate, settings.kl_weight, params.parity, previous, params.serve)
+    return {"feedback": lesson, "feedback_unconstrained": replace(lesson, rewards=feedback.ordinary, parity=None)}
+
+
 def train_ppo(dataset: Dataset, params: RecommendParams, seed: int, models: Models) -> None:
-    train, ppo = World.load(models.baseline).take(dataset.mask("train")), params.ppo
+    train = World.load(models.baseline).take(dataset.mask("train"))
     held = held_slices(train.slice, params.parity)
     if loose := [name for index, name in enumerate(dataset.slices()[1]) if index not in held]:
-        show_notes([f"under parity.min_size training rows, so not held to parity: {', '.join(loose)}."])
-    lesson = Lesson(train.rewards, ppo.updates, ppo.learning_rate, ppo.entropy, params.parity, serve=params.serve)
+        show_notes([f"under parity.min_size training rows, so not held to parity: {listing(loose)}."])
+    lesson = ppo_lesson(train, params)
     _store(dataset, train, {"ppo": lesson, "ppo_unconstrained": replace(lesson, parity=None)}, seed, models)
 
 
 def train_on_feedback(dataset: Dataset, params: RecommendParams, seed: int, models: Models, sheets: Path) -> None:
-    from evenhand.recommend.feedback import gather_feedback  # scikit-learn, which the PPO stage can do without.
-
-    world, settings = World.load(models.baseline), params.feedback
-    feedback = gather_feedback(dataset, world, settings, sheets, seed)
-    previous = load_network(models.folder("ppo"))[0]
-    lesson = Lesson(
-        feedback.scores,
-        settings.updates,
-        params.ppo.learning_rate,
-        settings.kl_weight,
-        params.parity,
-        previous,
-        params.serve,
-    )
-    lessons = {"feedback": lesson, "feedback_unconstrained": replace(lesson, rewards=feedback.ordinary, parity=None)}
-    _store(dataset, world.take(dataset.mask("train")), lessons, seed, models, settings.source)
+    world = World.load(models.baseline)
+    feedback = gather_feedback(dataset, world, params.feedback, sheets, seed)
+    lessons = feedback_lessons(feedback, load_network(models.folder("ppo"))[0], params)
+    _store(dataset, world.take(dataset.mask("train")), lessons, seed, models, params.feedback.source)
     storage.write_json(models.folder("feedback") / FEEDBACK_FILE, {"format": RECORD_FORMAT, **feedback.record})
 
 

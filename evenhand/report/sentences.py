@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evenhand.core.errors import counted
-from evenhand.fairness.metrics import METRICS
+from evenhand.fairness.metrics import IMPACT_RATIOS, METRICS
 from evenhand.report.parts import Part, gap_entry, judged_parts, key_metrics, parts, place_of, slice_entry
 from evenhand.report.wording import TITLES, amount, group, interval, level, number, sentence_case, series
 
@@ -20,7 +20,11 @@ def requirement_sentences(report: Part) -> Iterator[str]:
         checks, verdict = requirement["checks"], requirement["verdict"]
         deciding = [check for check in checks if check["verdict"] == verdict] or checks
         sign = -1 if requirement["kind"] == "ratio" else 1
-        end = "low" if (verdict == "fail") == (sign == 1) else "high"
+        # The check nearest to failing, unless all lean to a pass: then the one furthest from it.
+        leans_out = any(
+            one["value"] is not None and sign * (one["value"] - requirement["bound"]) > 0 for one in deciding
+        )
+        end = "low" if leans_out == (sign == 1) else "high"
         check = max(deciding, key=lambda check: -9 if check[end] is None else sign * check[end])
         text = f"{requirement['rule']}: {verdict}."
         if check["value"] is not None:
@@ -29,21 +33,23 @@ def requirement_sentences(report: Part) -> Iterator[str]:
         if "reason" in check:
             text += f" {sentence_case(check['reason'])}."
         if "least_evidence" in check:
-            text += _why_undecided(check, deciding)
+            text += _why_undecided(check, requirement["rows_needed"])
         left_out = [f"{group(one['slice'])} ({one['reason']})" for check in checks for one in check["left_out"]]
         yield text + (f" Not counted: {series(left_out, 6)}." if left_out else "")
 
 
-def _why_undecided(check: Part, undecided: list[Part]) -> str:
+def _why_undecided(check: Part, needed: int | None) -> str:
     weakest = check["least_evidence"]
-    text = (
-        f" The interval reaches both sides of the limit. The least evidence is for {group(weakest['slice'])}, "
-        f"worth about {counted(round(weakest['size']), 'independent case')}."
+    text = " The interval reaches both sides of the limit."
+    if check["fails_alone"]:
+        text = " Alone this would fail, but the interval is widened because one of several checks can fail by chance."
+    text += (
+        f" The least evidence is for {group(weakest['slice'])}, worth about "
+        f"{counted(round(weakest['size']), 'independent case')}."
     )
-    needed = [one["rows_needed"] for one in undecided if "rows_needed" in one]
-    if None in needed:
+    if needed is None:
         return f"{text} The figure sits on the limit, so more rows alone may not settle it."
-    return f"{text} If the figures held, about {max(needed):,} rows{' there' * ('stratum' in check)} would settle it."
+    return f"{text} If the figures held, about {needed:,} rows{' a stratum' * ('stratum' in check)} would settle it."
 
 
 def finding_sentences(report: Part) -> Iterator[str]:
@@ -56,7 +62,8 @@ def finding_sentences(report: Part) -> Iterator[str]:
             yield _finding(report, *max(gaps, key=lambda found: (found[2]["range"]["low"], found[2]["range"]["value"])))
     if "strata" in report and metrics:
         yield from _simpson(report, metrics[0])
-    yield from _impact(places)
+    if not any(one["metric"] in IMPACT_RATIOS for one in report["requirements"]):
+        yield from _impact(places)
     flagged = [group(entry["slice"]) for entry in report["slices"] if entry["flags"]]
     if flagged:
         yield f"Too small, or with one class only, to judge alone: {series(flagged)}."
@@ -105,7 +112,7 @@ def _simpson(report: Part, metric: str) -> Iterator[str]:
 
 
 def _impact(places: list[tuple[str, Part]]) -> Iterator[str]:
-    for name in ("impact_ratio", "scoring_ratio"):
+    for name in IMPACT_RATIOS:
         ratios = [(place, one) for place, part in places for one in part["parity"] if one[name]["value"] is not None]
         if ratios:
             place, entry = min(ratios, key=lambda found: found[1][name]["high"])

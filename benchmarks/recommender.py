@@ -1,0 +1,161 @@
+"""The recommender's headline experiment, speed and coverage. python -m benchmarks.recommender [PART ...]"""
+
+import tempfile
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from stable_baselines3 import PPO
+
+from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
+from evenhand.data.dataset import Dataset
+from evenhand.data.spec import SplitSettings, load_spec
+from evenhand.recommend import ppo
+from evenhand.recommend.baselines import greedy, reference_policies
+from evenhand.recommend.dataset import OfferSpec, prepare
+from evenhand.recommend.environment import OfferEnv
+from evenhand.recommend.estimation import estimate_world
+from evenhand.recommend.evaluation import parity_differences
+from evenhand.recommend.feedback import gather_feedback, simulated_raters
+from evenhand.recommend.network import Network
+from evenhand.recommend.settings import FeedbackSettings, RaterSettings, RecommendParams
+from evenhand.recommend.synthetic import make_offers
+from evenhand.recommend.training import feedback_lessons, ppo_lesson
+from evenhand.recommend.value import Valuer
+from evenhand.recommend.world import World
+from evenhand.report.charts import PALETTE
+
+PARAMS = RecommendParams(dataset="")
+STRENGTH = RaterSettings().stereotype
+STRENGTHS = (0.0, 1.0, 2.0, STRENGTH, 5.0)
+FIGURE = Path(__file__).parent.parent / "docs" / "stereotype.png"
+METHODS = ("unconstrained", "parity alone", "Evenhand")
+
+
+@cache
+def loaded(name: str, seed: int) -> tuple[Dataset, World]:
+    dataset = prepare(load_spec(OfferSpec, DATA / name), data_folder(name), SplitSettings(), seed)
+    return dataset, estimate_world(dataset, PARAMS.reward_model, seed)[0]
+
+
+@cache
+def first_policy(name: str, seed: int) -> Network:
+    dataset, world = loaded(name, seed)
+    train = world.take(dataset.mask("train"))
+    return ppo.learn(train, ppo_lesson(train, PARAMS), seed).network
+
+
+@cache
+def fine_tuned(name: str, seed: int, method: str, raters: RaterSettings) -> tuple[float, float]:
+    """The parity gap on the test rows, and the gain in true preference over the policy before feedback."""
+    (dataset, world), before = loaded(name, seed), first_policy(name, seed)
+    settings = FeedbackSettings(simulated=raters, remove_group_term=method == "Evenhand")
+    lessons = feedback_lessons(gather_feedback(dataset, world, settings, Path(), seed), before, PARAMS)
+    lesson = lessons["feedback_unconstrained" if method == "unconstrained" else "feedback"]
+    is_test = dataset.mask("test")
+    chances = ppo.learn(world.take(dataset.mask("train")), lesson, seed).network.chances(world.contexts[is_test])
+    truth = simulated_raters(dataset, world, raters, seed).true_preference[is_test]
+    gain = ((chances - before.chances(world.contexts[is_test])) * truth).sum(axis=1).mean()
+    return max(parity_differences(chances, world.slice[is_test])), float(gain)
+
+
+def over_seeds(name: str, method: str, **raters: Any) -> np.ndarray:
+    return np.array([fine_tuned(name, seed, method, RaterSettings(**raters)) for seed in SEEDS]).T
+
+
+def headline() -> None:
+    kinds: dict[str, dict[str, Any]] = {
+        "on the group": {},
+        "through proxies": {"acts_on": "proxies"},
+        "on the group; preferences really differ": {"real_difference": 1.0},
+    }
+    table = []
+    for name in ("shopping", "demo_offers"):
+        for kind, raters in kinds.items():
+            unbiased = over_seeds(
+                name, "parity alone", stereotype=0.0, real_difference=raters.get("real_difference", 0.0)
+            )
+            results = {method: over_seeds(name, method, **raters) for method in METHODS}
+            kept = (f"{results[method][1].mean() / unbiased[1].mean():.0%}" for method in METHODS[1:])
+            table.append([name, kind, *(mean_and_error(results[method][0]) for method in METHODS), *kept])
+    headings = [*(f"gap, {method}" for method in METHODS), *(f"gain kept, {method}" for method in METHODS[1:])]
+    print_table(["data", "simulated stereotype", *headings], table)
+
+
+def strength() -> None:
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    for axes, name in zip(figure.subplots(1, 2, sharey=True), ("shopping", "demo_offers"), strict=True):
+        for method, colour, marker in (("unconstrained", PALETTE[1], "s"), ("Evenhand", PALETTE[0], "o")):
+            gaps = np.array([over_seeds(name, method, stereotype=value)[0] for value in STRENGTHS])
+            errors = gaps.std(axis=1, ddof=1) / len(SEEDS) ** 0.5
+            axes.errorbar(STRENGTHS, gaps.mean(axis=1), errors, color=colour, marker=marker, label=method)
+        axes.axhline(0.05, color="#555555", ls=":", lw=1)
+        axes.set(title=name, xlabel="strength of the simulated stereotype (log-odds)", ylabel="parity gap, test rows")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.label_outer()
+    axes.legend(frameon=False)
+    figure.savefig(FIGURE, dpi=110, metadata={"Software": None})
+
+
+def speed() -> None:
+    table = []
+    for name in ("demo_offers", "coupons"):
+        dataset, world = loaded(name, 0)
+        train, test = (world.take(dataset.mask(split)) for split in ("train", "test"))
+        default = PPO("MlpPolicy", OfferEnv(train.contexts, train.rewards), seed=0, device="cpu")
+        default.learn(2048)
+        theirs = 8192 / seconds(partial(default.learn, 8192))
+        rewards = test.cautious(test.rewards)
+        values = {
+            key: (one * rewards).sum(axis=1).mean()
+            for key, one in reference_policies(train, test, PARAMS.parity).items()
+        }
+        for updates in (PARAMS.ppo.updates, 300):
+            lesson, learned = replace(ppo_lesson(train, PARAMS), updates=updates), []
+            took = seconds(lambda: learned.append(ppo.learn(train, lesson, 0)))  # noqa: B023
+            value = (learned[0].network.chances(test.contexts) * rewards).sum(axis=1).mean()
+            ours = updates * ppo.CUSTOMERS * ppo.STEPS / took
+            share = (value - values["constant"]) / (values["lp_optimum"] - values["constant"])
+            table.append(
+                [
+                    name,
+                    updates,
+                    f"{took:.1f} s",
+                    f"{ours:,.0f}",
+                    f"{theirs:,.0f}",
+                    f"{ours / theirs:.0f}×",
+                    f"{share:.0%}",
+                ]
+            )
+    print_table(["data", "updates", "time", "steps/s", "default PPO", "faster by", "share of the LP's gain"], table)
+
+
+def value_trials(trials: int, rows: int, logged_propensities: bool) -> pd.Series:
+    """How often each estimator's interval holds the greedy policy's true value, over fresh synthetic logs."""
+    spec, hits = load_spec(OfferSpec, DATA / "demo_offers"), []
+    if not logged_propensities:
+        spec = spec.model_copy(update={"propensity": None, "drop": [*spec.drop, "propensity"]})
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(trials):
+            make_offers(rows, seed).to_csv(Path(folder) / spec.path[0], index=False)
+            dataset = prepare(spec, Path(folder), SplitSettings(), seed)
+            test = estimate_world(dataset, PARAMS.reward_model, seed)[0].take(dataset.mask("test"))
+            found = Valuer(dataset.part("test"), test).describe(greedy(test))
+            names = ("direct", "self_normalised", "doubly_robust")
+            hits.append({name: found[name]["low"] <= found["true_value"] <= found[name]["high"] for name in names})
+    return pd.DataFrame(hits).mean()
+
+
+def coverage() -> None:
+    print_table(
+        ["200 logs of 3,000 rows", "direct", "self-normalised", "doubly robust"],
+        ([f"{how} propensities", *value_trials(200, 3000, how == "logged")] for how in ("logged", "estimated")),
+    )
+
+
+if __name__ == "__main__":
+    run({"headline": headline, "strength": strength, "speed": speed, "coverage": coverage})

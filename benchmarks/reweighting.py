@@ -1,0 +1,184 @@
+"""Reweighting beside its peers, on test rows. python -m benchmarks.reweighting [PART ...]"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
+from evenhand.data.spec import load_spec
+from evenhand.tabular.alternatives import Bench, predictions_on
+from evenhand.tabular.dataset import LabelledSpec, prepare
+from evenhand.tabular.headline import headline
+from evenhand.tabular.learners import fit_weighted, log_odds, positive_chance
+from evenhand.tabular.peers import exponentiated_gradient, mixture_chance
+from evenhand.tabular.rows import Rows
+from evenhand.tabular.search import frontier_weights, search
+from evenhand.tabular.settings import LOGISTIC_REGRESSION, Training
+from evenhand.tabular.training import Problem
+
+BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
+EIGHT_BOUNDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
+
+
+def problem_for(name: str, seed: int, model: str = LOGISTIC_REGRESSION, **reweigh: Any) -> Problem:
+    settings = Training.model_validate({"model": {"class": model}, "reweigh": reweigh})
+    return Problem(
+        prepare(load_spec(LabelledSpec, DATA / name), data_folder(name), settings.split, seed), settings, seed
+    )
+
+
+def bench_for(problem: Problem) -> Bench:
+    return problem.bench(lambda: None)
+
+
+def tested(model: Any, test: Rows) -> dict[str, Any]:
+    score = positive_chance(model, test.features)
+    return headline(predictions_on(test, score, score >= 0.5))
+
+
+def _bpsn_rows(name: str, model: str) -> Iterator[list[Any]]:
+    results = []
+    for seed in SEEDS:
+        problem = problem_for(name, seed, model)
+        bench, test = bench_for(problem), problem.part("test")
+        choice, actions = search(bench), bench.trainer.actions
+        models = {
+            "baseline": bench.baseline.model,
+            "Kamiran-Calders": bench.tried[1].model,
+            "the same to the power 1.5": bench.trainer.fit(actions.weights(1.5 * actions.kamiran_calders())),
+            "Evenhand, defaults": choice.chosen.model,
+        }
+        results += [{"method": method, **tested(one, test)} for method, one in models.items()]
+        rewards = [point["reward"] for point in choice.curve if point["phase"] == choice.curve[0]["phase"]]
+        print(f"seed {seed}: {choice.outcome}; the reward rose from {rewards[0]:.4f} to {max(rewards):.4f}", flush=True)
+    frame = pd.DataFrame(results)
+    base = frame.auc[frame.method == "baseline"].to_numpy()
+    for method, one in frame.groupby("method", sort=False):
+        figures = (one.auc, base - one.auc, one.bpsn_range, one.accuracy, one.equalised_odds)
+        yield [method, *(mean_and_error(values, 4 if index < 3 else 3) for index, values in enumerate(figures))]
+
+
+def bpsn(name: str, model: str) -> None:
+    rows = list(_bpsn_rows(name, model))
+    print_table(
+        [f"{name}, {model.split('.')[-1]}", "AUC", "AUC lost", "BPSN range", "accuracy", "equalised odds"], rows
+    )
+
+
+class _RefitEverything:
+    """What the fast path replaces: a real fit on the training rows for every candidate."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def recentre(self, weights: np.ndarray) -> None:
+        """Nothing is approximated."""
+
+    def logits(self, weights: np.ndarray) -> np.ndarray:
+        classifier, train = self.problem.classifier, self.problem.train
+        return np.array([log_odds(fit_weighted(classifier, train, one, 0), train) for one in weights])
+
+
+def fast_path() -> None:
+    problem, table = problem_for("adult", 0), []
+    weight = problem.settings.reweigh.fairness_weight
+    for name in ("Newton steps", "refitting every candidate"):
+        trainer, found = bench_for(problem).trainer, []
+        if name != "Newton steps":
+            vars(trainer)["newton"] = _RefitEverything(problem)
+        took = seconds(lambda: found.append(trainer.fit(trainer.learn(weight, refine=False)[0])))  # noqa: B023
+        performance, gap = trainer.judge(log_odds(found[0], problem.train)[None])[0]
+        table.append([name, f"{took:.1f} s", f"{performance - weight * gap:.4f}"])
+    print_table(["Adult, 40 episodes of 24", "time", "the real fit's reward"], table)
+
+
+def frontier_time() -> None:
+    problem = problem_for("adult", 0, objective="demographic_parity")
+
+    def frontier() -> None:
+        bench = bench_for(problem)
+        for weight in frontier_weights(bench.objective):
+            bench.try_weight(weight)
+
+    peer = partial(exponentiated_gradient, problem.classifier, problem.train, "demographic_parity")
+    ours, theirs = seconds(frontier), sum(seconds(partial(peer, bound)) for bound in EIGHT_BOUNDS)
+    print_table(
+        ["Adult, demographic parity", "Evenhand", "ExponentiatedGradient", "ratio"],
+        [["eight points", f"{ours:.1f} s", f"{theirs:.0f} s", f"{ours / theirs:.2f}"]],
+    )
+
+
+def _peer_points(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
+    test = problem.part("test")
+    for bound in (0.005, 0.02, 0.05):
+        mitigator = exponentiated_gradient(problem.classifier, problem.train, criterion, bound)
+        yield f"ExponentiatedGradient, bound {bound}", mixture_chance(mitigator, test.features)
+    yield from _oxonfair(problem, bench, criterion)
+
+
+def _oxonfair(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Both ways: with the attribute at decision time, and with the attribute inferred from the features."""
+    try:
+        import oxonfair
+    except ImportError:
+        return
+    from sklearn.linear_model import LogisticRegression
+
+    measures = oxonfair.group_metrics
+    limit = measures.pos_pred_rate.max_diff if criterion == "demographic_parity" else measures.equalized_odds_max
+    fitting, test = problem.part("validation"), problem.part("test")
+    guesser = LogisticRegression(max_iter=1000).fit(problem.train.features, problem.train.slice)
+    for how, inferred in (("uses the attribute", False), ("infers it", guesser)):
+        data = oxonfair.DataDict(fitting.label.astype(int), fitting.features, fitting.slice)
+        predictor = oxonfair.FairPredictor(bench.baseline.model, data, inferred_groups=inferred)
+        predictor.fit(measures.accuracy, limit, 0.02)
+        yield (
+            f"OxonFair, {how}",
+            np.asarray(predictor.predict(oxonfair.DataDict(test.label.astype(int), test.features, test.slice)), float),
+        )
+
+
+def trade_off(name: str, criterion: str) -> None:
+    """Each peer's mean test gap, and our frontier's accuracy at that gap, by interpolation between mean points."""
+    ours, peers = [], []
+    for seed in SEEDS:
+        problem = problem_for(name, seed, objective=criterion, max_loss=None)
+        bench, test = bench_for(problem), problem.part("test")
+        for weight in (0.0, *frontier_weights(bench.objective), 0.35, 0.4, 0.7):
+            found = bench.try_weight(weight)
+            ours.append({"seed": seed, "weight": weight, "collapsed": found.collapsed, **tested(found.model, test)})
+        for method, chance in _peer_points(problem, bench, criterion):
+            peers.append({"method": method, **headline(predictions_on(test, None, chance))})
+    frame = pd.DataFrame(ours)
+    frame = frame[~frame.groupby("weight").collapsed.transform("any")]
+    gaps = frame.groupby("weight")[criterion].mean().sort_values()
+    accuracy = frame.pivot(index="seed", columns="weight", values="accuracy")[gaps.index]
+    table = []
+    for method, peer in pd.DataFrame(peers).groupby("method", sort=False):
+        gap = peer[criterion].mean()
+        matched = np.array([np.interp(gap, gaps, row) for row in accuracy.to_numpy()])
+        result = [mean_and_error(matched, 4), mean_and_error(matched - peer.accuracy, 4)]
+        if gap < gaps.iloc[0]:
+            result = [f"out of reach: our least gap is {gaps.iloc[0]:.3f}, at {matched.mean():.4f}", ""]
+        table.append([method, mean_and_error(peer[criterion]), mean_and_error(peer.accuracy, 4), *result])
+    print_table([f"{name}, {criterion}", "gap", "accuracy", "ours at that gap", "ours less theirs"], table)
+
+
+if __name__ == "__main__":
+    run(
+        {
+            "adult": partial(bpsn, "adult", LOGISTIC_REGRESSION),
+            "boosting": partial(bpsn, "adult", BOOSTING),
+            "compas": partial(bpsn, "compas", LOGISTIC_REGRESSION),
+            **{
+                f"{name}-{criterion}": partial(trade_off, name, criterion)
+                for name in ("compas", "adult")
+                for criterion in ("demographic_parity", "equalised_odds")
+            },
+            "fast-path": fast_path,
+            "frontier-time": frontier_time,
+        }
+    )
