@@ -16,7 +16,7 @@ tabular:
   reweigh:
     objective: bpsn_auc  # or demographic_parity, equal_opportunity, equalised_odds, ...
     spread: range  # or std, var
-    fairness_weight: 0.3  # reward = performance - fairness_weight * gap
+    fairness_weight: 0.25  # reward = performance - fairness_weight * gap
     tolerance: null  # a gap to stay under; replaces fairness_weight
     margin: 1.0
     max_loss: 0.05

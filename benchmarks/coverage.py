@@ -32,7 +32,7 @@ def rates() -> None:
     results = {}
     for count, size, rate, shape in product((2, 8, 50), (20, 200, 5000, "20 to 5,000"), (0.02, 0.4), SHAPES):
         sizes = np.full(count, size) if isinstance(size, int) else np.geomspace(5000, 20, count).round().astype(int)
-        results[count, size, rate, shape] = rate_trials(SHAPES[shape](count, rate), sizes, 2000, resamples=200)
+        results[count, size, rate, shape] = rate_trials(SHAPES[shape](count, rate), sizes, 4000, resamples=200)
     table = pd.DataFrame(results).T
     shown = [key for key in results if key[2] == 0.4 and key[1] in (20, 200, 5000) and key[3] != "spread evenly"]
     print_table(
@@ -50,7 +50,7 @@ def rates() -> None:
     worst |= {name: table[name].idxmax() for name in ("wrong_pass", "wrong_fail")}
     print_table(
         [f"worst of {len(table)} settings", "share", "slices, rows, rate, truth"],
-        ([name, f"{results[key][name]:.3f}", key] for name, key in worst.items()),
+        ([name, f"{results[key][name]:.3f}", ", ".join(map(str, key))] for name, key in worst.items()),
     )
 
 

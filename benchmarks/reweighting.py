@@ -1,11 +1,12 @@
 """Reweighting beside its peers, on test rows. python -m benchmarks.reweighting [PART ...]"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
 from evenhand.data.spec import load_spec
@@ -20,14 +21,18 @@ from evenhand.tabular.settings import LOGISTIC_REGRESSION, Training
 from evenhand.tabular.training import Problem
 
 BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
+TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
 EIGHT_BOUNDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
+Peer = Callable[[Problem, Bench, str], Iterator[tuple[str, np.ndarray]]]
 
 
-def problem_for(name: str, seed: int, model: str = LOGISTIC_REGRESSION, **reweigh: Any) -> Problem:
+def problem_for(
+    name: str, seed: int, model: str = LOGISTIC_REGRESSION, sensitive: list[str] | None = None, **reweigh: Any
+) -> Problem:
     settings = Training.model_validate({"model": {"class": model}, "reweigh": reweigh})
-    return Problem(
-        prepare(load_spec(LabelledSpec, DATA / name), data_folder(name), settings.split, seed), settings, seed
-    )
+    dataset = prepare(load_spec(LabelledSpec, DATA / name), data_folder(name), settings.split, seed)
+    dataset.sensitive = dataset.sensitive[sensitive or list(dataset.sensitive)]
+    return Problem(dataset, settings, seed)
 
 
 def bench_for(problem: Problem) -> Bench:
@@ -111,27 +116,25 @@ def frontier_time() -> None:
     )
 
 
-def _peer_points(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
+def _exponentiated_gradient(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
     test = problem.part("test")
     for bound in (0.005, 0.02, 0.05):
         mitigator = exponentiated_gradient(problem.classifier, problem.train, criterion, bound)
         yield f"ExponentiatedGradient, bound {bound}", mixture_chance(mitigator, test.features)
-    yield from _oxonfair(problem, bench, criterion)
 
 
 def _oxonfair(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
     """Both ways: with the attribute at decision time, and with the attribute inferred from the features."""
-    try:
-        import oxonfair
-    except ImportError:
-        return
-    from sklearn.linear_model import LogisticRegression
+    import oxonfair  # For this benchmark only: pip install oxonfair
 
     measures = oxonfair.group_metrics
     limit = measures.pos_pred_rate.max_diff if criterion == "demographic_parity" else measures.equalized_odds_max
     fitting, test = problem.part("validation"), problem.part("test")
     guesser = LogisticRegression(max_iter=1000).fit(problem.train.features, problem.train.slice)
-    for how, inferred in (("uses the attribute", False), ("infers it", guesser)):
+    # OxonFair 0.3 fails on a group that is never inferred, so only the others are offered to it.
+    guessed = np.flatnonzero(guesser.predict_proba(fitting.features).max(axis=0) > 2 / 3)
+    ways = {"uses the attribute": False, "infers it": lambda rows: guesser.predict_proba(rows)[:, guessed]}
+    for how, inferred in list(ways.items())[: 1 + bool(len(guessed))]:
         data = oxonfair.DataDict(fitting.label.astype(int), fitting.features, fitting.slice)
         predictor = oxonfair.FairPredictor(bench.baseline.model, data, inferred_groups=inferred)
         predictor.fit(measures.accuracy, limit, 0.02)
@@ -141,21 +144,21 @@ def _oxonfair(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[
         )
 
 
-def trade_off(name: str, criterion: str) -> None:
+def trade_off(peer_points: Peer, name: str, criterion: str, sensitive: list[str] | None) -> None:
     """Each peer's mean test gap, and our frontier's accuracy at that gap, by interpolation between mean points."""
     ours, peers = [], []
     for seed in SEEDS:
-        problem = problem_for(name, seed, objective=criterion, max_loss=None)
+        problem = problem_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None)
         bench, test = bench_for(problem), problem.part("test")
-        for weight in (0.0, *frontier_weights(bench.objective), 0.35, 0.4, 0.7):
-            found = bench.try_weight(weight)
-            ours.append({"seed": seed, "weight": weight, "collapsed": found.collapsed, **tested(found.model, test)})
-        for method, chance in _peer_points(problem, bench, criterion):
+        points = [*map(bench.try_weight, frontier_weights(bench.objective)), *map(bench.try_target, TARGETS)]
+        for point, found in enumerate(points):
+            ours.append({"seed": seed, "point": point, "collapsed": found.collapsed, **tested(found.model, test)})
+        for method, chance in peer_points(problem, bench, criterion):
             peers.append({"method": method, **headline(predictions_on(test, None, chance))})
     frame = pd.DataFrame(ours)
-    frame = frame[~frame.groupby("weight").collapsed.transform("any")]
-    gaps = frame.groupby("weight")[criterion].mean().sort_values()
-    accuracy = frame.pivot(index="seed", columns="weight", values="accuracy")[gaps.index]
+    frame = frame[~frame.groupby("point").collapsed.transform("any")]
+    gaps = frame.groupby("point")[criterion].mean().sort_values()
+    accuracy = frame.pivot(index="seed", columns="point", values="accuracy")[gaps.index]
     table = []
     for method, peer in pd.DataFrame(peers).groupby("method", sort=False):
         gap = peer[criterion].mean()
@@ -167,17 +170,22 @@ def trade_off(name: str, criterion: str) -> None:
     print_table([f"{name}, {criterion}", "gap", "accuracy", "ours at that gap", "ours less theirs"], table)
 
 
+def against(peer: Peer, name: str, sensitive: list[str] | None = None) -> None:
+    for criterion in ("demographic_parity", "equalised_odds"):
+        trade_off(peer, name, criterion, sensitive)
+
+
 if __name__ == "__main__":
     run(
         {
             "adult": partial(bpsn, "adult", LOGISTIC_REGRESSION),
             "boosting": partial(bpsn, "adult", BOOSTING),
             "compas": partial(bpsn, "compas", LOGISTIC_REGRESSION),
-            **{
-                f"{name}-{criterion}": partial(trade_off, name, criterion)
-                for name in ("compas", "adult")
-                for criterion in ("demographic_parity", "equalised_odds")
-            },
+            "fairlearn-compas": partial(against, _exponentiated_gradient, "compas"),
+            "fairlearn-adult": partial(against, _exponentiated_gradient, "adult"),
+            # One attribute: OxonFair's grid over six slices takes minutes and gigabytes for each fit.
+            "oxonfair-compas": partial(against, _oxonfair, "compas", ["race"]),
+            "oxonfair-adult": partial(against, _oxonfair, "adult", ["sex"]),
             "fast-path": fast_path,
             "frontier-time": frontier_time,
         }

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -40,3 +41,21 @@ def selections(**groups):
     """Rows from each group's (selected, size)."""
     rows = [(name, int(index < chosen)) for name, (chosen, size) in groups.items() for index in range(size)]
     return pd.DataFrame(rows, columns=["group", "y_pred"])
+
+
+def training_config(folder, data=(), **settings):
+    """A configuration beside a small copy of the synthetic loans."""
+    from evenhand.tabular.synthetic import make_loans
+
+    make_loans(2000).to_csv(folder / "loans.csv", index=False)
+    spec = {"path": "loans.csv", "label": "approved", "sensitive": ["sex", "ethnicity"], "drop": ["applicant_id"]}
+    (folder / "train.json").write_text(json.dumps({"data": spec | dict(data), **settings}))
+    return folder / "train.json"
+
+
+def evenhand(*arguments):
+    """Run a command in this process, and return its exit status."""
+    from evenhand.cli.app import run
+    from evenhand.core.exits import guarded
+
+    return guarded(lambda: run([str(argument) for argument in arguments]))

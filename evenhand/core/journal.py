@@ -25,12 +25,15 @@ class Journal:
             self._pending.extend(lines[1:])
         if self._pending:
             show_notes([f"resuming from {path}, which holds {len(self._pending)} finished steps."])
-        storage.write_text(path, "".join(f"{line}\n" for line in (key, *self._pending)))
+        self._opening = "".join(f"{line}\n" for line in (key, *self._pending))
 
     def step(self, compute: Callable[[], np.ndarray]) -> np.ndarray:
         if self._pending:
             return np.array(json.loads(self._pending.popleft()))
         result = np.asarray(compute(), dtype=float)
+        if self._path and self._opening:
+            storage.write_text(self._path, self._opening)
+            self._opening = ""
         if self._path:
             with self._path.open("a") as file:
                 file.write(json.dumps(result.tolist()) + "\n")

@@ -41,7 +41,10 @@ class Dataset:
         return (self.rows["split"] == split).to_numpy()
 
     def part(self, split: str) -> "Dataset":
-        frames = [getattr(self, name)[self.mask(split)].reset_index(drop=True) for name in _FRAMES]
+        return self.take(np.flatnonzero(self.mask(split)))
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        frames = [getattr(self, name).iloc[rows].reset_index(drop=True) for name in _FRAMES]
         return Dataset(*frames, about=self.about)  # type: ignore[misc]
 
     @property

@@ -110,5 +110,6 @@ def _parse_irregular(text: str, delimiter: str, source: str) -> Grid:
 
 def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str | None = None) -> Grid:
     widths = np.array([len(row) for row in rows], dtype=int)
-    refuse_too_wide(widths.max(initial=0), source)
-    return Grid(pd.DataFrame(rows, dtype="str").fillna(""), np.array(lines, dtype=int), widths, delimiter)
+    refuse_too_wide(width := widths.max(initial=0), source)
+    padded = [row + [""] * (width - len(row)) for row in rows]
+    return Grid(pd.DataFrame(padded, dtype="str"), np.array(lines, dtype=int), widths, delimiter)

@@ -23,9 +23,12 @@ def read_complete(table: Table, name: str) -> pd.Categorical:
 
 def is_binary(values: pd.Categorical) -> bool:
     keys = [value_key(value) for value in values.categories]
-    # Yes and no beside a third word are a slip, not three classes.
+    # Yes and no, or 0 and 1, beside a third word are a slip, not three classes.
     has_yes_and_no = len({TRUTH[key] for key in keys if key in TRUTH and key.isalpha() and len(key) > 1}) == 2
-    return len(keys) <= 2 or has_yes_and_no or (_all_truth(keys) and not {"0", "-1"} <= set(keys))
+    has_digits_and_word = {"0", "1"} <= set(keys) and not all(key.lstrip("-").isdigit() for key in keys)
+    return (
+        len(keys) <= 2 or has_yes_and_no or has_digits_and_word or (_all_truth(keys) and not {"0", "-1"} <= set(keys))
+    )
 
 
 def _all_truth(keys: list[str]) -> bool:

@@ -12,6 +12,8 @@ Figure = dict[str, Any]
 # How many events' worth of evidence the cautious prior variance counts for.
 PRIOR_EVENTS = 2.0
 FEW_EVENTS = 3.5
+# A continuity correction, in events. Without it, coverage dips to 92% at unlucky sizes; the usual 0.5 wastes width.
+CONTINUITY = 0.2
 
 
 class Estimate(NamedTuple):
@@ -78,7 +80,7 @@ class Estimates:
 
 def _wilson_lower(value: np.ndarray, size: np.ndarray, z: float) -> np.ndarray:
     # The usual formula, rationalised so that it is exactly 0 at 0.
-    shift = z * z / (2 * size)
+    value, shift = np.maximum(value - CONTINUITY / size, 0), z * z / (2 * size)
     return value**2 / (value + shift + np.sqrt(shift * (2 * value * (1 - value) + shift)))
 
 

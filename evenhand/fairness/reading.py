@@ -96,7 +96,10 @@ def _keys(values: pd.Categorical) -> set[str]:
 
 def _has_several_classes(outcomes: dict[str, pd.Categorical], columns: Columns) -> bool:
     """With a positive value, or with scores alone, a third value is a slip for `to_binary` to report."""
-    return not is_binary(next(iter(outcomes.values()))) and columns.positive is None and "decision" in outcomes
+    if columns.positive is not None or "decision" not in outcomes:
+        return False
+    # One score beside two-valued decisions is a yes-or-no model, whatever has crept into its labels.
+    return not is_binary(next(iter(outcomes.values()))) and not (columns.score and is_binary(outcomes["decision"]))
 
 
 def _binary(table: Table, columns: Columns, outcomes: dict[str, pd.Categorical]) -> dict[str, Any]:

@@ -93,9 +93,10 @@ def frontier_figure(details: Part) -> Figure:
     for axes, (across, up, title) in zip(figure.subplots(1, 3), views, strict=True):
         for method, colour in zip(methods, PALETTE, strict=False):
             tried = [one for one in search["alternatives"] if one["method"] == method]
+
             label = method + " (uses the attribute)" * any(one.get("uses_attribute") for one in tried)
             points = np.array([(one[across], one[up]) for one in tried], dtype=float).reshape(-1, 2)
-            style = _MARKERS.get(method, "o-")
+            style = _MARKERS.get(method, "o")
             axes.plot(*points.T, style, color=colour, ms=5, lw=1, label=label)
         for key, style, label in (("chosen", "o", "chosen"), ("collapsed", "x", "collapsed")):
             if marked := [(one[across], one[up]) for one in search["alternatives"] if one.get(key)]:

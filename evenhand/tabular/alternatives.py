@@ -15,6 +15,7 @@ from evenhand.tabular.trainer import Curve, Trainer
 
 BASELINE, KAMIRAN_CALDERS, AGENT = "baseline", "Kamiran-Calders", "policy gradient"
 RESAMPLES = 100
+FIRM_WEIGHT = 2.0
 # A model has collapsed when its rarer decision is this much rarer than the baseline's.
 COLLAPSE = 0.1
 
@@ -26,6 +27,7 @@ class Alternative:
     model: Any
     logits: np.ndarray
     fairness_weight: float | None = None
+    target: float | None = None
     curve: Curve = field(default_factory=list)
     performance: float = np.nan
     gap: float = np.nan
@@ -53,6 +55,13 @@ class Bench:
         weights, curve = self.trainer.learn(fairness_weight, refine=refine)
         alternative = self._add(AGENT, weights)
         alternative.fairness_weight, alternative.curve = fairness_weight, curve
+        return alternative
+
+    def try_target(self, target: float) -> Alternative:
+        """The best performance at a training gap of `target`. It reaches trade-offs that no weight would pick."""
+        weights, curve = self.trainer.learn(FIRM_WEIGHT * self.objective.weight_scale, target, refine=False)
+        alternative = self._add(AGENT, weights)
+        alternative.target, alternative.curve = target, curve
         return alternative
 
     def _add(self, method: str, weights: np.ndarray) -> Alternative:
@@ -95,6 +104,7 @@ class Bench:
         return {
             "method": alternative.method,
             "fairness_weight": alternative.fairness_weight,
+            "target": alternative.target,
             "gap": round(alternative.gap, DIGITS),
             "gap_error": None if alternative.gap_error is None else round(alternative.gap_error, DIGITS),
             "collapsed": alternative.collapsed,

@@ -52,7 +52,7 @@ def evaluate(dataset: Dataset, settings: Training, seed: int, models: dict[str, 
 
 def _joined(searched: list[dict[str, Any]], frontier: list[dict[str, Any]]) -> list[dict[str, Any]]:
     def identity(one: dict[str, Any]) -> tuple[Any, ...]:
-        return one["method"], one.get("fairness_weight"), one.get("setting"), one["accuracy"]
+        return one["method"], one.get("fairness_weight"), one.get("target"), one.get("setting"), one["accuracy"]
 
     seen = set(map(identity, searched))
     joined = searched + [one for one in frontier if identity(one) not in seen]

@@ -45,6 +45,11 @@ class Objective:
         return self.gap not in ("composite", "worst_auc", "worst_accuracy")
 
     @property
+    def weight_scale(self) -> float:
+        """How much larger a fairness weight must be than for a range, to have a like effect."""
+        return {"range": 1, "std": 3, "var": 100}[self.spread] if self.is_a_spread else 4
+
+    @property
     def performance_name(self) -> str:
         return "accuracy" if self.is_about_decisions else "auc"
 

@@ -1,5 +1,6 @@
 """fairlearn's two mitigators, measured like our own alternatives."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,7 +26,9 @@ CONSTRAINTS = {
 def exponentiated_gradient(estimator: Any, train: Rows, criterion: str, bound: float) -> Any:
     constraint = CONSTRAINTS[criterion][0](difference_bound=bound)
     mitigator = reductions.ExponentiatedGradient(estimator, constraint)
-    return mitigator.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
+    # fairlearn's use of pandas draws hundreds of deprecation warnings that no user can act on.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return mitigator.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
 
 
 def mixture_chance(mitigator: Any, features: Any) -> np.ndarray:

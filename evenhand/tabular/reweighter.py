@@ -52,7 +52,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         *,
         objective: str | PlugIn = "bpsn_auc",
         spread: str = "range",
-        fairness_weight: float = 0.3,
+        fairness_weight: float = 0.25,
         tolerance: float | None = None,
         margin: float = 1.0,
         max_loss: float | None = 0.05,

@@ -9,10 +9,9 @@ from evenhand.tabular.alternatives import Alternative, Bench
 from evenhand.tabular.objectives import Judge, Objective
 from evenhand.tabular.settings import ReweighSettings
 
-FRONTIER_WEIGHTS = (0.03, 0.07, 0.12, 0.2, 0.3, 0.5, 1.0, 2.0)
-# A standard deviation is about a third of a range, and a variance far less.
-WEIGHT_SCALE = {"range": 1, "std": 3, "var": 100}
-BISECTIONS = 2
+FRONTIER_WEIGHTS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.5, 1.0, 2.0)
+# For a tolerance, the training gap is aimed this many standard errors under it.
+AIMS = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
 # A spread must shrink by this share, and any other gap by this amount, to count as helped.
 LEAST_SHARE, LEAST_AMOUNT = 0.1, 0.002
 
@@ -28,13 +27,12 @@ class Choice:
 
 
 def frontier_weights(objective: Objective) -> list[float]:
-    scale = WEIGHT_SCALE[objective.spread] if objective.is_a_spread else 4
-    return [round(scale * weight, 6) for weight in FRONTIER_WEIGHTS]
+    return [round(objective.weight_scale * weight, 6) for weight in FRONTIER_WEIGHTS]
 
 
 def most_episodes(settings: ReweighSettings, is_linear: bool) -> int:
     if settings.tolerance is not None:
-        return (len(FRONTIER_WEIGHTS) + BISECTIONS) * settings.episodes
+        return len(AIMS) * settings.episodes
     return settings.episodes + (0 if is_linear else settings.refit_episodes)
 
 
@@ -69,15 +67,8 @@ def _for_tolerance(bench: Bench, tolerance: float, margin: float) -> Choice:
     bench.add_errors(bench.tried)
     if bound(baseline) <= tolerance:
         return Choice(baseline, "already_met", f"The baseline already meets {goal}, and is kept.", [])
-    frontier = [bench.try_weight(weight) for weight in frontier_weights(bench.objective)]
-    bench.add_errors(frontier)
-    if enough := [one.fairness_weight or 0.0 for one in frontier if bound(one) <= tolerance]:
-        high = min(enough)
-        low = max((weight for weight in frontier_weights(bench.objective) if weight < high), default=0.0)
-        for _ in range(BISECTIONS):
-            between = bench.try_weight(middle := round((low + high) / 2, 6))
-            bench.add_errors([between])
-            low, high = (low, middle) if bound(between) <= tolerance else (middle, high)
+    targets = {float(f"{max(tolerance - aim * (baseline.gap_error or 0.0), 0):.3g}") for aim in AIMS}
+    bench.add_errors([bench.try_target(target) for target in sorted(targets, reverse=True)])
     if meeting := [one for one in bench.tried if bound(one) <= tolerance]:
         best = max(meeting, key=lambda one: one.performance)
         message = f"Of {len(bench.tried)} models, the best that meets {goal}, gave {_change(bench, best)}."
@@ -86,6 +77,8 @@ def _for_tolerance(bench: Bench, tolerance: float, margin: float) -> Choice:
     message = f"None of {len(bench.tried)} models meets {goal}, so the baseline is kept."
     if not closest.collapsed:
         message += f" The closest gave {_change(bench, closest)}; its standard error is {closest.gap_error:.3f}."
+    if bench.trainer.settings.max_loss is not None:
+        message += " With max_loss set to null, the search may give up more performance."
     return Choice(baseline, "not_met", message, closest.curve)
 
 

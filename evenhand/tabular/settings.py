@@ -30,7 +30,7 @@ class ReweighSettings(Settings):
 
     objective: Annotated[str, AfterValidator(_known_objective)] = "bpsn_auc"
     spread: Spread = "range"
-    fairness_weight: float = Field(0.3, ge=0)
+    fairness_weight: float = Field(0.25, ge=0)
     tolerance: float | None = Field(None, ge=0, le=1)
     margin: float = Field(1.0, ge=0)
     max_loss: float | None = Field(0.05, ge=0, le=1)

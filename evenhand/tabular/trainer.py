@@ -65,13 +65,13 @@ class Trainer:
     def fit(self, weights: np.ndarray) -> Any:
         return fit_weighted(self.estimator, self.rows, weights, self.seed)
 
-    def learn(self, fairness_weight: float, *, refine: bool) -> tuple[np.ndarray, Curve]:
-        """Cell weights, and the learning curve.
+    def learn(self, fairness_weight: float, target: float = 0.0, *, refine: bool) -> tuple[np.ndarray, Curve]:
+        """Cell weights, and the learning curve. Only the part of the gap above `target` costs reward.
 
         A model that is not linear starts from a linear stand-in's answer, which `refine` improves with real fits.
         """
         action, shape = self.actions.kamiran_calders(), self.actions.noise_shape()
-        run = partial(self.run, fairness_weight=fairness_weight)
+        run = partial(self.run, fairness_weight=fairness_weight, target=target)
         if self.newton is None:
             action, curve = run(self.refit, action, shape, self.settings.episodes, self.settings.candidates)
             return self.actions.weights(action), curve
@@ -93,6 +93,7 @@ class Trainer:
         episodes: int,
         candidates: int,
         fairness_weight: float,
+        target: float,
     ) -> tuple[np.ndarray, Curve]:
         def outcomes(weights: np.ndarray) -> np.ndarray:
             scorer.recentre(weights[0])
@@ -104,7 +105,8 @@ class Trainer:
             performance, gap = outcomes(self.actions.weights(actions)).T
             if not np.isfinite(gap).all():
                 raise InputError(f"the objective {self.objective.name} gave a value that is not a finite number.")
-            reward = performance - fairness_weight * gap - OVER_THE_LIMIT * (floor - performance).clip(min=0)
+            reward = performance - fairness_weight * (gap - target).clip(min=0)
+            reward -= OVER_THE_LIMIT * (floor - performance).clip(min=0)
             if len(actions) > 1:
                 self.advance()
             return np.column_stack([reward, performance, gap])

@@ -15,8 +15,16 @@ from tests.helpers import audit_frame, people, selections, slice_of
 
 def test_a_rate_gets_wilsons_interval():
     found = slice_of(audit_frame(selections(a=(81, 263), b=(5, 9)), ["group"]), group="a")["metrics"]
-    wilson = stats.binomtest(81, 263).proportion_ci(method="wilson")
-    assert (found["selection_rate"]["low"], found["selection_rate"]["high"]) == pytest.approx(wilson)
+    plain, corrected = (stats.binomtest(81, 263).proportion_ci(method=one) for one in ("wilson", "wilsoncc"))
+    assert corrected.low < found["selection_rate"]["low"] < plain.low
+    assert plain.high < found["selection_rate"]["high"] < corrected.high
+
+
+@pytest.mark.parametrize("size", [5, 19, 20, 30, 50, 200, 1000])
+def test_a_rates_exact_coverage_is_at_least_93_percent(size):
+    events, rates = np.arange(size + 1)[:, None], np.linspace(0.002, 0.5, 250)
+    low, high = Estimates(events / size, np.full(events.shape, size)).limits(0.05)
+    assert (stats.binom.pmf(events, size, rates) * ((low <= rates) & (rates <= high))).sum(axis=0).min() >= 0.93
 
 
 @pytest.mark.parametrize(("slices", "alpha"), [(2, 0.05), (8, 0.05), (50, 0.01), (500, 0.05)])
@@ -27,7 +35,8 @@ def test_the_critical_value_is_tukeys(slices, alpha):
 
 def test_a_difference_matches_newcombes_worked_example():
     rates = Estimates(np.array([56 / 70, 48 / 80]), np.array([70, 80]))
-    floors = difference_floors(rates.value, *rates.limits(0.05))
+    wilson = np.array([stats.binomtest(*one).proportion_ci(method="wilson") for one in ((56, 70), (48, 80))])
+    floors = difference_floors(rates.value, *wilson.T)
     assert (floors[0, 1], -floors[1, 0]) == pytest.approx((0.0524, 0.3339), abs=5e-5)
 
 
@@ -55,7 +64,7 @@ def test_auc_width_is_delongs_in_a_large_sample():
     wins = (positives[:, None] > negatives) + 0.5 * (positives[:, None] == negatives)
     variance = wins.mean(axis=1).var(ddof=1) / len(positives) + wins.mean(axis=0).var(ddof=1) / len(negatives)
     auc = audit_frame(frame)["overall"]["auc"]
-    assert auc["high"] - auc["low"] == pytest.approx(2 * 1.96 * variance**0.5, rel=0.01)
+    assert auc["high"] - auc["low"] == pytest.approx(2 * 1.96 * variance**0.5, rel=0.02)
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "auc"])

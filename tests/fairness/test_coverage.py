@@ -1,0 +1,52 @@
+"""Seeded simulations with known truth. benchmarks/coverage.py runs more of them, for longer."""
+
+import numpy as np
+import pytest
+
+from benchmarks.simulation import Scores, rate_trials, verdict_shares
+
+
+@pytest.mark.parametrize(
+    ("rates", "sizes"),
+    [
+        ([0.4] * 2, [20] * 2),
+        ([0.4] * 8, [200] * 8),
+        ([0.02] * 50, np.geomspace(20, 5000, 50).round()),
+        ([0.02, 0.17], [5000, 20]),
+        ([0.4, 0.55], [5000, 5000]),
+        (np.linspace(0.02, 0.17, 8), [200] * 8),
+    ],
+)
+def test_gap_intervals_cover_the_truth(rates, sizes):
+    found = rate_trials(np.array(rates), np.array(sizes, dtype=int), 1500)
+    assert found[["slice", "range", "ratio", "variance"]].min() >= 0.93
+    assert found[["wrong_pass", "wrong_fail"]].max() <= 0.05
+
+
+def test_the_bootstrap_misses_equal_groups_where_we_do_not():
+    found = rate_trials(np.full(8, 0.4), np.full(8, 200), 300, resamples=100)
+    assert found["bootstrap"] < 0.05
+    assert found["range"] >= 0.93
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        Scores(4, 300, base_rate=0.05, shift=0.5),
+        Scores(2, 200, shift=0.5, repeats=5),
+        Scores(2, 300, shift=0.3, paired=True),
+    ],
+    ids=["rare positives", "clustered", "paired"],
+)
+def test_whole_audits_cover_the_truth(scenario):
+    assert scenario.trials(300).min() >= 0.93
+
+
+def test_verdicts_decide():
+    assert verdict_shares([0.5, 0.5], 5000, "selection_rate=0.05", 100)["pass"] >= 0.9
+    assert verdict_shares([0.575, 0.425], 1000, "selection_rate=0.05", 100)["fail"] >= 0.9
+
+
+def test_a_gap_at_the_tolerance_is_seldom_decided():
+    shares = verdict_shares([0.5, 0.45], 3000, "selection_rate=0.05", 300)
+    assert max(shares["pass"], shares["fail"]) <= 0.05

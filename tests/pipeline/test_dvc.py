@@ -1,0 +1,202 @@
+"""The real `dvc`, in a temporary copy of the repository with a tiny parameter profile."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from evenhand import load_policy
+from evenhand.recommend.synthetic import make_offers
+from evenhand.tabular.synthetic import make_loans
+from tests.helpers import ROOT, evenhand
+
+TINY = {
+    "tabular.reweigh.episodes": 4,
+    "tabular.frontier.fairness_weights": [0.1, 1],
+    "recommend.ppo.updates": 4,
+    "recommend.feedback.updates": 4,
+    "recommend.feedback.simulated.comparisons": 500,
+}
+COPIED = [
+    "evenhand",
+    "stages",
+    "scripts",
+    "data",
+    ".dvc",
+    ".dvcignore",
+    ".gitignore",
+    "dvc.yaml",
+    "params.yaml",
+    "run.sh",
+]
+ENVIRONMENT = os.environ | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "DVC_NO_ANALYTICS": "1",
+    "COLUMNS": "200",
+    **{f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
+}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def run(self, *command, status=0):
+        done = subprocess.run(command, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def repro(self, *arguments):
+        """The stages that ran."""
+        return re.findall(r"Running stage '(\w+)'", self.run("dvc", "repro", *arguments))
+
+    def set(self, changes):
+        params = yaml.safe_load((self.folder / "params.yaml").read_text())
+        for path, value in changes.items():
+            *sections, key = path.split(".")
+            place = params
+            for section in sections:
+                place = place[section]
+            place[key] = value
+        (self.folder / "params.yaml").write_text(yaml.safe_dump(params))
+
+    def read(self, name):
+        return json.loads((self.folder / name).read_text())
+
+
+@pytest.fixture(scope="module")
+def reproduced(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pipeline") / "project"
+    folder.mkdir()
+    skip = shutil.ignore_patterns(
+        "__pycache__", "cache", "tmp", "prepared", "*.csv", "*.dvc", "adult.*", "config.local"
+    )
+    for name in COPIED:
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, folder / name, ignore=skip)
+        else:
+            shutil.copy(ROOT / name, folder)
+    # The tests' own environment stands in for .venv.
+    (folder / "scripts/venv.sh").write_text("")
+    make_loans(2000).to_csv(folder / "data/demo_loans/loans.csv", index=False)
+    make_offers(1500).to_csv(folder / "data/demo_offers/offers.csv", index=False)
+    project = Project(folder)
+    project.set(TINY)
+    project.printed = project.run("./run.sh")
+    project.run("git", "add", "--all")
+    project.run("git", "commit", "--quiet", "--message", "First run")
+    return project
+
+
+@pytest.fixture
+def project(reproduced, tmp_path):
+    return Project(shutil.copytree(reproduced.folder, tmp_path / "project"))
+
+
+def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(reproduced):
+    assert re.search(r"baseline +0\.\d+.*\nreweighted +0\.\d+(.|\n)*Report: +plots/report.html", reproduced.printed)
+    metrics = reproduced.read("metrics/recommend.json")
+    assert list(metrics) == ["constant", "ppo", "feedback", "feedback_unconstrained"]
+    assert metrics["constant"]["parity_gap"] == 0
+    assert metrics != reproduced.read("metrics/test/recommend.json")
+    page = (reproduced.folder / "plots/report.html").read_text()
+    assert all(part in page for part in ("Tabular classifier", "Recommender", "simulated feedback", "synthetic data"))
+    assert reproduced.repro() == []
+
+
+def test_metrics_and_plots_are_shown(project):
+    shown = project.run("dvc", "metrics", "show")
+    assert "reweighted.bpsn_range" in shown
+    assert "metrics/test" not in shown
+    project.run("dvc", "plots", "show")
+    page = (project.folder / "dvc_plots/index.html").read_text()
+    assert all(name in page for name in ("Reweighting reward", "Recommender parity gap", "slices.png", "offers.png"))
+
+
+def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
+    project.set({"tabular.reweigh.fairness_weight": 0.0})
+    assert project.repro() == ["tabular_reweigh", "tabular_evaluate", "tabular_page", "report", "gate"]
+    changed = project.run("dvc", "metrics", "diff")
+    assert "reweighted.bpsn_range" in changed
+    assert "baseline." not in changed
+
+
+def test_the_same_seed_gives_the_same_outputs(project):
+    assert len(project.repro("--force")) == 14
+    assert project.run("git", "diff", "--stat", "metrics") == ""
+
+    def outputs(text):
+        stages = yaml.safe_load(text)["stages"].values()
+        return [out for stage in stages for out in stage.get("outs", []) if not out["path"].endswith(".zip")]
+
+    assert outputs((project.folder / "dvc.lock").read_text()) == outputs(project.run("git", "show", "HEAD:dvc.lock"))
+
+
+def test_the_gate_fails_the_run_after_the_report_is_written(project):
+    project.set({"gate": True, "tabular.audit.require": ["base_rate=0.01"]})
+    assert "base_rate=0.01: fail" in project.run("./run.sh", status=1)
+    assert "base_rate=0.01: fail" in (project.folder / "plots/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"tabular.reweigh.episods": 3}, "Did you mean 'episodes'"),
+        ({"tabular.dataset": "adult"}, "Put it in data/adult/"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(project, change, message):
+    project.set(change)
+    printed = project.run("./run.sh", status=2)
+    assert message in printed
+    assert "Traceback" not in printed
+
+
+def test_a_queued_sweep(project):
+    sweep = "tabular.reweigh.fairness_weight=0,1"
+    project.run("dvc", "exp", "run", "tabular_evaluate", "--queue", "--set-param", sweep)
+    project.run("dvc", "exp", "run", "--run-all")
+    (project.folder / "table.csv").write_text(project.run("dvc", "exp", "show", "--csv"))
+    table = pd.read_csv(project.folder / "table.csv").set_index("tabular.reweigh.fairness_weight")
+    assert table["reweighted.bpsn_range"][1] < table["reweighted.bpsn_range"][0]
+
+
+def test_real_raters_sheets_reach_the_policy_and_it_serves_new_rows(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    assert evenhand("ask", "--out", "data/feedback/round1.csv", "--count", 300) == 0
+    sheet = pd.read_csv("data/feedback/round1.csv")
+    sheet.assign(choice=sheet[["option_a", "option_b"]].min(axis=1)).to_csv(
+        "data/feedback/round1.csv", sep=";", index=False
+    )
+    project.set({"recommend.feedback.source": "sheets", "recommend.feedback.updates": 15})
+    assert project.repro("recommend_page") == ["recommend_feedback", "recommend_evaluate", "recommend_page"]
+    assert "simulated" not in Path("plots/recommend/report.html").read_text().split("Provenance")[0]
+
+    rows = make_offers(200, seed=5)[["browsing", "years_as_customer", "trips_a_year", "balance", "monthly_spend"]]
+    before, after = (load_policy(f"models/recommend/{name}").chances(rows) for name in ("ppo", "feedback"))
+    assert after.cashback.mean() > before.cashback.mean() + 0.1
+    untidy = rows.assign(browsing=rows.browsing.str.upper()).rename(columns=str.title)
+    pd.testing.assert_frame_equal(load_policy("models/recommend/feedback").chances(untidy), after)
+    rows.assign(browsing="knitting", balance=None, id="007").to_csv("new.csv", index=False)
+    assert evenhand("recommend", "--model", "models/recommend/feedback", "--csv", "new.csv", "--out", "offers.csv") == 0
+    offers = pd.read_csv("offers.csv", dtype=str)
+    assert (len(offers), set(offers.id), offers.recommendation.isin(after.columns).all()) == (200, {"007"}, True)
+
+
+def test_an_experiment_switches_to_real_data(project, real_data):
+    for name in ("compas", "shopping"):
+        shutil.copytree(
+            real_data / name, project.folder / "data" / name, dirs_exist_ok=True, copy_function=shutil.copyfile
+        )
+    project.run("dvc", "exp", "run", "-S", "tabular.dataset=compas", "-S", "recommend.dataset=shopping")
+    assert project.read("metrics/tabular.json")["baseline"]["bpsn_range"] > 0.2
+    assert project.read("metrics/recommend.json")["constant"]["value"] == pytest.approx(0.445, abs=0.005)
+    page = (project.folder / "plots/report.html").read_text()
+    assert all(part in page for part in ("the baseline is kept", "Being selected is the harm", "Clothing"))

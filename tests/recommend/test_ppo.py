@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium.utils.env_checker import check_env
+
+from evenhand.recommend.baselines import reference_policies
+from evenhand.recommend.environment import BatchedOffers, OfferEnv
+from evenhand.recommend.evaluation import parity_differences
+from evenhand.recommend.ppo import Lesson, learn
+from evenhand.recommend.settings import ParitySettings
+from evenhand.recommend.world import World
+
+
+def lesson(world, parity, updates=40, **options):
+    return Lesson(world.rewards, updates, 0.015, 0.02, parity, **options)
+
+
+def gap(learned, world, serve="sample"):
+    return max(parity_differences(learned.network.chances(world.contexts, serve), world.slice))
+
+
+@pytest.fixture(scope="module")
+def fair(train):
+    return learn(train, lesson(train, ParitySettings(), 60), 0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_environment_keeps_gymnasiums_contract_and_its_batch_agrees():
+    contexts, rewards = np.arange(10.0)[:, None], np.arange(30.0).reshape(10, 3)
+    check_env(OfferEnv(contexts, rewards))
+    batch = BatchedOffers(OfferEnv(contexts, rewards), 50)
+    rows, actions = batch.reset()[:, 0].astype(int), np.arange(50) % 3
+    assert (batch.step(actions)[1] == rewards[rows, actions]).all()
+
+
+def test_ppo_nears_the_optimum_under_parity(demo, train, fair):
+    test = demo[1].take(demo[0].mask("test"))
+    policies = reference_policies(train, test, ParitySettings()) | {"ppo": fair.network.chances(test.contexts)}
+    value = {name: (chances * test.rewards).sum() for name, chances in policies.items()}
+    assert value["ppo"] - value["constant"] > 0.9 * (value["lp_optimum"] - value["constant"])
+    assert gap(fair, train) < 0.025
+    assert gap(fair, test) < 0.05 < 0.15 < max(parity_differences(policies["greedy"], test.slice))
+
+
+def test_ppo_keeps_away_from_what_the_log_hardly_supports(train, fair):
+    tempting = ~train.supported[:, 3] & (train.rewards.argmax(axis=1) == 3)
+    assert tempting.sum() > 30
+    assert fair.network.chances(train.contexts)[tempting, 3].mean() < 0.25
+
+
+def test_plain_weights_give_the_agents_own_chances(train, fair):
+    distribution = fair.agent.policy.get_distribution(torch.tensor(train.contexts[:100])).distribution
+    np.testing.assert_allclose(fair.network.chances(train.contexts[:100]), distribution.probs.detach(), atol=1e-5)
+
+
+def test_a_larger_penalty_buys_a_smaller_gap(train):
+    free, mild, strong = (
+        gap(learn(train, lesson(train, ParitySettings(penalty=one)), 0), train) for one in (0, 0.015, 1)
+    )
+    assert free > mild + 0.03 > strong + 0.06
+
+
+def test_parity_holds_over_intersections_and_for_the_served_argmax(train):
+    slices = 2 * train.slice + (train.contexts[:, 0] > 0)
+    world = World(**vars(train) | {"slice": slices})
+    assert gap(learn(world, lesson(world, None, 20), 0), world) > 0.4
+    assert (
+        gap(learn(world, lesson(world, ParitySettings(tolerance=0.05), 80, serve="argmax"), 0), world, "argmax") < 0.1
+    )
+
+
+def test_the_kl_penalty_holds_a_policy_near_the_previous_one(train, fair):
+    def moved(weight):
+        tuned = learn(train, Lesson(-train.rewards, 25, 0.015, weight, previous=fair.network), 0).network
+        return np.abs(tuned.chances(train.contexts) - fair.network.chances(train.contexts)).sum(axis=1).mean() / 2
+
+    assert moved(3.0) < 0.2 < 0.8 < moved(0.05)
+
+
+def test_the_same_seed_gives_the_same_policy(train):
+    first, again, other = (learn(train, lesson(train, ParitySettings(), 3), seed).curve for seed in (0, 0, 1))
+    assert first == again != other
