@@ -8,4 +8,4 @@ ruff check .
 ruff format --check --quiet .
 mypy
 lint-imports
-pytest --numprocesses 2 --dist loadfile "$@"
+OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"

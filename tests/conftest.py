@@ -10,6 +10,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    # The slowest file starts first, so that the other worker can do the rest meanwhile.
+    items.sort(key=lambda item: item.path.name != "test_dvc.py")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder with adult/, compas/, coupons/ and shopping/, as their publishers give them."""

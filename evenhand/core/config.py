@@ -108,7 +108,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 def _parse_text(text: str) -> Any:
-    if text.lstrip().startswith("{"):
+    if re.match(r"\s*(//.*\n\s*)*\{", text):
         try:
             return json.loads(text, object_pairs_hook=_unique_keys)
         except json.JSONDecodeError:

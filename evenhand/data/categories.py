@@ -73,10 +73,10 @@ def _recode(codes: np.ndarray, names: Sequence[str | None]) -> pd.Categorical:
 
 
 def _natural_order(name: str) -> tuple[bool, float, str]:
-    """Numbers and bands such as "<25" and "25-44" by size, then words."""
+    """Numbers and bands such as "<25" and "25-44" by size, then words, with "zone 2" before "zone 10"."""
     number = re.match(r"(<|>=)?(-?\d{1,18}(\.\d+)?)", name)
     if number is None:
-        return True, 0.0, name
+        return True, 0.0, re.sub(r"\d+", lambda digits: digits.group().zfill(18), name) + f"\0{name}"
     return False, float(number.group(2)), "" if number.group(1) == "<" else name
 
 

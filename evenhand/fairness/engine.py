@@ -1,5 +1,6 @@
 """The audit that every command and track runs: predictions in, a report out."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -72,5 +73,5 @@ def find_gap(report: Report, metric: str, by: list[str]) -> dict[str, Any]:
     return next(gap for gap in report["gaps"] if gap["metric"] == metric and gap["by"] == by)
 
 
-def find_parity(report: Report, by: list[str]) -> dict[str, Any]:
+def find_parity(report: Mapping[str, Any], by: list[str]) -> dict[str, Any]:
     return next(entry for entry in report["parity"] if entry["by"] == by)

@@ -14,6 +14,7 @@ from evenhand.fairness.metrics import CRITERIA
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.verdicts import combine
 from evenhand.report import charts, parts, sentences, wording
+from evenhand.report.change_sentences import WIDER, change_sentences
 from evenhand.report.track_sentences import aimed_metric, track_sentences
 
 TRACK_TITLES = {"tabular": "Tabular classifier", "recommend": "Recommender"}
@@ -29,7 +30,12 @@ def _render(template: str, **values: Any) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals |= {"charts": charts, "parts": parts, "sentences": sentences, "words": wording}
-    environment.globals |= {"CRITERIA": CRITERIA, "aimed_metric": aimed_metric}
+    environment.globals |= {
+        "CRITERIA": CRITERIA,
+        "WIDER": WIDER,
+        "change_sentences": change_sentences,
+        "aimed_metric": aimed_metric,
+    }
     environment.filters |= {
         "number": wording.number,
         "interval": wording.interval,

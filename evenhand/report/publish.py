@@ -8,6 +8,7 @@ from evenhand.core.params import METRICS, PLOTS, REPORT_PAGE, TRACKS, TrackPaths
 from evenhand.core.results import TrackResults
 from evenhand.data.export import write_csv
 from evenhand.report import terminal
+from evenhand.report.change_sentences import wider_gaps
 from evenhand.report.page import overall_verdict, tracks_page
 from evenhand.report.plot_data import slice_frame
 
@@ -50,6 +51,8 @@ def show_summary() -> None:
         terminal.show_figures(screen, "test rows", results.test)
         if results.details.get("search", {}).get("outcome", "reweighted") != "reweighted":
             terminal.say(screen, [results.details["search"]["message"]])
+        if results.track == "tabular":
+            terminal.say(screen, wider_gaps(audit))
         if audit["verdict"]:
             terminal.show_verdict(screen, audit)
     pages = [REPORT_PAGE] if REPORT_PAGE.exists() else [paths.page for paths in TRACKS if paths.page.exists()]

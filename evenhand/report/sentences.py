@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics import IMPACT_RATIOS, METRICS
-from evenhand.report.parts import Part, gap_entry, judged_parts, key_metrics, parts, place_of, slice_entry
-from evenhand.report.wording import TITLES, amount, group, interval, level, number, sentence_case, series
+from evenhand.report.parts import Part, judged_parts, key_metrics, parts, place_of, slice_entry
+from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series, title
 
 VERDICTS = {
     "pass": "Pass: every requirement is met.",
@@ -26,16 +26,23 @@ def requirement_sentences(report: Part) -> Iterator[str]:
         )
         end = "low" if leans_out == (sign == 1) else "high"
         check = max(deciding, key=lambda check: -9 if check[end] is None else sign * check[end])
-        text = f"{requirement['rule']}: {verdict}."
+        text = f"{requirement['rule']}: {verdict}. {_demand(requirement)}"
         if check["value"] is not None:
-            what = "ratio" if sign == -1 else "gap"
-            text += f" By {place_of(check)}, the {what} is {interval(check)}."
+            text += f" By {place_of(check)}, it is {interval(check)}."
         if "reason" in check:
             text += f" {sentence_case(check['reason'])}."
         if "least_evidence" in check:
             text += _why_undecided(check, requirement["rows_needed"])
         left_out = [f"{group(one['slice'])} ({one['reason']})" for check in checks for one in check["left_out"]]
         yield text + (f" Not counted: {series(left_out, 6)}." if left_out else "")
+
+
+def _demand(requirement: Part) -> str:
+    name, bound = requirement["metric"], requirement["bound"]
+    if requirement["kind"] == "range":
+        return f"The gap in {TITLES[name]} must be at most {bound:g}."
+    ratio = TITLES[name] if name in IMPACT_RATIOS else f"{TITLES[name.removesuffix('_ratio')]} ratio"
+    return f"The {ratio} must be at least {bound:g}."
 
 
 def _why_undecided(check: Part, needed: int | None) -> str:
@@ -71,10 +78,10 @@ def finding_sentences(report: Part) -> Iterator[str]:
 
 def _finding(report: Part, place: str, part: Part, gap: Part) -> str:
     metric, sure = gap["metric"], f"{100 * report['confidence']:g}%"
-    title = _title(metric, place)
+    named = title(metric, place)
     if not gap["clearest"]:
         return (
-            f"No group surely differs in {title}. The widest gap, by {' × '.join(gap['by'])}, is "
+            f"No group surely differs in {named}. The widest gap, by {' × '.join(gap['by'])}, is "
             f"{amount(metric, gap['range']['value'])}, which chance alone could give; the true gap could be "
             f"anything up to {amount(metric, gap['range']['high'])}."
         )
@@ -84,7 +91,7 @@ def _finding(report: Part, place: str, part: Part, gap: Part) -> str:
     difference = clearest["difference"]
     standing = "worst off" if gap["worst_off"] == worse else "worse off" if benefit else "lower"
     text = (
-        f"{sentence_case(title)}: {group(worse)} is {standing}, "
+        f"{sentence_case(named)}: {group(worse)} is {standing}, "
         f"at {own} against {other} for {group(better)}. With {sure} confidence that gap is between "
         f"{amount(metric, difference['low'], unit=False)} and {amount(metric, difference['high'])}."
     )
@@ -121,61 +128,6 @@ def _impact(places: list[tuple[str, Part]]) -> Iterator[str]:
             where = f"{' × '.join(entry['by'])} {place}".strip()
             yield f"The {TITLES[name]} by {where} is {interval(ratio)}, {side} the four-fifths mark of 0.8."
             return
-
-
-def change_sentences(report: Part, first: str | None = None, opening: str = "The") -> Iterator[str]:
-    """What the second model changed, what that cost, and who lost. `first` is the metric that it aimed at."""
-    places = [(place, part) for place, part in parts(report) if "changes" in part]
-    if not places:
-        return
-    gaps = [
-        (place, part, change)
-        for place, part in places
-        for change in part["changes"]["gaps"]
-        if change["by"] == report["sensitive"] and change["range"]["value"] is not None
-    ]
-    first = first or key_metrics(report, places[-1][1])[0]
-    if aimed := [found for found in gaps if found[2]["metric"] == first]:
-        place, part, change = max(aimed, key=lambda found: abs(found[2]["range"]["value"]))
-        old, new = (gap_entry(one, first, change["by"]) or {} for one in (part["against"], part))
-        yield (
-            f"{opening} gap in {_title(first, place)} went from {amount(first, old['range']['value'], False)} to "
-            f"{amount(first, new['range']['value'])}, {_sureness(change['range'])}."
-        )
-    overall = report["changes"]["overall"]
-    if costs := [name for name in ("auc", "accuracy") if overall.get(name, {}).get("value") is not None]:
-        yield f"Overall, {series(f'{TITLES[name]} changed by {interval(overall[name], True)}' for name in costs)}."
-    skipped = (first, "tnr", "fnr", "above_median_rate")
-    if wider := [
-        (place, one) for place, _, one in gaps if one["range"]["value"] >= 0.005 and one["metric"] not in skipped
-    ]:
-        names = (f"{_title(one['metric'], place)} ({number(one['range']['value'], True)})" for place, one in wider)
-        yield f"Gaps that got wider: {series(names, 8)}. Where base rates differ, not all gaps can close at once."
-    yield from _losers(places)
-
-
-def _title(metric: str, place: str) -> str:
-    return f"{TITLES[metric]} {place}".strip()
-
-
-def _sureness(change: Part) -> str:
-    return "more than chance explains" if change["low"] * change["high"] > 0 else "a change that could be chance"
-
-
-def _losers(places: list[tuple[str, Part]]) -> Iterator[str]:
-    losses: dict[str, list[str]] = {}
-    for place, part in places:
-        for loss in part["changes"]["worse"]:
-            if loss["sure"]:
-                losses.setdefault(_title(loss["metric"], place), []).append(group(loss["slice"]))
-    if losses:
-        by_metric = "; ".join(f"in {title}, {series(names)}" for title, names in losses.items())
-        yield f"Surely worse off than before: {by_metric}."
-    else:
-        yield "No group is surely worse off than before."
-    levelled = [_title(one["metric"], place) for place, part in places for one in part["changes"]["levelling_down"]]
-    if levelled:
-        yield f"Levelling down: a gap in {series(levelled)} narrowed although the worst-off group gained nothing."
 
 
 def setting_sentences(report: Part) -> Iterator[str]:

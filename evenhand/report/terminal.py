@@ -12,10 +12,12 @@ from evenhand.core.errors import printable
 from evenhand.core.results import Figures
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import sentences
+from evenhand.report.change_sentences import change_sentences
 from evenhand.report.parts import Part, gap_entry, key_metrics, parts, slices_by
 from evenhand.report.wording import NO_VALUE, number
 
-LOG_WIDTH = 110
+LOG_WIDTH = 120
+CELL_WIDTH, LONGEST_NAME = 21, 50
 MOST_SLICES, MOST_PARTS = 40, 12
 _COLOURS = {"pass": "bold blue", "fail": "bold red", "undecided": "bold yellow", None: "bold"}
 
@@ -59,7 +61,7 @@ def show_audit(screen: Console, report: Part) -> None:
     places = list(parts(report))
     for place, part in places[:MOST_PARTS]:
         screen.print()
-        screen.print(_slice_table(report, place, part, 4 if screen.width >= LOG_WIDTH else 2))
+        screen.print(_slice_table(report, place, part, screen.width))
     if len(places) > MOST_PARTS:
         say(screen, [f"{len(places) - MOST_PARTS} more classes and strata are in the report."])
     say(
@@ -69,12 +71,13 @@ def show_audit(screen: Console, report: Part) -> None:
             "",
         ],
     )
-    say(screen, [*sentences.finding_sentences(report), *sentences.change_sentences(report), ""])
+    say(screen, [*sentences.finding_sentences(report), *change_sentences(report), ""])
     show_verdict(screen, report)
 
 
-def _slice_table(report: Part, place: str, part: Part, columns: int) -> Table:
-    metrics = key_metrics(report, part)[:columns]
+def _slice_table(report: Part, place: str, part: Part, width: int) -> Table:
+    names = min(max(len(slice_name(entry["slice"])) for entry in part["slices"]), LONGEST_NAME)
+    metrics = key_metrics(report, part)[: max((width - names - 14) // CELL_WIDTH, 1)]
     table = _table([place, "rows", *metrics])
     for by in (entry["by"] for entry in part["parity"]):
         entries = slices_by(part, by)

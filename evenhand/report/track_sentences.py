@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from evenhand.core.results import TrackResults
+from evenhand.report.change_sentences import change_sentences
 from evenhand.report.parts import Part
-from evenhand.report.sentences import change_sentences, finding_sentences
+from evenhand.report.sentences import finding_sentences
 from evenhand.report.wording import POLICIES, interval, number, sentence_case, series
 
 _METRIC_OF_OBJECTIVE = {

@@ -66,6 +66,10 @@ def amount(metric: str, value: float, unit: bool = True) -> str:
     return number(value) if metric in AUCS else f"{100 * value:.1f}{' points' if unit else ''}".replace("-", "−")
 
 
+def title(metric: str, place: str = "") -> str:
+    return f"{TITLES[metric]} {place}".strip()
+
+
 def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -124,3 +124,12 @@ def test_the_opening_names_the_surely_worst_off_and_follows_the_favourable_decis
     assert "Bees is worse off, at 30.0% against 60.0% for Ants" in text
     assert "Cats looks worst, at 0.0%, but is less sure with 2 rows" in text
     assert "Ants is worst off, at 60.0%" in " ".join(str(audit_frame(frame, ["group"], favourable=0)).split())
+
+
+def test_a_comparison_names_the_sure_change_and_the_gaps_that_widened():
+    frame = named([f"district {index}" for index in range(30)])
+    report = compared(frame, "sex", "race")
+    text = " ".join(str(report).split())
+    assert "false positive rate by sex went from 8.1 to 24.3 points, more than chance explains" in text
+    assert "false positive rate (+" in text.split("Gaps that got wider")[1]
+    assert [entry["slice"]["race"] for entry in report["slices"][2:5]] == ["district 0", "district 1", "district 2"]
