@@ -42,7 +42,7 @@ recommend:
     penalty: null  # a fixed weight on the gaps; replaces tolerance
     min_size: 30
   ppo:
-    updates: 60
+    updates: 100
     learning_rate: 0.015
     entropy: 0.02
   feedback:

@@ -101,37 +101,28 @@ def strength() -> None:
     figure.savefig(FIGURE, dpi=110, metadata={"Software": None})
 
 
+def _speed_row(name: str, updates: int) -> list[Any]:
+    """Every action counts as supported here: the support rule would handicap the constant policy and flatter PPO."""
+    dataset, world = loaded(name, 0)
+    world = replace(world, supported=np.ones_like(world.supported))
+    train, test = (world.take(dataset.mask(split)) for split in ("train", "test"))
+    default = PPO("MlpPolicy", OfferEnv(train.contexts, train.rewards), seed=0, device="cpu")
+    default.learn(2048)
+    theirs = 8192 / seconds(partial(default.learn, 8192))
+    lesson, learned = replace(ppo_lesson(train, PARAMS), updates=updates), []
+    took = seconds(lambda: learned.append(ppo.learn(train, lesson, 0)))
+    policies = reference_policies(train, test, PARAMS.parity) | {"ppo": learned[0].network.chances(test.contexts)}
+    gain = {key: ((chances - policies["constant"]) * test.rewards).sum() for key, chances in policies.items()}
+    ours = updates * ppo.CUSTOMERS * ppo.STEPS / took
+    figures = f"{took:.1f} s", f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.0f}×"
+    return [name, updates, *figures, f"{gain['ppo'] / gain['lp_optimum']:.1%}"]
+
+
 def speed() -> None:
-    table = []
-    for name in ("demo_offers", "coupons"):
-        dataset, world = loaded(name, 0)
-        train, test = (world.take(dataset.mask(split)) for split in ("train", "test"))
-        default = PPO("MlpPolicy", OfferEnv(train.contexts, train.rewards), seed=0, device="cpu")
-        default.learn(2048)
-        theirs = 8192 / seconds(partial(default.learn, 8192))
-        rewards = test.cautious(test.rewards)
-        values = {
-            key: (one * rewards).sum(axis=1).mean()
-            for key, one in reference_policies(train, test, PARAMS.parity).items()
-        }
-        for updates in (PARAMS.ppo.updates, 300):
-            lesson, learned = replace(ppo_lesson(train, PARAMS), updates=updates), []
-            took = seconds(lambda: learned.append(ppo.learn(train, lesson, 0)))  # noqa: B023
-            value = (learned[0].network.chances(test.contexts) * rewards).sum(axis=1).mean()
-            ours = updates * ppo.CUSTOMERS * ppo.STEPS / took
-            share = (value - values["constant"]) / (values["lp_optimum"] - values["constant"])
-            table.append(
-                [
-                    name,
-                    updates,
-                    f"{took:.1f} s",
-                    f"{ours:,.0f}",
-                    f"{theirs:,.0f}",
-                    f"{ours / theirs:.0f}×",
-                    f"{share:.0%}",
-                ]
-            )
-    print_table(["data", "updates", "time", "steps/s", "default PPO", "faster by", "share of the LP's gain"], table)
+    print_table(
+        ["data", "updates", "time", "steps/s", "default PPO", "faster by", "share of the LP's gain"],
+        (_speed_row(name, updates) for name in ("demo_offers", "coupons") for updates in (PARAMS.ppo.updates, 300)),
+    )
 
 
 def value_trials(trials: int, rows: int, logged_propensities: bool) -> pd.Series:

@@ -150,4 +150,9 @@ def _read_features(table: Table, spec: DatasetSpec) -> pd.DataFrame:
             features[name] = pd.Series(values).astype("str")
     if not features:
         raise InputError(f"no column of {table.name} is left to use as a feature.")
-    return pd.DataFrame(features)
+    frame = pd.DataFrame(features)
+    if spec.features is None:
+        table.note(f"the features are {listing(frame, most=30)}.")
+    if holes := frame.isna().sum().loc[lambda counts: counts > 0].to_dict():
+        table.note(f"features with missing values, whose rows are kept: {listing(holes)}.")
+    return frame

@@ -43,4 +43,9 @@ def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
             table.note(
                 f"{name}: {listing(unseen)} did not occur in training ({counted(values.isin(unseen).sum(), 'row')})."
             )
-    return pd.DataFrame(features)
+    frame = pd.DataFrame(features)
+    if (holed := frame.isna().any(axis=1).to_numpy()).any():
+        table.note(
+            f"features are missing in {counted(holed.sum(), 'row')}, first at {table.place(int(holed.argmax()))}."
+        )
+    return frame

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from evenhand.recommend.settings import RewardModelSettings
 from evenhand.recommend.world import ENCODER_FILE, World
 
 FOLDS = 5
+# Each fold's model is a little different, and PPO would learn those differences. More folds make them smaller.
+REWARD_FOLDS = 25
 PENALTIES = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1)
 BOOSTING = {"max_iter": 150, "learning_rate": 0.05, "max_depth": 4, "early_stopping": False, "random_state": 0}
 
@@ -30,9 +33,10 @@ Learner = Callable[[float, np.ndarray, np.ndarray], np.ndarray]
 
 
 class CrossFitter:
-    def __init__(self, is_train: np.ndarray, units: np.ndarray, seed: int) -> None:
+    def __init__(self, is_train: np.ndarray, units: np.ndarray, seed: int, folds: int = FOLDS) -> None:
+        self.with_folds = partial(CrossFitter, is_train, units, seed)
         self.train, self.rest = np.flatnonzero(is_train), np.flatnonzero(~is_train)
-        self._fold = fold_rows(units[self.train], FOLDS, seed)
+        self._fold = fold_rows(units[self.train], folds, seed)
 
     def predict(
         self, learner: Learner, loss: Callable[[np.ndarray], float], penalties: tuple[float, ...] = PENALTIES
@@ -111,7 +115,9 @@ def expected_rewards(
             table[:, one] += model.predict(contexts[predict])
         return table
 
-    table, _ = fitter.predict(by_action, squared_error(reward), PENALTIES[:1] if boosting else PENALTIES)
+    table, penalty = fitter.predict(by_action, squared_error(reward), PENALTIES[:1] if boosting else PENALTIES)
+    if not boosting:
+        table, _ = fitter.with_folds(REWARD_FOLDS).predict(by_action, squared_error(reward), (penalty,))
     return table.clip(reward[fitter.train].min(), reward[fitter.train].max())
 
 

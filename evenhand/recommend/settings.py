@@ -25,7 +25,7 @@ class ParitySettings(Settings):
 
 
 class PpoSettings(Settings):
-    updates: int = Field(60, ge=1, le=100_000)
+    updates: int = Field(100, ge=1, le=100_000)
     learning_rate: float = Field(0.015, gt=0, le=1)
     entropy: float = Field(0.02, ge=0)
 

@@ -134,4 +134,4 @@ def test_the_public_data_sets_load_as_published(real_data):
     coupons = load("coupons")
     assert (len(coupons), len(set(coupons.person)), len(coupons.about["actions"])) == (12_684, 567, 5)
     assert coupons.rows.groupby("person").split.nunique().max() == 1
-    assert "'Item Purchased' gives the action away" in load("shopping", drop=["Customer ID"]).about["notes"][0]
+    assert "'Item Purchased' gives the action away" in load("shopping", drop=["Customer ID"]).about["notes"][-1]

@@ -18,9 +18,8 @@ from evenhand.report.page import audit_page
 from evenhand.tabular.settings import TabularParams
 from tests.helpers import ROOT
 
-pytestmark = pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).parent.glob("format*")), ids=lambda path: path.name
-)
+FORMATS = sorted(Path(__file__).parent.glob("format*"))
+pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda path: path.name)
 
 
 def test_a_model_gives_the_same_scores(folder):
