@@ -66,6 +66,7 @@ stages:
       - tabular.decision
       - tabular.reweigh.objective
       - tabular.reweigh.spread
+      - tabular.reweigh.min_size
       - tabular.reweigh.max_loss
       - tabular.reweigh.episodes
       - tabular.reweigh.candidates

@@ -19,6 +19,7 @@ tabular:
     fairness_weight: 0.25  # reward = performance - fairness_weight * gap
     tolerance: null  # a gap to stay under; replaces fairness_weight
     margin: 1.0
+    min_size: 30
     max_loss: 0.05
     episodes: 40
     candidates: 24

@@ -170,6 +170,28 @@ def trade_off(peer_points: Peer, name: str, criterion: str, sensitive: list[str]
     print_table([f"{name}, {criterion}", "gap", "accuracy", "ours at that gap", "ours less theirs"], table)
 
 
+def compas_mixture() -> None:
+    """How much of ExponentiatedGradient's small gap on COMPAS is owed to deciding at random."""
+    table = []
+    for criterion in ("demographic_parity", "equalised_odds"):
+        results = []
+        for seed in SEEDS:
+            problem = problem_for("compas", seed)
+            test, mitigator = (
+                problem.part("test"),
+                exponentiated_gradient(problem.classifier, problem.train, criterion, 0.02),
+            )
+            chance = mixture_chance(mitigator, test.features)
+            mixed, voted = (headline(predictions_on(test, None, one)) for one in (chance, chance >= 0.5))
+            drawn = np.mean((chance > 0.01) & (chance < 0.99))
+            results.append(
+                [drawn, mixed[criterion], mixed["accuracy"], voted[criterion], voted["accuracy"], 1 - test.label.mean()]
+            )
+        table.append([criterion, *(f"{value:.3f}" for value in np.mean(np.array(results, dtype=float), axis=0))])
+    headings = ["decided at random", "gap", "accuracy", "gap by vote", "accuracy by vote", "flagging nobody"]
+    print_table(["COMPAS, bound 0.02", *headings], table)
+
+
 def against(peer: Peer, name: str, sensitive: list[str] | None = None) -> None:
     for criterion in ("demographic_parity", "equalised_odds"):
         trade_off(peer, name, criterion, sensitive)
@@ -182,6 +204,7 @@ if __name__ == "__main__":
             "boosting": partial(bpsn, "adult", BOOSTING),
             "compas": partial(bpsn, "compas", LOGISTIC_REGRESSION),
             "fairlearn-compas": partial(against, _exponentiated_gradient, "compas"),
+            "compas-mixture": compas_mixture,
             "fairlearn-adult": partial(against, _exponentiated_gradient, "adult"),
             # One attribute: OxonFair's grid over six slices takes minutes and gigabytes for each fit.
             "oxonfair-compas": partial(against, _oxonfair, "compas", ["race"]),

@@ -46,7 +46,7 @@ def to_binary(table: Table, name: str, values: pd.Categorical, positive: str | N
         place = table.place(int((values.codes == rarest).argmax()))
         raise InputError(
             f"{name!r} should have two values, but has {listing(values.categories)}. "
-            f"The rarest is {values.categories[rarest]!r} ({place})."
+            + ("Are they scores?" if len(keys) > 20 else f"The rarest is {values.categories[rarest]!r} ({place}).")
         )
     if wanted is None:
         raise InputError(

@@ -31,7 +31,7 @@ def median(score: np.ndarray, weight: np.ndarray) -> float:
     order = np.argsort(score, kind="stable")
     reached = np.cumsum(weight[order])
     lower, upper = (np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right"))
-    return float(score[order[[lower, upper]]].mean())
+    return float(score[order.take([lower, upper], mode="clip")].mean())
 
 
 class Rates:

@@ -44,7 +44,10 @@ def judge(scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: Audi
             scope.place | _check(rule, measured, scope.measurement.rows, settings, fail_alpha)
             for scope, measured in places
         ]
-        verdict = combine(check["verdict"] for check in checks if check["verdict"])
+        # A stratum with one group is skipped, but an attribute that is compared nowhere has not passed.
+        judged = [check for check in checks if check["verdict"]]
+        uncompared = {tuple(check["by"]) for check in checks} - {tuple(check["by"]) for check in judged}
+        verdict = combine([check["verdict"] for check in judged] + ["undecided"] * len(uncompared))
         results.append(
             {
                 "rule": requirement.rule,
@@ -97,7 +100,7 @@ def _check(rule: Rule, measured: Measured, rows: int, settings: AuditSettings, f
     interval = _interval(rule, parts, settings.alpha, fail_alpha)
     check = {"by": measured.by, **interval, "verdict": _side(rule, interval), "left_out": left_out}
     if len(measured.slices) < 2:
-        return check | {"verdict": None, "reason": "there is only one group"}
+        return check | {"verdict": None, "reason": f"there is only one group of {' × '.join(measured.by)} to compare"}
     if check["verdict"] == "pass" and not all(entry["by_setting"] for entry in left_out):
         reason = "some slices have no value; set exclude_undefined or min_size to judge without them"
         return check | {"verdict": "undecided", "reason": reason}

@@ -32,6 +32,8 @@ class AuditReport(dict[str, Any]):
 
         return audit_text(self)
 
+    __repr__ = __str__
+
 
 def audit(
     y_true: Any = None,

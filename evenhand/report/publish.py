@@ -1,7 +1,5 @@
 """The pipeline's last steps: each track's page, the joint report, the summary and the gate."""
 
-import pandas as pd
-
 from evenhand.core import storage
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 from evenhand.core.params import METRICS, PLOTS, REPORT_PAGE, TRACKS, TrackPaths
@@ -10,7 +8,7 @@ from evenhand.data.export import write_csv
 from evenhand.report import terminal
 from evenhand.report.change_sentences import wider_gaps
 from evenhand.report.page import overall_verdict, tracks_page
-from evenhand.report.plot_data import slice_frame
+from evenhand.report.plot_data import learning_frame, slice_frame
 
 
 def finished_tracks() -> list[TrackResults]:
@@ -21,19 +19,9 @@ def publish_track(paths: TrackPaths) -> None:
     from evenhand.report.figures import write_figures  # matplotlib, which the joint report can do without.
 
     results = TrackResults.load(paths.results)
-    details, audit = results.details, results.details["audit"]
     write_figures(results, paths.plots)
-    write_csv(paths.plots / "slices.csv", slice_frame(audit))
-    if paths.track == "tabular":
-        curve = pd.DataFrame(details["search"]["curve"], columns=["episode", "reward", "performance", "gap"])
-    else:
-        curve = pd.concat(
-            {name: pd.DataFrame(one).set_index("update") for name, one in details["curves"].items()}, axis=1
-        )
-        curve = (
-            curve.sort_index().ffill().set_axis([f"{name}_{key}" for name, key in curve.columns], axis=1).reset_index()
-        )
-    write_csv(paths.plots / "learning.csv", curve.round(6))
+    write_csv(paths.plots / "slices.csv", slice_frame(results.details["audit"]))
+    write_csv(paths.plots / "learning.csv", learning_frame(results.details))
     storage.write_text(paths.page, tracks_page([results], PLOTS))
 
 

@@ -18,7 +18,8 @@ VERDICTS = {
 def requirement_sentences(report: Part) -> Iterator[str]:
     for requirement in report["requirements"]:
         checks, verdict = requirement["checks"], requirement["verdict"]
-        deciding = [check for check in checks if check["verdict"] == verdict] or checks
+        deciding = [check for check in checks if check["verdict"] == verdict]
+        deciding = deciding or [check for check in checks if not check["verdict"]]
         sign = -1 if requirement["kind"] == "ratio" else 1
         # The check nearest to failing, unless all lean to a pass: then the one furthest from it.
         leans_out = any(
@@ -67,6 +68,8 @@ def finding_sentences(report: Part) -> Iterator[str]:
         gaps = [(place, part, gap) for place, part in places for gap in part["gaps"] if gap["metric"] == metric]
         if gaps := [found for found in gaps if found[2]["range"]["value"] is not None]:
             yield _finding(report, *max(gaps, key=lambda found: (found[2]["range"]["low"], found[2]["range"]["value"])))
+    if report["reference"] and metrics:
+        yield _against_reference(report, places, metrics[0])
     if "strata" in report and metrics:
         yield from _simpson(report, metrics[0])
     if not any(one["metric"] in IMPACT_RATIOS for one in report["requirements"]):
@@ -102,6 +105,19 @@ def _finding(report: Part, place: str, part: Part, gap: Part) -> str:
             f" {group(entry['slice'])} looks worst, at {value}, but is less sure with {counted(entry['rows'], 'row')}."
         )
     return text
+
+
+def _against_reference(report: Part, places: list[tuple[str, Part]], metric: str) -> str:
+    differing = [
+        f"{group(entry['slice'])} {place}".strip()
+        for place, part in places
+        for entry in part["slices"]
+        if entry.get("against_reference", {}).get(metric, {}).get("significant")
+    ]
+    reference = f"the reference, {group(report['reference'])}, in {TITLES[metric]}"
+    if not differing:
+        return f"No group differs significantly from {reference}."
+    return f"Significantly different from {reference}: {series(differing, 6)}."
 
 
 def _simpson(report: Part, metric: str) -> Iterator[str]:

@@ -46,7 +46,9 @@ class Bench:
     def __init__(self, trainer: Trainer, validation: Rows | None) -> None:
         self.trainer, self.objective, self._validation = trainer, trainer.objective, validation
         self.rows = trainer.rows if validation is None else validation
-        self._judge = Judge(self.objective, self.rows, as_reward=False)
+        large = np.bincount(self.rows.slice, minlength=len(self.rows.slice_names)) >= trainer.settings.min_size
+        self.counted = large if large.sum() > 1 else np.ones_like(large)
+        self.judge = Judge(self.objective, self.rows, as_reward=False, counted=self.counted)
         self.tried: list[Alternative] = []
         self.baseline = self._add(BASELINE, trainer.uniform)
         self._add(KAMIRAN_CALDERS, trainer.actions.weights(trainer.actions.kamiran_calders()))
@@ -71,7 +73,7 @@ class Bench:
         else:
             logits = self.trainer.refit.logits(weights[None])[0]
         alternative = Alternative(method, weights, model, logits)
-        alternative.performance, alternative.gap = self._judge(logits[None])[0].tolist()
+        alternative.performance, alternative.gap = self.judge(logits[None])[0].tolist()
         self.tried.append(alternative)
         alternative.collapsed = self._has_collapsed(alternative, self.tried[0])
         return alternative
@@ -95,7 +97,8 @@ class Bench:
             drawn = np.repeat(np.arange(len(unit)), rng.poisson(1.0, unit.max() + 1)[unit])
             if len(np.unique(self.rows.label[drawn])) == 2:
                 resample = replace(self.rows, features=unit).take(drawn)
-                gaps.append(Judge(self.objective, resample, as_reward=False)(logits[:, drawn])[:, 1])
+                judge = Judge(self.objective, resample, as_reward=False, counted=self.counted)
+                gaps.append(judge(logits[:, drawn])[:, 1])
         for alternative, error in zip(alternatives, np.nanstd(gaps, axis=0), strict=True):
             alternative.gap_error = float(error)
 

@@ -68,10 +68,11 @@ class Judge:
     """Performance and gap of candidates' log-odds on fixed rows.
 
     As a reward, the figures are steadied: decisions are slightly soft and small slices count for less, so that
-    the agent does not chase single rows.
+    the agent does not chase single rows. `counted` marks the slices that a gap is taken over.
     """
 
-    def __init__(self, objective: Objective, rows: Rows, *, as_reward: bool) -> None:
+    def __init__(self, objective: Objective, rows: Rows, *, as_reward: bool, counted: np.ndarray | None = None) -> None:
+        self._counted = True if counted is None else counted
         self._objective, self._rows, self._as_reward = objective, rows, as_reward
         self._cell, self._totals = rows.cell, rows.cell_totals()
         self._weight = None if (rows.weight == 1).all() else rows.weight
@@ -104,7 +105,7 @@ class Judge:
 
     def _steadied(self, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The slices that have a value. Without any, one column of ones: no gap."""
-        defined = counts > 0
+        defined = (counts > 0) & self._counted
         if not defined.any():
             return np.ones((len(values), 1))
         values, counts = values[:, defined], counts[defined]

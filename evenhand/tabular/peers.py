@@ -12,7 +12,6 @@ from sklearn.utils.validation import has_fit_parameter
 from evenhand.core.progress import show_notes
 from evenhand.tabular.alternatives import Bench, predictions_on
 from evenhand.tabular.headline import DIGITS, headline
-from evenhand.tabular.objectives import Judge
 from evenhand.tabular.rows import Rows
 
 BOUNDS = (0.01, 0.05)
@@ -40,10 +39,9 @@ def mixture_chance(mitigator: Any, features: Any) -> np.ndarray:
 def peer_records(bench: Bench) -> Iterator[dict[str, Any]]:
     """Neither peer gives a score, so for a ranking objective they are trained for the two usual criteria."""
     estimator, train, rows, name = (bench.trainer.estimator, bench.trainer.rows, bench.rows, bench.objective.name)
-    judge = Judge(bench.objective, rows, as_reward=False)
 
     def record(method: str, chance: np.ndarray, uses_attribute: bool) -> dict[str, Any]:
-        gap = round(float(judge.of_decisions(chance[None])[1][0]), DIGITS) if name in CONSTRAINTS else None
+        gap = round(float(bench.judge.of_decisions(chance[None])[1][0]), DIGITS) if name in CONSTRAINTS else None
         facts = {"method": method, "gap": gap, "randomised": True, "uses_attribute": uses_attribute}
         return facts | headline(predictions_on(rows, None, chance))
 

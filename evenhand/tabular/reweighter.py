@@ -55,6 +55,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         fairness_weight: float = 0.25,
         tolerance: float | None = None,
         margin: float = 1.0,
+        min_size: int = 30,
         max_loss: float | None = 0.05,
         threshold: float = 0.5,
         pos_label: Any = None,
@@ -71,6 +72,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.fairness_weight = fairness_weight
         self.tolerance = tolerance
         self.margin = margin
+        self.min_size = min_size
         self.max_loss = max_loss
         self.threshold = threshold
         self.pos_label = pos_label

@@ -1,10 +1,11 @@
 """Choosing among the alternatives, for a fairness weight or for a tolerance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from evenhand.core.errors import listing
 from evenhand.tabular.alternatives import Alternative, Bench
 from evenhand.tabular.objectives import Judge, Objective
 from evenhand.tabular.settings import ReweighSettings
@@ -39,8 +40,12 @@ def most_episodes(settings: ReweighSettings, is_linear: bool) -> int:
 def search(bench: Bench) -> Choice:
     settings = bench.trainer.settings
     if settings.tolerance is None:
-        return _for_weight(bench, settings.fairness_weight)
-    return _for_tolerance(bench, settings.tolerance, settings.margin)
+        choice = _for_weight(bench, settings.fairness_weight)
+    else:
+        choice = _for_tolerance(bench, settings.tolerance, settings.margin)
+    if small := [name for name, counts in zip(bench.rows.slice_names, bench.counted, strict=True) if not counts]:
+        return replace(choice, message=f"{choice.message} Too small to count in that gap: {listing(small)}.")
+    return choice
 
 
 def _for_weight(bench: Bench, fairness_weight: float) -> Choice:
@@ -76,7 +81,7 @@ def _for_tolerance(bench: Bench, tolerance: float, margin: float) -> Choice:
     closest = min(bench.tried, key=bound)
     message = f"None of {len(bench.tried)} models meets {goal}, so the baseline is kept."
     if not closest.collapsed:
-        message += f" The closest gave {_change(bench, closest)}; its standard error is {closest.gap_error:.3f}."
+        message += f" The closest gave {_change(bench, closest)}; its standard error is {closest.gap_error:.2g}."
     if bench.trainer.settings.max_loss is not None:
         message += " With max_loss set to null, the search may give up more performance."
     return Choice(baseline, "not_met", message, closest.curve)
@@ -86,6 +91,6 @@ def _change(bench: Bench, after: Alternative) -> str:
     before, objective = bench.baseline, bench.objective
     performance = "accuracy" if objective.is_about_decisions else "AUC"
     return (
-        f"a {objective.name} {objective.spread if objective.is_a_spread else 'shortfall'} of {after.gap:.3g} against "
+        f"{objective.name} {objective.spread if objective.is_a_spread else 'shortfall'} {after.gap:.3g} against "
         f"the baseline's {before.gap:.3g}, and {performance} {after.performance:.3f} against {before.performance:.3f}"
     )

@@ -33,6 +33,7 @@ class ReweighSettings(Settings):
     fairness_weight: float = Field(0.25, ge=0)
     tolerance: float | None = Field(None, ge=0, le=1)
     margin: float = Field(1.0, ge=0)
+    min_size: int = Field(30, ge=0)
     max_loss: float | None = Field(0.05, ge=0, le=1)
     episodes: int = Field(40, ge=1, le=10_000)
     candidates: int = Field(24, ge=4, le=512, multiple_of=2)

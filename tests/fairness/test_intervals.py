@@ -90,6 +90,7 @@ def test_reference_tests_are_fishers_with_holms_adjustment():
     assert b["p_holm"] == pytest.approx(2 * b["p_value"])
     assert (b["difference"]["value"], b["ratio"]["value"]) == pytest.approx((-0.3, 0.5))
     assert (b["significant"], c["significant"]) == (True, False)
+    assert "from the reference, group a, in selection rate: group b." in " ".join(str(report).split())
     assert holm(np.array([0.01, 0.04, 0.03, 0.005])) == pytest.approx([0.03, 0.06, 0.06, 0.02])
 
 

@@ -154,3 +154,17 @@ def test_an_identifier_as_attribute_is_refused():
         audit(y_pred=[0, 1] * 400, sensitive_features={"id": range(800)})
     with pytest.raises(InputError, match="limit is 2,000"):
         audit(y_pred=[0, 1] * 2000, sensitive_features={"a": np.arange(4000) % 400, "b": np.arange(4000) // 400})
+
+
+def test_an_attribute_that_is_compared_nowhere_has_not_passed():
+    frame = people()
+    report = audit_frame(frame, within=frame.sex, require="fpr=0.9")
+    assert report["verdict"] == "undecided"
+    assert "only one group of sex" in " ".join(str(report).split())
+
+
+def test_a_stratum_without_weight_has_no_figures():
+    frame = people()
+    women, men = audit_frame(frame, ["race"], sample_weight=(frame.sex == "F") * 1.0, within=frame.sex)["strata"]
+    assert women["overall"]["selection_rate"]["value"] == pytest.approx(frame.y_pred[frame.sex == "F"].mean())
+    assert men["overall"]["selection_rate"]["reason"] == "its weights are all zero"

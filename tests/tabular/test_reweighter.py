@@ -197,3 +197,11 @@ def test_mistakes_are_named(loans):
         FairReweighter(LogisticRegression(), objective="bpsn").fit(X, y, sensitive_features=sensitive)
     with pytest.warns(UserWarning, match="give sensitive_features"):
         FairReweighter(LogisticRegression()).fit(X, y)
+
+
+def test_a_tiny_slice_is_named_and_does_not_put_a_tolerance_out_of_reach(loans):
+    _, X, y, sensitive = loans
+    model = FairReweighter(LogisticRegression(), objective="demographic_parity", tolerance=0.12, **QUICK)
+    model.fit(X, y, sensitive_features=sensitive.sex.mask(sensitive.index < 6, "X"))
+    assert model.outcome_ == "reweighted"
+    assert "Too small to count in that gap: 'X'" in model.message_
