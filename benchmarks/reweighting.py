@@ -155,41 +155,20 @@ def trade_off(peer_points: Peer, name: str, criterion: str, sensitive: list[str]
             ours.append({"seed": seed, "point": point, "collapsed": found.collapsed, **tested(found.model, test)})
         for method, chance in peer_points(problem, bench, criterion):
             peers.append({"method": method, **headline(predictions_on(test, None, chance))})
-    frame = pd.DataFrame(ours)
-    frame = frame[~frame.groupby("point").collapsed.transform("any")]
-    gaps = frame.groupby("point")[criterion].mean().sort_values()
-    accuracy = frame.pivot(index="seed", columns="point", values="accuracy")[gaps.index]
-    table = []
+    frame, table = pd.DataFrame(ours), []
+    sound = frame[~frame.groupby("point").collapsed.transform("any")]
     for method, peer in pd.DataFrame(peers).groupby("method", sort=False):
-        gap = peer[criterion].mean()
+        gap, least = peer[criterion].mean(), sound.groupby("point")[criterion].mean().min()
+        points = sound if gap >= least else frame
+        gaps = points.groupby("point")[criterion].mean().sort_values()
+        accuracy = points.pivot(index="seed", columns="point", values="accuracy")[gaps.index]
         matched = np.array([np.interp(gap, gaps, row) for row in accuracy.to_numpy()])
-        result = [mean_and_error(matched, 4), mean_and_error(matched - peer.accuracy, 4)]
+        remark = "" if gap >= least else f" (collapsed; the least sound gap is {least:.3f})"
+        result = [mean_and_error(matched, 4) + remark, mean_and_error(matched - peer.accuracy, 4)]
         if gap < gaps.iloc[0]:
             result = [f"out of reach: our least gap is {gaps.iloc[0]:.3f}, at {matched.mean():.4f}", ""]
         table.append([method, mean_and_error(peer[criterion]), mean_and_error(peer.accuracy, 4), *result])
     print_table([f"{name}, {criterion}", "gap", "accuracy", "ours at that gap", "ours less theirs"], table)
-
-
-def compas_mixture() -> None:
-    """How much of ExponentiatedGradient's small gap on COMPAS is owed to deciding at random."""
-    table = []
-    for criterion in ("demographic_parity", "equalised_odds"):
-        results = []
-        for seed in SEEDS:
-            problem = problem_for("compas", seed)
-            test, mitigator = (
-                problem.part("test"),
-                exponentiated_gradient(problem.classifier, problem.train, criterion, 0.02),
-            )
-            chance = mixture_chance(mitigator, test.features)
-            mixed, voted = (headline(predictions_on(test, None, one)) for one in (chance, chance >= 0.5))
-            drawn = np.mean((chance > 0.01) & (chance < 0.99))
-            results.append(
-                [drawn, mixed[criterion], mixed["accuracy"], voted[criterion], voted["accuracy"], 1 - test.label.mean()]
-            )
-        table.append([criterion, *(f"{value:.3f}" for value in np.mean(np.array(results, dtype=float), axis=0))])
-    headings = ["decided at random", "gap", "accuracy", "gap by vote", "accuracy by vote", "flagging nobody"]
-    print_table(["COMPAS, bound 0.02", *headings], table)
 
 
 def against(peer: Peer, name: str, sensitive: list[str] | None = None) -> None:
@@ -204,7 +183,6 @@ if __name__ == "__main__":
             "boosting": partial(bpsn, "adult", BOOSTING),
             "compas": partial(bpsn, "compas", LOGISTIC_REGRESSION),
             "fairlearn-compas": partial(against, _exponentiated_gradient, "compas"),
-            "compas-mixture": compas_mixture,
             "fairlearn-adult": partial(against, _exponentiated_gradient, "adult"),
             # One attribute: OxonFair's grid over six slices takes minutes and gigabytes for each fit.
             "oxonfair-compas": partial(against, _oxonfair, "compas", ["race"]),
