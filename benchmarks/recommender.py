@@ -143,8 +143,8 @@ def value_trials(trials: int, rows: int, logged_propensities: bool) -> pd.Series
 
 def coverage() -> None:
     print_table(
-        ["200 logs of 3,000 rows", "direct", "self-normalised", "doubly robust"],
-        ([f"{how} propensities", *value_trials(200, 3000, how == "logged")] for how in ("logged", "estimated")),
+        ["100 logs of 3,000 rows", "direct", "self-normalised", "doubly robust"],
+        ([f"{how} propensities", *value_trials(100, 3000, how == "logged")] for how in ("logged", "estimated")),
     )
 
 

@@ -7,6 +7,7 @@ the slices holds for each attribute too.
 import numpy as np
 
 from evenhand.recommend.settings import ParitySettings
+from evenhand.recommend.world import World
 
 # Gains of a proportional-integral controller, in units of the rewards' spread. The proportional part damps the
 # oscillation of plain dual ascent (Stooke, Achiam and Abbeel 2020).
@@ -25,25 +26,37 @@ def slice_rates(chances: np.ndarray, slices: np.ndarray, which: np.ndarray) -> n
 
 
 class ParityPrices:
+    """The limit is held twice: over the slices that rows are in, and over those that their contexts suggest.
+
+    Held to the first alone, a policy can meet it by memorising who is who in the training rows. The second can't
+    be memorised, but is blind to any proxy that the membership model misses.
+    """
+
+    def __init__(self, world: World, settings: ParitySettings, stakes: float) -> None:
+        held, actions = held_slices(world.slice, settings), world.rewards.shape[1]
+        views = [(world.slice[:, None] == held) * 1.0, world.membership[:, held]] if len(held) > 1 else []
+        self._multipliers = [_Multipliers(members, actions, settings, len(views) * stakes) for members in views]
+
+    def charge(self, chances: np.ndarray) -> np.ndarray:
+        """Update the prices from the current policy, and return each row's price for each action."""
+        return sum((one.charge(chances) for one in self._multipliers), np.zeros_like(chances))
+
+
+class _Multipliers:
     """Under a tolerance the prices grow until it is met. A fixed penalty caps them, which is the dual of
     subtracting the penalty times each action's range over slices.
     """
 
-    def __init__(self, slices: np.ndarray, actions: int, settings: ParitySettings, stakes: float) -> None:
-        self._slices, self._held = slices, held_slices(slices, settings)
-        self._share = (np.bincount(slices)[self._held] / len(slices))[:, None]
+    def __init__(self, members: np.ndarray, actions: int, settings: ParitySettings, unit: float) -> None:
+        self._members, self._share = members, members.mean(axis=0)[:, None]
         self._tolerance = settings.tolerance if settings.penalty is None else 0.0
-        self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / stakes
-        self._integral = np.zeros((len(self._held), actions))
+        self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / unit
+        self._integral = np.zeros((members.shape[1], actions))
 
     def charge(self, chances: np.ndarray) -> np.ndarray:
-        """Update the prices from the current policy, and return each row's price for each action."""
-        prices = np.zeros((self._slices.max() + 1, chances.shape[1]))
-        if len(self._held) > 1:
-            rates = slice_rates(chances, self._slices, self._held)
-            self._integral = self._ascend(rates, INTEGRAL_GAIN)
-            prices[self._held] = self._ascend(rates, PROPORTIONAL_GAIN)
-        return prices[self._slices]
+        rates = self._members.T @ chances / (len(chances) * self._share + 1e-12)
+        self._integral = self._ascend(rates, INTEGRAL_GAIN)
+        return self._members @ self._ascend(rates, PROPORTIONAL_GAIN)
 
     def _ascend(self, rates: np.ndarray, gain: float) -> np.ndarray:
         """A proximal step: rates within half the tolerance of a centre are free, and an action's prices sum to 0."""

@@ -70,7 +70,7 @@ class _Shaping(BaseCallback):
         self.agent, self.env, self.world, self.lesson, self.advance = agent, env, world, lesson, advance
         spread = stakes(lesson.rewards)
         self.scaled = world.cautious(lesson.rewards) / spread
-        self.prices = lesson.parity and ParityPrices(world.slice, lesson.rewards.shape[1], lesson.parity, spread)
+        self.prices = lesson.parity and ParityPrices(world, lesson.parity, spread)
         self.held = held_slices(world.slice, lesson.parity or ParitySettings())
         self.reference: Any = 0.0
         if lesson.previous:

@@ -9,6 +9,8 @@ from safetensors import numpy as safetensors
 from evenhand.core import storage
 
 WORLD_FILE, ENCODER_FILE = "estimates.safetensors", "encoder.skops"
+# How far an unsupported action is put below the worst supported one, in units of the stakes.
+CAUTION = 4.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class World:
     def cautious(self, rewards: np.ndarray) -> np.ndarray:
         """`rewards`, with every action that the log hardly supports made worse than all that it does."""
         worst = np.where(self.supported, rewards, np.inf).min(axis=1, keepdims=True)
-        return np.where(self.supported, rewards, worst - stakes(rewards))
+        return np.where(self.supported, rewards, worst - CAUTION * stakes(rewards))
 
     def save(self, folder: Path) -> None:
         arrays = {name: np.ascontiguousarray(array) for name, array in vars(self).items()}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -45,7 +47,7 @@ def test_ppo_nears_the_optimum_under_parity(demo, train, fair):
 def test_ppo_keeps_away_from_what_the_log_hardly_supports(train, fair):
     tempting = ~train.supported[:, 3] & (train.rewards.argmax(axis=1) == 3)
     assert tempting.sum() > 30
-    assert fair.network.chances(train.contexts)[tempting, 3].mean() < 0.25
+    assert fair.network.chances(train.contexts)[tempting, 3].mean() < 0.15
 
 
 def test_plain_weights_give_the_agents_own_chances(train, fair):
@@ -61,12 +63,29 @@ def test_a_larger_penalty_buys_a_smaller_gap(train):
 
 
 def test_parity_holds_over_intersections_and_for_the_served_argmax(train):
-    slices = 2 * train.slice + (train.contexts[:, 0] > 0)
-    world = World(**vars(train) | {"slice": slices})
+    rich = (train.contexts[:, 0] > 0).astype(int)
+    membership = (train.membership[:, :, None] * np.eye(2)[rich][:, None]).reshape(-1, 4)
+    world = replace(train, slice=2 * train.slice + rich, membership=membership)
     assert gap(learn(world, lesson(world, None, 20), 0), world) > 0.4
     assert (
         gap(learn(world, lesson(world, ParitySettings(tolerance=0.05), 80, serve="argmax"), 0), world, "argmax") < 0.1
     )
+
+
+def test_parity_is_not_met_by_memorising_the_training_rows():
+    rng = np.random.default_rng(0)
+    man = rng.integers(0, 2, 10_000)
+    marked = man * (rng.random(len(man)) < 0.6)
+    contexts = np.column_stack([marked, rng.standard_normal((len(man), 100))]).astype(np.float32)
+    rewards, apparent = np.column_stack([marked - 0.3, 0 * man]), np.where(marked, 1, 0.4 / 1.4)
+    world = World(contexts, rewards, rewards, rewards > -1, man, np.column_stack([1 - apparent, apparent]))
+    few, rest = world.take(np.arange(1500)), world.take(np.arange(1500, len(man)))
+    assert gap(learn(few, lesson(few, ParitySettings(), 60), 0), rest) < 0.1
+
+
+def test_parity_holds_where_the_membership_model_sees_nothing(train):
+    blind = replace(train, membership=np.full_like(train.membership, 0.5))
+    assert gap(learn(blind, lesson(blind, ParitySettings(), 100), 0), train) < 0.04
 
 
 def test_the_kl_penalty_holds_a_policy_near_the_previous_one(train, fair):
