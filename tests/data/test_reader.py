@@ -85,7 +85,7 @@ def test_every_way_of_saving_gives_the_same_values(tmp_path, way):
         ("a;b\n1.234;x\n2.500;y\n", "decimal"),
         ("a,b\n1,x\n\n2O,y\n", "line 4: '2O'"),
         ("a,b\n5 kg,x\n7 lb,y\n", "not a number"),
-        (gzip.compress(b"a,b\n1,2\n")[:-6], "damaged archive"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-6], "damaged archive"),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, content, message):
