@@ -71,6 +71,10 @@ def _losers(places: list[tuple[str, Part]]) -> Iterator[str]:
                 losses.setdefault(title(loss["metric"], place), []).append(group(loss["slice"]))
     by_metric = "; ".join(f"in {metric}, {series(names)}" for metric, names in losses.items())
     yield f"Surely worse off than before: {by_metric}." if losses else "No group is surely worse off than before."
-    levelled = [title(one["metric"], place) for place, part in places for one in part["changes"]["levelling_down"]]
+    levelled = [
+        f"{title(one['metric'], place)} by {' × '.join(one['by'])}"
+        for place, part in places
+        for one in part["changes"]["levelling_down"]
+    ]
     if levelled:
-        yield f"Levelling down: a gap in {series(levelled)} narrowed although the worst-off group gained nothing."
+        yield f"Levelling down: the gap in {series(levelled)} narrowed although the worst-off group gained nothing."

@@ -37,9 +37,9 @@ POLICIES = {
     "constant": "best constant",
     "greedy": "supervised greedy",
     "lp_optimum": "LP ceiling",
-    "ppo_unconstrained": "PPO, no parity",
+    "ppo_unconstrained": "PPO without parity",
     "ppo": "PPO",
-    "feedback_unconstrained": "feedback, no parity",
+    "feedback_unconstrained": "feedback without parity",
     "feedback": "feedback",
 }
 NO_VALUE = "–"
