@@ -5,6 +5,9 @@ import numpy as np
 from evenhand.fairness.intervals import Estimate, estimate, undefined
 from evenhand.fairness.predictions import Predictions
 
+# Rows are handled in blocks that fit the processor's cache.
+BLOCK = 16_384
+
 _TP, _FP, _FN, _TN, _SCORE, _ABOVE_MEDIAN = np.eye(6)
 _ALL = _TP + _FP + _FN + _TN
 _EMPTY = "its weights are all zero"
@@ -34,27 +37,38 @@ def median(score: np.ndarray, weight: np.ndarray) -> float:
     return float(score[order.take([lower, upper], mode="clip")].mean())
 
 
+def _fill(columns: np.ndarray, predictions: Predictions, block: slice, middle: float) -> None:
+    decided = predictions.correct if predictions.classes else predictions.decision
+    decision = 0.0 if decided is None else decided[block].astype(float)
+    label = 1.0 if predictions.label is None else predictions.label[block].astype(float)
+    outcomes = [(label, decision), (1 - label, decision), (label, 1 - decision), (1 - label, 1 - decision)]
+    for index, (truth, choice) in enumerate(outcomes):
+        columns[:, index] = truth * choice
+    if predictions.score is not None:
+        columns[:, 4] = predictions.score[block].clip(0, 1)
+        columns[:, 5] = predictions.score[block] > middle
+    if predictions.weight is not None:
+        columns *= predictions.weight[block, None]
+
+
 class Rates:
     def __init__(self, predictions: Predictions) -> None:
         self._person = predictions.person
-        decided = predictions.correct if predictions.classes else predictions.decision
-        decision = 0.0 if decided is None else decided.astype(float)
-        label = 1.0 if predictions.label is None else predictions.label.astype(float)
-        self._columns = columns = np.zeros((len(predictions), len(_ALL)))
-        for index, (truth, choice) in enumerate(
-            [(label, decision), (1 - label, decision), (label, 1 - decision), (1 - label, 1 - decision)]
-        ):
-            columns[:, index] = truth * choice
-        if predictions.score is not None:
-            columns[:, 4] = predictions.score.clip(0, 1)
-            columns[:, 5] = predictions.score > median(predictions.score, predictions.weights)
-        if predictions.weight is not None:
-            columns *= predictions.weight[:, None]
+        middle = 0.0 if predictions.score is None else median(predictions.score, predictions.weights)
+        self._columns = np.zeros((len(predictions), len(_ALL)))
+        for start in range(0, len(predictions), BLOCK):
+            block = slice(start, start + BLOCK)
+            _fill(self._columns[block], predictions, block, middle)
 
     def measure(self, rows: np.ndarray) -> tuple[dict[str, Estimate], np.ndarray]:
         """A slice's rates, and its weighted counts of true and false positives, false and true negatives."""
-        units = self._units(rows)
-        sums, gram = np.ones(len(units)) @ units, units.T @ units
+        sums, gram = np.zeros(len(_ALL)), np.zeros((len(_ALL), len(_ALL)))
+        # One person's rows must be summed together, so they can't be cut into blocks.
+        step = BLOCK if self._person is None else len(rows)
+        for start in range(0, len(rows), step):
+            units = self._units(rows[start : start + step])
+            sums += np.ones(len(units)) @ units
+            gram += units.T @ units
         totals = _DENOMINATORS @ sums
         with np.errstate(invalid="ignore", divide="ignore"):
             values = _NUMERATORS @ sums / totals

@@ -166,3 +166,10 @@ def test_compas_table(real_data):
     assert report["overall"]["auc"]["value"] == pytest.approx(0.702166, abs=5e-7)
     assert gap_of(report, "fpr", "race")["worst_off"] == {"race": "African-American"}
     assert "too small" in slice_of(report, race="Asian", sex="Female")["flags"][0]
+
+
+def test_working_in_blocks_changes_nothing(monkeypatch):
+    frame = people()
+    whole = audit_frame(frame, sample_weight=weights_for(frame, True)).to_frame()
+    monkeypatch.setattr("evenhand.fairness.rates.BLOCK", 7)
+    pd.testing.assert_frame_equal(audit_frame(frame, sample_weight=weights_for(frame, True)).to_frame(), whole)
