@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.fairness.engine import find_gap, find_parity, run_audit
+from evenhand.fairness.engine import find_parity, run_audit
 from evenhand.fairness.gaps import Pairs
 from evenhand.fairness.intervals import Estimates
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.report.parts import gap_entry
 
 ALPHA = 0.05
 
@@ -111,9 +112,9 @@ class Scores:
                 wanted = values - earlier[name] * self.paired
                 hits = [covers(entry["metrics"][name], one) for entry, one in zip(part["slices"], wanted, strict=True)]
                 result[name] = pd.Series(hits).mean()
-                if not find_gap(report, name, ["group"])["left_out"]:
+                if not (gap_entry(report, name, ["group"]) or {})["left_out"]:
                     gap = np.ptp(values) - np.ptp(earlier[name]) * self.paired
-                    result[f"{name} range"] = covers(find_gap(part, name, ["group"])["range"], gap)
+                    result[f"{name} range"] = covers((gap_entry(part, name, ["group"]) or {})["range"], gap)
             if not self.paired and "tpr range" in result:
                 odds = find_parity(report, ["group"])["equalised_odds"]["difference"]
                 result["equalised odds"] = covers(odds, max(np.ptp(truth["tpr"]), np.ptp(truth["fpr"])))

@@ -69,9 +69,5 @@ def _with_classes(
     return body, scopes
 
 
-def find_gap(report: Report, metric: str, by: list[str]) -> dict[str, Any]:
-    return next(gap for gap in report["gaps"] if gap["metric"] == metric and gap["by"] == by)
-
-
 def find_parity(report: Mapping[str, Any], by: list[str]) -> dict[str, Any]:
     return next(entry for entry in report["parity"] if entry["by"] == by)

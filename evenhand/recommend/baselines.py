@@ -3,15 +3,12 @@
 import numpy as np
 from scipy import optimize, sparse
 
+from evenhand.recommend.network import one_hot
 from evenhand.recommend.parity import held_slices
 from evenhand.recommend.settings import ParitySettings
 from evenhand.recommend.world import World
 
 MOST_LP_VARIABLES = 60_000
-
-
-def one_hot(scores: np.ndarray) -> np.ndarray:
-    return np.eye(scores.shape[1])[scores.argmax(axis=1)]
 
 
 def best_constant(train: World) -> int:

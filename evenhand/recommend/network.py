@@ -34,8 +34,12 @@ class Network:
         return as_served(np.exp(self.log_chances(contexts)), serve)
 
 
+def one_hot(scores: np.ndarray) -> np.ndarray:
+    return np.eye(scores.shape[1])[scores.argmax(axis=1)]
+
+
 def as_served(chances: np.ndarray, serve: Serve) -> np.ndarray:
-    return chances if serve == "sample" else np.eye(chances.shape[1])[chances.argmax(axis=1)]
+    return chances if serve == "sample" else one_hot(chances)
 
 
 def save_policy(folder: Path, network: Network, encoder: bytes, about: dict[str, Any]) -> None:
