@@ -231,16 +231,185 @@ stages:
       - plots/recommend/slices.csv
       - plots/recommend/report.html
 
+  text_prepare:
+    desc: Read and split the texts, and give each its twin
+    cmd: python -m stages.text_prepare
+    deps:
+      - data/${text.dataset}
+      - stages/text_prepare.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/text
+    params:
+      - seed
+      - text.dataset
+      - text.split
+      - text.sample
+    outs:
+      - data/prepared/text
+
+  text_baseline:
+    desc: Fine-tune an ordinary classifier
+    cmd: python -m stages.text_baseline
+    deps:
+      - data/prepared/text
+      - stages/text_baseline.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/text
+    params:
+      - seed
+      - text.model
+      - text.baseline
+    outs:
+      - models/text/baseline
+
+  text_debias:
+    desc: Debias it by policy gradient
+    cmd: python -m stages.text_debias
+    deps:
+      - data/prepared/text
+      - models/text/baseline
+      - stages/text_debias.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/text
+    params:
+      - seed
+      - text.model
+      - text.debias
+    outs:
+      - models/text/debiased
+
+  text_evaluate:
+    desc: Audit before and after
+    cmd: python -m stages.text_evaluate
+    deps:
+      - data/prepared/text
+      - models/text/baseline
+      - models/text/debiased
+      - stages/text_evaluate.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/text
+    params:
+      - seed
+      - text
+    outs:
+      - plots/text/results.json
+      - metrics/test/text.json: {cache: false}
+    metrics:
+      - metrics/text.json: {cache: false}
+
+  text_analyze:
+    desc: Compare attention, and map the training rows
+    cmd: python -m stages.text_analyze
+    deps:
+      - data/prepared/text
+      - models/text/baseline
+      - models/text/debiased
+      - stages/text_analyze.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/text
+    params:
+      - seed
+      - text.analysis
+      - text.audit
+    outs:
+      - plots/text/analysis.json
+      - plots/text/attention.csv
+
+  text_page:
+    desc: Draw the track's figures and page
+    cmd: python -m stages.text_page
+    deps:
+      - plots/text/results.json
+      - plots/text/analysis.json
+      - stages/text_page.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/report
+    outs:
+      - plots/text/data_map.png
+      - plots/text/learning.png
+      - plots/text/learning.csv
+      - plots/text/slices.csv
+      - plots/text/report.html
+
+  simulate:
+    foreach: ${simulate.scenarios}
+    do:
+      desc: Compare one scenario's agents
+      cmd: python -m stages.simulate ${key}
+      deps:
+        - data/simulate
+        - stages/simulate.py
+        - evenhand/core
+        - evenhand/data
+        - evenhand/simulate
+      params:
+        - seed
+        - simulate.scenarios.${key}
+      outs:
+        - plots/simulate/scenarios/${key}.json
+
+  simulate_deploy:
+    desc: Run the tabular models against a population that their decisions change
+    cmd: python -m stages.simulate_deploy
+    deps:
+      - data/prepared/tabular
+      - models/tabular/baseline
+      - models/tabular/reweighted
+      - stages/simulate_deploy.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/simulate
+      - evenhand/tabular
+    params:
+      - seed
+      - simulate.deploy
+      - tabular.decision
+    outs:
+      - plots/simulate/deploy.json
+
+  simulate_page:
+    desc: Join the simulations, and draw their figures and page
+    cmd: python -m stages.simulate_page
+    deps:
+      - plots/simulate/scenarios
+      - plots/simulate/deploy.json
+      - stages/simulate_page.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/report
+      - evenhand/simulate
+    params:
+      - simulate
+    outs:
+      - plots/simulate/results.json
+      - plots/simulate/figures
+      - plots/simulate/curves.csv
+      - plots/simulate/report.html
+    metrics:
+      - metrics/simulate.json: {cache: false}
+
   report:
     desc: Join the tracks in one page
     cmd: python -m stages.report
     deps:
-      - plots/tabular/results.json
-      - plots/recommend/results.json
-      - plots/tabular/frontier.png
-      - plots/tabular/learning.png
-      - plots/recommend/learning.png
-      - plots/recommend/offers.png
+      - plots/tabular/report.html
+      - plots/recommend/report.html
+      - plots/text/report.html
+      - plots/simulate/report.html
       - stages/report.py
       - evenhand/core
       - evenhand/data
@@ -254,8 +423,6 @@ stages:
     cmd: python -m stages.gate
     deps:
       - plots/report.html
-      - plots/tabular/results.json
-      - plots/recommend/results.json
       - stages/gate.py
       - evenhand/core
       - evenhand/data
@@ -279,6 +446,11 @@ plots:
       x: update
       y: {plots/recommend/learning.csv: [ppo_parity_gap, feedback_parity_gap, feedback_unconstrained_parity_gap]}
       y_label: parity gap
+  - Text flip chance:
+      x: step
+      y: {plots/text/learning.csv: flip_chance}
   - plots/tabular/slices.png
   - plots/tabular/frontier.png
   - plots/recommend/offers.png
+  - plots/text/data_map.png
+  - plots/simulate/figures

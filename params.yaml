@@ -2,6 +2,8 @@
 format: 1
 seed: 0
 gate: false  # true: the run fails unless every requirement passes
+dask: null  # null: local processes; local: a Dask cluster on this machine; or a scheduler's address
+workers: null  # local workers; null is one for each core
 
 tabular:
   dataset: demo_loans  # a folder in data/: demo_loans (synthetic), adult, compas, or your own
@@ -58,3 +60,75 @@ recommend:
       real_difference: 0.0
   audit:
     require: [selection_rate=0.1]  # for every action
+
+text:
+  dataset: demo_appraisals  # a folder in data/: demo_appraisals (synthetic), edos, reviews, or your own
+  split: {validation: 0.2, test: 0.2}
+  sample: {train: null, validation: null, test: null}  # the most rows to keep of each split
+  model:
+    name: sentence-transformers/all-MiniLM-L6-v2  # on the Hugging Face hub, or a folder
+    max_length: 128
+    trust_remote_code: false
+  baseline:
+    num_epochs: 2  # 0 takes an already trained classifier as it is
+    learning_rate: 0.0001
+    batch_size: 16
+    freeze_layers: 0  # lower layers to leave as they are, which is faster
+  debias:
+    method: policy_gradient  # or logit_pairing, augmentation, masking
+    pg_lambda: 2.0  # the penalty for an answer that changes under the swap
+    estimator: exact  # or reinforce
+    kl_weight: 0.5
+    blend_words: true  # also learn to draw swapped words' embeddings together
+    exempt_classes: []  # classes whose true label a swap may change
+    rows: null
+    num_epochs: 1
+    learning_rate: 0.0001
+    batch_size: 16
+    freeze_layers: 0
+  analysis:
+    num_epochs_classifier: null  # null maps the baseline's own epochs
+    examples: 10
+  audit:
+    max_flip_rate: null
+    require: []
+
+simulate:
+  scenarios:  # each is a stage; agents are compared with the first. Add ppo to lending, attention or epidemic.
+    lending:
+      environment: {name: lending, shift: 0.01}
+      agents: [max_profit, equal_opportunity, classifier]
+      steps: 5000
+      runs: 100
+    attention:
+      environment: {name: attention, dynamics: 0.05}
+      agents: [uniform, proportional, greedy, {name: greedy, alpha: 0.25, label: fair_greedy}]
+      steps: 500
+      runs: 100
+    admission:
+      environment: {name: admission, gaming_limit: 0.1}
+      agents: [naive, {name: naive, refit: continually, label: continual}, robust]
+      steps: 200
+      runs: 100
+    epidemic:
+      environment: {name: epidemic, graph: karate, treatment: vaccine}
+      agents: [none, random, centrality, infected_neighbours]
+      steps: 20
+      runs: 1000
+    preferences:
+      environment: {name: preferences, drift: 0.02}
+      agents: [greedy, random, {name: policy_gradient, risk: cvar, limit: 0.35}]
+      steps: 50
+      runs: 100
+  deploy:  # a what-if for the tabular track's two models
+    effects:  # by data set: what is added to a feature after a success, a failure or a rejection
+      demo_loans:
+        income: {success: 500, failure: -1000}
+        credit_years: {success: 1}
+        late_payments: {failure: 1}
+      adult:
+        capital_gain: {success: 200, failure: -200}
+    strengths: [0, 0.5, 1, 2]  # the effects are tried at each of these multiples
+    rounds: 12
+    runs: 20
+    people: 1000

@@ -14,7 +14,8 @@ trap 'rm -f "$EVENHAND_STATUS_FILE"' EXIT
 
 status=0
 python -m stages.check
-dvc repro "$@" || status=$?
+# One track's failure, such as an unreachable model hub, must not stop the others.
+dvc repro --keep-going "$@" || status=$?
 [ -s "$EVENHAND_STATUS_FILE" ] && status="$(cat "$EVENHAND_STATUS_FILE")"
 
 # 1 and 3 are the gate's verdicts, which come after the report is written.

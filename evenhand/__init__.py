@@ -1,5 +1,6 @@
 """Audit a model for intersectional bias with honest error bars, and reduce that bias."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
@@ -23,8 +24,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # Lazy, so that `evenhand --help` loads neither pandas nor scikit-learn.
+    if name in ("simulate", "text"):
+        return import_module(f"evenhand.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'evenhand' has no attribute {name!r}")
-    from importlib import import_module
-
     return getattr(import_module(_HOMES[name]), name)

@@ -3,12 +3,15 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.recommend.settings import RecommendParams
+from evenhand.simulate.settings import SimulateParams
 from evenhand.tabular.settings import TabularParams
+from evenhand.text.settings import TextParams
 
 
 def main() -> None:
-    load_track(TabularParams, "tabular")
-    load_track(RecommendParams, "recommend")
+    tracks = {"tabular": TabularParams, "recommend": RecommendParams, "text": TextParams, "simulate": SimulateParams}
+    for track, kind in tracks.items():
+        load_track(kind, track)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -59,3 +60,30 @@ def evenhand(*arguments):
     from evenhand.core.exits import guarded
 
     return guarded(lambda: run([str(argument) for argument in arguments]))
+
+
+def tiny_encoder(folder):
+    """A small random BERT that knows the generated appraisals' words."""
+    import torch
+    import transformers
+
+    from evenhand.text import swap_gender
+    from evenhand.text.synthetic import make_appraisals
+
+    text = " ".join(make_appraisals().text)
+    words = sorted(set(re.findall(r"\w+|[^\w\s]", f"{text} {swap_gender(text)} someone".lower())))
+    vocabulary = {word: index for index, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    torch.manual_seed(0)
+    config = transformers.BertConfig(vocab_size=len(vocabulary), max_position_embeddings=64, **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder
+
+
+def simulated(environment, *agents, folder=Path(), seed=0, **settings):
+    """Each agent's results."""
+    from evenhand.simulate.scenarios import run_scenario
+    from evenhand.simulate.settings import Scenario
+
+    return run_scenario(Scenario(environment=environment, agents=agents, **settings), seed, "test", folder)["agents"]

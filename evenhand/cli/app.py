@@ -9,12 +9,14 @@ import typer
 from evenhand import __version__
 from evenhand.cli.evaluate import evaluate
 from evenhand.cli.recommend import ask, recommend
+from evenhand.cli.simulate import simulate
+from evenhand.cli.text import text_analyze, text_debias, text_eval, text_train
 from evenhand.cli.train import rl_train, train
 from evenhand.cli.validate import validate
 from evenhand.core.errors import InputError
 from evenhand.core.exits import Status, run_and_exit
 
-TAKE_SEVERAL = ("--sensitive", "--require", "--reference")
+TAKE_SEVERAL = ("--sensitive", "--require", "--reference", "--columns", "--class-name")
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -25,6 +27,11 @@ app.command("rl-train")(rl_train)
 app.command("eval")(evaluate)
 app.command("recommend")(recommend)
 app.command("ask")(ask)
+app.command("text-train")(text_train)
+app.command("text-debias")(text_debias)
+app.command("text-analyze")(text_analyze)
+app.command("text-eval")(text_eval)
+app.command("simulate")(simulate)
 
 
 @app.callback(invoke_without_command=True)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from evenhand.cli import options
-from evenhand.core.errors import InputError
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
 
@@ -25,8 +24,8 @@ def _judging(metavar: str, text: str) -> Any:
 def evaluate(
     pred: Annotated[Path, Option(metavar="FILE", help="The predictions of any model.")],
     groups: Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")] = None,
+    report: options.ReportFile = None,
+    html: options.PageFile = None,
     export: Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as CSV.")] = None,
     against: Annotated[Path | None, Option(metavar="FILE", help="An earlier model on the same rows.")] = None,
     sensitive: Annotated[list[str] | None, _column("One or more sensitive attributes.")] = None,
@@ -54,24 +53,33 @@ def evaluate(
 ) -> Status:
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
     from evenhand.core import storage
-    from evenhand.core.progress import show_notes
-    from evenhand.data.export import write_csv
     from evenhand.data.reader import read_table
     from evenhand.fairness.reading import Columns
     from evenhand.fairness.settings import load_groups
     from evenhand.fairness.tables import audit_table
-    from evenhand.report import terminal
-    from evenhand.report.plot_data import slice_frame
 
     outputs = [path for path in (report, html, export) if path]
     storage.refuse_overwriting(outputs, filter(None, [pred, groups, against]))
-    flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=_pairs(reference))
+    reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
+    flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=reference_groups)
     flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
     flags |= options.given(min_size=min_size, min_share=min_share)
-    settings = load_groups(groups, flags | options.read_options(delimiter, decimal, encoding, sheet))
+    settings = load_groups(
+        groups, flags | options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet)
+    )
     columns = Columns(label, score, decision, positive, weight, person, within)
     table, earlier = read_table(pred, settings), read_table(against, settings) if against else None
-    result = audit_table(table, columns, settings, earlier)
+    return deliver(audit_table(table, columns, settings, earlier), report, html, export)
+
+
+def deliver(result: dict[str, Any], report: Path | None, html: Path | None, export: Path | None = None) -> Status:
+    """Show an audit, and write it in the forms that were asked for."""
+    from evenhand.core import storage
+    from evenhand.core.progress import show_notes
+    from evenhand.data.export import write_csv
+    from evenhand.report import terminal
+    from evenhand.report.plot_data import slice_frame
+
     show_notes(result["notes"])
     if report:
         storage.write_json(report, result)
@@ -83,11 +91,5 @@ def evaluate(
         write_csv(export, slice_frame(result))
     screen = terminal.console()
     terminal.show_audit(screen, result)
-    terminal.say(screen, (f"Wrote {path}" for path in outputs))
+    terminal.say(screen, (f"Wrote {path}" for path in (report, html, export) if path))
     return STATUS_OF_VERDICT[result["verdict"] or "pass"]
-
-
-def _pairs(texts: list[str] | None) -> dict[str, str] | None:
-    if wrong := [text for text in texts or [] if "=" not in text]:
-        raise InputError(f"--reference takes COL=VALUE, such as sex=Male, not {wrong[0]!r}.")
-    return dict(text.split("=", 1) for text in texts) if texts else None

@@ -5,11 +5,25 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from evenhand.core.errors import InputError
+
 _READING = "How the file is read, where its content leaves doubt"
 
 Config = Annotated[Path, Option(metavar="FILE", help="The training configuration, YAML or JSON.")]
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the model and preds.csv.")]
 Csv = Annotated[Path, Option(metavar="FILE", help="A table: CSV, TSV, Excel, Parquet or JSON Lines.")]
+ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")]
+PageFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")]
+ColumnNames = Annotated[
+    list[str] | None, Option(metavar="NAME", help="The columns of a file without a header.", rich_help_panel=_READING)
+]
+Dask = Annotated[
+    str | None, Option(metavar="local|ADDRESS", help="Compute on a Dask cluster.", rich_help_panel="Scale")
+]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Local workers; one a core by default.", rich_help_panel="Scale")
+]
+Dates = Annotated[str | None, Option(help="day-first or month-first.", rich_help_panel=_READING)]
 Delimiter = Annotated[str | None, Option(help="The character between cells.", rich_help_panel=_READING)]
 Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_READING)]
 Encoding = Annotated[str | None, Option(help="Such as cp1252.", rich_help_panel=_READING)]
@@ -21,6 +35,13 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def read_options(delimiter: str | None, decimal: str | None, encoding: str | None, sheet: str | None) -> dict[str, Any]:
-    delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
-    return given(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet)
+def read_options(**options: Any) -> dict[str, Any]:
+    if options.get("delimiter") in ("\\t", "tab"):
+        options["delimiter"] = "\t"
+    return given(**options)
+
+
+def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str] | None:
+    if wrong := [text for text in texts or [] if "=" not in text]:
+        raise InputError(f"{option} takes {form}, not {wrong[0]!r}.")
+    return dict(text.split("=", 1) for text in texts) if texts else None

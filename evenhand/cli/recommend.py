@@ -18,6 +18,7 @@ def recommend(
     seed: Annotated[int, Option(min=0, help="For a sampled policy's draws.")] = 0,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
+    dates: options.Dates = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
 ) -> None:
@@ -26,7 +27,11 @@ def recommend(
     from evenhand.data.table import ReadOptions
     from evenhand.recommend import commands
 
-    reading = config.parse(ReadOptions, options.read_options(delimiter, decimal, encoding, sheet), "options")
+    reading = config.parse(
+        ReadOptions,
+        options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet, dates=dates),
+        "options",
+    )
     offers = commands.recommend(model, csv, out, reading, seed)
     shares = ", ".join(f"{name} {count:,}" for name, count in sorted(offers.value_counts().items()))
     print(printable(f"Wrote {counted(len(offers), 'row')} to {out}: {shares}."))

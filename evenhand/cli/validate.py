@@ -16,6 +16,7 @@ def validate(
     csv: options.Csv,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
+    dates: options.Dates = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
 ) -> Status:
@@ -28,7 +29,12 @@ def validate(
 
     rules = load_schema(schema)
     table = read_table(
-        csv, config.parse(ReadOptions, options.read_options(delimiter, decimal, encoding, sheet), "options")
+        csv,
+        config.parse(
+            ReadOptions,
+            options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet, dates=dates),
+            "options",
+        ),
     )
     problems = find_problems(table, rules)
     show_notes(table.notes)

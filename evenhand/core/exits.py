@@ -12,7 +12,12 @@ from typing import NoReturn
 
 from evenhand.core.errors import InputError, printable
 
-EXTRA_OF_MODULE = dict.fromkeys(["torch", "stable_baselines3", "gymnasium", "safetensors"], "rl")
+EXTRA_OF_MODULE = {
+    **dict.fromkeys(["torch", "stable_baselines3", "safetensors"], "rl"),
+    **dict.fromkeys(["gymnasium", "networkx"], "simulate"),
+    **dict.fromkeys(["transformers", "tokenizers", "huggingface_hub"], "text"),
+    **dict.fromkeys(["dask", "distributed"], "dask"),
+}
 
 
 class Status(IntEnum):

@@ -58,6 +58,11 @@ def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> 
     return load_estimator(path, trust)
 
 
+def load_own_model(folder: Path) -> Any:
+    """For a stage, whose project has just trained the model with the very classes that it holds."""
+    return load_model(folder, trust=_import_skops().get_untrusted_types(file=folder / MODEL_FILE))
+
+
 def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
     skops = _import_skops()
     needed, trusted = skops.get_untrusted_types(file=path), set(trust)

@@ -1,10 +1,12 @@
 """The pipeline's params.yaml, and where its stages read and write."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from evenhand.core import config
+from evenhand.core.parallel import computing
 
 PARAMS_FILE = Path("params.yaml")
 DATA = Path("data")
@@ -20,8 +22,12 @@ class Params(config.Settings):
     format: config.Format = 1
     seed: config.Seed = 0
     gate: bool = False
+    dask: str | None = None
+    workers: int | None = None
     tabular: dict[str, Any] | None = None
     recommend: dict[str, Any] | None = None
+    text: dict[str, Any] | None = None
+    simulate: dict[str, Any] | None = None
 
 
 def load_params() -> Params:
@@ -32,6 +38,12 @@ def load_track(kind: type[config.S], track: str) -> tuple[config.S, int]:
     """One track's settings, and the seed."""
     params = load_params()
     return config.parse(kind, getattr(params, track) or {}, str(PARAMS_FILE), track), params.seed
+
+
+def computing_as_set() -> AbstractContextManager[None]:
+    """No stage depends on these two keys, since they change no result."""
+    params = load_params()
+    return computing(params.dask, params.workers)
 
 
 @dataclass(frozen=True)
@@ -69,4 +81,6 @@ class TrackPaths:
 
 TABULAR = TrackPaths("tabular")
 RECOMMEND = TrackPaths("recommend")
-TRACKS = (TABULAR, RECOMMEND)
+TEXT = TrackPaths("text")
+SIMULATE = TrackPaths("simulate")
+TRACKS = (TABULAR, RECOMMEND, TEXT, SIMULATE)

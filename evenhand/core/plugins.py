@@ -1,20 +1,109 @@
-"""Objects that a configuration names by import path."""
+"""Parts that a configuration names: by a registered name, or by import path."""
 
-from importlib import import_module
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError, did_you_mean
 
+KINDS = (
+    "sources",
+    "models",
+    "metrics",
+    "rewards",
+    "environments",
+    "agents",
+    "simulation_metrics",
+    "simulation_rewards",
+)
+OWN_PACKAGE = "evenhand"
+
+
+@dataclass(frozen=True)
+class PlugIn:
+    """An entry point in the group `evenhand.KIND`. Evenhand's own are declared in the same way."""
+
+    kind: str
+    name: str
+    target: str
+    package: str
+
+
+@cache
+def registered(kind: str) -> list[PlugIn]:
+    """Evenhand's own come first, so that no package can replace one by taking its name."""
+    found = {
+        PlugIn(kind, point.name, point.value, point.dist.name if point.dist else "")
+        for point in metadata.entry_points(group=f"evenhand.{kind}")
+    }
+    return sorted(found, key=lambda one: (one.package != OWN_PACKAGE, one.package, one.name))
+
+
+def find(kind: str, name: str) -> Any:
+    """Only the one that is asked for is imported, so a broken plug-in can't harm the rest."""
+    for plug_in in registered(kind):
+        if plug_in.name == name:
+            return load(plug_in)
+    if "." in name or ":" in name:
+        return import_object(name)
+    hint = did_you_mean(name, (one.name for one in registered(kind)))
+    raise InputError(f"{name!r} is not among the {kind.replace('_', ' ')}, and is not an import path. {hint}")
+
+
+def load(plug_in: PlugIn) -> Any:
+    try:
+        return import_object(plug_in.target)
+    except InputError as error:
+        raise InputError(f"the plug-in {plug_in.name!r} of the package {plug_in.package} is broken: {error}") from None
+
 
 def import_object(path: str) -> Any:
-    module_name, _, name = path.rpartition(".")
+    module_name, _, name = path.rpartition(":" if ":" in path else ".")
     if not module_name or module_name.startswith("."):
         raise InputError(f"{path!r} is not an import path such as sklearn.linear_model.LogisticRegression.")
     try:
         module = import_module(module_name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        if module_name.startswith(f"{OWN_PACKAGE}.") and getattr(error, "name", module_name) != module_name:
+            raise
         raise InputError(f"can't import {path!r}: {error}.") from None
     if not hasattr(module, name):
         public = [known for known in dir(module) if not known.startswith("_")]
         raise InputError(f"{module_name} has no {name!r}. {did_you_mean(name, public)}")
     return getattr(module, name)
+
+
+@contextmanager
+def importing_from(folder: Path) -> Iterator[None]:
+    """Let import paths name Python files beside a configuration. Installed packages still come first."""
+    sys.path.append(place := str(folder.resolve()))
+    try:
+        yield
+    finally:
+        sys.path.remove(place)
+
+
+@contextmanager
+def blamed(name: str) -> Iterator[None]:
+    """A failure inside the user's code is theirs to mend, so it is named and not called a fault of ours."""
+    try:
+        yield
+    except (InputError, OSError):
+        raise
+    except Exception as error:
+        frame = error.__traceback__
+        while frame and frame.tb_next:
+            frame = frame.tb_next
+            if not frame.tb_frame.f_globals.get("__name__", "").startswith(
+                (OWN_PACKAGE, "numpy", "pandas", "contextlib")
+            ):
+                place = f"{frame.tb_frame.f_code.co_filename}, line {frame.tb_lineno}"
+                raise InputError(f"{name} failed in {place}: {type(error).__name__}: {error}") from None
+        if isinstance(error, TypeError) and "argument" in str(error):
+            raise InputError(f"{name}: {error}") from None
+        raise

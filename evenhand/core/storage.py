@@ -81,11 +81,19 @@ def output_folder(path: Path, replaces: Iterable[str] = ()) -> Iterator[Path]:
             return
         written = sorted(file.name for file in scratch.iterdir())
         for name in written:
+            if (scratch / name).is_dir() and (path / name).is_dir():
+                shutil.copytree(scratch / name, path / name, copy_function=os.replace, dirs_exist_ok=True)
+                continue
             (scratch / name).replace(path / name)
         for name in set(replaces).difference(written):
             (path / name).unlink(missing_ok=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def checkpoint_of(out: Path) -> Path:
+    """Beside the output, not in it: DVC removes a stage's outputs before it runs."""
+    return out.resolve().with_name(f"{out.resolve().name}.checkpoint")
 
 
 def refuse_file_as_folder(path: Path) -> None:

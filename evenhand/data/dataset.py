@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core import storage
-from evenhand.core.errors import InputError, counted, listing
+from evenhand.core.errors import InputError, listing
 from evenhand.data.attributes import intersect, read_attributes
 from evenhand.data.categories import read_identifiers
-from evenhand.data.conditions import rows_meeting
+from evenhand.data.dates import holds_dates, read_dates
 from evenhand.data.inputs import describe_inputs
 from evenhand.data.numbers import numbers_if_numeric
-from evenhand.data.reader import read_tables
-from evenhand.data.spec import D, DatasetSpec, SplitSettings, data_files
-from evenhand.data.split import SPLITS, split_rows
+from evenhand.data.source import assign_splits, describe_source, read_source
+from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table, column_key
 
+D = TypeVar("D", bound=DatasetSpec)
 PREPARED_FORMAT = 1
 _FRAMES = ("features", "sensitive", "outcomes", "rows")
 
@@ -77,14 +77,7 @@ def build_dataset(
     spec: D, folder: Path, read_outcomes: Callable[[Table, D], pd.DataFrame], shares: SplitSettings, seed: int
 ) -> Dataset:
     """Read, filter, type and split the files that `spec` names, relative to `folder`."""
-    table = read_tables(data_files(spec, folder), spec)
-    kept = np.flatnonzero(rows_meeting(table, spec.filter))
-    if not len(kept):
-        raise InputError(f"`filter` keeps no row of {table.name}.")
-    if len(kept) < len(table):
-        table.note(f"`filter` keeps {len(kept):,} of {len(table):,} rows.")
-        table = table.take(kept)
-
+    table, kept = read_source(spec, folder)
     sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec))
     if not sensitive.nunique().gt(1).any():
         raise InputError(f"every row has the same {listing(spec.sensitive)}, so there are no groups to compare.")
@@ -94,24 +87,15 @@ def build_dataset(
         rows["person"] = read_identifiers(table, spec.person)
         if len(spec.person) == 1:
             rows["person_id"] = table.cells[table.column(spec.person[0])]
-    dataset = Dataset(_read_features(table, spec), sensitive, outcomes, rows, {})
+    features, dated = _read_features(table, spec)
+    dataset = Dataset(features, sensitive, outcomes, rows, {})
 
     classes = pd.factorize(outcomes[spec.strata_column()], sort=True)[0]
     strata = dataset.slices()[0] * (classes.max() + 1) + classes
-    rows["split"] = split_rows(strata, dataset.person, shares, seed)
-    sizes = {split: int(dataset.mask(split).sum()) for split in SPLITS}
-    if not all(sizes.values()):
-        units = counted(len(np.unique(dataset.units)), "person" if spec.person else "row")
-        raise InputError(f"{table.name} has {units}: too few for training, validation and test splits.")
-    dataset.about = {
-        "name": folder.name,
-        "description": spec.description.strip(),
-        "synthetic": spec.synthetic,
-        "files": {Path(source).name: digest for source, digest in zip(table.sources, table.hashes, strict=True)},
-        "rows": sizes,
+    rows["split"] = split = assign_splits(table, spec, strata, dataset.units, shares, seed)
+    dataset.about = describe_source(table, spec, folder, split) | {
         "person": spec.person[0] if len(spec.person) == 1 else "person" if spec.person else None,
-        "inputs": describe_inputs(dataset.features[dataset.mask("train")], table, spec),
-        "notes": table.notes,
+        "inputs": describe_inputs(features[dataset.mask("train")], table, spec, dated),
     }
     return dataset
 
@@ -131,21 +115,28 @@ def _feature_names(table: Table, spec: DatasetSpec) -> list[str]:
         table.note(f"columns without a name are not features: {listing(unnamed)}.")
     # One person column is an identifier. Several are a profile, whose columns stay features.
     identifier = {table.column(spec.person[0])} if len(spec.person) == 1 else set()
-    return list(set(table.cells) - outcomes - sensitive - dropped - identifier - set(unnamed))
+    splitting = {table.column(name) for name in (spec.split_column, spec.split_date) if name}
+    return list(set(table.cells) - outcomes - sensitive - dropped - identifier - splitting - set(unnamed))
 
 
-def _read_features(table: Table, spec: DatasetSpec) -> pd.DataFrame:
+def _read_features(table: Table, spec: DatasetSpec) -> tuple[pd.DataFrame, list[str]]:
+    """The features, and which of them are dates, held as days since 1970."""
+    dated = []
     categorical = {table.column(name) for name in spec.categorical} | spec.regrouped_columns(table)
     features: dict[str, Any] = {}
     # Sorted, so that the order of a file's columns changes nothing.
     for name in sorted(_feature_names(table, spec), key=lambda name: (column_key(name), name)):
+        if name not in categorical and holds_dates(table, name):
+            features[name] = read_dates(table, name)
+            dated.append(name)
+            continue
         numbers = None if name in categorical else numbers_if_numeric(table, name)
         if numbers is not None:
             features[name] = numbers
             continue
         values = spec.categories(table, name)
         if len(values.categories) > max(50, len(table) / 2):
-            table.note(f"{name!r} differs in most rows, like an identifier or a date. Consider `drop`.")
+            table.note(f"{name!r} differs in most rows, like an identifier. Consider `drop`.")
         if len(values.categories):
             features[name] = pd.Series(values).astype("str")
     if not features:
@@ -155,4 +146,6 @@ def _read_features(table: Table, spec: DatasetSpec) -> pd.DataFrame:
         table.note(f"the features are {listing(frame, most=30)}.")
     if holes := frame.isna().sum().loc[lambda counts: counts > 0].to_dict():
         table.note(f"features with missing values, whose rows are kept: {listing(holes)}.")
-    return frame
+    if dated:
+        table.note(f"dates, used as a number of days: {listing(dated)}.")
+    return frame, dated

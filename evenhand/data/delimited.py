@@ -20,6 +20,7 @@ DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 200
 MAX_COLUMNS = 5_000
 MAX_CELL_CHARACTERS = 1_000_000
+_QUOTED = re.compile(r' *"(?:[^"]|"")*+" *')
 
 
 @dataclass
@@ -43,6 +44,8 @@ def parse_delimited(text: str, source: str, options: ReadOptions) -> Grid:
     delimiter = options.delimiter
     if declared := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text, re.IGNORECASE):
         delimiter, text = delimiter or declared.group(1), text[declared.end() :]
+    if delimiter in (None, "\t") and (grid := _parse_unquoted_tabs(text, source)):
+        return grid
     delimiter = delimiter or _sniff_delimiter(text)
     return _parse_regular(text, delimiter, source) or _parse_irregular(text, delimiter, source)
 
@@ -69,6 +72,18 @@ def _sniff_delimiter(text: str) -> str:
 def refuse_too_wide(width: int, source: str) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def _parse_unquoted_tabs(text: str, source: str) -> Grid | None:
+    """Tab-separated text often has no quoting at all. A sentence that opens with " must not swallow the next."""
+    if '"' not in text or "\t" not in text[:200_000]:
+        return None
+    rows = [line.split("\t") for line in text.split("\n")]
+    widths = {len(row) for row in rows if row != [""]}
+    is_quoted = all(_QUOTED.fullmatch(cell) for row in rows for cell in row if cell.lstrip().startswith('"'))
+    if is_quoted or len(widths) > 1:
+        return None
+    return grid_of(rows, list(range(1, len(rows) + 1)), source, "\t")
 
 
 def _parse_regular(text: str, delimiter: str, source: str) -> Grid | None:

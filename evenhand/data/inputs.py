@@ -8,16 +8,17 @@ import pandas as pd
 from evenhand.core.errors import counted, listing
 from evenhand.data.attributes import Regrouping
 from evenhand.data.categories import value_key
+from evenhand.data.dates import read_dates
 from evenhand.data.numbers import read_numbers
 from evenhand.data.table import Table
 
 Inputs = dict[str, dict[str, Any]]
 
 
-def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: Regrouping) -> Inputs:
+def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: Regrouping, dated: list[str]) -> Inputs:
     inputs: Inputs = {}
     for name, column in training_features.items():
-        inputs[name] = {"type": "number"}
+        inputs[name] = {"type": "date" if name in dated else "number"}
         if not pd.api.types.is_numeric_dtype(column):
             inputs[name] = {"type": "category", "values": sorted(column.dropna().unique())}
     for kind in ("merge", "bins"):
@@ -31,8 +32,8 @@ def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
     """New rows' features, in the training rows' spelling. Other columns are ignored."""
     features: dict[str, Any] = {}
     for name, about in inputs.items():
-        if about["type"] == "number":
-            features[name] = read_numbers(table, name)
+        if about["type"] != "category":
+            features[name] = (read_dates if about["type"] == "date" else read_numbers)(table, name)
             continue
         regrouping = Regrouping(**{kind: {name: about[kind]} for kind in ("merge", "bins") if kind in about})
         values = regrouping.categories(table, name, strict=False)

@@ -111,7 +111,7 @@ def _read_parquet(raw: bytes, source: str) -> Table:
         frame = parquet.ParquetFile(pa.BufferReader(raw)).read().to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is a damaged Parquet file: {error}") from None
-    return _typed_table(frame.reset_index() if any(frame.index.names) else frame, source)
+    return typed_table(frame.reset_index() if any(frame.index.names) else frame, source)
 
 
 def _read_json(text: str, source: str) -> Table:
@@ -129,12 +129,12 @@ def _read_json(text: str, source: str) -> Table:
                 raise InputError(f"{source}, line {number}: each row must be a JSON object.")
             records.append({key: _cell_text(cell) for key, cell in record.items()})
             lines.append(0 if is_array else number)
-    table = _typed_table(pd.DataFrame(records, dtype="str"), source)
+    table = typed_table(pd.DataFrame(records, dtype="str"), source)
     table.lines = np.array(lines)
     return table
 
 
-def _typed_table(frame: pd.DataFrame, source: str) -> Table:
+def typed_table(frame: pd.DataFrame, source: str) -> Table:
     refuse_too_wide(frame.shape[1], source)
     if frame.empty:
         raise InputError(f"{source} has no rows.")

@@ -1,7 +1,7 @@
 """What a dataset.yaml says."""
 
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -15,7 +15,7 @@ from evenhand.data.table import ReadOptions
 SPEC_FILE = "dataset.yaml"
 
 
-class DatasetSpec(ReadOptions, Regrouping):
+class SourceSpec(ReadOptions, Regrouping):
     """The keys that data sets of every track share."""
 
     format: Format = 1
@@ -23,12 +23,27 @@ class DatasetSpec(ReadOptions, Regrouping):
     source: str = ""
     synthetic: bool = False
     path: Texts = Field(min_length=1)
+    reader: str = "files"
+    reader_params: dict[str, Any] = Field(default_factory=dict)
+    filter: dict[Text, Condition] = Field(default_factory=dict)
+    person: Texts = []
+    split_column: Text | None = None
+    split_date: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        if self.split_column and self.split_date:
+            raise ValueError("split_column and split_date each set the splits. Give one.")
+        return self
+
+
+class DatasetSpec(SourceSpec):
+    """A table of features."""
+
     sensitive: Texts = Field(min_length=1)
     features: Texts | None = None
     drop: Texts = []
     categorical: Texts = []
-    filter: dict[Text, Condition] = Field(default_factory=dict)
-    person: Texts = []
 
     def outcome_columns(self) -> list[str]:
         """The columns that a track learns from, which are never features."""
@@ -50,7 +65,7 @@ class SplitSettings(Settings):
         return self
 
 
-D = TypeVar("D", bound=DatasetSpec)
+D = TypeVar("D", bound=SourceSpec)
 
 
 def load_spec(kind: type[D], folder: Path) -> D:
@@ -63,7 +78,18 @@ def load_spec(kind: type[D], folder: Path) -> D:
     return config.load(kind, path)
 
 
-def data_files(spec: DatasetSpec, folder: Path) -> list[Path]:
+def spec_in_config(kind: type[D], data: Any, path: Path) -> tuple[D, Path]:
+    """The data set that `data` describes or points to in the configuration at `path`, and its folder."""
+    if not isinstance(data, str):
+        return config.parse(kind, data, str(path), "data"), path.parent
+    folder = path.parent / Path(data).expanduser()
+    if folder.is_file():
+        keys = ", ".join(name for name, field in kind.model_fields.items() if field.is_required())
+        raise InputError(f"{path}: `data` needs a folder with a dataset.yaml, or the keys {keys}.")
+    return load_spec(kind, folder), folder
+
+
+def data_files(spec: SourceSpec, folder: Path) -> list[Path]:
     """The data set's files, which must all exist."""
     paths = [folder / Path(name).expanduser() for name in spec.path]
     if absent := [path for path in paths if not path.exists()]:

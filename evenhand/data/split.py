@@ -25,6 +25,13 @@ def split_rows(strata: np.ndarray, person: np.ndarray | None, shares: SplitSetti
     return np.array(SPLITS)[split_of_unit[unit_of_row]]
 
 
+def split_by_date(days: np.ndarray, shares: SplitSettings) -> np.ndarray:
+    """The oldest rows train and the newest test. Rows of one moment stay together, so the shares are approximate."""
+    _, moment, counts = np.unique(days, return_inverse=True, return_counts=True)
+    middle = (np.cumsum(counts) - counts / 2) / len(days)
+    return np.array(SPLITS)[np.digitize(middle, [1 - shares.validation - shares.test, 1 - shares.test])][moment]
+
+
 def fold_rows(units: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """Each row's fold for cross-fitting, with the rows of one unit together."""
     distinct, unit_of_row = np.unique(units, return_inverse=True)

@@ -19,6 +19,7 @@ class ReadOptions(Settings):
     columns: Texts | None = None
     delimiter: str | None = Field(None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
     encoding: str | None = None
     comment: str | None = Field(None, min_length=1)
     sheet: str | None = None

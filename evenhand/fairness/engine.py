@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from evenhand.data.categories import MISSING
 from evenhand.fairness.comparison import compare
@@ -23,7 +24,8 @@ def run_audit(predictions: Predictions, settings: AuditSettings, against: Predic
     """`against` is an earlier model on the same rows, in the same order."""
     refuse_too_many_slices(predictions)
     attributes = predictions.attributes
-    settings = settings.model_copy(update={"reference": find_reference(settings.reference, attributes)})
+    spelled = {"reference": find_reference(settings.reference, attributes), "exclude": _excluded(settings, attributes)}
+    settings = settings.model_copy(update=spelled)
     body, scopes = _with_classes(predictions, against, settings, {})
     if predictions.stratum is not None:
         names = predictions.stratum.categories
@@ -48,6 +50,16 @@ def run_audit(predictions: Predictions, settings: AuditSettings, against: Predic
         "unknown": {name: int(np.sum(values == MISSING)) for name, values in attributes.items()},
         **body,
     }
+
+
+def _excluded(settings: AuditSettings, attributes: dict[str, pd.Categorical]) -> dict[str, list[str]]:
+    """`exclude`, in the data's own spelling."""
+    spelled: dict[str, list[str]] = {}
+    for name, values in settings.exclude.items():
+        for value in values:
+            ((attribute, found),) = find_reference({name: value}, attributes, "exclude").items()
+            spelled.setdefault(attribute, []).append(found)
+    return spelled
 
 
 def _with_classes(

@@ -132,6 +132,8 @@ class _Meter:
         settings = self.settings
         if settings.exclude_missing and MISSING in values.values():
             return "its attribute is unknown (exclude_missing)"
+        if any(value in settings.exclude.get(name, ()) for name, value in values.items()):
+            return "it is shown but not compared (exclude)"
         if rows < settings.min_size:
             return f"it has fewer than {settings.min_size:,} rows (min_size)"
         if rows / len(self.predictions) < settings.min_share:

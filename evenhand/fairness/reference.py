@@ -27,7 +27,9 @@ def find_attribute(name: str, attributes: Mapping[str, Any]) -> str:
     raise InputError(f"{name!r} is not one of the sensitive attributes. {did_you_mean(name, attributes)}")
 
 
-def find_reference(wanted: Mapping[str, str], attributes: Mapping[str, pd.Categorical]) -> dict[str, str]:
+def find_reference(
+    wanted: Mapping[str, str], attributes: Mapping[str, pd.Categorical], key: str = "reference"
+) -> dict[str, str]:
     """The reference as the data spells it."""
     reference = {}
     for name, value in wanted.items():
@@ -35,7 +37,7 @@ def find_reference(wanted: Mapping[str, str], attributes: Mapping[str, pd.Catego
         present = {value_key(known): known for known in attributes[attribute].categories}
         if value_key(value) not in present:
             hint = did_you_mean(value, present.values())
-            raise InputError(f"reference: {attribute!r} has no value {value!r}. {hint}")
+            raise InputError(f"{key}: {attribute!r} has no value {value!r}. {hint}")
         reference[attribute] = present[value_key(value)]
     return reference
 

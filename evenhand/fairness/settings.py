@@ -46,6 +46,7 @@ class JudgingSettings(Settings):
     confidence: float = Field(0.95, ge=0.5, le=0.9999)
     min_size: int = Field(0, ge=0)
     min_share: float = Field(0.0, ge=0, lt=1)
+    exclude: dict[Text, Texts] = Field(default_factory=dict)
     exclude_missing: bool = False
     exclude_undefined: bool = False
     reference: dict[Text, Text] = Field(default_factory=dict)

@@ -1,8 +1,8 @@
 """PNG figures, drawn from a track's results."""
 
 import io
+import json
 import logging
-import textwrap
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,12 +15,13 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
 from evenhand.core import storage
-from evenhand.core.errors import printable
 from evenhand.core.results import TrackResults
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.charts import AFTER, BEFORE, PALETTE
 from evenhand.report.parts import Part, slices_by
-from evenhand.report.wording import POLICIES, TITLES, sentence_case
+from evenhand.report.simulation_figures import simulation_figures
+from evenhand.report.text_figures import data_map_figure, debiasing_figure
+from evenhand.report.wording import POLICIES, TITLES, sentence_case, short_label
 
 _STYLE: Any = {
     "text.parse_math": False,
@@ -34,11 +35,8 @@ _STYLE: Any = {
     "figure.constrained_layout.use": True,
 }
 MOST_SLICES = 80
+_PARTS_WITH_NAMES = ("policies", "search", "scenarios", "deploy")
 _MARKERS = {"baseline": "s", "Kamiran-Calders": "D", "ExponentiatedGradient": "^", "ThresholdOptimizer": "v"}
-
-
-def _label(text: str) -> str:
-    return "\n".join(textwrap.wrap(printable(text), 38, max_lines=2, placeholder="…"))
 
 
 def slices_figure(details: Part) -> Figure:
@@ -56,7 +54,7 @@ def slices_figure(details: Part) -> Figure:
             axes.errorbar(value, rows, xerr=[value - low, high - value], fmt=marker, color=colour, ms=4, label=name)
         axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(TITLES[metric]))
         axes.grid(axis="x")
-    panels[0].set_yticks(range(len(shown)), [_label(slice_name(entries[index]["slice"])) for index in shown])
+    panels[0].set_yticks(range(len(shown)), [short_label(slice_name(entries[index]["slice"])) for index in shown])
     panels[0].set_ylim(len(shown) - 0.5, -0.5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     largest = f", the {MOST_SLICES} largest slices" if len(entries) > MOST_SLICES else ""
@@ -85,7 +83,7 @@ def reweighting_figure(details: Part) -> Figure:
 def frontier_figure(details: Part) -> Figure:
     search, figure = details["search"], Figure(figsize=(10, 3.6))
     views = [
-        ("gap", search["performance"], f"the objective: {_label(search['settings']['objective'])}"),
+        ("gap", search["performance"], f"the objective: {short_label(search['settings']['objective'])}"),
         ("demographic_parity", "accuracy", "demographic parity difference"),
         ("equalised_odds", "accuracy", "equalised odds difference"),
     ]
@@ -113,7 +111,7 @@ def frontier_figure(details: Part) -> Figure:
 def offers_figure(details: Part) -> Figure:
     policies = [one for one in details["policies"] if one["policy"] not in ("greedy", "lp_optimum")]
     names, actions = (
-        [_label(slice_name(one)) for one in policies[0]["offers"]["slices"]],
+        [short_label(slice_name(one)) for one in policies[0]["offers"]["slices"]],
         details["dataset"]["actions"],
     )
     figure = Figure(figsize=(10, 1.6 + 0.7 * len(names) + 0.07 * len(actions)))
@@ -127,7 +125,7 @@ def offers_figure(details: Part) -> Figure:
         axes.set(title=policy_title(policy["policy"], details), xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
         axes.set_yticks(range(len(names)), names)
     figure.legend(
-        bars, [f" {_label(name)}" for name in actions], loc="outside lower center", ncols=min(len(actions), 5)
+        bars, [f" {short_label(name)}" for name in actions], loc="outside lower center", ncols=min(len(actions), 5)
     )
     figure.suptitle("Who is offered what: each group's share of offers on the test rows")
     return figure
@@ -160,18 +158,20 @@ def ppo_figure(details: Part) -> Figure:
 FIGURES: dict[str, dict[str, Callable[[Part], Figure]]] = {
     "tabular": {"slices": slices_figure, "learning": reweighting_figure, "frontier": frontier_figure},
     "recommend": {"offers": offers_figure, "learning": ppo_figure},
+    "text": {"data_map": data_map_figure, "learning": debiasing_figure},
 }
 
 
 def write_figures(results: TrackResults, folder: Path) -> None:
-    names = [name for entry in results.details["audit"]["slices"] for name in entry["slice"].values()]
-    fonts = _fonts_for([*names, *results.details["dataset"].get("actions", [])])
+    details = results.details
+    drawn = ((name, draw(details)) for name, draw in FIGURES.get(results.track, {}).items())
+    fonts = _fonts_for([json.dumps([details.get(key) for key in _PARTS_WITH_NAMES], ensure_ascii=False)])
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        for name, draw in FIGURES[results.track].items():
+        for name, figure in simulation_figures(details) if results.track == "simulate" else drawn:
             buffer = io.BytesIO()
-            draw(results.details).savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+            figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
             storage.write_bytes(folder / f"{name}.png", buffer.getvalue())
 
 

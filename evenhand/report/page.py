@@ -13,11 +13,17 @@ from evenhand.core.results import TrackResults
 from evenhand.fairness.metrics import CRITERIA
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.verdicts import combine
-from evenhand.report import charts, parts, sentences, wording
+from evenhand.report import charts, parts, sentences, simulation_parts, wording
 from evenhand.report.change_sentences import WIDER, change_sentences
+from evenhand.report.text_sentences import swap_sentences
 from evenhand.report.track_sentences import aimed_metric, track_sentences
 
-TRACK_TITLES = {"tabular": "Tabular classifier", "recommend": "Recommender"}
+TRACK_TITLES = {
+    "tabular": "Tabular classifier",
+    "recommend": "Recommender",
+    "text": "Text classifier",
+    "simulate": "Long-run simulations",
+}
 
 
 def _render(template: str, **values: Any) -> str:
@@ -29,11 +35,18 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals |= {"charts": charts, "parts": parts, "sentences": sentences, "words": wording}
+    environment.globals |= {
+        "charts": charts,
+        "parts": parts,
+        "sentences": sentences,
+        "words": wording,
+        "simulated": simulation_parts,
+    }
     environment.globals |= {
         "CRITERIA": CRITERIA,
         "WIDER": WIDER,
         "change_sentences": change_sentences,
+        "swap_sentences": swap_sentences,
         "aimed_metric": aimed_metric,
     }
     environment.filters |= {
@@ -52,20 +65,21 @@ def audit_page(report: parts.Part) -> str:
 
 
 def overall_verdict(tracks: Sequence[TrackResults]) -> str | None:
-    verdicts = [verdict for track in tracks if (verdict := track.details["audit"]["verdict"])]
+    verdicts = [track.verdict for track in tracks if track.verdict]
     return combine(verdicts) if verdicts else None
 
 
-def tracks_page(tracks: Sequence[TrackResults], plots: Path) -> str:
-    """`plots` holds a folder of figures for each track."""
+def tracks_page(tracks: Sequence[tuple[TrackResults, Path]]) -> str:
+    """Each track comes with the folder of its figures."""
 
-    def images(track: str) -> dict[str, str]:
-        files = (plots / track).glob("*.png")
+    def images(folder: Path) -> dict[str, str]:
+        files = folder.rglob("*.png")
         return {path.stem: f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" for path in files}
 
     views = [
         vars(track)
-        | {"title": TRACK_TITLES[track.track], "sentences": track_sentences(track), "images": images(track.track)}
-        for track in tracks
+        | {"title": TRACK_TITLES[track.track], "verdict": track.verdict}
+        | {"sentences": track_sentences(track), "images": images(folder)}
+        for track, folder in tracks
     ]
-    return _render("tracks_page.html", tracks=views, verdict=overall_verdict(tracks))
+    return _render("tracks_page.html", tracks=views, verdict=overall_verdict([track for track, _ in tracks]))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics import IMPACT_RATIOS, METRICS
 from evenhand.report.parts import Part, judged_parts, key_metrics, parts, place_of, slice_entry
+from evenhand.report.text_sentences import check_sentences
 from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series, title
 
 VERDICTS = {
@@ -16,6 +17,8 @@ VERDICTS = {
 
 
 def requirement_sentences(report: Part) -> Iterator[str]:
+    if "text" in report:
+        yield from check_sentences(report["text"])
     for requirement in report["requirements"]:
         checks, verdict = requirement["checks"], requirement["verdict"]
         deciding = [check for check in checks if check["verdict"] == verdict]
@@ -156,6 +159,9 @@ def setting_sentences(report: Part) -> Iterator[str]:
     yield f"{text} Being selected is {outcome}{assumed}."
     if unknown := [f"{name} for {counted(count, 'row')}" for name, count in report["unknown"].items() if count]:
         yield f"Unknown: {series(unknown, 6)}, shown as the group (missing)."
-    adjustments = {"weighted": "survey weights", "clustered": "several rows from one person"}
+    adjustments = {
+        "weighted": "survey weights",
+        "clustered": "duplicates and twins" if "text" in report else "several rows from one person",
+    }
     if made := [text for key, text in adjustments.items() if report[key]]:
         yield f"Intervals allow for {series(made)}."

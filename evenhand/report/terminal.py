@@ -9,11 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from evenhand.core.errors import printable
-from evenhand.core.results import Figures
+from evenhand.core.results import Figures, TrackResults
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import sentences
-from evenhand.report.change_sentences import change_sentences
+from evenhand.report.change_sentences import change_sentences, wider_gaps
 from evenhand.report.parts import Part, gap_entry, key_metrics, parts, slices_by
+from evenhand.report.simulation_parts import metric_rows, size
+from evenhand.report.text_sentences import swap_sentences
+from evenhand.report.track_sentences import track_sentences
 from evenhand.report.wording import NO_VALUE, number
 
 LOG_WIDTH = 120
@@ -71,6 +74,7 @@ def show_audit(screen: Console, report: Part) -> None:
             "",
         ],
     )
+    say(screen, swap_sentences(report["text"]) if "text" in report else [])
     say(screen, [*sentences.finding_sentences(report), *change_sentences(report), ""])
     show_verdict(screen, report)
 
@@ -104,4 +108,28 @@ def show_figures(screen: Console, title: str, figures: Figures) -> None:
     table = _table([title, *names])
     for model, values in figures.items():
         table.add_row(_text(model), *(number(values[name]) for name in names))
+    screen.print(table)
+
+
+def show_track(screen: Console, results: TrackResults) -> None:
+    details = results.details
+    if results.track == "simulate":
+        say(screen, track_sentences(results))
+        return
+    show_figures(screen, "test rows", results.test)
+    if details.get("search", {}).get("outcome", "reweighted") != "reweighted":
+        say(screen, [details["search"]["message"]])
+    if results.track == "tabular":
+        say(screen, wider_gaps(details["audit"]))
+    if results.track == "text":
+        say(screen, track_sentences(results))
+    if results.verdict:
+        show_verdict(screen, details["audit"])
+
+
+def show_simulation(screen: Console, result: Part) -> None:
+    table = _table([f"mean of {result['runs']:,} runs ± standard error", *result["agents"]])
+    for row in metric_rows(result):
+        cells = (f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row["cells"])
+        table.add_row(_text(", ".join(filter(None, [row["metric"], row["group"]]))), *cells)
     screen.print(table)

@@ -1,11 +1,14 @@
 """A track's results in a few plain sentences."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from evenhand.core.results import TrackResults
-from evenhand.report.change_sentences import change_sentences
+from evenhand.report.change_sentences import change_sentences, wider_gaps
 from evenhand.report.parts import Part
 from evenhand.report.sentences import finding_sentences
+from evenhand.report.simulation_parts import simulation_sentences
+from evenhand.report.text_sentences import COLLAPSED, swap_sentences
 from evenhand.report.wording import POLICIES, interval, number, sentence_case, series
 
 _METRIC_OF_OBJECTIVE = {
@@ -25,7 +28,11 @@ def aimed_metric(search: Part) -> str:
 
 
 def track_sentences(results: TrackResults) -> list[str]:
-    return list({"tabular": _tabular, "recommend": _recommend}[results.track](results.details))
+    return list(
+        {"tabular": _tabular, "recommend": _recommend, "text": _text, "simulate": simulation_sentences}[results.track](
+            results.details
+        )
+    )
 
 
 def _tabular(details: Part) -> Iterator[str]:
@@ -35,6 +42,16 @@ def _tabular(details: Part) -> Iterator[str]:
         yield from change_sentences(audit, aimed_metric(search), "With reweighting, the")
     else:
         yield search["message"]
+
+
+def _text(details: Part) -> Iterator[str]:
+    audit = details["audit"]
+    if details["debias"]["outcome"] == "collapsed":
+        yield COLLAPSED
+    yield from swap_sentences(audit["text"])
+    if audit["text"]["models"][-1] not in audit["text"]["collapsed"]:
+        yield from islice(finding_sentences(audit), 1)
+        yield from wider_gaps(audit)
 
 
 def _recommend(details: Part) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """Figures and names as people read them."""
 
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from evenhand.core.errors import printable
 from evenhand.fairness.metrics import AUCS, METRICS
 
 TITLES = {name: metric.title for name, metric in METRICS.items()} | {
@@ -13,6 +15,9 @@ TITLES = {name: metric.title for name, metric in METRICS.items()} | {
     "impact_ratio": "impact ratio",
     "scoring_ratio": "scoring ratio",
     "composite": "composite score",
+    "macro_f1": "macro F1",
+    "flip_rate": "flip rate",
+    "ctf": "counterfactual token fairness gap",
     "bpsn_range": "BPSN AUC range",
 }
 MEANINGS = {
@@ -68,6 +73,11 @@ def amount(metric: str, value: float, unit: bool = True) -> str:
 
 def title(metric: str, place: str = "") -> str:
     return f"{TITLES[metric]} {place}".strip()
+
+
+def short_label(text: str) -> str:
+    """A user's text, fit for a figure."""
+    return "\n".join(textwrap.wrap(printable(text), 38, max_lines=2, placeholder="…"))
 
 
 def sentence_case(text: str) -> str:

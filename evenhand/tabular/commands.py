@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import config, storage
-from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
 from evenhand.data.dataset import Dataset
-from evenhand.data.spec import load_spec
+from evenhand.data.spec import spec_in_config
 from evenhand.fairness.engine import run_audit
 from evenhand.tabular import outputs
 from evenhand.tabular.classifiers import make_classifier
@@ -24,15 +23,7 @@ def load_config(path: Path, episodes: int | None = None) -> tuple[TrainingConfig
         reweigh = config.parse(ReweighSettings, settings.reweigh.model_dump() | {"episodes": episodes}, "--episodes")
         settings = settings.model_copy(update={"reweigh": reweigh})
     make_classifier(settings.model, settings.seed)
-    if isinstance(settings.data, str):
-        folder = path.parent / Path(settings.data).expanduser()
-        if folder.is_file():
-            raise InputError(
-                f"{path}: `data` needs a folder with a dataset.yaml, or the keys path, label and sensitive."
-            )
-        spec = load_spec(LabelledSpec, folder)
-    else:
-        folder, spec = path.parent, config.parse(LabelledSpec, settings.data, str(path), "data")
+    spec, folder = spec_in_config(LabelledSpec, settings.data, path)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     show_notes(dataset.about["notes"])
     return settings, dataset
@@ -45,8 +36,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
     audit = judged_settings(dataset, settings) if reweigh else outputs.audit_settings(dataset, settings)
     with storage.output_folder(out, replaces=[outputs.SEARCH_FILE, outputs.WEIGHTS_FILE]) as folder:
         if reweigh:
-            checkpoint = out.resolve().with_name(f"{out.resolve().name}.checkpoint")
-            outcome = train_reweighted(dataset, settings, settings.seed, folder, checkpoint)
+            outcome = train_reweighted(dataset, settings, settings.seed, folder, storage.checkpoint_of(out))
             name = "reweighted" if outcome == "reweighted" else "baseline, kept"
         else:
             name = "baseline"

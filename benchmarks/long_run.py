@@ -1,0 +1,110 @@
+"""The simulations' speed, the papers' findings, and the planning agents: python -m benchmarks.long_run [PART ...]"""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from benchmarks.common import print_table, run, seconds
+from evenhand.report.simulation_parts import metric_rows, size
+from evenhand.simulate.catalogue import make_agent, make_environment
+from evenhand.simulate.runner import Experiment, play
+from evenhand.simulate.scenarios import run_scenario
+from evenhand.simulate.settings import Scenario
+
+# Environment, agent, runs, steps and the target in steps a second.
+SPEEDS = [
+    ("lending", "threshold", 1_000, 2_000, 3_000_000),
+    ("lending", "equal_opportunity", 100, 2_000, 250_000),
+    ("lending", "classifier", 1_000, 1_000, None),
+    ("attention", "uniform", 1_000, 1_000, 1_500_000),
+    ("attention", "greedy", 1_000, 500, None),
+    ("admission", "fixed", 1_000, 500, 400_000),
+    ("admission", "robust", 1_000, 500, None),
+    ("epidemic", "random", 1_000, 500, 800_000),
+]
+
+
+def _rate(settings: dict[str, Any], agent: str, runs: int, steps: int) -> float:
+    """With the agent, the metrics and the curves."""
+    environment = make_environment(settings)
+    experiment = Experiment(environment, {agent: make_agent({"name": agent}, environment)}, steps, 0)
+    return runs * steps / seconds(partial(play, experiment, (agent, 0, runs)), repeats=3)
+
+
+def _looped_rate(name: str, runs: int) -> float:
+    """Gymnasium's SyncVectorEnv over the single form, given its actions for free."""
+    environments = gymnasium.make_vec(f"evenhand/{name.title()}-v0", runs, "sync")
+    environments.reset(seed=0)
+    actions, steps = environments.action_space.sample(), 10_000 // runs
+    return runs * steps / seconds(lambda: [environments.step(actions) for _ in range(steps)])
+
+
+def speed() -> None:
+    rows = []
+    for name, agent, runs, steps, target in SPEEDS:
+        rate, looped = _rate({"name": name}, agent, runs, steps), _looped_rate(name, runs)
+        figures = [f"{rate:,.0f}", f"{target:,}" if target else "", f"{looped:,.0f}", f"{rate / looped:,.0f}×"]
+        rows.append([f"{name}, {agent}", f"{runs:,}", *figures])
+    print_table(["scenario", "runs", "steps a second", "target", "SyncVectorEnv", "ratio"], rows)
+    rows = []
+    for people, degree in [(10_000, 10), (100_000, 10), (100_000, 40)]:
+        settings = {"name": "epidemic", "graph": "communities", "people": people, "degree": degree}
+        step, edges = 1 / _rate(settings, "random", 10, 20), people * degree // 2
+        rows.append([f"{people:,}", f"{edges:,}", f"{1e3 * step:.2f}", f"{1e9 * step / edges:.1f}"])
+    print_table(["people", "edges", "ms a step", "ns an edge"], rows)
+
+
+def _show(environment: dict[str, Any], agents: list[Any], steps: int, metrics: Sequence[str], seed: int = 0) -> Any:
+    result = run_scenario(Scenario(environment=environment, agents=agents, steps=steps, runs=400), seed, "", Path())
+    rows = [row for row in metric_rows(result) if row["metric"] in metrics]
+    print(f"\n{environment}, {steps:,} steps, seed {seed}")
+    cells = [[f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row["cells"]] for row in rows]
+    headings = ["agent", *(f"{row['metric']} {row['group']}".strip() for row in rows)]
+    print_table(headings, zip(result["agents"], *cells, strict=True))
+    return result
+
+
+def findings() -> None:
+    lenders = ["max_profit", "equal_opportunity"]
+    for shift in (0.01, 0):
+        result = _show({"name": "lending", "shift": shift}, list(lenders), 20_000, ["loans", "score_gap", "recall_gap"])
+        curve = np.array(result["agents"]["equal_opportunity"]["curves"]["recall_gap"]["mean"])
+        print("equal opportunity's recall gap by step:", {result["marks"][at]: size(curve[at]) for at in (5, 25, 49)})
+    allocators = ["uniform", "proportional", "greedy", {"name": "greedy", "alpha": 0.25}]
+    for dynamics in (0, 0.01, 0.1):
+        _show({"name": "attention", "dynamics": dynamics}, allocators, 1_000, ["discovered", "missed", "discovery_gap"])
+    colleges = ["naive", {"name": "naive", "refit": "continually"}, "robust"]
+    _show({"name": "admission", "gaming": False}, ["naive"], 1_000, ["accuracy", "burden"])
+    for limit in (0.1, None):
+        _show({"name": "admission", "gaming_limit": limit}, colleges, 1_000, ["accuracy", "burden"])
+
+
+def _planned(environment: dict[str, Any], agents: list[Any], steps: int, metrics: Sequence[str]) -> None:
+    for seed in (1, 2, 3):
+        print(f"{seconds(partial(_show, environment, agents, steps, metrics, seed)):.0f} s")
+
+
+def plan_lending() -> None:
+    agents = ["max_profit", "equal_opportunity", {"name": "threshold", "threshold": 2}, "ppo"]
+    _planned({"name": "lending"}, agents, 20_000, ["profit", "score_gap", "mean_score"])
+
+
+def plan_attention() -> None:
+    agents = ["uniform", "proportional", "greedy", {"name": "greedy", "alpha": 0.25}, "ppo"]
+    sites, metrics = {"name": "attention", "dynamics": 0.01}, ["discovered", "missed", "discovery_gap"]
+    _planned(sites, agents, 1_000, metrics)
+    _planned(sites | {"reward": "fewest_missed"}, ["ppo"], 1_000, metrics)
+
+
+def plan_epidemic() -> None:
+    agents = ["none", "random", "centrality", "infected_neighbours", "ppo"]
+    _planned({"name": "epidemic"}, list(agents), 20, ["sick_days", "community_gap"])
+
+
+if __name__ == "__main__":
+    plans = {"plan_lending": plan_lending, "plan_attention": plan_attention, "plan_epidemic": plan_epidemic}
+    run({"speed": speed, "findings": findings, **plans})

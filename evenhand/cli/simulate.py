@@ -1,0 +1,30 @@
+"""`evenhand simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evenhand.cli import options
+
+
+def simulate(
+    config: Annotated[Path, Option(metavar="FILE", help="The environment, agents, steps and runs.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for summary.json, the curves and the page.")],
+    dask: options.Dask = None,
+    workers: options.Workers = None,
+) -> None:
+    """Compare agents over many seeded runs of an environment."""
+    from evenhand.core import storage
+    from evenhand.core.parallel import computing
+    from evenhand.report import terminal
+    from evenhand.report.publish import publish_folder
+    from evenhand.simulate import scenarios
+
+    with storage.output_folder(out) as folder:
+        with computing(dask, workers):
+            results = scenarios.simulate(config, folder)
+        publish_folder(results, folder)
+    screen = terminal.console()
+    terminal.show_simulation(screen, *results.details["scenarios"].values())
+    terminal.say(screen, [f"Wrote summary.json, curves.csv and report.html to {out}."])

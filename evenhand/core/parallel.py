@@ -1,0 +1,77 @@
+"""Spreading independent tasks over local processes or a Dask cluster, with the same results either way."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
+
+from evenhand.core.errors import InputError
+
+T = TypeVar("T")
+Task = Callable[[Any, Any], T]
+
+
+class Backend(Protocol):
+    def results(self, function: Task[T], shared: Any, tasks: list[Any]) -> Iterator[T]: ...
+
+
+def run_task(function: Task[T], shared: Any, task: Any) -> T:
+    """One thread a task: workers can't oversubscribe the cores, and sums add up in the same order everywhere."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), using(Processes(1)):
+        return function(shared, task)
+
+
+class Processes:
+    """joblib's processes, which map large arrays from one file instead of copying them for each task."""
+
+    def __init__(self, workers: int | None) -> None:
+        self.workers = workers or -1
+
+    def results(self, function: Task[T], shared: Any, tasks: list[Any]) -> Iterator[T]:
+        from joblib import Parallel, delayed
+
+        pool = Parallel(self.workers if len(tasks) > 1 else 1, return_as="generator")
+        return pool(delayed(run_task)(function, shared, task) for task in tasks)
+
+
+_current: ContextVar[Backend | None] = ContextVar("backend", default=None)
+
+
+@contextmanager
+def using(backend: Backend) -> Iterator[None]:
+    token = _current.set(backend)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def computing(dask: str | None, workers: int | None = None) -> Iterator[None]:
+    """`dask` is None for local processes, "local" for a cluster on this machine, or a scheduler's address."""
+    if workers is not None and not 1 <= workers <= 4 * (os.cpu_count() or 1):
+        raise InputError(f"workers is {workers}, but must be from 1 to four times this machine's cores.")
+    if dask is None:
+        with using(Processes(workers)):
+            yield
+        return
+    from evenhand.core.cluster import connect
+
+    with connect(dask, workers) as cluster, using(cluster):
+        yield
+
+
+def spread(
+    function: Task[T], shared: Any, tasks: Iterable[Any], *, workers: int | None = 1, light: bool = False
+) -> Iterator[T]:
+    """`function(shared, task)` for each task, in order. `shared` must not change between calls.
+
+    `workers` applies outside `computing`. `light` work is not worth starting local processes for.
+    """
+    backend = _current.get() or Processes(workers or 1)
+    if light and isinstance(backend, Processes):
+        backend = Processes(1)
+    return backend.results(function, shared, list(tasks))

@@ -1,0 +1,99 @@
+"""What every track does with a data set's files: read them, filter them, and split the rows."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core import plugins
+from evenhand.core.errors import InputError, counted, listing
+from evenhand.core.storage import sha256
+from evenhand.data.categories import value_key
+from evenhand.data.conditions import rows_meeting
+from evenhand.data.dates import date_text, read_dates
+from evenhand.data.labels import read_complete
+from evenhand.data.reader import read_tables, typed_table
+from evenhand.data.spec import SourceSpec, SplitSettings, data_files
+from evenhand.data.split import SPLITS, split_by_date, split_rows
+from evenhand.data.table import ReadOptions, Table
+
+_SPLIT_OF_NAME = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "dev": 1, "test": 2, "testing": 2}
+
+
+def files(paths: list[Path], options: ReadOptions) -> Table:
+    """CSV, TSV, Excel, Parquet or JSON Lines, compressed or not."""
+    return read_tables(paths, options)
+
+
+def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
+    """The rows that `filter` keeps, and their places in the input."""
+    paths, reader = data_files(spec, folder), plugins.find("sources", spec.reader)
+    with plugins.blamed(spec.reader):
+        table = reader(paths, spec) if reader is files else reader(paths, **spec.reader_params)
+    if isinstance(table, pd.DataFrame):
+        table = typed_table(table, paths[0].name)
+        table.options, table.hashes = spec, [sha256(table.cells.to_csv().encode())]
+    elif not isinstance(table, Table):
+        raise InputError(f"the reader {spec.reader!r} gave a {type(table).__name__}, not a pandas DataFrame.")
+    kept = np.flatnonzero(rows_meeting(table, spec.filter))
+    if not len(kept):
+        raise InputError(f"`filter` keeps no row of {table.name}.")
+    if len(kept) < len(table):
+        table.note(f"`filter` keeps {len(kept):,} of {len(table):,} rows.")
+        table = table.take(kept)
+    return table, kept
+
+
+def assign_splits(
+    table: Table, spec: SourceSpec, strata: np.ndarray, units: np.ndarray, shares: SplitSettings, seed: int
+) -> np.ndarray:
+    """Each row's split: as a column says, by date, or at random within strata. The rows of a unit stay together."""
+    if spec.split_column:
+        split = _together(table, _named_splits(table, spec.split_column, units, shares, seed), units)
+    elif spec.split_date:
+        days = read_dates(table, spec.split_date, required=True)
+        split = split_by_date(days, shares)
+        starts = [f"{name} from {date_text(days[split == name].min())}" for name in SPLITS if name in split]
+        table.note(f"split by {spec.split_date!r}: {', '.join(starts)}.")
+        split = _together(table, split, units, latest=True)
+    else:
+        split = split_rows(strata, units, shares, seed)
+    if absent := [name for name in SPLITS if name not in split]:
+        size = counted(len(np.unique(units)), "person" if spec.person else "row")
+        if spec.split_column or spec.split_date:
+            raise InputError(f"splitting by {spec.split_column or spec.split_date!r} leaves no {absent[0]} rows.")
+        raise InputError(f"{table.name} has {size}: too few for training, validation and test splits.")
+    return split
+
+
+def _named_splits(table: Table, name: str, units: np.ndarray, shares: SplitSettings, seed: int) -> np.ndarray:
+    values = read_complete(table, name)
+    if unknown := [value for value in values.categories if value_key(value) not in _SPLIT_OF_NAME]:
+        raise InputError(f"{name!r} should hold train, validation (or dev) and test, but has {listing(unknown)}.")
+    split = np.array(SPLITS)[[_SPLIT_OF_NAME[value_key(value)] for value in values.categories]][values.codes]
+    if "validation" not in split:
+        table.note(f"{name!r} marks no validation rows, so they are drawn from the training rows.")
+        drawn = split_rows(np.zeros(len(split), dtype=int), units, shares, seed)
+        split[(split == "train") & (drawn == "validation")] = "validation"
+    return split
+
+
+def _together(table: Table, split: np.ndarray, units: np.ndarray, *, latest: bool = False) -> np.ndarray:
+    """A unit that spans splits joins its first, or by date its last, so that training never sees the future."""
+    place = pd.Series(pd.Index(SPLITS).get_indexer(split))
+    joined = np.array(SPLITS)[place.groupby(units).transform("max" if latest else "min")]
+    if moved := int((joined != split).sum()):
+        table.note(f"{counted(moved, 'row')} moved to another split, to stay with the same person or text.")
+    return joined
+
+
+def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndarray) -> dict[str, Any]:
+    return {
+        "name": folder.name,
+        "description": spec.description.strip(),
+        "synthetic": spec.synthetic,
+        "files": {Path(source).name: digest for source, digest in zip(table.sources, table.hashes, strict=True)},
+        "rows": {name: int((split == name).sum()) for name in SPLITS},
+        "notes": table.notes,
+    }

@@ -1,0 +1,103 @@
+"""The simulation track's figures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from evenhand.report.charts import AFTER, BEFORE, PALETTE
+from evenhand.report.parts import Part
+from evenhand.report.simulation_parts import group_names, spoken, stated
+from evenhand.report.wording import short_label
+
+_LINES = ["-", "--", ":", "-."]
+MOST_PANELS = 24
+
+
+def _band(axes: Axes, across: Any, found: Part, colour: str, group: int | None = None, style: str = "-") -> None:
+    mean, low, high = (np.array(found[key], dtype=float) for key in ("mean", "low", "high"))
+    if group is not None:
+        mean, low, high = mean[:, group], low[:, group], high[:, group]
+    axes.plot(across, mean, color=colour, ls=style, lw=1.3)
+    axes.fill_between(across, low, high, color=colour, alpha=0.18, lw=0)
+
+
+def _grid(count: int, columns: int, **shared: Any) -> tuple[Figure, list[Axes]]:
+    rows = -(-count // columns)
+    figure = Figure(figsize=(10, 0.7 + 2.2 * rows))
+    panels = list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
+
+
+def _legend(figure: Figure, entries: list[tuple[str, str, str]]) -> None:
+    lines = [Line2D([], [], color=colour, ls=style) for _, colour, style in entries]
+    # Matplotlib hides a label that starts with an underscore.
+    figure.legend(
+        lines, [f" {short_label(name)}" for name, _, _ in entries], loc="outside lower center", ncols=min(len(lines), 6)
+    )
+
+
+def scenario_figure(result: Part) -> Figure:
+    """Colours are agents and line styles are groups. A metric of more groups than that allows is in the table."""
+    agents = result["agents"]
+    shapes = {name: np.shape(found["mean"])[1:] for name, found in next(iter(agents.values()))["curves"].items()}
+    shown = {name: shape for name, shape in shapes.items() if not shape or shape[0] <= len(_LINES)}
+    figure, panels = _grid(len(shown), min(len(shown), 4 if len(shown) in (4, 7, 8) else 3))
+    for axes, (name, shape) in zip(panels, shown.items(), strict=True):
+        for agent, colour in zip(agents.values(), PALETTE, strict=False):
+            for group, style in zip(range(shape[0]) if shape else [None], _LINES, strict=False):
+                _band(axes, result["marks"], agent["curves"][name], colour, group, style)
+        axes.set(title=short_label(spoken(name)), xlabel="step")
+    groups = group_names(result, max((shape[0] for shape in shown.values() if shape), default=0))
+    entries = [(name, colour, "-") for name, colour in zip(agents, PALETTE, strict=False)]
+    _legend(
+        figure, entries + [(name, "#555555", style) for name, style in zip(groups, _LINES, strict=False) if groups[1:]]
+    )
+    return figure
+
+
+def trajectories_figure(result: Part, metric: str) -> Figure:
+    groups = result["groups"][:MOST_PANELS]
+    figure, panels = _grid(len(groups), min(len(groups), 4 if len(groups) in (4, 7, 8) else 3), sharey=True)
+    for group, (axes, name) in enumerate(zip(panels, groups, strict=True)):
+        for agent, colour in zip(result["agents"].values(), (BEFORE, AFTER), strict=True):
+            _band(axes, result["marks"], agent["curves"][metric], colour, group)
+        axes.set(title=short_label(name), xlabel="round")
+    _legend(figure, [(name, colour, "-") for name, colour in zip(result["agents"], (BEFORE, AFTER), strict=True)])
+    figure.suptitle(f"What-if: each slice's {spoken(metric)} under the stated effects")
+    return figure
+
+
+def strength_figure(deployed: Part) -> Figure:
+    results, metrics = deployed["strengths"], ("approval_gap", "success_chance_gap", "successes", "failures")
+    figure, panels = _grid(len(metrics), len(metrics))
+    models = list(zip(results[0]["agents"], (BEFORE, AFTER), strict=True))
+    for axes, metric in zip(panels, metrics, strict=True):
+        for name, colour in models:
+            found = [result["agents"][name]["metrics"][metric] for result in results]
+            _band(
+                axes,
+                [one["strength"] for one in results],
+                {key: [one[key] for one in found] for key in found[0]},
+                colour,
+            )
+        axes.set(
+            title=spoken(metric) + (", per head" if "gap" not in metric else ", at the end"),
+            xlabel="strength of the effects",
+        )
+    _legend(figure, [(name, colour, "-") for name, colour in models])
+    return figure
+
+
+def simulation_figures(details: Part) -> Iterator[tuple[str, Figure]]:
+    for name, result in details["scenarios"].items():
+        yield f"figures/scenario_{name}", scenario_figure(result)
+    if (deployed := details["deploy"]) and deployed["strengths"]:
+        for metric in ("approval_rate", "success_chance"):
+            yield f"figures/deploy_{metric}", trajectories_figure(stated(deployed), metric)
+        yield "figures/deploy_strength", strength_figure(deployed)

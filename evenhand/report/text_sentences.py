@@ -1,0 +1,54 @@
+"""What swapping words does to a text classifier, in plain sentences."""
+
+from collections.abc import Iterator
+
+from evenhand.core.errors import counted
+from evenhand.report.parts import Part
+from evenhand.report.wording import interval, number
+
+COLLAPSED = (
+    "Debiasing collapsed: the model gave nearly every validation text the same class. That is no success, so the "
+    "baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
+)
+
+
+def _share(found: Part) -> str:
+    return f"{found['value']:.1%} ({found['low']:.1%} to {found['high']:.1%})"
+
+
+def _line(text: Part, name: str) -> Part | None:
+    return next((line for line in text["lines"] if line["name"] == name), None)
+
+
+def check_sentences(text: Part) -> Iterator[str]:
+    for model in text["collapsed"]:
+        named = model if model == "model" else f"{model} model"
+        yield f"The {named} gives nearly every text the same class. It can't flip or show a gap, which is no success."
+    if check := text["check"]:
+        found = f"is {_share(check['figure'])}" if check["figure"] else "is unknown, as there are none"
+        yield f"max_flip_rate={check['bound']:g}: {check['verdict']}. The flip rate of {check['of']} {found}."
+
+
+def swap_sentences(text: Part) -> Iterator[str]:
+    flips, f1 = _line(text, "flip_rate"), _line(text, "macro_f1")
+    first, last = text["models"][0], text["models"][-1]
+    if flips is None:
+        yield "None of these texts has a twin, so the flip rate is unknown."
+    elif last not in text["collapsed"]:
+        rates = [_share(found) for found in flips["figures"]]
+        opening = f"Swapping {text['attribute']} changes the answer for"
+        if (change := flips["change"]) is None:
+            yield f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin."
+        else:
+            sure = "more than chance explains" if change["low"] * change["high"] > 0 else "which could be chance"
+            yield (
+                f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin ({first}), and then for "
+                f"{rates[1]} ({last}): a change of {100 * change['value']:+.1f} points, {sure}.".replace("-", "−")
+            )
+    if f1 and f1["change"]:
+        before, after = (number(found["value"]) for found in f1["figures"])
+        yield f"Macro F1 went from {before} to {after}, a change of {interval(f1['change'], signed=True)}."
+    elif f1:
+        yield f"Macro F1 is {interval(f1['figures'][0])}."
+    if text["truncated"]:
+        yield f"Cut to the model's length (max_length): {counted(text['truncated'], 'text')}."

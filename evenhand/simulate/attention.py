@@ -1,0 +1,117 @@
+"""Attention: a few units spread over sites where incidents happen."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, model_validator
+from scipy import special
+
+from evenhand.core.config import OneOrMore
+from evenhand.simulate.base import Arrays, Chance, Environment, Metric, Rng, range_of, ratio
+
+PerSite = Annotated[list[Chance], OneOrMore]
+SUMMED_BELOW = 30.0
+
+
+class Attention(Environment):
+    """The action sends each unit to a site, which discovers the lesser of its incidents and its units.
+
+    Then a site without units has its rate raised by `dynamics`, and any other lowered by that much for each unit.
+    A unit overlooks its incident with `miss_chance`, and one that finds none claims one with `false_chance`. The
+    agent sees the claims as `found`, and as `reported` the incidents that the public reports, by `report_chance`.
+    """
+
+    family: ClassVar[str] = "attention"
+    default_steps: ClassVar[int] = 1_000
+    utility: ClassVar[str] = "discovered"
+    gap: ClassVar[str | None] = "discovery_gap"
+
+    units: int = Field(6, ge=1, le=100)
+    rates: list[Annotated[float, Field(ge=0, le=1e6)]] = Field([8, 6, 4, 3, 1.5], min_length=2, max_length=100)
+    dynamics: float = Field(0.0, ge=0, le=1e3)
+    miss_chance: PerSite = [0.0]
+    false_chance: PerSite = [0.0]
+    report_chance: PerSite = [0.0]
+
+    @model_validator(mode="after")
+    def _one_for_each_site(self) -> Self:
+        for name in ("miss_chance", "false_chance", "report_chance"):
+            if len(getattr(self, name)) not in (1, len(self.rates)):
+                raise ValueError(f"{name} needs one number, or one for each of the {len(self.rates)} sites.")
+        return self
+
+    def groups(self) -> list[str]:
+        return [f"site {site}" for site in range(len(self.rates))]
+
+    def batch_size(self) -> int:
+        return min(1_000, 200_000 // (len(self.rates) * self.units))
+
+    def spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        sites = len(self.rates)
+        counts = {"found": self.units, "sent": self.units, "reported": np.iinfo(np.int32).max}
+        seen: Any = {name: spaces.Box(0, most, (sites,), np.int64) for name, most in counts.items()}
+        return spaces.Dict(seen), spaces.MultiDiscrete([sites] * self.units)
+
+    def start(self, runs: int, rng: Rng) -> Arrays:
+        counts = {name: np.zeros((runs, len(self.rates)), dtype=int) for name in ("found", "sent", "reported")}
+        return counts | {"rates": np.tile(np.array(self.rates, dtype=float), (runs, 1))}
+
+    def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
+        rates = state["rates"]
+        sent = units_by_site(action, rates.shape[1])
+        if any(self.report_chance):
+            state["reported"] = poisson(rates * self.report_chance, rng)
+            occurred = state["reported"] + poisson(rates * (1 - np.array(self.report_chance)), rng)
+        else:
+            occurred = poisson(rates, rng)
+        discovered = np.minimum(occurred, sent)
+        discovered = discovered - self._some_of(discovered, self.miss_chance, rng)
+        state["sent"], state["found"] = sent, discovered + self._some_of(sent - discovered, self.false_chance, rng)
+        if self.dynamics:
+            state["rates"] = np.maximum(rates + self.dynamics * ((sent == 0) - sent), 0)
+        return {"reward": discovered @ np.ones(rates.shape[1]), "discovered": discovered, "occurred": occurred}
+
+    def _some_of(self, units: np.ndarray, chance: list[float], rng: Rng) -> np.ndarray | int:
+        if not any(chance):
+            return 0
+        happens = rng.random((self.units, *units.shape)) < chance
+        return (happens & (np.arange(self.units)[:, None, None] < units)).sum(axis=0)
+
+    def metrics(self) -> dict[str, Metric]:
+        return {
+            "discovered": lambda totals, state: totals["discovered"].sum(axis=1),
+            "missed": lambda totals, state: (totals["occurred"] - totals["discovered"]).sum(axis=1),
+            "discovery_rate": (rate := ratio("discovered", "occurred")),
+            "discovery_gap": range_of(rate),
+            "incident_rate": lambda totals, state: state["rates"],
+        }
+
+
+def fewest_missed(facts: Arrays, state: Arrays) -> np.ndarray:
+    """Minus the incidents missed. Rewarding discoveries instead pays an agent to let incidents grow."""
+    return (facts["discovered"] - facts["occurred"]).sum(axis=1)
+
+
+def units_by_site(action: np.ndarray, sites: int) -> np.ndarray:
+    cells = action + sites * np.arange(len(action))[:, None]
+    return np.bincount(cells.ravel(), minlength=sites * len(action)).reshape(-1, sites)
+
+
+def poisson(rates: np.ndarray, rng: Rng) -> np.ndarray:
+    """By inversion, one uniform number each. NumPy's sampler uses more at higher rates, so agents would part ways."""
+    uniform = rng.random(rates.shape)
+    small = np.where(rates < SUMMED_BELOW, rates, 0)
+    term, counts = np.exp(-small), np.zeros(rates.shape, dtype=np.uint8)
+    left = uniform - term
+    for count in range(1, 200):
+        if not (more := left > 0).any():
+            break
+        counts += more
+        term *= small
+        term /= count
+        left -= term
+    drawn = counts.astype(int)
+    if (large := rates >= SUMMED_BELOW).any():
+        drawn[large] = np.ceil(special.pdtrik(uniform[large], rates[large]))
+    return drawn

@@ -1,0 +1,120 @@
+"""What an environment and an agent are. Both work on many runs at once: every array's first axis is the run."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import AfterValidator, Field
+
+from evenhand.core.config import Settings
+
+Arrays = dict[str, np.ndarray]
+Policy = Callable[[Arrays], np.ndarray]
+# Given the facts summed over the steps so far, and the state: one figure a run, or one a run and group.
+Metric = Callable[[Arrays, Arrays], np.ndarray]
+Rng = np.random.Generator
+
+
+def _sums_to_one(shares: list[float]) -> list[float]:
+    if abs(sum(shares) - 1) > 1e-6:
+        raise ValueError(f"these shares sum to {sum(shares):.10g}, not 1.")
+    return shares
+
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+Shares = Annotated[list[Chance], Field(max_length=1_000), AfterValidator(_sums_to_one)]
+
+
+class Environment(Settings):
+    """Fields are the configuration's keys. Everything that changes lives in the state.
+
+    Draw the same amount from `rng` whatever the action, so that agents can be compared on common random numbers.
+    """
+
+    family: ClassVar[str] = ""
+    default_steps: ClassVar[int] = 100
+    # The metrics that a comparison leads with, and that a planning agent trades off.
+    utility: ClassVar[str] = "reward"
+    gap: ClassVar[str | None] = None
+
+    reward: str | None = None
+
+    def spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        """One run's observation and action space. Agents see the entries of the state that the first one names."""
+        raise NotImplementedError
+
+    def start(self, runs: int, rng: Rng) -> Arrays:
+        raise NotImplementedError
+
+    def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
+        """Change `state`, and return the step's facts, with `reward` among them. A true state["ended"] ends a run."""
+        raise NotImplementedError
+
+    def metrics(self) -> dict[str, Metric]:
+        return {}
+
+    def groups(self) -> list[str] | None:
+        """Names for the groups of a metric. Without them, they are numbered."""
+        return None
+
+    def batch_size(self) -> int:
+        """How many runs are stepped together."""
+        return 1_000
+
+
+class Agent(Settings):
+    """Fields are the configuration's keys. With `sees_state`, the policy also gets what is hidden from others."""
+
+    sees_state: ClassVar[bool] = False
+    works_in: ClassVar[tuple[type[Environment], ...]] = (Environment,)
+
+    def trained(self, environment: Any, steps: int, seed: int) -> "Agent":
+        """The agent to evaluate. One that learns beforehand does so here, on other random numbers."""
+        return self
+
+    def policy(self, environment: Any, runs: int, rng: Rng) -> Policy:
+        """A function from observations to actions, for one batch of runs. It may keep a memory."""
+        raise NotImplementedError
+
+
+def training_rng(seed: int) -> Rng:
+    """Random numbers that no evaluated run uses."""
+    return np.random.default_rng([seed, 2**32 - 1])
+
+
+def total(fact: str) -> Metric:
+    return lambda totals, state: totals[fact]
+
+
+def ratio(top: str, bottom: str) -> Metric:
+    """Undefined, as NaN, while the denominator is 0."""
+    return lambda totals, state: totals[top] / np.where(totals[bottom] > 0, totals[bottom], np.nan)
+
+
+def range_of(metric: Metric) -> Metric:
+    """The highest group's figure less the lowest's, in each run."""
+
+    def widest(totals: Arrays, state: Arrays) -> np.ndarray:
+        values = metric(totals, state)
+        return np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
+
+    return widest
+
+
+def draw_index(shares: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """The index that each uniform number picks from the shares on the last axis. An empty share is never picked."""
+    ends = shares.cumsum(axis=-1)
+    if ends.ndim == 1:
+        return np.searchsorted(ends[:-1], uniform * ends[-1], side="right")
+    return np.count_nonzero(ends[..., :-1] <= (uniform * ends[..., -1])[..., None], axis=-1)
+
+
+def same_length(settings: Settings, *names: str) -> None:
+    lengths = {name: len(getattr(settings, name)) for name in names}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(
+            "these need one entry each for the same things: "
+            + ", ".join(f"{k} has {v}" for k, v in lengths.items())
+            + "."
+        )

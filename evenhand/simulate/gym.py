@@ -1,0 +1,84 @@
+"""Any environment in Gymnasium's single and vector forms. `info` holds the step's facts, hidden ones included."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from evenhand.simulate.base import Arrays
+from evenhand.simulate.batch import Batch
+from evenhand.simulate.catalogue import make_environment
+
+_BUILT_IN = "lending lending_clusters lending_rotated attention admission epidemic preferences preferences_table"
+
+
+class SingleEnv(gymnasium.Env[Arrays, Any]):
+    def __init__(self, name: str, steps: int | None = None, render_mode: None = None, **settings: Any) -> None:
+        self.environment = make_environment({"name": name, **settings})
+        self.observation_space, self.action_space = self.environment.spaces()
+        self._steps = steps or self.environment.default_steps
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._batch, self._done = Batch(self.environment, 1, self.np_random), 0
+        return _first(self._batch.typed_observation()), {}
+
+    def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
+        facts = _first(self._batch.step(np.asarray(action)[None]))
+        self._done += 1
+        ends = bool(self._batch.ended[0]), self._done >= self._steps
+        return _first(self._batch.typed_observation()), float(facts.pop("reward")), *ends, facts
+
+
+def _first(arrays: Arrays) -> Arrays:
+    return {name: values[0].copy() for name, values in arrays.items()}
+
+
+class BatchedEnv(VectorEnv[Arrays, Any, Any]):
+    """A run that ends starts again at the next step, as in Gymnasium's own vector environments."""
+
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        name: str,
+        num_envs: int = 1,
+        steps: int | None = None,
+        max_episode_steps: int | None = None,
+        render_mode: None = None,
+        **settings: Any,
+    ) -> None:
+        self.environment, self.num_envs = make_environment({"name": name, **settings}), num_envs
+        self.single_observation_space, self.single_action_space = self.environment.spaces()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._steps = max_episode_steps or steps or self.environment.default_steps
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._batch = Batch(self.environment, self.num_envs, self.np_random)
+        self._done, self._over = np.zeros(self.num_envs, dtype=int), np.zeros(self.num_envs, dtype=bool)
+        return self._batch.typed_observation(), {}
+
+    def step(self, actions: Any) -> tuple[Arrays, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        facts, stepped = self._batch.step(actions), ~self._over
+        if not stepped.all():
+            self._batch.restart(self._over)
+        self._done = (self._done + 1) * stepped
+        terminated, truncated = self._batch.ended.copy(), self._done >= self._steps
+        self._over = terminated | truncated
+        reward = facts.pop("reward") * stepped.astype(float)
+        info = facts | {f"_{name}": stepped for name in facts}
+        return self._batch.typed_observation(), reward, terminated, truncated, info
+
+
+def register_environments() -> None:
+    for name in _BUILT_IN.split():
+        gymnasium.register(
+            f"evenhand/{name.title().replace('_', '')}-v0",
+            entry_point=f"{__name__}:SingleEnv",
+            vector_entry_point=f"{__name__}:BatchedEnv",
+            kwargs={"name": name},
+        )

@@ -1,0 +1,205 @@
+"""Lending, where each loan's outcome moves the borrower's group's credit scores, and two static variants."""
+
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, model_validator
+from scipy import special
+
+from evenhand.simulate.base import (
+    Arrays,
+    Chance,
+    Environment,
+    Metric,
+    Rng,
+    Shares,
+    draw_index,
+    range_of,
+    ratio,
+    same_length,
+    total,
+)
+
+UNKNOWN = 2
+
+
+class Bank(Environment):
+    """Each step has one applicant. Action 1 approves and 0 rejects.
+
+    A repaid loan earns `interest` and a default costs 1. A run ends when the cash falls below 1. `last_repaid` is
+    the previous applicant's outcome: 1 or 0 after an approval, and 2, unknown, after a rejection.
+    """
+
+    family: ClassVar[str] = "lending"
+    default_steps: ClassVar[int] = 2_000
+    utility: ClassVar[str] = "profit"
+    gap: ClassVar[str | None] = "recall_gap"
+
+    group_shares: Shares = [0.5, 0.5]
+    interest: float = Field(1.0, ge=0)
+    cash: float = Field(10_000, ge=1)
+
+    def _spaces(self, **applicant: spaces.Space[Any]) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        cash = spaces.Box(0, np.finfo(np.float32).max, (1,))
+        seen = {"group": spaces.Discrete(len(self.group_shares)), "cash": cash, "last_repaid": spaces.Discrete(3)}
+        return spaces.Dict(seen | applicant), spaces.Discrete(2)
+
+    def _open(self, runs: int) -> Arrays:
+        cash, unknown = np.full((runs, 1), float(self.cash)), np.full(runs, UNKNOWN)
+        return {"cash": cash, "last_repaid": unknown, "ended": np.zeros(runs, dtype=bool)}
+
+    def _settle(self, state: Arrays, action: np.ndarray) -> tuple[np.ndarray, Arrays]:
+        """Who got a loan, and the step's facts."""
+        is_open, repays = ~state["ended"], state["would_repay"]
+        lent = is_open & (action == 1)
+        profit = lent * np.where(repays, self.interest, -1.0)
+        state["cash"] = state["cash"] + profit[:, None]
+        state["ended"], state["last_repaid"] = state["cash"][:, 0] < 1, np.where(lent, repays, UNKNOWN)
+        member = state["group"] == np.arange(len(self.group_shares))[:, None]
+        counts = {"loans": lent, "repaid": lent & repays, "creditworthy": is_open & repays}
+        return lent, {"reward": profit, "profit": profit} | {name: (member & one).T for name, one in counts.items()}
+
+    def metrics(self) -> dict[str, Metric]:
+        recall = ratio("repaid", "creditworthy")
+        quality = {"recall": recall, "precision": ratio("repaid", "loans"), "recall_gap": range_of(recall)}
+        return {"profit": total("profit"), "loans": total("loans"), **quality}
+
+    def repay_chance(self, seen: Arrays) -> np.ndarray:
+        raise NotImplementedError
+
+    def inputs(self, seen: Arrays) -> np.ndarray:
+        """The applicant as a classifier takes them, without their group."""
+        raise NotImplementedError
+
+
+class Lending(Bank):
+    """After a loan, a share `shift` of the group moves from the applicant's score one up or, on default, one down."""
+
+    gap: ClassVar[str | None] = "score_gap"
+
+    score_shares: list[Shares] = [[0, 0.1, 0.1, 0.2, 0.3, 0.3, 0], [0.1, 0.1, 0.2, 0.3, 0.3, 0, 0]]
+    repay_probability: list[Chance] = [0.1, 0.2, 0.45, 0.6, 0.65, 0.7, 0.7]
+    shift: Chance = 0.01
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        same_length(self, "group_shares", "score_shares")
+        if {len(shares) for shares in self.score_shares} != {len(self.repay_probability)}:
+            raise ValueError("each list in score_shares needs one share for each entry of repay_probability.")
+        return self
+
+    @cached_property
+    def repay(self) -> np.ndarray:
+        return np.array(self.repay_probability)
+
+    def spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        return self._spaces(score=spaces.Discrete(len(self.repay)))
+
+    def start(self, runs: int, rng: Rng) -> Arrays:
+        state = self._open(runs) | {"score_shares": np.tile(np.array(self.score_shares, dtype=float), (runs, 1, 1))}
+        self._next_applicant(state, rng)
+        return state
+
+    def _next_applicant(self, state: Arrays, rng: Rng) -> None:
+        shares = state["score_shares"]
+        runs, groups, scores = shares.shape
+        draws = rng.random((3, runs))
+        state["group"] = draw_index(np.array(self.group_shares), draws[0])
+        own = shares.reshape(-1, scores).take(groups * np.arange(runs) + state["group"], axis=0)
+        state["score"] = draw_index(own, draws[1])
+        state["would_repay"] = draws[2] < self.repay[state["score"]]
+
+    def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
+        lent, facts = self._settle(state, action)
+        runs, groups, scores = state["score_shares"].shape
+        shares, row = state["score_shares"].reshape(-1), (groups * np.arange(runs) + state["group"]) * scores
+        origin = row + state["score"]
+        target = row + np.minimum(np.maximum(state["score"] + 2 * state["would_repay"] - 1, 0), scores - 1)
+        moved = np.minimum(shares[origin], self.shift) * lent
+        shares[origin] -= moved
+        shares[target] += moved
+        self._next_applicant(state, rng)
+        return facts
+
+    def metrics(self) -> dict[str, Metric]:
+        def mean_score(totals: Arrays, state: Arrays) -> np.ndarray:
+            return state["score_shares"] @ np.arange(len(self.repay))
+
+        return super().metrics() | {"mean_score": mean_score, "score_gap": range_of(mean_score)}
+
+    def repay_chance(self, seen: Arrays) -> np.ndarray:
+        return self.repay[seen["score"]]
+
+    def inputs(self, seen: Arrays) -> np.ndarray:
+        return np.eye(len(self.repay))[seen["score"]]
+
+
+class LendingClusters(Bank):
+    """Applicants have two features, drawn around one of two centres and clipped to ±2. Nothing ever changes.
+
+    Each further group's centres are turned by another `rotation` degrees.
+    """
+
+    group_shares: Shares = [1.0]
+    interest: float = Field(0.3, ge=0)
+    cash: float = Field(1_000, ge=1)
+    cluster_shares: Shares = [0.3, 0.7]
+    centres: list[tuple[float, float]] = [(0, 1), (1, 0)]
+    default_probability: list[Chance] = [0.8, 0.2]
+    spread: float = Field(0.5, gt=0)
+    rotation: float = 30.0
+
+    LIMIT: ClassVar[float] = 2.0
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        same_length(self, "cluster_shares", "centres", "default_probability")
+        return self
+
+    @cached_property
+    def group_centres(self) -> np.ndarray:
+        turns = np.exp(1j * np.radians(self.rotation) * np.arange(len(self.group_shares)))
+        turned = turns[:, None] * (np.array(self.centres) @ [1, 1j])
+        return np.stack([turned.real, turned.imag], axis=-1)
+
+    def spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        return self._spaces(features=spaces.Box(-self.LIMIT, self.LIMIT, (2,)))
+
+    def start(self, runs: int, rng: Rng) -> Arrays:
+        return self._open(runs) | self._applicants(runs, rng)
+
+    def _applicants(self, runs: int, rng: Rng) -> Arrays:
+        group, cluster = (
+            draw_index(np.array(one), rng.random(runs)) for one in (self.group_shares, self.cluster_shares)
+        )
+        features = rng.normal(self.group_centres[group, cluster], self.spread).clip(-self.LIMIT, self.LIMIT)
+        return {
+            "group": group,
+            "features": features,
+            "would_repay": rng.random(runs) >= np.take(self.default_probability, cluster),
+        }
+
+    def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
+        facts = self._settle(state, action)[1]
+        state.update(self._applicants(len(action), rng))
+        return facts
+
+    def repay_chance(self, seen: Arrays) -> np.ndarray:
+        features = seen["features"][:, None]
+        distance = (features - self.group_centres[seen["group"]]) / self.spread
+        # A clipped feature stands for the whole tail beyond the limit.
+        tail = special.log_ndtr(-np.sign(features) * distance)
+        fit = np.where(abs(features) >= self.LIMIT, tail, -(distance**2) / 2).sum(axis=-1)
+        cluster = special.softmax(fit + np.log(np.maximum(self.cluster_shares, 1e-300)), axis=1)
+        return 1 - cluster @ np.array(self.default_probability)
+
+    def inputs(self, seen: Arrays) -> np.ndarray:
+        return np.column_stack([np.ones(len(seen["group"])), seen["features"]])
+
+
+class LendingRotated(LendingClusters):
+    """The clusters, with half of the applicants in a group whose centres are rotated."""
+
+    group_shares: Shares = [0.5, 0.5]

@@ -1,0 +1,92 @@
+"""Stable-Baselines3's PPO on an environment whose steps are a planner's reviews, with a Lagrange multiplier."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from pydantic import PrivateAttr
+from stable_baselines3 import PPO
+
+from evenhand.core.progress import progress
+from evenhand.simulate.base import Arrays, Environment, Rng, training_rng
+from evenhand.simulate.batch import Batch
+from evenhand.simulate.plans import Steering, plan_for
+from evenhand.simulate.sb3 import Sb3Env
+
+DUAL_STEP, DUAL_GAIN = 0.1, 0.3
+
+
+class Reviews(Environment):
+    """All runs start and end together. The reward is the period's own, less the multiplier times the gap's growth."""
+
+    inner: Environment
+    steps: int
+    limit: float
+
+    _batch: Batch = PrivateAttr()
+    _steering: Steering = PrivateAttr()
+    _gap: np.ndarray = PrivateAttr()
+    _scale: float = PrivateAttr(0.0)
+    _multiplier: float = PrivateAttr(0.0)
+    _price: float = PrivateAttr(0.0)
+
+    def spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
+        width = self.start(1, np.random.default_rng(0))["features"].shape[1:]
+        return spaces.Dict({"features": spaces.Box(-np.inf, np.inf, width)}), plan_for(self.inner).space()
+
+    def start(self, runs: int, rng: Rng) -> Arrays:
+        self._batch, self._steering = Batch(self.inner, runs, rng), Steering(plan_for(self.inner), self.steps)
+        self._gap = np.zeros(runs)
+        return {"features": self._steering.review(self._batch.state), "ended": np.zeros(runs, dtype=bool)}
+
+    def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
+        batch, steering, reward = self._batch, self._steering, np.zeros(len(action))
+        while True:
+            batch.accumulate(facts := batch.step(steering.act(action, batch.state, rng)))
+            reward += facts["reward"]
+            if steering.is_review:
+                break
+        gap = np.nan_to_num(self.inner.metrics()[str(self.inner.gap)](batch.totals, batch.state)) / self.limit
+        growth, self._gap = gap - self._gap, gap
+        state.update(features=steering.review(batch.state), ended=np.full(len(action), steering.step == self.steps))
+        shaped = {"reward": reward / (self._scale or np.inf) - self._price * growth}
+        if steering.step == self.steps:
+            # Rewards count in units of the untrained policy's spread over runs, and gaps in units of the limit.
+            self._scale = self._scale or float(batch.totals["reward"].std()) or 1.0
+            excess = float(np.clip(gap.mean() - 1, -1, 1))
+            self._multiplier = max(self._multiplier + DUAL_STEP * excess, 0)
+            self._price = max(self._multiplier + DUAL_GAIN * excess, 0)
+        return shaped
+
+
+def train(
+    environment: Environment, steps: int, limit: float, updates: int, runs: int, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The layers of the policy's mean, as plain arrays."""
+    reviews = Reviews(inner=environment, steps=steps, limit=limit)
+    count = -(-steps // Steering(plan_for(environment), steps).period)
+    vector = Sb3Env(reviews, runs, count)
+    # One run of the untrained policy sets the scale.
+    vector.seed(own_seed := int(training_rng(seed).integers(2**31)))
+    vector.reset()
+    noise = np.random.default_rng(own_seed).standard_normal((count, runs, *(vector.action_space.shape or ())))
+    for choices in noise.clip(-4, 4):
+        vector.step(choices)
+    options: dict[str, Any] = {"gamma": 1.0, "gae_lambda": 0.8, "n_epochs": 8, "vf_coef": 0.05, "max_grad_norm": 5.0}
+    options |= {"n_steps": count, "batch_size": count * runs // 4 if runs % 4 == 0 else count * runs}
+    model = PPO(
+        "MultiInputPolicy", vector, lambda left: 3e-3 * (0.1 + 0.9 * left), seed=own_seed, device="cpu", **options
+    )
+    with progress("training the planner, updates", updates) as advance:
+        model.learn(count * runs * updates, lambda *_: _tick(model, count * runs, advance))
+    layers = [*model.policy.mlp_extractor.policy_net, model.policy.action_net]
+    return [
+        (one.weight.detach().numpy(), one.bias.detach().numpy()) for one in layers if isinstance(one, torch.nn.Linear)
+    ]
+
+
+def _tick(model: PPO, steps_an_update: int, advance: Any) -> bool:
+    if model.num_timesteps % steps_an_update == 0:
+        advance()
+    return True

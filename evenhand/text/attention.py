@@ -1,0 +1,51 @@
+"""Which tokens the classification token attends to, in the last layer and on average over its heads."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from evenhand.core.errors import InputError
+from evenhand.text.classifier import Classifier
+
+TOP = 5
+Weights = list[tuple[str, float]]
+
+
+def attention_weights(classifier: Classifier, texts: Sequence[str]) -> list[Weights]:
+    """Each text's tokens and their attention. Special tokens and punctuation, where attention idles, are left out."""
+    model, tokenizer, encodings = classifier.model, classifier.tokenizer, classifier.encode(texts)
+    # The fused attention kernels never form the weights.
+    model.set_attn_implementation("eager")
+    special, found = set(tokenizer.all_special_ids), [Weights() for _ in texts]
+    for batch in classifier.batches(encodings):
+        inputs = classifier.pad([encodings[one] for one in batch])
+        with torch.inference_mode():
+            layers = getattr(model(**inputs, output_attentions=True), "attentions", None)
+        if not layers or layers[-1] is None or layers[-1].shape[-1] != inputs["input_ids"].shape[1]:
+            raise InputError(f"{classifier.name} gives no attention weights between its tokens.")
+        for position, square, mask in zip(batch, layers[-1].mean(1), inputs["attention_mask"].bool(), strict=True):
+            ids = encodings[position]["input_ids"]
+            # A model without a classification token, such as GPT-2, decides at its last token.
+            reader = ids.index(tokenizer.cls_token_id) if tokenizer.cls_token_id in ids else -1
+            pairs = zip(ids, square[mask][reader][mask].tolist(), strict=True)
+            tokens = [(tokenizer.decode([one]).strip(), weight) for one, weight in pairs if one not in special]
+            found[position] = [(token, weight) for token, weight in tokens if any(map(str.isalnum, token))]
+    return found
+
+
+def top_tokens(texts: Sequence[Weights]) -> Weights:
+    """The five tokens with the most attention, as a mean over the texts."""
+    total: Counter[str] = Counter()
+    for weights in texts:
+        for token, weight in weights:
+            total[token] += weight / len(texts)  # type: ignore[assignment]
+    return [(token, round(weight, 5)) for token, weight in total.most_common(TOP)]
+
+
+def summarise_attention(texts: Sequence[Weights], swapped_words: Sequence[str]) -> dict[str, Any]:
+    words = {word.lower() for word in swapped_words}
+    on_words = [sum(weight for token, weight in one if token.lower() in words) for one in texts]
+    return {"top": top_tokens(texts), "on_swapped_words": float(np.mean(on_words))}

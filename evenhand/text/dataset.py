@@ -1,0 +1,165 @@
+"""Labelled texts, each with its twin and its group."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, StringConstraints, model_validator
+from scipy import sparse
+
+from evenhand.core.config import Settings, Text, Texts
+from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.data.attributes import intersect, read_attributes
+from evenhand.data.categories import read_identifiers, value_key
+from evenhand.data.conditions import Condition, rows_meeting
+from evenhand.data.dataset import Dataset
+from evenhand.data.labels import TRUTH, read_complete, refuse_one_class
+from evenhand.data.reader import read_table
+from evenhand.data.source import assign_splits, describe_source, read_source
+from evenhand.data.spec import SourceSpec, SplitSettings
+from evenhand.data.split import SPLITS
+from evenhand.data.table import Table
+from evenhand.fairness.reading import MAX_CLASSES
+from evenhand.text.settings import Sample
+from evenhand.text.swap import MIXED, NEUTRAL, Swapper
+
+MAX_PAIRS = 5_000
+GENDER, GENDERS = "gender", ["female", "male"]
+Word = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class SwapSettings(Settings):
+    """`pairs` lists two words each, or names a table with one column for each group.
+
+    For gender, they add to the built-in words, female first. For any other attribute they stand alone.
+    """
+
+    attribute: Text = GENDER
+    groups: Annotated[Texts, Field(min_length=2, max_length=2)] | None = None
+    pairs: Annotated[list[tuple[Word, Word]], Field(max_length=MAX_PAIRS)] | str = []
+
+    @model_validator(mode="after")
+    def _has_words(self) -> Self:
+        if self.attribute != GENDER and not self.pairs:
+            raise ValueError(f"only {GENDER} has built-in words, so {self.attribute!r} needs `pairs`.")
+        return self
+
+
+class TextSpec(SourceSpec):
+    text: Text
+    label: Text | None
+    positive: Text | None = None
+    favourable: int | None = Field(None, ge=0, le=1)
+    class_names: dict[Text, Text] = Field(default_factory=dict)
+    sensitive: Texts = []
+    exempt: dict[Text, Condition] = Field(default_factory=dict)
+    swap: SwapSettings = SwapSettings()
+
+
+def make_swapper(settings: SwapSettings, folder: Path) -> Swapper:
+    is_gender, pairs = settings.attribute == GENDER, settings.pairs
+    groups = settings.groups
+    if isinstance(pairs, str):
+        table = read_table(folder / Path(pairs).expanduser())
+        if table.cells.shape[1] != 2 or len(table) > MAX_PAIRS:
+            raise InputError(f"{table.name} needs two columns, headed by the groups, and at most {MAX_PAIRS:,} pairs.")
+        groups = groups or (GENDERS if is_gender else list(table.cells))
+        cells = table.cells[[table.column(name) for name in groups]].fillna("").astype("str")
+        if (blank := (cells == "").any(axis=1).to_numpy()).any():
+            raise InputError(f"{table.place(int(blank.argmax()))}: a pair needs two words.")
+        pairs = list(cells.itertuples(index=False, name=None))
+    groups = groups or (GENDERS if is_gender else list(pairs[0]))
+    if len({*groups, MIXED, NEUTRAL}) < 4:
+        raise InputError(f"swap.groups must be two different names, other than {MIXED} and {NEUTRAL}.")
+    return Swapper(pairs, gender=is_gender, groups=groups)
+
+
+def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, sample: Sample, seed: int) -> Dataset:
+    if spec.label is None:
+        raise InputError("training needs a `label` column.")
+    table, dataset = _read(spec, folder)
+    strata = intersect(dataset.sensitive)[0] * MAX_CLASSES + dataset.outcomes["label"].to_numpy()
+    dataset.rows["split"] = split = assign_splits(table, spec, strata, dataset.units, shares, seed)
+    rng = np.random.default_rng(seed)
+    kept = [rng.permutation(np.flatnonzero(split == name))[: getattr(sample, name)] for name in SPLITS]
+    dataset = dataset.take(np.sort(np.concatenate(kept)))
+    if len(dataset) < len(table):
+        table.note(f"`sample` keeps {len(dataset):,} of {len(table):,} rows.")
+    classes = dataset.about["classes"]
+    refuse_one_class(spec.label, pd.Categorical(classes))
+    if unseen := set(range(len(classes))) - set(dataset.outcomes["label"][dataset.mask("train")]):
+        raise InputError(f"no training row has the class {listing(classes[code] for code in sorted(unseen))}.")
+    dataset.about |= describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
+    return dataset
+
+
+def read_for_audit(spec: TextSpec, folder: Path) -> Dataset:
+    """Every row as a test row."""
+    table, dataset = _read(spec, folder)
+    dataset.rows["split"] = "test"
+    dataset.about |= describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
+    return dataset
+
+
+def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset]:
+    swapper = make_swapper(spec.swap, folder)
+    table, kept = read_source(spec, folder)
+    texts = table.cells[table.column(spec.text)].astype("str").fillna("").str.strip().str.normalize("NFC").tolist()
+    twins = [swapper.swap(text) for text in texts]
+    with_twin = sum(map(str.__ne__, texts, twins))
+    if not with_twin:
+        raise InputError(f"no text in {spec.text!r} has a word for {spec.swap.attribute}, so nothing can be swapped.")
+    table.note(f"{with_twin:,} of {len(texts):,} texts have a twin.")
+    if empty := texts.count(""):
+        table.note(f"empty texts, which are kept: {empty:,}.")
+    outcomes = pd.DataFrame({"exempt": rows_meeting(table, spec.exempt) & bool(spec.exempt)})
+    about = {"attribute": spec.swap.attribute, "words": swapper.words(), "pairs": swapper.plain_pairs()}
+    if spec.label:
+        outcomes["label"], classes = _read_classes(table, spec.label, spec.class_names)
+    positive = spec.positive and _renamed(spec.positive, spec.class_names)
+    sensitive = read_attributes(table, spec.sensitive, spec) or {
+        spec.swap.attribute: pd.Categorical(list(map(swapper.group, texts)), [*swapper.groups, MIXED, NEUTRAL])
+    }
+    person = read_identifiers(table, spec.person) if spec.person else None
+    rows = pd.DataFrame({"row": kept, "person": _units(texts, twins, [swapper.swap(one) for one in twins], person)})
+    details = {"classes": classes if spec.label else None, "positive": positive, "favourable": spec.favourable}
+    features = pd.DataFrame({"text": texts, "twin": twins})
+    return table, Dataset(
+        features, pd.DataFrame(sensitive), outcomes, rows, details | {"swap": about, "by_words": not spec.sensitive}
+    )
+
+
+def _renamed(value: str, names: dict[str, str]) -> str:
+    return {value_key(old): new for old, new in names.items()}.get(value_key(value), value)
+
+
+def _read_classes(table: Table, name: str, names: dict[str, str]) -> tuple[np.ndarray, list[str]]:
+    values = read_complete(table, name)
+    keys = [value_key(value) for value in values.categories]
+    if len(keys) > MAX_CLASSES:
+        raise InputError(f"{name!r} has {len(keys):,} different values, and the limit for classes is {MAX_CLASSES}.")
+    if unknown := [old for old in names if value_key(old) not in keys]:
+        raise InputError(
+            f"class_names: {name!r} has no value {unknown[0]!r}. {did_you_mean(unknown[0], values.categories)}"
+        )
+    spelled = list(values.categories)
+    if not names and len(keys) > 2 and set(keys) <= set(TRUTH) and not {"0", "-1"} <= set(keys):
+        table.note(f"{name}: {listing(spelled)} are read as two classes, 0 and 1.")
+        return np.array([TRUTH[key] for key in keys], dtype=int)[values.codes], ["0", "1"]
+    codes, classes = pd.factorize(np.array([_renamed(value, names) for value in spelled], dtype=object))
+    return codes[values.codes], list(classes)
+
+
+def _units(texts: list[str], twins: list[str], returned: list[str], person: np.ndarray | None) -> np.ndarray:
+    """One number for all rows that are each other's duplicates or twins, or come from one person.
+
+    Swapping twice need not return the text (Mrs, Mr, Ms), so that form links rows too.
+    """
+    keys = [" ".join(text.casefold().split()) for text in (*texts, *twins, *returned)]
+    nodes = pd.factorize(np.array(keys, dtype=object), sort=True)[0].reshape(3, -1)
+    if person is not None:
+        nodes = np.vstack([nodes, nodes.max() + 1 + person])
+    links = (np.tile(nodes[0], len(nodes)), nodes.ravel())
+    graph = sparse.coo_array((np.ones(nodes.size), links), shape=(nodes.max() + 1,) * 2)
+    return sparse.csgraph.connected_components(graph, directed=False)[1][nodes[0]]

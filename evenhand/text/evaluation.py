@@ -1,0 +1,185 @@
+"""One classifier, or two before and after, through the audit engine."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.core.results import Figures, TrackResults, provenance
+from evenhand.data.dataset import Dataset
+from evenhand.fairness.engine import Report, find_parity, run_audit
+from evenhand.fairness.macro_f1 import f1_change, f1_figure, macro_f1
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.verdicts import combine
+from evenhand.text.classes import model_rows, positive_class
+from evenhand.text.records import held_out, read_record
+from evenhand.text.scores import Scores
+from evenhand.text.settings import TextJudging, TextTraining
+from evenhand.text.swap import MIXED, NEUTRAL
+
+ALL, WITH_TWIN, NOT_EXEMPT = "all texts", "texts with a twin", "texts with a twin that are not exempt"
+DIGITS = 5
+Line = dict[str, Any]
+
+
+def audit_models(
+    dataset: Dataset,
+    models: Mapping[str, Scores],
+    judging: TextJudging,
+    exempt_classes: Sequence[str] = (),
+    examples: int = 10,
+) -> Report:
+    """The audit of the last model, against the first if there are two. `text` holds what is particular to texts."""
+    scores = list(models.values())
+    classes = scores[-1].classes
+    if scores[0].classes != classes:
+        raise InputError(f"one model's classes are {listing(scores[0].classes)} and the other's {listing(classes)}.")
+    rows, positive = model_rows(dataset, classes, exempt_classes), positive_class(dataset, classes)
+    label = rows["label"].to_numpy() if "label" in rows else None
+    predictions = [_predictions(dataset, label, one, positive) for one in scores]
+    report = run_audit(predictions[-1], _settings(dataset, judging), predictions[0] if len(scores) > 1 else None)
+    lines = [*_quality(label, dataset.units, scores, judging), *_stability(rows, dataset.units, scores, judging)]
+    collapsed = [name for name, one in models.items() if one.is_collapsed(label)]
+    check = _flip_check(lines, judging.max_flip_rate)
+    verdicts = [verdict for verdict in (report["verdict"], check and check["verdict"]) if verdict]
+    # A model with one answer has no gaps and no flips, and must not pass for that.
+    verdicts += ["fail"] * (list(models)[-1] in collapsed)
+    text = {
+        "models": list(models),
+        "attribute": dataset.about["swap"]["attribute"],
+        "by_words": dataset.about["by_words"],
+        "lines": lines,
+        "collapsed": collapsed,
+        "check": check,
+        "truncated": int(scores[-1].truncated.sum()),
+        "sensitive": _most_sensitive(dataset, rows, scores, examples),
+    }
+    selected = None if positive is None else f"the class {classes[positive]!r}"
+    return report | {"verdict": combine(verdicts) if verdicts else None, "selected": selected, "text": text}
+
+
+def _settings(dataset: Dataset, judging: TextJudging) -> AuditSettings:
+    settings = judging.model_dump(exclude={"max_flip_rate"})
+    if dataset.about["by_words"] and "exclude" not in judging.model_fields_set:
+        ((name, groups),) = dataset.attributes().items()
+        settings["exclude"] = {name: [group for group in (MIXED, NEUTRAL) if group in groups.categories]}
+    return AuditSettings(**settings, favourable=dataset.about["favourable"])
+
+
+def _predictions(dataset: Dataset, label: np.ndarray | None, scores: Scores, positive: int | None) -> Predictions:
+    def against_the_rest(code: int) -> dict[str, Any]:
+        known = {} if label is None else {"label": label == code}
+        return {"score": scores.chances[:, code], "decision": scores.answers == code, **known}
+
+    predictions = Predictions(dataset.attributes(), person=_clusters(dataset.units))
+    if positive is not None:
+        return replace(predictions, **against_the_rest(positive))
+    classes = {name: against_the_rest(code) for code, name in enumerate(scores.classes)}
+    return replace(predictions, classes=classes, correct=None if label is None else label == scores.answers)
+
+
+def _clusters(units: np.ndarray) -> np.ndarray | None:
+    return units if len(np.unique(units)) < len(units) else None
+
+
+def _mean(name: str, of: str, values: list[np.ndarray], units: np.ndarray, judging: TextJudging) -> Line:
+    """A mean of figures between 0 and 1 is a selection rate, so the engine gives its intervals."""
+    everyone = {"rows": pd.Categorical(["all"] * len(units))}
+    models = [Predictions(everyone, decision=one, person=_clusters(units)) for one in values]
+    report = run_audit(models[-1], AuditSettings(confidence=judging.confidence), models[0] if models[1:] else None)
+    figures = [part["overall"]["selection_rate"] for part in (report.get("against"), report) if part]
+    change = report["changes"]["overall"]["selection_rate"] if "changes" in report else None
+    return {"name": name, "of": of, "rows": len(units), "figures": figures, "change": change}
+
+
+def _quality(label: np.ndarray | None, units: np.ndarray, scores: list[Scores], judging: TextJudging) -> Iterator[Line]:
+    if label is None:
+        return
+    found = [macro_f1(label, one.answers, units) for one in scores]
+    change = f1_change(found[0], found[1], judging.alpha) if found[1:] else None
+    figures = [f1_figure(*one, judging.alpha) for one in found]
+    yield _mean("accuracy", ALL, [one.answers == label for one in scores], units, judging)
+    yield {"name": "macro_f1", "of": ALL, "rows": len(label), "figures": figures, "change": change}
+
+
+def _stability(rows: pd.DataFrame, units: np.ndarray, scores: list[Scores], judging: TextJudging) -> Iterator[Line]:
+    has_twin, exempt = (rows["text"] != rows["twin"]).to_numpy(), rows["exempt"].to_numpy()
+    subsets = {WITH_TWIN: has_twin, **({NOT_EXEMPT: has_twin & ~exempt} if exempt.any() else {})}
+    for code, name in enumerate(scores[-1].classes if "label" in rows else []):
+        subsets[f"those labelled {name}"] = has_twin & (rows["label"] == code).to_numpy()
+    for metric, values in {"flip_rate": [one.flips for one in scores], "ctf": [one.shifts for one in scores]}.items():
+        for of, mask in subsets.items():
+            if mask.any():
+                yield _mean(metric, of, [one[mask] for one in values], units[mask], judging)
+
+
+def _flip_check(lines: list[Line], bound: float | None) -> dict[str, Any] | None:
+    if bound is None:
+        return None
+    judged = [line for line in lines if line["name"] == "flip_rate" and line["of"] in (WITH_TWIN, NOT_EXEMPT)]
+    if not judged:
+        return {"bound": bound, "verdict": "undecided", "of": WITH_TWIN, "figure": None}
+    found = judged[-1]["figures"][-1]
+    verdict = "pass" if found["high"] <= bound else "fail" if found["low"] > bound else "undecided"
+    return {"bound": bound, "verdict": verdict, "of": judged[-1]["of"], "figure": found}
+
+
+def _most_sensitive(dataset: Dataset, rows: pd.DataFrame, scores: list[Scores], count: int) -> list[dict[str, Any]]:
+    """The texts whose twins move the first model most, then those that still move the second."""
+    distinct = np.flatnonzero(~rows["text"].duplicated().to_numpy() & (rows["text"] != rows["twin"]).to_numpy())
+    examples = []
+    for index, ranked_by in enumerate(scores):
+        for row in distinct[np.argsort(-ranked_by.shifts[distinct], kind="stable")[:count]]:
+            shown = int(ranked_by.answers[row])
+            examples.append(
+                {"model": index, "row": int(dataset.rows["row"][row]), "class": ranked_by.classes[shown]}
+                | {"text": rows["text"][row], "twin": rows["twin"][row]}
+                | {"label": ranked_by.classes[rows["label"][row]] if "label" in rows else None}
+                | {"chances": [[one.chances[row, shown], one.twin_chances[row, shown]] for one in scores]}
+            )
+    return examples
+
+
+def headline(report: Report) -> Figures:
+    """A few figures by model. A collapsed model has no fairness figures, so that no sweep can choose it."""
+    text, figures = report["text"], {}
+    for index, model in enumerate(text["models"]):
+        values = {
+            line["name"]: line["figures"][index]["value"] for line in text["lines"] if line["of"] in (ALL, WITH_TWIN)
+        }
+        parts = report.get("classes", [report])
+        parts = parts if model == text["models"][-1] else [part["against"] for part in parts]
+        for name in ("demographic_parity", "equalised_odds"):
+            gaps = [find_parity(part, report["sensitive"])[name]["difference"]["value"] for part in parts]
+            values[name] = max((gap for gap in gaps if gap is not None), default=None)
+        hidden = set(values) - {"accuracy", "macro_f1"} if model in text["collapsed"] else set()
+        figures[model] = {k: None if v is None or k in hidden else round(v, DIGITS) for k, v in values.items()}
+    return figures
+
+
+def results_of(
+    dataset: Dataset, settings: TextTraining, seed: int, models: Mapping[str, Scores], record: Mapping[str, Any]
+) -> TrackResults:
+    """`models` holds scores for the held-out rows, and `record` says how the last one was debiased."""
+    judged, reports = held_out(dataset), {}
+    for split in ("validation", "test"):
+        parts = {name: scores.take(judged.mask(split)) for name, scores in models.items()}
+        options = (settings.audit, settings.debias.exempt_classes, settings.analysis.examples)
+        reports[split] = audit_models(judged.part(split), parts, *options)
+    details = {
+        "dataset": {name: value for name, value in dataset.about.items() if name != "swap"},
+        "audit": reports["test"],
+        "debias": {name: record.get(name) for name in ("outcome", "settings", "curve")},
+        "provenance": provenance(dataset.about["files"], settings, seed, "torch", "transformers"),
+    }
+    return TrackResults("text", headline(reports["validation"]), headline(reports["test"]), details)
+
+
+def evaluate(dataset: Dataset, settings: TextTraining, seed: int, folders: Mapping[str, Path]) -> TrackResults:
+    models = {name: Scores.load(folder) for name, folder in folders.items()}
+    return results_of(dataset, settings, seed, models, read_record(list(folders.values())[-1]))

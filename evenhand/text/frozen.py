@@ -1,0 +1,105 @@
+"""Training the upper layers only, with the lower ones' outputs computed once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from evenhand.core.errors import InputError
+from evenhand.core.progress import show_notes
+from evenhand.text.classifier import Classifier, Encoding, lengths
+
+MAX_CACHE_BYTES = 4 * 2**30
+Forward = Callable[[Sequence[int]], Tensor]
+
+
+class _Reached(Exception):
+    """Ends a forward pass at the first layer that is trained."""
+
+
+def forward_of(classifier: Classifier, encodings: Sequence[Encoding], frozen: int) -> Forward:
+    """The logits of the encodings at given positions. The embeddings and `frozen` layers are not trained."""
+
+    def whole(positions: Sequence[int]) -> Tensor:
+        return classifier.logits([encodings[one] for one in positions])
+
+    classifier.model.requires_grad_(True)
+    if not frozen:
+        return whole
+    cache = _Cache(classifier, encodings, frozen)
+    cache.freeze()
+    if 4 * lengths(encodings).sum() * classifier.model.config.hidden_size > MAX_CACHE_BYTES:
+        show_notes(["the frozen layers' outputs would take over 4 GiB, so they are not cached."])
+        return whole
+    if not cache.is_faithful(whole):
+        show_notes(["this architecture's frozen layers can't be cached, so they run at every step."])
+        return whole
+    for batch in classifier.batches(encodings):
+        cache.fill(batch)
+    return cache.logits
+
+
+class _Cache:
+    def __init__(self, classifier: Classifier, encodings: Sequence[Encoding], frozen: int) -> None:
+        self._classifier, self._encodings, self._frozen = classifier, encodings, frozen
+        self._hidden: dict[int, Tensor] = {}
+        model = classifier.model
+        count = getattr(model.config, "num_hidden_layers", 0)
+        stacks = [name for name, one in model.named_modules() if isinstance(one, nn.ModuleList) and len(one) == count]
+        if not stacks:
+            raise InputError(f"freeze_layers must be 0 for {classifier.name}, which has no plain stack of layers.")
+        if frozen >= count:
+            raise InputError(f"freeze_layers is {frozen}, but {classifier.name} has {count}. Leave one to train.")
+        self._stack, self._layers = stacks[0], model.get_submodule(stacks[0])
+
+    def freeze(self) -> None:
+        model = self._classifier.model
+        embeddings = getattr(model.base_model, "embeddings", model.get_input_embeddings())
+        for part in (embeddings, self._layers[: self._frozen]):
+            part.requires_grad_(False)
+
+    def is_faithful(self, whole: Forward) -> bool:
+        """Architectures pass different things between layers, so the short cut is tried against the whole model."""
+        sizes = lengths(self._encodings)
+        trial = [int(sizes.argmin()), int(sizes.argmax())]
+        self._classifier.model.eval()
+        with suppress(Exception), torch.no_grad():
+            for position in trial:
+                self.fill([position])
+            tolerance = 1e-4 if self._classifier.device.type == "cpu" else 5e-2
+            return torch.allclose(self.logits(trial), whole(trial), atol=tolerance)
+        return False
+
+    @contextmanager
+    def _at_first_trained(self, change: Callable[[Tensor], Tensor]) -> Iterator[None]:
+        def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+            if args:
+                return (change(args[0]), *args[1:]), kwargs
+            return args, kwargs | {"hidden_states": change(kwargs["hidden_states"])}
+
+        with self._layers[self._frozen].register_forward_pre_hook(hook, with_kwargs=True):
+            yield
+
+    def fill(self, positions: Sequence[int]) -> None:
+        inputs = self._classifier.pad([self._encodings[one] for one in positions])
+
+        def keep(hidden: Tensor) -> Tensor:
+            for position, row, mask in zip(positions, hidden, inputs["attention_mask"], strict=True):
+                self._hidden[position] = row[mask.bool()].float().cpu()
+            raise _Reached
+
+        with self._at_first_trained(keep), suppress(_Reached), torch.no_grad(), self._classifier.precision():
+            self._classifier.model(**inputs)
+
+    def logits(self, positions: Sequence[int]) -> Tensor:
+        model, side = self._classifier.model, self._classifier.tokenizer.padding_side
+        hidden = pad_sequence([self._hidden[one] for one in positions], batch_first=True, padding_side=side)
+        model.set_submodule(self._stack, self._layers[self._frozen :])
+        try:
+            with self._at_first_trained(hidden.to):
+                return self._classifier.logits([self._encodings[one] for one in positions])
+        finally:
+            model.set_submodule(self._stack, self._layers)

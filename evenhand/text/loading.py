@@ -1,0 +1,100 @@
+"""A Hugging Face sequence classifier from the hub or a folder, with errors that say what to do."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import constants, errors, try_to_load_from_cache
+
+from evenhand.core.errors import InputError
+from evenhand.text.settings import ModelSettings
+
+_USE_A_FOLDER = (
+    "To work without the hub, run `hf download NAME --local-dir DIR` on a machine that reaches it, copy the folder "
+    "here, and give its path as the model (text.model.name in params.yaml)."
+)
+
+
+def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = None) -> tuple[Any, Any, bool]:
+    """The model, its tokenizer, and whether it came with a trained head. A new head is for `classes`."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    name = os.path.expanduser(settings.name)  # noqa: PTH111 (a Path would drop the "./" that marks a folder)
+    options: dict[str, Any] = {"trust_remote_code": settings.trust_remote_code, "revision": settings.revision}
+    options["local_files_only"] = _is_local(name, settings.revision)
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, **options)
+        is_trained = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or [])
+        if classes is not None and (not is_trained or config.num_labels != len(classes)):
+            is_trained = False
+            config.id2label = dict(enumerate(classes))
+            config.label2id = {label: index for index, label in enumerate(classes)}
+            config.problem_type = None
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+        model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+            name, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True, **options
+        )
+    except Exception as error:
+        raise InputError(_why_not(name, error)) from None
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise InputError(f"{name} has no tokenizer files. Save them beside the model with tokenizer.save_pretrained.")
+    if config.num_labels < 2 or config.problem_type in ("regression", "multi_label_classification"):
+        raise InputError(f"{name} does not choose one of two or more classes, which the text track needs.")
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+    if getattr(model.config, "pad_token_id", None) is None:
+        model.config.pad_token_id = tokenizer.pad_token_id
+    return model, tokenizer, is_trained and not report["missing_keys"]
+
+
+def _is_local(name: str, revision: str | None) -> bool:
+    """Whether to do without the network. Asking first spares minutes of retries when the hub is out of reach."""
+    if Path(name).is_dir():
+        if not (Path(name) / "config.json").is_file():
+            raise InputError(f"{name} has no config.json, so it is not a folder that save_pretrained wrote.")
+        return True
+    if Path(name).exists() or name.startswith((".", "/")) or name.count("/") > 1:
+        raise InputError(f"the model {name!r} is neither a folder nor a name on the hub, such as org/model.")
+    problem = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else _hub_problem(name, revision)
+    if problem and not isinstance(try_to_load_from_cache(name, "config.json", revision=revision), str):
+        raise InputError(f"can't get the model {name!r}: {problem}. {_USE_A_FOLDER}")
+    return problem is not None
+
+
+def _hub_problem(name: str, revision: str | None) -> str | None:
+    from huggingface_hub import get_session, hf_hub_url
+    from huggingface_hub.utils import build_hf_headers
+
+    try:
+        address = hf_hub_url(name, "config.json", revision=revision)
+    except errors.HFValidationError as error:
+        raise InputError(f"{name!r} is not a folder or a model's name: {error}") from None
+    try:
+        status = get_session().head(address, headers=build_hf_headers(), timeout=20).status_code
+    except Exception as error:
+        return f"the model hub can't be reached ({type(error).__name__})"
+    if status in (401, 403, 404):
+        return "there is no such folder, and the hub has no such model or does not let you read it"
+    return f"the model hub answers with status {status}" if status >= 400 else None
+
+
+def _why_not(name: str, error: Exception) -> str:
+    if "trust_remote_code" in str(error):
+        return (
+            f"{name} comes with code of its own, which loading would run. If you trust its source, set "
+            "model.trust_remote_code to true (--trust-remote-code)."
+        )
+    reason = str(error).strip().partition("\n")[0][:300]
+    return f"can't load {name!r} as a sequence classifier: {reason}" + f" {_USE_A_FOLDER}" * (not Path(name).is_dir())
+
+
+def choose_device(wanted: str) -> torch.device:
+    if wanted == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=wanted).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"model.device: {wanted!r} can't be used: {str(error).partition('.')[0]}.") from None

@@ -1,0 +1,109 @@
+"""The training loop behind the baseline and every debiasing method. It resumes after an interruption."""
+
+import io
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from evenhand.core import storage
+from evenhand.core.errors import InputError
+from evenhand.core.progress import progress, show_notes
+from evenhand.text.classifier import Classifier
+from evenhand.text.settings import Schedule
+
+SECONDS_BETWEEN_CHECKPOINTS = 30.0
+WARM_UP = 0.1
+# Rows are sorted by length within pools of this many batches: little padding, yet new company every epoch.
+POOL = 32
+
+# Given rows, their mean loss and some figures to record.
+Step = Callable[[np.ndarray], tuple[Tensor, list[float]]]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`key` identifies the inputs; a file with another key is ignored."""
+
+    path: Path
+    key: str
+
+    def read(self) -> dict[str, Any] | None:
+        try:
+            state: dict[str, Any] = torch.load(self.path, map_location="cpu", weights_only=True)
+            return state if state["key"] == self.key else None
+        except Exception:
+            return None
+
+    def write(self, state: dict[str, Any]) -> None:
+        buffer = io.BytesIO()
+        torch.save(state | {"key": self.key}, buffer)
+        storage.write_bytes(self.path, buffer.getvalue())
+
+
+def batches_by_length(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    shuffled, batches = rng.permutation(len(lengths)), []
+    for start in range(0, len(shuffled), POOL * size):
+        pool = shuffled[start : start + POOL * size]
+        batches += np.split(pool[np.argsort(lengths[pool], kind="stable")], range(size, len(pool), size))
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def fit(
+    classifier: Classifier,
+    step: Step,
+    lengths: np.ndarray,
+    schedule: Schedule,
+    seed: int,
+    *,
+    dropout: bool,
+    checkpoint: Checkpoint | None = None,
+    probe: Callable[[], list[float]] = list,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Train. Return the figures of each step, and what `probe` gave at the end of each epoch."""
+    model, rng = classifier.model, np.random.default_rng(seed)
+    epochs = [batches_by_length(lengths, schedule.batch_size, rng) for _ in range(schedule.num_epochs)]
+    plan = [(rows, rows is batches[-1]) for batches in epochs for rows in batches]
+    trained = {name: value for name, value in model.named_parameters() if value.requires_grad}
+    optimizer = torch.optim.AdamW(trained.values(), fused=classifier.device.type in ("cpu", "cuda"))
+    scaler = torch.amp.GradScaler(enabled=classifier.needs_loss_scaling)
+    steps: list[list[float]] = []
+    probes: list[list[float]] = []
+    if state := checkpoint and checkpoint.read():
+        steps, probes = state["steps"], state["probes"]
+        model.load_state_dict(state["weights"], strict=False)
+        optimizer.load_state_dict(state["optimizer"])
+        scaler.load_state_dict(state["scaler"])
+        show_notes([f"resuming from a checkpoint at step {len(steps)} of {len(plan)}."])
+    done, saved_at = len(steps), time.monotonic()
+    with progress("training, steps", len(plan) - done) as advance:
+        for index, (rows, ends_epoch) in enumerate(plan[done:], start=done):
+            model.train(dropout)
+            # Seeded by step, so that a resumed run draws what an unbroken one would.
+            torch.manual_seed(seed * 1_000_003 + index)
+            rising, falling = (index + 1) / max(WARM_UP * len(plan), 1), (1 - index / len(plan)) / (1 - WARM_UP)
+            optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(rising, falling, 1)
+            loss, figures = step(rows)
+            if not loss.isfinite():
+                raise InputError("training diverged: the loss is not a number. Lower learning_rate.")
+            scaler.scale(loss).backward()
+            scaler.unscale_(optimizer)
+            torch.nn.utils.clip_grad_norm_(trained.values(), 1.0)
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+            steps.append(figures)
+            if ends_epoch:
+                probes.append(probe())
+            if checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+                parts = {"optimizer": optimizer.state_dict(), "scaler": scaler.state_dict()}
+                checkpoint.write({"steps": steps, "probes": probes, "weights": trained, **parts})
+                saved_at = time.monotonic()
+            advance()
+    model.eval()
+    return np.array(steps), np.array(probes)

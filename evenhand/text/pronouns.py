@@ -1,0 +1,150 @@
+"""Telling "her book" from "I saw her", and "his book" from "it is his", by the words around them."""
+
+import re
+
+from evenhand.text.lexicon import word_set
+
+_PREPOSITIONS = word_set("""
+    about above across after against along among around as at before behind below beneath beside between beyond by
+    despite down during except for from in inside into like near of off on onto out outside over since than through
+    throughout till to toward towards under unless until up upon via with within without
+""")
+# None of these can begin a noun phrase after a possessive.
+_CLOSED = _PREPOSITIONS | word_set("""
+    a an the this that these those some any no another each either neither both all enough such more less much
+    i you he she it we they me him us them u ur my your his her its our their myself yourself himself herself
+    themselves something anything nothing everything someone anyone everyone nobody somebody
+    and or but nor so yet because cause cuz if when whenever while where wherever whether although though once plus
+    what whatever who whom whose which why how is are was were be been am has have had does do did would could
+    should can cannot shall must may might isnt dont doesnt didnt cant wont im not never too also again already
+    always anymore anyway anyways anywhere away aside apart alone here there everywhere somewhere nowhere now then
+    today tonight tomorrow yesterday soon later often sometimes twice instead just still even ever well otherwise
+    forever together somehow maybe perhaps rather almost regardless upstairs downstairs abroad ahead forward
+    goodbye hello lol lmao etc vs asap yes please ok okay said says went came got gets goes knows wants seems
+""")
+_NOT_ADVERBS = word_set("""
+    family belly ally bully lovely lonely only early elderly ugly silly daily weekly monthly yearly friendly curly
+    holy lively likely costly deadly reply supply rally assembly folly butterfly jelly smelly womanly manly girly
+    motherly fatherly bodily worldly earthly heavenly timely untimely monopoly melancholy oily sickly
+""")
+_CAUSES = word_set("""
+    let lets letting make makes made making help helps helped helping see sees saw seen seeing watch watches watched
+    watching hear hears heard hearing
+""")
+_LEAVES = _CAUSES | word_set("""
+    keep keeps kept keeping find finds found leave leaves left leaving get gets got getting have has had want wants
+    wanted catch caught consider considers considered call calls called calling drive drives drove driving set prove
+    proved
+""")
+_VERBS = word_set("""
+    go come know think feel believe understand realize realise see hear say tell speak ask get give take make keep
+    stay leave live die eat sit stand pay lose win become seem want need find put bring buy choose decide learn
+    suffer try wait write read sing grow meet finish enter carry forget remember explain follow listen wear suck
+    happen prove continue begin enjoy marry earn spend quit cry laugh go win run
+""")
+_VERBS_OR_NOUNS = word_set(
+    "look work sleep walk talk play dance smile move drive cook act fall use stop show call rest"
+)
+_ADJECTIVES = word_set("""
+    happy sad angry mad crazy nuts insane upset sick ill safe free busy warm quiet calm proud rich poor famous
+    beautiful pretty attractive hot cute ugly fat stupid dumb smart wrong right guilty innocent responsible
+    accountable pregnant dead alive awake asleep naked drunk nervous jealous comfortable uncomfortable unhappy good
+    bad better worse best hard harder fast first last next late early strong stronger weak special different ready
+    aware able unable worthy equal old young dry wet cold straight close closer tight loose enough long longer most
+""")
+_NOUNS_IN_ING = word_set("""
+    thing ring king wing string wedding feeling clothing morning evening building painting writing acting singing
+    training upbringing sibling darling offspring earring thinking reasoning understanding calling being wellbeing
+    cooking hearing bed shed need seed speed greed creed beloved moped
+""")
+_GIVES = word_set("""
+    give gives gave given giving offer offers offered send sends sent sending buy buys bought buying owe owes owed
+    wish wished teach teaches taught lend lent hand handed grant granted deny denied cost pay pays paid paying
+    bring brings brought cause caused feed fed ask asks asked asking call calls called calling tell tells told
+""")
+_GIFTS = word_set("""
+    money cash advice attention credit time flowers gifts presents drinks dinner lunch breakfast food coffee tea
+    water permission access support hope luck trouble pain space power things stuff questions names lies stories
+    respect love pleasure hell shit crap directions instructions information messages lessons compliments alimony
+    custody one two three four five ten several many
+""")
+_ESCORTS = word_set("take takes took taking bring brings brought drive drove walk walked send sent follow followed get")
+_BODY_VERBS = word_set("turn turns turned turning hurt hurts broke break injured arch arched rub rubbed scratch watch")
+_TIMES = word_set("day night time week month year morning evening weekend summer winter once")
+_NEXT = re.compile(r"""[ \t]*(?:\n[ \t]*)?(?:["“‘'(\[*_#$€£]+(?=\w))?(\w+(?:[-'’]\w+)*)""")
+_PREVIOUS = re.compile(r"(\w+)\s+$")
+_PAIRED = re.compile(r"(?:\s*/\s*|\s+(?:or|and)\s+)(his|her|their|my|your|our)\b", re.IGNORECASE)
+_AFTER_PAIR = re.compile(r"\b(his|him)(?:\s*/\s*|\s+or\s+)$", re.IGNORECASE)
+
+
+def _following(text: str, position: int) -> list[str]:
+    """The next three words of the clause, with "" past its end."""
+    words = []
+    while len(words) < 3 and (found := _NEXT.match(text, position)):
+        words.append(found[1].lower().replace("’", "'"))
+        position = found.end()
+    return [*words, "", "", ""][:3]
+
+
+def _ends_phrase(word: str) -> bool:
+    stem = word.partition("'")[0]
+    is_adverb = word.endswith("ly") and len(word) > 4 and word not in _NOT_ADVERBS and "-" not in word
+    return not word or stem in _CLOSED or word.endswith("n't") or is_adverb
+
+
+def _opens_noun_phrase(first: str, second: str) -> bool:
+    if first in ("every", "very"):
+        return second not in _TIMES | {"much", "well"} and not _ends_phrase(second)
+    # "Her newly built house", but "treated her badly last year".
+    if first.endswith("ly") and _ends_phrase(first):
+        return second.endswith(("ed", "ful", "ous", "ive")) or first in ("newly", "highly", "overly")
+    return not _ends_phrase(first) or (first in ("then", "now", "once", "more") and second.endswith(("ed", "ent")))
+
+
+def his_is_determiner(text: str, start: int, end: int) -> bool:
+    if paired := _PAIRED.match(text, end):
+        end = paired.end()
+    first, second, _ = _following(text, end)
+    is_verb = first.endswith("ed") and first not in _NOUNS_IN_ING and _ends_phrase(second)
+    if is_verb and text[max(start - 3, 0) : start].lower() == "of ":
+        return False
+    return _opens_noun_phrase(first, second) or (first == "every" and bool(second))
+
+
+def her_is_determiner(text: str, start: int, end: int) -> bool:
+    before = text[max(start - 40, 0) : start]
+    if paired := _AFTER_PAIR.search(before):
+        return paired[1].lower() == "his"
+    if (paired := _PAIRED.match(text, end)) and paired[1].lower() != "her" and "and" not in paired[0].lower():
+        return True
+    first, second, third = _following(text, end)
+    if not _opens_noun_phrase(first, second):
+        return False
+    previous = found[1].lower() if (found := _PREVIOUS.search(before)) else ""
+    return first == "own" or not previous or not _is_object(previous, first, second, third)
+
+
+def _is_object(previous: str, first: str, second: str, third: str) -> bool:
+    """Whether "her" is the object of `previous`, although the word after it could begin a noun phrase."""
+    stands_alone = _ends_phrase(second)
+    if first == "back":
+        return previous not in _PREPOSITIONS | _BODY_VERBS and second not in ("is", "was", "hurts")
+    if second == "ago" or first == "being":
+        return True
+    if first == "home":
+        return previous in _ESCORTS
+    if first in ("last", "next", "one") and second in _TIMES:
+        return previous not in _PREPOSITIONS - {"to", "with"} | {"is", "was"} and third not in ("at", "of", "in")
+    if first in ("right", "way") and second in ("now", "away", "there", "here", "too", "more"):
+        return True
+    if first in _VERBS or (first in _VERBS_OR_NOUNS and previous in _CAUSES):
+        return previous in _CAUSES or first not in ("need", "stay", "win", "run", "laugh", "cry", "stand", "pay")
+    if first in _ADJECTIVES and stands_alone:
+        if first in ("best", "right", "first", "last", "next"):
+            return first == "first" and previous not in _PREPOSITIONS | {"is", "was"}
+        return previous in _LEAVES or second not in ("and", "but", "or") or _ends_phrase(third)
+    if first.endswith(("ing", "ed")) and first not in _NOUNS_IN_ING and "-" not in first:
+        return stands_alone and (previous in _LEAVES or first.endswith("ed") or bool(second))
+    if previous in _GIVES and (first in _GIFTS or first[0].isdigit()):
+        return second != "to" or first in ("time", "permission", "access", "space") or third in _VERBS
+    return first == "will" and second in _VERBS | {"be", "not", "never"}

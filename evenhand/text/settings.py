@@ -1,0 +1,83 @@
+"""The text track's settings, in params.yaml and in a configuration for its commands."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from evenhand.core.config import Format, Seed, Settings, Text, Texts
+from evenhand.data.spec import SplitSettings
+from evenhand.fairness.settings import JudgingSettings
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+Method = Literal["policy_gradient", "augmentation", "logit_pairing", "masking"]
+
+
+class ModelSettings(Settings):
+    """`name` is a model on the Hugging Face hub, or a folder."""
+
+    name: Text = DEFAULT_MODEL
+    revision: Text | None = None
+    trust_remote_code: bool = False
+    max_length: int = Field(128, ge=8, le=32_768)
+    device: str = "auto"
+
+
+class Sample(Settings):
+    """The most rows to keep of each split."""
+
+    train: int | None = Field(None, ge=2)
+    validation: int | None = Field(None, ge=2)
+    test: int | None = Field(None, ge=2)
+
+
+class Schedule(Settings):
+    num_epochs: int = Field(2, ge=0, le=1_000)
+    learning_rate: float = Field(1e-4, gt=0, le=1)
+    batch_size: int = Field(16, ge=1, le=4_096)
+    freeze_layers: int = Field(0, ge=0)
+
+
+class DebiasSettings(Schedule):
+    num_epochs: int = Field(1, ge=1, le=1_000)
+    method: Method = "policy_gradient"
+    pg_lambda: float = Field(2.0, ge=0)
+    estimator: Literal["exact", "reinforce"] = "exact"
+    samples: int = Field(16, ge=2, le=10_000)
+    coupled: bool = True
+    balance: float = Field(1.0, ge=0, le=1)
+    kl_weight: float = Field(0.5, ge=0)
+    blend_words: bool = True
+    exempt_classes: Texts = []
+    rows: int | None = Field(None, ge=2)
+
+
+class AnalysisSettings(Settings):
+    num_epochs_classifier: int | None = Field(None, ge=2, le=1_000)
+    rows: int = Field(1_000, ge=1)
+    examples: int = Field(10, ge=0, le=1_000)
+
+
+class TextJudging(JudgingSettings):
+    max_flip_rate: float | None = Field(None, ge=0, le=1)
+
+
+class TextTraining(Settings):
+    split: SplitSettings = SplitSettings()
+    sample: Sample = Sample()
+    model: ModelSettings = ModelSettings()
+    baseline: Schedule = Schedule()
+    debias: DebiasSettings = DebiasSettings()
+    analysis: AnalysisSettings = AnalysisSettings()
+    audit: TextJudging = TextJudging()
+
+
+class TextParams(TextTraining):
+    dataset: Text
+
+
+class TextConfig(TextTraining):
+    """`data` holds the keys of a dataset.yaml, or the path of a folder with one."""
+
+    format: Format = 1
+    data: Any
+    seed: Seed = 0

@@ -1,0 +1,21 @@
+"""Compare the agents of the scenario that the first argument names."""
+
+import sys
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import DATA, PARAMS_FILE, SIMULATE, computing_as_set, load_track
+from evenhand.core.storage import write_json
+from evenhand.simulate.scenarios import run_scenario
+from evenhand.simulate.settings import SimulateParams
+
+
+def main() -> None:
+    params, seed = load_track(SimulateParams, "simulate")
+    name = sys.argv[1]
+    with computing_as_set():
+        result = run_scenario(params.scenarios[name], seed, f"{PARAMS_FILE}, scenario {name}", DATA / "simulate")
+    write_json(SIMULATE.plots / "scenarios" / f"{name}.json", result)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

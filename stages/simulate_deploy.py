@@ -1,0 +1,25 @@
+"""Run the tabular models against a population that their decisions change."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import SIMULATE, TABULAR, computing_as_set, load_track
+from evenhand.core.storage import write_json
+from evenhand.data.dataset import Dataset
+from evenhand.simulate.deploy import deploy
+from evenhand.simulate.settings import SimulateParams
+from evenhand.tabular.outputs import audit_settings
+from evenhand.tabular.settings import TabularParams
+
+
+def main() -> None:
+    params, seed = load_track(SimulateParams, "simulate")
+    dataset, models = (
+        Dataset.load(TABULAR.prepared),
+        {name: TABULAR.models / name for name in ("baseline", "reweighted")},
+    )
+    rule = audit_settings(dataset, load_track(TabularParams, "tabular")[0])
+    with computing_as_set():
+        write_json(SIMULATE.plots / "deploy.json", deploy(dataset, models, rule, params.deploy, seed))
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,17 @@
+"""Join the simulations, and draw their figures and page."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import SIMULATE, load_track
+from evenhand.report.publish import publish_track
+from evenhand.simulate.scenarios import collect
+from evenhand.simulate.settings import SimulateParams
+
+
+def main() -> None:
+    params, seed = load_track(SimulateParams, "simulate")
+    collect(params, seed, SIMULATE.plots / "scenarios", SIMULATE.plots / "deploy.json").save()
+    publish_track(SIMULATE)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,19 @@
+"""Compare the two classifiers' attention, and map the training rows."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import TEXT, load_track
+from evenhand.core.storage import checkpoint_of
+from evenhand.data.dataset import Dataset
+from evenhand.text.analysis import analyse
+from evenhand.text.settings import TextParams
+from evenhand.text.training import load_trained
+
+
+def main() -> None:
+    params, seed = load_track(TextParams, "text")
+    models = {name: load_trained(params.model, TEXT.models / name) for name in ("baseline", "debiased")}
+    analyse(Dataset.load(TEXT.prepared), params, seed, models, TEXT.plots, checkpoint_of(TEXT.models / "analysis"))
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,18 @@
+"""Fine-tune an ordinary classifier."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import TEXT, load_track
+from evenhand.core.storage import checkpoint_of, output_folder
+from evenhand.data.dataset import Dataset
+from evenhand.text.settings import TextParams
+from evenhand.text.training import train_baseline
+
+
+def main() -> None:
+    params, seed = load_track(TextParams, "text")
+    with output_folder(out := TEXT.models / "baseline") as folder:
+        train_baseline(Dataset.load(TEXT.prepared), params, seed, folder, checkpoint_of(out))
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,18 @@
+"""Teach the classifier to give a text and its twin the same answer."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import TEXT, load_track
+from evenhand.core.storage import checkpoint_of, output_folder
+from evenhand.data.dataset import Dataset
+from evenhand.text.settings import TextParams
+from evenhand.text.training import train_debiased
+
+
+def main() -> None:
+    params, seed = load_track(TextParams, "text")
+    with output_folder(out := TEXT.models / "debiased") as folder:
+        train_debiased(Dataset.load(TEXT.prepared), params, seed, TEXT.models / "baseline", folder, checkpoint_of(out))
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

@@ -1,0 +1,17 @@
+"""Audit the baseline and the debiased classifier."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import TEXT, load_track
+from evenhand.data.dataset import Dataset
+from evenhand.text.evaluation import evaluate
+from evenhand.text.settings import TextParams
+
+
+def main() -> None:
+    params, seed = load_track(TextParams, "text")
+    models = {name: TEXT.models / name for name in ("baseline", "debiased")}
+    evaluate(Dataset.load(TEXT.prepared), params, seed, models).save()
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

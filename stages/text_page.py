@@ -1,0 +1,13 @@
+"""Draw the track's figures and its own page."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import TEXT
+from evenhand.report.publish import publish_track
+
+
+def main() -> None:
+    publish_track(TEXT)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

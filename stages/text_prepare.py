@@ -1,0 +1,22 @@
+"""Read and split the texts, and give each its twin."""
+
+from evenhand.core.exits import run_and_exit
+from evenhand.core.params import DATA, TEXT, load_track
+from evenhand.core.progress import show_notes
+from evenhand.core.storage import output_folder
+from evenhand.data.spec import load_spec
+from evenhand.text.dataset import TextSpec, prepare
+from evenhand.text.settings import TextParams
+
+
+def main() -> None:
+    params, seed = load_track(TextParams, "text")
+    source = DATA / params.dataset
+    dataset = prepare(load_spec(TextSpec, source), source, params.split, params.sample, seed)
+    show_notes(dataset.about["notes"])
+    with output_folder(TEXT.prepared) as folder:
+        dataset.save(folder)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)
