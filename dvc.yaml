@@ -28,6 +28,7 @@ stages:
     params:
       - seed
       - tabular.model
+      - tabular.decision
     outs:
       - models/tabular/baseline
 

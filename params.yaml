@@ -1,4 +1,4 @@
-# docs/configuration.md lists every key. Try one without editing: dvc exp run -S tabular.dataset=adult
+# Evenhand's docs/configuration.md lists every key. Try one without editing: dvc exp run -S seed=1
 format: 1
 seed: 0
 gate: false  # true: the run fails unless every requirement passes
@@ -6,7 +6,7 @@ dask: null  # null: local processes; local: a Dask cluster on this machine; or a
 workers: null  # local workers; null is one for each core
 
 tabular:
-  dataset: demo_loans  # a folder in data/: demo_loans (synthetic), adult, compas, or your own
+  dataset: demo_loans  # a folder in data/ with a dataset.yaml
   split: {validation: 0.2, test: 0.2}
   model:
     class: sklearn.linear_model.LogisticRegression
@@ -16,7 +16,12 @@ tabular:
     approval_rate: null
     top_k: null
   reweigh:
-    objective: bpsn_auc  # or demographic_parity, equal_opportunity, equalised_odds, ...
+    # What should be alike in every slice:
+    #   equal_opportunity: the share selected of those whose outcome is positive
+    #   equalised_odds: that, and the share selected of those whose outcome is negative
+    #   demographic_parity: the share selected, whatever the outcome; for labels that you don't trust
+    #   bpsn_auc, bnsp_auc, subgroup_auc: how scores rank people; for when there is no one threshold
+    objective: bpsn_auc
     spread: range  # or std, var
     fairness_weight: 0.25  # reward = performance - fairness_weight * gap
     tolerance: null  # a gap to stay under; replaces fairness_weight
@@ -28,13 +33,14 @@ tabular:
     refit_episodes: 4
   frontier:
     fairness_weights: null  # eight that suit the objective
+    seeds: 1  # more than 1 repeats each point with other seeds
     peers: false  # true adds fairlearn's mitigators
   audit:
     min_size: 0
-    require: [impact_ratio>=0.8]  # the four-fifths rule; add gaps such as fpr=0.05
+    require: [impact_ratio>=0.8]  # gaps such as fpr=0.05, or the four-fifths rule, impact_ratio>=0.8
 
 recommend:
-  dataset: demo_offers  # a folder in data/: demo_offers (synthetic), shopping, coupons, or your own
+  dataset: demo_offers  # a folder in data/ with a dataset.yaml
   split: {validation: 0.2, test: 0.2}
   serve: sample  # or argmax
   reward_model:
@@ -62,7 +68,7 @@ recommend:
     require: [selection_rate=0.1]  # for every action
 
 text:
-  dataset: demo_appraisals  # a folder in data/: demo_appraisals (synthetic), edos, reviews, or your own
+  dataset: demo_appraisals  # a folder in data/ with a dataset.yaml
   split: {validation: 0.2, test: 0.2}
   sample: {train: null, validation: null, test: null}  # the most rows to keep of each split
   model:
@@ -121,7 +127,9 @@ simulate:
       steps: 50
       runs: 100
   deploy:  # a what-if for the tabular track's two models
-    effects:  # by data set: what is added to a feature after a success, a failure or a rejection
+    # By data set and feature: what is added after an approval that succeeds or fails, and after a rejection,
+    # such as income: {success: 500, failure: -1000, rejected: 0}
+    effects:
       demo_loans:
         income: {success: 500, failure: -1000}
         credit_years: {success: 1}

@@ -22,5 +22,6 @@ dvc repro --keep-going "$@" || status=$?
 case "$status" in
   0) python -m stages.summary ;;
   1 | 3) if [ -s "$EVENHAND_STATUS_FILE" ]; then python -m stages.summary; fi ;;
+  *) echo "Not every stage finished. Tracks that did have their own pages: plots/TRACK/report.html" >&2 ;;
 esac
 exit "$status"

@@ -9,9 +9,10 @@ from evenhand.text.settings import TextParams
 
 
 def main() -> None:
-    tracks = {"tabular": TabularParams, "recommend": RecommendParams, "text": TextParams, "simulate": SimulateParams}
-    for track, kind in tracks.items():
-        load_track(kind, track)
+    load_track(TabularParams, "tabular")
+    load_track(RecommendParams, "recommend")
+    load_track(TextParams, "text")
+    load_track(SimulateParams, "simulate")
 
 
 if __name__ == "__main__":

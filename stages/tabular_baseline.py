@@ -5,13 +5,13 @@ from evenhand.core.params import TABULAR, load_track
 from evenhand.core.storage import output_folder
 from evenhand.data.dataset import Dataset
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.training import train_baseline
+from evenhand.tabular.training import Problem, train_baseline
 
 
 def main() -> None:
     params, seed = load_track(TabularParams, "tabular")
     with output_folder(TABULAR.models / "baseline") as folder:
-        train_baseline(Dataset.load(TABULAR.prepared), params, seed, folder)
+        train_baseline(Problem(Dataset.load(TABULAR.prepared), params, seed), folder)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Trace performance against the gap over a range of fairness weights."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TABULAR, load_track
+from evenhand.core.params import TABULAR, computing_as_set, load_track
 from evenhand.data.dataset import Dataset
 from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.training import trace_frontier
@@ -9,7 +9,8 @@ from evenhand.tabular.training import trace_frontier
 
 def main() -> None:
     params, seed = load_track(TabularParams, "tabular")
-    trace_frontier(Dataset.load(TABULAR.prepared), params, seed, TABULAR.plots / "frontier.json")
+    with computing_as_set():
+        trace_frontier(Dataset.load(TABULAR.prepared), params, seed, TABULAR.plots / "frontier.json")
 
 
 if __name__ == "__main__":

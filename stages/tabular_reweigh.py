@@ -1,17 +1,17 @@
 """Learn sample weights by policy gradient, and fit the classifier with them."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TABULAR, load_track
-from evenhand.core.storage import output_folder
+from evenhand.core.params import TABULAR, computing_as_set, load_track
+from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.data.dataset import Dataset
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.training import train_reweighted
+from evenhand.tabular.training import Problem, train_reweighted
 
 
 def main() -> None:
     params, seed = load_track(TabularParams, "tabular")
-    with output_folder(TABULAR.models / "reweighted") as folder:
-        train_reweighted(Dataset.load(TABULAR.prepared), params, seed, folder, TABULAR.models / "reweighted.checkpoint")
+    with computing_as_set(), output_folder(out := TABULAR.models / "reweighted") as folder:
+        train_reweighted(Problem(Dataset.load(TABULAR.prepared), params, seed), folder, checkpoint_of(out))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    # The slowest file starts first, so that the other worker can do the rest meanwhile.
-    items.sort(key=lambda item: item.path.name != "test_dvc.py")
+    # The slowest files start first, so that neither worker is left with one at the end.
+    items.sort(key=lambda item: item.path.name not in ("test_dvc.py", "test_new_project.py"))
 
 
 @pytest.fixture(scope="session")

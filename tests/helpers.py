@@ -87,3 +87,8 @@ def simulated(environment, *agents, folder=Path(), seed=0, **settings):
     from evenhand.simulate.settings import Scenario
 
     return run_scenario(Scenario(environment=environment, agents=agents, **settings), seed, "test", folder)["agents"]
+
+
+def documented_commands(page):
+    """A page's `sh` blocks. Those marked `bash` need downloads or other machines, and are not run."""
+    return "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))

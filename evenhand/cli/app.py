@@ -8,6 +8,8 @@ import typer
 
 from evenhand import __version__
 from evenhand.cli.evaluate import evaluate
+from evenhand.cli.predict import predict
+from evenhand.cli.project import compare, init, plugins, stage
 from evenhand.cli.recommend import ask, recommend
 from evenhand.cli.simulate import simulate
 from evenhand.cli.text import text_analyze, text_debias, text_eval, text_train
@@ -16,15 +18,27 @@ from evenhand.cli.validate import validate
 from evenhand.core.errors import InputError
 from evenhand.core.exits import Status, run_and_exit
 
-TAKE_SEVERAL = ("--sensitive", "--require", "--reference", "--columns", "--class-name")
+TAKE_SEVERAL = (
+    "--sensitive",
+    "--require",
+    "--reference",
+    "--columns",
+    "--class-name",
+    "--metric",
+    "--trust",
+    "--track",
+    "--drop",
+)
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
+app.command("init")(init)
 app.command("data.validate")(validate)
 app.command("train")(train)
 app.command("rl-train")(rl_train)
 app.command("eval")(evaluate)
+app.command("predict")(predict)
 app.command("recommend")(recommend)
 app.command("ask")(ask)
 app.command("text-train")(text_train)
@@ -32,6 +46,9 @@ app.command("text-debias")(text_debias)
 app.command("text-analyze")(text_analyze)
 app.command("text-eval")(text_eval)
 app.command("simulate")(simulate)
+app.command("compare")(compare)
+app.command("plugins")(plugins)
+app.command("stage")(stage)
 
 
 @app.callback(invoke_without_command=True)

@@ -22,7 +22,7 @@ def _judging(metavar: str, text: str) -> Any:
 
 
 def evaluate(
-    pred: Annotated[Path, Option(metavar="FILE", help="The predictions of any model.")],
+    pred: Annotated[Path, Option(metavar="FILE", help="Any model's predictions, or a folder of partitions.")],
     groups: Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")] = None,
     report: options.ReportFile = None,
     html: options.PageFile = None,
@@ -43,6 +43,7 @@ def evaluate(
     top_k: Annotated[int | None, _deciding("K", "Select the K highest scores.")] = None,
     favourable: Annotated[int | None, _judging("0|1", "The decision that is good for the person.")] = None,
     require: Annotated[list[str] | None, _judging("RULE", "Such as fpr=0.05 or 'impact_ratio>=0.8'.")] = None,
+    metric: Annotated[list[str] | None, _judging("NAME", "Plug-in metrics to add, such as brier.")] = None,
     reference: Annotated[list[str] | None, _judging("COL=VALUE", "Test other groups against this one.")] = None,
     min_size: Annotated[int | None, _judging("N", "Leave smaller slices out of gaps.")] = None,
     min_share: Annotated[float | None, _judging("SHARE", "Leave out slices under this share, such as 0.02.")] = None,
@@ -50,26 +51,30 @@ def evaluate(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    dask: options.Dask = None,
+    workers: options.Workers = None,
 ) -> Status:
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
     from evenhand.core import storage
-    from evenhand.data.reader import read_table
+    from evenhand.core.parallel import computing
+    from evenhand.core.plugins import importing_from
+    from evenhand.fairness.partitioned import audit_files
     from evenhand.fairness.reading import Columns
     from evenhand.fairness.settings import load_groups
-    from evenhand.fairness.tables import audit_table
 
     outputs = [path for path in (report, html, export) if path]
     storage.refuse_overwriting(outputs, filter(None, [pred, groups, against]))
     reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
     flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=reference_groups)
     flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
-    flags |= options.given(min_size=min_size, min_share=min_share)
+    flags |= options.given(min_size=min_size, min_share=min_share, metrics=metric)
     settings = load_groups(
         groups, flags | options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet)
     )
     columns = Columns(label, score, decision, positive, weight, person, within)
-    table, earlier = read_table(pred, settings), read_table(against, settings) if against else None
-    return deliver(audit_table(table, columns, settings, earlier), report, html, export)
+    with computing(dask, workers), importing_from(groups.parent if groups else Path()):
+        result = audit_files(pred, columns, settings, against, in_pieces=dask is not None)
+    return deliver(result, report, html, export)
 
 
 def deliver(result: dict[str, Any], report: Path | None, html: Path | None, export: Path | None = None) -> Status:

@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from evenhand.core.errors import InputError
+
+if TYPE_CHECKING:
+    from evenhand.data.table import ReadOptions
 
 _READING = "How the file is read, where its content leaves doubt"
 
@@ -39,6 +42,13 @@ def read_options(**options: Any) -> dict[str, Any]:
     if options.get("delimiter") in ("\\t", "tab"):
         options["delimiter"] = "\t"
     return given(**options)
+
+
+def reading(**options: Any) -> "ReadOptions":
+    from evenhand.core.config import parse
+    from evenhand.data.table import ReadOptions
+
+    return parse(ReadOptions, read_options(**options), "options")
 
 
 def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str] | None:

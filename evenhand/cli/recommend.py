@@ -23,15 +23,9 @@ def recommend(
     sheet: options.Sheet = None,
 ) -> None:
     """Recommend an action for each new row. No sensitive column is needed."""
-    from evenhand.core import config
-    from evenhand.data.table import ReadOptions
     from evenhand.recommend import commands
 
-    reading = config.parse(
-        ReadOptions,
-        options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet, dates=dates),
-        "options",
-    )
+    reading = options.reading(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet, dates=dates)
     offers = commands.recommend(model, csv, out, reading, seed)
     shares = ", ".join(f"{name} {count:,}" for name, count in sorted(offers.value_counts().items()))
     print(printable(f"Wrote {counted(len(offers), 'row')} to {out}: {shares}."))

@@ -9,25 +9,33 @@ from evenhand.cli import options
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
 
-def train(config: options.Config, out: options.Folder) -> Status:
+def train(
+    config: options.Config, out: options.Folder, dask: options.Dask = None, workers: options.Workers = None
+) -> Status:
     """Fit a classifier, and write it with its predictions for the test rows."""
-    return _train(config, out, reweigh=False)
+    return _train(config, out, dask, workers, reweigh=False)
 
 
 def rl_train(
     config: options.Config,
     out: options.Folder,
     episodes: Annotated[int | None, Option(metavar="N", help="Policy updates; 40 unless configured.")] = None,
+    dask: options.Dask = None,
+    workers: options.Workers = None,
 ) -> Status:
     """Learn sample weights that narrow the gap, and fit the classifier with them. Resumes if interrupted."""
-    return _train(config, out, reweigh=True, episodes=episodes)
+    return _train(config, out, dask, workers, reweigh=True, episodes=episodes)
 
 
-def _train(config: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> Status:
+def _train(
+    config: Path, out: Path, dask: str | None, workers: int | None, *, reweigh: bool, episodes: int | None = None
+) -> Status:
+    from evenhand.core.parallel import computing
     from evenhand.report import terminal
     from evenhand.tabular import commands
 
-    result = commands.train(config, out, reweigh=reweigh, episodes=episodes)
+    with computing(dask, workers):
+        result = commands.train(config, out, reweigh=reweigh, episodes=episodes)
     screen, verdict = terminal.console(), result["audit"]["verdict"]
     terminal.show_figures(screen, "test rows", result["figures"])
     if verdict:

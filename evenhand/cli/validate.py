@@ -7,13 +7,15 @@ from typing import Annotated
 from typer import Option
 
 from evenhand.cli import options
-from evenhand.core.errors import counted, printable
+from evenhand.core.errors import InputError, counted, printable
 from evenhand.core.exits import Status
 
 
 def validate(
     schema: Annotated[Path, Option(metavar="FILE", help="Each column's type and limits, YAML or JSON.")],
     csv: options.Csv,
+    infer: Annotated[bool, Option("--infer", help="Write a first schema from the table, to a new file.")] = False,
+    columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,
@@ -21,21 +23,25 @@ def validate(
     sheet: options.Sheet = None,
 ) -> Status:
     """Check a table against a schema, and list every problem."""
-    from evenhand.core import config
+    from evenhand.core import storage
     from evenhand.core.progress import show_notes
+    from evenhand.data.first_schema import first_schema
     from evenhand.data.reader import read_table
     from evenhand.data.schema import find_problems, load_schema
-    from evenhand.data.table import ReadOptions
 
-    rules = load_schema(schema)
+    if infer and schema.exists():
+        raise InputError(f"{schema} exists, and --infer never overwrites. Give a new name.")
+    rules = None if infer else load_schema(schema)
     table = read_table(
         csv,
-        config.parse(
-            ReadOptions,
-            options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet, dates=dates),
-            "options",
+        options.reading(
+            columns=columns, delimiter=delimiter, decimal=decimal, dates=dates, encoding=encoding, sheet=sheet
         ),
     )
+    if rules is None:
+        storage.write_text(schema, first_schema(table))
+        print(printable(f"Wrote {schema}. Read it through: it allows whatever this file holds."))
+        rules = load_schema(schema)
     problems = find_problems(table, rules)
     show_notes(table.notes)
     if not problems:

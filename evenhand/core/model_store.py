@@ -11,7 +11,6 @@ from types import ModuleType
 from typing import Any
 
 from evenhand.core import storage
-from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError, listing
 
 MODEL_FORMAT = 1
@@ -53,8 +52,7 @@ def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> 
     """
     manifest = read_manifest(Path(folder))
     path = Path(folder) / MODEL_FILE
-    if storage.sha256(read_bytes(path)) != manifest.get("sha256"):
-        raise InputError(f"{path} is damaged, or is not the file that {MANIFEST_FILE} describes.")
+    storage.refuse_altered(path, manifest.get("sha256"), MANIFEST_FILE)
     return load_estimator(path, trust)
 
 
@@ -70,7 +68,7 @@ def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
     if unknown:
         raise InputError(
             f"{path} holds types that loading would run: {listing(unknown, most=30)}. "
-            "If you trust its source, name them in load_model(folder, trust=[...])."
+            "If you trust its source, name them in load_model(folder, trust=[...]) or with --trust."
         )
     return skops.load(path, trusted=needed)
 

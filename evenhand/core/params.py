@@ -11,6 +11,7 @@ from evenhand.core.parallel import computing
 PARAMS_FILE = Path("params.yaml")
 DATA = Path("data")
 FEEDBACK_SHEETS = DATA / "feedback"
+SIMULATION_FILES = DATA / "simulate"
 METRICS = Path("metrics")
 PLOTS = Path("plots")
 REPORT_PAGE = PLOTS / "report.html"

@@ -44,12 +44,16 @@ def registered(kind: str) -> list[PlugIn]:
     return sorted(found, key=lambda one: (one.package != OWN_PACKAGE, one.package, one.name))
 
 
+def is_known(kind: str, name: str) -> bool:
+    return "." in name or ":" in name or any(one.name == name for one in registered(kind))
+
+
 def find(kind: str, name: str) -> Any:
     """Only the one that is asked for is imported, so a broken plug-in can't harm the rest."""
     for plug_in in registered(kind):
         if plug_in.name == name:
             return load(plug_in)
-    if "." in name or ":" in name:
+    if is_known(kind, name):
         return import_object(name)
     hint = did_you_mean(name, (one.name for one in registered(kind)))
     raise InputError(f"{name!r} is not among the {kind.replace('_', ' ')}, and is not an import path. {hint}")

@@ -9,38 +9,49 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from evenhand import __version__
 from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
+
+_INCOMING = ".incoming"
 
 
 def _partial_name() -> str:
     return f".{uuid.uuid4().hex[:12]}.partial"
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    """Replace `path` in one step: a reader sees the old file or the new, never a part."""
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Replace `path` in one step, at the end: a reader sees the old file or the new, never a part."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, where a file name is needed.")
     if path.exists() and not path.is_file():
         # A pipe or a device, such as /dev/stdout, must not be replaced.
-        path.write_bytes(content)
+        with path.open("wb") as device:
+            yield device
         return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(_partial_name())
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
+        if error.filename not in (None, str(partial)):
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -53,6 +64,7 @@ def write_json(path: Path, data: Mapping[str, Any]) -> None:
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     """A JSON file that Evenhand wrote in format `newest` or an earlier one."""
+    finish_moving_in(path.parent)
     raw = read_bytes(path)
     try:
         data: dict[str, Any] = json.loads(raw)
@@ -71,6 +83,7 @@ def output_folder(path: Path, replaces: Iterable[str] = ()) -> Iterator[Path]:
     Other files in `path` stay, except those named in `replaces`: an earlier run's leftovers.
     """
     refuse_file_as_folder(path)
+    finish_moving_in(path)
     existed = path.exists()
     scratch = (path if existed else path.parent) / _partial_name()
     scratch.mkdir(parents=True)
@@ -79,16 +92,20 @@ def output_folder(path: Path, replaces: Iterable[str] = ()) -> Iterator[Path]:
         if not existed:
             scratch.rename(path)
             return
-        written = sorted(file.name for file in scratch.iterdir())
-        for name in written:
-            if (scratch / name).is_dir() and (path / name).is_dir():
-                shutil.copytree(scratch / name, path / name, copy_function=os.replace, dirs_exist_ok=True)
-                continue
-            (scratch / name).replace(path / name)
-        for name in set(replaces).difference(written):
+        leftovers = set(replaces).difference(file.name for file in scratch.iterdir())
+        scratch.rename(path / _INCOMING)
+        finish_moving_in(path)
+        for name in leftovers:
             (path / name).unlink(missing_ok=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def finish_moving_in(folder: Path) -> None:
+    """Files move into an existing folder one by one. If a kill came between two, the next to look moves the rest."""
+    if (folder / _INCOMING).is_dir():
+        shutil.copytree(folder / _INCOMING, folder, copy_function=os.replace, dirs_exist_ok=True)
+        shutil.rmtree(folder / _INCOMING)
 
 
 def checkpoint_of(out: Path) -> Path:
@@ -111,6 +128,16 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def refuse_altered(path: Path, digest: object, manifest: str) -> None:
+    if sha256(read_bytes(path)) != digest:
+        raise InputError(f"{path} is damaged, or is not the file that {manifest} describes.")
 
 
 def versions(*libraries: str) -> dict[str, str]:

@@ -50,7 +50,7 @@ def missing_keys(table: Table) -> frozenset[str]:
 
 def read_categories(table: Table, name: str) -> pd.Categorical:
     codes, texts = distinct(table, name)
-    counts = np.bincount(codes, minlength=len(texts))
+    counts = np.bincount(codes, table.counts, minlength=len(texts))
     keys, missing = [value_key(text) for text in texts], missing_keys(table)
     spellings: dict[str, dict[str, int]] = {}
     for key, text, count in zip(keys, map(_tidy, texts), counts, strict=True):

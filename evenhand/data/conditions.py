@@ -34,7 +34,8 @@ class Condition(Settings):
         return self
 
 
-def rows_meeting(table: Table, conditions: Mapping[str, Condition]) -> np.ndarray:
+def rows_meeting(table: Table, conditions: Mapping[str, Condition], *, strict: bool = True) -> np.ndarray:
+    """`strict` refuses a value that never occurs, which is usually a slip."""
     keep = np.ones(len(table), dtype=bool)
     for name, condition in conditions.items():
         if condition.min is not None or condition.max is not None:
@@ -42,19 +43,19 @@ def rows_meeting(table: Table, conditions: Mapping[str, Condition]) -> np.ndarra
             keep &= numbers >= (-np.inf if condition.min is None else condition.min)
             keep &= numbers <= (np.inf if condition.max is None else condition.max)
         if condition.one_of is not None:
-            keep &= _is_one_of(table, name, condition.one_of)
+            keep &= _is_one_of(table, name, condition.one_of, strict)
         if condition.none_of is not None:
-            keep &= ~_is_one_of(table, name, condition.none_of)
+            keep &= ~_is_one_of(table, name, condition.none_of, strict)
         if condition.missing is not None:
             keep &= read_categories(table, name).isna() == condition.missing
     return keep
 
 
-def _is_one_of(table: Table, name: str, wanted: list[str]) -> np.ndarray:
+def _is_one_of(table: Table, name: str, wanted: list[str], strict: bool) -> np.ndarray:
     values = read_categories(table, name)
     code_of = {value_key(value): code for code, value in enumerate(values.categories)}
     for value in wanted:
-        if value_key(value) not in code_of:
+        if strict and value_key(value) not in code_of:
             hint = did_you_mean(value, values.categories)
             raise InputError(f"the column {name!r} has no value {value!r}. {hint}")
-    return np.isin(values.codes, [code_of[value_key(value)] for value in wanted])
+    return np.isin(values.codes, [code_of[key] for key in map(value_key, wanted) if key in code_of])

@@ -74,10 +74,15 @@ class Dataset:
 
 
 def build_dataset(
-    spec: D, folder: Path, read_outcomes: Callable[[Table, D], pd.DataFrame], shares: SplitSettings, seed: int
+    spec: D,
+    folder: Path,
+    read_outcomes: Callable[[Table, D], pd.DataFrame],
+    shares: SplitSettings,
+    seed: int,
+    table: Table | None = None,
 ) -> Dataset:
-    """Read, filter, type and split the files that `spec` names, relative to `folder`."""
-    table, kept = read_source(spec, folder)
+    """Read, filter, type and split the files that `spec` names, relative to `folder`, unless `table` has the rows."""
+    table, kept = read_source(spec, folder) if table is None else (table, np.arange(len(table)))
     sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec))
     if not sensitive.nunique().gt(1).any():
         raise InputError(f"every row has the same {listing(spec.sensitive)}, so there are no groups to compare.")

@@ -51,7 +51,9 @@ def holds_dates(table: Table, name: str) -> bool:
     column, missing = table.cells[table.column(name)], missing_keys(table)
     sample = column.dropna().head(50 * EVIDENCE_ROWS).astype("str").unique()[:EVIDENCE_ROWS]
     found = [_parts(text) for text in sample if value_key(text) not in missing]
-    valid = [parts and not np.isnan([_days(parts, True), _days(parts, False)]).all() for parts in found]
+    valid = [
+        parts and not np.isnan([_days(parts, True), _days(parts, parts.get("mark") == ".")]).all() for parts in found
+    ]
     return bool(found) and sum(map(bool, valid)) >= 0.8 * len(found)
 
 

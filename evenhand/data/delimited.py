@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -33,7 +33,7 @@ class Grid:
     delimiter: str | None = None
 
 
-def parse_delimited(text: str, source: str, options: ReadOptions) -> Grid:
+def parse_delimited(text: str, source: str, options: ReadOptions, lines_before: int = 0) -> Grid:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     text = text.replace("\x00", "").rstrip("\n")
     # Skipped lines are blanked rather than removed, so that line numbers stay true.
@@ -44,10 +44,10 @@ def parse_delimited(text: str, source: str, options: ReadOptions) -> Grid:
     delimiter = options.delimiter
     if declared := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text, re.IGNORECASE):
         delimiter, text = delimiter or declared.group(1), text[declared.end() :]
-    if delimiter in (None, "\t") and (grid := _parse_unquoted_tabs(text, source)):
-        return grid
+    grid = _parse_unquoted_tabs(text, source) if delimiter in (None, "\t") else None
     delimiter = delimiter or _sniff_delimiter(text)
-    return _parse_regular(text, delimiter, source) or _parse_irregular(text, delimiter, source)
+    grid = grid or _parse_regular(text, delimiter, source) or _parse_irregular(text, delimiter, source)
+    return replace(grid, lines=grid.lines + lines_before)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:

@@ -17,3 +17,13 @@ def fit_encoder(training_features: pd.DataFrame) -> ColumnTransformer:
     one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=MAX_CATEGORIES, sparse_output=False)
     steps = [("numbers", make_pipeline(impute, StandardScaler()), numeric), ("categories", one_hot, categorical)]
     return ColumnTransformer(steps).fit(training_features)
+
+
+def feature_of_columns(encoder: ColumnTransformer) -> list[str]:
+    """The feature behind each column of the encoder's output."""
+    (_, numbers, numeric), (_, one_hot, categorical) = encoder.transformers_[:2]
+    owners = [*numeric, *(numeric[index] for index in numbers[0].indicator_.features_)] if numeric else []
+    for index, name in enumerate(categorical):
+        pooled = one_hot.infrequent_categories_[index]
+        owners += [name] * (len(one_hot.categories_[index]) - (0 if pooled is None else len(pooled) - 1))
+    return owners

@@ -43,11 +43,11 @@ def read_numbers(table: Table, name: str, *, required: bool = False) -> np.ndarr
     return parsed.values
 
 
-def read_weights(table: Table, name: str) -> np.ndarray:
+def read_weights(table: Table, name: str, *, all_zero: bool = False) -> np.ndarray:
     weight = read_numbers(table, name, required=True)
     if (weight < 0).any():
         raise InputError(f"{table.place(int(weight.argmin()))}: the weight {name!r} is negative.")
-    if not 1e-30 < weight.max() < 1e30:
+    if not (1e-30 < weight.max() < 1e30 or (all_zero and not weight.any())):
         raise InputError(f"the weights in {name!r} are all zero, or beyond 1e-30 to 1e30.")
     return weight
 
@@ -57,16 +57,23 @@ def numbers_if_numeric(table: Table, name: str) -> np.ndarray | None:
 
     A few words among many numbers are an error: reading the column as categories would hide a slip.
     """
-    column = table.cells[table.column(name)]
-    if pd.api.types.is_string_dtype(column) and column.str.fullmatch(_CODE.pattern).any():
-        return None
-    parsed = parse_numbers(table, name)
-    readable = parsed.values[~np.isnan(parsed.values)]
-    share = len(readable) / max(len(readable) + parsed.unreadable.sum(), 1)
-    if share < (0.5 if len(np.unique(readable)) > 10 else 0.95):
+    if holds_codes(table, name) or not is_numeric(parsed := parse_numbers(table, name)):
         return None
     _refuse_unreadable(table, name, parsed, " Correct it, or list the column under `categorical`.")
     return parsed.values
+
+
+def holds_codes(table: Table, name: str) -> bool:
+    column = table.cells[table.column(name)]
+    if not pd.api.types.is_string_dtype(column):
+        return False
+    return bool(column[column.str.startswith("0") & ~column.str.startswith("0.")].str.fullmatch(_CODE.pattern).any())
+
+
+def is_numeric(parsed: Numbers) -> bool:
+    readable = parsed.values[~np.isnan(parsed.values)]
+    share = len(readable) / max(len(readable) + parsed.unreadable.sum(), 1)
+    return bool(share >= 0.95 or (share >= 0.5 and len(np.unique(readable)) > 10))
 
 
 def _refuse_unreadable(table: Table, name: str, parsed: Numbers, advice: str) -> None:

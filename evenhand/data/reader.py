@@ -27,9 +27,12 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
-def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    options, source = options or ReadOptions(), str(path)
-    saved = read_bytes(path)
+def read_table(path: Path, options: ReadOptions | None = None, name: str | None = None) -> Table:
+    return table_from_bytes(read_bytes(path), name or str(path), options or ReadOptions())
+
+
+def table_from_bytes(saved: bytes, source: str, options: ReadOptions, lines_before: int = 0) -> Table:
+    """`lines_before` counts the lines of a larger file that are left out between the header and these rows."""
     raw = _unpack(saved, source)
     if raw.startswith(_PARQUET):
         table = _read_parquet(raw, source)
@@ -40,16 +43,15 @@ def read_table(path: Path, options: ReadOptions | None = None) -> Table:
         if re.match(r'\s*(\[\s*)?\{\s*"', text):
             table = _read_json(text, source)
         else:
-            table = table_from_grid(parse_delimited(text, source, options), source, options)
+            table = table_from_grid(parse_delimited(text, source, options, lines_before), source, options)
         if guessed:
             table.note(f"{source} is not UTF-8, and was read as {guessed}. If that is wrong, set `encoding`.")
     table.options, table.hashes = options, [sha256(saved)]
     return table
 
 
-def read_tables(paths: Sequence[Path], options: ReadOptions | None = None) -> Table:
-    """Files with the same columns, one after another."""
-    tables = [read_table(path, options) for path in paths]
+def join_tables(tables: Sequence[Table]) -> Table:
+    """Tables with the same columns, one after another."""
     first = tables[0]
     if len(tables) == 1:
         return first
@@ -58,16 +60,17 @@ def read_tables(paths: Sequence[Path], options: ReadOptions | None = None) -> Ta
         frames.append(pd.DataFrame({name: table.cells[table.column(name)] for name in first.cells}))
         for name in table.cells:
             first.column(name)
+    starts = np.cumsum([0, *(len(table.sources) for table in tables)])
     return Table(
         pd.concat(frames, ignore_index=True),
-        [table.name for table in tables],
-        np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
+        [source for table in tables for source in table.sources],
+        np.concatenate([table.source_of_row + start for table, start in zip(tables, starts, strict=False)]),
         np.concatenate([table.lines for table in tables]),
         first.options,
         first.delimiter,
         first.unnamed,
-        [table.hashes[0] for table in tables],
-        [note for table in tables for note in table.notes],
+        [digest for table in tables for digest in table.hashes],
+        list(dict.fromkeys(note for table in tables for note in table.notes)),
     )
 
 
@@ -128,7 +131,7 @@ def _read_json(text: str, source: str) -> Table:
             if not isinstance(record, dict):
                 raise InputError(f"{source}, line {number}: each row must be a JSON object.")
             records.append({key: _cell_text(cell) for key, cell in record.items()})
-            lines.append(0 if is_array else number)
+            lines.append(-len(records) if is_array else number)
     table = typed_table(pd.DataFrame(records, dtype="str"), source)
     table.lines = np.array(lines)
     return table
@@ -139,6 +142,7 @@ def typed_table(frame: pd.DataFrame, source: str) -> Table:
     if frame.empty:
         raise InputError(f"{source} has no rows.")
     table = table_of(frame, source)
+    table.lines = -np.arange(1, len(frame) + 1)
     name_columns(table, [str(name).strip() for name in frame.columns], frame.notna().mean().to_numpy())
     return table
 

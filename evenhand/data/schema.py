@@ -11,8 +11,9 @@ from pydantic import Field, model_validator
 
 from evenhand.core import config
 from evenhand.core.config import Format, Settings, Text, Texts
-from evenhand.core.errors import counted, did_you_mean, listing
+from evenhand.core.errors import InputError, counted, did_you_mean, listing
 from evenhand.data.categories import read_categories, value_key
+from evenhand.data.dates import parse_dates
 from evenhand.data.labels import TRUTH
 from evenhand.data.numbers import parse_numbers
 from evenhand.data.table import Table
@@ -30,7 +31,7 @@ _TYPE_NAMES = {
 
 
 class ColumnRule(Settings):
-    type: Literal["integer", "number", "string", "boolean"]
+    type: Literal["integer", "number", "string", "boolean", "date"]
     allowed: Texts | None = None
     min: float | None = None
     max: float | None = None
@@ -46,8 +47,10 @@ class ColumnRule(Settings):
 
     @model_validator(mode="after")
     def _bounds_need_numbers(self) -> Self:
-        if self.type in ("string", "boolean") and (self.min, self.max) != (None, None):
+        if self.type not in ("integer", "number") and (self.min, self.max) != (None, None):
             raise ValueError("min and max are for integer and number columns.")
+        if self.type == "date" and self.allowed is not None:
+            raise ValueError("a date column takes no `allowed`.")
         return self
 
 
@@ -80,7 +83,12 @@ def find_problems(table: Table, schema: Schema) -> list[Problem]:
         if column is None:
             problems.append(Problem(name, f"no such column. {did_you_mean(name, table.cells)}"))
             continue
-        for fault, faulty in _faults(table, column, rule):
+        try:
+            faults = list(_faults(table, column, rule))
+        except InputError as error:
+            problems.append(Problem(name, str(error)))
+            continue
+        for fault, faulty in faults:
             rows = np.flatnonzero(faulty)
             cells = table.cells[column]
             examples = [f"{table.place(row)}: {str(cells.iloc[row])[:60]!r}" for row in rows[:EXAMPLES_SHOWN]]
@@ -92,7 +100,12 @@ def find_problems(table: Table, schema: Schema) -> list[Problem]:
 
 
 def _faults(table: Table, column: str, rule: ColumnRule) -> Iterator[tuple[str, np.ndarray]]:
-    if rule.type in ("integer", "number"):
+    if rule.type == "date":
+        days, unreadable = parse_dates(table, column)
+        present = allowed = ~np.isnan(days)
+        absent = ~present & ~unreadable
+        yield "not a date", unreadable
+    elif rule.type in ("integer", "number"):
         parsed = parse_numbers(table, column)
         present = ~np.isnan(parsed.values)
         absent = ~present & ~parsed.unreadable

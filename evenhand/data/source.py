@@ -13,7 +13,8 @@ from evenhand.data.categories import value_key
 from evenhand.data.conditions import rows_meeting
 from evenhand.data.dates import date_text, read_dates
 from evenhand.data.labels import read_complete
-from evenhand.data.reader import read_tables, typed_table
+from evenhand.data.pieces import read_whole
+from evenhand.data.reader import typed_table
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date, split_rows
 from evenhand.data.table import ReadOptions, Table
@@ -23,7 +24,7 @@ _SPLIT_OF_NAME = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val":
 
 def files(paths: list[Path], options: ReadOptions) -> Table:
     """CSV, TSV, Excel, Parquet or JSON Lines, compressed or not."""
-    return read_tables(paths, options)
+    return read_whole(paths, options)
 
 
 def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
@@ -50,7 +51,9 @@ def assign_splits(
 ) -> np.ndarray:
     """Each row's split: as a column says, by date, or at random within strata. The rows of a unit stay together."""
     if spec.split_column:
-        split = _together(table, _named_splits(table, spec.split_column, units, shares, seed), units)
+        split = _together(
+            table, _with_validation(table, named_splits(table, spec.split_column), units, shares, seed), units
+        )
     elif spec.split_date:
         days = read_dates(table, spec.split_date, required=True)
         split = split_by_date(days, shares)
@@ -67,13 +70,18 @@ def assign_splits(
     return split
 
 
-def _named_splits(table: Table, name: str, units: np.ndarray, shares: SplitSettings, seed: int) -> np.ndarray:
+def named_splits(table: Table, name: str) -> np.ndarray:
     values = read_complete(table, name)
     if unknown := [value for value in values.categories if value_key(value) not in _SPLIT_OF_NAME]:
         raise InputError(f"{name!r} should hold train, validation (or dev) and test, but has {listing(unknown)}.")
-    split = np.array(SPLITS)[[_SPLIT_OF_NAME[value_key(value)] for value in values.categories]][values.codes]
+    return np.array(SPLITS)[[_SPLIT_OF_NAME[value_key(value)] for value in values.categories]][values.codes]
+
+
+def _with_validation(
+    table: Table, split: np.ndarray, units: np.ndarray, shares: SplitSettings, seed: int
+) -> np.ndarray:
     if "validation" not in split:
-        table.note(f"{name!r} marks no validation rows, so they are drawn from the training rows.")
+        table.note("no rows are marked for validation, so they are drawn from the training rows.")
         drawn = split_rows(np.zeros(len(split), dtype=int), units, shares, seed)
         split[(split == "train") & (drawn == "validation")] = "validation"
     return split
@@ -93,7 +101,9 @@ def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndar
         "name": folder.name,
         "description": spec.description.strip(),
         "synthetic": spec.synthetic,
-        "files": {Path(source).name: digest for source, digest in zip(table.sources, table.hashes, strict=True)},
+        "files": {
+            Path(source).name: digest for source, digest in zip(table.sources, table.hashes, strict=True) if digest
+        },
         "rows": {name: int((split == name).sum()) for name in SPLITS},
         "notes": table.notes,
     }

@@ -39,17 +39,20 @@ class Table:
     unnamed: list[str] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Where a row stands for many alike: how many.
+    counts: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @property
     def name(self) -> str:
-        return " + ".join(self.sources)
+        first, *others = dict.fromkeys(self.sources)
+        return " + ".join([first, *others] if len(others) < 4 else [first, f"{len(others):,} more files"])
 
     def place(self, row: int) -> str:
-        # Line 0 stands for a source without lines, such as Parquet or an array.
-        where = f"line {self.lines[row]}" if self.lines[row] else f"row {row + 1}"
+        # A source without lines, such as Parquet, has minus its row number there, and an array has 0.
+        where = f"line {self.lines[row]}" if self.lines[row] > 0 else f"row {-self.lines[row] or row + 1}"
         return f"{self.sources[self.source_of_row[row]]}, {where}"
 
     def note(self, text: str) -> None:

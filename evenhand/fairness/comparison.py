@@ -11,6 +11,7 @@ from evenhand.fairness.gaps import TOO_FEW, Pairs, difference_floors
 from evenhand.fairness.intervals import Figure, all_pairs_z, figure, no_figure
 from evenhand.fairness.measurement import Measured, Measurement
 from evenhand.fairness.metrics import METRICS, NEED_A_BACKGROUND
+from evenhand.fairness.plug_in_metrics import PlugInMetric
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.ranking import RankingByPerson
 from evenhand.fairness.rates import Rates
@@ -114,8 +115,9 @@ def compare(
 
 def _correlations(models: tuple[Predictions, Predictions], metrics: list[str]) -> Iterator[dict[str, np.ndarray]]:
     """For everyone and then for each grouping: how the two models' errors go together in each slice."""
-    meters: list[list[Rates | RankingByPerson]] = [[Rates(model)] for model in models]
+    meters: list[list[Rates | RankingByPerson | PlugInMetric]] = [[Rates(model)] for model in models]
     for model, own in zip(models, meters, strict=True):
+        own += [PlugInMetric(name, model) for name in metrics if name not in METRICS]
         if "auc" in metrics and model.score is not None and model.label is not None:
             own.append(RankingByPerson(model.score, model.label, model.weights, model.person))
     for grouping in chain([Grouping([], [{}], [np.arange(len(models[0]))])], groupings(models[0])):

@@ -8,12 +8,15 @@ from evenhand.fairness.settings import AuditSettings
 DEFAULT_THRESHOLD = 0.5
 
 
-def decide(score: np.ndarray, weight: np.ndarray | None, settings: AuditSettings) -> tuple[np.ndarray, str]:
-    """Each row's decision, and the rule in words."""
+def decide(
+    score: np.ndarray, weight: np.ndarray | None, settings: AuditSettings, count: np.ndarray | None = None
+) -> tuple[np.ndarray, str]:
+    """Each row's decision, and the rule in words. An entry may stand for `count` rows."""
+    rows, weight = len(score) if count is None else int(count.sum()), count if weight is None else weight
     if settings.top_k is not None:
-        if settings.top_k > len(score):
-            raise InputError(f"top_k is {settings.top_k:,}, but there are only {len(score):,} rows.")
-        decision, rule = _select(score, None, settings.top_k), f"the {settings.top_k:,} highest scores"
+        if settings.top_k > rows:
+            raise InputError(f"top_k is {settings.top_k:,}, but there are only {rows:,} rows.")
+        decision, rule = _select(score, count, settings.top_k), f"the {settings.top_k:,} highest scores"
     elif settings.approval_rate is not None:
         share = settings.approval_rate if settings.favoured else 1 - settings.approval_rate
         total = len(score) if weight is None else weight.sum()
@@ -21,7 +24,7 @@ def decide(score: np.ndarray, weight: np.ndarray | None, settings: AuditSettings
     else:
         threshold = DEFAULT_THRESHOLD if settings.threshold is None else settings.threshold
         return score >= threshold, f"a score of at least {threshold:.12g}"
-    if (shared := np.count_nonzero(decision % 1)) > 1:
+    if (shared := int(((decision % 1 > 0) * (1 if count is None else count)).sum())) > 1:
         rule += f", with the last places shared equally by {shared:,} tied rows"
     return decision, rule
 

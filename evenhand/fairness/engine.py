@@ -37,7 +37,7 @@ def run_audit(predictions: Predictions, settings: AuditSettings, against: Predic
     requirements = judge(scopes, attributes, settings)
     return {
         "format": REPORT_FORMAT,
-        "rows": len(predictions),
+        "rows": predictions.size(),
         "verdict": combine(one["verdict"] for one in requirements) if requirements else None,
         "requirements": requirements,
         "sensitive": list(attributes),
@@ -47,7 +47,7 @@ def run_audit(predictions: Predictions, settings: AuditSettings, against: Predic
         "reference": settings.reference,
         "weighted": predictions.weight is not None,
         "clustered": predictions.person is not None,
-        "unknown": {name: int(np.sum(values == MISSING)) for name, values in attributes.items()},
+        "unknown": {name: predictions.size(np.flatnonzero(values == MISSING)) for name, values in attributes.items()},
         **body,
     }
 

@@ -10,6 +10,7 @@ from evenhand.data.categories import MISSING
 from evenhand.fairness.calibration import reliability
 from evenhand.fairness.intervals import Estimate, Estimates, Figure, figure, no_figure
 from evenhand.fairness.metrics import METRICS, unavailable
+from evenhand.fairness.plug_in_metrics import PlugInMetric
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.ranking import Ranking, RankingByPerson
 from evenhand.fairness.rates import Rates
@@ -61,47 +62,53 @@ class Measurement:
     everyone: Measured
     groupings: list[Measured]
     unavailable: dict[str, str]
+    names: list[str]
 
     @property
     def metrics(self) -> list[str]:
-        return [name for name in METRICS if name not in self.unavailable]
+        return [name for name in self.names if name not in self.unavailable]
 
 
 def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
     meter = _Meter(predictions.in_score_order(), settings)
     everyone = meter.measure(Grouping([], [{}], [np.arange(len(predictions))]))
     measured = [meter.measure(grouping) for grouping in groupings(meter.predictions)]
-    return Measurement(len(predictions), everyone, measured, meter.unavailable)
+    return Measurement(predictions.size(), everyone, measured, meter.unavailable, meter.names)
 
 
 class _Meter:
     def __init__(self, predictions: Predictions, settings: AuditSettings) -> None:
-        self.predictions, self.settings = predictions, settings
+        self.predictions, self.settings, self.size = predictions, settings, predictions.size()
         self.unavailable = unavailable(predictions)
+        self.names = [*METRICS, *settings.plug_in_metrics]
+        self.plug_ins = [PlugInMetric(name, predictions) for name in settings.plug_in_metrics]
+        self.unavailable |= {one.name: one.reason for one in self.plug_ins if one.reason}
         self.rates = Rates(predictions)
         self.ranking: Ranking | RankingByPerson | None = None
         score, label = predictions.score, predictions.label
         if score is not None and label is not None:
             self.ranking = (
-                Ranking(score, label, predictions.weight)
+                Ranking(score, label, None if predictions.is_plain else predictions.weights, predictions.squares)
                 if predictions.person is None
                 else RankingByPerson(score, label, predictions.weights, predictions.person)
             )
 
     def measure(self, grouping: Grouping) -> Measured:
-        found: dict[str, list[Estimate]] = {name: [] for name in METRICS if name not in self.unavailable}
+        found: dict[str, list[Estimate]] = {name: [] for name in self.names if name not in self.unavailable}
         facts = []
         for values, rows in zip(grouping.slices, grouping.rows, strict=True):
             estimates, confusion = self.rates.measure(rows)
             if self.ranking:
                 estimates |= self.ranking.measure(rows)
+            for plug_in in self.plug_ins:
+                estimates |= {} if plug_in.reason else plug_in.measure(rows)
             for name in found:
                 found[name].append(estimates[name])
             facts.append(self._facts(values, rows, confusion))
         return Measured(grouping.by, grouping.slices, facts, found)
 
     def _facts(self, values: Slice, rows: np.ndarray, confusion: np.ndarray) -> dict[str, Any]:
-        facts: dict[str, Any] = {"rows": len(rows)}
+        facts: dict[str, Any] = {"rows": self.predictions.size(rows)}
         if self.predictions.person is not None:
             facts["people"] = len(np.unique(self.predictions.person[rows]))
         tp, fp, fn, tn = confusion
@@ -117,12 +124,12 @@ class _Meter:
             for name, count in named.items()
         }
         facts["flags"] = []
-        if (size := facts.get("people", len(rows))) < SMALL_SLICE:
+        if (size := facts.get("people", facts["rows"])) < SMALL_SLICE:
             unit = f"{size} distinct people" if "people" in facts else counted(size, "row")
             facts["flags"].append(f"too small to judge: {unit}")
         if "base_rate" not in self.unavailable and 0 in (tp + fn, fp + tn):
             facts["flags"].append(f"one class only: no {'negative' if tp + fn else 'positive'} labels")
-        if values and (reason := self._exclusion(values, len(rows))):
+        if values and (reason := self._exclusion(values, facts["rows"])):
             facts["excluded"] = reason
         if "calibration_gap" not in self.unavailable:
             facts["calibration"] = reliability(self.predictions, rows, self.settings.alpha)
@@ -136,6 +143,6 @@ class _Meter:
             return "it is shown but not compared (exclude)"
         if rows < settings.min_size:
             return f"it has fewer than {settings.min_size:,} rows (min_size)"
-        if rows / len(self.predictions) < settings.min_share:
+        if rows / self.size < settings.min_share:
             return f"it has under {100 * settings.min_share:g}% of the rows (min_share)"
         return None

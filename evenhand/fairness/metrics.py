@@ -22,22 +22,29 @@ class Metric:
         return signs[self.high_means]
 
 
+class _Metrics(dict[str, Metric]):
+    def __missing__(self, plug_in: str) -> Metric:
+        return Metric(plug_in, (), "nothing")
+
+
 _DECIDED, _RANKED = ("label", "decision"), ("label", "score")
-METRICS = {
-    "selection_rate": Metric("selection rate", ("decision",), "selected more"),
-    "tpr": Metric("true positive rate", _DECIDED, "selected more"),
-    "fpr": Metric("false positive rate", _DECIDED, "selected more"),
-    "tnr": Metric("true negative rate", _DECIDED, "selected less"),
-    "fnr": Metric("false negative rate", _DECIDED, "selected less"),
-    "precision": Metric("precision", _DECIDED, "selected less"),
-    "accuracy": Metric("accuracy", _DECIDED, "better"),
-    "auc": Metric("AUC", _RANKED, "better"),
-    "bpsn_auc": Metric("BPSN AUC", _RANKED, "selected less"),
-    "bnsp_auc": Metric("BNSP AUC", _RANKED, "selected more"),
-    "calibration_gap": Metric("calibration gap", (*_RANKED, "probability"), "selected less", floor=-1.0),
-    "above_median_rate": Metric("share scoring above the median", ("score",), "selected more"),
-    "base_rate": Metric("base rate", ("label",), "nothing"),
-}
+METRICS = _Metrics(
+    {
+        "selection_rate": Metric("selection rate", ("decision",), "selected more"),
+        "tpr": Metric("true positive rate", _DECIDED, "selected more"),
+        "fpr": Metric("false positive rate", _DECIDED, "selected more"),
+        "tnr": Metric("true negative rate", _DECIDED, "selected less"),
+        "fnr": Metric("false negative rate", _DECIDED, "selected less"),
+        "precision": Metric("precision", _DECIDED, "selected less"),
+        "accuracy": Metric("accuracy", _DECIDED, "better"),
+        "auc": Metric("AUC", _RANKED, "better"),
+        "bpsn_auc": Metric("BPSN AUC", _RANKED, "selected less"),
+        "bnsp_auc": Metric("BNSP AUC", _RANKED, "selected more"),
+        "calibration_gap": Metric("calibration gap", (*_RANKED, "probability"), "selected less", floor=-1.0),
+        "above_median_rate": Metric("share scoring above the median", ("score",), "selected more"),
+        "base_rate": Metric("base rate", ("label",), "nothing"),
+    }
+)
 AUCS = ("auc", "bpsn_auc", "bnsp_auc")
 NEED_A_BACKGROUND = ("bpsn_auc", "bnsp_auc")
 

@@ -12,6 +12,7 @@ class Predictions:
     """One yes-or-no question, or several in `classes`, each a class or action against the rest.
 
     A decision between 0 and 1 is the chance of being selected. `correct` is for several classes only.
+    An entry may stand for `count` rows alike; `weight` and `squares` then sum their weights and squared weights.
     """
 
     attributes: dict[str, pd.Categorical]
@@ -24,13 +25,27 @@ class Predictions:
     named: dict[str, np.ndarray] = field(default_factory=dict)
     classes: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     correct: np.ndarray | None = None
+    count: np.ndarray | None = None
+    squares: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.attributes.values())))
 
     @property
     def weights(self) -> np.ndarray:
-        return np.ones(len(self)) if self.weight is None else self.weight
+        if self.weight is None:
+            return np.ones(len(self)) if self.count is None else self.count.astype(float)
+        return self.weight
+
+    @property
+    def is_plain(self) -> bool:
+        return self.weight is None and self.count is None
+
+    def size(self, rows: np.ndarray | None = None) -> int:
+        """How many rows these entries stand for."""
+        if self.count is None:
+            return len(self if rows is None else rows)
+        return int((self.count if rows is None else self.count[rows]).sum())
 
     def take(self, rows: np.ndarray) -> "Predictions":
         return Predictions(**_take(vars(self), rows))

@@ -31,9 +31,9 @@ class _Side(NamedTuple):
         return _Side(*(whole - some for whole, some in zip(self, part, strict=True)))
 
 
-def _side(weight: np.ndarray, wins: np.ndarray) -> _Side:
-    pull = weight * wins
-    return _Side(weight.sum(), weight @ weight, weight @ pull, pull @ pull)
+def _side(weight: np.ndarray, squares: np.ndarray, wins: np.ndarray) -> _Side:
+    pull = squares * wins
+    return _Side(weight.sum(), squares.sum(), pull.sum(), pull @ wins)
 
 
 def _with_variance(wins: float, positives: _Side, negatives: _Side) -> Estimate:
@@ -69,16 +69,17 @@ def _wins(level: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> np.nda
 class Ranking:
     """Rows must come in rising order of score, and a slice's row numbers in rising order."""
 
-    def __init__(self, score: np.ndarray, label: np.ndarray, weight: np.ndarray | None = None) -> None:
+    def __init__(
+        self, score: np.ndarray, label: np.ndarray, weight: np.ndarray | None = None, squares: np.ndarray | None = None
+    ) -> None:
         self._score, self._label = score, label
         self._weight = np.ones(len(score)) if weight is None else weight
+        self._squares = self._weight if weight is None else weight**2 if squares is None else squares
         self._wins = _wins(score, label, self._weight)
-        self._square_wins = self._wins if weight is None else _wins(score, label, weight**2)
-        self._tied = _tied(score, label, self._weight**2)
+        self._square_wins = self._wins if weight is None else _wins(score, label, self._squares)
+        self._tied = _tied(score, label, self._squares)
         self._counts = _class_counts(label, self._weight)
-        self._totals = [
-            (self._weight @ in_class, self._weight**2 @ in_class) for in_class in (label * 1.0, ~label * 1.0)
-        ]
+        self._totals = [(self._weight @ in_class, self._squares @ in_class) for in_class in (label * 1.0, ~label * 1.0)]
 
     def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
         score, label, weight = self._score[rows], self._label[rows], self._weight[rows]
@@ -88,8 +89,9 @@ class Ranking:
         for other, members in ((1, np.flatnonzero(label)[::-1]), (0, np.flatnonzero(~label))):
             class_rows, class_weight, class_inside = rows[members], weight[members], inside[members]
             outside = self._wins[class_rows] - class_inside
-            own.append(_side(class_weight, class_inside))
-            outward.append(_side(class_weight, outside))
+            squares = class_weight if self._squares is self._weight else self._squares[class_rows]
+            own.append(_side(class_weight, squares, class_inside))
+            outward.append(_side(class_weight, squares, outside))
             outward_wins.append(class_weight @ outside)
             background.append(self._everyone_against(class_rows, class_weight, other))
             inside_wins = class_weight @ class_inside

@@ -47,8 +47,6 @@ def _fill(columns: np.ndarray, predictions: Predictions, block: slice, middle: f
     if predictions.score is not None:
         columns[:, 4] = predictions.score[block].clip(0, 1)
         columns[:, 5] = predictions.score[block] > middle
-    if predictions.weight is not None:
-        columns *= predictions.weight[block, None]
 
 
 class Rates:
@@ -59,6 +57,12 @@ class Rates:
         for start in range(0, len(predictions), BLOCK):
             block = slice(start, start + BLOCK)
             _fill(self._columns[block], predictions, block, middle)
+        weights, self._own_share = None if predictions.is_plain else predictions.weights, None
+        if weights is not None:
+            self._columns *= weights[:, None]
+            # An entry of many independent rows varies less than one row of their whole weight.
+            if predictions.squares is not None:
+                self._own_share = predictions.squares / np.where(weights > 0, weights, 1) ** 2
 
     def measure(self, rows: np.ndarray) -> tuple[dict[str, Estimate], np.ndarray]:
         """A slice's rates, and its weighted counts of true and false positives, false and true negatives."""
@@ -68,7 +72,8 @@ class Rates:
         for start in range(0, len(rows), step):
             units = self._units(rows[start : start + step])
             sums += np.ones(len(units)) @ units
-            gram += units.T @ units
+            shares = None if self._own_share is None else self._own_share[rows[start : start + step]]
+            gram += (units.T if shares is None else units.T * shares) @ units
         totals = _DENOMINATORS @ sums
         with np.errstate(invalid="ignore", divide="ignore"):
             values = _NUMERATORS @ sums / totals

@@ -38,7 +38,7 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
     """The predictions, and in words who counts as selected."""
     if not groups.sensitive:
         raise InputError("name the sensitive columns, with --sensitive or under `sensitive` in a groups file.")
-    columns = _with_defaults(table, columns, groups)
+    columns = with_defaults(table, columns, groups)
     if unused := groups.regrouped_columns(table) - {
         table.find(name) for name in (*groups.sensitive, columns.within or "")
     }:
@@ -49,6 +49,7 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
         weight=read_weights(table, columns.weight) if columns.weight else None,
         person=read_identifiers(table, [columns.person]) if columns.person else None,
         stratum=read_attributes(table, [within], groups)[within] if within else None,
+        count=table.counts,
         named={name: rows_meeting(table, conditions) for name, conditions in groups.groups.items()},
     )
     if empty := [name for name, mask in predictions.named.items() if not mask.any()]:
@@ -62,14 +63,14 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
         score = read_numbers(table, columns.score, required=True)
         predictions = replace(predictions, score=score)
         if groups.decision_rules or (not columns.decision and 0 <= score.min() <= score.max() <= 1):
-            decision, rule = decide(score, predictions.weight, groups)
+            decision, rule = decide(score, predictions.weight, groups, table.counts)
             predictions = replace(predictions, decision=decision)
         elif not columns.decision:
             table.note("the scores are not probabilities, so there are no decisions until you set a threshold.")
     return predictions, rule
 
 
-def _with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
+def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
     if columns.decision and groups.decision_rules:
         raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
     named = {role: table.column(name) for role in DEFAULT_COLUMNS if (name := getattr(columns, role))}

@@ -10,7 +10,8 @@ from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
 from evenhand.data.attributes import Regrouping
 from evenhand.data.conditions import Condition
 from evenhand.data.table import ReadOptions
-from evenhand.fairness.rules import Requirement
+from evenhand.fairness.metrics import METRICS
+from evenhand.fairness.rules import Requirement, parse_rule
 
 DECISION_RULES = ("threshold", "approval_rate", "top_k")
 MAX_NAMED_GROUPS = 200
@@ -50,7 +51,13 @@ class JudgingSettings(Settings):
     exclude_missing: bool = False
     exclude_undefined: bool = False
     reference: dict[Text, Text] = Field(default_factory=dict)
+    metrics: Texts = []
     require: Annotated[list[Requirement], OneOrMore] = []
+
+    @property
+    def plug_in_metrics(self) -> list[str]:
+        required = [name for one in self.require for name in parse_rule(one.rule).metrics]
+        return [name for name in dict.fromkeys([*self.metrics, *required]) if name not in METRICS]
 
     @property
     def alpha(self) -> float:

@@ -21,7 +21,7 @@ def summarise(measurement: Measurement, settings: AuditSettings) -> dict[str, An
     return {
         "rows": measurement.rows,
         "counts": everyone["counts"],
-        "overall": {name: everyone["metrics"][name] for name in METRICS if name not in NEED_A_BACKGROUND},
+        "overall": {name: everyone["metrics"][name] for name in measurement.names if name not in NEED_A_BACKGROUND},
         "slices": [entry for measured in groupings for entry in _slices(measured, measurement, settings)],
         "gaps": [_gap(measured, name, settings) for measured in groupings for name in measurement.metrics],
         "parity": [_parity(measured, measurement, settings) for measured in groupings],
@@ -40,7 +40,7 @@ def _slices(measured: Measured, measurement: Measurement, settings: AuditSetting
         name: [no_figure(measurement.unavailable[name])] * count
         if name in measurement.unavailable
         else measured.figures(name, settings.alpha)
-        for name in METRICS
+        for name in measurement.names
     }
     for name, metric in IMPACT_RATIOS.items():
         figures[name] = figures[metric] if metric not in measured.found else _impact(measured, metric, settings)

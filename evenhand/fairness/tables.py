@@ -8,6 +8,7 @@ import pandas as pd
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.data.categories import value_key
+from evenhand.data.pieces import joint_digest
 from evenhand.data.table import Table
 from evenhand.fairness.engine import Report, run_audit
 from evenhand.fairness.predictions import Predictions
@@ -23,17 +24,24 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     if against is not None:
         against = _in_same_order(against, table)
         earlier = _same_people(read_predictions(against, columns, groups)[0], against, predictions, table)
-    report = run_audit(predictions, groups, earlier)
+    tables = [table] if against is None else [table, against]
+    files = {
+        one.name: one.hashes[0] if len(one.hashes) == 1 else joint_digest(one.hashes) for one in tables if one.hashes
+    }
+    return with_provenance(run_audit(predictions, groups, earlier) | {"selected": rule}, files, tables, columns, groups)
+
+
+def with_provenance(
+    report: Report, files: dict[str, str], tables: list[Table], columns: Columns, groups: Groups
+) -> Report:
     auc = report["overall"]["auc"]
     if auc["value"] is not None and auc["high"] < 0.5:
-        table.note(f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?")
-    tables = [table] if against is None else [table, against]
+        tables[0].note(f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?")
     return report | {
-        "selected": rule,
         "within": columns.within,
         "notes": [note for one in tables for note in one.notes],
         "provenance": {
-            "files": {one.name: one.hashes[0] for one in tables if one.hashes},
+            "files": files,
             "parameters": {name: value for name, value in vars(columns).items() if value is not None}
             | groups.model_dump(exclude_defaults=True),
             "versions": storage.versions("numpy", "scipy", "pandas"),

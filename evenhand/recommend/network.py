@@ -10,7 +10,6 @@ from scipy import special
 
 from evenhand.core import storage
 from evenhand.core.decoding import read_bytes
-from evenhand.core.errors import InputError
 from evenhand.recommend.settings import Serve
 from evenhand.recommend.world import ENCODER_FILE
 
@@ -60,7 +59,6 @@ def load_network(folder: Path) -> tuple[Network, dict[str, Any]]:
     """The weights and the manifest."""
     manifest = storage.read_versioned(folder / MANIFEST_FILE, POLICY_FORMAT)
     for name in (WEIGHTS_FILE, ENCODER_FILE):
-        if storage.sha256(read_bytes(folder / name)) != manifest.get("sha256", {}).get(name):
-            raise InputError(f"{folder / name} is damaged, or is not the file that {MANIFEST_FILE} describes.")
+        storage.refuse_altered(folder / name, manifest.get("sha256", {}).get(name), MANIFEST_FILE)
     arrays = safetensors.load(read_bytes(folder / WEIGHTS_FILE))
     return Network([(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(len(arrays) // 2)]), manifest

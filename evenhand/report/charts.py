@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from evenhand.fairness.metrics import METRICS
+from evenhand.fairness.metrics import IMPACT_RATIOS
 from evenhand.report.parts import Part, gap_entry, slices_by
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -33,8 +33,8 @@ def interval_plot(part: Part, metric: str) -> dict[str, Any]:
         rows = [{"entry": entry, "after": entry["metrics"][metric], "before": None} for entry in slices_by(part, by)]
         for row, entry in zip(rows, slices_by(earlier, by) if earlier else [], strict=False):
             row["before"] = entry["metrics"][metric]
-        gaps = [gap_entry(one, metric, by) if one and metric in METRICS else None for one in (earlier, part)]
+        gaps = [gap_entry(one, metric, by) if one and metric not in IMPACT_RATIOS else None for one in (earlier, part)]
         groups.append({"by": by, "rows": rows, "gap_before": gaps[0], "gap": gaps[1]})
     figures = [row[model] for one in groups for row in one["rows"] for model in ("before", "after") if row[model]]
-    mark = 0.0 if metric == "calibration_gap" else None if metric in METRICS else FOUR_FIFTHS
+    mark = 0.0 if metric == "calibration_gap" else FOUR_FIFTHS if metric in IMPACT_RATIOS else None
     return {"metric": metric, "groups": groups, "axis": Axis(figures, mark)}

@@ -1,39 +1,21 @@
 """PNG figures, drawn from a track's results."""
 
-import io
 import json
-import logging
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.figure import Figure
-from matplotlib.ft2font import FT2Font
 
-from evenhand.core import storage
 from evenhand.core.results import TrackResults
 from evenhand.fairness.slicing import slice_name
+from evenhand.report.canvas import styled, write_png
 from evenhand.report.charts import AFTER, BEFORE, PALETTE
 from evenhand.report.parts import Part, slices_by
 from evenhand.report.simulation_figures import simulation_figures
 from evenhand.report.text_figures import data_map_figure, debiasing_figure
 from evenhand.report.wording import POLICIES, TITLES, sentence_case, short_label
 
-_STYLE: Any = {
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": 10,
-    "axes.axisbelow": True,
-    "grid.color": "#e5e5e5",
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
 MOST_SLICES = 80
 _PARTS_WITH_NAMES = ("policies", "search", "scenarios", "deploy")
 _MARKERS = {"baseline": "s", "Kamiran-Calders": "D", "ExponentiatedGradient": "^", "ThresholdOptimizer": "v"}
@@ -165,28 +147,6 @@ FIGURES: dict[str, dict[str, Callable[[Part], Figure]]] = {
 def write_figures(results: TrackResults, folder: Path) -> None:
     details = results.details
     drawn = ((name, draw(details)) for name, draw in FIGURES.get(results.track, {}).items())
-    fonts = _fonts_for([json.dumps([details.get(key) for key in _PARTS_WITH_NAMES], ensure_ascii=False)])
-    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
-    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with styled([json.dumps([details.get(key) for key in _PARTS_WITH_NAMES], ensure_ascii=False)]):
         for name, figure in simulation_figures(details) if results.track == "simulate" else drawn:
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
-            storage.write_bytes(folder / f"{name}.png", buffer.getvalue())
-
-
-def _fonts_for(texts: Iterable[str]) -> list[str]:
-    """Matplotlib's own font, then installed ones for any characters that it lacks."""
-    lacking, chosen = {ord(character) for text in texts for character in text if not character.isascii()}, []
-    fonts = sorted(
-        font_manager.fontManager.ttflist,
-        key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name, font.name),
-    )
-    for font in fonts:
-        if not lacking:
-            break
-        is_plain = font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
-        if is_plain and (found := lacking & FT2Font(font.fname).get_charmap().keys()):
-            lacking -= found
-            chosen.append(font.name)
-    return list(dict.fromkeys(["DejaVu Sans", *chosen]))
+            write_png(folder / f"{name}.png", figure)

@@ -32,7 +32,7 @@ def place_of(check: Part) -> str:
 
 
 def available(part: Part) -> list[str]:
-    return [name for name in METRICS if any(gap["metric"] == name for gap in part["gaps"])]
+    return list(dict.fromkeys(gap["metric"] for gap in part["gaps"]))
 
 
 def key_metrics(report: Part, part: Part) -> list[str]:
@@ -41,7 +41,8 @@ def key_metrics(report: Part, part: Part) -> list[str]:
     present = available(part)
     selection = "selection_rate" if "selection_rate" in present else "above_median_rate"
     errors = ["tpr", "fpr"] if report["favourable"] else ["fpr", "tpr"]
-    wanted = [name for name in dict.fromkeys([*required, selection, *errors, "bpsn_auc"]) if name in present]
+    plug_ins = [name for name in present if name not in METRICS]
+    wanted = [name for name in dict.fromkeys([*required, *plug_ins, selection, *errors, "bpsn_auc"]) if name in present]
     return wanted or present
 
 

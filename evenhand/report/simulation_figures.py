@@ -68,6 +68,7 @@ def trajectories_figure(result: Part, metric: str) -> Figure:
         for agent, colour in zip(result["agents"].values(), (BEFORE, AFTER), strict=True):
             _band(axes, result["marks"], agent["curves"][metric], colour, group)
         axes.set(title=short_label(name), xlabel="round")
+        axes.locator_params("x", integer=True, nbins=6)
     _legend(figure, [(name, colour, "-") for name, colour in zip(result["agents"], (BEFORE, AFTER), strict=True)])
     figure.suptitle(f"What-if: each slice's {spoken(metric)} under the stated effects")
     return figure

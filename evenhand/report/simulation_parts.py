@@ -42,7 +42,8 @@ def metric_rows(result: Part) -> Iterator[dict[str, Any]]:
     agents = list(result["agents"].values())
     for name, found in agents[0]["metrics"].items():
         count = len(found["mean"]) if isinstance(found["mean"], list) else 0
-        for group, label in list(enumerate(group_names(result, count)))[:MOST_GROUPS] or [(None, "")]:
+        groups: list[tuple[int | None, str]] = list(enumerate(group_names(result, count)[:MOST_GROUPS]))
+        for group, label in groups or [(None, "")]:
             cells = [
                 [_of_group(agent.get(part, {}).get(name), group) for part in ("metrics", "difference")]
                 for agent in agents
@@ -84,10 +85,12 @@ def deployment_sentences(deployed: Part) -> Iterator[str]:
         f"What if the tabular models ran for {result['steps']} rounds with the stated effects? "
         f"The gap in approvals goes {series(courses)}."
     )
-    words, by_direction = {-1: "surely narrower", 0: "not surely different", 1: "surely wider"}, dict[int, list[str]]()
-    for one in deployed["strengths"]:
-        change = list(one["agents"].values())[-1]["difference"]["approval_gap"]
-        by_direction.setdefault(direction(change), []).append(f"{one['strength']:g}")
-    clauses = [f"{words[sign]} at strength {series(strengths, 20)}" for sign, strengths in by_direction.items()]
-    ending = "So the conclusion depends on the assumed effects." if clauses[1:] else "That is every strength tried."
-    yield f"With reweighting, the final gap is {series(clauses)}. {ending}"
+    words = {-1: "surely narrower", 0: "not surely different", 1: "surely wider"}
+    for metric, name in {"approval_gap": "approvals", "success_chance_gap": "the chance of success"}.items():
+        by_direction: dict[int, list[str]] = {}
+        for one in deployed["strengths"]:
+            change = list(one["agents"].values())[-1]["difference"][metric]
+            by_direction.setdefault(direction(change), []).append(f"{one['strength']:g}")
+        clauses = [f"{words[sign]} at strength {series(strengths, 20)}" for sign, strengths in by_direction.items()]
+        ending = "so that depends on the assumed effects" if clauses[1:] else "which is every strength tried"
+        yield f"With reweighting, the final gap in {name} is {'; '.join(clauses)}, {ending}."

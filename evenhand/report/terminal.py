@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -132,4 +133,12 @@ def show_simulation(screen: Console, result: Part) -> None:
     for row in metric_rows(result):
         cells = (f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row["cells"])
         table.add_row(_text(", ".join(filter(None, [row["metric"], row["group"]]))), *cells)
+    screen.print(table)
+
+
+def show_experiments(screen: Console, runs: Any, performance: str, gap: str) -> None:
+    table = _table(["experiment", performance, gap, "settings that differ"])
+    for run in runs.itertuples():
+        name = _text(f"{'*' if run.unbeaten else ' '} {run.name}", "bold" * run.unbeaten)
+        table.add_row(name, f"{run.performance:.4f}", f"{run.gap:.4f}", _text(run.settings))
     screen.print(table)

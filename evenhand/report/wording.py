@@ -7,7 +7,14 @@ from typing import Any
 from evenhand.core.errors import printable
 from evenhand.fairness.metrics import AUCS, METRICS
 
-TITLES = {name: metric.title for name, metric in METRICS.items()} | {
+
+class _Titles(dict[str, str]):
+    def __missing__(self, plug_in: str) -> str:
+        return plug_in.replace("_", " ")
+
+
+TITLES = _Titles({name: metric.title for name, metric in METRICS.items()})
+TITLES |= {
     "demographic_parity": "demographic parity",
     "equal_opportunity": "equal opportunity",
     "equalised_odds": "equalised odds",

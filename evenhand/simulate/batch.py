@@ -34,7 +34,7 @@ class Batch:
         facts = self.environment.step(self.state, self._checked(action), self.rng)
         if self._reward:
             facts["reward"] = np.asarray(self._reward(facts, self.state), dtype=float)
-        if np.shape(facts.get("reward")) != (self.runs,):
+        if np.shape(facts.get("reward", 0)) != (self.runs,):
             raise InputError("a step must give a `reward` with one number for each run.")
         return facts
 

@@ -14,7 +14,7 @@ from evenhand.simulate.catalogue import make_environment
 _BUILT_IN = "lending lending_clusters lending_rotated attention admission epidemic preferences preferences_table"
 
 
-class SingleEnv(gymnasium.Env[Arrays, Any]):
+class SingleEnv(gymnasium.Env[Any, Any]):
     def __init__(self, name: str, steps: int | None = None, render_mode: None = None, **settings: Any) -> None:
         self.environment = make_environment({"name": name, **settings})
         self.observation_space, self.action_space = self.environment.spaces()

@@ -9,7 +9,7 @@ from pydantic import PrivateAttr
 from stable_baselines3 import PPO
 
 from evenhand.core.progress import progress
-from evenhand.simulate.base import Arrays, Environment, Rng, training_rng
+from evenhand.simulate.base import Arrays, Environment, Metric, Rng, training_rng
 from evenhand.simulate.batch import Batch
 from evenhand.simulate.plans import Steering, plan_for
 from evenhand.simulate.sb3 import Sb3Env
@@ -18,18 +18,18 @@ DUAL_STEP, DUAL_GAIN = 0.1, 0.3
 
 
 class Reviews(Environment):
-    """All runs start and end together. The reward is the period's own, less the multiplier times the gap's growth."""
+    """All runs start and end together. The reward is the period's own, less each cost's growth at its price."""
 
     inner: Environment
     steps: int
-    limit: float
+    costs: list[Metric]
 
     _batch: Batch = PrivateAttr()
     _steering: Steering = PrivateAttr()
-    _gap: np.ndarray = PrivateAttr()
+    _costs: np.ndarray | None = PrivateAttr()
     _scale: float = PrivateAttr(0.0)
-    _multiplier: float = PrivateAttr(0.0)
-    _price: float = PrivateAttr(0.0)
+    _multipliers: np.ndarray | float = PrivateAttr(0.0)
+    _prices: np.ndarray | float = PrivateAttr(0.0)
 
     def spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
         width = self.start(1, np.random.default_rng(0))["features"].shape[1:]
@@ -37,7 +37,7 @@ class Reviews(Environment):
 
     def start(self, runs: int, rng: Rng) -> Arrays:
         self._batch, self._steering = Batch(self.inner, runs, rng), Steering(plan_for(self.inner), self.steps)
-        self._gap = np.zeros(runs)
+        self._costs = None
         return {"features": self._steering.review(self._batch.state), "ended": np.zeros(runs, dtype=bool)}
 
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
@@ -47,16 +47,16 @@ class Reviews(Environment):
             reward += facts["reward"]
             if steering.is_review:
                 break
-        gap = np.nan_to_num(self.inner.metrics()[str(self.inner.gap)](batch.totals, batch.state)) / self.limit
-        growth, self._gap = gap - self._gap, gap
+        costs = np.nan_to_num(np.column_stack([cost(batch.totals, batch.state) for cost in self.costs]))
+        growth, self._costs = costs - (costs.mean(axis=0) if self._costs is None else self._costs), costs
         state.update(features=steering.review(batch.state), ended=np.full(len(action), steering.step == self.steps))
-        shaped = {"reward": reward / (self._scale or np.inf) - self._price * growth}
+        shaped = {"reward": reward / (self._scale or np.inf) - (self._prices * growth).sum(axis=1)}
         if steering.step == self.steps:
-            # Rewards count in units of the untrained policy's spread over runs, and gaps in units of the limit.
+            # Rewards count in units of the untrained policy's spread over runs.
             self._scale = self._scale or float(batch.totals["reward"].std()) or 1.0
-            excess = float(np.clip(gap.mean() - 1, -1, 1))
-            self._multiplier = max(self._multiplier + DUAL_STEP * excess, 0)
-            self._price = max(self._multiplier + DUAL_GAIN * excess, 0)
+            excess = costs.mean(axis=0).clip(-1, 1)
+            self._multipliers = np.maximum(self._multipliers + DUAL_STEP * excess, 0)
+            self._prices = np.maximum(self._multipliers + DUAL_GAIN * excess, 0)
         return shaped
 
 
@@ -64,7 +64,9 @@ def train(
     environment: Environment, steps: int, limit: float, updates: int, runs: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The layers of the policy's mean, as plain arrays."""
-    reviews = Reviews(inner=environment, steps=steps, limit=limit)
+    gap, guard = environment.metrics()[str(environment.gap)], plan_for(environment).guard(steps, training_rng(seed))
+    costs = [lambda totals, state: gap(totals, state) / limit - 1, *filter(None, [guard])]
+    reviews = Reviews(inner=environment, steps=steps, costs=costs)
     count = -(-steps // Steering(plan_for(environment), steps).period)
     vector = Sb3Env(reviews, runs, count)
     # One run of the untrained policy sets the scale.

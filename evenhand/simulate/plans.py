@@ -12,10 +12,14 @@ from scipy import special
 
 from evenhand.core.errors import InputError
 from evenhand.simulate.attention import Attention
-from evenhand.simulate.base import Arrays, Environment, Rng
+from evenhand.simulate.base import Arrays, Environment, Metric, Rng
+from evenhand.simulate.batch import Batch
 from evenhand.simulate.epidemic import INFECTED, Epidemic
 from evenhand.simulate.epidemic_agents import highest
 from evenhand.simulate.lending import Lending
+from evenhand.simulate.lending_agents import MaxProfit
+
+SCORE_MARGIN = 0.05
 
 
 class Plan:
@@ -32,6 +36,10 @@ class Plan:
     def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
         raise NotImplementedError
 
+    def guard(self, steps: int, rng: Rng) -> Metric | None:
+        """A further cost, of order 1, whose final mean must stay below 0."""
+        return None
+
     def space(self) -> spaces.Box:
         return spaces.Box(-4, 4, (self.size,))
 
@@ -42,7 +50,16 @@ class LendingPlan(Plan):
     reviews, default_gap = 10, 0.25
 
     def __init__(self, bank: Lending) -> None:
-        self.size, self._middle = len(bank.group_shares), (len(bank.repay) - 1) / 2
+        self._bank, self.size, self._middle = bank, len(bank.group_shares), (len(bank.repay) - 1) / 2
+
+    def guard(self, steps: int, rng: Rng) -> Metric:
+        """A gap is cheapest to close by lowering everyone. So the weakest group must end above `max_profit`'s."""
+        batch, mean_score = Batch(self._bank, 256, rng), self._bank.metrics()["mean_score"]
+        weakest, policy = mean_score({}, batch.state)[0].argmin(), MaxProfit().policy(self._bank, batch.runs, rng)
+        for _ in range(steps):
+            batch.step(policy(batch.state))
+        floor = mean_score({}, batch.state)[:, weakest].mean() + SCORE_MARGIN
+        return lambda totals, state: (floor - mean_score(totals, state)[:, weakest]) / self.default_gap
 
     def features(self, state: Arrays, memory: Arrays) -> np.ndarray:
         shares = state["score_shares"]

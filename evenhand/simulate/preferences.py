@@ -202,7 +202,7 @@ class PreferencesTable(Recommending):
         same_length(self, "group_shares", "start_shares")
         same_length(self, "ratings", "transitions")
         _in_groups(self.group_shares, self.users)
-        if {len(row) for row in (*self.ratings, *self.transitions)} != {len(self.harm)}:
+        if {*map(len, self.ratings), *map(len, self.transitions)} != {len(self.harm)}:
             raise ValueError("each state's ratings and transitions need one entry for each item in harm.")
         if {len(one) for rows in (self.start_shares, *self.transitions) for one in rows} != {len(self.ratings)}:
             raise ValueError("start_shares and transitions need one share for each state in ratings.")

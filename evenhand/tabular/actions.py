@@ -15,9 +15,9 @@ class Actions:
     with its label flipped, which is how far parity sometimes has to push.
     """
 
-    def __init__(self, rows: Rows, *, signed: bool) -> None:
+    def __init__(self, cell_totals: np.ndarray, *, signed: bool) -> None:
         self.signed = signed
-        self._totals = rows.cell_totals()
+        self._totals = cell_totals
 
     def kamiran_calders(self) -> np.ndarray:
         """The action that makes label and slice independent (Kamiran and Calders 2012)."""

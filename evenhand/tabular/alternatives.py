@@ -43,15 +43,16 @@ def predictions_on(rows: Rows, score: np.ndarray | None, decision: np.ndarray) -
 class Bench:
     """Fits alternatives and measures them on validation rows. Without any, it uses the reward's own scores."""
 
-    def __init__(self, trainer: Trainer, validation: Rows | None) -> None:
+    def __init__(self, trainer: Trainer, validation: Rows | None, baseline: Alternative | None = None) -> None:
         self.trainer, self.objective, self._validation = trainer, trainer.objective, validation
         self.rows = trainer.rows if validation is None else validation
         large = np.bincount(self.rows.slice, minlength=len(self.rows.slice_names)) >= trainer.settings.min_size
         self.counted = large if large.sum() > 1 else np.ones_like(large)
         self.judge = Judge(self.objective, self.rows, as_reward=False, counted=self.counted)
-        self.tried: list[Alternative] = []
-        self.baseline = self._add(BASELINE, trainer.uniform)
-        self._add(KAMIRAN_CALDERS, trainer.actions.weights(trainer.actions.kamiran_calders()))
+        self.tried: list[Alternative] = [baseline] if baseline else []
+        self.baseline = baseline or self._add(BASELINE, trainer.uniform)
+        if baseline is None:
+            self._add(KAMIRAN_CALDERS, trainer.actions.weights(trainer.actions.kamiran_calders()))
 
     def try_weight(self, fairness_weight: float, *, refine: bool = False) -> Alternative:
         weights, curve = self.trainer.learn(fairness_weight, refine=refine)

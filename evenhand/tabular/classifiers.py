@@ -6,20 +6,21 @@ from contextlib import contextmanager
 from typing import Any
 
 from sklearn.base import is_classifier
+from sklearn.linear_model import LogisticRegression
 
+from evenhand.core import plugins
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.core.plugins import import_object
 from evenhand.tabular.learners import seeded
 from evenhand.tabular.objectives import Objective
-from evenhand.tabular.settings import LOGISTIC_REGRESSION, ModelSettings, ReweighSettings
+from evenhand.tabular.settings import ModelSettings, ReweighSettings
 
 
 def make_classifier(settings: ModelSettings, seed: int) -> Any:
-    kind = import_object(settings.class_path)
+    kind = plugins.find("models", settings.class_path)
     if not (inspect.isclass(kind) and all(hasattr(kind, name) for name in ("fit", "predict", "get_params"))):
         raise InputError(f"model.class: {settings.class_path} is not a scikit-learn classifier.")
     # scikit-learn's 100 iterations are too few for most one-hot tables.
-    params = {"max_iter": 1000} if settings.class_path == LOGISTIC_REGRESSION else {}
+    params = {"max_iter": 1000} if kind is LogisticRegression else {}
     params |= {name: _nested(value, seed) for name, value in (settings.params or {}).items()}
     known = inspect.signature(kind).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
@@ -54,7 +55,7 @@ def blaming_the_model(settings: ModelSettings) -> Iterator[None]:
 
 
 def make_objective(settings: ReweighSettings, threshold: float, selected_share: float | None = None) -> Objective:
-    gap: Any = settings.objective
-    if "." in gap and not callable(gap := import_object(gap)):
+    found = plugins.find("rewards", settings.objective)
+    if not isinstance(found, Objective) and not callable(found):
         raise InputError(f"objective: {settings.objective} is not a function.")
-    return Objective(gap, settings.spread, threshold, selected_share)
+    return Objective(found.gap if isinstance(found, Objective) else found, settings.spread, threshold, selected_share)

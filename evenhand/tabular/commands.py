@@ -1,46 +1,76 @@
 """`train` and `rl-train`: a training configuration in, a folder out."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import config, storage
+from evenhand.core import config, plugins, storage
 from evenhand.core.progress import show_notes
-from evenhand.data.dataset import Dataset
-from evenhand.data.spec import spec_in_config
-from evenhand.fairness.engine import run_audit
+from evenhand.data.spec import data_files, spec_in_config
+from evenhand.fairness.engine import Report, run_audit
+from evenhand.fairness.partitioned import audit_files
+from evenhand.fairness.reading import Columns
+from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
 from evenhand.tabular import outputs
 from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings
-from evenhand.tabular.headline import headline
+from evenhand.tabular.headline import headline_of
+from evenhand.tabular.newton import is_plain_logistic
+from evenhand.tabular.partitioned import PartitionedProblem
 from evenhand.tabular.settings import ReweighSettings, TrainingConfig
-from evenhand.tabular.training import train_baseline, train_reweighted
+from evenhand.tabular.training import Problem, train_baseline, train_reweighted
 
 
-def load_config(path: Path, episodes: int | None = None) -> tuple[TrainingConfig, Dataset]:
+def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
     settings = config.load(TrainingConfig, path)
-    if episodes is not None:
-        reweigh = config.parse(ReweighSettings, settings.reweigh.model_dump() | {"episodes": episodes}, "--episodes")
-        settings = settings.model_copy(update={"reweigh": reweigh})
-    make_classifier(settings.model, settings.seed)
+    if episodes is None:
+        return settings
+    reweigh = config.parse(ReweighSettings, settings.reweigh.model_dump() | {"episodes": episodes}, "--episodes")
+    return settings.model_copy(update={"reweigh": reweigh})
+
+
+def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem:
+    """Logistic regression learns from a folder of partitions piece by piece. Anything else is read whole."""
+    is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
+    if is_linear and spec.reader == "files" and any(one.is_dir() for one in data_files(spec, folder)):
+        return PartitionedProblem(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     show_notes(dataset.about["notes"])
-    return settings, dataset
+    return Problem(dataset, settings, settings.seed)
 
 
 def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> dict[str, Any]:
     """Write the model and preds.csv. Return the test rows' headline figures and the audit."""
-    storage.refuse_file_as_folder(out)
-    settings, dataset = load_config(path, episodes)
-    audit = judged_settings(dataset, settings) if reweigh else outputs.audit_settings(dataset, settings)
-    with storage.output_folder(out, replaces=[outputs.SEARCH_FILE, outputs.WEIGHTS_FILE]) as folder:
+    settings = load_config(path, episodes)
+    with (
+        plugins.importing_from(path.parent),
+        storage.output_folder(out, replaces=[outputs.SEARCH_FILE, outputs.WEIGHTS_FILE, outputs.SCORES_FILE]) as folder,
+        tempfile.TemporaryDirectory(dir=folder) as scratch,
+    ):
+        problem = load_problem(settings, path, Path(scratch))
         if reweigh:
-            outcome = train_reweighted(dataset, settings, settings.seed, folder, storage.checkpoint_of(out))
-            name = "reweighted" if outcome == "reweighted" else "baseline, kept"
+            audit, choice = (
+                judged_settings(problem.dataset, settings),
+                train_reweighted(problem, folder, storage.checkpoint_of(out)),
+            )
+            model, name = choice.chosen.model, "reweighted" if choice.outcome == "reweighted" else "baseline, kept"
         else:
-            name = "baseline"
-            train_baseline(dataset, settings, settings.seed, folder)
+            audit, name = outputs.audit_settings(problem.dataset, settings), "baseline"
+            model = train_baseline(problem, folder)
+        report = _test(problem, model, audit, folder)
+        return {"figures": {name: headline_of(report)}, "audit": report}
+
+
+def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> Report:
+    dataset = problem.dataset
+    if not isinstance(problem, PartitionedProblem):
         predictions, _ = outputs.stored_predictions(dataset, folder, "test", audit)
-        outputs.write_predictions(folder / outputs.PREDICTIONS_FILE, dataset, predictions, settings.seed)
-        return {"figures": {name: headline(predictions, audit)}, "audit": run_audit(predictions, audit)}
+        outputs.write_predictions(folder / outputs.PREDICTIONS_FILE, dataset, predictions, problem.seed)
+        return run_audit(predictions, audit)
+    (folder / outputs.SCORES_FILE).unlink()
+    problem.write_predictions(model, folder)
+    groups = Groups(**audit.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))
+    columns = Columns(weight="weight" if "weight" in dataset.outcomes else None, person=dataset.about["person"])
+    return audit_files(folder / outputs.PREDICTIONS_FILE, columns, groups, None, in_pieces=True)

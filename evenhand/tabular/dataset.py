@@ -28,8 +28,8 @@ class LabelledSpec(DatasetSpec):
         return "label"
 
 
-def prepare(spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int) -> Dataset:
-    dataset = build_dataset(spec, folder, _read_outcomes, shares, seed)
+def prepare(spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, table: Table | None = None) -> Dataset:
+    dataset = build_dataset(spec, folder, _read_outcomes, shares, seed, table)
     for split in SPLITS:
         if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
             raise InputError(f"the label {spec.label!r} has one class only in the {split} rows: too few examples.")

@@ -4,29 +4,27 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.association import cramers_v, levels_of
-from evenhand.tabular.actions import apply_weights
 from evenhand.tabular.rows import Rows
 
 PROXIES_SHOWN = 5
 WEAKEST_PROXY = 0.1
 
 
-def weight_table(rows: Rows, weights: np.ndarray) -> pd.DataFrame:
+def weight_table(rows: Rows, weights: np.ndarray, counts: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "slice": np.repeat(np.array(rows.slice_names, dtype=object), 2),
             "label": list(rows.classes) * len(rows.slice_names),
-            "rows": np.bincount(rows.cell, minlength=len(weights)),
+            "rows": counts,
             "weight": weights,
         }
     )
     return table[table["rows"] > 0].reset_index(drop=True)
 
 
-def effective_sample_size(rows: Rows, weights: np.ndarray) -> float:
+def effective_sample_size(weights: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> float:
     """Kish's: the number of equally weighted rows that would be as informative."""
-    weight = apply_weights(rows, weights)[1]
-    return float(weight.sum() ** 2 / (weight @ weight))
+    return float((abs(weights) @ totals) ** 2 / (weights**2 @ squares))
 
 
 def proxies(features: pd.DataFrame, sensitive: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evenhand.fairness.engine import Report
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.metrics import CRITERIA
 from evenhand.fairness.predictions import Predictions
@@ -9,7 +10,9 @@ from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.summaries import compared
 
 DIGITS = 5
-GAPS = {"bpsn_range": ("bpsn_auc",)} | {name: CRITERIA[name] for name in ("demographic_parity", "equalised_odds")}
+GAPS = {"bpsn_range": ("bpsn_auc",)} | {
+    name: CRITERIA[name] for name in ("demographic_parity", "equal_opportunity", "equalised_odds")
+}
 
 
 def headline(predictions: Predictions, settings: AuditSettings | None = None) -> dict[str, float | None]:
@@ -24,3 +27,12 @@ def headline(predictions: Predictions, settings: AuditSettings | None = None) ->
         parts = [compared(finest, metric).value for metric in metrics if metric in finest.found]
         figures[name] = max(map(np.ptp, parts)) if parts and min(map(len, parts)) > 1 else np.nan
     return {name: None if np.isnan(value) else round(float(value), DIGITS) for name, value in figures.items()}
+
+
+def headline_of(report: Report) -> dict[str, float | None]:
+    """The same figures from a finished audit."""
+    figures = {name: report["overall"][name]["value"] for name in ("auc", "accuracy")}
+    ranges = {gap["metric"]: gap["range"]["value"] for gap in report["gaps"] if gap["by"] == report["sensitive"]}
+    for name, metrics in GAPS.items():
+        figures[name] = None if any(ranges[one] is None for one in metrics) else max(ranges[one] for one in metrics)
+    return figures

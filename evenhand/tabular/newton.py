@@ -4,13 +4,14 @@ Each cell keeps its gradient and Hessian at the policy's current model. A candid
 those, so its model is one Newton step away, whatever the number of rows.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.fairness.slicing import rows_by_code
+from evenhand.tabular.objectives import Judge
 from evenhand.tabular.rows import Rows
 
 MAX_FEATURES = 600
@@ -40,43 +41,83 @@ def as_matrix(features: Any, cells: int) -> np.ndarray | None:
     return matrix if np.isfinite(matrix).all() else None
 
 
+class Units(NamedTuple):
+    """Standardising is only a change of units, with the penalty following it, and makes float32 safe."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    intercept: bool
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, *, intercept: bool) -> "Units":
+        centre = matrix.mean(axis=0) * intercept
+        scale = np.sqrt(np.mean((matrix - centre) ** 2, axis=0))
+        return cls(centre, np.where(scale == 0, 1, scale), intercept)
+
+    def standardise(self, matrix: np.ndarray) -> np.ndarray:
+        standard = np.ones((len(matrix), matrix.shape[1] + self.intercept), dtype=np.float32)
+        standard[:, : matrix.shape[1]] = (matrix - self.centre) / self.scale
+        return standard
+
+    def restore(self, coefficients: np.ndarray) -> tuple[np.ndarray, float]:
+        slopes = coefficients[: len(self.scale)] / self.scale
+        return slopes, float(coefficients[len(self.scale) :].sum() - slopes @ self.centre)
+
+
+class Expansion(NamedTuple):
+    """For each cell: the gradient's two terms, and the Hessian."""
+
+    gradients: np.ndarray
+    sums: np.ndarray
+    hessians: np.ndarray
+
+
+def cells_of(matrix: np.ndarray, rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
+    cells = rows_by_code(rows.cell, 2 * len(rows.slice_names))
+    return [(matrix[members], rows.weight[members].astype(np.float32)) for members in cells]
+
+
+def expand(cells: list[tuple[np.ndarray, np.ndarray]], anchor: np.ndarray) -> Expansion:
+    gradients, sums, hessians = [], [], []
+    for matrix, weight in cells:
+        chance = special.expit(matrix @ anchor.astype(np.float32))
+        gradients.append((weight * chance) @ matrix)
+        sums.append(weight @ matrix)
+        scaled = matrix * np.sqrt(weight * chance * (1 - chance) + 1e-12)[:, None]
+        hessians.append(scaled.T @ scaled)
+    return Expansion(*(np.array(part, float) for part in (gradients, sums, hessians)))
+
+
 class NewtonScorer:
     def __init__(self, matrix: np.ndarray, rows: Rows, strength: float = 1.0, intercept: bool = True) -> None:
-        # Standardising is only a change of units, with the penalty following it, and makes float32 safe.
-        centre = matrix.mean(axis=0) if intercept else 0.0
-        scale = np.sqrt(np.mean((matrix - centre) ** 2, axis=0))
-        scale[scale == 0] = 1
-        self._matrix = np.ones((len(matrix), matrix.shape[1] + intercept), dtype=np.float32)
-        self._matrix[:, : matrix.shape[1]] = (matrix - centre) / scale
-        self._penalty = np.append(1 / (strength * scale**2), [0.0] * intercept) + 1e-6 * len(matrix) ** 0.5
-        cells = rows_by_code(rows.cell, 2 * len(rows.slice_names))
-        self._cells = [(self._matrix[members], rows.weight[members].astype(np.float32)) for members in cells]
-        self._anchor = np.zeros(self._matrix.shape[1])
-        self._expand()
+        units = Units.of(matrix, intercept=intercept)
+        self._matrix = units.standardise(matrix)
+        self._penalty = np.append(1 / (strength * units.scale**2), [0.0] * intercept) + 1e-6 * len(matrix) ** 0.5
+        self._cells, self._anchor = cells_of(self._matrix, rows), np.zeros(self._matrix.shape[1])
+        self._gradients, self._sums, self._hessians = self._expansion()
 
-    def recentre(self, weights: np.ndarray) -> None:
+    def _expansion(self) -> Expansion:
+        return expand(self._cells, self._anchor)
+
+    def recentre(self, weights: np.ndarray, close_enough: float = CLOSE_ENOUGH) -> None:
         """Move the expansion to the model that these weights give."""
         for _ in range(MAX_STEPS):
             step = self._steps(weights[None])[0]
             moved = float(np.sqrt(np.mean((self._matrix @ step.astype(np.float32)) ** 2)))
-            self._anchor += step / max(moved / 1.5, 1)
-            self._expand()
-            if moved < CLOSE_ENOUGH:
+            self._anchor = self._anchor + step / max(moved / 1.5, 1)
+            self._gradients, self._sums, self._hessians = self._expansion()
+            if moved < close_enough:
                 return
+
+    def coefficients(self, weights: np.ndarray) -> np.ndarray:
+        return (self._anchor + self._steps(weights)).astype(np.float32)
 
     def logits(self, weights: np.ndarray) -> np.ndarray:
         """Each candidate's log-odds for every row."""
-        return (self._anchor + self._steps(weights)).astype(np.float32) @ self._matrix.T
+        return self.coefficients(weights) @ self._matrix.T
 
-    def _expand(self) -> None:
-        gradients, sums, hessians = [], [], []
-        for matrix, weight in self._cells:
-            chance = special.expit(matrix @ self._anchor.astype(np.float32))
-            gradients.append((weight * chance) @ matrix)
-            sums.append(weight @ matrix)
-            scaled = matrix * np.sqrt(weight * chance * (1 - chance) + 1e-12)[:, None]
-            hessians.append(scaled.T @ scaled)
-        self._gradients, self._sums, self._hessians = (np.array(part, float) for part in (gradients, sums, hessians))
+    def outcomes(self, weights: np.ndarray, judge: Judge) -> np.ndarray:
+        return judge(self.logits(weights))
 
     def _steps(self, weights: np.ndarray) -> np.ndarray:
         learned_as_positive = (np.arange(weights.shape[1]) % 2 == 1) != (weights < 0)

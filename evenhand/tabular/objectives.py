@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from scipy import sparse, special
 
+from evenhand.core import plugins
 from evenhand.fairness.metrics import CRITERIA
 from evenhand.fairness.summaries import COMPOSITE_POWER
 from evenhand.tabular.rows import Rows
 
-RANKING_OBJECTIVES = ("bpsn_auc", "bnsp_auc", "subgroup_auc", "composite", "worst_auc")
 DECISION_OBJECTIVES = ("demographic_parity", "equal_opportunity", "equalised_odds", "worst_accuracy")
 SPREADS: dict[str, Callable[..., np.ndarray]] = {"range": np.ptp, "std": np.std, "var": np.var}
 SCORE_BINS = 1024
@@ -57,21 +57,38 @@ class Objective:
     def name(self) -> str:
         return self.gap if isinstance(self.gap, str) else getattr(self.gap, "__name__", "plug-in")
 
+    def cuts(self, logits: np.ndarray) -> np.ndarray:
+        if self.selected_share is None:
+            return np.full(logits.shape[:-1], special.logit(self.threshold), dtype=logits.dtype)
+        return np.quantile(logits, 1 - self.selected_share, axis=-1)
+
     def margins(self, logits: np.ndarray) -> np.ndarray:
         """How far each row is above the cut."""
-        if self.selected_share is None:
-            return logits - logits.dtype.type(special.logit(self.threshold))
-        return logits - np.quantile(logits, 1 - self.selected_share, axis=-1, keepdims=True)
+        return logits - self.cuts(logits)[..., None]
+
+
+BPSN_AUC, BNSP_AUC, SUBGROUP_AUC = map(Objective, ("bpsn_auc", "bnsp_auc", "subgroup_auc"))
+COMPOSITE, WORST_AUC = map(Objective, ("composite", "worst_auc"))
+DEMOGRAPHIC_PARITY, EQUAL_OPPORTUNITY, EQUALISED_ODDS, WORST_ACCURACY = map(Objective, DECISION_OBJECTIVES)
 
 
 class Judge:
     """Performance and gap of candidates' log-odds on fixed rows.
 
     As a reward, the figures are steadied: decisions are slightly soft and small slices count for less, so that
-    the agent does not chase single rows. `counted` marks the slices that a gap is taken over.
+    the agent does not chase single rows. `counted` marks the slices that a gap is taken over. Tallies add up over
+    rows, so with `totals`, each cell's weight and count, it also judges more rows than its own.
     """
 
-    def __init__(self, objective: Objective, rows: Rows, *, as_reward: bool, counted: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        rows: Rows,
+        *,
+        as_reward: bool,
+        counted: np.ndarray | None = None,
+        totals: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
         self._counted = True if counted is None else counted
         self._objective, self._rows, self._as_reward = objective, rows, as_reward
         self._cell, self._totals = rows.cell, rows.cell_totals()
@@ -79,18 +96,48 @@ class Judge:
         self._counts = np.bincount(self._cell, rows.weight > 0, self._totals.size).reshape(-1, 2)
         places = (np.arange(len(rows)), self._cell)
         self._membership = sparse.csr_array((rows.weight, places), shape=(len(rows), self._totals.size))
+        if totals is not None:
+            self._totals, self._counts = (one.reshape(-1, 2) for one in totals)
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         """One row for each candidate: its performance and its gap."""
+        outcomes, gap = self.of_tallies(self.tally(logits, self.scales(logits))), self._objective.gap
+        if callable(gap):
+            slices, label = (
+                np.array(self._rows.slice_names, dtype=object)[self._rows.slice],
+                self._rows.label.astype(int),
+            )
+            with plugins.blamed(f"the objective {self._objective.name}"):
+                outcomes[:, 1] = [float(gap(label, special.expit(one, dtype=float), slices)) for one in logits]
+        return outcomes
+
+    def scales(self, logits: np.ndarray) -> np.ndarray:
+        """Each candidate's centre and width, which every tally of it must share."""
+        if self._objective.is_about_decisions:
+            return np.column_stack([self._objective.cuts(logits), SOFTNESS * logits.std(axis=1) + 1e-12])
+        centres = logits.mean(axis=1)
+        return np.column_stack(
+            [centres, [np.abs(one - centre).mean() + 1e-12 for one, centre in zip(logits, centres, strict=True)]]
+        )
+
+    def tally(self, logits: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """For each candidate and cell: the weight selected, or a histogram of the scores."""
+        scales = scales.astype(logits.dtype)
+        if not self._objective.is_about_decisions:
+            return np.array([self._histogram(one, *scale) for one, scale in zip(logits, scales, strict=True)])
+        margins = logits - scales[:, :1]
+        return (
+            (0.5 + margins / (4 * scales[:, 1:])).clip(0, 1) if self._as_reward else margins >= 0
+        ) @ self._membership
+
+    def of_tallies(self, tallies: np.ndarray) -> np.ndarray:
         gap = self._objective.gap
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             if self._objective.is_about_decisions:
-                return np.column_stack(self.of_decisions(self._decide(logits)))
-            performance, aucs = self._aucs(logits)
+                return np.column_stack(self._of_selected(tallies))
+            performance, aucs = self._aucs(tallies)
             if callable(gap):
-                slices = np.array(self._rows.slice_names, dtype=object)[self._rows.slice]
-                label = self._rows.label.astype(int)
-                gaps = np.array([float(gap(label, special.expit(one, dtype=float), slices)) for one in logits])
+                gaps = np.full(len(tallies), np.nan)
             elif gap == "composite":
                 means = [np.mean(auc**COMPOSITE_POWER, axis=1) ** (1 / COMPOSITE_POWER) for auc in aucs.values()]
                 gaps = 1 - np.mean([performance, *means], axis=0)
@@ -114,17 +161,13 @@ class Judge:
         mean = (values @ counts / counts.sum())[:, None]
         return mean + (values - mean) * counts / (counts + PRIOR_ROWS)
 
-    def _decide(self, logits: np.ndarray) -> np.ndarray:
-        margins = self._objective.margins(logits)
-        if not self._as_reward:
-            return margins >= 0
-        width = SOFTNESS * logits.std(axis=1, keepdims=True) + 1e-12
-        return (0.5 + margins / (4 * width)).clip(0, 1)
-
-    @np.errstate(invalid="ignore", divide="ignore")
     def of_decisions(self, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's accuracy and gap, from its chance of selecting each row."""
-        selected = (decisions @ self._membership).reshape(len(decisions), -1, 2)
+        return self._of_selected(decisions @ self._membership)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def _of_selected(self, selected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        selected = selected.reshape(len(selected), -1, 2)
         totals, counts = self._totals, self._counts
         correct = selected[..., 1] + totals[:, 0] - selected[..., 0]
         rates = {
@@ -139,9 +182,8 @@ class Judge:
             gap = np.max([self._spread(self._steadied(*rates[name])) for name in metrics], axis=0)
         return correct.sum(axis=1) / totals.sum(), gap
 
-    def _aucs(self, logits: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def _aucs(self, histograms: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """AUCs from histograms of the scores, which needs no sort and errs in the fifth decimal place."""
-        histograms = np.array([self._histogram(one) for one in logits])
         negatives, positives = histograms[:, :, 0], histograms[:, :, 1]
         below = negatives.cumsum(axis=2) - negatives / 2
         inside = np.einsum("csb,csb->cs", positives, below)
@@ -157,11 +199,10 @@ class Judge:
         overall = own_positives.sum(axis=1) / (p.sum() * n.sum())
         return overall, {name: self._steadied(*auc) for name, auc in aucs.items()}
 
-    def _histogram(self, logits: np.ndarray) -> np.ndarray:
-        centred = logits - logits.mean()
-        size = np.abs(centred)
+    def _histogram(self, logits: np.ndarray, centre: float, width: float) -> np.ndarray:
+        centred = logits - centre
         # Squashed into (-1, 1), so that a few extreme scores can't crowd the rest into one bin.
-        squashed = centred / (size + (size.mean() + 1e-12))
+        squashed = centred / (np.abs(centred) + width)
         bins = ((squashed + 1) * (SCORE_BINS / 2 - 0.01)).astype(np.intp)
         counts = np.bincount(self._cell * SCORE_BINS + bins, self._weight, self._totals.size * SCORE_BINS)
         return counts.reshape(-1, 2, SCORE_BINS)

@@ -1,6 +1,7 @@
 """What a trained model leaves in its folder, and its predictions as the audit takes them."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,18 +40,24 @@ def write_predictions(path: Path, dataset: Dataset, predictions: Predictions, se
     assert predictions.decision is not None
     test = dataset.part("test")
     drawn = predictions.decision > np.random.default_rng(seed).random(len(test))
-    columns = [("row", test.rows["row"])]
-    if test.person is not None:
-        columns.append((dataset.about["person"], test.rows.get("person_id", test.rows["person"])))
-    columns += [
-        ("y_true", predictions.label.astype(int)),
-        ("y_score", predictions.score),
-        ("y_pred", drawn.astype(int)),
-    ]
-    columns += list(test.sensitive.items())
-    if predictions.weight is not None:
-        columns.append(("weight", predictions.weight))
+    person = None if test.person is None else (dataset.about["person"], test.rows.get("person_id", test.rows["person"]))
+    outcomes = (predictions.label, predictions.score, drawn)
+    write_csv(path, prediction_frame(test.rows["row"], person, *outcomes, test.sensitive, predictions.weight))
+
+
+def prediction_frame(
+    row: Any,
+    person: tuple[str, Any] | None,
+    label: np.ndarray,
+    score: Any,
+    decision: np.ndarray,
+    sensitive: pd.DataFrame,
+    weight: np.ndarray | None,
+) -> pd.DataFrame:
+    columns = [("row", row), *([person] if person else [])]
+    columns += [("y_true", label.astype(int)), ("y_score", score), ("y_pred", decision.astype(int)), *sensitive.items()]
+    columns += [] if weight is None else [("weight", weight)]
     names = [name for name, _ in columns]
     if clashes := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"preds.csv would have two columns named {listing(clashes)}. Rename yours.")
-    write_csv(path, pd.DataFrame(dict(columns)))
+    return pd.DataFrame(dict(columns))

@@ -108,8 +108,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if self.outcome_ not in ("reweighted", "already_met"):
             warnings.warn(self.message_, UserWarning, stacklevel=2)
         self.estimator_ = Pipeline([*head, (name, model)]) if name else model
-        self.weights_ = explain.weight_table(train, weights)
-        self.effective_sample_size_ = explain.effective_sample_size(train, weights)
+        counts, *sums = train.cell_sizes()
+        self.weights_ = explain.weight_table(train, weights, counts)
+        self.effective_sample_size_ = explain.effective_sample_size(weights, *sums)
         self.alternatives_, self.learning_curve_ = pd.DataFrame(records), pd.DataFrame(curve)
         self.proxies_ = explain.proxies(_as_frame(rows.features) if records else pd.DataFrame(), sensitive)
         return self

@@ -32,6 +32,15 @@ class Rows:
         """The weight of each slice's negatives and positives."""
         return np.bincount(self.cell, self.weight, 2 * len(self.slice_names)).reshape(-1, 2)
 
+    def cell_sizes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each cell's rows, weight and squared weight."""
+        cells = 2 * len(self.slice_names)
+        return (
+            np.bincount(self.cell, None, cells),
+            self.cell_totals().ravel(),
+            np.bincount(self.cell, self.weight**2, cells),
+        )
+
     def take(self, rows: np.ndarray) -> "Rows":
         arrays = (self.label[rows], self.slice[rows], self.weight[rows], self.unit[rows])
         return Rows(_safe_indexing(self.features, rows), *arrays, self.slice_names, self.classes)

@@ -1,22 +1,24 @@
 """The tabular track's settings, in params.yaml and in a training configuration."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from evenhand.core import plugins
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text
 from evenhand.core.errors import did_you_mean
 from evenhand.data.spec import SplitSettings
 from evenhand.fairness.settings import DecisionSettings, JudgingSettings
-from evenhand.tabular.objectives import DECISION_OBJECTIVES, RANKING_OBJECTIVES, Spread
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
 
 
 def _known_objective(name: str) -> str:
-    name, known = name.replace("equalized_odds", "equalised_odds"), RANKING_OBJECTIVES + DECISION_OBJECTIVES
-    if name not in known and "." not in name:
-        raise ValueError(f"there is no objective {name!r}. {did_you_mean(name, known)}")
+    name = name.replace("equalized_odds", "equalised_odds")
+    if not plugins.is_known("rewards", name):
+        raise ValueError(
+            f"there is no objective {name!r}. {did_you_mean(name, (one.name for one in plugins.registered('rewards')))}"
+        )
     return name
 
 
@@ -29,7 +31,7 @@ class ReweighSettings(Settings):
     """With a `tolerance`, the search chooses the fairness weight itself."""
 
     objective: Annotated[str, AfterValidator(_known_objective)] = "bpsn_auc"
-    spread: Spread = "range"
+    spread: Literal["range", "std", "var"] = "range"
     fairness_weight: float = Field(0.25, ge=0)
     tolerance: float | None = Field(None, ge=0, le=1)
     margin: float = Field(1.0, ge=0)
@@ -42,6 +44,7 @@ class ReweighSettings(Settings):
 
 class FrontierSettings(Settings):
     fairness_weights: Annotated[list[Annotated[float, Field(ge=0)]], OneOrMore, Field(max_length=100)] | None = None
+    seeds: int = Field(1, ge=1, le=100)
     peers: bool = False
 
 

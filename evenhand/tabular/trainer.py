@@ -56,7 +56,7 @@ class Trainer:
             seed,
         )
         self.n_jobs, self.journal, self.advance = n_jobs, journal or Journal(), advance
-        self.actions = Actions(rows, signed=objective.is_about_decisions)
+        self.actions = Actions(rows.cell_totals(), signed=objective.is_about_decisions)
         self.judge = Judge(objective, rows, as_reward=True)
         self.uniform = np.ones(2 * len(rows.slice_names))
         self._matrix = as_matrix(rows.features, len(self.uniform))
@@ -64,6 +64,9 @@ class Trainer:
 
     def fit(self, weights: np.ndarray) -> Any:
         return fit_weighted(self.estimator, self.rows, weights, self.seed)
+
+    def cell_sizes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.rows.cell_sizes()
 
     def learn(self, fairness_weight: float, target: float = 0.0, *, refine: bool) -> tuple[np.ndarray, Curve]:
         """Cell weights, and the learning curve. Only the part of the gap above `target` costs reward.
@@ -97,7 +100,7 @@ class Trainer:
     ) -> tuple[np.ndarray, Curve]:
         def outcomes(weights: np.ndarray) -> np.ndarray:
             scorer.recentre(weights[0])
-            return self.journal.step(lambda: self.judge(scorer.logits(weights)))
+            return self.journal.step(lambda: scorer.outcomes(weights, self.judge))
 
         floor = self._performance_floor(outcomes(self.uniform[None])[0, 0])
 
@@ -123,7 +126,7 @@ class Trainer:
         """With rare positives, giving everyone one answer costs little accuracy, so `max_loss` alone won't do."""
         if self.settings.max_loss is None:
             return 0.0
-        classes = self.rows.cell_totals().sum(axis=0)
+        classes = self.cell_sizes()[1].reshape(-1, 2).sum(axis=0)
         trivial = classes.max() / classes.sum() if self.objective.is_about_decisions else 0.5
         return baseline - min(self.settings.max_loss, max(baseline - trivial, 0) / 2)
 

@@ -13,22 +13,25 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
 from evenhand.core.model_store import save_model
+from evenhand.core.parallel import spread
 from evenhand.core.progress import progress, show_notes
 from evenhand.data.dataset import Dataset
 from evenhand.data.encoding import fit_encoder
 from evenhand.data.export import write_csv
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.tabular import explain
-from evenhand.tabular.alternatives import Bench
+from evenhand.tabular.alternatives import Alternative, Bench
 from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
 from evenhand.tabular.learners import fit_weighted, positive_chance
 from evenhand.tabular.newton import is_plain_logistic
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, SEARCH_FORMAT, WEIGHTS_FILE, audit_settings
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.search import frontier_weights, most_episodes, search
+from evenhand.tabular.search import Choice, frontier_weights, most_episodes, search
 from evenhand.tabular.settings import TabularParams, Training
 from evenhand.tabular.trainer import Trainer
+
+LIGHT_ROWS = 100_000
 
 
 class Problem:
@@ -59,6 +62,18 @@ class Problem:
             raise InputError(f"decision.threshold is {threshold:g}, but the model's scores lie between 0 and 1.")
         return make_objective(self.settings.reweigh, threshold, share)
 
+    def baseline(self) -> Any:
+        return fit_weighted(self.classifier, self.train, np.ones(2 * len(self.rows.slice_names)), self.seed)
+
+    def threshold(self, model: Any) -> float:
+        """Where new rows are cut. A share of approvals becomes the score that gives it on the validation rows."""
+        objective = self.objective()
+        if objective.selected_share is None:
+            return objective.threshold
+        return float(
+            np.quantile(positive_chance(model, self.part("validation").features), 1 - objective.selected_share)
+        )
+
     def bench(self, advance: Callable[[], None], journal: Journal | None = None) -> Bench:
         options: dict[str, Any] = {"n_jobs": -1, "journal": journal, "advance": advance}
         trainer = Trainer(self.classifier, self.train, self.objective(), self.settings.reweigh, self.seed, **options)
@@ -72,23 +87,32 @@ class Problem:
             "data": self.dataset.about["files"],
             "model": self.settings.model.model_dump(),
             "seed": self.seed,
+            "threshold": self.threshold(model),
+            "encoded_means": self.train.features.mean(axis=0).round(9).tolist(),
         }
         save_model(folder, Pipeline([("encode", self.encoder), ("classify", model)]), about)
         scores = pd.DataFrame({"score": positive_chance(model, self.rows.features)})
         storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
 
 
-def train_baseline(dataset: Dataset, settings: Training, seed: int, folder: Path) -> None:
-    problem = Problem(dataset, settings, seed)
-    with blaming_the_model(settings.model):
-        model = fit_weighted(problem.classifier, problem.train, np.ones(2 * len(problem.rows.slice_names)), seed)
+def train_baseline(problem: Problem, folder: Path) -> Any:
+    with blaming_the_model(problem.settings.model):
+        model = problem.baseline()
     problem.store(model, folder)
+    return model
 
 
-def train_reweighted(dataset: Dataset, settings: Training, seed: int, folder: Path, checkpoint: Path) -> str:
-    """Return the search's outcome. After an interruption, the same call resumes from `checkpoint`."""
-    problem = Problem(dataset, settings, seed)
-    inputs = (problem.train, problem.part("validation"), settings.model_dump_json(), seed, storage.versions())
+def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> Choice:
+    """After an interruption, the same call resumes from `checkpoint`."""
+    dataset, settings = problem.dataset, problem.settings
+    inputs = (
+        problem.train,
+        problem.part("validation"),
+        dataset.about["files"],
+        settings.model_dump_json(),
+        problem.seed,
+        storage.versions(),
+    )
     journal = Journal(checkpoint, joblib.hash(inputs))
     episodes = most_episodes(settings.reweigh, is_plain_logistic(problem.classifier))
     with progress("reweighting, episodes", episodes) as advance, blaming_the_model(settings.model):
@@ -96,7 +120,8 @@ def train_reweighted(dataset: Dataset, settings: Training, seed: int, folder: Pa
         choice = search(bench)
     show_notes([f"on the validation rows: {choice.message}"])
     problem.store(choice.chosen.model, folder)
-    weights, train = explain.weight_table(problem.train, choice.chosen.weights), dataset.part("train")
+    counts, *sums = bench.trainer.cell_sizes()
+    weights, train = explain.weight_table(problem.train, choice.chosen.weights, counts), dataset.part("train")
     write_csv(folder / WEIGHTS_FILE, weights)
     record = {
         "format": SEARCH_FORMAT,
@@ -105,29 +130,39 @@ def train_reweighted(dataset: Dataset, settings: Training, seed: int, folder: Pa
         "settings": settings.reweigh.model_dump(),
         "performance": bench.objective.performance_name,
         "weights": weights.to_dict("records"),
-        "training_rows": len(problem.train),
-        "effective_sample_size": explain.effective_sample_size(problem.train, choice.chosen.weights),
+        "training_rows": int(counts.sum()),
+        "effective_sample_size": explain.effective_sample_size(choice.chosen.weights, *sums),
         "proxies": explain.proxies(train.features, train.sensitive).to_dict("records"),
         "alternatives": [bench.record(one) | {"chosen": one is choice.chosen} for one in bench.tried],
         "curve": choice.curve,
     }
     storage.write_json(folder / SEARCH_FILE, record)
     journal.discard()
-    return choice.outcome
+    return choice
+
+
+def _frontier_point(shared: tuple[Problem, Alternative], task: tuple[float, int]) -> dict[str, Any]:
+    """Each point starts afresh, so that it does not depend on which others its worker ran before."""
+    (problem, baseline), (weight, repeat) = shared, task
+    trainer = Trainer(
+        problem.classifier, problem.train, problem.objective(), problem.settings.reweigh, problem.seed + repeat
+    )
+    bench = Bench(trainer, problem.part("validation"), baseline)
+    return bench.record(bench.try_weight(weight)) | ({"setting": f"seed {trainer.seed}"} if repeat else {})
 
 
 def trace_frontier(dataset: Dataset, params: TabularParams, seed: int, path: Path) -> None:
     problem = Problem(dataset, params, seed)
     weights = params.frontier.fairness_weights
     weights = frontier_weights(problem.objective()) if weights is None else weights
-    with (
-        progress("frontier, episodes", len(weights) * params.reweigh.episodes) as advance,
-        blaming_the_model(params.model),
-    ):
+    tasks = [(weight, repeat) for weight in weights for repeat in range(params.frontier.seeds)]
+    light = is_plain_logistic(problem.classifier) and len(tasks) * len(problem.train) < LIGHT_ROWS
+    with progress("frontier, points", len(tasks)) as advance, blaming_the_model(params.model):
         bench = problem.bench(advance)
-        for weight in weights:
-            bench.try_weight(weight)
-    records = [bench.record(one) for one in bench.tried]
+        records = [bench.record(one) for one in bench.tried]
+        for record in spread(_frontier_point, (problem, bench.baseline), tasks, light=light):
+            records.append(record)
+            advance()
     if params.frontier.peers:
         from evenhand.tabular.peers import peer_records
 

@@ -10,6 +10,7 @@ import transformers
 from huggingface_hub import constants, errors, try_to_load_from_cache
 
 from evenhand.core.errors import InputError
+from evenhand.core.storage import finish_moving_in
 from evenhand.text.settings import ModelSettings
 
 _USE_A_FOLDER = (
@@ -53,6 +54,7 @@ def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = Non
 def _is_local(name: str, revision: str | None) -> bool:
     """Whether to do without the network. Asking first spares minutes of retries when the hub is out of reach."""
     if Path(name).is_dir():
+        finish_moving_in(Path(name))
         if not (Path(name) / "config.json").is_file():
             raise InputError(f"{name} has no config.json, so it is not a folder that save_pretrained wrote.")
         return True

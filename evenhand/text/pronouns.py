@@ -79,7 +79,7 @@ _AFTER_PAIR = re.compile(r"\b(his|him)(?:\s*/\s*|\s+or\s+)$", re.IGNORECASE)
 
 def _following(text: str, position: int) -> list[str]:
     """The next three words of the clause, with "" past its end."""
-    words = []
+    words: list[str] = []
     while len(words) < 3 and (found := _NEXT.match(text, position)):
         words.append(found[1].lower().replace("’", "'"))
         position = found.end()

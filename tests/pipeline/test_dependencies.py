@@ -19,5 +19,7 @@ def test_a_stage_depends_on_the_code_that_it_runs(imports, stage):
     for direct in imports.find_modules_directly_imported_by(f"stages.{stage}"):
         if not (stage.endswith("prepare") and direct.endswith(".settings")):
             modules |= {direct, *imports.find_upstream_modules(direct)}
-    listed = tuple(path.removesuffix(".py").replace("/", ".") for path in STAGES[stage]["deps"])
+    listed = tuple(
+        path.removesuffix(".py").replace("/", ".") for path in STAGES[stage].get("do", STAGES[stage])["deps"]
+    )
     assert {module for module in modules - {"evenhand"} if not module.startswith(listed)} == set()

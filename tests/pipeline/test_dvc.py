@@ -1,11 +1,7 @@
 """The real `dvc`, in a temporary copy of the repository with a tiny parameter profile."""
 
-import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +11,9 @@ import yaml
 from evenhand import load_policy
 from evenhand.recommend.synthetic import make_offers
 from evenhand.tabular.synthetic import make_loans
-from tests.helpers import ROOT, evenhand
+from evenhand.text.synthetic import make_appraisals
+from tests.helpers import ROOT, evenhand, tiny_encoder
+from tests.pipeline.driver import Project
 
 TINY = {
     "tabular.reweigh.episodes": 4,
@@ -23,6 +21,11 @@ TINY = {
     "recommend.ppo.updates": 4,
     "recommend.feedback.updates": 4,
     "recommend.feedback.simulated.comparisons": 500,
+    "text.baseline.learning_rate": 0.003,
+    "text.baseline.num_epochs": 3,
+    "simulate.scenarios": {"short": {"environment": "epidemic", "agents": ["none", "random"], "runs": 20}},
+    "simulate.deploy.rounds": 2,
+    "simulate.deploy.runs": 4,
 }
 COPIED = [
     "evenhand",
@@ -36,39 +39,6 @@ COPIED = [
     "params.yaml",
     "run.sh",
 ]
-ENVIRONMENT = os.environ | {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    "DVC_NO_ANALYTICS": "1",
-    "COLUMNS": "200",
-    **{f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
-}
-
-
-class Project:
-    def __init__(self, folder):
-        self.folder = folder
-
-    def run(self, *command, status=0):
-        done = subprocess.run(command, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    def repro(self, *arguments):
-        """The stages that ran."""
-        return re.findall(r"Running stage '(\w+)'", self.run("dvc", "repro", *arguments))
-
-    def set(self, changes):
-        params = yaml.safe_load((self.folder / "params.yaml").read_text())
-        for path, value in changes.items():
-            *sections, key = path.split(".")
-            place = params
-            for section in sections:
-                place = place[section]
-            place[key] = value
-        (self.folder / "params.yaml").write_text(yaml.safe_dump(params))
-
-    def read(self, name):
-        return json.loads((self.folder / name).read_text())
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +58,8 @@ def reproduced(tmp_path_factory):
     make_loans(2000).to_csv(folder / "data/demo_loans/loans.csv", index=False)
     make_offers(1500).to_csv(folder / "data/demo_offers/offers.csv", index=False)
     project = Project(folder)
-    project.set(TINY)
+    make_appraisals(500).to_csv(folder / "data/demo_appraisals/appraisals.csv", index=False)
+    project.set(TINY | {"text.model.name": str(tiny_encoder(folder.parent / "encoder"))})
     project.printed = project.run("./run.sh")
     project.run("git", "add", "--all")
     project.run("git", "commit", "--quiet", "--message", "First run")
@@ -108,6 +79,7 @@ def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(re
     assert metrics != reproduced.read("metrics/test/recommend.json")
     page = (reproduced.folder / "plots/report.html").read_text()
     assert all(part in page for part in ("Tabular classifier", "Recommender", "simulated feedback", "synthetic data"))
+    assert all(part in page for part in ("Data map", "Top five tokens", "This is a what-if", "community gap"))
     assert reproduced.repro() == []
 
 
@@ -122,14 +94,22 @@ def test_metrics_and_plots_are_shown(project):
 
 def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
     project.set({"tabular.reweigh.fairness_weight": 0.0})
-    assert project.repro() == ["tabular_reweigh", "tabular_evaluate", "tabular_page", "report", "gate"]
+    assert project.repro() == [
+        "tabular_reweigh",
+        "tabular_evaluate",
+        "tabular_page",
+        "simulate_deploy",
+        "simulate_page",
+        "report",
+        "gate",
+    ]
     changed = project.run("dvc", "metrics", "diff")
     assert "reweighted.bpsn_range" in changed
     assert "baseline." not in changed
 
 
 def test_the_same_seed_gives_the_same_outputs(project):
-    assert len(project.repro("--force")) == 14
+    assert len(project.repro("--force")) == 23
     assert project.run("git", "diff", "--stat", "metrics") == ""
 
     def outputs(text):
@@ -145,6 +125,12 @@ def test_the_gate_fails_the_run_after_the_report_is_written(project):
     assert "base_rate=0.01: fail" in (project.folder / "plots/report.html").read_text()
 
 
+def test_a_model_that_cannot_be_had_leaves_the_other_tracks_to_finish(project):
+    project.set({"text.model.name": "./absent", "simulate.scenarios.short.runs": 30})
+    assert "neither a folder nor a name on the hub" in project.run("./run.sh", status=2)
+    assert "30 runs" in (project.folder / "plots/simulate/report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -157,15 +143,6 @@ def test_bad_input_gets_one_message_and_status_2(project, change, message):
     printed = project.run("./run.sh", status=2)
     assert message in printed
     assert "Traceback" not in printed
-
-
-def test_a_queued_sweep(project):
-    sweep = "tabular.reweigh.fairness_weight=0,1"
-    project.run("dvc", "exp", "run", "tabular_evaluate", "--queue", "--set-param", sweep)
-    project.run("dvc", "exp", "run", "--run-all")
-    (project.folder / "table.csv").write_text(project.run("dvc", "exp", "show", "--csv"))
-    table = pd.read_csv(project.folder / "table.csv").set_index("tabular.reweigh.fairness_weight")
-    assert table["reweighted.bpsn_range"][1] < table["reweighted.bpsn_range"][0]
 
 
 def test_real_raters_sheets_reach_the_policy_and_it_serves_new_rows(project, monkeypatch):
@@ -195,7 +172,8 @@ def test_an_experiment_switches_to_real_data(project, real_data):
         shutil.copytree(
             real_data / name, project.folder / "data" / name, dirs_exist_ok=True, copy_function=shutil.copyfile
         )
-    project.run("dvc", "exp", "run", "-S", "tabular.dataset=compas", "-S", "recommend.dataset=shopping")
+    switches = ("-S", "tabular.dataset=compas", "-S", "recommend.dataset=shopping")
+    project.run("dvc", "exp", "run", *switches)
     assert project.read("metrics/tabular.json")["baseline"]["bpsn_range"] > 0.2
     assert project.read("metrics/recommend.json")["constant"]["value"] == pytest.approx(0.445, abs=0.005)
     page = (project.folder / "plots/report.html").read_text()

@@ -13,7 +13,7 @@ from evenhand.simulate.deploy import deploy
 from evenhand.simulate.lending import Lending
 from evenhand.simulate.lending_agents import approval_chances
 from evenhand.simulate.settings import DeploySettings
-from evenhand.tabular.commands import load_config
+from evenhand.tabular.commands import load_config, load_problem
 from evenhand.tabular.outputs import stored_predictions
 from tests.helpers import evenhand, simulated, training_config
 
@@ -124,7 +124,7 @@ def test_deployed_models_start_where_the_audit_left_them_and_effects_move_the_po
     models = {"baseline": tmp_path / "a", "reweighted": tmp_path / "b"}
     for command, folder in zip(("train", "rl-train"), models.values(), strict=True):
         assert evenhand(command, "--config", config, "--out", folder) == 0
-    dataset = load_config(config)[1]
+    dataset = load_problem(load_config(config), config, tmp_path).dataset
     effects = {dataset.about["name"]: {"Late Payments": {"rejected": 1}}}
     settings = DeploySettings(effects=effects, strengths=[0], rounds=3, runs=60, people=400)
     deployed = deploy(dataset, models, AuditSettings(), settings, 0)

@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from evenhand import FairReweighter, InputError
-from evenhand.tabular.objectives import DECISION_OBJECTIVES, RANKING_OBJECTIVES
+from evenhand.core import plugins
 
 QUICK = {"episodes": 15, "refit_episodes": 1}
 PARITY = {"objective": "demographic_parity", "fairness_weight": 0.5, **QUICK}
@@ -64,7 +64,7 @@ def test_any_classifier_gets_fairer_on_new_rows(loans, estimator):
 
 
 @pytest.mark.filterwarnings("ignore:Reweighting does not help")
-@pytest.mark.parametrize("objective", RANKING_OBJECTIVES + DECISION_OBJECTIVES)
+@pytest.mark.parametrize("objective", [one.name for one in plugins.registered("rewards")])
 def test_the_agent_climbs_above_its_starting_weights(loans, objective):
     _, X, y, sensitive = loans
     model = FairReweighter(LogisticRegression(), objective=objective, **QUICK).fit(X, y, sensitive_features=sensitive)

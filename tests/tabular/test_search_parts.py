@@ -62,7 +62,7 @@ def test_the_judge_agrees_with_the_audit(rows):
 
 
 def test_kamiran_calders_weights_equalise_base_rates(rows):
-    actions = Actions(rows, signed=False)
+    actions = Actions(rows.cell_totals(), signed=False)
     totals = rows.cell_totals() * actions.weights(actions.kamiran_calders()).reshape(-1, 2)
     assert totals[:, 1] / totals.sum(axis=1) == pytest.approx(np.average(rows.label, weights=rows.weight))
 

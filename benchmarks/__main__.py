@@ -1,0 +1,13 @@
+"""Every benchmark in turn, which takes some hours on two cores: python -m benchmarks"""
+
+import subprocess
+import sys
+
+MODULES = ("everyday", "coverage", "audit_speed", "reweighting", "recommender", "text", "long_run", "scale")
+
+failed = []
+for module in MODULES:
+    print(f"\n## {module}", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{module}"]).returncode:
+        failed.append(module)
+sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

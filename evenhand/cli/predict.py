@@ -1,0 +1,38 @@
+"""`evenhand predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evenhand.cli import options
+from evenhand.core.errors import counted, printable
+
+
+def predict(
+    model: Annotated[Path, Option(metavar="DIR", help="A model, such as models/tabular/reweighted.")],
+    csv: Annotated[Path, Option(metavar="FILE", help="The new rows, or a folder of partitions.")],
+    out: Annotated[Path, Option(metavar="FILE", help="CSV, or Parquet if it ends in .parquet.")],
+    reasons: Annotated[int, Option(min=0, metavar="N", help="Add each decision's N main reasons (linear models).")] = 0,
+    threshold: Annotated[float | None, Option(min=0, max=1, metavar="X", help="In place of the model's own.")] = None,
+    trust: Annotated[list[str] | None, Option(metavar="TYPE", help="Types that loading the model may run.")] = None,
+    columns: options.ColumnNames = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    dask: options.Dask = None,
+    workers: options.Workers = None,
+) -> None:
+    """Score new rows. No label or sensitive column is needed, and every row and column is kept."""
+    from evenhand.core.parallel import computing
+    from evenhand.tabular import predicting
+
+    reading = options.reading(
+        columns=columns, delimiter=delimiter, decimal=decimal, dates=dates, encoding=encoding, sheet=sheet
+    )
+    with computing(dask, workers):
+        written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])
+    rule = f"y_pred is 1 for the {written.selected:,} whose y_score is at least {written.threshold:.6g}"
+    print(printable(f"Wrote {counted(written.rows, 'row')} to {out}: {rule}."))

@@ -1,0 +1,123 @@
+"""`evenhand init`, `stage`, `compare` and `plugins`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from evenhand.cli import options
+from evenhand.core.errors import InputError, printable
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COL", help=text)
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder, new or existing.")],
+    csv: options.Csv,
+    label: Annotated[str | None, _column("The outcome to predict; for a recommender, the reward.")] = None,
+    sensitive: Annotated[list[str] | None, _column("One or more sensitive attributes.")] = None,
+    track: Annotated[
+        list[str] | None, Option(metavar="NAME", help="tabular (the default), recommend, text, simulate.")
+    ] = None,
+    positive: Annotated[str | None, Option(metavar="VALUE", help="The positive label.")] = None,
+    favourable: Annotated[int | None, Option(metavar="0|1", help="0 if a positive decision is a harm.")] = None,
+    date: Annotated[str | None, _column("Split by this date, training on the past.")] = None,
+    person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
+    drop: Annotated[list[str] | None, _column("Columns that are not features.")] = None,
+    text: Annotated[str | None, _column("The texts, for the text track.")] = None,
+    action: Annotated[str | None, _column("What was offered or chosen, for the recommender.")] = None,
+    columns: options.ColumnNames = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Make a DVC project for your own file. It never overwrites anything."""
+    from evenhand.project.creation import create_project
+    from evenhand.project.drafts import Request
+
+    reading = options.reading(
+        columns=columns, delimiter=delimiter, decimal=decimal, dates=dates, encoding=encoding, sheet=sheet
+    )
+    request = Request(
+        csv, reading, label, sensitive or [], positive, favourable, drop or [], person, date, text, action
+    )
+    created = create_project(folder, track or ["tabular"], request)
+    print(printable("\n".join(["Inferred:", *(f"  {line}" for line in created.inferred)])), flush=True)
+    for warning in created.warnings:
+        print(printable(f"warning: {warning}"), file=sys.stderr)
+    commit = (
+        ""
+        if created.is_committed
+        else '\n  git add . && git commit -m "Add the pipeline"    # experiments need a commit'
+    )
+    places = " and ".join(map(str, [*created.specs, folder / "params.yaml"]))
+    print(
+        printable(
+            f"Check {places}. Then:\n  cd {shlex.quote(str(folder))}\n  dvc repro    # writes plots/report.html{commit}"
+        )
+    )
+
+
+def stage(
+    name: Annotated[str, Argument(help="A stage of dvc.yaml, or summary.")],
+    arguments: Annotated[list[str] | None, Argument(help="A simulation's scenario.")] = None,
+) -> int | None:
+    """Run one stage of a project that init made. DVC calls this."""
+    from evenhand.core.plugins import importing_from
+    from evenhand.project.definition import run_stage
+
+    with importing_from(Path()):
+        return run_stage(name, arguments or [])
+
+
+def compare(
+    track: Annotated[str | None, Option(metavar="NAME", help="tabular, recommend or text.")] = None,
+    gap: Annotated[
+        str | None, Option(metavar="NAME", help="A gap in the track's metrics; its objective's by default.")
+    ] = None,
+    performance: Annotated[str | None, Option(metavar="NAME", help="accuracy by default.")] = None,
+    commits: Annotated[int, Option(min=1, metavar="N", help="Take the experiments of the last N commits.")] = 1,
+    out: Annotated[Path, Option(metavar="FILE", help="The figure, a PNG.")] = Path("plots/compare.png"),
+) -> None:
+    """Draw DVC's experiments as validation accuracy against the gap, and mark those that nothing beats."""
+    from evenhand.core.progress import show_notes
+    from evenhand.project.experiments import compare_experiments
+    from evenhand.report import terminal
+    from evenhand.report.canvas import styled, write_png
+    from evenhand.report.experiment_figure import experiments_figure
+
+    if out.suffix.lower() != ".png":
+        raise InputError(f"--out takes the name of a .png file, not {out}.")
+    found = compare_experiments(track, performance, gap, commits)
+    show_notes(found.notes)
+    with styled(found.runs["name"]):
+        write_png(out, experiments_figure(found.runs, found.performance, found.gap))
+    screen = terminal.console()
+    terminal.show_experiments(screen, found.runs, found.performance, found.gap)
+    terminal.say(
+        screen, [f"* Nothing beats it on the validation rows. Take one with `dvc exp apply NAME`. Wrote {out}."]
+    )
+
+
+def plugins() -> None:
+    """List the data sources, models, metrics, rewards, environments and agents that can be named."""
+    from evenhand.core.plugins import KINDS, load, registered
+
+    for kind in KINDS:
+        print(f"{kind} (entry points in evenhand.{kind})")
+        names = [one.name for one in registered(kind)]
+        for place, one in enumerate(registered(kind)):
+            state = "  HIDDEN by an earlier one of this name" if one.name in names[:place] else ""
+            try:
+                load(one)
+            except ModuleNotFoundError as error:
+                state = f"  needs {error.name}"
+            except InputError as error:
+                state = f"  BROKEN: {str(error).partition('is broken: ')[2]}"
+            print(printable(f"  {one.name:30} {one.package:12} {one.target}{state}"))

@@ -1,0 +1,37 @@
+"""A first schema, from a file that is taken to be right."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.categories import read_categories, value_key
+from evenhand.data.dates import holds_dates, parse_dates
+from evenhand.data.labels import TRUTH
+from evenhand.data.numbers import holds_codes, is_numeric, parse_numbers
+from evenhand.data.table import Table
+
+MOST_ALLOWED = 20
+
+
+def _rule(table: Table, name: str) -> dict[str, Any]:
+    if holds_dates(table, name):
+        days, unreadable = parse_dates(table, name)
+        return {"type": "date", "nullable": bool((np.isnan(days) & ~unreadable).any())}
+    if not holds_codes(table, name) and is_numeric(parsed := parse_numbers(table, name)):
+        present = parsed.values[~np.isnan(parsed.values)]
+        rule: dict[str, Any] = {"type": "integer" if (present % 1 == 0).all() else "number"}
+        rule |= {"min": 0} if present.min() >= 0 else {}
+        return rule | {"nullable": bool((np.isnan(parsed.values) & ~parsed.unreadable).any())}
+    values = read_categories(table, name)
+    count = len(values.categories)
+    rule = {"type": "boolean" if count and all(value_key(one) in TRUTH for one in values.categories) else "string"}
+    if rule["type"] == "string" and 0 < count <= min(MOST_ALLOWED, len(table) / 2):
+        rule["allowed"] = list(values.categories)
+    return rule | {"nullable": bool(values.isna().any())}
+
+
+def first_schema(table: Table) -> str:
+    """JSON, which is also YAML, with one column a line. The only bound that it guesses is a minimum of 0."""
+    lines = [f"  {json.dumps({name: _rule(table, name)}, ensure_ascii=False)[1:-1]}" for name in table.cells]
+    return '{"format": 1, "columns": {\n' + ",\n".join(lines) + "\n}}\n"

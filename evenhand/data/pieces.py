@@ -1,0 +1,160 @@
+"""Data too large for memory, as pieces that any process can read by itself."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from evenhand.core.errors import InputError
+from evenhand.core.storage import file_digest, sha256
+from evenhand.data.reader import join_tables, read_table, table_from_bytes, typed_table
+from evenhand.data.table import ReadOptions, Table, column_key
+
+PIECE_BYTES = 16 * 2**20
+PIECE_ROWS = 500_000
+_PLAIN_HEADER = re.compile(rb"(\xef\xbb\xbf)?[^\x00-\x08\n{\[#]*[,;\t|][^\x00-\x08\n]*\n")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A whole file, or the rows (Parquet) or bytes (CSV) from `start` to `stop` of one.
+
+    `constants` are columns that folder names such as year=2024 stand for.
+    """
+
+    path: Path
+    name: str
+    constants: tuple[tuple[str, str], ...] = ()
+    kind: str = "file"
+    start: int = 0
+    stop: int = 0
+    lines_before: int = 0
+
+
+def partition_files(folder: Path) -> list[Path]:
+    """Markers such as _SUCCESS and hidden files are no data."""
+    found = (path for path in folder.rglob("*") if path.is_file())
+    files = [path for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
+    if not files:
+        raise InputError(f"the folder {folder} holds no files.")
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(18), str(path)))
+
+
+def find_pieces(paths: Sequence[Path], options: ReadOptions) -> list[Piece]:
+    pieces: list[Piece] = []
+    for path in paths:
+        for file in partition_files(path) if path.is_dir() else [path]:
+            folders = file.relative_to(path).parts[:-1]
+            pairs = [unquote(part).replace("__HIVE_DEFAULT_PARTITION__", "").partition("=") for part in folders]
+            whole = Piece(file.resolve(), str(file), tuple((key, value) for key, sign, value in pairs if sign))
+            pieces += _cut(whole, options, in_folder=path.is_dir())
+    if not pieces:
+        raise InputError(f"{paths[0]} has no rows.")
+    return pieces
+
+
+def _cut(whole: Piece, options: ReadOptions, *, in_folder: bool) -> list[Piece]:
+    if not whole.path.is_file():
+        return [replace(whole, path=Path(whole.name))]
+    with whole.path.open("rb") as file:
+        head = file.read(2**16)
+    if head.startswith(b"PAR1"):
+        return list(_cut_parquet(whole))
+    header = _PLAIN_HEADER.match(head)
+    # Writers leave empty partitions behind.
+    if in_folder and not options.columns and not head[header.end() if header else 0 :].strip():
+        return []
+    if header and whole.path.stat().st_size > 4 * PIECE_BYTES and _has_header_first(head, header[0], options):
+        return list(_cut_csv(whole, 0 if options.columns else header.end()))
+    return [whole]
+
+
+def _has_header_first(head: bytes, header: bytes, options: ReadOptions) -> bool:
+    try:
+        table = table_from_bytes(head[: head.rindex(b"\n")], "", options)
+    except InputError:
+        return False
+    return bool(options.columns) or (table.lines[0] == 2 and header.count(b'"') % 2 == 0)
+
+
+def _cut_parquet(whole: Piece) -> Iterator[Piece]:
+    try:
+        rows = parquet.read_metadata(whole.path).num_rows
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{whole.name} is a damaged Parquet file: {error}") from None
+    for start in range(0, rows, PIECE_ROWS):
+        yield replace(whole, kind="parquet", start=start, stop=min(start + PIECE_ROWS, rows))
+
+
+def _cut_csv(whole: Piece, start: int) -> Iterator[Piece]:
+    """Cuts fall at line ends outside quotation marks."""
+    lines = 0
+    with whole.path.open("rb") as file:
+        file.seek(start)
+        while block := file.read(PIECE_BYTES) + file.readline():
+            quotes, ends = block.count(b'"'), block.count(b"\n")
+            while quotes % 2 and file.tell() - start < 2 * PIECE_BYTES and (line := file.readline()):
+                quotes, ends = quotes + line.count(b'"'), ends + 1
+            if block.strip():
+                yield replace(whole, kind="csv", start=start, stop=file.tell(), lines_before=lines)
+            start, lines = file.tell(), lines + ends
+
+
+def read_piece(piece: Piece, options: ReadOptions, wanted: Sequence[str] | None = None) -> Table:
+    """`wanted` spares reading other columns where the format allows it."""
+    if not piece.path.exists():
+        raise InputError(f"{piece.name} does not exist. Every worker must see it at the same path.")
+    if piece.kind == "parquet":
+        table = _read_rows(piece, wanted)
+        table.options, table.lines = options, -np.arange(piece.start + 1, piece.stop + 1)
+    elif piece.kind == "csv":
+        with piece.path.open("rb") as file:
+            header = b"" if options.columns else file.readline()
+            file.seek(piece.start)
+            table = table_from_bytes(
+                header + file.read(piece.stop - piece.start), piece.name, options, piece.lines_before
+            )
+    else:
+        table = read_table(piece.path, options, piece.name)
+    for name, value in piece.constants:
+        if not table.find(name):
+            table.cells[name] = value
+    return table
+
+
+def _read_rows(piece: Piece, wanted: Sequence[str] | None) -> Table:
+    try:
+        with parquet.ParquetFile(piece.path, buffer_size=2**20, pre_buffer=False) as file:
+            keys = {column_key(name) for name in wanted or []}
+            columns = [name for name in file.schema_arrow.names if column_key(name) in keys] or None
+            ends = np.cumsum([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)])
+            first, last = np.searchsorted(ends, [piece.start, piece.stop - 1], side="right")
+            position, batches = int(ends[first - 1]) if first else 0, []
+            for batch in file.iter_batches(row_groups=range(first, last + 1), columns=columns, use_threads=False):
+                skipped = max(piece.start - position, 0)
+                if skipped < len(batch):
+                    batches.append(batch.slice(skipped, piece.stop - position - skipped))
+                if (position := position + len(batch)) >= piece.stop:
+                    break
+            frame = pa.Table.from_batches(batches).to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{piece.name} is a damaged Parquet file: {error}") from None
+    table = typed_table(frame.reset_index() if any(frame.index.names) else frame, piece.name)
+    table.hashes = [file_digest(piece.path) if piece.start == 0 else ""]
+    return table
+
+
+def joint_digest(hashes: Sequence[str]) -> str:
+    return sha256("".join(hashes).encode())
+
+
+def read_whole(paths: Sequence[Path], options: ReadOptions) -> Table:
+    """Files and folders of partitions, in memory."""
+    if not any(path.is_dir() for path in paths):
+        return join_tables([read_table(path, options) for path in paths])
+    return join_tables([read_piece(piece, options) for piece in find_pieces(paths, options)])

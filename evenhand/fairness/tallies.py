@@ -1,0 +1,82 @@
+"""Predictions in pieces, reduced to one entry for each kind of row and band of scores. Entries add up exactly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.numbers import read_numbers, read_weights
+from evenhand.data.pieces import Piece, read_piece
+from evenhand.data.table import ReadOptions, Table
+
+MAX_KINDS = 200_000
+SUMS = {"count": "sum", "weight": "sum", "squares": "sum", "mass": "sum", "low": "min", "high": "max"}
+BAND_BITS = 24
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`kinds` are the columns that tell rows apart, each with the cuts that matter in it if it is a number."""
+
+    kinds: dict[str, list[float] | None]
+    score: str | None
+    weight: str | None
+    options: ReadOptions
+    edges: np.ndarray
+    quantiles: int = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`kinds` has one row for each kind, as the file spells it. An entry's key is its kind and its band."""
+
+    kinds: Table
+    entries: pd.DataFrame
+
+
+def score_quantiles(layout: Layout, piece: Piece) -> tuple[np.ndarray, int]:
+    assert layout.score
+    score = np.sort(read_numbers(read_piece(piece, layout.options, [layout.score]), layout.score, required=True))
+    return score[np.unique(np.linspace(0, len(score) - 1, layout.quantiles).astype(int))], len(score)
+
+
+def tally(layout: Layout, piece: Piece) -> Tally:
+    table = read_piece(piece, layout.options, [*layout.kinds, *filter(None, [layout.score, layout.weight])])
+    columns = {
+        name: table.cells[table.column(name)] if cuts is None else _snapped(read_numbers(table, name), cuts)
+        for name, cuts in layout.kinds.items()
+    }
+    kind = np.zeros(len(table), dtype=np.int64)
+    for column in columns.values():
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        kind = pd.factorize(kind * len(values) + codes)[0]
+    refuse_too_many_kinds(int(kind.max()) + 1, layout)
+    score = read_numbers(table, layout.score, required=True) if layout.score else np.zeros(len(table))
+    weight = read_weights(table, layout.weight, all_zero=True) if layout.weight else np.ones(len(table))
+    parts = {"count": np.ones(len(table), int), "weight": weight, "squares": weight**2, "mass": weight * score}
+    key = (kind << BAND_BITS) + np.searchsorted(layout.edges, score, side="right")
+    entries = pd.DataFrame(parts | {"low": score, "high": score}, copy=False).groupby(key, sort=False).agg(SUMS)
+    # Kinds are numbered as they first appear.
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(kind), prepend=-1))
+    kinds = table.take(first)
+    kinds.cells = pd.DataFrame({name: pd.Series(one).iloc[first] for name, one in columns.items()}).reset_index(
+        drop=True
+    )
+    return Tally(kinds, entries)
+
+
+def refuse_too_many_kinds(count: int, layout: Layout) -> None:
+    if count > MAX_KINDS:
+        raise InputError(
+            f"{listing(layout.kinds)} make over {MAX_KINDS:,} combinations. Is one an identifier or a score? "
+            "Cut a number into bands with `bins`."
+        )
+
+
+def _snapped(values: np.ndarray, cuts: list[float]) -> np.ndarray:
+    """One stand-in for all numbers that compare alike with every cut."""
+    marks = np.unique(cuts)
+    place = np.searchsorted(marks, values)
+    between = np.append(np.nextafter(marks, -np.inf), np.nextafter(marks[-1], np.inf))
+    return np.where(np.isnan(values) | (marks.take(place, mode="clip") == values), values, between[place])

@@ -1,0 +1,1 @@
+"""New DVC projects, and the experiments in them."""

@@ -1,0 +1,28 @@
+"""Experiments as points: validation performance against the gap."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from evenhand.report.charts import AFTER
+from evenhand.report.wording import TITLES, short_label
+
+ALL_NAMED_UP_TO = 12
+
+
+def experiments_figure(runs: pd.DataFrame, performance: str, gap: str) -> Figure:
+    figure = Figure(figsize=(8, 4.5))
+    axes, best, beaten = figure.subplots(), runs[runs["unbeaten"]], runs[~runs["unbeaten"]]
+    axes.plot(
+        best["gap"], best["performance"], "o-", color=AFTER, drawstyle="steps-post", lw=1, label="nothing beats it"
+    )
+    axes.plot(beaten["gap"], beaten["performance"], "o", color="#555555", mfc="none", label="beaten on both counts")
+    for point, alike in (runs if len(runs) <= ALL_NAMED_UP_TO else best).groupby(["gap", "performance"]):
+        axes.annotate(short_label(", ".join(alike["name"])), point, xytext=(5, 5), textcoords="offset points", size=8)
+    axes.set(
+        xlabel=f"gap: {TITLES[gap]}", ylabel=TITLES[performance], title="Validation rows. Up and to the left is better."
+    )
+    axes.margins(0.2)
+    axes.set_xlim(left=max(axes.get_xlim()[0], 0))
+    axes.grid()
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure

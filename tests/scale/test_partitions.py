@@ -1,0 +1,169 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from evenhand import load_model
+from evenhand.core import parallel
+from evenhand.data import pieces
+from evenhand.fairness import partitioned
+from evenhand.tabular import shards
+from evenhand.tabular.synthetic import make_loans
+from tests.helpers import evenhand, people, slice_of, training_config
+
+ONE = ("--workers", 1)
+
+
+def audited(path, *options):
+    assert evenhand("eval", "--pred", path, "--report", path.parent / "r.json", *ONE, *options) == 0
+    return json.loads((path.parent / "r.json").read_text())
+
+
+def figures(part, path=""):
+    if isinstance(part, dict | list):
+        items = part.items() if isinstance(part, dict) else enumerate(part)
+        skipped = ("notes", "provenance", "auc_error_bound")
+        return {k: v for key, one in items if key not in skipped for k, v in figures(one, f"{path}/{key}").items()}
+    return {path: part}
+
+
+def write_parts(frame, folder, count=5):
+    folder.mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(frame)), count)):
+        if number % 2:
+            frame.iloc[rows].to_csv(folder / f"{number}.csv.gz", index=False)
+        else:
+            frame.iloc[rows].to_parquet(folder / f"{number}.parquet", index=False)
+    (folder / "_SUCCESS").touch(), (folder / "9.csv").write_text(",".join(frame) + "\n")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["--weight", "w", "--metric", "brier"],
+        ["--within", "race", "--threshold", 0.3],
+        ["--top-k", 777],
+        ["--approval-rate", 0.3],
+    ],
+    ids=str,
+)
+def test_partitions_give_the_whole_files_report(options, tmp_path):
+    rng = np.random.default_rng(1)
+    frame = (
+        people(3000).sort_values("y_true").assign(w=rng.exponential(size=3000), age=rng.uniform(18, 80, 3000).round())
+    )
+    frame = frame.assign(
+        y_score=frame.y_score.round(2), sex=np.where(rng.random(3000) < 0.1, frame.sex.str.lower(), frame.sex)
+    )
+    frame.to_csv(tmp_path / "whole.csv", index=False)
+    groups = {
+        "sensitive": ["sex", "age"],
+        "bins": {"age": [30, 50]},
+        "groups": {"old": {"age": {"min": 65}}, "b": {"race": "b"}},
+    }
+    (tmp_path / "g.json").write_text(json.dumps(groups))
+    whole, parts = (
+        audited(path, "--groups", tmp_path / "g.json", *options)
+        for path in (tmp_path / "whole.csv", write_parts(frame, tmp_path / "p"))
+    )
+    assert parts["auc_error_bound"] == 0
+    assert figures(parts) == pytest.approx(figures(whole), abs=1e-7)
+
+
+def test_coarse_bands_are_refined_until_every_auc_is_within_the_stated_bound(tmp_path, monkeypatch):
+    monkeypatch.setattr(partitioned, "BANDS", 1024)
+    frame = people(60_000)
+    frame.loc[:59, "race"], frame.loc[:59, "y_score"] = "rare", 0.5 + 1e-7 * np.arange(60)
+    report = audited(write_parts(frame, tmp_path / "p"), "--sensitive", "race")
+    assert 0 < report["auc_error_bound"] < 1e-4
+    for race in ("a", "rare"):
+        inside = frame.race == race
+        for name, rows in {
+            "auc": inside,
+            "bpsn_auc": inside != frame.y_true,
+            "bnsp_auc": inside == frame.y_true,
+        }.items():
+            exact = roc_auc_score(frame.y_true[rows], frame.y_score[rows])
+            assert abs(slice_of(report, race=race)["metrics"][name]["value"] - exact) <= report["auc_error_bound"]
+        assert slice_of(report, race=race)["counts"]["tp"] == (frame.y_true & frame.y_pred)[inside].sum()
+
+
+def test_folders_named_by_a_column_and_large_files_in_pieces(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 3000), monkeypatch.setattr(pieces, "PIECE_ROWS", 130)
+    frame = people(900, ties=True).assign(remark=["plain", 'two\n"lines"', ""] * 300)
+    frame.to_csv(tmp_path / "whole.csv", index=False)
+    frame.to_parquet(tmp_path / "hive", partition_cols=["sex"], row_group_size=200)
+    (tmp_path / "big").mkdir(), frame.to_csv(tmp_path / "big/a.csv", index=False)
+    whole, *others = (figures(audited(tmp_path / name, "--sensitive", "sex")) for name in ("whole.csv", "hive", "big"))
+    assert others == [pytest.approx(whole, abs=1e-7)] * 2
+    frame.assign(y_score=frame.y_score.astype("str").mask(frame.index == 600, "high")).to_csv(
+        tmp_path / "big/a.csv", index=False
+    )
+    assert evenhand("eval", "--pred", tmp_path / "big", "--sensitive", "sex", *ONE) == 2
+    assert "a.csv, line 802: 'high'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("objective", ["bpsn_auc", "demographic_parity"])
+def test_reweighting_on_partitions_fits_scikit_learns_model_on_every_training_row(objective, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SAMPLE_ROWS", 4000), monkeypatch.setattr(shards, "SHARD_VALUES", 100_000)
+    loans = make_loans(16_000).assign(part=["train", "train", "dev", "test"] * 4000)
+    write_parts(loans, tmp_path / "parts")
+    config = training_config(
+        tmp_path,
+        {"path": "parts", "split_column": "part"},
+        reweigh={"objective": objective, "episodes": 10, "fairness_weight": 1},
+    )
+    assert evenhand("rl-train", "--config", config, "--out", tmp_path / "out", *ONE) == 0
+    record, model = json.loads((tmp_path / "out/search.json").read_text()), load_model(tmp_path / "out")
+    assert (record["outcome"], record["training_rows"]) == ("reweighted", 8000)
+    train, test = loans[loans.part == "train"], loans[loans.part == "test"]
+    label, learned = (
+        (train.approved == "yes").astype(int),
+        {(one["slice"], one["label"]): one["weight"] for one in record["weights"]},
+    )
+    weight = np.array([learned[key] for key in zip(train.sex + " × " + train.ethnicity, label, strict=True)])
+    peer = LogisticRegression(tol=1e-10, max_iter=1000).fit(
+        model[0].transform(train), label != (weight < 0), abs(weight)
+    )
+    expected, preds = peer.predict_proba(model[0].transform(test))[:, 1], pd.read_csv(tmp_path / "out/preds.csv")
+    assert preds[["row", "sex"]].to_numpy().tolist() == test.reset_index()[["index", "sex"]].to_numpy().tolist()
+    np.testing.assert_allclose(preds.y_score, expected, atol=1e-4)
+    loans.to_csv(tmp_path / "whole.csv", index=False)
+    config.write_text(config.read_text().replace('"parts"', '"whole.csv"'))
+    assert evenhand("rl-train", "--config", config, "--out", tmp_path / "whole") == 0
+    in_memory = json.loads((tmp_path / "whole/search.json").read_text())
+    assert record["curve"][0] == pytest.approx(in_memory["curve"][0], abs=1e-3)
+    for out in ("scored", "scored.csv"):
+        assert (
+            evenhand("predict", "--model", tmp_path / "out", "--csv", tmp_path / "parts", "--out", tmp_path / out, *ONE)
+            == 0
+        )
+    in_parts = pd.concat(map(pd.read_parquet, sorted((tmp_path / "scored").iterdir())), ignore_index=True)
+    for scored in (in_parts, pd.read_csv(tmp_path / "scored.csv")):
+        np.testing.assert_allclose(scored.y_score[test.index], preds.y_score)
+
+
+def test_a_person_stays_in_one_split_across_partitions(tmp_path):
+    loans = make_loans(3000).assign(applicant_id=np.arange(3000) % 300)
+    write_parts(loans, tmp_path / "parts")
+    config = training_config(tmp_path, {"path": "parts", "person": "applicant_id", "filter": {"income": {"min": 1}}})
+    assert evenhand("train", "--config", config, "--out", tmp_path / "out", *ONE) == 0
+    assert set(pd.read_csv(tmp_path / "out/preds.csv").applicant_id.value_counts()) == {10}
+
+
+def threads(*_):
+    from threadpoolctl import threadpool_info
+
+    return {pool["num_threads"] for pool in threadpool_info()}
+
+
+def test_a_task_gets_one_thread():
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(2):
+        assert (threads(), list(parallel.spread(threads, None, [0]))) == ({2}, [{1}])
