@@ -33,6 +33,21 @@ class Grid:
     delimiter: str | None = None
 
 
+def parse_plain(raw: bytes, source: str, options: ReadOptions, lines_before: int = 0) -> Grid | None:
+    """The short way for UTF-8 as programs write it, which never becomes one Python string."""
+    head = raw[:200_000].decode(errors="ignore").replace("\r\n", "\n")
+    if (
+        options.encoding
+        or options.comment
+        or b"\x00" in raw
+        or not re.match(r"\ufeff?(?![\"\s]*sep=)[\w\"]", head, re.IGNORECASE)
+    ):
+        return None
+    delimiter = options.delimiter or _sniff_delimiter(head)
+    grid = None if "\r" in head or ("\t" in head and b'"' in raw) else _parse_regular(raw, delimiter, source)
+    return grid and replace(grid, lines=grid.lines + lines_before)
+
+
 def parse_delimited(text: str, source: str, options: ReadOptions, lines_before: int = 0) -> Grid:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     text = text.replace("\x00", "").rstrip("\n")
@@ -46,7 +61,7 @@ def parse_delimited(text: str, source: str, options: ReadOptions, lines_before: 
         delimiter, text = delimiter or declared.group(1), text[declared.end() :]
     grid = _parse_unquoted_tabs(text, source) if delimiter in (None, "\t") else None
     delimiter = delimiter or _sniff_delimiter(text)
-    grid = grid or _parse_regular(text, delimiter, source) or _parse_irregular(text, delimiter, source)
+    grid = grid or _parse_regular(text.encode(), delimiter, source) or _parse_irregular(text, delimiter, source)
     return replace(grid, lines=grid.lines + lines_before)
 
 
@@ -86,23 +101,24 @@ def _parse_unquoted_tabs(text: str, source: str) -> Grid | None:
     return grid_of(rows, list(range(1, len(rows) + 1)), source, "\t")
 
 
-def _parse_regular(text: str, delimiter: str, source: str) -> Grid | None:
+def _parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
     """The fast path, for one row a line and the same number of cells in each."""
-    if not delimiter.isascii() or f'{delimiter} "' in text or text.count('"') % 2:
+    has_quotes = b'"' in raw
+    if not delimiter.isascii() or (has_quotes and (f'{delimiter} "'.encode() in raw or raw.count(b'"') % 2)):
         return None
     try:
-        width = len(next(_rows(text.partition("\n")[0], delimiter), []))
-        refuse_too_wide(width, source)
+        first_line = raw[: raw.find(b"\n") % (len(raw) + 1)].decode("utf-8-sig")
+        refuse_too_wide(width := len(next(_rows(first_line, delimiter), [])), source)
         names = [str(position) for position in range(width)]
         parsed = arrow_csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(raw),
             arrow_csv.ReadOptions(column_names=names),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
-    except (pa.ArrowInvalid, csv.Error):
+    except (pa.ArrowInvalid, csv.Error, UnicodeError):
         return None
-    if not width or parsed.num_rows != text.count("\n") + 1:
+    if not width or (has_quotes and parsed.num_rows != raw.count(b"\n") + (not raw.endswith(b"\n"))):
         return None
     return Grid(parsed.to_pandas(), np.arange(1, parsed.num_rows + 1), delimiter=delimiter)
 

@@ -5,6 +5,8 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
 
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.delimited import SAMPLE_ROWS, Grid
@@ -16,8 +18,8 @@ MOSTLY_EMPTY = 0.5
 
 
 def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
-    cells = grid.cells.apply(lambda column: column.str.strip())
-    filled = (cells != "").to_numpy(dtype=bool)
+    cells = pd.DataFrame({position: _stripped(column) for position, column in grid.cells.items()}, copy=False)
+    filled = np.array([_is_filled(column) for _, column in cells.items()], dtype=bool).reshape(cells.shape[::-1]).T
     rows = np.flatnonzero(filled.any(axis=1))
     if not len(rows):
         raise InputError(f"{source} is empty.")
@@ -38,11 +40,28 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
         raise InputError(f"{source} has a header but no rows.")
     _refuse_ragged(grid, filled, rows, names[:width], source)
 
-    body = cells.iloc[rows, :width].reset_index(drop=True)
-    table = Table(body, [source], np.zeros(len(rows), np.int32), grid.lines[rows], options, grid.delimiter)
+    kept = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
+    body = cells.iloc[kept, :width].reset_index(drop=True)
+    table = Table(body, [source], np.zeros(len(rows), np.int32), grid.lines[kept], options, grid.delimiter)
     table.notes = notes
-    name_columns(table, names[:width], filled[rows, :width].mean(axis=0))
+    name_columns(table, names[:width], np.array([np.count_nonzero(one) for one in filled[kept, :width].T]) / len(rows))
     return table
+
+
+def _chunks(column: pd.Series) -> list[pa.Array]:
+    values = pa.array(column)
+    return values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+
+
+def _stripped(column: pd.Series) -> pd.Series:
+    """A look at the bytes spares most columns the copy: every space is below 33, or outside ASCII."""
+    texts = [np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in _chunks(column)]
+    return column if all(text.min(initial=33) > 32 for text in texts) else column.str.strip()
+
+
+def _is_filled(column: pd.Series) -> np.ndarray:
+    lengths = [pa.compute.binary_length(chunk).to_numpy() > 0 for chunk in _chunks(column)]
+    return np.concatenate([np.zeros(0, dtype=bool), *lengths])
 
 
 def _header_position(cells: pd.DataFrame, filled: np.ndarray, rows: np.ndarray) -> int:
@@ -72,7 +91,7 @@ def _without_non_data(
     notes: list[str],
 ) -> np.ndarray:
     """Leave out repeats of the header and a last row of totals."""
-    repeats = rows
+    repeats = rows[(cells.iloc[:, 0] == names[0]).to_numpy(dtype=bool)[rows]]
     for position, name in enumerate(names):
         repeats = repeats[(cells.iloc[repeats, position] == name).to_numpy(dtype=bool)]
     if len(repeats):
@@ -89,7 +108,7 @@ def _without_non_data(
 
 
 def _refuse_ragged(grid: Grid, filled: np.ndarray, rows: np.ndarray, names: list[str], source: str) -> None:
-    ragged = filled[rows, len(names) :].any(axis=1)
+    ragged = filled[:, len(names) :].any(axis=1)[rows]
     if grid.widths is not None:
         named = max((position + 1 for position, name in enumerate(names) if name), default=0)
         ragged |= grid.widths[rows] < named
@@ -122,4 +141,4 @@ def name_columns(table: Table, names: list[str], filled_share: np.ndarray) -> No
         kept[name] = column
     if sparse:
         table.note(f"{table.name}: mostly empty columns: {listing(sparse)}.")
-    table.cells = pd.DataFrame(kept)
+    table.cells = pd.DataFrame(kept, copy=False)

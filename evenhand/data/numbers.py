@@ -67,7 +67,8 @@ def holds_codes(table: Table, name: str) -> bool:
     column = table.cells[table.column(name)]
     if not pd.api.types.is_string_dtype(column):
         return False
-    return bool(column[column.str.startswith("0") & ~column.str.startswith("0.")].str.fullmatch(_CODE.pattern).any())
+    # In sort order, a zero followed by a digit lies between these two.
+    return bool(column[(column >= "00") & (column < "0:")].str.fullmatch(_CODE.pattern).any())
 
 
 def is_numeric(parsed: Numbers) -> bool:
@@ -119,7 +120,10 @@ def _plain_numbers(table: Table, column: pd.Series) -> np.ndarray | None:
     if table.delimiter == ";" and column.str.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})?|0|").all():
         return None
     try:
-        return pa.array(column.mask(column == "")).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        # A cast that fails is slow, so the first rows are tried first.
+        for part in (column[:EVIDENCE_ROWS], column):
+            values = pa.array(part.mask(blank) if (blank := part == "").any() else part).cast(pa.float64())
+        return values.to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 

@@ -19,7 +19,7 @@ import pyarrow as pa
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.core.storage import sha256
-from evenhand.data.delimited import grid_of, parse_delimited, refuse_too_wide
+from evenhand.data.delimited import grid_of, parse_delimited, parse_plain, refuse_too_wide
 from evenhand.data.layout import name_columns, table_from_grid
 from evenhand.data.table import ReadOptions, Table, table_of
 
@@ -38,6 +38,8 @@ def table_from_bytes(saved: bytes, source: str, options: ReadOptions, lines_befo
         table = _read_parquet(raw, source)
     elif raw.startswith((_ZIP, _OLD_EXCEL)):
         table = _read_workbook(raw, source, options)
+    elif grid := parse_plain(raw, source, options, lines_before):
+        table = table_from_grid(grid, source, options)
     else:
         text, guessed = decode(raw, source, options.encoding)
         if re.match(r'\s*(\[\s*)?\{\s*"', text):

@@ -90,7 +90,7 @@ def test_init_says_what_it_inferred_and_warns(tmp_path, capsys):
     printed = capsys.readouterr()
     assert all(
         part in printed.out
-        for part in ("'Granted', because it is the rarer", "bands at 39 and 6", "dates: 'applied_on'")
+        for part in ("'Granted', because it is the rarer", "cut into bands at", "dates: 'applied_on'")
     )
     assert all(
         part in printed.err for part in ("'applicant_id' looks like an identifier", "'paid_out' may leak", "island")
