@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -46,7 +46,7 @@ def start_up() -> None:
 
 def pipeline() -> None:
     """Runs every stage again, in this checkout."""
-    spent: dict[str, float] = Counter()
+    spent: dict[str, float] = defaultdict(float)
     part, since = "start", time.perf_counter()
     with subprocess.Popen(
         ["./run.sh", "--force"], cwd=DATA.parent, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True

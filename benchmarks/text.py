@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.common import DATA, data_folder, mean_and_error, print_table, run, seconds
+from benchmarks.common import DATA, data_folder, print_table, run, seconds
 from evenhand.core.parallel import spread
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings, load_spec
@@ -32,6 +32,7 @@ from evenhand.text.swap import Swapper
 from evenhand.text.training import load_trained, sample_of, score
 
 ON_GPU = torch.cuda.is_available()
+SEEDS = range(3 if ON_GPU else 1)
 PLAIN = {"blend_words": False}
 METHODS: dict[str, dict[str, Any]] = {
     "policy gradient (default)": {},
@@ -77,7 +78,7 @@ def _try(shared: tuple[Dataset, Dataset, Swapper, str, int], options: Mapping[st
     return score(classifier, test)
 
 
-def _compare(names: Sequence[str], seed: int, trained_on: Swapper, judged_on: Swapper) -> dict[str, list[Any]]:
+def _compare(names: Sequence[str], seed: int, trained_on: Swapper, judged_on: Swapper) -> None:
     """For each method: macro F1, its change, the flip rate, and that on rows that are not sexist."""
     train, test = _edos(seed).part("train"), _with_twins(_edos(seed).part("test"), judged_on)
     train = _with_twins(train.take(sample_of(len(train), None if ON_GPU else 2_000, seed)), trained_on)
@@ -93,37 +94,25 @@ def _compare(names: Sequence[str], seed: int, trained_on: Swapper, judged_on: Sw
     print(f"\nseed {seed}: {flips['rows']:,} of {len(test):,} test rows have a twin")
     headings = ["method", "macro F1", "change", "flip rate", "flip rate, not sexist"]
     print_table(headings, ([name, *map(_interval, figures)] for name, figures in table.items()))
-    return table
 
 
 def _interval(found: Mapping[str, float]) -> str:
     return f"{found['value']:.3f} ({found['low']:.3f} to {found['high']:.3f})"
 
 
-@cache
-def _methods(seed: int) -> dict[str, list[Any]]:
-    return _compare(list(METHODS)[: None if ON_GPU or seed == 0 else 4], seed, Swapper(), Swapper())
-
-
 def methods() -> None:
-    _methods(0)
+    for seed in SEEDS:
+        _compare(list(METHODS), seed, Swapper(), Swapper())
 
 
 def held_out() -> None:
     """Some word pairs are kept out of debiasing, and the test twins swap nothing else."""
-    for seed in range(3 if ON_GPU else 1):
+    for seed in SEEDS:
         _compare(
             [name for index, name in enumerate(METHODS) if index in (0, 1, 3, 4, 5)],
             seed,
             *Swapper().divided(HELD_OUT.split()),
         )
-
-
-def seeds() -> None:
-    tables = [_methods(seed) for seed in range(3)]
-    values = {name: np.array([[one["value"] for one in table[name]] for table in tables]) for name in tables[-1]}
-    rows = ([name, *(mean_and_error(column, 4) for column in found.T)] for name, found in values.items())
-    print_table(["three seeds", "macro F1", "change", "flip rate", "flip rate, not sexist"], rows)
 
 
 def swap() -> None:
@@ -167,4 +156,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    run({"methods": methods, "held_out": held_out, "seeds": seeds, "swap": swap, "speed": speed})
+    run({"methods": methods, "held_out": held_out, "swap": swap, "speed": speed})

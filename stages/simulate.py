@@ -4,6 +4,7 @@ import sys
 
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import PARAMS_FILE, SIMULATE, SIMULATION_FILES, computing_as_set, load_track
+from evenhand.core.plugins import importing_from
 from evenhand.core.storage import write_json
 from evenhand.simulate.scenarios import run_scenario
 from evenhand.simulate.settings import SimulateParams
@@ -12,7 +13,7 @@ from evenhand.simulate.settings import SimulateParams
 def main() -> None:
     params, seed = load_track(SimulateParams, "simulate")
     name = sys.argv[1]
-    with computing_as_set():
+    with importing_from(SIMULATION_FILES), computing_as_set():
         result = run_scenario(params.scenarios[name], seed, f"{PARAMS_FILE}, scenario {name}", SIMULATION_FILES)
     write_json(SIMULATE.plots / "scenarios" / f"{name}.json", result)
 

@@ -72,7 +72,7 @@ def evaluate(
         groups, flags | options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet)
     )
     columns = Columns(label, score, decision, positive, weight, person, within)
-    with computing(dask, workers), importing_from(groups.parent if groups else Path()):
+    with importing_from(groups.parent if groups else Path()), computing(dask, workers):
         result = audit_files(pred, columns, settings, against, in_pieces=dask is not None)
     return deliver(result, report, html, export)
 

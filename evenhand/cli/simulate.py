@@ -17,12 +17,13 @@ def simulate(
     """Compare agents over many seeded runs of an environment."""
     from evenhand.core import storage
     from evenhand.core.parallel import computing
+    from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
     from evenhand.report.publish import publish_folder
     from evenhand.simulate import scenarios
 
     with storage.output_folder(out) as folder:
-        with computing(dask, workers):
+        with importing_from(config.parent), computing(dask, workers):
             results = scenarios.simulate(config, folder)
         publish_folder(results, folder)
     screen = terminal.console()

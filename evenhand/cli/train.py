@@ -31,10 +31,11 @@ def _train(
     config: Path, out: Path, dask: str | None, workers: int | None, *, reweigh: bool, episodes: int | None = None
 ) -> Status:
     from evenhand.core.parallel import computing
+    from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
     from evenhand.tabular import commands
 
-    with computing(dask, workers):
+    with importing_from(config.parent), computing(dask, workers):
         result = commands.train(config, out, reweigh=reweigh, episodes=episodes)
     screen, verdict = terminal.console(), result["audit"]["verdict"]
     terminal.show_figures(screen, "test rows", result["figures"])

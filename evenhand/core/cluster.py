@@ -48,6 +48,12 @@ class Cluster:
                 pending.extend(islice(submitted, 1))
         except KilledWorker:
             raise InputError("a task killed several Dask workers in turn. Give them more memory.") from None
+        except (ModuleNotFoundError, RuntimeError) as error:
+            if not isinstance(error, ModuleNotFoundError) and "deserializ" not in str(error):
+                raise
+            raise InputError(
+                "the Dask cluster can't load a task. Install the same packages and plug-ins there."
+            ) from None
         except FutureCancelledError as error:
             raise InputError(f"the Dask scheduler was lost or gave up a task ({error.reason}).") from None
 

@@ -15,6 +15,7 @@ from evenhand.core.errors import InputError, did_you_mean
 CONFIG_FORMAT = 1
 MAX_CONFIG_BYTES = 1_000_000
 MAX_CONFIG_VALUES = 100_000
+MAX_NESTING = 50
 
 
 def _as_text(value: Any) -> Any:
@@ -128,13 +129,15 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _refuse_endless(data: Any, path: Path) -> None:
     """YAML aliases let a small file stand for a huge or circular value."""
-    pending = [data]
+    pending = [(data, 0)]
     for _ in range(MAX_CONFIG_VALUES):
         if not pending:
             return
-        value = pending.pop()
+        value, depth = pending.pop()
+        if depth > MAX_NESTING:
+            raise InputError(f"{path} is nested too deeply; the limit is {MAX_NESTING} levels.")
         if isinstance(value, dict | list):
-            pending.extend(value.values() if isinstance(value, dict) else value)
+            pending.extend((one, depth + 1) for one in (value.values() if isinstance(value, dict) else value))
     raise InputError(f"{path} expands to over {MAX_CONFIG_VALUES:,} values.")
 
 

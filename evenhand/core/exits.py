@@ -58,7 +58,10 @@ def guarded(action: Callable[[], int | None]) -> int:
         return _complain("interrupted", Status.INTERRUPTED)
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name in EXTRA_OF_MODULE:
-            line = f'pip install ".[{EXTRA_OF_MODULE[error.name]}]"'
+            modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+            # Two tracks need torch, each through its own extra.
+            extra = "text" if any(name.startswith("evenhand.text") for name in modules) else EXTRA_OF_MODULE[error.name]
+            line = f'pip install ".[{extra}]"'
             return _complain(f"this needs {error.name}. In Evenhand's folder, run: {line}", Status.BAD_INPUT)
         if os.environ.get("EVENHAND_DEBUG"):
             traceback.print_exc()

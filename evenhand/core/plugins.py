@@ -84,7 +84,10 @@ def import_object(path: str) -> Any:
 
 @contextmanager
 def importing_from(folder: Path) -> Iterator[None]:
-    """Let import paths name Python files beside a configuration. Installed packages still come first."""
+    """Let import paths name Python files beside a configuration. Installed packages still come first.
+
+    Local workers inherit the path when they start, so enter this before `computing`.
+    """
     sys.path.append(place := str(folder.resolve()))
     try:
         yield

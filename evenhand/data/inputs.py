@@ -1,5 +1,6 @@
 """A model's inputs, described at training so that new rows are read in the same way."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: R
         inputs[name] = {"type": "date" if name in dated else "number"}
         if not pd.api.types.is_numeric_dtype(column):
             inputs[name] = {"type": "category", "values": sorted(column.dropna().unique())}
+        inputs[name] |= {"missing": table.options.missing} if table.options.missing else {}
     for kind in ("merge", "bins"):
         for name, how in getattr(regrouping, kind).items():
             if table.column(name) in inputs:
@@ -31,6 +33,9 @@ def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: R
 def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
     """New rows' features, in the training rows' spelling. Other columns are ignored."""
     features: dict[str, Any] = {}
+    # A code such as -999 means "no value" in new rows as it did in training.
+    missing = {*table.options.missing, *(code for about in inputs.values() for code in about.get("missing", []))}
+    table = replace(table, options=table.options.model_copy(update={"missing": sorted(missing)}))
     for name, about in inputs.items():
         if about["type"] != "category":
             features[name] = (read_dates if about["type"] == "date" else read_numbers)(table, name)

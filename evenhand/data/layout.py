@@ -108,7 +108,7 @@ def _without_non_data(
 
 
 def _refuse_ragged(grid: Grid, filled: np.ndarray, rows: np.ndarray, names: list[str], source: str) -> None:
-    ragged = filled[:, len(names) :].any(axis=1)[rows]
+    ragged = np.asarray(filled[:, len(names) :].any(axis=1))[rows]
     if grid.widths is not None:
         named = max((position + 1 for position, name in enumerate(names) if name), default=0)
         ragged |= grid.widths[rows] < named

@@ -69,7 +69,7 @@ def _cut(whole: Piece, options: ReadOptions, *, in_folder: bool) -> list[Piece]:
     # Writers leave empty partitions behind.
     if in_folder and not options.columns and not head[header.end() if header else 0 :].strip():
         return []
-    if header and whole.path.stat().st_size > 4 * PIECE_BYTES and _has_header_first(head, header[0], options):
+    if header and whole.path.stat().st_size > PIECE_BYTES and _has_header_first(head, header[0], options):
         return list(_cut_csv(whole, 0 if options.columns else header.end()))
     return [whole]
 

@@ -86,12 +86,12 @@ def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, di
     return values, {name: Moments(*map(np.array, parts)) for name, parts in stacked.items()}
 
 
-def compare(experiment: Experiment, runs: int, *, light: bool | None = None) -> dict[str, Any]:
+def compare(experiment: Experiment, runs: int) -> dict[str, Any]:
     """Each agent's metrics and curves, and its paired difference from the first agent."""
     size, labels = experiment.environment.batch_size(), list(experiment.agents)
     batches = [(number, min(size, runs - start)) for number, start in enumerate(range(0, runs, size))]
     tasks = [(label, *batch) for batch in batches for label in labels]
-    light = experiment.steps * len(tasks) * 1_000 < LIGHT_STEPS if light is None else light
+    light = experiment.steps * len(tasks) * 1_000 < LIGHT_STEPS
     sums: dict[str, dict[str, dict[str, Moments]]] = {label: {} for label in labels}
     first: Arrays = {}
     for (label, _, _), (values, curves) in zip(tasks, spread(play, experiment, tasks, light=light), strict=True):

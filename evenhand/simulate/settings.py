@@ -16,7 +16,7 @@ def _named(entry: Any) -> Any:
 
 Entry = Annotated[dict[str, Any], BeforeValidator(_named)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
-Runs = Annotated[int, Field(ge=2, le=1_000_000)]
+Runs = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 class Scenario(Settings):

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import config, plugins, storage
+from evenhand.core import config, storage
 from evenhand.core.progress import show_notes
 from evenhand.data.spec import data_files, spec_in_config
 from evenhand.fairness.engine import Report, run_audit
@@ -45,7 +45,6 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
     """Write the model and preds.csv. Return the test rows' headline figures and the audit."""
     settings = load_config(path, episodes)
     with (
-        plugins.importing_from(path.parent),
         storage.output_folder(out, replaces=[outputs.SEARCH_FILE, outputs.WEIGHTS_FILE, outputs.SCORES_FILE]) as folder,
         tempfile.TemporaryDirectory(dir=folder) as scratch,
     ):

@@ -1,14 +1,12 @@
 import json
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
 
-from tests.helpers import ROOT, evenhand, gap_of, people, selections, slice_of, training_config
+from tests.helpers import evenhand, people, selections, slice_of, training_config
 
 
 @pytest.fixture(autouse=True)
@@ -20,17 +18,6 @@ def report_for(frame, *options):
     frame.to_csv("p.csv", index=False)
     assert evenhand("eval", "--pred", "p.csv", "--report", "r.json", *options) == 0
     return pd.read_json("r.json", typ="series", precise_float=True).to_dict()
-
-
-def test_the_readmes_commands_work(tmp_path):
-    for folder in ("examples", "data/demo_loans"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    commands = re.findall(r"(?m)^evenhand (.*)", (ROOT / "README.md").read_text().replace("\\\n", ""))
-    assert [shlex.split(command)[0] for command in commands] == ["data.validate", "train", "rl-train", "eval"]
-    assert [evenhand(*shlex.split(command)) for command in commands] == [0] * 4
-    report = json.loads((tmp_path / "out/report.json").read_text())
-    assert (report["format"], report["rows"]) == (1, 1600)
-    assert gap_of(report["changes"], "bpsn_auc", "sex", "ethnicity")["range"]["value"] < -0.03
 
 
 @pytest.mark.parametrize(

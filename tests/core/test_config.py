@@ -10,6 +10,7 @@ from evenhand.core.params import Params
 from evenhand.fairness.settings import Groups
 from evenhand.recommend.settings import RecommendParams
 from evenhand.tabular.settings import TabularParams
+from evenhand.text.settings import TextParams
 from tests.helpers import ROOT
 
 
@@ -39,7 +40,11 @@ def test_scalars_are_read_as_people_mean_them(tmp_path, encoding):
         ("threshold: 0.5\ntop_k: 3", "Give one"),
         ("format: 2", "format"),
         ("bins:\n\tage: [3]", "not tabs"),
-        ("a: &a [*a]", "expands"),
+        ("a: &a [*a]", "nested too deeply"),
+        (
+            "a: &a [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1 or ''}, *a{n - 1 or ''}]\n" for n in range(1, 20)),
+            "expands",
+        ),
     ],
 )
 def test_slips_are_named(tmp_path, text, message):
@@ -58,8 +63,10 @@ def test_any_text_ends_in_settings_or_our_own_error(tmp_path, pieces):
         assert isinstance(load(tmp_path, "".join(pieces)).sensitive, list)
 
 
-@pytest.mark.parametrize(("kind", "track"), [(TabularParams, "tabular"), (RecommendParams, "recommend")])
+@pytest.mark.parametrize(
+    ("kind", "track"), [(TabularParams, "tabular"), (RecommendParams, "recommend"), (TextParams, "text")]
+)
 def test_params_yaml_shows_the_librarys_defaults(kind, track):
     shown = kind.model_validate(getattr(config.load(Params, ROOT / "params.yaml"), track))
     different = {name for name, value in kind(dataset=shown.dataset) if getattr(shown, name) != value}
-    assert different <= {"audit", "model"}
+    assert different <= ({"audit", "model"} if track != "text" else {"audit"})

@@ -12,7 +12,7 @@ from evenhand import load_policy
 from evenhand.recommend.synthetic import make_offers
 from evenhand.tabular.synthetic import make_loans
 from evenhand.text.synthetic import make_appraisals
-from tests.helpers import ROOT, evenhand, tiny_encoder
+from tests.helpers import ROOT, documented_commands, evenhand, tiny_encoder
 from tests.pipeline.driver import Project
 
 TINY = {
@@ -22,7 +22,7 @@ TINY = {
     "recommend.feedback.updates": 4,
     "recommend.feedback.simulated.comparisons": 500,
     "text.baseline.learning_rate": 0.003,
-    "text.baseline.num_epochs": 3,
+    "text.baseline.num_epochs": 10,
     "simulate.scenarios": {"short": {"environment": "epidemic", "agents": ["none", "random"], "runs": 20}},
     "simulate.deploy.rounds": 2,
     "simulate.deploy.runs": 4,
@@ -147,12 +147,13 @@ def test_bad_input_gets_one_message_and_status_2(project, change, message):
 
 def test_real_raters_sheets_reach_the_policy_and_it_serves_new_rows(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    assert evenhand("ask", "--out", "data/feedback/round1.csv", "--count", 300) == 0
+    asking, switching, serving = re.findall(r"(?m)^\w.*", documented_commands("docs/recommender.md"))
+    assert evenhand(*asking.split()[1:]) == 0
     sheet = pd.read_csv("data/feedback/round1.csv")
     sheet.assign(choice=sheet[["option_a", "option_b"]].min(axis=1)).to_csv(
         "data/feedback/round1.csv", sep=";", index=False
     )
-    project.set({"recommend.feedback.source": "sheets", "recommend.feedback.updates": 15})
+    project.set(dict([switching.split()[-1].split("=")]) | {"recommend.feedback.updates": 15})
     assert project.repro("recommend_page") == ["recommend_feedback", "recommend_evaluate", "recommend_page"]
     assert "simulated" not in Path("plots/recommend/report.html").read_text().split("Provenance")[0]
 
@@ -162,7 +163,7 @@ def test_real_raters_sheets_reach_the_policy_and_it_serves_new_rows(project, mon
     untidy = rows.assign(browsing=rows.browsing.str.upper()).rename(columns=str.title)
     pd.testing.assert_frame_equal(load_policy("models/recommend/feedback").chances(untidy), after)
     rows.assign(browsing="knitting", balance=None, id="007").to_csv("new.csv", index=False)
-    assert evenhand("recommend", "--model", "models/recommend/feedback", "--csv", "new.csv", "--out", "offers.csv") == 0
+    assert evenhand(*serving.split()[1:]) == 0
     offers = pd.read_csv("offers.csv", dtype=str)
     assert (len(offers), set(offers.id), offers.recommendation.isin(after.columns).all()) == (200, {"007"}, True)
 
@@ -173,8 +174,8 @@ def test_an_experiment_switches_to_real_data(project, real_data):
             real_data / name, project.folder / "data" / name, dirs_exist_ok=True, copy_function=shutil.copyfile
         )
     switches = ("-S", "tabular.dataset=compas", "-S", "recommend.dataset=shopping")
-    project.run("dvc", "exp", "run", *switches)
+    project.run("dvc", "exp", "run", "tabular_page", "recommend_page", *switches)
     assert project.read("metrics/tabular.json")["baseline"]["bpsn_range"] > 0.2
     assert project.read("metrics/recommend.json")["constant"]["value"] == pytest.approx(0.445, abs=0.005)
-    page = (project.folder / "plots/report.html").read_text()
+    page = "".join((project.folder / f"plots/{track}/report.html").read_text() for track in ("tabular", "recommend"))
     assert all(part in page for part in ("the baseline is kept", "Being selected is the harm", "Clothing"))

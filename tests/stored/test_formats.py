@@ -10,13 +10,19 @@ import pytest
 from evenhand import load_model, load_policy
 from evenhand.core import config
 from evenhand.core.params import Params
+from evenhand.core.results import TrackResults
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.sheets import read_sheets
 from evenhand.report.page import audit_page
+from evenhand.report.publish import publish_folder
 from evenhand.tabular.settings import TabularParams
-from tests.helpers import ROOT
+from evenhand.text.records import read_record
+from evenhand.text.scores import Scores
+from evenhand.text.settings import TextConfig
+from evenhand.text.training import load_trained
+from tests.helpers import ROOT, evenhand
 
 FORMATS = sorted(Path(__file__).parent.glob("format*"))
 pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda path: path.name)
@@ -46,3 +52,42 @@ def test_a_sheet_still_matches_its_data(folder):
     demo = ROOT / "data/demo_offers"
     dataset = prepare(load_spec(OfferSpec, demo), demo, SplitSettings(), 0)
     assert read_sheets([folder / "sheet.csv"], dataset)[1]["used"] == 3
+
+
+def test_a_text_model_gives_the_same_chances_and_keeps_its_records(folder):
+    rows = pd.read_csv(folder / "texts.csv")
+    classifier = load_trained(config.load(TextConfig, folder / "text.yaml").model, folder / "text_model")
+    np.testing.assert_allclose(classifier.chances(rows.text)[:, 1], rows.expected, atol=1e-5)
+    assert (read_record(folder / "text_model")["outcome"], Scores.load(folder / "text_model").classes) == (
+        "debiased",
+        classifier.classes,
+    )
+
+
+def test_a_simulations_configuration_still_runs_and_its_results_still_make_a_page(folder, tmp_path):
+    assert evenhand("simulate", "--config", folder / "simulation.yaml", "--out", tmp_path) == 0
+    stored, found = (
+        json.loads((place / "summary.json").read_text())["metrics"]["sick_days"] for place in (folder, tmp_path)
+    )
+    assert found["mean"] == pytest.approx(stored["mean"], abs=6 * stored["se"])
+    publish_folder(TrackResults.load(folder / "simulation_results.json"), tmp_path)
+    assert f"{stored['mean']:.1f}" in (tmp_path / "report.html").read_text()
+
+
+def test_predict_takes_a_stored_model(folder, tmp_path):
+    assert (
+        evenhand(
+            "predict",
+            "--model",
+            folder / "model",
+            "--csv",
+            folder / "loans.csv",
+            "--out",
+            tmp_path / "o.csv",
+            "--reasons",
+            1,
+        )
+        == 0
+    )
+    rows = pd.read_csv(tmp_path / "o.csv")
+    np.testing.assert_allclose(rows.y_score, rows.expected)

@@ -82,3 +82,12 @@ def test_a_kill_between_two_renames_still_gives_a_whole_model(model, tmp_path):
     (tmp_path / "model.skops").write_text("the earlier model")
     (tmp_path / ".incoming/model.skops").write_bytes((model / "model.skops").read_bytes())
     np.testing.assert_equal(load_model(tmp_path)[-1].coef_, load_model(model)[-1].coef_)
+
+
+def test_the_training_files_code_for_no_value_holds_for_new_rows(tmp_path):
+    assert evenhand("train", "--config", training_config(tmp_path, {"missing": [-999]}), "--out", tmp_path / "m") == 0
+    make_loans(1).loc[[0, 0]].assign(income=[-999, None]).to_csv(tmp_path / "new.csv", index=False)
+    assert (
+        evenhand("predict", "--model", tmp_path / "m", "--csv", tmp_path / "new.csv", "--out", tmp_path / "o.csv") == 0
+    )
+    assert pd.read_csv(tmp_path / "o.csv").y_score.nunique() == 1

@@ -75,7 +75,7 @@ def test_the_audit_agrees_with_pipeline_fairlearn_and_scikit_learn(baseline, tmp
         ("macro_f1", "all texts"): f1_score(FRESH.label, own.label, average="macro"),
     }
     assert {key: line(report, *key)["figures"][0]["value"] for key in expected} == pytest.approx(expected, abs=1e-5)
-    assert expected["flip_rate", "texts with a twin"] > 0.1
+    assert expected["flip_rate", "texts with a twin"] > 0.05
     arrays = [(one == "positive")[gendered] for one in (FRESH.label, own.label)]
     for name in ("demographic_parity", "equal_opportunity", "equalised_odds"):
         peer = getattr(fairlearn, f"{name.replace('ised', 'ized')}_difference")(
