@@ -4,10 +4,10 @@ import re
 from datetime import UTC, datetime
 
 import numpy as np
-import pandas as pd
 
 from evenhand.core.errors import InputError, counted
 from evenhand.data.categories import distinct, missing_keys, value_key
+from evenhand.data.numbers import numbers_if_numeric, read_numbers
 from evenhand.data.table import Table
 
 _MONTHS = [
@@ -80,8 +80,11 @@ def read_dates(table: Table, name: str, *, required: bool = False) -> np.ndarray
     return days
 
 
-def date_text(days: float) -> str:
-    return str(pd.Timestamp(days, unit="D").date())
+def read_moments(table: Table, name: str) -> np.ndarray:
+    """For putting rows in order of time, where a year or a spreadsheet's serial number serves as well as a date."""
+    if not holds_dates(table, name) and numbers_if_numeric(table, name) is not None:
+        return read_numbers(table, name, required=True)
+    return read_dates(table, name, required=True)
 
 
 def _is_day_first(table: Table, name: str, dates: list[Parts]) -> bool:

@@ -11,7 +11,7 @@ from evenhand.core.errors import InputError, counted, listing
 from evenhand.core.storage import sha256
 from evenhand.data.categories import value_key
 from evenhand.data.conditions import rows_meeting
-from evenhand.data.dates import date_text, read_dates
+from evenhand.data.dates import read_moments
 from evenhand.data.labels import read_complete
 from evenhand.data.pieces import read_whole
 from evenhand.data.reader import typed_table
@@ -55,9 +55,11 @@ def assign_splits(
             table, _with_validation(table, named_splits(table, spec.split_column), units, shares, seed), units
         )
     elif spec.split_date:
-        days = read_dates(table, spec.split_date, required=True)
+        days = read_moments(table, spec.split_date)
         split = split_by_date(days, shares)
-        starts = [f"{name} from {date_text(days[split == name].min())}" for name in SPLITS if name in split]
+        firsts = pd.Series(days).groupby(split).idxmin()
+        cells = table.cells[table.column(spec.split_date)]
+        starts = [f"{name} from {cells.iloc[firsts[name]]}" for name in SPLITS if name in firsts]
         table.note(f"split by {spec.split_date!r}: {', '.join(starts)}.")
         split = _together(table, split, units, latest=True)
     else:

@@ -8,12 +8,13 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.categories import read_categories
+from evenhand.data.categories import MISSING_TEXT, distinct, read_categories, value_key
 from evenhand.data.reader import read_table
 from evenhand.data.table import ReadOptions, Table
 
 MAX_COMMUNITIES = 100
 FOUND_COMMUNITIES = 8
+MOSTLY = 0.9
 _HEADINGS = {"from", "to", "source", "target", "src", "dst", "u", "v", "node1", "node2", "person1", "person2"}
 
 
@@ -69,16 +70,19 @@ def generated(people: int, communities: int, degree: float, mixing: float, seed:
 def from_files(edge_list: Path, members: Path | None) -> Graph:
     """Two people a line. `members` has a header, and each person's name and community."""
     table = _read_edges(edge_list)
-    ends = table.cells.astype("str").fillna("").to_numpy(dtype=object)
-    if (blank := (ends == "").any(axis=1)).any():
-        raise InputError(f"{table.place(int(blank.argmax()))}: an edge needs two people.")
-    is_number = table.cells.astype("str").apply(lambda column: column.str.fullmatch(r"\d+")).to_numpy()
+    ends = np.column_stack([_people(table, name) for name in table.cells])
+    is_number = np.char.isdigit(ends.astype(str))
     has_header = {one.lower() for one in ends[0]} <= _HEADINGS or (
         len(ends) > 1 and not is_number[0].any() and is_number[1:].all()
     )
-    ends = ends[int(has_header) :]
+    ends, is_number = ends[int(has_header) :], is_number[int(has_header) :]
     if not len(ends):
         raise InputError(f"{table.name} has no edges.")
+    if MOSTLY <= is_number.mean() < 1:
+        row, end = np.argwhere(~is_number)[0]
+        raise InputError(
+            f"{table.place(row + has_header)}: {ends[row, end]!r} is not a whole number, as the others are."
+        )
     if members is None:
         codes, names = pd.factorize(ends.ravel(), sort=True)
         edges = codes.reshape(-1, 2)
@@ -89,6 +93,17 @@ def from_files(edge_list: Path, members: Path | None) -> Graph:
         row, end = np.argwhere(edges < 0)[0]
         raise InputError(f"{table.place(row + has_header)}: {ends[row, end]!r} is not in {members}.")
     return _graph(edges, groups.codes.astype(int), names, list(groups.categories))
+
+
+def _people(table: Table, column: str) -> np.ndarray:
+    """Case matters in a name, but 7, 7.0 and a full-width 7 are one person."""
+    codes, texts = distinct(table, column)
+    keys = [value_key(text) for text in texts]
+    if (blank := np.isin(keys, list(MISSING_TEXT))[codes]).any():
+        raise InputError(f"{table.place(int(blank.argmax()))}: a person is missing.")
+    return np.array([key if key.isdigit() else text for key, text in zip(keys, texts, strict=True)], dtype=object)[
+        codes
+    ]
 
 
 def _read_edges(path: Path) -> Table:
@@ -107,7 +122,7 @@ def _read_members(path: Path) -> tuple[pd.Index, pd.Categorical]:
     table = read_table(path)
     if table.cells.shape[1] != 2:
         raise InputError(f"{path} needs two columns, the person and the community, but has {listing(table.cells)}.")
-    names, groups = pd.Index(table.cells.iloc[:, 0].astype("str")), read_categories(table, table.cells.columns[1])
+    names, groups = pd.Index(_people(table, table.cells.columns[0])), read_categories(table, table.cells.columns[1])
     if (wrong := names.duplicated() | groups.isna()).any():
         raise InputError(f"{table.place(int(wrong.argmax()))}: each person needs exactly one community.")
     if len(groups.categories) > MAX_COMMUNITIES:

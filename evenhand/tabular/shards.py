@@ -16,7 +16,7 @@ from evenhand.core.parallel import spread
 from evenhand.data.categories import show_missing, value_key
 from evenhand.data.conditions import rows_meeting
 from evenhand.data.dataset import Dataset
-from evenhand.data.dates import read_dates
+from evenhand.data.dates import read_moments
 from evenhand.data.inputs import read_inputs
 from evenhand.data.labels import read_complete, read_label
 from evenhand.data.numbers import read_weights
@@ -61,7 +61,7 @@ def _splits(source: Partitions, table: Table, draws: np.ndarray) -> np.ndarray:
     if spec.split_column:
         return named_splits(table, spec.split_column)
     if spec.split_date:
-        return np.array(SPLITS)[np.digitize(read_dates(table, spec.split_date, required=True), source.cuts)]
+        return np.array(SPLITS)[np.digitize(read_moments(table, spec.split_date), source.cuts)]
     return np.array(SPLITS)[np.digitize(draws, [1 - shares.validation - shares.test, 1 - shares.test])]
 
 
@@ -118,7 +118,7 @@ def sample_partitions(
     if not len(sample := tables[0]):
         raise InputError(f"`filter` keeps no row of {paths[0]}.")
     if spec.split_date:
-        days = read_dates(sample, spec.split_date, required=True)
+        days = read_moments(sample, spec.split_date)
         split = split_by_date(days, shares)
         source = replace(
             source, cuts=tuple(days[np.isin(split, SPLITS[place:])].min(initial=np.inf) for place in (1, 2))

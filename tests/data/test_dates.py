@@ -69,9 +69,10 @@ def test_any_text_is_a_date_or_our_own_error(text):
         assert "'d'" in message
 
 
-def test_a_split_by_date_trains_on_the_past(tmp_path):
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y", "%Y%m%d"])
+def test_a_split_by_date_trains_on_the_past(spelling, tmp_path):
     loans = make_loans(500).assign(day=pd.date_range("2023-01-01", periods=250).repeat(2)[::-1])
-    loans.to_csv(tmp_path / "a.csv", index=False, date_format="%d.%m.%Y")
+    loans.to_csv(tmp_path / "a.csv", index=False, date_format=spelling)
     dataset = prepare(
         LabelledSpec(path="a.csv", label="approved", sensitive="sex", split_date="day"), tmp_path, SplitSettings(), 0
     )

@@ -39,7 +39,7 @@ def project(started, tmp_path):
 def test_the_documented_steps_give_a_report_and_predictions(started):
     project = Project(started.folder / "loans")
     page = (project.folder / "plots/report.html").read_text()
-    assert all(part in page for part in ("equal_opportunity", "train from 2022-01-01", "applications.xlsx"))
+    assert all(part in page for part in ("equal_opportunity", "train from 01/01/2022", "applications.xlsx"))
     assert len(pd.read_csv(project.folder / "decisions.csv").dropna(subset="reason_1")) == 50
     tracked = project.run("git", "ls-files").split()
     assert ("data/applications/applications.xlsx.dvc" in tracked, "data/applications/applications.xlsx" in tracked) == (

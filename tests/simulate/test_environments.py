@@ -188,6 +188,7 @@ def test_edge_lists_as_people_save_them(text, tmp_path):
         ({"name": "epidemic", "infected": [34]}, "none", "", "infected: the graph has no person '34'"),
         ({"name": "epidemic", "graph": "e.txt"}, "none", "0 1\n1 2\n2\n3 4\n", "e.txt, line 3"),
         ({"name": "epidemic", "graph": "e.txt"}, "none", "0,1\n1,2,3\n2,3\n", "e.txt, line 2"),
+        ({"name": "epidemic", "graph": "e.txt"}, "none", "0,1\n1.0,2\n2,3\n3,4\n4,5\n5,six\n", "line 6: 'six'"),
         ({"name": "epidemic", "graph": "e.txt"}, "none", "0,1\n1,2\n2,\n", "e.txt, line 3"),
     ],
 )
