@@ -34,7 +34,7 @@ def reading() -> None:
             "ours, as cells": read_table,
             "ours, every column typed": _read_and_type,
         }
-        times = {name: seconds(partial(way, path), repeats=5) for name, way in ways.items()}
+        times = {name: seconds(partial(way, path), repeats=15) for name, way in ways.items()}
     rows = ([name, f"{value:.2f}", f"{value / times['pandas.read_csv']:.2f}×"] for name, value in times.items())
     print_table(["a million rows, ten columns", "seconds", "ratio"], rows)
 

@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -33,7 +34,15 @@ def read_table(path: Path, options: ReadOptions | None = None, name: str | None 
 
 def table_from_bytes(saved: bytes, source: str, options: ReadOptions, lines_before: int = 0) -> Table:
     """`lines_before` counts the lines of a larger file that are left out between the header and these rows."""
-    raw = _unpack(saved, source)
+    # Hashing lets go of the interpreter, so it can run beside the parsing.
+    with ThreadPoolExecutor(1) as helper:
+        digest = helper.submit(sha256, saved)
+        table = _parse(_unpack(saved, source), source, options, lines_before)
+    table.options, table.hashes = options, [digest.result()]
+    return table
+
+
+def _parse(raw: bytes, source: str, options: ReadOptions, lines_before: int) -> Table:
     if raw.startswith(_PARQUET):
         table = _read_parquet(raw, source)
     elif raw.startswith((_ZIP, _OLD_EXCEL)):
@@ -48,7 +57,6 @@ def table_from_bytes(saved: bytes, source: str, options: ReadOptions, lines_befo
             table = table_from_grid(parse_delimited(text, source, options, lines_before), source, options)
         if guessed:
             table.note(f"{source} is not UTF-8, and was read as {guessed}. If that is wrong, set `encoding`.")
-    table.options, table.hashes = options, [sha256(saved)]
     return table
 
 
