@@ -89,7 +89,13 @@ def _planned(environment: dict[str, Any], agents: list[Any], steps: int, metrics
 
 
 def plan_lending() -> None:
-    agents = ["max_profit", "equal_opportunity", {"name": "threshold", "threshold": 2}, "ppo"]
+    agents = [
+        "max_profit",
+        "equal_opportunity",
+        {"name": "threshold", "threshold": 2},
+        "ppo",
+        {"name": "ppo", "updates": 120},
+    ]
     _planned({"name": "lending"}, agents, 20_000, ["profit", "score_gap", "mean_score"])
 
 

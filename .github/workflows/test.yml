@@ -5,7 +5,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -14,3 +14,4 @@ jobs:
           cache: pip
       # The runner's own Chromium serves the page tests.
       - run: ./test.sh
+      - run: scripts/check_wheel.sh

@@ -14,6 +14,9 @@ from distributed import Client
 
 from evenhand.core import parallel
 from evenhand.simulate.lending import Lending
+from evenhand.tabular.commands import load_config, load_problem
+from evenhand.tabular.settings import TabularParams
+from evenhand.tabular.training import trace_frontier
 from tests.helpers import ROOT, evenhand, people, training_config
 
 
@@ -100,6 +103,22 @@ def test_results_are_the_same_on_every_back_end(cluster, tmp_path):
         found.append([(tmp_path / "out" / name).read_text() for name in ("search.json", "preds.csv", "r.json")])
     assert found[0] == found[1] == found[2]
     assert "refitted" in found[0][0]
+
+
+def test_frontier_points_and_their_seeds_are_the_same_on_a_cluster(cluster, tmp_path):
+    cluster.grow_to(2)
+    config = training_config(tmp_path)
+    dataset = load_problem(load_config(config), config, tmp_path).dataset
+    params, found = (
+        TabularParams(dataset="", reweigh={"episodes": 3}, frontier={"fairness_weights": [0.2, 1], "seeds": 2}),
+        [],
+    )
+    for where in (None, cluster.address):
+        with parallel.computing(where):
+            trace_frontier(dataset, params, 0, tmp_path / "frontier.json")
+        found.append(json.loads((tmp_path / "frontier.json").read_text())["alternatives"][2:])
+    assert found[0] == found[1]
+    assert len({point["gap"] for point in found[0]}) == 4
 
 
 def test_data_goes_to_each_worker_once(cluster, tmp_path):
