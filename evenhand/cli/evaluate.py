@@ -63,7 +63,7 @@ def evaluate(
     from evenhand.fairness.settings import load_groups
 
     outputs = [path for path in (report, html, export) if path]
-    storage.refuse_overwriting(outputs, filter(None, [pred, groups, against]))
+    storage.refuse_overwriting(outputs, filter(None, [pred, groups, against]), pred)
     reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
     flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=reference_groups)
     flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)

@@ -118,9 +118,11 @@ def refuse_file_as_folder(path: Path) -> None:
         raise InputError(f"{path} is a file, where a folder is needed.")
 
 
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path], partitions: Path | None = None) -> None:
     taken = {path.resolve() for path in inputs}
     for path in outputs:
+        if partitions and partitions.is_dir() and path.resolve().is_relative_to(partitions.resolve()):
+            raise InputError(f"{path} is inside {partitions}, where it would be read as a partition.")
         if path.resolve() in taken:
             raise InputError(f"{path} is already an input or another output, and would be overwritten.")
         taken.add(path.resolve())

@@ -129,6 +129,9 @@ def _put_under_version_control(folder: Path, files: list[Path], copies: list[Pat
     is_new = bool(top.returncode) or not run("git", "check-ignore", "--quiet", "dvc.yaml", check=False).returncode
     if is_new:
         run("git", "init", "--quiet")
+    if not (folder / ".dvcignore").exists():
+        storage.write_text(folder / ".dvcignore", "__pycache__\n*.partial\n")
+        files = [*files, Path(".dvcignore")]
     if not (folder / ".dvc").exists():
         run(*dvc, "init", *([] if is_new or Path(top.stdout.strip()) == folder.resolve() else ["--subdir"]))
         storage.write_text(folder / ".dvc/config", "[core]\n    analytics = false\n    check_update = false\n")

@@ -63,9 +63,7 @@ def predict(
     trust: Sequence[str],
 ) -> Written:
     """Write every row again, with all its columns, its score and its decision."""
-    storage.refuse_overwriting([out], [source, *folder.glob("*")])
-    if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
-        raise InputError(f"{out} is inside {source}, where it would be read as a partition.")
+    storage.refuse_overwriting([out], [source, *folder.glob("*")], source)
     for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
         if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
             raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")

@@ -58,7 +58,9 @@ def debias(
     label, paired = (torch.tensor(values, device=device) for values in (rows["label"].to_numpy(), has_twin))
     reward = class_rewards(label, len(classifier.classes), settings.balance)[label]
     forward = forward_of(classifier, encodings, settings.freeze_layers)
-    blend = Blend(classifier, word_pairs) if settings.blend_words and not settings.freeze_layers else None
+    # Blending acts on every text, so it would undo an exemption.
+    blends = settings.blend_words and not settings.freeze_layers and not rows["exempt"].any()
+    blend = Blend(classifier, word_pairs) if blends else None
     anchor = torch.zeros(len(encodings), len(classifier.classes), device=device)
     if settings.method == "policy_gradient" and settings.kl_weight:
         with torch.no_grad():

@@ -148,6 +148,12 @@ def test_reweighting_on_partitions_fits_scikit_learns_model_on_every_training_ro
         np.testing.assert_allclose(scored.y_score[test.index], preds.y_score)
 
 
+def test_an_output_among_the_partitions_is_refused(tmp_path, capsys):
+    folder = write_parts(people(), tmp_path / "p")
+    assert evenhand("eval", "--pred", folder, "--sensitive", "sex", "--export", folder / "slices.csv") == 2
+    assert "would be read as a partition" in capsys.readouterr().err
+
+
 def test_a_person_stays_in_one_split_across_partitions(tmp_path):
     loans = make_loans(3000).assign(applicant_id=np.arange(3000) % 300)
     write_parts(loans, tmp_path / "parts")

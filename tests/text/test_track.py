@@ -181,6 +181,23 @@ def test_own_pairs_from_a_file_and_groups_from_a_column(baseline, tmp_path):
     assert [one["rows"] for one in report["slices"]] == [200, 200]
 
 
+def test_debiasing_with_phrases_that_blending_cannot_reach(baseline, configure, tmp_path):
+    swap = {"attribute": "place", "pairs": [["in sales", "at the office"]]}
+    assert (
+        evenhand(
+            "text-debias",
+            "--config",
+            configure(tmp_path, data={"swap": swap}),
+            "--model",
+            baseline,
+            "--out",
+            tmp_path / "o",
+        )
+        == 0
+    )
+    assert np.mean(answers(tmp_path / "o", FRESH.text).label == FRESH.label) > 0.85
+
+
 def test_labels_are_matched_by_meaning_or_refused():
     assert match_classes(["0", "1"], ["POSITIVE", "NEGATIVE"]).tolist() == [1, 0]
     assert match_classes(["Bad", "ok"], ["ok", "good", "bad"]).tolist() == [2, 0]
