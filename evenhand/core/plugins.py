@@ -48,6 +48,11 @@ def is_known(kind: str, name: str) -> bool:
     return "." in name or ":" in name or any(one.name == name for one in registered(kind))
 
 
+def short_name(name: str) -> str:
+    """A registered name, or an import path without its module."""
+    return name.replace(":", ".").rpartition(".")[2]
+
+
 def find(kind: str, name: str) -> Any:
     """Only the one that is asked for is imported, so a broken plug-in can't harm the rest."""
     for plug_in in registered(kind):

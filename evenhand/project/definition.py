@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError, did_you_mean
+from evenhand.core.params import TRACKS
 
-TRACK_NAMES = ("tabular", "recommend", "text", "simulate")
+TRACK_NAMES = tuple(paths.track for paths in TRACKS)
 _CODE = ("evenhand/", "stages/")
 
 

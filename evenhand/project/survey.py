@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from evenhand.core.errors import listing
 from evenhand.data.association import levels_of
@@ -74,17 +74,12 @@ def leaks(features: pd.DataFrame, label: np.ndarray) -> dict[str, float]:
         for known in (half, ~half):
             counts, sums = (np.bincount(levels[known], weights, levels.max() + 1) for weights in (None, label[known]))
             guess[~known] = ((sums + label.mean()) / (counts + 1))[levels[~known]]
-        auc = _auc(guess, label)
+        auc = roc_auc_score(label, guess)
         if pd.api.types.is_numeric_dtype(column):
-            auc = max(auc, 0.5 + abs(_auc(column.fillna(column.median()).fillna(0).to_numpy(), label) - 0.5))
+            auc = max(auc, 0.5 + abs(roc_auc_score(label, column.fillna(column.median()).fillna(0)) - 0.5))
         if auc >= LEAKS_FROM_AUC:
             found[str(name)] = auc
     return found
-
-
-def _auc(score: np.ndarray, label: np.ndarray) -> float:
-    positives = label.sum()
-    return float((stats.rankdata(score)[label].sum() - positives * (positives + 1) / 2) / (positives * (~label).sum()))
 
 
 def describe_types(dataset: Dataset) -> Iterator[str]:

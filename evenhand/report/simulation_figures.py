@@ -25,7 +25,8 @@ def _band(axes: Axes, across: Any, found: Part, colour: str, group: int | None =
     axes.fill_between(across, low, high, color=colour, alpha=0.18, lw=0)
 
 
-def _grid(count: int, columns: int, **shared: Any) -> tuple[Figure, list[Axes]]:
+def _grid(count: int, **shared: Any) -> tuple[Figure, list[Axes]]:
+    columns = min(count, 4 if count in (4, 7, 8) else 3)
     rows = -(-count // columns)
     figure = Figure(figsize=(10, 0.7 + 2.2 * rows))
     panels = list(figure.subplots(rows, columns, squeeze=False, **shared).ravel())
@@ -47,7 +48,7 @@ def scenario_figure(result: Part) -> Figure:
     agents = result["agents"]
     shapes = {name: np.shape(found["mean"])[1:] for name, found in next(iter(agents.values()))["curves"].items()}
     shown = {name: shape for name, shape in shapes.items() if not shape or shape[0] <= len(_LINES)}
-    figure, panels = _grid(len(shown), min(len(shown), 4 if len(shown) in (4, 7, 8) else 3))
+    figure, panels = _grid(len(shown))
     for axes, (name, shape) in zip(panels, shown.items(), strict=True):
         for agent, colour in zip(agents.values(), PALETTE, strict=False):
             for group, style in zip(range(shape[0]) if shape else [None], _LINES, strict=False):
@@ -63,7 +64,7 @@ def scenario_figure(result: Part) -> Figure:
 
 def trajectories_figure(result: Part, metric: str) -> Figure:
     groups = result["groups"][:MOST_PANELS]
-    figure, panels = _grid(len(groups), min(len(groups), 4 if len(groups) in (4, 7, 8) else 3), sharey=True)
+    figure, panels = _grid(len(groups), sharey=True)
     for group, (axes, name) in enumerate(zip(panels, groups, strict=True)):
         for agent, colour in zip(result["agents"].values(), (BEFORE, AFTER), strict=True):
             _band(axes, result["marks"], agent["curves"][metric], colour, group)
@@ -76,7 +77,7 @@ def trajectories_figure(result: Part, metric: str) -> Figure:
 
 def strength_figure(deployed: Part) -> Figure:
     results, metrics = deployed["strengths"], ("approval_gap", "success_chance_gap", "successes", "failures")
-    figure, panels = _grid(len(metrics), len(metrics))
+    figure, panels = _grid(len(metrics))
     models = list(zip(results[0]["agents"], (BEFORE, AFTER), strict=True))
     for axes, metric in zip(panels, metrics, strict=True):
         for name, colour in models:

@@ -15,12 +15,12 @@ def spoken(metric: str) -> str:
     return metric.replace("_", " ")
 
 
-def size(value: float | None, signed: bool = False) -> str:
+def size(value: float | None) -> str:
     """Simulated figures range from rates to counts in the thousands."""
     if value is None:
         return NO_VALUE
     digits = 0 if abs(value) >= 1_000 else 1 if abs(value) >= 10 else 3
-    return f"{round(value, digits) + 0.0:{'+' if signed else ''},.{digits}f}".replace("-", "−")
+    return f"{round(value, digits) + 0.0:,.{digits}f}".replace("-", "−")
 
 
 def group_names(result: Part, count: int) -> list[str]:

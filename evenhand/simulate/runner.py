@@ -59,7 +59,7 @@ class Experiment:
         return np.unique(np.linspace(1, self.steps, CURVE_POINTS).round()).astype(int).tolist()
 
     def metrics(self) -> dict[str, Metric]:
-        extra = {name.replace(":", ".").rpartition(".")[2]: name for name in self.extra_metrics}
+        extra = {plugins.short_name(name): name for name in self.extra_metrics}
         shows_reward = self.environment.reward or self.environment.utility == "reward"
         own = self.environment.metrics() | ({"reward": total("reward")} if shows_reward else {})
         return own | {label: plugins.find("simulation_metrics", name) for label, name in extra.items()}

@@ -18,7 +18,7 @@ Result = dict[str, Any]
 
 def _labels(entries: list[dict[str, Any]]) -> list[str]:
     """An agent's `label`, or its name, with its settings where names repeat."""
-    names = [str(entry.get("label", entry["name"].replace(":", ".").rpartition(".")[2])) for entry in entries]
+    names = [str(entry.get("label", plugins.short_name(entry["name"]))) for entry in entries]
     labels = [
         " ".join([name, *(f"{key}={value}" for key, value in entry.items() if key != "name" and names.count(name) > 1)])
         for name, entry in zip(names, entries, strict=True)
@@ -46,14 +46,13 @@ def run_scenario(scenario: Scenario, seed: int, source: str, folder: Path) -> Re
 
 def simulate(path: Path, out: Path) -> TrackResults:
     """Write summary.json, whose `metrics` are the first agent's."""
-    storage.refuse_file_as_folder(out)
     settings = config.load(SimulationConfig, path)
     result = run_scenario(settings, settings.seed, str(path), path.parent)
     agents = {label: {k: v for k, v in one.items() if k != "curves"} for label, one in result["agents"].items()}
     summary = {"format": SUMMARY_FORMAT, "metrics": next(iter(agents.values()))["metrics"], "seed": settings.seed}
     summary |= {key: result[key] for key in ("environment", "steps", "runs", "groups")} | {"agents": agents}
     storage.write_json(out / SUMMARY_FILE, summary)
-    name = settings.environment["name"].replace(":", ".").rpartition(".")[2]
+    name = plugins.short_name(settings.environment["name"])
     return join({name: result}, None, provenance({}, settings, settings.seed, "gymnasium"))
 
 

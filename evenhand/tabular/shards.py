@@ -86,14 +86,19 @@ def _kept(source: Partitions, number: int) -> tuple[Table, np.ndarray, int]:
     return table.take(kept), kept, len(table)
 
 
+def _lowest(source: Partitions, table: Table, lots: np.ndarray) -> np.ndarray:
+    """The rows with the lowest lots, where the lowest of every label and slice comes before all others."""
+    ranks = lots.copy()
+    if len(table):
+        ranks[pd.Series(lots).groupby(_spellings(source, table)[0]).idxmin()] -= 1
+    return np.sort(np.argsort(ranks)[:SAMPLE_ROWS])
+
+
 def _sample(source: Partitions, number: int) -> tuple[Table, np.ndarray, int]:
-    """The rows with the lowest lots, and one of every label and slice, whose lot is -1."""
+    """A piece's candidates for the sample, their lots, and its number of rows."""
     table, _, rows = _kept(source, number)
     lots = np.random.default_rng([source.seed, number, 1]).random(len(table))
-    if len(table):
-        kind = _spellings(source, table)[0]
-        lots[pd.Series(lots).groupby(kind).idxmin()] -= 1
-    chosen = np.sort(np.argsort(lots)[:SAMPLE_ROWS])
+    chosen = _lowest(source, table, lots)
     return table.take(chosen), lots[chosen], rows
 
 
@@ -108,12 +113,7 @@ def sample_partitions(
     tables, lots, sizes = list[Table](), np.zeros(0), list[int]()
     for table, more, rows in spread(_sample, source, range(len(source.pieces))):
         joined, lots = join_tables([*tables, table]), np.append(lots, more)
-        if len(joined):
-            # Only one row of each kind keeps its place by right.
-            kind = _spellings(source, joined)[0]
-            lots %= 1
-            lots[pd.Series(lots).groupby(kind).idxmin()] -= 1
-        chosen = np.sort(np.argsort(lots)[:SAMPLE_ROWS])
+        chosen = _lowest(source, joined, lots)
         tables, lots, sizes = [joined.take(chosen)], lots[chosen], [*sizes, rows]
     if not len(sample := tables[0]):
         raise InputError(f"`filter` keeps no row of {paths[0]}.")
