@@ -15,7 +15,8 @@ from evenhand.core.errors import InputError, printable
 EXTRA_OF_MODULE = {
     **dict.fromkeys(["torch", "stable_baselines3", "safetensors"], "rl"),
     **dict.fromkeys(["gymnasium", "networkx"], "simulate"),
-    **dict.fromkeys(["transformers", "tokenizers", "huggingface_hub"], "text"),
+    **dict.fromkeys(["transformers", "tokenizers", "huggingface_hub", "sentencepiece"], "text"),
+    **dict.fromkeys(["arff", "deltalake", "pyreadstat"], "formats"),
     **dict.fromkeys(["dask", "distributed"], "dask"),
 }
 
