@@ -1,5 +1,6 @@
 """The `evenhand` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -28,6 +29,7 @@ TAKE_SEVERAL = (
     "--trust",
     "--track",
     "--drop",
+    "--missing",
 )
 
 app = typer.Typer(
@@ -68,7 +70,8 @@ def _one_value_each(arguments: Sequence[str]) -> list[str]:
     spelled: list[str] = []
     option = None
     for argument in arguments:
-        if argument.startswith("-"):
+        # A negative number is a value, as in `--missing -9 -99`.
+        if re.match(r"-+[A-Za-z]|--$", argument):
             option = argument.partition("=")[0]
         elif option in TAKE_SEVERAL and spelled[-1] != option:
             spelled.append(option)

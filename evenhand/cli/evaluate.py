@@ -47,10 +47,13 @@ def evaluate(
     reference: Annotated[list[str] | None, _judging("COL=VALUE", "Test other groups against this one.")] = None,
     min_size: Annotated[int | None, _judging("N", "Leave smaller slices out of gaps.")] = None,
     min_share: Annotated[float | None, _judging("SHARE", "Leave out slices under this share, such as 0.02.")] = None,
+    columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
     dask: options.Dask = None,
     workers: options.Workers = None,
 ) -> Status:
@@ -68,12 +71,12 @@ def evaluate(
     flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=reference_groups)
     flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
     flags |= options.given(min_size=min_size, min_share=min_share, metrics=metric)
-    settings = load_groups(
-        groups, flags | options.read_options(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet)
-    )
-    columns = Columns(label, score, decision, positive, weight, person, within)
+    flags |= options.read_options(columns=columns, delimiter=delimiter, decimal=decimal, encoding=encoding)
+    flags |= options.read_options(sheet=sheet, missing=missing, comment=comment)
+    settings = load_groups(groups, flags)
+    roles = Columns(label, score, decision, positive, weight, person, within)
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
-        result = audit_files(pred, columns, settings, against, in_pieces=dask is not None)
+        result = audit_files(pred, roles, settings, against, in_pieces=dask is not None)
     return deliver(result, report, html, export)
 
 

@@ -14,7 +14,7 @@ _READING = "How the file is read, where its content leaves doubt"
 
 Config = Annotated[Path, Option(metavar="FILE", help="The training configuration, YAML or JSON.")]
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the model and preds.csv.")]
-Csv = Annotated[Path, Option(metavar="FILE", help="A table: CSV, TSV, Excel, Parquet or JSON Lines.")]
+Csv = Annotated[Path, Option(metavar="FILE", help="A table: CSV, Excel, Parquet, JSON Lines, Stata and others.")]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")]
 PageFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")]
 ColumnNames = Annotated[
@@ -27,10 +27,20 @@ Workers = Annotated[
     int | None, Option(metavar="N", help="Local workers; one a core by default.", rich_help_panel="Scale")
 ]
 Dates = Annotated[str | None, Option(help="day-first or month-first.", rich_help_panel=_READING)]
-Delimiter = Annotated[str | None, Option(help="The character between cells.", rich_help_panel=_READING)]
+Delimiter = Annotated[
+    str | None, Option(help="The character between cells, or tab or space.", rich_help_panel=_READING)
+]
 Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_READING)]
 Encoding = Annotated[str | None, Option(help="Such as cp1252.", rich_help_panel=_READING)]
 Sheet = Annotated[str | None, Option(help="A workbook's sheet.", rich_help_panel=_READING)]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="More ways of writing no value, such as -999.", rich_help_panel=_READING),
+]
+Comment = Annotated[
+    str | None, Option(metavar="MARK", help="Skip lines that start with this.", rich_help_panel=_READING)
+]
+_DELIMITER_OF_NAME = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -39,8 +49,8 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 def read_options(**options: Any) -> dict[str, Any]:
-    if options.get("delimiter") in ("\\t", "tab"):
-        options["delimiter"] = "\t"
+    if options.get("delimiter") in _DELIMITER_OF_NAME:
+        options["delimiter"] = _DELIMITER_OF_NAME[options["delimiter"]]
     return given(**options)
 
 

@@ -22,6 +22,8 @@ def predict(
     dates: options.Dates = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
     dask: options.Dask = None,
     workers: options.Workers = None,
 ) -> None:
@@ -30,7 +32,14 @@ def predict(
     from evenhand.tabular import predicting
 
     reading = options.reading(
-        columns=columns, delimiter=delimiter, decimal=decimal, dates=dates, encoding=encoding, sheet=sheet
+        columns=columns,
+        delimiter=delimiter,
+        decimal=decimal,
+        dates=dates,
+        encoding=encoding,
+        sheet=sheet,
+        missing=missing,
+        comment=comment,
     )
     with computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])

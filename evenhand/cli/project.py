@@ -36,13 +36,22 @@ def init(
     dates: options.Dates = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
 ) -> None:
     """Make a DVC project for your own file. It never overwrites anything."""
     from evenhand.project.creation import create_project
     from evenhand.project.drafts import Request
 
     reading = options.reading(
-        columns=columns, delimiter=delimiter, decimal=decimal, dates=dates, encoding=encoding, sheet=sheet
+        columns=columns,
+        delimiter=delimiter,
+        decimal=decimal,
+        dates=dates,
+        encoding=encoding,
+        sheet=sheet,
+        missing=missing,
+        comment=comment,
     )
     request = Request(
         csv, reading, label, sensitive or [], positive, favourable, drop or [], person, date, text, action

@@ -16,16 +16,28 @@ def recommend(
     csv: options.Csv,
     out: Output,
     seed: Annotated[int, Option(min=0, help="For a sampled policy's draws.")] = 0,
+    columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
 ) -> None:
     """Recommend an action for each new row. No sensitive column is needed."""
     from evenhand.recommend import commands
 
-    reading = options.reading(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet, dates=dates)
+    reading = options.reading(
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        dates=dates,
+        columns=columns,
+        missing=missing,
+        comment=comment,
+    )
     offers = commands.recommend(model, csv, out, reading, seed)
     shares = ", ".join(f"{name} {count:,}" for name, count in sorted(offers.value_counts().items()))
     print(printable(f"Wrote {counted(len(offers), 'row')} to {out}: {shares}."))

@@ -90,6 +90,8 @@ def text_eval(
     delimiter: options.Delimiter = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
 ) -> Status:
     """Audit an existing text classifier on a file, without training."""
     from evenhand.cli.evaluate import deliver
@@ -102,7 +104,9 @@ def text_eval(
     spec = {"path": str(csv), "text": text, "label": label, "swap": options.given(pairs=pairs, attribute=attribute)}
     spec |= options.given(positive=positive, favourable=favourable, sensitive=sensitive)
     spec |= options.given(class_names=options.pairs(class_name, "--class-name", "LABEL=CLASS, such as 1=toxic"))
-    spec |= options.read_options(delimiter=delimiter, encoding=encoding, sheet=sheet, columns=columns)
+    spec |= options.read_options(
+        delimiter=delimiter, encoding=encoding, sheet=sheet, columns=columns, missing=missing, comment=comment
+    )
     loading = options.given(name=model, max_length=max_length, trust_remote_code=trust_remote_code)
     judging = config.parse(TextJudging, options.given(require=require, max_flip_rate=max_flip_rate), "options")
     result = commands.audit(

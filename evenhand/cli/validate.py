@@ -21,6 +21,8 @@ def validate(
     dates: options.Dates = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
 ) -> Status:
     """Check a table against a schema, and list every problem."""
     from evenhand.core import storage
@@ -35,7 +37,14 @@ def validate(
     table = read_table(
         csv,
         options.reading(
-            columns=columns, delimiter=delimiter, decimal=decimal, dates=dates, encoding=encoding, sheet=sheet
+            columns=columns,
+            delimiter=delimiter,
+            decimal=decimal,
+            dates=dates,
+            encoding=encoding,
+            sheet=sheet,
+            missing=missing,
+            comment=comment,
         ),
     )
     if rules is None:
