@@ -12,7 +12,8 @@ from pyarrow import parquet
 
 from evenhand.core.errors import InputError
 from evenhand.core.storage import file_digest, sha256
-from evenhand.data.reader import join_tables, read_table, table_from_bytes, typed_table
+from evenhand.data.joining import join_tables
+from evenhand.data.reader import read_table, table_from_bytes, typed_table
 from evenhand.data.table import ReadOptions, Table, column_key
 
 PIECE_BYTES = 16 * 2**20

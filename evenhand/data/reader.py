@@ -8,7 +8,6 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
@@ -58,30 +57,6 @@ def _parse(raw: bytes, source: str, options: ReadOptions, lines_before: int) -> 
         if guessed:
             table.note(f"{source} is not UTF-8, and was read as {guessed}. If that is wrong, set `encoding`.")
     return table
-
-
-def join_tables(tables: Sequence[Table]) -> Table:
-    """Tables with the same columns, one after another."""
-    first = tables[0]
-    if len(tables) == 1:
-        return first
-    frames = []
-    for table in tables:
-        frames.append(pd.DataFrame({name: table.cells[table.column(name)] for name in first.cells}))
-        for name in table.cells:
-            first.column(name)
-    starts = np.cumsum([0, *(len(table.sources) for table in tables)])
-    return Table(
-        pd.concat(frames, ignore_index=True),
-        [source for table in tables for source in table.sources],
-        np.concatenate([table.source_of_row + start for table, start in zip(tables, starts, strict=False)]),
-        np.concatenate([table.lines for table in tables]),
-        first.options,
-        first.delimiter,
-        first.unnamed,
-        [digest for table in tables for digest in table.hashes],
-        list(dict.fromkeys(note for table in tables for note in table.notes)),
-    )
 
 
 def _unpack(raw: bytes, source: str) -> bytes:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from evenhand.core.parallel import spread
 from evenhand.core.progress import progress
+from evenhand.data.joining import join_tables
 from evenhand.data.pieces import Piece, find_pieces, joint_digest, read_piece, read_whole
-from evenhand.data.reader import join_tables
 from evenhand.data.table import Table
 from evenhand.fairness.calibration import EDGES
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD

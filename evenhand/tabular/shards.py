@@ -18,10 +18,10 @@ from evenhand.data.conditions import rows_meeting
 from evenhand.data.dataset import Dataset
 from evenhand.data.dates import read_moments
 from evenhand.data.inputs import read_inputs
+from evenhand.data.joining import join_tables
 from evenhand.data.labels import read_complete, read_label
 from evenhand.data.numbers import read_weights
 from evenhand.data.pieces import Piece, find_pieces, joint_digest, read_piece
-from evenhand.data.reader import join_tables
 from evenhand.data.source import named_splits
 from evenhand.data.spec import SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date
