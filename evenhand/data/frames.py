@@ -1,0 +1,69 @@
+"""polars and pyarrow data as pandas data, without losing a digit."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
+
+# pandas' own choice for integers beside a null is float64, in which long identifiers become equal.
+_NULLABLE = {
+    pa.bool_(): pd.BooleanDtype(),
+    **{pa.type_for_alias(f"int{bits}"): pd.api.types.pandas_dtype(f"Int{bits}") for bits in (8, 16, 32, 64)},
+    **{pa.type_for_alias(f"uint{bits}"): pd.api.types.pandas_dtype(f"UInt{bits}") for bits in (8, 16, 32, 64)},
+}
+
+
+def to_pandas(value: Any) -> Any:
+    """A DataFrame or Series for a lazy frame or whatever has the Arrow interface. Anything else is left as it is."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value
+    if hasattr(value, "collect_schema") and hasattr(value, "collect"):
+        value = value.collect()
+    if hasattr(value, "__arrow_c_stream__"):
+        values = pa.chunked_array(value)
+    elif hasattr(value, "__arrow_c_array__"):
+        values = pa.chunked_array([pa.array(value)])
+    else:
+        return value
+    if isinstance(value, pa.Table | pa.RecordBatch):
+        return _frame(pa.table(value))
+    # The interface hands over any table as one column of records.
+    if pa.types.is_struct(values.type):
+        return _frame(pa.Table.from_arrays(values.flatten(), [field.name for field in values.type]))
+    return _series(values).rename(getattr(value, "name", None) or None)
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    """An index that pandas saved is a column if it has a name which no column has, and is otherwise left out."""
+    saved = table.schema.pandas_metadata or {}
+    levels = saved.get("index_columns", [])
+    columns = [
+        _series(values).rename(name)
+        for name, values in zip(table.column_names, table.columns, strict=True)
+        if not name.startswith("__index_level_")
+    ]
+    # An index that counts up is saved as its bounds, which say nothing about a part of the rows.
+    for level in levels:
+        if isinstance(level, dict) and level["name"] is not None and str(level["name"]) not in table.column_names:
+            counted = pd.Series(range(level["start"], level["stop"], level["step"]), name=str(level["name"]))
+            columns = [counted, *columns] if len(counted) == len(table) else columns
+    columns.sort(key=lambda column: column.name not in levels)
+    return pd.concat(columns, axis=1) if columns else pd.DataFrame()
+
+
+def _series(values: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_decimal(values.type):
+        values = _from_decimals(values)
+    return values.to_pandas(types_mapper=_NULLABLE.get if values.null_count else None)
+
+
+def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers stay exact, as text if they pass 64 bits. Others become the floats that their digits give."""
+    values = values.cast(pa.decimal256(76, values.type.scale))
+    if not pa.compute.all(pa.compute.equal(values, pa.compute.trunc(values)), min_count=0).as_py():
+        return values.cast(pa.string()).cast(pa.float64())
+    try:
+        return values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return values.cast(pa.decimal256(76, 0)).cast(pa.string())
