@@ -48,7 +48,7 @@ def parse_rule(text: str) -> Rule:
 
 
 class Requirement(Settings):
-    """A rule, for the named attributes and their intersection, or else for all."""
+    """A rule, for the named attributes and their intersections, or else for all."""
 
     rule: str
     attributes: Texts = []

@@ -86,8 +86,7 @@ def _planned(
     named = {find_attribute(name, attributes) for name in requirement.attributes}
     for scope in able:
         for measured in scope.measurement.groupings:
-            by = set(measured.by)
-            if by == (named or set(attributes)) or (len(by) == 1 and (not named or by <= named)):
+            if not named or set(measured.by) <= named:
                 yield scope, measured
 
 
