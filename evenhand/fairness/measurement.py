@@ -13,7 +13,7 @@ from evenhand.fairness.metrics import METRICS, unavailable
 from evenhand.fairness.plug_in_metrics import PlugInMetric
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.ranking import Ranking, RankingByPerson
-from evenhand.fairness.rates import Rates
+from evenhand.fairness.rates import BELOW_MEDIAN, Rates
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Grouping, Slice, groupings
 
@@ -28,9 +28,10 @@ class Measured:
     slices: list[Slice]
     facts: list[dict[str, Any]]
     found: dict[str, list[Estimate]]
+    below_median: list[Estimate]
 
     def estimates(self, metric: str) -> Estimates:
-        found = self.found[metric]
+        found = self.below_median if metric == BELOW_MEDIAN else self.found[metric]
         return Estimates(np.array([one.value for one in found]), np.array([one.size for one in found]))
 
     def figures(self, metric: str, alpha: float) -> list[Figure]:
@@ -95,7 +96,7 @@ class _Meter:
 
     def measure(self, grouping: Grouping) -> Measured:
         found: dict[str, list[Estimate]] = {name: [] for name in self.names if name not in self.unavailable}
-        facts = []
+        facts, below_median = [], []
         for values, rows in zip(grouping.slices, grouping.rows, strict=True):
             estimates, confusion = self.rates.measure(rows)
             if self.ranking:
@@ -105,7 +106,8 @@ class _Meter:
             for name in found:
                 found[name].append(estimates[name])
             facts.append(self._facts(values, rows, confusion))
-        return Measured(grouping.by, grouping.slices, facts, found)
+            below_median.append(estimates[BELOW_MEDIAN])
+        return Measured(grouping.by, grouping.slices, facts, found, below_median)
 
     def _facts(self, values: Slice, rows: np.ndarray, confusion: np.ndarray) -> dict[str, Any]:
         facts: dict[str, Any] = {"rows": self.predictions.size(rows)}

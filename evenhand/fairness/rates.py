@@ -7,8 +7,9 @@ from evenhand.fairness.predictions import Predictions
 
 # Rows are handled in blocks that fit the processor's cache.
 BLOCK = 16_384
+BELOW_MEDIAN = "below_median_rate"
 
-_TP, _FP, _FN, _TN, _SCORE, _ABOVE_MEDIAN = np.eye(6)
+_TP, _FP, _FN, _TN, _SCORE, _ABOVE_MEDIAN, _BELOW_MEDIAN = np.eye(7)
 _ALL = _TP + _FP + _FN + _TN
 _EMPTY = "its weights are all zero"
 _NO_POSITIVES, _NO_NEGATIVES = "it has no positive labels", "it has no negative labels"
@@ -25,6 +26,8 @@ RATES = {
     # Label minus score, moved from [-1, 1] to [0, 1].
     "calibration_gap": ((_TP + _FN - _SCORE + _ALL) / 2, _ALL, _EMPTY),
     "above_median_rate": (_ABOVE_MEDIAN, _ALL, _EMPTY),
+    # Not one less the above: scores at the median are on neither side.
+    BELOW_MEDIAN: (_BELOW_MEDIAN, _ALL, _EMPTY),
     "base_rate": (_TP + _FN, _ALL, _EMPTY),
 }
 _NUMERATORS, _DENOMINATORS = (np.array([rate[part] for rate in RATES.values()]) for part in (0, 1))
@@ -47,6 +50,7 @@ def _fill(columns: np.ndarray, predictions: Predictions, block: slice, middle: f
     if predictions.score is not None:
         columns[:, 4] = predictions.score[block].clip(0, 1)
         columns[:, 5] = predictions.score[block] > middle
+        columns[:, 6] = predictions.score[block] < middle
 
 
 class Rates:

@@ -8,6 +8,7 @@ from evenhand.fairness.gaps import TOO_FEW, Pairs, joint_gap
 from evenhand.fairness.intervals import Estimates, Figure, figure, no_figure
 from evenhand.fairness.measurement import Measured, Measurement
 from evenhand.fairness.metrics import AUCS, CRITERIA, IMPACT_RATIOS, METRICS, NEED_A_BACKGROUND
+from evenhand.fairness.rates import BELOW_MEDIAN
 from evenhand.fairness.reference import against_reference
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Slice
@@ -29,7 +30,9 @@ def summarise(measurement: Measurement, settings: AuditSettings) -> dict[str, An
 
 
 def compared(measured: Measured, metric: str, flip: bool = False) -> Estimates:
-    """The slices that count, as rates of not being selected if `flip`."""
+    """The slices that count, as rates of not being selected, or of scoring below the median, if `flip`."""
+    if flip and metric == "above_median_rate":
+        return measured.estimates(BELOW_MEDIAN)[measured.counted(metric)]
     estimates = measured.estimates(metric)[measured.counted(metric)]
     return estimates.complement() if flip else estimates
 
