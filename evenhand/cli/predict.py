@@ -43,5 +43,5 @@ def predict(
     )
     with computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])
-    rule = f"y_pred is 1 for the {written.selected:,} whose y_score is at least {written.threshold:.6g}"
+    rule = f"y_pred is 1 for the {written.selected:,} {written.rule}"
     print(printable(f"Wrote {counted(written.rows, 'row')} to {out}: {rule}."))

@@ -38,6 +38,10 @@ class Written:
     rows: int = 0
     selected: int = 0
 
+    @property
+    def rule(self) -> str:
+        return f"whose y_score is at least {self.threshold:.6g}"
+
 
 def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, list[str]]:
     table = read_piece(piece, scorer.options)
