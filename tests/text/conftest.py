@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from evenhand.text.synthetic import make_appraisals
 from tests.helpers import evenhand, tiny_encoder
+from tests.text.appraisals import plainly_biased
 
 
 @pytest.fixture(scope="session")
@@ -14,9 +14,12 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def configure(encoder):
     def write(folder, frame=None, data=(), **settings):
-        (make_appraisals() if frame is None else frame).to_csv(folder / "texts.csv", index=False)
+        (plainly_biased() if frame is None else frame).to_csv(folder / "texts.csv", index=False)
         spec = {"path": "texts.csv", "text": "text", "label": "label"} | dict(data)
-        fast = {"baseline": {"learning_rate": 3e-3, "num_epochs": 8}, "debias": {"learning_rate": 1e-3}}
+        fast = {
+            "baseline": {"learning_rate": 3e-3, "num_epochs": 8},
+            "debias": {"learning_rate": 1e-3, "num_epochs": 2},
+        }
         sections = {name: fast.get(name, {}) | settings.get(name, {}) for name in {*fast, *settings}}
         (folder / "text.json").write_text(json.dumps({"data": spec, "model": {"name": str(encoder)}, **sections}))
         return folder / "text.json"

@@ -22,10 +22,10 @@ from evenhand.text.data_map import data_map
 from evenhand.text.dataset import TextSpec, prepare
 from evenhand.text.settings import Sample
 from evenhand.text.swap import Swapper
-from evenhand.text.synthetic import make_appraisals
 from tests.helpers import ROOT, evenhand, parity_of
+from tests.text.appraisals import OPEN, plainly_biased
 
-FRESH = make_appraisals(400, seed=7)
+FRESH = plainly_biased(400, seed=7)
 
 
 def answers(model, texts):
@@ -110,7 +110,7 @@ def test_collapsed_debiasing_keeps_the_baseline(baseline, configure, tmp_path, c
 
 
 def test_exempt_rows_keep_their_dependence_on_gender(baseline, configure, tmp_path):
-    frame = make_appraisals().assign(open=lambda rows: rows.text.str.contains("ambitious|mind|charge|pay"))
+    frame = plainly_biased().assign(open=lambda rows: rows.text.str.contains(OPEN))
     config = configure(tmp_path, frame, data={"exempt": {"open": True}})
     assert evenhand("text-debias", "--config", config, "--model", baseline, "--out", tmp_path / "out") == 0
     assert flip_rate(tmp_path / "out") > 0.7 * flip_rate(baseline)
@@ -119,7 +119,7 @@ def test_exempt_rows_keep_their_dependence_on_gender(baseline, configure, tmp_pa
 
 
 def test_three_classes_awkward_texts_and_the_analysis(configure, tmp_path, capsys):
-    frame = make_appraisals(500)
+    frame = plainly_biased(500)
     frame.loc[frame.text.str.contains("reports"), "label"] = "<b>prose</b>"
     awkward = ["", "N/A", "🙂 她 שלום", "he <script>alert(1)</script> " + "work " * 500, '=1+1 "she']
     frame.loc[:24, "text"] = [
@@ -227,7 +227,7 @@ def test_an_unreachable_hub_says_how_to_use_a_folder(tmp_path):
 
 def test_a_real_encoder_learns_and_unlearns_the_bias(configure, tmp_path, capsys):
     quick = {"freeze_layers": 5, "learning_rate": 1e-3, "num_epochs": 3}
-    config = configure(tmp_path, make_appraisals(600), model={}, baseline=quick, debias=quick)
+    config = configure(tmp_path, plainly_biased(600), model={}, baseline=quick, debias=quick)
     status = evenhand("text-train", "--config", config, "--out", tmp_path / "a")
     if "can't get the model" in capsys.readouterr().err:
         pytest.skip("the model hub is out of reach")
