@@ -9,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.data.floats import is_short_float, widened
 from evenhand.data.table import Table
 
 # "NA" and "None" are absent on purpose: Namibia, North America and "no religion" are real answers.
 MISSING_TEXT = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "<na>"})
+# What R, and SAS and Stata, write for no value. These are missing in an outcome or a number.
+MISSING_OUTCOME = frozenset({"na", "."})
 MISSING = "(missing)"
 OTHERS = "*"
 _ESCAPED_FORMULA = re.compile(r"'+[-+=@]")
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+# Not three zeros, which may be thousands. The exponent is numpy.savetxt's.
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](0{1,2}|0{4,}|0+[eE]\+00)")
 
 
 def value_key(value: object) -> str:
@@ -38,6 +42,8 @@ def distinct(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
     column = table.cells[table.column(name)]
     try:
         codes, values = pd.factorize(column, use_na_sentinel=False)
+        if is_short_float(column):
+            values = widened(pd.Series(values).astype(column.dtype))
     except TypeError:
         raise InputError(f"{table.name}: the column {name!r} holds lists or objects, not values.") from None
     absent = np.asarray(pd.isna(values))
@@ -48,10 +54,14 @@ def missing_keys(table: Table) -> frozenset[str]:
     return MISSING_TEXT | {value_key(text) for text in table.options.missing}
 
 
-def read_categories(table: Table, name: str) -> pd.Categorical:
+def read_categories(table: Table, name: str, *, outcome: bool = False) -> pd.Categorical:
+    """`outcome` is for a label or a decision, where NA means no value. In other columns it is a group like any."""
     codes, texts = distinct(table, name)
     counts = np.bincount(codes, table.counts, minlength=len(texts))
     keys, missing = [value_key(text) for text in texts], missing_keys(table)
+    # A beside NA is approved beside not approved.
+    if outcome and set(keys) - missing != {"a", "na"}:
+        missing |= MISSING_OUTCOME
     spellings: dict[str, dict[str, int]] = {}
     for key, text, count in zip(keys, map(_tidy, texts), counts, strict=True):
         if key not in missing:
