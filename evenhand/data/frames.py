@@ -1,5 +1,6 @@
 """polars and pyarrow data as pandas data, without losing a digit."""
 
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -34,6 +35,17 @@ def to_pandas(value: Any) -> Any:
     return _series(values).rename(getattr(value, "name", None) or None)
 
 
+def without_decimals(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas data can hold decimals too, whose spellings (1.000, 0E-18) would pass for words."""
+    frame = frame.copy(deep=False)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) == "decimal":
+            # Arrow takes no infinite decimal, nor one of over 76 digits. Those columns are read as text.
+            with suppress(pa.ArrowInvalid, TypeError):
+                frame.isetitem(position, to_pandas(pa.array(column)).array)
+    return frame
+
+
 def _frame(table: pa.Table) -> pd.DataFrame:
     """An index that pandas saved is a column if it has a name which no column has, and is otherwise left out."""
     saved = table.schema.pandas_metadata or {}
@@ -55,6 +67,10 @@ def _frame(table: pa.Table) -> pd.DataFrame:
 def _series(values: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_decimal(values.type):
         values = _from_decimals(values)
+    elif values.type in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        # Hive and Impala save text without saying that it is text.
+        with suppress(pa.ArrowInvalid):
+            values = values.cast(pa.large_string())
     return values.to_pandas(types_mapper=_NULLABLE.get if values.null_count else None)
 
 

@@ -11,6 +11,11 @@ from pydantic import Field
 
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.data.frames import without_decimals
+
+ONE_COLUMN = (
+    "If it has more columns than one, set `delimiter` (--delimiter), and without a header also `columns` (--columns)."
+)
 
 
 class ReadOptions(Settings):
@@ -41,6 +46,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # Where a row stands for many alike: how many.
     counts: np.ndarray | None = None
+    # Where a column shows the value labels of a statistics package: the number behind each label.
+    value_codes: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -71,8 +78,17 @@ class Table:
     def column(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            raise InputError(f"{self.name} has no column {name!r}. {did_you_mean(name, self.cells)}")
+            raise InputError(f"{self.name} has no column {name!r}. {self.hint(name)}")
         return found
+
+    def hint(self, name: str) -> str:
+        """Advice on a column that is not there, for which the cause may be the way that the file was read."""
+        choices = did_you_mean(name, self.cells)
+        if list(self.cells) == [numbered_name(position) for position in range(self.cells.shape[1])]:
+            return f"{choices} It has no header: name its columns with `columns` (--columns)."
+        if self.delimiter and self.cells.shape[1] == 1:
+            return f"{choices} {ONE_COLUMN}"
+        return choices
 
     def take(self, rows: np.ndarray) -> "Table":
         parts = {"source_of_row": self.source_of_row[rows], "lines": self.lines[rows]}
@@ -82,7 +98,11 @@ class Table:
 def table_of(cells: pd.DataFrame, source: str) -> Table:
     """A table for data that has no lines."""
     zeros = np.zeros(len(cells), dtype=np.int32)
-    return Table(cells.reset_index(drop=True), [source], zeros, zeros)
+    return Table(without_decimals(cells.reset_index(drop=True)), [source], zeros, zeros)
+
+
+def numbered_name(position: int) -> str:
+    return f"column {position + 1}"
 
 
 def column_key(name: str) -> str:
