@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from evenhand.core.errors import InputError, counted
-from evenhand.data.categories import distinct, missing_keys, value_key
+from evenhand.data.categories import MISSING_OUTCOME, distinct, missing_keys, read_categories, value_key
+from evenhand.data.floats import is_short_float, widened
 from evenhand.data.table import Table
 
-_ALSO_MISSING = frozenset({"na", "none", "-", "–", "—", "."})
+_ALSO_MISSING = MISSING_OUTCOME | {"none", "-", "–", "—"}
 _CURRENCY = r"[$€£¥₹]|usd|eur|gbp|chf"
 _SHAPE = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<late_sign>-?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)"
@@ -22,6 +23,7 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{other}' ]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})(\{mark}\d*)?")
     for mark, other in ((".", ","), (",", "."))
 }
+_WHOLE_OR_DOTTED = r"[-+]?(\d*|[1-9]\d{0,2}\.\d{3})"
 _CODE = re.compile(r"0\d+")
 EVIDENCE_ROWS = 1_000
 
@@ -64,7 +66,11 @@ def numbers_if_numeric(table: Table, name: str) -> np.ndarray | None:
 
 
 def holds_codes(table: Table, name: str) -> bool:
+    if table.column(name) in table.value_codes:
+        return True
     column = table.cells[table.column(name)]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.dtype.categories.to_series()
     if not pd.api.types.is_string_dtype(column):
         return False
     # In sort order, a zero followed by a digit lies between these two.
@@ -88,7 +94,10 @@ def _refuse_unreadable(table: Table, name: str, parsed: Numbers, advice: str) ->
 
 
 def parse_numbers(table: Table, name: str) -> Numbers:
-    values = _plain_numbers(table, table.cells[table.column(name)])
+    column = table.cells[table.column(name)]
+    if code_of := table.value_codes.get(table.column(name)):
+        column = column.map(code_of).mask(read_categories(table, name).isna())
+    values = _typed_numbers(table, column) if _is_typed(column) else _plain_numbers(table, column)
     if values is not None:
         infinite = np.isinf(values)
         return Numbers(np.where(infinite, np.nan, values), infinite)
@@ -109,15 +118,29 @@ def parse_numbers(table: Table, name: str) -> Numbers:
     return Numbers(parsed[codes], (np.isnan(parsed) & ~absent)[codes])
 
 
+def _is_typed(column: pd.Series) -> bool:
+    held = column.dtype.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    return pd.api.types.is_numeric_dtype(held) or (
+        held.dtype == object and pd.api.types.infer_dtype(held) in ("floating", "integer", "mixed-integer-float")
+    )
+
+
+def _typed_numbers(table: Table, column: pd.Series) -> np.ndarray:
+    """Numbers that a format holds as such, to which no decimal mark applies."""
+    if column.dtype == object:
+        column = pd.Series(column.dropna().tolist(), column.dropna().index).reindex(column.index)
+    values = widened(column) if is_short_float(column) else column.astype(float).to_numpy()
+    if not table.options.missing:
+        return values
+    codes = pd.to_numeric([code.replace(table.options.decimal or ".", ".") for code in table.options.missing], "coerce")
+    return np.where(np.isin(values, codes), np.nan, values)
+
+
 def _plain_numbers(table: Table, column: pd.Series) -> np.ndarray | None:
     """The fast path, for numbers as programs write them."""
-    if table.options.missing:
+    if table.options.missing or table.options.decimal == "," or not isinstance(column.dtype, pd.StringDtype):
         return None
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    if table.options.decimal == "," or not isinstance(column.dtype, pd.StringDtype):
-        return None
-    if table.delimiter == ";" and column.str.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})?|0|").all():
+    if not table.options.decimal and _may_be_thousands(column) and (table.delimiter == ";" or _marks_used(table, ",")):
         return None
     try:
         # A cast that fails is slow, so the first rows are tried first.
@@ -126,6 +149,25 @@ def _plain_numbers(table: Table, column: pd.Series) -> np.ndarray | None:
         return values.to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
+
+
+def _may_be_thousands(column: pd.Series) -> bool:
+    """Whether there are dots, and all are like the one in 8.678."""
+    fits = (part.dropna().str.fullmatch(_WHOLE_OR_DOTTED).all() for part in (column[:EVIDENCE_ROWS], column))
+    return all(fits) and bool(column.str.contains(".", regex=False).any())
+
+
+def _marks_used(table: Table, marks: str) -> list[str]:
+    """Which of the marks are, somewhere in the table, in a figure that they can only be the decimal mark of."""
+    columns = [column for _, column in table.cells.items() if isinstance(column.dtype, pd.StringDtype)]
+    return [mark for mark in marks if any(_uses_mark(column, mark) for column in columns)]
+
+
+def _uses_mark(column: pd.Series, mark: str) -> bool:
+    marked = column[column.str.contains(mark, regex=False)].unique()[:EVIDENCE_ROWS]
+    shapes = [shape for text in marked if (shape := _shape(text))]
+    # A few figures among sentences or lists say nothing about how numbers are written.
+    return 2 * len(shapes) > len(marked) and _votes(shapes)[mark] > 0
 
 
 def _shape(text: str) -> re.Match[str] | None:
@@ -150,11 +192,14 @@ def _decimal_mark(table: Table, name: str, shapes: list[re.Match[str]]) -> str:
     if marked is None or any(votes.values()):
         return max(votes, key=votes.__getitem__)
     # Every figure is like 1,234 or 1.234, so only the rest of the file can tell.
-    cells = table.cells.head(EVIDENCE_ROWS).astype("str").to_numpy().ravel()
-    votes = _votes([shape for cell in cells if (shape := _shape(str(cell)))])
-    if (votes["."] > 0) != (votes[","] > 0):
-        return max(votes, key=votes.__getitem__)
-    if table.delimiter != ";" and ("." in marked["digits"] or table.delimiter == ","):
+    used, is_dotted = _marks_used(table, ".,"), "." in marked["digits"]
+    if used == ["."] or (used == [","] and not is_dotted):
+        return used[0]
+    # A workbook's numbers have a dot whatever its text has, and "1,5" between commas may be a list.
+    if used == [","] and table.delimiter not in (None, ","):
+        table.note(f"{name}: beside decimal commas, dots as in {marked.string!r} are read as thousands separators.")
+        return ","
+    if table.delimiter != ";" and ("," not in used if is_dotted else table.delimiter == ","):
         if "," in marked["digits"]:
             table.note(f"{name}: commas, as in {marked.string!r}, are read as thousands separators.")
         return "."
