@@ -21,6 +21,8 @@ SAMPLE_ROWS = 200
 MAX_COLUMNS = 5_000
 MAX_CELL_CHARACTERS = 1_000_000
 _QUOTED = re.compile(r' *"(?:[^"]|"")*+" *')
+_QUOTATION = re.compile(r'"[^"\n]*"')
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Grid:
     lines: np.ndarray
     widths: np.ndarray | None = None
     delimiter: str | None = None
+    has_row_names: bool = False
 
 
 def parse_plain(raw: bytes, source: str, options: ReadOptions, lines_before: int = 0) -> Grid | None:
@@ -44,7 +47,9 @@ def parse_plain(raw: bytes, source: str, options: ReadOptions, lines_before: int
     ):
         return None
     delimiter = options.delimiter or _sniff_delimiter(head)
-    grid = None if "\r" in head or ("\t" in head and b'"' in raw) else _parse_regular(raw, delimiter, source)
+    if "\r" in head or ("\t" in head and b'"' in raw) or (delimiter == " " and _is_padded(head)):
+        return None
+    grid = _parse_regular(raw, delimiter, source)
     return grid and replace(grid, lines=grid.lines + lines_before)
 
 
@@ -61,7 +66,11 @@ def parse_delimited(text: str, source: str, options: ReadOptions, lines_before: 
         delimiter, text = delimiter or declared.group(1), text[declared.end() :]
     grid = _parse_unquoted_tabs(text, source) if delimiter in (None, "\t") else None
     delimiter = delimiter or _sniff_delimiter(text)
-    grid = grid or _parse_regular(text.encode(), delimiter, source) or _parse_irregular(text, delimiter, source)
+    if delimiter == " " and _is_padded(text):
+        text = re.sub(r"(?m)^ +|(?<! ) +$", "", text)
+    elif grid is None:
+        grid = _parse_regular(text.encode(), delimiter, source)
+    grid = grid or _parse_irregular(text, delimiter, source, has_header=not options.columns)
     return replace(grid, lines=grid.lines + lines_before)
 
 
@@ -81,7 +90,29 @@ def _sniff_delimiter(text: str) -> str:
         width, rows = commonest[0]
         return rows, width
 
-    return max(DELIMITERS, key=regularity)
+    return " " if _is_spaced(text[:200_000]) else max(DELIMITERS, key=regularity)
+
+
+def _is_spaced(head: str) -> bool:
+    """Sentences have spaces too, so nearly all lines must agree, and no other delimiter may be in sight."""
+    lines = [_QUOTATION.sub("x", line) for line in head.split("\n")[:SAMPLE_ROWS] if line.strip()]
+    if len(lines) < 2 or any(mark in lines[0] for mark in DELIMITERS):
+        return False
+    if 2 * sum(any(mark in _DECIMAL_COMMA.sub("", line) for mark in DELIMITERS) for line in lines) >= len(lines) - 1:
+        return False
+    # The second way of counting is for empty cells, which leave two spaces in a row.
+    for separator in (None, " "):
+        header, *widths = (len(line.split(separator)) for line in lines)
+        usual, agreeing = Counter(widths).most_common(1)[0]
+        if header > 1 and usual in (header, header + 1) and agreeing >= 0.9 * len(widths):
+            return True
+    return False
+
+
+def _is_padded(text: str) -> bool:
+    """Whether spaces line the columns up, so that several in a row are one delimiter and not empty cells."""
+    lines = [line for line in text[:200_000].split("\n")[:SAMPLE_ROWS] if line]
+    return all(line.startswith(" ") for line in lines) or "  " in lines[0]
 
 
 def refuse_too_wide(width: int, source: str) -> None:
@@ -123,7 +154,7 @@ def _parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
     return Grid(parsed.to_pandas(), np.arange(1, parsed.num_rows + 1), delimiter=delimiter)
 
 
-def _parse_irregular(text: str, delimiter: str, source: str) -> Grid:
+def _parse_irregular(text: str, delimiter: str, source: str, *, has_header: bool) -> Grid:
     # An open quote swallows this last line, which is how it gets noticed.
     reader = csv.reader(io.StringIO(f"{text}\n\nend"), delimiter=delimiter, skipinitialspace=True)
     rows, lines, line = [], [], 1
@@ -136,7 +167,32 @@ def _parse_irregular(text: str, delimiter: str, source: str) -> Grid:
         raise InputError(f"{source}, line {line}: {error}. Is a quotation mark left open?") from None
     if rows[-1] != ["end"]:
         raise InputError(f"{source}, line {lines[-1]}: a quotation mark is never closed.")
-    return grid_of(rows[:-1], lines[:-1], source, delimiter)
+    rows, lines = rows[:-1], lines[:-1]
+    if has_header and _has_row_names(rows, text, delimiter):
+        next(filter(None, rows)).insert(0, "")
+        return replace(grid_of(rows, lines, source, delimiter), has_row_names=True)
+    return grid_of(rows, lines, source, delimiter)
+
+
+def _has_row_names(rows: list[list[str]], text: str, delimiter: str) -> bool:
+    """R's write.table opens each row with its name, and gives that column no cell in the header."""
+    header, *body = [row for row in rows if row] or [[]]
+    if not body or not all(header) or not any(row[-1] for row in body):
+        return False
+    names = {row[0] for row in body}
+    if len(names) < len(body) or 2 * sum(len(row) == len(header) + 1 for row in body) <= len(body):
+        return False
+    # An unquoted decimal comma also gives every row a cell too many, and must not shift the columns.
+    opening = [line[:1] for line in text[:200_000].split("\n") if line][:2]
+    has_split_number = delimiter == "," and any(
+        all(row[position].lstrip("-").isdigit() and row[position + 1].isdigit() for row in body if row[len(header) :])
+        for position in range(1, len(header))
+    )
+    is_quoted = opening == ['"', '"']
+    counts_rows = [row[0] for row in body] == [str(number) for number in range(1, len(body) + 1)]
+    if has_split_number:
+        return is_quoted and counts_rows
+    return is_quoted or all(map(str.isdigit, names))
 
 
 def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str | None = None) -> Grid:

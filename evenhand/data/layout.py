@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute
 
 from evenhand.core.errors import InputError, counted, listing
-from evenhand.data.delimited import SAMPLE_ROWS, Grid
-from evenhand.data.table import ReadOptions, Table
+from evenhand.data.delimited import SAMPLE_ROWS, Grid, refuse_too_wide
+from evenhand.data.table import ONE_COLUMN, ReadOptions, Table, numbered_name, table_of
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 MOSTLY_EMPTY = 0.5
 
 
@@ -24,12 +24,20 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     if not len(rows):
         raise InputError(f"{source} is empty.")
     notes: list[str] = []
+    if grid.delimiter == " " and not options.delimiter:
+        notes.append(f"{source}: spaces are read as the delimiter. If that is wrong, set `delimiter` (--delimiter).")
     if options.columns:
         names, width = list(options.columns), len(options.columns)
         if cells.shape[1] < width:
-            raise InputError(f"{source} has {cells.shape[1]} columns, but `columns` names {width}.")
+            advice = " Does it need `delimiter` (--delimiter)?" if grid.delimiter and cells.shape[1] == 1 else ""
+            raise InputError(f"{source} has {cells.shape[1]} columns, but `columns` names {width}.{advice}")
+    elif _is_data(cells.iloc[rows[:SAMPLE_ROWS]]):
+        width = cells.shape[1] if grid.widths is None else int(grid.widths[rows[0]])
+        width = int(np.flatnonzero(filled[:, :width].any(axis=0))[-1]) + 1
+        names = [numbered_name(position) for position in range(width)]
+        notes.append(f"{source} has no header, so its columns are numbered. Name them with `columns` (--columns).")
     else:
-        skipped = _header_position(cells, filled, rows)
+        skipped = 0 if grid.has_row_names else _header_position(cells, filled, rows)
         if skipped:
             notes.append(f"{source}: the header is on line {grid.lines[rows[skipped]]}; text above is skipped.")
         names = [unicodedata.normalize("NFC", name) for name in cells.iloc[rows[skipped]]]
@@ -44,7 +52,20 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     body = cells.iloc[kept, :width].reset_index(drop=True)
     table = Table(body, [source], np.zeros(len(rows), np.int32), grid.lines[kept], options, grid.delimiter)
     table.notes = notes
+    if grid.delimiter and width == 1 and not options.delimiter and re.search(r"\S[^\w.'-]\S.*\d", names[0]):
+        table.note(f"{source} is read as one column. {ONE_COLUMN}")
     name_columns(table, names[:width], np.array([np.count_nonzero(one) for one in filled[kept, :width].T]) / len(rows))
+    return table
+
+
+def typed_table(frame: pd.DataFrame, source: str) -> Table:
+    """A table for a format that has names and types of its own, and rows but no lines."""
+    refuse_too_wide(frame.shape[1], source)
+    if frame.empty:
+        raise InputError(f"{source} has no rows.")
+    table = table_of(frame, source)
+    table.lines = -np.arange(1, len(frame) + 1)
+    name_columns(table, [str(name).strip() for name in frame.columns], frame.notna().mean().to_numpy())
     return table
 
 
@@ -64,16 +85,41 @@ def _is_filled(column: pd.Series) -> np.ndarray:
     return np.concatenate([np.zeros(0, dtype=bool), *lengths])
 
 
+def _is_data(sample: pd.DataFrame) -> bool:
+    """Whether the first row is like those below it, so that taking it for a header would lose a row."""
+    first, rest = sample.iloc[0], sample.iloc[1:]
+    rest = rest[(rest != first).any(axis=1)]
+    if len(rest) < 2 or (first != "").sum() < 2:
+        return False
+    numbers, recurring = [], []
+    for position, cell in first.items():
+        below = [text for text in rest[position].tolist() if text not in ("", "?", "NA")]
+        if 2 * sum(bool(_NUMBER.fullmatch(text)) for text in below) > len(below):
+            if not _NUMBER.fullmatch(cell):
+                return False
+            numbers.append(cell)
+        elif below:
+            recurring.append(below.count(cell) > 1)
+    if recurring:
+        return any(recurring) if numbers else all(recurring)
+    # Numbers can be names too, but then they differ, and are whole as years are or rise as quantiles do.
+    values = pd.Series(pd.to_numeric(numbers, errors="coerce"))
+    return not (values.is_unique and ((values % 1 == 0).all() or values.is_monotonic_increasing))
+
+
 def _header_position(cells: pd.DataFrame, filled: np.ndarray, rows: np.ndarray) -> int:
     """The first row that is about as full as the rows of data, which titles are not."""
     counts = filled[rows[:SAMPLE_ROWS]].sum(axis=1)
+    # R and pandas leave the name of their row numbers blank.
+    if len(rows) > 1 and not filled[rows[0], 0] and filled[rows[0], 1:].all() and cells.iat[rows[1], 0].isdigit():
+        return 0
     usual = np.median(counts)
     position = int(np.argmax(counts > 0.6 * usual))
     if position + 2 >= len(counts):
         return position
 
     def all_words(row: int) -> bool:
-        return not any(_NUMBER.fullmatch(cell) for cell in cells.iloc[rows[row]])
+        return not any(cell == "NA" or _NUMBER.fullmatch(cell) for cell in cells.iloc[rows[row]])
 
     # A sparser row above a full row of words is a title or a row of group names.
     full = filled[rows[:SAMPLE_ROWS]].any(axis=0).sum()
@@ -115,9 +161,11 @@ def _refuse_ragged(grid: Grid, filled: np.ndarray, rows: np.ndarray, names: list
     if ragged.any():
         row = rows[ragged.argmax()]
         found = filled.shape[1] if grid.widths is None else grid.widths[row]
+        lacks_name = ragged.all() and len(rows) > 1 and found > len(names)
         raise InputError(
             f"{source}, line {grid.lines[row]}: {counted(found, 'cell')}, where there are {len(names)} columns. "
-            "Is the row cut short, or does a value hold the delimiter without quotes?"
+            f"{'Does a column lack its name' if lacks_name else 'Is the row cut short'}, "
+            "or does a value hold the delimiter without quotes?"
         )
 
 
@@ -130,7 +178,7 @@ def name_columns(table: Table, names: list[str], filled_share: np.ndarray) -> No
         if not name or re.fullmatch(r"Unnamed: \d+", name):
             if not filled_share[position]:
                 continue
-            name = name or f"column {position + 1}"
+            name = name or numbered_name(position)
             table.unnamed.append(name)
         if name in kept:
             if not column.equals(kept[name]):
