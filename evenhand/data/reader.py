@@ -10,21 +10,37 @@ import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from evenhand.core.decoding import decode, read_bytes
-from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.core.errors import InputError, listing
 from evenhand.core.storage import sha256
-from evenhand.data.delimited import grid_of, parse_delimited, parse_plain, refuse_too_wide
-from evenhand.data.layout import name_columns, table_from_grid
-from evenhand.data.table import ReadOptions, Table, table_of
+from evenhand.data.columnar import is_columnar, read_columnar
+from evenhand.data.delimited import parse_delimited, parse_plain
+from evenhand.data.layout import table_from_grid, typed_table
+from evenhand.data.statistical import find_package, read_package
+from evenhand.data.table import ReadOptions, Table
+from evenhand.data.weka import is_arff, read_arff
+from evenhand.data.workbooks import cell_text, read_workbook
 
+FORMATS = "CSV, TSV, Excel, Parquet, Feather, JSON Lines, ARFF, Stata, SPSS or SAS"
 MAX_UNPACKED_BYTES = 4 * 2**30
-_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Files that people keep tables in, which would otherwise be read as scrambled text.
+_OTHER_FORMATS = {
+    "R data": rb"RD[AXB][23]\n|X\n\x00\x00\x00[\x02\x03]",
+    "a Python pickle": rb"\x80[\x02-\x05]",
+    "a NumPy array": rb"\x93NUMPY",
+    "an SQLite database": rb"SQLite format 3\x00",
+    "HDF5": rb"\x89HDF",
+    "ORC": rb"ORC[\x00-\x08\x11]",
+    "Avro": rb"Obj\x01",
+    "PDF": rb"%PDF-",
+    "a SAS CPORT archive": rb"\*\*COMPRESSED\*\*",
+}
 
 
 def read_table(path: Path, options: ReadOptions | None = None, name: str | None = None) -> Table:
@@ -42,20 +58,25 @@ def table_from_bytes(saved: bytes, source: str, options: ReadOptions, lines_befo
 
 
 def _parse(raw: bytes, source: str, options: ReadOptions, lines_before: int) -> Table:
-    if raw.startswith(_PARQUET):
-        table = _read_parquet(raw, source)
-    elif raw.startswith((_ZIP, _OLD_EXCEL)):
-        table = _read_workbook(raw, source, options)
-    elif grid := parse_plain(raw, source, options, lines_before):
-        table = table_from_grid(grid, source, options)
+    if is_columnar(raw):
+        return typed_table(read_columnar(raw, source), source)
+    if raw.startswith((_ZIP, _OLD_EXCEL)):
+        return read_workbook(raw, source, options)
+    if package := find_package(raw):
+        return read_package(raw, package, source, options)
+    if other := next((name for name, opening in _OTHER_FORMATS.items() if re.match(opening, raw)), None):
+        raise InputError(f"{source} is {other}, which is not read. Save the table as {FORMATS}.")
+    if grid := parse_plain(raw, source, options, lines_before):
+        return table_from_grid(grid, source, options)
+    text, guessed = decode(raw, source, options.encoding)
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        table = _read_json(text, source, options)
+    elif is_arff(text):
+        table = typed_table(read_arff(text, source), source)
     else:
-        text, guessed = decode(raw, source, options.encoding)
-        if re.match(r'\s*(\[\s*)?\{\s*"', text):
-            table = _read_json(text, source)
-        else:
-            table = table_from_grid(parse_delimited(text, source, options, lines_before), source, options)
-        if guessed:
-            table.note(f"{source} is not UTF-8, and was read as {guessed}. If that is wrong, set `encoding`.")
+        table = table_from_grid(parse_delimited(text, source, options, lines_before), source, options)
+    if guessed:
+        table.note(f"{source} is not UTF-8, and was read as {guessed}. If that is wrong, set `encoding`.")
     return table
 
 
@@ -92,17 +113,7 @@ def _compressed_stream(raw: bytes, source: str) -> IO[bytes] | io.BufferedIOBase
     return archive.open(names[0])
 
 
-def _read_parquet(raw: bytes, source: str) -> Table:
-    from pyarrow import parquet
-
-    try:
-        frame = parquet.ParquetFile(pa.BufferReader(raw)).read().to_pandas()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{source} is a damaged Parquet file: {error}") from None
-    return typed_table(frame.reset_index() if any(frame.index.names) else frame, source)
-
-
-def _read_json(text: str, source: str) -> Table:
+def _read_json(text: str, source: str, options: ReadOptions) -> Table:
     is_array = text.lstrip().startswith("[")
     records, lines = [], []
     for number, line in enumerate([text] if is_array else text.split("\n"), start=1):
@@ -115,44 +126,8 @@ def _read_json(text: str, source: str) -> Table:
         for record in value if is_array else [value]:
             if not isinstance(record, dict):
                 raise InputError(f"{source}, line {number}: each row must be a JSON object.")
-            records.append({key: _cell_text(cell) for key, cell in record.items()})
+            records.append({key: cell_text(cell, options) for key, cell in record.items()})
             lines.append(-len(records) if is_array else number)
     table = typed_table(pd.DataFrame(records, dtype="str"), source)
     table.lines = np.array(lines)
     return table
-
-
-def typed_table(frame: pd.DataFrame, source: str) -> Table:
-    refuse_too_wide(frame.shape[1], source)
-    if frame.empty:
-        raise InputError(f"{source} has no rows.")
-    table = table_of(frame, source)
-    table.lines = -np.arange(1, len(frame) + 1)
-    name_columns(table, [str(name).strip() for name in frame.columns], frame.notna().mean().to_numpy())
-    return table
-
-
-def _read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        if options.sheet and options.sheet not in book.sheet_names:
-            hint = did_you_mean(options.sheet, book.sheet_names)
-            raise InputError(f"{source} has no sheet {options.sheet!r}. {hint}")
-        names = [options.sheet] if options.sheet else book.sheet_names
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
-        name = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
-        rows = [[_cell_text(cell) for cell in row] for row in sheets[name].to_python(skip_empty_area=False)]
-    except CalamineError as error:
-        raise InputError(f"{source} is not a readable workbook: {error}") from None
-    table = table_from_grid(grid_of(rows, list(range(1, len(rows) + 1)), source), source, options)
-    if sum(sheet.height > 0 for sheet in sheets.values()) > 1:
-        table.note(f"{source}: read its largest sheet, {name!r}. Set `sheet` for another.")
-    return table
-
-
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
-        return str(int(cell))
-    return "" if cell is None else str(cell)

@@ -1,0 +1,28 @@
+"""Parquet, Feather and Arrow streams."""
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import feather, parquet
+
+from evenhand.core.errors import InputError
+from evenhand.data.frames import to_pandas
+
+_PARQUET, _FEATHER, _STREAM = b"PAR1", (b"ARROW1\0\0", b"FEA1\0\0\0\0"), b"\xff\xff\xff\xff"
+
+
+def is_columnar(raw: bytes) -> bool:
+    return raw.startswith((_PARQUET, *_FEATHER, _STREAM))
+
+
+def read_columnar(raw: bytes, source: str) -> pd.DataFrame:
+    file = pa.BufferReader(raw)
+    try:
+        if raw.startswith(_PARQUET):
+            return to_pandas(parquet.ParquetFile(file).read())
+        table = pa.ipc.open_stream(file).read_all() if raw.startswith(_STREAM) else feather.read_table(file)
+        # These formats are used as they lie in memory, so nothing else would notice a wrong offset.
+        table.validate(full=True)
+        return to_pandas(table)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        kind = "Parquet" if raw.startswith(_PARQUET) else "Feather or Arrow"
+        raise InputError(f"{source} is a damaged {kind} file: {error}") from None

@@ -1,0 +1,102 @@
+"""Files of Stata, SPSS and SAS, with their value labels and their codes for a missing value."""
+
+import io
+import re
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.categories import value_key
+from evenhand.data.layout import typed_table
+from evenhand.data.table import ReadOptions, Table
+
+
+class Package(NamedTuple):
+    """A format's name, how its files open, and pyreadstat's function for it."""
+
+    name: str
+    opening: bytes
+    function: str
+
+
+_PACKAGES = [
+    # Before Stata 13, a file opens with its version, its byte order and a 1.
+    Package("Stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01", "read_dta"),
+    Package("SPSS", rb"\$FL[23]@\(#\)", "read_sav"),
+    Package("SPSS", rb"(?s).{40}ASCII SPSS PORT FILE", "read_por"),
+    Package("SAS", rb"\x00{12}\xc2\xea\x81\x60", "read_sas7bdat"),
+    Package("SAS", rb"HEADER RECORD\*{7}LIB", "read_xport"),
+]
+
+
+def find_package(raw: bytes) -> Package | None:
+    return next((package for package in _PACKAGES if re.match(package.opening, raw)), None)
+
+
+def read_package(raw: bytes, package: Package, source: str, options: ReadOptions) -> Table:
+    """pyreadstat makes the codes that a file declares as missing, such as Stata's .a, missing."""
+    import pyreadstat
+
+    encoding = {"encoding": options.encoding} if options.encoding and package.function != "read_por" else {}
+    try:
+        frame, about = getattr(pyreadstat, package.function)(io.BytesIO(raw), **encoding)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{source} can't be read as a file of {package.name}: {error}. Is it damaged, or does it need `encoding`?"
+        ) from None
+    columns = {name: _as_stored(column, about.readstat_variable_types.get(name)) for name, column in frame.items()}
+    table = typed_table(pd.DataFrame(columns), source)
+    _show_labels(table, about.variable_value_labels, options)
+    return table
+
+
+def _as_stored(column: pd.Series, kind: str | None) -> pd.Series:
+    """Stata's usual number is a float32, which pyreadstat widens. SPSS and SAS keep whole numbers as floats."""
+    if kind == "string" or pd.api.types.infer_dtype(column) not in ("floating", "integer"):
+        return column
+    values = column.astype(float)
+    if ((values.dropna() % 1 == 0) & (values.dropna().abs() <= 2**53)).all():
+        return values.astype("Int64" if values.hasnans else "int64")
+    return values.astype(np.float32) if kind == "float" else values
+
+
+def _show_labels(table: Table, labels: dict[str, dict[Any, str]], options: ReadOptions) -> None:
+    """A column shows its labels if all its values have one. A few labels, as on an age of 99, leave it a number."""
+    missing = {value_key(code) for code in options.missing}
+    shown, partial = [], []
+    for name in [name for name in table.cells if labels.get(name)]:
+        label_of = {code: label.strip() for code, label in labels[name].items() if label.strip()}
+        absent = missing | {""}
+        codes = [code for code in table.cells[name].dropna().unique() if value_key(code) not in absent]
+        if any(code not in label_of for code in codes):
+            partial.append(name)
+            continue
+        texts = _told_apart(label_of)
+        if pd.api.types.is_numeric_dtype(table.cells[name]) and not _are_numbers([texts[code] for code in codes]):
+            table.value_codes[name] = {texts[code]: float(code) for code in codes}
+        table.cells[name] = table.cells[name].map({code: texts[code] for code in codes}).astype("str")
+        shown.append(name)
+    if shown:
+        table.note(f"{table.name}: value labels stand for the codes in {listing(shown)}.")
+    if partial:
+        table.note(
+            f"{table.name}: only some values have a label in {listing(partial)}, so the codes are read. "
+            "If a code means no value, list it under `missing` (--missing)."
+        )
+
+
+def _told_apart(label_of: dict[Any, str]) -> dict[Any, str]:
+    """Two codes with one label stay two groups."""
+    uses = Counter(map(value_key, label_of.values()))
+    return {
+        code: label if uses[value_key(label)] == 1 else f"{label} ({value_key(code)})"
+        for code, label in label_of.items()
+    }
+
+
+def _are_numbers(labels: list[str]) -> bool:
+    """As after Stata's `encode` on years, where the label is the number and the code only its rank."""
+    return not pd.isna(pd.to_numeric(labels, errors="coerce")).any()

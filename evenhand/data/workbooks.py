@@ -1,0 +1,44 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+from typing import Any
+
+from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.data.delimited import grid_of
+from evenhand.data.layout import table_from_grid
+from evenhand.data.table import ReadOptions, Table
+
+
+def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
+    """The sheet that `options` names, or else the largest that a person who opens the file can see."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        if options.sheet and options.sheet not in book.sheet_names:
+            hint = did_you_mean(options.sheet, book.sheet_names)
+            raise InputError(f"{source} has no sheet {options.sheet!r}. {hint}")
+        hidden = [sheet.name for sheet in book.sheets_metadata if sheet.visible != SheetVisibleEnum.Visible]
+        names = [options.sheet] if options.sheet else [name for name in book.sheet_names if name not in hidden]
+        sheets = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+        if not sheets:
+            advice = f" Set `sheet` to read a hidden one: {listing(hidden)}." if hidden and not options.sheet else ""
+            raise InputError(f"{source} is empty in {'the sheet' if options.sheet else 'every visible sheet'}.{advice}")
+        name = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
+        rows = [[cell_text(cell, options) for cell in row] for row in sheets[name].to_python(skip_empty_area=False)]
+    except CalamineError as error:
+        raise InputError(f"{source} is not a readable workbook: {error}") from None
+    table = table_from_grid(grid_of(rows, list(range(1, len(rows) + 1)), source), source, options)
+    if len(sheets) > 1:
+        table.note(f"{source}: read its largest sheet, {name!r}. Set `sheet` for another.")
+    if hidden and not options.sheet:
+        table.note(f"{source}: hidden sheets are not read unless `sheet` names one: {listing(hidden)}.")
+    return table
+
+
+def cell_text(cell: Any, options: ReadOptions) -> str:
+    """A typed cell as text. A number gets the decimal mark with which it will be read."""
+    if isinstance(cell, float):
+        is_whole = cell.is_integer() and abs(cell) < 2**53
+        return str(int(cell)) if is_whole else str(cell).replace(".", options.decimal or ".")
+    return "" if cell is None else str(cell)
