@@ -23,10 +23,11 @@ def _rule(table: Table, name: str) -> dict[str, Any]:
         rule: dict[str, Any] = {"type": "integer" if (present % 1 == 0).all() else "number"}
         rule |= {"min": 0} if present.min() >= 0 else {}
         return rule | {"nullable": bool((np.isnan(parsed.values) & ~parsed.unreadable).any())}
-    values = read_categories(table, name)
-    count = len(values.categories)
-    rule = {"type": "boolean" if count and all(value_key(one) in TRUTH for one in values.categories) else "string"}
-    if rule["type"] == "string" and 0 < count <= min(MOST_ALLOWED, len(table) / 2):
+    answers = read_categories(table, name, outcome=True)
+    if len(answers.categories) and all(value_key(one) in TRUTH for one in answers.categories):
+        return {"type": "boolean", "nullable": bool(answers.isna().any())}
+    values, rule = read_categories(table, name), {"type": "string"}
+    if 0 < len(values.categories) <= min(MOST_ALLOWED, len(table) / 2):
         rule["allowed"] = list(values.categories)
     return rule | {"nullable": bool(values.isna().any())}
 

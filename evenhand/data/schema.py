@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from evenhand.core import config
 from evenhand.core.config import Format, Settings, Text, Texts
-from evenhand.core.errors import InputError, counted, did_you_mean, listing
+from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.categories import read_categories, value_key
 from evenhand.data.dates import parse_dates
 from evenhand.data.labels import TRUTH
@@ -81,7 +81,7 @@ def find_problems(table: Table, schema: Schema) -> list[Problem]:
     for name, rule in schema.columns.items():
         column = table.find(name)
         if column is None:
-            problems.append(Problem(name, f"no such column. {did_you_mean(name, table.cells)}"))
+            problems.append(Problem(name, f"no such column. {table.hint(name)}"))
             continue
         try:
             faults = list(_faults(table, column, rule))
@@ -118,7 +118,9 @@ def _faults(table: Table, column: str, rule: ColumnRule) -> Iterator[tuple[str, 
             yield f"above the maximum of {rule.max:.12g}", parsed.values > rule.max
         allowed = np.isin(parsed.values, pd.to_numeric(rule.allowed or [], errors="coerce"))
     else:
-        values = read_categories(table, column)
+        # Where the rule lists the values and NA is not among them, NA is R's word for no value.
+        is_closed = rule.type == "boolean" or (rule.allowed is not None and "na" not in map(value_key, rule.allowed))
+        values = read_categories(table, column, outcome=is_closed)
         absent = values.isna()
         present = ~absent
         keys = np.array([value_key(value) for value in values.categories] + [""])[values.codes]
