@@ -82,8 +82,11 @@ def _one_value_each(arguments: Sequence[str]) -> list[str]:
 def run(arguments: Sequence[str]) -> int:
     try:
         return app(_one_value_each(arguments), prog_name="evenhand", standalone_mode=False) or Status.DONE
-    except typer.Abort:
-        raise KeyboardInterrupt from None
+    except (typer.Abort, SystemExit) as error:
+        # typer takes any EOFError for the user's wish to stop, and exits with 1 on any broken pipe.
+        if isinstance(error.__context__, EOFError | BrokenPipeError):
+            raise error.__context__ from None
+        raise
     except typer.TyperException as error:
         raise InputError(f"{error.format_message()} See `evenhand --help`.") from None
 

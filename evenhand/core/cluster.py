@@ -16,6 +16,7 @@ from distributed.client import FutureCancelledError
 from evenhand import __version__
 from evenhand.core.errors import InputError
 from evenhand.core.parallel import T, Task, run_task
+from evenhand.core.streams import survive_closed_pipes
 
 SECONDS_TO_CONNECT, SECONDS_FOR_A_WORKER = 5, 60
 TASKS_AHEAD_PER_THREAD = 4
@@ -93,6 +94,8 @@ def connect(where: str, workers: int | None) -> Iterator[Cluster]:
             reason = f" ({error})" if isinstance(error, ValueError) else ""
             raise InputError(f"no Dask scheduler answers at {where}{reason}. Start one: dask scheduler") from None
         _check_workers(client, where)
+        if where == "local":
+            client.run(survive_closed_pipes)
         yield Cluster(client)
 
 

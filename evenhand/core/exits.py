@@ -1,6 +1,5 @@
 """Exit statuses, and the guard that turns every failure into one of them."""
 
-import io
 import os
 import signal
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from evenhand.core.errors import InputError, printable
+from evenhand.core.streams import survive_closed_pipes
 
 EXTRA_OF_MODULE = {
     **dict.fromkeys(["torch", "stable_baselines3", "safetensors"], "rl"),
@@ -35,11 +35,11 @@ STATUS_OF_VERDICT = {"pass": Status.DONE, "fail": Status.FAILED, "undecided": St
 
 def run_and_exit(action: Callable[[], int | None]) -> NoReturn:
     """Run a command or a stage as the whole process."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # Unwind on SIGTERM as on Ctrl-C, so that temporary files are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    survive_closed_pipes()
+    # Unwind as on Ctrl-C, so that workers end and temporary files are removed. What nohup ignores stays ignored.
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     status = guarded(action)
     # DVC reports every failed stage as 255; run.sh recovers the real status from this file.
     if status and (status_file := os.environ.get("EVENHAND_STATUS_FILE")):
@@ -49,7 +49,9 @@ def run_and_exit(action: Callable[[], int | None]) -> NoReturn:
 
 def guarded(action: Callable[[], int | None]) -> int:
     try:
-        return int(action() or Status.DONE)
+        status = int(action() or Status.DONE)
+        sys.stdout.flush()
+        return status
     except InputError as error:
         return _complain(str(error), Status.BAD_INPUT)
     except OSError as error:
@@ -57,7 +59,8 @@ def guarded(action: Callable[[], int | None]) -> int:
         return _complain(f"{place}{error.strerror or error}", Status.BAD_INPUT)
     except KeyboardInterrupt:
         return _complain("interrupted", Status.INTERRUPTED)
-    except Exception as error:
+    # Also a library's sys.exit or panic, whose status of 0 or 1 would be read as a verdict.
+    except BaseException as error:
         if isinstance(error, ModuleNotFoundError) and error.name in EXTRA_OF_MODULE:
             modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
             # Two tracks need torch, each through its own extra.

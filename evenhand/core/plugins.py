@@ -1,5 +1,6 @@
 """Parts that a configuration names: by a registered name, or by import path."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from evenhand.core.blame import OWN_PACKAGE, Call, calls_beyond_ours, calls_of, refused_call
 from evenhand.core.errors import InputError, did_you_mean
 
 KINDS = (
@@ -21,7 +24,12 @@ KINDS = (
     "simulation_metrics",
     "simulation_rewards",
 )
-OWN_PACKAGE = "evenhand"
+_NOT_A_NUMBER = re.compile(
+    r"float\(\) argument|could not convert|setting an array element|.* converted to Python scalars"
+)
+
+# The modules from outside Evenhand that a configuration has named.
+_named: set[ModuleType] = set()
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,8 @@ def import_object(path: str) -> Any:
     if not hasattr(module, name):
         public = [known for known in dir(module) if not known.startswith("_")]
         raise InputError(f"{module_name} has no {name!r}. {did_you_mean(name, public)}")
+    if module_name.partition(".")[0] != OWN_PACKAGE:
+        _named.add(module)
     return getattr(module, name)
 
 
@@ -107,15 +117,30 @@ def blamed(name: str) -> Iterator[None]:
         yield
     except (InputError, OSError):
         raise
-    except Exception as error:
-        frame = error.__traceback__
-        while frame and frame.tb_next:
-            frame = frame.tb_next
-            if not frame.tb_frame.f_globals.get("__name__", "").startswith(
-                (OWN_PACKAGE, "numpy", "pandas", "contextlib")
-            ):
-                place = f"{frame.tb_frame.f_code.co_filename}, line {frame.tb_lineno}"
-                raise InputError(f"{name} failed in {place}: {type(error).__name__}: {error}") from None
-        if isinstance(error, TypeError) and "argument" in str(error):
+    except (Exception, SystemExit) as error:
+        if call := next(filter(_is_users, calls_beyond_ours(error)), None):
+            place = f"{call.file}, line {call.line}"
+            raise InputError(f"{name} failed in {place}: {type(error).__name__}: {error}") from None
+        if _has_other_arguments(error) or _gave_no_numbers(error):
             raise InputError(f"{name}: {error}") from None
         raise
+
+
+def _is_users(call: Call) -> bool:
+    """Whether it lies in the package of a named module, or in a file beside one."""
+    packages = {module.__name__.partition(".")[0] for module in _named}
+    folders = {Path(file).parent for module in _named if (file := getattr(module, "__file__", None))}
+    return call.package in packages or call.file.parent in folders
+
+
+def _has_other_arguments(error: BaseException) -> bool:
+    """Whether the user's function, or a method of their class, can't be called as the plug-in's kind requires."""
+    owner = (refused_call(error) or "").partition(".")[0]
+    homes = (getattr(vars(module)[owner], "__module__", "") for module in _named if owner in vars(module))
+    return any(home.partition(".")[0] != OWN_PACKAGE for home in homes)
+
+
+def _gave_no_numbers(error: BaseException) -> bool:
+    """Whether the very lines that call the user's function could not make numbers of what it returned."""
+    modules = {call.module for call in calls_of(error)} - {__name__, "contextlib"}
+    return bool(_named and len(modules) == 1 and _NOT_A_NUMBER.match(str(error)))

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from evenhand import __version__
 from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
+from evenhand.core.streams import is_stream, open_stream
 
 _INCOMING = ".incoming"
 
@@ -27,10 +28,9 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     """Replace `path` in one step, at the end: a reader sees the old file or the new, never a part."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, where a file name is needed.")
-    if path.exists() and not path.is_file():
-        # A pipe or a device, such as /dev/stdout, must not be replaced.
-        with path.open("wb") as device:
-            yield device
+    if is_stream(path):
+        with open_stream(path) as stream:
+            yield stream
         return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)

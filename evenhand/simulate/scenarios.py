@@ -30,17 +30,22 @@ def _labels(entries: list[dict[str, Any]]) -> list[str]:
 
 def run_scenario(scenario: Scenario, seed: int, source: str, folder: Path) -> Result:
     """Files that the scenario names are looked for in `folder`."""
-    environment = make_environment(scenario.environment, source, folder)
+    with plugins.blamed("the environment"):
+        environment = make_environment(scenario.environment, source, folder)
     entries, steps = (
         [scenario.agent] if scenario.agent else scenario.agents,
         scenario.steps or environment.default_steps,
     )
-    agents = dict(zip(_labels(entries), (make_agent(one, environment, source) for one in entries), strict=True))
+    with plugins.blamed("an agent"):
+        agents = dict(zip(_labels(entries), (make_agent(one, environment, source) for one in entries), strict=True))
     # A misnamed metric should be found before minutes of training.
-    Experiment(environment, agents, steps, seed, tuple(scenario.metrics)).metrics()
+    with plugins.blamed("the environment"):
+        Experiment(environment, agents, steps, seed, tuple(scenario.metrics)).metrics()
     with plugins.blamed("training an agent"):
         trained = {label: agent.trained(environment, steps, seed) for label, agent in agents.items()}
-    result = compare(Experiment(environment, trained, steps, seed, tuple(scenario.metrics)), scenario.runs)
+    # A worker can't tell which code is the user's, since it was not there that the configuration named it.
+    with plugins.blamed("simulating"):
+        result = compare(Experiment(environment, trained, steps, seed, tuple(scenario.metrics)), scenario.runs)
     return {"format": SUMMARY_FORMAT, "environment": scenario.environment, **result}
 
 

@@ -9,10 +9,23 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.core import plugins
+from evenhand.core.blame import calls_beyond_ours, refused_call
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.tabular.learners import seeded
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.settings import ModelSettings, ReweighSettings
+
+_METHODS = {"fit", "predict", "predict_proba", "decision_function", "get_params", "set_params", "_clone_parametrized"}
+# What these reject is in the arrays that Evenhand built, whichever model they were for.
+_ARRAY_CHECKS = {
+    "check_consistent_length",
+    "check_classification_targets",
+    "column_or_1d",
+    "_assert_all_finite",
+    "_check_n_features",
+    "_check_sample_weight",
+}
+_STOCK_PACKAGES = {"sklearn", "numpy", "scipy", "joblib", "lightgbm", "xgboost"}
 
 
 def make_classifier(settings: ModelSettings, seed: int) -> Any:
@@ -27,13 +40,16 @@ def make_classifier(settings: ModelSettings, seed: int) -> Any:
     for name in params:
         if name not in known and not takes_any:
             raise InputError(f"model.params: {kind.__name__} has no parameter {name!r}. {did_you_mean(name, known)}")
-    with blaming_the_model(settings):
+    try:
         model: Any = kind(**params)
         if hasattr(model, "_parameter_constraints"):
             model._validate_params()
+    except Exception as error:
+        raise _complaint(settings, error) from None
     if not is_classifier(model):
         raise InputError(f"model.class: {settings.class_path} is not a classifier.")
-    return seeded(model, seed)
+    with blaming_the_model(settings):
+        return seeded(model, seed)
 
 
 def _nested(value: Any, seed: int) -> Any:
@@ -50,8 +66,30 @@ def blaming_the_model(settings: ModelSettings) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{settings.class_path}: {error}") from None
+    except (Exception, SystemExit) as error:
+        if not _is_the_models(error, settings):
+            raise
+        raise _complaint(settings, error) from None
+
+
+def _complaint(settings: ModelSettings, error: BaseException) -> InputError:
+    kind = "" if isinstance(error, ValueError | TypeError) else f"{type(error).__name__}: "
+    return InputError(f"{settings.class_path}: {kind}{error}")
+
+
+def _is_the_models(error: BaseException, settings: ModelSettings) -> bool:
+    calls = calls_beyond_ours(error)
+    is_stock = all(call.package in _STOCK_PACKAGES for call in calls)
+    if is_stock and any(call.function in _ARRAY_CHECKS for call in calls):
+        return False
+    if any(call.function in _METHODS for call in calls):
+        return True
+    # A class that strays from scikit-learn's interface makes the caller raise.
+    kind = plugins.find("models", settings.class_path)
+    if isinstance(error, AttributeError):
+        return isinstance(error.obj, kind) and error.name == "classes_"
+    owner = (refused_call(error) or "").rpartition(".")[0]
+    return owner == kind.__qualname__ and kind.__module__.partition(".")[0] not in _STOCK_PACKAGES
 
 
 def make_objective(settings: ReweighSettings, threshold: float, selected_share: float | None = None) -> Objective:
