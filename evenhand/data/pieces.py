@@ -4,28 +4,34 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
 from evenhand.core.storage import file_digest, sha256
+from evenhand.data.folders import Contents, folder_contents, refuse_repeats
+from evenhand.data.frames import to_pandas
 from evenhand.data.joining import join_tables
+from evenhand.data.lakes import DataFile
 from evenhand.data.reader import read_table, table_from_bytes, typed_table
 from evenhand.data.table import ReadOptions, Table, column_key
 
 PIECE_BYTES = 16 * 2**20
 PIECE_ROWS = 500_000
+# Up to this many pieces' worth of data is read into memory.
+SMALL_PIECES = 1
 _PLAIN_HEADER = re.compile(rb"(\xef\xbb\xbf)?[^\x00-\x08\n{\[#]*[,;\t|][^\x00-\x08\n]*\n")
+# Signs that a file's only line is more than a header: an old Mac's line ends, or a cell that is a number.
+_DATA = re.compile(rb'\r\S|(^|[,;\t|])"?-?[\d.]+"?([,;\t|]|\s*$)')
 
 
 @dataclass(frozen=True)
 class Piece:
     """A whole file, or the rows (Parquet) or bytes (CSV) from `start` to `stop` of one.
 
-    `constants` are columns that folder names such as year=2024 stand for.
+    `constants` are columns that folder names such as year=2024 stand for. A file's first piece brings its hash.
     """
 
     path: Path
@@ -35,28 +41,40 @@ class Piece:
     start: int = 0
     stop: int = 0
     lines_before: int = 0
-
-
-def partition_files(folder: Path) -> list[Path]:
-    """Markers such as _SUCCESS and hidden files are no data."""
-    found = (path for path in folder.rglob("*") if path.is_file())
-    files = [path for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
-    if not files:
-        raise InputError(f"the folder {folder} holds no files.")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(18), str(path)))
+    is_first: bool = True
+    notes: tuple[str, ...] = ()
 
 
 def find_pieces(paths: Sequence[Path], options: ReadOptions) -> list[Piece]:
-    pieces: list[Piece] = []
+    files, notes = list[DataFile](), list[str]()
     for path in paths:
-        for file in partition_files(path) if path.is_dir() else [path]:
-            folders = file.relative_to(path).parts[:-1]
-            pairs = [unquote(part).replace("__HIVE_DEFAULT_PARTITION__", "").partition("=") for part in folders]
-            whole = Piece(file.resolve(), str(file), tuple((key, value) for key, sign, value in pairs if sign))
-            pieces += _cut(whole, options, in_folder=path.is_dir())
+        contents = folder_contents(path) if path.is_dir() else Contents([DataFile(path)], [])
+        files += contents.files
+        notes += contents.notes
+    refuse_repeats(files)
+    pieces, empty = list[Piece](), list[str]()
+    for file in files:
+        cut = _cut(
+            Piece(file.path.resolve(), str(file.path), file.constants), options, in_folder=file.path not in paths
+        )
+        pieces += [replace(piece, is_first=number == 0) for number, piece in enumerate(cut)]
+        empty += [] if cut else [file.path.name]
     if not pieces:
         raise InputError(f"{paths[0]} has no rows.")
-    return pieces
+    if empty:
+        notes.append(f"files without rows: {listing(empty)}.")
+    return [replace(pieces[0], notes=tuple(notes)), *pieces[1:]]
+
+
+def are_small(pieces: Sequence[Piece]) -> bool:
+    """Whether all together are so small that nothing is gained by reading them apart."""
+
+    def share(piece: Piece) -> float:
+        if piece.kind == "file":
+            return piece.path.stat().st_size / PIECE_BYTES
+        return (piece.stop - piece.start) / (PIECE_ROWS if piece.kind == "parquet" else PIECE_BYTES)
+
+    return sum(map(share, pieces)) <= SMALL_PIECES
 
 
 def _cut(whole: Piece, options: ReadOptions, *, in_folder: bool) -> list[Piece]:
@@ -66,11 +84,12 @@ def _cut(whole: Piece, options: ReadOptions, *, in_folder: bool) -> list[Piece]:
         head = file.read(2**16)
     if head.startswith(b"PAR1"):
         return list(_cut_parquet(whole))
-    header = _PLAIN_HEADER.match(head)
+    header, size = _PLAIN_HEADER.match(head), whole.path.stat().st_size
     # Writers leave empty partitions behind.
-    if in_folder and not options.columns and not head[header.end() if header else 0 :].strip():
+    is_header_only = header and not options.columns and not head[header.end() :].strip() and not _DATA.search(head)
+    if in_folder and size == len(head) and (is_header_only or not head.strip()):
         return []
-    if header and whole.path.stat().st_size > PIECE_BYTES and _has_header_first(head, header[0], options):
+    if header and size > PIECE_BYTES and _has_header_first(head, header[0], options):
         return list(_cut_csv(whole, 0 if options.columns else header.end()))
     return [whole]
 
@@ -122,9 +141,12 @@ def read_piece(piece: Piece, options: ReadOptions, wanted: Sequence[str] | None 
             )
     else:
         table = read_table(piece.path, options, piece.name)
+    if piece.kind != "file":
+        table.hashes = [file_digest(piece.path) if piece.is_first else ""]
     for name, value in piece.constants:
         if not table.find(name):
             table.cells[name] = value
+    table.notes = [*piece.notes, *table.notes]
     return table
 
 
@@ -142,16 +164,19 @@ def _read_rows(piece: Piece, wanted: Sequence[str] | None) -> Table:
                     batches.append(batch.slice(skipped, piece.stop - position - skipped))
                 if (position := position + len(batch)) >= piece.stop:
                     break
-            frame = pa.Table.from_batches(batches).to_pandas()
+            frame = to_pandas(pa.Table.from_batches(batches))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{piece.name} is a damaged Parquet file: {error}") from None
-    table = typed_table(frame.reset_index() if any(frame.index.names) else frame, piece.name)
-    table.hashes = [file_digest(piece.path) if piece.start == 0 else ""]
-    return table
+    return typed_table(frame, piece.name)
 
 
 def joint_digest(hashes: Sequence[str]) -> str:
     return sha256("".join(hashes).encode())
+
+
+def file_hashes(table: Table) -> dict[str, str]:
+    """Each file's own hash, by the name that it was read under."""
+    return {source: digest for source, digest in zip(table.sources, table.hashes, strict=False) if digest}
 
 
 def read_whole(paths: Sequence[Path], options: ReadOptions) -> Table:
