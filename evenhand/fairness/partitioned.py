@@ -9,18 +9,22 @@ import pandas as pd
 
 from evenhand.core.parallel import spread
 from evenhand.core.progress import progress
+from evenhand.data.copies import identifier_columns
 from evenhand.data.joining import join_tables
-from evenhand.data.pieces import Piece, find_pieces, joint_digest, read_piece, read_whole
+from evenhand.data.pieces import Piece, are_small, file_hashes, find_pieces, joint_digest, read_piece, read_whole
 from evenhand.data.table import Table
+from evenhand.data.witnesses import refuse_different_readings
 from evenhand.fairness.calibration import EDGES
+from evenhand.fairness.columns import DEFAULT_COLUMNS, Columns, with_defaults
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.engine import Report, run_audit
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.reading import Columns, read_predictions, with_defaults
+from evenhand.fairness.reading import read_predictions
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.slicing import groupings, rows_by_code
 from evenhand.fairness.tables import audit_table, with_provenance
 from evenhand.fairness.tallies import BAND_BITS, SUMS, Layout, Tally, refuse_too_many_kinds, score_quantiles, tally
+from evenhand.fairness.traces import Traces, join_traces, traced_copies
 
 BANDS = 16_384
 AUC_ERROR = 1e-4
@@ -33,27 +37,56 @@ _SCORE, _WEIGHT = "(score)", "(weight)"
 def audit_files(
     path: Path, columns: Columns, groups: Groups, against: Path | None, *, in_pieces: bool = False
 ) -> Report:
-    is_large = path.is_dir() or (path.is_file() and (in_pieces or path.stat().st_size > WHOLE_BYTES))
-    pieces = find_pieces([path], groups) if is_large else []
-    first = read_piece(pieces[0], groups) if len(pieces) > 1 else None
-    by_class = first is not None and any(name.startswith("y_score_") for name in first.cells)
-    if first is not None and not (against or columns.person or by_class):
-        return _audit_pieces(pieces, with_defaults(first, columns, groups), groups, first.take(np.arange(0)), str(path))
-    table = read_whole([path], groups)
-    if first is not None:
-        table.note(
-            "--person, --against and scores for each class need all rows at once, so they were read into memory."
-        )
-    return audit_table(table, columns, groups, read_whole([against], groups) if against else None)
+    """Audit a file or a folder: in memory if it is small, and otherwise piece by piece."""
+    may_be_large = path.is_dir() or (path.is_file() and (in_pieces or path.stat().st_size > WHOLE_BYTES))
+    pieces = find_pieces([path], groups) if may_be_large else []
+    notes = []
+    if len(pieces) > 1 and not are_small(pieces):
+        first = read_piece(pieces[0], groups)
+        found = with_defaults(first, columns, groups)
+        if not (against or found.person or _class_scores(first)):
+            return _audit_pieces(pieces, found, groups, first.take(np.arange(0)), str(path))
+        notes = ["--person, --against and scores for each class need all rows at once, so they were read into memory."]
+    table = _in_memory(path, columns, groups)
+    table.notes += notes
+    earlier = _in_memory(against, columns, groups) if against else None
+    report = audit_table(table, columns, groups, earlier)
+    if len(pieces) > 1:
+        report["auc_error_bound"] = 0.0
+        report["provenance"]["files"][str(path)] = joint_digest(table.hashes)
+    report["provenance"]["files"] |= file_hashes(table) | ({} if earlier is None else file_hashes(earlier))
+    return report
+
+
+def _in_memory(path: Path, columns: Columns, groups: Groups) -> Table:
+    if not path.is_dir():
+        return read_whole([path], groups)
+    tables = [read_piece(piece, groups) for piece in find_pieces([path], groups)]
+    class_scores = [name for table in tables for name in _class_scores(table)]
+    return join_tables(tables, [*_needed(columns, groups), *class_scores])
+
+
+def _class_scores(table: Table) -> list[str]:
+    return [name for name in table.cells if name.startswith("y_score_")]
+
+
+def _needed(columns: Columns, groups: Groups) -> list[str]:
+    """The columns that the audit reads if they are there, and which therefore all files or none must have."""
+    outcomes = [getattr(columns, role) or default for role, default in DEFAULT_COLUMNS.items()]
+    conditions = [name for conditions in groups.groups.values() for name in conditions]
+    return [*outcomes, *groups.sensitive, *conditions, *filter(None, [columns.weight, columns.person, columns.within])]
 
 
 def _audit_pieces(pieces: list[Piece], columns: Columns, groups: Groups, header: Table, name: str) -> Report:
-    layout = Layout(_kinds(header, columns, groups), columns.score, columns.weight, groups, np.zeros(0))
+    kinds = _kinds(header, columns, groups)
+    needed, used = _needed(columns, groups), columns.used(header, groups)
+    identifiers = [column for column in identifier_columns(header) if column not in used]
+    layout = Layout(header, needed, identifiers, kinds, columns.score, columns.weight, groups, np.zeros(0))
     if columns.score:
         layout = replace(layout, edges=_first_edges(layout, pieces, groups))
     merged_columns = replace(columns, score=columns.score and _SCORE, weight=columns.weight and _WEIGHT)
     for _ in range(MOST_PASSES):
-        table, entries = _merge(spread(tally, layout, pieces), layout, len(pieces))
+        table, entries, traces = _merge(spread(tally, layout, pieces), layout, len(pieces))
         predictions, rule = read_predictions(table, merged_columns, groups)
         predictions = replace(predictions, squares=entries["squares"].to_numpy())
         bound, coarse = _auc_error(predictions, entries)
@@ -68,14 +101,15 @@ def _audit_pieces(pieces: list[Piece], columns: Columns, groups: Groups, header:
         table.note(
             f"scores were counted in {len(layout.edges):,} bands, so each AUC is within {bound:.1e} of the exact one."
         )
-    report = run_audit(predictions, groups) | {"selected": rule, "auc_error_bound": bound}
-    return with_provenance(report, {name: joint_digest(table.hashes)}, [table], columns, groups)
+    copies = traced_copies(traces, table, predictions, entries.index)
+    report = run_audit(predictions, groups, copies=copies) | {"selected": rule, "auc_error_bound": bound}
+    return with_provenance(report, {name: joint_digest(table.hashes)} | file_hashes(table), [table], columns, groups)
 
 
 def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[float] | None]:
-    uses: list[tuple[str, list[float] | None]] = [(name, None) for name in (columns.label, columns.decision) if name]
     bins = {header.column(name): edges for name, edges in groups.bins.items()}
-    uses += [(name, bins.get(header.column(name))) for name in (*groups.sensitive, columns.within) if name]
+    names = (columns.label, columns.decision, *groups.sensitive, columns.within)
+    uses = [(name, bins.get(header.column(name))) for name in names if name]
     for name, condition in (pair for conditions in groups.groups.values() for pair in conditions.items()):
         bounds = [bound for bound in (condition.min, condition.max) if bound is not None]
         uses.append((name, bounds if bounds and condition.one_of is None and condition.none_of is None else None))
@@ -102,10 +136,11 @@ def _first_edges(layout: Layout, pieces: list[Piece], groups: Groups) -> np.ndar
     return np.unique([*values, *above, 0.0, DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold])
 
 
-def _merge(tallies: Iterable[Tally], layout: Layout, count: int) -> tuple[Table, pd.DataFrame]:
+def _merge(tallies: Iterable[Tally], layout: Layout, count: int) -> tuple[Table, pd.DataFrame, Traces]:
     """A table with one row an entry, and the entries' sums. A row's score is the mean of its band."""
     numbers: dict[tuple[str, ...], int] = {}
-    kinds, frames = [], []
+    kinds, frames, witnesses = [], [], []
+    traces: Traces = {}
     with progress("counting, pieces", count) as advance:
         for one in tallies:
             known = len(numbers)
@@ -114,11 +149,17 @@ def _merge(tallies: Iterable[Tally], layout: Layout, count: int) -> tuple[Table,
             refuse_too_many_kinds(len(numbers), layout)
             distinct, first = np.unique(number, return_index=True)
             kinds.append(one.kinds.take(first[distinct >= known]))
-            kind, band = np.divmod(one.entries.index.to_numpy(), 1 << BAND_BITS)
-            frames.append(one.entries.set_axis((number[kind] << BAND_BITS) + band))
+            frames.append(one.entries.set_axis(_renumbered(one.entries.index.to_numpy(), number)))
+            traced = {
+                name: rows.assign(entry=_renumbered(rows["entry"].to_numpy(), number))
+                for name, rows in one.traces.items()
+            }
+            traces = join_traces(traces, traced)
             if sum(map(len, frames)) > 3 * len(frames[0]):
                 frames = [pd.concat(frames).groupby(level=0).agg(SUMS)]
+            witnesses.append(one.witnesses)
             advance()
+    refuse_different_readings(witnesses, layout.numbers)
     entries = pd.concat(frames).groupby(level=0).agg(SUMS)
     kind, entries["band"] = np.divmod(entries.index.to_numpy(), 1 << BAND_BITS)
     bands = entries.groupby("band").agg(SUMS).loc[entries["band"]].set_axis(entries.index)
@@ -129,7 +170,13 @@ def _merge(tallies: Iterable[Tally], layout: Layout, count: int) -> tuple[Table,
         (bands["mass"] / bands["weight"]).fillna(bands["low"]).clip(bands["low"], bands["high"]).to_numpy()
     )
     table.cells[_WEIGHT] = entries["weight"].to_numpy()
-    return table, entries
+    return table, entries, traces
+
+
+def _renumbered(keys: np.ndarray, number: np.ndarray) -> np.ndarray:
+    """A piece's keys, with its own numbers for the kinds replaced by the shared ones."""
+    kind, band = np.divmod(keys, 1 << BAND_BITS)
+    return (number[kind] << BAND_BITS) + band
 
 
 def _auc_error(predictions: Predictions, entries: pd.DataFrame) -> tuple[float, np.ndarray]:

@@ -17,6 +17,12 @@ from tests.helpers import evenhand, people, slice_of, training_config
 ONE = ("--workers", 1)
 
 
+@pytest.fixture(autouse=True)
+def in_pieces(monkeypatch):
+    """Small folders stand in for ones that are too large for memory."""
+    monkeypatch.setattr(pieces, "SMALL_PIECES", 0)
+
+
 def audited(path, *options):
     assert evenhand("eval", "--pred", path, "--report", path.parent / "r.json", *ONE, *options) == 0
     return json.loads((path.parent / "r.json").read_text())

@@ -1,0 +1,72 @@
+"""Copies among rows that are never in memory together.
+
+Rows are sampled by the hash of an identifier, or of their score. So a row that is in the sample has all its copies
+there too, whichever pieces they lie in.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from evenhand.data.copies import Copies
+from evenhand.data.table import Table, table_of
+from evenhand.fairness.copies import find_copies
+from evenhand.fairness.predictions import Predictions
+
+TRACED_ROWS = 20_000
+# By identifier column, or None for the score: the `hash`, `score` and tally `entry` of the rows with the lowest hashes.
+Traces = dict[str | None, pd.DataFrame]
+
+
+def trace(table: Table, identifiers: list[str], score: np.ndarray | None, entry: np.ndarray) -> Traces:
+    rows = pd.DataFrame({"entry": entry, "score": 0.0 if score is None else score}, copy=False)
+    traces: Traces = {} if score is None else {None: _lowest(rows.assign(hash=pd.util.hash_array(score)))}
+    for name in identifiers:
+        if found := table.find(name):
+            column = table.cells[found]
+            known = (column.notna() & (column != "")).to_numpy(dtype=bool)
+            traces[name] = _lowest(rows[known].assign(hash=_hashes(column[known])))
+    return traces
+
+
+def _hashes(identifier: pd.Series) -> np.ndarray:
+    """The same for a whole number in every type that a file may hold it in."""
+    try:
+        return pd.util.hash_array(pa.array(identifier).cast(pa.int64()).to_numpy())
+    except pa.ArrowException:
+        return pd.util.hash_array(identifier.astype("str").to_numpy(dtype=object), categorize=False)
+
+
+def _lowest(rows: pd.DataFrame) -> pd.DataFrame:
+    return (
+        rows
+        if len(rows) <= TRACED_ROWS
+        else rows.iloc[np.argpartition(rows["hash"].to_numpy(), TRACED_ROWS)[:TRACED_ROWS]]
+    )
+
+
+def join_traces(one: Traces, other: Traces) -> Traces:
+    return one | {name: _lowest(pd.concat([one.get(name), rows])) for name, rows in other.items()}
+
+
+def traced_copies(traces: Traces, table: Table, predictions: Predictions, entries: pd.Index) -> Copies | None:
+    """`predictions` has one row for each of the `entries`. What is found is noted on `table`."""
+    found = []
+    for name, rows in traces.items():
+        if len(rows) == TRACED_ROWS:
+            # Some rows with the highest hash may have been left out.
+            rows = rows[rows["hash"] < rows["hash"].max()]
+        if rows.empty:
+            continue
+        sample = replace(predictions.take(entries.get_indexer(rows["entry"])), count=None)
+        if sample.score is not None:
+            sample = replace(sample, score=rows["score"].to_numpy())
+        identifier = pd.DataFrame({} if name is None else {name: rows["hash"].to_numpy()})
+        if copies := find_copies(table_of(identifier, table.name), sample, set()):
+            found.append(Copies(copies.most, f"in a sample, {copies.evidence}"))
+    copies = max(found, default=None)
+    if copies:
+        table.note(f"{copies.evidence}. The intervals take every row for a different person, so they are too narrow.")
+    return copies
