@@ -33,12 +33,15 @@ class Regrouping(Settings):
     def regrouped_columns(self, table: Table) -> set[str]:
         return {table.column(name) for name in (*self.merge, *self.bins)}
 
-    def categories(self, table: Table, name: str, *, strict: bool = True) -> pd.Categorical:
-        """`strict` refuses a `merge` that names an absent value, which is usually a slip."""
+    def categories(self, table: Table, name: str, *, strict: bool = True, outcome: bool = False) -> pd.Categorical:
+        """`strict` refuses a `merge` that names an absent value, which is usually a slip. `outcome` is for labels."""
         column = table.column(name)
         edges = next((edges for key, edges in self.bins.items() if table.column(key) == column), None)
         merge = next((merge for key, merge in self.merge.items() if table.column(key) == column), None)
-        values = bin_numbers(read_numbers(table, name), edges) if edges else read_categories(table, name)
+        if edges:
+            values = bin_numbers(read_numbers(table, name), edges)
+        else:
+            values = read_categories(table, name, outcome=outcome)
         return merge_categories(values, merge, name, strict=strict) if merge else values
 
 

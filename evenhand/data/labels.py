@@ -4,21 +4,33 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, counted, did_you_mean, listing
+from evenhand.data.attributes import Regrouping
 from evenhand.data.categories import read_categories, value_key
 from evenhand.data.table import Table
 
 TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "-1", "false", "f", "no", "n"], False)
+MAX_CLASSES = 50
 
 
 def read_complete(table: Table, name: str) -> pd.Categorical:
     """Categories of a column in which every row needs a value."""
     values = read_categories(table, name)
-    if (absent := values.isna()).any():
-        raise InputError(
-            f"{table.place(int(absent.argmax()))}: {name!r} has no value ({counted(absent.sum(), 'such row')}). "
-            "Fill in or remove those rows."
-        )
+    refuse_absent(table, name, values.isna())
     return values
+
+
+def read_outcome(table: Table, name: str, regrouping: Regrouping) -> pd.Categorical:
+    """A label or decision, after any `merge` or `bins`. Every row needs a value."""
+    values = regrouping.categories(table, name, outcome=True)
+    refuse_absent(table, name, values.isna())
+    return values
+
+
+def refuse_absent(table: Table, name: str, absent: np.ndarray, advice: str = "Fill in or remove those rows.") -> None:
+    if absent.any():
+        place = table.place(int(absent.argmax()))
+        rows = absent.sum() if table.counts is None else table.counts[absent].sum()
+        raise InputError(f"{place}: {name!r} has no value ({counted(rows, 'such row')}). {advice}")
 
 
 def is_binary(values: pd.Categorical) -> bool:
@@ -35,28 +47,56 @@ def _all_truth(keys: list[str]) -> bool:
     return all(key in TRUTH for key in keys)
 
 
-def to_binary(table: Table, name: str, values: pd.Categorical, positive: str | None) -> np.ndarray:
-    """True where the value is the positive one."""
+def is_yes_or_no(values: pd.Categorical) -> bool:
+    """Whether the values say by themselves which is positive."""
+    keys = [value_key(value) for value in values.categories]
+    return _all_truth(keys) and not {"0", "-1"} <= set(keys)
+
+
+def to_binary(
+    table: Table, name: str, values: pd.Categorical, positive: str | None, option: str = "`positive` (--positive)"
+) -> np.ndarray:
+    """True where the value is the positive one. A value that is named stands against all the others."""
     keys = [value_key(value) for value in values.categories]
     wanted = None if positive is None else value_key(positive)
-    if _all_truth(keys) and not {"0", "-1"} <= set(keys) and (wanted is None or wanted in TRUTH):
+    if is_yes_or_no(values) and (wanted is None or wanted in TRUTH):
         return np.array([TRUTH[key] == TRUTH[wanted or "1"] for key in keys])[values.codes]
-    if len(keys) > 2:
+    if wanted is None and _are_two_bands(keys):
+        table.note(f"{name}: the upper band is taken as positive. {option} names the other.")
+        return np.array([key.startswith(">=") for key in keys])[values.codes]
+    if len(keys) > (2 if wanted is None else MAX_CLASSES):
         rarest = int(np.bincount(values.codes).argmin())
         place = table.place(int((values.codes == rarest).argmax()))
-        raise InputError(
-            f"{name!r} should have two values, but has {listing(values.categories)}. "
-            + ("Are they scores?" if len(keys) > 20 else f"The rarest is {values.categories[rarest]!r} ({place}).")
+        advice = (
+            "Are they scores? `bins` cuts a number into two bands."
+            if len(keys) > 20
+            else f"The rarest is {values.categories[rarest]!r} ({place}). To set one value against all the others, "
+            f"name it with {option}."
         )
+        raise InputError(f"{name!r} should have two values, but has {listing(values.categories)}. {advice}")
     if wanted is None:
         raise InputError(
-            f"{name!r} has the values {listing(values.categories)}. "
-            "Say which is the positive one with `positive` (--positive)."
+            f"{name!r} has the values {listing(values.categories)}. Say which is the positive one with {option}."
         )
-    if wanted not in keys:
+    # "Yes" also means "y" and "true", so that another spelling of it is never counted as a no.
+    is_positive = np.array([key == wanted or (key.isalpha() and _same_truth(key, wanted)) for key in keys])
+    if not is_positive.any():
         hint = did_you_mean(str(positive), values.categories)
         raise InputError(f"the positive value {positive!r} never occurs in {name!r}. {hint}")
-    return np.asarray(values.codes == keys.index(wanted))
+    if len(keys) > 2:
+        others = listing(values.categories[~is_positive], most=12)
+        table.note(f"{name}: {listing(values.categories[is_positive])} is positive, and {others} are all negative.")
+    return np.asarray(is_positive[values.codes])
+
+
+def _are_two_bands(keys: list[str]) -> bool:
+    """Whether these are what `bins` makes with a single edge."""
+    return all(key.startswith(("<", ">=")) for key in keys) and len({key.lstrip("<>=") for key in keys}) == 1
+
+
+def _same_truth(key: str, wanted: str) -> bool:
+    # A single letter may be a grade or a code, unless the positive value is itself a word.
+    return len(wanted) > 1 and wanted.isalpha() and key in TRUTH and TRUTH[key] == TRUTH.get(wanted)
 
 
 def refuse_one_class(name: str, values: pd.Categorical, binary: np.ndarray | None = None) -> None:

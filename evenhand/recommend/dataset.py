@@ -12,7 +12,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.association import cramers_v, levels_of
 from evenhand.data.categories import value_key
 from evenhand.data.dataset import Dataset, build_dataset
-from evenhand.data.labels import read_complete, read_label
+from evenhand.data.labels import read_label, read_outcome, refuse_absent
 from evenhand.data.numbers import parse_numbers, read_numbers
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
@@ -72,15 +72,18 @@ def true_rewards(dataset: Dataset) -> np.ndarray | None:
 
 
 def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
-    action = read_complete(table, spec.action)
+    action = spec.categories(table, spec.action)
+    refuse_absent(table, spec.action, action.isna())
     if not 2 <= len(action.categories) <= MAX_ACTIONS:
         raise InputError(
             f"the action {spec.action!r} needs 2 to {MAX_ACTIONS} values, but has {listing(action.categories)}."
         )
     outcomes = pd.DataFrame({"action": action})
     if spec.reward:
-        if spec.positive or parse_numbers(table, spec.reward).unreadable.all():
-            outcomes["reward"] = read_label(table, spec.reward, read_complete(table, spec.reward), spec.positive) * 1.0
+        is_regrouped = table.column(spec.reward) in spec.regrouped_columns(table)
+        if spec.positive or is_regrouped or parse_numbers(table, spec.reward).unreadable.all():
+            values = read_outcome(table, spec.reward, spec)
+            outcomes["reward"] = read_label(table, spec.reward, values, spec.positive) * 1.0
         else:
             outcomes["reward"] = read_numbers(table, spec.reward, required=True)
         if outcomes["reward"].nunique() < 2:

@@ -8,7 +8,7 @@ from pydantic import Field
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError
 from evenhand.data.dataset import Dataset, build_dataset
-from evenhand.data.labels import read_complete, read_label
+from evenhand.data.labels import read_label, read_outcome
 from evenhand.data.numbers import read_weights
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
@@ -38,7 +38,9 @@ def prepare(spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, 
 
 
 def _read_outcomes(table: Table, spec: LabelledSpec) -> pd.DataFrame:
-    outcomes = pd.DataFrame({"label": read_label(table, spec.label, read_complete(table, spec.label), spec.positive)})
+    outcomes = pd.DataFrame(
+        {"label": read_label(table, spec.label, read_outcome(table, spec.label, spec), spec.positive)}
+    )
     if spec.weight:
         outcomes["weight"] = read_weights(table, spec.weight)
     return outcomes
