@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from evenhand.cli import options
+from evenhand.cli.claims import claim_reports
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
 
@@ -26,7 +27,7 @@ def evaluate(
     groups: Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")] = None,
     report: options.ReportFile = None,
     html: options.PageFile = None,
-    export: Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as CSV.")] = None,
+    export: Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as a table.")] = None,
     against: Annotated[Path | None, Option(metavar="FILE", help="An earlier model on the same rows.")] = None,
     sensitive: Annotated[list[str] | None, _column("One or more sensitive attributes.")] = None,
     label: Annotated[str | None, _column("The true outcome; y_true by default.")] = None,
@@ -35,6 +36,13 @@ def evaluate(
     positive: Annotated[
         str | None, Option(metavar="VALUE", help="The positive label.", rich_help_panel="Columns")
     ] = None,
+    positive_decision: Annotated[
+        str | None,
+        Option(metavar="VALUE", help="The positive decision, if coded otherwise.", rich_help_panel="Columns"),
+    ] = None,
+    drop_incomplete: Annotated[
+        bool, Option("--drop-incomplete", help="Leave out rows with no label or decision.", rich_help_panel="Columns")
+    ] = False,
     weight: Annotated[str | None, _column("Survey weights.")] = None,
     person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
     within: Annotated[str | None, _column("Judge gaps within each value of this, such as the job.")] = None,
@@ -58,23 +66,23 @@ def evaluate(
     workers: options.Workers = None,
 ) -> Status:
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
-    from evenhand.core import storage
     from evenhand.core.parallel import computing
     from evenhand.core.plugins import importing_from
     from evenhand.fairness.partitioned import audit_files
-    from evenhand.fairness.reading import Columns
+    from evenhand.fairness.columns import Columns
     from evenhand.fairness.settings import load_groups
 
-    outputs = [path for path in (report, html, export) if path]
-    storage.refuse_overwriting(outputs, filter(None, [pred, groups, against]), pred)
+    claim_reports([pred, groups, against], report, html, export)
     reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
     flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=reference_groups)
     flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
-    flags |= options.given(min_size=min_size, min_share=min_share, metrics=metric)
+    flags |= options.given(
+        min_size=min_size, min_share=min_share, metrics=metric, drop_incomplete=drop_incomplete or None
+    )
     flags |= options.read_options(columns=columns, delimiter=delimiter, decimal=decimal, encoding=encoding)
     flags |= options.read_options(sheet=sheet, missing=missing, comment=comment)
     settings = load_groups(groups, flags)
-    roles = Columns(label, score, decision, positive, weight, person, within)
+    roles = Columns(label, score, decision, positive, weight, person, within, positive_decision)
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
         result = audit_files(pred, roles, settings, against, in_pieces=dask is not None)
     return deliver(result, report, html, export)
@@ -84,7 +92,7 @@ def deliver(result: dict[str, Any], report: Path | None, html: Path | None, expo
     """Show an audit, and write it in the forms that were asked for."""
     from evenhand.core import storage
     from evenhand.core.progress import show_notes
-    from evenhand.data.export import write_csv
+    from evenhand.data.export import write_frames
     from evenhand.report import terminal
     from evenhand.report.plot_data import slice_frame
 
@@ -96,7 +104,7 @@ def deliver(result: dict[str, Any], report: Path | None, html: Path | None, expo
 
         storage.write_text(html, audit_page(result))
     if export:
-        write_csv(export, slice_frame(result))
+        write_frames(export, [slice_frame(result)])
     screen = terminal.console()
     terminal.show_audit(screen, result)
     terminal.say(screen, (f"Wrote {path}" for path in (report, html, export) if path))

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
+from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table, first_repeat, table_of
+
+INDEX_COLUMN = "the index"
 
 
 def attribute_columns(features: Any) -> dict[str, Any]:
     """`sensitive_features` in any of the shapes that fairlearn takes, and under the names that it gives."""
+    features = to_pandas(features)
     if isinstance(features, pd.DataFrame | Mapping):
         if repeat := first_repeat(map(str, features)):
             raise InputError(f"sensitive_features has two columns named {repeat!r}.")
@@ -26,10 +30,13 @@ def attribute_columns(features: Any) -> dict[str, Any]:
 
 def table_of_arrays(arrays: Mapping[str, Any], source: str) -> Table:
     """Arrays are matched by position, never by index. Any that is None is left out."""
-    columns = {}
+    columns, repeating = {}, None
     for name, values in arrays.items():
         if values is None:
             continue
+        values = to_pandas(values)
+        if isinstance(values, pd.Series | pd.DataFrame) and not values.index.is_unique:
+            repeating = values.index
         if np.ndim(values) == 2 and np.shape(values)[1] == 1:
             values = np.asarray(values)[:, 0]
         if np.ndim(values) != 1:
@@ -38,4 +45,9 @@ def table_of_arrays(arrays: Mapping[str, Any], source: str) -> Table:
     lengths = {name: len(values) for name, values in columns.items()}
     if len(set(lengths.values())) != 1 or not all(lengths.values()):
         raise InputError(f"the arrays need the same length, above 0, but have {lengths}.")
-    return table_of(pd.DataFrame(columns), source)
+    table = table_of(pd.DataFrame(columns), source)
+    if repeating is not None and INDEX_COLUMN not in columns:
+        # It is kept as an identifier, which may show that rows are copies.
+        table.cells[INDEX_COLUMN] = repeating.factorize()[0]
+        table.unnamed.append(INDEX_COLUMN)
+    return table

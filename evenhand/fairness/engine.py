@@ -7,39 +7,71 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.categories import MISSING
+from evenhand.data.copies import Copies
 from evenhand.fairness.comparison import compare
+from evenhand.fairness.doubts import conclusion, doubt
+from evenhand.fairness.incomplete import count_incomplete, doubt_vanished, lacking, without
 from evenhand.fairness.measurement import measure
+from evenhand.fairness.metrics import METRICS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_reference
+from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import refuse_too_many_slices, rows_by_code
+from evenhand.fairness.slicing import refuse_too_many_slices, strata
 from evenhand.fairness.summaries import summarise
-from evenhand.fairness.verdicts import Scope, combine, judge
+from evenhand.fairness.verdicts import Scope, judge
 
 REPORT_FORMAT = 1
 Report = dict[str, Any]
 
 
-def run_audit(predictions: Predictions, settings: AuditSettings, against: Predictions | None = None) -> Report:
+def run_audit(
+    predictions: Predictions, settings: AuditSettings, against: Predictions | None = None, copies: Copies | None = None
+) -> Report:
     """`against` is an earlier model on the same rows, in the same order."""
     refuse_too_many_slices(predictions)
     attributes = predictions.attributes
     spelled = {"reference": find_reference(settings.reference, attributes), "exclude": _excluded(settings, attributes)}
     settings = settings.model_copy(update=spelled)
+    if not predictions.absent:
+        return _audit_complete(predictions, settings, against, copies)
+
+    dropped = lacking(predictions)
+    earlier = None if against is None else without(against, dropped)
+    report = _audit_complete(without(predictions, dropped), settings, earlier, copies)
+    doubt_vanished(report["requirements"], predictions, settings)
+    for requirement, asked in zip(report["requirements"], settings.require, strict=True):
+        _doubt_if_dropping_helped(requirement, predictions, settings.model_copy(update={"require": [asked]}))
+    return report | conclusion(report["requirements"]) | {"incomplete": count_incomplete(predictions)}
+
+
+def _doubt_if_dropping_helped(requirement: dict[str, Any], predictions: Predictions, settings: AuditSettings) -> None:
+    """Often only the approved have a label. A rule that needs none is therefore judged with the others too."""
+    needs = METRICS[parse_rule(requirement["rule"]).metrics[0]].needs
+    unusable = lacking(predictions, needs)
+    if not needs or (unusable == lacking(predictions)).all():
+        return
+    usable = _audit_complete(without(predictions, unusable), settings, None, None)
+    if usable["verdict"] not in ("pass", requirement["verdict"]):
+        rows = f"all {usable['rows']:,} rows that have a {' and a '.join(needs[:2])}"
+        doubt(requirement, f"On {rows}, which is all that this rule needs, the verdict is {usable['verdict']}.")
+
+
+def _audit_complete(
+    predictions: Predictions, settings: AuditSettings, against: Predictions | None, copies: Copies | None
+) -> Report:
+    attributes = predictions.attributes
     body, scopes = _with_classes(predictions, against, settings, {})
     if predictions.stratum is not None:
-        names = predictions.stratum.categories
         body["strata"], scopes = [], []
-        for name, rows in zip(names, rows_by_code(predictions.stratum.codes, len(names)), strict=True):
-            part, part_scopes = _with_classes(predictions.take(rows), None, settings, {"stratum": name})
+        for name, rows in strata(predictions):
+            part, part_scopes = _with_classes(rows, None, settings, {"stratum": name})
             body["strata"].append({"stratum": name, **part})
             scopes += part_scopes
-    requirements = judge(scopes, attributes, settings)
     return {
         "format": REPORT_FORMAT,
         "rows": predictions.size(),
-        "verdict": combine(one["verdict"] for one in requirements) if requirements else None,
-        "requirements": requirements,
+        **conclusion(judge(scopes, attributes, settings, copies)),
         "sensitive": list(attributes),
         "favourable": settings.favoured,
         "favourable_assumed": settings.favourable is None,

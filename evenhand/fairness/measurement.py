@@ -7,6 +7,7 @@ import numpy as np
 
 from evenhand.core.errors import counted
 from evenhand.data.categories import MISSING
+from evenhand.fairness.answers import Answers, Span
 from evenhand.fairness.calibration import reliability
 from evenhand.fairness.intervals import Estimate, Estimates, Figure, figure, no_figure
 from evenhand.fairness.metrics import METRICS, unavailable
@@ -29,6 +30,7 @@ class Measured:
     facts: list[dict[str, Any]]
     found: dict[str, list[Estimate]]
     below_median: list[Estimate]
+    answers: list[Span]
 
     def estimates(self, metric: str) -> Estimates:
         found = self.below_median if metric == BELOW_MEDIAN else self.found[metric]
@@ -64,6 +66,7 @@ class Measurement:
     groupings: list[Measured]
     unavailable: dict[str, str]
     names: list[str]
+    needs: dict[str, tuple[str, ...]]
 
     @property
     def metrics(self) -> list[str]:
@@ -74,7 +77,8 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
     meter = _Meter(predictions.in_score_order(), settings)
     everyone = meter.measure(Grouping([], [{}], [np.arange(len(predictions))]))
     measured = [meter.measure(grouping) for grouping in groupings(meter.predictions)]
-    return Measurement(predictions.size(), everyone, measured, meter.unavailable, meter.names)
+    needs = {name: metric.needs for name, metric in METRICS.items()} | {one.name: one.needs for one in meter.plug_ins}
+    return Measurement(predictions.size(), everyone, measured, meter.unavailable, meter.names, needs)
 
 
 class _Meter:
@@ -84,7 +88,7 @@ class _Meter:
         self.names = [*METRICS, *settings.plug_in_metrics]
         self.plug_ins = [PlugInMetric(name, predictions) for name in settings.plug_in_metrics]
         self.unavailable |= {one.name: one.reason for one in self.plug_ins if one.reason}
-        self.rates = Rates(predictions)
+        self.rates, self.answers = Rates(predictions), Answers(predictions)
         self.ranking: Ranking | RankingByPerson | None = None
         score, label = predictions.score, predictions.label
         if score is not None and label is not None:
@@ -107,7 +111,9 @@ class _Meter:
                 found[name].append(estimates[name])
             facts.append(self._facts(values, rows, confusion))
             below_median.append(estimates[BELOW_MEDIAN])
-        return Measured(grouping.by, grouping.slices, facts, found, below_median)
+        # Only a verdict asks for these.
+        answers = [self.answers.span(rows) for rows in grouping.rows] if self.settings.require else []
+        return Measured(grouping.by, grouping.slices, facts, found, below_median, answers)
 
     def _facts(self, values: Slice, rows: np.ndarray, confusion: np.ndarray) -> dict[str, Any]:
         facts: dict[str, Any] = {"rows": self.predictions.size(rows)}
@@ -131,20 +137,21 @@ class _Meter:
             facts["flags"].append(f"too small to judge: {unit}")
         if "base_rate" not in self.unavailable and 0 in (tp + fn, fp + tn):
             facts["flags"].append(f"one class only: no {'negative' if tp + fn else 'positive'} labels")
-        if values and (reason := self._exclusion(values, facts["rows"])):
+        if values and (reason := exclusion(values, facts["rows"], self.size, self.settings)):
             facts["excluded"] = reason
         if "calibration_gap" not in self.unavailable:
             facts["calibration"] = reliability(self.predictions, rows, self.settings.alpha)
         return facts
 
-    def _exclusion(self, values: Slice, rows: int) -> str | None:
-        settings = self.settings
-        if settings.exclude_missing and MISSING in values.values():
-            return "its attribute is unknown (exclude_missing)"
-        if any(value in settings.exclude.get(name, ()) for name, value in values.items()):
-            return "it is shown but not compared (exclude)"
-        if rows < settings.min_size:
-            return f"it has fewer than {settings.min_size:,} rows (min_size)"
-        if rows / self.size < settings.min_share:
-            return f"it has under {100 * settings.min_share:g}% of the rows (min_share)"
-        return None
+
+def exclusion(values: Slice, rows: int, all_rows: int, settings: AuditSettings) -> str | None:
+    """Why the settings keep a slice of this many rows out of gaps, if they do."""
+    if settings.exclude_missing and MISSING in values.values():
+        return "its attribute is unknown (exclude_missing)"
+    if any(value in settings.exclude.get(name, ()) for name, value in values.items()):
+        return "it is shown but not compared (exclude)"
+    if rows < settings.min_size:
+        return f"it has fewer than {settings.min_size:,} rows (min_size)"
+    if rows / all_rows < settings.min_share:
+        return f"it has under {100 * settings.min_share:g}% of the rows (min_share)"
+    return None

@@ -37,7 +37,7 @@ class PlugInMetric:
         if not taken:
             raise InputError(f"the metric {name!r} must be a function of y_true, y_pred or y_score.")
         arrays = {one: getattr(predictions, _ARRAYS[one]) for one in taken}
-        self.name = name
+        self.name, self.needs = name, tuple(_ARRAYS[one] for one in taken)
         self.reason = next((f"there are no {_ARRAYS[one]}s" for one, array in arrays.items() if array is None), None)
         if self.reason:
             return

@@ -13,6 +13,7 @@ class Predictions:
 
     A decision between 0 and 1 is the chance of being selected. `correct` is for several classes only.
     An entry may stand for `count` rows alike; `weight` and `squares` then sum their weights and squared weights.
+    `absent` marks the rows that have no "label", "decision" or "score", and hold a stand-in for it.
     """
 
     attributes: dict[str, pd.Categorical]
@@ -27,6 +28,7 @@ class Predictions:
     correct: np.ndarray | None = None
     count: np.ndarray | None = None
     squares: np.ndarray | None = None
+    absent: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.attributes.values())))

@@ -69,10 +69,15 @@ def _compare(pair: Estimates, name: str, alpha: float) -> dict[str, Any]:
     ratio = no_figure("the reference's value is 0, or can be negative")
     if scale == 1 and ratios[1, 0] > 0:
         ratio = figure(own / base, ratios[0, 1], 1 / ratios[1, 0])
-    return {"difference": figure(scale * (own - base), floors[0, 1], -floors[1, 0]), "ratio": ratio, **_test(pair)}
+    return {
+        "difference": figure(scale * (own - base), floors[0, 1], -floors[1, 0]),
+        "ratio": ratio,
+        **significance(pair),
+    }
 
 
-def _test(pair: Estimates) -> dict[str, Any]:
+def significance(pair: Estimates) -> dict[str, Any]:
+    """A two-sided test that two slices have the same rate."""
     counts = np.column_stack([pair.value, 1 - pair.value]) * pair.size[:, None]
     if counts.min() < EXACT_BELOW and np.allclose(counts, counts.round(), rtol=0, atol=1e-6):
         from scipy.stats import fisher_exact  # Slow to import, and needed only here.

@@ -73,6 +73,7 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
 
     format: Format = 1
     sensitive: Texts = []
+    drop_incomplete: bool = False
     groups: dict[Text, dict[Text, Condition]] = Field(default_factory=dict, max_length=MAX_NAMED_GROUPS)
 
 

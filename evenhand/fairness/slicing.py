@@ -36,6 +36,14 @@ def rows_by_code(codes: np.ndarray, count: int) -> list[np.ndarray]:
     return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
+def strata(predictions: Predictions) -> Iterator[tuple[str, Predictions]]:
+    """Each stratum's name and rows, if there are strata."""
+    if predictions.stratum is not None:
+        names = predictions.stratum.categories
+        for name, rows in zip(names, rows_by_code(predictions.stratum.codes, len(names)), strict=True):
+            yield name, predictions.take(rows)
+
+
 def _cells(attributes: dict[str, pd.Categorical]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's cell in the intersection of all attributes, and each cell's category codes."""
     shape = [len(values.categories) for values in attributes.values()]
@@ -55,8 +63,8 @@ def _subsets(count: int) -> list[Sequence[int]]:
 def refuse_too_many_slices(predictions: Predictions) -> None:
     codes = _cells(predictions.attributes)[1]
     slices = sum(len(np.unique(codes[:, subset], axis=0)) for subset in _subsets(codes.shape[1]))
-    strata = 0 if predictions.stratum is None else len(predictions.stratum.categories)
-    total = (slices + len(predictions.named)) * (1 + strata) * (1 + len(predictions.classes))
+    stratum_count = 0 if predictions.stratum is None else len(predictions.stratum.categories)
+    total = (slices + len(predictions.named)) * (1 + stratum_count) * (1 + len(predictions.classes))
     if total > MAX_SLICES_IN_ALL:
         raise InputError(
             f"the attributes, strata and classes make {total:,} slices; the limit is {MAX_SLICES_IN_ALL:,}."

@@ -8,35 +8,44 @@ import pandas as pd
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.data.categories import value_key
+from evenhand.data.copies import ROW_COLUMN
 from evenhand.data.pieces import joint_digest
 from evenhand.data.table import Table
+from evenhand.fairness.columns import Columns, with_defaults
+from evenhand.fairness.copies import find_copies
 from evenhand.fairness.engine import Report, run_audit
+from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.reading import Columns, read_predictions
+from evenhand.fairness.reading import read_predictions
 from evenhand.fairness.settings import Groups
-
-ROW_COLUMN = "row"
+from evenhand.fairness.warning_signs import warning_signs
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None = None) -> Report:
-    predictions, rule = read_predictions(table, columns, groups)
+    found = with_defaults(table, columns, groups)
+    predictions, rule = read_predictions(table, found, groups)
+    copies = find_copies(table, predictions, found.used(table, groups))
+    columns = replace(columns, weight=found.weight, person=found.person)
     earlier = None
     if against is not None:
         against = _in_same_order(against, table)
-        earlier = _same_people(read_predictions(against, columns, groups)[0], against, predictions, table)
+        earlier, _ = read_predictions(against, with_defaults(against, columns, groups), groups)
+        predictions = _absent_from_either(predictions, earlier)
+        earlier = _same_people(earlier, against, predictions, table)
     tables = [table] if against is None else [table, against]
     files = {
         one.name: one.hashes[0] if len(one.hashes) == 1 else joint_digest(one.hashes) for one in tables if one.hashes
     }
-    return with_provenance(run_audit(predictions, groups, earlier) | {"selected": rule}, files, tables, columns, groups)
+    return with_provenance(
+        run_audit(predictions, groups, earlier, copies) | {"selected": rule}, files, tables, columns, groups
+    )
 
 
 def with_provenance(
     report: Report, files: dict[str, str], tables: list[Table], columns: Columns, groups: Groups
 ) -> Report:
-    auc = report["overall"]["auc"]
-    if auc["value"] is not None and auc["high"] < 0.5:
-        tables[0].note(f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?")
+    for sign in warning_signs(report):
+        tables[0].note(sign)
     return report | {
         "within": columns.within,
         "notes": [note for one in tables for note in one.notes],
@@ -68,6 +77,13 @@ def _in_same_order(other: Table, table: Table) -> Table:
     return other if positions is None else other.take(positions)
 
 
+def _absent_from_either(predictions: Predictions, earlier: Predictions) -> Predictions:
+    roles = predictions.absent | earlier.absent
+    return replace(
+        predictions, absent={role: lacking(predictions, [role]) | lacking(earlier, [role]) for role in roles}
+    )
+
+
 def _same_people(earlier: Predictions, other: Table, predictions: Predictions, table: Table) -> Predictions:
     """The earlier model's outputs on the later one's groups and labels, which must agree."""
     shared = {"label": (earlier.label, predictions.label), "weight": (earlier.weight, predictions.weight)}
@@ -75,9 +91,10 @@ def _same_people(earlier: Predictions, other: Table, predictions: Predictions, t
         shared[name] = (_value_keys(earlier.attributes[name]), _value_keys(values))
     for name, arrays in predictions.classes.items():
         shared[f"label {name}"] = (earlier.classes.get(name, {}).get("label"), arrays.get("label"))
+    complete = ~lacking(predictions)
     for name, (theirs, own) in shared.items():
-        if theirs is not None and own is not None and (theirs != own).any():
-            row = int((theirs != own).argmax())
+        if theirs is not None and own is not None and (differs := (theirs != own) & complete).any():
+            row = int(differs.argmax())
             raise InputError(
                 f"{table.place(row)} and {other.place(row)} differ in their {name}. A comparison needs the same "
                 f"rows, in the same order or with a `{ROW_COLUMN}` column in both files."

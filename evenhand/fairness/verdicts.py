@@ -1,22 +1,18 @@
-"""Pass, fail or undecided: where a requirement's whole interval lies."""
+"""Pass, fail or undecided: a requirement's checks over every grouping, class and stratum, taken together."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from evenhand.core.errors import InputError
-from evenhand.fairness.gaps import joint_gap
-from evenhand.fairness.intervals import Estimates, Figure, figure
+from evenhand.data.copies import Copies
+from evenhand.fairness.answers import vary
+from evenhand.fairness.checks import check_rule, is_within, passes_with_fewer_rows, rule_estimates
+from evenhand.fairness.doubts import combine, doubt
 from evenhand.fairness.measurement import Measured, Measurement
-from evenhand.fairness.metrics import IMPACT_RATIOS, METRICS
 from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.rules import Requirement, Rule, parse_rule
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.summaries import compared
-
-MOST_GROWTH = 2.0**20
 
 
 @dataclass(frozen=True)
@@ -27,12 +23,12 @@ class Scope:
     measurement: Measurement
 
 
-def combine(verdicts: Iterable[str]) -> str:
-    found = set(verdicts)
-    return "fail" if "fail" in found else "pass" if found == {"pass"} else "undecided"
+Places = Sequence[tuple[Scope, Measured]]
 
 
-def judge(scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: AuditSettings) -> list[dict[str, Any]]:
+def judge(
+    scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: AuditSettings, copies: Copies | None = None
+) -> list[dict[str, Any]]:
     planned = [list(_planned(requirement, scopes, attributes)) for requirement in settings.require]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
@@ -41,38 +37,91 @@ def judge(scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: Audi
     for requirement, places in zip(settings.require, planned, strict=True):
         rule = parse_rule(requirement.rule)
         checks = [
-            scope.place | _check(rule, measured, scope.measurement.rows, settings, fail_alpha)
+            scope.place | check_rule(rule, measured, scope.measurement.rows, settings, fail_alpha)
             for scope, measured in places
         ]
         # A stratum with one group is skipped, but an attribute that is compared nowhere has not passed.
         judged = [check for check in checks if check["verdict"]]
         uncompared = {tuple(check["by"]) for check in checks} - {tuple(check["by"]) for check in judged}
         verdict = combine([check["verdict"] for check in judged] + ["undecided"] * len(uncompared))
-        results.append(
-            {
-                "rule": requirement.rule,
-                "metric": rule.name,
-                "kind": "ratio" if rule.is_ratio else "range",
-                "bound": rule.bound,
-                "verdict": verdict,
-                "rows_needed": _soonest_verdict(rule, checks) if verdict == "undecided" else None,
-                "checks": checks,
-            }
-        )
+        result = {
+            "rule": requirement.rule,
+            "metric": rule.name,
+            "kind": "ratio" if rule.is_ratio else "range",
+            "bound": rule.bound,
+            "verdict": verdict,
+            "rows_needed": _soonest_verdict(rule, checks) if verdict == "undecided" else None,
+            "checks": checks,
+            "attributes_not_judged": [name for name in attributes if not any(name in one["by"] for one in checks)],
+            "not_compared": _not_compared(rule, places),
+            "doubts": [],
+        }
+        if reason := _one_answer(rule, places, settings):
+            doubt(result, reason)
+        elif copies and verdict == "pass" and not _passes_without(copies, rule, places, settings):
+            doubt(result, _too_many_copies(copies))
+        results.append(result)
     return results
+
+
+def _not_compared(rule: Rule, places: Places) -> list[dict[str, Any]]:
+    """For each grouping, the rows that its checks leave out: in slices that don't count, or alone in a stratum."""
+    # Each class is judged on the same rows, so a slice is keyed without it.
+    left_out: dict[tuple[str, ...], dict[tuple[str | None, int], int]] = {}
+    alone: dict[tuple[str, ...], dict[str, None]] = {}
+    for scope, measured in places:
+        by, stratum = tuple(measured.by), scope.place.get("stratum")
+        counted = set.intersection(*(set(measured.counted(metric)) for metric in rule.metrics))
+        for index, facts in enumerate(measured.facts):
+            if len(counted) < 2 or index not in counted:
+                left_out.setdefault(by, {})[stratum, index] = facts["rows"]
+        if stratum is not None and len(measured.slices) < 2:
+            alone.setdefault(by, {})[stratum] = None
+    return [
+        {"by": list(by), "rows": sum(rows.values()), "strata_with_one_group": list(alone.get(by, {}))}
+        for by, rows in left_out.items()
+    ]
+
+
+def _one_answer(rule: Rule, places: Places, settings: AuditSettings) -> str | None:
+    """Why the rule is met for nothing, if everyone whom it compares has the same answer."""
+    metric = rule.metrics[0]
+    needs = places[0][0].measurement.needs[metric]
+    kind = next((kind for kind in ("decision", "score") if kind in needs), None)
+    comparing = [measured for _, measured in places if len(measured.counted(metric)) > 1]
+    if kind is None:
+        return None
+    # A metric such as precision has no value where nobody is selected, so then all slices are looked at.
+    spans = [[one.answers[index] for index in one.counted(metric)] for one in comparing]
+    if not any(vary(some, kind) for some in spans or [measured.answers for _, measured in places]):
+        where = " in their stratum" if "stratum" in places[0][0].place else ""
+        return f"Everyone who is compared got one answer, the same {kind} as all others{where}. That is not a pass."
+    on_its_side = (rule_estimates(rule, measured, settings)[0].value.any() for measured in comparing)
+    if metric == "above_median_rate" and comparing and not any(on_its_side):
+        return "So many scores are tied at the median that everyone who is compared got one answer. That is not a pass."
+    return None
+
+
+def _passes_without(copies: Copies, rule: Rule, places: Places, settings: AuditSettings) -> bool:
+    """Whether every check would still pass if each row were copied as often as the most copied one."""
+    comparing = [measured for _, measured in places if len(measured.slices) > 1]
+    return all(passes_with_fewer_rows(rule, measured, settings, copies.most) for measured in comparing)
+
+
+def _too_many_copies(copies: Copies) -> str:
+    return (
+        f"Copies are no further evidence, and {copies.evidence}. Remove the copies, or name the column that "
+        "identifies a person with `person` (--person)."
+    )
 
 
 def _soonest_verdict(rule: Rule, checks: list[dict[str, Any]]) -> int | None:
     """One check that ends outside its bound is enough to fail, while a pass waits for them all."""
     open_checks = [check for check in checks if "rows_needed" in check]
-    if failing := [check["rows_needed"] for check in open_checks if not _is_within(rule, check["value"])]:
+    if failing := [check["rows_needed"] for check in open_checks if not is_within(rule, check["value"])]:
         return min(filter(None, failing), default=None)
     needed = [check["rows_needed"] for check in open_checks]
     return max(needed) if needed and all(needed) else None
-
-
-def _is_within(rule: Rule, value: float) -> bool:
-    return value >= rule.bound if rule.is_ratio else value <= rule.bound
 
 
 def _planned(
@@ -88,59 +137,3 @@ def _planned(
         for measured in scope.measurement.groupings:
             if not named or set(measured.by) <= named:
                 yield scope, measured
-
-
-def _check(rule: Rule, measured: Measured, rows: int, settings: AuditSettings, fail_alpha: float) -> dict[str, Any]:
-    flip = rule.name in IMPACT_RATIOS and not settings.favoured
-    parts = [compared(measured, metric, flip) for metric in rule.metrics]
-    left_out = measured.left_out(*rule.metrics)
-    for entry in left_out:
-        entry["by_setting"] |= settings.exclude_undefined
-    interval = _interval(rule, parts, settings.alpha, fail_alpha)
-    check = {"by": measured.by, **interval, "verdict": _side(rule, interval), "left_out": left_out}
-    if len(measured.slices) < 2:
-        return check | {"verdict": None, "reason": f"there is only one group of {' × '.join(measured.by)} to compare"}
-    if check["verdict"] == "pass" and not all(entry["by_setting"] for entry in left_out):
-        reason = "some slices have no value; set exclude_undefined or min_size to judge without them"
-        return check | {"verdict": "undecided", "reason": reason}
-    if check["verdict"] == "undecided" and interval["value"] is not None:
-        sizes = np.concatenate([part.size for part in parts])
-        slices = np.concatenate([measured.counted(metric) for metric in rule.metrics])
-        check["least_evidence"] = {"slice": measured.slices[slices[sizes.argmin()]], "size": float(sizes.min())}
-        check["fails_alone"] = _side(rule, _interval(rule, parts, settings.alpha, settings.alpha)) == "fail"
-        check["rows_needed"] = _rows_needed(rule, parts, rows, settings.alpha, fail_alpha)
-    return check
-
-
-def _interval(rule: Rule, parts: Sequence[Estimates], alpha: float, fail_alpha: float) -> Figure:
-    scale = 1 - METRICS[rule.metrics[0]].floor
-    for_pass = joint_gap(parts, alpha, is_ratio=rule.is_ratio, scale=scale)
-    if for_pass["value"] is None or fail_alpha == alpha:
-        return for_pass
-    for_fail = joint_gap(parts, fail_alpha, is_ratio=rule.is_ratio, scale=scale)
-    lower, upper = (for_pass, for_fail) if rule.is_ratio else (for_fail, for_pass)
-    return figure(for_pass["value"], lower["low"], upper["high"])
-
-
-def _side(rule: Rule, interval: Figure) -> str:
-    if interval["value"] is None:
-        return "undecided"
-    within = [_is_within(rule, interval[end]) for end in ("low", "high")]
-    return "pass" if all(within) else "undecided" if any(within) else "fail"
-
-
-def _rows_needed(rule: Rule, parts: Sequence[Estimates], rows: int, alpha: float, fail_alpha: float) -> int | None:
-    """The rows at which today's values and slice shares would give a verdict; None if it sits on the bound."""
-
-    def decided(growth: float) -> bool:
-        grown = [Estimates(part.value, part.size * growth) for part in parts]
-        return _side(rule, _interval(rule, grown, alpha, fail_alpha)) != "undecided"
-
-    low, high = 1.0, MOST_GROWTH
-    if not decided(high):
-        return None
-    while high > 1.05 * low:
-        middle = (low * high) ** 0.5
-        low, high = (low, middle) if decided(middle) else (middle, high)
-    step = 10 ** max(len(str(int(rows * high))) - 2, 0)
-    return int(np.ceil(rows * high / step) * step)

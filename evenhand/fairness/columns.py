@@ -1,0 +1,84 @@
+"""Which column of a table of predictions holds what."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.copies import FEWEST_IDENTIFIERS, ROW_COLUMN
+from evenhand.data.table import Table
+from evenhand.fairness.settings import Groups
+
+DEFAULT_COLUMNS = {"label": "y_true", "score": "y_score", "decision": "y_pred"}
+WEIGHT_COLUMN = "weight"
+_LIKE_A_WEIGHT = re.compile(
+    r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which column holds what. The first three fall back on preds.csv's names, where those exist."""
+
+    label: str | None = None
+    score: str | None = None
+    decision: str | None = None
+    positive: str | None = None
+    weight: str | None = None
+    person: str | None = None
+    within: str | None = None
+    positive_decision: str | None = None
+
+    def used(self, table: Table, groups: Groups) -> set[str]:
+        """The table's columns that the audit reads."""
+        names = [self.label, self.score, self.decision, self.weight, self.person, self.within, *groups.sensitive]
+        return {table.column(name) for name in names if name}
+
+
+def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
+    if columns.decision and groups.decision_rules:
+        raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
+    named = {role: table.column(name) for role in DEFAULT_COLUMNS if (name := getattr(columns, role))}
+    found: dict[str, Any] = {role: named.get(role) or table.find(default) for role, default in DEFAULT_COLUMNS.items()}
+    if found["decision"] and not columns.decision and found["score"] and groups.decision_rules:
+        table.note(f"{groups.decision_rules[0]} sets the decision, so {found['decision']!r} is not used.")
+        found["decision"] = None
+    elif found["decision"] and not columns.decision and found["score"] != table.find("y_score"):
+        table.note(f"scores come from {found['score']!r} and decisions from {found['decision']!r}.")
+    if not found["score"] and (groups.decision_rules or not found["decision"]):
+        needed = f"{groups.decision_rules[0]} needs scores" if groups.decision_rules else "nothing can be audited"
+        raise InputError(
+            f"{table.name} has no 'y_score'{'' if found['decision'] else ' and no ' + repr('y_pred')}, so {needed}. "
+            f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}."
+        )
+    if not found["label"]:
+        table.note(f"{table.name} has no 'y_true', so error rates are left out. --label names another column.")
+    columns = _as_trained(table, replace(columns, **found), groups)
+    if columns.weight is None:
+        _note_unused_weights(table, columns.used(table, groups))
+    return columns
+
+
+def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:
+    """The preds.csv that training writes is audited as it was there, with its people and its weights."""
+    names, outcomes = list(table.cells), list(DEFAULT_COLUMNS.values())
+    has_person = names[2:5] == outcomes
+    if names[0] != ROW_COLUMN or not (has_person or names[1:4] == outcomes):
+        return columns
+    unused = set(names) - columns.used(table, groups)
+    if names[-1] == WEIGHT_COLUMN and WEIGHT_COLUMN in unused and columns.weight is None:
+        table.note(f"{WEIGHT_COLUMN!r} holds the survey weights, as in training. --weight '' leaves them out.")
+        columns = replace(columns, weight=WEIGHT_COLUMN)
+    has_person = has_person and names[1] in unused and table.cells[names[1]].nunique() >= FEWEST_IDENTIFIERS
+    if has_person and columns.person is None:
+        table.note(f"{names[1]!r} marks the rows of one person, as in training. --person '' leaves that out.")
+        columns = replace(columns, person=names[1])
+    return columns
+
+
+def _note_unused_weights(table: Table, used: set[str]) -> None:
+    if unused := [name for name in table.cells if name not in used and _LIKE_A_WEIGHT.fullmatch(name)]:
+        table.note(
+            f"{listing(unused)} is unused, so every row counts once. If it holds survey weights or counts, the "
+            "verdict may be wrong: name it with --weight."
+        )

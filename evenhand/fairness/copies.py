@@ -1,0 +1,72 @@
+"""Copies among an audit's rows."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from evenhand.data.arrays import INDEX_COLUMN
+from evenhand.data.copies import (
+    FEWEST_PATTERNS,
+    ROW_COLUMN,
+    Copies,
+    fingerprints,
+    identifier_columns,
+    repeated_identifier,
+    repeated_throughout,
+)
+from evenhand.data.table import Table, column_key
+from evenhand.fairness.predictions import Predictions
+
+
+def find_copies(table: Table, predictions: Predictions, used: set[str]) -> Copies | None:
+    """`used` names the columns that the audit reads, none of which identifies a row."""
+    if predictions.person is not None:
+        return None
+    repeating = [name for name in identifier_columns(table) if name not in used and _repeats(table.cells[name])]
+    found = [_of_identifier(table, name, predictions) for name in repeating]
+    if predictions.score is not None and _are_repeated_scores(predictions.score, predictions.count):
+        found.append(repeated_throughout(fingerprints(_answers(predictions), predictions.score), predictions.count))
+    copies = max(filter(None, found), key=lambda one: one.most, default=None)
+    if copies:
+        table.note(f"{copies.evidence}. The intervals take every row for a different person, so they are too narrow.")
+    return copies
+
+
+def _repeats(column: pd.Series) -> bool:
+    # A cell that holds a list can't be hashed, and is no identifier.
+    return pd.api.types.infer_dtype(column) != "mixed" and not column.is_unique
+
+
+def _of_identifier(table: Table, name: str, predictions: Predictions) -> Copies | None:
+    identifier, answers = table.cells[name], _answers(predictions)
+    if column_key(name) == ROW_COLUMN:
+        # One person's row may have been scored several times, so only what describes the person must agree.
+        copies = repeated_identifier(repr(name), identifier, _people(predictions))
+        copies = copies or repeated_throughout(fingerprints(identifier, answers))
+        if not copies:
+            table.note(f"{name!r} repeats, but on rows that differ, so they are not taken for copies.")
+        return copies
+    # A table of counts, expanded, has one identifier for each kind of row, and its rows are different people.
+    if 2 * len(pd.unique(answers)) > identifier.nunique():
+        return None
+    content = answers if predictions.score is None else fingerprints(answers, predictions.score)
+    return repeated_identifier(name if name == INDEX_COLUMN else repr(name), identifier, content)
+
+
+def _are_repeated_scores(score: np.ndarray, count: np.ndarray | None) -> bool:
+    """A quick look that rules out nearly every table: the highest and lowest scores occur only once."""
+    ends = [score == end for end in (score.min(), score.max())]
+    occurrences = [int(at_end.sum() if count is None else count[at_end].sum()) for at_end in ends]
+    return math.gcd(*occurrences) > 1 and len(pd.unique(score)) >= FEWEST_PATTERNS
+
+
+def _people(predictions: Predictions) -> np.ndarray:
+    groups = [*predictions.attributes.values(), *([] if predictions.stratum is None else [predictions.stratum])]
+    labels = [predictions.label, *(arrays.get("label") for arrays in predictions.classes.values())]
+    return fingerprints(*(values.codes for values in groups), *(one for one in labels if one is not None))
+
+
+def _answers(predictions: Predictions) -> np.ndarray:
+    decisions = [predictions.decision, *(arrays.get("decision") for arrays in predictions.classes.values())]
+    return fingerprints(_people(predictions), *(one for one in decisions if one is not None))

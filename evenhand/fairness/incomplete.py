@@ -1,0 +1,60 @@
+"""Rows that lack a label, decision or score. Leaving them out can hide a gap, so they are counted by slice."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evenhand.core.errors import InputError, listing
+from evenhand.fairness.doubts import doubt
+from evenhand.fairness.measurement import exclusion
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.slicing import Slice, groupings, slice_name, strata
+
+
+def lacking(predictions: Predictions, roles: Iterable[str] = ("label", "decision", "score")) -> np.ndarray:
+    masks = [predictions.absent[role] for role in roles if role in predictions.absent]
+    return np.any(masks, axis=0) if masks else np.zeros(len(predictions), dtype=bool)
+
+
+def without(predictions: Predictions, dropped: np.ndarray) -> Predictions:
+    if not predictions.weights[~dropped].any():
+        raise InputError("every row lacks a label, decision or score, so none is left to audit.")
+    kept = replace(predictions, absent={}).take(np.flatnonzero(~dropped))
+    return replace(kept, stratum=None if kept.stratum is None else kept.stratum.remove_unused_categories())
+
+
+def count_incomplete(predictions: Predictions) -> dict[str, Any]:
+    """The report's `incomplete`: how many `rows` were left out `of` how many, in all and in each slice."""
+    dropped = lacking(predictions)
+
+    def counts(rows: np.ndarray) -> dict[str, int]:
+        return {"rows": predictions.size(rows[dropped[rows]]), "of": predictions.size(rows)}
+
+    slices = [
+        {"slice": values, **counts(rows)}
+        for grouping in groupings(predictions)
+        for values, rows in zip(grouping.slices, grouping.rows, strict=True)
+    ]
+    return {**counts(np.arange(len(predictions))), "lacking": list(predictions.absent), "slices": slices}
+
+
+def doubt_vanished(requirements: list[dict[str, Any]], predictions: Predictions, settings: AuditSettings) -> None:
+    """A slice that lost every row was not compared, like one for which the metric has no value."""
+    vanished = [] if settings.exclude_undefined else list(_vanished(predictions, settings))
+    for requirement in requirements:
+        judged = [check["by"] for check in requirement["checks"]]
+        if names := [f"{slice_name(values)}{place}" for values, place in vanished if list(values) in judged]:
+            doubt(requirement, f"No complete row is left of {listing(names)}. Set exclude_undefined to judge without.")
+
+
+def _vanished(predictions: Predictions, settings: AuditSettings) -> Iterator[tuple[Slice, str]]:
+    parts = [(f" within {name}", part) for name, part in strata(predictions)] or [("", predictions)]
+    for place, part in parts:
+        dropped = lacking(part)
+        for grouping in groupings(part):
+            for values, rows in zip(grouping.slices, grouping.rows, strict=True):
+                if dropped[rows].all() and not exclusion(values, part.size(rows), part.size(), settings):
+                    yield values, place

@@ -1,0 +1,112 @@
+"""A table's labels and decisions, as yes or no or as several classes. The two may be coded differently."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.categories import value_key
+from evenhand.data.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
+from evenhand.data.numbers import read_numbers
+from evenhand.data.table import Table
+from evenhand.fairness.columns import Columns
+
+# Under "label", "decision" or both: each row's value.
+Outcomes = dict[str, pd.Categorical]
+_POSITIVE_DECISION = "`positive_decision` (--positive-decision)"
+
+
+def _keys(values: pd.Categorical) -> set[str]:
+    return {value_key(value) for value in values.categories}
+
+
+def has_several_classes(outcomes: Outcomes, columns: Columns) -> bool:
+    """A positive value stands against all the others. With scores alone, a third value is a slip to report."""
+    if columns.positive is not None or columns.positive_decision is not None or "decision" not in outcomes:
+        return False
+    # One score beside two-valued decisions is a yes-or-no model, whatever has crept into its labels.
+    return not is_binary(next(iter(outcomes.values()))) and not (columns.score and is_binary(outcomes["decision"]))
+
+
+def read_yes_or_no(table: Table, columns: Columns, outcomes: Outcomes) -> dict[str, Any]:
+    """The `label` and `decision` of Predictions. `positive` is for the columns that are written in its vocabulary."""
+    arrays = {}
+    if columns.label:
+        positive = None if _names_a_decision_only(columns, outcomes) else columns.positive
+        arrays["label"] = read_label(table, columns.label, outcomes["label"], positive)
+    if columns.decision:
+        arrays["decision"] = _read_decision(table, columns.decision, columns, outcomes)
+    return arrays
+
+
+def _names_a_decision_only(columns: Columns, outcomes: Outcomes) -> bool:
+    if columns.positive is None or columns.positive_decision is not None or "decision" not in outcomes:
+        return False
+    return value_key(columns.positive) in _keys(outcomes["decision"]) - _keys(outcomes["label"])
+
+
+def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes) -> np.ndarray:
+    decisions, positive = outcomes["decision"], columns.positive
+    if columns.positive_decision is not None:
+        return to_binary(table, name, decisions, columns.positive_decision, _POSITIVE_DECISION)
+    if positive is None or "label" not in outcomes or value_key(positive) not in _keys(outcomes["label"]):
+        return to_binary(table, name, decisions, positive)
+
+    wanted, label_keys, keys = value_key(positive), _keys(outcomes["label"]), _keys(decisions)
+    if wanted in keys and (keys <= label_keys or not is_yes_or_no(decisions)):
+        return to_binary(table, name, decisions, positive)
+    if keys <= label_keys:
+        if len(keys) > 1 and is_yes_or_no(decisions):
+            raise InputError(
+                f"{name!r} has the values {listing(decisions.categories)}. They may be classes of {columns.label!r}, "
+                f"or say whether it is {positive!r}. Name the positive decision with {_POSITIVE_DECISION}."
+            )
+        return np.zeros(len(table), dtype=bool)
+
+    # The two are coded differently, so the decisions must say by themselves which is positive.
+    selected = to_binary(table, name, decisions, None, _POSITIVE_DECISION)
+    if not (TRUTH.get(wanted) and is_yes_or_no(outcomes["label"])):
+        table.note(
+            f"{columns.label!r} and {name!r} are coded differently: a decision of 1 or yes is taken to stand for "
+            f"{positive!r}. If that is wrong, set {_POSITIVE_DECISION}."
+        )
+    return selected
+
+
+def read_classes(table: Table, columns: Columns, outcomes: Outcomes) -> dict[str, Any]:
+    """The `classes` and `correct` of Predictions."""
+    names = {value_key(name): name for values in reversed(outcomes.values()) for name in values.categories}
+    if len(names) > MAX_CLASSES:
+        raise InputError(
+            f"{listing(getattr(columns, role) for role in outcomes)}: {len(names):,} different values, and the "
+            f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with --score."
+        )
+    if "label" in outcomes:
+        _refuse_other_codes(columns, outcomes["label"], outcomes["decision"])
+    table.note(f"{len(names)} classes, each audited against the rest: {listing(names.values())}.")
+    if columns.score:
+        table.note(f"one score can't rank several classes, so {columns.score!r} is not used.")
+    position = {key: index for index, key in enumerate(names)}
+    codes = {
+        role: np.array([position[value_key(name)] for name in values.categories])[values.codes]
+        for role, values in outcomes.items()
+    }
+    classes = {name: {role: code == position[key] for role, code in codes.items()} for key, name in names.items()}
+    for name, arrays in classes.items():
+        if (column := f"y_score_{name}") in table.cells:
+            arrays["score"] = read_numbers(table, column, required=True)
+    return {"classes": classes, "correct": codes["label"] == codes["decision"] if "label" in codes else None}
+
+
+def _refuse_other_codes(columns: Columns, labels: pd.Categorical, decisions: pd.Categorical) -> None:
+    """Classes numbered from 1 in one column and from 0 in the other share some codes, but not their meaning."""
+    advice = "Give them the same codes with `merge`, or set `positive` and `positive_decision`."
+    label_keys, keys = _keys(labels), _keys(decisions)
+    if not label_keys & keys:
+        raise InputError(f"{columns.label!r} and {columns.decision!r} have no class in common. {advice}")
+    if all(key.isdecimal() for key in label_keys | keys) and (label_keys - keys) and keys - label_keys == {"0"}:
+        raise InputError(
+            f"{columns.label!r} has the classes {listing(labels.categories)}, but {columns.decision!r} has "
+            f"{listing(decisions.categories)}. {advice}"
+        )

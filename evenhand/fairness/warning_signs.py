@@ -1,0 +1,15 @@
+"""Signs in a finished audit that the columns or the threshold were misunderstood."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def warning_signs(report: Mapping[str, Any]) -> Iterator[str]:
+    auc, tpr, fpr, selected = (report["overall"][name] for name in ("auc", "tpr", "fpr", "selection_rate"))
+    if auc["value"] is not None and auc["high"] < 0.5:
+        yield f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?"
+    elif tpr["value"] is not None and fpr["value"] is not None and tpr["high"] < fpr["low"]:
+        yield "negative labels are selected more often than positive ones. Are `positive` and the decisions right?"
+    if selected["value"] in (0, 1):
+        who = "everyone" if selected["value"] else "nobody"
+        yield f"everyone got one answer: {who} is selected. Does the threshold, or the positive value, suit this data?"
