@@ -10,13 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evenhand.core.errors import printable
 from evenhand.core.results import TrackResults
+from evenhand.fairness.doubts import combine
 from evenhand.fairness.metrics import CRITERIA
 from evenhand.fairness.slicing import slice_name
-from evenhand.fairness.verdicts import combine
 from evenhand.report import charts, parts, sentences, simulation_parts, wording
 from evenhand.report.change_sentences import WIDER, change_sentences
 from evenhand.report.text_sentences import swap_sentences
 from evenhand.report.track_sentences import aimed_metric, track_sentences
+from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
 
 TRACK_TITLES = {
     "tabular": "Tabular classifier",
@@ -44,6 +45,8 @@ def _render(template: str, **values: Any) -> str:
     }
     environment.globals |= {
         "CRITERIA": CRITERIA,
+        "VERDICTS": VERDICTS,
+        "requirement_sentences": requirement_sentences,
         "WIDER": WIDER,
         "change_sentences": change_sentences,
         "swap_sentences": swap_sentences,

@@ -4,63 +4,9 @@ from collections.abc import Iterator
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics import IMPACT_RATIOS, METRICS
-from evenhand.report.parts import Part, judged_parts, key_metrics, parts, place_of, slice_entry
-from evenhand.report.text_sentences import check_sentences
+from evenhand.report.parts import Part, judged_parts, key_metrics, parts, slice_entry
+from evenhand.report.verdict_sentences import incomplete_sentence
 from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series, title
-
-VERDICTS = {
-    "pass": "Pass: every requirement is met.",
-    "fail": "Fail: a requirement is not met.",
-    "undecided": "Undecided: these rows can't show whether the requirements are met.",
-    None: "No verdict: no requirement was set.",
-}
-
-
-def requirement_sentences(report: Part) -> Iterator[str]:
-    if "text" in report:
-        yield from check_sentences(report["text"])
-    for requirement in report["requirements"]:
-        checks, verdict = requirement["checks"], requirement["verdict"]
-        deciding = [check for check in checks if check["verdict"] == verdict]
-        deciding = deciding or [check for check in checks if not check["verdict"]]
-        sign = -1 if requirement["kind"] == "ratio" else 1
-        # The check nearest to failing, unless all lean to a pass: then the one furthest from it.
-        leans_out = any(
-            one["value"] is not None and sign * (one["value"] - requirement["bound"]) > 0 for one in deciding
-        )
-        end = "low" if leans_out == (sign == 1) else "high"
-        check = max(deciding, key=lambda check: -9 if check[end] is None else sign * check[end])
-        text = f"{requirement['rule']}: {verdict}. {_demand(requirement)}"
-        if check["value"] is not None:
-            text += f" By {place_of(check)}, it is {interval(check)}."
-        if "reason" in check:
-            text += f" {sentence_case(check['reason'])}."
-        if "least_evidence" in check:
-            text += _why_undecided(check, requirement["rows_needed"])
-        left_out = [f"{group(one['slice'])} ({one['reason']})" for check in checks for one in check["left_out"]]
-        yield text + (f" Not counted: {series(left_out, 6)}." if left_out else "")
-
-
-def _demand(requirement: Part) -> str:
-    name, bound = requirement["metric"], requirement["bound"]
-    if requirement["kind"] == "range":
-        return f"The gap in {TITLES[name]} must be at most {bound:g}."
-    ratio = TITLES[name] if name in IMPACT_RATIOS else f"{TITLES[name.removesuffix('_ratio')]} ratio"
-    return f"The {ratio} must be at least {bound:g}."
-
-
-def _why_undecided(check: Part, needed: int | None) -> str:
-    weakest = check["least_evidence"]
-    text = " The interval reaches both sides of the limit."
-    if check["fails_alone"]:
-        text = " Alone this would fail, but the interval is widened because one of several checks can fail by chance."
-    text += (
-        f" The least evidence is for {group(weakest['slice'])}, worth about "
-        f"{counted(round(weakest['size']), 'independent case')}."
-    )
-    if needed is None:
-        return f"{text} The figure sits on the limit, so more rows alone may not settle it."
-    return f"{text} If the figures held, about {needed:,} rows{' a stratum' * ('stratum' in check)} would settle it."
 
 
 def finding_sentences(report: Part) -> Iterator[str]:
@@ -159,6 +105,8 @@ def setting_sentences(report: Part) -> Iterator[str]:
     yield f"{text} Being selected is {outcome}{assumed}."
     if unknown := [f"{name} for {counted(count, 'row')}" for name, count in report["unknown"].items() if count]:
         yield f"Unknown: {series(unknown, 6)}, shown as the group (missing)."
+    if "incomplete" in report and not report["requirements"]:
+        yield incomplete_sentence(report)
     adjustments = {
         "weighted": "survey weights",
         "clustered": "duplicates and twins" if "text" in report else "several rows from one person",

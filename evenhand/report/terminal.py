@@ -18,6 +18,7 @@ from evenhand.report.parts import Part, gap_entry, key_metrics, parts, slices_by
 from evenhand.report.simulation_parts import metric_rows, size
 from evenhand.report.text_sentences import swap_sentences
 from evenhand.report.track_sentences import track_sentences
+from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
 from evenhand.report.wording import NO_VALUE, number
 
 LOG_WIDTH = 120
@@ -56,8 +57,8 @@ def say(screen: Console, lines: Iterable[str]) -> None:
 
 
 def show_verdict(screen: Console, report: Part) -> None:
-    screen.print(_text(sentences.VERDICTS[report["verdict"]], _COLOURS[report["verdict"]]))
-    say(screen, (f"  {line}" for line in sentences.requirement_sentences(report)))
+    screen.print(_text(VERDICTS[report["verdict"]], _COLOURS[report["verdict"]]))
+    say(screen, (f"  {line}" for line in requirement_sentences(report)))
 
 
 def show_audit(screen: Console, report: Part) -> None:
@@ -100,7 +101,9 @@ def _slice_table(report: Part, place: str, part: Part, width: int) -> Table:
 
 def audit_text(report: Part) -> str:
     buffer = io.StringIO()
-    show_audit(Console(file=buffer, width=LOG_WIDTH, force_jupyter=False, force_terminal=False), report)
+    screen = Console(file=buffer, width=LOG_WIDTH, force_jupyter=False, force_terminal=False)
+    say(screen, (f"note: {note}" for note in report.get("notes", [])))
+    show_audit(screen, report)
     return buffer.getvalue()
 
 

@@ -1,0 +1,132 @@
+"""The verdict in words: what was required, what was found, and what was not compared."""
+
+from collections.abc import Iterator
+
+from evenhand.core.errors import counted
+from evenhand.fairness.metrics import IMPACT_RATIOS
+from evenhand.fairness.rules import parse_rule
+from evenhand.report.parts import Part, place_of
+from evenhand.report.text_sentences import check_sentences
+from evenhand.report.wording import TITLES, group, interval, number, sentence_case, series
+
+VERDICTS = {
+    "pass": "Pass: every requirement is met.",
+    "fail": "Fail: a requirement is not met.",
+    "undecided": "Undecided: these rows can't show whether the requirements are met.",
+    None: "No verdict: no requirement was set.",
+}
+_SELECTION_RATES = {"selection_rate", "tpr", "fpr", "tnr", "fnr"}
+
+
+def requirement_sentences(report: Part) -> Iterator[str]:
+    """One paragraph for each requirement. Reports stored by earlier releases lack some of the keys read here."""
+    if "text" in report:
+        yield from check_sentences(report["text"])
+    for requirement in report["requirements"]:
+        opening = f"{requirement['rule']}: {requirement['verdict']}. {_demand(requirement)}"
+        findings = [*_finding(requirement), *requirement.get("doubts", []), *_too_loose(report, requirement)]
+        yield " ".join([opening, *findings, *_not_compared(report, requirement)])
+    if report["requirements"] and "incomplete" in report:
+        yield incomplete_sentence(report)
+
+
+def incomplete_sentence(report: Part) -> str:
+    incomplete = report["incomplete"]
+    singles = [one for one in incomplete["slices"] if len(one["slice"]) == 1]
+    singles.sort(key=lambda one: -one["rows"] / one["of"])
+    shares = [f"{one['rows']:,} of {one['of']:,} for {group(one['slice'])}" for one in singles]
+    return (
+        f"{incomplete['rows']:,} of {incomplete['of']:,} rows were left out as incomplete, with no "
+        f"{' or '.join(incomplete['lacking'])}: {series(shares, 6)}."
+    )
+
+
+def _demand(requirement: Part) -> str:
+    name, bound = requirement["metric"], requirement["bound"]
+    if requirement["kind"] == "range":
+        return f"The gap in {TITLES[name]} must be at most {bound:g}."
+    ratio = TITLES[name] if name in IMPACT_RATIOS else f"{TITLES[name.removesuffix('_ratio')]} ratio"
+    return f"The {ratio} must be at least {bound:g}."
+
+
+def _finding(requirement: Part) -> Iterator[str]:
+    check = _deciding_check(requirement)
+    if check["value"] is not None:
+        yield f"By {place_of(check)}, it is {interval(check)}."
+    if "reason" in check:
+        yield f"{sentence_case(check['reason'])}."
+    if "extremes" in check:
+        yield _observed(requirement, check)
+    if "least_evidence" in check and not requirement.get("doubts"):
+        yield from _why_undecided(check, requirement["rows_needed"])
+
+
+def _deciding_check(requirement: Part) -> Part:
+    """The check that is nearest to a fail or, if every value is within the bound, furthest from a pass."""
+    checks = requirement["checks"]
+    deciding = [check for check in checks if check["verdict"] == requirement["verdict"]]
+    deciding = deciding or [check for check in checks if not check["verdict"]]
+    measured = [check for check in deciding if check["value"] is not None]
+    if not measured:
+        return deciding[0]
+    worse, best_end, worst_end = (-1, "high", "low") if requirement["kind"] == "ratio" else (1, "low", "high")
+    outside = [check for check in measured if worse * (check["value"] - requirement["bound"]) > 0]
+    end = best_end if outside else worst_end
+    return max(outside or measured, key=lambda check: worse * check[end])
+
+
+def _observed(requirement: Part, check: Part) -> str:
+    """Regulators often go by the observed figure and a test of significance, so an undecided rule gives both."""
+    extremes = check["extremes"]
+    name, side = ("ratio", "under") if requirement["kind"] == "ratio" else ("gap", "over")
+    p_value = "p < 0.0001" if extremes["p_value"] < 1e-4 else f"p = {extremes['p_value']:.2g}"
+    if extremes["pairs"] > 1:
+        p_value += f", allowing for {extremes['pairs']:,} pairs"
+    return (
+        f"The observed {name}, {number(check['value'])}, is {side} {requirement['bound']:g}, and the difference "
+        f"between {group(extremes['lowest'])} and {group(extremes['highest'])} is "
+        f"{'significant' if extremes['significant'] else 'not significant'} ({p_value})."
+    )
+
+
+def _why_undecided(check: Part, needed: int | None) -> Iterator[str]:
+    if check["fails_alone"]:
+        yield "Alone this would fail, but the interval is widened because one of several checks can fail by chance."
+    else:
+        yield "The interval reaches both sides of the limit."
+    weakest = check["least_evidence"]
+    cases = counted(round(weakest["size"]), "independent case")
+    yield f"The least evidence is for {group(weakest['slice'])}, worth about {cases}."
+    if needed is None:
+        yield "The figure sits on the limit, so more rows alone may not settle it."
+    else:
+        yield f"If the figures held, about {needed:,} rows{' a stratum' * ('stratum' in check)} would settle it."
+
+
+def _too_loose(report: Part, requirement: Part) -> Iterator[str]:
+    """A bound on a gap says little where the rate itself is smaller than the bound."""
+    metrics = parse_rule(requirement["rule"]).metrics
+    if requirement["verdict"] != "pass" or requirement["kind"] != "range" or not set(metrics) <= _SELECTION_RATES:
+        return
+    rates = [report["overall"][metric]["value"] for metric in metrics]
+    if all(rate is not None and min(rate, 1 - rate) < requirement["bound"] for rate in rates):
+        yield (
+            f"The {TITLES[metrics[0]]} is {rates[0]:.1%} overall, so groups could differ many times over within "
+            "this bound. A rule on the ratio would show that."
+        )
+
+
+def _not_compared(report: Part, requirement: Part) -> Iterator[str]:
+    if unjudged := requirement.get("attributes_not_judged"):
+        yield f"This rule is not applied to {series(unjudged, 6)}."
+    if entries := requirement.get("not_compared"):
+        entry = max(entries, key=lambda one: one["rows"])
+        text = f"By {' × '.join(entry['by'])}, {entry['rows']:,} of {report['rows']:,} rows were not compared"
+        if alone := entry["strata_with_one_group"]:
+            text += f": there is only one group within {series(alone, 6)}"
+        yield f"{text}."
+    if "strata" in report:
+        yield "Groups in different strata are not compared with each other."
+    left_out = [one for check in requirement["checks"] for one in check["left_out"]]
+    if names := [f"{group(one['slice'])} ({one['reason']})" for one in left_out]:
+        yield f"Not counted: {series(names, 6)}."
