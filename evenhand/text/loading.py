@@ -1,7 +1,7 @@
 """A Hugging Face sequence classifier from the hub or a folder, with errors that say what to do."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,8 @@ import torch
 import transformers
 from huggingface_hub import constants, errors, try_to_load_from_cache
 
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
+from evenhand.core.progress import show_notes
 from evenhand.core.storage import finish_moving_in
 from evenhand.text.settings import ModelSettings
 
@@ -28,9 +29,9 @@ def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = Non
     options["local_files_only"] = _is_local(name, settings.revision)
     try:
         config = transformers.AutoConfig.from_pretrained(name, **options)
-        is_trained = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or [])
-        if classes is not None and (not is_trained or config.num_labels != len(classes)):
-            is_trained = False
+        is_classifier = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or [])
+        needs_new_head = classes is not None and (not is_classifier or config.num_labels != len(classes))
+        if classes is not None and needs_new_head:
             config.id2label = dict(enumerate(classes))
             config.label2id = {label: index for index, label in enumerate(classes)}
             config.problem_type = None
@@ -44,11 +45,48 @@ def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = Non
         raise InputError(f"{name} has no tokenizer files. Save them beside the model with tokenizer.save_pretrained.")
     if config.num_labels < 2 or config.problem_type in ("regression", "multi_label_classification"):
         raise InputError(f"{name} does not choose one of two or more classes, which the text track needs.")
-    if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
-    if getattr(model.config, "pad_token_id", None) is None:
-        model.config.pad_token_id = tokenizer.pad_token_id
-    return model, tokenizer, is_trained and not report["missing_keys"]
+    if needs_new_head:
+        _check_body(name, model, report)
+        if is_classifier:
+            show_notes([f"{name} has another number of classes than the data, so it gets a new head."])
+    elif is_classifier:
+        _check_whole(name, report)
+    return model, tokenizer, is_classifier and not needs_new_head
+
+
+def _check_whole(name: str, report: Mapping[str, Any]) -> None:
+    """transformers fills what is missing or misshapen with random numbers, and an audit of those means nothing."""
+    _refuse_misshapen(name, report["mismatched_keys"])
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"{name} is not a whole classifier: it has no weights for {listing(missing, most=4)}. Save the trained "
+            "model itself with save_pretrained. To train a new head, remove `architectures` from its config.json."
+        )
+    if unused := _without_pooler(report["unexpected_keys"]):
+        show_notes([f"{name} has weights that its architecture does not use: {listing(unused, most=4)}."])
+
+
+def _check_body(name: str, model: Any, report: Mapping[str, Any]) -> None:
+    """Under a new head, the rest should be the pretrained model's."""
+    body = f"{model.base_model_prefix}."
+    _refuse_misshapen(name, [one for one in report["mismatched_keys"] if one[0].startswith(body)])
+    if missing := _without_pooler(key for key in report["missing_keys"] if key.startswith(body)):
+        show_notes([f"{name} has no weights for {listing(missing, most=4)}, so they start from random numbers."])
+
+
+def _refuse_misshapen(name: str, mismatched: Collection[tuple[str, Sequence[int], Sequence[int]]]) -> None:
+    if mismatched:
+        key, stored, wanted = min(mismatched)
+        raise InputError(
+            f"the weights of {name} don't fit its config.json: {key!r} has the shape {list(stored)}, where "
+            f"{list(wanted)} is needed. Correct config.json (`id2label` gives the number of classes), or save the "
+            "model again."
+        )
+
+
+def _without_pooler(keys: Iterable[str]) -> list[str]:
+    """Sound checkpoints come with and without this layer, which only some heads use."""
+    return sorted(key for key in keys if "pooler" not in key)
 
 
 def _is_local(name: str, revision: str | None) -> bool:
