@@ -20,17 +20,17 @@ def attention_weights(classifier: Classifier, texts: Sequence[str]) -> list[Weig
     # The fused attention kernels never form the weights.
     model.set_attn_implementation("eager")
     special, found = set(tokenizer.all_special_ids), [Weights() for _ in texts]
-    for batch in classifier.batches(encodings):
-        inputs = classifier.pad([encodings[one] for one in batch])
+    for batch in classifier.batcher.batches(encodings):
+        texts_alike = [encodings[one] for one in batch]
         with torch.inference_mode():
-            layers = getattr(model(**inputs, output_attentions=True), "attentions", None)
-        if not layers or layers[-1] is None or layers[-1].shape[-1] != inputs["input_ids"].shape[1]:
+            layers = getattr(classifier.batcher.run(texts_alike, output_attentions=True), "attentions", None)
+        if not layers or layers[-1] is None or layers[-1].shape[-1] != len(texts_alike[0]["input_ids"]):
             raise InputError(f"{classifier.name} gives no attention weights between its tokens.")
-        for position, square, mask in zip(batch, layers[-1].mean(1), inputs["attention_mask"].bool(), strict=True):
+        for position, square in zip(batch, layers[-1].mean(1), strict=True):
             ids = encodings[position]["input_ids"]
             # A model without a classification token, such as GPT-2, decides at its last token.
             reader = ids.index(tokenizer.cls_token_id) if tokenizer.cls_token_id in ids else -1
-            pairs = zip(ids, square[mask][reader][mask].tolist(), strict=True)
+            pairs = zip(ids, square[reader].tolist(), strict=True)
             tokens = [(tokenizer.decode([one]).strip(), weight) for one, weight in pairs if one not in special]
             found[position] = [(token, weight) for token, weight in tokens if any(map(str.isalnum, token))]
     return found

@@ -5,6 +5,7 @@ the other weights. At 1 its words share their mean embedding. The blend ends up 
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,54 +13,134 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from evenhand.core.progress import show_notes
+from evenhand.text.batching import ROUNDING
 from evenhand.text.classifier import Classifier
+from evenhand.text.settings import DebiasSettings
 
 # The optimiser takes steps of about the learning rate, while a blend has to cross from 0 to 1.
 SPEED = 300.0
 
 
+class _CannotBlend(Exception):
+    """Its message says why."""
+
+
+def start_blending(
+    classifier: Classifier, pairs: Sequence[Sequence[str]], settings: DebiasSettings, *, exempt: bool
+) -> "Blend | None":
+    """Attach a blend to the model if the settings ask for one, or say why not."""
+    # Masking leaves no two words to tell apart.
+    if not settings.blend_words or settings.method == "masking":
+        return None
+    try:
+        if settings.freeze_layers:
+            raise _CannotBlend("freeze_layers freezes the embeddings")
+        if exempt:
+            raise _CannotBlend("it acts on every text, and some rows are exempt")
+        links, reached = _links(classifier.tokenizer, pairs)
+        if not reached:
+            raise _CannotBlend(f"no pair of words is one token each in {classifier.name}")
+        blend = Blend(classifier, links)
+    except _CannotBlend as reason:
+        show_notes([f"blending can't be used, as {reason}. Debiasing goes on without it."])
+        return None
+    if reached < len(pairs):
+        show_notes([f"blending reaches {reached:,} of {len(pairs):,} word pairs: those that are one token each."])
+    return blend
+
+
 class Blend(nn.Module):
-    def __init__(self, classifier: Classifier, pairs: Sequence[Sequence[str]]) -> None:
+    """`links` has two token ids a row."""
+
+    def __init__(self, classifier: Classifier, links: np.ndarray) -> None:
         super().__init__()
-        self._model, device = [classifier.model], classifier.device
-        tokens, family = _families(classifier.tokenizer, pairs)
+        model, device = classifier.model, classifier.device
+        tokens, family = _families(links)
         self.tokens, self.family = torch.tensor(tokens, device=device), torch.tensor(family, device=device)
         members = (self.family[:, None] == self.family).float()
         self.averaging = members / members.sum(1, keepdim=True)
         # A rare word learns little by itself, so all blends also share one term.
         self.shared = nn.Parameter(torch.zeros((), device=device))
         self.own = nn.Parameter(torch.zeros(len(tokens), device=device))
-        embeddings = classifier.model.get_input_embeddings()
-        self.place = torch.full((len(embeddings.weight),), len(tokens), device=device)
+        # Plain containers keep the model and its tables from becoming this module's children.
+        self._model = [model]
+        self._scales = {table: _scale(table, self.tokens) for table in _word_tables(model, int(tokens.max()))}
+        self.place = torch.full((max(len(table.weight) for table in self._scales),), len(tokens), device=device)
         self.place[self.tokens] = torch.arange(len(tokens), device=device)
-        self._hook = embeddings.register_forward_hook(self._blended)
-        classifier.model.add_module("word_blend", self)
+        self._hooks = [table.register_forward_hook(self._blended) for table in self._scales]
+        model.add_module("word_blend", self)
+        if not self._makes_twins_alike(classifier, *links[0].tolist()):
+            self._detach()
+            raise _CannotBlend("this architecture tells words apart by more than their embeddings")
 
     def _shifts(self, weight: Tensor) -> Tensor:
         blend = (SPEED * (self.shared + self.own[self.family])).clamp(0, 1)
         return blend[:, None] * (self.averaging @ weight[self.tokens] - weight[self.tokens])
 
-    def _blended(self, embeddings: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
-        return output + nn.functional.pad(self._shifts(embeddings.weight), (0, 0, 0, 1))[self.place[inputs[0]]]
+    def _blended(self, table: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        shifts = nn.functional.pad(self._scales[table] * self._shifts(table.weight), (0, 0, 0, 1))
+        return output + shifts[self.place[inputs[0]]]
 
+    @torch.no_grad()
+    def _makes_twins_alike(self, classifier: Classifier, token: int, counterpart: int) -> bool:
+        """Whether a full blend gives a text and its twin the same logits."""
+        text = classifier.encode([" ".join([classifier.tokenizer.decode([token]).strip()] * 8)])[0]
+        ids, middle = text["input_ids"], len(text["input_ids"]) // 2
+        twins = [text | {"input_ids": [*ids[:middle], one, *ids[middle + 1 :]]} for one in (token, counterpart)]
+        self.shared.fill_(1)
+        logits, twin_logits = classifier.batcher.run(twins).logits
+        self.shared.zero_()
+        return bool((logits - twin_logits).abs().max() <= ROUNDING * logits.abs().max())
+
+    @torch.no_grad()
     def fold_in(self) -> None:
-        weight = self._model[0].get_input_embeddings().weight
-        weight.data[self.tokens] += self._shifts(weight).detach()
-        self._hook.remove()
+        # Tables may share one matrix, which must move only once.
+        for weight in {table.weight for table in self._scales}:
+            weight[self.tokens] += self._shifts(weight)
+        self._detach()
+
+    def _detach(self) -> None:
+        for hook in self._hooks:
+            hook.remove()
         del self._model[0].word_blend
 
 
-def _families(tokenizer: Any, pairs: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
-    """The tokens that are whole swappable words, and the family of each."""
-    spellings = [
-        [space + case(word) for word in pair]
-        for pair in pairs
-        for space in ("", " ")
-        for case in (str.lower, str.title, str.upper)
-    ]
-    encoded = [tokenizer(pair, add_special_tokens=False)["input_ids"] for pair in spellings]
-    links = [[*one, *other] for one, other in encoded if len(one) == len(other) == 1]
-    links = [link for link in links if tokenizer.unk_token_id not in link]
-    tokens, ends = np.unique(np.array(links, dtype=int).reshape(-1, 2), return_inverse=True)
+def _word_tables(model: Any, largest_token: int) -> list[nn.Embedding]:
+    """Every module that looks up words. BART and T5 have one in the encoder and one in the decoder."""
+    parts = [model, model.get_encoder(), model.get_decoder()] if model.config.is_encoder_decoder else [model]
+    try:
+        tables = [part.get_input_embeddings() for part in parts]
+    except NotImplementedError:
+        tables = [None]
+    if not all(isinstance(table, nn.Embedding) and largest_token < len(table.weight) for table in tables):
+        raise _CannotBlend("this architecture has no ordinary table of word embeddings")
+    return list(dict.fromkeys(tables))
+
+
+@torch.no_grad()
+def _scale(table: nn.Embedding, tokens: Tensor) -> float:
+    """The factor between a stored row and what the table gives. In Gemma it is the root of the hidden size."""
+    given, stored = table(tokens), table.weight[tokens]
+    scale = float(given.norm() / stored.norm())
+    if (given - scale * stored).norm() > ROUNDING * given.norm():
+        raise _CannotBlend("this architecture's embeddings would not keep a blend once stored")
+    return scale
+
+
+def _links(tokenizer: Any, pairs: Sequence[Sequence[str]]) -> tuple[np.ndarray, int]:
+    """The token ids of each spelling of a pair that is one token a word, and how many pairs have such a spelling."""
+    links, reached = [], set()
+    for index, space, case in product(range(len(pairs)), ("", " "), (str.lower, str.title, str.upper)):
+        one, other = tokenizer([space + case(word) for word in pairs[index]], add_special_tokens=False)["input_ids"]
+        if len(one) == len(other) == 1 and one != other and tokenizer.unk_token_id not in one + other:
+            links.append(one + other)
+            reached.add(index)
+    return np.array(links, dtype=int), len(reached)
+
+
+def _families(links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The linked tokens, and the family of each."""
+    tokens, ends = np.unique(links, return_inverse=True)
     graph = sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(len(tokens), len(tokens)))
     return tokens, sparse.csgraph.connected_components(graph, directed=False)[1].astype(int)

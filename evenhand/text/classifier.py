@@ -1,20 +1,21 @@
-"""A sequence classifier that reads texts in batches of like length."""
+"""A sequence classifier that gives each text the score that it would get alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
+from evenhand.core.errors import InputError
 from evenhand.core.progress import progress
+from evenhand.text.batching import Batcher, Encoding, lengths
 from evenhand.text.loading import choose_device, load_pretrained
+from evenhand.text.records import read_record
 from evenhand.text.settings import ModelSettings
-
-Encoding = dict[str, list[int]]
-TOKENS_A_BATCH = 1_024
 
 
 class Classifier:
@@ -23,9 +24,14 @@ class Classifier:
         self.model, self.tokenizer, self.is_trained = load_pretrained(settings, classes)
         self.name, self.device = settings.name, choose_device(settings.device)
         self.model.to(self.device).eval()
+        self.batcher = Batcher(self.model, self.device)
         # RoBERTa and its kin keep two positions for themselves; XLNet has no limit, and says -1.
         positions = getattr(self.model.config, "max_position_embeddings", -1)
-        limits = [settings.max_length, self.tokenizer.model_max_length, positions - 2 * (positions % 8 == 2)]
+        limits = [
+            _wanted_length(settings, self.tokenizer),
+            self.tokenizer.model_max_length,
+            positions - 2 * (positions % 8 == 2),
+        ]
         self.max_length = min(limit for limit in limits if limit > 0)
 
     @property
@@ -37,19 +43,19 @@ class Classifier:
             return []
         found = self.tokenizer(list(texts), truncation=True, max_length=self.max_length + longer)
         encodings = [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
-        # A tokenizer without special tokens makes nothing of an empty text, and a model can't read nothing.
-        blank = self.tokenizer(self.tokenizer.pad_token)
-        return [one if one["input_ids"] else dict(blank) for one in encodings]
+        return [one if one["input_ids"] else self._blank() for one in encodings]
+
+    def _blank(self) -> Encoding:
+        """A tokenizer without special tokens makes nothing of an empty text, and a model can't read nothing."""
+        tokenizer = self.tokenizer
+        # The padding token comes last, since training may set it.
+        return dict(tokenizer(tokenizer.eos_token or tokenizer.unk_token or tokenizer.pad_token or "."))
 
     def truncated(self, texts: Sequence[str]) -> np.ndarray:
         return lengths(self.encode(texts, longer=1)) > self.max_length
 
-    def pad(self, encodings: Sequence[Encoding]) -> dict[str, Tensor]:
-        padded = self.tokenizer.pad(list(encodings), return_attention_mask=True)
-        return {name: torch.tensor(values, device=self.device) for name, values in padded.items()}
-
     def precision(self) -> AbstractContextManager[Any]:
-        """Mixed precision on a GPU."""
+        """Mixed precision on a GPU, for training only: its rounding depends on the batch."""
         on_gpu = self.device.type == "cuda"
         half = torch.float16 if self.needs_loss_scaling else torch.bfloat16
         return torch.autocast("cuda" if on_gpu else "cpu", half, enabled=on_gpu)
@@ -59,34 +65,35 @@ class Classifier:
         return self.device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
 
     def logits(self, encodings: Sequence[Encoding]) -> Tensor:
+        """For training."""
         with self.precision():
-            return self.model(**self.pad(encodings)).logits.float()
-
-    def batches(self, encodings: Sequence[Encoding]) -> Iterator[list[int]]:
-        """Positions, shortest text first, in batches of a bounded number of tokens."""
-        sizes, batch = lengths(encodings), list[int]()
-        budget = TOKENS_A_BATCH * (1 if self.device.type == "cpu" else 16)
-        for position in np.argsort(sizes, kind="stable").tolist():
-            if batch and (len(batch) + 1) * sizes[position] > budget:
-                yield batch
-                batch = []
-            batch.append(position)
-        if batch:
-            yield batch
+            return self.batcher.in_groups(
+                encodings, lambda group: self.batcher.run([encodings[one] for one in group]).logits.float()
+            )
 
     def chances(self, texts: Sequence[str]) -> np.ndarray:
         """Each text's probability of each class. Texts with the same tokens get exactly the same answer."""
         every = self.encode(texts)
         distinct = {tuple(one["input_ids"]): one for one in every}
-        encodings, found = list(distinct.values()), np.zeros((len(distinct), len(self.classes)))
-        batches = list(self.batches(encodings))
+        encodings, logits = list(distinct.values()), np.zeros((len(distinct), len(self.classes)))
+        batches = list(self.batcher.batches(encodings))
         self.model.eval()
         with torch.inference_mode(), progress("scoring texts, batches", len(batches)) as advance:
             for batch in batches:
-                found[batch] = self.logits([encodings[one] for one in batch]).double().softmax(-1).cpu().numpy()
+                logits[batch] = self._scored([encodings[one] for one in batch])
                 advance()
+        if not np.isfinite(logits).all():
+            raise InputError(f"{self.name} gives scores that are not numbers. Its weights may be damaged.")
         position = {ids: index for index, ids in enumerate(distinct)}
-        return found[[position[tuple(one["input_ids"])] for one in every]]
+        # In NumPy, since some devices have no float64.
+        return softmax(logits, axis=1)[[position[tuple(one["input_ids"])] for one in every]]
+
+    def _scored(self, encodings: Sequence[Encoding]) -> np.ndarray:
+        largest = max(max(one["input_ids"]) for one in encodings)
+        if largest >= getattr(self.model.config, "vocab_size", np.inf):
+            token = self.tokenizer.convert_ids_to_tokens(largest)
+            raise InputError(f"the tokenizer of {self.name} gives the token {token!r}, which its model does not have.")
+        return self.batcher.run(encodings).logits.cpu().numpy()
 
     def save(self, folder: Path) -> None:
         """An ordinary folder for `transformers.pipeline`, which with `truncation=True` cuts texts as we did."""
@@ -95,5 +102,8 @@ class Classifier:
         self.tokenizer.save_pretrained(folder)
 
 
-def lengths(encodings: Sequence[Encoding]) -> np.ndarray:
-    return np.array([len(one["input_ids"]) for one in encodings], dtype=int)
+def _wanted_length(settings: ModelSettings, tokenizer: Any) -> int:
+    """Unless a length is given, a model that Evenhand stored reads as much of a text as it did in training."""
+    if "max_length" not in settings.model_fields_set and read_record(Path(settings.name).expanduser()):
+        return int(tokenizer.model_max_length)
+    return settings.max_length

@@ -10,7 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
-from evenhand.text.classifier import Classifier, Encoding, lengths
+from evenhand.text.batching import Encoding, lengths
+from evenhand.text.classifier import Classifier
 
 MAX_CACHE_BYTES = 4 * 2**30
 Forward = Callable[[Sequence[int]], Tensor]
@@ -26,6 +27,7 @@ def forward_of(classifier: Classifier, encodings: Sequence[Encoding], frozen: in
     def whole(positions: Sequence[int]) -> Tensor:
         return classifier.logits([encodings[one] for one in positions])
 
+    classifier.batcher.settle_padding(classifier.tokenizer, encodings)
     classifier.model.requires_grad_(True)
     if not frozen:
         return whole
@@ -37,7 +39,7 @@ def forward_of(classifier: Classifier, encodings: Sequence[Encoding], frozen: in
     if not cache.is_faithful(whole):
         show_notes(["this architecture's frozen layers can't be cached, so they run at every step."])
         return whole
-    for batch in classifier.batches(encodings):
+    for batch in classifier.batcher.batches(encodings):
         cache.fill(batch)
     return cache.logits
 
@@ -84,18 +86,21 @@ class _Cache:
             yield
 
     def fill(self, positions: Sequence[int]) -> None:
-        inputs = self._classifier.pad([self._encodings[one] for one in positions])
+        """The texts are of one length."""
 
         def keep(hidden: Tensor) -> Tensor:
-            for position, row, mask in zip(positions, hidden, inputs["attention_mask"], strict=True):
-                self._hidden[position] = row[mask.bool()].float().cpu()
+            self._hidden.update(zip(positions, hidden.float().cpu(), strict=True))
             raise _Reached
 
-        with self._at_first_trained(keep), suppress(_Reached), torch.no_grad(), self._classifier.precision():
-            self._classifier.model(**inputs)
+        with self._at_first_trained(keep), suppress(_Reached), torch.no_grad():
+            self._classifier.logits([self._encodings[one] for one in positions])
 
     def logits(self, positions: Sequence[int]) -> Tensor:
-        model, side = self._classifier.model, self._classifier.tokenizer.padding_side
+        encodings = [self._encodings[one] for one in positions]
+        return self._classifier.batcher.in_groups(encodings, lambda group: self._pass([positions[i] for i in group]))
+
+    def _pass(self, positions: Sequence[int]) -> Tensor:
+        model, side = self._classifier.model, self._classifier.batcher.side or "right"
         hidden = pad_sequence([self._hidden[one] for one in positions], batch_first=True, padding_side=side)
         model.set_submodule(self._stack, self._layers[self._frozen :])
         try:

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from evenhand.text.blending import Blend
-from evenhand.text.classifier import Classifier, lengths
+from evenhand.text.batching import lengths
+from evenhand.text.blending import start_blending
+from evenhand.text.classifier import Classifier
 from evenhand.text.frozen import forward_of
 from evenhand.text.loop import Checkpoint, fit
 from evenhand.text.objectives import Outputs, class_rewards, debiasing_loss, flip_chance
@@ -58,13 +59,11 @@ def debias(
     label, paired = (torch.tensor(values, device=device) for values in (rows["label"].to_numpy(), has_twin))
     reward = class_rewards(label, len(classifier.classes), settings.balance)[label]
     forward = forward_of(classifier, encodings, settings.freeze_layers)
-    # Blending acts on every text, so it would undo an exemption.
-    blends = settings.blend_words and not settings.freeze_layers and not rows["exempt"].any()
-    blend = Blend(classifier, word_pairs) if blends else None
+    blend = start_blending(classifier, word_pairs, settings, exempt=bool(rows["exempt"].any()))
     anchor = torch.zeros(len(encodings), len(classifier.classes), device=device)
     if settings.method == "policy_gradient" and settings.kl_weight:
         with torch.no_grad():
-            for positions in classifier.batches(texts):
+            for positions in classifier.batcher.batches(texts):
                 anchor[positions] = forward(positions).softmax(-1)
 
     def step(batch: np.ndarray) -> tuple[Tensor, list[float]]:

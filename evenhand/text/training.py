@@ -102,7 +102,7 @@ def _note_truncated(classifier: Classifier, train: Dataset) -> None:
 
 
 def _checkpoint(path: Path, classifier: Classifier, rows: Any, schedule: Schedule, seed: int) -> Checkpoint:
-    weights = [float(value.detach().double().sum()) for value in classifier.model.parameters()]
+    weights = [float(value.detach().cpu().numpy().sum(dtype=np.float64)) for value in classifier.model.parameters()]
     inputs = (
         rows.to_csv(),
         schedule.model_dump_json(),
