@@ -14,7 +14,7 @@ from evenhand.data.attributes import intersect, read_attributes
 from evenhand.data.categories import read_identifiers, value_key
 from evenhand.data.conditions import Condition, rows_meeting
 from evenhand.data.dataset import Dataset
-from evenhand.data.labels import TRUTH, read_complete, refuse_one_class
+from evenhand.data.labels import TRUTH, read_outcome, refuse_one_class
 from evenhand.data.reader import read_table
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import SourceSpec, SplitSettings
@@ -116,7 +116,7 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset]:
     outcomes = pd.DataFrame({"exempt": rows_meeting(table, spec.exempt) & bool(spec.exempt)})
     about = {"attribute": spec.swap.attribute, "words": swapper.words(), "pairs": swapper.plain_pairs()}
     if spec.label:
-        outcomes["label"], classes = _read_classes(table, spec.label, spec.class_names)
+        outcomes["label"], classes = _read_classes(table, spec.label, spec)
     positive = spec.positive and _renamed(spec.positive, spec.class_names)
     sensitive = read_attributes(table, spec.sensitive, spec) or {
         spec.swap.attribute: pd.Categorical(list(map(swapper.group, texts)), [*swapper.groups, MIXED, NEUTRAL])
@@ -134,8 +134,8 @@ def _renamed(value: str, names: dict[str, str]) -> str:
     return {value_key(old): new for old, new in names.items()}.get(value_key(value), value)
 
 
-def _read_classes(table: Table, name: str, names: dict[str, str]) -> tuple[np.ndarray, list[str]]:
-    values = read_complete(table, name)
+def _read_classes(table: Table, name: str, spec: TextSpec) -> tuple[np.ndarray, list[str]]:
+    values, names = read_outcome(table, name, spec), spec.class_names
     keys = [value_key(value) for value in values.categories]
     if len(keys) > MAX_CLASSES:
         raise InputError(f"{name!r} has {len(keys):,} different values, and the limit for classes is {MAX_CLASSES}.")
