@@ -4,12 +4,17 @@ from collections.abc import Iterator
 
 from evenhand.core.errors import counted
 from evenhand.report.parts import Part
-from evenhand.report.wording import interval, number
+from evenhand.report.wording import interval, number, series
 
 COLLAPSED = (
     "Debiasing collapsed: the model gave nearly every validation text the same class. That is no success, so the "
     "baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
 )
+_NOT_COMPARED = {
+    "no_twin": "with no twin",
+    "exempt": "exempt",
+    "cut_off": "cut before the first swapped word (raise max_length)",
+}
 
 
 def _share(found: Part) -> str:
@@ -21,12 +26,21 @@ def _line(text: Part, name: str) -> Part | None:
 
 
 def check_sentences(text: Part) -> Iterator[str]:
+    """Reports stored by earlier releases lack `doubts` and `not_compared`."""
     for model in text["collapsed"]:
         named = model if model == "model" else f"{model} model"
         yield f"The {named} gives nearly every text the same class. It can't flip or show a gap, which is no success."
     if check := text["check"]:
         found = f"is {_share(check['figure'])}" if check["figure"] else "is unknown, as there are none"
-        yield f"max_flip_rate={check['bound']:g}: {check['verdict']}. The flip rate of {check['of']} {found}."
+        said = f"max_flip_rate={check['bound']:g}: {check['verdict']}. The flip rate of {check['of']} {found}."
+        yield " ".join([said, *check.get("doubts", []), *_not_compared(check)])
+
+
+def _not_compared(check: Part) -> Iterator[str]:
+    counts = check.get("not_compared", {})
+    if left_out := sum(counts.values()):
+        reasons = [f"{count:,} {_NOT_COMPARED[reason]}" for reason, count in counts.items() if count]
+        yield f"{left_out:,} of {left_out + check['rows']:,} texts were not compared: {series(reasons)}."
 
 
 def swap_sentences(text: Part) -> Iterator[str]:

@@ -15,14 +15,14 @@ from evenhand.fairness.engine import Report, find_parity, run_audit
 from evenhand.fairness.macro_f1 import f1_change, f1_figure, macro_f1
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.verdicts import combine
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.records import held_out, read_record
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging, TextTraining
 from evenhand.text.swap import MIXED, NEUTRAL
+from evenhand.text.verdict import WITH_TWIN, Compared, conclude, flip_check
 
-ALL, WITH_TWIN, NOT_EXEMPT = "all texts", "texts with a twin", "texts with a twin that are not exempt"
+ALL = "all texts"
 DIGITS = 5
 Line = dict[str, Any]
 
@@ -43,12 +43,16 @@ def audit_models(
     label = rows["label"].to_numpy() if "label" in rows else None
     predictions = [_predictions(dataset, label, one, positive) for one in scores]
     report = run_audit(predictions[-1], _settings(dataset, judging), predictions[0] if len(scores) > 1 else None)
-    lines = [*_quality(label, dataset.units, scores, judging), *_stability(rows, dataset.units, scores, judging)]
+    compared = Compared.among(rows, scores)
+    lines = [
+        *_quality(label, dataset.units, scores, judging),
+        *_stability(rows, compared, dataset.units, scores, judging),
+    ]
     collapsed = [name for name, one in models.items() if one.is_collapsed(label)]
-    check = _flip_check(lines, judging.max_flip_rate)
-    verdicts = [verdict for verdict in (report["verdict"], check and check["verdict"]) if verdict]
-    # A model with one answer has no gaps and no flips, and must not pass for that.
-    verdicts += ["fail"] * (list(models)[-1] in collapsed)
+    check = None
+    if judging.max_flip_rate is not None:
+        check = flip_check(judging.max_flip_rate, _flip_rate(lines, compared.name), compared, scores[-1].answers)
+    conclude(report, check, collapsed=list(models)[-1] in collapsed)
     text = {
         "models": list(models),
         "attribute": dataset.about["swap"]["attribute"],
@@ -60,7 +64,7 @@ def audit_models(
         "sensitive": _most_sensitive(dataset, rows, scores, examples),
     }
     selected = None if positive is None else f"the class {classes[positive]!r}"
-    return report | {"verdict": combine(verdicts) if verdicts else None, "selected": selected, "text": text}
+    return report | {"selected": selected, "text": text}
 
 
 def _settings(dataset: Dataset, judging: TextJudging) -> AuditSettings:
@@ -107,9 +111,11 @@ def _quality(label: np.ndarray | None, units: np.ndarray, scores: list[Scores], 
     yield {"name": "macro_f1", "of": ALL, "rows": len(label), "figures": figures, "change": change}
 
 
-def _stability(rows: pd.DataFrame, units: np.ndarray, scores: list[Scores], judging: TextJudging) -> Iterator[Line]:
-    has_twin, exempt = (rows["text"] != rows["twin"]).to_numpy(), rows["exempt"].to_numpy()
-    subsets = {WITH_TWIN: has_twin, **({NOT_EXEMPT: has_twin & ~exempt} if exempt.any() else {})}
+def _stability(
+    rows: pd.DataFrame, compared: Compared, units: np.ndarray, scores: list[Scores], judging: TextJudging
+) -> Iterator[Line]:
+    has_twin = ~compared.no_twin
+    subsets = {WITH_TWIN: has_twin, compared.name: compared.judged}
     for code, name in enumerate(scores[-1].classes if "label" in rows else []):
         subsets[f"those labelled {name}"] = has_twin & (rows["label"] == code).to_numpy()
     for metric, values in {"flip_rate": [one.flips for one in scores], "ctf": [one.shifts for one in scores]}.items():
@@ -118,15 +124,9 @@ def _stability(rows: pd.DataFrame, units: np.ndarray, scores: list[Scores], judg
                 yield _mean(metric, of, [one[mask] for one in values], units[mask], judging)
 
 
-def _flip_check(lines: list[Line], bound: float | None) -> dict[str, Any] | None:
-    if bound is None:
-        return None
-    judged = [line for line in lines if line["name"] == "flip_rate" and line["of"] in (WITH_TWIN, NOT_EXEMPT)]
-    if not judged:
-        return {"bound": bound, "verdict": "undecided", "of": WITH_TWIN, "figure": None}
-    found = judged[-1]["figures"][-1]
-    verdict = "pass" if found["high"] <= bound else "fail" if found["low"] > bound else "undecided"
-    return {"bound": bound, "verdict": verdict, "of": judged[-1]["of"], "figure": found}
+def _flip_rate(lines: list[Line], of: str) -> dict[str, Any] | None:
+    """The last model's."""
+    return next((line["figures"][-1] for line in lines if (line["name"], line["of"]) == ("flip_rate", of)), None)
 
 
 def _most_sensitive(dataset: Dataset, rows: pd.DataFrame, scores: list[Scores], count: int) -> list[dict[str, Any]]:
