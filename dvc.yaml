@@ -7,6 +7,7 @@ stages:
       - stages/tabular_prepare.py
       - evenhand/core
       - evenhand/data
+      - evenhand/project
       - evenhand/tabular/dataset.py
     params:
       - seed
@@ -24,6 +25,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/tabular
     params:
       - seed
@@ -41,6 +43,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/tabular
     params:
       - seed
@@ -59,6 +62,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/tabular
     params:
       - seed
@@ -86,6 +90,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/tabular
     params:
       - seed
@@ -122,6 +127,7 @@ stages:
       - stages/recommend_prepare.py
       - evenhand/core
       - evenhand/data
+      - evenhand/project
       - evenhand/recommend/dataset.py
     params:
       - seed
@@ -205,6 +211,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/recommend
     params:
       - seed
@@ -241,6 +248,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/text
     params:
       - seed
@@ -259,6 +267,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/text
     params:
       - seed
@@ -296,6 +305,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/text
     params:
       - seed
@@ -317,6 +327,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/text
     params:
       - seed
@@ -354,6 +365,7 @@ stages:
         - stages/simulate.py
         - evenhand/core
         - evenhand/data
+        - evenhand/project
         - evenhand/simulate
       params:
         - seed
@@ -372,6 +384,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/simulate
       - evenhand/tabular
     params:
@@ -394,6 +407,7 @@ stages:
       - evenhand/report
       - evenhand/simulate
     params:
+      - seed
       - simulate
     outs:
       - plots/simulate/results.json
@@ -411,6 +425,19 @@ stages:
       - plots/recommend/report.html
       - plots/text/report.html
       - plots/simulate/report.html
+      - plots/tabular/results.json
+      - plots/recommend/results.json
+      - plots/text/results.json
+      - plots/text/analysis.json
+      - plots/simulate/results.json
+      - plots/tabular/frontier.png
+      - plots/tabular/learning.png
+      - plots/tabular/slices.png
+      - plots/recommend/learning.png
+      - plots/recommend/offers.png
+      - plots/text/data_map.png
+      - plots/text/learning.png
+      - plots/simulate/figures
       - stages/report.py
       - evenhand/core
       - evenhand/data
@@ -424,10 +451,16 @@ stages:
     cmd: python -m stages.gate
     deps:
       - plots/report.html
+      - plots/tabular/results.json
+      - plots/recommend/results.json
+      - plots/text/results.json
+      - plots/text/analysis.json
+      - plots/simulate/results.json
       - stages/gate.py
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/report
     params:
       - params.yaml:

@@ -1,18 +1,17 @@
-"""Not a stage: run.sh's look at params.yaml, so that a slip is reported before DVC removes any output."""
+"""Not a stage: a look at the settings before DVC removes any output, which also brings the dependencies up to date."""
+
+from importlib import import_module
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import load_track
-from evenhand.recommend.settings import RecommendParams
-from evenhand.simulate.settings import SimulateParams
-from evenhand.tabular.settings import TabularParams
-from evenhand.text.settings import TextParams
+from evenhand.core.params import load_params, load_track
+from evenhand.project.dependencies import update_dependencies
 
 
 def main() -> None:
-    load_track(TabularParams, "tabular")
-    load_track(RecommendParams, "recommend")
-    load_track(TextParams, "text")
-    load_track(SimulateParams, "simulate")
+    for track in load_params().tracks:
+        # Only the project's own tracks are imported, since the others' libraries may not be installed.
+        load_track(getattr(import_module(f"evenhand.{track}.settings"), f"{track.title()}Params"), track)
+    update_dependencies()
 
 
 if __name__ == "__main__":

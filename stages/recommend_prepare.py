@@ -5,11 +5,13 @@ from evenhand.core.params import DATA, RECOMMEND, load_track
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
 from evenhand.data.spec import load_spec
+from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.settings import RecommendParams
 
 
 def main() -> None:
+    declare_inputs("recommend_prepare")
     params, seed = load_track(RecommendParams, "recommend")
     source = DATA / params.dataset
     dataset = prepare(load_spec(OfferSpec, source), source, params.split, seed)

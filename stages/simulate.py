@@ -6,11 +6,13 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import PARAMS_FILE, SIMULATE, SIMULATION_FILES, computing_as_set, load_track
 from evenhand.core.plugins import importing_from
 from evenhand.core.storage import write_json
+from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.scenarios import run_scenario
 from evenhand.simulate.settings import SimulateParams
 
 
 def main() -> None:
+    declare_inputs("simulate")
     params, seed = load_track(SimulateParams, "simulate")
     name = sys.argv[1]
     with importing_from(SIMULATION_FILES), computing_as_set():

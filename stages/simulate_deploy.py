@@ -4,6 +4,7 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import SIMULATE, TABULAR, computing_as_set, load_track
 from evenhand.core.storage import write_json
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.deploy import deploy
 from evenhand.simulate.settings import SimulateParams
 from evenhand.tabular.outputs import audit_settings
@@ -11,6 +12,7 @@ from evenhand.tabular.settings import TabularParams
 
 
 def main() -> None:
+    declare_inputs("simulate_deploy")
     params, seed = load_track(SimulateParams, "simulate")
     dataset, models = (
         Dataset.load(TABULAR.prepared),

@@ -4,11 +4,13 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import TABULAR, load_track
 from evenhand.core.storage import output_folder
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.training import Problem, train_baseline
 
 
 def main() -> None:
+    declare_inputs("tabular_baseline")
     params, seed = load_track(TabularParams, "tabular")
     with output_folder(TABULAR.models / "baseline") as folder:
         train_baseline(Problem(Dataset.load(TABULAR.prepared), params, seed), folder)

@@ -3,11 +3,13 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import TABULAR, load_track
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.evaluation import evaluate
 from evenhand.tabular.settings import TabularParams
 
 
 def main() -> None:
+    declare_inputs("tabular_evaluate")
     params, seed = load_track(TabularParams, "tabular")
     models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
     evaluate(Dataset.load(TABULAR.prepared), params, seed, models, TABULAR.plots / "frontier.json").save()

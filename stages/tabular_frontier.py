@@ -3,11 +3,13 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import TABULAR, computing_as_set, load_track
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.training import trace_frontier
 
 
 def main() -> None:
+    declare_inputs("tabular_frontier")
     params, seed = load_track(TabularParams, "tabular")
     with computing_as_set():
         trace_frontier(Dataset.load(TABULAR.prepared), params, seed, TABULAR.plots / "frontier.json")

@@ -5,11 +5,13 @@ from evenhand.core.params import DATA, TABULAR, load_track
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
 from evenhand.data.spec import load_spec
+from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.settings import TabularParams
 
 
 def main() -> None:
+    declare_inputs("tabular_prepare")
     params, seed = load_track(TabularParams, "tabular")
     source = DATA / params.dataset
     dataset = prepare(load_spec(LabelledSpec, source), source, params.split, seed)

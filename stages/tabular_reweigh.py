@@ -4,11 +4,13 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import TABULAR, computing_as_set, load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.training import Problem, train_reweighted
 
 
 def main() -> None:
+    declare_inputs("tabular_reweigh")
     params, seed = load_track(TabularParams, "tabular")
     with computing_as_set(), output_folder(out := TABULAR.models / "reweighted") as folder:
         train_reweighted(Problem(Dataset.load(TABULAR.prepared), params, seed), folder, checkpoint_of(out))

@@ -4,12 +4,14 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import TEXT, load_track
 from evenhand.core.storage import checkpoint_of
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.text.analysis import analyse
 from evenhand.text.settings import TextParams
 from evenhand.text.training import load_trained
 
 
 def main() -> None:
+    declare_inputs("text_analyze")
     params, seed = load_track(TextParams, "text")
     models = {name: load_trained(params.model, TEXT.models / name) for name in ("baseline", "debiased")}
     analyse(Dataset.load(TEXT.prepared), params, seed, models, TEXT.plots, checkpoint_of(TEXT.models / "analysis"))

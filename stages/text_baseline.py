@@ -4,11 +4,13 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import TEXT, load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.text.settings import TextParams
 from evenhand.text.training import train_baseline
 
 
 def main() -> None:
+    declare_inputs("text_baseline")
     params, seed = load_track(TextParams, "text")
     with output_folder(out := TEXT.models / "baseline") as folder:
         train_baseline(Dataset.load(TEXT.prepared), params, seed, folder, checkpoint_of(out))

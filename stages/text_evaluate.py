@@ -3,11 +3,13 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import TEXT, load_track
 from evenhand.data.dataset import Dataset
+from evenhand.project.dependencies import declare_inputs
 from evenhand.text.evaluation import evaluate
 from evenhand.text.settings import TextParams
 
 
 def main() -> None:
+    declare_inputs("text_evaluate")
     params, seed = load_track(TextParams, "text")
     models = {name: TEXT.models / name for name in ("baseline", "debiased")}
     evaluate(Dataset.load(TEXT.prepared), params, seed, models).save()

@@ -5,11 +5,13 @@ from evenhand.core.params import DATA, TEXT, load_track
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
 from evenhand.data.spec import load_spec
+from evenhand.project.dependencies import declare_inputs
 from evenhand.text.dataset import TextSpec, prepare
 from evenhand.text.settings import TextParams
 
 
 def main() -> None:
+    declare_inputs("text_prepare")
     params, seed = load_track(TextParams, "text")
     source = DATA / params.dataset
     dataset = prepare(load_spec(TextSpec, source), source, params.split, params.sample, seed)

@@ -9,6 +9,7 @@ from evenhand.core import config
 from evenhand.core.parallel import computing
 
 PARAMS_FILE = Path("params.yaml")
+PIPELINE_FILE = Path("dvc.yaml")
 DATA = Path("data")
 FEEDBACK_SHEETS = DATA / "feedback"
 SIMULATION_FILES = DATA / "simulate"
@@ -29,6 +30,11 @@ class Params(config.Settings):
     recommend: dict[str, Any] | None = None
     text: dict[str, Any] | None = None
     simulate: dict[str, Any] | None = None
+
+    @property
+    def tracks(self) -> list[str]:
+        """Those that the project has."""
+        return [paths.track for paths in TRACKS if getattr(self, paths.track) is not None]
 
 
 def load_params() -> Params:

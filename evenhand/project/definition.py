@@ -1,6 +1,5 @@
 """The one definition of the pipeline: this repository's dvc.yaml, params.yaml and stages/. A wheel carries copies."""
 
-import io
 import runpy
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.core.params import TRACKS
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, TRACKS, load_params
+from evenhand.project.dependencies import remove_marked
+from evenhand.project.ignoring import keep_outputs_ignored
+from evenhand.project.round_trip import EditedYaml
 
 TRACK_NAMES = tuple(paths.track for paths in TRACKS)
 _CODE = ("evenhand/", "stages/")
@@ -23,36 +25,21 @@ def run_stage(name: str, arguments: Sequence[str]) -> Any:
     scripts = {path.stem: path for path in (definition_folder() / "stages").glob("[a-z]*.py")}
     if name not in scripts:
         raise InputError(f"there is no stage {name!r}. {did_you_mean(name, sorted(scripts))}")
+    keep_outputs_ignored(load_params().tracks)
     sys.argv = [name, *arguments]
     return runpy.run_path(str(scripts[name]))["main"]()
 
 
-def _edited(name: str) -> tuple[Any, Any]:
-    """A file with its comments and layout, and what writes it back."""
-    from ruamel.yaml import YAML
-
-    yaml = YAML()
-    yaml.width, yaml.preserve_quotes = 200, True
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.representer.add_representer(
-        type(None), lambda self, _: self.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-
-    def text(content: Any) -> str:
-        yaml.dump(content, buffer := io.StringIO())
-        return buffer.getvalue()
-
-    return yaml.load(definition_folder() / name), text
-
-
 def dvc_yaml(tracks: Sequence[str]) -> str:
     """The chosen tracks' stages. They run the installed Evenhand, so they depend on no code."""
-    content, text = _edited("dvc.yaml")
+    pipeline = EditedYaml(definition_folder() / PIPELINE_FILE)
+    content = pipeline.content
     absent = [track for track in TRACK_NAMES if track not in tracks]
     gone = [f"plots/{track}/" for track in absent]
     for name in list(content["stages"]):
         stage = content["stages"][name]
         stage = stage.get("do", stage)
+        remove_marked(stage["deps"])
         if name.partition("_")[0] in absent or any(
             f"models/{track}/" in path for track in absent for path in stage["deps"]
         ):
@@ -62,12 +49,13 @@ def dvc_yaml(tracks: Sequence[str]) -> str:
         stage["cmd"] = stage["cmd"].replace("python -m stages.", "evenhand stage ")
         stage["deps"] = [path for path in stage["deps"] if not path.startswith((*_CODE, *gone))]
     content["plots"] = [plot for plot in content["plots"] if not any(path in str(plot) for path in gone)]
-    return text(content)
+    return pipeline.text()
 
 
 def params_yaml(tracks: Sequence[str], changes: Mapping[str, Any]) -> str:
     """`changes` are keyed by dotted path. A changed key keeps its comment."""
-    content, text = _edited("params.yaml")
+    params = EditedYaml(definition_folder() / PARAMS_FILE)
+    content = params.content
     for track in set(TRACK_NAMES) - set(tracks):
         del content[track]
     for path, value in changes.items():
@@ -79,4 +67,4 @@ def params_yaml(tracks: Sequence[str], changes: Mapping[str, Any]) -> str:
             place[key][:] = value
         else:
             place[key] = value
-    return text(content)
+    return params.text()

@@ -1,0 +1,33 @@
+"""Rules that keep a project's outputs, which hold people's rows, out of git.
+
+DVC writes such rules too, but takes them back when a run fails. It leaves alone what is already ignored.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from evenhand.core.params import PLOTS, REPORT_PAGE, TRACKS
+
+_EVERYTHING = ["/*", "!/.gitignore"]
+
+
+def ignore_rules(tracks: Collection[str]) -> dict[Path, list[str]]:
+    """Each .gitignore with its lines. They lie beside the outputs, so that no rule of the user's outranks them."""
+    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
+    for paths in TRACKS:
+        if paths.track in tracks:
+            rules[paths.plots] = _EVERYTHING
+            if paths.track != "simulate":
+                rules[paths.prepared.parent] = rules[paths.models] = _EVERYTHING
+    return {folder / ".gitignore": lines for folder, lines in rules.items()}
+
+
+def keep_outputs_ignored(tracks: Collection[str]) -> None:
+    """Add the rules that a project lacks, because it is older than they are or its output folders were deleted."""
+    for path, lines in ignore_rules(tracks).items():
+        present = path.read_bytes() if path.exists() else b""
+        if absent := [line for line in lines if line.encode() not in present.splitlines()]:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            opening = "\n" if present and not present.endswith(b"\n") else ""
+            with path.open("a") as file:
+                file.write(opening + "\n".join(absent) + "\n")
