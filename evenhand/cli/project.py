@@ -1,14 +1,20 @@
 """`evenhand init`, `stage`, `compare` and `plugins`."""
 
+import inspect
+import re
 import shlex
 import sys
+from csv import reader as read_csv
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from evenhand.cli import options
 from evenhand.core.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from evenhand.project.creation import Created
 
 
 def _column(text: str) -> Any:
@@ -24,12 +30,24 @@ def init(
         list[str] | None, Option(metavar="NAME", help="tabular (the default), recommend, text, simulate.")
     ] = None,
     positive: Annotated[str | None, Option(metavar="VALUE", help="The positive label.")] = None,
-    favourable: Annotated[int | None, Option(metavar="0|1", help="0 if a positive decision is a harm.")] = None,
+    favourable: Annotated[
+        int | None, Option(metavar="0|1", min=0, max=1, help="0 if a positive decision is a harm.")
+    ] = None,
     date: Annotated[str | None, _column("Split by this date, training on the past.")] = None,
     person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
     drop: Annotated[list[str] | None, _column("Columns that are not features.")] = None,
+    categorical: Annotated[list[str] | None, _column("Columns whose numbers are codes.")] = None,
+    numeric: Annotated[list[str] | None, _column("Columns that are quantities, whatever their names suggest.")] = None,
+    bins: Annotated[
+        list[str] | None, Option(metavar="COL[=EDGE,...]", help="Cut a number into bands; thirds without edges.")
+    ] = None,
+    merge: Annotated[
+        list[str] | None, Option(metavar="COL:NEW=OLD,...", help="Join values into one; * is all the rest.")
+    ] = None,
+    weight: Annotated[str | None, _column("Sample weights, for the tabular track.")] = None,
     text: Annotated[str | None, _column("The texts, for the text track.")] = None,
     action: Annotated[str | None, _column("What was offered or chosen, for the recommender.")] = None,
+    propensity: Annotated[str | None, _column("The chance with which a log's action was offered.")] = None,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -41,7 +59,7 @@ def init(
 ) -> None:
     """Make a DVC project for your own file. It never overwrites anything."""
     from evenhand.project.creation import create_project
-    from evenhand.project.drafts import Request
+    from evenhand.project.request import Request
 
     reading = options.reading(
         columns=columns,
@@ -54,27 +72,75 @@ def init(
         comment=comment,
     )
     request = Request(
-        csv, reading, label, sensitive or [], positive, favourable, drop or [], person, date, text, action
+        csv=csv,
+        reading=reading,
+        label=label,
+        sensitive=sensitive or [],
+        positive=positive,
+        favourable=favourable,
+        drop=drop or [],
+        person=person,
+        date=date,
+        weight=weight,
+        text=text,
+        action=action,
+        propensity=propensity,
+        categorical=categorical or [],
+        numeric=numeric or [],
+        bins=_bins(bins or []),
+        merge=_merges(merge or []),
     )
-    created = create_project(folder, track or ["tabular"], request)
-    print(printable("\n".join(["Inferred:", *(f"  {line}" for line in created.inferred)])), flush=True)
-    for warning in created.warnings:
+    try:
+        created = create_project(folder, track or ["tabular"], request)
+    except InputError as error:
+        raise InputError(_with_options(str(error))) from None
+    _show_created(folder, created)
+
+
+def _bins(texts: list[str]) -> dict[str, list[float]]:
+    bins = {}
+    for text in texts:
+        column, _, edges = text.partition("=")
+        try:
+            numbers = [float(edge) for edge in edges.split(",")] if edges else []
+        except ValueError:
+            raise InputError(f"--bins takes COL or COL=EDGE,EDGE, such as age=25,45, not {text!r}.") from None
+        bins[column] = [int(edge) if edge.is_integer() else edge for edge in numbers]
+    return bins
+
+
+def _merges(texts: list[str]) -> dict[str, dict[str, list[str]]]:
+    """The old values are a line of CSV, so one with a comma goes in double quotes."""
+    merges: dict[str, dict[str, list[str]]] = {}
+    for text in texts:
+        if not (parts := re.fullmatch(r"([^:]+):([^=]+)=(.+)", text)):
+            raise InputError(f"--merge takes COL:NEW=OLD,OLD, such as race:Other=Asian,Mixed, not {text!r}.")
+        column, new, olds = parts.groups()
+        merges.setdefault(column, {}).setdefault(new, []).extend(next(read_csv([olds], skipinitialspace=True)))
+    return merges
+
+
+def _with_options(message: str) -> str:
+    """A refusal names keys of a dataset.yaml, which does not exist yet. Put init's option beside each."""
+    keys = "|".join(inspect.signature(init).parameters)
+    return re.sub(rf"`({keys})`(?! \(--)", r"`\1` (--\1)", message).replace("`reward`", "`reward` (--label)")
+
+
+def _show_created(folder: Path, created: "Created") -> None:
+    print(printable("\n".join(["Inferred:", *(f"  {line}" for line in created.findings.inferred)])), flush=True)
+    for warning in created.findings.warnings:
         print(printable(f"warning: {warning}"), file=sys.stderr)
-    commit = (
-        ""
-        if created.is_committed
-        else '\n  git add . && git commit -m "Add the pipeline"    # experiments need a commit'
-    )
+    steps = [f"cd {shlex.quote(str(folder))}", "dvc repro    # writes plots/report.html"]
+    if created.uncommitted:
+        # Not `git add .`, which would take in whatever else lies there, such as the original file.
+        steps.append(shlex.join(["git", "add", "dvc.lock", "metrics", *map(str, created.uncommitted)]))
+        steps.append('git commit -m "Add the pipeline"    # experiments need a commit')
     places = " and ".join(map(str, [*created.specs, folder / "params.yaml"]))
-    print(
-        printable(
-            f"Check {places}. Then:\n  cd {shlex.quote(str(folder))}\n  dvc repro    # writes plots/report.html{commit}"
-        )
-    )
+    print(printable("\n  ".join([f"Check {places}. Then:", *steps])))
 
 
 def stage(
-    name: Annotated[str, Argument(help="A stage of dvc.yaml, or summary.")],
+    name: Annotated[str, Argument(help="A stage of dvc.yaml, check or summary.")],
     arguments: Annotated[list[str] | None, Argument(help="A simulation's scenario.")] = None,
 ) -> int | None:
     """Run one stage of a project that init made. DVC calls this."""

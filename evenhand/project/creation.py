@@ -4,26 +4,38 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.core.params import DATA, FEEDBACK_SHEETS, PARAMS_FILE, SIMULATION_FILES
+from evenhand.core.params import (
+    DATA,
+    FEEDBACK_SHEETS,
+    PARAMS_FILE,
+    PIPELINE_FILE,
+    REPORT_PAGE,
+    SIMULATION_FILES,
+    TRACKS,
+)
 from evenhand.data.reader import read_table
 from evenhand.data.spec import SPEC_FILE
 from evenhand.project.definition import TRACK_NAMES, dvc_yaml, params_yaml
-from evenhand.project.drafts import Drafter, Request
+from evenhand.project.drafts import Drafter
+from evenhand.project.ignoring import ignore_rules
+from evenhand.project.repository import Repository
+from evenhand.project.request import Findings, Request
 
+_LOCK_FILE = Path("dvc.lock")
 _COMMENTS = {
-    "positive": "the value that the model predicts",
+    "positive": "the value that the model predicts, or a recommender seeks",
     "favourable": "1 if a positive decision is good for the person, and 0 if it is a harm",
     "sensitive": "compared in the audit; never model inputs",
     "bins": "the edges between bands",
+    "categorical": "codes, although they look like numbers",
+    "propensity": "the chance with which the logged action was offered",
     "drop": "not features",
     "person": "one person's rows stay in one split",
     "split_date": "the oldest rows train, and the newest test",
@@ -33,6 +45,7 @@ _FURTHER_KEYS = """\
 # favourable: 0                    a positive decision is a harm, such as a fraud flag
 # split_date: COLUMN               train on the past and test on the latest rows
 # person: COLUMN                   keep one person's rows in one split
+# categorical: [COLUMN]            numbers that are codes
 # merge: {COLUMN: {NEW: [OLD, OLD]}}
 # filter: {COLUMN: {min: 18}}
 """
@@ -44,49 +57,82 @@ _FOLDER_NOTES = {
 
 @dataclass(frozen=True)
 class Created:
-    inferred: list[str]
-    warnings: list[str]
+    """`uncommitted` is what the user has yet to commit, relative to the project."""
+
+    findings: Findings
     specs: list[Path]
-    is_committed: bool
+    uncommitted: list[Path]
 
 
 def create_project(folder: Path, tracks: Sequence[str], request: Request) -> Created:
-    """Nothing is written until the data has passed every check, and no file is ever replaced."""
+    """Nothing is written until every check has passed, no file is replaced, and a failure leaves nothing behind."""
     if unknown := [track for track in tracks if track not in TRACK_NAMES]:
         raise InputError(f"there is no track {unknown[0]!r}. {did_you_mean(unknown[0], TRACK_NAMES)}")
-    if not shutil.which("git"):
-        raise InputError("DVC needs git, which is not on PATH.")
     storage.refuse_file_as_folder(folder)
-    drafter, stem = (
-        Drafter(read_table(request.csv, request.reading), request),
-        re.sub(r"\W+", "_", request.csv.name.partition(".")[0]).strip("_"),
-    )
-    with_data = [track for track in TRACK_NAMES if track in tracks and track != "simulate"]
-    is_free = re.match(r"[^\W\d]", stem) and stem not in ("prepared", FEEDBACK_SHEETS.name, SIMULATION_FILES.name)
-    stem = stem if is_free else f"data_{stem}"
-    names = {track: f"{stem}_{track}" if with_data[1:] else stem for track in with_data}
-    # DVC would take a file with such a name for its own, or its signs for a pattern.
-    copy = re.sub(r"[^\w .()-]|^[. -]", "_", request.csv.name)
-    copy = f"data_{copy}.txt" if copy in (SPEC_FILE, "dvc.yaml") or copy.endswith(".dvc") else copy
-    texts = {
-        DATA / name / SPEC_FILE: _spec_text(drafter.draft(track) | {"path": copy}) for track, name in names.items()
-    }
-    specs = [folder / path for path in texts]
-    texts |= {Path("dvc.yaml"): dvc_yaml(tracks), PARAMS_FILE: params_yaml(tracks, _changes(tracks, names))}
+    repository = Repository.around(folder)
+    drafter = Drafter(read_table(request.csv, request.reading), request)
+    names, copy = _dataset_names(request.csv, tracks), _name_of_copy(request.csv)
+    specs = {DATA / names[track] / SPEC_FILE: _spec_text(drafter.draft(track) | {"path": copy}) for track in names}
+    texts = specs | {PIPELINE_FILE: dvc_yaml(tracks), PARAMS_FILE: params_yaml(tracks, _changes(tracks, names))}
     texts |= {place / "README.md": note for track, (place, note) in _FOLDER_NOTES.items() if track in tracks}
-    texts[Path("models/.gitignore")] = "*.checkpoint\n*.partial\n"
-    reserved = [*texts, *(DATA / name for name in names.values()), DATA / "prepared", Path("dvc.lock")]
-    reserved += [Path(place) / track for place in ("models", "plots") for track in (*tracks, "report.html")]
-    reserved += [Path(place) / f"{track}.json" for place in ("metrics", "metrics/test") for track in tracks]
-    if taken := [str(path) for path in reserved if os.path.lexists(folder / path)]:
-        raise InputError(f"{folder} already has {listing(taken)}, and init never overwrites. Choose another folder.")
-    for path, text in texts.items():
-        storage.write_text(folder / path, text)
-    copies = [DATA / name / copy for name in names.values()]
-    for path in copies:
-        shutil.copyfile(request.csv, folder / path)
-    is_committed = _put_under_version_control(folder, list(texts), copies)
-    return Created(list(dict.fromkeys(drafter.inferred)), list(dict.fromkeys(drafter.warnings)), specs, is_committed)
+    copies = [spec.with_name(copy) for spec in specs]
+    pointers = [path.with_name(f"{copy}.dvc") for path in copies]
+
+    _refuse_taken(folder, [*texts, *(spec.parent for spec in specs), _LOCK_FILE, *_outputs(tracks)])
+    repository.refuse_ignored([*texts, *pointers, _LOCK_FILE])
+    # A .gitignore that is the user's gets its lines when the first stage runs, as it would from DVC.
+    rules = {path: lines for path, lines in ignore_rules(tracks).items() if not os.path.lexists(folder / path)}
+    texts |= {path: "\n".join([*lines, ""]) for path, lines in rules.items()}
+
+    with repository.all_or_nothing([*texts, *copies]):
+        for path, text in texts.items():
+            storage.write_text(repository.folder / path, text)
+        for path in copies:
+            shutil.copyfile(request.csv, repository.folder / path)
+        written = [*texts, *pointers, *(path.with_name(".gitignore") for path in copies), *repository.set_up(copies)]
+        ignored = repository.ignored(written)
+        for_git = [path for path in written if path not in ignored and (repository.folder / path).exists()]
+        is_committed = repository.commit(for_git)
+        if repository.would_commit(request.csv):
+            drafter.findings.warn(
+                f"the project has a copy of {request.csv}. Move or ignore the original, or `git add .` commits it."
+            )
+    return Created(drafter.findings, [folder / spec for spec in specs], [] if is_committed else for_git)
+
+
+def _dataset_names(file: Path, tracks: Sequence[str]) -> dict[str, str]:
+    """The folder in data/ of each track that reads the file."""
+    stem = re.sub(r"\W+", "_", file.name.partition(".")[0]).strip("_")
+    if not re.match(r"[^\W\d]", stem) or stem in ("prepared", FEEDBACK_SHEETS.name, SIMULATION_FILES.name):
+        stem = f"data_{stem}"
+    with_data = [track for track in TRACK_NAMES if track in tracks and track != "simulate"]
+    return {track: f"{stem}_{track}" if len(with_data) > 1 else stem for track in with_data}
+
+
+def _name_of_copy(file: Path) -> str:
+    """DVC would take a file with certain names for its own, or their signs for a pattern."""
+    name = re.sub(r"[^\w .()-]|^[. -]", "_", file.name)
+    is_reserved = name in (SPEC_FILE, PIPELINE_FILE.name, _LOCK_FILE.name) or name.endswith((".dvc", ".partial"))
+    return f"data_{name}.txt" if is_reserved else name
+
+
+def _outputs(tracks: Sequence[str]) -> list[Path]:
+    """Where the stages write. DVC deletes whatever it finds there."""
+    places = [REPORT_PAGE]
+    for paths in TRACKS:
+        if paths.track in tracks:
+            places += [paths.prepared.parent, paths.models, paths.plots, paths.validation_metrics, paths.test_metrics]
+    return places
+
+
+def _refuse_taken(folder: Path, paths: Iterable[Path]) -> None:
+    taken = []
+    for path in paths:
+        taken += [path] if os.path.lexists(folder / path) else []
+        taken += [above for above in path.parents if os.path.lexists(folder / above) and not (folder / above).is_dir()]
+    if taken:
+        names = listing(dict.fromkeys(taken))
+        raise InputError(f"{folder} already has {names}, and init never overwrites. Choose another folder.")
 
 
 def _changes(tracks: Sequence[str], names: Mapping[str, str]) -> dict[str, Any]:
@@ -109,36 +155,3 @@ def _spec_text(keys: Mapping[str, Any]) -> str:
     ]
     further = [line for line in _FURTHER_KEYS.splitlines() if line[2:].partition(":")[0] not in keys]
     return "\n".join([*lines, "", *further, ""])
-
-
-def _put_under_version_control(folder: Path, files: list[Path], copies: list[Path]) -> bool:
-    """A first commit, which experiments need, is made only in a repository that is new."""
-
-    def run(*command: str | Path, check: bool = True) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
-            command, cwd=folder, env=os.environ | {"DVC_NO_ANALYTICS": "1"}, capture_output=True, text=True
-        )
-        if check and done.returncode:
-            raise InputError(
-                f"the project's files are in {folder}, but setting up git and DVC failed: {done.stderr.strip()}"
-            )
-        return done
-
-    dvc, top = (sys.executable, "-P", "-m", "dvc"), run("git", "rev-parse", "--show-toplevel", check=False)
-    # A folder that the repository around it ignores needs one of its own.
-    is_new = bool(top.returncode) or not run("git", "check-ignore", "--quiet", "dvc.yaml", check=False).returncode
-    if is_new:
-        run("git", "init", "--quiet")
-    if not (folder / ".dvcignore").exists():
-        storage.write_text(folder / ".dvcignore", "__pycache__\n*.partial\n")
-        files = [*files, Path(".dvcignore")]
-    if not (folder / ".dvc").exists():
-        run(*dvc, "init", *([] if is_new or Path(top.stdout.strip()) == folder.resolve() else ["--subdir"]))
-        storage.write_text(folder / ".dvc/config", "[core]\n    analytics = false\n    check_update = false\n")
-        files = [*files, Path(".dvc/config")]
-    if copies:
-        run(*dvc, "add", *copies)
-    if not is_new:
-        return False
-    run("git", "add", "--", *files, *(path.parent for path in copies))
-    return not run("git", "commit", "--quiet", "--message", "Start an Evenhand project", check=False).returncode

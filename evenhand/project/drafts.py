@@ -1,124 +1,169 @@
 """A first dataset.yaml for each track, from the user's table and options."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
+from evenhand.data.attributes import Regrouping
 from evenhand.data.dataset import Dataset
+from evenhand.data.labels import read_outcome, refuse_one_class
 from evenhand.data.numbers import numbers_if_numeric
 from evenhand.data.spec import SplitSettings
-from evenhand.data.table import ReadOptions, Table
-from evenhand.project import survey
+from evenhand.data.table import Table
+from evenhand.project import codes, outcomes, survey
+from evenhand.project.propensities import find_propensity, review_propensity
+from evenhand.project.request import Findings, Request
 
-
-@dataclass(frozen=True)
-class Request:
-    csv: Path
-    reading: ReadOptions
-    label: str | None = None
-    sensitive: list[str] = field(default_factory=list)
-    positive: str | None = None
-    favourable: int | None = None
-    drop: list[str] = field(default_factory=list)
-    person: str | None = None
-    date: str | None = None
-    text: str | None = None
-    action: str | None = None
+Keys = dict[str, Any]
+_NEEDED = {"tabular": ("label", "sensitive"), "recommend": ("action", "sensitive"), "text": ("text", "label")}
 
 
 class Drafter:
-    """`inferred` and `warnings` collect what the user should be told."""
-
     def __init__(self, table: Table, request: Request) -> None:
-        self.table, self.request = table, request
-        self.inferred: list[str] = []
-        self.warnings: list[str] = []
+        self.table, self.request, self.findings = table, request, Findings()
+        self.categorical, self.numeric = self._columns(*request.categorical), self._columns(*request.numeric)
+        self.bins = {table.column(name): edges for name, edges in request.bins.items()}
+        self.merge = {table.column(name): merge for name, merge in request.merge.items()}
+        if both := [name for name in self.categorical if name in (*self.numeric, *self.bins)]:
+            raise InputError(f"{listing(both)} can't be --categorical and also --numeric or --bins.")
+        if not_numbers := [name for name in self.numeric if numbers_if_numeric(table, name) is None]:
+            raise InputError(f"--numeric: {listing(not_numbers)} holds words, or codes such as 007.")
 
-    def draft(self, track: str) -> dict[str, Any]:
+    def draft(self, track: str) -> Keys:
         """The keys, once the track has really prepared the data with them."""
-        request, table = self.request, self.table
-        needed = {"tabular": ("label", "sensitive"), "recommend": ("action", "sensitive"), "text": ("text", "label")}
-        if absent := [name for name in needed[track] if not getattr(request, name)]:
-            raise InputError(f"the {track} track needs --{absent[0]}. The columns are {listing(table.cells, most=30)}.")
-        keys: dict[str, Any] = {"path": request.csv.name, **request.reading.model_dump(exclude_defaults=True)}
-        if request.label:
-            keys["reward" if track == "recommend" else "label"] = table.column(request.label)
-            keys["positive"] = request.positive or self._positive(request.label, track)
-        keys |= self._attributes()
+        request = self.request
+        if absent := [name for name in _NEEDED[track] if not getattr(request, name)]:
+            columns = listing(self.table.cells, most=30)
+            raise InputError(f"the {track} track needs --{absent[0]}. The columns are {columns}.")
+        keys: Keys = {"path": request.csv.name, **request.reading.model_dump(exclude_defaults=True)}
+        grouping = self._grouping()
+        regrouping = config.parse(Regrouping, grouping, "options")
+        keys |= {"tabular": self._tabular, "recommend": self._recommend, "text": self._text}[track](regrouping)
+        keys |= {"sensitive": self._columns(*request.sensitive), **grouping}
         keys |= {"person": self._column(request.person), "split_date": self._column(request.date)}
-        if track != "recommend":
-            keys["favourable"] = request.favourable
-        if track == "text":
-            keys["text"] = self._column(request.text)
-        else:
-            keys |= {"action": self._column(request.action)} if track == "recommend" else {}
-            keys["drop"] = self._dropped()
         keys = {name: value for name, value in keys.items() if value not in (None, [], {})}
-        self._review(_prepare(track, keys, request.csv.parent), track)
+        self._review(_prepare(track, keys, request.csv.parent), track, keys)
         return keys
 
     def _column(self, name: str | None) -> str | None:
         return name and self.table.column(name)
 
-    def _positive(self, label: str, track: str) -> str | None:
-        positive, is_plain = survey.guess_positive(self.table, label)
-        if positive is None and track == "tabular" and numbers_if_numeric(self.table, label) is not None:
-            raise InputError(f"the label {label!r} has more than two values, but the tabular track is for yes or no.")
+    def _columns(self, *names: str | None) -> list[str]:
+        return [self.table.column(name) for name in names if name]
+
+    def _grouping(self) -> Keys:
+        bins = dict(self.bins)
+        for name in self._columns(*self.request.sensitive):
+            if name in (*self.categorical, *self.merge, *bins):
+                continue
+            if name not in self.numeric:
+                codes.refuse_words_among_numbers(self.table, name)
+                if survey.is_identifier(self.table, name):
+                    raise InputError(f"{name!r} looks like an identifier. If it is an attribute, set `categorical`.")
+            if name in self.numeric or codes.is_to_be_banded(self.table, name, self.findings):
+                bins[name] = []
+        for name in [name for name, edges in bins.items() if not edges]:
+            bins[name] = codes.band_edges(self.table, name)
+            edges = " and ".join(map(str, bins[name]))
+            self.findings.infer(f"{name!r} is a quantity, so it is cut into bands at {edges}.")
+        return {"bins": bins, "merge": self.merge}
+
+    def _label(self, regrouping: Regrouping) -> outcomes.Label:
+        name = self.table.column(self.request.label or "")
+        values = read_outcome(self.table, name, regrouping)
+        refuse_one_class(name, values)
+        return outcomes.Label.of(name, values)
+
+    def _tabular(self, regrouping: Regrouping) -> Keys:
+        request, label = self.request, self._label(regrouping)
+        positive = outcomes.choose_positive(label, request, self.findings)
+        if positive is None:
+            raise outcomes.undecided(label)
+        favourable = outcomes.choose_favourable(label, positive, request, self.findings)
+        keys = {"label": label.name, "positive": positive, "favourable": favourable}
+        dropped, features = self._features(request.weight)
+        if not request.weight and (weights := list(filter(survey.is_named_like_a_weight, features))):
+            self.findings.warn(f"{weights[0]!r} is a feature. If it weighs the rows, set `weight` to it.")
+        return keys | {"weight": self._column(request.weight), "drop": dropped, "categorical": self._coded(features)}
+
+    def _recommend(self, regrouping: Regrouping) -> Keys:
+        request = self.request
+        keys = {"action": self._column(request.action), "reward": self._column(request.label)}
+        if request.label:
+            label = self._label(regrouping)
+            keys["positive"] = outcomes.choose_rewarded(label, request, self.findings)
+            is_amount = len(label.values) > 2 and numbers_if_numeric(self.table, label.name) is not None
+            if keys["positive"] is None and not is_amount:
+                raise outcomes.undecided(label, is_reward=True)
+            if keys["positive"] is None:
+                self.findings.warn(f"more of {label.name!r} is taken to be better. If it holds codes, set `positive`.")
+        dropped, features = self._features(request.action, request.propensity)
+        propensity = self._column(request.propensity)
+        if request.label and not propensity:
+            propensity = find_propensity(self.table, self._unexplained(features), self.findings)
+        coded = self._coded([name for name in features if name != propensity])
+        return keys | {"propensity": propensity, "drop": dropped, "categorical": coded}
+
+    def _text(self, regrouping: Regrouping) -> Keys:
+        request, label = self.request, self._label(regrouping)
+        positive = outcomes.choose_positive(label, request, self.findings)
+        keys: Keys = {"text": self._column(request.text), "label": label.name, "positive": positive}
         if positive is not None:
-            reason = "" if is_plain else ", because it is the rarer one (--positive says otherwise)"
-            self.inferred.append(f"the positive label is {positive!r}{reason}.")
-        if self.request.favourable is None and track != "recommend" and positive is not None:
-            self.inferred.append(
-                "a positive decision is taken to be good for the person. If it is a harm, set favourable: 0."
-            )
-        return positive
+            return keys | {"favourable": outcomes.choose_favourable(label, positive, request, self.findings)}
+        if len(label.values) == 2:
+            self.findings.warn(f"nothing says which of {listing(label.values)} is positive. Set `positive` to it.")
+        return keys | {"favourable": request.favourable}
 
-    def _attributes(self) -> dict[str, Any]:
-        names, bins = [self.table.column(name) for name in self.request.sensitive], {}
-        for name in names:
-            if survey.is_identifier(self.table, name):
-                raise InputError(f"{name!r} looks like an identifier, so it can't be a sensitive attribute.")
-            if edges := survey.band_edges(self.table, name):
-                bins[name] = edges
-                self.inferred.append(
-                    f"{name!r} is a number, so it is cut into bands at {' and '.join(map(str, edges))}."
-                )
-        return {"sensitive": names, "bins": bins}
-
-    def _dropped(self) -> list[str]:
+    def _features(self, *own_roles: str | None) -> tuple[list[str], list[str]]:
+        """The columns to drop, and those that are left. A column with a role in another track only is dropped."""
         request, table = self.request, self.table
-        asked = [table.column(name) for name in (*request.drop, *filter(None, [request.text]))]
-        roles = (request.label, request.person, request.date, request.action, *request.sensitive)
-        free = [name for name in table.cells if name not in {*asked, *table.unnamed, *map(self._column, roles)}]
-        identifiers = [name for name in free if survey.is_identifier(table, name)]
-        for name in identifiers:
-            repeats = not request.person and table.cells[name].nunique() < 0.9 * len(table)
-            advice = " It repeats; if it names a person, set `person` to it." * repeats
-            self.warnings.append(f"{name!r} looks like an identifier, so it is listed under `drop`.{advice}")
-        return asked + identifiers
+        roles = self._columns(request.label, request.person, request.date, *request.sensitive, *own_roles)
+        others = [name for name in self._columns(request.text, request.weight, request.propensity) if name not in roles]
+        asked = list(dict.fromkeys([*self._columns(*request.drop), *others]))
+        free = [name for name in table.cells if name not in {*asked, *table.unnamed, *roles}]
+        identifiers = []
+        for name in self._unexplained(free):
+            codes.refuse_words_among_numbers(table, name)
+            if survey.is_identifier(table, name):
+                identifiers.append(name)
+                repeats = not request.person and table.cells[name].nunique() < 0.9 * len(table)
+                advice = " It repeats; if it names a person, set `person` to it." * repeats
+                self.findings.warn(f"{name!r} looks like an identifier, so it is listed under `drop`.{advice}")
+        return asked + identifiers, [name for name in free if name not in identifiers]
 
-    def _review(self, dataset: Dataset, track: str) -> None:
-        self.inferred += [
-            note for note in dataset.about["notes"] if not note.startswith(("the features are", "dates, "))
-        ]
+    def _unexplained(self, names: list[str]) -> list[str]:
+        """Those of which no option says what they hold."""
+        return [name for name in names if name not in {*self.categorical, *self.numeric, *self.bins, *self.merge}]
+
+    def _coded(self, features: list[str]) -> list[str]:
+        stated = [name for name in features if name in self.categorical]
+        return stated + codes.coded_features(self.table, self._unexplained(features), self.findings)
+
+    def _review(self, dataset: Dataset, track: str, keys: Keys) -> None:
+        findings = self.findings
+        for note in dataset.about["notes"]:
+            if not note.startswith(("the features are", "dates, ")):
+                findings.infer(note)
         if track != "text":
-            self.inferred += survey.describe_types(dataset)
+            for line in survey.describe_types(dataset):
+                findings.infer(line)
+        if "propensity" in keys:
+            review_propensity(keys["propensity"], dataset.outcomes, findings)
         if track == "tabular":
             for name, auc in survey.leaks(dataset.features, dataset.outcomes["label"].to_numpy()).items():
-                self.warnings.append(
+                findings.warn(
                     f"{name!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. "
                     "If it is known only afterwards, list it under `drop`."
                 )
         if tiny := survey.tiny_slices(dataset):
-            self.warnings.append(
+            findings.warn(
                 f"tiny slices, with under {survey.TINY_TEST_ROWS} test rows: {listing(tiny)}. "
                 "Expect wide intervals, or join values with `merge`."
             )
 
 
-def _prepare(track: str, keys: dict[str, Any], folder: Path) -> Dataset:
+def _prepare(track: str, keys: Keys, folder: Path) -> Dataset:
     if track == "tabular":
         from evenhand.tabular import dataset as tabular
 

@@ -1,4 +1,4 @@
-"""What a first look at a user's table can tell: its types, its positive label, and its traps."""
+"""What a first look at a user's table can tell: its types and its traps."""
 
 import re
 from collections.abc import Iterator
@@ -9,20 +9,18 @@ from sklearn.metrics import roc_auc_score
 
 from evenhand.core.errors import listing
 from evenhand.data.association import levels_of
-from evenhand.data.categories import value_key
 from evenhand.data.dataset import Dataset
 from evenhand.data.dates import holds_dates
-from evenhand.data.labels import TRUTH, read_complete, refuse_one_class
 from evenhand.data.numbers import numbers_if_numeric
-from evenhand.data.table import Table
+from evenhand.data.table import Table, column_key
 
-MOST_NUMERIC_GROUPS = 10
 LEAKS_FROM_AUC = 0.97
 TINY_TEST_ROWS = 30
 _NAMED_LIKE_AN_ID = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|nr|no|number|ref|index|row)\W*$|^id[\W_])|[a-z](Id|ID)$"
 )
 _PLAINLY_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|ssn)$)|[a-z](Id|ID)$")
+_NAMED_LIKE_A_WEIGHT = re.compile(r"(sample|sampling|survey|person|case|final|fnl|per)?(weights?|wgt|wt)")
 
 
 def is_identifier(table: Table, name: str) -> bool:
@@ -42,28 +40,8 @@ def is_identifier(table: Table, name: str) -> bool:
     return bool((numbers % 1 == 0).all() and np.median(np.diff(numbers)) == 1)
 
 
-def guess_positive(table: Table, name: str) -> tuple[str | None, bool]:
-    """The positive one of two values, and whether that is plain from its spelling. Otherwise it is the rarer."""
-    values = read_complete(table, name)
-    refuse_one_class(name, values)
-    keys = [value_key(value) for value in values.categories]
-    truths = [TRUTH.get(key, {"positive": True, "negative": False}.get(key)) for key in keys]
-    if set(truths) == {True, False}:
-        return values.categories[truths.index(True)], True
-    return values.categories[np.bincount(values.codes).argmin()] if len(keys) == 2 else None, False
-
-
-def band_edges(table: Table, name: str) -> list[float] | None:
-    """Round numbers that cut a numeric attribute into about three equal bands."""
-    numbers = numbers_if_numeric(table, name)
-    if numbers is None or len(np.unique(numbers := numbers[~np.isnan(numbers)])) <= MOST_NUMERIC_GROUPS:
-        return None
-    thirds = np.quantile(
-        numbers if np.median(numbers) > numbers.min() else numbers[numbers > numbers.min()], [1 / 3, 2 / 3]
-    )
-    digits = -int(np.floor(np.log10(np.ptp(thirds) or numbers.std()))) + 1
-    digits = min(digits, 0) if (numbers % 1 == 0).all() else digits
-    return [int(edge) if edge.is_integer() else edge for edge in np.unique(thirds.round(digits)).tolist()]
+def is_named_like_a_weight(name: str) -> bool:
+    return bool(_NAMED_LIKE_A_WEIGHT.fullmatch(column_key(name)))
 
 
 def leaks(features: pd.DataFrame, label: np.ndarray) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,33 @@ def test_after_a_kill_checkout_restores_the_outputs_and_a_rerun_completes(projec
     assert model.read_bytes() == before
 
 
+@pytest.mark.parametrize("has_rules", [True, False])
+def test_outputs_stay_out_of_git_when_the_first_run_fails(project, has_rules):
+    """A project without the rules is one that an earlier release made, or whose output folders were deleted."""
+    project.run("git", "clean", "--quiet", "-dfx", "--exclude", "/.dvc", "--exclude", "/data/applications")
+    if not has_rules:
+        project.run("git", "rm", "-r", "--quiet", "data/prepared", "models", "plots")
+    project.set({"gate": True, "tabular.audit.require": ["base_rate=0.01"], "tabular.reweigh.episodes": 2})
+    assert "base_rate=0.01: fail" in project.run("dvc", "repro", "--no-run-cache", status=255)
+    project.run("git", "add", ".")
+    tracked = project.run("git", "ls-files", "data/prepared", "models", "plots").split()
+    assert {Path(name).name for name in tracked} == {".gitignore"}
+    project.set({"gate": False})
+    assert project.repro() == ["gate"]
+
+
+def test_a_file_outside_the_data_folder_is_watched(project):
+    outside, spec = project.folder.parent / "outside.csv", project.folder / "data/applications/dataset.yaml"
+    applications(1000).to_csv(outside, index=False)
+    spec.write_text(spec.read_text().replace("applications.xlsx", "../../../outside.csv"))
+    assert project.repro("tabular_prepare") == ["tabular_prepare"]
+    for rows in (1100, 1200):
+        applications(rows).to_csv(outside, index=False)
+        project.repro("tabular_prepare")
+        assert sum(project.read("data/prepared/tabular/about.json")["rows"].values()) == rows
+    assert project.repro("tabular_prepare") == []
+
+
 def test_init_says_what_it_inferred_and_warns(tmp_path, capsys):
     frame = applications().assign(
         outcome=lambda rows: rows.approved.map({"yes": "Granted", "no": "Refused"}),
@@ -88,10 +116,7 @@ def test_init_says_what_it_inferred_and_warns(tmp_path, capsys):
         == 0
     )
     printed = capsys.readouterr()
-    assert all(
-        part in printed.out
-        for part in ("'Granted', because it is the rarer", "cut into bands at", "dates: 'applied_on'")
-    )
+    assert all(part in printed.out for part in ("label is 'Granted'", "cut into bands at", "dates: 'applied_on'"))
     assert all(
         part in printed.err for part in ("'applicant_id' looks like an identifier", "'paid_out' may leak", "island")
     )
