@@ -23,6 +23,8 @@ def read_columnar(raw: bytes, source: str) -> pd.DataFrame:
         # These formats are used as they lie in memory, so nothing else would notice a wrong offset.
         table.validate(full=True)
         return to_pandas(table)
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, TypeError) as error:
         kind = "Parquet" if raw.startswith(_PARQUET) else "Feather or Arrow"
-        raise InputError(f"{source} is a damaged {kind} file: {error}") from None
+        raise InputError(
+            f"{source} is a damaged {kind} file, or has a column that pyarrow can't read: {error}"
+        ) from None

@@ -65,13 +65,18 @@ def _frame(table: pa.Table) -> pd.DataFrame:
 
 
 def _series(values: pa.ChunkedArray) -> pd.Series:
-    if pa.types.is_decimal(values.type):
+    if pa.types.is_dictionary(values.type) and isinstance(values.type.value_type, pa.ExtensionType | pa.StructType):
+        # pyarrow can't convert categories of intervals, which pandas' `cut` makes, so they become their names.
+        chunks = [pa.array(map(str, chunk.dictionary.to_pandas())).take(chunk.indices) for chunk in values.chunks]
+        values = pa.chunked_array(chunks, pa.string())
+    elif pa.types.is_decimal(values.type):
         values = _from_decimals(values)
     elif values.type in (pa.binary(), pa.large_binary(), pa.binary_view()):
         # Hive and Impala save text without saying that it is text.
         with suppress(pa.ArrowInvalid):
             values = values.cast(pa.large_string())
-    return values.to_pandas(types_mapper=_NULLABLE.get if values.null_count else None)
+    is_nullable = values.null_count and (pa.types.is_integer(values.type) or pa.types.is_boolean(values.type))
+    return values.to_pandas(types_mapper=_NULLABLE.get if is_nullable else None)
 
 
 def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -14,6 +14,7 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, listing
@@ -36,7 +37,7 @@ _OTHER_FORMATS = {
     "a NumPy array": rb"\x93NUMPY",
     "an SQLite database": rb"SQLite format 3\x00",
     "HDF5": rb"\x89HDF",
-    "ORC": rb"ORC[\x00-\x08\x11]",
+    "ORC": rb"(?s)ORC\W.*ORC.\Z",
     "Avro": rb"Obj\x01",
     "PDF": rb"%PDF-",
     "a SAS CPORT archive": rb"\*\*COMPRESSED\*\*",
@@ -102,6 +103,8 @@ def _compressed_stream(raw: bytes, source: str) -> IO[bytes] | io.BufferedIOBase
         return bz2.BZ2File(io.BytesIO(raw))
     if raw.startswith(b"\xfd7zXZ"):
         return lzma.LZMAFile(io.BytesIO(raw))
+    if raw.startswith(b"\x28\xb5\x2f\xfd"):
+        return pa.CompressedInputStream(pa.BufferReader(raw), "zstd")
     if not raw.startswith(_ZIP):
         return None
     archive = zipfile.ZipFile(io.BytesIO(raw))

@@ -40,6 +40,9 @@ def read_package(raw: bytes, package: Package, source: str, options: ReadOptions
     """pyreadstat makes the codes that a file declares as missing, such as Stata's .a, missing."""
     import pyreadstat
 
+    # A transport file doesn't say how many rows it has, but it is made of 80-byte records.
+    if package.function == "read_xport" and len(raw) % 80:
+        raise InputError(f"{source} is a SAS transport file that is cut short.")
     encoding = {"encoding": options.encoding} if options.encoding and package.function != "read_por" else {}
     try:
         frame, about = getattr(pyreadstat, package.function)(io.BytesIO(raw), **encoding)

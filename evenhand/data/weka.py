@@ -54,5 +54,5 @@ def _as_numbers(column: pd.Series) -> pd.Series:
 
 def _describe(error: Exception) -> str:
     """liac-arff fills the line number into a message that holds the file's text, in which a % would break it."""
-    message, line = getattr(error, "message", str(error)), getattr(error, "line", "")
-    return message.replace("%d", str(line), 1)[:300]
+    message = getattr(error, "message", None) or str(error)
+    return message.replace("line %d", f"line {getattr(error, 'line', '')}")[:300]

@@ -71,3 +71,8 @@ def test_decimals_lose_no_digit(digits, expected):
 def test_a_saved_index_is_a_column_once_if_it_has_a_name(index, names):
     plain = pd.DataFrame({"id": ["b", "a", "b"], "x": [0, 1, 2]})
     pd.testing.assert_frame_equal(to_pandas(pa.table(index(plain))), plain[names])
+
+
+def test_bands_made_by_pandas_stay_bands():
+    bands = pd.cut([1, 9, 99], [0, 5, 10])
+    assert listed(to_pandas(pa.table(pd.DataFrame({"band": bands})))["band"]) == ["(0, 5]", "(5, 10]", None]

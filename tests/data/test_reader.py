@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import io
 import zipfile
 
 import numpy as np
@@ -18,15 +17,10 @@ from evenhand.data.labels import read_complete, read_label
 from evenhand.data.numbers import numbers_if_numeric, read_numbers
 from evenhand.data.reader import read_table
 from evenhand.data.table import ReadOptions, table_of
+from tests.data.saving import written
 
 CLEAN = pd.DataFrame({"name": ["Zoë", "Ana, B", "Lee"], "amount": [1234.5, 0.25, -7.0], "ok": ["yes", "no", "yes"]})
 TEXT = CLEAN.to_csv(index=False)
-
-
-def written(write):
-    buffer = io.BytesIO()
-    write(buffer)
-    return buffer.getvalue()
 
 
 def zipped(buffer):
