@@ -22,6 +22,7 @@ MAX_COLUMNS = 5_000
 MAX_CELL_CHARACTERS = 1_000_000
 _QUOTED = re.compile(r' *"(?:[^"]|"")*+" *')
 _QUOTATION = re.compile(r'"[^"\n]*"')
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|name|no|number|row))$|[a-z]I[dD]$")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
@@ -46,7 +47,7 @@ def parse_plain(raw: bytes, source: str, options: ReadOptions, lines_before: int
         or not re.match(r"\ufeff?(?![\"\s]*sep=)[\w\"]", head, re.IGNORECASE)
     ):
         return None
-    delimiter = options.delimiter or _sniff_delimiter(head)
+    delimiter = options.delimiter or _sniff_delimiter(head, options)
     if "\r" in head or ("\t" in head and b'"' in raw) or (delimiter == " " and _is_padded(head)):
         return None
     grid = _parse_regular(raw, delimiter, source)
@@ -65,7 +66,7 @@ def parse_delimited(text: str, source: str, options: ReadOptions, lines_before: 
     if declared := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text, re.IGNORECASE):
         delimiter, text = delimiter or declared.group(1), text[declared.end() :]
     grid = _parse_unquoted_tabs(text, source) if delimiter in (None, "\t") else None
-    delimiter = delimiter or _sniff_delimiter(text)
+    delimiter = delimiter or _sniff_delimiter(text, options)
     if delimiter == " " and _is_padded(text):
         text = re.sub(r"(?m)^ +|(?<! ) +$", "", text)
     elif grid is None:
@@ -78,7 +79,7 @@ def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
 
 
-def _sniff_delimiter(text: str) -> str:
+def _sniff_delimiter(text: str, options: ReadOptions) -> str:
     def regularity(delimiter: str) -> tuple[int, int]:
         try:
             widths = [len(row) for row in islice(filter(None, _rows(text[:200_000], delimiter)), SAMPLE_ROWS)]
@@ -90,7 +91,8 @@ def _sniff_delimiter(text: str) -> str:
         width, rows = commonest[0]
         return rows, width
 
-    return " " if _is_spaced(text[:200_000]) else max(DELIMITERS, key=regularity)
+    has_one_column = len(options.columns or []) == 1
+    return " " if not has_one_column and _is_spaced(text[:200_000]) else max(DELIMITERS, key=regularity)
 
 
 def _is_spaced(head: str) -> bool:
@@ -182,17 +184,19 @@ def _has_row_names(rows: list[list[str]], text: str, delimiter: str) -> bool:
     names = {row[0] for row in body}
     if len(names) < len(body) or 2 * sum(len(row) == len(header) + 1 for row in body) <= len(body):
         return False
+    is_quoted = [line[:1] for line in text[:200_000].split("\n") if line][:2] == ['"', '"']
+    full = [row for row in body if len(row) > len(header)]
     # An unquoted decimal comma also gives every row a cell too many, and must not shift the columns.
-    opening = [line[:1] for line in text[:200_000].split("\n") if line][:2]
-    has_split_number = delimiter == "," and any(
-        all(row[position].lstrip("-").isdigit() and row[position + 1].isdigit() for row in body if row[len(header) :])
-        for position in range(1, len(header))
-    )
-    is_quoted = opening == ['"', '"']
-    counts_rows = [row[0] for row in body] == [str(number) for number in range(1, len(body) + 1)]
-    if has_split_number:
-        return is_quoted and counts_rows
-    return is_quoted or all(map(str.isdigit, names))
+    if delimiter == "," and any(_is_split_number(full, position) for position in range(1, len(header))):
+        return is_quoted and [row[0] for row in body] == [str(number) for number in range(1, len(body) + 1)]
+    # Nor must a last column without a name, which is likelier if the shift would put repeats under "id".
+    if _IDENTIFIER.search(header[0]) and len({row[1] for row in full}) < len(full) and not is_quoted:
+        return False
+    return is_quoted or delimiter == "\t" or all(map(str.isdigit, names))
+
+
+def _is_split_number(rows: list[list[str]], position: int) -> bool:
+    return all(row[position].lstrip("-").isdigit() and row[position + 1].isdigit() for row in rows)
 
 
 def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str | None = None) -> Grid:

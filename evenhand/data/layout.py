@@ -26,6 +26,8 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     notes: list[str] = []
     if grid.delimiter == " " and not options.delimiter:
         notes.append(f"{source}: spaces are read as the delimiter. If that is wrong, set `delimiter` (--delimiter).")
+    if grid.has_row_names:
+        notes.append(f"{source}: the header is one cell short, so the first column is read as R's row names.")
     if options.columns:
         names, width = list(options.columns), len(options.columns)
         if cells.shape[1] < width:
@@ -52,7 +54,7 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     body = cells.iloc[kept, :width].reset_index(drop=True)
     table = Table(body, [source], np.zeros(len(rows), np.int32), grid.lines[kept], options, grid.delimiter)
     table.notes = notes
-    if grid.delimiter and width == 1 and not options.delimiter and re.search(r"\S[^\w.'-]\S.*\d", names[0]):
+    if grid.delimiter and width == 1 and not (options.delimiter or options.columns) and _holds_several_values(body):
         table.note(f"{source} is read as one column. {ONE_COLUMN}")
     name_columns(table, names[:width], np.array([np.count_nonzero(one) for one in filled[kept, :width].T]) / len(rows))
     return table
@@ -67,6 +69,13 @@ def typed_table(frame: pd.DataFrame, source: str) -> Table:
     table.lines = -np.arange(1, len(frame) + 1)
     name_columns(table, [str(name).strip() for name in frame.columns], frame.notna().mean().to_numpy())
     return table
+
+
+def _holds_several_values(body: pd.DataFrame) -> bool:
+    """Whether most cells of the only column have a number beside something else."""
+    sample = body.iloc[:SAMPLE_ROWS, 0].tolist()
+    parts = [re.split(r"[^\w.'-]+", cell) for cell in sample]
+    return 2 * sum(len(cell) > 1 and any(map(_NUMBER.fullmatch, cell)) for cell in parts) > len(sample)
 
 
 def _chunks(column: pd.Series) -> list[pa.Array]:
@@ -91,20 +100,27 @@ def _is_data(sample: pd.DataFrame) -> bool:
     rest = rest[(rest != first).any(axis=1)]
     if len(rest) < 2 or (first != "").sum() < 2:
         return False
-    numbers, recurring = [], []
+    numbers, number_recurs, word_recurs = [], [], []
     for position, cell in first.items():
         below = [text for text in rest[position].tolist() if text not in ("", "?", "NA")]
         if 2 * sum(bool(_NUMBER.fullmatch(text)) for text in below) > len(below):
             if not _NUMBER.fullmatch(cell):
                 return False
             numbers.append(cell)
+            number_recurs.append(cell in below)
         elif below:
-            recurring.append(below.count(cell) > 1)
-    if recurring:
-        return any(recurring) if numbers else all(recurring)
-    # Numbers can be names too, but then they differ, and are whole as years are or rise as quantiles do.
+            word_recurs.append(below.count(cell) > 1)
+    if word_recurs:
+        return any(word_recurs) if numbers else all(word_recurs)
+    return not _could_be_names(numbers, recur=any(number_recurs))
+
+
+def _could_be_names(numbers: list[str], *, recur: bool) -> bool:
+    """Numbers name columns by counting them, or as years and quantiles do, which differ and don't recur below."""
     values = pd.Series(pd.to_numeric(numbers, errors="coerce"))
-    return not (values.is_unique and ((values % 1 == 0).all() or values.is_monotonic_increasing))
+    if any(values.tolist() == list(range(start, start + len(values))) for start in (0, 1)):
+        return True
+    return not recur and values.is_unique and bool((values % 1 == 0).all() or values.is_monotonic_increasing)
 
 
 def _header_position(cells: pd.DataFrame, filled: np.ndarray, rows: np.ndarray) -> int:
