@@ -1,14 +1,18 @@
 """A checkpoint for deterministic work: results are logged as they come, and replayed after an interruption."""
 
 import json
+import zlib
 from collections import deque
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from evenhand.core import storage
 from evenhand.core.progress import show_notes
+
+JOURNAL_FORMAT = 2
 
 
 class Journal:
@@ -19,13 +23,14 @@ class Journal:
         self._pending: deque[str] = deque()
         if path is None:
             return
-        # The last piece is empty, or a line that a kill cut short.
-        lines = path.read_text(errors="replace").split("\n")[:-1] if path.is_file() else []
-        if lines[:1] == [key] and all(map(_is_json, lines[1:])):
-            self._pending.extend(lines[1:])
-        if self._pending:
-            show_notes([f"resuming from {path}, which holds {len(self._pending)} finished steps."])
-        self._opening = "".join(f"{line}\n" for line in (key, *self._pending))
+        title = f"evenhand journal {JOURNAL_FORMAT} {key}"
+        first, *lines = (path.read_text(errors="replace") if path.is_file() else "").split("\n")
+        # From a line that is damaged, or that a kill cut short, the work is done again.
+        sound = list(takewhile(_is_sound, lines)) if first == title else []
+        self._pending.extend(line.partition(" ")[2] for line in sound)
+        if sound:
+            show_notes([f"resuming from {path}, which holds {len(sound)} finished steps."])
+        self._opening = "".join(f"{line}\n" for line in (title, *sound))
 
     def step(self, compute: Callable[[], np.ndarray]) -> np.ndarray:
         if self._pending:
@@ -36,7 +41,7 @@ class Journal:
             self._opening = ""
         if self._path:
             with self._path.open("a") as file:
-                file.write(json.dumps(result.tolist()) + "\n")
+                file.write(_with_checksum(json.dumps(result.tolist())) + "\n")
         return result
 
     def discard(self) -> None:
@@ -44,9 +49,9 @@ class Journal:
             self._path.unlink(missing_ok=True)
 
 
-def _is_json(line: str) -> bool:
-    try:
-        json.loads(line)
-    except ValueError:
-        return False
-    return True
+def _with_checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x} {text}"
+
+
+def _is_sound(line: str) -> bool:
+    return line == _with_checksum(line.partition(" ")[2])

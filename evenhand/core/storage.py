@@ -1,12 +1,14 @@
 """Atomic writes, and JSON files that carry a format number."""
 
 import hashlib
+import itertools
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,7 +18,15 @@ from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
 from evenhand.core.streams import is_stream, open_stream
 
-_INCOMING = ".incoming"
+_INCOMING, _FORMER_INCOMING = ".evenhand-incoming", ".incoming"
+_MODEL_FILE = re.compile(
+    r"(model|policy|encoder|curve|search|scores|evenhand|config|tokenizer(_config)?)\.(json|skops|safetensors|parquet)"
+    r"|(preds|weights)\.csv"
+)
+# A journal's key and first step, or the archive in which torch keeps the text track's state.
+_CHECKPOINT = re.compile(
+    rb"[0-9a-f]{32}\n[-\[\d]|evenhand journal |PK\x03\x04(?>.*?steps)(?>.*?probes)(?>.*?optimizer).*?scaler", re.DOTALL
+)
 
 
 def _partial_name() -> str:
@@ -37,6 +47,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     partial = target.with_name(_partial_name())
     try:
         with partial.open("wb") as file:
+            _keep_mode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -47,6 +58,11 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _keep_mode(old: Path, new: Path) -> None:
+    if old.is_file() and old.stat().st_mode != new.stat().st_mode:
+        shutil.copymode(old, new)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -62,55 +78,140 @@ def write_json(path: Path, data: Mapping[str, Any]) -> None:
     write_text(path, json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
-    """A JSON file that Evenhand wrote in format `newest` or an earlier one."""
+def read_versioned(path: Path, newest: int, shape: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """A JSON file that Evenhand wrote in format `newest` or an earlier one. `shape` has the type of each key needed."""
     finish_moving_in(path.parent)
     raw = read_bytes(path)
     try:
         data: dict[str, Any] = json.loads(raw)
         too_new = data["format"] > newest
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged, or was not written by Evenhand.") from None
     if too_new:
         raise InputError(f"{path} has format {data['format']}; this Evenhand reads {newest}. Upgrade it.")
+    if shape:
+        refuse_other_shape(path, data, shape)
     return data
+
+
+def refuse_other_shape(path: Path, data: Mapping[str, Any], shape: Mapping[str, Any]) -> None:
+    from pydantic import TypeAdapter, ValidationError
+
+    for key, kind in shape.items():
+        if key not in data:
+            raise InputError(f"{path} is damaged: it has no {key!r}.")
+        try:
+            TypeAdapter(kind).validate_python(data[key], strict=True)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, [key, *first["loc"]]))
+            raise InputError(f"{path} is damaged at {place!r}: {first['msg']}.") from None
 
 
 @contextmanager
 def output_folder(path: Path, replaces: Iterable[str] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `path` only once all are written.
 
-    Other files in `path` stay, except those named in `replaces`: an earlier run's leftovers.
+    Other files in `path` stay, except those named in `replaces`: an earlier run's leftovers. This does not ask
+    whose files it replaces, which suits a stage. A command uses `ownership.claim_folder`.
     """
-    refuse_file_as_folder(path)
-    finish_moving_in(path)
-    existed = path.exists()
-    scratch = (path if existed else path.parent) / _partial_name()
-    scratch.mkdir(parents=True)
-    try:
+    with scratch_for(path) as scratch:
         yield scratch
-        if not existed:
-            scratch.rename(path)
-            return
-        leftovers = set(replaces).difference(file.name for file in scratch.iterdir())
-        scratch.rename(path / _INCOMING)
-        finish_moving_in(path)
-        for name in leftovers:
-            (path / name).unlink(missing_ok=True)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        move_in(scratch, path, replaces)
+
+
+@contextmanager
+def scratch_for(path: Path) -> Iterator[Path]:
+    """An empty folder on the same disk as `path`. Meanwhile no other run can write `path` or its checkpoint."""
+    refuse_file_as_folder(path)
+    target = path.resolve()
+    with _alone_in(target):
+        finish_moving_in(target)
+        scratch = (target if target.exists() else target.parent) / _partial_name()
+        scratch.mkdir()
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    # Beside the folder, which may not exist yet. One that is mounted in a container often has a closed parent.
+    is_parent_closed = folder.exists() and not os.access(folder.parent, os.W_OK)
+    marker = (folder if is_parent_closed else folder.parent) / f".{folder.name}.evenhand-lock"
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(marker).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another run is writing to {folder}. Wait for it, or give another folder.") from None
+    with held:
+        try:
+            yield
+        finally:
+            # Windows can't remove an open file, and filelock does it there.
+            with suppress(OSError):
+                marker.unlink()
+
+
+def move_in(scratch: Path, folder: Path, replaces: Iterable[str] = ()) -> None:
+    if not folder.exists():
+        scratch.rename(folder.resolve())
+        return
+    leftovers = [name for name in replaces if not (scratch / name).exists()]
+    scratch.rename(folder / _INCOMING)
+    for name in leftovers:
+        (folder / name).unlink(missing_ok=True)
+    finish_moving_in(folder)
 
 
 def finish_moving_in(folder: Path) -> None:
     """Files move into an existing folder one by one. If a kill came between two, the next to look moves the rest."""
-    if (folder / _INCOMING).is_dir():
-        shutil.copytree(folder / _INCOMING, folder, copy_function=os.replace, dirs_exist_ok=True)
-        shutil.rmtree(folder / _INCOMING)
+    incoming = folder / (_FORMER_INCOMING if _holds_rest_of_model(folder) else _INCOMING)
+    if not incoming.is_dir():
+        return
+    for name in file_names(incoming):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        # A reader may be finishing the same move.
+        with suppress(FileNotFoundError):
+            _keep_mode(folder / name, incoming / name)
+            (incoming / name).replace(folder / name)
+    shutil.rmtree(incoming, ignore_errors=True)
+
+
+def _holds_rest_of_model(folder: Path) -> bool:
+    """Whether an earlier release left `.incoming`. Other programs use that name too."""
+    if not (folder / _FORMER_INCOMING).is_dir():
+        return False
+    names = file_names(folder / _FORMER_INCOMING)
+    has_weights = any(path.suffix in (".skops", ".safetensors") for path in [*map(Path, names), *folder.iterdir()])
+    return bool(names) and has_weights and all(map(_MODEL_FILE.fullmatch, names))
+
+
+def file_names(folder: Path) -> list[str]:
+    """Of all files under `folder`, relative to it."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def checkpoint_of(out: Path) -> Path:
-    """Beside the output, not in it: DVC removes a stage's outputs before it runs."""
-    return out.resolve().with_name(f"{out.resolve().name}.checkpoint")
+    """Beside the output, not in it: DVC removes a stage's outputs before it runs. A name that is taken is passed by."""
+    target = out.resolve()
+    for number in itertools.count(1):
+        path = target.with_name(f"{target.name}{f'.{number}' if number > 1 else ''}.checkpoint")
+        if not os.path.lexists(path) or _is_checkpoint(path):
+            break
+    return path
+
+
+def _is_checkpoint(path: Path) -> bool:
+    return not path.is_symlink() and path.is_file() and bool(_CHECKPOINT.match(opening(path, 2**24)))
+
+
+def opening(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
 
 
 def refuse_file_as_folder(path: Path) -> None:
@@ -119,13 +220,33 @@ def refuse_file_as_folder(path: Path) -> None:
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path], partitions: Path | None = None) -> None:
-    taken = {path.resolve() for path in inputs}
-    for path in outputs:
-        if partitions and partitions.is_dir() and path.resolve().is_relative_to(partitions.resolve()):
+    """No output may be an input or another output, under any name, or lie among `partitions` if that is a folder."""
+    taken = set(map(_identity, inputs))
+    read = set(_identities_under(partitions)) if partitions and partitions.is_dir() else set()
+    for path in itertools.filterfalse(is_stream, outputs):
+        identity = _identity(path)
+        if identity in read or read.intersection(map(_identity, [path.parent, *path.resolve().parents])):
             raise InputError(f"{path} is inside {partitions}, where it would be read as a partition.")
-        if path.resolve() in taken:
+        if identity in taken:
             raise InputError(f"{path} is already an input or another output, and would be overwritten.")
-        taken.add(path.resolve())
+        taken.add(identity)
+
+
+def _identity(path: Path) -> Hashable:
+    """The same for every link to a file, and for every spelling of its name."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return path.resolve()
+    return status.st_dev, status.st_ino
+
+
+def _identities_under(folder: Path) -> Iterator[Hashable]:
+    seen = set()
+    for place, folders, files in os.walk(folder, followlinks=True):
+        seen.add(_identity(Path(place)))
+        folders[:] = [name for name in folders if _identity(Path(place, name)) not in seen]
+        yield from (_identity(Path(place, name)) for name in [".", *files])
 
 
 def sha256(content: bytes) -> str:
