@@ -26,6 +26,7 @@ def validate(
 ) -> Status:
     """Check a table against a schema, and list every problem."""
     from evenhand.core import storage
+    from evenhand.core.formats import refuse_other_format
     from evenhand.core.progress import show_notes
     from evenhand.data.first_schema import first_schema
     from evenhand.data.reader import read_table
@@ -33,6 +34,8 @@ def validate(
 
     if infer and schema.exists():
         raise InputError(f"{schema} exists, and --infer never overwrites. Give a new name.")
+    if infer:
+        refuse_other_format(schema, ".yaml", ".json")
     rules = None if infer else load_schema(schema)
     table = read_table(
         csv,
