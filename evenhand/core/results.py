@@ -1,18 +1,22 @@
 """What a track hands to the report."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from evenhand.core import storage
-from evenhand.core.params import TrackPaths
+from evenhand.core import ownership, storage
+from evenhand.core.errors import InputError
+from evenhand.core.params import TRACKS, TrackPaths
 
 RESULTS_FORMAT = 1
-ANALYSIS_FILE = "analysis.json"
+RESULTS_FILE, ANALYSIS_FILE = "results.json", "analysis.json"
 Figures = dict[str, dict[str, float | None]]
+_SHAPE = {"track": Literal[tuple(paths.track for paths in TRACKS)], "validation": dict, "test": dict, "details": dict}
+is_results = ownership.json_with(*_SHAPE)
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,15 @@ class TrackResults:
         """With the analysis that a stage of its own left in `folder`, if the track has one."""
         if not (folder / ANALYSIS_FILE).exists():
             return self
-        analysis = storage.read_versioned(folder / ANALYSIS_FILE, RESULTS_FORMAT)
+        analysis = storage.read_versioned(folder / ANALYSIS_FILE, RESULTS_FORMAT, {"data_map": dict, "attention": dict})
         return replace(self, details=self.details | {"analysis": analysis})
 
     def write(self, path: Path) -> None:
-        storage.write_json(path, {"format": RESULTS_FORMAT, **asdict(self)})
+        storage.write_json(path, {"format": RESULTS_FORMAT, **asdict(self), "check": self._check()})
+
+    def _check(self) -> str:
+        """Shows damage at any depth, which would otherwise pass for a fault of ours, or for another verdict."""
+        return storage.sha256(json.dumps(asdict(self)).encode())[:16]
 
     def save(self) -> None:
         paths = TrackPaths(self.track)
@@ -47,8 +55,12 @@ class TrackResults:
 
     @classmethod
     def load(cls, path: Path) -> "TrackResults":
-        stored = storage.read_versioned(path, RESULTS_FORMAT)
-        return cls(**{name: value for name, value in stored.items() if name != "format"})
+        stored = storage.read_versioned(path, RESULTS_FORMAT, _SHAPE)
+        storage.refuse_other_shape(path, stored["details"], {"dataset": dict, "provenance": dict})
+        results = cls(**{name: stored[name] for name in _SHAPE})
+        if "check" in stored and stored["check"] != results._check():
+            raise InputError(f"{path} is damaged, or was edited. Run the stage that writes it again.")
+        return results
 
 
 def provenance(files: Mapping[str, str], settings: BaseModel, seed: int, *libraries: str) -> dict[str, Any]:

@@ -69,7 +69,9 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: Path) -> "Dataset":
-        about = storage.read_versioned(folder / "about.json", PREPARED_FORMAT)
+        about = storage.read_versioned(
+            folder / "about.json", PREPARED_FORMAT, {"name": str, "files": dict, "notes": list}
+        )
         return cls(**{name: pd.read_parquet(folder / f"{name}.parquet") for name in _FRAMES}, about=about)
 
 

@@ -113,9 +113,12 @@ def evaluate(dataset: Dataset, params: RecommendParams, seed: int, models: Model
         "constant_action": test.actions[best_constant(world.take(dataset.mask("train")))],
         "policies": [test.describe(name) for name in test.served],
         "curves": {
-            name: storage.read_versioned(models.folder(name) / CURVE_FILE, RECORD_FORMAT)["curve"] for name in LEARNED
+            name: storage.read_versioned(models.folder(name) / CURVE_FILE, RECORD_FORMAT, {"curve": list[dict]})[
+                "curve"
+            ]
+            for name in LEARNED
         },
-        "feedback": storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT),
+        "feedback": storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, {"source": str}),
         "provenance": provenance(
             dataset.about["files"], params, seed, "scikit-learn", "fairlearn", "stable-baselines3"
         ),

@@ -2,19 +2,38 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import BaseModel
 from safetensors import numpy as safetensors
 from scipy import special
 
 from evenhand.core import storage
 from evenhand.core.decoding import read_bytes
+from evenhand.core.errors import InputError
 from evenhand.recommend.settings import Serve
 from evenhand.recommend.world import ENCODER_FILE
 
 POLICY_FORMAT = 1
 MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
+POLICY_FILES = (MANIFEST_FILE, WEIGHTS_FILE, ENCODER_FILE)
+
+
+class _Input(BaseModel):
+    type: Literal["number", "date", "category"]
+    values: list[str] = []
+    missing: list[str] = []
+
+
+_MANIFEST_SHAPE = {
+    "sha256": dict[str, str],
+    "actions": list[str],
+    "inputs": dict[str, _Input],
+    "serve": Serve,
+    "feedback": str | None,
+    "data": dict,
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +76,14 @@ def save_policy(folder: Path, network: Network, encoder: bytes, about: dict[str,
 
 def load_network(folder: Path) -> tuple[Network, dict[str, Any]]:
     """The weights and the manifest."""
-    manifest = storage.read_versioned(folder / MANIFEST_FILE, POLICY_FORMAT)
+    manifest = storage.read_versioned(folder / MANIFEST_FILE, POLICY_FORMAT, _MANIFEST_SHAPE)
     for name in (WEIGHTS_FILE, ENCODER_FILE):
-        storage.refuse_altered(folder / name, manifest.get("sha256", {}).get(name), MANIFEST_FILE)
+        storage.refuse_altered(folder / name, manifest["sha256"].get(name), MANIFEST_FILE)
     arrays = safetensors.load(read_bytes(folder / WEIGHTS_FILE))
-    return Network([(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(len(arrays) // 2)]), manifest
+    layers = [(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(len(arrays) // 2)]
+    actions, (_, last_bias) = manifest["actions"], layers[-1]
+    if not len(actions) == len(set(actions)) == len(last_bias):
+        raise InputError(f"{folder / MANIFEST_FILE} is damaged: the policy has {len(last_bias)} actions.")
+    if any(about["type"] == "category" and "values" not in about for about in manifest["inputs"].values()):
+        raise InputError(f"{folder / MANIFEST_FILE} is damaged: a category among its inputs has no values.")
+    return Network(layers), manifest

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from evenhand.core.errors import InputError
 from evenhand.core.model_store import load_estimator
 from evenhand.data.inputs import read_inputs
 from evenhand.data.table import Table, table_of
-from evenhand.recommend.network import load_network
+from evenhand.recommend.network import MANIFEST_FILE, load_network
 from evenhand.recommend.world import ENCODER_FILE
 
 
@@ -19,6 +20,8 @@ class Policy:
     def __init__(self, folder: Path) -> None:
         self._network, self._manifest = load_network(folder)
         self._encoder = load_estimator(folder / ENCODER_FILE)
+        if set(self._manifest["inputs"]) != set(self._encoder.feature_names_in_):
+            raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {ENCODER_FILE}.")
         self.actions: list[str] = self._manifest["actions"]
 
     def chances(self, rows: pd.DataFrame) -> pd.DataFrame:

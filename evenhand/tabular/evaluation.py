@@ -37,9 +37,11 @@ def evaluate(dataset: Dataset, settings: Training, seed: int, models: dict[str, 
         for split in ("validation", "test")
     }
     (before, _), (after, rule) = (stored_predictions(dataset, folder, "test", audit) for folder in models.values())
-    record = storage.read_versioned(models["reweighted"] / SEARCH_FILE, SEARCH_FORMAT)
+    tried = {"alternatives": list[dict]}
+    shape = tried | {"outcome": str, "message": str, "settings": dict, "weights": list[dict], "curve": list}
+    record = storage.read_versioned(models["reweighted"] / SEARCH_FILE, SEARCH_FORMAT, shape)
     record["alternatives"] = _joined(
-        record["alternatives"], storage.read_versioned(frontier, SEARCH_FORMAT)["alternatives"]
+        record["alternatives"], storage.read_versioned(frontier, SEARCH_FORMAT, tried)["alternatives"]
     )
     details = {
         "dataset": dataset.about,

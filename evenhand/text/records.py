@@ -20,4 +20,4 @@ def held_out(dataset: Dataset) -> Dataset:
 def read_record(folder: Path | str) -> dict[str, Any]:
     """Empty for a model that Evenhand did not train."""
     path = Path(folder) / RECORD_FILE
-    return storage.read_versioned(path, RECORD_FORMAT) if path.is_file() else {}
+    return storage.read_versioned(path, RECORD_FORMAT, {"data": dict[str, str]}) if path.is_file() else {}

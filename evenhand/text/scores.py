@@ -52,7 +52,7 @@ class Scores:
 
     @classmethod
     def load(cls, folder: Path) -> "Scores":
-        classes = storage.read_versioned(folder / ABOUT_FILE, SCORES_FORMAT)["classes"]
+        classes = storage.read_versioned(folder / ABOUT_FILE, SCORES_FORMAT, {"classes": list[str]})["classes"]
         frame = pd.read_parquet(folder / SCORES_FILE)
         truncated = frame.pop("truncated").to_numpy()
         chances, twin_chances = np.hsplit(frame.to_numpy(), 2)
