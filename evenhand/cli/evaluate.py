@@ -68,8 +68,8 @@ def evaluate(
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
     from evenhand.core.parallel import computing
     from evenhand.core.plugins import importing_from
-    from evenhand.fairness.partitioned import audit_files
     from evenhand.fairness.columns import Columns
+    from evenhand.fairness.partitioned import audit_files
     from evenhand.fairness.settings import load_groups
 
     claim_reports([pred, groups, against], report, html, export)

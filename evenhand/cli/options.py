@@ -15,6 +15,9 @@ _READING = "How the file is read, where its content leaves doubt"
 Config = Annotated[Path, Option(metavar="FILE", help="The training configuration, YAML or JSON.")]
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the model and preds.csv.")]
 Csv = Annotated[Path, Option(metavar="FILE", help="A table: CSV, Excel, Parquet, JSON Lines, Stata and others.")]
+TableOut = Annotated[
+    Path, Option(metavar="FILE", help="CSV, or what its name ends in: .xlsx, .parquet, .csv.gz and others.")
+]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")]
 PageFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")]
 ColumnNames = Annotated[

@@ -12,7 +12,7 @@ from evenhand.core.errors import counted, printable
 def predict(
     model: Annotated[Path, Option(metavar="DIR", help="A model, such as models/tabular/reweighted.")],
     csv: Annotated[Path, Option(metavar="FILE", help="The new rows, or a folder of partitions.")],
-    out: Annotated[Path, Option(metavar="FILE", help="CSV, or Parquet if it ends in .parquet.")],
+    out: options.TableOut,
     reasons: Annotated[int, Option(min=0, metavar="N", help="Add each decision's N main reasons (linear models).")] = 0,
     threshold: Annotated[float | None, Option(min=0, max=1, metavar="X", help="In place of the model's own.")] = None,
     trust: Annotated[list[str] | None, Option(metavar="TYPE", help="Types that loading the model may run.")] = None,
@@ -30,6 +30,7 @@ def predict(
     """Score new rows. No label or sensitive column is needed, and every row and column is kept."""
     from evenhand.core.parallel import computing
     from evenhand.tabular import predicting
+    from evenhand.tabular.claims import claim_scored_rows
 
     reading = options.reading(
         columns=columns,
@@ -41,6 +42,7 @@ def predict(
         missing=missing,
         comment=comment,
     )
+    claim_scored_rows(model, csv, out)
     with computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])
     rule = f"y_pred is 1 for the {written.selected:,} {written.rule}"

@@ -8,13 +8,11 @@ from typer import Option
 from evenhand.cli import options
 from evenhand.core.errors import counted, printable
 
-Output = Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")]
-
 
 def recommend(
     model: Annotated[Path, Option(metavar="DIR", help="A policy, such as models/recommend/feedback.")],
     csv: options.Csv,
-    out: Output,
+    out: options.TableOut,
     seed: Annotated[int, Option(min=0, help="For a sampled policy's draws.")] = 0,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
@@ -44,7 +42,7 @@ def recommend(
 
 
 def ask(
-    out: Output,
+    out: options.TableOut,
     count: Annotated[int, Option(min=1, help="How many comparisons.")] = 200,
     model: Annotated[Path | None, Option(metavar="DIR", help="The policy whose doubts to ask about.")] = None,
 ) -> None:

@@ -15,14 +15,14 @@ def simulate(
     workers: options.Workers = None,
 ) -> None:
     """Compare agents over many seeded runs of an environment."""
-    from evenhand.core import storage
+    from evenhand.core import ownership
     from evenhand.core.parallel import computing
     from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
     from evenhand.report.publish import publish_folder
     from evenhand.simulate import scenarios
 
-    with storage.output_folder(out) as folder:
+    with ownership.claim_folder(out, scenarios.SIMULATION_FOLDER, [config]) as folder:
         with importing_from(config.parent), computing(dask, workers):
             results = scenarios.simulate(config, folder)
         publish_folder(results, folder)

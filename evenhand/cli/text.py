@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from evenhand.cli import options
+from evenhand.cli.claims import claim_reports
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
 if TYPE_CHECKING:
@@ -52,8 +53,8 @@ def text_analyze(
     from evenhand.report.publish import publish_folder
     from evenhand.text import commands
 
-    results = commands.analyze(config, before, after, out, options.given(num_epochs_classifier=num_epochs_classifier))
-    publish_folder(results, out)
+    flags = options.given(num_epochs_classifier=num_epochs_classifier)
+    results = commands.analyze(config, before, after, out, flags, publish_folder)
     return _finish(results, str(out / "report.html"))
 
 
@@ -95,12 +96,12 @@ def text_eval(
 ) -> Status:
     """Audit an existing text classifier on a file, without training."""
     from evenhand.cli.evaluate import deliver
-    from evenhand.core import config, storage
+    from evenhand.core import config
     from evenhand.text import commands
     from evenhand.text.dataset import TextSpec
     from evenhand.text.settings import ModelSettings, TextJudging
 
-    storage.refuse_overwriting(filter(None, [report, html]), [csv, *([Path(pairs)] if pairs else [])])
+    claim_reports([csv, Path(pairs) if pairs else None], report, html)
     spec = {"path": str(csv), "text": text, "label": label, "swap": options.given(pairs=pairs, attribute=attribute)}
     spec |= options.given(positive=positive, favourable=favourable, sensitive=sensitive)
     spec |= options.given(class_names=options.pairs(class_name, "--class-name", "LABEL=CLASS, such as 1=toxic"))

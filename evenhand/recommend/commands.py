@@ -5,40 +5,45 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.core.progress import show_notes
+from evenhand.core.streams import is_stream
 from evenhand.data.dataset import Dataset
-from evenhand.data.export import write_csv
+from evenhand.data.export import table_format, write_frames
+from evenhand.data.exported import claim_table, table_where
 from evenhand.data.reader import read_table
 from evenhand.data.table import ReadOptions
 from evenhand.recommend.layout import Models
-from evenhand.recommend.network import load_network
+from evenhand.recommend.network import POLICY_FILES, load_network
 from evenhand.recommend.serving import chances_for_table, draw, load_policy
 from evenhand.recommend.sheets import question_sheet, read_sheets, sheet_files
 from evenhand.recommend.world import World
 
+_ADDED_COLUMNS = ["recommendation", "recommendation_chance"]
+
 
 def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int) -> pd.Series:
     """Write the file's rows again, each with its recommendation and that action's chance."""
-    storage.refuse_overwriting([out], [csv])
+    is_earlier = table_where(lambda columns: columns[-2:] == _ADDED_COLUMNS)
+    claim_table(out, is_earlier, [csv, *(model / name for name in POLICY_FILES)])
     policy, table = load_policy(model), read_table(csv, options)
     chances = chances_for_table(policy, table)
     offers = draw(chances, seed)
     chance = chances.to_numpy()[np.arange(len(offers)), chances.columns.get_indexer(offers)]
-    added = {"recommendation": offers, "recommendation_chance": chance.round(6)}
+    added = dict(zip(_ADDED_COLUMNS, (offers, chance.round(6)), strict=True))
     if clashes := [name for name in added if name in table.cells]:
         raise InputError(f"{csv} already has {listing(clashes)}. Rename or remove that column.")
     show_notes(table.notes)
-    write_csv(out, table.cells.assign(**added))
+    write_frames(out, [table.cells.assign(**added)])
     return offers
 
 
 def ask(model: Path | None, out: Path, count: int) -> int:
     """Write a sheet of questions from the pipeline's data, and return how many."""
     models = Models(RECOMMEND.models)
-    if out.exists():
+    table_format(out)
+    if out.exists() and not is_stream(out):
         raise InputError(f"{out} exists, and may hold answers. Give another name.")
     if not (RECOMMEND.prepared.is_dir() and models.baseline.is_dir()):
         raise InputError("`ask` reads the pipeline's outputs. In the project's folder, run: dvc repro recommend_ppo")
@@ -49,7 +54,7 @@ def ask(model: Path | None, out: Path, count: int) -> int:
     train = World.load(models.baseline).take(dataset.mask("train"))
     answered = read_sheets(sheet_files(FEEDBACK_SHEETS), dataset)[0].rows
     sheet = question_sheet(dataset.part("train"), network.log_chances(train.contexts), train.supported, count, answered)
-    write_csv(out, sheet)
+    write_frames(out, [sheet])
     return len(sheet)
 
 

@@ -12,7 +12,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
-from evenhand.core import storage
+from evenhand.core import ownership, storage
 
 _STYLE: Any = {
     "text.parse_math": False,
@@ -37,7 +37,9 @@ def styled(texts: Iterable[str]) -> Iterator[None]:
 
 
 def write_png(path: Path, figure: Figure) -> None:
+    ownership.claim_files([(path, ownership.is_figure)], [])
     with storage.writing(path) as file:
+        # `ownership.is_figure` knows our figures by these two settings.
         figure.savefig(file, format="png", dpi=130, metadata={"Software": None})
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from evenhand.core import storage
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 from evenhand.core.params import METRICS, PLOTS, REPORT_PAGE, TRACKS, TrackPaths
-from evenhand.core.results import TrackResults
+from evenhand.core.results import RESULTS_FILE, TrackResults
 from evenhand.data.export import write_csv
 from evenhand.report import terminal
 from evenhand.report.page import overall_verdict, tracks_page
@@ -36,7 +36,7 @@ def publish_track(paths: TrackPaths) -> None:
 
 def publish_folder(results: TrackResults, folder: Path) -> None:
     """What a command leaves: the results, figures and page, outside any pipeline."""
-    results.write(folder / "results.json")
+    results.write(folder / RESULTS_FILE)
     _publish(results.with_analysis(folder), folder)
 
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import config, plugins, storage
+from evenhand.core import config, ownership, plugins, storage
 from evenhand.core.errors import InputError
-from evenhand.core.results import Figures, TrackResults, provenance
+from evenhand.core.results import RESULTS_FILE, Figures, TrackResults, is_results, provenance
+from evenhand.data.exported import table_from
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.runner import Experiment, compare
 from evenhand.simulate.settings import Scenario, SimulateParams, SimulationConfig
@@ -14,6 +15,27 @@ from evenhand.simulate.settings import Scenario, SimulateParams, SimulationConfi
 SUMMARY_FORMAT = 1
 SUMMARY_FILE = "summary.json"
 Result = dict[str, Any]
+SIMULATION_FOLDER = ownership.FolderKind(
+    "simulation",
+    SUMMARY_FILE,
+    {
+        SUMMARY_FILE: ownership.json_with("metrics", "environment", "agents"),
+        RESULTS_FILE: is_results,
+        "report.html": ownership.is_page,
+        "curves.csv": table_from("scenario", "agent", "metric", "group", "step"),
+        "figures/scenario_*.png": ownership.is_figure,
+    },
+)
+_SCENARIO_SHAPE = {
+    "environment": dict,
+    "agents": dict[str, dict],
+    "marks": list,
+    "steps": int,
+    "runs": int,
+    "groups": list,
+    "utility": str | None,
+    "gap": str | None,
+}
 
 
 def _labels(entries: list[dict[str, Any]]) -> list[str]:
@@ -63,8 +85,13 @@ def simulate(path: Path, out: Path) -> TrackResults:
 
 def collect(params: SimulateParams, seed: int, scenarios: Path, deployment: Path) -> TrackResults:
     """The pipeline's scenarios, and the deployment where the project has a tabular track."""
-    results = {name: storage.read_versioned(scenarios / f"{name}.json", SUMMARY_FORMAT) for name in params.scenarios}
-    deployed = storage.read_versioned(deployment, SUMMARY_FORMAT) if deployment.exists() else None
+    results = {
+        name: storage.read_versioned(scenarios / f"{name}.json", SUMMARY_FORMAT, _SCENARIO_SHAPE)
+        for name in params.scenarios
+    }
+    deployed = (
+        storage.read_versioned(deployment, SUMMARY_FORMAT, {"strengths": list[dict]}) if deployment.exists() else None
+    )
     return join(results, deployed, provenance({}, params, seed, "gymnasium"))
 
 

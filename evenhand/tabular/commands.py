@@ -4,14 +4,15 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import config, storage
+from evenhand.core import config, ownership, storage
 from evenhand.core.progress import show_notes
-from evenhand.data.spec import data_files, spec_in_config
+from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.fairness.engine import Report, run_audit
 from evenhand.fairness.partitioned import audit_files
 from evenhand.fairness.reading import Columns
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
 from evenhand.tabular import outputs
+from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings
@@ -44,8 +45,10 @@ def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem
 def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> dict[str, Any]:
     """Write the model and preds.csv. Return the test rows' headline figures and the audit."""
     settings = load_config(path, episodes)
+    spec, data_folder = spec_in_config(LabelledSpec, settings.data, path)
+    inputs = [path, data_folder / SPEC_FILE, *data_files(spec, data_folder)]
     with (
-        storage.output_folder(out, replaces=[outputs.SEARCH_FILE, outputs.WEIGHTS_FILE, outputs.SCORES_FILE]) as folder,
+        ownership.claim_folder(out, REWEIGHTED_FOLDER if reweigh else BASELINE_FOLDER, inputs) as folder,
         tempfile.TemporaryDirectory(dir=folder) as scratch,
     ):
         problem = load_problem(settings, path, Path(scratch))

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.model_store import MANIFEST_FILE, load_model, read_manifest
 from evenhand.core.parallel import spread
@@ -67,7 +66,6 @@ def predict(
     trust: Sequence[str],
 ) -> Written:
     """Write every row again, with all its columns, its score and its decision."""
-    storage.refuse_overwriting([out], [source, *folder.glob("*")], source)
     for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
         if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
             raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")

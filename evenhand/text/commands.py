@@ -1,74 +1,86 @@
 """`text-train`, `text-debias`, `text-analyze` and `text-eval`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import config, storage
+from evenhand.core import config, ownership, storage
 from evenhand.core.progress import show_notes
 from evenhand.core.results import TrackResults, provenance
 from evenhand.data.dataset import Dataset
-from evenhand.data.spec import spec_in_config
+from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.fairness.engine import Report
 from evenhand.text.analysis import analyse
+from evenhand.text.claims import ANALYSIS_FOLDER, MODEL_FOLDER
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.dataset import TextSpec, prepare, read_for_audit
-from evenhand.text.evaluation import audit_models, evaluate, results_of
+from evenhand.text.evaluation import audit_models, results_of
 from evenhand.text.records import held_out, read_record
 from evenhand.text.scores import Scores
 from evenhand.text.settings import ModelSettings, TextConfig, TextJudging
 from evenhand.text.training import load_trained, score, train_baseline, train_debiased
 
-# A tokenizer's files from an earlier model in the same folder would be read with the new one.
-_MODEL_FILES = [
-    "tokenizer.json",
-    "vocab.txt",
-    "vocab.json",
-    "merges.txt",
-    "special_tokens_map.json",
-    "added_tokens.json",
-]
 
-
-def _load(path: Path, out: Path, section: str, flags: Mapping[str, Any]) -> tuple[TextConfig, Dataset]:
-    storage.refuse_file_as_folder(out)
+def _load(path: Path, section: str, flags: Mapping[str, Any]) -> TextConfig:
     settings = config.load(TextConfig, path)
     stored = getattr(settings, section)
     changes = {section: config.parse(type(stored), stored.model_dump() | dict(flags), "options")}
     # A model's folder, like the data's, is relative to the configuration.
     if (beside := path.parent / settings.model.name).is_dir():
         changes["model"] = settings.model.model_copy(update={"name": str(beside)})
-    settings = settings.model_copy(update=changes)
+    return settings.model_copy(update=changes)
+
+
+def _inputs(path: Path, settings: TextConfig, model: str | None = None) -> list[Path]:
+    """The configuration, the data's files, and those of the `model` that training starts from."""
+    spec, folder = spec_in_config(TextSpec, settings.data, path)
+    pairs = [folder / Path(spec.swap.pairs).expanduser()] if isinstance(spec.swap.pairs, str) else []
+    model_files = filter(Path.is_file, Path(model).glob("*")) if model else []
+    return [path, folder / SPEC_FILE, *data_files(spec, folder), *pairs, *model_files]
+
+
+def _dataset(path: Path, settings: TextConfig) -> Dataset:
     dataset = prepare(*spec_in_config(TextSpec, settings.data, path), settings.split, settings.sample, settings.seed)
     show_notes(dataset.about["notes"])
-    return settings, dataset
+    return dataset
 
 
 def train(path: Path, out: Path, flags: Mapping[str, Any]) -> TrackResults:
-    settings, dataset = _load(path, out, "baseline", flags)
-    storage.refuse_overwriting([out], [Path(settings.model.name)])
-    with storage.output_folder(out, _MODEL_FILES) as folder:
+    settings = _load(path, "baseline", flags)
+    with ownership.claim_folder(out, MODEL_FOLDER, _inputs(path, settings, settings.model.name)) as folder:
+        dataset = _dataset(path, settings)
         train_baseline(dataset, settings, settings.seed, folder, storage.checkpoint_of(out))
-    return evaluate(dataset, settings, settings.seed, {"baseline": out})
+        scores, record = Scores.load(folder), read_record(folder)
+    return results_of(dataset, settings, settings.seed, {"baseline": scores}, record)
 
 
 def debias(path: Path, start: str | None, out: Path, flags: Mapping[str, Any]) -> TrackResults:
-    settings, dataset = _load(path, out, "debias", flags)
-    storage.refuse_overwriting([out], [Path(start or settings.model.name)])
-    with storage.output_folder(out, _MODEL_FILES) as folder:
+    settings = _load(path, "debias", flags)
+    with ownership.claim_folder(out, MODEL_FOLDER, _inputs(path, settings, start or settings.model.name)) as folder:
+        dataset = _dataset(path, settings)
         train_debiased(dataset, settings, settings.seed, start, folder, storage.checkpoint_of(out))
-    models = {"baseline": score(load_trained(settings.model, start), held_out(dataset)), "debiased": Scores.load(out)}
-    return results_of(dataset, settings, settings.seed, models, read_record(out))
+        scores, record = Scores.load(folder), read_record(folder)
+    models = {"baseline": score(load_trained(settings.model, start), held_out(dataset)), "debiased": scores}
+    return results_of(dataset, settings, settings.seed, models, record)
 
 
-def analyze(path: Path, before: str, after: str, out: Path, flags: Mapping[str, Any]) -> TrackResults:
-    """Write the analysis into `out`, and return the evaluation that goes with it."""
-    settings, dataset = _load(path, out, "analysis", flags)
-    models = {"baseline": load_trained(settings.model, before), "debiased": load_trained(settings.model, after)}
-    scores = {name: score(model, held_out(dataset)) for name, model in models.items()}
-    results = results_of(dataset, settings, settings.seed, scores, read_record(after))
-    with storage.output_folder(out) as folder:
+def analyze(
+    path: Path,
+    before: str,
+    after: str,
+    out: Path,
+    flags: Mapping[str, Any],
+    publish: Callable[[TrackResults, Path], None],
+) -> TrackResults:
+    """Write the analysis into `out`, and return the evaluation that goes with it. `publish` adds the report."""
+    settings = _load(path, "analysis", flags)
+    with ownership.claim_folder(out, ANALYSIS_FOLDER, _inputs(path, settings)) as folder:
+        dataset = _dataset(path, settings)
+        models = {"baseline": load_trained(settings.model, before), "debiased": load_trained(settings.model, after)}
+        scores = {name: score(model, held_out(dataset)) for name, model in models.items()}
+        results = results_of(dataset, settings, settings.seed, scores, read_record(after))
         analyse(dataset, settings, settings.seed, models, folder, storage.checkpoint_of(out))
+        publish(results, folder)
     return results
 
 

@@ -26,7 +26,7 @@ def into_closed_pipe(*arguments):
     """The status when nobody reads either stream."""
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "wb") as pipe:
+    with os.fdopen(writer, "wb") as pipe:
         return subprocess.run([*COMMAND, *arguments], stdout=pipe, stderr=pipe).returncode
 
 

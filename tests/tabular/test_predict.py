@@ -57,9 +57,11 @@ def test_reasons_add_up_to_the_log_odds_and_name_the_cause(model, tmp_path):
 
 def test_a_missing_feature_is_named_and_the_earlier_output_stays(model, tmp_path, capsys):
     make_loans(20).drop(columns="income").to_csv(tmp_path / "new.csv", index=False)
-    (tmp_path / "out.csv").write_text("earlier")
+    make_loans(5).to_csv(tmp_path / "old.csv", index=False)
+    assert evenhand("predict", "--model", model, "--csv", tmp_path / "old.csv", "--out", tmp_path / "out.csv") == 0
+    earlier = (tmp_path / "out.csv").read_text()
     assert evenhand("predict", "--model", model, "--csv", tmp_path / "new.csv", "--out", tmp_path / "out.csv") == 2
-    assert ("no column 'income'" in capsys.readouterr().err, (tmp_path / "out.csv").read_text()) == (True, "earlier")
+    assert ("no column 'income'" in capsys.readouterr().err, (tmp_path / "out.csv").read_text()) == (True, earlier)
 
 
 def test_running_out_of_room_leaves_the_earlier_model_whole_and_a_rerun_completes(tmp_path):
