@@ -12,9 +12,12 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.data.attributes import intersect, read_attributes
 from evenhand.data.categories import read_identifiers
+from evenhand.data.copies import Copies, fingerprints, identifier_columns, repeated_identifier, repeated_throughout
 from evenhand.data.dates import holds_dates, read_dates
 from evenhand.data.inputs import describe_inputs
+from evenhand.data.new_rows import TrainingRows, options_set
 from evenhand.data.numbers import numbers_if_numeric
+from evenhand.data.ranges import describe_ranges
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table, column_key
@@ -55,6 +58,15 @@ class Dataset:
     def units(self) -> np.ndarray:
         """What is sampled independently: people where they are known, otherwise rows."""
         return np.arange(len(self)) if self.person is None else self.person
+
+    @property
+    def copies(self) -> Copies | None:
+        found = self.about.get("copies")
+        return None if found is None else Copies(*found)
+
+    def training_rows(self) -> dict[str, Any]:
+        """What a model stores so that it can read new rows: the keys of `TrainingRows`."""
+        return {key: self.about[key] for key in TrainingRows.model_fields if key in self.about}
 
     def attributes(self) -> dict[str, pd.Categorical]:
         return {name: self.sensitive[name].array.remove_unused_categories() for name in self.sensitive}
@@ -100,11 +112,26 @@ def build_dataset(
     classes = pd.factorize(outcomes[spec.strata_column()], sort=True)[0]
     strata = dataset.slices()[0] * (classes.max() + 1) + classes
     rows["split"] = split = assign_splits(table, spec, strata, dataset.units, shares, seed)
+    training_features = features[dataset.mask("train")]
     dataset.about = describe_source(table, spec, folder, split) | {
         "person": spec.person[0] if len(spec.person) == 1 else "person" if spec.person else None,
-        "inputs": describe_inputs(features[dataset.mask("train")], table, spec, dated),
+        "inputs": describe_inputs(training_features, table, spec, dated),
+        "ranges": describe_ranges(training_features),
+        "reading": options_set(spec),
+        "copies": None if spec.person else _find_copies(table, dataset),
     }
     return dataset
+
+
+def _find_copies(table: Table, dataset: Dataset) -> Copies | None:
+    frames = (dataset.features, dataset.sensitive, dataset.outcomes)
+    identifiers = [name for name in identifier_columns(table) if name not in dataset.sensitive]
+    content = fingerprints(*(column for frame in frames for name, column in frame.items() if name not in identifiers))
+    found = [repeated_identifier(repr(name), table.cells[name].astype("str"), content) for name in identifiers]
+    copies = max(filter(None, [*found, repeated_throughout(content)]), default=None)
+    if copies:
+        table.note(f"{copies.evidence}. Copies can land in both training and test rows: remove them, or set `person`.")
+    return copies
 
 
 def _feature_names(table: Table, spec: DatasetSpec) -> list[str]:

@@ -19,6 +19,14 @@ def fit_encoder(training_features: pd.DataFrame) -> ColumnTransformer:
     return ColumnTransformer(steps).fit(training_features)
 
 
+def numeric_scales(encoder: ColumnTransformer) -> tuple[dict[str, float], dict[str, float]]:
+    """Each numeric feature's mean and standard deviation in training."""
+    _, numbers, numeric = encoder.transformers_[0]
+    if not numeric:
+        return {}, {}
+    return dict(zip(numeric, numbers[-1].mean_, strict=False)), dict(zip(numeric, numbers[-1].scale_, strict=False))
+
+
 def feature_of_columns(encoder: ColumnTransformer) -> list[str]:
     """The feature behind each column of the encoder's output."""
     (_, numbers, numeric), (_, one_hot, categorical) = encoder.transformers_[:2]

@@ -1,5 +1,6 @@
 """A model's inputs, described at training so that new rows are read in the same way."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +9,10 @@ import pandas as pd
 
 from evenhand.core.errors import counted, listing
 from evenhand.data.attributes import Regrouping
-from evenhand.data.categories import value_key
+from evenhand.data.categories import bin_numbers, merge_categories, read_categories, value_key
 from evenhand.data.dates import read_dates
-from evenhand.data.numbers import read_numbers
+from evenhand.data.labels import TRUTH
+from evenhand.data.numbers import parse_numbers, read_numbers
 from evenhand.data.table import Table
 
 Inputs = dict[str, dict[str, Any]]
@@ -32,26 +34,80 @@ def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: R
 
 def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
     """New rows' features, in the training rows' spelling. Other columns are ignored."""
-    features: dict[str, Any] = {}
     # A code such as -999 means "no value" in new rows as it did in training.
     missing = {*table.options.missing, *(code for about in inputs.values() for code in about.get("missing", []))}
     table = replace(table, options=table.options.model_copy(update={"missing": sorted(missing)}))
+    features: dict[str, Any] = {}
     for name, about in inputs.items():
-        if about["type"] != "category":
-            features[name] = (read_dates if about["type"] == "date" else read_numbers)(table, name)
-            continue
-        regrouping = Regrouping(**{kind: {name: about[kind]} for kind in ("merge", "bins") if kind in about})
-        values = regrouping.categories(table, name, strict=False)
-        known = {value_key(value): value for value in about["values"]}
-        spelled = [known.get(value_key(value), value) for value in values.categories]
-        features[name] = pd.Series(np.array([*spelled, None], dtype=object)[values.codes], dtype="str")
-        if unseen := [value for value in values.categories if value_key(value) not in known]:
-            table.note(
-                f"{name}: {listing(unseen)} did not occur in training ({counted(values.isin(unseen).sum(), 'row')})."
-            )
+        if about["type"] == "category":
+            features[name] = _read_category(table, name, about)
+        else:
+            features[name] = read_dates(table, name) if about["type"] == "date" else _read_number(table, name)
     frame = pd.DataFrame(features)
     if (holed := frame.isna().any(axis=1).to_numpy()).any():
         table.note(
             f"features are missing in {counted(holed.sum(), 'row')}, first at {table.place(int(holed.argmax()))}."
         )
     return frame
+
+
+def count_unseen(features: pd.DataFrame, inputs: Inputs) -> int:
+    """How many cells hold a category that did not occur in training."""
+    known = {name: about["values"] for name, about in inputs.items() if about["type"] == "category"}
+    return sum(int((~features[name].dropna().isin(values)).sum()) for name, values in known.items())
+
+
+def _read_number(table: Table, name: str) -> np.ndarray:
+    """A column that training had as 0 and 1 may come as yes and no."""
+    parsed = parse_numbers(table, name)
+    if not parsed.unreadable.any():
+        return parsed.values
+    answers = read_categories(table, name, outcome=True)
+    keys = [value_key(value) for value in answers.categories]
+    if keys and all(key in TRUTH and key.isalpha() for key in keys):
+        table.note(f"{name}: {listing(answers.categories)} are read as 1 for yes and 0 for no.")
+        return np.array([*(TRUTH[key] for key in keys), np.nan], dtype=float)[answers.codes]
+    return read_numbers(table, name)
+
+
+def _read_category(table: Table, name: str, about: dict[str, Any]) -> pd.Series:
+    if "bins" in about:
+        values = bin_numbers(read_numbers(table, name), about["bins"])
+    else:
+        merged = [old for olds in about.get("merge", {}).values() for old in olds]
+        values = _respelled(table, name, read_categories(table, name), [*about["values"], *merged])
+    if "merge" in about:
+        values = _respelled(table, name, merge_categories(values, about["merge"], name, strict=False), about["values"])
+    if unseen := [value for value in values.categories if value not in about["values"]]:
+        rows = counted(values.isin(unseen).sum(), "row")
+        table.note(f"{name}: {listing(unseen)} did not occur in training ({rows}).")
+    return pd.Series(np.array([*values.categories, None], dtype=object)[values.codes], dtype="str")
+
+
+def _respelled(table: Table, name: str, values: pd.Categorical, known: Iterable[str]) -> pd.Categorical:
+    """Each value as training spelled it, if only one of those can be meant."""
+    by_key = {value_key(value): value for value in reversed(list(known))}
+    by_meaning: dict[str | bool, list[str]] = {}
+    has_both_words = any(pair <= by_key.keys() for pair in ({"yes", "no"}, {"true", "false"}))
+    is_yes_or_no = has_both_words or by_key.keys() <= TRUTH.keys()
+    for key, value in by_key.items():
+        by_meaning.setdefault(_meaning(key, is_yes_or_no), []).append(value)
+
+    spelled, changed = [], {}
+    for value in values.categories:
+        key = value_key(value)
+        alike = by_meaning.get(_meaning(key, is_yes_or_no), [])
+        # All ways to say yes are one answer, but 01 and 001 are two codes.
+        if key not in by_key and (len(alike) == 1 or (alike and is_yes_or_no)):
+            changed[value] = alike[0]
+        spelled.append(by_key.get(key) or changed.get(value, value))
+    if changed:
+        table.note(f"{name}: {listing(changed, most=3)} are read as training's {listing(changed.values(), most=3)}.")
+    return pd.Categorical(np.array([*spelled, None], dtype=object))[values.codes]
+
+
+def _meaning(key: str, is_yes_or_no: bool) -> str | bool:
+    """What survives a trip through a spreadsheet, which drops a code's leading zeros."""
+    if is_yes_or_no and key in TRUTH and key != "-1":
+        return TRUTH[key]
+    return key.lstrip("0") if key.isdecimal() else key

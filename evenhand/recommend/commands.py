@@ -12,11 +12,10 @@ from evenhand.core.streams import is_stream
 from evenhand.data.dataset import Dataset
 from evenhand.data.export import table_format, write_frames
 from evenhand.data.exported import claim_table, table_where
-from evenhand.data.reader import read_table
 from evenhand.data.table import ReadOptions
 from evenhand.recommend.layout import Models
 from evenhand.recommend.network import POLICY_FILES, load_network
-from evenhand.recommend.serving import chances_for_table, draw, load_policy
+from evenhand.recommend.serving import chances_for_table, draw, load_policy, read_new_rows
 from evenhand.recommend.sheets import question_sheet, read_sheets, sheet_files
 from evenhand.recommend.world import World
 
@@ -27,7 +26,8 @@ def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int
     """Write the file's rows again, each with its recommendation and that action's chance."""
     is_earlier = table_where(lambda columns: columns[-2:] == _ADDED_COLUMNS)
     claim_table(out, is_earlier, [csv, *(model / name for name in POLICY_FILES)])
-    policy, table = load_policy(model), read_table(csv, options)
+    policy = load_policy(model)
+    table = read_new_rows(policy, csv, options)
     chances = chances_for_table(policy, table)
     offers = draw(chances, seed)
     chance = chances.to_numpy()[np.arange(len(offers)), chances.columns.get_indexer(offers)]

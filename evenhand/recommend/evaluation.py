@@ -108,7 +108,7 @@ def evaluate(dataset: Dataset, params: RecommendParams, seed: int, models: Model
     after, before = (test.predictions(test.served[name]) for name in ("feedback", "ppo"))
     details = {
         "dataset": dataset.about,
-        "audit": run_audit(after, test.settings, before) | {"selected": None},
+        "audit": run_audit(after, test.settings, before, dataset.copies) | {"selected": None},
         "serve": params.serve,
         "constant_action": test.actions[best_constant(world.take(dataset.mask("train")))],
         "policies": [test.describe(name) for name in test.served],

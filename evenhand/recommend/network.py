@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 from safetensors import numpy as safetensors
 from scipy import special
 
-from evenhand.core import storage
+from evenhand.core import config, storage
 from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
+from evenhand.data.new_rows import TrainingRows
 from evenhand.recommend.settings import Serve
 from evenhand.recommend.world import ENCODER_FILE
 
@@ -20,20 +20,7 @@ MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
 POLICY_FILES = (MANIFEST_FILE, WEIGHTS_FILE, ENCODER_FILE)
 
 
-class _Input(BaseModel):
-    type: Literal["number", "date", "category"]
-    values: list[str] = []
-    missing: list[str] = []
-
-
-_MANIFEST_SHAPE = {
-    "sha256": dict[str, str],
-    "actions": list[str],
-    "inputs": dict[str, _Input],
-    "serve": Serve,
-    "feedback": str | None,
-    "data": dict,
-}
+_MANIFEST_SHAPE = {"sha256": dict[str, str], "actions": list[str], "serve": Serve, "feedback": str | None, "data": dict}
 
 
 @dataclass(frozen=True)
@@ -84,6 +71,5 @@ def load_network(folder: Path) -> tuple[Network, dict[str, Any]]:
     actions, (_, last_bias) = manifest["actions"], layers[-1]
     if not len(actions) == len(set(actions)) == len(last_bias):
         raise InputError(f"{folder / MANIFEST_FILE} is damaged: the policy has {len(last_bias)} actions.")
-    if any(about["type"] == "category" and "values" not in about for about in manifest["inputs"].values()):
-        raise InputError(f"{folder / MANIFEST_FILE} is damaged: a category among its inputs has no values.")
+    config.parse(TrainingRows, manifest, f"{folder / MANIFEST_FILE} is damaged")
     return Network(layers), manifest

@@ -1,6 +1,7 @@
 """Recommending for new rows, from plain weights."""
 
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import load_estimator
-from evenhand.data.inputs import read_inputs
-from evenhand.data.table import Table, table_of
+from evenhand.data.frames import to_pandas
+from evenhand.data.new_rows import TrainingRows
+from evenhand.data.reader import read_table
+from evenhand.data.table import ReadOptions, Table, table_of
 from evenhand.recommend.network import MANIFEST_FILE, load_network
 from evenhand.recommend.world import ENCODER_FILE
 
@@ -20,23 +23,39 @@ class Policy:
     def __init__(self, folder: Path) -> None:
         self._network, self._manifest = load_network(folder)
         self._encoder = load_estimator(folder / ENCODER_FILE)
-        if set(self._manifest["inputs"]) != set(self._encoder.feature_names_in_):
+        self._training_rows = TrainingRows.model_validate(self._manifest)
+        if set(self._training_rows.inputs) != set(self._encoder.feature_names_in_):
             raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {ENCODER_FILE}.")
         self.actions: list[str] = self._manifest["actions"]
 
     def chances(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each row's chance of each action, as the policy was audited: sampled, or always its favourite."""
-        return chances_for_table(self, table_of(rows.rename(columns=str), "the rows")).set_axis(rows.index)
+        rows = to_pandas(rows)
+        table = table_of(rows.rename(columns=str), "the rows")
+        # The other reading options are about files.
+        spelling = self._training_rows.reading
+        table.options = ReadOptions(decimal=spelling.decimal, dates=spelling.dates)
+        chances = chances_for_table(self, table).set_axis(rows.index)
+        for note in table.notes:
+            warnings.warn(note, UserWarning, stacklevel=2)
+        return chances
 
     def recommend(self, rows: pd.DataFrame, *, seed: int | None = None) -> pd.Series:
         """One action for each row. Without a seed, each call draws afresh."""
         return draw(self.chances(rows), seed)
 
 
+def read_new_rows(policy: Policy, path: Path, given: ReadOptions) -> Table:
+    options, notes = policy._training_rows.options_for(path, given)
+    table = read_table(path, options)
+    table.notes += notes
+    return table
+
+
 def chances_for_table(policy: Policy, table: Table) -> pd.DataFrame:
     if not len(table):
         return pd.DataFrame(columns=policy.actions, dtype=float)
-    contexts = policy._encoder.transform(read_inputs(table, policy._manifest["inputs"]))
+    contexts = policy._encoder.transform(policy._training_rows.features(table))
     return pd.DataFrame(policy._network.chances(contexts, policy._manifest["serve"]), columns=policy.actions)
 
 

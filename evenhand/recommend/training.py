@@ -50,7 +50,7 @@ def _store(
 ) -> None:
     for name, lesson in lessons.items():
         learned = learn(train, lesson, seed, f"{name} ({feedback})" if feedback else name)
-        about = {key: dataset.about[key] for key in ("actions", "inputs")}
+        about = {"actions": dataset.about["actions"], **dataset.training_rows()}
         about |= {"serve": lesson.serve, "feedback": feedback, "data": dataset.about["files"], "seed": seed}
         with storage.output_folder(models.folder(name)) as folder:
             save_policy(folder, learned.network, (models.baseline / ENCODER_FILE).read_bytes(), about)

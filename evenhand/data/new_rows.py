@@ -1,0 +1,104 @@
+"""Reading new rows for a stored model, by what its manifest says of the training rows."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.inputs import Inputs, count_unseen, read_inputs
+from evenhand.data.pieces import find_pieces, read_piece
+from evenhand.data.ranges import Range, range_warnings
+from evenhand.data.table import ReadOptions, Table
+
+# Set wrongly, these still give a table, but with categories that training never saw.
+_QUIETLY_WRONG = {"columns", "encoding"}
+
+
+class _Input(BaseModel):
+    type: Literal["number", "date", "category"]
+    values: list[str] | None = None
+    missing: list[str] | None = None
+    merge: dict[str, list[str]] | None = None
+    bins: list[float] | None = None
+
+    @model_validator(mode="after")
+    def _lists_its_categories(self) -> Self:
+        if self.type == "category" and self.values is None:
+            raise ValueError("a category needs its values.")
+        return self
+
+
+class TrainingRows(BaseModel):
+    """A manifest's keys about the rows. Those that earlier releases wrote have `inputs` only."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    inputs: dict[str, _Input]
+    ranges: dict[str, Range] = {}
+    reading: ReadOptions = ReadOptions()
+
+    @model_validator(mode="after")
+    def _has_ranges_of_numbers(self) -> Self:
+        if any(name not in self.inputs or self.inputs[name].type == "category" for name in self.ranges):
+            raise ValueError("`ranges` names a column that is not a number among the inputs.")
+        return self
+
+    def features(self, table: Table) -> pd.DataFrame:
+        """The model's features. Whatever looks unlike the training rows becomes one of the table's notes."""
+        features = read_inputs(table, self._inputs())
+        dates = [name for name, about in self.inputs.items() if about.type == "date"]
+        for warning in range_warnings(features, self.ranges, dates):
+            table.note(warning)
+        return features
+
+    def options_for(self, source: Path, given: ReadOptions) -> tuple[ReadOptions, list[str]]:
+        """The `given` options, and as many of training's as suit this file or folder, with notes on that.
+
+        New rows may have been saved in another way. A file that can be read in either is read as in training.
+        """
+        stored = {name: value for name, value in options_set(self.reading).items() if name not in options_set(given)}
+        # Each input has its own codes for a missing value.
+        stored.pop("missing", None)
+        # A pipe can be read only once.
+        if not stored or not (source.is_file() or source.is_dir()):
+            return given.model_copy(update=stored), []
+        unseen: dict[tuple[str, ...], int] = {}
+        errors = []
+        for kept in _largest_first(list(stored)):
+            options = given.model_copy(update={name: stored[name] for name in kept})
+            try:
+                table = read_piece(find_pieces([source], options)[0], options)
+                unseen[kept] = count_unseen(read_inputs(table, self._inputs()), self._inputs())
+            except InputError as error:
+                errors.append(error)
+                continue
+            if not (unseen[kept] and _QUIETLY_WRONG.intersection(kept)):
+                break
+        if not unseen:
+            raise InputError(f"{errors[0]} It was read with training's {_described(stored)}.")
+        kept = min(unseen, key=unseen.__getitem__)
+        dropped = {name: value for name, value in stored.items() if name not in kept}
+        notes = [f"the new rows are read without training's {_described(dropped)}, which does not suit them."]
+        return given.model_copy(update={name: stored[name] for name in kept}), notes if dropped else []
+
+    def _inputs(self) -> Inputs:
+        return {name: about.model_dump(exclude_none=True) for name, about in self.inputs.items()}
+
+
+def options_set(options: ReadOptions) -> dict[str, Any]:
+    return options.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
+
+
+def _largest_first(names: list[str]) -> Iterator[tuple[str, ...]]:
+    for size in range(len(names), -1, -1):
+        yield from combinations(names, size)
+
+
+def _described(options: dict[str, Any]) -> str:
+    return " and ".join(
+        f"`{name}` {listing(value if isinstance(value, list) else [value], most=3)}" for name, value in options.items()
+    )
