@@ -13,23 +13,37 @@ from typing import Any
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 
-MODEL_FORMAT = 1
+# In format 2, rows that tie at the threshold may draw lots, which a reader of format 1 would ignore.
+MODEL_FORMAT = 2
 MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"
 
-# Parts of scikit-learn's own classifiers that skops does not trust by default. They hold data, not code.
+# Parts of scikit-learn's own classifiers that skops does not trust by default. They hold data, or compute a score.
 _TRUSTED = (
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
+    "sklearn.calibration._TemperatureScaling",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
     "sklearn.gaussian_process.kernels.",
+    "sklearn.metrics._classification.accuracy_score",
+    "sklearn.metrics._classification.balanced_accuracy_score",
+    "sklearn.metrics._classification.f1_score",
+    "sklearn.metrics._classification.matthews_corrcoef",
     "sklearn.metrics._dist_metrics.",
+    "sklearn.metrics._ranking.roc_auc_score",
+    "sklearn.metrics._scorer._CurveScorer",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
 )
 
 

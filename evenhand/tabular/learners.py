@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.tabular.actions import apply_weights
+from evenhand.tabular.objectives import Objective
 from evenhand.tabular.rows import Rows
+from evenhand.tabular.wrappers import find_threshold, fit_by_routing, may_have_own_threshold, takes_weights
 
 
 def seeded(estimator: Any, seed: int) -> Any:
@@ -42,17 +44,21 @@ def split_pipeline(estimator: Any, rows: Rows) -> tuple[list[tuple[str, Any]], t
 
 
 def fit_weighted(estimator: Any, rows: Rows, cell_weights: np.ndarray, seed: int) -> Any:
-    """A fitted clone. An estimator without `sample_weight` gets a seeded resample instead."""
+    """A fitted clone. Where `sample_weight` can't reach every classifier in it, it gets a seeded resample."""
     positive, weight = apply_weights(rows, cell_weights)
     features, labels = rows.features, np.array(rows.classes)[positive.astype(int)]
     # Signed weights can flip a whole class away, which most classifiers refuse to fit.
     model = clone(estimator) if len(np.unique(positive[weight > 0])) > 1 else DummyClassifier()
-    if (weight == 1).all():
-        return model.fit(features, labels)
-    if has_fit_parameter(model, "sample_weight"):
-        return model.fit(features, labels, sample_weight=weight)
-    drawn = _resample(weight, seed)
-    return model.fit(_safe_indexing(features, drawn), labels[drawn])
+    # Routing is set here, so that the user's own setting changes nothing.
+    with config_context(enable_metadata_routing=False):
+        if (weight == 1).all():
+            return model.fit(features, labels)
+        if takes_weights(model):
+            return model.fit(features, labels, sample_weight=weight)
+        if (routed := fit_by_routing(clone(model), features, labels, weight)) is not None:
+            return routed
+        drawn = _resample(weight, seed)
+        return model.fit(_safe_indexing(features, drawn), labels[drawn])
 
 
 def _resample(weight: np.ndarray, seed: int) -> np.ndarray:
@@ -73,5 +79,26 @@ def positive_chance(model: Any, features: Any, positive: Any = 1) -> np.ndarray:
     return (np.asarray(model.predict(features)) == positive).astype(float)
 
 
-def log_odds(model: Any, rows: Rows) -> np.ndarray:
-    return special.logit(positive_chance(model, rows.features, rows.classes[1]).clip(1e-9, 1 - 1e-9))
+def own_threshold(model: Any, rows: Rows) -> float | None:
+    """Where a fitted model such as FixedThresholdClassifier cuts its own chances. None for an ordinary model."""
+    if not may_have_own_threshold(model):
+        return None
+    selected = np.asarray(model.predict(rows.features)) == rows.classes[1]
+    return find_threshold(model, positive_chance(model, rows.features, rows.classes[1]), selected)
+
+
+def at_own_threshold(objective: Objective, estimator: Any, rows: Rows, seed: int) -> Objective:
+    """The objective for a user who sets no threshold: it is a half, unless the model has one of its own."""
+    if not may_have_own_threshold(estimator):
+        return objective
+    threshold = own_threshold(fit_weighted(estimator, rows, np.ones(2 * len(rows.slice_names)), seed), rows)
+    return objective if threshold is None else replace(objective, threshold=threshold, is_models_threshold=True)
+
+
+def log_odds(model: Any, rows: Rows, own_threshold_at: float | None = None) -> np.ndarray:
+    """Each fit may tune its own threshold. Given `own_threshold_at`, the log-odds are shifted to put it there."""
+    logits = special.logit(positive_chance(model, rows.features, rows.classes[1]).clip(1e-9, 1 - 1e-9))
+    if own_threshold_at is None:
+        return logits
+    own = own_threshold(model, rows) or own_threshold_at
+    return logits if own == own_threshold_at else logits - special.logit(own) + special.logit(own_threshold_at)

@@ -16,14 +16,16 @@ FOLDS = 2
 class RefitScorer:
     """A flexible model can memorise its training rows, where every slice would then look perfect."""
 
-    def __init__(self, estimator: Any, rows: Rows, seed: int, n_jobs: int | None) -> None:
+    def __init__(
+        self, estimator: Any, rows: Rows, seed: int, n_jobs: int | None, own_threshold_at: float | None = None
+    ) -> None:
         self._seed, self._n_jobs = seed, n_jobs
         self._fold = fold_rows(rows.unit, FOLDS, seed)
         parts = [
             (rows.take(np.flatnonzero(self._fold != fold)), rows.take(np.flatnonzero(self._fold == fold)))
             for fold in range(FOLDS)
         ]
-        self._shared = (estimator, parts)
+        self._shared = (estimator, parts, own_threshold_at)
 
     def recentre(self, weights: np.ndarray) -> None:
         """Nothing is approximated here, so there is nothing to move."""
@@ -40,7 +42,9 @@ class RefitScorer:
         return judge(self.logits(weights))
 
 
-def _held_out(shared: tuple[Any, list[tuple[Rows, Rows]]], task: tuple[np.ndarray, int, int]) -> np.ndarray:
-    (estimator, parts), (weights, fold, seed) = shared, task
+def _held_out(
+    shared: tuple[Any, list[tuple[Rows, Rows]], float | None], task: tuple[np.ndarray, int, int]
+) -> np.ndarray:
+    (estimator, parts, own_threshold_at), (weights, fold, seed) = shared, task
     fitted_on, held_out = parts[fold]
-    return log_odds(fit_weighted(estimator, fitted_on, weights, seed), held_out)
+    return log_odds(fit_weighted(estimator, fitted_on, weights, seed), held_out, own_threshold_at)

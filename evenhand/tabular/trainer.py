@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
 from evenhand.data.encoding import fit_encoder
+from evenhand.data.frames import to_pandas
 from evenhand.tabular.actions import Actions
 from evenhand.tabular.agent import climb
 from evenhand.tabular.learners import fit_weighted
@@ -132,7 +133,7 @@ class Trainer:
 
     @cached_property
     def refit(self) -> RefitScorer:
-        return RefitScorer(self.estimator, self.rows, self.seed, self.n_jobs)
+        return RefitScorer(self.estimator, self.rows, self.seed, self.n_jobs, self.objective.own_threshold_at)
 
     @cached_property
     def newton(self) -> NewtonScorer | None:
@@ -147,7 +148,7 @@ class Trainer:
         if len(np.shape(features)) != 2:
             return None
         if not sparse.issparse(features):
-            frame = pd.DataFrame(features).infer_objects().rename(columns=str)
+            frame = pd.DataFrame(to_pandas(features)).infer_objects().rename(columns=str)
             words = frame.select_dtypes(exclude="number").columns
             frame = frame.astype(dict.fromkeys(words, "str")).replace([np.inf, -np.inf], np.nan)
             features = fit_encoder(frame).transform(frame)
