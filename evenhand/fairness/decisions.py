@@ -1,37 +1,140 @@
-"""Decisions from scores: a threshold, a fixed approval rate, or the top k."""
+"""Decisions from scores. Training, the reward, the audit and `predict` all decide through this file."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from evenhand.core.errors import InputError
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import DecisionSettings
 
 DEFAULT_THRESHOLD = 0.5
+# A model's score for a row can differ by about this share of itself from one batch or processor to the next.
+ROUNDING = 1e-12
 
 
-def decide(
-    score: np.ndarray, weight: np.ndarray | None, settings: AuditSettings, count: np.ndarray | None = None
-) -> tuple[np.ndarray, str]:
-    """Each row's decision, and the rule in words. An entry may stand for `count` rows."""
-    rows, weight = len(score) if count is None else int(count.sum()), count if weight is None else weight
+class Cut(NamedTuple):
+    """Scores above `level` are selected, and `tie_share` of those at it. There is one of each for each model."""
+
+    level: np.ndarray
+    tie_share: np.ndarray
+
+    def chances(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's chance of being selected. Tied rows share alike, so that their order can't matter."""
+        level, tie_share = self.level[..., None], self.tie_share[..., None]
+        return np.where(scores == level, tie_share, scores > level)
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """What a model stores and serves. A row's decision depends on that row alone.
+
+    Scores from `threshold` up are selected. With a `tie_share`, the rows that score exactly the threshold draw
+    lots. A row's lot comes from its features and the seed, so it is the same whenever it is drawn.
+    """
+
+    threshold: float = DEFAULT_THRESHOLD
+    tie_share: float | None = None
+    seed: int = 0
+
+    def decide(self, score: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """`features` is the matrix that the scores came from."""
+        selected = score >= self.threshold
+        if self.tie_share is not None:
+            tied = _are_tied(score, self.threshold)
+            selected[tied] = _lots(features[tied], self.seed) < self.tie_share
+        return selected
+
+    @property
+    def words(self) -> str:
+        if self.tie_share is None:
+            return f"a score of at least {self.threshold:.6g}"
+        return f"a score above {self.threshold:.6g}, or exactly that and a lot under {self.tie_share:.3g}"
+
+
+@dataclass(frozen=True)
+class Quota:
+    """The highest-scoring `share` is selected: of the survey weight, or else of the rows."""
+
+    share: float
+    is_weighted: bool = True
+
+    def cut(self, scores: np.ndarray, weight: np.ndarray | None) -> Cut:
+        """`scores` is one model's, or has a row for each of several."""
+        weight = weight if self.is_weighted else None
+        level = -np.quantile(-scores, self.share, axis=-1, weights=weight, method="inverted_cdf")
+        above, tied = (
+            np.average(compare(scores, level[..., None]), axis=-1, weights=weight) for compare in (np.greater, np.equal)
+        )
+        tie_share = np.asarray((self.share - above) / tied).round(9)
+        # The last place goes whole to one row, whatever the rounding among millions.
+        is_whole = abs(tie_share - tie_share.round()) < 1e-6
+        return Cut(np.asarray(level), np.where(is_whole, tie_share.round(), tie_share).clip(0, 1))
+
+    def fit(self, score: np.ndarray, weight: np.ndarray | None, features: np.ndarray, seed: int) -> DecisionRule:
+        """The rule that comes nearest to the share on these rows. It sees no label and no group."""
+        weight = weight if weight is not None and self.is_weighted else np.ones(len(score))
+        level = float(self.cut(score, weight).level)
+        tied = _are_tied(score, level)
+        above, below = (score > level) & ~tied, (score < level) & ~tied
+        places = self.share * weight.sum() - weight[above].sum()
+
+        # Rows with the same features draw the same lot, and so win or lose together.
+        lots, lot_of_row = np.unique(_lots(features[tied], seed), return_inverse=True)
+        filled = np.cumsum([0, *np.bincount(lot_of_row, weight[tied])])
+        winners = int(abs(filled - places).argmin())
+        if winners == 0:
+            return DecisionRule(_between(level, score[above].min())) if above.any() else DecisionRule(level, 0.0, seed)
+        if winners == len(lots):
+            return DecisionRule(_between(score[below].max(initial=0.0), level))
+        return DecisionRule(level, _between(lots[winners - 1], lots[winners]), seed)
+
+
+def _between(low: float, high: float) -> float:
+    return float(low + high) / 2
+
+
+def _are_tied(score: np.ndarray, level: float) -> np.ndarray:
+    return abs(score - level) <= ROUNDING * abs(level)
+
+
+def _lots(features: np.ndarray, seed: int) -> np.ndarray:
+    """A number from 0 to 1 for each row. Stored models depend on it, so it must never change."""
+    # Single precision forgives the last digits, which saving a file again can alter. Adding zero turns -0 into 0.
+    rows = (features + 0.0).astype("<f4")
+    digests = (hashlib.blake2b(row.tobytes(), digest_size=6, key=str(seed).encode()).digest() for row in rows)
+    return np.array([int.from_bytes(digest) for digest in digests], dtype=float) / 2**48
+
+
+def quota_of(settings: DecisionSettings, rows: int) -> Quota | None:
+    """The quota that the settings set, if any, where `top_k` is taken from this many rows."""
     if settings.top_k is not None:
         if settings.top_k > rows:
             raise InputError(f"top_k is {settings.top_k:,}, but there are only {rows:,} rows.")
-        decision, rule = _select(score, count, settings.top_k), f"the {settings.top_k:,} highest scores"
-    elif settings.approval_rate is not None:
-        share = settings.approval_rate if settings.favoured else 1 - settings.approval_rate
-        total = len(score) if weight is None else weight.sum()
-        decision, rule = _select(score, weight, share * total), f"the highest {100 * share:.6g}% of scores"
-    else:
+        return Quota(settings.top_k / rows, is_weighted=False)
+    if settings.approval_rate is not None:
+        return Quota(settings.approval_rate if settings.favoured else 1 - settings.approval_rate)
+    return None
+
+
+def decide(
+    score: np.ndarray, weight: np.ndarray | None, settings: DecisionSettings, count: np.ndarray | None = None
+) -> tuple[np.ndarray, str]:
+    """Each row's chance of being selected, from scores alone, and the rule in words.
+
+    An entry may stand for `count` rows, whose weights `weight` then sums.
+    """
+    quota = quota_of(settings, len(score) if count is None else int(count.sum()))
+    if quota is None:
         threshold = DEFAULT_THRESHOLD if settings.threshold is None else settings.threshold
         return score >= threshold, f"a score of at least {threshold:.12g}"
-    if (shared := int(((decision % 1 > 0) * (1 if count is None else count)).sum())) > 1:
-        rule += f", with the last places shared equally by {shared:,} tied rows"
-    return decision, rule
-
-
-def _select(score: np.ndarray, weight: np.ndarray | None, places: float) -> np.ndarray:
-    """Rows tied at the cut share the places left, as a fair draw would, so that their order can't matter."""
-    level = np.unique(-score, return_inverse=True)[1]
-    at_level = np.bincount(level, weight)
-    left = places - (np.cumsum(at_level) - at_level)
-    return (left / np.maximum(at_level, np.finfo(float).tiny ** 0.5)).clip(0, 1).round(9)[level]
+    sizes = weight if quota.is_weighted and weight is not None else count
+    decision = Quota(quota.share).cut(score, sizes).chances(score)
+    words = f"the highest {100 * quota.share:.6g}% of scores"
+    if settings.top_k is not None:
+        words = f"the {settings.top_k:,} highest scores"
+    is_shared = decision % 1 > 0
+    if (shared := int(is_shared.sum() if count is None else count[is_shared].sum())) > 1:
+        words += f", with the last places shared equally by {shared:,} tied rows"
+    return decision, words

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.core.model_store import load_own_model
+from evenhand.core.model_store import load_own_model, read_manifest
 from evenhand.data.dataset import Dataset
 from evenhand.data.encoding import fit_encoder
 from evenhand.data.table import column_key
@@ -137,7 +137,7 @@ def deploy(
     if rule.top_k is not None:
         share = min(rule.top_k / len(test), 1 - 1e-9)
         rule = rule.model_copy(update={"top_k": None, "approval_rate": share if rule.favoured else 1 - share})
-    agents = {name: Deployed(classifier=_with_probabilities(folder), rule=rule) for name, folder in models.items()}
+    agents = {name: _deployed(folder, rule) for name, folder in models.items()}
     slices, names = test.slices()
     population = {"rows": test.features, "slices": slices, "slice_names": names, "weights": _weights(test)}
     population |= {
@@ -151,6 +151,13 @@ def deploy(
         result["strengths"].append({"strength": strength, **compare(experiment, settings.runs)})
     auc = roc_auc_score(test.outcomes["label"], outcome_model.predict_proba(test.features)[:, 1])
     return result | {"effects": {name: one.model_dump() for name, one in effects.items()}, "outcome_auc": float(auc)}
+
+
+def _deployed(folder: Path, rule: AuditSettings) -> Deployed:
+    """A quota is filled anew in every round. Without one, the model is cut where it was stored to be."""
+    if not rule.decision_rules:
+        rule = rule.model_copy(update={"threshold": read_manifest(folder).get("threshold")})
+    return Deployed(classifier=_with_probabilities(folder), rule=rule)
 
 
 def _weights(part: Dataset) -> np.ndarray:

@@ -70,7 +70,7 @@ class Bench:
     def _add(self, method: str, weights: np.ndarray) -> Alternative:
         model = self.trainer.fit(weights)
         if self._validation is not None or self.trainer.is_linear:
-            logits = log_odds(model, self.rows)
+            logits = log_odds(model, self.rows, self.objective.own_threshold_at)
         else:
             logits = self.trainer.refit.logits(weights[None])[0]
         alternative = Alternative(method, weights, model, logits)
@@ -81,7 +81,7 @@ class Bench:
 
     def _has_collapsed(self, alternative: Alternative, baseline: Alternative) -> bool:
         def rarer_share(logits: np.ndarray) -> float:
-            selected = np.average(self.objective.margins(logits) >= 0, weights=self.rows.weight)
+            selected = np.average(self.objective.chances(logits, self.rows.weight), weights=self.rows.weight)
             return float(min(selected, 1 - selected))
 
         own, before = rarer_share(alternative.logits), rarer_share(baseline.logits)
@@ -104,7 +104,7 @@ class Bench:
             alternative.gap_error = float(error)
 
     def record(self, alternative: Alternative) -> dict[str, Any]:
-        decision = self.objective.margins(alternative.logits) >= 0
+        decision = self.objective.chances(alternative.logits, self.rows.weight)
         return {
             "method": alternative.method,
             "fairness_weight": alternative.fairness_weight,

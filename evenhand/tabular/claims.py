@@ -27,7 +27,7 @@ REWEIGHTED_FOLDER = ownership.FolderKind(
         MANIFEST_FILE: ownership.is_manifest,
         MODEL_FILE: _is_described_model,
         PREDICTIONS_FILE: table_where(_are_test_rows),
-        SCORES_FILE: table_from("score"),
+        SCORES_FILE: table_where(lambda columns: columns in (["score"], ["score", "decision"])),
         SEARCH_FILE: ownership.json_with("outcome", "alternatives", "curve"),
         WEIGHTS_FILE: table_from("slice", "label", "rows", "weight"),
     },

@@ -92,8 +92,8 @@ def _is_the_models(error: BaseException, settings: ModelSettings) -> bool:
     return owner == kind.__qualname__ and kind.__module__.partition(".")[0] not in _STOCK_PACKAGES
 
 
-def make_objective(settings: ReweighSettings, threshold: float, selected_share: float | None = None) -> Objective:
+def make_objective(settings: ReweighSettings) -> Objective:
     found = plugins.find("rewards", settings.objective)
     if not isinstance(found, Objective) and not callable(found):
         raise InputError(f"objective: {settings.objective} is not a function.")
-    return Objective(found.gap if isinstance(found, Objective) else found, settings.spread, threshold, selected_share)
+    return Objective(found.gap if isinstance(found, Objective) else found, settings.spread)

@@ -9,7 +9,7 @@ from evenhand.core.progress import show_notes
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.fairness.engine import Report, run_audit
 from evenhand.fairness.partitioned import audit_files
-from evenhand.fairness.reading import Columns
+from evenhand.fairness.columns import Columns
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
 from evenhand.tabular import outputs
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
@@ -68,9 +68,9 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
 def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> Report:
     dataset = problem.dataset
     if not isinstance(problem, PartitionedProblem):
-        predictions, _ = outputs.stored_predictions(dataset, folder, "test", audit)
-        outputs.write_predictions(folder / outputs.PREDICTIONS_FILE, dataset, predictions, problem.seed)
-        return run_audit(predictions, audit)
+        predictions, rule = outputs.stored_predictions(dataset, folder, "test", audit)
+        outputs.write_predictions(folder / outputs.PREDICTIONS_FILE, dataset, predictions)
+        return run_audit(predictions, audit, copies=dataset.copies) | {"selected": rule}
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(model, folder)
     groups = Groups(**audit.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))

@@ -45,7 +45,7 @@ def evaluate(dataset: Dataset, settings: Training, seed: int, models: dict[str, 
     )
     details = {
         "dataset": dataset.about,
-        "audit": run_audit(after, audit, before) | {"selected": rule},
+        "audit": run_audit(after, audit, before, dataset.copies) | {"selected": rule},
         "search": record,
         "provenance": provenance(dataset.about["files"], settings, seed, "scikit-learn"),
     }

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse, special
 
 from evenhand.core import plugins
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD, Cut, Quota
 from evenhand.fairness.metrics import CRITERIA
 from evenhand.fairness.summaries import COMPOSITE_POWER
 from evenhand.tabular.rows import Rows
@@ -27,13 +28,15 @@ PlugIn = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
 class Objective:
     """A gap to close. Performance is accuracy where the gap is in decisions, and otherwise AUC.
 
-    People are selected from `threshold` up, or, given `selected_share`, from the top of the ranking.
+    People are selected by the `quota`, or else from `threshold` up. With `is_models_threshold`, that is where the
+    baseline cuts of its own accord, and each other model is likewise cut where it would cut itself.
     """
 
     gap: str | PlugIn = "bpsn_auc"
     spread: Spread = "range"
-    threshold: float = 0.5
-    selected_share: float | None = None
+    threshold: float = DEFAULT_THRESHOLD
+    quota: Quota | None = None
+    is_models_threshold: bool = False
 
     @property
     def is_about_decisions(self) -> bool:
@@ -57,14 +60,19 @@ class Objective:
     def name(self) -> str:
         return self.gap if isinstance(self.gap, str) else getattr(self.gap, "__name__", "plug-in")
 
-    def cuts(self, logits: np.ndarray) -> np.ndarray:
-        if self.selected_share is None:
-            return np.full(logits.shape[:-1], special.logit(self.threshold), dtype=logits.dtype)
-        return np.quantile(logits, 1 - self.selected_share, axis=-1)
+    @property
+    def own_threshold_at(self) -> float | None:
+        return self.threshold if self.is_models_threshold else None
 
-    def margins(self, logits: np.ndarray) -> np.ndarray:
-        """How far each row is above the cut."""
-        return logits - self.cuts(logits)[..., None]
+    def cut(self, logits: np.ndarray, weight: np.ndarray | None) -> Cut:
+        if self.quota is not None:
+            return self.quota.cut(logits, weight)
+        level = np.full(logits.shape[:-1], special.logit(self.threshold), dtype=logits.dtype)
+        return Cut(level, np.ones_like(level))
+
+    def chances(self, logits: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Each row's chance of being selected."""
+        return self.cut(logits, weight).chances(logits)
 
 
 BPSN_AUC, BNSP_AUC, SUBGROUP_AUC = map(Objective, ("bpsn_auc", "bnsp_auc", "subgroup_auc"))
@@ -112,9 +120,10 @@ class Judge:
         return outcomes
 
     def scales(self, logits: np.ndarray) -> np.ndarray:
-        """Each candidate's centre and width, which every tally of it must share."""
+        """Each candidate's centre, width and, for decisions, tie share. Every tally of it must use the same."""
         if self._objective.is_about_decisions:
-            return np.column_stack([self._objective.cuts(logits), SOFTNESS * logits.std(axis=1) + 1e-12])
+            cut = self._objective.cut(logits, self._weight)
+            return np.column_stack([cut.level, SOFTNESS * logits.std(axis=1) + 1e-12, cut.tie_share])
         centres = logits.mean(axis=1)
         return np.column_stack(
             [centres, [np.abs(one - centre).mean() + 1e-12 for one, centre in zip(logits, centres, strict=True)]]
@@ -125,10 +134,13 @@ class Judge:
         scales = scales.astype(logits.dtype)
         if not self._objective.is_about_decisions:
             return np.array([self._histogram(one, *scale) for one, scale in zip(logits, scales, strict=True)])
-        margins = logits - scales[:, :1]
-        return (
-            (0.5 + margins / (4 * scales[:, 1:])).clip(0, 1) if self._as_reward else margins >= 0
-        ) @ self._membership
+        level, width, tie_share = scales.T
+        if not self._as_reward:
+            return Cut(level, tie_share).chances(logits) @ self._membership
+        margins = logits - level[:, None]
+        softened = (0.5 + margins / (4 * width[:, None])).clip(0, 1)
+        np.copyto(softened, tie_share[:, None], where=margins == 0)
+        return softened @ self._membership
 
     def of_tallies(self, tallies: np.ndarray) -> np.ndarray:
         gap = self._objective.gap

@@ -9,9 +9,10 @@ import pandas as pd
 from evenhand.core.errors import InputError, listing
 from evenhand.data.dataset import Dataset
 from evenhand.data.export import write_csv
-from evenhand.fairness.decisions import decide
+from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.settings import Training
 
 SEARCH_FORMAT = 1
@@ -26,22 +27,35 @@ def audit_settings(dataset: Dataset, settings: Training) -> AuditSettings:
 
 
 def stored_predictions(dataset: Dataset, folder: Path, split: str, settings: AuditSettings) -> tuple[Predictions, str]:
-    """A stored model's predictions for one split, and its decision rule in words."""
-    part = dataset.part(split)
-    score = pd.read_parquet(folder / SCORES_FILE)["score"].to_numpy()[dataset.mask(split)]
+    """A stored model's predictions for one split, and its decision rule in words.
+
+    The test rows have the decisions that `predict` gives. Validation rows fill a quota among themselves, so that
+    nothing that is tuned on them depends on the test rows.
+    """
+    part, rule = dataset.part(split), load_manifest(folder).rule
+    stored = pd.read_parquet(folder / SCORES_FILE)[dataset.mask(split)]
+    score = stored["score"].to_numpy()
     weight = part.outcomes["weight"].to_numpy() if "weight" in part.outcomes else None
-    decision, rule = decide(score, weight, settings)
-    return Predictions(part.attributes(), part.outcomes["label"].to_numpy(), score, decision, weight, part.person), rule
+    # Format 1 stored no decisions, and drew no lots.
+    decision = stored["decision"].to_numpy() if "decision" in stored else score >= rule.threshold
+    words = rule.words
+    if quota := quota_of(settings, int(dataset.mask("test").sum())):
+        if split != "test":
+            decision = quota.cut(score, weight).chances(score)
+        share = np.average(decision, weights=weight if quota.is_weighted else None)
+        words += f", which selects {share:.1%} for a quota of {quota.share:.1%}"
+    return Predictions(
+        part.attributes(), part.outcomes["label"].to_numpy(), score, decision, weight, part.person
+    ), words
 
 
-def write_predictions(path: Path, dataset: Dataset, predictions: Predictions, seed: int) -> None:
-    """preds.csv: the test rows. Where tied rows share the last places, a seeded draw gives each a 0 or a 1."""
+def write_predictions(path: Path, dataset: Dataset, predictions: Predictions) -> None:
+    """preds.csv: the test rows."""
     assert predictions.label is not None
     assert predictions.decision is not None
     test = dataset.part("test")
-    drawn = predictions.decision > np.random.default_rng(seed).random(len(test))
     person = None if test.person is None else (dataset.about["person"], test.rows.get("person_id", test.rows["person"]))
-    outcomes = (predictions.label, predictions.score, drawn)
+    outcomes = (predictions.label, predictions.score, predictions.decision)
     write_csv(path, prediction_frame(test.rows["row"], person, *outcomes, test.sensitive, predictions.weight))
 
 

@@ -59,19 +59,18 @@ class PartitionedProblem(Problem):
         return Bench(self._trainer(journal=journal, advance=advance), self.part("validation"))
 
     def write_predictions(self, model: Any, folder: Path) -> None:
-        """preds.csv for every test row, decided at the threshold that the model is stored with."""
+        """preds.csv for every test row, decided by the rule that the model is stored with."""
         first = np.unique(self.rows.slice, return_index=True)[1]
-        groups, threshold = self.dataset.sensitive.iloc[first], self.threshold(model)
+        groups, rule = self.dataset.sensitive.iloc[first], self.rule(model)
 
         def frames() -> Iterator[pd.DataFrame]:
             for shard in (shard for shard in self.shards if shard.split == "test"):
                 stored = shard.arrays()
                 score = positive_chance(model, stored["features"])
+                decision = rule.decide(score, stored["features"])
                 person = (self.dataset.about["person"], stored["person"]) if "person" in stored else None
                 weight = stored["weight"] if "weight" in self.dataset.outcomes else None
                 sensitive = groups.iloc[stored["slice"]].reset_index(drop=True)
-                yield prediction_frame(
-                    stored["row"], person, stored["label"], score, score >= threshold, sensitive, weight
-                )
+                yield prediction_frame(stored["row"], person, stored["label"], score, decision, sensitive, weight)
 
         write_frames(folder / PREDICTIONS_FILE, frames())

@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.core.model_store import MANIFEST_FILE, load_model, read_manifest
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_model
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
+from evenhand.data.encoding import feature_of_columns, numeric_scales
 from evenhand.data.export import write_frames
-from evenhand.data.inputs import read_inputs
 from evenhand.data.pieces import Piece, find_pieces, read_piece
+from evenhand.data.ranges import Range
 from evenhand.data.table import ReadOptions
-from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.decisions import DecisionRule
 from evenhand.tabular.learners import positive_chance
+from evenhand.tabular.manifest import Manifest, load_manifest
 from evenhand.tabular.reasons import contributions, main_reasons
 
 MOST_NOTES = 20
@@ -25,35 +28,54 @@ MOST_NOTES = 20
 @dataclass(frozen=True)
 class Scorer:
     model: Any
-    manifest: dict[str, Any]
+    manifest: Manifest
     options: ReadOptions
-    threshold: float
+    rule: DecisionRule
     reasons: int
 
 
 @dataclass
 class Written:
-    threshold: float
+    decided_by: DecisionRule
     rows: int = 0
     selected: int = 0
 
     @property
     def rule(self) -> str:
-        return f"whose y_score is at least {self.threshold:.6g}"
+        return f"with {self.decided_by.words}"
 
 
 def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, list[str]]:
     table = read_piece(piece, scorer.options)
-    features = read_inputs(table, scorer.manifest["inputs"])
-    score = positive_chance(scorer.model, features)
-    added = {"y_score": score, "y_pred": (score >= scorer.threshold).astype(int)}
+    features = scorer.manifest.features(table)
+    encoded = scorer.model["encode"].transform(features)
+    score = positive_chance(scorer.model["classify"], encoded)
+    selected = scorer.rule.decide(score, encoded)
+    added = {"y_score": score, "y_pred": selected.astype(int)}
     if scorer.reasons:
-        shares = contributions(scorer.model, features, scorer.manifest.get("encoded_means"))
+        shares = contributions(scorer.model, features, scorer.manifest.encoded_means)
         cells = pd.DataFrame({name: table.cells[table.column(name)] for name in features})
-        added |= main_reasons(shares, cells, score >= scorer.threshold, scorer.reasons)
+        added |= main_reasons(shares, cells, selected, scorer.reasons)
     if clashes := [found for name in added if (found := table.find(name))]:
         raise InputError(f"{table.name} already has {listing(clashes)}. Rename or remove that column.")
     return table.cells.assign(**added), table.notes
+
+
+def _load(folder: Path, trust: Sequence[str]) -> tuple[Any, Manifest]:
+    for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
+        if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
+            raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
+    manifest, model = load_manifest(folder), load_model(folder, trust=trust)
+    numeric = {name for name, about in manifest.inputs.items() if about.type != "category"}
+    means, scales = numeric_scales(model["encode"])
+    fits = set(manifest.inputs) == set(model.feature_names_in_) and numeric == set(means)
+    if not fits or len(manifest.encoded_means or []) not in (0, len(feature_of_columns(model["encode"]))):
+        raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {MODEL_FILE}.")
+    if not manifest.ranges:
+        # Format 1 stored no ranges, but the encoder knows roughly where each column lay.
+        ranges = {name: Range(*(means[name] + scales[name] * np.array([-3, -3, 3, 3]))) for name in numeric}
+        manifest = manifest.model_copy(update={"ranges": ranges})
+    return model, manifest
 
 
 def predict(
@@ -66,15 +88,13 @@ def predict(
     trust: Sequence[str],
 ) -> Written:
     """Write every row again, with all its columns, its score and its decision."""
-    for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
-        if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
-            raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
-    manifest = read_manifest(folder)
-    written = Written(manifest.get("threshold", DEFAULT_THRESHOLD) if threshold is None else threshold)
-    scorer, notes = Scorer(load_model(folder, trust=trust), manifest, options, written.threshold, reasons), list[str]()
+    model, manifest = _load(folder, trust)
+    options, notes = manifest.options_for(source, options)
+    written = Written(manifest.rule if threshold is None else DecisionRule(threshold))
+    scorer = Scorer(model, manifest, options, written.decided_by, reasons)
 
     def frames() -> Iterator[pd.DataFrame]:
-        for frame, more in spread(_score, scorer, find_pieces([source], options)):
+        for frame, more in spread(_score, scorer, find_pieces([source], scorer.options)):
             written.rows, written.selected = written.rows + len(frame), written.selected + int(frame["y_pred"].sum())
             notes.extend(note for note in more if note not in notes and len(notes) < MOST_NOTES)
             yield frame

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d, get_tags, indexable
@@ -18,18 +18,30 @@ from evenhand.core import config
 from evenhand.core.errors import InputError
 from evenhand.data.arrays import attribute_columns, table_of_arrays
 from evenhand.data.attributes import Regrouping, intersect, read_attributes
+from evenhand.data.frames import to_pandas
+from evenhand.data.pairing import find_disorder
 from evenhand.data.spec import SplitSettings
 from evenhand.data.split import split_rows
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.tabular import explain
 from evenhand.tabular.alternatives import Bench
 from evenhand.tabular.classifiers import make_objective
-from evenhand.tabular.learners import fit_weighted, positive_chance, seeded, split_pipeline
+from evenhand.tabular.learners import (
+    at_own_threshold,
+    fit_weighted,
+    own_threshold,
+    positive_chance,
+    seeded,
+    split_pipeline,
+)
 from evenhand.tabular.newton import MAX_FEATURES
-from evenhand.tabular.objectives import PlugIn
+from evenhand.tabular.objectives import Objective, PlugIn
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import search
 from evenhand.tabular.settings import ReweighSettings
 from evenhand.tabular.trainer import Trainer
+
+TINY = np.finfo(float).tiny
 
 
 class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -37,10 +49,12 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     The sensitive features are needed to fit, never to predict. Give a `fairness_weight`, or a `tolerance`,
     which takes precedence and holds out `validation_fraction` of the rows to choose on.
+    Without a `threshold`, the estimator's own is used if it has one, and otherwise 0.5.
     docs/reweighting.md describes each parameter.
 
     After `fit`, `estimator_` is an ordinary fitted copy of `estimator`. `outcome_` is "reweighted", or says
-    why that copy is the unweighted baseline, and `message_` says it in words. `weights_`,
+    why that copy is the unweighted baseline, and `message_` says it in words. `predict` selects from
+    `threshold_` up. `weights_`,
     `effective_sample_size_`, `proxies_`, `alternatives_` and `learning_curve_` explain the result.
     """
 
@@ -57,7 +71,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         margin: float = 1.0,
         min_size: int = 30,
         max_loss: float | None = 0.05,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         pos_label: Any = None,
         validation_fraction: float = 0.25,
         episodes: int = 40,
@@ -88,6 +102,10 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = int(check_random_state(seed).randint(2**31))
+        given = {"X": X, "y": y, "sample_weight": sample_weight}
+        attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
+        if disorder := find_disorder(given | {f"sensitive_features[{name}]": one for name, one in attributes.items()}):
+            warnings.warn(disorder.warning, UserWarning, stacklevel=2)
         rows, sensitive = self._rows(X, y, sensitive_features, sample_weight)
         train, validation = self._split(rows, seed) if sensitive_features is not None else (rows, None)
         head, (name, last), train = split_pipeline(seeded(self.estimator, seed), train)
@@ -98,8 +116,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         else:
             if validation is not None and head:
                 validation = replace(validation, features=Pipeline(head).transform(validation.features))
-            objective = make_objective(settings, self.threshold)
-            objective = replace(objective, gap=self.objective) if callable(self.objective) else objective
+            objective = self._objective(settings, last, train, seed)
             bench = Bench(Trainer(last, train, objective, settings, seed, n_jobs=self.n_jobs), validation)
             choice = search(bench)
             self.outcome_, self.message_, curve = choice.outcome, choice.message, choice.curve
@@ -108,6 +125,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if self.outcome_ not in ("reweighted", "already_met"):
             warnings.warn(self.message_, UserWarning, stacklevel=2)
         self.estimator_ = Pipeline([*head, (name, model)]) if name else model
+        self.threshold_ = self.threshold or own_threshold(model, train) or DEFAULT_THRESHOLD
         counts, *sums = train.cell_sizes()
         self.weights_ = explain.weight_table(train, weights, counts)
         self.effective_sample_size_ = explain.effective_sample_size(weights, *sums)
@@ -115,12 +133,20 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.proxies_ = explain.proxies(_as_frame(rows.features) if records else pd.DataFrame(), sensitive)
         return self
 
+    def _objective(self, settings: ReweighSettings, estimator: Any, train: Rows, seed: int) -> Objective:
+        objective = make_objective(settings)
+        if callable(self.objective):
+            objective = replace(objective, gap=self.objective)
+        if self.threshold is None:
+            return at_own_threshold(objective, estimator, train, seed)
+        return replace(objective, threshold=self.threshold)
+
     def _settings(self) -> ReweighSettings:
         given = {name: getattr(self, name) for name in ReweighSettings.model_fields}
         if callable(self.objective):
             del given["objective"]
         for name in ("threshold", "validation_fraction"):
-            if not 0 < getattr(self, name) < 1:
+            if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise InputError(f"FairReweighter: {name} should be between 0 and 1.")
         return config.parse(ReweighSettings, given, "FairReweighter")
 
@@ -147,6 +173,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             check_consistent_length(y, table.cells)
             sensitive = pd.DataFrame(read_attributes(table, list(columns), Regrouping()))
             slices, names = intersect(sensitive)
+            for note in table.notes:
+                warnings.warn(note, UserWarning, stacklevel=3)
         classes = (self.classes_[1 - self._positive], self.classes_[self._positive])
         return Rows(X, y == positive, slices, weight, np.arange(len(y)), names, classes), sensitive
 
@@ -161,7 +189,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return train, validation
 
     def predict(self, X: Any) -> np.ndarray:
-        selected = self._chance(X) >= self.threshold
+        selected = self._chance(X) >= self._threshold
         return self.classes_[np.where(selected, self._positive, 1 - self._positive)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -171,8 +199,20 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "estimator_")
-        return self.estimator_.decision_function(X)
+        """Log-odds, less those of the threshold: above zero exactly where `predict` gives `classes_[1]`."""
+        chance, toward = self._chance(X), 1 if self._positive else -1
+        logits = special.logit(chance.clip(TINY, 1 - np.finfo(float).epsneg))
+        if hasattr(self.estimator_, "decision_function"):
+            # The estimator's own margin is more exact, wherever it is what the chance comes from.
+            margin = toward * np.ravel(self.estimator_.decision_function(X))
+            logits = np.where(np.isclose(special.expit(margin), chance, rtol=1e-9, atol=0), margin, logits)
+        distance = abs(logits - special.logit(self._threshold)).clip(min=TINY)
+        return toward * np.where(chance >= self._threshold, distance, -distance)
+
+    @property
+    def _threshold(self) -> float:
+        """A `threshold` that is set after fitting counts too."""
+        return self.threshold or self.threshold_
 
     def _chance(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
@@ -197,4 +237,4 @@ def _as_frame(features: Any) -> pd.DataFrame:
     shape = np.shape(features)
     if len(shape) != 2 or shape[1] > MAX_FEATURES:
         return pd.DataFrame()
-    return pd.DataFrame(features.toarray() if sparse.issparse(features) else features).infer_objects()
+    return pd.DataFrame(features.toarray() if sparse.issparse(features) else to_pandas(features)).infer_objects()

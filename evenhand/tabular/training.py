@@ -1,6 +1,8 @@
 """From a data set to stored models. The commands and the stages share these functions."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,11 @@ from evenhand.core.progress import progress, show_notes
 from evenhand.data.dataset import Dataset
 from evenhand.data.encoding import fit_encoder
 from evenhand.data.export import write_csv
-from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.decisions import DecisionRule, quota_of
 from evenhand.tabular import explain
 from evenhand.tabular.alternatives import Alternative, Bench
 from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
-from evenhand.tabular.learners import fit_weighted, positive_chance
+from evenhand.tabular.learners import at_own_threshold, fit_weighted, own_threshold, positive_chance
 from evenhand.tabular.newton import is_plain_logistic
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, SEARCH_FORMAT, WEIGHTS_FILE, audit_settings
@@ -51,28 +53,32 @@ class Problem:
         return self.rows.take(np.flatnonzero(self.dataset.mask(split)))
 
     def objective(self) -> Objective:
-        """The search decides as the audit will."""
-        audit, share = audit_settings(self.dataset, self.settings), None
-        if audit.approval_rate is not None:
-            share = audit.approval_rate if audit.favoured else 1 - audit.approval_rate
-        elif audit.top_k is not None:
-            share = min(audit.top_k / self.dataset.mask("test").sum(), 1.0)
-        threshold = DEFAULT_THRESHOLD if audit.threshold is None else audit.threshold
-        if not 0 < threshold < 1:
-            raise InputError(f"decision.threshold is {threshold:g}, but the model's scores lie between 0 and 1.")
-        return make_objective(self.settings.reweigh, threshold, share)
+        """The search decides as the audit and `predict` will."""
+        return self._objective
+
+    @cached_property
+    def _objective(self) -> Objective:
+        audit, objective = audit_settings(self.dataset, self.settings), make_objective(self.settings.reweigh)
+        if quota := quota_of(audit, int(self.dataset.mask("test").sum())):
+            return replace(objective, quota=quota)
+        if audit.threshold is None:
+            with blaming_the_model(self.settings.model):
+                return at_own_threshold(objective, self.classifier, self.train, self.seed)
+        if not 0 < audit.threshold < 1:
+            raise InputError(f"decision.threshold is {audit.threshold:g}, but the model's scores lie between 0 and 1.")
+        return replace(objective, threshold=audit.threshold)
 
     def baseline(self) -> Any:
         return fit_weighted(self.classifier, self.train, np.ones(2 * len(self.rows.slice_names)), self.seed)
 
-    def threshold(self, model: Any) -> float:
-        """Where new rows are cut. A share of approvals becomes the score that gives it on the validation rows."""
+    def rule(self, model: Any) -> DecisionRule:
+        """The rule that is audited and served. A quota is filled among the test rows, by their scores alone."""
         objective = self.objective()
-        if objective.selected_share is None:
-            return objective.threshold
-        return float(
-            np.quantile(positive_chance(model, self.part("validation").features), 1 - objective.selected_share)
-        )
+        if objective.quota is not None:
+            test = self.part("test")
+            return objective.quota.fit(positive_chance(model, test.features), test.weight, test.features, self.seed)
+        own = own_threshold(model, self.train) if objective.is_models_threshold else None
+        return DecisionRule(own or objective.threshold)
 
     def bench(self, advance: Callable[[], None], journal: Journal | None = None) -> Bench:
         options: dict[str, Any] = {"n_jobs": -1, "journal": journal, "advance": advance}
@@ -80,18 +86,21 @@ class Problem:
         return Bench(trainer, self.part("validation"))
 
     def store(self, model: Any, folder: Path) -> None:
-        """The pipeline, and its score for every row, so that evaluation needs no model."""
+        """The pipeline, and its score and decision for every row, so that evaluation needs no model."""
+        rule = self.rule(model)
         about = {
-            "inputs": self.dataset.about["inputs"],
+            **self.dataset.training_rows(),
             "sensitive": list(self.dataset.sensitive),
             "data": self.dataset.about["files"],
             "model": self.settings.model.model_dump(),
             "seed": self.seed,
-            "threshold": self.threshold(model),
+            "threshold": rule.threshold,
+            "tie_share": rule.tie_share,
             "encoded_means": self.train.features.mean(axis=0).round(9).tolist(),
         }
         save_model(folder, Pipeline([("encode", self.encoder), ("classify", model)]), about)
-        scores = pd.DataFrame({"score": positive_chance(model, self.rows.features)})
+        score = positive_chance(model, self.rows.features)
+        scores = pd.DataFrame({"score": score, "decision": rule.decide(score, self.rows.features)})
         storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
 
 
