@@ -1,8 +1,13 @@
+import shutil
+
 import grimp
 import pytest
 import yaml
 
+from evenhand.project.definition import TRACK_NAMES
+from evenhand.project.ignoring import keep_outputs_ignored
 from tests.helpers import ROOT
+from tests.pipeline.driver import Project
 
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
 
@@ -23,3 +28,15 @@ def test_a_stage_depends_on_the_code_that_it_runs(imports, stage):
         path.removesuffix(".py").replace("/", ".") for path in STAGES[stage].get("do", STAGES[stage])["deps"]
     )
     assert {module for module in modules - {"evenhand"} if not module.startswith(listed)} == set()
+
+
+@pytest.mark.parametrize("is_this_repository", [True, False])
+def test_git_ignores_every_cached_output_without_dvcs_help(is_this_repository, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if is_this_repository:
+        shutil.copy(ROOT / ".gitignore", tmp_path)
+    else:
+        keep_outputs_ignored(TRACK_NAMES)
+    outputs = [out for one in STAGES.values() for out in one.get("do", one).get("outs", []) if isinstance(out, str)]
+    Project(tmp_path).run("git", "init", "--quiet")
+    assert Project(tmp_path).run("git", "check-ignore", *outputs).split() == outputs

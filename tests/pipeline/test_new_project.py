@@ -77,12 +77,10 @@ def test_after_a_kill_checkout_restores_the_outputs_and_a_rerun_completes(projec
     assert model.read_bytes() == before
 
 
-@pytest.mark.parametrize("has_rules", [True, False])
-def test_outputs_stay_out_of_git_when_the_first_run_fails(project, has_rules):
-    """A project without the rules is one that an earlier release made, or whose output folders were deleted."""
+def test_outputs_stay_out_of_git_when_the_first_run_fails(project):
     project.run("git", "clean", "--quiet", "-dfx", "--exclude", "/.dvc", "--exclude", "/data/applications")
-    if not has_rules:
-        project.run("git", "rm", "-r", "--quiet", "data/prepared", "models", "plots")
+    # As in a project that an earlier release made, or one whose output folders were deleted.
+    project.run("git", "rm", "-r", "--quiet", "data/prepared", "models", "plots")
     project.set({"gate": True, "tabular.audit.require": ["base_rate=0.01"], "tabular.reweigh.episodes": 2})
     assert "base_rate=0.01: fail" in project.run("dvc", "repro", "--no-run-cache", status=255)
     project.run("git", "add", ".")
