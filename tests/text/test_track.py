@@ -29,7 +29,8 @@ FRESH = plainly_biased(400, seed=7)
 
 
 def answers(model, texts):
-    return pd.DataFrame(transformers.pipeline("text-classification", str(model))(list(texts), truncation=True))
+    pipeline = transformers.pipeline("text-classification", str(model), batch_size=100)
+    return pd.DataFrame(pipeline(list(texts), truncation=True))
 
 
 def flip_rate(model):
@@ -103,7 +104,14 @@ def test_a_model_with_one_answer_never_passes(baseline, tmp_path, capsys):
 
 
 def test_collapsed_debiasing_keeps_the_baseline(baseline, configure, tmp_path, capsys):
-    config = configure(tmp_path, debias={"coupled": False, "pg_lambda": 1000, "kl_weight": 0, "learning_rate": 0.3})
+    # All training labels but one are negative, so one answer is the best that training can find.
+    frame = plainly_biased()
+    frame["part"] = np.resize(["train", "train", "validation", "test"], len(frame))
+    frame["text"] += " " + frame.index.astype("str")
+    frame.loc[frame.part == "train", "label"] = "negative"
+    frame.loc[0, "label"] = "positive"
+    debias = {"method": "augmentation", "balance": 0, "learning_rate": 1e-2}
+    config = configure(tmp_path, frame, data={"split_column": "part"}, debias=debias)
     assert evenhand("text-debias", "--config", config, "--model", baseline, "--out", tmp_path / "out") == 1
     assert "baseline is kept" in capsys.readouterr().out
     pd.testing.assert_frame_equal(answers(tmp_path / "out", FRESH.text[:9]), answers(baseline, FRESH.text[:9]))
