@@ -33,7 +33,7 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
         if cells.shape[1] < width:
             advice = " Does it need `delimiter` (--delimiter)?" if grid.delimiter and cells.shape[1] == 1 else ""
             raise InputError(f"{source} has {cells.shape[1]} columns, but `columns` names {width}.{advice}")
-    elif _is_data(cells.iloc[rows[:SAMPLE_ROWS]]):
+    elif _is_data(_sample(cells, rows)):
         width = cells.shape[1] if grid.widths is None else int(grid.widths[rows[0]])
         width = int(np.flatnonzero(filled[:, :width].any(axis=0))[-1]) + 1
         names = [numbered_name(position) for position in range(width)]
@@ -83,10 +83,14 @@ def _chunks(column: pd.Series) -> list[pa.Array]:
     return values.chunks if isinstance(values, pa.ChunkedArray) else [values]
 
 
+def text_bytes(column: pd.Series) -> list[np.ndarray]:
+    """The memory that holds a text column, for a quick look. It may hold rows that were cut off, too."""
+    return [np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in _chunks(column)]
+
+
 def _stripped(column: pd.Series) -> pd.Series:
     """A look at the bytes spares most columns the copy: every space is below 33, or outside ASCII."""
-    texts = [np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in _chunks(column)]
-    return column if all(text.min(initial=33) > 32 for text in texts) else column.str.strip()
+    return column if all(text.min(initial=33) > 32 for text in text_bytes(column)) else column.str.strip()
 
 
 def _is_filled(column: pd.Series) -> np.ndarray:
@@ -94,15 +98,23 @@ def _is_filled(column: pd.Series) -> np.ndarray:
     return np.concatenate([np.zeros(0, dtype=bool), *lengths])
 
 
-def _is_data(sample: pd.DataFrame) -> bool:
+def _sample(cells: pd.DataFrame, rows: np.ndarray) -> list[tuple[str, ...]]:
+    """The first of the rows as plain text. A slice is far quicker than picking rows from a long column."""
+    wanted = rows[:SAMPLE_ROWS]
+    start, stop = wanted[0], wanted[-1] + 1
+    head = list(zip(*(column.array[start:stop].tolist() for _, column in cells.items()), strict=True))
+    return [head[row - start] for row in wanted]
+
+
+def _is_data(sample: list[tuple[str, ...]]) -> bool:
     """Whether the first row is like those below it, so that taking it for a header would lose a row."""
-    first, rest = sample.iloc[0], sample.iloc[1:]
-    rest = rest[(rest != first).any(axis=1)]
-    if len(rest) < 2 or (first != "").sum() < 2:
+    first = sample[0]
+    rest = [row for row in sample if row != first]
+    if len(rest) < 2 or sum(map(bool, first)) < 2:
         return False
     numbers, number_recurs, word_recurs = [], [], []
-    for position, cell in first.items():
-        below = [text for text in rest[position].tolist() if text not in ("", "?", "NA")]
+    for cell, *column in zip(first, *rest, strict=True):
+        below = [text for text in column if text not in ("", "?", "NA")]
         if 2 * sum(bool(_NUMBER.fullmatch(text)) for text in below) > len(below):
             if not _NUMBER.fullmatch(cell):
                 return False

@@ -11,6 +11,7 @@ import pyarrow as pa
 from evenhand.core.errors import InputError, counted
 from evenhand.data.categories import MISSING_OUTCOME, distinct, missing_keys, read_categories, value_key
 from evenhand.data.floats import is_short_float, widened
+from evenhand.data.layout import text_bytes
 from evenhand.data.table import Table
 
 _ALSO_MISSING = MISSING_OUTCOME | {"none", "-", "–", "—"}
@@ -140,7 +141,7 @@ def _plain_numbers(table: Table, column: pd.Series) -> np.ndarray | None:
     """The fast path, for numbers as programs write them."""
     if table.options.missing or table.options.decimal == "," or not isinstance(column.dtype, pd.StringDtype):
         return None
-    if not table.options.decimal and _may_be_thousands(column) and (table.delimiter == ";" or _marks_used(table, ",")):
+    if not table.options.decimal and _may_be_thousands(table, column):
         return None
     try:
         # A cast that fails is slow, so the first rows are tried first.
@@ -151,16 +152,25 @@ def _plain_numbers(table: Table, column: pd.Series) -> np.ndarray | None:
         return None
 
 
-def _may_be_thousands(column: pd.Series) -> bool:
-    """Whether there are dots, and all are like the one in 8.678."""
-    fits = (part.dropna().str.fullmatch(_WHOLE_OR_DOTTED).all() for part in (column[:EVIDENCE_ROWS], column))
-    return all(fits) and bool(column.str.contains(".", regex=False).any())
+def _may_be_thousands(table: Table, column: pd.Series) -> bool:
+    """Whether every dot is like the one in 8.678, in a file with signs of decimal commas. Quick checks come first."""
+
+    def fits(part: pd.Series) -> bool:
+        return bool(part.dropna().str.fullmatch(_WHOLE_OR_DOTTED).all())
+
+    if not fits(column[:EVIDENCE_ROWS]) or not _may_hold(column, "."):
+        return False
+    return (table.delimiter == ";" or bool(_marks_used(table, ","))) and fits(column)
+
+
+def _may_hold(column: pd.Series, mark: str) -> bool:
+    return any((text == ord(mark)).any() for text in text_bytes(column))
 
 
 def _marks_used(table: Table, marks: str) -> list[str]:
     """Which of the marks are, somewhere in the table, in a figure that they can only be the decimal mark of."""
     columns = [column for _, column in table.cells.items() if isinstance(column.dtype, pd.StringDtype)]
-    return [mark for mark in marks if any(_uses_mark(column, mark) for column in columns)]
+    return [mark for mark in marks if any(_may_hold(column, mark) and _uses_mark(column, mark) for column in columns)]
 
 
 def _uses_mark(column: pd.Series, mark: str) -> bool:
