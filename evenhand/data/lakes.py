@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from evenhand.core.errors import InputError
 
-_DELTA_LOG = "_delta_log"
+_DELTA_LOG, _DELETED_ROWS = "_delta_log", "deletion_vector.cardinality"
 _EXPORT_IT = "Export its current rows as Parquet or CSV."
 # What gives each format away, as a pattern below the table's folder.
 _UNREAD_FORMATS = {
@@ -71,18 +71,14 @@ def live_delta_files(folder: Path) -> list[DataFile]:
 
     try:
         table = DeltaTable(folder.resolve())
-        metadata = table.metadata()
-        if metadata.configuration.get("delta.columnMapping.mode", "none").lower() != "none":
-            raise InputError(
-                f"{folder} is a Delta table whose files name columns by code (column mapping). {_EXPORT_IT}"
-            )
-        if pa.table(table.deletion_vectors()).num_rows:
-            raise InputError(
-                f"{folder} is a Delta table whose files hold deleted rows (deletion vectors). {_EXPORT_IT}"
-            )
+        metadata, features = table.metadata(), table.protocol().reader_features or []
         actions = pa.table(table.get_add_actions(flatten=True))
     except (DeltaError, OSError) as error:
         raise InputError(f"{folder} is a Delta table whose log can't be read: {error}") from None
+    if metadata.configuration.get("delta.columnMapping.mode", "none").lower() != "none":
+        raise InputError(f"{folder} is a Delta table whose files name columns by code (column mapping). {_EXPORT_IT}")
+    if "deletionVectors" in features and len(actions) and any(actions[_DELETED_ROWS].to_pylist()):
+        raise InputError(f"{folder} is a Delta table whose files hold deleted rows (deletion vectors). {_EXPORT_IT}")
     values = {name: actions[f"partition.{name}"].to_pylist() for name in metadata.partition_columns if len(actions)}
     files = []
     for number, location in enumerate(actions["path"].to_pylist()):
