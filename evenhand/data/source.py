@@ -1,5 +1,7 @@
 """What every track does with a data set's files: read them, filter them, and split the rows."""
 
+import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from evenhand.data.categories import value_key
 from evenhand.data.conditions import rows_meeting
 from evenhand.data.dates import read_moments
 from evenhand.data.labels import read_complete
-from evenhand.data.pieces import read_whole
+from evenhand.data.pieces import file_hashes, read_whole
 from evenhand.data.reader import typed_table
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date, split_rows
@@ -23,7 +25,7 @@ _SPLIT_OF_NAME = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val":
 
 
 def files(paths: list[Path], options: ReadOptions) -> Table:
-    """CSV, TSV, Excel, Parquet or JSON Lines, compressed or not."""
+    """Files in any format that the reader knows, and folders of them."""
     return read_whole(paths, options)
 
 
@@ -103,9 +105,15 @@ def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndar
         "name": folder.name,
         "description": spec.description.strip(),
         "synthetic": spec.synthetic,
-        "files": {
-            Path(source).name: digest for source, digest in zip(table.sources, table.hashes, strict=True) if digest
-        },
+        "files": _files(table, folder),
         "rows": {name: int((split == name).sum()) for name in SPLITS},
         "notes": table.notes,
     }
+
+
+def _files(table: Table, folder: Path) -> dict[str, str]:
+    """Each file's hash by its name and, where files in different folders share a name, by its path as well."""
+    hashes = {Path(source): digest for source, digest in file_hashes(table).items()}
+    namesakes = Counter(path.name for path in hashes)
+    by_path = {os.path.relpath(path, folder): digest for path, digest in hashes.items() if namesakes[path.name] > 1}
+    return {path.name: digest for path, digest in hashes.items()} | by_path
