@@ -1,6 +1,6 @@
 """Declared comparisons that pick rows. Nothing is evaluated as code."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,8 @@ from evenhand.data.categories import read_categories, value_key
 from evenhand.data.numbers import read_numbers
 from evenhand.data.table import Table
 
+MOST_SUGGESTIONS = 200
+
 
 class Condition(Settings):
     """Bounds are inclusive. A bare value or list is short for `one_of`. A missing value meets no bound."""
@@ -21,6 +23,14 @@ class Condition(Settings):
     one_of: Texts | None = None
     none_of: Texts | None = None
     missing: bool | None = None
+
+    @property
+    def named(self) -> list[str]:
+        return [*(self.one_of or []), *(self.none_of or [])]
+
+    @property
+    def has_bounds(self) -> bool:
+        return self.min is not None or self.max is not None
 
     @model_validator(mode="before")
     @classmethod
@@ -38,7 +48,7 @@ def rows_meeting(table: Table, conditions: Mapping[str, Condition], *, strict: b
     """`strict` refuses a value that never occurs, which is usually a slip."""
     keep = np.ones(len(table), dtype=bool)
     for name, condition in conditions.items():
-        if condition.min is not None or condition.max is not None:
+        if condition.has_bounds:
             numbers = read_numbers(table, name)
             keep &= numbers >= (-np.inf if condition.min is None else condition.min)
             keep &= numbers <= (np.inf if condition.max is None else condition.max)
@@ -53,9 +63,31 @@ def rows_meeting(table: Table, conditions: Mapping[str, Condition], *, strict: b
 
 def _is_one_of(table: Table, name: str, wanted: list[str], strict: bool) -> np.ndarray:
     values = read_categories(table, name)
-    code_of = {value_key(value): code for code, value in enumerate(values.categories)}
+    if strict:
+        _refuse_absent(name, wanted, values.categories)
+    keys = set(map(value_key, wanted))
+    return np.isin(values.codes, [code for code, value in enumerate(values.categories) if value_key(value) in keys])
+
+
+def _refuse_absent(name: str, wanted: list[str], present: Collection[str]) -> None:
+    keys = set(map(value_key, present))
     for value in wanted:
-        if strict and value_key(value) not in code_of:
-            hint = did_you_mean(value, values.categories)
-            raise InputError(f"the column {name!r} has no value {value!r}. {hint}")
-    return np.isin(values.codes, [code_of[key] for key in map(value_key, wanted) if key in code_of])
+        if value_key(value) not in keys:
+            raise InputError(f"the column {name!r} has no value {value!r}. {did_you_mean(value, present)}")
+
+
+def values_present(table: Table, conditions: Mapping[str, Condition]) -> dict[str, set[str]]:
+    """For a part of the rows: the values that the conditions name and it has, and some others to suggest."""
+    present = {}
+    for name, condition in conditions.items():
+        if keys := set(map(value_key, condition.named)):
+            values = read_categories(table, name).categories
+            present[name] = {*values[:MOST_SUGGESTIONS], *(value for value in values if value_key(value) in keys)}
+    return present
+
+
+def refuse_absent_values(conditions: Mapping[str, Condition], parts: Sequence[dict[str, set[str]]]) -> None:
+    """What `strict` does for one table, from each part's `values_present`."""
+    for name, condition in conditions.items():
+        if condition.named:
+            _refuse_absent(name, condition.named, sorted({value for part in parts for value in part[name]}))

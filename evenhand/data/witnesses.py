@@ -5,6 +5,7 @@ a few rows, its witnesses, that show every way in which it writes them. They are
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,18 @@ from evenhand.data.joining import join_tables
 from evenhand.data.numbers import read_numbers
 from evenhand.data.table import Table
 
-_MARKS = (
-    # The mark can only be a decimal one; it may be a thousands separator; it must be one.
-    *(rf"(^|\D)0?[{mark}]\d|\d[{mark}](\d\d?|\d{{4,}})(\D|$)|\d{{4}}[{mark}]\d" for mark in ".,"),
-    *(rf"(^|\D)[1-9]\d{{0,2}}[{mark}]\d{{3}}(\D|$)" for mark in ".,"),
-    *(rf"[{mark}]\d{{3}}[{mark}]\d{{3}}" for mark in ".,"),
-)
-# Any figure, one with a unit, and a code with a leading zero.
-_FIGURES = (r"\d", r"\d ?[^\d.,eE ]|^[^\d.,+ -].*\d", r"^0\d+$")
+# By mark: it can only be a decimal one; it may be a thousands separator; it must be one.
+_MARKED = {
+    mark: (
+        rf"(?:^|\D)0?[{mark}]\d|\d[{mark}](?:\d\d?|\d{{4,}})(?:\D|$)|\d{{4}}[{mark}]\d",
+        rf"(?:^|\D)[1-9]\d{{0,2}}[{mark}]\d{{3}}(?:\D|$)",
+        rf"[{mark}]\d{{3}}[{mark}]\d{{3}}",
+    )
+    for mark in ".,"
+}
+_ANY_TEXT, _CODE, _WHOLE, _UNIT = r"^.", r"^0\d+$", r"^-?\d+$", r"\d ?[^\d.,eE ]|^[^\d.,+ -].*\d"
 # The day must be first; it must be second; the order may matter.
-_DATES = (r"^(1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?(1[3-9]|[23]\d)[-/.]", r"^0?[2-9][-/.] ?(0?1|1[0-2])[-/.]")
+_DATES = (r"^(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?0?1[-/.]", r"^0?1[-/.]")
 # Columns that are not read as numbers are still evidence of the decimal mark, but are only glanced at.
 GLANCE_ROWS = 1_000
 
@@ -36,9 +39,23 @@ def witnesses(table: Table, names: Sequence[str]) -> Table:
         if not isinstance(column.dtype, pd.StringDtype):
             rows.add(int(column.notna().argmax()))
             continue
-        texts, forms = (column, _MARKS + _FIGURES + _DATES) if name in searched else (column[:GLANCE_ROWS], _MARKS)
-        rows.update(int(texts.str.contains(form.replace("(", "(?:"), na=False).argmax()) for form in forms)
+        texts = column if name in searched else column[:GLANCE_ROWS]
+        forms = [form for mark, some in _MARKED.items() if texts.str.contains(mark, regex=False).any() for form in some]
+        forms += [_WHOLE, _UNIT, *_DATES] if name in searched else [_WHOLE]
+        rows.update(_first(texts, form) for form in forms)
+        rows.update(_first(column, form) for form in (_ANY_TEXT, _CODE))
     return table.take(np.array(sorted(rows)))
+
+
+def _first(texts: pd.Series, form: str) -> int:
+    """The first row of this form, which is usually near the top, or else row 0."""
+    near_top = texts[:GLANCE_ROWS].str.contains(form, na=False)
+    return int((near_top if near_top.any() else texts.str.contains(form, na=False)).argmax())
+
+
+def typed_like(table: Table, others: Table) -> Table:
+    """A piece with the types that it would have in one table with the witnesses of all the `others`."""
+    return replace(table, cells=join_tables([table, others]).cells.iloc[: len(table)])
 
 
 def refuse_different_readings(pieces: Sequence[Table], numbers: Sequence[str], dates: Sequence[str] = ()) -> None:

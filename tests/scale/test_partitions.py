@@ -10,30 +10,16 @@ from evenhand import load_model
 from evenhand.core import parallel
 from evenhand.data import pieces
 from evenhand.fairness import partitioned
-from evenhand.tabular import shards
+from evenhand.tabular import sampling, shards
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, people, slice_of, training_config
-
-ONE = ("--workers", 1)
+from tests.scale.helpers import ONE, audited, figures
 
 
 @pytest.fixture(autouse=True)
 def in_pieces(monkeypatch):
     """Small folders stand in for ones that are too large for memory."""
     monkeypatch.setattr(pieces, "SMALL_PIECES", 0)
-
-
-def audited(path, *options):
-    assert evenhand("eval", "--pred", path, "--report", path.parent / "r.json", *ONE, *options) == 0
-    return json.loads((path.parent / "r.json").read_text())
-
-
-def figures(part, path=""):
-    if isinstance(part, dict | list):
-        items = part.items() if isinstance(part, dict) else enumerate(part)
-        skipped = ("notes", "provenance", "auc_error_bound")
-        return {k: v for key, one in items if key not in skipped for k, v in figures(one, f"{path}/{key}").items()}
-    return {path: part}
 
 
 def write_parts(frame, folder, count=5):
@@ -116,7 +102,7 @@ def test_folders_named_by_a_column_and_large_files_in_pieces(tmp_path, monkeypat
 
 @pytest.mark.parametrize("objective", ["bpsn_auc", "demographic_parity"])
 def test_reweighting_on_partitions_fits_scikit_learns_model_on_every_training_row(objective, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SAMPLE_ROWS", 4000), monkeypatch.setattr(shards, "SHARD_VALUES", 100_000)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 4000), monkeypatch.setattr(shards, "SHARD_VALUES", 100_000)
     loans = make_loans(16_000).assign(part=["train", "train", "dev", "test"] * 4000)
     write_parts(loans, tmp_path / "parts")
     config = training_config(

@@ -1,0 +1,180 @@
+"""A sample of a data set in partitions, which settles what all pieces share: types, encoder, labels and slices."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.core.parallel import spread
+from evenhand.data.categories import show_missing, value_key
+from evenhand.data.conditions import refuse_absent_values, rows_meeting, values_present
+from evenhand.data.dataset import Dataset
+from evenhand.data.dates import holds_dates, read_moments
+from evenhand.data.inputs import Inputs
+from evenhand.data.joining import join_tables
+from evenhand.data.labels import read_label, read_outcome, refuse_absent
+from evenhand.data.pieces import joint_digest
+from evenhand.data.source import named_splits
+from evenhand.data.spec import SplitSettings, data_files
+from evenhand.data.split import SPLITS, split_by_date
+from evenhand.data.survey import Survey, survey
+from evenhand.data.table import Table
+from evenhand.data.witnesses import refuse_different_readings, witnesses
+from evenhand.tabular.dataset import LabelledSpec, prepare
+
+SAMPLE_ROWS = 100_000
+MAX_KINDS = 10_000
+_SPLIT, DRAW = "(split)", "(draw)"
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """`cuts` are the first validation and test dates, `labels` and `slices` the meaning of each spelling."""
+
+    spec: LabelledSpec
+    shares: SplitSettings
+    seed: int
+    survey: Survey
+    cuts: tuple[float, ...] = ()
+    labels: Any = None
+    slices: Any = None
+
+
+def _row_draws(source: Partitions, number: int, purpose: int) -> np.ndarray:
+    """A number from 0 to 1 for each row of a piece. All pieces share one stream, so their cuts change nothing."""
+    stream = np.random.PCG64([source.seed, purpose]).advance(source.survey.rows_before(number))
+    return np.random.Generator(stream).random(source.survey.sizes[number])
+
+
+def _person_draws(source: Partitions, table: Table) -> np.ndarray:
+    """The same for one person in every partition."""
+    hashes = pd.util.hash_pandas_object(people_of(source.spec, table), index=False, hash_key=f"{source.seed:016d}")
+    return hashes.to_numpy() / 2**64
+
+
+def people_of(spec: LabelledSpec, table: Table) -> pd.DataFrame:
+    people = pd.DataFrame(
+        {name: table.cells[table.column(name)].astype("str").fillna("").str.strip() for name in spec.person}
+    )
+    if len(spec.person) == 1:
+        blank = (people[spec.person[0]] == "").to_numpy()
+        refuse_absent(table, spec.person[0], blank, "The person is unknown.")
+    return people
+
+
+def splits_of(source: Partitions, table: Table, draws: np.ndarray) -> np.ndarray:
+    spec, shares = source.spec, source.shares
+    if spec.split_column:
+        return named_splits(table, spec.split_column)
+    if spec.split_date:
+        return np.array(SPLITS)[np.digitize(read_moments(table, spec.split_date), source.cuts)]
+    return np.array(SPLITS)[np.digitize(draws, [1 - shares.validation - shares.test, 1 - shares.test])]
+
+
+def kinds_of(source: Partitions, table: Table) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """Each row's kind, and each kind's label and attributes."""
+    spec = source.spec
+    # One piece need not have every value that `merge` names. The sample does, and is read strictly.
+    values = [spec.categories(table, spec.label, strict=False, outcome=True)]
+    refuse_absent(table, spec.label, values[0].isna())
+    values += [show_missing(spec.categories(table, name, strict=False)) for name in spec.sensitive]
+    grouped = pd.DataFrame(dict(enumerate(values))).groupby(list(range(len(values))), observed=True)
+    if grouped.ngroups > MAX_KINDS:
+        raise InputError(
+            f"{listing([spec.label, *spec.sensitive])} make over {MAX_KINDS:,} combinations. Is one an identifier?"
+        )
+    return grouped.ngroup().to_numpy(), [tuple(map(value_key, kind)) for kind in grouped.size().index]
+
+
+def kept_rows(source: Partitions, number: int, table: Table) -> tuple[Table, np.ndarray]:
+    """The rows of a piece that `filter` keeps, with their draws, and their places in it."""
+    kept = np.flatnonzero(rows_meeting(table, source.spec.filter, strict=False))
+    table = table.take(kept)
+    table.cells[DRAW] = _person_draws(source, table) if source.spec.person else _row_draws(source, number, 0)[kept]
+    return table, kept
+
+
+def _lowest(source: Partitions, table: Table, lots: np.ndarray) -> np.ndarray:
+    """The rows with the lowest lots. The lowest of every label and slice, and of what `merge` joins, comes first."""
+    ranks = lots.copy()
+    if len(table):
+        unmerged = source.spec.model_copy(update={"merge": {}})
+        merged = [unmerged.categories(table, name).codes for name in source.spec.merge]
+        for kinds in (kinds_of(source, table)[0], *(codes for codes in merged if codes.max() < MAX_KINDS)):
+            first = pd.Series(lots).groupby(kinds).idxmin()
+            ranks[first] = lots[first] - 1
+    return np.sort(np.argsort(ranks)[:SAMPLE_ROWS])
+
+
+class _Candidates(NamedTuple):
+    """A piece's rows for the sample with their lots, and what the checks over all pieces need from it."""
+
+    rows: Table
+    lots: np.ndarray
+    witnesses: Table | None
+    filter_values: dict[str, set[str]]
+
+
+def _candidates(source: Partitions, number: int) -> _Candidates:
+    whole = source.survey.read(number)
+    table, kept = kept_rows(source, number, whole)
+    lots = _row_draws(source, number, 1)[kept]
+    chosen = _lowest(source, table, lots)
+    shown = witnesses(table, list(table.cells)) if len(table) else None
+    return _Candidates(table.take(chosen), lots[chosen], shown, values_present(whole, source.spec.filter))
+
+
+def _draw_sample(source: Partitions) -> tuple[Table, list[Table]]:
+    """The sample, and the witnesses of each piece that `filter` keeps a row of."""
+    tables, lots, shown, filter_values = list[Table](), np.zeros(0), list[Table](), []
+    for found in spread(_candidates, source, range(len(source.survey.pieces))):
+        joined, lots = join_tables([*tables, found.rows]), np.append(lots, found.lots)
+        chosen = _lowest(source, joined, lots)
+        tables, lots = [joined.take(chosen)], lots[chosen]
+        shown += [] if found.witnesses is None else [found.witnesses]
+        filter_values.append(found.filter_values)
+    refuse_absent_values(source.spec.filter, filter_values)
+    if not shown:
+        raise InputError(f"`filter` keeps no row of {tables[0].name}.")
+    return tables[0], shown
+
+
+def _refuse_different_readings(spec: LabelledSpec, shown: list[Table], sample: Table, inputs: Inputs) -> None:
+    names = {kind: [name for name, about in inputs.items() if about["type"] == kind] for kind in ("number", "date")}
+    if spec.split_date:
+        names["date" if holds_dates(sample, spec.split_date) else "number"].append(spec.split_date)
+    refuse_different_readings(shown, [*names["number"], *spec.bins, *filter(None, [spec.weight])], names["date"])
+
+
+def sample_partitions(
+    spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int
+) -> tuple[Dataset, Partitions, list[int]]:
+    """The sample as an ordinary data set, what reading the rest needs, and each piece's number of rows."""
+    if spec.person and (spec.split_column or spec.split_date):
+        raise InputError("on partitions, `person` can't be combined with split_column or split_date.")
+    source = Partitions(spec, shares, seed, survey(spec, folder))
+    sample, shown = _draw_sample(source)
+    if spec.split_date:
+        days = read_moments(sample, spec.split_date)
+        split = split_by_date(days, shares)
+        source = replace(
+            source, cuts=tuple(days[np.isin(split, SPLITS[place:])].min(initial=np.inf) for place in (1, 2))
+        )
+    sample.cells[_SPLIT] = splits_of(source, sample, sample.cells.pop(DRAW).to_numpy())
+    if spec.split_column and "validation" not in sample.cells[_SPLIT].to_numpy():
+        raise InputError(f"on partitions, {spec.split_column!r} must mark validation rows too.")
+    drop = [*spec.drop, *filter(None, [spec.split_column, spec.split_date])]
+    settled = spec.model_copy(update={"split_column": _SPLIT, "split_date": None, "filter": {}, "drop": drop})
+    dataset = prepare(settled, folder, shares, seed, sample)
+    _refuse_different_readings(spec, shown, sample, dataset.about["inputs"])
+    dataset.about["files"] = {data_files(spec, folder)[0].name: joint_digest(sample.hashes)} | dataset.about["files"]
+    values = read_outcome(sample, spec.label, spec)
+    label = read_label(sample, spec.label, values, spec.positive)
+    labels = {value_key(values[row]): bool(label[row]) for row in np.unique(values.codes, return_index=True)[1]}
+    codes, first = np.unique(dataset.slices()[0], return_index=True)
+    names = dataset.sensitive.iloc[first].itertuples(index=False)
+    slices = {tuple(map(value_key, name)): int(code) for name, code in zip(names, codes, strict=True)}
+    return dataset, replace(source, labels=labels, slices=slices), source.survey.sizes
