@@ -41,13 +41,19 @@ def test_ppo_nears_the_optimum_under_parity(demo, train, fair):
     value = {name: (chances * test.rewards).sum() for name, chances in policies.items()}
     assert value["ppo"] - value["constant"] > 0.9 * (value["lp_optimum"] - value["constant"])
     assert gap(fair, train) < 0.025
-    assert gap(fair, test) < 0.05 < 0.15 < max(parity_differences(policies["greedy"], test.slice))
+    assert gap(fair, test) < 0.05
+    assert max(parity_differences(policies["greedy"], test.slice)) > 0.15
 
 
-def test_ppo_keeps_away_from_what_the_log_hardly_supports(train, fair):
-    tempting = ~train.supported[:, 3] & (train.rewards.argmax(axis=1) == 3)
-    assert tempting.sum() > 30
-    assert fair.network.chances(train.contexts)[tempting, 3].mean() < 0.15
+def test_ppo_keeps_away_from_what_the_log_hardly_supports():
+    # The last action pays best for everyone, but the log has hardly tried it on the half who are new.
+    is_new, group = np.arange(1000) % 2 == 0, np.arange(1000) // 500
+    rewards, supported = np.tile([0.2, 0.4, 0.8], (1000, 1)), ~(is_new[:, None] & [False, False, True])
+    contexts = np.where(is_new, 1, -1).astype(np.float32)[:, None]
+    world = World(contexts, rewards, rewards, supported, group, np.eye(2)[group])
+    chances = learn(world, lesson(world, ParitySettings(), 20), 0).network.chances(contexts)[:, 2]
+    assert chances[is_new].mean() < 0.15
+    assert chances[~is_new].mean() > 0.85
 
 
 def test_plain_weights_give_the_agents_own_chances(train, fair):
@@ -59,7 +65,8 @@ def test_a_larger_penalty_buys_a_smaller_gap(train):
     free, mild, strong = (
         gap(learn(train, lesson(train, ParitySettings(penalty=one)), 0), train) for one in (0, 0.015, 1)
     )
-    assert free > mild + 0.03 > strong + 0.06
+    assert free > mild + 0.03
+    assert mild > strong + 0.03
 
 
 def test_parity_holds_over_intersections_and_for_the_served_argmax(train):
@@ -93,7 +100,8 @@ def test_the_kl_penalty_holds_a_policy_near_the_previous_one(train, fair):
         tuned = learn(train, Lesson(-train.rewards, 25, 0.015, weight, previous=fair.network), 0).network
         return np.abs(tuned.chances(train.contexts) - fair.network.chances(train.contexts)).sum(axis=1).mean() / 2
 
-    assert moved(3.0) < 0.2 < 0.8 < moved(0.05)
+    assert moved(3.0) < 0.2
+    assert moved(0.05) > 0.8
 
 
 def test_the_same_seed_gives_the_same_policy(train):

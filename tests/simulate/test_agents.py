@@ -43,7 +43,8 @@ def test_the_classifier_learns_from_approved_loans_to_near_the_best_profit(name)
     best, learned, blind = means(
         simulated(environment, "max_profit", "classifier", {"name": "classifier", "burn_in": 2000}, runs=50), "profit"
     )
-    assert blind + 0.6 * (best - blind) < learned < best
+    assert blind + 0.6 * (best - blind) < learned
+    assert learned < best
 
 
 @pytest.mark.parametrize("rate", [0.5, 2, 5])
@@ -104,8 +105,9 @@ def test_policy_gradient_keeps_its_harm_limit_and_beats_random(risk, metric):
 
 
 def test_the_planner_trades_its_gap_against_utility():
-    agents = [{"name": "ppo", "updates": 12, "runs": 64, "max_gap": gap} for gap in (100, 2)]
-    results = simulated("epidemic", "random", *agents, steps=10)
+    agents = [{"name": "ppo", "updates": 12, "runs": 64, "max_gap": gap} for gap in (100, 1)]
+    # Two treatments a step leave the free planner much to gain, and its gap is over three times the other limit.
+    results = simulated({"name": "epidemic", "treatments": 2}, "random", *agents, steps=10)
     (random, free, _), (_, free_gap, held_gap) = means(results, "sick_days"), means(results, "community_gap")
     assert free < 0.7 * random
     assert held_gap < 0.8 * free_gap
