@@ -1,0 +1,29 @@
+"""Stored models decide as they did. Never regenerate their samples."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tests.helpers import evenhand
+
+STORED = Path(__file__).parent
+
+
+def predicted(model, rows, folder):
+    assert evenhand("predict", "--model", model, "--csv", rows, "--out", folder / "out.csv") == 0
+    return pd.read_csv(folder / "out.csv")
+
+
+def test_format_1_is_cut_at_a_half_and_warns_of_another_unit(tmp_path, capsys):
+    out = predicted(STORED / "format1/model", STORED / "format1/loans.csv", tmp_path)
+    assert out.y_pred.tolist() == (out.expected >= 0.5).tolist()
+    assert "training range" not in capsys.readouterr().err
+    out.drop(columns=["y_score", "y_pred"]).assign(debt_ratio=100 * out.debt_ratio).to_csv(tmp_path / "new.csv")
+    predicted(STORED / "format1/model", tmp_path / "new.csv", tmp_path)
+    assert "'debt_ratio' is far outside its training range" in capsys.readouterr().err
+
+
+def test_format_2_draws_the_same_lots(tmp_path):
+    out = predicted(STORED / "model_format2", STORED / "model_format2/loans.csv", tmp_path)
+    assert out.groupby("y_score").y_pred.nunique().max() == 2
+    assert out.y_pred.tolist() == out.expected.tolist()
