@@ -59,6 +59,10 @@ def to_binary(
     """True where the value is the positive one. A value that is named stands against all the others."""
     keys = [value_key(value) for value in values.categories]
     wanted = None if positive is None else value_key(positive)
+    if wanted not in keys:
+        # In a Stata or SPSS file, the positive value may be named by its code.
+        codes = table.value_codes.get(table.column(name), {})
+        wanted = next((value_key(label) for label, code in codes.items() if value_key(code) == wanted), wanted)
     if is_yes_or_no(values) and (wanted is None or wanted in TRUTH):
         return np.array([TRUTH[key] == TRUTH[wanted or "1"] for key in keys])[values.codes]
     if wanted is None and _are_two_bands(keys):

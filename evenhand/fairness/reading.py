@@ -9,12 +9,10 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.attributes import read_attributes
 from evenhand.data.categories import read_identifiers
 from evenhand.data.conditions import rows_meeting
-from evenhand.data.labels import MAX_CLASSES as MAX_CLASSES
 from evenhand.data.labels import refuse_absent
 from evenhand.data.numbers import read_numbers, read_weights
 from evenhand.data.table import Table
-from evenhand.fairness.columns import Columns as Columns
-from evenhand.fairness.columns import with_defaults as with_defaults
+from evenhand.fairness.columns import Columns
 from evenhand.fairness.decisions import decide
 from evenhand.fairness.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no
 from evenhand.fairness.predictions import Predictions

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import Field, field_validator, model_validator
 
 from evenhand.core import config
 from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
@@ -24,6 +25,12 @@ class DecisionSettings(Settings):
     threshold: float | None = None
     approval_rate: float | None = Field(None, gt=0, lt=1)
     top_k: int | None = Field(None, ge=1)
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _by_its_digits(cls, threshold: Any) -> Any:
+        """As float32 scores are read, so that a score is never under itself."""
+        return float(str(threshold)) if isinstance(threshold, np.floating) else threshold
 
     @model_validator(mode="after")
     def _one_decision_rule(self) -> Self:

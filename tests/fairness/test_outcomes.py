@@ -112,3 +112,19 @@ def test_polars_and_pyarrow_inputs_give_what_pandas_gives():
     for table in (pl.from_pandas(frame), pa.Table.from_pandas(frame)):
         arrays = {name: table[name] for name in ("y_true", "y_pred", "y_score")}
         assert audit(**arrays, sensitive_features=table.select(["sex", "race"]))["slices"] == expected
+
+
+def test_a_float32_score_reaches_a_threshold_that_is_itself():
+    score = np.float32([0.1, 0.7, 0.05, 0.1])
+    for threshold in score:
+        report = audit(y_score=score, sensitive_features=list("abab"), threshold=threshold)
+        assert report["counts"]["selected"] == (score >= threshold).sum()
+
+
+@pytest.mark.parametrize("positive", ["granted", 2])
+def test_a_labelled_value_may_be_named_by_its_code(positive, tmp_path):
+    frame = pd.DataFrame({"sex": list("FMFM"), "y_pred": [1, 2, 2, 2]})
+    frame.to_stata(tmp_path / "p.dta", value_labels={"y_pred": {1: "refused", 2: "granted"}}, write_index=False)
+    options = ["--sensitive", "sex", "--positive", positive, "--report", tmp_path / "r.json"]
+    assert evenhand("eval", "--pred", tmp_path / "p.dta", *options) == 0
+    assert json.loads((tmp_path / "r.json").read_text())["counts"]["selected"] == 3
