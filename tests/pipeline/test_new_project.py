@@ -90,10 +90,11 @@ def test_outputs_stay_out_of_git_when_the_first_run_fails(project):
     assert project.repro() == ["gate"]
 
 
-def test_a_file_outside_the_data_folder_is_watched(project):
-    outside, spec = project.folder.parent / "outside.csv", project.folder / "data/applications/dataset.yaml"
+def test_a_file_outside_the_data_folder_is_watched(tmp_path):
+    project, outside, spec = Project(tmp_path / "p"), tmp_path / "a.csv", tmp_path / "p/data/a/dataset.yaml"
     applications(1000).to_csv(outside, index=False)
-    spec.write_text(spec.read_text().replace("applications.xlsx", "../../../outside.csv"))
+    assert evenhand("init", project.folder, "--csv", outside, "--label", "approved", "--sensitive", "sex") == 0
+    spec.write_text(spec.read_text().replace("a.csv", "../../../a.csv"))
     assert project.repro("tabular_prepare") == ["tabular_prepare"]
     for rows in (1100, 1200):
         applications(rows).to_csv(outside, index=False)
