@@ -87,7 +87,8 @@ class Problem:
 
     def store(self, model: Any, folder: Path) -> None:
         """The pipeline, and its score and decision for every row, so that evaluation needs no model."""
-        rule = self.rule(model)
+        with blaming_the_model(self.settings.model):
+            rule, score = self.rule(model), positive_chance(model, self.rows.features)
         about = {
             **self.dataset.training_rows(),
             "sensitive": list(self.dataset.sensitive),
@@ -99,7 +100,6 @@ class Problem:
             "encoded_means": self.train.features.mean(axis=0).round(9).tolist(),
         }
         save_model(folder, Pipeline([("encode", self.encoder), ("classify", model)]), about)
-        score = positive_chance(model, self.rows.features)
         scores = pd.DataFrame({"score": score, "decision": rule.decide(score, self.rows.features)})
         storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
 
