@@ -14,6 +14,7 @@ from evenhand.core.storage import sha256
 from evenhand.data.categories import value_key
 from evenhand.data.conditions import rows_meeting
 from evenhand.data.dates import read_moments
+from evenhand.data.frames import to_pandas
 from evenhand.data.labels import read_complete
 from evenhand.data.pieces import file_hashes, read_whole
 from evenhand.data.reader import typed_table
@@ -34,6 +35,7 @@ def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
     paths, reader = data_files(spec, folder), plugins.find("sources", spec.reader)
     with plugins.blamed(spec.reader):
         table = reader(paths, spec) if reader is files else reader(paths, **spec.reader_params)
+    table = to_pandas(table)
     if isinstance(table, pd.DataFrame):
         table = typed_table(table, paths[0].name)
         table.options, table.hashes = spec, [sha256(table.cells.to_csv().encode())]
