@@ -20,6 +20,10 @@ from evenhand.core.errors import InputError
 from evenhand.core.exits import Status, run_and_exit
 
 TAKE_SEVERAL = (
+    "--categorical",
+    "--numeric",
+    "--bins",
+    "--merge",
     "--sensitive",
     "--require",
     "--reference",
