@@ -62,7 +62,9 @@ def numbers_if_numeric(table: Table, name: str) -> np.ndarray | None:
     """
     if holds_codes(table, name) or not is_numeric(parsed := parse_numbers(table, name)):
         return None
-    _refuse_unreadable(table, name, parsed, " Correct it, or list the column under `categorical`.")
+    _refuse_unreadable(
+        table, name, parsed, " Correct it, list it under `missing`, or list the column under `categorical`."
+    )
     return parsed.values
 
 
