@@ -85,7 +85,9 @@ def text_eval(
     max_flip_rate: Annotated[float | None, Option(metavar="SHARE", help="Require a flip rate under this.")] = None,
     report: options.ReportFile = None,
     html: options.PageFile = None,
-    max_length: Annotated[int | None, Option(metavar="N", help="Cut texts to N tokens; 128 by default.")] = None,
+    max_length: Annotated[
+        int | None, Option(metavar="N", help="Cut texts to N tokens; as in training, or 128.")
+    ] = None,
     trust_remote_code: Annotated[bool, Option("--trust-remote-code", help="Run the model's own code.")] = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
