@@ -15,11 +15,14 @@ from evenhand.data.table import Table
 EVIDENCE_ROWS = 1_000
 # A figure in which the mark can't be a thousands separator.
 _DECIMAL = {mark: rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}})|\d{{4,}}[{mark}]\d+)" for mark in ".,"}
+_WHOLE = (r"-?\d+", r"-?\d+[.,]00?")
 
 
 def in_one_type(parts: Sequence[pd.Series], tables: Sequence[Table], name: str) -> list[pd.Series]:
     """`tables` are where the parts come from. A part without values has no say."""
     parts = [_plain(part) for part in parts]
+    if all(map(_is_text, parts)) and not _is_written_in_two_ways(parts):
+        return list(parts)
     filled = {number: part for number, part in enumerate(parts) if part.notna().any()}
     if not filled:
         return [pd.Series(index=part.index, dtype="str") for part in parts]
@@ -38,6 +41,12 @@ def in_one_type(parts: Sequence[pd.Series], tables: Sequence[Table], name: str) 
         converted[number].astype(model.dtype) if number in converted else model.iloc[:0].reindex(part.index)
         for number, part in enumerate(parts)
     ]
+
+
+def _is_written_in_two_ways(parts: Sequence[pd.Series]) -> bool:
+    """One look at all the parts, which spares thousands of small files a look at each."""
+    heads = pd.concat([part.iloc[:EVIDENCE_ROWS] for part in parts], ignore_index=True)
+    return any(all(heads.str.fullmatch(form, na=False).any() for form in pair) for pair in (_DECIMAL.values(), _WHOLE))
 
 
 def _plain(part: pd.Series) -> pd.Series:
@@ -140,7 +149,7 @@ def _spelled(part: pd.Series, mark: str, *, truth_as_digits: bool) -> pd.Series:
 def _without_zero_fractions(parts: list[pd.Series]) -> list[pd.Series]:
     """17.0 becomes 17, where one file writes whole numbers the first way and another the second."""
     heads = [_head(part) for part in parts]
-    if not all(any(head.str.fullmatch(form).any() for head in heads) for form in (r"-?\d+", r"-?\d+[.,]00?")):
+    if not all(any(head.str.fullmatch(form).any() for head in heads) for form in _WHOLE):
         return parts
     shortened = [part.str.replace(r"^(-?\d+)[.,]00?$", r"\1", regex=True) for part in parts]
     # Beside a figure such as 1.234, a 17.0 is evidence of what the mark means.

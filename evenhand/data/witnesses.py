@@ -26,6 +26,7 @@ _MARKED = {
     for mark in ".,"
 }
 _ANY_TEXT, _CODE, _WHOLE, _UNIT = r"^.", r"^0\d+$", r"^-?\d+$", r"\d ?[^\d.,eE ]|^[^\d.,+ -].*\d"
+_ANY_DATE = r"^\d\d?[-/.] ?\d\d?[-/.]"
 # The day must be first; it must be second; the order may matter.
 _DATES = (r"^(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?0?1[-/.]", r"^0?1[-/.]")
 # Columns that are not read as numbers are still evidence of the decimal mark, but are only glanced at.
@@ -39,18 +40,26 @@ def witnesses(table: Table, names: Sequence[str]) -> Table:
         if not isinstance(column.dtype, pd.StringDtype):
             rows.add(int(column.notna().argmax()))
             continue
-        texts = column if name in searched else column[:GLANCE_ROWS]
-        forms = [form for mark, some in _MARKED.items() if texts.str.contains(mark, regex=False).any() for form in some]
-        forms += [_WHOLE, _UNIT, *_DATES] if name in searched else [_WHOLE]
-        rows.update(_first(texts, form) for form in forms)
-        rows.update(_first(column, form) for form in (_ANY_TEXT, _CODE))
+        top = column[:GLANCE_ROWS]
+        texts = column if name in searched else top
+        found = [_first(column, _ANY_TEXT), _first(column, _CODE), _first(top, _WHOLE), _first(top, _UNIT)]
+        for mark, (decimal, *others) in _MARKED.items():
+            if texts.str.contains(mark, regex=False).any():
+                # One figure that proves the mark speaks for all the others.
+                proof = _first(texts, decimal)
+                found += [_first(texts, form) for form in others] if proof is None else [proof]
+        if name in searched and _first(top, _ANY_DATE) is not None:
+            found += [_first(texts, form) for form in _DATES]
+        rows.update(row for row in found if row is not None)
     return table.take(np.array(sorted(rows)))
 
 
-def _first(texts: pd.Series, form: str) -> int:
-    """The first row of this form, which is usually near the top, or else row 0."""
-    near_top = texts[:GLANCE_ROWS].str.contains(form, na=False)
-    return int((near_top if near_top.any() else texts.str.contains(form, na=False)).argmax())
+def _first(texts: pd.Series, form: str) -> int | None:
+    """The first row of this form, which is usually near the top."""
+    matches = texts[:GLANCE_ROWS].str.contains(form, na=False)
+    if len(texts) > GLANCE_ROWS and not matches.any():
+        matches = texts.str.contains(form, na=False)
+    return int(matches.argmax()) if matches.any() else None
 
 
 def typed_like(table: Table, others: Table) -> Table:
