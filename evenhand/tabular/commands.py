@@ -6,10 +6,12 @@ from typing import Any
 
 from evenhand.core import config, ownership, storage
 from evenhand.core.progress import show_notes
+from evenhand.data.pieces import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
+from evenhand.data.survey import is_large_folder
+from evenhand.fairness.columns import Columns
 from evenhand.fairness.engine import Report, run_audit
 from evenhand.fairness.partitioned import audit_files
-from evenhand.fairness.columns import Columns
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
 from evenhand.tabular import outputs
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
@@ -32,12 +34,16 @@ def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
 
 
 def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem:
-    """Logistic regression learns from a folder of partitions piece by piece. Anything else is read whole."""
+    """Logistic regression learns from a large folder of partitions piece by piece. Anything else is read whole."""
     is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
-    if is_linear and spec.reader == "files" and any(one.is_dir() for one in data_files(spec, folder)):
+    if is_linear and spec.reader == "files" and is_large_folder(spec, folder):
         return PartitionedProblem(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
+    if (first := data_files(spec, folder)[0]).is_dir():
+        # The folder has a hash of its own, as when it is read piece by piece.
+        files = dataset.about["files"]
+        dataset.about["files"] = {first.name: joint_digest(list(files.values()))} | files
     show_notes(dataset.about["notes"])
     return Problem(dataset, settings, settings.seed)
 

@@ -17,9 +17,10 @@ from evenhand.tabular.dataset import LabelledSpec
 from evenhand.tabular.learners import positive_chance
 from evenhand.tabular.newton import MAX_FEATURES
 from evenhand.tabular.outputs import PREDICTIONS_FILE, prediction_frame
+from evenhand.tabular.sampling import sample_partitions
 from evenhand.tabular.settings import Training
 from evenhand.tabular.sharded_trainer import ShardedTrainer
-from evenhand.tabular.shards import Encoding, encode_piece, sample_partitions
+from evenhand.tabular.shards import Encoding, encode_piece
 from evenhand.tabular.training import Problem
 
 

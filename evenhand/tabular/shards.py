@@ -14,7 +14,6 @@ from evenhand.data.inputs import read_inputs
 from evenhand.data.numbers import read_weights
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.sampling import DRAW, Partitions, kept_rows, kinds_of, people_of, splits_of
-from evenhand.tabular.sampling import sample_partitions as sample_partitions
 
 SHARD_VALUES = 4_000_000
 
