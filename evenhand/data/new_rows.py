@@ -10,9 +10,11 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.inputs import Inputs, count_unseen, read_inputs
+from evenhand.data.numbers import parse_numbers
 from evenhand.data.pieces import find_pieces, read_piece
 from evenhand.data.ranges import Range, range_warnings
 from evenhand.data.table import ReadOptions, Table
+from evenhand.data.witnesses import refuse_different_readings
 
 # Set wrongly, these still give a table, but with categories that training never saw.
 _QUIETLY_WRONG = {"columns", "encoding"}
@@ -84,6 +86,14 @@ class TrainingRows(BaseModel):
         dropped = {name: value for name, value in stored.items() if name not in kept}
         notes = [f"the new rows are read without training's {_described(dropped)}, which does not suit them."]
         return given.model_copy(update={name: stored[name] for name in kept}), notes if dropped else []
+
+    def refuse_different_readings(self, witnesses: list[Table]) -> None:
+        """Pieces that were read apart must have taken their figures and dates as one file would."""
+        dates = [name for name, about in self.inputs.items() if about.type == "date"]
+        numbers = [name for name, about in self.inputs.items() if about.type == "number" or about.bins]
+        # Codes for no value, and yes or no for 1 or 0, mean the same in any piece.
+        readable = [name for name in numbers if not any(parse_numbers(one, name).unreadable.any() for one in witnesses)]
+        refuse_different_readings(witnesses, readable, [name for name in dates if not self.inputs[name].missing])
 
     def _inputs(self) -> Inputs:
         return {name: about.model_dump(exclude_none=True) for name, about in self.inputs.items()}

@@ -16,7 +16,8 @@ from evenhand.data.encoding import feature_of_columns, numeric_scales
 from evenhand.data.export import write_frames
 from evenhand.data.pieces import Piece, find_pieces, read_piece
 from evenhand.data.ranges import Range
-from evenhand.data.table import ReadOptions
+from evenhand.data.table import ReadOptions, Table
+from evenhand.data.witnesses import witnesses
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.tabular.learners import positive_chance
 from evenhand.tabular.manifest import Manifest, load_manifest
@@ -32,6 +33,7 @@ class Scorer:
     options: ReadOptions
     rule: DecisionRule
     reasons: int
+    is_only_piece: bool
 
 
 @dataclass
@@ -45,7 +47,8 @@ class Written:
         return f"with {self.decided_by.words}"
 
 
-def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, list[str]]:
+def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, Table]:
+    """The scored rows, and the piece's witnesses, which carry its notes."""
     table = read_piece(piece, scorer.options)
     features = scorer.manifest.features(table)
     encoded = scorer.model["encode"].transform(features)
@@ -58,7 +61,7 @@ def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, list[str]]:
         added |= main_reasons(shares, cells, selected, scorer.reasons)
     if clashes := [found for name in added if (found := table.find(name))]:
         raise InputError(f"{table.name} already has {listing(clashes)}. Rename or remove that column.")
-    return table.cells.assign(**added), table.notes
+    return table.cells.assign(**added), witnesses(table, [] if scorer.is_only_piece else list(features))
 
 
 def _load(folder: Path, trust: Sequence[str]) -> tuple[Any, Manifest]:
@@ -91,13 +94,18 @@ def predict(
     model, manifest = _load(folder, trust)
     options, notes = manifest.options_for(source, options)
     written = Written(manifest.rule if threshold is None else DecisionRule(threshold))
-    scorer = Scorer(model, manifest, options, written.decided_by, reasons)
+    pieces = find_pieces([source], options)
+    scorer = Scorer(model, manifest, options, written.decided_by, reasons, len(pieces) == 1)
 
     def frames() -> Iterator[pd.DataFrame]:
-        for frame, more in spread(_score, scorer, find_pieces([source], scorer.options)):
+        seen = []
+        for frame, witness in spread(_score, scorer, pieces):
+            seen.append(witness)
             written.rows, written.selected = written.rows + len(frame), written.selected + int(frame["y_pred"].sum())
-            notes.extend(note for note in more if note not in notes and len(notes) < MOST_NOTES)
+            notes.extend(note for note in witness.notes if note not in notes and len(notes) < MOST_NOTES)
             yield frame
+        if len(seen) > 1:
+            manifest.refuse_different_readings(seen)
 
     write_frames(out, frames(), as_folder=source.is_dir() and not out.suffix)
     show_notes(notes)

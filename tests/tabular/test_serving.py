@@ -192,3 +192,27 @@ def test_a_damaged_manifest_is_bad_input(damage, tmp_path, capsys):
         == 2
     )
     assert "model.json is damaged" in capsys.readouterr().err
+
+
+def test_a_folder_of_new_rows_is_not_read_with_two_decimal_marks(tmp_path, capsys):
+    trained_on(tmp_path, applicants(income=np.linspace(1, 9000, 100)))
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new/a.tsv").write_text("name\tincome\nx\t8.678\ny\t1.200\n")
+    (tmp_path / "new/b.tsv").write_text("name\tincome\nz\t950,5\nw\t12,25\n")
+    command = ["predict", "--model", tmp_path / "m", "--csv", tmp_path / "new", "--out", tmp_path / "o.csv"]
+    assert evenhand(*command) == 2
+    assert "--decimal" in capsys.readouterr().err
+    assert not (tmp_path / "o.csv").exists()
+    assert evenhand(*command, "--decimal", ",") == 0
+    assert pd.read_csv(tmp_path / "o.csv").y_pred.tolist() == [1, 0, 0, 0]
+
+
+def test_a_small_folder_trains_the_model_that_one_file_does(tmp_path):
+    loans = make_loans(2000)
+    train(training_config(tmp_path), tmp_path / "file", reweigh=False)
+    (tmp_path / "parts").mkdir()
+    for number in range(2):
+        loans[1000 * number : 1000 * number + 1000].to_csv(tmp_path / f"parts/{number}.csv", index=False)
+    train(training_config(tmp_path, {"path": "parts"}), tmp_path / "folder", reweigh=False)
+    assert (tmp_path / "file/preds.csv").read_bytes() == (tmp_path / "folder/preds.csv").read_bytes()
+    assert json.loads((tmp_path / "folder/model.json").read_text())["data"].keys() == {"parts", "0.csv", "1.csv"}
