@@ -18,6 +18,7 @@ MISSING_TEXT = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "<na>"})
 MISSING_OUTCOME = frozenset({"na", "."})
 MISSING = "(missing)"
 OTHERS = "*"
+_POINT_ZERO = re.compile(r"(?<=\d)\.0$")
 _ESCAPED_FORMULA = re.compile(r"'+[-+=@]")
 # Not three zeros, which may be thousands. The exponent is numpy.savetxt's.
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](0{1,2}|0{4,}|0+[eE]\+00)")
@@ -124,12 +125,12 @@ def show_missing(values: pd.Categorical) -> pd.Categorical:
 def read_identifiers(table: Table, names: Sequence[str]) -> np.ndarray:
     """One number for each distinct combination of the columns, whatever the order of the rows.
 
-    Case matters in an identifier. With a single column, every row needs a value.
+    Case matters in an identifier, but 17.0 is 17. With a single column, every row needs a value.
     """
     combined = np.zeros(len(table), dtype=np.int64)
     for name in names:
         codes, texts = distinct(table, name)
-        tidied = np.array([text.strip() for text in texts], dtype=object)
+        tidied = np.array([_POINT_ZERO.sub("", text.strip()) for text in texts], dtype=object)
         if len(names) == 1 and (blank := (tidied == "")[codes]).any():
             raise InputError(f"{table.place(int(blank.argmax()))}: {name!r} is empty, so the person is unknown.")
         ranks = pd.factorize(tidied, sort=True)[0]

@@ -197,3 +197,9 @@ def test_negating_the_scores_and_flipping_favourable_changes_no_verdict():
             assert own["value"] == pytest.approx(other["value"], abs=1e-7)
         verdicts.add(report["verdict"])
     assert verdicts == {"pass", "fail", "undecided"}
+
+
+def test_an_identifier_written_as_a_float_is_the_same_person():
+    frame = people(200)
+    report = audit_frame(frame, ["sex"], person=[f"{row // 2}{'.0' * (row % 2)}" for row in range(200)])
+    assert report["overall"] == audit_frame(frame, ["sex"], person=[str(row // 2) for row in range(200)])["overall"]
