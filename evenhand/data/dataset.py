@@ -1,6 +1,6 @@
 """A data set ready for a track: typed features, groups, outcomes and splits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -67,6 +67,12 @@ class Dataset:
     def training_rows(self) -> dict[str, Any]:
         """What a model stores so that it can read new rows: the keys of `TrainingRows`."""
         return {key: self.about[key] for key in TrainingRows.model_fields if key in self.about}
+
+    def is_from(self, files: Mapping[str, str] | None) -> bool:
+        """Whether these hashes, which a model stored, are of this data. Earlier releases listed fewer of them."""
+        own = self.about["files"]
+        names = {Path(name).name for name in own}
+        return files is not None and files.items() <= own.items() and {Path(name).name for name in files} == names
 
     def attributes(self) -> dict[str, pd.Categorical]:
         return {name: self.sensitive[name].array.remove_unused_categories() for name in self.sensitive}

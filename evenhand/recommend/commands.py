@@ -49,7 +49,7 @@ def ask(model: Path | None, out: Path, count: int) -> int:
         raise InputError("`ask` reads the pipeline's outputs. In the project's folder, run: dvc repro recommend_ppo")
     dataset = Dataset.load(RECOMMEND.prepared)
     network, manifest = load_network(model or _latest_real_policy(models))
-    if (manifest["data"], manifest["inputs"]) != (dataset.about["files"], dataset.about["inputs"]):
+    if not dataset.is_from(manifest["data"]) or manifest["inputs"] != dataset.about["inputs"]:
         raise InputError("that policy was trained on other data than the pipeline now holds. Run: dvc repro")
     train = World.load(models.baseline).take(dataset.mask("train"))
     answered = read_sheets(sheet_files(FEEDBACK_SHEETS), dataset)[0].rows

@@ -66,9 +66,7 @@ def _dynamics(dataset: Dataset, settings: TextTraining, seed: int, baseline: str
     """The baseline's own dynamics where they serve. Otherwise a classifier is trained for the map alone."""
     record, epochs = read_record(baseline), settings.analysis.num_epochs_classifier
     dynamics: dict[str, Any] = record.get("dynamics", {"rows": [], "chances": []})
-    same_rows = record.get("data") == dataset.about["files"] and set(dynamics["rows"]) <= set(
-        dataset.part("train").rows["row"]
-    )
+    same_rows = dataset.is_from(record.get("data")) and set(dynamics["rows"]) <= set(dataset.part("train").rows["row"])
     if same_rows and dynamics["rows"] and epochs in (None, len(dynamics["chances"])):
         return dynamics
     schedule = settings.baseline.model_copy(update={"num_epochs": epochs or EPOCHS_FOR_A_MAP})
