@@ -8,16 +8,16 @@ __all__ = ["FairReweighter", "InputError", "audit", "load_model", "load_policy"]
 
 if TYPE_CHECKING:
     from evenhand.core.errors import InputError
-    from evenhand.core.model_store import load_model
     from evenhand.recommend.serving import load_policy
     from evenhand.report.api import audit
     from evenhand.tabular.reweighter import FairReweighter
+    from evenhand.tabular.serving import load_model
 
 _HOMES = {
     "FairReweighter": "evenhand.tabular.reweighter",
     "InputError": "evenhand.core.errors",
     "audit": "evenhand.report.api",
-    "load_model": "evenhand.core.model_store",
+    "load_model": "evenhand.tabular.serving",
     "load_policy": "evenhand.recommend.serving",
 }
 

@@ -42,7 +42,7 @@ def predict(
         missing=missing,
         comment=comment,
     )
-    claim_scored_rows(model, csv, out)
+    claim_scored_rows(model, csv, out, trust or [])
     with computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])
     rule = f"y_pred is 1 for the {written.selected:,} {written.rule}"

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import sys
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -17,6 +16,7 @@ from evenhand.core.errors import InputError, listing
 MODEL_FORMAT = 2
 MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"
+PREDICTIONS_FILE = "preds.csv"
 
 # Parts of scikit-learn's own classifiers that skops does not trust by default. They hold data, or compute a score.
 _TRUSTED = (
@@ -59,20 +59,17 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return storage.read_versioned(folder / MANIFEST_FILE, MODEL_FORMAT)
 
 
-def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Any:
-    """The fitted scikit-learn pipeline that `train`, `rl-train` or a stage stored in `folder`.
-
-    A model with types from outside scikit-learn loads only if `trust` names them.
-    """
-    manifest = read_manifest(Path(folder))
-    path = Path(folder) / MODEL_FILE
+def load_pipeline(folder: Path, *, trust: Iterable[str] = ()) -> Any:
+    """What `save_model` stored. One with types from outside scikit-learn loads only if `trust` names them."""
+    manifest = read_manifest(folder)
+    path = folder / MODEL_FILE
     storage.refuse_altered(path, manifest.get("sha256"), MANIFEST_FILE)
     return load_estimator(path, trust)
 
 
 def load_own_model(folder: Path) -> Any:
     """For a stage, whose project has just trained the model with the very classes that it holds."""
-    return load_model(folder, trust=_import_skops().get_untrusted_types(file=folder / MODEL_FILE))
+    return load_pipeline(folder, trust=_import_skops().get_untrusted_types(file=folder / MODEL_FILE))
 
 
 def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:

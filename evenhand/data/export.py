@@ -22,6 +22,7 @@ from evenhand.core.formats import COMPRESSIONS, promised_format
 from evenhand.core.streams import is_stream
 
 PART_NAME = re.compile(r"part-\d{5,}\.parquet")
+PART_MARK = {b"evenhand": b"part"}
 _FORMULA = r"'*[-+=@]"
 _NUMBER = r"[-+]?\d[\d.,]*([eE][-+]?\d+)?%?"
 Frames = Iterable[pd.DataFrame]
@@ -57,7 +58,9 @@ def table_format(path: Path) -> tuple[str, str | None]:
 def _write_parts(path: Path, frames: Frames) -> None:
     with storage.scratch_for(path) as scratch:
         for number, frame in enumerate(frames):
-            storage.write_bytes(scratch / f"part-{number:05d}.parquet", frame.to_parquet(index=False))
+            rows = pa.Table.from_pandas(frame, preserve_index=False)
+            with storage.writing(scratch / f"part-{number:05d}.parquet") as file:
+                parquet.write_table(rows.replace_schema_metadata(rows.schema.metadata | PART_MARK), file)
         storage.move_in(scratch, path, [old.name for old in path.glob("*") if PART_NAME.fullmatch(old.name)])
 
 

@@ -6,7 +6,8 @@ import gzip
 import io
 import json
 import lzma
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from evenhand.core import ownership, storage
-from evenhand.core.errors import InputError
-from evenhand.data.export import PART_NAME, table_format
+from evenhand.core.errors import InputError, listing
+from evenhand.core.streams import is_stream
+from evenhand.data.export import PART_MARK, PART_NAME, table_format
+from evenhand.data.table import column_key
 
+REASON = re.compile(r"reason_\d+")
 _LONGEST_HEADER = 2**24
 _OPENER_OF_MARK: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
@@ -65,6 +69,22 @@ def _columns(path: Path) -> list[str]:
 def claim_table(out: Path, is_earlier: ownership.Recogniser, inputs: Sequence[Path]) -> None:
     table_format(out)
     ownership.claim_files([(out, is_earlier)], inputs)
+
+
+def refuse_losing_columns(out: Path, kept: Iterable[str]) -> None:
+    """An earlier output with a column that the new one lacks may be one that somebody has added to."""
+    if is_stream(out) or not out.is_file() or not out.stat().st_size:
+        return
+    keys = set(map(column_key, kept))
+    if lost := [name for name in _columns(out) if column_key(name) not in keys and not REASON.fullmatch(name)]:
+        raise InputError(
+            f"{out} would be overwritten, but it has {listing(lost)}, which the new rows lack. "
+            "Move or delete it, or write somewhere else."
+        )
+
+
+def has_our_mark(part: Path) -> bool:
+    return PART_MARK.items() <= (parquet.read_schema(part).metadata or {}).items()
 
 
 def claim_parts(out: Path, is_earlier: ownership.Recogniser, inputs: Sequence[Path]) -> None:

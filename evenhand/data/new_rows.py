@@ -13,7 +13,7 @@ from evenhand.data.inputs import Inputs, count_unseen, read_inputs
 from evenhand.data.numbers import parse_numbers
 from evenhand.data.pieces import find_pieces, read_piece
 from evenhand.data.ranges import Range, range_warnings
-from evenhand.data.table import ReadOptions, Table
+from evenhand.data.table import ReadOptions, Table, table_of
 from evenhand.data.witnesses import refuse_different_readings
 
 # Set wrongly, these still give a table, but with categories that training never saw.
@@ -32,6 +32,16 @@ class _Input(BaseModel):
         if self.type == "category" and self.values is None:
             raise ValueError("a category needs its values.")
         return self
+
+    def for_column(self, column: pd.Series) -> Self:
+        if self.type == "date" and pd.api.types.is_numeric_dtype(column):
+            return self.model_copy(update={"type": "number"})
+        if not (self.merge or self.bins):
+            return self
+        is_known = column.dropna().astype(object).isin(self.values or [])
+        # A band's name can't be a raw number, but a merged value's name can be one of the raw values.
+        is_grouped = is_known.any() if self.bins else is_known.all()
+        return self.model_copy(update={"merge": None, "bins": None}) if is_grouped else self
 
 
 class TrainingRows(BaseModel):
@@ -56,6 +66,17 @@ class TrainingRows(BaseModel):
         for warning in range_warnings(features, self.ranges, dates):
             table.note(warning)
         return features
+
+    def table_of_frame(self, rows: pd.DataFrame) -> Table:
+        """A Python caller's rows. Only the reading options for figures and dates apply; the rest are for files."""
+        table = table_of(rows.rename(columns=str), "the rows")
+        table.options = ReadOptions(decimal=self.reading.decimal, dates=self.reading.dates)
+        return table
+
+    def without_steps_taken(self, table: Table) -> Self:
+        """A caller may already have merged or banded a column, or counted a date's days, as the encoder needs."""
+        inputs = {name: about.for_column(table.cells[table.column(name)]) for name, about in self.inputs.items()}
+        return self.model_copy(update={"inputs": inputs})
 
     def options_for(self, source: Path, given: ReadOptions) -> tuple[ReadOptions, list[str]]:
         """The `given` options, and as many of training's as suit this file or folder, with notes on that.

@@ -11,7 +11,7 @@ from evenhand.core.progress import show_notes
 from evenhand.core.streams import is_stream
 from evenhand.data.dataset import Dataset
 from evenhand.data.export import table_format, write_frames
-from evenhand.data.exported import claim_table, table_where
+from evenhand.data.exported import claim_table, refuse_losing_columns, table_where
 from evenhand.data.table import ReadOptions
 from evenhand.recommend.layout import Models
 from evenhand.recommend.network import POLICY_FILES, load_network
@@ -34,6 +34,7 @@ def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int
     added = dict(zip(_ADDED_COLUMNS, (offers, chance.round(6)), strict=True))
     if clashes := [name for name in added if name in table.cells]:
         raise InputError(f"{csv} already has {listing(clashes)}. Rename or remove that column.")
+    refuse_losing_columns(out, [*table.cells, *added])
     show_notes(table.notes)
     write_frames(out, [table.cells.assign(**added)])
     return offers

@@ -12,7 +12,7 @@ from evenhand.core.model_store import load_estimator
 from evenhand.data.frames import to_pandas
 from evenhand.data.new_rows import TrainingRows
 from evenhand.data.reader import read_table
-from evenhand.data.table import ReadOptions, Table, table_of
+from evenhand.data.table import ReadOptions, Table
 from evenhand.recommend.network import MANIFEST_FILE, load_network
 from evenhand.recommend.world import ENCODER_FILE
 
@@ -31,10 +31,7 @@ class Policy:
     def chances(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each row's chance of each action, as the policy was audited: sampled, or always its favourite."""
         rows = to_pandas(rows)
-        table = table_of(rows.rename(columns=str), "the rows")
-        # The other reading options are about files.
-        spelling = self._training_rows.reading
-        table.options = ReadOptions(decimal=spelling.decimal, dates=spelling.dates)
+        table = self._training_rows.table_of_frame(rows)
         chances = chances_for_table(self, table).set_axis(rows.index)
         for note in table.notes:
             warnings.warn(note, UserWarning, stacklevel=2)

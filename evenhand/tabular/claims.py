@@ -1,15 +1,25 @@
 """Which existing files `train`, `rl-train` and `predict` may replace."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import numpy as np
+from sklearn.pipeline import Pipeline
+
 from evenhand.core import ownership, storage
-from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, read_manifest
+from evenhand.core.errors import InputError
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE, read_manifest
 from evenhand.core.streams import is_stream
-from evenhand.data.exported import claim_parts, claim_table, table_from, table_where
+from evenhand.data.exported import REASON, claim_parts, claim_table, has_our_mark, table_from, table_where
+from evenhand.data.numbers import read_numbers
+from evenhand.data.reader import read_table
 from evenhand.data.table import column_key
-from evenhand.tabular.outputs import PREDICTIONS_FILE, SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE
+from evenhand.tabular.learners import positive_chance
+from evenhand.tabular.manifest import Manifest
+from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE
+from evenhand.tabular.serving import load_with_manifest
 
 
 def _is_described_model(path: Path) -> bool:
@@ -35,13 +45,32 @@ REWEIGHTED_FOLDER = ownership.FolderKind(
 BASELINE_FOLDER = replace(REWEIGHTED_FOLDER, unwritten=(SEARCH_FILE, WEIGHTS_FILE))
 
 
-def claim_scored_rows(model: Path, source: Path, out: Path) -> None:
+def claim_scored_rows(model: Path, source: Path, out: Path, trust: Sequence[str]) -> None:
     """Users' own predictions have y_score and y_pred too. Ours have them last, and after this model's features."""
 
-    def are_scored_rows(columns: list[str]) -> bool:
-        names = [column_key(name) for name in columns if not re.fullmatch(r"reason_\d+", name)]
+    @table_where
+    def has_our_columns(columns: list[str]) -> bool:
+        names = [column_key(name) for name in columns if not REASON.fullmatch(name)]
         features = {column_key(name) for name in read_manifest(model)["inputs"]}
         return names[-2:] == [column_key("y_score"), column_key("y_pred")] and features <= set(names)
 
-    claim = claim_parts if source.is_dir() and not out.suffix and not is_stream(out) else claim_table
-    claim(out, table_where(are_scored_rows), [source, model / MANIFEST_FILE, model / MODEL_FILE])
+    loaded = cache(lambda: load_with_manifest(model, trust))
+
+    def is_our_part(path: Path) -> bool:
+        # The first release's parts have no mark.
+        return has_our_columns(path) and (has_our_mark(path) or _has_scores_of(*loaded(), path))
+
+    inputs = [source, model / MANIFEST_FILE, model / MODEL_FILE]
+    if source.is_dir() and not out.suffix and not is_stream(out):
+        claim_parts(out, is_our_part, inputs)
+    else:
+        claim_table(out, has_our_columns, inputs)
+
+
+def _has_scores_of(pipeline: Pipeline, manifest: Manifest, path: Path) -> bool:
+    try:
+        table = read_table(path, manifest.reading)
+        scores = positive_chance(pipeline, manifest.features(table))
+        return np.allclose(scores, read_numbers(table, "y_score"), rtol=1e-9, atol=0)
+    except InputError:
+        return False

@@ -5,23 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_model
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
-from evenhand.data.encoding import feature_of_columns, numeric_scales
 from evenhand.data.export import write_frames
+from evenhand.data.exported import refuse_losing_columns
 from evenhand.data.pieces import Piece, find_pieces, read_piece
-from evenhand.data.ranges import Range
 from evenhand.data.table import ReadOptions, Table
 from evenhand.data.witnesses import witnesses
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.tabular.learners import positive_chance
-from evenhand.tabular.manifest import Manifest, load_manifest
+from evenhand.tabular.manifest import Manifest
 from evenhand.tabular.reasons import contributions, main_reasons
+from evenhand.tabular.serving import load_with_manifest
 
 MOST_NOTES = 20
 
@@ -64,23 +62,6 @@ def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, Table]:
     return table.cells.assign(**added), witnesses(table, [] if scorer.is_only_piece else list(features))
 
 
-def _load(folder: Path, trust: Sequence[str]) -> tuple[Any, Manifest]:
-    for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
-        if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
-            raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
-    manifest, model = load_manifest(folder), load_model(folder, trust=trust)
-    numeric = {name for name, about in manifest.inputs.items() if about.type != "category"}
-    means, scales = numeric_scales(model["encode"])
-    fits = set(manifest.inputs) == set(model.feature_names_in_) and numeric == set(means)
-    if not fits or len(manifest.encoded_means or []) not in (0, len(feature_of_columns(model["encode"]))):
-        raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {MODEL_FILE}.")
-    if not manifest.ranges:
-        # Format 1 stored no ranges, but the encoder knows roughly where each column lay.
-        ranges = {name: Range(*(means[name] + scales[name] * np.array([-3, -3, 3, 3]))) for name in numeric}
-        manifest = manifest.model_copy(update={"ranges": ranges})
-    return model, manifest
-
-
 def predict(
     folder: Path,
     source: Path,
@@ -91,15 +72,17 @@ def predict(
     trust: Sequence[str],
 ) -> Written:
     """Write every row again, with all its columns, its score and its decision."""
-    model, manifest = _load(folder, trust)
+    model, manifest = load_with_manifest(folder, trust)
     options, notes = manifest.options_for(source, options)
     written = Written(manifest.rule if threshold is None else DecisionRule(threshold))
     pieces = find_pieces([source], options)
     scorer = Scorer(model, manifest, options, written.decided_by, reasons, len(pieces) == 1)
 
     def frames() -> Iterator[pd.DataFrame]:
-        seen = []
+        seen: list[Table] = []
         for frame, witness in spread(_score, scorer, pieces):
+            if not seen:
+                refuse_losing_columns(out, frame)
             seen.append(witness)
             written.rows, written.selected = written.rows + len(frame), written.selected + int(frame["y_pred"].sum())
             notes.extend(note for note in witness.notes if note not in notes and len(notes) < MOST_NOTES)

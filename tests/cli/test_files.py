@@ -233,6 +233,28 @@ def test_scored_parts_never_join_anothers(capsys):
     assert_refused(capsys, "predict parts", "part-00000-4f2a-c000.snappy.parquet")
 
 
+def test_parts_without_our_mark_are_ours_only_with_this_models_scores(capsys):
+    def save_again(change):
+        for path in Path("out").glob("*.parquet"):
+            change(pd.read_parquet(path)).to_parquet(path, index=False)
+
+    assert run("predict parts")
+    save_again(lambda rows: rows)
+    assert run("predict parts")
+    save_again(lambda rows: rows.assign(y_score=1 - rows.y_score))
+    assert_refused(capsys, "predict parts", "not an earlier output")
+
+
+@pytest.mark.parametrize("source", ["predict model loans.csv", "recommend policy offers.csv"])
+def test_a_column_that_someone_added_to_an_output_is_not_lost(capsys, source):
+    command = "{} --model {} --csv {} --out rows.csv".format(*source.split())
+    assert run(command)
+    rows = pd.read_csv("rows.csv")
+    rows.insert(0, "reviewer", "A")
+    rows.to_csv("rows.csv", index=False)
+    assert_refused(capsys, command, "it has 'reviewer'")
+
+
 def test_an_empty_file_or_one_beside_the_model_is_written():
     put("made_by_mktemp", "")
     for out in ("made_by_mktemp", "model/scored.csv", "model/scored.csv"):

@@ -6,9 +6,9 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from evenhand import InputError, load_model
+from evenhand import InputError
 from evenhand.core import storage
-from evenhand.core.model_store import dump_estimator, save_model
+from evenhand.core.model_store import dump_estimator, load_pipeline, save_model
 from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.settings import ModelSettings
 
@@ -66,22 +66,22 @@ def test_a_folder_changes_only_once_all_is_written(tmp_path):
 def test_classifiers_are_stored_the_same_each_time_and_load_again(tmp_path, name):
     model, twin = (make_classifier(ModelSettings(**{"class": f"sklearn.{name}"}), 0).fit(X, Y) for _ in range(2))
     save_model(tmp_path, model, {})
-    assert (load_model(tmp_path).predict(X) == model.predict(X)).all()
+    assert (load_pipeline(tmp_path).predict(X) == model.predict(X)).all()
     assert (tmp_path / "model.skops").read_bytes() == dump_estimator(twin)
 
 
 def test_a_model_that_would_run_code_needs_trust(tmp_path):
     save_model(tmp_path, make_pipeline(FunctionTransformer(json.dumps)), {})
     with pytest.raises(InputError, match=r"json\.dumps"):
-        load_model(tmp_path)
-    assert load_model(tmp_path, trust=["json.dumps"])[0].func is json.dumps
+        load_pipeline(tmp_path)
+    assert load_pipeline(tmp_path, trust=["json.dumps"])[0].func is json.dumps
 
 
 def test_damaged_and_newer_models_are_refused(tmp_path):
     save_model(tmp_path, make_classifier(ModelSettings(), 0).fit(X, Y), {})
     (tmp_path / "model.skops").write_bytes(b"PK")
     with pytest.raises(InputError, match="damaged"):
-        load_model(tmp_path)
+        load_pipeline(tmp_path)
     (tmp_path / "model.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="Upgrade"):
-        load_model(tmp_path)
+        load_pipeline(tmp_path)

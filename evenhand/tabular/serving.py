@@ -1,0 +1,100 @@
+"""A stored model in Python: its pipeline, which reads rows and decides as `evenhand predict` does."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import accuracy_score
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
+
+from evenhand.core.errors import InputError
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
+from evenhand.data.encoding import feature_of_columns, numeric_scales
+from evenhand.data.frames import to_pandas
+from evenhand.data.ranges import Range
+from evenhand.tabular.learners import positive_chance
+from evenhand.tabular.manifest import Manifest, load_manifest
+
+
+def _classifier_has(method: str) -> Any:
+    return available_if(lambda pipeline: hasattr(pipeline[-1], method))
+
+
+class ServedPipeline(Pipeline):
+    """A part of it, a clone, and the pipeline once it is fitted again have no manifest, and are plain pipelines."""
+
+    _manifest: Manifest | None = None
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        self._manifest = None
+        return super().fit(X, y, **params)
+
+    def predict(self, X: Any, **params: Any) -> np.ndarray:
+        """The decisions that were audited, by the stored rule."""
+        if self._manifest is None:
+            return super().predict(X, **params)
+        encoded = self["encode"].transform(self._features(X))
+        selected = self._manifest.rule.decide(positive_chance(self["classify"], encoded), encoded)
+        return self.classes_[selected.astype(int)]
+
+    @_classifier_has("predict_proba")
+    def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
+        return super().predict_proba(self._features(X), **params)
+
+    @_classifier_has("predict_log_proba")
+    def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
+        return super().predict_log_proba(self._features(X), **params)
+
+    @_classifier_has("decision_function")
+    def decision_function(self, X: Any, **params: Any) -> np.ndarray:
+        return super().decision_function(self._features(X), **params)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
+        return float(accuracy_score(y, self.predict(X, **params), sample_weight=sample_weight))
+
+    def _features(self, rows: Any) -> Any:
+        if self._manifest is None or not isinstance(frame := to_pandas(rows), pd.DataFrame):
+            return rows
+        table = self._manifest.table_of_frame(frame)
+        features = self._manifest.without_steps_taken(table).features(table)
+        for note in table.notes:
+            warnings.warn(note, UserWarning, stacklevel=3)
+        return features
+
+
+def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> ServedPipeline:
+    """The fitted scikit-learn pipeline that `train`, `rl-train` or a stage stored.
+
+    Its methods take a data frame and read it as `evenhand predict` reads a file. `predict` gives the audited decisions.
+
+    Args:
+        folder: The model's folder, such as models/tabular/reweighted.
+        trust: The types from outside scikit-learn that loading may run. The error for a missing one lists them.
+    """
+    pipeline, manifest = load_with_manifest(Path(folder), trust)
+    served = ServedPipeline(pipeline.steps)
+    served._manifest = manifest
+    return served
+
+
+def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Manifest]:
+    """The plain pipeline and its manifest, once it is sure that they belong together."""
+    for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
+        if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
+            raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
+    manifest, model = load_manifest(folder), load_pipeline(folder, trust=trust)
+    numeric = {name for name, about in manifest.inputs.items() if about.type != "category"}
+    means, scales = numeric_scales(model["encode"])
+    fits = set(manifest.inputs) == set(model.feature_names_in_) and numeric == set(means)
+    if not fits or len(manifest.encoded_means or []) not in (0, len(feature_of_columns(model["encode"]))):
+        raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {MODEL_FILE}.")
+    if not manifest.ranges:
+        # Format 1 stored no ranges, but the encoder knows roughly where each column lay.
+        ranges = {name: Range(*(means[name] + scales[name] * np.array([-3, -3, 3, 3]))) for name in numeric}
+        manifest = manifest.model_copy(update={"ranges": ranges})
+    return model, manifest
