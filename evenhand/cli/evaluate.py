@@ -71,6 +71,7 @@ def evaluate(
     from evenhand.fairness.columns import Columns
     from evenhand.fairness.partitioned import audit_files
     from evenhand.fairness.settings import load_groups
+    from evenhand.fairness.trained import with_trained_favourable
 
     claim_reports([pred, groups, against], report, html, export)
     reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
@@ -83,8 +84,10 @@ def evaluate(
     flags |= options.read_options(sheet=sheet, missing=missing, comment=comment)
     settings = load_groups(groups, flags)
     roles = Columns(label, score, decision, positive, weight, person, within, positive_decision)
+    settings, notes = with_trained_favourable(pred, roles, settings)
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
         result = audit_files(pred, roles, settings, against, in_pieces=dask is not None)
+    result["notes"] += notes
     return deliver(result, report, html, export)
 
 

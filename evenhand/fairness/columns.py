@@ -67,7 +67,10 @@ def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:
         return columns
     unused = set(names) - columns.used(table, groups)
     if names[-1] == WEIGHT_COLUMN and WEIGHT_COLUMN in unused and columns.weight is None:
-        table.note(f"{WEIGHT_COLUMN!r} holds the survey weights, as in training. --weight '' leaves them out.")
+        table.note(
+            f"the columns are those of training's preds.csv, so {WEIGHT_COLUMN!r} is taken for survey weights. "
+            "--weight '' leaves them out."
+        )
         columns = replace(columns, weight=WEIGHT_COLUMN)
     has_person = has_person and names[1] in unused and table.cells[names[1]].nunique() >= FEWEST_IDENTIFIERS
     if has_person and columns.person is None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import config, ownership, storage
+from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.progress import show_notes
 from evenhand.data.pieces import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
@@ -75,10 +76,10 @@ def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> R
     dataset = problem.dataset
     if not isinstance(problem, PartitionedProblem):
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", audit)
-        outputs.write_predictions(folder / outputs.PREDICTIONS_FILE, dataset, predictions)
+        outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions)
         return run_audit(predictions, audit, copies=dataset.copies) | {"selected": rule}
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(model, folder)
     groups = Groups(**audit.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))
     columns = Columns(weight="weight" if "weight" in dataset.outcomes else None, person=dataset.about["person"])
-    return audit_files(folder / outputs.PREDICTIONS_FILE, columns, groups, None, in_pieces=True)
+    return audit_files(folder / PREDICTIONS_FILE, columns, groups, None, in_pieces=True)

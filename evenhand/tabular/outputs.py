@@ -16,7 +16,7 @@ from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.settings import Training
 
 SEARCH_FORMAT = 1
-SCORES_FILE, PREDICTIONS_FILE = "scores.parquet", "preds.csv"
+SCORES_FILE = "scores.parquet"
 SEARCH_FILE, WEIGHTS_FILE = "search.json", "weights.csv"
 
 

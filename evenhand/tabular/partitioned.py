@@ -9,6 +9,7 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
+from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
 from evenhand.data.export import write_frames
@@ -16,7 +17,7 @@ from evenhand.tabular.alternatives import Bench
 from evenhand.tabular.dataset import LabelledSpec
 from evenhand.tabular.learners import positive_chance
 from evenhand.tabular.newton import MAX_FEATURES
-from evenhand.tabular.outputs import PREDICTIONS_FILE, prediction_frame
+from evenhand.tabular.outputs import prediction_frame
 from evenhand.tabular.sampling import sample_partitions
 from evenhand.tabular.settings import Training
 from evenhand.tabular.sharded_trainer import ShardedTrainer

@@ -95,6 +95,7 @@ class Problem:
             "data": self.dataset.about["files"],
             "model": self.settings.model.model_dump(),
             "seed": self.seed,
+            "favourable": audit_settings(self.dataset, self.settings).favourable,
             "threshold": rule.threshold,
             "tie_share": rule.tie_share,
             "encoded_means": self.train.features.mean(axis=0).round(9).tolist(),

@@ -1,11 +1,15 @@
 """What `predict` serves is what was audited."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from sklearn.base import clone
 
+from evenhand import load_model
 from evenhand.fairness.decisions import Quota
 from evenhand.tabular.commands import train
 from evenhand.tabular.objectives import Judge, Objective
@@ -216,3 +220,62 @@ def test_a_small_folder_trains_the_model_that_one_file_does(tmp_path):
     train(training_config(tmp_path, {"path": "parts"}), tmp_path / "folder", reweigh=False)
     assert (tmp_path / "file/preds.csv").read_bytes() == (tmp_path / "folder/preds.csv").read_bytes()
     assert json.loads((tmp_path / "folder/model.json").read_text())["data"].keys() == {"parts", "0.csv", "1.csv"}
+
+
+def test_eval_on_preds_csv_knows_which_decision_is_favourable(tmp_path):
+    config = training_config(tmp_path, {"favourable": 0})
+    trained = train(config, tmp_path / "m", reweigh=False)["audit"]
+    command = ["eval", "--pred", tmp_path / "m/preds.csv", "--sensitive", "sex", "--report", tmp_path / "r.json"]
+
+    def impact_ratio(*options):
+        evenhand(*command, *options)
+        return json.loads((tmp_path / "r.json").read_text())["parity"][0]["impact_ratio"]
+
+    assert impact_ratio() == pytest.approx(trained["parity"][0]["impact_ratio"])
+    assert impact_ratio("--favourable", 1) != pytest.approx(impact_ratio())
+
+
+def untidy_loans():
+    rng, loans = np.random.default_rng(0), make_loans(2000)
+    approved = loans.approved == "yes"
+    return loans.assign(
+        occupation=loans.occupation.where(rng.random(2000) < 0.5, loans.occupation.str.upper()),
+        late_payments=loans.late_payments.where(rng.random(2000) < 0.9, -999),
+        branch=rng.integers(1, 5, 2000),
+        owner=rng.random(2000) < 0.3 + 0.4 * approved,
+        applied=pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=2000) + 300 * approved, "D"),
+        region=np.where(approved & (rng.random(2000) < 0.5), "north", rng.choice(["east", "west"], 2000)),
+    )
+
+
+@pytest.mark.filterwarnings("ignore:features are missing", "ignore:occupation")
+@pytest.mark.parametrize("model", [LOGISTIC, STUMP])
+def test_a_loaded_model_gives_the_audited_decisions_for_the_rows_as_they_were(model, tmp_path):
+    data = {"missing": ["-999"], "categorical": ["branch"], "bins": {"income": [40_000]}}
+    data["merge"] = {"region": {"N": ["north"], "Other": "*"}}
+    config, loans = training_config(tmp_path, data, model=model, decision={"approval_rate": 0.2}), untidy_loans()
+    loans.to_csv(tmp_path / "loans.csv", index=False)
+    train(config, tmp_path / "m", reweigh=False)
+    audited, loaded = pd.read_csv(tmp_path / "m/preds.csv"), load_model(tmp_path / "m")
+
+    raw = loans.iloc[audited.row]
+    prepared = raw.assign(
+        income=np.where(raw.income < 40_000, "<40000", ">=40000"),
+        region=np.where(raw.region == "north", "N", "Other"),
+        applied=(raw.applied - pd.Timestamp("1970-01-01")).dt.days,
+    )
+    as_read = pd.read_csv(tmp_path / "loans.csv").iloc[audited.row]
+    for rows in (raw, prepared, as_read, raw.convert_dtypes(dtype_backend="pyarrow"), pl.from_pandas(raw)):
+        np.testing.assert_allclose(loaded.predict_proba(rows)[:, 1], audited.y_score)
+        assert loaded.predict(rows).tolist() == audited.y_pred.tolist()
+    assert loaded.score(raw, audited.y_true) == (audited.y_pred == audited.y_true).mean()
+    assert pickle.loads(pickle.dumps(loaded)).predict(raw).tolist() == audited.y_pred.tolist()
+
+
+def test_a_loaded_model_is_a_pipeline_that_can_be_cut_and_fitted_again(tmp_path):
+    train(training_config(tmp_path, decision={"approval_rate": 0.05}), tmp_path / "m", reweigh=False)
+    loaded, loans = load_model(tmp_path / "m"), make_loans(500, seed=1)
+    rows = loans[list(loaded.feature_names_in_)]
+    np.testing.assert_allclose(loaded[-1].predict_proba(loaded[:-1].transform(rows)), loaded.predict_proba(rows))
+    for refitted in (model.fit(rows, loans.approved == "yes") for model in (clone(loaded), loaded)):
+        assert refitted.predict(rows).tolist() == (refitted.predict_proba(rows)[:, 1] > 0.5).tolist()
