@@ -1,7 +1,8 @@
-"""pandas inputs whose indexes hold the same rows in different orders, and which can so be paired in two ways."""
+"""pandas inputs whose indexes put a row in different places, so that pairing them by position is in doubt."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
@@ -11,24 +12,36 @@ from evenhand.core.errors import listing
 
 @dataclass(frozen=True)
 class Disorder:
-    """`indexes` has the arrays concerned, by name."""
+    """`indexes` has the arrays concerned, by name. They hold the same rows, or else share only some."""
 
     indexes: dict[str, pd.Index]
+    has_same_rows: bool = True
 
     @property
     def warning(self) -> str:
         (first, order), *others = self.indexes.items()
         differing = [name for name, index in others if not index.equals(order)]
+        found = (
+            f"{first!r} has the same index as {listing(differing)}, but in another order."
+            if self.has_same_rows
+            else f"{first!r} shares only part of its index with {listing(differing)}, and in other places."
+        )
         return (
-            f"{first!r} has the same index as {listing(differing)}, but in another order. Rows are paired by position. "
+            f"{found} Rows are paired by position. "
             "To pair them by index, use .loc or .reindex; if position is meant, pass .to_numpy()."
         )
+
+    @property
+    def why_unknown(self) -> str:
+        """Why there are no `pairings`, where there are none."""
+        cause = "is in different orders, and repeats" if self.has_same_rows else "names different rows"
+        return f"The inputs' index {cause}, so their pairing is unknown."
 
     def pairings(self, arrays: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         """The arrays paired by index. Those that have another index, or none, may follow any of the orders."""
         orders: list[pd.Index] = []
         for index in self.indexes.values():
-            if index.is_unique and not any(map(index.equals, orders)):
+            if self.has_same_rows and index.is_unique and not any(map(index.equals, orders)):
                 orders.append(index)
         has_others = any(values is not None and name not in self.indexes for name, values in arrays.items())
         for order in orders if has_others else orders[:1]:
@@ -40,7 +53,21 @@ def find_disorder(arrays: Mapping[str, Any]) -> Disorder | None:
     for first in indexes.values():
         if any(not index.equals(first) and _has_same_rows(index, first) for index in indexes.values()):
             return Disorder({name: index for name, index in indexes.items() if _has_same_rows(index, first)})
+    # An index that merely counts the rows, as a new Series has, does not say who they are.
+    named = {name: index for name, index in indexes.items() if not index.equals(pd.RangeIndex(len(index)))}
+    for (first, one), (second, other) in combinations(named.items(), 2):
+        if _moves_a_row(one, other):
+            return Disorder({first: one, second: other}, has_same_rows=False)
     return None
+
+
+def _moves_a_row(one: pd.Index, other: pd.Index) -> bool:
+    """Whether some label is in both, but not at the same place."""
+    if len(one) != len(other) or one.nlevels != other.nlevels or one.equals(other):
+        return False
+    own, theirs = (index.to_flat_index().astype(object) for index in (one, other))
+    codes = own.append(theirs).factorize()[0].reshape(2, -1)
+    return bool(((codes[0] != codes[1]) & one.isin(other)).any())
 
 
 def _has_same_rows(one: pd.Index, other: pd.Index) -> bool:

@@ -87,7 +87,7 @@ def audit(
             by_index = _audit_arrays(paired, columns, groups)
             doubt_passes(report, "It does not pass when the inputs are paired by their index.", by_index)
         if not pairings:
-            doubt_passes(report, "The inputs' index is in different orders, and repeats, so their pairing is unknown.")
+            doubt_passes(report, disorder.why_unknown)
     return AuditReport(report)
 
 

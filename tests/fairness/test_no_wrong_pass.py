@@ -150,6 +150,17 @@ def test_different_indexes_are_paired_by_position_without_a_warning():
     assert report["overall"]["accuracy"]["value"] == pytest.approx((test.y_true == test.y_pred).mean())
 
 
+@pytest.mark.parametrize("stacked", [False, True])
+def test_inputs_from_two_different_splits_do_not_pass(stacked):
+    frame = people(12_000)
+    frame = frame.set_index("race", append=True) if stacked else frame
+    one, other = (frame.sample(frac=0.5, random_state=seed) for seed in (0, 1))
+    with pytest.warns(UserWarning, match="shares only part of its index"):
+        report = audit(one.y_true, one.y_pred, sensitive_features=other.sex, require="fpr=0.1")
+    assert report["requirements"][0]["checks"][0]["high"] < 0.1
+    assert report["verdict"] == "undecided"
+
+
 def test_notes_show_in_the_library():
     frame = people().drop(columns="y_pred")
     report = audit_frame(frame.assign(y_score=1 - frame.y_score))
