@@ -15,6 +15,7 @@ _BOOKKEEPING = re.compile(
     r"|\.git.*|\.dvc.*|\.evenhand.*|\.ipynb_checkpoints|\.DS_Store|__MACOSX|Thumbs\.db|desktop\.ini"
 )
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson", ".xlsx", ".xls", ".gz"}
+_BACKUP = re.compile(r".*(~|\.(bak|backup|old|orig|tmp|temp|part|partial|crdownload))", re.IGNORECASE)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -37,6 +38,11 @@ def folder_contents(folder: Path) -> Contents:
         raise InputError(
             f"{doubtful[0]} looks like data, but a name that starts with '_' or '.' marks a file or folder as "
             f"unfinished or hidden. Rename it to have it read, or move it out of {folder}."
+        )
+    if backups := [file.path for file in files if _BACKUP.fullmatch(file.path.name)]:
+        raise InputError(
+            f"{backups[0]} is named like a backup or an unfinished copy, whose rows may count twice. "
+            f"Rename it to have it read, or move it out of {folder}."
         )
     if not files:
         raise InputError(f"the folder {folder} holds no data files.")
@@ -65,6 +71,8 @@ def _walk(entry: DataFile, visited: dict[Path, Path]) -> Iterator[DataFile]:
         raise InputError(f"{path} is a broken link, or neither a file nor a folder. Mend or remove it.")
     if (earlier := visited.setdefault(path.resolve(), path)) != path:
         raise InputError(f"{path} and {earlier} are one folder, whose rows would count twice. Remove the link.")
+    if path.is_symlink():
+        refuse_part_of_table(path)
     if is_delta_table(path):
         yield from (DataFile(file.path, constants + file.constants) for file in live_delta_files(path))
         return

@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from evenhand.core.errors import InputError, listing
 from evenhand.core.storage import file_digest, sha256
+from evenhand.data.categories import distinct
 from evenhand.data.folders import Contents, folder_contents, refuse_repeats
 from evenhand.data.frames import to_pandas
 from evenhand.data.joining import join_tables
@@ -146,6 +147,8 @@ def read_piece(piece: Piece, options: ReadOptions, wanted: Sequence[str] | None 
     for name, value in piece.constants:
         if not table.find(name):
             table.cells[name] = value
+        elif len(distinct(table, name)[1]) > 1:
+            table.note(f"a folder's name gives {name!r} one value, but its files hold others, which are used.")
     table.notes = [*piece.notes, *table.notes]
     return table
 

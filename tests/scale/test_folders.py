@@ -105,6 +105,9 @@ def test_delta_features_that_change_what_a_file_means_are_refused(tmp_path, refu
 def test_a_part_of_a_delta_table_or_a_damaged_one_is_refused(tmp_path, refusal):
     write_deltalake(tmp_path / "lake", people(), partition_by=["race"])
     assert "part of the Delta table" in refusal(tmp_path / "lake/race=a")
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/race=a").symlink_to(tmp_path / "lake/race=a")
+    assert "part of the Delta table" in refusal(tmp_path / "links")
     next((tmp_path / "lake/race=a").iterdir()).unlink()
     assert "not on this machine" in refusal(tmp_path / "lake")
     next((tmp_path / "lake/_delta_log").glob("*.json")).write_text("{")
@@ -255,3 +258,17 @@ def test_each_file_has_its_own_hash(folder, either_way, monkeypatch):
     found = audited(folder, *SEX)["provenance"]["files"]
     assert found.items() >= {(str(path), hashlib.sha256(path.read_bytes()).hexdigest()) for path in files}
     assert str(folder) in found
+
+
+@pytest.mark.parametrize("name", ["a.csv.bak", "a.csv~", "a.csv.ORIG", "b.csv.tmp"])
+def test_a_backup_among_the_partitions_is_refused(folder, refusal, name):
+    for one in ("a.csv", name):
+        people().to_csv(folder / one, index=False)
+    assert f"{name} is named like a backup" in refusal(folder)
+
+
+def test_a_folder_name_that_its_files_contradict_gets_a_note(folder, either_way):
+    for seed, name in enumerate(["sex=F", "sex=M"]):
+        (folder / name).mkdir()
+        people(seed=seed).to_csv(folder / name / "a.csv", index=False)
+    assert any("its files hold others" in note for note in audited(folder, *SEX)["notes"])
