@@ -148,6 +148,11 @@ class Drafter:
         if track != "text":
             for line in survey.describe_types(dataset):
                 findings.infer(line)
+            for feature, attribute in survey.stand_ins(dataset.features, dataset.sensitive):
+                findings.warn(
+                    f"{feature!r} gives {attribute!r} away, so the model would in effect see that attribute. "
+                    "To keep it from the model, list it under `drop`."
+                )
         if "propensity" in keys:
             review_propensity(keys["propensity"], dataset.outcomes, findings)
         if track == "tabular":

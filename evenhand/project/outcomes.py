@@ -69,7 +69,7 @@ def choose_favourable(label: Label, positive: str, request: Request, findings: F
     if request.favourable is not None:
         return request.favourable
     is_good, decision = label.is_good(positive), f"a decision of {positive!r} for {label.name!r}"
-    if is_good is None:
+    if is_good is None or (is_good and vocabulary.could_make_a_harm(label.name)):
         findings.warn(
             f"nothing says whether {decision} is good for the person. It is assumed to be, and the report says so. "
             "If it is a harm, the wrong group will be called worst off: set `favourable` to 0, or else to 1."

@@ -8,13 +8,14 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from evenhand.core.errors import listing
-from evenhand.data.association import levels_of
+from evenhand.data.association import cramers_v, levels_of
 from evenhand.data.dataset import Dataset
 from evenhand.data.dates import holds_dates
 from evenhand.data.numbers import numbers_if_numeric
 from evenhand.data.table import Table, column_key
 
 LEAKS_FROM_AUC = 0.97
+GIVES_AWAY_FROM_V = 0.95
 TINY_TEST_ROWS = 30
 _NAMED_LIKE_AN_ID = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|nr|no|number|ref|index|row)\W*$|^id[\W_])|[a-z](Id|ID)$"
@@ -57,6 +58,17 @@ def leaks(features: pd.DataFrame, label: np.ndarray) -> dict[str, float]:
             auc = max(auc, 0.5 + abs(roc_auc_score(label, column.fillna(column.median()).fillna(0)) - 0.5))
         if auc >= LEAKS_FROM_AUC:
             found[str(name)] = auc
+    return found
+
+
+def stand_ins(features: pd.DataFrame, sensitive: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each feature that is all but a copy of a sensitive attribute, with that attribute."""
+    attributes = {str(name): levels_of(column) for name, column in sensitive.items()}
+    found = []
+    for feature, column in features.items():
+        levels = levels_of(column)
+        strengths = {name: cramers_v(levels, groups) for name, groups in attributes.items()}
+        found += [(str(feature), name) for name, strength in strengths.items() if strength >= GIVES_AWAY_FROM_V]
     return found
 
 

@@ -24,6 +24,11 @@ _HARMFUL = _set(
     "refusal refused reject rejected rejection reoffend reoffended risky searched sexist spam suspended suspicious "
     "terminated toxic unfavorable unfavourable unpaid unqualified unsubscribed unsuccessful"
 )
+# Beside these a good word stays good. Beside others it may not, as in admitted_to_prison.
+_HARMLESS = _set(
+    "applicant application benefit candidate card class credit customer decision final flag for got grade has "
+    "indicator interview is job label loan mortgage offer outcome rating result risk status target to was y"
+)
 _NEGATIONS = _set("no non not never without")
 # Beside one of these a word may mean its opposite, as in fraud_check, paid_late or default_free.
 _TURNS = _set("appeal avoided check cleared free late less overturned prevented reversed revoked test withdrawn")
@@ -62,6 +67,11 @@ def is_good(text: str) -> bool | None:
     # Only a negation right before the word is sure to be about it: not_approved, but not approved_no_cosigner.
     is_plainly_negated = len(said) > 1 and said[-2] in _NEGATIONS and said[-1] in _GOOD | _HARMFUL
     return not verdicts.pop() if is_plainly_negated else None
+
+
+def could_make_a_harm(name: str) -> bool:
+    """Whether a column's name has an unknown word, which may be what is approved or granted: an eviction, say."""
+    return not set(words(name)) <= _GOOD | _HARMFUL | _HARMLESS | _NEGATIONS
 
 
 def kind_of_name(name: str) -> Kind | None:

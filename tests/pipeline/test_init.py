@@ -110,6 +110,8 @@ def test_features_that_are_codes(init, tmp_path):
         ("defaulted", [0, 1], ["--favourable", "1"], "1", 1),
         ("y", [0, 1], [], "1", None),
         ("credit_risk", [0, 1], [], "1", None),
+        ("admitted_to_prison", [0, 1], [], "1", None),
+        ("eviction_request", ["granted", "denied"], [], "granted", None),
         ("paid_late", [0, 1], [], "1", None),
         ("approved", [1, 2], ["--positive", "2"], "2", None),
     ],
@@ -231,3 +233,9 @@ def test_the_users_files_stay_as_they_are_and_the_advised_commit_holds_no_data(t
     home.run("bash", "-ec", "mkdir metrics && touch dvc.lock && " + re.search("git add .*", printed.out)[0])
     tracked = home.run("git", "ls-files").split()
     assert [name for name in tracked if "csv" in name] == ["data/a/a.csv.dvc"]
+
+
+def test_a_copy_of_an_attribute_among_the_features_draws_a_warning(init):
+    frame = table(approved=[0, 1], town=["a", "b"])
+    _, printed = init(frame.assign(gender=frame.sex.map({"F": "Female", "M": "Male"})), *TABULAR)
+    assert re.findall(r"'(\w+)' gives 'sex' away", printed.err) == ["gender"]
