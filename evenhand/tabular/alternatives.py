@@ -79,12 +79,17 @@ class Bench:
         alternative.collapsed = self._has_collapsed(alternative, self.tried[0])
         return alternative
 
-    def _has_collapsed(self, alternative: Alternative, baseline: Alternative) -> bool:
-        def rarer_share(logits: np.ndarray) -> float:
-            selected = np.average(self.objective.chances(logits, self.rows.weight), weights=self.rows.weight)
-            return float(min(selected, 1 - selected))
+    def selected(self, alternative: Alternative) -> float:
+        """The share of the rows' weight that it selects."""
+        chances = self.objective.chances(alternative.logits, self.rows.weight)
+        return float(np.average(chances, weights=self.rows.weight))
 
-        own, before = rarer_share(alternative.logits), rarer_share(baseline.logits)
+    def _has_collapsed(self, alternative: Alternative, baseline: Alternative) -> bool:
+        def rarer_share(one: Alternative) -> float:
+            selected = self.selected(one)
+            return min(selected, 1 - selected)
+
+        own, before = rarer_share(alternative), rarer_share(baseline)
         if self.objective.is_about_decisions:
             return own <= COLLAPSE * before
         return own < COLLAPSE * before or alternative.performance - 0.5 <= COLLAPSE * (baseline.performance - 0.5)

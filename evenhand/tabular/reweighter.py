@@ -120,6 +120,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             bench = Bench(Trainer(last, train, objective, settings, seed, n_jobs=self.n_jobs), validation)
             choice = search(bench)
             self.outcome_, self.message_, curve = choice.outcome, choice.message, choice.curve
+            if choice.warning:
+                warnings.warn(choice.warning, UserWarning, stacklevel=2)
             weights, model = choice.chosen.weights, choice.chosen.model
             records = [bench.record(one) | {"chosen": one is choice.chosen} for one in bench.tried]
         if self.outcome_ not in ("reweighted", "already_met"):

@@ -15,6 +15,8 @@ FRONTIER_WEIGHTS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.5, 1.0, 2.0)
 AIMS = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
 # A spread must shrink by this share, and any other gap by this amount, to count as helped.
 LEAST_SHARE, LEAST_AMOUNT = 0.1, 0.002
+# A change of this much in the share selected is a change of policy, which the user must hear of.
+LARGE_SHIFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Choice:
     outcome: str
     message: str
     curve: list[dict[str, Any]]
+    warning: str | None = None
 
 
 def frontier_weights(objective: Objective) -> list[float]:
@@ -43,9 +46,22 @@ def search(bench: Bench) -> Choice:
         choice = _for_weight(bench, settings.fairness_weight)
     else:
         choice = _for_tolerance(bench, settings.tolerance, settings.margin)
+    if warning := _shift_in_selection(bench, choice.chosen):
+        choice = replace(choice, message=f"{choice.message} {warning}", warning=warning)
     if small := [name for name, counts in zip(bench.rows.slice_names, bench.counted, strict=True) if not counts]:
         return replace(choice, message=f"{choice.message} Too small to count in that gap: {listing(small)}.")
     return choice
+
+
+def _shift_in_selection(bench: Bench, chosen: Alternative) -> str | None:
+    """A reward for accuracy pulls against a threshold far from 0.5, by shifting the scores."""
+    before, after = bench.selected(bench.baseline), bench.selected(chosen)
+    if abs(after - before) < LARGE_SHIFT:
+        return None
+    return (
+        f"The reweighted model selects {after:.0%} of the rows, where the baseline selects {before:.0%}. "
+        "To hold that share, decide by an approval rate and not by a threshold."
+    )
 
 
 def _for_weight(bench: Bench, fairness_weight: float) -> Choice:
@@ -59,8 +75,12 @@ def _for_weight(bench: Bench, fairness_weight: float) -> Choice:
         message = "Reweighting closed the gap only by treating nearly everyone alike, so the baseline is kept."
         return Choice(baseline, "collapsed", f"{message} It gave {change}.", learned.curve)
     if closed <= least or fairness_weight * closed <= loss:
-        message = f"Reweighting does not help enough at a fairness weight of {fairness_weight:g}"
-        return Choice(baseline, "no_help", f"{message}, so the baseline is kept. It gave {change}.", learned.curve)
+        message = (
+            f"Reweighting does not help enough at a fairness weight of {fairness_weight:g}, so the baseline is kept. "
+            f"It gave {change}. With the noise of small slices discounted, the gap went from {before[1]:.3g} "
+            f"to {after[1]:.3g}."
+        )
+        return Choice(baseline, "no_help", message, learned.curve)
     return Choice(learned, "reweighted", f"Reweighting gave {change}.", learned.curve)
 
 

@@ -205,3 +205,11 @@ def test_a_tiny_slice_is_named_and_does_not_put_a_tolerance_out_of_reach(loans):
     model.fit(X, y, sensitive_features=sensitive.sex.mask(sensitive.index < 6, "X"))
     assert model.outcome_ == "reweighted"
     assert "Too small to count in that gap: 'X'" in model.message_
+
+
+def test_a_large_shift_in_the_share_selected_is_announced(loans):
+    _, X, y, sensitive = loans
+    strict = FairReweighter(LogisticRegression(), threshold=0.9, **PARITY)
+    with pytest.warns(UserWarning, match="where the baseline selects") as caught:
+        strict.fit(X, y, sensitive_features=sensitive)
+    assert f"selects {strict.predict(X).mean():.0%} of the rows" in str(caught[0].message)
