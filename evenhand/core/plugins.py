@@ -103,7 +103,11 @@ def importing_from(folder: Path) -> Iterator[None]:
 
     Local workers inherit the path when they start, so enter this before `computing`.
     """
-    sys.path.append(place := str(folder.resolve()))
+    place = str(folder.resolve())
+    if place in sys.path:
+        yield
+        return
+    sys.path.append(place)
     try:
         yield
     finally:
