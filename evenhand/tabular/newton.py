@@ -4,6 +4,8 @@ Each cell keeps its gradient and Hessian at the policy's current model. A candid
 those, so its model is one Newton step away, whatever the number of rows.
 """
 
+from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ from evenhand.tabular.rows import Rows
 MAX_FEATURES = 600
 MAX_VALUES = 200_000_000
 MAX_STEPS = 30
+# How many of the cells' Hessian entries are widened to float64 at a time.
+BLOCK_VALUES = 2**18
 # Recentring stops once a step moves the log-odds by less than this, as a root mean square.
 CLOSE_ENOUGH = 0.15
 
@@ -65,11 +69,40 @@ class Units(NamedTuple):
 
 
 class Expansion(NamedTuple):
-    """For each cell: the gradient's two terms, and the Hessian."""
+    """For each cell: the gradient's two terms, and the Hessian.
+
+    Of a Hessian only the upper triangle is kept, in the float32 that it is computed in: 200 slices of 600 features
+    take 290 MB that way, and not 1.2 GB.
+    """
 
     gradients: np.ndarray
     sums: np.ndarray
-    hessians: np.ndarray
+    triangles: np.ndarray
+
+    def weighted_hessians(self, weights: np.ndarray) -> Iterator[np.ndarray]:
+        """One whole Hessian for each row of cell weights."""
+        cells, entries = self.triangles.shape
+        summed, step = np.empty((len(weights), entries)), BLOCK_VALUES // cells
+        for start in range(0, entries, step):
+            block = slice(start, start + step)
+            summed[:, block] = weights @ self.triangles[:, block].astype(float)
+        unpack = _triangle(self.gradients.shape[1]).unpack
+        return (triangle.take(unpack) for triangle in summed)
+
+
+class _Triangle(NamedTuple):
+    """Indices that take a flattened symmetric matrix to its upper triangle, and the triangle back to the matrix."""
+
+    pack: np.ndarray
+    unpack: np.ndarray
+
+
+@cache
+def _triangle(size: int) -> _Triangle:
+    row, column = np.triu_indices(size)
+    unpack = np.empty((size, size), dtype=np.intp)
+    unpack[row, column] = unpack[column, row] = np.arange(len(row))
+    return _Triangle(row * size + column, unpack)
 
 
 def cells_of(matrix: np.ndarray, rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -78,14 +111,16 @@ def cells_of(matrix: np.ndarray, rows: Rows) -> list[tuple[np.ndarray, np.ndarra
 
 
 def expand(cells: list[tuple[np.ndarray, np.ndarray]], anchor: np.ndarray) -> Expansion:
-    gradients, sums, hessians = [], [], []
-    for matrix, weight in cells:
+    pack = _triangle(len(anchor)).pack
+    gradients, sums = np.empty((2, len(cells), len(anchor)))
+    triangles = np.empty((len(cells), len(pack)), dtype=np.float32)
+    for number, (matrix, weight) in enumerate(cells):
         chance = special.expit(matrix @ anchor.astype(np.float32))
-        gradients.append((weight * chance) @ matrix)
-        sums.append(weight @ matrix)
+        gradients[number] = (weight * chance) @ matrix
+        sums[number] = weight @ matrix
         scaled = matrix * np.sqrt(weight * chance * (1 - chance) + 1e-12)[:, None]
-        hessians.append(scaled.T @ scaled)
-    return Expansion(*(np.array(part, float) for part in (gradients, sums, hessians)))
+        triangles[number] = (scaled.T @ scaled).take(pack)
+    return Expansion(gradients, sums, triangles)
 
 
 class NewtonScorer:
@@ -94,7 +129,7 @@ class NewtonScorer:
         self._matrix = units.standardise(matrix)
         self._penalty = np.append(1 / (strength * units.scale**2), [0.0] * intercept) + 1e-6 * len(matrix) ** 0.5
         self._cells, self._anchor = cells_of(self._matrix, rows), np.zeros(self._matrix.shape[1])
-        self._gradients, self._sums, self._hessians = self._expansion()
+        self._expanded = self._expansion()
 
     def _expansion(self) -> Expansion:
         return expand(self._cells, self._anchor)
@@ -105,7 +140,9 @@ class NewtonScorer:
             step = self._steps(weights[None])[0]
             moved = float(np.sqrt(np.mean((self._matrix @ step.astype(np.float32)) ** 2)))
             self._anchor = self._anchor + step / max(moved / 1.5, 1)
-            self._gradients, self._sums, self._hessians = self._expansion()
+            # Freed first, so that two are never in memory together.
+            del self._expanded
+            self._expanded = self._expansion()
             if moved < close_enough:
                 return
 
@@ -122,6 +159,7 @@ class NewtonScorer:
     def _steps(self, weights: np.ndarray) -> np.ndarray:
         learned_as_positive = (np.arange(weights.shape[1]) % 2 == 1) != (weights < 0)
         size = abs(weights)
-        gradient = size @ self._gradients - (size * learned_as_positive) @ self._sums + self._penalty * self._anchor
-        hessian = np.tensordot(size, self._hessians, 1) + np.diag(self._penalty)
-        return -np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        predicted, observed = size @ self._expanded.gradients, (size * learned_as_positive) @ self._expanded.sums
+        gradient = predicted - observed + self._penalty * self._anchor
+        penalty, hessians = np.diag(self._penalty), self._expanded.weighted_hessians(size)
+        return -np.array([np.linalg.solve(one + penalty, slope) for one, slope in zip(hessians, gradient, strict=True)])

@@ -16,6 +16,8 @@ from evenhand.tabular.rows import Rows
 DECISION_OBJECTIVES = ("demographic_parity", "equal_opportunity", "equalised_odds", "worst_accuracy")
 SPREADS: dict[str, Callable[..., np.ndarray]] = {"range": np.ptp, "std": np.std, "var": np.var}
 SCORE_BINS = 1024
+# With many slices, candidates are judged a few at a time, so that their histograms hold about this many values.
+HISTOGRAM_VALUES = 2**20
 # In the reward, a slice's figure is drawn toward the mean as if it had this many more, average, rows.
 PRIOR_ROWS = 10.0
 SOFTNESS = 0.05
@@ -109,8 +111,10 @@ class Judge:
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         """One row for each candidate: its performance and its gap."""
-        outcomes, gap = self.of_tallies(self.tally(logits, self.scales(logits))), self._objective.gap
-        if callable(gap):
+        at_once = max(HISTOGRAM_VALUES // (self._totals.size * SCORE_BINS), 1)
+        batches = np.split(logits, range(at_once, len(logits), at_once))
+        outcomes = np.concatenate([self.of_tallies(self.tally(batch, self.scales(batch))) for batch in batches])
+        if callable(gap := self._objective.gap):
             slices, label = (
                 np.array(self._rows.slice_names, dtype=object)[self._rows.slice],
                 self._rows.label.astype(int),

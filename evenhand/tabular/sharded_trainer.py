@@ -39,9 +39,11 @@ def _tallies(shared: _Shared, rows: Rows, candidates: tuple[np.ndarray, np.ndarr
 
 
 def _summed(parts: Any) -> list[np.ndarray]:
-    total = list(next(parts))
+    """In float64, whatever the parts are in."""
+    total = [np.array(one, dtype=float) for one in next(parts)]
     for more in parts:
-        total = [one + other for one, other in zip(total, more, strict=True)]
+        for one, other in zip(total, more, strict=True):
+            one += other
     return total
 
 

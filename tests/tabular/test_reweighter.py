@@ -212,4 +212,4 @@ def test_a_large_shift_in_the_share_selected_is_announced(loans):
     strict = FairReweighter(LogisticRegression(), threshold=0.9, **PARITY)
     with pytest.warns(UserWarning, match="where the baseline selects") as caught:
         strict.fit(X, y, sensitive_features=sensitive)
-    assert f"selects {strict.predict(X).mean():.0%} of the rows" in str(caught[0].message)
+    assert f"selects {(strict.predict(X) == 'yes').mean():.0%} of the rows" in str(caught[0].message)
