@@ -6,6 +6,7 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -95,5 +96,25 @@ def scale() -> None:
     print_table(["full audit, 3 attributes, 89 slices", "rows", "time"], table)
 
 
+def slices() -> None:
+    """Clustered rows and a second model each give every slice a pass over the rows outside it."""
+    rng, counts = np.random.default_rng(1), (10, 100)
+    earlier = (predictions(100_000).y_score + rng.normal(0, 0.1, 100_000)).clip(0, 1)
+    options: dict[str, dict[str, Any]] = {
+        "neither": {},
+        "person": {"person": rng.integers(30_000, size=100_000)},
+        "against": {"against": {"y_score": earlier}},
+    }
+    table = []
+    for name, option in options.items():
+        frames = (predictions(100_000, group=count) for count in counts)
+        calls = (
+            partial(audit, one.y_true, y_score=one.y_score, sensitive_features=one.group, **option) for one in frames
+        )
+        few, many = (seconds(call, 7) for call in calls)
+        table.append([name, f"{few:.2f} s", f"{many:.2f} s", f"{many / few:.1f}×"])
+    print_table(["evenhand.audit, 100,000 rows", *(f"{count} slices" for count in counts), "ratio"], table)
+
+
 if __name__ == "__main__":
-    run({"scale": scale, "aucs": aucs, "rates": rates})
+    run({"scale": scale, "aucs": aucs, "slices": slices, "rates": rates})

@@ -1,39 +1,78 @@
 """Reliability curves: do people with a score of 0.7 turn out positive 70% of the time?"""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
 
 import numpy as np
+import pandas as pd
 
-from evenhand.fairness.intervals import Estimates, estimate, figure
+from evenhand.fairness.intervals import Estimate, Estimates, Figure, estimate, figure
 from evenhand.fairness.predictions import Predictions
 
 BINS = 10
 EDGES = np.linspace(0, 1, BINS + 1)
 
 
-def reliability(predictions: Predictions, rows: np.ndarray, alpha: float) -> dict[str, Any]:
-    """A slice's curve over ten equal bands of score. Rows must be in score order."""
+class CurvePoint(TypedDict):
+    rows: int
+    score: float
+    observed: Figure
+
+
+class Curve(TypedDict):
+    bins: list[CurvePoint]
+
+
+class _Bin(NamedTuple):
+    rows: int
+    mean_score: float
+    rate: Estimate
+
+
+def reliability_curves(predictions: Predictions, slices: Sequence[np.ndarray], alpha: float) -> list[Curve]:
+    """Each slice's curve over ten equal bands of score. A slice's rows must be in score order."""
+    binned = [_bins(predictions, rows) for rows in slices]
+    rates = [one.rate for bins in binned for one in bins]
+    # All the intervals are computed at once, since with many slices the calls cost more than the rows.
+    estimates = Estimates(np.array([rate.value for rate in rates]), np.array([rate.size for rate in rates]))
+    observed = map(figure, estimates.value, *estimates.limits(alpha))
+    return [
+        Curve(bins=[CurvePoint(rows=one.rows, score=one.mean_score, observed=next(observed)) for one in bins])
+        for bins in binned
+    ]
+
+
+def _bins(predictions: Predictions, rows: np.ndarray) -> list[_Bin]:
+    """The bands in which the slice has any weight."""
     assert predictions.score is not None
     assert predictions.label is not None
     score, label = predictions.score[rows], predictions.label[rows]
     weight = np.ones(len(rows)) if predictions.is_plain else predictions.weights[rows]
-    cuts = [0, *np.searchsorted(score, EDGES[1:-1], side="right"), len(rows)]
-    bins, found = [], []
-    for index in range(BINS):
-        band = slice(cuts[index], cuts[index + 1])
-        sizes, positives = weight[band], weight[band] * label[band]
-        if not (total := sizes.sum()):
-            continue
-        bins.append({"rows": predictions.size(rows[band]), "score": float(sizes @ score[band] / total)})
-        if predictions.person is not None:
-            person = np.unique(predictions.person[rows[band]], return_inverse=True)[1]
-            sizes, positives = np.bincount(person, sizes), np.bincount(person, positives)
-        rate = positives.sum() / total
-        residuals = positives - rate * sizes
-        spread, squares = residuals @ residuals, sizes @ sizes
-        if predictions.squares is not None:
-            spread, squares = (own := predictions.squares[rows[band]]) @ (label[band] - rate) ** 2, own.sum()
-        found.append(estimate(rate, spread / total**2, total**2 / squares))
-    rates = Estimates(np.array([rate.value for rate in found]), np.array([rate.size for rate in found]))
-    observed = map(figure, rates.value, *rates.limits(alpha))
-    return {"bins": [entry | {"observed": rate} for entry, rate in zip(bins, observed, strict=True)]}
+    cuts = np.unique([0, *np.searchsorted(score, EDGES[1:-1], side="right"), len(rows)])
+    starts, lengths = cuts[:-1], np.diff(cuts)
+
+    totals = np.add.reduceat(weight, starts)
+    divisors = np.where(totals > 0, totals, 1)
+    mean_scores = np.add.reduceat(weight * score, starts) / divisors
+    rates = np.add.reduceat(weight * label, starts) / divisors
+    if predictions.person is None:
+        row_squares = weight**2 if predictions.squares is None else predictions.squares[rows]
+        squares, positive_squares = np.add.reduceat(row_squares, starts), np.add.reduceat(row_squares * label, starts)
+        spreads = positive_squares * (1 - rates) ** 2 + (squares - positive_squares) * rates**2
+    else:
+        band = np.repeat(np.arange(len(starts)), lengths)
+        spreads, squares = _squares_by_person(predictions.person[rows], band, weight * (label - rates[band]), weight)
+
+    counts = lengths if predictions.count is None else np.add.reduceat(predictions.count[rows], starts)
+    columns = (one.tolist() for one in (counts, totals, mean_scores, rates, spreads, squares))
+    return [
+        _Bin(int(count), mean_score, estimate(rate, spread / total**2, total**2 / square))
+        for count, total, mean_score, rate, spread, square in zip(*columns, strict=True)
+        if total
+    ]
+
+
+def _squares_by_person(person: np.ndarray, band: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
+    """For each column and band: the sum over people of the square of their own sum."""
+    unit, person_and_band = pd.factorize(person * BINS + band)
+    return [np.bincount(person_and_band % BINS, np.bincount(unit, column) ** 2) for column in columns]

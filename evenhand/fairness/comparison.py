@@ -13,7 +13,7 @@ from evenhand.fairness.measurement import Measured, Measurement
 from evenhand.fairness.metrics import METRICS, NEED_A_BACKGROUND
 from evenhand.fairness.plug_in_metrics import PlugInMetric
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.ranking import RankingByPerson
+from evenhand.fairness.ranking_by_person import RankingByPerson
 from evenhand.fairness.rates import Rates
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Grouping, groupings

@@ -8,12 +8,13 @@ import numpy as np
 from evenhand.core.errors import counted
 from evenhand.data.categories import MISSING
 from evenhand.fairness.answers import Answers, Span
-from evenhand.fairness.calibration import reliability
+from evenhand.fairness.calibration import reliability_curves
 from evenhand.fairness.intervals import Estimate, Estimates, Figure, figure, no_figure
 from evenhand.fairness.metrics import METRICS, unavailable
 from evenhand.fairness.plug_in_metrics import PlugInMetric
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.ranking import Ranking, RankingByPerson
+from evenhand.fairness.ranking import Ranking
+from evenhand.fairness.ranking_by_person import RankingByPerson
 from evenhand.fairness.rates import BELOW_MEDIAN, Rates
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Grouping, Slice, groupings
@@ -111,6 +112,10 @@ class _Meter:
                 found[name].append(estimates[name])
             facts.append(self._facts(values, rows, confusion))
             below_median.append(estimates[BELOW_MEDIAN])
+        if "calibration_gap" not in self.unavailable:
+            curves = reliability_curves(self.predictions, grouping.rows, self.settings.alpha)
+            for about, curve in zip(facts, curves, strict=True):
+                about["calibration"] = curve
         # Only a verdict asks for these.
         answers = [self.answers.span(rows) for rows in grouping.rows] if self.settings.require else []
         return Measured(grouping.by, grouping.slices, facts, found, below_median, answers)
@@ -139,8 +144,6 @@ class _Meter:
             facts["flags"].append(f"one class only: no {'negative' if tp + fn else 'positive'} labels")
         if values and (reason := exclusion(values, facts["rows"], self.size, self.settings)):
             facts["excluded"] = reason
-        if "calibration_gap" not in self.unavailable:
-            facts["calibration"] = reliability(self.predictions, rows, self.settings.alpha)
         return facts
 
 

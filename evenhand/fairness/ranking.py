@@ -46,16 +46,16 @@ def _with_variance(wins: float, positives: _Side, negatives: _Side) -> Estimate:
     return estimate(wins / pairs, variance, 1 / inverse_size, PRIOR_RATIO)
 
 
-def _running(weight: np.ndarray) -> np.ndarray:
+def running_total(weight: np.ndarray) -> np.ndarray:
     total = np.zeros(len(weight) + 1)
     np.cumsum(weight, out=total[1:])
     return total
 
 
-def _wins(level: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def weight_beaten(level: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """For rows in score order, the weight of the other class that each is ranked correctly against."""
     positive_weight = weight * positive
-    positives, negatives = _running(positive_weight), _running(weight - positive_weight)
+    positives, negatives = running_total(positive_weight), running_total(weight - positive_weight)
     changes = level[1:] != level[:-1]
     if changes.all():
         return np.where(positive, negatives[1:], positives[-1] - positives[1:])
@@ -75,15 +75,15 @@ class Ranking:
         self._score, self._label = score, label
         self._weight = np.ones(len(score)) if weight is None else weight
         self._squares = self._weight if weight is None else weight**2 if squares is None else squares
-        self._wins = _wins(score, label, self._weight)
-        self._square_wins = self._wins if weight is None else _wins(score, label, self._squares)
+        self._wins = weight_beaten(score, label, self._weight)
+        self._square_wins = self._wins if weight is None else weight_beaten(score, label, self._squares)
         self._tied = _tied(score, label, self._squares)
-        self._counts = _class_counts(label, self._weight)
+        self._counts = class_counts(label, self._weight)
         self._totals = [(self._weight @ in_class, self._squares @ in_class) for in_class in (label * 1.0, ~label * 1.0)]
 
     def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
         score, label, weight = self._score[rows], self._label[rows], self._weight[rows]
-        inside = _wins(score, label, weight)
+        inside = weight_beaten(score, label, weight)
         own, outward, background, outward_wins, inside_wins = [], [], [], [], 0.0
         # Each class is listed from its strongest row to its weakest.
         for other, members in ((1, np.flatnonzero(label)[::-1]), (0, np.flatnonzero(~label))):
@@ -100,7 +100,7 @@ class Ranking:
             "bpsn_auc": (outward_wins[1], background[1].without(own[0]), outward[1]),
             "bnsp_auc": (outward_wins[0], outward[0], background[0].without(own[1])),
         }
-        reasons = _reasons(_class_counts(label, weight), self._counts)
+        reasons = undefined_aucs(class_counts(label, weight), self._counts)
         return {
             name: undefined(reasons[name]) if name in reasons else _with_variance(*comparison)
             for name, comparison in comparisons.items()
@@ -131,56 +131,16 @@ def _tied(score: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.ndarra
     return np.where(label, np.bincount(level, weight * ~label)[level], np.bincount(level, weight * label)[level])
 
 
-def _class_counts(label: np.ndarray, weight: np.ndarray) -> tuple[int, int]:
+def class_counts(label: np.ndarray, weight: np.ndarray) -> tuple[int, int]:
     counted = weight > 0
     positives = int(np.count_nonzero(label & counted))
     return positives, int(np.count_nonzero(counted)) - positives
 
 
-def _reasons(inside: tuple[int, int], everyone: tuple[int, int]) -> dict[str, str]:
+def undefined_aucs(inside: tuple[int, int], everyone: tuple[int, int]) -> dict[str, str]:
     present = {
         "auc": inside,
         "bpsn_auc": (everyone[0] - inside[0], inside[1]),
         "bnsp_auc": (inside[0], everyone[1] - inside[1]),
     }
     return {name: _LACKS[name][counts.index(0)] for name, counts in present.items() if 0 in counts}
-
-
-class RankingByPerson:
-    """The same AUCs through each person's influence, as clusters and paired comparisons need.
-
-    Rows may come in any order, and every slice costs a pass over all of them.
-    """
-
-    def __init__(self, score: np.ndarray, label: np.ndarray, weight: np.ndarray, person: np.ndarray | None) -> None:
-        self._order = np.argsort(score, kind="stable")
-        self._score, self._label, self._weight = score[self._order], label[self._order], weight[self._order]
-        self._person = self._order if person is None else person[self._order]
-        self._counts = _class_counts(label, weight)
-
-    def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
-        return {name: found for name, (found, _) in self._compare(rows).items()}
-
-    def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: influence for name, (_, influence) in self._compare(rows).items()}
-
-    def _compare(self, rows: np.ndarray) -> dict[str, tuple[Estimate, np.ndarray]]:
-        member = np.zeros(len(self._order), dtype=bool)
-        member[rows] = True
-        member = member[self._order]
-        reasons = _reasons(_class_counts(self._label[member], self._weight[member]), self._counts)
-        compared = {"auc": member, "bpsn_auc": member != self._label, "bnsp_auc": member == self._label}
-        return {
-            name: (undefined(reasons[name]), np.zeros(0)) if name in reasons else self._auc(included)
-            for name, included in compared.items()
-        }
-
-    def _auc(self, included: np.ndarray) -> tuple[Estimate, np.ndarray]:
-        label, weight, person = self._label[included], self._weight[included], self._person[included]
-        positives, negatives = weight[label].sum(), weight[~label].sum()
-        placement = _wins(self._score[included], label, weight) / np.where(label, negatives, positives)
-        share = weight / np.where(label, positives, negatives)
-        value = share @ placement / 2
-        influence = np.bincount(person, share * (placement - value))
-        inverse_size = sum(np.square(np.bincount(person, share * side)).sum() for side in (label, ~label))
-        return estimate(value, float(influence @ influence), 1 / inverse_size, PRIOR_RATIO), influence

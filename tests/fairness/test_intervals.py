@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from evenhand.fairness.gaps import difference_floors, ratio_floors
-from evenhand.fairness.intervals import Estimates, all_pairs_z
-from evenhand.fairness.ranking import Ranking, RankingByPerson
+from evenhand.fairness.intervals import Estimates, all_pairs_z, estimate
+from evenhand.fairness.ranking import PRIOR_RATIO, Ranking
+from evenhand.fairness.ranking_by_person import RankingByPerson
 from evenhand.fairness.reference import holm
 from tests.helpers import audit_frame, people, selections, slice_of
 
@@ -56,6 +57,29 @@ def test_both_routes_to_delongs_variance_agree(rows, seed, ties, weighted):
     fast = Ranking(score, label, weight if weighted else None).measure(members)
     for name, slow in RankingByPerson(score, label, weight, None).measure(members).items():
         assert fast[name][:2] == pytest.approx(slow[:2], rel=1e-7, nan_ok=True)
+
+
+@given(st.integers(8, 80), st.integers(0, 10**6), st.booleans(), st.integers(1, 60))
+def test_each_persons_influence_is_what_all_pairs_of_rows_give(rows, seed, ties, persons):
+    frame, rng = people(rows, seed, ties), np.random.default_rng(seed)
+    score, label, member = frame.y_score.to_numpy(), frame.y_true.to_numpy() == 1, frame.sex.to_numpy() == "F"
+    weight, person = rng.choice([0, 0.5, 1, 3], rows), rng.integers(persons, size=rows)
+    ranking = RankingByPerson(score, label, weight, person)
+    estimates, influences = ranking.measure(np.flatnonzero(member)), ranking.influences(np.flatnonzero(member))
+    wins = (score[:, None] > score) + 0.5 * (score[:, None] == score)
+    for name, included in {"auc": member, "bpsn_auc": member != label, "bnsp_auc": member == label}.items():
+        positive, negative = weight * (included & label), weight * (included & ~label)
+        if not (positive.any() and negative.any()):
+            assert estimates[name].reason
+            continue
+        positive, negative = positive / positive.sum(), negative / negative.sum()
+        auc = positive @ wins @ negative
+        influence = np.bincount(person, positive * (wins @ negative - auc) + negative * (positive @ wins - auc))
+        inverse_size = sum((np.bincount(person, side) ** 2).sum() for side in (positive, negative))
+        wanted = estimate(auc, influence @ influence, 1 / inverse_size, PRIOR_RATIO)
+        assert estimates[name][:2] == pytest.approx(wanted[:2])
+        found = influences[name][abs(influences[name]) > 1e-12]
+        assert np.sort(found) == pytest.approx(np.sort(influence[abs(influence) > 1e-12]))
 
 
 def test_auc_width_is_delongs_in_a_large_sample():
