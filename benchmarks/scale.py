@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 import psutil
 from distributed import Client
+from pyarrow import dataset
 
-from benchmarks.common import print_table, run
+from benchmarks.common import print_table, run, seconds
 from evenhand.tabular.synthetic import make_loans
 
 PARTITION_ROWS = 500_000
@@ -95,7 +96,9 @@ def _growth(
 
 def audit() -> None:
     def bound(folder: Path) -> str:
-        return f"AUC error at most {json.loads((folder / 'r.json').read_text())['auc_error_bound']:.1e}"
+        scan = seconds(lambda: sum(map(len, dataset.dataset(folder / "parts").to_batches())))
+        error = json.loads((folder / "r.json").read_text())["auc_error_bound"]
+        return f"AUC error at most {error:.1e}; pyarrow reads the rows in {scan:.1f} s"
 
     arguments = ["eval", "--pred", "parts", "--sensitive", "sex", "race", "--report", "r.json"]
     _growth(_predictions, 50_000_000, PARTITION_ROWS, arguments, bound)
@@ -107,6 +110,31 @@ def reweigh() -> None:
         return f"BPSN range {tried[0]['bpsn_range']:.3f} to {tried[-1]['bpsn_range']:.3f}"
 
     _growth(make_loans, 5_000_000, 250_000, ["rl-train", "--config", "train.json", "--out", "out"], gaps)
+
+
+def wide() -> None:
+    """`rl-train` at its limit of slices and near that of features, in memory and without a cluster."""
+    rng, rows = np.random.default_rng(0), 20_000
+    frame = pd.DataFrame(rng.normal(size=(rows, 556))).add_prefix("x")
+    logit = frame.iloc[:, :10].sum(axis=1) / 2 + rng.logistic(size=rows)
+    frame = frame.assign(y=logit > 0, a=rng.integers(10, size=rows), b=rng.integers(20, size=rows))
+    with tempfile.TemporaryDirectory() as name:
+        frame.to_parquet((folder := Path(name)) / "wide.parquet")
+        data = {"path": "wide.parquet", "label": "y", "sensitive": ["a", "b"]}
+        (folder / "train.json").write_text(json.dumps({"data": data}))
+        table = []
+        for command in ("train", "rl-train"):
+            start, peak = time.perf_counter(), 0
+            arguments = [sys.executable, "-m", "evenhand", command, "--config", "train.json", "--out", command]
+            process = psutil.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            while process.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, process.memory_info().rss)
+                time.sleep(0.005)
+            if process.returncode:
+                sys.exit(f"{command} failed")
+            table.append([command, f"{time.perf_counter() - start:.0f}", f"{peak / 2**30:.2f}"])
+    print_table(["20,000 rows, 556 features, 200 slices", "seconds", "peak, GiB"], table)
 
 
 def workers() -> None:
@@ -125,4 +153,4 @@ def workers() -> None:
 
 
 if __name__ == "__main__":
-    run({"audit": audit, "reweigh": reweigh, "workers": workers})
+    run({"audit": audit, "reweigh": reweigh, "wide": wide, "workers": workers})

@@ -126,12 +126,14 @@ def _cut_csv(whole: Piece, start: int) -> Iterator[Piece]:
             start, lines = file.tell(), lines + ends
 
 
-def read_piece(piece: Piece, options: ReadOptions, wanted: Sequence[str] | None = None) -> Table:
-    """`wanted` spares reading other columns where the format allows it."""
+def read_piece(
+    piece: Piece, options: ReadOptions, wanted: Sequence[str] | None = None, repetitive: Sequence[str] = ()
+) -> Table:
+    """Where the format allows it, only the `wanted` columns are read, and `repetitive` text stays packed."""
     if not piece.path.exists():
         raise InputError(f"{piece.name} does not exist. Every worker must see it at the same path.")
     if piece.kind == "parquet":
-        table = _read_rows(piece, wanted)
+        table = _read_rows(piece, wanted, repetitive)
         table.options, table.lines = options, -np.arange(piece.start + 1, piece.stop + 1)
     elif piece.kind == "csv":
         with piece.path.open("rb") as file:
@@ -153,11 +155,13 @@ def read_piece(piece: Piece, options: ReadOptions, wanted: Sequence[str] | None 
     return table
 
 
-def _read_rows(piece: Piece, wanted: Sequence[str] | None) -> Table:
+def _read_rows(piece: Piece, wanted: Sequence[str] | None, repetitive: Sequence[str]) -> Table:
     try:
-        with parquet.ParquetFile(piece.path, buffer_size=2**20, pre_buffer=False) as file:
-            keys = {column_key(name) for name in wanted or []}
-            columns = [name for name in file.schema_arrow.names if column_key(name) in keys] or None
+        schema = parquet.read_schema(piece.path)
+        columns = _named(schema, wanted or []) or None
+        texts = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}
+        packed = [name for name in _named(schema, repetitive) if name in texts and name in (columns or texts)]
+        with parquet.ParquetFile(piece.path, buffer_size=2**20, pre_buffer=False, read_dictionary=packed) as file:
             ends = np.cumsum([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)])
             first, last = np.searchsorted(ends, [piece.start, piece.stop - 1], side="right")
             position, batches = int(ends[first - 1]) if first else 0, []
@@ -170,7 +174,14 @@ def _read_rows(piece: Piece, wanted: Sequence[str] | None) -> Table:
             frame = to_pandas(pa.Table.from_batches(batches))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{piece.name} is a damaged Parquet file: {error}") from None
-    return typed_table(frame, piece.name)
+    table = typed_table(frame, piece.name)
+    return replace(table, packed=[table.column(name) for name in packed])
+
+
+def _named(schema: pa.Schema, names: Sequence[str]) -> list[str]:
+    """The columns that these names mean, as the file spells them."""
+    keys = set(map(column_key, names))
+    return [name for name in schema.names if column_key(name) in keys]
 
 
 def joint_digest(hashes: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -48,6 +48,8 @@ class Table:
     counts: np.ndarray | None = None
     # Where a column shows the value labels of a statistics package: the number behind each label.
     value_codes: dict[str, dict[str, float]] = field(default_factory=dict)
+    # Text columns that are held as categories only to spare decoding every row. Rows that are taken are text again.
+    packed: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -91,8 +93,10 @@ class Table:
         return choices
 
     def take(self, rows: np.ndarray) -> "Table":
-        parts = {"source_of_row": self.source_of_row[rows], "lines": self.lines[rows]}
-        return Table(**vars(self) | parts | {"cells": self.cells.iloc[rows].reset_index(drop=True)})
+        cells = self.cells.iloc[rows].reset_index(drop=True)
+        for name in self.packed:
+            cells[name] = cells[name].astype("str")
+        return replace(self, cells=cells, source_of_row=self.source_of_row[rows], lines=self.lines[rows], packed=[])
 
 
 def table_of(cells: pd.DataFrame, source: str) -> Table:

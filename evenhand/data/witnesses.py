@@ -34,6 +34,10 @@ GLANCE_ROWS = 1_000
 
 
 def witnesses(table: Table, names: Sequence[str]) -> Table:
+    return table.take(witness_rows(table, names))
+
+
+def witness_rows(table: Table, names: Sequence[str]) -> np.ndarray:
     """For each way of writing, the first row that has it. `names` are the columns that are searched throughout."""
     searched, rows = {table.column(name) for name in names}, {0}
     for name, column in table.cells.items():
@@ -51,7 +55,7 @@ def witnesses(table: Table, names: Sequence[str]) -> Table:
         if name in searched and _first(top, _ANY_DATE) is not None:
             found += [_first(texts, form) for form in _DATES]
         rows.update(row for row in found if row is not None)
-    return table.take(np.array(sorted(rows)))
+    return np.array(sorted(rows))
 
 
 def _first(texts: pd.Series, form: str) -> int | None:

@@ -1,6 +1,6 @@
 """Auditing predictions that don't fit in memory. Counts are exact, and AUCs come with a bound on their error."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.parallel import spread
-from evenhand.core.progress import progress
 from evenhand.data.copies import identifier_columns
 from evenhand.data.joining import join_tables
 from evenhand.data.pieces import Piece, are_small, file_hashes, find_pieces, joint_digest, read_piece, read_whole
 from evenhand.data.table import Table
-from evenhand.data.witnesses import refuse_different_readings
-from evenhand.fairness.calibration import EDGES
+from evenhand.fairness import bands
 from evenhand.fairness.columns import DEFAULT_COLUMNS, Columns, with_defaults
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.engine import Report, run_audit
@@ -23,15 +21,17 @@ from evenhand.fairness.reading import read_predictions
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.slicing import groupings, rows_by_code
 from evenhand.fairness.tables import audit_table, with_provenance
-from evenhand.fairness.tallies import BAND_BITS, SUMS, Layout, Tally, refuse_too_many_kinds, score_quantiles, tally
-from evenhand.fairness.traces import Traces, join_traces, traced_copies
+from evenhand.fairness.tallies import Layout, score_quantiles, tally
+from evenhand.fairness.totals import SCORE, WEIGHT, Totals, add_up
+from evenhand.fairness.traces import traced_copies
 
-BANDS = 16_384
+SAMPLED_PIECES = 8
+# The sample has misled if a band of different scores holds this many times its share of the rows.
+UNEVEN = 4
 AUC_ERROR = 1e-4
 MOST_PASSES = 8
 # A single file is read whole, and so audited exactly, up to this size.
 WHOLE_BYTES = 2**30
-_SCORE, _WEIGHT = "(score)", "(weight)"
 
 
 def audit_files(
@@ -82,26 +82,28 @@ def _audit_pieces(pieces: list[Piece], columns: Columns, groups: Groups, header:
     needed, used = _needed(columns, groups), columns.used(header, groups)
     identifiers = [column for column in identifier_columns(header) if column not in used]
     layout = Layout(header, needed, identifiers, kinds, columns.score, columns.weight, groups, np.zeros(0))
-    if columns.score:
-        layout = replace(layout, edges=_first_edges(layout, pieces, groups))
-    merged_columns = replace(columns, score=columns.score and _SCORE, weight=columns.weight and _WEIGHT)
-    for _ in range(MOST_PASSES):
-        table, entries, traces = _merge(spread(tally, layout, pieces), layout, len(pieces))
+    merged_columns = replace(columns, score=columns.score and SCORE, weight=columns.weight and WEIGHT)
+    layout, totals = _first_count(layout, pieces, groups)
+    for passes in range(1, MOST_PASSES + 1):
+        table, entries = totals.table, totals.entries
         predictions, rule = read_predictions(table, merged_columns, groups)
         predictions = replace(predictions, squares=entries["squares"].to_numpy())
         bound, coarse = _auc_error(predictions, entries)
         if groups.top_k or groups.approval_rate:
             assert predictions.decision is not None
             coarse |= (predictions.decision % 1 > 0) & entries["is_wide"].to_numpy()
-        if not coarse.any():
+        if not coarse.any() or passes == MOST_PASSES:
             break
-        layout = replace(layout, edges=_finer(layout.edges, entries[coarse]))
+        split = entries[coarse].drop_duplicates("band")
+        edges = bands.finer_edges(layout.edges, split["low"].to_numpy(), split["high"].to_numpy())
+        layout = replace(layout, edges=edges)
+        totals = _count(layout, pieces)
     table.notes = list(dict.fromkeys([*header.notes, *table.notes]))
     if bound:
         table.note(
             f"scores were counted in {len(layout.edges):,} bands, so each AUC is within {bound:.1e} of the exact one."
         )
-    copies = traced_copies(traces, table, predictions, entries.index)
+    copies = traced_copies(totals.traces, table, predictions, entries.index)
     report = run_audit(predictions, groups, copies=copies) | {"selected": rule, "auc_error_bound": bound}
     return with_provenance(report, {name: joint_digest(table.hashes)} | file_hashes(table), [table], columns, groups)
 
@@ -120,63 +122,23 @@ def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[fl
     return kinds
 
 
-def _first_edges(layout: Layout, pieces: list[Piece], groups: Groups) -> np.ndarray:
-    """Bands of about equal size, which also part at the threshold and at the calibration curve's edges."""
-    found = list(spread(score_quantiles, replace(layout, quantiles=max(16 * BANDS // len(pieces), 64)), pieces))
-    scores, shares = (
-        np.concatenate([one for one, _ in found]),
-        np.concatenate([np.full(len(one), rows / len(one)) for one, rows in found]),
-    )
-    edges = np.quantile(
-        scores, np.linspace(0, 1, 2 * BANDS if len(scores) < BANDS else BANDS), weights=shares, method="inverted_cdf"
-    )
-    values, repeats = np.unique(edges, return_counts=True)
-    # A score that many rows share gets a band of its own.
-    above = np.nextafter([*values[repeats > 1], *EDGES], np.inf)
-    return np.unique([*values, *above, 0.0, DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold])
+def _count(layout: Layout, pieces: list[Piece]) -> Totals:
+    return add_up(spread(tally, layout, pieces), layout, len(pieces))
 
 
-def _merge(tallies: Iterable[Tally], layout: Layout, count: int) -> tuple[Table, pd.DataFrame, Traces]:
-    """A table with one row an entry, and the entries' sums. A row's score is the mean of its band."""
-    numbers: dict[tuple[str, ...], int] = {}
-    kinds, frames, witnesses = [], [], []
-    traces: Traces = {}
-    with progress("counting, pieces", count) as advance:
-        for one in tallies:
-            known = len(numbers)
-            spelled = one.kinds.cells.astype("str").fillna("").itertuples(index=False, name=None)
-            number = np.array([numbers.setdefault(kind, len(numbers)) for kind in spelled])
-            refuse_too_many_kinds(len(numbers), layout)
-            distinct, first = np.unique(number, return_index=True)
-            kinds.append(one.kinds.take(first[distinct >= known]))
-            frames.append(one.entries.set_axis(_renumbered(one.entries.index.to_numpy(), number)))
-            traced = {
-                name: rows.assign(entry=_renumbered(rows["entry"].to_numpy(), number))
-                for name, rows in one.traces.items()
-            }
-            traces = join_traces(traces, traced)
-            if sum(map(len, frames)) > 3 * len(frames[0]):
-                frames = [pd.concat(frames).groupby(level=0).agg(SUMS)]
-            witnesses.append(one.witnesses)
-            advance()
-    refuse_different_readings(witnesses, layout.numbers)
-    entries = pd.concat(frames).groupby(level=0).agg(SUMS)
-    kind, entries["band"] = np.divmod(entries.index.to_numpy(), 1 << BAND_BITS)
-    bands = entries.groupby("band").agg(SUMS).loc[entries["band"]].set_axis(entries.index)
-    entries["is_wide"] = bands["low"] < bands["high"]
-    table = join_tables(kinds).take(kind)
-    table.counts = entries["count"].to_numpy()
-    table.cells[_SCORE] = (
-        (bands["mass"] / bands["weight"]).fillna(bands["low"]).clip(bands["low"], bands["high"]).to_numpy()
-    )
-    table.cells[_WEIGHT] = entries["weight"].to_numpy()
-    return table, entries, traces
-
-
-def _renumbered(keys: np.ndarray, number: np.ndarray) -> np.ndarray:
-    """A piece's keys, with its own numbers for the kinds replaced by the shared ones."""
-    kind, band = np.divmod(keys, 1 << BAND_BITS)
-    return (number[kind] << BAND_BITS) + band
+def _first_count(layout: Layout, pieces: list[Piece], groups: Groups) -> tuple[Layout, Totals]:
+    """The bands come from a few of the pieces. Only if those prove unlike the rest is every piece asked."""
+    if not layout.score:
+        return layout, _count(layout, pieces)
+    threshold = DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold
+    few = pieces[:: math.ceil(len(pieces) / SAMPLED_PIECES)]
+    for asked in (few, pieces):
+        sampling = replace(layout, quantiles=max(16 * bands.BANDS // len(asked), 64))
+        layout = replace(layout, edges=bands.first_edges(list(spread(score_quantiles, sampling, asked)), threshold))
+        totals = _count(layout, pieces)
+        if len(asked) == len(pieces) or totals.fullest_band() <= UNEVEN / bands.BANDS:
+            break
+    return layout, totals
 
 
 def _auc_error(predictions: Predictions, entries: pd.DataFrame) -> tuple[float, np.ndarray]:
@@ -205,9 +167,3 @@ def _auc_error(predictions: Predictions, entries: pd.DataFrame) -> tuple[float, 
                 if doubt.sum() >= AUC_ERROR:
                     coarse[scope[rows[doubt > AUC_ERROR / (2 * np.count_nonzero(doubt))]]] = True
     return worst, coarse
-
-
-def _finer(edges: np.ndarray, entries: pd.DataFrame) -> np.ndarray:
-    low, high = entries["low"].to_numpy(), entries["high"].to_numpy()
-    between = np.linspace(low, high, int(np.clip(4 * BANDS // len(entries), 3, 4_096))).ravel()
-    return np.unique(np.concatenate([edges, between, np.nextafter(low, np.inf), np.nextafter(high, np.inf)]))

@@ -21,13 +21,18 @@ Traces = dict[str | None, pd.DataFrame]
 
 
 def trace(table: Table, identifiers: list[str], score: np.ndarray | None, entry: np.ndarray) -> Traces:
-    rows = pd.DataFrame({"entry": entry, "score": 0.0 if score is None else score}, copy=False)
-    traces: Traces = {} if score is None else {None: _lowest(rows.assign(hash=pd.util.hash_array(score)))}
+    def sample(hashes: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
+        lowest = _lowest(hashes)
+        chosen = rows[lowest]
+        scores = 0.0 if score is None else score[chosen]
+        return pd.DataFrame({"entry": entry[chosen], "score": scores, "hash": hashes[lowest]})
+
+    traces: Traces = {} if score is None else {None: sample(pd.util.hash_array(score), np.arange(len(score)))}
     for name in identifiers:
         if found := table.find(name):
             column = table.cells[found]
             known = (column.notna() & (column != "")).to_numpy(dtype=bool)
-            traces[name] = _lowest(rows[known].assign(hash=_hashes(column[known])))
+            traces[name] = sample(_hashes(column[known]), np.flatnonzero(known))
     return traces
 
 
@@ -39,16 +44,17 @@ def _hashes(identifier: pd.Series) -> np.ndarray:
         return pd.util.hash_array(identifier.astype("str").to_numpy(dtype=object), categorize=False)
 
 
-def _lowest(rows: pd.DataFrame) -> pd.DataFrame:
-    return (
-        rows
-        if len(rows) <= TRACED_ROWS
-        else rows.iloc[np.argpartition(rows["hash"].to_numpy(), TRACED_ROWS)[:TRACED_ROWS]]
-    )
+def _lowest(hashes: np.ndarray) -> np.ndarray:
+    """The positions of the lowest hashes."""
+    if len(hashes) <= TRACED_ROWS:
+        return np.arange(len(hashes))
+    highest_kept = np.partition(hashes, TRACED_ROWS - 1)[TRACED_ROWS - 1]
+    return np.concatenate([np.flatnonzero(hashes < highest_kept), np.flatnonzero(hashes == highest_kept)])[:TRACED_ROWS]
 
 
 def join_traces(one: Traces, other: Traces) -> Traces:
-    return one | {name: _lowest(pd.concat([one.get(name), rows])) for name, rows in other.items()}
+    joined = {name: pd.concat([one.get(name), rows], ignore_index=True) for name, rows in other.items()}
+    return one | {name: rows.iloc[_lowest(rows["hash"].to_numpy())] for name, rows in joined.items()}
 
 
 def traced_copies(traces: Traces, table: Table, predictions: Predictions, entries: pd.Index) -> Copies | None:

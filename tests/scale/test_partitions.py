@@ -3,13 +3,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from evenhand import load_model
 from evenhand.core import parallel
 from evenhand.data import pieces
-from evenhand.fairness import partitioned
+from evenhand.fairness import bands, tallies
 from evenhand.tabular import sampling, shards
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, people, slice_of, training_config
@@ -29,7 +31,7 @@ def write_parts(frame, folder, count=5):
             frame.iloc[rows].to_csv(folder / f"{number}.csv.gz", index=False)
         else:
             frame.iloc[rows].to_parquet(folder / f"{number}.parquet", index=False)
-    (folder / "_SUCCESS").touch(), (folder / "9.csv").write_text(",".join(frame) + "\n")
+    (folder / "_SUCCESS").touch(), (folder / "99.csv").write_text(",".join(frame) + "\n")
     return folder
 
 
@@ -44,7 +46,9 @@ def write_parts(frame, folder, count=5):
     ],
     ids=str,
 )
-def test_partitions_give_the_whole_files_report(options, tmp_path):
+@pytest.mark.parametrize("dense_cells", [tallies.DENSE_CELLS, 4])
+def test_partitions_give_the_whole_files_report(options, dense_cells, tmp_path, monkeypatch):
+    monkeypatch.setattr(tallies, "DENSE_CELLS", dense_cells)
     rng = np.random.default_rng(1)
     frame = (
         people(3000).sort_values("y_true").assign(w=rng.exponential(size=3000), age=rng.uniform(18, 80, 3000).round())
@@ -68,7 +72,7 @@ def test_partitions_give_the_whole_files_report(options, tmp_path):
 
 
 def test_coarse_bands_are_refined_until_every_auc_is_within_the_stated_bound(tmp_path, monkeypatch):
-    monkeypatch.setattr(partitioned, "BANDS", 1024)
+    monkeypatch.setattr(bands, "BANDS", 1024)
     frame = people(60_000)
     frame.loc[:59, "race"], frame.loc[:59, "y_score"] = "rare", 0.5 + 1e-7 * np.arange(60)
     report = audited(write_parts(frame, tmp_path / "p"), "--sensitive", "race")
@@ -83,6 +87,33 @@ def test_coarse_bands_are_refined_until_every_auc_is_within_the_stated_bound(tmp
             exact = roc_auc_score(frame.y_true[rows], frame.y_score[rows])
             assert abs(slice_of(report, race=race)["metrics"][name]["value"] - exact) <= report["auc_error_bound"]
         assert slice_of(report, race=race)["counts"]["tp"] == (frame.y_true & frame.y_pred)[inside].sum()
+
+
+FINITE = st.floats(allow_nan=False, allow_infinity=False)
+
+
+@given(st.lists(FINITE | st.floats(0, 1e-6), max_size=40), st.lists(FINITE))
+def test_a_scores_band_is_what_a_binary_search_finds(edges, others):
+    edges = np.unique(edges)
+    scores = np.concatenate([others, edges, np.nextafter(edges, 0)])
+    assert bands.band_of(scores, edges).tolist() == np.searchsorted(edges, scores, side="right").tolist()
+
+
+def test_files_sorted_by_score_get_narrow_bands_although_only_some_are_sampled(tmp_path):
+    frame = people(40_000).drop(columns="y_true").sort_values("y_score")
+    # Every third of these files is sampled, and the median lies in another.
+    report = audited(write_parts(frame, tmp_path / "p", count=21), "--sensitive", "sex")
+    above = (frame.y_score > frame.y_score.median())[frame.sex == "F"].mean()
+    assert slice_of(report, sex="F")["metrics"]["above_median_rate"]["value"] == pytest.approx(above, abs=3e-4)
+
+
+def test_an_empty_and_a_missing_text_in_parquet_are_one_slice(tmp_path):
+    frame = people(900, ties=True).assign(sex=["F", "", None] * 300)
+    frame.to_csv(tmp_path / "whole.csv", index=False)
+    whole, parts = (
+        audited(path, "--sensitive", "sex") for path in (tmp_path / "whole.csv", write_parts(frame, tmp_path / "p"))
+    )
+    assert figures(parts) == pytest.approx(figures(whole), abs=1e-7)
 
 
 def test_folders_named_by_a_column_and_large_files_in_pieces(tmp_path, monkeypatch, capsys):

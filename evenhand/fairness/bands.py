@@ -1,0 +1,74 @@
+"""Narrow bands of score, which stand in for the scores themselves when the rows don't fit in memory."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.fairness.calibration import EDGES
+
+BANDS = 16_384
+# The range of the edges is cut into this many equal cells, so that few cells hold more than one edge.
+GRID_CELLS = 2**17
+
+
+class Quantiles(NamedTuple):
+    """Evenly spaced values among the sorted scores of this many rows."""
+
+    scores: np.ndarray
+    rows: int
+
+
+class BandSums(NamedTuple):
+    """For each band: its rows' weighted sum of scores, and its lowest and highest score."""
+
+    mass: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, band: np.ndarray, score: np.ndarray, weight: np.ndarray | None, bands: int) -> "BandSums":
+        low, high = np.full(bands, np.inf), np.full(bands, -np.inf)
+        np.minimum.at(low, band, score)
+        np.maximum.at(high, band, score)
+        return cls(np.bincount(band, score if weight is None else weight * score, bands), low, high)
+
+    def plus(self, other: "BandSums") -> "BandSums":
+        return BandSums(self.mass + other.mass, np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+
+def first_edges(samples: Sequence[Quantiles], threshold: float) -> np.ndarray:
+    """Bands of about equal size, which also part at the threshold and at the calibration curve's edges."""
+    scores = np.concatenate([sample.scores for sample in samples])
+    shares = np.concatenate([np.full(len(sample.scores), sample.rows / len(sample.scores)) for sample in samples])
+    levels = np.linspace(0, 1, 2 * BANDS if len(scores) < BANDS else BANDS)
+    values, repeats = np.unique(np.quantile(scores, levels, weights=shares, method="inverted_cdf"), return_counts=True)
+    # A score that many rows share gets a band of its own.
+    above = np.nextafter([*values[repeats > 1], *EDGES], np.inf)
+    return np.unique([*values, *above, 0.0, threshold])
+
+
+def finer_edges(edges: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """More edges, inside the bands whose scores run from each `low` to its `high`."""
+    between = np.linspace(low, high, int(np.clip(4 * BANDS // len(low), 3, 4_096))).ravel()
+    return np.unique(np.concatenate([edges, between, np.nextafter(low, np.inf), np.nextafter(high, np.inf)]))
+
+
+def band_of(score: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How many edges are at or below each score. A binary search for every row would be most of an audit's time."""
+    if len(edges) < 2:
+        return np.searchsorted(edges, score, side="right")
+    # Halved, so that the widest range of floats does not overflow.
+    start, width = edges[0] / 2, max((edges[-1] / 2 - edges[0] / 2) / GRID_CELLS, np.finfo(float).tiny)
+
+    def cell_of(values: np.ndarray) -> np.ndarray:
+        return ((values.clip(edges[0], edges[-1]) / 2 - start) / width).astype(np.intp)
+
+    # An edge in an earlier cell is surely below the score. The next edge is compared, and any more are searched for.
+    edges_in_cell = np.bincount(cell_of(edges), minlength=GRID_CELLS + 1)
+    band = (np.cumsum(edges_in_cell) - edges_in_cell)[cell_of(score)]
+    next_edge = np.append(edges, np.inf)
+    band += score >= next_edge[band]
+    unsettled = np.flatnonzero(score >= next_edge[band])
+    band[unsettled] = np.searchsorted(edges, score[unsettled], side="right")
+    return band

@@ -1,0 +1,118 @@
+"""The tallies of all pieces, added up into one table that the audit can read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from evenhand.core.progress import progress
+from evenhand.data.joining import join_tables
+from evenhand.data.table import Table
+from evenhand.data.witnesses import refuse_different_readings
+from evenhand.fairness.bands import BandSums
+from evenhand.fairness.tallies import BAND_BITS, Layout, Tally, entry_keys, refuse_too_many_kinds
+from evenhand.fairness.traces import Traces, join_traces
+
+SCORE, WEIGHT = "(score)", "(weight)"
+
+
+@dataclass(frozen=True)
+class Totals:
+    """`table` and `entries` have a row for each kind of row in each band, whose score is the band's mean.
+
+    `entries` has the `count` of rows, their `squares` of weight, and their `band` with its `low` and `high` score.
+    """
+
+    table: Table
+    entries: pd.DataFrame
+    traces: Traces
+
+    def fullest_band(self) -> float:
+        """The largest share of the rows in a band whose scores are not all the same."""
+        count = self.entries["count"]
+        return float(np.bincount(self.entries["band"], count * self.entries["is_wide"]).max() / count.sum())
+
+
+class _Kinds:
+    """One numbering of the kinds of row, for all pieces."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._numbers: dict[tuple[str, ...], int] = {}
+        self._tables: list[Table] = []
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def number(self, kinds: Table) -> np.ndarray:
+        known = len(self)
+        spelled = kinds.cells.astype("str").fillna("").itertuples(index=False, name=None)
+        number = np.array([self._numbers.setdefault(kind, len(self)) for kind in spelled])
+        refuse_too_many_kinds(len(self), self._layout)
+        distinct, first = np.unique(number, return_index=True)
+        # Even without a new kind, a piece brings its name, hash and notes.
+        self._tables.append(kinds.take(first[distinct >= known]))
+        return number
+
+    def table(self) -> Table:
+        return join_tables(self._tables)
+
+
+def add_up(tallies: Iterable[Tally], layout: Layout, pieces: int) -> Totals:
+    kinds, witnesses = _Kinds(layout), []
+    sums: dict[str, sparse.csr_array] = {}
+    bands: list[BandSums] = []
+    traces: Traces = {}
+    with progress("counting, pieces", pieces) as advance:
+        for one in tallies:
+            number = kinds.number(one.kinds)
+            sums = {name: _added(sums.get(name), own, number, len(kinds)) for name, own in one.sums.items()}
+            bands = [reduce(BandSums.plus, bands, one.bands)]
+            traces = join_traces(traces, _renumbered(one.traces, number))
+            witnesses.append(one.witnesses)
+            advance()
+    refuse_different_readings(witnesses, layout.numbers)
+    return _as_totals(kinds.table(), sums, bands[0], traces)
+
+
+def _added(total: sparse.csr_array | None, own: sparse.csr_array, number: np.ndarray, kinds: int) -> sparse.csr_array:
+    """`number` gives the shared number of each of the piece's own kinds."""
+    order = np.argsort(number, kind="stable")
+    moved = own[order]
+    row_sizes = np.bincount(number, np.diff(own.indptr), kinds).astype(int)
+    shape = kinds, own.shape[1]
+    moved = sparse.csr_array((moved.data, moved.indices, np.append(0, np.cumsum(row_sizes))), shape=shape)
+    # Two of the piece's kinds may be one, as an empty text and a missing one are.
+    moved.sum_duplicates()
+    if total is None:
+        return moved
+    total.resize(shape)
+    return total + moved
+
+
+def _renumbered(traces: Traces, number: np.ndarray) -> Traces:
+    def shared_keys(rows: pd.DataFrame) -> np.ndarray:
+        kind, band = np.divmod(rows["entry"].to_numpy(), 1 << BAND_BITS)
+        return entry_keys(number[kind], band)
+
+    return {name: rows.assign(entry=shared_keys(rows)) for name, rows in traces.items()}
+
+
+def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums, traces: Traces) -> Totals:
+    counted = sums["count"].tocoo()
+    kind, band, count = counted.row, counted.col, counted.data
+    weight, squares = (
+        sums[name][kind, band] if name in sums else count.astype(float) for name in ("weight", "squares")
+    )
+    low, high = bands.low[band], bands.high[band]
+    band_weight = np.bincount(band, weight)[band]
+    mean_score = np.divide(bands.mass[band], band_weight, out=low.copy(), where=band_weight > 0)
+
+    table = kinds.take(kind)
+    table.counts = count
+    table.cells[SCORE], table.cells[WEIGHT] = mean_score.clip(low, high), weight
+    columns = {"count": count, "squares": squares, "band": band, "low": low, "high": high, "is_wide": low < high}
+    return Totals(table, pd.DataFrame(columns, index=entry_keys(kind, band)), traces)
