@@ -66,8 +66,9 @@ def typed_table(frame: pd.DataFrame, source: str) -> Table:
     if frame.empty:
         raise InputError(f"{source} has no rows.")
     table = table_of(frame, source)
-    table.lines = -np.arange(1, len(frame) + 1)
-    name_columns(table, [str(name).strip() for name in frame.columns], frame.notna().mean().to_numpy())
+    table.lines = np.arange(-1, -len(frame) - 1, -1)
+    filled = np.array([np.count_nonzero(column.notna()) for _, column in frame.items()])
+    name_columns(table, [str(name).strip() for name in frame.columns], filled / len(frame))
     return table
 
 

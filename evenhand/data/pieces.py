@@ -134,7 +134,7 @@ def read_piece(
         raise InputError(f"{piece.name} does not exist. Every worker must see it at the same path.")
     if piece.kind == "parquet":
         table = _read_rows(piece, wanted, repetitive)
-        table.options, table.lines = options, -np.arange(piece.start + 1, piece.stop + 1)
+        table.options, table.lines = options, np.arange(-piece.start - 1, -piece.stop - 1, -1)
     elif piece.kind == "csv":
         with piece.path.open("rb") as file:
             header = b"" if options.columns else file.readline()
@@ -165,7 +165,8 @@ def _read_rows(piece: Piece, wanted: Sequence[str] | None, repetitive: Sequence[
             ends = np.cumsum([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)])
             first, last = np.searchsorted(ends, [piece.start, piece.stop - 1], side="right")
             position, batches = int(ends[first - 1]) if first else 0, []
-            for batch in file.iter_batches(row_groups=range(first, last + 1), columns=columns, use_threads=False):
+            groups = range(first, last + 1)
+            for batch in file.iter_batches(PIECE_ROWS, row_groups=groups, columns=columns, use_threads=False):
                 skipped = max(piece.start - position, 0)
                 if skipped < len(batch):
                     batches.append(batch.slice(skipped, piece.stop - position - skipped))

@@ -9,6 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from evenhand.core.errors import InputError
 from evenhand.data.dates import read_dates
@@ -60,10 +62,12 @@ def witness_rows(table: Table, names: Sequence[str]) -> np.ndarray:
 
 def _first(texts: pd.Series, form: str) -> int | None:
     """The first row of this form, which is usually near the top."""
-    matches = texts[:GLANCE_ROWS].str.contains(form, na=False)
-    if len(texts) > GLANCE_ROWS and not matches.any():
-        matches = texts.str.contains(form, na=False)
-    return int(matches.argmax()) if matches.any() else None
+    cells = pa.array(texts)
+    for searched in (cells[:GLANCE_ROWS], cells):
+        row = compute.index(compute.match_substring_regex(searched, form), True).as_py()
+        if row >= 0:
+            return row
+    return None
 
 
 def typed_like(table: Table, others: Table) -> Table:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evenhand.core.blocks import by_blocks
 from evenhand.fairness.calibration import EDGES
 
 BANDS = 16_384
@@ -64,11 +65,16 @@ def band_of(score: np.ndarray, edges: np.ndarray) -> np.ndarray:
     def cell_of(values: np.ndarray) -> np.ndarray:
         return ((values.clip(edges[0], edges[-1]) / 2 - start) / width).astype(np.intp)
 
-    # An edge in an earlier cell is surely below the score. The next edge is compared, and any more are searched for.
     edges_in_cell = np.bincount(cell_of(edges), minlength=GRID_CELLS + 1)
-    band = (np.cumsum(edges_in_cell) - edges_in_cell)[cell_of(score)]
+    edges_before = (np.cumsum(edges_in_cell) - edges_in_cell).astype(np.int32)
     next_edge = np.append(edges, np.inf)
-    band += score >= next_edge[band]
-    unsettled = np.flatnonzero(score >= next_edge[band])
-    band[unsettled] = np.searchsorted(edges, score[unsettled], side="right")
-    return band
+
+    def bands(values: np.ndarray) -> np.ndarray:
+        # An edge in an earlier cell is surely below the score. The next is compared, and any more are searched for.
+        band = edges_before.take(cell_of(values)).astype(np.intp)
+        band += values >= next_edge.take(band)
+        unsettled = np.flatnonzero(values >= next_edge.take(band))
+        band[unsettled] = np.searchsorted(edges, values[unsettled], side="right")
+        return band
+
+    return by_blocks(bands, score)

@@ -103,7 +103,7 @@ def _audit_pieces(pieces: list[Piece], columns: Columns, groups: Groups, header:
         table.note(
             f"scores were counted in {len(layout.edges):,} bands, so each AUC is within {bound:.1e} of the exact one."
         )
-    copies = traced_copies(totals.traces, table, predictions, entries.index)
+    copies = traced_copies(totals.traces, table, predictions, entries)
     report = run_audit(predictions, groups, copies=copies) | {"selected": rule, "auc_error_bound": bound}
     return with_provenance(report, {name: joint_digest(table.hashes)} | file_hashes(table), [table], columns, groups)
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from evenhand.core.blocks import BLOCK
 from evenhand.fairness.intervals import Estimate, estimate, undefined
 from evenhand.fairness.predictions import Predictions
 
-# Rows are handled in blocks that fit the processor's cache.
-BLOCK = 16_384
 BELOW_MEDIAN = "below_median_rate"
 
 _TP, _FP, _FN, _TN, _SCORE, _ABOVE_MEDIAN, _BELOW_MEDIAN = np.eye(7)

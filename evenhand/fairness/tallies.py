@@ -17,7 +17,6 @@ from evenhand.fairness.bands import BandSums, Quantiles, band_of
 from evenhand.fairness.traces import Traces, trace
 
 MAX_KINDS = 200_000
-BAND_BITS = 24
 # Up to this many possible combinations, counting them in a plain array is quicker than hashing or sorting.
 DENSE_CELLS = 2**21
 
@@ -66,10 +65,6 @@ class Tally:
     traces: Traces
 
 
-def entry_keys(kind: np.ndarray, band: np.ndarray) -> np.ndarray:
-    return (kind.astype(np.int64) << BAND_BITS) + band
-
-
 def _read(layout: Layout, piece: Piece, needed: list[str], also: Sequence[str] = ()) -> Table:
     table = read_piece(piece, layout.options, [*needed, *also], layout.categories)
     refuse_different_columns(layout.header, table, needed)
@@ -87,41 +82,48 @@ def tally(layout: Layout, piece: Piece) -> Tally:
     snapped = {
         name: _snapped(read_numbers(table, name), cuts) for name, cuts in layout.kinds.items() if cuts is not None
     }
-    kind = _number_kinds(
+    kind, first_rows = _number_kinds(
         [snapped[name] if name in snapped else table.cells[table.column(name)] for name in layout.kinds]
     )
-    # Kinds are numbered as they first appear.
-    first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(kind), prepend=-1))
     refuse_too_many_kinds(len(first_rows), layout)
 
     score = read_numbers(table, layout.score, required=True) if layout.score else np.zeros(len(table))
     weight = read_weights(table, layout.weight, all_zero=True) if layout.weight else None
     band, shape = band_of(score, layout.edges), (len(first_rows), len(layout.edges) + 1)
     summed = {"count": None} | ({} if weight is None else {"weight": weight, "squares": weight**2})
+    firsts = table.take(first_rows)
     return Tally(
-        kinds=_kinds_table(layout, table, first_rows, snapped),
+        kinds=_kinds_table(layout, firsts, {name: values[first_rows] for name, values in snapped.items()}),
         sums={name: _sum_by(kind, band, values, shape) for name, values in summed.items()},
         bands=BandSums.of(band, score, weight, shape[1]),
-        witnesses=_witnesses(layout, table, first_rows),
-        traces=trace(table, layout.identifiers, score if layout.score else None, entry_keys(kind, band)),
+        witnesses=_witnesses(layout, table, firsts, first_rows),
+        traces=trace(table, layout.identifiers, score if layout.score else None, kind, band),
     )
 
 
-def _number_kinds(columns: Sequence[pd.Series | np.ndarray]) -> np.ndarray:
-    """For each row, the number of its combination of values."""
-    kind, possible = np.zeros(len(columns[0]), dtype=np.int64), 1
-    for column in columns:
-        if isinstance(column, pd.Series) and isinstance(column.dtype, pd.CategoricalDtype):
-            # A missing value has the code -1.
-            codes, size = column.cat.codes.to_numpy(dtype=np.int64) + 1, len(column.cat.categories) + 1
-        else:
-            codes, values = pd.factorize(column, use_na_sentinel=False)
-            size = len(values)
-        kind, possible = kind * size + codes, possible * size
+def _number_kinds(columns: Sequence[pd.Series | np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the number of its combination of values, and for each number its first row."""
+    kind, possible = _codes(columns[0])
+    for column in columns[1:]:
+        codes, size = _codes(column)
+        possible *= size
+        kind = kind.astype(np.min_scalar_type(-possible - 1)) * size + codes
         if possible > DENSE_CELLS:
             kind, present = pd.factorize(kind)
             possible = len(present)
-    return pd.factorize(kind, size_hint=min(possible, len(kind)))[0]
+    kind, present = pd.factorize(kind, size_hint=min(possible, len(kind)))
+    # Kinds are numbered as they first appear, which is usually near the top.
+    top = kind[: np.argmax(kind == len(present) - 1) + 1]
+    return kind, np.flatnonzero(np.diff(np.maximum.accumulate(top), prepend=-1))
+
+
+def _codes(column: pd.Series | np.ndarray) -> tuple[np.ndarray, int]:
+    """Each row's code, in as few bytes as will do, and how many there may be."""
+    if isinstance(column, pd.Series) and isinstance(column.dtype, pd.CategoricalDtype):
+        # A missing value has the code -1, and pandas leaves room for one more.
+        return column.cat.codes.to_numpy() + 1, len(column.cat.categories) + 1
+    codes, values = pd.factorize(column, use_na_sentinel=False, size_hint=256)
+    return codes.astype(np.min_scalar_type(-len(values))), len(values)
 
 
 def _sum_by(kind: np.ndarray, band: np.ndarray, values: np.ndarray | None, shape: tuple[int, int]) -> sparse.csr_array:
@@ -131,24 +133,20 @@ def _sum_by(kind: np.ndarray, band: np.ndarray, values: np.ndarray | None, shape
             (np.ones(len(kind), dtype=int) if values is None else values, (kind, band)), shape=shape
         )
     dense = np.bincount(kind * shape[1] + band, values, shape[0] * shape[1])
-    filled = np.flatnonzero(dense)
+    filled = np.flatnonzero(dense > 0)
     starts = np.searchsorted(filled, np.arange(shape[0] + 1) * shape[1])
     return sparse.csr_array((dense[filled], filled % shape[1], starts), shape=shape)
 
 
-def _kinds_table(layout: Layout, table: Table, first_rows: np.ndarray, snapped: dict[str, np.ndarray]) -> Table:
-    kinds = table.take(first_rows)
-    columns = {
-        name: snapped[name][first_rows] if name in snapped else kinds.cells[table.column(name)] for name in layout.kinds
-    }
-    value_codes = {name: codes for name, codes in table.value_codes.items() if layout.kinds.get(name, []) is None}
-    return replace(kinds, cells=pd.DataFrame(columns), value_codes=value_codes)
+def _kinds_table(layout: Layout, firsts: Table, snapped: dict[str, np.ndarray]) -> Table:
+    columns = {name: snapped[name] if name in snapped else firsts.cells[firsts.column(name)] for name in layout.kinds}
+    value_codes = {name: codes for name, codes in firsts.value_codes.items() if layout.kinds.get(name, []) is None}
+    return replace(firsts, cells=pd.DataFrame(columns), value_codes=value_codes)
 
 
-def _witnesses(layout: Layout, table: Table, first_rows: np.ndarray) -> Table:
+def _witnesses(layout: Layout, table: Table, firsts: Table, first_rows: np.ndarray) -> Table:
     """The first row of each kind shows every spelling in the categories, so only the other columns are searched."""
     categories = [table.column(name) for name in layout.categories]
-    firsts = table.take(first_rows)
     among_firsts = witness_rows(replace(firsts, cells=firsts.cells[categories]), [])
     among_all = witness_rows(replace(table, cells=table.cells.drop(columns=categories)), layout.numbers)
     return table.take(np.union1d(first_rows[among_firsts], among_all))

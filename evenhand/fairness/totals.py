@@ -13,7 +13,7 @@ from evenhand.data.joining import join_tables
 from evenhand.data.table import Table
 from evenhand.data.witnesses import refuse_different_readings
 from evenhand.fairness.bands import BandSums
-from evenhand.fairness.tallies import BAND_BITS, Layout, Tally, entry_keys, refuse_too_many_kinds
+from evenhand.fairness.tallies import Layout, Tally, refuse_too_many_kinds
 from evenhand.fairness.traces import Traces, join_traces
 
 SCORE, WEIGHT = "(score)", "(weight)"
@@ -23,7 +23,7 @@ SCORE, WEIGHT = "(score)", "(weight)"
 class Totals:
     """`table` and `entries` have a row for each kind of row in each band, whose score is the band's mean.
 
-    `entries` has the `count` of rows, their `squares` of weight, and their `band` with its `low` and `high` score.
+    `entries` has the `kind` and `band`, the rows' `count` and `squares`, and the band's `low` and `high` score.
     """
 
     table: Table
@@ -71,7 +71,8 @@ def add_up(tallies: Iterable[Tally], layout: Layout, pieces: int) -> Totals:
             number = kinds.number(one.kinds)
             sums = {name: _added(sums.get(name), own, number, len(kinds)) for name, own in one.sums.items()}
             bands = [reduce(BandSums.plus, bands, one.bands)]
-            traces = join_traces(traces, _renumbered(one.traces, number))
+            traced = {name: rows.assign(kind=number[rows["kind"]]) for name, rows in one.traces.items()}
+            traces = join_traces(traces, traced)
             witnesses.append(one.witnesses)
             advance()
     refuse_different_readings(witnesses, layout.numbers)
@@ -93,14 +94,6 @@ def _added(total: sparse.csr_array | None, own: sparse.csr_array, number: np.nda
     return total + moved
 
 
-def _renumbered(traces: Traces, number: np.ndarray) -> Traces:
-    def shared_keys(rows: pd.DataFrame) -> np.ndarray:
-        kind, band = np.divmod(rows["entry"].to_numpy(), 1 << BAND_BITS)
-        return entry_keys(number[kind], band)
-
-    return {name: rows.assign(entry=shared_keys(rows)) for name, rows in traces.items()}
-
-
 def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums, traces: Traces) -> Totals:
     counted = sums["count"].tocoo()
     kind, band, count = counted.row, counted.col, counted.data
@@ -114,5 +107,5 @@ def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums,
     table = kinds.take(kind)
     table.counts = count
     table.cells[SCORE], table.cells[WEIGHT] = mean_score.clip(low, high), weight
-    columns = {"count": count, "squares": squares, "band": band, "low": low, "high": high, "is_wide": low < high}
-    return Totals(table, pd.DataFrame(columns, index=entry_keys(kind, band)), traces)
+    columns = {"kind": kind, "band": band, "count": count, "squares": squares, "low": low, "high": high}
+    return Totals(table, pd.DataFrame(columns).assign(is_wide=low < high), traces)

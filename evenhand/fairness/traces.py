@@ -10,24 +10,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evenhand.core.blocks import by_blocks
 from evenhand.data.copies import Copies
 from evenhand.data.table import Table, table_of
 from evenhand.fairness.copies import find_copies
 from evenhand.fairness.predictions import Predictions
 
 TRACED_ROWS = 20_000
-# By identifier column, or None for the score: the `hash`, `score` and tally `entry` of the rows with the lowest hashes.
+# By identifier column, or None for the score: the `hash`, `score`, `kind` and `band` of the lowest-hashed rows.
 Traces = dict[str | None, pd.DataFrame]
 
 
-def trace(table: Table, identifiers: list[str], score: np.ndarray | None, entry: np.ndarray) -> Traces:
-    def sample(hashes: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
+def trace(table: Table, identifiers: list[str], score: np.ndarray | None, kind: np.ndarray, band: np.ndarray) -> Traces:
+    def sample(hashes: np.ndarray, rows: np.ndarray | None = None) -> pd.DataFrame:
         lowest = _lowest(hashes)
-        chosen = rows[lowest]
+        chosen = lowest if rows is None else rows[lowest]
         scores = 0.0 if score is None else score[chosen]
-        return pd.DataFrame({"entry": entry[chosen], "score": scores, "hash": hashes[lowest]})
+        return pd.DataFrame({"kind": kind[chosen], "band": band[chosen], "score": scores, "hash": hashes[lowest]})
 
-    traces: Traces = {} if score is None else {None: sample(pd.util.hash_array(score), np.arange(len(score)))}
+    traces: Traces = {} if score is None else {None: sample(by_blocks(pd.util.hash_array, score))}
     for name in identifiers:
         if found := table.find(name):
             column = table.cells[found]
@@ -48,8 +49,12 @@ def _lowest(hashes: np.ndarray) -> np.ndarray:
     """The positions of the lowest hashes."""
     if len(hashes) <= TRACED_ROWS:
         return np.arange(len(hashes))
-    highest_kept = np.partition(hashes, TRACED_ROWS - 1)[TRACED_ROWS - 1]
-    return np.concatenate([np.flatnonzero(hashes < highest_kept), np.flatnonzero(hashes == highest_kept)])[:TRACED_ROWS]
+    # Hashes are spread evenly, so enough of them nearly always lie under this limit.
+    limit = min(2**64 * 2 * TRACED_ROWS // len(hashes), 2**64 - 1)
+    candidates = np.flatnonzero(hashes <= np.uint64(limit))
+    if len(candidates) <= TRACED_ROWS:
+        candidates = np.arange(len(hashes))
+    return candidates[np.argpartition(hashes[candidates], TRACED_ROWS)[:TRACED_ROWS]]
 
 
 def join_traces(one: Traces, other: Traces) -> Traces:
@@ -57,16 +62,20 @@ def join_traces(one: Traces, other: Traces) -> Traces:
     return one | {name: rows.iloc[_lowest(rows["hash"].to_numpy())] for name, rows in joined.items()}
 
 
-def traced_copies(traces: Traces, table: Table, predictions: Predictions, entries: pd.Index) -> Copies | None:
+def _entry_keys(rows: pd.DataFrame) -> np.ndarray:
+    return (rows["kind"].to_numpy(dtype=np.int64) << 32) + rows["band"].to_numpy()
+
+
+def traced_copies(traces: Traces, table: Table, predictions: Predictions, entries: pd.DataFrame) -> Copies | None:
     """`predictions` has one row for each of the `entries`. What is found is noted on `table`."""
-    found = []
+    found, keys = [], pd.Index(_entry_keys(entries))
     for name, rows in traces.items():
         if len(rows) == TRACED_ROWS:
             # Some rows with the highest hash may have been left out.
             rows = rows[rows["hash"] < rows["hash"].max()]
         if rows.empty:
             continue
-        sample = replace(predictions.take(entries.get_indexer(rows["entry"])), count=None)
+        sample = replace(predictions.take(keys.get_indexer(_entry_keys(rows))), count=None)
         if sample.score is not None:
             sample = replace(sample, score=rows["score"].to_numpy())
         identifier = pd.DataFrame({} if name is None else {name: rows["hash"].to_numpy()})
