@@ -1,12 +1,14 @@
 """Any environment in Gymnasium's single and vector forms. `info` holds the step's facts, hidden ones included."""
 
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from evenhand.core.errors import InputError
 from evenhand.simulate.base import Arrays
 from evenhand.simulate.batch import Batch
 from evenhand.simulate.catalogue import make_environment
@@ -37,7 +39,10 @@ def _first(arrays: Arrays) -> Arrays:
 
 
 class BatchedEnv(VectorEnv[Arrays, Any, Any]):
-    """A run that ends starts again at the next step, as in Gymnasium's own vector environments."""
+    """A run that ends starts again at the next step, as in Gymnasium's own vector environments.
+
+    The runs share one generator. Given a seed for each, they need their own, and so are stepped one by one.
+    """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -55,14 +60,41 @@ class BatchedEnv(VectorEnv[Arrays, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._steps = max_episode_steps or steps or self.environment.default_steps
+        self._make_single = partial(SingleEnv, name, self._steps, **settings)
+        self._one_by_one: SyncVectorEnv | None = None
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
-        super().reset(seed=seed)
-        self._batch = Batch(self.environment, self.num_envs, self.np_random)
-        self._done, self._over = np.zeros(self.num_envs, dtype=int), np.zeros(self.num_envs, dtype=bool)
+    def reset(
+        self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Arrays, dict[str, Any]]:
+        """`options["reset_mask"]` marks the runs to start again. The others go on."""
+        mask = (options or {}).get("reset_mask")
+        is_one_seed = seed is None or isinstance(seed, int)
+        if mask is None and seed is not None:
+            self._one_by_one = None if is_one_seed else SyncVectorEnv([self._make_single] * self.num_envs)
+        if self._one_by_one is not None:
+            return self._one_by_one.reset(seed=seed, options=options and dict(options))
+        if not is_one_seed:
+            raise InputError("a list of seeds with `reset_mask` needs a list of seeds at the first reset too.")
+
+        super().reset(seed=cast(int | None, seed))
+        if mask is None:
+            self._batch = Batch(self.environment, self.num_envs, self.np_random)
+            self._done, self._over = np.zeros(self.num_envs, dtype=int), np.zeros(self.num_envs, dtype=bool)
+        else:
+            self._restart(np.asarray(mask))
         return self._batch.typed_observation(), {}
 
+    def _restart(self, mask: np.ndarray) -> None:
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(f"`reset_mask` needs True or False for each of the {self.num_envs} runs.")
+        self._batch.rng = self.np_random
+        if mask.any():
+            self._batch.restart(mask)
+        self._done[mask], self._over[mask] = 0, False
+
     def step(self, actions: Any) -> tuple[Arrays, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        if self._one_by_one is not None:
+            return self._one_by_one.step(actions)
         facts, stepped = self._batch.step(actions), ~self._over
         if not stepped.all():
             self._batch.restart(self._over)

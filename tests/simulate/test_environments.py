@@ -49,6 +49,27 @@ def test_passes_check_env_and_both_forms_play_the_same_run(name):
     assert one[3]
 
 
+def test_with_a_list_of_seeds_each_run_is_the_single_form_with_its_seed():
+    batched, single = gymnasium.make_vec("evenhand/Epidemic-v0", 3), gymnasium.make("evenhand/Epidemic-v0")
+    batched.reset(seed=[7, 8, 7]), single.reset(seed=8)
+    for _ in range(10):
+        action = single.action_space.sample()
+        health = batched.step(np.array([action] * 3))[0]["health"]
+        assert health[1].tolist() == single.step(action)[0]["health"].tolist()
+        assert health[0].tolist() == health[2].tolist()
+
+
+@pytest.mark.parametrize("seed", [0, [0, 1, 2]])
+def test_a_reset_mask_restarts_only_its_runs(seed):
+    batched = gymnasium.make_vec("evenhand/Lending-v0", 3, max_episode_steps=4, repay_probability=[1.0] * 7)
+    at_first = batched.reset(seed=seed)[0]["cash"][:, 0]
+    batched.step(np.ones(3, int)), batched.step(np.ones(3, int))
+    cash = batched.reset(options={"reset_mask": np.array([False, True, False])})[0]["cash"][:, 0]
+    assert (cash - at_first).tolist() == [2, 0, 2]
+    batched.step(np.ones(3, int))
+    assert batched.step(np.ones(3, int))[3].tolist() == [True, False, True]
+
+
 def test_a_bankrupt_run_ends_and_restarts_alone():
     settings = {"cash": 1, "repay_probability": [0.5] * 7}
     batched, sb3 = gymnasium.make_vec("evenhand/Lending-v0", 64, **settings), make_sb3_env("lending", 64, **settings)
