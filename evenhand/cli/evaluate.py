@@ -66,7 +66,7 @@ def evaluate(
     workers: options.Workers = None,
 ) -> Status:
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
-    from evenhand.core.parallel import computing
+    from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
     from evenhand.fairness.columns import Columns
     from evenhand.fairness.partitioned import audit_files

@@ -28,7 +28,7 @@ def predict(
     workers: options.Workers = None,
 ) -> None:
     """Score new rows. No label or sensitive column is needed, and every row and column is kept."""
-    from evenhand.core.parallel import computing
+    from evenhand.core.computing import computing
     from evenhand.tabular import predicting
     from evenhand.tabular.claims import claim_scored_rows
 

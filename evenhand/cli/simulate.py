@@ -16,7 +16,7 @@ def simulate(
 ) -> None:
     """Compare agents over many seeded runs of an environment."""
     from evenhand.core import ownership
-    from evenhand.core.parallel import computing
+    from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
     from evenhand.report.publish import publish_folder

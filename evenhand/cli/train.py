@@ -30,7 +30,7 @@ def rl_train(
 def _train(
     config: Path, out: Path, dask: str | None, workers: int | None, *, reweigh: bool, episodes: int | None = None
 ) -> Status:
-    from evenhand.core.parallel import computing
+    from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
     from evenhand.tabular import commands

@@ -1,7 +1,6 @@
 """A dask.distributed cluster as a back end."""
 
 import logging
-import os
 import warnings
 from collections import deque
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 import dask
+import joblib
 from distributed import Client, KilledWorker, LocalCluster
 from distributed.client import FutureCancelledError
 
@@ -83,7 +83,8 @@ def connect(where: str, workers: int | None) -> Iterator[Cluster]:
         stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": f"{SECONDS_TO_CONNECT}s"}))
         target: Any = where
         if where == "local":
-            sizes: dict[str, Any] = {"n_workers": workers or os.cpu_count(), "threads_per_worker": 1}
+            # Unlike the system's count, joblib's respects a container's quota and the CPU affinity.
+            sizes: dict[str, Any] = {"n_workers": workers or joblib.cpu_count(), "threads_per_worker": 1}
             quiet: dict[str, Any] = {"dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
             target = stack.enter_context(LocalCluster(host="127.0.0.1", **sizes, **quiet))
         elif ":" not in where:

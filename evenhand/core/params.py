@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import config
-from evenhand.core.parallel import computing
+from evenhand.core.computing import computing
 
 PARAMS_FILE = Path("params.yaml")
 PIPELINE_FILE = Path("dvc.yaml")

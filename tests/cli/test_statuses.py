@@ -57,7 +57,7 @@ def test_whatever_escapes_from_a_command_is_our_fault(monkeypatch, capsys, error
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("evenhand.core.parallel.computing", fail)
+    monkeypatch.setattr("evenhand.core.computing.computing", fail)
     people().to_csv("p.csv", index=False)
     assert evenhand("eval", "--pred", "p.csv", "--sensitive", "sex") == 70
     assert "a fault in Evenhand" in capsys.readouterr().err
@@ -109,7 +109,8 @@ def test_workers_end_with_their_command(tmp_path, dask, ending):
     script = f"""
         import os, time
         from evenhand.core.exits import run_and_exit
-        from evenhand.core.parallel import computing, spread
+        from evenhand.core.computing import computing
+        from evenhand.core.parallel import spread
 
         def work(shared, task):
             os.write(1, b"working\\n")

@@ -13,6 +13,7 @@ import pytest
 from distributed import Client
 
 from evenhand.core import parallel
+from evenhand.core.computing import computing
 from evenhand.simulate.lending import Lending
 from evenhand.tabular.commands import load_config, load_problem
 from evenhand.tabular.settings import TabularParams
@@ -114,7 +115,7 @@ def test_frontier_points_and_their_seeds_are_the_same_on_a_cluster(cluster, tmp_
         [],
     )
     for where in (None, cluster.address):
-        with parallel.computing(where):
+        with computing(where):
             trace_frontier(dataset, params, 0, tmp_path / "frontier.json")
         found.append(json.loads((tmp_path / "frontier.json").read_text())["alternatives"][2:])
     assert found[0] == found[1]
@@ -124,7 +125,7 @@ def test_frontier_points_and_their_seeds_are_the_same_on_a_cluster(cluster, tmp_
 def test_data_goes_to_each_worker_once(cluster, tmp_path):
     cluster.grow_to(2)
     parcel = Parcel(tmp_path)
-    with parallel.computing(cluster.address):
+    with computing(cluster.address):
         workers = {pid for _ in range(3) for pid in parallel.spread(worker_of, parcel, range(40))}
     assert [len(list(tmp_path.glob(f"{pid}-*"))) for pid in workers] == [1] * len(workers)
 
