@@ -12,6 +12,12 @@ EVENHAND_STATUS_FILE="$(mktemp)"
 export EVENHAND_STATUS_FILE
 trap 'rm -f "$EVENHAND_STATUS_FILE"' EXIT
 
+# Without torch, as on an Intel Mac, only the tracks that need none are run, unless a stage was named.
+if ! python -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec("torch"))'; then
+  echo "torch could not be installed, so the recommender and text tracks can't run. To try again, delete .venv." >&2
+  printf '%s\n' "$@" | grep -q '^[^-]' || set -- "$@" tabular_page simulate_page
+fi
+
 status=0
 python -m stages.check
 # One track's failure, such as an unreachable model hub, must not stop the others.
