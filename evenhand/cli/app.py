@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -35,6 +35,9 @@ TAKE_SEVERAL = (
     "--drop",
     "--missing",
 )
+
+# The root of the parser's errors: click's ClickException under older versions of typer, and its own under newer ones.
+_UsageError: Any = [kind for kind in typer.BadParameter.__mro__ if hasattr(kind, "format_message")][-1]
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -91,7 +94,7 @@ def run(arguments: Sequence[str]) -> int:
         if isinstance(error.__context__, EOFError | BrokenPipeError):
             raise error.__context__ from None
         raise
-    except typer.TyperException as error:
+    except _UsageError as error:
         raise InputError(f"{error.format_message()} See `evenhand --help`.") from None
 
 

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from evenhand.data.texts import TEXT
+
 MOST_LEVELS = 50
 
 
 def levels_of(column: pd.Series) -> np.ndarray:
     """Codes for a column's commonest categories, or for the tenths of a number."""
     if not pd.api.types.is_numeric_dtype(column):
-        column = column.astype("str")
+        column = column.astype(TEXT)
         column = column.where(column.isin(column.value_counts().index[:MOST_LEVELS]))
     elif column.nunique() > 10:
         column = np.ceil(column.rank(pct=True) * 10)

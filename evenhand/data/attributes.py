@@ -13,6 +13,7 @@ from evenhand.core.errors import InputError
 from evenhand.data.categories import bin_numbers, merge_categories, read_categories, show_missing
 from evenhand.data.numbers import read_numbers
 from evenhand.data.table import Table, first_repeat
+from evenhand.data.texts import TEXT
 
 MAX_ATTRIBUTES = 6
 MAX_GROUPS = 500
@@ -64,5 +65,5 @@ def read_attributes(table: Table, names: Sequence[str], regrouping: Regrouping) 
 def intersect(sensitive: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
     """Each row's slice in the intersection of all attributes, and the slices' names."""
     grouped = sensitive.groupby(list(sensitive), observed=True)
-    names = grouped.size().index.to_frame().astype("str").agg(" × ".join, axis=1)
+    names = grouped.size().index.to_frame().astype(TEXT).agg(" × ".join, axis=1)
     return grouped.ngroup().to_numpy(), names.tolist()

@@ -11,6 +11,7 @@ import pandas as pd
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.floats import is_short_float, widened
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 
 # "NA" and "None" are absent on purpose: Namibia, North America and "no religion" are real answers.
 MISSING_TEXT = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "<na>"})
@@ -80,7 +81,7 @@ def _recode(codes: np.ndarray, names: Sequence[str | None]) -> pd.Categorical:
     position = {name: index for index, name in enumerate(ordered)}
     # The last entry keeps the code -1, a missing value, as it is.
     lookup = np.array([-1 if name is None else position[name] for name in names] + [-1])
-    return pd.Categorical.from_codes(lookup[codes], pd.Index(ordered, dtype="str"))
+    return pd.Categorical.from_codes(lookup[codes], pd.Index(ordered, dtype=TEXT))
 
 
 def _natural_order(name: str) -> tuple[bool, float, str]:
@@ -112,7 +113,7 @@ def bin_numbers(values: np.ndarray, edges: Sequence[float]) -> pd.Categorical:
     marks = [f"{edge:.12g}" for edge in edges]
     names = [f"<{marks[0]}", *(f"{low} to <{high}" for low, high in pairwise(marks)), f">={marks[-1]}"]
     codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
-    return pd.Categorical.from_codes(codes, pd.Index(names, dtype="str")).remove_unused_categories()
+    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=TEXT)).remove_unused_categories()
 
 
 def show_missing(values: pd.Categorical) -> pd.Categorical:

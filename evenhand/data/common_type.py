@@ -11,6 +11,7 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.data.floats import is_short_float, widened
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 
 EVIDENCE_ROWS = 1_000
 # A figure in which the mark can't be a thousands separator.
@@ -25,7 +26,7 @@ def in_one_type(parts: Sequence[pd.Series], tables: Sequence[Table], name: str) 
         return list(parts)
     filled = {number: part for number, part in enumerate(parts) if part.notna().any()}
     if not filled:
-        return [pd.Series(index=part.index, dtype="str") for part in parts]
+        return [pd.Series(index=part.index, dtype=TEXT) for part in parts]
     values, sources = list(filled.values()), [tables[number] for number in filled]
     if any(map(_is_text, values)):
         values = _as_text(values, sources, name)
@@ -139,10 +140,10 @@ def _refuse_lost_zeros(parts: list[pd.Series], tables: list[Table], name: str) -
 
 def _spelled(part: pd.Series, mark: str, *, truth_as_digits: bool) -> pd.Series:
     if part.dtype.kind == "b" and truth_as_digits:
-        return part.astype("Int64").astype("str")
+        return part.astype("Int64").astype(TEXT)
     if part.dtype.kind != "f":
-        return part.astype("str")
-    texts = _as_floats(part).astype("str").str.removesuffix(".0")
+        return part.astype(TEXT)
+    texts = _as_floats(part).astype(TEXT).str.removesuffix(".0")
     return texts.str.replace(".", mark, regex=False)
 
 

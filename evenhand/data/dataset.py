@@ -21,6 +21,7 @@ from evenhand.data.ranges import describe_ranges
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table, column_key
+from evenhand.data.texts import TEXT
 
 D = TypeVar("D", bound=DatasetSpec)
 PREPARED_FORMAT = 1
@@ -133,7 +134,7 @@ def _find_copies(table: Table, dataset: Dataset) -> Copies | None:
     frames = (dataset.features, dataset.sensitive, dataset.outcomes)
     identifiers = [name for name in identifier_columns(table) if name not in dataset.sensitive]
     content = fingerprints(*(column for frame in frames for name, column in frame.items() if name not in identifiers))
-    found = [repeated_identifier(repr(name), table.cells[name].astype("str"), content) for name in identifiers]
+    found = [repeated_identifier(repr(name), table.cells[name].astype(TEXT), content) for name in identifiers]
     copies = max(filter(None, [*found, repeated_throughout(content)]), default=None)
     if copies:
         table.note(f"{copies.evidence}. Copies can land in both training and test rows: remove them, or set `person`.")
@@ -178,7 +179,7 @@ def _read_features(table: Table, spec: DatasetSpec) -> tuple[pd.DataFrame, list[
         if len(values.categories) > max(50, len(table) / 2):
             table.note(f"{name!r} differs in most rows, like an identifier. Consider `drop`.")
         if len(values.categories):
-            features[name] = pd.Series(values).astype("str")
+            features[name] = pd.Series(values).astype(TEXT)
     if not features:
         raise InputError(f"no column of {table.name} is left to use as a feature.")
     frame = pd.DataFrame(features)

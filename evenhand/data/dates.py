@@ -9,6 +9,7 @@ from evenhand.core.errors import InputError, counted
 from evenhand.data.categories import distinct, missing_keys, value_key
 from evenhand.data.numbers import numbers_if_numeric, read_numbers
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 
 _MONTHS = [
     "january",
@@ -49,7 +50,7 @@ def _parts(text: str) -> Parts | None:
 
 def holds_dates(table: Table, name: str) -> bool:
     column, missing = table.cells[table.column(name)], missing_keys(table)
-    sample = column.dropna().head(50 * EVIDENCE_ROWS).astype("str").unique()[:EVIDENCE_ROWS]
+    sample = column.dropna().head(50 * EVIDENCE_ROWS).astype(TEXT).unique()[:EVIDENCE_ROWS]
     found = [_parts(text) for text in sample if value_key(text) not in missing]
     valid = [
         parts and not np.isnan([_days(parts, True), _days(parts, parts.get("mark") == ".")]).all() for parts in found

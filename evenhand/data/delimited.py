@@ -15,6 +15,7 @@ from pyarrow import csv as arrow_csv
 
 from evenhand.core.errors import InputError
 from evenhand.data.table import ReadOptions
+from evenhand.data.texts import TEXT
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 200
@@ -153,7 +154,7 @@ def _parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
         return None
     if not width or (has_quotes and parsed.num_rows != raw.count(b"\n") + (not raw.endswith(b"\n"))):
         return None
-    return Grid(parsed.to_pandas(), np.arange(1, parsed.num_rows + 1), delimiter=delimiter)
+    return Grid(parsed.to_pandas(types_mapper=lambda _: TEXT), np.arange(1, parsed.num_rows + 1), delimiter=delimiter)
 
 
 def _parse_irregular(text: str, delimiter: str, source: str, *, has_header: bool) -> Grid:
@@ -203,4 +204,4 @@ def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str
     widths = np.array([len(row) for row in rows], dtype=int)
     refuse_too_wide(width := widths.max(initial=0), source)
     padded = [row + [""] * (width - len(row)) for row in rows]
-    return Grid(pd.DataFrame(padded, dtype="str"), np.array(lines, dtype=int), widths, delimiter)
+    return Grid(pd.DataFrame(padded, dtype=TEXT), np.array(lines, dtype=int), widths, delimiter)

@@ -20,6 +20,7 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.formats import COMPRESSIONS, promised_format
 from evenhand.core.streams import is_stream
+from evenhand.data.texts import TEXT
 
 PART_NAME = re.compile(r"part-\d{5,}\.parquet")
 PART_MARK = {b"evenhand": b"part"}
@@ -89,7 +90,7 @@ def _csv(frame: pd.DataFrame, delimiter: str = ",", *, header: bool = True) -> b
 
 
 def _as_text(values: pd.Series) -> pd.Series:
-    texts = values.astype("str")
+    texts = values.astype(TEXT)
     return texts.mask(texts.str.match(_FORMULA) & ~texts.str.fullmatch(_NUMBER), "'" + texts)
 
 

@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
+from evenhand.data.texts import TEXT
+
 # pandas' own choice for integers beside a null is float64, in which long identifiers become equal.
 _NULLABLE = {
     pa.bool_(): pd.BooleanDtype(),
@@ -69,12 +71,17 @@ def _series(values: pa.ChunkedArray) -> pd.Series:
         # pyarrow can't convert categories of intervals, which pandas' `cut` makes, so they become their names.
         chunks = [pa.array(map(str, chunk.dictionary.to_pandas())).take(chunk.indices) for chunk in values.chunks]
         values = pa.chunked_array(chunks, pa.string())
+    elif pa.types.is_dictionary(values.type) and pa.types.is_unsigned_integer(values.type.index_type):
+        # polars numbers its categories without a sign, which older versions of pyarrow can't convert.
+        values = values.cast(pa.dictionary(pa.int64(), values.type.value_type, values.type.ordered))
     elif pa.types.is_decimal(values.type):
         values = _from_decimals(values)
     elif values.type in (pa.binary(), pa.large_binary(), pa.binary_view()):
         # Hive and Impala save text without saying that it is text.
         with suppress(pa.ArrowInvalid):
             values = values.cast(pa.large_string())
+    if values.type in (pa.string(), pa.large_string()):
+        return pd.Series(TEXT.__from_arrow__(values))
     is_nullable = values.null_count and (pa.types.is_integer(values.type) or pa.types.is_boolean(values.type))
     return values.to_pandas(types_mapper=_NULLABLE.get if is_nullable else None)
 

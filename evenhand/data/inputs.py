@@ -14,6 +14,7 @@ from evenhand.data.dates import read_dates
 from evenhand.data.labels import TRUTH
 from evenhand.data.numbers import parse_numbers, read_numbers
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 
 Inputs = dict[str, dict[str, Any]]
 
@@ -81,7 +82,7 @@ def _read_category(table: Table, name: str, about: dict[str, Any]) -> pd.Series:
     if unseen := [value for value in values.categories if value not in about["values"]]:
         rows = counted(values.isin(unseen).sum(), "row")
         table.note(f"{name}: {listing(unseen)} did not occur in training ({rows}).")
-    return pd.Series(np.array([*values.categories, None], dtype=object)[values.codes], dtype="str")
+    return pd.Series(np.array([*values.categories, None], dtype=object)[values.codes], dtype=TEXT)
 
 
 def _respelled(table: Table, name: str, values: pd.Categorical, known: Iterable[str]) -> pd.Categorical:

@@ -9,6 +9,7 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.data.common_type import in_one_type
 from evenhand.data.table import Table, column_key
+from evenhand.data.texts import TEXT
 
 
 def join_tables(tables: Sequence[Table], needed: Collection[str] | None = None) -> Table:
@@ -59,7 +60,7 @@ def _all_columns(tables: Sequence[Table]) -> list[str]:
 
 def _joined_column(tables: Sequence[Table], name: str) -> pd.Series:
     parts = [
-        table.cells[found] if (found := table.find(name)) else pd.Series(index=table.cells.index, dtype="str")
+        table.cells[found] if (found := table.find(name)) else pd.Series(index=table.cells.index, dtype=TEXT)
         for table in tables
     ]
     return pd.concat(in_one_type(parts, tables, name), ignore_index=True)

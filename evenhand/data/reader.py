@@ -24,6 +24,7 @@ from evenhand.data.delimited import parse_delimited, parse_plain
 from evenhand.data.layout import table_from_grid, typed_table
 from evenhand.data.statistical import find_package, read_package
 from evenhand.data.table import ReadOptions, Table
+from evenhand.data.texts import TEXT
 from evenhand.data.weka import is_arff, read_arff
 from evenhand.data.workbooks import cell_text, read_workbook
 
@@ -131,6 +132,6 @@ def _read_json(text: str, source: str, options: ReadOptions) -> Table:
                 raise InputError(f"{source}, line {number}: each row must be a JSON object.")
             records.append({key: cell_text(cell, options) for key, cell in record.items()})
             lines.append(-len(records) if is_array else number)
-    table = typed_table(pd.DataFrame(records, dtype="str"), source)
+    table = typed_table(pd.DataFrame(records, dtype=TEXT), source)
     table.lines = np.array(lines)
     return table

@@ -12,6 +12,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.categories import value_key
 from evenhand.data.layout import typed_table
 from evenhand.data.table import ReadOptions, Table
+from evenhand.data.texts import TEXT
 
 
 class Package(NamedTuple):
@@ -80,7 +81,7 @@ def _show_labels(table: Table, labels: dict[str, dict[Any, str]], options: ReadO
         texts = _told_apart(label_of)
         if pd.api.types.is_numeric_dtype(table.cells[name]) and not _are_numbers([texts[code] for code in codes]):
             table.value_codes[name] = {texts[code]: float(code) for code in codes}
-        table.cells[name] = table.cells[name].map({code: texts[code] for code in codes}).astype("str")
+        table.cells[name] = table.cells[name].map({code: texts[code] for code in codes}).astype(TEXT)
         shown.append(name)
     if shown:
         table.note(f"{table.name}: value labels stand for the codes in {listing(shown)}.")

@@ -12,6 +12,7 @@ from pydantic import Field
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.frames import without_decimals
+from evenhand.data.texts import TEXT, with_text_columns
 
 ONE_COLUMN = (
     "If it has more columns than one, set `delimiter` (--delimiter), and without a header also `columns` (--columns)."
@@ -95,14 +96,14 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         cells = self.cells.iloc[rows].reset_index(drop=True)
         for name in self.packed:
-            cells[name] = cells[name].astype("str")
+            cells[name] = cells[name].astype(TEXT)
         return replace(self, cells=cells, source_of_row=self.source_of_row[rows], lines=self.lines[rows], packed=[])
 
 
 def table_of(cells: pd.DataFrame, source: str) -> Table:
     """A table for data that has no lines."""
     zeros = np.zeros(len(cells), dtype=np.int32)
-    return Table(without_decimals(cells.reset_index(drop=True)), [source], zeros, zeros)
+    return Table(with_text_columns(without_decimals(cells.reset_index(drop=True))), [source], zeros, zeros)
 
 
 def numbered_name(position: int) -> str:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from evenhand.core.errors import InputError
 from evenhand.data.frames import to_pandas
+from evenhand.data.texts import TEXT
 
 _OPENING = re.compile(r"(?:\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE)
 _RELATION = re.compile(r"^[ \t]*@relation\s.*", re.IGNORECASE | re.MULTILINE)
@@ -31,7 +32,7 @@ def read_arff(text: str, source: str) -> pd.DataFrame:
         loaded = arff.loads(text.split("\n"))
     except (arff.ArffException, ValueError) as error:
         raise InputError(f"{source} is not valid ARFF: {_describe(error)}") from None
-    frame = pd.DataFrame(loaded["data"], columns=[name for name, _ in loaded["attributes"]], dtype="str")
+    frame = pd.DataFrame(loaded["data"], columns=[name for name, _ in loaded["attributes"]], dtype=TEXT)
     typed = {name: _as_numbers(frame[name]) for name, kind in zip(frame, types, strict=False) if kind in _NUMERIC}
     return pd.DataFrame({name: typed.get(name, column) for name, column in frame.items()})
 

@@ -11,6 +11,7 @@ from evenhand.data.categories import value_key
 from evenhand.data.copies import ROW_COLUMN
 from evenhand.data.pieces import joint_digest
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 from evenhand.fairness.columns import Columns, with_defaults
 from evenhand.fairness.copies import find_copies
 from evenhand.fairness.engine import Report, run_audit
@@ -67,7 +68,7 @@ def _in_same_order(other: Table, table: Table) -> Table:
         )
     if not (table.find(ROW_COLUMN) and other.find(ROW_COLUMN)):
         return other
-    own, theirs = (pd.Index(one.cells[one.column(ROW_COLUMN)].astype("str")) for one in (table, other))
+    own, theirs = (pd.Index(one.cells[one.column(ROW_COLUMN)].astype(TEXT)) for one in (table, other))
     if not (own.is_unique and theirs.is_unique):
         return other
     positions = theirs.map(value_key).get_indexer(own.map(value_key)) if not own.equals(theirs) else None

@@ -11,6 +11,7 @@ from scipy import sparse
 from evenhand.core.progress import progress
 from evenhand.data.joining import join_tables
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 from evenhand.data.witnesses import refuse_different_readings
 from evenhand.fairness.bands import BandSums
 from evenhand.fairness.tallies import Layout, Tally, refuse_too_many_kinds
@@ -49,7 +50,7 @@ class _Kinds:
 
     def number(self, kinds: Table) -> np.ndarray:
         known = len(self)
-        spelled = kinds.cells.astype("str").fillna("").itertuples(index=False, name=None)
+        spelled = kinds.cells.astype(TEXT).fillna("").itertuples(index=False, name=None)
         number = np.array([self._numbers.setdefault(kind, len(self)) for kind in spelled])
         refuse_too_many_kinds(len(self), self._layout)
         distinct, first = np.unique(number, return_index=True)

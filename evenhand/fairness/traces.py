@@ -13,6 +13,7 @@ import pyarrow as pa
 from evenhand.core.blocks import by_blocks
 from evenhand.data.copies import Copies
 from evenhand.data.table import Table, table_of
+from evenhand.data.texts import TEXT
 from evenhand.fairness.copies import find_copies
 from evenhand.fairness.predictions import Predictions
 
@@ -42,7 +43,7 @@ def _hashes(identifier: pd.Series) -> np.ndarray:
     try:
         return pd.util.hash_array(pa.array(identifier).cast(pa.int64()).to_numpy())
     except pa.ArrowException:
-        return pd.util.hash_array(identifier.astype("str").to_numpy(dtype=object), categorize=False)
+        return pd.util.hash_array(identifier.astype(TEXT).to_numpy(dtype=object), categorize=False)
 
 
 def _lowest(hashes: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.numbers import holds_codes, is_numeric, numbers_if_numeric, parse_numbers
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 from evenhand.project import vocabulary
 from evenhand.project.request import Findings
 from evenhand.project.vocabulary import Kind
@@ -20,7 +21,7 @@ def refuse_words_among_numbers(table: Table, name: str) -> None:
     """Such a word may mean no value, or show that the numbers are codes. Both ways on are spelled out."""
     if holds_codes(table, name) or not is_numeric(parsed := parse_numbers(table, name)) or not parsed.unreadable.any():
         return
-    found = table.cells[name][parsed.unreadable].astype("str").unique()
+    found = table.cells[name][parsed.unreadable].astype(TEXT).unique()
     missing = " ".join(f"--missing={shlex.quote(word)}" if word[0] == "-" else _flag("missing", word) for word in found)
     means_nothing = missing if len(missing) < 200 else "--missing for each"
     raise InputError(

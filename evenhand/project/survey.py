@@ -13,6 +13,7 @@ from evenhand.data.dataset import Dataset
 from evenhand.data.dates import holds_dates
 from evenhand.data.numbers import numbers_if_numeric
 from evenhand.data.table import Table, column_key
+from evenhand.data.texts import TEXT
 
 LEAKS_FROM_AUC = 0.97
 GIVES_AWAY_FROM_V = 0.95
@@ -26,7 +27,7 @@ _NAMED_LIKE_A_WEIGHT = re.compile(r"(sample|sampling|survey|person|case|final|fn
 
 def is_identifier(table: Table, name: str) -> bool:
     """Text that differs in nearly every row, a running number, or many values under a name such as customer_id."""
-    values = table.cells[name].astype("str").replace("", None).dropna()
+    values = table.cells[name].astype(TEXT).replace("", None).dropna()
     distinct = values.nunique()
     if distinct < 20 or holds_dates(table, name):
         return False

@@ -16,6 +16,7 @@ from evenhand.data.labels import read_label, read_outcome, refuse_absent
 from evenhand.data.numbers import parse_numbers, read_numbers
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 
 MAX_ACTIONS = 50
 MAX_SLICES = 50
@@ -63,7 +64,7 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
 
 
 def logged_actions(dataset: Dataset) -> np.ndarray:
-    return pd.Index(dataset.about["actions"]).get_indexer(dataset.outcomes["action"].astype("str"))
+    return pd.Index(dataset.about["actions"]).get_indexer(dataset.outcomes["action"].astype(TEXT))
 
 
 def true_rewards(dataset: Dataset) -> np.ndarray | None:

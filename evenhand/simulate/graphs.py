@@ -11,6 +11,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.categories import MISSING_TEXT, distinct, read_categories, value_key
 from evenhand.data.reader import read_table
 from evenhand.data.table import ReadOptions, Table
+from evenhand.data.texts import TEXT
 
 MAX_COMMUNITIES = 100
 FOUND_COMMUNITIES = 8
@@ -38,7 +39,7 @@ def _graph(
     contacts = sparse.csr_array((np.ones(edges.size, dtype=np.float32), both_ways), shape=(people, people))
     contacts.data[:] = 1
     groups = groups or [f"community {number}" for number in range(community.max() + 1)]
-    return Graph(contacts, community, groups, pd.RangeIndex(people).astype("str") if names is None else names)
+    return Graph(contacts, community, groups, pd.RangeIndex(people).astype(TEXT) if names is None else names)
 
 
 def karate() -> Graph:

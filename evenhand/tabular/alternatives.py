@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.data.texts import TEXT
 from evenhand.fairness.predictions import Predictions
 from evenhand.tabular.headline import DIGITS, headline
 from evenhand.tabular.learners import log_odds
@@ -36,7 +37,7 @@ class Alternative:
 
 
 def predictions_on(rows: Rows, score: np.ndarray | None, decision: np.ndarray) -> Predictions:
-    slices = pd.Categorical.from_codes(rows.slice, pd.Index(range(len(rows.slice_names))).astype("str"))
+    slices = pd.Categorical.from_codes(rows.slice, pd.Index(range(len(rows.slice_names))).astype(TEXT))
     return Predictions({"slice": slices}, rows.label, score, decision, rows.weight)
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.data.encoding import feature_of_columns
+from evenhand.data.texts import TEXT
 
 
 def contributions(model: Any, features: pd.DataFrame, means: list[float] | None) -> pd.DataFrame:
@@ -22,7 +23,7 @@ def contributions(model: Any, features: pd.DataFrame, means: list[float] | None)
 def main_reasons(shares: pd.DataFrame, cells: pd.DataFrame, selected: np.ndarray, count: int) -> dict[str, np.ndarray]:
     """The features that pushed hardest toward the decision given, with the row's own values. Blank where none did."""
     toward = shares.to_numpy() * np.where(selected, 1, -1)[:, None]
-    texts = cells.astype("str").fillna("").replace("", "(missing)")
+    texts = cells.astype(TEXT).fillna("").replace("", "(missing)")
     described = np.column_stack([(f"{name} = " + texts[name]).to_numpy(dtype=object) for name in shares])
     order = np.argsort(-toward, axis=1, kind="stable")[:, :count]
     found = np.where(np.take_along_axis(toward, order, 1) > 0, np.take_along_axis(described, order, 1), "")

@@ -22,6 +22,7 @@ from evenhand.data.spec import SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date
 from evenhand.data.survey import Survey, survey
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 from evenhand.data.witnesses import refuse_different_readings, witnesses
 from evenhand.tabular.dataset import LabelledSpec, prepare
 
@@ -57,7 +58,7 @@ def _person_draws(source: Partitions, table: Table) -> np.ndarray:
 
 def people_of(spec: LabelledSpec, table: Table) -> pd.DataFrame:
     people = pd.DataFrame(
-        {name: table.cells[table.column(name)].astype("str").fillna("").str.strip() for name in spec.person}
+        {name: table.cells[table.column(name)].astype(TEXT).fillna("").str.strip() for name in spec.person}
     )
     if len(spec.person) == 1:
         blank = (people[spec.person[0]] == "").to_numpy()

@@ -14,6 +14,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
 from evenhand.data.encoding import fit_encoder
 from evenhand.data.frames import to_pandas
+from evenhand.data.texts import TEXT
 from evenhand.tabular.actions import Actions
 from evenhand.tabular.agent import climb
 from evenhand.tabular.learners import fit_weighted
@@ -150,7 +151,7 @@ class Trainer:
         if not sparse.issparse(features):
             frame = pd.DataFrame(to_pandas(features)).infer_objects().rename(columns=str)
             words = frame.select_dtypes(exclude="number").columns
-            frame = frame.astype(dict.fromkeys(words, "str")).replace([np.inf, -np.inf], np.nan)
+            frame = frame.astype(dict.fromkeys(words, TEXT)).replace([np.inf, -np.inf], np.nan)
             features = fit_encoder(frame).transform(frame)
         else:
             features = sparse.csr_array(features, dtype=float, copy=True)

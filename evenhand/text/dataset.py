@@ -20,6 +20,7 @@ from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import SourceSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
+from evenhand.data.texts import TEXT
 from evenhand.text.settings import Sample
 from evenhand.text.swap import MIXED, NEUTRAL, Swapper
 
@@ -64,7 +65,7 @@ def make_swapper(settings: SwapSettings, folder: Path) -> Swapper:
         if table.cells.shape[1] != 2 or len(table) > MAX_PAIRS:
             raise InputError(f"{table.name} needs two columns, headed by the groups, and at most {MAX_PAIRS:,} pairs.")
         groups = groups or (GENDERS if is_gender else list(table.cells))
-        cells = table.cells[[table.column(name) for name in groups]].fillna("").astype("str")
+        cells = table.cells[[table.column(name) for name in groups]].fillna("").astype(TEXT)
         if (blank := (cells == "").any(axis=1).to_numpy()).any():
             raise InputError(f"{table.place(int(blank.argmax()))}: a pair needs two words.")
         pairs = list(cells.itertuples(index=False, name=None))
@@ -104,7 +105,7 @@ def read_for_audit(spec: TextSpec, folder: Path) -> Dataset:
 def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset]:
     swapper = make_swapper(spec.swap, folder)
     table, kept = read_source(spec, folder)
-    texts = table.cells[table.column(spec.text)].astype("str").fillna("").str.strip().str.normalize("NFC").tolist()
+    texts = table.cells[table.column(spec.text)].astype(TEXT).fillna("").str.strip().str.normalize("NFC").tolist()
     twins = [swapper.swap(text) for text in texts]
     with_twin = sum(map(str.__ne__, texts, twins))
     if not with_twin:

@@ -55,7 +55,7 @@ def _narrow(frame):
 
 
 def _categorical(frame):
-    return frame.astype(dict.fromkeys(frame.select_dtypes("str"), "category"))
+    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude=["number", "bool"]), "category"))
 
 
 FORMATS = {

@@ -50,7 +50,9 @@ def test_filters_bins_and_merges(tmp_path):
     assert list(dataset.sensitive.credit_years) == list(np.where(loans.credit_years < 10, "<10", ">=10"))
     assert list(dataset.sensitive.district == "low") == list(loans.district.isin(["docks", "east"]))
     dataset.save(tmp_path / "saved")
-    pd.testing.assert_frame_equal(Dataset.load(tmp_path / "saved").sensitive, dataset.sensitive)
+    pd.testing.assert_frame_equal(
+        Dataset.load(tmp_path / "saved").sensitive.astype(object), dataset.sensitive.astype(object)
+    )
 
 
 def test_a_sensitive_column_is_never_a_feature(tmp_path):

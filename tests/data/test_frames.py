@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from evenhand.data.frames import to_pandas
+from evenhand.data.texts import with_text_columns
 
 COLUMNS = {"id": [2**62 + 1, 2**62 + 2, None], "sex": ["F", None, "M"], "ok": [True, None, False], "n": [1, 2, 3]}
 
@@ -70,7 +71,7 @@ def test_decimals_lose_no_digit(digits, expected):
 )
 def test_a_saved_index_is_a_column_once_if_it_has_a_name(index, names):
     plain = pd.DataFrame({"id": ["b", "a", "b"], "x": [0, 1, 2]})
-    pd.testing.assert_frame_equal(to_pandas(pa.table(index(plain))), plain[names])
+    pd.testing.assert_frame_equal(to_pandas(pa.table(index(plain))), with_text_columns(plain[names]))
 
 
 def test_bands_made_by_pandas_stay_bands():

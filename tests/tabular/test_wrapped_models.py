@@ -1,6 +1,5 @@
 """Classifiers that hold other classifiers."""
 
-import json
 import warnings
 
 import numpy as np
@@ -136,7 +135,7 @@ def wrapping(kind, **params):
         wrapping("model_selection.TunedThresholdClassifierCV", cv=2, thresholds=20),
         wrapping("model_selection.GridSearchCV", cv=2, param_grid={"C": [1, 10]}),
     ],
-    ids=lambda model: json.dumps(model)[20:45],
+    ids=lambda model: model["params"].get("method") or model["class"].rpartition(".")[2],
 )
 def test_a_stored_wrapper_loads_without_trust_and_decides_as_it_would_itself(model, tmp_path):
     config = training_config(tmp_path, {"weight": "credit_years"}, model=model)

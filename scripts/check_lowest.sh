@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Tests the plain install at the lowest version of each library that pyproject.toml allows. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/venv.sh
+scratch="$(mktemp -d)"
+trap 'rm -rf "$scratch"' EXIT
+
+python - > "$scratch/lowest.txt" <<'PYTHON'
+import pathlib, tomllib
+for requirement in tomllib.loads(pathlib.Path("pyproject.toml").read_text())["project"]["dependencies"]:
+    print(requirement.replace(">=", "=="))
+PYTHON
+python -m venv "$scratch/venv"
+PATH="$scratch/venv/bin:${PATH#*:}"
+python -m pip install --disable-pip-version-check --quiet --no-compile -r "$scratch/lowest.txt" -e '.[formats]' \
+  hypothesis lightgbm openpyxl polars pytest pytest-xdist
+
+# scikit-learn 1.6 has no temperature scaling, and its check of weights gives the two fits different labels.
+OMP_NUM_THREADS=1 python -m pytest --quiet --numprocesses 2 -k 'not temperature and not sample_weight_equivalence' \
+  tests/data tests/fairness tests/tabular tests/core/test_export.py tests/core/test_storage.py \
+  tests/cli/test_commands.py tests/pipeline/test_init.py tests/scale \
+  --ignore tests/fairness/test_coverage.py --ignore tests/scale/test_cluster.py "$@"
