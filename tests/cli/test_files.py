@@ -17,6 +17,8 @@ from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, evenhand, people, tiny_encoder, training_config
 from tests.text.appraisals import plainly_biased
 
+pytestmark = pytest.mark.slow
+
 STORED = ROOT / "tests/stored/format1"
 AUDIT = "eval --pred p.csv --sensitive sex"
 TEXT = "--config text.json --out out"

@@ -14,6 +14,8 @@ import pytest
 from evenhand.core.exits import guarded
 from tests.helpers import evenhand, people, selections, training_config
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "evenhand"]
 
 

@@ -12,6 +12,8 @@ from evenhand import audit
 from tests.data.saving import FORMATS
 from tests.helpers import evenhand, people, slice_of
 
+pytestmark = pytest.mark.slow
+
 # Scores have one decimal, so many lie on the threshold and on the edge of the approval rate.
 DECIDING = {
     "decisions": [],

@@ -5,6 +5,8 @@ import pytest
 
 from benchmarks.simulation import Scores, rate_trials, verdict_shares
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("rates", "sizes"),

@@ -15,6 +15,8 @@ from evenhand.text.synthetic import make_appraisals
 from tests.helpers import ROOT, documented_commands, evenhand, tiny_encoder
 from tests.pipeline.driver import Project
 
+pytestmark = pytest.mark.slow
+
 TINY = {
     "tabular.reweigh.episodes": 4,
     "tabular.frontier.fairness_weights": [0.1, 1],

@@ -17,6 +17,8 @@ from evenhand.tabular.dataset import LabelledSpec, prepare
 from tests.helpers import ROOT, evenhand
 from tests.pipeline.driver import Project
 
+pytestmark = pytest.mark.slow
+
 ROWS = 600
 TABULAR = ("--label", "approved", "--sensitive", "sex")
 LOG = ("--track", "recommend", "--action", "item", "--label", "click", "--sensitive", "sex")

@@ -16,6 +16,8 @@ from evenhand.tabular.synthetic import make_loans
 from tests.helpers import documented_commands, evenhand
 from tests.pipeline.driver import ENVIRONMENT, Project
 
+pytestmark = pytest.mark.slow
+
 
 def applications(rows=3000):
     rng, frame = np.random.default_rng(0), make_loans(rows)

@@ -12,6 +12,8 @@ from evenhand.recommend.raters import SimulatedRaters
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings
 from evenhand.recommend.sheets import question_sheet, read_sheets
 
+pytestmark = pytest.mark.slow
+
 
 def centred(table):
     return (table - table.mean(axis=1, keepdims=True)).ravel()

@@ -17,6 +17,8 @@ from evenhand.recommend.value import Valuer
 from evenhand.recommend.world import World
 from tests.helpers import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_demo_file_is_what_its_generator_makes():
     pd.testing.assert_frame_equal(pd.read_csv(ROOT / "data/demo_offers/offers.csv"), make_offers())

@@ -12,6 +12,8 @@ from evenhand.recommend.ppo import Lesson, learn
 from evenhand.recommend.settings import ParitySettings
 from evenhand.recommend.world import World
 
+pytestmark = pytest.mark.slow
+
 
 def lesson(world, parity, updates=40, **options):
     return Lesson(world.rewards, updates, 0.015, 0.02, parity, **options)

@@ -13,6 +13,8 @@ from evenhand.report import figures
 from evenhand.report.canvas import styled
 from tests.helpers import audit_frame, evenhand, people, selections
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = [
     "<script>document.title='run'</script>",
     "$x_1$",

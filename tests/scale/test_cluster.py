@@ -20,6 +20,8 @@ from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.training import trace_frontier
 from tests.helpers import ROOT, evenhand, people, training_config
 
+pytestmark = pytest.mark.slow
+
 
 class Cluster:
     def __init__(self, folder):

@@ -19,6 +19,8 @@ from evenhand.fairness import traces
 from tests.helpers import evenhand, people, slice_of
 from tests.scale.helpers import ONE, audited, figures, scatter
 
+pytestmark = pytest.mark.slow
+
 SEX = ("--sensitive", "sex")
 
 

@@ -17,6 +17,8 @@ from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, people, slice_of, training_config
 from tests.scale.helpers import ONE, audited, figures
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def in_pieces(monkeypatch):

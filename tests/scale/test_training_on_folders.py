@@ -13,6 +13,8 @@ from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
 from tests.scale.helpers import ONE, scatter
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def in_pieces(monkeypatch):

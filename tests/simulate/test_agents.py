@@ -17,6 +17,8 @@ from evenhand.tabular.commands import load_config, load_problem
 from evenhand.tabular.outputs import stored_predictions
 from tests.helpers import evenhand, simulated, training_config
 
+pytestmark = pytest.mark.slow
+
 SEEDS = st.integers(0, 2**32 - 1)
 
 

@@ -64,6 +64,7 @@ def test_a_missing_feature_is_named_and_the_earlier_output_stays(model, tmp_path
     assert ("no column 'income'" in capsys.readouterr().err, (tmp_path / "out.csv").read_text()) == (True, earlier)
 
 
+@pytest.mark.slow
 def test_running_out_of_room_leaves_the_earlier_model_whole_and_a_rerun_completes(tmp_path):
     config, out = training_config(tmp_path), tmp_path / "model"
     assert evenhand("train", "--config", config, "--out", out) == 0

@@ -19,6 +19,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from evenhand import FairReweighter, InputError
 from evenhand.core import plugins
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"episodes": 15, "refit_episodes": 1}
 PARITY = {"objective": "demographic_parity", "fairness_weight": 0.5, **QUICK}
 

@@ -17,6 +17,8 @@ from evenhand.tabular.rows import Rows
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
 
+pytestmark = pytest.mark.slow
+
 STUMP = {"class": "sklearn.tree.DecisionTreeClassifier", "params": {"max_depth": 2}}
 LOGISTIC = {"class": "sklearn.linear_model.LogisticRegression"}
 MODELS = [

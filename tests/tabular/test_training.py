@@ -14,6 +14,8 @@ from evenhand.tabular.search import search
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, training_config
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_demo_file_is_what_its_generator_makes():
     pd.testing.assert_frame_equal(pd.read_csv(ROOT / "data/demo_loans/loans.csv"), make_loans())

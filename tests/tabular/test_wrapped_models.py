@@ -20,6 +20,8 @@ from evenhand.tabular.learners import fit_weighted
 from evenhand.tabular.rows import Rows
 from tests.helpers import evenhand, training_config
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"objective": "demographic_parity", "fairness_weight": 1, "episodes": 15, "refit_episodes": 0}
 LOGISTIC = {"class": "sklearn.linear_model.LogisticRegression"}
 

@@ -23,6 +23,8 @@ from evenhand.text.training import load_trained
 from tests.helpers import evenhand
 from tests.text.architectures import END, PAIRS, SIZES, TEXTS, VOCABULARY, one_at_a_time, tiny_classifier
 
+pytestmark = pytest.mark.slow
+
 PADDINGS = {
     "left": {"side": "left"},
     "none": {"side": "left", "pad": None},

@@ -25,6 +25,8 @@ from evenhand.text.swap import Swapper
 from tests.helpers import ROOT, evenhand, parity_of
 from tests.text.appraisals import OPEN, plainly_biased
 
+pytestmark = pytest.mark.slow
+
 FRESH = plainly_biased(400, seed=7)
 
 
