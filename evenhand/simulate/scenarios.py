@@ -32,7 +32,7 @@ _SCENARIO_SHAPE = {
     "marks": list,
     "steps": int,
     "runs": int,
-    "groups": list,
+    "groups": list | None,
     "utility": str | None,
     "gap": str | None,
 }
