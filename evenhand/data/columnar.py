@@ -14,8 +14,19 @@ def is_columnar(raw: bytes) -> bool:
     return raw.startswith((_PARQUET, *_FEATHER, _STREAM))
 
 
+def arrow_file(raw: bytes) -> pa.BufferReader:
+    """A copy of the bytes in Arrow's own memory.
+
+    Arrow's threads may let go of a file after the read has returned. If Python owns its memory, and is exiting by then,
+    the process aborts with status 134 in place of its own.
+    """
+    copy = pa.allocate_buffer(len(raw))
+    pa.FixedSizeBufferWriter(copy).write(raw)
+    return pa.BufferReader(copy)
+
+
 def read_columnar(raw: bytes, source: str) -> pd.DataFrame:
-    file = pa.BufferReader(raw)
+    file = arrow_file(raw)
     try:
         if raw.startswith(_PARQUET):
             return to_pandas(parquet.ParquetFile(file).read())

@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from evenhand.core.errors import InputError
+from evenhand.data.columnar import arrow_file
 from evenhand.data.table import ReadOptions
 from evenhand.data.texts import TEXT
 
@@ -145,7 +146,7 @@ def _parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
         refuse_too_wide(width := len(next(_rows(first_line, delimiter), [])), source)
         names = [str(position) for position in range(width)]
         parsed = arrow_csv.read_csv(
-            pa.BufferReader(raw),
+            arrow_file(raw),
             arrow_csv.ReadOptions(column_names=names),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),

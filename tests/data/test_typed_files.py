@@ -1,6 +1,7 @@
 """Formats with types of their own keep their values, labels and missing values."""
 
 import pickle
+import sys
 from datetime import date
 from decimal import Decimal
 
@@ -13,6 +14,7 @@ from pyarrow import feather, parquet
 
 from evenhand import InputError
 from evenhand.data.categories import read_categories, read_identifiers
+from evenhand.data.columnar import arrow_file
 from evenhand.data.dates import read_dates
 from evenhand.data.numbers import numbers_if_numeric, read_numbers
 from tests.data.saving import FORMATS, by_readstat, read, written
@@ -140,3 +142,12 @@ def test_a_file_that_is_cut_short_is_refused(way, message):
 def test_what_is_not_read_is_named(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("size", [2, 100_000])
+def test_arrow_holds_nothing_of_pythons_that_its_threads_could_release_during_exit(size):
+    raw = np.random.default_rng(0).bytes(size)
+    holders = sys.getrefcount(raw)
+    file = arrow_file(raw)
+    assert sys.getrefcount(raw) == holders
+    assert file.read() == raw
