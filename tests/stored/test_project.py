@@ -1,0 +1,64 @@
+"""A project of all four tracks, as the first release made and ran it. It must never be made again.
+
+It holds that release's prepared data, models, search record, frontier, text analysis and every track's results. Its
+rows are synthetic, and its pages and figures were left out.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.helpers import evenhand
+from tests.pipeline.driver import Project
+
+TRACKS = ["tabular", "recommend", "text", "simulate"]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("project_format1.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+def figures(project, track):
+    metrics = project.read(f"metrics/{track}.json")
+    return {(model, name): value for model, values in metrics.items() for name, value in values.items()}
+
+
+def test_every_tracks_results_still_make_a_page(project):
+    for stage in [*(f"{track}_page" for track in TRACKS), "report", "summary"]:
+        assert evenhand("stage", stage) == 0
+    page = Path("plots/report.html").read_text()
+    assert "equal_opportunity range 0.0556" in page
+    assert project.read("plots/text/analysis.json")["attention"]["examples"][0]["text"] in page
+    assert "simulated rater 2" in page
+    assert "What if your own models ran for 2 rounds?" in page
+
+
+@pytest.mark.parametrize("track", TRACKS[:3])
+def test_stored_models_and_records_are_evaluated_as_they_were(project, track):
+    before = figures(project, track)
+    assert evenhand("stage", f"{track}_evaluate") == 0
+    assert figures(project, track) == pytest.approx(before, abs=2e-5)
+
+
+def test_the_search_record_and_the_frontier_keep_every_alternative(project):
+    before = project.read("plots/tabular/results.json")["details"]["search"]
+    assert evenhand("stage", "tabular_evaluate") == 0
+    assert project.read("plots/tabular/results.json")["details"]["search"] == before
+    assert {"policy gradient", "ThresholdOptimizer"} < {one["method"] for one in before["alternatives"]}
+
+
+@pytest.mark.slow
+def test_its_own_pipeline_runs_from_the_start(project):
+    for folder in ("data/prepared", "models", "plots", "metrics"):
+        shutil.rmtree(folder)
+    for name, entry in yaml.safe_load(Path("dvc.yaml").read_text())["stages"].items():
+        stage = yaml.safe_load(yaml.safe_dump(entry.get("do", entry)).replace("${key}", "lending"))
+        assert evenhand(*stage["cmd"].split()[1:]) == 0, name
+        outputs = [*stage.get("outs", []), *stage.get("metrics", [])]
+        assert all(Path(out if isinstance(out, str) else next(iter(out))).exists() for out in outputs), name
+    assert project.read("metrics/tabular.json")["baseline"]["accuracy"] == 0.69
