@@ -13,9 +13,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.common import DATA, print_table, run, seconds
-from evenhand.data.categories import read_categories
-from evenhand.data.numbers import numbers_if_numeric
-from evenhand.data.reader import read_table
+from evenhand.data.columns.categories import read_categories
+from evenhand.data.columns.numbers import numbers_if_numeric
+from evenhand.data.io.reader import read_table
 from evenhand.tabular.synthetic import make_loans
 
 

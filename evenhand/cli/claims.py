@@ -9,8 +9,8 @@ def claim_reports(
 ) -> None:
     from evenhand.core import ownership
     from evenhand.core.formats import refuse_other_format
-    from evenhand.data.export import table_format
-    from evenhand.data.exported import is_slice_table
+    from evenhand.data.io.export import table_format
+    from evenhand.data.io.exported import is_slice_table
 
     outputs = [(report, ownership.json_with("verdict", "slices")), (html, ownership.is_page), (export, is_slice_table)]
     ownership.claim_files([(path, is_ours) for path, is_ours in outputs if path], list(filter(None, inputs)))

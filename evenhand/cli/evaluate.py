@@ -95,7 +95,7 @@ def deliver(result: dict[str, Any], report: Path | None, html: Path | None, expo
     """Show an audit, and write it in the forms that were asked for."""
     from evenhand.core import storage
     from evenhand.core.progress import show_notes
-    from evenhand.data.export import write_frames
+    from evenhand.data.io.export import write_frames
     from evenhand.report import terminal
     from evenhand.report.plot_data import slice_frame
 

@@ -29,7 +29,7 @@ def validate(
     from evenhand.core.formats import refuse_other_format
     from evenhand.core.progress import show_notes
     from evenhand.data.first_schema import first_schema
-    from evenhand.data.reader import read_table
+    from evenhand.data.io.reader import read_table
     from evenhand.data.schema import find_problems, load_schema
 
     if infer and schema.exists():

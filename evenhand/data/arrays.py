@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
-from evenhand.data.frames import to_pandas
+from evenhand.data.io.frames import to_pandas
 from evenhand.data.table import Table, first_repeat, table_of
 
 INDEX_COLUMN = "the index"

@@ -10,18 +10,18 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
-from evenhand.data.attributes import intersect, read_attributes
-from evenhand.data.categories import read_identifiers
+from evenhand.data.columns.attributes import intersect, read_attributes
+from evenhand.data.columns.categories import read_identifiers
+from evenhand.data.columns.dates import holds_dates, read_dates
+from evenhand.data.columns.numbers import numbers_if_numeric
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import Copies, fingerprints, identifier_columns, repeated_identifier, repeated_throughout
-from evenhand.data.dates import holds_dates, read_dates
 from evenhand.data.inputs import describe_inputs
 from evenhand.data.new_rows import TrainingRows, options_set
-from evenhand.data.numbers import numbers_if_numeric
 from evenhand.data.ranges import describe_ranges
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table, column_key
-from evenhand.data.texts import TEXT
 
 D = TypeVar("D", bound=DatasetSpec)
 PREPARED_FORMAT = 1

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.data.categories import read_categories, value_key
-from evenhand.data.dates import holds_dates, parse_dates
-from evenhand.data.labels import TRUTH
-from evenhand.data.numbers import holds_codes, is_numeric, parse_numbers
+from evenhand.data.columns.categories import read_categories, value_key
+from evenhand.data.columns.dates import holds_dates, parse_dates
+from evenhand.data.columns.labels import TRUTH
+from evenhand.data.columns.numbers import holds_codes, is_numeric, parse_numbers
 from evenhand.data.table import Table
 
 MOST_ALLOWED = 20

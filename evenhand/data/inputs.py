@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import counted, listing
-from evenhand.data.attributes import Regrouping
-from evenhand.data.categories import bin_numbers, merge_categories, read_categories, value_key
-from evenhand.data.dates import read_dates
-from evenhand.data.labels import TRUTH
-from evenhand.data.numbers import parse_numbers, read_numbers
+from evenhand.data.columns.attributes import Regrouping
+from evenhand.data.columns.categories import bin_numbers, merge_categories, read_categories, value_key
+from evenhand.data.columns.dates import read_dates
+from evenhand.data.columns.labels import TRUTH
+from evenhand.data.columns.numbers import parse_numbers, read_numbers
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 
 Inputs = dict[str, dict[str, Any]]
 

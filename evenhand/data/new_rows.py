@@ -9,12 +9,12 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.inputs import Inputs, count_unseen, read_inputs
-from evenhand.data.numbers import parse_numbers
-from evenhand.data.pieces import find_pieces, read_piece
+from evenhand.data.io.chunks import find_pieces, read_piece
+from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.ranges import Range, range_warnings
 from evenhand.data.table import ReadOptions, Table, table_of
-from evenhand.data.witnesses import refuse_different_readings
 
 # Set wrongly, these still give a table, but with categories that training never saw.
 _QUIETLY_WRONG = {"columns", "encoding"}

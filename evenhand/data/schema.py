@@ -12,10 +12,10 @@ from pydantic import Field, model_validator
 from evenhand.core import config
 from evenhand.core.config import Format, Settings, Text, Texts
 from evenhand.core.errors import InputError, counted, listing
-from evenhand.data.categories import read_categories, value_key
-from evenhand.data.dates import parse_dates
-from evenhand.data.labels import TRUTH
-from evenhand.data.numbers import parse_numbers
+from evenhand.data.columns.categories import read_categories, value_key
+from evenhand.data.columns.dates import parse_dates
+from evenhand.data.columns.labels import TRUTH
+from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.table import Table
 
 EXAMPLES_SHOWN = 5

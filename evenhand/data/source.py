@@ -11,13 +11,13 @@ import pandas as pd
 from evenhand.core import plugins
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.core.storage import sha256
-from evenhand.data.categories import value_key
-from evenhand.data.conditions import rows_meeting
-from evenhand.data.dates import read_moments
-from evenhand.data.frames import to_pandas
-from evenhand.data.labels import read_complete
-from evenhand.data.pieces import file_hashes, read_whole
-from evenhand.data.reader import typed_table
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.conditions import rows_meeting
+from evenhand.data.columns.dates import read_moments
+from evenhand.data.columns.labels import read_complete
+from evenhand.data.io.chunks import file_hashes, read_whole
+from evenhand.data.io.frames import to_pandas
+from evenhand.data.io.reader import typed_table
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date, split_rows
 from evenhand.data.table import ReadOptions, Table

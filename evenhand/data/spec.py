@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from evenhand.core import config
 from evenhand.core.config import Format, Settings, Text, Texts
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.data.attributes import Regrouping
-from evenhand.data.conditions import Condition
+from evenhand.data.columns.attributes import Regrouping
+from evenhand.data.columns.conditions import Condition
 from evenhand.data.table import ReadOptions
 
 SPEC_FILE = "dataset.yaml"

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.data.frames import without_decimals
-from evenhand.data.texts import TEXT, with_text_columns
+from evenhand.data.columns.texts import TEXT, with_text_columns
+from evenhand.data.io.frames import without_decimals
 
 ONE_COLUMN = (
     "If it has more columns than one, set `delimiter` (--delimiter), and without a header also `columns` (--columns)."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.data.categories import MISSING
+from evenhand.data.columns.categories import MISSING
 from evenhand.data.copies import Copies
 from evenhand.fairness.comparison import compare
 from evenhand.fairness.doubts import conclusion, doubt

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.core.errors import counted
-from evenhand.data.categories import MISSING
+from evenhand.data.columns.categories import MISSING
 from evenhand.fairness.answers import Answers, Span
 from evenhand.fairness.calibration import reliability_curves
 from evenhand.fairness.intervals import Estimate, Estimates, Figure, figure, no_figure

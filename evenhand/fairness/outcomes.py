@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.categories import value_key
-from evenhand.data.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
-from evenhand.data.numbers import read_numbers
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
+from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.columns import Columns
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from evenhand.core.parallel import spread
 from evenhand.data.copies import identifier_columns
-from evenhand.data.joining import join_tables
-from evenhand.data.pieces import Piece, are_small, file_hashes, find_pieces, joint_digest, read_piece, read_whole
+from evenhand.data.io.chunks import Piece, are_small, file_hashes, find_pieces, joint_digest, read_piece, read_whole
+from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
 from evenhand.fairness import bands
 from evenhand.fairness.columns import DEFAULT_COLUMNS, Columns, with_defaults

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.attributes import read_attributes
-from evenhand.data.categories import read_identifiers
-from evenhand.data.conditions import rows_meeting
-from evenhand.data.labels import refuse_absent
-from evenhand.data.numbers import read_numbers, read_weights
+from evenhand.data.columns.attributes import read_attributes
+from evenhand.data.columns.categories import read_identifiers
+from evenhand.data.columns.conditions import rows_meeting
+from evenhand.data.columns.labels import refuse_absent
+from evenhand.data.columns.numbers import read_numbers, read_weights
 from evenhand.data.table import Table
 from evenhand.fairness.columns import Columns
 from evenhand.fairness.decisions import decide

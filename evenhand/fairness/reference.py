@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.data.categories import value_key
+from evenhand.data.columns.categories import value_key
 from evenhand.data.table import column_key
 from evenhand.fairness.gaps import difference_floors, ratio_floors
 from evenhand.fairness.intervals import Estimates, figure, no_figure

@@ -8,8 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from evenhand.core import config
 from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
-from evenhand.data.attributes import Regrouping
-from evenhand.data.conditions import Condition
+from evenhand.data.columns.attributes import Regrouping
+from evenhand.data.columns.conditions import Condition
 from evenhand.data.table import ReadOptions
 from evenhand.fairness.metrics import METRICS
 from evenhand.fairness.rules import Requirement, parse_rule

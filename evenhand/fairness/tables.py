@@ -7,11 +7,11 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
-from evenhand.data.categories import value_key
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN
-from evenhand.data.pieces import joint_digest
+from evenhand.data.io.chunks import joint_digest
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 from evenhand.fairness.columns import Columns, with_defaults
 from evenhand.fairness.copies import find_copies
 from evenhand.fairness.engine import Report, run_audit

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.joining import refuse_different_columns
-from evenhand.data.numbers import read_numbers, read_weights
-from evenhand.data.pieces import Piece, read_piece
+from evenhand.data.columns.numbers import read_numbers, read_weights
+from evenhand.data.io.chunks import Piece, read_piece
+from evenhand.data.io.joining import refuse_different_columns
+from evenhand.data.io.witnesses import witness_rows
 from evenhand.data.table import ReadOptions, Table
-from evenhand.data.witnesses import witness_rows
 from evenhand.fairness.bands import BandSums, Quantiles, band_of
 from evenhand.fairness.traces import Traces, trace
 

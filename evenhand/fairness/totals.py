@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.core.progress import progress
-from evenhand.data.joining import join_tables
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.io.joining import join_tables
+from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
-from evenhand.data.witnesses import refuse_different_readings
 from evenhand.fairness.bands import BandSums
 from evenhand.fairness.tallies import Layout, Tally, refuse_too_many_kinds
 from evenhand.fairness.traces import Traces, join_traces

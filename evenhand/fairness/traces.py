@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from evenhand.core.blocks import by_blocks
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import Copies
 from evenhand.data.table import Table, table_of
-from evenhand.data.texts import TEXT
 from evenhand.fairness.copies import find_copies
 from evenhand.fairness.predictions import Predictions
 

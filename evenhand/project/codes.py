@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from evenhand.core.errors import InputError, counted, listing
-from evenhand.data.numbers import holds_codes, is_numeric, numbers_if_numeric, parse_numbers
+from evenhand.data.columns.numbers import holds_codes, is_numeric, numbers_if_numeric, parse_numbers
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 from evenhand.project import vocabulary
 from evenhand.project.request import Findings
 from evenhand.project.vocabulary import Kind

@@ -20,7 +20,7 @@ from evenhand.core.params import (
     SIMULATION_FILES,
     TRACKS,
 )
-from evenhand.data.reader import read_table
+from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SPEC_FILE
 from evenhand.project.definition import TRACK_NAMES, dvc_yaml, params_yaml
 from evenhand.project.drafts import Drafter

@@ -5,10 +5,10 @@ from typing import Any
 
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
-from evenhand.data.attributes import Regrouping
+from evenhand.data.columns.attributes import Regrouping
+from evenhand.data.columns.labels import read_outcome, refuse_one_class
+from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.dataset import Dataset
-from evenhand.data.labels import read_outcome, refuse_one_class
-from evenhand.data.numbers import numbers_if_numeric
 from evenhand.data.spec import SplitSettings
 from evenhand.data.table import Table
 from evenhand.project import codes, outcomes, survey

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.categories import value_key
-from evenhand.data.labels import TRUTH
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.labels import TRUTH
 from evenhand.project import vocabulary
 from evenhand.project.request import Findings, Request
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.numbers import is_numeric, parse_numbers
+from evenhand.data.columns.numbers import is_numeric, parse_numbers
 from evenhand.data.table import Table, column_key
 from evenhand.project import vocabulary
 from evenhand.project.request import Findings

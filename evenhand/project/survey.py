@@ -8,12 +8,12 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from evenhand.core.errors import listing
-from evenhand.data.association import cramers_v, levels_of
+from evenhand.data.columns.association import cramers_v, levels_of
+from evenhand.data.columns.dates import holds_dates
+from evenhand.data.columns.numbers import numbers_if_numeric
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset
-from evenhand.data.dates import holds_dates
-from evenhand.data.numbers import numbers_if_numeric
 from evenhand.data.table import Table, column_key
-from evenhand.data.texts import TEXT
 
 LEAKS_FROM_AUC = 0.97
 GIVES_AWAY_FROM_V = 0.95

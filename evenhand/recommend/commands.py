@@ -10,8 +10,8 @@ from evenhand.core.params import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.core.progress import show_notes
 from evenhand.core.streams import is_stream
 from evenhand.data.dataset import Dataset
-from evenhand.data.export import table_format, write_frames
-from evenhand.data.exported import claim_table, refuse_losing_columns, table_where
+from evenhand.data.io.export import table_format, write_frames
+from evenhand.data.io.exported import claim_table, refuse_losing_columns, table_where
 from evenhand.data.table import ReadOptions
 from evenhand.recommend.layout import Models
 from evenhand.recommend.network import POLICY_FILES, load_network

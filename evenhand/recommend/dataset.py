@@ -9,14 +9,14 @@ from pydantic import Field, model_validator
 
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError, listing
-from evenhand.data.association import cramers_v, levels_of
-from evenhand.data.categories import value_key
+from evenhand.data.columns.association import cramers_v, levels_of
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent
+from evenhand.data.columns.numbers import parse_numbers, read_numbers
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset, build_dataset
-from evenhand.data.labels import read_label, read_outcome, refuse_absent
-from evenhand.data.numbers import parse_numbers, read_numbers
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 
 MAX_ACTIONS = 50
 MAX_SLICES = 50

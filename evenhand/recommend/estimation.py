@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from evenhand.core import storage
 from evenhand.core.model_store import dump_estimator
 from evenhand.data.dataset import Dataset
-from evenhand.data.encoding import fit_encoder
+from evenhand.data.features import fit_encoder
 from evenhand.data.split import fold_rows
 from evenhand.recommend.dataset import logged_actions
 from evenhand.recommend.settings import RewardModelSettings

@@ -9,9 +9,9 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import load_estimator
-from evenhand.data.frames import to_pandas
+from evenhand.data.io.frames import to_pandas
+from evenhand.data.io.reader import read_table
 from evenhand.data.new_rows import TrainingRows
-from evenhand.data.reader import read_table
 from evenhand.data.table import ReadOptions, Table
 from evenhand.recommend.network import MANIFEST_FILE, load_network
 from evenhand.recommend.world import ENCODER_FILE

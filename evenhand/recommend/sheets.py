@@ -9,10 +9,10 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.data.categories import read_categories, value_key
+from evenhand.data.columns.categories import read_categories, value_key
+from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.dataset import Dataset
-from evenhand.data.numbers import read_numbers
-from evenhand.data.reader import read_table
+from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.recommend.comparisons import Comparisons
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from evenhand.core.params import DATA
-from evenhand.data.export import write_csv
+from evenhand.data.io.export import write_csv
 
 OFFERS = ["cashback", "credit", "savings", "travel"]
 # The planted bias, in log-odds of acceptance: years of marketing left men readier for credit, women for savings.

@@ -6,7 +6,7 @@ from evenhand.core import storage
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 from evenhand.core.params import METRICS, PLOTS, REPORT_PAGE, TRACKS, TrackPaths
 from evenhand.core.results import RESULTS_FILE, TrackResults
-from evenhand.data.export import write_csv
+from evenhand.data.io.export import write_csv
 from evenhand.report import terminal
 from evenhand.report.page import overall_verdict, tracks_page
 from evenhand.report.plot_data import track_frames

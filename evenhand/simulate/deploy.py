@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.model_store import load_own_model, read_manifest
 from evenhand.data.dataset import Dataset
-from evenhand.data.encoding import fit_encoder
+from evenhand.data.features import fit_encoder
 from evenhand.data.table import column_key
 from evenhand.fairness.decisions import decide
 from evenhand.fairness.settings import AuditSettings

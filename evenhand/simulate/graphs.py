@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.categories import MISSING_TEXT, distinct, read_categories, value_key
-from evenhand.data.reader import read_table
+from evenhand.data.columns.categories import MISSING_TEXT, distinct, read_categories, value_key
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.io.reader import read_table
 from evenhand.data.table import ReadOptions, Table
-from evenhand.data.texts import TEXT
 
 MAX_COMMUNITIES = 100
 FOUND_COMMUNITIES = 8

@@ -11,9 +11,9 @@ from scipy import special
 
 from evenhand.core.config import Seed, Text
 from evenhand.core.errors import InputError, listing
-from evenhand.data.labels import read_complete
-from evenhand.data.numbers import read_numbers
-from evenhand.data.reader import read_table
+from evenhand.data.columns.labels import read_complete
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table
 from evenhand.simulate.base import Arrays, Chance, Environment, Metric, Rng, Shares, draw_index, range_of, same_length
 

@@ -7,7 +7,7 @@ from typing import Any
 from evenhand.core import config, ownership, plugins, storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import RESULTS_FILE, Figures, TrackResults, is_results, provenance
-from evenhand.data.exported import table_from
+from evenhand.data.io.exported import table_from
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.runner import Experiment, compare
 from evenhand.simulate.settings import Scenario, SimulateParams, SimulationConfig

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.data.texts import TEXT
+from evenhand.data.columns.texts import TEXT
 from evenhand.fairness.predictions import Predictions
 from evenhand.tabular.headline import DIGITS, headline
 from evenhand.tabular.learners import log_odds

@@ -12,9 +12,9 @@ from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE, read_manifest
 from evenhand.core.streams import is_stream
-from evenhand.data.exported import REASON, claim_parts, claim_table, has_our_mark, table_from, table_where
-from evenhand.data.numbers import read_numbers
-from evenhand.data.reader import read_table
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.io.exported import REASON, claim_parts, claim_table, has_our_mark, table_from, table_where
+from evenhand.data.io.reader import read_table
 from evenhand.data.table import column_key
 from evenhand.tabular.learners import positive_chance
 from evenhand.tabular.manifest import Manifest

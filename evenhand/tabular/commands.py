@@ -7,9 +7,9 @@ from typing import Any
 from evenhand.core import config, ownership, storage
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.progress import show_notes
-from evenhand.data.pieces import joint_digest
+from evenhand.data.chunked import is_large_folder
+from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.data.survey import is_large_folder
 from evenhand.fairness.columns import Columns
 from evenhand.fairness.engine import Report, run_audit
 from evenhand.fairness.partitioned import audit_files

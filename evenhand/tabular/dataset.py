@@ -7,9 +7,9 @@ from pydantic import Field
 
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError
+from evenhand.data.columns.labels import read_label, read_outcome
+from evenhand.data.columns.numbers import read_weights
 from evenhand.data.dataset import Dataset, build_dataset
-from evenhand.data.labels import read_label, read_outcome
-from evenhand.data.numbers import read_weights
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from evenhand.data.association import cramers_v, levels_of
+from evenhand.data.columns.association import cramers_v, levels_of
 from evenhand.tabular.rows import Rows
 
 PROXIES_SHOWN = 5

@@ -8,7 +8,7 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.dataset import Dataset
-from evenhand.data.export import write_csv
+from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings

@@ -12,7 +12,7 @@ from evenhand.core.journal import Journal
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
-from evenhand.data.export import write_frames
+from evenhand.data.io.export import write_frames
 from evenhand.tabular.alternatives import Bench
 from evenhand.tabular.dataset import LabelledSpec
 from evenhand.tabular.learners import positive_chance

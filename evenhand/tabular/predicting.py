@@ -10,11 +10,11 @@ import pandas as pd
 from evenhand.core.errors import InputError, listing
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
-from evenhand.data.export import write_frames
-from evenhand.data.exported import refuse_losing_columns
-from evenhand.data.pieces import Piece, find_pieces, read_piece
+from evenhand.data.io.chunks import Piece, find_pieces, read_piece
+from evenhand.data.io.export import write_frames
+from evenhand.data.io.exported import refuse_losing_columns
+from evenhand.data.io.witnesses import witnesses
 from evenhand.data.table import ReadOptions, Table
-from evenhand.data.witnesses import witnesses
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.tabular.learners import positive_chance
 from evenhand.tabular.manifest import Manifest

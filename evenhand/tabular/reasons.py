@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
-from evenhand.data.encoding import feature_of_columns
-from evenhand.data.texts import TEXT
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.features import feature_of_columns
 
 
 def contributions(model: Any, features: pd.DataFrame, means: list[float] | None) -> pd.DataFrame:

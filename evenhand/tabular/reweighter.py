@@ -17,8 +17,8 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 from evenhand.core import config
 from evenhand.core.errors import InputError
 from evenhand.data.arrays import attribute_columns, table_of_arrays
-from evenhand.data.attributes import Regrouping, intersect, read_attributes
-from evenhand.data.frames import to_pandas
+from evenhand.data.columns.attributes import Regrouping, intersect, read_attributes
+from evenhand.data.io.frames import to_pandas
 from evenhand.data.pairing import find_disorder
 from evenhand.data.spec import SplitSettings
 from evenhand.data.split import split_rows

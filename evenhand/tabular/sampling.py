@@ -9,21 +9,21 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.core.parallel import spread
-from evenhand.data.categories import show_missing, value_key
-from evenhand.data.conditions import refuse_absent_values, rows_meeting, values_present
+from evenhand.data.chunked import Survey, survey
+from evenhand.data.columns.categories import show_missing, value_key
+from evenhand.data.columns.conditions import refuse_absent_values, rows_meeting, values_present
+from evenhand.data.columns.dates import holds_dates, read_moments
+from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset
-from evenhand.data.dates import holds_dates, read_moments
 from evenhand.data.inputs import Inputs
-from evenhand.data.joining import join_tables
-from evenhand.data.labels import read_label, read_outcome, refuse_absent
-from evenhand.data.pieces import joint_digest
+from evenhand.data.io.chunks import joint_digest
+from evenhand.data.io.joining import join_tables
+from evenhand.data.io.witnesses import refuse_different_readings, witnesses
 from evenhand.data.source import named_splits
 from evenhand.data.spec import SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date
-from evenhand.data.survey import Survey, survey
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
-from evenhand.data.witnesses import refuse_different_readings, witnesses
 from evenhand.tabular.dataset import LabelledSpec, prepare
 
 SAMPLE_ROWS = 100_000

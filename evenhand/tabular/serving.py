@@ -14,8 +14,8 @@ from sklearn.utils.metaestimators import available_if
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
-from evenhand.data.encoding import feature_of_columns, numeric_scales
-from evenhand.data.frames import to_pandas
+from evenhand.data.features import feature_of_columns, numeric_scales
+from evenhand.data.io.frames import to_pandas
 from evenhand.data.ranges import Range
 from evenhand.tabular.learners import positive_chance
 from evenhand.tabular.manifest import Manifest, load_manifest

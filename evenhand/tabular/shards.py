@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.numbers import read_weights
 from evenhand.data.inputs import read_inputs
-from evenhand.data.numbers import read_weights
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.sampling import DRAW, Partitions, kept_rows, kinds_of, people_of, splits_of
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from evenhand.core.params import DATA
-from evenhand.data.export import write_csv
+from evenhand.data.io.export import write_csv
 
 # The planted bias: past underwriters took this much off the log-odds of approval, for equal finances.
 PENALTY_FOR_WOMEN = 1.5

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
-from evenhand.data.encoding import fit_encoder
-from evenhand.data.frames import to_pandas
-from evenhand.data.texts import TEXT
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.features import fit_encoder
+from evenhand.data.io.frames import to_pandas
 from evenhand.tabular.actions import Actions
 from evenhand.tabular.agent import climb
 from evenhand.tabular.learners import fit_weighted

@@ -18,8 +18,8 @@ from evenhand.core.model_store import save_model
 from evenhand.core.parallel import spread
 from evenhand.core.progress import progress, show_notes
 from evenhand.data.dataset import Dataset
-from evenhand.data.encoding import fit_encoder
-from evenhand.data.export import write_csv
+from evenhand.data.features import fit_encoder
+from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import DecisionRule, quota_of
 from evenhand.tabular import explain
 from evenhand.tabular.alternatives import Alternative, Bench

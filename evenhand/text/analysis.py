@@ -12,7 +12,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.data.dataset import Dataset
-from evenhand.data.export import write_csv
+from evenhand.data.io.export import write_csv
 from evenhand.text.attention import attention_weights, summarise_attention, top_tokens
 from evenhand.text.classifier import Classifier
 from evenhand.text.data_map import data_map

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evenhand.core import ownership
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FILE, is_results
-from evenhand.data.exported import is_slice_table, table_from, table_where
+from evenhand.data.io.exported import is_slice_table, table_from, table_where
 from evenhand.text.analysis import ATTENTION_FILE
 from evenhand.text.records import RECORD_FILE
 from evenhand.text.scores import ABOUT_FILE, SCORES_FILE

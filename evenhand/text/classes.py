@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.data.categories import value_key
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.labels import TRUTH
 from evenhand.data.dataset import Dataset
-from evenhand.data.labels import TRUTH
 
 _TRUTH = TRUTH | {"positive": True, "pos": True, "label_1": True, "negative": False, "neg": False, "label_0": False}
 

@@ -10,17 +10,17 @@ from scipy import sparse
 
 from evenhand.core.config import Settings, Text, Texts
 from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.data.attributes import intersect, read_attributes
-from evenhand.data.categories import read_identifiers, value_key
-from evenhand.data.conditions import Condition, rows_meeting
+from evenhand.data.columns.attributes import intersect, read_attributes
+from evenhand.data.columns.categories import read_identifiers, value_key
+from evenhand.data.columns.conditions import Condition, rows_meeting
+from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, read_outcome, refuse_one_class
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset
-from evenhand.data.labels import MAX_CLASSES, TRUTH, read_outcome, refuse_one_class
-from evenhand.data.reader import read_table
+from evenhand.data.io.reader import read_table
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import SourceSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 from evenhand.text.settings import Sample
 from evenhand.text.swap import MIXED, NEUTRAL, Swapper
 

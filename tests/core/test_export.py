@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from evenhand import InputError
-from evenhand.data.export import write_frames
-from evenhand.data.exported import table_from
-from evenhand.data.reader import read_table
+from evenhand.data.io.export import write_frames
+from evenhand.data.io.exported import table_from
+from evenhand.data.io.reader import read_table
 
 ROWS = pd.DataFrame(
     {"id": ["a007", 'Zoë, "Z"', "two\nlines\tthree"], "count": [1, 2, 3], "score": [0.1 + 0.2, np.nan, 1e-17]}

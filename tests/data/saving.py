@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyreadstat
 
-from evenhand.data.reader import table_from_bytes
+from evenhand.data.io.reader import table_from_bytes
 from evenhand.data.table import ReadOptions
 
 

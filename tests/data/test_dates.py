@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenhand import InputError
-from evenhand.data.dates import holds_dates, read_dates
-from evenhand.data.reader import read_table
+from evenhand.data.columns.dates import holds_dates, read_dates
+from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SplitSettings
 from evenhand.data.table import ReadOptions, table_of
 from evenhand.tabular.dataset import LabelledSpec, prepare

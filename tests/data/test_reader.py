@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand import InputError
-from evenhand.data.categories import read_categories
-from evenhand.data.export import write_csv
-from evenhand.data.labels import read_complete, read_label
-from evenhand.data.numbers import numbers_if_numeric, read_numbers
-from evenhand.data.reader import read_table
+from evenhand.data.columns.categories import read_categories
+from evenhand.data.columns.labels import read_complete, read_label
+from evenhand.data.columns.numbers import numbers_if_numeric, read_numbers
+from evenhand.data.io.export import write_csv
+from evenhand.data.io.reader import read_table
 from evenhand.data.table import ReadOptions, table_of
 from tests.data.saving import written
 

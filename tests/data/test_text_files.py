@@ -3,9 +3,9 @@
 import pytest
 
 from evenhand import InputError
-from evenhand.data.categories import read_categories
+from evenhand.data.columns.categories import read_categories
+from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.first_schema import first_schema
-from evenhand.data.numbers import read_numbers
 from evenhand.data.schema import Schema, find_problems
 from tests.data.saving import read
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.recommender import fine_tuned
 from evenhand import InputError
-from evenhand.data.export import write_csv
+from evenhand.data.io.export import write_csv
 from evenhand.recommend.feedback import gather_feedback, simulated_raters
 from evenhand.recommend.feedback_audit import audit_feedback
 from evenhand.recommend.preference import fit_preferences

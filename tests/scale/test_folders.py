@@ -11,9 +11,9 @@ from deltalake import DeltaTable, write_deltalake
 from pyarrow import parquet
 
 from evenhand.core.errors import InputError
-from evenhand.data import pieces
-from evenhand.data.categories import read_categories, read_identifiers
-from evenhand.data.numbers import read_numbers
+from evenhand.data.columns.categories import read_categories, read_identifiers
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.io import chunks
 from evenhand.data.table import ReadOptions
 from evenhand.fairness import traces
 from tests.helpers import evenhand, people, slice_of
@@ -27,7 +27,7 @@ SEX = ("--sensitive", "sex")
 @pytest.fixture(params=["whole", "in pieces"])
 def either_way(request, monkeypatch):
     if request.param == "in pieces":
-        monkeypatch.setattr(pieces, "SMALL_PIECES", 0)
+        monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
 
 
 @pytest.fixture
@@ -183,7 +183,7 @@ def joined(folder, *parts, **options):
             (folder / f"{number}.csv").write_text("x;other\n" + "".join(f"{cell};z\n" for cell in part.split(" ")))
         else:
             parquet.write_table(pa.table({"x": part, "other": ["z"] * len(part)}), folder / f"{number}.parquet")
-    return pieces.read_whole([folder], ReadOptions(**options))
+    return chunks.read_whole([folder], ReadOptions(**options))
 
 
 @pytest.mark.parametrize(
@@ -228,7 +228,7 @@ def test_types_that_have_lost_something_are_refused(parts, cause, folder):
 
 
 def test_a_piece_does_not_guess_a_decimal_mark_against_the_others(folder, refusal, monkeypatch):
-    monkeypatch.setattr(pieces, "SMALL_PIECES", 0)
+    monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
     for name, weight in {"a": "1.500", "b": "0,5"}.items():
         (folder / f"{name}.tsv").write_text(
             "sex\ty_pred\tw\n" + f"F\t{int(name == 'a')}\t{weight}\nM\t1\t{weight}\n" * 20
@@ -252,7 +252,7 @@ def test_copies_in_other_files_do_not_pass(tell, folder, either_way, monkeypatch
 
 
 def test_each_file_has_its_own_hash(folder, either_way, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 30_000 if pieces.SMALL_PIECES else 3000)
+    monkeypatch.setattr(chunks, "PIECE_BYTES", 30_000 if chunks.SMALL_PIECES else 3000)
     files = [folder / f"race={race}/part.csv" for race in "ab"]
     for seed, path in enumerate(files):
         path.parent.mkdir()

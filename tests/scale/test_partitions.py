@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from evenhand import load_model
 from evenhand.core import parallel
-from evenhand.data import pieces
+from evenhand.data.io import chunks
 from evenhand.fairness import bands, tallies
 from evenhand.tabular import sampling, shards
 from evenhand.tabular.synthetic import make_loans
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def in_pieces(monkeypatch):
     """Small folders stand in for ones that are too large for memory."""
-    monkeypatch.setattr(pieces, "SMALL_PIECES", 0)
+    monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
 
 
 def write_parts(frame, folder, count=5):
@@ -119,7 +119,7 @@ def test_an_empty_and_a_missing_text_in_parquet_are_one_slice(tmp_path):
 
 
 def test_folders_named_by_a_column_and_large_files_in_pieces(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 3000), monkeypatch.setattr(pieces, "PIECE_ROWS", 130)
+    monkeypatch.setattr(chunks, "PIECE_BYTES", 3000), monkeypatch.setattr(chunks, "PIECE_ROWS", 130)
     frame = people(900, ties=True).assign(remark=["plain", 'two\n"lines"', ""] * 300)
     frame.to_csv(tmp_path / "whole.csv", index=False)
     frame.to_parquet(tmp_path / "hive", partition_cols=["sex"], row_group_size=200)

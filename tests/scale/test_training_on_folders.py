@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evenhand.data import pieces
+from evenhand.data.io import chunks
 from evenhand.tabular import sampling
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def in_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "SMALL_PIECES", 0)
+    monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
 
 
 def train(tmp_path, path, command="train", settings=(), **data):

@@ -1,6 +1,6 @@
 import pytest
 
-from evenhand.data.encoding import fit_encoder
+from evenhand.data.features import fit_encoder
 from evenhand.tabular.synthetic import make_loans
 
 

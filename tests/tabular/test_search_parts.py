@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from evenhand import audit
-from evenhand.data.attributes import intersect
+from evenhand.data.columns.attributes import intersect
 from evenhand.tabular.actions import Actions
 from evenhand.tabular.agent import climb
 from evenhand.tabular.learners import _resample, fit_weighted

@@ -20,7 +20,7 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.formats import COMPRESSIONS, promised_format
 from evenhand.core.streams import is_stream
-from evenhand.data.texts import TEXT
+from evenhand.data.columns.texts import TEXT
 
 PART_NAME = re.compile(r"part-\d{5,}\.parquet")
 PART_MARK = {b"evenhand": b"part"}

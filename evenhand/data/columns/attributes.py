@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field
 
 from evenhand.core.config import OneOrMore, Settings, Text, Texts
 from evenhand.core.errors import InputError
-from evenhand.data.categories import bin_numbers, merge_categories, read_categories, show_missing
-from evenhand.data.numbers import read_numbers
+from evenhand.data.columns.categories import bin_numbers, merge_categories, read_categories, show_missing
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table, first_repeat
-from evenhand.data.texts import TEXT
 
 MAX_ATTRIBUTES = 6
 MAX_GROUPS = 500

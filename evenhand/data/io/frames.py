@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
-from evenhand.data.texts import TEXT
+from evenhand.data.columns.texts import TEXT
 
 # pandas' own choice for integers beside a null is float64, in which long identifiers become equal.
 _NULLABLE = {

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import numpy as np
 
 from evenhand.core.errors import InputError, counted
-from evenhand.data.categories import distinct, missing_keys, value_key
-from evenhand.data.numbers import numbers_if_numeric, read_numbers
+from evenhand.data.columns.categories import distinct, missing_keys, value_key
+from evenhand.data.columns.numbers import numbers_if_numeric, read_numbers
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 
 _MONTHS = [
     "january",

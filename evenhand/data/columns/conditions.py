@@ -8,8 +8,8 @@ from pydantic import model_validator
 
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.data.categories import read_categories, value_key
-from evenhand.data.numbers import read_numbers
+from evenhand.data.columns.categories import read_categories, value_key
+from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
 
 MOST_SUGGESTIONS = 200

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute
 
 from evenhand.core.errors import InputError, counted, listing
-from evenhand.data.delimited import SAMPLE_ROWS, Grid, refuse_too_wide
+from evenhand.data.io.delimited import SAMPLE_ROWS, Grid, refuse_too_wide
 from evenhand.data.table import ONE_COLUMN, ReadOptions, Table, numbered_name, table_of
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE)

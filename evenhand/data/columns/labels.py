@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, counted, did_you_mean, listing
-from evenhand.data.attributes import Regrouping
-from evenhand.data.categories import read_categories, value_key
+from evenhand.data.columns.attributes import Regrouping
+from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.table import Table
 
 TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "-1", "false", "f", "no", "n"], False)

@@ -4,8 +4,8 @@ import io
 from typing import Any
 
 from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.data.delimited import grid_of
-from evenhand.data.layout import table_from_grid
+from evenhand.data.io.delimited import grid_of
+from evenhand.data.io.header import table_from_grid
 from evenhand.data.table import ReadOptions, Table
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
-from evenhand.data.floats import is_short_float, widened
+from evenhand.data.columns.floats import is_short_float, widened
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 
 EVIDENCE_ROWS = 1_000
 # A figure in which the mark can't be a thousands separator.

@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 
 from evenhand.core.errors import InputError
-from evenhand.data.frames import to_pandas
-from evenhand.data.texts import TEXT
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.io.frames import to_pandas
 
 _OPENING = re.compile(r"(?:\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE)
 _RELATION = re.compile(r"^[ \t]*@relation\s.*", re.IGNORECASE | re.MULTILINE)

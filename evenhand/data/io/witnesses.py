@@ -13,9 +13,9 @@ import pyarrow as pa
 from pyarrow import compute
 
 from evenhand.core.errors import InputError
-from evenhand.data.dates import read_dates
-from evenhand.data.joining import join_tables
-from evenhand.data.numbers import read_numbers
+from evenhand.data.columns.dates import read_dates
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
 
 # By mark: it can only be a decimal one; it may be a thousands separator; it must be one.

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from evenhand.core.errors import InputError, counted
-from evenhand.data.categories import MISSING_OUTCOME, distinct, missing_keys, read_categories, value_key
-from evenhand.data.floats import is_short_float, widened
-from evenhand.data.layout import text_bytes
+from evenhand.data.columns.categories import MISSING_OUTCOME, distinct, missing_keys, read_categories, value_key
+from evenhand.data.columns.floats import is_short_float, widened
+from evenhand.data.io.header import text_bytes
 from evenhand.data.table import Table
 
 _ALSO_MISSING = MISSING_OUTCOME | {"none", "-", "–", "—"}

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
-from evenhand.data.common_type import in_one_type
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.io.common_type import in_one_type
 from evenhand.data.table import Table, column_key
-from evenhand.data.texts import TEXT
 
 
 def join_tables(tables: Sequence[Table], needed: Collection[str] | None = None) -> Table:

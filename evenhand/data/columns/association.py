@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from evenhand.data.texts import TEXT
+from evenhand.data.columns.texts import TEXT
 
 MOST_LEVELS = 50
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.categories import value_key
-from evenhand.data.layout import typed_table
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.io.header import typed_table
 from evenhand.data.table import ReadOptions, Table
-from evenhand.data.texts import TEXT
 
 
 class Package(NamedTuple):

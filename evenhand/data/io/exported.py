@@ -17,7 +17,7 @@ from pyarrow import parquet
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.streams import is_stream
-from evenhand.data.export import PART_MARK, PART_NAME, table_format
+from evenhand.data.io.export import PART_MARK, PART_NAME, table_format
 from evenhand.data.table import column_key
 
 REASON = re.compile(r"reason_\d+")

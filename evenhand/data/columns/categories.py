@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.data.floats import is_short_float, widened
+from evenhand.data.columns.floats import is_short_float, widened
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.data.texts import TEXT
 
 # "NA" and "None" are absent on purpose: Namibia, North America and "no religion" are real answers.
 MISSING_TEXT = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "<na>"})

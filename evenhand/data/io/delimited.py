@@ -14,9 +14,9 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from evenhand.core.errors import InputError
-from evenhand.data.columnar import arrow_file
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.io.columnar import arrow_file
 from evenhand.data.table import ReadOptions
-from evenhand.data.texts import TEXT
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 200

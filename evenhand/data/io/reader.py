@@ -19,14 +19,14 @@ import pyarrow as pa
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, listing
 from evenhand.core.storage import sha256
-from evenhand.data.columnar import is_columnar, read_columnar
-from evenhand.data.delimited import parse_delimited, parse_plain
-from evenhand.data.layout import table_from_grid, typed_table
-from evenhand.data.statistical import find_package, read_package
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.io.columnar import is_columnar, read_columnar
+from evenhand.data.io.delimited import parse_delimited, parse_plain
+from evenhand.data.io.header import table_from_grid, typed_table
+from evenhand.data.io.statistical import find_package, read_package
+from evenhand.data.io.weka import is_arff, read_arff
+from evenhand.data.io.workbooks import cell_text, read_workbook
 from evenhand.data.table import ReadOptions, Table
-from evenhand.data.texts import TEXT
-from evenhand.data.weka import is_arff, read_arff
-from evenhand.data.workbooks import cell_text, read_workbook
 
 FORMATS = "CSV, TSV, Excel, Parquet, Feather, JSON Lines, ARFF, Stata, SPSS or SAS"
 MAX_UNPACKED_BYTES = 4 * 2**30

@@ -7,7 +7,13 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.lakes import DataFile, is_delta_table, live_delta_files, refuse_part_of_table, refuse_unread_format
+from evenhand.data.io.lakes import (
+    DataFile,
+    is_delta_table,
+    live_delta_files,
+    refuse_part_of_table,
+    refuse_unread_format,
+)
 
 # What Spark, Dask, editors, version control and file managers keep beside the data.
 _BOOKKEEPING = re.compile(

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evenhand.core.parallel import spread
-from evenhand.data.joining import join_tables
-from evenhand.data.pieces import Piece, are_small, find_pieces, read_piece
+from evenhand.data.io.chunks import Piece, are_small, find_pieces, read_piece
+from evenhand.data.io.joining import join_tables
+from evenhand.data.io.witnesses import refuse_different_readings, typed_like, witnesses
 from evenhand.data.spec import SourceSpec, data_files
 from evenhand.data.table import Table
-from evenhand.data.witnesses import refuse_different_readings, typed_like, witnesses
 
 
 @dataclass(frozen=True)

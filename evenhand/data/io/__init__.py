@@ -1,0 +1,1 @@
+"""Files and folders to tables, and tables to files."""
