@@ -86,7 +86,7 @@ def evaluate(
     roles = Columns(label, score, decision, positive, weight, person, within, positive_decision)
     settings, notes = with_trained_favourable(pred, roles, settings)
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
-        result = audit_files(pred, roles, settings, against, in_pieces=dask is not None)
+        result = audit_files(pred, roles, settings, against, in_chunks=dask is not None)
     result["notes"] += notes
     return deliver(result, report, html, export)
 

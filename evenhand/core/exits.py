@@ -15,7 +15,7 @@ from evenhand.core.streams import survive_closed_pipes
 EXTRA_OF_MODULE = {
     **dict.fromkeys(["torch", "stable_baselines3", "safetensors"], "rl"),
     **dict.fromkeys(["gymnasium", "networkx"], "simulate"),
-    **dict.fromkeys(["transformers", "tokenizers", "huggingface_hub", "sentencepiece"], "text"),
+    **dict.fromkeys(["transformers", "tokenizers", "huggingface_hub", "sentencechunk"], "text"),
     **dict.fromkeys(["arff", "deltalake", "pyreadstat"], "formats"),
     **dict.fromkeys(["dask", "distributed"], "dask"),
 }

@@ -12,7 +12,7 @@ from typing import Any
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 
-# In format 2, rows that tie at the threshold may draw lots, which a reader of format 1 would ignore.
+# In format 2, rows that tie at the threshold may be chosen at random, which a reader of format 1 would ignore.
 MODEL_FORMAT = 2
 MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.inputs import Inputs, count_unseen, read_inputs
-from evenhand.data.io.chunks import find_pieces, read_piece
+from evenhand.data.io.chunks import find_chunks, read_chunk
 from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.ranges import Range, range_warnings
 from evenhand.data.table import ReadOptions, Table, table_of
@@ -94,7 +94,7 @@ class TrainingRows(BaseModel):
         for kept in _largest_first(list(stored)):
             options = given.model_copy(update={name: stored[name] for name in kept})
             try:
-                table = read_piece(find_pieces([source], options)[0], options)
+                table = read_chunk(find_chunks([source], options)[0], options)
                 unseen[kept] = count_unseen(read_inputs(table, self._inputs()), self._inputs())
             except InputError as error:
                 errors.append(error)
@@ -109,10 +109,10 @@ class TrainingRows(BaseModel):
         return given.model_copy(update={name: stored[name] for name in kept}), notes if dropped else []
 
     def refuse_different_readings(self, witnesses: list[Table]) -> None:
-        """Pieces that were read apart must have taken their figures and dates as one file would."""
+        """Chunks that were read apart must have taken their figures and dates as one file would."""
         dates = [name for name, about in self.inputs.items() if about.type == "date"]
         numbers = [name for name, about in self.inputs.items() if about.type == "number" or about.bins]
-        # Codes for no value, and yes or no for 1 or 0, mean the same in any piece.
+        # Codes for no value, and yes or no for 1 or 0, mean the same in any chunk.
         readable = [name for name in numbers if not any(parse_numbers(one, name).unreadable.any() for one in witnesses)]
         refuse_different_readings(witnesses, readable, [name for name in dates if not self.inputs[name].missing])
 

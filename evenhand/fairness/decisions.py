@@ -30,8 +30,8 @@ class Cut(NamedTuple):
 class DecisionRule:
     """What a model stores and serves. A row's decision depends on that row alone.
 
-    Scores from `threshold` up are selected. With a `tie_share`, the rows that score exactly the threshold draw
-    lots. A row's lot comes from its features and the seed, so it is the same whenever it is drawn.
+    Scores from `threshold` up are selected. With a `tie_share`, the rows that score exactly the threshold are chosen
+    at random. A row's random number comes from its features and the seed, so it is the same whenever it is drawn.
     """
 
     threshold: float = DEFAULT_THRESHOLD
@@ -43,14 +43,14 @@ class DecisionRule:
         selected = score >= self.threshold
         if self.tie_share is not None:
             tied = _are_tied(score, self.threshold)
-            selected[tied] = _lots(features[tied], self.seed) < self.tie_share
+            selected[tied] = _draws(features[tied], self.seed) < self.tie_share
         return selected
 
     @property
     def words(self) -> str:
         if self.tie_share is None:
             return f"a score of at least {self.threshold:.6g}"
-        return f"a score above {self.threshold:.6g}, or exactly that and a lot under {self.tie_share:.3g}"
+        return f"a score above {self.threshold:.6g}, or exactly that and a random number under {self.tie_share:.3g}"
 
 
 @dataclass(frozen=True)
@@ -80,15 +80,15 @@ class Quota:
         above, below = (score > level) & ~tied, (score < level) & ~tied
         places = self.share * weight.sum() - weight[above].sum()
 
-        # Rows with the same features draw the same lot, and so win or lose together.
-        lots, lot_of_row = np.unique(_lots(features[tied], seed), return_inverse=True)
-        filled = np.cumsum([0, *np.bincount(lot_of_row, weight[tied])])
+        # Rows with the same features draw the same number, and so win or lose together.
+        draws, draw_of_row = np.unique(_draws(features[tied], seed), return_inverse=True)
+        filled = np.cumsum([0, *np.bincount(draw_of_row, weight[tied])])
         winners = int(abs(filled - places).argmin())
         if winners == 0:
             return DecisionRule(_between(level, score[above].min())) if above.any() else DecisionRule(level, 0.0, seed)
-        if winners == len(lots):
+        if winners == len(draws):
             return DecisionRule(_between(score[below].max(initial=0.0), level))
-        return DecisionRule(level, _between(lots[winners - 1], lots[winners]), seed)
+        return DecisionRule(level, _between(draws[winners - 1], draws[winners]), seed)
 
 
 def _between(low: float, high: float) -> float:
@@ -99,7 +99,7 @@ def _are_tied(score: np.ndarray, level: float) -> np.ndarray:
     return abs(score - level) <= ROUNDING * abs(level)
 
 
-def _lots(features: np.ndarray, seed: int) -> np.ndarray:
+def _draws(features: np.ndarray, seed: int) -> np.ndarray:
     """A number from 0 to 1 for each row. Stored models depend on it, so it must never change."""
     # Single precision forgives the last digits, which saving a file again can alter. Adding zero turns -0 into 0.
     rows = (features + 0.0).astype("<f4")

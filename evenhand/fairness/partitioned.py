@@ -9,7 +9,7 @@ import pandas as pd
 
 from evenhand.core.parallel import spread
 from evenhand.data.copies import identifier_columns
-from evenhand.data.io.chunks import Piece, are_small, file_hashes, find_pieces, joint_digest, read_piece, read_whole
+from evenhand.data.io.chunks import Chunk, are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
 from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
 from evenhand.fairness import bands
@@ -25,7 +25,7 @@ from evenhand.fairness.tallies import Layout, score_quantiles, tally
 from evenhand.fairness.totals import SCORE, WEIGHT, Totals, add_up
 from evenhand.fairness.traces import traced_copies
 
-SAMPLED_PIECES = 8
+SAMPLED_CHUNKS = 8
 # The sample has misled if a band of different scores holds this many times its share of the rows.
 UNEVEN = 4
 AUC_ERROR = 1e-4
@@ -35,23 +35,23 @@ WHOLE_BYTES = 2**30
 
 
 def audit_files(
-    path: Path, columns: Columns, groups: Groups, against: Path | None, *, in_pieces: bool = False
+    path: Path, columns: Columns, groups: Groups, against: Path | None, *, in_chunks: bool = False
 ) -> Report:
-    """Audit a file or a folder: in memory if it is small, and otherwise piece by piece."""
-    may_be_large = path.is_dir() or (path.is_file() and (in_pieces or path.stat().st_size > WHOLE_BYTES))
-    pieces = find_pieces([path], groups) if may_be_large else []
+    """Audit a file or a folder: in memory if it is small, and otherwise chunk by chunk."""
+    may_be_large = path.is_dir() or (path.is_file() and (in_chunks or path.stat().st_size > WHOLE_BYTES))
+    chunks = find_chunks([path], groups) if may_be_large else []
     notes = []
-    if len(pieces) > 1 and not are_small(pieces):
-        first = read_piece(pieces[0], groups)
+    if len(chunks) > 1 and not are_small(chunks):
+        first = read_chunk(chunks[0], groups)
         found = with_defaults(first, columns, groups)
         if not (against or found.person or _class_scores(first)):
-            return _audit_pieces(pieces, found, groups, first.take(np.arange(0)), str(path))
+            return _audit_chunks(chunks, found, groups, first.take(np.arange(0)), str(path))
         notes = ["--person, --against and scores for each class need all rows at once, so they were read into memory."]
     table = _in_memory(path, columns, groups)
     table.notes += notes
     earlier = _in_memory(against, columns, groups) if against else None
     report = audit_table(table, columns, groups, earlier)
-    if len(pieces) > 1:
+    if len(chunks) > 1:
         report["auc_error_bound"] = 0.0
         report["provenance"]["files"][str(path)] = joint_digest(table.hashes)
     report["provenance"]["files"] |= file_hashes(table) | ({} if earlier is None else file_hashes(earlier))
@@ -61,7 +61,7 @@ def audit_files(
 def _in_memory(path: Path, columns: Columns, groups: Groups) -> Table:
     if not path.is_dir():
         return read_whole([path], groups)
-    tables = [read_piece(piece, groups) for piece in find_pieces([path], groups)]
+    tables = [read_chunk(chunk, groups) for chunk in find_chunks([path], groups)]
     class_scores = [name for table in tables for name in _class_scores(table)]
     return join_tables(tables, [*_needed(columns, groups), *class_scores])
 
@@ -77,13 +77,13 @@ def _needed(columns: Columns, groups: Groups) -> list[str]:
     return [*outcomes, *groups.sensitive, *conditions, *filter(None, [columns.weight, columns.person, columns.within])]
 
 
-def _audit_pieces(pieces: list[Piece], columns: Columns, groups: Groups, header: Table, name: str) -> Report:
+def _audit_chunks(chunks: list[Chunk], columns: Columns, groups: Groups, header: Table, name: str) -> Report:
     kinds = _kinds(header, columns, groups)
     needed, used = _needed(columns, groups), columns.used(header, groups)
     identifiers = [column for column in identifier_columns(header) if column not in used]
     layout = Layout(header, needed, identifiers, kinds, columns.score, columns.weight, groups, np.zeros(0))
     merged_columns = replace(columns, score=columns.score and SCORE, weight=columns.weight and WEIGHT)
-    layout, totals = _first_count(layout, pieces, groups)
+    layout, totals = _first_count(layout, chunks, groups)
     for passes in range(1, MOST_PASSES + 1):
         table, entries = totals.table, totals.entries
         predictions, rule = read_predictions(table, merged_columns, groups)
@@ -97,7 +97,7 @@ def _audit_pieces(pieces: list[Piece], columns: Columns, groups: Groups, header:
         split = entries[coarse].drop_duplicates("band")
         edges = bands.finer_edges(layout.edges, split["low"].to_numpy(), split["high"].to_numpy())
         layout = replace(layout, edges=edges)
-        totals = _count(layout, pieces)
+        totals = _count(layout, chunks)
     table.notes = list(dict.fromkeys([*header.notes, *table.notes]))
     if bound:
         table.note(
@@ -122,21 +122,21 @@ def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[fl
     return kinds
 
 
-def _count(layout: Layout, pieces: list[Piece]) -> Totals:
-    return add_up(spread(tally, layout, pieces), layout, len(pieces))
+def _count(layout: Layout, chunks: list[Chunk]) -> Totals:
+    return add_up(spread(tally, layout, chunks), layout, len(chunks))
 
 
-def _first_count(layout: Layout, pieces: list[Piece], groups: Groups) -> tuple[Layout, Totals]:
-    """The bands come from a few of the pieces. Only if those prove unlike the rest is every piece asked."""
+def _first_count(layout: Layout, chunks: list[Chunk], groups: Groups) -> tuple[Layout, Totals]:
+    """The bands come from a few of the chunks. Only if those prove unlike the rest is every chunk asked."""
     if not layout.score:
-        return layout, _count(layout, pieces)
+        return layout, _count(layout, chunks)
     threshold = DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold
-    few = pieces[:: math.ceil(len(pieces) / SAMPLED_PIECES)]
-    for asked in (few, pieces):
+    few = chunks[:: math.ceil(len(chunks) / SAMPLED_CHUNKS)]
+    for asked in (few, chunks):
         sampling = replace(layout, quantiles=max(16 * bands.BANDS // len(asked), 64))
         layout = replace(layout, edges=bands.first_edges(list(spread(score_quantiles, sampling, asked)), threshold))
-        totals = _count(layout, pieces)
-        if len(asked) == len(pieces) or totals.fullest_band() <= UNEVEN / bands.BANDS:
+        totals = _count(layout, chunks)
+        if len(asked) == len(chunks) or totals.fullest_band() <= UNEVEN / bands.BANDS:
             break
     return layout, totals
 

@@ -1,4 +1,4 @@
-"""Predictions in pieces, reduced to one entry for each kind of row and band of scores. Entries add up exactly."""
+"""Predictions in chunks, reduced to one entry for each kind of row and band of scores. Entries add up exactly."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.numbers import read_numbers, read_weights
-from evenhand.data.io.chunks import Piece, read_piece
+from evenhand.data.io.chunks import Chunk, read_chunk
 from evenhand.data.io.joining import refuse_different_columns
 from evenhand.data.io.witnesses import witness_rows
 from evenhand.data.table import ReadOptions, Table
@@ -25,7 +25,7 @@ DENSE_CELLS = 2**21
 class Layout:
     """`kinds` are the columns that tell rows apart, each with the cuts that matter in it if it is a number.
 
-    `header` has the first piece's columns. Of those that are `needed`, every piece must have the same.
+    `header` has the first chunk's columns. Of those that are `needed`, every chunk must have the same.
     """
 
     header: Table
@@ -40,7 +40,7 @@ class Layout:
 
     @property
     def numbers(self) -> list[str]:
-        """The columns that each piece reads as numbers by itself."""
+        """The columns that each chunk reads as numbers by itself."""
         cut = [name for name, cuts in self.kinds.items() if cuts is not None]
         return [*cut, *filter(None, [self.score, self.weight])]
 
@@ -65,20 +65,20 @@ class Tally:
     traces: Traces
 
 
-def _read(layout: Layout, piece: Piece, needed: list[str], also: Sequence[str] = ()) -> Table:
-    table = read_piece(piece, layout.options, [*needed, *also], layout.categories)
+def _read(layout: Layout, chunk: Chunk, needed: list[str], also: Sequence[str] = ()) -> Table:
+    table = read_chunk(chunk, layout.options, [*needed, *also], layout.categories)
     refuse_different_columns(layout.header, table, needed)
     return table
 
 
-def score_quantiles(layout: Layout, piece: Piece) -> Quantiles:
+def score_quantiles(layout: Layout, chunk: Chunk) -> Quantiles:
     assert layout.score
-    score = np.sort(read_numbers(_read(layout, piece, [layout.score]), layout.score, required=True))
+    score = np.sort(read_numbers(_read(layout, chunk, [layout.score]), layout.score, required=True))
     return Quantiles(score[np.unique(np.linspace(0, len(score) - 1, layout.quantiles).astype(int))], len(score))
 
 
-def tally(layout: Layout, piece: Piece) -> Tally:
-    table = _read(layout, piece, layout.needed, layout.identifiers)
+def tally(layout: Layout, chunk: Chunk) -> Tally:
+    table = _read(layout, chunk, layout.needed, layout.identifiers)
     snapped = {
         name: _snapped(read_numbers(table, name), cuts) for name, cuts in layout.kinds.items() if cuts is not None
     }

@@ -1,4 +1,4 @@
-"""The tallies of all pieces, added up into one table that the audit can read."""
+"""The tallies of all chunks, added up into one table that the audit can read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Totals:
 
 
 class _Kinds:
-    """One numbering of the kinds of row, for all pieces."""
+    """One numbering of the kinds of row, for all chunks."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -54,7 +54,7 @@ class _Kinds:
         number = np.array([self._numbers.setdefault(kind, len(self)) for kind in spelled])
         refuse_too_many_kinds(len(self), self._layout)
         distinct, first = np.unique(number, return_index=True)
-        # Even without a new kind, a piece brings its name, hash and notes.
+        # Even without a new kind, a chunk brings its name, hash and notes.
         self._tables.append(kinds.take(first[distinct >= known]))
         return number
 
@@ -62,12 +62,12 @@ class _Kinds:
         return join_tables(self._tables)
 
 
-def add_up(tallies: Iterable[Tally], layout: Layout, pieces: int) -> Totals:
+def add_up(tallies: Iterable[Tally], layout: Layout, chunks: int) -> Totals:
     kinds, witnesses = _Kinds(layout), []
     sums: dict[str, sparse.csr_array] = {}
     bands: list[BandSums] = []
     traces: Traces = {}
-    with progress("counting, pieces", pieces) as advance:
+    with progress("counting, chunks", chunks) as advance:
         for one in tallies:
             number = kinds.number(one.kinds)
             sums = {name: _added(sums.get(name), own, number, len(kinds)) for name, own in one.sums.items()}
@@ -81,13 +81,13 @@ def add_up(tallies: Iterable[Tally], layout: Layout, pieces: int) -> Totals:
 
 
 def _added(total: sparse.csr_array | None, own: sparse.csr_array, number: np.ndarray, kinds: int) -> sparse.csr_array:
-    """`number` gives the shared number of each of the piece's own kinds."""
+    """`number` gives the shared number of each of the chunk's own kinds."""
     order = np.argsort(number, kind="stable")
     moved = own[order]
     row_sizes = np.bincount(number, np.diff(own.indptr), kinds).astype(int)
     shape = kinds, own.shape[1]
     moved = sparse.csr_array((moved.data, moved.indices, np.append(0, np.cumsum(row_sizes))), shape=shape)
-    # Two of the piece's kinds may be one, as an empty text and a missing one are.
+    # Two of the chunk's kinds may be one, as an empty text and a missing one are.
     moved.sum_duplicates()
     if total is None:
         return moved

@@ -1,7 +1,7 @@
 """Copies among rows that are never in memory together.
 
 Rows are sampled by the hash of an identifier, or of their score. So a row that is in the sample has all its copies
-there too, whichever pieces they lie in.
+there too, whichever chunks they lie in.
 """
 
 from dataclasses import replace

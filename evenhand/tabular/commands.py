@@ -35,14 +35,14 @@ def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
 
 
 def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem:
-    """Logistic regression learns from a large folder of partitions piece by piece. Anything else is read whole."""
+    """Logistic regression learns from a large folder of partitions chunk by chunk. Anything else is read whole."""
     is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
     if is_linear and spec.reader == "files" and is_large_folder(spec, folder):
         return PartitionedProblem(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     if (first := data_files(spec, folder)[0]).is_dir():
-        # The folder has a hash of its own, as when it is read piece by piece.
+        # The folder has a hash of its own, as when it is read chunk by chunk.
         files = dataset.about["files"]
         dataset.about["files"] = {first.name: joint_digest(list(files.values()))} | files
     show_notes(dataset.about["notes"])
@@ -82,4 +82,4 @@ def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> R
     problem.write_predictions(model, folder)
     groups = Groups(**audit.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))
     columns = Columns(weight="weight" if "weight" in dataset.outcomes else None, person=dataset.about["person"])
-    return audit_files(folder / PREDICTIONS_FILE, columns, groups, None, in_pieces=True)
+    return audit_files(folder / PREDICTIONS_FILE, columns, groups, None, in_chunks=True)

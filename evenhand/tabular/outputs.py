@@ -36,7 +36,7 @@ def stored_predictions(dataset: Dataset, folder: Path, split: str, settings: Aud
     stored = pd.read_parquet(folder / SCORES_FILE)[dataset.mask(split)]
     score = stored["score"].to_numpy()
     weight = part.outcomes["weight"].to_numpy() if "weight" in part.outcomes else None
-    # Format 1 stored no decisions, and drew no lots.
+    # Format 1 stored no decisions, and broke no ties.
     decision = stored["decision"].to_numpy() if "decision" in stored else score >= rule.threshold
     words = rule.words
     if quota := quota_of(settings, int(dataset.mask("test").sum())):

@@ -21,7 +21,7 @@ from evenhand.tabular.outputs import prediction_frame
 from evenhand.tabular.sampling import sample_partitions
 from evenhand.tabular.settings import Training
 from evenhand.tabular.sharded_trainer import ShardedTrainer
-from evenhand.tabular.shards import Encoding, encode_piece
+from evenhand.tabular.shards import Encoding, encode_chunk
 from evenhand.tabular.training import Problem
 
 
@@ -39,7 +39,7 @@ class PartitionedProblem(Problem):
             )
         encoding = Encoding(source, dataset.about["inputs"], self.encoder, scratch.resolve())
         tasks = enumerate(np.cumsum([0, *sizes[:-1]]).tolist())
-        self.shards = [shard for shards in spread(encode_piece, encoding, tasks) for shard in shards]
+        self.shards = [shard for shards in spread(encode_chunk, encoding, tasks) for shard in shards]
         show_notes(
             [
                 *dataset.about["notes"],

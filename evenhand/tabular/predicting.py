@@ -10,7 +10,7 @@ import pandas as pd
 from evenhand.core.errors import InputError, listing
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
-from evenhand.data.io.chunks import Piece, find_pieces, read_piece
+from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
 from evenhand.data.io.export import write_frames
 from evenhand.data.io.exported import refuse_losing_columns
 from evenhand.data.io.witnesses import witnesses
@@ -31,7 +31,7 @@ class Scorer:
     options: ReadOptions
     rule: DecisionRule
     reasons: int
-    is_only_piece: bool
+    is_only_chunk: bool
 
 
 @dataclass
@@ -45,9 +45,9 @@ class Written:
         return f"with {self.decided_by.words}"
 
 
-def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, Table]:
-    """The scored rows, and the piece's witnesses, which carry its notes."""
-    table = read_piece(piece, scorer.options)
+def _score(scorer: Scorer, chunk: Chunk) -> tuple[pd.DataFrame, Table]:
+    """The scored rows, and the chunk's witnesses, which carry its notes."""
+    table = read_chunk(chunk, scorer.options)
     features = scorer.manifest.features(table)
     encoded = scorer.model["encode"].transform(features)
     score = positive_chance(scorer.model["classify"], encoded)
@@ -59,7 +59,7 @@ def _score(scorer: Scorer, piece: Piece) -> tuple[pd.DataFrame, Table]:
         added |= main_reasons(shares, cells, selected, scorer.reasons)
     if clashes := [found for name in added if (found := table.find(name))]:
         raise InputError(f"{table.name} already has {listing(clashes)}. Rename or remove that column.")
-    return table.cells.assign(**added), witnesses(table, [] if scorer.is_only_piece else list(features))
+    return table.cells.assign(**added), witnesses(table, [] if scorer.is_only_chunk else list(features))
 
 
 def predict(
@@ -75,12 +75,12 @@ def predict(
     model, manifest = load_with_manifest(folder, trust)
     options, notes = manifest.options_for(source, options)
     written = Written(manifest.rule if threshold is None else DecisionRule(threshold))
-    pieces = find_pieces([source], options)
-    scorer = Scorer(model, manifest, options, written.decided_by, reasons, len(pieces) == 1)
+    chunks = find_chunks([source], options)
+    scorer = Scorer(model, manifest, options, written.decided_by, reasons, len(chunks) == 1)
 
     def frames() -> Iterator[pd.DataFrame]:
         seen: list[Table] = []
-        for frame, witness in spread(_score, scorer, pieces):
+        for frame, witness in spread(_score, scorer, chunks):
             if not seen:
                 refuse_losing_columns(out, frame)
             seen.append(witness)

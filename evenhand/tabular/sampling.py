@@ -1,4 +1,4 @@
-"""A sample of a data set in partitions, which settles what all pieces share: types, encoder, labels and slices."""
+"""A sample of a data set in partitions, which settles what all chunks share: types, encoder, labels and slices."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.core.parallel import spread
-from evenhand.data.chunked import Survey, survey
+from evenhand.data.chunked import ChunkedTable, open_chunks
 from evenhand.data.columns.categories import show_missing, value_key
 from evenhand.data.columns.conditions import refuse_absent_values, rows_meeting, values_present
 from evenhand.data.columns.dates import holds_dates, read_moments
@@ -38,16 +38,16 @@ class Partitions:
     spec: LabelledSpec
     shares: SplitSettings
     seed: int
-    survey: Survey
+    table: ChunkedTable
     cuts: tuple[float, ...] = ()
     labels: Any = None
     slices: Any = None
 
 
 def _row_draws(source: Partitions, number: int, purpose: int) -> np.ndarray:
-    """A number from 0 to 1 for each row of a piece. All pieces share one stream, so their cuts change nothing."""
-    stream = np.random.PCG64([source.seed, purpose]).advance(source.survey.rows_before(number))
-    return np.random.Generator(stream).random(source.survey.sizes[number])
+    """A number from 0 to 1 for each row of a chunk. All chunks share one stream, so their cuts change nothing."""
+    stream = np.random.PCG64([source.seed, purpose]).advance(source.table.rows_before(number))
+    return np.random.Generator(stream).random(source.table.sizes[number])
 
 
 def _person_draws(source: Partitions, table: Table) -> np.ndarray:
@@ -78,7 +78,7 @@ def splits_of(source: Partitions, table: Table, draws: np.ndarray) -> np.ndarray
 def kinds_of(source: Partitions, table: Table) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """Each row's kind, and each kind's label and attributes."""
     spec = source.spec
-    # One piece need not have every value that `merge` names. The sample does, and is read strictly.
+    # One chunk need not have every value that `merge` names. The sample does, and is read strictly.
     values = [spec.categories(table, spec.label, strict=False, outcome=True)]
     refuse_absent(table, spec.label, values[0].isna())
     values += [show_missing(spec.categories(table, name, strict=False)) for name in spec.sensitive]
@@ -91,50 +91,50 @@ def kinds_of(source: Partitions, table: Table) -> tuple[np.ndarray, list[tuple[s
 
 
 def kept_rows(source: Partitions, number: int, table: Table) -> tuple[Table, np.ndarray]:
-    """The rows of a piece that `filter` keeps, with their draws, and their places in it."""
+    """The rows of a chunk that `filter` keeps, with their draws, and their places in it."""
     kept = np.flatnonzero(rows_meeting(table, source.spec.filter, strict=False))
     table = table.take(kept)
     table.cells[DRAW] = _person_draws(source, table) if source.spec.person else _row_draws(source, number, 0)[kept]
     return table, kept
 
 
-def _lowest(source: Partitions, table: Table, lots: np.ndarray) -> np.ndarray:
-    """The rows with the lowest lots. The lowest of every label and slice, and of what `merge` joins, comes first."""
-    ranks = lots.copy()
+def _lowest(source: Partitions, table: Table, draws: np.ndarray) -> np.ndarray:
+    """The rows with the lowest draws. The lowest of every label and slice, and of what `merge` joins, comes first."""
+    ranks = draws.copy()
     if len(table):
         unmerged = source.spec.model_copy(update={"merge": {}})
         merged = [unmerged.categories(table, name).codes for name in source.spec.merge]
         for kinds in (kinds_of(source, table)[0], *(codes for codes in merged if codes.max() < MAX_KINDS)):
-            first = pd.Series(lots).groupby(kinds).idxmin()
-            ranks[first] = lots[first] - 1
+            first = pd.Series(draws).groupby(kinds).idxmin()
+            ranks[first] = draws[first] - 1
     return np.sort(np.argsort(ranks)[:SAMPLE_ROWS])
 
 
 class _Candidates(NamedTuple):
-    """A piece's rows for the sample with their lots, and what the checks over all pieces need from it."""
+    """A chunk's rows for the sample with their draws, and what the checks over all chunks need from it."""
 
     rows: Table
-    lots: np.ndarray
+    draws: np.ndarray
     witnesses: Table | None
     filter_values: dict[str, set[str]]
 
 
 def _candidates(source: Partitions, number: int) -> _Candidates:
-    whole = source.survey.read(number)
+    whole = source.table.read(number)
     table, kept = kept_rows(source, number, whole)
-    lots = _row_draws(source, number, 1)[kept]
-    chosen = _lowest(source, table, lots)
+    draws = _row_draws(source, number, 1)[kept]
+    chosen = _lowest(source, table, draws)
     shown = witnesses(table, list(table.cells)) if len(table) else None
-    return _Candidates(table.take(chosen), lots[chosen], shown, values_present(whole, source.spec.filter))
+    return _Candidates(table.take(chosen), draws[chosen], shown, values_present(whole, source.spec.filter))
 
 
 def _draw_sample(source: Partitions) -> tuple[Table, list[Table]]:
-    """The sample, and the witnesses of each piece that `filter` keeps a row of."""
-    tables, lots, shown, filter_values = list[Table](), np.zeros(0), list[Table](), []
-    for found in spread(_candidates, source, range(len(source.survey.pieces))):
-        joined, lots = join_tables([*tables, found.rows]), np.append(lots, found.lots)
-        chosen = _lowest(source, joined, lots)
-        tables, lots = [joined.take(chosen)], lots[chosen]
+    """The sample, and the witnesses of each chunk that `filter` keeps a row of."""
+    tables, draws, shown, filter_values = list[Table](), np.zeros(0), list[Table](), []
+    for found in spread(_candidates, source, range(len(source.table.chunks))):
+        joined, draws = join_tables([*tables, found.rows]), np.append(draws, found.draws)
+        chosen = _lowest(source, joined, draws)
+        tables, draws = [joined.take(chosen)], draws[chosen]
         shown += [] if found.witnesses is None else [found.witnesses]
         filter_values.append(found.filter_values)
     refuse_absent_values(source.spec.filter, filter_values)
@@ -153,10 +153,10 @@ def _refuse_different_readings(spec: LabelledSpec, shown: list[Table], sample: T
 def sample_partitions(
     spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int
 ) -> tuple[Dataset, Partitions, list[int]]:
-    """The sample as an ordinary data set, what reading the rest needs, and each piece's number of rows."""
+    """The sample as an ordinary data set, what reading the rest needs, and each chunk's number of rows."""
     if spec.person and (spec.split_column or spec.split_date):
         raise InputError("on partitions, `person` can't be combined with split_column or split_date.")
-    source = Partitions(spec, shares, seed, survey(spec, folder))
+    source = Partitions(spec, shares, seed, open_chunks(spec, folder))
     sample, shown = _draw_sample(source)
     if spec.split_date:
         days = read_moments(sample, spec.split_date)
@@ -178,4 +178,4 @@ def sample_partitions(
     codes, first = np.unique(dataset.slices()[0], return_index=True)
     names = dataset.sensitive.iloc[first].itertuples(index=False)
     slices = {tuple(map(value_key, name)): int(code) for name, code in zip(names, codes, strict=True)}
-    return dataset, replace(source, labels=labels, slices=slices), source.survey.sizes
+    return dataset, replace(source, labels=labels, slices=slices), source.table.sizes

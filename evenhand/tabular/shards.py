@@ -50,9 +50,9 @@ class Shard:
         )
 
 
-def encode_piece(encoding: Encoding, task: tuple[int, int]) -> list[Shard]:
+def encode_chunk(encoding: Encoding, task: tuple[int, int]) -> list[Shard]:
     (number, rows_before), source = task, encoding.source
-    table, kept = kept_rows(source, number, source.survey.read(number))
+    table, kept = kept_rows(source, number, source.table.read(number))
     if not len(table):
         return []
     kind, spellings = kinds_of(source, table)

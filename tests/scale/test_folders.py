@@ -1,4 +1,4 @@
-"""A folder gives what one file of the same rows gives, or is refused, whether it is read whole or in pieces."""
+"""A folder gives what one file of the same rows gives, or is refused, whether it is read whole or in chunks."""
 
 import hashlib
 import json
@@ -24,10 +24,10 @@ pytestmark = pytest.mark.slow
 SEX = ("--sensitive", "sex")
 
 
-@pytest.fixture(params=["whole", "in pieces"])
+@pytest.fixture(params=["whole", "in chunks"])
 def either_way(request, monkeypatch):
-    if request.param == "in pieces":
-        monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
+    if request.param == "in chunks":
+        monkeypatch.setattr(chunks, "SMALL_CHUNKS", 0)
 
 
 @pytest.fixture
@@ -227,8 +227,8 @@ def test_types_that_have_lost_something_are_refused(parts, cause, folder):
         joined(folder, *parts)
 
 
-def test_a_piece_does_not_guess_a_decimal_mark_against_the_others(folder, refusal, monkeypatch):
-    monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
+def test_a_chunk_does_not_guess_a_decimal_mark_against_the_others(folder, refusal, monkeypatch):
+    monkeypatch.setattr(chunks, "SMALL_CHUNKS", 0)
     for name, weight in {"a": "1.500", "b": "0,5"}.items():
         (folder / f"{name}.tsv").write_text(
             "sex\ty_pred\tw\n" + f"F\t{int(name == 'a')}\t{weight}\nM\t1\t{weight}\n" * 20
@@ -252,7 +252,7 @@ def test_copies_in_other_files_do_not_pass(tell, folder, either_way, monkeypatch
 
 
 def test_each_file_has_its_own_hash(folder, either_way, monkeypatch):
-    monkeypatch.setattr(chunks, "PIECE_BYTES", 30_000 if chunks.SMALL_PIECES else 3000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 30_000 if chunks.SMALL_CHUNKS else 3000)
     files = [folder / f"race={race}/part.csv" for race in "ab"]
     for seed, path in enumerate(files):
         path.parent.mkdir()

@@ -21,9 +21,9 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def in_pieces(monkeypatch):
+def in_chunks(monkeypatch):
     """Small folders stand in for ones that are too large for memory."""
-    monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
+    monkeypatch.setattr(chunks, "SMALL_CHUNKS", 0)
 
 
 def write_parts(frame, folder, count=5):
@@ -118,8 +118,8 @@ def test_an_empty_and_a_missing_text_in_parquet_are_one_slice(tmp_path):
     assert figures(parts) == pytest.approx(figures(whole), abs=1e-7)
 
 
-def test_folders_named_by_a_column_and_large_files_in_pieces(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(chunks, "PIECE_BYTES", 3000), monkeypatch.setattr(chunks, "PIECE_ROWS", 130)
+def test_folders_named_by_a_column_and_large_files_in_chunks(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 3000), monkeypatch.setattr(chunks, "CHUNK_ROWS", 130)
     frame = people(900, ties=True).assign(remark=["plain", 'two\n"lines"', ""] * 300)
     frame.to_csv(tmp_path / "whole.csv", index=False)
     frame.to_parquet(tmp_path / "hive", partition_cols=["sex"], row_group_size=200)

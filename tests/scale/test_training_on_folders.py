@@ -1,4 +1,4 @@
-"""Training piece by piece reads a folder as training in memory reads one file."""
+"""Training chunk by chunk reads a folder as training in memory reads one file."""
 
 import hashlib
 import json
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def in_pieces(monkeypatch):
-    monkeypatch.setattr(chunks, "SMALL_PIECES", 0)
+def in_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "SMALL_CHUNKS", 0)
 
 
 def train(tmp_path, path, command="train", settings=(), **data):

@@ -1,4 +1,4 @@
-"""Data too large for memory, as pieces that any process can read by itself."""
+"""Data too large for memory, as chunks that any process can read by itself."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,20 +19,20 @@ from evenhand.data.io.lakes import DataFile
 from evenhand.data.io.reader import read_table, table_from_bytes, typed_table
 from evenhand.data.table import ReadOptions, Table, column_key
 
-PIECE_BYTES = 16 * 2**20
-PIECE_ROWS = 500_000
-# Up to this many pieces' worth of data is read into memory.
-SMALL_PIECES = 1
+CHUNK_BYTES = 16 * 2**20
+CHUNK_ROWS = 500_000
+# Up to this many chunks' worth of data is read into memory.
+SMALL_CHUNKS = 1
 _PLAIN_HEADER = re.compile(rb"(\xef\xbb\xbf)?[^\x00-\x08\n{\[#]*[,;\t|][^\x00-\x08\n]*\n")
 # Signs that a file's only line is more than a header: an old Mac's line ends, or a cell that is a number.
 _DATA = re.compile(rb'\r\S|(^|[,;\t|])"?-?[\d.]+"?([,;\t|]|\s*$)')
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     """A whole file, or the rows (Parquet) or bytes (CSV) from `start` to `stop` of one.
 
-    `constants` are columns that folder names such as year=2024 stand for. A file's first piece brings its hash.
+    `constants` are columns that folder names such as year=2024 stand for. A file's first chunk brings its hash.
     """
 
     path: Path
@@ -46,39 +46,39 @@ class Piece:
     notes: tuple[str, ...] = ()
 
 
-def find_pieces(paths: Sequence[Path], options: ReadOptions) -> list[Piece]:
+def find_chunks(paths: Sequence[Path], options: ReadOptions) -> list[Chunk]:
     files, notes = list[DataFile](), list[str]()
     for path in paths:
         contents = folder_contents(path) if path.is_dir() else Contents([DataFile(path)], [])
         files += contents.files
         notes += contents.notes
     refuse_repeats(files)
-    pieces, empty = list[Piece](), list[str]()
+    chunks, empty = list[Chunk](), list[str]()
     for file in files:
         cut = _cut(
-            Piece(file.path.resolve(), str(file.path), file.constants), options, in_folder=file.path not in paths
+            Chunk(file.path.resolve(), str(file.path), file.constants), options, in_folder=file.path not in paths
         )
-        pieces += [replace(piece, is_first=number == 0) for number, piece in enumerate(cut)]
+        chunks += [replace(chunk, is_first=number == 0) for number, chunk in enumerate(cut)]
         empty += [] if cut else [file.path.name]
-    if not pieces:
+    if not chunks:
         raise InputError(f"{paths[0]} has no rows.")
     if empty:
         notes.append(f"files without rows: {listing(empty)}.")
-    return [replace(pieces[0], notes=tuple(notes)), *pieces[1:]]
+    return [replace(chunks[0], notes=tuple(notes)), *chunks[1:]]
 
 
-def are_small(pieces: Sequence[Piece]) -> bool:
+def are_small(chunks: Sequence[Chunk]) -> bool:
     """Whether all together are so small that nothing is gained by reading them apart."""
 
-    def share(piece: Piece) -> float:
-        if piece.kind == "file":
-            return piece.path.stat().st_size / PIECE_BYTES
-        return (piece.stop - piece.start) / (PIECE_ROWS if piece.kind == "parquet" else PIECE_BYTES)
+    def share(chunk: Chunk) -> float:
+        if chunk.kind == "file":
+            return chunk.path.stat().st_size / CHUNK_BYTES
+        return (chunk.stop - chunk.start) / (CHUNK_ROWS if chunk.kind == "parquet" else CHUNK_BYTES)
 
-    return sum(map(share, pieces)) <= SMALL_PIECES
+    return sum(map(share, chunks)) <= SMALL_CHUNKS
 
 
-def _cut(whole: Piece, options: ReadOptions, *, in_folder: bool) -> list[Piece]:
+def _cut(whole: Chunk, options: ReadOptions, *, in_folder: bool) -> list[Chunk]:
     if not whole.path.is_file():
         return [replace(whole, path=Path(whole.name))]
     with whole.path.open("rb") as file:
@@ -90,7 +90,7 @@ def _cut(whole: Piece, options: ReadOptions, *, in_folder: bool) -> list[Piece]:
     is_header_only = header and not options.columns and not head[header.end() :].strip() and not _DATA.search(head)
     if in_folder and size == len(head) and (is_header_only or not head.strip()):
         return []
-    if header and size > PIECE_BYTES and _has_header_first(head, header[0], options):
+    if header and size > CHUNK_BYTES and _has_header_first(head, header[0], options):
         return list(_cut_csv(whole, 0 if options.columns else header.end()))
     return [whole]
 
@@ -103,79 +103,79 @@ def _has_header_first(head: bytes, header: bytes, options: ReadOptions) -> bool:
     return bool(options.columns) or (table.lines[0] == 2 and header.count(b'"') % 2 == 0)
 
 
-def _cut_parquet(whole: Piece) -> Iterator[Piece]:
+def _cut_parquet(whole: Chunk) -> Iterator[Chunk]:
     try:
         rows = parquet.read_metadata(whole.path).num_rows
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{whole.name} is a damaged Parquet file: {error}") from None
-    for start in range(0, rows, PIECE_ROWS):
-        yield replace(whole, kind="parquet", start=start, stop=min(start + PIECE_ROWS, rows))
+    for start in range(0, rows, CHUNK_ROWS):
+        yield replace(whole, kind="parquet", start=start, stop=min(start + CHUNK_ROWS, rows))
 
 
-def _cut_csv(whole: Piece, start: int) -> Iterator[Piece]:
+def _cut_csv(whole: Chunk, start: int) -> Iterator[Chunk]:
     """Cuts fall at line ends outside quotation marks."""
     lines = 0
     with whole.path.open("rb") as file:
         file.seek(start)
-        while block := file.read(PIECE_BYTES) + file.readline():
+        while block := file.read(CHUNK_BYTES) + file.readline():
             quotes, ends = block.count(b'"'), block.count(b"\n")
-            while quotes % 2 and file.tell() - start < 2 * PIECE_BYTES and (line := file.readline()):
+            while quotes % 2 and file.tell() - start < 2 * CHUNK_BYTES and (line := file.readline()):
                 quotes, ends = quotes + line.count(b'"'), ends + 1
             if block.strip():
                 yield replace(whole, kind="csv", start=start, stop=file.tell(), lines_before=lines)
             start, lines = file.tell(), lines + ends
 
 
-def read_piece(
-    piece: Piece, options: ReadOptions, wanted: Sequence[str] | None = None, repetitive: Sequence[str] = ()
+def read_chunk(
+    chunk: Chunk, options: ReadOptions, wanted: Sequence[str] | None = None, repetitive: Sequence[str] = ()
 ) -> Table:
     """Where the format allows it, only the `wanted` columns are read, and `repetitive` text stays packed."""
-    if not piece.path.exists():
-        raise InputError(f"{piece.name} does not exist. Every worker must see it at the same path.")
-    if piece.kind == "parquet":
-        table = _read_rows(piece, wanted, repetitive)
-        table.options, table.lines = options, np.arange(-piece.start - 1, -piece.stop - 1, -1)
-    elif piece.kind == "csv":
-        with piece.path.open("rb") as file:
+    if not chunk.path.exists():
+        raise InputError(f"{chunk.name} does not exist. Every worker must see it at the same path.")
+    if chunk.kind == "parquet":
+        table = _read_rows(chunk, wanted, repetitive)
+        table.options, table.lines = options, np.arange(-chunk.start - 1, -chunk.stop - 1, -1)
+    elif chunk.kind == "csv":
+        with chunk.path.open("rb") as file:
             header = b"" if options.columns else file.readline()
-            file.seek(piece.start)
+            file.seek(chunk.start)
             table = table_from_bytes(
-                header + file.read(piece.stop - piece.start), piece.name, options, piece.lines_before
+                header + file.read(chunk.stop - chunk.start), chunk.name, options, chunk.lines_before
             )
     else:
-        table = read_table(piece.path, options, piece.name)
-    if piece.kind != "file":
-        table.hashes = [file_digest(piece.path) if piece.is_first else ""]
-    for name, value in piece.constants:
+        table = read_table(chunk.path, options, chunk.name)
+    if chunk.kind != "file":
+        table.hashes = [file_digest(chunk.path) if chunk.is_first else ""]
+    for name, value in chunk.constants:
         if not table.find(name):
             table.cells[name] = value
         elif len(distinct(table, name)[1]) > 1:
             table.note(f"a folder's name gives {name!r} one value, but its files hold others, which are used.")
-    table.notes = [*piece.notes, *table.notes]
+    table.notes = [*chunk.notes, *table.notes]
     return table
 
 
-def _read_rows(piece: Piece, wanted: Sequence[str] | None, repetitive: Sequence[str]) -> Table:
+def _read_rows(chunk: Chunk, wanted: Sequence[str] | None, repetitive: Sequence[str]) -> Table:
     try:
-        schema = parquet.read_schema(piece.path)
+        schema = parquet.read_schema(chunk.path)
         columns = _named(schema, wanted or []) or None
         texts = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}
         packed = [name for name in _named(schema, repetitive) if name in texts and name in (columns or texts)]
-        with parquet.ParquetFile(piece.path, buffer_size=2**20, pre_buffer=False, read_dictionary=packed) as file:
+        with parquet.ParquetFile(chunk.path, buffer_size=2**20, pre_buffer=False, read_dictionary=packed) as file:
             ends = np.cumsum([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)])
-            first, last = np.searchsorted(ends, [piece.start, piece.stop - 1], side="right")
+            first, last = np.searchsorted(ends, [chunk.start, chunk.stop - 1], side="right")
             position, batches = int(ends[first - 1]) if first else 0, []
             groups = range(first, last + 1)
-            for batch in file.iter_batches(PIECE_ROWS, row_groups=groups, columns=columns, use_threads=False):
-                skipped = max(piece.start - position, 0)
+            for batch in file.iter_batches(CHUNK_ROWS, row_groups=groups, columns=columns, use_threads=False):
+                skipped = max(chunk.start - position, 0)
                 if skipped < len(batch):
-                    batches.append(batch.slice(skipped, piece.stop - position - skipped))
-                if (position := position + len(batch)) >= piece.stop:
+                    batches.append(batch.slice(skipped, chunk.stop - position - skipped))
+                if (position := position + len(batch)) >= chunk.stop:
                     break
             frame = to_pandas(pa.Table.from_batches(batches))
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{piece.name} is a damaged Parquet file: {error}") from None
-    table = typed_table(frame, piece.name)
+        raise InputError(f"{chunk.name} is a damaged Parquet file: {error}") from None
+    table = typed_table(frame, chunk.name)
     return replace(table, packed=[table.column(name) for name in packed])
 
 
@@ -198,4 +198,4 @@ def read_whole(paths: Sequence[Path], options: ReadOptions) -> Table:
     """Files and folders of partitions, in memory."""
     if not any(path.is_dir() for path in paths):
         return join_tables([read_table(path, options) for path in paths])
-    return join_tables([read_piece(piece, options) for piece in find_pieces(paths, options)])
+    return join_tables([read_chunk(chunk, options) for chunk in find_chunks(paths, options)])

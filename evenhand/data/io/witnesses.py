@@ -1,7 +1,7 @@
-"""Whether pieces that are read apart take their figures and dates as they would if they were read together.
+"""Whether chunks that are read apart take their figures and dates as they would if they were read together.
 
-What 1.234 or 03.04.2024 means depends on the rest of the file, which one piece does not see. So each piece hands in
-a few rows, its witnesses, that show every way in which it writes them. They are read once by piece and once joined.
+What 1.234 or 03.04.2024 means depends on the rest of the file, which one chunk does not see. So each chunk hands in
+a few rows, its witnesses, that show every way in which it writes them. They are read once by chunk and once joined.
 """
 
 from collections.abc import Callable, Sequence
@@ -71,23 +71,23 @@ def _first(texts: pd.Series, form: str) -> int | None:
 
 
 def typed_like(table: Table, others: Table) -> Table:
-    """A piece with the types that it would have in one table with the witnesses of all the `others`."""
+    """A chunk with the types that it would have in one table with the witnesses of all the `others`."""
     return replace(table, cells=join_tables([table, others]).cells.iloc[: len(table)])
 
 
-def refuse_different_readings(pieces: Sequence[Table], numbers: Sequence[str], dates: Sequence[str] = ()) -> None:
-    """`pieces` are witnesses. Joining and reading them also refuses whatever would be refused in one file."""
-    joined = join_tables(pieces, [*numbers, *dates])
+def refuse_different_readings(chunks: Sequence[Table], numbers: Sequence[str], dates: Sequence[str] = ()) -> None:
+    """`chunks` are witnesses. Joining and reading them also refuses whatever would be refused in one file."""
+    joined = join_tables(chunks, [*numbers, *dates])
     for name in numbers:
-        _compare(pieces, joined, name, read_numbers, 'Set `decimal` (--decimal) to "." or ",".')
+        _compare(chunks, joined, name, read_numbers, 'Set `decimal` (--decimal) to "." or ",".')
     for name in dates:
-        _compare(pieces, joined, name, read_dates, "Set `dates` (--dates) to day-first or month-first.")
+        _compare(chunks, joined, name, read_dates, "Set `dates` (--dates) to day-first or month-first.")
 
 
 def _compare(
-    pieces: Sequence[Table], joined: Table, name: str, read: Callable[[Table, str], np.ndarray], advice: str
+    chunks: Sequence[Table], joined: Table, name: str, read: Callable[[Table, str], np.ndarray], advice: str
 ) -> None:
-    together, apart = read(joined, name), np.concatenate([read(piece, name) for piece in pieces])
+    together, apart = read(joined, name), np.concatenate([read(chunk, name) for chunk in chunks])
     if (differs := ~np.isclose(together, apart, rtol=1e-12, atol=0, equal_nan=True)).any():
         row = int(differs.argmax())
         raise InputError(
