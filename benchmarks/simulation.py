@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import special
 
 from evenhand.fairness.engine import find_parity, run_audit
-from evenhand.fairness.gaps import Pairs
-from evenhand.fairness.intervals import Estimates
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.gaps import Pairs
+from evenhand.fairness.stats.intervals import Estimates
 from evenhand.report.parts import gap_entry
 
 ALPHA = 0.05

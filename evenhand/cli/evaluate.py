@@ -68,10 +68,10 @@ def evaluate(
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
-    from evenhand.fairness.columns import Columns
-    from evenhand.fairness.partitioned import audit_files
+    from evenhand.fairness.inputs.columns import Columns
+    from evenhand.fairness.inputs.trained import with_trained_favourable
     from evenhand.fairness.settings import load_groups
-    from evenhand.fairness.trained import with_trained_favourable
+    from evenhand.fairness.streaming.audit import audit_files
 
     claim_reports([pred, groups, against], report, html, export)
     reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")

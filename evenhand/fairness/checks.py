@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.fairness.gaps import joint_gap
-from evenhand.fairness.intervals import Estimates, Figure, figure
 from evenhand.fairness.measurement import Measured
-from evenhand.fairness.metrics import IMPACT_RATIOS, METRICS
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
 from evenhand.fairness.reference import significance
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.gaps import joint_gap
+from evenhand.fairness.stats.intervals import Estimates, Figure, figure
 from evenhand.fairness.summaries import compared
 
 MOST_GROWTH = 2.0**20

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from evenhand.fairness.gaps import TOO_FEW, Pairs, difference_floors
-from evenhand.fairness.intervals import Figure, all_pairs_z, figure, no_figure
 from evenhand.fairness.measurement import Measured, Measurement
-from evenhand.fairness.metrics import METRICS, NEED_A_BACKGROUND
+from evenhand.fairness.metrics.catalogue import METRICS, NEED_A_BACKGROUND
+from evenhand.fairness.metrics.ranking_by_person import RankingByPerson
+from evenhand.fairness.metrics.rates import Rates
 from evenhand.fairness.plug_in_metrics import PlugInMetric
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.ranking_by_person import RankingByPerson
-from evenhand.fairness.rates import Rates
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Grouping, groupings
+from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, difference_floors
+from evenhand.fairness.stats.intervals import Figure, all_pairs_z, figure, no_figure
 
 NO_CHANGE = 1e-12
 

@@ -12,7 +12,7 @@ from evenhand.fairness.comparison import compare
 from evenhand.fairness.doubts import conclusion, doubt
 from evenhand.fairness.incomplete import count_incomplete, doubt_vanished, lacking, without
 from evenhand.fairness.measurement import measure
-from evenhand.fairness.metrics import METRICS
+from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_reference
 from evenhand.fairness.rules import parse_rule

@@ -8,16 +8,16 @@ import numpy as np
 from evenhand.core.errors import counted
 from evenhand.data.columns.categories import MISSING
 from evenhand.fairness.answers import Answers, Span
-from evenhand.fairness.calibration import reliability_curves
-from evenhand.fairness.intervals import Estimate, Estimates, Figure, figure, no_figure
-from evenhand.fairness.metrics import METRICS, unavailable
+from evenhand.fairness.metrics.calibration import reliability_curves
+from evenhand.fairness.metrics.catalogue import METRICS, unavailable
+from evenhand.fairness.metrics.ranking import Ranking
+from evenhand.fairness.metrics.ranking_by_person import RankingByPerson
+from evenhand.fairness.metrics.rates import BELOW_MEDIAN, Rates
 from evenhand.fairness.plug_in_metrics import PlugInMetric
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.ranking import Ranking
-from evenhand.fairness.ranking_by_person import RankingByPerson
-from evenhand.fairness.rates import BELOW_MEDIAN, Rates
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Grouping, Slice, groupings
+from evenhand.fairness.stats.intervals import Estimate, Estimates, Figure, figure, no_figure
 
 SMALL_SLICE = 30
 

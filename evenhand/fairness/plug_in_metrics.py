@@ -11,9 +11,9 @@ import numpy as np
 
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
-from evenhand.fairness.intervals import Estimate, undefined
+from evenhand.fairness.metrics.rates import Rates
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.rates import Rates
+from evenhand.fairness.stats.intervals import Estimate, undefined
 
 _ARRAYS = {"y_true": "label", "y_pred": "decision", "y_score": "score"}
 

@@ -10,11 +10,11 @@ from scipy import special
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.columns.categories import value_key
 from evenhand.data.table import column_key
-from evenhand.fairness.gaps import difference_floors, ratio_floors
-from evenhand.fairness.intervals import Estimates, figure, no_figure
 from evenhand.fairness.measurement import Measured
-from evenhand.fairness.metrics import METRICS
+from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
+from evenhand.fairness.stats.intervals import Estimates, figure, no_figure
 
 # Below this many events the score test is poor, and counts get Fisher's exact test.
 EXACT_BELOW = 1_000

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from evenhand.core import plugins
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import did_you_mean
-from evenhand.fairness.metrics import CRITERIA, IMPACT_RATIOS, METRICS
+from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
 
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
 _RATIOS = {name: (metric,) for name, metric in IMPACT_RATIOS.items()} | {

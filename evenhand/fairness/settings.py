@@ -11,7 +11,7 @@ from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import Condition
 from evenhand.data.table import ReadOptions
-from evenhand.fairness.metrics import METRICS
+from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.rules import Requirement, parse_rule
 
 DECISION_RULES = ("threshold", "approval_rate", "top_k")

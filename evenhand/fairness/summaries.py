@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.fairness.gaps import TOO_FEW, Pairs, joint_gap
-from evenhand.fairness.intervals import Estimates, Figure, figure, no_figure
 from evenhand.fairness.measurement import Measured, Measurement
-from evenhand.fairness.metrics import AUCS, CRITERIA, IMPACT_RATIOS, METRICS, NEED_A_BACKGROUND
-from evenhand.fairness.rates import BELOW_MEDIAN
+from evenhand.fairness.metrics.catalogue import AUCS, CRITERIA, IMPACT_RATIOS, METRICS, NEED_A_BACKGROUND
+from evenhand.fairness.metrics.rates import BELOW_MEDIAN
 from evenhand.fairness.reference import against_reference
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Slice
+from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, joint_gap
+from evenhand.fairness.stats.intervals import Estimates, Figure, figure, no_figure
 
 COMPOSITE_POWER = -5
 

@@ -12,12 +12,12 @@ from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.table import Table
-from evenhand.fairness.columns import Columns, with_defaults
-from evenhand.fairness.copies import find_copies
 from evenhand.fairness.engine import Report, run_audit
 from evenhand.fairness.incomplete import lacking
+from evenhand.fairness.inputs.columns import Columns, with_defaults
+from evenhand.fairness.inputs.copies import find_copies
+from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.reading import read_predictions
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.warning_signs import warning_signs
 

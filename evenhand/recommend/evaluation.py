@@ -9,10 +9,10 @@ from evenhand.core import storage
 from evenhand.core.results import Figures, TrackResults, provenance
 from evenhand.data.dataset import Dataset
 from evenhand.fairness.engine import run_audit
-from evenhand.fairness.gaps import joint_gap
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.gaps import joint_gap
 from evenhand.fairness.summaries import compared
 from evenhand.recommend.baselines import best_constant, reference_policies
 from evenhand.recommend.dataset import logged_actions

@@ -11,9 +11,9 @@ from evenhand.core.errors import InputError
 from evenhand.data.arrays import attribute_columns, table_of_arrays
 from evenhand.data.pairing import find_disorder
 from evenhand.data.table import first_repeat
-from evenhand.fairness.columns import Columns
 from evenhand.fairness.doubts import doubt_passes
 from evenhand.fairness.engine import Report
+from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.tables import audit_table
 from evenhand.report.plot_data import slice_frame

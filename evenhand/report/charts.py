@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from evenhand.fairness.metrics import IMPACT_RATIOS
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.report.parts import Part, gap_entry, slices_by
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.

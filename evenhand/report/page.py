@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from evenhand.core.errors import printable
 from evenhand.core.results import TrackResults
 from evenhand.fairness.doubts import combine
-from evenhand.fairness.metrics import CRITERIA
+from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import charts, parts, sentences, simulation_parts, wording
 from evenhand.report.change_sentences import WIDER, change_sentences

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evenhand.fairness.metrics import METRICS
+from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.rules import parse_rule
 
 Part = Mapping[str, Any]

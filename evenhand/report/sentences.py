@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evenhand.core.errors import counted
-from evenhand.fairness.metrics import IMPACT_RATIOS, METRICS
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
 from evenhand.report.parts import Part, judged_parts, key_metrics, parts, slice_entry
 from evenhand.report.verdict_sentences import incomplete_sentence
 from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series, title

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evenhand.core.errors import counted
-from evenhand.fairness.metrics import IMPACT_RATIOS
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.rules import parse_rule
 from evenhand.report.parts import Part, place_of
 from evenhand.report.text_sentences import check_sentences

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from evenhand.core.errors import printable
-from evenhand.fairness.metrics import AUCS, METRICS
+from evenhand.fairness.metrics.catalogue import AUCS, METRICS
 
 
 class _Titles(dict[str, str]):

@@ -10,10 +10,10 @@ from evenhand.core.progress import show_notes
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.fairness.columns import Columns
 from evenhand.fairness.engine import Report, run_audit
-from evenhand.fairness.partitioned import audit_files
+from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
+from evenhand.fairness.streaming.audit import audit_files
 from evenhand.tabular import outputs
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.classifiers import make_classifier

@@ -7,7 +7,7 @@ from evenhand.core import storage
 from evenhand.core.results import TrackResults, provenance
 from evenhand.data.dataset import Dataset
 from evenhand.fairness.engine import run_audit
-from evenhand.fairness.metrics import CRITERIA
+from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.headline import headline

@@ -4,7 +4,7 @@ import numpy as np
 
 from evenhand.fairness.engine import Report
 from evenhand.fairness.measurement import measure
-from evenhand.fairness.metrics import CRITERIA
+from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.summaries import compared

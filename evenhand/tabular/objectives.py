@@ -9,7 +9,7 @@ from scipy import sparse, special
 
 from evenhand.core import plugins
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, Cut, Quota
-from evenhand.fairness.metrics import CRITERIA
+from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.summaries import COMPOSITE_POWER
 from evenhand.tabular.rows import Rows
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.fairness.intervals import Estimates, figure
+from evenhand.fairness.stats.intervals import Estimates, figure
 
 KINDS = ("easy", "ambiguous", "hard")
 

@@ -12,9 +12,9 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.results import Figures, TrackResults, provenance
 from evenhand.data.dataset import Dataset
 from evenhand.fairness.engine import Report, find_parity, run_audit
-from evenhand.fairness.macro_f1 import f1_change, f1_figure, macro_f1
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.macro_f1 import f1_change, f1_figure, macro_f1
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.records import held_out, read_record
 from evenhand.text.scores import Scores

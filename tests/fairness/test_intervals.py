@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from evenhand.fairness.gaps import difference_floors, ratio_floors
-from evenhand.fairness.intervals import Estimates, all_pairs_z, estimate
-from evenhand.fairness.ranking import PRIOR_RATIO, Ranking
-from evenhand.fairness.ranking_by_person import RankingByPerson
+from evenhand.fairness.metrics.ranking import PRIOR_RATIO, Ranking
+from evenhand.fairness.metrics.ranking_by_person import RankingByPerson
 from evenhand.fairness.reference import holm
+from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
+from evenhand.fairness.stats.intervals import Estimates, all_pairs_z, estimate
 from tests.helpers import audit_frame, people, selections, slice_of
 
 

@@ -171,5 +171,5 @@ def test_compas_table(real_data):
 def test_working_in_blocks_changes_nothing(monkeypatch):
     frame = people()
     whole = audit_frame(frame, sample_weight=weights_for(frame, True)).to_frame()
-    monkeypatch.setattr("evenhand.fairness.rates.BLOCK", 7)
+    monkeypatch.setattr("evenhand.fairness.metrics.rates.BLOCK", 7)
     pd.testing.assert_frame_equal(audit_frame(frame, sample_weight=weights_for(frame, True)).to_frame(), whole)

@@ -15,7 +15,7 @@ from evenhand.data.columns.categories import read_categories, read_identifiers
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.io import chunks
 from evenhand.data.table import ReadOptions
-from evenhand.fairness import traces
+from evenhand.fairness.streaming import traces
 from tests.helpers import evenhand, people, slice_of
 from tests.scale.helpers import ONE, audited, figures, scatter
 

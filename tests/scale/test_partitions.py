@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from evenhand import load_model
 from evenhand.core import parallel
 from evenhand.data.io import chunks
-from evenhand.fairness import bands, tallies
+from evenhand.fairness.streaming import bands, counts
 from evenhand.tabular import sampling, shards
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, people, slice_of, training_config
@@ -48,9 +48,9 @@ def write_parts(frame, folder, count=5):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("dense_cells", [tallies.DENSE_CELLS, 4])
+@pytest.mark.parametrize("dense_cells", [counts.DENSE_CELLS, 4])
 def test_partitions_give_the_whole_files_report(options, dense_cells, tmp_path, monkeypatch):
-    monkeypatch.setattr(tallies, "DENSE_CELLS", dense_cells)
+    monkeypatch.setattr(counts, "DENSE_CELLS", dense_cells)
     rng = np.random.default_rng(1)
     frame = (
         people(3000).sort_values("y_true").assign(w=rng.exponential(size=3000), age=rng.uniform(18, 80, 3000).round())

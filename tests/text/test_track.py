@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 
 from evenhand import InputError
 from evenhand.data.spec import SplitSettings, load_spec
-from evenhand.fairness.macro_f1 import f1_figure, macro_f1
+from evenhand.fairness.stats.macro_f1 import f1_figure, macro_f1
 from evenhand.text import swap_gender
 from evenhand.text.classes import match_classes
 from evenhand.text.data_map import data_map

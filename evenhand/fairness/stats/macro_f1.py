@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from evenhand.fairness.intervals import Estimates, Figure, estimate, figure
+from evenhand.fairness.stats.intervals import Estimates, Figure, estimate, figure
 
 
 def macro_f1(label: np.ndarray, answer: np.ndarray, units: np.ndarray) -> tuple[float, np.ndarray]:

@@ -12,18 +12,18 @@ from evenhand.data.copies import identifier_columns
 from evenhand.data.io.chunks import Chunk, are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
 from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
-from evenhand.fairness import bands
-from evenhand.fairness.columns import DEFAULT_COLUMNS, Columns, with_defaults
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.engine import Report, run_audit
+from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
+from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.reading import read_predictions
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.slicing import groupings, rows_by_code
+from evenhand.fairness.streaming import bands
+from evenhand.fairness.streaming.counts import Layout, count_chunk, score_quantiles
+from evenhand.fairness.streaming.totals import SCORE, WEIGHT, Totals, add_up
+from evenhand.fairness.streaming.traces import traced_copies
 from evenhand.fairness.tables import audit_table, with_provenance
-from evenhand.fairness.tallies import Layout, score_quantiles, tally
-from evenhand.fairness.totals import SCORE, WEIGHT, Totals, add_up
-from evenhand.fairness.traces import traced_copies
 
 SAMPLED_CHUNKS = 8
 # The sample has misled if a band of different scores holds this many times its share of the rows.
@@ -123,7 +123,7 @@ def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[fl
 
 
 def _count(layout: Layout, chunks: list[Chunk]) -> Totals:
-    return add_up(spread(tally, layout, chunks), layout, len(chunks))
+    return add_up(spread(count_chunk, layout, chunks), layout, len(chunks))
 
 
 def _first_count(layout: Layout, chunks: list[Chunk], groups: Groups) -> tuple[Layout, Totals]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evenhand.core import ownership
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
-from evenhand.fairness.columns import Columns
+from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
 
 

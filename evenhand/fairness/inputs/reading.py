@@ -12,9 +12,9 @@ from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers, read_weights
 from evenhand.data.table import Table
-from evenhand.fairness.columns import Columns
 from evenhand.fairness.decisions import decide
-from evenhand.fairness.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no
+from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
 

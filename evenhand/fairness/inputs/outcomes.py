@@ -10,7 +10,7 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
-from evenhand.fairness.columns import Columns
+from evenhand.fairness.inputs.columns import Columns
 
 # Under "label", "decision" or both: each row's value.
 Outcomes = dict[str, pd.Categorical]

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
-from evenhand.fairness.intervals import Estimate, Estimates, Figure, estimate, figure
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.stats.intervals import Estimate, Estimates, Figure, estimate, figure
 
 BINS = 10
 EDGES = np.linspace(0, 1, BINS + 1)

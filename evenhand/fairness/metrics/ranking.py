@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.fairness.intervals import Estimate, estimate, undefined
+from evenhand.fairness.stats.intervals import Estimate, estimate, undefined
 
 # DeLong's variance is about a third of the binomial one at the harmonic sample size. The prior is cautious.
 PRIOR_RATIO = 0.6

@@ -13,8 +13,8 @@ from evenhand.data.io.chunks import Chunk, read_chunk
 from evenhand.data.io.joining import refuse_different_columns
 from evenhand.data.io.witnesses import witness_rows
 from evenhand.data.table import ReadOptions, Table
-from evenhand.fairness.bands import BandSums, Quantiles, band_of
-from evenhand.fairness.traces import Traces, trace
+from evenhand.fairness.streaming.bands import BandSums, Quantiles, band_of
+from evenhand.fairness.streaming.traces import Traces, trace
 
 MAX_KINDS = 200_000
 # Up to this many possible combinations, counting them in a plain array is quicker than hashing or sorting.
@@ -52,7 +52,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ChunkCounts:
     """`kinds` has one row for each kind, as the file spells it.
 
     `sums` has a matrix of kinds by bands for the `count` of rows and, with weights, for their `weight` and `squares`.
@@ -77,7 +77,7 @@ def score_quantiles(layout: Layout, chunk: Chunk) -> Quantiles:
     return Quantiles(score[np.unique(np.linspace(0, len(score) - 1, layout.quantiles).astype(int))], len(score))
 
 
-def tally(layout: Layout, chunk: Chunk) -> Tally:
+def count_chunk(layout: Layout, chunk: Chunk) -> ChunkCounts:
     table = _read(layout, chunk, layout.needed, layout.identifiers)
     snapped = {
         name: _snapped(read_numbers(table, name), cuts) for name, cuts in layout.kinds.items() if cuts is not None
@@ -92,7 +92,7 @@ def tally(layout: Layout, chunk: Chunk) -> Tally:
     band, shape = band_of(score, layout.edges), (len(first_rows), len(layout.edges) + 1)
     summed = {"count": None} | ({} if weight is None else {"weight": weight, "squares": weight**2})
     firsts = table.take(first_rows)
-    return Tally(
+    return ChunkCounts(
         kinds=_kinds_table(layout, firsts, {name: values[first_rows] for name, values in snapped.items()}),
         sums={name: _sum_by(kind, band, values, shape) for name, values in summed.items()},
         bands=BandSums.of(band, score, weight, shape[1]),

@@ -1,4 +1,4 @@
-"""The tallies of all chunks, added up into one table that the audit can read."""
+"""The counts of all chunks, added up into one table that the audit can read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.joining import join_tables
 from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.table import Table
-from evenhand.fairness.bands import BandSums
-from evenhand.fairness.tallies import Layout, Tally, refuse_too_many_kinds
-from evenhand.fairness.traces import Traces, join_traces
+from evenhand.fairness.streaming.bands import BandSums
+from evenhand.fairness.streaming.counts import ChunkCounts, Layout, refuse_too_many_kinds
+from evenhand.fairness.streaming.traces import Traces, join_traces
 
 SCORE, WEIGHT = "(score)", "(weight)"
 
@@ -62,13 +62,13 @@ class _Kinds:
         return join_tables(self._tables)
 
 
-def add_up(tallies: Iterable[Tally], layout: Layout, chunks: int) -> Totals:
+def add_up(counts: Iterable[ChunkCounts], layout: Layout, chunks: int) -> Totals:
     kinds, witnesses = _Kinds(layout), []
     sums: dict[str, sparse.csr_array] = {}
     bands: list[BandSums] = []
     traces: Traces = {}
     with progress("counting, chunks", chunks) as advance:
-        for one in tallies:
+        for one in counts:
             number = kinds.number(one.kinds)
             sums = {name: _added(sums.get(name), own, number, len(kinds)) for name, own in one.sums.items()}
             bands = [reduce(BandSums.plus, bands, one.bands)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.core.blocks import by_blocks
-from evenhand.fairness.calibration import EDGES
+from evenhand.fairness.metrics.calibration import EDGES
 
 BANDS = 16_384
 # The range of the edges is cut into this many equal cells, so that few cells hold more than one edge.

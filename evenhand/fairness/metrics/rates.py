@@ -3,8 +3,8 @@
 import numpy as np
 
 from evenhand.core.blocks import BLOCK
-from evenhand.fairness.intervals import Estimate, estimate, undefined
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.stats.intervals import Estimate, estimate, undefined
 
 BELOW_MEDIAN = "below_median_rate"
 

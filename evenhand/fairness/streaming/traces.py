@@ -14,7 +14,7 @@ from evenhand.core.blocks import by_blocks
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import Copies
 from evenhand.data.table import Table, table_of
-from evenhand.fairness.copies import find_copies
+from evenhand.fairness.inputs.copies import find_copies
 from evenhand.fairness.predictions import Predictions
 
 TRACED_ROWS = 20_000

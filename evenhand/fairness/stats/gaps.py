@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenhand.fairness.intervals import Estimates, Figure, all_pairs_z, figure, no_figure
+from evenhand.fairness.stats.intervals import Estimates, Figure, all_pairs_z, figure, no_figure
 
 TOO_FEW = "fewer than two slices can be compared"
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from evenhand.fairness.intervals import Estimate, estimate, undefined
-from evenhand.fairness.ranking import PRIOR_RATIO, class_counts, running_total, undefined_aucs, weight_beaten
+from evenhand.fairness.metrics.ranking import PRIOR_RATIO, class_counts, running_total, undefined_aucs, weight_beaten
+from evenhand.fairness.stats.intervals import Estimate, estimate, undefined
 
 
 class _Comparison(NamedTuple):

@@ -1,0 +1,1 @@
+"""The metrics, in families that each know how to estimate their own."""
