@@ -12,7 +12,7 @@ from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_ta
 from evenhand.data.spec import load_spec
 from evenhand.tabular.alternatives import Bench, predictions_on
 from evenhand.tabular.dataset import LabelledSpec, prepare
-from evenhand.tabular.headline import headline
+from evenhand.tabular.headline import Headline, measure_headline
 from evenhand.tabular.learners import fit_weighted, log_odds, positive_chance
 from evenhand.tabular.peers import exponentiated_gradient, mixture_chance
 from evenhand.tabular.rows import Rows
@@ -39,9 +39,9 @@ def bench_for(problem: Problem) -> Bench:
     return problem.bench(lambda: None)
 
 
-def tested(model: Any, test: Rows) -> dict[str, Any]:
+def tested(model: Any, test: Rows) -> Headline:
     score = positive_chance(model, test.features)
-    return headline(predictions_on(test, score, score >= 0.5))
+    return measure_headline(predictions_on(test, score, score >= 0.5))
 
 
 def _bpsn_rows(name: str, model: str) -> Iterator[list[Any]]:
@@ -154,7 +154,7 @@ def trade_off(peer_points: Peer, name: str, criterion: str, sensitive: list[str]
         for point, found in enumerate(points):
             ours.append({"seed": seed, "point": point, "collapsed": found.collapsed, **tested(found.model, test)})
         for method, chance in peer_points(problem, bench, criterion):
-            peers.append({"method": method, **headline(predictions_on(test, None, chance))})
+            peers.append({"method": method, **measure_headline(predictions_on(test, None, chance))})
     frame, table = pd.DataFrame(ours), []
     sound = frame[~frame.groupby("point").collapsed.transform("any")]
     for method, peer in pd.DataFrame(peers).groupby("method", sort=False):

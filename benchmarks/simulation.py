@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.fairness.engine import find_parity, run_audit
+from evenhand.fairness.engine import run_audit
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Figure, find_gap, find_parity
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.gaps import Pairs
-from evenhand.fairness.stats.intervals import Estimates
-from evenhand.report.parts import gap_entry
+from evenhand.fairness.stats.proportions import Proportions
 
 ALPHA = 0.05
 
 
-def covers(found: dict[str, Any], truth: float) -> float:
+def covers(found: Figure, truth: float) -> float:
     return np.nan if found["value"] is None else float(found["low"] - 1e-12 <= truth <= found["high"] + 1e-12)
 
 
@@ -26,7 +26,7 @@ def rate_trials(rates: np.ndarray, sizes: np.ndarray, trials: int, resamples: in
     """Means over trials. A selection rate's interval depends on the counts alone, so only those are drawn."""
     rng, truth, results = np.random.default_rng(0), float(np.ptp(rates)), []
     for _ in range(trials):
-        estimates = Estimates(rng.binomial(sizes, rates) / sizes, sizes * 1.0)
+        estimates = Proportions(rng.binomial(sizes, rates) / sizes, sizes * 1.0)
         pairs, (low, high) = Pairs(estimates, ALPHA), estimates.limits(ALPHA)
         gap = pairs.range()
         result = {
@@ -106,15 +106,15 @@ class Scores:
         for _ in range(count):
             model = self.draw(rng)
             report = run_audit(model(self.shift), AuditSettings(), model(2 * self.shift) if self.paired else None)
-            part = report["changes"] if self.paired else report
+            part: Any = report["changes"] if self.paired else report
             result = {}
             for name, values in truth.items():
                 wanted = values - earlier[name] * self.paired
                 hits = [covers(entry["metrics"][name], one) for entry, one in zip(part["slices"], wanted, strict=True)]
                 result[name] = pd.Series(hits).mean()
-                if not (gap_entry(report, name, ["group"]) or {})["left_out"]:
+                if not find_gap(report, name, ["group"])["left_out"]:
                     gap = np.ptp(values) - np.ptp(earlier[name]) * self.paired
-                    result[f"{name} range"] = covers((gap_entry(part, name, ["group"]) or {})["range"], gap)
+                    result[f"{name} range"] = covers(find_gap(part, name, ["group"])["range"], gap)
             if not self.paired and "tpr range" in result:
                 odds = find_parity(report, ["group"])["equalised_odds"]["difference"]
                 result["equalised odds"] = covers(odds, max(np.ptp(truth["tpr"]), np.ptp(truth["fpr"])))

@@ -19,6 +19,7 @@ from benchmarks.common import DATA, data_folder, print_table, run, seconds
 from evenhand.core.parallel import spread
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings, load_spec
+from evenhand.fairness.results import Interval
 from evenhand.text import swap_gender
 from evenhand.text.classes import model_rows
 from evenhand.text.classifier import Classifier
@@ -96,7 +97,8 @@ def _compare(names: Sequence[str], seed: int, trained_on: Swapper, judged_on: Sw
     print_table(headings, ([name, *map(_interval, figures)] for name, figures in table.items()))
 
 
-def _interval(found: Mapping[str, float]) -> str:
+def _interval(found: Interval | None) -> str:
+    assert found is not None
     return f"{found['value']:.3f} ({found['low']:.3f} to {found['high']:.3f})"
 
 

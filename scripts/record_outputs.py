@@ -8,6 +8,7 @@ Run it in two checkouts, and give the second the first's folder, to see whether 
 
 import argparse
 import contextlib
+import difflib
 import io
 import json
 import math
@@ -159,6 +160,9 @@ def differences(old: object, new: object, place: str) -> Iterator[str]:
     elif isinstance(old, float) and isinstance(new, float):
         if not math.isclose(old, new, rel_tol=1e-7, abs_tol=1e-9):
             yield f"{place}: {old} became {new}"
+    elif isinstance(old, str) and isinstance(new, str) and old != new:
+        lines = difflib.unified_diff(old.splitlines(), new.splitlines(), n=0)
+        yield from (f"{place}: {line:.300}" for line in list(lines)[2:] if not line.startswith("@@"))
     elif old != new:
         yield f"{place}: {old!r:.200} became {new!r:.200}"
 
@@ -167,13 +171,13 @@ def content(path: Path) -> object:
     if not path.exists():
         return "(absent)"
     if path.suffix == ".csv":
-        return pd.read_csv(path).fillna("").to_dict("list")
+        return pd.read_csv(path).astype(object).fillna("").to_dict("list")
     if path.suffix not in (".json", ".txt", ".html", ".yaml"):
         return "(binary)"
     text = path.read_text()
     if path.suffix == ".json":
         return json.loads(re.sub(r'"[0-9a-f]{16,64}"', '""', text))
-    return list(filter(None, map(str.strip, UNSTABLE.sub("", text).splitlines())))
+    return "\n".join(filter(None, map(str.strip, UNSTABLE.sub("", text).splitlines())))
 
 
 def main() -> int:

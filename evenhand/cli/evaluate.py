@@ -1,13 +1,16 @@
 """`evenhand eval`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from evenhand.cli import options
 from evenhand.cli.claims import claim_reports
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
+
+if TYPE_CHECKING:
+    from evenhand.fairness.results import Report
 
 
 def _column(text: str) -> Any:
@@ -68,10 +71,9 @@ def evaluate(
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
+    from evenhand.fairness.files import audit_files
     from evenhand.fairness.inputs.columns import Columns
-    from evenhand.fairness.inputs.trained import with_trained_favourable
     from evenhand.fairness.settings import load_groups
-    from evenhand.fairness.streaming.audit import audit_files
 
     claim_reports([pred, groups, against], report, html, export)
     reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
@@ -84,14 +86,12 @@ def evaluate(
     flags |= options.read_options(sheet=sheet, missing=missing, comment=comment)
     settings = load_groups(groups, flags)
     roles = Columns(label, score, decision, positive, weight, person, within, positive_decision)
-    settings, notes = with_trained_favourable(pred, roles, settings)
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
         result = audit_files(pred, roles, settings, against, in_chunks=dask is not None)
-    result["notes"] += notes
     return deliver(result, report, html, export)
 
 
-def deliver(result: dict[str, Any], report: Path | None, html: Path | None, export: Path | None = None) -> Status:
+def deliver(result: "Report", report: Path | None, html: Path | None, export: Path | None = None) -> Status:
     """Show an audit, and write it in the forms that were asked for."""
     from evenhand.core import storage
     from evenhand.core.progress import show_notes

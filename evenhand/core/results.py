@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
+from typing_extensions import TypedDict
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError
@@ -19,6 +20,17 @@ _SHAPE = {"track": Literal[tuple(paths.track for paths in TRACKS)], "validation"
 is_results = ownership.json_with(*_SHAPE)
 
 
+Verdict = Literal["pass", "fail", "undecided"]
+
+
+class Provenance(TypedDict):
+    """`files` has each input's SHA-256."""
+
+    files: dict[str, str]
+    parameters: dict[str, object]
+    versions: dict[str, str]
+
+
 @dataclass(frozen=True)
 class TrackResults:
     """`validation` and `test` hold a few figures by model. `details` always has dataset and provenance."""
@@ -29,7 +41,7 @@ class TrackResults:
     details: dict[str, Any]
 
     @property
-    def verdict(self) -> str | None:
+    def verdict(self) -> Verdict | None:
         return self.details["audit"]["verdict"] if "audit" in self.details else None
 
     def with_analysis(self, folder: Path) -> "TrackResults":
@@ -63,9 +75,10 @@ class TrackResults:
         return results
 
 
-def provenance(files: Mapping[str, str], settings: BaseModel, seed: int, *libraries: str) -> dict[str, Any]:
-    return {
-        "files": dict(files),
-        "parameters": {"seed": seed, **settings.model_dump()},
-        "versions": storage.versions("numpy", "scipy", "pandas", *libraries),
-    }
+def provenance(files: Mapping[str, str], parameters: Mapping[str, object], *libraries: str) -> Provenance:
+    versions = storage.versions("numpy", "scipy", "pandas", *libraries)
+    return Provenance(files=dict(files), parameters=dict(parameters), versions=versions)
+
+
+def seeded_parameters(settings: BaseModel, seed: int) -> dict[str, object]:
+    return {"seed": seed, **settings.model_dump()}

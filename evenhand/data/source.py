@@ -17,7 +17,7 @@ from evenhand.data.columns.dates import read_moments
 from evenhand.data.columns.labels import read_complete
 from evenhand.data.io.chunks import file_hashes, read_whole
 from evenhand.data.io.frames import to_pandas
-from evenhand.data.io.reader import typed_table
+from evenhand.data.io.header import typed_table
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date, split_rows
 from evenhand.data.table import ReadOptions, Table

@@ -64,9 +64,8 @@ class Quota:
         """`scores` is one model's, or has a row for each of several."""
         weight = weight if self.is_weighted else None
         level = -np.quantile(-scores, self.share, axis=-1, weights=weight, method="inverted_cdf")
-        above, tied = (
-            np.average(compare(scores, level[..., None]), axis=-1, weights=weight) for compare in (np.greater, np.equal)
-        )
+        above = np.average(scores > level[..., None], axis=-1, weights=weight)
+        tied = np.average(scores == level[..., None], axis=-1, weights=weight)
         tie_share = np.asarray((self.share - above) / tied).round(9)
         # The last place goes whole to one row, whatever the rounding among millions.
         is_whole = abs(tie_share - tie_share.round()) < 1e-6
@@ -77,7 +76,8 @@ class Quota:
         weight = weight if weight is not None and self.is_weighted else np.ones(len(score))
         level = float(self.cut(score, weight).level)
         tied = _are_tied(score, level)
-        above, below = (score > level) & ~tied, (score < level) & ~tied
+        above = (score > level) & ~tied
+        below = (score < level) & ~tied
         places = self.share * weight.sum() - weight[above].sum()
 
         # Rows with the same features draw the same number, and so win or lose together.
@@ -125,7 +125,8 @@ def decide(
 
     An entry may stand for `count` rows, whose weights `weight` then sums.
     """
-    quota = quota_of(settings, len(score) if count is None else int(count.sum()))
+    rows = len(score) if count is None else int(count.sum())
+    quota = quota_of(settings, rows)
     if quota is None:
         threshold = DEFAULT_THRESHOLD if settings.threshold is None else settings.threshold
         return score >= threshold, f"a score of at least {threshold:.12g}"
@@ -135,6 +136,7 @@ def decide(
     if settings.top_k is not None:
         words = f"the {settings.top_k:,} highest scores"
     is_shared = decision % 1 > 0
-    if (shared := int(is_shared.sum() if count is None else count[is_shared].sum())) > 1:
+    shared = int(is_shared.sum() if count is None else count[is_shared].sum())
+    if shared > 1:
         words += f", with the last places shared equally by {shared:,} tied rows"
     return decision, words

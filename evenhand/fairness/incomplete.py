@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from evenhand.core.errors import InputError, listing
 from evenhand.fairness.doubts import doubt
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Incomplete, IncompleteCount, IncompleteSlice, RequirementResult, Slice
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import Slice, groupings, slice_name, strata
+from evenhand.fairness.slicing import groupings, slice_name, strata
 
 
 def lacking(predictions: Predictions, roles: Iterable[str] = ("label", "decision", "score")) -> np.ndarray:
@@ -26,22 +26,22 @@ def without(predictions: Predictions, dropped: np.ndarray) -> Predictions:
     return replace(kept, stratum=None if kept.stratum is None else kept.stratum.remove_unused_categories())
 
 
-def count_incomplete(predictions: Predictions) -> dict[str, Any]:
-    """The report's `incomplete`: how many `rows` were left out `of` how many, in all and in each slice."""
+def count_incomplete(predictions: Predictions) -> Incomplete:
+    """How many `rows` were left out `of` how many, in all and in each slice."""
     dropped = lacking(predictions)
 
-    def counts(rows: np.ndarray) -> dict[str, int]:
-        return {"rows": predictions.size(rows[dropped[rows]]), "of": predictions.size(rows)}
+    def counts(rows: np.ndarray) -> IncompleteCount:
+        return IncompleteCount(rows=predictions.size(rows[dropped[rows]]), of=predictions.size(rows))
 
     slices = [
-        {"slice": values, **counts(rows)}
+        IncompleteSlice(slice=values, **counts(rows))
         for grouping in groupings(predictions)
         for values, rows in zip(grouping.slices, grouping.rows, strict=True)
     ]
-    return {**counts(np.arange(len(predictions))), "lacking": list(predictions.absent), "slices": slices}
+    return Incomplete(**counts(np.arange(len(predictions))), lacking=list(predictions.absent), slices=slices)
 
 
-def doubt_vanished(requirements: list[dict[str, Any]], predictions: Predictions, settings: AuditSettings) -> None:
+def doubt_vanished(requirements: list[RequirementResult], predictions: Predictions, settings: AuditSettings) -> None:
     """A slice that lost every row was not compared, like one for which the metric has no value."""
     vanished = [] if settings.exclude_undefined else list(_vanished(predictions, settings))
     for requirement in requirements:

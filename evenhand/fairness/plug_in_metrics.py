@@ -11,11 +11,12 @@ import numpy as np
 
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
-from evenhand.fairness.metrics.rates import Rates
+from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.family import Need
+from evenhand.fairness.metrics.row_means import RowMean
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.stats.intervals import Estimate, undefined
 
-_ARRAYS = {"y_true": "label", "y_pred": "decision", "y_score": "score"}
+_NEED_OF_ARGUMENT: dict[str, Need] = {"y_true": "label", "y_pred": "decision", "y_score": "score"}
 
 
 def brier(y_true: np.ndarray, y_score: np.ndarray) -> np.ndarray:
@@ -29,30 +30,19 @@ def false_omission_rate(y_true: np.ndarray, y_pred: np.ndarray) -> np.ndarray:
 
 
 class PlugInMetric:
-    """`reason` says why these predictions can't give the metric, if they can't."""
-
-    def __init__(self, name: str, predictions: Predictions) -> None:
-        function = plugins.find("metrics", name)
-        taken = [one for one in _ARRAYS if callable(function) and one in inspect.signature(function).parameters]
-        if not taken:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._function = plugins.find("metrics", name)
+        taken = inspect.signature(self._function).parameters if callable(self._function) else ()
+        self._arguments = {argument: need for argument, need in _NEED_OF_ARGUMENT.items() if argument in taken}
+        if not self._arguments:
             raise InputError(f"the metric {name!r} must be a function of y_true, y_pred or y_score.")
-        arrays = {one: getattr(predictions, _ARRAYS[one]) for one in taken}
-        self.name, self.needs = name, tuple(_ARRAYS[one] for one in taken)
-        self.reason = next((f"there are no {_ARRAYS[one]}s" for one, array in arrays.items() if array is None), None)
-        if self.reason:
-            return
-        with plugins.blamed(f"the metric {name!r}"):
-            values = np.asarray(function(**{one: array.astype(float) for one, array in arrays.items()}), dtype=float)
+        self.metric = replace(METRICS[name], needs=tuple(self._arguments.values()))
+
+    def family(self, predictions: Predictions) -> RowMean:
+        arrays = {argument: getattr(predictions, need).astype(float) for argument, need in self._arguments.items()}
+        with plugins.blamed(f"the metric {self._name!r}"):
+            values = np.asarray(self._function(**arrays), dtype=float)
         if values.shape != (len(predictions),) or (values < 0).any() or (values > 1).any():
-            raise InputError(f"the metric {name!r} must give each row a value from 0 to 1, or NaN.")
-        counts = ~np.isnan(values)
-        squares = None if predictions.squares is None else predictions.squares * counts
-        as_rate = replace(predictions, label=None, score=None, decision=np.nan_to_num(values))
-        self._rates = Rates(replace(as_rate, weight=predictions.weights * counts, squares=squares))
-
-    def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
-        found = self._rates.measure(rows)[0]["selection_rate"]
-        return {self.name: undefined("no row of it counts") if found.reason else found}
-
-    def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {self.name: self._rates.influences(rows)["selection_rate"]}
+            raise InputError(f"the metric {self._name!r} must give each row a value from 0 to 1, or NaN.")
+        return RowMean(self._name, values, predictions)

@@ -1,5 +1,6 @@
 """What an audit looks at: arrays with one entry a row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -43,6 +44,10 @@ class Predictions:
     def is_plain(self) -> bool:
         return self.weight is None and self.count is None
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.score is not None and 0 <= self.score.min() <= self.score.max() <= 1
+
     def size(self, rows: np.ndarray | None = None) -> int:
         """How many rows these entries stand for."""
         if self.count is None:
@@ -53,8 +58,12 @@ class Predictions:
         return Predictions(**_take(vars(self), rows))
 
     def of_class(self, name: str) -> "Predictions":
-        arrays: dict[str, Any] = self.classes[name]
-        return replace(self, classes={}, correct=None, **arrays)
+        return self.with_outcomes(self.classes[name])
+
+    def with_outcomes(self, arrays: Mapping[str, np.ndarray]) -> "Predictions":
+        """The same people under one yes-or-no question, given by any of "label", "score" and "decision"."""
+        label, score, decision = arrays.get("label"), arrays.get("score"), arrays.get("decision")
+        return replace(self, label=label, score=score, decision=decision, classes={}, correct=None)
 
     def in_score_order(self) -> "Predictions":
         """Rows by rising score, with ties in an order that the input's own order can't change."""

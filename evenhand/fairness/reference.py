@@ -1,7 +1,6 @@
 """Each slice against a chosen reference group, with a significance test."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,15 +11,15 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.table import column_key
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.family import Metric
+from evenhand.fairness.results import Figure, Interval, ReferenceTest, figure, no_figure
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
-from evenhand.fairness.stats.intervals import Estimates, figure, no_figure
-
-# Below this many events the score test is poor, and counts get Fisher's exact test.
-EXACT_BELOW = 1_000
+from evenhand.fairness.stats.multiplicity import holm
 
 
-def find_attribute(name: str, attributes: Mapping[str, Any]) -> str:
+def find_attribute(name: str, attributes: Collection[str]) -> str:
     for known in sorted(attributes, key=lambda known: known != name):
         if column_key(known) == column_key(name):
             return known
@@ -42,54 +41,35 @@ def find_reference(
     return reference
 
 
-def against_reference(measured: Measured, settings: AuditSettings) -> dict[int, dict[str, Any]]:
+def against_reference(measured: Measured, settings: AuditSettings) -> dict[int, dict[str, ReferenceTest]]:
     """Tests by slice number and metric. Holm's adjustment is over the slices of one grouping and metric."""
     wanted = {name: settings.reference.get(name, "") for name in measured.by}
     if not wanted or wanted not in measured.slices:
         return {}
     base = measured.slices.index(wanted)
-    tests: dict[int, dict[str, Any]] = {}
+    tests: dict[int, dict[str, ReferenceTest]] = {}
     for name, found in measured.found.items():
-        others = [index for index, one in enumerate(found) if index != base and not one.reason]
-        if found[base].reason:
+        if found.reasons[base]:
             continue
-        estimates = measured.estimates(name)
-        results = [_compare(estimates[[index, base]], name, settings.alpha) for index in others]
-        adjusted = holm(np.array([result["p_value"] for result in results]))
-        for index, result, p_holm in zip(others, results, adjusted, strict=True):
-            verdict = {"p_holm": float(p_holm), "significant": bool(p_holm < settings.alpha)}
-            tests.setdefault(index, {})[name] = result | verdict
+        others = [index for index, reason in enumerate(found.reasons) if index != base and not reason]
+        pairs = [found.estimates[[index, base]] for index in others]
+        significances = [pair.test_pair() for pair in pairs]
+        adjusted = holm(np.array([one["p_value"] for one in significances])).tolist()
+        for index, pair, significance, p_holm in zip(others, pairs, significances, adjusted, strict=True):
+            difference, ratio = _difference_and_ratio(pair, METRICS[name], settings.alpha)
+            tests.setdefault(index, {})[name] = ReferenceTest(
+                difference=difference, ratio=ratio, **significance, p_holm=p_holm, significant=p_holm < settings.alpha
+            )
     return tests
 
 
-def _compare(pair: Estimates, name: str, alpha: float) -> dict[str, Any]:
+def _difference_and_ratio(pair: Estimates, metric: Metric, alpha: float) -> tuple[Interval, Figure]:
+    """Of the first slice, against the second."""
+    own, base = pair.value
     low, high = pair.tail_limits(special.ndtri(1 - alpha / 2))
-    (own, base), scale = pair.value, 1 - METRICS[name].floor
-    floors, ratios = scale * difference_floors(pair.value, low, high), ratio_floors(pair.value, low, high)
-    ratio = no_figure("the reference's value is 0, or can be negative")
-    if scale == 1 and ratios[1, 0] > 0:
-        ratio = figure(own / base, ratios[0, 1], 1 / ratios[1, 0])
-    return {
-        "difference": figure(scale * (own - base), floors[0, 1], -floors[1, 0]),
-        "ratio": ratio,
-        **significance(pair),
-    }
-
-
-def significance(pair: Estimates) -> dict[str, Any]:
-    """A two-sided test that two slices have the same rate."""
-    counts = np.column_stack([pair.value, 1 - pair.value]) * pair.size[:, None]
-    if counts.min() < EXACT_BELOW and np.allclose(counts, counts.round(), rtol=0, atol=1e-6):
-        from scipy.stats import fisher_exact  # Slow to import, and needed only here.
-
-        return {"test": "fisher", "p_value": float(fisher_exact(counts.round().astype(int)).pvalue)}
-    pooled = counts[:, 0].sum() / counts.sum()
-    error = np.sqrt(pooled * (1 - pooled) * (1 / pair.size).sum())
-    return {"test": "score", "p_value": float(2 * special.ndtr(-np.ptp(pair.value) / error)) if error else 1.0}
-
-
-def holm(p_values: np.ndarray) -> np.ndarray:
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return adjusted.clip(max=1)
+    differences = difference_floors(pair.value, low, high)
+    difference = figure(own - base, differences[0, 1], -differences[1, 0])
+    ratios = ratio_floors(pair.value, low, high)
+    if metric.can_be_negative or ratios[1, 0] <= 0:
+        return difference, no_figure("the reference's value is 0, or can be negative")
+    return difference, figure(own / base, ratios[0, 1], 1 / ratios[1, 0])

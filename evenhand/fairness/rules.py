@@ -12,9 +12,9 @@ from evenhand.core.errors import did_you_mean
 from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
 
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
-_RATIOS = {name: (metric,) for name, metric in IMPACT_RATIOS.items()} | {
-    f"{name}_ratio": metrics for name, metrics in _GAPS.items() if name != "calibration_gap"
-}
+_RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPACT_RATIOS.items()}
+_RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].can_be_negative}
+_RULES = _GAPS | _RATIOS
 _RULE = re.compile(r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)\s*", re.IGNORECASE)
 
 
@@ -32,19 +32,26 @@ def parse_rule(text: str) -> Rule:
             f"{text!r} is not a rule. Write fpr=0.05 for a gap or 'impact_ratio>=0.8' for a ratio; "
             "in a shell, a rule with > needs its quotes."
         )
-    name, sign, bound = match[1].lower().replace("equalized", "equalised"), match[2], float(match[3])
-    name = name.removesuffix("_difference")
-    if name not in _GAPS | _RATIOS and plugins.is_known("metrics", match[1]):
-        name = match[1]
-    elif name not in _GAPS | _RATIOS:
-        raise ValueError(f"there is no metric {match[1]!r}. {did_you_mean(name, _GAPS | _RATIOS)}")
+    written_name, sign, written_bound = match.groups()
+    name = _known_name(written_name)
     is_ratio = name in _RATIOS
     if is_ratio != (sign in (">=", "≥")):
         right = f"a ratio takes a lower bound: {name}>=" if is_ratio else f"a gap takes an upper bound: {name}="
-        raise ValueError(f"{text!r}: {right}{match[3]}.")
-    if bound > 1:
+        raise ValueError(f"{text!r}: {right}{written_bound}.")
+    rule = Rule(name, _RULES.get(name, (name,)), is_ratio, float(written_bound))
+    is_in_own_units = not is_ratio and METRICS[rule.metrics[0]].unit == "own"
+    if rule.bound > 1 and not is_in_own_units:
         raise ValueError(f"{text!r}: the bound is a share between 0 and 1, so 5% is 0.05.")
-    return Rule(name, (_GAPS | _RATIOS).get(name, (name,)), is_ratio, bound)
+    return rule
+
+
+def _known_name(written: str) -> str:
+    name = written.lower().replace("equalized", "equalised").removesuffix("_difference")
+    if name in _RULES:
+        return name
+    if plugins.is_known("metrics", written):
+        return written
+    raise ValueError(f"there is no metric {written!r}. {did_you_mean(name, _RULES)}")
 
 
 class Requirement(Settings):

@@ -9,12 +9,11 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Slice
 
 NAMED = "named group"
 MAX_SLICES = 2_000
 MAX_SLICES_IN_ALL = 20_000
-
-Slice = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,11 @@ class Grouping:
     by: list[str]
     slices: list[Slice]
     rows: list[np.ndarray]
+
+
+def everyone(rows: int) -> Grouping:
+    """All rows as one slice."""
+    return Grouping([], [{}], [np.arange(rows)])
 
 
 def slice_name(values: Slice) -> str:
@@ -74,12 +78,14 @@ def refuse_too_many_slices(predictions: Predictions) -> None:
 def groupings(predictions: Predictions) -> Iterator[Grouping]:
     names = list(predictions.attributes)
     categories = [list(values.categories) for values in predictions.attributes.values()]
-    cell, codes = _cells(predictions.attributes)
+    cell_of_row, codes_of_cell = _cells(predictions.attributes)
     for subset in _subsets(len(names)):
-        present, slice_of_cell = np.unique(codes[:, subset], axis=0, return_inverse=True)
+        by = [names[index] for index in subset]
+        codes_of_slice, slice_of_cell = np.unique(codes_of_cell[:, subset], axis=0, return_inverse=True)
         slices = [
-            {names[index]: categories[index][code] for index, code in zip(subset, row, strict=True)} for row in present
+            {names[index]: categories[index][code] for index, code in zip(subset, codes, strict=True)}
+            for codes in codes_of_slice
         ]
-        yield Grouping([names[index] for index in subset], slices, rows_by_code(slice_of_cell[cell], len(slices)))
+        yield Grouping(by, slices, rows_by_code(slice_of_cell[cell_of_row], len(slices)))
     if named := {name: np.flatnonzero(mask) for name, mask in predictions.named.items() if mask.any()}:
         yield Grouping([NAMED], [{NAMED: name} for name in named], list(named.values()))

@@ -1,136 +1,153 @@
 """A measurement as the report's `overall`, `slices`, `gaps` and `parity`."""
 
-from typing import Any
-
 import numpy as np
 
 from evenhand.fairness.measurement import Measured, Measurement
-from evenhand.fairness.metrics.catalogue import AUCS, CRITERIA, IMPACT_RATIOS, METRICS, NEED_A_BACKGROUND
-from evenhand.fairness.metrics.rates import BELOW_MEDIAN
+from evenhand.fairness.metrics.aucs import COMPOSITE_POWER, Aucs
+from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
 from evenhand.fairness.reference import against_reference
+from evenhand.fairness.results import (
+    ClearestPair,
+    Criterion,
+    CriterionName,
+    Figure,
+    Gap,
+    ImpactRatioName,
+    Parity,
+    Slice,
+    SliceResult,
+    Summary,
+    figure,
+    no_figure,
+)
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import Slice
 from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, joint_gap
-from evenhand.fairness.stats.intervals import Estimates, Figure, figure, no_figure
-
-COMPOSITE_POWER = -5
 
 
-def summarise(measurement: Measurement, settings: AuditSettings) -> dict[str, Any]:
-    everyone = _slices(measurement.everyone, measurement, settings)[0]
+def summarise(measurement: Measurement, settings: AuditSettings) -> Summary:
+    (everyone,) = _slices(measurement.everyone, measurement, settings)
+    overall = [name for name, metric in measurement.metrics.items() if not metric.needs_other_rows]
     groupings = measurement.groupings
-    return {
-        "rows": measurement.rows,
-        "counts": everyone["counts"],
-        "overall": {name: everyone["metrics"][name] for name in measurement.names if name not in NEED_A_BACKGROUND},
-        "slices": [entry for measured in groupings for entry in _slices(measured, measurement, settings)],
-        "gaps": [_gap(measured, name, settings) for measured in groupings for name in measurement.metrics],
-        "parity": [_parity(measured, measurement, settings) for measured in groupings],
-    }
+    return Summary(
+        rows=measurement.rows,
+        counts=everyone["counts"],
+        overall={name: everyone["metrics"][name] for name in overall},
+        slices=[entry for measured in groupings for entry in _slices(measured, measurement, settings)],
+        gaps=[_gap(measured, name, settings) for measured in groupings for name in measurement.available],
+        parity=[_parity(measured, measurement, settings) for measured in groupings],
+    )
 
 
-def compared(measured: Measured, metric: str, flip: bool = False) -> Estimates:
-    """The slices that count, as rates of not being selected, or of scoring below the median, if `flip`."""
-    if flip and metric == "above_median_rate":
-        return measured.estimates(BELOW_MEDIAN)[measured.counted(metric)]
-    estimates = measured.estimates(metric)[measured.counted(metric)]
-    return estimates.complement() if flip else estimates
-
-
-def _slices(measured: Measured, measurement: Measurement, settings: AuditSettings) -> list[dict[str, Any]]:
-    count = len(measured.slices)
-    figures = {
-        name: [no_figure(measurement.unavailable[name])] * count
-        if name in measurement.unavailable
-        else measured.figures(name, settings.alpha)
-        for name in measurement.names
-    }
+def _slices(measured: Measured, measurement: Measurement, settings: AuditSettings) -> list[SliceResult]:
+    figures: dict[str, list[Figure]] = {}
+    for name in measurement.metrics:
+        if name in measurement.unavailable:
+            figures[name] = [no_figure(measurement.unavailable[name]) for _ in measured.slices]
+        else:
+            figures[name] = measured.figures(name, settings.alpha)
     for name, metric in IMPACT_RATIOS.items():
-        figures[name] = figures[metric] if metric not in measured.found else _impact(measured, metric, settings)
-    entries = [
-        {"slice": values, **facts, "metrics": {name: dict(column[index]) for name, column in figures.items()}}
-        for index, (values, facts) in enumerate(zip(measured.slices, measured.facts, strict=True))
-    ]
-    for index, tests in against_reference(measured, settings).items():
-        entries[index]["against_reference"] = tests
+        figures[name] = _impact(measured, metric, settings) if metric in measured.found else figures[metric]
+
+    tests = against_reference(measured, settings)
+    entries = []
+    for index, (values, facts) in enumerate(zip(measured.slices, measured.facts, strict=True)):
+        metrics = {name: column[index].copy() for name, column in figures.items()}
+        entry: SliceResult = {"slice": values, **facts, "metrics": metrics}
+        if index in tests:
+            entry["against_reference"] = tests[index]
+        entries.append(entry)
     return entries
 
 
 def _impact(measured: Measured, metric: str, settings: AuditSettings) -> list[Figure]:
-    figures = [
-        no_figure(facts.get("excluded") or one.reason or TOO_FEW)
-        for facts, one in zip(measured.facts, measured.found[metric], strict=True)
+    figures: list[Figure] = [
+        no_figure(facts.get("excluded") or reason or TOO_FEW)
+        for facts, reason in zip(measured.facts, measured.found[metric].reasons, strict=True)
     ]
-    if len(counted := measured.counted(metric)) > 1:
-        ratios = Pairs(compared(measured, metric, not settings.favoured), settings.alpha).ratios_to_highest()
-        for index, ratio in zip(counted, ratios, strict=True):
+    counted = measured.counted(metric)
+    if len(counted) > 1:
+        favourable_rates = measured.compared(metric, opposite=not settings.favoured)
+        for index, ratio in zip(counted, Pairs(favourable_rates, settings.alpha).ratios_to_highest(), strict=True):
             figures[index] = ratio
     return figures
 
 
-def _gap(measured: Measured, name: str, settings: AuditSettings) -> dict[str, Any]:
-    metric, counted = METRICS[name], measured.counted(name)
-    entry: dict[str, Any] = {"by": measured.by, "metric": name}
-    if len(counted) < 2:
-        entry |= {"range": no_figure(TOO_FEW), "std": None, "var": None, "reason": TOO_FEW}
-        return entry | {"left_out": measured.left_out(name)}
-    pairs = Pairs(compared(measured, name), settings.alpha, 1 - metric.floor)
+def _gap(measured: Measured, name: str, settings: AuditSettings) -> Gap:
+    slices = [measured.slices[index] for index in measured.counted(name)]
+    left_out = measured.left_out(name)
+    if len(slices) < 2:
+        undefined = no_figure(TOO_FEW)
+        return Gap(by=measured.by, metric=name, range=undefined, std=None, var=None, reason=TOO_FEW, left_out=left_out)
+
+    metric = METRICS[name]
+    pairs = Pairs(measured.compared(name), settings.alpha)
     variance = pairs.variance()
-    lowest, highest = (measured.slices[counted[end]] for end in (pairs.value.argmin(), pairs.value.argmax()))
+    lowest, highest = slices[pairs.value.argmin()], slices[pairs.value.argmax()]
     benefit = metric.benefit(settings.favoured) if np.ptp(pairs.value) else 0
-    return entry | {
-        "range": pairs.range(),
-        "std": variance["value"] ** 0.5,
-        "var": variance["value"],
-        "std_interval": [variance["low"] ** 0.5, variance["high"] ** 0.5],
-        "var_interval": [variance["low"], variance["high"]],
-        "ratio": no_figure("the metric can be negative") if metric.floor else pairs.ratio(),
-        "lowest": lowest,
-        "highest": highest,
-        "worst_off": {1: lowest, -1: highest, 0: None}[benefit],
-        "best_off": {1: highest, -1: lowest, 0: None}[benefit],
-        "clearest": _clearest(pairs, [measured.slices[index] for index in counted]),
-        "left_out": measured.left_out(name),
-    }
+    return Gap(
+        by=measured.by,
+        metric=name,
+        range=pairs.range(),
+        std=variance["value"] ** 0.5,
+        var=variance["value"],
+        std_interval=[variance["low"] ** 0.5, variance["high"] ** 0.5],
+        var_interval=[variance["low"], variance["high"]],
+        ratio=no_figure("the metric can be negative") if metric.can_be_negative else pairs.ratio(),
+        lowest=lowest,
+        highest=highest,
+        worst_off={1: lowest, -1: highest, 0: None}[benefit],
+        best_off={1: highest, -1: lowest, 0: None}[benefit],
+        clearest=_clearest(pairs, slices),
+        left_out=left_out,
+    )
 
 
-def _clearest(pairs: Pairs, slices: list[Slice]) -> dict[str, Any] | None:
+def _clearest(pairs: Pairs, slices: list[Slice]) -> ClearestPair | None:
     """The pair that most surely differs. The extremes themselves are often the smallest, noisiest slices."""
-    floors = pairs.floors()
-    higher, lower = np.unravel_index(floors.argmax(), floors.shape)
-    if higher == lower or floors[higher, lower] <= 0:
+    higher, lower = np.unravel_index(pairs.floors.argmax(), pairs.floors.shape)
+    if pairs.floors[higher, lower] <= 0:
         return None
-    value = pairs.scale * (pairs.value[higher] - pairs.value[lower])
-    difference = figure(value, floors[higher, lower], -floors[lower, higher])
-    return {"higher": slices[higher], "lower": slices[lower], "difference": difference}
+    value = pairs.value[higher] - pairs.value[lower]
+    difference = figure(value, pairs.floors[higher, lower], pairs.ceilings[higher, lower])
+    return ClearestPair(higher=slices[higher], lower=slices[lower], difference=difference)
 
 
-def _parity(measured: Measured, measurement: Measurement, settings: AuditSettings) -> dict[str, Any]:
-    def gap(metrics: tuple[str, ...], is_ratio: bool, flip: bool = False) -> Figure:
+def _parity(measured: Measured, measurement: Measurement, settings: AuditSettings) -> Parity:
+    def gap(metrics: tuple[str, ...], *, is_ratio: bool, opposite: bool = False) -> Figure:
         if metrics[0] in measurement.unavailable:
             return no_figure(measurement.unavailable[metrics[0]])
-        parts = [compared(measured, metric, flip) for metric in metrics]
+        parts = [measured.compared(metric, opposite=opposite) for metric in metrics]
         return joint_gap(parts, settings.alpha, is_ratio=is_ratio)
 
-    return {
-        "by": measured.by,
-        **{name: {"difference": gap(of, False), "ratio": gap(of, True)} for name, of in CRITERIA.items()},
-        **{name: gap((metric,), True, not settings.favoured) for name, metric in IMPACT_RATIOS.items()},
-        "composite": _composite(measured, measurement, settings.alpha),
-    }
+    def criterion(name: CriterionName) -> Criterion:
+        return Criterion(difference=gap(CRITERIA[name], is_ratio=False), ratio=gap(CRITERIA[name], is_ratio=True))
+
+    def impact_ratio(name: ImpactRatioName) -> Figure:
+        return gap((IMPACT_RATIOS[name],), is_ratio=True, opposite=not settings.favoured)
+
+    return Parity(
+        by=measured.by,
+        demographic_parity=criterion("demographic_parity"),
+        equal_opportunity=criterion("equal_opportunity"),
+        equalised_odds=criterion("equalised_odds"),
+        predictive_parity=criterion("predictive_parity"),
+        impact_ratio=impact_ratio("impact_ratio"),
+        scoring_ratio=impact_ratio("scoring_ratio"),
+        composite=_composite(measured, measurement, settings.alpha),
+    )
 
 
 def _composite(measured: Measured, measurement: Measurement, alpha: float) -> Figure:
     """Borkan's score rises with every AUC in it, so joint limits for those give limits for the score."""
     if "auc" in measurement.unavailable:
         return no_figure(measurement.unavailable["auc"])
-    terms = [compared(measurement.everyone, "auc"), *(compared(measured, name) for name in AUCS)]
+    terms = [measurement.everyone.compared("auc"), *map(measured.compared, Aucs.metrics)]
     if not all(map(len, terms)):
         return no_figure("no slice has all three AUCs")
-    share = alpha / sum(map(len, terms))
-    with np.errstate(divide="ignore", over="ignore"):
-        means = [
-            np.mean(np.array([term.value, *term.limits(share)]) ** COMPOSITE_POWER, axis=1) ** (1 / COMPOSITE_POWER)
-            for term in terms
-        ]
-    return figure(*np.mean(means, axis=0))
+    alpha_each = alpha / sum(map(len, terms))
+    power_means = []
+    for term in terms:
+        value_and_limits = np.array([term.value, *term.limits(alpha_each)])
+        with np.errstate(divide="ignore", over="ignore"):
+            power_means.append(np.mean(value_and_limits**COMPOSITE_POWER, axis=1) ** (1 / COMPOSITE_POWER))
+    return figure(*np.mean(power_means, axis=0))

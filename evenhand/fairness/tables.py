@@ -1,62 +1,67 @@
 """Auditing one table of predictions, alone or against another model's."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from evenhand.core import storage
 from evenhand.core.errors import InputError
+from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN
-from evenhand.data.io.chunks import joint_digest
 from evenhand.data.table import Table
-from evenhand.fairness.engine import Report, run_audit
+from evenhand.fairness.engine import run_audit
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import Columns, with_defaults
 from evenhand.fairness.inputs.copies import find_copies
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.warning_signs import warning_signs
 
 
-def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None = None) -> Report:
+@dataclass(frozen=True)
+class Origin:
+    """What a report says of its input besides what the tables do: the files' hashes, and notes."""
+
+    files: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    auc_error_bound: float | None = None
+
+
+def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     copies = find_copies(table, predictions, found.used(table, groups))
     columns = replace(columns, weight=found.weight, person=found.person)
-    earlier = None
+    tables, earlier = [table], None
     if against is not None:
         against = _in_same_order(against, table)
+        tables.append(against)
         earlier, _ = read_predictions(against, with_defaults(against, columns, groups), groups)
         predictions = _absent_from_either(predictions, earlier)
         earlier = _same_people(earlier, against, predictions, table)
-    tables = [table] if against is None else [table, against]
-    files = {
-        one.name: one.hashes[0] if len(one.hashes) == 1 else joint_digest(one.hashes) for one in tables if one.hashes
-    }
-    return with_provenance(
-        run_audit(predictions, groups, earlier, copies) | {"selected": rule}, files, tables, columns, groups
-    )
+    return as_report(run_audit(predictions, groups, earlier, copies, rule), tables, columns, groups, origin)
 
 
-def with_provenance(
-    report: Report, files: dict[str, str], tables: list[Table], columns: Columns, groups: Groups
-) -> Report:
-    for sign in warning_signs(report):
+def as_report(audit: Audit, tables: list[Table], columns: Columns, groups: Groups, origin: Origin) -> Report:
+    for sign in warning_signs(audit):
         tables[0].note(sign)
-    return report | {
+    notes = [note for table in tables for note in table.notes]
+    named_columns = {role: name for role, name in vars(columns).items() if name is not None}
+    parameters = named_columns | groups.model_dump(exclude_defaults=True)
+    report: Report = {
+        **audit,
         "within": columns.within,
-        "notes": [note for one in tables for note in one.notes],
-        "provenance": {
-            "files": files,
-            "parameters": {name: value for name, value in vars(columns).items() if value is not None}
-            | groups.model_dump(exclude_defaults=True),
-            "versions": storage.versions("numpy", "scipy", "pandas"),
-        },
+        "notes": [*notes, *origin.notes],
+        "provenance": provenance(origin.files, parameters),
     }
+    if origin.auc_error_bound is not None:
+        report["auc_error_bound"] = origin.auc_error_bound
+    return report
 
 
 def _in_same_order(other: Table, table: Table) -> Table:

@@ -1,25 +1,32 @@
 """Pass, fail or undecided: a requirement's checks over every grouping, class and stratum, taken together."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from evenhand.core.errors import InputError
+from evenhand.core.results import Verdict
 from evenhand.data.copies import Copies
 from evenhand.fairness.answers import vary
 from evenhand.fairness.checks import check_rule, is_within, passes_with_fewer_rows, rule_estimates
 from evenhand.fairness.doubts import combine, doubt
 from evenhand.fairness.measurement import Measured, Measurement
 from evenhand.fairness.reference import find_attribute
+from evenhand.fairness.results import Check, NotCompared, Place, RequirementResult
 from evenhand.fairness.rules import Requirement, Rule, parse_rule
 from evenhand.fairness.settings import AuditSettings
+
+TIED_AT_THE_MEDIAN = (
+    "So many scores are tied at the median that everyone who is compared got one answer. That is not a pass."
+)
 
 
 @dataclass(frozen=True)
 class Scope:
     """A part of the audit that is judged by itself, such as one class within one stratum."""
 
-    place: dict[str, str]
+    place: Place
     measurement: Measurement
 
 
@@ -27,8 +34,8 @@ Places = Sequence[tuple[Scope, Measured]]
 
 
 def judge(
-    scopes: Sequence[Scope], attributes: Mapping[str, Any], settings: AuditSettings, copies: Copies | None = None
-) -> list[dict[str, Any]]:
+    scopes: Sequence[Scope], attributes: Collection[str], settings: AuditSettings, copies: Copies | None = None
+) -> list[RequirementResult]:
     planned = [list(_planned(requirement, scopes, attributes)) for requirement in settings.require]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
@@ -37,25 +44,23 @@ def judge(
     for requirement, places in zip(settings.require, planned, strict=True):
         rule = parse_rule(requirement.rule)
         checks = [
-            scope.place | check_rule(rule, measured, scope.measurement.rows, settings, fail_alpha)
+            check_rule(rule, scope.place, measured, scope.measurement.rows, settings, fail_alpha)
             for scope, measured in places
         ]
-        # A stratum with one group is skipped, but an attribute that is compared nowhere has not passed.
-        judged = [check for check in checks if check["verdict"]]
-        uncompared = {tuple(check["by"]) for check in checks} - {tuple(check["by"]) for check in judged}
-        verdict = combine([check["verdict"] for check in judged] + ["undecided"] * len(uncompared))
-        result = {
-            "rule": requirement.rule,
-            "metric": rule.name,
-            "kind": "ratio" if rule.is_ratio else "range",
-            "bound": rule.bound,
-            "verdict": verdict,
-            "rows_needed": _soonest_verdict(rule, checks) if verdict == "undecided" else None,
-            "checks": checks,
-            "attributes_not_judged": [name for name in attributes if not any(name in one["by"] for one in checks)],
-            "not_compared": _not_compared(rule, places),
-            "doubts": [],
-        }
+        verdict = _together(checks)
+        checked_attributes = {name for check in checks for name in check["by"]}
+        result = RequirementResult(
+            rule=requirement.rule,
+            metric=rule.name,
+            kind="ratio" if rule.is_ratio else "range",
+            bound=rule.bound,
+            verdict=verdict,
+            rows_needed=_soonest_verdict(rule, checks) if verdict == "undecided" else None,
+            checks=checks,
+            attributes_not_judged=[name for name in attributes if name not in checked_attributes],
+            not_compared=_not_compared(rule, places),
+            doubts=[],
+        )
         if reason := _one_answer(rule, places, settings):
             doubt(result, reason)
         elif copies and verdict == "pass" and not _passes_without(copies, rule, places, settings):
@@ -64,7 +69,16 @@ def judge(
     return results
 
 
-def _not_compared(rule: Rule, places: Places) -> list[dict[str, Any]]:
+def _together(checks: Sequence[Check]) -> Verdict:
+    """A stratum with one group is skipped, but an attribute that is compared nowhere has not passed."""
+    verdicts = [check["verdict"] for check in checks if check["verdict"] is not None]
+    compared = {tuple(check["by"]) for check in checks if check["verdict"] is not None}
+    if any(tuple(check["by"]) not in compared for check in checks):
+        verdicts.append("undecided")
+    return combine(verdicts)
+
+
+def _not_compared(rule: Rule, places: Places) -> list[NotCompared]:
     """For each grouping, the rows that its checks leave out: in slices that don't count, or alone in a stratum."""
     # Each class is judged on the same rows, so a slice is keyed without it.
     left_out: dict[tuple[str, ...], dict[tuple[str | None, int], int]] = {}
@@ -78,7 +92,7 @@ def _not_compared(rule: Rule, places: Places) -> list[dict[str, Any]]:
         if stratum is not None and len(measured.slices) < 2:
             alone.setdefault(by, {})[stratum] = None
     return [
-        {"by": list(by), "rows": sum(rows.values()), "strata_with_one_group": list(alone.get(by, {}))}
+        NotCompared(by=list(by), rows=sum(rows.values()), strata_with_one_group=list(alone.get(by, {})))
         for by, rows in left_out.items()
     ]
 
@@ -86,19 +100,26 @@ def _not_compared(rule: Rule, places: Places) -> list[dict[str, Any]]:
 def _one_answer(rule: Rule, places: Places, settings: AuditSettings) -> str | None:
     """Why the rule is met for nothing, if everyone whom it compares has the same answer."""
     metric = rule.metrics[0]
-    needs = places[0][0].measurement.needs[metric]
-    kind = next((kind for kind in ("decision", "score") if kind in needs), None)
-    comparing = [measured for _, measured in places if len(measured.counted(metric)) > 1]
-    if kind is None:
+    first_scope, _ = places[0]
+    about = first_scope.measurement.metrics[metric]
+    if not about.is_about_the_model:
         return None
-    # A metric such as precision has no value where nobody is selected, so then all slices are looked at.
-    spans = [[one.answers[index] for index in one.counted(metric)] for one in comparing]
-    if not any(vary(some, kind) for some in spans or [measured.answers for _, measured in places]):
-        where = " in their stratum" if "stratum" in places[0][0].place else ""
+    kind = "decision" if "decision" in about.needs else "score"
+
+    comparing = [measured for _, measured in places if len(measured.counted(metric)) > 1]
+    if comparing:
+        spans = [[measured.answers[index] for index in measured.counted(metric)] for measured in comparing]
+    else:
+        # A metric such as precision has no value where nobody is selected, so then all slices are looked at.
+        spans = [measured.answers for _, measured in places]
+    if not any(vary(of_grouping, kind) for of_grouping in spans):
+        where = " in their stratum" if "stratum" in first_scope.place else ""
         return f"Everyone who is compared got one answer, the same {kind} as all others{where}. That is not a pass."
-    on_its_side = (rule_estimates(rule, measured, settings)[0].value.any() for measured in comparing)
-    if metric == "above_median_rate" and comparing and not any(on_its_side):
-        return "So many scores are tied at the median that everyone who is compared got one answer. That is not a pass."
+
+    if metric == "above_median_rate" and comparing:
+        rates = [rule_estimates(rule, measured, settings)[0].value for measured in comparing]
+        if not np.concatenate(rates).any():
+            return TIED_AT_THE_MEDIAN
     return None
 
 
@@ -115,17 +136,22 @@ def _too_many_copies(copies: Copies) -> str:
     )
 
 
-def _soonest_verdict(rule: Rule, checks: list[dict[str, Any]]) -> int | None:
+def _soonest_verdict(rule: Rule, checks: list[Check]) -> int | None:
     """One check that ends outside its bound is enough to fail, while a pass waits for them all."""
-    open_checks = [check for check in checks if "rows_needed" in check]
-    if failing := [check["rows_needed"] for check in open_checks if not is_within(rule, check["value"])]:
-        return min(filter(None, failing), default=None)
-    needed = [check["rows_needed"] for check in open_checks]
-    return max(needed) if needed and all(needed) else None
+    to_pass, to_fail = [], []
+    for check in checks:
+        if "rows_needed" in check and check["value"] is not None:
+            if is_within(rule, check["value"]):
+                to_pass.append(check["rows_needed"])
+            else:
+                to_fail.append(check["rows_needed"])
+    if to_fail:
+        return min(filter(None, to_fail), default=None)
+    return None if None in to_pass else max(filter(None, to_pass), default=None)
 
 
 def _planned(
-    requirement: Requirement, scopes: Sequence[Scope], attributes: Mapping[str, Any]
+    requirement: Requirement, scopes: Sequence[Scope], attributes: Collection[str]
 ) -> Iterable[tuple[Scope, Measured]]:
     metric = parse_rule(requirement.rule).metrics[0]
     able = [scope for scope in scopes if metric not in scope.measurement.unavailable]

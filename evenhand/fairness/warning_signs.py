@@ -1,10 +1,11 @@
 """Signs in a finished audit that the columns or the threshold were misunderstood."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+
+from evenhand.fairness.results import Audit
 
 
-def warning_signs(report: Mapping[str, Any]) -> Iterator[str]:
+def warning_signs(report: Audit) -> Iterator[str]:
     auc, tpr, fpr, selected = (report["overall"][name] for name in ("auc", "tpr", "fpr", "selection_rate"))
     if auc["value"] is not None and auc["high"] < 0.5:
         yield f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?"

@@ -6,14 +6,14 @@ import numpy as np
 from fairlearn.metrics import demographic_parity_difference
 
 from evenhand.core import storage
-from evenhand.core.results import Figures, TrackResults, provenance
+from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
 from evenhand.data.dataset import Dataset
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Figure
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.gaps import joint_gap
-from evenhand.fairness.summaries import compared
 from evenhand.recommend.baselines import best_constant, reference_policies
 from evenhand.recommend.dataset import logged_actions
 from evenhand.recommend.layout import CURVE_FILE, FEEDBACK_FILE, LEARNED, RECORD_FORMAT, Models
@@ -93,12 +93,12 @@ class _HeldOut:
         found["parity_by_action"] = dict(zip(self.actions, parity_differences(chances, self.world.slice), strict=True))
         return found
 
-    def _gap(self, chances: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _gap(self, chances: np.ndarray) -> tuple[Figure, dict[str, Any]]:
         """The widest gap over actions, with an interval that holds for all of them, and each slice's offers."""
         predictions, audit = self.predictions(chances), self.settings
         finest = [measure(predictions.of_class(name), audit).groupings[-1] for name in self.actions]
-        gap = joint_gap([compared(one, "selection_rate") for one in finest], audit.alpha, is_ratio=False)
-        rates = np.column_stack([one.estimates("selection_rate").value for one in finest])
+        gap = joint_gap([one.compared("selection_rate") for one in finest], audit.alpha, is_ratio=False)
+        rates = np.column_stack([one.found["selection_rate"].estimates.value for one in finest])
         return gap, {"slices": finest[0].slices, "rates": rates.tolist()}
 
 
@@ -108,7 +108,7 @@ def evaluate(dataset: Dataset, params: RecommendParams, seed: int, models: Model
     after, before = (test.predictions(test.served[name]) for name in ("feedback", "ppo"))
     details = {
         "dataset": dataset.about,
-        "audit": run_audit(after, test.settings, before, dataset.copies) | {"selected": None},
+        "audit": run_audit(after, test.settings, before, dataset.copies),
         "serve": params.serve,
         "constant_action": test.actions[best_constant(world.take(dataset.mask("train")))],
         "policies": [test.describe(name) for name in test.served],
@@ -120,7 +120,7 @@ def evaluate(dataset: Dataset, params: RecommendParams, seed: int, models: Model
         },
         "feedback": storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, {"source": str}),
         "provenance": provenance(
-            dataset.about["files"], params, seed, "scikit-learn", "fairlearn", "stable-baselines3"
+            dataset.about["files"], seeded_parameters(params, seed), "scikit-learn", "fairlearn", "stable-baselines3"
         ),
     }
     return TrackResults("recommend", validation.figures(), test.figures(), details)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from evenhand.fairness.reference import holm
+from evenhand.fairness.stats.multiplicity import holm
 from evenhand.recommend.comparisons import Comparisons
 from evenhand.recommend.preference import pair_design
 from evenhand.recommend.world import World

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from evenhand.data.dataset import Dataset
-from evenhand.fairness.stats.intervals import Figure, figure, no_figure
+from evenhand.fairness.results import Figure, figure, no_figure
 from evenhand.recommend.dataset import logged_actions, true_rewards
 from evenhand.recommend.world import World
 

@@ -1,8 +1,8 @@
 """`evenhand.audit`: the audit for arrays and data frames."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import pandas as pd
 
@@ -11,11 +11,11 @@ from evenhand.core.errors import InputError
 from evenhand.data.arrays import attribute_columns, table_of_arrays
 from evenhand.data.pairing import find_disorder
 from evenhand.data.table import first_repeat
-from evenhand.fairness.doubts import doubt_passes
-from evenhand.fairness.engine import Report
+from evenhand.fairness.doubts import conclusion, doubt_passes
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.results import Report
 from evenhand.fairness.settings import Groups
-from evenhand.fairness.tables import audit_table
+from evenhand.fairness.tables import Origin, audit_table
 from evenhand.report.plot_data import slice_frame
 
 _OUTPUTS = ("y_pred", "y_score")
@@ -26,18 +26,19 @@ class AuditReport(dict[str, Any]):
     """The report that `evenhand eval` writes as JSON, with other ways to look at it."""
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each slice and metric."""
-        return slice_frame(self)
+        """One row for each slice and metric, with its value and the limits of its interval."""
+        return slice_frame(cast(Report, self))
 
     def to_html(self) -> str:
+        """The report as one self-contained page."""
         from evenhand.report.page import audit_page
 
-        return audit_page(self)
+        return audit_page(cast(Report, self))
 
     def __str__(self) -> str:
         from evenhand.report.terminal import audit_text
 
-        return audit_text(self)
+        return audit_text(cast(Report, self))
 
     __repr__ = __str__
 
@@ -59,41 +60,64 @@ def audit(
     """Audit decisions, scores or both, for each sensitive attribute and each intersection.
 
     Arrays are matched by position. If pandas inputs have the same index in different orders, that draws a warning,
-    and a pass needs both pairings to pass. `against` holds an earlier model's `y_pred`, `y_score` or both,
-    and `settings` are the keys of a groups file, such as `require="fpr=0.05"` or `favourable=0`.
+    and a pass needs both pairings to pass.
+
+    Args:
+        y_true: The true outcomes, as yes or no or as several classes. Without them, error rates are left out.
+        y_pred: The decisions. Without them, they come from the scores.
+        y_score: The scores, where a higher one means that the positive label is likelier.
+        sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays.
+        sample_weight: Survey weights.
+        person: Marks the rows of one person, so that the intervals don't count them as independent.
+        within: Each row's stratum, such as the job applied for. Gaps are then judged inside each.
+        positive: The positive label, where it is not plainly 1, true or yes.
+        positive_decision: The positive decision, where it is coded differently from the label.
+        against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
+        **settings: Any keys of a groups file, such as `require="fpr=0.05"`, `favourable=0` or `threshold=0.3`.
+
+    Returns:
+        The report, as a dict that also prints as a summary, and has `to_frame` and `to_html`.
+
+    Raises:
+        InputError: If the arrays or the settings can't be understood. A failed requirement raises nothing.
     """
     attributes = attribute_columns(sensitive_features)
     groups = config.parse(Groups, {"sensitive": list(attributes), **settings}, "audit")
     roles = {"weight": sample_weight, "person": person, "within": within}
-    names: dict[str, Any] = {role: f"({role})" for role, values in roles.items() if values is not None}
-    shared = attributes | {names[role]: roles[role] for role in names} | {"y_true": y_true}
+    names = {role: f"({role})" for role, values in roles.items() if values is not None}
     if repeat := first_repeat([*attributes, *names.values(), "y_true", *_OUTPUTS, *_EARLIER]):
         raise InputError(f"a sensitive feature can't be named {repeat!r}.")
     if y_pred is None and y_score is None:
         raise InputError("give y_pred, y_score or both.")
     if against is not None and not (against and set(against) <= set(_OUTPUTS)):
         raise InputError("`against` takes the keys 'y_pred' and 'y_score'.")
+
     positives = {"positive": positive, "positive_decision": positive_decision}
     columns = Columns(**names, **{role: str(value) for role, value in positives.items() if value is not None})
-    arrays = shared | {"y_pred": y_pred, "y_score": y_score}
+    arrays = attributes | {names[role]: roles[role] for role in names}
+    arrays |= {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
     arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}
-    report = _audit_arrays(arrays, columns, groups)
 
-    if disorder := find_disorder(arrays):
-        warnings.warn(disorder.warning, UserWarning, stacklevel=2)
-        report["notes"].append(disorder.warning)
-        pairings = list(disorder.pairings(arrays)) if groups.require else []
-        for paired in pairings:
-            by_index = _audit_arrays(paired, columns, groups)
-            doubt_passes(report, "It does not pass when the inputs are paired by their index.", by_index)
-        if not pairings:
-            doubt_passes(report, disorder.why_unknown)
-    return AuditReport(report)
+    disorder = find_disorder(arrays)
+    report = _audit_arrays(arrays, columns, groups, [disorder.warning] if disorder else [])
+    if not disorder:
+        return AuditReport(report)
+    warnings.warn(disorder.warning, UserWarning, stacklevel=2)
+    pairings = list(disorder.pairings(arrays)) if groups.require else []
+    for paired in pairings:
+        by_index = _audit_arrays(paired, columns, groups)["requirements"]
+        both = zip(report["requirements"], by_index, strict=True)
+        contested = [own for own, second in both if second["verdict"] != "pass"]
+        doubt_passes(contested, "It does not pass when the inputs are paired by their index.")
+    if not pairings:
+        doubt_passes(report["requirements"], disorder.why_unknown)
+    return AuditReport({**report, **conclusion(report["requirements"])})
 
 
-def _audit_arrays(arrays: Mapping[str, Any], columns: Columns, groups: Groups) -> Report:
+def _audit_arrays(arrays: Mapping[str, object], columns: Columns, groups: Groups, notes: Sequence[str] = ()) -> Report:
     own = {name: values for name, values in arrays.items() if name not in _EARLIER}
-    earlier = {output: arrays[name] for name, output in _EARLIER.items()}
     table = table_of_arrays(own, "the data")
+    earlier = {output: arrays[name] for name, output in _EARLIER.items()}
     has_earlier = any(values is not None for values in earlier.values())
-    return audit_table(table, columns, groups, table_of_arrays(own | earlier, "`against`") if has_earlier else None)
+    against = table_of_arrays(own | earlier, "`against`") if has_earlier else None
+    return audit_table(table, columns, groups, against, Origin(notes=notes))

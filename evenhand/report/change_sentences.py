@@ -1,9 +1,10 @@
 """What a second model changed, what that cost, and who lost, in plain sentences."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from evenhand.fairness.engine import find_parity
-from evenhand.report.parts import Part, gap_entry, key_metrics, parts
+from evenhand.fairness.results import Audit, Interval, Part, excludes_zero, find_gap, find_parity
+from evenhand.report.parts import Placed, key_metrics, parts
 from evenhand.report.wording import TITLES, amount, group, interval, number, series, title
 
 # A gap that grew by less than this is not worth a mention.
@@ -11,59 +12,76 @@ WIDER = 0.005
 _MIRRORS = ("tnr", "fnr", "above_median_rate")
 
 
-def _is_sure(change: Part) -> bool:
-    return change["low"] * change["high"] > 0
+class _GapChange(NamedTuple):
+    place: str
+    part: Part
+    metric: str
+    by: list[str]
+    change: Interval
+
+    @property
+    def is_sure(self) -> bool:
+        return excludes_zero(self.change)
 
 
-def _compared(report: Part) -> list[tuple[str, Part]]:
-    return [(place, part) for place, part in parts(report) if "changes" in part]
+def _compared(audit: Audit) -> list[Placed]:
+    return [(place, part) for place, part in parts(audit) if "changes" in part]
 
 
-def _gap_changes(report: Part) -> list[tuple[str, Part, Part]]:
+def _gap_changes(audit: Audit) -> Iterator[_GapChange]:
     """Changes for the full intersection, and for any other grouping where they are sure."""
-    return [
-        (place, part, change)
-        for place, part in _compared(report)
-        for change in part["changes"]["gaps"]
-        if change["range"]["value"] is not None and (change["by"] == report["sensitive"] or _is_sure(change["range"]))
-    ]
+    for place, part in _compared(audit):
+        for gap in part["changes"]["gaps"]:
+            change = gap["range"]
+            if change["value"] is not None and (gap["by"] == audit["sensitive"] or excludes_zero(change)):
+                yield _GapChange(place, part, gap["metric"], gap["by"], change)
 
 
-def change_sentences(report: Part, first: str | None = None, opening: str = "The") -> Iterator[str]:
+def change_sentences(audit: Audit, first: str | None = None, opening: str = "The") -> Iterator[str]:
     """`first` is the metric that the second model aimed at."""
-    if not (places := _compared(report)):
+    places = _compared(audit)
+    if not places:
         return
-    first = first or key_metrics(report, places[-1][1])[0]
-    if aimed := [found for found in _gap_changes(report) if found[2]["metric"] == first]:
-        place, part, change = max(aimed, key=lambda one: (_is_sure(one[2]["range"]), abs(one[2]["range"]["value"])))
-        old, new = ((gap_entry(one, first, change["by"]) or {})["range"]["value"] for one in (part["against"], part))
-        yield (
-            f"{opening} gap in {title(first, place)} by {' × '.join(change['by'])} went from "
-            f"{amount(first, old, unit=False)} to {amount(first, new)}, "
-            f"{'more than chance explains' if _is_sure(change['range']) else 'a change that could be chance'}."
-        )
-    overall = report["changes"]["overall"]
-    if costs := [name for name in ("auc", "accuracy") if overall.get(name, {}).get("value") is not None]:
+    _, last_part = places[-1]
+    first = first or key_metrics(audit, last_part)[0]
+    if aimed := [found for found in _gap_changes(audit) if found.metric == first]:
+        clearest = max(aimed, key=lambda found: (found.is_sure, abs(found.change["value"])))
+        yield f"{opening} {_course(clearest)}"
+
+    overall = audit["changes"]["overall"]
+    costs = [name for name in ("auc", "accuracy") if name in overall and overall[name]["value"] is not None]
+    if costs:
         yield f"Overall, {series(f'{TITLES[name]} changed by {interval(overall[name], True)}' for name in costs)}."
-    yield from wider_gaps(report)
+    yield from wider_gaps(audit)
     yield from _losers(places)
 
 
-def wider_gaps(report: Part) -> Iterator[str]:
+def _course(found: _GapChange) -> str:
+    old = find_gap(found.part["against"], found.metric, found.by)["range"]["value"]
+    new = find_gap(found.part, found.metric, found.by)["range"]["value"]
+    how_sure = "more than chance explains" if found.is_sure else "a change that could be chance"
+    return (
+        f"gap in {title(found.metric, found.place)} by {' × '.join(found.by)} went from "
+        f"{amount(found.metric, old, unit=False)} to {amount(found.metric, new)}, {how_sure}."
+    )
+
+
+def wider_gaps(audit: Audit) -> Iterator[str]:
     growth: dict[str, float] = {}
-    for place, part in _compared(report):
-        old, new = (find_parity(one, report["sensitive"])["equalised_odds"] for one in (part["against"], part))
-        if None not in (old["difference"]["value"], new["difference"]["value"]):
-            growth[title("equalised_odds", place)] = new["difference"]["value"] - old["difference"]["value"]
-    for place, _, change in _gap_changes(report):
-        if change["metric"] not in _MIRRORS:
-            name = title(change["metric"], place)
-            growth[name] = max(growth.get(name, 0.0), change["range"]["value"])
+    for place, part in _compared(audit):
+        old = find_parity(part["against"], audit["sensitive"])["equalised_odds"]["difference"]["value"]
+        new = find_parity(part, audit["sensitive"])["equalised_odds"]["difference"]["value"]
+        if old is not None and new is not None:
+            growth[title("equalised_odds", place)] = new - old
+    for found in _gap_changes(audit):
+        if found.metric not in _MIRRORS:
+            name = title(found.metric, found.place)
+            growth[name] = max(growth.get(name, 0.0), found.change["value"])
     if wider := [f"{name} ({number(value, True)})" for name, value in growth.items() if value >= WIDER]:
         yield f"Gaps that got wider: {series(wider, 9)}. Where base rates differ, not all gaps can close at once."
 
 
-def _losers(places: list[tuple[str, Part]]) -> Iterator[str]:
+def _losers(places: list[Placed]) -> Iterator[str]:
     losses: dict[str, list[str]] = {}
     for place, part in places:
         for loss in part["changes"]["worse"]:

@@ -1,10 +1,13 @@
 """Geometry for the page's interval plots. The browser draws them, so any script and any length of name works."""
 
+import itertools
 import math
-from typing import Any
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
-from evenhand.report.parts import Part, gap_entry, slices_by
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
+from evenhand.fairness.results import Figure, Gap, Part, SliceResult
+from evenhand.report.parts import gap_entry, slices_by
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]
@@ -13,28 +16,61 @@ FOUR_FIFTHS = 0.8
 
 
 class Axis:
-    def __init__(self, figures: list[Part], mark: float | None = None) -> None:
-        ends = [found[end] for found in figures if found["value"] is not None for end in ("low", "high")]
-        ends += [] if mark is None else [mark]
+    """Round ticks, at most about five, that take in every interval and the `mark`."""
+
+    def __init__(self, figures: Iterable[Figure], mark: float | None = None) -> None:
+        ends = [] if mark is None else [mark]
+        for found in figures:
+            if found["value"] is not None:
+                ends += [found["low"], found["high"]]
         low, high = min(ends, default=0.0), max(ends, default=1.0)
-        step = next(step for step in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, math.inf) if high - low <= 5 * step)
+
+        steps = (digit * 10**power / 100 for power in itertools.count() for digit in (1, 2, 5))
+        step = next(step for step in steps if high - low <= 5 * step)
         first = math.floor(low / step + 1e-9)
-        self.ticks = [index * step for index in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
+        last = max(math.ceil(high / step - 1e-9), first + 1)
+        self.ticks = [index * step for index in range(first, last + 1)]
         self.mark = mark
 
     def at(self, value: float) -> str:
         return f"{100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]):.2f}%"
 
 
-def interval_plot(part: Part, metric: str) -> dict[str, Any]:
+class PlotRow(NamedTuple):
+    entry: SliceResult
+    before: Figure | None
+    after: Figure
+
+
+class PlotGroup(NamedTuple):
+    by: list[str]
+    rows: list[PlotRow]
+    gap_before: Gap | None
+    gap: Gap | None
+
+
+class IntervalPlot(NamedTuple):
+    groups: list[PlotGroup]
+    axis: Axis
+
+
+def interval_plot(part: Part, metric: str) -> IntervalPlot:
     """One metric's slices, by grouping, each with the earlier model's figure where there is one."""
-    earlier, groups = part.get("against"), []
-    for by in (entry["by"] for entry in part["parity"]):
-        rows = [{"entry": entry, "after": entry["metrics"][metric], "before": None} for entry in slices_by(part, by)]
-        for row, entry in zip(rows, slices_by(earlier, by) if earlier else [], strict=False):
-            row["before"] = entry["metrics"][metric]
-        gaps = [gap_entry(one, metric, by) if one and metric not in IMPACT_RATIOS else None for one in (earlier, part)]
-        groups.append({"by": by, "rows": rows, "gap_before": gaps[0], "gap": gaps[1]})
-    figures = [row[model] for one in groups for row in one["rows"] for model in ("before", "after") if row[model]]
-    mark = 0.0 if metric == "calibration_gap" else FOUR_FIFTHS if metric in IMPACT_RATIOS else None
-    return {"metric": metric, "groups": groups, "axis": Axis(figures, mark)}
+    groups = [_plot_group(part, metric, entry["by"]) for entry in part["parity"]]
+    figures = [found for group in groups for row in group.rows for found in (row.before, row.after) if found]
+    mark = None
+    if metric in IMPACT_RATIOS:
+        mark = FOUR_FIFTHS
+    elif METRICS[metric].can_be_negative:
+        mark = 0.0
+    return IntervalPlot(groups, Axis(figures, mark))
+
+
+def _plot_group(part: Part, metric: str, by: list[str]) -> PlotGroup:
+    rows = [PlotRow(entry, None, entry["metrics"][metric]) for entry in slices_by(part, by)]
+    gap = gap_entry(part["gaps"], metric, by)
+    if "against" not in part:
+        return PlotGroup(by, rows, None, gap)
+    earlier = part["against"]
+    rows = [row._replace(before=old["metrics"][metric]) for row, old in zip(rows, slices_by(earlier, by), strict=True)]
+    return PlotGroup(by, rows, gap_entry(earlier["gaps"], metric, by), gap)

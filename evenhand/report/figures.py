@@ -11,9 +11,10 @@ from evenhand.core.results import TrackResults
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.canvas import styled, write_png
 from evenhand.report.charts import AFTER, BEFORE, PALETTE
-from evenhand.report.parts import Part, slices_by
+from evenhand.report.parts import slices_by
 from evenhand.report.simulation_figures import simulation_figures
 from evenhand.report.text_figures import data_map_figure, debiasing_figure
+from evenhand.report.text_sentences import Part
 from evenhand.report.wording import POLICIES, TITLES, sentence_case, short_label
 
 MOST_SLICES = 80

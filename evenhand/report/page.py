@@ -9,9 +9,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evenhand.core.errors import printable
-from evenhand.core.results import TrackResults
+from evenhand.core.results import TrackResults, Verdict
 from evenhand.fairness.doubts import combine
 from evenhand.fairness.metrics.catalogue import CRITERIA
+from evenhand.fairness.results import Report
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import charts, parts, sentences, simulation_parts, wording
 from evenhand.report.change_sentences import WIDER, change_sentences
@@ -63,11 +64,11 @@ def _render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values)
 
 
-def audit_page(report: parts.Part) -> str:
+def audit_page(report: Report) -> str:
     return _render("audit_page.html", report=report, verdict=report["verdict"])
 
 
-def overall_verdict(tracks: Sequence[TrackResults]) -> str | None:
+def overall_verdict(tracks: Sequence[TrackResults]) -> Verdict | None:
     verdicts = [track.verdict for track in tracks if track.verdict]
     return combine(verdicts) if verdicts else None
 

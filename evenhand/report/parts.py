@@ -1,58 +1,73 @@
 """Finding one's way around an audit report."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.results import Audit, Check, Gap, GapChange, Part, Slice, SliceResult, Summary
 from evenhand.fairness.rules import parse_rule
 
-Part = Mapping[str, Any]
+# A part of the audit, and where it lies in words, such as "within nurse". That is empty for the whole.
+Placed = tuple[str, Part]
+G = TypeVar("G", Gap, GapChange)
 
 
-def parts(report: Part, place: str = "") -> Iterator[tuple[str, Part]]:
-    """The whole, then each class and stratum, with its place in words. Parts with no figures are skipped."""
-    if report["gaps"]:
-        yield place, report
-    for part in report.get("classes", []):
-        yield from parts(part, f"{place} for {part['class']}".strip())
-    for part in report.get("strata", []):
-        yield from parts(part, f"within {part['stratum']}")
+def parts(part: Part, place: str = "") -> Iterator[Placed]:
+    """The whole, then each class and stratum. Parts with no figures are skipped."""
+    yield from pooled_parts(part, place)
+    yield from _stratum_parts(part)
 
 
-def judged_parts(report: Part) -> list[tuple[str, Part]]:
+def pooled_parts(part: Part, place: str = "") -> Iterator[Placed]:
+    """The part and its classes, without strata."""
+    if part["gaps"]:
+        yield place, part
+    for of_class in part.get("classes", []):
+        yield from pooled_parts(of_class, f"{place} for {of_class['class']}".strip())
+
+
+def _stratum_parts(part: Part) -> Iterator[Placed]:
+    for stratum in part.get("strata", []):
+        yield from pooled_parts(stratum, f"within {stratum['stratum']}")
+
+
+def judged_parts(audit: Audit) -> list[Placed]:
     """With strata, gaps are judged inside them only."""
-    if "strata" not in report:
-        return list(parts(report))
-    return [found for part in report["strata"] for found in parts(part, f"within {part['stratum']}")]
+    return list(_stratum_parts(audit) if "strata" in audit else pooled_parts(audit))
 
 
-def place_of(check: Part) -> str:
-    places = [f"{word} {check[key]}" for word, key in (("within", "stratum"), ("for", "class")) if key in check]
-    return " ".join([" × ".join(check["by"]), *places])
+def place_of(check: Check) -> str:
+    words = [" × ".join(check["by"])]
+    if "stratum" in check:
+        words.append(f"within {check['stratum']}")
+    if "class" in check:
+        words.append(f"for {check['class']}")
+    return " ".join(words)
 
 
-def available(part: Part) -> list[str]:
+def available(part: Summary) -> list[str]:
     return list(dict.fromkeys(gap["metric"] for gap in part["gaps"]))
 
 
-def key_metrics(report: Part, part: Part) -> list[str]:
+def key_metrics(audit: Audit, part: Part) -> list[str]:
     """What a reader should see first: what was required, who is selected, and who is wrongly turned down."""
-    required = [name for one in report["requirements"] for name in parse_rule(one["rule"]).metrics]
     present = available(part)
-    selection = "selection_rate" if "selection_rate" in present else "above_median_rate"
-    errors = ["tpr", "fpr"] if report["favourable"] else ["fpr", "tpr"]
+    required = [name for one in audit["requirements"] for name in parse_rule(one["rule"]).metrics]
     plug_ins = [name for name in present if name not in METRICS]
-    wanted = [name for name in dict.fromkeys([*required, *plug_ins, selection, *errors, "bpsn_auc"]) if name in present]
-    return wanted or present
+    selection = "selection_rate" if "selection_rate" in present else "above_median_rate"
+    errors = ["tpr", "fpr"] if audit["favourable"] else ["fpr", "tpr"]
+    wanted = dict.fromkeys([*required, *plug_ins, selection, *errors, "bpsn_auc"])
+    return [name for name in wanted if name in present] or present
 
 
-def slices_by(part: Part, by: list[str]) -> list[Part]:
+def slices_by(part: Summary, by: list[str]) -> list[SliceResult]:
     return [entry for entry in part["slices"] if list(entry["slice"]) == by]
 
 
-def slice_entry(part: Part, values: Mapping[str, str]) -> Part:
+def slice_entry(part: Summary, values: Slice) -> SliceResult:
     return next(entry for entry in part["slices"] if entry["slice"] == values)
 
 
-def gap_entry(part: Part, metric: str, by: list[str]) -> Part | None:
-    return next((gap for gap in part["gaps"] if gap["metric"] == metric and gap["by"] == by), None)
+def gap_entry(gaps: Sequence[G], metric: str, by: list[str]) -> G | None:
+    """An earlier model may lack a metric, and then there is no change in it either."""
+    return next((gap for gap in gaps if gap["metric"] == metric and gap["by"] == by), None)

@@ -7,24 +7,30 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.results import TrackResults
+from evenhand.fairness.results import Part
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.simulation_parts import group_names
 
 
-def slice_frame(report: Mapping[str, Any]) -> pd.DataFrame:
+def slice_frame(part: Part) -> pd.DataFrame:
     """One row for each slice and metric, in every class and stratum."""
-    frames = [
-        pd.DataFrame(
-            {"by": " × ".join(entry["slice"]), "slice": slice_name(entry["slice"]), "rows": entry["rows"]}
-            | {"metric": name, "value": found["value"], "low": found["low"], "high": found["high"]}
-            | {"reason": found.get("reason")}
-            for entry in report["slices"]
-            for name, found in entry["metrics"].items()
-        )
-    ]
-    for key, parts in (("class", "classes"), ("stratum", "strata")):
-        frames += [slice_frame(part).assign(**{key: part[key]}) for part in report.get(parts, [])]
-    return pd.concat(frames, ignore_index=True)
+    own = pd.DataFrame(
+        {
+            "by": " × ".join(entry["slice"]),
+            "slice": slice_name(entry["slice"]),
+            "rows": entry["rows"],
+            "metric": name,
+            "value": found["value"],
+            "low": found["low"],
+            "high": found["high"],
+            "reason": found.get("reason"),
+        }
+        for entry in part["slices"]
+        for name, found in entry["metrics"].items()
+    )
+    classes = [slice_frame(one).assign(**{"class": one["class"]}) for one in part.get("classes", [])]
+    strata = [slice_frame(one).assign(stratum=one["stratum"]) for one in part.get("strata", [])]
+    return pd.concat([own, *classes, *strata], ignore_index=True)
 
 
 def track_frames(results: TrackResults) -> dict[str, pd.DataFrame]:

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from evenhand.report.charts import AFTER, BEFORE, PALETTE
-from evenhand.report.parts import Part
 from evenhand.report.simulation_parts import group_names, spoken, stated
+from evenhand.report.text_sentences import Part
 from evenhand.report.wording import short_label
 
 _LINES = ["-", "--", ":", "-."]

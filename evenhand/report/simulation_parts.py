@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.report.parts import Part
+from evenhand.report.text_sentences import Part
 from evenhand.report.wording import NO_VALUE, series
 
 MOST_GROUPS = 24

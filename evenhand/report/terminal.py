@@ -11,12 +11,13 @@ from rich.text import Text
 
 from evenhand.core.errors import printable
 from evenhand.core.results import Figures, TrackResults
+from evenhand.fairness.results import Audit, Figure, Part, Report, find_gap
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import sentences
 from evenhand.report.change_sentences import change_sentences, wider_gaps
-from evenhand.report.parts import Part, gap_entry, key_metrics, parts, slices_by
+from evenhand.report.parts import key_metrics, parts, slices_by
 from evenhand.report.simulation_parts import metric_rows, size
-from evenhand.report.text_sentences import swap_sentences
+from evenhand.report.text_sentences import swap_sentences, text_findings
 from evenhand.report.track_sentences import track_sentences
 from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
 from evenhand.report.wording import NO_VALUE, number
@@ -45,7 +46,7 @@ def _table(headings: Sequence[str]) -> Table:
     return table
 
 
-def _compact(found: Part) -> str:
+def _compact(found: Figure) -> str:
     if found["value"] is None:
         return NO_VALUE
     return f"{number(found['value'])} [{found['low']:.2f}, {found['high']:.2f}]"
@@ -56,12 +57,12 @@ def say(screen: Console, lines: Iterable[str]) -> None:
         screen.print(_text(line), soft_wrap=not screen.is_terminal)
 
 
-def show_verdict(screen: Console, report: Part) -> None:
+def show_verdict(screen: Console, report: Audit) -> None:
     screen.print(_text(VERDICTS[report["verdict"]], _COLOURS[report["verdict"]]))
     say(screen, (f"  {line}" for line in requirement_sentences(report)))
 
 
-def show_audit(screen: Console, report: Part) -> None:
+def show_audit(screen: Console, report: Audit) -> None:
     say(screen, sentences.setting_sentences(report))
     places = list(parts(report))
     for place, part in places[:MOST_PARTS]:
@@ -76,12 +77,13 @@ def show_audit(screen: Console, report: Part) -> None:
             "",
         ],
     )
-    say(screen, swap_sentences(report["text"]) if "text" in report else [])
+    if text := text_findings(report):
+        say(screen, swap_sentences(text))
     say(screen, [*sentences.finding_sentences(report), *change_sentences(report), ""])
     show_verdict(screen, report)
 
 
-def _slice_table(report: Part, place: str, part: Part, width: int) -> Table:
+def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:
     names = min(max(len(slice_name(entry["slice"])) for entry in part["slices"]), LONGEST_NAME)
     metrics = key_metrics(report, part)[: max((width - names - 14) // CELL_WIDTH, 1)]
     table = _table([place, "rows", *metrics])
@@ -89,20 +91,21 @@ def _slice_table(report: Part, place: str, part: Part, width: int) -> Table:
         entries = slices_by(part, by)
         table.add_row(_text(" × ".join(by), "bold"))
         for entry in entries[:MOST_SLICES]:
-            marks = " *" * bool(entry["flags"]) + " x" * ("excluded" in entry)
+            marks = " *" if entry["flags"] else ""
+            marks += " x" if "excluded" in entry else ""
             cells = (_compact(entry["metrics"][name]) for name in metrics)
             table.add_row(_text(f" {slice_name(entry['slice'])}{marks}"), f"{entry['rows']:,}", *map(Text, cells))
         if len(entries) > MOST_SLICES:
             table.add_row(_text(f" {len(entries) - MOST_SLICES} more in the report"))
-        gaps = (_compact((gap_entry(part, name, by) or {})["range"]) for name in metrics)
+        gaps = (_compact(find_gap(part, name, by)["range"]) for name in metrics)
         table.add_row(Text(" widest gap"), "", *map(Text, gaps), style="italic")
     return table
 
 
-def audit_text(report: Part) -> str:
+def audit_text(report: Report) -> str:
     buffer = io.StringIO()
     screen = Console(file=buffer, width=LOG_WIDTH, force_jupyter=False, force_terminal=False)
-    say(screen, (f"note: {note}" for note in report.get("notes", [])))
+    say(screen, (f"note: {note}" for note in report["notes"]))
     show_audit(screen, report)
     return buffer.getvalue()
 
@@ -131,7 +134,7 @@ def show_track(screen: Console, results: TrackResults) -> None:
         show_verdict(screen, details["audit"])
 
 
-def show_simulation(screen: Console, result: Part) -> None:
+def show_simulation(screen: Console, result: Any) -> None:
     table = _table([f"mean of {result['runs']:,} runs ± standard error", *result["agents"]])
     for row in metric_rows(result):
         cells = (f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row["cells"])

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from evenhand.report.charts import AFTER, PALETTE
-from evenhand.report.parts import Part
+from evenhand.report.text_sentences import Part
 
 
 def data_map_figure(details: Part) -> Figure:

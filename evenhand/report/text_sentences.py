@@ -1,11 +1,13 @@
 """What swapping words does to a text classifier, in plain sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
 
 from evenhand.core.errors import counted
-from evenhand.report.parts import Part
+from evenhand.fairness.results import Audit
 from evenhand.report.wording import interval, number, series
 
+Part = Mapping[str, Any]
 COLLAPSED = (
     "Debiasing collapsed: the model gave nearly every validation text the same class. That is no success, so the "
     "baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
@@ -15,6 +17,10 @@ _NOT_COMPARED = {
     "exempt": "exempt",
     "cut_off": "cut before the first swapped word (raise max_length)",
 }
+
+
+def text_findings(audit: Audit) -> Part | None:
+    return cast(Part, audit).get("text")
 
 
 def _share(found: Part) -> str:

@@ -5,10 +5,9 @@ from itertools import islice
 
 from evenhand.core.results import TrackResults
 from evenhand.report.change_sentences import change_sentences, wider_gaps
-from evenhand.report.parts import Part
 from evenhand.report.sentences import finding_sentences
 from evenhand.report.simulation_parts import simulation_sentences
-from evenhand.report.text_sentences import COLLAPSED, swap_sentences
+from evenhand.report.text_sentences import COLLAPSED, Part, swap_sentences
 from evenhand.report.wording import POLICIES, interval, number, sentence_case, series
 
 _METRIC_OF_OBJECTIVE = {

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
+from evenhand.fairness.results import Audit, Check, RequirementResult
 from evenhand.fairness.rules import parse_rule
-from evenhand.report.parts import Part, place_of
-from evenhand.report.text_sentences import check_sentences
+from evenhand.report.parts import place_of
+from evenhand.report.text_sentences import check_sentences, text_findings
 from evenhand.report.wording import TITLES, group, interval, number, sentence_case, series
 
 VERDICTS = {
@@ -18,20 +19,20 @@ VERDICTS = {
 _SELECTION_RATES = {"selection_rate", "tpr", "fpr", "tnr", "fnr"}
 
 
-def requirement_sentences(report: Part) -> Iterator[str]:
+def requirement_sentences(audit: Audit) -> Iterator[str]:
     """One paragraph for each requirement. Reports stored by earlier releases lack some of the keys read here."""
-    if "text" in report:
-        yield from check_sentences(report["text"])
-    for requirement in report["requirements"]:
+    if text := text_findings(audit):
+        yield from check_sentences(text)
+    for requirement in audit["requirements"]:
         opening = f"{requirement['rule']}: {requirement['verdict']}. {_demand(requirement)}"
-        findings = [*_finding(requirement), *requirement.get("doubts", []), *_too_loose(report, requirement)]
-        yield " ".join([opening, *findings, *_not_compared(report, requirement)])
-    if report["requirements"] and "incomplete" in report:
-        yield incomplete_sentence(report)
+        findings = [*_finding(requirement), *requirement.get("doubts", []), *_too_loose(audit, requirement)]
+        yield " ".join([opening, *findings, *_not_compared(audit, requirement)])
+    if audit["requirements"] and "incomplete" in audit:
+        yield incomplete_sentence(audit)
 
 
-def incomplete_sentence(report: Part) -> str:
-    incomplete = report["incomplete"]
+def incomplete_sentence(audit: Audit) -> str:
+    incomplete = audit["incomplete"]
     singles = [one for one in incomplete["slices"] if len(one["slice"]) == 1]
     singles.sort(key=lambda one: -one["rows"] / one["of"])
     shares = [f"{one['rows']:,} of {one['of']:,} for {group(one['slice'])}" for one in singles]
@@ -41,7 +42,7 @@ def incomplete_sentence(report: Part) -> str:
     )
 
 
-def _demand(requirement: Part) -> str:
+def _demand(requirement: RequirementResult) -> str:
     name, bound = requirement["metric"], requirement["bound"]
     if requirement["kind"] == "range":
         return f"The gap in {TITLES[name]} must be at most {bound:g}."
@@ -49,7 +50,7 @@ def _demand(requirement: Part) -> str:
     return f"The {ratio} must be at least {bound:g}."
 
 
-def _finding(requirement: Part) -> Iterator[str]:
+def _finding(requirement: RequirementResult) -> Iterator[str]:
     check = _deciding_check(requirement)
     if check["value"] is not None:
         yield f"By {place_of(check)}, it is {interval(check)}."
@@ -61,21 +62,29 @@ def _finding(requirement: Part) -> Iterator[str]:
         yield from _why_undecided(check, requirement["rows_needed"])
 
 
-def _deciding_check(requirement: Part) -> Part:
+def _deciding_check(requirement: RequirementResult) -> Check:
     """The check that is nearest to a fail or, if every value is within the bound, furthest from a pass."""
     checks = requirement["checks"]
     deciding = [check for check in checks if check["verdict"] == requirement["verdict"]]
     deciding = deciding or [check for check in checks if not check["verdict"]]
-    measured = [check for check in deciding if check["value"] is not None]
-    if not measured:
+
+    # Signed so that a higher figure is a worse one, for a ratio as for a gap.
+    sign = -1 if requirement["kind"] == "ratio" else 1
+    outside, within = [], []
+    for check in deciding:
+        if check["value"] is None or check["low"] is None or check["high"] is None:
+            continue
+        best_end, worst_end = sorted([sign * check["low"], sign * check["high"]])
+        if sign * check["value"] > sign * requirement["bound"]:
+            outside.append((best_end, check))
+        else:
+            within.append((worst_end, check))
+    if not (outside or within):
         return deciding[0]
-    worse, best_end, worst_end = (-1, "high", "low") if requirement["kind"] == "ratio" else (1, "low", "high")
-    outside = [check for check in measured if worse * (check["value"] - requirement["bound"]) > 0]
-    end = best_end if outside else worst_end
-    return max(outside or measured, key=lambda check: worse * check[end])
+    return max(outside or within, key=lambda found: found[0])[1]
 
 
-def _observed(requirement: Part, check: Part) -> str:
+def _observed(requirement: RequirementResult, check: Check) -> str:
     """Regulators often go by the observed figure and a test of significance, so an undecided rule gives both."""
     extremes = check["extremes"]
     name, side = ("ratio", "under") if requirement["kind"] == "ratio" else ("gap", "over")
@@ -89,7 +98,7 @@ def _observed(requirement: Part, check: Part) -> str:
     )
 
 
-def _why_undecided(check: Part, needed: int | None) -> Iterator[str]:
+def _why_undecided(check: Check, needed: int | None) -> Iterator[str]:
     if check["fails_alone"]:
         yield "Alone this would fail, but the interval is widened because one of several checks can fail by chance."
     else:
@@ -103,12 +112,12 @@ def _why_undecided(check: Part, needed: int | None) -> Iterator[str]:
         yield f"If the figures held, about {needed:,} rows{' a stratum' * ('stratum' in check)} would settle it."
 
 
-def _too_loose(report: Part, requirement: Part) -> Iterator[str]:
+def _too_loose(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     """A bound on a gap says little where the rate itself is smaller than the bound."""
     metrics = parse_rule(requirement["rule"]).metrics
     if requirement["verdict"] != "pass" or requirement["kind"] != "range" or not set(metrics) <= _SELECTION_RATES:
         return
-    rates = [report["overall"][metric]["value"] for metric in metrics]
+    rates = [audit["overall"][metric]["value"] for metric in metrics]
     if all(rate is not None and min(rate, 1 - rate) < requirement["bound"] for rate in rates):
         yield (
             f"The {TITLES[metrics[0]]} is {rates[0]:.1%} overall, so groups could differ many times over within "
@@ -116,16 +125,16 @@ def _too_loose(report: Part, requirement: Part) -> Iterator[str]:
         )
 
 
-def _not_compared(report: Part, requirement: Part) -> Iterator[str]:
+def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     if unjudged := requirement.get("attributes_not_judged"):
         yield f"This rule is not applied to {series(unjudged, 6)}."
     if entries := requirement.get("not_compared"):
         entry = max(entries, key=lambda one: one["rows"])
-        text = f"By {' × '.join(entry['by'])}, {entry['rows']:,} of {report['rows']:,} rows were not compared"
+        text = f"By {' × '.join(entry['by'])}, {entry['rows']:,} of {audit['rows']:,} rows were not compared"
         if alone := entry["strata_with_one_group"]:
             text += f": there is only one group within {series(alone, 6)}"
         yield f"{text}."
-    if "strata" in report:
+    if "strata" in audit:
         yield "Groups in different strata are not compared with each other."
     left_out = [one for check in requirement["checks"] for one in check["left_out"]]
     if names := [f"{group(one['slice'])} ({one['reason']})" for one in left_out]:

@@ -2,10 +2,10 @@
 
 import textwrap
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from evenhand.core.errors import printable
-from evenhand.fairness.metrics.catalogue import AUCS, METRICS
+from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.results import Check, Figure
 
 
 class _Titles(dict[str, str]):
@@ -27,20 +27,8 @@ TITLES |= {
     "ctf": "counterfactual token fairness gap",
     "bpsn_range": "BPSN AUC range",
 }
-MEANINGS = {
-    "selection_rate": "The share of the group that is selected.",
-    "tpr": "Of those whose true outcome is positive, the share selected.",
-    "fpr": "Of those whose true outcome is negative, the share selected all the same.",
-    "tnr": "Of those whose true outcome is negative, the share not selected.",
-    "fnr": "Of those whose true outcome is positive, the share missed.",
-    "precision": "Of those selected, the share whose true outcome is positive.",
-    "accuracy": "The share of decisions that match the true outcome.",
-    "auc": "How well scores rank people within the group: 0.5 is chance and 1 is perfect.",
-    "bpsn_auc": "How often other groups' positives outscore this group's negatives. Low: it is scored too high.",
-    "bnsp_auc": "How often this group's positives outscore other groups' negatives. Low: it is scored too low.",
-    "calibration_gap": "The true rate of positives less the mean score. Above 0: the scores understate the group.",
-    "above_median_rate": "The share of the group that scores above the median of everyone.",
-    "base_rate": "The share of the group whose true outcome is positive.",
+MEANINGS = {name: metric.meaning for name, metric in METRICS.items()}
+MEANINGS |= {
     "impact_ratio": "The group's rate of favourable decisions over the highest group's. The usual floor is 0.8.",
     "scoring_ratio": "The group's share on the favourable side of the median score, over the highest group's.",
 }
@@ -57,25 +45,36 @@ POLICIES = {
 NO_VALUE = "–"
 
 
+def with_minus(text: str) -> str:
+    return text.replace("-", "−")
+
+
 def number(value: float | None, signed: bool = False) -> str:
     if value is None:
         return NO_VALUE
-    return f"{round(value, 3) + 0.0:{'+' if signed else ''}.3f}".replace("-", "−")
+    # Adding zero turns -0 into 0.
+    rounded = round(value, 3) + 0.0
+    return with_minus(f"{rounded:+.3f}" if signed else f"{rounded:.3f}")
 
 
-def interval(found: Mapping[str, Any] | None, signed: bool = False) -> str:
+def interval(found: Figure | Check | None, signed: bool = False) -> str:
     if not found or found["value"] is None:
         return NO_VALUE
     return f"{number(found['value'], signed)} ({number(found['low'], signed)} to {number(found['high'], signed)})"
 
 
-def level(metric: str, value: float) -> str:
-    return number(value) if metric in AUCS else f"{value:.1%}".replace("-", "−")
+def level(metric: str, value: float | None) -> str:
+    if value is None or METRICS[metric].unit != "share":
+        return number(value)
+    return with_minus(f"{value:.1%}")
 
 
-def amount(metric: str, value: float, unit: bool = True) -> str:
+def amount(metric: str, value: float | None, unit: bool = True) -> str:
     """The size of a gap or a change."""
-    return number(value) if metric in AUCS else f"{100 * value:.1f}{' points' if unit else ''}".replace("-", "−")
+    if value is None or METRICS[metric].unit != "share":
+        return number(value)
+    points = with_minus(f"{100 * value:.1f}")
+    return f"{points} points" if unit else points
 
 
 def title(metric: str, place: str = "") -> str:
@@ -92,13 +91,14 @@ def sentence_case(text: str) -> str:
 
 
 def group(values: Mapping[str, str]) -> str:
-    """A slice in running text. A value such as 0 or (missing) means little without its attribute."""
-    return " × ".join(
-        value
-        if len(value) > 1 and value[0].isalpha() and value.casefold() not in ("yes", "no", "true", "false", "other")
-        else f"{name} {value}"
-        for name, value in values.items()
-    )
+    """A slice in running text."""
+    return " × ".join(value if _speaks_for_itself(value) else f"{name} {value}" for name, value in values.items())
+
+
+def _speaks_for_itself(value: str) -> bool:
+    """A value such as 0 or (missing) means little without its attribute."""
+    is_word = len(value) > 1 and value[0].isalpha()
+    return is_word and value.casefold() not in ("yes", "no", "true", "false", "other")
 
 
 def series(names: Iterable[str], most: int = 4) -> str:

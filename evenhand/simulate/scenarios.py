@@ -6,7 +6,15 @@ from typing import Any
 
 from evenhand.core import config, ownership, plugins, storage
 from evenhand.core.errors import InputError
-from evenhand.core.results import RESULTS_FILE, Figures, TrackResults, is_results, provenance
+from evenhand.core.results import (
+    RESULTS_FILE,
+    Figures,
+    Provenance,
+    TrackResults,
+    is_results,
+    provenance,
+    seeded_parameters,
+)
 from evenhand.data.io.exported import table_from
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.runner import Experiment, compare
@@ -80,7 +88,7 @@ def simulate(path: Path, out: Path) -> TrackResults:
     summary |= {key: result[key] for key in ("environment", "steps", "runs", "groups")} | {"agents": agents}
     storage.write_json(out / SUMMARY_FILE, summary)
     name = plugins.short_name(settings.environment["name"])
-    return join({name: result}, None, provenance({}, settings, settings.seed, "gymnasium"))
+    return join({name: result}, None, provenance({}, seeded_parameters(settings, settings.seed), "gymnasium"))
 
 
 def collect(params: SimulateParams, seed: int, scenarios: Path, deployment: Path) -> TrackResults:
@@ -92,10 +100,10 @@ def collect(params: SimulateParams, seed: int, scenarios: Path, deployment: Path
     deployed = (
         storage.read_versioned(deployment, SUMMARY_FORMAT, {"strengths": list[dict]}) if deployment.exists() else None
     )
-    return join(results, deployed, provenance({}, params, seed, "gymnasium"))
+    return join(results, deployed, provenance({}, seeded_parameters(params, seed), "gymnasium"))
 
 
-def join(scenarios: Mapping[str, Result], deployed: Result | None, about: dict[str, Any]) -> TrackResults:
+def join(scenarios: Mapping[str, Result], deployed: Result | None, about: Provenance) -> TrackResults:
     figures: Figures = {}
     for name, result in scenarios.items():
         for label, agent in result["agents"].items():

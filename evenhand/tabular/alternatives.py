@@ -8,7 +8,7 @@ import pandas as pd
 
 from evenhand.data.columns.texts import TEXT
 from evenhand.fairness.predictions import Predictions
-from evenhand.tabular.headline import DIGITS, headline
+from evenhand.tabular.headline import DIGITS, measure_headline
 from evenhand.tabular.learners import log_odds
 from evenhand.tabular.objectives import Judge
 from evenhand.tabular.rows import Rows
@@ -118,5 +118,5 @@ class Bench:
             "gap": round(alternative.gap, DIGITS),
             "gap_error": None if alternative.gap_error is None else round(alternative.gap_error, DIGITS),
             "collapsed": alternative.collapsed,
-            **headline(predictions_on(self.rows, alternative.logits, decision)),
+            **measure_headline(predictions_on(self.rows, alternative.logits, decision)),
         }

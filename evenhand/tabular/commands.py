@@ -10,16 +10,17 @@ from evenhand.core.progress import show_notes
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.fairness.engine import Report, run_audit
+from evenhand.fairness.engine import run_audit
+from evenhand.fairness.files import audit_files
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
-from evenhand.fairness.streaming.audit import audit_files
 from evenhand.tabular import outputs
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings
-from evenhand.tabular.headline import headline_of
+from evenhand.tabular.headline import headline
 from evenhand.tabular.newton import is_plain_logistic
 from evenhand.tabular.partitioned import PartitionedProblem
 from evenhand.tabular.settings import ReweighSettings, TrainingConfig
@@ -69,15 +70,15 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             audit, name = outputs.audit_settings(problem.dataset, settings), "baseline"
             model = train_baseline(problem, folder)
         report = _test(problem, model, audit, folder)
-        return {"figures": {name: headline_of(report)}, "audit": report}
+        return {"figures": {name: headline(report, report["sensitive"])}, "audit": report}
 
 
-def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> Report:
+def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> Audit:
     dataset = problem.dataset
     if not isinstance(problem, PartitionedProblem):
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", audit)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions)
-        return run_audit(predictions, audit, copies=dataset.copies) | {"selected": rule}
+        return run_audit(predictions, audit, copies=dataset.copies, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(model, folder)
     groups = Groups(**audit.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))

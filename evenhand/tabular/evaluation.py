@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import storage
-from evenhand.core.results import TrackResults, provenance
+from evenhand.core.results import TrackResults, provenance, seeded_parameters
 from evenhand.data.dataset import Dataset
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
-from evenhand.tabular.headline import headline
+from evenhand.tabular.headline import measure_headline
 from evenhand.tabular.outputs import SEARCH_FILE, SEARCH_FORMAT, audit_settings, stored_predictions
 from evenhand.tabular.settings import Training
 
@@ -29,9 +29,9 @@ def judged_settings(dataset: Dataset, settings: Training) -> AuditSettings:
 def evaluate(dataset: Dataset, settings: Training, seed: int, models: dict[str, Path], frontier: Path) -> TrackResults:
     """`models` holds the folders of the baseline and of the reweighted model, in that order."""
     audit = judged_settings(dataset, settings)
-    figures = {
+    figures: dict[str, Any] = {
         split: {
-            name: headline(stored_predictions(dataset, folder, split, audit)[0], audit)
+            name: measure_headline(stored_predictions(dataset, folder, split, audit)[0], audit)
             for name, folder in models.items()
         }
         for split in ("validation", "test")
@@ -45,9 +45,9 @@ def evaluate(dataset: Dataset, settings: Training, seed: int, models: dict[str, 
     )
     details = {
         "dataset": dataset.about,
-        "audit": run_audit(after, audit, before, dataset.copies) | {"selected": rule},
+        "audit": run_audit(after, audit, before, dataset.copies, rule),
         "search": record,
-        "provenance": provenance(dataset.about["files"], settings, seed, "scikit-learn"),
+        "provenance": provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
     }
     return TrackResults("tabular", figures["validation"], figures["test"], details)
 

@@ -1,38 +1,44 @@
 """The few figures by which every tabular model is shown, whatever it was trained for."""
 
-import numpy as np
+from typing_extensions import TypedDict
 
-from evenhand.fairness.engine import Report
 from evenhand.fairness.measurement import measure
-from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Figure, Summary, find_parity
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.summaries import compared
+from evenhand.fairness.summaries import summarise
 
 DIGITS = 5
-GAPS = {"bpsn_range": ("bpsn_auc",)} | {
-    name: CRITERIA[name] for name in ("demographic_parity", "equal_opportunity", "equalised_odds")
-}
 
 
-def headline(predictions: Predictions, settings: AuditSettings | None = None) -> dict[str, float | None]:
+class Headline(TypedDict):
     """Gaps are ranges over the intersection of all attributes. None marks a figure that is undefined."""
-    measurement = measure(predictions, settings or AuditSettings())
-    finest = next(one for one in measurement.groupings if one.by == list(predictions.attributes))
-    figures: dict[str, float] = {}
-    for name in ("auc", "accuracy"):
-        found = measurement.everyone.found.get(name)
-        figures[name] = found[0].value if found else np.nan
-    for name, metrics in GAPS.items():
-        parts = [compared(finest, metric).value for metric in metrics if metric in finest.found]
-        figures[name] = max(map(np.ptp, parts)) if parts and min(map(len, parts)) > 1 else np.nan
-    return {name: None if np.isnan(value) else round(float(value), DIGITS) for name, value in figures.items()}
+
+    auc: float | None
+    accuracy: float | None
+    bpsn_range: float | None
+    demographic_parity: float | None
+    equal_opportunity: float | None
+    equalised_odds: float | None
 
 
-def headline_of(report: Report) -> dict[str, float | None]:
-    """The same figures from a finished audit."""
-    figures = {name: report["overall"][name]["value"] for name in ("auc", "accuracy")}
-    ranges = {gap["metric"]: gap["range"]["value"] for gap in report["gaps"] if gap["by"] == report["sensitive"]}
-    for name, metrics in GAPS.items():
-        figures[name] = None if any(ranges[one] is None for one in metrics) else max(ranges[one] for one in metrics)
-    return figures
+def headline(summary: Summary, attributes: list[str]) -> Headline:
+    parity = find_parity(summary, attributes)
+    bpsn_ranges = [gap["range"] for gap in summary["gaps"] if gap["metric"] == "bpsn_auc" and gap["by"] == attributes]
+    return Headline(
+        auc=_rounded(summary["overall"]["auc"]),
+        accuracy=_rounded(summary["overall"]["accuracy"]),
+        bpsn_range=_rounded(bpsn_ranges[0]) if bpsn_ranges else None,
+        demographic_parity=_rounded(parity["demographic_parity"]["difference"]),
+        equal_opportunity=_rounded(parity["equal_opportunity"]["difference"]),
+        equalised_odds=_rounded(parity["equalised_odds"]["difference"]),
+    )
+
+
+def measure_headline(predictions: Predictions, settings: AuditSettings | None = None) -> Headline:
+    settings = settings or AuditSettings()
+    return headline(summarise(measure(predictions, settings), settings), list(predictions.attributes))
+
+
+def _rounded(found: Figure) -> float | None:
+    return None if found["value"] is None else round(found["value"], DIGITS)

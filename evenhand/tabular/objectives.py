@@ -9,8 +9,8 @@ from scipy import sparse, special
 
 from evenhand.core import plugins
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, Cut, Quota
+from evenhand.fairness.metrics.aucs import COMPOSITE_POWER
 from evenhand.fairness.metrics.catalogue import CRITERIA
-from evenhand.fairness.summaries import COMPOSITE_POWER
 from evenhand.tabular.rows import Rows
 
 DECISION_OBJECTIVES = ("demographic_parity", "equal_opportunity", "equalised_odds", "worst_accuracy")

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.core.progress import show_notes
 from evenhand.tabular.alternatives import Bench, predictions_on
-from evenhand.tabular.headline import DIGITS, headline
+from evenhand.tabular.headline import DIGITS, measure_headline
 from evenhand.tabular.rows import Rows
 
 BOUNDS = (0.01, 0.05)
@@ -43,7 +43,7 @@ def peer_records(bench: Bench) -> Iterator[dict[str, Any]]:
     def record(method: str, chance: np.ndarray, uses_attribute: bool) -> dict[str, Any]:
         gap = round(float(bench.judge.of_decisions(chance[None])[1][0]), DIGITS) if name in CONSTRAINTS else None
         facts = {"method": method, "gap": gap, "randomised": True, "uses_attribute": uses_attribute}
-        return facts | headline(predictions_on(rows, None, chance))
+        return facts | measure_headline(predictions_on(rows, None, chance))
 
     for criterion in [name] if name in CONSTRAINTS else ["demographic_parity", "equalised_odds"]:
         if has_fit_parameter(estimator, "sample_weight"):

@@ -9,13 +9,13 @@ from evenhand.core.progress import show_notes
 from evenhand.core.results import TrackResults, provenance
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.fairness.engine import Report
 from evenhand.text.analysis import analyse
 from evenhand.text.claims import ANALYSIS_FOLDER, MODEL_FOLDER
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.dataset import TextSpec, prepare, read_for_audit
 from evenhand.text.evaluation import audit_models, results_of
 from evenhand.text.records import held_out, read_record
+from evenhand.text.results import TextReport
 from evenhand.text.scores import Scores
 from evenhand.text.settings import ModelSettings, TextConfig, TextJudging
 from evenhand.text.training import load_trained, score, train_baseline, train_debiased
@@ -84,7 +84,7 @@ def analyze(
     return results
 
 
-def audit(spec: TextSpec, model: ModelSettings, against: str | None, judging: TextJudging) -> Report:
+def audit(spec: TextSpec, model: ModelSettings, against: str | None, judging: TextJudging) -> TextReport:
     """Audit an existing model on every row of a file, without training."""
     dataset = read_for_audit(spec, Path())
     classifiers = {"before": load_trained(model, against)} if against else {}
@@ -92,8 +92,8 @@ def audit(spec: TextSpec, model: ModelSettings, against: str | None, judging: Te
     # Mismatched labels should be reported before minutes of scoring.
     model_rows(dataset, last.classes)
     positive_class(dataset, last.classes)
-    report = audit_models(dataset, {name: score(one, dataset) for name, one in classifiers.items()}, judging)
-    about = provenance(dataset.about["files"], judging, 0, "torch", "transformers")
-    about["parameters"] = {"model": model.name, "against": against}
-    about["parameters"] |= spec.model_dump(exclude_defaults=True) | judging.model_dump(exclude_defaults=True)
-    return report | {"notes": dataset.about["notes"], "provenance": about}
+    found = audit_models(dataset, {name: score(one, dataset) for name, one in classifiers.items()}, judging)
+    parameters = {"model": model.name, "against": against}
+    parameters |= spec.model_dump(exclude_defaults=True) | judging.model_dump(exclude_defaults=True)
+    about = provenance(dataset.about["files"], parameters, "torch", "transformers")
+    return {**found, "notes": dataset.about["notes"], "provenance": about}

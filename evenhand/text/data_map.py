@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.fairness.stats.intervals import Estimates, figure
+from evenhand.fairness.stats.proportions import Proportions
 
 KINDS = ("easy", "ambiguous", "hard")
 
@@ -21,8 +21,8 @@ def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> dict[str
     for code, name in enumerate(KINDS):
         rows, share = int((kind == code).sum()), None
         if rows:
-            rate = Estimates(np.array([changed[kind == code].mean()]), np.array([float(rows)]))
-            share = figure(rate.value[0], *(limit[0] for limit in rate.limits(alpha)))
+            rate = Proportions(np.array([changed[kind == code].mean()]), np.array([float(rows)]))
+            (share,) = rate.figures(alpha)
         kinds.append({"kind": name, "rows": rows, "changed": share})
     points = {"confidence": confidence.round(4), "variability": variability.round(4), "kind": kind, "changed": changed}
     return {"epochs": len(chances), "kinds": kinds, "points": {name: one.tolist() for name, one in points.items()}}

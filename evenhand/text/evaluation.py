@@ -1,7 +1,6 @@
 """One classifier, or two before and after, through the audit engine."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,18 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.core.results import Figures, TrackResults, provenance
+from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
 from evenhand.data.dataset import Dataset
-from evenhand.fairness.engine import Report, find_parity, run_audit
+from evenhand.fairness.engine import run_audit
+from evenhand.fairness.metrics.row_means import RowMean
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Interval, find_parity
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.changes import Change, correlation
 from evenhand.fairness.stats.macro_f1 import f1_change, f1_figure, macro_f1
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.records import held_out, read_record
+from evenhand.text.results import Line, SensitiveText, TextAudit, TextFindings
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging, TextTraining
 from evenhand.text.swap import MIXED, NEUTRAL
@@ -24,7 +27,6 @@ from evenhand.text.verdict import WITH_TWIN, Compared, conclude, flip_check
 
 ALL = "all texts"
 DIGITS = 5
-Line = dict[str, Any]
 
 
 def audit_models(
@@ -33,7 +35,7 @@ def audit_models(
     judging: TextJudging,
     exempt_classes: Sequence[str] = (),
     examples: int = 10,
-) -> Report:
+) -> TextAudit:
     """The audit of the last model, against the first if there are two. `text` holds what is particular to texts."""
     scores = list(models.values())
     classes = scores[-1].classes
@@ -42,7 +44,10 @@ def audit_models(
     rows, positive = model_rows(dataset, classes, exempt_classes), positive_class(dataset, classes)
     label = rows["label"].to_numpy() if "label" in rows else None
     predictions = [_predictions(dataset, label, one, positive) for one in scores]
-    report = run_audit(predictions[-1], _settings(dataset, judging), predictions[0] if len(scores) > 1 else None)
+    earlier = predictions[0] if len(scores) > 1 else None
+    selected = None if positive is None else f"the class {classes[positive]!r}"
+    audit = run_audit(predictions[-1], _settings(dataset, judging), earlier, selected=selected)
+
     compared = Compared.among(rows, scores)
     lines = [
         *_quality(label, dataset.units, scores, judging),
@@ -52,19 +57,18 @@ def audit_models(
     check = None
     if judging.max_flip_rate is not None:
         check = flip_check(judging.max_flip_rate, _flip_rate(lines, compared.name), compared, scores[-1].answers)
-    conclude(report, check, collapsed=list(models)[-1] in collapsed)
-    text = {
-        "models": list(models),
-        "attribute": dataset.about["swap"]["attribute"],
-        "by_words": dataset.about["by_words"],
-        "lines": lines,
-        "collapsed": collapsed,
-        "check": check,
-        "truncated": int(scores[-1].truncated.sum()),
-        "sensitive": _most_sensitive(dataset, rows, scores, examples),
-    }
-    selected = None if positive is None else f"the class {classes[positive]!r}"
-    return report | {"selected": selected, "text": text}
+    text = TextFindings(
+        models=list(models),
+        attribute=dataset.about["swap"]["attribute"],
+        by_words=dataset.about["by_words"],
+        lines=lines,
+        collapsed=collapsed,
+        check=check,
+        truncated=int(scores[-1].truncated.sum()),
+        sensitive=list(_most_sensitive(dataset, rows, scores, examples)),
+    )
+    together = conclude(audit["requirements"], check, collapsed=list(models)[-1] in collapsed)
+    return {**audit, **together, "text": text}
 
 
 def _settings(dataset: Dataset, judging: TextJudging) -> AuditSettings:
@@ -76,39 +80,45 @@ def _settings(dataset: Dataset, judging: TextJudging) -> AuditSettings:
 
 
 def _predictions(dataset: Dataset, label: np.ndarray | None, scores: Scores, positive: int | None) -> Predictions:
-    def against_the_rest(code: int) -> dict[str, Any]:
+    def against_the_rest(code: int) -> dict[str, np.ndarray]:
         known = {} if label is None else {"label": label == code}
         return {"score": scores.chances[:, code], "decision": scores.answers == code, **known}
 
-    predictions = Predictions(dataset.attributes(), person=_clusters(dataset.units))
-    if positive is not None:
-        return replace(predictions, **against_the_rest(positive))
     classes = {name: against_the_rest(code) for code, name in enumerate(scores.classes)}
-    return replace(predictions, classes=classes, correct=None if label is None else label == scores.answers)
+    correct = None if label is None else label == scores.answers
+    predictions = Predictions(dataset.attributes(), person=_clusters(dataset.units), classes=classes, correct=correct)
+    if positive is None:
+        return predictions
+    return predictions.with_outcomes(against_the_rest(positive))
 
 
 def _clusters(units: np.ndarray) -> np.ndarray | None:
     return units if len(np.unique(units)) < len(units) else None
 
 
-def _mean(name: str, of: str, values: list[np.ndarray], units: np.ndarray, judging: TextJudging) -> Line:
-    """A mean of figures between 0 and 1 is a selection rate, so the engine gives its intervals."""
-    everyone = {"rows": pd.Categorical(["all"] * len(units))}
-    models = [Predictions(everyone, decision=one, person=_clusters(units)) for one in values]
-    report = run_audit(models[-1], AuditSettings(confidence=judging.confidence), models[0] if models[1:] else None)
-    figures = [part["overall"]["selection_rate"] for part in (report.get("against"), report) if part]
-    change = report["changes"]["overall"]["selection_rate"] if "changes" in report else None
-    return {"name": name, "of": of, "rows": len(units), "figures": figures, "change": change}
+def _mean(name: str, of: str, by_model: list[np.ndarray], units: np.ndarray, judging: TextJudging) -> Line:
+    """Each model's mean of a value between 0 and 1."""
+    rows = np.arange(len(units))
+    people = Predictions({"rows": pd.Categorical(np.zeros_like(rows))}, person=_clusters(units))
+    means = [RowMean(name, values.astype(float), people) for values in by_model]
+    estimates = [mean.measure([rows], judging.alpha).metrics[name].estimates for mean in means]
+    change = None
+    if len(means) > 1:
+        before, after = (mean.influences(rows)[name] for mean in means)
+        paired = Change(estimates[0], estimates[1], np.array([correlation(before, after)]))
+        (change,) = paired.intervals(judging.alpha)
+    figures = [one.figures(judging.alpha)[0] for one in estimates]
+    return Line(name=name, of=of, rows=len(units), figures=figures, change=change)
 
 
 def _quality(label: np.ndarray | None, units: np.ndarray, scores: list[Scores], judging: TextJudging) -> Iterator[Line]:
     if label is None:
         return
-    found = [macro_f1(label, one.answers, units) for one in scores]
-    change = f1_change(found[0], found[1], judging.alpha) if found[1:] else None
-    figures = [f1_figure(*one, judging.alpha) for one in found]
     yield _mean("accuracy", ALL, [one.answers == label for one in scores], units, judging)
-    yield {"name": "macro_f1", "of": ALL, "rows": len(label), "figures": figures, "change": change}
+    found = [macro_f1(label, one.answers, units) for one in scores]
+    change = f1_change(found[0], found[1], judging.alpha) if len(found) > 1 else None
+    figures = [f1_figure(*one, judging.alpha) for one in found]
+    yield Line(name="macro_f1", of=ALL, rows=len(label), figures=figures, change=change)
 
 
 def _stability(
@@ -124,41 +134,45 @@ def _stability(
                 yield _mean(metric, of, [one[mask] for one in values], units[mask], judging)
 
 
-def _flip_rate(lines: list[Line], of: str) -> dict[str, Any] | None:
+def _flip_rate(lines: list[Line], of: str) -> Interval | None:
     """The last model's."""
     return next((line["figures"][-1] for line in lines if (line["name"], line["of"]) == ("flip_rate", of)), None)
 
 
-def _most_sensitive(dataset: Dataset, rows: pd.DataFrame, scores: list[Scores], count: int) -> list[dict[str, Any]]:
+def _most_sensitive(dataset: Dataset, rows: pd.DataFrame, scores: list[Scores], count: int) -> Iterator[SensitiveText]:
     """The texts whose twins move the first model most, then those that still move the second."""
-    distinct = np.flatnonzero(~rows["text"].duplicated().to_numpy() & (rows["text"] != rows["twin"]).to_numpy())
-    examples = []
+    distinct = np.flatnonzero(~rows["text"].duplicated() & (rows["text"] != rows["twin"]))
     for index, ranked_by in enumerate(scores):
-        for row in distinct[np.argsort(-ranked_by.shifts[distinct], kind="stable")[:count]]:
+        order = np.argsort(-ranked_by.shifts[distinct], kind="stable")
+        for row in distinct[order[:count]]:
             shown = int(ranked_by.answers[row])
-            examples.append(
-                {"model": index, "row": int(dataset.rows["row"][row]), "class": ranked_by.classes[shown]}
-                | {"text": rows["text"][row], "twin": rows["twin"][row]}
-                | {"label": ranked_by.classes[rows["label"][row]] if "label" in rows else None}
-                | {"chances": [[one.chances[row, shown], one.twin_chances[row, shown]] for one in scores]}
-            )
-    return examples
+            yield {
+                "model": index,
+                "row": int(dataset.rows["row"][row]),
+                "class": ranked_by.classes[shown],
+                "text": rows["text"][row],
+                "twin": rows["twin"][row],
+                "label": ranked_by.classes[rows["label"][row]] if "label" in rows else None,
+                "chances": [[one.chances[row, shown], one.twin_chances[row, shown]] for one in scores],
+            }
 
 
-def headline(report: Report) -> Figures:
+def headline(audit: TextAudit) -> Figures:
     """A few figures by model. A collapsed model has no fairness figures, so that no sweep can choose it."""
-    text, figures = report["text"], {}
+    text = audit["text"]
+    lines = [line for line in text["lines"] if line["of"] in (ALL, WITH_TWIN)]
+    parts = audit.get("classes") or [audit]
+    figures = {}
     for index, model in enumerate(text["models"]):
-        values = {
-            line["name"]: line["figures"][index]["value"] for line in text["lines"] if line["of"] in (ALL, WITH_TWIN)
-        }
-        parts = report.get("classes", [report])
-        parts = parts if model == text["models"][-1] else [part["against"] for part in parts]
-        for name in ("demographic_parity", "equalised_odds"):
-            gaps = [find_parity(part, report["sensitive"])[name]["difference"]["value"] for part in parts]
-            values[name] = max((gap for gap in gaps if gap is not None), default=None)
-        hidden = set(values) - {"accuracy", "macro_f1"} if model in text["collapsed"] else set()
-        figures[model] = {k: None if v is None or k in hidden else round(v, DIGITS) for k, v in values.items()}
+        values: dict[str, float | None] = {line["name"]: line["figures"][index]["value"] for line in lines}
+        is_last = model == text["models"][-1]
+        parities = [find_parity(part if is_last else part["against"], audit["sensitive"]) for part in parts]
+        for criterion in ("demographic_parity", "equalised_odds"):
+            gaps = [parity[criterion]["difference"]["value"] for parity in parities]
+            values[criterion] = max((gap for gap in gaps if gap is not None), default=None)
+        if model in text["collapsed"]:
+            values |= dict.fromkeys(values.keys() - {"accuracy", "macro_f1"})
+        figures[model] = {name: None if value is None else round(value, DIGITS) for name, value in values.items()}
     return figures
 
 
@@ -175,7 +189,7 @@ def results_of(
         "dataset": {name: value for name, value in dataset.about.items() if name != "swap"},
         "audit": reports["test"],
         "debias": {name: record.get(name) for name in ("outcome", "settings", "curve")},
-        "provenance": provenance(dataset.about["files"], settings, seed, "torch", "transformers"),
+        "provenance": provenance(dataset.about["files"], seeded_parameters(settings, seed), "torch", "transformers"),
     }
     return TrackResults("text", headline(reports["validation"]), headline(reports["test"]), details)
 

@@ -1,13 +1,15 @@
 """Which texts a flip rate is judged on, and when a text audit may not pass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from evenhand.core.results import Verdict
 from evenhand.fairness.doubts import conclusion, doubt, doubt_passes
-from evenhand.fairness.engine import Report
+from evenhand.fairness.results import Conclusion, Interval, Judged
+from evenhand.text.results import FlipCheck
 from evenhand.text.scores import Scores
 
 WITH_TWIN = "texts with a twin"
@@ -37,30 +39,41 @@ class Compared:
     @property
     def name(self) -> str:
         """What the judged texts are called in the report."""
-        spared = ["exempt"] * bool(self.exempt.any()) + ["cut before the swap"] * bool(self.cut_off.any())
+        masks = {"exempt": self.exempt, "cut before the swap": self.cut_off}
+        spared = [reason for reason, mask in masks.items() if mask.any()]
         return f"{WITH_TWIN} that are not {' or '.join(spared)}" if spared else WITH_TWIN
 
     def left_out(self) -> dict[str, int]:
         return {reason: int(mask.sum()) for reason, mask in vars(self).items()}
 
 
-def flip_check(bound: float, rate: dict[str, Any] | None, compared: Compared, answers: np.ndarray) -> dict[str, Any]:
-    """`max_flip_rate` as a requirement. `rate` is the figure for the judged texts, if there are any."""
-    verdict = "undecided"
-    if rate is not None:
-        verdict = "pass" if rate["high"] <= bound else "fail" if rate["low"] > bound else "undecided"
-    check = {"bound": bound, "verdict": verdict, "of": compared.name, "figure": rate, "checks": [], "doubts": []}
-    check |= {"rows": int(compared.judged.sum()), "not_compared": compared.left_out()}
+def flip_check(bound: float, rate: Interval | None, compared: Compared, answers: np.ndarray) -> FlipCheck:
+    """`rate` is the figure for the judged texts, if there are any."""
+    verdict: Verdict = "undecided"
+    if rate is not None and rate["high"] <= bound:
+        verdict = "pass"
+    elif rate is not None and rate["low"] > bound:
+        verdict = "fail"
+    check = FlipCheck(
+        bound=bound,
+        verdict=verdict,
+        of=compared.name,
+        figure=rate,
+        checks=[],
+        doubts=[],
+        rows=int(compared.judged.sum()),
+        not_compared=compared.left_out(),
+    )
     if len(np.unique(answers[compared.judged])) == 1:
         doubt(check, ONE_ANSWER)
     return check
 
 
-def conclude(report: Report, check: dict[str, Any] | None, *, collapsed: bool) -> None:
-    """Set the report's verdict and doubts from its requirements and the flip check together."""
-    together = conclusion([*report["requirements"], *filter(None, [check])])
-    if collapsed:
-        # Such a model has no gaps and no flips. It fails even where nothing is required.
-        doubt_passes(together, NEARLY_ONE_ANSWER)
-        together["verdict"] = "fail"
-    report |= {"verdict": together["verdict"], "doubts": together["doubts"]}
+def conclude(requirements: Sequence[Judged], check: FlipCheck | None, *, collapsed: bool) -> Conclusion:
+    """The verdict on the requirements and the flip check together."""
+    together = [*requirements, check] if check else requirements
+    if not collapsed:
+        return conclusion(together)
+    # Such a model has no gaps and no flips. It fails even where nothing is required.
+    doubt_passes(together, NEARLY_ONE_ANSWER)
+    return Conclusion(verdict="fail", doubts=conclusion(together)["doubts"])

@@ -8,9 +8,9 @@ from scipy import stats
 
 from evenhand.fairness.metrics.ranking import PRIOR_RATIO, Ranking
 from evenhand.fairness.metrics.ranking_by_person import RankingByPerson
-from evenhand.fairness.reference import holm
 from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
-from evenhand.fairness.stats.intervals import Estimates, all_pairs_z, estimate
+from evenhand.fairness.stats.multiplicity import all_pairs_z, holm
+from evenhand.fairness.stats.proportions import Proportions, estimate
 from tests.helpers import audit_frame, people, selections, slice_of
 
 
@@ -24,7 +24,7 @@ def test_a_rate_gets_wilsons_interval():
 @pytest.mark.parametrize("size", [5, 19, 20, 30, 50, 200, 1000])
 def test_a_rates_exact_coverage_is_at_least_93_percent(size):
     events, rates = np.arange(size + 1)[:, None], np.linspace(0.002, 0.5, 250)
-    low, high = Estimates(events / size, np.full(events.shape, size)).limits(0.05)
+    low, high = Proportions(events / size, np.full(events.shape, size)).limits(0.05)
     assert (stats.binom.pmf(events, size, rates) * ((low <= rates) & (rates <= high))).sum(axis=0).min() >= 0.93
 
 
@@ -35,14 +35,14 @@ def test_the_critical_value_is_tukeys(slices, alpha):
 
 
 def test_a_difference_matches_newcombes_worked_example():
-    rates = Estimates(np.array([56 / 70, 48 / 80]), np.array([70, 80]))
+    rates = Proportions(np.array([56 / 70, 48 / 80]), np.array([70, 80]))
     wilson = np.array([stats.binomtest(*one).proportion_ci(method="wilson") for one in ((56, 70), (48, 80))])
     floors = difference_floors(rates.value, *wilson.T)
     assert (floors[0, 1], -floors[1, 0]) == pytest.approx((0.0524, 0.3339), abs=5e-5)
 
 
 def test_a_ratios_limit_is_where_the_matching_difference_reaches_zero():
-    rates = Estimates(np.array([0.3, 0.5]), np.array([60, 90]))
+    rates = Proportions(np.array([0.3, 0.5]), np.array([60, 90]))
     low, high = rates.limits(0.05)
     scale = np.array([1, ratio_floors(rates.value, low, high)[0, 1]])
     assert difference_floors(rates.value * scale, low * scale, high * scale)[0, 1] == pytest.approx(0, abs=1e-12)

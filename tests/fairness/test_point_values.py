@@ -172,4 +172,5 @@ def test_working_in_blocks_changes_nothing(monkeypatch):
     frame = people()
     whole = audit_frame(frame, sample_weight=weights_for(frame, True)).to_frame()
     monkeypatch.setattr("evenhand.fairness.metrics.rates.BLOCK", 7)
+    monkeypatch.setattr("evenhand.fairness.stats.ratios.BLOCK", 7)
     pd.testing.assert_frame_equal(audit_frame(frame, sample_weight=weights_for(frame, True)).to_frame(), whole)

@@ -14,9 +14,10 @@ from evenhand.core.storage import file_digest, sha256
 from evenhand.data.columns.categories import distinct
 from evenhand.data.io.folders import Contents, folder_contents, refuse_repeats
 from evenhand.data.io.frames import to_pandas
+from evenhand.data.io.header import typed_table
 from evenhand.data.io.joining import join_tables
 from evenhand.data.io.lakes import DataFile
-from evenhand.data.io.reader import read_table, table_from_bytes, typed_table
+from evenhand.data.io.reader import read_table, table_from_bytes
 from evenhand.data.table import ReadOptions, Table, column_key
 
 CHUNK_BYTES = 16 * 2**20

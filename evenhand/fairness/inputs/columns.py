@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.copies import FEWEST_IDENTIFIERS, ROW_COLUMN
@@ -34,26 +33,36 @@ class Columns:
         names = [self.label, self.score, self.decision, self.weight, self.person, self.within, *groups.sensitive]
         return {table.column(name) for name in names if name}
 
+    def needed(self, groups: Groups) -> list[str]:
+        """The columns that the audit reads if they are there, and which therefore all files or none must have."""
+        outcomes = [getattr(self, role) or default for role, default in DEFAULT_COLUMNS.items()]
+        conditions = [name for conditions in groups.groups.values() for name in conditions]
+        return [*outcomes, *groups.sensitive, *conditions, *filter(None, [self.weight, self.person, self.within])]
+
 
 def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
     if columns.decision and groups.decision_rules:
         raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
     named = {role: table.column(name) for role in DEFAULT_COLUMNS if (name := getattr(columns, role))}
-    found: dict[str, Any] = {role: named.get(role) or table.find(default) for role, default in DEFAULT_COLUMNS.items()}
-    if found["decision"] and not columns.decision and found["score"] and groups.decision_rules:
-        table.note(f"{groups.decision_rules[0]} sets the decision, so {found['decision']!r} is not used.")
-        found["decision"] = None
-    elif found["decision"] and not columns.decision and found["score"] != table.find("y_score"):
-        table.note(f"scores come from {found['score']!r} and decisions from {found['decision']!r}.")
-    if not found["score"] and (groups.decision_rules or not found["decision"]):
+    label, score, decision = (named.get(role) or table.find(default) for role, default in DEFAULT_COLUMNS.items())
+
+    is_default_decision = decision and not columns.decision
+    if is_default_decision and score and groups.decision_rules:
+        table.note(f"{groups.decision_rules[0]} sets the decision, so {decision!r} is not used.")
+        decision = None
+    elif is_default_decision and score != table.find("y_score"):
+        table.note(f"scores come from {score!r} and decisions from {decision!r}.")
+    if not score and (groups.decision_rules or not decision):
+        absent = "no 'y_score'" if decision else "no 'y_score' and no 'y_pred'"
         needed = f"{groups.decision_rules[0]} needs scores" if groups.decision_rules else "nothing can be audited"
         raise InputError(
-            f"{table.name} has no 'y_score'{'' if found['decision'] else ' and no ' + repr('y_pred')}, so {needed}. "
+            f"{table.name} has {absent}, so {needed}. "
             f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}."
         )
-    if not found["label"]:
+    if not label:
         table.note(f"{table.name} has no 'y_true', so error rates are left out. --label names another column.")
-    columns = _as_trained(table, replace(columns, **found), groups)
+
+    columns = _as_trained(table, replace(columns, label=label, score=score, decision=decision), groups)
     if columns.weight is None:
         _note_unused_weights(table, columns.used(table, groups))
     return columns

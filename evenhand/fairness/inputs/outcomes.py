@@ -1,6 +1,6 @@
 """A table's labels and decisions, as yes or no or as several classes. The two may be coded differently."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_o
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.predictions import Predictions
 
 # Under "label", "decision" or both: each row's value.
 Outcomes = dict[str, pd.Categorical]
@@ -29,15 +30,15 @@ def has_several_classes(outcomes: Outcomes, columns: Columns) -> bool:
     return not is_binary(next(iter(outcomes.values()))) and not (columns.score and is_binary(outcomes["decision"]))
 
 
-def read_yes_or_no(table: Table, columns: Columns, outcomes: Outcomes) -> dict[str, Any]:
-    """The `label` and `decision` of Predictions. `positive` is for the columns that are written in its vocabulary."""
-    arrays = {}
+def read_yes_or_no(people: Predictions, table: Table, columns: Columns, outcomes: Outcomes) -> Predictions:
+    """`people` with their labels and decisions. `positive` is for the columns that are written in its vocabulary."""
+    label = decision = None
     if columns.label:
         positive = None if _names_a_decision_only(columns, outcomes) else columns.positive
-        arrays["label"] = read_label(table, columns.label, outcomes["label"], positive)
+        label = read_label(table, columns.label, outcomes["label"], positive)
     if columns.decision:
-        arrays["decision"] = _read_decision(table, columns.decision, columns, outcomes)
-    return arrays
+        decision = _read_decision(table, columns.decision, columns, outcomes)
+    return replace(people, label=label, decision=decision)
 
 
 def _names_a_decision_only(columns: Columns, outcomes: Outcomes) -> bool:
@@ -74,8 +75,8 @@ def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes
     return selected
 
 
-def read_classes(table: Table, columns: Columns, outcomes: Outcomes) -> dict[str, Any]:
-    """The `classes` and `correct` of Predictions."""
+def read_classes(people: Predictions, table: Table, columns: Columns, outcomes: Outcomes) -> Predictions:
+    """`people` with each class against the rest."""
     names = {value_key(name): name for values in reversed(outcomes.values()) for name in values.categories}
     if len(names) > MAX_CLASSES:
         raise InputError(
@@ -96,7 +97,8 @@ def read_classes(table: Table, columns: Columns, outcomes: Outcomes) -> dict[str
     for name, arrays in classes.items():
         if (column := f"y_score_{name}") in table.cells:
             arrays["score"] = read_numbers(table, column, required=True)
-    return {"classes": classes, "correct": codes["label"] == codes["decision"] if "label" in codes else None}
+    correct = codes["label"] == codes["decision"] if "label" in codes else None
+    return replace(people, classes=classes, correct=correct)
 
 
 def _refuse_other_codes(columns: Columns, labels: pd.Categorical, decisions: pd.Categorical) -> None:

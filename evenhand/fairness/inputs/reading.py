@@ -31,9 +31,9 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
             predictions = _with_absent(predictions, table, name, role, values.isna(), groups)
             outcomes[role] = pd.Categorical.from_codes(values.codes.clip(min=0), values.categories)
     if has_several_classes(outcomes, columns):
-        return replace(predictions, **read_classes(table, columns, outcomes)), None
+        return read_classes(predictions, table, columns, outcomes), None
 
-    predictions = replace(predictions, **read_yes_or_no(table, columns, outcomes))
+    predictions = read_yes_or_no(predictions, table, columns, outcomes)
     rule = f"a positive value of {columns.decision!r}" if columns.decision else None
     if not columns.score:
         return predictions, rule
@@ -43,7 +43,7 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
     if unscored.any():
         score = np.where(unscored, np.nanmin(score), score)
     predictions = replace(predictions, score=score)
-    if groups.decision_rules or (not columns.decision and 0 <= score.min() <= score.max() <= 1):
+    if groups.decision_rules or (not columns.decision and predictions.has_probabilities):
         return _with_decisions(predictions, score, groups)
     if not columns.decision:
         table.note("the scores are not probabilities, so there are no decisions until you set a threshold.")

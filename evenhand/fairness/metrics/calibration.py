@@ -1,32 +1,23 @@
 """Reliability curves: do people with a score of 0.7 turn out positive 70% of the time?"""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.stats.intervals import Estimate, Estimates, Figure, estimate, figure
+from evenhand.fairness.results import Curve, CurvePoint
+from evenhand.fairness.stats.proportions import Proportion, Proportions, estimate
 
 BINS = 10
 EDGES = np.linspace(0, 1, BINS + 1)
 
 
-class CurvePoint(TypedDict):
-    rows: int
-    score: float
-    observed: Figure
-
-
-class Curve(TypedDict):
-    bins: list[CurvePoint]
-
-
 class _Bin(NamedTuple):
     rows: int
     mean_score: float
-    rate: Estimate
+    rate: Proportion
 
 
 def reliability_curves(predictions: Predictions, slices: Sequence[np.ndarray], alpha: float) -> list[Curve]:
@@ -34,8 +25,7 @@ def reliability_curves(predictions: Predictions, slices: Sequence[np.ndarray], a
     binned = [_bins(predictions, rows) for rows in slices]
     rates = [one.rate for bins in binned for one in bins]
     # All the intervals are computed at once, since with many slices the calls cost more than the rows.
-    estimates = Estimates(np.array([rate.value for rate in rates]), np.array([rate.size for rate in rates]))
-    observed = map(figure, estimates.value, *estimates.limits(alpha))
+    observed = iter(Proportions.of(rates).figures(alpha))
     return [
         Curve(bins=[CurvePoint(rows=one.rows, score=one.mean_score, observed=next(observed)) for one in bins])
         for bins in binned
@@ -49,7 +39,8 @@ def _bins(predictions: Predictions, rows: np.ndarray) -> list[_Bin]:
     score, label = predictions.score[rows], predictions.label[rows]
     weight = np.ones(len(rows)) if predictions.is_plain else predictions.weights[rows]
     cuts = np.unique([0, *np.searchsorted(score, EDGES[1:-1], side="right"), len(rows)])
-    starts, lengths = cuts[:-1], np.diff(cuts)
+    starts = cuts[:-1]
+    lengths = np.diff(cuts)
 
     totals = np.add.reduceat(weight, starts)
     divisors = np.where(totals > 0, totals, 1)
@@ -57,7 +48,8 @@ def _bins(predictions: Predictions, rows: np.ndarray) -> list[_Bin]:
     rates = np.add.reduceat(weight * label, starts) / divisors
     if predictions.person is None:
         row_squares = weight**2 if predictions.squares is None else predictions.squares[rows]
-        squares, positive_squares = np.add.reduceat(row_squares, starts), np.add.reduceat(row_squares * label, starts)
+        squares = np.add.reduceat(row_squares, starts)
+        positive_squares = np.add.reduceat(row_squares * label, starts)
         spreads = positive_squares * (1 - rates) ** 2 + (squares - positive_squares) * rates**2
     else:
         band = np.repeat(np.arange(len(starts)), lengths)

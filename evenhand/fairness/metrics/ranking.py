@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.fairness.stats.intervals import Estimate, estimate, undefined
+from evenhand.fairness.stats.proportions import Proportion, estimate, undefined
 
 # DeLong's variance is about a third of the binomial one at the harmonic sample size. The prior is cautious.
 PRIOR_RATIO = 0.6
@@ -36,7 +36,7 @@ def _side(weight: np.ndarray, squares: np.ndarray, wins: np.ndarray) -> _Side:
     return _Side(weight.sum(), squares.sum(), pull.sum(), pull @ wins)
 
 
-def _with_variance(wins: float, positives: _Side, negatives: _Side) -> Estimate:
+def _with_variance(wins: float, positives: _Side, negatives: _Side) -> Proportion:
     pairs = positives.weight * negatives.weight
     variance = inverse_size = 0.0
     for side in (positives, negatives):
@@ -81,7 +81,7 @@ class Ranking:
         self._counts = class_counts(label, self._weight)
         self._totals = [(self._weight @ in_class, self._squares @ in_class) for in_class in (label * 1.0, ~label * 1.0)]
 
-    def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
+    def measure(self, rows: np.ndarray) -> dict[str, Proportion]:
         score, label, weight = self._score[rows], self._label[rows], self._weight[rows]
         inside = weight_beaten(score, label, weight)
         own, outward, background, outward_wins, inside_wins = [], [], [], [], 0.0

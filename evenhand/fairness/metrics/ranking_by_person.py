@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.fairness.metrics.ranking import PRIOR_RATIO, class_counts, running_total, undefined_aucs, weight_beaten
-from evenhand.fairness.stats.intervals import Estimate, estimate, undefined
+from evenhand.fairness.stats.proportions import Proportion, estimate, undefined
 
 
 class _Comparison(NamedTuple):
@@ -97,7 +97,7 @@ class RankingByPerson:
         self._positives = _WholeClass(self._score, self._label, self._weight, self._person)
         self._negatives = _WholeClass(self._score, ~self._label, self._weight, self._person)
 
-    def measure(self, rows: np.ndarray) -> dict[str, Estimate]:
+    def measure(self, rows: np.ndarray) -> dict[str, Proportion]:
         comparisons, reasons = self._compare(rows)
         estimates = {
             name: estimate(value, float(influence @ influence), 1 / inverse_size, PRIOR_RATIO)

@@ -1,105 +1,158 @@
-"""Rates. Each is a ratio of sums over a few columns, so one small Gram matrix gives every variance."""
+"""The family of rates: shares of a slice's rows, such as of those selected or of those missed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from evenhand.core.blocks import BLOCK
+from evenhand.fairness.metrics.calibration import reliability_curves
+from evenhand.fairness.metrics.family import BySlice, Family, Findings, Metric
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.stats.intervals import Estimate, estimate, undefined
-
-BELOW_MEDIAN = "below_median_rate"
+from evenhand.fairness.stats.proportions import Proportions, SignedProportions
+from evenhand.fairness.stats.ratios import Ratio, RatiosOfSums
 
 _TP, _FP, _FN, _TN, _SCORE, _ABOVE_MEDIAN, _BELOW_MEDIAN = np.eye(7)
 _ALL = _TP + _FP + _FN + _TN
 _EMPTY = "its weights are all zero"
 _NO_POSITIVES, _NO_NEGATIVES = "it has no positive labels", "it has no negative labels"
 
-# Numerator, denominator, and what an empty denominator means.
-RATES = {
-    "selection_rate": (_TP + _FP, _ALL, _EMPTY),
-    "tpr": (_TP, _TP + _FN, _NO_POSITIVES),
-    "fpr": (_FP, _FP + _TN, _NO_NEGATIVES),
-    "tnr": (_TN, _FP + _TN, _NO_NEGATIVES),
-    "fnr": (_FN, _TP + _FN, _NO_POSITIVES),
-    "precision": (_TP, _TP + _FP, "nobody in it is selected"),
-    "accuracy": (_TP + _TN, _ALL, _EMPTY),
+_RATIOS = {
+    "selection_rate": Ratio(_TP + _FP, _ALL, _EMPTY),
+    "tpr": Ratio(_TP, _TP + _FN, _NO_POSITIVES),
+    "fpr": Ratio(_FP, _FP + _TN, _NO_NEGATIVES),
+    "tnr": Ratio(_TN, _FP + _TN, _NO_NEGATIVES),
+    "fnr": Ratio(_FN, _TP + _FN, _NO_POSITIVES),
+    "precision": Ratio(_TP, _TP + _FP, "nobody in it is selected"),
+    "accuracy": Ratio(_TP + _TN, _ALL, _EMPTY),
     # Label minus score, moved from [-1, 1] to [0, 1].
-    "calibration_gap": ((_TP + _FN - _SCORE + _ALL) / 2, _ALL, _EMPTY),
-    "above_median_rate": (_ABOVE_MEDIAN, _ALL, _EMPTY),
+    "calibration_gap": Ratio((_TP + _FN - _SCORE + _ALL) / 2, _ALL, _EMPTY),
+    "above_median_rate": Ratio(_ABOVE_MEDIAN, _ALL, _EMPTY),
     # Not one less the above: scores at the median are on neither side.
-    BELOW_MEDIAN: (_BELOW_MEDIAN, _ALL, _EMPTY),
-    "base_rate": (_TP + _FN, _ALL, _EMPTY),
+    "below_median_rate": Ratio(_BELOW_MEDIAN, _ALL, _EMPTY),
+    "base_rate": Ratio(_TP + _FN, _ALL, _EMPTY),
 }
-_NUMERATORS, _DENOMINATORS = (np.array([rate[part] for rate in RATES.values()]) for part in (0, 1))
+
+
+class Rates(Family):
+    metrics = {
+        "selection_rate": Metric(
+            "selection rate", "The share of the group that is selected.", ("decision",), "selected more"
+        ),
+        "tpr": Metric(
+            "true positive rate",
+            "Of those whose true outcome is positive, the share selected.",
+            ("label", "decision"),
+            "selected more",
+        ),
+        "fpr": Metric(
+            "false positive rate",
+            "Of those whose true outcome is negative, the share selected all the same.",
+            ("label", "decision"),
+            "selected more",
+        ),
+        "tnr": Metric(
+            "true negative rate",
+            "Of those whose true outcome is negative, the share not selected.",
+            ("label", "decision"),
+            "selected less",
+        ),
+        "fnr": Metric(
+            "false negative rate",
+            "Of those whose true outcome is positive, the share missed.",
+            ("label", "decision"),
+            "selected less",
+        ),
+        "precision": Metric(
+            "precision",
+            "Of those selected, the share whose true outcome is positive.",
+            ("label", "decision"),
+            "selected less",
+        ),
+        "accuracy": Metric(
+            "accuracy", "The share of decisions that match the true outcome.", ("label", "decision"), "better"
+        ),
+        "calibration_gap": Metric(
+            "calibration gap",
+            "The true rate of positives less the mean score. Above 0: the scores understate the group.",
+            ("label", "score", "probability"),
+            "selected less",
+            can_be_negative=True,
+        ),
+        "above_median_rate": Metric(
+            "share scoring above the median",
+            "The share of the group that scores above the median of everyone.",
+            ("score",),
+            "selected more",
+        ),
+        "base_rate": Metric(
+            "base rate", "The share of the group whose true outcome is positive.", ("label",), "nothing"
+        ),
+    }
+
+    def __init__(self, predictions: Predictions) -> None:
+        super().__init__(predictions)
+        self._sums = RatiosOfSums(_columns(predictions), _RATIOS, predictions)
+
+    def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
+        measured = [self._sums.measure(rows) for rows in slices]
+        by_ratio = {name: [one.ratios[name] for one in measured] for name in _RATIOS}
+        found = {name: BySlice.of(by_ratio[name]) for name in self.metrics}
+
+        calibration_gap = SignedProportions.stretching(Proportions.of(by_ratio["calibration_gap"]))
+        found["calibration_gap"] = replace(found["calibration_gap"], estimates=calibration_gap)
+        not_selected = Proportions.of(by_ratio["selection_rate"]).complement()
+        found["selection_rate"] = replace(found["selection_rate"], opposite=not_selected)
+        below_median = Proportions.of(by_ratio["below_median_rate"])
+        found["above_median_rate"] = replace(found["above_median_rate"], opposite=below_median)
+
+        counts = [self._counts(*one.column_sums[:4]) for one in measured]
+        has_curves = self.predictions.label is not None and self.predictions.has_probabilities
+        return Findings(found, counts, reliability_curves(self.predictions, slices, alpha) if has_curves else ())
+
+    def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return self._sums.influences(rows)
+
+    def _counts(self, tp: float, fp: float, fn: float, tn: float) -> dict[str, float]:
+        has_decisions = self.predictions.decision is not None
+        has_labels = self.predictions.label is not None
+        counts: dict[str, float] = {}
+        if has_decisions:
+            counts |= {"selected": tp + fp}
+        if has_labels:
+            counts |= {"positives": tp + fn, "negatives": fp + tn}
+        if has_decisions and has_labels:
+            counts |= {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+        return {name: int(count) if count.is_integer() else float(count) for name, count in counts.items()}
 
 
 def median(score: np.ndarray, weight: np.ndarray) -> float:
     order = np.argsort(score, kind="stable")
     reached = np.cumsum(weight[order])
-    lower, upper = (np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right"))
+    lower = np.searchsorted(reached, reached[-1] / 2, "left")
+    upper = np.searchsorted(reached, reached[-1] / 2, "right")
     return float(score[order.take([lower, upper], mode="clip")].mean())
 
 
-def _fill(columns: np.ndarray, predictions: Predictions, block: slice, middle: float) -> None:
-    decided = predictions.correct if predictions.classes else predictions.decision
-    decision = 0.0 if decided is None else decided[block].astype(float)
-    label = 1.0 if predictions.label is None else predictions.label[block].astype(float)
-    outcomes = [(label, decision), (1 - label, decision), (label, 1 - decision), (1 - label, 1 - decision)]
-    for index, (truth, choice) in enumerate(outcomes):
-        columns[:, index] = truth * choice
-    if predictions.score is not None:
-        columns[:, 4] = predictions.score[block].clip(0, 1)
-        columns[:, 5] = predictions.score[block] > middle
-        columns[:, 6] = predictions.score[block] < middle
+def _columns(predictions: Predictions) -> np.ndarray:
+    """What each row adds to each of the sums in `_RATIOS`."""
+    labels, scores = predictions.label, predictions.score
+    # With several classes there is only accuracy, for which a right answer stands in as a true positive.
+    decisions = predictions.correct if predictions.classes else predictions.decision
+    middle = 0.0 if scores is None else median(scores, predictions.weights)
 
-
-class Rates:
-    def __init__(self, predictions: Predictions) -> None:
-        self._person = predictions.person
-        middle = 0.0 if predictions.score is None else median(predictions.score, predictions.weights)
-        self._columns = np.zeros((len(predictions), len(_ALL)))
-        for start in range(0, len(predictions), BLOCK):
-            block = slice(start, start + BLOCK)
-            _fill(self._columns[block], predictions, block, middle)
-        weights, self._own_share = None if predictions.is_plain else predictions.weights, None
-        if weights is not None:
-            self._columns *= weights[:, None]
-            # An entry of many independent rows varies less than one row of their whole weight.
-            if predictions.squares is not None:
-                self._own_share = predictions.squares / np.where(weights > 0, weights, 1) ** 2
-
-    def measure(self, rows: np.ndarray) -> tuple[dict[str, Estimate], np.ndarray]:
-        """A slice's rates, and its weighted counts of true and false positives, false and true negatives."""
-        sums, gram = np.zeros(len(_ALL)), np.zeros((len(_ALL), len(_ALL)))
-        # One person's rows must be summed together, so they can't be cut into blocks.
-        step = BLOCK if self._person is None else len(rows)
-        for start in range(0, len(rows), step):
-            units = self._units(rows[start : start + step])
-            sums += np.ones(len(units)) @ units
-            shares = None if self._own_share is None else self._own_share[rows[start : start + step]]
-            gram += (units.T if shares is None else units.T * shares) @ units
-        totals = _DENOMINATORS @ sums
-        with np.errstate(invalid="ignore", divide="ignore"):
-            values = _NUMERATORS @ sums / totals
-            residuals = _NUMERATORS - values[:, None] * _DENOMINATORS
-            variances = (residuals @ gram * residuals).sum(axis=1) / totals**2
-            kish_sizes = totals**2 / (_DENOMINATORS @ gram * _DENOMINATORS).sum(axis=1)
-        estimates = {
-            name: estimate(value, variance, size) if total > 0 else undefined(RATES[name][2])
-            for name, value, variance, size, total in zip(RATES, values, variances, kish_sizes, totals, strict=True)
-        }
-        return estimates, sums[:4]
-
-    def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """How far each person, or else each row, pulls each of a slice's rates, up to a common factor."""
-        units = self._units(rows)
-        sums = units.sum(axis=0)
-        return {
-            name: units @ (top * (bottom @ sums) - bottom * (top @ sums)) for name, (top, bottom, _) in RATES.items()
-        }
-
-    def _units(self, rows: np.ndarray) -> np.ndarray:
-        columns = self._columns.take(rows, axis=0)
-        if self._person is None:
-            return columns
-        person = np.unique(self._person[rows], return_inverse=True)[1]
-        return np.column_stack([np.bincount(person, column) for column in columns.T])
+    columns = np.zeros((len(predictions), len(_ALL)))
+    for start in range(0, len(predictions), BLOCK):
+        block = slice(start, start + BLOCK)
+        tp, fp, fn, tn, probability, above_median, below_median = columns[block].T
+        decision = 0.0 if decisions is None else decisions[block].astype(float)
+        label = 1.0 if labels is None else labels[block].astype(float)
+        tp[:] = label * decision
+        fp[:] = (1 - label) * decision
+        fn[:] = label * (1 - decision)
+        tn[:] = (1 - label) * (1 - decision)
+        if scores is not None:
+            probability[:] = scores[block].clip(0, 1)
+            above_median[:] = scores[block] > middle
+            below_median[:] = scores[block] < middle
+    return columns

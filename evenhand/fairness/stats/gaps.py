@@ -6,26 +6,32 @@ Unlike a bootstrap of the range, this reaches 0 whenever the slices may all be e
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from evenhand.fairness.stats.intervals import Estimates, Figure, all_pairs_z, figure, no_figure
+from evenhand.fairness.results import Figure, Interval, figure, no_figure
+from evenhand.fairness.stats.estimates import Estimates
+from evenhand.fairness.stats.multiplicity import all_pairs_z
 
 TOO_FEW = "fewer than two slices can be compared"
 
 
 def difference_floors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Entry [i, j] is the lower limit of slice i minus slice j. The upper limit is minus entry [j, i]."""
-    floors = value[:, None] - value - np.hypot((value - low)[:, None], high - value)
+    reach_down, reach_up = value - low, high - value
+    floors = value[:, None] - value - np.hypot(reach_down[:, None], reach_up)
     np.fill_diagonal(floors, 0)
     return floors
 
 
 def ratio_floors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Entry [i, j] is the lower limit of slice i over slice j. The upper limit is 1 over entry [j, i]."""
-    product, top = np.outer(value, value), (low * (2 * value - low))[:, None]
-    bottom = product + np.sqrt(np.maximum(product**2 - top * (high * (2 * value - high)), 0))
-    floors = np.divide(top, bottom, out=np.zeros_like(product), where=bottom > 0)
+    product = np.outer(value, value)
+    lower_term = (low * (2 * value - low))[:, None]
+    upper_term = high * (2 * value - high)
+    divisor = product + np.sqrt(np.maximum(product**2 - lower_term * upper_term, 0))
+    floors = np.divide(lower_term, divisor, out=np.zeros_like(product), where=divisor > 0)
     np.fill_diagonal(floors, 1)
     return floors
 
@@ -33,23 +39,35 @@ def ratio_floors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
 class Pairs:
     """All pairs of two or more slices in one metric."""
 
-    def __init__(self, estimates: Estimates, alpha: float, scale: float = 1.0) -> None:
-        self.value, self.scale = estimates.value, scale
+    def __init__(self, estimates: Estimates, alpha: float) -> None:
+        self.value = estimates.value
         self.low, self.high = estimates.tail_limits(all_pairs_z(len(estimates), alpha))
+        self._widest_gap = estimates.widest_gap
 
+    @cached_property
     def floors(self) -> np.ndarray:
-        return self.scale * difference_floors(self.value, self.low, self.high)
+        """Entry [i, j] is the least that slice i minus slice j can be."""
+        return difference_floors(self.value, self.low, self.high)
 
-    def range(self) -> Figure:
-        floors = self.floors()
-        return figure(self.scale * np.ptp(self.value), floors.max(), min(-floors.min(), self.scale))
+    @property
+    def ceilings(self) -> np.ndarray:
+        """Entry [i, j] is the most that it can be."""
+        return -self.floors.T
 
-    def variance(self) -> Figure:
+    def range(self) -> Interval:
+        return figure(np.ptp(self.value), self.floors.max(), min(self.ceilings.max(), self._widest_gap))
+
+    def could_be_widest(self) -> np.ndarray:
+        """Marks each pair [i, j] whose true difference may be the range."""
+        are_different_slices = ~np.eye(len(self.value), dtype=bool)
+        return (self.ceilings >= self.floors.max()) & are_different_slices
+
+    def variance(self) -> Interval:
         """The variance over slices is half the mean squared difference over all pairs."""
-        floors = self.floors()
-        nearest, farthest = np.maximum(floors, floors.T).clip(min=0), -np.minimum(floors, floors.T)
-        ceiling = min(np.mean(farthest**2) / 2, self.scale**2 / 4)
-        return figure(self.scale**2 * self.value.var(), np.mean(nearest**2) / 2, ceiling)
+        nearest = np.maximum(self.floors, self.floors.T).clip(min=0)
+        farthest = -np.minimum(self.floors, self.floors.T)
+        most = min(np.mean(farthest**2) / 2, self._widest_gap**2 / 4)
+        return figure(self.value.var(), np.mean(nearest**2) / 2, most)
 
     def ratios_to_highest(self) -> list[Figure]:
         if not self.value.max():
@@ -64,15 +82,17 @@ class Pairs:
 
 def worst(figures: Sequence[Figure], *, is_ratio: bool) -> Figure:
     """The largest of several gaps, or the smallest of several ratios, whose intervals hold together."""
-    if missing := [one for one in figures if one["value"] is None]:
-        return missing[0]
-    pick = min if is_ratio else max
-    return figure(*(pick(one[part] for one in figures) for part in ("value", "low", "high")))
+    ends = []
+    for one in figures:
+        if one["value"] is None:
+            return one
+        ends.append((one["value"], one["low"], one["high"]))
+    return figure(*(np.min(ends, axis=0) if is_ratio else np.max(ends, axis=0)))
 
 
-def joint_gap(parts: Sequence[Estimates], alpha: float, *, is_ratio: bool, scale: float = 1.0) -> Figure:
+def joint_gap(parts: Sequence[Estimates], alpha: float, *, is_ratio: bool) -> Figure:
     """The worst range or ratio over several metrics, which share the error rate."""
     if min(map(len, parts)) < 2:
         return no_figure(TOO_FEW)
-    pairs = [Pairs(part, alpha / len(parts), scale) for part in parts]
+    pairs = [Pairs(part, alpha / len(parts)) for part in parts]
     return worst([one.ratio() if is_ratio else one.range() for one in pairs], is_ratio=is_ratio)

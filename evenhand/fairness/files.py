@@ -1,0 +1,65 @@
+"""Auditing a file or a folder: in memory if it is small, and otherwise chunk by chunk."""
+
+from pathlib import Path
+
+import numpy as np
+
+from evenhand.data.io.chunks import are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
+from evenhand.data.io.joining import join_tables
+from evenhand.data.table import Table
+from evenhand.fairness.inputs.columns import Columns, with_defaults
+from evenhand.fairness.inputs.trained import with_trained_favourable
+from evenhand.fairness.results import Report
+from evenhand.fairness.settings import Groups
+from evenhand.fairness.streaming.audit import audit_chunks
+from evenhand.fairness.tables import Origin, audit_table
+
+# A single file is read whole, and so audited exactly, up to this size.
+WHOLE_BYTES = 2**30
+NEEDS_ALL_ROWS = "--person, --against and scores for each class need all rows at once, so they were read into memory."
+
+
+def audit_files(
+    path: Path, columns: Columns, groups: Groups, against: Path | None, *, in_chunks: bool = False
+) -> Report:
+    groups, notes = with_trained_favourable(path, columns, groups)
+    may_be_large = path.is_dir() or (path.is_file() and (in_chunks or path.stat().st_size > WHOLE_BYTES))
+    chunks = find_chunks([path], groups) if may_be_large else []
+    is_large = len(chunks) > 1 and not are_small(chunks)
+    if is_large:
+        first = read_chunk(chunks[0], groups)
+        found = with_defaults(first, columns, groups)
+        if not (against or found.person or _class_scores(first)):
+            header = first.take(np.arange(0))
+            return audit_chunks(chunks, found, groups, header, str(path), notes)
+
+    table = _in_memory(path, columns, groups)
+    if is_large:
+        table.note(NEEDS_ALL_ROWS)
+    earlier = _in_memory(against, columns, groups) if against else None
+    files = _hashes([table] if earlier is None else [table, earlier])
+    if len(chunks) <= 1:
+        return audit_table(table, columns, groups, earlier, Origin(files, notes))
+    # The same keys as when the rows are not read into memory.
+    files = {str(path): joint_digest(table.hashes)} | files
+    return audit_table(table, columns, groups, earlier, Origin(files, notes, auc_error_bound=0.0))
+
+
+def _in_memory(path: Path, columns: Columns, groups: Groups) -> Table:
+    if not path.is_dir():
+        return read_whole([path], groups)
+    tables = [read_chunk(chunk, groups) for chunk in find_chunks([path], groups)]
+    class_scores = [name for table in tables for name in _class_scores(table)]
+    return join_tables(tables, [*columns.needed(groups), *class_scores])
+
+
+def _class_scores(table: Table) -> list[str]:
+    return [name for name in table.cells if name.startswith("y_score_")]
+
+
+def _hashes(tables: list[Table]) -> dict[str, str]:
+    """Each table's hash, and then each file's."""
+    hashes = {one.name: one.hashes[0] if len(one.hashes) == 1 else joint_digest(one.hashes) for one in tables}
+    for table in tables:
+        hashes |= file_hashes(table)
+    return hashes

@@ -1,0 +1,20 @@
+"""The metrics of one audit: the built-in ones, and the plug-ins that its settings name."""
+
+from collections.abc import Collection
+
+from evenhand.fairness.metrics.catalogue import FAMILIES, METRICS
+from evenhand.fairness.metrics.family import Family
+from evenhand.fairness.plug_in_metrics import PlugInMetric
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSettings
+
+
+class AskedMetrics:
+    def __init__(self, settings: AuditSettings) -> None:
+        self._plug_ins = {name: PlugInMetric(name) for name in settings.plug_in_metrics}
+        self.metrics = METRICS | {name: plug_in.metric for name, plug_in in self._plug_ins.items()}
+
+    def families(self, names: Collection[str], predictions: Predictions) -> list[Family]:
+        """Those that give the named metrics."""
+        built_in = [family(predictions) for family in FAMILIES if family.metrics.keys() & names]
+        return built_in + [plug_in.family(predictions) for name, plug_in in self._plug_ins.items() if name in names]

@@ -1,0 +1,94 @@
+"""What a family of metrics must provide. Gaps, verdicts, comparisons and pages then work for it unchanged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Curve
+from evenhand.fairness.stats.estimates import Estimates
+from evenhand.fairness.stats.proportions import Proportion, Proportions
+
+Need = Literal["label", "decision", "score", "probability"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What a reader and a rule need to know about a metric.
+
+    Attributes:
+        title: Its name in a sentence.
+        meaning: One sentence for the page.
+        needs: What the predictions must have. A "probability" is a score between 0 and 1.
+        high_means: What a high value does to a slice, which settles who is worst off.
+        unit: A "share" is shown as a percentage, and an "index" as a number up to 1. "own" is the data's unit.
+        can_be_negative: If so, it has no ratios.
+        needs_other_rows: Whether it compares a slice with everyone else, and so has no value for all rows.
+    """
+
+    title: str
+    meaning: str
+    needs: tuple[Need, ...]
+    high_means: Literal["better", "worse", "selected more", "selected less", "nothing"]
+    unit: Literal["share", "index", "own"] = "share"
+    can_be_negative: bool = False
+    needs_other_rows: bool = False
+
+    def benefit(self, favourable: int) -> int:
+        """1 if a high value is good for a slice, -1 if a low one is, 0 if neither."""
+        selected = 1 if favourable else -1
+        signs = {"better": 1, "worse": -1, "selected more": selected, "selected less": -selected, "nothing": 0}
+        return signs[self.high_means]
+
+    @property
+    def is_about_the_model(self) -> bool:
+        return "decision" in self.needs or "score" in self.needs
+
+
+@dataclass(frozen=True)
+class BySlice:
+    """One metric in the slices of one grouping.
+
+    `reasons` has None for each slice with a value, and says why the others have none. `opposite` is the rate on the
+    other side, which an impact ratio takes where being selected is a harm.
+    """
+
+    estimates: Estimates
+    reasons: Sequence[str | None]
+    opposite: Estimates | None = None
+
+    @classmethod
+    def of(cls, slices: Sequence[Proportion]) -> Self:
+        return cls(Proportions.of(slices), [one.reason for one in slices])
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A family's metrics in one grouping, and any of the slices' counts and curves that it finds on the way."""
+
+    metrics: Mapping[str, BySlice]
+    counts: Sequence[Mapping[str, float]] = ()
+    calibration: Sequence[Curve] = ()
+
+
+class Family(ABC):
+    """Metrics that are computed together. One is made for each model, if its predictions allow any of them."""
+
+    metrics: Mapping[str, Metric]
+
+    def __init__(self, predictions: Predictions) -> None:
+        self.predictions = predictions
+
+    @abstractmethod
+    def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
+        """Each slice is given by its rising row numbers. The predictions are in rising order of score."""
+
+    @abstractmethod
+    def influences(self, rows: np.ndarray) -> Mapping[str, np.ndarray]:
+        """For each metric, how far each person pulls one slice's value, up to a common factor.
+
+        Two models' influences are paired to give the interval of a change, so the order must not depend on the scores.
+        """

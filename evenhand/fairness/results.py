@@ -1,0 +1,305 @@
+"""The audit report, as types. At run time each is a plain dict, so this is also the layout of the JSON.
+
+docs/audit.md says what the keys mean. A key may be added, but never renamed or taken away.
+"""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from evenhand.core.results import Provenance, Verdict
+
+# The value of each attribute that picks out a slice.
+Slice = dict[str, str]
+
+
+class Interval(TypedDict):
+    value: float
+    low: float
+    high: float
+
+
+class Undefined(TypedDict):
+    value: None
+    low: None
+    high: None
+    reason: str
+
+
+Figure = Interval | Undefined
+
+
+def figure(value: float, low: float, high: float) -> Interval:
+    return Interval(value=float(value), low=float(min(low, value)), high=float(max(high, value)))
+
+
+def no_figure(reason: str) -> Undefined:
+    return Undefined(value=None, low=None, high=None, reason=reason)
+
+
+def excludes_zero(change: Interval) -> bool:
+    return change["low"] * change["high"] > 0
+
+
+# Slices
+
+
+class CurvePoint(TypedDict):
+    rows: int
+    score: float
+    observed: Interval
+
+
+class Curve(TypedDict):
+    bins: list[CurvePoint]
+
+
+class Significance(TypedDict):
+    test: str
+    p_value: float
+
+
+class ReferenceTest(Significance):
+    difference: Interval
+    ratio: Figure
+    p_holm: float
+    significant: bool
+
+
+class SliceFacts(TypedDict):
+    """`counts` are weighted, and has those of selected, positives, negatives, tp, fp, fn and tn that are known."""
+
+    rows: int
+    people: NotRequired[int]
+    counts: dict[str, float]
+    flags: list[str]
+    excluded: NotRequired[str]
+    calibration: NotRequired[Curve]
+
+
+class SliceResult(SliceFacts):
+    slice: Slice
+    metrics: dict[str, Figure]
+    against_reference: NotRequired[dict[str, ReferenceTest]]
+
+
+# Gaps
+
+
+class LeftOut(TypedDict):
+    """`by_setting` marks a slice that the user chose to leave out."""
+
+    slice: Slice
+    reason: str
+    by_setting: bool
+
+
+class ClearestPair(TypedDict):
+    higher: Slice
+    lower: Slice
+    difference: Interval
+
+
+class Gap(TypedDict):
+    """With fewer than two slices to compare, it has a `reason` in place of the other optional keys."""
+
+    by: list[str]
+    metric: str
+    range: Figure
+    std: float | None
+    var: float | None
+    reason: NotRequired[str]
+    std_interval: NotRequired[list[float]]
+    var_interval: NotRequired[list[float]]
+    ratio: NotRequired[Figure]
+    lowest: NotRequired[Slice]
+    highest: NotRequired[Slice]
+    worst_off: NotRequired[Slice | None]
+    best_off: NotRequired[Slice | None]
+    clearest: NotRequired[ClearestPair | None]
+    left_out: list[LeftOut]
+
+
+class Criterion(TypedDict):
+    difference: Figure
+    ratio: Figure
+
+
+CriterionName = Literal["demographic_parity", "equal_opportunity", "equalised_odds", "predictive_parity"]
+ImpactRatioName = Literal["impact_ratio", "scoring_ratio"]
+
+
+class Parity(TypedDict):
+    by: list[str]
+    demographic_parity: Criterion
+    equal_opportunity: Criterion
+    equalised_odds: Criterion
+    predictive_parity: Criterion
+    impact_ratio: Figure
+    scoring_ratio: Figure
+    composite: Figure
+
+
+class Summary(TypedDict):
+    """One model on one set of rows."""
+
+    rows: int
+    counts: dict[str, float]
+    overall: dict[str, Figure]
+    slices: list[SliceResult]
+    gaps: list[Gap]
+    parity: list[Parity]
+
+
+def find_parity(summary: Summary, by: list[str]) -> Parity:
+    return next(entry for entry in summary["parity"] if entry["by"] == by)
+
+
+def find_gap(summary: Summary, metric: str, by: list[str]) -> Gap:
+    return next(gap for gap in summary["gaps"] if gap["metric"] == metric and gap["by"] == by)
+
+
+# Changes from an earlier model
+
+
+class SliceChange(TypedDict):
+    slice: Slice
+    metrics: dict[str, Figure]
+
+
+class GapName(TypedDict):
+    by: list[str]
+    metric: str
+
+
+class GapChange(GapName):
+    range: Figure
+
+
+class Loss(TypedDict):
+    slice: Slice
+    metric: str
+    change: Interval
+    sure: bool
+
+
+class Changes(TypedDict):
+    overall: dict[str, Figure]
+    slices: list[SliceChange]
+    gaps: list[GapChange]
+    worse: list[Loss]
+    levelling_down: list[GapName]
+
+
+# Verdicts
+
+# Which class and stratum something belongs to, where there are any.
+Place = TypedDict("Place", {"stratum": str, "class": str}, total=False)
+
+
+class LeastEvidence(TypedDict):
+    slice: Slice
+    size: float
+
+
+class Extremes(TypedDict):
+    lowest: Slice
+    highest: Slice
+    pairs: int
+    p_value: float
+    significant: bool
+
+
+class Check(Place):
+    """One rule on one grouping. It has no verdict where there is only one group, and says more when undecided."""
+
+    by: list[str]
+    value: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict | None
+    left_out: list[LeftOut]
+    reason: NotRequired[str]
+    least_evidence: NotRequired[LeastEvidence]
+    fails_alone: NotRequired[bool]
+    rows_needed: NotRequired[int | None]
+    extremes: NotRequired[Extremes]
+
+
+class NotCompared(TypedDict):
+    by: list[str]
+    rows: int
+    strata_with_one_group: list[str]
+
+
+class Judged(TypedDict):
+    """Anything that counts toward a report's verdict. The first release stored no `doubts`."""
+
+    verdict: Verdict
+    rows_needed: NotRequired[int | None]
+    checks: list[Check]
+    doubts: list[str]
+
+
+class RequirementResult(Judged):
+    rule: str
+    metric: str
+    kind: Literal["ratio", "range"]
+    bound: float
+    attributes_not_judged: NotRequired[list[str]]
+    not_compared: NotRequired[list[NotCompared]]
+
+
+class Conclusion(TypedDict):
+    verdict: Verdict | None
+    doubts: list[str]
+
+
+# The report
+
+
+class IncompleteCount(TypedDict):
+    rows: int
+    of: int
+
+
+class IncompleteSlice(IncompleteCount):
+    slice: Slice
+
+
+class Incomplete(IncompleteCount):
+    lacking: list[str]
+    slices: list[IncompleteSlice]
+
+
+class Part(Summary, Place):
+    """The whole audit, or one class or stratum of it. `against` is the earlier model."""
+
+    against: NotRequired[Summary]
+    changes: NotRequired[Changes]
+    classes: NotRequired[list["Part"]]
+    strata: NotRequired[list["Part"]]
+
+
+class Audit(Part, Conclusion):
+    format: int
+    requirements: list[RequirementResult]
+    sensitive: list[str]
+    favourable: int
+    favourable_assumed: bool
+    confidence: float
+    reference: dict[str, str]
+    weighted: bool
+    clustered: bool
+    unknown: dict[str, int]
+    incomplete: NotRequired[Incomplete]
+    selected: str | None
+
+
+class Report(Audit):
+    """An audit that stands alone, as `eval` writes it. In a track's results, the track says where it came from."""
+
+    auc_error_bound: NotRequired[float]
+    within: NotRequired[str | None]
+    notes: list[str]
+    provenance: Provenance

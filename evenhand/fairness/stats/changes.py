@@ -1,0 +1,68 @@
+"""How one metric changed from one model to another on the same rows."""
+
+import numpy as np
+from scipy import special
+
+from evenhand.fairness.results import Figure, Interval, figure, no_figure
+from evenhand.fairness.stats.estimates import Estimates, Limits
+from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, difference_floors
+from evenhand.fairness.stats.multiplicity import all_pairs_z
+
+
+def correlation(before: np.ndarray, after: np.ndarray) -> float:
+    """How two models' errors go together, from each person's influence on each model's figure."""
+    lengths = np.linalg.norm(before) * np.linalg.norm(after)
+    # Rounded, so that the order of the rows can't show in the last digits.
+    return round(before @ after / lengths, 8) if lengths else 0.0
+
+
+class Change:
+    """The second model's value less the first's, in each slice."""
+
+    def __init__(self, before: Estimates, after: Estimates, correlations: np.ndarray) -> None:
+        self._before = before
+        self._after = after
+        self._correlations = before.trusted_correlation(after, correlations)
+        self.value = after.value - before.value
+
+    def limits(self, z: float) -> Limits:
+        """Newcombe's paired interval, recovered from the two models' own limits."""
+        old, new = self._before.value, self._after.value
+        old_low, old_high = self._before.tail_limits(z)
+        new_low, new_high = self._after.tail_limits(z)
+
+        def reach(of_new: np.ndarray, of_old: np.ndarray) -> np.ndarray:
+            return np.sqrt(of_new**2 + of_old**2 - 2 * self._correlations * of_new * of_old)
+
+        return self.value - reach(new - new_low, old_high - old), self.value + reach(new_high - new, old - old_low)
+
+    def intervals(self, alpha: float) -> list[Interval]:
+        return list(map(figure, self.value, *self.limits(special.ndtri(1 - alpha / 2))))
+
+    def figures(self, alpha: float) -> list[Figure]:
+        return [
+            no_figure("it is undefined for one of the models") if np.isnan(one["value"]) else one
+            for one in self.intervals(alpha)
+        ]
+
+    def of_range(self, slices: np.ndarray, alpha: float) -> Figure:
+        """The range can't rise by more than the pair that is widest now, nor fall by more than the pair that was.
+
+        Which pairs those are is uncertain, so all that could be are taken.
+        """
+        if len(slices) < 2:
+            return no_figure(TOO_FEW)
+        old, new = Pairs(self._before[slices], alpha / 4), Pairs(self._after[slices], alpha / 4)
+        was, now = old.range(), new.range()
+
+        # How much each pair's difference changed, by the paired intervals.
+        low, high = self.limits(all_pairs_z(len(slices), alpha / 2))
+        paired_floors = difference_floors(self.value[slices], low[slices], high[slices])
+        paired_ceilings = -paired_floors.T
+        # Each model's own range bounds the change too, and sometimes more tightly.
+        floors = np.maximum(paired_floors, now["low"] - old.ceilings)
+        ceilings = np.minimum(paired_ceilings, new.ceilings - was["low"])
+
+        least = floors[old.could_be_widest()].min()
+        most = ceilings[new.could_be_widest()].max()
+        return figure(now["value"] - was["value"], least, most)

@@ -1,0 +1,27 @@
+"""Allowing for many comparisons at once."""
+
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+
+@cache
+def all_pairs_z(slices: int, alpha: float) -> float:
+    """The z at which intervals for all pairs of slices hold at once: Tukey's studentised range over root 2."""
+    grid = np.linspace(-9, 9, 1801)
+    density, below = np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), special.ndtr(grid)
+    low, high = 0.0, 16.0
+    for _ in range(32):
+        width = (low + high) / 2
+        covered = slices * np.trapezoid(density * (special.ndtr(grid + width) - below) ** (slices - 1), grid)
+        low, high = (width, high) if covered < 1 - alpha else (low, width)
+    return float(high / np.sqrt(2))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)
