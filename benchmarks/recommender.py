@@ -24,8 +24,8 @@ from evenhand.recommend.feedback import gather_feedback, simulated_raters
 from evenhand.recommend.network import Network
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings, RecommendParams
 from evenhand.recommend.synthetic import make_offers
-from evenhand.recommend.training import feedback_lessons, ppo_lesson
 from evenhand.recommend.value import Valuer
+from evenhand.recommend.workflow import feedback_lessons, ppo_lesson
 from evenhand.recommend.world import World
 from evenhand.report.charts import PALETTE
 

@@ -12,13 +12,13 @@ from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_ta
 from evenhand.data.spec import load_spec
 from evenhand.tabular.alternatives import Bench, predictions_on
 from evenhand.tabular.dataset import LabelledSpec, prepare
+from evenhand.tabular.fitting import fit_weighted, log_odds, positive_chance
 from evenhand.tabular.headline import Headline, measure_headline
-from evenhand.tabular.learners import fit_weighted, log_odds, positive_chance
 from evenhand.tabular.peers import exponentiated_gradient, mixture_chance
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import frontier_weights, search
 from evenhand.tabular.settings import LOGISTIC_REGRESSION, Training
-from evenhand.tabular.training import Problem
+from evenhand.tabular.workflow import Problem
 
 BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
 TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)

@@ -29,8 +29,8 @@ from evenhand.text.masking import mask_words
 from evenhand.text.methods import debias, fine_tune
 from evenhand.text.scores import Scores
 from evenhand.text.settings import DebiasSettings, ModelSettings, Sample, Schedule, TextJudging
-from evenhand.text.swap import Swapper
-from evenhand.text.training import load_trained, sample_of, score
+from evenhand.text.swap.swapper import Swapper
+from evenhand.text.workflow import load_trained, sample_of, score
 
 ON_GPU = torch.cuda.is_available()
 SEEDS = range(3 if ON_GPU else 1)

@@ -5,7 +5,7 @@ from evenhand.core.params import FEEDBACK_SHEETS, RECOMMEND, load_track
 from evenhand.data.dataset import Dataset
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams
-from evenhand.recommend.training import train_on_feedback
+from evenhand.recommend.workflow import train_on_feedback
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from evenhand.core.params import RECOMMEND, load_track
 from evenhand.data.dataset import Dataset
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams
-from evenhand.recommend.training import train_ppo
+from evenhand.recommend.workflow import train_ppo
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from evenhand.core.storage import output_folder
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.training import Problem, train_baseline
+from evenhand.tabular.workflow import Problem, train_baseline
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from evenhand.core.params import TABULAR, computing_as_set, load_track
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.training import trace_frontier
+from evenhand.tabular.workflow import trace_frontier
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.analysis import analyse
 from evenhand.text.settings import TextParams
-from evenhand.text.training import load_trained
+from evenhand.text.workflow import load_trained
 
 
 def main() -> None:

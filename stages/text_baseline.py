@@ -6,7 +6,7 @@ from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.settings import TextParams
-from evenhand.text.training import train_baseline
+from evenhand.text.workflow import train_baseline
 
 
 def main() -> None:

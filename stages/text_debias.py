@@ -5,7 +5,7 @@ from evenhand.core.params import TEXT, load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.data.dataset import Dataset
 from evenhand.text.settings import TextParams
-from evenhand.text.training import train_debiased
+from evenhand.text.workflow import train_debiased
 
 
 def main() -> None:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from evenhand.data.columns.texts import TEXT
 from evenhand.fairness.predictions import Predictions
+from evenhand.tabular.fitting import log_odds
 from evenhand.tabular.headline import DIGITS, measure_headline
-from evenhand.tabular.learners import log_odds
 from evenhand.tabular.objectives import Judge
+from evenhand.tabular.reweight.fitter import Curve, Trainer
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.trainer import Curve, Trainer
 
 BASELINE, KAMIRAN_CALDERS, AGENT = "baseline", "Kamiran-Calders", "policy gradient"
 RESAMPLES = 100

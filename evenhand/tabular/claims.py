@@ -16,7 +16,7 @@ from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.io.exported import REASON, claim_parts, claim_table, has_our_mark, table_from, table_where
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import column_key
-from evenhand.tabular.learners import positive_chance
+from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.manifest import Manifest
 from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE
 from evenhand.tabular.serving import load_with_manifest

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from evenhand.core import plugins
 from evenhand.core.blame import calls_beyond_ours, refused_call
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.tabular.learners import seeded
+from evenhand.tabular.fitting import seeded
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.settings import ModelSettings, ReweighSettings
 

@@ -21,10 +21,10 @@ from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings
 from evenhand.tabular.headline import headline
-from evenhand.tabular.newton import is_plain_logistic
-from evenhand.tabular.partitioned import PartitionedProblem
+from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.settings import ReweighSettings, TrainingConfig
-from evenhand.tabular.training import Problem, train_baseline, train_reweighted
+from evenhand.tabular.streaming.problem import PartitionedProblem
+from evenhand.tabular.workflow import Problem, train_baseline, train_reweighted
 
 
 def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:

@@ -16,7 +16,7 @@ from evenhand.data.io.exported import refuse_losing_columns
 from evenhand.data.io.witnesses import witnesses
 from evenhand.data.table import ReadOptions, Table
 from evenhand.fairness.decisions import DecisionRule
-from evenhand.tabular.learners import positive_chance
+from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.manifest import Manifest
 from evenhand.tabular.reasons import contributions, main_reasons
 from evenhand.tabular.serving import load_with_manifest

@@ -26,7 +26,7 @@ from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.tabular import explain
 from evenhand.tabular.alternatives import Bench
 from evenhand.tabular.classifiers import make_objective
-from evenhand.tabular.learners import (
+from evenhand.tabular.fitting import (
     at_own_threshold,
     fit_weighted,
     own_threshold,
@@ -34,12 +34,12 @@ from evenhand.tabular.learners import (
     seeded,
     split_pipeline,
 )
-from evenhand.tabular.newton import MAX_FEATURES
 from evenhand.tabular.objectives import Objective, PlugIn
+from evenhand.tabular.reweight.fitter import Trainer
+from evenhand.tabular.reweight.newton import MAX_FEATURES
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import search
 from evenhand.tabular.settings import ReweighSettings
-from evenhand.tabular.trainer import Trainer
 
 TINY = np.finfo(float).tiny
 

@@ -17,7 +17,7 @@ from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
 from evenhand.data.features import feature_of_columns, numeric_scales
 from evenhand.data.io.frames import to_pandas
 from evenhand.data.ranges import Range
-from evenhand.tabular.learners import positive_chance
+from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.manifest import Manifest, load_manifest
 
 

@@ -1,5 +1,5 @@
 """The text track: classifiers that give the same answer when the gender changes."""
 
-from evenhand.text.swap import swap_gender
+from evenhand.text.swap.swapper import swap_gender
 
 __all__ = ["swap_gender"]

@@ -18,7 +18,7 @@ from evenhand.text.classifier import Classifier
 from evenhand.text.data_map import data_map
 from evenhand.text.records import read_record
 from evenhand.text.settings import TextTraining
-from evenhand.text.training import fit_baseline, sample_of
+from evenhand.text.workflow import fit_baseline, sample_of
 
 ATTENTION_FILE = "attention.csv"
 EPOCHS_FOR_A_MAP = 3

@@ -18,7 +18,7 @@ from evenhand.text.records import held_out, read_record
 from evenhand.text.results import TextReport
 from evenhand.text.scores import Scores
 from evenhand.text.settings import ModelSettings, TextConfig, TextJudging
-from evenhand.text.training import load_trained, score, train_baseline, train_debiased
+from evenhand.text.workflow import load_trained, score, train_baseline, train_debiased
 
 
 def _load(path: Path, section: str, flags: Mapping[str, Any]) -> TextConfig:

@@ -22,7 +22,7 @@ from evenhand.data.spec import SourceSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
 from evenhand.text.settings import Sample
-from evenhand.text.swap import MIXED, NEUTRAL, Swapper
+from evenhand.text.swap.swapper import MIXED, NEUTRAL, Swapper
 
 MAX_PAIRS = 5_000
 GENDER, GENDERS = "gender", ["female", "male"]

@@ -22,7 +22,7 @@ from evenhand.text.records import held_out, read_record
 from evenhand.text.results import Line, SensitiveText, TextAudit, TextFindings
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging, TextTraining
-from evenhand.text.swap import MIXED, NEUTRAL
+from evenhand.text.swap.swapper import MIXED, NEUTRAL
 from evenhand.text.verdict import WITH_TWIN, Compared, conclude, flip_check
 
 ALL = "all texts"

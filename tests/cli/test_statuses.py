@@ -73,7 +73,7 @@ def test_an_interruption_has_a_status_of_its_own():
     "fault", [lambda: np.bincount([-1]), lambda: np.stack([np.ones(2), np.ones(3)]), lambda: len(None)]
 )
 def test_our_fault_during_the_search_is_not_blamed_on_the_model(tmp_path, monkeypatch, capsys, fault):
-    monkeypatch.setattr("evenhand.tabular.agent._centred_ranks", lambda _: fault())
+    monkeypatch.setattr("evenhand.tabular.reweight.agent._centred_ranks", lambda _: fault())
     assert evenhand("rl-train", "--config", training_config(tmp_path), "--out", "out", "--workers", 1) == 70
     assert "LogisticRegression" not in capsys.readouterr().err
 

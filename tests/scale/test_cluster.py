@@ -17,7 +17,7 @@ from evenhand.core.computing import computing
 from evenhand.simulate.lending import Lending
 from evenhand.tabular.commands import load_config, load_problem
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.training import trace_frontier
+from evenhand.tabular.workflow import trace_frontier
 from tests.helpers import ROOT, evenhand, people, training_config
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from evenhand import load_model
 from evenhand.core import parallel
 from evenhand.data.io import chunks
 from evenhand.fairness.streaming import bands, counts
-from evenhand.tabular import sampling, shards
+from evenhand.tabular.streaming import encoded, sample
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, people, slice_of, training_config
 from tests.scale.helpers import ONE, audited, figures
@@ -135,7 +135,7 @@ def test_folders_named_by_a_column_and_large_files_in_chunks(tmp_path, monkeypat
 
 @pytest.mark.parametrize("objective", ["bpsn_auc", "demographic_parity"])
 def test_reweighting_on_partitions_fits_scikit_learns_model_on_every_training_row(objective, tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 4000), monkeypatch.setattr(shards, "SHARD_VALUES", 100_000)
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 4000), monkeypatch.setattr(encoded, "SHARD_VALUES", 100_000)
     loans = make_loans(16_000).assign(part=["train", "train", "dev", "test"] * 4000)
     write_parts(loans, tmp_path / "parts")
     config = training_config(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from evenhand.data.io import chunks
-from evenhand.tabular import sampling
+from evenhand.tabular.streaming import sample
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
 from tests.scale.helpers import ONE, scatter
@@ -32,7 +32,7 @@ def predictions(tmp_path, path, **data):
 
 
 def test_where_the_files_are_cut_changes_no_prediction(tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 1000)
     for seed in range(2):
         scatter(make_loans(2000), tmp_path / f"parts{seed}", np.random.default_rng(seed))
     pd.testing.assert_frame_equal(predictions(tmp_path, "parts0"), predictions(tmp_path, "parts1"), atol=1e-6)

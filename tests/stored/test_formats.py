@@ -21,7 +21,7 @@ from evenhand.tabular.settings import TabularParams
 from evenhand.text.records import read_record
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextConfig
-from evenhand.text.training import load_trained
+from evenhand.text.workflow import load_trained
 from tests.helpers import ROOT, evenhand
 
 FORMATS = sorted(Path(__file__).parent.glob("format*"))

@@ -8,12 +8,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from evenhand import audit
 from evenhand.data.columns.attributes import intersect
-from evenhand.tabular.actions import Actions
-from evenhand.tabular.agent import climb
-from evenhand.tabular.learners import _resample, fit_weighted
-from evenhand.tabular.newton import NewtonScorer
+from evenhand.tabular.fitting import _resample, fit_weighted
 from evenhand.tabular.objectives import Judge, Objective
-from evenhand.tabular.refit import RefitScorer
+from evenhand.tabular.reweight.actions import Actions
+from evenhand.tabular.reweight.agent import climb
+from evenhand.tabular.reweight.newton import NewtonScorer
+from evenhand.tabular.reweight.refit import RefitScorer
 from evenhand.tabular.rows import Rows
 from tests.helpers import gap_of, parity_of
 

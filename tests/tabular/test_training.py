@@ -8,8 +8,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.reweighting import bench_for, problem_for
 from benchmarks.reweighting import tested as figures_on
 from evenhand import load_model
-from evenhand.tabular import agent, commands
+from evenhand.tabular import commands
 from evenhand.tabular.peers import peer_records
+from evenhand.tabular.reweight import agent
 from evenhand.tabular.search import search
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, training_config

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from evenhand import FairReweighter, load_model
-from evenhand.tabular.learners import fit_weighted
+from evenhand.tabular.fitting import fit_weighted
 from evenhand.tabular.rows import Rows
 from tests.helpers import evenhand, training_config
 

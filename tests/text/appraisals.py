@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evenhand.text.swap import Swapper
+from evenhand.text.swap.swapper import Swapper
 from evenhand.text.synthetic import make_appraisals
 
 OPEN = "ambitious|mind|charge|pay"

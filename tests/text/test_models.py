@@ -19,7 +19,7 @@ from evenhand.text.frozen import forward_of
 from evenhand.text.methods import debias
 from evenhand.text.settings import DebiasSettings, ModelSettings
 from evenhand.text.synthetic import make_appraisals
-from evenhand.text.training import load_trained
+from evenhand.text.workflow import load_trained
 from tests.helpers import evenhand
 from tests.text.architectures import END, PAIRS, SIZES, TEXTS, VOCABULARY, one_at_a_time, tiny_classifier
 

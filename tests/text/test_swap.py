@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenhand.text import lexicon, swap_gender
-from evenhand.text.swap import Swapper
+from evenhand.text import swap_gender
+from evenhand.text.swap import lexicon
+from evenhand.text.swap.swapper import Swapper
 
 BOTH_WAYS = [
     ("She parked her car.", "He parked his car."),

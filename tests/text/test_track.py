@@ -21,7 +21,7 @@ from evenhand.text.classes import match_classes
 from evenhand.text.data_map import data_map
 from evenhand.text.dataset import TextSpec, prepare
 from evenhand.text.settings import Sample
-from evenhand.text.swap import Swapper
+from evenhand.text.swap.swapper import Swapper
 from tests.helpers import ROOT, evenhand, parity_of
 from tests.text.appraisals import OPEN, plainly_biased
 
@@ -153,7 +153,7 @@ def test_three_classes_awkward_texts_and_the_analysis(configure, tmp_path, capsy
 def test_attention_is_the_classification_tokens_row(baseline):
     from evenhand.text.attention import attention_weights
     from evenhand.text.settings import ModelSettings
-    from evenhand.text.training import load_trained
+    from evenhand.text.workflow import load_trained
 
     model = transformers.AutoModel.from_pretrained(baseline, attn_implementation="eager")
     inputs = transformers.AutoTokenizer.from_pretrained(baseline)("She is rude.", return_tensors="pt")

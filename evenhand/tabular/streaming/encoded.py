@@ -13,7 +13,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.numbers import read_weights
 from evenhand.data.inputs import read_inputs
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.sampling import DRAW, Partitions, kept_rows, kinds_of, people_of, splits_of
+from evenhand.tabular.streaming.sample import DRAW, Partitions, kept_rows, kinds_of, people_of, splits_of
 
 SHARD_VALUES = 4_000_000
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from evenhand.core.parallel import spread
 from evenhand.data.split import fold_rows
-from evenhand.tabular.learners import fit_weighted, log_odds
+from evenhand.tabular.fitting import fit_weighted, log_odds
 from evenhand.tabular.objectives import Judge
 from evenhand.tabular.rows import Rows
 

@@ -11,8 +11,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from evenhand.tabular.actions import apply_weights
 from evenhand.tabular.objectives import Objective
+from evenhand.tabular.reweight.actions import apply_weights
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.wrappers import find_threshold, fit_by_routing, may_have_own_threshold, takes_weights
 

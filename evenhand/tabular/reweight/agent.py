@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evenhand.tabular.actions import LIMIT
+from evenhand.tabular.reweight.actions import LIMIT
 
 # Given the policy's mean and then the candidates, one row each: reward, performance and gap.
 Environment = Callable[[np.ndarray], np.ndarray]

@@ -15,14 +15,14 @@ from evenhand.core.progress import show_notes
 from evenhand.data.io.export import write_frames
 from evenhand.tabular.alternatives import Bench
 from evenhand.tabular.dataset import LabelledSpec
-from evenhand.tabular.learners import positive_chance
-from evenhand.tabular.newton import MAX_FEATURES
+from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.outputs import prediction_frame
-from evenhand.tabular.sampling import sample_partitions
+from evenhand.tabular.reweight.newton import MAX_FEATURES
 from evenhand.tabular.settings import Training
-from evenhand.tabular.sharded_trainer import ShardedTrainer
-from evenhand.tabular.shards import Encoding, encode_chunk
-from evenhand.tabular.training import Problem
+from evenhand.tabular.streaming.encoded import Encoding, encode_chunk
+from evenhand.tabular.streaming.fitter import ShardedTrainer
+from evenhand.tabular.streaming.sample import sample_partitions
+from evenhand.tabular.workflow import Problem
 
 
 class PartitionedProblem(Problem):

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import clone
 
 from evenhand.core.parallel import spread
-from evenhand.tabular.actions import Actions
-from evenhand.tabular.newton import Expansion, NewtonScorer, Units, cells_of, expand
 from evenhand.tabular.objectives import Judge, Objective
+from evenhand.tabular.reweight.actions import Actions
+from evenhand.tabular.reweight.fitter import Trainer
+from evenhand.tabular.reweight.newton import Expansion, NewtonScorer, Units, cells_of, expand
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.shards import Shard
-from evenhand.tabular.trainer import Trainer
+from evenhand.tabular.streaming.encoded import Shard
 
 # The final model is iterated until a step moves the log-odds by less than this.
 CONVERGED = 1e-4

@@ -24,14 +24,14 @@ from evenhand.fairness.decisions import DecisionRule, quota_of
 from evenhand.tabular import explain
 from evenhand.tabular.alternatives import Alternative, Bench
 from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
-from evenhand.tabular.learners import at_own_threshold, fit_weighted, own_threshold, positive_chance
-from evenhand.tabular.newton import is_plain_logistic
+from evenhand.tabular.fitting import at_own_threshold, fit_weighted, own_threshold, positive_chance
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, SEARCH_FORMAT, WEIGHTS_FILE, audit_settings
+from evenhand.tabular.reweight.fitter import Trainer
+from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import Choice, frontier_weights, most_episodes, search
 from evenhand.tabular.settings import TabularParams, Training
-from evenhand.tabular.trainer import Trainer
 
 LIGHT_ROWS = 100_000
 

@@ -2,7 +2,7 @@
 
 import re
 
-from evenhand.text.lexicon import word_set
+from evenhand.text.swap.lexicon import word_set
 
 _PREPOSITIONS = word_set("""
     about above across after against along among around as at before behind below beneath beside between beyond by

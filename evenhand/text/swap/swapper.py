@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from evenhand.text import lexicon
-from evenhand.text.pronouns import her_is_determiner, his_is_determiner
+from evenhand.text.swap import lexicon
+from evenhand.text.swap.pronouns import her_is_determiner, his_is_determiner
 
 Pair = tuple[str, str]
 MIXED, NEUTRAL = "mixed", "neutral"

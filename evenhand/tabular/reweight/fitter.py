@@ -15,12 +15,12 @@ from evenhand.core.journal import Journal
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.features import fit_encoder
 from evenhand.data.io.frames import to_pandas
-from evenhand.tabular.actions import Actions
-from evenhand.tabular.agent import climb
-from evenhand.tabular.learners import fit_weighted
-from evenhand.tabular.newton import NewtonScorer, as_matrix, is_plain_logistic
+from evenhand.tabular.fitting import fit_weighted
 from evenhand.tabular.objectives import Judge, Objective
-from evenhand.tabular.refit import RefitScorer
+from evenhand.tabular.reweight.actions import Actions
+from evenhand.tabular.reweight.agent import climb
+from evenhand.tabular.reweight.newton import NewtonScorer, as_matrix, is_plain_logistic
+from evenhand.tabular.reweight.refit import RefitScorer
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.settings import ReweighSettings
 

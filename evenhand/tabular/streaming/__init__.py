@@ -1,0 +1,1 @@
+"""Training on a table that does not fit in memory, one chunk at a time."""
