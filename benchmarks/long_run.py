@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from benchmarks.common import print_table, run, seconds
-from evenhand.report.simulation_parts import metric_rows, size
+from evenhand.report.tracks.simulate_tables import metric_rows, size
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.runner import Experiment, play
 from evenhand.simulate.scenarios import run_scenario
@@ -60,10 +60,10 @@ def speed() -> None:
 
 def _show(environment: dict[str, Any], agents: list[Any], steps: int, metrics: Sequence[str], seed: int = 0) -> Any:
     result = run_scenario(Scenario(environment=environment, agents=agents, steps=steps, runs=400), seed, "", Path())
-    rows = [row for row in metric_rows(result) if row["metric"] in metrics]
+    rows = [row for row in metric_rows(result) if row.metric in metrics]
     print(f"\n{environment}, {steps:,} steps, seed {seed}")
-    cells = [[f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row["cells"]] for row in rows]
-    headings = ["agent", *(f"{row['metric']} {row['group']}".strip() for row in rows)]
+    cells = [[f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row.cells] for row in rows]
+    headings = ["agent", *(f"{row.metric} {row.group}".strip() for row in rows)]
     print_table(headings, zip(result["agents"], *cells, strict=True))
     return result
 

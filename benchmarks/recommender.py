@@ -135,7 +135,7 @@ def value_trials(trials: int, rows: int, logged_propensities: bool) -> pd.Series
             make_offers(rows, seed).to_csv(Path(folder) / spec.path[0], index=False)
             dataset = prepare(spec, Path(folder), SplitSettings(), seed)
             test = estimate_world(dataset, PARAMS.reward_model, seed)[0].take(dataset.mask("test"))
-            found = Valuer(dataset.part("test"), test).describe(greedy(test))
+            found: Any = Valuer(dataset.part("test"), test).describe(greedy(test))
             names = ("direct", "self_normalised", "doubly_robust")
             hits.append({name: found[name]["low"] <= found["true_value"] <= found[name]["high"] for name in names})
     return pd.DataFrame(hits).mean()

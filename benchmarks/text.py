@@ -53,7 +53,7 @@ _scratch = tempfile.TemporaryDirectory()
 @cache
 def _edos(seed: int) -> Dataset:
     sample = Sample() if ON_GPU else Sample(train=6_000, test=2_000)
-    return prepare(load_spec(TextSpec, DATA / "edos"), data_folder("edos"), SplitSettings(), sample, seed)
+    return prepare(load_spec(TextSpec, DATA / "edos"), data_folder("edos"), SplitSettings(), seed, sample)
 
 
 @cache
@@ -120,7 +120,7 @@ def held_out() -> None:
 def swap() -> None:
     """Authors chose between him and his. Swapping twice has to get that back from "her"."""
     spec = load_spec(TextSpec, DATA / "edos")
-    texts = prepare(spec, data_folder("edos"), SplitSettings(), Sample(), 0).part("test").features["text"]
+    texts = prepare(spec, data_folder("edos"), SplitSettings(), 0).part("test").features["text"]
     find = partial(re.findall, r"(?i)\bhi[ms]\b")
     right = [find(swap_gender(swap_gender(text))) == find(text) for text in texts if find(text)]
     print_table(["test posts with him or his", "restored"], [[len(right), f"{np.mean(right):.1%}"]])

@@ -1,16 +1,15 @@
 """Not a stage: a look at the settings before DVC removes any output, which also brings the dependencies up to date."""
 
-from importlib import import_module
-
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_params, load_track
+from evenhand.core.plugins import import_object
 from evenhand.project.dependencies import update_dependencies
 
 
 def main() -> None:
     for track in load_params().tracks:
         # Only the project's own tracks are imported, since the others' libraries may not be installed.
-        load_track(getattr(import_module(f"evenhand.{track}.settings"), f"{track.title()}Params"), track)
+        load_track(import_object(track.settings), track.name)
     update_dependencies()
 
 

@@ -1,8 +1,9 @@
 """Fit the supervised models, which give the constant and the greedy policy."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import RECOMMEND, load_track
+from evenhand.core.params import load_track
 from evenhand.core.storage import output_folder
+from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.recommend.estimation import store_world
 from evenhand.recommend.layout import Models

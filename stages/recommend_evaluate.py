@@ -1,7 +1,8 @@
 """Estimate every policy's value and parity."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import RECOMMEND, load_track
+from evenhand.core.params import load_track
+from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.evaluation import evaluate

@@ -1,7 +1,8 @@
 """Fine-tune the PPO policy on raters' preferences."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import FEEDBACK_SHEETS, RECOMMEND, load_track
+from evenhand.core.params import load_track
+from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams

@@ -1,7 +1,8 @@
 """Train PPO against the reward model, with and without parity."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import RECOMMEND, load_track
+from evenhand.core.params import load_track
+from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams

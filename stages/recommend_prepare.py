@@ -1,9 +1,10 @@
 """Read, check and split the data set."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import DATA, RECOMMEND, load_track
+from evenhand.core.params import load_track
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
+from evenhand.core.tracks import DATA, RECOMMEND
 from evenhand.data.spec import load_spec
 from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.dataset import OfferSpec, prepare

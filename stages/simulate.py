@@ -3,9 +3,10 @@
 import sys
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import PARAMS_FILE, SIMULATE, SIMULATION_FILES, computing_as_set, load_track
+from evenhand.core.params import PARAMS_FILE, computing_as_set, load_track
 from evenhand.core.plugins import importing_from
 from evenhand.core.storage import write_json
+from evenhand.core.tracks import SIMULATE, SIMULATION_FILES
 from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.scenarios import run_scenario
 from evenhand.simulate.settings import SimulateParams

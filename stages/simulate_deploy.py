@@ -1,8 +1,9 @@
 """Run the tabular models against a population that their decisions change."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import SIMULATE, TABULAR, computing_as_set, load_track
+from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import write_json
+from evenhand.core.tracks import SIMULATE, TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.deploy import deploy
@@ -14,10 +15,8 @@ from evenhand.tabular.settings import TabularParams
 def main() -> None:
     declare_inputs("simulate_deploy")
     params, seed = load_track(SimulateParams, "simulate")
-    dataset, models = (
-        Dataset.load(TABULAR.prepared),
-        {name: TABULAR.models / name for name in ("baseline", "reweighted")},
-    )
+    dataset = Dataset.load(TABULAR.prepared)
+    models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
     rule = audit_settings(dataset, load_track(TabularParams, "tabular")[0])
     with computing_as_set():
         write_json(SIMULATE.plots / "deploy.json", deploy(dataset, models, rule, params.deploy, seed))

@@ -1,7 +1,8 @@
 """Join the simulations, and draw their figures and page."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import SIMULATE, load_track
+from evenhand.core.params import load_track
+from evenhand.core.tracks import SIMULATE
 from evenhand.report.publish import publish_track
 from evenhand.simulate.scenarios import collect
 from evenhand.simulate.settings import SimulateParams

@@ -1,8 +1,9 @@
 """Fit the classifier as it is."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TABULAR, load_track
+from evenhand.core.params import load_track
 from evenhand.core.storage import output_folder
+from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams

@@ -1,7 +1,8 @@
 """Audit the baseline and the reweighted model."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TABULAR, load_track
+from evenhand.core.params import load_track
+from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.evaluation import evaluate

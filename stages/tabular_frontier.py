@@ -1,7 +1,8 @@
 """Trace performance against the gap over a range of fairness weights."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TABULAR, computing_as_set, load_track
+from evenhand.core.params import computing_as_set, load_track
+from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams

@@ -1,7 +1,7 @@
 """Draw the track's figures and its own page."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TABULAR
+from evenhand.core.tracks import TABULAR
 from evenhand.report.publish import publish_track
 
 

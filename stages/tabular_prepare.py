@@ -1,9 +1,10 @@
 """Read, check and split the data set."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import DATA, TABULAR, load_track
+from evenhand.core.params import load_track
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
+from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.spec import load_spec
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import LabelledSpec, prepare

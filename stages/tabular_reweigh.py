@@ -1,8 +1,9 @@
 """Learn sample weights by policy gradient, and fit the classifier with them."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TABULAR, computing_as_set, load_track
+from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import checkpoint_of, output_folder
+from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.settings import TabularParams

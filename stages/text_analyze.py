@@ -1,8 +1,9 @@
 """Compare the two classifiers' attention, and map the training rows."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TEXT, load_track
+from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of
+from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.analysis import analyse

@@ -1,8 +1,9 @@
 """Fine-tune an ordinary classifier."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TEXT, load_track
+from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of, output_folder
+from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.settings import TextParams

@@ -1,8 +1,9 @@
 """Teach the classifier to give a text and its twin the same answer."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TEXT, load_track
+from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of, output_folder
+from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_debiased

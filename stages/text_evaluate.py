@@ -1,7 +1,8 @@
 """Audit the baseline and the debiased classifier."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import TEXT, load_track
+from evenhand.core.params import load_track
+from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.evaluation import evaluate

@@ -1,9 +1,10 @@
 """Read and split the texts, and give each its twin."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.core.params import DATA, TEXT, load_track
+from evenhand.core.params import load_track
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
+from evenhand.core.tracks import DATA, TEXT
 from evenhand.data.spec import load_spec
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.dataset import TextSpec, prepare
@@ -14,7 +15,7 @@ def main() -> None:
     declare_inputs("text_prepare")
     params, seed = load_track(TextParams, "text")
     source = DATA / params.dataset
-    dataset = prepare(load_spec(TextSpec, source), source, params.split, params.sample, seed)
+    dataset = prepare(load_spec(TextSpec, source), source, params.split, seed, params.sample)
     show_notes(dataset.about["notes"])
     with output_folder(TEXT.prepared) as folder:
         dataset.save(folder)

@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from evenhand.cli import options
 from evenhand.core.errors import InputError, printable
+from evenhand.core.tracks import TRACKS
 
 if TYPE_CHECKING:
     from evenhand.project.creation import Created
@@ -27,7 +28,7 @@ def init(
     label: Annotated[str | None, _column("The outcome to predict; for a recommender, the reward.")] = None,
     sensitive: Annotated[list[str] | None, _column("One or more sensitive attributes.")] = None,
     track: Annotated[
-        list[str] | None, Option(metavar="NAME", help="tabular (the default), recommend, text, simulate.")
+        list[str] | None, Option(metavar="NAME", help=f"Any of {', '.join(TRACKS)}. The first by default.")
     ] = None,
     positive: Annotated[str | None, Option(metavar="VALUE", help="The positive label.")] = None,
     favourable: Annotated[

@@ -20,6 +20,7 @@ def simulate(
     from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
     from evenhand.report.publish import publish_folder
+    from evenhand.report.tracks.simulate import show_simulation
     from evenhand.simulate import scenarios
 
     with ownership.claim_folder(out, scenarios.SIMULATION_FOLDER, [config]) as folder:
@@ -27,5 +28,5 @@ def simulate(
             results = scenarios.simulate(config, folder)
         publish_folder(results, folder)
     screen = terminal.console()
-    terminal.show_simulation(screen, *results.details["scenarios"].values())
+    show_simulation(screen, *results.details["scenarios"].values())
     terminal.say(screen, [f"Wrote summary.json, curves.csv and report.html to {out}."])

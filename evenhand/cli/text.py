@@ -8,14 +8,18 @@ from typer import Option
 from evenhand.cli import options
 from evenhand.cli.claims import claim_reports
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
+from evenhand.core.extras import needing
+from evenhand.core.tracks import TEXT
 
 if TYPE_CHECKING:
     from evenhand.core.results import TrackResults
+    from evenhand.text.results import TextDetails
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the model.")]
 Epochs = Annotated[int | None, Option("--num_epochs", "--num-epochs", metavar="N", help="Passes over the rows.")]
 
 
+@needing(TEXT.extra)
 def text_train(config: options.Config, out: Out, num_epochs: Epochs = None) -> Status:
     """Fine-tune an ordinary text classifier. Resumes if interrupted."""
     from evenhand.text import commands
@@ -23,6 +27,7 @@ def text_train(config: options.Config, out: Out, num_epochs: Epochs = None) -> S
     return _finish(commands.train(config, out, options.given(num_epochs=num_epochs)), f"the model to {out}")
 
 
+@needing(TEXT.extra)
 def text_debias(
     config: options.Config,
     out: Out,
@@ -39,6 +44,7 @@ def text_debias(
     return _finish(results, f"the model to {out}")
 
 
+@needing(TEXT.extra)
 def text_analyze(
     config: options.Config,
     before: Annotated[str, Option(metavar="DIR", help="The baseline.")],
@@ -58,17 +64,19 @@ def text_analyze(
     return _finish(results, str(out / "report.html"))
 
 
-def _finish(results: "TrackResults", written: str) -> Status:
+def _finish(results: "TrackResults[TextDetails]", written: str) -> Status:
     from evenhand.report import terminal
+    from evenhand.report.section import section_of
 
     screen = terminal.console()
-    terminal.show_track(screen, results)
+    section_of(results).show(screen)
     terminal.say(screen, [f"Wrote {written}."])
     if results.details["debias"]["outcome"] == "collapsed":
         return Status.FAILED
     return STATUS_OF_VERDICT[results.details["audit"]["verdict"] or "pass"]
 
 
+@needing(TEXT.extra)
 def text_eval(
     model: Annotated[str, Option(metavar="NAME", help="A classifier on the Hugging Face hub, or its folder.")],
     csv: options.Csv,

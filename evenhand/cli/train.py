@@ -37,9 +37,11 @@ def _train(
 
     with importing_from(config.parent), computing(dask, workers):
         result = commands.train(config, out, reweigh=reweigh, episodes=episodes)
-    screen, verdict = terminal.console(), result["audit"]["verdict"]
-    terminal.show_figures(screen, "test rows", result["figures"])
+    screen = terminal.console()
+    verdict = result.audit["verdict"]
+    terminal.show_figures(screen, "test rows", result.figures)
     if verdict:
-        terminal.show_verdict(screen, result["audit"])
-    terminal.say(screen, [f"Wrote the model{', its weights' * reweigh} and preds.csv to {out}."])
+        terminal.show_verdict(screen, result.audit)
+    written = "the model, its weights" if reweigh else "the model"
+    terminal.say(screen, [f"Wrote {written} and preds.csv to {out}."])
     return STATUS_OF_VERDICT[verdict or "pass"]

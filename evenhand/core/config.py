@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, did_you_mean
@@ -67,7 +68,7 @@ def parse(kind: type[S], data: Any, source: str, prefix: str = "") -> S:
     raise InputError(f"{source}: " + "\n  ".join(problems))
 
 
-def _describe(problem: Mapping[str, Any], prefix: str) -> str:
+def _describe(problem: ErrorDetails, prefix: str) -> str:
     key = ".".join(str(part) for part in (prefix, *problem["loc"]) if part != "")
     if problem["type"] == "missing":
         return f"{key} is required."

@@ -10,15 +10,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from evenhand.core.errors import InputError, printable
+from evenhand.core.extras import installing_advice
 from evenhand.core.streams import survive_closed_pipes
-
-EXTRA_OF_MODULE = {
-    **dict.fromkeys(["torch", "stable_baselines3", "safetensors"], "rl"),
-    **dict.fromkeys(["gymnasium", "networkx"], "simulate"),
-    **dict.fromkeys(["transformers", "tokenizers", "huggingface_hub", "sentencechunk"], "text"),
-    **dict.fromkeys(["arff", "deltalake", "pyreadstat"], "formats"),
-    **dict.fromkeys(["dask", "distributed"], "dask"),
-}
 
 
 class Status(IntEnum):
@@ -61,12 +54,8 @@ def guarded(action: Callable[[], int | None]) -> int:
         return _complain("interrupted", Status.INTERRUPTED)
     # Also a library's sys.exit or panic, whose status of 0 or 1 would be read as a verdict.
     except BaseException as error:
-        if isinstance(error, ModuleNotFoundError) and error.name in EXTRA_OF_MODULE:
-            modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
-            # Two tracks need torch, each through its own extra.
-            extra = "text" if any(name.startswith("evenhand.text") for name in modules) else EXTRA_OF_MODULE[error.name]
-            line = f'pip install ".[{extra}]"'
-            return _complain(f"this needs {error.name}. In Evenhand's folder, run: {line}", Status.BAD_INPUT)
+        if advice := installing_advice(error):
+            return _complain(advice, Status.BAD_INPUT)
         if os.environ.get("EVENHAND_DEBUG"):
             traceback.print_exc()
         return _complain(

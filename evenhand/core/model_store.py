@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NotRequired
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
@@ -48,7 +48,15 @@ _TRUSTED = (
 )
 
 
-def save_model(folder: Path, model: Any, about: Mapping[str, Any]) -> None:
+class ModelRecord(storage.Versioned):
+    """The keys of model.json that are read outside the tabular track, whose `Manifest` has the rest."""
+
+    sha256: str
+    inputs: NotRequired[dict[str, object]]
+    threshold: NotRequired[float]
+
+
+def save_model(folder: Path, model: Any, about: Mapping[str, object]) -> None:
     content = dump_estimator(model)
     storage.write_bytes(folder / MODEL_FILE, content)
     versions = storage.versions("scikit-learn", "skops", "numpy")
@@ -56,15 +64,15 @@ def save_model(folder: Path, model: Any, about: Mapping[str, Any]) -> None:
     storage.write_json(folder / MANIFEST_FILE, manifest)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    return storage.read_versioned(folder / MANIFEST_FILE, MODEL_FORMAT)
+def read_manifest(folder: Path) -> ModelRecord:
+    return storage.read_versioned(folder / MANIFEST_FILE, MODEL_FORMAT, ModelRecord)
 
 
 def load_pipeline(folder: Path, *, trust: Iterable[str] = ()) -> Any:
     """What `save_model` stored. One with types from outside scikit-learn loads only if `trust` names them."""
     manifest = read_manifest(folder)
     path = folder / MODEL_FILE
-    storage.refuse_altered(path, manifest.get("sha256"), MANIFEST_FILE)
+    storage.refuse_altered(path, manifest["sha256"], MANIFEST_FILE)
     return load_estimator(path, trust)
 
 

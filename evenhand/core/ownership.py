@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
@@ -18,6 +17,10 @@ from evenhand.core.streams import is_stream
 
 RECORD_FORMAT = 1
 Recogniser = Callable[[Path], bool]
+
+
+class _Record(storage.Versioned):
+    files: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def claim_folder(out: Path, kind: FolderKind, inputs: Sequence[Path]) -> Iterato
         # Only now are all the names known, and the folder may have changed during the work.
         hashes = {name: storage.file_digest(scratch / name) for name in storage.file_names(scratch)}
         earlier = _replaceable(out, kind, list(hashes), inputs)
-        storage.write_json(scratch / kind.record, {"format": RECORD_FORMAT, "files": hashes})
+        storage.write_json(scratch / kind.record, _Record(format=RECORD_FORMAT, files=hashes))
         storage.move_in(scratch, out, earlier)
 
 
@@ -85,7 +88,7 @@ def _replaceable(out: Path, kind: FolderKind, needed: list[str], inputs: Sequenc
 
 
 def _recorded(out: Path, kind: FolderKind) -> list[str]:
-    hashes = storage.read_versioned(out / kind.record, RECORD_FORMAT, {"files": dict[str, str]})["files"]
+    hashes = storage.read_versioned(out / kind.record, RECORD_FORMAT, _Record)["files"]
     inside = [name for name in hashes if not Path(name).is_absolute() and ".." not in Path(name).parts]
     return [name for name in inside if (out / name).is_file() and storage.file_digest(out / name) == hashes[name]]
 
@@ -121,12 +124,12 @@ def _not_ours(path: Path) -> InputError:
     )
 
 
-def json_in(path: Path) -> dict[str, Any]:
+def json_in(path: Path) -> dict[str, object]:
     """Empty unless the file holds a JSON object with a format number, as all of ours do."""
     if not path.is_file() or not storage.opening(path, 1000).lstrip().startswith(b"{"):
         return {}
     try:
-        data: dict[str, Any] = json.loads(path.read_bytes())
+        data: dict[str, object] = json.loads(path.read_bytes())
     except (ValueError, RecursionError):
         return {}
     return data if isinstance(data.get("format"), int) else {}

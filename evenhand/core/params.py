@@ -1,43 +1,39 @@
-"""The pipeline's params.yaml, and where its stages read and write."""
+"""The pipeline's params.yaml."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import create_model
+
 from evenhand.core import config
 from evenhand.core.computing import computing
+from evenhand.core.tracks import PLOTS, TRACKS, Track
 
 PARAMS_FILE = Path("params.yaml")
 PIPELINE_FILE = Path("dvc.yaml")
-DATA = Path("data")
-FEEDBACK_SHEETS = DATA / "feedback"
-SIMULATION_FILES = DATA / "simulate"
-METRICS = Path("metrics")
-PLOTS = Path("plots")
 REPORT_PAGE = PLOTS / "report.html"
 
 
-class Params(config.Settings):
-    """The top level. Each track validates its own section, so a slip in one can't stop another."""
-
+class _TopLevel(config.Settings):
     format: config.Format = 1
     seed: config.Seed = 0
     gate: bool = False
     dask: str | None = None
     workers: int | None = None
-    tabular: dict[str, Any] | None = None
-    recommend: dict[str, Any] | None = None
-    text: dict[str, Any] | None = None
-    simulate: dict[str, Any] | None = None
 
     @property
-    def tracks(self) -> list[str]:
+    def tracks(self) -> list[Track]:
         """Those that the project has."""
-        return [paths.track for paths in TRACKS if getattr(self, paths.track) is not None]
+        return [track for track in TRACKS.values() if getattr(self, track.name) is not None]
 
 
-def load_params() -> Params:
+# Each track validates its own section, so a slip in one can't stop another.
+_sections: Any = dict.fromkeys(TRACKS, (dict[str, object] | None, None))
+Params: type[_TopLevel] = create_model("Params", __base__=_TopLevel, **_sections)
+
+
+def load_params() -> _TopLevel:
     return config.load(Params, PARAMS_FILE)
 
 
@@ -51,43 +47,3 @@ def computing_as_set() -> AbstractContextManager[None]:
     """No stage depends on these two keys, since they change no result."""
     params = load_params()
     return computing(params.dask, params.workers)
-
-
-@dataclass(frozen=True)
-class TrackPaths:
-    track: str
-
-    @property
-    def prepared(self) -> Path:
-        return DATA / "prepared" / self.track
-
-    @property
-    def models(self) -> Path:
-        return Path("models") / self.track
-
-    @property
-    def page(self) -> Path:
-        return self.plots / "report.html"
-
-    @property
-    def plots(self) -> Path:
-        return PLOTS / self.track
-
-    @property
-    def results(self) -> Path:
-        return self.plots / "results.json"
-
-    @property
-    def validation_metrics(self) -> Path:
-        return METRICS / f"{self.track}.json"
-
-    @property
-    def test_metrics(self) -> Path:
-        return METRICS / "test" / f"{self.track}.json"
-
-
-TABULAR = TrackPaths("tabular")
-RECOMMEND = TrackPaths("recommend")
-TEXT = TrackPaths("text")
-SIMULATE = TrackPaths("simulate")
-TRACKS = (TABULAR, RECOMMEND, TEXT, SIMULATE)

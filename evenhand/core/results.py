@@ -2,25 +2,22 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Generic, Literal, NotRequired, TypeVar
 
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError
-from evenhand.core.params import TRACKS, TrackPaths
+from evenhand.core.tracks import TRACKS, find_track
 
 RESULTS_FORMAT = 1
 RESULTS_FILE, ANALYSIS_FILE = "results.json", "analysis.json"
-Figures = dict[str, dict[str, float | None]]
-_SHAPE = {"track": Literal[tuple(paths.track for paths in TRACKS)], "validation": dict, "test": dict, "details": dict}
-is_results = ownership.json_with(*_SHAPE)
-
-
 Verdict = Literal["pass", "fail", "undecided"]
+# A few figures for each model.
+Figures = dict[str, dict[str, float | None]]
 
 
 class Provenance(TypedDict):
@@ -31,46 +28,62 @@ class Provenance(TypedDict):
     versions: dict[str, str]
 
 
-@dataclass(frozen=True)
-class TrackResults:
-    """`validation` and `test` hold a few figures by model. `details` always has dataset and provenance."""
+class Subject(TypedDict):
+    """What a track ran on."""
 
+    name: str
+    description: str
+    synthetic: bool
+    notes: list[str]
+
+
+class Details(TypedDict):
+    """What every track's details have. Each track's results.py adds its own keys."""
+
+    dataset: Subject
+    provenance: Provenance
+
+
+class _StoredResults(storage.Versioned):
     track: str
     validation: Figures
     test: Figures
-    details: dict[str, Any]
+    details: Details
+    check: NotRequired[str]
 
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.details["audit"]["verdict"] if "audit" in self.details else None
 
-    def with_analysis(self, folder: Path) -> "TrackResults":
-        """With the analysis that a stage of its own left in `folder`, if the track has one."""
-        if not (folder / ANALYSIS_FILE).exists():
-            return self
-        analysis = storage.read_versioned(folder / ANALYSIS_FILE, RESULTS_FORMAT, {"data_map": dict, "attention": dict})
-        return replace(self, details=self.details | {"analysis": analysis})
+is_results = ownership.json_with("track", "validation", "test", "details")
+D = TypeVar("D", bound=Mapping[str, object], covariant=True)
+
+
+@dataclass(frozen=True)
+class TrackResults(Generic[D]):
+    track: str
+    validation: Figures
+    test: Figures
+    details: D
 
     def write(self, path: Path) -> None:
-        storage.write_json(path, {"format": RESULTS_FORMAT, **asdict(self), "check": self._check()})
+        storage.write_json(path, {"format": RESULTS_FORMAT, **vars(self), "check": self._check()})
 
     def _check(self) -> str:
         """Shows damage at any depth, which would otherwise pass for a fault of ours, or for another verdict."""
-        return storage.sha256(json.dumps(asdict(self)).encode())[:16]
+        return storage.sha256(json.dumps(vars(self)).encode())[:16]
 
     def save(self) -> None:
-        paths = TrackPaths(self.track)
-        self.write(paths.results)
-        storage.write_json(paths.validation_metrics, self.validation)
+        """Write the results and the metrics where the pipeline keeps them."""
+        track = find_track(self.track)
+        self.write(track.results)
+        storage.write_json(track.validation_metrics, self.validation)
         if self.test:
-            storage.write_json(paths.test_metrics, self.test)
+            storage.write_json(track.test_metrics, self.test)
 
-    @classmethod
-    def load(cls, path: Path) -> "TrackResults":
-        stored = storage.read_versioned(path, RESULTS_FORMAT, _SHAPE)
-        storage.refuse_other_shape(path, stored["details"], {"dataset": dict, "provenance": dict})
-        results = cls(**{name: stored[name] for name in _SHAPE})
-        if "check" in stored and stored["check"] != results._check():
+    @staticmethod
+    def load(path: Path) -> "TrackResults[Details]":
+        stored = storage.read_versioned(path, RESULTS_FORMAT, _StoredResults)
+        results = TrackResults(stored["track"], stored["validation"], stored["test"], stored["details"])
+        is_altered = "check" in stored and stored["check"] != results._check()
+        if is_altered or results.track not in TRACKS:
             raise InputError(f"{path} is damaged, or was edited. Run the stage that writes it again.")
         return results
 

@@ -11,7 +11,10 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from evenhand import __version__
 from evenhand.core.decoding import read_bytes
@@ -74,38 +77,36 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="backslashreplace"))
 
 
-def write_json(path: Path, data: Mapping[str, Any]) -> None:
+def write_json(path: Path, data: Mapping[str, object]) -> None:
     write_text(path, json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def read_versioned(path: Path, newest: int, shape: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """A JSON file that Evenhand wrote in format `newest` or an earlier one. `shape` has the type of each key needed."""
+class Versioned(TypedDict):
+    """What every JSON file that Evenhand reads back has."""
+
+    format: int
+
+
+V = TypeVar("V", bound=Versioned)
+
+
+def read_versioned(path: Path, newest: int, kind: type[V]) -> V:
+    """A JSON file that Evenhand wrote in format `newest` or an earlier one. Keys that `kind` lacks are kept."""
     finish_moving_in(path.parent)
     raw = read_bytes(path)
     try:
-        data: dict[str, Any] = json.loads(raw)
+        data: V = json.loads(raw)
         too_new = data["format"] > newest
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged, or was not written by Evenhand.") from None
     if too_new:
         raise InputError(f"{path} has format {data['format']}; this Evenhand reads {newest}. Upgrade it.")
-    if shape:
-        refuse_other_shape(path, data, shape)
+    try:
+        TypeAdapter(kind).validate_python(data, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path} is damaged at {'.'.join(map(str, first['loc']))!r}: {first['msg']}.") from None
     return data
-
-
-def refuse_other_shape(path: Path, data: Mapping[str, Any], shape: Mapping[str, Any]) -> None:
-    from pydantic import TypeAdapter, ValidationError
-
-    for key, kind in shape.items():
-        if key not in data:
-            raise InputError(f"{path} is damaged: it has no {key!r}.")
-        try:
-            TypeAdapter(kind).validate_python(data[key], strict=True)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, [key, *first["loc"]]))
-            raise InputError(f"{path} is damaged at {place!r}: {first['msg']}.") from None
 
 
 @contextmanager

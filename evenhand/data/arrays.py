@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
-from evenhand.data.io.frames import to_pandas
+from evenhand.data.io.frames import Array, to_pandas
 from evenhand.data.table import Table, first_repeat, table_of
 
 INDEX_COLUMN = "the index"
 
 
-def attribute_columns(features: Any) -> dict[str, Any]:
+def attribute_columns(features: Any) -> dict[str, Array]:
     """`sensitive_features` in any of the shapes that fairlearn takes, and under the names that it gives."""
     features = to_pandas(features)
     if isinstance(features, pd.DataFrame | Mapping):
@@ -28,7 +28,7 @@ def attribute_columns(features: Any) -> dict[str, Any]:
     return {f"sensitive_feature_{index}": frame.iloc[:, index] for index in range(frame.shape[1])}
 
 
-def table_of_arrays(arrays: Mapping[str, Any], source: str) -> Table:
+def table_of_arrays(arrays: Mapping[str, Array], source: str) -> Table:
     """Arrays are matched by position, never by index. Any that is None is left out."""
     columns, repeating = {}, None
     for name, values in arrays.items():

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
+from evenhand.data.about import AboutRows, FeatureAbout, SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.dates import holds_dates, read_dates
@@ -17,26 +18,32 @@ from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import Copies, fingerprints, identifier_columns, repeated_identifier, repeated_throughout
 from evenhand.data.inputs import describe_inputs
-from evenhand.data.new_rows import TrainingRows, options_set
+from evenhand.data.new_rows import options_set
 from evenhand.data.ranges import describe_ranges
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table, column_key
 
 D = TypeVar("D", bound=DatasetSpec)
+A = TypeVar("A", bound=Mapping[str, object], covariant=True)
+B = TypeVar("B", bound=Mapping[str, object])
 PREPARED_FORMAT = 1
 _FRAMES = ("features", "sensitive", "outcomes", "rows")
 
 
+class _StoredAbout(storage.Versioned, SourceAbout):
+    pass
+
+
 @dataclass
-class Dataset:
+class Dataset(Generic[A]):
     """Four frames with the same rows. `rows` has each one's place in the input, split and person."""
 
     features: pd.DataFrame
     sensitive: pd.DataFrame
     outcomes: pd.DataFrame
     rows: pd.DataFrame
-    about: dict[str, Any]
+    about: A
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,12 +51,15 @@ class Dataset:
     def mask(self, split: str) -> np.ndarray:
         return (self.rows["split"] == split).to_numpy()
 
-    def part(self, split: str) -> "Dataset":
+    def part(self, split: str) -> "Dataset[A]":
         return self.take(np.flatnonzero(self.mask(split)))
 
-    def take(self, rows: np.ndarray) -> "Dataset":
-        frames = [getattr(self, name).iloc[rows].reset_index(drop=True) for name in _FRAMES]
-        return Dataset(*frames, about=self.about)  # type: ignore[misc]
+    def take(self, rows: np.ndarray) -> "Dataset[A]":
+        frames = {name: getattr(self, name).iloc[rows].reset_index(drop=True) for name in _FRAMES}
+        return Dataset(**frames, about=self.about)
+
+    def described(self, about: B) -> "Dataset[B]":
+        return Dataset(self.features, self.sensitive, self.outcomes, self.rows, about)
 
     @property
     def person(self) -> np.ndarray | None:
@@ -61,15 +71,15 @@ class Dataset:
         return np.arange(len(self)) if self.person is None else self.person
 
     @property
-    def copies(self) -> Copies | None:
+    def copies(self: "Dataset[FeatureAbout]") -> Copies | None:
         found = self.about.get("copies")
         return None if found is None else Copies(*found)
 
-    def training_rows(self) -> dict[str, Any]:
-        """What a model stores so that it can read new rows: the keys of `TrainingRows`."""
-        return {key: self.about[key] for key in TrainingRows.model_fields if key in self.about}
+    def training_rows(self: "Dataset[FeatureAbout]") -> AboutRows:
+        about = self.about
+        return AboutRows(inputs=about["inputs"], ranges=about.get("ranges", {}), reading=about.get("reading", {}))
 
-    def is_from(self, files: Mapping[str, str] | None) -> bool:
+    def is_from(self: "Dataset[SourceAbout]", files: Mapping[str, str] | None) -> bool:
         """Whether these hashes, which a model stored, are of this data. Earlier releases listed fewer of them."""
         own = self.about["files"]
         names = {Path(name).name for name in own}
@@ -86,12 +96,10 @@ class Dataset:
             storage.write_bytes(folder / f"{name}.parquet", getattr(self, name).to_parquet(index=False))
         storage.write_json(folder / "about.json", {"format": PREPARED_FORMAT, **self.about})
 
-    @classmethod
-    def load(cls, folder: Path) -> "Dataset":
-        about = storage.read_versioned(
-            folder / "about.json", PREPARED_FORMAT, {"name": str, "files": dict, "notes": list}
-        )
-        return cls(**{name: pd.read_parquet(folder / f"{name}.parquet") for name in _FRAMES}, about=about)
+    @staticmethod
+    def load(folder: Path) -> "Dataset[Any]":
+        about = storage.read_versioned(folder / "about.json", PREPARED_FORMAT, _StoredAbout)
+        return Dataset(**{name: pd.read_parquet(folder / f"{name}.parquet") for name in _FRAMES}, about=about)
 
 
 def build_dataset(
@@ -101,7 +109,7 @@ def build_dataset(
     shares: SplitSettings,
     seed: int,
     table: Table | None = None,
-) -> Dataset:
+) -> Dataset[FeatureAbout]:
     """Read, filter, type and split the files that `spec` names, relative to `folder`, unless `table` has the rows."""
     table, kept = read_source(spec, folder) if table is None else (table, np.arange(len(table)))
     sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec))
@@ -114,23 +122,27 @@ def build_dataset(
         if len(spec.person) == 1:
             rows["person_id"] = table.cells[table.column(spec.person[0])]
     features, dated = _read_features(table, spec)
-    dataset = Dataset(features, sensitive, outcomes, rows, {})
+    dataset: Dataset[Any] = Dataset(features, sensitive, outcomes, rows, {})
 
     classes = pd.factorize(outcomes[spec.strata_column()], sort=True)[0]
     strata = dataset.slices()[0] * (classes.max() + 1) + classes
     rows["split"] = split = assign_splits(table, spec, strata, dataset.units, shares, seed)
     training_features = features[dataset.mask("train")]
-    dataset.about = describe_source(table, spec, folder, split) | {
-        "person": spec.person[0] if len(spec.person) == 1 else "person" if spec.person else None,
-        "inputs": describe_inputs(training_features, table, spec, dated),
-        "ranges": describe_ranges(training_features),
-        "reading": options_set(spec),
-        "copies": None if spec.person else _find_copies(table, dataset),
-    }
-    return dataset
+    person = None
+    if spec.person:
+        person = spec.person[0] if len(spec.person) == 1 else "person"
+    about = FeatureAbout(
+        **describe_source(table, spec, folder, split),
+        person=person,
+        inputs=describe_inputs(training_features, table, spec, dated),
+        ranges=describe_ranges(training_features),
+        reading=options_set(spec),
+        copies=None if spec.person else _find_copies(table, dataset),
+    )
+    return dataset.described(about)
 
 
-def _find_copies(table: Table, dataset: Dataset) -> Copies | None:
+def _find_copies(table: Table, dataset: Dataset[Any]) -> Copies | None:
     frames = (dataset.features, dataset.sensitive, dataset.outcomes)
     identifiers = [name for name in identifier_columns(table) if name not in dataset.sensitive]
     content = fingerprints(*(column for frame in frames for name, column in frame.items() if name not in identifiers))
@@ -164,7 +176,7 @@ def _read_features(table: Table, spec: DatasetSpec) -> tuple[pd.DataFrame, list[
     """The features, and which of them are dates, held as days since 1970."""
     dated = []
     categorical = {table.column(name) for name in spec.categorical} | spec.regrouped_columns(table)
-    features: dict[str, Any] = {}
+    features: dict[str, np.ndarray | pd.Series] = {}
     # Sorted, so that the order of a file's columns changes nothing.
     for name in sorted(_feature_names(table, spec), key=lambda name: (column_key(name), name)):
         if name not in categorical and holds_dates(table, name):

@@ -1,7 +1,6 @@
 """A first schema, from a file that is taken to be right."""
 
 import json
-from typing import Any
 
 import numpy as np
 
@@ -14,13 +13,13 @@ from evenhand.data.table import Table
 MOST_ALLOWED = 20
 
 
-def _rule(table: Table, name: str) -> dict[str, Any]:
+def _rule(table: Table, name: str) -> dict[str, object]:
     if holds_dates(table, name):
         days, unreadable = parse_dates(table, name)
         return {"type": "date", "nullable": bool((np.isnan(days) & ~unreadable).any())}
     if not holds_codes(table, name) and is_numeric(parsed := parse_numbers(table, name)):
         present = parsed.values[~np.isnan(parsed.values)]
-        rule: dict[str, Any] = {"type": "integer" if (present % 1 == 0).all() else "number"}
+        rule: dict[str, object] = {"type": "integer" if (present % 1 == 0).all() else "number"}
         rule |= {"min": 0} if present.min() >= 0 else {}
         return rule | {"nullable": bool((np.isnan(parsed.values) & ~parsed.unreadable).any())}
     answers = read_categories(table, name, outcome=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import counted, listing
+from evenhand.data.about import Input, Inputs
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import bin_numbers, merge_categories, read_categories, value_key
 from evenhand.data.columns.dates import read_dates
@@ -16,20 +16,22 @@ from evenhand.data.columns.numbers import parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
 
-Inputs = dict[str, dict[str, Any]]
-
 
 def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: Regrouping, dated: list[str]) -> Inputs:
     inputs: Inputs = {}
     for name, column in training_features.items():
-        inputs[name] = {"type": "date" if name in dated else "number"}
-        if not pd.api.types.is_numeric_dtype(column):
-            inputs[name] = {"type": "category", "values": sorted(column.dropna().unique())}
-        inputs[name] |= {"missing": table.options.missing} if table.options.missing else {}
-    for kind in ("merge", "bins"):
-        for name, how in getattr(regrouping, kind).items():
-            if table.column(name) in inputs:
-                inputs[table.column(name)][kind] = how
+        if pd.api.types.is_numeric_dtype(column):
+            inputs[name] = Input(type="date" if name in dated else "number")
+        else:
+            inputs[name] = Input(type="category", values=sorted(column.dropna().unique()))
+        if table.options.missing:
+            inputs[name]["missing"] = table.options.missing
+    for name, merge in regrouping.merge.items():
+        if table.column(name) in inputs:
+            inputs[table.column(name)]["merge"] = merge
+    for name, edges in regrouping.bins.items():
+        if table.column(name) in inputs:
+            inputs[table.column(name)]["bins"] = edges
     return inputs
 
 
@@ -38,7 +40,7 @@ def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
     # A code such as -999 means "no value" in new rows as it did in training.
     missing = {*table.options.missing, *(code for about in inputs.values() for code in about.get("missing", []))}
     table = replace(table, options=table.options.model_copy(update={"missing": sorted(missing)}))
-    features: dict[str, Any] = {}
+    features: dict[str, np.ndarray | pd.Series] = {}
     for name, about in inputs.items():
         if about["type"] == "category":
             features[name] = _read_category(table, name, about)
@@ -71,7 +73,7 @@ def _read_number(table: Table, name: str) -> np.ndarray:
     return read_numbers(table, name)
 
 
-def _read_category(table: Table, name: str, about: dict[str, Any]) -> pd.Series:
+def _read_category(table: Table, name: str, about: Input) -> pd.Series:
     if "bins" in about:
         values = bin_numbers(read_numbers(table, name), about["bins"])
     else:

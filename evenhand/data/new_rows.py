@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self, cast
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.about import Input, Inputs
 from evenhand.data.columns.numbers import parse_numbers
-from evenhand.data.inputs import Inputs, count_unseen, read_inputs
+from evenhand.data.inputs import count_unseen, read_inputs
 from evenhand.data.io.chunks import find_chunks, read_chunk
 from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.ranges import Range, range_warnings
@@ -117,10 +118,10 @@ class TrainingRows(BaseModel):
         refuse_different_readings(witnesses, readable, [name for name in dates if not self.inputs[name].missing])
 
     def _inputs(self) -> Inputs:
-        return {name: about.model_dump(exclude_none=True) for name, about in self.inputs.items()}
+        return {name: cast(Input, about.model_dump(exclude_none=True)) for name, about in self.inputs.items()}
 
 
-def options_set(options: ReadOptions) -> dict[str, Any]:
+def options_set(options: ReadOptions) -> dict[str, object]:
     return options.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
 
@@ -129,7 +130,7 @@ def _largest_first(names: list[str]) -> Iterator[tuple[str, ...]]:
         yield from combinations(names, size)
 
 
-def _described(options: dict[str, Any]) -> str:
+def _described(options: dict[str, object]) -> str:
     return " and ".join(
         f"`{name}` {listing(value if isinstance(value, list) else [value], most=3)}" for name, value in options.items()
     )

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import pandas as pd
 
 from evenhand.core.errors import listing
+from evenhand.data.io.frames import Array
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Disorder:
         cause = "is in different orders, and repeats" if self.has_same_rows else "names different rows"
         return f"The inputs' index {cause}, so their pairing is unknown."
 
-    def pairings(self, arrays: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    def pairings(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
         """The arrays paired by index. Those that have another index, or none, may follow any of the orders."""
         orders: list[pd.Index] = []
         for index in self.indexes.values():
@@ -48,7 +48,7 @@ class Disorder:
             yield {**arrays, **{name: arrays[name].reindex(order) for name in self.indexes}}
 
 
-def find_disorder(arrays: Mapping[str, Any]) -> Disorder | None:
+def find_disorder(arrays: Mapping[str, Array]) -> Disorder | None:
     indexes = {name: one.index for name, one in arrays.items() if isinstance(one, pd.Series | pd.DataFrame)}
     for first in indexes.values():
         if any(not index.equals(first) and _has_same_rows(index, first) for index in indexes.values()):

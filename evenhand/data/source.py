@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ import pandas as pd
 from evenhand.core import plugins
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.core.storage import sha256
+from evenhand.data.about import SourceAbout
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.dates import read_moments
@@ -25,20 +25,21 @@ from evenhand.data.table import ReadOptions, Table
 _SPLIT_OF_NAME = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "dev": 1, "test": 2, "testing": 2}
 
 
-def files(paths: list[Path], options: ReadOptions) -> Table:
-    """Files in any format that the reader knows, and folders of them."""
-    return read_whole(paths, options)
+def files(paths: list[Path], **options: object) -> Table:
+    """The built-in source: files in any format that the reader knows, and folders of them."""
+    return read_whole(paths, ReadOptions.model_validate(options))
 
 
 def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
     """The rows that `filter` keeps, and their places in the input."""
-    paths, reader = data_files(spec, folder), plugins.find("sources", spec.reader)
+    paths = data_files(spec, folder)
+    reader = plugins.find("sources", spec.reader)
     with plugins.blamed(spec.reader):
-        table = reader(paths, spec) if reader is files else reader(paths, **spec.reader_params)
-    table = to_pandas(table)
+        table = to_pandas(reader(paths, **spec.reader_arguments))
     if isinstance(table, pd.DataFrame):
         table = typed_table(table, paths[0].name)
-        table.options, table.hashes = spec, [sha256(table.cells.to_csv().encode())]
+        table.options = spec
+        table.hashes = [sha256(table.cells.to_csv().encode())]
     elif not isinstance(table, Table):
         raise InputError(f"the reader {spec.reader!r} gave a {type(table).__name__}, not a pandas DataFrame.")
     kept = np.flatnonzero(rows_meeting(table, spec.filter))
@@ -55,9 +56,8 @@ def assign_splits(
 ) -> np.ndarray:
     """Each row's split: as a column says, by date, or at random within strata. The rows of a unit stay together."""
     if spec.split_column:
-        split = _together(
-            table, _with_validation(table, named_splits(table, spec.split_column), units, shares, seed), units
-        )
+        named = _with_validation(table, named_splits(table, spec.split_column), units, shares, seed)
+        split = _together(table, named, units)
     elif spec.split_date:
         days = read_moments(table, spec.split_date)
         split = split_by_date(days, shares)
@@ -102,7 +102,7 @@ def _together(table: Table, split: np.ndarray, units: np.ndarray, *, latest: boo
     return joined
 
 
-def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndarray) -> dict[str, Any]:
+def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndarray) -> SourceAbout:
     return {
         "name": folder.name,
         "description": spec.description.strip(),

@@ -24,7 +24,7 @@ class SourceSpec(ReadOptions, Regrouping):
     synthetic: bool = False
     path: Texts = Field(min_length=1)
     reader: str = "files"
-    reader_params: dict[str, Any] = Field(default_factory=dict)
+    reader_params: dict[str, object] = Field(default_factory=dict)
     filter: dict[Text, Condition] = Field(default_factory=dict)
     person: Texts = []
     split_column: Text | None = None
@@ -35,6 +35,15 @@ class SourceSpec(ReadOptions, Regrouping):
         if self.split_column and self.split_date:
             raise ValueError("split_column and split_date each set the splits. Give one.")
         return self
+
+    @property
+    def has_own_reader(self) -> bool:
+        return self.reader not in ("files", "evenhand.data.source:files", "evenhand.data.source.files")
+
+    @property
+    def reader_arguments(self) -> dict[str, object]:
+        """The built-in reader's arguments are keys of the data set itself."""
+        return self.reader_params if self.has_own_reader else self.model_dump(include=set(ReadOptions.model_fields))
 
 
 class DatasetSpec(SourceSpec):

@@ -7,22 +7,14 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from evenhand.core import storage
-from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.core.params import (
-    DATA,
-    FEEDBACK_SHEETS,
-    PARAMS_FILE,
-    PIPELINE_FILE,
-    REPORT_PAGE,
-    SIMULATION_FILES,
-    TRACKS,
-)
+from evenhand.core.errors import InputError, listing
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
+from evenhand.core.tracks import DATA, FEEDBACK_SHEETS, SIMULATE, SIMULATION_FILES, TABULAR, TRACKS, Track, find_track
 from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SPEC_FILE
-from evenhand.project.definition import TRACK_NAMES, dvc_yaml, params_yaml
+from evenhand.project.definition import dvc_yaml, params_yaml
 from evenhand.project.drafts import Drafter
 from evenhand.project.ignoring import ignore_rules
 from evenhand.project.repository import Repository
@@ -49,10 +41,6 @@ _FURTHER_KEYS = """\
 # merge: {COLUMN: {NEW: [OLD, OLD]}}
 # filter: {COLUMN: {min: 18}}
 """
-_FOLDER_NOTES = {
-    "recommend": (FEEDBACK_SHEETS, "Raters' sheets from `evenhand ask` go here.\n"),
-    "simulate": (SIMULATION_FILES, "Edge lists, embeddings and Python files that the scenarios name go here.\n"),
-}
 
 
 @dataclass(frozen=True)
@@ -64,17 +52,19 @@ class Created:
     uncommitted: list[Path]
 
 
-def create_project(folder: Path, tracks: Sequence[str], request: Request) -> Created:
+def create_project(folder: Path, track_names: Sequence[str], request: Request) -> Created:
     """Nothing is written until every check has passed, no file is replaced, and a failure leaves nothing behind."""
-    if unknown := [track for track in tracks if track not in TRACK_NAMES]:
-        raise InputError(f"there is no track {unknown[0]!r}. {did_you_mean(unknown[0], TRACK_NAMES)}")
+    chosen = [find_track(name) for name in track_names]
+    tracks = [track for track in TRACKS.values() if track in chosen]
     storage.refuse_file_as_folder(folder)
     repository = Repository.around(folder)
     drafter = Drafter(read_table(request.csv, request.reading), request)
-    names, copy = _dataset_names(request.csv, tracks), _name_of_copy(request.csv)
+    names = _dataset_names(request.csv, tracks)
+    copy = _name_of_copy(request.csv)
     specs = {DATA / names[track] / SPEC_FILE: _spec_text(drafter.draft(track) | {"path": copy}) for track in names}
     texts = specs | {PIPELINE_FILE: dvc_yaml(tracks), PARAMS_FILE: params_yaml(tracks, _changes(tracks, names))}
-    texts |= {place / "README.md": note for track, (place, note) in _FOLDER_NOTES.items() if track in tracks}
+    for place, note in filter(None, (track.folder for track in tracks)):
+        texts[place / "README.md"] = f"{note}\n"
     copies = [spec.with_name(copy) for spec in specs]
     pointers = [path.with_name(f"{copy}.dvc") for path in copies]
 
@@ -100,13 +90,13 @@ def create_project(folder: Path, tracks: Sequence[str], request: Request) -> Cre
     return Created(drafter.findings, [folder / spec for spec in specs], [] if is_committed else for_git)
 
 
-def _dataset_names(file: Path, tracks: Sequence[str]) -> dict[str, str]:
+def _dataset_names(file: Path, tracks: Sequence[Track]) -> dict[Track, str]:
     """The folder in data/ of each track that reads the file."""
     stem = re.sub(r"\W+", "_", file.name.partition(".")[0]).strip("_")
     if not re.match(r"[^\W\d]", stem) or stem in ("prepared", FEEDBACK_SHEETS.name, SIMULATION_FILES.name):
         stem = f"data_{stem}"
-    with_data = [track for track in TRACK_NAMES if track in tracks and track != "simulate"]
-    return {track: f"{stem}_{track}" if len(with_data) > 1 else stem for track in with_data}
+    with_data = [track for track in tracks if track.data]
+    return {track: f"{stem}_{track.name}" if len(with_data) > 1 else stem for track in with_data}
 
 
 def _name_of_copy(file: Path) -> str:
@@ -116,12 +106,11 @@ def _name_of_copy(file: Path) -> str:
     return f"data_{name}.txt" if is_reserved else name
 
 
-def _outputs(tracks: Sequence[str]) -> list[Path]:
+def _outputs(tracks: Sequence[Track]) -> list[Path]:
     """Where the stages write. DVC deletes whatever it finds there."""
     places = [REPORT_PAGE]
-    for paths in TRACKS:
-        if paths.track in tracks:
-            places += [paths.prepared.parent, paths.models, paths.plots, paths.validation_metrics, paths.test_metrics]
+    for track in tracks:
+        places += [track.prepared.parent, track.models, track.plots, track.validation_metrics, track.test_metrics]
     return places
 
 
@@ -135,19 +124,17 @@ def _refuse_taken(folder: Path, paths: Iterable[Path]) -> None:
         raise InputError(f"{folder} already has {names}, and init never overwrites. Choose another folder.")
 
 
-def _changes(tracks: Sequence[str], names: Mapping[str, str]) -> dict[str, Any]:
-    changes: dict[str, Any] = {f"{track}.dataset": name for track, name in names.items()}
-    if "tabular" in tracks:
-        changes |= {
-            "tabular.reweigh.objective": "equal_opportunity",
-            "tabular.audit.require": ["equal_opportunity=0.1"],
-        }
-    if "simulate" in tracks:
-        changes["simulate.deploy.effects"] = {names["tabular"]: {}} if "tabular" in names else {}
+def _changes(tracks: Sequence[Track], names: Mapping[Track, str]) -> dict[str, object]:
+    changes: dict[str, object] = {f"{track.name}.dataset": name for track, name in names.items()}
+    if TABULAR in tracks:
+        changes["tabular.reweigh.objective"] = "equal_opportunity"
+        changes["tabular.audit.require"] = ["equal_opportunity=0.1"]
+    if SIMULATE in tracks:
+        changes["simulate.deploy.effects"] = {names[TABULAR]: {}} if TABULAR in tracks else {}
     return changes
 
 
-def _spec_text(keys: Mapping[str, Any]) -> str:
+def _spec_text(keys: Mapping[str, object]) -> str:
     """Values are written as JSON, which is YAML that no column's name can break."""
     lines = [
         f"{name}: {json.dumps(value, ensure_ascii=False)}" + (f"  # {_COMMENTS[name]}" if name in _COMMENTS else "")

@@ -4,16 +4,18 @@ import runpy
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, TRACKS, load_params
+from evenhand.core.extras import needing
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_params
+from evenhand.core.tracks import TRACKS, Track, track_of_stage
+from evenhand.project import one_step
 from evenhand.project.dependencies import remove_marked
 from evenhand.project.ignoring import keep_outputs_ignored
 from evenhand.project.round_trip import EditedYaml
 
-TRACK_NAMES = tuple(paths.track for paths in TRACKS)
 _CODE = ("evenhand/", "stages/")
+_JOINING_STAGES = ("report", "gate")
 
 
 def definition_folder() -> Path:
@@ -21,43 +23,58 @@ def definition_folder() -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2]
 
 
-def run_stage(name: str, arguments: Sequence[str]) -> Any:
+def run_stage(name: str, arguments: Sequence[str]) -> int | None:
     scripts = {path.stem: path for path in (definition_folder() / "stages").glob("[a-z]*.py")}
-    if name not in scripts:
-        raise InputError(f"there is no stage {name!r}. {did_you_mean(name, sorted(scripts))}")
+    steps = {track.name: track for track in TRACKS.values() if track.run}
+    if name not in scripts and name not in steps:
+        raise InputError(f"there is no stage {name!r}. {did_you_mean(name, sorted([*scripts, *steps]))}")
     keep_outputs_ignored(load_params().tracks)
-    sys.argv = [name, *arguments]
-    return runpy.run_path(str(scripts[name]))["main"]()
+    track = track_of_stage(name)
+    with needing(track.extra if track else None):
+        if name in steps:
+            one_step.run_step(steps[name])
+            return None
+        sys.argv = [name, *arguments]
+        return runpy.run_path(str(scripts[name]))["main"]()
 
 
-def dvc_yaml(tracks: Sequence[str]) -> str:
+def dvc_yaml(tracks: Sequence[Track]) -> str:
     """The chosen tracks' stages. They run the installed Evenhand, so they depend on no code."""
     pipeline = EditedYaml(definition_folder() / PIPELINE_FILE)
-    content = pipeline.content
-    absent = [track for track in TRACK_NAMES if track not in tracks]
-    gone = [f"plots/{track}/" for track in absent]
-    for name in list(content["stages"]):
-        stage = content["stages"][name]
-        stage = stage.get("do", stage)
+    stages = pipeline.content["stages"]
+    absent = [track for track in TRACKS.values() if track not in tracks]
+    absent_models = tuple(f"{track.models.as_posix()}/" for track in absent)
+    gone = [f"{track.plots.as_posix()}/" for track in absent]
+    for name in list(stages):
+        stage = stages[name].get("do", stages[name])
         remove_marked(stage["deps"])
-        if name.partition("_")[0] in absent or any(
-            f"models/{track}/" in path for track in absent for path in stage["deps"]
-        ):
+        needs_absent_model = any(path.startswith(absent_models) for path in stage["deps"])
+        if track_of_stage(name) in absent or needs_absent_model:
             gone += [out for out in stage["outs"] if isinstance(out, str)]
-            del content["stages"][name]
+            del stages[name]
             continue
         stage["cmd"] = stage["cmd"].replace("python -m stages.", "evenhand stage ")
         stage["deps"] = [path for path in stage["deps"] if not path.startswith((*_CODE, *gone))]
-    content["plots"] = [plot for plot in content["plots"] if not any(path in str(plot) for path in gone)]
+
+    for track in tracks:
+        if track.run:
+            stages.insert(len(stages) - len(_JOINING_STAGES), track.name, one_step.stage_definition(track))
+            for name in _JOINING_STAGES:
+                stages[name]["deps"] += [track.page.as_posix(), track.results.as_posix()]
+    plots = pipeline.content["plots"]
+    pipeline.content["plots"] = [plot for plot in plots if not any(path in str(plot) for path in gone)]
     return pipeline.text()
 
 
-def params_yaml(tracks: Sequence[str], changes: Mapping[str, Any]) -> str:
+def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object]) -> str:
     """`changes` are keyed by dotted path. A changed key keeps its comment."""
     params = EditedYaml(definition_folder() / PARAMS_FILE)
     content = params.content
-    for track in set(TRACK_NAMES) - set(tracks):
-        del content[track]
+    for track in TRACKS.values():
+        if track not in tracks:
+            content.pop(track.name, None)
+        elif track.run:
+            content[track.name] = one_step.default_settings(track)
     for path, value in changes.items():
         *sections, key = path.split(".")
         place = content

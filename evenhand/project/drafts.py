@@ -1,10 +1,12 @@
 """A first dataset.yaml for each track, from the user's table and options."""
 
-from pathlib import Path
 from typing import Any
 
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
+from evenhand.core.plugins import import_object
+from evenhand.core.tracks import LABELLED, OFFERS, TEXTS, DataKind, Track
+from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.labels import read_outcome, refuse_one_class
 from evenhand.data.columns.numbers import numbers_if_numeric
@@ -15,8 +17,8 @@ from evenhand.project import codes, outcomes, survey
 from evenhand.project.propensities import find_propensity, review_propensity
 from evenhand.project.request import Findings, Request
 
+# The keys of a dataset.yaml.
 Keys = dict[str, Any]
-_NEEDED = {"tabular": ("label", "sensitive"), "recommend": ("action", "sensitive"), "text": ("text", "label")}
 
 
 class Drafter:
@@ -30,20 +32,23 @@ class Drafter:
         if not_numbers := [name for name in self.numeric if numbers_if_numeric(table, name) is None]:
             raise InputError(f"--numeric: {listing(not_numbers)} holds words, or codes such as 007.")
 
-    def draft(self, track: str) -> Keys:
+    def draft(self, track: Track) -> Keys:
         """The keys, once the track has really prepared the data with them."""
-        request = self.request
-        if absent := [name for name in _NEEDED[track] if not getattr(request, name)]:
+        request, kind = self.request, track.data
+        assert kind is not None
+        if absent := [name for name in kind.options if not getattr(request, name)]:
             columns = listing(self.table.cells, most=30)
-            raise InputError(f"the {track} track needs --{absent[0]}. The columns are {columns}.")
+            raise InputError(f"the {track.name} track needs --{absent[0]}. The columns are {columns}.")
         keys: Keys = {"path": request.csv.name, **request.reading.model_dump(exclude_defaults=True)}
         grouping = self._grouping()
         regrouping = config.parse(Regrouping, grouping, "options")
-        keys |= {"tabular": self._tabular, "recommend": self._recommend, "text": self._text}[track](regrouping)
+        keys |= {LABELLED: self._labelled, OFFERS: self._offers, TEXTS: self._texts}[kind](regrouping)
         keys |= {"sensitive": self._columns(*request.sensitive), **grouping}
         keys |= {"person": self._column(request.person), "split_date": self._column(request.date)}
         keys = {name: value for name, value in keys.items() if value not in (None, [], {})}
-        self._review(_prepare(track, keys, request.csv.parent), track, keys)
+        spec = config.parse(import_object(kind.spec), keys, "options")
+        dataset = import_object(kind.prepare)(spec, request.csv.parent, SplitSettings(), 0)
+        self._review(dataset, kind, keys)
         return keys
 
     def _column(self, name: str | None) -> str | None:
@@ -75,7 +80,7 @@ class Drafter:
         refuse_one_class(name, values)
         return outcomes.Label.of(name, values)
 
-    def _tabular(self, regrouping: Regrouping) -> Keys:
+    def _labelled(self, regrouping: Regrouping) -> Keys:
         request, label = self.request, self._label(regrouping)
         positive = outcomes.choose_positive(label, request, self.findings)
         if positive is None:
@@ -87,7 +92,7 @@ class Drafter:
             self.findings.warn(f"{weights[0]!r} is a feature. If it weighs the rows, set `weight` to it.")
         return keys | {"weight": self._column(request.weight), "drop": dropped, "categorical": self._coded(features)}
 
-    def _recommend(self, regrouping: Regrouping) -> Keys:
+    def _offers(self, regrouping: Regrouping) -> Keys:
         request = self.request
         keys = {"action": self._column(request.action), "reward": self._column(request.label)}
         if request.label:
@@ -105,7 +110,7 @@ class Drafter:
         coded = self._coded([name for name in features if name != propensity])
         return keys | {"propensity": propensity, "drop": dropped, "categorical": coded}
 
-    def _text(self, regrouping: Regrouping) -> Keys:
+    def _texts(self, regrouping: Regrouping) -> Keys:
         request, label = self.request, self._label(regrouping)
         positive = outcomes.choose_positive(label, request, self.findings)
         keys: Keys = {"text": self._column(request.text), "label": label.name, "positive": positive}
@@ -128,7 +133,7 @@ class Drafter:
             if survey.is_identifier(table, name):
                 identifiers.append(name)
                 repeats = not request.person and table.cells[name].nunique() < 0.9 * len(table)
-                advice = " It repeats; if it names a person, set `person` to it." * repeats
+                advice = " It repeats; if it names a person, set `person` to it." if repeats else ""
                 self.findings.warn(f"{name!r} looks like an identifier, so it is listed under `drop`.{advice}")
         return asked + identifiers, [name for name in free if name not in identifiers]
 
@@ -140,12 +145,12 @@ class Drafter:
         stated = [name for name in features if name in self.categorical]
         return stated + codes.coded_features(self.table, self._unexplained(features), self.findings)
 
-    def _review(self, dataset: Dataset, track: str, keys: Keys) -> None:
+    def _review(self, dataset: Dataset[FeatureAbout], kind: DataKind, keys: Keys) -> None:
         findings = self.findings
         for note in dataset.about["notes"]:
             if not note.startswith(("the features are", "dates, ")):
                 findings.infer(note)
-        if track != "text":
+        if kind != TEXTS:
             for line in survey.describe_types(dataset):
                 findings.infer(line)
             for feature, attribute in survey.stand_ins(dataset.features, dataset.sensitive):
@@ -155,7 +160,7 @@ class Drafter:
                 )
         if "propensity" in keys:
             review_propensity(keys["propensity"], dataset.outcomes, findings)
-        if track == "tabular":
+        if kind == LABELLED:
             for name, auc in survey.leaks(dataset.features, dataset.outcomes["label"].to_numpy()).items():
                 findings.warn(
                     f"{name!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. "
@@ -166,18 +171,3 @@ class Drafter:
                 f"tiny slices, with under {survey.TINY_TEST_ROWS} test rows: {listing(tiny)}. "
                 "Expect wide intervals, or join values with `merge`."
             )
-
-
-def _prepare(track: str, keys: Keys, folder: Path) -> Dataset:
-    if track == "tabular":
-        from evenhand.tabular import dataset as tabular
-
-        return tabular.prepare(config.parse(tabular.LabelledSpec, keys, "options"), folder, SplitSettings(), 0)
-    if track == "recommend":
-        from evenhand.recommend import dataset as offers
-
-        return offers.prepare(config.parse(offers.OfferSpec, keys, "options"), folder, SplitSettings(), 0)
-    from evenhand.text import dataset as texts
-    from evenhand.text.settings import Sample
-
-    return texts.prepare(config.parse(texts.TextSpec, keys, "options"), folder, SplitSettings(), Sample(), 0)

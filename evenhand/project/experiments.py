@@ -3,21 +3,19 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from evenhand.core.errors import InputError, counted, did_you_mean
-from evenhand.core.params import PARAMS_FILE, TrackPaths
+from evenhand.core.params import PARAMS_FILE
+from evenhand.core.tracks import TRACKS
 
-# Each track's final model, its performance and its usual gap.
-_DEFAULTS = {
-    "tabular": ("reweighted", "accuracy", "bpsn_range"),
-    "recommend": ("feedback", "value", "parity_gap"),
-    "text": ("debiased", "accuracy", "flip_rate"),
-}
+_RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
+# An object in the JSON that `dvc exp show` prints.
+Shown = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Comparison:
     notes: list[str]
 
 
-def _revisions(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _revisions(entries: list[Shown]) -> Iterator[Shown]:
     for entry in entries:
         yield entry
         for experiment in entry.get("experiments") or []:
@@ -38,7 +36,7 @@ def _revisions(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield experiment["revs"][0] | {"name": experiment.get("name"), "is_unfinished": state != "success"}
 
 
-def _shown(commits: int) -> list[dict[str, Any]]:
+def _shown(commits: int) -> list[Shown]:
     command = [sys.executable, "-P", "-m", "dvc", "exp", "show", "--json", "--num", str(commits)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
@@ -46,7 +44,7 @@ def _shown(commits: int) -> list[dict[str, Any]]:
     return list(_revisions(json.loads(done.stdout)))
 
 
-def _file(revision: Mapping[str, Any], kind: str, name: str) -> dict[str, Any]:
+def _file(revision: Shown, kind: str, name: str) -> Shown:
     files = (revision.get("data") or {}).get(kind) or {}
     return next((one.get("data") or {} for path, one in files.items() if f"/{path}".endswith(f"/{name}")), {})
 
@@ -62,11 +60,11 @@ def unbeaten(performance: pd.Series, gap: pd.Series) -> list[bool]:
 def compare_experiments(track: str | None, performance: str | None, gap: str | None, commits: int) -> Comparison:
     revisions = _shown(commits)
     params = _file(revisions[0], "params", PARAMS_FILE.name)
-    track = track or next((name for name in _DEFAULTS if name in params), "tabular")
-    if track not in _DEFAULTS:
-        raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _DEFAULTS)}")
-    model, usual_performance, usual_gap = _DEFAULTS[track]
-    path, own = TrackPaths(track).validation_metrics.as_posix(), params.get(track) or {}
+    track = track or next((name for name in _RANKED if name in params), "tabular")
+    if track not in _RANKED:
+        raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")
+    model, usual_performance, usual_gap = _RANKED[track]
+    path, own = TRACKS[track].validation_metrics.as_posix(), params.get(track) or {}
     # A queued or failed experiment still shows its parent's metrics.
     finished = [one for one in revisions if _file(one, "metrics", path).get(model) and not one.get("is_unfinished")]
     if not finished:

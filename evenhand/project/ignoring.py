@@ -6,23 +6,23 @@ DVC writes such rules too, but takes them back when a run fails. It leaves alone
 from collections.abc import Collection
 from pathlib import Path
 
-from evenhand.core.params import PLOTS, REPORT_PAGE, TRACKS
+from evenhand.core.params import REPORT_PAGE
+from evenhand.core.tracks import PLOTS, Track
 
 _EVERYTHING = ["/*", "!/.gitignore"]
 
 
-def ignore_rules(tracks: Collection[str]) -> dict[Path, list[str]]:
+def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     """Each .gitignore with its lines. They lie beside the outputs, so that no rule of the user's outranks them."""
     rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
-    for paths in TRACKS:
-        if paths.track in tracks:
-            rules[paths.plots] = _EVERYTHING
-            if paths.track != "simulate":
-                rules[paths.prepared.parent] = rules[paths.models] = _EVERYTHING
+    for track in tracks:
+        rules[track.plots] = _EVERYTHING
+        if track.data:
+            rules[track.prepared.parent] = rules[track.models] = _EVERYTHING
     return {folder / ".gitignore": lines for folder, lines in rules.items()}
 
 
-def keep_outputs_ignored(tracks: Collection[str]) -> None:
+def keep_outputs_ignored(tracks: Collection[Track]) -> None:
     """Add the rules that a project lacks, because it is older than they are or its output folders were deleted."""
     for path, lines in ignore_rules(tracks).items():
         present = path.read_bytes() if path.exists() else b""

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import config
-from evenhand.core.params import DATA, SIMULATION_FILES
 from evenhand.core.plugins import importing_from
+from evenhand.core.tracks import DATA, SIMULATION_FILES, TRACKS
 from evenhand.data.spec import SPEC_FILE
 from evenhand.project.local_modules import plug_in_files
 
@@ -107,6 +107,7 @@ FINDERS: dict[str, list[Finder]] = {
     "simulate": [_scenarios],
     "simulate_deploy": [_classifier],
 }
+FINDERS |= {name: [_dataset(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
 
 
 def named_files(stage: str, params: Params) -> list[Path]:

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from evenhand.core.errors import listing
+from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.association import cramers_v, levels_of
 from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.numbers import numbers_if_numeric
@@ -73,13 +74,13 @@ def stand_ins(features: pd.DataFrame, sensitive: pd.DataFrame) -> list[tuple[str
     return found
 
 
-def describe_types(dataset: Dataset) -> Iterator[str]:
+def describe_types(dataset: Dataset[FeatureAbout]) -> Iterator[str]:
     for kind, plural in {"number": "numbers", "date": "dates", "category": "categories"}.items():
         if names := [name for name, about in dataset.about["inputs"].items() if about["type"] == kind]:
             yield f"features read as {plural}: {listing(names, most=30)}."
 
 
-def tiny_slices(dataset: Dataset) -> list[str]:
+def tiny_slices(dataset: Dataset[FeatureAbout]) -> list[str]:
     codes, names = dataset.slices()
     sizes = np.bincount(codes[dataset.mask("test")], minlength=len(names))
     return [name for name, size in zip(names, sizes, strict=True) if size < TINY_TEST_ROWS]

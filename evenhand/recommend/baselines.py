@@ -55,12 +55,16 @@ def lp_optimum(rewards: np.ndarray, slices: np.ndarray, held: np.ndarray, settin
     return one_hot(rewards - prices[slices])
 
 
+def constant(train: World, rows: int) -> np.ndarray:
+    chances = np.zeros((rows, train.rewards.shape[1]))
+    chances[:, best_constant(train)] = 1
+    return chances
+
+
 def reference_policies(train: World, world: World, settings: ParitySettings) -> dict[str, np.ndarray]:
-    constant = np.zeros_like(world.rewards)
-    constant[:, best_constant(train)] = 1
     held = held_slices(train.slice, settings)
     return {
-        "constant": constant,
+        "constant": constant(train, len(world.rewards)),
         "greedy": greedy(world),
         "lp_optimum": lp_optimum(world.cautious(world.rewards), world.slice, held, settings),
     }

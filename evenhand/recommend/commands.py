@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.core.params import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.core.progress import show_notes
 from evenhand.core.streams import is_stream
+from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.data.io.export import table_format, write_frames
 from evenhand.data.io.exported import claim_table, refuse_losing_columns, table_where

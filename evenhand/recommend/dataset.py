@@ -1,7 +1,7 @@
 """Tables of choices (who chose what) and logs (who was offered what, and the reward)."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError, listing
+from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.association import cramers_v, levels_of
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent
@@ -46,28 +47,36 @@ class OfferSpec(DatasetSpec):
         return "action"
 
 
-def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> Dataset:
+class OfferAbout(FeatureAbout):
+    kind: Literal["log", "choices"]
+    actions: list[str]
+
+
+OfferData = Dataset[OfferAbout]
+
+
+def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> OfferData:
     dataset = build_dataset(spec, folder, _read_outcomes, shares, seed)
     if (slices := len(dataset.slices()[1])) > MAX_SLICES:
         raise InputError(f"{listing(spec.sensitive)} make {slices:,} slices; the recommender takes {MAX_SLICES}.")
     if (units := len(np.unique(dataset.units[dataset.mask("train")]))) < FEWEST_UNITS:
         raise InputError(f"the training split has {units} people or rows; a recommender needs {FEWEST_UNITS}.")
     action = dataset.outcomes["action"]
-    dataset.about |= {"kind": "log" if spec.reward else "choices", "actions": list(action.cat.categories)}
     for name, column in dataset.features.items():
         if (strength := cramers_v(levels_of(column), action.cat.codes.to_numpy(dtype=int))) >= GIVES_AWAY:
             dataset.about["notes"].append(
                 f"{name!r} gives the action away (Cramér's V is {strength:.2f}). "
                 "If it is not known before the recommendation, list it under `drop`."
             )
-    return dataset
+    actions = list(action.cat.categories)
+    return dataset.described(OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=actions))
 
 
-def logged_actions(dataset: Dataset) -> np.ndarray:
+def logged_actions(dataset: OfferData) -> np.ndarray:
     return pd.Index(dataset.about["actions"]).get_indexer(dataset.outcomes["action"].astype(TEXT))
 
 
-def true_rewards(dataset: Dataset) -> np.ndarray | None:
+def true_rewards(dataset: OfferData) -> np.ndarray | None:
     columns = dataset.outcomes.filter(regex=r"^true_\d+$")
     return columns.to_numpy() if columns.shape[1] else None
 

@@ -15,10 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from evenhand.core import storage
 from evenhand.core.model_store import dump_estimator
-from evenhand.data.dataset import Dataset
 from evenhand.data.features import fit_encoder
 from evenhand.data.split import fold_rows
-from evenhand.recommend.dataset import logged_actions
+from evenhand.recommend.dataset import OfferData, logged_actions
 from evenhand.recommend.settings import RewardModelSettings
 from evenhand.recommend.world import ENCODER_FILE, World
 
@@ -122,7 +121,7 @@ def expected_rewards(
 
 
 @threadpool_limits.wrap(1)
-def estimate_world(dataset: Dataset, settings: RewardModelSettings, seed: int) -> tuple[World, Any]:
+def estimate_world(dataset: OfferData, settings: RewardModelSettings, seed: int) -> tuple[World, Any]:
     """The estimates, and the fitted encoder. Only propensities use the sensitive attributes, as the log may have."""
     is_train, boosting = dataset.mask("train"), settings.kind == "boosting"
     encoder = fit_encoder(dataset.features[is_train])
@@ -141,7 +140,7 @@ def estimate_world(dataset: Dataset, settings: RewardModelSettings, seed: int) -
     return World(contexts.astype(np.float32), rewards, propensities, supported, slices, membership), encoder
 
 
-def store_world(dataset: Dataset, settings: RewardModelSettings, seed: int, folder: Path) -> None:
+def store_world(dataset: OfferData, settings: RewardModelSettings, seed: int, folder: Path) -> None:
     world, encoder = estimate_world(dataset, settings, seed)
     world.save(folder)
     storage.write_bytes(folder / ENCODER_FILE, dump_estimator(encoder))

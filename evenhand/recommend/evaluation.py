@@ -1,25 +1,34 @@
 """Every policy's value and parity on held-out people."""
 
-from typing import Any
+from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from fairlearn.metrics import demographic_parity_difference
 
 from evenhand.core import storage
 from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
-from evenhand.data.dataset import Dataset
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.gaps import joint_gap
-from evenhand.recommend.baselines import best_constant, reference_policies
-from evenhand.recommend.dataset import logged_actions
+from evenhand.recommend.baselines import best_constant, constant, reference_policies
+from evenhand.recommend.dataset import OfferData, logged_actions
 from evenhand.recommend.layout import CURVE_FILE, FEEDBACK_FILE, LEARNED, RECORD_FORMAT, Models
-from evenhand.recommend.network import as_served, load_network
+from evenhand.recommend.network import Network, as_served, load_network
 from evenhand.recommend.parity import slice_rates
-from evenhand.recommend.settings import RecommendParams
+from evenhand.recommend.results import (
+    FeedbackRecord,
+    LearningCurve,
+    Offers,
+    PolicyResult,
+    RecommendDetails,
+    Update,
+    Valuation,
+)
+from evenhand.recommend.settings import RecommendParams, Serve
 from evenhand.recommend.value import Valuer
 from evenhand.recommend.world import World
 
@@ -48,79 +57,93 @@ def parity_differences(chances: np.ndarray, slices: np.ndarray) -> list[float]:
 
 
 class _HeldOut:
-    def __init__(self, dataset: Dataset, world: World, split: str, params: RecommendParams, models: Models) -> None:
-        self.part, self.world = dataset.part(split), world.take(dataset.mask(split))
-        self.actions, self.settings = (
-            dataset.about["actions"],
-            AuditSettings(favourable=1, **params.audit.model_dump()),
-        )
-        self.valuer = Valuer(self.part, self.world, params.audit.alpha)
-        self.sampled = {name: load_network(models.folder(name))[0].chances(self.world.contexts) for name in LEARNED}
-        self.served = {
-            "logged": np.eye(len(self.actions))[logged_actions(self.part)],
-            **reference_policies(world.take(dataset.mask("train")), self.world, params.parity),
-            **{name: as_served(chances, params.serve) for name, chances in self.sampled.items()},
-        }
+    """The validation or the test rows, and what the learned policies do on them."""
 
-    def figures(self) -> Figures:
+    def __init__(
+        self, dataset: OfferData, world: World, split: str, params: RecommendParams, networks: Mapping[str, Network]
+    ) -> None:
+        self.part = dataset.part(split)
+        self.world = world.take(dataset.mask(split))
+        self.settings = AuditSettings(favourable=1, **params.audit.model_dump())
+        self._actions = dataset.about["actions"]
+        self._serve = params.serve
+        self._valuer = Valuer(self.part, self.world, params.audit.alpha)
+        self._sampled = {name: network.chances(self.world.contexts) for name, network in networks.items()}
+        self.learned = {name: as_served(chances, params.serve) for name, chances in self._sampled.items()}
+
+    def figures(self, policies: Mapping[str, np.ndarray]) -> Figures:
         return {
             name: {
-                "value": round(float(self.valuer.row_values(self.served[name]).mean()), DIGITS),
-                "parity_gap": round(max(parity_differences(self.served[name], self.world.slice)), DIGITS),
+                "value": round(float(self._valuer.row_values(policies[name]).mean()), DIGITS),
+                "parity_gap": round(max(parity_differences(policies[name], self.world.slice)), DIGITS),
             }
             for name in IN_METRICS
         }
 
     def predictions(self, chances: np.ndarray) -> Predictions:
-        classes = {name: {"decision": chances[:, index]} for index, name in enumerate(self.actions)}
+        classes = {name: {"decision": chances[:, index]} for index, name in enumerate(self._actions)}
         return Predictions(self.part.attributes(), person=self.part.person, classes=classes)
 
-    def describe(self, name: str) -> dict[str, Any]:
-        chances, valuer = self.served[name], self.valuer
-        found: dict[str, Any] = {"policy": name}
+    def describe(self, name: str, policies: Mapping[str, np.ndarray]) -> PolicyResult:
+        chances, valuer = policies[name], self._valuer
+        valuation, values = Valuation(), valuer.reward
         if name != "logged":
-            found |= valuer.describe(chances)
-            values = valuer.row_values(chances)
-        elif valuer.reward is not None:
-            values = valuer.reward
-            found["value"] = valuer.mean(values)
-        if "value" in found and name != "constant":
-            found["against_constant"] = valuer.mean(values - valuer.row_values(self.served["constant"]))
-        if name in self.sampled:
-            for serve in ("sample", "argmax"):
-                found[f"{serve}_gap"] = self._gap(as_served(self.sampled[name], serve))[0]["value"]
-        found["parity_gap"], found["offers"] = self._gap(chances)
-        found["parity_by_action"] = dict(zip(self.actions, parity_differences(chances, self.world.slice), strict=True))
-        return found
+            valuation, values = valuer.describe(chances), valuer.row_values(chances)
+        elif values is not None:
+            valuation["value"] = valuer.mean(values)
 
-    def _gap(self, chances: np.ndarray) -> tuple[Figure, dict[str, Any]]:
+        gap, offers = self._gap(chances)
+        by_action = dict(zip(self._actions, parity_differences(chances, self.world.slice), strict=True))
+        result = PolicyResult(policy=name, **valuation, parity_gap=gap, offers=offers, parity_by_action=by_action)
+        if values is not None and name != "constant":
+            result["against_constant"] = valuer.mean(values - valuer.row_values(policies["constant"]))
+        if name in self._sampled:
+            result["sample_gap"] = self._gap_if_served(name, "sample", gap)
+            result["argmax_gap"] = self._gap_if_served(name, "argmax", gap)
+        return result
+
+    def _gap_if_served(self, name: str, serve: Serve, as_it_is: Figure) -> float | None:
+        gap = as_it_is if serve == self._serve else self._gap(as_served(self._sampled[name], serve))[0]
+        return gap["value"]
+
+    def _gap(self, chances: np.ndarray) -> tuple[Figure, Offers]:
         """The widest gap over actions, with an interval that holds for all of them, and each slice's offers."""
-        predictions, audit = self.predictions(chances), self.settings
-        finest = [measure(predictions.of_class(name), audit).groupings[-1] for name in self.actions]
-        gap = joint_gap([one.compared("selection_rate") for one in finest], audit.alpha, is_ratio=False)
+        predictions = self.predictions(chances)
+        finest = [measure(predictions.of_class(name), self.settings).groupings[-1] for name in self._actions]
+        gap = joint_gap([one.compared("selection_rate") for one in finest], self.settings.alpha, is_ratio=False)
         rates = np.column_stack([one.found["selection_rate"].estimates.value for one in finest])
-        return gap, {"slices": finest[0].slices, "rates": rates.tolist()}
+        return gap, Offers(slices=finest[0].slices, rates=rates.tolist())
 
 
-def evaluate(dataset: Dataset, params: RecommendParams, seed: int, models: Models) -> TrackResults:
+def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> TrackResults[RecommendDetails]:
     world = World.load(models.baseline)
-    validation, test = (_HeldOut(dataset, world, split, params, models) for split in ("validation", "test"))
-    after, before = (test.predictions(test.served[name]) for name in ("feedback", "ppo"))
-    details = {
-        "dataset": dataset.about,
-        "audit": run_audit(after, test.settings, before, dataset.copies),
-        "serve": params.serve,
-        "constant_action": test.actions[best_constant(world.take(dataset.mask("train")))],
-        "policies": [test.describe(name) for name in test.served],
-        "curves": {
-            name: storage.read_versioned(models.folder(name) / CURVE_FILE, RECORD_FORMAT, {"curve": list[dict]})[
-                "curve"
-            ]
-            for name in LEARNED
-        },
-        "feedback": storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, {"source": str}),
-        "provenance": provenance(
-            dataset.about["files"], seeded_parameters(params, seed), "scikit-learn", "fairlearn", "stable-baselines3"
-        ),
+    train = world.take(dataset.mask("train"))
+    networks = {name: load_network(models.folder(name))[0] for name in LEARNED}
+    actions = dataset.about["actions"]
+
+    validation = _HeldOut(dataset, world, "validation", params, networks)
+    on_validation = {"constant": constant(train, len(validation.part)), **validation.learned}
+    test = _HeldOut(dataset, world, "test", params, networks)
+    on_test = {
+        "logged": np.eye(len(actions))[logged_actions(test.part)],
+        **reference_policies(train, test.world, params.parity),
+        **test.learned,
     }
-    return TrackResults("recommend", validation.figures(), test.figures(), details)
+
+    before, after = test.predictions(on_test["ppo"]), test.predictions(on_test["feedback"])
+    libraries = ("scikit-learn", "fairlearn", "stable-baselines3")
+    details = RecommendDetails(
+        dataset=dataset.about,
+        audit=run_audit(after, test.settings, before, dataset.copies),
+        serve=params.serve,
+        constant_action=actions[best_constant(train)],
+        policies=[test.describe(name, on_test) for name in on_test],
+        curves={name: _read_curve(models.folder(name)) for name in LEARNED},
+        feedback=storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord),
+        provenance=provenance(dataset.about["files"], seeded_parameters(params, seed), *libraries),
+    )
+    return TrackResults("recommend", validation.figures(on_validation), test.figures(on_test), details)
+
+
+def _read_curve(folder: Path) -> list[Update]:
+    return storage.read_versioned(folder / CURVE_FILE, RECORD_FORMAT, LearningCurve)["curve"]

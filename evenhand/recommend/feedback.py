@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
-from evenhand.data.dataset import Dataset
 from evenhand.recommend.comparisons import Comparisons
-from evenhand.recommend.dataset import true_rewards
+from evenhand.recommend.dataset import OfferData, true_rewards
 from evenhand.recommend.feedback_audit import audit_feedback
+from evenhand.recommend.layout import RECORD_FORMAT
 from evenhand.recommend.preference import fit_preferences
 from evenhand.recommend.raters import SimulatedRaters
+from evenhand.recommend.results import FeedbackRecord
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings
 from evenhand.recommend.sheets import FEWEST_COMPARISONS, read_sheets, sheet_files
 from evenhand.recommend.world import World
@@ -28,16 +28,16 @@ class Feedback:
 
     scores: np.ndarray
     ordinary: np.ndarray
-    record: dict[str, Any]
+    record: FeedbackRecord
 
 
-def simulated_raters(dataset: Dataset, world: World, settings: RaterSettings, seed: int) -> SimulatedRaters:
+def simulated_raters(dataset: OfferData, world: World, settings: RaterSettings, seed: int) -> SimulatedRaters:
     truth, group_of_slice = true_rewards(dataset), np.zeros(world.membership.shape[1], dtype=int)
     group_of_slice[world.slice] = pd.factorize(dataset.sensitive.iloc[:, 0], sort=True)[0]
     return SimulatedRaters(world, world.rewards if truth is None else truth, group_of_slice, settings, seed)
 
 
-def gather_feedback(dataset: Dataset, world: World, settings: FeedbackSettings, sheets: Path, seed: int) -> Feedback:
+def gather_feedback(dataset: OfferData, world: World, settings: FeedbackSettings, sheets: Path, seed: int) -> Feedback:
     is_train = dataset.mask("train")
     if settings.source == "simulated":
         comparisons = simulated_raters(dataset, world, settings.simulated, seed).compare(np.flatnonzero(is_train))
@@ -48,7 +48,8 @@ def gather_feedback(dataset: Dataset, world: World, settings: FeedbackSettings, 
     ordinary = chosen = fit_preferences(train, units, comparisons, seed, group_term=False)
     if settings.remove_group_term:
         chosen = fit_preferences(train, units, comparisons, seed, group_term=True)
-    record = {
+    record: FeedbackRecord = {
+        "format": RECORD_FORMAT,
         "source": settings.source,
         "counts": counts,
         "held_out_accuracy": chosen.accuracy,
@@ -57,7 +58,7 @@ def gather_feedback(dataset: Dataset, world: World, settings: FeedbackSettings, 
     return Feedback(chosen.scores, ordinary.scores, record)
 
 
-def _from_sheets(folder: Path, dataset: Dataset) -> tuple[Comparisons, dict[str, int]]:
+def _from_sheets(folder: Path, dataset: OfferData) -> tuple[Comparisons, dict[str, int]]:
     if not (paths := sheet_files(folder)):
         raise InputError(f"feedback.source is sheets, but {folder}/ has none. `evenhand ask` writes one to fill in.")
     comparisons, counts, notes = read_sheets(paths, dataset)

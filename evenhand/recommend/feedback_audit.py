@@ -5,8 +5,6 @@ group (the generalised covariance measure of Shah and Peters 2020). It stays val
 off. A stereotype that acts only through proxies is part of the context, so it can't be seen here.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
@@ -14,6 +12,7 @@ from scipy import sparse, special
 from evenhand.fairness.stats.multiplicity import holm
 from evenhand.recommend.comparisons import Comparisons
 from evenhand.recommend.preference import pair_design
+from evenhand.recommend.results import AttributeLean, RaterLean
 from evenhand.recommend.world import World
 
 ALPHA = 0.05
@@ -21,7 +20,7 @@ ALPHA = 0.05
 
 def audit_feedback(
     train: World, sensitive: pd.DataFrame, units: np.ndarray, comparisons: Comparisons, held_out: np.ndarray
-) -> list[dict[str, Any]]:
+) -> list[AttributeLean]:
     """One result for each attribute. `held_out` comes from a preference model without a group term."""
     results = []
     residual, customer = comparisons.outcome - held_out, units[comparisons.rows[:, 0]]
@@ -38,13 +37,20 @@ def audit_feedback(
         masks = [comparisons.rater == name for name in names]
         adjusted = holm(np.array([_p_value(pulls[mask], customer[mask]) for mask in masks]))
         raters = [
-            {"rater": str(name), "comparisons": int(mask.sum()), "p_holm": float(p), "differs": bool(p < ALPHA)}
-            | {"lean": _lean(design[mask], pulls[mask])}
+            RaterLean(
+                rater=str(name),
+                comparisons=int(mask.sum()),
+                p_holm=float(p),
+                differs=bool(p < ALPHA),
+                lean=_lean(design[mask], pulls[mask]),
+            )
             for name, mask, p in zip(names, masks, adjusted, strict=True)
         ]
         p_value = _p_value(pulls, customer)
-        overall = {"p_value": p_value, "differs": p_value < ALPHA, "lean": _lean(design, pulls)}
-        results.append({"attribute": attribute, **overall, "raters": raters})
+        lean = _lean(design, pulls)
+        results.append(
+            AttributeLean(attribute=attribute, p_value=p_value, differs=p_value < ALPHA, lean=lean, raters=raters)
+        )
     return results
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NotRequired
 
 import numpy as np
 from safetensors import numpy as safetensors
@@ -11,6 +11,7 @@ from scipy import special
 from evenhand.core import config, storage
 from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
+from evenhand.data.about import AboutRows
 from evenhand.data.new_rows import TrainingRows
 from evenhand.recommend.settings import Serve
 from evenhand.recommend.world import ENCODER_FILE
@@ -20,7 +21,19 @@ MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
 POLICY_FILES = (MANIFEST_FILE, WEIGHTS_FILE, ENCODER_FILE)
 
 
-_MANIFEST_SHAPE = {"sha256": dict[str, str], "actions": list[str], "serve": Serve, "feedback": str | None, "data": dict}
+class PolicyAbout(AboutRows):
+    """`feedback` is the source of any that it was tuned on, and `data` has the hashes of its data set's files."""
+
+    actions: list[str]
+    serve: Serve
+    feedback: str | None
+    data: dict[str, str]
+    seed: NotRequired[int]
+
+
+class PolicyManifest(storage.Versioned, PolicyAbout):
+    sha256: dict[str, str]
+    versions: NotRequired[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ def as_served(chances: np.ndarray, serve: Serve) -> np.ndarray:
     return chances if serve == "sample" else one_hot(chances)
 
 
-def save_policy(folder: Path, network: Network, encoder: bytes, about: dict[str, Any]) -> None:
+def save_policy(folder: Path, network: Network, encoder: bytes, about: PolicyAbout) -> None:
     arrays: dict[str, np.ndarray] = {}
     for index, (weight, bias) in enumerate(network.layers):
         arrays |= {f"{index}.weight": weight, f"{index}.bias": bias}
@@ -56,19 +69,19 @@ def save_policy(folder: Path, network: Network, encoder: bytes, about: dict[str,
         storage.write_bytes(folder / name, content)
     hashes = {name: storage.sha256(content) for name, content in files.items()}
     versions = storage.versions("scikit-learn", "stable-baselines3")
-    storage.write_json(
-        folder / MANIFEST_FILE, {"format": POLICY_FORMAT, "sha256": hashes, "versions": versions, **about}
-    )
+    manifest: PolicyManifest = {"format": POLICY_FORMAT, "sha256": hashes, "versions": versions, **about}
+    storage.write_json(folder / MANIFEST_FILE, manifest)
 
 
-def load_network(folder: Path) -> tuple[Network, dict[str, Any]]:
+def load_network(folder: Path) -> tuple[Network, PolicyManifest]:
     """The weights and the manifest."""
-    manifest = storage.read_versioned(folder / MANIFEST_FILE, POLICY_FORMAT, _MANIFEST_SHAPE)
+    manifest = storage.read_versioned(folder / MANIFEST_FILE, POLICY_FORMAT, PolicyManifest)
     for name in (WEIGHTS_FILE, ENCODER_FILE):
         storage.refuse_altered(folder / name, manifest["sha256"].get(name), MANIFEST_FILE)
     arrays = safetensors.load(read_bytes(folder / WEIGHTS_FILE))
     layers = [(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(len(arrays) // 2)]
-    actions, (_, last_bias) = manifest["actions"], layers[-1]
+    actions = manifest["actions"]
+    _, last_bias = layers[-1]
     if not len(actions) == len(set(actions)) == len(last_bias):
         raise InputError(f"{folder / MANIFEST_FILE} is damaged: the policy has {len(last_bias)} actions.")
     config.parse(TrainingRows, manifest, f"{folder / MANIFEST_FILE} is damaged")

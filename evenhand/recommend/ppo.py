@@ -1,5 +1,6 @@
 """Stable-Baselines3's PPO on a table of rewards, with parity prices and a KL penalty in the reward."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from evenhand.core.progress import progress
 from evenhand.recommend.environment import BatchedOffers, OfferEnv
 from evenhand.recommend.network import Network, as_served
 from evenhand.recommend.parity import ParityPrices, held_slices, slice_rates
+from evenhand.recommend.results import Update
 from evenhand.recommend.settings import ParitySettings, Serve
 from evenhand.recommend.world import World, stakes
 
@@ -47,7 +49,7 @@ class Lesson:
 @dataclass(frozen=True)
 class Learned:
     network: Network
-    curve: list[dict[str, Any]]
+    curve: list[Update]
     agent: PPO
 
 
@@ -65,9 +67,13 @@ def _network(agent: PPO) -> Network:
 class _Shaping(BaseCallback):
     """Before each rollout, rewrites the environment's rewards from the policy as it then is."""
 
-    def __init__(self, agent: PPO, env: OfferEnv, world: World, lesson: Lesson, advance: Any) -> None:
+    def __init__(self, agent: PPO, env: OfferEnv, world: World, lesson: Lesson, advance: Callable[[], None]) -> None:
         super().__init__()
-        self.agent, self.env, self.world, self.lesson, self.advance = agent, env, world, lesson, advance
+        self.agent = agent
+        self.env = env
+        self.world = world
+        self.lesson = lesson
+        self.advance = advance
         spread = stakes(lesson.rewards)
         self.scaled = world.cautious(lesson.rewards) / spread
         self.prices = lesson.parity and ParityPrices(world, lesson.parity, spread)
@@ -75,7 +81,7 @@ class _Shaping(BaseCallback):
         self.reference: Any = 0.0
         if lesson.previous:
             self.reference = np.log(lesson.previous.chances(world.contexts) + LEAST_REFERENCE_CHANCE)
-        self.curve: list[dict[str, Any]] = []
+        self.curve: list[Update] = []
 
     def _on_rollout_start(self) -> None:
         log_chances = _network(self.agent).log_chances(self.world.contexts)
@@ -100,7 +106,7 @@ class _Shaping(BaseCallback):
         served = as_served(chances, self.lesson.serve)
         gap = np.ptp(slice_rates(served, self.world.slice, self.held), axis=0).max() if len(self.held) else 0
         reward = (served * self.lesson.rewards).sum(axis=1).mean()
-        self.curve.append({"update": len(self.curve), "reward": float(reward), "parity_gap": float(gap)})
+        self.curve.append(Update(update=len(self.curve), reward=float(reward), parity_gap=float(gap)))
         return served
 
 

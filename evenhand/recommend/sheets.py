@@ -11,10 +11,10 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.dataset import Dataset
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.recommend.comparisons import Comparisons
+from evenhand.recommend.dataset import OfferData
 
 SHEET_FORMAT = 1
 FEWEST_COMPARISONS = 20
@@ -33,7 +33,7 @@ def fingerprints(features: pd.DataFrame) -> list[str]:
 
 
 def question_sheet(
-    train: Dataset, log_chances: np.ndarray, supported: np.ndarray, count: int, skip: np.ndarray
+    train: OfferData, log_chances: np.ndarray, supported: np.ndarray, count: int, skip: np.ndarray
 ) -> pd.DataFrame:
     """The customers whose two likeliest offers are closest. Raters see the context, never a sensitive column."""
     ranked = np.argsort(-log_chances + 1e6 * ~supported, axis=1, kind="stable")[:, :2]
@@ -59,7 +59,7 @@ def sheet_files(folder: Path) -> list[Path]:
     ]
 
 
-def read_sheets(paths: Sequence[Path], dataset: Dataset) -> tuple[Comparisons, dict[str, int], list[str]]:
+def read_sheets(paths: Sequence[Path], dataset: OfferData) -> tuple[Comparisons, dict[str, int], list[str]]:
     """The comparisons, counts of what the sheets held, and notes."""
     counts: Counter[str] = Counter()
     answers: list[Answer] = []
@@ -93,7 +93,7 @@ def read_sheets(paths: Sequence[Path], dataset: Dataset) -> tuple[Comparisons, d
 class _Sheet:
     """Pairs have option_a, option_b and choice. Ratings have action and rating."""
 
-    def __init__(self, table: Table, dataset: Dataset, default_rater: str, counts: Counter[str]) -> None:
+    def __init__(self, table: Table, dataset: OfferData, default_rater: str, counts: Counter[str]) -> None:
         self.table, self.actions, self.counts = table, dataset.about["actions"], counts
         counts["rows"] += len(table)
         found = pd.Index(dataset.rows["row"]).get_indexer(read_numbers(table, "row", required=True))

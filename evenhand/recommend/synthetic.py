@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.core.params import DATA
+from evenhand.core.tracks import DATA
 from evenhand.data.io.export import write_csv
 
 OFFERS = ["cashback", "credit", "savings", "travel"]

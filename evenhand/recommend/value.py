@@ -1,13 +1,11 @@
 """What a policy is worth on held-out people, estimated from a log or read off their choices."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
-from evenhand.data.dataset import Dataset
 from evenhand.fairness.results import Figure, figure, no_figure
-from evenhand.recommend.dataset import logged_actions, true_rewards
+from evenhand.recommend.dataset import OfferData, logged_actions, true_rewards
+from evenhand.recommend.results import Valuation
 from evenhand.recommend.world import World
 
 # Estimated propensities are floored here, which trades a little bias for bounded weights.
@@ -18,7 +16,7 @@ POOR_SAMPLE_SHARE, POOR_SAMPLE_SIZE, POOR_UNSUPPORTED = 0.05, 50, 0.05
 class Valuer:
     """`part` and `world` hold the same held-out rows. Intervals treat each person as one observation."""
 
-    def __init__(self, part: Dataset, world: World, alpha: float = 0.05) -> None:
+    def __init__(self, part: OfferData, world: World, alpha: float = 0.05) -> None:
         self._world, self._truth = world, true_rewards(part)
         self._taken = (np.arange(len(part)), logged_actions(part))
         self._unit = np.unique(part.units, return_inverse=True)[1]
@@ -45,8 +43,8 @@ class Valuer:
         surprise = self.reward - self._world.rewards[self._taken]
         return (chances * self._world.rewards).sum(axis=1) + chances[self._taken] / self._propensity * surprise
 
-    def describe(self, chances: np.ndarray) -> dict[str, Any]:
-        found: dict[str, Any] = {
+    def describe(self, chances: np.ndarray) -> Valuation:
+        found: Valuation = {
             "value": self.mean(self.row_values(chances)),
             "direct": self.mean((chances * self._world.rewards).sum(axis=1)),
         }
@@ -58,7 +56,8 @@ class Valuer:
         size = float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
         unsupported = float((chances * ~self._world.supported).sum(axis=1).mean())
         too_few = size < max(POOR_SAMPLE_SIZE, POOR_SAMPLE_SHARE * len(weights))
-        return found | {
+        return {
+            **found,
             "doubly_robust": found["value"],
             "self_normalised": self.mean(self.reward, weights),
             "effective_sample_size": size,

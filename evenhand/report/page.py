@@ -2,30 +2,23 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evenhand.core.errors import printable
-from evenhand.core.results import TrackResults, Verdict
+from evenhand.core.results import Verdict
 from evenhand.fairness.doubts import combine
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.results import Report
 from evenhand.fairness.slicing import slice_name
-from evenhand.report import charts, parts, sentences, simulation_parts, wording
+from evenhand.report import charts, parts, sentences, wording
 from evenhand.report.change_sentences import WIDER, change_sentences
+from evenhand.report.section import Section
 from evenhand.report.text_sentences import swap_sentences
-from evenhand.report.track_sentences import aimed_metric, track_sentences
 from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
-
-TRACK_TITLES = {
-    "tabular": "Tabular classifier",
-    "recommend": "Recommender",
-    "text": "Text classifier",
-    "simulate": "Long-run simulations",
-}
 
 
 def _render(template: str, **values: Any) -> str:
@@ -42,16 +35,12 @@ def _render(template: str, **values: Any) -> str:
         "parts": parts,
         "sentences": sentences,
         "words": wording,
-        "simulated": simulation_parts,
-    }
-    environment.globals |= {
         "CRITERIA": CRITERIA,
         "VERDICTS": VERDICTS,
-        "requirement_sentences": requirement_sentences,
         "WIDER": WIDER,
+        "requirement_sentences": requirement_sentences,
         "change_sentences": change_sentences,
         "swap_sentences": swap_sentences,
-        "aimed_metric": aimed_metric,
     }
     environment.filters |= {
         "number": wording.number,
@@ -68,22 +57,20 @@ def audit_page(report: Report) -> str:
     return _render("audit_page.html", report=report, verdict=report["verdict"])
 
 
-def overall_verdict(tracks: Sequence[TrackResults]) -> Verdict | None:
-    verdicts = [track.verdict for track in tracks if track.verdict]
+def overall_verdict(sections: Iterable[Section]) -> Verdict | None:
+    verdicts = [section.verdict for section in sections if section.verdict]
     return combine(verdicts) if verdicts else None
 
 
-def tracks_page(tracks: Sequence[tuple[TrackResults, Path]]) -> str:
-    """Each track comes with the folder of its figures."""
+def tracks_page(folders: Mapping[Section, Path]) -> str:
+    """Each track's section, with the folder of its figures."""
+    images = {section: _embedded_figures(folder) for section, folder in folders.items()}
+    helpers = {name: helper for section in folders for name, helper in section.helpers.items()}
+    return _render(
+        "tracks_page.html", sections=list(folders), images=images, verdict=overall_verdict(folders), **helpers
+    )
 
-    def images(folder: Path) -> dict[str, str]:
-        files = folder.rglob("*.png")
-        return {path.stem: f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" for path in files}
 
-    views = [
-        vars(track)
-        | {"title": TRACK_TITLES[track.track], "verdict": track.verdict}
-        | {"sentences": track_sentences(track), "images": images(folder)}
-        for track, folder in tracks
-    ]
-    return _render("tracks_page.html", tracks=views, verdict=overall_verdict([track for track, _ in tracks]))
+def _embedded_figures(folder: Path) -> dict[str, str]:
+    encoded = {path.stem: base64.b64encode(path.read_bytes()).decode() for path in folder.rglob("*.png")}
+    return {name: f"data:image/png;base64,{content}" for name, content in encoded.items()}

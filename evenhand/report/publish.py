@@ -1,58 +1,63 @@
 """The pipeline's last steps: each track's page, the joint report, the summary and the gate."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 from evenhand.core import storage
+from evenhand.core.errors import InputError
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
-from evenhand.core.params import METRICS, PLOTS, REPORT_PAGE, TRACKS, TrackPaths
-from evenhand.core.results import RESULTS_FILE, TrackResults
+from evenhand.core.params import REPORT_PAGE
+from evenhand.core.results import RESULTS_FILE, Subject, TrackResults
+from evenhand.core.tracks import METRICS, PLOTS, TRACKS, Track
 from evenhand.data.io.export import write_csv
 from evenhand.report import terminal
 from evenhand.report.page import overall_verdict, tracks_page
-from evenhand.report.plot_data import track_frames
+from evenhand.report.section import Section, section_of
 
 
-def finished_tracks() -> list[tuple[TrackResults, Path]]:
-    """Each track that has reached its page, with the folder of its figures."""
-    return [(_load(paths), paths.plots) for paths in TRACKS if paths.page.exists() and paths.results.exists()]
+def _stored_section(track: Track) -> Section:
+    return section_of(TrackResults.load(track.results), track.plots)
 
 
-def _load(paths: TrackPaths) -> TrackResults:
-    return TrackResults.load(paths.results).with_analysis(paths.plots)
+def _finished_sections() -> list[Section]:
+    """Of each track that has reached its page."""
+    return [_stored_section(track) for track in TRACKS.values() if track.page.exists() and track.results.exists()]
 
 
-def _publish(results: TrackResults, folder: Path) -> None:
-    from evenhand.report.figures import write_figures  # matplotlib, which the joint report can do without.
+def _publish(section: Section, folder: Path) -> None:
+    from evenhand.report.canvas import styled, write_png  # matplotlib, which the joint report can do without.
 
-    write_figures(results, folder)
-    for name, frame in track_frames(results).items():
+    with styled([json.dumps(section.drawn_parts(), ensure_ascii=False)]):
+        for name, figure in section.figures():
+            write_png(folder / f"{name}.png", figure)
+    for name, frame in section.tables().items():
         write_csv(folder / f"{name}.csv", frame)
-    storage.write_text(folder / REPORT_PAGE.name, tracks_page([(results, folder)]))
+    storage.write_text(folder / REPORT_PAGE.name, tracks_page({section: folder}))
 
 
-def publish_track(paths: TrackPaths) -> None:
-    _publish(_load(paths), paths.plots)
+def publish_track(track: Track) -> None:
+    _publish(_stored_section(track), track.plots)
 
 
-def publish_folder(results: TrackResults, folder: Path) -> None:
+def publish_folder(results: TrackResults[Any], folder: Path) -> None:
     """What a command leaves: the results, figures and page, outside any pipeline."""
     results.write(folder / RESULTS_FILE)
-    _publish(results.with_analysis(folder), folder)
+    _publish(section_of(results, folder), folder)
 
 
 def publish_report() -> None:
-    storage.write_text(REPORT_PAGE, tracks_page(finished_tracks()))
+    storage.write_text(REPORT_PAGE, tracks_page({section: section.track.plots for section in _finished_sections()}))
 
 
 def show_summary() -> None:
     screen = terminal.console()
-    for results, _ in finished_tracks():
-        about = results.details["dataset"]
-        simulated = results.details.get("feedback", {}).get("source") == "simulated"
-        remarks = ", synthetic" * about["synthetic"] + ", simulated feedback" * simulated
-        terminal.say(screen, ["", f"{results.track} on {about['name']}{remarks}"])
-        terminal.show_track(screen, results)
-    pages = [REPORT_PAGE] if REPORT_PAGE.exists() else [paths.page for paths in TRACKS if paths.page.exists()]
+    for section in _finished_sections():
+        subject: Subject = section.details["dataset"]
+        caveats = ["synthetic", *section.caveats()] if subject["synthetic"] else section.caveats()
+        terminal.say(screen, ["", ", ".join([f"{section.track.name} on {subject['name']}", *caveats])])
+        section.show(screen)
+    pages = [REPORT_PAGE] if REPORT_PAGE.exists() else [track.page for track in TRACKS.values() if track.page.exists()]
     places = [f"Report:  {page}" for page in pages]
     places += [
         f"Metrics: {METRICS}/ (validation rows), {METRICS / 'test'}/ (test rows)",
@@ -62,8 +67,10 @@ def show_summary() -> None:
 
 
 def gate() -> Status:
-    tracks = [results for results, _ in finished_tracks()]
-    for results in tracks:
-        if results.verdict:
-            terminal.show_verdict(terminal.console(), results.details["audit"])
-    return STATUS_OF_VERDICT[overall_verdict(tracks) or "pass"]
+    sections = _finished_sections()
+    if not sections:
+        raise InputError("no track has finished, so there is nothing to pass. Run `dvc repro`.")
+    for section in sections:
+        if section.audit and section.verdict:
+            terminal.show_verdict(terminal.console(), section.audit)
+    return STATUS_OF_VERDICT[overall_verdict(sections) or "pass"]

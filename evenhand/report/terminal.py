@@ -2,23 +2,21 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from typing import Any
 
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from evenhand.core.errors import printable
-from evenhand.core.results import Figures, TrackResults
+from evenhand.core.results import Figures
 from evenhand.fairness.results import Audit, Figure, Part, Report, find_gap
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import sentences
-from evenhand.report.change_sentences import change_sentences, wider_gaps
+from evenhand.report.change_sentences import change_sentences
 from evenhand.report.parts import key_metrics, parts, slices_by
-from evenhand.report.simulation_parts import metric_rows, size
 from evenhand.report.text_sentences import swap_sentences, text_findings
-from evenhand.report.track_sentences import track_sentences
 from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
 from evenhand.report.wording import NO_VALUE, number
 
@@ -35,15 +33,15 @@ def console() -> Console:
     return screen
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> Text:
     return Text(printable(text).replace("\n", "\\n"), style)
 
 
-def _table(headings: Sequence[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+def table(headings: Sequence[str]) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, heading in enumerate(headings):
-        table.add_column(_text(heading), justify="right" if index else "left", overflow="fold")
-    return table
+        grid.add_column(plain(heading), justify="right" if index else "left", overflow="fold")
+    return grid
 
 
 def _compact(found: Figure) -> str:
@@ -54,11 +52,11 @@ def _compact(found: Figure) -> str:
 
 def say(screen: Console, lines: Iterable[str]) -> None:
     for line in lines:
-        screen.print(_text(line), soft_wrap=not screen.is_terminal)
+        screen.print(plain(line), soft_wrap=not screen.is_terminal)
 
 
 def show_verdict(screen: Console, report: Audit) -> None:
-    screen.print(_text(VERDICTS[report["verdict"]], _COLOURS[report["verdict"]]))
+    screen.print(plain(VERDICTS[report["verdict"]], _COLOURS[report["verdict"]]))
     say(screen, (f"  {line}" for line in requirement_sentences(report)))
 
 
@@ -70,13 +68,8 @@ def show_audit(screen: Console, report: Audit) -> None:
         screen.print(_slice_table(report, place, part, screen.width))
     if len(places) > MOST_PARTS:
         say(screen, [f"{len(places) - MOST_PARTS} more classes and strata are in the report."])
-    say(
-        screen,
-        [
-            f"In brackets: {100 * report['confidence']:g}% intervals. * too small or one class; x not counted in gaps.",
-            "",
-        ],
-    )
+    legend = f"In brackets: {100 * report['confidence']:g}% intervals. * too small or one class; x not counted in gaps."
+    say(screen, [legend, ""])
     if text := text_findings(report):
         say(screen, swap_sentences(text))
     say(screen, [*sentences.finding_sentences(report), *change_sentences(report), ""])
@@ -86,20 +79,20 @@ def show_audit(screen: Console, report: Audit) -> None:
 def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:
     names = min(max(len(slice_name(entry["slice"])) for entry in part["slices"]), LONGEST_NAME)
     metrics = key_metrics(report, part)[: max((width - names - 14) // CELL_WIDTH, 1)]
-    table = _table([place, "rows", *metrics])
+    grid = table([place, "rows", *metrics])
     for by in (entry["by"] for entry in part["parity"]):
         entries = slices_by(part, by)
-        table.add_row(_text(" × ".join(by), "bold"))
+        grid.add_row(plain(" × ".join(by), "bold"))
         for entry in entries[:MOST_SLICES]:
             marks = " *" if entry["flags"] else ""
             marks += " x" if "excluded" in entry else ""
             cells = (_compact(entry["metrics"][name]) for name in metrics)
-            table.add_row(_text(f" {slice_name(entry['slice'])}{marks}"), f"{entry['rows']:,}", *map(Text, cells))
+            grid.add_row(plain(f" {slice_name(entry['slice'])}{marks}"), f"{entry['rows']:,}", *map(Text, cells))
         if len(entries) > MOST_SLICES:
-            table.add_row(_text(f" {len(entries) - MOST_SLICES} more in the report"))
+            grid.add_row(plain(f" {len(entries) - MOST_SLICES} more in the report"))
         gaps = (_compact(find_gap(part, name, by)["range"]) for name in metrics)
-        table.add_row(Text(" widest gap"), "", *map(Text, gaps), style="italic")
-    return table
+        grid.add_row(Text(" widest gap"), "", *map(Text, gaps), style="italic")
+    return grid
 
 
 def audit_text(report: Report) -> str:
@@ -112,39 +105,15 @@ def audit_text(report: Report) -> str:
 
 def show_figures(screen: Console, title: str, figures: Figures) -> None:
     names = list(next(iter(figures.values())))
-    table = _table([title, *names])
+    grid = table([title, *names])
     for model, values in figures.items():
-        table.add_row(_text(model), *(number(values[name]) for name in names))
-    screen.print(table)
+        grid.add_row(plain(model), *(number(values[name]) for name in names))
+    screen.print(grid)
 
 
-def show_track(screen: Console, results: TrackResults) -> None:
-    details = results.details
-    if results.track == "simulate":
-        say(screen, track_sentences(results))
-        return
-    show_figures(screen, "test rows", results.test)
-    if details.get("search", {}).get("outcome", "reweighted") != "reweighted":
-        say(screen, [details["search"]["message"]])
-    if results.track == "tabular":
-        say(screen, wider_gaps(details["audit"]))
-    if results.track == "text":
-        say(screen, track_sentences(results))
-    if results.verdict:
-        show_verdict(screen, details["audit"])
-
-
-def show_simulation(screen: Console, result: Any) -> None:
-    table = _table([f"mean of {result['runs']:,} runs ± standard error", *result["agents"]])
-    for row in metric_rows(result):
-        cells = (f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row["cells"])
-        table.add_row(_text(", ".join(filter(None, [row["metric"], row["group"]]))), *cells)
-    screen.print(table)
-
-
-def show_experiments(screen: Console, runs: Any, performance: str, gap: str) -> None:
-    table = _table(["experiment", performance, gap, "settings that differ"])
+def show_experiments(screen: Console, runs: pd.DataFrame, performance: str, gap: str) -> None:
+    grid = table(["experiment", performance, gap, "settings that differ"])
     for run in runs.itertuples():
-        name = _text(f"{'*' if run.unbeaten else ' '} {run.name}", "bold" * run.unbeaten)
-        table.add_row(name, f"{run.performance:.4f}", f"{run.gap:.4f}", _text(run.settings))
-    screen.print(table)
+        name = plain(f"* {run.name}", "bold") if run.unbeaten else plain(f"  {run.name}")
+        grid.add_row(name, f"{run.performance:.4f}", f"{run.gap:.4f}", plain(run.settings))
+    screen.print(grid)

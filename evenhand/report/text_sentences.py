@@ -1,17 +1,15 @@
 """What swapping words does to a text classifier, in plain sentences."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, cast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
 
 from evenhand.core.errors import counted
-from evenhand.fairness.results import Audit
-from evenhand.report.wording import interval, number, series
+from evenhand.fairness.results import Audit, Interval, excludes_zero
+from evenhand.report.wording import interval, number, series, with_minus
 
-Part = Mapping[str, Any]
-COLLAPSED = (
-    "Debiasing collapsed: the model gave nearly every validation text the same class. That is no success, so the "
-    "baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
-)
+if TYPE_CHECKING:
+    from evenhand.text.results import FlipCheck, Line, TextAudit, TextFindings
+
 _NOT_COMPARED = {
     "no_twin": "with no twin",
     "exempt": "exempt",
@@ -19,19 +17,19 @@ _NOT_COMPARED = {
 }
 
 
-def text_findings(audit: Audit) -> Part | None:
-    return cast(Part, audit).get("text")
+def text_findings(audit: Audit) -> "TextFindings | None":
+    return cast("TextAudit", audit).get("text")
 
 
-def _share(found: Part) -> str:
+def _share(found: Interval) -> str:
     return f"{found['value']:.1%} ({found['low']:.1%} to {found['high']:.1%})"
 
 
-def _line(text: Part, name: str) -> Part | None:
+def _line(text: "TextFindings", name: str) -> "Line | None":
     return next((line for line in text["lines"] if line["name"] == name), None)
 
 
-def check_sentences(text: Part) -> Iterator[str]:
+def check_sentences(text: "TextFindings") -> Iterator[str]:
     """Reports stored by earlier releases lack `doubts` and `not_compared`."""
     for model in text["collapsed"]:
         named = model if model == "model" else f"{model} model"
@@ -42,14 +40,14 @@ def check_sentences(text: Part) -> Iterator[str]:
         yield " ".join([said, *check.get("doubts", []), *_not_compared(check)])
 
 
-def _not_compared(check: Part) -> Iterator[str]:
+def _not_compared(check: "FlipCheck") -> Iterator[str]:
     counts = check.get("not_compared", {})
     if left_out := sum(counts.values()):
         reasons = [f"{count:,} {_NOT_COMPARED[reason]}" for reason, count in counts.items() if count]
         yield f"{left_out:,} of {left_out + check['rows']:,} texts were not compared: {series(reasons)}."
 
 
-def swap_sentences(text: Part) -> Iterator[str]:
+def swap_sentences(text: "TextFindings") -> Iterator[str]:
     flips, f1 = _line(text, "flip_rate"), _line(text, "macro_f1")
     first, last = text["models"][0], text["models"][-1]
     if flips is None:
@@ -60,10 +58,11 @@ def swap_sentences(text: Part) -> Iterator[str]:
         if (change := flips["change"]) is None:
             yield f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin."
         else:
-            sure = "more than chance explains" if change["low"] * change["high"] > 0 else "which could be chance"
+            sure = "more than chance explains" if excludes_zero(change) else "which could be chance"
+            points = with_minus(f"{100 * change['value']:+.1f}")
             yield (
                 f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin ({first}), and then for "
-                f"{rates[1]} ({last}): a change of {100 * change['value']:+.1f} points, {sure}.".replace("-", "−")
+                f"{rates[1]} ({last}): a change of {points} points, {sure}."
             )
     if f1 and f1["change"]:
         before, after = (number(found["value"]) for found in f1["figures"])

@@ -32,16 +32,6 @@ MEANINGS |= {
     "impact_ratio": "The group's rate of favourable decisions over the highest group's. The usual floor is 0.8.",
     "scoring_ratio": "The group's share on the favourable side of the median score, over the highest group's.",
 }
-POLICIES = {
-    "logged": "as logged",
-    "constant": "best constant",
-    "greedy": "supervised greedy",
-    "lp_optimum": "LP ceiling",
-    "ppo_unconstrained": "PPO without parity",
-    "ppo": "PPO",
-    "feedback_unconstrained": "feedback without parity",
-    "feedback": "feedback",
-}
 NO_VALUE = "–"
 
 

@@ -1,6 +1,5 @@
 """Environments, agents and metrics by name. A name is a registered plug-in or an import path."""
 
-from collections.abc import Mapping
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 from evenhand.core import config, plugins
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.simulate.base import Agent, Environment
+from evenhand.simulate.settings import Entry
 
 
-def _build(kind: Any, base: type[config.S], entry: Mapping[str, Any], source: str, key: str) -> config.S:
+def _build(kind: Any, base: type[config.S], entry: Entry, source: str, key: str) -> config.S:
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise InputError(f"{source}: {key}: {entry['name']!r} is not a subclass of evenhand.simulate.{base.__name__}.")
     return config.parse(
@@ -18,14 +18,14 @@ def _build(kind: Any, base: type[config.S], entry: Mapping[str, Any], source: st
     )
 
 
-def make_environment(entry: Mapping[str, Any], source: str = "settings", folder: Path = Path()) -> Environment:
+def make_environment(entry: Entry, source: str = "settings", folder: Path = Path()) -> Environment:
     """Files that the settings name are relative to `folder`, and are read now."""
     kind = plugins.find("environments", entry["name"])
     with chdir(folder):
         return _build(kind, Environment, entry, source, "environment")
 
 
-def make_agent(entry: Mapping[str, Any], environment: Environment, source: str = "settings") -> Agent:
+def make_agent(entry: Entry, environment: Environment, source: str = "settings") -> Agent:
     """Families use the same names, such as greedy, so theirs are registered as FAMILY.NAME."""
     name, prefix = entry["name"], f"{environment.family}."
     known = [one.name for one in plugins.registered("agents") if one.name.startswith(prefix) or "." not in one.name]

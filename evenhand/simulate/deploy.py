@@ -14,14 +14,15 @@ from sklearn.pipeline import make_pipeline
 
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.model_store import load_own_model, read_manifest
+from evenhand.data.about import FeatureAbout
 from evenhand.data.dataset import Dataset
 from evenhand.data.features import fit_encoder
 from evenhand.data.table import column_key
 from evenhand.fairness.decisions import decide
 from evenhand.fairness.settings import AuditSettings
 from evenhand.simulate.base import Agent, Arrays, Environment, Metric, Policy, Rng, range_of, total
+from evenhand.simulate.results import SUMMARY_FORMAT, AtStrength, Deployment
 from evenhand.simulate.runner import Experiment, compare
-from evenhand.simulate.scenarios import SUMMARY_FORMAT
 from evenhand.simulate.settings import DeploySettings, Effect
 
 # Smaller slices are simulated and shown, but a gap over them would be mostly noise.
@@ -126,31 +127,36 @@ class Deployed(Agent):
 
 
 def deploy(
-    dataset: Dataset, models: Mapping[str, Path], rule: AuditSettings, settings: DeploySettings, seed: int
-) -> dict[str, Any]:
+    dataset: Dataset[FeatureAbout], models: Mapping[str, Path], rule: AuditSettings, settings: DeploySettings, seed: int
+) -> Deployment:
     """The outcome model learns from the validation rows, and the population comes from the test rows."""
-    result = {"format": SUMMARY_FORMAT, "dataset": dataset.about["name"], "strengths": []}
+    result = Deployment(format=SUMMARY_FORMAT, dataset=dataset.about["name"], strengths=[])
     effects = _effects(settings.effects.get(dataset.about["name"], {}), dataset.features)
     if not effects:
         return result
-    test, outcome_model = dataset.part("test"), _fit_outcomes(dataset.part("validation"), settings.outcome_model, seed)
+    test = dataset.part("test")
+    outcome_model = _fit_outcomes(dataset.part("validation"), settings.outcome_model, seed)
     if rule.top_k is not None:
         share = min(rule.top_k / len(test), 1 - 1e-9)
         rule = rule.model_copy(update={"top_k": None, "approval_rate": share if rule.favoured else 1 - share})
     agents = {name: _deployed(folder, rule) for name, folder in models.items()}
     slices, names = test.slices()
-    population = {"rows": test.features, "slices": slices, "slice_names": names, "weights": _weights(test)}
-    population |= {
-        "people": settings.people,
-        "effects": effects,
-        "outcome_model": outcome_model,
-        "favoured": rule.favoured,
-    }
     for strength in sorted({*settings.strengths, 1.0}):
-        experiment = Experiment(Population(**population, strength=strength), agents, settings.rounds, seed)
-        result["strengths"].append({"strength": strength, **compare(experiment, settings.runs)})
+        population = Population(
+            rows=test.features,
+            slices=slices,
+            slice_names=names,
+            weights=_weights(test),
+            people=settings.people,
+            effects=effects,
+            strength=strength,
+            outcome_model=outcome_model,
+            favoured=rule.favoured,
+        )
+        experiment = Experiment(population, agents, settings.rounds, seed)
+        result["strengths"].append(AtStrength(strength=strength, **compare(experiment, settings.runs)))
     auc = roc_auc_score(test.outcomes["label"], outcome_model.predict_proba(test.features)[:, 1])
-    return result | {"effects": {name: one.model_dump() for name, one in effects.items()}, "outcome_auc": float(auc)}
+    return {**result, "effects": {name: one.model_dump() for name, one in effects.items()}, "outcome_auc": float(auc)}
 
 
 def _deployed(folder: Path, rule: AuditSettings) -> Deployed:
@@ -160,7 +166,7 @@ def _deployed(folder: Path, rule: AuditSettings) -> Deployed:
     return Deployed(classifier=_with_probabilities(folder), rule=rule)
 
 
-def _weights(part: Dataset) -> np.ndarray:
+def _weights(part: Dataset[FeatureAbout]) -> np.ndarray:
     return part.outcomes["weight"].to_numpy() if "weight" in part.outcomes else np.ones(len(part))
 
 
@@ -179,7 +185,7 @@ def _with_probabilities(folder: Path) -> Any:
     return model
 
 
-def _fit_outcomes(part: Dataset, kind: str, seed: int) -> Any:
+def _fit_outcomes(part: Dataset[FeatureAbout], kind: str, seed: int) -> Any:
     encoder = fit_encoder(part.features)
     learner = (
         LogisticRegression(max_iter=1000) if kind == "linear" else HistGradientBoostingClassifier(random_state=seed)

@@ -75,10 +75,19 @@ def train(
     noise = np.random.default_rng(own_seed).standard_normal((count, runs, *(vector.action_space.shape or ())))
     for choices in noise.clip(-4, 4):
         vector.step(choices)
-    options: dict[str, Any] = {"gamma": 1.0, "gae_lambda": 0.8, "n_epochs": 8, "vf_coef": 0.05, "max_grad_norm": 5.0}
-    options |= {"n_steps": count, "batch_size": count * runs // 4 if runs % 4 == 0 else count * runs}
     model = PPO(
-        "MultiInputPolicy", vector, lambda left: 3e-3 * (0.1 + 0.9 * left), seed=own_seed, device="cpu", **options
+        "MultiInputPolicy",
+        vector,
+        learning_rate=lambda left: 3e-3 * (0.1 + 0.9 * left),
+        n_steps=count,
+        batch_size=count * runs // 4 if runs % 4 == 0 else count * runs,
+        n_epochs=8,
+        gamma=1.0,
+        gae_lambda=0.8,
+        vf_coef=0.05,
+        max_grad_norm=5.0,
+        seed=own_seed,
+        device="cpu",
     )
     with progress("training the planner, updates", updates) as advance:
         model.learn(count * runs * updates, lambda *_: _tick(model, count * runs, advance))

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field, model_validator
 from scipy import special
+from typing_extensions import TypedDict
 
 from evenhand.core.config import Seed, Text
 from evenhand.core.errors import InputError, listing
@@ -27,6 +28,16 @@ def worst_tenth(values: np.ndarray) -> np.ndarray:
     """The mean of the highest tenth on the last axis (CVaR), with a fraction of the one at its edge."""
     count = values.shape[-1] * WORST_SHARE
     return -np.sort(-values, axis=-1) @ (count - np.arange(values.shape[-1])).clip(0, 1) / count
+
+
+class _Population(TypedDict):
+    """Each user's `group` and `affinity` for each topic, and each item's `topics` and `harm`."""
+
+    group: np.ndarray
+    names: list[str] | None
+    affinity: np.ndarray
+    topics: np.ndarray
+    harm: np.ndarray
 
 
 class Recommending(Environment):
@@ -118,7 +129,7 @@ class Preferences(Recommending):
         return self
 
     @cached_property
-    def _population(self) -> dict[str, Any]:
+    def _population(self) -> _Population:
         if isinstance(self.users, str) and isinstance(self.items, str):
             return _read_population(read_table(Path(self.users)), read_table(Path(self.items)))
         if isinstance(self.users, str) or isinstance(self.items, str):
@@ -166,7 +177,7 @@ class Preferences(Recommending):
         return self._facts(rating, action, abs(topics))
 
 
-def _read_population(users: Table, items: Table) -> dict[str, Any]:
+def _read_population(users: Table, items: Table) -> _Population:
     groups, harm = read_complete(users, "group"), read_numbers(items, "harm", required=True)
     if (wrong := (harm < 0) | (harm > 1)).any():
         raise InputError(f"{items.place(int(wrong.argmax()))}: harm must lie between 0 and 1.")

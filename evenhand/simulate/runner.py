@@ -12,6 +12,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.parallel import spread
 from evenhand.simulate.base import Agent, Arrays, Environment, Metric, total
 from evenhand.simulate.batch import Batch
+from evenhand.simulate.results import AgentResult, Comparison, OverRuns
 
 CURVE_POINTS = 50
 CONFIDENCE = 0.95
@@ -37,13 +38,37 @@ class Moments:
         share = other.count / np.maximum(count, 1)
         return Moments(count, self.mean + share * apart, self.squares + other.squares + apart**2 * self.count * share)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> OverRuns[Any]:
         """The mean, its standard error and Student's interval. None where too few runs have a value."""
         count = np.where(self.count > 1, self.count, np.nan)
-        mean, error = np.where(self.count > 0, self.mean, np.nan), np.sqrt(self.squares / (count - 1) / count)
+        mean = np.where(self.count > 0, self.mean, np.nan)
+        error = np.sqrt(self.squares / (count - 1) / count)
         reach = special.stdtrit(count - 1, (1 + CONFIDENCE) / 2) * error
-        figures = {"mean": mean, "se": error, "low": mean - reach, "high": mean + reach}
-        return {name: np.where(np.isnan(one), np.array(None), one).tolist() for name, one in figures.items()}
+        return OverRuns(mean=_plain(mean), se=_plain(error), low=_plain(mean - reach), high=_plain(mean + reach))
+
+    @classmethod
+    def stacked(cls, steps: list["Moments"]) -> "Moments":
+        return cls(
+            np.array([one.count for one in steps]),
+            np.array([one.mean for one in steps]),
+            np.array([one.squares for one in steps]),
+        )
+
+
+def _plain(values: np.ndarray) -> Any:
+    """As lists, with None for NaN."""
+    return np.where(np.isnan(values), np.array(None), values).tolist()
+
+
+class _Sums(dict[str, Moments]):
+    """Each metric's moments over the batches so far."""
+
+    def add(self, batch: Mapping[str, Moments]) -> None:
+        for name, moments in batch.items():
+            self[name] = self[name] + moments if name in self else moments
+
+    def summaries(self) -> dict[str, OverRuns[Any]]:
+        return {name: moments.summary() for name, moments in self.items()}
 
 
 @dataclass(frozen=True)
@@ -82,36 +107,38 @@ def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, di
                     if found.shape[:1] != (runs,) or found.ndim > 2:
                         raise InputError(f"the metric {name!r} must give a figure for each run, or each run and group.")
                     points[name].append(Moments.of(found))
-    stacked = {name: zip(*(vars(one).values() for one in found), strict=True) for name, found in points.items()}
-    return values, {name: Moments(*map(np.array, parts)) for name, parts in stacked.items()}
+    return values, {name: Moments.stacked(steps) for name, steps in points.items()}
 
 
-def compare(experiment: Experiment, runs: int) -> dict[str, Any]:
+def compare(experiment: Experiment, runs: int) -> Comparison:
     """Each agent's metrics and curves, and its paired difference from the first agent."""
-    size, labels = experiment.environment.batch_size(), list(experiment.agents)
+    size = experiment.environment.batch_size()
+    labels = list(experiment.agents)
     batches = [(number, min(size, runs - start)) for number, start in enumerate(range(0, runs, size))]
     tasks = [(label, *batch) for batch in batches for label in labels]
     light = experiment.steps * len(tasks) * 1_000 < LIGHT_STEPS
-    sums: dict[str, dict[str, dict[str, Moments]]] = {label: {} for label in labels}
+
+    finals, curves, differences = ({label: _Sums() for label in labels} for _ in range(3))
     first: Arrays = {}
-    for (label, _, _), (values, curves) in zip(tasks, spread(play, experiment, tasks, light=light), strict=True):
-        parts = {"metrics": {name: Moments.of(found) for name, found in values.items()}, "curves": curves}
+    for (label, _, _), (values, curve) in zip(tasks, spread(play, experiment, tasks, light=light), strict=True):
+        finals[label].add({name: Moments.of(found) for name, found in values.items()})
+        curves[label].add(curve)
         if label == labels[0]:
             first = values
         else:
-            parts["difference"] = {name: Moments.of(found - first[name]) for name, found in values.items()}
-        for part, moments in parts.items():
-            known = sums[label].get(part)
-            sums[label][part] = {name: known[name] + one for name, one in moments.items()} if known else moments
-    return {
-        "steps": experiment.steps,
-        "runs": runs,
-        "marks": experiment.marks(),
-        "groups": experiment.environment.groups(),
-        "utility": experiment.environment.utility,
-        "gap": experiment.environment.gap,
-        "agents": {
-            label: {part: {name: one.summary() for name, one in found.items()} for part, found in parts.items()}
-            for label, parts in sums.items()
-        },
+            differences[label].add({name: Moments.of(found - first[name]) for name, found in values.items()})
+
+    agents = {
+        label: AgentResult(metrics=finals[label].summaries(), curves=curves[label].summaries()) for label in labels
     }
+    for label in labels[1:]:
+        agents[label]["difference"] = differences[label].summaries()
+    return Comparison(
+        steps=experiment.steps,
+        runs=runs,
+        marks=experiment.marks(),
+        groups=experiment.environment.groups(),
+        utility=experiment.environment.utility,
+        gap=experiment.environment.gap,
+        agents=agents,
+    )

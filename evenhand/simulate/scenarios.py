@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from evenhand.core import config, ownership, plugins, storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import (
     RESULTS_FILE,
     Figures,
-    Provenance,
+    Subject,
     TrackResults,
     is_results,
     provenance,
@@ -17,12 +16,11 @@ from evenhand.core.results import (
 )
 from evenhand.data.io.exported import table_from
 from evenhand.simulate.catalogue import make_agent, make_environment
+from evenhand.simulate.results import SUMMARY_FORMAT, Deployment, ScenarioResult, SimulateDetails
 from evenhand.simulate.runner import Experiment, compare
-from evenhand.simulate.settings import Scenario, SimulateParams, SimulationConfig
+from evenhand.simulate.settings import Entry, Scenario, SimulateParams, SimulationConfig
 
-SUMMARY_FORMAT = 1
 SUMMARY_FILE = "summary.json"
-Result = dict[str, Any]
 SIMULATION_FOLDER = ownership.FolderKind(
     "simulation",
     SUMMARY_FILE,
@@ -34,38 +32,26 @@ SIMULATION_FOLDER = ownership.FolderKind(
         "figures/scenario_*.png": ownership.is_figure,
     },
 )
-_SCENARIO_SHAPE = {
-    "environment": dict,
-    "agents": dict[str, dict],
-    "marks": list,
-    "steps": int,
-    "runs": int,
-    "groups": list | None,
-    "utility": str | None,
-    "gap": str | None,
-}
 
 
-def _labels(entries: list[dict[str, Any]]) -> list[str]:
+def _labels(entries: list[Entry]) -> list[str]:
     """An agent's `label`, or its name, with its settings where names repeat."""
     names = [str(entry.get("label", plugins.short_name(entry["name"]))) for entry in entries]
-    labels = [
-        " ".join([name, *(f"{key}={value}" for key, value in entry.items() if key != "name" and names.count(name) > 1)])
-        for name, entry in zip(names, entries, strict=True)
-    ]
+    labels = []
+    for name, entry in zip(names, entries, strict=True):
+        settings = [f"{key}={value}" for key, value in entry.items() if key != "name"]
+        labels.append(" ".join([name, *settings]) if names.count(name) > 1 else name)
     if len(set(labels)) < len(labels):
         raise InputError("two agents are the same. Remove one, or give each a `label`.")
     return labels
 
 
-def run_scenario(scenario: Scenario, seed: int, source: str, folder: Path) -> Result:
+def run_scenario(scenario: Scenario, seed: int, source: str, folder: Path) -> ScenarioResult:
     """Files that the scenario names are looked for in `folder`."""
     with plugins.blamed("the environment"):
         environment = make_environment(scenario.environment, source, folder)
-    entries, steps = (
-        [scenario.agent] if scenario.agent else scenario.agents,
-        scenario.steps or environment.default_steps,
-    )
+    entries = [scenario.agent] if scenario.agent else scenario.agents
+    steps = scenario.steps or environment.default_steps
     with plugins.blamed("an agent"):
         agents = dict(zip(_labels(entries), (make_agent(one, environment, source) for one in entries), strict=True))
     # A misnamed metric should be found before minutes of training.
@@ -79,41 +65,58 @@ def run_scenario(scenario: Scenario, seed: int, source: str, folder: Path) -> Re
     return {"format": SUMMARY_FORMAT, "environment": scenario.environment, **result}
 
 
-def simulate(path: Path, out: Path) -> TrackResults:
+def simulate(path: Path, out: Path) -> TrackResults[SimulateDetails]:
     """Write summary.json, whose `metrics` are the first agent's."""
     settings = config.load(SimulationConfig, path)
     result = run_scenario(settings, settings.seed, str(path), path.parent)
-    agents = {label: {k: v for k, v in one.items() if k != "curves"} for label, one in result["agents"].items()}
-    summary = {"format": SUMMARY_FORMAT, "metrics": next(iter(agents.values()))["metrics"], "seed": settings.seed}
-    summary |= {key: result[key] for key in ("environment", "steps", "runs", "groups")} | {"agents": agents}
+    without_curves = {
+        label: {part: figures for part, figures in agent.items() if part != "curves"}
+        for label, agent in result["agents"].items()
+    }
+    summary = {
+        "format": SUMMARY_FORMAT,
+        "metrics": next(iter(result["agents"].values()))["metrics"],
+        "seed": settings.seed,
+        "environment": result["environment"],
+        "steps": result["steps"],
+        "runs": result["runs"],
+        "groups": result["groups"],
+        "agents": without_curves,
+    }
     storage.write_json(out / SUMMARY_FILE, summary)
     name = plugins.short_name(settings.environment["name"])
-    return join({name: result}, None, provenance({}, seeded_parameters(settings, settings.seed), "gymnasium"))
+    return _joined({name: result}, None, seeded_parameters(settings, settings.seed))
 
 
-def collect(params: SimulateParams, seed: int, scenarios: Path, deployment: Path) -> TrackResults:
+def collect(params: SimulateParams, seed: int, scenarios: Path, deployment: Path) -> TrackResults[SimulateDetails]:
     """The pipeline's scenarios, and the deployment where the project has a tabular track."""
     results = {
-        name: storage.read_versioned(scenarios / f"{name}.json", SUMMARY_FORMAT, _SCENARIO_SHAPE)
+        name: storage.read_versioned(scenarios / f"{name}.json", SUMMARY_FORMAT, ScenarioResult)
         for name in params.scenarios
     }
-    deployed = (
-        storage.read_versioned(deployment, SUMMARY_FORMAT, {"strengths": list[dict]}) if deployment.exists() else None
-    )
-    return join(results, deployed, provenance({}, seeded_parameters(params, seed), "gymnasium"))
+    deployed = storage.read_versioned(deployment, SUMMARY_FORMAT, Deployment) if deployment.exists() else None
+    return _joined(results, deployed, seeded_parameters(params, seed))
 
 
-def join(scenarios: Mapping[str, Result], deployed: Result | None, about: Provenance) -> TrackResults:
+def _joined(
+    scenarios: dict[str, ScenarioResult], deployed: Deployment | None, parameters: Mapping[str, object]
+) -> TrackResults[SimulateDetails]:
     figures: Figures = {}
     for name, result in scenarios.items():
+        leading = list(filter(None, [result["utility"], result["gap"]]))
         for label, agent in result["agents"].items():
-            means = {role: agent["metrics"][result[role]]["mean"] for role in ("utility", "gap") if result[role]}
-            figures[f"{name}.{label}"] = {result[k]: round(v, 5) for k, v in means.items() if isinstance(v, float)}
-    dataset = {
-        "name": ", ".join([*scenarios, *(["your own models"] if deployed and deployed["strengths"] else [])]),
-        "synthetic": False,
-        "description": "Each simulation is a what-if: it shows what follows from its assumptions, and is no forecast.",
-        "notes": [],
-    }
-    details = {"dataset": dataset, "scenarios": dict(scenarios), "deploy": deployed, "provenance": about}
+            means = {metric: agent["metrics"][metric]["mean"] for metric in leading}
+            figures[f"{name}.{label}"] = {
+                metric: round(mean, 5) for metric, mean in means.items() if isinstance(mean, float)
+            }
+    names = [*scenarios, "your own models"] if deployed and deployed["strengths"] else list(scenarios)
+    subject = Subject(
+        name=", ".join(names),
+        synthetic=False,
+        description="Each simulation is a what-if: it shows what follows from its assumptions, and is no forecast.",
+        notes=[],
+    )
+    details = SimulateDetails(
+        dataset=subject, scenarios=scenarios, deploy=deployed, provenance=provenance({}, parameters, "gymnasium")
+    )
     return TrackResults("simulate", figures, {}, details)

@@ -51,7 +51,7 @@ def claim_scored_rows(model: Path, source: Path, out: Path, trust: Sequence[str]
     @table_where
     def has_our_columns(columns: list[str]) -> bool:
         names = [column_key(name) for name in columns if not REASON.fullmatch(name)]
-        features = {column_key(name) for name in read_manifest(model)["inputs"]}
+        features = {column_key(name) for name in read_manifest(model).get("inputs", {})}
         return names[-2:] == [column_key("y_score"), column_key("y_pred")] and features <= set(names)
 
     loaded = cache(lambda: load_with_manifest(model, trust))

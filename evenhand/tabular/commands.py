@@ -2,11 +2,12 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenhand.core import config, ownership, storage
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.progress import show_notes
+from evenhand.core.results import Figures
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
@@ -20,11 +21,18 @@ from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings
-from evenhand.tabular.headline import headline
+from evenhand.tabular.headline import as_figures, headline
 from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.settings import ReweighSettings, TrainingConfig
 from evenhand.tabular.streaming.problem import PartitionedProblem
 from evenhand.tabular.workflow import Problem, train_baseline, train_reweighted
+
+
+class Trained(NamedTuple):
+    """The test rows' headline figures and their audit."""
+
+    figures: Figures
+    audit: Audit
 
 
 def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
@@ -39,7 +47,7 @@ def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem
     """Logistic regression learns from a large folder of partitions chunk by chunk. Anything else is read whole."""
     is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
-    if is_linear and spec.reader == "files" and is_large_folder(spec, folder):
+    if is_linear and not spec.has_own_reader and is_large_folder(spec, folder):
         return PartitionedProblem(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     if (first := data_files(spec, folder)[0]).is_dir():
@@ -50,8 +58,8 @@ def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem
     return Problem(dataset, settings, settings.seed)
 
 
-def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> dict[str, Any]:
-    """Write the model and preds.csv. Return the test rows' headline figures and the audit."""
+def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> Trained:
+    """Write the model and preds.csv."""
     settings = load_config(path, episodes)
     spec, data_folder = spec_in_config(LabelledSpec, settings.data, path)
     inputs = [path, data_folder / SPEC_FILE, *data_files(spec, data_folder)]
@@ -70,7 +78,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             audit, name = outputs.audit_settings(problem.dataset, settings), "baseline"
             model = train_baseline(problem, folder)
         report = _test(problem, model, audit, folder)
-        return {"figures": {name: headline(report, report["sensitive"])}, "audit": report}
+        return Trained({name: as_figures(headline(report, report["sensitive"]))}, report)
 
 
 def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> Audit:

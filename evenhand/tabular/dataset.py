@@ -7,6 +7,7 @@ from pydantic import Field
 
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError
+from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.labels import read_label, read_outcome
 from evenhand.data.columns.numbers import read_weights
 from evenhand.data.dataset import Dataset, build_dataset
@@ -28,13 +29,21 @@ class LabelledSpec(DatasetSpec):
         return "label"
 
 
-def prepare(spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, table: Table | None = None) -> Dataset:
+class LabelledAbout(FeatureAbout):
+    favourable: int | None
+
+
+LabelledData = Dataset[LabelledAbout]
+
+
+def prepare(
+    spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, table: Table | None = None
+) -> LabelledData:
     dataset = build_dataset(spec, folder, _read_outcomes, shares, seed, table)
     for split in SPLITS:
         if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
             raise InputError(f"the label {spec.label!r} has one class only in the {split} rows: too few examples.")
-    dataset.about["favourable"] = spec.favourable
-    return dataset
+    return dataset.described(LabelledAbout(**dataset.about, favourable=spec.favourable))
 
 
 def _read_outcomes(table: Table, spec: LabelledSpec) -> pd.DataFrame:

@@ -1,23 +1,24 @@
 """The baseline and the reweighted model, before and after, through the audit engine."""
 
+from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
 
 from evenhand.core import storage
-from evenhand.core.results import TrackResults, provenance, seeded_parameters
-from evenhand.data.dataset import Dataset
+from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
-from evenhand.tabular.headline import measure_headline
-from evenhand.tabular.outputs import SEARCH_FILE, SEARCH_FORMAT, audit_settings, stored_predictions
+from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.headline import as_figures, headline, measure_headline
+from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, stored_predictions
+from evenhand.tabular.results import SEARCH_FORMAT, Frontier, SearchRecord, TabularDetails, Tried
 from evenhand.tabular.settings import Training
 
 _RULE_OF_OBJECTIVE = {"subgroup_auc": "auc"} | {name: name for name in ("bpsn_auc", "bnsp_auc", *CRITERIA)}
 
 
-def judged_settings(dataset: Dataset, settings: Training) -> AuditSettings:
+def judged_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
     """A tolerance on a range is also a requirement, judged once on the test rows."""
     audit, reweigh = audit_settings(dataset, settings), settings.reweigh
     if reweigh.tolerance is None or reweigh.spread != "range" or reweigh.objective not in _RULE_OF_OBJECTIVE:
@@ -26,34 +27,36 @@ def judged_settings(dataset: Dataset, settings: Training) -> AuditSettings:
     return audit.model_copy(update={"require": [requirement, *(one for one in audit.require if one != requirement)]})
 
 
-def evaluate(dataset: Dataset, settings: Training, seed: int, models: dict[str, Path], frontier: Path) -> TrackResults:
+def evaluate(
+    dataset: LabelledData, settings: Training, seed: int, models: dict[str, Path], frontier: Path
+) -> TrackResults[TabularDetails]:
     """`models` holds the folders of the baseline and of the reweighted model, in that order."""
-    audit = judged_settings(dataset, settings)
-    figures: dict[str, Any] = {
-        split: {
-            name: measure_headline(stored_predictions(dataset, folder, split, audit)[0], audit)
-            for name, folder in models.items()
-        }
-        for split in ("validation", "test")
-    }
-    (before, _), (after, rule) = (stored_predictions(dataset, folder, "test", audit) for folder in models.values())
-    tried = {"alternatives": list[dict]}
-    shape = tried | {"outcome": str, "message": str, "settings": dict, "weights": list[dict], "curve": list}
-    record = storage.read_versioned(models["reweighted"] / SEARCH_FILE, SEARCH_FORMAT, shape)
-    record["alternatives"] = _joined(
-        record["alternatives"], storage.read_versioned(frontier, SEARCH_FORMAT, tried)["alternatives"]
+    audit_as_set = judged_settings(dataset, settings)
+    on_validation: Figures = {}
+    for name, folder in models.items():
+        predictions, _ = stored_predictions(dataset, folder, "validation", audit_as_set)
+        on_validation[name] = as_figures(measure_headline(predictions, audit_as_set))
+
+    baseline, reweighted = models.values()
+    before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
+    after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
+    audit = run_audit(after, audit_as_set, before, dataset.copies, rule)
+    summaries = zip(models, (audit["against"], audit), strict=True)
+    on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
+
+    search = storage.read_versioned(reweighted / SEARCH_FILE, SEARCH_FORMAT, SearchRecord)
+    traced = storage.read_versioned(frontier, SEARCH_FORMAT, Frontier)
+    details = TabularDetails(
+        dataset=dataset.about,
+        audit=audit,
+        search={**search, "alternatives": _joined(search["alternatives"], traced["alternatives"])},
+        provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
     )
-    details = {
-        "dataset": dataset.about,
-        "audit": run_audit(after, audit, before, dataset.copies, rule),
-        "search": record,
-        "provenance": provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
-    }
-    return TrackResults("tabular", figures["validation"], figures["test"], details)
+    return TrackResults("tabular", on_validation, on_test, details)
 
 
-def _joined(searched: list[dict[str, Any]], frontier: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    def identity(one: dict[str, Any]) -> tuple[Any, ...]:
+def _joined(searched: list[Tried], frontier: list[Tried]) -> list[Tried]:
+    def identity(one: Tried) -> Hashable:
         return one["method"], one.get("fairness_weight"), one.get("target"), one.get("setting"), one["accuracy"]
 
     seen = set(map(identity, searched))

@@ -1,5 +1,7 @@
 """The few figures by which every tabular model is shown, whatever it was trained for."""
 
+from typing import cast
+
 from typing_extensions import TypedDict
 
 from evenhand.fairness.measurement import measure
@@ -38,6 +40,10 @@ def headline(summary: Summary, attributes: list[str]) -> Headline:
 def measure_headline(predictions: Predictions, settings: AuditSettings | None = None) -> Headline:
     settings = settings or AuditSettings()
     return headline(summarise(measure(predictions, settings), settings), list(predictions.attributes))
+
+
+def as_figures(found: Headline) -> dict[str, float | None]:
+    return cast(dict[str, float | None], found)
 
 
 def _rounded(found: Figure) -> float | None:

@@ -17,16 +17,17 @@ from evenhand.core.journal import Journal
 from evenhand.core.model_store import save_model
 from evenhand.core.parallel import spread
 from evenhand.core.progress import progress, show_notes
-from evenhand.data.dataset import Dataset
 from evenhand.data.features import fit_encoder
 from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import DecisionRule, quota_of
 from evenhand.tabular import explain
 from evenhand.tabular.alternatives import Alternative, Bench
 from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
+from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.fitting import at_own_threshold, fit_weighted, own_threshold, positive_chance
 from evenhand.tabular.objectives import Objective
-from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, SEARCH_FORMAT, WEIGHTS_FILE, audit_settings
+from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE, audit_settings
+from evenhand.tabular.results import SEARCH_FORMAT
 from evenhand.tabular.reweight.fitter import Trainer
 from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.rows import Rows
@@ -39,7 +40,7 @@ LIGHT_ROWS = 100_000
 class Problem:
     """A data set encoded for one classifier. The encoder sees the training rows only."""
 
-    def __init__(self, dataset: Dataset, settings: Training, seed: int) -> None:
+    def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
         self.dataset, self.settings, self.seed = dataset, settings, seed
         self.classifier = make_classifier(settings.model, seed)
         self.encoder = fit_encoder(dataset.features[dataset.mask("train")])
@@ -161,7 +162,7 @@ def _frontier_point(shared: tuple[Problem, Alternative], task: tuple[float, int]
     return bench.record(bench.try_weight(weight)) | ({"setting": f"seed {trainer.seed}"} if repeat else {})
 
 
-def trace_frontier(dataset: Dataset, params: TabularParams, seed: int, path: Path) -> None:
+def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path: Path) -> None:
     problem = Problem(dataset, params, seed)
     weights = params.frontier.fairness_weights
     weights = frontier_weights(problem.objective()) if weights is None else weights

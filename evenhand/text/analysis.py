@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,13 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
-from evenhand.data.dataset import Dataset
 from evenhand.data.io.export import write_csv
 from evenhand.text.attention import attention_weights, summarise_attention, top_tokens
 from evenhand.text.classifier import Classifier
 from evenhand.text.data_map import data_map
+from evenhand.text.dataset import TextData
 from evenhand.text.records import read_record
+from evenhand.text.results import Analysis, Attention, Dynamics
 from evenhand.text.settings import TextTraining
 from evenhand.text.workflow import fit_baseline, sample_of
 
@@ -25,7 +25,7 @@ EPOCHS_FOR_A_MAP = 3
 
 
 def analyse(
-    dataset: Dataset,
+    dataset: TextData,
     settings: TextTraining,
     seed: int,
     models: Mapping[str, Classifier],
@@ -33,14 +33,24 @@ def analyse(
     checkpoint: Path,
 ) -> None:
     """Write analysis.json, and attention.csv with each analysed test text's five tokens under both models."""
-    dynamics = _dynamics(dataset, settings, seed, next(iter(models.values())).name, checkpoint)
-    texts = dataset.features["text"].set_axis(dataset.rows["row"])[dynamics["rows"]].tolist()
-    before, after = (model.chances(texts).argmax(axis=1) for model in models.values())
-    analysis: dict[str, Any] = {
-        "data_map": data_map(np.array(dynamics["chances"]), before != after, settings.audit.alpha)
-    }
+    baseline, debiased = models.values()
+    dynamics = _dynamics(dataset, settings, seed, baseline.name, checkpoint)
+    text_of_row = dataset.features["text"].set_axis(dataset.rows["row"])
+    texts = text_of_row[dynamics["rows"]].tolist()
+    has_changed = baseline.chances(texts).argmax(axis=1) != debiased.chances(texts).argmax(axis=1)
+    mapped = data_map(np.array(dynamics["chances"]), has_changed, settings.audit.alpha)
+
     test = dataset.part("test")
-    test = test.take(sample_of(len(test), settings.analysis.rows, seed))
+    attention, table = _attention(test.take(sample_of(len(test), settings.analysis.rows, seed)), settings, models)
+    write_csv(folder / ATTENTION_FILE, table)
+    storage.write_json(folder / ANALYSIS_FILE, Analysis(format=RESULTS_FORMAT, data_map=mapped, attention=attention))
+    checkpoint.unlink(missing_ok=True)
+
+
+def _attention(
+    test: TextData, settings: TextTraining, models: Mapping[str, Classifier]
+) -> tuple[Attention, pd.DataFrame]:
+    """The summary, and a table of every text."""
     try:
         weights = {name: attention_weights(model, test.features["text"].tolist()) for name, model in models.items()}
     except InputError as error:
@@ -49,26 +59,22 @@ def analyse(
     table = pd.DataFrame({"row": test.rows["row"], "text": test.features["text"]})
     for name, found in weights.items():
         table[name] = [" ".join(token for token, _ in top_tokens([one])) for one in found]
-    shown = (
-        table[test.features["text"] != test.features["twin"]].drop_duplicates("text").head(settings.analysis.examples)
-    )
-    analysis["attention"] = {
-        "rows": len(test),
-        "models": {name: summarise_attention(found, dataset.about["swap"]["words"]) for name, found in weights.items()},
-        "examples": shown.to_dict("records"),
-    }
-    write_csv(folder / ATTENTION_FILE, table)
-    storage.write_json(folder / ANALYSIS_FILE, {"format": RESULTS_FORMAT, **analysis})
-    checkpoint.unlink(missing_ok=True)
+
+    with_twin = table[test.features["text"] != test.features["twin"]].drop_duplicates("text")
+    examples = with_twin.head(settings.analysis.examples).to_dict("records")
+    by_model = {name: summarise_attention(found, test.about["swap"]["words"]) for name, found in weights.items()}
+    return Attention(rows=len(test), models=by_model, examples=examples), table
 
 
-def _dynamics(dataset: Dataset, settings: TextTraining, seed: int, baseline: str, checkpoint: Path) -> dict[str, Any]:
+def _dynamics(dataset: TextData, settings: TextTraining, seed: int, baseline: str, checkpoint: Path) -> Dynamics:
     """The baseline's own dynamics where they serve. Otherwise a classifier is trained for the map alone."""
-    record, epochs = read_record(baseline), settings.analysis.num_epochs_classifier
-    dynamics: dict[str, Any] = record.get("dynamics", {"rows": [], "chances": []})
-    same_rows = dataset.is_from(record.get("data")) and set(dynamics["rows"]) <= set(dataset.part("train").rows["row"])
-    if same_rows and dynamics["rows"] and epochs in (None, len(dynamics["chances"])):
-        return dynamics
+    epochs = settings.analysis.num_epochs_classifier
+    record = read_record(baseline)
+    if record and "dynamics" in record and dataset.is_from(record["data"]):
+        dynamics = record["dynamics"]
+        are_training_rows = set(dynamics["rows"]) <= set(dataset.part("train").rows["row"])
+        if dynamics["rows"] and are_training_rows and epochs in (None, len(dynamics["chances"])):
+            return dynamics
     schedule = settings.baseline.model_copy(update={"num_epochs": epochs or EPOCHS_FOR_A_MAP})
     show_notes([f"training a classifier for {schedule.num_epochs} epochs, for the data map."])
     return fit_baseline(dataset, settings.model, schedule, seed, checkpoint)[1]

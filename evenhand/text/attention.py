@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 
 from evenhand.core.errors import InputError
 from evenhand.text.classifier import Classifier
+from evenhand.text.results import ModelAttention
 
 TOP = 5
 Weights = list[tuple[str, float]]
@@ -45,7 +45,8 @@ def top_tokens(texts: Sequence[Weights]) -> Weights:
     return [(token, round(weight, 5)) for token, weight in total.most_common(TOP)]
 
 
-def summarise_attention(texts: Sequence[Weights], swapped_words: Sequence[str]) -> dict[str, Any]:
+def summarise_attention(texts: Sequence[Weights], swapped_words: Sequence[str]) -> ModelAttention:
     words = {word.lower() for word in swapped_words}
     on_words = [sum(weight for token, weight in one if token.lower() in words) for one in texts]
-    return {"top": top_tokens(texts), "on_swapped_words": float(np.mean(on_words))}
+    top: list[list[str | float]] = [[token, weight] for token, weight in top_tokens(texts)]
+    return ModelAttention(top=top, on_swapped_words=float(np.mean(on_words)))

@@ -9,7 +9,7 @@ import pandas as pd
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
-from evenhand.data.dataset import Dataset
+from evenhand.text.dataset import TextData
 
 _TRUTH = TRUTH | {"positive": True, "pos": True, "label_1": True, "negative": False, "neg": False, "label_0": False}
 
@@ -36,7 +36,7 @@ def match_classes(labels: Sequence[str], classes: Sequence[str]) -> np.ndarray:
     )
 
 
-def positive_class(dataset: Dataset, classes: Sequence[str]) -> int | None:
+def positive_class(dataset: TextData, classes: Sequence[str]) -> int | None:
     """With two classes, the one that counts as being selected, where that is said or plain."""
     wanted, labels = dataset.about["positive"], dataset.about["classes"] or []
     if wanted is None:
@@ -51,7 +51,7 @@ def positive_class(dataset: Dataset, classes: Sequence[str]) -> int | None:
     return places[value_key(wanted)]
 
 
-def model_rows(dataset: Dataset, classes: Sequence[str], exempt_classes: Sequence[str] = ()) -> pd.DataFrame:
+def model_rows(dataset: TextData, classes: Sequence[str], exempt_classes: Sequence[str] = ()) -> pd.DataFrame:
     """Text, twin, exempt and, where there is one, the label as the model numbers it."""
     rows = dataset.features.join(dataset.outcomes)
     if labels := dataset.about["classes"]:

@@ -2,26 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from evenhand.core import config, ownership, storage
 from evenhand.core.progress import show_notes
 from evenhand.core.results import TrackResults, provenance
-from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.text.analysis import analyse
 from evenhand.text.claims import ANALYSIS_FOLDER, MODEL_FOLDER
 from evenhand.text.classes import model_rows, positive_class
-from evenhand.text.dataset import TextSpec, prepare, read_for_audit
+from evenhand.text.dataset import TextData, TextSpec, prepare, read_for_audit
 from evenhand.text.evaluation import audit_models, results_of
 from evenhand.text.records import held_out, read_record
-from evenhand.text.results import TextReport
+from evenhand.text.results import TextDetails, TextReport
 from evenhand.text.scores import Scores
 from evenhand.text.settings import ModelSettings, TextConfig, TextJudging
 from evenhand.text.workflow import load_trained, score, train_baseline, train_debiased
 
 
-def _load(path: Path, section: str, flags: Mapping[str, Any]) -> TextConfig:
+def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:
     settings = config.load(TextConfig, path)
     stored = getattr(settings, section)
     changes = {section: config.parse(type(stored), stored.model_dump() | dict(flags), "options")}
@@ -39,13 +37,13 @@ def _inputs(path: Path, settings: TextConfig, model: str | None = None) -> list[
     return [path, folder / SPEC_FILE, *data_files(spec, folder), *pairs, *model_files]
 
 
-def _dataset(path: Path, settings: TextConfig) -> Dataset:
-    dataset = prepare(*spec_in_config(TextSpec, settings.data, path), settings.split, settings.sample, settings.seed)
+def _dataset(path: Path, settings: TextConfig) -> TextData:
+    dataset = prepare(*spec_in_config(TextSpec, settings.data, path), settings.split, settings.seed, settings.sample)
     show_notes(dataset.about["notes"])
     return dataset
 
 
-def train(path: Path, out: Path, flags: Mapping[str, Any]) -> TrackResults:
+def train(path: Path, out: Path, flags: Mapping[str, object]) -> TrackResults[TextDetails]:
     settings = _load(path, "baseline", flags)
     with ownership.claim_folder(out, MODEL_FOLDER, _inputs(path, settings, settings.model.name)) as folder:
         dataset = _dataset(path, settings)
@@ -54,7 +52,7 @@ def train(path: Path, out: Path, flags: Mapping[str, Any]) -> TrackResults:
     return results_of(dataset, settings, settings.seed, {"baseline": scores}, record)
 
 
-def debias(path: Path, start: str | None, out: Path, flags: Mapping[str, Any]) -> TrackResults:
+def debias(path: Path, start: str | None, out: Path, flags: Mapping[str, object]) -> TrackResults[TextDetails]:
     settings = _load(path, "debias", flags)
     with ownership.claim_folder(out, MODEL_FOLDER, _inputs(path, settings, start or settings.model.name)) as folder:
         dataset = _dataset(path, settings)
@@ -69,9 +67,9 @@ def analyze(
     before: str,
     after: str,
     out: Path,
-    flags: Mapping[str, Any],
-    publish: Callable[[TrackResults, Path], None],
-) -> TrackResults:
+    flags: Mapping[str, object],
+    publish: Callable[[TrackResults[TextDetails], Path], None],
+) -> TrackResults[TextDetails]:
     """Write the analysis into `out`, and return the evaluation that goes with it. `publish` adds the report."""
     settings = _load(path, "analysis", flags)
     with ownership.claim_folder(out, ANALYSIS_FOLDER, _inputs(path, settings)) as folder:

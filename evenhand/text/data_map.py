@@ -1,15 +1,14 @@
 """A data map from training dynamics (Swayamdipta et al. 2020)."""
 
-from typing import Any
-
 import numpy as np
 
 from evenhand.fairness.stats.proportions import Proportions
+from evenhand.text.results import DataMap, MapPoints, MapRegion
 
 KINDS = ("easy", "ambiguous", "hard")
 
 
-def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> dict[str, Any]:
+def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> DataMap:
     """`chances` has the label's probability by epoch and row. `changed` marks the answers that debiasing changed.
 
     The third of the rows that vary most are ambiguous. The rest are easy or hard by their mean probability.
@@ -23,6 +22,11 @@ def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> dict[str
         if rows:
             rate = Proportions(np.array([changed[kind == code].mean()]), np.array([float(rows)]))
             (share,) = rate.figures(alpha)
-        kinds.append({"kind": name, "rows": rows, "changed": share})
-    points = {"confidence": confidence.round(4), "variability": variability.round(4), "kind": kind, "changed": changed}
-    return {"epochs": len(chances), "kinds": kinds, "points": {name: one.tolist() for name, one in points.items()}}
+        kinds.append(MapRegion(kind=name, rows=rows, changed=share))
+    points = MapPoints(
+        confidence=confidence.round(4).tolist(),
+        variability=variability.round(4).tolist(),
+        kind=kind.tolist(),
+        changed=changed.tolist(),
+    )
+    return DataMap(epochs=len(chances), kinds=kinds, points=points)

@@ -1,5 +1,6 @@
 """Labelled texts, each with its twin and its group."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -7,9 +8,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, StringConstraints, model_validator
 from scipy import sparse
+from typing_extensions import TypedDict
 
 from evenhand.core.config import Settings, Text, Texts
 from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.data.about import SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers, value_key
 from evenhand.data.columns.conditions import Condition, rows_meeting
@@ -57,6 +60,30 @@ class TextSpec(SourceSpec):
     swap: SwapSettings = SwapSettings()
 
 
+class SwapAbout(TypedDict):
+    attribute: str
+    words: list[str]
+    pairs: Sequence[Sequence[str]]
+
+
+class _Contents(TypedDict):
+    """`by_words` says that a text's group comes from its words, and not from a column."""
+
+    classes: list[str] | None
+    positive: str | None
+    favourable: int | None
+    swap: SwapAbout
+    by_words: bool
+
+
+class TextAbout(_Contents, SourceAbout):
+    pass
+
+
+TextData = Dataset[TextAbout]
+WHOLE = Sample()
+
+
 def make_swapper(settings: SwapSettings, folder: Path) -> Swapper:
     is_gender, pairs = settings.attribute == GENDER, settings.pairs
     groups = settings.groups
@@ -75,7 +102,7 @@ def make_swapper(settings: SwapSettings, folder: Path) -> Swapper:
     return Swapper(pairs, gender=is_gender, groups=groups)
 
 
-def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, sample: Sample, seed: int) -> Dataset:
+def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, seed: int, sample: Sample = WHOLE) -> TextData:
     if spec.label is None:
         raise InputError("training needs a `label` column.")
     table, dataset = _read(spec, folder)
@@ -86,26 +113,31 @@ def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, sample: Sample,
     dataset = dataset.take(np.sort(np.concatenate(kept)))
     if len(dataset) < len(table):
         table.note(f"`sample` keeps {len(dataset):,} of {len(table):,} rows.")
-    classes = dataset.about["classes"]
+    classes = dataset.about["classes"] or []
     refuse_one_class(spec.label, pd.Categorical(classes))
     if unseen := set(range(len(classes))) - set(dataset.outcomes["label"][dataset.mask("train")]):
         raise InputError(f"no training row has the class {listing(classes[code] for code in sorted(unseen))}.")
-    dataset.about |= describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
-    return dataset
+    return _with_source(dataset, table, spec, folder)
 
 
-def read_for_audit(spec: TextSpec, folder: Path) -> Dataset:
+def read_for_audit(spec: TextSpec, folder: Path) -> TextData:
     """Every row as a test row."""
     table, dataset = _read(spec, folder)
     dataset.rows["split"] = "test"
-    dataset.about |= describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
-    return dataset
+    return _with_source(dataset, table, spec, folder)
 
 
-def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset]:
+def _with_source(dataset: Dataset[_Contents], table: Table, spec: TextSpec, folder: Path) -> TextData:
+    source = describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
+    about: TextAbout = {**dataset.about, **source}
+    return dataset.described(about)
+
+
+def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[_Contents]]:
     swapper = make_swapper(spec.swap, folder)
     table, kept = read_source(spec, folder)
-    texts = table.cells[table.column(spec.text)].astype(TEXT).fillna("").str.strip().str.normalize("NFC").tolist()
+    cells = table.cells[table.column(spec.text)].astype(TEXT).fillna("")
+    texts = cells.str.strip().str.normalize("NFC").tolist()
     twins = [swapper.swap(text) for text in texts]
     with_twin = sum(map(str.__ne__, texts, twins))
     if not with_twin:
@@ -113,21 +145,27 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset]:
     table.note(f"{with_twin:,} of {len(texts):,} texts have a twin.")
     if empty := texts.count(""):
         table.note(f"empty texts, which are kept: {empty:,}.")
+
     outcomes = pd.DataFrame({"exempt": rows_meeting(table, spec.exempt) & bool(spec.exempt)})
-    about = {"attribute": spec.swap.attribute, "words": swapper.words(), "pairs": swapper.plain_pairs()}
+    classes = None
     if spec.label:
         outcomes["label"], classes = _read_classes(table, spec.label, spec)
-    positive = spec.positive and _renamed(spec.positive, spec.class_names)
-    sensitive = read_attributes(table, spec.sensitive, spec) or {
-        spec.swap.attribute: pd.Categorical(list(map(swapper.group, texts)), [*swapper.groups, MIXED, NEUTRAL])
-    }
+    sensitive = read_attributes(table, spec.sensitive, spec)
+    if not sensitive:
+        groups = [swapper.group(text) for text in texts]
+        sensitive = {spec.swap.attribute: pd.Categorical(groups, [*swapper.groups, MIXED, NEUTRAL])}
     person = read_identifiers(table, spec.person) if spec.person else None
-    rows = pd.DataFrame({"row": kept, "person": _units(texts, twins, [swapper.swap(one) for one in twins], person)})
-    details = {"classes": classes if spec.label else None, "positive": positive, "favourable": spec.favourable}
-    features = pd.DataFrame({"text": texts, "twin": twins})
-    return table, Dataset(
-        features, pd.DataFrame(sensitive), outcomes, rows, details | {"swap": about, "by_words": not spec.sensitive}
+    swapped_twice = [swapper.swap(twin) for twin in twins]
+    rows = pd.DataFrame({"row": kept, "person": _units(texts, twins, swapped_twice, person)})
+    contents = _Contents(
+        classes=classes,
+        positive=spec.positive and _renamed(spec.positive, spec.class_names),
+        favourable=spec.favourable,
+        swap=SwapAbout(attribute=spec.swap.attribute, words=swapper.words(), pairs=swapper.plain_pairs()),
+        by_words=not spec.sensitive,
     )
+    features = pd.DataFrame({"text": texts, "twin": twins})
+    return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents)
 
 
 def _renamed(value: str, names: dict[str, str]) -> str:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
-from evenhand.data.dataset import Dataset
+from evenhand.core.results import Figures, Subject, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.metrics.row_means import RowMean
 from evenhand.fairness.predictions import Predictions
@@ -18,8 +17,9 @@ from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.changes import Change, correlation
 from evenhand.fairness.stats.macro_f1 import f1_change, f1_figure, macro_f1
 from evenhand.text.classes import model_rows, positive_class
+from evenhand.text.dataset import TextData
 from evenhand.text.records import held_out, read_record
-from evenhand.text.results import Line, SensitiveText, TextAudit, TextFindings
+from evenhand.text.results import Debiasing, Line, SensitiveText, TextAudit, TextDetails, TextFindings, Training
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging, TextTraining
 from evenhand.text.swap.swapper import MIXED, NEUTRAL
@@ -30,7 +30,7 @@ DIGITS = 5
 
 
 def audit_models(
-    dataset: Dataset,
+    dataset: TextData,
     models: Mapping[str, Scores],
     judging: TextJudging,
     exempt_classes: Sequence[str] = (),
@@ -71,7 +71,7 @@ def audit_models(
     return {**audit, **together, "text": text}
 
 
-def _settings(dataset: Dataset, judging: TextJudging) -> AuditSettings:
+def _settings(dataset: TextData, judging: TextJudging) -> AuditSettings:
     settings = judging.model_dump(exclude={"max_flip_rate"})
     if dataset.about["by_words"] and "exclude" not in judging.model_fields_set:
         ((name, groups),) = dataset.attributes().items()
@@ -79,7 +79,7 @@ def _settings(dataset: Dataset, judging: TextJudging) -> AuditSettings:
     return AuditSettings(**settings, favourable=dataset.about["favourable"])
 
 
-def _predictions(dataset: Dataset, label: np.ndarray | None, scores: Scores, positive: int | None) -> Predictions:
+def _predictions(dataset: TextData, label: np.ndarray | None, scores: Scores, positive: int | None) -> Predictions:
     def against_the_rest(code: int) -> dict[str, np.ndarray]:
         known = {} if label is None else {"label": label == code}
         return {"score": scores.chances[:, code], "decision": scores.answers == code, **known}
@@ -139,7 +139,7 @@ def _flip_rate(lines: list[Line], of: str) -> Interval | None:
     return next((line["figures"][-1] for line in lines if (line["name"], line["of"]) == ("flip_rate", of)), None)
 
 
-def _most_sensitive(dataset: Dataset, rows: pd.DataFrame, scores: list[Scores], count: int) -> Iterator[SensitiveText]:
+def _most_sensitive(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], count: int) -> Iterator[SensitiveText]:
     """The texts whose twins move the first model most, then those that still move the second."""
     distinct = np.flatnonzero(~rows["text"].duplicated() & (rows["text"] != rows["twin"]))
     for index, ranked_by in enumerate(scores):
@@ -177,23 +177,30 @@ def headline(audit: TextAudit) -> Figures:
 
 
 def results_of(
-    dataset: Dataset, settings: TextTraining, seed: int, models: Mapping[str, Scores], record: Mapping[str, Any]
-) -> TrackResults:
+    dataset: TextData, settings: TextTraining, seed: int, models: Mapping[str, Scores], record: Training | None
+) -> TrackResults[TextDetails]:
     """`models` holds scores for the held-out rows, and `record` says how the last one was debiased."""
-    judged, reports = held_out(dataset), {}
-    for split in ("validation", "test"):
+    judged = held_out(dataset)
+
+    def audit_of(split: str) -> TextAudit:
         parts = {name: scores.take(judged.mask(split)) for name, scores in models.items()}
-        options = (settings.audit, settings.debias.exempt_classes, settings.analysis.examples)
-        reports[split] = audit_models(judged.part(split), parts, *options)
-    details = {
-        "dataset": {name: value for name, value in dataset.about.items() if name != "swap"},
-        "audit": reports["test"],
-        "debias": {name: record.get(name) for name in ("outcome", "settings", "curve")},
-        "provenance": provenance(dataset.about["files"], seeded_parameters(settings, seed), "torch", "transformers"),
-    }
-    return TrackResults("text", headline(reports["validation"]), headline(reports["test"]), details)
+        exempt_classes, examples = settings.debias.exempt_classes, settings.analysis.examples
+        return audit_models(judged.part(split), parts, settings.audit, exempt_classes, examples)
+
+    validation, test = audit_of("validation"), audit_of("test")
+    record = record or Training()
+    details = TextDetails(
+        # The swap's words are many, and the page does not show them.
+        dataset=cast(Subject, {name: value for name, value in dataset.about.items() if name != "swap"}),
+        audit=test,
+        debias=Debiasing(outcome=record.get("outcome"), settings=record.get("settings"), curve=record.get("curve")),
+        provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "torch", "transformers"),
+    )
+    return TrackResults("text", headline(validation), headline(test), details)
 
 
-def evaluate(dataset: Dataset, settings: TextTraining, seed: int, folders: Mapping[str, Path]) -> TrackResults:
+def evaluate(
+    dataset: TextData, settings: TextTraining, seed: int, folders: Mapping[str, Path]
+) -> TrackResults[TextDetails]:
     models = {name: Scores.load(folder) for name, folder in folders.items()}
     return results_of(dataset, settings, seed, models, read_record(list(folders.values())[-1]))

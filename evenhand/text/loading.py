@@ -54,7 +54,7 @@ def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = Non
     return model, tokenizer, is_classifier and not needs_new_head
 
 
-def _check_whole(name: str, report: Mapping[str, Any]) -> None:
+def _check_whole(name: str, report: Mapping[str, Collection[Any]]) -> None:
     """transformers fills what is missing or misshapen with random numbers, and an audit of those means nothing."""
     _refuse_misshapen(name, report["mismatched_keys"])
     if missing := sorted(report["missing_keys"]):
@@ -66,7 +66,7 @@ def _check_whole(name: str, report: Mapping[str, Any]) -> None:
         show_notes([f"{name} has weights that its architecture does not use: {listing(unused, most=4)}."])
 
 
-def _check_body(name: str, model: Any, report: Mapping[str, Any]) -> None:
+def _check_body(name: str, model: Any, report: Mapping[str, Collection[Any]]) -> None:
     """Under a new head, the rest should be the pretrained model's."""
     body = f"{model.base_model_prefix}."
     _refuse_misshapen(name, [one for one in report["mismatched_keys"] if one[0].startswith(body)])

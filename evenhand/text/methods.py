@@ -1,7 +1,6 @@
 """Fine-tuning an ordinary classifier, and debiasing one."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from evenhand.text.classifier import Classifier
 from evenhand.text.frozen import forward_of
 from evenhand.text.loop import Checkpoint, fit
 from evenhand.text.objectives import Outputs, class_rewards, debiasing_loss, flip_chance
+from evenhand.text.results import CurveStep
 from evenhand.text.settings import DebiasSettings, Schedule
 
 CURVE_POINTS = 20
@@ -38,8 +38,11 @@ def fine_tune(
     def probe() -> list[float]:
         return classifier.chances(sample["text"])[np.arange(len(sample)), sample["label"]].tolist()
 
-    options: dict[str, Any] = {"dropout": True, "checkpoint": checkpoint, "probe": probe if len(sample) else list}
-    return fit(classifier, step, lengths(encodings), schedule, seed, **options)[1]
+    watch = probe if len(sample) else list
+    _, probes = fit(
+        classifier, step, lengths(encodings), schedule, seed, dropout=True, checkpoint=checkpoint, probe=watch
+    )
+    return probes
 
 
 def debias(
@@ -49,7 +52,7 @@ def debias(
     seed: int,
     checkpoint: Checkpoint | None = None,
     word_pairs: Sequence[Sequence[str]] = (),
-) -> list[dict[str, float]]:
+) -> list[CurveStep]:
     """Train on texts and their twins, except where `exempt`. Return the learning curve."""
     device, count = classifier.device, len(rows)
     texts, twins = classifier.encode(rows["text"]), classifier.encode(rows["twin"])
@@ -85,5 +88,5 @@ def debias(
     for stretch in np.array_split(steps, min(CURVE_POINTS, len(steps))):
         right, flips, seen, seen_with_twin = stretch.sum(axis=0).tolist()
         done += len(stretch)
-        curve.append({"step": done, "right_chance": right / seen, "flip_chance": flips / max(seen_with_twin, 1)})
+        curve.append(CurveStep(step=done, right_chance=right / seen, flip_chance=flips / max(seen_with_twin, 1)))
     return curve

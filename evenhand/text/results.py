@@ -1,7 +1,11 @@
 """What the text track stores and reports, as types. At run time each is a plain dict."""
 
+from typing import Literal, NotRequired
+
 from typing_extensions import TypedDict
 
+from evenhand.core.results import Details
+from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Interval, Judged, Report
 
 
@@ -56,3 +60,87 @@ class TextAudit(Audit):
 
 class TextReport(TextAudit, Report):
     """What `text-eval` writes."""
+
+
+class CurveStep(TypedDict):
+    step: int
+    right_chance: float
+    flip_chance: float
+
+
+class Dynamics(TypedDict):
+    """The probability of each of these training rows' label, at the end of each epoch."""
+
+    rows: list[int]
+    chances: list[list[float]]
+
+
+class Training(TypedDict, total=False):
+    """How a model was made. A baseline has `dynamics`, and a debiased model the rest."""
+
+    dynamics: Dynamics
+    outcome: Literal["debiased", "collapsed"]
+    settings: dict[str, object]
+    curve: list[CurveStep]
+
+
+class TextRecord(Versioned, Training):
+    """evenhand.json. `data` has the hashes of the files that the model was trained on."""
+
+    versions: dict[str, str]
+    data: dict[str, str]
+
+
+class Debiasing(TypedDict):
+    """Each is None for a model with no record of debiasing."""
+
+    outcome: Literal["debiased", "collapsed"] | None
+    settings: dict[str, object] | None
+    curve: list[CurveStep] | None
+
+
+class MapRegion(TypedDict):
+    kind: str
+    rows: int
+    changed: Interval | None
+
+
+class MapPoints(TypedDict):
+    confidence: list[float]
+    variability: list[float]
+    kind: list[int]
+    changed: list[bool]
+
+
+class DataMap(TypedDict):
+    epochs: int
+    kinds: list[MapRegion]
+    points: MapPoints
+
+
+class ModelAttention(TypedDict):
+    """`top` has pairs of a token and its weight."""
+
+    top: list[list[str | float]]
+    on_swapped_words: float
+
+
+class Attention(TypedDict):
+    """Each example has its `row`, its `text`, and each model's five tokens under that model's name."""
+
+    rows: int
+    models: dict[str, ModelAttention]
+    examples: list[dict[str, int | str]]
+
+
+class Analysis(Versioned):
+    data_map: DataMap
+    attention: Attention
+
+
+class TextDetails(Details):
+    """`analysis` is stored in a file of its own, and joined for the page."""
+
+    audit: TextAudit
+    debias: Debiasing
+    analysis: NotRequired[Analysis]

@@ -14,6 +14,10 @@ SCORES_FILE, ABOUT_FILE = "scores.parquet", "scores.json"
 COLLAPSE = 0.1
 
 
+class _About(storage.Versioned):
+    classes: list[str]
+
+
 @dataclass(frozen=True)
 class Scores:
     """One row a text and one column a class. `truncated` marks the texts that were cut to the model's length."""
@@ -48,11 +52,11 @@ class Scores:
     def save(self, folder: Path) -> None:
         frame = pd.DataFrame(np.hstack([self.chances, self.twin_chances])).rename(columns=str)
         storage.write_bytes(folder / SCORES_FILE, frame.assign(truncated=self.truncated).to_parquet(index=False))
-        storage.write_json(folder / ABOUT_FILE, {"format": SCORES_FORMAT, "classes": self.classes})
+        storage.write_json(folder / ABOUT_FILE, _About(format=SCORES_FORMAT, classes=self.classes))
 
     @classmethod
     def load(cls, folder: Path) -> "Scores":
-        classes = storage.read_versioned(folder / ABOUT_FILE, SCORES_FORMAT, {"classes": list[str]})["classes"]
+        classes = storage.read_versioned(folder / ABOUT_FILE, SCORES_FORMAT, _About)["classes"]
         frame = pd.read_parquet(folder / SCORES_FILE)
         truncated = frame.pop("truncated").to_numpy()
         chances, twin_chances = np.hsplit(frame.to_numpy(), 2)

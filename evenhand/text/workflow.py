@@ -1,21 +1,22 @@
 """From a data set to stored models. The commands and the stages share these functions."""
 
 from pathlib import Path
-from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, counted
 from evenhand.core.progress import show_notes
-from evenhand.data.dataset import Dataset
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.classifier import Classifier
+from evenhand.text.dataset import TextData
 from evenhand.text.loop import Checkpoint
 from evenhand.text.masking import mask_words
 from evenhand.text.methods import debias, fine_tune
 from evenhand.text.records import RECORD_FILE, RECORD_FORMAT, held_out
+from evenhand.text.results import Dynamics, TextRecord, Training
 from evenhand.text.scores import Scores
 from evenhand.text.settings import ModelSettings, Schedule, TextTraining
 
@@ -37,15 +38,15 @@ def load_trained(settings: ModelSettings, source: Path | str | None = None) -> C
     return classifier
 
 
-def score(classifier: Classifier, dataset: Dataset) -> Scores:
+def score(classifier: Classifier, dataset: TextData) -> Scores:
     texts, twins = dataset.features["text"].tolist(), dataset.features["twin"].tolist()
     chances, twin_chances = np.split(classifier.chances(texts + twins), 2)
     return Scores(classifier.classes, chances, twin_chances, classifier.truncated(texts))
 
 
 def fit_baseline(
-    dataset: Dataset, model: ModelSettings, schedule: Schedule, seed: int, checkpoint: Path
-) -> tuple[Classifier, dict[str, Any]]:
+    dataset: TextData, model: ModelSettings, schedule: Schedule, seed: int, checkpoint: Path
+) -> tuple[Classifier, Dynamics]:
     """The classifier, and its training dynamics for a sample of the training rows."""
     classifier, train = Classifier(model, dataset.about["classes"], seed), dataset.part("train")
     positive_class(dataset, classifier.classes)
@@ -53,24 +54,24 @@ def fit_baseline(
     if not schedule.num_epochs:
         if not classifier.is_trained:
             raise InputError(f"baseline.num_epochs is 0, but {model.name} is not yet trained for these classes.")
-        return classifier, {"rows": [], "chances": []}
+        return classifier, Dynamics(rows=[], chances=[])
     if classifier.is_trained:
         show_notes([f"{model.name} is already a classifier. With baseline.num_epochs 0, it is taken as it is."])
     _note_truncated(classifier, train)
     watched = sample_of(len(train), MAPPED_ROWS if schedule.num_epochs > 1 else 0, seed)
     resumable = _checkpoint(checkpoint, classifier, rows, schedule, seed)
     chances = fine_tune(classifier, rows, schedule, seed, resumable, watched.tolist())
-    return classifier, {"rows": train.rows["row"].iloc[watched].tolist(), "chances": chances.round(5).tolist()}
+    return classifier, Dynamics(rows=train.rows["row"].iloc[watched].tolist(), chances=chances.round(5).tolist())
 
 
-def train_baseline(dataset: Dataset, settings: TextTraining, seed: int, folder: Path, checkpoint: Path) -> None:
+def train_baseline(dataset: TextData, settings: TextTraining, seed: int, folder: Path, checkpoint: Path) -> None:
     classifier, dynamics = fit_baseline(dataset, settings.model, settings.baseline, seed, checkpoint)
-    _store(classifier, score(classifier, held_out(dataset)), {"dynamics": dynamics}, dataset, folder)
+    _store(classifier, score(classifier, held_out(dataset)), Training(dynamics=dynamics), dataset, folder)
     checkpoint.unlink(missing_ok=True)
 
 
 def train_debiased(
-    dataset: Dataset, settings: TextTraining, seed: int, start: Path | str | None, folder: Path, checkpoint: Path
+    dataset: TextData, settings: TextTraining, seed: int, start: Path | str | None, folder: Path, checkpoint: Path
 ) -> None:
     """A model that collapses on the validation rows is not stored: the one that it started from is."""
     how, classifier = settings.debias, load_trained(settings.model, start)
@@ -87,7 +88,7 @@ def train_debiased(
     curve = debias(classifier, rows, how, seed, resumable, dataset.about["swap"]["pairs"])
     judged = held_out(dataset)
     scores, validation = score(classifier, judged), judged.mask("validation")
-    record = {"outcome": "debiased", "settings": how.model_dump(), "curve": curve}
+    record = Training(outcome="debiased", settings=how.model_dump(), curve=curve)
     if scores.take(validation).is_collapsed(judged.outcomes["label"].to_numpy()[validation]):
         record["outcome"] = "collapsed"
         classifier = load_trained(settings.model, start)
@@ -96,12 +97,12 @@ def train_debiased(
     checkpoint.unlink(missing_ok=True)
 
 
-def _note_truncated(classifier: Classifier, train: Dataset) -> None:
+def _note_truncated(classifier: Classifier, train: TextData) -> None:
     if count := int(classifier.truncated(train.features["text"].tolist()).sum()):
         show_notes([f"cut to {classifier.max_length} tokens (max_length): {counted(count, 'training text')}."])
 
 
-def _checkpoint(path: Path, classifier: Classifier, rows: Any, schedule: Schedule, seed: int) -> Checkpoint:
+def _checkpoint(path: Path, classifier: Classifier, rows: pd.DataFrame, schedule: Schedule, seed: int) -> Checkpoint:
     weights = [float(value.detach().cpu().numpy().sum(dtype=np.float64)) for value in classifier.model.parameters()]
     inputs = (
         rows.to_csv(),
@@ -114,8 +115,9 @@ def _checkpoint(path: Path, classifier: Classifier, rows: Any, schedule: Schedul
     return Checkpoint(path, joblib.hash(inputs))
 
 
-def _store(classifier: Classifier, scores: Scores, record: dict[str, Any], dataset: Dataset, folder: Path) -> None:
+def _store(classifier: Classifier, scores: Scores, training: Training, dataset: TextData, folder: Path) -> None:
     classifier.save(folder)
     scores.save(folder)
-    about = {"format": RECORD_FORMAT, "versions": storage.versions("torch", "transformers")}
-    storage.write_json(folder / RECORD_FILE, about | {"data": dataset.about["files"], **record})
+    versions = storage.versions("torch", "transformers")
+    record: TextRecord = {"format": RECORD_FORMAT, "versions": versions, "data": dataset.about["files"], **training}
+    storage.write_json(folder / RECORD_FILE, record)

@@ -4,7 +4,7 @@ import grimp
 import pytest
 import yaml
 
-from evenhand.project.definition import TRACK_NAMES
+from evenhand.core.tracks import TRACKS
 from evenhand.project.ignoring import keep_outputs_ignored
 from tests.helpers import ROOT
 from tests.pipeline.driver import Project
@@ -36,7 +36,7 @@ def test_git_ignores_every_cached_output_without_dvcs_help(is_this_repository, t
     if is_this_repository:
         shutil.copy(ROOT / ".gitignore", tmp_path)
     else:
-        keep_outputs_ignored(TRACK_NAMES)
+        keep_outputs_ignored(TRACKS.values())
     outputs = [out for one in STAGES.values() for out in one.get("do", one).get("outs", []) if isinstance(out, str)]
     Project(tmp_path).run("git", "init", "--quiet")
     assert Project(tmp_path).run("git", "check-ignore", *outputs).split() == outputs

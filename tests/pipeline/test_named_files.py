@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from evenhand.core.errors import InputError
+from evenhand.core.tracks import TRACKS
 from evenhand.project import definition
 from evenhand.project.dependencies import update_dependencies
 from evenhand.project.named_files import FINDERS
@@ -18,7 +19,7 @@ from tests.pipeline.driver import Project
 def project(tmp_path, monkeypatch):
     (folder := tmp_path / "p").mkdir()
     monkeypatch.chdir(folder)
-    write({"dvc.yaml": definition.dvc_yaml(definition.TRACK_NAMES), "data/simulate/README.md": ""})
+    write({"dvc.yaml": definition.dvc_yaml(list(TRACKS.values())), "data/simulate/README.md": ""})
     shutil.copy(ROOT / "params.yaml", folder)
     monkeypatch.syspath_prepend(folder)
     return Project(folder)
@@ -74,7 +75,7 @@ def test_a_local_text_model_until_it_is_no_longer_named(project, monkeypatch):
     project.set({"text.model.name": "./encoders/small"})
     assert added() == {"text_baseline": {"encoders/small"}, "text_analyze": {"encoders/small"}}
     monkeypatch.setattr(definition, "definition_folder", Path)
-    assert definition.dvc_yaml(definition.TRACK_NAMES) == before
+    assert definition.dvc_yaml(list(TRACKS.values())) == before
     project.set({"text.model.name": "org/model"})
     update_dependencies()
     assert Path("dvc.yaml").read_text() == before

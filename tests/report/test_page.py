@@ -9,8 +9,8 @@ from matplotlib.text import Text
 from playwright.sync_api import sync_playwright
 
 from evenhand import audit
-from evenhand.report import figures
 from evenhand.report.canvas import styled
+from evenhand.report.tracks import tabular_figures
 from tests.helpers import audit_frame, evenhand, people, selections
 
 pytestmark = pytest.mark.slow
@@ -115,7 +115,7 @@ def test_names_stay_text_in_the_terminal_and_the_export(tmp_path, capsys):
 @pytest.mark.filterwarnings("ignore:Glyph|Matplotlib currently")
 def test_names_stay_text_in_figures():
     with styled([]):
-        figure = figures.slices_figure({"audit": compared(named(AWKWARD), "race")})
+        figure = tabular_figures.slices_figure(compared(named(AWKWARD), "race"))
         figure.draw_without_rendering()
     assert {"$x_1$", "$\\broken{$"} <= {text.get_text() for text in figure.findobj(Text) if not text.get_parse_math()}
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from evenhand.fairness.settings import AuditSettings
-from evenhand.report.simulation_parts import deployment_sentences, stated
+from evenhand.report.tracks.simulate import deployment_sentences
+from evenhand.report.tracks.simulate_tables import stated
 from evenhand.simulate.attention_agents import censored_rates, greedy_sites
 from evenhand.simulate.deploy import deploy
 from evenhand.simulate.lending import Lending

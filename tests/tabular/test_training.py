@@ -73,7 +73,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, monkeypatch, ca
 
 def test_a_tolerance_is_judged_on_the_test_rows(tmp_path):
     config = training_config(tmp_path, reweigh={"objective": "equal_opportunity", "tolerance": 0.3, "episodes": 3})
-    audit = commands.train(config, tmp_path / "out", reweigh=True)["audit"]
+    audit = commands.train(config, tmp_path / "out", reweigh=True).audit
     assert [one["rule"] for one in audit["requirements"]] == ["equal_opportunity=0.3"]
     assert json.loads((tmp_path / "out/search.json").read_text())["alternatives"][0]["gap_error"] > 0
 

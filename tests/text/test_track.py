@@ -20,7 +20,6 @@ from evenhand.text import swap_gender
 from evenhand.text.classes import match_classes
 from evenhand.text.data_map import data_map
 from evenhand.text.dataset import TextSpec, prepare
-from evenhand.text.settings import Sample
 from evenhand.text.swap.swapper import Swapper
 from tests.helpers import ROOT, evenhand, parity_of
 from tests.text.appraisals import OPEN, plainly_biased
@@ -178,7 +177,7 @@ def test_twins_and_duplicates_stay_in_one_split(how, tmp_path):
     frame = pd.DataFrame([(form.format(n), n % 2, n) for n in range(60) for form in forms], columns=["text", "y", "n"])
     frame["part"] = np.where(frame.index % 7 == 0, "train", np.array(["train", "dev", "test"])[frame.n % 3])
     frame.to_csv(tmp_path / "t.csv", index=False)
-    dataset = prepare(TextSpec(path="t.csv", text="text", label="y", **how), tmp_path, SplitSettings(), Sample(), 0)
+    dataset = prepare(TextSpec(path="t.csv", text="text", label="y", **how), tmp_path, SplitSettings(), 0)
     assert set(dataset.rows.split.groupby(frame.n).nunique()) == {1}
 
 
@@ -251,6 +250,6 @@ def test_a_real_encoder_learns_and_unlearns_the_bias(configure, tmp_path, capsys
 @pytest.mark.parametrize(("name", "rows"), [("reviews", 3000), ("edos", 20000)])
 def test_the_public_data_sets_are_read_whole(name, rows, real_data):
     spec = load_spec(TextSpec, ROOT / "data" / name)
-    dataset = prepare(spec, real_data / name, SplitSettings(), Sample(), 0)
+    dataset = prepare(spec, real_data / name, SplitSettings(), 0)
     assert len(dataset) == rows
     assert dataset.outcomes.label.mean() == pytest.approx({"reviews": 0.5, "edos": 0.2427}[name], abs=1e-4)

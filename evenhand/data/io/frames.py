@@ -16,6 +16,9 @@ _NULLABLE = {
     **{pa.type_for_alias(f"uint{bits}"): pd.api.types.pandas_dtype(f"UInt{bits}") for bits in (8, 16, 32, 64)},
 }
 
+# A column from a Python caller: a list, or an array of NumPy, pandas, polars or Arrow.
+Array = Any
+
 
 def to_pandas(value: Any) -> Any:
     """A DataFrame or Series for a lazy frame or whatever has the Arrow interface. Anything else is left as it is."""

@@ -16,7 +16,7 @@ from evenhand.data.io.export import write_frames
 from evenhand.tabular.alternatives import Bench
 from evenhand.tabular.dataset import LabelledSpec
 from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.outputs import prediction_frame
+from evenhand.tabular.outputs import TestRows
 from evenhand.tabular.reweight.newton import MAX_FEATURES
 from evenhand.tabular.settings import Training
 from evenhand.tabular.streaming.encoded import Encoding, encode_chunk
@@ -69,10 +69,15 @@ class PartitionedProblem(Problem):
             for shard in (shard for shard in self.shards if shard.split == "test"):
                 stored = shard.arrays()
                 score = positive_chance(model, stored["features"])
-                decision = rule.decide(score, stored["features"])
-                person = (self.dataset.about["person"], stored["person"]) if "person" in stored else None
-                weight = stored["weight"] if "weight" in self.dataset.outcomes else None
-                sensitive = groups.iloc[stored["slice"]].reset_index(drop=True)
-                yield prediction_frame(stored["row"], person, stored["label"], score, decision, sensitive, weight)
+                rows = TestRows(
+                    row=stored["row"],
+                    person=stored.get("person"),
+                    label=stored["label"],
+                    score=score,
+                    decision=rule.decide(score, stored["features"]),
+                    sensitive=groups.iloc[stored["slice"]].reset_index(drop=True),
+                    weight=stored["weight"] if "weight" in self.dataset.outcomes else None,
+                )
+                yield rows.frame(self.dataset.about["person"])
 
         write_frames(folder / PREDICTIONS_FILE, frames())

@@ -9,14 +9,13 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.core.parallel import spread
+from evenhand.data.about import Inputs
 from evenhand.data.chunked import ChunkedTable, open_chunks
 from evenhand.data.columns.categories import show_missing, value_key
 from evenhand.data.columns.conditions import refuse_absent_values, rows_meeting, values_present
 from evenhand.data.columns.dates import holds_dates, read_moments
 from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.dataset import Dataset
-from evenhand.data.inputs import Inputs
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.io.joining import join_tables
 from evenhand.data.io.witnesses import refuse_different_readings, witnesses
@@ -24,7 +23,7 @@ from evenhand.data.source import named_splits
 from evenhand.data.spec import SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date
 from evenhand.data.table import Table
-from evenhand.tabular.dataset import LabelledSpec, prepare
+from evenhand.tabular.dataset import LabelledData, LabelledSpec, prepare
 
 SAMPLE_ROWS = 100_000
 MAX_KINDS = 10_000
@@ -152,7 +151,7 @@ def _refuse_different_readings(spec: LabelledSpec, shown: list[Table], sample: T
 
 def sample_partitions(
     spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int
-) -> tuple[Dataset, Partitions, list[int]]:
+) -> tuple[LabelledData, Partitions, list[int]]:
     """The sample as an ordinary data set, what reading the rest needs, and each chunk's number of rows."""
     if spec.person and (spec.split_column or spec.split_date):
         raise InputError("on partitions, `person` can't be combined with split_column or split_date.")

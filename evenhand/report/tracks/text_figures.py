@@ -1,15 +1,20 @@
 """The text track's figures."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from evenhand.report.charts import AFTER, PALETTE
-from evenhand.report.text_sentences import Part
+
+if TYPE_CHECKING:
+    from evenhand.text.results import CurveStep, DataMap
 
 
-def data_map_figure(details: Part) -> Figure:
-    found, figure = details["analysis"]["data_map"], Figure(figsize=(10, 3.8))
-    points, axes = {name: np.array(values) for name, values in found["points"].items()}, figure.subplots()
+def data_map_figure(found: "DataMap") -> Figure:
+    figure = Figure(figsize=(10, 3.8))
+    axes = figure.subplots()
+    points = {name: np.array(values) for name, values in found["points"].items()}
     place = np.array([points["variability"], points["confidence"]])
     for code, (one, marker) in enumerate(zip(found["kinds"], "o^s", strict=True)):
         label = f"{one['kind']} ({one['rows']:,})"
@@ -20,11 +25,14 @@ def data_map_figure(details: Part) -> Figure:
     return figure
 
 
-def debiasing_figure(details: Part) -> Figure:
-    curve, figure = details["debias"]["curve"] or [], Figure(figsize=(10, 2.6))
-    titles = {"right_chance": "Chance of the right label", "flip_chance": "Chance of a flip"}
-    for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-        axes.plot([point["step"] for point in curve], [point[key] for point in curve], color=AFTER)
+def learning_figure(curve: list["CurveStep"]) -> Figure:
+    figure = Figure(figsize=(10, 2.6))
+    lines = {
+        "Chance of the right label": [point["right_chance"] for point in curve],
+        "Chance of a flip": [point["flip_chance"] for point in curve],
+    }
+    for axes, (title, chances) in zip(figure.subplots(1, 2), lines.items(), strict=True):
+        axes.plot([point["step"] for point in curve], chances, color=AFTER)
         if not curve:
             axes.text(0.5, 0.5, "This model has no record of debiasing", ha="center", transform=axes.transAxes)
         axes.set(title=f"{title}, training rows", xlabel="debiasing step", ylim=(0, None))

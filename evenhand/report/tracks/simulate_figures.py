@@ -1,7 +1,6 @@
 """The simulation track's figures."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,16 +8,20 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from evenhand.report.charts import AFTER, BEFORE, PALETTE
-from evenhand.report.simulation_parts import group_names, spoken, stated
-from evenhand.report.text_sentences import Part
+from evenhand.report.tracks.simulate_tables import group_names, spoken
 from evenhand.report.wording import short_label
+
+if TYPE_CHECKING:
+    from evenhand.simulate.results import Comparison, Deployment, OverRuns
 
 _LINES = ["-", "--", ":", "-."]
 MOST_PANELS = 24
 
 
-def _band(axes: Axes, across: Any, found: Part, colour: str, group: int | None = None, style: str = "-") -> None:
-    mean, low, high = (np.array(found[key], dtype=float) for key in ("mean", "low", "high"))
+def _band(
+    axes: Axes, across: Any, found: "OverRuns[Any]", colour: str, group: int | None = None, style: str = "-"
+) -> None:
+    mean, low, high = np.array([found["mean"], found["low"], found["high"]], dtype=float)
     if group is not None:
         mean, low, high = mean[:, group], low[:, group], high[:, group]
     axes.plot(across, mean, color=colour, ls=style, lw=1.3)
@@ -43,10 +46,10 @@ def _legend(figure: Figure, entries: list[tuple[str, str, str]]) -> None:
     )
 
 
-def scenario_figure(result: Part) -> Figure:
+def scenario_figure(result: "Comparison") -> Figure:
     """Colours are agents and line styles are groups. A metric of more groups than that allows is in the table."""
     agents = result["agents"]
-    shapes = {name: np.shape(found["mean"])[1:] for name, found in next(iter(agents.values()))["curves"].items()}
+    shapes = {name: np.array(found["mean"]).shape[1:] for name, found in next(iter(agents.values()))["curves"].items()}
     shown = {name: shape for name, shape in shapes.items() if not shape or shape[0] <= len(_LINES)}
     figure, panels = _grid(len(shown))
     for axes, (name, shape) in zip(panels, shown.items(), strict=True):
@@ -56,14 +59,14 @@ def scenario_figure(result: Part) -> Figure:
         axes.set(title=short_label(spoken(name)), xlabel="step")
     groups = group_names(result, max((shape[0] for shape in shown.values() if shape), default=0))
     entries = [(name, colour, "-") for name, colour in zip(agents, PALETTE, strict=False)]
-    _legend(
-        figure, entries + [(name, "#555555", style) for name, style in zip(groups, _LINES, strict=False) if groups[1:]]
-    )
+    if len(groups) > 1:
+        entries += [(name, "#555555", style) for name, style in zip(groups, _LINES, strict=False)]
+    _legend(figure, entries)
     return figure
 
 
-def trajectories_figure(result: Part, metric: str) -> Figure:
-    groups = result["groups"][:MOST_PANELS]
+def trajectories_figure(result: "Comparison", metric: str) -> Figure:
+    groups = (result["groups"] or [])[:MOST_PANELS]
     figure, panels = _grid(len(groups), sharey=True)
     for group, (axes, name) in enumerate(zip(panels, groups, strict=True)):
         for agent, colour in zip(result["agents"].values(), (BEFORE, AFTER), strict=True):
@@ -75,31 +78,21 @@ def trajectories_figure(result: Part, metric: str) -> Figure:
     return figure
 
 
-def strength_figure(deployed: Part) -> Figure:
+def strength_figure(deployed: "Deployment") -> Figure:
     results, metrics = deployed["strengths"], ("approval_gap", "success_chance_gap", "successes", "failures")
     figure, panels = _grid(len(metrics))
     models = list(zip(results[0]["agents"], (BEFORE, AFTER), strict=True))
     for axes, metric in zip(panels, metrics, strict=True):
         for name, colour in models:
             found = [result["agents"][name]["metrics"][metric] for result in results]
-            _band(
-                axes,
-                [one["strength"] for one in results],
-                {key: [one[key] for one in found] for key in found[0]},
-                colour,
-            )
-        axes.set(
-            title=spoken(metric) + (", per head" if "gap" not in metric else ", at the end"),
-            xlabel="strength of the effects",
-        )
+            by_strength: OverRuns[Any] = {
+                "mean": [one["mean"] for one in found],
+                "se": [one["se"] for one in found],
+                "low": [one["low"] for one in found],
+                "high": [one["high"] for one in found],
+            }
+            _band(axes, [one["strength"] for one in results], by_strength, colour)
+        when = "at the end" if "gap" in metric else "per head"
+        axes.set(title=f"{spoken(metric)}, {when}", xlabel="strength of the effects")
     _legend(figure, [(name, colour, "-") for name, colour in models])
     return figure
-
-
-def simulation_figures(details: Part) -> Iterator[tuple[str, Figure]]:
-    for name, result in details["scenarios"].items():
-        yield f"figures/scenario_{name}", scenario_figure(result)
-    if (deployed := details["deploy"]) and deployed["strengths"]:
-        for metric in ("approval_rate", "success_chance"):
-            yield f"figures/deploy_{metric}", trajectories_figure(stated(deployed), metric)
-        yield "figures/deploy_strength", strength_figure(deployed)

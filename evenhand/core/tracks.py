@@ -1,0 +1,140 @@
+"""The one registry of tracks. Their parts are named by import path, so that listing them loads none."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from evenhand.core.errors import InputError, did_you_mean
+
+DATA = Path("data")
+METRICS = Path("metrics")
+PLOTS = Path("plots")
+FEEDBACK_SHEETS = DATA / "feedback"
+SIMULATION_FILES = DATA / "simulate"
+
+
+class DataKind(NamedTuple):
+    """A kind of data set: the keys of its dataset.yaml, what reads and splits it, and the options that `init` needs."""
+
+    spec: str
+    prepare: str
+    options: tuple[str, ...]
+
+
+LABELLED = DataKind("evenhand.tabular.dataset:LabelledSpec", "evenhand.tabular.dataset:prepare", ("label", "sensitive"))
+OFFERS = DataKind("evenhand.recommend.dataset:OfferSpec", "evenhand.recommend.dataset:prepare", ("action", "sensitive"))
+TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text", "label"))
+
+
+class Ranked(NamedTuple):
+    """What `evenhand compare` ranks experiments by: a model in the track's metrics, and two of its figures."""
+
+    model: str
+    performance: str
+    gap: str
+
+
+@dataclass(frozen=True)
+class Track:
+    """One independent part of the pipeline.
+
+    Attributes:
+        name: Its key in params.yaml, its folder, and the start of its stages' names.
+        title: Its heading on the page.
+        settings: The class of its part of params.yaml.
+        data: The kind of data set that it reads, if any.
+        run: For a track of one step, a function from its data set, settings and seed to its results. Its stages
+            are then made for it. A longer track lists them in dvc.yaml, with their scripts in stages/.
+        section: Its part of the report. The default shows the audit in its details.
+        extra: The package's extra that it needs.
+        ranked: How its experiments are compared.
+        folder: A folder for the user's own files, and the note that `init` leaves there.
+    """
+
+    name: str
+    title: str
+    settings: str
+    data: DataKind | None = None
+    run: str | None = None
+    section: str = "evenhand.report.section:AuditSection"
+    extra: str | None = None
+    ranked: Ranked | None = None
+    folder: tuple[Path, str] | None = None
+
+    @property
+    def prepared(self) -> Path:
+        return DATA / "prepared" / self.name
+
+    @property
+    def models(self) -> Path:
+        return Path("models") / self.name
+
+    @property
+    def plots(self) -> Path:
+        return PLOTS / self.name
+
+    @property
+    def page(self) -> Path:
+        return self.plots / "report.html"
+
+    @property
+    def results(self) -> Path:
+        return self.plots / "results.json"
+
+    @property
+    def validation_metrics(self) -> Path:
+        return METRICS / f"{self.name}.json"
+
+    @property
+    def test_metrics(self) -> Path:
+        return METRICS / "test" / f"{self.name}.json"
+
+
+TABULAR = Track(
+    "tabular",
+    "Tabular classifier",
+    settings="evenhand.tabular.settings:TabularParams",
+    data=LABELLED,
+    section="evenhand.report.tracks.tabular:TabularSection",
+    ranked=Ranked("reweighted", "accuracy", "bpsn_range"),
+)
+RECOMMEND = Track(
+    "recommend",
+    "Recommender",
+    settings="evenhand.recommend.settings:RecommendParams",
+    data=OFFERS,
+    section="evenhand.report.tracks.recommend:RecommendSection",
+    extra="rl",
+    ranked=Ranked("feedback", "value", "parity_gap"),
+    folder=(FEEDBACK_SHEETS, "Raters' sheets from `evenhand ask` go here."),
+)
+TEXT = Track(
+    "text",
+    "Text classifier",
+    settings="evenhand.text.settings:TextParams",
+    data=TEXTS,
+    section="evenhand.report.tracks.text:TextSection",
+    extra="text",
+    ranked=Ranked("debiased", "accuracy", "flip_rate"),
+)
+SIMULATE = Track(
+    "simulate",
+    "Long-run simulations",
+    settings="evenhand.simulate.settings:SimulateParams",
+    section="evenhand.report.tracks.simulate:SimulateSection",
+    folder=(SIMULATION_FILES, "Edge lists, embeddings and Python files that the scenarios name go here."),
+)
+# In the order of the report.
+_TRACKS = [TABULAR, RECOMMEND, TEXT, SIMULATE]
+TRACKS = {track.name: track for track in _TRACKS}
+
+
+def find_track(name: str) -> Track:
+    if name not in TRACKS:
+        raise InputError(f"there is no track {name!r}. {did_you_mean(name, TRACKS)}")
+    return TRACKS[name]
+
+
+def track_of_stage(stage: str) -> Track | None:
+    """None for the stages that join the tracks."""
+    return TRACKS.get(stage.partition("_")[0])

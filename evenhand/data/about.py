@@ -1,0 +1,43 @@
+"""What a prepared data set says of itself, in about.json and in a track's results. Each track adds its own keys."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from evenhand.core.results import Subject
+from evenhand.data.copies import Copies
+
+
+class Input(TypedDict):
+    """How one of a model's features was read, so that new rows are read in the same way."""
+
+    type: Literal["number", "date", "category"]
+    values: NotRequired[list[str]]
+    missing: NotRequired[list[str]]
+    merge: NotRequired[dict[str, list[str]]]
+    bins: NotRequired[list[float]]
+
+
+Inputs = dict[str, Input]
+
+
+class SourceAbout(Subject):
+    """`files` has each file's hash, and `rows` the size of each split."""
+
+    files: dict[str, str]
+    rows: dict[str, int]
+
+
+class AboutRows(TypedDict):
+    """What a model stores so that it can read new rows. The first release stored `inputs` only."""
+
+    inputs: Inputs
+    ranges: NotRequired[dict[str, list[float]]]
+    reading: NotRequired[dict[str, object]]
+
+
+class FeatureAbout(SourceAbout, AboutRows):
+    """For a table of features. `person` names the column that identifies one, and `copies` are any that were found."""
+
+    person: str | None
+    copies: NotRequired[Copies | None]

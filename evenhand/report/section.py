@@ -1,0 +1,94 @@
+"""What a track shows of its results: sentences, figures, tables, its part of the page, and its terminal summary."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
+from rich.console import Console
+
+from evenhand.core.plugins import import_object
+from evenhand.core.results import TrackResults, Verdict
+from evenhand.core.tracks import find_track
+from evenhand.fairness.results import Audit
+from evenhand.report import terminal
+from evenhand.report.change_sentences import change_sentences
+from evenhand.report.plot_data import slice_frame
+from evenhand.report.sentences import finding_sentences
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Section:
+    """`template` is in templates/, and may use the names in `helpers`. A subclass states the type of `details`."""
+
+    template: ClassVar[str]
+    helpers: ClassVar[Mapping[str, object]] = {}
+
+    def __init__(self, results: TrackResults[Any]) -> None:
+        self.results = results
+        self.details = results.details
+        self.track = find_track(results.track)
+
+    def read_extras(self, folder: Path) -> None:
+        """Take in whatever else the track's stages left beside its results."""
+
+    @property
+    def audit(self) -> Audit | None:
+        return None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.audit["verdict"] if self.audit else None
+
+    def caveats(self) -> list[str]:
+        """A few words for the summary's heading, such as "simulated feedback"."""
+        return []
+
+    def sentences(self) -> Iterator[str]:
+        yield from ()
+
+    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        """Each with the name of its file."""
+        yield from ()
+
+    def drawn_parts(self) -> object:
+        """The results whose texts appear in the figures, so that fonts can be found for them."""
+        return None
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """For `dvc plots` and spreadsheets, by the name of each file."""
+        return {"slices": slice_frame(self.audit)} if self.audit else {}
+
+    def summary_sentences(self) -> Iterator[str]:
+        return self.sentences()
+
+    def show(self, screen: Console) -> None:
+        if self.results.test:
+            terminal.show_figures(screen, "test rows", self.results.test)
+        terminal.say(screen, self.summary_sentences())
+        if self.audit and self.verdict:
+            terminal.show_verdict(screen, self.audit)
+
+
+class AuditSection(Section):
+    """For a track whose details have an `audit`."""
+
+    template = "audited.html"
+
+    @property
+    def audit(self) -> Audit:
+        return self.details["audit"]
+
+    def sentences(self) -> Iterator[str]:
+        yield from finding_sentences(self.audit)
+        yield from change_sentences(self.audit)
+
+
+def section_of(results: TrackResults[Any], folder: Path | None = None) -> Section:
+    """`folder` is where the results lie, if they were stored."""
+    section: Section = import_object(find_track(results.track).section)(results)
+    if folder is not None:
+        section.read_extras(folder)
+    return section

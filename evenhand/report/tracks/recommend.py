@@ -1,0 +1,113 @@
+"""The recommender's section."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from evenhand.fairness.results import excludes_zero
+from evenhand.report.section import AuditSection
+from evenhand.report.sentences import finding_sentences
+from evenhand.report.wording import interval, number, sentence_case, series
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from evenhand.recommend.results import AttributeLean, PolicyResult, RecommendDetails
+
+POLICIES = {
+    "logged": "as logged",
+    "constant": "best constant",
+    "greedy": "supervised greedy",
+    "lp_optimum": "LP ceiling",
+    "ppo_unconstrained": "PPO without parity",
+    "ppo": "PPO",
+    "feedback_unconstrained": "feedback without parity",
+    "feedback": "feedback",
+}
+
+
+class RecommendSection(AuditSection):
+    details: "RecommendDetails"
+    template = "recommend.html"
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.details["feedback"]["source"] == "simulated"
+
+    def policy_title(self, name: str) -> str:
+        is_tuned_on_simulated = name.startswith("feedback") and self.is_simulated
+        return f"simulated {POLICIES[name]}" if is_tuned_on_simulated else POLICIES[name]
+
+    def caveats(self) -> list[str]:
+        return ["simulated feedback"] if self.is_simulated else []
+
+    def sentences(self) -> Iterator[str]:
+        details = self.details
+        policies = {one["policy"]: one for one in details["policies"]}
+        source = "simulated feedback" if self.is_simulated else "the raters' feedback"
+        before, final = policies["ppo"], policies["feedback"]
+        yield (
+            f"The widest gap between groups in being offered any one action is {number(before['parity_gap']['value'])} "
+            f"before {source} and {interval(final['parity_gap'])} after it. Fine-tuning without the fairness measures "
+            f"gives {interval(policies['feedback_unconstrained']['parity_gap'])}."
+        )
+        yield next(finding_sentences(self.audit), "No two groups can be compared.")
+        unit = "mean reward" if details["dataset"]["kind"] == "log" else "share of choices matched"
+        yield (
+            f"The value ({unit}) is {number(before['value']['value'])} before {source} and {interval(final['value'])} "
+            f"after it. Offering everyone {details['constant_action']}, which has perfect parity, is worth "
+            f"{number(policies['constant']['value']['value'])}."
+        )
+        yield from _against_constant([before, final])
+        if poor := [POLICIES[name] for name, one in policies.items() if one.get("poor_overlap")]:
+            named = series(poor, 8)
+            yield f"The log has little evidence on what these policies do, so trust their values less: {named}."
+        for result in details["feedback"]["audit"]:
+            yield _dependence(source, result)
+
+    def summary_sentences(self) -> Iterator[str]:
+        yield from ()
+
+    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        from evenhand.report.tracks import recommend_figures
+
+        details = self.details
+        titles = {name: self.policy_title(name) for name in POLICIES}
+        yield "offers", recommend_figures.offers_figure(details["policies"], details["dataset"]["actions"], titles)
+        yield "learning", recommend_figures.learning_figure(details["curves"], titles)
+
+    def drawn_parts(self) -> object:
+        return self.details["policies"]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The learning curves stand side by side. A shorter one leaves its last cells at its final value."""
+        curves = [
+            pd.DataFrame(curve).set_index("update").add_prefix(f"{name}_")
+            for name, curve in self.details["curves"].items()
+        ]
+        side_by_side = pd.concat(curves, axis=1).sort_index().ffill()
+        return super().tables() | {"learning": side_by_side.reset_index().round(6)}
+
+
+def _against_constant(policies: list["PolicyResult"]) -> Iterator[str]:
+    outcomes: dict[str, list[str]] = {"surely beats": [], "can't be told from": [], "is surely worse than": []}
+    for policy in policies:
+        gain, how = policy["against_constant"], "can't be told from"
+        if gain["value"] is not None and excludes_zero(gain):
+            how = "surely beats" if gain["value"] > 0 else "is surely worse than"
+        outcomes[how].append(POLICIES[policy["policy"]])
+    for how, names in outcomes.items():
+        if names:
+            subject = "the policy, before and after feedback," if len(names) > 1 else f"the {names[0]} policy"
+            yield f"In value, {subject} {how} the constant one."
+
+
+def _dependence(source: str, result: "AttributeLean") -> str:
+    by_lean = sorted(result["raters"], key=lambda one: -one["lean"])
+    raters = [one["rater"] for one in by_lean if one["differs"]]
+    dependence = f"depends on {result['attribute']} beyond what the context explains."
+    if not (result["differs"] or raters):
+        return f"There is no sign that {source} {dependence}"
+    drivers = f" It shows most in {series(raters)}." if raters else ""
+    return f"{sentence_case(source)} {dependence}{drivers}"

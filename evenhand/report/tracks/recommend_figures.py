@@ -1,0 +1,51 @@
+"""The recommender's figures. `titles` has each policy's name for a reader."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from evenhand.fairness.slicing import slice_name
+from evenhand.report.charts import PALETTE
+from evenhand.report.wording import short_label
+
+if TYPE_CHECKING:
+    from evenhand.recommend.results import PolicyResult, Update
+
+_HATCHES = ["", "//", "..", "xx", "\\\\", "oo", "--"]
+
+
+def offers_figure(policies: list["PolicyResult"], actions: list[str], titles: Mapping[str, str]) -> Figure:
+    shown = [one for one in policies if one["policy"] not in ("greedy", "lp_optimum")]
+    slices = [short_label(slice_name(one)) for one in shown[0]["offers"]["slices"]]
+    figure = Figure(figsize=(10, 1.6 + 0.7 * len(slices) + 0.07 * len(actions)))
+    panels = figure.subplots(2, 3, sharex=True, sharey=True).ravel()
+    for axes, policy in zip(panels, shown, strict=True):
+        rates = np.array(policy["offers"]["rates"])
+        starts = rates.cumsum(axis=1) - rates
+        bars = []
+        for action in range(len(actions)):
+            hatch, colour = divmod(action, len(PALETTE))
+            fill = {"color": PALETTE[colour], "edgecolor": "white", "hatch": _HATCHES[hatch]}
+            bars.append(axes.barh(range(len(slices)), rates[:, action], left=starts[:, action], **fill))
+        axes.set(title=titles[policy["policy"]], xlim=(0, 1), ylim=(len(slices) - 0.5, -0.5))
+        axes.set_yticks(range(len(slices)), slices)
+    labels = [f" {short_label(name)}" for name in actions]
+    figure.legend(bars, labels, loc="outside lower center", ncols=min(len(actions), 5))
+    figure.suptitle("Who is offered what: each group's share of offers on the test rows")
+    return figure
+
+
+def learning_figure(curves: Mapping[str, list["Update"]], titles: Mapping[str, str]) -> Figure:
+    figure = Figure(figsize=(10, 3))
+    value, preference, parity = panels = figure.subplots(1, 3)
+    for name, curve in curves.items():
+        is_tuned = name.startswith("feedback")
+        style = {"color": PALETTE[is_tuned], "ls": "--" if "unconstrained" in name else "-"}
+        (preference if is_tuned else value).plot([point["reward"] for point in curve], **style)
+        parity.plot([point["parity_gap"] for point in curve], label=titles[name], **style)
+    for axes, title in zip(panels, ("Reward model's value", "Preference model's score", "Parity gap"), strict=True):
+        axes.set(title=f"{title}, training rows", xlabel="update")
+    figure.legend(*parity.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure

@@ -1,0 +1,103 @@
+"""Simulation results as rows of figures, for the page, the terminal and curves.csv."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from evenhand.report.wording import NO_VALUE, with_minus
+
+if TYPE_CHECKING:
+    from evenhand.simulate.results import AtStrength, Comparison, Deployment, OverRuns, SimulateDetails
+
+MOST_GROUPS = 24
+Single: TypeAlias = "OverRuns[float | None]"
+
+
+class Cell(NamedTuple):
+    """An agent's figure, and its difference from the first agent's."""
+
+    figure: Single
+    difference: "Single | None"
+
+
+class MetricRow(NamedTuple):
+    metric: str
+    group: str
+    cells: list[Cell]
+
+
+def spoken(metric: str) -> str:
+    return metric.replace("_", " ")
+
+
+def size(value: float | None) -> str:
+    """Simulated figures range from rates to counts in the thousands."""
+    if value is None:
+        return NO_VALUE
+    digits = 0 if abs(value) >= 1_000 else 1 if abs(value) >= 10 else 3
+    return with_minus(f"{round(value, digits) + 0.0:,.{digits}f}")
+
+
+def group_names(result: "Comparison", count: int) -> list[str]:
+    names = result["groups"]
+    return names if names and len(names) == count else [f"group {number}" for number in range(count)]
+
+
+def stated(deployed: "Deployment") -> "AtStrength":
+    """The run with the effects at the strength that the user gave them."""
+    return next(result for result in deployed["strengths"] if result["strength"] == 1)
+
+
+def single(found: "OverRuns[Any]", index: int | None = None) -> Single:
+    """The figure of one group or step. Without an `index`, it must be a single figure already."""
+    if index is None:
+        return found
+    return {
+        "mean": found["mean"][index],
+        "se": found["se"][index],
+        "low": found["low"][index],
+        "high": found["high"][index],
+    }
+
+
+def metric_rows(result: "Comparison") -> Iterator[MetricRow]:
+    """One row for each metric and group."""
+    agents = list(result["agents"].values())
+    for name, found in agents[0]["metrics"].items():
+        groups: list[tuple[int | None, str]] = [(None, "")]
+        if isinstance(found["mean"], list):
+            groups = list(enumerate(group_names(result, len(found["mean"]))[:MOST_GROUPS]))
+        for group, label in groups:
+            cells = []
+            for agent in agents:
+                difference = single(agent["difference"][name], group) if "difference" in agent else None
+                cells.append(Cell(single(agent["metrics"][name], group), difference))
+            yield MetricRow(name, label, cells)
+
+
+def direction(difference: Single) -> int:
+    """1 or -1 where the interval excludes 0."""
+    low, high = difference["low"], difference["high"]
+    if low is None or high is None or low * high <= 0:
+        return 0
+    return 1 if low > 0 else -1
+
+
+def curve_frame(details: "SimulateDetails") -> pd.DataFrame:
+    """One row for each scenario, agent, metric, group and step."""
+    results: dict[str, Comparison] = dict(details["scenarios"])
+    if deployed := details["deploy"]:
+        results |= {f"deploy at {one['strength']:g}": one for one in deployed["strengths"]}
+    rows = []
+    for scenario, result in results.items():
+        for label, agent in result["agents"].items():
+            for metric, found in agent["curves"].items():
+                # By figure, step and, for some metrics, group.
+                figures = np.array([found["mean"], found["se"], found["low"], found["high"]], dtype=float)
+                groups = group_names(result, figures.shape[2]) if figures.ndim == 3 else [""]
+                for group, by_step in zip(groups, np.atleast_3d(figures).T, strict=True):
+                    for step, four in zip(result["marks"], by_step, strict=True):
+                        rows.append((scenario, label, metric, group, step, *four))
+    return pd.DataFrame(rows, columns=["scenario", "agent", "metric", "group", "step", "mean", "se", "low", "high"])

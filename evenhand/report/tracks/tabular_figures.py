@@ -1,0 +1,92 @@
+"""The tabular track's figures."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evenhand.fairness.results import Audit
+from evenhand.fairness.slicing import slice_name
+from evenhand.report.charts import AFTER, BEFORE, PALETTE
+from evenhand.report.parts import slices_by
+from evenhand.report.wording import TITLES, sentence_case, short_label
+
+if TYPE_CHECKING:
+    from evenhand.tabular.results import SearchRecord
+
+MOST_SLICES = 80
+_MARKERS = {"baseline": "s", "Kamiran-Calders": "D", "ExponentiatedGradient": "^", "ThresholdOptimizer": "v"}
+
+
+def slices_figure(audit: Audit) -> Figure:
+    entries = slices_by(audit, audit["sensitive"])
+    earlier = slices_by(audit["against"], audit["sensitive"])
+    shown = sorted(np.argsort([-entry["rows"] for entry in entries], kind="stable")[:MOST_SLICES])
+    models = {"baseline": (earlier, BEFORE, "s", -0.17), "reweighted": (entries, AFTER, "o", 0.17)}
+
+    figure = Figure(figsize=(11, 1.3 + 0.36 * len(shown)))
+    panels = figure.subplots(1, 4, sharey=True)
+    for axes, metric in zip(panels, ("auc", "bpsn_auc", "bnsp_auc", "selection_rate"), strict=True):
+        for name, (slices, colour, marker, shift) in models.items():
+            found = [slices[index]["metrics"][metric] for index in shown]
+            value, low, high = np.array([(one["value"], one["low"], one["high"]) for one in found], dtype=float).T
+            rows = np.arange(len(shown)) + shift
+            axes.errorbar(value, rows, xerr=[value - low, high - value], fmt=marker, color=colour, ms=4, label=name)
+        axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(TITLES[metric]))
+        axes.grid(axis="x")
+    panels[0].set_yticks(range(len(shown)), [short_label(slice_name(entries[index]["slice"])) for index in shown])
+    panels[0].set_ylim(len(shown) - 0.5, -0.5)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    largest = f", the {MOST_SLICES} largest slices" if len(entries) > MOST_SLICES else ""
+    figure.suptitle(f"Test rows{largest}, with {100 * audit['confidence']:g}% intervals")
+    return figure
+
+
+def learning_figure(search: "SearchRecord") -> Figure:
+    curve = pd.DataFrame(search["curve"])
+    titles = {"reward": "Reward", "performance": sentence_case(TITLES[search["performance"]]), "gap": "Gap"}
+    figure = Figure(figsize=(10, 2.8))
+    for axes, (key, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
+        axes.set(title=f"{title} on the training rows", xlabel="episode")
+        if curve.empty:
+            axes.text(0.5, 0.5, "The agent's weights were not used", ha="center", transform=axes.transAxes)
+            continue
+        for (phase, points), colour in zip(curve.groupby("phase", sort=False), PALETTE, strict=False):
+            axes.plot(points["episode"], points[key], color=colour, label=phase)
+        axes.axhline(curve[key][0], color="#555555", ls=":", label="start: Kamiran-Calders weights")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def frontier_figure(search: "SearchRecord") -> Figure:
+    tried = pd.DataFrame(search["alternatives"])
+    for mark in ("uses_attribute", "chosen", "collapsed"):
+        tried[mark] = [bool(one.get(mark)) for one in search["alternatives"]]
+    views = [
+        ("gap", search["performance"], f"the objective: {short_label(search['settings']['objective'])}"),
+        ("demographic_parity", "accuracy", "demographic parity difference"),
+        ("equalised_odds", "accuracy", "equalised odds difference"),
+    ]
+    figure = Figure(figsize=(10, 3.6))
+    for axes, (across, up, title) in zip(figure.subplots(1, 3), views, strict=True):
+        _draw_models(axes, tried, tried[[across, up]].to_numpy(dtype=float))
+        if across == "gap" and search["settings"]["tolerance"] is not None:
+            axes.axvline(search["settings"]["tolerance"], color="#555555", ls=":")
+        axes.set(xlabel=title, ylabel=TITLES[up], xlim=(0, None))
+        axes.grid()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.suptitle("Every model tried, on the validation rows. Up and to the left is better.")
+    return figure
+
+
+def _draw_models(axes: Axes, tried: pd.DataFrame, points: np.ndarray) -> None:
+    methods = dict.fromkeys(["policy gradient", *tried["method"]])
+    for method, colour in zip(methods, PALETTE, strict=False):
+        is_own = tried["method"] == method
+        label = f"{method} (uses the attribute)" if tried["uses_attribute"][is_own].any() else method
+        axes.plot(*points[is_own].T, _MARKERS.get(method, "o"), color=colour, ms=5, lw=1, label=label)
+    for mark, style in (("chosen", "o"), ("collapsed", "x")):
+        if tried[mark].any():
+            axes.plot(*points[tried[mark]].T, style, color="black", mfc="none", ms=12, label=mark)

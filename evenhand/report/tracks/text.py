@@ -1,0 +1,60 @@
+"""The text track's section."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import pandas as pd
+
+from evenhand.core import storage
+from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
+from evenhand.report.change_sentences import wider_gaps
+from evenhand.report.section import AuditSection
+from evenhand.report.sentences import finding_sentences
+from evenhand.report.text_sentences import swap_sentences
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from evenhand.text.results import Analysis, TextDetails
+
+COLLAPSED = (
+    "Debiasing collapsed: the model gave nearly every validation text the same class. That is no success, so the "
+    "baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
+)
+
+
+class _StoredAnalysis(storage.Versioned):
+    data_map: dict[str, object]
+    attention: dict[str, object]
+
+
+class TextSection(AuditSection):
+    details: "TextDetails"
+    template = "text.html"
+
+    def read_extras(self, folder: Path) -> None:
+        if not (folder / ANALYSIS_FILE).exists():
+            return
+        analysis = storage.read_versioned(folder / ANALYSIS_FILE, RESULTS_FORMAT, _StoredAnalysis)
+        self.details = {**self.details, "analysis": cast("Analysis", analysis)}
+
+    def sentences(self) -> Iterator[str]:
+        text = self.details["audit"]["text"]
+        if self.details["debias"]["outcome"] == "collapsed":
+            yield COLLAPSED
+        yield from swap_sentences(text)
+        if text["models"][-1] not in text["collapsed"]:
+            yield from islice(finding_sentences(self.audit), 1)
+            yield from wider_gaps(self.audit)
+
+    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        from evenhand.report.tracks import text_figures
+
+        yield "data_map", text_figures.data_map_figure(self.details["analysis"]["data_map"])
+        yield "learning", text_figures.learning_figure(self.details["debias"]["curve"] or [])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        curve = pd.DataFrame(self.details["debias"]["curve"], columns=["step", "right_chance", "flip_chance"])
+        return super().tables() | {"learning": curve.round(6)}

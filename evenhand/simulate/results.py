@@ -1,0 +1,69 @@
+"""What the simulations store and report, as types. At run time each is a plain dict."""
+
+from typing import Generic, NotRequired, TypeVar
+
+from typing_extensions import TypedDict
+
+from evenhand.core.results import Details
+from evenhand.core.storage import Versioned
+
+SUMMARY_FORMAT = 1
+T = TypeVar("T")
+
+
+class OverRuns(TypedDict, Generic[T]):
+    """A mean over runs, with its standard error and interval. None stands where too few runs have a value."""
+
+    mean: T
+    se: T
+    low: T
+    high: T
+
+
+# One figure, or one for each group.
+Value = float | None | list[float | None]
+Final = OverRuns[Value]
+# One for each of the marks.
+Course = OverRuns[list[Value]]
+
+
+class AgentResult(TypedDict):
+    """`difference` is paired, from the first agent, which has none."""
+
+    metrics: dict[str, Final]
+    curves: dict[str, Course]
+    difference: NotRequired[dict[str, Final]]
+
+
+class Comparison(TypedDict):
+    """`marks` are the steps at which the curves have a point. `utility` and `gap` name the metrics to lead with."""
+
+    steps: int
+    runs: int
+    marks: list[int]
+    groups: list[str] | None
+    utility: str | None
+    gap: str | None
+    agents: dict[str, AgentResult]
+
+
+class ScenarioResult(Versioned, Comparison):
+    environment: dict[str, object]
+
+
+class AtStrength(Comparison):
+    strength: float
+
+
+class Deployment(Versioned):
+    """Without effects for the data set there are no `strengths`, and the optional keys are absent."""
+
+    dataset: str
+    strengths: list[AtStrength]
+    effects: NotRequired[dict[str, dict[str, float]]]
+    outcome_auc: NotRequired[float]
+
+
+class SimulateDetails(Details):
+    scenarios: dict[str, ScenarioResult]
+    deploy: Deployment | None
