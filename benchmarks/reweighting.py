@@ -1,6 +1,6 @@
 """Reweighting beside its peers, on test rows. python -m benchmarks.reweighting [PART ...]"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,20 +10,24 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
 from evenhand.data.spec import load_spec
-from evenhand.tabular.alternatives import Bench, predictions_on
+from evenhand.tabular.alternatives import Validation
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.fitting import fit_weighted, log_odds, positive_chance
+from evenhand.tabular.frontier import frontier_weights
 from evenhand.tabular.headline import Headline, measure_headline
+from evenhand.tabular.mitigation import Alternative, Task
 from evenhand.tabular.peers import exponentiated_gradient, mixture_chance
+from evenhand.tabular.problem import Problem
+from evenhand.tabular.reweight.policy_gradient import at_target, at_weight
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.search import frontier_weights, search
+from evenhand.tabular.search import Search, search
 from evenhand.tabular.settings import LOGISTIC_REGRESSION, Training
-from evenhand.tabular.workflow import Problem
+from evenhand.tabular.trade_off import TradeOff
 
 BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
 TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
 EIGHT_BOUNDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
-Peer = Callable[[Problem, Bench, str], Iterator[tuple[str, np.ndarray]]]
+Peer = Callable[[Problem, Alternative, str], Iterator[tuple[str, np.ndarray]]]
 
 
 def problem_for(
@@ -35,26 +39,40 @@ def problem_for(
     return Problem(dataset, settings, seed)
 
 
-def bench_for(problem: Problem) -> Bench:
-    return problem.bench(lambda: None)
+def task_for(problem: Problem) -> Task:
+    return Task(problem.fitter(), problem.settings.reweigh)
+
+
+def search_on(problem: Problem) -> Search:
+    return search(task_for(problem), problem.part("validation"))
+
+
+def _frontier(problem: Problem, targets: Sequence[float] = ()) -> tuple[Alternative, list[Alternative]]:
+    """The baseline, and the agent's model at each of the usual weights and at each target."""
+    task = task_for(problem)
+    validation = Validation(task.fitter, problem.part("validation"), task.settings.min_size)
+    baseline = validation.measure_baseline()
+    proposals = [at_weight(task, weight) for weight in frontier_weights(problem.objective)]
+    proposals += [at_target(task, target) for target in targets]
+    return baseline, [validation.measure("agent", one, baseline) for one in proposals]
 
 
 def tested(model: Any, test: Rows) -> Headline:
     score = positive_chance(model, test.features)
-    return measure_headline(predictions_on(test, score, score >= 0.5))
+    return measure_headline(test.predictions(score, score >= 0.5))
 
 
 def _bpsn_rows(name: str, model: str) -> Iterator[list[Any]]:
     results = []
     for seed in SEEDS:
         problem = problem_for(name, seed, model)
-        bench, test = bench_for(problem), problem.part("test")
-        choice, actions = search(bench), bench.trainer.actions
+        found, test = search_on(problem), problem.part("test")
+        choice, fitter = found.choice, found.task.fitter
         models = {
-            "baseline": bench.baseline.model,
-            "Kamiran-Calders": bench.tried[1].model,
-            "the same to the power 1.5": bench.trainer.fit(actions.weights(1.5 * actions.kamiran_calders())),
-            "Evenhand, defaults": choice.chosen.model,
+            "baseline": found.tried[0].proposal.model,
+            "Kamiran-Calders": found.tried[1].proposal.model,
+            "the same to the power 1.5": fitter.fit(fitter.actions.weights(1.5 * fitter.actions.kamiran_calders())),
+            "Evenhand, defaults": found.chosen.model,
         }
         results += [{"method": method, **tested(one, test)} for method, one in models.items()]
         rewards = [point["reward"] for point in choice.curve if point["phase"] == choice.curve[0]["phase"]]
@@ -82,48 +100,44 @@ class _RefitEverything:
     def recentre(self, weights: np.ndarray) -> None:
         """Nothing is approximated."""
 
-    def logits(self, weights: np.ndarray) -> np.ndarray:
+    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray:
         classifier, train = self.problem.classifier, self.problem.train
-        return np.array([log_odds(fit_weighted(classifier, train, one, 0), train) for one in weights])
+        return reward(np.array([log_odds(fit_weighted(classifier, train, one, 0), train) for one in weights]))
 
 
 def fast_path() -> None:
     problem, table = problem_for("adult", 0), []
     weight = problem.settings.reweigh.fairness_weight
     for name in ("Newton steps", "refitting every candidate"):
-        trainer, found = bench_for(problem).trainer, []
+        task, found = task_for(problem), []
         if name != "Newton steps":
-            vars(trainer)["newton"] = _RefitEverything(problem)
-        took = seconds(lambda: found.append(trainer.fit(trainer.learn(weight, refine=False)[0])))  # noqa: B023
-        performance, gap = trainer.judge(log_odds(found[0], problem.train)[None])[0]
+            vars(task.fitter)["newton"] = _RefitEverything(problem)
+        took = seconds(lambda: found.append(at_weight(task, weight).model))  # noqa: B023
+        performance, gap = task.fitter.reward(log_odds(found[0], problem.train)[None])[0]
         table.append([name, f"{took:.1f} s", f"{performance - weight * gap:.4f}"])
     print_table(["Adult, 40 episodes of 24", "time", "the real fit's reward"], table)
 
 
 def frontier_time() -> None:
     problem = problem_for("adult", 0, objective="demographic_parity")
-
-    def frontier() -> None:
-        bench = bench_for(problem)
-        for weight in frontier_weights(bench.objective):
-            bench.try_weight(weight)
-
     peer = partial(exponentiated_gradient, problem.classifier, problem.train, "demographic_parity")
-    ours, theirs = seconds(frontier), sum(seconds(partial(peer, bound)) for bound in EIGHT_BOUNDS)
+    ours, theirs = seconds(partial(_frontier, problem)), sum(seconds(partial(peer, bound)) for bound in EIGHT_BOUNDS)
     print_table(
         ["Adult, demographic parity", "Evenhand", "ExponentiatedGradient", "ratio"],
         [["eight points", f"{ours:.1f} s", f"{theirs:.0f} s", f"{ours / theirs:.2f}"]],
     )
 
 
-def _exponentiated_gradient(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
+def _exponentiated_gradient(
+    problem: Problem, baseline: Alternative, criterion: str
+) -> Iterator[tuple[str, np.ndarray]]:
     test = problem.part("test")
     for bound in (0.005, 0.02, 0.05):
         mitigator = exponentiated_gradient(problem.classifier, problem.train, criterion, bound)
         yield f"ExponentiatedGradient, bound {bound}", mixture_chance(mitigator, test.features)
 
 
-def _oxonfair(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
+def _oxonfair(problem: Problem, baseline: Alternative, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
     """Both ways: with the attribute at decision time, and with the attribute inferred from the features."""
     import oxonfair  # For this benchmark only: pip install oxonfair
 
@@ -136,7 +150,7 @@ def _oxonfair(problem: Problem, bench: Bench, criterion: str) -> Iterator[tuple[
     ways = {"uses the attribute": False, "infers it": lambda rows: guesser.predict_proba(rows)[:, guessed]}
     for how, inferred in list(ways.items())[: 1 + bool(len(guessed))]:
         data = oxonfair.DataDict(fitting.label.astype(int), fitting.features, fitting.slice)
-        predictor = oxonfair.FairPredictor(bench.baseline.model, data, inferred_groups=inferred)
+        predictor = oxonfair.FairPredictor(baseline.proposal.model, data, inferred_groups=inferred)
         predictor.fit(measures.accuracy, limit, 0.02)
         yield (
             f"OxonFair, {how}",
@@ -149,12 +163,13 @@ def trade_off(peer_points: Peer, name: str, criterion: str, sensitive: list[str]
     ours, peers = [], []
     for seed in SEEDS:
         problem = problem_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None)
-        bench, test = bench_for(problem), problem.part("test")
-        points = [*map(bench.try_weight, frontier_weights(bench.objective)), *map(bench.try_target, TARGETS)]
-        for point, found in enumerate(points):
-            ours.append({"seed": seed, "point": point, "collapsed": found.collapsed, **tested(found.model, test)})
-        for method, chance in peer_points(problem, bench, criterion):
-            peers.append({"method": method, **measure_headline(predictions_on(test, None, chance))})
+        test = problem.part("test")
+        baseline, tried = _frontier(problem, TARGETS)
+        for point, found in enumerate(tried):
+            figures = tested(found.proposal.model, test)
+            ours.append({"seed": seed, "point": point, "collapsed": found.collapsed, **figures})
+        for method, chance in peer_points(problem, baseline, criterion):
+            peers.append({"method": method, **measure_headline(test.predictions(None, chance))})
     frame, table = pd.DataFrame(ours), []
     sound = frame[~frame.groupby("point").collapsed.transform("any")]
     for method, peer in pd.DataFrame(peers).groupby("method", sort=False):

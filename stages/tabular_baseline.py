@@ -6,8 +6,9 @@ from evenhand.core.storage import output_folder
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
+from evenhand.tabular.problem import Problem
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import Problem, train_baseline
+from evenhand.tabular.workflow import train_baseline
 
 
 def main() -> None:

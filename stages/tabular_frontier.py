@@ -5,8 +5,8 @@ from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
+from evenhand.tabular.frontier import trace_frontier
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import trace_frontier
 
 
 def main() -> None:

@@ -125,7 +125,12 @@ SIMULATE = Track(
     folder=(SIMULATION_FILES, "Edge lists, embeddings and Python files that the scenarios name go here."),
 )
 # In the order of the report.
-_TRACKS = [TABULAR, RECOMMEND, TEXT, SIMULATE]
+_TRACKS = [
+    TABULAR,
+    RECOMMEND,
+    TEXT,
+    SIMULATE,
+]  # fmt: skip
 TRACKS = {track.name: track for track in _TRACKS}
 
 

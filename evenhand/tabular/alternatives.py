@@ -1,122 +1,90 @@
-"""Models that a search tried, each measured in the same way."""
+"""Measuring every model that a search tries, in the same way."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from evenhand.data.columns.texts import TEXT
-from evenhand.fairness.predictions import Predictions
-from evenhand.tabular.fitting import log_odds
+from evenhand.tabular.fitting import log_odds, shifted
 from evenhand.tabular.headline import DIGITS, measure_headline
-from evenhand.tabular.objectives import Judge
-from evenhand.tabular.reweight.fitter import Curve, Trainer
+from evenhand.tabular.mitigation import Alternative, Proposal, reweighted
+from evenhand.tabular.results import Tried
+from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.rows import Rows
+from evenhand.tabular.trade_off import TradeOff
 
-BASELINE, KAMIRAN_CALDERS, AGENT = "baseline", "Kamiran-Calders", "policy gradient"
+BASELINE = "baseline"
 RESAMPLES = 100
-FIRM_WEIGHT = 2.0
 # A model has collapsed when its rarer decision is this much rarer than the baseline's.
 COLLAPSE = 0.1
 
 
-@dataclass
-class Alternative:
-    method: str
-    weights: np.ndarray
-    model: Any
-    logits: np.ndarray
-    fairness_weight: float | None = None
-    target: float | None = None
-    curve: Curve = field(default_factory=list)
-    performance: float = np.nan
-    gap: float = np.nan
-    gap_error: float | None = None
-    collapsed: bool = False
+class Validation:
+    """The rows that models are compared on. Without any held out, they are the training rows, as the reward sees them.
 
+    `counted` marks the slices that are large enough to count in a gap.
+    """
 
-def predictions_on(rows: Rows, score: np.ndarray | None, decision: np.ndarray) -> Predictions:
-    slices = pd.Categorical.from_codes(rows.slice, pd.Index(range(len(rows.slice_names))).astype(TEXT))
-    return Predictions({"slice": slices}, rows.label, score, decision, rows.weight)
+    def __init__(self, fitter: Fitter, held_out: Rows | None, min_size: int) -> None:
+        self.rows = fitter.rows if held_out is None else held_out
+        self.objective = fitter.objective
+        is_large = np.bincount(self.rows.slice, minlength=len(self.rows.slice_names)) >= min_size
+        self.counted = is_large if is_large.sum() > 1 else np.ones_like(is_large)
+        self.trade_off = TradeOff(self.objective, self.rows, as_reward=False, counted=self.counted)
+        self._fitter = fitter
+        self._is_held_out = held_out is not None
 
+    def measure_baseline(self) -> Alternative:
+        return self.measure(BASELINE, reweighted(self._fitter, self._fitter.uniform), None)
 
-class Bench:
-    """Fits alternatives and measures them on validation rows. Without any, it uses the reward's own scores."""
-
-    def __init__(self, trainer: Trainer, validation: Rows | None, baseline: Alternative | None = None) -> None:
-        self.trainer, self.objective, self._validation = trainer, trainer.objective, validation
-        self.rows = trainer.rows if validation is None else validation
-        large = np.bincount(self.rows.slice, minlength=len(self.rows.slice_names)) >= trainer.settings.min_size
-        self.counted = large if large.sum() > 1 else np.ones_like(large)
-        self.judge = Judge(self.objective, self.rows, as_reward=False, counted=self.counted)
-        self.tried: list[Alternative] = [baseline] if baseline else []
-        self.baseline = baseline or self._add(BASELINE, trainer.uniform)
-        if baseline is None:
-            self._add(KAMIRAN_CALDERS, trainer.actions.weights(trainer.actions.kamiran_calders()))
-
-    def try_weight(self, fairness_weight: float, *, refine: bool = False) -> Alternative:
-        weights, curve = self.trainer.learn(fairness_weight, refine=refine)
-        alternative = self._add(AGENT, weights)
-        alternative.fairness_weight, alternative.curve = fairness_weight, curve
+    def measure(self, method: str, proposal: Proposal, baseline: Alternative | None) -> Alternative:
+        logits = self._logits(proposal)
+        performance, gap = self.trade_off(logits[None])[0].tolist()
+        selected_share = float(np.average(self._chances(logits), weights=self.rows.weight))
+        alternative = Alternative(method, proposal, logits, performance, gap, selected_share)
+        alternative.collapsed = self._has_collapsed(alternative, baseline or alternative)
         return alternative
 
-    def try_target(self, target: float) -> Alternative:
-        """The best performance at a training gap of `target`. It reaches trade-offs that no weight would pick."""
-        weights, curve = self.trainer.learn(FIRM_WEIGHT * self.objective.weight_scale, target, refine=False)
-        alternative = self._add(AGENT, weights)
-        alternative.target, alternative.curve = target, curve
-        return alternative
+    def _logits(self, proposal: Proposal) -> np.ndarray:
+        """Shifted so that every model decides at the objective's threshold."""
+        if not (self._is_held_out or self._fitter.is_linear) and proposal.weights is not None:
+            return self._fitter.refit.logits(proposal.weights[None])[0]
+        return shifted(log_odds(proposal.model, self.rows), proposal.rule.threshold, self.objective.threshold)
 
-    def _add(self, method: str, weights: np.ndarray) -> Alternative:
-        model = self.trainer.fit(weights)
-        if self._validation is not None or self.trainer.is_linear:
-            logits = log_odds(model, self.rows, self.objective.own_threshold_at)
-        else:
-            logits = self.trainer.refit.logits(weights[None])[0]
-        alternative = Alternative(method, weights, model, logits)
-        alternative.performance, alternative.gap = self.judge(logits[None])[0].tolist()
-        self.tried.append(alternative)
-        alternative.collapsed = self._has_collapsed(alternative, self.tried[0])
-        return alternative
-
-    def selected(self, alternative: Alternative) -> float:
-        """The share of the rows' weight that it selects."""
-        chances = self.objective.chances(alternative.logits, self.rows.weight)
-        return float(np.average(chances, weights=self.rows.weight))
+    def _chances(self, logits: np.ndarray) -> np.ndarray:
+        return self.objective.chances(logits, self.rows.weight)
 
     def _has_collapsed(self, alternative: Alternative, baseline: Alternative) -> bool:
-        def rarer_share(one: Alternative) -> float:
-            selected = self.selected(one)
-            return min(selected, 1 - selected)
-
-        own, before = rarer_share(alternative), rarer_share(baseline)
+        rarer_share, before = (min(one.selected_share, 1 - one.selected_share) for one in (alternative, baseline))
         if self.objective.is_about_decisions:
-            return own <= COLLAPSE * before
-        return own < COLLAPSE * before or alternative.performance - 0.5 <= COLLAPSE * (baseline.performance - 0.5)
+            return rarer_share <= COLLAPSE * before
+        has_lost_skill = alternative.performance - 0.5 <= COLLAPSE * (baseline.performance - 0.5)
+        return rarer_share < COLLAPSE * before or has_lost_skill
 
-    def add_errors(self, alternatives: list[Alternative]) -> None:
+    def add_errors(self, alternatives: Sequence[Alternative]) -> None:
         """Each gap's standard error, from a Poisson bootstrap over people that all of them share."""
-        rng, logits = np.random.default_rng(self.trainer.seed), np.array([one.logits for one in alternatives])
+        rng = np.random.default_rng(self._fitter.seed)
+        logits = np.array([one.logits for one in alternatives])
         unit = np.unique(self.rows.unit, return_inverse=True)[1]
+        without_features = replace(self.rows, features=unit)
         gaps = []
         for _ in range(RESAMPLES):
-            drawn = np.repeat(np.arange(len(unit)), rng.poisson(1.0, unit.max() + 1)[unit])
+            times_drawn = rng.poisson(1.0, unit.max() + 1)
+            drawn = np.repeat(np.arange(len(unit)), times_drawn[unit])
             if len(np.unique(self.rows.label[drawn])) == 2:
-                resample = replace(self.rows, features=unit).take(drawn)
-                judge = Judge(self.objective, resample, as_reward=False, counted=self.counted)
-                gaps.append(judge(logits[:, drawn])[:, 1])
+                resample = TradeOff(self.objective, without_features.take(drawn), as_reward=False, counted=self.counted)
+                gaps.append(resample(logits[:, drawn])[:, 1])
         for alternative, error in zip(alternatives, np.nanstd(gaps, axis=0), strict=True):
             alternative.gap_error = float(error)
 
-    def record(self, alternative: Alternative) -> dict[str, Any]:
-        decision = self.objective.chances(alternative.logits, self.rows.weight)
-        return {
-            "method": alternative.method,
-            "fairness_weight": alternative.fairness_weight,
-            "target": alternative.target,
-            "gap": round(alternative.gap, DIGITS),
-            "gap_error": None if alternative.gap_error is None else round(alternative.gap_error, DIGITS),
-            "collapsed": alternative.collapsed,
-            **measure_headline(predictions_on(self.rows, alternative.logits, decision)),
-        }
+    def record(self, alternative: Alternative) -> Tried:
+        predictions = self.rows.predictions(alternative.logits, self._chances(alternative.logits))
+        return Tried(
+            method=alternative.method,
+            fairness_weight=alternative.proposal.fairness_weight,
+            target=alternative.proposal.target,
+            gap=round(alternative.gap, DIGITS),
+            gap_error=None if alternative.gap_error is None else round(alternative.gap_error, DIGITS),
+            collapsed=alternative.collapsed,
+            **measure_headline(predictions),
+        )

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evenhand.core import config, ownership, storage
 from evenhand.core.model_store import PREDICTIONS_FILE
@@ -22,10 +22,12 @@ from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings
 from evenhand.tabular.headline import as_figures, headline
+from evenhand.tabular.mitigation import Proposal
+from evenhand.tabular.problem import Problem
 from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.settings import ReweighSettings, TrainingConfig
-from evenhand.tabular.streaming.problem import PartitionedProblem
-from evenhand.tabular.workflow import Problem, train_baseline, train_reweighted
+from evenhand.tabular.streaming.problem import StreamingProblem
+from evenhand.tabular.workflow import train_baseline, train_reweighted
 
 
 class Trained(NamedTuple):
@@ -48,7 +50,7 @@ def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem
     is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
     if is_linear and not spec.has_own_reader and is_large_folder(spec, folder):
-        return PartitionedProblem(spec, folder, settings, settings.seed, scratch)
+        return StreamingProblem(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     if (first := data_files(spec, folder)[0]).is_dir():
         # The folder has a hash of its own, as when it is read chunk by chunk.
@@ -69,26 +71,24 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
     ):
         problem = load_problem(settings, path, Path(scratch))
         if reweigh:
-            audit, choice = (
-                judged_settings(problem.dataset, settings),
-                train_reweighted(problem, folder, storage.checkpoint_of(out)),
-            )
-            model, name = choice.chosen.model, "reweighted" if choice.outcome == "reweighted" else "baseline, kept"
+            judging = judged_settings(problem.dataset, settings)
+            served, outcome = train_reweighted(problem, folder, storage.checkpoint_of(out))
+            name = "reweighted" if outcome == "reweighted" else "baseline, kept"
         else:
-            audit, name = outputs.audit_settings(problem.dataset, settings), "baseline"
-            model = train_baseline(problem, folder)
-        report = _test(problem, model, audit, folder)
-        return Trained({name: as_figures(headline(report, report["sensitive"]))}, report)
+            judging = outputs.audit_settings(problem.dataset, settings)
+            served, name = train_baseline(problem, folder), "baseline"
+        audit = _test(problem, served, judging, folder)
+        return Trained({name: as_figures(headline(audit, audit["sensitive"]))}, audit)
 
 
-def _test(problem: Problem, model: Any, audit: AuditSettings, folder: Path) -> Audit:
+def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Path) -> Audit:
     dataset = problem.dataset
-    if not isinstance(problem, PartitionedProblem):
-        predictions, rule = outputs.stored_predictions(dataset, folder, "test", audit)
+    if not isinstance(problem, StreamingProblem):
+        predictions, rule = outputs.stored_predictions(dataset, folder, "test", judging)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions)
-        return run_audit(predictions, audit, copies=dataset.copies, selected=rule)
+        return run_audit(predictions, judging, copies=dataset.copies, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
-    problem.write_predictions(model, folder)
-    groups = Groups(**audit.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))
+    problem.write_predictions(served, folder)
+    groups = Groups(**judging.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))
     columns = Columns(weight="weight" if "weight" in dataset.outcomes else None, person=dataset.about["person"])
     return audit_files(folder / PREDICTIONS_FILE, columns, groups, None, in_chunks=True)

@@ -4,27 +4,27 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.columns.association import cramers_v, levels_of
-from evenhand.tabular.rows import Rows
+from evenhand.tabular.rows import CellSizes, Rows
 
 PROXIES_SHOWN = 5
 WEAKEST_PROXY = 0.1
 
 
-def weight_table(rows: Rows, weights: np.ndarray, counts: np.ndarray) -> pd.DataFrame:
+def weight_table(rows: Rows, cells: CellSizes, weights: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "slice": np.repeat(np.array(rows.slice_names, dtype=object), 2),
             "label": list(rows.classes) * len(rows.slice_names),
-            "rows": counts,
+            "rows": cells.rows,
             "weight": weights,
         }
     )
     return table[table["rows"] > 0].reset_index(drop=True)
 
 
-def effective_sample_size(weights: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> float:
+def effective_sample_size(cells: CellSizes, weights: np.ndarray) -> float:
     """Kish's: the number of equally weighted rows that would be as informative."""
-    return float((abs(weights) @ totals) ** 2 / (weights**2 @ squares))
+    return float((abs(weights) @ cells.weight) ** 2 / (weights**2 @ cells.squares))
 
 
 def proxies(features: pd.DataFrame, sensitive: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,6 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from evenhand.tabular.objectives import Objective
 from evenhand.tabular.reweight.actions import apply_weights
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.wrappers import find_threshold, fit_by_routing, may_have_own_threshold, takes_weights
@@ -46,7 +45,8 @@ def split_pipeline(estimator: Any, rows: Rows) -> tuple[list[tuple[str, Any]], t
 def fit_weighted(estimator: Any, rows: Rows, cell_weights: np.ndarray, seed: int) -> Any:
     """A fitted clone. Where `sample_weight` can't reach every classifier in it, it gets a seeded resample."""
     positive, weight = apply_weights(rows, cell_weights)
-    features, labels = rows.features, np.array(rows.classes)[positive.astype(int)]
+    features = rows.features
+    labels = np.array(rows.classes)[positive.astype(int)]
     # Signed weights can flip a whole class away, which most classifiers refuse to fit.
     model = clone(estimator) if len(np.unique(positive[weight > 0])) > 1 else DummyClassifier()
     # Routing is set here, so that the user's own setting changes nothing.
@@ -61,12 +61,18 @@ def fit_weighted(estimator: Any, rows: Rows, cell_weights: np.ndarray, seed: int
         return model.fit(_safe_indexing(features, drawn), labels[drawn])
 
 
+def fit_unweighted(estimator: Any, rows: Rows, seed: int) -> Any:
+    """With only the rows' own survey weights."""
+    return fit_weighted(estimator, rows, np.ones(2 * len(rows.slice_names)), seed)
+
+
 def _resample(weight: np.ndarray, seed: int) -> np.ndarray:
     """Systematic resampling: each row appears as often as its weight says, give or take one."""
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(weight))
     marks = (np.arange(len(weight)) + rng.random()) * weight.sum() / len(weight)
-    return order[np.searchsorted(np.cumsum(weight[order]), marks, side="right").clip(max=len(weight) - 1)]
+    drawn = np.searchsorted(np.cumsum(weight[order]), marks, side="right")
+    return order[drawn.clip(max=len(weight) - 1)]
 
 
 def positive_chance(model: Any, features: Any, positive: Any = 1) -> np.ndarray:
@@ -87,18 +93,14 @@ def own_threshold(model: Any, rows: Rows) -> float | None:
     return find_threshold(model, positive_chance(model, rows.features, rows.classes[1]), selected)
 
 
-def at_own_threshold(objective: Objective, estimator: Any, rows: Rows, seed: int) -> Objective:
-    """The objective for a user who sets no threshold: it is a half, unless the model has one of its own."""
-    if not may_have_own_threshold(estimator):
-        return objective
-    threshold = own_threshold(fit_weighted(estimator, rows, np.ones(2 * len(rows.slice_names)), seed), rows)
-    return objective if threshold is None else replace(objective, threshold=threshold, is_models_threshold=True)
-
-
 def log_odds(model: Any, rows: Rows, own_threshold_at: float | None = None) -> np.ndarray:
     """Each fit may tune its own threshold. Given `own_threshold_at`, the log-odds are shifted to put it there."""
     logits = special.logit(positive_chance(model, rows.features, rows.classes[1]).clip(1e-9, 1 - 1e-9))
     if own_threshold_at is None:
         return logits
-    own = own_threshold(model, rows) or own_threshold_at
-    return logits if own == own_threshold_at else logits - special.logit(own) + special.logit(own_threshold_at)
+    return shifted(logits, own_threshold(model, rows) or own_threshold_at, own_threshold_at)
+
+
+def shifted(logits: np.ndarray, own: float, wanted: float) -> np.ndarray:
+    """Log-odds that select at the `wanted` threshold those whom these select at their `own`."""
+    return logits if own == wanted else logits - special.logit(own) + special.logit(wanted)

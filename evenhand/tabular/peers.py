@@ -10,8 +10,11 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.core.progress import show_notes
-from evenhand.tabular.alternatives import Bench, predictions_on
+from evenhand.tabular.alternatives import Validation
 from evenhand.tabular.headline import DIGITS, measure_headline
+from evenhand.tabular.mitigation import Alternative
+from evenhand.tabular.results import Tried
+from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.rows import Rows
 
 BOUNDS = (0.01, 0.05)
@@ -36,27 +39,33 @@ def mixture_chance(mitigator: Any, features: Any) -> np.ndarray:
     return (used.to_numpy() @ [mitigator.predictors_[index].predict(features) for index in used.index]).clip(0, 1)
 
 
-def peer_records(bench: Bench) -> Iterator[dict[str, Any]]:
-    """Neither peer gives a score, so for a ranking objective they are trained for the two usual criteria."""
-    estimator, train, rows, name = (bench.trainer.estimator, bench.trainer.rows, bench.rows, bench.objective.name)
+def peer_records(fitter: Fitter, validation: Validation, baseline: Alternative) -> Iterator[Tried]:
+    """They decide at random, so they are shown and never delivered.
 
-    def record(method: str, chance: np.ndarray, uses_attribute: bool) -> dict[str, Any]:
-        gap = round(float(bench.judge.of_decisions(chance[None])[1][0]), DIGITS) if name in CONSTRAINTS else None
-        facts = {"method": method, "gap": gap, "randomised": True, "uses_attribute": uses_attribute}
-        return facts | measure_headline(predictions_on(rows, None, chance))
+    Neither gives a score, so for a ranking objective they are trained for the two usual criteria.
+    """
+    train, rows, objective = fitter.rows, validation.rows, fitter.objective.name
 
-    for criterion in [name] if name in CONSTRAINTS else ["demographic_parity", "equalised_odds"]:
-        if has_fit_parameter(estimator, "sample_weight"):
+    def record(method: str, setting: str, chance: np.ndarray, *, uses_attribute: bool) -> Tried:
+        gap = None
+        if objective in CONSTRAINTS:
+            gap = round(float(validation.trade_off.of_decisions(chance[None])[0, 1]), DIGITS)
+        figures = measure_headline(rows.predictions(None, chance))
+        return Tried(method=method, gap=gap, randomised=True, uses_attribute=uses_attribute, **figures, setting=setting)
+
+    for criterion in [objective] if objective in CONSTRAINTS else ["demographic_parity", "equalised_odds"]:
+        if has_fit_parameter(fitter.estimator, "sample_weight"):
             for bound in BOUNDS:
-                chance = mixture_chance(exponentiated_gradient(estimator, train, criterion, bound), rows.features)
-                yield record("ExponentiatedGradient", chance, False) | {"setting": f"{criterion}, bound {bound}"}
+                mitigator = exponentiated_gradient(fitter.estimator, train, criterion, bound)
+                chance = mixture_chance(mitigator, rows.features)
+                yield record("ExponentiatedGradient", f"{criterion}, bound {bound}", chance, uses_attribute=False)
         else:
             show_notes(["ExponentiatedGradient is left out: the model takes no sample weights."])
         if not train.cell_totals().all():
             show_notes(["ThresholdOptimizer is left out: it needs both labels in every slice."])
             continue
-        optimizer = ThresholdOptimizer(
-            estimator=bench.baseline.model, constraints=CONSTRAINTS[criterion][1], prefit=True
-        ).fit(train.features, train.label.astype(int), sensitive_features=train.slice)
+        constraint = CONSTRAINTS[criterion][1]
+        optimizer = ThresholdOptimizer(estimator=baseline.proposal.model, constraints=constraint, prefit=True)
+        optimizer.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
         chance = optimizer._pmf_predict(rows.features, sensitive_features=rows.slice)[:, 1]
-        yield record("ThresholdOptimizer", chance, True) | {"setting": criterion}
+        yield record("ThresholdOptimizer", criterion, chance, uses_attribute=True)

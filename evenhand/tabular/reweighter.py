@@ -22,40 +22,62 @@ from evenhand.data.io.frames import to_pandas
 from evenhand.data.pairing import find_disorder
 from evenhand.data.spec import SplitSettings
 from evenhand.data.split import split_rows
-from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.tabular import explain
-from evenhand.tabular.alternatives import Bench
 from evenhand.tabular.classifiers import make_objective
-from evenhand.tabular.fitting import (
-    at_own_threshold,
-    fit_weighted,
-    own_threshold,
-    positive_chance,
-    seeded,
-    split_pipeline,
-)
+from evenhand.tabular.fitting import positive_chance, seeded, split_pipeline
+from evenhand.tabular.mitigation import Proposal, Task, reweighted
 from evenhand.tabular.objectives import Objective, PlugIn
-from evenhand.tabular.reweight.fitter import Trainer
+from evenhand.tabular.reweight import kamiran_calders, policy_gradient
+from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.reweight.newton import MAX_FEATURES
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import search
 from evenhand.tabular.settings import ReweighSettings
 
 TINY = np.finfo(float).tiny
+REWEIGHTING = (kamiran_calders.MITIGATOR, policy_gradient.MITIGATOR)
 
 
 class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Fit a binary classifier with one learned sample weight for each slice and label.
 
-    The sensitive features are needed to fit, never to predict. Give a `fairness_weight`, or a `tolerance`,
-    which takes precedence and holds out `validation_fraction` of the rows to choose on.
-    Without a `threshold`, the estimator's own is used if it has one, and otherwise 0.5.
-    docs/reweighting.md describes each parameter.
+    The sensitive features are needed to fit, never to predict. A policy-gradient agent learns the weights. Its
+    reward is the model's performance less `fairness_weight` times its gap between slices. If that does not help, the
+    unweighted model is kept, with a warning.
 
-    After `fit`, `estimator_` is an ordinary fitted copy of `estimator`. `outcome_` is "reweighted", or says
-    why that copy is the unweighted baseline, and `message_` says it in words. `predict` selects from
-    `threshold_` up. `weights_`,
-    `effective_sample_size_`, `proxies_`, `alternatives_` and `learning_curve_` explain the result.
+    Args:
+        estimator: Any scikit-learn classifier or pipeline. It is cloned, and never changed.
+        objective: The gap to close, such as "bpsn_auc", "demographic_parity", "equal_opportunity" or
+            "equalised_odds". It may also be a function of (y_true, y_score, slices) that returns a gap.
+        spread: How the slices' figures make one gap: their "range", "std" or "var".
+        fairness_weight: How much performance one unit of gap is worth.
+        tolerance: A gap to stay under, in place of `fairness_weight`. The best model that meets it is chosen, on
+            rows that are held out for that.
+        margin: By how many standard errors a gap must be under the `tolerance`.
+        min_size: Slices with fewer rows than this don't count in the gap by which a model is chosen.
+        max_loss: The most accuracy or AUC that the agent may give up. None sets no limit.
+        threshold: The probability from which `predict` selects. None takes the estimator's own if it has one, and
+            otherwise 0.5.
+        pos_label: The positive class. None takes the greater of the two.
+        validation_fraction: The share of the rows that is held out for a `tolerance`.
+        episodes: How often the agent updates its policy.
+        candidates: How many sets of weights it tries in each episode. An even number.
+        refit_episodes: Further episodes with real fits, for an estimator other than logistic regression.
+        n_jobs: How many processes run those fits. -1 is one for each core.
+        random_state: The seed of the search, and of any `random_state` that the estimator leaves open.
+
+    Attributes:
+        estimator_: An ordinary fitted copy of `estimator`.
+        classes_: The two classes.
+        threshold_: The probability from which `predict` selects.
+        outcome_: "reweighted", or why `estimator_` is the unweighted baseline: "already_met", "not_met", "no_help",
+            "collapsed" or "no_groups".
+        message_: The outcome in words.
+        weights_: A data frame of each slice and label's rows and weight.
+        effective_sample_size_: How many equally weighted rows would be as informative.
+        alternatives_: A data frame of every model that was tried.
+        learning_curve_: A data frame of the agent's reward, performance and gap in each episode.
+        proxies_: A data frame of the features that give each attribute away.
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
@@ -98,6 +120,15 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the weights, and fit the estimator with them.
+
+        Args:
+            X: The features, in any form that the estimator takes.
+            y: The labels, of two classes.
+            sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays. Their
+                intersections are the slices. Without them, the estimator is fitted as it is.
+            sample_weight: Survey weights, which the learned ones multiply.
+        """
         settings = self._settings()
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
@@ -106,41 +137,50 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
         if disorder := find_disorder(given | {f"sensitive_features[{name}]": one for name, one in attributes.items()}):
             warnings.warn(disorder.warning, UserWarning, stacklevel=2)
+
         rows, sensitive = self._rows(X, y, sensitive_features, sample_weight)
-        train, validation = self._split(rows, seed) if sensitive_features is not None else (rows, None)
-        head, (name, last), train = split_pipeline(seeded(self.estimator, seed), train)
-        if len(rows.slice_names) < 2:
-            self.outcome_, self.message_ = ("no_groups", "There are no groups to compare: give sensitive_features.")
-            weights, records, curve = np.ones(2), [], []
-            model = fit_weighted(last, train, weights, seed)
-        else:
-            if validation is not None and head:
-                validation = replace(validation, features=Pipeline(head).transform(validation.features))
-            objective = self._objective(settings, last, train, seed)
-            bench = Bench(Trainer(last, train, objective, settings, seed, n_jobs=self.n_jobs), validation)
-            choice = search(bench)
-            self.outcome_, self.message_, curve = choice.outcome, choice.message, choice.curve
-            if choice.warning:
-                warnings.warn(choice.warning, UserWarning, stacklevel=2)
-            weights, model = choice.chosen.weights, choice.chosen.model
-            records = [bench.record(one) | {"chosen": one is choice.chosen} for one in bench.tried]
+        train, held_out = self._split(rows, seed) if sensitive_features is not None else (rows, None)
+        head, (name, classifier), train = split_pipeline(seeded(self.estimator, seed), train)
+        if held_out is not None and head:
+            held_out = replace(held_out, features=Pipeline(head).transform(held_out.features))
+        fitter = Fitter(classifier, train, self._objective(settings, classifier, train, seed), seed, n_jobs=self.n_jobs)
+
+        has_groups = len(rows.slice_names) > 1
+        chosen = self._search(Task(fitter, settings), held_out) if has_groups else self._fit_as_it_is(fitter)
         if self.outcome_ not in ("reweighted", "already_met"):
             warnings.warn(self.message_, UserWarning, stacklevel=2)
-        self.estimator_ = Pipeline([*head, (name, model)]) if name else model
-        self.threshold_ = self.threshold or own_threshold(model, train) or DEFAULT_THRESHOLD
-        counts, *sums = train.cell_sizes()
-        self.weights_ = explain.weight_table(train, weights, counts)
-        self.effective_sample_size_ = explain.effective_sample_size(weights, *sums)
-        self.alternatives_, self.learning_curve_ = pd.DataFrame(records), pd.DataFrame(curve)
-        self.proxies_ = explain.proxies(_as_frame(rows.features) if records else pd.DataFrame(), sensitive)
+
+        assert chosen.weights is not None
+        self.estimator_ = Pipeline([*head, (name, chosen.model)]) if name else chosen.model
+        self.threshold_ = chosen.rule.threshold
+        self.weights_ = explain.weight_table(train, fitter.cells, chosen.weights)
+        self.effective_sample_size_ = explain.effective_sample_size(fitter.cells, chosen.weights)
+        self.proxies_ = explain.proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
         return self
+
+    def _search(self, task: Task, held_out: Rows | None) -> Proposal:
+        found = search(task, held_out, REWEIGHTING)
+        self.outcome_: str = found.choice.outcome
+        self.message_ = found.choice.message
+        self.alternatives_ = pd.DataFrame(found.records())
+        self.learning_curve_ = pd.DataFrame(list(found.choice.curve))
+        if found.choice.warning:
+            warnings.warn(found.choice.warning, UserWarning, stacklevel=3)
+        return found.chosen
+
+    def _fit_as_it_is(self, fitter: Fitter) -> Proposal:
+        self.outcome_ = "no_groups"
+        self.message_ = "There are no groups to compare: give sensitive_features."
+        self.alternatives_ = pd.DataFrame()
+        self.learning_curve_ = pd.DataFrame()
+        return reweighted(fitter, fitter.uniform)
 
     def _objective(self, settings: ReweighSettings, estimator: Any, train: Rows, seed: int) -> Objective:
         objective = make_objective(settings)
         if callable(self.objective):
             objective = replace(objective, gap=self.objective)
         if self.threshold is None:
-            return at_own_threshold(objective, estimator, train, seed)
+            return objective.at_own_threshold(estimator, train, seed)
         return replace(objective, threshold=self.threshold)
 
     def _settings(self) -> ReweighSettings:
@@ -191,18 +231,20 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return train, validation
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X`, which has the same features as in `fit`."""
         selected = self._chance(X) >= self._threshold
         return self.classes_[np.where(selected, self._positive, 1 - self._positive)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The estimator's probabilities, or the logistic of its decision function where it has none."""
+        """The estimator's probabilities for `X`, or the logistic of its decision function where it has none."""
         chance = self._chance(X)
         return np.column_stack([1 - chance, chance] if self._positive else [chance, 1 - chance])
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        """Log-odds, less those of the threshold: above zero exactly where `predict` gives `classes_[1]`."""
-        chance, toward = self._chance(X), 1 if self._positive else -1
+        """The log-odds for `X`, less the threshold's: above zero exactly where `predict` gives `classes_[1]`."""
+        chance = self._chance(X)
+        toward = 1 if self._positive else -1
         logits = special.logit(chance.clip(TINY, 1 - np.finfo(float).epsneg))
         if hasattr(self.estimator_, "decision_function"):
             # The estimator's own margin is more exact, wherever it is what the chance comes from.

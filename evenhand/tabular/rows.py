@@ -1,10 +1,28 @@
-"""Training rows as a search sees them."""
+"""Training rows as a search sees them. A cell is the rows of one slice with one label."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import _safe_indexing
+
+from evenhand.data.columns.texts import TEXT
+from evenhand.fairness.predictions import Predictions
+
+
+class CellSizes(NamedTuple):
+    """For each cell: its rows, their weight, and the sum of their squared weights."""
+
+    rows: np.ndarray
+    weight: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, cell: np.ndarray, weight: np.ndarray, cells: int) -> Self:
+        return cls(
+            np.bincount(cell, None, cells), np.bincount(cell, weight, cells), np.bincount(cell, weight**2, cells)
+        )
 
 
 @dataclass(frozen=True)
@@ -32,15 +50,21 @@ class Rows:
         """The weight of each slice's negatives and positives."""
         return np.bincount(self.cell, self.weight, 2 * len(self.slice_names)).reshape(-1, 2)
 
-    def cell_sizes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each cell's rows, weight and squared weight."""
+    def cell_sizes(self) -> CellSizes:
         cells = 2 * len(self.slice_names)
-        return (
-            np.bincount(self.cell, None, cells),
-            self.cell_totals().ravel(),
-            np.bincount(self.cell, self.weight**2, cells),
-        )
+        return CellSizes.of(self.cell, self.weight, cells)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        arrays = (self.label[rows], self.slice[rows], self.weight[rows], self.unit[rows])
-        return Rows(_safe_indexing(self.features, rows), *arrays, self.slice_names, self.classes)
+        return replace(
+            self,
+            features=_safe_indexing(self.features, rows),
+            label=self.label[rows],
+            slice=self.slice[rows],
+            weight=self.weight[rows],
+            unit=self.unit[rows],
+        )
+
+    def predictions(self, score: np.ndarray | None, decision: np.ndarray) -> Predictions:
+        """As an audit takes them, with the slices as one attribute."""
+        slices = pd.Categorical.from_codes(self.slice, pd.Index(range(len(self.slice_names))).astype(TEXT))
+        return Predictions({"slice": slices}, self.label, score, decision, self.weight)

@@ -16,8 +16,8 @@ from evenhand.core import parallel
 from evenhand.core.computing import computing
 from evenhand.simulate.lending import Lending
 from evenhand.tabular.commands import load_config, load_problem
+from evenhand.tabular.frontier import trace_frontier
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import trace_frontier
 from tests.helpers import ROOT, evenhand, people, training_config
 
 pytestmark = pytest.mark.slow

@@ -9,12 +9,13 @@ from sklearn.tree import DecisionTreeClassifier
 from evenhand import audit
 from evenhand.data.columns.attributes import intersect
 from evenhand.tabular.fitting import _resample, fit_weighted
-from evenhand.tabular.objectives import Judge, Objective
+from evenhand.tabular.objectives import Objective
 from evenhand.tabular.reweight.actions import Actions
 from evenhand.tabular.reweight.agent import climb
 from evenhand.tabular.reweight.newton import NewtonScorer
 from evenhand.tabular.reweight.refit import RefitScorer
 from evenhand.tabular.rows import Rows
+from evenhand.tabular.trade_off import TradeOff
 from tests.helpers import gap_of, parity_of
 
 
@@ -58,7 +59,9 @@ def test_the_judge_agrees_with_the_audit(rows):
     for key, gap in wanted.items():
         objective = Objective(*key)
         performance = report["overall"][objective.performance_name]["value"]
-        assert Judge(objective, rows, as_reward=False)(logits[None])[0] == pytest.approx([performance, gap], abs=2e-4)
+        assert TradeOff(objective, rows, as_reward=False)(logits[None])[0] == pytest.approx(
+            [performance, gap], abs=2e-4
+        )
 
 
 def test_kamiran_calders_weights_equalise_base_rates(rows):

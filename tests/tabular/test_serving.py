@@ -12,9 +12,10 @@ from sklearn.base import clone
 from evenhand import load_model
 from evenhand.fairness.decisions import Quota
 from evenhand.tabular.commands import train
-from evenhand.tabular.objectives import Judge, Objective
+from evenhand.tabular.objectives import Objective
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.synthetic import make_loans
+from evenhand.tabular.trade_off import TradeOff
 from tests.helpers import evenhand, training_config
 
 pytestmark = pytest.mark.slow
@@ -49,7 +50,7 @@ def test_predict_on_the_test_rows_gives_the_audited_decisions(seed, tmp_path):
     config = training_config(tmp_path, data, model=MODELS[seed % len(MODELS)], decision=decision, reweigh=reweigh)
     loans = make_loans(2000).assign(w=lambda frame: 1 + 4.0 * (frame.income < frame.income.median()))
     loans.to_csv(tmp_path / "loans.csv", index=False)
-    report = train(config, tmp_path / "m", reweigh=is_reweighted)["audit"]
+    report = train(config, tmp_path / "m", reweigh=is_reweighted).audit
 
     audited = pd.read_csv(tmp_path / "m/preds.csv").sample(frac=1, random_state=seed)
     mixed = pd.concat([make_loans(50, seed=1), loans.iloc[audited.row]])
@@ -71,7 +72,7 @@ def test_predict_on_the_test_rows_gives_the_audited_decisions(seed, tmp_path):
 def test_eval_on_preds_csv_knows_the_people_as_training_did(tmp_path):
     config = training_config(tmp_path, {"person": "customer"})
     make_loans(2000).assign(customer=np.arange(2000) // 4).to_csv(tmp_path / "loans.csv", index=False)
-    report = train(config, tmp_path / "m", reweigh=False)["audit"]
+    report = train(config, tmp_path / "m", reweigh=False).audit
     evenhand("eval", "--pred", tmp_path / "m/preds.csv", "--sensitive", "sex", "--report", tmp_path / "r.json")
     again = json.loads((tmp_path / "r.json").read_text())
     assert again["clustered"]
@@ -85,9 +86,9 @@ def test_new_rows_that_tie_are_approved_at_the_quota(tmp_path):
 
 def test_training_on_copies_does_not_pass(tmp_path):
     config = training_config(tmp_path, audit={"require": [{"rule": "accuracy=0.2", "attributes": ["sex"]}]})
-    assert train(config, tmp_path / "m", reweigh=False)["audit"]["verdict"] == "pass"
+    assert train(config, tmp_path / "m", reweigh=False).audit["verdict"] == "pass"
     pd.concat([make_loans(200)] * 40).to_csv(tmp_path / "loans.csv", index=False)
-    assert "Copies" in train(config, tmp_path / "m", reweigh=False)["audit"]["doubts"][0]
+    assert "Copies" in train(config, tmp_path / "m", reweigh=False).audit["doubts"][0]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -103,9 +104,9 @@ def test_the_reward_fills_a_quota_by_weight_and_shares_ties(seed):
     chance = np.array([np.clip(places_left[one] / (scores == one).sum(), 0, 1) for one in scores])
     gap = abs(chance[slices == 0].mean() - chance[slices == 1].mean())
     objective = Objective("demographic_parity", quota=Quota(0.3))
-    assert Judge(objective, rows, as_reward=False)(logits[None])[0, 1] == pytest.approx(gap)
+    assert TradeOff(objective, rows, as_reward=False)(logits[None])[0, 1] == pytest.approx(gap)
     # The reward draws each slice a little toward the mean.
-    assert Judge(objective, rows, as_reward=True)(logits[None])[0, 1] == pytest.approx(gap, rel=0.08)
+    assert TradeOff(objective, rows, as_reward=True)(logits[None])[0, 1] == pytest.approx(gap, rel=0.08)
 
 
 def trained_on(folder, rows, data=(), **saving):
@@ -226,7 +227,7 @@ def test_a_small_folder_trains_the_model_that_one_file_does(tmp_path):
 
 def test_eval_on_preds_csv_knows_which_decision_is_favourable(tmp_path):
     config = training_config(tmp_path, {"favourable": 0})
-    trained = train(config, tmp_path / "m", reweigh=False)["audit"]
+    trained = train(config, tmp_path / "m", reweigh=False).audit
     command = ["eval", "--pred", tmp_path / "m/preds.csv", "--sensitive", "sex", "--report", tmp_path / "r.json"]
 
     def impact_ratio(*options):

@@ -7,9 +7,9 @@ from evenhand.fairness.metrics.family import Family, Metric
 from evenhand.fairness.predictions import Predictions
 
 _FAMILIES = [
-    "evenhand.fairness.metrics.aucs:Aucs",  # Subgroup, BPSN and BNSP AUC.
-    "evenhand.fairness.metrics.rates:Rates",  # Shares of a slice's rows.
-]
+    "evenhand.fairness.metrics.aucs:Aucs",
+    "evenhand.fairness.metrics.rates:Rates",
+]  # fmt: skip
 FAMILIES: list[type[Family]] = [import_object(path) for path in _FAMILIES]
 
 

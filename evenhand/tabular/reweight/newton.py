@@ -5,7 +5,7 @@ those, so its model is one Newton step away, whatever the number of rows.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.fairness.slicing import rows_by_code
-from evenhand.tabular.objectives import Judge
 from evenhand.tabular.rows import Rows
+from evenhand.tabular.trade_off import TradeOff
 
 MAX_FEATURES = 600
 MAX_VALUES = 200_000_000
@@ -23,6 +23,8 @@ MAX_STEPS = 30
 BLOCK_VALUES = 2**18
 # Recentring stops once a step moves the log-odds by less than this, as a root mean square.
 CLOSE_ENOUGH = 0.15
+# A step that would move them further than this is shortened.
+LONGEST_STEP = 1.5
 
 
 def is_plain_logistic(estimator: Any) -> bool:
@@ -36,7 +38,10 @@ def is_plain_logistic(estimator: Any) -> bool:
 def as_matrix(features: Any, cells: int) -> np.ndarray | None:
     """The features as dense numbers, or None where they are too wide or not all finite numbers."""
     shape = np.shape(features)
-    if len(shape) != 2 or shape[1] > MAX_FEATURES or shape[1] * max(shape[0], cells * shape[1]) > MAX_VALUES:
+    if len(shape) != 2:
+        return None
+    rows, width = shape
+    if width > MAX_FEATURES or max(rows * width, cells * width**2) > MAX_VALUES:
         return None
     try:
         matrix = np.asarray(features.toarray() if sparse.issparse(features) else features, dtype=float)
@@ -124,42 +129,57 @@ def expand(cells: list[tuple[np.ndarray, np.ndarray]], anchor: np.ndarray) -> Ex
 
 
 class NewtonScorer:
-    def __init__(self, matrix: np.ndarray, rows: Rows, strength: float = 1.0, intercept: bool = True) -> None:
-        units = Units.of(matrix, intercept=intercept)
-        self._matrix = units.standardise(matrix)
-        self._penalty = np.append(1 / (strength * units.scale**2), [0.0] * intercept) + 1e-6 * len(matrix) ** 0.5
-        self._cells, self._anchor = cells_of(self._matrix, rows), np.zeros(self._matrix.shape[1])
-        self._expanded = self._expansion()
+    """`anchor` holds the coefficients of the model at which the cells are expanded, in standard `units`."""
 
-    def _expansion(self) -> Expansion:
-        return expand(self._cells, self._anchor)
+    def __init__(self, matrix: np.ndarray, rows: Rows, strength: float = 1.0, intercept: bool = True) -> None:
+        self.units = Units.of(matrix, intercept=intercept)
+        self._matrix = self.units.standardise(matrix)
+        self._rows = rows
+        ridge = np.append(1 / (strength * self.units.scale**2), [0.0] * intercept)
+        # A little more on every coefficient, so that no Hessian is singular.
+        self._penalty = ridge + 1e-6 * len(matrix) ** 0.5
+        self.move_to(np.zeros(self._matrix.shape[1]))
+
+    def move_to(self, anchor: np.ndarray) -> None:
+        self.anchor = anchor
+        # The next is made when it is needed, so that two are never in memory together.
+        self._expansion: Expansion | None = None
 
     def recentre(self, weights: np.ndarray, close_enough: float = CLOSE_ENOUGH) -> None:
         """Move the expansion to the model that these weights give."""
         for _ in range(MAX_STEPS):
             step = self._steps(weights[None])[0]
             moved = float(np.sqrt(np.mean((self._matrix @ step.astype(np.float32)) ** 2)))
-            self._anchor = self._anchor + step / max(moved / 1.5, 1)
-            # Freed first, so that two are never in memory together.
-            del self._expanded
-            self._expanded = self._expansion()
+            self.move_to(self.anchor + step / max(moved / LONGEST_STEP, 1))
             if moved < close_enough:
                 return
 
     def coefficients(self, weights: np.ndarray) -> np.ndarray:
-        return (self._anchor + self._steps(weights)).astype(np.float32)
+        return (self.anchor + self._steps(weights)).astype(np.float32)
 
     def logits(self, weights: np.ndarray) -> np.ndarray:
         """Each candidate's log-odds for every row."""
         return self.coefficients(weights) @ self._matrix.T
 
-    def outcomes(self, weights: np.ndarray, judge: Judge) -> np.ndarray:
-        return judge(self.logits(weights))
+    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray:
+        return reward(self.logits(weights))
+
+    @cached_property
+    def _cells(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return cells_of(self._matrix, self._rows)
+
+    def _expand(self) -> Expansion:
+        return expand(self._cells, self.anchor)
 
     def _steps(self, weights: np.ndarray) -> np.ndarray:
-        learned_as_positive = (np.arange(weights.shape[1]) % 2 == 1) != (weights < 0)
+        if self._expansion is None:
+            self._expansion = self._expand()
+        is_positive_cell = np.arange(weights.shape[1]) % 2 == 1
+        learned_as_positive = is_positive_cell != (weights < 0)
         size = abs(weights)
-        predicted, observed = size @ self._expanded.gradients, (size * learned_as_positive) @ self._expanded.sums
-        gradient = predicted - observed + self._penalty * self._anchor
-        penalty, hessians = np.diag(self._penalty), self._expanded.weighted_hessians(size)
-        return -np.array([np.linalg.solve(one + penalty, slope) for one, slope in zip(hessians, gradient, strict=True)])
+        predicted = size @ self._expansion.gradients
+        observed = (size * learned_as_positive) @ self._expansion.sums
+        gradients = predicted - observed + self._penalty * self.anchor
+        penalty = np.diag(self._penalty)
+        systems = zip(self._expansion.weighted_hessians(size), gradients, strict=True)
+        return -np.array([np.linalg.solve(hessian + penalty, gradient) for hessian, gradient in systems])

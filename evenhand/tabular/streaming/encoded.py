@@ -10,29 +10,30 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.about import Inputs
 from evenhand.data.columns.numbers import read_weights
 from evenhand.data.inputs import read_inputs
-from evenhand.tabular.rows import Rows
+from evenhand.tabular.rows import CellSizes, Rows
 from evenhand.tabular.streaming.sample import DRAW, Partitions, kept_rows, kinds_of, people_of, splits_of
 
-SHARD_VALUES = 4_000_000
+FILE_VALUES = 4_000_000
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Encoder:
     source: Partitions
-    inputs: Any
-    encoder: Any
+    inputs: Inputs
+    transformer: Any
     scratch: Path
 
 
 @dataclass(frozen=True)
-class Shard:
-    """Rows of one split in one file. `totals` has each cell's rows, weight and squared weight."""
+class EncodedChunk:
+    """Some of a chunk's rows of one split, in one file."""
 
     path: Path
     split: str
-    totals: np.ndarray
+    cells: CellSizes
 
     def arrays(self) -> dict[str, np.ndarray]:
         with np.load(self.path) as stored:
@@ -50,8 +51,9 @@ class Shard:
         )
 
 
-def encode_chunk(encoding: Encoding, task: tuple[int, int]) -> list[Shard]:
-    (number, rows_before), source = task, encoding.source
+def encode_chunk(encoder: Encoder, task: tuple[int, int]) -> list[EncodedChunk]:
+    number, rows_before = task
+    source = encoder.source
     table, kept = kept_rows(source, number, source.table.read(number))
     if not len(table):
         return []
@@ -67,21 +69,22 @@ def encode_chunk(encoding: Encoding, task: tuple[int, int]) -> list[Shard]:
     if source.spec.person:
         people = [column for _, column in people_of(source.spec, table).items()]
         arrays["person"] = reduce(lambda one, other: one + " " + other, people).to_numpy(dtype=str)
-    features, split = read_inputs(table, encoding.inputs), splits_of(source, table, table.cells[DRAW].to_numpy())
-    return list(_write_shards(encoding, number, features, arrays, split))
+    features = read_inputs(table, encoder.inputs)
+    split = splits_of(source, table, table.cells[DRAW].to_numpy())
+    return list(_write_files(encoder, number, features, arrays, split))
 
 
-def _write_shards(
-    encoding: Encoding, number: int, features: pd.DataFrame, arrays: dict[str, np.ndarray], split: np.ndarray
-) -> Iterator[Shard]:
+def _write_files(
+    encoder: Encoder, number: int, features: pd.DataFrame, arrays: dict[str, np.ndarray], split: np.ndarray
+) -> Iterator[EncodedChunk]:
     # A pass holds a row's features and every candidate's score for it.
-    size, cells = SHARD_VALUES // (len(encoding.encoder.get_feature_names_out()) + 32), 2 * len(encoding.source.slices)
+    size = FILE_VALUES // (len(encoder.transformer.get_feature_names_out()) + 32)
+    cells = 2 * len(encoder.source.slices)
     for name in ("train", "test"):
         members = np.flatnonzero(split == name)
         for start in range(0, len(members), size):
             rows = members[start : start + size]
             own = {key: values[rows] for key, values in arrays.items()}
-            path = encoding.scratch / f"{name}-{number}-{start}.npz"
-            np.savez(path, allow_pickle=False, features=encoding.encoder.transform(features.iloc[rows]), **own)
-            cell, weight = 2 * own["slice"] + own["label"], own["weight"]
-            yield Shard(path, name, np.array([np.bincount(cell, one, cells) for one in (None, weight, weight**2)]))
+            path = encoder.scratch / f"{name}-{number}-{start}.npz"
+            np.savez(path, allow_pickle=False, features=encoder.transformer.transform(features.iloc[rows]), **own)
+            yield EncodedChunk(path, name, CellSizes.of(2 * own["slice"] + own["label"], own["weight"], cells))

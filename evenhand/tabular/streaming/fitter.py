@@ -1,6 +1,6 @@
-"""The linear path over shards. Gradients, Hessians and the reward's tallies all add up over rows."""
+"""Logistic regression over encoded chunks. Gradients, Hessians and the reward's sums all add up over rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import clone
 
 from evenhand.core.parallel import spread
-from evenhand.tabular.objectives import Judge, Objective
-from evenhand.tabular.reweight.actions import Actions
-from evenhand.tabular.reweight.fitter import Trainer
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.reweight.newton import Expansion, NewtonScorer, Units, cells_of, expand
-from evenhand.tabular.rows import Rows
-from evenhand.tabular.streaming.encoded import Shard
+from evenhand.tabular.rows import CellSizes, Rows
+from evenhand.tabular.streaming.encoded import EncodedChunk
+from evenhand.tabular.trade_off import CellSums, TradeOff
 
 # The final model is iterated until a step moves the log-odds by less than this.
 CONVERGED = 1e-4
-SHARDS_A_TASK = 4
+CHUNKS_A_TASK = 4
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,21 @@ class _Shared:
     weight_unit: float
 
 
+# From one chunk's rows, and what differs from pass to pass, to arrays that add up over chunks.
+_Summand = Callable[[_Shared, Rows, Any], Sequence[np.ndarray]]
+
+
 def _expansion(shared: _Shared, rows: Rows, anchor: np.ndarray) -> Expansion:
     return expand(cells_of(shared.units.standardise(rows.features), rows), anchor)
 
 
-def _tallies(shared: _Shared, rows: Rows, candidates: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray]:
+def _cell_sums(shared: _Shared, rows: Rows, candidates: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
     coefficients, scales = candidates
     logits = coefficients @ shared.units.standardise(rows.features).T
-    return (Judge(shared.objective, rows, as_reward=True).tally(logits, scales),)
+    return [CellSums(shared.objective, rows, soft=True).of(logits, scales)]
 
 
-def _summed(parts: Any) -> list[np.ndarray]:
+def _added(parts: Iterator[Sequence[np.ndarray]]) -> list[np.ndarray]:
     """In float64, whatever the parts are in."""
     total = [np.array(one, dtype=float) for one in next(parts)]
     for more in parts:
@@ -47,55 +51,59 @@ def _summed(parts: Any) -> list[np.ndarray]:
     return total
 
 
-def _over_shards(shared: _Shared, task: tuple[Callable[..., Any], Sequence[Shard], Any]) -> list[np.ndarray]:
-    function, shards, argument = task
-    return _summed(function(shared, shard.rows(shared.slice_names, shared.weight_unit), argument) for shard in shards)
+def _over_chunks(shared: _Shared, task: tuple[_Summand, Sequence[EncodedChunk], Any]) -> list[np.ndarray]:
+    summand, chunks, argument = task
+    return _added(summand(shared, chunk.rows(shared.slice_names, shared.weight_unit), argument) for chunk in chunks)
 
 
-class ShardedScorer(NewtonScorer):
+class StreamingScorer(NewtonScorer):
     """The sample sets only units and step sizes. Every sum is over all training rows."""
 
     def __init__(
-        self, sample: Rows, shards: Sequence[Shard], objective: Objective, estimator: Any, weight_unit: float
+        self, sample: Rows, chunks: Sequence[EncodedChunk], objective: Objective, estimator: Any, weight_unit: float
     ) -> None:
-        units = Units.of(sample.features, intercept=estimator.fit_intercept)
-        self._shards, self._shared = shards, _Shared(units, objective, sample.slice_names, weight_unit)
         super().__init__(sample.features, sample, estimator.C, estimator.fit_intercept)
+        self._chunks = chunks
+        self._shared = _Shared(self.units, objective, sample.slice_names, weight_unit)
 
-    def _sum(self, function: Callable[..., Any], argument: Any) -> list[np.ndarray]:
-        starts = range(0, len(self._shards), SHARDS_A_TASK)
-        tasks = [(function, self._shards[start : start + SHARDS_A_TASK], argument) for start in starts]
-        return _summed(iter(spread(_over_shards, self._shared, tasks)))
+    def _sum(self, summand: _Summand, argument: Any) -> list[np.ndarray]:
+        starts = range(0, len(self._chunks), CHUNKS_A_TASK)
+        tasks = [(summand, self._chunks[start : start + CHUNKS_A_TASK], argument) for start in starts]
+        return _added(iter(spread(_over_chunks, self._shared, tasks)))
 
-    def _expansion(self) -> Expansion:
-        return Expansion(*self._sum(_expansion, self._anchor))
+    def _expand(self) -> Expansion:
+        return Expansion(*self._sum(_expansion, self.anchor))
 
-    def outcomes(self, weights: np.ndarray, judge: Judge) -> np.ndarray:
+    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray:
         coefficients = self.coefficients(weights)
-        return judge.of_tallies(self._sum(_tallies, (coefficients, judge.scales(coefficients @ self._matrix.T)))[0])
+        scales = reward.sums.scales(coefficients @ self._matrix.T)
+        (sums,) = self._sum(_cell_sums, (coefficients, scales))
+        return reward.of_sums(sums)
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, float]:
         """The coefficients and intercept, in the features' own units."""
         self.recentre(weights, CONVERGED)
-        return self._shared.units.restore(self._anchor)
+        return self.units.restore(self.anchor)
 
 
-class ShardedTrainer(Trainer):
-    def __init__(self, estimator: Any, sample: Rows, shards: Sequence[Shard], *arguments: Any, **options: Any) -> None:
-        super().__init__(estimator, sample, *arguments, **options)
-        self.counts, totals, self.squares = np.sum([shard.totals for shard in shards], axis=0)
-        unit = totals.sum() / self.counts.sum()
-        self.totals, self.squares = totals / unit, self.squares / unit**2
-        self.actions = Actions(self.totals.reshape(-1, 2), signed=self.objective.is_about_decisions)
-        self.judge = Judge(self.objective, sample, as_reward=True, totals=(self.totals, self.counts))
-        self.newton = self._scorer = ShardedScorer(sample, shards, self.objective, estimator, unit)
+class StreamingFitter(Fitter):
+    """`rows` is only a sample of the chunks' rows."""
+
+    def __init__(
+        self, estimator: Any, sample: Rows, chunks: Sequence[EncodedChunk], objective: Objective, seed: int
+    ) -> None:
+        super().__init__(estimator, sample, objective, seed)
+        rows, weight, squares = np.sum([chunk.cells for chunk in chunks], axis=0)
+        mean_weight = weight.sum() / rows.sum()
+        self.cells = CellSizes(rows.astype(int), weight / mean_weight, squares / mean_weight**2)
+        self.reward = TradeOff(objective, sample, as_reward=True, cells=self.cells)
+        self.newton = self._scorer = StreamingScorer(sample, chunks, objective, estimator, mean_weight)
 
     def fit(self, weights: np.ndarray) -> Any:
         coefficients, intercept = self._scorer.solve(weights)
         model = clone(self.estimator)
-        model.coef_, model.intercept_, model.classes_ = coefficients[None], np.array([intercept]), np.array([0, 1])
+        model.coef_ = coefficients[None]
+        model.intercept_ = np.array([intercept])
+        model.classes_ = np.array([0, 1])
         model.n_features_in_ = len(coefficients)
         return model
-
-    def cell_sizes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.counts.astype(int), self.totals, self.squares

@@ -1,8 +1,9 @@
 """A sample of a data set in partitions, which settles what all chunks share: types, encoder, labels and slices."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,8 +40,8 @@ class Partitions:
     seed: int
     table: ChunkedTable
     cuts: tuple[float, ...] = ()
-    labels: Any = None
-    slices: Any = None
+    labels: Mapping[str, bool] = field(default_factory=dict)
+    slices: Mapping[tuple[str, ...], int] = field(default_factory=dict)
 
 
 def _row_draws(source: Partitions, number: int, purpose: int) -> np.ndarray:

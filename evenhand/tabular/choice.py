@@ -1,0 +1,121 @@
+"""Choosing among the models that a search tried, for a fairness weight or for a tolerance, and saying why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.core.errors import listing
+from evenhand.tabular.alternatives import Validation
+from evenhand.tabular.mitigation import Alternative
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.results import Episode, Outcome
+from evenhand.tabular.trade_off import TradeOff
+
+# A spread must shrink by this share, and any other gap by this amount, to count as helped.
+LEAST_SHARE, LEAST_AMOUNT = 0.1, 0.002
+# A change of this much in the share selected is a change of policy, which the user must hear of.
+LARGE_SHIFT = 0.1
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`curve` is that of the chosen model or, if the baseline is kept, of the one that came closest."""
+
+    chosen: Alternative
+    outcome: Outcome
+    message: str
+    curve: Sequence[Episode]
+    warning: str | None = None
+
+
+class Tolerance(NamedTuple):
+    """The widest gap allowed, which a model must stay under by `margin` standard errors."""
+
+    gap: float
+    margin: float
+
+    def bound_on(self, alternative: Alternative) -> float:
+        return np.inf if alternative.collapsed else alternative.gap + self.margin * (alternative.gap_error or 0.0)
+
+    def is_met_by(self, alternative: Alternative) -> bool:
+        return self.bound_on(alternative) <= self.gap
+
+
+def choose_for_weight(
+    baseline: Alternative, proposed: Sequence[Alternative], fairness_weight: float, validation: Validation
+) -> Choice:
+    """The model with the highest reward, if it closes enough of the gap to be worth what it costs."""
+    objective = validation.objective
+    # Steadied like the reward, so that one tiny slice can't veto a real gain.
+    steadied = TradeOff(objective, validation.rows, as_reward=True)
+    performance, gap = steadied(np.array([one.logits for one in (baseline, *proposed)])).T
+    loss, closed = performance[0] - performance[1:], gap[0] - gap[1:]
+    gain = fairness_weight * closed - loss
+    least = LEAST_SHARE * gap[0] if objective.is_a_spread else LEAST_AMOUNT
+    helps = (closed > least) & (gain > 0)
+
+    index = max(range(len(proposed)), key=lambda index: (not proposed[index].collapsed, helps[index], gain[index]))
+    best = proposed[index]
+    method = "Reweighting" if best.proposal.weights is not None else best.method.capitalize()
+    change = _change(baseline, best, objective)
+    if best.collapsed:
+        message = f"{method} closed the gap only by treating nearly everyone alike, so the baseline is kept."
+        return Choice(baseline, "collapsed", f"{message} It gave {change}.", best.proposal.curve)
+    if not helps[index]:
+        message = (
+            f"{method} does not help enough at a fairness weight of {fairness_weight:g}, so the baseline is kept. "
+            f"It gave {change}. With the noise of small slices discounted, the gap went from {gap[0]:.3g} "
+            f"to {gap[1 + index]:.3g}."
+        )
+        return Choice(baseline, "no_help", message, best.proposal.curve)
+    return Choice(best, "reweighted", f"{method} gave {change}.", best.proposal.curve)
+
+
+def choose_for_tolerance(
+    tried: Sequence[Alternative], tolerance: Tolerance, max_loss: float | None, objective: Objective
+) -> Choice:
+    """The best-performing model that meets it. `tried` starts with the baseline."""
+    baseline = tried[0]
+    goal = f"the tolerance of {tolerance.gap:g}, with a margin of {tolerance.margin:g} standard error"
+    if tolerance.is_met_by(baseline):
+        return Choice(baseline, "already_met", f"The baseline already meets {goal}, and is kept.", [])
+    if meeting := list(filter(tolerance.is_met_by, tried)):
+        best = max(meeting, key=lambda one: one.performance)
+        message = f"Of {len(tried)} models, the best that meets {goal}, gave {_change(baseline, best, objective)}."
+        return Choice(best, "reweighted", message, best.proposal.curve)
+
+    closest = min(tried, key=tolerance.bound_on)
+    message = f"None of {len(tried)} models meets {goal}, so the baseline is kept."
+    if not closest.collapsed:
+        change = _change(baseline, closest, objective)
+        message += f" The closest gave {change}; its standard error is {closest.gap_error:.2g}."
+    if max_loss is not None:
+        message += " With max_loss set to null, the search may give up more performance."
+    return Choice(baseline, "not_met", message, closest.proposal.curve)
+
+
+def with_caveats(choice: Choice, baseline: Alternative, validation: Validation) -> Choice:
+    sentences, warning = [choice.message], None
+    # A reward for accuracy pulls against a threshold far from 0.5, by shifting the scores.
+    before, after = baseline.selected_share, choice.chosen.selected_share
+    if abs(after - before) >= LARGE_SHIFT:
+        warning = (
+            f"The reweighted model selects {after:.0%} of the rows, where the baseline selects {before:.0%}. "
+            "To hold that share, decide by an approval rate and not by a threshold."
+        )
+        sentences.append(warning)
+    if small := [
+        name for name, counts in zip(validation.rows.slice_names, validation.counted, strict=True) if not counts
+    ]:
+        sentences.append(f"Too small to count in that gap: {listing(small)}.")
+    return replace(choice, message=" ".join(sentences), warning=warning)
+
+
+def _change(before: Alternative, after: Alternative, objective: Objective) -> str:
+    performance = "accuracy" if objective.is_about_decisions else "AUC"
+    return (
+        f"{objective.name} {objective.spread if objective.is_a_spread else 'shortfall'} {after.gap:.3g} against "
+        f"the baseline's {before.gap:.3g}, and {performance} {after.performance:.3f} against {before.performance:.3f}"
+    )

@@ -1,0 +1,83 @@
+"""The trade-off between performance and the gap, traced by running the mitigators at several fairness weights."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from evenhand.core import storage
+from evenhand.core.parallel import spread
+from evenhand.core.progress import progress, show_notes
+from evenhand.tabular.alternatives import Validation
+from evenhand.tabular.classifiers import blaming_the_model
+from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.mitigation import Alternative, Task
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.problem import Problem
+from evenhand.tabular.results import SEARCH_FORMAT, Frontier, Tried
+from evenhand.tabular.reweight.fitter import Fitter, Unweighted
+from evenhand.tabular.reweight.newton import is_plain_logistic
+from evenhand.tabular.search import MITIGATORS, try_mitigators
+from evenhand.tabular.settings import TabularParams
+
+FRONTIER_WEIGHTS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.5, 1.0, 2.0)
+LIGHT_ROWS = 100_000
+
+
+class _Shared(NamedTuple):
+    """What is the same at every point. The unweighted model's reward is by seed."""
+
+    problem: Problem
+    baseline: Alternative
+    unweighted: dict[int, Unweighted]
+
+
+def frontier_weights(objective: Objective) -> list[float]:
+    return [round(objective.weight_scale * weight, 6) for weight in FRONTIER_WEIGHTS]
+
+
+def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path: Path) -> None:
+    problem = Problem(dataset, params, seed)
+    weights = params.frontier.fairness_weights
+    if weights is None:
+        weights = frontier_weights(problem.objective)
+    seeds = range(seed, seed + params.frontier.seeds)
+    points = [(weight, own_seed) for weight in weights for own_seed in seeds]
+    light = is_plain_logistic(problem.classifier) and len(points) * len(problem.train) < LIGHT_ROWS
+
+    with progress("frontier, points", len(points)) as advance, blaming_the_model(params.model):
+        task = Task(problem.fitter(), params.reweigh)
+        validation = Validation(task.fitter, problem.part("validation"), params.reweigh.min_size)
+        baseline = validation.measure_baseline()
+        yardsticks = try_mitigators([one for one in MITIGATORS if one.is_yardstick], task, validation, baseline)
+        records = [validation.record(one) for one in (baseline, *yardsticks)]
+
+        unweighted = dict(zip(seeds, spread(_unweighted, problem, seeds, light=light), strict=True))
+        for found in spread(_point, _Shared(problem, baseline, unweighted), points, light=light):
+            records += found
+            advance()
+    if params.frontier.peers:
+        from evenhand.tabular.peers import peer_records
+
+        show_notes(["fitting fairlearn's mitigators, which can take minutes."])
+        records += peer_records(task.fitter, validation, baseline)
+    storage.write_json(path, Frontier(format=SEARCH_FORMAT, alternatives=records))
+
+
+def _unweighted(problem: Problem, seed: int) -> Unweighted:
+    return Fitter(problem.classifier, problem.train, problem.objective, seed).find_unweighted()
+
+
+def _point(shared: _Shared, point: tuple[float, int]) -> list[Tried]:
+    """Each point starts afresh, so that it does not depend on which others its worker ran before."""
+    problem = shared.problem
+    weight, seed = point
+    fitter = Fitter(problem.classifier, problem.train, problem.objective, seed, unweighted=shared.unweighted[seed])
+    at_this_weight = {"fairness_weight": weight, "tolerance": None, "refit_episodes": 0}
+    task = Task(fitter, problem.settings.reweigh.model_copy(update=at_this_weight))
+    validation = Validation(fitter, problem.part("validation"), task.settings.min_size)
+
+    contenders = [one for one in MITIGATORS if not one.is_yardstick]
+    records = [validation.record(one) for one in try_mitigators(contenders, task, validation, shared.baseline)]
+    if seed != problem.seed:
+        for record in records:
+            record["setting"] = f"seed {seed}"
+    return records

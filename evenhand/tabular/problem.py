@@ -1,0 +1,99 @@
+"""A data set encoded for one classifier, and the storing of a model that was fitted on it."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from evenhand.core import storage
+from evenhand.core.errors import InputError
+from evenhand.core.model_store import save_model
+from evenhand.data.features import fit_encoder
+from evenhand.fairness.decisions import quota_of
+from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
+from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.fitting import fit_unweighted, positive_chance
+from evenhand.tabular.mitigation import Proposal
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.outputs import SCORES_FILE, audit_settings
+from evenhand.tabular.reweight.fitter import Fitter
+from evenhand.tabular.rows import Rows
+from evenhand.tabular.settings import Training
+
+
+class Problem:
+    """The encoder sees the training rows only."""
+
+    def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
+        self.dataset = dataset
+        self.settings = settings
+        self.seed = seed
+        self.classifier = make_classifier(settings.model, seed)
+        self.encoder = fit_encoder(dataset.features[dataset.mask("train")])
+        slices, names = dataset.slices()
+        weight = dataset.outcomes["weight"].to_numpy() if "weight" in dataset.outcomes else np.ones(len(dataset))
+        self.rows = Rows(
+            features=self.encoder.transform(dataset.features),
+            label=dataset.outcomes["label"].to_numpy(),
+            slice=slices,
+            weight=weight / weight.mean(),
+            unit=dataset.units,
+            slice_names=names,
+        )
+        self.train = self.part("train")
+
+    def part(self, split: str) -> Rows:
+        return self.rows.take(np.flatnonzero(self.dataset.mask(split)))
+
+    @cached_property
+    def objective(self) -> Objective:
+        """The search decides as the audit and `predict` will."""
+        audit = audit_settings(self.dataset, self.settings)
+        objective = make_objective(self.settings.reweigh)
+        if quota := quota_of(audit, int(self.dataset.mask("test").sum())):
+            return replace(objective, quota=quota)
+        if audit.threshold is None:
+            with blaming_the_model(self.settings.model):
+                return objective.at_own_threshold(self.classifier, self.train, self.seed)
+        if not 0 < audit.threshold < 1:
+            raise InputError(f"decision.threshold is {audit.threshold:g}, but the model's scores lie between 0 and 1.")
+        return replace(objective, threshold=audit.threshold)
+
+    def fitter(self) -> Fitter:
+        return Fitter(self.classifier, self.train, self.objective, self.seed, n_jobs=-1)
+
+    def fit_baseline(self) -> Any:
+        return fit_unweighted(self.classifier, self.train, self.seed)
+
+    def as_served(self, proposal: Proposal) -> Proposal:
+        """With the rule that is audited and served. A quota is filled among the test rows, by their scores alone."""
+        if self.objective.quota is None:
+            return proposal
+        test = self.part("test")
+        score = positive_chance(proposal.model, test.features)
+        return replace(proposal, rule=self.objective.quota.fit(score, test.weight, test.features, self.seed))
+
+    def store(self, proposal: Proposal, folder: Path) -> Proposal:
+        """Write the pipeline, and its score and decision for every row, so that evaluation needs no model."""
+        with blaming_the_model(self.settings.model):
+            served = self.as_served(proposal)
+            score = positive_chance(served.model, self.rows.features)
+        about = {
+            **self.dataset.training_rows(),
+            "sensitive": list(self.dataset.sensitive),
+            "data": self.dataset.about["files"],
+            "model": self.settings.model.model_dump(),
+            "seed": self.seed,
+            "favourable": audit_settings(self.dataset, self.settings).favourable,
+            "threshold": served.rule.threshold,
+            "tie_share": served.rule.tie_share,
+            "encoded_means": self.train.features.mean(axis=0).round(9).tolist(),
+        }
+        save_model(folder, Pipeline([("encode", self.encoder), ("classify", served.model)]), about)
+        scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, self.rows.features)})
+        storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
+        return served
