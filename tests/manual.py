@@ -44,12 +44,21 @@ def run_page(page: str) -> Iterator[Example]:
     for language, marks, body in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
         options = dict(mark.split("=") for mark in shlex.split(marks))
         tolerance = float(options.get("tolerance", 0))
-        if "title" in options:
+        if language == "diff":
+            _add_lines(Path(options["title"]), body.splitlines(keepends=True))
+        elif "title" in options:
             Path(options["title"]).write_text(body, encoding="utf-8")
         elif language == "console":
             yield from _run_commands(body, tolerance)
         elif language == "pycon":
             yield from _run_statements(body, tolerance, names)
+
+
+def _add_lines(path: Path, diff: list[str]) -> None:
+    before = "".join(line[1:] for line in diff if line.startswith(" "))
+    text = path.read_text(encoding="utf-8")
+    assert text.count(before) == 1
+    path.write_text(text.replace(before, "".join(line[1:] for line in diff)), encoding="utf-8")
 
 
 def _run_commands(body: str, tolerance: float) -> Iterator[Example]:

@@ -1,5 +1,6 @@
 """Stored models decide as they did. Never regenerate their samples."""
 
+import importlib
 from pathlib import Path
 
 import pandas as pd
@@ -27,3 +28,9 @@ def test_format_2_draws_the_same_lots(tmp_path):
     out = predicted(STORED / "model_format2", STORED / "model_format2/loans.csv", tmp_path)
     assert out.groupby("y_score").y_pred.nunique().max() == 2
     assert out.y_pred.tolist() == out.expected.tolist()
+
+
+def test_the_classes_that_users_pickle_stay_in_their_modules():
+    for path in ("tabular.reweighter.FairReweighter", "recommend.serving.Policy", "report.api.AuditReport"):
+        module, name = f"evenhand.{path}".rsplit(".", 1)
+        assert getattr(importlib.import_module(module), name).__module__ == module
