@@ -101,3 +101,29 @@ def test_row_names_do_not_shift_the_columns(content):
 def test_a_cell_too_many_is_not_always_a_row_name(content):
     with pytest.raises(InputError, match="line 2: 3 cells"):
         read(content)
+
+
+LEGACY_WORDS = {
+    "cp1252": "Hélène Müller São_Paulo Ö 5€ “yes”",
+    "cp1251": "женщина мужчина Москва одобрено отказано Иванов",
+    "koi8_r": "женщина мужчина Москва",
+    "cp1253": "γυναίκα άνδρας Αθήνα",
+    "cp932": "女性 さとう タナカ",
+    "gb18030": "北京 通过 汉族",
+    "cp949": "여성 남성 경기도",
+}
+
+
+@pytest.mark.parametrize("legacy", LEGACY_WORDS)
+@pytest.mark.parametrize("unicode", [None, "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_words_survive_any_usual_encoding(legacy, unicode):
+    words = LEGACY_WORDS[legacy].split() * 10
+    table = read(("place,n\n" + "".join(f"{word},1\n" for word in words)).encode(unicode or legacy))
+    assert list(table.cells["place"]) == words
+    assert bool(table.notes) == (unicode is None)
+
+
+@pytest.mark.parametrize("word", LEGACY_WORDS["cp1252"].split())
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_one_western_word_is_not_taken_for_another_script(word, encoding):
+    assert read(f"sex,y_pred\n{word},1\nM,0\n".encode(encoding)).cells["sex"][0] == word
