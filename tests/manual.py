@@ -24,7 +24,7 @@ from tests.pipeline.driver import ENVIRONMENT
 BLOCK = re.compile(r"^```(\w*)(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 # How many of these lines there are depends on the machine's speed.
-PROGRESS = re.compile(r"^.*, \w+: \d+/\d+\n", re.MULTILINE)
+PROGRESS = re.compile(r"^.*, \w+: \d+/\d+ *\n", re.MULTILINE)
 # A figure, unless it is part of a word or of a rule such as fpr=0.05; a word; or one other character.
 TOKEN = re.compile(r"(?:[-−+]|(?<![\w=.]))\d+\.\d+|[\w=]+(?:\.\d+)?|─+|\S")
 FIGURE = re.compile(r"[-−+]?\d+\.(\d+)")

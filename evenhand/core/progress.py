@@ -1,13 +1,14 @@
 """Notes and progress, on standard error."""
 
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from tqdm import tqdm
+
 from evenhand.core.errors import printable
 
-SECONDS_BETWEEN_LOG_LINES = 3.0
+_IN_A_LOG = {"bar_format": "{desc}: {n}/{total}", "mininterval": 3.0}
 
 
 def show_notes(notes: Iterable[str]) -> None:
@@ -17,23 +18,6 @@ def show_notes(notes: Iterable[str]) -> None:
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function to call after each step: a bar on a terminal, occasional lines in a log."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True)) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda: bar.advance(task)
-        return
-
-    done, shown_at = 0, time.monotonic()
-
-    def advance() -> None:
-        nonlocal done, shown_at
-        done += 1
-        if done == total or time.monotonic() - shown_at >= SECONDS_BETWEEN_LOG_LINES:
-            print(f"{title}: {done}/{total}", file=sys.stderr, flush=True)
-            shown_at = time.monotonic()
-
-    yield advance
+    """Yield a function to call after each step: a bar on a terminal, and an occasional count in a log."""
+    with tqdm(desc=title, total=total, file=sys.stderr, **({} if sys.stderr.isatty() else _IN_A_LOG)) as bar:
+        yield bar.update
