@@ -38,25 +38,25 @@ class Grid:
     delimiter: str | None = None
     has_row_names: bool = False
 
+    def after(self, lines: int) -> "Grid":
+        """With line numbers that count so many lines before it."""
+        return replace(self, lines=self.lines + lines)
 
-def parse_plain(raw: bytes, source: str, options: ReadOptions, lines_before: int = 0) -> Grid | None:
-    """The short way for UTF-8 as programs write it, which never becomes one Python string."""
+
+def plain_delimiter(raw: bytes, options: ReadOptions) -> str | None:
+    """The delimiter, if this looks like UTF-8 as programs write it. That need never become one Python string."""
     head = raw[:200_000].decode(errors="ignore").replace("\r\n", "\n")
-    if (
-        options.encoding
-        or options.comment
-        or b"\x00" in raw
-        or not re.match(r"\ufeff?(?![\"\s]*sep=)[\w\"]", head, re.IGNORECASE)
-    ):
+    opens_with_a_cell = re.match(r"\ufeff?(?![\"\s]*sep=)[\w\"]", head, re.IGNORECASE)
+    if options.encoding or options.comment or b"\x00" in raw or not opens_with_a_cell:
         return None
     delimiter = options.delimiter or _sniff_delimiter(head, options)
     if "\r" in head or ("\t" in head and b'"' in raw) or (delimiter == " " and _is_padded(head)):
         return None
-    grid = _parse_regular(raw, delimiter, source)
-    return grid and replace(grid, lines=grid.lines + lines_before)
+    return delimiter
 
 
-def parse_delimited(text: str, source: str, options: ReadOptions, lines_before: int = 0) -> Grid:
+def parse_delimited(text: str, source: str, options: ReadOptions, *, is_irregular: bool = False) -> Grid:
+    """`is_irregular` says that `parse_regular` has already refused these rows."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     text = text.replace("\x00", "").rstrip("\n")
     # Skipped lines are blanked rather than removed, so that line numbers stay true.
@@ -71,10 +71,9 @@ def parse_delimited(text: str, source: str, options: ReadOptions, lines_before: 
     delimiter = delimiter or _sniff_delimiter(text, options)
     if delimiter == " " and _is_padded(text):
         text = re.sub(r"(?m)^ +|(?<! ) +$", "", text)
-    elif grid is None:
-        grid = _parse_regular(text.encode(), delimiter, source)
-    grid = grid or _parse_irregular(text, delimiter, source, has_header=not options.columns)
-    return replace(grid, lines=grid.lines + lines_before)
+    elif grid is None and not is_irregular:
+        grid = parse_regular(text.encode(), delimiter, source)
+    return grid or _parse_irregular(text, delimiter, source, has_header=not options.columns)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
@@ -136,14 +135,15 @@ def _parse_unquoted_tabs(text: str, source: str) -> Grid | None:
     return grid_of(rows, list(range(1, len(rows) + 1)), source, "\t")
 
 
-def _parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
+def parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
     """The fast path, for one row a line and the same number of cells in each."""
     has_quotes = b'"' in raw
     if not delimiter.isascii() or (has_quotes and (f'{delimiter} "'.encode() in raw or raw.count(b'"') % 2)):
         return None
     try:
-        first_line = raw[: raw.find(b"\n") % (len(raw) + 1)].decode("utf-8-sig")
-        refuse_too_wide(width := len(next(_rows(first_line, delimiter), [])), source)
+        first_line = io.BytesIO(raw).readline().decode("utf-8-sig").removesuffix("\n")
+        width = len(next(_rows(first_line, delimiter), []))
+        refuse_too_wide(width, source)
         names = [str(position) for position in range(width)]
         parsed = arrow_csv.read_csv(
             arrow_file(raw),

@@ -21,7 +21,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.storage import sha256
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.columnar import is_columnar, read_columnar
-from evenhand.data.io.delimited import parse_delimited, parse_plain
+from evenhand.data.io.delimited import parse_delimited, parse_regular, plain_delimiter
 from evenhand.data.io.header import table_from_grid, typed_table
 from evenhand.data.io.statistical import find_package, read_package
 from evenhand.data.io.weka import is_arff, read_arff
@@ -68,15 +68,19 @@ def _parse(raw: bytes, source: str, options: ReadOptions, lines_before: int) -> 
         return read_package(raw, package, source, options)
     if other := next((name for name, opening in _OTHER_FORMATS.items() if re.match(opening, raw)), None):
         raise InputError(f"{source} is {other}, which is not read. Save the table as {FORMATS}.")
-    if grid := parse_plain(raw, source, options, lines_before):
-        return table_from_grid(grid, source, options)
+    delimiter = plain_delimiter(raw, options)
+    if delimiter and (grid := parse_regular(raw, delimiter, source)):
+        return table_from_grid(grid.after(lines_before), source, options)
     text, guessed = decode(raw, source, options.encoding)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         table = _read_json(text, source, options)
     elif is_arff(text):
         table = typed_table(read_arff(text, source), source)
     else:
-        table = table_from_grid(parse_delimited(text, source, options, lines_before), source, options)
+        # Another encoding, or blank lines at the end, may be all that kept the rows from being regular.
+        is_irregular = bool(delimiter) and not guessed and not text.endswith("\n\n")
+        grid = parse_delimited(text, source, options, is_irregular=is_irregular)
+        table = table_from_grid(grid.after(lines_before), source, options)
     if guessed:
         table.note(f"{source} is not UTF-8, and was read as {guessed}. If that is wrong, set `encoding`.")
     return table

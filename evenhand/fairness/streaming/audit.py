@@ -23,7 +23,8 @@ from evenhand.fairness.streaming.totals import SCORE, WEIGHT, Totals, add_up
 from evenhand.fairness.streaming.traces import traced_copies
 from evenhand.fairness.tables import Origin, as_report
 
-SAMPLED_CHUNKS = 8
+# The chunks that set the bands are read twice, so they are at most this many, and at most one in four.
+SAMPLED_CHUNKS, LEAST_STRIDE = 8, 4
 # The sample has misled if a band of different scores holds this many times its share of the rows.
 UNEVEN = 4
 MOST_PASSES = 8
@@ -98,7 +99,7 @@ def _first_count(layout: Layout, chunks: list[Chunk], groups: Groups) -> tuple[L
     if not layout.score:
         return layout, _count(layout, chunks)
     threshold = DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold
-    few = chunks[:: math.ceil(len(chunks) / SAMPLED_CHUNKS)]
+    few = chunks[:: max(math.ceil(len(chunks) / SAMPLED_CHUNKS), LEAST_STRIDE)]
     for asked in (few, chunks):
         sampling = replace(layout, quantiles=max(16 * bands.BANDS // len(asked), 64))
         layout = replace(layout, edges=bands.first_edges(list(spread(score_quantiles, sampling, asked)), threshold))
