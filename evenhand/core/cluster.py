@@ -84,9 +84,14 @@ def connect(where: str, workers: int | None) -> Iterator[Cluster]:
         target: Any = where
         if where == "local":
             # Unlike the system's count, joblib's respects a container's quota and the CPU affinity.
-            sizes: dict[str, Any] = {"n_workers": workers or joblib.cpu_count(), "threads_per_worker": 1}
-            quiet: dict[str, Any] = {"dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-            target = stack.enter_context(LocalCluster(host="127.0.0.1", **sizes, **quiet))
+            local = LocalCluster(
+                host="127.0.0.1",
+                n_workers=workers or joblib.cpu_count(),
+                threads_per_worker=1,
+                dashboard_address="127.0.0.1:0",
+                silence_logs=logging.CRITICAL,
+            )
+            target = stack.enter_context(local)
         elif ":" not in where:
             raise InputError(f"dask takes `local` or an address such as tcp://127.0.0.1:8786, not {where!r}.")
         try:

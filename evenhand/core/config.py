@@ -110,6 +110,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 def _parse_text(text: str) -> Any:
+    """YAML does not take all JSON: it refuses tabs and a colon on a new line, and splits an escaped emoji in two."""
     if re.match(r"\s*(//.*\n\s*)*\{", text):
         try:
             return json.loads(text, object_pairs_hook=_unique_keys)

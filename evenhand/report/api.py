@@ -9,6 +9,7 @@ import pandas as pd
 from evenhand.core import config
 from evenhand.core.errors import InputError
 from evenhand.data.arrays import attribute_columns, table_of_arrays
+from evenhand.data.io.frames import Array
 from evenhand.data.pairing import find_disorder
 from evenhand.data.table import first_repeat
 from evenhand.fairness.doubts import conclusion, doubt_passes
@@ -44,17 +45,17 @@ class AuditReport(dict[str, Any]):
 
 
 def audit(
-    y_true: Any = None,
-    y_pred: Any = None,
+    y_true: Array = None,
+    y_pred: Array = None,
     *,
-    y_score: Any = None,
+    y_score: Array = None,
     sensitive_features: Any,
-    sample_weight: Any = None,
-    person: Any = None,
-    within: Any = None,
+    sample_weight: Array = None,
+    person: Array = None,
+    within: Array = None,
     positive: Any = None,
     positive_decision: Any = None,
-    against: Mapping[str, Any] | None = None,
+    against: Mapping[str, Array] | None = None,
     **settings: Any,
 ) -> AuditReport:
     """Audit decisions, scores or both, for each sensitive attribute and each intersection.

@@ -8,13 +8,19 @@ from scipy import special
 
 @cache
 def all_pairs_z(slices: int, alpha: float) -> float:
-    """The z at which intervals for all pairs of slices hold at once: Tukey's studentised range over root 2."""
+    """The z at which intervals for all pairs of slices hold at once: Tukey's studentised range over root 2.
+
+    scipy.stats gives the same, but takes half a second to import, which is a sixth of auditing a million rows.
+    """
     grid = np.linspace(-9, 9, 1801)
-    density, below = np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), special.ndtr(grid)
+    density = np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi)
+    below = special.ndtr(grid)
     low, high = 0.0, 16.0
     for _ in range(32):
         width = (low + high) / 2
-        covered = slices * np.trapezoid(density * (special.ndtr(grid + width) - below) ** (slices - 1), grid)
+        # One of the slices is the lowest, and all the others lie within `width` above it.
+        others_within = (special.ndtr(grid + width) - below) ** (slices - 1)
+        covered = slices * np.trapezoid(density * others_within, grid)
         low, high = (width, high) if covered < 1 - alpha else (low, width)
     return float(high / np.sqrt(2))
 
