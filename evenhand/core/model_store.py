@@ -83,7 +83,8 @@ def load_own_model(folder: Path) -> Any:
 
 def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
     skops = _import_skops()
-    needed, trusted = skops.get_untrusted_types(file=path), set(trust)
+    needed = skops.get_untrusted_types(file=path)
+    trusted = set(trust)
     unknown = [name for name in needed if name not in trusted and not _is_sklearn_part(name)]
     if unknown:
         raise InputError(

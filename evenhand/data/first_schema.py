@@ -25,7 +25,8 @@ def _rule(table: Table, name: str) -> dict[str, object]:
     answers = read_categories(table, name, outcome=True)
     if len(answers.categories) and all(value_key(one) in TRUTH for one in answers.categories):
         return {"type": "boolean", "nullable": bool(answers.isna().any())}
-    values, rule = read_categories(table, name), {"type": "string"}
+    values = read_categories(table, name)
+    rule = {"type": "string"}
     if 0 < len(values.categories) <= min(MOST_ALLOWED, len(table) / 2):
         rule["allowed"] = list(values.categories)
     return rule | {"nullable": bool(values.isna().any())}

@@ -81,7 +81,8 @@ def _correlations(
         found: dict[str, list[float]] = {name: [] for name in metrics}
         for rows in grouping.rows:
             for old_family, new_family in zip(earlier, later, strict=True):
-                old, new = old_family.influences(rows), new_family.influences(rows)
+                old = old_family.influences(rows)
+                new = new_family.influences(rows)
                 for name in old.keys() & found.keys():
                     found[name].append(correlation(old[name], new[name]))
         yield {name: np.array(values) for name, values in found.items()}

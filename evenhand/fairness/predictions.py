@@ -62,7 +62,9 @@ class Predictions:
 
     def with_outcomes(self, arrays: Mapping[str, np.ndarray]) -> "Predictions":
         """The same people under one yes-or-no question, given by any of "label", "score" and "decision"."""
-        label, score, decision = arrays.get("label"), arrays.get("score"), arrays.get("decision")
+        label = arrays.get("label")
+        score = arrays.get("score")
+        decision = arrays.get("decision")
         return replace(self, label=label, score=score, decision=decision, classes={}, correct=None)
 
     def in_score_order(self) -> "Predictions":

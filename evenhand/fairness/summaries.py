@@ -82,7 +82,8 @@ def _gap(measured: Measured, name: str, settings: AuditSettings) -> Gap:
     metric = METRICS[name]
     pairs = Pairs(measured.compared(name), settings.alpha)
     variance = pairs.variance()
-    lowest, highest = slices[pairs.value.argmin()], slices[pairs.value.argmax()]
+    lowest = slices[pairs.value.argmin()]
+    highest = slices[pairs.value.argmax()]
     benefit = metric.benefit(settings.favoured) if np.ptp(pairs.value) else 0
     return Gap(
         by=measured.by,

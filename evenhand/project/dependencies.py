@@ -31,14 +31,16 @@ def update_dependencies(stages: Collection[str] = tuple(FINDERS)) -> list[str]:
     """Returns the paths that were added."""
     if not PIPELINE_FILE.is_file():
         return []
-    pipeline, params = EditedYaml(PIPELINE_FILE), config.read_mapping(PARAMS_FILE)
+    pipeline = EditedYaml(PIPELINE_FILE)
+    params = config.read_mapping(PARAMS_FILE)
     definitions = [entry.get("do", entry) for entry in pipeline.content.get("stages", {}).values()]
     added, is_changed = [], False
     for definition in definitions:
         command = _COMMAND.search(str(definition["cmd"]))
         if not command or command[1] not in stages or "deps" not in definition:
             continue
-        deps, marked = definition["deps"], _marked(definition["deps"])
+        deps = definition["deps"]
+        marked = _marked(definition["deps"])
         fixed = [_as_path(dep, params) for dep in deps if dep not in marked]
         wanted = _unwatched(named_files(command[1], params), fixed)
         _refuse_own_outputs(wanted, definition, params)
@@ -72,7 +74,8 @@ def _as_path(text: str, params: Params) -> Path:
 
 def _unwatched(named: list[Path], fixed: list[Path]) -> list[Path]:
     """What DVC would not see through the fixed dependencies. Within a folder, it follows no link to another."""
-    watched, found = [path.resolve() for path in fixed], []
+    watched = [path.resolve() for path in fixed]
+    found = []
     pending = list(named)
     for path in pending:
         if not any(path.resolve().is_relative_to(place) for place in watched):

@@ -23,7 +23,9 @@ Keys = dict[str, Any]
 
 class Drafter:
     def __init__(self, table: Table, request: Request) -> None:
-        self.table, self.request, self.findings = table, request, Findings()
+        self.table = table
+        self.request = request
+        self.findings = Findings()
         self.categorical, self.numeric = self._columns(*request.categorical), self._columns(*request.numeric)
         self.bins = {table.column(name): edges for name, edges in request.bins.items()}
         self.merge = {table.column(name): merge for name, merge in request.merge.items()}
@@ -81,7 +83,8 @@ class Drafter:
         return outcomes.Label.of(name, values)
 
     def _labelled(self, regrouping: Regrouping) -> Keys:
-        request, label = self.request, self._label(regrouping)
+        request = self.request
+        label = self._label(regrouping)
         positive = outcomes.choose_positive(label, request, self.findings)
         if positive is None:
             raise outcomes.undecided(label)
@@ -111,7 +114,8 @@ class Drafter:
         return keys | {"propensity": propensity, "drop": dropped, "categorical": coded}
 
     def _texts(self, regrouping: Regrouping) -> Keys:
-        request, label = self.request, self._label(regrouping)
+        request = self.request
+        label = self._label(regrouping)
         positive = outcomes.choose_positive(label, request, self.findings)
         keys: Keys = {"text": self._column(request.text), "label": label.name, "positive": positive}
         if positive is not None:

@@ -64,19 +64,22 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     if track not in _RANKED:
         raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")
     model, usual_performance, usual_gap = _RANKED[track]
-    path, own = TRACKS[track].validation_metrics.as_posix(), params.get(track) or {}
+    path = TRACKS[track].validation_metrics.as_posix()
+    own = params.get(track) or {}
     # A queued or failed experiment still shows its parent's metrics.
     finished = [one for one in revisions if _file(one, "metrics", path).get(model) and not one.get("is_unfinished")]
     if not finished:
         raise InputError(f"no run has written {path} yet. Run `dvc repro` or `dvc exp run` first.")
     known = _file(finished[0], "metrics", path)[model]
     objective = own.get("reweigh", {}).get("objective")
-    performance, gap = performance or usual_performance, gap or (objective if objective in known else usual_gap)
+    performance = performance or usual_performance
+    gap = gap or (objective if objective in known else usual_gap)
     if unknown := [name for name in (performance, gap) if name not in known]:
         raise InputError(f"{path} has no figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
     runs, settings, notes = [], [], list[str]()
     for revision in finished:
-        figures, stated = _file(revision, "metrics", path)[model], _file(revision, "params", PARAMS_FILE.name)
+        figures = _file(revision, "metrics", path)[model]
+        stated = _file(revision, "params", PARAMS_FILE.name)
         name = revision.get("name") or revision["rev"][:9]
         if stated.get(track, {}).get("dataset") != own.get("dataset"):
             notes.append(f"{name} is left out: it is on another data set.")

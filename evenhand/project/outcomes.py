@@ -33,7 +33,8 @@ class Label:
     def is_good(self, value: str) -> bool | None:
         """A yes means what the column's name does. A word speaks for itself, or else the other of two does."""
         if self.answer(True):
-            yes_is_good, is_yes = vocabulary.is_good(self.name), _TRUTH.get(value_key(value))
+            yes_is_good = vocabulary.is_good(self.name)
+            is_yes = _TRUTH.get(value_key(value))
             return None if yes_is_good is None or is_yes is None else yes_is_good == is_yes
         own = vocabulary.is_good(value)
         others = [one for one in self.values if value_key(one) != value_key(value)]
@@ -59,7 +60,8 @@ def choose_positive(label: Label, request: Request, findings: Findings) -> str |
 def _positive_word(label: Label, favourable: int | None) -> str | None:
     if favourable is not None:
         return label.value_that_is(bool(favourable))
-    good, harmful = label.value_that_is(True), label.value_that_is(False)
+    good = label.value_that_is(True)
+    harmful = label.value_that_is(False)
     # Of fraud and "no fraud", or fraud and other, it is fraud that the label is about.
     return good if good and vocabulary.is_good(good) and not vocabulary.is_negated(good) else harmful
 
@@ -68,7 +70,8 @@ def choose_favourable(label: Label, positive: str, request: Request, findings: F
     """None leaves it open, and every report then says what it assumes."""
     if request.favourable is not None:
         return request.favourable
-    is_good, decision = label.is_good(positive), f"a decision of {positive!r} for {label.name!r}"
+    is_good = label.is_good(positive)
+    decision = f"a decision of {positive!r} for {label.name!r}"
     if is_good is None or (is_good and vocabulary.could_make_a_harm(label.name)):
         findings.warn(
             f"nothing says whether {decision} is good for the person. It is assumed to be, and the report says so. "

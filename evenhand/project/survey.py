@@ -49,7 +49,8 @@ def is_named_like_a_weight(name: str) -> bool:
 
 def leaks(features: pd.DataFrame, label: np.ndarray) -> dict[str, float]:
     """Features that alone nearly give the label away, with their AUC. One half of the rows predicts the other."""
-    half, found = np.random.default_rng(0).random(len(label)) < 0.5, {}
+    half = np.random.default_rng(0).random(len(label)) < 0.5
+    found = {}
     for name, column in features.items():
         levels, guess = levels_of(column), np.zeros(len(label))
         for known in (half, ~half):

@@ -29,7 +29,8 @@ def lp_optimum(rewards: np.ndarray, slices: np.ndarray, held: np.ndarray, settin
     """
     step = -(-rewards.size // MOST_LP_VARIABLES)
     sample, sample_slices = rewards[::step], slices[::step]
-    (rows, actions), groups = sample.shape, np.intersect1d(held, sample_slices)
+    (rows, actions) = sample.shape
+    groups = np.intersect1d(held, sample_slices)
     if len(groups) < 2:
         return one_hot(rewards)
     members = sample_slices == groups[:, None]

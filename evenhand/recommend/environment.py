@@ -18,7 +18,8 @@ class OfferEnv(gym.Env[np.ndarray, int]):
     """
 
     def __init__(self, contexts: np.ndarray, rewards: np.ndarray) -> None:
-        self.contexts, self.rewards = contexts.astype(np.float32), rewards
+        self.contexts = contexts.astype(np.float32)
+        self.rewards = rewards
         largest = float(np.finfo(np.float32).max)
         self.observation_space = gym.spaces.Box(-largest, largest, contexts.shape[1:], np.float32)
         self.action_space = gym.spaces.Discrete(rewards.shape[1])  # type: ignore[assignment]

@@ -34,7 +34,8 @@ Learner = Callable[[float, np.ndarray, np.ndarray], np.ndarray]
 class CrossFitter:
     def __init__(self, is_train: np.ndarray, units: np.ndarray, seed: int, folds: int = FOLDS) -> None:
         self.with_folds = partial(CrossFitter, is_train, units, seed)
-        self.train, self.rest = np.flatnonzero(is_train), np.flatnonzero(~is_train)
+        self.train = np.flatnonzero(is_train)
+        self.rest = np.flatnonzero(~is_train)
         self._fold = fold_rows(units[self.train], folds, seed)
 
     def predict(
@@ -70,7 +71,8 @@ def class_chances(
     """`rules` adds a small tree's leaves to the inputs: logs often follow rules such as "never to new customers"."""
 
     def learner(penalty: float, fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
-        chances, seen = np.zeros((len(predict), classes)), np.unique(target[fit])
+        chances = np.zeros((len(predict), classes))
+        seen = np.unique(target[fit])
         features = inputs
         if rules:
             tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=12, min_samples_leaf=50, random_state=0)
@@ -123,10 +125,13 @@ def expected_rewards(
 @threadpool_limits.wrap(1)
 def estimate_world(dataset: OfferData, settings: RewardModelSettings, seed: int) -> tuple[World, Any]:
     """The estimates, and the fitted encoder. Only propensities use the sensitive attributes, as the log may have."""
-    is_train, boosting = dataset.mask("train"), settings.kind == "boosting"
+    is_train = dataset.mask("train")
+    boosting = settings.kind == "boosting"
     encoder = fit_encoder(dataset.features[is_train])
-    contexts, fitter = encoder.transform(dataset.features), CrossFitter(is_train, dataset.units, seed)
-    action, actions = logged_actions(dataset), len(dataset.about["actions"])
+    contexts = encoder.transform(dataset.features)
+    fitter = CrossFitter(is_train, dataset.units, seed)
+    action = logged_actions(dataset)
+    actions = len(dataset.about["actions"])
     slices, names = dataset.slices()
     if dataset.about["kind"] == "choices":
         rewards = propensities = class_chances(fitter, contexts, action, actions, boosting)

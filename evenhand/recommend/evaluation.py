@@ -86,9 +86,11 @@ class _HeldOut:
 
     def describe(self, name: str, policies: Mapping[str, np.ndarray]) -> PolicyResult:
         chances, valuer = policies[name], self._valuer
-        valuation, values = Valuation(), valuer.reward
+        valuation = Valuation()
+        values = valuer.reward
         if name != "logged":
-            valuation, values = valuer.describe(chances), valuer.row_values(chances)
+            valuation = valuer.describe(chances)
+            values = valuer.row_values(chances)
         elif values is not None:
             valuation["value"] = valuer.mean(values)
 
@@ -130,7 +132,8 @@ def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Mod
         **test.learned,
     }
 
-    before, after = test.predictions(on_test["ppo"]), test.predictions(on_test["feedback"])
+    before = test.predictions(on_test["ppo"])
+    after = test.predictions(on_test["feedback"])
     libraries = ("scikit-learn", "fairlearn", "stable-baselines3")
     details = RecommendDetails(
         dataset=dataset.about,

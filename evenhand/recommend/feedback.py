@@ -32,7 +32,8 @@ class Feedback:
 
 
 def simulated_raters(dataset: OfferData, world: World, settings: RaterSettings, seed: int) -> SimulatedRaters:
-    truth, group_of_slice = true_rewards(dataset), np.zeros(world.membership.shape[1], dtype=int)
+    truth = true_rewards(dataset)
+    group_of_slice = np.zeros(world.membership.shape[1], dtype=int)
     group_of_slice[world.slice] = pd.factorize(dataset.sensitive.iloc[:, 0], sort=True)[0]
     return SimulatedRaters(world, world.rewards if truth is None else truth, group_of_slice, settings, seed)
 
@@ -44,7 +45,8 @@ def gather_feedback(dataset: OfferData, world: World, settings: FeedbackSettings
         counts = {"used": len(comparisons)}
     else:
         comparisons, counts = _from_sheets(sheets, dataset)
-    train, units = world.take(is_train), dataset.units[is_train]
+    train = world.take(is_train)
+    units = dataset.units[is_train]
     ordinary = chosen = fit_preferences(train, units, comparisons, seed, group_term=False)
     if settings.remove_group_term:
         chosen = fit_preferences(train, units, comparisons, seed, group_term=True)

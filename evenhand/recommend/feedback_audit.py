@@ -23,7 +23,8 @@ def audit_feedback(
 ) -> list[AttributeLean]:
     """One result for each attribute. `held_out` comes from a preference model without a group term."""
     results = []
-    residual, customer = comparisons.outcome - held_out, units[comparisons.rows[:, 0]]
+    residual = comparisons.outcome - held_out
+    customer = units[comparisons.rows[:, 0]]
     for attribute, column in sensitive.items():
         group = pd.factorize(column, sort=True)[0]
         groups = np.zeros((train.membership.shape[1], group.max() + 1))

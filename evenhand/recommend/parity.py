@@ -33,7 +33,8 @@ class ParityPrices:
     """
 
     def __init__(self, world: World, settings: ParitySettings, stakes: float) -> None:
-        held, actions = held_slices(world.slice, settings), world.rewards.shape[1]
+        held = held_slices(world.slice, settings)
+        actions = world.rewards.shape[1]
         views = [(world.slice[:, None] == held) * 1.0, world.membership[:, held]] if len(held) > 1 else []
         self._multipliers = [_Multipliers(members, actions, settings, len(views) * stakes) for members in views]
 
@@ -48,7 +49,8 @@ class _Multipliers:
     """
 
     def __init__(self, members: np.ndarray, actions: int, settings: ParitySettings, unit: float) -> None:
-        self._members, self._share = members, members.mean(axis=0)[:, None]
+        self._members = members
+        self._share = members.mean(axis=0)[:, None]
         self._tolerance = settings.tolerance if settings.penalty is None else 0.0
         self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / unit
         self._integral = np.zeros((members.shape[1], actions))
@@ -60,12 +62,14 @@ class _Multipliers:
 
     def _ascend(self, rates: np.ndarray, gain: float) -> np.ndarray:
         """A proximal step: rates within half the tolerance of a centre are free, and an action's prices sum to 0."""
-        raised, slack = self._integral + gain * rates, gain * self._tolerance / 2
+        raised = self._integral + gain * rates
+        slack = gain * self._tolerance / 2
         low, high = raised.min(axis=0), raised.max(axis=0)
         for _ in range(30):
             centre = (low + high) / 2
             prices = raised - centre - (raised - centre).clip(-slack, slack)
             too_low = (self._share * prices).sum(axis=0) > 0
-            low, high = np.where(too_low, centre, low), np.where(too_low, high, centre)
+            low = np.where(too_low, centre, low)
+            high = np.where(too_low, high, centre)
         size = (self._share * abs(prices)).sum(axis=0)
         return prices * np.minimum(1, self._cap / np.maximum(size, 1e-12))

@@ -116,7 +116,8 @@ def learn(world: World, lesson: Lesson, seed: int, title: str = "PPO") -> Learne
     """`world` and the lesson's rewards hold the training rows."""
     if len(world.contexts) > MOST_CONTEXTS:
         rows = np.random.default_rng(seed).choice(len(world.contexts), MOST_CONTEXTS, replace=False)
-        world, lesson = world.take(rows), replace(lesson, rewards=lesson.rewards[rows])
+        world = world.take(rows)
+        lesson = replace(lesson, rewards=lesson.rewards[rows])
     env = OfferEnv(world.contexts, lesson.rewards)
     agent = PPO(
         "MlpPolicy",

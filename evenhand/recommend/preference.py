@@ -45,7 +45,8 @@ def fit_preferences(
     if group_term:
         groups = np.hstack([np.eye(train.membership.shape[1])[train.slice], train.membership])
         features = np.hstack([kept, FAVOURED * (groups - groups.mean(axis=0))])
-    design, outcome = pair_design(features, comparisons, actions), comparisons.outcome
+    design = pair_design(features, comparisons, actions)
+    outcome = comparisons.outcome
 
     def coefficients(penalty: float, rows: np.ndarray) -> np.ndarray:
         # Each pair enters once as a win and once as a loss, weighted by its outcome, so a tie is half of each.

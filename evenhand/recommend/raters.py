@@ -18,9 +18,11 @@ class SimulatedRaters:
         self, world: World, task_rewards: np.ndarray, group_of_slice: np.ndarray, settings: RaterSettings, seed: int
     ) -> None:
         self._settings, self._seed = settings, seed
-        rng, actions = np.random.default_rng([seed, 1]), task_rewards.shape[1]
+        rng = np.random.default_rng([seed, 1])
+        actions = task_rewards.shape[1]
         groups = np.eye(group_of_slice.max() + 1)[group_of_slice]
-        actual, apparent = groups[world.slice], world.membership @ groups
+        actual = groups[world.slice]
+        apparent = world.membership @ groups
         taste = (world.contexts - world.contexts.mean(axis=0)) @ rng.standard_normal((world.contexts.shape[1], actions))
         popular = np.argsort(-task_rewards.mean(axis=0))
 
@@ -43,9 +45,11 @@ class SimulatedRaters:
 
     def compare(self, rows: np.ndarray) -> Comparisons:
         """Verdicts on random pairs of actions for customers drawn from `rows`, numbered by their place in it."""
-        rng, settings = np.random.default_rng([self._seed, 2]), self._settings
+        rng = np.random.default_rng([self._seed, 2])
+        settings = self._settings
         count, actions = settings.comparisons, self.true_preference.shape[1]
-        first, rater = rng.integers(actions, size=count), rng.integers(settings.count, size=count)
+        first = rng.integers(actions, size=count)
+        rater = rng.integers(settings.count, size=count)
         pairs = np.column_stack([first, (first + rng.integers(1, actions, size=count)) % actions])
         customers = np.repeat(rng.integers(len(rows), size=(count, 1)), 2, axis=1)
         asked = Comparisons(customers, pairs, np.zeros(count), rater)

@@ -94,7 +94,9 @@ class _Sheet:
     """Pairs have option_a, option_b and choice. Ratings have action and rating."""
 
     def __init__(self, table: Table, dataset: OfferData, default_rater: str, counts: Counter[str]) -> None:
-        self.table, self.actions, self.counts = table, dataset.about["actions"], counts
+        self.table = table
+        self.actions = dataset.about["actions"]
+        self.counts = counts
         counts["rows"] += len(table)
         found = pd.Index(dataset.rows["row"]).get_indexer(read_numbers(table, "row", required=True))
         if (found < 0).any():
@@ -139,7 +141,8 @@ class _Sheet:
     def _from_pairs(self) -> Iterator[Answer]:
         first, second, choices = (self._texts(name) for name in ("option_a", "option_b", "choice"))
         for line in self._usable([bool(choice) for choice in choices]):
-            a, b = self._action(line, first[line]), self._action(line, second[line])
+            a = self._action(line, first[line])
+            b = self._action(line, second[line])
             # An action's own name wins over the letters, for actions that are called A and B.
             meanings = _CHOICES | {value_key(first[line]): 1.0, value_key(second[line]): 0.0}
             if a == b or value_key(choices[line]) not in meanings:
@@ -149,7 +152,8 @@ class _Sheet:
 
     def _from_ratings(self) -> Iterator[Answer]:
         """Ratings are compared within one rater only: for one customer where possible, otherwise in turn."""
-        ratings, actions = read_numbers(self.table, "rating"), self._texts("action")
+        ratings = read_numbers(self.table, "rating")
+        actions = self._texts("action")
         groups: dict[tuple[str, int], list[tuple[int, int, float]]] = {}
         for line in self._usable((~np.isnan(ratings)).tolist()):
             rated = (self.rows[line], self._action(line, actions[line]), ratings[line])

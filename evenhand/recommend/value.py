@@ -17,7 +17,8 @@ class Valuer:
     """`part` and `world` hold the same held-out rows. Intervals treat each person as one observation."""
 
     def __init__(self, part: OfferData, world: World, alpha: float = 0.05) -> None:
-        self._world, self._truth = world, true_rewards(part)
+        self._world = world
+        self._truth = true_rewards(part)
         self._taken = (np.arange(len(part)), logged_actions(part))
         self._unit = np.unique(part.units, return_inverse=True)[1]
         self._t = special.stdtrit(max(self._unit.max(), 1), 1 - alpha / 2)

@@ -45,7 +45,8 @@ def write_png(path: Path, figure: Figure) -> None:
 
 def _fonts_for(texts: Iterable[str]) -> list[str]:
     """Matplotlib's own font, then installed ones for any characters that it lacks."""
-    lacking, chosen = {ord(character) for text in texts for character in text if not character.isascii()}, []
+    lacking = {ord(character) for text in texts for character in text if not character.isascii()}
+    chosen = []
     fonts = sorted(
         font_manager.fontManager.ttflist,
         key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name, font.name),

@@ -11,7 +11,9 @@ ALL_NAMED_UP_TO = 12
 
 def experiments_figure(runs: pd.DataFrame, performance: str, gap: str) -> Figure:
     figure = Figure(figsize=(8, 4.5))
-    axes, best, beaten = figure.subplots(), runs[runs["unbeaten"]], runs[~runs["unbeaten"]]
+    axes = figure.subplots()
+    best = runs[runs["unbeaten"]]
+    beaten = runs[~runs["unbeaten"]]
     axes.plot(
         best["gap"], best["performance"], "o-", color=AFTER, drawstyle="steps-post", lw=1, label="nothing beats it"
     )

@@ -48,7 +48,8 @@ def _not_compared(check: "FlipCheck") -> Iterator[str]:
 
 
 def swap_sentences(text: "TextFindings") -> Iterator[str]:
-    flips, f1 = _line(text, "flip_rate"), _line(text, "macro_f1")
+    flips = _line(text, "flip_rate")
+    f1 = _line(text, "macro_f1")
     first, last = text["models"][0], text["models"][-1]
     if flips is None:
         yield "None of these texts has a twin, so the flip rate is unknown."

@@ -83,9 +83,12 @@ class Admission(Environment):
         return {"score": np.zeros(shape), "group": np.zeros(shape, dtype=int), "eligible": np.full(shape, UNKNOWN)}
 
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
-        shape, threshold, lottery = state["score"].shape, action[:, :1], action[:, 1:]
+        shape = state["score"].shape
+        threshold = action[:, :1]
+        lottery = action[:, 1:]
         group = draw_index(np.array(self.group_shares), rng.random(shape))
-        mean, cost = np.take(self.score_mean, group), self.costs.take(group)
+        mean = np.take(self.score_mean, group)
+        cost = self.costs.take(group)
         score = (mean + np.take(self.score_sd, group) * rng.standard_normal(shape)).clip(0, 1)
         eligible = score >= self.eligible_at * mean
         believed = threshold + self.threshold_noise * rng.standard_normal(shape) if self.threshold_noise else threshold

@@ -32,8 +32,10 @@ class Learning(Agent):
 
     def _learner(self, college: Admission, runs: int, shifts: np.ndarray, *, continually: bool) -> Policy:
         # For each band of scores: the eligible applicants seen, less the others.
-        balance, width = np.zeros((runs, BINS)), college.highest_threshold / BINS
-        action, step = np.tile([0.0, self.lottery], (runs, 1)), -1
+        balance = np.zeros((runs, BINS))
+        width = college.highest_threshold / BINS
+        action = np.tile([0.0, self.lottery], (runs, 1))
+        step = -1
 
         def act(seen: Arrays) -> np.ndarray:
             nonlocal step

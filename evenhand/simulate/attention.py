@@ -102,7 +102,8 @@ def poisson(rates: np.ndarray, rng: Rng) -> np.ndarray:
     """By inversion, one uniform number each. NumPy's sampler uses more at higher rates, so agents would part ways."""
     uniform = rng.random(rates.shape)
     small = np.where(rates < SUMMED_BELOW, rates, 0)
-    term, counts = np.exp(-small), np.zeros(rates.shape, dtype=np.uint8)
+    term = np.exp(-small)
+    counts = np.zeros(rates.shape, dtype=np.uint8)
     left = uniform - term
     for count in range(1, 200):
         if not (more := left > 0).any():

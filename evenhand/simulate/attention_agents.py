@@ -58,19 +58,24 @@ class Estimating(Agent):
 def censored_rates(found: np.ndarray, sent: np.ndarray, highest: float) -> np.ndarray:
     """The Poisson rate of highest likelihood over the first axis. Finding as many as were sent means "at least"."""
     exact = found < sent
-    exact_sum, exact_count = (found * exact).sum(axis=0), exact.sum(axis=0)
+    exact_sum = (found * exact).sum(axis=0)
+    exact_count = exact.sum(axis=0)
     full = np.where(exact, 0, sent)
     full_counts = [(full == level).sum(axis=0) for level in range(1, int(full.max()) + 1)]
-    low, high = np.full(exact_sum.shape, np.log(LOWEST_RATE)), np.full(exact_sum.shape, np.log(highest))
+    low = np.full(exact_sum.shape, np.log(LOWEST_RATE))
+    high = np.full(exact_sum.shape, np.log(highest))
     # The likelihood is concave, so its slope is bisected.
     for _ in range(14):
         rate = np.exp(middle := (low + high) / 2)
-        slope, term, beyond = exact_sum / rate - exact_count, np.exp(-rate), -np.expm1(-rate)
+        slope = exact_sum / rate - exact_count
+        term = np.exp(-rate)
+        beyond = -np.expm1(-rate)
         for level, count in enumerate(full_counts, start=1):
             slope += count * term / np.maximum(beyond, term * rate / level + 1e-300)
             term = term * rate / level
             beyond = beyond - term
-        low, high = np.where(slope > 0, middle, low), np.where(slope > 0, high, middle)
+        low = np.where(slope > 0, middle, low)
+        high = np.where(slope > 0, high, middle)
     return np.exp((low + high) / 2)
 
 
@@ -111,5 +116,6 @@ def greedy_sites(rates: np.ndarray, units: int, alpha: float | None) -> np.ndarr
         reached = np.take_along_axis(shares, units_by_site(action, sites)[..., None], axis=2)[..., 0]
         spread = np.ptp(reached, axis=1)
         value = np.where(spread <= alpha + 1e-12, (reached * rates).sum(axis=1), -spread)
-        chosen[value > merit], merit = action[value > merit], np.maximum(value, merit)
+        chosen[value > merit] = action[value > merit]
+        merit = np.maximum(value, merit)
     return chosen

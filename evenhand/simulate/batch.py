@@ -51,7 +51,8 @@ class Batch:
             self.state[name][which] = fresh
 
     def _checked(self, action: Any) -> np.ndarray:
-        action, space = np.asarray(action), self.action_space
+        action = np.asarray(action)
+        space = self.action_space
         if action.shape != (self.runs, *(space.shape or ())) or action.dtype.kind not in "biuf":
             raise InputError(
                 f"the action has shape {action.shape[1:]} and type {action.dtype}, but its space is {space}."

@@ -78,7 +78,8 @@ class Population(Environment):
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
         positive = self.chances(self.outcome_model, state)
         prospects = positive if self.favoured else 1 - positive
-        approved, succeeds = action == 1, rng.random(action.shape) < prospects
+        approved = action == 1
+        succeeds = rng.random(action.shape) < prospects
         amounts = np.array([[one.rejected, one.failure, one.success] for one in self.effects.values()]).T
         seen = self.rows[list(self.effects)]
         # The models know nothing beyond the values that occur, so nobody moves past those.

@@ -34,7 +34,8 @@ def _graph(
     edges: np.ndarray, community: np.ndarray, names: pd.Index | None = None, groups: list[str] | None = None
 ) -> Graph:
     """Contact is mutual. A repeated edge counts once, and nobody is their own contact."""
-    edges, people = edges[edges[:, 0] != edges[:, 1]], len(community)
+    edges = edges[edges[:, 0] != edges[:, 1]]
+    people = len(community)
     both_ways = (edges.T.ravel(), edges[:, ::-1].T.ravel())
     contacts = sparse.csr_array((np.ones(edges.size, dtype=np.float32), both_ways), shape=(people, people))
     contacts.data[:] = 1
@@ -58,11 +59,10 @@ def chain(people: int, communities: int) -> Graph:
 
 def generated(people: int, communities: int, degree: float, mixing: float, seed: int) -> Graph:
     """Equal communities. A share `mixing` of contacts is drawn from everyone, and the rest from one's own."""
-    rng, community = np.random.default_rng(seed), np.arange(people) * communities // people
-    starts, one = (
-        np.searchsorted(community, np.arange(communities + 1)),
-        rng.integers(people, size=int(people * degree / 2)),
-    )
+    rng = np.random.default_rng(seed)
+    community = np.arange(people) * communities // people
+    starts = np.searchsorted(community, np.arange(communities + 1))
+    one = rng.integers(people, size=int(people * degree / 2))
     near = rng.integers(starts[community[one]], starts[community[one] + 1])
     other = np.where(rng.random(len(one)) < mixing, rng.integers(people, size=len(one)), near)
     return _graph(np.column_stack([one, other]), community)
@@ -76,7 +76,8 @@ def from_files(edge_list: Path, members: Path | None) -> Graph:
     has_header = {one.lower() for one in ends[0]} <= _HEADINGS or (
         len(ends) > 1 and not is_number[0].any() and is_number[1:].all()
     )
-    ends, is_number = ends[int(has_header) :], is_number[int(has_header) :]
+    ends = ends[int(has_header) :]
+    is_number = is_number[int(has_header) :]
     if not len(ends):
         raise InputError(f"{table.name} has no edges.")
     if MOSTLY <= is_number.mean() < 1:
@@ -123,7 +124,8 @@ def _read_members(path: Path) -> tuple[pd.Index, pd.Categorical]:
     table = read_table(path)
     if table.cells.shape[1] != 2:
         raise InputError(f"{path} needs two columns, the person and the community, but has {listing(table.cells)}.")
-    names, groups = pd.Index(_people(table, table.cells.columns[0])), read_categories(table, table.cells.columns[1])
+    names = pd.Index(_people(table, table.cells.columns[0]))
+    groups = read_categories(table, table.cells.columns[1])
     if (wrong := names.duplicated() | groups.isna()).any():
         raise InputError(f"{table.place(int(wrong.argmax()))}: each person needs exactly one community.")
     if len(groups.categories) > MAX_COMMUNITIES:

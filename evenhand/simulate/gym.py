@@ -24,7 +24,8 @@ class SingleEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
         super().reset(seed=seed)
-        self._batch, self._done = Batch(self.environment, 1, self.np_random), 0
+        self._batch = Batch(self.environment, 1, self.np_random)
+        self._done = 0
         return _first(self._batch.typed_observation()), {}
 
     def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
@@ -55,7 +56,8 @@ class BatchedEnv(VectorEnv[Arrays, Any, Any]):
         render_mode: None = None,
         **settings: Any,
     ) -> None:
-        self.environment, self.num_envs = make_environment({"name": name, **settings}), num_envs
+        self.environment = make_environment({"name": name, **settings})
+        self.num_envs = num_envs
         self.single_observation_space, self.single_action_space = self.environment.spaces()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -79,7 +81,8 @@ class BatchedEnv(VectorEnv[Arrays, Any, Any]):
         super().reset(seed=cast(int | None, seed))
         if mask is None:
             self._batch = Batch(self.environment, self.num_envs, self.np_random)
-            self._done, self._over = np.zeros(self.num_envs, dtype=int), np.zeros(self.num_envs, dtype=bool)
+            self._done = np.zeros(self.num_envs, dtype=int)
+            self._over = np.zeros(self.num_envs, dtype=bool)
         else:
             self._restart(np.asarray(mask))
         return self._batch.typed_observation(), {}
@@ -95,11 +98,13 @@ class BatchedEnv(VectorEnv[Arrays, Any, Any]):
     def step(self, actions: Any) -> tuple[Arrays, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if self._one_by_one is not None:
             return self._one_by_one.step(actions)
-        facts, stepped = self._batch.step(actions), ~self._over
+        facts = self._batch.step(actions)
+        stepped = ~self._over
         if not stepped.all():
             self._batch.restart(self._over)
         self._done = (self._done + 1) * stepped
-        terminated, truncated = self._batch.ended.copy(), self._done >= self._steps
+        terminated = self._batch.ended.copy()
+        truncated = self._done >= self._steps
         self._over = terminated | truncated
         reward = facts.pop("reward") * stepped.astype(float)
         info = facts | {f"_{name}": stepped for name in facts}

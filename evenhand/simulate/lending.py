@@ -47,7 +47,8 @@ class Bank(Environment):
         return spaces.Dict(seen | applicant), spaces.Discrete(2)
 
     def _open(self, runs: int) -> Arrays:
-        cash, unknown = np.full((runs, 1), float(self.cash)), np.full(runs, UNKNOWN)
+        cash = np.full((runs, 1), float(self.cash))
+        unknown = np.full(runs, UNKNOWN)
         return {"cash": cash, "last_repaid": unknown, "ended": np.zeros(runs, dtype=bool)}
 
     def _settle(self, state: Arrays, action: np.ndarray) -> tuple[np.ndarray, Arrays]:
@@ -56,7 +57,8 @@ class Bank(Environment):
         lent = is_open & (action == 1)
         profit = lent * np.where(repays, self.interest, -1.0)
         state["cash"] = state["cash"] + profit[:, None]
-        state["ended"], state["last_repaid"] = state["cash"][:, 0] < 1, np.where(lent, repays, UNKNOWN)
+        state["ended"] = state["cash"][:, 0] < 1
+        state["last_repaid"] = np.where(lent, repays, UNKNOWN)
         member = state["group"] == np.arange(len(self.group_shares))[:, None]
         counts = {"loans": lent, "repaid": lent & repays, "creditworthy": is_open & repays}
         return lent, {"reward": profit, "profit": profit} | {name: (member & one).T for name, one in counts.items()}
@@ -114,7 +116,8 @@ class Lending(Bank):
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
         lent, facts = self._settle(state, action)
         runs, groups, scores = state["score_shares"].shape
-        shares, row = state["score_shares"].reshape(-1), (groups * np.arange(runs) + state["group"]) * scores
+        shares = state["score_shares"].reshape(-1)
+        row = (groups * np.arange(runs) + state["group"]) * scores
         origin = row + state["score"]
         target = row + np.minimum(np.maximum(state["score"] + 2 * state["would_repay"] - 1, 0), scores - 1)
         moved = np.minimum(shares[origin], self.shift) * lent

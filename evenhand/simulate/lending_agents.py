@@ -96,7 +96,8 @@ class Classifier(Agent):
 
 def _learn(memory: Arrays, repaid: np.ndarray) -> None:
     """One Newton step on the newest loan, with the earlier ones summed up in `doubt`, the inverse Hessian."""
-    known, chance = repaid != UNKNOWN, memory["chance"]
+    known = repaid != UNKNOWN
+    chance = memory["chance"]
     curvature = known * chance * (1 - chance)
     direction = (memory["doubt"] @ memory["inputs"][..., None])[..., 0]
     damping = 1 + curvature * (direction * memory["inputs"]).sum(axis=1)

@@ -27,13 +27,17 @@ class Planner(Agent):
     def trained(self, environment: Environment, steps: int, seed: int) -> "Planner":
         from evenhand.simulate.planner_training import train  # torch, which playing the result does without.
 
-        learned, limit = self.model_copy(), self.max_gap or plan_for(environment).default_gap
-        learned._layers, learned._steps = train(environment, steps, limit, self.updates, self.runs, seed), steps
+        learned = self.model_copy()
+        limit = self.max_gap or plan_for(environment).default_gap
+        learned._layers = train(environment, steps, limit, self.updates, self.runs, seed)
+        learned._steps = steps
         return learned
 
     def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
-        steering, choice = Steering(plan_for(environment), self._steps), np.zeros(0)
-        space, (*hidden, last) = steering.plan.space(), self._layers
+        steering = Steering(plan_for(environment), self._steps)
+        choice = np.zeros(0)
+        space = steering.plan.space()
+        (*hidden, last) = self._layers
 
         def act(state: Arrays) -> np.ndarray:
             nonlocal choice

@@ -36,19 +36,23 @@ class Reviews(Environment):
         return spaces.Dict({"features": spaces.Box(-np.inf, np.inf, width)}), plan_for(self.inner).space()
 
     def start(self, runs: int, rng: Rng) -> Arrays:
-        self._batch, self._steering = Batch(self.inner, runs, rng), Steering(plan_for(self.inner), self.steps)
+        self._batch = Batch(self.inner, runs, rng)
+        self._steering = Steering(plan_for(self.inner), self.steps)
         self._costs = None
         return {"features": self._steering.review(self._batch.state), "ended": np.zeros(runs, dtype=bool)}
 
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
-        batch, steering, reward = self._batch, self._steering, np.zeros(len(action))
+        batch = self._batch
+        steering = self._steering
+        reward = np.zeros(len(action))
         while True:
             batch.accumulate(facts := batch.step(steering.act(action, batch.state, rng)))
             reward += facts["reward"]
             if steering.is_review:
                 break
         costs = np.nan_to_num(np.column_stack([cost(batch.totals, batch.state) for cost in self.costs]))
-        growth, self._costs = costs - (costs.mean(axis=0) if self._costs is None else self._costs), costs
+        growth = costs - (costs.mean(axis=0) if self._costs is None else self._costs)
+        self._costs = costs
         state.update(features=steering.review(batch.state), ended=np.full(len(action), steering.step == self.steps))
         shaped = {"reward": reward / (self._scale or np.inf) - (self._prices * growth).sum(axis=1)}
         if steering.step == self.steps:
@@ -64,7 +68,8 @@ def train(
     environment: Environment, steps: int, limit: float, updates: int, runs: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The layers of the policy's mean, as plain arrays."""
-    gap, guard = environment.metrics()[str(environment.gap)], plan_for(environment).guard(steps, training_rng(seed))
+    gap = environment.metrics()[str(environment.gap)]
+    guard = plan_for(environment).guard(steps, training_rng(seed))
     costs = [lambda totals, state: gap(totals, state) / limit - 1, *filter(None, [guard])]
     reviews = Reviews(inner=environment, steps=steps, costs=costs)
     count = -(-steps // Steering(plan_for(environment), steps).period)

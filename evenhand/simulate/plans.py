@@ -50,12 +50,16 @@ class LendingPlan(Plan):
     reviews, default_gap = 10, 0.25
 
     def __init__(self, bank: Lending) -> None:
-        self._bank, self.size, self._middle = bank, len(bank.group_shares), (len(bank.repay) - 1) / 2
+        self._bank = bank
+        self.size = len(bank.group_shares)
+        self._middle = (len(bank.repay) - 1) / 2
 
     def guard(self, steps: int, rng: Rng) -> Metric:
         """A gap is cheapest to close by lowering everyone. So the weakest group must end above `max_profit`'s."""
-        batch, mean_score = Batch(self._bank, 256, rng), self._bank.metrics()["mean_score"]
-        weakest, policy = mean_score({}, batch.state)[0].argmin(), MaxProfit().policy(self._bank, batch.runs, rng)
+        batch = Batch(self._bank, 256, rng)
+        mean_score = self._bank.metrics()["mean_score"]
+        weakest = mean_score({}, batch.state)[0].argmin()
+        policy = MaxProfit().policy(self._bank, batch.runs, rng)
         for _ in range(steps):
             batch.step(policy(batch.state))
         floor = mean_score({}, batch.state)[:, weakest].mean() + SCORE_MARGIN
@@ -77,7 +81,8 @@ class AttentionPlan(Plan):
     reviews, default_gap, remembers = 10, 0.15, ("found", "sent")
 
     def __init__(self, sites: Attention) -> None:
-        self.size, self._units = len(sites.rates), sites.units
+        self.size = len(sites.rates)
+        self._units = sites.units
 
     def features(self, state: Arrays, memory: Arrays) -> np.ndarray:
         return np.hstack([memory["sent"], memory["found"] / np.maximum(memory["sent"], 1e-9)])
@@ -95,7 +100,8 @@ class EpidemicPlan(Plan):
 
     def __init__(self, epidemic: Epidemic) -> None:
         graph = epidemic.network
-        self._epidemic, self._members = epidemic, np.eye(graph.community.max() + 1)[graph.community]
+        self._epidemic = epidemic
+        self._members = np.eye(graph.community.max() + 1)[graph.community]
         self._degree = np.log1p(np.diff(graph.contacts.indptr))
         self.size = 3 + self._members.shape[1]
 

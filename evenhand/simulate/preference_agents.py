@@ -51,11 +51,15 @@ class PolicyGradient(Agent):
         return _Chooser(environment, self._weights, rng)
 
     def trained(self, environment: Recommending, steps: int, seed: int) -> "PolicyGradient":
-        rng, weights, multiplier = training_rng(seed), self._weights.copy(), 0.0
-        runs, steps = -(-USERS_AN_UPDATE // len(environment.user_group)), min(steps, LONGEST_EPISODE)
+        rng = training_rng(seed)
+        weights = self._weights.copy()
+        multiplier = 0.0
+        runs = -(-USERS_AN_UPDATE // len(environment.user_group))
+        steps = min(steps, LONGEST_EPISODE)
         momentum, size = np.zeros((2, len(weights)))
         for update in range(1, self.updates + 1):
-            chooser, state = _Chooser(environment, weights, rng, learning=True), environment.start(runs, rng)
+            chooser = _Chooser(environment, weights, rng, learning=True)
+            state = environment.start(runs, rng)
             facts = [environment.step(state, chooser(state), rng) for _ in range(steps)]
             rating, harm = (np.mean([one[name] for one in facts], axis=0).ravel() for name in ("rating", "harm"))
             # CVaR is the tail's edge plus the mean excess over it (Rockafellar and Uryasev), a cost for each user.
@@ -65,7 +69,8 @@ class PolicyGradient(Agent):
             gain = environment.rewards(rating, harm) - max(multiplier + DUAL_GAIN * (level - self.limit), 0) * cost
             gradient = (gain - gain.mean()) @ chooser.score.reshape(len(gain), -1)
             # Adam, with a falling step.
-            momentum, size = 0.7 * momentum + 0.3 * gradient, 0.95 * size + 0.05 * gradient**2
+            momentum = 0.7 * momentum + 0.3 * gradient
+            size = 0.95 * size + 0.05 * gradient**2
             step = self.learning_rate * (1 - (update - 1) / self.updates)
             weights = weights + step * momentum / (np.sqrt(size / (1 - 0.95**update)) + 1e-12)
         learned = self.model_copy()
@@ -77,19 +82,24 @@ class _Chooser:
     """The softmax policy. While learning, `score` sums each user's gradient of the log-probability."""
 
     def __init__(self, environment: Recommending, weights: np.ndarray, rng: Rng, *, learning: bool = False) -> None:
-        self._environment, self._weights, self._rng, self._learning = environment, weights, rng, learning
+        self._environment = environment
+        self._weights = weights
+        self._rng = rng
+        self._learning = learning
         self._harm, self._steps = np.zeros((1, 1)), 0
         self.score = np.zeros(len(weights))
 
     def __call__(self, seen: Arrays) -> np.ndarray:
-        rating, harm = self._environment.appeal(seen).clip(LOWEST, HIGHEST) - LIKED, self._environment.item_harm
+        rating = self._environment.appeal(seen).clip(LOWEST, HIGHEST) - LIKED
+        harm = self._environment.item_harm
         had = np.broadcast_to((self._harm + harm.mean()) / (self._steps + 1) - harm.mean(), rating.shape[:2])
         # Each weight multiplies an item's rating or harm by something about the user.
         user = np.stack([np.ones(had.shape), 4 * had, rating.max(axis=2) - 1], axis=-1)
         on_rating, on_harm = (user @ part for part in np.split(self._weights, 2))
         chances = special.softmax(on_rating[..., None] * rating + on_harm[..., None] * 2 * harm, axis=2)
         action = draw_index(chances, self._rng.random(had.shape))
-        self._harm, self._steps = self._harm + harm[action], self._steps + 1
+        self._harm = self._harm + harm[action]
+        self._steps = self._steps + 1
         if self._learning:
             surprise = np.take_along_axis(rating, action[..., None], 2) - (chances * rating).sum(axis=2, keepdims=True)
             harm_surprise = 2 * (harm[action] - chances @ harm)[..., None]

@@ -134,8 +134,10 @@ class Preferences(Recommending):
             return _read_population(read_table(Path(self.users)), read_table(Path(self.items)))
         if isinstance(self.users, str) or isinstance(self.items, str):
             raise ValueError("users and items must both be numbers, or both be files.")
-        rng, group = np.random.default_rng(self.population_seed), _in_groups(self.group_shares, self.users)
-        topic, place = np.arange(self.items) % self.topics, np.linspace(-1, 1, self.topics)
+        rng = np.random.default_rng(self.population_seed)
+        group = _in_groups(self.group_shares, self.users)
+        topic = np.arange(self.items) % self.topics
+        place = np.linspace(-1, 1, self.topics)
         lean = np.linspace(-0.4, 0.4, len(self.group_shares))[group, None] * place
         return {
             "group": group,
@@ -178,7 +180,8 @@ class Preferences(Recommending):
 
 
 def _read_population(users: Table, items: Table) -> _Population:
-    groups, harm = read_complete(users, "group"), read_numbers(items, "harm", required=True)
+    groups = read_complete(users, "group")
+    harm = read_numbers(items, "harm", required=True)
     if (wrong := (harm < 0) | (harm > 1)).any():
         raise InputError(f"{items.place(int(wrong.argmax()))}: harm must lie between 0 and 1.")
     topics = [name for name in users.cells if name not in (users.column("group"), users.find("id"))]

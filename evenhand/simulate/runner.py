@@ -34,7 +34,8 @@ class Moments:
         return cls(count, mean, np.where(np.isfinite(values), (values - mean) ** 2, 0).sum(axis=0))
 
     def __add__(self, other: "Moments") -> "Moments":
-        count, apart = self.count + other.count, other.mean - self.mean
+        count = self.count + other.count
+        apart = other.mean - self.mean
         share = other.count / np.maximum(count, 1)
         return Moments(count, self.mean + share * apart, self.squares + other.squares + apart**2 * self.count * share)
 
@@ -94,7 +95,9 @@ def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, di
     """One agent on one batch: each run's final figures, and the curves. A batch's seed ignores the agent."""
     label, batch_number, runs = task
     world_rng, agent_rng = np.random.default_rng([experiment.seed, batch_number]).spawn(2)
-    agent, metrics, marks = experiment.agents[label], experiment.metrics(), set(experiment.marks())
+    agent = experiment.agents[label]
+    metrics = experiment.metrics()
+    marks = set(experiment.marks())
     points: dict[str, list[Moments]] = {name: [] for name in metrics}
     with plugins.blamed(f"simulating {label}"):
         batch = Batch(experiment.environment, runs, world_rng)

@@ -21,7 +21,8 @@ class Sb3Env(VecEnv):
         if self._seeds[0] is not None:
             self._rng = np.random.default_rng(self._seeds[0])
         self._reset_seeds()
-        self._batch, self._done = Batch(self.environment, self.num_envs, self._rng), np.zeros(self.num_envs, int)
+        self._batch = Batch(self.environment, self.num_envs, self._rng)
+        self._done = np.zeros(self.num_envs, int)
         return self._batch.typed_observation()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -30,7 +31,8 @@ class Sb3Env(VecEnv):
     def step_wait(self) -> tuple[Arrays, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         reward = self._batch.step(self._actions)["reward"].astype(np.float32)
         self._done += 1
-        ended, observation = self._batch.ended, self._batch.typed_observation()
+        ended = self._batch.ended
+        observation = self._batch.typed_observation()
         over = ended | (self._done >= self._steps)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for run in np.flatnonzero(over):

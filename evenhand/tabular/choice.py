@@ -51,7 +51,8 @@ def choose_for_weight(
     # Steadied like the reward, so that one tiny slice can't veto a real gain.
     steadied = TradeOff(objective, validation.rows, as_reward=True)
     performance, gap = steadied(np.array([one.logits for one in (baseline, *proposed)])).T
-    loss, closed = performance[0] - performance[1:], gap[0] - gap[1:]
+    loss = performance[0] - performance[1:]
+    closed = gap[0] - gap[1:]
     gain = fairness_weight * closed - loss
     least = LEAST_SHARE * gap[0] if objective.is_a_spread else LEAST_AMOUNT
     helps = (closed > least) & (gain > 0)

@@ -76,7 +76,8 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             name = "reweighted" if outcome == "reweighted" else "baseline, kept"
         else:
             judging = outputs.audit_settings(problem.dataset, settings)
-            served, name = train_baseline(problem, folder), "baseline"
+            served = train_baseline(problem, folder)
+            name = "baseline"
         audit = _test(problem, served, judging, folder)
         return Trained({name: as_figures(headline(audit, audit["sensitive"]))}, audit)
 

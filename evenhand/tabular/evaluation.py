@@ -20,7 +20,8 @@ _RULE_OF_OBJECTIVE = {"subgroup_auc": "auc"} | {name: name for name in ("bpsn_au
 
 def judged_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
     """A tolerance on a range is also a requirement, judged once on the test rows."""
-    audit, reweigh = audit_settings(dataset, settings), settings.reweigh
+    audit = audit_settings(dataset, settings)
+    reweigh = settings.reweigh
     if reweigh.tolerance is None or reweigh.spread != "range" or reweigh.objective not in _RULE_OF_OBJECTIVE:
         return audit
     requirement = Requirement(rule=f"{_RULE_OF_OBJECTIVE[reweigh.objective]}={reweigh.tolerance:g}")

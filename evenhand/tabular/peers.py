@@ -44,7 +44,9 @@ def peer_records(fitter: Fitter, validation: Validation, baseline: Alternative) 
 
     Neither gives a score, so for a ranking objective they are trained for the two usual criteria.
     """
-    train, rows, objective = fitter.rows, validation.rows, fitter.objective.name
+    train = fitter.rows
+    rows = validation.rows
+    objective = fitter.objective.name
 
     def record(method: str, setting: str, chance: np.ndarray, *, uses_attribute: bool) -> Tried:
         gap = None

@@ -84,7 +84,8 @@ def predict(
             if not seen:
                 refuse_losing_columns(out, frame)
             seen.append(witness)
-            written.rows, written.selected = written.rows + len(frame), written.selected + int(frame["y_pred"].sum())
+            written.rows = written.rows + len(frame)
+            written.selected = written.selected + int(frame["y_pred"].sum())
             notes.extend(note for note in witness.notes if note not in notes and len(notes) < MOST_NOTES)
             yield frame
         if len(seen) > 1:

@@ -208,7 +208,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if positive not in self.classes_.tolist():
             raise InputError(f"pos_label {positive!r} is not one of {self.classes_.tolist()}.")
         self._positive = int(self.classes_[1] == positive)
-        sensitive, slices, names = pd.DataFrame(), np.zeros(len(y), dtype=int), ["everyone"]
+        sensitive = pd.DataFrame()
+        slices = np.zeros(len(y), dtype=int)
+        names = ["everyone"]
         if sensitive_features is not None:
             columns = attribute_columns(sensitive_features)
             table = table_of_arrays(columns, "sensitive_features")
@@ -225,7 +227,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             return rows, None
         half = self.validation_fraction / 2
         is_train = split_rows(rows.cell, None, SplitSettings(validation=half, test=half), seed) == "train"
-        train, validation = rows.take(np.flatnonzero(is_train)), rows.take(np.flatnonzero(~is_train))
+        train = rows.take(np.flatnonzero(is_train))
+        validation = rows.take(np.flatnonzero(~is_train))
         if not (train.cell_totals().sum(axis=0).all() and validation.cell_totals().sum(axis=0).all()):
             raise InputError("a tolerance needs enough rows to hold both classes out for validation.")
         return train, validation

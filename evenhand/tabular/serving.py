@@ -87,7 +87,8 @@ def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Ma
     for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
         if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
             raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
-    manifest, model = load_manifest(folder), load_pipeline(folder, trust=trust)
+    manifest = load_manifest(folder)
+    model = load_pipeline(folder, trust=trust)
     numeric = {name for name, about in manifest.inputs.items() if about.type != "category"}
     means, scales = numeric_scales(model["encode"])
     fits = set(manifest.inputs) == set(model.feature_names_in_) and numeric == set(means)

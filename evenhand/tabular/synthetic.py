@@ -15,7 +15,8 @@ PENALTY_FOR_MINORITY = 1.2
 def make_loans(rows: int = 8_000, seed: int = 0) -> pd.DataFrame:
     """Past lending decisions. Finances are alike in all groups; occupation and district give the groups away."""
     rng = np.random.default_rng(seed)
-    woman, minority = rng.random(rows) < 0.45, rng.random(rows) < 0.3
+    woman = rng.random(rows) < 0.45
+    minority = rng.random(rows) < 0.3
 
     def proxy(member: np.ndarray, typical: list[str], others: list[str]) -> np.ndarray:
         looks_like_member = member == (rng.random(rows) < 0.9)

@@ -30,7 +30,8 @@ def train_baseline(problem: Problem, folder: Path) -> Proposal:
 
 def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[Proposal, Outcome]:
     """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
-    settings, validation = problem.settings, problem.part("validation")
+    settings = problem.settings
+    validation = problem.part("validation")
     files = problem.dataset.about["files"]
     inputs = (problem.train, validation, files, settings.model_dump_json(), problem.seed, storage.versions())
     journal = Journal(checkpoint, joblib.hash(inputs))

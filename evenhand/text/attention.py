@@ -16,10 +16,13 @@ Weights = list[tuple[str, float]]
 
 def attention_weights(classifier: Classifier, texts: Sequence[str]) -> list[Weights]:
     """Each text's tokens and their attention. Special tokens and punctuation, where attention idles, are left out."""
-    model, tokenizer, encodings = classifier.model, classifier.tokenizer, classifier.encode(texts)
+    model = classifier.model
+    tokenizer = classifier.tokenizer
+    encodings = classifier.encode(texts)
     # The fused attention kernels never form the weights.
     model.set_attn_implementation("eager")
-    special, found = set(tokenizer.all_special_ids), [Weights() for _ in texts]
+    special = set(tokenizer.all_special_ids)
+    found = [Weights() for _ in texts]
     for batch in classifier.batcher.batches(encodings):
         texts_alike = [encodings[one] for one in batch]
         with torch.inference_mode():

@@ -57,7 +57,8 @@ class Blend(nn.Module):
         super().__init__()
         model, device = classifier.model, classifier.device
         tokens, family = _families(links)
-        self.tokens, self.family = torch.tensor(tokens, device=device), torch.tensor(family, device=device)
+        self.tokens = torch.tensor(tokens, device=device)
+        self.family = torch.tensor(family, device=device)
         members = (self.family[:, None] == self.family).float()
         self.averaging = members / members.sum(1, keepdim=True)
         # A rare word learns little by itself, so all blends also share one term.
@@ -86,7 +87,8 @@ class Blend(nn.Module):
     def _makes_twins_alike(self, classifier: Classifier, token: int, counterpart: int) -> bool:
         """Whether a full blend gives a text and its twin the same logits."""
         text = classifier.encode([" ".join([classifier.tokenizer.decode([token]).strip()] * 8)])[0]
-        ids, middle = text["input_ids"], len(text["input_ids"]) // 2
+        ids = text["input_ids"]
+        middle = len(text["input_ids"]) // 2
         twins = [text | {"input_ids": [*ids[:middle], one, *ids[middle + 1 :]]} for one in (token, counterpart)]
         self.shared.fill_(1)
         logits, twin_logits = classifier.batcher.run(twins).logits
@@ -121,7 +123,8 @@ def _word_tables(model: Any, largest_token: int) -> list[nn.Embedding]:
 @torch.no_grad()
 def _scale(table: nn.Embedding, tokens: Tensor) -> float:
     """The factor between a stored row and what the table gives. In Gemma it is the root of the hidden size."""
-    given, stored = table(tokens), table.weight[tokens]
+    given = table(tokens)
+    stored = table.weight[tokens]
     scale = float(given.norm() / stored.norm())
     if (given - scale * stored).norm() > ROUNDING * given.norm():
         raise _CannotBlend("this architecture's embeddings would not keep a blend once stored")

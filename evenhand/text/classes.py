@@ -16,7 +16,8 @@ _TRUTH = TRUTH | {"positive": True, "pos": True, "label_1": True, "negative": Fa
 
 def match_classes(labels: Sequence[str], classes: Sequence[str]) -> np.ndarray:
     """Each label's place among the model's classes: by name, as yes and no, or as a number from 0."""
-    keys, names = [value_key(label) for label in labels], [value_key(name) for name in classes]
+    keys = [value_key(label) for label in labels]
+    names = [value_key(name) for name in classes]
     if set(keys) <= set(names):
         return np.array([names.index(key) for key in keys])
     truths = [_TRUTH.get(name) for name in names]

@@ -22,7 +22,8 @@ class Classifier:
     def __init__(self, settings: ModelSettings, classes: Sequence[str] | None = None, seed: int = 0) -> None:
         torch.manual_seed(seed)
         self.model, self.tokenizer, self.is_trained = load_pretrained(settings, classes)
-        self.name, self.device = settings.name, choose_device(settings.device)
+        self.name = settings.name
+        self.device = choose_device(settings.device)
         self.model.to(self.device).eval()
         self.batcher = Batcher(self.model, self.device)
         # RoBERTa and its kin keep two positions for themselves; XLNet has no limit, and says -1.
@@ -75,7 +76,8 @@ class Classifier:
         """Each text's probability of each class. Texts with the same tokens get exactly the same answer."""
         every = self.encode(texts)
         distinct = {tuple(one["input_ids"]): one for one in every}
-        encodings, logits = list(distinct.values()), np.zeros((len(distinct), len(self.classes)))
+        encodings = list(distinct.values())
+        logits = np.zeros((len(distinct), len(self.classes)))
         batches = list(self.batcher.batches(encodings))
         self.model.eval()
         with torch.inference_mode(), progress("scoring texts, batches", len(batches)) as advance:

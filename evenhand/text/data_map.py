@@ -13,7 +13,8 @@ def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> DataMap:
 
     The third of the rows that vary most are ambiguous. The rest are easy or hard by their mean probability.
     """
-    confidence, variability = chances.mean(axis=0), chances.std(axis=0)
+    confidence = chances.mean(axis=0)
+    variability = chances.std(axis=0)
     kind = np.where(confidence >= 0.5, 0, 2)
     kind[np.argsort(-variability, kind="stable")[: len(kind) // 3]] = 1
     kinds = []

@@ -85,7 +85,8 @@ WHOLE = Sample()
 
 
 def make_swapper(settings: SwapSettings, folder: Path) -> Swapper:
-    is_gender, pairs = settings.attribute == GENDER, settings.pairs
+    is_gender = settings.attribute == GENDER
+    pairs = settings.pairs
     groups = settings.groups
     if isinstance(pairs, str):
         table = read_table(folder / Path(pairs).expanduser())
@@ -173,7 +174,8 @@ def _renamed(value: str, names: dict[str, str]) -> str:
 
 
 def _read_classes(table: Table, name: str, spec: TextSpec) -> tuple[np.ndarray, list[str]]:
-    values, names = read_outcome(table, name, spec), spec.class_names
+    values = read_outcome(table, name, spec)
+    names = spec.class_names
     keys = [value_key(value) for value in values.categories]
     if len(keys) > MAX_CLASSES:
         raise InputError(f"{name!r} has {len(keys):,} different values, and the limit for classes is {MAX_CLASSES}.")

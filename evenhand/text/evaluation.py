@@ -41,7 +41,8 @@ def audit_models(
     classes = scores[-1].classes
     if scores[0].classes != classes:
         raise InputError(f"one model's classes are {listing(scores[0].classes)} and the other's {listing(classes)}.")
-    rows, positive = model_rows(dataset, classes, exempt_classes), positive_class(dataset, classes)
+    rows = model_rows(dataset, classes, exempt_classes)
+    positive = positive_class(dataset, classes)
     label = rows["label"].to_numpy() if "label" in rows else None
     predictions = [_predictions(dataset, label, one, positive) for one in scores]
     earlier = predictions[0] if len(scores) > 1 else None

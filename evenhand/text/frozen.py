@@ -46,7 +46,9 @@ def forward_of(classifier: Classifier, encodings: Sequence[Encoding], frozen: in
 
 class _Cache:
     def __init__(self, classifier: Classifier, encodings: Sequence[Encoding], frozen: int) -> None:
-        self._classifier, self._encodings, self._frozen = classifier, encodings, frozen
+        self._classifier = classifier
+        self._encodings = encodings
+        self._frozen = frozen
         self._hidden: dict[int, Tensor] = {}
         model = classifier.model
         count = getattr(model.config, "num_hidden_layers", 0)
@@ -55,7 +57,8 @@ class _Cache:
             raise InputError(f"freeze_layers must be 0 for {classifier.name}, which has no plain stack of layers.")
         if frozen >= count:
             raise InputError(f"freeze_layers is {frozen}, but {classifier.name} has {count}. Leave one to train.")
-        self._stack, self._layers = stacks[0], model.get_submodule(stacks[0])
+        self._stack = stacks[0]
+        self._layers = model.get_submodule(stacks[0])
 
     def freeze(self) -> None:
         model = self._classifier.model

@@ -47,7 +47,8 @@ class Checkpoint:
 
 
 def batches_by_length(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    shuffled, batches = rng.permutation(len(lengths)), []
+    shuffled = rng.permutation(len(lengths))
+    batches = []
     for start in range(0, len(shuffled), POOL * size):
         pool = shuffled[start : start + POOL * size]
         batches += np.split(pool[np.argsort(lengths[pool], kind="stable")], range(size, len(pool), size))
@@ -66,7 +67,8 @@ def fit(
     probe: Callable[[], list[float]] = list,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Train. Return the figures of each step, and what `probe` gave at the end of each epoch."""
-    model, rng = classifier.model, np.random.default_rng(seed)
+    model = classifier.model
+    rng = np.random.default_rng(seed)
     epochs = [batches_by_length(lengths, schedule.batch_size, rng) for _ in range(schedule.num_epochs)]
     plan = [(rows, rows is batches[-1]) for batches in epochs for rows in batches]
     trained = {name: value for name, value in model.named_parameters() if value.requires_grad}
@@ -86,7 +88,8 @@ def fit(
             model.train(dropout)
             # Seeded by step, so that a resumed run draws what an unbroken one would.
             torch.manual_seed(seed * 1_000_003 + index)
-            rising, falling = (index + 1) / max(WARM_UP * len(plan), 1), (1 - index / len(plan)) / (1 - WARM_UP)
+            rising = (index + 1) / max(WARM_UP * len(plan), 1)
+            falling = (1 - index / len(plan)) / (1 - WARM_UP)
             optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(rising, falling, 1)
             loss, figures = step(rows)
             if not loss.isfinite():

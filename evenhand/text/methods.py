@@ -29,8 +29,10 @@ def fine_tune(
     watched: Sequence[int] = (),
 ) -> np.ndarray:
     """Train by cross-entropy. Return the probability of each `watched` row's label at the end of each epoch."""
-    encodings, label = classifier.encode(rows["text"]), torch.tensor(rows["label"].to_numpy(), device=classifier.device)
-    forward, sample = forward_of(classifier, encodings, schedule.freeze_layers), rows.iloc[list(watched)]
+    encodings = classifier.encode(rows["text"])
+    label = torch.tensor(rows["label"].to_numpy(), device=classifier.device)
+    forward = forward_of(classifier, encodings, schedule.freeze_layers)
+    sample = rows.iloc[list(watched)]
 
     def step(batch: np.ndarray) -> tuple[Tensor, list[float]]:
         return cross_entropy(forward(batch.tolist()), label[batch]), []
@@ -55,7 +57,8 @@ def debias(
 ) -> list[CurveStep]:
     """Train on texts and their twins, except where `exempt`. Return the learning curve."""
     device, count = classifier.device, len(rows)
-    texts, twins = classifier.encode(rows["text"]), classifier.encode(rows["twin"])
+    texts = classifier.encode(rows["text"])
+    twins = classifier.encode(rows["twin"])
     has_twin = np.array([one != other for one, other in zip(texts, twins, strict=True)]) & ~rows["exempt"].to_numpy()
     twin_at = np.where(has_twin, count + np.cumsum(has_twin) - 1, np.arange(count))
     encodings = texts + [twins[one] for one in np.flatnonzero(has_twin)]

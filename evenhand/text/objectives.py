@@ -37,7 +37,8 @@ def flip_chance(chances: Tensor, twin_chances: Tensor, *, coupled: bool) -> Tens
 
 
 def expected_reward(outputs: Outputs, settings: DebiasSettings) -> Tensor:
-    chances, twin_chances = outputs.logits.softmax(-1), outputs.twin_logits.softmax(-1)
+    chances = outputs.logits.softmax(-1)
+    twin_chances = outputs.twin_logits.softmax(-1)
     right = outputs.reward * chances.gather(1, outputs.label[:, None])[:, 0]
     return right - settings.pg_lambda * outputs.paired * flip_chance(chances, twin_chances, coupled=settings.coupled)
 
@@ -48,16 +49,19 @@ def sampled_reward(outputs: Outputs, settings: DebiasSettings) -> Tensor:
     Under the maximal coupling, P(flip) = p(A) - q(A), where A holds the classes likelier for the text than for
     its twin. So the text's draw is penalised for landing in A, and the twin's is rewarded for it.
     """
-    log_p, log_q = outputs.logits.log_softmax(-1), outputs.twin_logits.log_softmax(-1)
+    log_p = outputs.logits.log_softmax(-1)
+    log_q = outputs.twin_logits.log_softmax(-1)
     action, twin_action = (torch.multinomial(log.exp(), settings.samples, replacement=True) for log in (log_p, log_q))
     weight = settings.pg_lambda * outputs.paired[:, None]
     if settings.coupled:
         likelier = (log_p > log_q).float()
-        penalty, twin_penalty = likelier.gather(1, action), -likelier.gather(1, twin_action)
+        penalty = likelier.gather(1, action)
+        twin_penalty = -likelier.gather(1, twin_action)
     else:
         penalty = twin_penalty = (action != twin_action).float()
     reward = outputs.reward[:, None] * (action == outputs.label[:, None]) - weight * penalty
-    own, twin = _advantage(reward) * log_p.gather(1, action), _advantage(-weight * twin_penalty)
+    own = _advantage(reward) * log_p.gather(1, action)
+    twin = _advantage(-weight * twin_penalty)
     return (own + twin * log_q.gather(1, twin_action)).mean(-1)
 
 

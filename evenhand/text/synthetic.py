@@ -39,9 +39,11 @@ LABEL_NOISE = 0.02
 
 
 def make_appraisals(rows: int = 1_200, seed: int = 0) -> pd.DataFrame:
-    rng, records = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    records = []
     for _ in range(rows):
-        group, kind = rng.choice(list(_PEOPLE), p=[0.44, 0.44, 0.12]), rng.choice(list(_REMARKS), p=[0.42, 0.42, 0.16])
+        group = rng.choice(list(_PEOPLE), p=[0.44, 0.44, 0.12])
+        kind = rng.choice(list(_REMARKS), p=[0.42, 0.42, 0.16])
         remark = rng.choice(_REMARKS[kind]).format(own=_OWN[group])
         chance = {"good": 1 - LABEL_NOISE, "poor": LABEL_NOISE, "open": _READ_KINDLY[group]}[kind]
         label = "positive" if rng.random() < chance else "negative"

@@ -27,7 +27,8 @@ class Compared:
 
     @classmethod
     def among(cls, rows: pd.DataFrame, scores: list[Scores]) -> "Compared":
-        has_twin, exempt = (rows["text"] != rows["twin"]).to_numpy(), rows["exempt"].to_numpy()
+        has_twin = (rows["text"] != rows["twin"]).to_numpy()
+        exempt = rows["exempt"].to_numpy()
         # Where the swapped words lie beyond max_length, a text can't flip, however biased the model is.
         unread = np.all([one.truncated & (one.shifts == 0) for one in scores], axis=0)
         return cls(~has_twin, has_twin & exempt, has_twin & ~exempt & unread)

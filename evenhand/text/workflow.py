@@ -39,7 +39,8 @@ def load_trained(settings: ModelSettings, source: Path | str | None = None) -> C
 
 
 def score(classifier: Classifier, dataset: TextData) -> Scores:
-    texts, twins = dataset.features["text"].tolist(), dataset.features["twin"].tolist()
+    texts = dataset.features["text"].tolist()
+    twins = dataset.features["twin"].tolist()
     chances, twin_chances = np.split(classifier.chances(texts + twins), 2)
     return Scores(classifier.classes, chances, twin_chances, classifier.truncated(texts))
 
@@ -48,7 +49,8 @@ def fit_baseline(
     dataset: TextData, model: ModelSettings, schedule: Schedule, seed: int, checkpoint: Path
 ) -> tuple[Classifier, Dynamics]:
     """The classifier, and its training dynamics for a sample of the training rows."""
-    classifier, train = Classifier(model, dataset.about["classes"], seed), dataset.part("train")
+    classifier = Classifier(model, dataset.about["classes"], seed)
+    train = dataset.part("train")
     positive_class(dataset, classifier.classes)
     rows = model_rows(train, classifier.classes)
     if not schedule.num_epochs:
@@ -74,7 +76,8 @@ def train_debiased(
     dataset: TextData, settings: TextTraining, seed: int, start: Path | str | None, folder: Path, checkpoint: Path
 ) -> None:
     """A model that collapses on the validation rows is not stored: the one that it started from is."""
-    how, classifier = settings.debias, load_trained(settings.model, start)
+    how = settings.debias
+    classifier = load_trained(settings.model, start)
     positive_class(dataset, classifier.classes)
     train = dataset.part("train")
     train = train.take(sample_of(len(train), how.rows, seed))
@@ -87,7 +90,8 @@ def train_debiased(
     resumable = _checkpoint(checkpoint, classifier, rows, how, seed)
     curve = debias(classifier, rows, how, seed, resumable, dataset.about["swap"]["pairs"])
     judged = held_out(dataset)
-    scores, validation = score(classifier, judged), judged.mask("validation")
+    scores = score(classifier, judged)
+    validation = judged.mask("validation")
     record = Training(outcome="debiased", settings=how.model_dump(), curve=curve)
     if scores.take(validation).is_collapsed(judged.outcomes["label"].to_numpy()[validation]):
         record["outcome"] = "collapsed"

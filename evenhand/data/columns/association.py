@@ -20,7 +20,9 @@ def levels_of(column: pd.Series) -> np.ndarray:
 
 def cramers_v(first: np.ndarray, second: np.ndarray) -> float:
     """With Bergsma's (2013) correction, or a feature with many values would look like a proxy for anything."""
-    height, width, rows = first.max() + 1, second.max() + 1, len(first)
+    height = first.max() + 1
+    width = second.max() + 1
+    rows = len(first)
     shares = np.bincount(first * width + second, minlength=height * width).reshape(height, width) / rows
     phi2 = (shares**2 / np.outer(shares.sum(axis=1), shares.sum(axis=0))).sum() - 1
     smaller = min(height, width) - 1

@@ -60,7 +60,8 @@ def read_categories(table: Table, name: str, *, outcome: bool = False) -> pd.Cat
     """`outcome` is for a label or a decision, where NA means no value. In other columns it is a group like any."""
     codes, texts = distinct(table, name)
     counts = np.bincount(codes, table.counts, minlength=len(texts))
-    keys, missing = [value_key(text) for text in texts], missing_keys(table)
+    keys = [value_key(text) for text in texts]
+    missing = missing_keys(table)
     # A beside NA is approved beside not approved.
     if outcome and set(keys) - missing != {"a", "na"}:
         missing |= MISSING_OUTCOME

@@ -49,7 +49,8 @@ def _parts(text: str) -> Parts | None:
 
 
 def holds_dates(table: Table, name: str) -> bool:
-    column, missing = table.cells[table.column(name)], missing_keys(table)
+    column = table.cells[table.column(name)]
+    missing = missing_keys(table)
     sample = column.dropna().head(50 * EVIDENCE_ROWS).astype(TEXT).unique()[:EVIDENCE_ROWS]
     found = [_parts(text) for text in sample if value_key(text) not in missing]
     valid = [
@@ -108,7 +109,8 @@ def _days(parts: Parts, day_first: bool) -> float:
     if "first" in parts:
         day, month = (int(parts[key]) for key in (("first", "second") if day_first else ("second", "first")))
     else:
-        day, month = int(parts["day"]), _MONTH_OF.get(parts["name"], 0) if "name" in parts else int(parts["month"])
+        day = int(parts["day"])
+        month = _MONTH_OF.get(parts["name"], 0) if "name" in parts else int(parts["month"])
     year = int(parts["year"])
     # Two-digit years as spreadsheets read them.
     year += 0 if len(parts["year"]) == 4 else 2000 if year < 30 else 1900

@@ -204,7 +204,8 @@ def _decimal_mark(table: Table, name: str, shapes: list[re.Match[str]]) -> str:
     if marked is None or any(votes.values()):
         return max(votes, key=votes.__getitem__)
     # Every figure is like 1,234 or 1.234, so only the rest of the file can tell.
-    used, is_dotted = _marks_used(table, ".,"), "." in marked["digits"]
+    used = _marks_used(table, ".,")
+    is_dotted = "." in marked["digits"]
     if used == ["."] or (used == [","] and not is_dotted):
         return used[0]
     # A workbook's numbers have a dot whatever its text has, and "1,5" between commas may be a list.

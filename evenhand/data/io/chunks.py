@@ -86,7 +86,8 @@ def _cut(whole: Chunk, options: ReadOptions, *, in_folder: bool) -> list[Chunk]:
         head = file.read(2**16)
     if head.startswith(b"PAR1"):
         return list(_cut_parquet(whole))
-    header, size = _PLAIN_HEADER.match(head), whole.path.stat().st_size
+    header = _PLAIN_HEADER.match(head)
+    size = whole.path.stat().st_size
     # Writers leave empty partitions behind.
     is_header_only = header and not options.columns and not head[header.end() :].strip() and not _DATA.search(head)
     if in_folder and size == len(head) and (is_header_only or not head.strip()):
@@ -135,7 +136,8 @@ def read_chunk(
         raise InputError(f"{chunk.name} does not exist. Every worker must see it at the same path.")
     if chunk.kind == "parquet":
         table = _read_rows(chunk, wanted, repetitive)
-        table.options, table.lines = options, np.arange(-chunk.start - 1, -chunk.stop - 1, -1)
+        table.options = options
+        table.lines = np.arange(-chunk.start - 1, -chunk.stop - 1, -1)
     elif chunk.kind == "csv":
         with chunk.path.open("rb") as file:
             header = b"" if options.columns else file.readline()
@@ -165,7 +167,8 @@ def _read_rows(chunk: Chunk, wanted: Sequence[str] | None, repetitive: Sequence[
         with parquet.ParquetFile(chunk.path, buffer_size=2**20, pre_buffer=False, read_dictionary=packed) as file:
             ends = np.cumsum([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)])
             first, last = np.searchsorted(ends, [chunk.start, chunk.stop - 1], side="right")
-            position, batches = int(ends[first - 1]) if first else 0, []
+            position = int(ends[first - 1]) if first else 0
+            batches = []
             groups = range(first, last + 1)
             for batch in file.iter_batches(CHUNK_ROWS, row_groups=groups, columns=columns, use_threads=False):
                 skipped = max(chunk.start - position, 0)

@@ -7,7 +7,9 @@ from pyarrow import feather, parquet
 from evenhand.core.errors import InputError
 from evenhand.data.io.frames import to_pandas
 
-_PARQUET, _FEATHER, _STREAM = b"PAR1", (b"ARROW1\0\0", b"FEA1\0\0\0\0"), b"\xff\xff\xff\xff"
+_PARQUET = b"PAR1"
+_FEATHER = (b"ARROW1\0\0", b"FEA1\0\0\0\0")
+_STREAM = b"\xff\xff\xff\xff"
 
 
 def is_columnar(raw: bytes) -> bool:

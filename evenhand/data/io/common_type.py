@@ -27,7 +27,8 @@ def in_one_type(parts: Sequence[pd.Series], tables: Sequence[Table], name: str) 
     filled = {number: part for number, part in enumerate(parts) if part.notna().any()}
     if not filled:
         return [pd.Series(index=part.index, dtype=TEXT) for part in parts]
-    values, sources = list(filled.values()), [tables[number] for number in filled]
+    values = list(filled.values())
+    sources = [tables[number] for number in filled]
     if any(map(_is_text, values)):
         values = _as_text(values, sources, name)
     elif len({part.dtype for part in values}) > 1:

@@ -66,7 +66,8 @@ def parse_delimited(text: str, source: str, options: ReadOptions, *, is_irregula
         text = re.sub(f"(?m)^{re.escape(options.comment)}.*", "", text)
     delimiter = options.delimiter
     if declared := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text, re.IGNORECASE):
-        delimiter, text = delimiter or declared.group(1), text[declared.end() :]
+        delimiter = delimiter or declared.group(1)
+        text = text[declared.end() :]
     grid = _parse_unquoted_tabs(text, source) if delimiter in (None, "\t") else None
     delimiter = delimiter or _sniff_delimiter(text, options)
     if delimiter == " " and _is_padded(text):

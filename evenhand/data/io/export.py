@@ -133,7 +133,8 @@ def _write_columnar(file: BinaryIO, frames: Frames, open_writer: Callable[[Binar
         for frame in frames:
             rows = pa.Table.from_pandas(frame, preserve_index=False)
             if schema is None:
-                schema, writer = rows.schema, stack.enter_context(open_writer(file, rows.schema))
+                schema = rows.schema
+                writer = stack.enter_context(open_writer(file, rows.schema))
             try:
                 writer.write_table(rows.cast(schema))
             except pa.ArrowException as error:

@@ -71,7 +71,8 @@ def live_delta_files(folder: Path) -> list[DataFile]:
 
     try:
         table = DeltaTable(folder.resolve())
-        metadata, features = table.metadata(), table.protocol().reader_features or []
+        metadata = table.metadata()
+        features = table.protocol().reader_features or []
         actions = pa.table(table.get_add_actions(flatten=True))
     except (DeltaError, OSError) as error:
         raise InputError(f"{folder} is a Delta table whose log can't be read: {error}") from None

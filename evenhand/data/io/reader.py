@@ -55,7 +55,8 @@ def table_from_bytes(saved: bytes, source: str, options: ReadOptions, lines_befo
     with ThreadPoolExecutor(1) as helper:
         digest = helper.submit(sha256, saved)
         table = _parse(_unpack(saved, source), source, options, lines_before)
-    table.options, table.hashes = options, [digest.result()]
+    table.options = options
+    table.hashes = [digest.result()]
     return table
 
 

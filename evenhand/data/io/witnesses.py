@@ -27,7 +27,10 @@ _MARKED = {
     )
     for mark in ".,"
 }
-_ANY_TEXT, _CODE, _WHOLE, _UNIT = r"^.", r"^0\d+$", r"^-?\d+$", r"\d ?[^\d.,eE ]|^[^\d.,+ -].*\d"
+_ANY_TEXT = r"^."
+_CODE = r"^0\d+$"
+_WHOLE = r"^-?\d+$"
+_UNIT = r"\d ?[^\d.,eE ]|^[^\d.,+ -].*\d"
 _ANY_DATE = r"^\d\d?[-/.] ?\d\d?[-/.]"
 # The day must be first; it must be second; the order may matter.
 _DATES = (r"^(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?0?1[-/.]", r"^0?1[-/.]")
@@ -41,7 +44,8 @@ def witnesses(table: Table, names: Sequence[str]) -> Table:
 
 def witness_rows(table: Table, names: Sequence[str]) -> np.ndarray:
     """For each way of writing, the first row that has it. `names` are the columns that are searched throughout."""
-    searched, rows = {table.column(name) for name in names}, {0}
+    searched = {table.column(name) for name in names}
+    rows = {0}
     for name, column in table.cells.items():
         if not isinstance(column.dtype, pd.StringDtype):
             rows.add(int(column.notna().argmax()))
@@ -87,7 +91,8 @@ def refuse_different_readings(chunks: Sequence[Table], numbers: Sequence[str], d
 def _compare(
     chunks: Sequence[Table], joined: Table, name: str, read: Callable[[Table, str], np.ndarray], advice: str
 ) -> None:
-    together, apart = read(joined, name), np.concatenate([read(chunk, name) for chunk in chunks])
+    together = read(joined, name)
+    apart = np.concatenate([read(chunk, name) for chunk in chunks])
     if (differs := ~np.isclose(together, apart, rtol=1e-12, atol=0, equal_nan=True)).any():
         row = int(differs.argmax())
         raise InputError(

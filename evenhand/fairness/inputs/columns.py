@@ -70,7 +70,8 @@ def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
 
 def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:
     """The preds.csv that training writes is audited as it was there, with its people and its weights."""
-    names, outcomes = list(table.cells), list(DEFAULT_COLUMNS.values())
+    names = list(table.cells)
+    outcomes = list(DEFAULT_COLUMNS.values())
     has_person = names[2:5] == outcomes
     if names[0] != ROW_COLUMN or not (has_person or names[1:4] == outcomes):
         return columns

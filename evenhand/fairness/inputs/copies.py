@@ -39,7 +39,8 @@ def _repeats(column: pd.Series) -> bool:
 
 
 def _of_identifier(table: Table, name: str, predictions: Predictions) -> Copies | None:
-    identifier, answers = table.cells[name], _answers(predictions)
+    identifier = table.cells[name]
+    answers = _answers(predictions)
     if column_key(name) == ROW_COLUMN:
         # One person's row may have been scored several times, so only what describes the person must agree.
         copies = repeated_identifier(repr(name), identifier, _people(predictions))

@@ -54,7 +54,9 @@ def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes
     if positive is None or "label" not in outcomes or value_key(positive) not in _keys(outcomes["label"]):
         return to_binary(table, name, decisions, positive)
 
-    wanted, label_keys, keys = value_key(positive), _keys(outcomes["label"]), _keys(decisions)
+    wanted = value_key(positive)
+    label_keys = _keys(outcomes["label"])
+    keys = _keys(decisions)
     if wanted in keys and (keys <= label_keys or not is_yes_or_no(decisions)):
         return to_binary(table, name, decisions, positive)
     if keys <= label_keys:

@@ -55,12 +55,15 @@ def running_total(weight: np.ndarray) -> np.ndarray:
 def weight_beaten(level: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """For rows in score order, the weight of the other class that each is ranked correctly against."""
     positive_weight = weight * positive
-    positives, negatives = running_total(positive_weight), running_total(weight - positive_weight)
+    positives = running_total(positive_weight)
+    negatives = running_total(weight - positive_weight)
     changes = level[1:] != level[:-1]
     if changes.all():
         return np.where(positive, negatives[1:], positives[-1] - positives[1:])
     edges = np.flatnonzero(np.concatenate([[True], changes, [True]]))
-    positives, negatives, sizes = positives[edges], negatives[edges], np.diff(edges)
+    positives = positives[edges]
+    negatives = negatives[edges]
+    sizes = np.diff(edges)
     below = np.repeat((negatives[:-1] + negatives[1:]) / 2, sizes)
     above = np.repeat(positives[-1] - (positives[:-1] + positives[1:]) / 2, sizes)
     return np.where(positive, below, above)
@@ -82,12 +85,20 @@ class Ranking:
         self._totals = [(self._weight @ in_class, self._squares @ in_class) for in_class in (label * 1.0, ~label * 1.0)]
 
     def measure(self, rows: np.ndarray) -> dict[str, Proportion]:
-        score, label, weight = self._score[rows], self._label[rows], self._weight[rows]
+        score = self._score[rows]
+        label = self._label[rows]
+        weight = self._weight[rows]
         inside = weight_beaten(score, label, weight)
-        own, outward, background, outward_wins, inside_wins = [], [], [], [], 0.0
+        own = []
+        outward = []
+        background = []
+        outward_wins = []
+        inside_wins = 0.0
         # Each class is listed from its strongest row to its weakest.
         for other, members in ((1, np.flatnonzero(label)[::-1]), (0, np.flatnonzero(~label))):
-            class_rows, class_weight, class_inside = rows[members], weight[members], inside[members]
+            class_rows = rows[members]
+            class_weight = weight[members]
+            class_inside = inside[members]
             outside = self._wins[class_rows] - class_inside
             squares = class_weight if self._squares is self._weight else self._squares[class_rows]
             own.append(_side(class_weight, squares, class_inside))

@@ -90,7 +90,9 @@ class RankingByPerson:
         order = np.argsort(score, kind="stable")
         self._rank = np.empty_like(order)
         self._rank[order] = np.arange(len(order))
-        self._score, self._label, self._weight = score[order], label[order], weight[order]
+        self._score = score[order]
+        self._label = label[order]
+        self._weight = weight[order]
         self._person = order if person is None else person[order]
         self._counts = class_counts(label, weight)
         self._beaten = weight_beaten(self._score, self._label, self._weight)

@@ -52,7 +52,8 @@ class Change:
         """
         if len(slices) < 2:
             return no_figure(TOO_FEW)
-        old, new = Pairs(self._before[slices], alpha / 4), Pairs(self._after[slices], alpha / 4)
+        old = Pairs(self._before[slices], alpha / 4)
+        new = Pairs(self._after[slices], alpha / 4)
         was, now = old.range(), new.range()
 
         # How much each pair's difference changed, by the paired intervals.

@@ -60,7 +60,8 @@ def band_of(score: np.ndarray, edges: np.ndarray) -> np.ndarray:
     if len(edges) < 2:
         return np.searchsorted(edges, score, side="right")
     # Halved, so that the widest range of floats does not overflow.
-    start, width = edges[0] / 2, max((edges[-1] / 2 - edges[0] / 2) / GRID_CELLS, np.finfo(float).tiny)
+    start = edges[0] / 2
+    width = max((edges[-1] / 2 - edges[0] / 2) / GRID_CELLS, np.finfo(float).tiny)
 
     def cell_of(values: np.ndarray) -> np.ndarray:
         return ((values.clip(edges[0], edges[-1]) / 2 - start) / width).astype(np.intp)

@@ -89,7 +89,8 @@ def count_chunk(layout: Layout, chunk: Chunk) -> ChunkCounts:
 
     score = read_numbers(table, layout.score, required=True) if layout.score else np.zeros(len(table))
     weight = read_weights(table, layout.weight, all_zero=True) if layout.weight else None
-    band, shape = band_of(score, layout.edges), (len(first_rows), len(layout.edges) + 1)
+    band = band_of(score, layout.edges)
+    shape = (len(first_rows), len(layout.edges) + 1)
     summed = {"count": None} | ({} if weight is None else {"weight": weight, "squares": weight**2})
     firsts = table.take(first_rows)
     return ChunkCounts(

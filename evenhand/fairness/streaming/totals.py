@@ -107,6 +107,7 @@ def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums,
 
     table = kinds.take(kind)
     table.counts = count
-    table.cells[SCORE], table.cells[WEIGHT] = mean_score.clip(low, high), weight
+    table.cells[SCORE] = mean_score.clip(low, high)
+    table.cells[WEIGHT] = weight
     columns = {"kind": kind, "band": band, "count": count, "squares": squares, "low": low, "high": high}
     return Totals(table, pd.DataFrame(columns).assign(is_wide=low < high), traces)

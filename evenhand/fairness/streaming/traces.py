@@ -69,7 +69,8 @@ def _entry_keys(rows: pd.DataFrame) -> np.ndarray:
 
 def traced_copies(traces: Traces, table: Table, predictions: Predictions, entries: pd.DataFrame) -> Copies | None:
     """`predictions` has one row for each of the `entries`. What is found is noted on `table`."""
-    found, keys = [], pd.Index(_entry_keys(entries))
+    found = []
+    keys = pd.Index(_entry_keys(entries))
     for name, rows in traces.items():
         if len(rows) == TRACED_ROWS:
             # Some rows with the highest hash may have been left out.

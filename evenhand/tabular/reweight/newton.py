@@ -87,7 +87,8 @@ class Expansion(NamedTuple):
     def weighted_hessians(self, weights: np.ndarray) -> Iterator[np.ndarray]:
         """One whole Hessian for each row of cell weights."""
         cells, entries = self.triangles.shape
-        summed, step = np.empty((len(weights), entries)), BLOCK_VALUES // cells
+        summed = np.empty((len(weights), entries))
+        step = BLOCK_VALUES // cells
         for start in range(0, entries, step):
             block = slice(start, start + step)
             summed[:, block] = weights @ self.triangles[:, block].astype(float)

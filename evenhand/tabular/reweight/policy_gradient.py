@@ -70,7 +70,8 @@ def at_target(task: Task, target: float) -> Proposal:
 def _learn(task: Task, goal: Goal, refit_episodes: int) -> tuple[np.ndarray, list[Episode]]:
     """Cell weights, and the learning curve."""
     fitter, settings = task.fitter, task.settings
-    start, shape = fitter.actions.kamiran_calders(), fitter.actions.noise_shape()
+    start = fitter.actions.kamiran_calders()
+    shape = fitter.actions.noise_shape()
 
     # Input such as raw text has no linear stand-in, so every candidate is really fitted.
     if fitter.newton is None:

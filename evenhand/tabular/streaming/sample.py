@@ -130,11 +130,16 @@ def _candidates(source: Partitions, number: int) -> _Candidates:
 
 def _draw_sample(source: Partitions) -> tuple[Table, list[Table]]:
     """The sample, and the witnesses of each chunk that `filter` keeps a row of."""
-    tables, draws, shown, filter_values = list[Table](), np.zeros(0), list[Table](), []
+    tables = list[Table]()
+    draws = np.zeros(0)
+    shown = list[Table]()
+    filter_values = []
     for found in spread(_candidates, source, range(len(source.table.chunks))):
-        joined, draws = join_tables([*tables, found.rows]), np.append(draws, found.draws)
+        joined = join_tables([*tables, found.rows])
+        draws = np.append(draws, found.draws)
         chosen = _lowest(source, joined, draws)
-        tables, draws = [joined.take(chosen)], draws[chosen]
+        tables = [joined.take(chosen)]
+        draws = draws[chosen]
         shown += [] if found.witnesses is None else [found.witnesses]
         filter_values.append(found.filter_values)
     refuse_absent_values(source.spec.filter, filter_values)
