@@ -18,7 +18,14 @@ from evenhand.recommend.world import ENCODER_FILE
 
 
 class Policy:
-    """A stored policy. It needs no sensitive column, and takes columns in any order and unseen categories."""
+    """A stored policy. It needs no sensitive column, and takes columns in any order and unseen categories.
+
+    Args:
+        folder: Where it is stored.
+
+    Attributes:
+        actions: The names of what it can offer.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._network, self._manifest = load_network(folder)
@@ -29,7 +36,11 @@ class Policy:
         self.actions: list[str] = self._manifest["actions"]
 
     def chances(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Each row's chance of each action, as the policy was audited: sampled, or always its favourite."""
+        """Each row's chance of each action, as the policy was audited: sampled, or always its favourite.
+
+        Args:
+            rows: A pandas, polars or Arrow table with the features that the policy was trained on.
+        """
         rows = to_pandas(rows)
         table = self._training_rows.table_of_frame(rows)
         chances = chances_for_table(self, table).set_axis(rows.index)
@@ -38,7 +49,12 @@ class Policy:
         return chances
 
     def recommend(self, rows: pd.DataFrame, *, seed: int | None = None) -> pd.Series:
-        """One action for each row. Without a seed, each call draws afresh."""
+        """One action for each row, drawn by its chances.
+
+        Args:
+            rows: As for `chances`.
+            seed: Makes the draws repeatable. Without one, each call draws afresh.
+        """
         return draw(self.chances(rows), seed)
 
 
@@ -62,5 +78,9 @@ def draw(chances: pd.DataFrame, seed: int | None) -> pd.Series:
 
 
 def load_policy(folder: str | os.PathLike[str]) -> Policy:
-    """The policy in a folder such as models/recommend/feedback."""
+    """The recommender that a stage stored. It runs without torch, and loads without pickle.
+
+    Args:
+        folder: The policy's folder, such as models/recommend/feedback.
+    """
     return Policy(Path(folder))

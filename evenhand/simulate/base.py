@@ -30,6 +30,9 @@ class Environment(Settings):
     """Fields are the configuration's keys. Everything that changes lives in the state.
 
     Draw the same amount from `rng` whatever the action, so that agents can be compared on common random numbers.
+
+    Args:
+        reward: A simulation reward, by its registered name or import path, in place of the environment's own.
     """
 
     family: ClassVar[str] = ""
@@ -45,13 +48,26 @@ class Environment(Settings):
         raise NotImplementedError
 
     def start(self, runs: int, rng: Rng) -> Arrays:
+        """The first state.
+
+        Args:
+            runs: The length of the first axis of each of its arrays.
+            rng: The source of all its randomness.
+        """
         raise NotImplementedError
 
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
-        """Change `state`, and return the step's facts, with `reward` among them. A true state["ended"] ends a run."""
+        """Take one step in every run, and return the step's facts, with `reward` among them.
+
+        Args:
+            state: The state, which is changed in place. A true state["ended"] ends a run.
+            action: Each run's action.
+            rng: The source of all its randomness.
+        """
         raise NotImplementedError
 
     def metrics(self) -> dict[str, Metric]:
+        """By name, functions of the facts summed so far and of the state."""
         return {}
 
     def groups(self) -> list[str] | None:
@@ -70,11 +86,23 @@ class Agent(Settings):
     works_in: ClassVar[tuple[type[Environment], ...]] = (Environment,)
 
     def trained(self, environment: Any, steps: int, seed: int) -> "Agent":
-        """The agent to evaluate. One that learns beforehand does so here, on other random numbers."""
+        """The agent to evaluate. One that learns beforehand does so here, on other random numbers.
+
+        Args:
+            environment: The environment that it will run in.
+            steps: The length of a run.
+            seed: The scenario's seed.
+        """
         return self
 
     def policy(self, environment: Any, runs: int, rng: Rng) -> Policy:
-        """A function from observations to actions, for one batch of runs. It may keep a memory."""
+        """A function from observations to actions, for one batch of runs. It may keep a memory.
+
+        Args:
+            environment: The environment that it runs in.
+            runs: How many runs the batch has.
+            rng: The agent's own randomness, apart from the environment's.
+        """
         raise NotImplementedError
 
 
