@@ -52,6 +52,27 @@ def test_the_search_record_and_the_frontier_keep_every_alternative(project):
     assert {"policy gradient", "ThresholdOptimizer"} < {one["method"] for one in before["alternatives"]}
 
 
+@pytest.mark.parametrize(
+    ("file", "key", "stage"),
+    [
+        ("models/tabular/reweighted/search.json", "equalised_odds", "tabular_evaluate"),
+        ("plots/tabular/frontier.json", "method", "tabular_evaluate"),
+        ("models/recommend/feedback/feedback.json", "p_holm", "recommend_evaluate"),
+        ("plots/simulate/scenarios/lending.json", "mean", "simulate_page"),
+        ("plots/simulate/deploy.json", "marks", "simulate_page"),
+    ],
+)
+def test_damage_deep_in_a_record_is_bad_input(project, file, key, stage, capsys):
+    Path(file).write_text(Path(file).read_text().replace(f'"{key}"', '"other"', 1))
+    assert evenhand("stage", stage) == 2
+    assert f"{Path(file).name} is damaged" in capsys.readouterr().err
+
+
+def test_the_gate_does_not_pass_before_any_track_has_finished(project):
+    project.set({"gate": True})
+    assert evenhand("stage", "gate") == 2
+
+
 @pytest.mark.slow
 def test_its_own_pipeline_runs_from_the_start(project):
     for folder in ("data/prepared", "models", "plots", "metrics"):

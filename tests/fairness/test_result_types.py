@@ -1,0 +1,28 @@
+"""The types in results.py describe the reports exactly: no key is missing from them, and none has another type."""
+
+import json
+
+import numpy as np
+import pytest
+from pydantic import TypeAdapter
+
+from evenhand.fairness.results import Report
+from tests.helpers import audit_frame, people
+
+ROWS = people(400)
+GRADES = np.random.default_rng(0).choice(list("ABC"), (2, 400))
+CASES = {
+    "plain": (ROWS, {"reference": {"sex": "M"}, "metrics": ["brier"], "min_size": 65}),
+    "paired": (ROWS, {"against": {"y_score": ROWS.y_score**2}, "person": np.arange(400) // 2}),
+    "strata": (ROWS, {"within": ROWS.race}),
+    "incomplete": (ROWS.assign(y_true=ROWS.y_true.where(ROWS.y_score > 0.2)), {"drop_incomplete": True}),
+    "classes": (ROWS.drop(columns="y_score").assign(y_true=GRADES[0], y_pred=GRADES[1]), {}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_report_passes_through_its_type_unchanged(case):
+    rows, options = CASES[case]
+    report = json.loads(json.dumps(audit_frame(rows, require=["fpr=0.3", "impact_ratio>=0.6"], **options)))
+    # Validation drops any key that the type does not have.
+    assert TypeAdapter(Report).validate_python(report, strict=True) == report
