@@ -14,7 +14,8 @@ from evenhand.tabular.workflow import train_reweighted
 def main() -> None:
     declare_inputs("tabular_reweigh")
     params, seed = load_track(TabularParams, "tabular")
-    with computing_as_set(), output_folder(out := TABULAR.models / "reweighted") as folder:
+    out = TABULAR.models / "reweighted"
+    with computing_as_set(), output_folder(out) as folder:
         train_reweighted(Problem(Dataset.load(TABULAR.prepared), params, seed), folder, checkpoint_of(out))
 
 

@@ -13,7 +13,8 @@ from evenhand.text.workflow import train_baseline
 def main() -> None:
     declare_inputs("text_baseline")
     params, seed = load_track(TextParams, "text")
-    with output_folder(out := TEXT.models / "baseline") as folder:
+    out = TEXT.models / "baseline"
+    with output_folder(out) as folder:
         train_baseline(Dataset.load(TEXT.prepared), params, seed, folder, checkpoint_of(out))
 
 

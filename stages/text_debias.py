@@ -11,7 +11,8 @@ from evenhand.text.workflow import train_debiased
 
 def main() -> None:
     params, seed = load_track(TextParams, "text")
-    with output_folder(out := TEXT.models / "debiased") as folder:
+    out = TEXT.models / "debiased"
+    with output_folder(out) as folder:
         train_debiased(Dataset.load(TEXT.prepared), params, seed, TEXT.models / "baseline", folder, checkpoint_of(out))
 
 

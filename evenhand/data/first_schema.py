@@ -7,7 +7,7 @@ import numpy as np
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.dates import holds_dates, parse_dates
 from evenhand.data.columns.labels import TRUTH
-from evenhand.data.columns.numbers import holds_codes, is_numeric, parse_numbers
+from evenhand.data.columns.numbers import parse_if_numeric
 from evenhand.data.table import Table
 
 MOST_ALLOWED = 20
@@ -17,7 +17,8 @@ def _rule(table: Table, name: str) -> dict[str, object]:
     if holds_dates(table, name):
         days, unreadable = parse_dates(table, name)
         return {"type": "date", "nullable": bool((np.isnan(days) & ~unreadable).any())}
-    if not holds_codes(table, name) and is_numeric(parsed := parse_numbers(table, name)):
+    parsed = parse_if_numeric(table, name)
+    if parsed is not None:
         present = parsed.values[~np.isnan(parsed.values)]
         rule: dict[str, object] = {"type": "integer" if (present % 1 == 0).all() else "number"}
         rule |= {"min": 0} if present.min() >= 0 else {}

@@ -42,7 +42,8 @@ class ColumnRule(Settings):
     def _expand_short_forms(cls, data: Any) -> Any:
         data = {"type": data} if isinstance(data, str) else data
         if isinstance(data, Mapping) and isinstance(data.get("type"), str):
-            return {**data, "type": _TYPE_NAMES.get(name := value_key(data["type"]), name)}
+            name = value_key(data["type"])
+            return {**data, "type": _TYPE_NAMES.get(name, name)}
         return data
 
     @model_validator(mode="after")

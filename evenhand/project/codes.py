@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from evenhand.core.errors import InputError, counted, listing
-from evenhand.data.columns.numbers import holds_codes, is_numeric, numbers_if_numeric, parse_numbers
+from evenhand.data.columns.numbers import numbers_if_numeric, parse_if_numeric
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
 from evenhand.project import vocabulary
@@ -19,7 +19,8 @@ MOST_UNEXPLAINED_GROUPS = 50
 
 def refuse_words_among_numbers(table: Table, name: str) -> None:
     """Such a word may mean no value, or show that the numbers are codes. Both ways on are spelled out."""
-    if holds_codes(table, name) or not is_numeric(parsed := parse_numbers(table, name)) or not parsed.unreadable.any():
+    parsed = parse_if_numeric(table, name)
+    if parsed is None or not parsed.unreadable.any():
         return
     found = table.cells[name][parsed.unreadable].astype(TEXT).unique()
     missing = " ".join(f"--missing={shlex.quote(word)}" if word[0] == "-" else _flag("missing", word) for word in found)

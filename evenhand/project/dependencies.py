@@ -44,7 +44,8 @@ def update_dependencies(stages: Collection[str] = tuple(FINDERS)) -> list[str]:
         fixed = [_as_path(dep, params) for dep in deps if dep not in marked]
         wanted = _unwatched(named_files(command[1], params), fixed)
         _refuse_own_outputs(wanted, definition, params)
-        if set(lines := [str(path).replace("${", r"\${") for path in wanted]) == set(marked):
+        lines = [str(path).replace("${", r"\${") for path in wanted]
+        if set(lines) == set(marked):
             continue
         remove_marked(deps)
         deps.fa.set_block_style()

@@ -56,7 +56,8 @@ def _dataset(track: str) -> Finder:
             return
         spec = config.read_mapping(folder / SPEC_FILE)
         yield from _paths(spec.get("path"), folder)
-        if isinstance(pairs := setting(spec, "swap", "pairs"), str):
+        pairs = setting(spec, "swap", "pairs")
+        if isinstance(pairs, str):
             yield from _paths(pairs, folder)
         yield from _free_form(spec.get("reader"), folder, "sources")
         # Evenhand hands these on as they are, so a reader may take them from either place.

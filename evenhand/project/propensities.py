@@ -23,7 +23,8 @@ _HINTS = frozenset({"chance", "ips", "ipw", "likelihood", "p", "pi", "prob", "pr
 
 def find_propensity(table: Table, names: Sequence[str], findings: Findings) -> str | None:
     """Among the columns that would be features, where it would give the action away."""
-    numbers = {name: parsed.values for name in names if is_numeric(parsed := parse_numbers(table, name))}
+    parsed = {name: parse_numbers(table, name) for name in names}
+    numbers = {name: column.values for name, column in parsed.items() if is_numeric(column)}
     chances = [name for name, values in numbers.items() if _are_chances(values)]
     plain = [name for name in numbers if _PLAIN_NAME.fullmatch(column_key(name))]
     if len(plain) == 1 and plain[0] in chances:
@@ -44,7 +45,8 @@ def find_propensity(table: Table, names: Sequence[str], findings: Findings) -> s
 
 def _are_chances(values: np.ndarray) -> bool:
     present = values[~np.isnan(values)]
-    return bool(((present >= 0) & (present <= 1)).all() and (present % 1 != 0).any())
+    are_in_range = ((present >= 0) & (present <= 1)).all()
+    return bool(are_in_range and (present % 1 != 0).any())
 
 
 def _hints_at_it(name: str, holds_chances: bool) -> bool:

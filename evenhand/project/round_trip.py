@@ -20,5 +20,6 @@ class EditedYaml:
         self.content: Any = self._yaml.load(path)
 
     def text(self) -> str:
-        self._yaml.dump(self.content, buffer := io.StringIO())
+        buffer = io.StringIO()
+        self._yaml.dump(self.content, buffer)
         return buffer.getvalue()

@@ -28,7 +28,7 @@ PENALTIES = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1)
 BOOSTING = {"max_iter": 150, "learning_rate": 0.05, "max_depth": 4, "early_stopping": False, "random_state": 0}
 
 # Given a penalty, the rows to fit on and the rows to predict.
-Learner = Callable[[float, np.ndarray, np.ndarray], np.ndarray]
+FitAndPredict = Callable[[float, np.ndarray, np.ndarray], np.ndarray]
 
 
 class CrossFitter:
@@ -39,7 +39,7 @@ class CrossFitter:
         self._fold = fold_rows(units[self.train], folds, seed)
 
     def predict(
-        self, learner: Learner, loss: Callable[[np.ndarray], float], penalties: tuple[float, ...] = PENALTIES
+        self, learner: FitAndPredict, loss: Callable[[np.ndarray], float], penalties: tuple[float, ...] = PENALTIES
     ) -> tuple[np.ndarray, float]:
         """Predictions for all rows, and their penalty, which is relaxed while the out-of-fold loss falls."""
         best: tuple[float, float, np.ndarray] | None = None
@@ -54,7 +54,7 @@ class CrossFitter:
             rest = learner(penalty, self.train, self.rest) if len(self.rest) else held_out[:0]
         return np.concatenate([held_out, rest])[np.argsort(np.concatenate([self.train, self.rest]))], penalty
 
-    def _out_of_fold(self, learner: Learner, penalty: float) -> np.ndarray:
+    def _out_of_fold(self, learner: FitAndPredict, penalty: float) -> np.ndarray:
         folds = [self._fold == fold for fold in np.unique(self._fold)]
         parts = [learner(penalty, self.train[~fold], self.train[fold]) for fold in folds]
         return np.concatenate(parts)[np.argsort(np.concatenate([np.flatnonzero(fold) for fold in folds]))]
@@ -81,9 +81,10 @@ def class_chances(
         model: Any = (
             HistGradientBoostingClassifier(**BOOSTING) if boosting else LogisticRegression(C=1 / penalty, tol=1e-3)
         )
-        chances[:, seen] = (
-            model.fit(features[fit], target[fit]).predict_proba(features[predict]) if len(seen) > 1 else 1
-        )
+        if len(seen) > 1:
+            chances[:, seen] = model.fit(features[fit], target[fit]).predict_proba(features[predict])
+        else:
+            chances[:, seen] = 1
         return chances
 
     def loss(chances: np.ndarray) -> float:

@@ -59,9 +59,10 @@ def _dense_layers(agent: PPO) -> list[Any]:
 
 
 def _network(agent: PPO) -> Network:
-    return Network(
-        [(one.weight.detach().numpy().copy(), one.bias.detach().numpy().copy()) for one in _dense_layers(agent)]
-    )
+    def copied(values: torch.Tensor) -> np.ndarray:
+        return values.detach().numpy().copy()
+
+    return Network([(copied(layer.weight), copied(layer.bias)) for layer in _dense_layers(agent)])
 
 
 class _Shaping(BaseCallback):

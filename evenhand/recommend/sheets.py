@@ -165,8 +165,9 @@ class _Sheet:
                 pairs = [(waiting.pop(rater), group[0])]
             elif not pairs:
                 waiting[rater] = group[0]
-            for one, other in pairs:
-                yield rater, one[0], one[1], other[0], other[1], (1 + np.sign(one[2] - other[2])) / 2
+            for (row_a, action_a, rating_a), (row_b, action_b, rating_b) in pairs:
+                outcome = (1 + np.sign(rating_a - rating_b)) / 2
+                yield rater, row_a, action_a, row_b, action_b, outcome
 
 
 def _in_one_order(rater: str, row_a: int, a: int, row_b: int, b: int, outcome: float) -> Answer:

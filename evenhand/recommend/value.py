@@ -34,7 +34,9 @@ class Valuer:
             return no_figure("the log never took this policy's actions")
         mean = np.average(values, weights=weights)
         pulls = np.bincount(self._unit, weights * (values - mean)) / weights.sum()
-        reach = self._t * np.sqrt(pulls @ pulls * len(pulls) / max(len(pulls) - 1, 1))
+        people = len(pulls)
+        variance = pulls @ pulls * people / max(people - 1, 1)
+        reach = self._t * np.sqrt(variance)
         return figure(mean, mean - reach, mean + reach)
 
     def row_values(self, chances: np.ndarray) -> np.ndarray:

@@ -65,7 +65,9 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
     if benefit < 0:
         worse, better = better, worse
     worst, difference = gap["worst_off"], clearest["difference"]
-    standing = "worst off" if worst == worse else "worse off" if benefit else "lower"
+    standing = "worse off" if benefit else "lower"
+    if worst == worse:
+        standing = "worst off"
     text = (
         f"{sentence_case(named)}: {group(worse)} is {standing}, at {level_of(worse)} against {level_of(better)} "
         f"for {group(better)}. With {100 * audit['confidence']:g}% confidence that gap is between "

@@ -109,7 +109,8 @@ def _why_undecided(check: Check, needed: int | None) -> Iterator[str]:
     if needed is None:
         yield "The figure sits on the limit, so more rows alone may not settle it."
     else:
-        yield f"If the figures held, about {needed:,} rows{' a stratum' * ('stratum' in check)} would settle it."
+        rows = "rows a stratum" if "stratum" in check else "rows"
+        yield f"If the figures held, about {needed:,} {rows} would settle it."
 
 
 def _too_loose(audit: Audit, requirement: RequirementResult) -> Iterator[str]:

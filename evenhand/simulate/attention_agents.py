@@ -66,7 +66,8 @@ def censored_rates(found: np.ndarray, sent: np.ndarray, highest: float) -> np.nd
     high = np.full(exact_sum.shape, np.log(highest))
     # The likelihood is concave, so its slope is bisected.
     for _ in range(14):
-        rate = np.exp(middle := (low + high) / 2)
+        middle = (low + high) / 2
+        rate = np.exp(middle)
         slope = exact_sum / rate - exact_count
         term = np.exp(-rate)
         beyond = -np.expm1(-rate)

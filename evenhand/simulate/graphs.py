@@ -73,9 +73,9 @@ def from_files(edge_list: Path, members: Path | None) -> Graph:
     table = _read_edges(edge_list)
     ends = np.column_stack([_people(table, name) for name in table.cells])
     is_number = np.char.isdigit(ends.astype(str))
-    has_header = {one.lower() for one in ends[0]} <= _HEADINGS or (
-        len(ends) > 1 and not is_number[0].any() and is_number[1:].all()
-    )
+    opens_with_headings = {one.lower() for one in ends[0]} <= _HEADINGS
+    only_first_is_words = len(ends) > 1 and not is_number[0].any() and is_number[1:].all()
+    has_header = opens_with_headings or only_first_is_words
     ends = ends[int(has_header) :]
     is_number = is_number[int(has_header) :]
     if not len(ends):

@@ -119,7 +119,8 @@ class Lending(Bank):
         shares = state["score_shares"].reshape(-1)
         row = (groups * np.arange(runs) + state["group"]) * scores
         origin = row + state["score"]
-        target = row + np.minimum(np.maximum(state["score"] + 2 * state["would_repay"] - 1, 0), scores - 1)
+        up_or_down = 2 * state["would_repay"] - 1
+        target = row + np.minimum(np.maximum(state["score"] + up_or_down, 0), scores - 1)
         moved = np.minimum(shares[origin], self.shift) * lent
         shares[origin] -= moved
         shares[target] += moved

@@ -46,7 +46,8 @@ class Reviews(Environment):
         steering = self._steering
         reward = np.zeros(len(action))
         while True:
-            batch.accumulate(facts := batch.step(steering.act(action, batch.state, rng)))
+            facts = batch.step(steering.act(action, batch.state, rng))
+            batch.accumulate(facts)
             reward += facts["reward"]
             if steering.is_review:
                 break
@@ -75,7 +76,8 @@ def train(
     count = -(-steps // Steering(plan_for(environment), steps).period)
     vector = Sb3Env(reviews, runs, count)
     # One run of the untrained policy sets the scale.
-    vector.seed(own_seed := int(training_rng(seed).integers(2**31)))
+    own_seed = int(training_rng(seed).integers(2**31))
+    vector.seed(own_seed)
     vector.reset()
     noise = np.random.default_rng(own_seed).standard_normal((count, runs, *(vector.action_space.shape or ())))
     for choices in noise.clip(-4, 4):

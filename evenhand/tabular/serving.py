@@ -26,7 +26,10 @@ def _classifier_has(method: str) -> Any:
 
 
 class ServedPipeline(Pipeline):
-    """A part of it, a clone, and the pipeline once it is fitted again have no manifest, and are plain pipelines."""
+    """A scikit-learn Pipeline, with the same methods and parameters, that reads rows as `evenhand predict` does.
+
+    A part of it, a clone, and the pipeline once it is fitted again have no manifest, and are plain pipelines.
+    """
 
     _manifest: Manifest | None = None
 
@@ -58,7 +61,10 @@ class ServedPipeline(Pipeline):
         return float(accuracy_score(y, self.predict(X, **params), sample_weight=sample_weight))
 
     def _features(self, rows: Any) -> Any:
-        if self._manifest is None or not isinstance(frame := to_pandas(rows), pd.DataFrame):
+        if self._manifest is None:
+            return rows
+        frame = to_pandas(rows)
+        if not isinstance(frame, pd.DataFrame):
             return rows
         table = self._manifest.table_of_frame(frame)
         features = self._manifest.without_steps_taken(table).features(table)

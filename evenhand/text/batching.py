@@ -113,4 +113,5 @@ class Batcher:
     def _is_as_alone(self, encodings: Sequence[Encoding]) -> bool:
         self._model.eval()
         alone = torch.cat([self.run([one]).logits for one in encodings])
-        return bool((self.run(encodings).logits - alone).abs().max() <= ROUNDING * alone.abs().max())
+        difference = (self.run(encodings).logits - alone).abs().max()
+        return bool(difference <= ROUNDING * alone.abs().max())

@@ -128,7 +128,8 @@ def _why_not(name: str, error: Exception) -> str:
             "model.trust_remote_code to true (--trust-remote-code)."
         )
     reason = str(error).strip().partition("\n")[0][:300]
-    return f"can't load {name!r} as a sequence classifier: {reason}" + f" {_USE_A_FOLDER}" * (not Path(name).is_dir())
+    advice = "" if Path(name).is_dir() else f" {_USE_A_FOLDER}"
+    return f"can't load {name!r} as a sequence classifier: {reason}{advice}"
 
 
 def choose_device(wanted: str) -> torch.device:

@@ -27,4 +27,7 @@ def cramers_v(first: np.ndarray, second: np.ndarray) -> float:
     phi2 = (shares**2 / np.outer(shares.sum(axis=1), shares.sum(axis=0))).sum() - 1
     smaller = min(height, width) - 1
     room = smaller - smaller**2 / (rows - 1)
-    return float(np.sqrt(max(phi2 - (height - 1) * (width - 1) / (rows - 1), 0) / room)) if room > 0 else 0.0
+    if room <= 0:
+        return 0.0
+    by_chance = (height - 1) * (width - 1) / (rows - 1)
+    return float(np.sqrt(max(phi2 - by_chance, 0) / room))

@@ -1,4 +1,7 @@
-"""Columns as dates, in their usual spellings."""
+"""Columns as dates, in their usual spellings.
+
+pandas' guess_datetime_format finds none for 31.03.24, 3/31/24 or 31-Mar-24, which is how spreadsheets write them.
+"""
 
 import re
 from datetime import UTC, datetime
@@ -93,9 +96,9 @@ def _is_day_first(table: Table, name: str, dates: list[Parts]) -> bool:
     if table.options.dates:
         return table.options.dates == "day-first"
     day_first, month_first = (sum(int(parts[key]) > 12 for parts in dates) for key in ("first", "second"))
-    doubtful = next(
-        (parts for parts in dates if int(parts["first"]) != int(parts["second"]) and parts["mark"] != "."), None
-    )
+    # With dots, the day comes first.
+    either_way = (parts for parts in dates if int(parts["first"]) != int(parts["second"]) and parts["mark"] != ".")
+    doubtful = next(either_way, None)
     if day_first or month_first or doubtful is None:
         return day_first >= month_first
     example = doubtful["mark"].join(doubtful[key] for key in ("first", "second", "year"))
@@ -113,7 +116,8 @@ def _days(parts: Parts, day_first: bool) -> float:
         month = _MONTH_OF.get(parts["name"], 0) if "name" in parts else int(parts["month"])
     year = int(parts["year"])
     # Two-digit years as spreadsheets read them.
-    year += 0 if len(parts["year"]) == 4 else 2000 if year < 30 else 1900
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 30 else 1900
     try:
         return (datetime(year, month, day, tzinfo=UTC) - _EPOCH).days + _part_of_day(parts["time"])
     except ValueError:
@@ -130,4 +134,5 @@ def _part_of_day(time: str | None) -> float:
     if hour > 24 or int(minutes) > 59:
         return np.nan
     offset = int(f"{sign}1") * (60 * int(zone_hours or 0) + int(zone_minutes or 0))
-    return (60 * (60 * hour + int(minutes) - offset) + float(seconds or 0)) / 86_400
+    utc_minutes = 60 * hour + int(minutes) - offset
+    return (60 * utc_minutes + float(seconds or 0)) / 86_400

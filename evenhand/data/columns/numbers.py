@@ -55,12 +55,21 @@ def read_weights(table: Table, name: str, *, all_zero: bool = False) -> np.ndarr
     return weight
 
 
+def parse_if_numeric(table: Table, name: str) -> Numbers | None:
+    """None for a column of words or codes."""
+    if holds_codes(table, name):
+        return None
+    parsed = parse_numbers(table, name)
+    return parsed if is_numeric(parsed) else None
+
+
 def numbers_if_numeric(table: Table, name: str) -> np.ndarray | None:
     """The column's numbers, or None if it holds categories or codes.
 
     A few words among many numbers are an error: reading the column as categories would hide a slip.
     """
-    if holds_codes(table, name) or not is_numeric(parsed := parse_numbers(table, name)):
+    parsed = parse_if_numeric(table, name)
+    if parsed is None:
         return None
     _refuse_unreadable(
         table, name, parsed, " Correct it, list it under `missing`, or list the column under `categorical`."

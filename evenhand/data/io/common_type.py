@@ -100,7 +100,8 @@ def _as_text(parts: list[pd.Series], tables: list[Table], name: str) -> list[pd.
         _refuse_lost_zeros(parts, tables, name)
         if any(part.dtype.kind != "f" for part in parts) and all(map(_is_whole_or_text, parts)):
             _refuse_rounded(parts, tables, name)
-    are_bits = all(part.dropna().isin(["0", "1", ""]).all() for part, _ in texts) if len(texts) < len(parts) else False
+    are_some_typed = len(texts) < len(parts)
+    are_bits = are_some_typed and all(part.dropna().isin(["0", "1", ""]).all() for part, _ in texts)
     spelled = [part if _is_text(part) else _spelled(part, mark, truth_as_digits=are_bits) for part in parts]
     return _without_zero_fractions(spelled)
 
@@ -132,7 +133,10 @@ def _refuse_lost_zeros(parts: list[pd.Series], tables: list[Table], name: str) -
     pairs = list(zip(parts, tables, strict=True))
     numeric = next((table for part, table in pairs if part.dtype.kind in "iuf"), None)
     for part, table in pairs:
-        if numeric and _is_text(part) and len(codes := part[part.str.fullmatch(r"0\d+", na=False)]):
+        if not (numeric and _is_text(part)):
+            continue
+        codes = part[part.str.fullmatch(r"0\d+", na=False)]
+        if len(codes):
             raise InputError(
                 f"{name!r} holds codes such as {codes.iloc[0]!r} in {table.name}, but in {numeric.name} numbers, "
                 "which have lost any leading zeros. Save it as text in both."

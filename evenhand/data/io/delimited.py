@@ -191,7 +191,8 @@ def _has_row_names(rows: list[list[str]], text: str, delimiter: str) -> bool:
     full = [row for row in body if len(row) > len(header)]
     # An unquoted decimal comma also gives every row a cell too many, and must not shift the columns.
     if delimiter == "," and any(_is_split_number(full, position) for position in range(1, len(header))):
-        return is_quoted and [row[0] for row in body] == [str(number) for number in range(1, len(body) + 1)]
+        counts_up = all(row[0] == str(number) for number, row in enumerate(body, start=1))
+        return is_quoted and counts_up
     # Nor must a last column without a name, which is likelier if the shift would put repeats under "id".
     if _IDENTIFIER.search(header[0]) and len({row[1] for row in full}) < len(full) and not is_quoted:
         return False
@@ -204,6 +205,7 @@ def _is_split_number(rows: list[list[str]], position: int) -> bool:
 
 def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str | None = None) -> Grid:
     widths = np.array([len(row) for row in rows], dtype=int)
-    refuse_too_wide(width := widths.max(initial=0), source)
+    width = widths.max(initial=0)
+    refuse_too_wide(width, source)
     padded = [row + [""] * (width - len(row)) for row in rows]
     return Grid(pd.DataFrame(padded, dtype=TEXT), np.array(lines, dtype=int), widths, delimiter)

@@ -50,7 +50,9 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
         raise InputError(f"{source} has a header but no rows.")
     _refuse_ragged(grid, filled, rows, names[:width], source)
 
-    kept = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
+    # A slice spares a copy of every cell.
+    is_unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    kept = slice(rows[0], rows[-1] + 1) if is_unbroken else rows
     body = cells.iloc[kept, :width].reset_index(drop=True)
     table = Table(body, [source], np.zeros(len(rows), np.int32), grid.lines[kept], options, grid.delimiter)
     table.notes = notes

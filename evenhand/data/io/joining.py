@@ -69,7 +69,9 @@ def _joined_column(tables: Sequence[Table], name: str) -> pd.Series:
 def _delimiter(tables: Sequence[Table]) -> str | None:
     """It hints at what 1.234 means. Among several, the semicolon is the one under which least is assumed."""
     used = {table.delimiter for table in tables if table.delimiter}
-    return used.pop() if len(used) == 1 else ";" if ";" in used else None
+    if len(used) == 1:
+        return used.pop()
+    return ";" if ";" in used else None
 
 
 def _value_codes(tables: Sequence[Table], name: str) -> dict[str, float]:

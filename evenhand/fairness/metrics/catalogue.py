@@ -22,8 +22,10 @@ class _Metrics(dict[str, Metric]):
 
 def _place_in_reports(entry: tuple[str, Metric]) -> int:
     """Metrics of decisions come first, then those of scores against labels, then the rest."""
-    needs = set(entry[1].needs)
-    return 0 if "decision" in needs else 1 if {"label", "score"} <= needs else 2
+    _, metric = entry
+    if "decision" in metric.needs:
+        return 0
+    return 1 if "label" in metric.needs and "score" in metric.needs else 2
 
 
 METRICS = _Metrics(sorted((entry for family in FAMILIES for entry in family.metrics.items()), key=_place_in_reports))

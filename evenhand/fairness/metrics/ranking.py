@@ -31,6 +31,20 @@ class _Side(NamedTuple):
         return _Side(*(whole - some for whole, some in zip(self, part, strict=True)))
 
 
+class _OwnClass(NamedTuple):
+    """A slice's positives, or its negatives.
+
+    `inside` sums their wins against the slice's other class, and `outward` those against the background's. `rivals`
+    is that other class, all of it, against them.
+    """
+
+    inside: _Side
+    inside_wins: float
+    outward: _Side
+    outward_wins: float
+    rivals: _Side
+
+
 def _side(weight: np.ndarray, squares: np.ndarray, wins: np.ndarray) -> _Side:
     pull = squares * wins
     return _Side(weight.sum(), squares.sum(), pull.sum(), pull @ wins)
@@ -77,7 +91,9 @@ class Ranking:
     ) -> None:
         self._score, self._label = score, label
         self._weight = np.ones(len(score)) if weight is None else weight
-        self._squares = self._weight if weight is None else weight**2 if squares is None else squares
+        self._squares = self._weight
+        if weight is not None:
+            self._squares = weight**2 if squares is None else squares
         self._wins = weight_beaten(score, label, self._weight)
         self._square_wins = self._wins if weight is None else weight_beaten(score, label, self._squares)
         self._tied = _tied(score, label, self._squares)
@@ -89,27 +105,26 @@ class Ranking:
         label = self._label[rows]
         weight = self._weight[rows]
         inside = weight_beaten(score, label, weight)
-        own = []
-        outward = []
-        background = []
-        outward_wins = []
-        inside_wins = 0.0
-        # Each class is listed from its strongest row to its weakest.
-        for other, members in ((1, np.flatnonzero(label)[::-1]), (0, np.flatnonzero(~label))):
-            class_rows = rows[members]
-            class_weight = weight[members]
-            class_inside = inside[members]
-            outside = self._wins[class_rows] - class_inside
-            squares = class_weight if self._squares is self._weight else self._squares[class_rows]
-            own.append(_side(class_weight, squares, class_inside))
-            outward.append(_side(class_weight, squares, outside))
-            outward_wins.append(class_weight @ outside)
-            background.append(self._everyone_against(class_rows, class_weight, other))
-            inside_wins = class_weight @ class_inside
+
+        def own_class(members: np.ndarray, other: int) -> _OwnClass:
+            """`members` run from the strongest row to the weakest."""
+            own_rows, own_weight, wins_inside = rows[members], weight[members], inside[members]
+            wins_outside = self._wins[own_rows] - wins_inside
+            squares = own_weight if self._squares is self._weight else self._squares[own_rows]
+            return _OwnClass(
+                inside=_side(own_weight, squares, wins_inside),
+                inside_wins=own_weight @ wins_inside,
+                outward=_side(own_weight, squares, wins_outside),
+                outward_wins=own_weight @ wins_outside,
+                rivals=self._everyone_against(own_rows, own_weight, other),
+            )
+
+        positives = own_class(np.flatnonzero(label)[::-1], other=1)
+        negatives = own_class(np.flatnonzero(~label), other=0)
         comparisons = {
-            "auc": (inside_wins, own[0], own[1]),
-            "bpsn_auc": (outward_wins[1], background[1].without(own[0]), outward[1]),
-            "bnsp_auc": (outward_wins[0], outward[0], background[0].without(own[1])),
+            "auc": (negatives.inside_wins, positives.inside, negatives.inside),
+            "bpsn_auc": (negatives.outward_wins, negatives.rivals.without(positives.inside), negatives.outward),
+            "bnsp_auc": (positives.outward_wins, positives.outward, positives.rivals.without(negatives.inside)),
         }
         reasons = undefined_aucs(class_counts(label, weight), self._counts)
         return {

@@ -49,7 +49,8 @@ def _legend(figure: Figure, entries: list[tuple[str, str, str]]) -> None:
 def scenario_figure(result: "Comparison") -> Figure:
     """Colours are agents and line styles are groups. A metric of more groups than that allows is in the table."""
     agents = result["agents"]
-    shapes = {name: np.array(found["mean"]).shape[1:] for name, found in next(iter(agents.values()))["curves"].items()}
+    first, *_ = agents.values()
+    shapes = {name: np.array(found["mean"]).shape[1:] for name, found in first["curves"].items()}
     shown = {name: shape for name, shape in shapes.items() if not shape or shape[0] <= len(_LINES)}
     figure, panels = _grid(len(shown))
     for axes, (name, shape) in zip(panels, shown.items(), strict=True):

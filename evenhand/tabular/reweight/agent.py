@@ -42,7 +42,8 @@ def climb(
         advantage = _centred_ranks(outcomes[1:, 0]) / len(epsilon)
         mean = (mean + caution * MEAN_STEP * sigma * shape @ (advantage @ epsilon)).clip(-LIMIT, LIMIT)
         stretch, axes = np.linalg.eigh((epsilon.T * advantage) @ epsilon)
-        shape = shape @ (axes * np.exp(caution**2 * SHAPE_STEP * (stretch - stretch.mean()) / 2)) @ axes.T
+        growth = np.exp(caution**2 * SHAPE_STEP * (stretch - stretch.mean()) / 2)
+        shape = shape @ (axes * growth) @ axes.T
     means.append(mean)
     curve.append(environment(mean[None])[0])
     return means[int(np.argmax(np.array(curve)[:, 0]))], np.array(curve)

@@ -84,7 +84,9 @@ class Swapper:
     def group(self, text: str) -> str:
         """The group whose words the text has; mixed with both, and neutral with neither."""
         sides = {entry.side for _, entry in self._matches(text)}
-        return MIXED if len(sides) == 2 else self.groups[sides.pop()] if sides else NEUTRAL
+        if not sides:
+            return NEUTRAL
+        return MIXED if len(sides) == 2 else self.groups[sides.pop()]
 
     def swap(self, text: str) -> str:
         pieces, done = [], 0
@@ -131,7 +133,8 @@ def _pattern_of(words: Iterable[str]) -> re.Pattern[str]:
 
 
 def _surroundings(found: re.Match[str]) -> tuple[str, str]:
-    return found.string[max(found.start() - 40, 0) : found.start()], found.string[found.end() : found.end() + 40]
+    start, end = found.span()
+    return found.string[max(start - 40, 0) : start], found.string[end : end + 40]
 
 
 def _is_meant(found: re.Match[str]) -> bool:
@@ -209,7 +212,11 @@ def _gender_swapper() -> Swapper:
 
 
 def swap_gender(text: str) -> str:
-    """The English text with female words made male and male words female. Everything else stays as it is."""
+    """The English text with female words made male and male words female. Everything else stays as it is.
+
+    Args:
+        text: One text, of any length. Its capitals, spacing and punctuation are kept.
+    """
     if not isinstance(text, str):
         raise TypeError(f"swap_gender takes one str, not {type(text).__name__}.")
     return _gender_swapper().swap(text)
