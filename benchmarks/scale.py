@@ -75,7 +75,7 @@ def _predictions(rows: int, seed: int) -> pd.DataFrame:
 
 def _growth(
     make: Callable[[int, int], pd.DataFrame],
-    rows: int,
+    sizes: Sequence[int],
     each: int,
     arguments: Sequence[str],
     result: Callable[[Path], str],
@@ -85,7 +85,7 @@ def _growth(
         folder = Path(name)
         (folder / "parts").mkdir()
         (folder / "train.json").write_text(json.dumps({"data": LOANS}))
-        for size in (rows // 10, rows):
+        for size in sizes:
             for number in range(size // each):
                 if not (path := folder / "parts" / f"{number}.parquet").exists():
                     make(each, number).to_parquet(path, index=False)
@@ -101,7 +101,7 @@ def audit() -> None:
         return f"AUC error at most {error:.1e}; pyarrow reads the rows in {scan:.1f} s"
 
     arguments = ["eval", "--pred", "parts", "--sensitive", "sex", "race", "--report", "r.json"]
-    _growth(_predictions, 50_000_000, PARTITION_ROWS, arguments, bound)
+    _growth(_predictions, (5_000_000, 50_000_000), PARTITION_ROWS, arguments, bound)
 
 
 def reweigh() -> None:
@@ -109,7 +109,7 @@ def reweigh() -> None:
         tried = json.loads((folder / "out/search.json").read_text())["alternatives"]
         return f"BPSN range {tried[0]['bpsn_range']:.3f} to {tried[-1]['bpsn_range']:.3f}"
 
-    _growth(make_loans, 5_000_000, 250_000, ["rl-train", "--config", "train.json", "--out", "out"], gaps)
+    _growth(make_loans, (1_000_000, 5_000_000), 250_000, ["rl-train", "--config", "train.json", "--out", "out"], gaps)
 
 
 def wide() -> None:
