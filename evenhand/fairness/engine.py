@@ -9,7 +9,7 @@ from evenhand.fairness.comparison import compare
 from evenhand.fairness.doubts import conclusion, doubt
 from evenhand.fairness.incomplete import count_incomplete, doubt_vanished, lacking, without
 from evenhand.fairness.measurement import measure
-from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_reference
 from evenhand.fairness.results import Audit, Part, Place, RequirementResult
@@ -115,9 +115,9 @@ def _measure_with_classes(
 
 def _doubt_if_dropping_helped(result: RequirementResult, predictions: Predictions, settings: AuditSettings) -> None:
     """Often only the approved have a label. A rule that needs none is therefore judged with the others too."""
-    needs = METRICS[parse_rule(result["rule"]).metrics[0]].needs
+    needs = AskedMetrics(settings).metrics[parse_rule(result["rule"]).metrics[0]].needs
     unusable = lacking(predictions, needs)
-    if not needs or (unusable == lacking(predictions)).all():
+    if (unusable == lacking(predictions)).all():
         return
     usable = without(predictions, unusable)
     _, scopes = _measure_parts(usable, None, settings)

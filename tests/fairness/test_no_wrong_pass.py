@@ -214,3 +214,16 @@ def test_an_identifier_written_as_a_float_is_the_same_person():
     frame = people(200)
     report = audit_frame(frame, ["sex"], person=[f"{row // 2}{'.0' * (row % 2)}" for row in range(200)])
     assert report["overall"] == audit_frame(frame, ["sex"], person=[str(row // 2) for row in range(200)])["overall"]
+
+
+def turned_down(y_pred):
+    return 1 - y_pred
+
+
+@pytest.mark.parametrize("metric", ["selection_rate", f"{__name__}.turned_down"])
+def test_dropping_unlabelled_rows_does_not_pass_a_rule_that_needs_no_label(metric):
+    labelled = selections(a=(2500, 5000), b=(2500, 5000)).assign(y_true=np.arange(10_000) % 2)
+    rows = pd.concat([labelled, selections(b=(0, 5000))], ignore_index=True)
+    rules = {"sensitive": ["group"], "require": f"{metric}=0.05"}
+    assert audit_frame(labelled, **rules)["verdict"] == "pass"
+    assert audit_frame(rows, drop_incomplete=True, **rules)["verdict"] == "undecided"
