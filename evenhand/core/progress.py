@@ -4,8 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from tqdm import tqdm
-
 from evenhand.core.errors import printable
 
 _IN_A_LOG = {"bar_format": "{desc}: {n}/{total}", "mininterval": 3.0}
@@ -19,5 +17,7 @@ def show_notes(notes: Iterable[str]) -> None:
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each step: a bar on a terminal, and an occasional count in a log."""
+    from tqdm import tqdm
+
     with tqdm(desc=title, total=total, file=sys.stderr, **({} if sys.stderr.isatty() else _IN_A_LOG)) as bar:
         yield bar.update

@@ -9,6 +9,7 @@ import shutil
 import uuid
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -265,4 +266,8 @@ def refuse_altered(path: Path, digest: object, manifest: str) -> None:
 
 
 def versions(*libraries: str) -> dict[str, str]:
-    return {"evenhand": __version__} | {name: metadata.version(name) for name in libraries}
+    return {"evenhand": __version__} | {name: _installed_version(name) for name in libraries}
+
+
+# Reading a package's metadata is a sixth of a small audit's time.
+_installed_version = cache(metadata.version)
