@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evenhand.data.arrays import INDEX_COLUMN
 from evenhand.data.copies import (
@@ -35,7 +36,19 @@ def find_copies(table: Table, predictions: Predictions, used: set[str]) -> Copie
 
 def _repeats(column: pd.Series) -> bool:
     # A cell that holds a list can't be hashed, and is no identifier.
-    return pd.api.types.infer_dtype(column) != "mixed" and not column.is_unique
+    if pd.api.types.infer_dtype(column) == "mixed":
+        return False
+    return not (_are_distinct_whole_numbers(column) or column.is_unique)
+
+
+def _are_distinct_whole_numbers(column: pd.Series) -> bool:
+    """Most identifiers are, and as numbers that takes a tenth of the time to see."""
+    if not isinstance(column.dtype, pd.StringDtype) or column.hasnans:
+        return False
+    try:
+        return bool(pd.Index(pa.array(column).cast(pa.int64()).to_numpy()).is_unique)
+    except pa.ArrowInvalid:
+        return False
 
 
 def _of_identifier(table: Table, name: str, predictions: Predictions) -> Copies | None:
