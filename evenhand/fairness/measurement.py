@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.core.errors import counted
+from evenhand.core.errors import InputError, counted
 from evenhand.data.columns.categories import MISSING
 from evenhand.fairness.answers import Answers, Span
 from evenhand.fairness.metrics.asked import AskedMetrics
@@ -83,6 +83,7 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
     def measure_grouping(grouping: Grouping) -> Measured:
         findings = [family.measure(grouping.rows, settings.alpha) for family in families]
         found = {name: one for some in findings for name, one in some.metrics.items()}
+        _refuse_undeclared_negatives(found, asked.metrics)
         facts = _facts(grouping, findings, predictions, settings)
         # Only a verdict asks for these.
         spans = [answers.span(rows) for rows in grouping.rows] if settings.require else []
@@ -91,6 +92,14 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
     overall = measure_grouping(everyone(len(predictions)))
     by_grouping = [measure_grouping(grouping) for grouping in groupings(predictions)]
     return Measurement(predictions.size(), overall, by_grouping, asked.metrics, reasons)
+
+
+def _refuse_undeclared_negatives(found: Mapping[str, BySlice], metrics: Mapping[str, Metric]) -> None:
+    """A ratio of negative values means nothing, and could pass."""
+    for name, by_slice in found.items():
+        metric = metrics[name]
+        if metric.unit == "own" and not metric.can_be_negative and (by_slice.estimates.value < 0).any():
+            raise InputError(f"{name} is negative in a slice, but its family does not set can_be_negative.")
 
 
 def _facts(

@@ -15,6 +15,7 @@ COMPOSITE_POWER = -5
 
 
 class Aucs(Family):
+    allows_for = ("count", "weight", "person")
     metrics = {
         "auc": Metric(
             "AUC",

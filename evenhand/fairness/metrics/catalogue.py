@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from evenhand.core.plugins import import_object
-from evenhand.fairness.metrics.family import Family, Metric
+from evenhand.fairness.metrics.family import Design, Family, Metric
 from evenhand.fairness.predictions import Predictions
 
 _FAMILIES = [
@@ -39,6 +39,11 @@ CRITERIA = {
 }
 # Ratios of the favourable outcome's rate.
 IMPACT_RATIOS = {"impact_ratio": "selection_rate", "scoring_ratio": "above_median_rate"}
+_DESIGNS: dict[Design, str] = {
+    "count": "a folder that is read in chunks",
+    "weight": "weights",
+    "person": "several rows from one person",
+}
 
 
 def unavailable(metrics: Mapping[str, Metric], predictions: Predictions) -> dict[str, str]:
@@ -54,4 +59,14 @@ def unavailable(metrics: Mapping[str, Metric], predictions: Predictions) -> dict
     if predictions.score is not None and not predictions.has_probabilities:
         lacking["probability"] = "the scores are not probabilities"
     unmet = {name: [need for need in metric.needs if need in lacking] for name, metric in metrics.items()}
-    return {name: lacking[needs[0]] for name, needs in unmet.items() if needs}
+    return _not_allowed_for(predictions) | {name: lacking[needs[0]] for name, needs in unmet.items() if needs}
+
+
+def _not_allowed_for(predictions: Predictions) -> dict[str, str]:
+    """A family that took weighted or counted entries for plain rows could give a wrong pass."""
+    present = [design for design in _DESIGNS if getattr(predictions, design) is not None]
+    reasons: dict[str, str] = {}
+    for family in FAMILIES:
+        if ignored := [design for design in present if design not in family.allows_for]:
+            reasons |= dict.fromkeys(family.metrics, f"it does not allow for {_DESIGNS[ignored[0]]}")
+    return reasons

@@ -13,6 +13,8 @@ from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.proportions import Proportion, Proportions
 
 Need = Literal["label", "decision", "score", "probability"]
+# The fields of Predictions that make an entry other than one independent row.
+Design = Literal["count", "weight", "person"]
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,15 @@ class Findings:
 
 
 class Family(ABC):
-    """Metrics that are computed together. One is made for each model, if its predictions allow any of them."""
+    """Metrics that are computed together. One is made for each model, if its predictions allow any of them.
+
+    Attributes:
+        metrics: Each by its name in reports and requirements.
+        allows_for: The fields of the predictions that its estimates heed. Given any other, it is left out with a reason.
+    """
 
     metrics: Mapping[str, Metric]
+    allows_for: tuple[Design, ...] = ()
 
     def __init__(self, predictions: Predictions) -> None:
         self.predictions = predictions

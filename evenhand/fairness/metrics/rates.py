@@ -35,6 +35,7 @@ _RATIOS = {
 
 
 class Rates(Family):
+    allows_for = ("count", "weight", "person")
     metrics = {
         "selection_rate": Metric(
             "selection rate", "The share of the group that is selected.", ("decision",), "selected more"

@@ -1,0 +1,67 @@
+"""A family that is added to the catalogue can't pass on data that it does not allow for."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evenhand import InputError
+from evenhand.fairness import rules
+from evenhand.fairness.engine import run_audit
+from evenhand.fairness.metrics import asked, catalogue
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSettings
+from evenhand.report.change_sentences import change_sentences
+from tests.helpers import ROOT
+
+GROUP = np.repeat(["a", "b"], 200)
+PAY = np.where(GROUP == "a", 500, 300) + np.random.default_rng(0).normal(0, 10, 400)
+
+
+@pytest.fixture
+def family(monkeypatch):
+    """The manual's example."""
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    names = {}
+    exec(re.search(r'(?s)```python title="[^"]*mean_score.py"\n(.*?)```', page)[1], names)
+    added = names["MeanScore"]
+    for module in (catalogue, asked):
+        monkeypatch.setattr(module, "FAMILIES", [*module.FAMILIES, added])
+    monkeypatch.setitem(catalogue.METRICS, "mean_score", added.metrics["mean_score"])
+    monkeypatch.setitem(rules._GAPS, "mean_score", ("mean_score",))
+    return added
+
+
+def paid(pay=PAY, group=GROUP, **design):
+    return Predictions({"group": pd.Categorical(group)}, score=pay, **design)
+
+
+def test_plain_rows_are_judged(family):
+    verdicts = [run_audit(paid(), AuditSettings(require=[f"mean_score={most}"]))["verdict"] for most in (150, 250)]
+    assert verdicts == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("design", "cause"),
+    [
+        ({"weight": np.linspace(1, 2, 400)}, "weights"),
+        ({"person": np.arange(400) // 2}, "one person"),
+        ({"count": np.full(400, 3), "weight": np.full(400, 3.0), "squares": np.full(400, 3.0)}, "folder"),
+    ],
+)
+def test_a_requirement_is_refused_on_entries_that_the_family_does_not_allow_for(family, design, cause):
+    with pytest.raises(InputError, match=f"can't be judged: it does not allow for .*{cause}"):
+        run_audit(paid(**design), AuditSettings(require=["mean_score=250"]))
+
+
+def test_a_slice_of_one_row_prevents_a_pass(family):
+    group = np.append(GROUP[:-1], "c")
+    assert run_audit(paid(group=group), AuditSettings(require=["mean_score=250"]))["verdict"] == "undecided"
+
+
+def test_negative_values_must_be_declared(family, monkeypatch):
+    monkeypatch.setitem(catalogue.METRICS, "mean_score", replace(family.metrics["mean_score"], can_be_negative=False))
+    with pytest.raises(InputError, match="can_be_negative"):
+        run_audit(paid(-PAY), AuditSettings())
