@@ -7,6 +7,7 @@ import numpy as np
 
 from evenhand.fairness.measurement import Measured, Measurement
 from evenhand.fairness.metrics.asked import AskedMetrics
+from evenhand.fairness.metrics.catalogue import is_felt
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Changes, Figure, GapChange, GapName, Loss, Slice, SliceChange, excludes_zero
 from evenhand.fairness.settings import AuditSettings
@@ -29,8 +30,6 @@ def compare(
         if not after.metrics[name].needs_other_rows:
             (result["overall"][name],) = change.figures(settings.alpha)
 
-    # What a person feels: being turned down, being turned down wrongly, and being judged less accurately.
-    felt = {"selection_rate", "tpr" if settings.favoured else "fpr", "accuracy", "auc"}
     for old, new in zip(before.groupings, after.groupings, strict=True):
         changes = _changes(old, new, next(correlations))
         figures = {name: change.figures(settings.alpha) for name, change in changes.items()}
@@ -39,7 +38,7 @@ def compare(
         for name, change in changes.items():
             counted = np.intersect1d(old.counted(name), new.counted(name))
             result["gaps"].append(GapChange(by=new.by, metric=name, range=change.of_range(counted, settings.alpha)))
-            if name not in felt:
+            if not is_felt(name, settings.favoured):
                 continue
             benefit = after.metrics[name].benefit(settings.favoured)
             losses = list(_losses(name, benefit, new.slices, figures[name]))

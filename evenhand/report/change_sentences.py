@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from evenhand.fairness.metrics.catalogue import is_felt
 from evenhand.fairness.results import Audit, Interval, Part, excludes_zero, find_gap, find_parity
 from evenhand.report.parts import Placed, key_metrics, parts
 from evenhand.report.wording import TITLES, amount, group, interval, number, series, title
@@ -53,7 +54,9 @@ def change_sentences(audit: Audit, first: str | None = None, opening: str = "The
     if costs:
         yield f"Overall, {series(f'{TITLES[name]} changed by {interval(overall[name], True)}' for name in costs)}."
     yield from wider_gaps(audit)
-    yield from _losers(places)
+    compared = {gap["metric"] for _, part in places for gap in part["changes"]["gaps"]}
+    if any(is_felt(metric, audit["favourable"]) for metric in compared):
+        yield from _losers(places)
 
 
 def _course(found: _GapChange) -> str:

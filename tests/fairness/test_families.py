@@ -65,3 +65,15 @@ def test_negative_values_must_be_declared(family, monkeypatch):
     monkeypatch.setitem(catalogue.METRICS, "mean_score", replace(family.metrics["mean_score"], can_be_negative=False))
     with pytest.raises(InputError, match="can_be_negative"):
         run_audit(paid(-PAY), AuditSettings())
+
+
+def test_a_loss_in_its_metric_is_levelling_down(family):
+    lowered = PAY - np.where(GROUP == "a", 220, 30)
+    changes = run_audit(paid(lowered), AuditSettings(), against=paid())["changes"]
+    assert [(loss["slice"]["group"], loss["sure"]) for loss in changes["worse"]] == [("a", True), ("b", True)]
+    assert changes["levelling_down"] == [{"by": ["group"], "metric": "mean_score"}]
+
+
+def test_nobody_is_called_unharmed_where_no_felt_metric_was_compared():
+    audit = run_audit(paid(PAY - 100), AuditSettings(), against=paid())
+    assert not any("worse off" in sentence for sentence in change_sentences(audit))

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from evenhand.core.plugins import import_object
+from evenhand.fairness.metrics.aucs import Aucs
 from evenhand.fairness.metrics.family import Design, Family, Metric
+from evenhand.fairness.metrics.rates import Rates
 from evenhand.fairness.predictions import Predictions
 
 _FAMILIES = [
@@ -44,6 +46,17 @@ _DESIGNS: dict[Design, str] = {
     "weight": "weights",
     "person": "several rows from one person",
 }
+
+
+def is_felt(name: str, favourable: int) -> bool:
+    """Whether a slice that loses in this metric is worse off.
+
+    Of the rates and AUCs, which mostly repeat each other, a person feels being turned down, being turned down wrongly,
+    and being judged less accurately. Any other metric is felt if it has a good direction.
+    """
+    if name in Rates.metrics or name in Aucs.metrics:
+        return name in ("selection_rate", "tpr" if favourable else "fpr", "accuracy", "auc")
+    return METRICS[name].benefit(favourable) != 0
 
 
 def unavailable(metrics: Mapping[str, Metric], predictions: Predictions) -> dict[str, str]:
