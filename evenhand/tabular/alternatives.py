@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evenhand.core.errors import InputError
 from evenhand.tabular.fitting import log_odds, shifted
 from evenhand.tabular.headline import DIGITS, measure_headline
 from evenhand.tabular.mitigation import Alternative, Proposal, reweighted
@@ -38,6 +39,8 @@ class Validation:
         return self.measure(BASELINE, reweighted(self._fitter, self._fitter.uniform), None)
 
     def measure(self, method: str, proposal: Proposal, baseline: Alternative | None) -> Alternative:
+        if proposal.rule.tie_share is not None:
+            raise InputError(f"{method} proposed a rule that breaks ties at random, which only a quota may do.")
         logits = self._logits(proposal)
         performance, gap = self.trade_off(logits[None])[0].tolist()
         selected_share = float(np.average(self._chances(logits), weights=self.rows.weight))

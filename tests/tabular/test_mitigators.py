@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 
+from evenhand import InputError
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.tabular import search
 from evenhand.tabular.commands import train
@@ -38,3 +39,13 @@ def test_the_best_sound_proposal_is_delivered_with_its_rule(aim, tmp_path, monke
     served = pd.read_csv(tmp_path / "out/preds.csv")
     np.testing.assert_array_equal(served.y_pred, served.y_score >= 0.1)
     assert (pd.read_csv(tmp_path / "out/weights.csv").weight == 1).all()
+
+
+def test_a_rule_that_the_search_cannot_measure_is_refused(tmp_path, monkeypatch):
+    def random_ties(task, baseline):
+        yield Proposal(baseline.proposal.model, DecisionRule(0.4, tie_share=0.5, seed=7))
+
+    mitigators = [Mitigator("random ties", random_ties)]
+    monkeypatch.setattr("evenhand.tabular.workflow.search", lambda task, rows: search.search(task, rows, mitigators))
+    with pytest.raises(InputError, match="breaks ties at random"):
+        train(training_config(tmp_path), tmp_path / "out", reweigh=True)
