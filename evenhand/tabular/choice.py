@@ -85,6 +85,8 @@ def choose_for_tolerance(
     if meeting := list(filter(tolerance.is_met_by, tried)):
         best = max(meeting, key=lambda one: one.performance)
         message = f"Of {len(tried)} models, the best that meets {goal}, gave {_change(baseline, best, objective)}."
+        if best.proposal.weights is None:
+            message += f" It came from {best.method}."
         return Choice(best, "reweighted", message, best.proposal.curve)
 
     closest = min(tried, key=tolerance.bound_on)
@@ -99,11 +101,16 @@ def choose_for_tolerance(
 
 def with_caveats(choice: Choice, baseline: Alternative, validation: Validation) -> Choice:
     sentences, warning = [choice.message], None
+    is_reweighted = choice.chosen.proposal.weights is not None
+    usual, proposed = baseline.proposal.rule.threshold, choice.chosen.proposal.rule.threshold
+    if not is_reweighted and proposed != usual and validation.objective.quota is None:
+        sentences.append(f"It decides at a threshold of {proposed:.3g}, in place of {usual:.3g}.")
     # A reward for accuracy pulls against a threshold far from 0.5, by shifting the scores.
     before, after = baseline.selected_share, choice.chosen.selected_share
     if abs(after - before) >= LARGE_SHIFT:
+        model = "reweighted" if is_reweighted else "chosen"
         warning = (
-            f"The reweighted model selects {after:.0%} of the rows, where the baseline selects {before:.0%}. "
+            f"The {model} model selects {after:.0%} of the rows, where the baseline selects {before:.0%}. "
             "To hold that share, decide by an approval rate and not by a threshold."
         )
         sentences.append(warning)

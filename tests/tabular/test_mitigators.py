@@ -31,7 +31,10 @@ def test_the_best_sound_proposal_is_delivered_with_its_rule(aim, tmp_path, monke
     config = training_config(tmp_path, reweigh={"objective": "demographic_parity", **aim})
     train(config, tmp_path / "out", reweigh=True)
 
-    baseline, constant, lowered = json.loads((tmp_path / "out/search.json").read_text())["alternatives"]
+    record = json.loads((tmp_path / "out/search.json").read_text())
+    assert "a lower threshold" in record["message"].lower()
+    assert "a threshold of 0.1, in place of 0.5" in record["message"]
+    baseline, constant, lowered = record["alternatives"]
     assert (constant["collapsed"], constant["gap"], constant["chosen"]) == (True, 0, False)
     assert lowered["chosen"]
     assert lowered["gap"] < baseline["gap"] - 0.1
