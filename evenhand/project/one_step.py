@@ -1,5 +1,6 @@
 """The stage of a track that has one step, and so needs no script and no entry in this repository's dvc.yaml."""
 
+from evenhand.core import storage
 from evenhand.core.params import load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.progress import show_notes
@@ -16,7 +17,7 @@ def stage_definition(track: Track) -> dict[str, object]:
         "cmd": f"evenhand stage {track.name}",
         "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
         "params": ["seed", track.name],
-        "outs": [path.as_posix() for path in outputs],
+        "outs": [*(path.as_posix() for path in outputs), {track.test_metrics.as_posix(): {"cache": False}}],
         "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
     }
 
@@ -38,5 +39,9 @@ def run_step(track: Track) -> None:
         spec = load_spec(import_object(track.data.spec), folder)
         dataset = import_object(track.data.prepare)(spec, folder, settings.split, seed)
         show_notes(dataset.about["notes"])
-    import_object(track.run)(dataset, settings, seed).save()
+    results = import_object(track.run)(dataset, settings, seed)
+    results.save()
+    if not results.test:
+        # The stage declares the file, so DVC needs it even when it is empty.
+        storage.write_json(track.test_metrics, {})
     publish_track(track)

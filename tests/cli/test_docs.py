@@ -107,6 +107,7 @@ def test_a_metric_family_a_mitigator_and_a_track_are_each_one_module_and_one_lin
     assert [body.count("\n+") for body in diffs] == [1, 1, 1]
     assert "The group&#39;s mean score." in (checkout / "pay.html").read_text()
     assert "Past decisions" in Path("plots/report.html").read_text()
+    assert "metrics/test/history.json" in Path("dvc.lock").read_text()
     gated = Path("params.yaml").read_text().replace("gate: false", "gate: true")
     Path("params.yaml").write_text(gated)
     assert changed_evenhand("stage", "gate") == 1
