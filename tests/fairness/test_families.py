@@ -30,7 +30,7 @@ def family(monkeypatch):
     for module in (catalogue, asked):
         monkeypatch.setattr(module, "FAMILIES", [*module.FAMILIES, added])
     monkeypatch.setitem(catalogue.METRICS, "mean_score", added.metrics["mean_score"])
-    monkeypatch.setitem(rules._GAPS, "mean_score", ("mean_score",))
+    monkeypatch.setitem(rules._RULES, "mean_score", ("mean_score",))
     return added
 
 

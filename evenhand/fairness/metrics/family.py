@@ -81,7 +81,7 @@ class Family(ABC):
 
     Attributes:
         metrics: Each by its name in reports and requirements.
-        allows_for: The fields of the predictions that its estimates heed. Given any other, it is left out with a reason.
+        allows_for: The fields of the predictions that its estimates heed. Given any other, it is left out.
     """
 
     metrics: Mapping[str, Metric]
