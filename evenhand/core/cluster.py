@@ -29,7 +29,7 @@ class Cluster:
         self._shared: deque[tuple[Any, Any]] = deque(maxlen=SHARED_KEPT)
 
     def _once(self, shared: Any) -> Any:
-        """A task that holds the data. Unlike scattered data it outlives its worker, and each worker fetches it once."""
+        """A task that holds the data. Unlike scattered data it outlives its worker, and a worker's tasks share it."""
         for known, future in self._shared:
             if known is shared:
                 return future

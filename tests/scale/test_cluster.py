@@ -21,6 +21,11 @@ from evenhand.tabular.settings import TabularParams
 from tests.helpers import ROOT, evenhand, people, training_config
 
 pytestmark = pytest.mark.slow
+# On timers of its own, the scheduler drops idle copies of data and moves waiting tasks, and data then travels again.
+UNTIMED = {
+    "DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__START": "False",
+    "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING": "False",
+}
 
 
 class Cluster:
@@ -33,7 +38,7 @@ class Cluster:
     def start(self, role, *options):
         command = [sys.executable, "-m", "dask", role, "--host", "127.0.0.1", "--no-dashboard", *options]
         command += ["--scheduler-file", self.folder / "scheduler.json"]
-        self.processes.append(subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL))
+        self.processes.append(subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL, env=os.environ | UNTIMED))
 
     def grow_to(self, workers):
         for _ in range(workers - len(self.client.nthreads())):
