@@ -5,8 +5,8 @@ from scipy import special
 
 from evenhand.fairness.results import Figure, Interval, figure, no_figure
 from evenhand.fairness.stats.estimates import Estimates, Limits
-from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, difference_floors
-from evenhand.fairness.stats.multiplicity import all_pairs_z
+from evenhand.fairness.stats.gaps import TOO_FEW
+from evenhand.fairness.stats.range_change import most_rise
 
 
 def correlation(before: np.ndarray, after: np.ndarray) -> float:
@@ -22,6 +22,7 @@ class Change:
     def __init__(self, before: Estimates, after: Estimates, correlations: np.ndarray) -> None:
         self._before = before
         self._after = after
+        self._measured_correlations = correlations
         self._correlations = before.trusted_correlation(after, correlations)
         self.value = after.value - before.value
 
@@ -46,24 +47,9 @@ class Change:
         ]
 
     def of_range(self, slices: np.ndarray, alpha: float) -> Figure:
-        """The range can't rise by more than the pair that is widest now, nor fall by more than the pair that was.
-
-        Which pairs those are is uncertain, so all that could be are taken.
-        """
+        """The change in the range over these slices."""
         if len(slices) < 2:
             return no_figure(TOO_FEW)
-        old = Pairs(self._before[slices], alpha / 4)
-        new = Pairs(self._after[slices], alpha / 4)
-        was, now = old.range(), new.range()
-
-        # How much each pair's difference changed, by the paired intervals.
-        low, high = self.limits(all_pairs_z(len(slices), alpha / 2))
-        paired_floors = difference_floors(self.value[slices], low[slices], high[slices])
-        paired_ceilings = -paired_floors.T
-        # Each model's own range bounds the change too, and sometimes more tightly.
-        floors = np.maximum(paired_floors, now["low"] - old.ceilings)
-        ceilings = np.minimum(paired_ceilings, new.ceilings - was["low"])
-
-        least = floors[old.could_be_widest()].min()
-        most = ceilings[new.could_be_widest()].max()
-        return figure(now["value"] - was["value"], least, most)
+        old, new, correlations = self._before[slices], self._after[slices], self._measured_correlations[slices]
+        most_fall = most_rise(new, old, correlations, alpha)
+        return figure(np.ptp(new.value) - np.ptp(old.value), -most_fall, most_rise(old, new, correlations, alpha))

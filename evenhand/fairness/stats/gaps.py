@@ -15,6 +15,7 @@ from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.multiplicity import all_pairs_z
 
 TOO_FEW = "fewer than two slices can be compared"
+NO_RATIO = "the highest rate is 0"
 
 
 def difference_floors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -57,11 +58,6 @@ class Pairs:
     def range(self) -> Interval:
         return figure(np.ptp(self.value), self.floors.max(), min(self.ceilings.max(), self._widest_gap))
 
-    def could_be_widest(self) -> np.ndarray:
-        """Marks each pair [i, j] whose true difference may be the range."""
-        are_different_slices = ~np.eye(len(self.value), dtype=bool)
-        return (self.ceilings >= self.floors.max()) & are_different_slices
-
     def variance(self) -> Interval:
         """The variance over slices is half the mean squared difference over all pairs."""
         nearest = np.maximum(self.floors, self.floors.T).clip(min=0)
@@ -71,7 +67,7 @@ class Pairs:
 
     def ratios_to_highest(self) -> list[Figure]:
         if not self.value.max():
-            return [no_figure("the highest rate is 0")] * len(self.value)
+            return [no_figure(NO_RATIO)] * len(self.value)
         floors = ratio_floors(self.value, self.low, self.high)
         return list(map(figure, self.value / self.value.max(), floors.min(axis=1), 1 / floors.max(axis=0)))
 
