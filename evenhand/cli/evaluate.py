@@ -53,7 +53,9 @@ def evaluate(
     approval_rate: Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")] = None,
     top_k: Annotated[int | None, _deciding("K", "Select the K highest scores.")] = None,
     favourable: Annotated[int | None, _judging("0|1", "The decision that is good for the person.")] = None,
-    require: Annotated[list[str] | None, _judging("RULE", "Such as fpr=0.05 or 'impact_ratio>=0.8'.")] = None,
+    require: Annotated[
+        list[str] | None, _judging("RULE", "Such as fpr=0.05 or 'impact_ratio>=0.8 vs reference'.")
+    ] = None,
     metric: Annotated[list[str] | None, _judging("NAME", "Plug-in metrics to add, such as brier.")] = None,
     reference: Annotated[list[str] | None, _judging("COL=VALUE", "Test other groups against this one.")] = None,
     min_size: Annotated[int | None, _judging("N", "Leave smaller slices out of gaps.")] = None,

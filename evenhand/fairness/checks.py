@@ -1,6 +1,5 @@
 """One rule on one grouping: where the whole interval lies against the bound."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,11 +7,12 @@ import numpy as np
 from evenhand.core.results import Verdict
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
-from evenhand.fairness.results import Check, Extremes, Figure, LeastEvidence, Place, figure
+from evenhand.fairness.reference import reference_slice
+from evenhand.fairness.results import Check, Extremes, Figure, LeastEvidence, Place
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
 from evenhand.fairness.stats.estimates import Estimates
-from evenhand.fairness.stats.gaps import joint_gap
 
 MOST_GROWTH = 2.0**20
 
@@ -30,11 +30,11 @@ def rule_estimates(rule: Rule, measured: Measured, settings: AuditSettings) -> l
 def check_rule(
     rule: Rule, place: Place, measured: Measured, rows: int, settings: AuditSettings, fail_alpha: float
 ) -> Check:
-    parts = rule_estimates(rule, measured, settings)
+    parts = _compared_pairs(rule, measured, settings)
     left_out = measured.left_out(*rule.metrics)
     for entry in left_out:
         entry["by_setting"] |= settings.exclude_undefined
-    interval = _interval(rule, parts, settings.alpha, fail_alpha)
+    interval = deciding_interval(parts, settings.alpha, fail_alpha, is_ratio=rule.is_ratio)
     check: Check = {
         **place,
         "by": measured.by,
@@ -43,7 +43,11 @@ def check_rule(
         "high": interval["high"],
         "verdict": _side(rule, interval),
         "left_out": left_out,
+        "pairs": sum(part.count for part in parts),
     }
+    if rule.against_reference:
+        reference = _counted_reference(rule, measured, settings)
+        check["reference"] = None if reference is None else measured.slices[reference]
 
     if len(measured.slices) < 2:
         check["verdict"] = None
@@ -63,19 +67,25 @@ def check_rule(
 
 
 def passes_with_fewer_rows(rule: Rule, measured: Measured, settings: AuditSettings, divisor: int) -> bool:
-    parts = [part.with_evidence(1 / divisor) for part in rule_estimates(rule, measured, settings)]
+    parts = [part.with_evidence(1 / divisor) for part in _compared_pairs(rule, measured, settings)]
     return _verdict(rule, parts, settings.alpha, settings.alpha) == "pass"
 
 
-def _interval(rule: Rule, parts: Sequence[Estimates], alpha: float, fail_alpha: float) -> Figure:
-    """The end that decides a pass is at `alpha`, and the end that decides a fail at `fail_alpha`."""
-    for_pass = joint_gap(parts, alpha, is_ratio=rule.is_ratio)
-    for_fail = for_pass if fail_alpha == alpha else joint_gap(parts, fail_alpha, is_ratio=rule.is_ratio)
-    if for_pass["value"] is None or for_fail["value"] is None:
-        return for_pass
-    if rule.is_ratio:
-        return figure(for_pass["value"], for_pass["low"], for_fail["high"])
-    return figure(for_pass["value"], for_fail["low"], for_pass["high"])
+def _counted_reference(rule: Rule, measured: Measured, settings: AuditSettings) -> int | None:
+    """The slice that the rule compares the others with. It must count in every one of the rule's metrics."""
+    reference = reference_slice(measured.by, measured.slices, settings) if rule.against_reference else None
+    if reference is None or not all(reference in measured.counted(metric) for metric in rule.metrics):
+        return None
+    return reference
+
+
+def _compared_pairs(rule: Rule, measured: Measured, settings: AuditSettings) -> list[ComparedPairs]:
+    """For each of the rule's metrics. Without a reference all pairs are taken, which can only ask more of a pass."""
+    reference = _counted_reference(rule, measured, settings)
+    return [
+        ComparedPairs(estimates, None if reference is None else measured.counted(metric).tolist().index(reference))
+        for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, settings), strict=True)
+    ]
 
 
 def _side(rule: Rule, interval: Figure) -> Verdict:
@@ -87,31 +97,32 @@ def _side(rule: Rule, interval: Figure) -> Verdict:
     return "undecided" if any(ends_within) else "fail"
 
 
-def _verdict(rule: Rule, parts: Sequence[Estimates], alpha: float, fail_alpha: float) -> Verdict:
-    return _side(rule, _interval(rule, parts, alpha, fail_alpha))
+def _verdict(rule: Rule, parts: Sequence[ComparedPairs], alpha: float, fail_alpha: float) -> Verdict:
+    return _side(rule, deciding_interval(parts, alpha, fail_alpha, is_ratio=rule.is_ratio))
 
 
-def _least_evidence(rule: Rule, measured: Measured, parts: Sequence[Estimates]) -> LeastEvidence:
-    sizes = np.concatenate([part.size for part in parts])
+def _least_evidence(rule: Rule, measured: Measured, parts: Sequence[ComparedPairs]) -> LeastEvidence:
+    sizes = np.concatenate([part.estimates.size for part in parts])
     slices = np.concatenate([measured.counted(metric) for metric in rule.metrics])
     return LeastEvidence(slice=measured.slices[slices[sizes.argmin()]], size=float(sizes.min()))
 
 
-def _extremes(rule: Rule, measured: Measured, parts: Sequence[Estimates], alpha: float) -> Extremes:
+def _extremes(rule: Rule, measured: Measured, parts: Sequence[ComparedPairs], alpha: float) -> Extremes:
     """Whether the two slices that are furthest apart differ at all, which is easier to show than by how much."""
-    distances = [np.ptp(part.value) / (part.value.max() if rule.is_ratio else 1) for part in parts]
+    ends_by_metric = [part.furthest_apart(is_ratio=rule.is_ratio) for part in parts]
+    candidates = [part.estimates[ends] for part, ends in zip(parts, ends_by_metric, strict=True)]
+    distances = [np.ptp(pair.value) / (pair.value.max() if rule.is_ratio else 1) for pair in candidates]
     widest = int(np.argmax(distances))
-    estimates = parts[widest]
-    ends = [int(estimates.value.argmin()), int(estimates.value.argmax())]
+    ends = ends_by_metric[widest]
     lowest, highest = (measured.slices[index] for index in measured.counted(rule.metrics[widest])[ends])
 
     # They were picked for being furthest apart, so Bonferroni's adjustment is over every pair that could have been.
-    pairs = sum(math.comb(len(part), 2) for part in parts)
-    p_value = min(estimates[ends].test_pair()["p_value"] * pairs, 1.0)
+    pairs = sum(part.count for part in parts)
+    p_value = min(candidates[widest].test_pair()["p_value"] * pairs, 1.0)
     return Extremes(lowest=lowest, highest=highest, pairs=pairs, p_value=p_value, significant=p_value < alpha)
 
 
-def _rows_needed(rule: Rule, parts: Sequence[Estimates], rows: int, alpha: float, fail_alpha: float) -> int | None:
+def _rows_needed(rule: Rule, parts: Sequence[ComparedPairs], rows: int, alpha: float, fail_alpha: float) -> int | None:
     """The rows at which today's values and slice shares would give a verdict; None if it sits on the bound."""
 
     def is_decided(growth: float) -> bool:

@@ -12,7 +12,7 @@ from evenhand.data.table import column_key
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.metrics.family import Metric
-from evenhand.fairness.results import Figure, Interval, ReferenceTest, figure, no_figure
+from evenhand.fairness.results import Figure, Interval, ReferenceTest, Slice, figure, no_figure
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
@@ -41,12 +41,22 @@ def find_reference(
     return reference
 
 
+def reference_slice(by: list[str], slices: list[Slice], settings: AuditSettings) -> int | None:
+    """The position of the slice that has the reference's value in every attribute of `by`, if there is one.
+
+    `settings.reference` must be in the data's spelling, as `find_reference` gives it.
+    """
+    if not by or not set(by) <= settings.reference.keys():
+        return None
+    wanted = {name: settings.reference[name] for name in by}
+    return slices.index(wanted) if wanted in slices else None
+
+
 def against_reference(measured: Measured, settings: AuditSettings) -> dict[int, dict[str, ReferenceTest]]:
     """Tests by slice number and metric. Holm's adjustment is over the slices of one grouping and metric."""
-    wanted = {name: settings.reference.get(name, "") for name in measured.by}
-    if not wanted or wanted not in measured.slices:
+    base = reference_slice(measured.by, measured.slices, settings)
+    if base is None:
         return {}
-    base = measured.slices.index(wanted)
     tests: dict[int, dict[str, ReferenceTest]] = {}
     for name, found in measured.found.items():
         if found.reasons[base]:

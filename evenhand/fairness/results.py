@@ -211,7 +211,11 @@ class Extremes(TypedDict):
 
 
 class Check(Place):
-    """One rule on one grouping. It has no verdict where there is only one group, and says more when undecided."""
+    """One rule on one grouping. It has no verdict where there is only one group, and says more when undecided.
+
+    `pairs` counts the comparisons of two slices, over all the rule's metrics. Only a rule against the reference has
+    `reference`, which is None where no reference slice counts, so that all pairs were compared.
+    """
 
     by: list[str]
     value: float | None
@@ -219,6 +223,8 @@ class Check(Place):
     high: float | None
     verdict: Verdict | None
     left_out: list[LeftOut]
+    pairs: NotRequired[int]
+    reference: NotRequired[Slice | None]
     reason: NotRequired[str]
     least_evidence: NotRequired[LeastEvidence]
     fails_alone: NotRequired[bool]

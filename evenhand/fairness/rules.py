@@ -1,4 +1,4 @@
-"""Requirements as users write them: `fpr=0.05` or `impact_ratio>=0.8`."""
+"""Requirements as users write them: `fpr=0.05`, `impact_ratio>=0.8` or `fpr=0.05 vs reference`."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,9 @@ _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITER
 _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPACT_RATIOS.items()}
 _RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].can_be_negative}
 _RULES = _GAPS | _RATIOS
-_RULE = re.compile(r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)\s*", re.IGNORECASE)
+_RULE = re.compile(
+    r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)(\s+vs\.?\s+reference)?\s*", re.IGNORECASE
+)
 
 
 class Rule(NamedTuple):
@@ -23,6 +25,7 @@ class Rule(NamedTuple):
     metrics: tuple[str, ...]
     is_ratio: bool
     bound: float
+    against_reference: bool = False
 
 
 def parse_rule(text: str) -> Rule:
@@ -30,15 +33,15 @@ def parse_rule(text: str) -> Rule:
     if match is None:
         raise ValueError(
             f"{text!r} is not a rule. Write fpr=0.05 for a gap or 'impact_ratio>=0.8' for a ratio; "
-            "in a shell, a rule with > needs its quotes."
+            "either may end in 'vs reference'. In a shell, a rule with > or a space needs its quotes."
         )
-    written_name, sign, written_bound = match.groups()
+    written_name, sign, written_bound, suffix = match.groups()
     name = _known_name(written_name)
     is_ratio = name in _RATIOS
     if is_ratio != (sign in (">=", "≥")):
         right = f"a ratio takes a lower bound: {name}>=" if is_ratio else f"a gap takes an upper bound: {name}="
         raise ValueError(f"{text!r}: {right}{written_bound}.")
-    rule = Rule(name, _RULES.get(name, (name,)), is_ratio, float(written_bound))
+    rule = Rule(name, _RULES.get(name, (name,)), is_ratio, float(written_bound), suffix is not None)
     is_in_own_units = not is_ratio and METRICS[rule.metrics[0]].unit == "own"
     if rule.bound > 1 and not is_in_own_units:
         raise ValueError(f"{text!r}: the bound is a share between 0 and 1, so 5% is 0.05.")

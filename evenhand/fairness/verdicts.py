@@ -36,6 +36,7 @@ Places = Sequence[tuple[Scope, Measured]]
 def judge(
     scopes: Sequence[Scope], attributes: Collection[str], settings: AuditSettings, copies: Copies | None = None
 ) -> list[RequirementResult]:
+    _refuse_without_reference(settings)
     planned = [list(_planned(requirement, scopes, attributes)) for requirement in settings.require]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
@@ -67,6 +68,16 @@ def judge(
             doubt(result, _too_many_copies(copies))
         results.append(result)
     return results
+
+
+def _refuse_without_reference(settings: AuditSettings) -> None:
+    """Not checked when settings are read, since the rule may come from a file and the reference from an option."""
+    for requirement in settings.require:
+        if parse_rule(requirement.rule).against_reference and not settings.reference:
+            raise InputError(
+                f"the requirement {requirement.rule!r} needs a reference group. "
+                "Name one with `reference` (--reference COL=VALUE), or leave out 'vs reference'."
+            )
 
 
 def _together(checks: Sequence[Check]) -> Verdict:

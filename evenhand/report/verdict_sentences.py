@@ -26,7 +26,7 @@ def requirement_sentences(audit: Audit) -> Iterator[str]:
     for requirement in audit["requirements"]:
         opening = f"{requirement['rule']}: {requirement['verdict']}. {_demand(requirement)}"
         findings = [*_finding(requirement), *requirement.get("doubts", []), *_too_loose(audit, requirement)]
-        yield " ".join([opening, *findings, *_not_compared(audit, requirement)])
+        yield " ".join([opening, *findings, *_references(requirement), *_not_compared(audit, requirement)])
     if audit["requirements"] and "incomplete" in audit:
         yield incomplete_sentence(audit)
 
@@ -54,12 +54,23 @@ def _finding(requirement: RequirementResult) -> Iterator[str]:
     check = _deciding_check(requirement)
     if check["value"] is not None:
         yield f"By {place_of(check)}, it is {interval(check)}."
+        yield from _why_unlike_the_gaps(requirement, check)
     if "reason" in check:
         yield f"{sentence_case(check['reason'])}."
     if "extremes" in check:
         yield _observed(requirement, check)
     if "least_evidence" in check and not requirement.get("doubts"):
         yield from _why_undecided(check, requirement["rows_needed"])
+
+
+def _why_unlike_the_gaps(requirement: RequirementResult, check: Check) -> Iterator[str]:
+    """The tables' intervals hold for all pairs at once, so one of them can cross a limit that the check is within."""
+    if check.get("pairs", 1) > 1 and check["verdict"] != "fail":
+        end = "lower" if requirement["kind"] == "ratio" else "upper"
+        yield (
+            f"A pass needs all {check['pairs']:,} comparisons within the limit, so the {end} end is not widened for "
+            "their number, unlike the tables' intervals."
+        )
 
 
 def _deciding_check(requirement: RequirementResult) -> Check:
@@ -124,6 +135,21 @@ def _too_loose(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
             f"The {TITLES[metrics[0]]} is {rates[0]:.1%} overall, so groups could differ many times over within "
             "this bound. A rule on the ratio would show that."
         )
+
+
+def _references(requirement: RequirementResult) -> Iterator[str]:
+    """Who was compared with whom, if the rule is against the reference."""
+    checks = [check for check in requirement["checks"] if "reference" in check and check["value"] is not None]
+    references = dict.fromkeys(group(check["reference"]) for check in checks if check["reference"])
+    without = dict.fromkeys(place_of(check) for check in checks if not check["reference"])
+    if references:
+        yield (
+            f"Each group is compared with the reference ({series(references, 6)}), whether above or below it. "
+            "Other groups are not compared with each other."
+        )
+    if without:
+        opening = "But by" if references else "By"
+        yield f"{opening} {series(without, 6)}, no reference group is counted, so all pairs are compared."
 
 
 def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]:

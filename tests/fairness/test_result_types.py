@@ -13,6 +13,7 @@ ROWS = people(400)
 GRADES = np.random.default_rng(0).choice(list("ABC"), (2, 400))
 CASES = {
     "plain": (ROWS, {"reference": {"sex": "M"}, "metrics": ["brier"], "min_size": 65}),
+    "reference": (ROWS, {"reference": {"sex": "M"}, "require": "fpr=0.3 vs reference"}),
     "paired": (ROWS, {"against": {"y_score": ROWS.y_score**2}, "person": np.arange(400) // 2}),
     "strata": (ROWS, {"within": ROWS.race}),
     "incomplete": (ROWS.assign(y_true=ROWS.y_true.where(ROWS.y_score > 0.2)), {"drop_incomplete": True}),
@@ -23,6 +24,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_report_passes_through_its_type_unchanged(case):
     rows, options = CASES[case]
-    report = json.loads(json.dumps(audit_frame(rows, require=["fpr=0.3", "impact_ratio>=0.6"], **options)))
+    options = {"require": ["fpr=0.3", "impact_ratio>=0.6"]} | options
+    report = json.loads(json.dumps(audit_frame(rows, **options)))
     # Validation drops any key that the type does not have.
     assert TypeAdapter(Report).validate_python(report, strict=True) == report

@@ -25,6 +25,11 @@ def all_pairs_z(slices: int, alpha: float) -> float:
     return float(high / np.sqrt(2))
 
 
+def bonferroni_z(intervals: int, alpha: float) -> float:
+    """The z at which this many two-sided intervals hold at once, however they depend on each other."""
+    return float(special.ndtri(1 - alpha / (2 * intervals)))
+
+
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Holm's adjusted p-values."""
     order = np.argsort(p_values)

@@ -1,0 +1,76 @@
+"""The interval that a verdict is read from. Its two ends answer different questions, so each has its own z.
+
+A pass needs every pair to be within the bound. It is wrong only if the pair that is truly worst looks fine, and that is
+one pair however many there are (an intersection-union test). A fail needs only one pair, and any may err by chance.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from evenhand.fairness.results import Figure, figure, no_figure
+from evenhand.fairness.stats.estimates import Estimates
+from evenhand.fairness.stats.gaps import NO_RATIO, TOO_FEW, difference_floors, ratio_floors, worst
+from evenhand.fairness.stats.multiplicity import all_pairs_z, bonferroni_z
+
+
+@dataclass(frozen=True)
+class ComparedPairs:
+    """The pairs of slices that a rule bounds in one metric: all, or those with the slice at position `reference`."""
+
+    estimates: Estimates
+    reference: int | None = None
+
+    @property
+    def count(self) -> int:
+        slices = len(self.estimates)
+        return math.comb(slices, 2) if self.reference is None else slices - 1
+
+    def with_evidence(self, factor: float) -> Self:
+        return replace(self, estimates=self.estimates.with_evidence(factor))
+
+    def joint_z(self, alpha: float) -> float:
+        """The z at which the intervals of all these pairs hold at once."""
+        return all_pairs_z(len(self.estimates), alpha) if self.reference is None else bonferroni_z(self.count, alpha)
+
+    def furthest_apart(self, *, is_ratio: bool) -> list[int]:
+        """The positions of the lower and the higher slice of the pair that looks worst."""
+        value = self.estimates.value
+        lowest, highest = int(value.argmin()), int(value.argmax())
+        if self.reference is None:
+            return [lowest, highest]
+        low, base, high = value[[lowest, self.reference, highest]]
+        # low / base < base / high, without dividing by a rate that may be 0.
+        is_worse_below = (low * high < base**2) if is_ratio else (base - low > high - base)
+        return [lowest, self.reference] if is_worse_below or base == high else [self.reference, highest]
+
+    def worst_pair(self, z: float, *, is_ratio: bool) -> Figure:
+        """The widest difference or the lowest ratio, with each pair's limits taken at `z`."""
+        value = self.estimates.value
+        lower, higher = value[self.furthest_apart(is_ratio=is_ratio)]
+        if is_ratio and not higher:
+            return no_figure(NO_RATIO)
+        floors = (ratio_floors if is_ratio else difference_floors)(value, *self.estimates.tail_limits(z))
+        if self.reference is not None:
+            # In both directions, or naming the worst-off slice as the reference would give a pass.
+            floors = np.append(floors[self.reference], floors[:, self.reference])
+        if is_ratio:
+            return figure(lower / higher, floors.min(), 1 / floors.max())
+        return figure(higher - lower, floors.max(), min(-floors.min(), self.estimates.widest_gap))
+
+
+def deciding_interval(parts: Sequence[ComparedPairs], alpha: float, fail_alpha: float, *, is_ratio: bool) -> Figure:
+    """The worst pair over several metrics. All their pairs share `fail_alpha`, and each has `alpha` to itself."""
+    if min(len(part.estimates) for part in parts) < 2:
+        return no_figure(TOO_FEW)
+    each_alone = [part.worst_pair(bonferroni_z(1, alpha), is_ratio=is_ratio) for part in parts]
+    all_at_once = [part.worst_pair(part.joint_z(fail_alpha / len(parts)), is_ratio=is_ratio) for part in parts]
+    for_pass, for_fail = worst(each_alone, is_ratio=is_ratio), worst(all_at_once, is_ratio=is_ratio)
+    if for_pass["value"] is None or for_fail["value"] is None:
+        return for_pass
+    if is_ratio:
+        return figure(for_pass["value"], for_pass["low"], for_fail["high"])
+    return figure(for_pass["value"], for_fail["low"], for_pass["high"])
