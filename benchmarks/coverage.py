@@ -5,8 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from benchmarks.at_the_bound import KINDS, rows_to_pass, wrong_verdicts
 from benchmarks.common import print_table, run
 from benchmarks.simulation import Scores, rate_trials, verdict_shares
+from benchmarks.two_models import auc_changes, courses, range_change_results, rate_changes
 
 SHAPES = {
     "equal": lambda count, rate: np.full(count, rate),
@@ -31,8 +33,8 @@ SCENARIOS = {
 def rates() -> None:
     results = {}
     for count, size, rate, shape in product((2, 8, 50), (20, 200, 5000, "20 to 5,000"), (0.02, 0.4), SHAPES):
-        sizes = np.full(count, size) if isinstance(size, int) else np.geomspace(5000, 20, count).round().astype(int)
-        results[count, size, rate, shape] = rate_trials(SHAPES[shape](count, rate), sizes, 4000, resamples=200)
+        truth = SHAPES[shape](count, rate)
+        results[count, size, rate, shape] = rate_trials(truth, _sizes(count, size), 4000, resamples=200)
     table = pd.DataFrame(results).T
     shown = [key for key in results if key[2] == 0.4 and key[1] in (20, 200, 5000) and key[3] != "spread evenly"]
     print_table(
@@ -75,5 +77,67 @@ def verdicts() -> None:
     )
 
 
+def _sizes(count: int, size: int | str) -> np.ndarray:
+    if size == "500 among 50,000":
+        # The hardest case for a pass: only the first and the last slice are in any doubt.
+        return np.array([500, *[50_000] * (count - 2), 500])
+    return np.full(count, size) if isinstance(size, int) else np.geomspace(5000, 20, count).round().astype(int)
+
+
+def bounds() -> None:
+    sizes = (20, 5000, "20 to 5,000", "500 among 50,000")
+    worst = {}
+    for (name, kind), count in product(KINDS.items(), (2, 8, 50)):
+        # The last slice is 0.15 above the first. Any others are halfway, or level with the first.
+        shapes = [np.array([0, *[between] * (count - 2), 0.15]) for between in ((0.075, 0) if count > 2 else (0,))]
+        settings = product(shapes, (0.02, 0.4), sizes)
+        found = [wrong_verdicts(kind, rate + shape, _sizes(count, size), 2000) for shape, rate, size in settings]
+        worst[name, count] = pd.DataFrame(found).max()
+    print_table(
+        ["rule", *(f"wrong {verdict}, {count} slices" for verdict in ("pass", "fail") for count in (2, 8, 50))],
+        (
+            [name, *(f"{worst[name, count][verdict]:.3f}" for verdict in ("pass", "fail") for count in (2, 8, 50))]
+            for name in KINDS
+        ),
+    )
+
+
+def rows() -> None:
+    def cell(name: str, count: int) -> str:
+        kind = KINDS[name]
+        case = kind, np.full(count, 0.4), 0.8 if kind.is_ratio else 0.1, 500
+        needed = rows_to_pass(*case)
+        return f"{needed:,} ({rows_to_pass(*case, corrected=True) / needed:.2f})"
+
+    counts = (2, 4, 8, 50)
+    print_table(
+        ["rule", *(f"{count} slices" for count in counts)],
+        ([name, *(cell(name, count) for count in counts)] for name in KINDS),
+    )
+
+
+def changes() -> None:
+    sizes: tuple[int | str, ...] = (30, 500, 5000, "20 to 5,000")
+    results: dict[tuple[object, ...], pd.DataFrame] = {}
+    for count, shared in product((2, 4, 8, 50), (0.3, 0.95)):
+        for course, (before, after) in courses(count).items():
+            for size, rate in product(sizes, (0.02, 0.4)):
+                trials = rate_changes(rate + 0.15 * before, rate + 0.15 * after, _sizes(count, size), shared, 1000)
+                results[course, count, size, shared, rate] = range_change_results(trials)
+            # Many slices are slow to rank, so they get fewer trials.
+            for each in {2: (40, 1000), 8: (40, 500), 50: (100,)}.get(count, ()):
+                trials = auc_changes(before, after, each, shared, {2: 600, 8: 300, 50: 100}[count])
+                results[course, count, each, shared, None] = range_change_results(trials)
+    table = pd.concat(results, names=["course", "slices", "size", "shared", "rate"]).reset_index()
+    for key in ("course", "slices", "metric"):
+        print_table(
+            [key, "settings", "least coverage", "mean coverage", "mean width"],
+            (
+                [name, len(part), *(f"{x:.3f}" for x in (part.coverage.min(), part.coverage.mean(), part.width.mean()))]
+                for name, part in table.groupby(key, sort=False)
+            ),
+        )
+
+
 if __name__ == "__main__":
-    run({"rates": rates, "scores": scores, "verdicts": verdicts})
+    run({"rates": rates, "scores": scores, "verdicts": verdicts, "bounds": bounds, "rows": rows, "changes": changes})

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.at_the_bound import KINDS, wrong_verdicts
 from benchmarks.simulation import Scores, rate_trials, verdict_shares
+from benchmarks.two_models import auc_changes, courses, range_change_results, rate_changes
 
 pytestmark = pytest.mark.slow
 
@@ -52,3 +54,24 @@ def test_verdicts_decide():
 def test_a_gap_at_the_tolerance_is_seldom_decided():
     shares = verdict_shares([0.5, 0.45], 3000, "selection_rate=0.05", 300)
     assert max(shares["pass"], shares["fail"]) <= 0.05
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_wrong_passes_stay_rare_when_one_pair_of_many_is_at_the_bound(kind):
+    """Only that pair is in doubt, so a pass is wrong 2.5% of the time. Much less would mean that rows are wasted."""
+    rates, sizes = np.array([0.4, *[0.47] * 6, 0.55]), np.array([500, *[50_000] * 6, 500])
+    found = wrong_verdicts(KINDS[kind], rates, sizes, 2000)
+    assert 0.01 <= found["pass"] <= 0.04
+    assert found["fail"] <= 0.04
+
+
+@pytest.mark.parametrize("course", courses(2))
+@pytest.mark.parametrize(("slices", "shared"), [(2, 0.3), (8, 0.95)])
+def test_the_change_in_a_range_is_covered(course, slices, shared):
+    before, after = (0.4 + 0.15 * standing for standing in courses(slices)[course])
+    found = range_change_results(rate_changes(before, after, np.full(slices, 3000), shared, 1500))
+    assert found.coverage["rate"] >= 0.93
+
+
+def test_the_change_in_a_range_of_aucs_is_covered():
+    assert range_change_results(auc_changes(*courses(4)["gap closed"], 200, 0.95, 300)).coverage.min() >= 0.93
