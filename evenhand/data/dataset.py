@@ -13,16 +13,14 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.about import AboutRows, FeatureAbout, SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
-from evenhand.data.columns.dates import holds_dates, read_dates
-from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import Copies, fingerprints, identifier_columns, repeated_identifier, repeated_throughout
-from evenhand.data.inputs import describe_inputs
+from evenhand.data.inputs import describe_inputs, read_features
 from evenhand.data.new_rows import options_set
 from evenhand.data.ranges import describe_ranges
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
-from evenhand.data.table import Table, column_key
+from evenhand.data.table import Table
 
 D = TypeVar("D", bound=DatasetSpec)
 A = TypeVar("A", bound=Mapping[str, object], covariant=True)
@@ -121,7 +119,8 @@ def build_dataset(
         rows["person"] = read_identifiers(table, spec.person)
         if len(spec.person) == 1:
             rows["person_id"] = table.cells[table.column(spec.person[0])]
-    features, dated = _read_features(table, spec)
+    names = _feature_names(table, spec)
+    features, dated = read_features(table, names, spec, spec.categorical, are_listed=spec.features is not None)
     dataset: Dataset[Any] = Dataset(features, sensitive, outcomes, rows, {})
 
     classes = pd.factorize(outcomes[spec.strata_column()], sort=True)[0]
@@ -170,35 +169,3 @@ def _feature_names(table: Table, spec: DatasetSpec) -> list[str]:
     identifier = {table.column(spec.person[0])} if len(spec.person) == 1 else set()
     splitting = {table.column(name) for name in (spec.split_column, spec.split_date) if name}
     return list(set(table.cells) - outcomes - sensitive - dropped - identifier - splitting - set(unnamed))
-
-
-def _read_features(table: Table, spec: DatasetSpec) -> tuple[pd.DataFrame, list[str]]:
-    """The features, and which of them are dates, held as days since 1970."""
-    dated = []
-    categorical = {table.column(name) for name in spec.categorical} | spec.regrouped_columns(table)
-    features: dict[str, np.ndarray | pd.Series] = {}
-    # Sorted, so that the order of a file's columns changes nothing.
-    for name in sorted(_feature_names(table, spec), key=lambda name: (column_key(name), name)):
-        if name not in categorical and holds_dates(table, name):
-            features[name] = read_dates(table, name)
-            dated.append(name)
-            continue
-        numbers = None if name in categorical else numbers_if_numeric(table, name)
-        if numbers is not None:
-            features[name] = numbers
-            continue
-        values = spec.categories(table, name)
-        if len(values.categories) > max(50, len(table) / 2):
-            table.note(f"{name!r} differs in most rows, like an identifier. Consider `drop`.")
-        if len(values.categories):
-            features[name] = pd.Series(values).astype(TEXT)
-    if not features:
-        raise InputError(f"no column of {table.name} is left to use as a feature.")
-    frame = pd.DataFrame(features)
-    if spec.features is None:
-        table.note(f"the features are {listing(frame, most=30)}.")
-    if holes := frame.isna().sum().loc[lambda counts: counts > 0].to_dict():
-        table.note(f"features with missing values, whose rows are kept: {listing(holes)}.")
-    if dated:
-        table.note(f"dates, used as a number of days: {listing(dated)}.")
-    return frame, dated

@@ -1,5 +1,6 @@
 """Features to a numeric matrix, from scikit-learn parts only, so that a stored model needs no Evenhand."""
 
+import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
@@ -35,3 +36,9 @@ def feature_of_columns(encoder: ColumnTransformer) -> list[str]:
         pooled = one_hot.infrequent_categories_[index]
         owners += [name] * (len(one_hot.categories_[index]) - (0 if pooled is None else len(pooled) - 1))
     return owners
+
+
+def columns_by_feature(encoder: ColumnTransformer) -> dict[str, np.ndarray]:
+    """Each feature's positions in the encoder's output."""
+    owners = np.array(feature_of_columns(encoder), dtype=object)
+    return {name: np.flatnonzero(owners == name) for name in encoder.feature_names_in_}

@@ -1,4 +1,4 @@
-"""A model's inputs, described at training so that new rows are read in the same way."""
+"""A model's inputs, read and described at training so that new rows are read in the same way."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,15 +6,52 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import counted, listing
+from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.about import Input, Inputs
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import bin_numbers, merge_categories, read_categories, value_key
-from evenhand.data.columns.dates import read_dates
+from evenhand.data.columns.dates import holds_dates, read_dates
 from evenhand.data.columns.labels import TRUTH
-from evenhand.data.columns.numbers import parse_numbers, read_numbers
+from evenhand.data.columns.numbers import numbers_if_numeric, parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.table import Table
+from evenhand.data.table import Table, column_key
+
+
+def read_features(
+    table: Table, names: Iterable[str], regrouping: Regrouping, coded: Iterable[str], *, are_listed: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """The features, and which of them are dates, held as days since 1970.
+
+    `coded` columns are categories, whatever they hold. Unless the user has listed the features, a note does.
+    """
+    dated = []
+    categorical = {table.column(name) for name in coded} | regrouping.regrouped_columns(table)
+    features: dict[str, np.ndarray | pd.Series] = {}
+    # Sorted, so that the order of a file's columns changes nothing.
+    for name in sorted(names, key=lambda name: (column_key(name), name)):
+        if name not in categorical and holds_dates(table, name):
+            features[name] = read_dates(table, name)
+            dated.append(name)
+            continue
+        numbers = None if name in categorical else numbers_if_numeric(table, name)
+        if numbers is not None:
+            features[name] = numbers
+            continue
+        values = regrouping.categories(table, name)
+        if len(values.categories) > max(50, len(table) / 2):
+            table.note(f"{name!r} differs in most rows, like an identifier. Consider `drop`.")
+        if len(values.categories):
+            features[name] = pd.Series(values).astype(TEXT)
+    if not features:
+        raise InputError(f"no column of {table.name} is left to use as a feature.")
+    frame = pd.DataFrame(features)
+    if not are_listed:
+        table.note(f"the features are {listing(frame, most=30)}.")
+    if holes := frame.isna().sum().loc[lambda counts: counts > 0].to_dict():
+        table.note(f"features with missing values, whose rows are kept: {listing(holes)}.")
+    if dated:
+        table.note(f"dates, used as a number of days: {listing(dated)}.")
+    return frame, dated
 
 
 def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: Regrouping, dated: list[str]) -> Inputs:

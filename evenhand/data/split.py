@@ -25,6 +25,11 @@ def split_rows(strata: np.ndarray, person: np.ndarray | None, shares: SplitSetti
     return np.array(SPLITS)[split_of_unit[unit_of_row]]
 
 
+def held_out_rows(strata: np.ndarray, person: np.ndarray | None, share: float, seed: int) -> np.ndarray:
+    """Marks this share of the rows, dealt as in `split_rows`."""
+    return split_rows(strata, person, SplitSettings(validation=share / 2, test=share / 2), seed) != "train"
+
+
 def split_by_date(days: np.ndarray, shares: SplitSettings) -> np.ndarray:
     """The oldest rows train and the newest test. Rows of one moment stay together, so the shares are approximate."""
     _, moment, counts = np.unique(days, return_inverse=True, return_counts=True)

@@ -1,6 +1,6 @@
 """One rule on one grouping: where the whole interval lies against the bound."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def check_rule(
         "pairs": sum(part.count for part in parts),
     }
     if rule.against_reference:
-        reference = _counted_reference(rule, measured, settings)
+        reference = counted_reference(rule, measured, settings)
         check["reference"] = None if reference is None else measured.slices[reference]
 
     if len(measured.slices) < 2:
@@ -71,7 +71,7 @@ def passes_with_fewer_rows(rule: Rule, measured: Measured, settings: AuditSettin
     return _verdict(rule, parts, settings.alpha, settings.alpha) == "pass"
 
 
-def _counted_reference(rule: Rule, measured: Measured, settings: AuditSettings) -> int | None:
+def counted_reference(rule: Rule, measured: Measured, settings: AuditSettings) -> int | None:
     """The slice that the rule compares the others with. It must count in every one of the rule's metrics."""
     reference = reference_slice(measured.by, measured.slices, settings) if rule.against_reference else None
     if reference is None or not all(reference in measured.counted(metric) for metric in rule.metrics):
@@ -81,7 +81,7 @@ def _counted_reference(rule: Rule, measured: Measured, settings: AuditSettings) 
 
 def _compared_pairs(rule: Rule, measured: Measured, settings: AuditSettings) -> list[ComparedPairs]:
     """For each of the rule's metrics. Without a reference all pairs are taken, which can only ask more of a pass."""
-    reference = _counted_reference(rule, measured, settings)
+    reference = counted_reference(rule, measured, settings)
     return [
         ComparedPairs(estimates, None if reference is None else measured.counted(metric).tolist().index(reference))
         for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, settings), strict=True)
@@ -129,17 +129,21 @@ def _rows_needed(rule: Rule, parts: Sequence[ComparedPairs], rows: int, alpha: f
         grown = [part.with_evidence(growth) for part in parts]
         return _verdict(rule, grown, alpha, fail_alpha) != "undecided"
 
+    return rows_at_which(is_decided, rows)
+
+
+def rows_at_which(is_enough: Callable[[float], bool], rows: int) -> int | None:
+    """The least multiple of `rows` that is enough, rounded up to two significant digits. None if there is none."""
     too_little, enough = 1.0, MOST_GROWTH
-    if not is_decided(enough):
+    if not is_enough(enough):
         return None
     while enough > 1.05 * too_little:
         middle = (too_little * enough) ** 0.5
-        if is_decided(middle):
+        if is_enough(middle):
             enough = middle
         else:
             too_little = middle
 
-    # Rounded up to two significant digits.
     needed = rows * enough
     step = 10 ** max(len(str(int(needed))) - 2, 0)
     return int(np.ceil(needed / step) * step)

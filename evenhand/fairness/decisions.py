@@ -55,10 +55,14 @@ class DecisionRule:
 
 @dataclass(frozen=True)
 class Quota:
-    """The highest-scoring `share` is selected: of the survey weight, or else of the rows."""
+    """The highest-scoring `share` is selected: of the survey weight, or else of the rows.
+
+    Without `splits_ties`, rows with the same score get one decision, and the share is met as nearly as that allows.
+    """
 
     share: float
     is_weighted: bool = True
+    splits_ties: bool = True
 
     def cut(self, scores: np.ndarray, weight: np.ndarray | None) -> Cut:
         """`scores` is one model's, or has a row for each of several."""
@@ -68,11 +72,13 @@ class Quota:
         tied = np.average(scores == level[..., None], axis=-1, weights=weight)
         tie_share = np.asarray((self.share - above) / tied).round(9)
         # The last place goes whole to one row, whatever the rounding among millions.
-        is_whole = abs(tie_share - tie_share.round()) < 1e-6
+        is_whole = (abs(tie_share - tie_share.round()) < 1e-6) | (not self.splits_ties)
         return Cut(np.asarray(level), np.where(is_whole, tie_share.round(), tie_share).clip(0, 1))
 
     def fit(self, score: np.ndarray, weight: np.ndarray | None, features: np.ndarray, seed: int) -> DecisionRule:
         """The rule that comes nearest to the share on these rows. It sees no label and no group."""
+        if not self.splits_ties:
+            features = np.zeros((len(score), 1))
         weight = weight if weight is not None and self.is_weighted else np.ones(len(score))
         level = float(self.cut(score, weight).level)
         tied = _are_tied(score, level)
@@ -85,7 +91,9 @@ class Quota:
         filled = np.cumsum([0, *np.bincount(draw_of_row, weight[tied])])
         winners = int(abs(filled - places).argmin())
         if winners == 0:
-            return DecisionRule(_between(level, score[above].min())) if above.any() else DecisionRule(level, 0.0, seed)
+            if above.any():
+                return DecisionRule(_between(level, score[above].min()))
+            return DecisionRule(level, 0.0, seed) if self.splits_ties else DecisionRule(_between(level, 1.0))
         if winners == len(draws):
             return DecisionRule(_between(score[below].max(initial=0.0), level))
         return DecisionRule(level, _between(draws[winners - 1], draws[winners]), seed)

@@ -31,7 +31,7 @@ def run_audit(
 ) -> Audit:
     """`against` is an earlier model on the same rows, in the same order. `selected` is the decision rule in words."""
     refuse_too_many_slices(predictions)
-    settings = _in_the_datas_spelling(settings, predictions.attributes)
+    settings = in_the_datas_spelling(settings, predictions.attributes)
     complete = predictions
     if predictions.absent:
         dropped = lacking(predictions)
@@ -66,7 +66,7 @@ def run_audit(
     return audit
 
 
-def _in_the_datas_spelling(settings: AuditSettings, attributes: dict[str, pd.Categorical]) -> AuditSettings:
+def in_the_datas_spelling(settings: AuditSettings, attributes: dict[str, pd.Categorical]) -> AuditSettings:
     reference = find_reference(settings.reference, attributes)
     exclude: dict[str, list[str]] = {}
     for name, values in settings.exclude.items():
