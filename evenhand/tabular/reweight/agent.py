@@ -10,9 +10,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from evenhand.tabular.results import Episode
 from evenhand.tabular.reweight.actions import LIMIT
 
-# Given the policy's mean and then the candidates, one row each: reward, performance and gap.
+# Given the policy's mean and then the candidates, one row each, which starts with reward, performance and gap.
 Environment = Callable[[np.ndarray], np.ndarray]
 
 FIRST_SIGMA, LAST_SIGMA = 0.3, 0.09
@@ -47,6 +48,13 @@ def climb(
     means.append(mean)
     curve.append(environment(mean[None])[0])
     return means[int(np.argmax(np.array(curve)[:, 0]))], np.array(curve)
+
+
+def as_episodes(phase: str, outcomes: np.ndarray, first: int = 0) -> list[Episode]:
+    return [
+        Episode(phase=phase, episode=episode, reward=reward, performance=performance, gap=gap)
+        for episode, (reward, performance, gap, *_) in enumerate(outcomes.tolist(), start=first)
+    ]
 
 
 def _centred_ranks(rewards: np.ndarray) -> np.ndarray:

@@ -4,25 +4,19 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
 
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
-from evenhand.data.columns.texts import TEXT
-from evenhand.data.features import fit_encoder
-from evenhand.data.io.frames import to_pandas
-from evenhand.tabular.fitting import fit_weighted
+from evenhand.tabular.fitting import fit_weighted, log_odds
+from evenhand.tabular.numbers import fit_numbers, is_table
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.reweight.actions import Actions
 from evenhand.tabular.reweight.newton import NewtonScorer, as_matrix, is_plain_logistic
 from evenhand.tabular.reweight.refit import RefitScorer
 from evenhand.tabular.rows import CellSizes, Rows
-from evenhand.tabular.trade_off import TradeOff
+from evenhand.tabular.trade_off import Reward, TradeOff
 
 MAX_SLICES = 200
-STAND_IN_FEATURES = 100
 
 
 class Scorer(Protocol):
@@ -30,7 +24,7 @@ class Scorer(Protocol):
 
     def recentre(self, weights: np.ndarray) -> None: ...
 
-    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray: ...
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray: ...
 
 
 class Unweighted(NamedTuple):
@@ -68,6 +62,13 @@ class Fitter:
 
     def fit(self, weights: np.ndarray) -> Any:
         return fit_weighted(self.estimator, self.rows, weights, self.seed)
+
+    @cached_property
+    def unweighted_logits(self) -> np.ndarray:
+        """The baseline's log-odds for these rows, about as they would be for new ones."""
+        return (
+            log_odds(self.fit(self.uniform), self.rows) if self.is_linear else self.refit.logits(self.uniform[None])[0]
+        )
 
     @cached_property
     def cells(self) -> CellSizes:
@@ -109,9 +110,11 @@ class Fitter:
 
     @cached_property
     def newton(self) -> NewtonScorer | None:
-        matrix = self._stand_in_features() if self._matrix is None else self._matrix
+        matrix = self._matrix
         if matrix is None:
-            return None
+            if not is_table(self.rows.features):
+                return None
+            matrix = fit_numbers(self.rows.features, self.seed).transform(self.rows.features)
         if self.is_linear:
             return NewtonScorer(matrix, self.rows, self.estimator.C, self.estimator.fit_intercept)
         return NewtonScorer(matrix, self.rows)
@@ -119,21 +122,3 @@ class Fitter:
     @cached_property
     def _matrix(self) -> np.ndarray | None:
         return as_matrix(self.rows.features, len(self.uniform))
-
-    def _stand_in_features(self) -> np.ndarray | None:
-        """Numbers for a table with words, holes or very many columns. None for input such as raw text."""
-        features = self.rows.features
-        if len(np.shape(features)) != 2:
-            return None
-        if sparse.issparse(features):
-            features = sparse.csr_array(features, dtype=float, copy=True)
-            features.data = np.nan_to_num(features.data, posinf=0, neginf=0)
-        else:
-            frame = pd.DataFrame(to_pandas(features)).infer_objects().rename(columns=str)
-            words = frame.select_dtypes(exclude="number").columns
-            frame = frame.astype(dict.fromkeys(words, TEXT)).replace([np.inf, -np.inf], np.nan)
-            features = fit_encoder(frame).transform(frame)
-        if features.shape[1] > STAND_IN_FEATURES:
-            reduction = TruncatedSVD(min(STAND_IN_FEATURES, len(self.rows)), random_state=self.seed)
-            features = reduction.fit_transform(features)
-        return features.toarray() if sparse.issparse(features) else features

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand.fairness.slicing import rows_by_code
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.trade_off import TradeOff
+from evenhand.tabular.trade_off import Reward
 
 MAX_FEATURES = 600
 MAX_VALUES = 200_000_000
@@ -162,7 +162,7 @@ class NewtonScorer:
         """Each candidate's log-odds for every row."""
         return self.coefficients(weights) @ self._matrix.T
 
-    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray:
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
         return reward(self.logits(weights))
 
     @cached_property

@@ -3,6 +3,7 @@
 An action is a weight for each slice and label (actions.py). The reward is the performance of the model that those
 weights give, less a multiple of its gap (trade_off.py). The agent climbs it (agent.py). That model comes from one
 Newton step of a logistic regression (newton.py), and for other classifiers then from real fits (refit.py).
+Aiming at the user's requirements has its own reward and runs (to_requirements.py).
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,8 @@ from threadpoolctl import threadpool_limits
 from evenhand.core.errors import InputError
 from evenhand.tabular.mitigation import Alternative, Mitigator, Proposal, Task, reweighted
 from evenhand.tabular.results import Episode
-from evenhand.tabular.reweight.agent import climb
+from evenhand.tabular.reweight import to_requirements
+from evenhand.tabular.reweight.agent import as_episodes, climb
 from evenhand.tabular.reweight.fitter import Scorer
 
 # For a tolerance, the training gap is aimed this many standard errors under it.
@@ -36,6 +38,9 @@ class Goal(NamedTuple):
 
 def propose(task: Task, baseline: Alternative) -> Iterator[Proposal]:
     settings = task.settings
+    if task.requirements is not None:
+        yield from to_requirements.propose(task)
+        return
     if settings.tolerance is None:
         yield at_weight(task, settings.fairness_weight)
         return
@@ -50,12 +55,16 @@ MITIGATOR = Mitigator("policy gradient", propose)
 
 def most_episodes(task: Task) -> int:
     settings = task.settings
+    if task.requirements is not None:
+        return to_requirements.first_episodes(task)
     if settings.tolerance is not None:
         return len(AIMS) * settings.episodes
     return settings.episodes + (0 if task.fitter.is_linear else settings.refit_episodes)
 
 
 def at_weight(task: Task, fairness_weight: float) -> Proposal:
+    if task.requirements is not None:
+        return to_requirements.at_weight(task, fairness_weight)
     weights, curve = _learn(task, Goal(fairness_weight), task.settings.refit_episodes)
     return replace(reweighted(task.fitter, weights), fairness_weight=fairness_weight, curve=curve)
 
@@ -76,18 +85,18 @@ def _learn(task: Task, goal: Goal, refit_episodes: int) -> tuple[np.ndarray, lis
     # Input such as raw text has no linear stand-in, so every candidate is really fitted.
     if fitter.newton is None:
         action, outcomes = _run(task, fitter.refit, goal, start, shape, settings.episodes, settings.candidates)
-        return fitter.actions.weights(action), _episodes("refitted", outcomes)
+        return fitter.actions.weights(action), as_episodes("refitted", outcomes)
 
     # The matrices are too small for threads to pay.
     with threadpool_limits(1):
         action, outcomes = _run(task, fitter.newton, goal, start, shape, settings.episodes, settings.candidates)
-    curve = _episodes("linear" if fitter.is_linear else "linear stand-in", outcomes)
+    curve = as_episodes("linear" if fitter.is_linear else "linear stand-in", outcomes)
 
     if not fitter.is_linear and refit_episodes:
         # For the real classifier, mostly the same weights are right, but stronger or weaker.
         shape = np.column_stack([0.7 * action, 0.2 * shape])
         action, outcomes = _run(task, fitter.refit, goal, action, shape, refit_episodes, REFIT_CANDIDATES)
-        curve += _episodes("refitted", outcomes, first=len(curve))
+        curve += as_episodes("refitted", outcomes, first=len(curve))
     return fitter.actions.weights(action), curve
 
 
@@ -117,13 +126,6 @@ def _performance_floor(task: Task, baseline: float) -> float:
     if task.settings.max_loss is None:
         return 0.0
     classes = task.fitter.cells.weight.reshape(-1, 2).sum(axis=0)
-    trivial = classes.max() / classes.sum() if task.fitter.objective.is_about_decisions else 0.5
+    trivial = task.fitter.objective.performance_without_a_model(classes)
     half_the_skill = max(baseline - trivial, 0) / 2
     return baseline - min(task.settings.max_loss, half_the_skill)
-
-
-def _episodes(phase: str, outcomes: np.ndarray, first: int = 0) -> list[Episode]:
-    return [
-        Episode(phase=phase, episode=episode, reward=reward, performance=performance, gap=gap)
-        for episode, (reward, performance, gap) in enumerate(outcomes.tolist(), start=first)
-    ]

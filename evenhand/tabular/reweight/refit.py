@@ -8,7 +8,7 @@ from evenhand.core.parallel import spread
 from evenhand.data.split import fold_rows
 from evenhand.tabular.fitting import fit_weighted, log_odds
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.trade_off import TradeOff
+from evenhand.tabular.trade_off import Reward
 
 FOLDS = 2
 
@@ -44,7 +44,7 @@ class RefitScorer:
             logits[candidate, self._fold == fold] = result
         return logits
 
-    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray:
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
         return reward(self.logits(weights))
 
 

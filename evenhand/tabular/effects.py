@@ -1,0 +1,60 @@
+"""What a fairer model does besides: whom it approves, what its probabilities are worth, and what its errors cost."""
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from evenhand.fairness.metrics.calibration import BINS, EDGES
+from evenhand.tabular.headline import DIGITS
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.passing.requirements import by_label
+
+
+class Effects(TypedDict):
+    """To be approved is to get the favourable decision, and a bad outcome is one that did not merit it.
+
+    Attributes:
+        mean_score: The mean probability of the positive label, whose `real_rate` it should equal.
+        calibration_error: The mean distance between probability and rate, over ten equal bands of score.
+        bad_among_approved: None where nobody is approved.
+        cost_weighted_accuracy: The accuracy itself, where both errors cost the same.
+    """
+
+    approval_rate: float
+    mean_score: float | None
+    real_rate: float
+    calibration_error: float | None
+    bad_among_approved: float | None
+    cost_weighted_accuracy: float
+
+
+def measure_effects(
+    label: np.ndarray,
+    score: np.ndarray | None,
+    decision: np.ndarray,
+    weight: np.ndarray,
+    favoured: int,
+    objective: Objective,
+) -> Effects:
+    """`score` is None where there are no probabilities. A decision may be the chance of being selected."""
+    share = weight / weight.sum()
+    decision = decision.astype(float)
+    approved = share * (decision if favoured else 1 - decision)
+    is_bad = label != favoured
+    performance = objective.performance(by_label(decision * share, label), by_label(share, label))
+    return Effects(
+        approval_rate=_rounded(approved.sum()),
+        mean_score=None if score is None else _rounded(share @ score),
+        real_rate=_rounded(share @ label),
+        calibration_error=None if score is None else _rounded(_calibration_error(label, score, share)),
+        bad_among_approved=_rounded(approved @ is_bad / approved.sum()) if approved.any() else None,
+        cost_weighted_accuracy=_rounded(performance),
+    )
+
+
+def _calibration_error(label: np.ndarray, score: np.ndarray, share: np.ndarray) -> float:
+    band = np.searchsorted(EDGES[1:-1], score)
+    return float(abs(np.bincount(band, share * (score - label), BINS)).sum())
+
+
+def _rounded(value: np.ndarray | float) -> float:
+    return round(float(value), DIGITS)

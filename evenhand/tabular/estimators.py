@@ -1,0 +1,73 @@
+"""What FairReweighter and FairRepair both do with a scikit-learn caller's arguments."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from evenhand.core import config
+from evenhand.core.errors import InputError
+from evenhand.data.arrays import attribute_columns, table_of_arrays
+from evenhand.data.columns.attributes import Regrouping, read_attributes
+from evenhand.data.pairing import find_disorder
+from evenhand.fairness.decisions import Quota, quota_of
+from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular.settings import CostedDecision
+
+
+def seed_of(random_state: Any) -> int:
+    is_seed = isinstance(random_state, int | np.integer)
+    return int(random_state if is_seed else check_random_state(random_state).randint(2**31))
+
+
+def warn_of_disorder(given: Mapping[str, Any], sensitive_features: Any) -> None:
+    attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
+    if disorder := find_disorder({**given, **{f"sensitive_features[{name}]": one for name, one in attributes.items()}}):
+        warnings.warn(disorder.warning, UserWarning, stacklevel=3)
+
+
+def read_sensitive(sensitive_features: Any) -> pd.DataFrame:
+    columns = attribute_columns(sensitive_features)
+    table = table_of_arrays(columns, "sensitive_features")
+    sensitive = pd.DataFrame(read_attributes(table, list(columns), Regrouping()))
+    for note in table.notes:
+        warnings.warn(note, UserWarning, stacklevel=4)
+    return sensitive
+
+
+def as_attributes(sensitive: pd.DataFrame) -> dict[str, pd.Categorical]:
+    return {name: sensitive[name].array.remove_unused_categories() for name in sensitive}
+
+
+def positive_class(classes: np.ndarray, pos_label: Any) -> Any:
+    positive = classes[1] if pos_label is None else pos_label
+    if positive not in classes.tolist():
+        raise InputError(f"pos_label {positive!r} is not one of {classes.tolist()}.")
+    return positive
+
+
+def decision_of(estimator: Any) -> CostedDecision:
+    given = {name: getattr(estimator, name) for name in ("favourable", "threshold", "approval_rate", "costs")}
+    return config.parse(CostedDecision, given, type(estimator).__name__)
+
+
+def audit_of(estimator: Any) -> AuditSettings:
+    """The audit that its model is meant to pass."""
+    others = estimator.audit or {}
+    if taken := [name for name in others if name == "require" or name in CostedDecision.model_fields]:
+        raise InputError(f"{type(estimator).__name__}: {taken[0]} is a parameter of its own, not a key of `audit`.")
+    if estimator.audit_rows is not None and not (
+        isinstance(estimator.audit_rows, int | np.integer) and estimator.audit_rows > 0
+    ):
+        raise InputError(f"{type(estimator).__name__}: audit_rows should be a whole number above 0.")
+    given = {**others, **decision_of(estimator).as_audited(), "require": estimator.require or []}
+    return config.parse(AuditSettings, given, type(estimator).__name__)
+
+
+def quota_without_lots(audit: AuditSettings) -> Quota | None:
+    """An estimator takes features of any kind, from which no lot can be drawn. So equal scores get one decision."""
+    quota = quota_of(audit, 0)
+    return None if quota is None else Quota(quota.share, splits_ties=False)

@@ -1,0 +1,1 @@
+"""Aiming a model at the verdict on the user's own requirements."""

@@ -1,0 +1,145 @@
+"""Choosing the best model that should pass or, if none should, the closest, and saying what stands in the way."""
+
+from collections.abc import Sequence
+
+from evenhand.fairness.outlook import Outlook, TooFewRows, rows_to_pass
+from evenhand.tabular.choice import Choice
+from evenhand.tabular.mitigation import Alternative, Task
+from evenhand.tabular.passing import wording
+from evenhand.tabular.passing.forecast import STEERABLE
+from evenhand.tabular.results import Obstacle, Outcome
+
+# A correction is a proxy for the groups, so it is chosen over weights only if it performs better by more than this.
+SAME_COST = 0.005
+# Shortfalls that differ by less than this are as close as each other.
+AS_CLOSE = 0.02
+
+
+def _outlook(one: Alternative) -> Outlook:
+    assert one.outlook is not None
+    return one.outlook
+
+
+def _has_reached(one: Alternative) -> bool:
+    return one.proposal.aimed is not None and one.proposal.aimed.is_reached
+
+
+def _is_too_costly(one: Alternative) -> bool:
+    return one.proposal.aimed is not None and one.proposal.aimed.is_too_costly
+
+
+def should_pass(one: Alternative, margin: float) -> bool:
+    """The validation rows pass it, and the margin is there too, on them or on the training rows."""
+    found = _outlook(one).margin
+    return found >= margin or (found >= 0 and _has_reached(one))
+
+
+def choose_for_requirements(tried: Sequence[Alternative], task: Task, too_few: TooFewRows | None) -> Choice:
+    """`tried` starts with the baseline."""
+    baseline, margin = tried[0], task.settings.margin
+    if should_pass(baseline, margin):
+        return Choice(baseline, "already_met", f"The baseline should pass, with {_values(baseline)}, and is kept.", [])
+    sound = [
+        one
+        for one in tried
+        if not (one.collapsed or _is_too_costly(one) or _costs_more_than_allowed(one, baseline, task))
+    ]
+    passing = [one for one in sound if should_pass(one, margin)]
+    passing = passing or _closest([one for one in sound if _outlook(one).margin >= 0])
+    curve = max((one.proposal.curve for one in tried), key=len)
+
+    if passing:
+        best = _best(passing, baseline)
+        outcome: Outcome = "already_met" if best is baseline else "reweighted" if _is_reweighted(best) else "repaired"
+        message = f"Of {len(tried)} models, the best that should pass is {_described(best, baseline, task)}"
+        return Choice(best, outcome, message, best.proposal.curve or curve)
+
+    within = [one for one in sound if _has_reached(one) and _outlook(one).is_within]
+    closest = _best(within or _closest(sound), baseline)
+    obstacle, why = _obstacle(closest, tried, task, too_few)
+    message = f"None of {len(tried)} models should pass. {why} The closest is {_described(closest, baseline, task)}"
+    return Choice(
+        closest,
+        "not_met" if closest is baseline else "closest",
+        message,
+        closest.proposal.curve or curve,
+        obstacle=obstacle,
+    )
+
+
+def _costs_more_than_allowed(one: Alternative, baseline: Alternative, task: Task) -> bool:
+    """For a model that was not held to `max_loss` in training."""
+    allowed = task.settings.max_loss
+    return one.proposal.aimed is None and allowed is not None and baseline.performance - one.performance > allowed
+
+
+def _is_reweighted(one: Alternative) -> bool:
+    return one.proposal.guessing_auc is None
+
+
+def _closest(models: Sequence[Alternative]) -> list[Alternative]:
+    least = min((_outlook(one).shortfall for one in models), default=0.0)
+    return [one for one in models if _outlook(one).shortfall <= least + AS_CLOSE]
+
+
+def _best(models: Sequence[Alternative], baseline: Alternative) -> Alternative:
+    if any(one is baseline for one in models):
+        return baseline
+    return max(models, key=lambda one: one.performance + SAME_COST * _is_reweighted(one))
+
+
+def _values(one: Alternative) -> str:
+    return wording.rule_values(_outlook(one).values)
+
+
+def _described(one: Alternative, baseline: Alternative, task: Task) -> str:
+    chance = f"By these rows alone, its chance of a pass is about {min(_outlook(one).chance, 0.99):.0%}."
+    if one is baseline:
+        return f"the baseline, which is kept, with {_values(one)}. {chance}"
+    values = wording.rule_values(_outlook(one).values, _outlook(baseline).values)
+    performance = f"{task.fitter.objective.performance_title} {one.performance:.3f} against {baseline.performance:.3f}"
+    described = f"the {'reweighted' if _is_reweighted(one) else 'repaired'} one, with {values}, and {performance}."
+    auc = one.proposal.guessing_auc
+    return f"{described} {chance}" if auc is None else f"{described} {chance} {wording.proxy_statement(auc)}"
+
+
+def _obstacle(
+    closest: Alternative, tried: Sequence[Alternative], task: Task, too_few: TooFewRows | None
+) -> tuple[Obstacle, str]:
+    assert task.requirements is not None
+    audit_rows = task.requirements.audit_rows
+    in_the_model = _obstacle_in_the_model(closest, tried, task)
+    if too_few is not None:
+        also = f" {in_the_model[1]}" if in_the_model else ""
+        return "too_few_rows", f"{wording.too_few_rows_sentence(too_few, audit_rows)}{also}"
+    if in_the_model:
+        return in_the_model
+    return "too_few_rows", wording.unproven_sentence(rows_to_pass(closest.compared, audit_rows), audit_rows)
+
+
+def _obstacle_in_the_model(
+    closest: Alternative, tried: Sequence[Alternative], task: Task
+) -> tuple[Obstacle, str] | None:
+    """None where nothing but more rows is needed."""
+    baseline, max_loss = tried[0], task.settings.max_loss
+    would_pass = [one for one in tried[1:] if _has_reached(one) or _outlook(one).margin >= 0]
+    if costly := [one for one in would_pass if _is_too_costly(one) and not one.collapsed]:
+        loss = baseline.performance - max(one.performance for one in costly)
+        title = task.fitter.objective.performance_title
+        return (
+            "too_costly",
+            f"A pass is too costly: it takes about {loss:.3f} of {title}, and max_loss is {max_loss:g}.",
+        )
+
+    stopped_by = {one.proposal.aimed.stopped_by for one in tried if one.proposal.aimed}
+    no_signal = "No signal is left: without the attribute, the rules are met only by deciding nearly at random."
+    if any(one.collapsed for one in would_pass):
+        return "no_signal", no_signal
+    if max_loss is not None and "max_loss" in stopped_by:
+        return "too_costly", wording.stopped_sentence(max_loss)
+    if "skill" in stopped_by:
+        return "no_signal", no_signal
+    if _outlook(closest).is_within or any(map(_has_reached, tried)):
+        return None
+    unsteered = [one.written for one in closest.compared if one.metric not in STEERABLE]
+    return "no_signal", wording.out_of_reach_sentence(unsteered)

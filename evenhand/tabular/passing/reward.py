@@ -1,0 +1,33 @@
+"""What the agent is told of each candidate when it aims at the requirements."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from evenhand.fairness.outlook import Compared
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.passing.forecast import SELECTED, TOTAL, Forecast, RuleSums
+from evenhand.tabular.passing.requirements import skill
+from evenhand.tabular.rows import Rows
+
+
+class Shortfall:
+    """One row for each candidate: its performance, its largest shortfall from a pass with `margin`, and its skill."""
+
+    def __init__(
+        self, objective: Objective, rows: Rows, compared: Sequence[Compared], favoured: int, margin: float
+    ) -> None:
+        self._objective = objective
+        self._forecast = Forecast(compared, rows, favoured)
+        self._margin = margin
+        self.sums_for = partial(RuleSums, objective, with_scores=self._forecast.needs_scores)
+        self.sums = self.sums_for(rows)
+
+    def __call__(self, logits: np.ndarray) -> np.ndarray:
+        return self.of_sums(self.sums.of(logits, self.sums.scales(logits)))
+
+    def of_sums(self, sums: np.ndarray) -> np.ndarray:
+        selected, totals = (sums[..., column].sum(axis=1) for column in (SELECTED, TOTAL))
+        shortfall = self._forecast.shortfalls(sums, self._margin).max(axis=1, initial=-1.0)
+        return np.column_stack([self._objective.performance(selected, totals), shortfall, skill(selected, totals)])

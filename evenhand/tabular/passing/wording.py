@@ -1,0 +1,68 @@
+"""What the search and `repair` both say about a pass."""
+
+from collections.abc import Mapping, Sequence
+
+from evenhand.fairness.outlook import TooFewRows
+from evenhand.fairness.slicing import slice_name
+
+
+def rule_values(values: Mapping[str, float], before: Mapping[str, float] | None = None) -> str:
+    def described(rule: str) -> str:
+        against = f" against {before[rule]:.3f} before" if before and rule in before else ""
+        return f"{values[rule]:.3f} for {rule}{against}"
+
+    return ", ".join(map(described, values)) or "no groups to compare"
+
+
+def too_few_rows_sentence(found: TooFewRows, audit_rows: int) -> str:
+    weakest = slice_name(found.weakest)
+    if found.rows_needed is None:
+        return (
+            f"There are too few rows: a slice, such as {weakest}, has no value for a rule or no room under it, which "
+            "rules out a pass. Join slices with `merge`, or set min_size."
+        )
+    return (
+        f"There are too few rows: with {audit_rows:,} held out, even groups that were treated alike would pass only "
+        f"{found.chance:.0%} of the time. A likely pass takes about {found.rows_needed:,}. The least evidence is for "
+        f"{weakest}."
+    )
+
+
+def unproven_sentence(rows_needed: int | None, audit_rows: int) -> str:
+    enough = "" if rows_needed is None else f" If the figures held, about {rows_needed:,} would."
+    return (
+        f"There are too few rows: the rules seem within reach, but {audit_rows:,} held-out rows won't show it.{enough}"
+    )
+
+
+def stopped_sentence(max_loss: float) -> str:
+    return f"A pass is too costly: the search stopped at the max_loss of {max_loss:g}."
+
+
+def out_of_reach_sentence(unsteered_rules: Sequence[str]) -> str:
+    if unsteered_rules:
+        return (
+            f"There is no signal to steer by for {', '.join(sorted(set(unsteered_rules)))}, whose metric is a plug-in."
+        )
+    return "No signal is left: nothing that the model can see brings every rule within its bound."
+
+
+def lost_skill_sentence(kept: float, *, uses_attribute: bool) -> str:
+    cause = "" if uses_attribute else " The features tell the groups apart by little but the score itself."
+    return (
+        f"No signal is left: the repaired model keeps only {max(kept, 0):.0%} of the skill that it had (true less "
+        f"false positive rate), and decides largely at random.{cause}"
+    )
+
+
+def proxy_statement(guessing_auc: float) -> str:
+    return (
+        f"The correction infers each person's group from the features (AUC {guessing_auc:.2f}) and shifts the score by "
+        "that guess. It is therefore a proxy for the attribute, and may be treated in law like using the attribute."
+    )
+
+
+USES_THE_ATTRIBUTE = (
+    "The correction uses each person's group when it decides, so people who differ in nothing else can get different "
+    "decisions. In lending and hiring that is often unlawful."
+)

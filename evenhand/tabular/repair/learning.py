@@ -1,0 +1,166 @@
+"""Learning a correction from a model's scores for rows that it was not trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from evenhand.core.errors import InputError
+from evenhand.data.columns.attributes import intersect
+from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.outlook import Compared, comparisons
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.repair.correction import Correction, logits_of, terms
+from evenhand.tabular.repair.groups import Guessed, fit_guesser
+from evenhand.tabular.repair.scoring import Scoring, SeveralClasses, TwoClasses, expected_labels
+from evenhand.tabular.repair.solving import Solver
+from evenhand.tabular.rows import Rows
+
+MAX_SLICES = 40
+MAX_WEIGHTS = 200
+# A few dozen weights gain nothing from more rows than this.
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Rows with labels, and a model's probabilities for them.
+
+    Attributes:
+        people: Their attributes, and any weights, people, strata and named groups.
+        label: Each row's class by its number. Of two, 1 is the positive one.
+        chances: Of the positive label, or with a column for each of the `classes`.
+        features: Numbers to guess the slices from. None tells the correction each row's slice.
+        classes: The names of three or more. Empty for two.
+    """
+
+    people: Predictions
+    label: np.ndarray
+    chances: np.ndarray
+    features: np.ndarray | None
+    classes: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def take(self, rows: np.ndarray) -> "Cases":
+        features = None if self.features is None else self.features[rows]
+        return Cases(self.people.take(rows), self.label[rows], self.chances[rows], features, self.classes)
+
+    def sample(self, seed: int) -> "Cases":
+        if len(self) <= MOST_ROWS:
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), MOST_ROWS, replace=False)))
+
+    def predictions(self, chances: np.ndarray, decision: np.ndarray) -> Predictions:
+        """Under any model. With several classes, a decision is a class's number."""
+        if not self.classes:
+            return self.people.with_outcomes({"label": self.label == 1, "score": chances, "decision": decision})
+        classes = {
+            name: {"label": self.label == index, "score": chances[:, index], "decision": decision == index}
+            for index, name in enumerate(self.classes)
+        }
+        return replace(self.people.with_outcomes({}), classes=classes, correct=self.label == decision)
+
+    def decide(self, chances: np.ndarray, objective: Objective) -> np.ndarray:
+        if self.classes:
+            return chances.argmax(axis=1)
+        if objective.quota is None:
+            return chances >= objective.threshold
+        return objective.quota.cut(chances, self.people.weight).chances(chances)
+
+    def decided(self, chances: np.ndarray, objective: Objective) -> Predictions:
+        return self.predictions(chances, self.decide(chances, objective))
+
+
+class Learner:
+    """What corrections for several margins share. `compared` is for the model as it is."""
+
+    def __init__(self, cases: Cases, objective: Objective, settings: AuditSettings, audit_rows: int, seed: int) -> None:
+        self.cases = cases
+        self.slice, self.slice_names = intersect(pd.DataFrame(cases.people.attributes))
+        self.logits = logits_of(cases.chances)
+        self.before = cases.decided(cases.chances, objective)
+        self.compared: list[Compared] = comparisons(self.before, settings, audit_rows)
+        self._by_label = any("label" in METRICS[one.metric].needs for one in self.compared)
+        self._objective = objective
+        self._settings = settings
+        self._audit_rows = audit_rows
+        self._seed = seed
+
+    @property
+    def why_too_large(self) -> str | None:
+        slices, columns = len(self.slice_names), self.logits.shape[1]
+        weights = slices * columns * (max(columns, 2) if self._by_label else 1)
+        if slices > MAX_SLICES:
+            return f"the sensitive attributes make {slices:,} slices, and a correction takes {MAX_SLICES}"
+        if weights > MAX_WEIGHTS:
+            return f"these slices, classes and rules need {weights:,} weights, and a correction has up to {MAX_WEIGHTS}"
+        return None
+
+    @cached_property
+    def guessed(self) -> Guessed | None:
+        if self.cases.features is None:
+            return None
+        return fit_guesser(self._rows(self.slice, len(self.slice_names)), self.logits, self._seed)
+
+    @cached_property
+    def membership(self) -> np.ndarray:
+        return np.eye(len(self.slice_names))[self.slice] if self.guessed is None else self.guessed.membership
+
+    def learn(self, margin: float, max_loss: float | None = None) -> Correction:
+        if reason := self.why_too_large:
+            raise InputError(f"{reason}. Use fewer attributes, or join values with `merge` or `bins`.")
+        # The matrices are too small for threads to pay.
+        with threadpool_limits(1):
+            return self._correction(self._solver.solve(margin, max_loss))
+
+    def no_correction(self) -> Correction:
+        count = terms(self.logits[:1], self.membership[:1], by_label=self._by_label).size
+        return self._correction(np.zeros((count, self.logits.shape[1])))
+
+    def _correction(self, weights: np.ndarray) -> Correction:
+        return Correction(weights, self._by_label, None if self.guessed is None else self.guessed.guesser)
+
+    def compare(self, correction: Correction) -> list[Compared]:
+        after = self.cases.decided(self.corrected(correction), self._objective)
+        return comparisons(after, self._settings, self._audit_rows)
+
+    def corrected(self, correction: Correction) -> np.ndarray:
+        """The probabilities that it gives these rows, as if they were new to it."""
+        return (
+            correction.with_membership(self.logits, self.membership) if correction.weights.any() else self.cases.chances
+        )
+
+    @cached_property
+    def _solver(self) -> Solver:
+        cases = self.cases
+        found = terms(self.logits, self.membership, by_label=self._by_label)
+        rows = self._rows(*_finest_slices(cases.people))
+        expected = expected_labels(self.logits, self.membership, cases.label, rows.weight)
+        scoring: Scoring
+        if cases.classes:
+            scoring = SeveralClasses(rows, cases.label, cases.classes, self.compared, self._settings.favoured, expected)
+        else:
+            scoring = TwoClasses(self._objective, rows, self.compared, self._settings.favoured, expected)
+        cell = np.column_stack([self.slice, cases.label * self._by_label])
+        return Solver(scoring, self.logits, found, cell, self._seed)
+
+    def _rows(self, slices: np.ndarray, count: int) -> Rows:
+        people = self.cases.people
+        units = np.arange(len(slices)) if people.person is None else people.person
+        weight = people.weights / people.weights.mean()
+        return Rows(self.cases.features, self.cases.label == 1, slices, weight, units, list(map(str, range(count))))
+
+
+def _finest_slices(people: Predictions) -> tuple[np.ndarray, int]:
+    """Every slice that an audit compares, in any stratum or named group, is a union of these."""
+    strata = [] if people.stratum is None else [people.stratum]
+    codes = [*(values.codes for values in (*people.attributes.values(), *strata)), *people.named.values()]
+    distinct, slices = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
+    return slices.ravel(), len(distinct)
