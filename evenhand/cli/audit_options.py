@@ -1,0 +1,52 @@
+"""The options that say what to audit, which `eval` and `repair` share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from evenhand.cli import options
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COL", help=text, rich_help_panel="Columns")
+
+
+def _deciding(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Decisions from scores")
+
+
+def _judging(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Judging")
+
+
+GroupsFile = Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")]
+Sensitive = Annotated[list[str] | None, _column("One or more sensitive attributes.")]
+Label = Annotated[str | None, _column("The true outcome; y_true by default.")]
+Score = Annotated[str | None, _column("The score; y_score by default.")]
+Decision = Annotated[str | None, _column("The decision; y_pred by default.")]
+Positive = Annotated[str | None, Option(metavar="VALUE", help="The positive label.", rich_help_panel="Columns")]
+PositiveDecision = Annotated[
+    str | None, Option(metavar="VALUE", help="The positive decision, if coded otherwise.", rich_help_panel="Columns")
+]
+DropIncomplete = Annotated[
+    bool, Option("--drop-incomplete", help="Leave out rows with no label or decision.", rich_help_panel="Columns")
+]
+Weight = Annotated[str | None, _column("Survey weights.")]
+Person = Annotated[str | None, _column("Marks the rows of one person.")]
+Within = Annotated[str | None, _column("Judge gaps within each value of this, such as the job.")]
+Threshold = Annotated[float | None, _deciding("X", "Select scores from X up; 0.5 by default.")]
+ApprovalRate = Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")]
+TopK = Annotated[int | None, _deciding("K", "Select the K highest scores.")]
+Favourable = Annotated[int | None, _judging("0|1", "The decision that is good for the person.")]
+Require = Annotated[list[str] | None, _judging("RULE", "Such as fpr=0.05 or 'impact_ratio>=0.8 vs reference'.")]
+Metric = Annotated[list[str] | None, _judging("NAME", "Plug-in metrics to add, such as brier.")]
+Reference = Annotated[list[str] | None, _judging("COL=VALUE", "Test other groups against this one.")]
+MinSize = Annotated[int | None, _judging("N", "Leave smaller slices out of gaps.")]
+MinShare = Annotated[float | None, _judging("SHARE", "Leave out slices under this share, such as 0.02.")]
+
+
+def renamed_settings(reference: list[str] | None, metric: list[str] | None, *, drop_incomplete: bool) -> dict[str, Any]:
+    """The options that a groups file names or writes in another way."""
+    reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
+    return options.given(reference=reference_groups, metrics=metric, drop_incomplete=drop_incomplete or None)

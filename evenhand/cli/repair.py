@@ -1,0 +1,101 @@
+"""`evenhand repair`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from evenhand.cli import audit_options, options
+from evenhand.cli.claims import claim_reports
+from evenhand.core.exits import STATUS_OF_VERDICT, Status
+
+
+def _repairing(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="The correction")
+
+
+def repair(
+    pred: Annotated[Path, Option(metavar="FILE", help="Scores for rows that the model was not trained on.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the repair, preds.csv and report.json.")],
+    groups: audit_options.GroupsFile = None,
+    html: options.PageFile = None,
+    features: Annotated[
+        list[str] | None, _repairing("COL", "What it may go by; by default, every other column.")
+    ] = None,
+    categorical: Annotated[list[str] | None, _repairing("COL", "Features whose numbers are codes.")] = None,
+    use_attribute: Annotated[
+        bool, Option("--use-attribute", help="Decide by each person's group.", rich_help_panel="The correction")
+    ] = False,
+    costs: Annotated[list[str] | None, _repairing("ERROR=X", "Such as false_positive=1 false_negative=4.")] = None,
+    max_loss: Annotated[float | None, _repairing("X", "The most accuracy to give up; no limit by default.")] = None,
+    margin: Annotated[float | None, _repairing("N", "Standard errors of room for a pass; 1.5 by default.")] = None,
+    held_out: Annotated[float | None, _repairing("SHARE", "The rows that judge it; 0.5 by default.")] = None,
+    seed: Annotated[int | None, _repairing("N", "Decides which rows are held out.")] = None,
+    sensitive: audit_options.Sensitive = None,
+    label: audit_options.Label = None,
+    score: audit_options.Score = None,
+    decision: audit_options.Decision = None,
+    positive: audit_options.Positive = None,
+    positive_decision: audit_options.PositiveDecision = None,
+    drop_incomplete: audit_options.DropIncomplete = False,
+    weight: audit_options.Weight = None,
+    person: audit_options.Person = None,
+    within: audit_options.Within = None,
+    threshold: audit_options.Threshold = None,
+    approval_rate: audit_options.ApprovalRate = None,
+    top_k: audit_options.TopK = None,
+    favourable: audit_options.Favourable = None,
+    require: audit_options.Require = None,
+    metric: audit_options.Metric = None,
+    reference: audit_options.Reference = None,
+    min_size: audit_options.MinSize = None,
+    min_share: audit_options.MinShare = None,
+    columns: options.ColumnNames = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
+) -> Status:
+    """Correct any model's scores so that they meet your rules. Exits as `eval` does, by the held-out rows' verdict."""
+    from evenhand.core import config, storage
+    from evenhand.core.plugins import importing_from
+    from evenhand.core.progress import show_notes
+    from evenhand.fairness.inputs.columns import Columns
+    from evenhand.fairness.settings import load_groups
+    from evenhand.report import page, terminal
+    from evenhand.report.mitigation import show_repair
+    from evenhand.tabular.repair import command
+    from evenhand.tabular.settings import RepairSettings
+
+    claim_reports([pred, groups], None, html)
+    flags = audit_options.renamed_settings(reference, metric, drop_incomplete=drop_incomplete)
+    flags |= options.given(sensitive=sensitive, favourable=favourable, require=require)
+    flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
+    flags |= options.given(min_size=min_size, min_share=min_share)
+    flags |= options.read_options(columns=columns, delimiter=delimiter, decimal=decimal, encoding=encoding)
+    flags |= options.read_options(sheet=sheet, missing=missing, comment=comment, dates=dates)
+    stated_costs = options.pairs(costs, "--costs", "ERROR=X, such as false_positive=1 false_negative=4")
+    given = options.given(costs=stated_costs, max_loss=max_loss, margin=margin, held_out=held_out, seed=seed)
+    with importing_from(groups.parent if groups else Path()):
+        request = command.Request(
+            pred,
+            Columns(label, score, decision, positive, weight, person, within, positive_decision),
+            load_groups(groups, flags),
+            features,
+            categorical or [],
+            config.parse(RepairSettings, given | {"use_attribute": use_attribute}, "options"),
+        )
+        report = command.repair(request, out, [groups] if groups else [])
+
+    show_notes(report["notes"])
+    if html:
+        storage.write_text(html, page.audit_page(report))
+    screen = terminal.console()
+    show_repair(screen, report)
+    terminal.say(
+        screen, [f"Wrote the repair, preds.csv and report.json to {out}.", *([f"Wrote {html}"] if html else [])]
+    )
+    return STATUS_OF_VERDICT[report["verdict"] or "undecided"]

@@ -1,0 +1,185 @@
+"""`evenhand repair`: learn a correction on some rows, judge it once on the others, and store it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core import ownership, storage
+from evenhand.core.errors import InputError
+from evenhand.core.model_store import PREDICTIONS_FILE
+from evenhand.data.columns.attributes import intersect
+from evenhand.data.features import fit_encoder
+from evenhand.data.io.chunks import file_hashes, read_whole
+from evenhand.data.io.export import write_csv
+from evenhand.data.split import held_out_rows
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
+from evenhand.fairness.doubts import conclusion, doubt_passes
+from evenhand.fairness.engine import run_audit
+from evenhand.fairness.incomplete import lacking, without
+from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import Groups
+from evenhand.fairness.tables import Origin, as_report
+from evenhand.tabular.claims import REPAIR_FOLDER
+from evenhand.tabular.effects import Effects, measure_effects
+from evenhand.tabular.headline import DIGITS
+from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
+from evenhand.tabular.outputs import REPORT_FILE
+from evenhand.tabular.passing.requirements import LEAST_SKILL, skill_kept
+from evenhand.tabular.passing.wording import lost_skill_sentence
+from evenhand.tabular.repair.fitting import Fitted, fit_repair
+from evenhand.tabular.repair.learning import Cases
+from evenhand.tabular.repair.reading import Scored, read_scored
+from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
+from evenhand.tabular.results import RepairRecord, RepairReport
+from evenhand.tabular.settings import RepairSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    """`features` is None for every other column, and `coded` are the features whose numbers are categories."""
+
+    path: Path
+    columns: Columns
+    groups: Groups
+    features: list[str] | None
+    coded: list[str]
+    settings: RepairSettings
+
+
+def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairReport:
+    if not request.groups.require:
+        raise InputError("a repair needs a rule to meet, such as --require 'impact_ratio>=0.8'.")
+    with ownership.claim_folder(out, REPAIR_FOLDER, [request.path, *other_inputs]) as folder:
+        scored = _read(request)
+        is_held_out = _hold_out(scored, request.settings)
+        encoder = fit_encoder(scored.features[~is_held_out]) if scored.features.shape[1] else None
+        features = None if request.settings.use_attribute or encoder is None else encoder.transform(scored.features)
+        cases = Cases(scored.predictions, scored.label, scored.scores, features, scored.classes)
+        fitted = _fit(scored, cases, is_held_out, request.settings)
+
+        model = standalone(scored, fitted, encoder, is_held_out, request.settings.seed)
+        held_out = cases.take(np.flatnonzero(is_held_out))
+        chances, decision, rule = _decide(model, held_out, is_held_out, fitted.objective, request.settings.seed)
+        before = held_out.decided(held_out.chances, _objective(scored, request.settings))
+        after = held_out.predictions(chances, decision)
+        report = _report(scored, fitted, before, after, rule, request.settings)
+
+        store(folder, model, scored, is_held_out, rule, report["repair"])
+        write_csv(folder / PREDICTIONS_FILE, held_out_frame(scored, is_held_out, chances, decision))
+        storage.write_json(folder / REPORT_FILE, report)
+    return report
+
+
+def _read(request: Request) -> Scored:
+    groups, costs = request.groups, request.settings.costs
+    table = read_whole([request.path], groups)
+    sets_threshold = costs is not None and not (groups.decision_rules or request.columns.decision)
+    if costs is not None and sets_threshold:
+        groups = groups.model_copy(update={"threshold": costs.best_threshold})
+    scored = read_scored(table, request.columns, groups, request.features, request.coded)
+    if sets_threshold and not scored.are_probabilities:
+        raise InputError("the scores are not probabilities, so costs can't set their threshold. Give --threshold too.")
+    if not (scored.features.shape[1] or request.settings.use_attribute):
+        raise InputError(
+            f"{table.name} has no features, so a correction has nothing to go by but the score. Add the model's "
+            "features as columns, or give --use-attribute to decide by each person's group."
+        )
+    return scored
+
+
+def _hold_out(scored: Scored, settings: RepairSettings) -> np.ndarray:
+    people = scored.predictions
+    strata = intersect(pd.DataFrame(people.attributes))[0] * (scored.label.max() + 1) + scored.label
+    is_held_out = held_out_rows(strata, people.person, settings.held_out, settings.seed)
+    if is_held_out.all() or not is_held_out.any():
+        raise InputError(f"{scored.table.name} has too few rows, or people, to hold some out.")
+    return is_held_out
+
+
+def _objective(scored: Scored, settings: RepairSettings) -> Objective:
+    """On the scale of the model's own scores. `top_k` is a share of all the rows."""
+    groups = scored.groups
+    return replace(
+        ALL_REQUIREMENTS,
+        threshold=DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold,
+        quota=quota_of(groups, len(scored.table)),
+        stated_cost=None if settings.costs is None else settings.costs.best_threshold,
+    )
+
+
+def _fit(scored: Scored, cases: Cases, is_held_out: np.ndarray, settings: RepairSettings) -> Fitted:
+    is_complete = ~lacking(scored.predictions)
+    learned_from = replace(cases, people=replace(cases.people, absent={})).take(
+        np.flatnonzero(is_complete & ~is_held_out)
+    )
+    audit_rows = int((is_complete & is_held_out).sum())
+    objective = _objective(scored, settings)
+    return fit_repair(
+        learned_from, objective, scored.groups, audit_rows, settings, are_probabilities=scored.are_probabilities
+    )
+
+
+def _decide(
+    model: Standalone, held_out: Cases, is_held_out: np.ndarray, objective: Objective, seed: int
+) -> tuple[np.ndarray, np.ndarray, DecisionRule]:
+    """Exactly as `predict` will. A quota is filled among the held-out rows, by their scores alone."""
+    matrix = model.matrix[is_held_out]
+    chances = model.classifier.chances(matrix)
+    if held_out.classes:
+        return chances, chances.argmax(axis=1), DecisionRule()
+    rule = DecisionRule(objective.threshold)
+    if objective.quota is not None:
+        rule = objective.quota.fit(chances, held_out.people.weight, matrix, seed)
+    return chances, rule.decide(chances, matrix), rule
+
+
+def _report(
+    scored: Scored,
+    fitted: Fitted,
+    before: Predictions,
+    after: Predictions,
+    rule: DecisionRule,
+    settings: RepairSettings,
+) -> RepairReport:
+    audit = run_audit(after, scored.groups, before, scored.copies, None if scored.classes else rule.words)
+    before, after = (without(one, lacking(one)) for one in (before, after))
+    kept = skill_kept(before, after)
+    warning = fitted.warning
+    if kept < LEAST_SKILL:
+        warning = lost_skill_sentence(kept, uses_attribute=settings.use_attribute)
+    if warning:
+        doubt_passes(audit["requirements"], f"The rule is met, but that is no success. {warning}")
+        audit = {**audit, **conclusion(audit["requirements"])}
+
+    record = RepairRecord(
+        outcome="closest" if warning else fitted.outcome,
+        obstacle="no_signal" if warning else fitted.obstacle,
+        message=fitted.message,
+        warning=warning,
+        uses_attribute=settings.use_attribute,
+        guessing_auc=None if fitted.guessing_auc is None else round(fitted.guessing_auc, DIGITS),
+        statement=fitted.statement,
+        features=list(scored.features),
+        fitted_rows=len(fitted.cases),
+        held_out_rows=len(after),
+        settings=settings.model_dump(),
+        skill_kept=round(kept, DIGITS),
+        effects={}
+        if scored.classes
+        else {"before": _effects(before, scored, fitted), "after": _effects(after, scored, fitted)},
+    )
+    table = scored.table
+    report = as_report(audit, [table], scored.columns, scored.groups, Origin(file_hashes(table)))
+    return {**report, "repair": record}
+
+
+def _effects(predictions: Predictions, scored: Scored, fitted: Fitted) -> Effects:
+    assert predictions.label is not None
+    assert predictions.decision is not None
+    score = predictions.score if predictions.has_probabilities else None
+    return measure_effects(
+        predictions.label, score, predictions.decision, predictions.weights, scored.groups.favoured, fitted.objective
+    )

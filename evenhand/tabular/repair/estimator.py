@@ -1,0 +1,278 @@
+"""FairRepair: a correction on top of a fitted scikit-learn classifier."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import column_or_1d
+from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted
+
+from evenhand.core import config
+from evenhand.core.errors import InputError, listing
+from evenhand.data.io.frames import to_pandas
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular import estimators
+from evenhand.tabular.effects import measure_effects
+from evenhand.tabular.fitting import positive_chance
+from evenhand.tabular.numbers import fit_numbers, is_table
+from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
+from evenhand.tabular.reasons import main_reasons, shares_in_a_frame, support_for, typical_frame
+from evenhand.tabular.repair.fitting import Fitted, fit_repair
+from evenhand.tabular.repair.learning import Cases
+from evenhand.tabular.repair.slices import known_slices, membership_of, unknown_slices_note
+from evenhand.tabular.settings import RepairSettings
+from evenhand.tabular.wrappers import find_threshold, may_have_own_threshold
+
+
+class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Keep a fitted classifier, and add a small deterministic correction that should make it pass your rules.
+
+    Fit it on rows that the classifier was not trained on, and audit it on yet others. By default it needs no attribute
+    to decide: it infers each person's group from the features, and is therefore a proxy for the attribute.
+
+    Args:
+        estimator: A fitted classifier of two or more classes. It is never changed, and a clone keeps it.
+        require: A rule or a list of them, such as "impact_ratio>=0.8", as `evenhand.audit` takes them.
+        use_attribute: Decide by each person's group, which `predict` then needs as `sensitive_features`.
+        threshold: The estimator's probability from which it selects. None takes its own if it has one, and otherwise
+            0.5. With three or more classes the likeliest is the decision.
+        approval_rate: The share that gets the favourable decision, in place of a `threshold`.
+        favourable: 1 if the positive class is good for the person, and 0 if it is a harm. None is taken for 1.
+        pos_label: The positive class. None takes the greater of the two.
+        costs: What the errors cost, such as {"false_positive": 1, "false_negative": 4}. None takes the costs that
+            the threshold implies. Without a threshold or an approval rate, they set the threshold.
+        audit: Other settings of the audit that is to be passed, such as {"reference": {"sex": "Male"}}.
+        audit_rows: How many rows that audit will have. None takes as many as `fit` gets.
+        margin: How many standard errors of room to leave between that audit's interval and each bound.
+        max_loss: The most accuracy to give up. None sets no limit.
+        random_state: The seed.
+
+    Attributes:
+        classes_: The estimator's.
+        threshold_: The repaired probability from which `predict` selects. None with three or more classes.
+        outcome_: "repaired", "already_met", or "closest" if it should not pass or keeps under half the skill.
+        obstacle_: With "closest": "too_few_rows", "too_costly" or "no_signal". Otherwise None.
+        message_: The outcome in words, and whether the correction is a proxy.
+        guessing_auc_: How well the correction infers the groups. None with `use_attribute`.
+        effects_: A data frame of the approval rate, calibration and bad outcomes among the approved, before and after.
+            It is empty with three or more classes.
+    """
+
+    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        require: Any = None,
+        use_attribute: bool = False,
+        threshold: float | None = None,
+        approval_rate: float | None = None,
+        favourable: int | None = None,
+        pos_label: Any = None,
+        costs: dict[str, float] | None = None,
+        audit: dict[str, Any] | None = None,
+        audit_rows: int | None = None,
+        margin: float = 1.5,
+        max_loss: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.require = require
+        self.use_attribute = use_attribute
+        self.threshold = threshold
+        self.approval_rate = approval_rate
+        self.favourable = favourable
+        self.pos_label = pos_label
+        self.costs = costs
+        self.audit = audit
+        self.audit_rows = audit_rows
+        self.margin = margin
+        self.max_loss = max_loss
+        self.random_state = random_state
+
+    def __sklearn_clone__(self) -> Self:
+        params = self.get_params(deep=False)
+        return type(self)(params.pop("estimator"), **{name: clone(one, safe=False) for name, one in params.items()})
+
+    def fit(self, X: Any, y: Any, *, sensitive_features: Any, sample_weight: Any = None) -> Self:
+        """Learn the correction.
+
+        Args:
+            X: The features, as the estimator takes them, of rows that it was not trained on.
+            y: Their labels.
+            sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays.
+            sample_weight: Survey weights.
+        """
+        audit, settings = self._audit(), self._settings()
+        estimators.warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, sensitive_features)
+        self.classes_ = np.asarray(self.estimator.classes_)
+        self._positive = None if len(self.classes_) > 2 else estimators.positive_class(self.classes_, self.pos_label)
+        sensitive = estimators.read_sensitive(sensitive_features)
+        label = self._labels(column_or_1d(y, warn=True))
+        scores = self._scores(X)
+        check_consistent_length(scores, label, sensitive)
+        if not (self.use_attribute or is_table(X)):
+            raise InputError("FairRepair can infer groups only from a table of features. Set use_attribute=True.")
+
+        self._numbers = None if self.use_attribute else fit_numbers(X, settings.seed)
+        features = None if self._numbers is None else self._numbers.transform(X)
+        weight = None if sample_weight is None else _check_sample_weight(sample_weight, label, ensure_non_negative=True)
+        people = Predictions(estimators.as_attributes(sensitive), weight=weight)
+        classes = [] if self._positive is not None else list(map(str, self.classes_))
+        cases = Cases(people, label, scores, features, classes)
+        objective = self._objective(audit, settings, X, scores)
+        fitted = fit_repair(cases, objective, audit, self.audit_rows or len(label), settings, are_probabilities=True)
+
+        self._repair, self._shares = fitted.repair, fitted.shares
+        self._attributes = list(sensitive)
+        self._slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
+        self._typical = typical_frame(self._frame(X, sensitive)) if _is_dense_table(X) else None
+        self._describe(fitted, cases, objective, self._repair.apply(scores, self._inputs(X, sensitive)), audit)
+        if self.outcome_ == "closest":
+            warnings.warn(self.message_, UserWarning, stacklevel=2)
+        return self
+
+    def _audit(self) -> AuditSettings:
+        if not self.require:
+            raise InputError("FairRepair needs a rule to meet, such as require='impact_ratio>=0.8'.")
+        if not hasattr(self.estimator, "classes_"):
+            raise InputError("FairRepair takes a classifier that is fitted already.")
+        audit = estimators.audit_of(self)
+        if len(self.estimator.classes_) > 2 and (audit.decision_rules or self.pos_label is not None):
+            raise InputError(
+                "with several classes the likeliest is the decision, so only `require` says how to decide."
+            )
+        return audit
+
+    def _settings(self) -> RepairSettings:
+        given = {name: getattr(self, name) for name in ("margin", "max_loss", "use_attribute", "costs")}
+        return config.parse(RepairSettings, given | {"seed": estimators.seed_of(self.random_state)}, "FairRepair")
+
+    def _labels(self, y: np.ndarray) -> np.ndarray:
+        number = pd.Index(self.classes_.tolist(), dtype=object).get_indexer(pd.Index(y.tolist(), dtype=object))
+        if (number < 0).any():
+            raise InputError(
+                f"y has {listing(pd.unique(y[number < 0]))}, but the classes are {listing(self.classes_)}."
+            )
+        return number if self._positive is None else (self.classes_[number] == self._positive).astype(int)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        if self._positive is not None:
+            return positive_chance(self.estimator, X, self._positive)
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError("with several classes, FairRepair needs an estimator that has predict_proba.")
+        return np.asarray(self.estimator.predict_proba(X), dtype=float)
+
+    def _objective(self, audit: AuditSettings, settings: RepairSettings, X: Any, scores: np.ndarray) -> Objective:
+        threshold = audit.threshold
+        if not audit.decision_rules and self._positive is not None and may_have_own_threshold(self.estimator):
+            threshold = find_threshold(self.estimator, scores, np.asarray(self.estimator.predict(X)) == self._positive)
+        return replace(
+            ALL_REQUIREMENTS,
+            threshold=DEFAULT_THRESHOLD if threshold is None else threshold,
+            quota=estimators.quota_without_lots(audit),
+            stated_cost=None if settings.costs is None else settings.costs.best_threshold,
+        )
+
+    def _describe(
+        self, fitted: Fitted, cases: Cases, own: Objective, repaired: np.ndarray, audit: AuditSettings
+    ) -> None:
+        self.outcome_, self.obstacle_ = fitted.outcome, fitted.obstacle
+        self.message_ = " ".join(filter(None, [fitted.message, fitted.statement]))
+        self.guessing_auc_ = fitted.guessing_auc
+        self.threshold_: float | None = None
+        self.effects_ = pd.DataFrame()
+        if cases.classes:
+            return
+        weight, quota = cases.people.weights, fitted.objective.quota
+        self.threshold_ = (
+            fitted.objective.threshold if quota is None else quota.fit(repaired, weight, repaired, 0).threshold
+        )
+        models = [(cases.chances, cases.decide(cases.chances, own)), (repaired, self._decide(repaired))]
+        effects = [measure_effects(cases.label, *model, weight, audit.favoured, fitted.objective) for model in models]
+        self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The repaired probabilities for `X`. `sensitive_features` are read only with `use_attribute`."""
+        chances = self._chances(X, self._sensitive(sensitive_features))
+        if self._positive is None:
+            return chances
+        return np.where(self.classes_ == self._positive, chances[:, None], 1 - chances[:, None])
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The class of each row of `X`. `sensitive_features` are read only with `use_attribute`."""
+        decision = self._decide(self._chances(X, self._sensitive(sensitive_features)))
+        if self._positive is not None:
+            decision = decision == (self.classes_[1] == self._positive)
+        return self.classes_[decision.astype(int)]
+
+    def reasons(self, X: Any, count: int = 3, *, sensitive_features: Any = None) -> pd.DataFrame:
+        """The `count` features of `X` that did most for each row's decision, by the model and the correction together.
+
+        With `use_attribute`, the `sensitive_features` can be among them.
+        """
+        sensitive = self._sensitive(sensitive_features)
+        if self._typical is None:
+            raise InputError("reasons need features in a data frame or a dense array.")
+        decision = self._decide(self._chances(X, sensitive))
+        frame, width = self._frame(X, sensitive), np.shape(X)[1]
+        given = to_pandas(X)
+
+        def support(mixed: pd.DataFrame) -> np.ndarray:
+            features = mixed.iloc[:, :width]
+            features = (
+                features.set_axis(given.columns, axis=1) if isinstance(given, pd.DataFrame) else features.to_numpy()
+            )
+            return support_for(self._chances(features, mixed.iloc[:, width:]), decision)
+
+        with warnings.catch_warnings():
+            # Mixing attributes makes slices that nobody is in.
+            warnings.filterwarnings("ignore", "rows of a group that")
+            shares = shares_in_a_frame(support, frame, self._typical)
+        return pd.DataFrame(main_reasons(shares, frame, count), index=getattr(given, "index", None))
+
+    def _frame(self, X: Any, sensitive: pd.DataFrame) -> pd.DataFrame:
+        """All that a decision depends on, under the user's names."""
+        given = to_pandas(X)
+        frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given).add_prefix("x")
+        frame = frame.rename(columns=str).reset_index(drop=True)
+        return frame.join(sensitive.astype(object), rsuffix=" (attribute)") if self._repair.uses_attribute else frame
+
+    def _sensitive(self, sensitive_features: Any) -> pd.DataFrame:
+        check_is_fitted(self, "outcome_")
+        if not self._repair.uses_attribute:
+            return pd.DataFrame()
+        if sensitive_features is None:
+            raise InputError("with use_attribute=True, give sensitive_features to decide.")
+        sensitive = estimators.read_sensitive(sensitive_features)
+        if set(sensitive) == set(self._attributes):
+            return sensitive[self._attributes]
+        if sensitive.shape[1] != len(self._attributes):
+            raise InputError(f"sensitive_features needs the attributes that `fit` had: {listing(self._attributes)}.")
+        return sensitive.set_axis(self._attributes, axis=1)
+
+    def _inputs(self, X: Any, sensitive: pd.DataFrame) -> np.ndarray:
+        if self._numbers is not None:
+            return self._numbers.transform(X)
+        check_consistent_length(X, sensitive)
+        membership = membership_of(sensitive, self._slices, self._shares)
+        if note := unknown_slices_note(membership):
+            warnings.warn(note, UserWarning, stacklevel=4)
+        return membership
+
+    def _chances(self, X: Any, sensitive: pd.DataFrame) -> np.ndarray:
+        return self._repair.apply(self._scores(X), self._inputs(X, sensitive))
+
+    def _decide(self, chances: np.ndarray) -> np.ndarray:
+        return chances.argmax(axis=1) if self.threshold_ is None else chances >= self.threshold_
+
+
+def _is_dense_table(features: Any) -> bool:
+    return is_table(features) and not sparse.issparse(features)

@@ -1,0 +1,175 @@
+"""A table of a model's scores, labels, attributes and features, as `evenhand repair` takes it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.labels import refuse_absent
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.copies import Copies, identifier_columns
+from evenhand.data.inputs import read_features
+from evenhand.data.table import Table
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
+from evenhand.fairness.inputs.copies import find_copies
+from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import Groups
+from evenhand.tabular.repair.served import refuse_unusable_scores
+
+CLASS_SCORE = "y_score_"
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The rows, with the model's own decisions in `predictions`.
+
+    Attributes:
+        groups: With the decision rule that the table's own decisions show, if the user set none.
+        label: Each row's class by its number.
+        scores: One for each row or, with three or more `classes`, a column for each.
+        features: They may have no column. `dated` names those that were dates.
+    """
+
+    table: Table
+    columns: Columns
+    groups: Groups
+    predictions: Predictions
+    copies: Copies | None
+    label: np.ndarray
+    scores: np.ndarray
+    score_columns: list[str]
+    classes: list[str]
+    features: pd.DataFrame
+    dated: list[str]
+
+    @property
+    def are_probabilities(self) -> bool:
+        return bool(0 <= self.scores.min() <= self.scores.max() <= 1)
+
+
+def read_scored(table: Table, columns: Columns, groups: Groups, features: list[str] | None, coded: list[str]) -> Scored:
+    label_column = table.column(columns.label or DEFAULT_COLUMNS["label"])
+    classes = _scored_classes(table, label_column, columns, groups)
+    if classes:
+        score_columns = list(classes.values())
+        scores = np.column_stack([read_numbers(table, name, required=True) for name in score_columns])
+        refuse_unusable_scores(scores, are_probabilities=True)
+        found, predictions = _read_classes(table, columns, groups, list(classes), scores)
+        label = np.column_stack([predictions.classes[name]["label"] for name in classes]).argmax(axis=1)
+    else:
+        score_columns = [_score_column(table, columns)]
+        scores = read_numbers(table, score_columns[0])
+        refuse_absent(table, score_columns[0], np.isnan(scores), "A repair needs every row's score.")
+        found, groups, predictions = _read_yes_or_no(table, columns, groups, scores)
+        assert predictions.label is not None
+        label = predictions.label.astype(int)
+
+    used = found.used(table, groups) | set(score_columns)
+    names = _feature_names(table, features, used, found, groups)
+    frame, dated = pd.DataFrame(index=table.cells.index), list[str]()
+    if names:
+        frame, dated = read_features(table, names, groups, coded, are_listed=features is not None)
+    copies = find_copies(table, predictions, used)
+    return Scored(table, found, groups, predictions, copies, label, scores, score_columns, list(classes), frame, dated)
+
+
+def _score_column(table: Table, columns: Columns) -> str:
+    if not (columns.score or table.find(DEFAULT_COLUMNS["score"])):
+        raise InputError(
+            f"{table.name} has no 'y_score', and a repair works on scores. Name the column with --score; they are "
+            f"{listing(table.cells, most=30)}. Three or more classes each need one, named {CLASS_SCORE}CLASS."
+        )
+    return table.column(columns.score or DEFAULT_COLUMNS["score"])
+
+
+def _scored_classes(table: Table, label: str, columns: Columns, groups: Groups) -> dict[str, str]:
+    """Each class's column of scores, if there are three or more."""
+    scored = {value_key(name.removeprefix(CLASS_SCORE)): name for name in table.cells if name.startswith(CLASS_SCORE)}
+    if len(scored) < 3 or columns.score or columns.positive is not None:
+        return {}
+    classes = groups.categories(table, label, outcome=True).categories
+    if unmatched := scored.keys() ^ set(map(value_key, classes)):
+        raise InputError(
+            f"each class of {label!r} needs a column {CLASS_SCORE}CLASS, and each such column a class, but there is "
+            f"only one of the two for {listing(sorted(unmatched))}."
+        )
+    return {name: scored[value_key(name)] for name in classes}
+
+
+def _read_classes(
+    table: Table, columns: Columns, groups: Groups, classes: list[str], scores: np.ndarray
+) -> tuple[Columns, Predictions]:
+    if groups.decision_rules:
+        raise InputError(
+            f"with several classes the likeliest is the decision, so {groups.decision_rules[0]} can't be set."
+        )
+    likeliest = np.array(classes, dtype=object)[scores.argmax(axis=1)]
+    own = table.column(columns.decision) if columns.decision else table.find(DEFAULT_COLUMNS["decision"])
+    if own:
+        given = np.array([*map(value_key, groups.categories(table, own, outcome=True).astype(str))])
+        if differing := int((given != [*map(value_key, likeliest)]).sum()):
+            table.note(
+                f"{own!r} is not the likeliest class in {differing:,} rows. The repair starts from the likeliest."
+            )
+    decided = replace(
+        table, cells=table.cells.assign(**{own or DEFAULT_COLUMNS["decision"]: pd.Categorical(likeliest)})
+    )
+    found = with_defaults(decided, replace(columns, decision=own), groups)
+    return replace(found, decision=own), read_predictions(decided, found, groups)[0]
+
+
+def _read_yes_or_no(
+    table: Table, columns: Columns, groups: Groups, scores: np.ndarray
+) -> tuple[Columns, Groups, Predictions]:
+    found = with_defaults(table, columns, groups)
+    predictions, _ = read_predictions(table, found, groups)
+    if predictions.classes:
+        raise InputError(
+            f"{found.label!r} has several classes. Give each a column of scores, named {CLASS_SCORE}CLASS, or name the "
+            "one that the score is for with --positive."
+        )
+    if predictions.decision is None:
+        raise InputError(
+            "the scores are not probabilities, so set how they decide: --threshold, --approval-rate or --top-k."
+        )
+    if found.decision:
+        is_decided = ~predictions.absent.get("decision", np.zeros(len(table), dtype=bool))
+        threshold = _threshold_behind(found.decision, scores[is_decided], predictions.decision[is_decided].astype(bool))
+        table.note(f"{found.decision!r} selects the scores from {threshold:.6g} up, which is taken for the threshold.")
+        groups = groups.model_copy(update={"threshold": threshold})
+    return found, groups, predictions
+
+
+def _threshold_behind(name: str, scores: np.ndarray, selected: np.ndarray) -> float:
+    if np.array_equal(scores >= DEFAULT_THRESHOLD, selected):
+        return DEFAULT_THRESHOLD
+    if selected.all() or not selected.any() or scores[~selected].max() >= scores[selected].min():
+        raise InputError(
+            f"no threshold on the scores gives the decisions in {name!r}. Say how the repaired model should decide, "
+            "with --threshold, --approval-rate or --top-k, and without --decision."
+        )
+    return float(scores[~selected].max() + scores[selected].min()) / 2
+
+
+def _feature_names(
+    table: Table, listed: list[str] | None, used: set[str], columns: Columns, groups: Groups
+) -> list[str]:
+    """`used` are the columns that the audit reads. Of those, only the stratum may be a feature."""
+    barred = used - ({table.column(columns.within)} if columns.within else set())
+    barred |= {table.column(name) for name in groups.sensitive}
+    if listed is not None:
+        names = list(dict.fromkeys(map(table.column, listed)))
+        if wrong := [name for name in names if name in barred]:
+            raise InputError(
+                f"--features lists {listing(wrong)}, which is the label, a score, an attribute or another of the "
+                "audit's columns. To decide by the attribute, give --use-attribute."
+            )
+        return names
+    # A named group's columns may be as sensitive as the attributes.
+    barred |= {table.column(name) for conditions in groups.groups.values() for name in conditions}
+    barred |= {*identifier_columns(table), *filter(None, map(table.find, DEFAULT_COLUMNS.values()))}
+    return [name for name in table.cells if name not in barred and not name.startswith((CLASS_SCORE, "reason_"))]

@@ -1,0 +1,113 @@
+"""What `evenhand repair` leaves in its folder, besides the report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from evenhand.core.errors import InputError
+from evenhand.core.model_store import save_model
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.copies import ROW_COLUMN
+from evenhand.data.inputs import describe_inputs
+from evenhand.data.io.chunks import file_hashes
+from evenhand.data.new_rows import options_set
+from evenhand.data.ranges import describe_ranges
+from evenhand.data.table import first_repeat
+from evenhand.fairness.decisions import DecisionRule
+from evenhand.fairness.inputs.columns import WEIGHT_COLUMN
+from evenhand.tabular.manifest import ORIGINAL, RepairAbout, scored_columns
+from evenhand.tabular.reasons import typical_rows
+from evenhand.tabular.repair.fitting import Fitted
+from evenhand.tabular.repair.imitation import fit_imitations, with_unexplained_scores
+from evenhand.tabular.repair.reading import Scored
+from evenhand.tabular.repair.served import RepairedScores, RepairInputs
+from evenhand.tabular.repair.slices import known_slices
+from evenhand.tabular.results import RepairRecord
+
+
+@dataclass(frozen=True)
+class Standalone:
+    """The stored pipeline's two steps, with all the table's rows before and after the first."""
+
+    inputs: RepairInputs
+    classifier: RepairedScores
+    frame: pd.DataFrame
+    matrix: np.ndarray
+    fidelity: float
+
+
+def standalone(scored: Scored, fitted: Fitted, encoder: Any, is_held_out: np.ndarray, seed: int) -> Standalone:
+    table = scored.table
+    frame = pd.DataFrame(scored.scores, columns=scored.score_columns).join(scored.features)
+    attributes, slices = [], []
+    if fitted.repair.uses_attribute:
+        attributes = [table.column(name) for name in scored.groups.sensitive]
+        slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
+        for name in attributes:
+            frame[name] = pd.Series(scored.groups.categories(table, name)).astype(TEXT)
+    inputs = RepairInputs(scored.score_columns, encoder, attributes, slices, fitted.shares)
+    matrix = inputs.transform(frame)
+
+    classifier = RepairedScores(fitted.repair, scored.classes, len(slices), [])
+    scores, features, _ = classifier.parts(matrix)
+    classifier.imitations, fidelity = fit_imitations(fitted.repair.probabilities(scores), features, is_held_out, seed)
+    return Standalone(inputs, classifier, frame, matrix, fidelity)
+
+
+def store(
+    folder: Path, model: Standalone, scored: Scored, is_held_out: np.ndarray, rule: DecisionRule, record: RepairRecord
+) -> None:
+    table, groups = scored.table, scored.groups
+    known = model.frame[~is_held_out]
+    unexplained = with_unexplained_scores(model.classifier, model.matrix[~is_held_out])
+    repair = RepairAbout(
+        scores=scored.score_columns,
+        classes=scored.classes,
+        fidelity=round(model.fidelity, 3),
+        warning=record["warning"],
+    )
+    about = {
+        "inputs": describe_inputs(known, table, groups, scored.dated),
+        "ranges": describe_ranges(known),
+        "reading": options_set(groups),
+        "sensitive": list(groups.sensitive),
+        "data": {Path(name).name: digest for name, digest in file_hashes(table).items()},
+        "seed": rule.seed,
+        "favourable": groups.favourable,
+        "threshold": rule.threshold,
+        "tie_share": rule.tie_share,
+        "typical_rows": typical_rows(unexplained, model.inputs.blocks()).round(9).tolist(),
+        "repair": repair.model_dump(),
+    }
+    save_model(folder, Pipeline([("encode", model.inputs), ("classify", model.classifier)]), about)
+
+
+def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray, decision: np.ndarray) -> pd.DataFrame:
+    """preds.csv. The groups' columns are as the user wrote them, so that the same groups file audits it."""
+    rows = np.flatnonzero(is_held_out)
+    table, roles, groups = scored.table.take(rows), scored.columns, scored.groups
+
+    def as_written(*names: str | None) -> list[tuple[str, Any]]:
+        found = dict.fromkeys(table.column(name) for name in names if name)
+        return [(name, table.cells[name]) for name in found]
+
+    classes = np.array(scored.classes) if scored.classes else np.arange(2)
+    label = pd.Series(classes.astype(object)[scored.label[rows]])
+    if (unlabelled := scored.predictions.absent.get("label")) is not None:
+        label = label.mask(unlabelled[rows])
+    repaired = scored_columns(chances, decision, scored.classes)
+    original = scored.scores[rows].reshape(len(rows), -1).T
+    conditions = [name for conditions in groups.groups.values() for name in conditions]
+
+    columns = [(ROW_COLUMN, rows), *as_written(roles.person), ("y_true", label), *repaired.items()]
+    columns += zip((f"{ORIGINAL}{name}" for name in repaired), original, strict=False)
+    columns += as_written(*groups.sensitive, roles.within, *conditions)
+    if scored.predictions.weight is not None:
+        columns.append((WEIGHT_COLUMN, scored.predictions.weight[rows]))
+    if repeat := first_repeat(name for name, _ in columns):
+        raise InputError(f"preds.csv would have two columns named {repeat!r}. Rename yours.")
+    return pd.DataFrame(dict(columns))
