@@ -15,14 +15,14 @@ from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.fitting import fit_weighted, log_odds, positive_chance
 from evenhand.tabular.frontier import frontier_weights
 from evenhand.tabular.headline import Headline, measure_headline
-from evenhand.tabular.mitigation import Alternative, Task
+from evenhand.tabular.mitigation import Alternative
 from evenhand.tabular.peers import exponentiated_gradient, mixture_chance
 from evenhand.tabular.problem import Problem
 from evenhand.tabular.reweight.policy_gradient import at_target, at_weight
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import Search, search
 from evenhand.tabular.settings import LOGISTIC_REGRESSION, Training
-from evenhand.tabular.trade_off import TradeOff
+from evenhand.tabular.trade_off import Reward
 
 BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
 TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
@@ -39,18 +39,14 @@ def problem_for(
     return Problem(dataset, settings, seed)
 
 
-def task_for(problem: Problem) -> Task:
-    return Task(problem.fitter(), problem.settings.reweigh)
-
-
 def search_on(problem: Problem) -> Search:
-    return search(task_for(problem), problem.part("validation"))
+    return search(problem.task(), problem.part("validation"))
 
 
 def _frontier(problem: Problem, targets: Sequence[float] = ()) -> tuple[Alternative, list[Alternative]]:
     """The baseline, and the agent's model at each of the usual weights and at each target."""
-    task = task_for(problem)
-    validation = Validation(task.fitter, problem.part("validation"), task.settings.min_size)
+    task = problem.task()
+    validation = Validation(task, problem.part("validation"))
     baseline = validation.measure_baseline()
     proposals = [at_weight(task, weight) for weight in frontier_weights(problem.objective)]
     proposals += [at_target(task, target) for target in targets]
@@ -100,7 +96,7 @@ class _RefitEverything:
     def recentre(self, weights: np.ndarray) -> None:
         """Nothing is approximated."""
 
-    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray:
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
         classifier, train = self.problem.classifier, self.problem.train
         return reward(np.array([log_odds(fit_weighted(classifier, train, one, 0), train) for one in weights]))
 
@@ -109,7 +105,7 @@ def fast_path() -> None:
     problem, table = problem_for("adult", 0), []
     weight = problem.settings.reweigh.fairness_weight
     for name in ("Newton steps", "refitting every candidate"):
-        task, found = task_for(problem), []
+        task, found = problem.task(), []
         if name != "Newton steps":
             vars(task.fitter)["newton"] = _RefitEverything(problem)
         took = seconds(lambda: found.append(at_weight(task, weight).model))  # noqa: B023

@@ -4,16 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["FairReweighter", "InputError", "audit", "load_model", "load_policy"]
+__all__ = ["FairRepair", "FairReweighter", "InputError", "audit", "load_model", "load_policy"]
 
 if TYPE_CHECKING:
     from evenhand.core.errors import InputError
     from evenhand.recommend.serving import load_policy
     from evenhand.report.api import audit
+    from evenhand.tabular.repair.estimator import FairRepair
     from evenhand.tabular.reweighter import FairReweighter
     from evenhand.tabular.serving import load_model
 
 _HOMES = {
+    "FairRepair": "evenhand.tabular.repair.estimator",
     "FairReweighter": "evenhand.tabular.reweighter",
     "InputError": "evenhand.core.errors",
     "audit": "evenhand.report.api",

@@ -1,11 +1,11 @@
 """`evenhand eval`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from evenhand.cli import options
+from evenhand.cli import audit_options, options
 from evenhand.cli.claims import claim_reports
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
@@ -13,53 +13,32 @@ if TYPE_CHECKING:
     from evenhand.fairness.results import Report
 
 
-def _column(text: str) -> Any:
-    return Option(metavar="COL", help=text, rich_help_panel="Columns")
-
-
-def _deciding(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel="Decisions from scores")
-
-
-def _judging(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel="Judging")
-
-
 def evaluate(
     pred: Annotated[Path, Option(metavar="FILE", help="Any model's predictions, or a folder of partitions.")],
-    groups: Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")] = None,
+    groups: audit_options.GroupsFile = None,
     report: options.ReportFile = None,
     html: options.PageFile = None,
     export: Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as a table.")] = None,
     against: Annotated[Path | None, Option(metavar="FILE", help="An earlier model on the same rows.")] = None,
-    sensitive: Annotated[list[str] | None, _column("One or more sensitive attributes.")] = None,
-    label: Annotated[str | None, _column("The true outcome; y_true by default.")] = None,
-    score: Annotated[str | None, _column("The score; y_score by default.")] = None,
-    decision: Annotated[str | None, _column("The decision; y_pred by default.")] = None,
-    positive: Annotated[
-        str | None, Option(metavar="VALUE", help="The positive label.", rich_help_panel="Columns")
-    ] = None,
-    positive_decision: Annotated[
-        str | None,
-        Option(metavar="VALUE", help="The positive decision, if coded otherwise.", rich_help_panel="Columns"),
-    ] = None,
-    drop_incomplete: Annotated[
-        bool, Option("--drop-incomplete", help="Leave out rows with no label or decision.", rich_help_panel="Columns")
-    ] = False,
-    weight: Annotated[str | None, _column("Survey weights.")] = None,
-    person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
-    within: Annotated[str | None, _column("Judge gaps within each value of this, such as the job.")] = None,
-    threshold: Annotated[float | None, _deciding("X", "Select scores from X up; 0.5 by default.")] = None,
-    approval_rate: Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")] = None,
-    top_k: Annotated[int | None, _deciding("K", "Select the K highest scores.")] = None,
-    favourable: Annotated[int | None, _judging("0|1", "The decision that is good for the person.")] = None,
-    require: Annotated[
-        list[str] | None, _judging("RULE", "Such as fpr=0.05 or 'impact_ratio>=0.8 vs reference'.")
-    ] = None,
-    metric: Annotated[list[str] | None, _judging("NAME", "Plug-in metrics to add, such as brier.")] = None,
-    reference: Annotated[list[str] | None, _judging("COL=VALUE", "Test other groups against this one.")] = None,
-    min_size: Annotated[int | None, _judging("N", "Leave smaller slices out of gaps.")] = None,
-    min_share: Annotated[float | None, _judging("SHARE", "Leave out slices under this share, such as 0.02.")] = None,
+    sensitive: audit_options.Sensitive = None,
+    label: audit_options.Label = None,
+    score: audit_options.Score = None,
+    decision: audit_options.Decision = None,
+    positive: audit_options.Positive = None,
+    positive_decision: audit_options.PositiveDecision = None,
+    drop_incomplete: audit_options.DropIncomplete = False,
+    weight: audit_options.Weight = None,
+    person: audit_options.Person = None,
+    within: audit_options.Within = None,
+    threshold: audit_options.Threshold = None,
+    approval_rate: audit_options.ApprovalRate = None,
+    top_k: audit_options.TopK = None,
+    favourable: audit_options.Favourable = None,
+    require: audit_options.Require = None,
+    metric: audit_options.Metric = None,
+    reference: audit_options.Reference = None,
+    min_size: audit_options.MinSize = None,
+    min_share: audit_options.MinShare = None,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -78,12 +57,10 @@ def evaluate(
     from evenhand.fairness.settings import load_groups
 
     claim_reports([pred, groups, against], report, html, export)
-    reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
-    flags = options.given(sensitive=sensitive, favourable=favourable, require=require, reference=reference_groups)
+    flags = audit_options.renamed_settings(reference, metric, drop_incomplete=drop_incomplete)
+    flags |= options.given(sensitive=sensitive, favourable=favourable, require=require)
     flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
-    flags |= options.given(
-        min_size=min_size, min_share=min_share, metrics=metric, drop_incomplete=drop_incomplete or None
-    )
+    flags |= options.given(min_size=min_size, min_share=min_share)
     flags |= options.read_options(columns=columns, delimiter=delimiter, decimal=decimal, encoding=encoding)
     flags |= options.read_options(sheet=sheet, missing=missing, comment=comment)
     settings = load_groups(groups, flags)

@@ -10,10 +10,10 @@ from evenhand.core.errors import counted, printable
 
 
 def predict(
-    model: Annotated[Path, Option(metavar="DIR", help="A model, such as models/tabular/reweighted.")],
+    model: Annotated[Path, Option(metavar="DIR", help="A model or a repair, such as models/tabular/reweighted.")],
     csv: Annotated[Path, Option(metavar="FILE", help="The new rows, or a folder of partitions.")],
     out: options.TableOut,
-    reasons: Annotated[int, Option(min=0, metavar="N", help="Add each decision's N main reasons (linear models).")] = 0,
+    reasons: Annotated[int, Option(min=0, metavar="N", help="Add each decision's N main reasons.")] = 0,
     threshold: Annotated[float | None, Option(min=0, max=1, metavar="X", help="In place of the model's own.")] = None,
     trust: Annotated[list[str] | None, Option(metavar="TYPE", help="Types that loading the model may run.")] = None,
     columns: options.ColumnNames = None,
@@ -27,7 +27,7 @@ def predict(
     dask: options.Dask = None,
     workers: options.Workers = None,
 ) -> None:
-    """Score new rows. No label or sensitive column is needed, and every row and column is kept."""
+    """Score new rows. No label is needed, and every row and column is kept."""
     from evenhand.core.computing import computing
     from evenhand.tabular import predicting
     from evenhand.tabular.claims import claim_scored_rows
@@ -45,5 +45,4 @@ def predict(
     claim_scored_rows(model, csv, out, trust or [])
     with computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])
-    rule = f"y_pred is 1 for the {written.selected:,} {written.rule}"
-    print(printable(f"Wrote {counted(written.rows, 'row')} to {out}: {rule}."))
+    print(printable(f"Wrote {counted(written.rows, 'row')} to {out}: {written.decisions}."))

@@ -33,6 +33,7 @@ def _train(
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
+    from evenhand.report.mitigation import show_effects
     from evenhand.tabular import commands
 
     with importing_from(config.parent), computing(dask, workers):
@@ -40,6 +41,8 @@ def _train(
     screen = terminal.console()
     verdict = result.audit["verdict"]
     terminal.show_figures(screen, "test rows", result.figures)
+    if result.search:
+        show_effects(screen, "test rows", result.search["effects"])
     if verdict:
         terminal.show_verdict(screen, result.audit)
     written = "the model, its weights" if reweigh else "the model"

@@ -18,8 +18,17 @@ MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"
 PREDICTIONS_FILE = "preds.csv"
 
-# Parts of scikit-learn's own classifiers that skops does not trust by default. They hold data, or compute a score.
+# Our own adjustments, and parts of scikit-learn's classifiers that skops does not trust by default. They hold data, or
+# compute a score.
 _TRUSTED = (
+    "evenhand.tabular.adjusted.Adjusted",
+    "evenhand.tabular.repair.correction.Correction",
+    "evenhand.tabular.repair.groups.Guesser",
+    "evenhand.tabular.repair.scores.Calibration",
+    "evenhand.tabular.repair.scores.Repair",
+    "evenhand.tabular.repair.served.RepairInputs",
+    "evenhand.tabular.repair.served.RepairedScores",
+    "evenhand.tabular.rescaling.Rescaling",
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
@@ -85,7 +94,7 @@ def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
     skops = _import_skops()
     needed = skops.get_untrusted_types(file=path)
     trusted = set(trust)
-    unknown = [name for name in needed if name not in trusted and not _is_sklearn_part(name)]
+    unknown = [name for name in needed if name not in trusted and not _is_trusted(name)]
     if unknown:
         raise InputError(
             f"{path} holds types that loading would run: {listing(unknown, most=30)}. "
@@ -94,7 +103,7 @@ def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
     return skops.load(path, trusted=needed)
 
 
-def _is_sklearn_part(name: str) -> bool:
+def _is_trusted(name: str) -> bool:
     return name in _TRUSTED or f"{name.rpartition('.')[0]}." in _TRUSTED
 
 

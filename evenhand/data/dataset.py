@@ -64,6 +64,10 @@ class Dataset(Generic[A]):
         return self.rows["person"].to_numpy() if "person" in self.rows else None
 
     @property
+    def weight(self) -> np.ndarray | None:
+        return self.outcomes["weight"].to_numpy() if "weight" in self.outcomes else None
+
+    @property
     def units(self) -> np.ndarray:
         """What is sampled independently: people where they are known, otherwise rows."""
         return np.arange(len(self)) if self.person is None else self.person

@@ -14,7 +14,7 @@ from evenhand.fairness.doubts import combine
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.results import Report
 from evenhand.fairness.slicing import slice_name
-from evenhand.report import charts, parts, sentences, wording
+from evenhand.report import charts, mitigation, parts, sentences, wording
 from evenhand.report.change_sentences import WIDER, change_sentences
 from evenhand.report.section import Section
 from evenhand.report.text_sentences import swap_sentences
@@ -32,6 +32,7 @@ def _render(template: str, **values: Any) -> str:
     )
     environment.globals |= {
         "charts": charts,
+        "mitigation": mitigation,
         "parts": parts,
         "sentences": sentences,
         "words": wording,

@@ -64,9 +64,12 @@ class Section:
     def summary_sentences(self) -> Iterator[str]:
         return self.sentences()
 
-    def show(self, screen: Console) -> None:
+    def show_figures(self, screen: Console) -> None:
         if self.results.test:
             terminal.show_figures(screen, "test rows", self.results.test)
+
+    def show(self, screen: Console) -> None:
+        self.show_figures(screen)
         terminal.say(screen, self.summary_sentences())
         if self.audit and self.verdict:
             terminal.show_verdict(screen, self.audit)

@@ -22,6 +22,8 @@ TITLES |= {
     "impact_ratio": "impact ratio",
     "scoring_ratio": "scoring ratio",
     "composite": "composite score",
+    "cost_weighted_accuracy": "cost-weighted accuracy",
+    "selected_share": "share selected",
     "macro_f1": "macro F1",
     "flip_rate": "flip rate",
     "ctf": "counterfactual token fairness gap",

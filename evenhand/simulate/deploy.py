@@ -168,7 +168,7 @@ def _deployed(folder: Path, rule: AuditSettings) -> Deployed:
 
 
 def _weights(part: Dataset[FeatureAbout]) -> np.ndarray:
-    return part.outcomes["weight"].to_numpy() if "weight" in part.outcomes else np.ones(len(part))
+    return np.ones(len(part)) if part.weight is None else part.weight
 
 
 def _effects(stated: Mapping[str, Effect], features: pd.DataFrame) -> dict[str, Effect]:

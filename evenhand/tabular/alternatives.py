@@ -1,16 +1,22 @@
 """Measuring every model that a search tries, in the same way."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from evenhand.core.errors import InputError
-from evenhand.tabular.fitting import log_odds, shifted
-from evenhand.tabular.headline import DIGITS, measure_headline
-from evenhand.tabular.mitigation import Alternative, Proposal, reweighted
+from evenhand.fairness.outlook import Compared, outlook
+from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular.adjusted import rescaled
+from evenhand.tabular.fitting import log_odds, positive_chance, shifted
+from evenhand.tabular.headline import DIGITS, Headline, measure_headline
+from evenhand.tabular.mitigation import Alternative, Proposal, Task, reweighted
+from evenhand.tabular.passing.requirements import LEAST_SKILL, by_label, skill
+from evenhand.tabular.rescaling import NEAR_ENOUGH, NEAR_ENOUGH_FOR_RANKING, Rescaling, fit_rescaling
 from evenhand.tabular.results import Tried
-from evenhand.tabular.reweight.fitter import Fitter
+from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.trade_off import TradeOff
 
@@ -26,13 +32,15 @@ class Validation:
     `counted` marks the slices that are large enough to count in a gap.
     """
 
-    def __init__(self, fitter: Fitter, held_out: Rows | None, min_size: int) -> None:
+    def __init__(self, task: Task, held_out: Rows | None) -> None:
+        self._fitter = fitter = task.fitter
         self.rows = fitter.rows if held_out is None else held_out
         self.objective = fitter.objective
-        is_large = np.bincount(self.rows.slice, minlength=len(self.rows.slice_names)) >= min_size
+        is_large = np.bincount(self.rows.slice, minlength=len(self.rows.slice_names)) >= task.settings.min_size
         self.counted = is_large if is_large.sum() > 1 else np.ones_like(is_large)
         self.trade_off = TradeOff(self.objective, self.rows, as_reward=False, counted=self.counted)
-        self._fitter = fitter
+        self._headline_settings = AuditSettings(min_size=0 if self.counted.all() else task.settings.min_size)
+        self._requirements = task.requirements
         self._is_held_out = held_out is not None
 
     def measure_baseline(self) -> Alternative:
@@ -42,10 +50,28 @@ class Validation:
         if proposal.rule.tie_share is not None:
             raise InputError(f"{method} proposed a rule that breaks ties at random, which only a quota may do.")
         logits = self._logits(proposal)
+        rescaling = None if baseline is None else self._rescaling(proposal, logits)
+        if rescaling is not None:
+            model = rescaled(proposal.model, rescaling, self.rows.classes[1], proposal.rule.threshold)
+            proposal = replace(proposal, model=model)
+
         performance, gap = self.trade_off(logits[None])[0].tolist()
-        selected_share = float(np.average(self._chances(logits), weights=self.rows.weight))
-        alternative = Alternative(method, proposal, logits, performance, gap, selected_share)
+        decision, weight = self._chances(logits), self.rows.weight
+        alternative = Alternative(
+            method,
+            proposal,
+            logits,
+            performance,
+            gap,
+            selected_share=float(np.average(decision, weights=weight)),
+            skill=float(skill(by_label(decision * weight, self.rows.label), by_label(weight, self.rows.label))),
+        )
         alternative.collapsed = self._has_collapsed(alternative, baseline or alternative)
+        if self._requirements is not None:
+            score = self._score(proposal, logits)
+            alternative.compared = self._compare(score if rescaling is None else rescaling.apply(score), decision)
+            alternative.outlook = outlook(alternative.compared)
+            alternative.gap = max(alternative.outlook.shortfall, 0.0)
         return alternative
 
     def _logits(self, proposal: Proposal) -> np.ndarray:
@@ -54,11 +80,39 @@ class Validation:
             return self._fitter.refit.logits(proposal.weights[None])[0]
         return shifted(log_odds(proposal.model, self.rows), proposal.rule.threshold, self.objective.threshold)
 
+    def _score(self, proposal: Proposal, logits: np.ndarray) -> np.ndarray:
+        return special.expit(shifted(logits, self.objective.threshold, proposal.rule.threshold))
+
     def _chances(self, logits: np.ndarray) -> np.ndarray:
         return self.objective.chances(logits, self.rows.weight)
 
+    def _rescaling(self, proposal: Proposal, logits: np.ndarray) -> Rescaling | None:
+        """A linear model's is fitted on the training rows, which are more. Other models may have memorised those."""
+        if len(proposal.model.classes_) < 2:
+            return None
+        rows, score = self.rows, self._score(proposal, logits)
+        if self._fitter.is_linear:
+            rows = self._fitter.rows
+            score = positive_chance(proposal.model, rows.features, rows.classes[1])
+        return fit_rescaling(
+            score,
+            rows.label,
+            rows.weight,
+            proposal.rule.threshold if self.objective.quota is None else None,
+            near_enough=NEAR_ENOUGH if self.objective.is_about_decisions else NEAR_ENOUGH_FOR_RANKING,
+            prefer_straight=is_plain_logistic(proposal.model),
+        )
+
+    def _compare(self, score: np.ndarray, decision: np.ndarray) -> list[Compared]:
+        requirements = self._requirements
+        assert requirements is not None
+        people = requirements.train if requirements.validation is None else requirements.validation
+        return requirements.compare(people, self.rows.label, score, decision)
+
     def _has_collapsed(self, alternative: Alternative, baseline: Alternative) -> bool:
         rarer_share, before = (min(one.selected_share, 1 - one.selected_share) for one in (alternative, baseline))
+        if self._requirements is not None:
+            return alternative is not baseline and alternative.skill < LEAST_SKILL * baseline.skill
         if self.objective.is_about_decisions:
             return rarer_share <= COLLAPSE * before
         has_lost_skill = alternative.performance - 0.5 <= COLLAPSE * (baseline.performance - 0.5)
@@ -80,14 +134,40 @@ class Validation:
         for alternative, error in zip(alternatives, np.nanstd(gaps, axis=0), strict=True):
             alternative.gap_error = float(error)
 
+    def headline(self, score: np.ndarray | None, decision: np.ndarray) -> Headline:
+        """Its gaps are over the same slices as the objective's."""
+        return measure_headline(self.rows.predictions(score, decision), self._headline_settings)
+
     def record(self, alternative: Alternative) -> Tried:
-        predictions = self.rows.predictions(alternative.logits, self._chances(alternative.logits))
-        return Tried(
+        proposal = alternative.proposal
+        tried = Tried(
             method=alternative.method,
-            fairness_weight=alternative.proposal.fairness_weight,
-            target=alternative.proposal.target,
+            fairness_weight=proposal.fairness_weight,
+            target=proposal.target,
             gap=round(alternative.gap, DIGITS),
             gap_error=None if alternative.gap_error is None else round(alternative.gap_error, DIGITS),
             collapsed=alternative.collapsed,
-            **measure_headline(predictions),
+            selected_share=round(alternative.selected_share, DIGITS),
+            **self.headline(alternative.logits, self._chances(alternative.logits)),
         )
+        if self.objective.performance_name == "cost_weighted_accuracy":
+            tried["cost_weighted_accuracy"] = round(alternative.performance, DIGITS)
+        if alternative.outlook is not None:
+            tried["rules"] = {rule: round(value, DIGITS) for rule, value in alternative.outlook.values.items()}
+            tried["chance_of_a_pass"] = round(alternative.outlook.chance, 3)
+        if proposal.aimed is not None and alternative.method != BASELINE:
+            tried["margin"] = proposal.aimed.margin
+            tried["too_costly"] = proposal.aimed.is_too_costly
+        if proposal.guessing_auc is not None:
+            tried["infers_groups"] = True
+        return tried
+
+
+def without_repeats(records: Iterable[Tried]) -> list[Tried]:
+    """Models that did exactly the same are listed once: as the chosen one, or else as the first."""
+    kept: dict[Hashable, Tried] = {}
+    for one in records:
+        identity = one["method"], one["gap"], one["accuracy"], one["demographic_parity"], one["equalised_odds"]
+        if identity not in kept or one.get("chosen"):
+            kept[identity] = one
+    return list(kept.values())

@@ -10,7 +10,7 @@ from evenhand.core.errors import listing
 from evenhand.tabular.alternatives import Validation
 from evenhand.tabular.mitigation import Alternative
 from evenhand.tabular.objectives import Objective
-from evenhand.tabular.results import Episode, Outcome
+from evenhand.tabular.results import Episode, Obstacle, Outcome
 from evenhand.tabular.trade_off import TradeOff
 
 # A spread must shrink by this share, and any other gap by this amount, to count as helped.
@@ -28,6 +28,7 @@ class Choice:
     message: str
     curve: Sequence[Episode]
     warning: str | None = None
+    obstacle: Obstacle | None = None
 
 
 class Tolerance(NamedTuple):
@@ -105,7 +106,6 @@ def with_caveats(choice: Choice, baseline: Alternative, validation: Validation) 
     usual, proposed = baseline.proposal.rule.threshold, choice.chosen.proposal.rule.threshold
     if not is_reweighted and proposed != usual and validation.objective.quota is None:
         sentences.append(f"It decides at a threshold of {proposed:.3g}, in place of {usual:.3g}.")
-    # A reward for accuracy pulls against a threshold far from 0.5, by shifting the scores.
     before, after = baseline.selected_share, choice.chosen.selected_share
     if abs(after - before) >= LARGE_SHIFT:
         model = "reweighted" if is_reweighted else "chosen"
@@ -114,15 +114,14 @@ def with_caveats(choice: Choice, baseline: Alternative, validation: Validation) 
             "To hold that share, decide by an approval rate and not by a threshold."
         )
         sentences.append(warning)
-    if small := [
-        name for name, counts in zip(validation.rows.slice_names, validation.counted, strict=True) if not counts
-    ]:
+    small = [name for name, counts in zip(validation.rows.slice_names, validation.counted, strict=True) if not counts]
+    if small and choice.chosen.outlook is None:
         sentences.append(f"Too small to count in that gap: {listing(small)}.")
     return replace(choice, message=" ".join(sentences), warning=warning)
 
 
 def _change(before: Alternative, after: Alternative, objective: Objective) -> str:
-    performance = "accuracy" if objective.is_about_decisions else "AUC"
+    performance = objective.performance_title
     return (
         f"{objective.name} {objective.spread if objective.is_a_spread else 'shortfall'} {after.gap:.3g} against "
         f"the baseline's {before.gap:.3g}, and {performance} {after.performance:.3f} against {before.performance:.3f}"

@@ -1,4 +1,4 @@
-"""Which existing files `train`, `rl-train` and `predict` may replace."""
+"""Which existing files `train`, `rl-train`, `repair` and `predict` may replace."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,15 +10,15 @@ from sklearn.pipeline import Pipeline
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError
-from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE, read_manifest
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE
 from evenhand.core.streams import is_stream
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.io.exported import REASON, claim_parts, claim_table, has_our_mark, table_from, table_where
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import column_key
 from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.manifest import Manifest
-from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE
+from evenhand.tabular.manifest import ORIGINAL, Manifest, load_manifest
+from evenhand.tabular.outputs import REPORT_FILE, SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE
 from evenhand.tabular.serving import load_with_manifest
 
 
@@ -43,6 +43,16 @@ REWEIGHTED_FOLDER = ownership.FolderKind(
     },
 )
 BASELINE_FOLDER = replace(REWEIGHTED_FOLDER, unwritten=(SEARCH_FILE, WEIGHTS_FILE))
+REPAIR_FOLDER = ownership.FolderKind(
+    "repair",
+    REPORT_FILE,
+    {
+        REPORT_FILE: ownership.json_with("verdict", "repair"),
+        MANIFEST_FILE: ownership.json_with("versions", "repair"),
+        MODEL_FILE: _is_described_model,
+        PREDICTIONS_FILE: table_where(lambda columns: any(name.startswith(f"{ORIGINAL}y_score") for name in columns)),
+    },
+)
 
 
 def claim_scored_rows(model: Path, source: Path, out: Path, trust: Sequence[str]) -> None:
@@ -51,8 +61,12 @@ def claim_scored_rows(model: Path, source: Path, out: Path, trust: Sequence[str]
     @table_where
     def has_our_columns(columns: list[str]) -> bool:
         names = [column_key(name) for name in columns if not REASON.fullmatch(name)]
-        features = {column_key(name) for name in read_manifest(model).get("inputs", {})}
-        return names[-2:] == [column_key("y_score"), column_key("y_pred")] and features <= set(names)
+        manifest = load_manifest(model)
+        scores = [f"y_score_{name}" for name in manifest.classes] or ["y_score"]
+        added = [column_key(name) for name in (*scores, "y_pred")]
+        # A repair's input looks like that too, but for the scores that it has renamed.
+        kept = {column_key(f"{ORIGINAL}{name}" if column_key(name) in added else name) for name in manifest.inputs}
+        return names[-len(added) :] == added and kept <= set(names)
 
     loaded = cache(lambda: load_with_manifest(model, trust))
 

@@ -13,7 +13,7 @@ from evenhand.core.blame import calls_beyond_ours, refused_call
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.tabular.fitting import seeded
 from evenhand.tabular.objectives import Objective
-from evenhand.tabular.settings import ModelSettings, ReweighSettings
+from evenhand.tabular.settings import Costs, ModelSettings, ReweighSettings
 
 _METHODS = {"fit", "predict", "predict_proba", "decision_function", "get_params", "set_params", "_clone_parametrized"}
 # What these reject is in the arrays that Evenhand built, whichever model they were for.
@@ -92,8 +92,9 @@ def _is_the_models(error: BaseException, settings: ModelSettings) -> bool:
     return owner == kind.__qualname__ and kind.__module__.partition(".")[0] not in _STOCK_PACKAGES
 
 
-def make_objective(settings: ReweighSettings) -> Objective:
+def make_objective(settings: ReweighSettings, costs: Costs | None = None) -> Objective:
     found = plugins.find("rewards", settings.objective)
     if not isinstance(found, Objective) and not callable(found):
         raise InputError(f"objective: {settings.objective} is not a function.")
-    return Objective(found.gap if isinstance(found, Objective) else found, settings.spread)
+    gap = found.gap if isinstance(found, Objective) else found
+    return Objective(gap, settings.spread, stated_cost=None if costs is None else costs.best_threshold)

@@ -24,6 +24,7 @@ from evenhand.tabular.evaluation import judged_settings
 from evenhand.tabular.headline import as_figures, headline
 from evenhand.tabular.mitigation import Proposal
 from evenhand.tabular.problem import Problem
+from evenhand.tabular.results import SearchRecord
 from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.settings import ReweighSettings, TrainingConfig
 from evenhand.tabular.streaming.problem import StreamingProblem
@@ -31,10 +32,11 @@ from evenhand.tabular.workflow import train_baseline, train_reweighted
 
 
 class Trained(NamedTuple):
-    """The test rows' headline figures and their audit."""
+    """The test rows' headline figures and their audit, and the record of a search."""
 
     figures: Figures
     audit: Audit
+    search: SearchRecord | None
 
 
 def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
@@ -72,14 +74,14 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
         problem = load_problem(settings, path, Path(scratch))
         if reweigh:
             judging = judged_settings(problem.dataset, settings)
-            served, outcome = train_reweighted(problem, folder, storage.checkpoint_of(out))
-            name = "reweighted" if outcome == "reweighted" else "baseline, kept"
+            served, search = train_reweighted(problem, folder, storage.checkpoint_of(out))
+            name = "baseline, kept" if search["delivered"] == "baseline" else str(search["delivered"])
         else:
             judging = outputs.audit_settings(problem.dataset, settings)
-            served = train_baseline(problem, folder)
+            served, search = train_baseline(problem, folder), None
             name = "baseline"
         audit = _test(problem, served, judging, folder)
-        return Trained({name: as_figures(headline(audit, audit["sensitive"]))}, audit)
+        return Trained({name: as_figures(headline(audit, audit["sensitive"]))}, audit, search)
 
 
 def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Path) -> Audit:

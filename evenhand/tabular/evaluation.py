@@ -1,14 +1,16 @@
 """The baseline and the reweighted model, before and after, through the audit engine."""
 
-from collections.abc import Hashable
 from pathlib import Path
 
 from evenhand.core import storage
+from evenhand.core.errors import listing
+from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular.alternatives import without_repeats
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.headline import as_figures, headline, measure_headline
 from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, stored_predictions
@@ -46,6 +48,7 @@ def evaluate(
     on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
 
     search = storage.read_versioned(reweighted / SEARCH_FILE, SEARCH_FORMAT, SearchRecord)
+    _note_other_rules(search, audit_as_set)
     traced = storage.read_versioned(frontier, SEARCH_FORMAT, Frontier)
     details = TabularDetails(
         dataset=dataset.about,
@@ -56,10 +59,16 @@ def evaluate(
     return TrackResults("tabular", on_validation, on_test, details)
 
 
-def _joined(searched: list[Tried], frontier: list[Tried]) -> list[Tried]:
-    def identity(one: Tried) -> Hashable:
-        return one["method"], one.get("fairness_weight"), one.get("target"), one.get("setting"), one["accuracy"]
+def _note_other_rules(search: SearchRecord, audit: AuditSettings) -> None:
+    """In a project from an earlier release, DVC does not know that the search depends on the rules."""
+    aimed_at = search["alternatives"][0].get("rules", {})
+    if aimed_at and set(aimed_at) != {one.rule for one in audit.require}:
+        advice = "If the rules have changed, add tabular.audit to the params of tabular_reweigh in dvc.yaml."
+        show_notes([f"the search aimed only at {listing(aimed_at)}. {advice}"])
 
-    seen = set(map(identity, searched))
-    joined = searched + [one for one in frontier if identity(one) not in seen]
-    return sorted(joined, key=lambda one: (bool(one.get("randomised")), one.get("fairness_weight") or 0))
+
+def _joined(searched: list[Tried], frontier: list[Tried]) -> list[Tried]:
+    joined = without_repeats([*searched, *frontier])
+    return sorted(
+        joined, key=lambda one: (bool(one.get("randomised")), "margin" in one, one.get("fairness_weight") or 0)
+    )

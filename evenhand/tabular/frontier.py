@@ -13,6 +13,7 @@ from evenhand.tabular.mitigation import Alternative, Task
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.problem import Problem
 from evenhand.tabular.results import SEARCH_FORMAT, Frontier, Tried
+from evenhand.tabular.reweight import policy_gradient
 from evenhand.tabular.reweight.fitter import Fitter, Unweighted
 from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.search import MITIGATORS, try_mitigators
@@ -44,13 +45,15 @@ def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path
     light = is_plain_logistic(problem.classifier) and len(points) * len(problem.train) < LIGHT_ROWS
 
     with progress("frontier, points", len(points)) as advance, blaming_the_model(params.model):
-        task = Task(problem.fitter(), params.reweigh)
-        validation = Validation(task.fitter, problem.part("validation"), params.reweigh.min_size)
+        task = problem.task()
+        validation = Validation(task, problem.part("validation"))
         baseline = validation.measure_baseline()
         yardsticks = try_mitigators([one for one in MITIGATORS if one.is_yardstick], task, validation, baseline)
         records = [validation.record(one) for one in (baseline, *yardsticks)]
 
-        unweighted = dict(zip(seeds, spread(_unweighted, problem, seeds, light=light), strict=True))
+        unweighted = {}
+        if task.requirements is None:
+            unweighted = dict(zip(seeds, spread(_unweighted, problem, seeds, light=light), strict=True))
         for found in spread(_point, _Shared(problem, baseline, unweighted), points, light=light):
             records += found
             advance()
@@ -70,13 +73,22 @@ def _point(shared: _Shared, point: tuple[float, int]) -> list[Tried]:
     """Each point starts afresh, so that it does not depend on which others its worker ran before."""
     problem = shared.problem
     weight, seed = point
-    fitter = Fitter(problem.classifier, problem.train, problem.objective, seed, unweighted=shared.unweighted[seed])
+    fitter = Fitter(problem.classifier, problem.train, problem.objective, seed, unweighted=shared.unweighted.get(seed))
     at_this_weight = {"fairness_weight": weight, "tolerance": None, "refit_episodes": 0}
-    task = Task(fitter, problem.settings.reweigh.model_copy(update=at_this_weight))
-    validation = Validation(fitter, problem.part("validation"), task.settings.min_size)
+    task = Task(fitter, problem.settings.reweigh.model_copy(update=at_this_weight), requirements=problem.requirements)
+    validation = Validation(task, problem.part("validation"))
 
-    contenders = [one for one in MITIGATORS if not one.is_yardstick]
-    records = [validation.record(one) for one in try_mitigators(contenders, task, validation, shared.baseline)]
+    if task.requirements is None:
+        contenders = [one for one in MITIGATORS if not one.is_yardstick]
+        tried = try_mitigators(contenders, task, validation, shared.baseline)
+    else:
+        # The mitigators would go straight for a pass, whatever the weight.
+        tried = [
+            validation.measure(
+                policy_gradient.MITIGATOR.method, policy_gradient.at_weight(task, weight), shared.baseline
+            )
+        ]
+    records = [validation.record(one) for one in tried]
     if seed != problem.seed:
         for record in records:
             record["setting"] = f"seed {seed}"

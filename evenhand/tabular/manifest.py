@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from pydantic import Field
+import numpy as np
+from pydantic import BaseModel, Field
 
 from evenhand.core import config
 from evenhand.core.config import Seed
@@ -10,12 +11,42 @@ from evenhand.core.model_store import MANIFEST_FILE, read_manifest
 from evenhand.data.new_rows import TrainingRows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule
 
+# A repair's input columns get this before their names, where its output takes those names.
+ORIGINAL = "original_"
+
+
+class RepairAbout(BaseModel):
+    """For a repair that stands alone.
+
+    Attributes:
+        scores: The inputs that hold the model's scores.
+        classes: The names of three or more.
+        fidelity: The share of the scores' variance that the features explain.
+        warning: What to say whenever it is used.
+    """
+
+    scores: list[str]
+    classes: list[str]
+    fidelity: float
+    warning: str | None
+
 
 class Manifest(TrainingRows):
     threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, strict=True)
     tie_share: float | None = Field(None, ge=0, le=1, strict=True)
     seed: Seed = 0
     encoded_means: list[float] | None = None
+    typical_rows: list[list[float]] | None = None
+    repair: RepairAbout | None = None
+
+    @property
+    def classes(self) -> list[str]:
+        """Empty for two."""
+        return [] if self.repair is None else self.repair.classes
+
+    def decide(self, chances: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+        """Whether each row is selected or, with several classes, the number of its likeliest."""
+        return chances.argmax(axis=1) if self.classes else self.rule.decide(chances, encoded)
 
     @property
     def rule(self) -> DecisionRule:
@@ -24,3 +55,11 @@ class Manifest(TrainingRows):
 
 def load_manifest(folder: Path) -> Manifest:
     return config.parse(Manifest, read_manifest(folder), f"{folder / MANIFEST_FILE} is damaged")
+
+
+def scored_columns(chances: np.ndarray, decision: np.ndarray, classes: list[str]) -> dict[str, np.ndarray]:
+    """What a model adds to a table. The scores come first."""
+    if not classes:
+        return {"y_score": chances, "y_pred": decision.astype(int)}
+    scores = {f"y_score_{name}": column for name, column in zip(classes, chances.T, strict=True)}
+    return scores | {"y_pred": np.array(classes, dtype=object)[decision]}

@@ -4,26 +4,46 @@ It never sees the validation rows. search.py lists the mitigators, measures what
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from evenhand.core.journal import Journal
 from evenhand.fairness.decisions import DecisionRule
+from evenhand.fairness.outlook import Compared, Outlook
+from evenhand.tabular.effects import Effects, measure_effects
+from evenhand.tabular.fitting import positive_chance
+from evenhand.tabular.objectives import Objective
+from evenhand.tabular.passing.requirements import Aimed, Requirements
 from evenhand.tabular.results import Episode
 from evenhand.tabular.reweight.fitter import Fitter
+from evenhand.tabular.rows import Rows
 from evenhand.tabular.settings import ReweighSettings
 
 
 @dataclass(frozen=True)
 class Task:
-    """`fitter` has the classifier, the training rows, the objective and the seed. Call `advance` after each episode."""
+    """`fitter` has the classifier, the training rows, the objective and the seed. Call `advance` after each episode.
+
+    There are `requirements` only where they are the objective.
+    """
 
     fitter: Fitter
     settings: ReweighSettings
     journal: Journal = field(default_factory=Journal)
     advance: Callable[[], None] = lambda: None
+    requirements: Requirements | None = None
+
+    @cached_property
+    def compared(self) -> list[Compared]:
+        """What the audit will compare, with the baseline's figures on the training rows."""
+        assert self.requirements is not None
+        rows, logits = self.fitter.rows, self.fitter.unweighted_logits
+        decision = self.fitter.objective.chances(logits, rows.weight)
+        return self.requirements.compare(self.requirements.train, rows.label, special.expit(logits), decision)
 
 
 @dataclass(frozen=True)
@@ -31,6 +51,7 @@ class Proposal:
     """A fitted classifier and the threshold at which it decides. A quota that the user set takes the rule's place.
 
     A reweighted model also has its cell `weights` and, from the agent, what it aimed at and its learning curve.
+    A repaired one says how well it guesses the slices.
     """
 
     model: Any
@@ -39,11 +60,16 @@ class Proposal:
     fairness_weight: float | None = None
     target: float | None = None
     curve: Sequence[Episode] = ()
+    aimed: Aimed | None = None
+    guessing_auc: float | None = None
 
 
 @dataclass
 class Alternative:
-    """A proposal, measured on the validation rows. `gap_error` is its standard error, where there is a tolerance."""
+    """A proposal, measured on the validation rows. `gap_error` is its standard error, where there is a tolerance.
+
+    With requirements for the objective, `compared` is what their audit will compare, and `outlook` how it should end.
+    """
 
     method: str
     proposal: Proposal
@@ -51,15 +77,19 @@ class Alternative:
     performance: float
     gap: float
     selected_share: float
+    skill: float
     gap_error: float | None = None
     collapsed: bool = False
+    compared: Sequence[Compared] = ()
+    outlook: Outlook | None = None
 
 
 @dataclass(frozen=True)
 class Mitigator:
     """`propose` is given the task and the baseline.
 
-    A yardstick is a simple method that is always shown for comparison, and is delivered only to meet a tolerance.
+    A yardstick is a simple method that is always shown for comparison, and is delivered only to meet a tolerance
+    or the requirements.
     """
 
     method: str
@@ -70,3 +100,18 @@ class Mitigator:
 def reweighted(fitter: Fitter, weights: np.ndarray) -> Proposal:
     model = fitter.fit(weights)
     return Proposal(model, fitter.objective.rule_for(model, fitter.rows), weights)
+
+
+def as_served(proposal: Proposal, objective: Objective, rows: Rows, seed: int) -> Proposal:
+    """With the rule that is audited and served. A quota is filled among these rows, by their scores alone."""
+    if objective.quota is None:
+        return proposal
+    score = positive_chance(proposal.model, rows.features, rows.classes[1])
+    return replace(proposal, rule=objective.quota.fit(score, rows.weight, rows.features, seed))
+
+
+def effects_of(served: Proposal, objective: Objective, rows: Rows, favoured: int) -> Effects:
+    score = positive_chance(served.model, rows.features, rows.classes[1])
+    return measure_effects(
+        rows.label, score, served.rule.decide(score, rows.features), rows.weight, favoured, objective
+    )

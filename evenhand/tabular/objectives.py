@@ -10,6 +10,7 @@ from scipy import special
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, Cut, DecisionRule, Quota
 from evenhand.tabular.fitting import fit_unweighted, own_threshold
 from evenhand.tabular.rows import Rows
+from evenhand.tabular.settings import REQUIREMENTS
 from evenhand.tabular.wrappers import may_have_own_threshold
 
 DECISION_OBJECTIVES = ("demographic_parity", "equal_opportunity", "equalised_odds", "worst_accuracy")
@@ -20,10 +21,12 @@ PlugIn = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
 
 @dataclass(frozen=True)
 class Objective:
-    """A gap to close. Performance is accuracy where the gap is in decisions, and otherwise AUC.
+    """A gap to close. Performance is accuracy at the errors' costs where the gap is in decisions, and otherwise AUC.
 
     People are selected by the `quota`, or else from `threshold` up. With `is_models_threshold`, that is where the
     baseline cuts of its own accord, and each other model is likewise cut where it would cut itself.
+
+    `stated_cost` is a false positive's cost, as a share of what the two kinds of error cost together.
     """
 
     gap: str | PlugIn = "bpsn_auc"
@@ -31,10 +34,11 @@ class Objective:
     threshold: float = DEFAULT_THRESHOLD
     quota: Quota | None = None
     is_models_threshold: bool = False
+    stated_cost: float | None = None
 
     @property
     def is_about_decisions(self) -> bool:
-        return self.gap in DECISION_OBJECTIVES
+        return self.gap in (*DECISION_OBJECTIVES, REQUIREMENTS)
 
     @property
     def is_a_spread(self) -> bool:
@@ -44,11 +48,38 @@ class Objective:
     @property
     def weight_scale(self) -> float:
         """How much larger a fairness weight must be than for a range, to have a like effect."""
+        if self.gap == REQUIREMENTS:
+            return 0.2
         return {"range": 1, "std": 3, "var": 100}[self.spread] if self.is_a_spread else 4
 
     @property
     def performance_name(self) -> str:
-        return "accuracy" if self.is_about_decisions else "auc"
+        if not self.is_about_decisions:
+            return "auc"
+        return "accuracy" if self.cost == 0.5 else "cost_weighted_accuracy"
+
+    @property
+    def performance_title(self) -> str:
+        return {"auc": "AUC", "accuracy": "accuracy"}.get(self.performance_name, "cost-weighted accuracy")
+
+    @property
+    def cost(self) -> float:
+        """A threshold is best at one ratio of costs only, and so implies it. A quota ranks models alike at all."""
+        if self.stated_cost is not None:
+            return self.stated_cost
+        return self.threshold if self.quota is None else 0.5
+
+    def performance(self, selected: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """One less the mean cost, where the two errors' costs average 1. The last axis has negatives and positives."""
+        false_positives, false_negatives = selected[..., 0], totals[..., 1] - selected[..., 1]
+        return 1 - 2 * (self.cost * false_positives + (1 - self.cost) * false_negatives) / totals.sum(axis=-1)
+
+    def performance_without_a_model(self, totals: np.ndarray) -> float:
+        """Of filling the quota by lot, or else of the better of the two constant answers."""
+        if not self.is_about_decisions:
+            return 0.5
+        shares = np.array([0, 1] if self.quota is None else [self.quota.share])
+        return float(self.performance(np.outer(shares, totals), totals).max())
 
     @property
     def name(self) -> str:
@@ -81,6 +112,7 @@ class Objective:
         return self.cut(logits, weight).chances(logits)
 
 
+ALL_REQUIREMENTS = Objective(REQUIREMENTS)
 BPSN_AUC, BNSP_AUC, SUBGROUP_AUC = map(Objective, ("bpsn_auc", "bnsp_auc", "subgroup_auc"))
 COMPOSITE, WORST_AUC = map(Objective, ("composite", "worst_auc"))
 DEMOGRAPHIC_PARITY, EQUAL_OPPORTUNITY, EQUALISED_ODDS, WORST_ACCURACY = map(Objective, DECISION_OBJECTIVES)

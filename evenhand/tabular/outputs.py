@@ -16,12 +16,13 @@ from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.settings import Training
 
 SCORES_FILE = "scores.parquet"
+REPORT_FILE = "report.json"
 SEARCH_FILE, WEIGHTS_FILE = "search.json", "weights.csv"
 
 
 def audit_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
     """Which decision is favourable is a fact about the data set, unless `decision` says otherwise."""
-    decision = {"favourable": dataset.about["favourable"]} | settings.decision.model_dump(exclude_none=True)
+    decision = {"favourable": dataset.about["favourable"]} | settings.decision.as_audited()
     return AuditSettings(**decision, **settings.audit.model_dump())
 
 
@@ -37,7 +38,7 @@ def stored_predictions(
     rule = load_manifest(folder).rule
     stored = pd.read_parquet(folder / SCORES_FILE)[dataset.mask(split)]
     score = stored["score"].to_numpy()
-    weight = part.outcomes["weight"].to_numpy() if "weight" in part.outcomes else None
+    weight = part.weight
     # Format 1 stored no decisions, and broke no ties.
     decision = stored["decision"].to_numpy() if "decision" in stored else score >= rule.threshold
     words = rule.words

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.core.progress import show_notes
 from evenhand.tabular.alternatives import Validation
-from evenhand.tabular.headline import DIGITS, measure_headline
+from evenhand.tabular.headline import DIGITS
 from evenhand.tabular.mitigation import Alternative
 from evenhand.tabular.results import Tried
 from evenhand.tabular.reweight.fitter import Fitter
@@ -52,7 +52,7 @@ def peer_records(fitter: Fitter, validation: Validation, baseline: Alternative) 
         gap = None
         if objective in CONSTRAINTS:
             gap = round(float(validation.trade_off.of_decisions(chance[None])[0, 1]), DIGITS)
-        figures = measure_headline(rows.predictions(None, chance))
+        figures = validation.headline(None, chance)
         return Tried(method=method, gap=gap, randomised=True, uses_attribute=uses_attribute, **figures, setting=setting)
 
     for criterion in [objective] if objective in CONSTRAINTS else ["demographic_parity", "equalised_odds"]:

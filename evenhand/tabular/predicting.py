@@ -1,25 +1,28 @@
 """`predict`: a stored model's scores and decisions for new rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
+from evenhand.data.columns.labels import refuse_absent
+from evenhand.data.features import columns_by_feature
 from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
 from evenhand.data.io.export import write_frames
 from evenhand.data.io.exported import refuse_losing_columns
 from evenhand.data.io.witnesses import witnesses
 from evenhand.data.table import ReadOptions, Table
-from evenhand.fairness.decisions import DecisionRule
-from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.manifest import Manifest
-from evenhand.tabular.reasons import contributions, main_reasons
-from evenhand.tabular.serving import load_with_manifest
+from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns
+from evenhand.tabular.reasons import as_text, main_reasons, shares_of_classifier
+from evenhand.tabular.repair.imitation import shares_of_repair
+from evenhand.tabular.repair.slices import unknown_slices_note
+from evenhand.tabular.serving import chances_from, load_with_manifest
 
 MOST_NOTES = 20
 
@@ -29,37 +32,90 @@ class Scorer:
     model: Any
     manifest: Manifest
     options: ReadOptions
-    rule: DecisionRule
     reasons: int
     is_only_chunk: bool
 
 
 @dataclass
 class Written:
-    decided_by: DecisionRule
+    manifest: Manifest
     rows: int = 0
     selected: int = 0
 
     @property
-    def rule(self) -> str:
-        return f"with {self.decided_by.words}"
+    def decisions(self) -> str:
+        if self.manifest.classes:
+            return "y_pred is the likeliest class"
+        return f"y_pred is 1 for the {self.selected:,} with {self.manifest.rule.words}"
 
 
 def _score(scorer: Scorer, chunk: Chunk) -> tuple[pd.DataFrame, Table]:
     """The scored rows, and the chunk's witnesses, which carry its notes."""
-    table = read_chunk(chunk, scorer.options)
-    features = scorer.manifest.features(table)
+    table, manifest = read_chunk(chunk, scorer.options), scorer.manifest
+    features = manifest.features(table)
     encoded = scorer.model["encode"].transform(features)
-    score = positive_chance(scorer.model["classify"], encoded)
-    selected = scorer.rule.decide(score, encoded)
-    added = {"y_score": score, "y_pred": selected.astype(int)}
+    if manifest.repair is not None:
+        _check_rows_to_repair(scorer.model, table, features, encoded)
+    chances = chances_from(scorer.model["classify"], encoded)
+    decision = manifest.decide(chances, encoded)
+
+    added = scored_columns(chances, decision, manifest.classes)
+    renamed = {} if manifest.repair is None else _originals(table, manifest.repair, added)
     if scorer.reasons:
-        shares = contributions(scorer.model, features, scorer.manifest.encoded_means)
-        cells = pd.DataFrame({name: table.cells[table.column(name)] for name in features})
-        added |= main_reasons(shares, cells, selected, scorer.reasons)
-    if clashes := [found for name in added if (found := table.find(name))]:
+        added |= _reasons(scorer, table, encoded, decision)
+    if clashes := [found for name in added if (found := table.find(name)) and found not in renamed]:
         raise InputError(f"{table.name} already has {listing(clashes)}. Rename or remove that column.")
-    return table.cells.assign(**added), witnesses(table, [] if scorer.is_only_chunk else list(features))
+    scored = table.cells.rename(columns=renamed).assign(**added)
+    return scored, witnesses(table, [] if scorer.is_only_chunk else list(features))
+
+
+def _check_rows_to_repair(model: Any, table: Table, features: pd.DataFrame, encoded: np.ndarray) -> None:
+    for name in model["encode"].scores:
+        refuse_absent(table, name, features[name].isna().to_numpy(), "A repair needs every row's score.")
+    if model["encode"].attributes and (note := unknown_slices_note(model["classify"].parts(encoded)[2])):
+        table.note(note)
+
+
+def _originals(table: Table, repair: RepairAbout, added: Iterable[str]) -> dict[str, str]:
+    """New names for the model's own scores and decisions, where the repaired ones take theirs."""
+    own = {table.find(name) for name in (*repair.scores, "y_pred")}
+    renamed = {found: f"{ORIGINAL}{name}" for name in added if (found := table.find(name)) and found in own}
+    if taken := [found for name in renamed.values() if (found := table.find(name))]:
+        raise InputError(f"{table.name} has {listing(taken)}, so its scores seem to be repaired already.")
+    return renamed
+
+
+def _reasons(scorer: Scorer, table: Table, encoded: np.ndarray, decision: np.ndarray) -> dict[str, np.ndarray]:
+    encoder, classifier, manifest = scorer.model["encode"], scorer.model["classify"], scorer.manifest
+    means = np.array(manifest.encoded_means or np.zeros(encoded.shape[1]))
+    # A model from an earlier release has no typical rows, only the average one.
+    typical = np.array(manifest.typical_rows) if manifest.typical_rows else means[None]
+    cells = {name: table.cells[table.column(name)] for name in manifest.inputs}
+    if manifest.repair is None:
+        shares = shares_of_classifier(classifier, encoded, decision, means, typical, columns_by_feature(encoder))
+    else:
+        shares = shares_of_repair(classifier, encoded, decision, typical, encoder.blocks())
+        for names, joint in ((encoder.scores, ", "), (encoder.attributes, " × ")):
+            if len(names) > 1:
+                cells[joint.join(names)] = pd.DataFrame({name: as_text(cells[name]) for name in names}).agg(
+                    joint.join, axis=1
+                )
+    return main_reasons(shares, pd.DataFrame(cells), scorer.reasons)
+
+
+def _notes_on_a_repair(model: Any, repair: RepairAbout, reasons: int) -> Iterator[str]:
+    if repair.warning:
+        yield repair.warning
+    if reasons and model["classify"].imitations:
+        yield (
+            f"the reasons rest on an imitation of your model, which explains {repair.fidelity:.0%} of the variance in "
+            "its log-odds. Where the rest counts most, the reason is the score."
+        )
+    elif reasons:
+        yield (
+            f"the features explain only {max(repair.fidelity, 0):.0%} of the variance in your model's log-odds, so the "
+            "score stands as one reason. To name what is behind it, repair with all the model's features."
+        )
 
 
 def predict(
@@ -74,9 +130,15 @@ def predict(
     """Write every row again, with all its columns, its score and its decision."""
     model, manifest = load_with_manifest(folder, trust)
     options, notes = manifest.options_for(source, options)
-    written = Written(manifest.rule if threshold is None else DecisionRule(threshold))
+    if threshold is not None:
+        if manifest.classes:
+            raise InputError("with several classes the likeliest is the decision, so there is no threshold to set.")
+        manifest = manifest.model_copy(update={"threshold": threshold, "tie_share": None})
+    if manifest.repair is not None:
+        notes += _notes_on_a_repair(model, manifest.repair, reasons)
+    written = Written(manifest)
     chunks = find_chunks([source], options)
-    scorer = Scorer(model, manifest, options, written.decided_by, reasons, len(chunks) == 1)
+    scorer = Scorer(model, manifest, options, reasons, len(chunks) == 1)
 
     def frames() -> Iterator[pd.DataFrame]:
         seen: list[Table] = []
@@ -85,7 +147,7 @@ def predict(
                 refuse_losing_columns(out, frame)
             seen.append(witness)
             written.rows = written.rows + len(frame)
-            written.selected = written.selected + int(frame["y_pred"].sum())
+            written.selected = written.selected + int((frame["y_pred"] == 1).sum())
             notes.extend(note for note in witness.notes if note not in notes and len(notes) < MOST_NOTES)
             yield frame
         if len(seen) > 1:

@@ -12,17 +12,21 @@ from sklearn.pipeline import Pipeline
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
-from evenhand.data.features import fit_encoder
+from evenhand.data.features import columns_by_feature, fit_encoder
 from evenhand.fairness.decisions import quota_of
+from evenhand.fairness.predictions import Predictions
 from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
 from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.effects import Effects
 from evenhand.tabular.fitting import fit_unweighted, positive_chance
-from evenhand.tabular.mitigation import Proposal
+from evenhand.tabular.mitigation import Proposal, Task, as_served, effects_of
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.outputs import SCORES_FILE, audit_settings
+from evenhand.tabular.passing.requirements import Requirements
+from evenhand.tabular.reasons import typical_rows
 from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.rows import Rows
-from evenhand.tabular.settings import Training
+from evenhand.tabular.settings import REQUIREMENTS, Training
 
 
 class Problem:
@@ -35,7 +39,7 @@ class Problem:
         self.classifier = make_classifier(settings.model, seed)
         self.encoder = fit_encoder(dataset.features[dataset.mask("train")])
         slices, names = dataset.slices()
-        weight = dataset.outcomes["weight"].to_numpy() if "weight" in dataset.outcomes else np.ones(len(dataset))
+        weight = np.ones(len(dataset)) if dataset.weight is None else dataset.weight
         self.rows = Rows(
             features=self.encoder.transform(dataset.features),
             label=dataset.outcomes["label"].to_numpy(),
@@ -53,8 +57,8 @@ class Problem:
     def objective(self) -> Objective:
         """The search decides as the audit and `predict` will."""
         audit = audit_settings(self.dataset, self.settings)
-        objective = make_objective(self.settings.reweigh)
-        if quota := quota_of(audit, int(self.dataset.mask("test").sum())):
+        objective = make_objective(self.settings.reweigh, self.settings.decision.costs)
+        if quota := quota_of(audit, self.test_rows):
             return replace(objective, quota=quota)
         if audit.threshold is None:
             with blaming_the_model(self.settings.model):
@@ -66,16 +70,35 @@ class Problem:
     def fitter(self) -> Fitter:
         return Fitter(self.classifier, self.train, self.objective, self.seed, n_jobs=-1)
 
+    @property
+    def test_rows(self) -> int:
+        return int(self.dataset.mask("test").sum())
+
+    @cached_property
+    def requirements(self) -> Requirements | None:
+        """Where they are the objective."""
+        if self.objective.gap != REQUIREMENTS:
+            return None
+        audit = audit_settings(self.dataset, self.settings)
+        return Requirements(audit, self.test_rows, self._people("train"), self._people("validation"))
+
+    def _people(self, split: str) -> Predictions:
+        part = self.dataset.part(split)
+        return Predictions(part.attributes(), weight=part.weight, person=part.person)
+
+    def task(self) -> Task:
+        return Task(self.fitter(), self.settings.reweigh, requirements=self.requirements)
+
+    def effects(self, served: Proposal) -> Effects:
+        return effects_of(
+            served, self.objective, self.part("test"), audit_settings(self.dataset, self.settings).favoured
+        )
+
     def fit_baseline(self) -> Any:
         return fit_unweighted(self.classifier, self.train, self.seed)
 
     def as_served(self, proposal: Proposal) -> Proposal:
-        """With the rule that is audited and served. A quota is filled among the test rows, by their scores alone."""
-        if self.objective.quota is None:
-            return proposal
-        test = self.part("test")
-        score = positive_chance(proposal.model, test.features)
-        return replace(proposal, rule=self.objective.quota.fit(score, test.weight, test.features, self.seed))
+        return as_served(proposal, self.objective, self.part("test"), self.seed)
 
     def store(self, proposal: Proposal, folder: Path) -> Proposal:
         """Write the pipeline, and its score and decision for every row, so that evaluation needs no model."""
@@ -92,6 +115,7 @@ class Problem:
             "threshold": served.rule.threshold,
             "tie_share": served.rule.tie_share,
             "encoded_means": self.train.features.mean(axis=0).round(9).tolist(),
+            "typical_rows": typical_rows(self.train.features, columns_by_feature(self.encoder)).round(9).tolist(),
         }
         save_model(folder, Pipeline([("encode", self.encoder), ("classify", served.model)]), about)
         scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, self.rows.features)})

@@ -6,12 +6,17 @@ from typing_extensions import TypedDict
 
 from evenhand.core.results import Details
 from evenhand.core.storage import Versioned
-from evenhand.fairness.results import Audit
+from evenhand.fairness.results import Audit, Report
+from evenhand.tabular.effects import Effects
 from evenhand.tabular.headline import Headline
 
 SEARCH_FORMAT = 1
-# All but the first keep the baseline.
-Outcome = Literal["reweighted", "already_met", "not_met", "no_help", "collapsed"]
+# All but the first three keep the baseline.
+Outcome = Literal["reweighted", "repaired", "closest", "already_met", "not_met", "no_help", "collapsed"]
+Delivered = Literal["baseline", "reweighted", "repaired"]
+RepairOutcome = Literal["repaired", "closest", "already_met"]
+# Why no model should pass.
+Obstacle = Literal["too_few_rows", "too_costly", "no_signal"]
 
 
 class Episode(TypedDict):
@@ -23,7 +28,10 @@ class Episode(TypedDict):
 
 
 class Tried(Headline):
-    """One model on the validation rows. Only fairlearn's are `randomised`, and only ours have the next four keys."""
+    """One model on the validation rows. Only fairlearn's are `randomised`.
+
+    With requirements for the objective, `rules` has each one's worst figure, and `gap` is the shortfall from a pass.
+    """
 
     method: str
     gap: float | None
@@ -35,6 +43,13 @@ class Tried(Headline):
     setting: NotRequired[str]
     randomised: NotRequired[bool]
     uses_attribute: NotRequired[bool]
+    infers_groups: NotRequired[bool]
+    selected_share: NotRequired[float]
+    cost_weighted_accuracy: NotRequired[float]
+    rules: NotRequired[dict[str, float]]
+    chance_of_a_pass: NotRequired[float]
+    margin: NotRequired[float]
+    too_costly: NotRequired[bool]
 
 
 class CellWeight(TypedDict):
@@ -71,6 +86,32 @@ class SearchRecord(Frontier):
     effective_sample_size: float
     proxies: list[Proxy]
     curve: list[Episode]
+    # Earlier releases stored none of these. `effects` has the baseline's and the delivered model's, on the test rows.
+    delivered: NotRequired[Delivered]
+    obstacle: NotRequired[Obstacle | None]
+    effects: NotRequired[dict[str, Effects]]
+
+
+class RepairRecord(TypedDict):
+    """The `repair` key of its report. `effects` are for two classes, and like `skill_kept` for the held-out rows."""
+
+    outcome: RepairOutcome
+    obstacle: Obstacle | None
+    message: str
+    warning: str | None
+    uses_attribute: bool
+    guessing_auc: float | None
+    statement: str | None
+    features: list[str]
+    fitted_rows: int
+    held_out_rows: int
+    settings: dict[str, object]
+    skill_kept: float
+    effects: dict[str, Effects]
+
+
+class RepairReport(Report):
+    repair: RepairRecord
 
 
 class TabularDetails(Details):

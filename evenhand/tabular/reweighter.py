@@ -9,30 +9,42 @@ import pandas as pd
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d, get_tags, indexable
+from sklearn.utils import Tags, assert_all_finite, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted
 
 from evenhand.core import config
 from evenhand.core.errors import InputError
-from evenhand.data.arrays import attribute_columns, table_of_arrays
-from evenhand.data.columns.attributes import Regrouping, intersect, read_attributes
+from evenhand.data.columns.attributes import intersect
 from evenhand.data.io.frames import to_pandas
-from evenhand.data.pairing import find_disorder
-from evenhand.data.spec import SplitSettings
-from evenhand.data.split import split_rows
+from evenhand.data.split import held_out_rows
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular import explain
+from evenhand.tabular.adjusted import Adjusted
 from evenhand.tabular.classifiers import make_objective
+from evenhand.tabular.estimators import (
+    as_attributes,
+    audit_of,
+    decision_of,
+    positive_class,
+    quota_without_lots,
+    read_sensitive,
+    seed_of,
+    warn_of_disorder,
+)
 from evenhand.tabular.fitting import positive_chance, seeded, split_pipeline
-from evenhand.tabular.mitigation import Proposal, Task, reweighted
+from evenhand.tabular.mitigation import Proposal, Task, as_served, effects_of, reweighted
 from evenhand.tabular.objectives import Objective, PlugIn
+from evenhand.tabular.passing.requirements import Requirements
+from evenhand.tabular.rescaling import Rescaling
 from evenhand.tabular.reweight import kamiran_calders, policy_gradient
 from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.reweight.newton import MAX_FEATURES
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import search
-from evenhand.tabular.settings import ReweighSettings
+from evenhand.tabular.settings import REQUIREMENTS, ReweighSettings
 
 TINY = np.finfo(float).tiny
 REWEIGHTING = (kamiran_calders.MITIGATOR, policy_gradient.MITIGATOR)
@@ -43,23 +55,32 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     The sensitive features are needed to fit, never to predict. A policy-gradient agent learns the weights. Its
     reward is the model's performance less `fairness_weight` times its gap between slices. If that does not help, the
-    unweighted model is kept, with a warning.
+    unweighted model is kept, with a warning. With `require`, it seeks the best model that should pass those rules.
 
     Args:
         estimator: Any scikit-learn classifier or pipeline. It is cloned, and never changed.
+        require: A rule or a list of them, such as "impact_ratio>=0.8", as `evenhand.audit` takes them.
+        approval_rate: The share that gets the favourable decision, in place of a `threshold`.
+        favourable: 1 if the positive class is good for the person, and 0 if it is a harm. None is taken for 1.
+        costs: What the errors cost, such as {"false_positive": 1, "false_negative": 4}. None takes the costs that
+            the threshold implies. Without a threshold or an approval rate, they set the threshold.
+        audit: Other settings of the audit that is to be passed, such as {"reference": {"sex": "Male"}}.
+        audit_rows: How many rows that audit will have. None takes as many as are held out for validation.
         objective: The gap to close, such as "bpsn_auc", "demographic_parity", "equal_opportunity" or
-            "equalised_odds". It may also be a function of (y_true, y_score, slices) that returns a gap.
+            "equalised_odds". It may also be a function of (y_true, y_score, slices) that returns a gap. None
+            is "requirements" with `require`, and otherwise "bpsn_auc".
         spread: How the slices' figures make one gap: their "range", "std" or "var".
         fairness_weight: How much performance one unit of gap is worth.
         tolerance: A gap to stay under, in place of `fairness_weight`. The best model that meets it is chosen, on
             rows that are held out for that.
-        margin: By how many standard errors a gap must be under the `tolerance`.
+        margin: By how many standard errors a gap must be under the `tolerance`, or a pass must be clear. None is 1
+            for the first and 2 for the second.
         min_size: Slices with fewer rows than this don't count in the gap by which a model is chosen.
         max_loss: The most accuracy or AUC that the agent may give up. None sets no limit.
         threshold: The probability from which `predict` selects. None takes the estimator's own if it has one, and
             otherwise 0.5.
         pos_label: The positive class. None takes the greater of the two.
-        validation_fraction: The share of the rows that is held out for a `tolerance`.
+        validation_fraction: The share of the rows that is held out for a `tolerance` or for `require`.
         episodes: How often the agent updates its policy.
         candidates: How many sets of weights it tries in each episode. An even number.
         refit_episodes: Further episodes with real fits, for an estimator other than logistic regression.
@@ -67,12 +88,14 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         random_state: The seed of the search, and of any `random_state` that the estimator leaves open.
 
     Attributes:
-        estimator_: An ordinary fitted copy of `estimator`.
+        estimator_: An ordinary fitted copy of `estimator`. `predict_proba` rescales its probabilities if need be.
         classes_: The two classes.
         threshold_: The probability from which `predict` selects.
-        outcome_: "reweighted", or why `estimator_` is the unweighted baseline: "already_met", "not_met", "no_help",
-            "collapsed" or "no_groups".
+        outcome_: "reweighted"; "closest", if it is reweighted but should not pass; or why `estimator_` is the
+            unweighted baseline: "already_met", "not_met", "no_help", "collapsed" or "no_groups".
+        obstacle_: Why no model should pass: "too_few_rows", "too_costly" or "no_signal". Otherwise None.
         message_: The outcome in words.
+        effects_: A data frame of the approval rate, calibration and bad outcomes among the approved, before and after.
         weights_: A data frame of each slice and label's rows and weight.
         effective_sample_size_: How many equally weighted rows would be as informative.
         alternatives_: A data frame of every model that was tried.
@@ -81,16 +104,23 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    _rescaling: Rescaling | None = None
 
     def __init__(
         self,
         estimator: Any,
         *,
-        objective: str | PlugIn = "bpsn_auc",
+        require: Any = None,
+        approval_rate: float | None = None,
+        favourable: int | None = None,
+        costs: dict[str, float] | None = None,
+        audit: dict[str, Any] | None = None,
+        audit_rows: int | None = None,
+        objective: str | PlugIn | None = None,
         spread: str = "range",
         fairness_weight: float = 0.25,
         tolerance: float | None = None,
-        margin: float = 1.0,
+        margin: float | None = None,
         min_size: int = 30,
         max_loss: float | None = 0.05,
         threshold: float | None = None,
@@ -103,6 +133,12 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
+        self.require = require
+        self.approval_rate = approval_rate
+        self.favourable = favourable
+        self.costs = costs
+        self.audit = audit
+        self.audit_rows = audit_rows
         self.objective = objective
         self.spread = spread
         self.fairness_weight = fairness_weight
@@ -129,64 +165,88 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 intersections are the slices. Without them, the estimator is fitted as it is.
             sample_weight: Survey weights, which the learned ones multiply.
         """
-        settings = self._settings()
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = int(check_random_state(seed).randint(2**31))
-        given = {"X": X, "y": y, "sample_weight": sample_weight}
-        attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
-        if disorder := find_disorder(given | {f"sensitive_features[{name}]": one for name, one in attributes.items()}):
-            warnings.warn(disorder.warning, UserWarning, stacklevel=2)
-
+        settings, audit, seed = self._settings(), audit_of(self), seed_of(self.random_state)
+        warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, sensitive_features)
         rows, sensitive = self._rows(X, y, sensitive_features, sample_weight)
-        train, held_out = self._split(rows, seed) if sensitive_features is not None else (rows, None)
+        has_groups = len(rows.slice_names) > 1
+        holds_out = sensitive_features is not None and (
+            self.tolerance is not None or settings.objective == REQUIREMENTS
+        )
+        train, held_out = self._split(rows, seed) if holds_out else (rows, None)
         head, (name, classifier), train = split_pipeline(seeded(self.estimator, seed), train)
         if held_out is not None and head:
             held_out = replace(held_out, features=Pipeline(head).transform(held_out.features))
-        fitter = Fitter(classifier, train, self._objective(settings, classifier, train, seed), seed, n_jobs=self.n_jobs)
+        objective = self._objective(settings, audit, classifier, train, seed)
+        fitter = Fitter(classifier, train, objective, seed, n_jobs=self.n_jobs)
 
-        has_groups = len(rows.slice_names) > 1
-        chosen = self._search(Task(fitter, settings), held_out) if has_groups else self._fit_as_it_is(fitter)
+        requirements = None
+        if held_out is not None and settings.objective == REQUIREMENTS:
+            people = (_people(sensitive, part, is_weighted=sample_weight is not None) for part in (train, held_out))
+            requirements = Requirements(audit, self.audit_rows or len(held_out), *people)
+        task = Task(fitter, settings, requirements=requirements)
+        baseline, chosen = self._search(task, held_out) if has_groups else self._fit_as_it_is(fitter)
         if self.outcome_ not in ("reweighted", "already_met"):
             warnings.warn(self.message_, UserWarning, stacklevel=2)
 
+        judged_on = train if held_out is None else held_out
+        baseline, chosen = (as_served(one, objective, judged_on, seed) for one in (baseline, chosen))
+        effects = [effects_of(one, objective, judged_on, audit.favoured) for one in (baseline, chosen)]
+        self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
+
         assert chosen.weights is not None
-        self.estimator_ = Pipeline([*head, (name, chosen.model)]) if name else chosen.model
+        model = chosen.model
+        self._rescaling = model.rescaling if isinstance(model, Adjusted) else None
+        model = model.estimator if isinstance(model, Adjusted) else model
+        self.estimator_ = Pipeline([*head, (name, model)]) if name else model
         self.threshold_ = chosen.rule.threshold
         self.weights_ = explain.weight_table(train, fitter.cells, chosen.weights)
         self.effective_sample_size_ = explain.effective_sample_size(fitter.cells, chosen.weights)
         self.proxies_ = explain.proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
         return self
 
-    def _search(self, task: Task, held_out: Rows | None) -> Proposal:
+    def _search(self, task: Task, held_out: Rows | None) -> tuple[Proposal, Proposal]:
+        """The baseline, and the chosen model."""
         found = search(task, held_out, REWEIGHTING)
         self.outcome_: str = found.choice.outcome
+        self.obstacle_ = found.choice.obstacle
         self.message_ = found.choice.message
         self.alternatives_ = pd.DataFrame(found.records())
         self.learning_curve_ = pd.DataFrame(list(found.choice.curve))
         if found.choice.warning:
             warnings.warn(found.choice.warning, UserWarning, stacklevel=3)
-        return found.chosen
+        return found.tried[0].proposal, found.chosen
 
-    def _fit_as_it_is(self, fitter: Fitter) -> Proposal:
+    def _fit_as_it_is(self, fitter: Fitter) -> tuple[Proposal, Proposal]:
         self.outcome_ = "no_groups"
+        self.obstacle_ = None
         self.message_ = "There are no groups to compare: give sensitive_features."
         self.alternatives_ = pd.DataFrame()
         self.learning_curve_ = pd.DataFrame()
-        return reweighted(fitter, fitter.uniform)
+        baseline = reweighted(fitter, fitter.uniform)
+        return baseline, baseline
 
-    def _objective(self, settings: ReweighSettings, estimator: Any, train: Rows, seed: int) -> Objective:
-        objective = make_objective(settings)
+    def _objective(
+        self, settings: ReweighSettings, audit: AuditSettings, estimator: Any, train: Rows, seed: int
+    ) -> Objective:
+        objective = make_objective(settings, decision_of(self).costs)
         if callable(self.objective):
             objective = replace(objective, gap=self.objective)
-        if self.threshold is None:
+        if quota := quota_without_lots(audit):
+            return replace(objective, quota=quota)
+        if audit.threshold is None:
             return objective.at_own_threshold(estimator, train, seed)
-        return replace(objective, threshold=self.threshold)
+        return replace(objective, threshold=audit.threshold)
 
     def _settings(self) -> ReweighSettings:
-        given = {name: getattr(self, name) for name in ReweighSettings.model_fields}
-        if callable(self.objective):
-            del given["objective"]
+        given = {name: getattr(self, name) for name in ReweighSettings.model_fields.keys() - {"repair", "objective"}}
+        if isinstance(self.objective, str):
+            given["objective"] = self.objective
+        elif self.objective is None and self.require:
+            given["objective"] = REQUIREMENTS
+        elif not (self.objective is None or callable(self.objective)):
+            raise InputError("FairReweighter: objective should be a name or a function.")
+        if (given.get("objective") == REQUIREMENTS) != bool(self.require):
+            raise InputError("FairReweighter: `require` and the objective 'requirements' go together.")
         for name in ("threshold", "validation_fraction"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise InputError(f"FairReweighter: {name} should be between 0 and 1.")
@@ -204,33 +264,24 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if len(np.unique(y[weight > 0])) < 2:
             raise InputError("y has one class only, or none with a weight above zero.")
         self.classes_ = np.unique(y)
-        positive = self.classes_[1] if self.pos_label is None else self.pos_label
-        if positive not in self.classes_.tolist():
-            raise InputError(f"pos_label {positive!r} is not one of {self.classes_.tolist()}.")
+        positive = positive_class(self.classes_, self.pos_label)
         self._positive = int(self.classes_[1] == positive)
         sensitive = pd.DataFrame()
         slices = np.zeros(len(y), dtype=int)
         names = ["everyone"]
         if sensitive_features is not None:
-            columns = attribute_columns(sensitive_features)
-            table = table_of_arrays(columns, "sensitive_features")
-            check_consistent_length(y, table.cells)
-            sensitive = pd.DataFrame(read_attributes(table, list(columns), Regrouping()))
+            sensitive = read_sensitive(sensitive_features)
+            check_consistent_length(y, sensitive)
             slices, names = intersect(sensitive)
-            for note in table.notes:
-                warnings.warn(note, UserWarning, stacklevel=3)
         classes = (self.classes_[1 - self._positive], self.classes_[self._positive])
         return Rows(X, y == positive, slices, weight, np.arange(len(y)), names, classes), sensitive
 
-    def _split(self, rows: Rows, seed: int) -> tuple[Rows, Rows | None]:
-        if self.tolerance is None:
-            return rows, None
-        half = self.validation_fraction / 2
-        is_train = split_rows(rows.cell, None, SplitSettings(validation=half, test=half), seed) == "train"
-        train = rows.take(np.flatnonzero(is_train))
-        validation = rows.take(np.flatnonzero(~is_train))
+    def _split(self, rows: Rows, seed: int) -> tuple[Rows, Rows]:
+        is_held_out = held_out_rows(rows.cell, None, self.validation_fraction, seed)
+        train = rows.take(np.flatnonzero(~is_held_out))
+        validation = rows.take(np.flatnonzero(is_held_out))
         if not (train.cell_totals().sum(axis=0).all() and validation.cell_totals().sum(axis=0).all()):
-            raise InputError("a tolerance needs enough rows to hold both classes out for validation.")
+            raise InputError("a tolerance or a requirement needs enough rows to hold both classes out for validation.")
         return train, validation
 
     def predict(self, X: Any) -> np.ndarray:
@@ -263,7 +314,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _chance(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        return positive_chance(self.estimator_, X, self.classes_[self._positive])
+        chance = positive_chance(self.estimator_, X, self.classes_[self._positive])
+        return chance if self._rescaling is None else self._rescaling.apply(chance)
 
     @property
     def n_features_in_(self) -> int:
@@ -278,6 +330,11 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+def _people(sensitive: pd.DataFrame, part: Rows, *, is_weighted: bool) -> Predictions:
+    """A row's unit is its number here."""
+    return Predictions(as_attributes(sensitive.iloc[part.unit]), weight=part.weight if is_weighted else None)
 
 
 def _as_frame(features: Any) -> pd.DataFrame:

@@ -1,20 +1,24 @@
 """The search for a fairer model, from top to bottom. FairReweighter, `rl-train` and the pipeline all call `search`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evenhand.core.plugins import import_object
-from evenhand.tabular.alternatives import Validation
+from evenhand.fairness.outlook import outlook, too_few_rows
+from evenhand.tabular.alternatives import Validation, without_repeats
 from evenhand.tabular.choice import Choice, Tolerance, choose_for_tolerance, choose_for_weight, with_caveats
 from evenhand.tabular.mitigation import Alternative, Mitigator, Proposal, Task
-from evenhand.tabular.results import Tried
+from evenhand.tabular.passing.choice import choose_for_requirements, should_pass
+from evenhand.tabular.passing.requirements import REACHED, Aimed
+from evenhand.tabular.results import Delivered, Tried
 from evenhand.tabular.rows import Rows
 
 _MITIGATORS = [
     "evenhand.tabular.reweight.kamiran_calders:MITIGATOR",
     "evenhand.tabular.reweight.policy_gradient:MITIGATOR",
+    "evenhand.tabular.repair.mitigator:MITIGATOR",
 ]
 MITIGATORS: list[Mitigator] = [import_object(path) for path in _MITIGATORS]
 
@@ -33,24 +37,35 @@ class Search:
         return self.choice.chosen.proposal
 
     @property
+    def delivered(self) -> Delivered:
+        if self.choice.chosen is self.tried[0]:
+            return "baseline"
+        return "reweighted" if self.chosen.guessing_auc is None else "repaired"
+
+    @property
     def weights(self) -> np.ndarray:
         """The cell weights that the chosen model was trained under."""
         return self.task.fitter.uniform if self.chosen.weights is None else self.chosen.weights
 
     def records(self) -> list[Tried]:
-        return [{**self.validation.record(one), "chosen": one is self.choice.chosen} for one in self.tried]
+        return without_repeats(
+            {**self.validation.record(one), "chosen": one is self.choice.chosen} for one in self.tried
+        )
 
 
 def search(task: Task, held_out: Rows | None, mitigators: Sequence[Mitigator] = MITIGATORS) -> Search:
     """Fit the baseline, let each mitigator propose models, measure them all on the `held_out` rows, and choose."""
     settings = task.settings
-    validation = Validation(task.fitter, held_out, settings.min_size)
+    validation = Validation(task, held_out)
     baseline = validation.measure_baseline()
     yardsticks = try_mitigators([one for one in mitigators if one.is_yardstick], task, validation, baseline)
     contenders = [one for one in mitigators if not one.is_yardstick]
     tried = [baseline, *yardsticks]
 
-    if settings.tolerance is None:
+    if task.requirements is not None:
+        tried += _try_to_pass(contenders, task, validation, baseline)
+        choice = choose_for_requirements(tried, task, too_few_rows(task.compared, task.requirements.audit_rows))
+    elif settings.tolerance is None:
         proposed = try_mitigators(contenders, task, validation, baseline)
         tried += proposed
         choice = choose_for_weight(baseline, proposed, settings.fairness_weight, validation)
@@ -63,6 +78,28 @@ def search(task: Task, held_out: Rows | None, mitigators: Sequence[Mitigator] = 
             tried += proposed
         choice = choose_for_tolerance(tried, tolerance, settings.max_loss, validation.objective)
     return Search(task, validation, tried, with_caveats(choice, baseline, validation))
+
+
+def _try_to_pass(
+    mitigators: Iterable[Mitigator], task: Task, validation: Validation, baseline: Alternative
+) -> list[Alternative]:
+    """Each mitigator proposes ever more cautious models, until one should pass."""
+    assert task.requirements is not None
+    margin = task.settings.margin
+    is_reached = outlook(task.compared, margin).shortfall <= REACHED
+    baseline.proposal = replace(baseline.proposal, aimed=Aimed(margin, is_reached))
+    if should_pass(baseline, margin):
+        return []
+    # With too few rows, more caution would only chase the validation rows' noise.
+    is_out_of_reach = too_few_rows(task.compared, task.requirements.audit_rows) is not None
+    tried = []
+    for mitigator in mitigators:
+        for proposal in mitigator.propose(task, baseline):
+            tried.append(validation.measure(mitigator.method, proposal, baseline))
+            is_affordable = not (proposal.aimed and proposal.aimed.is_too_costly)
+            if is_affordable and (is_out_of_reach or should_pass(tried[-1], margin)):
+                break
+    return tried
 
 
 def try_mitigators(

@@ -19,6 +19,7 @@ from evenhand.data.io.frames import to_pandas
 from evenhand.data.ranges import Range
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.manifest import Manifest, load_manifest
+from evenhand.tabular.repair.served import RepairedScores, RepairInputs
 
 
 def _classifier_has(method: str) -> Any:
@@ -42,8 +43,7 @@ class ServedPipeline(Pipeline):
         if self._manifest is None:
             return super().predict(X, **params)
         encoded = self["encode"].transform(self._features(X))
-        selected = self._manifest.rule.decide(positive_chance(self["classify"], encoded), encoded)
-        return self.classes_[selected.astype(int)]
+        return self.classes_[self._manifest.decide(chances_from(self["classify"], encoded), encoded).astype(int)]
 
     @_classifier_has("predict_proba")
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
@@ -73,8 +73,15 @@ class ServedPipeline(Pipeline):
         return features
 
 
+def chances_from(classifier: Any, encoded: np.ndarray) -> np.ndarray:
+    """Of the positive label, or with a column for each of several classes."""
+    return (
+        classifier.chances(encoded) if isinstance(classifier, RepairedScores) else positive_chance(classifier, encoded)
+    )
+
+
 def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> ServedPipeline:
-    """The fitted scikit-learn pipeline that `train`, `rl-train` or a stage stored.
+    """The fitted scikit-learn pipeline that `train`, `rl-train`, `repair` or a stage stored.
 
     Its methods take a data frame and read it as `evenhand predict` reads a file. `predict` gives the audited decisions.
 
@@ -83,6 +90,8 @@ def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> 
         trust: The types from outside scikit-learn that loading may run. The error for a missing one lists them.
     """
     pipeline, manifest = load_with_manifest(Path(folder), trust)
+    if manifest.repair is not None and manifest.repair.warning:
+        warnings.warn(manifest.repair.warning, UserWarning, stacklevel=2)
     served = ServedPipeline(pipeline.steps)
     served._manifest = manifest
     return served
@@ -95,13 +104,31 @@ def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Ma
             raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
     manifest = load_manifest(folder)
     model = load_pipeline(folder, trust=trust)
+    damaged = InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {MODEL_FILE}.")
+    if isinstance(model["encode"], RepairInputs) or manifest.repair is not None:
+        if not _is_that_repair(model, manifest):
+            raise damaged
+        return model, manifest
+
     numeric = {name for name, about in manifest.inputs.items() if about.type != "category"}
     means, scales = numeric_scales(model["encode"])
     fits = set(manifest.inputs) == set(model.feature_names_in_) and numeric == set(means)
-    if not fits or len(manifest.encoded_means or []) not in (0, len(feature_of_columns(model["encode"]))):
-        raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {MODEL_FILE}.")
+    widths = set(map(len, [manifest.encoded_means or [], *(manifest.typical_rows or [])]))
+    if not fits or not widths <= {0, len(feature_of_columns(model["encode"]))}:
+        raise damaged
     if not manifest.ranges:
         # Format 1 stored no ranges, but the encoder knows roughly where each column lay.
         ranges = {name: Range(*(means[name] + scales[name] * np.array([-3, -3, 3, 3]))) for name in numeric}
         manifest = manifest.model_copy(update={"ranges": ranges})
     return model, manifest
+
+
+def _is_that_repair(model: Pipeline, manifest: Manifest) -> bool:
+    inputs = model["encode"]
+    if not isinstance(inputs, RepairInputs) or manifest.repair is None:
+        return False
+    return (
+        set(manifest.inputs) == {*inputs.scores, *inputs.features, *inputs.attributes}
+        and (manifest.repair.scores, manifest.repair.classes) == (inputs.scores, model["classify"].classes)
+        and set(map(len, manifest.typical_rows or [])) == {sum(map(len, inputs.blocks().values()))}
+    )

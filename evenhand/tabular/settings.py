@@ -1,8 +1,8 @@
 """The tabular track's settings, in params.yaml and in a training configuration."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from evenhand.core import plugins
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text
@@ -11,6 +11,9 @@ from evenhand.data.spec import SplitSettings
 from evenhand.fairness.settings import DecisionSettings, JudgingSettings
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
+REQUIREMENTS = "requirements"
+# In standard errors. It leaves each pair of slices about one chance in forty of spoiling a pass.
+MARGIN_FOR_A_PASS = 2.0
 
 
 def _known_objective(name: str) -> str:
@@ -40,6 +43,58 @@ class ReweighSettings(Settings):
     episodes: int = Field(40, ge=1, le=10_000)
     candidates: int = Field(24, ge=4, le=512, multiple_of=2)
     refit_episodes: int = Field(4, ge=0, le=10_000)
+    repair: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _margin_for_a_pass(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("margin") is not None:
+            return data
+        return data | {"margin": MARGIN_FOR_A_PASS if data.get("objective") == REQUIREMENTS else 1.0}
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        if self.objective == REQUIREMENTS and self.tolerance is not None:
+            raise ValueError("a tolerance is for one gap. With `objective: requirements`, state it as a rule instead.")
+        return self
+
+    @property
+    def without_effect(self) -> list[str]:
+        """The keys that were changed, although they are for narrowing one gap and the objective is not."""
+        keys = ("fairness_weight", "spread") if self.objective == REQUIREMENTS else ()
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
+
+class Costs(Settings):
+    """What each kind of error costs, in any one unit."""
+
+    false_positive: float = Field(gt=0)
+    false_negative: float = Field(gt=0)
+
+    @property
+    def best_threshold(self) -> float:
+        """The probability from which selecting costs less than not. It is also a false positive's share of both."""
+        return self.false_positive / (self.false_positive + self.false_negative)
+
+
+class CostedDecision(DecisionSettings):
+    costs: Costs | None = None
+
+    def as_audited(self) -> dict[str, object]:
+        """Its keys of an audit's settings. Costs set the threshold, unless a rule does."""
+        keys = self.model_dump(exclude_none=True, exclude={"costs"})
+        return keys if self.costs is None or self.decision_rules else keys | {"threshold": self.costs.best_threshold}
+
+
+class RepairSettings(Settings):
+    """`margin` is smaller than a search's, because its standard errors are larger: fewer rows are learned from."""
+
+    margin: float = Field(1.5, ge=0)
+    max_loss: float | None = Field(None, ge=0, le=1)
+    held_out: float = Field(0.5, gt=0, lt=1)
+    use_attribute: bool = False
+    costs: Costs | None = None
+    seed: Seed = 0
 
 
 class FrontierSettings(Settings):
@@ -52,8 +107,14 @@ class Training(Settings):
     split: SplitSettings = SplitSettings()
     model: ModelSettings = ModelSettings()
     reweigh: ReweighSettings = ReweighSettings()
-    decision: DecisionSettings = DecisionSettings()
+    decision: CostedDecision = CostedDecision()
     audit: JudgingSettings = JudgingSettings()
+
+    @model_validator(mode="after")
+    def _has_rules_to_aim_at(self) -> Self:
+        if self.reweigh.objective == REQUIREMENTS and not self.audit.require:
+            raise ValueError("reweigh.objective is `requirements`, but audit.require has no rule. Add one.")
+        return self
 
 
 class TabularParams(Training):

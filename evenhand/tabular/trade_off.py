@@ -5,7 +5,8 @@ that does not fit in memory can be added up chunk by chunk.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse, special
@@ -16,6 +17,7 @@ from evenhand.fairness.metrics.aucs import COMPOSITE_POWER
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.tabular.objectives import Objective, PlugIn
 from evenhand.tabular.rows import CellSizes, Rows
+from evenhand.tabular.settings import REQUIREMENTS
 
 SPREADS: dict[str, Callable[..., np.ndarray]] = {"range": np.ptp, "std": np.std, "var": np.var}
 SCORE_BINS = 1024
@@ -24,6 +26,48 @@ HISTOGRAM_VALUES = 2**20
 # In the reward, a slice's figure is drawn toward the mean as if it had this many more, average, rows.
 PRIOR_ROWS = 10.0
 SOFTNESS = 0.05
+
+
+class Sums(Protocol):
+    """Figures of fixed rows that add up over chunks, for a batch of candidates."""
+
+    def scales(self, logits: np.ndarray) -> np.ndarray: ...
+
+    def of(self, logits: np.ndarray, scales: np.ndarray) -> np.ndarray: ...
+
+
+class Reward(Protocol):
+    """One row for each candidate, which starts with its performance and its gap. `sums_for` can go to a worker."""
+
+    @property
+    def sums(self) -> Sums: ...
+
+    @property
+    def sums_for(self) -> Callable[[Rows], Sums]: ...
+
+    def __call__(self, logits: np.ndarray) -> np.ndarray: ...
+
+    def of_sums(self, sums: np.ndarray) -> np.ndarray: ...
+
+
+def aucs_of_histograms(slices: np.ndarray, everyone: np.ndarray) -> dict[str, np.ndarray]:
+    """By candidate and slice, from histograms by candidate, slice and label, and from those of all rows.
+
+    That needs no sort, and with SCORE_BINS it errs in the fifth decimal place.
+    """
+    negatives, positives = slices[:, :, 0], slices[:, :, 1]
+    other_negatives, other_positives = everyone[:, None, 0] - negatives, everyone[:, None, 1] - positives
+
+    def auc(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
+        below = negatives.cumsum(axis=2) - negatives / 2
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.einsum("csb,csb->cs", positives, below) / (positives.sum(axis=2) * negatives.sum(axis=2))
+
+    return {
+        "auc": auc(negatives, positives),
+        "bpsn_auc": auc(negatives, other_positives),
+        "bnsp_auc": auc(other_negatives, positives),
+    }
 
 
 class CellSums:
@@ -90,7 +134,8 @@ class TradeOff:
         counted: np.ndarray | None = None,
         cells: CellSizes | None = None,
     ) -> None:
-        self.sums = CellSums(objective, rows, soft=as_reward)
+        self.sums_for = partial(CellSums, objective, soft=as_reward)
+        self.sums = self.sums_for(rows)
         self._objective = objective
         self._rows = rows
         self._as_reward = as_reward
@@ -137,12 +182,15 @@ class TradeOff:
             "tpr": (true_positives / totals[:, 1], counts[:, 1]),
             "fpr": (false_positives / totals[:, 0], counts[:, 0]),
         }
-        if self._objective.gap == "worst_accuracy":
+        if self._objective.gap == REQUIREMENTS:
+            # Their gap is the shortfall from a pass, which passing/ measures.
+            gap = np.full(len(selected), np.nan)
+        elif self._objective.gap == "worst_accuracy":
             gap = 1 - self._steadied(correct / totals.sum(axis=1), counts.sum(axis=1)).min(axis=1)
         else:
             metrics = CRITERIA[self._objective.name]
             gap = np.max([self._spread(self._steadied(*rates[name])) for name in metrics], axis=0)
-        return correct.sum(axis=1) / totals.sum(), gap
+        return self._objective.performance(selected.sum(axis=1), totals.sum(axis=0)), gap
 
     def _of_histograms(self, histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         overall, aucs = self._aucs(histograms)
@@ -153,36 +201,21 @@ class TradeOff:
             means = [np.mean(auc**COMPOSITE_POWER, axis=1) ** (1 / COMPOSITE_POWER) for auc in aucs.values()]
             return overall, 1 - np.mean([overall, *means], axis=0)
         if gap == "worst_auc":
-            return overall, 1 - aucs["subgroup_auc"].min(axis=1)
-        return overall, self._spread(aucs[gap])
+            return overall, 1 - aucs["auc"].min(axis=1)
+        return overall, self._spread(aucs[gap.removeprefix("subgroup_")])
 
     def _aucs(self, histograms: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """AUCs from histograms of the scores, which needs no sort and errs in the fifth decimal place."""
-        # Pairs that are ranked rightly, by candidate and slice: inside it, and with one side in it.
-        negatives, positives = histograms[:, :, 0], histograms[:, :, 1]
-        below = negatives.cumsum(axis=2) - negatives / 2
-        inside = np.einsum("csb,csb->cs", positives, below)
-        own_positives = np.einsum("csb,cb->cs", positives, below.sum(axis=1))
-        own_negatives = np.einsum("cb,csb->cs", positives.sum(axis=1), below)
-
-        negative_weight, positive_weight = self._totals.T
+        everyone = histograms.sum(axis=1)
         negative_rows, positive_rows = self._counts.T
-        bpsn_pairs = (positive_weight.sum() - positive_weight) * negative_weight
-        bnsp_pairs = positive_weight * (negative_weight.sum() - negative_weight)
         # Each AUC rests on the rows of its smaller side.
-        aucs = {
-            "subgroup_auc": (inside / (positive_weight * negative_weight), np.minimum(positive_rows, negative_rows)),
-            "bpsn_auc": (
-                (own_negatives - inside) / bpsn_pairs,
-                np.minimum(positive_rows.sum() - positive_rows, negative_rows),
-            ),
-            "bnsp_auc": (
-                (own_positives - inside) / bnsp_pairs,
-                np.minimum(positive_rows, negative_rows.sum() - negative_rows),
-            ),
+        rows = {
+            "auc": np.minimum(positive_rows, negative_rows),
+            "bpsn_auc": np.minimum(positive_rows.sum() - positive_rows, negative_rows),
+            "bnsp_auc": np.minimum(positive_rows, negative_rows.sum() - negative_rows),
         }
-        overall = own_positives.sum(axis=1) / (positive_weight.sum() * negative_weight.sum())
-        return overall, {name: self._steadied(*auc) for name, auc in aucs.items()}
+        overall = aucs_of_histograms(everyone[:, None], everyone)["auc"][:, 0]
+        aucs = aucs_of_histograms(histograms, everyone)
+        return overall, {name: self._steadied(auc, rows[name]) for name, auc in aucs.items()}
 
     def _spread(self, values: np.ndarray) -> np.ndarray:
         return SPREADS[self._objective.spread](values, axis=1)

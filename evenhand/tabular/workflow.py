@@ -10,13 +10,16 @@ from evenhand.core import storage
 from evenhand.core.journal import Journal
 from evenhand.core.progress import progress, show_notes
 from evenhand.data.io.export import write_csv
+from evenhand.fairness.outlook import too_few_rows
 from evenhand.tabular import explain
 from evenhand.tabular.classifiers import blaming_the_model
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.mitigation import Proposal, Task
+from evenhand.tabular.effects import Effects
+from evenhand.tabular.mitigation import Proposal
 from evenhand.tabular.outputs import SEARCH_FILE, WEIGHTS_FILE
+from evenhand.tabular.passing.wording import too_few_rows_sentence
 from evenhand.tabular.problem import Problem
-from evenhand.tabular.results import SEARCH_FORMAT, Aim, Outcome, SearchRecord
+from evenhand.tabular.results import SEARCH_FORMAT, Aim, SearchRecord
 from evenhand.tabular.reweight.policy_gradient import most_episodes
 from evenhand.tabular.search import Search, search
 
@@ -28,26 +31,32 @@ def train_baseline(problem: Problem, folder: Path) -> Proposal:
     return problem.store(Proposal(model, rule), folder)
 
 
-def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[Proposal, Outcome]:
+def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
     """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
     settings = problem.settings
+    show_notes([f"reweigh.{key} has no effect with this objective." for key in settings.reweigh.without_effect])
     validation = problem.part("validation")
     files = problem.dataset.about["files"]
     inputs = (problem.train, validation, files, settings.model_dump_json(), problem.seed, storage.versions())
     journal = Journal(checkpoint, joblib.hash(inputs))
     with blaming_the_model(settings.model):
-        task = Task(problem.fitter(), settings.reweigh, journal)
+        task = problem.task()
+        if task.requirements is not None and (too_few := too_few_rows(task.compared, problem.test_rows)):
+            show_notes([f"before the search: {too_few_rows_sentence(too_few, problem.test_rows)}"])
         with progress("reweighting, episodes", most_episodes(task)) as advance:
-            found = search(replace(task, advance=advance), validation)
+            found = search(replace(task, journal=journal, advance=advance), validation)
+        before = problem.effects(problem.as_served(found.tried[0].proposal))
     show_notes([f"on the validation rows: {found.choice.message}"])
 
     served = problem.store(found.chosen, folder)
-    _write_record(found, problem.dataset.part("train"), folder)
+    record = _write_record(
+        found, problem.dataset.part("train"), {"before": before, "after": problem.effects(served)}, folder
+    )
     journal.discard()
-    return served, found.choice.outcome
+    return served, record
 
 
-def _write_record(found: Search, train: LabelledData, folder: Path) -> None:
+def _write_record(found: Search, train: LabelledData, effects: dict[str, Effects], folder: Path) -> SearchRecord:
     fitter = found.task.fitter
     weights = explain.weight_table(fitter.rows, fitter.cells, found.weights)
     record = SearchRecord(
@@ -62,6 +71,10 @@ def _write_record(found: Search, train: LabelledData, folder: Path) -> None:
         proxies=explain.proxies(train.features, train.sensitive).to_dict("records"),
         alternatives=found.records(),
         curve=list(found.choice.curve),
+        delivered=found.delivered,
+        obstacle=found.choice.obstacle,
+        effects=effects,
     )
     write_csv(folder / WEIGHTS_FILE, weights)
     storage.write_json(folder / SEARCH_FILE, record)
+    return record

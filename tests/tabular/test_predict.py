@@ -9,7 +9,8 @@ import pytest
 
 from evenhand import load_model
 from evenhand.core.model_store import read_manifest
-from evenhand.tabular.reasons import contributions
+from evenhand.data.features import columns_by_feature
+from evenhand.tabular.reasons import shares_of_classifier
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
 
@@ -42,7 +43,8 @@ def test_reasons_add_up_to_the_log_odds_and_name_the_cause(model, tmp_path):
     pipeline = load_model(model)
     rows = make_loans(50)[list(pipeline.feature_names_in_)]
     rows.loc[0, "late_payments"], rows.loc[1, "income"], rows.loc[2, "debt_ratio"] = 40, 900_000, np.nan
-    shares = contributions(pipeline, rows, read_manifest(model)["encoded_means"])
+    means, blocks = np.array(read_manifest(model)["encoded_means"]), columns_by_feature(pipeline[0])
+    shares = shares_of_classifier(pipeline[-1], pipeline[0].transform(rows), np.ones(50), means, means[None], blocks)
     assert np.ptp(pipeline.decision_function(rows) - shares.sum(axis=1)) < 1e-9
     rows.to_csv(tmp_path / "new.csv", index=False)
     assert (

@@ -21,6 +21,7 @@ from evenhand.core import plugins
 
 pytestmark = pytest.mark.slow
 
+EQUAL_COSTS = {"false_positive": 1, "false_negative": 1}
 QUICK = {"episodes": 15, "refit_episodes": 1}
 PARITY = {"objective": "demographic_parity", "fairness_weight": 0.5, **QUICK}
 
@@ -66,7 +67,7 @@ def test_any_classifier_gets_fairer_on_new_rows(loans, estimator):
 
 
 @pytest.mark.filterwarnings("ignore:Reweighting does not help")
-@pytest.mark.parametrize("objective", [one.name for one in plugins.registered("rewards")])
+@pytest.mark.parametrize("objective", [one.name for one in plugins.registered("rewards") if one.name != "requirements"])
 def test_the_agent_climbs_above_its_starting_weights(loans, objective):
     _, X, y, sensitive = loans
     model = FairReweighter(LogisticRegression(), objective=objective, **QUICK).fit(X, y, sensitive_features=sensitive)
@@ -211,7 +212,7 @@ def test_a_tiny_slice_is_named_and_does_not_put_a_tolerance_out_of_reach(loans):
 
 def test_a_large_shift_in_the_share_selected_is_announced(loans):
     _, X, y, sensitive = loans
-    strict = FairReweighter(LogisticRegression(), threshold=0.9, **PARITY)
+    strict = FairReweighter(LogisticRegression(), threshold=0.9, costs=EQUAL_COSTS, **PARITY)
     with pytest.warns(UserWarning, match="where the baseline selects") as caught:
         strict.fit(X, y, sensitive_features=sensitive)
     assert f"selects {(strict.predict(X) == 'yes').mean():.0%} of the rows" in str(caught[0].message)

@@ -39,8 +39,10 @@ def test_test_rows_change_nothing_that_is_learned(tmp_path):
     loans.loc[pd.read_csv(tmp_path / "first/preds.csv").row, ["income", "district"]] = [10**7, "moon"]
     loans.to_csv(tmp_path / "loans.csv", index=False)
     commands.train(config, tmp_path / "second", reweigh=True, episodes=5)
-    for name in ("model.skops", "weights.csv", "search.json"):
+    for name in ("model.skops", "weights.csv"):
         assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
+    first, second = (json.loads((tmp_path / run / "search.json").read_text()) for run in ("first", "second"))
+    assert {key for key in first if first[key] != second[key]} == {"effects"}
 
 
 @pytest.mark.parametrize("model", ["linear_model.LogisticRegression", "naive_bayes.GaussianNB"])

@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from rich.console import Console
 
+from evenhand.fairness.rules import parse_rule
+from evenhand.report import terminal
 from evenhand.report.change_sentences import change_sentences, wider_gaps
+from evenhand.report.mitigation import show_effects
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
 
@@ -14,6 +18,7 @@ if TYPE_CHECKING:
 
     from evenhand.tabular.results import SearchRecord, TabularDetails
 
+_OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
 _METRIC_OF_OBJECTIVE = {
     "bpsn_auc": "bpsn_auc",
     "bnsp_auc": "bnsp_auc",
@@ -26,32 +31,51 @@ _METRIC_OF_OBJECTIVE = {
 }
 
 
-def aimed_metric(search: "SearchRecord") -> str:
-    return _METRIC_OF_OBJECTIVE.get(search["settings"]["objective"], "bpsn_auc")
+def aimed_metric(details: "TabularDetails") -> str:
+    objective, requirements = details["search"]["settings"]["objective"], details["audit"]["requirements"]
+    if objective == "requirements" and requirements:
+        return parse_rule(requirements[0]["rule"]).metrics[0]
+    return _METRIC_OF_OBJECTIVE.get(objective, "bpsn_auc")
+
+
+def delivered_model(search: "SearchRecord") -> str:
+    """The name of the model that the track's results hold under "reweighted"."""
+    delivered = search.get("delivered", "reweighted" if search["outcome"] == "reweighted" else "baseline")
+    return "baseline, kept" if delivered == "baseline" else delivered
 
 
 class TabularSection(AuditSection):
     details: "TabularDetails"
     template = "tabular.html"
-    helpers = {"aimed_metric": aimed_metric}
+    helpers = {"aimed_metric": aimed_metric, "delivered_model": delivered_model}
 
     def sentences(self) -> Iterator[str]:
-        search = self.details["search"]
         yield from finding_sentences(self.audit)
-        if search["outcome"] == "reweighted":
-            yield from change_sentences(self.audit, aimed_metric(search), "With reweighting, the")
-        else:
-            yield search["message"]
+        yield from self._unless_reweighted()
+        if opening := _OPENINGS.get(delivered_model(self.details["search"])):
+            yield from change_sentences(self.audit, aimed_metric(self.details), opening)
 
     def summary_sentences(self) -> Iterator[str]:
-        if self.details["search"]["outcome"] != "reweighted":
-            yield self.details["search"]["message"]
+        yield from self._unless_reweighted()
         yield from wider_gaps(self.audit)
+
+    def _unless_reweighted(self) -> Iterator[str]:
+        """Any other outcome has something to say: why no model should pass, or that a repair is a proxy."""
+        search = self.details["search"]
+        if search["outcome"] != "reweighted":
+            yield search["message"]
+
+    def show_figures(self, screen: Console) -> None:
+        search = self.details["search"]
+        names = ("baseline", delivered_model(search))
+        terminal.show_figures(screen, "test rows", dict(zip(names, self.results.test.values(), strict=True)))
+        if "effects" in search:
+            show_effects(screen, "", search["effects"])
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from evenhand.report.tracks import tabular_figures
 
-        yield "slices", tabular_figures.slices_figure(self.audit)
+        yield "slices", tabular_figures.slices_figure(self.audit, delivered_model(self.details["search"]))
         yield "learning", tabular_figures.learning_figure(self.details["search"])
         yield "frontier", tabular_figures.frontier_figure(self.details["search"])
 

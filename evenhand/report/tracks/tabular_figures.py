@@ -17,14 +17,20 @@ if TYPE_CHECKING:
     from evenhand.tabular.results import SearchRecord
 
 MOST_SLICES = 80
-_MARKERS = {"baseline": "s", "Kamiran-Calders": "D", "ExponentiatedGradient": "^", "ThresholdOptimizer": "v"}
+_MARKERS = {
+    "baseline": "s",
+    "Kamiran-Calders": "D",
+    "ExponentiatedGradient": "^",
+    "ThresholdOptimizer": "v",
+    "repair": "P",
+}
 
 
-def slices_figure(audit: Audit) -> Figure:
+def slices_figure(audit: Audit, delivered: str) -> Figure:
     entries = slices_by(audit, audit["sensitive"])
     earlier = slices_by(audit["against"], audit["sensitive"])
     shown = sorted(np.argsort([-entry["rows"] for entry in entries], kind="stable")[:MOST_SLICES])
-    models = {"baseline": (earlier, BEFORE, "s", -0.17), "reweighted": (entries, AFTER, "o", 0.17)}
+    models = {"baseline": (earlier, BEFORE, "s", -0.17), delivered: (entries, AFTER, "o", 0.17)}
 
     figure = Figure(figsize=(11, 1.3 + 0.36 * len(shown)))
     panels = figure.subplots(1, 4, sharey=True)
@@ -47,6 +53,8 @@ def slices_figure(audit: Audit) -> Figure:
 def learning_figure(search: "SearchRecord") -> Figure:
     curve = pd.DataFrame(search["curve"])
     titles = {"reward": "Reward", "performance": sentence_case(TITLES[search["performance"]]), "gap": "Gap"}
+    if search["settings"]["objective"] == "requirements":
+        titles["gap"] = "Shortfall from a pass"
     figure = Figure(figsize=(10, 2.8))
     for axes, (key, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
         axes.set(title=f"{title} on the training rows", xlabel="episode")
@@ -64,17 +72,20 @@ def frontier_figure(search: "SearchRecord") -> Figure:
     tried = pd.DataFrame(search["alternatives"])
     for mark in ("uses_attribute", "chosen", "collapsed"):
         tried[mark] = [bool(one.get(mark)) for one in search["alternatives"]]
+    aim, bound = f"the objective: {short_label(search['settings']['objective'])}", search["settings"]["tolerance"]
+    if "rules" in tried:
+        aim = "shortfall from a pass"
     views = [
-        ("gap", search["performance"], f"the objective: {short_label(search['settings']['objective'])}"),
+        ("gap", search["performance"], aim),
         ("demographic_parity", "accuracy", "demographic parity difference"),
         ("equalised_odds", "accuracy", "equalised odds difference"),
     ]
     figure = Figure(figsize=(10, 3.6))
     for axes, (across, up, title) in zip(figure.subplots(1, 3), views, strict=True):
         _draw_models(axes, tried, tried[[across, up]].to_numpy(dtype=float))
-        if across == "gap" and search["settings"]["tolerance"] is not None:
-            axes.axvline(search["settings"]["tolerance"], color="#555555", ls=":")
-        axes.set(xlabel=title, ylabel=TITLES[up], xlim=(0, None))
+        if across == "gap" and bound is not None:
+            axes.axvline(bound, color="#555555", ls=":")
+        axes.set(xlabel=title, ylabel=TITLES[up], xlim=(-0.03 * axes.get_xlim()[1], None))
         axes.grid()
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.suptitle("Every model tried, on the validation rows. Up and to the left is better.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -13,7 +13,7 @@ from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.reweight.newton import Expansion, NewtonScorer, Units, cells_of, expand
 from evenhand.tabular.rows import CellSizes, Rows
 from evenhand.tabular.streaming.encoded import EncodedChunk
-from evenhand.tabular.trade_off import CellSums, TradeOff
+from evenhand.tabular.trade_off import Reward, Sums, TradeOff
 
 # The final model is iterated until a step moves the log-odds by less than this.
 CONVERGED = 1e-4
@@ -23,7 +23,6 @@ CHUNKS_A_TASK = 4
 @dataclass(frozen=True)
 class _Shared:
     units: Units
-    objective: Objective
     slice_names: list[str]
     weight_unit: float
 
@@ -36,10 +35,15 @@ def _expansion(shared: _Shared, rows: Rows, anchor: np.ndarray) -> Expansion:
     return expand(cells_of(shared.units.standardise(rows.features), rows), anchor)
 
 
-def _cell_sums(shared: _Shared, rows: Rows, candidates: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
-    coefficients, scales = candidates
-    logits = coefficients @ shared.units.standardise(rows.features).T
-    return [CellSums(shared.objective, rows, soft=True).of(logits, scales)]
+class _Candidates(NamedTuple):
+    coefficients: np.ndarray
+    scales: np.ndarray
+    sums_for: Callable[[Rows], Sums]
+
+
+def _cell_sums(shared: _Shared, rows: Rows, candidates: _Candidates) -> list[np.ndarray]:
+    logits = candidates.coefficients @ shared.units.standardise(rows.features).T
+    return [candidates.sums_for(rows).of(logits, candidates.scales)]
 
 
 def _added(parts: Iterator[Sequence[np.ndarray]]) -> list[np.ndarray]:
@@ -59,12 +63,10 @@ def _over_chunks(shared: _Shared, task: tuple[_Summand, Sequence[EncodedChunk], 
 class StreamingScorer(NewtonScorer):
     """The sample sets only units and step sizes. Every sum is over all training rows."""
 
-    def __init__(
-        self, sample: Rows, chunks: Sequence[EncodedChunk], objective: Objective, estimator: Any, weight_unit: float
-    ) -> None:
+    def __init__(self, sample: Rows, chunks: Sequence[EncodedChunk], estimator: Any, weight_unit: float) -> None:
         super().__init__(sample.features, sample, estimator.C, estimator.fit_intercept)
         self._chunks = chunks
-        self._shared = _Shared(self.units, objective, sample.slice_names, weight_unit)
+        self._shared = _Shared(self.units, sample.slice_names, weight_unit)
 
     def _sum(self, summand: _Summand, argument: Any) -> list[np.ndarray]:
         starts = range(0, len(self._chunks), CHUNKS_A_TASK)
@@ -74,10 +76,10 @@ class StreamingScorer(NewtonScorer):
     def _expand(self) -> Expansion:
         return Expansion(*self._sum(_expansion, self.anchor))
 
-    def outcomes(self, weights: np.ndarray, reward: TradeOff) -> np.ndarray:
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
         coefficients = self.coefficients(weights)
         scales = reward.sums.scales(coefficients @ self._matrix.T)
-        (sums,) = self._sum(_cell_sums, (coefficients, scales))
+        (sums,) = self._sum(_cell_sums, _Candidates(coefficients, scales, reward.sums_for))
         return reward.of_sums(sums)
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, float]:
@@ -97,7 +99,7 @@ class StreamingFitter(Fitter):
         mean_weight = weight.sum() / rows.sum()
         self.cells = CellSizes(rows.astype(int), weight / mean_weight, squares / mean_weight**2)
         self.reward = TradeOff(objective, sample, as_reward=True, cells=self.cells)
-        self.newton = self._scorer = StreamingScorer(sample, chunks, objective, estimator, mean_weight)
+        self.newton = self._scorer = StreamingScorer(sample, chunks, estimator, mean_weight)
 
     def fit(self, weights: np.ndarray) -> Any:
         coefficients, intercept = self._scorer.solve(weights)

@@ -30,6 +30,7 @@ class StreamingProblem(Problem):
     def __init__(self, spec: LabelledSpec, folder: Path, settings: Training, seed: int, scratch: Path) -> None:
         dataset, source, sizes = sample_partitions(spec, folder, settings.split, seed)
         super().__init__(dataset, settings, seed)
+        self._all_rows = sum(sizes)
         if settings.decision.top_k is not None or callable(self.objective.gap):
             raise InputError("on partitions, use approval_rate in place of top_k, and a built-in objective.")
         if self.rows.features.shape[1] > MAX_FEATURES:
@@ -41,6 +42,11 @@ class StreamingProblem(Problem):
         self._chunks = [one for some in spread(encode_chunk, encoder, enumerate(rows_before)) for one in some]
         sampled = f"{sum(sizes):,} rows; a sample of {len(dataset):,} sets the encoding and validates."
         show_notes([*dataset.about["notes"], sampled])
+
+    @property
+    def test_rows(self) -> int:
+        """By the sample's share of them."""
+        return round(super().test_rows * self._all_rows / len(self.dataset))
 
     def _chunks_of(self, split: str) -> list[EncodedChunk]:
         return [chunk for chunk in self._chunks if chunk.split == split]

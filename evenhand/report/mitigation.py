@@ -1,0 +1,73 @@
+"""What a mitigation did besides narrowing a gap, and a repair's own summary."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, cast
+
+from rich.console import Console
+
+from evenhand.report import terminal
+from evenhand.report.change_sentences import change_sentences
+from evenhand.report.sentences import setting_sentences
+from evenhand.report.wording import number
+
+if TYPE_CHECKING:
+    from evenhand.tabular.effects import Effects
+    from evenhand.tabular.results import RepairReport
+
+_EFFECTS = {
+    "approval_rate": "approval rate",
+    "bad_among_approved": "bad outcomes among the approved",
+    "real_rate": "rate of the positive label",
+    "mean_score": "mean predicted probability of it",
+    "calibration_error": "calibration error",
+    "cost_weighted_accuracy": "accuracy at the errors' costs",
+}
+# A change of this much in the approval rate is pointed out.
+NOTABLE_SHIFT = 0.05
+# The mean probability should be this near the real rate.
+CALIBRATED = 0.01
+
+
+def effect_rows(effects: Mapping[str, "Effects"]) -> list[tuple[str, str, str]]:
+    """Each figure's name, and its value before and after."""
+    before, after = (cast(Mapping[str, float | None], effects[when]) for when in ("before", "after"))
+    return [(title, number(before[key]), number(after[key])) for key, title in _EFFECTS.items()]
+
+
+def harm_sentences(effects: Mapping[str, "Effects"]) -> Iterator[str]:
+    before, after = effects["before"], effects["after"]
+    if abs(after["approval_rate"] - before["approval_rate"]) >= NOTABLE_SHIFT:
+        yield (
+            f"Approvals went from {before['approval_rate']:.0%} to {after['approval_rate']:.0%}. To hold that share, "
+            "decide by an approval rate and not by a threshold."
+        )
+    if after["mean_score"] is not None and abs(after["mean_score"] - after["real_rate"]) > CALIBRATED:
+        mean, rate = after["mean_score"], after["real_rate"]
+        yield f"On these rows the mean probability is {mean:.3f}, and the real rate {rate:.3f}."
+
+
+def show_effects(screen: Console, rows: str, effects: Mapping[str, "Effects"]) -> None:
+    grid = terminal.table([rows, "before", "after"])
+    for row in effect_rows(effects):
+        grid.add_row(*row)
+    screen.print(grid)
+    terminal.say(screen, harm_sentences(effects))
+
+
+def repair_sentences(report: "RepairReport") -> Iterator[str]:
+    repair = report["repair"]
+    yield f"On the {repair['fitted_rows']:,} rows that it learned from: {repair['message']}"
+    if repair["statement"]:
+        yield repair["statement"]
+    yield (
+        f"On the {repair['held_out_rows']:,} held-out rows, the model keeps {max(repair['skill_kept'], 0):.0%} of its "
+        "skill (true less false positive rate)."
+    )
+
+
+def show_repair(screen: Console, report: "RepairReport") -> None:
+    terminal.say(screen, [*repair_sentences(report), *setting_sentences(report), *change_sentences(report), ""])
+    if effects := report["repair"]["effects"]:
+        show_effects(screen, "held-out rows", effects)
+        screen.print()
+    terminal.show_verdict(screen, report)
