@@ -12,7 +12,7 @@ PENALTY_FOR_WOMEN = 1.5
 PENALTY_FOR_MINORITY = 1.2
 
 
-def make_loans(rows: int = 8_000, seed: int = 0) -> pd.DataFrame:
+def make_loans(rows: int = 40_000, seed: int = 0) -> pd.DataFrame:
     """Past lending decisions. Finances are alike in all groups; occupation and district give the groups away."""
     rng = np.random.default_rng(seed)
     woman = rng.random(rows) < 0.45

@@ -135,7 +135,7 @@ def test_the_text_pages_figures_are_those_that_the_pipeline_recorded():
 def test_the_readmes_commands(checkout):
     assert statuses("README.md") == [0] * 4
     report = json.loads((checkout / "out/report.json").read_text())
-    assert (report["format"], report["rows"]) == (1, 1600)
+    assert (report["format"], report["rows"]) == (1, 8000)
     assert gap_of(report["changes"], "bpsn_auc", "sex", "ethnicity")["range"]["value"] < -0.03
 
 
