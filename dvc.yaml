@@ -35,7 +35,7 @@ stages:
       - models/tabular/baseline
 
   tabular_reweigh:
-    desc: Learn sample weights by policy gradient
+    desc: Search for a fairer model, by learned sample weights or a repair
     cmd: python -m stages.tabular_reweigh
     deps:
       - data/prepared/tabular
@@ -50,6 +50,7 @@ stages:
       - tabular.model
       - tabular.reweigh
       - tabular.decision
+      - tabular.audit
     outs:
       - models/tabular/reweighted
 
@@ -69,6 +70,7 @@ stages:
       - tabular.model
       - tabular.frontier
       - tabular.decision
+      - tabular.audit
       - tabular.reweigh.objective
       - tabular.reweigh.spread
       - tabular.reweigh.min_size

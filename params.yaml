@@ -15,19 +15,21 @@ tabular:
     threshold: null  # 0.5, unless one of these is set
     approval_rate: null
     top_k: null
+    costs: null  # such as {false_positive: 1, false_negative: 4}; null takes those that the threshold implies
   reweigh:
-    # What should be alike in every slice:
+    # requirements: deliver the best model that should pass audit.require. Or narrow one gap between slices:
     #   equal_opportunity: the share selected of those whose outcome is positive
     #   equalised_odds: that, and the share selected of those whose outcome is negative
     #   demographic_parity: the share selected, whatever the outcome; for labels that you don't trust
     #   bpsn_auc, bnsp_auc, subgroup_auc: how scores rank people; for when there is no one threshold
-    objective: bpsn_auc
-    spread: range  # or std, var
-    fairness_weight: 0.25  # reward = performance - fairness_weight * gap
-    tolerance: null  # a gap to stay under; replaces fairness_weight
-    margin: 1.0
+    objective: requirements
+    repair: true  # for the requirements: also try a correction of the baseline's scores, which infers the groups
+    spread: range  # for one gap; or std, var
+    fairness_weight: 0.25  # for one gap: reward = performance - fairness_weight * gap
+    tolerance: null  # for one gap: a limit to stay under; replaces fairness_weight
+    margin: null  # standard errors of room; null is 2 for the requirements and 1 for a tolerance
     min_size: 30
-    max_loss: 0.05
+    max_loss: 0.05  # the most performance to give up; null sets no limit
     episodes: 40
     candidates: 24
     refit_episodes: 4

@@ -1,4 +1,4 @@
-"""Learn sample weights by policy gradient, and fit the classifier with them."""
+"""Search for a fairer model, by learned sample weights or a repair, and store the one that is chosen."""
 
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import computing_as_set, load_track

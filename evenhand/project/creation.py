@@ -127,7 +127,6 @@ def _refuse_taken(folder: Path, paths: Iterable[Path]) -> None:
 def _changes(tracks: Sequence[Track], names: Mapping[Track, str]) -> dict[str, object]:
     changes: dict[str, object] = {f"{track.name}.dataset": name for track, name in names.items()}
     if TABULAR in tracks:
-        changes["tabular.reweigh.objective"] = "equal_opportunity"
         changes["tabular.audit.require"] = ["equal_opportunity=0.1"]
     if SIMULATE in tracks:
         changes["simulate.deploy.effects"] = {names[TABULAR]: {}} if TABULAR in tracks else {}

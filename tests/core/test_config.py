@@ -9,7 +9,7 @@ from evenhand.core import config
 from evenhand.core.params import Params
 from evenhand.fairness.settings import Groups
 from evenhand.recommend.settings import RecommendParams
-from evenhand.tabular.settings import TabularParams
+from evenhand.tabular.settings import ReweighSettings, TabularParams
 from evenhand.text.settings import TextParams
 from tests.helpers import ROOT
 
@@ -68,5 +68,9 @@ def test_any_text_ends_in_settings_or_our_own_error(tmp_path, pieces):
 )
 def test_params_yaml_shows_the_librarys_defaults(kind, track):
     shown = kind.model_validate(getattr(config.load(Params, ROOT / "params.yaml"), track))
+    if track == "tabular":
+        # A file that names no objective must behave as it always has.
+        assert shown.reweigh == ReweighSettings(objective="requirements")
+        shown = shown.model_copy(update={"reweigh": ReweighSettings()})
     different = {name for name, value in kind(dataset=shown.dataset) if getattr(shown, name) != value}
     assert different <= ({"audit", "model"} if track != "text" else {"audit"})
