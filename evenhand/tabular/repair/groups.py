@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -14,6 +16,18 @@ from evenhand.data.split import fold_rows
 from evenhand.tabular.rows import Rows
 
 FOLDS = 3
+# An AUC.
+GOOD_GUESS = 0.75
+MOST_SLICES_FOR_TREES = 8
+TREES = {
+    "max_iter": 30,
+    "learning_rate": 0.15,
+    "max_leaf_nodes": 8,
+    "max_bins": 32,
+    "min_samples_leaf": 40,
+    "l2_regularization": 5,
+    "early_stopping": False,
+}
 
 
 @dataclass(frozen=True)
@@ -36,22 +50,31 @@ class Guessed(NamedTuple):
 
 
 def fit_guesser(rows: Rows, logits: np.ndarray, seed: int) -> Guessed:
+    """The better the guesses, the less a correction costs. Trees are slower, and seldom improve on good ones."""
     inputs = np.column_stack([rows.features, logits])
     fold = fold_rows(rows.unit, FOLDS, seed)
+    linear = _cross_fit(LogisticRegression(C=0.1, max_iter=200, tol=1e-3), inputs, rows, fold)
+    if guessing_auc(linear.membership, rows.slice) >= GOOD_GUESS or len(rows.slice_names) > MOST_SLICES_FOR_TREES:
+        return linear
+    trees = _cross_fit(HistGradientBoostingClassifier(**TREES, random_state=seed), inputs, rows, fold)
+    return max(linear, trees, key=lambda guessed: guessing_auc(guessed.membership, rows.slice))
+
+
+def _cross_fit(model: Any, inputs: np.ndarray, rows: Rows, fold: np.ndarray) -> Guessed:
     slices = len(rows.slice_names)
     models, membership = [], np.zeros((len(rows), slices))
     for held_out in (fold == number for number in np.unique(fold)):
-        models.append(_fit(inputs[~held_out], rows.slice[~held_out], rows.weight[~held_out]))
+        models.append(_fit(model, inputs[~held_out], rows.slice[~held_out], rows.weight[~held_out]))
         membership[held_out] = _chances(models[-1], inputs[held_out], slices)
     return Guessed(Guesser(models, slices), membership)
 
 
-def _fit(inputs: np.ndarray, slices: np.ndarray, weight: np.ndarray) -> Any:
+def _fit(model: Any, inputs: np.ndarray, slices: np.ndarray, weight: np.ndarray) -> Any:
     if len(np.unique(slices)) < 2:
         return DummyClassifier().fit(inputs, slices)
     # A rough guess will do, since the correction is fitted to the guesses as they are.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return LogisticRegression(C=0.1, max_iter=200, tol=1e-3).fit(inputs, slices, sample_weight=weight)
+        return clone(model).fit(inputs, slices, sample_weight=None if np.ptp(weight) == 0 else weight)
 
 
 def _chances(model: Any, inputs: np.ndarray, slices: int) -> np.ndarray:
