@@ -5,7 +5,8 @@ measure differs from what is measured here by the noise of both sets of rows, an
 Seldonian algorithms choose their candidates in the same way (Thomas et al. 2019).
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -32,7 +33,9 @@ OUT_OF_REACH, ROOM_ASKED_ANYWAY = 0.85, 0.4
 # A slice near `min_size` or `min_share` may count in the audit although it does not here.
 NEARLY = 0.9
 # Rows are too few if equal slices would pass with less than the first chance, and enough at the second.
-EVEN_CHANCE, GOOD_CHANCE = 0.5, 0.9
+EVEN_CHANCE, GOOD_CHANCE = 0.5, 0.95
+# That chance is from this many simulated audits, or from fewer if they would hold more pairs than the second.
+AUDITS, MOST_PAIRS = 1000, 1_000_000
 
 
 class Standing(NamedTuple):
@@ -105,10 +108,23 @@ class Compared:
         anyway = np.minimum(ROOM_ASKED_ANYWAY * self._most, self._most - equal.interval / (2 * self.z))
         return np.where(equal.interval > OUT_OF_REACH * self._most, anyway, for_a_pass) - standing.room
 
+    @property
+    def _equal_values(self) -> np.ndarray:
+        return np.full_like(self.estimates.value, self._mean(self.estimates.value))
+
     @cached_property
     def if_equal(self) -> Standing:
-        value = self.estimates.value
-        return self.standing(np.full_like(value, self._mean(value)))
+        return self.standing(self._equal_values)
+
+    def chance_if_equal(self) -> float:
+        """That the audit passes slices whose true values are all the same."""
+        equal = replace(self.estimates, value=self._equal_values)
+        low, high = equal.tail_limits(1.0)
+        audits = min(AUDITS, max(MOST_PAIRS // len(self._pairs[0]), 10))
+        errors = np.random.default_rng(0).standard_normal((audits, len(equal))) * (high - low) / 2
+        # Far limits keep the values within the metric's range.
+        found = self.standing((equal.value + errors).clip(*equal.tail_limits(5.0)))
+        return float((found.room >= found.interval).all(axis=1).mean())
 
     @property
     def worst_value(self) -> float:
@@ -132,14 +148,12 @@ class Outlook:
 
     Attributes:
         margin: The least of any pair. From 0 up, the audit passes if it finds what was found here.
-        chance: Of a pass, taking the pairs for independent.
         shortfall: The largest of any pair. Below 0, the model does all that these rows can ask of it.
         values: Each rule's worst figure.
         is_within: Whether all of those are inside their bounds.
     """
 
     margin: float
-    chance: float
     shortfall: float
     values: dict[str, float]
     is_within: bool
@@ -229,7 +243,7 @@ def _lacks_a_value(measured: Measured, metric: str, settings: AuditSettings) -> 
 def outlook(compared: Sequence[Compared], margin: float = 0.0) -> Outlook:
     """`margin` is for the shortfall."""
     if not compared:
-        return Outlook(-np.inf, 0.0, 0.0, {}, is_within=False)
+        return Outlook(-np.inf, 0.0, {}, is_within=False)
     margins = np.concatenate([one.margins(one.standing(one.estimates.value)) for one in compared])
     if any(one.is_blocked for one in compared):
         margins = np.array([-np.inf])
@@ -239,7 +253,6 @@ def outlook(compared: Sequence[Compared], margin: float = 0.0) -> Outlook:
         values[one.written] = worse(one.worst_value, values.get(one.written, one.worst_value))
     return Outlook(
         margin=float(margins.min()),
-        chance=float(special.ndtr(margins).prod()),
         shortfall=max(float(one.shortfalls(one.estimates.value, margin).max()) for one in compared),
         values=values,
         is_within=all(is_within(one.rule, one.worst_value) for one in compared),
@@ -271,7 +284,12 @@ def _grown(compared: Sequence[Compared], growth: float) -> list[Compared]:
 
 
 def _chance_if_equal(compared: Sequence[Compared], growth: float) -> float:
-    return float(np.prod([special.ndtr(one.margins(one.if_equal)).prod() for one in _grown(compared, growth)]))
+    """One metric's groupings share their rows, so the hardest of them decides. Metrics are taken for independent."""
+    hardest: dict[Hashable, float] = {}
+    for one in _grown(compared, growth):
+        question = one.metric, one.of_class, one.among[0]
+        hardest[question] = min(one.chance_if_equal(), hardest.get(question, 1.0))
+    return math.prod(hardest.values())
 
 
 def _weakest(compared: Sequence[Compared]) -> Slice:

@@ -154,7 +154,7 @@ class Validation:
             tried["cost_weighted_accuracy"] = round(alternative.performance, DIGITS)
         if alternative.outlook is not None:
             tried["rules"] = {rule: round(value, DIGITS) for rule, value in alternative.outlook.values.items()}
-            tried["chance_of_a_pass"] = round(alternative.outlook.chance, 3)
+            tried["would_pass"] = alternative.outlook.margin >= 0
         if proposal.aimed is not None and alternative.method != BASELINE:
             tried["margin"] = proposal.aimed.margin
             tried["too_costly"] = proposal.aimed.is_too_costly

@@ -31,6 +31,7 @@ class Tried(Headline):
     """One model on the validation rows. Only fairlearn's are `randomised`.
 
     With requirements for the objective, `rules` has each one's worst figure, and `gap` is the shortfall from a pass.
+    It `would_pass` if the test rows gave the same figures.
     """
 
     method: str
@@ -47,7 +48,7 @@ class Tried(Headline):
     selected_share: NotRequired[float]
     cost_weighted_accuracy: NotRequired[float]
     rules: NotRequired[dict[str, float]]
-    chance_of_a_pass: NotRequired[float]
+    would_pass: NotRequired[bool]
     margin: NotRequired[float]
     too_costly: NotRequired[bool]
 

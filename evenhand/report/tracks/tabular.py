@@ -63,14 +63,14 @@ class TabularSection(AuditSection):
         """Any other outcome has something to say: why no model should pass, or that a repair is a proxy."""
         search = self.details["search"]
         if search["outcome"] != "reweighted":
-            yield search["message"]
+            yield f"On the validation rows: {search['message']}"
 
     def show_figures(self, screen: Console) -> None:
         search = self.details["search"]
         names = ("baseline", delivered_model(search))
         terminal.show_figures(screen, "test rows", dict(zip(names, self.results.test.values(), strict=True)))
         if "effects" in search:
-            show_effects(screen, "", search["effects"])
+            show_effects(screen, "test rows", search["effects"])
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from evenhand.report.tracks import tabular_figures

@@ -93,14 +93,13 @@ def _values(one: Alternative) -> str:
 
 
 def _described(one: Alternative, baseline: Alternative, task: Task) -> str:
-    chance = f"By these rows alone, its chance of a pass is about {min(_outlook(one).chance, 0.99):.0%}."
     if one is baseline:
-        return f"the baseline, which is kept, with {_values(one)}. {chance}"
+        return f"the baseline, which is kept, with {_values(one)}."
     values = wording.rule_values(_outlook(one).values, _outlook(baseline).values)
     performance = f"{task.fitter.objective.performance_title} {one.performance:.3f} against {baseline.performance:.3f}"
     described = f"the {'reweighted' if _is_reweighted(one) else 'repaired'} one, with {values}, and {performance}."
     auc = one.proposal.guessing_auc
-    return f"{described} {chance}" if auc is None else f"{described} {chance} {wording.proxy_statement(auc)}"
+    return described if auc is None else f"{described} {wording.proxy_statement(auc)}"
 
 
 def _obstacle(

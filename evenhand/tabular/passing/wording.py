@@ -23,8 +23,8 @@ def too_few_rows_sentence(found: TooFewRows, audit_rows: int) -> str:
         )
     return (
         f"There are too few rows: with {audit_rows:,} held out, even groups that were treated alike would pass only "
-        f"{found.chance:.0%} of the time. A likely pass takes about {found.rows_needed:,}. The least evidence is for "
-        f"{weakest}."
+        f"about {found.chance:.0%} of the time. A likely pass takes about {found.rows_needed:,}. The least evidence is "
+        f"for {weakest}."
     )
 
 
