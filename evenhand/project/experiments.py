@@ -9,9 +9,13 @@ from typing import Any
 
 import pandas as pd
 
+from evenhand.core import config
 from evenhand.core.errors import InputError, counted, did_you_mean
 from evenhand.core.params import PARAMS_FILE
 from evenhand.core.tracks import TRACKS
+from evenhand.fairness.metrics.catalogue import CRITERIA
+from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.settings import JudgingSettings
 
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
 # An object in the JSON that `dvc exp show` prints.
@@ -71,9 +75,9 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     if not finished:
         raise InputError(f"no run has written {path} yet. Run `dvc repro` or `dvc exp run` first.")
     known = _file(finished[0], "metrics", path)[model]
-    objective = own.get("reweigh", {}).get("objective")
+    objective = _aimed_gap(own)
     performance = performance or usual_performance
-    gap = gap or (objective if objective in known else usual_gap)
+    gap = gap or (objective if objective and objective in known else usual_gap)
     if unknown := [name for name in (performance, gap) if name not in known]:
         raise InputError(f"{path} has no figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
     runs, settings, notes = [], [], list[str]()
@@ -101,3 +105,13 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
         notes.append("these runs differ in their seed or split, so they were not judged on the same rows.")
     frame["unbeaten"] = unbeaten(frame["performance"], frame["gap"])
     return Comparison(performance, gap, frame.sort_values(["gap", "name"], ignore_index=True), notes)
+
+
+def _aimed_gap(params: Shown) -> str | None:
+    """The objective or, where that is the requirements, the criterion that the first of them is about."""
+    objective = params.get("reweigh", {}).get("objective")
+    if objective != "requirements":
+        return objective
+    rules = config.parse(JudgingSettings, params.get("audit") or {}, str(PARAMS_FILE)).require
+    aimed = [tuple(parse_rule(one.rule).metrics) for one in rules[:1]]
+    return next((name for name, metrics in CRITERIA.items() if metrics in aimed), None)

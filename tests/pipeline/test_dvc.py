@@ -95,7 +95,7 @@ def test_metrics_and_plots_are_shown(project):
 
 
 def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
-    project.set({"tabular.reweigh.fairness_weight": 0.0})
+    project.set({"tabular.reweigh.max_loss": 0.0})
     assert project.repro() == [
         "tabular_reweigh",
         "tabular_evaluate",

@@ -54,9 +54,9 @@ def test_the_documented_steps_give_a_report_and_predictions(started):
 
 def test_the_documented_sweep_and_remote(project):
     printed = project.run("bash", "-ec", documented_commands("docs/sweeps.md"))
-    assert "reweigh.fairness_weight=0" in printed.split("settings that differ")[1]
+    assert "model.params.C=0.01" in printed.split("settings that differ")[1]
     assert (project.folder / "plots/compare.png").read_bytes().startswith(b"\x89PNG")
-    assert yaml.safe_load((project.folder / "params.yaml").read_text())["tabular"]["reweigh"]["fairness_weight"] == 1
+    assert yaml.safe_load((project.folder / "params.yaml").read_text())["tabular"]["model"]["params"] == {"C": 10}
     clone = Project(project.folder.parent / "colleague")
     for name in ("plots/report.html", "data/applications/applications.xlsx", "models/tabular/reweighted/model.skops"):
         assert (clone.folder / name).read_bytes() == (project.folder / name).read_bytes()
