@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-MODULES = ("everyday", "coverage", "audit_speed", "reweighting", "recommender", "text", "long_run", "scale")
+MODULES = (
+    "everyday",
+    "coverage",
+    "audit_speed",
+    "reweighting",
+    "passing",
+    "peers",
+    "recommender",
+    "text",
+    "long_run",
+    "scale",
+)
 
 failed = []
 for module in MODULES:

@@ -127,7 +127,7 @@ def changes() -> None:
             # Many slices are slow to rank, so they get fewer trials.
             for each in {2: (40, 1000), 8: (40, 500), 50: (100,)}.get(count, ()):
                 trials = auc_changes(before, after, each, shared, {2: 600, 8: 300, 50: 100}[count])
-                results[course, count, each, shared, None] = range_change_results(trials)
+                results[course, count, f"{each} scores", shared, 0.4] = range_change_results(trials)
     table = pd.concat(results, names=["course", "slices", "size", "shared", "rate"]).reset_index()
     for key in ("course", "slices", "metric"):
         print_table(

@@ -1,12 +1,11 @@
-"""Reweighting beside its peers, on test rows. python -m benchmarks.reweighting [PART ...]"""
+"""Reweighting for one gap, on test rows, and its speed. python -m benchmarks.reweighting [PART ...]"""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
 from evenhand.data.spec import load_spec
@@ -16,7 +15,7 @@ from evenhand.tabular.fitting import fit_weighted, log_odds, positive_chance
 from evenhand.tabular.frontier import frontier_weights
 from evenhand.tabular.headline import Headline, measure_headline
 from evenhand.tabular.mitigation import Alternative
-from evenhand.tabular.peers import exponentiated_gradient, mixture_chance
+from evenhand.tabular.peers import exponentiated_gradient
 from evenhand.tabular.problem import Problem
 from evenhand.tabular.reweight.policy_gradient import at_target, at_weight
 from evenhand.tabular.rows import Rows
@@ -25,9 +24,7 @@ from evenhand.tabular.settings import LOGISTIC_REGRESSION, Training
 from evenhand.tabular.trade_off import Reward
 
 BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
-TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
 EIGHT_BOUNDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
-Peer = Callable[[Problem, Alternative, str], Iterator[tuple[str, np.ndarray]]]
 
 
 def problem_for(
@@ -43,14 +40,14 @@ def search_on(problem: Problem) -> Search:
     return search(problem.task(), problem.part("validation"))
 
 
-def _frontier(problem: Problem, targets: Sequence[float] = ()) -> tuple[Alternative, list[Alternative]]:
-    """The baseline, and the agent's model at each of the usual weights and at each target."""
+def frontier(problem: Problem, targets: Sequence[float] = ()) -> list[Alternative]:
+    """The agent's model at each of the usual weights and at each target."""
     task = problem.task()
     validation = Validation(task, problem.part("validation"))
     baseline = validation.measure_baseline()
     proposals = [at_weight(task, weight) for weight in frontier_weights(problem.objective)]
     proposals += [at_target(task, target) for target in targets]
-    return baseline, [validation.measure("agent", one, baseline) for one in proposals]
+    return [validation.measure("agent", one, baseline) for one in proposals]
 
 
 def tested(model: Any, test: Rows) -> Headline:
@@ -117,74 +114,11 @@ def fast_path() -> None:
 def frontier_time() -> None:
     problem = problem_for("adult", 0, objective="demographic_parity")
     peer = partial(exponentiated_gradient, problem.classifier, problem.train, "demographic_parity")
-    ours, theirs = seconds(partial(_frontier, problem)), sum(seconds(partial(peer, bound)) for bound in EIGHT_BOUNDS)
+    ours, theirs = seconds(partial(frontier, problem)), sum(seconds(partial(peer, bound)) for bound in EIGHT_BOUNDS)
     print_table(
         ["Adult, demographic parity", "Evenhand", "ExponentiatedGradient", "ratio"],
         [["eight points", f"{ours:.1f} s", f"{theirs:.0f} s", f"{ours / theirs:.2f}"]],
     )
-
-
-def _exponentiated_gradient(
-    problem: Problem, baseline: Alternative, criterion: str
-) -> Iterator[tuple[str, np.ndarray]]:
-    test = problem.part("test")
-    for bound in (0.005, 0.02, 0.05):
-        mitigator = exponentiated_gradient(problem.classifier, problem.train, criterion, bound)
-        yield f"ExponentiatedGradient, bound {bound}", mixture_chance(mitigator, test.features)
-
-
-def _oxonfair(problem: Problem, baseline: Alternative, criterion: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Both ways: with the attribute at decision time, and with the attribute inferred from the features."""
-    import oxonfair  # For this benchmark only: pip install oxonfair
-
-    measures = oxonfair.group_metrics
-    limit = measures.pos_pred_rate.max_diff if criterion == "demographic_parity" else measures.equalized_odds_max
-    fitting, test = problem.part("validation"), problem.part("test")
-    guesser = LogisticRegression(max_iter=1000).fit(problem.train.features, problem.train.slice)
-    # OxonFair 0.3 fails on a group that is never inferred, so only the others are offered to it.
-    guessed = np.flatnonzero(guesser.predict_proba(fitting.features).max(axis=0) > 2 / 3)
-    ways = {"uses the attribute": False, "infers it": lambda rows: guesser.predict_proba(rows)[:, guessed]}
-    for how, inferred in list(ways.items())[: 1 + bool(len(guessed))]:
-        data = oxonfair.DataDict(fitting.label.astype(int), fitting.features, fitting.slice)
-        predictor = oxonfair.FairPredictor(baseline.proposal.model, data, inferred_groups=inferred)
-        predictor.fit(measures.accuracy, limit, 0.02)
-        yield (
-            f"OxonFair, {how}",
-            np.asarray(predictor.predict(oxonfair.DataDict(test.label.astype(int), test.features, test.slice)), float),
-        )
-
-
-def trade_off(peer_points: Peer, name: str, criterion: str, sensitive: list[str] | None) -> None:
-    """Each peer's mean test gap, and our frontier's accuracy at that gap, by interpolation between mean points."""
-    ours, peers = [], []
-    for seed in SEEDS:
-        problem = problem_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None)
-        test = problem.part("test")
-        baseline, tried = _frontier(problem, TARGETS)
-        for point, found in enumerate(tried):
-            figures = tested(found.proposal.model, test)
-            ours.append({"seed": seed, "point": point, "collapsed": found.collapsed, **figures})
-        for method, chance in peer_points(problem, baseline, criterion):
-            peers.append({"method": method, **measure_headline(test.predictions(None, chance))})
-    frame, table = pd.DataFrame(ours), []
-    sound = frame[~frame.groupby("point").collapsed.transform("any")]
-    for method, peer in pd.DataFrame(peers).groupby("method", sort=False):
-        gap, least = peer[criterion].mean(), sound.groupby("point")[criterion].mean().min()
-        points = sound if gap >= least else frame
-        gaps = points.groupby("point")[criterion].mean().sort_values()
-        accuracy = points.pivot(index="seed", columns="point", values="accuracy")[gaps.index]
-        matched = np.array([np.interp(gap, gaps, row) for row in accuracy.to_numpy()])
-        remark = "" if gap >= least else f" (collapsed; the least sound gap is {least:.3f})"
-        result = [mean_and_error(matched, 4) + remark, mean_and_error(matched - peer.accuracy, 4)]
-        if gap < gaps.iloc[0]:
-            result = [f"out of reach: our least gap is {gaps.iloc[0]:.3f}, at {matched.mean():.4f}", ""]
-        table.append([method, mean_and_error(peer[criterion]), mean_and_error(peer.accuracy, 4), *result])
-    print_table([f"{name}, {criterion}", "gap", "accuracy", "ours at that gap", "ours less theirs"], table)
-
-
-def against(peer: Peer, name: str, sensitive: list[str] | None = None) -> None:
-    for criterion in ("demographic_parity", "equalised_odds"):
-        trade_off(peer, name, criterion, sensitive)
 
 
 if __name__ == "__main__":
@@ -193,11 +127,6 @@ if __name__ == "__main__":
             "adult": partial(bpsn, "adult", LOGISTIC_REGRESSION),
             "boosting": partial(bpsn, "adult", BOOSTING),
             "compas": partial(bpsn, "compas", LOGISTIC_REGRESSION),
-            "fairlearn-compas": partial(against, _exponentiated_gradient, "compas"),
-            "fairlearn-adult": partial(against, _exponentiated_gradient, "adult"),
-            # One attribute: OxonFair's grid over six slices takes minutes and gigabytes for each fit.
-            "oxonfair-compas": partial(against, _oxonfair, "compas", ["race"]),
-            "oxonfair-adult": partial(against, _oxonfair, "adult", ["sex"]),
             "fast-path": fast_path,
             "frontier-time": frontier_time,
         }

@@ -1,0 +1,207 @@
+"""From fail to pass, by a repair and by the pipeline's search. python -m benchmarks.passing [PART ...]"""
+
+import io
+import json
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.common import DATA, SEEDS, mean_and_error, print_table, run, seconds
+from benchmarks.tasks import FOUR_FIFTHS, TASKS, problem_for
+from evenhand import FairRepair, load_model
+from evenhand.fairness.engine import run_audit
+from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.outlook import too_few_rows
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit
+from evenhand.fairness.settings import Groups
+from evenhand.tabular import commands
+from evenhand.tabular.fitting import positive_chance
+from evenhand.tabular.mitigation import Proposal
+from evenhand.tabular.outputs import audit_settings
+from evenhand.tabular.passing.choice import choose_for_requirements
+from evenhand.tabular.problem import Problem
+from evenhand.tabular.repair.command import Request, repair
+from evenhand.tabular.search import search
+from evenhand.tabular.settings import RepairSettings
+from evenhand.tabular.synthetic import make_loans
+
+RUNS = 100
+POPULATION = 400_000
+
+
+class Result(NamedTuple):
+    """On rows that were held out. `remark` is what Evenhand itself said of the model."""
+
+    verdict: str
+    ratio: float
+    accuracy: float
+    remark: str
+
+
+def _result(audit: Audit, remark: str = "") -> Result:
+    ratio = min(check["value"] or 0.0 for check in audit["requirements"][0]["checks"])
+    return Result(str(audit["verdict"]), ratio, audit["overall"]["accuracy"]["value"] or 0.0, remark)
+
+
+def _cells(results: list[Result]) -> list[Any]:
+    frame = pd.DataFrame(results)
+    remarks = ", ".join(f"{name} {count}" for name, count in frame.remark.value_counts().items() if name)
+    return [(frame.verdict == "pass").sum(), f"{frame.ratio.mean():.2f}", mean_and_error(frame.accuracy), remarks]
+
+
+@contextmanager
+def _quiet_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name, redirect_stderr(io.StringIO()):
+        yield Path(name)
+
+
+def _repaired(rows: pd.DataFrame, groups: Groups, folder: Path, **settings: Any) -> Any:
+    rows.to_parquet(folder / "scores.parquet")
+    request = Request(folder / "scores.parquet", Columns(), groups, None, [], RepairSettings(**settings))
+    return repair(request, folder / "out", [])
+
+
+def _tested(problem: Problem, proposal: Proposal) -> Audit:
+    served, test = problem.as_served(proposal), problem.part("test")
+    score = positive_chance(served.model, test.features)
+    decision = served.rule.decide(score, test.features)
+    predictions = Predictions(problem.dataset.part("test").attributes(), test.label, score, decision)
+    return run_audit(predictions, audit_settings(problem.dataset, problem.settings))
+
+
+def _repair_rows(name: str) -> Iterator[list[Any]]:
+    results: dict[str, list[Result]] = {"as is": [], "repair": [], "with the attribute": []}
+    for seed in SEEDS:
+        problem = problem_for(name, seed)
+        dataset, model = problem.dataset, problem.fit_baseline()
+        results["as is"].append(
+            _result(_tested(problem, Proposal(model, problem.objective.rule_for(model, problem.train))))
+        )
+        outcomes = {"y_true": problem.rows.label, "y_score": positive_chance(model, problem.rows.features)}
+        unseen = dataset.features.join(dataset.sensitive).assign(**outcomes)[~dataset.mask("train")]
+        audit = audit_settings(dataset, problem.settings)
+        groups = Groups(**audit.model_dump(), sensitive=list(dataset.sensitive))
+        for method, use_attribute in (("repair", False), ("with the attribute", True)):
+            with _quiet_folder() as folder:
+                report = _repaired(unseen, groups, folder, use_attribute=use_attribute, seed=seed)
+            is_withheld = report["repair"]["warning"] and _rule_is_met(report)
+            results[method].append(_result(report, "withheld" if is_withheld else report["repair"]["obstacle"] or ""))
+    for method, found in results.items():
+        yield [name, method, *_cells(found)]
+
+
+def _rule_is_met(audit: Audit) -> bool:
+    return all((check["low"] or 0.0) >= 0.8 for check in audit["requirements"][0]["checks"])
+
+
+def repairs() -> None:
+    rows = (row for name in TASKS for row in _repair_rows(name))
+    print_table(["task", "model", "passes", "ratio", "accuracy", "obstacles"], rows)
+
+
+def repair_time() -> None:
+    table = []
+    for name in list(TASKS)[:2]:
+        problem = problem_for(name, 0)
+        model, part = make_pipeline(problem.encoder, problem.fit_baseline()), problem.dataset.part("validation")
+        fair = FairRepair(model, require=FOUR_FIFTHS, approval_rate=TASKS[name].approval_rate)
+        fit = partial(fair.fit, part.features, part.outcomes["label"].astype(int), sensitive_features=part.sensitive)
+        with warnings.catch_warnings(action="ignore"):
+            table.append([name, f"{len(part):,}", f"{seconds(fit, repeats=5):.2f} s"])
+    print_table(["task", "rows", "FairRepair.fit"], table)
+
+
+def _search_rows(name: str) -> Iterator[list[Any]]:
+    results: dict[str, list[Result]] = {"weights alone": [], "the pipeline": []}
+    for seed in SEEDS:
+        problem = problem_for(name, seed)
+        task = problem.task()
+        found = search(task, problem.part("validation"))
+        # The mitigators don't affect each other, so this is the choice that `repair: false` would give.
+        unrepaired = [one for one in found.tried if one.proposal.guessing_auc is None]
+        alone = choose_for_requirements(unrepaired, task, too_few_rows(task.compared, problem.test_rows))
+        for method, choice in zip(results, (alone, found.choice), strict=True):
+            results[method].append(_result(_tested(problem, choice.chosen.proposal), choice.obstacle or choice.outcome))
+    for method, of_method in results.items():
+        yield [name, method, *_cells(of_method)]
+
+
+def searches() -> None:
+    rows = (row for name in TASKS for row in _search_rows(name))
+    print_table(["task", "model", "passes", "ratio", "accuracy", "outcomes"], rows)
+
+
+def _trained(data: object, folder: Path, *, reweigh: bool = True, seed: int, **settings: Any) -> commands.Trained:
+    config = {"data": data, "seed": seed, "audit": {"require": [FOUR_FIFTHS]}}
+    (folder / "train.json").write_text(json.dumps(config | {"reweigh": {"objective": "requirements", **settings}}))
+    return commands.train(folder / "train.json", folder / ("out" if reweigh else "baseline"), reweigh=reweigh)
+
+
+def demo() -> None:
+    table = []
+    for seed in SEEDS:
+        with _quiet_folder() as folder:
+            before, after = (
+                _trained(str(DATA / "demo_loans"), folder, reweigh=one, seed=seed) for one in (False, True)
+            )
+        assert after.search is not None
+        results = (_result(one.audit) for one in (before, after))
+        cells = [f"{one.verdict} at {one.ratio:.2f}, accuracy {one.accuracy:.3f}" for one in results]
+        table.append([seed, *cells, after.search["delivered"]])
+    print_table(["seed", "baseline", "delivered", "by"], table)
+
+
+def _by_repair(loans: pd.DataFrame, sensitive: list[str], folder: Path, seed: int, **settings: Any) -> Audit:
+    groups = Groups.model_validate({"sensitive": sensitive, "require": [FOUR_FIFTHS], "favourable": 1})
+    features = loans.drop(columns=["applicant_id", "approved", *{"sex", "ethnicity"} - set(sensitive)])
+    return _repaired(features.assign(y_true=loans.approved == "yes"), groups, folder, seed=seed, **settings)
+
+
+def _by_search(loans: pd.DataFrame, sensitive: list[str], folder: Path, seed: int, **settings: Any) -> Audit:
+    loans.to_parquet(folder / "loans.parquet")
+    unused = ["applicant_id", "y_score", *{"sex", "ethnicity"} - set(sensitive)]
+    data = {"path": "loans.parquet", "label": "approved", "favourable": 1, "sensitive": sensitive, "drop": unused}
+    return _trained(data, folder, seed=seed, **settings).audit
+
+
+def truth() -> None:
+    """Each run has rows of its own. What its model truly does is measured on a large population."""
+    with _quiet_folder() as folder:
+        _trained(str(DATA / "demo_loans"), folder, reweigh=False, seed=0)
+        given = load_model(folder / "baseline")
+
+    def scored(rows: int, seed: int) -> pd.DataFrame:
+        loans = make_loans(rows, seed)
+        with warnings.catch_warnings(action="ignore"):
+            return loans.assign(y_score=given.predict_proba(loans)[:, 1])
+
+    population, table = scored(POPULATION, 10**6), []
+    for rows, sensitive, settings in ((3000, ["sex"], {"margin": 0}), (12_000, ["sex", "ethnicity"], {})):
+        for method, deliver in (("repair", _by_repair), ("the pipeline", _by_search)):
+            passes, truths = [], []
+            for seed in range(1, RUNS + 1):
+                with _quiet_folder() as folder, warnings.catch_warnings(action="ignore"):
+                    passes.append(deliver(scored(rows, seed), sensitive, folder, seed, **settings)["verdict"] == "pass")
+                    rates = (
+                        pd.Series(load_model(folder / "out").predict(population))
+                        .groupby([population[name] for name in sensitive])
+                        .mean()
+                    )
+                truths.append(rates.min() / rates.max())
+            breaks = np.array(truths) < 0.8
+            setting = f"{rows:,} rows, {' × '.join(sensitive)}, margin {settings.get('margin', 'by default')}"
+            table.append([setting, method, sum(passes), breaks.sum(), (breaks & passes).sum()])
+    print_table([f"of {RUNS} runs", "by", "pass", "truly break the rule", "both"], table)
+
+
+if __name__ == "__main__":
+    run({"repair": repairs, "repair-time": repair_time, "search": searches, "demo": demo, "truth": truth})

@@ -1,0 +1,167 @@
+"""Accuracy at equal gap, beside other mitigators. python -m benchmarks.peers [PART ...]
+
+All but the first two peers need `pip install oxonfair error-parity ecos`. Every method learns from the training rows.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from fairlearn.postprocessing import ThresholdOptimizer
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.common import SEEDS, mean_and_error, print_table, run
+from benchmarks.reweighting import frontier, problem_for
+from evenhand import FairRepair
+from evenhand.tabular.fitting import positive_chance
+from evenhand.tabular.headline import measure_headline
+from evenhand.tabular.peers import CONSTRAINTS, exponentiated_gradient, mixture_chance
+from evenhand.tabular.problem import Problem
+
+TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
+BOUNDS = (0.002, 0.01, 0.02, 0.04, 0.07, 0.12, 0.2)
+DRAWS = 50
+# With an audit this large, and no margin, a repair aims at the bound itself, as the peers do.
+ENDLESS = 10**10
+
+
+class Point(NamedTuple):
+    """One model's chance of selecting each test row. A `setting` tells a method's models apart."""
+
+    method: str
+    setting: object
+    uses_attribute: bool
+    chance: np.ndarray
+    collapsed: bool = False
+
+
+Method = Callable[[Problem, Any, str], Iterator[Point]]
+
+
+def _weights(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+    for setting, found in enumerate(frontier(problem, TARGETS)):
+        score = positive_chance(found.proposal.model, problem.part("test").features)
+        yield Point("weights", setting, False, score >= 0.5, found.collapsed)
+
+
+def _repair(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+    train, test = problem.train, problem.part("test")
+    for use_attribute in (False, True):
+        for bound in BOUNDS:
+            fair = FairRepair(baseline, require=f"{criterion}={bound}", use_attribute=use_attribute)
+            fair.set_params(margin=0, audit_rows=ENDLESS, random_state=problem.seed)
+            fair.fit(train.features, train.label.astype(int), sensitive_features=train.slice.astype(str))
+            decision = fair.predict(test.features, sensitive_features=test.slice.astype(str))
+            yield Point("repair", bound, use_attribute, decision, "of the skill" in fair.message_)
+
+
+def _exponentiated_gradient(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+    for bound in (0.005, 0.02, 0.05):
+        mitigator = exponentiated_gradient(problem.classifier, problem.train, criterion, bound)
+        chance = mixture_chance(mitigator, problem.part("test").features)
+        yield Point("ExponentiatedGradient", bound, False, chance)
+
+
+def _threshold_optimizer(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+    train, test = problem.train, problem.part("test")
+    optimizer = ThresholdOptimizer(estimator=baseline, constraints=CONSTRAINTS[criterion][1], prefit=True)
+    optimizer.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
+    yield Point(
+        "ThresholdOptimizer", 0, True, optimizer._pmf_predict(test.features, sensitive_features=test.slice)[:, 1]
+    )
+
+
+def _error_parity(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+    from error_parity import RelaxedThresholdOptimizer
+
+    train, test = problem.train, problem.part("test")
+    for tolerance in (0.02, 0.05):
+        optimizer = RelaxedThresholdOptimizer(
+            predictor=partial(positive_chance, baseline), constraint=CONSTRAINTS[criterion][1], tolerance=tolerance
+        )
+        optimizer.fit(X=train.features, y=train.label.astype(int), group=train.slice)
+        chance = np.mean([optimizer(test.features, group=test.slice) for _ in range(DRAWS)], axis=0)
+        yield Point("error-parity", tolerance, True, chance)
+
+
+def _oxonfair(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+    """Both ways: with the attribute at decision time, and with the attribute inferred from the features."""
+    import oxonfair
+
+    measures = oxonfair.group_metrics
+    limit = measures.pos_pred_rate.max_diff if criterion == "demographic_parity" else measures.equalized_odds_max
+    train, test = problem.train, problem.part("test")
+    guesser = LogisticRegression(max_iter=1000).fit(train.features, train.slice)
+    # OxonFair 0.3 fails on a group that is never inferred, so only the others are offered to it.
+    guessed = np.flatnonzero(guesser.predict_proba(train.features).max(axis=0) > 2 / 3)
+    ways = [False, lambda rows: guesser.predict_proba(rows)[:, guessed]]
+    for inferred in ways[: 1 + bool(len(guessed))]:
+        data = oxonfair.DataDict(train.label.astype(int), train.features, train.slice)
+        predictor = oxonfair.FairPredictor(baseline, data, inferred_groups=inferred)
+        predictor.fit(measures.accuracy, limit, 0.02)
+        decision = predictor.predict(oxonfair.DataDict(test.label.astype(int), test.features, test.slice))
+        yield Point("OxonFair", 0.02, not inferred, np.asarray(decision, float))
+
+
+def _measured(methods: Sequence[Method], name: str, sensitive: list[str] | None, criterion: str) -> pd.DataFrame:
+    found = []
+    for seed in SEEDS:
+        problem = problem_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None)
+        baseline, test = problem.fit_baseline(), problem.part("test")
+        with warnings.catch_warnings(action="ignore"):
+            points = [point for method in methods for point in method(problem, baseline, criterion)]
+        for point in points:
+            figures: Any = measure_headline(test.predictions(None, point.chance.astype(float)))
+            found.append(point._asdict() | {"seed": seed, "gap": figures[criterion], "accuracy": figures["accuracy"]})
+    return pd.DataFrame(found).drop(columns="chance")
+
+
+def _at_its_gap(ours: pd.DataFrame, peer: pd.DataFrame) -> str:
+    """Our accuracy less the peer's, by interpolation between our settings' mean gaps."""
+    gap = peer.gap.mean()
+    sound = ours[~ours.groupby("setting").collapsed.transform("any")]
+    is_sound = len(sound) == len(ours) or gap >= sound.groupby("setting").gap.mean().min()
+    points = sound if is_sound else ours
+    gaps = points.groupby("setting").gap.mean().sort_values()
+    accuracy = points.pivot(index="seed", columns="setting", values="accuracy")[gaps.index]
+    lead = np.array([np.interp(gap, gaps, row) for row in accuracy.to_numpy()]) - peer.accuracy.to_numpy()
+    described = f"{'+' if lead.mean() >= 0 else ''}{mean_and_error(lead, 4)}{'' if is_sound else ' †'}"
+    if gap >= gaps.iloc[0]:
+        return described
+    return f"{described}, at our least gap of {mean_and_error(points.gap[points.setting == gaps.index[0]])}"
+
+
+def _rows(found: pd.DataFrame) -> Iterator[list[str]]:
+    weights, repairs = (found[found.method == method] for method in ("weights", "repair"))
+    peers = found.drop([*weights.index, *repairs.index])
+    for (method, setting, uses_attribute), peer in peers.groupby(["method", "setting", "uses_attribute"], sort=False):
+        yield [
+            f"{method}, {setting:g}",
+            "yes" if uses_attribute else "no",
+            mean_and_error(peer.gap),
+            mean_and_error(peer.accuracy, 4),
+            _at_its_gap(repairs[repairs.uses_attribute == uses_attribute], peer),
+            "" if uses_attribute else _at_its_gap(weights, peer),
+        ]
+
+
+def against(peers: Sequence[Method], name: str, sensitive: list[str] | None = None) -> None:
+    for criterion in ("demographic_parity", "equalised_odds"):
+        rows = _rows(_measured([_weights, _repair, *peers], name, sensitive, criterion))
+        print_table([f"{name}, {criterion}", "uses the attribute", "gap", "accuracy", "repair", "weights"], rows)
+
+
+if __name__ == "__main__":
+    SIX_SLICES = (_exponentiated_gradient, _threshold_optimizer, _error_parity)
+    run(
+        {
+            "compas": partial(against, SIX_SLICES, "compas"),
+            "adult": partial(against, SIX_SLICES, "adult"),
+            # One attribute: OxonFair's grid over six slices takes minutes and gigabytes for each fit.
+            "oxonfair-compas": partial(against, [_oxonfair], "compas", ["race"]),
+            "oxonfair-adult": partial(against, [_oxonfair], "adult", ["sex"]),
+        }
+    )
