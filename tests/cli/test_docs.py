@@ -136,7 +136,7 @@ def test_the_readmes_commands(checkout):
     assert statuses("README.md") == [0] * 4
     report = json.loads((checkout / "out/report.json").read_text())
     assert (report["format"], report["rows"]) == (1, 8000)
-    assert gap_of(report["changes"], "bpsn_auc", "sex", "ethnicity")["range"]["value"] < -0.03
+    assert gap_of(report["changes"], "bpsn_auc", "sex", "ethnicity")["range"]["high"] < -0.03
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -12,7 +12,7 @@ from evenhand.tabular import commands
 from evenhand.tabular.peers import peer_records
 from evenhand.tabular.reweight import agent
 from evenhand.tabular.synthetic import make_loans
-from tests.helpers import ROOT, training_config
+from tests.helpers import ROOT, evenhand, gap_of, training_config
 
 pytestmark = pytest.mark.slow
 
@@ -109,3 +109,14 @@ def test_compas_keeps_its_baseline(real_data):
     choice = search_on(problem).choice
     assert len(problem.dataset) == 6172
     assert (choice.outcome, choice.chosen.method) == ("no_help", "baseline")
+
+
+def test_a_fall_in_the_range_on_1600_test_rows_is_more_than_chance(tmp_path):
+    config = training_config(tmp_path)
+    make_loans(8000).to_csv(tmp_path / "loans.csv", index=False)
+    for command, out in (("train", "before"), ("rl-train", "after")):
+        assert evenhand(command, "--config", config, "--out", tmp_path / out) == 0
+    files = ("--pred", tmp_path / "after/preds.csv", "--against", tmp_path / "before/preds.csv")
+    assert evenhand("eval", *files, "--sensitive", "sex", "--report", tmp_path / "report.json") == 0
+    change = gap_of(json.loads((tmp_path / "report.json").read_text())["changes"], "bpsn_auc", "sex")
+    assert change["range"]["high"] < 0

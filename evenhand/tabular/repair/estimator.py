@@ -243,7 +243,9 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         given = to_pandas(X)
         frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given).add_prefix("x")
         frame = frame.rename(columns=str).reset_index(drop=True)
-        return frame.join(sensitive.astype(object), rsuffix=" (attribute)") if self._repair.uses_attribute else frame
+        if not self._repair.uses_attribute:
+            return frame
+        return frame.join(sensitive.astype(object).rename(columns={name: f"{name} (attribute)" for name in frame}))
 
     def _sensitive(self, sensitive_features: Any) -> pd.DataFrame:
         check_is_fitted(self, "outcome_")

@@ -1,0 +1,23 @@
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from evenhand.tabular.synthetic import make_loans
+from tests.passing.helpers import FEATURES
+
+
+@pytest.fixture(scope="session")
+def own_model():
+    """A user's model, which has learned the planted bias."""
+    loans = make_loans(3000, seed=11)
+    encode = make_column_transformer((OneHotEncoder(), ["occupation", "district"]), remainder=StandardScaler())
+    return make_pipeline(encode, LogisticRegression()).fit(loans[FEATURES], loans.approved)
+
+
+@pytest.fixture(scope="session")
+def scored(own_model):
+    """Rows that the model never saw, with its scores."""
+    loans = make_loans(12_000, seed=12)
+    return loans.assign(y_score=own_model.predict_proba(loans[FEATURES])[:, 1])

@@ -1,0 +1,74 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+
+from evenhand import FairRepair, InputError
+from evenhand.tabular.synthetic import make_loans
+from tests.passing.helpers import FEATURES, FOUR_FIFTHS, ratio
+
+
+def fitted(own_model, rows, **options):
+    return FairRepair(own_model, require=FOUR_FIFTHS, **options).fit(
+        rows[FEATURES], rows.approved, sensitive_features=rows.sex
+    )
+
+
+@pytest.mark.parametrize("use_attribute", [False, True])
+def test_it_truly_meets_the_rule_and_leaves_the_model_alone(use_attribute, own_model, scored):
+    new, before = make_loans(40_000, seed=13), pickle.dumps(own_model)
+    fair = pickle.loads(pickle.dumps(fitted(own_model, scored, use_attribute=use_attribute, audit_rows=3000)))
+    told = {"sensitive_features": new.sex} if use_attribute else {}
+    decided = fair.predict(new[FEATURES], **told)
+    assert ratio(own_model.predict(new[FEATURES]) == "yes", new.sex) < 0.7 < 0.82 < ratio(decided == "yes", new.sex)
+    assert (decided == new.approved).mean() > own_model.score(new[FEATURES], new.approved) - 0.025
+    assert fair.predict_proba(new[FEATURES], **told)[:, 1].mean() == pytest.approx(
+        (new.approved == "yes").mean(), abs=0.01
+    )
+    assert pickle.dumps(own_model) == before
+
+
+def test_naming_the_other_label_as_a_harm_gives_the_same_decisions(own_model, scored):
+    usual = fitted(own_model, scored, approval_rate=0.3)
+    turned = fitted(own_model, scored, approval_rate=0.3, pos_label="no", favourable=0)
+    assert (usual.predict(scored[FEATURES]) == turned.predict(scored[FEATURES])).mean() > 0.99
+    assert turned.effects_.after.approval_rate == pytest.approx(0.3, abs=0.002)
+
+
+def test_a_clone_keeps_the_fitted_model_and_learns_the_same(own_model, scored):
+    fair = fitted(own_model, scored)
+    again = clone(fair).fit(scored[FEATURES], scored.approved, sensitive_features=scored.sex)
+    np.testing.assert_array_equal(fair.predict_proba(scored[FEATURES]), again.predict_proba(scored[FEATURES]))
+
+
+def test_three_classes():
+    X, y = make_classification(16_000, n_informative=6, n_classes=3, random_state=0)
+    rng = np.random.default_rng(0)
+    group = rng.random(len(y)) < np.where(y == 0, 0.65, 0.4)
+    X = np.column_stack([X, group + rng.normal(0, 0.4, len(y))])
+    model = LogisticRegression().fit(X[:2000], y[:2000])
+    fair = FairRepair(model, require="selection_rate=0.08").fit(
+        X[2000:8000], y[2000:8000], sensitive_features=group[2000:8000]
+    )
+
+    def widest_gap(decided):
+        return np.ptp(
+            [np.bincount(decided[group[8000:] == one]) / (group[8000:] == one).sum() for one in (0, 1)], axis=0
+        ).max()
+
+    assert widest_gap(fair.predict(X[8000:])) < 0.07 < 0.2 < widest_gap(model.predict(X[8000:]))
+    np.testing.assert_allclose(fair.predict_proba(X).mean(axis=0), np.bincount(y) / len(y), atol=0.015)
+
+
+def test_misuse_is_named(own_model, scored):
+    with pytest.raises(InputError, match="fitted already"):
+        fitted(LogisticRegression(), scored)
+    with pytest.raises(InputError, match="give sensitive_features"):
+        fitted(own_model, scored, use_attribute=True).predict(scored[FEATURES])
+    with pytest.raises(InputError, match="but the classes are"):
+        fitted(own_model, scored.assign(approved=1))
+    with pytest.warns(UserWarning, match="too few rows"):
+        fitted(own_model, scored[:200])
