@@ -1,17 +1,21 @@
 """Stored models decide as they did. Never regenerate their samples."""
 
 import importlib
+import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 
+from evenhand.report.page import audit_page
 from tests.helpers import evenhand
 
 STORED = Path(__file__).parent
 
 
-def predicted(model, rows, folder):
-    assert evenhand("predict", "--model", model, "--csv", rows, "--out", folder / "out.csv") == 0
+def predicted(model, rows, folder, *options):
+    assert evenhand("predict", "--model", model, "--csv", rows, "--out", folder / "out.csv", *options) == 0
     return pd.read_csv(folder / "out.csv")
 
 
@@ -30,7 +34,27 @@ def test_format_2_draws_the_same_lots(tmp_path):
     assert out.y_pred.tolist() == out.expected.tolist()
 
 
+@pytest.mark.parametrize("model", ["blind", "told", "adjusted"])
+def test_a_repair_gives_the_same_scores_and_decisions(model, tmp_path):
+    rows = pd.read_csv(STORED / "repairs/loans.csv")
+    (rows.drop(columns="y_score") if model == "adjusted" else rows).to_csv(tmp_path / "new.csv", index=False)
+    out = predicted(STORED / "repairs" / model, tmp_path / "new.csv", tmp_path, "--reasons", 1)
+    np.testing.assert_allclose(out.y_score, rows[f"{model}_score"])
+    assert out.y_pred.tolist() == rows[f"{model}_decision"].tolist()
+    assert out.reason_1.notna().mean() > 0.9
+
+
+def test_a_repairs_report_still_makes_a_page():
+    page = audit_page(json.loads((STORED / "repairs/report.json").read_text()))
+    assert all(part in page for part in ("a proxy for the attribute", "Bad outcomes among the approved"))
+
+
 def test_the_classes_that_users_pickle_stay_in_their_modules():
-    for path in ("tabular.reweighter.FairReweighter", "recommend.serving.Policy", "report.api.AuditReport"):
+    for path in (
+        "tabular.reweighter.FairReweighter",
+        "tabular.repair.estimator.FairRepair",
+        "recommend.serving.Policy",
+        "report.api.AuditReport",
+    ):
         module, name = f"evenhand.{path}".rsplit(".", 1)
         assert getattr(importlib.import_module(module), name).__module__ == module
