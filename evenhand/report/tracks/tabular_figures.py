@@ -85,7 +85,8 @@ def frontier_figure(search: "SearchRecord") -> Figure:
         _draw_models(axes, tried, tried[[across, up]].to_numpy(dtype=float))
         if across == "gap" and bound is not None:
             axes.axvline(bound, color="#555555", ls=":")
-        axes.set(xlabel=title, ylabel=TITLES[up], xlim=(-0.03 * axes.get_xlim()[1], None))
+        widest = axes.get_xlim()[1]
+        axes.set(xlabel=title, ylabel=TITLES[up], xlim=(-0.05 * widest, 1.03 * widest))
         axes.grid()
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.suptitle("Every model tried, on the validation rows. Up and to the left is better.")
