@@ -9,6 +9,7 @@ from fairlearn.metrics import demographic_parity_difference
 from evenhand.core import storage
 from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
+from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure
@@ -134,10 +135,11 @@ def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Mod
 
     before = test.predictions(on_test["ppo"])
     after = test.predictions(on_test["feedback"])
+    audit = run_audit(after, test.settings, before, dataset.copies)
     libraries = ("scikit-learn", "fairlearn", "stable-baselines3")
     details = RecommendDetails(
         dataset=dataset.about,
-        audit=run_audit(after, test.settings, before, dataset.copies),
+        audit=doubt_unseen(audit, Predictions(dataset.attributes()), test.settings),
         serve=params.serve,
         constant_action=actions[best_constant(train)],
         policies=[test.describe(name, on_test) for name in on_test],

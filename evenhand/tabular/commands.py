@@ -13,7 +13,9 @@ from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.files import audit_files
+from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
 from evenhand.tabular import outputs
@@ -80,7 +82,9 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             judging = outputs.audit_settings(problem.dataset, settings)
             served, search = train_baseline(problem, folder), None
             name = "baseline"
-        audit = _test(problem, served, judging, folder)
+        audit = doubt_unseen(
+            _test(problem, served, judging, folder), Predictions(problem.dataset.attributes()), judging
+        )
         return Trained({name: as_figures(headline(audit, audit["sensitive"]))}, audit, search)
 
 

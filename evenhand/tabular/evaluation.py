@@ -7,7 +7,9 @@ from evenhand.core.errors import listing
 from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
+from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.metrics.catalogue import CRITERIA
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.alternatives import without_repeats
@@ -44,6 +46,7 @@ def evaluate(
     before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
     after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
     audit = run_audit(after, audit_as_set, before, dataset.copies, rule)
+    audit = doubt_unseen(audit, Predictions(dataset.attributes()), audit_as_set)
     summaries = zip(models, (audit["against"], audit), strict=True)
     on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
 

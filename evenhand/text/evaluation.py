@@ -10,6 +10,7 @@ import pandas as pd
 from evenhand.core.errors import InputError, listing
 from evenhand.core.results import Figures, Subject, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
+from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.metrics.row_means import RowMean
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Interval, find_parity
@@ -35,8 +36,12 @@ def audit_models(
     judging: TextJudging,
     exempt_classes: Sequence[str] = (),
     examples: int = 10,
+    whole: TextData | None = None,
 ) -> TextAudit:
-    """The audit of the last model, against the first if there are two. `text` holds what is particular to texts."""
+    """The audit of the last model, against the first if there are two. `text` holds what is particular to texts.
+
+    `whole` is the data set from which these rows were held out, if they were.
+    """
     scores = list(models.values())
     classes = scores[-1].classes
     if scores[0].classes != classes:
@@ -48,6 +53,8 @@ def audit_models(
     earlier = predictions[0] if len(scores) > 1 else None
     selected = None if positive is None else f"the class {classes[positive]!r}"
     audit = run_audit(predictions[-1], _settings(dataset, judging), earlier, selected=selected)
+    if whole is not None:
+        audit = doubt_unseen(audit, Predictions(whole.attributes()), _settings(whole, judging))
 
     compared = Compared.among(rows, scores)
     lines = [
@@ -186,7 +193,7 @@ def results_of(
     def audit_of(split: str) -> TextAudit:
         parts = {name: scores.take(judged.mask(split)) for name, scores in models.items()}
         exempt_classes, examples = settings.debias.exempt_classes, settings.analysis.examples
-        return audit_models(judged.part(split), parts, settings.audit, exempt_classes, examples)
+        return audit_models(judged.part(split), parts, settings.audit, exempt_classes, examples, dataset)
 
     validation, test = audit_of("validation"), audit_of("test")
     record = record or Training()

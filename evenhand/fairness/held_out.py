@@ -1,0 +1,59 @@
+"""An audit of held-out rows stands for the whole table, so it must not lose sight of any of that table's slices."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.core.errors import listing
+from evenhand.fairness.doubts import conclusion, doubt
+from evenhand.fairness.engine import in_the_datas_spelling
+from evenhand.fairness.measurement import exclusion
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit, Slice
+from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.slicing import groupings, rows_by_code, slice_name
+
+
+class _Counted(NamedTuple):
+    stratum: str | None
+    values: Slice
+    rows: np.ndarray
+
+
+def _counted_slices(everyone: Predictions, settings: AuditSettings) -> Iterator[_Counted]:
+    """Those that the settings would count in an audit of the whole table."""
+    settings = in_the_datas_spelling(settings, everyone.attributes)
+    parts: dict[str | None, np.ndarray] = {None: np.arange(len(everyone))}
+    if (stratum := everyone.stratum) is not None:
+        parts = dict(zip(stratum.categories, rows_by_code(stratum.codes, len(stratum.categories)), strict=True))
+    for name, among in parts.items():
+        for grouping in groupings(everyone.take(among)):
+            for values, rows in zip(grouping.slices, grouping.rows, strict=True):
+                if not exclusion(values, len(rows), len(among), settings):
+                    yield _Counted(name, values, among[rows])
+
+
+def doubt_unseen(audit: Audit, everyone: Predictions, settings: AuditSettings) -> Audit:
+    """A slice with no held-out row was not compared, like one for which the metric has no value."""
+    if settings.exclude_undefined or not audit["requirements"]:
+        return audit
+    seen: dict[str | None, list[Slice]] = {None: [entry["slice"] for entry in audit["slices"]]}
+    seen |= {part["stratum"]: [entry["slice"] for entry in part["slices"]] for part in audit.get("strata", [])}
+    unseen = [one for one in _counted_slices(everyone, settings) if one.values not in seen.get(one.stratum, [])]
+    for requirement in audit["requirements"]:
+        judged = [check["by"] for check in requirement["checks"]]
+        if names := [_named(one) for one in unseen if list(one.values) in judged]:
+            advice = "To judge without, set min_size or exclude_undefined."
+            doubt(requirement, f"No row of {listing(names)} is among those held out. {advice}")
+    return {**audit, **conclusion(audit["requirements"])}
+
+
+def _named(one: _Counted) -> str:
+    return slice_name(one.values) + ("" if one.stratum is None else f" within {one.stratum}")
+
+
+def min_size_among(is_held_out: np.ndarray, everyone: Predictions, settings: AuditSettings) -> int:
+    """A `min_size` for the held-out rows that leaves out no slice which the user's would count in the whole table."""
+    sizes = [int(is_held_out[one.rows].sum()) for one in _counted_slices(everyone, settings)]
+    return min([settings.min_size, *filter(None, sizes)])
