@@ -1,5 +1,6 @@
 """Auditing a file or a folder: in memory if it is small, and otherwise chunk by chunk."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from evenhand.data.io.chunks import are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
 from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
+from evenhand.fairness.doubts import conclusion, doubt_passes
 from evenhand.fairness.inputs.columns import Columns, with_defaults
-from evenhand.fairness.inputs.trained import with_trained_favourable
+from evenhand.fairness.inputs.trained import read_trained, with_trained_favourable
 from evenhand.fairness.results import Report
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.streaming.audit import audit_chunks
@@ -22,7 +24,18 @@ NEEDS_ALL_ROWS = "--person, --against and scores for each class need all rows at
 def audit_files(
     path: Path, columns: Columns, groups: Groups, against: Path | None, *, in_chunks: bool = False
 ) -> Report:
-    groups, notes = with_trained_favourable(path, columns, groups)
+    trained = read_trained(path)
+    groups, notes = with_trained_favourable(path, trained, columns, groups)
+    report = _audit_files(path, columns, groups, against, Origin(notes=notes, copies=trained.copies), in_chunks)
+    if trained.doubt is None:
+        return report
+    doubt_passes(report["requirements"], trained.doubt)
+    return {**report, **conclusion(report["requirements"])}
+
+
+def _audit_files(
+    path: Path, columns: Columns, groups: Groups, against: Path | None, origin: Origin, in_chunks: bool
+) -> Report:
     may_be_large = path.is_dir() or (path.is_file() and (in_chunks or path.stat().st_size > WHOLE_BYTES))
     chunks = find_chunks([path], groups) if may_be_large else []
     is_large = len(chunks) > 1 and not are_small(chunks)
@@ -31,7 +44,7 @@ def audit_files(
         found = with_defaults(first, columns, groups)
         if not (against or found.person or _class_scores(first)):
             header = first.take(np.arange(0))
-            return audit_chunks(chunks, found, groups, header, str(path), notes)
+            return audit_chunks(chunks, found, groups, header, str(path), origin.notes)
 
     table = _in_memory(path, columns, groups)
     if is_large:
@@ -39,10 +52,10 @@ def audit_files(
     earlier = _in_memory(against, columns, groups) if against else None
     files = _hashes([table] if earlier is None else [table, earlier])
     if len(chunks) <= 1:
-        return audit_table(table, columns, groups, earlier, Origin(files, notes))
+        return audit_table(table, columns, groups, earlier, replace(origin, files=files))
     # The same keys as when the rows are not read into memory.
     files = {str(path): joint_digest(table.hashes)} | files
-    return audit_table(table, columns, groups, earlier, Origin(files, notes, auc_error_bound=0.0))
+    return audit_table(table, columns, groups, earlier, replace(origin, files=files, auc_error_bound=0.0))
 
 
 def _in_memory(path: Path, columns: Columns, groups: Groups) -> Table:

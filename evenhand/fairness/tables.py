@@ -10,7 +10,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.copies import ROW_COLUMN
+from evenhand.data.copies import ROW_COLUMN, Copies
 from evenhand.data.table import Table
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.incomplete import lacking
@@ -25,17 +25,20 @@ from evenhand.fairness.warning_signs import warning_signs
 
 @dataclass(frozen=True)
 class Origin:
-    """What a report says of its input besides what the tables do: the files' hashes, and notes."""
+    """What a report says of its input besides what the tables do: the files' hashes, notes, and known copies."""
 
     files: dict[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     auc_error_bound: float | None = None
+    copies: Copies | None = None
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     copies = find_copies(table, predictions, found.used(table, groups))
+    if copies is None and predictions.person is None:
+        copies = origin.copies
     columns = replace(columns, weight=found.weight, person=found.person)
     tables, earlier = [table], None
     if against is not None:

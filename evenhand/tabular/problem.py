@@ -111,6 +111,7 @@ class Problem:
             "data": self.dataset.about["files"],
             "model": self.settings.model.model_dump(),
             "seed": self.seed,
+            "copies": self.dataset.copies,
             "favourable": audit_settings(self.dataset, self.settings).favourable,
             "threshold": served.rule.threshold,
             "tie_share": served.rule.tie_share,

@@ -2,21 +2,48 @@
 
 from pathlib import Path
 
-from evenhand.core import ownership
+from pydantic import BaseModel
+
+from evenhand.core import config, ownership
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
+from evenhand.data.copies import Copies
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
 
 
-def with_trained_favourable(path: Path, columns: Columns, groups: Groups) -> tuple[Groups, list[str]]:
-    """The settings with training's `favourable` where they leave it open, and a note if that changed them."""
+class _Repair(BaseModel):
+    warning: str | None = None
+
+
+class Trained(BaseModel):
+    """These keys of model.json. preds.csv has too few columns to show the `copies`."""
+
+    favourable: int | None = None
+    copies: Copies | None = None
+    repair: _Repair | None = None
+
+    @property
+    def doubt(self) -> str | None:
+        return None if self.repair is None or self.repair.warning is None else no_success(self.repair.warning)
+
+
+def no_success(warning: str) -> str:
+    return f"The rule is met, but that is no success. {warning}"
+
+
+def read_trained(path: Path) -> Trained:
     manifest = path.with_name(MANIFEST_FILE) if path.name == PREDICTIONS_FILE else None
+    if not (manifest and ownership.is_manifest(manifest)):
+        return Trained()
+    return config.parse(Trained, ownership.json_in(manifest), f"{manifest} is damaged")
+
+
+def with_trained_favourable(path: Path, trained: Trained, columns: Columns, groups: Groups) -> tuple[Groups, list[str]]:
+    """The settings with training's `favourable` where they leave it open, and a note if that changed them."""
     # With another positive value, a decision of 1 no longer means what it did.
     is_open = groups.favourable is None and columns.positive is None and columns.positive_decision is None
-    if not (is_open and manifest and ownership.is_manifest(manifest)):
+    if not is_open or trained.favourable not in (0, 1):
         return groups, []
-    favourable = ownership.json_in(manifest).get("favourable")
-    if favourable not in (0, 1):
-        return groups, []
-    note = f"`favourable` is {favourable}, as {manifest} says it was in training. --favourable changes it."
-    return groups.model_copy(update={"favourable": favourable}), [note]
+    manifest = path.with_name(MANIFEST_FILE)
+    note = f"`favourable` is {trained.favourable}, as {manifest} says it was in training. --favourable changes it."
+    return groups.model_copy(update={"favourable": trained.favourable}), [note]

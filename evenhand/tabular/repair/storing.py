@@ -77,6 +77,7 @@ def store(
         "sensitive": list(groups.sensitive),
         "data": {Path(name).name: digest for name, digest in file_hashes(table).items()},
         "seed": rule.seed,
+        "copies": scored.copies,
         "favourable": groups.favourable,
         "threshold": rule.threshold,
         "tie_share": rule.tie_share,
