@@ -6,6 +6,7 @@ from evenhand.core import config
 from evenhand.core.errors import InputError, listing
 from evenhand.core.plugins import import_object
 from evenhand.core.tracks import LABELLED, OFFERS, TEXTS, DataKind, Track
+from evenhand.data import giveaways
 from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.labels import read_outcome, refuse_one_class
@@ -157,7 +158,7 @@ class Drafter:
         if kind != TEXTS:
             for line in survey.describe_types(dataset):
                 findings.infer(line)
-            for feature, attribute in survey.stand_ins(dataset.features, dataset.sensitive):
+            for feature, attribute in giveaways.stand_ins(dataset.features, dataset.sensitive):
                 findings.warn(
                     f"{feature!r} gives {attribute!r} away, so the model would in effect see that attribute. "
                     "To keep it from the model, list it under `drop`."
@@ -165,7 +166,7 @@ class Drafter:
         if "propensity" in keys:
             review_propensity(keys["propensity"], dataset.outcomes, findings)
         if kind == LABELLED:
-            for name, auc in survey.leaks(dataset.features, dataset.outcomes["label"].to_numpy()).items():
+            for name, auc in giveaways.leaks(dataset.features, dataset.outcomes["label"].to_numpy()).items():
                 findings.warn(
                     f"{name!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. "
                     "If it is known only afterwards, list it under `drop`."

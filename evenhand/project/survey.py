@@ -4,20 +4,15 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import roc_auc_score
 
 from evenhand.core.errors import listing
 from evenhand.data.about import FeatureAbout
-from evenhand.data.columns.association import cramers_v, levels_of
 from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.data.table import Table, column_key
 
-LEAKS_FROM_AUC = 0.97
-GIVES_AWAY_FROM_V = 0.95
 TINY_TEST_ROWS = 30
 _NAMED_LIKE_AN_ID = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|nr|no|number|ref|index|row)\W*$|^id[\W_])|[a-z](Id|ID)$"
@@ -45,34 +40,6 @@ def is_identifier(table: Table, name: str) -> bool:
 
 def is_named_like_a_weight(name: str) -> bool:
     return bool(_NAMED_LIKE_A_WEIGHT.fullmatch(column_key(name)))
-
-
-def leaks(features: pd.DataFrame, label: np.ndarray) -> dict[str, float]:
-    """Features that alone nearly give the label away, with their AUC. One half of the rows predicts the other."""
-    half = np.random.default_rng(0).random(len(label)) < 0.5
-    found = {}
-    for name, column in features.items():
-        levels, guess = levels_of(column), np.zeros(len(label))
-        for known in (half, ~half):
-            counts, sums = (np.bincount(levels[known], weights, levels.max() + 1) for weights in (None, label[known]))
-            guess[~known] = ((sums + label.mean()) / (counts + 1))[levels[~known]]
-        auc = roc_auc_score(label, guess)
-        if pd.api.types.is_numeric_dtype(column):
-            auc = max(auc, 0.5 + abs(roc_auc_score(label, column.fillna(column.median()).fillna(0)) - 0.5))
-        if auc >= LEAKS_FROM_AUC:
-            found[str(name)] = auc
-    return found
-
-
-def stand_ins(features: pd.DataFrame, sensitive: pd.DataFrame) -> list[tuple[str, str]]:
-    """Each feature that is all but a copy of a sensitive attribute, with that attribute."""
-    attributes = {str(name): levels_of(column) for name, column in sensitive.items()}
-    found = []
-    for feature, column in features.items():
-        levels = levels_of(column)
-        strengths = {name: cramers_v(levels, groups) for name, groups in attributes.items()}
-        found += [(str(feature), name) for name, strength in strengths.items() if strength >= GIVES_AWAY_FROM_V]
-    return found
 
 
 def describe_types(dataset: Dataset[FeatureAbout]) -> Iterator[str]:
