@@ -20,4 +20,10 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     from tqdm import tqdm
 
     with tqdm(desc=title, total=total, file=sys.stderr, **({} if sys.stderr.isatty() else _IN_A_LOG)) as bar:
-        yield bar.update
+
+        def advance() -> None:
+            # A search may take more steps than it planned.
+            bar.total = max(bar.total, bar.n + 1)
+            bar.update()
+
+        yield advance
