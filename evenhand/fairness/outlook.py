@@ -151,12 +151,14 @@ class Outlook:
         shortfall: The largest of any pair. Below 0, the model does all that these rows can ask of it.
         values: Each rule's worst figure.
         is_within: Whether all of those are inside their bounds.
+        is_plainly_outside: Whether a pair is outside its bound by more than the audit's interval.
     """
 
     margin: float
     shortfall: float
     values: dict[str, float]
     is_within: bool
+    is_plainly_outside: bool = False
 
 
 class TooFewRows(NamedTuple):
@@ -244,7 +246,8 @@ def outlook(compared: Sequence[Compared], margin: float = 0.0) -> Outlook:
     """`margin` is for the shortfall."""
     if not compared:
         return Outlook(-np.inf, 0.0, {}, is_within=False)
-    margins = np.concatenate([one.margins(one.standing(one.estimates.value)) for one in compared])
+    standings = [one.standing(one.estimates.value) for one in compared]
+    margins = np.concatenate([one.margins(standing) for one, standing in zip(compared, standings, strict=True)])
     if any(one.is_blocked for one in compared):
         margins = np.array([-np.inf])
     values: dict[str, float] = {}
@@ -256,6 +259,7 @@ def outlook(compared: Sequence[Compared], margin: float = 0.0) -> Outlook:
         shortfall=max(float(one.shortfalls(one.estimates.value, margin).max()) for one in compared),
         values=values,
         is_within=all(is_within(one.rule, one.worst_value) for one in compared),
+        is_plainly_outside=any((standing.room < -standing.interval).any() for standing in standings),
     )
 
 

@@ -39,7 +39,7 @@ def harm_sentences(effects: Mapping[str, "Effects"]) -> Iterator[str]:
     if abs(after["approval_rate"] - before["approval_rate"]) >= NOTABLE_SHIFT:
         yield (
             f"Approvals went from {before['approval_rate']:.0%} to {after['approval_rate']:.0%}. To hold that share, "
-            "decide by an approval rate and not by a threshold."
+            "decide by an approval rate."
         )
     if after["mean_score"] is not None and abs(after["mean_score"] - after["real_rate"]) > CALIBRATED:
         mean, rate = after["mean_score"], after["real_rate"]
@@ -59,10 +59,8 @@ def repair_sentences(report: "RepairReport") -> Iterator[str]:
     yield f"On the {repair['fitted_rows']:,} rows that it learned from: {repair['message']}"
     if repair["statement"]:
         yield repair["statement"]
-    yield (
-        f"On the {repair['held_out_rows']:,} held-out rows, the model keeps {max(repair['skill_kept'], 0):.0%} of its "
-        "skill (true less false positive rate)."
-    )
+    rows, kept = repair["held_out_rows"], min(max(repair["skill_kept"], 0), 1)
+    yield f"On the {rows:,} held-out rows, the model keeps {kept:.0%} of its skill (true less false positive rate)."
 
 
 def show_repair(screen: Console, report: "RepairReport") -> None:

@@ -34,15 +34,20 @@ def measure_effects(
     weight: np.ndarray,
     favoured: int,
     objective: Objective,
+    is_labelled: np.ndarray | bool = True,
 ) -> Effects:
-    """`score` is None where there are no probabilities. A decision may be the chance of being selected."""
-    share = weight / weight.sum()
+    """`score` is None where there are no probabilities. A decision may be the chance of being selected.
+
+    The approval rate is of all rows, and the rest of those with a label.
+    """
+    share = weight * is_labelled / (weight * is_labelled).sum()
     decision = decision.astype(float)
-    approved = share * (decision if favoured else 1 - decision)
+    is_approved = decision if favoured else 1 - decision
+    approved = share * is_approved
     is_bad = label != favoured
     performance = objective.performance(by_label(decision * share, label), by_label(share, label))
     return Effects(
-        approval_rate=_rounded(approved.sum()),
+        approval_rate=_rounded(np.average(is_approved, weights=weight)),
         mean_score=None if score is None else _rounded(share @ score),
         real_rate=_rounded(share @ label),
         calibration_error=None if score is None else _rounded(_calibration_error(label, score, share)),

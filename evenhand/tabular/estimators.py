@@ -49,6 +49,12 @@ def positive_class(classes: np.ndarray, pos_label: Any) -> Any:
     return positive
 
 
+def favoured_sentence(classes: np.ndarray, positive: Any, audit: AuditSettings) -> str:
+    """A ratio that is met for one class can be far from met for the other."""
+    (favoured,) = [one for one in classes.tolist() if (one == positive) == bool(audit.favoured)]
+    return f"The decision {favoured!r} is taken to be the good one; pos_label and favourable change that."
+
+
 def decision_of(estimator: Any) -> CostedDecision:
     given = {name: getattr(estimator, name) for name in ("favourable", "threshold", "approval_rate", "costs")}
     return config.parse(CostedDecision, given, type(estimator).__name__)

@@ -133,6 +133,8 @@ def predict(
     if threshold is not None:
         if manifest.classes:
             raise InputError("with several classes the likeliest is the decision, so there is no threshold to set.")
+        if manifest.repair is not None:
+            notes.append(f"--threshold is for the repaired probability. The verdict was for {manifest.rule.words}.")
         manifest = manifest.model_copy(update={"threshold": threshold, "tie_share": None})
     if manifest.repair is not None:
         notes += _notes_on_a_repair(model, manifest.repair, reasons)

@@ -28,6 +28,7 @@ from evenhand.tabular.estimators import (
     as_attributes,
     audit_of,
     decision_of,
+    favoured_sentence,
     positive_class,
     quota_without_lots,
     read_sensitive,
@@ -185,6 +186,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             requirements = Requirements(audit, self.audit_rows or len(held_out), *people)
         task = Task(fitter, settings, requirements=requirements)
         baseline, chosen = self._search(task, held_out) if has_groups else self._fit_as_it_is(fitter)
+        if requirements is not None:
+            self.message_ += f" {favoured_sentence(self.classes_, train.classes[1], audit)}"
         if self.outcome_ not in ("reweighted", "already_met"):
             warnings.warn(self.message_, UserWarning, stacklevel=2)
 

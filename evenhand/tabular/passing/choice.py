@@ -138,7 +138,8 @@ def _obstacle_in_the_model(
         return "too_costly", wording.stopped_sentence(max_loss)
     if "skill" in stopped_by:
         return "no_signal", no_signal
-    if _outlook(closest).is_within or any(map(_has_reached, tried)):
+    found = _outlook(closest)
+    if found.is_within or (any(map(_has_reached, tried)) and not found.is_plainly_outside):
         return None
     unsteered = [one.written for one in closest.compared if one.metric not in STEERABLE]
     return "no_signal", wording.out_of_reach_sentence(unsteered)

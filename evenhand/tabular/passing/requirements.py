@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.outlook import Compared, comparisons
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
@@ -62,6 +63,11 @@ def by_label(values: np.ndarray, label: np.ndarray) -> np.ndarray:
     return np.bincount(label.astype(int), values, 2)
 
 
+def labelled_weights(predictions: Predictions) -> np.ndarray:
+    """A row without a label gets none."""
+    return predictions.weights * ~lacking(predictions, ["label"])
+
+
 def skill_kept(before: Predictions, after: Predictions) -> float:
     """The second model's skill as a share of the first's, on the same rows. With several classes, of the mean."""
     had = _skill_of(before)
@@ -71,7 +77,7 @@ def skill_kept(before: Predictions, after: Predictions) -> float:
 def _skill_of(predictions: Predictions) -> float:
     if predictions.classes:
         return float(np.nanmean([_skill_of(predictions.of_class(name)) for name in predictions.classes]))
-    label, decision, weight = predictions.label, predictions.decision, predictions.weights
+    label, decision, weight = predictions.label, predictions.decision, labelled_weights(predictions)
     assert label is not None
     assert decision is not None
     with np.errstate(invalid="ignore"):

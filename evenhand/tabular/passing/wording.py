@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from evenhand.fairness.outlook import TooFewRows
 from evenhand.fairness.slicing import slice_name
 
+# From this AUC up, a guess of the group is as good as knowing it.
+GIVEN_AWAY = 0.99
+
 
 def rule_values(values: Mapping[str, float], before: Mapping[str, float] | None = None) -> str:
     def described(rule: str) -> str:
@@ -21,10 +24,10 @@ def too_few_rows_sentence(found: TooFewRows, audit_rows: int) -> str:
             f"There are too few rows: a slice, such as {weakest}, has no value for a rule or no room under it, which "
             "rules out a pass. Join slices with `merge`, or set min_size."
         )
+    how_often = "hardly ever pass" if found.chance < 0.02 else f"pass only about {found.chance:.0%} of the time"
     return (
-        f"There are too few rows: with {audit_rows:,} held out, even groups that were treated alike would pass only "
-        f"about {found.chance:.0%} of the time. A likely pass takes about {found.rows_needed:,}. The least evidence is "
-        f"for {weakest}."
+        f"There are too few rows: with {audit_rows:,} held out, even groups that were treated alike would {how_often}. "
+        f"A likely pass takes about {found.rows_needed:,}. The least evidence is for {weakest}."
     )
 
 
@@ -41,10 +44,9 @@ def stopped_sentence(max_loss: float) -> str:
 
 def out_of_reach_sentence(unsteered_rules: Sequence[str]) -> str:
     if unsteered_rules:
-        return (
-            f"There is no signal to steer by for {', '.join(sorted(set(unsteered_rules)))}, whose metric is a plug-in."
-        )
-    return "No signal is left: nothing that the model can see brings every rule within its bound."
+        rules = ", ".join(sorted(set(unsteered_rules)))
+        return f"There is no signal to steer by for {rules}, whose metric is a plug-in or is not about the model."
+    return "No signal is left: no way was found to bring every rule within its bound. Rules can conflict."
 
 
 def lost_skill_sentence(kept: float, *, uses_attribute: bool) -> str:
@@ -56,6 +58,11 @@ def lost_skill_sentence(kept: float, *, uses_attribute: bool) -> str:
 
 
 def proxy_statement(guessing_auc: float) -> str:
+    if guessing_auc >= GIVEN_AWAY:
+        return (
+            f"The features give each person's group away (AUC {guessing_auc:.2f}), so the correction is a proxy for "
+            "the attribute that is no different from using it."
+        )
     return (
         f"The correction infers each person's group from the features (AUC {guessing_auc:.2f}) and shifts the score by "
         "that guess. It is therefore a proxy for the attribute, and may be treated in law like using the attribute."

@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE
-from evenhand.data.columns.attributes import intersect
 from evenhand.data.features import fit_encoder
 from evenhand.data.io.chunks import file_hashes, read_whole
 from evenhand.data.io.export import write_csv
@@ -17,8 +15,10 @@ from evenhand.data.split import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
 from evenhand.fairness.doubts import conclusion, doubt_passes
 from evenhand.fairness.engine import run_audit
-from evenhand.fairness.incomplete import lacking, without
+from evenhand.fairness.held_out import doubt_unseen, min_size_among
+from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.trained import no_success
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.tables import Origin, as_report
@@ -30,9 +30,10 @@ from evenhand.tabular.outputs import REPORT_FILE
 from evenhand.tabular.passing.requirements import LEAST_SKILL, skill_kept
 from evenhand.tabular.passing.wording import lost_skill_sentence
 from evenhand.tabular.repair.fitting import Fitted, fit_repair
-from evenhand.tabular.repair.learning import Cases
+from evenhand.tabular.repair.learning import Cases, finest_slices
 from evenhand.tabular.repair.reading import Scored, read_scored
 from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
+from evenhand.tabular.repair.unlabelled import as_judged
 from evenhand.tabular.results import RepairRecord, RepairReport
 from evenhand.tabular.settings import RepairSettings
 
@@ -48,6 +49,10 @@ class Request:
     coded: list[str]
     settings: RepairSettings
 
+    @property
+    def costs_set_threshold(self) -> bool:
+        return self.settings.costs is not None and not (self.groups.decision_rules or self.columns.decision)
+
 
 def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairReport:
     if not request.groups.require:
@@ -55,17 +60,18 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
     with ownership.claim_folder(out, REPAIR_FOLDER, [request.path, *other_inputs]) as folder:
         scored = _read(request)
         is_held_out = _hold_out(scored, request.settings)
+        judging = _judging(scored, is_held_out)
         encoder = fit_encoder(scored.features[~is_held_out]) if scored.features.shape[1] else None
         features = None if request.settings.use_attribute or encoder is None else encoder.transform(scored.features)
         cases = Cases(scored.predictions, scored.label, scored.scores, features, scored.classes)
-        fitted = _fit(scored, cases, is_held_out, request.settings)
+        fitted = _fit(request, scored, cases, is_held_out, judging)
 
         model = standalone(scored, fitted, encoder, is_held_out, request.settings.seed)
         held_out = cases.take(np.flatnonzero(is_held_out))
         chances, decision, rule = _decide(model, held_out, is_held_out, fitted.objective, request.settings.seed)
-        before = held_out.decided(held_out.chances, _objective(scored, request.settings))
+        before = held_out.decided(held_out.chances, fitted.own)
         after = held_out.predictions(chances, decision)
-        report = _report(scored, fitted, before, after, rule, request.settings)
+        report = _report(scored, judging, fitted, before, after, rule, request.settings)
 
         store(folder, model, scored, is_held_out, rule, report["repair"])
         write_csv(folder / PREDICTIONS_FILE, held_out_frame(scored, is_held_out, chances, decision))
@@ -76,11 +82,10 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
 def _read(request: Request) -> Scored:
     groups, costs = request.groups, request.settings.costs
     table = read_whole([request.path], groups)
-    sets_threshold = costs is not None and not (groups.decision_rules or request.columns.decision)
-    if costs is not None and sets_threshold:
+    if costs is not None and request.costs_set_threshold:
         groups = groups.model_copy(update={"threshold": costs.best_threshold})
     scored = read_scored(table, request.columns, groups, request.features, request.coded)
-    if sets_threshold and not scored.are_probabilities:
+    if request.costs_set_threshold and not scored.are_probabilities:
         raise InputError("the scores are not probabilities, so costs can't set their threshold. Give --threshold too.")
     if not (scored.features.shape[1] or request.settings.use_attribute):
         raise InputError(
@@ -92,11 +97,22 @@ def _read(request: Request) -> Scored:
 
 def _hold_out(scored: Scored, settings: RepairSettings) -> np.ndarray:
     people = scored.predictions
-    strata = intersect(pd.DataFrame(people.attributes))[0] * (scored.label.max() + 1) + scored.label
+    strata = finest_slices(people)[0] * (scored.label.max() + 1) + scored.label
     is_held_out = held_out_rows(strata, people.person, settings.held_out, settings.seed)
     if is_held_out.all() or not is_held_out.any():
         raise InputError(f"{scored.table.name} has too few rows, or people, to hold some out.")
     return is_held_out
+
+
+def _judging(scored: Scored, is_held_out: np.ndarray) -> Groups:
+    """The user's `min_size` is about the table that they gave."""
+    groups = scored.groups
+    min_size = min_size_among(is_held_out, scored.predictions, groups)
+    if min_size < groups.min_size:
+        scored.table.note(
+            f"a min_size of {groups.min_size:,} in the table is one of {min_size:,} in the held-out rows."
+        )
+    return groups.model_copy(update={"min_size": min_size})
 
 
 def _objective(scored: Scored, settings: RepairSettings) -> Objective:
@@ -110,15 +126,15 @@ def _objective(scored: Scored, settings: RepairSettings) -> Objective:
     )
 
 
-def _fit(scored: Scored, cases: Cases, is_held_out: np.ndarray, settings: RepairSettings) -> Fitted:
-    is_complete = ~lacking(scored.predictions)
-    learned_from = replace(cases, people=replace(cases.people, absent={})).take(
-        np.flatnonzero(is_complete & ~is_held_out)
-    )
-    audit_rows = int((is_complete & is_held_out).sum())
-    objective = _objective(scored, settings)
+def _fit(request: Request, scored: Scored, cases: Cases, is_held_out: np.ndarray, judging: Groups) -> Fitted:
     return fit_repair(
-        learned_from, objective, scored.groups, audit_rows, settings, are_probabilities=scored.are_probabilities
+        cases.take(np.flatnonzero(~is_held_out)),
+        _objective(scored, request.settings),
+        judging,
+        int(is_held_out.sum()),
+        request.settings,
+        are_probabilities=scored.are_probabilities,
+        costs_set_threshold=request.costs_set_threshold,
     )
 
 
@@ -138,20 +154,26 @@ def _decide(
 
 def _report(
     scored: Scored,
+    judging: Groups,
     fitted: Fitted,
     before: Predictions,
     after: Predictions,
     rule: DecisionRule,
     settings: RepairSettings,
 ) -> RepairReport:
-    audit = run_audit(after, scored.groups, before, scored.copies, None if scored.classes else rule.words)
-    before, after = (without(one, lacking(one)) for one in (before, after))
+    earlier, judged = (as_judged(one, judging) for one in (before, after))
+    if judged is not after:
+        scored.table.note(
+            "no rule needs a label, so the rows without one are judged too, and error rates are left out."
+        )
+    audit = run_audit(judged, judging, earlier, scored.copies, None if scored.classes else rule.words)
+    audit = doubt_unseen(audit, scored.predictions, scored.groups)
     kept = skill_kept(before, after)
     warning = fitted.warning
     if kept < LEAST_SKILL:
         warning = lost_skill_sentence(kept, uses_attribute=settings.use_attribute)
     if warning:
-        doubt_passes(audit["requirements"], f"The rule is met, but that is no success. {warning}")
+        doubt_passes(audit["requirements"], no_success(warning))
         audit = {**audit, **conclusion(audit["requirements"])}
 
     record = RepairRecord(
@@ -180,6 +202,7 @@ def _effects(predictions: Predictions, scored: Scored, fitted: Fitted) -> Effect
     assert predictions.label is not None
     assert predictions.decision is not None
     score = predictions.score if predictions.has_probabilities else None
+    favoured, is_labelled = scored.groups.favoured, ~lacking(predictions)
     return measure_effects(
-        predictions.label, score, predictions.decision, predictions.weights, scored.groups.favoured, fitted.objective
+        predictions.label, score, predictions.decision, predictions.weights, favoured, fitted.objective, is_labelled
     )

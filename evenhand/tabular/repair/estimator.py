@@ -121,6 +121,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if not (self.use_attribute or is_table(X)):
             raise InputError("FairRepair can infer groups only from a table of features. Set use_attribute=True.")
 
+        self._columns = list(frame.columns) if isinstance(frame := to_pandas(X), pd.DataFrame) else None
         self._numbers = None if self.use_attribute else fit_numbers(X, settings.seed)
         features = None if self._numbers is None else self._numbers.transform(X)
         weight = None if sample_weight is None else _check_sample_weight(sample_weight, label, ensure_non_negative=True)
@@ -128,13 +129,17 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         classes = [] if self._positive is not None else list(map(str, self.classes_))
         cases = Cases(people, label, scores, features, classes)
         objective = self._objective(audit, settings, X, scores)
-        fitted = fit_repair(cases, objective, audit, self.audit_rows or len(label), settings, are_probabilities=True)
+        by_costs = settings.costs is not None and self.threshold is None and self.approval_rate is None
+        audit_rows = self.audit_rows or len(label)
+        fitted = fit_repair(
+            cases, objective, audit, audit_rows, settings, are_probabilities=True, costs_set_threshold=by_costs
+        )
 
         self._repair, self._shares = fitted.repair, fitted.shares
         self._attributes = list(sensitive)
         self._slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
         self._typical = typical_frame(self._frame(X, sensitive)) if _is_dense_table(X) else None
-        self._describe(fitted, cases, objective, self._repair.apply(scores, self._inputs(X, sensitive)), audit)
+        self._describe(fitted, cases, self._repair.apply(scores, self._inputs(X, sensitive)), audit)
         if self.outcome_ == "closest":
             warnings.warn(self.message_, UserWarning, stacklevel=2)
         return self
@@ -181,9 +186,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             stated_cost=None if settings.costs is None else settings.costs.best_threshold,
         )
 
-    def _describe(
-        self, fitted: Fitted, cases: Cases, own: Objective, repaired: np.ndarray, audit: AuditSettings
-    ) -> None:
+    def _describe(self, fitted: Fitted, cases: Cases, repaired: np.ndarray, audit: AuditSettings) -> None:
         self.outcome_, self.obstacle_ = fitted.outcome, fitted.obstacle
         self.message_ = " ".join(filter(None, [fitted.message, fitted.statement]))
         self.guessing_auc_ = fitted.guessing_auc
@@ -191,24 +194,25 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.effects_ = pd.DataFrame()
         if cases.classes:
             return
+        self.message_ += f" {estimators.favoured_sentence(self.classes_, self._positive, audit)}"
         weight, quota = cases.people.weights, fitted.objective.quota
         self.threshold_ = (
             fitted.objective.threshold if quota is None else quota.fit(repaired, weight, repaired, 0).threshold
         )
-        models = [(cases.chances, cases.decide(cases.chances, own)), (repaired, self._decide(repaired))]
+        models = [(cases.chances, cases.decide(cases.chances, fitted.own)), (repaired, self._decide(repaired))]
         effects = [measure_effects(cases.label, *model, weight, audit.favoured, fitted.objective) for model in models]
         self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The repaired probabilities for `X`. `sensitive_features` are read only with `use_attribute`."""
-        chances = self._chances(X, self._sensitive(sensitive_features))
+        chances = self._chances(X, self._sensitive(X, sensitive_features))
         if self._positive is None:
             return chances
         return np.where(self.classes_ == self._positive, chances[:, None], 1 - chances[:, None])
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The class of each row of `X`. `sensitive_features` are read only with `use_attribute`."""
-        decision = self._decide(self._chances(X, self._sensitive(sensitive_features)))
+        decision = self._decide(self._chances(X, self._sensitive(X, sensitive_features)))
         if self._positive is not None:
             decision = decision == (self.classes_[1] == self._positive)
         return self.classes_[decision.astype(int)]
@@ -218,12 +222,12 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         With `use_attribute`, the `sensitive_features` can be among them.
         """
-        sensitive = self._sensitive(sensitive_features)
+        sensitive = self._sensitive(X, sensitive_features)
         if self._typical is None:
             raise InputError("reasons need features in a data frame or a dense array.")
         decision = self._decide(self._chances(X, sensitive))
-        frame, width = self._frame(X, sensitive), np.shape(X)[1]
-        given = to_pandas(X)
+        given = self._as_in_fit(X)
+        frame, width = self._frame(given, sensitive), np.shape(given)[1]
 
         def support(mixed: pd.DataFrame) -> np.ndarray:
             features = mixed.iloc[:, :width]
@@ -238,6 +242,15 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             shares = shares_in_a_frame(support, frame, self._typical)
         return pd.DataFrame(main_reasons(shares, frame, count), index=getattr(given, "index", None))
 
+    def _as_in_fit(self, X: Any) -> Any:
+        """The correction reads columns by position, while the estimator may pick them by name."""
+        given = to_pandas(X)
+        if self._columns is None or not isinstance(given, pd.DataFrame) or list(given.columns) == self._columns:
+            return given
+        if missing := [name for name in self._columns if name not in given.columns]:
+            raise InputError(f"X lacks {listing(missing)}, which `fit` had.")
+        return given[self._columns]
+
     def _frame(self, X: Any, sensitive: pd.DataFrame) -> pd.DataFrame:
         """All that a decision depends on, under the user's names."""
         given = to_pandas(X)
@@ -247,12 +260,13 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             return frame
         return frame.join(sensitive.astype(object).rename(columns={name: f"{name} (attribute)" for name in frame}))
 
-    def _sensitive(self, sensitive_features: Any) -> pd.DataFrame:
+    def _sensitive(self, X: Any, sensitive_features: Any) -> pd.DataFrame:
         check_is_fitted(self, "outcome_")
         if not self._repair.uses_attribute:
             return pd.DataFrame()
         if sensitive_features is None:
             raise InputError("with use_attribute=True, give sensitive_features to decide.")
+        estimators.warn_of_disorder({"X": X}, sensitive_features)
         sensitive = estimators.read_sensitive(sensitive_features)
         if set(sensitive) == set(self._attributes):
             return sensitive[self._attributes]
@@ -262,7 +276,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _inputs(self, X: Any, sensitive: pd.DataFrame) -> np.ndarray:
         if self._numbers is not None:
-            return self._numbers.transform(X)
+            return self._numbers.transform(self._as_in_fit(X))
         check_consistent_length(X, sensitive)
         membership = membership_of(sensitive, self._slices, self._shares)
         if note := unknown_slices_note(membership):

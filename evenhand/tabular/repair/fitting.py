@@ -27,12 +27,14 @@ class Fitted:
     """A repair, with what the rows that it was fitted on say of it.
 
     Attributes:
-        objective: With the threshold on the repaired scale.
+        own: With the threshold on the model's own scale.
+        objective: With it on the repaired scale.
         slices: Each of those rows' slice, by the correction's numbers.
         warning: What must be said wherever the repair is used, if it left little of the model's skill.
     """
 
     repair: Repair
+    own: Objective
     objective: Objective
     cases: Cases
     slices: np.ndarray
@@ -45,7 +47,7 @@ class Fitted:
     @property
     def statement(self) -> str | None:
         """What kind of correction it is, in the eyes of the law."""
-        if self.outcome == "already_met":
+        if not self.repair.correction.weights.any():
             return None
         return wording.USES_THE_ATTRIBUTE if self.guessing_auc is None else wording.proxy_statement(self.guessing_auc)
 
@@ -56,27 +58,32 @@ class Fitted:
 
 def fit_repair(
     scored: Cases,
-    objective: Objective,
+    own: Objective,
     audit: AuditSettings,
     audit_rows: int,
     settings: RepairSettings,
     *,
     are_probabilities: bool,
+    costs_set_threshold: bool,
 ) -> Fitted:
-    """`scored.chances` are the model's scores, and a threshold in the `objective` is on their scale."""
+    """`scored.chances` are the model's scores. A threshold in `own` is on their scale, unless the costs set it."""
     scored = scored.sample(settings.seed)
     _refuse_too_little(scored)
-    calibration, cases, objective = _calibrated(scored, objective, are_probabilities=are_probabilities)
+    calibration = _calibration(scored, are_probabilities=are_probabilities)
+    if calibration is not None and costs_set_threshold:
+        own = replace(own, threshold=calibration.score_at(own.threshold))
+    cases, objective = _calibrated(scored, own, calibration)
     learner = Learner(cases, objective, audit, audit_rows, settings.seed)
     if not learner.compared:
         raise InputError("there are not two groups that count, so there is nothing to repair.")
 
-    before = outlook(learner.compared, settings.margin)
-    is_met = before.margin >= 0 and before.shortfall <= REACHED
-    correction = learner.no_correction() if is_met else learner.learn(settings.margin, settings.max_loss)
+    steerable = [one for one in learner.compared if one.metric in STEERABLE]
+    needs_correction = bool(steerable) and not _has_room(outlook(steerable, settings.margin))
+    correction = learner.learn(settings.margin, settings.max_loss) if needs_correction else learner.no_correction()
     corrected = learner.corrected(correction)
-    compared = learner.compare(correction)
-    found = outlook(compared, settings.margin)
+    repair = _with_rescaling(calibration, correction, learner, objective)
+    compared = learner.compare(corrected if repair.rescaling is None else repair.rescaling.apply(corrected))
+    before, found = outlook(learner.compared), outlook(compared, settings.margin)
 
     kept = skill_kept(learner.before, cases.decided(corrected, objective))
     warning = wording.lost_skill_sentence(kept, uses_attribute=cases.features is None) if kept < LEAST_SKILL else None
@@ -86,9 +93,10 @@ def fit_repair(
         obstacle, why = "no_signal", warning
     elif found.margin < 0:
         obstacle, why = _why_no_pass(learner, found, rows_to_pass(compared, audit_rows), audit_rows, settings)
-    outcome: RepairOutcome = "already_met" if is_met else "closest" if obstacle else "repaired"
+    outcome: RepairOutcome = "closest" if obstacle else "repaired" if needs_correction else "already_met"
     return Fitted(
-        repair=_with_rescaling(calibration, correction, cases, corrected, objective),
+        repair=repair,
+        own=own,
         objective=objective,
         cases=scored,
         slices=learner.slice,
@@ -103,40 +111,51 @@ def fit_repair(
 def _refuse_too_little(scored: Cases) -> None:
     if len(scored) < FEWEST_ROWS:
         raise InputError(f"a repair needs at least {FEWEST_ROWS} rows to learn from, and there are {len(scored)}.")
-    if len(np.unique(scored.label[scored.people.weights > 0])) < 2:
+    if len(np.unique(scored.label[scored.label_weights > 0])) < 2:
         raise InputError("the rows that the repair learns from have one label only.")
 
 
-def _calibrated(
-    scored: Cases, objective: Objective, *, are_probabilities: bool
-) -> tuple[Calibration | None, Cases, Objective]:
-    """The same people are selected afterwards, and the threshold then tells what the errors are taken to cost."""
-    scores, weight = scored.chances, scored.people.weights
+def _has_room(found: Outlook) -> bool:
+    return found.margin >= 0 and found.shortfall <= REACHED
+
+
+def _calibration(scored: Cases, *, are_probabilities: bool) -> Calibration | None:
     if scored.classes:
-        return None, replace(scored, chances=scores / scores.sum(axis=1, keepdims=True)), objective
-    refuse_useless_scores(scores, scored.label, weight)
-    calibration = fit_calibration(scores, scored.label, weight, are_probabilities=are_probabilities)
+        return None
+    refuse_useless_scores(scored.chances, scored.label, scored.label_weights)
+    found = fit_calibration(scored.chances, scored.label, scored.label_weights, are_probabilities=are_probabilities)
+    if found is not None and found.slope <= 0:
+        raise InputError("the scores don't rise with the rate of the positive label, so they can't be calibrated.")
+    return found
+
+
+def _calibrated(scored: Cases, objective: Objective, calibration: Calibration | None) -> tuple[Cases, Objective]:
+    """The same people are selected afterwards, and the threshold then tells what the errors are taken to cost."""
+    scores = scored.chances
+    if scored.classes:
+        return replace(scored, chances=scores / scores.sum(axis=1, keepdims=True)), objective
     if objective.quota is None and len(np.unique(scores >= objective.threshold)) < 2:
         raise InputError(f"a threshold of {objective.threshold:g} gives everyone the same decision. Set another.")
     if calibration is None:
-        return None, scored, objective
-    if calibration.slope <= 0:
-        raise InputError("the scores don't rise with the rate of the positive label, so they can't be calibrated.")
+        return scored, objective
     cases = replace(scored, chances=calibration.apply(scores))
     if objective.quota is not None:
-        return calibration, cases, objective
+        return cases, objective
     # Just under the threshold, so that rounding can't drop the rows that score exactly that.
     threshold = float(calibration.apply(np.array(objective.threshold))) * (1 - 1e-9)
-    return calibration, cases, replace(objective, threshold=threshold)
+    return cases, replace(objective, threshold=threshold)
 
 
 def _with_rescaling(
-    calibration: Calibration | None, correction: Correction, cases: Cases, corrected: np.ndarray, objective: Objective
+    calibration: Calibration | None, correction: Correction, learner: Learner, objective: Objective
 ) -> Repair:
+    cases = learner.cases
     if cases.classes or not correction.weights.any():
         return Repair(calibration, correction, None)
+    # As new rows will get them. For a rare slice, the cross-fitted guesses can be far from that.
+    served = correction.apply(cases.chances, learner.membership if cases.features is None else cases.features)
     threshold = objective.threshold if objective.quota is None else None
-    return Repair(calibration, correction, fit_rescaling(corrected, cases.label, cases.people.weights, threshold))
+    return Repair(calibration, correction, fit_rescaling(served, cases.label, cases.label_weights, threshold))
 
 
 def _why_no_pass(
@@ -144,8 +163,10 @@ def _why_no_pass(
 ) -> tuple[Obstacle, str]:
     if too_few := too_few_rows(learner.compared, audit_rows):
         return "too_few_rows", wording.too_few_rows_sentence(too_few, audit_rows)
-    if settings.max_loss is not None and outlook(learner.compare(learner.learn(settings.margin))).margin >= 0:
-        return "too_costly", wording.stopped_sentence(settings.max_loss)
+    if settings.max_loss is not None:
+        unlimited = learner.corrected(learner.learn(settings.margin))
+        if outlook(learner.compare(unlimited)).margin >= 0:
+            return "too_costly", wording.stopped_sentence(settings.max_loss)
     if found.is_within:
         return "too_few_rows", wording.unproven_sentence(rows_needed, audit_rows)
     unsteered = [one.written for one in learner.compared if one.metric not in STEERABLE]

@@ -11,14 +11,16 @@ from threadpoolctl import threadpool_limits
 from evenhand.core.errors import InputError
 from evenhand.data.columns.attributes import intersect
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.outlook import Compared, comparisons
+from evenhand.fairness.outlook import Compared
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.objectives import Objective
+from evenhand.tabular.passing.requirements import labelled_weights
 from evenhand.tabular.repair.correction import Correction, logits_of, terms
 from evenhand.tabular.repair.groups import Guessed, fit_guesser
 from evenhand.tabular.repair.scoring import Scoring, SeveralClasses, TwoClasses, expected_labels
 from evenhand.tabular.repair.solving import Solver
+from evenhand.tabular.repair.unlabelled import comparisons_as_judged
 from evenhand.tabular.rows import Rows
 
 MAX_SLICES = 40
@@ -47,6 +49,10 @@ class Cases:
 
     def __len__(self) -> int:
         return len(self.label)
+
+    @property
+    def label_weights(self) -> np.ndarray:
+        return labelled_weights(self.people) / self.people.weights.mean()
 
     def take(self, rows: np.ndarray) -> "Cases":
         features = None if self.features is None else self.features[rows]
@@ -83,10 +89,10 @@ class Learner:
 
     def __init__(self, cases: Cases, objective: Objective, settings: AuditSettings, audit_rows: int, seed: int) -> None:
         self.cases = cases
-        self.slice, self.slice_names = intersect(pd.DataFrame(cases.people.attributes))
+        self.slice, self.slice_names = _corrected_slices(cases)
         self.logits = logits_of(cases.chances)
         self.before = cases.decided(cases.chances, objective)
-        self.compared: list[Compared] = comparisons(self.before, settings, audit_rows)
+        self.compared: list[Compared] = comparisons_as_judged(self.before, settings, audit_rows)
         self._by_label = any("label" in METRICS[one.metric].needs for one in self.compared)
         self._objective = objective
         self._settings = settings
@@ -127,9 +133,9 @@ class Learner:
     def _correction(self, weights: np.ndarray) -> Correction:
         return Correction(weights, self._by_label, None if self.guessed is None else self.guessed.guesser)
 
-    def compare(self, correction: Correction) -> list[Compared]:
-        after = self.cases.decided(self.corrected(correction), self._objective)
-        return comparisons(after, self._settings, self._audit_rows)
+    def compare(self, chances: np.ndarray) -> list[Compared]:
+        after = self.cases.decided(chances, self._objective)
+        return comparisons_as_judged(after, self._settings, self._audit_rows)
 
     def corrected(self, correction: Correction) -> np.ndarray:
         """The probabilities that it gives these rows, as if they were new to it."""
@@ -141,8 +147,8 @@ class Learner:
     def _solver(self) -> Solver:
         cases = self.cases
         found = terms(self.logits, self.membership, by_label=self._by_label)
-        rows = self._rows(*_finest_slices(cases.people))
-        expected = expected_labels(self.logits, self.membership, cases.label, rows.weight)
+        rows = self._rows(*finest_slices(cases.people))
+        expected = expected_labels(self.logits, self.membership, cases.label, cases.label_weights)
         scoring: Scoring
         if cases.classes:
             scoring = SeveralClasses(rows, cases.label, cases.classes, self.compared, self._settings.favoured, expected)
@@ -158,9 +164,22 @@ class Learner:
         return Rows(self.cases.features, self.cases.label == 1, slices, weight, units, list(map(str, range(count))))
 
 
-def _finest_slices(people: Predictions) -> tuple[np.ndarray, int]:
+def _corrected_slices(cases: Cases) -> tuple[np.ndarray, list[str]]:
+    """Named groups can be guessed like any other. They can't be told, since new rows are not sorted into them."""
+    attributes = pd.DataFrame(cases.people.attributes)
+    slices, names = intersect(attributes)
+    if cases.features is None or not cases.people.named:
+        return slices, names
+    distinct, finer = np.unique(np.column_stack([slices, *cases.people.named.values()]), axis=0, return_inverse=True)
+    if len(distinct) > MAX_SLICES:
+        return slices, names
+    return finer.ravel(), list(map(str, range(len(distinct))))
+
+
+def finest_slices(people: Predictions) -> tuple[np.ndarray, int]:
     """Every slice that an audit compares, in any stratum or named group, is a union of these."""
     strata = [] if people.stratum is None else [people.stratum]
     codes = [*(values.codes for values in (*people.attributes.values(), *strata)), *people.named.values()]
+    codes += people.absent.values()
     distinct, slices = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
     return slices.ravel(), len(distinct)

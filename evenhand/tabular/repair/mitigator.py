@@ -55,8 +55,9 @@ class _Repairs:
     def learn(self, margin: float, max_loss: float | None) -> Proposal:
         learner, rule = self.learner, self._baseline.rule
         correction = learner.learn(margin, max_loss)
-        after = learner.cases.decided(learner.corrected(correction), self._task.fitter.objective)
-        is_reached = outlook(learner.compare(correction), margin).shortfall <= REACHED + HARD_DECISIONS
+        corrected = learner.corrected(correction)
+        after = learner.cases.decided(corrected, self._task.fitter.objective)
+        is_reached = outlook(learner.compare(corrected), margin).shortfall <= REACHED + HARD_DECISIONS
 
         if max_loss is None:
             allowed = self._task.settings.max_loss

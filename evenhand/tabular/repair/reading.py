@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data import giveaways
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers
@@ -13,11 +14,13 @@ from evenhand.data.copies import Copies, identifier_columns
 from evenhand.data.inputs import read_features
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
 from evenhand.fairness.inputs.copies import find_copies
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
+from evenhand.tabular.manifest import ORIGINAL
 from evenhand.tabular.repair.served import refuse_unusable_scores
 
 CLASS_SCORE = "y_score_"
@@ -52,6 +55,8 @@ class Scored:
 
 
 def read_scored(table: Table, columns: Columns, groups: Groups, features: list[str] | None, coded: list[str]) -> Scored:
+    if repaired := [name for name in table.cells if name.startswith(f"{ORIGINAL}y_score")]:
+        raise InputError(f"{table.name} has {listing(repaired)}, so its scores seem to be repaired already.")
     label_column = table.column(columns.label or DEFAULT_COLUMNS["label"])
     classes = _scored_classes(table, label_column, columns, groups)
     if classes:
@@ -68,13 +73,28 @@ def read_scored(table: Table, columns: Columns, groups: Groups, features: list[s
         assert predictions.label is not None
         label = predictions.label.astype(int)
 
+    # The repair decides for every row, so only a label can be lacking.
+    predictions = replace(
+        predictions, absent={role: rows for role, rows in predictions.absent.items() if role == "label"}
+    )
     used = found.used(table, groups) | set(score_columns)
     names = _feature_names(table, features, used, found, groups)
     frame, dated = pd.DataFrame(index=table.cells.index), list[str]()
     if names:
         frame, dated = read_features(table, names, groups, coded, are_listed=features is not None)
+        _note_giveaways(table, frame, predictions)
     copies = find_copies(table, predictions, used)
     return Scored(table, found, groups, predictions, copies, label, scores, score_columns, list(classes), frame, dated)
+
+
+def _note_giveaways(table: Table, features: pd.DataFrame, predictions: Predictions) -> None:
+    advice = "To leave it out, list the others with --features."
+    for feature, attribute in giveaways.stand_ins(features, pd.DataFrame(predictions.attributes)):
+        table.note(f"{feature!r} gives {attribute!r} away, so the correction in effect sees that attribute. {advice}")
+    is_labelled = ~lacking(predictions, ["label"])
+    if predictions.label is not None and len(np.unique(label := predictions.label[is_labelled])) > 1:
+        for name, auc in giveaways.leaks(features[is_labelled], label).items():
+            table.note(f"{name!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. {advice}")
 
 
 def _score_column(table: Table, columns: Columns) -> str:

@@ -32,6 +32,10 @@ class Calibration:
         value = log_odds_of(score) if self.of_probabilities else score
         return special.expit(self.intercept + self.slope * (value - self.centre))
 
+    def score_at(self, chance: float) -> float:
+        value = self.centre + (log_odds_of(chance) - self.intercept) / self.slope
+        return float(special.expit(value) if self.of_probabilities else value)
+
 
 def fit_calibration(
     score: np.ndarray, label: np.ndarray, weight: np.ndarray, *, are_probabilities: bool

@@ -71,7 +71,7 @@ class SeveralClasses:
         self._label = label
         self._share = rows.weight / rows.weight.sum()
         self._expected = expected.T * self._share
-        self._rates = np.bincount(label, self._share, len(classes))
+        self._rates = self._expected.sum(axis=1)
         # Last comes accuracy over all classes, for which a right answer stands in as a true positive.
         questions = [label == index for index in range(len(classes))] + [np.ones(len(label), dtype=bool)]
         self._questions = []
