@@ -94,7 +94,7 @@ def test_rows_without_a_label_are_left_out_only_when_asked(scored, tmp_path):
     rows = scored.assign(approved=scored.approved.mask(scored.index % 10 == 0))
     assert repaired(rows, tmp_path, rule="tpr=0.08")[0] == 2
     _, report, preds = repaired(rows, tmp_path, "--drop-incomplete", rule="tpr=0.08")
-    assert report["repair"]["held_out_rows"] == preds.y_true.count() < len(preds)
+    assert report["rows"] == preds.y_true.count() < len(preds)
 
 
 def test_three_classes(scored, tmp_path):
@@ -123,6 +123,26 @@ def test_undoing_the_model_is_no_pass_but_the_attribute_gives_one(tmp_path, caps
     predicted(tmp_path / "out", rows[:5], tmp_path)
     assert "of the skill that it had" in capsys.readouterr().err
     assert repaired(rows, tmp_path, "--approval-rate", 0.5, "--use-attribute", *ROOMY)[0] == 0
+
+
+def test_costs_cut_the_true_probability_even_where_the_scores_are_off(scored, tmp_path):
+    inflated = scored.assign(y_score=special.expit(special.logit(scored.y_score) + 1.2))
+    costs = ("--costs", "false_positive=3", "false_negative=1")
+    _, report, preds = repaired(inflated, tmp_path, *costs, rule="impact_ratio>=0.2")
+    assert report["repair"]["outcome"] == "already_met"
+    assert (preds.y_pred == (scored.y_score[preds.row] >= 0.75).to_numpy()).mean() > 0.96
+
+
+def test_a_rule_that_no_model_can_move_changes_nothing(scored, tmp_path):
+    status, report, preds = repaired(scored, tmp_path, rule="base_rate=0.05")
+    assert (status, report["repair"]["obstacle"]) == (1, "no_signal")
+    assert preds.y_score.tolist() == preds.original_y_score.tolist()
+
+
+def test_copies_of_the_attribute_and_of_the_label_are_pointed_out(scored, tmp_path):
+    _, report, _ = repaired(scored.assign(title=scored.sex.str[0], booked=scored.approved), tmp_path)
+    assert all(part in " ".join(report["notes"]) for part in ("'title' gives 'sex' away", "'booked' may leak"))
+    assert "no different from using it" in report["repair"]["statement"]
 
 
 def test_the_other_obstacles_are_named(scored, tmp_path):
@@ -159,6 +179,7 @@ def test_a_new_group_gets_the_average_and_repaired_scores_are_not_repaired_again
         (lambda rows: rows[["sex", "approved", "y_score"]], (), "has no features"),
         (lambda rows: rows, ("--features", "income", "sex"), "--use-attribute"),
         (lambda rows: rows.assign(sex=rows.index % 41).astype({"sex": str}), (), "41 slices"),
+        (lambda rows: rows.assign(original_y_score=0.5), (), "repaired already"),
         (lambda rows: rows[:20], (), "at least 30 rows"),
     ],
 )

@@ -44,6 +44,19 @@ def test_a_clone_keeps_the_fitted_model_and_learns_the_same(own_model, scored):
     np.testing.assert_array_equal(fair.predict_proba(scored[FEATURES]), again.predict_proba(scored[FEATURES]))
 
 
+def test_columns_are_taken_by_name(own_model, scored):
+    fair, rows = fitted(own_model, scored), scored[FEATURES][:200]
+    shuffled = rows[FEATURES[::-1]].assign(extra=1)
+    np.testing.assert_array_equal(fair.predict_proba(rows), fair.predict_proba(shuffled))
+    assert fair.reasons(rows).equals(fair.reasons(shuffled))
+    assert "'yes' is taken to be the good one" in fair.message_
+
+
+def test_attributes_in_another_order_draw_a_warning(own_model, scored):
+    with pytest.warns(UserWarning, match="in another order"):
+        fitted(own_model, scored, use_attribute=True).predict(scored[FEATURES], sensitive_features=scored.sex[::-1])
+
+
 def test_three_classes():
     X, y = make_classification(16_000, n_informative=6, n_classes=3, random_state=0)
     rng = np.random.default_rng(0)

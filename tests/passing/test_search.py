@@ -81,6 +81,11 @@ def test_a_pass_that_costs_more_than_max_loss_is_not_delivered(tmp_path):
     assert record["alternatives"][0]["accuracy"] - chosen["accuracy"] < 0.015
 
 
+def test_a_rule_that_is_plainly_broken_is_not_put_down_to_too_few_rows(tmp_path):
+    status, record, _ = searched(tmp_path, make_loans(15_000), ["base_rate=0.05"])
+    assert (status, record["obstacle"], record["delivered"]) == (1, "no_signal", "baseline")
+
+
 def test_a_model_without_skill_is_never_delivered(tmp_path):
     status, record, preds = searched(
         tmp_path, without_a_proxy(10_000), decision={"approval_rate": 0.5}, reweigh={"max_loss": None}
