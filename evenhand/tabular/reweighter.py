@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -105,7 +105,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    # For an estimator that was pickled before these existed.
     _rescaling: Rescaling | None = None
+    require = approval_rate = favourable = costs = audit = audit_rows = cast(Any, None)
 
     def __init__(
         self,

@@ -216,3 +216,22 @@ def test_a_large_shift_in_the_share_selected_is_announced(loans):
     with pytest.warns(UserWarning, match="where the baseline selects") as caught:
         strict.fit(X, y, sensitive_features=sensitive)
     assert f"selects {(strict.predict(X) == 'yes').mean():.0%} of the rows" in str(caught[0].message)
+
+
+def test_one_that_was_pickled_without_the_newer_parameters_still_works(loans):
+    _, X, y, sensitive = loans
+    model = FairReweighter(LogisticRegression(), **QUICK).fit(X, y, sensitive_features=sensitive)
+    decided = model.predict(X)
+    for name in ("require", "approval_rate", "favourable", "costs", "audit", "audit_rows", "_rescaling"):
+        del vars(model)[name]
+    assert model.predict(X).tolist() == decided.tolist()
+    assert model.get_params()["require"] is None
+
+
+def test_the_alternatives_are_distinct_and_their_gaps_count_the_same_slices(loans):
+    _, X, y, sensitive = loans
+    sex = sensitive.sex.mask(np.arange(len(y)) < 12, "X")
+    model = FairReweighter(LogisticRegression(), objective="demographic_parity", tolerance=0.1, **QUICK)
+    tried = model.fit(X, y, sensitive_features=sex).alternatives_
+    assert not tried.duplicated(["method", "gap", "accuracy"]).any()
+    np.testing.assert_allclose(tried.gap, tried.demographic_parity, atol=1e-4)
