@@ -115,6 +115,15 @@ def test_weights_are_preferred_at_about_the_same_cost(tmp_path, monkeypatch):
     assert record["delivered"] == "reweighted"
 
 
+def test_weights_with_as_much_room_as_a_repair_count_although_they_missed_their_own_aim(tmp_path, monkeypatch):
+    from evenhand.tabular.passing import choice
+
+    monkeypatch.setattr(choice, "SAME_COST", 0.03)
+    monkeypatch.setattr(choice, "should_pass", lambda one, _: one.proposal.guessing_auc is not None)
+    monkeypatch.setattr("evenhand.tabular.repair.mitigator.LADDER", (-4.0,))
+    assert searched(tmp_path, make_loans(15_000))[1]["delivered"] == "reweighted"
+
+
 def test_the_test_rows_have_no_say_in_the_choice(tmp_path):
     loans = make_loans(6000).assign(part=["train", "train", "validation", "test"] * 1500)
     _, first, _ = searched(tmp_path, loans, data={"split_column": "part"})

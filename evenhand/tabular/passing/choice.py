@@ -44,7 +44,7 @@ def choose_for_requirements(tried: Sequence[Alternative], task: Task, too_few: T
         for one in tried
         if not (one.collapsed or _is_too_costly(one) or _costs_more_than_allowed(one, baseline, task))
     ]
-    passing = [one for one in sound if should_pass(one, margin)]
+    passing = _should_pass_among(sound, margin)
     passing = passing or _closest([one for one in sound if _outlook(one).margin >= 0])
     curve = max((one.proposal.curve for one in tried), key=len)
 
@@ -65,6 +65,15 @@ def choose_for_requirements(tried: Sequence[Alternative], task: Task, too_few: T
         closest.proposal.curve or curve,
         obstacle=obstacle,
     )
+
+
+def _should_pass_among(models: Sequence[Alternative], margin: float) -> list[Alternative]:
+    """So that no proxy is chosen needlessly, weights count if they do as well on these rows as a repair that counts."""
+    repairs = [_outlook(one).margin for one in models if should_pass(one, margin) and not _is_reweighted(one)]
+    enough = min(repairs, default=margin)
+    return [
+        one for one in models if should_pass(one, margin) or (_is_reweighted(one) and _outlook(one).margin >= enough)
+    ]
 
 
 def _costs_more_than_allowed(one: Alternative, baseline: Alternative, task: Task) -> bool:
