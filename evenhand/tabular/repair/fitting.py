@@ -91,7 +91,8 @@ def fit_repair(
     why = ""
     if warning:
         obstacle, why = "no_signal", warning
-    elif found.margin < 0:
+    elif found.margin < 0 or (needs_correction and too_few_rows(learner.compared, audit_rows)):
+        # A correction can make small slices look equal on the very rows that it was fitted to.
         obstacle, why = _why_no_pass(learner, found, rows_to_pass(compared, audit_rows), audit_rows, settings)
     outcome: RepairOutcome = "closest" if obstacle else "repaired" if needs_correction else "already_met"
     return Fitted(
