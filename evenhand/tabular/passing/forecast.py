@@ -66,16 +66,28 @@ class Scales(NamedTuple):
         return cls(*scales.T[..., None])
 
 
-class RuleSums:
-    """Sums by candidate, slice, label and column. Those of scores are left out unless `with_scores`."""
+def _membership(rows: Rows, positive: np.ndarray) -> sparse.csr_array:
+    """Each row's weight in each cell."""
+    weights = rows.weight * np.array([1 - positive, positive])
+    label, row = np.nonzero(weights)
+    shape = len(rows), 2 * len(rows.slice_names)
+    return sparse.csr_array((weights[label, row], (row, 2 * rows.slice[row] + label)), shape=shape)
 
-    def __init__(self, objective: Objective, rows: Rows, *, with_scores: bool) -> None:
+
+class RuleSums:
+    """Sums by candidate, slice, label and column. Those of scores are left out unless `with_scores`.
+
+    `positive` has the part of each row that counts as a positive, in place of its label.
+    """
+
+    def __init__(
+        self, objective: Objective, rows: Rows, *, with_scores: bool, positive: np.ndarray | None = None
+    ) -> None:
         self._objective = objective
         self._rows = rows
         self._with_scores = with_scores
-        self._totals = rows.cell_totals().ravel()
-        places = (np.arange(len(rows)), rows.cell)
-        self._membership = sparse.csr_array((rows.weight, places), shape=(len(rows), len(self._totals)))
+        self._membership = _membership(rows, 1.0 * rows.label if positive is None else positive)
+        self._totals = self._membership.sum(axis=0)
         self._weight = None if (rows.weight == 1).all() else rows.weight
 
     def scales(self, logits: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from evenhand.tabular.objectives import Objective
 from evenhand.tabular.passing.requirements import labelled_weights
 from evenhand.tabular.repair.correction import Correction, logits_of, terms
 from evenhand.tabular.repair.groups import Guessed, fit_guesser
-from evenhand.tabular.repair.scoring import Scoring, SeveralClasses, TwoClasses, expected_labels
+from evenhand.tabular.repair.scoring import Scoring, SeveralClasses, TwoClasses, expected_labels, steadied_labels
 from evenhand.tabular.repair.solving import Solver
 from evenhand.tabular.repair.unlabelled import comparisons_as_judged
 from evenhand.tabular.rows import Rows
@@ -153,7 +153,10 @@ class Learner:
         if cases.classes:
             scoring = SeveralClasses(rows, cases.label, cases.classes, self.compared, self._settings.favoured, expected)
         else:
-            scoring = TwoClasses(self._objective, rows, self.compared, self._settings.favoured, expected)
+            positive = (
+                steadied_labels(self.logits, self.membership, rows, cases.label_weights) if self._by_label else None
+            )
+            scoring = TwoClasses(self._objective, rows, self.compared, self._settings.favoured, expected, positive)
         cell = np.column_stack([self.slice, cases.label * self._by_label])
         return Solver(scoring, self.logits, found, cell, self._seed)
 

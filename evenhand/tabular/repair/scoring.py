@@ -14,6 +14,9 @@ from evenhand.tabular.passing.forecast import SOFTNESS, Forecast, RuleSums
 from evenhand.tabular.rescaling import NEAR_ENOUGH
 from evenhand.tabular.rows import Rows
 
+# A slice's own labels count for half when it has this many rows of its rarer one.
+HALF_TRUSTED = 250
+
 
 class Scored(NamedTuple):
     """By candidate. `shortfalls` should be at most 0, and `limits` must be."""
@@ -37,13 +40,29 @@ def expected_labels(logits: np.ndarray, terms: np.ndarray, label: np.ndarray, we
     return chances
 
 
+def steadied_labels(logits: np.ndarray, terms: np.ndarray, rows: Rows, weight: np.ndarray) -> np.ndarray:
+    """A small slice's labels are drawn toward their chances, or its error rates would be fitted to a few rows' luck."""
+    slices = len(rows.slice_names)
+    of_slice = np.eye(slices)[rows.slice]
+    chance = expected_labels(logits, np.column_stack([terms, of_slice]), rows.label, weight)[:, 1]
+    rarer = np.bincount(rows.cell, weight > 0, 2 * slices).reshape(-1, 2).min(axis=1)
+    trust = (rarer / (rarer + HALF_TRUSTED))[rows.slice]
+    return chance + trust * (rows.label - chance)
+
+
 class TwoClasses:
     def __init__(
-        self, objective: Objective, rows: Rows, compared: Sequence[Compared], favoured: int, expected: np.ndarray
+        self,
+        objective: Objective,
+        rows: Rows,
+        compared: Sequence[Compared],
+        favoured: int,
+        expected: np.ndarray,
+        positive: np.ndarray | None,
     ) -> None:
         self._objective = objective
         self._forecast = Forecast(compared, rows, favoured)
-        self._sums = RuleSums(objective, rows, with_scores=self._forecast.needs_scores)
+        self._sums = RuleSums(objective, rows, with_scores=self._forecast.needs_scores, positive=positive)
         self._weight = rows.weight
         self._expected = expected * rows.weight[:, None]
 
