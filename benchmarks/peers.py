@@ -20,6 +20,7 @@ from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.headline import measure_headline
 from evenhand.tabular.peers import CONSTRAINTS, exponentiated_gradient, mixture_chance
 from evenhand.tabular.problem import Problem
+from evenhand.tabular.rows import Rows
 
 TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
 BOUNDS = (0.002, 0.01, 0.02, 0.04, 0.07, 0.12, 0.2)
@@ -106,6 +107,11 @@ def _oxonfair(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point
         yield Point("OxonFair", 0.02, not inferred, np.asarray(decision, float))
 
 
+def _figures(test: Rows, chance: np.ndarray, criterion: str) -> tuple[float, float]:
+    figures: Any = measure_headline(test.predictions(None, chance.astype(float)))
+    return figures[criterion], figures["accuracy"]
+
+
 def _measured(methods: Sequence[Method], name: str, sensitive: list[str] | None, criterion: str) -> pd.DataFrame:
     found = []
     for seed in SEEDS:
@@ -114,8 +120,11 @@ def _measured(methods: Sequence[Method], name: str, sensitive: list[str] | None,
         with warnings.catch_warnings(action="ignore"):
             points = [point for method in methods for point in method(problem, baseline, criterion)]
         for point in points:
-            figures: Any = measure_headline(test.predictions(None, point.chance.astype(float)))
-            found.append(point._asdict() | {"seed": seed, "gap": figures[criterion], "accuracy": figures["accuracy"]})
+            gap, accuracy = _figures(test, point.chance, criterion)
+            draws = np.random.default_rng(seed).random((DRAWS, len(test))) < point.chance
+            is_random = bool((point.chance % 1).any())
+            drawn = np.mean([_figures(test, one, criterion)[0] for one in draws]) if is_random else gap
+            found.append(point._asdict() | {"seed": seed, "gap": gap, "accuracy": accuracy, "drawn": drawn})
     return pd.DataFrame(found).drop(columns="chance")
 
 
@@ -142,6 +151,7 @@ def _rows(found: pd.DataFrame) -> Iterator[list[str]]:
             f"{method}, {setting:g}",
             "yes" if uses_attribute else "no",
             mean_and_error(peer.gap),
+            f"{peer.drawn.mean():.3f}",
             mean_and_error(peer.accuracy, 4),
             _at_its_gap(repairs[repairs.uses_attribute == uses_attribute], peer),
             "" if uses_attribute else _at_its_gap(weights, peer),
@@ -151,7 +161,9 @@ def _rows(found: pd.DataFrame) -> Iterator[list[str]]:
 def against(peers: Sequence[Method], name: str, sensitive: list[str] | None = None) -> None:
     for criterion in ("demographic_parity", "equalised_odds"):
         rows = _rows(_measured([_weights, _repair, *peers], name, sensitive, criterion))
-        print_table([f"{name}, {criterion}", "uses the attribute", "gap", "accuracy", "repair", "weights"], rows)
+        print_table(
+            [f"{name}, {criterion}", "uses the attribute", "gap", "as drawn", "accuracy", "repair", "weights"], rows
+        )
 
 
 if __name__ == "__main__":
