@@ -98,6 +98,7 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
     project.set({"tabular.reweigh.max_loss": 0.0})
     assert project.repro() == [
         "tabular_reweigh",
+        "tabular_frontier",
         "tabular_evaluate",
         "tabular_page",
         "simulate_deploy",
@@ -180,4 +181,4 @@ def test_an_experiment_switches_to_real_data(project, real_data):
     assert project.read("metrics/tabular.json")["baseline"]["bpsn_range"] > 0.2
     assert project.read("metrics/recommend.json")["constant"]["value"] == pytest.approx(0.445, abs=0.005)
     page = "".join((project.folder / f"plots/{track}/report.html").read_text() for track in ("tabular", "recommend"))
-    assert all(part in page for part in ("the baseline is kept", "Being selected is the harm", "Clothing"))
+    assert all(part in page for part in ("There are too few rows", "Being selected is the harm", "Clothing"))
