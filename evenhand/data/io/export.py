@@ -91,7 +91,7 @@ def _csv(frame: pd.DataFrame, delimiter: str = ",", *, header: bool = True) -> b
 
 def _as_text(values: pd.Series) -> pd.Series:
     texts = values.astype(TEXT)
-    return texts.mask(texts.str.match(_FORMULA) & ~texts.str.fullmatch(_NUMBER), "'" + texts)
+    return texts.mask(texts.str.match(_FORMULA, na=False) & ~texts.str.fullmatch(_NUMBER, na=False), "'" + texts)
 
 
 def _encoded(text: str) -> bytes:

@@ -96,8 +96,9 @@ def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray,
         found = dict.fromkeys(table.column(name) for name in names if name)
         return [(name, table.cells[name]) for name in found]
 
-    classes = np.array(scored.classes) if scored.classes else np.arange(2)
-    label = pd.Series(classes.astype(object)[scored.label[rows]])
+    label = pd.Series(scored.label[rows], dtype="Int64")
+    if scored.classes:
+        label = pd.Series(np.array(scored.classes)[scored.label[rows]], dtype=TEXT)
     if (unlabelled := scored.predictions.absent.get("label")) is not None:
         label = label.mask(unlabelled[rows])
     repaired = scored_columns(chances, decision, scored.classes)
