@@ -19,7 +19,6 @@ from benchmarks.tasks import FOUR_FIFTHS, TASKS, problem_for
 from evenhand import FairRepair, load_model
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.inputs.columns import Columns
-from evenhand.fairness.outlook import too_few_rows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import Groups
@@ -128,7 +127,7 @@ def _search_rows(name: str) -> Iterator[list[Any]]:
         found = search(task, problem.part("validation"))
         # The mitigators don't affect each other, so this is the choice that `repair: false` would give.
         unrepaired = [one for one in found.tried if one.proposal.guessing_auc is None]
-        alone = choose_for_requirements(unrepaired, task, too_few_rows(task.compared, problem.test_rows))
+        alone = choose_for_requirements(unrepaired, task)
         for method, choice in zip(results, (alone, found.choice), strict=True):
             results[method].append(_result(_tested(problem, choice.chosen.proposal), choice.obstacle or choice.outcome))
     for method, of_method in results.items():

@@ -13,7 +13,7 @@ from scipy import special
 
 from evenhand.core.journal import Journal
 from evenhand.fairness.decisions import DecisionRule
-from evenhand.fairness.outlook import Compared, Outlook
+from evenhand.fairness.outlook import Compared, Outlook, TooFewRows, too_few_rows
 from evenhand.tabular.effects import Effects, measure_effects
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.objectives import Objective
@@ -44,6 +44,11 @@ class Task:
         rows, logits = self.fitter.rows, self.fitter.unweighted_logits
         decision = self.fitter.objective.chances(logits, rows.weight)
         return self.requirements.compare(self.requirements.train, rows.label, special.expit(logits), decision)
+
+    @cached_property
+    def too_few_rows(self) -> TooFewRows | None:
+        """None also where there are no requirements."""
+        return None if self.requirements is None else too_few_rows(self.compared, self.requirements.audit_rows)
 
 
 @dataclass(frozen=True)

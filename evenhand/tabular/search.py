@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evenhand.core.plugins import import_object
-from evenhand.fairness.outlook import outlook, too_few_rows
+from evenhand.fairness.outlook import outlook
 from evenhand.tabular.alternatives import Validation, without_repeats
 from evenhand.tabular.choice import Choice, Tolerance, choose_for_tolerance, choose_for_weight, with_caveats
 from evenhand.tabular.mitigation import Alternative, Mitigator, Proposal, Task
@@ -64,7 +64,7 @@ def search(task: Task, held_out: Rows | None, mitigators: Sequence[Mitigator] = 
 
     if task.requirements is not None:
         tried += _try_to_pass(contenders, task, validation, baseline)
-        choice = choose_for_requirements(tried, task, too_few_rows(task.compared, task.requirements.audit_rows))
+        choice = choose_for_requirements(tried, task)
     elif settings.tolerance is None:
         proposed = try_mitigators(contenders, task, validation, baseline)
         tried += proposed
@@ -84,14 +84,13 @@ def _try_to_pass(
     mitigators: Iterable[Mitigator], task: Task, validation: Validation, baseline: Alternative
 ) -> list[Alternative]:
     """Each mitigator proposes ever more cautious models, until one should pass."""
-    assert task.requirements is not None
     margin = task.settings.margin
     is_reached = outlook(task.compared, margin).shortfall <= REACHED
     baseline.proposal = replace(baseline.proposal, aimed=Aimed(margin, is_reached))
     if should_pass(baseline, margin):
         return []
     # With too few rows, more caution would only chase the validation rows' noise.
-    is_out_of_reach = too_few_rows(task.compared, task.requirements.audit_rows) is not None
+    is_out_of_reach = task.too_few_rows is not None
     tried = []
     for mitigator in mitigators:
         for proposal in mitigator.propose(task, baseline):

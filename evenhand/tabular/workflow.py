@@ -10,7 +10,6 @@ from evenhand.core import storage
 from evenhand.core.journal import Journal
 from evenhand.core.progress import progress, show_notes
 from evenhand.data.io.export import write_csv
-from evenhand.fairness.outlook import too_few_rows
 from evenhand.tabular import explain
 from evenhand.tabular.classifiers import blaming_the_model
 from evenhand.tabular.dataset import LabelledData
@@ -41,7 +40,7 @@ def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[
     journal = Journal(checkpoint, joblib.hash(inputs))
     with blaming_the_model(settings.model):
         task = problem.task()
-        if task.requirements is not None and (too_few := too_few_rows(task.compared, problem.test_rows)):
+        if too_few := task.too_few_rows:
             show_notes([f"before the search: {too_few_rows_sentence(too_few, problem.test_rows)}"])
         with progress("reweighting, episodes", most_episodes(task)) as advance:
             found = search(replace(task, journal=journal, advance=advance), validation)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evenhand.fairness.outlook import Outlook, TooFewRows, rows_to_pass
+from evenhand.fairness.outlook import Outlook, rows_to_pass
 from evenhand.tabular.choice import Choice
 from evenhand.tabular.mitigation import Alternative, Task
 from evenhand.tabular.passing import wording
@@ -34,7 +34,7 @@ def should_pass(one: Alternative, margin: float) -> bool:
     return found >= margin or (found >= 0 and _has_reached(one))
 
 
-def choose_for_requirements(tried: Sequence[Alternative], task: Task, too_few: TooFewRows | None) -> Choice:
+def choose_for_requirements(tried: Sequence[Alternative], task: Task) -> Choice:
     """`tried` starts with the baseline."""
     baseline, margin = tried[0], task.settings.margin
     if should_pass(baseline, margin):
@@ -56,7 +56,7 @@ def choose_for_requirements(tried: Sequence[Alternative], task: Task, too_few: T
 
     within = [one for one in sound if _has_reached(one) and _outlook(one).is_within]
     closest = _best(within or _closest(sound), baseline)
-    obstacle, why = _obstacle(closest, tried, task, too_few)
+    obstacle, why = _obstacle(closest, tried, task)
     message = f"None of {len(tried)} models should pass. {why} The closest is {_described(closest, baseline, task)}"
     return Choice(
         closest,
@@ -111,13 +111,11 @@ def _described(one: Alternative, baseline: Alternative, task: Task) -> str:
     return described if auc is None else f"{described} {wording.proxy_statement(auc)}"
 
 
-def _obstacle(
-    closest: Alternative, tried: Sequence[Alternative], task: Task, too_few: TooFewRows | None
-) -> tuple[Obstacle, str]:
+def _obstacle(closest: Alternative, tried: Sequence[Alternative], task: Task) -> tuple[Obstacle, str]:
     assert task.requirements is not None
     audit_rows = task.requirements.audit_rows
     in_the_model = _obstacle_in_the_model(closest, tried, task)
-    if too_few is not None:
+    if too_few := task.too_few_rows:
         also = f" {in_the_model[1]}" if in_the_model else ""
         return "too_few_rows", f"{wording.too_few_rows_sentence(too_few, audit_rows)}{also}"
     if in_the_model:

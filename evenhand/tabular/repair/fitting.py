@@ -91,8 +91,10 @@ def fit_repair(
     why = ""
     if warning:
         obstacle, why = "no_signal", warning
-    elif found.margin < 0 or (needs_correction and too_few_rows(learner.compared, audit_rows)):
+    elif (found.margin < 0 or needs_correction) and (too_few := too_few_rows(learner.compared, audit_rows)):
         # A correction can make small slices look equal on the very rows that it was fitted to.
+        obstacle, why = "too_few_rows", wording.too_few_rows_sentence(too_few, audit_rows)
+    elif found.margin < 0:
         obstacle, why = _why_no_pass(learner, found, rows_to_pass(compared, audit_rows), audit_rows, settings)
     outcome: RepairOutcome = "closest" if obstacle else "repaired" if needs_correction else "already_met"
     return Fitted(
@@ -162,8 +164,6 @@ def _with_rescaling(
 def _why_no_pass(
     learner: Learner, found: Outlook, rows_needed: int | None, audit_rows: int, settings: RepairSettings
 ) -> tuple[Obstacle, str]:
-    if too_few := too_few_rows(learner.compared, audit_rows):
-        return "too_few_rows", wording.too_few_rows_sentence(too_few, audit_rows)
     if settings.max_loss is not None:
         unlimited = learner.corrected(learner.learn(settings.margin))
         if outlook(learner.compare(unlimited)).margin >= 0:
