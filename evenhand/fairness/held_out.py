@@ -12,7 +12,7 @@ from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Slice
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import groupings, rows_by_code, slice_name
+from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
 
 
 class _Counted(NamedTuple):
@@ -24,10 +24,7 @@ class _Counted(NamedTuple):
 def _counted_slices(everyone: Predictions, settings: AuditSettings) -> Iterator[_Counted]:
     """Those that the settings would count in an audit of the whole table."""
     settings = in_the_datas_spelling(settings, everyone.attributes)
-    parts: dict[str | None, np.ndarray] = {None: np.arange(len(everyone))}
-    if (stratum := everyone.stratum) is not None:
-        parts = dict(zip(stratum.categories, rows_by_code(stratum.codes, len(stratum.categories)), strict=True))
-    for name, among in parts.items():
+    for name, among in rows_by_stratum(everyone).items():
         for grouping in groupings(everyone.take(among)):
             for values, rows in zip(grouping.slices, grouping.rows, strict=True):
                 if not exclusion(values, len(rows), len(among), settings):

@@ -23,7 +23,7 @@ from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import groupings, rows_by_code
+from evenhand.fairness.slicing import groupings, rows_by_stratum
 from evenhand.fairness.stats.estimates import Estimates
 
 # Shares of the room that two equal slices have. No model makes slices quite equal, so not all of it is asked for.
@@ -229,9 +229,7 @@ def _of_grouping(
 
 def _questions(predictions: Predictions) -> Iterator[tuple[np.ndarray, str | None, Predictions]]:
     """Each stratum's row numbers, with its predictions as a whole and for each class."""
-    stratum = predictions.stratum
-    everyone = [np.arange(len(predictions))]
-    for rows in everyone if stratum is None else rows_by_code(stratum.codes, len(stratum.categories)):
+    for rows in rows_by_stratum(predictions).values():
         if len(rows):
             part = predictions.take(rows)
             yield rows, None, part

@@ -40,12 +40,18 @@ def rows_by_code(codes: np.ndarray, count: int) -> list[np.ndarray]:
     return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
+def rows_by_stratum(predictions: Predictions) -> dict[str | None, np.ndarray]:
+    """Each stratum's row numbers. Without strata, all rows stand under None."""
+    if (stratum := predictions.stratum) is None:
+        return {None: np.arange(len(predictions))}
+    return dict(zip(stratum.categories, rows_by_code(stratum.codes, len(stratum.categories)), strict=True))
+
+
 def strata(predictions: Predictions) -> Iterator[tuple[str, Predictions]]:
     """Each stratum's name and rows, if there are strata."""
     if predictions.stratum is not None:
-        names = predictions.stratum.categories
-        for name, rows in zip(names, rows_by_code(predictions.stratum.codes, len(names)), strict=True):
-            yield name, predictions.take(rows)
+        for name, rows in rows_by_stratum(predictions).items():
+            yield str(name), predictions.take(rows)
 
 
 def _cells(attributes: dict[str, pd.Categorical]) -> tuple[np.ndarray, np.ndarray]:
