@@ -19,6 +19,7 @@ from evenhand.cli.train import rl_train, train
 from evenhand.cli.validate import validate
 from evenhand.core.errors import InputError
 from evenhand.core.exits import Status, run_and_exit
+from evenhand.core.spelling import in_british_spelling
 
 TAKE_SEVERAL = (
     "--categorical",
@@ -83,7 +84,9 @@ def _one_value_each(arguments: Sequence[str]) -> list[str]:
     for argument in arguments:
         # A negative number is a value, as in `--missing -9 -99`.
         if re.match(r"-+[A-Za-z]|--$", argument):
-            option = argument.partition("=")[0]
+            written, equals, value = argument.partition("=")
+            option = in_british_spelling(written)
+            argument = f"{option}{equals}{value}"
         elif option in TAKE_SEVERAL and spelled[-1] != option:
             spelled.append(option)
         spelled.append(argument)

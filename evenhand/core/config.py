@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, did_you_mean
+from evenhand.core.spelling import in_british_spelling
 
 CONFIG_FORMAT = 1
 MAX_CONFIG_BYTES = 1_000_000
@@ -36,6 +37,16 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Format = Annotated[int, Field(ge=1, le=CONFIG_FORMAT)]
 
 
+def _with_known_spellings(data: Mapping[Any, Any], known: Collection[str]) -> dict[Any, Any]:
+    respelled = {}
+    for key, value in data.items():
+        name = in_british_spelling(key) if isinstance(key, str) and in_british_spelling(key) in known else key
+        if name in respelled:
+            raise ValueError(f"{name} is given twice, in two spellings.")
+        respelled[name] = value
+    return respelled
+
+
 class Settings(BaseModel):
     """Typed settings in which an unknown key is an error."""
 
@@ -47,6 +58,7 @@ class Settings(BaseModel):
         if not isinstance(data, Mapping):
             return data
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        data = _with_known_spellings(data, fields)
         for key, value in data.items():
             if key not in fields:
                 raise ValueError(f"unknown key {key!r}. {did_you_mean(str(key), fields)}")

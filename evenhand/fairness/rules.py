@@ -9,6 +9,7 @@ from pydantic import model_validator
 from evenhand.core import plugins
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import did_you_mean
+from evenhand.core.spelling import in_british_spelling
 from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
 
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
@@ -49,7 +50,7 @@ def parse_rule(text: str) -> Rule:
 
 
 def _known_name(written: str) -> str:
-    name = written.lower().replace("equalized", "equalised").removesuffix("_difference")
+    name = in_british_spelling(written.lower()).removesuffix("_difference")
     if name in _RULES:
         return name
     if plugins.is_known("metrics", written):
