@@ -38,6 +38,9 @@ TAKE_SEVERAL = (
     "--missing",
     "--features",
     "--costs",
+    "--within",
+    "--exclude",
+    "--filter",
 )
 
 # The root of the parser's errors: click's ClickException under older versions of typer, and its own under newer ones.

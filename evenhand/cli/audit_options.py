@@ -1,11 +1,12 @@
 """The options that say what to audit, which `eval` and `repair` share."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from evenhand.cli import options
+from evenhand.cli import filters, options
 
 
 def _column(text: str) -> Any:
@@ -18,6 +19,10 @@ def _deciding(metavar: str, text: str) -> Any:
 
 def _judging(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="Judging")
+
+
+def _choosing(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Rows and groups")
 
 
 GroupsFile = Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")]
@@ -34,7 +39,7 @@ DropIncomplete = Annotated[
 ]
 Weight = Annotated[str | None, _column("Survey weights.")]
 Person = Annotated[str | None, _column("Marks the rows of one person.")]
-Within = Annotated[str | None, _column("Judge gaps within each value of this, such as the job.")]
+Within = Annotated[list[str] | None, _column("Judge gaps within each value of these, such as the job.")]
 Threshold = Annotated[float | None, _deciding("X", "Select scores from X up; 0.5 by default.")]
 ApprovalRate = Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")]
 TopK = Annotated[int | None, _deciding("K", "Select the K highest scores.")]
@@ -44,9 +49,22 @@ Metric = Annotated[list[str] | None, _judging("NAME", "Plug-in metrics to add, s
 Reference = Annotated[list[str] | None, _judging("COL=VALUE", "Test other groups against this one.")]
 MinSize = Annotated[int | None, _judging("N", "Leave smaller slices out of gaps.")]
 MinShare = Annotated[float | None, _judging("SHARE", "Leave out slices under this share, such as 0.02.")]
+Bins = Annotated[list[str] | None, _choosing("COL=EDGE,...", "Cut a number into bands, as in age=25,45.")]
+Filter = Annotated[list[str] | None, _choosing("TEST", "Audit only these rows, as in 'age>=18' or region=A,B.")]
+Exclude = Annotated[list[str] | None, _choosing("COL=VALUE,...", "Show these groups, but don't compare them.")]
+ExcludeMissing = Annotated[
+    bool, Option("--exclude-missing", help="Likewise for rows with no group.", rich_help_panel="Rows and groups")
+]
 
 
-def renamed_settings(reference: list[str] | None, metric: list[str] | None, *, drop_incomplete: bool) -> dict[str, Any]:
-    """The options that a groups file names or writes in another way."""
-    reference_groups = options.pairs(reference, "--reference", "COL=VALUE, such as sex=Male")
-    return options.given(reference=reference_groups, metrics=metric, drop_incomplete=drop_incomplete or None)
+def as_keys(given: Mapping[str, Any], others: tuple[str, ...]) -> dict[str, Any]:
+    """A command's options as the keys of a groups file. The `others` are its own."""
+    keys = {name: value for name, value in given.items() if name not in others and value is not False}
+    rewritten = {
+        "metrics": keys.pop("metric"),
+        "reference": options.pairs(keys.pop("reference"), "--reference", "COL=VALUE, such as sex=Male"),
+        "bins": options.bins(keys.pop("bins")) or None,
+        "exclude": filters.exclusions(keys.pop("exclude")) or None,
+        "filter": filters.conditions(keys.pop("filter", None)) or None,
+    }
+    return options.read_options(**keys, **rewritten)

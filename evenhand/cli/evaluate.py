@@ -39,6 +39,10 @@ def evaluate(
     reference: audit_options.Reference = None,
     min_size: audit_options.MinSize = None,
     min_share: audit_options.MinShare = None,
+    bins: audit_options.Bins = None,
+    filter: audit_options.Filter = None,
+    exclude: audit_options.Exclude = None,
+    exclude_missing: audit_options.ExcludeMissing = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -50,22 +54,16 @@ def evaluate(
     workers: options.Workers = None,
 ) -> Status:
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
+    keys = audit_options.as_keys(locals(), ("pred", "groups", "report", "html", "export", "against", "dask", "workers"))
+
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
     from evenhand.fairness.files import audit_files
-    from evenhand.fairness.inputs.columns import Columns
-    from evenhand.fairness.settings import load_groups
+    from evenhand.fairness.inputs.groups_file import load_groups
 
     claim_reports([pred, groups, against], report, html, export)
-    flags = audit_options.renamed_settings(reference, metric, drop_incomplete=drop_incomplete)
-    flags |= options.given(sensitive=sensitive, favourable=favourable, require=require)
-    flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
-    flags |= options.given(min_size=min_size, min_share=min_share)
-    flags |= options.read_options(columns=columns, delimiter=delimiter, decimal=decimal, encoding=encoding)
-    flags |= options.read_options(sheet=sheet, missing=missing, comment=comment)
-    settings = load_groups(groups, flags)
-    roles = Columns(label, score, decision, positive, weight, person, within, positive_decision)
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
+        roles, settings = load_groups(groups, keys)
         result = audit_files(pred, roles, settings, against, in_chunks=dask is not None)
     return deliver(result, report, html, export)
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -68,3 +69,20 @@ def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str] | N
     if wrong := [text for text in texts or [] if "=" not in text]:
         raise InputError(f"{option} takes {form}, not {wrong[0]!r}.")
     return dict(text.split("=", 1) for text in texts) if texts else None
+
+
+def bins(texts: list[str] | None) -> dict[str, list[float]]:
+    found = {}
+    for text in texts or []:
+        column, _, edges = text.partition("=")
+        try:
+            numbers = [float(edge) for edge in edges.split(",")] if edges else []
+        except ValueError:
+            raise InputError(f"--bins takes COL=EDGE,EDGE, such as age=25,45, not {text!r}.") from None
+        found[column] = [int(edge) if edge.is_integer() else edge for edge in numbers]
+    return found
+
+
+def values(text: str) -> list[str]:
+    """A line of CSV, so that a value with a comma can go in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True))

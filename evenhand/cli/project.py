@@ -4,7 +4,6 @@ import inspect
 import re
 import shlex
 import sys
-from csv import reader as read_csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -88,7 +87,7 @@ def init(
         propensity=propensity,
         categorical=categorical or [],
         numeric=numeric or [],
-        bins=_bins(bins or []),
+        bins=options.bins(bins),
         merge=_merges(merge or []),
     )
     try:
@@ -98,26 +97,13 @@ def init(
     _show_created(folder, created)
 
 
-def _bins(texts: list[str]) -> dict[str, list[float]]:
-    bins = {}
-    for text in texts:
-        column, _, edges = text.partition("=")
-        try:
-            numbers = [float(edge) for edge in edges.split(",")] if edges else []
-        except ValueError:
-            raise InputError(f"--bins takes COL or COL=EDGE,EDGE, such as age=25,45, not {text!r}.") from None
-        bins[column] = [int(edge) if edge.is_integer() else edge for edge in numbers]
-    return bins
-
-
 def _merges(texts: list[str]) -> dict[str, dict[str, list[str]]]:
-    """The old values are a line of CSV, so one with a comma goes in double quotes."""
     merges: dict[str, dict[str, list[str]]] = {}
     for text in texts:
         if not (parts := re.fullmatch(r"([^:]+):([^=]+)=(.+)", text)):
             raise InputError(f"--merge takes COL:NEW=OLD,OLD, such as race:Other=Asian,Mixed, not {text!r}.")
         column, new, olds = parts.groups()
-        merges.setdefault(column, {}).setdefault(new, []).extend(next(read_csv([olds], skipinitialspace=True)))
+        merges.setdefault(column, {}).setdefault(new, []).extend(options.values(olds))
     return merges
 
 

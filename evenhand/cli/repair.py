@@ -9,6 +9,19 @@ from evenhand.cli import audit_options, options
 from evenhand.cli.claims import claim_reports
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
+_OWN_OPTIONS: tuple[str, ...] = (
+    "pred",
+    "out",
+    "groups",
+    "html",
+    "features",
+    "categorical",
+    "use_attribute",
+    "costs",
+    "max_loss",
+)
+_OWN_OPTIONS += ("margin", "held_out", "seed")
+
 
 def _repairing(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="The correction")
@@ -50,6 +63,9 @@ def repair(
     reference: audit_options.Reference = None,
     min_size: audit_options.MinSize = None,
     min_share: audit_options.MinShare = None,
+    bins: audit_options.Bins = None,
+    exclude: audit_options.Exclude = None,
+    exclude_missing: audit_options.ExcludeMissing = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -60,30 +76,24 @@ def repair(
     comment: options.Comment = None,
 ) -> Status:
     """Correct any model's scores so that they meet your rules. Exits as `eval` does, by the held-out rows' verdict."""
+    keys = audit_options.as_keys(locals(), _OWN_OPTIONS)
+
     from evenhand.core import config, storage
     from evenhand.core.plugins import importing_from
     from evenhand.core.progress import show_notes
-    from evenhand.fairness.inputs.columns import Columns
-    from evenhand.fairness.settings import load_groups
+    from evenhand.fairness.inputs.groups_file import load_groups
     from evenhand.report import page, terminal
     from evenhand.report.mitigation import show_repair
     from evenhand.tabular.repair import command
     from evenhand.tabular.settings import RepairSettings
 
     claim_reports([pred, groups], None, html)
-    flags = audit_options.renamed_settings(reference, metric, drop_incomplete=drop_incomplete)
-    flags |= options.given(sensitive=sensitive, favourable=favourable, require=require)
-    flags |= options.given(threshold=threshold, approval_rate=approval_rate, top_k=top_k)
-    flags |= options.given(min_size=min_size, min_share=min_share)
-    flags |= options.read_options(columns=columns, delimiter=delimiter, decimal=decimal, encoding=encoding)
-    flags |= options.read_options(sheet=sheet, missing=missing, comment=comment, dates=dates)
     stated_costs = options.pairs(costs, "--costs", "ERROR=X, such as false_positive=1 false_negative=4")
     given = options.given(costs=stated_costs, max_loss=max_loss, margin=margin, held_out=held_out, seed=seed)
     with importing_from(groups.parent if groups else Path()):
         request = command.Request(
             pred,
-            Columns(label, score, decision, positive, weight, person, within, positive_decision),
-            load_groups(groups, flags),
+            *load_groups(groups, keys),
             features,
             categorical or [],
             config.parse(RepairSettings, given | {"use_attribute": use_attribute}, "options"),

@@ -13,19 +13,47 @@ from evenhand.data.table import Table, first_repeat, table_of
 INDEX_COLUMN = "the index"
 
 
-def attribute_columns(features: Any) -> dict[str, Array]:
+def attribute_columns(
+    features: Any, argument: str = "sensitive_features", stem: str = "sensitive_feature_"
+) -> dict[str, Array]:
     """`sensitive_features` in any of the shapes that fairlearn takes, and under the names that it gives."""
     features = to_pandas(features)
     if isinstance(features, pd.DataFrame | Mapping):
         if repeat := first_repeat(map(str, features)):
-            raise InputError(f"sensitive_features has two columns named {repeat!r}.")
+            raise InputError(f"{argument} has two columns named {repeat!r}.")
         return {str(name): features[name] for name in features}
     if isinstance(features, pd.Series):
-        return {"sensitive_feature_0" if features.name is None else str(features.name): features}
+        return {f"{stem}0" if features.name is None else str(features.name): features}
     if np.ndim(features) not in (1, 2):
-        raise InputError("sensitive_features needs the values themselves, one for each row.")
+        raise InputError(f"{argument} needs the values themselves, one for each row.")
     frame = pd.DataFrame(features)
-    return {f"sensitive_feature_{index}": frame.iloc[:, index] for index in range(frame.shape[1])}
+    return {f"{stem}{index}": frame.iloc[:, index] for index in range(frame.shape[1])}
+
+
+class NamedArrays:
+    """A call's arrays, each under the name of the column that it becomes."""
+
+    def __init__(self, attributes: Mapping[str, Array]) -> None:
+        self.arrays = dict(attributes)
+
+    def add(self, role: str, values: Array) -> str | None:
+        if values is None:
+            return None
+        name = f"({role})"
+        if name in self.arrays:
+            raise InputError(f"a sensitive feature can't be named {name!r}.")
+        self.arrays[name] = values
+        return name
+
+    def add_several(self, role: str, values: Any) -> list[str]:
+        """One array, or several as a data frame or a dict. They keep their names, unless those are taken."""
+        values = to_pandas(values)
+        if not isinstance(values, pd.DataFrame | Mapping) and np.ndim(values) != 2:
+            return [*filter(None, [self.add(role, values)])]
+        columns = attribute_columns(values, role, f"{role}_")
+        names = [f"{name} ({role})" if name in self.arrays else name for name in columns]
+        self.arrays |= dict(zip(names, columns.values(), strict=True))
+        return names
 
 
 def table_of_arrays(arrays: Mapping[str, Array], source: str) -> Table:

@@ -12,7 +12,7 @@ from evenhand.core.errors import InputError, counted, listing
 from evenhand.core.storage import sha256
 from evenhand.data.about import SourceAbout
 from evenhand.data.columns.categories import value_key
-from evenhand.data.columns.conditions import rows_meeting
+from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.dates import read_moments
 from evenhand.data.columns.labels import read_complete
 from evenhand.data.io.chunks import file_hashes, read_whole
@@ -42,13 +42,7 @@ def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
         table.hashes = [sha256(table.cells.to_csv().encode())]
     elif not isinstance(table, Table):
         raise InputError(f"the reader {spec.reader!r} gave a {type(table).__name__}, not a pandas DataFrame.")
-    kept = np.flatnonzero(rows_meeting(table, spec.filter))
-    if not len(kept):
-        raise InputError(f"`filter` keeps no row of {table.name}.")
-    if len(kept) < len(table):
-        table.note(f"`filter` keeps {len(kept):,} of {len(table):,} rows.")
-        table = table.take(kept)
-    return table, kept
+    return filtered(table, spec.filter)
 
 
 def assign_splits(

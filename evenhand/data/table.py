@@ -97,7 +97,9 @@ class Table:
         cells = self.cells.iloc[rows].reset_index(drop=True)
         for name in self.packed:
             cells[name] = cells[name].astype(TEXT)
-        return replace(self, cells=cells, source_of_row=self.source_of_row[rows], lines=self.lines[rows], packed=[])
+        counts = None if self.counts is None else self.counts[rows]
+        source_of_row, lines = self.source_of_row[rows], self.lines[rows]
+        return replace(self, cells=cells, source_of_row=source_of_row, lines=lines, counts=counts, packed=[])
 
 
 def table_of(cells: pd.DataFrame, source: str) -> Table:

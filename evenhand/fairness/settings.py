@@ -1,12 +1,10 @@
 """What an audit can be asked."""
 
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from evenhand.core import config
 from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import Condition
@@ -81,13 +79,5 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
     format: Format = 1
     sensitive: Texts = []
     drop_incomplete: bool = False
+    filter: dict[Text, Condition] = Field(default_factory=dict)
     groups: dict[Text, dict[Text, Condition]] = Field(default_factory=dict, max_length=MAX_NAMED_GROUPS)
-
-
-def load_groups(path: Path | None, flags: dict[str, Any]) -> Groups:
-    """A groups file under the command line's options. Requirements add up; anything else is replaced."""
-    stored = config.load(Groups, path).model_dump(exclude_unset=True) if path else {}
-    if flags.keys() & set(DECISION_RULES):
-        stored = {name: value for name, value in stored.items() if name not in DECISION_RULES}
-    require = [*flags.get("require", []), *stored.get("require", [])]
-    return config.parse(Groups, stored | flags | {"require": require}, "options")

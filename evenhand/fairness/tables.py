@@ -9,6 +9,7 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN, Copies
 from evenhand.data.table import Table
@@ -34,6 +35,7 @@ class Origin:
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
+    table = filtered(table, groups.filter)[0]
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     copies = find_copies(table, predictions, found.used(table, groups))
@@ -42,7 +44,7 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     columns = replace(columns, weight=found.weight, person=found.person)
     tables, earlier = [table], None
     if against is not None:
-        against = _in_same_order(against, table)
+        against = _in_same_order(filtered(against, groups.filter)[0], table)
         tables.append(against)
         earlier, _ = read_predictions(against, with_defaults(against, columns, groups), groups)
         predictions = _absent_from_either(predictions, earlier)
@@ -54,11 +56,10 @@ def as_report(audit: Audit, tables: list[Table], columns: Columns, groups: Group
     for sign in warning_signs(audit):
         tables[0].note(sign)
     notes = [note for table in tables for note in table.notes]
-    named_columns = {role: name for role, name in vars(columns).items() if name is not None}
-    parameters = named_columns | groups.model_dump(exclude_defaults=True)
+    parameters = columns.as_keys() | groups.model_dump(exclude_defaults=True)
     report: Report = {
         **audit,
-        "within": columns.within,
+        "within": " × ".join(columns.within) or None,
         "notes": [*notes, *origin.notes],
         "provenance": provenance(origin.files, parameters),
     }

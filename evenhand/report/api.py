@@ -6,14 +6,14 @@ from typing import Any, cast
 
 import pandas as pd
 
-from evenhand.core import config
 from evenhand.core.errors import InputError
-from evenhand.data.arrays import attribute_columns, table_of_arrays
+from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
 from evenhand.data.io.frames import Array
 from evenhand.data.pairing import find_disorder
 from evenhand.data.table import first_repeat
 from evenhand.fairness.doubts import conclusion, doubt_passes
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.groups_file import parse_groups
 from evenhand.fairness.results import Report
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.tables import Origin, audit_table
@@ -70,7 +70,8 @@ def audit(
         sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays.
         sample_weight: Survey weights.
         person: Marks the rows of one person, so that the intervals don't count them as independent.
-        within: Each row's stratum, such as the job applied for. Gaps are then judged inside each.
+        within: Each row's stratum, such as the job applied for, or a data frame of several columns that make it.
+            Gaps are then judged inside each.
         positive: The positive label, where it is not plainly 1, true or yes.
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
@@ -83,20 +84,19 @@ def audit(
         InputError: If the arrays or the settings can't be understood. A failed requirement raises nothing.
     """
     attributes = attribute_columns(sensitive_features)
-    groups = config.parse(Groups, {"sensitive": list(attributes), **settings}, "audit")
-    roles = {"weight": sample_weight, "person": person, "within": within}
-    names = {role: f"({role})" for role, values in roles.items() if values is not None}
-    if repeat := first_repeat([*attributes, *names.values(), "y_true", *_OUTPUTS, *_EARLIER]):
-        raise InputError(f"a sensitive feature can't be named {repeat!r}.")
+    inputs = NamedArrays(attributes)
+    roles: dict[str, Any] = {"sensitive": list(attributes), "within": inputs.add_several("within", within)}
+    roles |= {role: inputs.add(role, values) for role, values in {"weight": sample_weight, "person": person}.items()}
+    roles |= {"positive": _as_text(positive), "positive_decision": _as_text(positive_decision)}
+    columns, groups = parse_groups({role: names for role, names in roles.items() if names} | settings, "audit")
+    if repeat := first_repeat([*inputs.arrays, "y_true", *_OUTPUTS, *_EARLIER]):
+        raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
     if y_pred is None and y_score is None:
         raise InputError("give y_pred, y_score or both.")
     if against is not None and not (against and set(against) <= set(_OUTPUTS)):
         raise InputError("`against` takes the keys 'y_pred' and 'y_score'.")
 
-    positives = {"positive": positive, "positive_decision": positive_decision}
-    columns = Columns(**names, **{role: str(value) for role, value in positives.items() if value is not None})
-    arrays = attributes | {names[role]: roles[role] for role in names}
-    arrays |= {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
+    arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
     arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}
 
     disorder = find_disorder(arrays)
@@ -113,6 +113,10 @@ def audit(
     if not pairings:
         doubt_passes(report["requirements"], disorder.why_unknown)
     return AuditReport({**report, **conclusion(report["requirements"])})
+
+
+def _as_text(value: Any) -> str | None:
+    return None if value is None else str(value)
 
 
 def _audit_arrays(arrays: Mapping[str, object], columns: Columns, groups: Groups, notes: Sequence[str] = ()) -> Report:

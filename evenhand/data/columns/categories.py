@@ -23,6 +23,17 @@ _POINT_ZERO = re.compile(r"(?<=\d)\.0$")
 _ESCAPED_FORMULA = re.compile(r"'+[-+=@]")
 # Not three zeros, which may be thousands. The exponent is numpy.savetxt's.
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](0{1,2}|0{4,}|0+[eE]\+00)")
+_NO_ANSWER = re.compile(
+    r"(i )?(declined?s?|refused?|(prefers?|preferred|chooses?|chose|(would )?rather) not|(do|did|does)( not|n['’]t) "
+    r"(wish|want|know|answer|say|disclose|self))\b.*|not (stated|specified|disclosed|provided|given|reported|known"
+    r"|available|recorded|answered|applicable|declared)|no (answer|response|data)|unknown.*|missing"
+    r"|un(specified|disclosed|declared|reported|stated)|withheld|information not provided.*"
+)
+
+
+def is_no_answer(value: str) -> bool:
+    """Whether it is like "Decline to state", which names no group."""
+    return bool(_NO_ANSWER.fullmatch(re.sub(r"[_-]", " ", value_key(value))))
 
 
 def value_key(value: object) -> str:

@@ -61,6 +61,20 @@ def rows_meeting(table: Table, conditions: Mapping[str, Condition], *, strict: b
     return keep
 
 
+def filtered(table: Table, conditions: Mapping[str, Condition]) -> tuple[Table, np.ndarray]:
+    """The rows that a `filter` keeps, and their places in the table."""
+    kept = np.flatnonzero(rows_meeting(table, conditions))
+    note_kept(table, len(kept), len(table))
+    return table if len(kept) == len(table) else table.take(kept), kept
+
+
+def note_kept(table: Table, kept: int, rows: int) -> None:
+    if not kept:
+        raise InputError(f"`filter` keeps no row of {table.name}.")
+    if kept < rows:
+        table.note(f"`filter` keeps {kept:,} of {rows:,} rows.")
+
+
 def _is_one_of(table: Table, name: str, wanted: list[str], strict: bool) -> np.ndarray:
     values = read_categories(table, name)
     if strict:

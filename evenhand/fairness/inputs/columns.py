@@ -1,8 +1,9 @@
 """Which column of a table of predictions holds what."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from evenhand.core.config import Text, Texts
 from evenhand.core.errors import InputError, listing
 from evenhand.data.copies import FEWEST_IDENTIFIERS, ROW_COLUMN
 from evenhand.data.table import Table
@@ -19,25 +20,34 @@ _LIKE_A_WEIGHT = re.compile(
 class Columns:
     """Which column holds what. The first three fall back on preds.csv's names, where those exist."""
 
-    label: str | None = None
-    score: str | None = None
-    decision: str | None = None
-    positive: str | None = None
-    weight: str | None = None
-    person: str | None = None
-    within: str | None = None
-    positive_decision: str | None = None
+    label: Text | None = None
+    score: Text | None = None
+    decision: Text | None = None
+    positive: Text | None = None
+    positive_decision: Text | None = None
+    weight: Text | None = None
+    person: Text | None = None
+    within: Texts = field(default_factory=list)
+
+    @property
+    def _besides_outcomes(self) -> list[str]:
+        return [*filter(None, [self.weight, self.person, *self.within])]
 
     def used(self, table: Table, groups: Groups) -> set[str]:
         """The table's columns that the audit reads."""
-        names = [self.label, self.score, self.decision, self.weight, self.person, self.within, *groups.sensitive]
+        names = [self.label, self.score, self.decision, *self._besides_outcomes, *groups.sensitive]
         return {table.column(name) for name in names if name}
 
     def needed(self, groups: Groups) -> list[str]:
         """The columns that the audit reads if they are there, and which therefore all files or none must have."""
         outcomes = [getattr(self, role) or default for role, default in DEFAULT_COLUMNS.items()]
-        conditions = [name for conditions in groups.groups.values() for name in conditions]
-        return [*outcomes, *groups.sensitive, *conditions, *filter(None, [self.weight, self.person, self.within])]
+        conditions = [name for conditions in (*groups.groups.values(), groups.filter) for name in conditions]
+        return [*outcomes, *groups.sensitive, *conditions, *self._besides_outcomes]
+
+    def as_keys(self) -> dict[str, object]:
+        """Those that are set, as a groups file would have them."""
+        keys = {role: names for role, names in vars(self).items() if names not in (None, [])}
+        return keys | ({"within": self.within[0]} if len(self.within) == 1 else {})
 
 
 def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.attributes import read_attributes
+from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers, read_weights
-from evenhand.data.table import Table
+from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.decisions import decide
+from evenhand.fairness.inputs.advice import advice
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no
 from evenhand.fairness.predictions import Predictions
@@ -53,23 +54,35 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
 def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
     if not groups.sensitive:
         raise InputError("name the sensitive columns, with --sensitive or under `sensitive` in a groups file.")
-    regroupable = filter(None, (*groups.sensitive, columns.within, columns.label, columns.decision))
+    regroupable = filter(None, (*groups.sensitive, *columns.within, columns.label, columns.decision))
     if unused := groups.regrouped_columns(table) - {table.find(name) for name in regroupable}:
         raise InputError(
             f"`merge` or `bins` names {listing(sorted(unused))}, which is not a sensitive column, label or decision."
         )
-    within = columns.within
     predictions = Predictions(
         read_attributes(table, groups.sensitive, groups),
         weight=read_weights(table, columns.weight) if columns.weight else None,
         person=read_identifiers(table, [columns.person]) if columns.person else None,
-        stratum=read_attributes(table, [within], groups)[within] if within else None,
+        stratum=_read_strata(table, columns.within, groups),
         count=table.counts,
         named={name: rows_meeting(table, conditions) for name, conditions in groups.groups.items()},
     )
     if empty := [name for name, mask in predictions.named.items() if not mask.any()]:
         raise InputError(f"no row belongs to the named group {listing(empty)}.")
+    for sentence in advice(predictions, columns, groups):
+        table.note(sentence)
     return predictions
+
+
+def _read_strata(table: Table, names: list[str], groups: Groups) -> pd.Categorical | None:
+    """With several columns, each combination of their values is a stratum."""
+    columns = read_attributes(table, [*filter(None, names)], groups)
+    if len(columns) < 2:
+        return next(iter(columns.values()), None)
+    codes, strata = intersect(pd.DataFrame(columns))
+    if repeat := first_repeat(strata):
+        raise InputError(f"two combinations of {listing(columns)} are both written {repeat!r}. Rename a value.")
+    return pd.Categorical.from_codes(codes, strata)
 
 
 def _with_absent(

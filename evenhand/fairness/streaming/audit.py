@@ -78,7 +78,7 @@ def audit_chunks(
 
 def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[float] | None]:
     bins = {header.column(name): edges for name, edges in groups.bins.items()}
-    names = (columns.label, columns.decision, *groups.sensitive, columns.within)
+    names = (columns.label, columns.decision, *groups.sensitive, *columns.within)
     uses = [(name, bins.get(header.column(name))) for name in names if name]
     for name, condition in (pair for conditions in groups.groups.values() for pair in conditions.items()):
         bounds = [bound for bound in (condition.min, condition.max) if bound is not None]
@@ -102,7 +102,8 @@ def _first_count(layout: Layout, chunks: list[Chunk], groups: Groups) -> tuple[L
     few = chunks[:: max(math.ceil(len(chunks) / SAMPLED_CHUNKS), LEAST_STRIDE)]
     for asked in (few, chunks):
         sampling = replace(layout, quantiles=max(16 * bands.BANDS // len(asked), 64))
-        layout = replace(layout, edges=bands.first_edges(list(spread(score_quantiles, sampling, asked)), threshold))
+        samples = [sample for sample in spread(score_quantiles, sampling, asked) if sample is not None]
+        layout = replace(layout, edges=bands.first_edges(samples, threshold) if samples else np.array([threshold]))
         totals = _count(layout, chunks)
         if len(asked) == len(chunks) or totals.fullest_band() <= UNEVEN / bands.BANDS:
             break

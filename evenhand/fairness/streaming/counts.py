@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from evenhand.data.columns.numbers import read_numbers, read_weights
 from evenhand.data.io.chunks import Chunk, read_chunk
 from evenhand.data.io.joining import refuse_different_columns
 from evenhand.data.io.witnesses import witness_rows
-from evenhand.data.table import ReadOptions, Table
+from evenhand.data.table import Table
+from evenhand.fairness.settings import Groups
 from evenhand.fairness.streaming.bands import BandSums, Quantiles, band_of
+from evenhand.fairness.streaming.sifting import Sifted, sift
 from evenhand.fairness.streaming.traces import Traces, trace
 
 MAX_KINDS = 200_000
@@ -34,7 +37,7 @@ class Layout:
     kinds: dict[str, list[float] | None]
     score: str | None
     weight: str | None
-    options: ReadOptions
+    options: Groups
     edges: np.ndarray
     quantiles: int = 0
 
@@ -45,9 +48,14 @@ class Layout:
         return [*cut, *filter(None, [self.score, self.weight])]
 
     @property
+    def sifting_numbers(self) -> list[str]:
+        """Those that say which rows there are."""
+        return [name for name, condition in self.options.filter.items() if condition.has_bounds]
+
+    @property
     def categories(self) -> list[str]:
         """The columns of which only the distinct values matter."""
-        numbers = {self.header.column(name) for name in self.numbers}
+        numbers = {self.header.column(name) for name in (*self.numbers, *self.sifting_numbers)}
         return [name for name in self.kinds if name not in {*numbers, *self.identifiers}]
 
 
@@ -65,20 +73,35 @@ class ChunkCounts:
     traces: Traces
 
 
-def _read(layout: Layout, chunk: Chunk, needed: list[str], also: Sequence[str] = ()) -> Table:
+class CountedChunk(NamedTuple):
+    """Where none of its rows is audited, `counts` is its empty table, which still has a name, a hash and notes."""
+
+    counts: ChunkCounts | Table
+    sifted: Sifted | None
+
+
+def _read(layout: Layout, chunk: Chunk, needed: list[str], also: Sequence[str] = ()) -> tuple[Table, Sifted | None]:
+    needed = [*needed, *layout.options.filter, *layout.sifting_numbers]
     table = read_chunk(chunk, layout.options, [*needed, *also], layout.categories)
     refuse_different_columns(layout.header, table, needed)
-    return table
+    return sift(table, layout.options.filter, layout.sifting_numbers)
 
 
-def score_quantiles(layout: Layout, chunk: Chunk) -> Quantiles:
+def score_quantiles(layout: Layout, chunk: Chunk) -> Quantiles | None:
     assert layout.score
-    score = np.sort(read_numbers(_read(layout, chunk, [layout.score]), layout.score, required=True))
+    table, _ = _read(layout, chunk, [layout.score])
+    if not len(table):
+        return None
+    score = np.sort(read_numbers(table, layout.score, required=True))
     return Quantiles(score[np.unique(np.linspace(0, len(score) - 1, layout.quantiles).astype(int))], len(score))
 
 
-def count_chunk(layout: Layout, chunk: Chunk) -> ChunkCounts:
-    table = _read(layout, chunk, layout.needed, layout.identifiers)
+def count_chunk(layout: Layout, chunk: Chunk) -> CountedChunk:
+    table, sifted = _read(layout, chunk, layout.needed, layout.identifiers)
+    return CountedChunk(_count_rows(layout, table) if len(table) else table, sifted)
+
+
+def _count_rows(layout: Layout, table: Table) -> ChunkCounts:
     snapped = {
         name: _snapped(read_numbers(table, name), cuts) for name, cuts in layout.kinds.items() if cuts is not None
     }

@@ -1,7 +1,7 @@
 """The counts of all chunks, added up into one table that the audit can read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -14,7 +14,8 @@ from evenhand.data.io.joining import join_tables
 from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.table import Table
 from evenhand.fairness.streaming.bands import BandSums
-from evenhand.fairness.streaming.counts import ChunkCounts, Layout, refuse_too_many_kinds
+from evenhand.fairness.streaming.counts import CountedChunk, Layout, refuse_too_many_kinds
+from evenhand.fairness.streaming.sifting import Sifted, review
 from evenhand.fairness.streaming.traces import Traces, join_traces
 
 SCORE, WEIGHT = "(score)", "(weight)"
@@ -58,26 +59,38 @@ class _Kinds:
         self._tables.append(kinds.take(first[distinct >= known]))
         return number
 
+    def mention(self, empty: Table) -> None:
+        """A chunk without a row to audit."""
+        self._tables.append(replace(empty, cells=pd.DataFrame(), value_codes={}))
+
     def table(self) -> Table:
-        return join_tables(self._tables)
+        typed = next((one.cells for one in self._tables if len(one)), pd.DataFrame())
+        return join_tables([one if one.cells.shape[1] else replace(one, cells=typed[:0]) for one in self._tables])
 
 
-def add_up(counts: Iterable[ChunkCounts], layout: Layout, chunks: int) -> Totals:
+def add_up(counts: Iterable[CountedChunk], layout: Layout, chunks: int) -> Totals:
     kinds, witnesses = _Kinds(layout), []
     sums: dict[str, sparse.csr_array] = {}
     bands: list[BandSums] = []
     traces: Traces = {}
+    all_sifted: list[Sifted] = []
     with progress("counting, chunks", chunks) as advance:
-        for one in counts:
+        for one, sifted in counts:
+            advance()
+            all_sifted += [] if sifted is None else [sifted]
+            if isinstance(one, Table):
+                kinds.mention(one)
+                continue
             number = kinds.number(one.kinds)
             sums = {name: _added(sums.get(name), own, number, len(kinds)) for name, own in one.sums.items()}
             bands = [reduce(BandSums.plus, bands, one.bands)]
             traced = {name: rows.assign(kind=number[rows["kind"]]) for name, rows in one.traces.items()}
             traces = join_traces(traces, traced)
             witnesses.append(one.witnesses)
-            advance()
+    table = kinds.table()
+    review(all_sifted, layout.options.filter, layout.sifting_numbers, table)
     refuse_different_readings(witnesses, layout.numbers)
-    return _as_totals(kinds.table(), sums, bands[0], traces)
+    return _as_totals(table, sums, bands[0], traces)
 
 
 def _added(total: sparse.csr_array | None, own: sparse.csr_array, number: np.ndarray, kinds: int) -> sparse.csr_array:

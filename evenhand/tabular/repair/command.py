@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from evenhand.core import ownership, storage
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.data.features import fit_encoder
 from evenhand.data.io.chunks import file_hashes, read_whole
@@ -37,6 +37,8 @@ from evenhand.tabular.repair.unlabelled import as_judged
 from evenhand.tabular.results import RepairRecord, RepairReport
 from evenhand.tabular.settings import RepairSettings
 
+_FOR_AUDITS_ONLY = ("filter",)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -57,6 +59,7 @@ class Request:
 def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairReport:
     if not request.groups.require:
         raise InputError("a repair needs a rule to meet, such as --require 'impact_ratio>=0.8'.")
+    _refuse_keys_for_audits(request)
     with ownership.claim_folder(out, REPAIR_FOLDER, [request.path, *other_inputs]) as folder:
         scored = _read(request)
         is_held_out = _hold_out(scored, request.settings)
@@ -77,6 +80,12 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
         write_csv(folder / PREDICTIONS_FILE, held_out_frame(scored, is_held_out, chances, decision))
         storage.write_json(folder / REPORT_FILE, report)
     return report
+
+
+def _refuse_keys_for_audits(request: Request) -> None:
+    given = request.columns.as_keys() | request.groups.model_dump(exclude_defaults=True)
+    if keys := [key for key in _FOR_AUDITS_ONLY if key in given]:
+        raise InputError(f"{listing(keys)} is for `eval`. A repair takes one row a person, with a score for a class.")
 
 
 def _read(request: Request) -> Scored:

@@ -179,7 +179,7 @@ def _feature_names(
     table: Table, listed: list[str] | None, used: set[str], columns: Columns, groups: Groups
 ) -> list[str]:
     """`used` are the columns that the audit reads. Of those, only the stratum may be a feature."""
-    barred = used - ({table.column(columns.within)} if columns.within else set())
+    barred = used - {table.column(name) for name in columns.within if name}
     barred |= {table.column(name) for name in groups.sensitive}
     if listed is not None:
         names = list(dict.fromkeys(map(table.column, listed)))

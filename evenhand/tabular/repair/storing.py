@@ -107,7 +107,7 @@ def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray,
 
     columns = [(ROW_COLUMN, rows), *as_written(roles.person), ("y_true", label), *repaired.items()]
     columns += zip((f"{ORIGINAL}{name}" for name in repaired), original, strict=False)
-    columns += as_written(*groups.sensitive, roles.within, *conditions)
+    columns += as_written(*groups.sensitive, *roles.within, *conditions)
     if scored.predictions.weight is not None:
         columns.append((WEIGHT_COLUMN, scored.predictions.weight[rows]))
     if repeat := first_repeat(name for name, _ in columns):

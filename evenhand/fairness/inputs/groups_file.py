@@ -1,0 +1,34 @@
+"""A groups file under the command line's options: which column holds what, and the audit's settings."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import create_model
+
+from evenhand.core import config
+from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.settings import DECISION_RULES, Groups
+
+_ROLES = [role.name for role in fields(Columns)]
+_types = get_type_hints(Columns, include_extras=True)
+_keys: Any = {role: (_types[role], getattr(Columns(), role)) for role in _ROLES}
+_GroupsFile: type[Groups] = create_model("GroupsFile", __base__=Groups, **_keys)
+# An option adds to these, column by column.
+_BY_COLUMN = ("bins", "exclude", "filter")
+
+
+def load_groups(path: Path | None, options: dict[str, Any]) -> tuple[Columns, Groups]:
+    """An option replaces the file's key, except that requirements add up."""
+    stored = config.load(_GroupsFile, path).model_dump(exclude_unset=True) if path else {}
+    if options.keys() & set(DECISION_RULES):
+        stored = {name: value for name, value in stored.items() if name not in DECISION_RULES}
+    joined = {name: stored[name] | options[name] for name in _BY_COLUMN if name in stored and name in options}
+    require = [*options.get("require", []), *stored.get("require", [])]
+    return parse_groups(stored | options | joined | {"require": require}, "options")
+
+
+def parse_groups(keys: dict[str, Any], source: str) -> tuple[Columns, Groups]:
+    parsed = config.parse(_GroupsFile, keys, source)
+    settings = {name: getattr(parsed, name) for name in parsed.model_fields_set if name not in _ROLES}
+    return Columns(**{role: getattr(parsed, role) for role in _ROLES}), Groups.model_construct(**settings)
