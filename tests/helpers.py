@@ -1,11 +1,21 @@
 import json
+import os
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 ROOT = Path(__file__).parent.parent
+
+
+def public_data(name):
+    """The path of a public data set's file. A test that needs it is skipped where it is absent."""
+    path = Path(os.environ.get("EVENHAND_DATA", ROOT / "data")) / name
+    if not path.is_file():
+        pytest.skip(f"{name} is not in $EVENHAND_DATA")
+    return path.resolve()
 
 
 def people(rows=600, seed=0, ties=False):

@@ -54,6 +54,18 @@ class Predictions:
             return len(self if rows is None else rows)
         return int((self.count if rows is None else self.count[rows]).sum())
 
+    def counted(self, count: np.ndarray) -> "Predictions":
+        """Each row as `count` rows alike."""
+        if self.weight is None:
+            return replace(self, count=count, squares=count.astype(float))
+        return replace(self, count=count, weight=count * self.weight, squares=count * self.weight**2)
+
+    def as_if_expanded(self, influences: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Entries' influences, scaled so that their products add up as those of the rows behind them would."""
+        if self.count is None or self.person is not None or not len(influences):
+            return influences
+        return influences / np.sqrt(self.count[rows])
+
     def take(self, rows: np.ndarray) -> "Predictions":
         return Predictions(**_take(vars(self), rows))
 
@@ -74,7 +86,7 @@ class Predictions:
             if np.diff(self.score[order]).all():
                 return self.take(order)
         codes = [values.codes for values in self.attributes.values()]
-        keys = [*codes, self.person, self.weight, self.correct, self.decision, self.label, self.score]
+        keys = [*codes, self.person, self.count, self.weight, self.correct, self.decision, self.label, self.score]
         return self.take(np.lexsort([key for key in (*self.named.values(), *keys) if key is not None]))
 
 

@@ -17,6 +17,7 @@ from evenhand.fairness.engine import run_audit
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import Columns, with_defaults
 from evenhand.fairness.inputs.copies import find_copies
+from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Report
@@ -35,7 +36,7 @@ class Origin:
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
-    table = filtered(table, groups.filter)[0]
+    table = _audited_rows(table, columns, groups)
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     copies = find_copies(table, predictions, found.used(table, groups))
@@ -44,12 +45,21 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     columns = replace(columns, weight=found.weight, person=found.person)
     tables, earlier = [table], None
     if against is not None:
-        against = _in_same_order(filtered(against, groups.filter)[0], table)
+        if columns.total:
+            raise InputError("a comparison needs each person's two decisions, which totals don't give. Use --count.")
+        against = _in_same_order(_audited_rows(against, columns, groups), table)
         tables.append(against)
         earlier, _ = read_predictions(against, with_defaults(against, columns, groups), groups)
         predictions = _absent_from_either(predictions, earlier)
         earlier = _same_people(earlier, against, predictions, table)
     return as_report(run_audit(predictions, groups, earlier, copies, rule), tables, columns, groups, origin)
+
+
+def _audited_rows(table: Table, columns: Columns, groups: Groups) -> Table:
+    table = with_counts(filtered(table, groups.filter)[0], columns)
+    if not len(table):
+        raise InputError(f"every count in {table.name} is 0.")
+    return table
 
 
 def as_report(audit: Audit, tables: list[Table], columns: Columns, groups: Groups, origin: Origin) -> Report:
@@ -97,6 +107,7 @@ def _absent_from_either(predictions: Predictions, earlier: Predictions) -> Predi
 def _same_people(earlier: Predictions, other: Table, predictions: Predictions, table: Table) -> Predictions:
     """The earlier model's outputs on the later one's groups and labels, which must agree."""
     shared = {"label": (earlier.label, predictions.label), "weight": (earlier.weight, predictions.weight)}
+    shared["count"] = (earlier.count, predictions.count)
     for name, values in predictions.attributes.items():
         shared[name] = (_value_keys(earlier.attributes[name]), _value_keys(values))
     for name, arrays in predictions.classes.items():

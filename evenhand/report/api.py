@@ -53,6 +53,9 @@ def audit(
     sample_weight: Array = None,
     person: Array = None,
     within: Array = None,
+    count: Array = None,
+    total: Array = None,
+    selected: Array = None,
     positive: Any = None,
     positive_decision: Any = None,
     against: Mapping[str, Array] | None = None,
@@ -72,6 +75,9 @@ def audit(
         person: Marks the rows of one person, so that the intervals don't count them as independent.
         within: Each row's stratum, such as the job applied for, or a data frame of several columns that make it.
             Gaps are then judged inside each.
+        count: How many people each row stands for.
+        total: For a table with one row a group, how many applied.
+        selected: How many of the `total` were selected.
         positive: The positive label, where it is not plainly 1, true or yes.
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
@@ -86,12 +92,13 @@ def audit(
     attributes = attribute_columns(sensitive_features)
     inputs = NamedArrays(attributes)
     roles: dict[str, Any] = {"sensitive": list(attributes), "within": inputs.add_several("within", within)}
-    roles |= {role: inputs.add(role, values) for role, values in {"weight": sample_weight, "person": person}.items()}
+    single = {"weight": sample_weight, "person": person, "count": count, "total": total, "selected": selected}
+    roles |= {role: inputs.add(role, values) for role, values in single.items()}
     roles |= {"positive": _as_text(positive), "positive_decision": _as_text(positive_decision)}
     columns, groups = parse_groups({role: names for role, names in roles.items() if names} | settings, "audit")
     if repeat := first_repeat([*inputs.arrays, "y_true", *_OUTPUTS, *_EARLIER]):
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
-    if y_pred is None and y_score is None:
+    if y_pred is None and y_score is None and total is None:
         raise InputError("give y_pred, y_score or both.")
     if against is not None and not (against and set(against) <= set(_OUTPUTS)):
         raise InputError("`against` takes the keys 'y_pred' and 'y_score'.")

@@ -27,6 +27,7 @@ _DIGITS = {
 _WHOLE_OR_DOTTED = r"[-+]?(\d*|[1-9]\d{0,2}\.\d{3})"
 _CODE = re.compile(r"0\d+")
 EVIDENCE_ROWS = 1_000
+_ON_FRACTIONS = " A rate can't stand in for a count, survey weights go under --weight, and 1.234 may need --decimal."
 
 
 @dataclass
@@ -53,6 +54,17 @@ def read_weights(table: Table, name: str, *, all_zero: bool = False) -> np.ndarr
     if not (1e-30 < weight.max() < 1e30 or (all_zero and not weight.any())):
         raise InputError(f"the weights in {name!r} are all zero, or beyond 1e-30 to 1e30.")
     return weight
+
+
+def read_counts(table: Table, name: str) -> np.ndarray:
+    counts = read_numbers(table, name, required=True)
+    faults = {"negative": counts < 0, "too large": counts > 2**53, "not a whole number": counts % 1 != 0}
+    for fault, is_wrong in faults.items():
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            advice = _ON_FRACTIONS if fault == "not a whole number" else ""
+            raise InputError(f"{table.place(row)}: the count {name!r} is {fault}: {counts[row]:.12g}.{advice}")
+    return counts.astype(np.int64)
 
 
 def parse_if_numeric(table: Table, name: str) -> Numbers | None:

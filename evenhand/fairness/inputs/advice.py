@@ -15,6 +15,7 @@ from evenhand.fairness.settings import Groups
 
 # An attribute with more numbers than this is more likely a quantity than a code.
 MANY_VALUES = 12
+FEW_ROWS = 1_000
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
@@ -28,6 +29,11 @@ def advice(predictions: Predictions, columns: Columns, groups: Groups) -> Iterat
                 f"{name}: {listing(unknown)} seems to mean that the group is unknown, but it is compared like any "
                 f"group, and can become the benchmark for the others. To list it without that: --exclude {option}."
             )
+    if _are_like_counts(predictions):
+        yield (
+            f"{columns.weight!r} holds whole numbers, but as weights they leave only {len(predictions):,} people. "
+            "If each row stands for that many people, name it with --count in place of --weight."
+        )
     if predictions.stratum is not None and (groups.top_k or groups.approval_rate):
         yield (
             f"{groups.decision_rules[0]} is taken from all rows together, not from each {' × '.join(columns.within)}. "
@@ -47,6 +53,13 @@ def _on_quantity(name: str, values: pd.Categorical, weights: np.ndarray) -> Iter
         f"{name!r} has {len(numbers):,} different numbers, and each is a group of its own. If it is a quantity, cut "
         f"it into bands, as with --bins {shlex.quote(f'{name}={edges}')}."
     )
+
+
+def _are_like_counts(predictions: Predictions) -> bool:
+    weight = predictions.weight
+    if weight is None or predictions.count is not None or len(weight) > FEW_ROWS:
+        return False
+    return bool((weight % 1 == 0).all() and weight.mean() > 1)
 
 
 def _as_csv(value: str) -> str:

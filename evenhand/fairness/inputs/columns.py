@@ -14,6 +14,10 @@ WEIGHT_COLUMN = "weight"
 _LIKE_A_WEIGHT = re.compile(
     r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
 )
+_CONFLICTS = [
+    ("count", "total", "a row is either one kind of person, or a group with its counts"),
+    ("decision", "selected", "each says who was selected"),
+]
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,20 @@ class Columns:
     weight: Text | None = None
     person: Text | None = None
     within: Texts = field(default_factory=list)
+    count: Text | None = None
+    total: Text | None = None
+    selected: Text | None = None
+
+    def refuse_conflicts(self) -> None:
+        for first, second, reason in _CONFLICTS:
+            if getattr(self, first) and getattr(self, second):
+                raise InputError(f"{first} and {second} can't both be given: {reason}.")
+        if bool(self.total) != bool(self.selected):
+            raise InputError("`total` (--total) and `selected` (--selected) go together. Give both.")
 
     @property
     def _besides_outcomes(self) -> list[str]:
-        return [*filter(None, [self.weight, self.person, *self.within])]
+        return [*filter(None, [self.weight, self.person, *self.within, self.count, self.total, self.selected])]
 
     def used(self, table: Table, groups: Groups) -> set[str]:
         """The table's columns that the audit reads."""
@@ -51,6 +65,7 @@ class Columns:
 
 
 def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
+    columns = replace(columns, decision=columns.decision or columns.selected)
     if columns.decision and groups.decision_rules:
         raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
     named = {role: table.column(name) for role in DEFAULT_COLUMNS if (name := getattr(columns, role))}
@@ -103,5 +118,5 @@ def _note_unused_weights(table: Table, used: set[str]) -> None:
     if unused := [name for name in table.cells if name not in used and _LIKE_A_WEIGHT.fullmatch(name)]:
         table.note(
             f"{listing(unused)} is unused, so every row counts once. If it holds survey weights or counts, the "
-            "verdict may be wrong: name it with --weight."
+            "verdict may be wrong: name it with --weight or --count."
         )

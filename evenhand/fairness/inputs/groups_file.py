@@ -31,4 +31,6 @@ def load_groups(path: Path | None, options: dict[str, Any]) -> tuple[Columns, Gr
 def parse_groups(keys: dict[str, Any], source: str) -> tuple[Columns, Groups]:
     parsed = config.parse(_GroupsFile, keys, source)
     settings = {name: getattr(parsed, name) for name in parsed.model_fields_set if name not in _ROLES}
-    return Columns(**{role: getattr(parsed, role) for role in _ROLES}), Groups.model_construct(**settings)
+    columns = Columns(**{role: getattr(parsed, role) for role in _ROLES})
+    columns.refuse_conflicts()
+    return columns, Groups.model_construct(**settings)

@@ -36,6 +36,8 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
 
     predictions = read_yes_or_no(predictions, table, columns, outcomes)
     rule = f"a positive value of {columns.decision!r}" if columns.decision else None
+    if columns.selected:
+        rule = f"being counted in {columns.selected!r}"
     if not columns.score:
         return predictions, rule
     score = read_numbers(table, columns.score)
@@ -59,14 +61,16 @@ def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
         raise InputError(
             f"`merge` or `bins` names {listing(sorted(unused))}, which is not a sensitive column, label or decision."
         )
+    weight = read_weights(table, columns.weight) if columns.weight else None
     predictions = Predictions(
         read_attributes(table, groups.sensitive, groups),
-        weight=read_weights(table, columns.weight) if columns.weight else None,
+        weight=weight,
         person=read_identifiers(table, [columns.person]) if columns.person else None,
         stratum=_read_strata(table, columns.within, groups),
-        count=table.counts,
         named={name: rows_meeting(table, conditions) for name, conditions in groups.groups.items()},
     )
+    if table.counts is not None:
+        predictions = predictions.counted(table.counts)
     if empty := [name for name, mask in predictions.named.items() if not mask.any()]:
         raise InputError(f"no row belongs to the named group {listing(empty)}.")
     for sentence in advice(predictions, columns, groups):

@@ -55,7 +55,15 @@ class Aucs(Family):
         return Findings({name: BySlice.of([one[name] for one in found]) for name in self.metrics})
 
     def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return self._by_person.influences(rows)
+        found = self._by_person.influences(rows)
+        if self.predictions.count is None:
+            return found
+        # The AUC inside a slice has an influence for each of its rows, and the other two have one for every row.
+        everyone = np.arange(len(self.predictions))
+        return {
+            name: self.predictions.as_if_expanded(one, everyone if self.metrics[name].needs_other_rows else rows)
+            for name, one in found.items()
+        }
 
     @cached_property
     def _by_row(self) -> Ranking:

@@ -42,7 +42,7 @@ CRITERIA = {
 # Ratios of the favourable outcome's rate.
 IMPACT_RATIOS = {"impact_ratio": "selection_rate", "scoring_ratio": "above_median_rate"}
 _DESIGNS: dict[Design, str] = {
-    "count": "a folder that is read in chunks",
+    "count": "counts, or a folder that is read in chunks",
     "weight": "weights",
     "person": "several rows from one person",
 }

@@ -34,13 +34,14 @@ class RatiosOfSums:
         self._ratios = ratios
         self._numerators = np.array([ratio.numerator for ratio in ratios.values()])
         self._denominators = np.array([ratio.denominator for ratio in ratios.values()])
+        self._predictions = predictions
         self._person = predictions.person
         self._own_share: np.ndarray | None = None
         if not predictions.is_plain:
             weights = predictions.weights
             self._columns *= weights[:, None]
             # An entry of many independent rows varies less than one row of their whole weight.
-            if predictions.squares is not None:
+            if predictions.squares is not None and predictions.person is None:
                 self._own_share = predictions.squares / np.where(weights > 0, weights, 1) ** 2
 
     def measure(self, rows: np.ndarray) -> SliceRatios:
@@ -65,7 +66,9 @@ class RatiosOfSums:
         units = self._units(rows)
         sums = units.sum(axis=0)
         return {
-            name: units @ (numerator * (denominator @ sums) - denominator * (numerator @ sums))
+            name: self._predictions.as_if_expanded(
+                units @ (numerator * (denominator @ sums) - denominator * (numerator @ sums)), rows
+            )
             for name, (numerator, denominator, _) in self._ratios.items()
         }
 

@@ -40,8 +40,7 @@ def audit_chunks(
         needed=columns.needed(groups),
         identifiers=[column for column in identifier_columns(header) if column not in used],
         kinds=_kinds(header, columns, groups),
-        score=columns.score,
-        weight=columns.weight,
+        columns=columns,
         options=groups,
         edges=np.zeros(0),
     )

@@ -14,6 +14,8 @@ from evenhand.data.io.chunks import Chunk, read_chunk
 from evenhand.data.io.joining import refuse_different_columns
 from evenhand.data.io.witnesses import witness_rows
 from evenhand.data.table import Table
+from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.counts import count_columns, with_counts
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.streaming.bands import BandSums, Quantiles, band_of
 from evenhand.fairness.streaming.sifting import Sifted, sift
@@ -35,11 +37,18 @@ class Layout:
     needed: list[str]
     identifiers: list[str]
     kinds: dict[str, list[float] | None]
-    score: str | None
-    weight: str | None
+    columns: Columns
     options: Groups
     edges: np.ndarray
     quantiles: int = 0
+
+    @property
+    def score(self) -> str | None:
+        return self.columns.score
+
+    @property
+    def weight(self) -> str | None:
+        return self.columns.weight
 
     @property
     def numbers(self) -> list[str]:
@@ -50,7 +59,8 @@ class Layout:
     @property
     def sifting_numbers(self) -> list[str]:
         """Those that say which rows there are."""
-        return [name for name, condition in self.options.filter.items() if condition.has_bounds]
+        bounded = [name for name, condition in self.options.filter.items() if condition.has_bounds]
+        return [*bounded, *count_columns(self.columns)]
 
     @property
     def categories(self) -> list[str]:
@@ -84,7 +94,8 @@ def _read(layout: Layout, chunk: Chunk, needed: list[str], also: Sequence[str] =
     needed = [*needed, *layout.options.filter, *layout.sifting_numbers]
     table = read_chunk(chunk, layout.options, [*needed, *also], layout.categories)
     refuse_different_columns(layout.header, table, needed)
-    return sift(table, layout.options.filter, layout.sifting_numbers)
+    table, sifted = sift(table, layout.options.filter, layout.sifting_numbers)
+    return with_counts(table, layout.columns) if len(table) else table, sifted
 
 
 def score_quantiles(layout: Layout, chunk: Chunk) -> Quantiles | None:
@@ -114,12 +125,15 @@ def _count_rows(layout: Layout, table: Table) -> ChunkCounts:
     weight = read_weights(table, layout.weight, all_zero=True) if layout.weight else None
     band = band_of(score, layout.edges)
     shape = (len(first_rows), len(layout.edges) + 1)
-    summed = {"count": None} | ({} if weight is None else {"weight": weight, "squares": weight**2})
+    summed = {"count": table.counts}
+    if weight is not None:
+        summed["weight"] = weight if table.counts is None else weight * table.counts
+        summed["squares"] = weight * summed["weight"]
     firsts = table.take(first_rows)
     return ChunkCounts(
         kinds=_kinds_table(layout, firsts, {name: values[first_rows] for name, values in snapped.items()}),
         sums={name: _sum_by(kind, band, values, shape) for name, values in summed.items()},
-        bands=BandSums.of(band, score, weight, shape[1]),
+        bands=BandSums.of(band, score, summed.get("weight", table.counts), shape[1]),
         witnesses=_witnesses(layout, table, firsts, first_rows),
         traces=trace(table, layout.identifiers, score if layout.score else None, kind, band),
     )
@@ -165,7 +179,7 @@ def _sum_by(kind: np.ndarray, band: np.ndarray, values: np.ndarray | None, shape
 def _kinds_table(layout: Layout, firsts: Table, snapped: dict[str, np.ndarray]) -> Table:
     columns = {name: snapped[name] if name in snapped else firsts.cells[firsts.column(name)] for name in layout.kinds}
     value_codes = {name: codes for name, codes in firsts.value_codes.items() if layout.kinds.get(name, []) is None}
-    return replace(firsts, cells=pd.DataFrame(columns), value_codes=value_codes)
+    return replace(firsts, cells=pd.DataFrame(columns), value_codes=value_codes, counts=None)
 
 
 def _witnesses(layout: Layout, table: Table, firsts: Table, first_rows: np.ndarray) -> Table:
@@ -173,7 +187,7 @@ def _witnesses(layout: Layout, table: Table, firsts: Table, first_rows: np.ndarr
     categories = [table.column(name) for name in layout.categories]
     among_firsts = witness_rows(replace(firsts, cells=firsts.cells[categories]), [])
     among_all = witness_rows(replace(table, cells=table.cells.drop(columns=categories)), layout.numbers)
-    return table.take(np.union1d(first_rows[among_firsts], among_all))
+    return replace(table.take(np.union1d(first_rows[among_firsts], among_all)), counts=None)
 
 
 def refuse_too_many_kinds(count: int, layout: Layout) -> None:

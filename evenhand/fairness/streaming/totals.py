@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from evenhand.core.errors import InputError
 from evenhand.core.progress import progress
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.joining import join_tables
@@ -89,6 +90,8 @@ def add_up(counts: Iterable[CountedChunk], layout: Layout, chunks: int) -> Total
             witnesses.append(one.witnesses)
     table = kinds.table()
     review(all_sifted, layout.options.filter, layout.sifting_numbers, table)
+    if not sums:
+        raise InputError(f"every count in {table.name} is 0.")
     refuse_different_readings(witnesses, layout.numbers)
     return _as_totals(table, sums, bands[0], traces)
 
@@ -110,7 +113,7 @@ def _added(total: sparse.csr_array | None, own: sparse.csr_array, number: np.nda
 
 def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums, traces: Traces) -> Totals:
     counted = sums["count"].tocoo()
-    kind, band, count = counted.row, counted.col, counted.data
+    kind, band, count = counted.row, counted.col, counted.data.astype(np.int64)
     weight, squares = (
         sums[name][kind, band] if name in sums else count.astype(float) for name in ("weight", "squares")
     )
@@ -121,6 +124,6 @@ def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums,
     table = kinds.take(kind)
     table.counts = count
     table.cells[SCORE] = mean_score.clip(low, high)
-    table.cells[WEIGHT] = weight
+    table.cells[WEIGHT] = weight / count
     columns = {"kind": kind, "band": band, "count": count, "squares": squares, "low": low, "high": high}
     return Totals(table, pd.DataFrame(columns).assign(is_wide=low < high), traces)
