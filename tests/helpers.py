@@ -29,6 +29,17 @@ def people(rows=600, seed=0, ties=False):
     return frame
 
 
+def staff(rows=600, seed=0):
+    """Skewed pay, which is lower for women mostly through their grade, and a prediction that misses the rest."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"sex": rng.choice(["F", "M"], rows), "race": rng.choice(list("abc"), rows)})
+    level = rng.binomial(3, np.where(frame.sex == "F", 0.35, 0.55))
+    frame = frame.assign(grade=np.array(list("WXYZ"))[level], years=rng.integers(0, 30, rows))
+    frame["y_score"] = 30_000 * np.exp(0.25 * level + 0.01 * frame.years)
+    frame["y_true"] = (frame.y_score * np.exp(rng.normal(-0.05 * (frame.sex == "F"), 0.2))).round(2)
+    return frame
+
+
 def audit_frame(frame, sensitive=("sex", "race"), **options):
     from evenhand import audit
 

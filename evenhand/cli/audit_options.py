@@ -27,6 +27,10 @@ def _choosing(metavar: str, text: str) -> Any:
 
 GroupsFile = Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")]
 Sensitive = Annotated[list[str] | None, _column("One or more sensitive attributes.")]
+Task = Annotated[
+    str | None,
+    Option(metavar="regression", help="The label and the score are numbers, such as pay.", rich_help_panel="Columns"),
+]
 Label = Annotated[str | None, _column("The true outcome; y_true by default.")]
 Score = Annotated[str | None, _column("The score; y_score by default.")]
 Decision = Annotated[str | None, _column("The decision; y_pred by default.")]

@@ -21,6 +21,7 @@ def evaluate(
     export: Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as a table.")] = None,
     against: Annotated[Path | None, Option(metavar="FILE", help="An earlier model on the same rows.")] = None,
     sensitive: audit_options.Sensitive = None,
+    task: audit_options.Task = None,
     label: audit_options.Label = None,
     score: audit_options.Score = None,
     decision: audit_options.Decision = None,

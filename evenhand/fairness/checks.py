@@ -13,8 +13,10 @@ from evenhand.fairness.rules import Rule
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
 from evenhand.fairness.stats.estimates import Estimates
+from evenhand.fairness.stats.means import FEWEST_CASES
 
 MOST_GROWTH = 2.0**20
+TOO_THIN = f"an interval can't be relied on with under {FEWEST_CASES} independent cases, or with values that never vary"
 
 
 def is_within(rule: Rule, value: float) -> bool:
@@ -41,7 +43,7 @@ def check_rule(
         "value": interval["value"],
         "low": interval["low"],
         "high": interval["high"],
-        "verdict": _side(rule, interval),
+        "verdict": _relied_on(_side(rule, interval), rule, parts, settings.alpha, fail_alpha),
         "left_out": left_out,
         "pairs": sum(part.count for part in parts),
     }
@@ -58,6 +60,8 @@ def check_rule(
         check["verdict"] = "undecided"
         check["reason"] = "some slices have no value; set exclude_undefined or min_size to judge without them"
     elif check["verdict"] == "undecided":
+        if any(part.estimates.is_thin.any() for part in parts):
+            check["reason"] = TOO_THIN
         check["least_evidence"] = _least_evidence(rule, measured, parts)
         check["fails_alone"] = _verdict(rule, parts, settings.alpha, settings.alpha) == "fail"
         check["rows_needed"] = _rows_needed(rule, parts, rows, settings.alpha, fail_alpha)
@@ -98,7 +102,17 @@ def _side(rule: Rule, interval: Figure) -> Verdict:
 
 
 def _verdict(rule: Rule, parts: Sequence[ComparedPairs], alpha: float, fail_alpha: float) -> Verdict:
-    return _side(rule, deciding_interval(parts, alpha, fail_alpha, is_ratio=rule.is_ratio))
+    side = _side(rule, deciding_interval(parts, alpha, fail_alpha, is_ratio=rule.is_ratio))
+    return _relied_on(side, rule, parts, alpha, fail_alpha)
+
+
+def _relied_on(side: Verdict, rule: Rule, parts: Sequence[ComparedPairs], alpha: float, fail_alpha: float) -> Verdict:
+    """With a thin slice there is no pass, and a fail must stand without it."""
+    if side == "undecided" or not any(part.estimates.is_thin.any() for part in parts):
+        return side
+    reliable = [kept for part in parts if len((kept := part.without_thin()).estimates) > 1]
+    fails = bool(reliable) and _verdict(rule, reliable, alpha, fail_alpha) == "fail"
+    return "fail" if fails else "undecided"
 
 
 def _least_evidence(rule: Rule, measured: Measured, parts: Sequence[ComparedPairs]) -> LeastEvidence:

@@ -51,6 +51,7 @@ def run_audit(
         **conclusion(requirements),
         "requirements": requirements,
         "sensitive": list(complete.attributes),
+        "task": predictions.task,
         "favourable": settings.favoured,
         "favourable_assumed": settings.favourable is None,
         "confidence": settings.confidence,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.core.errors import InputError, counted
+from evenhand.core.errors import counted
 from evenhand.data.columns.categories import MISSING
 from evenhand.fairness.answers import Answers, Span
 from evenhand.fairness.metrics.asked import AskedMetrics
-from evenhand.fairness.metrics.catalogue import unavailable
+from evenhand.fairness.metrics.catalogue import suits, unavailable
 from evenhand.fairness.metrics.family import BySlice, Findings, Metric
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, LeftOut, Slice, SliceFacts, no_figure
@@ -59,7 +59,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class Measurement:
-    """`metrics` has all that were asked for, and `unavailable` says why some of them were not measured."""
+    """`metrics` has those that suit the kind of outcome, and `unavailable` says why any metric was not measured."""
 
     rows: int
     everyone: Measured
@@ -83,7 +83,6 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
     def measure_grouping(grouping: Grouping) -> Measured:
         findings = [family.measure(grouping.rows, settings.alpha) for family in families]
         found = {name: one for some in findings for name, one in some.metrics.items()}
-        _refuse_undeclared_negatives(found, asked.metrics)
         facts = _facts(grouping, findings, predictions, settings)
         # Only a verdict asks for these.
         spans = [answers.span(rows) for rows in grouping.rows] if settings.require else []
@@ -91,15 +90,8 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
 
     overall = measure_grouping(everyone(len(predictions)))
     by_grouping = [measure_grouping(grouping) for grouping in groupings(predictions)]
-    return Measurement(predictions.size(), overall, by_grouping, asked.metrics, reasons)
-
-
-def _refuse_undeclared_negatives(found: Mapping[str, BySlice], metrics: Mapping[str, Metric]) -> None:
-    """A ratio of negative values means nothing, and could pass."""
-    for name, by_slice in found.items():
-        metric = metrics[name]
-        if metric.unit == "own" and not metric.can_be_negative and (by_slice.estimates.value < 0).any():
-            raise InputError(f"{name} is negative in a slice, but its family does not set can_be_negative.")
+    shown = {name: metric for name, metric in asked.metrics.items() if suits(metric, predictions)}
+    return Measurement(predictions.size(), overall, by_grouping, shown, reasons)
 
 
 def _facts(

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+
+from evenhand.fairness.stats.moments import Moments
+
+Task = Literal["classification", "regression"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Predictions:
     A decision between 0 and 1 is the chance of being selected. `correct` is for several classes only.
     An entry may stand for `count` rows alike; `weight` and `squares` then sum their weights and squared weights.
     `absent` marks the rows that have no "label", "decision" or "score", and hold a stand-in for it.
+    In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
     """
 
     attributes: dict[str, pd.Categorical]
@@ -30,6 +35,8 @@ class Predictions:
     count: np.ndarray | None = None
     squares: np.ndarray | None = None
     absent: dict[str, np.ndarray] = field(default_factory=dict)
+    task: Task = "classification"
+    moments: dict[str, Moments] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.attributes.values())))
@@ -47,6 +54,11 @@ class Predictions:
     @property
     def has_probabilities(self) -> bool:
         return self.score is not None and 0 <= self.score.min() <= self.score.max() <= 1
+
+    @property
+    def figures(self) -> np.ndarray | None:
+        """The column that tells rows apart best: the scores, or else a numeric outcome."""
+        return self.label if self.score is None and self.task == "regression" else self.score
 
     def size(self, rows: np.ndarray | None = None) -> int:
         """How many rows these entries stand for."""
@@ -81,9 +93,9 @@ class Predictions:
 
     def in_score_order(self) -> "Predictions":
         """Rows by rising score, with ties in an order that the input's own order can't change."""
-        if self.score is not None:
-            order = np.argsort(self.score)
-            if np.diff(self.score[order]).all():
+        if (figures := self.figures) is not None:
+            order = np.argsort(figures)
+            if np.diff(figures[order]).all():
                 return self.take(order)
         codes = [values.codes for values in self.attributes.values()]
         keys = [*codes, self.person, self.count, self.weight, self.correct, self.decision, self.label, self.score]
@@ -93,4 +105,4 @@ class Predictions:
 def _take(value: Any, rows: np.ndarray) -> Any:
     if isinstance(value, dict):
         return {name: _take(part, rows) for name, part in value.items()}
-    return None if value is None else value[rows]
+    return value[rows] if isinstance(value, np.ndarray | pd.Categorical | Moments) else value

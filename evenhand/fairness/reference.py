@@ -80,6 +80,6 @@ def _difference_and_ratio(pair: Estimates, metric: Metric, alpha: float) -> tupl
     differences = difference_floors(pair.value, low, high)
     difference = figure(own - base, differences[0, 1], -differences[1, 0])
     ratios = ratio_floors(pair.value, low, high)
-    if metric.can_be_negative or ratios[1, 0] <= 0:
+    if metric.can_be_negative or pair.value.min() < 0 or ratios[1, 0] <= 0:
         return difference, no_figure("the reference's value is 0, or can be negative")
     return difference, figure(own / base, ratios[0, 1], 1 / ratios[1, 0])

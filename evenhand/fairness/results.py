@@ -291,6 +291,7 @@ class Audit(Part, Conclusion):
     format: int
     requirements: list[RequirementResult]
     sensitive: list[str]
+    task: NotRequired[Literal["classification", "regression"]]
     favourable: int
     favourable_assumed: bool
     confidence: float

@@ -10,6 +10,7 @@ from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import Condition
 from evenhand.data.table import ReadOptions
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.predictions import Task
 from evenhand.fairness.rules import Requirement, parse_rule
 
 DECISION_RULES = ("threshold", "approval_rate", "top_k")
@@ -78,6 +79,13 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
 
     format: Format = 1
     sensitive: Texts = []
+    task: Task = "classification"
     drop_incomplete: bool = False
     filter: dict[Text, Condition] = Field(default_factory=dict)
     groups: dict[Text, dict[Text, Condition]] = Field(default_factory=dict, max_length=MAX_NAMED_GROUPS)
+
+    @model_validator(mode="after")
+    def _numbers_have_no_decisions(self) -> Self:
+        if self.task == "regression" and self.decision_rules:
+            raise ValueError(f"{self.decision_rules[0]} makes a yes-or-no decision. To audit that, leave out `task`.")
+        return self

@@ -4,7 +4,8 @@ import numpy as np
 
 from evenhand.fairness.measurement import Measured, Measurement
 from evenhand.fairness.metrics.aucs import COMPOSITE_POWER, Aucs
-from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
+from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS
+from evenhand.fairness.metrics.family import Metric
 from evenhand.fairness.reference import against_reference
 from evenhand.fairness.results import (
     ClearestPair,
@@ -33,7 +34,11 @@ def summarise(measurement: Measurement, settings: AuditSettings) -> Summary:
         counts=everyone["counts"],
         overall={name: everyone["metrics"][name] for name in overall},
         slices=[entry for measured in groupings for entry in _slices(measured, measurement, settings)],
-        gaps=[_gap(measured, name, settings) for measured in groupings for name in measurement.available],
+        gaps=[
+            _gap(measured, name, measurement.metrics[name], settings)
+            for measured in groupings
+            for name in measurement.available
+        ],
         parity=[_parity(measured, measurement, settings) for measured in groupings],
     )
 
@@ -46,7 +51,8 @@ def _slices(measured: Measured, measurement: Measurement, settings: AuditSetting
         else:
             figures[name] = measured.figures(name, settings.alpha)
     for name, metric in IMPACT_RATIOS.items():
-        figures[name] = _impact(measured, metric, settings) if metric in measured.found else figures[metric]
+        if metric in figures:
+            figures[name] = _impact(measured, metric, settings) if metric in measured.found else figures[metric]
 
     tests = against_reference(measured, settings)
     entries = []
@@ -72,14 +78,13 @@ def _impact(measured: Measured, metric: str, settings: AuditSettings) -> list[Fi
     return figures
 
 
-def _gap(measured: Measured, name: str, settings: AuditSettings) -> Gap:
+def _gap(measured: Measured, name: str, metric: Metric, settings: AuditSettings) -> Gap:
     slices = [measured.slices[index] for index in measured.counted(name)]
     left_out = measured.left_out(name)
     if len(slices) < 2:
         undefined = no_figure(TOO_FEW)
         return Gap(by=measured.by, metric=name, range=undefined, std=None, var=None, reason=TOO_FEW, left_out=left_out)
 
-    metric = METRICS[name]
     pairs = Pairs(measured.compared(name), settings.alpha)
     variance = pairs.variance()
     lowest = slices[pairs.value.argmin()]

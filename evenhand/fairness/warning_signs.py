@@ -6,6 +6,8 @@ from evenhand.fairness.results import Audit
 
 
 def warning_signs(report: Audit) -> Iterator[str]:
+    if report.get("task") == "regression":
+        return
     auc, tpr, fpr, selected = (report["overall"][name] for name in ("auc", "tpr", "fpr", "selection_rate"))
     if auc["value"] is not None and auc["high"] < 0.5:
         yield f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?"

@@ -68,7 +68,8 @@ def audit(
 
     Args:
         y_true: The true outcomes, as yes or no or as several classes. Without them, error rates are left out.
-        y_pred: The decisions. Without them, they come from the scores.
+            With `task="regression"` they are numbers.
+        y_pred: The decisions, or in regression the predictions. Without them, decisions come from the scores.
         y_score: The scores, where a higher one means that the positive label is likelier.
         sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays.
         sample_weight: Survey weights.
@@ -98,7 +99,9 @@ def audit(
     columns, groups = parse_groups({role: names for role, names in roles.items() if names} | settings, "audit")
     if repeat := first_repeat([*inputs.arrays, "y_true", *_OUTPUTS, *_EARLIER]):
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
-    if y_pred is None and y_score is None and total is None:
+    if groups.task == "regression" and y_pred is not None and y_score is not None:
+        raise InputError("a number has one prediction. Give it as y_pred or as y_score.")
+    if y_pred is None and y_score is None and total is None and groups.task == "classification":
         raise InputError("give y_pred, y_score or both.")
     if against is not None and not (against and set(against) <= set(_OUTPUTS)):
         raise InputError("`against` takes the keys 'y_pred' and 'y_score'.")

@@ -44,13 +44,16 @@ def change_sentences(audit: Audit, first: str | None = None, opening: str = "The
     if not places:
         return
     _, last_part = places[-1]
-    first = first or key_metrics(audit, last_part)[0]
+    changed = {gap["metric"] for gap in last_part["changes"]["gaps"]}
+    first = first or next((name for name in key_metrics(audit, last_part) if name in changed), None)
     if aimed := [found for found in _gap_changes(audit) if found.metric == first]:
         clearest = max(aimed, key=lambda found: (found.is_sure, abs(found.change["value"])))
         yield f"{opening} {_course(clearest)}"
 
     overall = audit["changes"]["overall"]
-    costs = [name for name in ("auc", "accuracy") if name in overall and overall[name]["value"] is not None]
+    costs = [
+        name for name in ("auc", "accuracy", "mae", "rmse") if name in overall and overall[name]["value"] is not None
+    ]
     if costs:
         yield f"Overall, {series(f'{TITLES[name]} changed by {interval(overall[name], True)}' for name in costs)}."
     yield from wider_gaps(audit)
@@ -81,7 +84,8 @@ def wider_gaps(audit: Audit) -> Iterator[str]:
             name = title(found.metric, found.place)
             growth[name] = max(growth.get(name, 0.0), found.change["value"])
     if wider := [f"{name} ({number(value, True)})" for name, value in growth.items() if value >= WIDER]:
-        yield f"Gaps that got wider: {series(wider, 9)}. Where base rates differ, not all gaps can close at once."
+        why = "" if audit.get("task") == "regression" else " Where base rates differ, not all gaps can close at once."
+        yield f"Gaps that got wider: {series(wider, 9)}.{why}"
 
 
 def _losers(places: list[Placed]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.results import Audit, Check, Gap, GapChange, Part, Slice, SliceResult, Summary
+from evenhand.fairness.results import Audit, Check, Figure, Gap, GapChange, Part, Slice, SliceResult, Summary
 from evenhand.fairness.rules import parse_rule
 
 # A part of the audit, and where it lies in words, such as "within nurse". That is empty for the whole.
@@ -56,8 +56,19 @@ def key_metrics(audit: Audit, part: Part) -> list[str]:
     plug_ins = [name for name in present if name not in METRICS]
     selection = "selection_rate" if "selection_rate" in present else "above_median_rate"
     errors = ["tpr", "fpr"] if audit["favourable"] else ["fpr", "tpr"]
-    wanted = dict.fromkeys([*required, *plug_ins, selection, *errors, "bpsn_auc"])
+    numbers = ["mean_prediction", "mean_error", "mae", "mean_outcome"]
+    wanted = dict.fromkeys([*required, *plug_ins, selection, *errors, "bpsn_auc", *numbers])
     return [name for name in wanted if name in present] or present
+
+
+def overall_figures(part: Summary) -> dict[str, Figure]:
+    """The few that say how good the model is."""
+    names = ["selection_rate", "accuracy", "auc", "mean_outcome", "mae", "rmse"]
+    return {
+        name: part["overall"][name]
+        for name in names
+        if name in part["overall"] and part["overall"][name]["value"] is not None
+    }
 
 
 def slices_by(part: Summary, by: list[str]) -> list[SliceResult]:

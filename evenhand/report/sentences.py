@@ -34,7 +34,8 @@ def finding_sentences(audit: Audit) -> Iterator[str]:
     if not any(one["metric"] in IMPACT_RATIOS for one in audit["requirements"]):
         yield from _impact(places)
     if flagged := [group(entry["slice"]) for entry in audit["slices"] if entry["flags"]]:
-        yield f"Too small, or with one class only, to judge alone: {series(flagged)}."
+        fault = "Too small" if audit.get("task") == "regression" else "Too small, or with one class only,"
+        yield f"{fault} to judge alone: {series(flagged)}."
 
 
 def _gaps_in(metric: str, places: Iterable[Placed]) -> Iterator[_PlacedGap]:
@@ -131,9 +132,7 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
     text = f"{counted(audit['rows'], 'row')}."
     if audit.get("selected"):
         text += f" Selected means {audit['selected']}."
-    outcome = "favourable" if audit["favourable"] else "the harm, and not being selected is favourable"
-    assumed = " (assumed; set favourable to 0 if it is a harm)" if audit["favourable_assumed"] else ""
-    yield f"{text} Being selected is {outcome}{assumed}."
+    yield f"{text} {_direction(audit)}"
     if unknown := [f"{name} for {counted(count, 'row')}" for name, count in audit["unknown"].items() if count]:
         yield f"Unknown: {series(unknown, 6)}, shown as the group (missing)."
     if "incomplete" in audit and not audit["requirements"]:
@@ -145,3 +144,13 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
         adjustments.append("duplicates and twins" if "text" in audit else "several rows from one person")
     if adjustments:
         yield f"Intervals allow for {series(adjustments)}."
+
+
+def _direction(audit: Audit) -> str:
+    is_assumed = audit["favourable_assumed"]
+    if audit.get("task") == "regression":
+        assumed = " (assumed; set favourable to 0 if a low one is)" if is_assumed else ""
+        return f"A {'high' if audit['favourable'] else 'low'} value is favourable{assumed}."
+    outcome = "favourable" if audit["favourable"] else "the harm, and not being selected is favourable"
+    assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
+    return f"Being selected is {outcome}{assumed}."

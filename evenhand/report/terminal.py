@@ -18,10 +18,10 @@ from evenhand.report.change_sentences import change_sentences
 from evenhand.report.parts import key_metrics, parts, slices_by
 from evenhand.report.text_sentences import swap_sentences, text_findings
 from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
-from evenhand.report.wording import NO_VALUE, number
+from evenhand.report.wording import NO_VALUE, decimals, number
 
 LOG_WIDTH = 120
-CELL_WIDTH, LONGEST_NAME = 21, 50
+CELL_WIDTH, CELL_PADDING, LONGEST_NAME = 21, 3, 50
 MOST_SLICES, MOST_PARTS = 40, 12
 _COLOURS = {"pass": "bold blue", "fail": "bold red", "undecided": "bold yellow", None: "bold"}
 
@@ -47,7 +47,9 @@ def table(headings: Sequence[str]) -> Table:
 def _compact(found: Figure) -> str:
     if found["value"] is None:
         return NO_VALUE
-    return f"{number(found['value'])} [{found['low']:.2f}, {found['high']:.2f}]"
+    digits = decimals(found["low"], found["high"])
+    low, high = (number(end, digits=max(digits - 1, 0)) for end in (found["low"], found["high"]))
+    return f"{number(found['value'], digits=digits)} [{low}, {high}]"
 
 
 def say(screen: Console, lines: Iterable[str]) -> None:
@@ -78,7 +80,9 @@ def show_audit(screen: Console, report: Audit) -> None:
 
 def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:
     names = min(max(len(slice_name(entry["slice"])) for entry in part["slices"]), LONGEST_NAME)
-    metrics = key_metrics(report, part)[: max((width - names - 14) // CELL_WIDTH, 1)]
+    metrics = key_metrics(report, part)
+    cell = max(len(_compact(entry["metrics"][name])) for entry in part["slices"] for name in metrics) + CELL_PADDING
+    metrics = metrics[: max((width - names - 14) // max(cell, CELL_WIDTH), 1)]
     grid = table([place, "rows", *metrics])
     for by in (entry["by"] for entry in part["parity"]):
         entries = slices_by(part, by)

@@ -45,9 +45,9 @@ def incomplete_sentence(audit: Audit) -> str:
 def _demand(requirement: RequirementResult) -> str:
     name, bound = requirement["metric"], requirement["bound"]
     if requirement["kind"] == "range":
-        return f"The gap in {TITLES[name]} must be at most {bound:g}."
+        return f"The gap in {TITLES[name]} must be at most {bound:,.12g}."
     ratio = TITLES[name] if name in IMPACT_RATIOS else f"{TITLES[name.removesuffix('_ratio')]} ratio"
-    return f"The {ratio} must be at least {bound:g}."
+    return f"The {ratio} must be at least {bound:,.12g}."
 
 
 def _finding(requirement: RequirementResult) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _observed(requirement: RequirementResult, check: Check) -> str:
     if extremes["pairs"] > 1:
         p_value += f", allowing for {extremes['pairs']:,} pairs"
     return (
-        f"The observed {name}, {number(check['value'])}, is {side} {requirement['bound']:g}, and the difference "
+        f"The observed {name}, {number(check['value'])}, is {side} {requirement['bound']:,.12g}, and the difference "
         f"between {group(extremes['lowest'])} and {group(extremes['highest'])} is "
         f"{'significant' if extremes['significant'] else 'not significant'} ({p_value})."
     )
@@ -112,14 +112,14 @@ def _observed(requirement: RequirementResult, check: Check) -> str:
 def _why_undecided(check: Check, needed: int | None) -> Iterator[str]:
     if check["fails_alone"]:
         yield "Alone this would fail, but the interval is widened because one of several checks can fail by chance."
-    else:
+    elif "reason" not in check:
         yield "The interval reaches both sides of the limit."
     weakest = check["least_evidence"]
     cases = counted(round(weakest["size"]), "independent case")
     yield f"The least evidence is for {group(weakest['slice'])}, worth about {cases}."
-    if needed is None:
+    if needed is None and "reason" not in check:
         yield "The figure sits on the limit, so more rows alone may not settle it."
-    else:
+    elif needed is not None:
         rows = "rows a stratum" if "stratum" in check else "rows"
         yield f"If the figures held, about {needed:,} {rows} would settle it."
 

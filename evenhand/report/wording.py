@@ -41,18 +41,33 @@ def with_minus(text: str) -> str:
     return text.replace("-", "−")
 
 
-def number(value: float | None, signed: bool = False) -> str:
+def number(value: float | None, signed: bool = False, digits: int | None = None) -> str:
     if value is None:
         return NO_VALUE
+    digits = decimals(value) if digits is None else digits
     # Adding zero turns -0 into 0.
-    rounded = round(value, 3) + 0.0
-    return with_minus(f"{rounded:+.3f}" if signed else f"{rounded:.3f}")
+    rounded = round(value, digits) + 0.0
+    return with_minus(f"{rounded:{'+' if signed else ''},.{digits}f}")
+
+
+def decimals(*values: float | None) -> int:
+    """For figures that stand together. There are fewer in the data's own units, such as pay."""
+    largest = max((abs(value) for value in values if value is not None), default=0)
+    if largest >= 1000:
+        return 0
+    return 2 if largest >= 10 else 3
+
+
+def value_and_limits(found: Figure | Check, signed: bool = False) -> list[str]:
+    ends = found["value"], found["low"], found["high"]
+    return [number(end, signed, decimals(*ends)) for end in ends]
 
 
 def interval(found: Figure | Check | None, signed: bool = False) -> str:
     if not found or found["value"] is None:
         return NO_VALUE
-    return f"{number(found['value'], signed)} ({number(found['low'], signed)} to {number(found['high'], signed)})"
+    value, low, high = value_and_limits(found, signed)
+    return f"{value} ({low} to {high})"
 
 
 def level(metric: str, value: float | None) -> str:

@@ -14,7 +14,7 @@ from evenhand.fairness.metrics import asked, catalogue
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
 from evenhand.report.change_sentences import change_sentences
-from tests.helpers import ROOT
+from tests.helpers import ROOT, gap_of
 
 GROUP = np.repeat(["a", "b"], 200)
 PAY = np.where(GROUP == "a", 500, 300) + np.random.default_rng(0).normal(0, 10, 400)
@@ -61,10 +61,9 @@ def test_a_slice_of_one_row_prevents_a_pass(family):
     assert run_audit(paid(group=group), AuditSettings(require=["mean_score=250"]))["verdict"] == "undecided"
 
 
-def test_negative_values_must_be_declared(family, monkeypatch):
+def test_negative_values_have_no_ratio(family, monkeypatch):
     monkeypatch.setitem(catalogue.METRICS, "mean_score", replace(family.metrics["mean_score"], can_be_negative=False))
-    with pytest.raises(InputError, match="can_be_negative"):
-        run_audit(paid(-PAY), AuditSettings())
+    assert gap_of(run_audit(paid(-PAY), AuditSettings()), "mean_score", "group")["ratio"]["value"] is None
 
 
 def test_a_loss_in_its_metric_is_levelling_down(family):

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 
 from tests.helpers import evenhand
 
@@ -18,6 +19,12 @@ def figures(part, path=""):
         skipped = ("notes", "provenance", "auc_error_bound")
         return {k: v for key, one in items if key not in skipped for k, v in figures(one, f"{path}/{key}").items()}
     return {path: part}
+
+
+def about(report, share=1e-6):
+    """Equal to the `figures` of a report whose numbers are all within this share of these."""
+    found = figures(report).items()
+    return {key: pytest.approx(one, rel=share, abs=1e-9) if isinstance(one, float) else one for key, one in found}
 
 
 def scatter(frame, folder, rng, by=None):

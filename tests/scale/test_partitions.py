@@ -14,8 +14,8 @@ from evenhand.data.io import chunks
 from evenhand.fairness.streaming import bands, counts
 from evenhand.tabular.streaming import encoded, sample
 from evenhand.tabular.synthetic import make_loans
-from tests.helpers import evenhand, people, slice_of, training_config
-from tests.scale.helpers import ONE, audited, figures
+from tests.helpers import evenhand, people, slice_of, staff, training_config
+from tests.scale.helpers import ONE, about, audited, figures
 
 pytestmark = pytest.mark.slow
 
@@ -206,3 +206,19 @@ def test_a_task_gets_one_thread():
 
     with threadpool_limits(2):
         assert (threads(), list(parallel.spread(threads, None, [0]))) == ({2}, [{1}])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--weight", "w", "--count", "n"], ["--label", "holed", "--drop-incomplete"], ["--within", "grade"]],
+    ids=str,
+)
+def test_partitions_of_numbers_give_the_whole_files_report(options, tmp_path):
+    rng = np.random.default_rng(1)
+    frame = staff(3000).sort_values("y_true").assign(w=rng.exponential(size=3000), n=rng.integers(0, 4, 3000))
+    frame = frame.assign(holed=frame.y_true.where(rng.random(3000) < 0.9))
+    frame.to_csv(tmp_path / "whole.csv", index=False)
+    options = ["--task", "regression", "--sensitive", "sex", "race", "--require", "mean_prediction=9000", *options]
+    whole, parts = (audited(path, *options) for path in (tmp_path / "whole.csv", write_parts(frame, tmp_path / "p")))
+    assert not any("into memory" in note for note in parts["notes"])
+    assert figures(parts) == about(whole)

@@ -72,7 +72,7 @@ def to_binary(
         rarest = int(np.bincount(values.codes).argmin())
         place = table.place(int((values.codes == rarest).argmax()))
         advice = (
-            "Are they scores? `bins` cuts a number into two bands."
+            "Are they scores? `bins` cuts a number into two bands, and `task: regression` takes it as it is."
             if len(keys) > 20
             else f"The rarest is {values.categories[rarest]!r} ({place}). To set one value against all the others, "
             f"name it with {option}."

@@ -27,6 +27,7 @@ _DIGITS = {
 _WHOLE_OR_DOTTED = r"[-+]?(\d*|[1-9]\d{0,2}\.\d{3})"
 _CODE = re.compile(r"0\d+")
 EVIDENCE_ROWS = 1_000
+LARGEST_QUANTITY = 1e30
 _ON_FRACTIONS = " A rate can't stand in for a count, survey weights go under --weight, and 1.234 may need --decimal."
 
 
@@ -54,6 +55,14 @@ def read_weights(table: Table, name: str, *, all_zero: bool = False) -> np.ndarr
     if not (1e-30 < weight.max() < 1e30 or (all_zero and not weight.any())):
         raise InputError(f"the weights in {name!r} are all zero, or beyond 1e-30 to 1e30.")
     return weight
+
+
+def read_quantities(table: Table, name: str) -> np.ndarray:
+    """Numbers to take means of. Their squares are cubed, so they have a limit."""
+    values = read_numbers(table, name)
+    if (is_huge := abs(values) > LARGEST_QUANTITY).any():
+        raise InputError(f"{table.place(int(is_huge.argmax()))}: {name!r} is beyond the limit of {LARGEST_QUANTITY:g}.")
+    return values
 
 
 def read_counts(table: Table, name: str) -> np.ndarray:

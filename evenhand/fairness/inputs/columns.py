@@ -14,6 +14,8 @@ WEIGHT_COLUMN = "weight"
 _LIKE_A_WEIGHT = re.compile(
     r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
 )
+FOR_NUMBERS = "For a quantity such as pay, give --task regression."
+_FOR_CLASSES = ("decision", "positive", "positive_decision", "total")
 _CONFLICTS = [
     ("count", "total", "a row is either one kind of person, or a group with its counts"),
     ("decision", "selected", "each says who was selected"),
@@ -65,6 +67,30 @@ class Columns:
 
 
 def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
+    """With the columns that have preds.csv's names in every role that was left open."""
+    find_outcomes = _with_numbers if groups.task == "regression" else _with_decisions
+    columns = _as_trained(table, find_outcomes(table, columns, groups), groups)
+    if columns.weight is None:
+        _note_unused_weights(table, columns.used(table, groups))
+    return columns
+
+
+def _with_numbers(table: Table, columns: Columns, groups: Groups) -> Columns:
+    if given := [role for role in _FOR_CLASSES if getattr(columns, role)]:
+        raise InputError(
+            f"{given[0]} is not for numbers. Name the outcome with --label and its prediction with --score."
+        )
+    label = table.column(columns.label) if columns.label else table.find("y_true")
+    score = table.column(columns.score) if columns.score else table.find("y_score") or table.find("y_pred")
+    if not (label or score):
+        raise InputError(
+            f"{table.name} has no 'y_true' and no 'y_score', so nothing can be audited. Name the outcome with --label, "
+            f"its prediction with --score, or both; the columns are {listing(table.cells, most=30)}."
+        )
+    return replace(columns, label=label, score=score)
+
+
+def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
     columns = replace(columns, decision=columns.decision or columns.selected)
     if columns.decision and groups.decision_rules:
         raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
@@ -82,15 +108,11 @@ def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
         needed = f"{groups.decision_rules[0]} needs scores" if groups.decision_rules else "nothing can be audited"
         raise InputError(
             f"{table.name} has {absent}, so {needed}. "
-            f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}."
+            f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}. {FOR_NUMBERS}"
         )
     if not label:
         table.note(f"{table.name} has no 'y_true', so error rates are left out. --label names another column.")
-
-    columns = _as_trained(table, replace(columns, label=label, score=score, decision=decision), groups)
-    if columns.weight is None:
-        _note_unused_weights(table, columns.used(table, groups))
-    return columns
+    return replace(columns, label=label, score=score, decision=decision)
 
 
 def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:

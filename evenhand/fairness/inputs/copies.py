@@ -26,8 +26,9 @@ def find_copies(table: Table, predictions: Predictions, used: set[str]) -> Copie
         return None
     repeating = [name for name in identifier_columns(table) if name not in used and _repeats(table.cells[name])]
     found = [_of_identifier(table, name, predictions) for name in repeating]
-    if predictions.score is not None and _are_repeated_scores(predictions.score, predictions.count):
-        found.append(repeated_throughout(fingerprints(_answers(predictions), predictions.score), predictions.count))
+    figures = predictions.figures
+    if figures is not None and _are_repeated_scores(figures, predictions.count):
+        found.append(repeated_throughout(fingerprints(_answers(predictions), figures), predictions.count))
     copies = max(filter(None, found), key=lambda one: one.most, default=None)
     if copies:
         table.note(f"{copies.evidence}. The intervals take every row for a different person, so they are too narrow.")
@@ -56,7 +57,8 @@ def _of_identifier(table: Table, name: str, predictions: Predictions) -> Copies 
     answers = _answers(predictions)
     if column_key(name) == ROW_COLUMN:
         # One person's row may have been scored several times, so only what describes the person must agree.
-        copies = repeated_identifier(repr(name), identifier, _people(predictions))
+        outcomes = [predictions.label] if predictions.task == "regression" and predictions.label is not None else []
+        copies = repeated_identifier(repr(name), identifier, fingerprints(_people(predictions), *outcomes))
         copies = copies or repeated_throughout(fingerprints(identifier, answers))
         if not copies:
             table.note(f"{name!r} repeats, but on rows that differ, so they are not taken for copies.")
@@ -64,7 +66,7 @@ def _of_identifier(table: Table, name: str, predictions: Predictions) -> Copies 
     # A table of counts, expanded, has one identifier for each kind of row, and its rows are different people.
     if 2 * len(pd.unique(answers)) > identifier.nunique():
         return None
-    content = answers if predictions.score is None else fingerprints(answers, predictions.score)
+    content = answers if predictions.figures is None else fingerprints(answers, predictions.figures)
     return repeated_identifier(name if name == INDEX_COLUMN else repr(name), identifier, content)
 
 
@@ -78,7 +80,8 @@ def _are_repeated_scores(score: np.ndarray, count: np.ndarray | None) -> bool:
 def _people(predictions: Predictions) -> np.ndarray:
     groups = [*predictions.attributes.values(), *([] if predictions.stratum is None else [predictions.stratum])]
     labels = [predictions.label, *(arrays.get("label") for arrays in predictions.classes.values())]
-    return fingerprints(*(values.codes for values in groups), *(one for one in labels if one is not None))
+    kinds = [one for one in labels if one is not None and predictions.task == "classification"]
+    return fingerprints(*(values.codes for values in groups), *kinds)
 
 
 def _answers(predictions: Predictions) -> np.ndarray:

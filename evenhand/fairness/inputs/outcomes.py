@@ -10,7 +10,7 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.columns import FOR_NUMBERS, Columns
 from evenhand.fairness.predictions import Predictions
 
 # Under "label", "decision" or both: each row's value.
@@ -83,11 +83,13 @@ def read_classes(people: Predictions, table: Table, columns: Columns, outcomes: 
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"{listing(getattr(columns, role) for role in outcomes)}: {len(names):,} different values, and the "
-            f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with --score."
+            f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with --score. {FOR_NUMBERS}"
         )
     if "label" in outcomes:
         _refuse_other_codes(columns, outcomes["label"], outcomes["decision"])
     table.note(f"{len(names)} classes, each audited against the rest: {listing(names.values())}.")
+    if all(key.replace(".", "", 1).isdecimal() for key in names):
+        table.note(f"the classes are numbers. {FOR_NUMBERS}")
     if columns.score:
         table.note(f"one score can't rank several classes, so {columns.score!r} is not used.")
     position = {key: index for index, key in enumerate(names)}

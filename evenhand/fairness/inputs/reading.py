@@ -10,7 +10,7 @@ from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.labels import refuse_absent
-from evenhand.data.columns.numbers import read_numbers, read_weights
+from evenhand.data.columns.numbers import read_numbers, read_quantities, read_weights
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.decisions import decide
 from evenhand.fairness.inputs.advice import advice
@@ -25,6 +25,8 @@ _DROP_THEM = "Fill them in, or leave them out with `drop_incomplete` (--drop-inc
 def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Predictions, str | None]:
     """The predictions, and in words who counts as selected. `columns` has been through `with_defaults`."""
     predictions = _read_people(table, columns, groups)
+    if groups.task == "regression":
+        return _with_numbers(predictions, table, columns, groups), None
     outcomes: Outcomes = {}
     for role in ("label", "decision"):
         if name := getattr(columns, role):
@@ -51,6 +53,21 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
     if not columns.decision:
         table.note("the scores are not probabilities, so there are no decisions until you set a threshold.")
     return predictions, rule
+
+
+def _with_numbers(people: Predictions, table: Table, columns: Columns, groups: Groups) -> Predictions:
+    predictions = replace(people, task="regression")
+    numbers: dict[str, np.ndarray] = {}
+    for role in ("label", "score"):
+        if name := getattr(columns, role):
+            if table.column(name) in {*groups.regrouped_columns(table), *map(table.column, groups.sensitive)}:
+                raise InputError(
+                    f"{name!r} is audited as a number, so it can't also be banded, merged or an attribute."
+                )
+            values = read_quantities(table, name)
+            predictions = _with_absent(predictions, table, name, role, np.isnan(values), groups)
+            numbers[role] = np.nan_to_num(values)
+    return replace(predictions, label=numbers.get("label"), score=numbers.get("score"))
 
 
 def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:

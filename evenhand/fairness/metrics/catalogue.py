@@ -11,6 +11,7 @@ from evenhand.fairness.predictions import Predictions
 _FAMILIES = [
     "evenhand.fairness.metrics.aucs:Aucs",
     "evenhand.fairness.metrics.rates:Rates",
+    "evenhand.fairness.metrics.numbers:Numbers",
 ]  # fmt: skip
 FAMILIES: list[type[Family]] = [import_object(path) for path in _FAMILIES]
 
@@ -19,12 +20,14 @@ class _Metrics(dict[str, Metric]):
     """A stored report may name a plug-in that is not installed here."""
 
     def __missing__(self, plug_in: str) -> Metric:
-        return Metric(plug_in.replace("_", " "), "", (), "nothing")
+        return Metric(plug_in.replace("_", " "), "", (), "nothing", task=None)
 
 
 def _place_in_reports(entry: tuple[str, Metric]) -> int:
     """Metrics of decisions come first, then those of scores against labels, then the rest."""
     _, metric = entry
+    if metric.task == "regression":
+        return 3
     if "decision" in metric.needs:
         return 0
     return 1 if "label" in metric.needs and "score" in metric.needs else 2
@@ -41,6 +44,10 @@ CRITERIA = {
 }
 # Ratios of the favourable outcome's rate.
 IMPACT_RATIOS = {"impact_ratio": "selection_rate", "scoring_ratio": "above_median_rate"}
+_FOR_TASK = {
+    "classification": "it is for yes-or-no decisions or classes, and not for numbers",
+    "regression": "it is for numbers, which need `task: regression` (--task regression)",
+}
 _DESIGNS: dict[Design, str] = {
     "count": "counts, or a folder that is read in chunks",
     "weight": "weights",
@@ -59,10 +66,20 @@ def is_felt(name: str, favourable: int) -> bool:
     return METRICS[name].benefit(favourable) != 0
 
 
+def suits(metric: Metric, predictions: Predictions) -> bool:
+    """Whether it is for this kind of outcome. A report does not mention the others."""
+    return metric.task in (None, predictions.task)
+
+
 def unavailable(metrics: Mapping[str, Metric], predictions: Predictions) -> dict[str, str]:
     """Those of the metrics that these predictions can't give, each with the reason."""
+    misfits = {
+        name: _FOR_TASK[metric.task]
+        for name, metric in metrics.items()
+        if metric.task and not suits(metric, predictions)
+    }
     if predictions.classes:
-        reasons = {name: "it is given for each class" for name in metrics if name != "accuracy"}
+        reasons = {name: "it is given for each class" for name in metrics if name != "accuracy"} | misfits
         if predictions.correct is None:
             reasons["accuracy"] = "it needs labels and decisions"
         return reasons
@@ -72,7 +89,7 @@ def unavailable(metrics: Mapping[str, Metric], predictions: Predictions) -> dict
     if predictions.score is not None and not predictions.has_probabilities:
         lacking["probability"] = "the scores are not probabilities"
     unmet = {name: [need for need in metric.needs if need in lacking] for name, metric in metrics.items()}
-    return _not_allowed_for(predictions) | {name: lacking[needs[0]] for name, needs in unmet.items() if needs}
+    return _not_allowed_for(predictions) | {name: lacking[needs[0]] for name, needs in unmet.items() if needs} | misfits
 
 
 def _not_allowed_for(predictions: Predictions) -> dict[str, str]:

@@ -7,8 +7,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.predictions import Predictions, Task
 from evenhand.fairness.results import Curve
+from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.proportions import Proportion, Proportions
 
@@ -27,7 +28,8 @@ class Metric:
         needs: What the predictions must have. A "probability" is a score between 0 and 1.
         high_means: What a high value does to a slice, which settles who is worst off.
         unit: A "share" is shown as a percentage, and an "index" as a number up to 1. "own" is the data's unit.
-        can_be_negative: If so, it has no ratios.
+        can_be_negative: If so, it has no ratios. Any other metric has them unless a slice's value is negative.
+        task: The kind of outcome that it is for, or None for any.
         needs_other_rows: Whether it compares a slice with everyone else, and so has no value for all rows.
     """
 
@@ -38,6 +40,7 @@ class Metric:
     unit: Literal["share", "index", "own"] = "share"
     can_be_negative: bool = False
     needs_other_rows: bool = False
+    task: Task | None = "classification"
 
     def benefit(self, favourable: int) -> int:
         """1 if a high value is good for a slice, -1 if a low one is, 0 if neither."""
@@ -100,3 +103,7 @@ class Family(ABC):
 
         Two models' influences are paired to give the interval of a change, so the order must not depend on the scores.
         """
+
+    def averaged(self, name: str) -> Averaged | None:
+        """A metric as a mean over rows, if it is one. Its gaps can then be pooled over strata, and adjusted."""
+        return None

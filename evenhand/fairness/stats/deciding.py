@@ -13,7 +13,7 @@ import numpy as np
 
 from evenhand.fairness.results import Figure, figure, no_figure
 from evenhand.fairness.stats.estimates import Estimates
-from evenhand.fairness.stats.gaps import NO_RATIO, TOO_FEW, difference_floors, ratio_floors, worst
+from evenhand.fairness.stats.gaps import TOO_FEW, difference_floors, ratio_floors, why_no_ratio, worst
 from evenhand.fairness.stats.multiplicity import all_pairs_z, bonferroni_z
 
 
@@ -31,6 +31,15 @@ class ComparedPairs:
 
     def with_evidence(self, factor: float) -> Self:
         return replace(self, estimates=self.estimates.with_evidence(factor))
+
+    def without_thin(self) -> "ComparedPairs":
+        """The pairs whose intervals can be relied on."""
+        kept = np.flatnonzero(~self.estimates.is_thin).tolist()
+        if self.reference is None:
+            return ComparedPairs(self.estimates[kept])
+        if self.reference not in kept:
+            return ComparedPairs(self.estimates[[]])
+        return ComparedPairs(self.estimates[kept], kept.index(self.reference))
 
     def joint_z(self, alpha: float) -> float:
         """The z at which the intervals of all these pairs hold at once."""
@@ -51,8 +60,8 @@ class ComparedPairs:
         """The widest difference or the lowest ratio, with each pair's limits taken at `z`."""
         value = self.estimates.value
         lower, higher = value[self.furthest_apart(is_ratio=is_ratio)]
-        if is_ratio and not higher:
-            return no_figure(NO_RATIO)
+        if is_ratio and (reason := why_no_ratio(np.array([value.min(), higher]))):
+            return no_figure(reason)
         floors = (ratio_floors if is_ratio else difference_floors)(value, *self.estimates.tail_limits(z))
         if self.reference is not None:
             # In both directions, or naming the worst-off slice as the reference would give a pass.

@@ -33,6 +33,11 @@ class Estimates(ABC):
     def __getitem__(self, slices: np.ndarray | list[int]) -> Self:
         return replace(self, **{name: values[slices] for name, values in vars(self).items()})
 
+    @property
+    def is_thin(self) -> np.ndarray:
+        """Marks the slices whose limits are only a guide. They prevent a pass, and can't cause a fail."""
+        return np.zeros(len(self), dtype=bool)
+
     def with_evidence(self, factor: float) -> Self:
         """The same values, as if measured on `factor` times the rows."""
         return replace(self, size=self.size * factor)

@@ -15,7 +15,12 @@ from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.multiplicity import all_pairs_z
 
 TOO_FEW = "fewer than two slices can be compared"
-NO_RATIO = "the highest rate is 0"
+
+
+def why_no_ratio(value: np.ndarray) -> str | None:
+    if value.min() < 0:
+        return "a group's value is negative, so ratios mean nothing"
+    return None if value.max() else "the highest rate is 0"
 
 
 def difference_floors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -66,8 +71,8 @@ class Pairs:
         return figure(self.value.var(), np.mean(nearest**2) / 2, most)
 
     def ratios_to_highest(self) -> list[Figure]:
-        if not self.value.max():
-            return [no_figure(NO_RATIO)] * len(self.value)
+        if reason := why_no_ratio(self.value):
+            return [no_figure(reason)] * len(self.value)
         floors = ratio_floors(self.value, self.low, self.high)
         return list(map(figure, self.value / self.value.max(), floors.min(axis=1), 1 / floors.max(axis=0)))
 

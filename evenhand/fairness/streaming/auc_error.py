@@ -19,7 +19,7 @@ def auc_error(predictions: Predictions, entries: pd.DataFrame) -> tuple[float, n
     """The most that any AUC can be off, and the entries to blame where that is too much."""
     worst = 0.0
     is_to_blame = np.zeros(len(entries), dtype=bool)
-    if predictions.score is None or predictions.label is None:
+    if predictions.score is None or predictions.label is None or predictions.task == "regression":
         return worst, is_to_blame
 
     band = pd.factorize(entries["band"])[0]

@@ -14,8 +14,10 @@ from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Report
 from evenhand.fairness.settings import Groups
+from evenhand.fairness.stats.moments import Moments
 from evenhand.fairness.streaming import bands
 from evenhand.fairness.streaming.auc_error import auc_error
 from evenhand.fairness.streaming.counts import Layout, count_chunk, score_quantiles
@@ -44,7 +46,7 @@ def audit_chunks(
         options=groups,
         edges=np.zeros(0),
     )
-    merged_columns = replace(columns, score=columns.score and SCORE, weight=columns.weight and WEIGHT)
+    merged_columns = replace(columns, score=SCORE if layout.score else columns.score, weight=columns.weight and WEIGHT)
 
     # Bands that are too wide for an AUC or a quota are split, and the rows are counted again.
     layout, totals = _first_count(layout, chunks, groups)
@@ -52,6 +54,8 @@ def audit_chunks(
         table, entries = totals.table, totals.entries
         predictions, rule = read_predictions(table, merged_columns, groups)
         predictions = replace(predictions, squares=entries["squares"].to_numpy())
+        if totals.moments:
+            predictions = _with_moments(predictions, totals.moments)
         bound, is_too_wide = auc_error(predictions, entries)
         if groups.top_k or groups.approval_rate:
             assert predictions.decision is not None
@@ -75,10 +79,25 @@ def audit_chunks(
     return as_report(audit, [table], columns, groups, Origin(files, notes, bound))
 
 
+def _with_moments(predictions: Predictions, moments: dict[str, Moments]) -> Predictions:
+    """An entry's label and score only show whether the rows differ at all. Its metrics come from the moments."""
+
+    def midway(metric: str) -> np.ndarray | None:
+        if metric not in moments:
+            return None
+        low, high = (np.nan_to_num(end, posinf=0, neginf=0) for end in (moments[metric].low, moments[metric].high))
+        return (low + high) / 2
+
+    return replace(predictions, label=midway("mean_outcome"), score=midway("mean_prediction"), moments=moments)
+
+
 def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[float] | None]:
     bins = {header.column(name): edges for name, edges in groups.bins.items()}
-    names = (columns.label, columns.decision, *groups.sensitive, *columns.within)
-    uses = [(name, bins.get(header.column(name))) for name in names if name]
+    outcomes = [columns.label, columns.decision] if groups.task == "classification" else []
+    uses = [(name, bins.get(header.column(name))) for name in (*outcomes, *groups.sensitive, *columns.within) if name]
+    if groups.task == "regression":
+        # With no cuts, a number tells rows apart only by whether they have it.
+        uses += [(name, []) for name in (columns.label, columns.score) if name]
     for name, condition in (pair for conditions in groups.groups.values() for pair in conditions.items()):
         bounds = [bound for bound in (condition.min, condition.max) if bound is not None]
         uses.append((name, bounds if bounds and condition.one_of is None and condition.none_of is None else None))

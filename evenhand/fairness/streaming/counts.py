@@ -9,14 +9,16 @@ import pandas as pd
 from scipy import sparse
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.numbers import read_numbers, read_weights
+from evenhand.data.columns.numbers import read_numbers, read_quantities, read_weights
 from evenhand.data.io.chunks import Chunk, read_chunk
 from evenhand.data.io.joining import refuse_different_columns
 from evenhand.data.io.witnesses import witness_rows
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.counts import count_columns, with_counts
+from evenhand.fairness.metrics.numbers import row_values
 from evenhand.fairness.settings import Groups
+from evenhand.fairness.stats.moments import Moments
 from evenhand.fairness.streaming.bands import BandSums, Quantiles, band_of
 from evenhand.fairness.streaming.sifting import Sifted, sift
 from evenhand.fairness.streaming.traces import Traces, trace
@@ -44,7 +46,14 @@ class Layout:
 
     @property
     def score(self) -> str | None:
-        return self.columns.score
+        """The column that is counted in bands."""
+        return None if self.quantities else self.columns.score
+
+    @property
+    def quantities(self) -> list[str]:
+        """In regression, the columns whose moments are kept."""
+        is_numeric = self.options.task == "regression"
+        return [*filter(None, [self.columns.label, self.columns.score])] if is_numeric else []
 
     @property
     def weight(self) -> str | None:
@@ -74,11 +83,13 @@ class ChunkCounts:
     """`kinds` has one row for each kind, as the file spells it.
 
     `sums` has a matrix of kinds by bands for the `count` of rows and, with weights, for their `weight` and `squares`.
+    In regression, each metric has its `moments` by kind.
     """
 
     kinds: Table
     sums: dict[str, sparse.csr_array]
     bands: BandSums
+    moments: dict[str, Moments]
     witnesses: Table
     traces: Traces
 
@@ -113,9 +124,8 @@ def count_chunk(layout: Layout, chunk: Chunk) -> CountedChunk:
 
 
 def _count_rows(layout: Layout, table: Table) -> ChunkCounts:
-    snapped = {
-        name: _snapped(read_numbers(table, name), cuts) for name, cuts in layout.kinds.items() if cuts is not None
-    }
+    numbers = {name: read_quantities(table, name) for name, cuts in layout.kinds.items() if cuts is not None}
+    snapped = {name: _snapped(values, layout.kinds[name] or []) for name, values in numbers.items()}
     kind, first_rows = _number_kinds(
         [snapped[name] if name in snapped else table.cells[table.column(name)] for name in layout.kinds]
     )
@@ -130,13 +140,31 @@ def _count_rows(layout: Layout, table: Table) -> ChunkCounts:
         summed["weight"] = weight if table.counts is None else weight * table.counts
         summed["squares"] = weight * summed["weight"]
     firsts = table.take(first_rows)
+    moments, figures = {}, score if layout.score else None
+    if layout.quantities:
+        outcome, prediction = (
+            np.nan_to_num(read_quantities(table, name)) if name else None
+            for name in (layout.columns.label, layout.columns.score)
+        )
+        figures = outcome if prediction is None else prediction
+        moments = _moments(row_values(outcome, prediction), summed, kind)
     return ChunkCounts(
         kinds=_kinds_table(layout, firsts, {name: values[first_rows] for name, values in snapped.items()}),
         sums={name: _sum_by(kind, band, values, shape) for name, values in summed.items()},
         bands=BandSums.of(band, score, summed.get("weight", table.counts), shape[1]),
+        moments=moments,
         witnesses=_witnesses(layout, table, firsts, first_rows),
-        traces=trace(table, layout.identifiers, score if layout.score else None, kind, band),
+        traces=trace(table, layout.identifiers, figures, kind, band),
     )
+
+
+def _moments(
+    values: dict[str, np.ndarray], summed: dict[str, np.ndarray | None], kind: np.ndarray
+) -> dict[str, Moments]:
+    weight, squares = (summed.get(name, summed["count"]) for name in ("weight", "squares"))
+    if weight is None or squares is None:
+        weight = squares = np.ones(len(kind))
+    return {name: Moments.of_rows(one, weight, squares).pooled(kind, kind.max() + 1) for name, one in values.items()}
 
 
 def _number_kinds(columns: Sequence[pd.Series | np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -200,6 +228,8 @@ def refuse_too_many_kinds(count: int, layout: Layout) -> None:
 
 def _snapped(values: np.ndarray, cuts: list[float]) -> np.ndarray:
     """One stand-in for all numbers that compare alike with every cut."""
+    if not cuts:
+        return np.where(np.isnan(values), np.nan, 0.0)
     marks = np.unique(cuts)
     place = np.searchsorted(marks, values)
     between = np.append(np.nextafter(marks, -np.inf), np.nextafter(marks[-1], np.inf))

@@ -14,6 +14,7 @@ from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.joining import join_tables
 from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.table import Table
+from evenhand.fairness.stats.moments import Moments
 from evenhand.fairness.streaming.bands import BandSums
 from evenhand.fairness.streaming.counts import CountedChunk, Layout, refuse_too_many_kinds
 from evenhand.fairness.streaming.sifting import Sifted, review
@@ -32,6 +33,7 @@ class Totals:
     table: Table
     entries: pd.DataFrame
     traces: Traces
+    moments: dict[str, Moments]
 
     def fullest_band(self) -> float:
         """The largest share of the rows in a band whose scores are not all the same."""
@@ -74,6 +76,7 @@ def add_up(counts: Iterable[CountedChunk], layout: Layout, chunks: int) -> Total
     sums: dict[str, sparse.csr_array] = {}
     bands: list[BandSums] = []
     traces: Traces = {}
+    moments: dict[str, Moments] = {}
     all_sifted: list[Sifted] = []
     with progress("counting, chunks", chunks) as advance:
         for one, sifted in counts:
@@ -84,6 +87,7 @@ def add_up(counts: Iterable[CountedChunk], layout: Layout, chunks: int) -> Total
                 continue
             number = kinds.number(one.kinds)
             sums = {name: _added(sums.get(name), own, number, len(kinds)) for name, own in one.sums.items()}
+            moments = {name: _pooled(moments.get(name), own, number, len(kinds)) for name, own in one.moments.items()}
             bands = [reduce(BandSums.plus, bands, one.bands)]
             traced = {name: rows.assign(kind=number[rows["kind"]]) for name, rows in one.traces.items()}
             traces = join_traces(traces, traced)
@@ -93,7 +97,7 @@ def add_up(counts: Iterable[CountedChunk], layout: Layout, chunks: int) -> Total
     if not sums:
         raise InputError(f"every count in {table.name} is 0.")
     refuse_different_readings(witnesses, layout.numbers)
-    return _as_totals(table, sums, bands[0], traces)
+    return _as_totals(table, sums, bands[0], traces, moments)
 
 
 def _added(total: sparse.csr_array | None, own: sparse.csr_array, number: np.ndarray, kinds: int) -> sparse.csr_array:
@@ -111,7 +115,15 @@ def _added(total: sparse.csr_array | None, own: sparse.csr_array, number: np.nda
     return total + moved
 
 
-def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums, traces: Traces) -> Totals:
+def _pooled(total: Moments | None, own: Moments, number: np.ndarray, kinds: int) -> Moments:
+    if total is None:
+        return own.pooled(number, kinds)
+    return Moments.joined([total, own]).pooled(np.append(np.arange(len(total.mean)), number), kinds)
+
+
+def _as_totals(
+    kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums, traces: Traces, moments: dict[str, Moments]
+) -> Totals:
     counted = sums["count"].tocoo()
     kind, band, count = counted.row, counted.col, counted.data.astype(np.int64)
     weight, squares = (
@@ -126,4 +138,5 @@ def _as_totals(kinds: Table, sums: dict[str, sparse.csr_array], bands: BandSums,
     table.cells[SCORE] = mean_score.clip(low, high)
     table.cells[WEIGHT] = weight / count
     columns = {"kind": kind, "band": band, "count": count, "squares": squares, "low": low, "high": high}
-    return Totals(table, pd.DataFrame(columns).assign(is_wide=low < high), traces)
+    by_entry = {name: by_kind[kind] for name, by_kind in moments.items()}
+    return Totals(table, pd.DataFrame(columns).assign(is_wide=low < high), traces, by_entry)

@@ -78,7 +78,7 @@ def traced_copies(traces: Traces, table: Table, predictions: Predictions, entrie
         if rows.empty:
             continue
         sample = replace(predictions.take(keys.get_indexer(_entry_keys(rows))), count=None)
-        if sample.score is not None:
+        if sample.figures is not None:
             sample = replace(sample, score=rows["score"].to_numpy())
         identifier = pd.DataFrame({} if name is None else {name: rows["hash"].to_numpy()})
         if copies := find_copies(table_of(identifier, table.name), sample, set()):
