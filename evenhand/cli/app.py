@@ -39,6 +39,7 @@ TAKE_SEVERAL = (
     "--features",
     "--costs",
     "--within",
+    "--favourable-classes",
     "--exclude",
     "--filter",
 )

@@ -38,6 +38,7 @@ def evaluate(
     approval_rate: audit_options.ApprovalRate = None,
     top_k: audit_options.TopK = None,
     favourable: audit_options.Favourable = None,
+    favourable_classes: audit_options.FavourableClasses = None,
     require: audit_options.Require = None,
     metric: audit_options.Metric = None,
     reference: audit_options.Reference = None,

@@ -1,5 +1,7 @@
 """The audit that every command and track runs: predictions in, a report out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -62,6 +64,9 @@ def run_audit(
         **whole,
         "selected": selected,
     }
+    if predictions.good_classes is not None:
+        audit["favourable_classes"] = [name for name in predictions.classes if name in predictions.good_classes]
+        audit["favourable_assumed"] = not predictions.good_classes
     if predictions.absent:
         audit["incomplete"] = count_incomplete(predictions)
     return audit
@@ -97,7 +102,7 @@ def _measure_with_classes(
 ) -> tuple[Part, list[Scope]]:
     measurement = measure(predictions, settings)
     part: Part = {**summarise(measurement, settings)}
-    scopes = [Scope(place, measurement)]
+    scopes = [Scope(place, measurement, settings)]
     if against is not None:
         before = measure(against, settings)
         part["against"] = summarise(before, settings)
@@ -105,13 +110,20 @@ def _measure_with_classes(
     for name in predictions.classes:
         earlier = None if against is None else against.of_class(name)
         of_class, (scope,) = _measure_with_classes(
-            predictions.of_class(name), earlier, settings, {**place, "class": name}
+            predictions.of_class(name), earlier, _for_class(name, predictions, settings), {**place, "class": name}
         )
         part.setdefault("classes", []).append({"class": name, **of_class})
         # Accuracy is judged over all classes, and everything else class by class.
         scope.measurement.unavailable.setdefault("accuracy", "it is judged over all classes")
-        scopes.append(scope)
+        scopes.append(replace(scope, has_impact=predictions.any_good_class in (None, name)))
     return part, scopes
+
+
+def _for_class(name: str, predictions: Predictions, settings: AuditSettings) -> AuditSettings:
+    if not predictions.good_classes:
+        return settings
+    is_good = name in predictions.good_classes or name == predictions.any_good_class
+    return settings.model_copy(update={"favourable": int(is_good)})
 
 
 def _doubt_if_dropping_helped(result: RequirementResult, predictions: Predictions, settings: AuditSettings) -> None:

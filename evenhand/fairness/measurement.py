@@ -91,6 +91,8 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
     overall = measure_grouping(everyone(len(predictions)))
     by_grouping = [measure_grouping(grouping) for grouping in groupings(predictions)]
     shown = {name: metric for name, metric in asked.metrics.items() if suits(metric, predictions)}
+    if predictions.good_classes == frozenset():
+        shown = {name: metric.without_direction() for name, metric in shown.items()}
     return Measurement(predictions.size(), overall, by_grouping, shown, reasons)
 
 

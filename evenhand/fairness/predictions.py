@@ -19,6 +19,8 @@ class Predictions:
     A decision between 0 and 1 is the chance of being selected. `correct` is for several classes only.
     An entry may stand for `count` rows alike; `weight` and `squares` then sum their weights and squared weights.
     `absent` marks the rows that have no "label", "decision" or "score", and hold a stand-in for it.
+    `good_classes` are those that are good for the person, and the others are then harms. It is empty if nobody knows
+    which they are, and None if every class counts as the settings say, as a recommender's actions do.
     In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
     """
 
@@ -35,6 +37,7 @@ class Predictions:
     count: np.ndarray | None = None
     squares: np.ndarray | None = None
     absent: dict[str, np.ndarray] = field(default_factory=dict)
+    good_classes: frozenset[str] | None = None
     task: Task = "classification"
     moments: dict[str, Moments] = field(default_factory=dict)
 
@@ -83,6 +86,11 @@ class Predictions:
 
     def of_class(self, name: str) -> "Predictions":
         return self.with_outcomes(self.classes[name])
+
+    @property
+    def any_good_class(self) -> str | None:
+        """The class that stands for getting any of the good ones, if those are known."""
+        return " or ".join(name for name in self.classes if name in (self.good_classes or ())) or None
 
     def with_outcomes(self, arrays: Mapping[str, np.ndarray]) -> "Predictions":
         """The same people under one yes-or-no question, given by any of "label", "score" and "decision"."""

@@ -294,6 +294,7 @@ class Audit(Part, Conclusion):
     task: NotRequired[Literal["classification", "regression"]]
     favourable: int
     favourable_assumed: bool
+    favourable_classes: NotRequired[list[str]]
     confidence: float
     reference: dict[str, str]
     weighted: bool

@@ -1,5 +1,6 @@
 """What an audit can be asked."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -80,9 +81,27 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
     format: Format = 1
     sensitive: Texts = []
     task: Task = "classification"
+    favourable_classes: Texts = []
     drop_incomplete: bool = False
     filter: dict[Text, Condition] = Field(default_factory=dict)
     groups: dict[Text, dict[Text, Condition]] = Field(default_factory=dict, max_length=MAX_NAMED_GROUPS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _favourable_in_words(cls, data: Any) -> Any:
+        """`favourable` may say which end of a number is good, or name classes."""
+        key = next((key for key in ("favourable", "favorable") if isinstance(data, Mapping) and key in data), None)
+        if key is None or not isinstance(data[key], str | list | tuple) or data[key] in ("0", "1"):
+            return data
+        if data.get("task") == "regression":
+            return {**data, key: {"low": 0, "high": 1}.get(str(data[key]), data[key])}
+        return {"favourable_classes": data[key]} | {name: value for name, value in data.items() if name != key}
+
+    @model_validator(mode="after")
+    def _one_direction(self) -> Self:
+        if self.favourable_classes and (self.favourable is not None or self.task == "regression"):
+            raise ValueError("favourable_classes is for three or more classes, in place of `favourable`.")
+        return self
 
     @model_validator(mode="after")
     def _numbers_have_no_decisions(self) -> Self:

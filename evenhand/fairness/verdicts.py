@@ -24,10 +24,16 @@ TIED_AT_THE_MEDIAN = (
 
 @dataclass(frozen=True)
 class Scope:
-    """A part of the audit that is judged by itself, such as one class within one stratum."""
+    """A part of the audit that is judged by itself, such as one class within one stratum.
+
+    Its `settings` say what is favourable in it. An impact ratio is about getting any good class, so where those are
+    known, only that scope `has_impact`.
+    """
 
     place: Place
     measurement: Measurement
+    settings: AuditSettings
+    has_impact: bool = True
 
 
 Places = Sequence[tuple[Scope, Measured]]
@@ -45,7 +51,7 @@ def judge(
     for requirement, places in zip(settings.require, planned, strict=True):
         rule = parse_rule(requirement.rule)
         checks = [
-            check_rule(rule, scope.place, measured, scope.measurement.rows, settings, fail_alpha)
+            check_rule(rule, scope.place, measured, scope.measurement.rows, scope.settings, fail_alpha)
             for scope, measured in places
         ]
         verdict = _together(checks)
@@ -64,7 +70,7 @@ def judge(
         )
         if reason := _one_answer(rule, places, settings):
             doubt(result, reason)
-        elif copies and verdict == "pass" and not _passes_without(copies, rule, places, settings):
+        elif copies and verdict == "pass" and not _passes_without(copies, rule, places):
             doubt(result, _too_many_copies(copies))
         results.append(result)
     return results
@@ -134,10 +140,10 @@ def _one_answer(rule: Rule, places: Places, settings: AuditSettings) -> str | No
     return None
 
 
-def _passes_without(copies: Copies, rule: Rule, places: Places, settings: AuditSettings) -> bool:
+def _passes_without(copies: Copies, rule: Rule, places: Places) -> bool:
     """Whether every check would still pass if each row were copied as often as the most copied one."""
-    comparing = [measured for _, measured in places if len(measured.slices) > 1]
-    return all(passes_with_fewer_rows(rule, measured, settings, copies.most) for measured in comparing)
+    comparing = [(scope, measured) for scope, measured in places if len(measured.slices) > 1]
+    return all(passes_with_fewer_rows(rule, measured, scope.settings, copies.most) for scope, measured in comparing)
 
 
 def _too_many_copies(copies: Copies) -> str:
@@ -164,8 +170,10 @@ def _soonest_verdict(rule: Rule, checks: list[Check]) -> int | None:
 def _planned(
     requirement: Requirement, scopes: Sequence[Scope], attributes: Collection[str]
 ) -> Iterable[tuple[Scope, Measured]]:
-    metric = parse_rule(requirement.rule).metrics[0]
+    rule = parse_rule(requirement.rule)
+    metric = rule.metrics[0]
     able = [scope for scope in scopes if metric not in scope.measurement.unavailable]
+    able = [scope for scope in able if scope.has_impact or rule.name != "impact_ratio"]
     if not able:
         reason = scopes[-1].measurement.unavailable[metric]
         raise InputError(f"the requirement {requirement.rule!r} can't be judged: {reason}.")

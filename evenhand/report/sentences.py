@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from evenhand.core.errors import counted
-from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.results import Audit, Gap, Interval, Part, Slice
 from evenhand.report.charts import FOUR_FIFTHS
 from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry
@@ -32,7 +32,8 @@ def finding_sentences(audit: Audit) -> Iterator[str]:
     if "strata" in audit and metrics:
         yield from _simpson(audit, metrics[0])
     if not any(one["metric"] in IMPACT_RATIOS for one in audit["requirements"]):
-        yield from _impact(places)
+        good = " or ".join(audit.get("favourable_classes", []))
+        yield from _impact([(place, part) for place, part in places if not good or part.get("class") == good])
     if flagged := [group(entry["slice"]) for entry in audit["slices"] if entry["flags"]]:
         fault = "Too small" if audit.get("task") == "regression" else "Too small, or with one class only,"
         yield f"{fault} to judge alone: {series(flagged)}."
@@ -61,12 +62,11 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
     def level_of(values: Slice) -> str:
         return level(metric, slice_entry(found.part, values)["metrics"][metric]["value"])
 
-    benefit = METRICS[metric].benefit(audit["favourable"])
-    worse, better = clearest["lower"], clearest["higher"]
-    if benefit < 0:
-        worse, better = better, worse
     worst, difference = gap["worst_off"], clearest["difference"]
-    standing = "worse off" if benefit else "lower"
+    worse, better = clearest["lower"], clearest["higher"]
+    if worst == gap["highest"]:
+        worse, better = better, worse
+    standing = "worse off" if worst else "lower"
     if worst == worse:
         standing = "worst off"
     text = (
@@ -151,6 +151,10 @@ def _direction(audit: Audit) -> str:
     if audit.get("task") == "regression":
         assumed = " (assumed; set favourable to 0 if a low one is)" if is_assumed else ""
         return f"A {'high' if audit['favourable'] else 'low'} value is favourable{assumed}."
+    if good := audit.get("favourable_classes"):
+        return f"Getting {' or '.join(good)} is favourable, and any other class is not."
+    if good is not None:
+        return "Nobody is called worst off in a class until you name the good ones, with --favourable-classes."
     outcome = "favourable" if audit["favourable"] else "the harm, and not being selected is favourable"
     assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
     return f"Being selected is {outcome}{assumed}."

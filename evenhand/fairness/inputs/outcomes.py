@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import FOR_NUMBERS, Columns
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import Groups
 
 # Under "label", "decision" or both: each row's value.
 Outcomes = dict[str, pd.Categorical]
@@ -77,7 +78,9 @@ def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes
     return selected
 
 
-def read_classes(people: Predictions, table: Table, columns: Columns, outcomes: Outcomes) -> Predictions:
+def read_classes(
+    people: Predictions, table: Table, columns: Columns, groups: Groups, outcomes: Outcomes
+) -> Predictions:
     """`people` with each class against the rest."""
     names = {value_key(name): name for values in reversed(outcomes.values()) for name in values.categories}
     if len(names) > MAX_CLASSES:
@@ -102,7 +105,28 @@ def read_classes(people: Predictions, table: Table, columns: Columns, outcomes: 
         if (column := f"y_score_{name}") in table.cells:
             arrays["score"] = read_numbers(table, column, required=True)
     correct = codes["label"] == codes["decision"] if "label" in codes else None
-    return replace(people, classes=classes, correct=correct)
+    return _with_good_classes(replace(people, classes=classes, correct=correct), groups)
+
+
+def _with_good_classes(predictions: Predictions, groups: Groups) -> Predictions:
+    if groups.favourable is not None:
+        return predictions
+    by_key = {value_key(name): name for name in predictions.classes}
+    for wanted in groups.favourable_classes:
+        if value_key(wanted) not in by_key:
+            raise InputError(f"favourable: there is no class {wanted!r}. {did_you_mean(wanted, by_key.values())}")
+    good = frozenset(by_key[value_key(wanted)] for wanted in groups.favourable_classes)
+    if len(good) == len(by_key):
+        raise InputError("favourable names every class, so nobody could be worse off. Name only the good ones.")
+    predictions = replace(predictions, good_classes=good)
+    if len(good) < 2:
+        return predictions
+    if (union := str(predictions.any_good_class)) in predictions.classes:
+        raise InputError(f"a class is named {union!r}, which would also stand for the favourable ones. Rename it.")
+    members = [predictions.classes[name] for name in good]
+    roles = [role for role in members[0] if role != "score"]
+    any_of = {role: np.any([arrays[role] for arrays in members], axis=0) for role in roles}
+    return replace(predictions, classes={union: any_of} | predictions.classes)
 
 
 def _refuse_other_codes(columns: Columns, labels: pd.Categorical, decisions: pd.Categorical) -> None:

@@ -34,7 +34,12 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
             predictions = _with_absent(predictions, table, name, role, values.isna(), groups)
             outcomes[role] = pd.Categorical.from_codes(values.codes.clip(min=0), values.categories)
     if has_several_classes(outcomes, columns):
-        return read_classes(predictions, table, columns, outcomes), None
+        return read_classes(predictions, table, columns, groups, outcomes), None
+    if groups.favourable_classes:
+        raise InputError(
+            f"favourable names {listing(groups.favourable_classes)}, but the decision is yes or no. Give 1 if the "
+            "positive value is good for the person and 0 if it is a harm, and name that value with --positive."
+        )
 
     predictions = read_yes_or_no(predictions, table, columns, outcomes)
     rule = f"a positive value of {columns.decision!r}" if columns.decision else None

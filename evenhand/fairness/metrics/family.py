@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -47,6 +47,10 @@ class Metric:
         selected = 1 if favourable else -1
         signs = {"better": 1, "worse": -1, "selected more": selected, "selected less": -selected, "nothing": 0}
         return signs[self.high_means]
+
+    def without_direction(self) -> Self:
+        """For a class of which nobody has said whether it is good to get."""
+        return replace(self, high_means="nothing") if self.high_means.startswith("selected") else self
 
     @property
     def is_about_the_model(self) -> bool:
