@@ -34,6 +34,8 @@ def evaluate(
     count: audit_options.Count = None,
     total: audit_options.Total = None,
     selected: audit_options.Selected = None,
+    query: audit_options.Query = None,
+    rank: audit_options.Rank = None,
     threshold: audit_options.Threshold = None,
     approval_rate: audit_options.ApprovalRate = None,
     top_k: audit_options.TopK = None,

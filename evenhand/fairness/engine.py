@@ -9,7 +9,7 @@ from evenhand.data.columns.categories import MISSING
 from evenhand.data.copies import Copies
 from evenhand.fairness.comparison import compare
 from evenhand.fairness.doubts import conclusion, doubt
-from evenhand.fairness.incomplete import count_incomplete, doubt_vanished, lacking, without
+from evenhand.fairness.incomplete import ROLES, count_incomplete, doubt_vanished, lacking, without
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
@@ -64,6 +64,8 @@ def run_audit(
         **whole,
         "selected": selected,
     }
+    if complete.query is not None:
+        audit["lists"] = len(pd.unique(complete.query))
     if predictions.good_classes is not None:
         audit["favourable_classes"] = [name for name in predictions.classes if name in predictions.good_classes]
         audit["favourable_assumed"] = not predictions.good_classes
@@ -136,5 +138,5 @@ def _doubt_if_dropping_helped(result: RequirementResult, predictions: Prediction
     _, scopes = _measure_parts(usable, None, settings)
     (second_opinion,) = judge(scopes, usable.attributes, settings)
     if second_opinion["verdict"] not in ("pass", result["verdict"]):
-        rows = f"all {usable.size():,} rows that have a {' and a '.join(needs[:2])}"
+        rows = f"all {usable.size():,} rows that have a {' and a '.join(need for need in needs if need in ROLES)}"
         doubt(result, f"On {rows}, which is all that this rule needs, the verdict is {second_opinion['verdict']}.")

@@ -18,7 +18,7 @@ from evenhand.fairness.tables import Origin, audit_table
 
 # A single file is read whole, and so audited exactly, up to this size.
 WHOLE_BYTES = 2**30
-NEEDS_ALL_ROWS = "--person, --against and scores for each class need all rows at once, so they were read into memory."
+NEEDS_ALL_ROWS = "{} needs all rows at once, so they were read into memory."
 
 
 def audit_files(
@@ -39,16 +39,17 @@ def _audit_files(
     may_be_large = path.is_dir() or (path.is_file() and (in_chunks or path.stat().st_size > WHOLE_BYTES))
     chunks = find_chunks([path], groups) if may_be_large else []
     is_large = len(chunks) > 1 and not are_small(chunks)
+    need = None
     if is_large:
         first = read_chunk(chunks[0], groups)
         found = with_defaults(first, columns, groups)
-        if not (against or found.person or _class_scores(first)):
+        if not (need := _need_for_all_rows(found, groups, against, first)):
             header = first.take(np.arange(0))
             return audit_chunks(chunks, found, groups, header, str(path), origin.notes)
 
     table = _in_memory(path, columns, groups)
-    if is_large:
-        table.note(NEEDS_ALL_ROWS)
+    if need:
+        table.note(NEEDS_ALL_ROWS.format(need))
     earlier = _in_memory(against, columns, groups) if against else None
     files = _hashes([table] if earlier is None else [table, earlier])
     if len(chunks) <= 1:
@@ -56,6 +57,18 @@ def _audit_files(
     # The same keys as when the rows are not read into memory.
     files = {str(path): joint_digest(table.hashes)} | files
     return audit_table(table, columns, groups, earlier, replace(origin, files=files, auc_error_bound=0.0))
+
+
+def _need_for_all_rows(columns: Columns, groups: Groups, against: Path | None, first: Table) -> str | None:
+    """What, if anything, can't be added up chunk by chunk."""
+    needs = {
+        "--against": against,
+        "--person": columns.person,
+        "--query": columns.query,
+        "a score for each class": _class_scores(first),
+        "a plug-in metric of numbers": groups.task == "regression" and groups.plug_in_metrics,
+    }
+    return next((name for name, is_asked in needs.items() if is_asked), None)
 
 
 def _in_memory(path: Path, columns: Columns, groups: Groups) -> Table:

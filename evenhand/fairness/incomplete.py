@@ -13,8 +13,10 @@ from evenhand.fairness.results import Incomplete, IncompleteCount, IncompleteSli
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import groupings, slice_name, strata
 
+ROLES = ("label", "decision", "score", "relevance")
 
-def lacking(predictions: Predictions, roles: Iterable[str] = ("label", "decision", "score")) -> np.ndarray:
+
+def lacking(predictions: Predictions, roles: Iterable[str] = ROLES) -> np.ndarray:
     masks = [predictions.absent[role] for role in roles if role in predictions.absent]
     return np.any(masks, axis=0) if masks else np.zeros(len(predictions), dtype=bool)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.errors import counted
 from evenhand.data.columns.categories import MISSING
@@ -16,6 +17,7 @@ from evenhand.fairness.results import Figure, LeftOut, Slice, SliceFacts, no_fig
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Grouping, everyone, groupings
 from evenhand.fairness.stats.estimates import Estimates
+from evenhand.fairness.stats.means import FEWEST_CASES
 
 SMALL_SLICE = 30
 
@@ -105,6 +107,8 @@ def _facts(
         facts = SliceFacts(rows=predictions.size(rows), counts={}, flags=[])
         if predictions.person is not None:
             facts["people"] = len(np.unique(predictions.person[rows]))
+        if predictions.query is not None:
+            facts["lists"] = len(pd.unique(predictions.query[rows]))
         for found in findings:
             if found.counts:
                 facts["counts"].update(found.counts[index])
@@ -122,6 +126,8 @@ def _flags(facts: SliceFacts) -> Iterator[str]:
     if size < SMALL_SLICE:
         unit = f"{size} distinct people" if "people" in facts else counted(size, "row")
         yield f"too small to judge: {unit}"
+    elif facts.get("lists", FEWEST_CASES) < FEWEST_CASES:
+        yield f"too small to judge: {counted(facts['lists'], 'list')}"
     if facts["counts"].get("positives") == 0:
         yield "one class only: no positive labels"
     elif facts["counts"].get("negatives") == 0:

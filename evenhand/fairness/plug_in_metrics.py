@@ -12,8 +12,8 @@ import numpy as np
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.metrics.family import Need
-from evenhand.fairness.metrics.row_means import RowMean
+from evenhand.fairness.metrics.family import Family, Need
+from evenhand.fairness.metrics.row_means import RowAmount, RowMean
 from evenhand.fairness.predictions import Predictions
 
 _NEED_OF_ARGUMENT: dict[str, Need] = {"y_true": "label", "y_pred": "decision", "y_score": "score"}
@@ -39,10 +39,12 @@ class PlugInMetric:
             raise InputError(f"the metric {name!r} must be a function of y_true, y_pred or y_score.")
         self.metric = replace(METRICS[name], needs=tuple(self._arguments.values()))
 
-    def family(self, predictions: Predictions) -> RowMean:
+    def family(self, predictions: Predictions) -> Family:
         arrays = {argument: getattr(predictions, need).astype(float) for argument, need in self._arguments.items()}
         with plugins.blamed(f"the metric {self._name!r}"):
             values = np.asarray(self._function(**arrays), dtype=float)
         if values.shape != (len(predictions),) or (values < 0).any() or (values > 1).any():
             raise InputError(f"the metric {self._name!r} must give each row a value from 0 to 1, or NaN.")
+        if predictions.query is not None:
+            return RowAmount(self._name, values, predictions)
         return RowMean(self._name, values, predictions)

@@ -19,6 +19,7 @@ class Predictions:
     A decision between 0 and 1 is the chance of being selected. `correct` is for several classes only.
     An entry may stand for `count` rows alike; `weight` and `squares` then sum their weights and squared weights.
     `absent` marks the rows that have no "label", "decision" or "score", and hold a stand-in for it.
+    `query` numbers the ranked lists, in which a row has an `exposure` and may have a `relevance`.
     `good_classes` are those that are good for the person, and the others are then harms. It is empty if nobody knows
     which they are, and None if every class counts as the settings say, as a recommender's actions do.
     In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
@@ -37,6 +38,9 @@ class Predictions:
     count: np.ndarray | None = None
     squares: np.ndarray | None = None
     absent: dict[str, np.ndarray] = field(default_factory=dict)
+    query: np.ndarray | None = None
+    exposure: np.ndarray | None = None
+    relevance: np.ndarray | None = None
     good_classes: frozenset[str] | None = None
     task: Task = "classification"
     moments: dict[str, Moments] = field(default_factory=dict)
@@ -106,7 +110,18 @@ class Predictions:
             if np.diff(figures[order]).all():
                 return self.take(order)
         codes = [values.codes for values in self.attributes.values()]
-        keys = [*codes, self.person, self.count, self.weight, self.correct, self.decision, self.label, self.score]
+        keys = [
+            *codes,
+            self.query,
+            self.relevance,
+            self.person,
+            self.count,
+            self.weight,
+            self.correct,
+            self.decision,
+            self.label,
+            self.score,
+        ]
         return self.take(np.lexsort([key for key in (*self.named.values(), *keys) if key is not None]))
 
 

@@ -71,6 +71,7 @@ class SliceFacts(TypedDict):
 
     rows: int
     people: NotRequired[int]
+    lists: NotRequired[int]
     counts: dict[str, float]
     flags: list[str]
     excluded: NotRequired[str]
@@ -299,6 +300,7 @@ class Audit(Part, Conclusion):
     reference: dict[str, str]
     weighted: bool
     clustered: bool
+    lists: NotRequired[int]
     unknown: dict[str, int]
     incomplete: NotRequired[Incomplete]
     selected: str | None

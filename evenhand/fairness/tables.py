@@ -107,7 +107,7 @@ def _absent_from_either(predictions: Predictions, earlier: Predictions) -> Predi
 def _same_people(earlier: Predictions, other: Table, predictions: Predictions, table: Table) -> Predictions:
     """The earlier model's outputs on the later one's groups and labels, which must agree."""
     shared = {"label": (earlier.label, predictions.label), "weight": (earlier.weight, predictions.weight)}
-    shared["count"] = (earlier.count, predictions.count)
+    shared |= {role: (getattr(earlier, role), getattr(predictions, role)) for role in ("count", "query", "relevance")}
     for name, values in predictions.attributes.items():
         shared[name] = (_value_keys(earlier.attributes[name]), _value_keys(values))
     for name, arrays in predictions.classes.items():

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from evenhand.fairness.results import Audit
+from evenhand.fairness.results import Audit, no_figure
 
 
 def warning_signs(report: Audit) -> Iterator[str]:
-    if report.get("task") == "regression":
-        return
-    auc, tpr, fpr, selected = (report["overall"][name] for name in ("auc", "tpr", "fpr", "selection_rate"))
+    names = ("auc", "tpr", "fpr", "selection_rate")
+    auc, tpr, fpr, selected = (report["overall"].get(name, no_figure("it is not in this audit")) for name in names)
     if auc["value"] is not None and auc["high"] < 0.5:
         yield f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?"
     elif tpr["value"] is not None and fpr["value"] is not None and tpr["high"] < fpr["low"]:

@@ -56,6 +56,8 @@ def audit(
     count: Array = None,
     total: Array = None,
     selected: Array = None,
+    query: Array = None,
+    rank: Array = None,
     positive: Any = None,
     positive_decision: Any = None,
     against: Mapping[str, Array] | None = None,
@@ -79,6 +81,8 @@ def audit(
         count: How many people each row stands for.
         total: For a table with one row a group, how many applied.
         selected: How many of the `total` were selected.
+        query: The ranked list that each row is in. `top_k` is then taken in each, and `y_true` is the relevance.
+        rank: Each row's place in its list, where 1 is first, in place of `y_score`.
         positive: The positive label, where it is not plainly 1, true or yes.
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
@@ -94,6 +98,7 @@ def audit(
     inputs = NamedArrays(attributes)
     roles: dict[str, Any] = {"sensitive": list(attributes), "within": inputs.add_several("within", within)}
     single = {"weight": sample_weight, "person": person, "count": count, "total": total, "selected": selected}
+    single |= {"query": query, "rank": rank}
     roles |= {role: inputs.add(role, values) for role, values in single.items()}
     roles |= {"positive": _as_text(positive), "positive_decision": _as_text(positive_decision)}
     columns, groups = parse_groups({role: names for role, names in roles.items() if names} | settings, "audit")
@@ -101,7 +106,7 @@ def audit(
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
     if groups.task == "regression" and y_pred is not None and y_score is not None:
         raise InputError("a number has one prediction. Give it as y_pred or as y_score.")
-    if y_pred is None and y_score is None and total is None and groups.task == "classification":
+    if all(one is None for one in (y_pred, y_score, total, rank)) and groups.task == "classification":
         raise InputError("give y_pred, y_score or both.")
     if against is not None and not (against and set(against) <= set(_OUTPUTS)):
         raise InputError("`against` takes the keys 'y_pred' and 'y_score'.")

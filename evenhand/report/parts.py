@@ -57,7 +57,9 @@ def key_metrics(audit: Audit, part: Part) -> list[str]:
     selection = "selection_rate" if "selection_rate" in present else "above_median_rate"
     errors = ["tpr", "fpr"] if audit["favourable"] else ["fpr", "tpr"]
     numbers = ["mean_prediction", "mean_error", "mae", "mean_outcome"]
-    wanted = dict.fromkeys([*required, *plug_ins, selection, *errors, "bpsn_auc", *numbers])
+    wanted = dict.fromkeys(
+        [*required, *plug_ins, selection, "exposure", "exposure_per_relevance", *errors, "bpsn_auc", *numbers]
+    )
     return [name for name in wanted if name in present] or present
 
 

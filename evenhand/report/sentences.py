@@ -129,7 +129,8 @@ def _side_of_four_fifths(ratio: Interval) -> str:
 
 def setting_sentences(audit: Audit) -> Iterator[str]:
     """What was audited, and under which assumptions."""
-    text = f"{counted(audit['rows'], 'row')}."
+    lists = f" in {counted(audit['lists'], 'list')}" if "lists" in audit else ""
+    text = f"{counted(audit['rows'], 'row')}{lists}."
     if audit.get("selected"):
         text += f" Selected means {audit['selected']}."
     yield f"{text} {_direction(audit)}"
@@ -140,6 +141,8 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
     adjustments = []
     if audit["weighted"]:
         adjustments.append("survey weights")
+    if lists:
+        adjustments.append("the rivalry within a list")
     if audit["clustered"]:
         adjustments.append("duplicates and twins" if "text" in audit else "several rows from one person")
     if adjustments:
@@ -155,6 +158,9 @@ def _direction(audit: Audit) -> str:
         return f"Getting {' or '.join(good)} is favourable, and any other class is not."
     if good is not None:
         return "Nobody is called worst off in a class until you name the good ones, with --favourable-classes."
+    if "lists" in audit and not audit.get("selected"):
+        assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
+        return f"A high place is {'favourable' if audit['favourable'] else 'the harm'}{assumed}."
     outcome = "favourable" if audit["favourable"] else "the harm, and not being selected is favourable"
     assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
     return f"Being selected is {outcome}{assumed}."

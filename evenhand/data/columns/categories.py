@@ -135,7 +135,7 @@ def show_missing(values: pd.Categorical) -> pd.Categorical:
     return (values if MISSING in values.categories else values.add_categories(MISSING)).fillna(MISSING)
 
 
-def read_identifiers(table: Table, names: Sequence[str]) -> np.ndarray:
+def read_identifiers(table: Table, names: Sequence[str], noun: str = "person") -> np.ndarray:
     """One number for each distinct combination of the columns, whatever the order of the rows.
 
     Case matters in an identifier, but 17.0 is 17. With a single column, every row needs a value.
@@ -145,7 +145,7 @@ def read_identifiers(table: Table, names: Sequence[str]) -> np.ndarray:
         codes, texts = distinct(table, name)
         tidied = np.array([_POINT_ZERO.sub("", text.strip()) for text in texts], dtype=object)
         if len(names) == 1 and (blank := (tidied == "")[codes]).any():
-            raise InputError(f"{table.place(int(blank.argmax()))}: {name!r} is empty, so the person is unknown.")
+            raise InputError(f"{table.place(int(blank.argmax()))}: {name!r} is empty, so the {noun} is unknown.")
         ranks = pd.factorize(tidied, sort=True)[0]
         combined = pd.factorize(combined * len(texts) + ranks[codes], sort=True)[0]
     return combined

@@ -34,7 +34,7 @@ def advice(predictions: Predictions, columns: Columns, groups: Groups) -> Iterat
             f"{columns.weight!r} holds whole numbers, but as weights they leave only {len(predictions):,} people. "
             "If each row stands for that many people, name it with --count in place of --weight."
         )
-    if predictions.stratum is not None and (groups.top_k or groups.approval_rate):
+    if predictions.stratum is not None and not columns.query and (groups.top_k or groups.approval_rate):
         yield (
             f"{groups.decision_rules[0]} is taken from all rows together, not from each {' × '.join(columns.within)}. "
             "If each has a shortlist of its own, this verdict is not about those: name the lists with --query."

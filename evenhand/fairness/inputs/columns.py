@@ -15,10 +15,13 @@ _LIKE_A_WEIGHT = re.compile(
     r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
 )
 FOR_NUMBERS = "For a quantity such as pay, give --task regression."
-_FOR_CLASSES = ("decision", "positive", "positive_decision", "total")
+_FOR_CLASSES = ("decision", "positive", "positive_decision", "total", "query")
 _CONFLICTS = [
     ("count", "total", "a row is either one kind of person, or a group with its counts"),
     ("decision", "selected", "each says who was selected"),
+    ("score", "rank", "each orders the lists"),
+    ("query", "count", "a list needs a row for each of its places"),
+    ("query", "total", "a list needs a row for each of its places"),
 ]
 
 
@@ -37,17 +40,26 @@ class Columns:
     count: Text | None = None
     total: Text | None = None
     selected: Text | None = None
+    query: Text | None = None
+    rank: Text | None = None
 
     def refuse_conflicts(self) -> None:
         for first, second, reason in _CONFLICTS:
             if getattr(self, first) and getattr(self, second):
                 raise InputError(f"{first} and {second} can't both be given: {reason}.")
+        if self.rank and not self.query:
+            raise InputError("`rank` (--rank) is a place in a list. Name the lists with `query` (--query).")
         if bool(self.total) != bool(self.selected):
             raise InputError("`total` (--total) and `selected` (--selected) go together. Give both.")
 
     @property
     def _besides_outcomes(self) -> list[str]:
-        return [*filter(None, [self.weight, self.person, *self.within, self.count, self.total, self.selected])]
+        return [
+            *filter(
+                None,
+                [self.weight, self.person, *self.within, self.count, self.total, self.selected, self.query, self.rank],
+            )
+        ]
 
     def used(self, table: Table, groups: Groups) -> set[str]:
         """The table's columns that the audit reads."""
@@ -96,6 +108,9 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
         raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
     named = {role: table.column(name) for role in DEFAULT_COLUMNS if (name := getattr(columns, role))}
     label, score, decision = (named.get(role) or table.find(default) for role, default in DEFAULT_COLUMNS.items())
+    if columns.rank and groups.threshold is not None:
+        raise InputError("a threshold is for scores. With ranks, set top_k.")
+    score = table.column(columns.rank) if columns.rank else score
 
     is_default_decision = decision and not columns.decision
     if is_default_decision and score and groups.decision_rules:
@@ -112,7 +127,7 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
         )
     if not label:
         table.note(f"{table.name} has no 'y_true', so error rates are left out. --label names another column.")
-    return replace(columns, label=label, score=score, decision=decision)
+    return replace(columns, label=label, score=None if columns.rank else score, decision=decision)
 
 
 def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:

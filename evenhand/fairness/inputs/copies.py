@@ -67,6 +67,9 @@ def _of_identifier(table: Table, name: str, predictions: Predictions) -> Copies 
     if 2 * len(pd.unique(answers)) > identifier.nunique():
         return None
     content = answers if predictions.figures is None else fingerprints(answers, predictions.figures)
+    if predictions.query is not None or predictions.task == "regression":
+        # One person has another score in each list, and other pay in each year, and is no further evidence for that.
+        content = fingerprints(*(values.codes for values in predictions.attributes.values()))
     return repeated_identifier(name if name == INDEX_COLUMN else repr(name), identifier, content)
 
 

@@ -15,6 +15,13 @@ from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.decisions import decide
 from evenhand.fairness.inputs.advice import advice
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.lists import (
+    has_graded_relevance,
+    read_ranks,
+    read_relevance,
+    refuse_lists_without_rivals,
+    with_places,
+)
 from evenhand.fairness.inputs.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
@@ -27,13 +34,18 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
     predictions = _read_people(table, columns, groups)
     if groups.task == "regression":
         return _with_numbers(predictions, table, columns, groups), None
+    if has_graded_relevance(table, columns, groups):
+        relevance = read_relevance(table, str(columns.label))
+        predictions = _with_absent(predictions, table, str(columns.label), "relevance", np.isnan(relevance), groups)
+        predictions, columns = replace(predictions, relevance=np.nan_to_num(relevance)), replace(columns, label=None)
+
     outcomes: Outcomes = {}
     for role in ("label", "decision"):
         if name := getattr(columns, role):
             values = groups.categories(table, name, outcome=True)
             predictions = _with_absent(predictions, table, name, role, values.isna(), groups)
             outcomes[role] = pd.Categorical.from_codes(values.codes.clip(min=0), values.categories)
-    if has_several_classes(outcomes, columns):
+    if has_several_classes(outcomes, columns) and not columns.query:
         return read_classes(predictions, table, columns, groups, outcomes), None
     if groups.favourable_classes:
         raise InputError(
@@ -42,22 +54,43 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
         )
 
     predictions = read_yes_or_no(predictions, table, columns, outcomes)
-    rule = f"a positive value of {columns.decision!r}" if columns.decision else None
+    if columns.query and predictions.label is not None:
+        absent = predictions.absent | (
+            {"relevance": predictions.absent["label"]} if "label" in predictions.absent else {}
+        )
+        predictions = replace(predictions, relevance=predictions.label.astype(float), absent=absent)
+    predictions, rule = _with_scores(predictions, table, columns, groups)
+    return predictions, rule or _given_decision(columns)
+
+
+def _given_decision(columns: Columns) -> str | None:
     if columns.selected:
-        rule = f"being counted in {columns.selected!r}"
-    if not columns.score:
-        return predictions, rule
-    score = read_numbers(table, columns.score)
+        return f"being counted in {columns.selected!r}"
+    return f"a positive value of {columns.decision!r}" if columns.decision else None
+
+
+def _with_scores(
+    predictions: Predictions, table: Table, columns: Columns, groups: Groups
+) -> tuple[Predictions, str | None]:
+    """With any decisions that follow from the scores, and their rule in words."""
+    if not (name := columns.rank or columns.score):
+        return predictions, None
+    score = read_ranks(table, name) if columns.rank else read_numbers(table, name)
     unscored = np.isnan(score)
-    predictions = _with_absent(predictions, table, columns.score, "score", unscored, groups)
+    predictions = _with_absent(predictions, table, name, "score", unscored, groups)
     if unscored.any():
         score = np.where(unscored, np.nanmin(score), score)
     predictions = replace(predictions, score=score)
-    if groups.decision_rules or (not columns.decision and predictions.has_probabilities):
+
+    if columns.query:
+        predictions, rule = with_places(predictions, table, columns, groups)
+        if groups.threshold is None:
+            return predictions, rule
+    if groups.decision_rules or (predictions.decision is None and predictions.has_probabilities):
         return _with_decisions(predictions, score, groups)
-    if not columns.decision:
+    if predictions.decision is None:
         table.note("the scores are not probabilities, so there are no decisions until you set a threshold.")
-    return predictions, rule
+    return predictions, None
 
 
 def _with_numbers(people: Predictions, table: Table, columns: Columns, groups: Groups) -> Predictions:
@@ -88,6 +121,7 @@ def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
         read_attributes(table, groups.sensitive, groups),
         weight=weight,
         person=read_identifiers(table, [columns.person]) if columns.person else None,
+        query=read_identifiers(table, [columns.query], "list") if columns.query else None,
         stratum=_read_strata(table, columns.within, groups),
         named={name: rows_meeting(table, conditions) for name, conditions in groups.groups.items()},
     )
@@ -95,6 +129,8 @@ def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
         predictions = predictions.counted(table.counts)
     if empty := [name for name, mask in predictions.named.items() if not mask.any()]:
         raise InputError(f"no row belongs to the named group {listing(empty)}.")
+    if columns.query:
+        refuse_lists_without_rivals(predictions, table, columns.query)
     for sentence in advice(predictions, columns, groups):
         table.note(sentence)
     return predictions

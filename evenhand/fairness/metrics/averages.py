@@ -4,16 +4,16 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from evenhand.fairness.metrics.family import BySlice, Family, Findings
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms, slice_terms
 
-NOTHING_COUNTS = "its weights are all zero"
-
 
 class Averages(Family):
-    allows_for = ("count", "weight", "person")
+    allows_for = ("count", "weight", "person", "query")
+    if_empty = "its weights are all zero"
 
     @abstractmethod
     def quantities(self) -> dict[str, Averaged]:
@@ -23,15 +23,15 @@ class Averages(Family):
         return self.quantities().get(name)
 
     def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
-        return Findings({name: by_slice(one, self.predictions, slices) for name, one in self.quantities().items()})
+        return Findings(
+            {name: by_slice(one, self.predictions, slices, self.if_empty) for name, one in self.quantities().items()}
+        )
 
     def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         return {name: influences_on_mean(one, self.predictions, rows) for name, one in self.quantities().items()}
 
 
-def by_slice(
-    averaged: Averaged, people: Predictions, slices: Sequence[np.ndarray], if_empty: str = NOTHING_COUNTS
-) -> BySlice:
+def by_slice(averaged: Averaged, people: Predictions, slices: Sequence[np.ndarray], if_empty: str) -> BySlice:
     return of_terms(slice_terms(averaged, people, slices), averaged, people, if_empty)
 
 
@@ -47,6 +47,6 @@ def influences_on_mean(averaged: Averaged, people: Predictions, rows: np.ndarray
 
 
 def influences_by_unit(pulls: np.ndarray, people: Predictions, rows: np.ndarray) -> np.ndarray:
-    if people.person is None:
+    if not (units := [unit for unit in (people.person, people.query) if unit is not None]):
         return people.as_if_expanded(pulls, rows)
-    return np.bincount(np.unique(people.person[rows], return_inverse=True)[1], pulls)
+    return np.concatenate([np.bincount(pd.factorize(unit[rows])[0], pulls) for unit in units])

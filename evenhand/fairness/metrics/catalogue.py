@@ -12,6 +12,7 @@ _FAMILIES = [
     "evenhand.fairness.metrics.aucs:Aucs",
     "evenhand.fairness.metrics.rates:Rates",
     "evenhand.fairness.metrics.numbers:Numbers",
+    "evenhand.fairness.metrics.exposure:Exposure",
 ]  # fmt: skip
 FAMILIES: list[type[Family]] = [import_object(path) for path in _FAMILIES]
 
@@ -52,6 +53,7 @@ _DESIGNS: dict[Design, str] = {
     "count": "counts, or a folder that is read in chunks",
     "weight": "weights",
     "person": "several rows from one person",
+    "query": "ranked lists",
 }
 
 
@@ -67,25 +69,35 @@ def is_felt(name: str, favourable: int) -> bool:
 
 
 def suits(metric: Metric, predictions: Predictions) -> bool:
-    """Whether it is for this kind of outcome. A report does not mention the others."""
-    return metric.task in (None, predictions.task)
+    """Whether it is for this kind of audit. A report does not mention the others."""
+    return _misfit(metric, predictions) is None
+
+
+def _misfit(metric: Metric, predictions: Predictions) -> str | None:
+    if metric.task is None:
+        return None
+    if metric.task != predictions.task:
+        return _FOR_TASK[metric.task]
+    if "exposure" in metric.needs:
+        return "it is for ranked lists, which `query` (--query) names" if predictions.query is None else None
+    if "score" in metric.needs and predictions.query is not None:
+        return "scores are compared only within a list"
+    return None
 
 
 def unavailable(metrics: Mapping[str, Metric], predictions: Predictions) -> dict[str, str]:
     """Those of the metrics that these predictions can't give, each with the reason."""
-    misfits = {
-        name: _FOR_TASK[metric.task]
-        for name, metric in metrics.items()
-        if metric.task and not suits(metric, predictions)
-    }
+    misfits = {name: reason for name, metric in metrics.items() if (reason := _misfit(metric, predictions))}
     if predictions.classes:
         reasons = {name: "it is given for each class" for name in metrics if name != "accuracy"} | misfits
         if predictions.correct is None:
             reasons["accuracy"] = "it needs labels and decisions"
         return reasons
 
-    roles = ("label", "score", "decision")
+    roles = ("label", "score", "decision", "exposure")
     lacking = {role: f"there are no {role}s" for role in roles if getattr(predictions, role) is None}
+    if predictions.relevance is None:
+        lacking["relevance"] = "there is no label to say how relevant a row is"
     if predictions.score is not None and not predictions.has_probabilities:
         lacking["probability"] = "the scores are not probabilities"
     unmet = {name: [need for need in metric.needs if need in lacking] for name, metric in metrics.items()}

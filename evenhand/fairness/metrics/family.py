@@ -13,9 +13,9 @@ from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.proportions import Proportion, Proportions
 
-Need = Literal["label", "decision", "score", "probability"]
+Need = Literal["label", "decision", "score", "probability", "exposure", "relevance"]
 # The fields of Predictions that make an entry other than one independent row.
-Design = Literal["count", "weight", "person"]
+Design = Literal["count", "weight", "person", "query"]
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from evenhand.core.blocks import BLOCK
+from evenhand.fairness.metrics.averages import by_slice, influences_on_mean
 from evenhand.fairness.metrics.calibration import reliability_curves
 from evenhand.fairness.metrics.family import BySlice, Family, Findings, Metric
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.stats.averages import Averaged
+from evenhand.fairness.stats.means import Means
 from evenhand.fairness.stats.proportions import Proportions, SignedProportions
 from evenhand.fairness.stats.ratios import Ratio, RatiosOfSums
 
@@ -32,10 +36,11 @@ _RATIOS = {
     "below_median_rate": Ratio(_BELOW_MEDIAN, _ALL, _EMPTY),
     "base_rate": Ratio(_TP + _FN, _ALL, _EMPTY),
 }
+_MIRRORS = {"tnr": "fpr", "fnr": "tpr"}
 
 
 class Rates(Family):
-    allows_for = ("count", "weight", "person")
+    allows_for = ("count", "weight", "person", "query")
     metrics = {
         "selection_rate": Metric(
             "selection rate", "The share of the group that is selected.", ("decision",), "selected more"
@@ -91,11 +96,47 @@ class Rates(Family):
         ),
     }
 
-    def __init__(self, predictions: Predictions) -> None:
-        super().__init__(predictions)
-        self._sums = RatiosOfSums(_columns(predictions), _RATIOS, predictions)
+    @cached_property
+    def _sums(self) -> RatiosOfSums:
+        return RatiosOfSums(_columns(self.predictions), _RATIOS, self.predictions)
+
+    @cached_property
+    def _unweighted_columns(self) -> np.ndarray:
+        return _columns(self.predictions)
+
+    @cached_property
+    def _in_lists(self) -> dict[str, Averaged]:
+        """Those that don't compare one list's scores with another's."""
+        given = {need for need in ("label", "decision") if getattr(self.predictions, need) is not None}
+        return {name: self._as_mean(name) for name, metric in self.metrics.items() if set(metric.needs) <= given}
+
+    def averaged(self, name: str) -> Averaged | None:
+        return self._as_mean(name) if name in self.metrics else None
+
+    def _as_mean(self, name: str) -> Averaged:
+        columns = self._unweighted_columns
+        numerator, share = columns @ _RATIOS[name].numerator, columns @ _RATIOS[name].denominator
+        values = numerator / np.where(share > 0, share, 1)
+        if name == "calibration_gap":
+            return Averaged(2 * values - 1)
+        opposite = columns @ _BELOW_MEDIAN if name == "above_median_rate" else 1 - values
+        return Averaged(values, None if (share == 1).all() else share, is_yes_or_no=True, opposite=opposite)
+
+    def _measure_in_lists(self, slices: Sequence[np.ndarray]) -> Findings:
+        """Places in a list go to one group or another, which the intervals for plain rates don't allow for."""
+        people, found = self.predictions, dict[str, BySlice]()
+        for name, averaged in self._in_lists.items():
+            if mirror := found.get(_MIRRORS.get(name, "")):
+                found[name] = _mirrored(mirror)
+            else:
+                one = by_slice(averaged, people, slices, _RATIOS[name].if_empty)
+                found[name] = replace(one, opposite=_mirrored(one).estimates)
+        sums = (people.weights[rows] @ self._unweighted_columns[rows, :4] for rows in slices)
+        return Findings(found, [self._counts(*one) for one in sums])
 
     def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
+        if self.predictions.query is not None:
+            return self._measure_in_lists(slices)
         measured = [self._sums.measure(rows) for rows in slices]
         by_ratio = {name: [one.ratios[name] for one in measured] for name in _RATIOS}
         found = {name: BySlice.of(by_ratio[name]) for name in self.metrics}
@@ -112,7 +153,9 @@ class Rates(Family):
         return Findings(found, counts, reliability_curves(self.predictions, slices, alpha) if has_curves else ())
 
     def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return self._sums.influences(rows)
+        if self.predictions.query is None:
+            return self._sums.influences(rows)
+        return {name: influences_on_mean(one, self.predictions, rows) for name, one in self._in_lists.items()}
 
     def _counts(self, tp: float, fp: float, fn: float, tn: float) -> dict[str, float]:
         has_decisions = self.predictions.decision is not None
@@ -125,6 +168,11 @@ class Rates(Family):
         if has_decisions and has_labels:
             counts |= {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
         return {name: int(count) if count.is_integer() else float(count) for name, count in counts.items()}
+
+
+def _mirrored(rate: BySlice) -> BySlice:
+    assert isinstance(rate.estimates, Means)
+    return BySlice(rate.estimates.complement(), rate.reasons)
 
 
 def median(score: np.ndarray, weight: np.ndarray) -> float:

@@ -26,6 +26,7 @@ class Averaged:
         moments: Where an entry stands for rows of different values.
         is_yes_or_no: Whether a row can always turn out 0 or 1, even if none did.
         rarity: How many times further out than any that was seen the next extreme value is taken to lie.
+        opposite: The values on the other side, which an impact ratio takes where being selected is a harm.
     """
 
     values: np.ndarray
@@ -33,6 +34,7 @@ class Averaged:
     moments: Moments | None = None
     is_yes_or_no: bool = False
     rarity: float = 1.0
+    opposite: np.ndarray | None = None
 
     def weights(self, people: Predictions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """These entries' sums of weights and of squared weights."""

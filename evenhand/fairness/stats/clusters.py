@@ -34,23 +34,44 @@ class Precision(NamedTuple):
 
 def over_units(by_row: Precision, terms: Sequence[ByUnit], people: Predictions) -> tuple[Precision, np.ndarray]:
     """The terms' precision, and how many people each is worth."""
+    by_person = by_row if people.person is None else _summed_by(people.person, terms)
+    if people.query is None:
+        return by_person, by_person.size
+    by_list = _summed_by(people.query, terms)
     if people.person is None:
-        return by_row, by_row.size
-    by_person = _summed_by(people.person, terms)
-    return by_person, by_person.size
+        return by_list, by_row.size
+    return _both_ways(by_list, by_person, by_row), by_person.size
+
+
+def _both_ways(by_list: Precision, by_person: Precision, by_row: Precision) -> Precision:
+    """People who recur across lists (Cameron, Gelbach and Miller 2011). Both sums hold each row's own square."""
+    joint = by_list.variance + by_person.variance - by_row.variance
+    return Precision(
+        size=np.minimum(by_list.size, by_person.size),
+        variance=np.max([joint, by_list.variance, by_person.variance], axis=0),
+        third=by_list.third + by_person.third - by_row.third,
+        above=np.maximum(by_list.above, by_person.above),
+        below=np.maximum(by_list.below, by_person.below),
+    )
 
 
 def _summed_by(unit: np.ndarray, terms: Sequence[ByUnit]) -> Precision:
+    count = int(unit.max()) + 1
     found, members, all_pulls = [], [], []
     for term in terms:
-        own_unit, units = pd.factorize(unit[term.rows])
-        shares, pulls = np.bincount(own_unit, term.shares), np.bincount(own_unit, term.pulls)
+        own_unit, units = _numbered(unit[term.rows], count)
+        shares, pulls = (np.bincount(own_unit, values, len(units)) for values in (term.shares, term.pulls))
         size = shares.sum() ** 2 / (shares @ shares) if shares.any() else 1.0
         found.append((size, pulls @ pulls, (pulls * pulls) @ pulls, pulls.max(initial=0), -pulls.min(initial=0)))
         members.append(units)
         all_pulls.append(pulls)
     precision = Precision(*np.array(found).T)
-    return precision._replace(variance=precision.variance + _rivalry(members, all_pulls, int(unit.max()) + 1))
+    return precision._replace(variance=precision.variance + _rivalry(members, all_pulls, count))
+
+
+def _numbered(units: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A small slice numbers its own units, so that it does not pay for everyone's."""
+    return (units, np.arange(count)) if len(units) > count else pd.factorize(units)
 
 
 def _rivalry(members: list[np.ndarray], pulls: list[np.ndarray], units: int) -> np.ndarray:

@@ -1,0 +1,98 @@
+"""Rows that form ranked lists, such as the applicants for each vacancy."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from evenhand.core.errors import InputError
+from evenhand.data.columns.labels import is_binary
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.table import Table
+from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.lists import Places, find_places
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import Groups
+
+LAST_RANK = 10**7
+_LIKE_A_RANK = re.compile(r"(.*[\W_])?(rank|ranking|position|pos|place)", re.I)
+
+
+def has_graded_relevance(table: Table, columns: Columns, groups: Groups) -> bool:
+    """Whether the label of a ranked row is a degree of relevance, and no yes or no."""
+    if not (columns.query and columns.label) or columns.positive is not None:
+        return False
+    return not is_binary(groups.categories(table, columns.label, outcome=True))
+
+
+def read_relevance(table: Table, name: str) -> np.ndarray:
+    relevance = read_numbers(table, name)
+    if (relevance < 0).any():
+        raise InputError(f"{table.place(int(np.nanargmin(relevance)))}: the relevance {name!r} is negative.")
+    return relevance
+
+
+def read_ranks(table: Table, name: str) -> np.ndarray:
+    """As scores, of which the highest is -1."""
+    ranks = read_numbers(table, name)
+    if (is_wrong := (ranks % 1 > 0) | (ranks < 0) | (ranks > LAST_RANK)).any():
+        raise InputError(
+            f"{table.place(int(is_wrong.argmax()))}: a rank is a whole number from 1 to {LAST_RANK:,}, but {name!r} is "
+            f"{ranks[is_wrong][0]:g}. If a higher value is a better one, name the column with --score."
+        )
+    if (ranks == 0).any():
+        table.note(f"{name!r} starts at 0, which is taken for the first place.")
+        ranks = ranks + 1
+    return -ranks
+
+
+def with_places(
+    predictions: Predictions, table: Table, columns: Columns, groups: Groups
+) -> tuple[Predictions, str | None]:
+    """With each row's exposure and, under a quota, its decision and that rule in words. Unscored rows have no place."""
+    assert predictions.query is not None
+    assert predictions.score is not None
+    if columns.score and _LIKE_A_RANK.fullmatch(columns.score):
+        table.note(f"the highest {columns.score!r} comes first. If 1 is the first place, name it with --rank instead.")
+    unscored = predictions.absent.get("score", np.zeros(len(predictions), dtype=bool))
+    places = _places(predictions.query[~unscored], predictions.score[~unscored], are_ranks=bool(columns.rank))
+
+    def for_all_rows(values: np.ndarray) -> np.ndarray:
+        filled = np.zeros(len(predictions))
+        filled[~unscored] = values
+        return filled
+
+    predictions = replace(predictions, exposure=for_all_rows(places.exposure()))
+    if not (groups.top_k or groups.approval_rate):
+        return predictions, None
+    chances, rule = places.decide(groups)
+    absent = predictions.absent | ({"decision": unscored} if unscored.any() else {})
+    return replace(predictions, decision=for_all_rows(chances), absent=absent), rule
+
+
+def _places(query: np.ndarray, score: np.ndarray, *, are_ranks: bool) -> Places:
+    places = find_places(query, score)
+    if not are_ranks:
+        return places
+    # A rank holds although the rows ahead of it may not be in the table.
+    ahead = np.maximum(places.ahead, -score.astype(int) - 1)
+    lengths = np.zeros(query.max() + 1, dtype=int)
+    np.maximum.at(lengths, query, ahead + places.tied)
+    return Places(ahead, places.tied, lengths[query])
+
+
+def refuse_lists_without_rivals(predictions: Predictions, table: Table, name: str) -> None:
+    """In a list of one group, any order is fair."""
+    query = predictions.query
+    assert query is not None
+    lengths = np.bincount(query)
+    for attribute, values in predictions.attributes.items():
+        one_member = np.zeros(len(lengths), dtype=values.codes.dtype)
+        one_member[query] = values.codes
+        is_mixed = np.bincount(query, values.codes != one_member[query]) > 0
+        if not is_mixed.any() and len(values.categories) > 1:
+            raise InputError(f"no list of {name!r} has two groups of {attribute!r}, so no ranking compares them.")
+        if 2 * (alone := int(lengths[~is_mixed].sum())) > len(query):
+            table.note(
+                f"{alone:,} of {len(query):,} rows are in lists with one group of {attribute!r}, which dilutes any gap."
+            )

@@ -1,0 +1,62 @@
+"""The family for ranked lists: how much attention a group's places get."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenhand.fairness.metrics.averages import Averages, influences_by_unit, of_terms
+from evenhand.fairness.metrics.family import Findings, Metric
+from evenhand.fairness.stats.averages import Averaged, Term
+
+PER_RELEVANCE = "exposure_per_relevance"
+
+
+class Exposure(Averages):
+    metrics = {
+        "exposure": Metric(
+            "exposure",
+            "The group's mean attention: 1 in the first place of a list, 0.63 in the second, 0.29 in the tenth.",
+            ("score", "exposure"),
+            "selected more",
+            unit="index",
+        ),
+        PER_RELEVANCE: Metric(
+            "exposure per relevance",
+            "The group's mean exposure over its mean relevance. Low: it is ranked below its merit.",
+            ("score", "exposure", "relevance"),
+            "selected more",
+            unit="own",
+        ),
+    }
+
+    def quantities(self) -> dict[str, Averaged]:
+        return {"exposure": self._exposure}
+
+    def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
+        found = dict(super().measure(slices, alpha).metrics)
+        if self.predictions.relevance is not None:
+            terms = [self._per_relevance(rows) for rows in slices]
+            found[PER_RELEVANCE] = of_terms(terms, self._exposure, self.predictions, "none of its rows is relevant")
+        return Findings(found)
+
+    def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        found = super().influences(rows)
+        if self.predictions.relevance is not None:
+            residuals = self._exposure.values[rows] - self._per_relevance(rows).fitted
+            pulls = self.predictions.weights[rows] * residuals
+            found[PER_RELEVANCE] = influences_by_unit(pulls, self.predictions, rows)
+        return found
+
+    @property
+    def _exposure(self) -> Averaged:
+        assert self.predictions.exposure is not None
+        return Averaged(self.predictions.exposure)
+
+    def _per_relevance(self, rows: np.ndarray) -> Term:
+        assert self.predictions.relevance is not None
+        weight, _ = self._exposure.weights(self.predictions, rows)
+        relevance = self.predictions.relevance[rows]
+        if not (total := weight @ relevance):
+            return Term(np.nan, rows[:0], 0.0, 0.0)
+        ratio = float(weight @ self._exposure.values[rows] / total)
+        return Term(ratio, rows, 1 / total, ratio * relevance)
