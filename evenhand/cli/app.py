@@ -39,6 +39,7 @@ TAKE_SEVERAL = (
     "--features",
     "--costs",
     "--within",
+    "--stages",
     "--favourable-classes",
     "--exclude",
     "--filter",

@@ -49,6 +49,7 @@ Total = Annotated[str | None, _column("With one row a group: how many applied.")
 Selected = Annotated[str | None, _column("And how many of them were selected.")]
 Query = Annotated[str | None, _column("Rows form ranked lists, one for each value; --top-k is taken in each.")]
 Rank = Annotated[str | None, _column("A row's place in its list, where 1 is first; in place of a score.")]
+Stages = Annotated[list[str] | None, _column("A funnel's stages in order, each saying who passed it.")]
 Threshold = Annotated[float | None, _deciding("X", "Select scores from X up; 0.5 by default.")]
 ApprovalRate = Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")]
 TopK = Annotated[int | None, _deciding("K", "Select the K highest scores.")]

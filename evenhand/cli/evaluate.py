@@ -36,6 +36,7 @@ def evaluate(
     selected: audit_options.Selected = None,
     query: audit_options.Query = None,
     rank: audit_options.Rank = None,
+    stages: audit_options.Stages = None,
     threshold: audit_options.Threshold = None,
     approval_rate: audit_options.ApprovalRate = None,
     top_k: audit_options.TopK = None,

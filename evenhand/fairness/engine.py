@@ -40,7 +40,13 @@ def run_audit(
         complete = without(predictions, dropped)
         against = None if against is None else without(against, dropped)
 
-    whole, scopes = _measure_parts(complete, against, settings)
+    whole, scopes = _measure_parts(complete, against, settings, Place())
+    # Someone without a last result still counts in the stages before.
+    for name in predictions.stages:
+        if len(reached := predictions.of_stage(name)):
+            part, stage_scopes = _measure_parts(reached, None, settings, Place(stage=name))
+            whole.setdefault("stages", []).append({"stage": name, **part})
+            scopes += stage_scopes
     requirements = judge(scopes, complete.attributes, settings, copies)
     if predictions.absent:
         doubt_vanished(requirements, predictions, settings)
@@ -85,15 +91,15 @@ def in_the_datas_spelling(settings: AuditSettings, attributes: dict[str, pd.Cate
 
 
 def _measure_parts(
-    predictions: Predictions, against: Predictions | None, settings: AuditSettings
+    predictions: Predictions, against: Predictions | None, settings: AuditSettings, place: Place
 ) -> tuple[Part, list[Scope]]:
     """The figures for all rows and for each stratum, and the scopes to judge. With strata, only those are judged."""
-    whole, scopes = _measure_with_classes(predictions, against, settings, Place())
+    whole, scopes = _measure_with_classes(predictions, against, settings, place)
     if predictions.stratum is None:
         return whole, scopes
     whole["strata"], scopes = [], []
     for name, rows in strata(predictions):
-        part, part_scopes = _measure_with_classes(rows, None, settings, Place(stratum=name))
+        part, part_scopes = _measure_with_classes(rows, None, settings, {**place, "stratum": name})
         whole["strata"].append({"stratum": name, **part})
         scopes += part_scopes
     return whole, scopes
@@ -135,7 +141,7 @@ def _doubt_if_dropping_helped(result: RequirementResult, predictions: Prediction
     if (unusable == lacking(predictions)).all():
         return
     usable = without(predictions, unusable)
-    _, scopes = _measure_parts(usable, None, settings)
+    _, scopes = _measure_parts(usable, None, settings, Place())
     (second_opinion,) = judge(scopes, usable.attributes, settings)
     if second_opinion["verdict"] not in ("pass", result["verdict"]):
         rows = f"all {usable.size():,} rows that have a {' and a '.join(need for need in needs if need in ROLES)}"

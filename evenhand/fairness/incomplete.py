@@ -24,8 +24,7 @@ def lacking(predictions: Predictions, roles: Iterable[str] = ROLES) -> np.ndarra
 def without(predictions: Predictions, dropped: np.ndarray) -> Predictions:
     if not predictions.weights[~dropped].any():
         raise InputError("every row lacks a label, decision or score, so none is left to audit.")
-    kept = replace(predictions, absent={}).take(np.flatnonzero(~dropped))
-    return replace(kept, stratum=None if kept.stratum is None else kept.stratum.remove_unused_categories())
+    return replace(predictions, absent={}).take(np.flatnonzero(~dropped)).without_empty_strata()
 
 
 def count_incomplete(predictions: Predictions) -> Incomplete:

@@ -20,6 +20,7 @@ class Predictions:
     An entry may stand for `count` rows alike; `weight` and `squares` then sum their weights and squared weights.
     `absent` marks the rows that have no "label", "decision" or "score", and hold a stand-in for it.
     `query` numbers the ranked lists, in which a row has an `exposure` and may have a `relevance`.
+    In a funnel, each of the `stages` has its own decisions, and NaN for the rows that got none there.
     `good_classes` are those that are good for the person, and the others are then harms. It is empty if nobody knows
     which they are, and None if every class counts as the settings say, as a recommender's actions do.
     In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
@@ -41,6 +42,7 @@ class Predictions:
     query: np.ndarray | None = None
     exposure: np.ndarray | None = None
     relevance: np.ndarray | None = None
+    stages: dict[str, np.ndarray] = field(default_factory=dict)
     good_classes: frozenset[str] | None = None
     task: Task = "classification"
     moments: dict[str, Moments] = field(default_factory=dict)
@@ -90,6 +92,17 @@ class Predictions:
 
     def of_class(self, name: str) -> "Predictions":
         return self.with_outcomes(self.classes[name])
+
+    def of_stage(self, name: str) -> "Predictions":
+        """Those who got a result at this stage, with that for their decision."""
+        decision = self.stages[name]
+        people = replace(
+            self.with_outcomes({"decision": decision}), stages={}, absent={}, exposure=None, relevance=None
+        )
+        return people.take(np.flatnonzero(~np.isnan(decision))).without_empty_strata()
+
+    def without_empty_strata(self) -> "Predictions":
+        return self if self.stratum is None else replace(self, stratum=self.stratum.remove_unused_categories())
 
     @property
     def any_good_class(self) -> str | None:

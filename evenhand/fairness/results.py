@@ -194,8 +194,8 @@ class Changes(TypedDict):
 
 # Verdicts
 
-# Which class and stratum something belongs to, where there are any.
-Place = TypedDict("Place", {"stratum": str, "class": str}, total=False)
+# Which stage, stratum and class something belongs to, where there are any.
+Place = TypedDict("Place", {"stage": str, "stratum": str, "class": str}, total=False)
 
 
 class LeastEvidence(TypedDict):
@@ -237,6 +237,7 @@ class NotCompared(TypedDict):
     by: list[str]
     rows: int
     strata_with_one_group: list[str]
+    stage: NotRequired[str]
 
 
 class Judged(TypedDict):
@@ -280,12 +281,13 @@ class Incomplete(IncompleteCount):
 
 
 class Part(Summary, Place):
-    """The whole audit, or one class or stratum of it. `against` is the earlier model."""
+    """The whole audit, or one class, stratum or stage of it. `against` is the earlier model."""
 
     against: NotRequired[Summary]
     changes: NotRequired[Changes]
     classes: NotRequired[list["Part"]]
     strata: NotRequired[list["Part"]]
+    stages: NotRequired[list["Part"]]
 
 
 class Audit(Part, Conclusion):

@@ -74,10 +74,14 @@ def refuse_too_many_slices(predictions: Predictions) -> None:
     codes = _cells(predictions.attributes)[1]
     slices = sum(len(np.unique(codes[:, subset], axis=0)) for subset in _subsets(codes.shape[1]))
     stratum_count = 0 if predictions.stratum is None else len(predictions.stratum.categories)
-    total = (slices + len(predictions.named)) * (1 + stratum_count) * (1 + len(predictions.classes))
+    total = (
+        (slices + len(predictions.named))
+        * (1 + stratum_count)
+        * (1 + len(predictions.classes) + len(predictions.stages))
+    )
     if total > MAX_SLICES_IN_ALL:
         raise InputError(
-            f"the attributes, strata and classes make {total:,} slices; the limit is {MAX_SLICES_IN_ALL:,}."
+            f"the attributes, strata, classes and stages make {total:,} slices; the limit is {MAX_SLICES_IN_ALL:,}."
         )
 
 

@@ -1,6 +1,6 @@
 """Pass, fail or undecided: a requirement's checks over every grouping, class and stratum, taken together."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,7 +65,7 @@ def judge(
             rows_needed=_soonest_verdict(rule, checks) if verdict == "undecided" else None,
             checks=checks,
             attributes_not_judged=[name for name in attributes if name not in checked_attributes],
-            not_compared=_not_compared(rule, places),
+            not_compared=list(_not_compared(rule, places)),
             doubts=[],
         )
         if reason := _one_answer(rule, places, settings):
@@ -95,8 +95,14 @@ def _together(checks: Sequence[Check]) -> Verdict:
     return combine(verdicts)
 
 
-def _not_compared(rule: Rule, places: Places) -> list[NotCompared]:
-    """For each grouping, the rows that its checks leave out: in slices that don't count, or alone in a stratum."""
+def _not_compared(rule: Rule, places: Places) -> Iterator[NotCompared]:
+    """For each stage and grouping, the rows that are left out: in slices that don't count, or alone in a stratum."""
+    for stage in dict.fromkeys(scope.place.get("stage") for scope, _ in places):
+        for entry in _left_out(rule, [place for place in places if place[0].place.get("stage") == stage]):
+            yield entry if stage is None else {**entry, "stage": stage}
+
+
+def _left_out(rule: Rule, places: Places) -> list[NotCompared]:
     # Each class is judged on the same rows, so a slice is keyed without it.
     left_out: dict[tuple[str, ...], dict[tuple[str | None, int], int]] = {}
     alone: dict[tuple[str, ...], dict[str, None]] = {}

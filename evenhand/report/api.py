@@ -58,6 +58,7 @@ def audit(
     selected: Array = None,
     query: Array = None,
     rank: Array = None,
+    stages: Any = None,
     positive: Any = None,
     positive_decision: Any = None,
     against: Mapping[str, Array] | None = None,
@@ -83,6 +84,8 @@ def audit(
         selected: How many of the `total` were selected.
         query: The ranked list that each row is in. `top_k` is then taken in each, and `y_true` is the relevance.
         rank: Each row's place in its list, where 1 is first, in place of `y_score`.
+        stages: A data frame or dict with a column for each stage of a funnel, in order, that says who passed it.
+            Beside `total`, it says how many did.
         positive: The positive label, where it is not plainly 1, true or yes.
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
@@ -96,7 +99,9 @@ def audit(
     """
     attributes = attribute_columns(sensitive_features)
     inputs = NamedArrays(attributes)
-    roles: dict[str, Any] = {"sensitive": list(attributes), "within": inputs.add_several("within", within)}
+    several = {"stages": stages, "within": within}
+    roles: dict[str, Any] = {role: inputs.add_several(role, values) for role, values in several.items()}
+    roles["sensitive"] = list(attributes)
     single = {"weight": sample_weight, "person": person, "count": count, "total": total, "selected": selected}
     single |= {"query": query, "rank": rank}
     roles |= {role: inputs.add(role, values) for role, values in single.items()}
@@ -106,7 +111,7 @@ def audit(
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
     if groups.task == "regression" and y_pred is not None and y_score is not None:
         raise InputError("a number has one prediction. Give it as y_pred or as y_score.")
-    if all(one is None for one in (y_pred, y_score, total, rank)) and groups.task == "classification":
+    if all(one is None for one in (y_pred, y_score, total, rank, stages)) and groups.task == "classification":
         raise InputError("give y_pred, y_score or both.")
     if against is not None and not (against and set(against) <= set(_OUTPUTS)):
         raise InputError("`against` takes the keys 'y_pred' and 'y_score'.")

@@ -12,32 +12,48 @@ Placed = tuple[str, Part]
 G = TypeVar("G", Gap, GapChange)
 
 
-def parts(part: Part, place: str = "") -> Iterator[Placed]:
-    """The whole, then each class and stratum. Parts with no figures are skipped."""
-    yield from pooled_parts(part, place)
-    yield from _stratum_parts(part)
+def parts(audit: Part) -> Iterator[Placed]:
+    """The whole, then each class and stratum, and likewise for each stage. Parts with no figures are skipped."""
+    for place, part in whole_and_stages(audit):
+        yield from _with_classes(part, place)
+        yield from _stratum_parts(part, place)
 
 
-def pooled_parts(part: Part, place: str = "") -> Iterator[Placed]:
-    """The part and its classes, without strata."""
+def whole_and_stages(audit: Part) -> Iterator[Placed]:
+    yield "over the whole funnel" if "stages" in audit else "", audit
+    for stage in audit.get("stages", []):
+        yield f"at {stage['stage']}", stage
+
+
+def pooled_parts(audit: Part) -> Iterator[Placed]:
+    """The whole, its classes and its stages, without strata."""
+    for place, part in whole_and_stages(audit):
+        yield from _with_classes(part, place)
+
+
+def _with_classes(part: Part, place: str) -> Iterator[Placed]:
     if part["gaps"]:
         yield place, part
     for of_class in part.get("classes", []):
-        yield from pooled_parts(of_class, f"{place} for {of_class['class']}".strip())
+        yield from _with_classes(of_class, f"{place} for {of_class['class']}".strip())
 
 
-def _stratum_parts(part: Part) -> Iterator[Placed]:
+def _stratum_parts(part: Part, place: str) -> Iterator[Placed]:
     for stratum in part.get("strata", []):
-        yield from pooled_parts(stratum, f"within {stratum['stratum']}")
+        yield from _with_classes(stratum, f"{place} within {stratum['stratum']}".strip())
 
 
 def judged_parts(audit: Audit) -> list[Placed]:
     """With strata, gaps are judged inside them only."""
-    return list(_stratum_parts(audit) if "strata" in audit else pooled_parts(audit))
+    if "strata" not in audit:
+        return list(pooled_parts(audit))
+    return [found for place, part in whole_and_stages(audit) for found in _stratum_parts(part, place)]
 
 
 def place_of(check: Check) -> str:
     words = [" × ".join(check["by"])]
+    if "stage" in check:
+        words.append(f"at {check['stage']}")
     if "stratum" in check:
         words.append(f"within {check['stratum']}")
     if "class" in check:

@@ -7,7 +7,7 @@ from evenhand.fairness.slicing import slice_name
 
 
 def slice_frame(part: Part) -> pd.DataFrame:
-    """One row for each slice and metric, in every class and stratum."""
+    """One row for each slice and metric, in every class, stratum and stage."""
     own = pd.DataFrame(
         {
             "by": " × ".join(entry["slice"]),
@@ -24,4 +24,5 @@ def slice_frame(part: Part) -> pd.DataFrame:
     )
     classes = [slice_frame(one).assign(**{"class": one["class"]}) for one in part.get("classes", [])]
     strata = [slice_frame(one).assign(stratum=one["stratum"]) for one in part.get("strata", [])]
-    return pd.concat([own, *classes, *strata], ignore_index=True)
+    stages = [slice_frame(one).assign(stage=one["stage"]) for one in part.get("stages", [])]
+    return pd.concat([own, *classes, *strata, *stages], ignore_index=True)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
-from evenhand.fairness.results import Audit, Gap, Interval, Part, Slice
+from evenhand.fairness.results import Audit, Gap, Interval, Part, Slice, find_parity
 from evenhand.report.charts import FOUR_FIFTHS
-from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry
+from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry, whole_and_stages
 from evenhand.report.verdict_sentences import incomplete_sentence
 from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series, title
 
@@ -27,11 +27,12 @@ def finding_sentences(audit: Audit) -> Iterator[str]:
         if gaps := list(_gaps_in(metric, places)):
             surest = max(gaps, key=lambda found: (found.range["low"], found.range["value"]))
             yield _finding(audit, surest)
+    yield from _funnel(audit)
     if audit["reference"] and metrics:
         yield _against_reference(audit, places, metrics[0])
     if "strata" in audit and metrics:
         yield from _simpson(audit, metrics[0])
-    if not any(one["metric"] in IMPACT_RATIOS for one in audit["requirements"]):
+    if "stages" not in audit and not any(one["metric"] in IMPACT_RATIOS for one in audit["requirements"]):
         good = " or ".join(audit.get("favourable_classes", []))
         yield from _impact([(place, part) for place, part in places if not good or part.get("class") == good])
     if flagged := [group(entry["slice"]) for entry in audit["slices"] if entry["flags"]]:
@@ -78,6 +79,14 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
         rows = counted(slice_entry(found.part, worst)["rows"], "row")
         text += f" {group(worst)} looks worst, at {level_of(worst)}, but is less sure with {rows}."
     return text
+
+
+def _funnel(audit: Audit) -> Iterator[str]:
+    """Where in a funnel each attribute's groups part."""
+    for name in audit["sensitive"] if "stages" in audit else []:
+        places = list(whole_and_stages(audit))
+        ratios = [f"{interval(find_parity(part, [name])['impact_ratio'])} {place}" for place, part in places]
+        yield f"The impact ratio by {name} is {series([*ratios[1:], ratios[0]], len(ratios))}."
 
 
 def _against_reference(audit: Audit, places: list[Placed], metric: str) -> str:

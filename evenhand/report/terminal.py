@@ -69,7 +69,7 @@ def show_audit(screen: Console, report: Audit) -> None:
         screen.print()
         screen.print(_slice_table(report, place, part, screen.width))
     if len(places) > MOST_PARTS:
-        say(screen, [f"{len(places) - MOST_PARTS} more classes and strata are in the report."])
+        say(screen, [f"{len(places) - MOST_PARTS} more classes, strata and stages are in the report."])
     legend = f"In brackets: {100 * report['confidence']:g}% intervals. * too small or one class; x not counted in gaps."
     say(screen, [legend, ""])
     if text := text_findings(report):

@@ -158,6 +158,8 @@ def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]
     if entries := requirement.get("not_compared"):
         entry = max(entries, key=lambda one: one["rows"])
         text = f"By {' × '.join(entry['by'])}, {entry['rows']:,} of {audit['rows']:,} rows were not compared"
+        if "stage" in entry:
+            text = f"By {' × '.join(entry['by'])}, {entry['rows']:,} rows were not compared at {entry['stage']}"
         if alone := entry["strata_with_one_group"]:
             text += f": there is only one group within {series(alone, 6)}"
         yield f"{text}."

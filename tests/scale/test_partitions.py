@@ -44,6 +44,7 @@ def write_parts(frame, folder, count=5):
         ["--weight", "w", "--metric", "brier"],
         ["--within", "race", "--threshold", 0.3],
         ["--top-k", 777],
+        ["--stages", "y_pred", "hired", "--within", "race"],
         ["--count", "n", "--weight", "w", "--approval-rate", 0.3],
         ["--total", "line", "--selected", "y_true", "--label", "y_pred"],
         ["--filter", "w>0.2", "race!=a", "--top-k", 300],
@@ -63,6 +64,7 @@ def test_partitions_give_the_whole_files_report(options, dense_cells, tmp_path, 
         y_score=frame.y_score.round(2),
         sex=np.where(rng.random(3000) < 0.1, frame.sex.str.lower(), frame.sex),
         line=range(3000),
+        hired=frame.y_true.where(frame.y_pred == 1),
         n=rng.integers(0, 4, 3000),
     )
     frame.to_csv(tmp_path / "whole.csv", index=False)

@@ -15,10 +15,12 @@ _LIKE_A_WEIGHT = re.compile(
     r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
 )
 FOR_NUMBERS = "For a quantity such as pay, give --task regression."
-_FOR_CLASSES = ("decision", "positive", "positive_decision", "total", "query")
+_FOR_CLASSES = ("decision", "positive", "positive_decision", "total", "query", "stages")
 _CONFLICTS = [
     ("count", "total", "a row is either one kind of person, or a group with its counts"),
     ("decision", "selected", "each says who was selected"),
+    ("decision", "stages", "each says who was selected"),
+    ("selected", "stages", "each says who was selected"),
     ("score", "rank", "each orders the lists"),
     ("query", "count", "a list needs a row for each of its places"),
     ("query", "total", "a list needs a row for each of its places"),
@@ -42,6 +44,7 @@ class Columns:
     selected: Text | None = None
     query: Text | None = None
     rank: Text | None = None
+    stages: Texts = field(default_factory=list)
 
     def refuse_conflicts(self) -> None:
         for first, second, reason in _CONFLICTS:
@@ -49,7 +52,7 @@ class Columns:
                 raise InputError(f"{first} and {second} can't both be given: {reason}.")
         if self.rank and not self.query:
             raise InputError("`rank` (--rank) is a place in a list. Name the lists with `query` (--query).")
-        if bool(self.total) != bool(self.selected):
+        if bool(self.total) != bool(self.selected) and not self.stages:
             raise InputError("`total` (--total) and `selected` (--selected) go together. Give both.")
 
     @property
@@ -57,7 +60,17 @@ class Columns:
         return [
             *filter(
                 None,
-                [self.weight, self.person, *self.within, self.count, self.total, self.selected, self.query, self.rank],
+                [
+                    self.weight,
+                    self.person,
+                    *self.within,
+                    self.count,
+                    self.total,
+                    self.selected,
+                    self.query,
+                    self.rank,
+                    *self.stages,
+                ],
             )
         ]
 
@@ -106,11 +119,15 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
     columns = replace(columns, decision=columns.decision or columns.selected)
     if columns.decision and groups.decision_rules:
         raise InputError(f"a decision column and {groups.decision_rules[0]} each set the decision. Give one.")
+    if columns.stages and groups.decision_rules:
+        raise InputError(f"the stages and {groups.decision_rules[0]} each set the decision. Give one.")
     named = {role: table.column(name) for role in DEFAULT_COLUMNS if (name := getattr(columns, role))}
     label, score, decision = (named.get(role) or table.find(default) for role, default in DEFAULT_COLUMNS.items())
     if columns.rank and groups.threshold is not None:
         raise InputError("a threshold is for scores. With ranks, set top_k.")
     score = table.column(columns.rank) if columns.rank else score
+    if columns.stages:
+        return replace(columns, label=label, score=None if columns.rank else score)
 
     is_default_decision = decision and not columns.decision
     if is_default_decision and score and groups.decision_rules:

@@ -19,7 +19,9 @@ def count_columns(columns: Columns) -> list[str]:
 
 def _passing_columns(columns: Columns) -> list[str]:
     """In the wide form, those that count who got through."""
-    return [columns.selected] if columns.selected else []
+    if not columns.total:
+        return []
+    return [columns.selected] if columns.selected else columns.stages
 
 
 def with_counts(table: Table, columns: Columns) -> Table:

@@ -23,6 +23,7 @@ from evenhand.fairness.inputs.lists import (
     with_places,
 )
 from evenhand.fairness.inputs.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no
+from evenhand.fairness.inputs.stages import read_funnel
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
 
@@ -59,11 +60,17 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
             {"relevance": predictions.absent["label"]} if "label" in predictions.absent else {}
         )
         predictions = replace(predictions, relevance=predictions.label.astype(float), absent=absent)
+    if columns.stages:
+        funnel = read_funnel(table, columns, groups)
+        predictions = _with_absent(predictions, table, columns.stages[-1], "decision", funnel.is_waiting, groups)
+        predictions = replace(predictions, decision=funnel.passed_all, stages=funnel.stages)
     predictions, rule = _with_scores(predictions, table, columns, groups)
     return predictions, rule or _given_decision(columns)
 
 
 def _given_decision(columns: Columns) -> str | None:
+    if columns.stages:
+        return "passing a stage, or in the whole funnel passing them all"
     if columns.selected:
         return f"being counted in {columns.selected!r}"
     return f"a positive value of {columns.decision!r}" if columns.decision else None
@@ -111,7 +118,7 @@ def _with_numbers(people: Predictions, table: Table, columns: Columns, groups: G
 def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
     if not groups.sensitive:
         raise InputError("name the sensitive columns, with --sensitive or under `sensitive` in a groups file.")
-    regroupable = filter(None, (*groups.sensitive, *columns.within, columns.label, columns.decision))
+    regroupable = filter(None, (*groups.sensitive, *columns.within, *columns.stages, columns.label, columns.decision))
     if unused := groups.regrouped_columns(table) - {table.find(name) for name in regroupable}:
         raise InputError(
             f"`merge` or `bins` names {listing(sorted(unused))}, which is not a sensitive column, label or decision."

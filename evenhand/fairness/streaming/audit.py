@@ -93,7 +93,7 @@ def _with_moments(predictions: Predictions, moments: dict[str, Moments]) -> Pred
 
 def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[float] | None]:
     bins = {header.column(name): edges for name, edges in groups.bins.items()}
-    outcomes = [columns.label, columns.decision] if groups.task == "classification" else []
+    outcomes = [columns.label, columns.decision, *columns.stages] if groups.task == "classification" else []
     uses = [(name, bins.get(header.column(name))) for name in (*outcomes, *groups.sensitive, *columns.within) if name]
     if groups.task == "regression":
         # With no cuts, a number tells rows apart only by whether they have it.

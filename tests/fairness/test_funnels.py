@@ -1,0 +1,86 @@
+"""Each stage of a funnel among those who reached it, and the whole funnel."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evenhand import InputError, audit
+from tests.helpers import parity_of, slice_of
+from tests.scale.helpers import about, figures
+
+STAGES = ["screened", "interviewed", "offered"]
+
+
+def applicants(women=(0.5, 0.5, 0.5), rows=20_000):
+    """Men pass each stage half the time."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"sex": rng.choice(["F", "M"], rows), "site": rng.choice(["x", "y"], rows)})
+    passed = rng.random((rows, 3)) < np.where((frame.sex == "F").to_numpy()[:, None], women, 0.5)
+    return frame.join(pd.DataFrame(passed.cumprod(axis=1), columns=STAGES))
+
+
+def funnel(frame, **options):
+    return audit(stages=frame[STAGES], sensitive_features=frame[["sex"]], **options)
+
+
+def test_each_stage_is_the_audit_of_those_who_reached_it():
+    rows = applicants((0.5, 0.3, 0.5), 3000)
+    report = funnel(rows, within=rows.site)
+    reached = [rows, rows[rows.screened == 1], rows[rows.interviewed == 1], rows]
+    for part, name, among in zip([*report["stages"], report], [*STAGES, "offered"], reached, strict=True):
+        alone = audit(y_pred=among[name], sensitive_features=among[["sex"]], within=among.site)
+        assert figures([part["slices"], part["strata"]]) == about([alone["slices"], alone["strata"]])
+    assert set(report.to_frame().stage.dropna()) == set(STAGES)
+
+
+def test_an_unfair_stage_fails_although_the_next_makes_up_for_it():
+    report = funnel(applicants((0.5, 0.3, 0.83)), require="impact_ratio>=0.8")
+    verdicts = {check.get("stage"): check["verdict"] for check in report["requirements"][0]["checks"]}
+    assert verdicts == {None: "pass", "screened": "pass", "interviewed": "fail", "offered": "fail"}
+    assert "By sex at " in str(report)
+
+
+def test_small_gaps_add_up_over_the_whole_funnel():
+    report = funnel(applicants((0.44, 0.44, 0.44), 60_000), require="impact_ratio>=0.8")
+    assert [check["verdict"] for check in report["requirements"][0]["checks"]] == ["fail", "pass", "pass", "pass"]
+
+
+def test_the_ways_that_people_write_a_funnel_agree():
+    rows = applicants(rows=600)
+    expected = about(funnel(rows)["stages"])
+    blank_after_leaving = rows.assign(interviewed=rows.interviewed.where(rows.screened == 1))
+    only_passes = rows.assign(**{name: rows[name].map({1: "Yes"}) for name in STAGES})
+    mixed = rows.assign(offered=rows.offered.map({1: "offer", 0: "reject"}))
+    totals = rows.assign(applied=1).groupby("sex", as_index=False)[["applied", *STAGES]].sum()
+    kinds = rows.value_counts().reset_index()
+    reports = [funnel(blank_after_leaving), funnel(only_passes), funnel(mixed, positive="offer")]
+    for report in [*reports, funnel(totals, total=totals.applied), funnel(kinds, count=kinds["count"])]:
+        assert figures(report["stages"]) == expected
+
+
+def test_those_still_waiting_count_in_the_stages_before():
+    rows = applicants(rows=2000)
+    waiting = (rows.interviewed == 1) & (rows.sex == "M") & (rows.index % 2 == 0)
+    holed = rows.assign(offered=rows.offered.mask(waiting))
+    with pytest.raises(InputError, match="reached 'offered' but has no result"):
+        funnel(holed)
+    report = funnel(holed, drop_incomplete=True)
+    assert figures(report["stages"][:2]) == about(funnel(rows)["stages"][:2])
+    assert report["incomplete"]["rows"] == waiting.sum()
+    assert (
+        slice_of(report["stages"][2], sex="M")["rows"] == ((rows.interviewed == 1) & (rows.sex == "M") & ~waiting).sum()
+    )
+
+
+def test_a_group_that_never_reaches_a_stage_fails_before_it():
+    report = funnel(applicants((0.5, 0, 0), 2000), require="impact_ratio>=0.8")
+    assert (report["verdict"], parity_of(report["stages"][2], "sex")["impact_ratio"]["value"]) == ("fail", None)
+    assert "not compared at offered" in str(report)
+
+
+def test_stages_out_of_order_are_refused():
+    rows = applicants(rows=100)
+    with pytest.raises(InputError, match="passes 'screened' without having passed 'offered'"):
+        audit(stages=rows[["offered", "screened"]], sensitive_features=rows.sex)
+    with pytest.raises(InputError, match="'b' is 6, which is more than the 5 of 'a'"):
+        audit(stages={"a": [5, 5], "b": [6, 1]}, total=[9, 9], sensitive_features=["F", "M"])
