@@ -14,7 +14,7 @@ PYTHON
 python -m venv "$scratch/venv"
 PATH="$scratch/venv/bin:${PATH#*:}"
 python -m pip install --disable-pip-version-check --quiet --no-compile -r "$scratch/lowest.txt" -e '.[formats]' \
-  hypothesis lightgbm openpyxl polars pytest pytest-xdist
+  hypothesis lightgbm openpyxl polars pytest pytest-xdist statsmodels
 
 # scikit-learn 1.6 has no temperature scaling, and its check of weights gives the two fits different labels.
 # charset-normalizer before 3.5 misreads a short Shift JIS file.

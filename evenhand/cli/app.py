@@ -39,6 +39,7 @@ TAKE_SEVERAL = (
     "--features",
     "--costs",
     "--within",
+    "--adjust-for",
     "--stages",
     "--favourable-classes",
     "--exclude",

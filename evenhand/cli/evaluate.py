@@ -37,6 +37,8 @@ def evaluate(
     query: audit_options.Query = None,
     rank: audit_options.Rank = None,
     stages: audit_options.Stages = None,
+    adjust_for: audit_options.AdjustFor = None,
+    categorical: audit_options.Categorical = None,
     threshold: audit_options.Threshold = None,
     approval_rate: audit_options.ApprovalRate = None,
     top_k: audit_options.TopK = None,

@@ -1,6 +1,7 @@
 """One rule on one grouping: where the whole interval lies against the bound."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.reference import reference_slice
-from evenhand.fairness.results import Check, Extremes, Figure, LeastEvidence, Place
+from evenhand.fairness.results import Check, Extremes, Figure, LeastEvidence, LeftOut, Place, Slice
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
@@ -23,17 +24,42 @@ def is_within(rule: Rule, value: float) -> bool:
     return value >= rule.bound if rule.is_ratio else value <= rule.bound
 
 
+class Comparisons(NamedTuple):
+    """All that one rule compares in one grouping. Each of the `parts` has its own list of `slices`."""
+
+    measured: Measured
+    parts: list[ComparedPairs]
+    slices: list[list[Slice]]
+    left_out: list[LeftOut]
+    reference: int | None
+    rows_compared: int | None = None
+
+
+def takes_other_side(rule: Rule, settings: AuditSettings) -> bool:
+    """An impact ratio is about the favourable side."""
+    return rule.name in IMPACT_RATIOS and not settings.favoured
+
+
 def rule_estimates(rule: Rule, measured: Measured, settings: AuditSettings) -> list[Estimates]:
-    """What the rule compares, for each of its metrics. An impact ratio is about the favourable side."""
-    opposite = rule.name in IMPACT_RATIOS and not settings.favoured
-    return [measured.compared(metric, opposite=opposite) for metric in rule.metrics]
+    """What the rule compares, for each of its metrics."""
+    return [measured.compared(metric, opposite=takes_other_side(rule, settings)) for metric in rule.metrics]
+
+
+def raw_comparisons(rule: Rule, measured: Measured, settings: AuditSettings) -> Comparisons:
+    """A part for each of the rule's metrics. Without a reference all pairs are taken, which asks more of a pass."""
+    reference = counted_reference(rule, measured, settings)
+    parts, slices = [], []
+    for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, settings), strict=True):
+        counted = measured.counted(metric).tolist()
+        parts.append(ComparedPairs(estimates, None if reference is None else counted.index(reference)))
+        slices.append([measured.slices[index] for index in counted])
+    return Comparisons(measured, parts, slices, measured.left_out(*rule.metrics), reference)
 
 
 def check_rule(
-    rule: Rule, place: Place, measured: Measured, rows: int, settings: AuditSettings, fail_alpha: float
+    rule: Rule, place: Place, comparisons: Comparisons, rows: int, settings: AuditSettings, fail_alpha: float
 ) -> Check:
-    parts = _compared_pairs(rule, measured, settings)
-    left_out = measured.left_out(*rule.metrics)
+    measured, parts, _, left_out, reference, rows_compared = comparisons
     for entry in left_out:
         entry["by_setting"] |= settings.exclude_undefined
     interval = deciding_interval(parts, settings.alpha, fail_alpha, is_ratio=rule.is_ratio)
@@ -48,8 +74,9 @@ def check_rule(
         "pairs": sum(part.count for part in parts),
     }
     if rule.against_reference:
-        reference = counted_reference(rule, measured, settings)
         check["reference"] = None if reference is None else measured.slices[reference]
+    if rows_compared is not None:
+        check["rows_compared"] = rows_compared
 
     if len(measured.slices) < 2:
         check["verdict"] = None
@@ -62,17 +89,20 @@ def check_rule(
     elif check["verdict"] == "undecided":
         if any(part.estimates.is_thin.any() for part in parts):
             check["reason"] = TOO_THIN
-        check["least_evidence"] = _least_evidence(rule, measured, parts)
+        check["least_evidence"] = _least_evidence(comparisons)
         check["fails_alone"] = _verdict(rule, parts, settings.alpha, settings.alpha) == "fail"
         check["rows_needed"] = _rows_needed(rule, parts, rows, settings.alpha, fail_alpha)
         if not is_within(rule, interval["value"]):
-            check["extremes"] = _extremes(rule, measured, parts, settings.alpha)
+            check["extremes"] = _extremes(rule, comparisons, settings.alpha)
     return check
 
 
-def passes_with_fewer_rows(rule: Rule, measured: Measured, settings: AuditSettings, divisor: int) -> bool:
-    parts = [part.with_evidence(1 / divisor) for part in _compared_pairs(rule, measured, settings)]
-    return _verdict(rule, parts, settings.alpha, settings.alpha) == "pass"
+def passes_with_fewer_rows(rule: Rule, comparisons: Comparisons, alpha: float, divisor: int) -> bool:
+    return _verdict(rule, [part.with_evidence(1 / divisor) for part in comparisons.parts], alpha, alpha) == "pass"
+
+
+def fails(rule: Rule, comparisons: Comparisons, fail_alpha: float) -> bool:
+    return _verdict(rule, comparisons.parts, fail_alpha, fail_alpha) == "fail"
 
 
 def counted_reference(rule: Rule, measured: Measured, settings: AuditSettings) -> int | None:
@@ -81,15 +111,6 @@ def counted_reference(rule: Rule, measured: Measured, settings: AuditSettings) -
     if reference is None or not all(reference in measured.counted(metric) for metric in rule.metrics):
         return None
     return reference
-
-
-def _compared_pairs(rule: Rule, measured: Measured, settings: AuditSettings) -> list[ComparedPairs]:
-    """For each of the rule's metrics. Without a reference all pairs are taken, which can only ask more of a pass."""
-    reference = counted_reference(rule, measured, settings)
-    return [
-        ComparedPairs(estimates, None if reference is None else measured.counted(metric).tolist().index(reference))
-        for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, settings), strict=True)
-    ]
 
 
 def _side(rule: Rule, interval: Figure) -> Verdict:
@@ -115,20 +136,21 @@ def _relied_on(side: Verdict, rule: Rule, parts: Sequence[ComparedPairs], alpha:
     return "fail" if fails else "undecided"
 
 
-def _least_evidence(rule: Rule, measured: Measured, parts: Sequence[ComparedPairs]) -> LeastEvidence:
-    sizes = np.concatenate([part.estimates.size for part in parts])
-    slices = np.concatenate([measured.counted(metric) for metric in rule.metrics])
-    return LeastEvidence(slice=measured.slices[slices[sizes.argmin()]], size=float(sizes.min()))
+def _least_evidence(comparisons: Comparisons) -> LeastEvidence:
+    sizes = np.concatenate([part.estimates.size for part in comparisons.parts])
+    slices = [values for of_part in comparisons.slices for values in of_part]
+    return LeastEvidence(slice=slices[sizes.argmin()], size=float(sizes.min()))
 
 
-def _extremes(rule: Rule, measured: Measured, parts: Sequence[ComparedPairs], alpha: float) -> Extremes:
+def _extremes(rule: Rule, comparisons: Comparisons, alpha: float) -> Extremes:
     """Whether the two slices that are furthest apart differ at all, which is easier to show than by how much."""
-    ends_by_metric = [part.furthest_apart(is_ratio=rule.is_ratio) for part in parts]
-    candidates = [part.estimates[ends] for part, ends in zip(parts, ends_by_metric, strict=True)]
+    parts = comparisons.parts
+    ends_by_part = [part.furthest_apart(is_ratio=rule.is_ratio) for part in parts]
+    candidates = [part.estimates[ends] for part, ends in zip(parts, ends_by_part, strict=True)]
     distances = [np.ptp(pair.value) / (pair.value.max() if rule.is_ratio else 1) for pair in candidates]
     widest = int(np.argmax(distances))
-    ends = ends_by_metric[widest]
-    lowest, highest = (measured.slices[index] for index in measured.counted(rule.metrics[widest])[ends])
+    ends = ends_by_part[widest]
+    lowest, highest = (comparisons.slices[widest][index] for index in ends)
 
     # They were picked for being furthest apart, so Bonferroni's adjustment is over every pair that could have been.
     pairs = sum(part.count for part in parts)

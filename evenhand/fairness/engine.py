@@ -8,18 +8,21 @@ import pandas as pd
 from evenhand.data.columns.categories import MISSING
 from evenhand.data.copies import Copies
 from evenhand.fairness.comparison import compare
+from evenhand.fairness.contrasts.pairs import Contrasts
+from evenhand.fairness.contrasts.reported import adjusted_gaps, pooled_gaps
 from evenhand.fairness.doubts import conclusion, doubt
 from evenhand.fairness.incomplete import ROLES, count_incomplete, doubt_vanished, lacking, without
-from evenhand.fairness.measurement import measure
+from evenhand.fairness.measurement import Measurement, measure
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_reference
 from evenhand.fairness.results import Audit, Part, Place, RequirementResult
 from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import refuse_too_many_slices, strata
 from evenhand.fairness.summaries import summarise
-from evenhand.fairness.verdicts import Scope, judge
+from evenhand.fairness.verdicts import judge
 
 REPORT_FORMAT = 1
 
@@ -70,6 +73,8 @@ def run_audit(
         **whole,
         "selected": selected,
     }
+    if complete.adjusting:
+        audit["adjusted_for"] = list(complete.adjusting)
     if complete.query is not None:
         audit["lists"] = len(pd.unique(complete.query))
     if predictions.good_classes is not None:
@@ -93,11 +98,11 @@ def in_the_datas_spelling(settings: AuditSettings, attributes: dict[str, pd.Cate
 def _measure_parts(
     predictions: Predictions, against: Predictions | None, settings: AuditSettings, place: Place
 ) -> tuple[Part, list[Scope]]:
-    """The figures for all rows and for each stratum, and the scopes to judge. With strata, only those are judged."""
+    """The figures for all rows and for each stratum, and the scopes to judge."""
     whole, scopes = _measure_with_classes(predictions, against, settings, place)
     if predictions.stratum is None:
         return whole, scopes
-    whole["strata"], scopes = [], []
+    whole["strata"] = []
     for name, rows in strata(predictions):
         part, part_scopes = _measure_with_classes(rows, None, settings, {**place, "stratum": name})
         whole["strata"].append({"stratum": name, **part})
@@ -110,7 +115,11 @@ def _measure_with_classes(
 ) -> tuple[Part, list[Scope]]:
     measurement = measure(predictions, settings)
     part: Part = {**summarise(measurement, settings)}
-    scopes = [Scope(place, measurement, settings)]
+    contrasts = None
+    if "stratum" not in place and (predictions.stratum is not None or predictions.adjusting):
+        contrasts = Contrasts(predictions, settings)
+        _add_contrasts(part, measurement, contrasts, against, settings)
+    scopes = [Scope(place, measurement, settings, contrasts)]
     if against is not None:
         before = measure(against, settings)
         part["against"] = summarise(before, settings)
@@ -125,6 +134,16 @@ def _measure_with_classes(
         scope.measurement.unavailable.setdefault("accuracy", "it is judged over all classes")
         scopes.append(replace(scope, has_impact=predictions.any_good_class in (None, name)))
     return part, scopes
+
+
+def _add_contrasts(
+    part: Part, measurement: Measurement, contrasts: Contrasts, against: Predictions | None, settings: AuditSettings
+) -> None:
+    earlier = None if against is None else Contrasts(against, settings)
+    if contrasts.predictions.stratum is not None:
+        part["pooled"] = list(pooled_gaps(measurement, contrasts, earlier, settings))
+    if contrasts.predictions.adjusting:
+        part["adjusted"] = list(adjusted_gaps(measurement, contrasts, earlier, settings))
 
 
 def _for_class(name: str, predictions: Predictions, settings: AuditSettings) -> AuditSettings:

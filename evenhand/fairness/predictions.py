@@ -1,6 +1,6 @@
 """What an audit looks at: arrays with one entry a row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ class Predictions:
     `absent` marks the rows that have no "label", "decision" or "score", and hold a stand-in for it.
     `query` numbers the ranked lists, in which a row has an `exposure` and may have a `relevance`.
     In a funnel, each of the `stages` has its own decisions, and NaN for the rows that got none there.
+    `adjusting` has the columns that gaps are adjusted for.
     `good_classes` are those that are good for the person, and the others are then harms. It is empty if nobody knows
     which they are, and None if every class counts as the settings say, as a recommender's actions do.
     In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
@@ -43,6 +44,7 @@ class Predictions:
     exposure: np.ndarray | None = None
     relevance: np.ndarray | None = None
     stages: dict[str, np.ndarray] = field(default_factory=dict)
+    adjusting: dict[str, np.ndarray | pd.Categorical] = field(default_factory=dict)
     good_classes: frozenset[str] | None = None
     task: Task = "classification"
     moments: dict[str, Moments] = field(default_factory=dict)
@@ -68,6 +70,12 @@ class Predictions:
     def figures(self) -> np.ndarray | None:
         """The column that tells rows apart best: the scores, or else a numeric outcome."""
         return self.label if self.score is None and self.task == "regression" else self.score
+
+    def has(self, needs: Iterable[str]) -> bool:
+        """Whether these fields are there. A "probability" is a score between 0 and 1."""
+        return all(
+            self.has_probabilities if need == "probability" else getattr(self, need) is not None for need in needs
+        )
 
     def size(self, rows: np.ndarray | None = None) -> int:
         """How many rows these entries stand for."""

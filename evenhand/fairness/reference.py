@@ -66,14 +66,14 @@ def against_reference(measured: Measured, settings: AuditSettings) -> dict[int, 
         significances = [pair.test_pair() for pair in pairs]
         adjusted = holm(np.array([one["p_value"] for one in significances])).tolist()
         for index, pair, significance, p_holm in zip(others, pairs, significances, adjusted, strict=True):
-            difference, ratio = _difference_and_ratio(pair, METRICS[name], settings.alpha)
+            difference, ratio = difference_and_ratio(pair, METRICS[name], settings.alpha)
             tests.setdefault(index, {})[name] = ReferenceTest(
                 difference=difference, ratio=ratio, **significance, p_holm=p_holm, significant=p_holm < settings.alpha
             )
     return tests
 
 
-def _difference_and_ratio(pair: Estimates, metric: Metric, alpha: float) -> tuple[Interval, Figure]:
+def difference_and_ratio(pair: Estimates, metric: Metric, alpha: float) -> tuple[Interval, Figure]:
     """Of the first slice, against the second."""
     own, base = pair.value
     low, high = pair.tail_limits(special.ndtri(1 - alpha / 2))

@@ -192,6 +192,43 @@ class Changes(TypedDict):
     levelling_down: list[GapName]
 
 
+# Like against like
+
+
+class PairName(TypedDict):
+    slice: Slice
+    against: Slice
+    metric: str
+
+
+class PooledGap(PairName):
+    """Over the `strata` that have both slices, and their `rows` there. `change` is from an earlier model."""
+
+    difference: Figure
+    ratio: Figure
+    impact_ratio: NotRequired[Figure]
+    strata: int
+    rows: int
+    change: NotRequired[Figure]
+
+
+class Decomposition(TypedDict):
+    """The `raw` gap is the sum of the `difference` that is left, and of what each column has `explained`."""
+
+    raw: Figure
+    difference: Figure
+    standard_error: float | None
+    explained: dict[str, Figure]
+
+
+class AdjustedGap(PairName, Decomposition):
+    """Where all values are positive, `log` has the same for their logarithms, and `percent` that difference."""
+
+    log: NotRequired[Decomposition]
+    percent: NotRequired[Figure]
+    change: NotRequired[Figure]
+
+
 # Verdicts
 
 # Which stage, stratum and class something belongs to, where there are any.
@@ -215,7 +252,8 @@ class Check(Place):
     """One rule on one grouping. It has no verdict where there is only one group, and says more when undecided.
 
     `pairs` counts the comparisons of two slices, over all the rule's metrics. Only a rule against the reference has
-    `reference`, which is None where no reference slice counts, so that all pairs were compared.
+    `reference`, which is None where no reference slice counts, so that all pairs were compared. Only a pooled
+    rule has `rows_compared`: those in a stratum with another group.
     """
 
     by: list[str]
@@ -225,6 +263,7 @@ class Check(Place):
     verdict: Verdict | None
     left_out: list[LeftOut]
     pairs: NotRequired[int]
+    rows_compared: NotRequired[int]
     reference: NotRequired[Slice | None]
     reason: NotRequired[str]
     least_evidence: NotRequired[LeastEvidence]
@@ -288,6 +327,8 @@ class Part(Summary, Place):
     classes: NotRequired[list["Part"]]
     strata: NotRequired[list["Part"]]
     stages: NotRequired[list["Part"]]
+    pooled: NotRequired[list[PooledGap]]
+    adjusted: NotRequired[list[AdjustedGap]]
 
 
 class Audit(Part, Conclusion):
@@ -303,6 +344,7 @@ class Audit(Part, Conclusion):
     weighted: bool
     clustered: bool
     lists: NotRequired[int]
+    adjusted_for: NotRequired[list[str]]
     unknown: dict[str, int]
     incomplete: NotRequired[Incomplete]
     selected: str | None

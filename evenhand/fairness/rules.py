@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
@@ -17,8 +17,12 @@ _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPAC
 _RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].can_be_negative}
 _RULES = _GAPS | _RATIOS
 _RULE = re.compile(
-    r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)(\s+vs\.?\s+reference)?\s*", re.IGNORECASE
+    r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)((?:\s+(?:vs\.?\s+reference|pooled|adjusted))*)\s*",
+    re.IGNORECASE,
 )
+BOUND_IS_A_SHARE = "the bound is a share between 0 and 1, so 5% is 0.05."
+Basis = Literal["raw", "pooled", "adjusted"]
+_BASES: tuple[Basis, ...] = ("pooled", "adjusted")
 
 
 class Rule(NamedTuple):
@@ -27,35 +31,51 @@ class Rule(NamedTuple):
     is_ratio: bool
     bound: float
     against_reference: bool = False
+    basis: Basis = "raw"
 
 
 def parse_rule(text: str) -> Rule:
-    match = _RULE.fullmatch(text)
-    if match is None:
-        raise ValueError(
-            f"{text!r} is not a rule. Write fpr=0.05 for a gap or 'impact_ratio>=0.8' for a ratio; "
-            "either may end in 'vs reference'. In a shell, a rule with > or a space needs its quotes."
-        )
-    written_name, sign, written_bound, suffix = match.groups()
-    name = _known_name(written_name)
-    is_ratio = name in _RATIOS
-    if is_ratio != (sign in (">=", "≥")):
+    """A name that is not built in is taken for a plug-in's, which a stored report may name without having it."""
+    written_name, sign, written_bound, suffixes = _parts_of(text)
+    is_floor = sign in (">=", "≥")
+    name, metrics, is_ratio = _meaning(written_name, is_floor)
+    if is_ratio != is_floor:
         right = f"a ratio takes a lower bound: {name}>=" if is_ratio else f"a gap takes an upper bound: {name}="
         raise ValueError(f"{text!r}: {right}{written_bound}.")
-    rule = Rule(name, _RULES.get(name, (name,)), is_ratio, float(written_bound), suffix is not None)
-    is_in_own_units = not is_ratio and METRICS[rule.metrics[0]].unit == "own"
-    if rule.bound > 1 and not is_in_own_units:
-        raise ValueError(f"{text!r}: the bound is a share between 0 and 1, so 5% is 0.05.")
+    bases = [basis for basis in _BASES if basis in suffixes.lower()]
+    if len(bases) > 1:
+        raise ValueError(f"{text!r}: write pooled or adjusted. An adjusted gap allows for the strata as well.")
+    rule = Rule(name, metrics, is_ratio, float(written_bound), "reference" in suffixes.lower(), *bases)
+    is_share = metrics[0] in METRICS and METRICS[metrics[0]].unit != "own"
+    if rule.bound > 1 and (is_ratio or is_share):
+        raise ValueError(f"{text!r}: {BOUND_IS_A_SHARE}")
     return rule
 
 
-def _known_name(written: str) -> str:
+def _parts_of(text: str) -> tuple[str, ...]:
+    match = _RULE.fullmatch(text)
+    if match is None:
+        raise ValueError(
+            f"{text!r} is not a rule. Write fpr=0.05 for a gap or 'impact_ratio>=0.8' for a ratio; either may end in "
+            "'vs reference', 'pooled' or 'adjusted'. In a shell, a rule with > or a space needs its quotes."
+        )
+    return match.groups()
+
+
+def _meaning(written: str, is_floor: bool) -> tuple[str, tuple[str, ...], bool]:
+    """The rule's name, its metrics, and whether it is a ratio."""
     name = in_british_spelling(written.lower()).removesuffix("_difference")
     if name in _RULES:
-        return name
-    if plugins.is_known("metrics", written):
-        return written
-    raise ValueError(f"there is no metric {written!r}. {did_you_mean(name, _RULES)}")
+        return name, _RULES[name], name in _RATIOS
+    is_ratio = is_floor and written.endswith("_ratio")
+    return written, (written.removesuffix("_ratio") if is_ratio else written,), is_ratio
+
+
+def _refuse_unknown(text: str) -> None:
+    written, sign, *_ = _parts_of(text)
+    name, (metric, *_), _ = _meaning(written, sign in (">=", "≥"))
+    if name not in _RULES and not plugins.is_known("metrics", metric):
+        raise ValueError(f"there is no metric {written!r}. {did_you_mean(name, _RULES)}")
 
 
 class Requirement(Settings):
@@ -71,5 +91,6 @@ class Requirement(Settings):
 
     @model_validator(mode="after")
     def _is_a_rule(self) -> Self:
+        _refuse_unknown(self.rule)
         parse_rule(self.rule)
         return self

@@ -1,41 +1,30 @@
 """Pass, fail or undecided: a requirement's checks over every grouping, class and stratum, taken together."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
 from evenhand.core.results import Verdict
 from evenhand.data.copies import Copies
 from evenhand.fairness.answers import vary
-from evenhand.fairness.checks import check_rule, is_within, passes_with_fewer_rows, rule_estimates
+from evenhand.fairness.checks import Comparisons, check_rule, fails, is_within, passes_with_fewer_rows, rule_estimates
 from evenhand.fairness.doubts import combine, doubt
-from evenhand.fairness.measurement import Measured, Measurement
+from evenhand.fairness.measurement import Measured
 from evenhand.fairness.reference import find_attribute
-from evenhand.fairness.results import Check, NotCompared, Place, RequirementResult
-from evenhand.fairness.rules import Requirement, Rule, parse_rule
+from evenhand.fairness.results import Check, NotCompared, RequirementResult
+from evenhand.fairness.rules import BOUND_IS_A_SHARE, Requirement, Rule, parse_rule
+from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
 
 TIED_AT_THE_MEDIAN = (
     "So many scores are tied at the median that everyone who is compared got one answer. That is not a pass."
 )
 
-
-@dataclass(frozen=True)
-class Scope:
-    """A part of the audit that is judged by itself, such as one class within one stratum.
-
-    Its `settings` say what is favourable in it. An impact ratio is about getting any good class, so where those are
-    known, only that scope `has_impact`.
-    """
-
-    place: Place
-    measurement: Measurement
-    settings: AuditSettings
-    has_impact: bool = True
-
-
+_NEEDS = {
+    "pooled": "there are no strata to pool over. Name them with `within` (--within)",
+    "adjusted": "there is nothing to adjust for. Name the columns with `adjust_for` (--adjust-for)",
+}
 Places = Sequence[tuple[Scope, Measured]]
 
 
@@ -43,37 +32,61 @@ def judge(
     scopes: Sequence[Scope], attributes: Collection[str], settings: AuditSettings, copies: Copies | None = None
 ) -> list[RequirementResult]:
     _refuse_without_reference(settings)
-    planned = [list(_planned(requirement, scopes, attributes)) for requirement in settings.require]
+    planned = [list(_planned(parse_rule(one.rule), one, scopes, attributes)) for one in settings.require]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
     fail_alpha = settings.alpha / max(sum(map(len, planned)), 1)
-    results = []
-    for requirement, places in zip(settings.require, planned, strict=True):
-        rule = parse_rule(requirement.rule)
-        checks = [
-            check_rule(rule, scope.place, measured, scope.measurement.rows, scope.settings, fail_alpha)
-            for scope, measured in places
-        ]
-        verdict = _together(checks)
-        checked_attributes = {name for check in checks for name in check["by"]}
-        result = RequirementResult(
-            rule=requirement.rule,
-            metric=rule.name,
-            kind="ratio" if rule.is_ratio else "range",
-            bound=rule.bound,
-            verdict=verdict,
-            rows_needed=_soonest_verdict(rule, checks) if verdict == "undecided" else None,
-            checks=checks,
-            attributes_not_judged=[name for name in attributes if name not in checked_attributes],
-            not_compared=list(_not_compared(rule, places)),
-            doubts=[],
-        )
-        if reason := _one_answer(rule, places, settings):
-            doubt(result, reason)
-        elif copies and verdict == "pass" and not _passes_without(copies, rule, places):
-            doubt(result, _too_many_copies(copies))
-        results.append(result)
-    return results
+    return [
+        _judge_one(requirement, places, scopes, attributes, fail_alpha, copies)
+        for requirement, places in zip(settings.require, planned, strict=True)
+    ]
+
+
+def _judge_one(
+    requirement: Requirement,
+    places: Places,
+    scopes: Sequence[Scope],
+    attributes: Collection[str],
+    fail_alpha: float,
+    copies: Copies | None,
+) -> RequirementResult:
+    rule = parse_rule(requirement.rule)
+    settings = scopes[0].settings
+    compared = [scope.comparisons(rule, measured) for scope, measured in places]
+    checks = [
+        check_rule(rule, scope.place, comparisons, scope.measurement.rows, scope.settings, fail_alpha)
+        for (scope, _), comparisons in zip(places, compared, strict=True)
+    ]
+    verdict = _together(checks)
+    checked_attributes = {name for check in checks for name in check["by"]}
+    result = RequirementResult(
+        rule=requirement.rule,
+        metric=rule.name,
+        kind="ratio" if rule.is_ratio else "range",
+        bound=rule.bound,
+        verdict=verdict,
+        rows_needed=_soonest_verdict(rule, checks) if verdict == "undecided" else None,
+        checks=checks,
+        attributes_not_judged=[name for name in attributes if name not in checked_attributes],
+        not_compared=list(_not_compared(rule, places)),
+        doubts=[],
+    )
+    if reason := _one_answer(rule, places, settings):
+        doubt(result, reason)
+    elif copies and verdict == "pass" and not _passes_without(copies, rule, compared, settings.alpha):
+        doubt(result, _too_many_copies(copies))
+    if rule.basis == "pooled" and verdict == "pass":
+        raw = rule._replace(basis="raw")
+        if failing := _failing_strata(raw, list(_planned(raw, requirement, scopes, attributes)), settings.alpha):
+            doubt(result, f"Within {listing(failing)} the rule is surely broken, which pooling averages away.")
+    return result
+
+
+def _failing_strata(rule: Rule, places: Places, alpha: float) -> list[str]:
+    failing = [
+        scope for scope, measured in places if fails(rule, scope.comparisons(rule, measured), alpha / len(places))
+    ]
+    return list(dict.fromkeys(scope.place["stratum"] for scope in failing))
 
 
 def _refuse_without_reference(settings: AuditSettings) -> None:
@@ -146,10 +159,10 @@ def _one_answer(rule: Rule, places: Places, settings: AuditSettings) -> str | No
     return None
 
 
-def _passes_without(copies: Copies, rule: Rule, places: Places) -> bool:
+def _passes_without(copies: Copies, rule: Rule, compared: Sequence[Comparisons], alpha: float) -> bool:
     """Whether every check would still pass if each row were copied as often as the most copied one."""
-    comparing = [(scope, measured) for scope, measured in places if len(measured.slices) > 1]
-    return all(passes_with_fewer_rows(rule, measured, scope.settings, copies.most) for scope, measured in comparing)
+    comparing = [one for one in compared if len(one.measured.slices) > 1]
+    return all(passes_with_fewer_rows(rule, one, alpha, copies.most) for one in comparing)
 
 
 def _too_many_copies(copies: Copies) -> str:
@@ -174,15 +187,18 @@ def _soonest_verdict(rule: Rule, checks: list[Check]) -> int | None:
 
 
 def _planned(
-    requirement: Requirement, scopes: Sequence[Scope], attributes: Collection[str]
+    rule: Rule, requirement: Requirement, scopes: Sequence[Scope], attributes: Collection[str]
 ) -> Iterable[tuple[Scope, Measured]]:
-    rule = parse_rule(requirement.rule)
     metric = rule.metrics[0]
-    able = [scope for scope in scopes if metric not in scope.measurement.unavailable]
+    fitting = [scope for scope in scopes if rule.basis in scope.bases]
+    able = [scope for scope in fitting if metric not in scope.measurement.unavailable]
     able = [scope for scope in able if scope.has_impact or rule.name != "impact_ratio"]
     if not able:
-        reason = scopes[-1].measurement.unavailable[metric]
+        reasons = [scope.measurement.unavailable[metric] for scope in fitting if "stage" not in scope.place]
+        reason = reasons[-1] if reasons else _NEEDS[rule.basis]
         raise InputError(f"the requirement {requirement.rule!r} can't be judged: {reason}.")
+    if rule.bound > 1 and all(scope.measurement.everyone.found[metric].estimates.is_share for scope in able):
+        raise InputError(f"{requirement.rule!r}: {BOUND_IS_A_SHARE}")
     named = {find_attribute(name, attributes) for name in requirement.attributes}
     for scope in able:
         for measured in scope.measurement.groupings:

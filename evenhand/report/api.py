@@ -59,6 +59,7 @@ def audit(
     query: Array = None,
     rank: Array = None,
     stages: Any = None,
+    adjust_for: Any = None,
     positive: Any = None,
     positive_decision: Any = None,
     against: Mapping[str, Array] | None = None,
@@ -86,6 +87,7 @@ def audit(
         rank: Each row's place in its list, where 1 is first, in place of `y_score`.
         stages: A data frame or dict with a column for each stage of a funnel, in order, that says who passed it.
             Beside `total`, it says how many did.
+        adjust_for: A data frame or dict of the columns that may explain a gap, such as tenure.
         positive: The positive label, where it is not plainly 1, true or yes.
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
@@ -99,7 +101,7 @@ def audit(
     """
     attributes = attribute_columns(sensitive_features)
     inputs = NamedArrays(attributes)
-    several = {"stages": stages, "within": within}
+    several = {"adjust_for": _named(adjust_for), "stages": stages, "within": within}
     roles: dict[str, Any] = {role: inputs.add_several(role, values) for role, values in several.items()}
     roles["sensitive"] = list(attributes)
     single = {"weight": sample_weight, "person": person, "count": count, "total": total, "selected": selected}
@@ -133,6 +135,11 @@ def audit(
     if not pairings:
         doubt_passes(report["requirements"], disorder.why_unknown)
     return AuditReport({**report, **conclusion(report["requirements"])})
+
+
+def _named(columns: Any) -> Any:
+    """A series keeps its name in the report."""
+    return columns.to_frame() if isinstance(columns, pd.Series) and columns.name is not None else columns
 
 
 def _as_text(value: Any) -> str | None:

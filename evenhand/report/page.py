@@ -16,6 +16,7 @@ from evenhand.fairness.results import Report
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import charts, mitigation, parts, sentences, wording
 from evenhand.report.change_sentences import WIDER, change_sentences
+from evenhand.report.contrast_sentences import HIDDEN_BIAS
 from evenhand.report.section import Section
 from evenhand.report.text_sentences import swap_sentences
 from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
@@ -39,6 +40,7 @@ def _render(template: str, **values: Any) -> str:
         "CRITERIA": CRITERIA,
         "VERDICTS": VERDICTS,
         "WIDER": WIDER,
+        "HIDDEN_BIAS": HIDDEN_BIAS,
         "requirement_sentences": requirement_sentences,
         "change_sentences": change_sentences,
         "swap_sentences": swap_sentences,

@@ -1,28 +1,43 @@
 """An audit as a long table, for `dvc plots` and spreadsheets."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from evenhand.fairness.results import Part
+from evenhand.fairness.results import Figure, PairName, Part, Slice
 from evenhand.fairness.slicing import slice_name
 
 
 def slice_frame(part: Part) -> pd.DataFrame:
     """One row for each slice and metric, in every class, stratum and stage."""
     own = pd.DataFrame(
-        {
-            "by": " × ".join(entry["slice"]),
-            "slice": slice_name(entry["slice"]),
-            "rows": entry["rows"],
-            "metric": name,
-            "value": found["value"],
-            "low": found["low"],
-            "high": found["high"],
-            "reason": found.get("reason"),
-        }
+        _line(entry["slice"], entry["rows"], name, found)
         for entry in part["slices"]
         for name, found in entry["metrics"].items()
     )
     classes = [slice_frame(one).assign(**{"class": one["class"]}) for one in part.get("classes", [])]
     strata = [slice_frame(one).assign(stratum=one["stratum"]) for one in part.get("strata", [])]
     stages = [slice_frame(one).assign(stage=one["stage"]) for one in part.get("stages", [])]
-    return pd.concat([own, *classes, *strata, *stages], ignore_index=True)
+    return pd.concat([own, *_contrast_frames(part), *classes, *strata, *stages], ignore_index=True)
+
+
+def _contrast_frames(part: Part) -> Iterator[pd.DataFrame]:
+    """Pooled and adjusted gaps, each of a slice `against` another."""
+    found: list[tuple[PairName, str, Figure]] = []
+    for pooled in part.get("pooled", []):
+        found += [(pooled, "pooled_difference", pooled["difference"]), (pooled, "pooled_ratio", pooled["ratio"])]
+    for adjusted in part.get("adjusted", []):
+        found.append((adjusted, "adjusted_difference", adjusted["difference"]))
+        found += [(adjusted, "adjusted_percent", adjusted["percent"])] if "percent" in adjusted else []
+    if found:
+        rows = {tuple(entry["slice"].items()): entry["rows"] for entry in part["slices"]}
+        yield pd.DataFrame(
+            _line(pair["slice"], rows[tuple(pair["slice"].items())], f"{pair['metric']}_{kind}", figure)
+            | {"against": slice_name(pair["against"])}
+            for pair, kind, figure in found
+        )
+
+
+def _line(values: Slice, rows: int, metric: str, found: Figure) -> dict[str, object]:
+    ends = {"value": found["value"], "low": found["low"], "high": found["high"], "reason": found.get("reason")}
+    return {"by": " × ".join(values), "slice": slice_name(values), "rows": rows, "metric": metric, **ends}

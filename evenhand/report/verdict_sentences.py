@@ -44,10 +44,12 @@ def incomplete_sentence(audit: Audit) -> str:
 
 def _demand(requirement: RequirementResult) -> str:
     name, bound = requirement["metric"], requirement["bound"]
+    basis = parse_rule(requirement["rule"]).basis
+    the = "The" if basis == "raw" else f"The {basis}"
     if requirement["kind"] == "range":
-        return f"The gap in {TITLES[name]} must be at most {bound:,.12g}."
+        return f"{the} gap in {TITLES[name]} must be at most {bound:,.12g}."
     ratio = TITLES[name] if name in IMPACT_RATIOS else f"{TITLES[name.removesuffix('_ratio')]} ratio"
-    return f"The {ratio} must be at least {bound:,.12g}."
+    return f"{the} {ratio} must be at least {bound:,.12g}."
 
 
 def _finding(requirement: RequirementResult) -> Iterator[str]:
@@ -152,6 +154,25 @@ def _references(requirement: RequirementResult) -> Iterator[str]:
         yield f"{opening} {series(without, 6)}, no reference group is counted, so all pairs are compared."
 
 
+def _basis(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
+    """Which gap was judged, where there is more than one kind."""
+    rule = parse_rule(requirement["rule"])
+    if "strata" in audit:
+        yield "Groups in different strata are not compared with each other."
+    if rule.basis == "pooled":
+        rows = min(check["rows_compared"] for check in requirement["checks"] if "stage" not in check)
+        if rows < audit["rows"]:
+            yield f"Only {rows:,} of {audit['rows']:,} rows share a stratum with another group."
+    elif rule.basis == "adjusted":
+        yield f"It says nothing of bias that acts through {series(audit['adjusted_for'], 6)}."
+    elif "adjusted_for" in audit:
+        yield "This is the raw gap. A rule that ends in 'adjusted' is about the part that is left unexplained."
+    elif requirement["verdict"] == "undecided" and any(
+        gap["metric"] in rule.metrics for gap in audit.get("pooled", [])
+    ):
+        yield f"To judge all strata together, write '{requirement['rule']} pooled'."
+
+
 def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     if unjudged := requirement.get("attributes_not_judged"):
         yield f"This rule is not applied to {series(unjudged, 6)}."
@@ -163,8 +184,7 @@ def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]
         if alone := entry["strata_with_one_group"]:
             text += f": there is only one group within {series(alone, 6)}"
         yield f"{text}."
-    if "strata" in audit:
-        yield "Groups in different strata are not compared with each other."
+    yield from _basis(audit, requirement)
     left_out = [one for check in requirement["checks"] for one in check["left_out"]]
     if names := [f"{group(one['slice'])} ({one['reason']})" for one in left_out]:
         yield f"Not counted: {series(names, 6)}."

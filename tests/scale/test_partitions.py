@@ -43,6 +43,7 @@ def write_parts(frame, folder, count=5):
         [],
         ["--weight", "w", "--metric", "brier"],
         ["--within", "race", "--threshold", 0.3],
+        ["--within", "race", "n", "--weight", "w", "--require", "equalised_odds=0.2 pooled"],
         ["--top-k", 777],
         ["--stages", "y_pred", "hired", "--within", "race"],
         ["--count", "n", "--weight", "w", "--approval-rate", 0.3],

@@ -45,6 +45,8 @@ class Columns:
     query: Text | None = None
     rank: Text | None = None
     stages: Texts = field(default_factory=list)
+    adjust_for: Texts = field(default_factory=list)
+    categorical: Texts = field(default_factory=list)
 
     def refuse_conflicts(self) -> None:
         for first, second, reason in _CONFLICTS:
@@ -57,22 +59,8 @@ class Columns:
 
     @property
     def _besides_outcomes(self) -> list[str]:
-        return [
-            *filter(
-                None,
-                [
-                    self.weight,
-                    self.person,
-                    *self.within,
-                    self.count,
-                    self.total,
-                    self.selected,
-                    self.query,
-                    self.rank,
-                    *self.stages,
-                ],
-            )
-        ]
+        design = [self.weight, self.person, *self.within, self.query, *self.adjust_for]
+        return [*filter(None, [*design, self.count, self.total, self.selected, self.rank, *self.stages])]
 
     def used(self, table: Table, groups: Groups) -> set[str]:
         """The table's columns that the audit reads."""

@@ -13,6 +13,7 @@ from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers, read_quantities, read_weights
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.decisions import decide
+from evenhand.fairness.inputs.adjusting import read_adjusting
 from evenhand.fairness.inputs.advice import advice
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.lists import (
@@ -118,7 +119,10 @@ def _with_numbers(people: Predictions, table: Table, columns: Columns, groups: G
 def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
     if not groups.sensitive:
         raise InputError("name the sensitive columns, with --sensitive or under `sensitive` in a groups file.")
-    regroupable = filter(None, (*groups.sensitive, *columns.within, *columns.stages, columns.label, columns.decision))
+    regroupable = filter(
+        None,
+        (*groups.sensitive, *columns.within, *columns.stages, *columns.adjust_for, columns.label, columns.decision),
+    )
     if unused := groups.regrouped_columns(table) - {table.find(name) for name in regroupable}:
         raise InputError(
             f"`merge` or `bins` names {listing(sorted(unused))}, which is not a sensitive column, label or decision."
@@ -138,6 +142,8 @@ def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
         raise InputError(f"no row belongs to the named group {listing(empty)}.")
     if columns.query:
         refuse_lists_without_rivals(predictions, table, columns.query)
+    if columns.adjust_for:
+        predictions = replace(predictions, adjusting=read_adjusting(table, columns, groups, predictions))
     for sentence in advice(predictions, columns, groups):
         table.note(sentence)
     return predictions

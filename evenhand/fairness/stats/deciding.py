@@ -73,7 +73,7 @@ class ComparedPairs:
 
 def deciding_interval(parts: Sequence[ComparedPairs], alpha: float, fail_alpha: float, *, is_ratio: bool) -> Figure:
     """The worst pair over several metrics. All their pairs share `fail_alpha`, and each has `alpha` to itself."""
-    if min(len(part.estimates) for part in parts) < 2:
+    if min((len(part.estimates) for part in parts), default=0) < 2:
         return no_figure(TOO_FEW)
     each_alone = [part.worst_pair(bonferroni_z(1, alpha), is_ratio=is_ratio) for part in parts]
     all_at_once = [part.worst_pair(part.joint_z(fail_alpha / len(parts)), is_ratio=is_ratio) for part in parts]

@@ -38,6 +38,11 @@ class Estimates(ABC):
         """Marks the slices whose limits are only a guide. They prevent a pass, and can't cause a fail."""
         return np.zeros(len(self), dtype=bool)
 
+    @property
+    def is_share(self) -> bool:
+        """Whether no value can exceed 1."""
+        return self.widest_gap < math.inf
+
     def with_evidence(self, factor: float) -> Self:
         """The same values, as if measured on `factor` times the rows."""
         return replace(self, size=self.size * factor)

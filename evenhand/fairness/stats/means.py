@@ -46,9 +46,16 @@ class Means(Estimates):
         # Values that never vary say nothing of how much they could.
         return (self.size < FEWEST_CASES - 1e-9) | (self.above + self.below <= ROUNDING * abs(self.value))
 
+    @property
+    def is_share(self) -> bool:
+        return bool((self.ceiling <= 1).all())
+
     def complement(self) -> Self:
         """For a share: of all the others."""
         return replace(self, value=1 - self.value, third=-self.third, above=self.below, below=self.above)
+
+    def unbounded(self) -> Self:
+        return replace(self, floor=np.full(len(self), -np.inf), ceiling=np.full(len(self), np.inf))
 
     def tail_limits(self, z: float) -> Limits:
         return self._limits_around(self.value, z)
@@ -84,3 +91,16 @@ class RootMeans(Means):
     def tail_limits(self, z: float) -> Limits:
         low, high = self._limits_around(self.value**2, z)
         return np.sqrt(low), np.sqrt(high)
+
+
+@dataclass(frozen=True)
+class GeometricMeans(Means):
+    """`value` is e to the mean of logarithms, which the other fields describe. Only its ratios are meant."""
+
+    @classmethod
+    def of(cls, logarithms: Means) -> Self:
+        return cls(**vars(logarithms) | {"value": np.exp(logarithms.value - logarithms.value.max())})
+
+    def tail_limits(self, z: float) -> Limits:
+        low, high = self._limits_around(np.log(self.value), z)
+        return np.exp(low), np.exp(high.clip(max=100))

@@ -37,7 +37,17 @@ from evenhand.tabular.repair.unlabelled import as_judged
 from evenhand.tabular.results import RepairRecord, RepairReport
 from evenhand.tabular.settings import RepairSettings
 
-_FOR_AUDITS_ONLY = ("task", "favourable_classes", "filter", "count", "total", "query", "stages")
+_FOR_AUDITS_ONLY = (
+    "task",
+    "favourable_classes",
+    "filter",
+    "count",
+    "total",
+    "query",
+    "stages",
+    "adjust_for",
+    "categorical",
+)
 
 
 @dataclass(frozen=True)

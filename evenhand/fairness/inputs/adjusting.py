@@ -1,0 +1,76 @@
+"""The columns that a gap is adjusted for."""
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.inputs import read_features
+from evenhand.data.table import Table
+from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import Groups
+
+MAX_COEFFICIENTS = 1_000
+Adjusting = dict[str, np.ndarray | pd.Categorical]
+
+
+def read_adjusting(table: Table, columns: Columns, groups: Groups, people: Predictions) -> Adjusting:
+    """The strata are adjusted for too, since gaps are only meant within them."""
+    names = list(dict.fromkeys(map(table.column, columns.adjust_for)))
+    outcomes = [columns.label, columns.score, columns.rank, columns.decision, *columns.stages]
+    audited = {table.column(name) for name in outcomes if name}
+    if groups.task == "classification" and columns.label:
+        # Equal decisions for equal merit is a fair thing to ask.
+        audited.discard(table.column(columns.label))
+    if wrong := [name for name in names if name in audited]:
+        raise InputError(f"{listing(wrong)} is what is audited. Adjusting for it would explain any gap away.")
+    if wrong := [name for name in names if name in map(table.column, groups.sensitive)]:
+        raise InputError(f"{listing(wrong)} is a sensitive attribute, so adjusting for it would leave no gap to see.")
+
+    frame, _ = read_features(table, names, groups, columns.categorical, are_listed=True)
+    if empty := [name for name in names if name not in frame or frame[name].isna().all()]:
+        raise InputError(f"{table.name}: {listing(empty)} has no value in any row.")
+    adjusting: Adjusting = {
+        name: frame[name].to_numpy() if pd.api.types.is_numeric_dtype(frame[name]) else pd.Categorical(frame[name])
+        for name in names
+    }
+    if numbers := [name for name, values in adjusting.items() if isinstance(values, np.ndarray)]:
+        table.note(
+            f"{listing(numbers)}: adjusted for as a straight line. For codes, use --categorical; for a curve, --bins."
+        )
+    for name, values in adjusting.items():
+        _refuse_duplicate(name, values, people)
+    if people.stratum is not None:
+        adjusting = _with_strata(adjusting, table, columns, people.stratum)
+    _refuse_too_wide(adjusting)
+    return adjusting
+
+
+def _with_strata(adjusting: Adjusting, table: Table, columns: Columns, stratum: pd.Categorical) -> Adjusting:
+    within = [table.column(name) for name in columns.within]
+    return {name: values for name, values in adjusting.items() if name not in within} | {" × ".join(within): stratum}
+
+
+def _refuse_duplicate(name: str, values: np.ndarray | pd.Categorical, people: Predictions) -> None:
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    for attribute, groups in people.attributes.items():
+        count = len(groups.categories)
+        pairings = len(pd.unique(codes * count + groups.codes))
+        gives_group_away = pairings == len(distinct)
+        # Numbers that all differ give the group away too, but a straight line through them does not.
+        is_free = isinstance(values, pd.Categorical) or len(distinct) <= count
+        if count > 1 and gives_group_away and is_free:
+            raise InputError(
+                f"{name!r} duplicates {attribute!r}: each of its values belongs to one group, so no like can be "
+                "compared with like. Leave it out of `adjust_for` (--adjust-for)."
+            )
+
+
+def _refuse_too_wide(adjusting: Adjusting) -> None:
+    widths = {name: len(one.categories) if isinstance(one, pd.Categorical) else 1 for name, one in adjusting.items()}
+    if sum(widths.values()) > MAX_COEFFICIENTS:
+        widest = max(widths, key=widths.__getitem__)
+        raise InputError(
+            f"the adjusting columns have {sum(widths.values()):,} numbers and categories, and the limit is "
+            f"{MAX_COEFFICIENTS:,}. {widest!r} has {widths[widest]:,}: join some with `merge`."
+        )
