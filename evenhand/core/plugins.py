@@ -2,13 +2,14 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 from evenhand.core.blame import OWN_PACKAGE, Call, calls_beyond_ours, calls_of, refused_call
@@ -30,6 +31,8 @@ _NOT_A_NUMBER = re.compile(
 
 # The modules from outside Evenhand that a configuration has named.
 _named: set[ModuleType] = set()
+# By kind and name: the objects that a Python caller has handed over for the length of one call.
+_provided: ContextVar[Mapping[tuple[str, str], Any]] = ContextVar("provided", default=MappingProxyType({}))
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,23 @@ def registered(kind: str) -> list[PlugIn]:
     return sorted(found, key=lambda one: (one.package != OWN_PACKAGE, one.package, one.name))
 
 
+@contextmanager
+def providing(kind: str, objects: Mapping[str, Any]) -> Iterator[None]:
+    """Let these names stand for objects that have no import path, such as a notebook's functions."""
+    token = _provided.set({**_provided.get(), **{(kind, name): one for name, one in objects.items()}})
+    try:
+        yield
+    finally:
+        _provided.reset(token)
+
+
 def is_known(kind: str, name: str) -> bool:
-    return "." in name or ":" in name or any(one.name == name for one in registered(kind))
+    return (
+        "." in name
+        or ":" in name
+        or (kind, name) in _provided.get()
+        or any(one.name == name for one in registered(kind))
+    )
 
 
 def short_name(name: str) -> str:
@@ -63,6 +81,8 @@ def short_name(name: str) -> str:
 
 def find(kind: str, name: str) -> Any:
     """Only the one that is asked for is imported, so a broken plug-in can't harm the rest."""
+    if (kind, name) in _provided.get():
+        return _provided.get()[kind, name]
     for plug_in in registered(kind):
         if plug_in.name == name:
             return load(plug_in)

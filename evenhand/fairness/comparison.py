@@ -74,7 +74,7 @@ def _correlations(
     models: tuple[Predictions, Predictions], metrics: list[str], settings: AuditSettings
 ) -> Iterator[dict[str, np.ndarray]]:
     """For everyone and then for each grouping: how the two models' errors go together in each slice."""
-    asked = AskedMetrics(settings)
+    asked = AskedMetrics(settings, models[0].task)
     earlier, later = (asked.families(metrics, model) for model in models)
     for grouping in chain([everyone(len(models[0]))], groupings(models[0])):
         found: dict[str, list[float]] = {name: [] for name in metrics}

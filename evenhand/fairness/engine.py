@@ -73,6 +73,8 @@ def run_audit(
         **whole,
         "selected": selected,
     }
+    if remarks := dict.fromkeys(remark for scope in scopes for remark in scope.measurement.everyone.remarks):
+        audit["remarks"] = list(remarks)
     if complete.adjusting:
         audit["adjusted_for"] = list(complete.adjusting)
     if complete.query is not None:
@@ -155,7 +157,7 @@ def _for_class(name: str, predictions: Predictions, settings: AuditSettings) -> 
 
 def _doubt_if_dropping_helped(result: RequirementResult, predictions: Predictions, settings: AuditSettings) -> None:
     """Often only the approved have a label. A rule that needs none is therefore judged with the others too."""
-    needs = AskedMetrics(settings).metrics[parse_rule(result["rule"]).metrics[0]].needs
+    needs = AskedMetrics(settings, predictions.task).metrics[parse_rule(result["rule"]).metrics[0]].needs
     unusable = lacking(predictions, needs)
     if (unusable == lacking(predictions)).all():
         return

@@ -31,6 +31,7 @@ class Measured:
     facts: list[SliceFacts]
     found: dict[str, BySlice]
     answers: list[Span]
+    remarks: list[str]
 
     def figures(self, metric: str, alpha: float) -> list[Figure]:
         found = self.found[metric]
@@ -76,7 +77,7 @@ class Measurement:
 
 def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
     predictions = predictions.in_score_order()
-    asked = AskedMetrics(settings)
+    asked = AskedMetrics(settings, predictions.task)
     reasons = unavailable(asked.metrics, predictions)
     available = [name for name in asked.metrics if name not in reasons]
     families = asked.families(available, predictions)
@@ -88,7 +89,8 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
         facts = _facts(grouping, findings, predictions, settings)
         # Only a verdict asks for these.
         spans = [answers.span(rows) for rows in grouping.rows] if settings.require else []
-        return Measured(grouping.by, grouping.slices, facts, {name: found[name] for name in available}, spans)
+        remarks = [remark for some in findings for remark in some.remarks]
+        return Measured(grouping.by, grouping.slices, facts, {name: found[name] for name in available}, spans, remarks)
 
     overall = measure_grouping(everyone(len(predictions)))
     by_grouping = [measure_grouping(grouping) for grouping in groupings(predictions)]

@@ -345,6 +345,7 @@ class Audit(Part, Conclusion):
     clustered: bool
     lists: NotRequired[int]
     adjusted_for: NotRequired[list[str]]
+    remarks: NotRequired[list[str]]
     unknown: dict[str, int]
     incomplete: NotRequired[Incomplete]
     selected: str | None

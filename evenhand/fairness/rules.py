@@ -52,6 +52,10 @@ def parse_rule(text: str) -> Rule:
     return rule
 
 
+def is_built_in(name: str) -> bool:
+    return _meaning(name, is_floor=False)[0] in _RULES
+
+
 def _parts_of(text: str) -> tuple[str, ...]:
     match = _RULE.fullmatch(text)
     if match is None:

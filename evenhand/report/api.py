@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import pandas as pd
 
+from evenhand.core import plugins
 from evenhand.core.errors import InputError
 from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
 from evenhand.data.io.frames import Array
@@ -15,6 +16,7 @@ from evenhand.fairness.doubts import conclusion, doubt_passes
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.groups_file import parse_groups
 from evenhand.fairness.results import Report
+from evenhand.fairness.rules import is_built_in
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.tables import Origin, audit_table
 from evenhand.report.plot_data import slice_frame
@@ -92,6 +94,7 @@ def audit(
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
         **settings: Any keys of a groups file, such as `require="fpr=0.05"`, `favourable=0` or `threshold=0.3`.
+            Here `metrics` may also hold functions, or be a dict of them, as in `{"f1": f1_score}`.
 
     Returns:
         The report, as a dict that also prints as a summary, and has `to_frame` and `to_html`.
@@ -108,7 +111,10 @@ def audit(
     single |= {"query": query, "rank": rank}
     roles |= {role: inputs.add(role, values) for role, values in single.items()}
     roles |= {"positive": _as_text(positive), "positive_decision": _as_text(positive_decision)}
-    columns, groups = parse_groups({role: names for role, names in roles.items() if names} | settings, "audit")
+    keys = {role: names for role, names in roles.items() if names} | settings
+    keys["metrics"], functions = _metrics_by_name(settings.get("metrics", []))
+    with plugins.providing("metrics", functions):
+        columns, groups = parse_groups(keys, "audit")
     if repeat := first_repeat([*inputs.arrays, "y_true", *_OUTPUTS, *_EARLIER]):
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
     if groups.task == "regression" and y_pred is not None and y_score is not None:
@@ -120,12 +126,16 @@ def audit(
 
     arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
     arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}
+    with plugins.providing("metrics", functions):
+        return _audit_as_paired(arrays, columns, groups)
 
+
+def _audit_as_paired(arrays: Mapping[str, object], columns: Columns, groups: Groups) -> AuditReport:
     disorder = find_disorder(arrays)
     report = _audit_arrays(arrays, columns, groups, [disorder.warning] if disorder else [])
     if not disorder:
         return AuditReport(report)
-    warnings.warn(disorder.warning, UserWarning, stacklevel=2)
+    warnings.warn(disorder.warning, UserWarning, stacklevel=3)
     pairings = list(disorder.pairings(arrays)) if groups.require else []
     for paired in pairings:
         by_index = _audit_arrays(paired, columns, groups)["requirements"]
@@ -135,6 +145,21 @@ def audit(
     if not pairings:
         doubt_passes(report["requirements"], disorder.why_unknown)
     return AuditReport({**report, **conclusion(report["requirements"])})
+
+
+def _metrics_by_name(metrics: Any) -> tuple[list[Any], dict[str, Any]]:
+    """The names of the metrics, and the functions among them."""
+    if isinstance(metrics, Mapping):
+        named = list(metrics.items())
+    else:
+        listed = metrics if isinstance(metrics, list | tuple) else [metrics]
+        named = [
+            (getattr(getattr(one, "func", one), "__name__", "metric") if callable(one) else one, one) for one in listed
+        ]
+    functions = {name: one for name, one in named if callable(one)}
+    if len(functions) < sum(callable(one) for _, one in named) or any(map(is_built_in, functions)):
+        raise InputError("each function in `metrics` needs a name that no other metric has. Give a dict of them.")
+    return [name if callable(one) else one for name, one in named], functions
 
 
 def _named(columns: Any) -> Any:

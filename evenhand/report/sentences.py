@@ -158,6 +158,7 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
         adjustments.append("duplicates and twins" if "text" in audit else "several rows from one person")
     if adjustments:
         yield f"Intervals allow for {series(adjustments)}."
+    yield from audit.get("remarks", [])
 
 
 def _direction(audit: Audit) -> str:

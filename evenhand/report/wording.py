@@ -4,13 +4,14 @@ import textwrap
 from collections.abc import Iterable, Mapping
 
 from evenhand.core.errors import printable
+from evenhand.core.plugins import short_name
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Check, Figure
 
 
 class _Titles(dict[str, str]):
     def __missing__(self, plug_in: str) -> str:
-        return plug_in.replace("_", " ")
+        return short_name(plug_in).replace("_", " ")
 
 
 TITLES = _Titles({name: metric.title for name, metric in METRICS.items()})

@@ -33,7 +33,7 @@ def berkeley(**options):
 @settings(max_examples=6, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 1000), is_weighted=st.booleans())
 def test_an_adjusted_gap_and_its_error_are_statsmodels(seed, is_weighted):
-    rows = staff(300, seed).assign(w=np.random.default_rng(seed).random(300) + 0.2 if is_weighted else 1.0)
+    rows = staff(300, seed).assign(w=np.random.default_rng(seed + 1).random(300) + 0.2 if is_weighted else 1.0)
     (gap,) = pay(rows, "grade", "years", sample_weight=rows.w, **AGAINST_MEN)["adjusted"]
     assert (gap["slice"], gap["against"]) == ({"sex": "F"}, {"sex": "M"})
     for found, outcome in ((gap, "y_true"), (gap["log"], "np.log(y_true)")):
@@ -153,7 +153,7 @@ def test_berkeley_pooled_over_departments():
 @settings(max_examples=6, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 1000), favourable=st.sampled_from([0, 1]))
 def test_the_pooled_ratio_is_mantel_and_haenszels(seed, favourable):
-    rows = people(400, seed).assign(job=np.random.default_rng(seed).integers(0, 40, 400))
+    rows = people(400, seed).assign(job=np.random.default_rng(seed + 1).integers(0, 40, 400))
     (gap,) = audit_frame(rows, ["sex"], within=rows.job, favourable=favourable, **AGAINST_MEN)["pooled"]
     cells = pd.crosstab([rows.job, rows.sex], rows.y_pred == favourable, dropna=False).fillna(0)
     tables = cells.to_numpy(dtype=float)[:, ::-1].reshape(-1, 2, 2)

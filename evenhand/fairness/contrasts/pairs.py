@@ -32,7 +32,7 @@ class Contrasts:
     def averaged(self, metric: str) -> Averaged | None:
         """None for a metric that is no mean over rows, such as an AUC."""
         if metric not in self._averaged:
-            (family,) = AskedMetrics(self._settings).families([metric], self.predictions)
+            (family,) = AskedMetrics(self._settings, self.predictions.task).families([metric], self.predictions)
             self._averaged[metric] = family.averaged(metric)
         return self._averaged[metric]
 

@@ -85,7 +85,7 @@ def adjusted_gaps(
 ) -> Iterator[AdjustedGap]:
     for one in _compared(measurement, contrasts, earlier, settings):
         in_units = _Fit(one, one.averaged, contrasts, settings.alpha)
-        logged = on_log_scale(one.averaged) if one.metric.unit == "own" else None
+        logged = on_log_scale(one.averaged) if one.metric.task == "regression" else None
         on_logs = None if logged is None else _Fit(one, logged, contrasts, settings.alpha)
         of_change = None if one.change is None else _Fit(one, one.change, contrasts, settings.alpha)
         for index, names in one.pairs():

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from evenhand.fairness.metrics.catalogue import FAMILIES, METRICS
 from evenhand.fairness.metrics.family import Family
 from evenhand.fairness.plug_in_metrics import PlugInMetric
-from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.predictions import Predictions, Task
 from evenhand.fairness.settings import AuditSettings
 
 
 class AskedMetrics:
-    def __init__(self, settings: AuditSettings) -> None:
-        self._plug_ins = {name: PlugInMetric(name) for name in settings.plug_in_metrics}
+    def __init__(self, settings: AuditSettings, task: Task) -> None:
+        self._plug_ins = {name: PlugInMetric(name, task) for name in settings.plug_in_metrics}
         self.metrics = METRICS | {name: plug_in.metric for name, plug_in in self._plug_ins.items()}
 
     def families(self, names: Collection[str], predictions: Predictions) -> list[Family]:

@@ -21,7 +21,7 @@ class _Metrics(dict[str, Metric]):
     """A stored report may name a plug-in that is not installed here."""
 
     def __missing__(self, plug_in: str) -> Metric:
-        return Metric(plug_in.replace("_", " "), "", (), "nothing", task=None)
+        return Metric(plug_in.replace("_", " "), "", (), "nothing", unit="own", task=None)
 
 
 def _place_in_reports(entry: tuple[str, Metric]) -> int:

@@ -76,11 +76,15 @@ class BySlice:
 
 @dataclass(frozen=True)
 class Findings:
-    """A family's metrics in one grouping, and any of the slices' counts and curves that it finds on the way."""
+    """A family's metrics in one grouping, and any of the slices' counts and curves that it finds on the way.
+
+    `remarks` are sentences for the report, on how far its figures can be trusted.
+    """
 
     metrics: Mapping[str, BySlice]
     counts: Sequence[Mapping[str, float]] = ()
     calibration: Sequence[Curve] = ()
+    remarks: Sequence[str] = ()
 
 
 class Family(ABC):

@@ -39,9 +39,9 @@ class RowAmount(Averages):
 
     if_empty = NO_ROW_COUNTS
 
-    def __init__(self, name: str, values: np.ndarray, predictions: Predictions) -> None:
+    def __init__(self, name: str, values: np.ndarray, predictions: Predictions, *, is_share: bool) -> None:
         super().__init__(predictions)
-        self._quantities = {name: row_average(values, is_yes_or_no=False)}
+        self._quantities = {name: row_average(values, is_yes_or_no=is_share)}
 
     def quantities(self) -> dict[str, Averaged]:
         return self._quantities

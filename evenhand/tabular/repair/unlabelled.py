@@ -13,7 +13,7 @@ from evenhand.fairness.settings import AuditSettings
 
 
 def _rules_without_labels(settings: AuditSettings) -> list[Requirement]:
-    metrics = AskedMetrics(settings).metrics
+    metrics = AskedMetrics(settings, "classification").metrics
     return [one for one in settings.require if "label" not in metrics[parse_rule(one.rule).metrics[0]].needs]
 
 
