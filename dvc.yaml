@@ -17,7 +17,7 @@ stages:
       - data/prepared/tabular
 
   tabular_baseline:
-    desc: Fit the classifier as it is
+    desc: Fit the model as it is
     cmd: python -m stages.tabular_baseline
     deps:
       - data/prepared/tabular

@@ -1,5 +1,6 @@
 """Run the tabular models against a population that their decisions change."""
 
+from evenhand.core.errors import InputError
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import write_json
@@ -8,6 +9,7 @@ from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.deploy import deploy
 from evenhand.simulate.settings import SimulateParams
+from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.outputs import audit_settings
 from evenhand.tabular.settings import TabularParams
 
@@ -16,6 +18,8 @@ def main() -> None:
     declare_inputs("simulate_deploy")
     params, seed = load_track(SimulateParams, "simulate")
     dataset = Dataset.load(TABULAR.prepared)
+    if has_numeric_label(dataset):
+        raise InputError("simulate_deploy follows yes-or-no decisions, and the tabular label is a number.")
     models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
     rule = audit_settings(dataset, load_track(TabularParams, "tabular")[0])
     with computing_as_set():

@@ -1,4 +1,4 @@
-"""Fit the classifier as it is."""
+"""Fit the model as it is."""
 
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
@@ -6,7 +6,9 @@ from evenhand.core.storage import output_folder
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
+from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.problem import Problem
+from evenhand.tabular.regression import train_regressor
 from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.workflow import train_baseline
 
@@ -14,8 +16,12 @@ from evenhand.tabular.workflow import train_baseline
 def main() -> None:
     declare_inputs("tabular_baseline")
     params, seed = load_track(TabularParams, "tabular")
+    dataset = Dataset.load(TABULAR.prepared)
     with output_folder(TABULAR.models / "baseline") as folder:
-        train_baseline(Problem(Dataset.load(TABULAR.prepared), params, seed), folder)
+        if has_numeric_label(dataset):
+            train_regressor(dataset, params, seed, folder)
+        else:
+            train_baseline(Problem(dataset, params, seed), folder)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ from evenhand.core.params import load_track
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
+from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.evaluation import evaluate
+from evenhand.tabular.regression import evaluate_regressor
 from evenhand.tabular.settings import TabularParams
 
 
@@ -13,7 +15,11 @@ def main() -> None:
     declare_inputs("tabular_evaluate")
     params, seed = load_track(TabularParams, "tabular")
     models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
-    evaluate(Dataset.load(TABULAR.prepared), params, seed, models, TABULAR.plots / "frontier.json").save()
+    dataset = Dataset.load(TABULAR.prepared)
+    if has_numeric_label(dataset):
+        evaluate_regressor(dataset, params, seed, models["baseline"]).save()
+    else:
+        evaluate(dataset, params, seed, models, TABULAR.plots / "frontier.json").save()
 
 
 if __name__ == "__main__":

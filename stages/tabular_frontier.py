@@ -5,15 +5,21 @@ from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
+from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.frontier import trace_frontier
+from evenhand.tabular.regression import leave_unmitigated
 from evenhand.tabular.settings import TabularParams
 
 
 def main() -> None:
     declare_inputs("tabular_frontier")
     params, seed = load_track(TabularParams, "tabular")
+    dataset, path = Dataset.load(TABULAR.prepared), TABULAR.plots / "frontier.json"
+    if has_numeric_label(dataset):
+        leave_unmitigated(path)
+        return
     with computing_as_set():
-        trace_frontier(Dataset.load(TABULAR.prepared), params, seed, TABULAR.plots / "frontier.json")
+        trace_frontier(dataset, params, seed, path)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,10 @@ from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
+from evenhand.tabular.dataset import has_numeric_label
+from evenhand.tabular.manifest import NO_MODEL_FILE
 from evenhand.tabular.problem import Problem
+from evenhand.tabular.regression import leave_unmitigated
 from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.workflow import train_reweighted
 
@@ -15,8 +18,12 @@ def main() -> None:
     declare_inputs("tabular_reweigh")
     params, seed = load_track(TabularParams, "tabular")
     out = TABULAR.models / "reweighted"
+    dataset = Dataset.load(TABULAR.prepared)
     with computing_as_set(), output_folder(out) as folder:
-        train_reweighted(Problem(Dataset.load(TABULAR.prepared), params, seed), folder, checkpoint_of(out))
+        if has_numeric_label(dataset):
+            leave_unmitigated(folder / NO_MODEL_FILE)
+        else:
+            train_reweighted(Problem(dataset, params, seed), folder, checkpoint_of(out))
 
 
 if __name__ == "__main__":

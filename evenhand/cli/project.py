@@ -29,9 +29,10 @@ def init(
     track: Annotated[
         list[str] | None, Option(metavar="NAME", help=f"Any of {', '.join(TRACKS)}. The first by default.")
     ] = None,
+    task: Annotated[str | None, Option(metavar="regression", help="The label is a number, such as pay.")] = None,
     positive: Annotated[str | None, Option(metavar="VALUE", help="The positive label.")] = None,
     favourable: Annotated[
-        int | None, Option(metavar="0|1", min=0, max=1, help="0 if a positive decision is a harm.")
+        int | None, Option(metavar="0|1", min=0, max=1, help="0 if a positive decision, or a high number, is a harm.")
     ] = None,
     date: Annotated[str | None, _column("Split by this date, training on the past.")] = None,
     person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
@@ -75,6 +76,7 @@ def init(
         csv=csv,
         reading=reading,
         label=label,
+        task=task,
         sensitive=sensitive or [],
         positive=positive,
         favourable=favourable,

@@ -12,7 +12,7 @@ from evenhand.core.exits import STATUS_OF_VERDICT, Status
 def train(
     config: options.Config, out: options.Folder, dask: options.Dask = None, workers: options.Workers = None
 ) -> Status:
-    """Fit a classifier, and write it with its predictions for the test rows."""
+    """Fit a model, and write it with its predictions for the test rows."""
     return _train(config, out, dask, workers, reweigh=False)
 
 

@@ -45,7 +45,7 @@ class Track:
         data: The kind of data set that it reads, if any.
         run: For a track of one step, a function from its data set, settings and seed to its results. Its stages
             are then made for it. A longer track lists them in dvc.yaml, with their scripts in stages/.
-        section: Its part of the report. The default shows the audit in its details.
+        section: What makes its part of the report from its results. The default shows the audit in its details.
         extra: The package's extra that it needs.
         ranked: How its experiments are compared.
         folder: A folder for the user's own files, and the note that `init` leaves there.
@@ -92,10 +92,10 @@ class Track:
 
 TABULAR = Track(
     "tabular",
-    "Tabular classifier",
+    "Tabular model",
     settings="evenhand.tabular.settings:TabularParams",
     data=LABELLED,
-    section="evenhand.report.tracks.tabular:TabularSection",
+    section="evenhand.report.tracks.tabular:tabular_section",
     ranked=Ranked("reweighted", "accuracy", "bpsn_range"),
 )
 RECOMMEND = Track(

@@ -25,6 +25,8 @@ def audit_files(
     path: Path, columns: Columns, groups: Groups, against: Path | None, *, in_chunks: bool = False
 ) -> Report:
     trained = read_trained(path)
+    if trained.task == "regression" and "task" not in groups.model_fields_set and not groups.decision_rules:
+        groups = groups.model_copy(update={"task": trained.task})
     groups, notes = with_trained_favourable(path, trained, columns, groups)
     report = _audit_files(path, columns, groups, against, Origin(notes=notes, copies=trained.copies), in_chunks)
     if trained.doubt is None:

@@ -12,12 +12,13 @@ import numpy as np
 
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
+from evenhand.data.columns.labels import Task
 from evenhand.data.columns.numbers import LARGEST_QUANTITY
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.metrics.family import Family, Need
 from evenhand.fairness.metrics.resampled import Kinds, Resampled, repeated
 from evenhand.fairness.metrics.row_means import RowAmount, RowMean
-from evenhand.fairness.predictions import Predictions, Task
+from evenhand.fairness.predictions import Predictions
 
 _NEED_OF_ARGUMENT: dict[str, Need] = {"y_true": "label", "y_pred": "decision"}
 _NEED_OF_ARGUMENT |= dict.fromkeys(["y_score", "y_proba", "y_prob"], "score")

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from evenhand.data.columns.labels import Task
 from evenhand.fairness.stats.moments import Moments
-
-Task = Literal["classification", "regression"]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from evenhand.core.results import Provenance, Verdict
+from evenhand.data.columns.labels import Task
 
 # The value of each attribute that picks out a slice.
 Slice = dict[str, str]
@@ -335,7 +336,7 @@ class Audit(Part, Conclusion):
     format: int
     requirements: list[RequirementResult]
     sensitive: list[str]
-    task: NotRequired[Literal["classification", "regression"]]
+    task: NotRequired[Task]
     favourable: int
     favourable_assumed: bool
     favourable_classes: NotRequired[list[str]]

@@ -14,6 +14,7 @@ from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.tracks import DATA, FEEDBACK_SHEETS, SIMULATE, SIMULATION_FILES, TABULAR, TRACKS, Track, find_track
 from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SPEC_FILE
+from evenhand.project import numeric_labels
 from evenhand.project.definition import dvc_yaml, params_yaml
 from evenhand.project.drafts import Drafter
 from evenhand.project.ignoring import ignore_rules
@@ -23,7 +24,8 @@ from evenhand.project.request import Findings, Request
 _LOCK_FILE = Path("dvc.lock")
 _COMMENTS = {
     "positive": "the value that the model predicts, or a recommender seeks",
-    "favourable": "1 if a positive decision is good for the person, and 0 if it is a harm",
+    "task": "the label is a number",
+    "favourable": "1 if a positive decision or a high number is good for the person, and 0 if it is a harm",
     "sensitive": "compared in the audit; never model inputs",
     "bins": "the edges between bands",
     "categorical": "codes, although they look like numbers",
@@ -61,8 +63,16 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
     drafter = Drafter(read_table(request.csv, request.reading), request)
     names = _dataset_names(request.csv, tracks)
     copy = _name_of_copy(request.csv)
-    specs = {DATA / names[track] / SPEC_FILE: _spec_text(drafter.draft(track) | {"path": copy}) for track in names}
-    texts = specs | {PIPELINE_FILE: dvc_yaml(tracks), PARAMS_FILE: params_yaml(tracks, _changes(tracks, names))}
+    drafts = {track: drafter.draft(track) | {"path": copy} for track in names}
+    specs = {DATA / names[track] / SPEC_FILE: _spec_text(keys) for track, keys in drafts.items()}
+    changes = _changes(tracks, names)
+    is_numeric = drafts.get(TABULAR, {}).get("task") == "regression"
+    if is_numeric:
+        changes |= numeric_labels.first_settings(drafter.table, drafts[TABULAR]["label"])
+    elif request.task == "regression":
+        raise InputError("--task regression is for the tabular track.")
+    texts = specs | {PIPELINE_FILE: dvc_yaml(tracks, mitigates=not is_numeric)}
+    texts[PARAMS_FILE] = params_yaml(tracks, changes, mitigates=not is_numeric)
     for place, note in filter(None, (track.folder for track in tracks)):
         texts[place / "README.md"] = f"{note}\n"
     copies = [spec.with_name(copy) for spec in specs]

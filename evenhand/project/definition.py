@@ -4,11 +4,12 @@ import runpy
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.extras import needing
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_params
-from evenhand.core.tracks import TRACKS, Track, track_of_stage
+from evenhand.core.tracks import TABULAR, TRACKS, Track, track_of_stage
 from evenhand.project import one_step
 from evenhand.project.dependencies import remove_marked
 from evenhand.project.ignoring import keep_outputs_ignored
@@ -16,6 +17,9 @@ from evenhand.project.round_trip import EditedYaml
 
 _CODE = ("evenhand/", "stages/")
 _JOINING_STAGES = ("report", "gate")
+_MITIGATING_STAGES = ("tabular_reweigh", "tabular_frontier")
+_MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
+_MITIGATION_KEYS = ("decision", "reweigh", "frontier")
 
 
 def definition_folder() -> Path:
@@ -38,13 +42,19 @@ def run_stage(name: str, arguments: Sequence[str]) -> int | None:
         return runpy.run_path(str(scripts[name]))["main"]()
 
 
-def dvc_yaml(tracks: Sequence[Track]) -> str:
-    """The chosen tracks' stages. They run the installed Evenhand, so they depend on no code."""
+def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
+    """The chosen tracks' stages. They run the installed Evenhand, so they depend on no code.
+
+    A regressor's pipeline `mitigates` nothing.
+    """
     pipeline = EditedYaml(definition_folder() / PIPELINE_FILE)
     stages = pipeline.content["stages"]
     absent = [track for track in TRACKS.values() if track not in tracks]
     absent_models = tuple(f"{track.models.as_posix()}/" for track in absent)
     gone = [f"{track.plots.as_posix()}/" for track in absent]
+    if not mitigates:
+        absent_models += (f"{TABULAR.models.as_posix()}/reweighted",)
+        gone += _without_mitigation(stages)
     for name in list(stages):
         stage = stages[name].get("do", stages[name])
         remove_marked(stage["deps"])
@@ -66,7 +76,20 @@ def dvc_yaml(tracks: Sequence[Track]) -> str:
     return pipeline.text()
 
 
-def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object]) -> str:
+def _without_mitigation(stages: Any) -> list[str]:
+    """Takes it out of the tabular stages, and returns the outputs that go with it."""
+    gone = [out for name in _MITIGATING_STAGES for out in stages.pop(name)["outs"]]
+    gone += [(TABULAR.plots / name).as_posix() for name in _MITIGATION_FIGURES]
+    unused = {*gone, *(f"{TABULAR.name}.{key}" for key in _MITIGATION_KEYS)}
+    for name in [name for name in stages if track_of_stage(name) == TABULAR]:
+        for key in ("deps", "params", "outs"):
+            for entry in [one for one in stages[name].get(key, []) if isinstance(one, str) and one in unused]:
+                stages[name][key].remove(entry)
+    stages["tabular_evaluate"]["desc"] = "Audit the model"
+    return gone
+
+
+def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object], *, mitigates: bool = True) -> str:
     """`changes` are keyed by dotted path. A changed key keeps its comment."""
     params = EditedYaml(definition_folder() / PARAMS_FILE)
     content = params.content
@@ -75,6 +98,10 @@ def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object]) -> str:
             content.pop(track.name, None)
         elif track.run:
             content[track.name] = one_step.default_settings(track)
+    if not mitigates:
+        for key in _MITIGATION_KEYS:
+            del content[TABULAR.name][key]
+        content[TABULAR.name]["audit"].yaml_add_eol_comment("a gap in the label's units, or mae_ratio>=0.8", "require")
     for path, value in changes.items():
         *sections, key = path.split(".")
         place = content

@@ -14,7 +14,7 @@ from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings
 from evenhand.data.table import Table
-from evenhand.project import codes, outcomes, survey
+from evenhand.project import codes, numeric_labels, outcomes, survey
 from evenhand.project.propensities import find_propensity, review_propensity
 from evenhand.project.request import Findings, Request
 
@@ -85,16 +85,25 @@ class Drafter:
 
     def _labelled(self, regrouping: Regrouping) -> Keys:
         request = self.request
+        keys = self._outcome(regrouping)
+        dropped, features = self._features(request.weight)
+        if not request.weight and (weights := list(filter(survey.is_named_like_a_weight, features))):
+            self.findings.warn(f"{weights[0]!r} is a feature. If it weighs the rows, set `weight` to it.")
+        return keys | {"weight": self._column(request.weight), "drop": dropped, "categorical": self._coded(features)}
+
+    def _outcome(self, regrouping: Regrouping) -> Keys:
+        request = self.request
+        task = numeric_labels.choose_task(self.table, request, self.findings)
+        if task != "classification":
+            name = self.table.column(request.label or "")
+            numeric_labels.review_direction(name, request, self.findings)
+            return {"label": name, "task": task, "positive": request.positive, "favourable": request.favourable}
         label = self._label(regrouping)
         positive = outcomes.choose_positive(label, request, self.findings)
         if positive is None:
             raise outcomes.undecided(label)
         favourable = outcomes.choose_favourable(label, positive, request, self.findings)
-        keys = {"label": label.name, "positive": positive, "favourable": favourable}
-        dropped, features = self._features(request.weight)
-        if not request.weight and (weights := list(filter(survey.is_named_like_a_weight, features))):
-            self.findings.warn(f"{weights[0]!r} is a feature. If it weighs the rows, set `weight` to it.")
-        return keys | {"weight": self._column(request.weight), "drop": dropped, "categorical": self._coded(features)}
+        return {"label": label.name, "positive": positive, "favourable": favourable}
 
     def _offers(self, regrouping: Regrouping) -> Keys:
         request = self.request
@@ -165,7 +174,7 @@ class Drafter:
                 )
         if "propensity" in keys:
             review_propensity(keys["propensity"], dataset.outcomes, findings)
-        if kind == LABELLED:
+        if kind == LABELLED and "task" not in keys:
             for name, auc in giveaways.leaks(dataset.features, dataset.outcomes["label"].to_numpy()).items():
                 findings.warn(
                     f"{name!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. "

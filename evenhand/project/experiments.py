@@ -12,12 +12,13 @@ import pandas as pd
 from evenhand.core import config
 from evenhand.core.errors import InputError, counted, did_you_mean
 from evenhand.core.params import PARAMS_FILE
-from evenhand.core.tracks import TRACKS
+from evenhand.core.tracks import TRACKS, Ranked
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import JudgingSettings
 
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
+_REGRESSOR = Ranked("baseline", "r2", "mean_error_range")
 # An object in the JSON that `dvc exp show` prints.
 Shown = dict[str, Any]
 
@@ -67,8 +68,9 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     track = track or next((name for name in _RANKED if name in params), "tabular")
     if track not in _RANKED:
         raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")
-    model, usual_performance, usual_gap = _RANKED[track]
     path = TRACKS[track].validation_metrics.as_posix()
+    is_regressor = _REGRESSOR.performance in _file(revisions[0], "metrics", path).get(_REGRESSOR.model, {})
+    model, usual_performance, usual_gap = _REGRESSOR if is_regressor else _RANKED[track]
     own = params.get(track) or {}
     # A queued or failed experiment still shows its parent's metrics.
     finished = [one for one in revisions if _file(one, "metrics", path).get(model) and not one.get("is_unfinished")]

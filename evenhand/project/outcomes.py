@@ -103,7 +103,8 @@ def undecided(label: Label, *, is_reward: bool = False) -> InputError:
         return InputError(
             f"the label {label.name!r} has more than two values: {listing(label.values)}. Set one against all the "
             f"others with --positive VALUE, join them with --merge {shlex.quote(f'{label.name}:NEW=OLD,OLD')}, "
-            f"or cut a number in two with --bins {shlex.quote(f'{label.name}=EDGE')}."
+            f"or cut a number in two with --bins {shlex.quote(f'{label.name}=EDGE')}. "
+            "To predict it as a number, give --task regression."
         )
     choices = " or ".join(shlex.quote(f"--positive={value}") for value in label.values)
     if is_reward:

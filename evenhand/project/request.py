@@ -13,6 +13,7 @@ class Request:
     csv: Path
     reading: ReadOptions
     label: str | None = None
+    task: str | None = None
     sensitive: list[str] = field(default_factory=list)
     positive: str | None = None
     favourable: int | None = None

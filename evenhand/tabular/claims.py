@@ -82,6 +82,8 @@ def claim_scored_rows(model: Path, source: Path, out: Path, trust: Sequence[str]
 
 
 def _has_scores_of(pipeline: Pipeline, manifest: Manifest, path: Path) -> bool:
+    if manifest.task == "regression":
+        return False
     try:
         table = read_table(path, manifest.reading)
         scores = positive_chance(pipeline, manifest.features(table))

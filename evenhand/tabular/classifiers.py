@@ -1,11 +1,11 @@
-"""The classifier and the objective that a configuration names."""
+"""The model and the objective that a configuration names."""
 
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.core import plugins
@@ -13,7 +13,7 @@ from evenhand.core.blame import calls_beyond_ours, refused_call
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.tabular.fitting import seeded
 from evenhand.tabular.objectives import Objective
-from evenhand.tabular.settings import Costs, ModelSettings, ReweighSettings
+from evenhand.tabular.settings import LINEAR_REGRESSION, Costs, ModelSettings, ReweighSettings
 
 _METHODS = {"fit", "predict", "predict_proba", "decision_function", "get_params", "set_params", "_clone_parametrized"}
 # What these reject is in the arrays that Evenhand built, whichever model they were for.
@@ -29,12 +29,30 @@ _STOCK_PACKAGES = {"sklearn", "numpy", "scipy", "joblib", "lightgbm", "xgboost"}
 
 
 def make_classifier(settings: ModelSettings, seed: int) -> Any:
+    model = _make_model(settings, seed, "classifier")
+    if not is_classifier(model):
+        advice = " For a numeric label, set `task: regression` in the data set." if is_regressor(model) else ""
+        raise InputError(f"model.class: {settings.class_path} is not a classifier.{advice}")
+    return model
+
+
+def make_regressor(settings: ModelSettings, seed: int) -> Any:
+    model = _make_model(settings, seed, "regressor")
+    if not is_regressor(model):
+        raise InputError(
+            f"model.class: {settings.class_path} is not a regressor, and the label is a number. "
+            f"Name one, such as {LINEAR_REGRESSION}."
+        )
+    return model
+
+
+def _make_model(settings: ModelSettings, seed: int, noun: str) -> Any:
     kind = plugins.find("models", settings.class_path)
     if not (inspect.isclass(kind) and all(hasattr(kind, name) for name in ("fit", "predict", "get_params"))):
-        raise InputError(f"model.class: {settings.class_path} is not a scikit-learn classifier.")
+        raise InputError(f"model.class: {settings.class_path} is not a scikit-learn {noun}.")
     # scikit-learn's 100 iterations are too few for most one-hot tables.
     params = {"max_iter": 1000} if kind is LogisticRegression else {}
-    params |= {name: _nested(value, seed) for name, value in (settings.params or {}).items()}
+    params |= {name: _nested(value, seed, noun) for name, value in (settings.params or {}).items()}
     known = inspect.signature(kind).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
     for name in params:
@@ -46,16 +64,15 @@ def make_classifier(settings: ModelSettings, seed: int) -> Any:
             model._validate_params()
     except Exception as error:
         raise _complaint(settings, error) from None
-    if not is_classifier(model):
-        raise InputError(f"model.class: {settings.class_path} is not a classifier.")
     with blaming_the_model(settings):
         return seeded(model, seed)
 
 
-def _nested(value: Any, seed: int) -> Any:
+def _nested(value: Any, seed: int, noun: str) -> Any:
     """A parameter such as `estimator` may itself be a `class` with `params`."""
     if isinstance(value, dict) and "class" in value and set(value) <= {"class", "params"}:
-        return make_classifier(ModelSettings.model_validate(value), seed)
+        make = make_regressor if noun == "regressor" else make_classifier
+        return make(ModelSettings.model_validate(value), seed)
     return value
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evenhand.core import config, ownership, storage
+from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures
@@ -18,7 +19,7 @@ from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
-from evenhand.tabular import outputs
+from evenhand.tabular import outputs, regression
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
@@ -26,7 +27,7 @@ from evenhand.tabular.evaluation import judged_settings
 from evenhand.tabular.headline import as_figures, headline
 from evenhand.tabular.mitigation import Proposal
 from evenhand.tabular.problem import Problem
-from evenhand.tabular.results import SearchRecord
+from evenhand.tabular.results import NO_MITIGATION, SearchRecord
 from evenhand.tabular.reweight.newton import is_plain_logistic
 from evenhand.tabular.settings import ReweighSettings, TrainingConfig
 from evenhand.tabular.streaming.problem import StreamingProblem
@@ -68,11 +69,15 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
     """Write the model and preds.csv."""
     settings = load_config(path, episodes)
     spec, data_folder = spec_in_config(LabelledSpec, settings.data, path)
+    if spec.task == "regression" and reweigh:
+        raise InputError(f"{NO_MITIGATION} That is `evenhand train`.")
     inputs = [path, data_folder / SPEC_FILE, *data_files(spec, data_folder)]
     with (
         ownership.claim_folder(out, REWEIGHTED_FOLDER if reweigh else BASELINE_FOLDER, inputs) as folder,
         tempfile.TemporaryDirectory(dir=folder) as scratch,
     ):
+        if spec.task == "regression":
+            return _train_on_numbers(spec, data_folder, settings, folder)
         problem = load_problem(settings, path, Path(scratch))
         if reweigh:
             judging = judged_settings(problem.dataset, settings)
@@ -86,6 +91,16 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             _test(problem, served, judging, folder), Predictions(problem.dataset.attributes()), judging
         )
         return Trained({name: as_figures(headline(audit, audit["sensitive"]))}, audit, search)
+
+
+def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingConfig, folder: Path) -> Trained:
+    dataset = prepare(spec, data_folder, settings.split, settings.seed)
+    show_notes(dataset.about["notes"])
+    regression.train_regressor(dataset, settings, settings.seed, folder)
+    test = regression.stored_regression(dataset, folder, "test")
+    outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
+    audit = regression.audit_test_rows(dataset, test, regression.regression_settings(dataset, settings))
+    return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None)
 
 
 def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Path) -> Audit:

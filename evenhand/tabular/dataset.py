@@ -1,39 +1,56 @@
-"""Data sets with a yes-or-no label."""
+"""Data sets with a yes-or-no label, or a numeric one."""
 
 from pathlib import Path
+from typing import NotRequired, Self
 
+import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError
 from evenhand.data.about import FeatureAbout
-from evenhand.data.columns.labels import read_label, read_outcome
-from evenhand.data.columns.numbers import read_weights
+from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent
+from evenhand.data.columns.numbers import read_quantities, read_weights
 from evenhand.data.dataset import Dataset, build_dataset
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
 
+# Each split gets its share of each quarter of a numeric label.
+_BAND_EDGES = (0.25, 0.5, 0.75)
+
 
 class LabelledSpec(DatasetSpec):
     label: Text
+    task: Task = "classification"
     positive: Text | None = None
     favourable: int | None = Field(None, ge=0, le=1)
     weight: Text | None = None
+
+    @model_validator(mode="after")
+    def _a_number_has_no_positive(self) -> Self:
+        if self.task == "regression" and self.positive is not None:
+            raise ValueError("`positive` is for classes. For a number, `favourable` says whether high is good.")
+        return self
 
     def outcome_columns(self) -> list[str]:
         return [self.label, *filter(None, [self.weight])]
 
     def strata_column(self) -> str:
-        return "label"
+        return "band" if self.task == "regression" else "label"
 
 
 class LabelledAbout(FeatureAbout):
     favourable: int | None
+    task: NotRequired[Task]
 
 
 LabelledData = Dataset[LabelledAbout]
+
+
+def has_numeric_label(dataset: LabelledData) -> bool:
+    return dataset.about.get("task") == "regression"
 
 
 def prepare(
@@ -42,14 +59,22 @@ def prepare(
     dataset = build_dataset(spec, folder, _read_outcomes, shares, seed, table)
     for split in SPLITS:
         if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
-            raise InputError(f"the label {spec.label!r} has one class only in the {split} rows: too few examples.")
-    return dataset.described(LabelledAbout(**dataset.about, favourable=spec.favourable))
+            kind = "value" if spec.task == "regression" else "class"
+            raise InputError(f"the label {spec.label!r} has one {kind} only in the {split} rows: too few examples.")
+    about = LabelledAbout(**dataset.about, favourable=spec.favourable)
+    return dataset.described({**about, "task": spec.task} if spec.task == "regression" else about)
 
 
 def _read_outcomes(table: Table, spec: LabelledSpec) -> pd.DataFrame:
-    outcomes = pd.DataFrame(
-        {"label": read_label(table, spec.label, read_outcome(table, spec.label, spec), spec.positive)}
-    )
+    if spec.task == "regression":
+        if table.column(spec.label) in spec.regrouped_columns(table):
+            raise InputError(f"{spec.label!r} is predicted as a number, so it can't also be banded or merged.")
+        label = read_quantities(table, spec.label)
+        refuse_absent(table, spec.label, np.isnan(label))
+        outcomes = pd.DataFrame({"label": label, "band": np.digitize(label, np.quantile(label, _BAND_EDGES))})
+    else:
+        values = read_outcome(table, spec.label, spec)
+        outcomes = pd.DataFrame({"label": read_label(table, spec.label, values, spec.positive)})
     if spec.weight:
         outcomes["weight"] = read_weights(table, spec.weight)
     return outcomes

@@ -28,12 +28,12 @@ def headline(summary: Summary, attributes: list[str]) -> Headline:
     parity = find_parity(summary, attributes)
     bpsn_ranges = [gap["range"] for gap in summary["gaps"] if gap["metric"] == "bpsn_auc" and gap["by"] == attributes]
     return Headline(
-        auc=_rounded(summary["overall"]["auc"]),
-        accuracy=_rounded(summary["overall"]["accuracy"]),
-        bpsn_range=_rounded(bpsn_ranges[0]) if bpsn_ranges else None,
-        demographic_parity=_rounded(parity["demographic_parity"]["difference"]),
-        equal_opportunity=_rounded(parity["equal_opportunity"]["difference"]),
-        equalised_odds=_rounded(parity["equalised_odds"]["difference"]),
+        auc=rounded(summary["overall"]["auc"]),
+        accuracy=rounded(summary["overall"]["accuracy"]),
+        bpsn_range=rounded(bpsn_ranges[0]) if bpsn_ranges else None,
+        demographic_parity=rounded(parity["demographic_parity"]["difference"]),
+        equal_opportunity=rounded(parity["equal_opportunity"]["difference"]),
+        equalised_odds=rounded(parity["equalised_odds"]["difference"]),
     )
 
 
@@ -46,5 +46,5 @@ def as_figures(found: Headline) -> dict[str, float | None]:
     return cast(dict[str, float | None], found)
 
 
-def _rounded(found: Figure) -> float | None:
+def rounded(found: Figure) -> float | None:
     return None if found["value"] is None else round(found["value"], DIGITS)

@@ -8,11 +8,14 @@ from pydantic import BaseModel, Field
 from evenhand.core import config
 from evenhand.core.config import Seed
 from evenhand.core.model_store import MANIFEST_FILE, read_manifest
+from evenhand.data.columns.labels import Task
 from evenhand.data.new_rows import TrainingRows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule
 
 # A repair's input columns get this before their names, where its output takes those names.
 ORIGINAL = "original_"
+# In place of a mitigated model, where the label is a number.
+NO_MODEL_FILE = "no_model.json"
 
 
 class RepairAbout(BaseModel):
@@ -32,6 +35,7 @@ class RepairAbout(BaseModel):
 
 
 class Manifest(TrainingRows):
+    task: Task = "classification"
     threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, strict=True)
     tie_share: float | None = Field(None, ge=0, le=1, strict=True)
     seed: Seed = 0

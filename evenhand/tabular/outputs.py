@@ -54,7 +54,6 @@ def stored_predictions(
 def write_predictions(path: Path, dataset: LabelledData, predictions: Predictions) -> None:
     """preds.csv: the test rows."""
     assert predictions.label is not None
-    assert predictions.decision is not None
     test = dataset.part("test")
     rows = TestRows(
         row=test.rows["row"],
@@ -70,13 +69,13 @@ def write_predictions(path: Path, dataset: LabelledData, predictions: Prediction
 
 @dataclass(frozen=True)
 class TestRows:
-    """Rows of preds.csv."""
+    """Rows of preds.csv. A regressor has no `decision`."""
 
     row: np.ndarray | pd.Series
     person: np.ndarray | pd.Series | None
     label: np.ndarray
     score: np.ndarray | None
-    decision: np.ndarray
+    decision: np.ndarray | None
     sensitive: pd.DataFrame
     weight: np.ndarray | None
 
@@ -84,7 +83,10 @@ class TestRows:
         columns: list[tuple[str, object]] = [("row", self.row)]
         if person_column:
             columns.append((person_column, self.person))
-        columns += [("y_true", self.label.astype(int)), ("y_score", self.score), ("y_pred", self.decision.astype(int))]
+        label, answer = (
+            (self.label, self.score) if self.decision is None else (self.label.astype(int), self.decision.astype(int))
+        )
+        columns += [("y_true", label), ("y_score", self.score), ("y_pred", answer)]
         columns += self.sensitive.items()
         if self.weight is not None:
             columns.append(("weight", self.weight))

@@ -44,6 +44,8 @@ class Written:
 
     @property
     def decisions(self) -> str:
+        if self.manifest.task == "regression":
+            return "y_score and y_pred both hold the predicted number"
         if self.manifest.classes:
             return "y_pred is the likeliest class"
         return f"y_pred is 1 for the {self.selected:,} with {self.manifest.rule.words}"
@@ -54,19 +56,25 @@ def _score(scorer: Scorer, chunk: Chunk) -> tuple[pd.DataFrame, Table]:
     table, manifest = read_chunk(chunk, scorer.options), scorer.manifest
     features = manifest.features(table)
     encoded = scorer.model["encode"].transform(features)
-    if manifest.repair is not None:
-        _check_rows_to_repair(scorer.model, table, features, encoded)
-    chances = chances_from(scorer.model["classify"], encoded)
-    decision = manifest.decide(chances, encoded)
-
-    added = scored_columns(chances, decision, manifest.classes)
+    added = _added_columns(scorer, table, features, encoded)
     renamed = {} if manifest.repair is None else _originals(table, manifest.repair, added)
-    if scorer.reasons:
-        added |= _reasons(scorer, table, encoded, decision)
     if clashes := [found for name in added if (found := table.find(name)) and found not in renamed]:
         raise InputError(f"{table.name} already has {listing(clashes)}. Rename or remove that column.")
     scored = table.cells.rename(columns=renamed).assign(**added)
     return scored, witnesses(table, [] if scorer.is_only_chunk else list(features))
+
+
+def _added_columns(scorer: Scorer, table: Table, features: pd.DataFrame, encoded: np.ndarray) -> dict[str, np.ndarray]:
+    manifest = scorer.manifest
+    if manifest.task == "regression":
+        # Every model's output has the same two columns.
+        return dict.fromkeys(["y_score", "y_pred"], np.ravel(scorer.model["regress"].predict(encoded)))
+    if manifest.repair is not None:
+        _check_rows_to_repair(scorer.model, table, features, encoded)
+    chances = chances_from(scorer.model["classify"], encoded)
+    decision = manifest.decide(chances, encoded)
+    reasons = _reasons(scorer, table, encoded, decision) if scorer.reasons else {}
+    return scored_columns(chances, decision, manifest.classes) | reasons
 
 
 def _check_rows_to_repair(model: Any, table: Table, features: pd.DataFrame, encoded: np.ndarray) -> None:
@@ -130,6 +138,8 @@ def predict(
     """Write every row again, with all its columns, its score and its decision."""
     model, manifest = load_with_manifest(folder, trust)
     options, notes = manifest.options_for(source, options)
+    if manifest.task == "regression" and (threshold is not None or reasons):
+        raise InputError("this model predicts a number, and --threshold and --reasons are for decisions.")
     if threshold is not None:
         if manifest.classes:
             raise InputError("with several classes the likeliest is the decision, so there is no threshold to set.")

@@ -11,6 +11,7 @@ from evenhand.tabular.effects import Effects
 from evenhand.tabular.headline import Headline
 
 SEARCH_FORMAT = 1
+NO_MITIGATION = "Mitigation is for classes. With a numeric label, Evenhand fits the baseline and audits it."
 # All but the first three keep the baseline.
 Outcome = Literal["reweighted", "repaired", "closest", "already_met", "not_met", "no_help", "collapsed"]
 Delivered = Literal["baseline", "reweighted", "repaired"]
@@ -118,3 +119,10 @@ class RepairReport(Report):
 class TabularDetails(Details):
     audit: Audit
     search: SearchRecord
+
+
+class RegressionDetails(Details):
+    """For a numeric label. `mitigation` says that there is none."""
+
+    audit: Audit
+    mitigation: str

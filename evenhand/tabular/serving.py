@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
@@ -18,8 +18,9 @@ from evenhand.data.features import feature_of_columns, numeric_scales
 from evenhand.data.io.frames import to_pandas
 from evenhand.data.ranges import Range
 from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.manifest import Manifest, load_manifest
+from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, load_manifest
 from evenhand.tabular.repair.served import RepairedScores, RepairInputs
+from evenhand.tabular.results import NO_MITIGATION
 
 
 def _classifier_has(method: str) -> Any:
@@ -39,9 +40,9 @@ class ServedPipeline(Pipeline):
         return super().fit(X, y, **params)
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The decisions that were audited, by the stored rule."""
-        if self._manifest is None:
-            return super().predict(X, **params)
+        """The decisions that were audited, by the stored rule, or a regressor's predictions."""
+        if self._manifest is None or self._manifest.task == "regression":
+            return super().predict(self._features(X), **params)
         encoded = self["encode"].transform(self._features(X))
         return self.classes_[self._manifest.decide(chances_from(self["classify"], encoded), encoded).astype(int)]
 
@@ -58,7 +59,8 @@ class ServedPipeline(Pipeline):
         return super().decision_function(self._features(X), **params)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
-        return float(accuracy_score(y, self.predict(X, **params), sample_weight=sample_weight))
+        measure = r2_score if "regress" in self.named_steps else accuracy_score
+        return float(measure(y, self.predict(X, **params), sample_weight=sample_weight))
 
     def _features(self, rows: Any) -> Any:
         if self._manifest is None:
@@ -102,6 +104,8 @@ def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Ma
     for marker, advice in {"policy.json": "`evenhand recommend`", "config.json": "`transformers.pipeline`"}.items():
         if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
             raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
+    if (folder / NO_MODEL_FILE).exists():
+        raise InputError(f"{folder} holds no model. {NO_MITIGATION} Use {folder.with_name('baseline')}.")
     manifest = load_manifest(folder)
     model = load_pipeline(folder, trust=trust)
     damaged = InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {MODEL_FILE}.")

@@ -11,6 +11,7 @@ from evenhand.data.spec import SplitSettings
 from evenhand.fairness.settings import DecisionSettings, JudgingSettings
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
+LINEAR_REGRESSION = "sklearn.linear_model.LinearRegression"
 REQUIREMENTS = "requirements"
 # In standard errors. It leaves each pair of slices about one chance in forty of spoiling a pass.
 MARGIN_FOR_A_PASS = 2.0

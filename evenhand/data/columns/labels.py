@@ -1,5 +1,7 @@
 """Outcomes and decisions, however their two values are spelled."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,8 @@ from evenhand.data.table import Table
 
 TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "-1", "false", "f", "no", "n"], False)
 MAX_CLASSES = 50
+# Whether a label holds classes or numbers.
+Task = Literal["classification", "regression"]
 
 
 def read_complete(table: Table, name: str) -> pd.Categorical:

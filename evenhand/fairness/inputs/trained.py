@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from evenhand.core import config, ownership
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
+from evenhand.data.columns.labels import Task
 from evenhand.data.copies import Copies
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
@@ -18,6 +19,7 @@ class _Repair(BaseModel):
 class Trained(BaseModel):
     """These keys of model.json. preds.csv has too few columns to show the `copies`."""
 
+    task: Task = "classification"
     favourable: int | None = None
     copies: Copies | None = None
     repair: _Repair | None = None

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
+from evenhand.data.columns.labels import Task
 from evenhand.fairness.metrics.catalogue import FAMILIES, METRICS
 from evenhand.fairness.metrics.family import Family
 from evenhand.fairness.plug_in_metrics import PlugInMetric
-from evenhand.fairness.predictions import Predictions, Task
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
 
 

@@ -7,7 +7,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from evenhand.fairness.predictions import Predictions, Task
+from evenhand.data.columns.labels import Task
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Curve
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.estimates import Estimates

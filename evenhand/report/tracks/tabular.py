@@ -1,17 +1,19 @@
 """The tabular track's section."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich.console import Console
 
+from evenhand.core.results import TrackResults
 from evenhand.fairness.rules import parse_rule
 from evenhand.report import terminal
 from evenhand.report.change_sentences import change_sentences, wider_gaps
 from evenhand.report.mitigation import show_effects
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
+from evenhand.report.tracks.regression import RegressionSection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from evenhand.tabular.results import SearchRecord, TabularDetails
 
 _OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
+_DRAWN_METRICS = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
 _METRIC_OF_OBJECTIVE = {
     "bpsn_auc": "bpsn_auc",
     "bnsp_auc": "bnsp_auc",
@@ -75,7 +78,8 @@ class TabularSection(AuditSection):
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from evenhand.report.tracks import tabular_figures
 
-        yield "slices", tabular_figures.slices_figure(self.audit, delivered_model(self.details["search"]))
+        models = {"baseline": self.audit["against"], delivered_model(self.details["search"]): self.audit}
+        yield "slices", tabular_figures.slices_figure(self.audit, models, _DRAWN_METRICS)
         yield "learning", tabular_figures.learning_figure(self.details["search"])
         yield "frontier", tabular_figures.frontier_figure(self.details["search"])
 
@@ -85,3 +89,8 @@ class TabularSection(AuditSection):
     def tables(self) -> dict[str, pd.DataFrame]:
         curve = pd.DataFrame(self.details["search"]["curve"], columns=["episode", "reward", "performance", "gap"])
         return super().tables() | {"learning": curve.round(6)}
+
+
+def tabular_section(results: TrackResults[Any]) -> AuditSection:
+    is_numeric = results.details["audit"].get("task") == "regression"
+    return RegressionSection(results) if is_numeric else TabularSection(results)

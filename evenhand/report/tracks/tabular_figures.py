@@ -1,5 +1,6 @@
 """The tabular track's figures."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evenhand.fairness.results import Audit
+from evenhand.fairness.results import Audit, Summary
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.charts import AFTER, BEFORE, PALETTE
 from evenhand.report.parts import slices_by
@@ -26,15 +27,19 @@ _MARKERS = {
 }
 
 
-def slices_figure(audit: Audit, delivered: str) -> Figure:
+def slices_figure(audit: Audit, summaries: Mapping[str, Summary], metrics: Sequence[str]) -> Figure:
+    """`summaries` has one model or two, by name."""
     entries = slices_by(audit, audit["sensitive"])
-    earlier = slices_by(audit["against"], audit["sensitive"])
     shown = sorted(np.argsort([-entry["rows"] for entry in entries], kind="stable")[:MOST_SLICES])
-    models = {"baseline": (earlier, BEFORE, "s", -0.17), delivered: (entries, AFTER, "o", 0.17)}
+    styles = [(BEFORE, "s", -0.17), (AFTER, "o", 0.17)] if len(summaries) > 1 else [(AFTER, "o", 0.0)]
+    models = {
+        name: (slices_by(summary, audit["sensitive"]), *style)
+        for (name, summary), style in zip(summaries.items(), styles, strict=True)
+    }
 
     figure = Figure(figsize=(11, 1.3 + 0.36 * len(shown)))
-    panels = figure.subplots(1, 4, sharey=True)
-    for axes, metric in zip(panels, ("auc", "bpsn_auc", "bnsp_auc", "selection_rate"), strict=True):
+    panels = figure.subplots(1, len(metrics), sharey=True)
+    for axes, metric in zip(panels, metrics, strict=True):
         for name, (slices, colour, marker, shift) in models.items():
             found = [slices[index]["metrics"][metric] for index in shown]
             value, low, high = np.array([(one["value"], one["low"], one["high"]) for one in found], dtype=float).T
@@ -42,11 +47,18 @@ def slices_figure(audit: Audit, delivered: str) -> Figure:
             axes.errorbar(value, rows, xerr=[value - low, high - value], fmt=marker, color=colour, ms=4, label=name)
         axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(TITLES[metric]))
         axes.grid(axis="x")
+        axes.locator_params(axis="x", nbins=5)
     panels[0].set_yticks(range(len(shown)), [short_label(slice_name(entries[index]["slice"])) for index in shown])
     panels[0].set_ylim(len(shown) - 0.5, -0.5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     largest = f", the {MOST_SLICES} largest slices" if len(entries) > MOST_SLICES else ""
     figure.suptitle(f"Test rows{largest}, with {100 * audit['confidence']:g}% intervals")
+    return figure
+
+
+def notice_figure(text: str) -> Figure:
+    figure = Figure(figsize=(8, 0.6))
+    figure.suptitle(text)
     return figure
 
 

@@ -1,0 +1,110 @@
+"""A model of a numeric label, as far as Evenhand takes it: the baseline and its audit."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import r2_score
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from evenhand.core import storage
+from evenhand.core.errors import InputError
+from evenhand.core.model_store import save_model
+from evenhand.core.progress import show_notes
+from evenhand.core.results import TrackResults, provenance, seeded_parameters
+from evenhand.data.features import fit_encoder
+from evenhand.fairness.engine import run_audit
+from evenhand.fairness.held_out import doubt_unseen
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit, Figure, find_gap
+from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular.classifiers import blaming_the_model, make_regressor
+from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.headline import DIGITS, rounded
+from evenhand.tabular.outputs import SCORES_FILE, audit_settings
+from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
+from evenhand.tabular.settings import LINEAR_REGRESSION, Training
+
+_GAPS = ("mean_prediction", "mean_error", "mae")
+
+
+def train_regressor(dataset: LabelledData, settings: Training, seed: int, folder: Path) -> None:
+    """Write the pipeline, and its prediction for every row. The encoder sees the training rows only."""
+    favourable = regression_settings(dataset, settings).favourable
+    named = settings.model
+    if "class_path" not in named.model_fields_set:
+        named = named.model_copy(update={"class_path": LINEAR_REGRESSION})
+    model = make_regressor(named, seed)
+    train = dataset.part("train")
+    if train.weight is not None and not has_fit_parameter(model, "sample_weight"):
+        raise InputError(f"the data set has weights, but {named.class_path} takes no sample_weight.")
+    weights = {} if train.weight is None else {"sample_weight": train.weight / train.weight.mean()}
+
+    encoder = fit_encoder(train.features)
+    with blaming_the_model(named):
+        model.fit(encoder.transform(train.features), train.outcomes["label"].to_numpy(), **weights)
+        prediction = np.ravel(model.predict(encoder.transform(dataset.features))).astype(float)
+    if not np.isfinite(prediction).all():
+        raise InputError(f"{named.class_path} predicts values that are not finite numbers.")
+    about = {
+        **dataset.training_rows(),
+        "task": "regression",
+        "sensitive": list(dataset.sensitive),
+        "data": dataset.about["files"],
+        "model": named.model_dump(),
+        "seed": seed,
+        "copies": dataset.copies,
+        "favourable": favourable,
+    }
+    save_model(folder, Pipeline([("encode", encoder), ("regress", model)]), about)
+    storage.write_bytes(folder / SCORES_FILE, pd.DataFrame({"score": prediction}).to_parquet(index=False))
+
+
+def leave_unmitigated(path: Path) -> None:
+    """What a stage of the mitigation writes, since DVC needs its output."""
+    show_notes([NO_MITIGATION])
+    storage.write_json(path, {"note": NO_MITIGATION})
+
+
+def regression_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
+    audit = audit_settings(dataset, settings)
+    if audit.decision_rules:
+        raise InputError("the label is a number, so there is no decision. Remove the threshold, quota or costs.")
+    return audit
+
+
+def stored_regression(dataset: LabelledData, folder: Path, split: str) -> Predictions:
+    part = dataset.part(split)
+    prediction = pd.read_parquet(folder / SCORES_FILE)["score"].to_numpy()[dataset.mask(split)]
+    label = part.outcomes["label"].to_numpy()
+    return Predictions(part.attributes(), label, prediction, weight=part.weight, person=part.person, task="regression")
+
+
+def audit_test_rows(dataset: LabelledData, test: Predictions, settings: AuditSettings) -> Audit:
+    return doubt_unseen(run_audit(test, settings, copies=dataset.copies), Predictions(dataset.attributes()), settings)
+
+
+def regression_figures(predictions: Predictions, audit: Audit) -> dict[str, float | None]:
+    """Gaps are ranges over the intersection of all attributes."""
+    found: dict[str, Figure] = {name: audit["overall"][name] for name in ("mae", "rmse")}
+    found |= {f"{name}_range": find_gap(audit, name, audit["sensitive"])["range"] for name in _GAPS}
+    r2 = r2_score(predictions.label, predictions.score, sample_weight=predictions.weight)
+    return {"r2": round(float(r2), DIGITS)} | {name: rounded(figure) for name, figure in found.items()}
+
+
+def evaluate_regressor(
+    dataset: LabelledData, settings: Training, seed: int, folder: Path
+) -> TrackResults[RegressionDetails]:
+    judging = regression_settings(dataset, settings)
+    validation, test = (stored_regression(dataset, folder, split) for split in ("validation", "test"))
+    on_validation = run_audit(validation, judging.model_copy(update={"require": []}))
+    audit = audit_test_rows(dataset, test, judging)
+    details = RegressionDetails(
+        dataset=dataset.about,
+        audit=audit,
+        mitigation=NO_MITIGATION,
+        provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
+    )
+    validation_figures = {"baseline": regression_figures(validation, on_validation)}
+    return TrackResults("tabular", validation_figures, {"baseline": regression_figures(test, audit)}, details)
