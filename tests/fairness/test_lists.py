@@ -35,7 +35,7 @@ def value(report, metric, sex="F"):
 def test_exposure_and_the_top_k_are_a_groups_discounted_gain(seed, digits):
     """scikit-learn also lets tied rows share their places."""
     rows = vacancies(12, 15, 0.5, seed)
-    rows = rows.assign(y_score=rows.y_score.round(digits))
+    rows = rows.assign(y_score=rows.y_score.round(digits), y_true=rows.y_true / 3)
     report = ranked(rows.sample(frac=1, random_state=seed), top_k=4)
     women = (rows.sex == "F").to_numpy()
     gain = 12 * dcg_score(women.reshape(12, 15), rows.y_score.to_numpy().reshape(12, 15))

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.core.errors import InputError
-from evenhand.data.columns.labels import is_binary
-from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.lists import Places, find_places
@@ -22,7 +21,13 @@ def has_graded_relevance(table: Table, columns: Columns, groups: Groups) -> bool
     """Whether the label of a ranked row is a degree of relevance, and no yes or no."""
     if not (columns.query and columns.label) or columns.positive is not None:
         return False
-    return not is_binary(groups.categories(table, columns.label, outcome=True))
+    if table.column(columns.label) in groups.regrouped_columns(table):
+        return False
+    numbers = parse_if_numeric(table, columns.label)
+    if numbers is None:
+        return False
+    known = numbers.values[~np.isnan(numbers.values)]
+    return not (np.isin(known, (0, 1)).all() or np.isin(known, (-1, 1)).all())
 
 
 def read_relevance(table: Table, name: str) -> np.ndarray:
