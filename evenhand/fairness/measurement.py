@@ -76,7 +76,8 @@ class Measurement:
 
 
 def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
-    predictions = predictions.in_score_order()
+    if predictions.task == "classification":
+        predictions = predictions.in_score_order()
     asked = AskedMetrics(settings, predictions.task)
     reasons = unavailable(asked.metrics, predictions)
     available = [name for name in asked.metrics if name not in reasons]

@@ -125,9 +125,9 @@ class Predictions:
 
     def in_score_order(self) -> "Predictions":
         """Rows by rising score, with ties in an order that the input's own order can't change."""
-        if (figures := self.figures) is not None:
-            order = np.argsort(figures)
-            if np.diff(figures[order]).all():
+        if self.score is not None:
+            order = np.argsort(self.score)
+            if np.diff(self.score[order]).all():
                 return self.take(order)
         codes = [values.codes for values in self.attributes.values()]
         keys = [

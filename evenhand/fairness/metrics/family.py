@@ -104,7 +104,7 @@ class Family(ABC):
 
     @abstractmethod
     def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
-        """Each slice is given by its rising row numbers. The predictions are in rising order of score."""
+        """Each slice is given by its rising row numbers. A classifier's predictions are in order of score."""
 
     @abstractmethod
     def influences(self, rows: np.ndarray) -> Mapping[str, np.ndarray]:
