@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.results import AdjustedGap, Audit, Figure, PooledGap
-from evenhand.report.parts import pooled_parts, slices_by
-from evenhand.report.wording import TITLES, group, interval, number, sentence_case, series, with_minus
+from evenhand.fairness.results import AdjustedGap, Audit, Figure, Part, PooledGap
+from evenhand.report.parts import pooled_parts, slice_entry, slices_by
+from evenhand.report.wording import TITLES, group, interval, level, number, sentence_case, series, with_minus
 
 MOST_PAIRS = 4
 HIDDEN_BIAS = (
@@ -20,7 +20,7 @@ G = TypeVar("G", PooledGap, AdjustedGap)
 def contrast_sentences(audit: Audit) -> Iterator[str]:
     places = list(pooled_parts(audit))
     for place, pooled in _surest([(place, one) for place, part in places for one in part.get("pooled", [])]):
-        yield _pooled(place, pooled)
+        yield _pooled(place, dict(places)[place], pooled)
     for place, adjusted in _surest([(place, one) for place, part in places for one in part.get("adjusted", [])]):
         yield _adjusted(audit, place, adjusted)
     if "adjusted_for" in audit:
@@ -44,7 +44,7 @@ def _pair(place: str, gap: PooledGap | AdjustedGap) -> str:
     return f"{sentence_case(metric)}, {group(gap['slice'])} against {group(gap['against'])}"
 
 
-def _pooled(place: str, gap: PooledGap) -> str:
+def _pooled(place: str, part: Part, gap: PooledGap) -> str:
     difference = gap["difference"]
     if difference["value"] is None:
         return f"{_pair(place, gap)}: {difference['reason']}."
@@ -52,7 +52,11 @@ def _pooled(place: str, gap: PooledGap) -> str:
     text = f"{_pair(place, gap)}, pooled over {strata}: a difference of {signed_amount(gap['metric'], difference)}"
     if gap["ratio"]["value"] is not None:
         text += f", and a ratio of {interval(gap['ratio'])}"
-    return f"{text}.{_change(gap)}"
+    own, other = (
+        slice_entry(part, values)["metrics"][gap["metric"]]["value"] for values in (gap["slice"], gap["against"])
+    )
+    unpooled = f"{level(gap['metric'], own)} against {level(gap['metric'], other)}"
+    return f"{text}. Regardless of strata, it is {unpooled}.{_change(gap)}"
 
 
 def _adjusted(audit: Audit, place: str, gap: AdjustedGap) -> str:

@@ -12,8 +12,8 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.means import Means, RootMeans
 
-# A few large errors make up most of a mean of squares, so the next one is taken to be twice the largest yet.
-RARITY_OF_SQUARES = 4.0
+# A few large errors make up much of these means, so the next is taken to be 1.5 times the largest yet, or in squares 2.
+_RARITY = {"mae": 1.5, "rmse": 2.0**2}
 _metric = partial(Metric, unit="own", task="regression")
 _BOTH: tuple[Need, ...] = ("label", "score")
 
@@ -51,9 +51,7 @@ class Numbers(Averages):
             quantities = {name: Averaged(one.mean, moments=one) for name, one in predictions.moments.items()}
         else:
             quantities = {name: Averaged(one) for name, one in row_values(predictions.label, predictions.score).items()}
-        if "rmse" in quantities:
-            quantities["rmse"] = replace(quantities["rmse"], rarity=RARITY_OF_SQUARES)
-        self._quantities = quantities
+        self._quantities = {name: replace(one, rarity=_RARITY.get(name, 1.0)) for name, one in quantities.items()}
 
     def quantities(self) -> dict[str, Averaged]:
         return self._quantities

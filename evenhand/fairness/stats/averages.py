@@ -96,7 +96,7 @@ def estimate_terms(terms: Sequence[Term], averaged: Averaged, people: Prediction
     by_row = Precision(*np.array([one.precision for one in found]).T)
     precision, independent = over_units(by_row, [one.pulls for one in found], people)
 
-    unseen_above, unseen_below = _unseen_extremes(found, value, averaged)
+    unseen_above, unseen_below = _unseen_extremes(found, value, independent, averaged)
     # An unseen extreme case is one person or row, however many lists there are.
     step = np.array([one.total for one in found]) / independent
     above = np.maximum(precision.above, unseen_above * step) * averaged.rarity
@@ -141,11 +141,12 @@ def _residuals(term: Term, averaged: Averaged, people: Predictions) -> _Residual
 
 
 def _unseen_extremes(
-    found: Sequence[_Residuals], value: np.ndarray, averaged: Averaged
+    found: Sequence[_Residuals], value: np.ndarray, cases: np.ndarray, averaged: Averaged
 ) -> tuple[np.ndarray | float, np.ndarray | float]:
     """How far above and below its mean a slice's next row may lie, by what all the slices show.
 
-    These are the two values of the one two-valued distribution that has the residuals' variance and skewness.
+    These are the two values of the one two-valued distribution that has the residuals' variance and skewness. One
+    that is too rare to be expected among twice a slice's cases is scaled down, or one outlier would blur every slice.
     """
     known = value[~np.isnan(value)]
     if not len(known):
@@ -158,4 +159,6 @@ def _unseen_extremes(
         return np.ptp(known), np.ptp(known)
     lean = sum(one.third for one in found) / weight / variance / 2
     reach = np.sqrt(variance + lean**2)
-    return reach + lean, reach - lean
+    above, below = reach + lean, reach - lean
+    chance_above = below / (above + below)
+    return above * (2 * cases * chance_above).clip(max=1), below * (2 * cases * (1 - chance_above)).clip(max=1)
