@@ -23,6 +23,7 @@ from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import refuse_too_many_slices, strata
 from evenhand.fairness.summaries import summarise
 from evenhand.fairness.verdicts import judge
+from evenhand.fairness.waiting import STAND_INS, has_waiting, with_stand_ins
 
 REPORT_FORMAT = 1
 
@@ -37,6 +38,10 @@ def run_audit(
     """`against` is an earlier model on the same rows, in the same order. `selected` is the decision rule in words."""
     refuse_too_many_slices(predictions)
     settings = in_the_datas_spelling(settings, predictions.attributes)
+    as_given = predictions
+    if has_waiting(predictions):
+        predictions = with_stand_ins(predictions)
+        against = None if against is None else replace(against, weight=predictions.weight, squares=predictions.squares)
     complete = predictions
     if predictions.absent:
         dropped = lacking(predictions)
@@ -46,7 +51,7 @@ def run_audit(
     whole, scopes = _measure_parts(complete, against, settings, Place())
     # Someone without a last result still counts in the stages before.
     for name in predictions.stages:
-        if len(reached := predictions.of_stage(name)):
+        if len(reached := as_given.of_stage(name)):
             part, stage_scopes = _measure_parts(reached, None, settings, Place(stage=name))
             whole.setdefault("stages", []).append({"stage": name, **part})
             scopes += stage_scopes
@@ -67,14 +72,15 @@ def run_audit(
         "favourable_assumed": settings.favourable is None,
         "confidence": settings.confidence,
         "reference": settings.reference,
-        "weighted": complete.weight is not None,
+        "weighted": as_given.weight is not None,
         "clustered": complete.person is not None,
         "unknown": unknown,
         **whole,
         "selected": selected,
     }
-    if remarks := dict.fromkeys(remark for scope in scopes for remark in scope.measurement.everyone.remarks):
-        audit["remarks"] = list(remarks)
+    remarks = [remark for scope in scopes for remark in scope.measurement.everyone.remarks]
+    if remarks := [*dict.fromkeys(remarks), *([STAND_INS] if has_waiting(predictions) else [])]:
+        audit["remarks"] = remarks
     if complete.adjusting:
         audit["adjusted_for"] = list(complete.adjusting)
     if complete.query is not None:

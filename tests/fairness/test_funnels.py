@@ -53,7 +53,8 @@ def test_the_ways_that_people_write_a_funnel_agree():
     mixed = rows.assign(offered=rows.offered.map({1: "offer", 0: "reject"}))
     totals = rows.assign(applied=1).groupby("sex", as_index=False)[["applied", *STAGES]].sum()
     kinds = rows.value_counts().reset_index()
-    reports = [funnel(blank_after_leaving), funnel(only_passes), funnel(mixed, positive="offer")]
+    dated = rows.assign(offered=rows.offered.map({1: "2024-03-18"}))
+    reports = [funnel(dated), funnel(blank_after_leaving), funnel(only_passes), funnel(mixed, positive="offer")]
     for report in [*reports, funnel(totals, total=totals.applied), funnel(kinds, count=kinds["count"])]:
         assert figures(report["stages"]) == expected
 
@@ -70,6 +71,23 @@ def test_those_still_waiting_count_in_the_stages_before():
     assert (
         slice_of(report["stages"][2], sex="M")["rows"] == ((rows.interviewed == 1) & (rows.sex == "M") & ~waiting).sum()
     )
+
+
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_the_whole_funnel_is_the_product_of_its_stages_whoever_is_waiting(is_counted):
+    kinds = pd.DataFrame({"sex": list("FFFMMMM"), "first": [0, 1, 1, 0, 1, 1, 1], "second": [0, 0, 1, 0, 0, 1, None]})
+    counts = [5700, 2473, 1827, 5000, 1500, 1500, 2000]
+    rows = kinds if is_counted else kinds.loc[kinds.index.repeat(counts)].reset_index(drop=True)
+    options = {"count": counts if is_counted else None, "drop_incomplete": True, "require": "impact_ratio>=0.8"}
+    report = audit(stages=rows[["first", "second"]], sensitive_features=rows.sex, **options)
+    assert slice_of(report, sex="M")["metrics"]["selection_rate"]["value"] == pytest.approx(0.5 * 0.5)
+    assert report["verdict"] == "fail"
+
+
+def test_a_group_that_is_all_waiting_gives_no_verdict():
+    rows = applicants()
+    rows = rows.assign(offered=rows.offered.mask((rows.sex == "F") & (rows.interviewed == 1)))
+    assert funnel(rows, drop_incomplete=True, require="impact_ratio>=0.8")["verdict"] == "undecided"
 
 
 def test_a_group_that_never_reaches_a_stage_fails_before_it():

@@ -7,6 +7,7 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, counted
 from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.labels import TRUTH, is_yes_or_no, to_binary
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.inputs.columns import Columns
@@ -58,6 +59,9 @@ def _read_stage(table: Table, name: str, columns: Columns, groups: Groups) -> tu
     """Who passed, and who has no result."""
     values = groups.categories(table, name, outcome=True)
     is_blank = values.isna()
+    if holds_dates(table, name):
+        table.note(f"{name!r} holds dates, so a date is taken for passing, and an empty cell for not passing.")
+        return ~is_blank, np.zeros(len(table), dtype=bool)
     if is_blank.all():
         raise InputError(f"{table.name}: the stage {name!r} has no value in any row.")
     filled = pd.Categorical.from_codes(values.codes.clip(min=0), values.categories)
