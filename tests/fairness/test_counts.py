@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand import InputError, audit
-from tests.helpers import audit_frame, people, slice_of
+from tests.helpers import audit_frame, evenhand, people, slice_of
 from tests.scale.helpers import audited, figures
 
 # Bickel, Hammel and O'Connell 1975.
@@ -53,6 +53,17 @@ def test_berkeley_in_both_forms(tmp_path):
     assert figures(wide | {"selected": None}) == figures(long | {"selected": None})
     assert (wide["rows"], wide["verdict"]) == (4526, "fail")
     assert slice_of(wide, sex="Female")["metrics"]["impact_ratio"]["value"] == pytest.approx(0.682, abs=5e-4)
+
+
+@pytest.mark.parametrize(("column", "word"), [("dept", "Total"), ("sex", "All applicants"), ("dept", "Subtotal A-F")])
+def test_rows_of_totals_are_refused_until_they_are_filtered_out(column, word, tmp_path, capsys):
+    other = "sex" if column == "dept" else "dept"
+    totals = BERKELEY.groupby(other, as_index=False)[["applied", "admitted"]].sum().assign(**{column: word})
+    pd.concat([totals, BERKELEY]).to_csv(tmp_path / "p.csv", index=False)
+    options = ["--sensitive", "sex", "--total", "applied", "--selected", "admitted"]
+    assert evenhand("eval", "--pred", tmp_path / "p.csv", *options) == 2
+    assert "count twice" in capsys.readouterr().err
+    assert audited(tmp_path / "p.csv", *options, "--filter", f"{column}!={word}")["rows"] == 4526
 
 
 def test_billions_are_not_expanded():
