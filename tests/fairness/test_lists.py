@@ -77,6 +77,17 @@ def test_ranks_say_the_same_as_scores_and_survive_a_filter():
     assert late["counts"]["selected"] == 2 * 60
 
 
+def test_a_row_without_a_rank_is_not_shortlisted_and_a_zero_is_no_way_to_say_so():
+    rows = vacancies(penalty=1).drop(columns="y_true")
+    rank = rows.groupby("job").y_score.rank(ascending=False)
+    for quota in ({"top_k": 5}, {"approval_rate": 0.25}):
+        few = ranked(rows.drop(columns="y_score"), rank=rank.where(rank <= 6), drop_incomplete=True, **quota)
+        assert value(few, "impact_ratio") == pytest.approx(value(ranked(rows, top_k=5), "impact_ratio"))
+    assert value(few, "exposure") == pytest.approx(((rank <= 6) / np.log2(rank + 1))[rows.sex == "F"].mean())
+    with pytest.raises(InputError, match="not once in each list"):
+        ranked(rows.drop(columns="y_score"), rank=rank.where(rank <= 3, 0), top_k=3)
+
+
 def test_a_share_of_each_list_and_a_harmful_one():
     rows = vacancies(penalty=1)
     assert figures(ranked(rows, approval_rate=0.25)["slices"]) == about(ranked(rows, top_k=5)["slices"])

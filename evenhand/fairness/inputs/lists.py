@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, counted
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
@@ -14,6 +14,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
 
 LAST_RANK = 10**7
+UNRANKED = -2.0 * LAST_RANK
 _LIKE_A_RANK = re.compile(r"(.*[\W_])?(rank|ranking|position|pos|place)", re.I)
 
 
@@ -37,8 +38,8 @@ def read_relevance(table: Table, name: str) -> np.ndarray:
     return relevance
 
 
-def read_ranks(table: Table, name: str) -> np.ndarray:
-    """As scores, of which the highest is -1."""
+def read_ranks(table: Table, name: str, query: np.ndarray) -> np.ndarray:
+    """As scores, of which the highest is -1. A row without a rank did not make its list, and has UNRANKED."""
     ranks = read_numbers(table, name)
     if (is_wrong := (ranks % 1 > 0) | (ranks < 0) | (ranks > LAST_RANK)).any():
         raise InputError(
@@ -46,9 +47,21 @@ def read_ranks(table: Table, name: str) -> np.ndarray:
             f"{ranks[is_wrong][0]:g}. If a higher value is a better one, name the column with --score."
         )
     if (ranks == 0).any():
+        zeros = np.bincount(query, ranks == 0)
+        if zeros.max() > 1 or zeros.mean() < 0.5:
+            raise InputError(
+                f"{table.place(int((ranks == 0).argmax()))}: {name!r} is 0, but not once in each list. If that means "
+                "unranked, leave those cells empty; if it is the first place, count from 1."
+            )
         table.note(f"{name!r} starts at 0, which is taken for the first place.")
         ranks = ranks + 1
-    return -ranks
+    if (is_unranked := np.isnan(ranks)).all():
+        raise InputError(f"{table.name}: {name!r} has no value in any row.")
+    if is_unranked.any():
+        table.note(
+            f"{name!r} is empty in {counted(is_unranked.sum(), 'row')}, which get no exposure and no place on a shortlist."
+        )
+    return np.where(is_unranked, UNRANKED, -ranks)
 
 
 def with_places(
@@ -60,11 +73,16 @@ def with_places(
     if columns.score and _LIKE_A_RANK.fullmatch(columns.score):
         table.note(f"the highest {columns.score!r} comes first. If 1 is the first place, name it with --rank instead.")
     unscored = predictions.absent.get("score", np.zeros(len(predictions), dtype=bool))
-    places = _places(predictions.query[~unscored], predictions.score[~unscored], are_ranks=bool(columns.rank))
+    if columns.rank:
+        is_placed = predictions.score != UNRANKED
+        places = _places_by_rank(predictions.query, predictions.score, is_placed)
+    else:
+        is_placed = ~unscored
+        places = find_places(predictions.query[is_placed], predictions.score[is_placed])
 
     def for_all_rows(values: np.ndarray) -> np.ndarray:
         filled = np.zeros(len(predictions))
-        filled[~unscored] = values
+        filled[is_placed] = values
         return filled
 
     predictions = replace(predictions, exposure=for_all_rows(places.exposure()))
@@ -75,13 +93,12 @@ def with_places(
     return replace(predictions, decision=for_all_rows(chances), absent=absent), rule
 
 
-def _places(query: np.ndarray, score: np.ndarray, *, are_ranks: bool) -> Places:
+def _places_by_rank(query: np.ndarray, score: np.ndarray, is_ranked: np.ndarray) -> Places:
+    """Of the ranked rows. A rank holds although the rows ahead of it may not be in the table."""
+    lengths = np.bincount(query)
+    query, score = query[is_ranked], score[is_ranked]
     places = find_places(query, score)
-    if not are_ranks:
-        return places
-    # A rank holds although the rows ahead of it may not be in the table.
     ahead = np.maximum(places.ahead, -score.astype(int) - 1)
-    lengths = np.zeros(query.max() + 1, dtype=int)
     np.maximum.at(lengths, query, ahead + places.tied)
     return Places(ahead, places.tied, lengths[query])
 

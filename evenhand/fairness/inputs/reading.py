@@ -83,7 +83,11 @@ def _with_scores(
     """With any decisions that follow from the scores, and their rule in words."""
     if not (name := columns.rank or columns.score):
         return predictions, None
-    score = read_ranks(table, name) if columns.rank else read_numbers(table, name)
+    if columns.rank:
+        assert predictions.query is not None
+        score = read_ranks(table, name, predictions.query)
+    else:
+        score = read_numbers(table, name)
     unscored = np.isnan(score)
     predictions = _with_absent(predictions, table, name, "score", unscored, groups)
     if unscored.any():
