@@ -33,6 +33,7 @@ class Comparisons(NamedTuple):
     left_out: list[LeftOut]
     reference: int | None
     rows_compared: int | None = None
+    overlap: float | None = None
 
 
 def takes_other_side(rule: Rule, settings: AuditSettings) -> bool:
@@ -59,7 +60,7 @@ def raw_comparisons(rule: Rule, measured: Measured, settings: AuditSettings) -> 
 def check_rule(
     rule: Rule, place: Place, comparisons: Comparisons, rows: int, settings: AuditSettings, fail_alpha: float
 ) -> Check:
-    measured, parts, _, left_out, reference, rows_compared = comparisons
+    measured, parts, _, left_out, reference, rows_compared, overlap = comparisons
     for entry in left_out:
         entry["by_setting"] |= settings.exclude_undefined
     interval = deciding_interval(parts, settings.alpha, fail_alpha, is_ratio=rule.is_ratio)
@@ -77,6 +78,8 @@ def check_rule(
         check["reference"] = None if reference is None else measured.slices[reference]
     if rows_compared is not None:
         check["rows_compared"] = rows_compared
+    if overlap is not None:
+        check["overlap"] = overlap
 
     if len(measured.slices) < 2:
         check["verdict"] = None
@@ -87,12 +90,12 @@ def check_rule(
         check["verdict"] = "undecided"
         check["reason"] = "some slices have no value; set exclude_undefined or min_size to judge without them"
     elif check["verdict"] == "undecided":
-        if any(part.estimates.is_thin.any() for part in parts):
+        if has_thin := any(part.estimates.is_thin.any() for part in parts):
             check["reason"] = TOO_THIN
         check["least_evidence"] = _least_evidence(comparisons)
         check["fails_alone"] = _verdict(rule, parts, settings.alpha, settings.alpha) == "fail"
         check["rows_needed"] = _rows_needed(rule, parts, rows, settings.alpha, fail_alpha)
-        if not is_within(rule, interval["value"]):
+        if not (is_within(rule, interval["value"]) or has_thin):
             check["extremes"] = _extremes(rule, comparisons, settings.alpha)
     return check
 

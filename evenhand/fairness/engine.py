@@ -124,8 +124,9 @@ def _measure_with_classes(
     measurement = measure(predictions, settings)
     part: Part = {**summarise(measurement, settings)}
     contrasts = None
-    if "stratum" not in place and (predictions.stratum is not None or predictions.adjusting):
+    if predictions.stratum is not None or predictions.adjusting:
         contrasts = Contrasts(predictions, settings)
+    if contrasts is not None and "stratum" not in place:
         _add_contrasts(part, measurement, contrasts, against, settings)
     scopes = [Scope(place, measurement, settings, contrasts)]
     if against is not None:

@@ -254,7 +254,8 @@ class Check(Place):
 
     `pairs` counts the comparisons of two slices, over all the rule's metrics. Only a rule against the reference has
     `reference`, which is None where no reference slice counts, so that all pairs were compared. Only a pooled
-    rule has `rows_compared`: those in a stratum with another group.
+    rule has `rows_compared`: those in a stratum with another group. Only an adjusted one has `overlap`: the least
+    share of a pair's evidence that is left once like is compared with like.
     """
 
     by: list[str]
@@ -265,6 +266,7 @@ class Check(Place):
     left_out: list[LeftOut]
     pairs: NotRequired[int]
     rows_compared: NotRequired[int]
+    overlap: NotRequired[float]
     reference: NotRequired[Slice | None]
     reason: NotRequired[str]
     least_evidence: NotRequired[LeastEvidence]

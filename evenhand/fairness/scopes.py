@@ -17,7 +17,7 @@ class Scope:
 
     Attributes:
         settings: They say what is favourable here.
-        contrasts: For all but a stratum, if there are strata or adjusting columns.
+        contrasts: If there are strata or adjusting columns.
         has_impact: An impact ratio is about getting any good class. Where those are known, only that scope has one.
     """
 
@@ -30,7 +30,7 @@ class Scope:
     @property
     def bases(self) -> list[Basis]:
         """The kinds of rule that are judged here. With strata, raw gaps are judged inside them only."""
-        if self.contrasts is None:
+        if self.contrasts is None or "stratum" in self.place:
             return ["raw"]
         people = self.contrasts.predictions
         bases: list[Basis] = ["raw" if people.stratum is None else "pooled"]

@@ -85,7 +85,8 @@ def _gap(measured: Measured, name: str, metric: Metric, settings: AuditSettings)
         undefined = no_figure(TOO_FEW)
         return Gap(by=measured.by, metric=name, range=undefined, std=None, var=None, reason=TOO_FEW, left_out=left_out)
 
-    pairs = Pairs(measured.compared(name), settings.alpha)
+    estimates = measured.compared(name)
+    pairs = Pairs(estimates, settings.alpha)
     variance = pairs.variance()
     lowest = slices[pairs.value.argmin()]
     highest = slices[pairs.value.argmax()]
@@ -103,15 +104,16 @@ def _gap(measured: Measured, name: str, metric: Metric, settings: AuditSettings)
         highest=highest,
         worst_off={1: lowest, -1: highest, 0: None}[benefit],
         best_off={1: highest, -1: lowest, 0: None}[benefit],
-        clearest=_clearest(pairs, slices),
+        clearest=_clearest(pairs, slices, estimates.is_thin),
         left_out=left_out,
     )
 
 
-def _clearest(pairs: Pairs, slices: list[Slice]) -> ClearestPair | None:
+def _clearest(pairs: Pairs, slices: list[Slice], is_thin: np.ndarray) -> ClearestPair | None:
     """The pair that most surely differs. The extremes themselves are often the smallest, noisiest slices."""
-    higher, lower = np.unravel_index(pairs.floors.argmax(), pairs.floors.shape)
-    if pairs.floors[higher, lower] <= 0:
+    floors = np.where(is_thin[:, None] | is_thin, 0, pairs.floors) if is_thin.any() else pairs.floors
+    higher, lower = np.unravel_index(floors.argmax(), floors.shape)
+    if floors[higher, lower] <= 0:
         return None
     value = pairs.value[higher] - pairs.value[lower]
     difference = figure(value, pairs.floors[higher, lower], pairs.ceilings[higher, lower])

@@ -75,14 +75,18 @@ def _judge_one(
         doubt(result, reason)
     elif copies and verdict == "pass" and not _passes_without(copies, rule, compared, settings.alpha):
         doubt(result, _too_many_copies(copies))
-    if rule.basis == "pooled" and verdict == "pass":
-        raw = rule._replace(basis="raw")
-        if failing := _failing_strata(raw, list(_planned(raw, requirement, scopes, attributes)), settings.alpha):
-            doubt(result, f"Within {listing(failing)} the rule is surely broken, which pooling averages away.")
+    if rule.basis != "raw" and verdict == "pass":
+        in_each = _planned(rule._replace(basis="raw"), requirement, scopes, attributes)
+        if failing := _failing_strata(
+            rule, [place for place in in_each if "stratum" in place[0].place], settings.alpha
+        ):
+            doubt(result, f"Within {listing(failing)} the rule is surely broken, which one figure averages away.")
     return result
 
 
 def _failing_strata(rule: Rule, places: Places, alpha: float) -> list[str]:
+    """Inside a stratum there is nothing to pool, but the other columns are still adjusted for."""
+    rule = rule._replace(basis="raw") if rule.basis == "pooled" else rule
     failing = [
         scope for scope, measured in places if fails(rule, scope.comparisons(rule, measured), alpha / len(places))
     ]

@@ -26,7 +26,7 @@ def finding_sentences(audit: Audit) -> Iterator[str]:
     metrics = key_metrics(audit, places[-1][1])[:2] if places else []
     for metric in metrics:
         if gaps := list(_gaps_in(metric, places)):
-            surest = max(gaps, key=lambda found: (found.range["low"], found.range["value"]))
+            surest = max(gaps, key=lambda found: (_surest_difference(found.gap), found.range["value"]))
             yield _finding(audit, surest)
     yield from _funnel(audit)
     if audit["reference"] and metrics:
@@ -42,6 +42,10 @@ def finding_sentences(audit: Audit) -> Iterator[str]:
         yield f"{fault} to judge alone: {series(flagged)}."
 
 
+def _surest_difference(gap: Gap) -> float:
+    return gap["clearest"]["difference"]["low"] if gap["clearest"] else 0.0
+
+
 def _gaps_in(metric: str, places: Iterable[Placed]) -> Iterator[_PlacedGap]:
     """Those that have a value."""
     for place, part in places:
@@ -55,6 +59,10 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
     gap, metric = found.gap, found.gap["metric"]
     named = title(metric, found.place)
     clearest = gap["clearest"]
+    if not clearest and found.range["low"] > 0:
+        return (
+            f"No group surely differs in {named}. The widest gap, by {' × '.join(gap['by'])}, rests on too few cases."
+        )
     if not clearest:
         return (
             f"No group surely differs in {named}. The widest gap, by {' × '.join(gap['by'])}, is "

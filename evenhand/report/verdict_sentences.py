@@ -16,6 +16,7 @@ VERDICTS = {
     "undecided": "Undecided: these rows can't show whether the requirements are met.",
     None: "No verdict: no requirement was set.",
 }
+POOR_OVERLAP = 0.5
 _SELECTION_RATES = {"selection_rate", "tpr", "fpr", "tnr", "fnr"}
 
 
@@ -162,9 +163,11 @@ def _basis(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     if rule.basis == "pooled":
         rows = min(check["rows_compared"] for check in requirement["checks"] if "stage" not in check)
         if rows < audit["rows"]:
-            yield f"Only {rows:,} of {audit['rows']:,} rows share a stratum with another group."
+            yield f"Only {rows:,} of {audit['rows']:,} rows count and share a stratum with another group."
     elif rule.basis == "adjusted":
         yield f"It says nothing of bias that acts through {series(audit['adjusted_for'], 6)}."
+        if (overlap := min(check["overlap"] for check in requirement["checks"])) < POOR_OVERLAP:
+            yield f"Few of the groups' rows are alike in those, so a gap rests on as little as {overlap:.0%} of the evidence."
     elif "adjusted_for" in audit:
         yield "This is the raw gap. A rule that ends in 'adjusted' is about the part that is left unexplained."
     elif requirement["verdict"] == "undecided" and any(

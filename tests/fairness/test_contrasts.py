@@ -101,7 +101,7 @@ def test_counts_give_the_gaps_of_the_expanded_rows():
     expanded = rows.loc[rows.index.repeat(rows.n)].reset_index(drop=True)
     counted = pay(rows, "years", within=rows.grade, count=rows.n)
     assert figures(counted) == about(pay(expanded, "years", within=expanded.grade))
-    assert counted["adjusted_for"] == ["years", "(within)"]
+    assert counted["adjusted_for"] == ["years", "the strata"]
 
 
 def test_a_column_that_nearly_duplicates_the_attribute_gives_no_verdict():
@@ -180,11 +180,27 @@ def test_opposite_gaps_dont_cancel_into_a_pass():
     assert "surely broken" in report["doubts"][0]
 
 
+def test_nor_do_they_when_adjusted_within_strata():
+    rows = staff(4000)
+    rows = rows.assign(y_true=rows.y_score + np.where(rows.sex == "F", np.where(rows.race == "a", -10_000, 5000), 0))
+    assert pay(rows, "grade", "years", require="mean_outcome=1000 adjusted")["verdict"] == "pass"
+    report = pay(rows, "grade", "years", within=rows.race, require="mean_outcome=1000 adjusted")
+    assert (report["verdict"], "surely broken" in report["doubts"][0]) == ("undecided", True)
+
+
+def test_a_pass_on_few_like_rows_says_so():
+    rows = staff(4000)
+    rule = {"require": "mean_outcome=20000 adjusted"}
+    assert "Few of the groups' rows are alike" not in str(pay(rows, "years", **rule))
+    apart = rows.assign(years=rows.years.mask((rows.sex == "F") & (rows.index % 10 > 0)))
+    assert "Few of the groups' rows are alike" in str(pay(apart, "years", **rule))
+
+
 def test_groups_that_share_no_stratum_dont_pass():
     table = {"sensitive_features": list("FMX"), "within": list("aab"), "total": [5000] * 3, "selected": [2000] * 3}
     report = audit(require="impact_ratio>=0.8 pooled", **table)
     assert report["verdict"] == "undecided"
-    assert "Only 10,000 of 15,000 rows share a stratum" in str(report)
+    assert "Only 10,000 of 15,000 rows count and share a stratum" in str(report)
 
 
 def test_a_change_of_model_is_pooled_and_adjusted():

@@ -133,7 +133,12 @@ def test_a_thin_slice_prevents_a_pass_and_causes_no_fail():
     assert numbers(rows, require="mean_outcome=500000", min_size=10)["verdict"] == "pass"
     assert numbers(rows, require="mean_outcome=2000")["verdict"] == "fail"
     rows.loc[:4, "y_true"] += 2e6
-    assert numbers(rows, require="mean_outcome=500000")["verdict"] == "undecided"
+    report = numbers(rows, require="mean_outcome=500000")
+    assert (report["verdict"], gap_of(report, "mean_outcome", "sex")["clearest"]["higher"]) == (
+        "undecided",
+        {"sex": "M"},
+    )
+    assert "significant" not in str(report)
 
 
 @pytest.mark.parametrize("value", [0.0, 0.1])

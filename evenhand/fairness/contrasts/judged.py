@@ -33,6 +33,7 @@ def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: A
     reference = counted_reference(rule, measured, settings)
     comparisons = Comparisons(measured, [], [], measured.left_out(*rule.metrics), reference)
     is_compared = np.zeros(len(contrasts.predictions), dtype=bool)
+    overlap = 1.0
     for metric in rule.metrics:
         averaged = _averaged(rule, metric, contrasts, settings)
         counted = measured.counted(metric).tolist()
@@ -53,8 +54,10 @@ def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: A
             else:
                 comparisons.parts.append(ComparedPairs(estimates))
                 comparisons.slices.append([first, second])
-    if rule.basis != "pooled":
-        return comparisons
+                raw_sizes = measured.found[metric].estimates.size[list(pair)]
+                overlap = min(overlap, float(np.sum(1 / raw_sizes) / np.sum(1 / estimates.size)))
+    if rule.basis == "adjusted":
+        return comparisons._replace(overlap=overlap)
     return comparisons._replace(rows_compared=contrasts.predictions.size(np.flatnonzero(is_compared)))
 
 

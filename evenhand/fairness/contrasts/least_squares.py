@@ -18,7 +18,8 @@ def _indicators(codes: np.ndarray, count: int) -> sparse.csr_array:
 def _encoded(column: np.ndarray | pd.Categorical) -> sparse.csr_array:
     """A missing value is a category of its own, among numbers too."""
     if isinstance(column, pd.Categorical):
-        return _indicators(column.codes.astype(np.int64) + 1, len(column.categories) + 1)
+        codes, present = pd.factorize(column.codes, sort=True)
+        return _indicators(codes, len(present))
     is_missing = np.isnan(column)
     known = column[~is_missing]
     centred = np.where(is_missing, 0, column - (np.median(known) if len(known) else 0))

@@ -48,7 +48,9 @@ def read_adjusting(table: Table, columns: Columns, groups: Groups, people: Predi
 
 def _with_strata(adjusting: Adjusting, table: Table, columns: Columns, stratum: pd.Categorical) -> Adjusting:
     within = [table.column(name) for name in columns.within]
-    return {name: values for name, values in adjusting.items() if name not in within} | {" × ".join(within): stratum}
+    return {name: values for name, values in adjusting.items() if name not in within} | {
+        " × ".join(within).replace("(within)", "the strata"): stratum
+    }
 
 
 def _refuse_duplicate(name: str, values: np.ndarray | pd.Categorical, people: Predictions) -> None:

@@ -61,6 +61,8 @@ class Means(Estimates):
         return self._limits_around(self.value, z)
 
     def test_pair(self) -> Significance:
+        if self.is_thin.any():
+            return Significance(test="none", p_value=1.0)
         low, high = self.tail_limits(_USUAL_Z)
         lower, higher = np.argsort(self.value)
         reach = np.hypot(high[lower] - self.value[lower], self.value[higher] - low[higher])
