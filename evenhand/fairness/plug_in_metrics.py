@@ -43,7 +43,7 @@ class PlugInMetric:
             inspect.signature(self._function).parameters if callable(self._function) else {}
         )
         self._takes_weights = _WEIGHTS in parameters
-        self._arguments = _needs_of(parameters, name)
+        self._arguments = _needs_of(parameters, name, is_log_loss=getattr(self._function, "__name__", "") == "log_loss")
         if task == "regression":
             self._arguments = {
                 argument: "label" if need == "label" else "score" for argument, need in self._arguments.items()
@@ -88,8 +88,11 @@ class PlugInMetric:
             raise InputError(f"the metric {self._name!r} needs a `{_WEIGHTS}` argument, since {cause}.")
 
 
-def _needs_of(parameters: Mapping[str, inspect.Parameter], name: str) -> dict[str, Need]:
-    """By their names or, as fairlearn takes them, the outcome and then the prediction."""
+def _needs_of(parameters: Mapping[str, inspect.Parameter], name: str, *, is_log_loss: bool) -> dict[str, Need]:
+    """By their names or, as fairlearn takes them, the outcome and then the prediction.
+
+    Older versions of scikit-learn's log_loss call the probability y_pred.
+    """
     required = [
         one.name for one in parameters.values() if one.default is one.empty and one.kind == one.POSITIONAL_OR_KEYWORD
     ]
@@ -97,9 +100,11 @@ def _needs_of(parameters: Mapping[str, inspect.Parameter], name: str) -> dict[st
     if len(required) == 2 and not _NEED_OF_ARGUMENT.keys() & required:
         return {required[0]: "label", required[1]: "decision"}
     needs = {argument: need for argument, need in _NEED_OF_ARGUMENT.items() if argument in parameters}
-    if "y_proba" in required:
-        # scikit-learn keeps the argument's old name beside it for a while.
-        needs = {argument: need for argument, need in needs.items() if argument in required}
+    if "y_proba" in needs:
+        # scikit-learn keeps that argument's old name, y_prob or y_pred, beside it.
+        needs = {argument: need for argument, need in needs.items() if argument in ("y_true", "y_proba")}
+    elif is_log_loss:
+        needs["y_pred"] = "score"
     if not needs:
         raise InputError(f"the metric {name!r} must be a function of y_true, y_pred or y_score.")
     return needs

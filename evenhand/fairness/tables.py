@@ -36,7 +36,10 @@ class Origin:
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
-    table = _audited_rows(table, columns, groups)
+    if against is not None:
+        against = _in_same_order(against, table)
+    table, kept = filtered(table, groups.filter)
+    table = _counted(table, columns)
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     copies = find_copies(table, predictions, found.used(table, groups))
@@ -47,7 +50,11 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     if against is not None:
         if columns.total:
             raise InputError("a comparison needs each person's two decisions, which totals don't give. Use --count.")
-        against = _in_same_order(_audited_rows(against, columns, groups), table)
+        against = _counted(against if len(kept) == len(against) else against.take(kept), columns)
+        if len(against) != len(table):
+            raise InputError(
+                f"{table.name} and {against.name} differ in their counts. A comparison needs the same rows."
+            )
         tables.append(against)
         earlier, _ = read_predictions(against, with_defaults(against, columns, groups), groups)
         predictions = _absent_from_either(predictions, earlier)
@@ -55,8 +62,8 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     return as_report(run_audit(predictions, groups, earlier, copies, rule), tables, columns, groups, origin)
 
 
-def _audited_rows(table: Table, columns: Columns, groups: Groups) -> Table:
-    table = with_counts(filtered(table, groups.filter)[0], columns)
+def _counted(table: Table, columns: Columns) -> Table:
+    table = with_counts(table, columns)
     if not len(table):
         raise InputError(f"every count in {table.name} is 0.")
     return table

@@ -34,6 +34,7 @@ def women(report, metric):
         (metrics.cohen_kappa_score, "y_pred"),
         (metrics.average_precision_score, "y_score"),
         (metrics.brier_score_loss, "y_score"),
+        (metrics.log_loss, "y_score"),
     ],
 )
 def test_a_function_of_scikit_learn_has_fairlearns_values(function, column):

@@ -35,6 +35,14 @@ def test_a_filter_gives_the_audit_of_the_rows_that_it_keeps(path, tests, query):
     assert f"`filter` keeps {len(kept)} of 900 rows." in report["notes"]
 
 
+def test_a_filter_picks_the_same_rows_of_an_earlier_model(path):
+    ROWS.assign(y_score=1 - ROWS.y_score).drop(columns="age").to_csv(path.with_name("old.csv"), index=False)
+    report = audited(
+        path, "--sensitive", "sex", "--against", path.with_name("old.csv"), "--filter", "y_score>0.3", "age>20"
+    )
+    assert report["against"]["rows"] == report["rows"] == len(ROWS.query("y_score > 0.3 and age > 20"))
+
+
 def test_options_and_a_groups_file_say_the_same(path):
     keys = {"sensitive": ["age", "race"], "bins": {"age": [30, 50]}, "exclude": {"race": ["c"]}, "favorable": 0}
     keys |= {"filter": {"age": {"min": 18}}, "within": "sex", "score": "y_score", "require": "equalized_odds=0.2"}
