@@ -21,7 +21,7 @@ def has_waiting(predictions: Predictions) -> bool:
 
 
 def with_stand_ins(predictions: Predictions) -> Predictions:
-    """With weights that make up for the waiting. Where a whole cell is waiting at a stage, all its rows are incomplete."""
+    """With weights that make up for the waiting. If a whole cell is waiting at a stage, all its rows are left out."""
     groups = [*predictions.attributes.values(), *([] if predictions.stratum is None else [predictions.stratum])]
     cell = (
         pd.DataFrame(dict(enumerate(one.codes for one in groups))).groupby(list(range(len(groups)))).ngroup().to_numpy()

@@ -167,7 +167,7 @@ def _basis(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     elif rule.basis == "adjusted":
         yield f"It says nothing of bias that acts through {series(audit['adjusted_for'], 6)}."
         if (overlap := min(check["overlap"] for check in requirement["checks"])) < POOR_OVERLAP:
-            yield f"Few of the groups' rows are alike in those, so a gap rests on as little as {overlap:.0%} of the evidence."
+            yield f"Few of the groups' rows are alike in those, so a gap rests on {overlap:.0%} of the evidence."
     elif "adjusted_for" in audit:
         yield "This is the raw gap. A rule that ends in 'adjusted' is about the part that is left unexplained."
     elif requirement["verdict"] == "undecided" and any(

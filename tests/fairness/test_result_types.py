@@ -7,17 +7,21 @@ import pytest
 from pydantic import TypeAdapter
 
 from evenhand.fairness.results import Report
-from tests.helpers import audit_frame, people
+from tests.helpers import audit_frame, people, staff
 
 ROWS = people(400)
 GRADES = np.random.default_rng(0).choice(list("ABC"), (2, 400))
+NUMBERS = {"task": "regression", "require": ["mae=900 pooled", "mean_outcome=9000 adjusted"]}
 CASES = {
     "plain": (ROWS, {"reference": {"sex": "M"}, "metrics": ["brier"], "min_size": 65}),
     "reference": (ROWS, {"reference": {"sex": "M"}, "require": "fpr=0.3 vs reference"}),
     "paired": (ROWS, {"against": {"y_score": ROWS.y_score**2}, "person": np.arange(400) // 2}),
     "strata": (ROWS, {"within": ROWS.race}),
     "incomplete": (ROWS.assign(y_true=ROWS.y_true.where(ROWS.y_score > 0.2)), {"drop_incomplete": True}),
-    "classes": (ROWS.drop(columns="y_score").assign(y_true=GRADES[0], y_pred=GRADES[1]), {}),
+    "funnel": (ROWS.drop(columns="y_pred"), {"stages": {"a": ROWS.y_score > 0.3, "b": ROWS.y_pred}}),
+    "lists": (ROWS, {"query": np.arange(400) // 10, "metrics": ["brier"]}),
+    "numbers": (staff(), NUMBERS | {"adjust_for": staff().years, "within": staff().grade}),
+    "classes": (ROWS.drop(columns="y_score").assign(y_true=GRADES[0], y_pred=GRADES[1]), {"favourable": ["A", "B"]}),
 }
 
 

@@ -58,3 +58,13 @@ def test_the_classes_that_users_pickle_stay_in_their_modules():
     ):
         module, name = f"evenhand.{path}".rsplit(".", 1)
         assert getattr(importlib.import_module(module), name).__module__ == module
+
+
+def test_a_regressor_gives_the_same_predictions(tmp_path):
+    out = predicted(STORED / "numbers/regressor", STORED / "numbers/staff.csv", tmp_path)
+    np.testing.assert_allclose(out.y_pred, out.expected)
+
+
+def test_a_report_of_pooled_and_adjusted_gaps_still_makes_a_page():
+    page = audit_page(json.loads((STORED / "numbers/report.json").read_text()))
+    assert all(part in page for part in ("Mean outcome, adjusted", "pooled over the strata"))

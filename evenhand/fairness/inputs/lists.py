@@ -59,7 +59,7 @@ def read_ranks(table: Table, name: str, query: np.ndarray) -> np.ndarray:
         raise InputError(f"{table.name}: {name!r} has no value in any row.")
     if is_unranked.any():
         table.note(
-            f"{name!r} is empty in {counted(is_unranked.sum(), 'row')}, which get no exposure and no place on a shortlist."
+            f"{name!r} is empty in {counted(is_unranked.sum(), 'row')}, which get no exposure and are not shortlisted."
         )
     return np.where(is_unranked, UNRANKED, -ranks)
 
