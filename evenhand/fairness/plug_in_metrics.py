@@ -54,12 +54,13 @@ class PlugInMetric:
         arrays: Kinds = {need: getattr(predictions, need).astype(float) for need in self._arguments.values()}
         # Rows that share a last place have a fraction for their decision, which scikit-learn's metrics refuse.
         whole = arrays | {"decision": arrays["decision"].round()} if "decision" in arrays else arrays
-        values = self._call(whole)
+        weights = {_WEIGHTS: np.ones(len(predictions))} if self._takes_weights else {}
+        values = self._call(whole, **weights)
         if values.ndim == 0:
             self._refuse_design(arrays, predictions)
             return Resampled(self._name, self._of_kinds, arrays, predictions)
         if "decision" in arrays and (whole["decision"] != arrays["decision"]).any():
-            values = self._call(arrays)
+            values = self._call(arrays, **weights)
         if values.shape != (len(predictions),) or (abs(values) > LARGEST_QUANTITY).any():
             raise InputError(f"the metric {self._name!r} must give one number, or for each row a number or NaN.")
         is_share = predictions.task == "classification" and not ((values < 0) | (values > 1)).any()

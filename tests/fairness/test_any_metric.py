@@ -31,6 +31,7 @@ def women(report, metric):
     [
         (metrics.f1_score, "y_pred"),
         (partial(metrics.fbeta_score, beta=2), "y_pred"),
+        (lambda y_true, y_pred, sample_weight: np.average(y_true != y_pred, weights=sample_weight), "y_pred"),
         (metrics.cohen_kappa_score, "y_pred"),
         (metrics.average_precision_score, "y_score"),
         (metrics.brier_score_loss, "y_score"),
