@@ -8,7 +8,7 @@ import pandas as pd
 
 from evenhand.fairness.metrics.family import BySlice, Family, Findings
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms, slice_terms
+from evenhand.fairness.stats.averages import Averaged, estimate_terms, slice_terms
 
 
 class Averages(Family):
@@ -32,10 +32,7 @@ class Averages(Family):
 
 
 def by_slice(averaged: Averaged, people: Predictions, slices: Sequence[np.ndarray], if_empty: str) -> BySlice:
-    return of_terms(slice_terms(averaged, people, slices), averaged, people, if_empty)
-
-
-def of_terms(terms: Sequence[Term], averaged: Averaged, people: Predictions, if_empty: str) -> BySlice:
+    terms = slice_terms(averaged, people, slices)
     reasons = [if_empty if np.isnan(term.value) else None for term in terms]
     return BySlice(estimate_terms(terms, averaged, people), reasons)
 

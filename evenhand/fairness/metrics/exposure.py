@@ -1,12 +1,13 @@
 """The family for ranked lists: how much attention a group's places get."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from evenhand.fairness.metrics.averages import Averages, influences_by_unit, of_terms
-from evenhand.fairness.metrics.family import Findings, Metric
-from evenhand.fairness.stats.averages import Averaged, Term
+from evenhand.fairness.metrics.averages import Averages, influences_by_unit
+from evenhand.fairness.metrics.family import BySlice, Findings, Metric
+from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms, slice_terms
 
 PER_RELEVANCE = "exposure_per_relevance"
 
@@ -35,8 +36,7 @@ class Exposure(Averages):
     def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
         found = dict(super().measure(slices, alpha).metrics)
         if self.predictions.relevance is not None:
-            terms = [self._per_relevance(rows) for rows in slices]
-            found[PER_RELEVANCE] = of_terms(terms, self._exposure, self.predictions, "none of its rows is relevant")
+            found[PER_RELEVANCE] = self._by_relevance(slices)
         return Findings(found)
 
     def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -46,6 +46,20 @@ class Exposure(Averages):
             pulls = self.predictions.weights[rows] * residuals
             found[PER_RELEVANCE] = influences_by_unit(pulls, self.predictions, rows)
         return found
+
+    def _by_relevance(self, slices: Sequence[np.ndarray]) -> BySlice:
+        people = self.predictions
+        assert people.relevance is not None
+        terms = [self._per_relevance(rows) for rows in slices]
+        ratios = estimate_terms(terms, self._exposure, people)
+        if people.person is not None:
+            # An able person's exposure seems to cancel their relevance, but it is taken from rivals in the same slice.
+            # So the ratio can vary as much as its denominator does alone.
+            relevance = Averaged(people.relevance)
+            merit = estimate_terms(slice_terms(relevance, people, slices), relevance, people)
+            scale = ratios.value / np.where(merit.value > 0, merit.value, 1)
+            ratios = replace(ratios, variance=np.fmax(ratios.variance, scale**2 * merit.variance))
+        return BySlice(ratios, ["none of its rows is relevant" if np.isnan(term.value) else None for term in terms])
 
     @property
     def _exposure(self) -> Averaged:
