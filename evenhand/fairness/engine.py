@@ -7,21 +7,17 @@ import pandas as pd
 
 from evenhand.data.columns.categories import MISSING
 from evenhand.data.copies import Copies
-from evenhand.fairness.comparison import compare
-from evenhand.fairness.contrasts.pairs import Contrasts
-from evenhand.fairness.contrasts.reported import adjusted_gaps, pooled_gaps
+from evenhand.fairness.divisions import measure_parts, measure_stages
 from evenhand.fairness.doubts import conclusion, doubt
 from evenhand.fairness.incomplete import ROLES, count_incomplete, doubt_vanished, lacking, without
-from evenhand.fairness.measurement import Measurement, measure
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_reference
-from evenhand.fairness.results import Audit, Part, Place, RequirementResult
+from evenhand.fairness.results import Audit, Place, RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import refuse_too_many_slices, strata
-from evenhand.fairness.summaries import summarise
+from evenhand.fairness.slicing import refuse_too_many_slices
 from evenhand.fairness.verdicts import judge
 from evenhand.fairness.waiting import STAND_INS, has_waiting, with_stand_ins
 
@@ -48,13 +44,11 @@ def run_audit(
         complete = without(predictions, dropped)
         against = None if against is None else without(against, dropped)
 
-    whole, scopes = _measure_parts(complete, against, settings, Place())
-    # Someone without a last result still counts in the stages before.
-    for name in predictions.stages:
-        if len(reached := as_given.of_stage(name)):
-            part, stage_scopes = _measure_parts(reached, None, settings, Place(stage=name))
-            whole.setdefault("stages", []).append({"stage": name, **part})
-            scopes += stage_scopes
+    whole, scopes = measure_parts(complete, against, settings, Place())
+    if predictions.stages:
+        # Someone without a last result still counts in the stages before.
+        whole["stages"], of_stages = measure_stages(as_given, settings)
+        scopes += of_stages
     requirements = judge(scopes, complete.attributes, settings, copies)
     if predictions.absent:
         doubt_vanished(requirements, predictions, settings)
@@ -78,9 +72,17 @@ def run_audit(
         **whole,
         "selected": selected,
     }
+    _add_particulars(audit, predictions, complete, scopes)
+    return audit
+
+
+def _add_particulars(audit: Audit, predictions: Predictions, complete: Predictions, scopes: list[Scope]) -> None:
+    """The keys that only some audits have."""
     remarks = [remark for scope in scopes for remark in scope.measurement.everyone.remarks]
-    if remarks := [*dict.fromkeys(remarks), *([STAND_INS] if has_waiting(predictions) else [])]:
-        audit["remarks"] = remarks
+    if has_waiting(predictions):
+        remarks.append(STAND_INS)
+    if remarks:
+        audit["remarks"] = list(dict.fromkeys(remarks))
     if complete.adjusting:
         audit["adjusted_for"] = list(complete.adjusting)
     if complete.query is not None:
@@ -90,7 +92,6 @@ def run_audit(
         audit["favourable_assumed"] = not predictions.good_classes
     if predictions.absent:
         audit["incomplete"] = count_incomplete(predictions)
-    return audit
 
 
 def in_the_datas_spelling(settings: AuditSettings, attributes: dict[str, pd.Categorical]) -> AuditSettings:
@@ -103,65 +104,6 @@ def in_the_datas_spelling(settings: AuditSettings, attributes: dict[str, pd.Cate
     return settings.model_copy(update={"reference": reference, "exclude": exclude})
 
 
-def _measure_parts(
-    predictions: Predictions, against: Predictions | None, settings: AuditSettings, place: Place
-) -> tuple[Part, list[Scope]]:
-    """The figures for all rows and for each stratum, and the scopes to judge."""
-    whole, scopes = _measure_with_classes(predictions, against, settings, place)
-    if predictions.stratum is None:
-        return whole, scopes
-    whole["strata"] = []
-    for name, rows in strata(predictions):
-        part, part_scopes = _measure_with_classes(rows, None, settings, {**place, "stratum": name})
-        whole["strata"].append({"stratum": name, **part})
-        scopes += part_scopes
-    return whole, scopes
-
-
-def _measure_with_classes(
-    predictions: Predictions, against: Predictions | None, settings: AuditSettings, place: Place
-) -> tuple[Part, list[Scope]]:
-    measurement = measure(predictions, settings)
-    part: Part = {**summarise(measurement, settings)}
-    contrasts = None
-    if predictions.stratum is not None or predictions.adjusting:
-        contrasts = Contrasts(predictions, settings)
-    if contrasts is not None and "stratum" not in place:
-        _add_contrasts(part, measurement, contrasts, against, settings)
-    scopes = [Scope(place, measurement, settings, contrasts)]
-    if against is not None:
-        before = measure(against, settings)
-        part["against"] = summarise(before, settings)
-        part["changes"] = compare((against, predictions), (before, measurement), settings)
-    for name in predictions.classes:
-        earlier = None if against is None else against.of_class(name)
-        of_class, (scope,) = _measure_with_classes(
-            predictions.of_class(name), earlier, _for_class(name, predictions, settings), {**place, "class": name}
-        )
-        part.setdefault("classes", []).append({"class": name, **of_class})
-        # Accuracy is judged over all classes, and everything else class by class.
-        scope.measurement.unavailable.setdefault("accuracy", "it is judged over all classes")
-        scopes.append(replace(scope, has_impact=predictions.any_good_class in (None, name)))
-    return part, scopes
-
-
-def _add_contrasts(
-    part: Part, measurement: Measurement, contrasts: Contrasts, against: Predictions | None, settings: AuditSettings
-) -> None:
-    earlier = None if against is None else Contrasts(against, settings)
-    if contrasts.predictions.stratum is not None:
-        part["pooled"] = list(pooled_gaps(measurement, contrasts, earlier, settings))
-    if contrasts.predictions.adjusting:
-        part["adjusted"] = list(adjusted_gaps(measurement, contrasts, earlier, settings))
-
-
-def _for_class(name: str, predictions: Predictions, settings: AuditSettings) -> AuditSettings:
-    if not predictions.good_classes:
-        return settings
-    is_good = name in predictions.good_classes or name == predictions.any_good_class
-    return settings.model_copy(update={"favourable": int(is_good)})
-
-
 def _doubt_if_dropping_helped(result: RequirementResult, predictions: Predictions, settings: AuditSettings) -> None:
     """Often only the approved have a label. A rule that needs none is therefore judged with the others too."""
     needs = AskedMetrics(settings, predictions.task).metrics[parse_rule(result["rule"]).metrics[0]].needs
@@ -169,7 +111,7 @@ def _doubt_if_dropping_helped(result: RequirementResult, predictions: Prediction
     if (unusable == lacking(predictions)).all():
         return
     usable = without(predictions, unusable)
-    _, scopes = _measure_parts(usable, None, settings, Place())
+    _, scopes = measure_parts(usable, None, settings, Place())
     (second_opinion,) = judge(scopes, usable.attributes, settings)
     if second_opinion["verdict"] not in ("pass", result["verdict"]):
         rows = f"all {usable.size():,} rows that have a {' and a '.join(need for need in needs if need in ROLES)}"

@@ -5,12 +5,12 @@ import numpy as np
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.table import Table
 from evenhand.project.request import Findings, Request
+from evenhand.tabular.settings import LINEAR_REGRESSION
 
 # A label with more different numbers than this holds no classes.
 MOST_CLASSES = 20
 # The first rule's bound, in standard deviations of the label. A gap of 0.1 in a rate of a half is as much.
 FIRST_BOUND = 0.2
-LINEAR_REGRESSION = "sklearn.linear_model.LinearRegression"
 
 
 def choose_task(table: Table, request: Request, findings: Findings) -> str:
