@@ -17,7 +17,7 @@ _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPAC
 _RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].can_be_negative}
 _RULES = _GAPS | _RATIOS
 _RULE = re.compile(
-    r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e-?\d+)?|\.\d+)((?:\s+(?:vs\.?\s+reference|pooled|adjusted))*)\s*",
+    r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)((?:\s+(?:vs\.?\s+reference|pooled|adjusted))*)\s*",
     re.IGNORECASE,
 )
 BOUND_IS_A_SHARE = "the bound is a share between 0 and 1, so 5% is 0.05."

@@ -121,8 +121,8 @@ def audit(
         raise InputError("a number has one prediction. Give it as y_pred or as y_score.")
     if all(one is None for one in (y_pred, y_score, total, rank, stages)) and groups.task == "classification":
         raise InputError("give y_pred, y_score or both.")
-    if against is not None and not (against and set(against) <= set(_OUTPUTS)):
-        raise InputError("`against` takes the keys 'y_pred' and 'y_score'.")
+    if against is not None and not (isinstance(against, Mapping) and against and set(against) <= set(_OUTPUTS)):
+        raise InputError("`against` takes the keys 'y_pred' and 'y_score', as in {'y_pred': earlier}.")
 
     arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
     arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}

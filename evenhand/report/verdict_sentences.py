@@ -6,7 +6,8 @@ from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.results import Audit, Check, RequirementResult
 from evenhand.fairness.rules import parse_rule
-from evenhand.report.parts import place_of
+from evenhand.fairness.slicing import NAMED
+from evenhand.report.parts import place_of, slices_by
 from evenhand.report.text_sentences import check_sentences, text_findings
 from evenhand.report.wording import TITLES, group, interval, number, sentence_case, series
 
@@ -177,7 +178,10 @@ def _basis(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
 
 
 def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
-    if unjudged := requirement.get("attributes_not_judged"):
+    unjudged = list(requirement.get("attributes_not_judged", []))
+    if slices_by(audit, [NAMED]) and not any(check["by"] == [NAMED] for check in requirement["checks"]):
+        unjudged.append("the named groups")
+    if unjudged:
         yield f"This rule is not applied to {series(unjudged, 6)}."
     if entries := requirement.get("not_compared"):
         entry = max(entries, key=lambda one: one["rows"])

@@ -143,6 +143,7 @@ def test_two_lists_are_too_few_for_a_verdict():
         ({"job": lambda rows: rows.job.mask(rows.index == 3)}, {}, "row 4: .* the list is unknown"),
         ({"y_true": lambda rows: rows.y_true - 2}, {}, "relevance .* is negative"),
         ({}, {"rank": np.linspace(0, 1, 1200)}, "whole number"),
+        ({}, {"rank": np.arange(1, 1201)}, "does not start again"),
         ({}, {"count": np.ones(1200)}, "a row for each"),
         ({}, {"require": "auc=0.1"}, "only within a list"),
     ],

@@ -70,7 +70,7 @@ def test_with_many_even_rows_the_interval_is_students():
 
 
 def test_rules_are_in_the_outcomes_units():
-    rules = ["mean_outcome=3000", "mean_outcome=15000", "mean_outcome_ratio>=0.95", "mean_error=500", "mae_ratio>=0.6"]
+    rules = ["mean_outcome=3000", "mean_outcome=1.5e+4", "mean_outcome_ratio>=0.95", "mean_error=500", "mae_ratio>=0.6"]
     report = numbers(staff(4000), require=rules)
     assert [one["verdict"] for one in report["requirements"]] == ["fail", "pass", "fail", "fail", "pass"]
 
@@ -169,6 +169,8 @@ def test_copies_are_no_evidence(tmp_path):
         ),
         (staff(3).assign(y_true=[1, None, 3]), {}, "row 2: .* --drop-incomplete|drop_incomplete"),
         (staff(3).assign(y_true=[1, 1e200, 3]), {}, "limit"),
+        (staff(3).assign(y_true=[1e-90, 0, 3e-90]), {}, "limit"),
+        (staff(), {"against": staff().y_score}, "takes the keys"),
         (staff(), {"threshold": 5}, "yes-or-no decision"),
         (staff(), {"require": "impact_ratio>=0.8"}, "not for numbers"),
     ],

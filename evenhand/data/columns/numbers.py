@@ -62,6 +62,10 @@ def read_quantities(table: Table, name: str) -> np.ndarray:
     values = read_numbers(table, name)
     if (is_huge := abs(values) > LARGEST_QUANTITY).any():
         raise InputError(f"{table.place(int(is_huge.argmax()))}: {name!r} is beyond the limit of {LARGEST_QUANTITY:g}.")
+    if 0 < np.nan_to_num(abs(values)).max(initial=0) < 1 / LARGEST_QUANTITY:
+        raise InputError(
+            f"{table.name}: all of {name!r} is under the limit of {1 / LARGEST_QUANTITY:g}. Use a smaller unit."
+        )
     return values
 
 

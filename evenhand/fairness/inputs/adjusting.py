@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.numbers import LARGEST_QUANTITY
 from evenhand.data.inputs import read_features
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
@@ -39,6 +40,8 @@ def read_adjusting(table: Table, columns: Columns, groups: Groups, people: Predi
             f"{listing(numbers)}: adjusted for as a straight line. For codes, use --categorical; for a curve, --bins."
         )
     for name, values in adjusting.items():
+        if isinstance(values, np.ndarray) and np.nanmax(abs(values)) > LARGEST_QUANTITY:
+            raise InputError(f"{table.name}: {name!r} is beyond the limit of {LARGEST_QUANTITY:g}.")
         _refuse_duplicate(name, values, people)
     if people.stratum is not None:
         adjusting = _with_strata(adjusting, table, columns, people.stratum)

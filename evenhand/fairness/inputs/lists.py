@@ -14,6 +14,8 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
 
 LAST_RANK = 10**7
+# In more lists than this, most places must be shared by several of them.
+FEW_LISTS = 4
 UNRANKED = -2.0 * LAST_RANK
 _LIKE_A_RANK = re.compile(r"(.*[\W_])?(rank|ranking|position|pos|place)", re.I)
 
@@ -57,6 +59,10 @@ def read_ranks(table: Table, name: str, query: np.ndarray) -> np.ndarray:
         ranks = ranks + 1
     if (is_unranked := np.isnan(ranks)).all():
         raise InputError(f"{table.name}: {name!r} has no value in any row.")
+    if query.max() >= FEW_LISTS and 2 * len(np.unique(ranks[~is_unranked])) > (~is_unranked).sum():
+        raise InputError(
+            f"{name!r} does not start again in each list. Number the places in each from 1, or use --score."
+        )
     if is_unranked.any():
         table.note(
             f"{name!r} is empty in {counted(is_unranked.sum(), 'row')}, which get no exposure and are not shortlisted."
