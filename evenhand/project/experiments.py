@@ -12,6 +12,7 @@ import pandas as pd
 from evenhand.core import config
 from evenhand.core.errors import InputError, counted, did_you_mean
 from evenhand.core.params import PARAMS_FILE
+from evenhand.core.spelling import in_british_spelling
 from evenhand.core.tracks import TRACKS, Ranked
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import parse_rule
@@ -79,7 +80,7 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     known = _file(finished[0], "metrics", path)[model]
     objective = _aimed_gap(own)
     performance = performance or usual_performance
-    gap = gap or (objective if objective and objective in known else usual_gap)
+    gap = in_british_spelling(gap or "") or (objective if objective and objective in known else usual_gap)
     if unknown := [name for name in (performance, gap) if name not in known]:
         raise InputError(f"{path} has no figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
     runs, settings, notes = [], [], list[str]()
