@@ -7,6 +7,7 @@ MODULES = (
     "everyday",
     "coverage",
     "audit_speed",
+    "kinds",
     "reweighting",
     "passing",
     "peers",

@@ -1,9 +1,10 @@
-"""Seeded simulations with known truth. benchmarks/coverage.py runs more of them, for longer."""
+"""Seeded simulations with known truth. benchmarks/ runs more of them, for longer."""
 
 import numpy as np
 import pytest
 
 from benchmarks.at_the_bound import KINDS, wrong_verdicts
+from benchmarks.known_truths import SETTINGS
 from benchmarks.simulation import Scores, rate_trials, verdict_shares
 from benchmarks.two_models import auc_changes, courses, range_change_results, rate_changes
 
@@ -75,3 +76,20 @@ def test_the_change_in_a_range_is_covered(course, slices, shared):
 
 def test_the_change_in_a_range_of_aucs_is_covered():
     assert range_change_results(auc_changes(*courses(4)["gap closed"], 200, 0.95, 300)).coverage.min() >= 0.93
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mean, σ 1, 30 and 30",
+        "RMSE, σ 1, 30 and 30",
+        "adjusted, σ 1, 30 and 500",
+        "pooled, 4 strata of 15",
+        "top 5, 300 lists from 60 people",
+        "F1, 30 and 30",
+    ],
+)
+def test_numbers_lists_and_functions_cover_the_truth(name):
+    found = SETTINGS[name].rates(200, truth_rows=400_000)
+    assert found.coverage >= 0.93
+    assert max(found.wrong_pass, found.wrong_fail) <= 0.05
