@@ -5,7 +5,9 @@ row that does not count, or one number for all the rows, as scikit-learn's metri
 """
 
 import inspect
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +25,7 @@ from evenhand.fairness.predictions import Predictions
 _NEED_OF_ARGUMENT: dict[str, Need] = {"y_true": "label", "y_pred": "decision"}
 _NEED_OF_ARGUMENT |= dict.fromkeys(["y_score", "y_proba", "y_prob"], "score")
 _WEIGHTS = "sample_weight"
+_TRIAL_ROWS = 2_000
 
 
 def brier(y_true: np.ndarray, y_score: np.ndarray) -> np.ndarray:
@@ -54,13 +57,13 @@ class PlugInMetric:
         arrays: Kinds = {need: getattr(predictions, need).astype(float) for need in self._arguments.values()}
         # Rows that share a last place have a fraction for their decision, which scikit-learn's metrics refuse.
         whole = arrays | {"decision": arrays["decision"].round()} if "decision" in arrays else arrays
-        weights = {_WEIGHTS: np.ones(len(predictions))} if self._takes_weights else {}
-        values = self._call(whole, **weights)
+        values = self._call(whole)
         if values.ndim == 0:
-            self._refuse_design(arrays, predictions)
-            return Resampled(self._name, self._of_kinds, arrays, predictions)
+            heeds_weights = self._takes_weights and self._counts_weights_as_rows(whole)
+            self._refuse_design(arrays, predictions, heeds_weights=heeds_weights)
+            return Resampled(self._name, self._weighted if heeds_weights else self._repeating, arrays, predictions)
         if "decision" in arrays and (whole["decision"] != arrays["decision"]).any():
-            values = self._call(arrays, **weights)
+            values = self._call(arrays)
         if values.shape != (len(predictions),) or (abs(values) > LARGEST_QUANTITY).any():
             raise InputError(f"the metric {self._name!r} must give one number, or for each row a number or NaN.")
         is_share = predictions.task == "classification" and not ((values < 0) | (values > 1)).any()
@@ -68,25 +71,43 @@ class PlugInMetric:
             return RowMean(self._name, values, predictions)
         return RowAmount(self._name, values, predictions, is_share=is_share)
 
-    def _call(self, arrays: Kinds, **weights: np.ndarray) -> np.ndarray:
-        with plugins.blamed(f"the metric {self._name!r}"):
-            arguments = {argument: arrays[need] for argument, need in self._arguments.items()}
-            return np.asarray(self._function(**arguments, **weights), dtype=float)
-
-    def _of_kinds(self, kinds: Kinds, weight: np.ndarray) -> float:
+    def _call(self, arrays: Kinds, weight: np.ndarray | None = None) -> np.ndarray:
+        arguments = {argument: arrays[need] for argument, need in self._arguments.items()}
         if self._takes_weights:
-            return float(self._call(kinds, sample_weight=weight))
+            arguments[_WEIGHTS] = np.ones(len(next(iter(arrays.values())))) if weight is None else weight
+        with plugins.blamed(f"the metric {self._name!r}"):
+            return np.asarray(self._function(**arguments), dtype=float)
+
+    def _weighted(self, kinds: Kinds, weight: np.ndarray) -> float:
+        return float(self._call(kinds, weight))
+
+    def _repeating(self, kinds: Kinds, weight: np.ndarray) -> float:
         return float(self._call(repeated(kinds, weight, self._name)))
 
-    def _refuse_design(self, arrays: Kinds, predictions: Predictions) -> None:
+    def _counts_weights_as_rows(self, arrays: Kinds) -> bool:
+        """Rows alike are joined into one with their weight, which a function that ignores weights would get wrong."""
+        rows = len(next(iter(arrays.values())))
+        trial = {role: values[:: max(rows // _TRIAL_ROWS, 1)] for role, values in arrays.items()}
+        weight = np.random.default_rng(0).integers(1, 5, len(next(iter(trial.values())))).astype(float)
+        with suppress(ValueError, ArithmeticError), warnings.catch_warnings(action="ignore"):
+            return bool(
+                np.isclose(
+                    self._weighted(trial, weight), self._repeating(trial, weight), rtol=1e-9, atol=0, equal_nan=True
+                )
+            )
+        return True
+
+    def _refuse_design(self, arrays: Kinds, predictions: Predictions, *, heeds_weights: bool) -> None:
         if predictions.query is not None:
             raise InputError(
                 f"the metric {self._name!r} gives one number, but in ranked lists it must give one for each row."
             )
         has_shared_places = "decision" in arrays and (arrays["decision"] % 1).any()
-        if not self._takes_weights and (predictions.weight is not None or has_shared_places):
+        if not heeds_weights and (predictions.weight is not None or has_shared_places):
             cause = "rows share the last places" if has_shared_places else "the rows have weights"
-            raise InputError(f"the metric {self._name!r} needs a `{_WEIGHTS}` argument, since {cause}.")
+            raise InputError(
+                f"the metric {self._name!r} needs a `{_WEIGHTS}` argument that counts as so many rows, since {cause}."
+            )
 
 
 def _needs_of(parameters: Mapping[str, inspect.Parameter], name: str, *, is_log_loss: bool) -> dict[str, Need]:

@@ -84,6 +84,16 @@ def test_a_slice_that_the_function_refuses_has_no_value_and_prevents_a_pass():
     assert (women(report, "fussy")["value"], report["verdict"]) == (None, "undecided")
 
 
+def test_a_function_that_ignores_its_weights_still_gets_every_row():
+    def careless(y_true, y_pred, sample_weight=None):
+        return np.mean(y_true == y_pred)
+
+    report = audit_frame(ROWS, ["sex"], metrics=[careless])
+    assert women(report, "careless")["value"] == pytest.approx(women(report, "accuracy")["value"])
+    with pytest.raises(InputError, match="sample_weight"):
+        audit_frame(ROWS, ["sex"], metrics=[careless], sample_weight=np.linspace(1, 2, 600))
+
+
 def test_a_total_is_called_one():
     report = audit_frame(ROWS, ["sex"], metrics={"total": lambda y_true, y_pred: profit(y_true, y_pred).sum()})
     assert "total is a total" in str(report)

@@ -40,6 +40,14 @@ def read_relevance(table: Table, name: str) -> np.ndarray:
     return relevance
 
 
+def with_label_for_relevance(predictions: Predictions) -> Predictions:
+    """A yes-or-no label is a relevance of 1 or 0."""
+    if predictions.label is None:
+        return predictions
+    unlabelled = {"relevance": predictions.absent["label"]} if "label" in predictions.absent else {}
+    return replace(predictions, relevance=predictions.label.astype(float), absent=predictions.absent | unlabelled)
+
+
 def read_ranks(table: Table, name: str, query: np.ndarray) -> np.ndarray:
     """As scores, of which the highest is -1. A row without a rank did not make its list, and has UNRANKED."""
     ranks = read_numbers(table, name)

@@ -21,6 +21,7 @@ from evenhand.fairness.inputs.lists import (
     read_ranks,
     read_relevance,
     refuse_lists_without_rivals,
+    with_label_for_relevance,
     with_places,
 )
 from evenhand.fairness.inputs.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no
@@ -56,11 +57,8 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
         )
 
     predictions = read_yes_or_no(predictions, table, columns, outcomes)
-    if columns.query and predictions.label is not None:
-        absent = predictions.absent | (
-            {"relevance": predictions.absent["label"]} if "label" in predictions.absent else {}
-        )
-        predictions = replace(predictions, relevance=predictions.label.astype(float), absent=absent)
+    if columns.query:
+        predictions = with_label_for_relevance(predictions)
     if columns.stages:
         funnel = read_funnel(table, columns, groups)
         predictions = _with_absent(predictions, table, columns.stages[-1], "decision", funnel.is_waiting, groups)
