@@ -131,7 +131,7 @@ def test_init_says_what_it_inferred_and_warns(tmp_path, capsys):
     ("options", "message"),
     [
         (["--sensitive", "applicant_id"], "looks like an identifier"),
-        (["--sensitive", "sex", "--label", "income"], "more than two values"),
+        (["--sensitive", "sex", "--label", "income", "--task", "classification"], "more than two values"),
         (["--sensitive", "gender"], "no column 'gender'"),
         (["--track", "text"], "needs --text"),
     ],

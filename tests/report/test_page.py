@@ -115,7 +115,10 @@ def test_names_stay_text_in_the_terminal_and_the_export(tmp_path, capsys):
 @pytest.mark.filterwarnings("ignore:Glyph|Matplotlib currently")
 def test_names_stay_text_in_figures():
     with styled([]):
-        figure = tabular_figures.slices_figure(compared(named(AWKWARD), "race"), "reweighted")
+        report = compared(named(AWKWARD), "race")
+        figure = tabular_figures.slices_figure(
+            report, {"baseline": report["against"], "repaired": report}, ["auc", "fpr"]
+        )
         figure.draw_without_rendering()
     assert {"$x_1$", "$\\broken{$"} <= {text.get_text() for text in figure.findobj(Text) if not text.get_parse_math()}
 
