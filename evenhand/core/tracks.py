@@ -92,7 +92,7 @@ class Track:
 
 TABULAR = Track(
     "tabular",
-    "Tabular model",
+    "Tabular classifier",
     settings="evenhand.tabular.settings:TabularParams",
     data=LABELLED,
     section="evenhand.report.tracks.tabular:tabular_section",

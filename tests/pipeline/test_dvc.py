@@ -80,7 +80,7 @@ def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(re
     assert metrics["constant"]["parity_gap"] == 0
     assert metrics != reproduced.read("metrics/test/recommend.json")
     page = (reproduced.folder / "plots/report.html").read_text()
-    assert all(part in page for part in ("Tabular model", "Recommender", "simulated feedback", "synthetic data"))
+    assert all(part in page for part in ("Tabular classifier", "Recommender", "simulated feedback", "synthetic data"))
     assert all(part in page for part in ("Data map", "Top five tokens", "This is a what-if", "community gap"))
     assert reproduced.repro() == []
 

@@ -1,11 +1,13 @@
 """The tabular track's section, where the label is a number."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from evenhand.core.results import TrackResults
 from evenhand.report.section import AuditSection
 
 if TYPE_CHECKING:
@@ -20,6 +22,10 @@ class RegressionSection(AuditSection):
     details: "RegressionDetails"
     # A pipeline that was made for classes has those stages, and DVC then expects their figures.
     _has_mitigation_stages = False
+
+    def __init__(self, results: TrackResults[Any]) -> None:
+        super().__init__(results)
+        self.track = replace(self.track, title="Tabular regressor")
 
     def read_extras(self, folder: Path) -> None:
         self._has_mitigation_stages = (folder / "frontier.json").exists()
