@@ -9,7 +9,7 @@ from evenhand.cli import audit_options, options
 from evenhand.cli.claims import claim_reports
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
-_OWN_OPTIONS: tuple[str, ...] = (
+_OWN_OPTIONS = (
     "pred",
     "out",
     "groups",
@@ -19,8 +19,10 @@ _OWN_OPTIONS: tuple[str, ...] = (
     "use_attribute",
     "costs",
     "max_loss",
+    "margin",
+    "held_out",
+    "seed",
 )
-_OWN_OPTIONS += ("margin", "held_out", "seed")
 
 
 def _repairing(metavar: str, text: str) -> Any:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from evenhand.data.columns.attributes import intersect
 from evenhand.fairness.predictions import Predictions
 
 STAND_INS = (
@@ -23,9 +24,7 @@ def has_waiting(predictions: Predictions) -> bool:
 def with_stand_ins(predictions: Predictions) -> Predictions:
     """With weights that make up for the waiting. If a whole cell is waiting at a stage, all its rows are left out."""
     groups = [*predictions.attributes.values(), *([] if predictions.stratum is None else [predictions.stratum])]
-    cell = (
-        pd.DataFrame(dict(enumerate(one.codes for one in groups))).groupby(list(range(len(groups)))).ngroup().to_numpy()
-    )
+    cell, _ = intersect(pd.DataFrame({str(index): values for index, values in enumerate(groups)}))
     weight = predictions.weights
     factor, is_unknown = np.ones(len(predictions)), predictions.absent["decision"].copy()
     reached = np.ones(len(predictions), dtype=bool)

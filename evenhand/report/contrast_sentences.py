@@ -7,7 +7,7 @@ from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import AdjustedGap, Audit, Figure, Part, PooledGap
 from evenhand.report.parts import pooled_parts, slice_entry, slices_by
-from evenhand.report.wording import TITLES, group, interval, level, number, sentence_case, series, with_minus
+from evenhand.report.wording import group, interval, level, number, sentence_case, series, title, with_minus
 
 MOST_PAIRS = 4
 HIDDEN_BIAS = (
@@ -40,7 +40,7 @@ def _surest(gaps: Sequence[tuple[str, G]]) -> list[tuple[str, G]]:
 
 
 def _pair(place: str, gap: PooledGap | AdjustedGap) -> str:
-    metric = f"{TITLES[gap['metric']]} {place}".strip()
+    metric = title(gap["metric"], place)
     return f"{sentence_case(metric)}, {group(gap['slice'])} against {group(gap['against'])}"
 
 

@@ -178,9 +178,8 @@ def _direction(audit: Audit) -> str:
         return f"Getting {' or '.join(good)} is favourable, and any other class is not."
     if good is not None:
         return "Nobody is called worst off in a class until you name the good ones, with --favourable-classes."
+    assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
     if "lists" in audit and not audit.get("selected"):
-        assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
         return f"A high place is {'favourable' if audit['favourable'] else 'the harm'}{assumed}."
     outcome = "favourable" if audit["favourable"] else "the harm, and not being selected is favourable"
-    assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
     return f"Being selected is {outcome}{assumed}."
