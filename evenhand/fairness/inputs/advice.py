@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 def advice(predictions: Predictions, columns: Columns, groups: Groups) -> Iterator[str]:
     excluded = {value_key(value) for values in groups.exclude.values() for value in values}
     for name, values in predictions.attributes.items():
-        yield from _on_quantity(name, values, predictions.weights)
+        yield from _on_quantity(name, values, predictions)
         if unknown := [one for one in values.categories if is_no_answer(one) and value_key(one) not in excluded]:
             option = shlex.quote(f"{name}={','.join(map(_as_csv, unknown))}")
             yield (
@@ -41,11 +41,11 @@ def advice(predictions: Predictions, columns: Columns, groups: Groups) -> Iterat
         )
 
 
-def _on_quantity(name: str, values: pd.Categorical, weights: np.ndarray) -> Iterator[str]:
+def _on_quantity(name: str, values: pd.Categorical, predictions: Predictions) -> Iterator[str]:
     is_number = np.array([bool(_NUMBER.fullmatch(value)) for value in values.categories])
     if is_number.sum() <= MANY_VALUES or is_number.mean() < 0.9:
         return
-    sizes = np.bincount(values.codes, weights, len(is_number))[is_number]
+    sizes = np.bincount(values.codes, predictions.weights, len(is_number))[is_number]
     numbers = np.array([float(value.replace(",", ".")) for value in values.categories[is_number]])
     thirds = np.quantile(numbers, [1 / 3, 2 / 3], weights=sizes if sizes.any() else None, method="inverted_cdf")
     edges = ",".join(f"{edge:.12g}" for edge in np.unique(thirds))

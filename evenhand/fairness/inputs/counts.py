@@ -32,11 +32,12 @@ def _passing_columns(columns: Columns) -> list[str]:
 def with_counts(table: Table, columns: Columns) -> Table:
     """The table in long form, with its `counts`, and without the rows that stand for nobody."""
     if size := columns.total or columns.count:
-        _refuse_totals(table, read_counts(table, size))
-    if columns.total:
-        table = _unfolded(table, columns.total, _passing_columns(columns))
-    elif columns.count:
-        table = replace(table, counts=read_counts(table, columns.count))
+        counts = read_counts(table, size)
+        _refuse_totals(table, counts)
+        if columns.total:
+            table = _unfolded(table, columns.total, counts, _passing_columns(columns))
+        else:
+            table = replace(table, counts=counts)
     if table.counts is None:
         return table
     if table.counts.sum(dtype=float) > MOST_PEOPLE:
@@ -64,10 +65,10 @@ def _refuse_totals(table: Table, counts: np.ndarray) -> None:
         table.note(f"the rows whose {name!r} is {listing(named)} may be totals, and then people count twice. {advice}")
 
 
-def _unfolded(table: Table, total: str, passing: list[str]) -> Table:
+def _unfolded(table: Table, total: str, totals: np.ndarray, passing: list[str]) -> Table:
     """Each row as one for every point at which its people may have stopped. The `passing` columns become 1 or 0."""
     names = [total, *passing]
-    reached = np.column_stack([read_counts(table, name) for name in names])
+    reached = np.column_stack([totals, *(read_counts(table, name) for name in passing)])
     stopped = -np.diff(reached, axis=1, append=0)
     if (stopped < 0).any():
         row, step = np.argwhere(stopped < 0)[0]
