@@ -14,7 +14,7 @@ from scipy import special
 from evenhand.fairness.results import Significance
 from evenhand.fairness.stats.estimates import Estimates, Limits, normal_p_value
 
-# With fewer independent cases than this, the intervals were found to miss too often to give a verdict.
+# Coverage is measured down to this many independent cases, so fewer give no verdict.
 FEWEST_CASES = 10
 # A slice of one or two rows still gets an interval that fits on a page.
 LEAST_FREEDOM = 4
