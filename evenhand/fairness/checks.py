@@ -15,6 +15,7 @@ from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import FEWEST_CASES
+from evenhand.fairness.telling import telling_pair
 
 MOST_GROWTH = 2.0**20
 TOO_THIN = f"an interval can't be relied on with under {FEWEST_CASES} independent cases, or with values that never vary"
@@ -25,11 +26,12 @@ def is_within(rule: Rule, value: float) -> bool:
 
 
 class Comparisons(NamedTuple):
-    """All that one rule compares in one grouping. Each of the `parts` has its own list of `slices`."""
+    """All that one rule compares in one grouping. Each of the `parts` has its own `slices` and one of the `metrics`."""
 
     measured: Measured
     parts: list[ComparedPairs]
     slices: list[list[Slice]]
+    metrics: list[str]
     left_out: list[LeftOut]
     reference: int | None
     rows_compared: int | None = None
@@ -54,13 +56,13 @@ def raw_comparisons(rule: Rule, measured: Measured, settings: AuditSettings) -> 
         counted = measured.counted(metric).tolist()
         parts.append(ComparedPairs(estimates, None if reference is None else counted.index(reference)))
         slices.append([measured.slices[index] for index in counted])
-    return Comparisons(measured, parts, slices, measured.left_out(*rule.metrics), reference)
+    return Comparisons(measured, parts, slices, list(rule.metrics), measured.left_out(*rule.metrics), reference)
 
 
 def check_rule(
     rule: Rule, place: Place, comparisons: Comparisons, rows: int, settings: AuditSettings, fail_alpha: float
 ) -> Check:
-    measured, parts, _, left_out, reference, rows_compared, overlap = comparisons
+    measured, parts, slices, metrics, left_out, reference, rows_compared, overlap = comparisons
     for entry in left_out:
         entry["by_setting"] |= settings.exclude_undefined
     interval = deciding_interval(parts, settings.alpha, fail_alpha, is_ratio=rule.is_ratio)
@@ -82,6 +84,10 @@ def check_rule(
         check["rows_compared"] = rows_compared
     if overlap is not None:
         check["overlap"] = overlap
+    if check["verdict"] and interval["value"] is not None:
+        alphas = settings.alpha, fail_alpha
+        if telling := telling_pair(parts, slices, metrics, check["verdict"], alphas, is_ratio=rule.is_ratio):
+            check["telling"] = telling
 
     if len(measured.slices) < 2:
         check["verdict"] = None

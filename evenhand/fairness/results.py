@@ -255,6 +255,21 @@ class Extremes(TypedDict):
     significant: bool
 
 
+class TellingPair(TypedDict):
+    """The two slices that a verdict turns on, with their `values` in what the rule compares, and their ratio or gap.
+
+    For an impact ratio, those are rates on the favourable side. The two surely `differ` if that holds with all the
+    check's pairs allowed for.
+    """
+
+    metric: str
+    lower: Slice
+    higher: Slice
+    values: list[float]
+    figure: Interval
+    differ: bool
+
+
 class Check(Place):
     """One rule on one grouping. It has no verdict where there is only one group, and says more when undecided.
 
@@ -272,6 +287,7 @@ class Check(Place):
     left_out: list[LeftOut]
     estimate: NotRequired[Estimator]
     pairs: NotRequired[int]
+    telling: NotRequired[TellingPair]
     rows_compared: NotRequired[int]
     overlap: NotRequired[float]
     reference: NotRequired[Slice | None]
@@ -461,6 +477,14 @@ class Period(Part):
     labelled: NotRequired[Part]
 
 
+class Words(TypedDict, total=False):
+    """The user's names for the two decisions, or for a numeric `outcome`."""
+
+    favourable: str
+    unfavourable: str
+    outcome: str
+
+
 class Audit(Part, Conclusion, SearchResults):
     format: int
     requirements: list[RequirementResult]
@@ -483,6 +507,7 @@ class Audit(Part, Conclusion, SearchResults):
     periods: NotRequired[list[Period]]
     alarm: NotRequired[str | None]
     selected: str | None
+    words: NotRequired[Words]
 
 
 class Report(Audit):

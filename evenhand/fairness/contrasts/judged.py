@@ -31,7 +31,7 @@ _PairEstimator = Callable[[int, int], Means | None]
 def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: AuditSettings) -> Comparisons:
     """Each pair of slices has estimates of its own, since it has its own strata or overlap."""
     reference = counted_reference(rule, measured, settings)
-    comparisons = Comparisons(measured, [], [], measured.left_out(*rule.metrics), reference)
+    comparisons = Comparisons(measured, [], [], [], measured.left_out(*rule.metrics), reference)
     is_compared = np.zeros(len(contrasts.predictions), dtype=bool)
     overlap = 1.0
     for metric in rule.metrics:
@@ -54,6 +54,7 @@ def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: A
             else:
                 comparisons.parts.append(ComparedPairs(estimates))
                 comparisons.slices.append([first, second])
+                comparisons.metrics.append(metric)
                 raw_sizes = measured.found[metric].estimates.size[list(pair)]
                 overlap = min(overlap, float(np.sum(1 / raw_sizes) / np.sum(1 / estimates.size)))
     if rule.basis == "adjusted":

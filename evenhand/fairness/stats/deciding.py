@@ -56,6 +56,27 @@ class ComparedPairs:
         is_worse_below = (low * high < base**2) if is_ratio else (base - low > high - base)
         return [lowest, self.reference] if is_worse_below or base == high else [self.reference, highest]
 
+    def surest_apart(self, z: float, *, is_ratio: bool) -> tuple[float, list[int]] | None:
+        """The pair that is furthest apart when each gets the benefit of the doubt at `z`, and how far that is.
+
+        The distance is the least difference, or one less the highest ratio. None if no pair has a ratio.
+        """
+        value = self.estimates.value
+        limits = self.estimates.tail_limits(z) if z else (value, value)
+        is_pair = (value[:, None] >= value) & ~np.eye(len(value), dtype=bool)
+        if is_ratio:
+            is_pair &= (value[:, None] > 0) & (value >= 0)
+            distance = 1 - 1 / ratio_floors(value, *limits).clip(min=1e-9) if z else _shortfalls(value)
+        else:
+            distance = difference_floors(value, *limits)
+        if self.reference is not None:
+            is_reference = np.arange(len(value)) == self.reference
+            is_pair &= is_reference[:, None] | is_reference
+        if not is_pair.any():
+            return None
+        higher, lower = np.unravel_index(np.where(is_pair, distance, -np.inf).argmax(), is_pair.shape)
+        return float(distance[higher, lower]), [int(lower), int(higher)]
+
     def worst_pair(self, z: float, *, is_ratio: bool) -> Figure:
         """The widest difference or the lowest ratio, with each pair's limits taken at `z`."""
         value = self.estimates.value
@@ -69,6 +90,11 @@ class ComparedPairs:
         if is_ratio:
             return figure(lower / higher, floors.min(), 1 / floors.max())
         return figure(higher - lower, floors.max(), min(-floors.min(), self.estimates.widest_gap))
+
+
+def _shortfalls(value: np.ndarray) -> np.ndarray:
+    """Entry [i, j] is the share of slice i's value that slice j lacks."""
+    return 1 - value / np.where(value > 0, value, 1)[:, None]
 
 
 def deciding_interval(parts: Sequence[ComparedPairs], alpha: float, fail_alpha: float, *, is_ratio: bool) -> Figure:
