@@ -3,6 +3,7 @@ source: Download it from ProPublica (https://github.com/propublica/compas-analys
 path: compas-scores-two-years.csv
 label: two_year_recid
 favourable: 0  # being flagged as likely to reoffend is the harm
+decision_names: [rated low risk, rated high risk]
 sensitive: [sex, race]
 merge:
   race: {African-American: African-American, Caucasian: Caucasian, Other: "*"}

@@ -6,5 +6,6 @@ path: loans.csv
 label: approved
 positive: "yes"
 favourable: 1
+decision_names: [approved, declined]
 sensitive: [sex, ethnicity]
 drop: [applicant_id]

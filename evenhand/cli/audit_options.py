@@ -70,6 +70,7 @@ Threshold = Annotated[float | None, _deciding("X", "Select scores from X up; 0.5
 ApprovalRate = Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")]
 TopK = Annotated[int | None, _deciding("K", "Select the K highest scores.")]
 Favourable = Annotated[str | None, _judging("0|1", "The decision that is good for the person; 1 if high is good.")]
+DecisionNames = Annotated[list[str] | None, _judging("GOOD BAD", "The report's words, such as approved declined.")]
 FavourableClasses = Annotated[list[str] | None, _judging("CLASS", "Of three or more classes, the good ones.")]
 Require = Annotated[list[str] | None, _judging("RULE", "Such as fpr=0.05 or 'impact_ratio>=0.8 vs reference'.")]
 Metric = Annotated[list[str] | None, _judging("NAME", "Plug-in metrics to add, such as brier.")]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evenhand.data.columns.categories import MISSING
 from evenhand.data.copies import Copies
+from evenhand.fairness import naming
 from evenhand.fairness.divisions import measure_parts, measure_stages
 from evenhand.fairness.doubts import conclusion, doubt
 from evenhand.fairness.estimated.correction import with_corrections
@@ -78,6 +79,8 @@ def run_audit(
         **whole,
         "selected": selected,
     }
+    if words := naming.as_given(settings.decision_names) or predictions.words:
+        audit["words"] = words
     if estimated:
         audit["estimated"] = estimated
     _add_particulars(audit, predictions, complete, scopes)

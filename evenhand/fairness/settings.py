@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
 from evenhand.data.columns.attributes import Regrouping
@@ -16,8 +16,24 @@ from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.rules import Requirement, parse_rule
 
 DECISION_RULES = ("threshold", "approval_rate", "top_k")
+# The keys of a groups file that a repair does not take.
+FOR_AUDITS_ONLY = (
+    "task",
+    "favourable_classes",
+    "filter",
+    "count",
+    "total",
+    "query",
+    "stages",
+    "adjust_for",
+    "categorical",
+    "search",
+    "period",
+    "estimated",
+)
 MAX_NAMED_GROUPS = 200
 MAX_SEARCHED = 200
+NO_DECISION_TO_NAME = "decision_names is for a yes-or-no decision, and a number has none."
 
 
 class DecisionSettings(Settings):
@@ -73,8 +89,17 @@ class JudgingSettings(Settings):
         return 1 - self.confidence
 
 
+def _two_names(names: list[str]) -> list[str]:
+    if names and (len(set(names)) != 2 or len(names) != 2 or not all(0 < len(one.strip()) <= 40 for one in names)):
+        raise ValueError("give two short names, the favourable decision's first, such as approved and declined.")
+    return names
+
+
+DecisionNames = Annotated[Texts, AfterValidator(_two_names)]
+
+
 class AuditSettings(DecisionSettings, JudgingSettings):
-    pass
+    decision_names: DecisionNames = []
 
 
 class Groups(AuditSettings, Regrouping, ReadOptions):
@@ -111,4 +136,6 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
     def _numbers_have_no_decisions(self) -> Self:
         if self.task == "regression" and self.decision_rules:
             raise ValueError(f"{self.decision_rules[0]} makes a yes-or-no decision. To audit that, leave out `task`.")
+        if self.task == "regression" and self.decision_names:
+            raise ValueError(NO_DECISION_TO_NAME)
         return self

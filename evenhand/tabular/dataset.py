@@ -1,5 +1,6 @@
 """Data sets with a yes-or-no label, or a numeric one."""
 
+from functools import partial
 from pathlib import Path
 from typing import NotRequired, Self
 
@@ -16,6 +17,8 @@ from evenhand.data.dataset import Dataset, build_dataset
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
+from evenhand.fairness import naming
+from evenhand.fairness.settings import NO_DECISION_TO_NAME, DecisionNames
 
 # Each split gets its share of each quarter of a numeric label.
 _BAND_EDGES = (0.25, 0.5, 0.75)
@@ -26,12 +29,15 @@ class LabelledSpec(DatasetSpec):
     task: Task = "classification"
     positive: Text | None = None
     favourable: int | None = Field(None, ge=0, le=1)
+    decision_names: DecisionNames = []
     weight: Text | None = None
 
     @model_validator(mode="after")
     def _a_number_has_no_positive(self) -> Self:
         if self.task == "regression" and self.positive is not None:
             raise ValueError("`positive` is for classes. For a number, `favourable` says whether high is good.")
+        if self.task == "regression" and self.decision_names:
+            raise ValueError(NO_DECISION_TO_NAME)
         return self
 
     def outcome_columns(self) -> list[str]:
@@ -42,8 +48,12 @@ class LabelledSpec(DatasetSpec):
 
 
 class LabelledAbout(FeatureAbout):
+    """`label_words` has a number's name, or else what the label calls its positive rows and its negative ones."""
+
     favourable: int | None
     task: NotRequired[Task]
+    decision_names: NotRequired[list[str]]
+    label_words: NotRequired[list[str]]
 
 
 LabelledData = Dataset[LabelledAbout]
@@ -56,25 +66,31 @@ def has_numeric_label(dataset: LabelledData) -> bool:
 def prepare(
     spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, table: Table | None = None
 ) -> LabelledData:
-    dataset = build_dataset(spec, folder, _read_outcomes, shares, seed, table)
+    label_words: list[str] = []
+    dataset = build_dataset(spec, folder, partial(_read_outcomes, label_words), shares, seed, table)
     for split in SPLITS:
         if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
             kind = "value" if spec.task == "regression" else "class"
             raise InputError(f"the label {spec.label!r} has one {kind} only in the {split} rows: too few examples.")
-    about = LabelledAbout(**dataset.about, favourable=spec.favourable)
+    about = LabelledAbout(
+        **dataset.about, favourable=spec.favourable, decision_names=spec.decision_names, label_words=label_words
+    )
     return dataset.described({**about, "task": spec.task} if spec.task == "regression" else about)
 
 
-def _read_outcomes(table: Table, spec: LabelledSpec) -> pd.DataFrame:
+def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.DataFrame:
+    """It adds the label's own to `words`."""
     if spec.task == "regression":
         if table.column(spec.label) in spec.regrouped_columns(table):
             raise InputError(f"{spec.label!r} is predicted as a number, so it can't also be banded or merged.")
         label = read_quantities(table, spec.label)
         refuse_absent(table, spec.label, np.isnan(label))
         outcomes = pd.DataFrame({"label": label, "band": np.digitize(label, np.quantile(label, _BAND_EDGES))})
+        words += filter(None, [naming.as_word(spec.label)])
     else:
         values = read_outcome(table, spec.label, spec)
         outcomes = pd.DataFrame({"label": read_label(table, spec.label, values, spec.positive)})
+        words += naming.sides_of(spec.label, values, outcomes["label"].to_numpy()) or ()
     if spec.weight:
         outcomes["weight"] = read_weights(table, spec.weight)
     return outcomes

@@ -8,10 +8,11 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.io.export import write_csv
+from evenhand.fairness import naming
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
-from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.dataset import LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.settings import Training
 
@@ -23,7 +24,16 @@ SEARCH_FILE, WEIGHTS_FILE = "search.json", "weights.csv"
 def audit_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
     """Which decision is favourable is a fact about the data set, unless `decision` says otherwise."""
     decision = {"favourable": dataset.about["favourable"]} | settings.decision.as_audited()
-    return AuditSettings(**decision, **settings.audit.model_dump())
+    audit = AuditSettings(**decision, **settings.audit.model_dump())
+    return audit.model_copy(update={"decision_names": _decision_names(dataset, audit.favoured)})
+
+
+def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
+    label_words = dataset.about.get("label_words")
+    if has_numeric_label(dataset) or dataset.about.get("decision_names") or not label_words:
+        return dataset.about.get("decision_names", [])
+    words = naming.of_predictions(naming.Sides(*label_words), favoured)
+    return [words["favourable"], words["unfavourable"]]
 
 
 def stored_predictions(

@@ -13,6 +13,7 @@ from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers, read_quantities, read_weights
 from evenhand.data.columns.periods import read_periods
 from evenhand.data.table import Table, first_repeat
+from evenhand.fairness import naming
 from evenhand.fairness.decisions import decide, quota_in_words
 from evenhand.fairness.inputs.adjusting import read_adjusting
 from evenhand.fairness.inputs.advice import advice
@@ -29,6 +30,7 @@ from evenhand.fairness.inputs.outcomes import Outcomes, has_several_classes, rea
 from evenhand.fairness.inputs.probabilities import known_attributes, read_estimated
 from evenhand.fairness.inputs.stages import read_funnel
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Words
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.slicing import rows_by_code
 
@@ -72,8 +74,21 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
             )
         predictions = _with_absent(predictions, table, columns.stages[-1], "decision", funnel.is_waiting, groups)
         predictions = replace(predictions, decision=funnel.passed_all, stages=funnel.stages)
+    predictions = replace(predictions, words=_words(predictions, columns, outcomes, groups))
     predictions, rule = _with_scores(predictions, table, columns, groups)
     return predictions, rule or _given_decision(columns)
+
+
+def _words(predictions: Predictions, columns: Columns, outcomes: Outcomes, groups: Groups) -> Words:
+    def sides(role: str) -> naming.Sides | None:
+        is_positive = getattr(predictions, role)
+        return naming.sides_of(getattr(columns, role), outcomes[role], is_positive) if role in outcomes else None
+
+    if columns.stages or columns.query:
+        return Words()
+    return naming.of_decisions(sides("decision"), groups.favoured) or naming.of_predictions(
+        sides("label"), groups.favoured
+    )
 
 
 def _given_decision(columns: Columns) -> str | None:
@@ -124,7 +139,9 @@ def _with_numbers(people: Predictions, table: Table, columns: Columns, groups: G
             values = read_quantities(table, name)
             predictions = _with_absent(predictions, table, name, role, np.isnan(values), groups)
             numbers[role] = np.nan_to_num(values)
-    return replace(predictions, label=numbers.get("label"), score=numbers.get("score"))
+    outcome = naming.as_word(columns.label or "")
+    words = Words(outcome=outcome) if outcome else Words()
+    return replace(predictions, label=numbers.get("label"), score=numbers.get("score"), words=words)
 
 
 def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:

@@ -21,7 +21,7 @@ from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
 from evenhand.fairness.inputs.trained import no_success
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
 from evenhand.fairness.tables import Origin, as_report
 from evenhand.tabular.claims import REPAIR_FOLDER
 from evenhand.tabular.effects import Effects, measure_effects
@@ -37,21 +37,6 @@ from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalo
 from evenhand.tabular.repair.unlabelled import as_judged
 from evenhand.tabular.results import RepairRecord, RepairReport
 from evenhand.tabular.settings import RepairSettings
-
-_FOR_AUDITS_ONLY = (
-    "task",
-    "favourable_classes",
-    "filter",
-    "count",
-    "total",
-    "query",
-    "stages",
-    "adjust_for",
-    "categorical",
-    "search",
-    "period",
-    "estimated",
-)
 
 
 @dataclass(frozen=True)
@@ -100,7 +85,7 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
 
 def _refuse_keys_for_audits(request: Request) -> None:
     given = request.columns.as_keys() | request.groups.model_dump(exclude_defaults=True)
-    if keys := [key for key in _FOR_AUDITS_ONLY if key in given]:
+    if keys := [key for key in FOR_AUDITS_ONLY if key in given]:
         raise InputError(f"{listing(keys)} is for `eval`. A repair takes one row a person, with a score for a class.")
 
 
