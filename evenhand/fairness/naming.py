@@ -1,58 +1,9 @@
-"""The user's own words for the two decisions, such as approved and declined, as their columns give them."""
+"""A report's names for the favourable decision and the other one, from the words of the user's columns."""
 
-import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from evenhand.data.columns.categories import value_key
-from evenhand.data.columns.labels import TRUTH
+from evenhand.data.columns.words import Sides, denied
 from evenhand.fairness.results import Words
-
-_WORDS = re.compile(r"[^\W\d_]{2,}(?:[ _-][^\W\d_]+){0,2}")
-_SAYS_NOTHING = re.compile(
-    r"\b(y|pred\w*|decisions?|outcomes?|results?|labels?|targets?|class|outputs?|status|model|true|truth|actual|new|old)\b"
-)
-_PREFIX = re.compile(r"^(is|was|has|got)[ _]")
-LONGEST = 24
-
-
-class Sides(NamedTuple):
-    """What a yes-or-no column calls its positive rows, and the others."""
-
-    positive: str
-    negative: str
-
-
-def sides_of(column: str, values: pd.Categorical, is_positive: np.ndarray) -> Sides | None:
-    """The values if they are words, or else the column's name if it is one and the values say yes and no."""
-    positives = list(values.categories[np.unique(values.codes[is_positive])])
-    negatives = list(values.categories[np.unique(values.codes[~is_positive])])
-    truths = {TRUTH.get(value_key(value)) for value in positives} or {
-        not TRUTH.get(value_key(value), True) for value in negatives
-    }
-    if all(value_key(value) in TRUTH for value in values.categories):
-        name = as_word(column)
-        if name is None or len(truths) != 1:
-            return None
-        return Sides(name, _denied(name)) if truths == {True} else Sides(_denied(name), name)
-    if len(positives) != 1 or (positive := as_word(positives[0])) is None:
-        return None
-    negative = as_word(negatives[0]) if len(negatives) == 1 else None
-    return Sides(positive, negative or _denied(positive))
-
-
-def as_word(text: str) -> str | None:
-    """Fit for a sentence. None for a code, or a name such as y_pred that says nothing."""
-    word = _PREFIX.sub("", text.lower()).replace("_", " ")
-    is_word = _WORDS.fullmatch(text) and len(word) <= LONGEST and not _SAYS_NOTHING.search(word) and word not in TRUTH
-    return word if is_word else None
-
-
-def _denied(word: str) -> str:
-    return word.removeprefix("not ") if word.startswith("not ") else f"not {word}"
 
 
 def of_decisions(sides: Sides | None, favoured: int) -> Words:
@@ -65,10 +16,10 @@ def of_predictions(label: Sides | None, favoured: int) -> Words:
     """Where only the label has words. A decision is then a prediction of it, and not the outcome itself."""
     if label is None:
         return Words()
-    if label.negative != _denied(label.positive):
+    if label.negative != denied(label.positive):
         return of_decisions(Sides(f"predicted {label.positive}", f"predicted {label.negative}"), favoured)
     word = f"predicted {label.positive}" if favoured else f"flagged for {label.positive}"
-    return of_decisions(Sides(word, _denied(word)), favoured)
+    return of_decisions(Sides(word, denied(word)), favoured)
 
 
 def as_given(names: Sequence[str]) -> Words:

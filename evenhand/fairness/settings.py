@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import Condition
 from evenhand.data.columns.labels import Task
 from evenhand.data.columns.periods import Every
+from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames
 from evenhand.data.table import ReadOptions
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.rules import Requirement, parse_rule
@@ -33,7 +34,6 @@ FOR_AUDITS_ONLY = (
 )
 MAX_NAMED_GROUPS = 200
 MAX_SEARCHED = 200
-NO_DECISION_TO_NAME = "decision_names is for a yes-or-no decision, and a number has none."
 
 
 class DecisionSettings(Settings):
@@ -87,15 +87,6 @@ class JudgingSettings(Settings):
     @property
     def alpha(self) -> float:
         return 1 - self.confidence
-
-
-def _two_names(names: list[str]) -> list[str]:
-    if names and (len(set(names)) != 2 or len(names) != 2 or not all(0 < len(one.strip()) <= 40 for one in names)):
-        raise ValueError("give two short names, the favourable decision's first, such as approved and declined.")
-    return names
-
-
-DecisionNames = Annotated[Texts, AfterValidator(_two_names)]
 
 
 class AuditSettings(DecisionSettings, JudgingSettings):

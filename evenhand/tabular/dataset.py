@@ -13,12 +13,11 @@ from evenhand.core.errors import InputError
 from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent
 from evenhand.data.columns.numbers import read_quantities, read_weights
+from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames, as_word, sides_of
 from evenhand.data.dataset import Dataset, build_dataset
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
-from evenhand.fairness import naming
-from evenhand.fairness.settings import NO_DECISION_TO_NAME, DecisionNames
 
 # Each split gets its share of each quarter of a numeric label.
 _BAND_EDGES = (0.25, 0.5, 0.75)
@@ -86,11 +85,11 @@ def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.Dat
         label = read_quantities(table, spec.label)
         refuse_absent(table, spec.label, np.isnan(label))
         outcomes = pd.DataFrame({"label": label, "band": np.digitize(label, np.quantile(label, _BAND_EDGES))})
-        words += filter(None, [naming.as_word(spec.label)])
+        words += filter(None, [as_word(spec.label)])
     else:
         values = read_outcome(table, spec.label, spec)
         outcomes = pd.DataFrame({"label": read_label(table, spec.label, values, spec.positive)})
-        words += naming.sides_of(spec.label, values, outcomes["label"].to_numpy()) or ()
+        words += sides_of(spec.label, values, outcomes["label"].to_numpy()) or ()
     if spec.weight:
         outcomes["weight"] = read_weights(table, spec.weight)
     return outcomes

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.words import Sides
 from evenhand.data.io.export import write_csv
 from evenhand.fairness import naming
 from evenhand.fairness.decisions import quota_of
@@ -32,7 +33,7 @@ def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
     label_words = dataset.about.get("label_words")
     if has_numeric_label(dataset) or dataset.about.get("decision_names") or not label_words:
         return dataset.about.get("decision_names", [])
-    words = naming.of_predictions(naming.Sides(*label_words), favoured)
+    words = naming.of_predictions(Sides(*label_words), favoured)
     return [words["favourable"], words["unfavourable"]]
 
 

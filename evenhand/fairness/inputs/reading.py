@@ -12,6 +12,7 @@ from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers, read_quantities, read_weights
 from evenhand.data.columns.periods import read_periods
+from evenhand.data.columns.words import Sides, as_word, sides_of
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness import naming
 from evenhand.fairness.decisions import decide, quota_in_words
@@ -80,9 +81,9 @@ def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Pr
 
 
 def _words(predictions: Predictions, columns: Columns, outcomes: Outcomes, groups: Groups) -> Words:
-    def sides(role: str) -> naming.Sides | None:
+    def sides(role: str) -> Sides | None:
         is_positive = getattr(predictions, role)
-        return naming.sides_of(getattr(columns, role), outcomes[role], is_positive) if role in outcomes else None
+        return sides_of(getattr(columns, role), outcomes[role], is_positive) if role in outcomes else None
 
     if columns.stages or columns.query:
         return Words()
@@ -139,7 +140,7 @@ def _with_numbers(people: Predictions, table: Table, columns: Columns, groups: G
             values = read_quantities(table, name)
             predictions = _with_absent(predictions, table, name, role, np.isnan(values), groups)
             numbers[role] = np.nan_to_num(values)
-    outcome = naming.as_word(columns.label or "")
+    outcome = as_word(columns.label or "")
     words = Words(outcome=outcome) if outcome else Words()
     return replace(predictions, label=numbers.get("label"), score=numbers.get("score"), words=words)
 
