@@ -33,6 +33,13 @@ class Rule(NamedTuple):
     against_reference: bool = False
     basis: Basis = "raw"
 
+    @property
+    def title(self) -> str:
+        """What it bounds, in words. A report puts the user's own in their place."""
+        name = self.name.removesuffix("_ratio") if self.is_ratio else self.name
+        spoken = METRICS[name].title if name in METRICS else name.replace("_", " ")
+        return f"{spoken} ratio" if self.is_ratio else f"gap in {spoken}"
+
 
 def parse_rule(text: str) -> Rule:
     """A name that is not built in is taken for a plug-in's, which a stored report may name without having it."""

@@ -7,7 +7,8 @@ from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import AdjustedGap, Audit, Figure, Part, PooledGap
 from evenhand.report.parts import pooled_parts, slice_entry, slices_by
-from evenhand.report.wording import group, interval, level, number, sentence_case, series, title, with_minus
+from evenhand.report.terms import Terms
+from evenhand.report.wording import group, in_hundredths, interval, level, number, sentence_case, series, with_minus
 
 MOST_PAIRS = 4
 HIDDEN_BIAS = (
@@ -20,7 +21,7 @@ G = TypeVar("G", PooledGap, AdjustedGap)
 def contrast_sentences(audit: Audit) -> Iterator[str]:
     places = list(pooled_parts(audit))
     for place, pooled in _surest([(place, one) for place, part in places for one in part.get("pooled", [])]):
-        yield _pooled(place, dict(places)[place], pooled)
+        yield _pooled(Terms.of(audit), place, dict(places)[place], pooled)
     for place, adjusted in _surest([(place, one) for place, part in places for one in part.get("adjusted", [])]):
         yield _adjusted(audit, place, adjusted)
     if "adjusted_for" in audit:
@@ -39,17 +40,19 @@ def _surest(gaps: Sequence[tuple[str, G]]) -> list[tuple[str, G]]:
     return sorted((one for one in gaps if len(one[1]["slice"]) == 1), key=sureness, reverse=True)[:MOST_PAIRS]
 
 
-def _pair(place: str, gap: PooledGap | AdjustedGap) -> str:
-    metric = title(gap["metric"], place)
+def _pair(terms: Terms, place: str, gap: PooledGap | AdjustedGap) -> str:
+    metric = terms.title(gap["metric"], place)
     return f"{sentence_case(metric)}, {group(gap['slice'])} against {group(gap['against'])}"
 
 
-def _pooled(place: str, part: Part, gap: PooledGap) -> str:
+def _pooled(terms: Terms, place: str, part: Part, gap: PooledGap) -> str:
     difference = gap["difference"]
     if difference["value"] is None:
-        return f"{_pair(place, gap)}: {difference['reason']}."
+        return f"{_pair(terms, place, gap)}: {difference['reason']}."
     strata = "1 stratum" if gap["strata"] == 1 else f"{gap['strata']:,} strata"
-    text = f"{_pair(place, gap)}, pooled over {strata}: a difference of {signed_amount(gap['metric'], difference)}"
+    text = (
+        f"{_pair(terms, place, gap)}, pooled over {strata}: a difference of {signed_amount(gap['metric'], difference)}"
+    )
     if gap["ratio"]["value"] is not None:
         text += f", and a ratio of {interval(gap['ratio'])}"
     own, other = (
@@ -61,7 +64,7 @@ def _pooled(place: str, part: Part, gap: PooledGap) -> str:
 
 def _adjusted(audit: Audit, place: str, gap: AdjustedGap) -> str:
     metric, left = gap["metric"], gap["difference"]
-    text = f"{_pair(place, gap)}: the raw gap is {signed_amount(metric, gap['raw'])}."
+    text = f"{_pair(Terms.of(audit), place, gap)}: the raw gap is {signed_amount(metric, gap['raw'])}."
     if left["value"] is None:
         return f"{text} It can't be adjusted: {left['reason']}."
     text += f" Adjusted for {series(audit['adjusted_for'], 6)}, it is {signed_amount(metric, left)}"
@@ -81,7 +84,8 @@ def _change(gap: PooledGap | AdjustedGap) -> str:
 
 def signed_amount(metric: str, found: Figure, *, limits: bool = True) -> str:
     if found["value"] is not None and METRICS[metric].unit == "share":
-        value, low, high = (with_minus(f"{100 * end:+.1f}") for end in (found["value"], found["low"], found["high"]))
+        ends = found["value"], found["low"], found["high"]
+        value, low, high = (in_hundredths(end, signed=True, like=max(map(abs, ends))) for end in ends)
         return f"{value} points ({low} to {high})" if limits else f"{value} points"
     return interval(found, signed=True) if limits else number(found["value"], signed=True)
 

@@ -6,7 +6,8 @@ from evenhand.core.errors import counted
 from evenhand.fairness.estimated.judging import same_grouping
 from evenhand.fairness.results import Audit, Check, EstimatedAttribute, RequirementResult
 from evenhand.report.parts import gap_entry, place_of
-from evenhand.report.wording import TITLES, amount, interval, series
+from evenhand.report.terms import Terms
+from evenhand.report.wording import amount, interval, series
 
 ASSUMPTIONS = (
     "The regression estimate is right if the probabilities are calibrated, and bear on the outcome only through the "
@@ -73,4 +74,4 @@ def gaps_by_estimator(audit: Audit, metric: str) -> Iterator[str]:
         gaps = {estimator: gap_entry(one["gaps"], metric, [name]) for estimator, one in audit["estimates"].items()}
         widths = {estimator: gap["range"]["value"] for estimator, gap in gaps.items() if gap}
         if found := [f"{amount(metric, width)} {_HOW[one]}" for one, width in widths.items() if width is not None]:
-            yield f"The widest gap in {TITLES[metric]} by {name} is {series(found)}."
+            yield f"The widest gap in {Terms.of(audit).title(metric)} by {name} is {series(found)}."

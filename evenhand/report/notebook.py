@@ -10,6 +10,7 @@ from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.results import Audit, Part
 from evenhand.fairness.slicing import NAMED
+from evenhand.report.favourable import as_shown
 from evenhand.report.parts import available, key_metrics, slices_by
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def plot(
     from evenhand.report.canvas import styled
     from evenhand.report.slices_figure import slices_figure
 
+    audit = as_shown(audit)
     part, title = _part(audit, of_class)
     names = _listed(metrics) or key_metrics(audit, part)[:MOST_PANELS]
     if unknown := [name for name in names if name not in _with_values(part)]:

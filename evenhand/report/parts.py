@@ -12,6 +12,7 @@ from evenhand.fairness.results import (
     Gap,
     GapChange,
     Part,
+    Place,
     RuleInPeriod,
     Slice,
     SliceResult,
@@ -115,3 +116,14 @@ def slice_entry(part: Summary, values: Slice) -> SliceResult:
 def gap_entry(gaps: Sequence[G], metric: str, by: list[str]) -> G | None:
     """An earlier model may lack a metric, and then there is no change in it either."""
     return next((gap for gap in gaps if gap["metric"] == metric and gap["by"] == by), None)
+
+
+def find_part(audit: Part, place: Place) -> Part:
+    part = audit
+    if "stage" in place:
+        part = next(one for one in part["stages"] if one["stage"] == place["stage"])
+    if "stratum" in place:
+        part = next(one for one in part["strata"] if one["stratum"] == place["stratum"])
+    if "class" in place:
+        part = next(one for one in part["classes"] if one["class"] == place["class"])
+    return part

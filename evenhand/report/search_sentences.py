@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Interval, SearchFacts, WrittenCondition
-from evenhand.report.wording import TITLES, amount, level, series, with_minus
+from evenhand.report.terms import Terms
+from evenhand.report.wording import amount, level, series, with_minus
 
 SELECTION_IS_NO_BIAS = "Columns that rightly decide the outcome show up here too, so these are leads and not verdicts."
 
@@ -37,11 +38,12 @@ def search_sentences(audit: Audit) -> Iterator[str]:
         return
     facts, found = audit["search"], audit["found"]
     metric = facts["metric"]
+    named = Terms.of(audit).title(metric)
     opening = f"A search of {counted(len(facts['columns']), 'column')} found"
     if found:
-        yield f"{opening} {counted(len(found), 'group')} whose {TITLES[metric]} surely stands out:"
+        yield f"{opening} {counted(len(found), 'group')} whose {named} surely stands out:"
     else:
-        yield f"{opening} no group whose {TITLES[metric]} is surely worse than the rest's. {reach(facts)}"
+        yield f"{opening} no group whose {named} is surely worse than the rest's. {reach(facts)}"
     for group in found:
         yield (
             f"Where {in_words(group['conditions'])} ({counted(group['rows'], 'row')}), it is "
@@ -66,15 +68,16 @@ def reach(facts: SearchFacts) -> str:
 
 
 def _made_worse(audit: Audit, metric: str) -> Iterator[str]:
+    named = Terms.of(audit).title(metric)
     if "made_worse" not in audit:
-        yield f"The two models' {TITLES[metric]} can't be compared row by row, so changes were not searched."
+        yield f"The two models' {named} can't be compared row by row, so changes were not searched."
         return
     if not audit["made_worse"]:
-        yield f"The search found no group whose {TITLES[metric]} the new model surely made worse than the rest's."
+        yield f"The search found no group whose {named} the new model surely made worse than the rest's."
     for group in audit["made_worse"]:
         change = group["value"]
         yield (
-            f"Made worse: where {in_words(group['conditions'])} ({counted(group['rows'], 'row')}), {TITLES[metric]} "
+            f"Made worse: where {in_words(group['conditions'])} ({counted(group['rows'], 'row')}), {named} "
             f"went from {level(metric, group['before']['value'])} to {level(metric, group['after']['value'])}, a "
             f"change of between {amount(metric, change['low'], unit=False)} and {amount(metric, change['high'])}."
         )

@@ -10,8 +10,9 @@ from evenhand.report.charts import FOUR_FIFTHS
 from evenhand.report.contrast_sentences import contrast_sentences
 from evenhand.report.estimate_sentences import estimate_sentences, gaps_by_estimator
 from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry, whole_and_stages
+from evenhand.report.terms import Terms
 from evenhand.report.verdict_sentences import incomplete_sentence
-from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series, title
+from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series
 
 
 class _PlacedGap(NamedTuple):
@@ -60,7 +61,7 @@ def _gaps_in(metric: str, places: Iterable[Placed]) -> Iterator[_PlacedGap]:
 
 def _finding(audit: Audit, found: _PlacedGap) -> str:
     gap, metric = found.gap, found.gap["metric"]
-    named = title(metric, found.place)
+    named = Terms.of(audit).title(metric, found.place)
     clearest = gap["clearest"]
     if not clearest and found.range["low"] > 0:
         return (
@@ -109,7 +110,7 @@ def _against_reference(audit: Audit, places: list[Placed], metric: str) -> str:
             test = entry.get("against_reference", {}).get(metric)
             if test and test["significant"]:
                 differing.append(f"{group(entry['slice'])} {place}".strip())
-    reference = f"the reference, {group(audit['reference'])}, in {TITLES[metric]}"
+    reference = f"the reference, {group(audit['reference'])}, in {Terms.of(audit).title(metric)}"
     if not differing:
         return f"No group differs significantly from {reference}."
     return f"Significantly different from {reference}: {series(differing, 6)}."
@@ -118,13 +119,14 @@ def _against_reference(audit: Audit, places: list[Placed], metric: str) -> str:
 def _simpson(audit: Audit, metric: str) -> Iterator[str]:
     differs_pooled = any(found.gap["clearest"] for found in _gaps_in(metric, pooled_parts(audit)))
     differs_within = any(found.gap["clearest"] for found in _gaps_in(metric, judged_parts(audit)))
+    named = Terms.of(audit).title(metric)
     if differs_pooled and not differs_within:
         yield (
-            f"Over all rows together the groups differ in {TITLES[metric]}, but within no stratum is that sure: "
+            f"Over all rows together the groups differ in {named}, but within no stratum is that sure: "
             "it may come from which stratum people are in."
         )
     elif differs_within and not differs_pooled:
-        yield f"Over all rows together no gap in {TITLES[metric]} shows; pooling the strata hides it."
+        yield f"Over all rows together no gap in {named} shows; pooling the strata hides it."
 
 
 def _impact(places: list[Placed]) -> Iterator[str]:
@@ -154,7 +156,7 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
     lists = f" in {counted(audit['lists'], 'list')}" if "lists" in audit else ""
     text = f"{counted(audit['rows'], 'row')}{lists}."
     if audit.get("selected"):
-        text += f" Selected means {audit['selected']}."
+        text += f" {sentence_case(Terms.of(audit).positive)} means {audit['selected']}."
     yield f"{text} {_direction(audit)}"
     if unknown := [f"{name} for {counted(count, 'row')}" for name, count in audit["unknown"].items() if count]:
         yield f"Unknown: {series(unknown, 6)}, shown as the group (missing)."
@@ -185,5 +187,6 @@ def _direction(audit: Audit) -> str:
     assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
     if "lists" in audit and not audit.get("selected"):
         return f"A high place is {'favourable' if audit['favourable'] else 'the harm'}{assumed}."
-    outcome = "favourable" if audit["favourable"] else "the harm, and not being selected is favourable"
-    return f"Being selected is {outcome}{assumed}."
+    terms = Terms.of(audit)
+    outcome = "favourable" if audit["favourable"] else f"the harm, and being {terms.favourable} is favourable"
+    return f"Being {terms.positive} is {outcome}{assumed}."

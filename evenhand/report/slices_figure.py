@@ -10,7 +10,8 @@ from evenhand.fairness.results import Audit, Summary
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.charts import AFTER, BEFORE
 from evenhand.report.parts import slices_by
-from evenhand.report.wording import TITLES, sentence_case, short_label
+from evenhand.report.terms import Terms
+from evenhand.report.wording import sentence_case, short_label
 
 MOST_SLICES = 80
 
@@ -48,7 +49,7 @@ def slices_figure(
             value, low, high = np.array([(one["value"], one["low"], one["high"]) for one in found], dtype=float).T
             rows = np.arange(len(shown)) + shift
             axes.errorbar(value, rows, xerr=[value - low, high - value], fmt=marker, color=colour, ms=4, label=name)
-        axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(TITLES[metric]))
+        axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(Terms.of(audit).title(metric)))
         axes.grid(axis="x")
         axes.locator_params(axis="x", nbins=5)
     panels[0].set_yticks(range(len(shown)), [short_label(slice_name(entries[index]["slice"])) for index in shown])

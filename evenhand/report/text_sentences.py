@@ -25,7 +25,7 @@ def _share(found: Interval) -> str:
     return f"{found['value']:.1%} ({found['low']:.1%} to {found['high']:.1%})"
 
 
-def _line(text: "TextFindings", name: str) -> "Line | None":
+def find_line(text: "TextFindings", name: str) -> "Line | None":
     return next((line for line in text["lines"] if line["name"] == name), None)
 
 
@@ -48,8 +48,8 @@ def _not_compared(check: "FlipCheck") -> Iterator[str]:
 
 
 def swap_sentences(text: "TextFindings") -> Iterator[str]:
-    flips = _line(text, "flip_rate")
-    f1 = _line(text, "macro_f1")
+    flips = find_line(text, "flip_rate")
+    f1 = find_line(text, "macro_f1")
     first, last = text["models"][0], text["models"][-1]
     if flips is None:
         yield "None of these texts has a twin, so the flip rate is unknown."

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evenhand.fairness.results import Audit, Figure, Interval, Part, Period, figure, no_figure
+from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.charts import PALETTE, Axis
 from evenhand.report.parts import key_metrics, slices_by
-from evenhand.report.wording import TITLES, sentence_case
+from evenhand.report.terms import Terms
+from evenhand.report.verdict_sentences import title_of_rule
+from evenhand.report.wording import sentence_case
 
 MOST_TICKS = 5
 # Times a line's usual interval.
@@ -62,14 +65,21 @@ def trends(audit: Audit) -> Iterator[Trend]:
         rang = requirement["watch"]["alarm"]
         caption = "The rule's worst figure in each period, with its interval. The dashed line is the bound."
         axis = Axis(line.figures, requirement["bound"])
-        yield Trend(requirement["rule"], caption, names, [line], axis, None if rang is None else names.index(rang))
+        yield Trend(
+            sentence_case(title_of_rule(audit, parse_rule(requirement["rule"]))),
+            caption,
+            names,
+            [line],
+            axis,
+            None if rang is None else names.index(rang),
+        )
     for metric in key_metrics(audit, audit)[:1]:
         for attribute in audit["sensitive"]:
             lines, left_out = _groups(audit, periods, attribute, metric)
             caption = "Each group's figure in each period, with its interval."
             caption += f" Groups that are not counted, or beyond the {len(COLOURS)} largest, are left out." * left_out
             axis = Axis(found for line in lines for found in line.figures)
-            yield Trend(f"{sentence_case(TITLES[metric])} by {attribute}", caption, names, lines, axis)
+            yield Trend(f"{sentence_case(Terms.of(audit).title(metric))} by {attribute}", caption, names, lines, axis)
 
 
 def _line(name: str, colour: str, figures: list[Figure]) -> Line:

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
-from evenhand.fairness.results import Audit, Check, RequirementResult
-from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.results import Audit, Check, RequirementResult, TellingPair
+from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.slicing import NAMED
 from evenhand.report.estimate_sentences import on_estimates
+from evenhand.report.favourable import RATE, is_turned
 from evenhand.report.parts import place_of, slices_by
 from evenhand.report.period_sentences import on_the_alarm
+from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import check_sentences, text_findings
-from evenhand.report.wording import TITLES, group, interval, number, sentence_case, series
+from evenhand.report.wording import TITLES, group, interval, level, number, sentence_case, series
 
 VERDICTS = {
     "pass": "Pass: every requirement is met.",
@@ -28,7 +30,7 @@ def requirement_sentences(audit: Audit) -> Iterator[str]:
     if text := text_findings(audit):
         yield from check_sentences(text)
     for requirement in audit["requirements"]:
-        opening = f"{requirement['rule']}: {requirement['verdict']}. {_demand(requirement)}"
+        opening = f"{requirement['rule']}: {requirement['verdict']}. {demand(audit, requirement)}."
         findings = [
             *on_the_alarm(audit, requirement),
             *_finding(audit, requirement),
@@ -52,21 +54,34 @@ def incomplete_sentence(audit: Audit) -> str:
     )
 
 
-def _demand(requirement: RequirementResult) -> str:
-    name, bound = requirement["metric"], requirement["bound"]
-    basis = parse_rule(requirement["rule"]).basis
-    the = "The" if basis == "raw" else f"The {basis}"
-    if requirement["kind"] == "range":
-        return f"{the} gap in {TITLES[name]} must be at most {bound:,.12g}."
-    ratio = TITLES[name] if name in IMPACT_RATIOS else f"{TITLES[name.removesuffix('_ratio')]} ratio"
-    return f"{the} {ratio} must be at least {bound:,.12g}."
+def title_of_rule(audit: Audit, rule: Rule) -> str:
+    """What it bounds, such as "adjusted gap in mean salary"."""
+    terms, metric = Terms.of(audit), rule.name.removesuffix("_ratio")
+    if not rule.is_ratio:
+        bounded = f"gap in {terms.title(rule.name)}"
+    elif rule.name in IMPACT_RATIOS:
+        bounded = TITLES[rule.name]
+    elif rule.metrics == (RATE,) and is_turned(audit):
+        bounded = f"ratio of the shares {terms.unfavourable}"
+    elif terms.title(metric) != TITLES[metric]:
+        bounded = f"ratio in {terms.title(metric)}"
+    else:
+        bounded = f"{TITLES[metric]} ratio"
+    return bounded if rule.basis == "raw" else f"{rule.basis} {bounded}"
+
+
+def demand(audit: Audit, requirement: RequirementResult) -> str:
+    rule = parse_rule(requirement["rule"])
+    return f"The {title_of_rule(audit, rule)} must be at {'least' if rule.is_ratio else 'most'} {rule.bound:,.12g}"
 
 
 def _finding(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
-    check = _deciding_check(requirement)
+    check = deciding_check(requirement)
     if check["value"] is not None and "estimate" not in check:
         yield f"By {place_of(check)}, it is {interval(check)}."
     yield from on_estimates(audit, requirement, check)
+    if requirement["verdict"] != "pass" and check["verdict"] != "pass" and "telling" in check:
+        yield from _between(check["telling"], check)
     if check["value"] is not None and requirement["verdict"] != "fail":
         yield from _why_unlike_the_gaps(requirement, check)
     if "reason" in check:
@@ -75,6 +90,15 @@ def _finding(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
         yield _observed(requirement, check)
     if "least_evidence" in check and requirement["verdict"] == "undecided" and not requirement.get("doubts"):
         yield from _why_undecided(check, requirement["rows_needed"])
+
+
+def _between(pair: TellingPair, check: Check) -> Iterator[str]:
+    """Whom the figure is about or, if it rests on a few rows, whom the verdict is about."""
+    names = f"{group(pair['lower'])} and {group(pair['higher'])}"
+    if number(pair["figure"]["value"]) != number(check["value"]):
+        yield f"The figure with more evidence behind it is {interval(pair['figure'])}, between {names}."
+    elif check.get("pairs", 1) > 1 and "extremes" not in check:
+        yield f"That is between {names}."
 
 
 def _why_unlike_the_gaps(requirement: RequirementResult, check: Check) -> Iterator[str]:
@@ -87,7 +111,7 @@ def _why_unlike_the_gaps(requirement: RequirementResult, check: Check) -> Iterat
         )
 
 
-def _deciding_check(requirement: RequirementResult) -> Check:
+def deciding_check(requirement: RequirementResult) -> Check:
     """The check that is nearest to a fail or, if every value is within the bound, furthest from a pass."""
     checks = requirement["checks"]
     deciding = [check for check in checks if check["verdict"] == requirement["verdict"]]
@@ -140,16 +164,21 @@ def _why_undecided(check: Check, needed: int | None) -> Iterator[str]:
         yield f"If the figures held, about {needed:,} {rows} would settle it."
 
 
-def _too_loose(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
+def is_too_loose(audit: Audit, requirement: RequirementResult) -> bool:
     """A bound on a gap says little where the rate itself is smaller than the bound."""
     metrics = parse_rule(requirement["rule"]).metrics
     if requirement["verdict"] != "pass" or requirement["kind"] != "range" or not set(metrics) <= _SELECTION_RATES:
-        return
+        return False
     rates = [audit["overall"][metric]["value"] for metric in metrics]
-    if all(rate is not None and min(rate, 1 - rate) < requirement["bound"] for rate in rates):
+    return all(rate is not None and min(rate, 1 - rate) < requirement["bound"] for rate in rates)
+
+
+def _too_loose(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
+    if is_too_loose(audit, requirement):
+        metric = parse_rule(requirement["rule"]).metrics[0]
         yield (
-            f"The {TITLES[metrics[0]]} is {rates[0]:.1%} overall, so groups could differ many times over within "
-            "this bound. A rule on the ratio would show that."
+            f"The {Terms.of(audit).title(metric)} is {level(metric, audit['overall'][metric]['value'])} overall, so "
+            "groups could differ many times over within this bound. A rule on the ratio would show that."
         )
 
 

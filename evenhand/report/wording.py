@@ -1,5 +1,6 @@
 """Figures and names as people read them."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Mapping
 
@@ -36,6 +37,7 @@ MEANINGS |= {
     "scoring_ratio": "The group's share on the favourable side of the median score, over the highest group's.",
 }
 NO_VALUE = "–"
+MOST_EXTRA_DECIMALS = 4
 
 
 def with_minus(text: str) -> str:
@@ -52,11 +54,22 @@ def number(value: float | None, signed: bool = False, digits: int | None = None)
 
 
 def decimals(*values: float | None) -> int:
-    """For figures that stand together. There are fewer in the data's own units, such as pay."""
+    """For figures that stand together. There are fewer in the data's own units, such as pay, and more for clicks."""
     largest = max((abs(value) for value in values if value is not None), default=0)
     if largest >= 1000:
         return 0
-    return 2 if largest >= 10 else 3
+    return 2 if largest >= 10 else _for_two_digits(largest, 3)
+
+
+def _for_two_digits(value: float, least: int) -> int:
+    """The decimals at which two significant digits show. What is too small even for the most is rounding's dust."""
+    needed = 1 - math.floor(math.log10(abs(value))) if value else least
+    return max(needed, least) if needed <= least + MOST_EXTRA_DECIMALS else least
+
+
+def in_hundredths(share: float, signed: bool = False, like: float | None = None) -> str:
+    """As per cent or points, with the decimals that `like` needs if that is given."""
+    return number(100 * share, signed, _for_two_digits(100 * (share if like is None else like), 1))
 
 
 def value_and_limits(found: Figure | Check, signed: bool = False) -> list[str]:
@@ -74,19 +87,15 @@ def interval(found: Figure | Check | None, signed: bool = False) -> str:
 def level(metric: str, value: float | None) -> str:
     if value is None or METRICS[metric].unit != "share":
         return number(value)
-    return with_minus(f"{value:.1%}")
+    return f"{in_hundredths(value)}%"
 
 
 def amount(metric: str, value: float | None, unit: bool = True) -> str:
     """The size of a gap or a change."""
     if value is None or METRICS[metric].unit != "share":
         return number(value)
-    points = with_minus(f"{100 * value:.1f}")
+    points = in_hundredths(value)
     return f"{points} points" if unit else points
-
-
-def title(metric: str, place: str = "") -> str:
-    return f"{TITLES[metric]} {place}".strip()
 
 
 def short_label(text: str) -> str:
@@ -114,3 +123,9 @@ def series(names: Iterable[str], most: int = 4) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def clipped(text: str, width: int) -> str:
+    """Cut between words, unless the first is itself too long."""
+    shortened = textwrap.shorten(text, width, placeholder="…")
+    return f"{text[:width]}…" if shortened == "…" else shortened

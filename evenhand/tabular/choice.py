@@ -11,6 +11,7 @@ from evenhand.tabular.alternatives import Validation
 from evenhand.tabular.mitigation import Alternative
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.results import Episode, Obstacle, Outcome
+from evenhand.tabular.settings import REQUIREMENTS
 from evenhand.tabular.trade_off import TradeOff
 
 # A spread must shrink by this share, and any other gap by this amount, to count as helped.
@@ -115,14 +116,15 @@ def with_caveats(choice: Choice, baseline: Alternative, validation: Validation) 
         )
         sentences.append(warning)
     small = [name for name, counts in zip(validation.rows.slice_names, validation.counted, strict=True) if not counts]
-    if small and choice.chosen.outlook is None:
+    if small and validation.objective.gap != REQUIREMENTS:
         sentences.append(f"Too small to count in that gap: {listing(small)}.")
     return replace(choice, message=" ".join(sentences), warning=warning)
 
 
 def _change(before: Alternative, after: Alternative, objective: Objective) -> str:
     performance = objective.performance_title
+    gap = f"{objective.name.replace('_', ' ')} {objective.spread if objective.is_a_spread else 'shortfall'}"
     return (
-        f"{objective.name} {objective.spread if objective.is_a_spread else 'shortfall'} {after.gap:.3g} against "
-        f"the baseline's {before.gap:.3g}, and {performance} {after.performance:.3f} against {before.performance:.3f}"
+        f"{gap} {after.gap:.3g} against the baseline's {before.gap:.3g}, "
+        f"and {performance} {after.performance:.3f} against {before.performance:.3f}"
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from evenhand.fairness.outlook import TooFewRows
+from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.slicing import slice_name
 
 # From this AUC up, a guess of the group is as good as knowing it.
@@ -12,7 +13,7 @@ GIVEN_AWAY = 0.99
 def rule_values(values: Mapping[str, float], before: Mapping[str, float] | None = None) -> str:
     def described(rule: str) -> str:
         against = f" against {before[rule]:.3f} before" if before and rule in before else ""
-        return f"{values[rule]:.3f} for {rule}{against}"
+        return f"{values[rule]:.3f} for the {parse_rule(rule).title}{against}"
 
     return ", ".join(map(described, values)) or "no groups to compare"
 
