@@ -113,3 +113,8 @@ def simulated(environment, *agents, folder=Path(), seed=0, **settings):
 def documented_commands(page):
     """A page's `sh` blocks. Those marked `bash` need downloads or other machines, and are not run."""
     return "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+
+
+def said(report):
+    """What it prints, without the line breaks."""
+    return " ".join(str(report).split())

@@ -11,11 +11,11 @@ from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.copies import ROW_COLUMN, Copies
+from evenhand.data.copies import ROW_COLUMN, Copies, identifier_columns
 from evenhand.data.table import Table
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.incomplete import ROLES, lacking, without
-from evenhand.fairness.inputs.columns import Columns, with_defaults
+from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Columns, with_defaults
 from evenhand.fairness.inputs.copies import find_copies, telling_cells, with_copies_as_one
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
@@ -32,12 +32,16 @@ from evenhand.fairness.warning_signs import warning_signs
 
 @dataclass(frozen=True)
 class Origin:
-    """What a report says of its input besides what the tables do: the files' hashes, notes, and known copies."""
+    """What a report says of its input besides what the tables do: the files' hashes, notes, and known copies.
+
+    `header` has the file's columns, where the table that was audited only sums it up.
+    """
 
     files: dict[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     auc_error_bound: float | None = None
     copies: Copies | None = None
+    header: Table | None = None
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
@@ -106,9 +110,21 @@ def as_report(audit: Audit, tables: list[Table], columns: Columns, groups: Group
         "notes": [*notes, *origin.notes],
         "provenance": provenance(origin.files, parameters),
     }
+    if origin.files:
+        header = tables[0] if origin.header is None else origin.header
+        outputs = (columns.score, columns.decision, DEFAULT_COLUMNS["score"], DEFAULT_COLUMNS["decision"])
+        found = filter(None, map(header.find, filter(None, outputs)))
+        report["provenance"]["model_columns"] = list(dict.fromkeys(found))
+        report["provenance"]["other_columns"] = _count_other_columns(header, columns, groups)
     if origin.auc_error_bound is not None:
         report["auc_error_bound"] = origin.auc_error_bound
     return report
+
+
+def _count_other_columns(table: Table, columns: Columns, groups: Groups) -> int:
+    """Those that a repair or a new model could take for features."""
+    read = {table.find(name) for name in replace(columns, search=[]).needed(groups)}
+    return len(set(table.cells) - read - {WEIGHT_COLUMN, *identifier_columns(table)})
 
 
 def _in_same_order(other: Table, table: Table) -> Table:

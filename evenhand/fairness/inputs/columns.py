@@ -15,6 +15,7 @@ WEIGHT_COLUMN = "weight"
 _LIKE_A_WEIGHT = re.compile(
     r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
 )
+WITHOUT_ERROR_RATES = "so error rates are left out. --label names another column."
 FOR_NUMBERS = "For a quantity such as pay, give --task regression."
 _FOR_CLASSES = ("decision", "positive", "positive_decision", "total", "query", "stages")
 _CONFLICTS = [
@@ -143,7 +144,7 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
         table.note(f"no label has come in under {label!r}, so error rates are left out.")
         label = None
     elif not label:
-        table.note(f"{table.name} has no 'y_true', so error rates are left out. --label names another column.")
+        table.note(f"{table.name} has no 'y_true', {WITHOUT_ERROR_RATES}")
     return replace(columns, label=label, score=None if columns.rank else score, decision=decision)
 
 

@@ -76,7 +76,7 @@ def audit_chunks(
     copies = traced_copies(totals.traces, table, predictions, entries)
     audit = run_audit(predictions, groups, copies=copies, selected=rule)
     files = {name: joint_digest(table.hashes)} | file_hashes(table)
-    return as_report(audit, [table], columns, groups, Origin(files, notes, bound))
+    return as_report(audit, [table], columns, groups, Origin(files, notes, bound, header=header))
 
 
 def _with_moments(predictions: Predictions, moments: dict[str, Moments]) -> Predictions:

@@ -1,0 +1,81 @@
+"""The commands behind a brief's choices, for a notebook and for a model that Evenhand trains."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from evenhand.fairness.results import Audit
+from evenhand.report.brief.choices import Caller, Command
+from evenhand.report.brief.content import Choice
+
+SIGN = "Write the memo, and have it signed."
+MEMO = "--memo memo.html --author NAME"
+
+
+def can_be_mitigated(audit: Audit) -> bool:
+    """Whether it is about yes-or-no decisions for people whose groups are known."""
+    other_kinds = {"stages", "lists", "estimated", "classes", "text"} & audit.keys()
+    return audit.get("task") != "regression" and not other_kinds and bool(audit["sensitive"])
+
+
+class Python(Caller):
+    def again(self, key: str, value: str | int) -> Command:
+        written = "columns" if value == "COLUMN" else repr(value)
+        return Command(f"evenhand.audit(..., {key}={written})")
+
+    def on_new_rows(self) -> Command:
+        return Command("")
+
+    def fixes(self, audit: Audit) -> Iterator[Choice]:
+        if not can_be_mitigated(audit):
+            return
+        rules = [one["rule"] for one in audit["requirements"]]
+        harm = "" if audit["favourable"] else ", favourable=0"
+        yield Choice(
+            "Repair the model, which also measures the cost.",
+            f"evenhand.FairRepair(model, require={rules!r}{harm}).fit(X, y, sensitive_features=groups)",
+        )
+
+    def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
+        yield Choice(SIGN, 'report.save("memo.html", form="memo", author=name)')
+
+
+@dataclass(frozen=True)
+class Configured(Caller):
+    """A `track` of the pipeline or, if it has a `config` file, a training command.
+
+    Attributes:
+        remedies: Each is a sentence, with the key of the track's settings and the value that it proposes.
+        uses: What to do with a model that passed.
+        other_fixes: Those that take another command.
+    """
+
+    track: str
+    config: str | None = None
+    remedies: list[tuple[str, str, object]] = field(default_factory=list)
+    uses: list[Choice] = field(default_factory=list)
+    other_fixes: list[Choice] = field(default_factory=list)
+
+    def setting(self, key: str, value: object) -> str:
+        if self.config is None:
+            # With ++, it does not matter whether params.yaml has the key yet.
+            return f"dvc exp run -S {shlex.quote(f'++{self.track}.{key}={value}')}"
+        section, name = key.split(".", 1)
+        return f"{section}: {{{name}: {value}}}  # in {self.config}"
+
+    def again(self, key: str, value: str | int) -> Command | None:
+        if key not in ("require", "min_size"):
+            return None
+        return Command(self.setting(f"audit.{key}", f'["{value}"]' if key == "require" else value))
+
+    def on_new_rows(self) -> Command:
+        return Command("" if self.config else "dvc repro")
+
+    def fixes(self, audit: Audit) -> Iterator[Choice]:
+        yield from (Choice(text, self.setting(key, value)) for text, key, value in self.remedies)
+        yield from self.other_fixes
+
+    def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
+        if self.config is None:
+            yield Choice(SIGN, f"evenhand report plots/{self.track}/results.json {MEMO}")
+        yield from self.uses or [Choice("Audit again whenever the model or the data changes.")]

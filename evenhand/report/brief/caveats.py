@@ -1,0 +1,71 @@
+"""What a verdict does not cover, each in a few words. None of these is ever cut from the first screen."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from evenhand.core.errors import counted
+from evenhand.fairness.inputs.columns import WITHOUT_ERROR_RATES
+from evenhand.fairness.results import Audit, Report
+from evenhand.fairness.rules import parse_rule
+from evenhand.report.brief import phrases
+from evenhand.report.terms import Terms
+from evenhand.report.verdict_sentences import POOR_OVERLAP, is_too_loose
+from evenhand.report.wording import series
+
+
+def caveats(audit: Audit) -> Iterator[str]:
+    yield from _not_judged(audit)
+    if "incomplete" in audit:
+        yield f"Left out: {counted(audit['incomplete']['rows'], 'incomplete row')}."
+    if "estimated" in audit:
+        yield "The groups are estimated from probabilities."
+    bases = {parse_rule(one["rule"]).basis for one in audit["requirements"]}
+    if "adjusted" in bases:
+        yield f"Bias that acts through {series(map(phrases.short, audit['adjusted_for']), 3)} is not counted."
+    if any(check.get("overlap", 1) < POOR_OVERLAP for one in audit["requirements"] for check in one["checks"]):
+        yield "Few of the groups' rows are alike."
+    if "strata" in audit and audit["verdict"] == "pass":
+        yield "Groups are compared within strata only."
+    if any(is_too_loose(audit, one) for one in audit["requirements"]):
+        yield "The rate is too extreme for this limit to say much."
+    yield from _assumed(audit)
+    report = cast(Report, audit)
+    if "provenance" in report and report["provenance"]["parameters"].get("filter"):
+        yield "The rows were filtered."
+    # That there are no error rates is plain to see.
+    if notes := [note for note in report.get("notes", []) if WITHOUT_ERROR_RATES not in note]:
+        yield f"Read the {counted(len(notes), 'note') if len(notes) > 1 else 'note'} on the data."
+
+
+def _not_judged(audit: Audit) -> Iterator[str]:
+    requirements = audit["requirements"]
+    unjudged = [set(one.get("attributes_not_judged", [])) for one in requirements]
+    names = [name for name in audit["sensitive"] if unjudged and name in set.intersection(*unjudged)]
+    left_out = [entry for one in requirements for check in one["checks"] for entry in check["left_out"]]
+    slices = [entry["slice"] for entry in left_out if entry["by_setting"]]
+    # A group that is left out takes its intersections with it, so those need no mention.
+    singles = [values for values in slices if len(values) == 1]
+    names += [
+        phrases.name(values)
+        for values in sorted(slices, key=len)
+        if values in singles or not any(single.items() <= values.items() for single in singles)
+    ]
+    rows = max((entry["rows"] for one in requirements for entry in one.get("not_compared", [])), default=0)
+    if names:
+        yield f"Not judged: {_first_of(names)}" + (f" ({counted(rows, 'row')})." if rows else ".")
+    elif rows:
+        yield f"Not judged: {counted(rows, 'row')}."
+
+
+def _first_of(names: list[str]) -> str:
+    first, *others = dict.fromkeys(names)
+    return series([first, *others]) if len(others) < 2 else f"{first} and {len(others):,} more"
+
+
+def _assumed(audit: Audit) -> Iterator[str]:
+    if not audit["favourable_assumed"] or "classes" in audit:
+        return
+    if audit.get("task") == "regression":
+        yield "A high value is assumed to be good."
+    else:
+        yield f"Being {Terms.of(audit).favourable} is assumed to be good."

@@ -1,0 +1,155 @@
+"""What the reader can do next. How each is done depends on who called the audit: a command, Python or a pipeline."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+from evenhand.core.errors import counted
+from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.results import Audit, Report, RequirementResult
+from evenhand.fairness.rules import parse_rule
+from evenhand.report.brief import phrases
+from evenhand.report.brief.content import Choice
+from evenhand.report.brief.focus import Focus, deciding_requirement, shown_check, small_group
+from evenhand.report.brief.harm import worst_stage
+from evenhand.report.parts import available, find_part, judged_parts
+
+MOST_CHOICES = 3
+# Advice to collect more than this many times the rows is no advice.
+MOST_GROWTH = 10
+# Only a group under this share of the rows may be proposed for leaving out, as New York City's rules allow.
+SMALL_SHARE = 0.02
+
+
+class Command(NamedTuple):
+    full: str
+    abridged: str = ""
+
+
+class Caller(ABC):
+    """Whoever ran the audit, and so the form that its commands take."""
+
+    @abstractmethod
+    def again(self, key: str, value: str | int) -> Command | None:
+        """The same audit with one more key of a groups file. None if it takes no such key."""
+
+    @abstractmethod
+    def fixes(self, audit: Audit) -> Iterator[Choice]:
+        """The ways to get a model that may pass."""
+
+    @abstractmethod
+    def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
+        """How to hand the result on."""
+
+    @abstractmethod
+    def on_new_rows(self) -> Command:
+        """The same audit, once the data has changed."""
+
+    def then_audit(self, text: str) -> Choice:
+        return Choice(f"{text}, and audit again.", *self.on_new_rows())
+
+    def offer(self, text: str, key: str, value: str | int) -> Iterator[Choice]:
+        if command := self.again(key, value):
+            yield Choice(text, *command)
+
+
+def choices(audit: Audit, focus: Focus | None, caller: Caller) -> list[Choice]:
+    if audit["verdict"] == "pass":
+        found = list(caller.after_a_pass(audit))
+    elif audit["verdict"] is None:
+        found = list(_without_a_rule(audit, caller))
+    elif (requirement := deciding_requirement(audit)) is None:
+        found = list(caller.fixes(audit))
+    else:
+        found = list(_without_a_pass(audit, requirement, focus, caller))
+    return found[:MOST_CHOICES] or [caller.then_audit("Find the cause in the details")]
+
+
+def _without_a_rule(audit: Audit, caller: Caller) -> Iterator[Choice]:
+    metrics = [name for _, part in judged_parts(audit) for name in available(part)]
+    rules = {
+        "selection_rate": "impact_ratio>=0.8",
+        "exposure": "exposure_ratio>=0.8",
+        "above_median_rate": "scoring_ratio>=0.8",
+        "mean_prediction": "mean_prediction_ratio>=0.95",
+        "mean_outcome": "mean_outcome_ratio>=0.95",
+    }
+    if rule := next((rule for metric, rule in rules.items() if metric in metrics), None):
+        yield from caller.offer("Set a limit, such as this one, to get a verdict.", "require", rule)
+    else:
+        yield Choice("Name the groups and set a limit, to get a verdict.")
+
+
+def _without_a_pass(
+    audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
+) -> Iterator[Choice]:
+    if requirement["verdict"] == "undecided" and requirement.get("doubts"):
+        yield caller.then_audit("Remove the doubt, as the verdict in full describes")
+        return
+    if alarm := requirement.get("watch", {}).get("alarm"):
+        yield Choice(f"Find out what changed up to {alarm}: the model, its threshold or the people.")
+    looks_broken = requirement["verdict"] == "fail" or bool(focus and focus.shortfall(focus.levels[0]))
+    evidence = list(_for_evidence(audit, requirement, focus, caller)) if requirement["verdict"] == "undecided" else []
+    yield from evidence
+    if looks_broken or not evidence:
+        yield from _fixes(audit, focus, caller)
+    if looks_broken and not alarm:
+        yield from _explanations(audit, requirement, caller)
+
+
+def _for_evidence(
+    audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
+) -> Iterator[Choice]:
+    check, rule = shown_check(requirement), parse_rule(requirement["rule"])
+    needed = requirement.get("rows_needed")
+    if needed and needed <= MOST_GROWTH * find_part(audit, check)["rows"]:
+        yield caller.then_audit(f"Gather about {needed:,} rows{' a stratum' * ('stratum' in check)} to settle it")
+    if size := _size_to_leave_out(audit, requirement, focus):
+        text = f"Leave groups under {counted(size, 'row')} unjudged. The report will name them."
+        yield from caller.offer(text, "min_size", size)
+    if rule.basis == "raw" and any(gap["metric"] in rule.metrics for gap in audit.get("pooled", [])):
+        yield from caller.offer("Also judge the strata together.", "require", f"{requirement['rule']} pooled")
+    if any(check.get("estimate") for check in requirement["checks"] if check["verdict"] == "undecided"):
+        yield caller.then_audit("Add the true groups of a fair sample of the rows")
+
+
+def _size_to_leave_out(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> int | None:
+    """Never where that would hide a group that looks harmed on enough evidence, or one that is not tiny."""
+    check = shown_check(requirement)
+    blocking = [one["slice"] for one in check["left_out"] if not one["by_setting"]]
+    if "least_evidence" in check and ((focus and small_group(focus)) or "reason" in check):
+        blocking.append(check["least_evidence"]["slice"])
+    entries = find_part(audit, check)["slices"]
+    rows = max((entry["rows"] for entry in entries if entry["slice"] in blocking), default=None)
+    if rows is None:
+        return None
+    size = next(size for size in (10, 30, 50, 100, 200, 500, 1000, rows + 1) if size > rows)
+    hidden = [entry for entry in entries if entry["rows"] < size]
+    hides_the_harmed = focus and focus.shortfall(focus.levels[0]) and any(one["slice"] == focus.worse for one in hidden)
+    is_tiny = all(entry["rows"] < SMALL_SHARE * audit["rows"] for entry in hidden)
+    return size if is_tiny and not hides_the_harmed else None
+
+
+def _fixes(audit: Audit, focus: Focus | None, caller: Caller) -> Iterator[Choice]:
+    if "stages" in audit and focus and (stage := worst_stage(audit, focus)):
+        yield caller.then_audit(f"Change how people are chosen {phrases.at_stage(stage)}")
+    elif audit.get("task") == "regression" and focus:
+        subject = "the model's predictions" if METRICS[focus.metric].is_about_the_model else "the amounts"
+        yield caller.then_audit(f"Correct {subject} for {phrases.name(focus.worse)}")
+    else:
+        yield from list(caller.fixes(audit)) or [caller.then_audit("Change how the decisions are made")]
+
+
+def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
+    rule, report = parse_rule(requirement["rule"]), cast(Report, audit)
+    if "provenance" in report and report["provenance"].get("other_columns") == 0:
+        return
+    can_be_adjusted = not ({"estimated", "lists", "stages", "classes"} & audit.keys()) and rule.metrics[0] in (
+        "selection_rate",
+        "mean_outcome",
+        "mean_prediction",
+    )
+    if can_be_adjusted and "adjusted_for" not in audit:
+        yield from caller.offer("See how much of the gap a legitimate column explains.", "adjust_for", "COLUMN")
+    elif "stages" in audit and "strata" not in audit:
+        yield from caller.offer("Compare within each job or site.", "within", "COLUMN")

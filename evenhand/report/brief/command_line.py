@@ -1,0 +1,148 @@
+"""The commands behind a brief's choices, made from the options of the command that ran the audit."""
+
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from evenhand.fairness.results import Audit, Report
+from evenhand.fairness.settings import FOR_AUDITS_ONLY
+from evenhand.report.brief.callers import MEMO, SIGN, can_be_mitigated
+from evenhand.report.brief.choices import Caller, Command
+from evenhand.report.brief.content import Choice
+
+if TYPE_CHECKING:
+    from evenhand.tabular.results import RepairReport
+
+# Each option's values, by its name as a parameter. A flag has none.
+Options = dict[str, list[str]]
+_OUTPUTS = ("report", "html", "export", "dask", "workers")
+_READING = ("columns", "delimiter", "decimal", "dates", "encoding", "sheet", "missing", "comment", "bins")
+# These only add to an audit, so a repair can do without them.
+_EXTRAS = ("against", "search", "search_metric", "period", "every", "adjust_for", "categorical")
+_AGAIN = {"eval": None, "repair": ("min_size", "require"), "text-eval": ("require",)}
+
+
+@dataclass(frozen=True)
+class CommandLine(Caller):
+    """`stored` is where the report's JSON lies, if it was written."""
+
+    command: str
+    options: Options
+    stored: Path | None = None
+
+    @classmethod
+    def of(cls, command: str, arguments: Mapping[str, Any], stored: Path | None) -> Self:
+        """`arguments` are those of the command's function."""
+        given = {name: value for name, value in arguments.items() if value is not None and value is not False}
+        return cls(command, {name: _values(value) for name, value in given.items() if name not in _OUTPUTS}, stored)
+
+    @classmethod
+    def of_stored(cls, report: Report, path: Path) -> Self:
+        """A report can stand in for a groups file."""
+        pred = next(iter(report["provenance"]["files"]), "FILE")
+        options = {"pred": [pred], "groups": [str(path)]}
+        if "repair" in report:
+            return cls("repair", options | {"out": [str(path.parent)]}, path)
+        return cls("text-eval", {}, path) if "text" in report else cls("eval", options, path)
+
+    def again(self, key: str, value: str | int) -> Command | None:
+        if key not in (_AGAIN[self.command] or [key]):
+            return None
+        return self._with({key: [*self.options.get(key, []), str(value)] if key == "require" else [str(value)]})
+
+    def on_new_rows(self) -> Command:
+        return self._with({"csv" if self.command == "text-eval" else "pred": ["NEW.csv"]})
+
+    def _with(self, changed: Options) -> Command:
+        abridged = _written(self.command, changed, after="…")
+        return Command(_written(self.command, self.options | changed) if self.options else abridged, abridged)
+
+    def fixes(self, audit: Audit) -> Iterator[Choice]:
+        if self.command == "repair":
+            yield from self._other_repairs(cast("RepairReport", audit))
+        elif self.command == "text-eval":
+            yield Choice("Debias the model.", "evenhand text-debias --config CONFIG --model MODEL --out debiased")
+        elif can_be_mitigated(audit):
+            yield from self._first_fixes(cast(Report, audit))
+
+    def _first_fixes(self, report: Report) -> Iterator[Choice]:
+        settings = report["provenance"]["parameters"]
+        has_features = bool(report["provenance"].get("other_columns"))
+        if {"count", "total"} & settings.keys():
+            return
+        in_the_way = settings.keys() & set(FOR_AUDITS_ONLY) - (self.options.keys() & set(_EXTRAS))
+        can_repair = report["overall"]["auc"]["value"] is not None and not in_the_way
+        if can_repair and has_features:
+            yield self._repair("Repair the scores, which also measures the cost.", {})
+        yield self._retrain(report, has_features)
+        if can_repair and not has_features:
+            yield self._repair("Where it is lawful, adjust each group's scores.", {"use_attribute": []})
+
+    def _repair(self, text: str, more: Options) -> Choice:
+        more = more | {"out": ["repaired"]}
+        options = _without(self.options, _EXTRAS) | more
+        return Choice(text, _written("repair", options), _written("repair", more, after="…"))
+
+    def _retrain(self, report: Report, has_features: bool) -> Choice:
+        """On this file if it has features, and otherwise on the one that the model was trained on."""
+        settings: dict[str, Any] = report["provenance"]["parameters"]
+        options: Options = {"csv": ["TRAINING.csv"], "label": ["LABEL"]}
+        outputs = report["provenance"].get("model_columns", [])
+        # Without true outcomes, a model can learn from the past decisions.
+        decision = next((name for name in outputs if name in (settings.get("decision"), "y_pred")), None)
+        label = settings.get("label", "y_true") if "positives" in report["counts"] else decision
+        if has_features and label and "groups" not in self.options:
+            dropped = [name for name in outputs if name != label]
+            options = {"csv": self.options["pred"], "label": [label]} | ({"drop": dropped} if dropped else {})
+            kept = ("positive", "weight", "person", *_READING)
+            options |= {name: values for name, values in self.options.items() if name in kept}
+        options["sensitive"] = report["sensitive"]
+        options |= {} if report["favourable"] else {"favourable": ["0"]}
+        options["require"] = [one["rule"] for one in report["requirements"]]
+        text, command = "Train a model that aims to pass.", "init fair-model"
+        return Choice(text, _written(command, options), _written(command, {"csv": options["csv"]}) + " …")
+
+    def _other_repairs(self, report: "RepairReport") -> Iterator[Choice]:
+        record = report["repair"]
+        settings: dict[str, Any] = record["settings"]
+        if record["obstacle"] == "too_costly" and settings.get("max_loss") is not None:
+            yield Choice("Give up more accuracy.", *self._with({"max_loss": [f"{2 * settings['max_loss'] or 0.05:g}"]}))
+        elif record["obstacle"] is None:
+            yield Choice("Aim further inside the limit.", *self._with({"margin": [f"{settings['margin'] + 1:g}"]}))
+        if not record["uses_attribute"]:
+            yield Choice("Where it is lawful, adjust each group's scores.", *self._with({"use_attribute": []}))
+
+    def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
+        if self.stored is None:
+            store = self._with({"report": ["report.json"]})
+            memo = f" && evenhand report report.json {MEMO}"
+            yield Choice(SIGN, store.full + memo, store.abridged + memo)
+        else:
+            yield Choice(SIGN, f"evenhand report {shlex.quote(str(self.stored))} {MEMO}")
+        if self.command == "repair":
+            options = {"model": self.options["out"], "csv": ["NEW.csv"], "out": ["decisions.csv"]}
+            yield Choice("Decide on new rows.", _written("predict", options))
+
+
+def _values(value: object) -> list[str]:
+    if value is True:
+        return []
+    return list(map(str, value)) if isinstance(value, list) else [str(value)]
+
+
+def _without(options: Options, names: Collection[str]) -> Options:
+    return {name: values for name, values in options.items() if name not in names}
+
+
+def _written(command: str, options: Options, after: str = "") -> str:
+    """Quoted for a shell. A value that looks like an option is joined to its own."""
+    words = []
+    for name, values in options.items():
+        option = f"--{name.replace('_', '-')}"
+        if any(value.startswith("-") for value in values):
+            words += [f"{option}={value}" for value in values]
+        else:
+            words += [option, *values]
+    return " ".join(filter(None, ["evenhand", command, after, shlex.join(words)]))

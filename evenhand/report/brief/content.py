@@ -1,0 +1,159 @@
+"""What a brief holds, and how it is kept short."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from evenhand.core.results import Verdict
+from evenhand.fairness.results import Figure
+from evenhand.report.verdict_sentences import VERDICTS
+
+# With the page's own title, subject and link, the first screen then has under 150.
+MOST_WORDS = 140
+HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
+
+
+class Choice(NamedTuple):
+    """Something to do. `abridged` is the command without the options that the user has already typed."""
+
+    text: str
+    command: str = ""
+    abridged: str = ""
+    is_folded: bool = False
+
+    @property
+    def in_sight(self) -> str:
+        """On a page, a folded command opens to the whole."""
+        return self.abridged if self.is_folded else self.command
+
+
+class Bar(NamedTuple):
+    name: str
+    now: Figure
+    before: float | None = None
+    is_marked: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One metric in a few groups, the most telling first, `of` how many. The `limit` is the level that a rule asks.
+
+    Attributes:
+        write: Each of its values as text.
+        models: The names of the earlier model and of this one.
+    """
+
+    title: str
+    bars: list[Bar]
+    write: Callable[[float | None], str]
+    of: int = 0
+    limit: float | None = None
+    is_high_good: bool = True
+    models: tuple[str, str] = ("before", "after")
+
+    @property
+    def is_paired(self) -> bool:
+        return any(bar.before is not None for bar in self.bars)
+
+    @property
+    def caption(self) -> str:
+        some = f", {len(self.bars)} of {self.of:,} groups" if self.of > len(self.bars) else ""
+        return f"{self.title}{some}"
+
+    @property
+    def in_order(self) -> list[Bar]:
+        """The worst off first."""
+        return sorted(self.bars, key=lambda bar: bar.now["value"] or 0, reverse=not self.is_high_good)
+
+    def is_beyond_limit(self, bar: Bar) -> bool:
+        level = bar.now["value"]
+        if self.limit is None or level is None:
+            return False
+        return level < self.limit if self.is_high_good else level > self.limit
+
+    def values(self, bar: Bar) -> str:
+        now = self.write(bar.now["value"])
+        return f"{self.write(bar.before)} → {now}" if self.is_paired else now
+
+    def texts(self) -> Iterator[str]:
+        yield self.caption
+        yield from self.models if self.is_paired else ()
+        yield "" if self.limit is None else f"limit {self.write(self.limit)}"
+        yield from (f"{bar.name} {self.values(bar)}" for bar in self.bars)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """The `finding` says what was required and found, and the `caveats` what the verdict does not cover."""
+
+    verdict: Verdict | None
+    finding: str
+    harm: str
+    cost: str
+    choices: list[Choice]
+    picture: Picture | None = None
+    caveats: tuple[str, ...] = ()
+    own_headline: str = ""
+
+    @property
+    def headline(self) -> str:
+        return self.own_headline or VERDICTS[self.verdict]
+
+    @property
+    def answers(self) -> list[tuple[str, str]]:
+        return [(question, answer) for question, answer in ((HARM, self.harm), (COST, self.cost)) if answer]
+
+    def count_words(self) -> int:
+        texts = [self.headline, self.finding, *self.caveats, NEXT, *(self.picture.texts() if self.picture else ())]
+        texts += [f"{question} {answer}" for question, answer in self.answers]
+        texts += [f"{choice.text} {choice.in_sight}" for choice in self.choices]
+        return len(" ".join(texts).split())
+
+    def as_card(self) -> "Brief":
+        """Its gist, for beside other tracks'."""
+        harm = self.harm if self.verdict in ("fail", "undecided") else re.split(r"(?<=\.) (?=[A-Z])", self.harm)[0]
+        picture = self.picture and replace(self.picture, bars=self.picture.bars[:1], of=0)
+        choices = [Choice(_first_clause(self.choices[0].text))]
+        return replace(self, harm=harm, cost=_first_clause(self.cost), picture=picture, choices=choices)
+
+    def shortened(self) -> "Brief":
+        """Within the word limit, unless the user's names are too long. The page has what is cut further down."""
+        brief = self
+        for cut in (_fewer_bars, _abridge_later_commands, _abridge_commands, _two_choices, _two_bars, _one_choice):
+            if brief.count_words() > MOST_WORDS:
+                brief = cut(brief)
+        return brief
+
+
+def _first_clause(text: str) -> str:
+    return re.sub(r"[:,.] .*", ".", text)
+
+
+def _with_bars(brief: Brief, most: int) -> Brief:
+    return replace(brief, picture=brief.picture and replace(brief.picture, bars=brief.picture.bars[:most]))
+
+
+def _fewer_bars(brief: Brief) -> Brief:
+    return _with_bars(brief, 4)
+
+
+def _two_bars(brief: Brief) -> Brief:
+    return _with_bars(brief, 2)
+
+
+def _abridge_commands(brief: Brief, start: int = 0) -> Brief:
+    abridged = [choice._replace(is_folded=bool(choice.abridged)) for choice in brief.choices[start:]]
+    return replace(brief, choices=[*brief.choices[:start], *abridged])
+
+
+def _abridge_later_commands(brief: Brief) -> Brief:
+    return _abridge_commands(brief, 1)
+
+
+def _two_choices(brief: Brief) -> Brief:
+    return replace(brief, choices=brief.choices[:2])
+
+
+def _one_choice(brief: Brief) -> Brief:
+    return replace(brief, choices=brief.choices[:1])

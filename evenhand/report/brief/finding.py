@@ -1,0 +1,92 @@
+"""What was required and what was found, in a sentence or two."""
+
+import re
+
+from evenhand.core.errors import counted
+from evenhand.fairness.results import Audit, Check, Interval, RequirementResult, figure
+from evenhand.fairness.rules import Rule, parse_rule
+from evenhand.report.brief import phrases
+from evenhand.report.brief.focus import Focus, is_failed_by_alarm_alone, shown_check, small_group
+from evenhand.report.verdict_sentences import demand
+from evenhand.report.wording import decimals, number, sentence_case
+
+ENOUGH_WORDS = 12
+MOST_DECIMALS = 8
+_ALSO = {"fail": "failed", "undecided": "undecided"}
+
+
+def finding(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> str:
+    rule, check = parse_rule(requirement["rule"]), shown_check(requirement)
+    against = " against the reference" if rule.against_reference else ""
+    sentences = [f"{demand(audit, requirement)}{against}."]
+    alarm = requirement.get("watch", {}).get("alarm")
+    if is_failed_by_alarm_alone(requirement):
+        sentences.append(f"The alarm rang in {alarm}: by then it was surely broken, which the total hides.")
+    else:
+        sentences += [_figure(rule, check, focus), _why_undecided(audit, requirement, check, focus)]
+        sentences.append(f"The alarm rang in {alarm}." if alarm else "")
+    return " ".join(filter(None, [*sentences, _the_others(audit, requirement, check)]))
+
+
+def _figure(rule: Rule, check: Check, focus: Focus | None) -> str:
+    found = focus.bounded if focus else None
+    if found is None and check["value"] is not None:
+        found = figure(check["value"], check["low"] or 0.0, check["high"] or 0.0)
+    if found is None:
+        return ""
+    is_the_worst = number(found["value"]) == number(check["value"])
+    opening = "It is" if is_the_worst or focus is None else "Where the evidence is clearest, it is"
+    return f"{opening} {beside_bound(found, rule.bound)}."
+
+
+def beside_bound(found: Interval, bound: float) -> str:
+    """With so many decimals that no end looks equal to the bound unless it is."""
+    ends = found["value"], found["low"], found["high"]
+    digits = decimals(*ends)
+    while digits < MOST_DECIMALS and any(end != bound and round(end, digits) == bound != 0 for end in ends):
+        digits += 1
+    if digits == MOST_DECIMALS:
+        digits = decimals(*ends)
+    value, low, high = (number(end, digits=digits) for end in ends)
+    return f"{value} ({low} to {high})"
+
+
+def _why_undecided(audit: Audit, requirement: RequirementResult, check: Check, focus: Focus | None) -> str:
+    if requirement["verdict"] != "undecided":
+        return ""
+    if doubts := requirement.get("doubts"):
+        return opening_of(doubts[0])
+    if unmeasured := [one for one in check["left_out"] if not one["by_setting"]]:
+        return f"{phrases.opening_name(unmeasured[0]['slice'])} can't be judged: {unmeasured[0]['reason']}."
+    if "least_evidence" not in check:
+        return f"{sentence_case(check['reason'])}." if "reason" in check else ""
+    if (focus and small_group(focus)) or "reason" in check:
+        weakest = check["least_evidence"]
+        cases = counted(max(round(weakest["size"]), 1), "case")
+        return f"With {cases}, {phrases.name(weakest['slice'])} can't be judged."
+    return "The limit lies inside that range."
+
+
+def opening_of(text: str) -> str:
+    """Its first sentences, which give the cause. The rest is advice, and stands further down."""
+    kept: list[str] = []
+    for sentence in re.split(r"(?<=\.) (?=[A-Z])", text):
+        if len(" ".join(kept).split()) < ENOUGH_WORDS:
+            kept.append(sentence)
+    return " ".join(kept)
+
+
+def _the_others(audit: Audit, requirement: RequirementResult, shown: Check) -> str:
+    """So that one failure is not taken for the only one."""
+    verdict = requirement["verdict"]
+    others = sum(one["verdict"] == verdict for one in audit["requirements"]) - 1
+    if verdict == "pass":
+        return f"{counted(others, 'other requirement')} passed too." if others else ""
+    places = {(one.get("stratum"), one.get("class")) for one in requirement["checks"] if one["verdict"] == verdict}
+    elsewhere = len(places - {(shown.get("stratum"), shown.get("class"))})
+    kind = ("stratum", "strata") if "stratum" in shown else ("class", "classes")
+    if "class" in shown and "favourable_classes" not in audit and "text" not in audit:
+        kind = "item", "items"
+    also = [f"{elsewhere:,} more {kind[elsewhere > 1]}"] if elsewhere else []
+    also += [counted(others, "more requirement")] if others else []
+    return f"Also {_ALSO[verdict]}: {' and '.join(also)}." if also else ""

@@ -1,0 +1,44 @@
+"""An audit's brief."""
+
+from typing import TYPE_CHECKING, cast
+
+from evenhand.fairness.results import Audit
+from evenhand.report.brief.caveats import caveats
+from evenhand.report.brief.choices import Caller, choices
+from evenhand.report.brief.content import Brief
+from evenhand.report.brief.cost import cost
+from evenhand.report.brief.finding import finding
+from evenhand.report.brief.focus import deciding_requirement, find_focus
+from evenhand.report.brief.harm import harm
+from evenhand.report.brief.picture import picture
+from evenhand.report.brief.text import with_swaps
+from evenhand.report.text_sentences import text_findings
+
+if TYPE_CHECKING:
+    from evenhand.tabular.results import RepairReport
+
+IS_A_PROXY = "The repair guesses each person's group, which may be unlawful."
+USES_GROUPS = "The repair decides by group, which is often unlawful."
+
+
+def brief_of(audit: Audit, caller: Caller) -> Brief:
+    """In full. `shortened` fits it to a first screen."""
+    requirement, focus = deciding_requirement(audit), find_focus(audit)
+    brief = Brief(
+        verdict=audit["verdict"],
+        finding=finding(audit, requirement, focus) if requirement else "",
+        harm=harm(audit, focus, requirement["verdict"] if requirement else None),
+        cost=cost(audit, focus, audit["verdict"]),
+        choices=choices(audit, focus, caller),
+        picture=picture(audit, focus),
+        caveats=(*_on_the_repair(audit), *caveats(audit)),
+    )
+    text = text_findings(audit)
+    return with_swaps(brief, audit, text) if text else brief
+
+
+def _on_the_repair(audit: Audit) -> list[str]:
+    record = cast("RepairReport", audit).get("repair")
+    if record is None or not record["statement"]:
+        return []
+    return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]

@@ -1,0 +1,88 @@
+"""How a brief names a group, a place and the people that a rate is about."""
+
+from evenhand.fairness.results import Audit, Slice, SliceResult
+from evenhand.report.brief.focus import Focus
+from evenhand.report.favourable import RATE
+from evenhand.report.terms import Terms
+from evenhand.report.wording import clipped, group, sentence_case
+
+LONGEST_VALUE = 40
+# The label of those whom an error rate is about.
+_AMONG = {"tpr": "positives", "fnr": "positives", "fpr": "negatives", "tnr": "negatives"}
+_OF_EVERYONE = (RATE, "accuracy", "above_median_rate")
+
+
+def short(text: str) -> str:
+    return clipped(text, LONGEST_VALUE)
+
+
+def name(values: Slice) -> str:
+    return group({attribute: short(value) for attribute, value in values.items()})
+
+
+def opening_name(values: Slice) -> str:
+    """At the start of a sentence. A user's value keeps its own case."""
+    named = name(values)
+    return named if named.startswith(short(next(iter(values.values())))) else sentence_case(named)
+
+
+def at_stage(stage: str) -> str:
+    return f"at the “{short(stage)}” stage"
+
+
+def where(audit: Audit, focus: Focus) -> str:
+    """With a space before it, unless it is empty. A class is named with what it is to get one."""
+    words = []
+    if "stages" in audit:
+        words.append(at_stage(focus.place["stage"]) if "stage" in focus.place else "over all stages")
+    if "stratum" in focus.place:
+        words.append(f"within {short(focus.place['stratum'])}")
+    if "class" in focus.place and focus.metric != RATE:
+        words.append(f"for {short(focus.place['class'])}")
+    if focus.period:
+        words.append(f"in {focus.period}")
+    return "".join(f" {word}" for word in words)
+
+
+def people(audit: Audit, count: float) -> str:
+    """Such as "1,240 people". One person's several rows are not several people."""
+    one, several = ("row", "rows") if audit["clustered"] or "lists" in audit else ("person", "people")
+    if "text" in audit:
+        one, several = "text", "texts"
+    return f"{count:,.0f} {one if round(count) == 1 else several}"
+
+
+def more(audit: Audit, count: float, word: str = "more") -> str:
+    return people(audit, count).replace(" ", f" {word} ", 1)
+
+
+def counted_as(audit: Audit, focus: Focus) -> str:
+    """What a selection rate's level is the share of, such as "approved"."""
+    terms = Terms.of(audit)
+    if "class" in focus.place:
+        # Only a recommender's classes have no `favourable_classes`, and its rows no labels.
+        verb = "given" if "favourable_classes" in audit or "text" in audit else "offered"
+        return f"{'not ' * focus.is_other_side}{verb} {short(focus.place['class'])}"
+    return terms.favourable if focus.direction >= 0 else terms.unfavourable
+
+
+def metric_title(audit: Audit, focus: Focus) -> str:
+    if focus.metric == RATE:
+        return f"share {counted_as(audit, focus)}"
+    return "share scoring below the median" if focus.is_other_side else Terms.of(audit).title(focus.metric)
+
+
+def base(focus: Focus, entry: SliceResult) -> float | None:
+    """How many of a group's rows its level is a share of. None if a difference in it is no number of people."""
+    if focus.metric in _OF_EVERYONE:
+        return entry["rows"]
+    counts = entry["counts"]
+    if focus.metric not in _AMONG or not counts.keys() >= {"positives", "negatives"}:
+        return None
+    # The counts are weighted, and the rows are not.
+    return entry["rows"] * counts[_AMONG[focus.metric]] / (counts["positives"] + counts["negatives"] or 1)
+
+
+def is_wrongly_turned_down(audit: Audit, focus: Focus) -> bool:
+    """Whether the rate is about those who merit the favourable decision."""
+    return _AMONG.get(focus.metric) == ("positives" if audit["favourable"] else "negatives")

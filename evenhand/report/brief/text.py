@@ -1,0 +1,61 @@
+"""A text classifier's brief, in which swapped words can matter more than any gap between groups."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from evenhand.fairness.results import Audit, excludes_zero
+from evenhand.report.brief.content import Bar, Brief, Picture
+from evenhand.report.brief.finding import beside_bound, opening_of
+from evenhand.report.brief.focus import deciding_requirement
+from evenhand.report.text_sentences import find_line
+from evenhand.report.wording import level, number
+
+if TYPE_CHECKING:
+    from evenhand.text.results import Line, TextFindings
+
+_share = partial(level, "selection_rate")
+
+
+def with_swaps(brief: Brief, audit: Audit, text: "TextFindings") -> Brief:
+    if text["models"][-1] in text["collapsed"]:
+        finding = "The model gives nearly every text the same class, so it can't show a gap. That is no success."
+        return replace(brief, finding=finding, harm="Unknown, until the model tells texts apart.", picture=None)
+    brief = replace(brief, cost=_cost(text) or brief.cost)
+    check, flips = text["check"], find_line(text, "flip_rate")
+    if check and check["verdict"] == audit["verdict"] and deciding_requirement(audit) is None:
+        found = f"It is {beside_bound(check['figure'], check['bound'])}." if check["figure"] else "No text has a twin."
+        doubts = map(opening_of, check.get("doubts", [])[:1])
+        brief = replace(brief, finding=" ".join([f"The flip rate must be at most {check['bound']:g}.", found, *doubts]))
+    if check and (left_out := sum(check.get("not_compared", {}).values())):
+        brief = replace(brief, caveats=(f"{left_out:,} texts were not compared with a twin.", *brief.caveats))
+    if flips is None:
+        return brief
+    if deciding_requirement(audit):
+        return replace(brief, harm=f"{brief.harm} {_flips(text, flips)}")
+    is_nobody = brief.harm.startswith(("Nobody", "No group", "Unknown"))
+    harm = "No group is surely behind." if is_nobody else brief.harm
+    return replace(brief, harm=f"{_flips(text, flips)} {harm}", picture=_picture(text, flips))
+
+
+def _flips(text: "TextFindings", flips: "Line") -> str:
+    rate = flips["figures"][-1]["value"]
+    return (
+        f"Swapping {text['attribute']} changes the answer for {rate * flips['rows']:,.0f} of {flips['rows']:,} texts "
+        f"({_share(rate)})."
+    )
+
+
+def _picture(text: "TextFindings", flips: "Line") -> Picture:
+    *earlier, now = flips["figures"]
+    bar = Bar("Texts", now, earlier[0]["value"] if earlier else None, is_marked=True)
+    limit = text["check"]["bound"] if text["check"] else None
+    return Picture("Answers that a swap changes", [bar], _share, limit=limit, is_high_good=False)
+
+
+def _cost(text: "TextFindings") -> str:
+    f1 = find_line(text, "macro_f1")
+    if f1 is None or f1["change"] is None:
+        return ""
+    before, after = (number(found["value"]) for found in f1["figures"])
+    return f"Macro F1 went from {before} to {after}{'' if excludes_zero(f1['change']) else ', which could be chance'}."
