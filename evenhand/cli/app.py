@@ -13,6 +13,7 @@ from evenhand.cli.predict import predict
 from evenhand.cli.project import compare, init, plugins, stage
 from evenhand.cli.recommend import ask, recommend
 from evenhand.cli.repair import repair
+from evenhand.cli.report import report
 from evenhand.cli.simulate import simulate
 from evenhand.cli.text import text_analyze, text_debias, text_eval, text_train
 from evenhand.cli.train import rl_train, train
@@ -46,6 +47,8 @@ TAKE_SEVERAL = (
     "--filter",
     "--search",
     "--estimated",
+    "--decision-names",
+    "--ll144",
 )
 
 # The root of the parser's errors: click's ClickException under older versions of typer, and its own under newer ones.
@@ -59,6 +62,7 @@ app.command("data.validate")(validate)
 app.command("train")(train)
 app.command("rl-train")(rl_train)
 app.command("eval")(evaluate)
+app.command("report")(report)
 app.command("repair")(repair)
 app.command("predict")(predict)
 app.command("recommend")(recommend)

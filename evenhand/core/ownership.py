@@ -144,9 +144,19 @@ def is_manifest(path: Path) -> bool:
     return isinstance(versions, dict) and "evenhand" in versions
 
 
-def is_page(path: Path) -> bool:
+def is_page(path: Path, title: str = "Fairness report") -> bool:
     opening = storage.opening(path, 1000)
-    return b"img-src data:" in opening and b"<title>Fairness report</title>" in opening
+    return b"img-src data:" in opening and f"<title>{title}</title>".encode() in opening
+
+
+def sealed(markdown: str) -> str:
+    """With a last line that shows whether someone has since added to it, as people do to a model card."""
+    return f"{markdown}\n<!-- Written by Evenhand: {storage.sha256(markdown.encode())[:16]} -->\n"
+
+
+def is_unedited(path: Path) -> bool:
+    text = storage.opening(path, 2**22).decode(errors="replace").replace("\r\n", "\n")
+    return text == sealed(text.rpartition("\n<!--")[0])
 
 
 def is_figure(path: Path) -> bool:

@@ -1,21 +1,21 @@
 """`evenhand.audit`: the audit for arrays and data frames."""
 
+import datetime
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 import pandas as pd
 
-from evenhand.core import plugins, storage
-from evenhand.core.errors import InputError
+from evenhand.core import ownership, plugins
+from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
 from evenhand.data.io.frames import Array, to_pandas
 from evenhand.data.pairing import find_disorder
 from evenhand.data.table import first_repeat
 from evenhand.fairness.doubts import conclusion, doubt_passes
-from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.groups_file import parse_groups
 from evenhand.fairness.results import Report
@@ -23,7 +23,8 @@ from evenhand.fairness.rules import is_built_in
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.tables import Origin, audit_table
 from evenhand.report import notebook
-from evenhand.report.files import claim_reports, write_reports
+from evenhand.report.brief.callers import Python
+from evenhand.report.files import claim_reports, read_report, write_reports
 from evenhand.report.plot_data import audit_frame
 
 if TYPE_CHECKING:
@@ -31,10 +32,6 @@ if TYPE_CHECKING:
 
 _OUTPUTS = ("y_pred", "y_score")
 _EARLIER = {f"against[{name}]": name for name in _OUTPUTS}
-
-
-class _AnyReport(storage.Versioned):
-    requirements: list[dict[str, Any]]
 
 
 class AuditReport(dict[str, Any]):
@@ -62,17 +59,53 @@ class AuditReport(dict[str, Any]):
         """
         return notebook.plot(cast(Report, self), metrics, by, of_class)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report to `path`: .json for `load_report`, .html for the page, or a table such as .csv or .xlsx.
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        form: Literal["memo", "card", "ll144"] | None = None,
+        *,
+        model: str | None = None,
+        author: str | None = None,
+        date: str | datetime.date | None = None,
+        sex: str | None = None,
+        race: str | None = None,
+    ) -> None:
+        """Write the report, or a document about it. It replaces only an earlier file of the same form.
 
-        It replaces only an earlier report of the same form.
+        Args:
+            path: Ends in .json for `load_report`, .html for the page, .md for a model card, or else names a table such
+                as .csv or .xlsx.
+            form: A two-page "memo" (.html), a model "card" (.md), or the summary for New York City's Local Law 144,
+                "ll144" (.html or a table).
+            model: The model's name, for a document.
+            author: Who stands behind it.
+            date: Today by default.
+            sex: For "ll144", the attribute that holds it, if its name doesn't say.
+            race: Likewise.
         """
-        path = Path(path)
+        path, report = Path(path), cast(Report, self)
         suffix = path.suffix.lower()
-        form = {".json": "report", ".html": "html", ".htm": "html"}.get(suffix, "export")
-        paths = {name: path if name == form else None for name in ("report", "html", "export")}
-        claim_reports([], **paths)
-        write_reports(cast(Report, self), **paths)
+        form = form or ("card" if suffix == ".md" else None)
+        if form is None:
+            if any((model, author, date, sex, race)):
+                raise InputError(
+                    "model, author, date, sex and race are for a document. Name its `form`, such as 'memo'."
+                )
+            kind = {".json": "report", ".html": "html", ".htm": "html"}.get(suffix, "export")
+            paths = {name: path if name == kind else None for name in ("report", "html", "export")}
+            claim_reports([], **paths)
+            write_reports(report, Python(), **paths)
+            return
+
+        from evenhand.report.documents import writing
+        from evenhand.report.documents.dossier import Byline, Dossier
+
+        if form not in get_args(writing.Form):
+            raise InputError(f"there is no form {form!r}. {did_you_mean(str(form), get_args(writing.Form))}")
+        ownership.claim_files(writing.claims([(form, path)]), [])
+        writing.write_documents(
+            [(form, path)], Dossier.of_report(report, Python()), Byline.of(model, author, date), sex, race
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each slice and metric, with its value and the limits of its interval."""
@@ -82,7 +115,7 @@ class AuditReport(dict[str, Any]):
         """The report as one self-contained page."""
         from evenhand.report.page import audit_page
 
-        return audit_page(cast(Report, self))
+        return audit_page(cast(Report, self), Python())
 
     def __str__(self) -> str:
         from evenhand.report.terminal import audit_text
@@ -99,11 +132,7 @@ class AuditReport(dict[str, Any]):
 
 def load_report(path: str | os.PathLike[str]) -> AuditReport:
     """The report that `save`, or a command's `--report`, wrote to the JSON file at `path`."""
-    stored: Any = storage.read_versioned(Path(path), REPORT_FORMAT, _AnyReport)
-    # The first release stored no doubts.
-    for judged in (stored, *stored["requirements"]):
-        judged.setdefault("doubts", [])
-    return AuditReport(storage.of_kind(stored, Report, Path(path)))
+    return AuditReport(read_report(Path(path)))
 
 
 def audit(

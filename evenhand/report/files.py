@@ -2,19 +2,33 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from evenhand.core import ownership, storage
 from evenhand.core.formats import refuse_other_format
 from evenhand.data.io.export import table_format, write_frames
 from evenhand.data.io.exported import is_slice_table
+from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.results import Report
+from evenhand.report.brief.choices import Caller
 from evenhand.report.plot_data import audit_frame
+
+
+class _AnyReport(storage.Versioned):
+    requirements: list[dict[str, Any]]
+
+
+def read_report(path: Path) -> Report:
+    stored: Any = storage.read_versioned(path, REPORT_FORMAT, _AnyReport)
+    # The first release stored no doubts.
+    for judged in (stored, *stored["requirements"]):
+        judged.setdefault("doubts", [])
+    return storage.of_kind(stored, Report, path)
 
 
 def claim_reports(
     inputs: Iterable[Path | None], report: Path | None, html: Path | None, export: Path | None = None
 ) -> None:
-
     outputs = [(report, ownership.json_with("verdict", "slices")), (html, ownership.is_page), (export, is_slice_table)]
     ownership.claim_files([(path, is_ours) for path, is_ours in outputs if path], list(filter(None, inputs)))
     if report:
@@ -26,12 +40,14 @@ def claim_reports(
         table_format(export)
 
 
-def write_reports(result: Report, report: Path | None, html: Path | None, export: Path | None = None) -> None:
+def write_reports(
+    result: Report, caller: Caller, report: Path | None, html: Path | None, export: Path | None = None
+) -> None:
     if report:
         storage.write_json(report, result)
     if html:
         from evenhand.report.page import audit_page  # jinja2, which the other forms can do without.
 
-        storage.write_text(html, audit_page(result))
+        storage.write_text(html, audit_page(result, caller))
     if export:
         write_frames(export, [audit_frame(result)])

@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 
 from pydantic import create_model
 
-from evenhand.core import config
+from evenhand.core import config, ownership
 from evenhand.core.errors import InputError
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import DECISION_RULES, Groups
@@ -21,12 +21,20 @@ _BY_COLUMN = ("bins", "exclude", "filter")
 
 def load_groups(path: Path | None, options: dict[str, Any]) -> tuple[Columns, Groups]:
     """An option replaces the file's key, except that requirements add up."""
-    stored = config.load(_GroupsFile, path).model_dump(exclude_unset=True) if path else {}
+    stored = _stored_keys(path) if path else {}
     if options.keys() & set(DECISION_RULES):
         stored = {name: value for name, value in stored.items() if name not in DECISION_RULES}
     joined = {name: stored[name] | options[name] for name in _BY_COLUMN if name in stored and name in options}
     require = [*options.get("require", []), *stored.get("require", [])]
     return parse_groups(stored | options | joined | {"require": require}, "options")
+
+
+def _stored_keys(path: Path) -> dict[str, Any]:
+    """A report has the settings that it was made with, so it can stand in for a groups file."""
+    provenance = ownership.json_in(path).get("provenance")
+    if isinstance(provenance, dict):
+        return config.parse(_GroupsFile, provenance.get("parameters"), str(path)).model_dump(exclude_unset=True)
+    return config.load(_GroupsFile, path).model_dump(exclude_unset=True)
 
 
 def parse_groups(keys: dict[str, Any], source: str) -> tuple[Columns, Groups]:

@@ -1,0 +1,73 @@
+"""`evenhand report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from evenhand.cli import options
+from evenhand.core.errors import InputError
+from evenhand.core.exits import STATUS_OF_VERDICT, Status
+
+
+def _stated(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="What the documents say")
+
+
+def report(
+    source: Annotated[
+        Path | None,
+        Argument(metavar="[FILE]", help="An audit's JSON, or a track's results.json. The pipeline's by default."),
+    ] = None,
+    html: options.PageFile = None,
+    memo: Annotated[Path | None, Option(metavar="FILE", help="Write a two-page memo, as HTML.")] = None,
+    card: Annotated[Path | None, Option(metavar="FILE", help="Write a model card, as Markdown.")] = None,
+    ll144: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Write a Local Law 144 summary: .html, .xlsx or .csv.")
+    ] = None,
+    markdown: Annotated[bool, Option("--markdown", help="Print the summary as Markdown.")] = False,
+    model: Annotated[str | None, _stated("NAME", "The model's name.")] = None,
+    author: Annotated[str | None, _stated("NAME", "Who stands behind them.")] = None,
+    date: Annotated[str | None, _stated("YYYY-MM-DD", "Today by default.")] = None,
+    sex: Annotated[str | None, _stated("COL", "For --ll144, if the attribute's name doesn't say.")] = None,
+    race: Annotated[str | None, _stated("COL", "Likewise.")] = None,
+) -> Status:
+    """Show a stored verdict, and write documents for others. Exits as `eval` does."""
+    from evenhand.core import ownership, storage
+    from evenhand.core.formats import refuse_other_format
+    from evenhand.core.progress import show_notes
+    from evenhand.report import stored, terminal
+    from evenhand.report.documents import writing
+    from evenhand.report.documents.dossier import Byline
+    from evenhand.report.documents.memo import summary
+
+    named: list[tuple[writing.Form, Path | None]] = [("memo", memo), ("card", card)]
+    named += [("ll144", path) for path in ll144 or []]
+    wanted = [(form, path) for form, path in named if path]
+    if not wanted and any((model, author, date, sex, race)):
+        raise InputError("--model, --author, --date, --sex and --race are for --memo, --card or --ll144. Name one.")
+    byline = Byline.of(model, author, date)
+    claims = writing.claims(wanted)
+    if html:
+        refuse_other_format(html, ".html")
+        claims.append((html, ownership.is_page))
+    ownership.claim_files(claims, [source] if source else [])
+
+    found = stored.open_stored(source)
+    if wanted:
+        writing.write_documents(wanted, found.dossier(), byline, sex, race)
+    if html:
+        storage.write_text(html, found.page())
+
+    written = [f"Wrote {path}" for path, _ in claims]
+    if markdown:
+        print(summary(found.briefs()), end="")
+        show_notes(written)
+    else:
+        screen = terminal.console()
+        for title, brief in found.briefs().items():
+            terminal.say(screen, [title])
+            terminal.show_brief(screen, brief)
+            screen.print()
+        terminal.say(screen, written)
+    return STATUS_OF_VERDICT[found.verdict or "pass"]

@@ -1,0 +1,96 @@
+"""What any document is made from, whether that is an audit's report or a track's results."""
+
+import datetime
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from evenhand.core.errors import InputError, counted
+from evenhand.core.results import Provenance
+from evenhand.fairness.results import Audit, Report
+from evenhand.report.brief.choices import Caller
+from evenhand.report.brief.content import Brief
+from evenhand.report.brief.making import brief_of
+from evenhand.report.documents.alternatives import Alternatives, of_audit
+from evenhand.report.section import Section
+from evenhand.report.wording import clipped
+
+LONGEST_NAME = 120
+NOT_STATED = "not stated"
+
+
+@dataclass(frozen=True)
+class Byline:
+    """What only the person who hands a document on can say."""
+
+    model: str | None
+    author: str
+    date: datetime.date
+
+    @classmethod
+    def of(cls, model: str | None, author: str | None, date: str | datetime.date | None) -> Self:
+        for what, name in {"model": model, "author": author}.items():
+            if name and len(name) > LONGEST_NAME:
+                raise InputError(f"the {what}'s name has {len(name):,} characters; the limit is {LONGEST_NAME}.")
+        try:
+            day = datetime.date.fromisoformat(date) if isinstance(date, str) else date or datetime.date.today()
+        except ValueError:
+            raise InputError(f"write the date as year-month-day, such as 2025-03-31, not {date!r}.") from None
+        return cls(model, author or NOT_STATED, day)
+
+    @property
+    def day(self) -> str:
+        return f"{self.date:%Y-%m-%d}"
+
+
+@dataclass(frozen=True)
+class Dossier:
+    """`rows` says what the audited rows are, and `model` is its name unless the byline has one."""
+
+    audit: Audit
+    brief: Brief
+    rows: str
+    notes: list[str]
+    provenance: Provenance
+    alternatives: Alternatives
+    model: str = NOT_STATED
+
+    @classmethod
+    def of_report(cls, report: Report, caller: Caller) -> Self:
+        rows = counted(report["rows"], "held-out row" if "repair" in report else "row")
+        if periods := report.get("periods"):
+            rows += f", from {periods[0]['period']} to {periods[-1]['period']}"
+        return cls(
+            report, brief_of(report, caller), f"{rows}.", report["notes"], report["provenance"], of_audit(report)
+        )
+
+    @classmethod
+    def of_section(cls, section: Section) -> Self:
+        if section.audit is None:
+            raise InputError(f"the {section.track.name} track has no audit, so there is no document to write.")
+        dataset = section.details["dataset"]
+        rows = f"{counted(section.audit['rows'], 'test row')} of {dataset['name']}, which the model was not trained on."
+        alternatives = section.alternatives() or of_audit(section.audit)
+        rows = f"{rows} {clipped(dataset['description'], 250)}".strip()
+        return cls(
+            section.audit,
+            section.brief(),
+            rows,
+            dataset["notes"],
+            section.details["provenance"],
+            alternatives,
+            section.subject,
+        )
+
+    @property
+    def data(self) -> str:
+        """With the first file's hash, by which the reader can tell that it is the same."""
+        files = list(self.provenance["files"].items())
+        if not files:
+            return self.rows
+        name, digest = files[0]
+        return f"{self.rows} From {clipped(Path(name).name, 60)} (SHA-256 {digest[:16]}…)."
+
+    @property
+    def tool(self) -> str:
+        return f"Evenhand {self.provenance['versions'].get('evenhand', '')}".strip()

@@ -1,0 +1,123 @@
+"""The memo, which fits two printed pages whatever was audited, and the same as a Markdown model card."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from evenhand.core.errors import counted
+from evenhand.fairness.inputs.columns import WITHOUT_ERROR_RATES
+from evenhand.fairness.results import Audit, RequirementResult
+from evenhand.fairness.rules import parse_rule
+from evenhand.report.brief import phrases
+from evenhand.report.brief.content import Brief, Choice
+from evenhand.report.brief.finding import beside_bound, opening_of
+from evenhand.report.brief.focus import is_failed_by_alarm_alone, shown_check
+from evenhand.report.documents.dossier import Byline, Dossier
+from evenhand.report.favourable import as_shown
+from evenhand.report.parts import key_metrics, place_of
+from evenhand.report.rendering import render
+from evenhand.report.terms import Terms
+from evenhand.report.text_sentences import text_findings
+from evenhand.report.verdict_sentences import demand
+from evenhand.report.wording import NO_VALUE, clipped, interval, series
+
+MOST_REQUIREMENTS, MOST_NOTES, LONGEST_NOTE = 6, 4, 240
+MOST_GROUPS = 60
+NOT_LEGAL_ADVICE = "This is not legal advice."
+_ORDER = {"fail": 0, "undecided": 1, "pass": 2}
+
+
+def memo_page(dossier: Dossier, byline: Byline) -> str:
+    return str(render("memo.html", **_contents(dossier, byline)))
+
+
+def model_card(dossier: Dossier, byline: Byline) -> str:
+    shown = as_shown(dossier.audit)
+    metrics = key_metrics(shown, shown)[:3]
+    groups = [
+        [phrases.name(entry["slice"]) + " (not judged)" * ("excluded" in entry), f"{entry['rows']:,}"]
+        + [interval(entry["metrics"][name]) for name in metrics]
+        for entry in (shown["slices"] if metrics else [])
+    ]
+    contents = _contents(dossier, byline) | {"metrics": metrics, "groups": groups, "most_groups": MOST_GROUPS}
+    return str(render("card.md", Terms.of(shown), **contents))
+
+
+def summary(briefs: Mapping[str, Brief]) -> str:
+    """The first screens as Markdown, by their titles, for a pull request."""
+    return str(render("summary.md", briefs={title: brief.shortened() for title, brief in briefs.items()}))
+
+
+def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
+    audit = dossier.audit
+    groups = series([*map(phrases.short, audit["sensitive"])] or ["the named groups"], 6)
+    groups += ", alone and together" * (len(audit["sensitive"]) > 1)
+    model = byline.model or dossier.model
+    requirements = sorted(_requirement_rows(audit), key=lambda row: _ORDER[row[-1]])
+    return {
+        "model": model,
+        "facts": [
+            ("Model", model),
+            ("Date", byline.day),
+            ("Author", byline.author),
+            ("Data", dossier.data),
+            ("Groups", groups),
+            ("Tool", dossier.tool),
+        ],
+        "brief": _for_a_reader(dossier.brief),
+        "requirements": requirements[:MOST_REQUIREMENTS],
+        "further_requirements": len(requirements[MOST_REQUIREMENTS:]),
+        "alternatives": dossier.alternatives,
+        "limits": list(_limits(dossier)),
+    }
+
+
+def _for_a_reader(brief: Brief) -> Brief:
+    """Who signs a memo runs no commands, and finds the notes under its limits."""
+    choices = [Choice(choice.text) for choice in brief.choices]
+    if brief.verdict == "pass":
+        choices = [Choice("Audit again whenever the model, its threshold or the people change.")]
+    return replace(brief, choices=choices)
+
+
+def _requirement_rows(audit: Audit) -> Iterator[list[str]]:
+    text = text_findings(audit)
+    if text and (flips := text["check"]):
+        found = beside_bound(flips["figure"], flips["bound"]) if flips["figure"] else NO_VALUE
+        yield [f"The flip rate must be at most {flips['bound']:g}", flips["of"], found, flips["verdict"]]
+    for one in audit["requirements"]:
+        against = " against the reference" * parse_rule(one["rule"]).against_reference
+        yield [demand(audit, one) + against, *_where_and_what(one), one["verdict"]]
+
+
+def _where_and_what(requirement: RequirementResult) -> tuple[str, str]:
+    if is_failed_by_alarm_alone(requirement):
+        watch = requirement["watch"]
+        return clipped(place_of(watch["pair"]), 60), f"alarm in {watch['alarm']}"
+    check = shown_check(requirement)
+    place = clipped(place_of(check), 60)
+    if "telling" in check:
+        return place, beside_bound(check["telling"]["figure"], requirement["bound"])
+    return place, interval(check)
+
+
+def _limits(dossier: Dossier) -> Iterator[str]:
+    audit = dossier.audit
+    notes = [note for note in dossier.notes if WITHOUT_ERROR_RATES not in note]
+    particular = [*map(opening_of, audit.get("doubts", [])), *notes]
+    yield from (clipped(text, LONGEST_NOTE) for text in particular[:MOST_NOTES])
+    if further := len(particular[MOST_NOTES:]):
+        yield f"The full report has {counted(further, 'more note')} on the data."
+    yield (
+        "The conclusion holds for these groups and requirements, and for people like those in these rows. Other "
+        "groups and other kinds of fairness were not judged."
+    )
+    yield (
+        f"Figures in brackets are {100 * audit['confidence']:g}% intervals. A pass needs the whole interval within the "
+        "limit, and a fail all of it outside."
+    )
+    if "positives" in audit["counts"] or "classes" in audit:
+        yield "Accuracy and error rates take the labels as the truth. If those are biased, so are these figures."
+    elif audit.get("task") != "regression":
+        yield "No true outcomes were given, so nothing is known of whether the decisions were right."
+    yield NOT_LEGAL_ADVICE
