@@ -1,7 +1,8 @@
 """`evenhand eval`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -47,6 +48,7 @@ def evaluate(
     approval_rate: audit_options.ApprovalRate = None,
     top_k: audit_options.TopK = None,
     favourable: audit_options.Favourable = None,
+    decision_names: audit_options.DecisionNames = None,
     favourable_classes: audit_options.FavourableClasses = None,
     require: audit_options.Require = None,
     metric: audit_options.Metric = None,
@@ -69,7 +71,10 @@ def evaluate(
     workers: options.Workers = None,
 ) -> Status:
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
-    keys = audit_options.as_keys(locals(), ("pred", "groups", "report", "html", "export", "against", "dask", "workers"))
+    arguments = dict(locals())
+    keys = audit_options.as_keys(
+        arguments, ("pred", "groups", "report", "html", "export", "against", "dask", "workers")
+    )
 
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
@@ -81,18 +86,21 @@ def evaluate(
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
         roles, settings = load_groups(groups, keys)
         result = audit_files(pred, roles, settings, against, in_chunks=dask is not None)
-    return deliver(result, report, html, export)
+    return deliver(result, "eval", arguments)
 
 
-def deliver(result: "Report", report: Path | None, html: Path | None, export: Path | None = None) -> Status:
-    """Show an audit, and write it in the forms that were asked for."""
+def deliver(result: "Report", command: str, arguments: Mapping[str, Any]) -> Status:
+    """Show an audit, and write it in the forms that the command's `arguments` ask for."""
     from evenhand.core.progress import show_notes
     from evenhand.report import terminal
+    from evenhand.report.brief.command_line import CommandLine
     from evenhand.report.files import write_reports
 
+    report, html, export = map(arguments.get, ("report", "html", "export"))
+    caller = CommandLine.of(command, arguments, report)
     show_notes(result["notes"])
-    write_reports(result, report, html, export)
+    write_reports(result, caller, report, html, export)
     screen = terminal.console()
-    terminal.show_audit(screen, result)
+    terminal.show_audit(screen, result, caller)
     terminal.say(screen, (f"Wrote {path}" for path in (report, html, export) if path))
     return STATUS_OF_VERDICT[result["verdict"] or "pass"]

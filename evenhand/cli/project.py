@@ -34,6 +34,9 @@ def init(
     favourable: Annotated[
         int | None, Option(metavar="0|1", min=0, max=1, help="0 if a positive decision, or a high number, is a harm.")
     ] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="RULE", help="What the model must pass, such as 'impact_ratio>=0.8'.")
+    ] = None,
     date: Annotated[str | None, _column("Split by this date, training on the past.")] = None,
     person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
     drop: Annotated[list[str] | None, _column("Columns that are not features.")] = None,
@@ -80,6 +83,7 @@ def init(
         sensitive=sensitive or [],
         positive=positive,
         favourable=favourable,
+        require=require or [],
         drop=drop or [],
         person=person,
         date=date,
@@ -143,7 +147,7 @@ def stage(
 def compare(
     track: Annotated[str | None, Option(metavar="NAME", help="tabular, recommend or text.")] = None,
     gap: Annotated[
-        str | None, Option(metavar="NAME", help="A gap in the track's metrics; its objective's by default.")
+        str | None, Option(metavar="NAME", help="A gap or a rule's value in the metrics; the objective by default.")
     ] = None,
     performance: Annotated[str | None, Option(metavar="NAME", help="accuracy by default.")] = None,
     commits: Annotated[int, Option(min=1, metavar="N", help="Take the experiments of the last N commits.")] = 1,
@@ -161,7 +165,7 @@ def compare(
     found = compare_experiments(track, performance, gap, commits)
     show_notes(found.notes)
     with styled(found.runs["name"]):
-        write_png(out, experiments_figure(found.runs, found.performance, found.gap))
+        write_png(out, experiments_figure(found.runs, found.performance, found.gap, is_ratio=found.is_ratio))
     screen = terminal.console()
     terminal.show_experiments(screen, found.runs, found.performance, found.gap)
     terminal.say(

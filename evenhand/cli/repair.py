@@ -59,6 +59,7 @@ def repair(
     approval_rate: audit_options.ApprovalRate = None,
     top_k: audit_options.TopK = None,
     favourable: audit_options.Favourable = None,
+    decision_names: audit_options.DecisionNames = None,
     require: audit_options.Require = None,
     metric: audit_options.Metric = None,
     reference: audit_options.Reference = None,
@@ -77,15 +78,18 @@ def repair(
     comment: options.Comment = None,
 ) -> Status:
     """Correct any model's scores so that they meet your rules. Exits as `eval` does, by the held-out rows' verdict."""
-    keys = audit_options.as_keys(locals(), _OWN_OPTIONS)
+    arguments = dict(locals())
+    keys = audit_options.as_keys(arguments, _OWN_OPTIONS)
 
     from evenhand.core import config, storage
     from evenhand.core.plugins import importing_from
     from evenhand.core.progress import show_notes
     from evenhand.fairness.inputs.groups_file import load_groups
     from evenhand.report import page, terminal
+    from evenhand.report.brief.command_line import CommandLine
     from evenhand.report.files import claim_reports
     from evenhand.report.mitigation import show_repair
+    from evenhand.tabular.outputs import REPORT_FILE
     from evenhand.tabular.repair import command
     from evenhand.tabular.settings import RepairSettings
 
@@ -103,10 +107,11 @@ def repair(
         report = command.repair(request, out, [groups] if groups else [])
 
     show_notes(report["notes"])
+    caller = CommandLine.of("repair", arguments, out / REPORT_FILE)
     if html:
-        storage.write_text(html, page.audit_page(report))
+        storage.write_text(html, page.audit_page(report, caller))
     screen = terminal.console()
-    show_repair(screen, report)
+    show_repair(screen, report, caller)
     terminal.say(
         screen, [f"Wrote the repair, preds.csv and report.json to {out}.", *([f"Wrote {html}"] if html else [])]
     )

@@ -1,5 +1,6 @@
 """`evenhand text-train`, `text-debias`, `text-analyze` and `text-eval`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,7 +24,7 @@ def text_train(config: options.Config, out: Out, num_epochs: Epochs = None) -> S
     """Fine-tune an ordinary text classifier. Resumes if interrupted."""
     from evenhand.text import commands
 
-    return _finish(commands.train(config, out, options.given(num_epochs=num_epochs)), f"the model to {out}")
+    return _finish(commands.train(config, out, options.given(num_epochs=num_epochs)), config, f"the model to {out}")
 
 
 @needing(TEXT.extra)
@@ -40,7 +41,7 @@ def text_debias(
     from evenhand.text import commands
 
     results = commands.debias(config, model, out, options.given(num_epochs=num_epochs, pg_lambda=pg_lambda))
-    return _finish(results, f"the model to {out}")
+    return _finish(results, config, f"the model to {out}")
 
 
 @needing(TEXT.extra)
@@ -59,16 +60,16 @@ def text_analyze(
     from evenhand.text import commands
 
     flags = options.given(num_epochs_classifier=num_epochs_classifier)
-    results = commands.analyze(config, before, after, out, flags, publish_folder)
-    return _finish(results, str(out / "report.html"))
+    results = commands.analyze(config, before, after, out, flags, partial(publish_folder, config=config))
+    return _finish(results, config, str(out / "report.html"))
 
 
-def _finish(results: "TrackResults[TextDetails]", written: str) -> Status:
+def _finish(results: "TrackResults[TextDetails]", config: Path, written: str) -> Status:
     from evenhand.report import terminal
     from evenhand.report.section import section_of
 
     screen = terminal.console()
-    section_of(results).show(screen)
+    section_of(results, config=config).show(screen)
     terminal.say(screen, [f"Wrote {written}."])
     if results.details["debias"]["outcome"] == "collapsed":
         return Status.FAILED
@@ -104,6 +105,8 @@ def text_eval(
     comment: options.Comment = None,
 ) -> Status:
     """Audit an existing text classifier on a file, without training."""
+    arguments = dict(locals())
+
     from evenhand.cli.evaluate import deliver
     from evenhand.core import config
     from evenhand.report.files import claim_reports
@@ -123,4 +126,4 @@ def text_eval(
     result = commands.audit(
         config.parse(TextSpec, spec, "options"), config.parse(ModelSettings, loading, "options"), against, judging
     )
-    return deliver(result, report, html)
+    return deliver(result, "text-eval", arguments)

@@ -33,7 +33,9 @@ def _train(
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
+    from evenhand.report.brief.making import brief_of
     from evenhand.report.mitigation import show_effects
+    from evenhand.report.tracks.tabular_search import search_caller, with_search
     from evenhand.tabular import commands
 
     with importing_from(config.parent), computing(dask, workers):
@@ -44,7 +46,8 @@ def _train(
     if result.search:
         show_effects(screen, "test rows", result.search["effects"])
     if verdict:
-        terminal.show_verdict(screen, result.audit)
+        brief = brief_of(result.audit, search_caller(result.search, str(out), str(config)))
+        terminal.show_verdict(screen, result.audit, with_search(brief, result.search) if result.search else brief)
     written = "the model, its weights" if reweigh else "the model"
     terminal.say(screen, [f"Wrote {written} and preds.csv to {out}."])
     return STATUS_OF_VERDICT[verdict or "pass"]

@@ -1,17 +1,25 @@
 """Notes and progress, on standard error."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from evenhand.core.errors import printable
 
+WIDTH = 100
 _IN_A_LOG = {"bar_format": "{desc}: {n}/{total}", "mininterval": 3.0}
 
 
 def show_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
+        line = f"note: {printable(note)}"
+        if sys.stderr.isatty():
+            # In a log, each note stays one line, where a search can find it.
+            width = min(shutil.get_terminal_size().columns, WIDTH)
+            line = textwrap.fill(line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+        print(line, file=sys.stderr)
 
 
 @contextmanager

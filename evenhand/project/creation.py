@@ -8,12 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand.core import storage
+from evenhand.core import config, storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.tracks import DATA, FEEDBACK_SHEETS, SIMULATE, SIMULATION_FILES, TABULAR, TRACKS, Track, find_track
 from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SPEC_FILE
+from evenhand.fairness.settings import JudgingSettings
 from evenhand.project import numeric_labels
 from evenhand.project.definition import dvc_yaml, params_yaml
 from evenhand.project.drafts import Drafter
@@ -37,6 +38,7 @@ _COMMENTS = {
 _FURTHER_KEYS = """\
 # Other keys:
 # favourable: 0                    a positive decision is a harm, such as a fraud flag
+# decision_names: [GOOD, BAD]      the report's words, such as approved and declined
 # split_date: COLUMN               train on the past and test on the latest rows
 # person: COLUMN                   keep one person's rows in one split
 # categorical: [COLUMN]            numbers that are codes
@@ -71,6 +73,9 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
         changes |= numeric_labels.first_settings(drafter.table, drafts[TABULAR]["label"])
     elif request.task == "regression":
         raise InputError("--task regression is for the tabular track.")
+    if request.require:
+        config.parse(JudgingSettings, {"require": request.require}, "options")
+        changes |= {f"{track.name}.audit.require": request.require for track in names}
     texts = specs | {PIPELINE_FILE: dvc_yaml(tracks, mitigates=not is_numeric)}
     texts[PARAMS_FILE] = params_yaml(tracks, changes, mitigates=not is_numeric)
     for place, note in filter(None, (track.folder for track in tracks)):
@@ -121,6 +126,7 @@ def _outputs(tracks: Sequence[Track]) -> list[Path]:
     places = [REPORT_PAGE]
     for track in tracks:
         places += [track.prepared.parent, track.models, track.plots, track.validation_metrics, track.test_metrics]
+        places.append(track.shown_metrics)
     return places
 
 

@@ -17,6 +17,7 @@ class Request:
     sensitive: list[str] = field(default_factory=list)
     positive: str | None = None
     favourable: int | None = None
+    require: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
     person: str | None = None
     date: str | None = None

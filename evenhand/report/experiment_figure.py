@@ -9,7 +9,7 @@ from evenhand.report.wording import TITLES, short_label
 ALL_NAMED_UP_TO = 12
 
 
-def experiments_figure(runs: pd.DataFrame, performance: str, gap: str) -> Figure:
+def experiments_figure(runs: pd.DataFrame, performance: str, gap: str, *, is_ratio: bool) -> Figure:
     figure = Figure(figsize=(8, 4.5))
     axes = figure.subplots()
     best = runs[runs["unbeaten"]]
@@ -21,7 +21,9 @@ def experiments_figure(runs: pd.DataFrame, performance: str, gap: str) -> Figure
     for point, alike in (runs if len(runs) <= ALL_NAMED_UP_TO else best).groupby(["gap", "performance"]):
         axes.annotate(short_label(", ".join(alike["name"])), point, xytext=(5, 5), textcoords="offset points", size=8)
     axes.set(
-        xlabel=f"gap: {TITLES[gap]}", ylabel=TITLES[performance], title="Validation rows. Up and to the left is better."
+        xlabel=TITLES[gap] if is_ratio else f"gap: {TITLES[gap.removesuffix('_gap')]}",
+        ylabel=TITLES[performance],
+        title=f"Validation rows. Up and to the {'right' if is_ratio else 'left'} is better.",
     )
     axes.margins(0.2)
     axes.set_xlim(left=max(axes.get_xlim()[0], 0))

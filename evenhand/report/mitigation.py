@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, cast
 from rich.console import Console
 
 from evenhand.report import terminal
+from evenhand.report.brief.choices import Caller
+from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import change_sentences
+from evenhand.report.favourable import as_shown
 from evenhand.report.sentences import setting_sentences
 from evenhand.report.wording import number
 
@@ -63,9 +66,10 @@ def repair_sentences(report: "RepairReport") -> Iterator[str]:
     yield f"On the {rows:,} held-out rows, the model keeps {kept:.0%} of its skill (true less false positive rate)."
 
 
-def show_repair(screen: Console, report: "RepairReport") -> None:
-    terminal.say(screen, [*repair_sentences(report), *setting_sentences(report), *change_sentences(report), ""])
+def show_repair(screen: Console, report: "RepairReport", caller: Caller) -> None:
+    shown = as_shown(report)
+    terminal.say(screen, [*repair_sentences(report), *setting_sentences(shown), *change_sentences(shown), ""])
     if effects := report["repair"]["effects"]:
         show_effects(screen, "held-out rows", effects)
         screen.print()
-    terminal.show_verdict(screen, report)
+    terminal.show_verdict(screen, report, brief_of(report, caller))

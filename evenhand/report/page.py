@@ -1,74 +1,111 @@
 """One self-contained HTML page, for an audit or for the pipeline's tracks."""
 
 import base64
-import json
+import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from evenhand.core.errors import printable
 from evenhand.core.results import Verdict
 from evenhand.fairness.doubts import combine
 from evenhand.fairness.metrics.catalogue import CRITERIA
-from evenhand.fairness.results import Report
-from evenhand.fairness.slicing import slice_name
-from evenhand.report import charts, mitigation, parts, search_sentences, sentences, wording
+from evenhand.fairness.results import Audit, Report
+from evenhand.report import mitigation, parts, search_sentences, sentences
+from evenhand.report.brief.callers import Python
+from evenhand.report.brief.choices import Caller
+from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import WIDER, change_sentences
 from evenhand.report.contrast_sentences import HIDDEN_BIAS
+from evenhand.report.favourable import as_shown
 from evenhand.report.period_sentences import period_remarks, period_sentences
+from evenhand.report.rendering import render
 from evenhand.report.section import Section
+from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import swap_sentences
 from evenhand.report.trends import trends
 from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
 
+# A table with more rows can be sorted and filtered.
+LONG_TABLE = 15
+# With more slices than these in all its parts, a page plots only the main metrics, and then only the first.
+FEW_SLICES, MANY_SLICES = 100, 400
 
-def _render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("evenhand.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+_HELPERS = {
+    "mitigation": mitigation,
+    "parts": parts,
+    "search_sentences": search_sentences,
+    "sentences": sentences,
+    "CRITERIA": CRITERIA,
+    "VERDICTS": VERDICTS,
+    "WIDER": WIDER,
+    "HIDDEN_BIAS": HIDDEN_BIAS,
+    "requirement_sentences": requirement_sentences,
+    "change_sentences": change_sentences,
+    "swap_sentences": swap_sentences,
+    "period_sentences": period_sentences,
+    "period_remarks": period_remarks,
+    "trends": trends,
+}
+
+
+@dataclass
+class _Outline:
+    """What the templates have put on a page so far. Only the outermost sections are among its `contents`."""
+
+    contents: list[tuple[str, str]] = field(default_factory=list)
+    depth: int = 0
+    has_long_table: bool = False
+
+    def enter(self, title: str, anchor: str | None = None) -> str:
+        """The anchor of a section that begins here, if it gets one."""
+        self.depth += 1
+        if self.depth > 1:
+            return ""
+        self.contents.append((anchor or f"part-{len(self.contents) + 1}", title))
+        return self.contents[-1][0]
+
+    def leave(self) -> str:
+        self.depth -= 1
+        return ""
+
+    def is_long(self, table: str) -> bool:
+        is_long = table.count("<tr") > LONG_TABLE + 1
+        self.has_long_table |= is_long
+        return is_long
+
+
+def _render(template: str, outline: _Outline, shown: Audit | None, **values: Any) -> Markup:
+    slices = sum(len(part["slices"]) for _, part in parts.parts(shown)) if shown else 0
+    most_plots = None if slices <= FEW_SLICES else 3 if slices <= MANY_SLICES else 1
+    terms = Terms.of(shown) if shown else None
+    return render(template, terms, **_HELPERS, outline=outline, report=shown, most_plots=most_plots, **values)
+
+
+def _page(outline: _Outline, subject: str, opening: Markup, body: Markup) -> str:
+    """The browser runs no script but this one, which it knows by its hash."""
+    script = (files("evenhand.report") / "templates/tables.js").read_text("utf-8") if outline.has_long_table else ""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = render(
+        "page.html", outline=outline, subject=subject, opening=opening, body=body, script=Markup(script), digest=digest
     )
-    environment.globals |= {
-        "charts": charts,
-        "mitigation": mitigation,
-        "parts": parts,
-        "search_sentences": search_sentences,
-        "sentences": sentences,
-        "words": wording,
-        "CRITERIA": CRITERIA,
-        "VERDICTS": VERDICTS,
-        "WIDER": WIDER,
-        "HIDDEN_BIAS": HIDDEN_BIAS,
-        "requirement_sentences": requirement_sentences,
-        "change_sentences": change_sentences,
-        "swap_sentences": swap_sentences,
-        "period_sentences": period_sentences,
-        "period_remarks": period_remarks,
-        "trends": trends,
-    }
-    environment.filters |= {
-        "number": wording.number,
-        "interval": wording.interval,
-        "name": slice_name,
-        "count": lambda value: f"{value:,.0f}",
-        "titled": lambda name: wording.sentence_case(wording.TITLES[name]),
-        "setting": lambda value: json.dumps(value, ensure_ascii=False),
-    }
-    return environment.get_template(template).render(**values)
+    return str(page)
 
 
-def audit_page(report: Report) -> str:
-    return _render("audit_page.html", report=report, verdict=report["verdict"])
+def audit_page(report: Report, caller: Caller) -> str:
+    outline, brief = _Outline(), brief_of(report, caller)
+    opening = render("first_screen.html", brief=brief.shortened())
+    body = _render("audit_page.html", outline, as_shown(report), brief=brief)
+    source = next((Path(name).name for name in report["provenance"]["files"]), "")
+    return _page(outline, ", ".join(filter(None, [source, f"{report['rows']:,} rows"])), opening, body)
 
 
 def audit_cell(report: Report) -> str:
     """Part of a page, for a notebook."""
-    return _render("cell.html", report=report)
+    return str(_render("cell.html", _Outline(), as_shown(report), brief=brief_of(report, Python()).shortened()))
 
 
 def overall_verdict(sections: Iterable[Section]) -> Verdict | None:
@@ -77,12 +114,30 @@ def overall_verdict(sections: Iterable[Section]) -> Verdict | None:
 
 
 def tracks_page(folders: Mapping[Section, Path]) -> str:
-    """Each track's section, with the folder of its figures."""
-    images = {section: _embedded_figures(folder) for section, folder in folders.items()}
-    helpers = {name: helper for section in folders for name, helper in section.helpers.items()}
-    return _render(
-        "tracks_page.html", sections=list(folders), images=images, verdict=overall_verdict(folders), **helpers
-    )
+    """Each track's section, with the folder of its figures. One track opens with its brief, and several with cards."""
+    outline, briefs = _Outline(), {section: section.brief() for section in folders}
+    bodies = [
+        _render(
+            "track.html",
+            outline,
+            section.shown,
+            section=section,
+            brief=briefs[section],
+            figures=_embedded_figures(folder),
+            is_alone=len(folders) == 1,
+            **section.helpers,
+        )
+        for section, folder in folders.items()
+    ]
+    subject = ""
+    if len(folders) == 1:
+        ((section, brief),) = briefs.items()
+        subject = section.subject
+        opening = render("first_screen.html", brief=brief.shortened())
+    else:
+        verdict = overall_verdict(folders)
+        opening = render("cards.html", briefs=briefs, verdict=verdict, headline=VERDICTS[verdict])
+    return _page(outline, subject, opening, Markup().join(bodies))
 
 
 def _embedded_figures(folder: Path) -> dict[str, str]:

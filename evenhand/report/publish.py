@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import storage
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
-from evenhand.core.params import REPORT_PAGE
+from evenhand.core.params import PARAMS_FILE, REPORT_PAGE, load_params
 from evenhand.core.results import RESULTS_FILE, Subject, TrackResults
 from evenhand.core.tracks import METRICS, PLOTS, TRACKS, Track
 from evenhand.data.io.export import write_csv
@@ -25,6 +25,16 @@ def _finished_sections() -> list[Section]:
     return [_stored_section(track) for track in TRACKS.values() if track.page.exists() and track.results.exists()]
 
 
+def pipeline_sections() -> list[Section]:
+    """Of every track in params.yaml. With one missing, the others' verdict would be taken for the whole's."""
+    if not PARAMS_FILE.exists():
+        raise InputError(f"there is no {PARAMS_FILE} here, and so no pipeline. Name a report's JSON file.")
+    tracks = load_params().tracks
+    if unfinished := [track.name for track in tracks if not track.results.exists()]:
+        raise InputError(f"there are no results for {listing(unfinished)}. Run `dvc repro`, or name one results.json.")
+    return [_stored_section(track) for track in tracks]
+
+
 def _publish(section: Section, folder: Path) -> None:
     from evenhand.report.canvas import styled, write_png  # matplotlib, which the joint report can do without.
 
@@ -40,10 +50,10 @@ def publish_track(track: Track) -> None:
     _publish(_stored_section(track), track.plots)
 
 
-def publish_folder(results: TrackResults[Any], folder: Path) -> None:
+def publish_folder(results: TrackResults[Any], folder: Path, config: Path | None = None) -> None:
     """What a command leaves: the results, figures and page, outside any pipeline."""
     results.write(folder / RESULTS_FILE)
-    _publish(section_of(results, folder), folder)
+    _publish(section_of(results, folder, config), folder)
 
 
 def publish_report() -> None:
@@ -72,5 +82,5 @@ def gate() -> Status:
         raise InputError("no track has finished, so there is nothing to pass. Run `dvc repro`.")
     for section in sections:
         if section.audit and section.verdict:
-            terminal.show_verdict(terminal.console(), section.audit)
+            terminal.show_verdict(terminal.console(), section.audit, section.brief())
     return STATUS_OF_VERDICT[overall_verdict(sections) or "pass"]

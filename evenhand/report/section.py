@@ -1,6 +1,8 @@
 """What a track shows of its results: sentences, figures, tables, its part of the page, and its terminal summary."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,20 +14,31 @@ from evenhand.core.results import TrackResults, Verdict
 from evenhand.core.tracks import find_track
 from evenhand.fairness.results import Audit
 from evenhand.report import terminal
+from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.content import Brief, Choice
+from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import change_sentences
+from evenhand.report.documents.alternatives import Alternatives
+from evenhand.report.favourable import as_shown
 from evenhand.report.plot_data import slice_frame
 from evenhand.report.search_sentences import search_sentences
 from evenhand.report.sentences import finding_sentences
+from evenhand.report.wording import series
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 class Section:
-    """`template` is in templates/, and may use the names in `helpers`. A subclass states the type of `details`."""
+    """`template` is in templates/, and may use the names in `helpers`. A subclass states the type of `details`.
+
+    `config` is the file of the training command that made the results, and None in a pipeline.
+    """
 
     template: ClassVar[str]
     helpers: ClassVar[Mapping[str, object]] = {}
+
+    config: str | None = None
 
     def __init__(self, results: TrackResults[Any]) -> None:
         self.results = results
@@ -37,6 +50,29 @@ class Section:
 
     @property
     def audit(self) -> Audit | None:
+        return None
+
+    @cached_property
+    def shown(self) -> Audit | None:
+        """The audit on the favourable side, for sentences and figures."""
+        return self.audit and as_shown(self.audit)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.track.title} on {self.details['dataset']['name']}" if self.track.data else self.track.title
+
+    def caller(self) -> Configured:
+        return Configured(self.track.name, self.config)
+
+    def brief(self) -> Brief:
+        if self.audit is None:
+            return Brief(None, next(self.sentences(), ""), "", "", [Choice("Read the details.")])
+        brief = brief_of(self.audit, self.caller())
+        basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
+        return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
+
+    def alternatives(self) -> Alternatives | None:
+        """The other models that were tried, for a memo."""
         return None
 
     @property
@@ -72,8 +108,8 @@ class Section:
     def show(self, screen: Console) -> None:
         self.show_figures(screen)
         terminal.say(screen, self.summary_sentences())
-        if self.audit and self.verdict:
-            terminal.show_verdict(screen, self.audit)
+        if self.audit:
+            terminal.show_verdict(screen, self.audit, self.brief())
 
 
 class AuditSection(Section):
@@ -85,15 +121,20 @@ class AuditSection(Section):
     def audit(self) -> Audit:
         return self.details["audit"]
 
+    @cached_property
+    def shown(self) -> Audit:
+        return as_shown(self.audit)
+
     def sentences(self) -> Iterator[str]:
-        yield from finding_sentences(self.audit)
-        yield from change_sentences(self.audit)
-        yield from search_sentences(self.audit)
+        yield from finding_sentences(self.shown)
+        yield from change_sentences(self.shown)
+        yield from search_sentences(self.shown)
 
 
-def section_of(results: TrackResults[Any], folder: Path | None = None) -> Section:
+def section_of(results: TrackResults[Any], folder: Path | None = None, config: Path | None = None) -> Section:
     """`folder` is where the results lie, if they were stored."""
     section: Section = import_object(find_track(results.track).section)(results)
+    section.config = None if config is None else str(config)
     if folder is not None:
         section.read_extras(folder)
     return section

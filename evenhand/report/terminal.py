@@ -1,37 +1,48 @@
-"""Results as text. Nothing from a user's file is read as markup."""
+"""Results as text, at most 100 columns wide. Nothing from a user's file is read as markup."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import pandas as pd
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from evenhand.core.errors import printable
+from evenhand.core.progress import WIDTH
 from evenhand.core.results import Figures
 from evenhand.fairness.results import Audit, Figure, Part, Report, RuleInPeriod, find_gap
 from evenhand.fairness.slicing import slice_name
 from evenhand.report import sentences
+from evenhand.report.brief.callers import Python
+from evenhand.report.brief.choices import Caller
+from evenhand.report.brief.content import NEXT, Brief
+from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import change_sentences
+from evenhand.report.favourable import as_shown
 from evenhand.report.parts import gap_entry, key_metrics, parts, slices_by
 from evenhand.report.period_sentences import period_remarks, period_sentences
 from evenhand.report.search_sentences import search_sentences
+from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import swap_sentences, text_findings
-from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
+from evenhand.report.verdict_sentences import requirement_sentences
 from evenhand.report.wording import NO_VALUE, decimals, number
 
-LOG_WIDTH = 120
-CELL_WIDTH, CELL_PADDING, LONGEST_NAME = 21, 3, 50
-MOST_SLICES, MOST_PARTS, MOST_PERIODS, MOST_RULES = 40, 12, 24, 3
+CELL_PADDING, LONGEST_NAME = 3, 44
+MOST_SLICES, MOST_PARTS, MOST_PERIODS, MOST_RULES = 40, 12, 24, 2
 _COLOURS = {"pass": "bold blue", "fail": "bold red", "undecided": "bold yellow", None: "bold"}
+# An option stays with its first values, and a quoted value stays whole.
+_WORD = r"""(?:'[^']*'|"[^"]*"|\S)+"""
+_ARGUMENT = re.compile(rf"(?=--){_WORD}(?: (?!--|&&){_WORD}){{1,2}}|{_WORD}")
 
 
 def console() -> Console:
     screen = Console(markup=False, emoji=False, highlight=False)
-    if not screen.is_terminal:
-        screen.width = LOG_WIDTH
+    screen.width = min(screen.width, WIDTH) if screen.is_terminal else WIDTH
     return screen
 
 
@@ -54,17 +65,62 @@ def _compact(found: Figure | RuleInPeriod) -> str:
     return f"{number(found['value'], digits=digits)} [{low}, {high}]"
 
 
-def say(screen: Console, lines: Iterable[str]) -> None:
+def say(screen: Console, lines: Iterable[str], indent: str = "") -> None:
     for line in lines:
-        screen.print(plain(line), soft_wrap=not screen.is_terminal)
+        _wrapped(screen, plain(line), indent, indent)
 
 
-def show_verdict(screen: Console, report: Audit) -> None:
-    screen.print(plain(VERDICTS[report["verdict"]], _COLOURS[report["verdict"]]))
-    say(screen, (f"  {line}" for line in requirement_sentences(report)))
+def _wrapped(screen: Console, text: Text, first: str, later: str) -> None:
+    """Broken between words only, so a path that is wider than the screen can still be copied."""
+    line, is_empty = Text(first), True
+    for word in text.split(" "):
+        if not is_empty and line.cell_len + 1 + word.cell_len > screen.width:
+            screen.print(line, soft_wrap=True)
+            line, is_empty = Text(later), True
+        line, is_empty = Text.assemble(line, "" if is_empty else " ", word), False
+    screen.print(line, soft_wrap=True)
 
 
-def show_audit(screen: Console, report: Audit) -> None:
+def _show_command(screen: Console, command: str) -> None:
+    """Continued with backslashes, so that it can be pasted."""
+    first, *arguments = _ARGUMENT.findall(plain(command).plain)
+    lines = [f"    {first}"]
+    for argument in arguments:
+        if cell_len(f"{lines[-1]} {argument} \\") > screen.width:
+            lines[-1] += " \\"
+            lines.append("     ")
+        lines[-1] += f" {argument}"
+    screen.print(Text("\n".join(lines), "cyan"), soft_wrap=True)
+
+
+def show_brief(screen: Console, brief: Brief) -> None:
+    """What the page's first screen says, with every command in full."""
+    brief = replace(brief.shortened(), choices=brief.choices)
+    _wrapped(screen, plain(brief.headline, _COLOURS[brief.verdict]), "", "")
+    say(screen, filter(None, [" ".join([brief.finding, *brief.caveats]).strip()]), "  ")
+    for question, answer in brief.answers:
+        _wrapped(screen, Text.assemble((f"{question}: ", "bold"), plain(answer)), "", "  ")
+    if (picture := brief.picture) and picture.is_paired:
+        values = "; ".join(f"{bar.name} {picture.values(bar)}" for bar in picture.in_order)
+        say(screen, [f"{picture.caption} ({' → '.join(picture.models)}): {values}."], "  ")
+    screen.print(Text(f"{NEXT}:", "bold"))
+    for choice in brief.choices:
+        _wrapped(screen, plain(choice.text), "  - ", "    ")
+        if choice.command:
+            _show_command(screen, choice.command)
+
+
+def show_verdict(screen: Console, report: Audit, brief: Brief) -> None:
+    """Each requirement in full, and then the brief, which is what stays in sight."""
+    if details := list(requirement_sentences(as_shown(report))):
+        for line in details:
+            _wrapped(screen, plain(line), "", "  ")
+        screen.print()
+    show_brief(screen, brief)
+
+
+def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
+    report = as_shown(audit)
     say(screen, sentences.setting_sentences(report))
     places = list(parts(report))
     for place, part in places[:MOST_PARTS]:
@@ -80,15 +136,25 @@ def show_audit(screen: Console, report: Audit) -> None:
     if "periods" in report:
         screen.print(_period_table(report))
         say(screen, [*period_sentences(report), ""])
-    show_verdict(screen, report)
+    show_verdict(screen, audit, brief_of(audit, caller))
 
 
 def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:
-    names = min(max(len(slice_name(entry["slice"])) for entry in part["slices"]), LONGEST_NAME)
-    metrics = key_metrics(report, part)
-    cell = max(len(_compact(entry["metrics"][name])) for entry in part["slices"] for name in metrics) + CELL_PADDING
-    metrics = metrics[: max((width - names - 14) // max(cell, CELL_WIDTH), 1)]
-    grid = table([place, "rows", *metrics])
+    """With as many metrics as fit."""
+    terms = Terms.of(report)
+    names = [place, " widest gap", *(f" {slice_name(entry['slice'])} *" for entry in part["slices"])]
+    names += [" × ".join(entry["by"]) for entry in part["parity"]]
+    room = width - min(max(map(cell_len, names)), LONGEST_NAME) - len(f"{part['rows']:4,}") - CELL_PADDING
+    metrics: list[str] = []
+    for name in key_metrics(report, part):
+        figures = [entry["metrics"][name] for entry in part["slices"]]
+        figures += [gap["range"] for gap in part["gaps"] if gap["metric"] == name]
+        room -= max(cell_len(terms.heading(name)), *(len(_compact(found)) for found in figures)) + CELL_PADDING
+        metrics += [name] if room >= 0 or not metrics else []
+
+    grid = table([place, "rows", *map(terms.heading, metrics)])
+    for column in grid.columns[1:]:
+        column.no_wrap = True
     for by in (entry["by"] for entry in part["parity"]):
         entries = slices_by(part, by)
         grid.add_row(plain(" × ".join(by) + (" (estimated)" if "estimated" in entries[0] else ""), "bold"))
@@ -109,7 +175,9 @@ def _period_table(report: Audit) -> Table:
     periods = report["periods"][-MOST_PERIODS:]
     metrics = [] if report["requirements"] else key_metrics(report, report)[:1]
     rules = [one["rule"] for one in report["requirements"]][:MOST_RULES]
-    grid = table([report["every"], "rows", *rules, *(f"widest gap in {name}" for name in metrics), ""])
+    grid = table(
+        [report["every"], "rows", *rules, *(f"widest gap in {Terms.of(report).heading(name)}" for name in metrics), ""]
+    )
     if earlier := len(report["periods"]) - len(periods):
         grid.add_row(plain(f"{earlier:,} more"))
     for period in periods:
@@ -122,23 +190,42 @@ def _period_table(report: Audit) -> Table:
 
 def audit_text(report: Report) -> str:
     buffer = io.StringIO()
-    screen = Console(file=buffer, width=LOG_WIDTH, force_jupyter=False, force_terminal=False)
+    screen = Console(file=buffer, width=WIDTH, force_jupyter=False, force_terminal=False)
     say(screen, (f"note: {note}" for note in report["notes"]))
-    show_audit(screen, report)
+    show_audit(screen, report, Python())
     return buffer.getvalue()
+
+
+def show_table(screen: Console, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The columns that don't fit go in a further table, so that no word is broken."""
+    widths = [max(map(cell_len, column)) + CELL_PADDING for column in zip(headings, *rows, strict=True)]
+    pages: list[list[int]] = []
+    for index in range(1, len(headings)):
+        if not pages or sum(widths[one] for one in (*pages[-1], index)) > screen.width + CELL_PADDING:
+            pages.append([0])
+        pages[-1].append(index)
+    for page in pages:
+        grid = table([headings[index] for index in page])
+        for row in rows:
+            grid.add_row(*(plain(row[index]) for index in page))
+        screen.print(grid)
 
 
 def show_figures(screen: Console, title: str, figures: Figures) -> None:
     names = list(next(iter(figures.values())))
-    grid = table([title, *names])
-    for model, values in figures.items():
-        grid.add_row(plain(model), *(number(values[name]) for name in names))
-    screen.print(grid)
+    rows = [[model, *(number(values[name]) for name in names)] for model, values in figures.items()]
+    show_table(screen, [title, *names], rows)
 
 
 def show_experiments(screen: Console, runs: pd.DataFrame, performance: str, gap: str) -> None:
-    grid = table(["experiment", performance, gap, "settings that differ"])
+    """With each requirement's value and verdict. Settings that don't fit beside the figures follow the table."""
+    names = list(dict.fromkeys([gap, *(name for rules in runs["rules"] for name in rules)]))
+    rows = []
     for run in runs.itertuples():
-        name = plain(f"* {run.name}", "bold") if run.unbeaten else plain(f"  {run.name}")
-        grid.add_row(name, f"{run.performance:.4f}", f"{run.gap:.4f}", plain(run.settings))
-    screen.print(grid)
+        judged = {gap: (run.gap, "")} | run.rules
+        cells = [
+            f"{number(value, digits=4)} {verdict}".strip()
+            for value, verdict in (judged.get(name, (None, "")) for name in names)
+        ]
+        rows.append([f"{'*' if run.unbeaten else ' '} {run.name}", f"{run.performance:.4f}", *cells, run.settings])
+    show_table(screen, ["experiment", performance, *names, "settings that differ"], rows)

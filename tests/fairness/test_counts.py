@@ -50,7 +50,7 @@ def test_berkeley_in_both_forms(tmp_path):
     options = ["--sensitive", "sex", "--require", "impact_ratio>=0.8"]
     wide = audited(tmp_path / "wide.csv", *options, "--total", "applied", "--selected", "admitted")
     long = audited(tmp_path / "long.csv", *options, "--count", "n", "--decision", "result", "--positive", "admitted")
-    assert figures(wide | {"selected": None}) == figures(long | {"selected": None})
+    assert figures(wide | {"selected": None, "words": None}) == figures(long | {"selected": None, "words": None})
     assert (wide["rows"], wide["verdict"]) == (4526, "fail")
     assert slice_of(wide, sex="Female")["metrics"]["impact_ratio"]["value"] == pytest.approx(0.682, abs=5e-4)
 

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.estimated import AS_ASSUMED, NOT_AS_ASSUMED, simulate
 from evenhand import InputError, audit
-from tests.helpers import evenhand, gap_of, parity_of, people, slice_of
+from tests.helpers import evenhand, gap_of, parity_of, people, said, slice_of
 
 FOUR_FIFTHS = "impact_ratio>=0.8"
 COLUMNS = ("--estimated", "race", "White=White", "Black=Black")
@@ -47,7 +47,7 @@ def test_regression_shows_the_disparity_that_weighting_hides():
     assert ratio(report["estimates"]["weighted"]) == pytest.approx(0.81, abs=0.02)
     assert report["verdict"] == "fail"
     assert {entry["estimated"] for entry in (*report["slices"], *report["gaps"])} == {"regression"}
-    for text in (str(report), report.to_html()):
+    for text in (said(report), report.to_html()):
         assert all(words in text for words in ("are estimated", "by weighting", "The truth lies between"))
     assert set(report.to_frame().estimate) == {"regression", "weighted"}
 
@@ -107,7 +107,7 @@ def test_a_later_stage_allows_for_who_reached_it():
 def test_a_pass_needs_both_estimates_and_says_that_groups_are_estimated():
     fair = estimated(applicants(rates=(0.6, 0.6)))
     assert fair["verdict"] == "pass"
-    assert "The groups of race are estimated" in str(fair).split("Pass:")[1]
+    assert "The groups are estimated from probabilities" in said(fair).split("Pass:")[1]
     near = estimated(applicants(rates=(0.6, 0.48)))
     assert {one["estimate"]: one["verdict"] for one in near["requirements"][0]["checks"]} == {
         "regression": "undecided",

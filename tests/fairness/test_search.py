@@ -13,7 +13,7 @@ from evenhand import InputError, audit
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.search.clauses import Clause, bin_column
 from evenhand.fairness.search.halves import halves
-from tests.helpers import evenhand, slice_of
+from tests.helpers import evenhand, said, slice_of
 
 FEATURES = ["age", "income", "job", "region"]
 
@@ -155,7 +155,7 @@ def test_finding_nothing_says_what_would_have_been_found():
     frame = customers()
     report = searched(frame, 0.1)
     assert report["found"] == []
-    assert "would most likely have found a group that is worse by" in str(report)
+    assert "would most likely have found a group that is worse by" in said(report)
     share, difference = report["search"]["detectable"][1].values()
     planted = (frame.job == "C") & (frame.age < 43)
     assert planted.mean() == pytest.approx(share, rel=0.1)

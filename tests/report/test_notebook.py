@@ -1,6 +1,7 @@
 """A report in a notebook: data frames, a figure, HTML, and saving and loading."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def test_every_kind_of_report_is_shown_saved_and_loaded(case, tmp_path):
     assert len(pd.read_csv(tmp_path / "r.csv")) == len(report.to_frame())
     assert len(loaded.by_group) >= 6
     assert loaded.plot()._repr_png_().startswith(b"\x89PNG")
-    assert f"<strong>{report['verdict'].capitalize()}:" in loaded._repr_html_()
+    assert f'"headline">{report["verdict"].capitalize()}:' in loaded._repr_html_()
 
 
 @pytest.mark.parametrize("folder", ["format1", "numbers", "repairs"])
@@ -86,7 +87,8 @@ def test_names_stay_text_in_a_notebook():
     html = audit(y_pred=ROWS.y_pred, sensitive_features=np.where(ROWS.sex == "F", "<script>", "M"))._repr_html_()
     assert "&lt;script&gt;" in html
     assert "<script" not in html
-    assert "<style" not in html
+    # One rule, in which all others are nested, so that the notebook's own styles are left alone.
+    assert re.findall(r"<style>(\S+) {", html) == [".evenhand"]
 
 
 @pytest.mark.slow

@@ -1,117 +1,132 @@
 """The page in a real browser, and users' text in every output."""
 
-import shutil
-
-import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
-from playwright.sync_api import sync_playwright
 
-from evenhand import audit
 from evenhand.report.canvas import styled
 from evenhand.report.slices_figure import slices_figure
-from tests.helpers import audit_frame, evenhand, people, selections
+from tests.helpers import audit_frame, evenhand, selections
+from tests.report.browsing import (
+    SCREENS,
+    broken_words,
+    check_first_screen,
+    keys_in_sentences,
+    opened,
+    printed_pages,
+    unfold,
+    violations,
+)
+from tests.report.cases import AWKWARD, CASES, ORDINARY, case, compared, named
 
 pytestmark = pytest.mark.slow
 
-AWKWARD = [
-    "<script>document.title='run'</script>",
-    "$x_1$",
-    "=1+1",
-    "[bold red]x[/] :smile:",
-    "{{ 7*7 }}",
-    "$\\broken{$",
-    "女性・非正規雇用",
-    "نساء فوق الخمسين",
-    "A very long name of a group, as a census would write it out in full " * 2 + "W" * 70,
-]
+
+@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("name", ORDINARY)
+def test_the_first_screen_decides_without_javascript(browser, name, screen):
+    report = case(name)
+    with opened(browser, report.to_html(), screen, java_script_enabled=False) as page:
+        check_first_screen(page)
+        assert page.inner_text(".headline").lower().startswith(report["verdict"] or "no verdict")
+        assert page.locator("#first-screen .picture").count() == (name not in ("no labels", "one group"))
 
 
-def named(names, rows=3000):
-    frame = people(rows)
-    return frame.assign(race=np.array(names)[np.arange(rows) % len(names)])
+@pytest.mark.parametrize("name", CASES)
+def test_the_unfolded_page_fits_a_screen_a_phone_and_paper(browser, name):
+    report = case(name)
+    with opened(browser, report.to_html()) as page:
+        unfold(page)
+        assert not {"None", "nan", "inf"} & set(page.inner_text("body").split() + str(report).split())
+        if name in ORDINARY:
+            assert keys_in_sentences(page) == set()
+        if name != "500 slices":
+            assert page.evaluate(
+                "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth + 1)"
+            )
+        for media, width in (("screen", 1280), ("screen", 390), ("print", 688)):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 900})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width or (
+                media == "print" and name == "500 slices"
+            )
+            assert broken_words(page) == []
 
 
-def compared(frame, *sensitive, **options):
-    return audit_frame(frame, sensitive, against={"y_score": frame.y_score**2}, require="fpr=0.05", **options)
+@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("name", ["pass", "undecided", "adjusted pay", "funnel", "3 slices", "alarm", "searched"])
+def test_an_accessibility_checker_finds_nothing(browser, name, screen):
+    with opened(browser, case(name).to_html(), screen) as page:
+        assert violations(page) == []
+        unfold(page)
+        assert violations(page) == []
 
 
-REPORTS = {
-    "3 slices": lambda: compared(people(), "race", reference={"race": "a"}),
-    "60 slices": lambda: compared(named([f"district {index}" for index in range(30)]), "sex", "race"),
-    "awkward names": lambda: compared(named(AWKWARD), "sex", "race"),
-    "no labels": lambda: audit_frame(
-        selections(a=(5, 50), b=(0, 2)), ["group"], require="impact_ratio>=0.8", min_size=5
-    ),
-    "scores only": lambda: audit(y_score=np.arange(100.0), sensitive_features=list("ab") * 50),
-    "one group": lambda: compared(people().assign(sex="F"), "sex"),
-    "tiny slices": lambda: compared(people(9), "sex", "race"),
-    "strata": lambda: compared(people(), "sex", within=people().race),
-    "estimated": lambda: compared(
-        people(),
-        "sex",
-        estimated={"race": pd.DataFrame(np.random.default_rng(0).dirichlet([0.2] * 9, 600), columns=AWKWARD)},
-    ),
-    "searched": lambda: audit_frame(
-        named(AWKWARD).assign(y_pred=lambda rows: rows.y_true ^ rows.race.isin(AWKWARD[::8])),
-        ["sex"],
-        search=named(AWKWARD).race.rename(AWKWARD[0]),
-    ),
-    "periods": lambda: compared(named(AWKWARD), "sex", "race", period=np.arange(3000) // 300),
-    "classes": lambda: audit(
-        people().race, people(seed=1).race, sensitive_features=people().sex, against={"y_pred": people(seed=2).race}
-    ),
-}
+@pytest.mark.parametrize("name", ["fail", "harmful", "funnel", "500 slices"])
+def test_it_prints_on_two_pages_at_most_and_the_first_decides(browser, name):
+    with opened(browser, case(name).to_html()) as page:
+        first, *others = printed_pages(page)
+    assert len(others) <= 1
+    assert all(part in first for part in ("Fail:", "Who is harmed", "costs", "What to do"))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def test_five_hundred_slices_stay_small_and_can_be_sorted_and_filtered(browser):
+    report = case("500 slices")
+    html = report.to_html()
+    assert len(report["slices"]) > 500
+    assert len(html.encode()) < 3_000_000
+    with opened(browser, html) as page:
+        page.get_by_role("link", name="Each group").click()
+        plot = page.locator(".plot").first
+        names = plot.locator("tbody").nth(2).locator("th[scope=row]:visible")
+        assert names.count() == 500
+
+        crossed = [one for one in report["slices"] if len(one["slice"]) == 2]
+        highest = max(crossed, key=lambda one: one["metrics"]["fpr"]["value"])
+        for _ in range(2):
+            plot.get_by_role("button", name="Before and after").click()
+        assert names.first.inner_text().startswith(" × ".join(highest["slice"].values()))
+        assert plot.locator("th[aria-sort=descending]").count() == 1
+
+        page.get_by_label("Filter the rows").first.fill("district 24 trade 19")
+        assert [text.split("\n")[0] for text in names.all_inner_texts()] == ["District 24 × Trade 19"]
+        assert page.locator("output").first.inner_text() == "1 of 545 rows"
 
 
-def opened(browser, report, width=1100):
-    page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, bypass_csp=True)
-    complaints = []
-    page.on("request", lambda request: complaints.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.set_content(report.to_html())
-    assert complaints == []
-    return page
-
-
-@pytest.mark.parametrize("name", REPORTS)
-def test_the_page_fits_a_screen_a_phone_and_paper(browser, name):
-    report = REPORTS[name]()
-    page = opened(browser, report)
-    text = page.inner_text("body")
-    assert text.split("\n")[1].lower().startswith(report["verdict"] or "no verdict")
-    assert not {"None", "nan", "inf"} & set(text.split() + str(report).split())
-    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth + 1)")
-    for media, width in (("screen", 1100), ("screen", 390), ("print", 688)):
-        page.emulate_media(media=media)
-        page.set_viewport_size({"width": width, "height": 900})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+def test_without_javascript_the_contents_open_a_section_and_every_row_is_there(browser):
+    with opened(browser, case("60 slices").to_html(), java_script_enabled=False) as page:
+        rows = page.locator(".plot").first.locator("th[scope=row]:visible")
+        assert rows.count() == 0
+        page.get_by_role("link", name="Each group").click()
+        assert rows.count() == len(case("60 slices")["slices"])
+        assert page.locator("input, button").count() == 0
 
 
 def test_a_dot_stands_at_its_value_on_the_axis(browser):
-    plot = opened(browser, audit_frame(selections(a=(30, 100), b=(60, 100)), ["group"])).locator(".plot").first
-
     def middle(element):
         box = element.bounding_box()
         return box["x"] + box["width"] / 2
 
-    for dot, value in zip(plot.locator("circle").all(), ("0.3", "0.6"), strict=True):
-        assert middle(dot) == pytest.approx(middle(plot.locator("text", has_text=value)), abs=1.5)
+    with opened(browser, audit_frame(selections(a=(30, 100), b=(60, 100)), ["group"]).to_html()) as page:
+        unfold(page)
+        plot = page.locator(".plot").first
+        for dot, value in zip(plot.locator("circle").all(), ("0.3", "0.6"), strict=True):
+            assert middle(dot) == pytest.approx(middle(plot.locator("text", has_text=value)), abs=1.5)
+
+
+def test_the_bars_and_the_limit_are_to_scale(browser):
+    with opened(browser, case("fail").to_html()) as page:
+        women, others, men = (bar.bounding_box() for bar in page.locator(".lane .is").all())
+        limit = page.locator(".lane .limit").first.bounding_box()["x"] - men["x"]
+    assert [women["width"], others["width"], limit] == pytest.approx(
+        [men["width"] * share for share in (0.5, 0.75, 0.8)], abs=1
+    )
 
 
 def test_names_stay_text_in_the_page(browser):
-    page = opened(browser, REPORTS["awkward names"]())
-    assert (page.title(), page.locator("script").count()) == ("Fairness report", 0)
-    assert set(AWKWARD) <= set(page.locator("bdi").all_text_contents())
+    with opened(browser, case("awkward names").to_html(), bypass_csp=True) as page:
+        assert (page.title(), page.locator("script:not([type=module])").count()) == ("Fairness report", 0)
+        assert set(AWKWARD) <= set(page.locator("bdi").all_text_contents())
 
 
 def test_names_stay_text_in_the_terminal_and_the_export(tmp_path, capsys):
@@ -137,7 +152,9 @@ def test_the_opening_names_the_surely_worst_off_and_follows_the_favourable_decis
     text = " ".join(str(audit_frame(frame, ["group"])).split())
     assert "Bees is worse off, at 30.0% against 60.0% for Ants" in text
     assert "Cats looks worst, at 0.0%, but is less sure with 2 rows" in text
-    assert "Ants is worst off, at 60.0%" in " ".join(str(audit_frame(frame, ["group"], favourable=0)).split())
+    assert "Share not flagged: Ants is worst off, at 40.0% against 70.0%" in " ".join(
+        str(audit_frame(frame, ["group"], favourable=0)).split()
+    )
 
 
 def test_a_comparison_names_the_sure_change_and_the_gaps_that_widened():

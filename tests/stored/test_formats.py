@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evenhand import load_model, load_policy
+from evenhand import load_model, load_policy, load_report
 from evenhand.core import config
 from evenhand.core.params import Params
 from evenhand.core.results import TrackResults
@@ -15,7 +15,6 @@ from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.sheets import read_sheets
-from evenhand.report.page import audit_page
 from evenhand.report.publish import publish_folder
 from evenhand.tabular.settings import TabularParams
 from evenhand.text.records import read_record
@@ -39,7 +38,7 @@ def test_a_policy_gives_the_same_chances(folder):
 
 
 def test_a_report_still_makes_a_page(folder):
-    assert "30.0% against 60.0%" in audit_page(json.loads((folder / "report.json").read_text()))
+    assert "30.0% against 60.0%" in load_report(folder / "report.json").to_html()
 
 
 def test_parameters_are_still_understood(folder):

@@ -32,7 +32,7 @@ def test_every_tracks_results_still_make_a_page(project):
     for stage in [*(f"{track}_page" for track in TRACKS), "report", "summary"]:
         assert evenhand("stage", stage) == 0
     page = Path("plots/report.html").read_text()
-    assert "equal_opportunity range 0.0556" in page
+    assert "<code>equal_opportunity</code> range 0.0556" in page
     assert project.read("plots/text/analysis.json")["attention"]["examples"][0]["text"] in page
     assert "simulated rater 2" in page
     assert "What if your own models ran for 2 rounds?" in page
@@ -42,7 +42,11 @@ def test_every_tracks_results_still_make_a_page(project):
 def test_stored_models_and_records_are_evaluated_as_they_were(project, track):
     before = figures(project, track)
     assert evenhand("stage", f"{track}_evaluate") == 0
-    assert figures(project, track) == pytest.approx(before, abs=2e-5)
+    after = figures(project, track)
+    assert {key: after[key] for key in before} == pytest.approx(before, abs=2e-5)
+    # Its dvc.yaml shows the full file, so that has the requirements, and no other is written.
+    assert any(name.endswith("_verdict") for _, name in after)
+    assert not Path("metrics/validation").exists()
 
 
 def test_the_search_record_and_the_frontier_keep_every_alternative(project):

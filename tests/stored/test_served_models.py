@@ -1,14 +1,13 @@
 """Stored models decide as they did. Never regenerate their samples."""
 
 import importlib
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from evenhand.report.page import audit_page
+from evenhand import load_report
 from tests.helpers import evenhand
 
 STORED = Path(__file__).parent
@@ -45,7 +44,7 @@ def test_a_repair_gives_the_same_scores_and_decisions(model, tmp_path):
 
 
 def test_a_repairs_report_still_makes_a_page():
-    page = audit_page(json.loads((STORED / "repairs/report.json").read_text()))
+    page = load_report(STORED / "repairs/report.json").to_html()
     assert all(part in page for part in ("a proxy for the attribute", "Bad outcomes among the approved"))
 
 
@@ -66,5 +65,5 @@ def test_a_regressor_gives_the_same_predictions(tmp_path):
 
 
 def test_a_report_of_pooled_and_adjusted_gaps_still_makes_a_page():
-    page = audit_page(json.loads((STORED / "numbers/report.json").read_text()))
+    page = load_report(STORED / "numbers/report.json").to_html()
     assert all(part in page for part in ("Mean outcome, adjusted", "pooled over the strata"))

@@ -1,14 +1,22 @@
 """The recommender's section."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from evenhand.fairness.results import excludes_zero
+from evenhand.report.brief import phrases
+from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.content import Brief, Choice, Picture
+from evenhand.report.brief.cost import to_the_limit
+from evenhand.report.brief.focus import Focus, find_focus
+from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
-from evenhand.report.wording import interval, number, sentence_case, series
+from evenhand.report.wording import decimals, interval, number, sentence_case, series
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,9 +50,68 @@ class RecommendSection(AuditSection):
     def caveats(self) -> list[str]:
         return ["simulated feedback"] if self.is_simulated else []
 
+    @property
+    def _policies(self) -> dict[str, "PolicyResult"]:
+        return {one["policy"]: one for one in self.details["policies"]}
+
+    @property
+    def _value_title(self) -> str:
+        return "mean reward" if self.details["dataset"]["kind"] == "log" else "share of choices matched"
+
+    def caller(self) -> Configured:
+        settings: dict[str, Any] = self.details["provenance"]["parameters"]
+        remedies: list[tuple[str, str, object]] = []
+        if settings["serve"] == "argmax":
+            remedies.append(("Draw each offer by its chance, which spreads them more evenly.", "serve", "sample"))
+        if settings["parity"]["penalty"] is not None:
+            remedies.append(("Train to a limit on the gaps, in place of a penalty.", "parity.penalty", "null"))
+        elif tolerance := settings["parity"]["tolerance"]:
+            remedies.append(("Train to a tighter limit on the gaps.", "parity.tolerance", f"{tolerance / 2:g}"))
+        model = (self.track.models / "feedback").as_posix()
+        use = Choice("Recommend for new rows.", f"evenhand recommend --model {model} --csv NEW.csv --out offers.csv")
+        return Configured(self.track.name, remedies=remedies, uses=[use])
+
+    def brief(self) -> Brief:
+        """Its audit is against the policy before feedback, but the fix is the parity limit."""
+        brief, focus = super().brief(), find_focus(self.audit)
+        still = to_the_limit(self.audit, focus) if focus and brief.verdict != "pass" else ""
+        picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
+        return replace(brief, cost=f"{self._cost()} {still}".strip(), picture=picture)
+
+    def _cost(self) -> str:
+        policies = self._policies
+        free, final = (policies[name]["value"]["value"] for name in ("feedback_unconstrained", "feedback"))
+        found, logged = policies["feedback"]["value"], policies["logged"].get("value")
+        write = partial(number, digits=decimals(free, final))
+        text = f"Parity moves the {self._value_title} from {write(free)} to {write(final)}"
+        text += f": between {write(found['low'])} and {write(found['high'])}"
+        return f"{text}, against {write(logged['value'])} as logged." if logged else f"{text}."
+
+    def _against_no_parity(self, picture: Picture, focus: Focus) -> Picture:
+        offers = self._policies["feedback_unconstrained"]["offers"]
+        action = self.details["dataset"]["actions"].index(focus.place["class"])
+        earlier = {
+            phrases.name(values): rates[action] for values, rates in zip(offers["slices"], offers["rates"], strict=True)
+        }
+        is_finest = list(focus.worse) == self.audit["sensitive"]
+        bars = [bar._replace(before=earlier.get(bar.name) if is_finest else None) for bar in picture.bars]
+        return replace(picture, bars=bars, models=("without parity", "with"))
+
+    def alternatives(self) -> Alternatives:
+        rows = [
+            [
+                self.policy_title(policy) + " (chosen)" * (policy == "feedback"),
+                interval(one.get("value")),
+                interval(one["parity_gap"]),
+            ]
+            for policy, one in self._policies.items()
+        ]
+        headings = ["Policy", sentence_case(self._value_title), "Widest gap in any offer"]
+        return Alternatives("The policies that were compared, on the test rows.", headings, rows)
+
     def sentences(self) -> Iterator[str]:
         details = self.details
-        policies = {one["policy"]: one for one in details["policies"]}
+        policies = self._policies
         source = "simulated feedback" if self.is_simulated else "the raters' feedback"
         before, final = policies["ppo"], policies["feedback"]
         yield (
@@ -53,7 +120,7 @@ class RecommendSection(AuditSection):
             f"gives {interval(policies['feedback_unconstrained']['parity_gap'])}."
         )
         yield next(finding_sentences(self.audit), "No two groups can be compared.")
-        unit = "mean reward" if details["dataset"]["kind"] == "log" else "share of choices matched"
+        unit = self._value_title
         yield (
             f"The value ({unit}) is {number(before['value']['value'])} before {source} and {interval(final['value'])} "
             f"after it. Offering everyone {details['constant_action']}, which has perfect parity, is worth "

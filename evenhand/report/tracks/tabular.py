@@ -9,17 +9,22 @@ from rich.console import Console
 from evenhand.core.results import TrackResults
 from evenhand.fairness.rules import parse_rule
 from evenhand.report import terminal
+from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.content import Brief
 from evenhand.report.change_sentences import change_sentences, wider_gaps
+from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.mitigation import show_effects
 from evenhand.report.search_sentences import search_sentences
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
+from evenhand.report.tracks import tabular_search
 from evenhand.report.tracks.regression import RegressionSection
+from evenhand.report.tracks.tabular_search import delivered_model, search_alternatives, search_caller, with_search
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from evenhand.tabular.results import SearchRecord, TabularDetails
+    from evenhand.tabular.results import TabularDetails
 
 _OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
 _DRAWN_METRICS = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
@@ -42,28 +47,31 @@ def aimed_metric(details: "TabularDetails") -> str:
     return _METRIC_OF_OBJECTIVE.get(objective, "bpsn_auc")
 
 
-def delivered_model(search: "SearchRecord") -> str:
-    """The name of the model that the track's results hold under "reweighted"."""
-    delivered = search.get("delivered", "reweighted" if search["outcome"] == "reweighted" else "baseline")
-    return "baseline, kept" if delivered == "baseline" else delivered
-
-
 class TabularSection(AuditSection):
     details: "TabularDetails"
     template = "tabular.html"
-    helpers = {"aimed_metric": aimed_metric, "delivered_model": delivered_model}
+    helpers = {"aimed_metric": aimed_metric, "searched": tabular_search}
+
+    def caller(self) -> Configured:
+        return search_caller(self.details["search"], (self.track.models / "reweighted").as_posix())
+
+    def brief(self) -> Brief:
+        return with_search(super().brief(), self.details["search"])
+
+    def alternatives(self) -> Alternatives:
+        return search_alternatives(self.audit, self.details["search"])
 
     def sentences(self) -> Iterator[str]:
-        yield from finding_sentences(self.audit)
+        yield from finding_sentences(self.shown)
         yield from self._unless_reweighted()
         if opening := _OPENINGS.get(delivered_model(self.details["search"])):
-            yield from change_sentences(self.audit, aimed_metric(self.details), opening)
-        yield from search_sentences(self.audit)
+            yield from change_sentences(self.shown, aimed_metric(self.details), opening)
+        yield from search_sentences(self.shown)
 
     def summary_sentences(self) -> Iterator[str]:
         yield from self._unless_reweighted()
-        yield from wider_gaps(self.audit)
-        yield from search_sentences(self.audit)
+        yield from wider_gaps(self.shown)
+        yield from search_sentences(self.shown)
 
     def _unless_reweighted(self) -> Iterator[str]:
         """Any other outcome has something to say: why no model should pass, or that a repair is a proxy."""
@@ -82,8 +90,8 @@ class TabularSection(AuditSection):
         from evenhand.report.slices_figure import slices_figure
         from evenhand.report.tracks import tabular_figures
 
-        models = {"baseline": self.audit["against"], delivered_model(self.details["search"]): self.audit}
-        yield "slices", slices_figure(self.audit, models, _DRAWN_METRICS)
+        models = {"baseline": self.shown["against"], delivered_model(self.details["search"]): self.shown}
+        yield "slices", slices_figure(self.shown, models, _DRAWN_METRICS)
         yield "learning", tabular_figures.learning_figure(self.details["search"])
         yield "frontier", tabular_figures.frontier_figure(self.details["search"])
 

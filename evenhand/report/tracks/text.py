@@ -1,6 +1,8 @@
 """The text track's section."""
 
+import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -9,6 +11,8 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
+from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.change_sentences import wider_gaps
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
@@ -40,14 +44,37 @@ class TextSection(AuditSection):
         analysis = storage.read_versioned(folder / ANALYSIS_FILE, RESULTS_FORMAT, _StoredAnalysis)
         self.details = {**self.details, "analysis": cast("Analysis", analysis)}
 
+    def caller(self) -> Configured:
+        settings = self.details["debias"]["settings"] or {}
+        if not isinstance(penalty := settings.get("pg_lambda"), int | float):
+            command = f"evenhand text-debias --config {shlex.quote(str(self.config))} --model MODEL --out debiased"
+            return Configured(self.track.name, self.config, other_fixes=[Choice("Debias the model.", command)])
+        if self.details["debias"]["outcome"] == "collapsed":
+            remedy = "Debias more gently.", "debias.pg_lambda", f"{penalty / 2:g}"
+        else:
+            remedy = "Penalise changed answers more.", "debias.pg_lambda", f"{2 * penalty or 1:g}"
+        return Configured(self.track.name, self.config, [remedy])
+
+    def brief(self) -> Brief:
+        brief, caller = super().brief(), self.caller()
+        if self.details["debias"]["outcome"] == "collapsed":
+            caveats = ("Debiasing collapsed, so the baseline is kept.", *brief.caveats)
+            return replace(brief, caveats=caveats, choices=list(caller.fixes(self.audit)))
+        if brief.verdict is None:
+            limit = Choice(
+                "Set a limit, such as this one, to get a verdict.", caller.setting("audit.max_flip_rate", 0.05)
+            )
+            return replace(brief, choices=[limit])
+        return brief
+
     def sentences(self) -> Iterator[str]:
         text = self.details["audit"]["text"]
         if self.details["debias"]["outcome"] == "collapsed":
             yield COLLAPSED
         yield from swap_sentences(text)
         if text["models"][-1] not in text["collapsed"]:
-            yield from islice(finding_sentences(self.audit), 1)
-            yield from wider_gaps(self.audit)
+            yield from islice(finding_sentences(self.shown), 1)
+            yield from wider_gaps(self.shown)
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from evenhand.report.tracks import text_figures
