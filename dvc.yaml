@@ -100,8 +100,9 @@ stages:
     outs:
       - plots/tabular/results.json
       - metrics/test/tabular.json: {cache: false}
-    metrics:
       - metrics/tabular.json: {cache: false}
+    metrics:
+      - metrics/validation/tabular.json: {cache: false}
 
   tabular_page:
     desc: Draw the track's figures and page
@@ -221,8 +222,9 @@ stages:
     outs:
       - plots/recommend/results.json
       - metrics/test/recommend.json: {cache: false}
-    metrics:
       - metrics/recommend.json: {cache: false}
+    metrics:
+      - metrics/validation/recommend.json: {cache: false}
 
   recommend_page:
     desc: Draw the track's figures and page
@@ -315,8 +317,9 @@ stages:
     outs:
       - plots/text/results.json
       - metrics/test/text.json: {cache: false}
-    metrics:
       - metrics/text.json: {cache: false}
+    metrics:
+      - metrics/validation/text.json: {cache: false}
 
   text_analyze:
     desc: Compare attention, and map the training rows
@@ -416,7 +419,6 @@ stages:
       - plots/simulate/figures
       - plots/simulate/curves.csv
       - plots/simulate/report.html
-    metrics:
       - metrics/simulate.json: {cache: false}
 
   report:

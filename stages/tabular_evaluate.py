@@ -2,11 +2,11 @@
 
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
-from evenhand.core.tracks import TABULAR
+from evenhand.core.tracks import REGRESSOR, TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import has_numeric_label
-from evenhand.tabular.evaluation import evaluate
+from evenhand.tabular.evaluation import evaluate, ranking
 from evenhand.tabular.regression import evaluate_regressor
 from evenhand.tabular.settings import TabularParams
 
@@ -17,9 +17,10 @@ def main() -> None:
     models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
     dataset = Dataset.load(TABULAR.prepared)
     if has_numeric_label(dataset):
-        evaluate_regressor(dataset, params, seed, models["baseline"]).save()
+        evaluate_regressor(dataset, params, seed, models["baseline"]).save(REGRESSOR)
     else:
-        evaluate(dataset, params, seed, models, TABULAR.plots / "frontier.json").save()
+        results = evaluate(dataset, params, seed, models, TABULAR.plots / "frontier.json")
+        results.save(ranking(params))
 
 
 if __name__ == "__main__":

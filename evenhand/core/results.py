@@ -4,28 +4,36 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Literal, NotRequired, TypeVar
+from typing import Generic, Literal, NotRequired, TypeVar, cast
 
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError
-from evenhand.core.tracks import TRACKS, find_track
+from evenhand.core.params import PIPELINE_FILE
+from evenhand.core.tracks import TRACKS, Ranked, find_track
 
 RESULTS_FORMAT = 1
 RESULTS_FILE, ANALYSIS_FILE = "results.json", "analysis.json"
 Verdict = Literal["pass", "fail", "undecided"]
 # A few figures for each model.
 Figures = dict[str, dict[str, float | None]]
+# One model's value and verdict in each requirement.
+RuleFigures = dict[str, float | str | None]
 
 
 class Provenance(TypedDict):
-    """`files` has each input's SHA-256."""
+    """`files` has each input's SHA-256.
+
+    An audit of a file names its `model_columns`, which hold scores or decisions, and counts those that it did not read.
+    """
 
     files: dict[str, str]
     parameters: dict[str, object]
     versions: dict[str, str]
+    model_columns: NotRequired[list[str]]
+    other_columns: NotRequired[int]
 
 
 class Subject(TypedDict):
@@ -38,10 +46,14 @@ class Subject(TypedDict):
 
 
 class Details(TypedDict):
-    """What every track's details have. Each track's results.py adds its own keys."""
+    """What every track's details have. Each track's results.py adds its own keys.
+
+    `rules` is by the rows, "validation" or "test", and then by the model.
+    """
 
     dataset: Subject
     provenance: Provenance
+    rules: NotRequired[dict[str, dict[str, RuleFigures]]]
 
 
 class _StoredResults(storage.Versioned):
@@ -70,13 +82,24 @@ class TrackResults(Generic[D]):
         """Shows damage at any depth, which would otherwise pass for a fault of ours, or for another verdict."""
         return storage.sha256(json.dumps(vars(self)).encode())[:16]
 
-    def save(self) -> None:
-        """Write the results and the metrics where the pipeline keeps them."""
+    def save(self, ranked: Ranked | None = None) -> None:
+        """Write the results and the metrics where the pipeline keeps them. `ranked` replaces the track's own."""
         track = find_track(self.track)
         self.write(track.results)
-        storage.write_json(track.validation_metrics, self.validation)
+        on_validation = self._with_rules("validation", self.validation)
+        storage.write_json(track.validation_metrics, on_validation)
         if self.test:
-            storage.write_json(track.test_metrics, self.test)
+            storage.write_json(track.test_metrics, self._with_rules("test", self.test))
+        if (ranked := ranked or track.ranked) and _is_declared(track.shown_metrics):
+            figures, rules = on_validation[ranked.model], self._rules("validation").get(ranked.model, {})
+            shown = {name: figures[name] for name in (ranked.performance, ranked.gap) if name in figures}
+            storage.write_json(track.shown_metrics, shown | rules)
+
+    def _rules(self, rows: str) -> dict[str, RuleFigures]:
+        return cast(Details, self.details).get("rules", {}).get(rows, {})
+
+    def _with_rules(self, rows: str, figures: Figures) -> dict[str, RuleFigures]:
+        return {model: {**own, **self._rules(rows).get(model, {})} for model, own in figures.items()}
 
     @staticmethod
     def load(path: Path) -> "TrackResults[Details]":
@@ -86,6 +109,11 @@ class TrackResults(Generic[D]):
         if is_altered or results.track not in TRACKS:
             raise InputError(f"{path} is damaged, or was edited. Run the stage that writes it again.")
         return results
+
+
+def _is_declared(path: Path) -> bool:
+    """A project from an earlier release does not list the file, so DVC would not keep it up to date."""
+    return PIPELINE_FILE.exists() and path.as_posix().encode() in PIPELINE_FILE.read_bytes()
 
 
 def provenance(files: Mapping[str, str], parameters: Mapping[str, object], *libraries: str) -> Provenance:

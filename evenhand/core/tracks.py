@@ -34,6 +34,9 @@ class Ranked(NamedTuple):
     gap: str
 
 
+REGRESSOR = Ranked("baseline", "r2", "mean_error_range")
+
+
 @dataclass(frozen=True)
 class Track:
     """One independent part of the pipeline.
@@ -84,6 +87,11 @@ class Track:
     @property
     def validation_metrics(self) -> Path:
         return METRICS / f"{self.name}.json"
+
+    @property
+    def shown_metrics(self) -> Path:
+        """The few that DVC shows. It gives every key of every such file a column."""
+        return METRICS / "validation" / f"{self.name}.json"
 
     @property
     def test_metrics(self) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.extras import needing
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_params
-from evenhand.core.tracks import TABULAR, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import SIMULATE, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.project import one_step
 from evenhand.project.dependencies import remove_marked
 from evenhand.project.ignoring import keep_outputs_ignored
@@ -66,6 +66,10 @@ def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
         stage["cmd"] = stage["cmd"].replace("python -m stages.", "evenhand stage ")
         stage["deps"] = [path for path in stage["deps"] if not path.startswith((*_CODE, *gone))]
 
+    if list(tracks) == [SIMULATE]:
+        # Beside other tracks', these many figures would make DVC's tables unreadable.
+        page = stages["simulate_page"]
+        page["metrics"] = [page["outs"].pop()]
     for track in tracks:
         if track.run:
             stages.insert(len(stages) - len(_JOINING_STAGES), track.name, one_step.stage_definition(track))

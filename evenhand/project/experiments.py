@@ -5,7 +5,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -13,23 +14,27 @@ from evenhand.core import config
 from evenhand.core.errors import InputError, counted, did_you_mean
 from evenhand.core.params import PARAMS_FILE
 from evenhand.core.spelling import in_british_spelling
-from evenhand.core.tracks import TRACKS, Ranked
+from evenhand.core.tracks import REGRESSOR, TRACKS
 from evenhand.fairness.metrics.catalogue import CRITERIA
+from evenhand.fairness.rule_figures import rule_keys
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import JudgingSettings
 
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
-_REGRESSOR = Ranked("baseline", "r2", "mean_error_range")
 # An object in the JSON that `dvc exp show` prints.
 Shown = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`runs` has each one's name, performance, gap, differing settings, and whether nothing beats it."""
+    """`runs` has each one's name, performance, gap, differing settings, rules, and whether nothing beats it.
+
+    The `gap` may be a requirement's value. If that `is_ratio`, higher is fairer.
+    """
 
     performance: str
     gap: str
+    is_ratio: bool
     runs: pd.DataFrame
     notes: list[str]
 
@@ -63,42 +68,71 @@ def unbeaten(performance: pd.Series, gap: pd.Series) -> list[bool]:
     ]
 
 
+def _metrics(revision: Shown, path: Path) -> Shown:
+    """DVC shows only a few of the figures, so all are read from git, where each experiment has its own commit."""
+    if shown := _file(revision, "metrics", path.as_posix()):
+        return shown
+    if revision["rev"] == "workspace":
+        content = path.read_bytes() if path.is_file() else b""
+    else:
+        content = subprocess.run(["git", "show", f"{revision['rev']}:./{path.as_posix()}"], capture_output=True).stdout
+    try:
+        return dict(json.loads(content or "{}"))
+    except (ValueError, TypeError):
+        raise InputError(f"{path} is damaged in {_name(revision)}. Run the stage that writes it again.") from None
+
+
+def _name(revision: Shown) -> str:
+    return revision.get("name") or revision["rev"][:9]
+
+
+class _Run(NamedTuple):
+    name: str
+    params: Shown
+    metrics: Shown
+
+
 def compare_experiments(track: str | None, performance: str | None, gap: str | None, commits: int) -> Comparison:
     revisions = _shown(commits)
     params = _file(revisions[0], "params", PARAMS_FILE.name)
     track = track or next((name for name in _RANKED if name in params), "tabular")
     if track not in _RANKED:
         raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")
-    path = TRACKS[track].validation_metrics.as_posix()
-    is_regressor = _REGRESSOR.performance in _file(revisions[0], "metrics", path).get(_REGRESSOR.model, {})
-    model, usual_performance, usual_gap = _REGRESSOR if is_regressor else _RANKED[track]
-    own = params.get(track) or {}
+    path = TRACKS[track].validation_metrics
     # A queued or failed experiment still shows its parent's metrics.
-    finished = [one for one in revisions if _file(one, "metrics", path).get(model) and not one.get("is_unfinished")]
-    if not finished:
-        raise InputError(f"no run has written {path} yet. Run `dvc repro` or `dvc exp run` first.")
-    known = _file(finished[0], "metrics", path)[model]
-    objective = _aimed_gap(own)
+    finished = [
+        _Run(_name(one), _file(one, "params", PARAMS_FILE.name), _metrics(one, path))
+        for one in revisions
+        if not one.get("is_unfinished")
+    ]
+    is_regressor = REGRESSOR.performance in finished[0].metrics.get(REGRESSOR.model, {})
+    model, usual_performance, usual_gap = REGRESSOR if is_regressor else _RANKED[track]
+    if not (finished := [run for run in finished if run.metrics.get(model)]):
+        raise InputError(f"no run has written {path.as_posix()} yet. Run `dvc repro` or `dvc exp run` first.")
+
+    own, measured = params.get(track) or {}, [run.metrics[model] for run in finished]
+    known = [name for name, value in measured[0].items() if not isinstance(value, str)]
     performance = performance or usual_performance
-    gap = in_british_spelling(gap or "") or (objective if objective and objective in known else usual_gap)
+    gap = in_british_spelling(gap or "") or _aimed_gap(own, measured) or usual_gap
     if unknown := [name for name in (performance, gap) if name not in known]:
-        raise InputError(f"{path} has no figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
+        raise InputError(f"{path.as_posix()} has no figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
+
     runs, settings, notes = [], [], list[str]()
-    for revision in finished:
-        figures = _file(revision, "metrics", path)[model]
-        stated = _file(revision, "params", PARAMS_FILE.name)
-        name = revision.get("name") or revision["rev"][:9]
-        if stated.get(track, {}).get("dataset") != own.get("dataset"):
-            notes.append(f"{name} is left out: it is on another data set.")
+    for run, figures in zip(finished, measured, strict=True):
+        stated = run.params.get(track, {})
+        if stated.get("dataset") != own.get("dataset"):
+            notes.append(f"{run.name} is left out: it is on another data set.")
         elif None in (figures.get(performance), figures.get(gap)):
-            notes.append(f"{name} is left out: it has no {gap}, as when a model collapses.")
+            notes.append(f"{run.name} is left out: it has no {gap}, as when a model collapses or had another rule.")
         else:
-            runs.append({"name": name, "performance": figures[performance], "gap": figures[gap]})
-            settings.append({"seed": stated.get("seed"), **stated[track]})
+            rules = _judged(figures)
+            runs.append({"name": run.name, "performance": figures[performance], "gap": figures[gap], "rules": rules})
+            settings.append({"seed": run.params.get("seed"), **stated})
     if not runs:
         raise InputError(" ".join(["no run can be compared.", *notes]))
     if unfinished := sum(bool(one.get("is_unfinished")) for one in revisions):
         notes.append(f"left out: {counted(unfinished, 'experiment')} queued, running or failed.")
+
     flat = pd.json_normalize(settings).map(str)
     differing = flat.loc[:, flat.nunique() > 1]
     frame = pd.DataFrame(runs).assign(
@@ -106,15 +140,29 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     )
     if {"seed", "split.validation", "split.test"} & set(differing):
         notes.append("these runs differ in their seed or split, so they were not judged on the same rows.")
-    frame["unbeaten"] = unbeaten(frame["performance"], frame["gap"])
-    return Comparison(performance, gap, frame.sort_values(["gap", "name"], ignore_index=True), notes)
+    is_ratio = "_ratio" in gap
+    frame["unbeaten"] = unbeaten(frame["performance"], -frame["gap"] if is_ratio else frame["gap"])
+    frame = frame.sort_values(["gap", "name"], ascending=[not is_ratio, True], ignore_index=True)
+    return Comparison(performance, gap, is_ratio, frame, notes)
 
 
-def _aimed_gap(params: Shown) -> str | None:
-    """The objective or, where that is the requirements, the criterion that the first of them is about."""
+def _judged(figures: Shown) -> dict[str, tuple[float | None, str]]:
+    """Each requirement's value and verdict, by the value's name. A run from an earlier release has none."""
+    verdicts = {name.removesuffix("_verdict"): value for name, value in figures.items() if name.endswith("_verdict")}
+    values = {name: next((key for key in (f"{name}_gap", name) if key in figures), name) for name in verdicts}
+    return {values[name]: (figures.get(values[name]), verdict) for name, verdict in verdicts.items()}
+
+
+def _aimed_gap(params: Shown, measured: list[Shown]) -> str | None:
+    """The objective or, where that is the requirements, the first one's value.
+
+    If some runs lack that, it is the criterion that the first one is about, which all have.
+    """
     objective = params.get("reweigh", {}).get("objective")
     if objective != "requirements":
-        return objective
-    rules = config.parse(JudgingSettings, params.get("audit") or {}, str(PARAMS_FILE)).require
-    aimed = [tuple(parse_rule(one.rule).metrics) for one in rules[:1]]
-    return next((name for name, metrics in CRITERIA.items() if metrics in aimed), None)
+        return objective if objective in measured[0] else None
+    required = config.parse(JudgingSettings, params.get("audit") or {}, str(PARAMS_FILE)).require
+    rules = [one.rule for one in required[:1]]
+    shared = [keys.value for keys in rule_keys(rules) if all(keys.value in figures for figures in measured)]
+    aimed = [tuple(parse_rule(rule).metrics) for rule in rules]
+    return next(iter([*shared, *(name for name, metrics in CRITERIA.items() if metrics in aimed)]), None)

@@ -12,7 +12,8 @@ from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Figure
+from evenhand.fairness.results import Audit, Figure
+from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.gaps import joint_gap
 from evenhand.recommend.baselines import best_constant, constant, reference_policies
@@ -66,6 +67,7 @@ class _HeldOut:
         self.part = dataset.part(split)
         self.world = world.take(dataset.mask(split))
         self.settings = AuditSettings(favourable=1, **params.audit.model_dump())
+        self._whole = dataset
         self._actions = dataset.about["actions"]
         self._serve = params.serve
         self._valuer = Valuer(self.part, self.world, params.audit.alpha)
@@ -84,6 +86,11 @@ class _HeldOut:
     def predictions(self, chances: np.ndarray) -> Predictions:
         classes = {name: {"decision": chances[:, index]} for index, name in enumerate(self._actions)}
         return Predictions(self.part.attributes(), person=self.part.person, classes=classes)
+
+    def audit(self, chances: np.ndarray, before: np.ndarray | None = None) -> Audit:
+        earlier = None if before is None else self.predictions(before)
+        audit = run_audit(self.predictions(chances), self.settings, earlier, self._whole.copies)
+        return doubt_unseen(audit, Predictions(self._whole.attributes()), self.settings)
 
     def describe(self, name: str, policies: Mapping[str, np.ndarray]) -> PolicyResult:
         chances, valuer = policies[name], self._valuer
@@ -133,13 +140,15 @@ def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Mod
         **test.learned,
     }
 
-    before = test.predictions(on_test["ppo"])
-    after = test.predictions(on_test["feedback"])
-    audit = run_audit(after, test.settings, before, dataset.copies)
+    audit = test.audit(on_test["feedback"], before=on_test["ppo"])
+    rules = {"test": {"feedback": rule_figures(audit["requirements"])}}
+    if test.settings.require:
+        rules["validation"] = {"feedback": rule_figures(validation.audit(on_validation["feedback"])["requirements"])}
     libraries = ("scikit-learn", "fairlearn", "stable-baselines3")
     details = RecommendDetails(
         dataset=dataset.about,
-        audit=doubt_unseen(audit, Predictions(dataset.attributes()), test.settings),
+        audit=audit,
+        rules=rules,
         serve=params.serve,
         constant_action=actions[best_constant(train)],
         policies=[test.describe(name, on_test) for name in on_test],

@@ -4,7 +4,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.core.results import Provenance
+from evenhand.core.results import Provenance, RuleFigures
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Figure, Slice
 from evenhand.recommend.dataset import OfferAbout
@@ -87,3 +87,4 @@ class RecommendDetails(TypedDict):
     curves: dict[str, list[Update]]
     feedback: FeedbackRecord
     provenance: Provenance
+    rules: NotRequired[dict[str, dict[str, RuleFigures]]]

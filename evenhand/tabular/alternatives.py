@@ -41,6 +41,7 @@ class Validation:
         self.trade_off = TradeOff(self.objective, self.rows, as_reward=False, counted=self.counted)
         self._headline_settings = AuditSettings(min_size=0 if self.counted.all() else task.settings.min_size)
         self._requirements = task.requirements
+        self._reported = task.requirements or task.reported
         self._is_held_out = held_out is not None
 
     def measure_baseline(self) -> Alternative:
@@ -67,10 +68,11 @@ class Validation:
             skill=float(skill(by_label(decision * weight, self.rows.label), by_label(weight, self.rows.label))),
         )
         alternative.collapsed = self._has_collapsed(alternative, baseline or alternative)
-        if self._requirements is not None:
+        if self._reported is not None:
             score = self._score(proposal, logits)
             alternative.compared = self._compare(score if rescaling is None else rescaling.apply(score), decision)
             alternative.outlook = outlook(alternative.compared)
+        if self._requirements is not None and alternative.outlook is not None:
             alternative.gap = max(alternative.outlook.shortfall, 0.0)
         return alternative
 
@@ -104,7 +106,7 @@ class Validation:
         )
 
     def _compare(self, score: np.ndarray, decision: np.ndarray) -> list[Compared]:
-        requirements = self._requirements
+        requirements = self._reported
         assert requirements is not None
         people = requirements.train if requirements.validation is None else requirements.validation
         return requirements.compare(people, self.rows.label, score, decision)

@@ -99,7 +99,7 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     regression.train_regressor(dataset, settings, settings.seed, folder)
     test = regression.stored_regression(dataset, folder, "test")
     outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
-    audit = regression.audit_test_rows(dataset, test, regression.regression_settings(dataset, settings))
+    audit = regression.audit_held_out(dataset, test, regression.regression_settings(dataset, settings))
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None)
 
 

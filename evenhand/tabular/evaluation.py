@@ -5,11 +5,14 @@ from pathlib import Path
 from evenhand.core import storage
 from evenhand.core.errors import listing
 from evenhand.core.progress import show_notes
-from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
+from evenhand.core.tracks import TABULAR, Ranked
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit
+from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.alternatives import without_repeats
@@ -18,7 +21,7 @@ from evenhand.tabular.harmed_groups import find_harmed
 from evenhand.tabular.headline import as_figures, headline, measure_headline
 from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, stored_predictions
 from evenhand.tabular.results import SEARCH_FORMAT, Frontier, SearchRecord, TabularDetails, Tried
-from evenhand.tabular.settings import TabularParams, Training
+from evenhand.tabular.settings import REQUIREMENTS, TabularParams, Training
 
 _RULE_OF_OBJECTIVE = {"subgroup_auc": "auc"} | {name: name for name in ("bpsn_auc", "bnsp_auc", *CRITERIA)}
 
@@ -38,16 +41,26 @@ def evaluate(
 ) -> TrackResults[TabularDetails]:
     """`models` holds the folders of the baseline and of the reweighted model, in that order."""
     audit_as_set = judged_settings(dataset, settings)
+    everyone = Predictions(dataset.attributes())
+
+    def audit_of(predictions: Predictions, before: Predictions | None = None, rule: str | None = None) -> Audit:
+        return doubt_unseen(run_audit(predictions, audit_as_set, before, dataset.copies, rule), everyone, audit_as_set)
+
+    def rules_of(predictions: Predictions) -> RuleFigures:
+        return rule_figures(audit_of(predictions)["requirements"]) if audit_as_set.require else {}
+
     on_validation: Figures = {}
+    rules: dict[str, dict[str, RuleFigures]] = {"validation": {}}
     for name, folder in models.items():
         predictions, _ = stored_predictions(dataset, folder, "validation", audit_as_set)
         on_validation[name] = as_figures(measure_headline(predictions, audit_as_set))
+        rules["validation"][name] = rules_of(predictions)
 
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
     after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
-    audit = run_audit(after, audit_as_set, before, dataset.copies, rule)
-    audit = doubt_unseen(audit, Predictions(dataset.attributes()), audit_as_set)
+    audit = audit_of(after, before, rule)
+    rules["test"] = dict(zip(models, (rules_of(before), rule_figures(audit["requirements"])), strict=True))
     audit = {**audit, **find_harmed(dataset, settings, audit_as_set, after, before)}
     summaries = zip(models, (audit["against"], audit), strict=True)
     on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
@@ -58,16 +71,28 @@ def evaluate(
     details = TabularDetails(
         dataset=dataset.about,
         audit=audit,
+        rules=rules,
         search={**search, "alternatives": _joined(search["alternatives"], traced["alternatives"])},
         provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
     )
     return TrackResults("tabular", on_validation, on_test, details)
 
 
+def ranking(settings: TabularParams) -> Ranked:
+    """Beside the requirements, DVC shows the gap that the search narrows, if it aims at one."""
+    assert TABULAR.ranked is not None
+    objective = settings.reweigh.objective
+    return TABULAR.ranked._replace(gap=objective) if objective in (*CRITERIA, REQUIREMENTS) else TABULAR.ranked
+
+
 def _note_other_rules(search: SearchRecord, audit: AuditSettings) -> None:
     """In a project from an earlier release, DVC does not know that the search depends on the rules."""
     aimed_at = search["alternatives"][0].get("rules", {})
-    if aimed_at and set(aimed_at) != {one.rule for one in audit.require}:
+    if (
+        search["settings"]["objective"] == REQUIREMENTS
+        and aimed_at
+        and set(aimed_at) != {one.rule for one in audit.require}
+    ):
         advice = "If the rules have changed, add tabular.audit to the params of tabular_reweigh in dvc.yaml."
         show_notes([f"the search aimed only at {listing(aimed_at)}. {advice}"])
 

@@ -75,7 +75,8 @@ def _point(shared: _Shared, point: tuple[float, int]) -> list[Tried]:
     weight, seed = point
     fitter = Fitter(problem.classifier, problem.train, problem.objective, seed, unweighted=shared.unweighted.get(seed))
     at_this_weight = {"fairness_weight": weight, "tolerance": None, "refit_episodes": 0}
-    task = Task(fitter, problem.settings.reweigh.model_copy(update=at_this_weight), requirements=problem.requirements)
+    settings = problem.settings.reweigh.model_copy(update=at_this_weight)
+    task = Task(fitter, settings, requirements=problem.requirements, reported=problem.rules)
     validation = Validation(task, problem.part("validation"))
 
     if task.requirements is None:

@@ -28,7 +28,7 @@ from evenhand.tabular.settings import ReweighSettings
 class Task:
     """`fitter` has the classifier, the training rows, the objective and the seed. Call `advance` after each episode.
 
-    There are `requirements` only where they are the objective.
+    There are `requirements` only where they are the objective. Those that are `reported` are any that the audit has.
     """
 
     fitter: Fitter
@@ -36,6 +36,7 @@ class Task:
     journal: Journal = field(default_factory=Journal)
     advance: Callable[[], None] = lambda: None
     requirements: Requirements | None = None
+    reported: Requirements | None = None
 
     @cached_property
     def compared(self) -> list[Compared]:
@@ -73,7 +74,7 @@ class Proposal:
 class Alternative:
     """A proposal, measured on the validation rows. `gap_error` is its standard error, where there is a tolerance.
 
-    With requirements for the objective, `compared` is what their audit will compare, and `outlook` how it should end.
+    With requirements, `compared` is what their audit will compare, and `outlook` how it should end.
     """
 
     method: str

@@ -74,12 +74,17 @@ class Problem:
     def test_rows(self) -> int:
         return int(self.dataset.mask("test").sum())
 
-    @cached_property
+    @property
     def requirements(self) -> Requirements | None:
         """Where they are the objective."""
-        if self.objective.gap != REQUIREMENTS:
-            return None
+        return self.rules if self.objective.gap == REQUIREMENTS else None
+
+    @cached_property
+    def rules(self) -> Requirements | None:
+        """The audit's, if it has any."""
         audit = audit_settings(self.dataset, self.settings)
+        if not audit.require:
+            return None
         return Requirements(audit, self.test_rows, self._people("train"), self._people("validation"))
 
     def _people(self, split: str) -> Predictions:
@@ -87,7 +92,7 @@ class Problem:
         return Predictions(part.attributes(), weight=part.weight, person=part.person)
 
     def task(self) -> Task:
-        return Task(self.fitter(), self.settings.reweigh, requirements=self.requirements)
+        return Task(self.fitter(), self.settings.reweigh, requirements=self.requirements, reported=self.rules)
 
     def effects(self, served: Proposal) -> Effects:
         return effects_of(

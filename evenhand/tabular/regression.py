@@ -17,7 +17,8 @@ from evenhand.data.features import fit_encoder
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit, Figure, find_gap
+from evenhand.fairness.results import Audit, Figure, Words, find_gap
+from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.classifiers import blaming_the_model, make_regressor
 from evenhand.tabular.dataset import LabelledData
@@ -79,11 +80,14 @@ def stored_regression(dataset: LabelledData, folder: Path, split: str) -> Predic
     part = dataset.part(split)
     prediction = pd.read_parquet(folder / SCORES_FILE)["score"].to_numpy()[dataset.mask(split)]
     label = part.outcomes["label"].to_numpy()
-    return Predictions(part.attributes(), label, prediction, weight=part.weight, person=part.person, task="regression")
+    words = next((Words(outcome=word) for word in dataset.about.get("label_words", [])), Words())
+    return Predictions(
+        part.attributes(), label, prediction, weight=part.weight, person=part.person, task="regression", words=words
+    )
 
 
-def audit_test_rows(dataset: LabelledData, test: Predictions, settings: AuditSettings) -> Audit:
-    return doubt_unseen(run_audit(test, settings, copies=dataset.copies), Predictions(dataset.attributes()), settings)
+def audit_held_out(dataset: LabelledData, rows: Predictions, settings: AuditSettings) -> Audit:
+    return doubt_unseen(run_audit(rows, settings, copies=dataset.copies), Predictions(dataset.attributes()), settings)
 
 
 def regression_figures(predictions: Predictions, audit: Audit) -> dict[str, float | None]:
@@ -99,11 +103,13 @@ def evaluate_regressor(
 ) -> TrackResults[RegressionDetails]:
     judging = regression_settings(dataset, settings)
     validation, test = (stored_regression(dataset, folder, split) for split in ("validation", "test"))
-    on_validation = run_audit(validation, judging.model_copy(update={"require": []}))
-    audit: Audit = {**audit_test_rows(dataset, test, judging), **find_harmed(dataset, settings, judging, test)}
+    on_validation = audit_held_out(dataset, validation, judging)
+    audit: Audit = {**audit_held_out(dataset, test, judging), **find_harmed(dataset, settings, judging, test)}
+    audits = {"validation": on_validation, "test": audit}
     details = RegressionDetails(
         dataset=dataset.about,
         audit=audit,
+        rules={rows: {"baseline": rule_figures(one["requirements"])} for rows, one in audits.items()},
         mitigation=NO_MITIGATION,
         provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
     )

@@ -31,8 +31,8 @@ class Episode(TypedDict):
 class Tried(Headline):
     """One model on the validation rows. Only fairlearn's are `randomised`.
 
-    With requirements for the objective, `rules` has each one's worst figure, and `gap` is the shortfall from a pass.
-    It `would_pass` if the test rows gave the same figures.
+    `rules` has each requirement's worst figure, and it `would_pass` if the test rows gave the same ones. With
+    requirements for the objective, `gap` is the shortfall from a pass.
     """
 
     method: str

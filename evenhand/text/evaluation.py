@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.core.results import Figures, Subject, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import Figures, RuleFigures, Subject, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.metrics.row_means import RowMean
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Interval, find_parity
+from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.changes import Change, correlation
 from evenhand.fairness.stats.macro_f1 import f1_change, f1_figure, macro_f1
@@ -184,6 +185,18 @@ def headline(audit: TextAudit) -> Figures:
     return figures
 
 
+def _rules(audit: TextAudit) -> dict[str, RuleFigures]:
+    """The last model's. As in `headline`, a collapsed one has verdicts but no values."""
+    text = audit["text"]
+    figures = rule_figures(audit["requirements"])
+    if check := text["check"]:
+        figures["flip_rate_verdict"] = check["verdict"]
+    model = text["models"][-1]
+    if model in text["collapsed"]:
+        figures = {name: value if isinstance(value, str) else None for name, value in figures.items()}
+    return {model: figures}
+
+
 def results_of(
     dataset: TextData, settings: TextTraining, seed: int, models: Mapping[str, Scores], record: Training | None
 ) -> TrackResults[TextDetails]:
@@ -201,6 +214,7 @@ def results_of(
         # The swap's words are many, and the page does not show them.
         dataset=cast(Subject, {name: value for name, value in dataset.about.items() if name != "swap"}),
         audit=test,
+        rules={"validation": _rules(validation), "test": _rules(test)},
         debias=Debiasing(outcome=record.get("outcome"), settings=record.get("settings"), curve=record.get("curve")),
         provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "torch", "transformers"),
     )

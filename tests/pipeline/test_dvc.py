@@ -14,6 +14,7 @@ from evenhand.tabular.synthetic import make_loans
 from evenhand.text.synthetic import make_appraisals
 from tests.helpers import ROOT, documented_commands, evenhand, tiny_encoder
 from tests.pipeline.driver import Project
+from tests.report.browsing import SCREENS, broken_words, keys_in_sentences, opened, printed_pages, unfold, violations
 
 pytestmark = pytest.mark.slow
 
@@ -85,9 +86,50 @@ def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(re
     assert reproduced.repro() == []
 
 
+def test_the_report_opens_with_a_short_card_for_each_track(reproduced, browser):
+    for screen in SCREENS:
+        with opened(browser, (reproduced.folder / "plots/report.html").read_text(), screen) as page:
+            cards = page.locator(".card").all_inner_texts()
+            assert [len(card.split()) < 70 for card in cards] == [True] * 4
+            page.get_by_role("link", name="Recommender", exact=True).click()
+            assert page.locator("#recommend .brief").is_visible()
+            unfold(page)
+            assert (violations(page), broken_words(page), keys_in_sentences(page)) == ([], [], set())
+            assert page.evaluate("document.documentElement.scrollWidth") <= SCREENS[screen][0]
+
+
+def test_a_rules_value_in_the_metrics_is_the_worst_ratio_on_those_rows(reproduced):
+    rows, groups = (
+        pd.read_parquet(reproduced.folder / f"data/prepared/tabular/{name}.parquet") for name in ("rows", "sensitive")
+    )
+    groups["decision"] = pd.read_parquet(reproduced.folder / "models/tabular/reweighted/scores.parquet").decision
+    rates = groups[rows.split == "validation"].groupby(["sex", "ethnicity"], observed=True).decision.mean()
+    shown = reproduced.read("metrics/validation/tabular.json")
+    assert shown["impact_ratio"] == pytest.approx(rates.min() / rates.max(), abs=1e-5)
+    assert shown.items() <= reproduced.read("metrics/tabular.json")["reweighted"].items()
+
+
+@pytest.mark.parametrize("track", ["tabular", "recommend", "text"])
+def test_each_track_has_a_memo_of_two_pages_with_its_alternatives(reproduced, browser, tmp_path, track):
+    assert evenhand("report", reproduced.folder / f"plots/{track}/results.json", "--memo", tmp_path / "memo.html") != 2
+    with opened(browser, (tmp_path / "memo.html").read_text()) as page:
+        assert len(printed_pages(page, "Letter")) <= 2
+        assert page.locator("table").last.locator("tbody tr").count() > 1
+
+
+def test_a_missing_track_does_not_leave_the_others_to_pass(project, monkeypatch, capsys):
+    monkeypatch.chdir(project.folder)
+    Path("plots/recommend/results.json").unlink()
+    assert evenhand("report") == 2
+    assert "no results for 'recommend'" in capsys.readouterr().err
+
+
 def test_metrics_and_plots_are_shown(project):
     shown = project.run("dvc", "metrics", "show")
-    assert "reweighted.bpsn_range" in shown
+    assert all(key in shown for key in ("impact_ratio ", "impact_ratio_verdict", "selection_rate_gap", "flip_rate"))
+    assert max(map(len, shown.splitlines())) < 200
+    assert "reweighted.bpsn_range" in project.run("dvc", "metrics", "show", "metrics/tabular.json")
+    assert "impact_ratio_verdict" in project.run("dvc", "exp", "show", "--csv")
     assert "metrics/test" not in shown
     project.run("dvc", "plots", "show")
     page = (project.folder / "dvc_plots/index.html").read_text()
@@ -106,7 +148,8 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
         "report",
         "gate",
     ]
-    changed = project.run("dvc", "metrics", "diff")
+    assert "impact_ratio" in project.run("dvc", "metrics", "diff")
+    changed = project.run("dvc", "metrics", "diff", "--targets", "metrics/tabular.json")
     assert "reweighted.bpsn_range" in changed
     assert "baseline." not in changed
 
@@ -125,7 +168,8 @@ def test_the_same_seed_gives_the_same_outputs(project):
 def test_the_gate_fails_the_run_after_the_report_is_written(project):
     project.set({"gate": True, "tabular.audit.require": ["base_rate=0.01"]})
     assert "base_rate=0.01: fail" in project.run("./run.sh", status=1)
-    assert "base_rate=0.01: fail" in (project.folder / "plots/report.html").read_text()
+    assert project.run("evenhand", "report", "--markdown", status=1).count("\n## ") == 3
+    assert "<code>base_rate=0.01</code>: fail" in (project.folder / "plots/report.html").read_text()
 
 
 def test_a_model_that_cannot_be_had_leaves_the_other_tracks_to_finish(project):
@@ -181,4 +225,4 @@ def test_an_experiment_switches_to_real_data(project, real_data):
     assert project.read("metrics/tabular.json")["baseline"]["bpsn_range"] > 0.2
     assert project.read("metrics/recommend.json")["constant"]["value"] == pytest.approx(0.445, abs=0.005)
     page = "".join((project.folder / f"plots/{track}/report.html").read_text() for track in ("tabular", "recommend"))
-    assert all(part in page for part in ("There are too few rows", "Being selected is the harm", "Clothing"))
+    assert all(part in page for part in ("There are too few rows", "Being rated high risk is the harm", "Clothing"))
