@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from evenhand.core.errors import InputError, counted, listing
+from evenhand.data.columns import vocabulary
 from evenhand.data.columns.numbers import numbers_if_numeric, parse_if_numeric
 from evenhand.data.columns.texts import TEXT
+from evenhand.data.columns.vocabulary import Kind
 from evenhand.data.table import Table
-from evenhand.project import vocabulary
 from evenhand.project.request import Findings
-from evenhand.project.vocabulary import Kind
 
 MOST_UNBANDED = 10
 MOST_UNEXPLAINED_GROUPS = 50

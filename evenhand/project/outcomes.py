@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
-from evenhand.project import vocabulary
 from evenhand.project.request import Findings, Request
 
 _TRUTH = TRUTH | {"positive": True, "pos": True, "negative": False, "neg": False}

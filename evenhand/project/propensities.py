@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns import vocabulary
 from evenhand.data.columns.numbers import is_numeric, parse_numbers
 from evenhand.data.table import Table, column_key
-from evenhand.project import vocabulary
 from evenhand.project.request import Findings
 
 # The whole name must fit: churn_propensity is some model's score of the customer, and so a feature.

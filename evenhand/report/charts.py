@@ -89,7 +89,7 @@ class Scale:
     """For the brief's bars, which start at 0."""
 
     def __init__(self, picture: Picture) -> None:
-        ends = [end for bar in picture.bars for end in (bar.before, bar.now["low"], bar.now["high"])]
+        ends = [end for bar in picture.bars for end in (bar.before, bar.owed, bar.now["low"], bar.now["high"])]
         known = [end for end in (0.0, picture.limit, *ends) if end is not None]
         self._low, self._width = min(known), max(known) - min(known) or 1.0
 

@@ -15,7 +15,7 @@ from evenhand.report.brief.making import brief_of
 from evenhand.report.favourable import as_shown
 from evenhand.report.wording import amount, level, number
 from tests.helpers import ROOT, audit_frame, evenhand, people, said, selections, staff
-from tests.report.cases import CASES, FOUR_FIFTHS, case, loans
+from tests.report.cases import CASES, FOUR_FIFTHS, case, loans, pay
 
 
 def brief(report):
@@ -95,6 +95,47 @@ def test_a_pass_shows_its_worst_figure_and_what_it_left_out():
     found = brief(report).shortened()
     assert (found.verdict, found.caveats) == ("pass", ("Not judged: Others (20 rows).",))
     assert "It is 0.900 (" in found.finding
+
+
+def test_a_pass_names_a_group_that_was_left_out_and_is_beyond_the_limit():
+    found = brief(loans(Women=(2500, 5000), Men=(2520, 5000), Others=(5, 90), settings={"min_share": 0.02}))
+    assert (found.verdict, found.cost) == ("pass", "Nothing, for the groups that were judged.")
+    assert found.as_card().harm == "Others was left out, and at 5.6% is beyond the limit."
+
+
+@pytest.mark.parametrize(
+    ("groups", "rule", "needed"),
+    [
+        # 52% of 5,000, since the small group is the best off.
+        ({"White": (5000, 10_000), "Native": (26, 40), "Black": (1500, 5000)}, FOUR_FIFTHS, 1100 + 200),
+        # The reference rises to 56%, and the other must then reach 44.8%.
+        ({"Base": (1200, 3000), "High": (2100, 3000), "Low": (1200, 3000)}, f"{FOUR_FIFTHS} vs reference", 480 + 144),
+    ],
+)
+def test_the_cost_brings_every_group_to_its_limit(groups, rule, needed):
+    report = loans(require=rule, settings={"reference": {"group": next(iter(groups))}}, **groups)
+    assert f"about {needed:,} more people approved" in brief(report).cost
+
+
+def test_the_cost_is_for_all_strata_that_fall_short():
+    counts = {"total": [1000] * 6, "selected": [200, 500, 300, 1000, 500, 500], "within": list("AABBCC")}
+    found = brief(audit(sensitive_features=["Women", "Men"] * 3, require=FOUR_FIFTHS, **counts))
+    assert found.cost.startswith("Reaching the limit in 2 strata takes about 700 more people selected.")
+
+
+def test_an_adjusted_ratio_of_pay_is_told_in_money():
+    frame = staff(3000)
+    report = pay("mean_outcome_ratio>=0.99 adjusted", adjust_for=frame[["grade", "years"]])
+    men, ratio = frame.y_true[frame.sex == "M"].mean(), report["requirements"][0]["checks"][0]["value"]
+    assert f"That is {men * (1 - ratio):,.0f} each" in brief(report).harm
+
+
+def test_scores_at_the_median_are_on_neither_side_of_the_picture():
+    scores = [1] * 100 + [2] * 400 + [3] * 500 + [1] * 500 + [2] * 400 + [3] * 100
+    report = audit(
+        y_score=scores, sensitive_features=["Women"] * 1000 + ["Men"] * 1000, favourable=0, require="scoring_ratio>=0.8"
+    )
+    assert [bar.now["value"] for bar in brief(report).picture.bars] == pytest.approx([0.1, 0.5])
 
 
 def test_an_error_rate_counts_only_those_whom_it_is_about():
@@ -261,4 +302,4 @@ def test_any_audit_has_a_short_brief_whose_harmed_group_is_behind(rows, seed, ru
     assert not re.search(r"\b(nan|None|inf)\b|[a-z]_[a-z]", " ".join([found.harm, found.cost, *found.caveats]))
     if found.verdict == "fail" and found.picture and not report.get("alarm"):
         worse = next(bar for bar in found.picture.bars if bar.is_marked)
-        assert found.picture.is_beyond_limit(worse)
+        assert worse.owed == found.picture.limit

@@ -59,7 +59,8 @@ def test_the_summary_has_fairlearns_rates_among_the_known(tmp_path, favourable):
 
 
 def test_scores_alone_give_the_scoring_rate(tmp_path):
-    frame = applicants()
+    # As probabilities, which the audit cuts at 0.5 of its own accord.
+    frame = applicants().assign(score=lambda rows: rows.score.rank(pct=True) ** 3)
     summary = summary_of(tmp_path, audit(y_score=frame.score, sensitive_features=frame[["Gender", "Ethnicity"]]))
     assert summary.rate[0] == pytest.approx((frame.score > frame.score.median())[frame.Gender == "Female"].mean())
 
@@ -86,6 +87,16 @@ def test_an_audit_that_the_law_does_not_take_is_refused(tmp_path, report, messag
     with pytest.raises(InputError, match=message):
         report().save(tmp_path / "summary.html", "ll144")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_rejections_are_not_taken_for_selections(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    applicants().rename(columns={"hired": "rejected"}).to_csv("p.csv", index=False)
+    evenhand(
+        "eval", "--pred", "p.csv", "--decision", "rejected", "--sensitive", "Gender", "Ethnicity", "--report", "r.json"
+    )
+    assert "being rejected sounds like a harm" in capsys.readouterr().err
+    assert evenhand("report", "r.json", "--ll144", "s.csv") == 2
 
 
 def test_attributes_can_be_named(tmp_path):

@@ -27,7 +27,7 @@ _NO_ANSWER = re.compile(
     r"(i )?(declined?s?|refused?|(prefers?|preferred|chooses?|chose|(would )?rather) not|(do|did|does)( not|n['’]t) "
     r"(wish|want|know|answer|say|disclose|self))\b.*|not (stated|specified|disclosed|provided|given|reported|known"
     r"|available|recorded|answered|applicable|declared)|no (answer|response|data)|unknown.*|missing"
-    r"|un(specified|disclosed|declared|reported|stated)|withheld|information not provided.*"
+    r"|un(specified|disclosed|declared|reported|stated)|withheld|opt(ed)? out|information not provided.*"
 )
 
 

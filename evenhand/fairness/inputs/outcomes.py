@@ -88,6 +88,10 @@ def read_classes(
             f"{listing(getattr(columns, role) for role in outcomes)}: {len(names):,} different values, and the "
             f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with --score. {FOR_NUMBERS}"
         )
+    if groups.decision_names:
+        raise InputError(
+            f"decision_names is for a yes-or-no decision. The classes have theirs: {listing(names.values())}."
+        )
     if "label" in outcomes:
         _refuse_other_codes(columns, outcomes["label"], outcomes["decision"])
     table.note(f"{len(names)} classes, each audited against the rest: {listing(names.values())}.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from evenhand.fairness.results import Audit
+from evenhand.fairness.rules import parse_rule
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
 
@@ -30,6 +31,8 @@ class Python(Caller):
         if not can_be_mitigated(audit):
             return
         rules = [one["rule"] for one in audit["requirements"]]
+        if "strata" in audit or any(parse_rule(rule).basis != "raw" for rule in rules):
+            return
         harm = "" if audit["favourable"] else ", favourable=0"
         yield Choice(
             "Repair the model, which also measures the cost.",

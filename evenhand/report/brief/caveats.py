@@ -17,6 +17,8 @@ def caveats(audit: Audit) -> Iterator[str]:
     yield from _not_judged(audit)
     if "incomplete" in audit:
         yield f"Left out: {counted(audit['incomplete']['rows'], 'incomplete row')}."
+    if audit["weighted"]:
+        yield "Rates are weighted."
     if "estimated" in audit:
         yield "The groups are estimated from probabilities."
     bases = {parse_rule(one["rule"]).basis for one in audit["requirements"]}

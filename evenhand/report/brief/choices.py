@@ -12,6 +12,7 @@ from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Choice
 from evenhand.report.brief.focus import Focus, deciding_requirement, shown_check, small_group
 from evenhand.report.brief.harm import worst_stage
+from evenhand.report.brief.limit import looks_broken
 from evenhand.report.parts import available, find_part, judged_parts
 
 MOST_CHOICES = 3
@@ -88,12 +89,12 @@ def _without_a_pass(
         return
     if alarm := requirement.get("watch", {}).get("alarm"):
         yield Choice(f"Find out what changed up to {alarm}: the model, its threshold or the people.")
-    looks_broken = requirement["verdict"] == "fail" or bool(focus and focus.shortfall(focus.levels[0]))
+    needs_a_fix = requirement["verdict"] == "fail" or looks_broken(focus)
     evidence = list(_for_evidence(audit, requirement, focus, caller)) if requirement["verdict"] == "undecided" else []
     yield from evidence
-    if looks_broken or not evidence:
+    if needs_a_fix or not evidence:
         yield from _fixes(audit, focus, caller)
-    if looks_broken and not alarm:
+    if needs_a_fix and not alarm:
         yield from _explanations(audit, requirement, caller)
 
 
@@ -125,7 +126,7 @@ def _size_to_leave_out(audit: Audit, requirement: RequirementResult, focus: Focu
         return None
     size = next(size for size in (10, 30, 50, 100, 200, 500, 1000, rows + 1) if size > rows)
     hidden = [entry for entry in entries if entry["rows"] < size]
-    hides_the_harmed = focus and focus.shortfall(focus.levels[0]) and any(one["slice"] == focus.worse for one in hidden)
+    hides_the_harmed = focus and looks_broken(focus) and any(one["slice"] == focus.worse for one in hidden)
     is_tiny = all(entry["rows"] < SMALL_SHARE * audit["rows"] for entry in hidden)
     return size if is_tiny and not hides_the_harmed else None
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from evenhand.fairness.results import Audit, Report
-from evenhand.fairness.settings import FOR_AUDITS_ONLY
+from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.settings import DECISION_RULES, FOR_AUDITS_ONLY, JudgingSettings
 from evenhand.report.brief.callers import MEMO, SIGN, can_be_mitigated
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
@@ -21,6 +22,17 @@ _OUTPUTS = ("report", "html", "export", "dask", "workers")
 _READING = ("columns", "delimiter", "decimal", "dates", "encoding", "sheet", "missing", "comment", "bins")
 # These only add to an audit, so a repair can do without them.
 _EXTRAS = ("against", "search", "search_metric", "period", "every", "adjust_for", "categorical")
+# Keys that decide what is judged, and that a new project would lack.
+_NOT_FOR_INIT = (
+    *DECISION_RULES,
+    *JudgingSettings.model_fields,
+    "filter",
+    "merge",
+    "bins",
+    "groups",
+    "weight",
+    "person",
+)
 _AGAIN = {"eval": None, "repair": ("min_size", "require"), "text-eval": ("require",)}
 
 
@@ -70,19 +82,23 @@ class CommandLine(Caller):
     def _first_fixes(self, report: Report) -> Iterator[Choice]:
         settings = report["provenance"]["parameters"]
         has_features = bool(report["provenance"].get("other_columns"))
-        if {"count", "total"} & settings.keys():
+        bases = {parse_rule(one["rule"]).basis for one in report["requirements"]}
+        if {"count", "total"} & settings.keys() or "adjusted" in bases:
             return
         in_the_way = settings.keys() & set(FOR_AUDITS_ONLY) - (self.options.keys() & set(_EXTRAS))
         can_repair = report["overall"]["auc"]["value"] is not None and not in_the_way
         if can_repair and has_features:
             yield self._repair("Repair the scores, which also measures the cost.", {})
-        yield self._retrain(report, has_features)
+        # A pipeline has no strata.
+        if "strata" not in report:
+            yield self._retrain(report, has_features)
         if can_repair and not has_features:
             yield self._repair("Where it is lawful, adjust each group's scores.", {"use_attribute": []})
 
     def _repair(self, text: str, more: Options) -> Choice:
+        unnamed = [role for role in ("label", "score", "decision") if self.options.get(role) == [""]]
         more = more | {"out": ["repaired"]}
-        options = _without(self.options, _EXTRAS) | more
+        options = _without(self.options, [*_EXTRAS, *unnamed]) | more
         return Choice(text, _written("repair", options), _written("repair", more, after="…"))
 
     def _retrain(self, report: Report, has_features: bool) -> Choice:
@@ -92,16 +108,18 @@ class CommandLine(Caller):
         outputs = report["provenance"].get("model_columns", [])
         # Without true outcomes, a model can learn from the past decisions.
         decision = next((name for name in outputs if name in (settings.get("decision"), "y_pred")), None)
-        label = settings.get("label", "y_true") if "positives" in report["counts"] else decision
+        label = (settings.get("label") or "y_true") if "positives" in report["counts"] else decision
         if has_features and label and "groups" not in self.options:
             dropped = [name for name in outputs if name != label]
             options = {"csv": self.options["pred"], "label": [label]} | ({"drop": dropped} if dropped else {})
             kept = ("positive", "weight", "person", *_READING)
             options |= {name: values for name, values in self.options.items() if name in kept}
         options["sensitive"] = report["sensitive"]
-        options |= {} if report["favourable"] else {"favourable": ["0"]}
+        options |= {} if report["favourable_assumed"] else {"favourable": [str(report["favourable"])]}
         options["require"] = [one["rule"] for one in report["requirements"]]
         text, command = "Train a model that aims to pass.", "init fair-model"
+        if (settings.keys() & set(_NOT_FOR_INIT)) - options.keys():
+            text = "Train a model that aims to pass, once your other settings are in its files."
         return Choice(text, _written(command, options), _written(command, {"csv": options["csv"]}) + " …")
 
     def _other_repairs(self, report: "RepairReport") -> Iterator[Choice]:

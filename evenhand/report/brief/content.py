@@ -29,10 +29,13 @@ class Choice(NamedTuple):
 
 
 class Bar(NamedTuple):
+    """`owed` is the level that it must reach, if it falls short."""
+
     name: str
     now: Figure
     before: float | None = None
     is_marked: bool = False
+    owed: float | None = None
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,6 @@ class Picture:
     def in_order(self) -> list[Bar]:
         """The worst off first."""
         return sorted(self.bars, key=lambda bar: bar.now["value"] or 0, reverse=not self.is_high_good)
-
-    def is_beyond_limit(self, bar: Bar) -> bool:
-        level = bar.now["value"]
-        if self.limit is None or level is None:
-            return False
-        return level < self.limit if self.is_high_good else level > self.limit
 
     def values(self, bar: Bar) -> str:
         now = self.write(bar.now["value"])

@@ -2,12 +2,12 @@
 
 from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.results import Audit, SliceResult, excludes_zero
+from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.report.brief import phrases
-from evenhand.report.brief.focus import Focus
+from evenhand.report.brief.focus import Focus, deciding_requirement, of_check
+from evenhand.report.brief.limit import looks_broken, shortfall, unjudged_beyond
 from evenhand.report.change_sentences import widened
 from evenhand.report.favourable import RATE, as_shown
-from evenhand.report.parts import slice_entry
 from evenhand.report.terms import Terms
 from evenhand.report.wording import level, number, sentence_case
 
@@ -21,7 +21,11 @@ def cost(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     if has_changed(audit):
         return " ".join(filter(None, [_of_the_change(audit), _side_effects(audit, focus), still]))
     if verdict == "pass":
-        return "Nothing: no fix is needed."
+        return (
+            "Nothing, for the groups that were judged."
+            if focus and unjudged_beyond(focus)
+            else "Nothing: no fix is needed."
+        )
     if still:
         return f"{still} {NOT_TRIED}"
     if verdict == "undecided":
@@ -37,30 +41,35 @@ def has_changed(audit: Audit) -> bool:
 
 def to_the_limit(audit: Audit, focus: Focus) -> str:
     """Arithmetic on these rows: every group that is beyond the limit is brought to it, and nobody else loses."""
-    if not focus.direction or not focus.shortfall(focus.levels[0]):
+    if not focus.direction or not looks_broken(focus):
         return ""
-    shortfalls = _shortfalls(focus)
-    lifting = f"Reaching the limit{phrases.where(audit, focus)} takes about"
+    places = _in_every_stratum(audit, focus)
+    owed = [(one, entry, gap) for one in places for entry in one.entries if (gap := shortfall(one, entry))]
+    where = phrases.where(audit, focus) if len(places) == 1 else f" in {len(places):,} strata"
+    lifting = f"Reaching the limit{where} takes about"
     if focus.metric in _IN_MONEY:
-        total = sum(entry["rows"] * shortfall for entry, shortfall in shortfalls)
-        rows = sum(entry["rows"] for entry, _ in shortfalls)
+        total = sum(entry["rows"] * gap for _, entry, gap in owed)
+        rows = sum(entry["rows"] for _, entry, _ in owed)
         change = f"{number(float(f'{total:.3g}'))} {'more' if focus.direction > 0 else 'less'}"
         return f"{lifting} {change} in all, over {phrases.people(audit, rows)}."
-    bases = [(phrases.base(focus, entry), shortfall) for entry, shortfall in shortfalls]
-    if not (count := sum((base or 0) * shortfall for base, shortfall in bases)):
+    if not (count := sum((phrases.base(one, entry) or 0) * gap for one, entry, gap in owed)):
         return ""
     count = max(count, 1)
-    share = level(RATE, count / focus.summary["rows"])
-    return f"{lifting} {_what_changes(audit, focus, count)} ({share} of all)."
+    is_of_all = focus.summary["rows"] == audit["rows"]
+    share = f" ({level(RATE, count / audit['rows'])} of all)" if is_of_all else ""
+    return f"{lifting} {_what_changes(audit, focus, count)}{share}."
 
 
-def _shortfalls(focus: Focus) -> list[tuple[SliceResult, float]]:
-    """Only the two groups are known to be compared like with like, or with each other under a reference."""
-    is_only_pair = focus.check is not None and focus.check.get("reference") == focus.worse
-    if focus.basis != "raw" or is_only_pair:
-        return [(slice_entry(focus.summary, focus.worse), focus.shortfall(focus.levels[0]))]
-    levels = [(entry, focus.level(entry)["value"] or 0.0) for entry in focus.entries]
-    return [(entry, shortfall) for entry, level in levels if (shortfall := focus.shortfall(level))]
+def _in_every_stratum(audit: Audit, focus: Focus) -> list[Focus]:
+    """The same check, wherever else it is beyond the limit."""
+    shown, requirement = focus.check, deciding_requirement(audit)
+    if shown is None or requirement is None or focus.rule is None or "stratum" not in shown:
+        return [focus]
+    keys = ("by", "stage", "class", "estimate")
+    alike = [
+        one for one in requirement["checks"] if "telling" in one and all(one.get(key) == shown.get(key) for key in keys)
+    ]
+    return [one for check in alike if looks_broken(one := of_check(audit, focus.rule, check))] or [focus]
 
 
 def _what_changes(audit: Audit, focus: Focus, count: float) -> str:
@@ -92,13 +101,19 @@ def _of_the_change(audit: Audit) -> str:
 
 
 def _side_effects(audit: Audit, focus: Focus | None) -> str:
+    sentences = [_losers(audit, focus), "Some gaps widened." if widened(audit) else ""]
+    return " ".join(filter(None, sentences))
+
+
+def _losers(audit: Audit, focus: Focus | None) -> str:
+    """In one metric: who is selected if anyone lost there, since a group can gain in that and lose in another."""
     losses = [one for one in audit["changes"]["worse"] if one["sure"] and METRICS[one["metric"]].unit != "index"]
-    alike = [one for one in losses if focus and list(one["slice"]) == list(focus.worse)] or losses
-    sentences = []
-    if alike:
-        loser = max(alike, key=lambda one: (one["metric"] == RATE, abs(one["change"]["value"])))
-        others = len({str(one["slice"]) for one in alike}) - 1
-        sentences.append(f"Now worse off: {phrases.name(loser['slice'])}{f' and {others:,} more' if others else ''}.")
-    if widened(audit):
-        sentences.append("Some gaps widened.")
-    return " ".join(sentences)
+    losses = [one for one in losses if focus and list(one["slice"]) == list(focus.worse)] or losses
+    if not losses:
+        return ""
+    worst = max(losses, key=lambda one: (one["metric"] == RATE, abs(one["change"]["value"])))
+    others = sum(one["metric"] == worst["metric"] for one in losses) - 1
+    names = phrases.name(worst["slice"]) + (f" and {others:,} more" if others else "")
+    if worst["metric"] == RATE:
+        return f"Now worse off: {names}."
+    return f"{sentence_case(Terms.of(audit).title(worst['metric']))} worsened for {names}."

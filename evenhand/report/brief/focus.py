@@ -70,18 +70,15 @@ class Focus:
 
     def level(self, entry: SliceResult) -> Figure:
         found = entry["metrics"][self.metric]
-        return rest(found) if self.is_other_side else found
-
-    @property
-    def limit(self) -> float | None:
-        """The level at which a group would be just within the rule, beside the better-off one."""
-        if self.rule is None or not (self.rule.bound or not self.rule.is_ratio):
-            return None
-        sign, best, bound = self.direction or 1, self.levels[1], self.rule.bound
-        return best * bound**sign if self.rule.is_ratio else best - sign * bound
-
-    def shortfall(self, level: float) -> float:
-        return 0.0 if self.limit is None else max((self.direction or 1) * (self.limit - level), 0.0)
+        if not self.is_other_side or self.metric == RATE:
+            return rest(found) if self.is_other_side else found
+        # Scores at the median are on neither side, so only the ratios tell how many are below it.
+        own, better = (one["metrics"]["scoring_ratio"] for one in (entry, slice_entry(self.summary, self.better)))
+        return (
+            exactly(self.levels[1] * own["value"] / better["value"])
+            if better["value"] and own["value"] is not None
+            else rest(found)
+        )
 
 
 def small_group(focus: Focus) -> SliceResult | None:
@@ -121,7 +118,7 @@ def find_focus(audit: Audit) -> Focus | None:
     if is_failed_by_alarm_alone(requirement):
         return _of_alarm(audit, requirement, rule)
     if "telling" in check:
-        return _of_check(audit, rule, check)
+        return of_check(audit, rule, check)
     # The first release stored no telling pair.
     part = find_part(audit, check)
     gaps = [gap for metric in rule.metrics if (gap := gap_entry(part["gaps"], metric, check["by"]))]
@@ -129,7 +126,7 @@ def find_focus(audit: Audit) -> Focus | None:
     return found and replace(found, check=check)
 
 
-def _of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
+def of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
     part, pair = find_part(audit, check), check["telling"]
     summary: Summary = part["estimates"][check["estimate"]] if "estimate" in check else part
     metric, (low, high) = pair["metric"], pair["values"]
@@ -138,9 +135,18 @@ def _of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
     if is_other_side and rule.name not in IMPACT_RATIOS:
         levels = [(values, 1 - level) for values, level in levels]
     is_like_earlier = rule.basis == "raw" and slices_by(summary, check["by"]) == slices_by(part, check["by"])
+    is_like_earlier &= metric == RATE or not is_other_side
     earlier = part.get("against") if is_like_earlier else None
     found = _oriented(audit, summary, earlier, check, metric, is_other_side, levels, rule)
-    return replace(found, is_sure=pair["differ"], check=check, bounded=pair["figure"])
+    found = replace(found, is_sure=pair["differ"], check=check, bounded=pair["figure"])
+    return _anchored(found, rule) if rule.basis == "adjusted" else found
+
+
+def _anchored(focus: Focus, rule: Rule) -> Focus:
+    """Of two adjusted levels only the ratio or the difference means anything, so they are set by the better's own."""
+    worse, better = focus.levels
+    own = focus.level(slice_entry(focus.summary, focus.better))["value"] or 0.0
+    return replace(focus, levels=(own * worse / better if rule.is_ratio else own + worse - better, own))
 
 
 def _of_alarm(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:

@@ -5,6 +5,7 @@ from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit
 from evenhand.report.brief import phrases
 from evenhand.report.brief.focus import Focus, small_group
+from evenhand.report.brief.limit import unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.parts import slice_entry
 from evenhand.report.search_sentences import in_words
@@ -28,8 +29,16 @@ def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
     if not focus.direction:
         unsure = "" if focus.is_sure else ", which could be chance"
         return f"Neither end is known to be the good one. Lowest is {worse}: {levels}. {size}{unsure}."
+    if verdict == "pass" and (unjudged := unjudged_beyond(focus)):
+        found = level(focus.metric, focus.level(unjudged)["value"])
+        return (
+            f"{phrases.opening_name(unjudged['slice'])} was left out, and at {found} is beyond the limit. "
+            f"Of those judged, furthest behind is {worse}: {levels}."
+        )
     if verdict == "pass":
-        return f"Nobody beyond the limit. Furthest behind is {worse}: {levels}. {size}."
+        is_partial = any("excluded" in entry for entry in focus.summary["slices"])
+        nobody = "Nobody who was judged is" if is_partial else "Nobody"
+        return f"{nobody} beyond the limit. Furthest behind is {worse}: {levels}. {size}."
     if small := small_group(focus):
         found = level(focus.metric, focus.level(small)["value"])
         return (

@@ -46,7 +46,9 @@ def where(audit: Audit, focus: Focus) -> str:
 
 def people(audit: Audit, count: float) -> str:
     """Such as "1,240 people". One person's several rows are not several people."""
-    one, several = ("row", "rows") if audit["clustered"] or "lists" in audit else ("person", "people")
+    one, several = ("row", "rows") if audit["clustered"] else ("person", "people")
+    if "lists" in audit:
+        one, several = "candidate", "candidates"
     if "text" in audit:
         one, several = "text", "texts"
     return f"{count:,.0f} {one if round(count) == 1 else several}"

@@ -2,11 +2,13 @@
 
 from functools import partial
 
-from evenhand.fairness.results import Audit, Slice, SliceResult
+from evenhand.fairness.results import Audit, Figure, Slice, SliceResult
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Bar, Picture
 from evenhand.report.brief.focus import Focus, exactly, small_group
+from evenhand.report.brief.limit import benchmark, limit_for, shortfall
 from evenhand.report.favourable import as_shown
+from evenhand.report.parts import slice_entry
 from evenhand.report.terms import Terms
 from evenhand.report.wording import level, sentence_case
 
@@ -17,28 +19,32 @@ def picture(audit: Audit, focus: Focus | None) -> Picture | None:
     if focus is None:
         return _of_found_group(audit)
     title = sentence_case(phrases.metric_title(audit, focus)) + phrases.where(audit, focus)
+    worse, better = (slice_entry(focus.summary, values) for values in (focus.worse, focus.better))
     if focus.basis == "raw":
-        entries = sorted(focus.entries, key=lambda entry: _interest(focus, entry))
-        bars = [_bar(focus, entry) for entry in entries[:MOST_BARS]]
+        telling = [worse, better, small_group(focus), benchmark(focus)]
+        entries = sorted(focus.entries, key=lambda entry: _interest(focus, telling, entry))
+        bars = [_bar(focus, entry, focus.level(entry)) for entry in entries[:MOST_BARS]]
     else:
         # Only the two groups' difference has an interval.
         entries, title = [], f"{title}, like for like"
-        pair = zip((focus.worse, focus.better), focus.levels, strict=True)
-        bars = [Bar(phrases.name(values), exactly(value), is_marked=values == focus.worse) for values, value in pair]
-    limit = focus.limit if focus.limit is not None and (focus.limit > 0 or min(focus.levels) < 0) else None
+        bars = [_bar(focus, entry, exactly(value)) for entry, value in zip((worse, better), focus.levels, strict=True)]
+    limit = limit_for(focus, worse)
+    if limit is not None and limit <= 0 <= min(focus.levels):
+        limit = None
     return Picture(title, bars, partial(level, focus.metric), len(entries), limit, focus.direction >= 0)
 
 
-def _interest(focus: Focus, entry: SliceResult) -> tuple[bool, bool, float]:
-    """The two groups first, then any that holds up a pass, and then those that are most surely behind."""
+def _interest(focus: Focus, telling: list[SliceResult | None], entry: SliceResult) -> tuple[int, float]:
+    """The telling groups first, and then those that are most surely behind."""
     found = focus.level(entry)
     best_end = (found["high"] or 0.0) if focus.direction >= 0 else -(found["low"] or 0.0)
-    return entry["slice"] not in (focus.worse, focus.better), entry is not small_group(focus), best_end
+    return next((place for place, one in enumerate(telling) if one is entry), len(telling)), best_end
 
 
-def _bar(focus: Focus, entry: SliceResult) -> Bar:
+def _bar(focus: Focus, entry: SliceResult, now: Figure) -> Bar:
     values = entry["slice"]
-    return Bar(phrases.name(values), focus.level(entry), _earlier_level(focus, values), values == focus.worse)
+    owed = limit_for(focus, entry) if shortfall(focus, entry) else None
+    return Bar(phrases.name(values), now, _earlier_level(focus, values), values == focus.worse, owed)
 
 
 def _earlier_level(focus: Focus, values: Slice) -> float | None:

@@ -15,6 +15,8 @@ from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.columns.categories import MISSING, is_no_answer
 from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.results import Audit, Part, SliceResult
+from evenhand.fairness.settings import DECISION_RULES
+from evenhand.fairness.warning_signs import harm_taken_for_good
 from evenhand.report.brief.choices import SMALL_SHARE
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import RATE, is_turned
@@ -100,7 +102,7 @@ class Summary:
         for table in self.tables:
             where = {"table": table.title, "part": table.place}
             for one in table.categories:
-                figures = {"rate": one.rate, "impact ratio": one.ratio, "selected": round(one.selected, 6)}
+                figures = {"rate": one.rate, "impact ratio": one.ratio, "selected": round(one.selected, 1)}
                 records.append(where | one._asdict() | figures)
             records.append(where | {"applicants": table.unknown, "remarks": "Unknown: in no category or ratio"})
             records.append(where | {"applicants": table.excluded, "remarks": "Excluded, in all: listed above"})
@@ -117,23 +119,42 @@ def summarise(dossier: Dossier, byline: Byline, sex: str | None = None, race: st
     sex, race = _attribute(audit, "sex", sex), _attribute(audit, "race", race)
     if sex == race:
         raise InputError(f"{sex!r} can't be both the sex and the race.")
+    is_scored = not _has_decisions(dossier)
+    good = " or ".join(audit.get("favourable_classes", []))
     groupings = {"Sex": {sex}, "Race/ethnicity": {race}, "Sex and race/ethnicity": {sex, race}}
     tables = [
-        _table(audit, place, part, title, [name for name in audit["sensitive"] if name in names], (sex, race))
+        _table(
+            audit, place, part, is_scored, title, [name for name in audit["sensitive"] if name in names], (sex, race)
+        )
         for place, part in parts(audit)
-        if {RATE, _ABOVE_MEDIAN} & set(available(part))
+        if (_ABOVE_MEDIAN if is_scored else RATE) in available(part) and (not good or part.get("class") == good)
         for title, names in groupings.items()
     ]
     if not tables:
         raise InputError("a Local Law 144 summary needs decisions, or scores that can be compared over all applicants.")
-    if any(table.is_scored for table in tables) and not audit["favourable"]:
+    if is_scored and not audit["favourable"]:
         raise InputError("the law's scoring rate takes a high score for a good one. Audit with a threshold instead.")
     facts = [("Tool audited", byline.model or dossier.model), ("Date", byline.day), ("Auditor", byline.author)]
-    return Summary([*facts, ("Data", dossier.data)], tables, list(_notes(dossier, tables)))
+    facts.append(("Data", dossier.data))
+    if audit["favourable_assumed"]:
+        assumed = "a high score" if is_scored else f"being {Terms.of(audit).favourable}"
+        facts.append(("Assumed", f"That {assumed} is good for the applicant. Audit with `favourable` to settle it."))
+    return Summary(facts, tables, list(_notes(dossier, tables)))
+
+
+def _has_decisions(dossier: Dossier) -> bool:
+    """An audit cuts probabilities at 0.5 if it is told nothing else, but nobody was selected that way."""
+    audit = dossier.audit
+    is_of_a_file = "provenance" in audit and "repair" not in audit
+    is_cut = (audit.get("selected") or "").startswith("a score of")
+    is_guessed = is_of_a_file and is_cut and not dossier.provenance["parameters"].keys() & set(DECISION_RULES)
+    return not is_guessed and any(RATE in available(part) for _, part in parts(audit))
 
 
 def _refuse_unfit(audit: Audit) -> None:
+    harm = harm_taken_for_good(audit)
     reasons = {
+        f"takes being {harm} for the good decision. Run it again with `favourable`": harm,
         "is of a number, and not of who is selected": audit.get("task") == "regression",
         "has survey weights, and the law counts individuals": audit["weighted"],
         "has estimated groups, and the law needs each applicant's own": "estimated" in audit,
@@ -158,8 +179,9 @@ def _is_unknown(entry: SliceResult) -> bool:
     return any(value == MISSING or is_no_answer(value) for value in entry["slice"].values())
 
 
-def _table(audit: Audit, place: str, part: Part, title: str, by: list[str], names: tuple[str, str]) -> CategoryTable:
-    is_scored = RATE not in available(part)
+def _table(
+    audit: Audit, place: str, part: Part, is_scored: bool, title: str, by: list[str], names: tuple[str, str]
+) -> CategoryTable:
     entries = slices_by(part, by)
     known = [entry for entry in entries if not _is_unknown(entry)]
 
@@ -197,7 +219,7 @@ def _notes(dossier: Dossier, tables: list[CategoryTable]) -> Iterator[str]:
     if any(table.is_scored for table in tables):
         yield "The scoring rate is the share whose score is above the median of all applicants."
     elif "classes" in audit:
-        yield "Each class has its own tables, in which to be selected is to be given that class."
+        yield "To be selected is to be given the class that a table names."
     else:
         terms = Terms.of(audit)
         if terms.favourable != "selected":
