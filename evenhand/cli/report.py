@@ -36,6 +36,7 @@ def report(
     from evenhand.core import ownership, storage
     from evenhand.core.formats import refuse_other_format
     from evenhand.core.progress import show_notes
+    from evenhand.project.staleness import refuse_stale
     from evenhand.report import stored, terminal
     from evenhand.report.documents import writing
     from evenhand.report.documents.dossier import Byline
@@ -54,6 +55,7 @@ def report(
     ownership.claim_files(claims, [source] if source else [])
 
     found = stored.open_stored(source)
+    refuse_stale(found.in_the_pipeline())
     if wanted:
         writing.write_documents(wanted, found.dossier(), byline, sex, race)
     if html:

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rule_figures import rule_keys
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import JudgingSettings
+from evenhand.project.asking_dvc import ask_dvc
 
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
 # An object in the JSON that `dvc exp show` prints.
@@ -48,11 +48,8 @@ def _revisions(entries: list[Shown]) -> Iterator[Shown]:
 
 
 def _shown(commits: int) -> list[Shown]:
-    command = [sys.executable, "-P", "-m", "dvc", "exp", "show", "--json", "--num", str(commits)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise InputError(f"`dvc exp show` failed, so there is nothing to compare here: {done.stderr.strip()[:300]}")
-    return list(_revisions(json.loads(done.stdout)))
+    shown = ask_dvc(["exp", "show", "--json", "--num", str(commits)], "there is nothing to compare here")
+    return list(_revisions(json.loads(shown)))
 
 
 def _file(revision: Shown, kind: str, name: str) -> Shown:
@@ -133,7 +130,7 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     if unfinished := sum(bool(one.get("is_unfinished")) for one in revisions):
         notes.append(f"left out: {counted(unfinished, 'experiment')} queued, running or failed.")
 
-    flat = pd.json_normalize(settings).map(str)
+    flat = pd.json_normalize(settings).map(str).replace(["nan", "None"], "null")
     differing = flat.loc[:, flat.nunique() > 1]
     frame = pd.DataFrame(runs).assign(
         settings=[" ".join(f"{k}={v}" for k, v in row.items()) for _, row in differing.iterrows()]

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evenhand.core.errors import InputError
+from evenhand.core.params import PIPELINE_FILE
 from evenhand.core.results import TrackResults, Verdict, is_results
+from evenhand.core.tracks import TRACKS, Track
 from evenhand.fairness.results import Report
 from evenhand.report.brief.command_line import CommandLine
 from evenhand.report.brief.content import Brief
@@ -24,6 +26,9 @@ class StoredAudit:
     @property
     def verdict(self) -> Verdict | None:
         return self.report["verdict"]
+
+    def in_the_pipeline(self) -> list[Track]:
+        return []
 
     def briefs(self) -> dict[str, Brief]:
         name = next((Path(name).name for name in self.report["provenance"]["files"]), None)
@@ -45,6 +50,15 @@ class StoredTracks:
     @property
     def verdict(self) -> Verdict | None:
         return overall_verdict(self.folders)
+
+    def in_the_pipeline(self) -> list[Track]:
+        """The tracks whose results these are, if they lie where this folder's pipeline keeps them."""
+        own = [
+            section.track
+            for section, folder in self.folders.items()
+            if folder.resolve() == section.track.plots.resolve()
+        ]
+        return [TRACKS[track.name] for track in own] if PIPELINE_FILE.exists() else []
 
     def briefs(self) -> dict[str, Brief]:
         return {section.subject: section.brief() for section in self.folders}

@@ -117,8 +117,14 @@ def test_each_track_has_a_memo_of_two_pages_with_its_alternatives(reproduced, br
         assert page.locator("table").last.locator("tbody tr").count() > 1
 
 
-def test_a_missing_track_does_not_leave_the_others_to_pass(project, monkeypatch, capsys):
+def test_stale_or_missing_results_give_no_verdict(project, monkeypatch, capsys):
     monkeypatch.chdir(project.folder)
+    assert evenhand("report") != 2
+    project.set({"tabular.audit.require": ["impact_ratio>=0.99"]})
+    for named in ([], ["plots/tabular/results.json", "--memo", "memo.html"]):
+        assert evenhand("report", *named) == 2
+        assert "out of date" in capsys.readouterr().err
+    assert (Path("memo.html").exists(), evenhand("report", "plots/recommend/results.json") == 2) == (False, False)
     Path("plots/recommend/results.json").unlink()
     assert evenhand("report") == 2
     assert "no results for 'recommend'" in capsys.readouterr().err
