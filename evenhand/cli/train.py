@@ -46,7 +46,8 @@ def _train(
     if result.search:
         show_effects(screen, "test rows", result.search["effects"])
     if verdict:
-        brief = brief_of(result.audit, search_caller(result.search, str(out), str(config)))
+        caller = search_caller(result.audit, result.search, str(out), result.classifier, str(config))
+        brief = brief_of(result.audit, caller, result.search["effects"] if result.search else None)
         terminal.show_verdict(screen, result.audit, with_search(brief, result.search) if result.search else brief)
     written = "the model, its weights" if reweigh else "the model"
     terminal.say(screen, [f"Wrote {written} and preds.csv to {out}."])

@@ -85,12 +85,19 @@ def _render(template: str, outline: _Outline, shown: Audit | None, **values: Any
     return render(template, terms, **_HELPERS, outline=outline, report=shown, most_plots=most_plots, **values)
 
 
-def _page(outline: _Outline, subject: str, opening: Markup, body: Markup) -> str:
-    """The browser runs no script but this one, which it knows by its hash."""
+def _page(outline: _Outline, subject: str, opening: Markup, body: Markup, *, has_audit: bool = True) -> str:
+    """The browser runs no script but this one, which it knows by its hash. An audit's brief gets a screen to itself."""
     script = (files("evenhand.report") / "templates/tables.js").read_text("utf-8") if outline.has_long_table else ""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = render(
-        "page.html", outline=outline, subject=subject, opening=opening, body=body, script=Markup(script), digest=digest
+        "page.html",
+        outline=outline,
+        subject=subject,
+        opening=opening,
+        body=body,
+        script=Markup(script),
+        digest=digest,
+        has_audit=has_audit,
     )
     return str(page)
 
@@ -137,7 +144,7 @@ def tracks_page(folders: Mapping[Section, Path]) -> str:
     else:
         verdict = overall_verdict(folders)
         opening = render("cards.html", briefs=briefs, verdict=verdict, headline=VERDICTS[verdict])
-    return _page(outline, subject, opening, Markup().join(bodies))
+    return _page(outline, subject, opening, Markup().join(bodies), has_audit=any(one.audit for one in folders))
 
 
 def _embedded_figures(folder: Path) -> dict[str, str]:

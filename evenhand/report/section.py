@@ -28,6 +28,8 @@ from evenhand.report.wording import series
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from evenhand.tabular.effects import Effects
+
 
 class Section:
     """`template` is in templates/, and may use the names in `helpers`. A subclass states the type of `details`.
@@ -64,10 +66,14 @@ class Section:
     def caller(self) -> Configured:
         return Configured(self.track.name, self.config)
 
+    def effects(self) -> "Mapping[str, Effects] | None":
+        """What a mitigation did besides, before and after."""
+        return None
+
     def brief(self) -> Brief:
         if self.audit is None:
             return Brief(None, next(self.sentences(), ""), "", "", [Choice("Read the details.")])
-        brief = brief_of(self.audit, self.caller())
+        brief = brief_of(self.audit, self.caller(), self.effects())
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
 

@@ -40,6 +40,7 @@ class Trained(NamedTuple):
     figures: Figures
     audit: Audit
     search: SearchRecord | None
+    classifier: str = ""
 
 
 def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
@@ -90,7 +91,9 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
         audit = doubt_unseen(
             _test(problem, served, judging, folder), Predictions(problem.dataset.attributes()), judging
         )
-        return Trained({name: as_figures(headline(audit, audit["sensitive"]))}, audit, search)
+        return Trained(
+            {name: as_figures(headline(audit, audit["sensitive"]))}, audit, search, settings.model.class_path
+        )
 
 
 def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingConfig, folder: Path) -> Trained:

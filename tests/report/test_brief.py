@@ -262,6 +262,17 @@ def test_the_commands_lead_from_a_fail_to_a_memo(tmp_path, monkeypatch, capsys):
     assert re.search(r"drop: .*y_score", next((tmp_path / "fair-model/data").glob("*/dataset.yaml")).read_text())
 
 
+def test_a_new_model_is_to_be_judged_as_the_audited_one_was(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = people(3000).drop(columns="y_pred")
+    frame.to_csv("p.csv", index=False)
+    options = ["--threshold", "0.7", "--favourable", "0", "--min-size", "30", "--require", "impact_ratio>=0.95"]
+    evenhand("eval", "--pred", "p.csv", "--sensitive", "sex", *options)
+    init = " ".join(commands_in(capsys.readouterr().out)[1])
+    assert "--drop y_score --sensitive sex --favourable 0" in init
+    assert init.endswith(f"min_size=30 -S ++tabular.decision.approval_rate={(frame.y_score < 0.7).mean():.3g}")
+
+
 def test_a_report_can_stand_in_for_its_groups_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     people().assign(age=np.arange(600) % 60).to_csv("p.csv", index=False)

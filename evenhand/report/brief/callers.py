@@ -1,7 +1,7 @@
 """The commands behind a brief's choices, for a notebook and for a model that Evenhand trains."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from evenhand.fairness.results import Audit
@@ -11,6 +11,8 @@ from evenhand.report.brief.content import Choice
 
 SIGN = "Write the memo, and have it signed."
 MEMO = "--memo memo.html --author NAME"
+# A sentence, and the values that it proposes for one section of a track's settings.
+Remedy = tuple[str, dict[str, object]]
 
 
 def can_be_mitigated(audit: Audit) -> bool:
@@ -48,34 +50,37 @@ class Configured(Caller):
     """A `track` of the pipeline or, if it has a `config` file, a training command.
 
     Attributes:
-        remedies: Each is a sentence, with the key of the track's settings and the value that it proposes.
         uses: What to do with a model that passed.
         other_fixes: Those that take another command.
     """
 
+    row = "test row"
+
     track: str
     config: str | None = None
-    remedies: list[tuple[str, str, object]] = field(default_factory=list)
+    remedies: list[Remedy] = field(default_factory=list)
     uses: list[Choice] = field(default_factory=list)
     other_fixes: list[Choice] = field(default_factory=list)
 
-    def setting(self, key: str, value: object) -> str:
+    def setting(self, changes: Mapping[str, object]) -> str:
         if self.config is None:
             # With ++, it does not matter whether params.yaml has the key yet.
-            return f"dvc exp run -S {shlex.quote(f'++{self.track}.{key}={value}')}"
-        section, name = key.split(".", 1)
-        return f"{section}: {{{name}: {value}}}  # in {self.config}"
+            overrides = (shlex.quote(f"++{self.track}.{key}={value}") for key, value in changes.items())
+            return f"dvc exp run -S {' -S '.join(overrides)}"
+        section = next(iter(changes)).partition(".")[0]
+        keys = ", ".join(f"{key.partition('.')[2]}: {value}" for key, value in changes.items())
+        return f"{section}: {{{keys}}}  # in {self.config}"
 
     def again(self, key: str, value: str | int) -> Command | None:
         if key not in ("require", "min_size"):
             return None
-        return Command(self.setting(f"audit.{key}", f'["{value}"]' if key == "require" else value))
+        return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))
 
     def on_new_rows(self) -> Command:
         return Command("" if self.config else "dvc repro")
 
     def fixes(self, audit: Audit) -> Iterator[Choice]:
-        yield from (Choice(text, self.setting(key, value)) for text, key, value in self.remedies)
+        yield from (Choice(text, self.setting(changes)) for text, changes in self.remedies)
         yield from self.other_fixes
 
     def after_a_pass(self, audit: Audit) -> Iterator[Choice]:

@@ -12,6 +12,8 @@ from evenhand.report.terms import Terms
 from evenhand.report.verdict_sentences import POOR_OVERLAP, is_too_loose
 from evenhand.report.wording import series
 
+ON_THE_DATA = "on the data."
+
 
 def caveats(audit: Audit) -> Iterator[str]:
     yield from _not_judged(audit)
@@ -36,7 +38,7 @@ def caveats(audit: Audit) -> Iterator[str]:
         yield "The rows were filtered."
     # That there are no error rates is plain to see.
     if notes := [note for note in report.get("notes", []) if WITHOUT_ERROR_RATES not in note]:
-        yield f"Read the {counted(len(notes), 'note') if len(notes) > 1 else 'note'} on the data."
+        yield f"Read the {counted(len(notes), 'note') if len(notes) > 1 else 'note'} {ON_THE_DATA}"
 
 
 def _not_judged(audit: Audit) -> Iterator[str]:

@@ -30,6 +30,8 @@ class Command(NamedTuple):
 class Caller(ABC):
     """Whoever ran the audit, and so the form that its commands take."""
 
+    row = "row"
+
     @abstractmethod
     def again(self, key: str, value: str | int) -> Command | None:
         """The same audit with one more key of a groups file. None if it takes no such key."""
@@ -102,11 +104,14 @@ def _for_evidence(
     audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
 ) -> Iterator[Choice]:
     check, rule = shown_check(requirement), parse_rule(requirement["rule"])
-    needed = requirement.get("rows_needed")
+    each_needs = [one.get("rows_needed") for one in audit["requirements"] if one["verdict"] == "undecided"]
+    needed = max(filter(None, each_needs)) if all(each_needs) else None
     if needed and needed <= MOST_GROWTH * find_part(audit, check)["rows"]:
-        yield caller.then_audit(f"Gather about {needed:,} rows{' a stratum' * ('stratum' in check)} to settle it")
+        yield caller.then_audit(
+            f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to settle it"
+        )
     if size := _size_to_leave_out(audit, requirement, focus):
-        text = f"Leave groups under {counted(size, 'row')} unjudged. The report will name them."
+        text = f"Leave groups under {counted(size, 'row')} unjudged. A pass will not cover them."
         yield from caller.offer(text, "min_size", size)
     if rule.basis == "raw" and any(gap["metric"] in rule.metrics for gap in audit.get("pooled", [])):
         yield from caller.offer("Also judge the strata together.", "require", f"{requirement['rule']} pooled")

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import DECISION_RULES, FOR_AUDITS_ONLY, JudgingSettings
-from evenhand.report.brief.callers import MEMO, SIGN, can_be_mitigated
+from evenhand.report.brief.callers import MEMO, SIGN, Configured, can_be_mitigated
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
+from evenhand.report.favourable import RATE, as_shown
 
 if TYPE_CHECKING:
     from evenhand.tabular.results import RepairReport
@@ -33,6 +34,7 @@ _NOT_FOR_INIT = (
     "weight",
     "person",
 )
+_SIMPLE_SETTINGS = ("min_size", "min_share", "exclude_missing", "exclude_undefined", "confidence")
 _AGAIN = {"eval": None, "repair": ("min_size", "require"), "text-eval": ("require",)}
 
 
@@ -117,10 +119,12 @@ class CommandLine(Caller):
         options["sensitive"] = report["sensitive"]
         options |= {} if report["favourable_assumed"] else {"favourable": [str(report["favourable"])]}
         options["require"] = [one["rule"] for one in report["requirements"]]
-        text, command = "Train a model that aims to pass.", "init fair-model"
-        if (settings.keys() & set(_NOT_FOR_INIT)) - options.keys():
+        text, command, changes = "Train a model that aims to pass.", "init fair-model", _pipeline_settings(report)
+        carried = {*options, *DECISION_RULES, *_SIMPLE_SETTINGS}
+        if (settings.keys() & set(_NOT_FOR_INIT)) - carried:
             text = "Train a model that aims to pass, once your other settings are in its files."
-        return Choice(text, _written(command, options), _written(command, {"csv": options["csv"]}) + " …")
+        run = f" && cd fair-model && {Configured('tabular').setting(changes)}" if changes else ""
+        return Choice(text, _written(command, options) + run, _written(command, {"csv": options["csv"]}) + " …")
 
     def _other_repairs(self, report: "RepairReport") -> Iterator[Choice]:
         record = report["repair"]
@@ -142,6 +146,16 @@ class CommandLine(Caller):
         if self.command == "repair":
             options = {"model": self.options["out"], "csv": ["NEW.csv"], "out": ["decisions.csv"]}
             yield Choice("Decide on new rows.", _written("predict", options))
+
+
+def _pipeline_settings(report: Report) -> dict[str, object]:
+    """So that a new model is judged as this one was. Its scores may be on another scale, so it keeps the share."""
+    settings = report["provenance"]["parameters"]
+    changes = {f"audit.{key}": str(settings[key]).lower() for key in _SIMPLE_SETTINGS if key in settings}
+    favoured = as_shown(report)["overall"][RATE]["value"]
+    if settings.keys() & set(DECISION_RULES) and favoured and favoured < 0.999:
+        changes["decision.approval_rate"] = f"{favoured:.3g}"
+    return dict(changes)
 
 
 def _values(value: object) -> list[str]:

@@ -1,5 +1,8 @@
 """What a fix cost where one was made, and otherwise how much would have to change to reach the limit."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
@@ -11,15 +14,23 @@ from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.terms import Terms
 from evenhand.report.wording import level, number, sentence_case
 
+if TYPE_CHECKING:
+    from evenhand.tabular.effects import Effects
+
 NOT_TRIED = "No fix has been tried."
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 _IN_MONEY = ("mean_outcome", "mean_prediction", "mean_error")
 
 
-def cost(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
+def cost(audit: Audit, focus: Focus | None, verdict: Verdict | None, effects: "Mapping[str, Effects] | None") -> str:
     still = to_the_limit(audit, focus) if focus and verdict != "pass" else ""
     if has_changed(audit):
-        return " ".join(filter(None, [_of_the_change(audit), _side_effects(audit, focus), still]))
+        return " ".join(
+            filter(
+                None,
+                [_at_the_errors_costs(audit, effects) or _of_the_change(audit), _side_effects(audit, focus), still],
+            )
+        )
     if verdict == "pass":
         return (
             "Nothing, for the groups that were judged."
@@ -79,6 +90,15 @@ def _what_changes(audit: Audit, focus: Focus, count: float) -> str:
     if focus.metric in ("accuracy", "above_median_rate") or "class" in focus.place:
         return f"{phrases.people(audit, count)} judged differently"
     return f"{phrases.more(audit, count)} {Terms.of(audit).favourable}"
+
+
+def _at_the_errors_costs(audit: Audit, effects: "Mapping[str, Effects] | None") -> str:
+    """Where one error costs more than the other, plain accuracy can rise while the model gets worse."""
+    accuracy = audit["overall"]["accuracy"]["value"] if effects else None
+    if not effects or accuracy is None or abs(effects["after"]["cost_weighted_accuracy"] - accuracy) < 0.001:
+        return ""
+    before, after = (level("accuracy", effects[when]["cost_weighted_accuracy"]) for when in ("before", "after"))
+    return f"Cost-weighted accuracy went from {before} to {after}."
 
 
 def _of_the_change(audit: Audit) -> str:

@@ -23,20 +23,25 @@ def finding(audit: Audit, requirement: RequirementResult, focus: Focus | None) -
     if is_failed_by_alarm_alone(requirement):
         sentences.append(f"The alarm rang in {alarm}: by then it was surely broken, which the total hides.")
     else:
-        sentences += [_figure(rule, check, focus), _why_undecided(audit, requirement, check, focus)]
+        sentences += [_figure(rule, check), _why_undecided(audit, requirement, check, focus)]
         sentences.append(f"The alarm rang in {alarm}." if alarm else "")
     return " ".join(filter(None, [*sentences, _the_others(audit, requirement, check)]))
 
 
-def _figure(rule: Rule, check: Check, focus: Focus | None) -> str:
-    found = focus.bounded if focus else None
-    if found is None and check["value"] is not None:
-        found = figure(check["value"], check["low"] or 0.0, check["high"] or 0.0)
-    if found is None:
+def _figure(rule: Rule, check: Check) -> str:
+    if (found := shown_figure(check)) is None:
         return ""
-    is_the_worst = number(found["value"]) == number(check["value"])
-    opening = "It is" if is_the_worst or focus is None else "Where the evidence is clearest, it is"
+    opening = "It is" if found["value"] == check["value"] else "Where the evidence is clearest, it is"
     return f"{opening} {beside_bound(found, rule.bound)}."
+
+
+def shown_figure(check: Check) -> Interval | None:
+    """The check's own, unless that is of another pair than the telling one."""
+    if check["value"] is None or check["low"] is None or check["high"] is None:
+        return None
+    if "telling" in check and number(check["telling"]["figure"]["value"]) != number(check["value"]):
+        return check["telling"]["figure"]
+    return figure(check["value"], check["low"], check["high"])
 
 
 def beside_bound(found: Interval, bound: float) -> str:

@@ -5,7 +5,7 @@ from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit
 from evenhand.report.brief import phrases
 from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.limit import unjudged_beyond
+from evenhand.report.brief.limit import shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.parts import slice_entry
 from evenhand.report.search_sentences import in_words
@@ -39,7 +39,7 @@ def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
         is_partial = any("excluded" in entry for entry in focus.summary["slices"])
         nobody = "Nobody who was judged is" if is_partial else "Nobody"
         return f"{nobody} beyond the limit. Furthest behind is {worse}: {levels}. {size}."
-    if small := small_group(focus):
+    if (small := small_group(focus)) and shortfall(focus, small):
         found = level(focus.metric, focus.level(small)["value"])
         return (
             f"Nobody for certain. {phrases.opening_name(small['slice'])} stands at {found}, but has only "

@@ -1,5 +1,6 @@
 """An audit's brief."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, cast
 
 from evenhand.fairness.results import Audit
@@ -15,30 +16,31 @@ from evenhand.report.brief.text import with_swaps
 from evenhand.report.text_sentences import text_findings
 
 if TYPE_CHECKING:
-    from evenhand.tabular.results import RepairReport
+    from evenhand.tabular.effects import Effects
+    from evenhand.tabular.results import RepairRecord, RepairReport
 
 IS_A_PROXY = "The repair guesses each person's group, which may be unlawful."
 USES_GROUPS = "The repair decides by group, which is often unlawful."
 
 
-def brief_of(audit: Audit, caller: Caller) -> Brief:
-    """In full. `shortened` fits it to a first screen."""
+def brief_of(audit: Audit, caller: Caller, effects: "Mapping[str, Effects] | None" = None) -> Brief:
+    """In full. `shortened` fits it to a first screen. `effects` are a search's, since a repair has its own."""
+    record = cast("RepairReport", audit).get("repair")
     requirement, focus = deciding_requirement(audit), find_focus(audit)
     brief = Brief(
         verdict=audit["verdict"],
         finding=finding(audit, requirement, focus) if requirement else "",
         harm=harm(audit, focus, requirement["verdict"] if requirement else None),
-        cost=cost(audit, focus, audit["verdict"]),
+        cost=cost(audit, focus, audit["verdict"], record["effects"] if record else effects),
         choices=choices(audit, focus, caller),
         picture=picture(audit, focus),
-        caveats=(*_on_the_repair(audit), *caveats(audit)),
+        caveats=(*_on_the_repair(record), *caveats(audit)),
     )
     text = text_findings(audit)
     return with_swaps(brief, audit, text) if text else brief
 
 
-def _on_the_repair(audit: Audit) -> list[str]:
-    record = cast("RepairReport", audit).get("repair")
+def _on_the_repair(record: "RepairRecord | None") -> list[str]:
     if record is None or not record["statement"]:
         return []
     return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]

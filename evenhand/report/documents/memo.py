@@ -9,8 +9,9 @@ from evenhand.fairness.inputs.columns import WITHOUT_ERROR_RATES
 from evenhand.fairness.results import Audit, RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.report.brief import phrases
+from evenhand.report.brief.caveats import ON_THE_DATA
 from evenhand.report.brief.content import Brief, Choice
-from evenhand.report.brief.finding import beside_bound, opening_of
+from evenhand.report.brief.finding import beside_bound, opening_of, shown_figure
 from evenhand.report.brief.focus import is_failed_by_alarm_alone, shown_check
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import as_shown
@@ -77,7 +78,7 @@ def _for_a_reader(brief: Brief) -> Brief:
     choices = [Choice(choice.text) for choice in brief.choices]
     if brief.verdict == "pass":
         choices = [Choice("Audit again whenever the model, its threshold or the people change.")]
-    return replace(brief, choices=choices)
+    return replace(brief, choices=choices, caveats=tuple(one for one in brief.caveats if not one.endswith(ON_THE_DATA)))
 
 
 def _requirement_rows(audit: Audit) -> Iterator[list[str]]:
@@ -95,15 +96,13 @@ def _where_and_what(requirement: RequirementResult) -> tuple[str, str]:
         watch = requirement["watch"]
         return clipped(place_of(watch["pair"]), 60), f"alarm in {watch['alarm']}"
     check = shown_check(requirement)
-    place = clipped(place_of(check), 60)
-    if "telling" in check:
-        return place, beside_bound(check["telling"]["figure"], requirement["bound"])
-    return place, interval(check)
+    found = shown_figure(check)
+    return clipped(place_of(check), 60), beside_bound(found, requirement["bound"]) if found else NO_VALUE
 
 
 def _limits(dossier: Dossier) -> Iterator[str]:
     audit = dossier.audit
-    notes = [note for note in dossier.notes if WITHOUT_ERROR_RATES not in note]
+    notes = [f"On the data: {note}" for note in dossier.notes if WITHOUT_ERROR_RATES not in note]
     particular = [*map(opening_of, audit.get("doubts", [])), *notes]
     yield from (clipped(text, LONGEST_NOTE) for text in particular[:MOST_NOTES])
     if further := len(particular[MOST_NOTES:]):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from evenhand.fairness.results import excludes_zero
 from evenhand.report.brief import phrases
-from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import Brief, Choice, Picture
 from evenhand.report.brief.cost import to_the_limit
 from evenhand.report.brief.focus import Focus, find_focus
@@ -60,13 +60,13 @@ class RecommendSection(AuditSection):
 
     def caller(self) -> Configured:
         settings: dict[str, Any] = self.details["provenance"]["parameters"]
-        remedies: list[tuple[str, str, object]] = []
+        remedies: list[Remedy] = []
         if settings["serve"] == "argmax":
-            remedies.append(("Draw each offer by its chance, which spreads them more evenly.", "serve", "sample"))
+            remedies.append(("Draw each offer by its chance, which spreads them more evenly.", {"serve": "sample"}))
         if settings["parity"]["penalty"] is not None:
-            remedies.append(("Train to a limit on the gaps, in place of a penalty.", "parity.penalty", "null"))
+            remedies.append(("Train to a limit on the gaps, in place of a penalty.", {"parity.penalty": "null"}))
         elif tolerance := settings["parity"]["tolerance"]:
-            remedies.append(("Train to a tighter limit on the gaps.", "parity.tolerance", f"{tolerance / 2:g}"))
+            remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": f"{tolerance / 2:g}"}))
         model = (self.track.models / "feedback").as_posix()
         use = Choice("Recommend for new rows.", f"evenhand recommend --model {model} --csv NEW.csv --out offers.csv")
         return Configured(self.track.name, remedies=remedies, uses=[use])

@@ -1,6 +1,6 @@
 """The tabular track's section."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -24,6 +24,7 @@ from evenhand.report.tracks.tabular_search import delivered_model, search_altern
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from evenhand.tabular.effects import Effects
     from evenhand.tabular.results import TabularDetails
 
 _OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
@@ -53,7 +54,11 @@ class TabularSection(AuditSection):
     helpers = {"aimed_metric": aimed_metric, "searched": tabular_search}
 
     def caller(self) -> Configured:
-        return search_caller(self.details["search"], (self.track.models / "reweighted").as_posix())
+        folder, classifier = self.track.models / "reweighted", str(self.details["provenance"]["parameters"]["model"])
+        return search_caller(self.audit, self.details["search"], folder.as_posix(), classifier)
+
+    def effects(self) -> "Mapping[str, Effects] | None":
+        return self.details["search"].get("effects")
 
     def brief(self) -> Brief:
         return with_search(super().brief(), self.details["search"])

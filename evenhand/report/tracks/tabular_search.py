@@ -1,5 +1,6 @@
 """What the search for a fairer tabular model means for a brief and for a memo."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import parse_rule
-from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.brief.cost import NOT_TRIED
 from evenhand.report.brief.making import IS_A_PROXY
@@ -26,6 +27,7 @@ TAGS = {
     "randomised": "decides at random",
     "uses_attribute": "uses the attribute",
 }
+MOST_LOSS = 0.2
 _AIMS = {"fairness_weight": "weight", "target": "aimed at", "margin": "margin"}
 _WOULD_PASS = {True: "yes", False: "no", None: "–"}
 
@@ -36,8 +38,10 @@ def delivered_model(search: "SearchRecord") -> str:
     return "baseline, kept" if delivered == "baseline" else delivered
 
 
-def search_caller(search: "SearchRecord | None", model: str, config: str | None = None) -> Configured:
-    """`model` is the delivered one's folder. Without a search, the remedy is to make one."""
+def search_caller(
+    audit: Audit, search: "SearchRecord | None", model: str, classifier: str, config: str | None = None
+) -> Configured:
+    """`model` is the delivered one's folder, and `classifier` its kind. Without a search, the remedy is to make one."""
     use = Choice(
         "Decide on new rows.", f"evenhand predict --model {shlex.quote(model)} --csv NEW.csv --out decisions.csv"
     )
@@ -45,27 +49,29 @@ def search_caller(search: "SearchRecord | None", model: str, config: str | None 
         command = f"evenhand rl-train --config {shlex.quote(str(config))} --out fair"
         others = [Choice("Train a fairer model, with the requirements for its objective.", command)]
         return Configured("tabular", config, uses=[use], other_fixes=others)
-    return Configured("tabular", config, list(_remedies(search)), [use])
+    return Configured("tabular", config, list(_remedies(audit, search, classifier)), [use])
 
 
-def _remedies(search: "SearchRecord") -> Iterator[tuple[str, str, object]]:
+def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator[Remedy]:
+    """None that the settings have already."""
     settings, obstacle = cast(dict[str, Any], search["settings"]), search.get("obstacle")
+    further_inside: Remedy = "Aim further inside the limit.", {"reweigh.margin": f"{settings.get('margin', 1) + 1:g}"}
     if settings["objective"] != "requirements":
-        if settings["tolerance"] is None:
-            yield "Aim the search at the requirements.", "reweigh.objective", "requirements"
-        else:
-            yield "Aim further inside the limit.", "reweigh.margin", f"{settings.get('margin', 1) + 1:g}"
+        aim: Remedy = "Aim the search at the requirements.", {"reweigh.objective": "requirements"}
+        yield aim if settings["tolerance"] is None else further_inside
         return
     if not settings.get("repair", True):
-        yield "Let the search also correct scores, by guessing the groups.", "reweigh.repair", "true"
-    if obstacle == "too_costly" and settings.get("max_loss") is not None:
-        yield "Give up more accuracy.", "reweigh.max_loss", f"{min(max(2 * settings['max_loss'], 0.05), 1):g}"
-    elif obstacle == "too_few_rows":
-        yield "Hold out more rows for the verdict.", "split.test", 0.4
-    elif obstacle is None:
-        yield "Aim further inside the limit.", "reweigh.margin", f"{settings['margin'] + 1:g}"
-    else:
-        yield "Try another kind of model, or other features.", "model.class", "boosting"
+        yield "Let the search also correct scores, by guessing the groups.", {"reweigh.repair": "true"}
+    can_double = audit["rows"] < search["training_rows"] / 2
+    needed = [one.get("rows_needed") or math.inf for one in audit["requirements"] if one["verdict"] != "pass"]
+    if can_double and max(needed, default=math.inf) <= 2 * audit["rows"]:
+        yield "Hold out more rows for the verdict.", {"split.test": 0.4}
+    if obstacle is None:
+        yield further_inside
+    elif obstacle == "too_costly" and (max_loss := settings.get("max_loss")) is not None and max_loss < MOST_LOSS:
+        yield "Give up more accuracy.", {"reweigh.max_loss": f"{min(max(2 * max_loss, 0.05), MOST_LOSS):g}"}
+    if obstacle is not None and "boost" not in classifier.lower():
+        yield "Try another kind of model, or other features.", {"model.class": "boosting", "model.params": "null"}
 
 
 def with_search(brief: Brief, search: "SearchRecord") -> Brief:

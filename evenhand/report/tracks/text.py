@@ -11,7 +11,7 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
-from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.change_sentences import wider_gaps
 from evenhand.report.section import AuditSection
@@ -50,9 +50,9 @@ class TextSection(AuditSection):
             command = f"evenhand text-debias --config {shlex.quote(str(self.config))} --model MODEL --out debiased"
             return Configured(self.track.name, self.config, other_fixes=[Choice("Debias the model.", command)])
         if self.details["debias"]["outcome"] == "collapsed":
-            remedy = "Debias more gently.", "debias.pg_lambda", f"{penalty / 2:g}"
+            remedy: Remedy = "Debias more gently.", {"debias.pg_lambda": f"{penalty / 2:g}"}
         else:
-            remedy = "Penalise changed answers more.", "debias.pg_lambda", f"{2 * penalty or 1:g}"
+            remedy = "Penalise changed answers more.", {"debias.pg_lambda": f"{2 * penalty or 1:g}"}
         return Configured(self.track.name, self.config, [remedy])
 
     def brief(self) -> Brief:
@@ -62,7 +62,7 @@ class TextSection(AuditSection):
             return replace(brief, caveats=caveats, choices=list(caller.fixes(self.audit)))
         if brief.verdict is None:
             limit = Choice(
-                "Set a limit, such as this one, to get a verdict.", caller.setting("audit.max_flip_rate", 0.05)
+                "Set a limit, such as this one, to get a verdict.", caller.setting({"audit.max_flip_rate": 0.05})
             )
             return replace(brief, choices=[limit])
         return brief
