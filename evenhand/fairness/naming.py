@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from evenhand.data.columns.words import Sides, denied
 from evenhand.fairness.results import Words
 
+# A recommender's classes are the items that it offers.
+OFFERS = Words(favourable="offered", unfavourable="not offered")
+
 
 def of_decisions(sides: Sides | None, favoured: int) -> Words:
     if sides is None:

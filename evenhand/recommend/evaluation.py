@@ -11,6 +11,7 @@ from evenhand.core.results import Figures, TrackResults, provenance, seeded_para
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.measurement import measure
+from evenhand.fairness.naming import OFFERS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Figure
 from evenhand.fairness.rule_figures import rule_figures
@@ -85,7 +86,7 @@ class _HeldOut:
 
     def predictions(self, chances: np.ndarray) -> Predictions:
         classes = {name: {"decision": chances[:, index]} for index, name in enumerate(self._actions)}
-        return Predictions(self.part.attributes(), person=self.part.person, classes=classes)
+        return Predictions(self.part.attributes(), person=self.part.person, classes=classes, words=OFFERS)
 
     def audit(self, chances: np.ndarray, before: np.ndarray | None = None) -> Audit:
         earlier = None if before is None else self.predictions(before)

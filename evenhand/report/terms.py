@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from evenhand.fairness.naming import OFFERS
 from evenhand.fairness.results import Audit
 from evenhand.report.wording import MEANINGS, TITLES
 
@@ -26,7 +27,7 @@ class Terms:
     @classmethod
     def of(cls, audit: Audit) -> Self:
         words = audit.get("words", {})
-        if "classes" in audit or audit.get("task") == "regression":
+        if (words != OFFERS and "classes" in audit) or audit.get("task") == "regression":
             return cls(outcome=words.get("outcome"))
         usual = (_SELECTED, "not selected") if audit["favourable"] else ("not flagged", "flagged")
         good, bad = words.get("favourable", usual[0]), words.get("unfavourable", usual[1])

@@ -160,7 +160,7 @@ def test_finding_nothing_says_what_would_have_been_found():
     planted = (frame.job == "C") & (frame.age < 43)
     assert planted.mean() == pytest.approx(share, rel=0.1)
     assert likeness(frame, searched(frame, 0.1 + difference * planted)["found"][0], planted) > 0.5
-    assert "That shows little" in str(searched(frame[:100], 0.1))
+    assert "That shows little" in said(searched(frame[:100], 0.1))
 
 
 def test_it_finds_whom_a_new_model_made_worse():

@@ -12,6 +12,10 @@ from evenhand.report.verdict_sentences import VERDICTS
 # With the page's own title, subject and link, the first screen then has under 150.
 MOST_WORDS = 140
 HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
+# A brief can do without these.
+LIMIT_INSIDE = "The limit lies inside that range."
+NO_OTHER_GROUP = "A search found no other group."
+NOT_TRIED = "No fix has been tried."
 
 
 class Choice(NamedTuple):
@@ -109,7 +113,7 @@ class Brief:
 
     def as_card(self) -> "Brief":
         """Its gist, for beside other tracks'."""
-        harm = self.harm if self.verdict in ("fail", "undecided") else re.split(r"(?<=\.) (?=[A-Z])", self.harm)[0]
+        harm = self.harm if self.verdict in ("fail", "undecided") else split_sentences(self.harm)[0]
         picture = self.picture and replace(self.picture, bars=self.picture.bars[:1], of=0)
         choices = [Choice(_first_clause(self.choices[0].text))]
         return replace(self, harm=harm, cost=_first_clause(self.cost), picture=picture, choices=choices)
@@ -117,10 +121,14 @@ class Brief:
     def shortened(self) -> "Brief":
         """Within the word limit, unless the user's names are too long. The page has what is cut further down."""
         brief = self
-        for cut in (_fewer_bars, _abridge_later_commands, _abridge_commands, _two_choices, _two_bars, _one_choice):
+        for cut in _CUTS:
             if brief.count_words() > MOST_WORDS:
                 brief = cut(brief)
         return brief
+
+
+def split_sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=[A-Z])", text)
 
 
 def _first_clause(text: str) -> str:
@@ -154,3 +162,27 @@ def _two_choices(brief: Brief) -> Brief:
 
 def _one_choice(brief: Brief) -> Brief:
     return replace(brief, choices=brief.choices[:1])
+
+
+def _without_asides(brief: Brief) -> Brief:
+    def bare(text: str) -> str:
+        return " ".join(one for one in split_sentences(text) if one not in (LIMIT_INSIDE, NO_OTHER_GROUP, NOT_TRIED))
+
+    return replace(brief, finding=bare(brief.finding), harm=bare(brief.harm), cost=bare(brief.cost))
+
+
+def _main_cost(brief: Brief) -> Brief:
+    return replace(brief, cost=split_sentences(brief.cost)[0])
+
+
+# In the order in which they are made, for as long as a brief is too long.
+_CUTS = (
+    _fewer_bars,
+    _abridge_later_commands,
+    _abridge_commands,
+    _two_choices,
+    _two_bars,
+    _without_asides,
+    _one_choice,
+    _main_cost,
+)

@@ -7,6 +7,7 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.report.brief import phrases
+from evenhand.report.brief.content import NOT_TRIED
 from evenhand.report.brief.focus import Focus, deciding_requirement, of_check
 from evenhand.report.brief.limit import looks_broken, shortfall, unjudged_beyond
 from evenhand.report.change_sentences import widened
@@ -17,7 +18,6 @@ from evenhand.report.wording import level, number, sentence_case
 if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects
 
-NOT_TRIED = "No fix has been tried."
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 _IN_MONEY = ("mean_outcome", "mean_prediction", "mean_error")
 

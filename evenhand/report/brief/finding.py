@@ -1,11 +1,10 @@
 """What was required and what was found, in a sentence or two."""
 
-import re
-
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Check, Interval, RequirementResult, figure
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.report.brief import phrases
+from evenhand.report.brief.content import LIMIT_INSIDE, split_sentences
 from evenhand.report.brief.focus import Focus, is_failed_by_alarm_alone, shown_check, small_group
 from evenhand.report.verdict_sentences import demand
 from evenhand.report.wording import decimals, number, sentence_case
@@ -69,13 +68,13 @@ def _why_undecided(audit: Audit, requirement: RequirementResult, check: Check, f
         weakest = check["least_evidence"]
         cases = counted(max(round(weakest["size"]), 1), "case")
         return f"With {cases}, {phrases.name(weakest['slice'])} can't be judged."
-    return "The limit lies inside that range."
+    return LIMIT_INSIDE
 
 
 def opening_of(text: str) -> str:
     """Its first sentences, which give the cause. The rest is advice, and stands further down."""
     kept: list[str] = []
-    for sentence in re.split(r"(?<=\.) (?=[A-Z])", text):
+    for sentence in split_sentences(text):
         if len(" ".join(kept).split()) < ENOUGH_WORDS:
             kept.append(sentence)
     return " ".join(kept)
@@ -90,7 +89,7 @@ def _the_others(audit: Audit, requirement: RequirementResult, shown: Check) -> s
     places = {(one.get("stratum"), one.get("class")) for one in requirement["checks"] if one["verdict"] == verdict}
     elsewhere = len(places - {(shown.get("stratum"), shown.get("class"))})
     kind = ("stratum", "strata") if "stratum" in shown else ("class", "classes")
-    if "class" in shown and "favourable_classes" not in audit and "text" not in audit:
+    if "class" in shown and phrases.is_of_offers(audit):
         kind = "item", "items"
     also = [f"{elsewhere:,} more {kind[elsewhere > 1]}"] if elsewhere else []
     also += [counted(others, "more requirement")] if others else []

@@ -4,6 +4,7 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit
 from evenhand.report.brief import phrases
+from evenhand.report.brief.content import NO_OTHER_GROUP
 from evenhand.report.brief.focus import Focus, small_group
 from evenhand.report.brief.limit import shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
@@ -109,7 +110,7 @@ def _found(audit: Audit) -> str:
     if "search" not in audit:
         return ""
     if not (found := as_shown(audit)["found"]):
-        return "A search found no other group." if audit["slices"] else "A search found no harmed group."
+        return NO_OTHER_GROUP if audit["slices"] else "A search found no harmed group."
     first = found[0]
     metric, others = first["metric"], f", and {len(found) - 1} more" if len(found) > 1 else ""
     own, rest = (level(metric, first[key]["value"]) for key in ("value", "rest"))

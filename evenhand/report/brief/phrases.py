@@ -1,5 +1,6 @@
 """How a brief names a group, a place and the people that a rate is about."""
 
+from evenhand.fairness.naming import OFFERS
 from evenhand.fairness.results import Audit, Slice, SliceResult
 from evenhand.report.brief.focus import Focus
 from evenhand.report.favourable import RATE
@@ -30,6 +31,15 @@ def at_stage(stage: str) -> str:
     return f"at the “{short(stage)}” stage"
 
 
+def is_of_offers(audit: Audit) -> bool:
+    return audit.get("words") == OFFERS
+
+
+def _class_name(audit: Audit, focus: Focus) -> str:
+    """A code such as 12 gets a noun before it."""
+    return name({"item" if is_of_offers(audit) else "class": focus.place["class"]})
+
+
 def where(audit: Audit, focus: Focus) -> str:
     """With a space before it, unless it is empty. A class is named with what it is to get one."""
     words = []
@@ -38,7 +48,7 @@ def where(audit: Audit, focus: Focus) -> str:
     if "stratum" in focus.place:
         words.append(f"within {short(focus.place['stratum'])}")
     if "class" in focus.place and focus.metric != RATE:
-        words.append(f"for {short(focus.place['class'])}")
+        words.append(f"for {_class_name(audit, focus)}")
     if focus.period:
         words.append(f"in {focus.period}")
     return "".join(f" {word}" for word in words)
@@ -62,9 +72,8 @@ def counted_as(audit: Audit, focus: Focus) -> str:
     """What a selection rate's level is the share of, such as "approved"."""
     terms = Terms.of(audit)
     if "class" in focus.place:
-        # Only a recommender's classes have no `favourable_classes`, and its rows no labels.
-        verb = "given" if "favourable_classes" in audit or "text" in audit else "offered"
-        return f"{'not ' * focus.is_other_side}{verb} {short(focus.place['class'])}"
+        verb = "offered" if is_of_offers(audit) else "given"
+        return f"{'not ' * focus.is_other_side}{verb} {_class_name(audit, focus)}"
     return terms.favourable if focus.direction >= 0 else terms.unfavourable
 
 
