@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import ownership, storage
+from evenhand.core.errors import InputError
 from evenhand.core.formats import refuse_other_format
 from evenhand.data.io.export import table_format, write_frames
 from evenhand.data.io.exported import is_slice_table
 from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.results import Report
+from evenhand.fairness.rules import parse_rule
 from evenhand.report.brief.choices import Caller
+from evenhand.report.parts import find_part, parts, slice_entry
 from evenhand.report.plot_data import audit_frame
 
 
@@ -23,7 +26,32 @@ def read_report(path: Path) -> Report:
     # The first release stored no doubts.
     for judged in (stored, *stored["requirements"]):
         judged.setdefault("doubts", [])
-    return storage.of_kind(stored, Report, path)
+    report = storage.of_kind(stored, Report, path)
+    try:
+        is_whole = _agrees_with_itself(report)
+    except (StopIteration, LookupError, ValueError):
+        is_whole = False
+    if not is_whole:
+        raise InputError(f"{path} is damaged, or was edited: its parts don't agree. Run the audit again.")
+    return report
+
+
+def _agrees_with_itself(report: Report) -> bool:
+    """Looking up a rule, a part or a slice that is not there raises an error."""
+    for _, part in parts(report):
+        for gap in part["gaps"]:
+            for values in (gap.get("lowest"), gap.get("highest")):
+                if values:
+                    slice_entry(part, values)
+    for requirement in report["requirements"]:
+        parse_rule(requirement["rule"])
+        for check in requirement["checks"]:
+            part = find_part(report, check)
+            if pair := check.get("telling"):
+                slice_entry(part, pair["lower"])
+                slice_entry(part, pair["higher"])
+    verdicts = [judged["verdict"] for one in report["requirements"] for judged in (one, *one["checks"])]
+    return report["verdict"] != "pass" or set(verdicts) <= {"pass", None}
 
 
 def claim_reports(

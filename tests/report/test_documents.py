@@ -150,6 +150,14 @@ def test_names_stay_text_in_the_card(tmp_path):
     assert all(any(text.endswith(name) for text in texts) for name in names[:-1])
 
 
+@pytest.mark.parametrize(("old", "new"), [('"fail"', '"pass"'), ('"Women"', '"women"'), ('>=0.8"', '>=high"')])
+def test_an_edited_report_gives_no_memo(tmp_path, capsys, old, new):
+    case("fail").save(tmp_path / "r.json")
+    (tmp_path / "r.json").write_text((tmp_path / "r.json").read_text().replace(old, new, 1))
+    assert evenhand("report", tmp_path / "r.json", "--memo", tmp_path / "memo.html") == 2
+    assert "damaged, or was edited" in capsys.readouterr().err
+
+
 def test_the_command_writes_every_document_and_exits_with_the_verdict(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     audit_frame(people(3000), require=FOUR_FIFTHS).save("r.json")
