@@ -138,7 +138,7 @@ def summarise(dossier: Dossier, byline: Byline, sex: str | None = None, race: st
     facts.append(("Data", dossier.data))
     if audit["favourable_assumed"]:
         assumed = "a high score" if is_scored else f"being {Terms.of(audit).favourable}"
-        facts.append(("Assumed", f"That {assumed} is good for the applicant. Audit with `favourable` to settle it."))
+        facts.append(("Assumed", f"That {assumed} is good for the applicant. The audit was not told."))
     return Summary(facts, tables, list(_notes(dossier, tables)))
 
 

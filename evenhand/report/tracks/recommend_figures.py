@@ -13,26 +13,35 @@ from evenhand.report.wording import short_label
 if TYPE_CHECKING:
     from evenhand.recommend.results import PolicyResult, Update
 
-_HATCHES = ["", "//", "..", "xx", "\\\\", "oo", "--"]
+_OTHERS = "#BBBBBB"
+
+
+def _most_offered(rates: np.ndarray, actions: list[str]) -> tuple[np.ndarray, list[str], list[str]]:
+    """The rates by policy, slice and item, with the items' names and colours. Those beyond the colours are joined."""
+    if len(actions) <= len(PALETTE):
+        return rates, actions, PALETTE[: len(actions)]
+    kept = np.sort(np.argsort(-rates.max(axis=(0, 1)), kind="stable")[: len(PALETTE) - 1])
+    others = np.delete(rates, kept, axis=2).sum(axis=2, keepdims=True)
+    names = [*(actions[index] for index in kept), f"{len(actions) - len(kept)} other items"]
+    return np.concatenate([rates[..., kept], others], axis=2), names, [*PALETTE[: len(kept)], _OTHERS]
 
 
 def offers_figure(policies: list["PolicyResult"], actions: list[str], titles: Mapping[str, str]) -> Figure:
     shown = [one for one in policies if one["policy"] not in ("greedy", "lp_optimum")]
     slices = [short_label(slice_name(one)) for one in shown[0]["offers"]["slices"]]
-    figure = Figure(figsize=(10, 1.6 + 0.7 * len(slices) + 0.07 * len(actions)))
+    offers, names, colours = _most_offered(np.array([one["offers"]["rates"] for one in shown]), actions)
+    figure = Figure(figsize=(10, 1.6 + 0.7 * len(slices) + 0.07 * len(names)))
     panels = figure.subplots(2, 3, sharex=True, sharey=True).ravel()
-    for axes, policy in zip(panels, shown, strict=True):
-        rates = np.array(policy["offers"]["rates"])
+    for axes, policy, rates in zip(panels, shown, offers, strict=True):
         starts = rates.cumsum(axis=1) - rates
-        bars = []
-        for action in range(len(actions)):
-            hatch, colour = divmod(action, len(PALETTE))
-            fill = {"color": PALETTE[colour], "edgecolor": "white", "hatch": _HATCHES[hatch]}
-            bars.append(axes.barh(range(len(slices)), rates[:, action], left=starts[:, action], **fill))
+        bars = [
+            axes.barh(range(len(slices)), rates[:, item], left=starts[:, item], color=colour, edgecolor="white")
+            for item, colour in enumerate(colours)
+        ]
         axes.set(title=titles[policy["policy"]], xlim=(0, 1), ylim=(len(slices) - 0.5, -0.5))
         axes.set_yticks(range(len(slices)), slices)
-    labels = [f" {short_label(name)}" for name in actions]
-    figure.legend(bars, labels, loc="outside lower center", ncols=min(len(actions), 5))
+    labels = [f" {short_label(name)}" for name in names]
+    figure.legend(bars, labels, loc="outside lower center", ncols=min(len(names), 4))
     figure.suptitle("Who is offered what: each group's share of offers on the test rows")
     return figure
 
