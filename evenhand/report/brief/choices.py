@@ -10,7 +10,8 @@ from evenhand.fairness.results import Audit, Report, RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Choice
-from evenhand.report.brief.focus import Focus, deciding_requirement, shown_check, small_group
+from evenhand.report.brief.focus import Focus, small_group
+from evenhand.report.brief.focusing import deciding_requirement, shown_check
 from evenhand.report.brief.harm import worst_stage
 from evenhand.report.brief.limit import looks_broken
 from evenhand.report.parts import available, find_part, judged_parts

@@ -8,7 +8,8 @@ from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import NOT_TRIED
-from evenhand.report.brief.focus import Focus, deciding_requirement, of_check
+from evenhand.report.brief.focus import Focus
+from evenhand.report.brief.focusing import deciding_requirement, of_check
 from evenhand.report.brief.limit import looks_broken, shortfall, unjudged_beyond
 from evenhand.report.change_sentences import widened
 from evenhand.report.favourable import RATE, as_shown

@@ -5,7 +5,8 @@ from evenhand.fairness.results import Audit, Check, Interval, RequirementResult,
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import LIMIT_INSIDE, split_sentences
-from evenhand.report.brief.focus import Focus, is_failed_by_alarm_alone, shown_check, small_group
+from evenhand.report.brief.focus import Focus, small_group
+from evenhand.report.brief.focusing import is_failed_by_alarm_alone, shown_check
 from evenhand.report.verdict_sentences import demand
 from evenhand.report.wording import decimals, number, sentence_case
 

@@ -1,29 +1,16 @@
-"""Which two groups a brief is about, in which metric, and in which part of the audit."""
+"""The two groups that a brief is about, in one metric and one part of the audit."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass
+from functools import cached_property
 
 from evenhand.fairness.checks import is_within
-from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
-from evenhand.fairness.results import (
-    Audit,
-    Check,
-    Figure,
-    Gap,
-    Interval,
-    Part,
-    Place,
-    RequirementResult,
-    Slice,
-    SliceResult,
-    Summary,
-    figure,
-)
-from evenhand.fairness.rules import Basis, Rule, parse_rule
-from evenhand.report.favourable import RATE, is_turned, rest
-from evenhand.report.parts import find_part, gap_entry, judged_parts, key_metrics, slice_entry, slices_by
-from evenhand.report.verdict_sentences import deciding_check
+from evenhand.fairness.results import Check, Figure, Interval, Place, Slice, SliceResult, Summary, figure
+from evenhand.fairness.rules import Basis, Rule
+from evenhand.report.favourable import RATE, rest
+from evenhand.report.parts import slices_by
+
+# A group with fewer rows can be far ahead by chance alone, and would set a limit that means nothing.
+FEWEST_FOR_A_BENCHMARK = 30
 
 
 @dataclass(frozen=True)
@@ -62,18 +49,36 @@ class Focus:
     def difference(self) -> float:
         return abs(self.levels[0] - self.levels[1])
 
-    @property
+    @cached_property
     def entries(self) -> list[SliceResult]:
         """The groups that the two are compared with, and the two themselves."""
         entries = slices_by(self.summary, list(self.worse))
         return [one for one in entries if "excluded" not in one and self.level(one)["value"] is not None]
+
+    @cached_property
+    def benchmark(self) -> SliceResult:
+        """The best-off group, which need not be the one that is most surely ahead."""
+        large = [entry for entry in self.entries if entry["rows"] >= FEWEST_FOR_A_BENCHMARK and self.basis == "raw"]
+        return max([self.entry(self.better), *large], key=lambda one: self.sign * (self.level(one)["value"] or 0.0))
+
+    @property
+    def sign(self) -> int:
+        """The direction, with the higher level taken for the better where that is not known."""
+        return self.direction or 1
+
+    def entry(self, values: Slice) -> SliceResult:
+        return self._by_slice[tuple(values.items())]
+
+    @cached_property
+    def _by_slice(self) -> dict[tuple[tuple[str, str], ...], SliceResult]:
+        return {tuple(entry["slice"].items()): entry for entry in self.summary["slices"]}
 
     def level(self, entry: SliceResult) -> Figure:
         found = entry["metrics"][self.metric]
         if not self.is_other_side or self.metric == RATE:
             return rest(found) if self.is_other_side else found
         # Scores at the median are on neither side, so only the ratios tell how many are below it.
-        own, better = (one["metrics"]["scoring_ratio"] for one in (entry, slice_entry(self.summary, self.better)))
+        own, better = (one["metrics"]["scoring_ratio"] for one in (entry, self.entry(self.better)))
         return (
             exactly(self.levels[1] * own["value"] / better["value"])
             if better["value"] and own["value"] is not None
@@ -89,170 +94,7 @@ def small_group(focus: Focus) -> SliceResult | None:
     if not (is_within(rule, bounded["low"]) and is_within(rule, bounded["high"])):
         return None
     weakest = check["least_evidence"]["slice"]
-    return None if weakest in (focus.worse, focus.better) else slice_entry(focus.summary, weakest)
-
-
-def deciding_requirement(audit: Audit) -> RequirementResult | None:
-    """The first with the audit's verdict. A text audit can have that from its flip rate alone."""
-    return next((one for one in audit["requirements"] if one["verdict"] == audit["verdict"]), None)
-
-
-def shown_check(requirement: RequirementResult) -> Check:
-    """A pass is shown by its worst figure, so that it looks no better than it is."""
-    measured = [check for check in requirement["checks"] if check["value"] is not None]
-    if requirement["verdict"] != "pass" or not measured:
-        return deciding_check(requirement)
-    worst = min if requirement["kind"] == "ratio" else max
-    return worst(measured, key=lambda check: check["value"] or 0.0)
-
-
-def is_failed_by_alarm_alone(requirement: RequirementResult) -> bool:
-    return "pair" in requirement.get("watch", {}) and all(one["verdict"] != "fail" for one in requirement["checks"])
-
-
-def find_focus(audit: Audit) -> Focus | None:
-    """None where no two groups can be compared."""
-    if (requirement := deciding_requirement(audit)) is None:
-        return _of_surest_gap(audit)
-    rule, check = parse_rule(requirement["rule"]), shown_check(requirement)
-    if is_failed_by_alarm_alone(requirement):
-        return _of_alarm(audit, requirement, rule)
-    if "telling" in check:
-        return of_check(audit, rule, check)
-    # The first release stored no telling pair.
-    part = find_part(audit, check)
-    gaps = [gap for metric in rule.metrics if (gap := gap_entry(part["gaps"], metric, check["by"]))]
-    found = _of_gaps(audit, [(check, part, gap) for gap in gaps], rule) if rule.basis == "raw" else None
-    return found and replace(found, check=check)
-
-
-def of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
-    part, pair = find_part(audit, check), check["telling"]
-    summary: Summary = part["estimates"][check["estimate"]] if "estimate" in check else part
-    metric, (low, high) = pair["metric"], pair["values"]
-    is_other_side = _takes_other_side(audit, check, metric, rule)
-    levels = [(pair["lower"], low), (pair["higher"], high)]
-    if is_other_side and rule.name not in IMPACT_RATIOS:
-        levels = [(values, 1 - level) for values, level in levels]
-    is_like_earlier = rule.basis == "raw" and slices_by(summary, check["by"]) == slices_by(part, check["by"])
-    is_like_earlier &= metric == RATE or not is_other_side
-    earlier = part.get("against") if is_like_earlier else None
-    found = _oriented(audit, summary, earlier, check, metric, is_other_side, levels, rule)
-    found = replace(found, is_sure=pair["differ"], check=check, bounded=pair["figure"])
-    return _anchored(found, rule) if rule.basis == "adjusted" else found
-
-
-def _anchored(focus: Focus, rule: Rule) -> Focus:
-    """Of two adjusted levels only the ratio or the difference means anything, so they are set by the better's own."""
-    worse, better = focus.levels
-    own = focus.level(slice_entry(focus.summary, focus.better))["value"] or 0.0
-    return replace(focus, levels=(own * worse / better if rule.is_ratio else own + worse - better, own))
-
-
-def _of_alarm(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:
-    """That period's levels, beside those of all periods."""
-    watch = requirement["watch"]
-    pair = watch["pair"]
-    period = next(one for one in audit["periods"] if one["period"] == watch["alarm"])
-    candidates = []
-    for part in (period, period.get("labelled")):
-        try:
-            own = find_part(part, pair) if part else None
-            entries = [slice_entry(own, pair[end]) for end in ("lower", "higher")] if own else []
-        except StopIteration:  # The evidence adds up over periods, so this one may lack a group or a stratum.
-            continue
-        for metric in rule.metrics if own else ():
-            if found := _of_entries(audit, cast(Part, own), pair, metric, entries, rule):
-                candidates.append(replace(found, earlier=None, is_sure=True, period=watch["alarm"]))
-    return max(candidates, key=lambda one: one.difference, default=None)
-
-
-def _of_surest_gap(audit: Audit) -> Focus | None:
-    places = judged_parts(audit)
-    good = " or ".join(audit.get("favourable_classes", []))
-    parts = [part for _, part in places if part.get("class") == good] or [part for _, part in places]
-    metrics = key_metrics(audit, parts[-1])[:1] if parts else []
-    return _of_gaps(audit, list(_placed_gaps(audit, parts, metrics)), None)
-
-
-def _placed_gaps(audit: Audit, parts: list[Part], metrics: list[str]) -> Iterator[tuple[Place, Part, Gap]]:
-    """A part knows its own stage, stratum or class, but not those that it lies in."""
-
-    def walk(part: Part, place: dict[str, Any]) -> Iterator[tuple[Place, Part, Gap]]:
-        place = place | {key: name for key, name in part.items() if key in ("stage", "stratum", "class")}
-        if any(part is one for one in parts):
-            yield from ((cast(Place, place), part, gap) for gap in part["gaps"] if gap["metric"] in metrics)
-        for inner in (*part.get("stages", []), *part.get("strata", []), *part.get("classes", [])):
-            yield from walk(inner, place)
-
-    return walk(audit, {})
-
-
-def _of_gaps(audit: Audit, gaps: list[tuple[Place, Part, Gap]], rule: Rule | None) -> Focus | None:
-    """The pair that most surely differs or, if none does, the ends of the gap that is best known."""
-    measured = [one for one in gaps if "lowest" in one[2]]
-    if not measured:
-        return None
-    place, part, gap = max(measured, key=lambda one: _sureness(one[2]))
-    pair = gap["clearest"]
-    ends = (pair["lower"], pair["higher"]) if pair else (gap["lowest"], gap["highest"])
-    if ends[0] == ends[1]:
-        ends = ends[0], next(one["slice"] for one in slices_by(part, gap["by"]) if one["slice"] != ends[0])
-    found = _of_entries(audit, part, place, gap["metric"], [slice_entry(part, end) for end in ends], rule)
-    return found and replace(found, is_sure=pair is not None)
-
-
-def _sureness(gap: Gap) -> tuple[float, float]:
-    widest = gap["range"]
-    surest = gap["clearest"]["difference"]["low"] if gap["clearest"] else 0.0
-    return surest, 0.0 if widest["value"] is None else widest["value"] - widest["high"]
-
-
-def _of_entries(
-    audit: Audit, part: Part, place: Place, metric: str, entries: list[SliceResult], rule: Rule | None
-) -> Focus | None:
-    is_other_side = _takes_other_side(audit, place, metric, rule)
-    levels = []
-    for entry in entries:
-        found = entry["metrics"].get(metric)
-        if found is None or found["value"] is None:
-            return None
-        levels.append((entry["slice"], 1 - found["value"] if is_other_side else found["value"]))
-    return _oriented(audit, part, part.get("against"), place, metric, is_other_side, levels, rule)
-
-
-def _favoured(audit: Audit, place: Place) -> int | None:
-    """Whether being selected is good there. None in a class of which nobody has said so."""
-    good = audit.get("favourable_classes")
-    if good is None or "class" not in place:
-        return audit["favourable"]
-    return int(place["class"] in (*good, " or ".join(good))) if good else None
-
-
-def _takes_other_side(audit: Audit, place: Place, metric: str, rule: Rule | None) -> bool:
-    if rule and rule.name in IMPACT_RATIOS:
-        return _favoured(audit, place) == 0
-    return metric == RATE and is_turned(audit) and not (rule and rule.is_ratio)
-
-
-def _oriented(
-    audit: Audit,
-    summary: Summary,
-    earlier: Summary | None,
-    place: Place,
-    metric: str,
-    is_other_side: bool,
-    levels: list[tuple[Slice, float]],
-    rule: Rule | None,
-) -> Focus:
-    favoured = _favoured(audit, place)
-    about = METRICS[metric].without_direction() if favoured is None else METRICS[metric]
-    direction = 1 if is_other_side else about.benefit(favoured or 0)
-    (worse, low), (better, high) = sorted(levels, key=lambda one: one[1], reverse=direction < 0)
-    if earlier is not None and earlier["slices"] == summary["slices"]:
-        earlier = None
-    own = cast(Place, {key: name for key, name in place.items() if key in ("stage", "stratum", "class")})
-    return Focus(summary, earlier, own, metric, is_other_side, direction, worse, better, (low, high), False, rule)
+    return None if weakest in (focus.worse, focus.better) else focus.entry(weakest)
 
 
 def exactly(level: float) -> Interval:

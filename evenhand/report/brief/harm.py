@@ -8,7 +8,6 @@ from evenhand.report.brief.content import NO_OTHER_GROUP
 from evenhand.report.brief.focus import Focus, small_group
 from evenhand.report.brief.limit import shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
-from evenhand.report.parts import slice_entry
 from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
 from evenhand.report.wording import amount, level
@@ -60,7 +59,7 @@ def _levels(audit: Audit, focus: Focus) -> str:
 
 
 def _size(audit: Audit, focus: Focus) -> str:
-    entry = slice_entry(focus.summary, focus.worse)
+    entry = focus.entry(focus.worse)
     gap = amount(focus.metric, focus.difference)
     if (base := phrases.base(focus, entry)) is None:
         each = " each" if METRICS[focus.metric].task == "regression" else ""

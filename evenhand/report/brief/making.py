@@ -9,7 +9,7 @@ from evenhand.report.brief.choices import Caller, choices
 from evenhand.report.brief.content import Brief
 from evenhand.report.brief.cost import cost
 from evenhand.report.brief.finding import finding
-from evenhand.report.brief.focus import deciding_requirement, find_focus
+from evenhand.report.brief.focusing import deciding_requirement, find_focus
 from evenhand.report.brief.harm import harm
 from evenhand.report.brief.picture import picture
 from evenhand.report.brief.text import with_swaps

@@ -6,9 +6,8 @@ from evenhand.fairness.results import Audit, Figure, Slice, SliceResult
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Bar, Picture
 from evenhand.report.brief.focus import Focus, exactly, small_group
-from evenhand.report.brief.limit import benchmark, limit_for, shortfall
+from evenhand.report.brief.limit import limit_for, shortfall
 from evenhand.report.favourable import as_shown
-from evenhand.report.parts import slice_entry
 from evenhand.report.terms import Terms
 from evenhand.report.wording import level, sentence_case
 
@@ -19,9 +18,9 @@ def picture(audit: Audit, focus: Focus | None) -> Picture | None:
     if focus is None:
         return _of_found_group(audit)
     title = sentence_case(phrases.metric_title(audit, focus)) + phrases.where(audit, focus)
-    worse, better = (slice_entry(focus.summary, values) for values in (focus.worse, focus.better))
+    worse, better = (focus.entry(values) for values in (focus.worse, focus.better))
     if focus.basis == "raw":
-        telling = [worse, better, small_group(focus), benchmark(focus)]
+        telling = [worse, better, small_group(focus), focus.benchmark]
         entries = sorted(focus.entries, key=lambda entry: _interest(focus, telling, entry))
         bars = [_bar(focus, entry, focus.level(entry)) for entry in entries[:MOST_BARS]]
     else:

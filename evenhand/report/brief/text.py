@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.report.brief.content import Bar, Brief, Picture
 from evenhand.report.brief.finding import beside_bound, opening_of
-from evenhand.report.brief.focus import deciding_requirement
+from evenhand.report.brief.focusing import deciding_requirement
 from evenhand.report.text_sentences import find_line
 from evenhand.report.wording import level, number
 

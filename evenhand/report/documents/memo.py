@@ -12,7 +12,7 @@ from evenhand.report.brief import phrases
 from evenhand.report.brief.caveats import ON_THE_DATA
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.brief.finding import beside_bound, opening_of, shown_figure
-from evenhand.report.brief.focus import is_failed_by_alarm_alone, shown_check
+from evenhand.report.brief.focusing import is_failed_by_alarm_alone, shown_check
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import as_shown
 from evenhand.report.parts import key_metrics, place_of

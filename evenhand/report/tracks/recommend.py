@@ -12,7 +12,8 @@ from evenhand.report.brief import phrases
 from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import Brief, Choice, Picture
 from evenhand.report.brief.cost import to_the_limit
-from evenhand.report.brief.focus import Focus, find_focus
+from evenhand.report.brief.focus import Focus
+from evenhand.report.brief.focusing import find_focus
 from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
