@@ -37,7 +37,7 @@ MOST_SLICES, MOST_PARTS, MOST_PERIODS, MOST_RULES = 40, 12, 24, 2
 _COLOURS = {"pass": "bold blue", "fail": "bold red", "undecided": "bold yellow", None: "bold"}
 # An option stays with its first values, and a quoted value stays whole.
 _WORD = r"""(?:'[^']*'|"[^"]*"|\S)+"""
-_ARGUMENT = re.compile(rf"(?=--){_WORD}(?: (?!--|&&){_WORD}){{1,2}}|{_WORD}")
+_ARGUMENT = re.compile(rf"(?=-){_WORD}(?: (?!-|&&){_WORD}){{1,2}}|{_WORD}")
 
 
 def console() -> Console:

@@ -100,7 +100,7 @@ def test_a_pass_shows_its_worst_figure_and_what_it_left_out():
 def test_a_pass_names_a_group_that_was_left_out_and_is_beyond_the_limit():
     found = brief(loans(Women=(2500, 5000), Men=(2520, 5000), Others=(5, 90), settings={"min_share": 0.02}))
     assert (found.verdict, found.cost) == ("pass", "Nothing, for the groups that were judged.")
-    assert found.as_card().harm == "Others was left out, and at 5.6% is beyond the limit."
+    assert found.as_card().harm == "Others was left out, and is beyond the limit (share approved 5.6%)."
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,41 @@ def test_an_alarm_shows_its_own_month_although_the_total_passes():
     assert [check["verdict"] for check in report["requirements"][0]["checks"]] == ["pass"]
     found = brief(report)
     assert f"The alarm rang in {report['alarm']}" in found.finding
-    assert found.harm.startswith(f"Women: 25.0% selected in {report['alarm']}, against 50.0% for Men.")
+    assert found.harm.startswith("Women: 25.0% selected in 2025-02, against 50.0% for Men.")
+
+
+def test_after_an_alarm_the_latest_harm_leads():
+    approved = [500, 500] * 3 + [250, 500] + [500, 500] * 6 + [500, 300] * 2
+    months = np.repeat(pd.period_range("2024-01", periods=12, freq="M").astype(str), 2)
+    counts = {"total": [1000] * 24, "selected": approved, "period": months}
+    found = brief(audit(sensitive_features=["Women", "Men"] * 12, require=FOUR_FIFTHS, **counts))
+    assert "rang in 2024-04" in found.finding
+    assert found.finding.endswith("It was broken in 2 later months, last in 2024-12.")
+    assert found.harm.startswith("Men: 30.0% selected in 2024-12")
+
+
+def flags(**groups):
+    """From each group's (false positives, negatives, true positives, positives)."""
+    rows = [
+        (name, label, decision, count)
+        for name, (fp, negatives, tp, positives) in groups.items()
+        for label, decision, count in ((0, 1, fp), (0, 0, negatives - fp), (1, 1, tp), (1, 0, positives - tp))
+    ]
+    names, label, decision, count = map(list, zip(*rows, strict=True))
+    return {"y_true": label, "y_pred": decision, "count": count, "sensitive_features": names, "favourable": 0}
+
+
+def test_equalised_odds_cost_both_rates():
+    report = audit(**flags(Ants=(400, 1000, 850, 1000), Bees=(100, 1000, 600, 1000)), require="equalised_odds=0.05")
+    assert "about 450 more people not flagged" in brief(report).cost
+
+
+@pytest.mark.parametrize("rules", [["equalised_odds=0.05"], ["tpr=0.05", "fpr=0.05"]])
+@pytest.mark.parametrize(("flagged", "said"), [(95, "is beyond the limit"), (2, "is further ahead than the limit")])
+def test_a_left_out_group_is_named_whichever_rule_or_rate_it_breaks(rules, flagged, said):
+    alike = (2000, 5000, 3000, 5000)
+    found = brief(audit(**flags(Ants=alike, Bees=alike, Cats=(flagged, 100, 60, 100)), min_share=0.02, require=rules))
+    assert (found.verdict, found.harm.startswith(f"Cats was left out, and {said}")) == ("pass", True)
 
 
 def test_a_change_has_its_cost_in_people():
@@ -267,10 +301,13 @@ def test_a_new_model_is_to_be_judged_as_the_audited_one_was(tmp_path, monkeypatc
     frame = people(3000).drop(columns="y_pred")
     frame.to_csv("p.csv", index=False)
     options = ["--threshold", "0.7", "--favourable", "0", "--min-size", "30", "--require", "impact_ratio>=0.95"]
-    evenhand("eval", "--pred", "p.csv", "--sensitive", "sex", *options)
+    evenhand("eval", "--pred", "p.csv", "--sensitive", "sex", "--reference", "sex=M", *options)
     init = " ".join(commands_in(capsys.readouterr().out)[1])
     assert "--drop y_score --sensitive sex --favourable 0" in init
-    assert init.endswith(f"min_size=30 -S ++tabular.decision.approval_rate={(frame.y_score < 0.7).mean():.3g}")
+    assert init.endswith(
+        f'reference={{sex:"M"}} -S ++tabular.decision.approval_rate={(frame.y_score < 0.7).mean():.3g}'
+    )
+    assert "audit.min_size=30" in init
 
 
 def test_a_report_can_stand_in_for_its_groups_file(tmp_path, monkeypatch):

@@ -56,7 +56,14 @@ def _not_judged(audit: Audit) -> Iterator[str]:
     ]
     rows = max((entry["rows"] for one in requirements for entry in one.get("not_compared", [])), default=0)
     if names:
-        yield f"Not judged: {_first_of(names)}" + (f" ({counted(rows, 'row')})." if rows else ".")
+        # A group that is left without a rival is not compared either.
+        own = sum(
+            entry["rows"]
+            for entry in audit["slices"]
+            if entry["slice"] in slices and phrases.name(entry["slice"]) in names
+        )
+        count = counted(rows, "row") + " not compared in all" * (rows > own)
+        yield f"Not judged: {_first_of(names)}" + (f" ({count})." if rows else ".")
     elif rows:
         yield f"Not judged: {counted(rows, 'row')}."
 

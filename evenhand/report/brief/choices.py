@@ -107,9 +107,11 @@ def _for_evidence(
     check, rule = shown_check(requirement), parse_rule(requirement["rule"])
     each_needs = [one.get("rows_needed") for one in audit["requirements"] if one["verdict"] == "undecided"]
     needed = max(filter(None, each_needs)) if all(each_needs) else None
+    needed = requirement.get("rows_needed") if looks_broken(focus) else needed
     if needed and needed <= MOST_GROWTH * find_part(audit, check)["rows"]:
+        aim = "confirm a likely fail" if looks_broken(focus) else "settle it"
         yield caller.then_audit(
-            f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to settle it"
+            f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to {aim}"
         )
     if size := _size_to_leave_out(audit, requirement, focus):
         text = f"Leave groups under {counted(size, 'row')} unjudged. A pass will not cover them."
@@ -142,7 +144,9 @@ def _fixes(audit: Audit, focus: Focus | None, caller: Caller) -> Iterator[Choice
         yield caller.then_audit(f"Change how people are chosen {phrases.at_stage(stage)}")
     elif audit.get("task") == "regression" and focus:
         subject = "the model's predictions" if METRICS[focus.metric].is_about_the_model else "the amounts"
-        yield caller.then_audit(f"Correct {subject} for {phrases.name(focus.worse)}")
+        is_alone = len(focus.entries) == 2 and "strata" not in audit
+        whom = phrases.name(focus.worse) if is_alone else "every group that is beyond the limit"
+        yield caller.then_audit(f"Correct {subject} for {whom}")
     else:
         yield from list(caller.fixes(audit)) or [caller.then_audit("Change how the decisions are made")]
 

@@ -1,5 +1,7 @@
 """The commands behind a brief's choices, made from the options of the command that ran the audit."""
 
+import json
+import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from evenhand.report.brief.callers import MEMO, SIGN, Configured, can_be_mitigat
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
 from evenhand.report.favourable import RATE, as_shown
+from evenhand.report.wording import series
 
 if TYPE_CHECKING:
     from evenhand.tabular.results import RepairReport
@@ -120,9 +123,9 @@ class CommandLine(Caller):
         options |= {} if report["favourable_assumed"] else {"favourable": [str(report["favourable"])]}
         options["require"] = [one["rule"] for one in report["requirements"]]
         text, command, changes = "Train a model that aims to pass.", "init fair-model", _pipeline_settings(report)
-        carried = {*options, *DECISION_RULES, *_SIMPLE_SETTINGS}
-        if (settings.keys() & set(_NOT_FOR_INIT)) - carried:
-            text = "Train a model that aims to pass, once your other settings are in its files."
+        carried = {*options, *DECISION_RULES, *(key.partition(".")[2] for key in changes)}
+        if lacking := [key.replace("_", " ") for key in _NOT_FOR_INIT if key in settings and key not in carried]:
+            text = f"Train a model that aims to pass, once its YAML files have your {series(lacking)}."
         run = f" && cd fair-model && {Configured('tabular').setting(changes)}" if changes else ""
         return Choice(text, _written(command, options) + run, _written(command, {"csv": options["csv"]}) + " …")
 
@@ -152,10 +155,21 @@ def _pipeline_settings(report: Report) -> dict[str, object]:
     """So that a new model is judged as this one was. Its scores may be on another scale, so it keeps the share."""
     settings = report["provenance"]["parameters"]
     changes = {f"audit.{key}": str(settings[key]).lower() for key in _SIMPLE_SETTINGS if key in settings}
+    for key in ("reference", "exclude"):
+        if written := _in_hydra(settings.get(key)):
+            changes[f"audit.{key}"] = written
     favoured = as_shown(report)["overall"][RATE]["value"]
     if settings.keys() & set(DECISION_RULES) and favoured and favoured < 0.999:
         changes["decision.approval_rate"] = f"{favoured:.3g}"
     return dict(changes)
+
+
+def _in_hydra(by_column: object) -> str | None:
+    """As `dvc exp run -S` takes it. None for names that it would read as something else."""
+    if not isinstance(by_column, dict) or not all(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) for name in by_column):
+        return None
+    pairs = ",".join(f"{name}:{json.dumps(value, ensure_ascii=False)}" for name, value in by_column.items())
+    return None if re.search(r"[\\$]", pairs) else f"{{{pairs}}}"
 
 
 def _values(value: object) -> list[str]:

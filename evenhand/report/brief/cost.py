@@ -9,7 +9,7 @@ from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import NOT_TRIED
 from evenhand.report.brief.focus import Focus
-from evenhand.report.brief.focusing import deciding_requirement, of_check
+from evenhand.report.brief.focusing import deciding_requirement, every_focus
 from evenhand.report.brief.limit import looks_broken, shortfall, unjudged_beyond
 from evenhand.report.change_sentences import widened
 from evenhand.report.favourable import RATE, as_shown
@@ -33,16 +33,12 @@ def cost(audit: Audit, focus: Focus | None, verdict: Verdict | None, effects: "M
             )
         )
     if verdict == "pass":
-        return (
-            "Nothing, for the groups that were judged."
-            if focus and unjudged_beyond(focus)
-            else "Nothing: no fix is needed."
-        )
+        return "Nothing, for the groups that were judged." if unjudged_beyond(audit) else "Nothing: no fix is needed."
     if still:
         return f"{still} {NOT_TRIED}"
-    if verdict == "undecided":
-        return "Perhaps nothing: what is missing is evidence."
-    return f"Unknown. {NOT_TRIED}"
+    # A pooled figure can be undecided although strata are surely unfair, in opposite directions.
+    lacks_only_evidence = verdict == "undecided" and focus and focus.basis == "raw" and not audit.get("doubts")
+    return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else f"Unknown. {NOT_TRIED}"
 
 
 def has_changed(audit: Audit) -> bool:
@@ -55,10 +51,14 @@ def to_the_limit(audit: Audit, focus: Focus) -> str:
     """Arithmetic on these rows: every group that is beyond the limit is brought to it, and nobody else loses."""
     if not focus.direction or not looks_broken(focus):
         return ""
-    places = _in_every_stratum(audit, focus)
-    owed = [(one, entry, gap) for one in places for entry in one.entries if (gap := shortfall(one, entry))]
-    where = phrases.where(audit, focus) if len(places) == 1 else f" in {len(places):,} strata"
-    lifting = f"Reaching the limit{where} takes about"
+    foci = _alike(audit, focus)
+    owed = [(one, entry, gap) for one in foci for entry in one.entries if (gap := shortfall(one, entry))]
+    strata = len({one.place.get("stratum") for one in foci})
+    where = phrases.where(audit, focus) if strata == 1 else f" in {strata:,} strata"
+    limit = "this limit" if sum(one["verdict"] != "pass" for one in audit["requirements"]) > 1 else "the limit"
+    lifting = f"Reaching {limit}{where} takes about"
+    if focus.basis != "raw" and len(focus.entries) > 2:
+        lifting = f"Bringing {phrases.name(focus.worse)} alone to {limit}{where} takes about"
     if focus.metric in _IN_MONEY:
         total = sum(entry["rows"] * gap for _, entry, gap in owed)
         rows = sum(entry["rows"] for _, entry, _ in owed)
@@ -72,16 +72,14 @@ def to_the_limit(audit: Audit, focus: Focus) -> str:
     return f"{lifting} {_what_changes(audit, focus, count)}{share}."
 
 
-def _in_every_stratum(audit: Audit, focus: Focus) -> list[Focus]:
-    """The same check, wherever else it is beyond the limit."""
+def _alike(audit: Audit, focus: Focus) -> list[Focus]:
+    """The same grouping in every stratum, and in each of the rule's metrics, where it is beyond the limit."""
     shown, requirement = focus.check, deciding_requirement(audit)
-    if shown is None or requirement is None or focus.rule is None or "stratum" not in shown:
+    if shown is None or requirement is None:
         return [focus]
     keys = ("by", "stage", "class", "estimate")
-    alike = [
-        one for one in requirement["checks"] if "telling" in one and all(one.get(key) == shown.get(key) for key in keys)
-    ]
-    return [one for check in alike if looks_broken(one := of_check(audit, focus.rule, check))] or [focus]
+    checks = [one for one in requirement["checks"] if all(one.get(key) == shown.get(key) for key in keys)]
+    return list(filter(looks_broken, every_focus(audit, {**requirement, "checks": checks}))) or [focus]
 
 
 def _what_changes(audit: Audit, focus: Focus, count: float) -> str:

@@ -6,7 +6,7 @@ from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import LIMIT_INSIDE, split_sentences
 from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.focusing import is_failed_by_alarm_alone, shown_check
+from evenhand.report.brief.focusing import is_failed_by_alarm_alone, later_breaches, shown_check
 from evenhand.report.verdict_sentences import demand
 from evenhand.report.wording import decimals, number, sentence_case
 
@@ -25,6 +25,9 @@ def finding(audit: Audit, requirement: RequirementResult, focus: Focus | None) -
     else:
         sentences += [_figure(rule, check), _why_undecided(audit, requirement, check, focus)]
         sentences.append(f"The alarm rang in {alarm}." if alarm else "")
+    if later := later_breaches(audit, requirement):
+        periods = counted(len(later), f"later {audit['every']}")
+        sentences.append(f"It was broken in {periods}, last in {later[-1][0]['period']}.")
     return " ".join(filter(None, [*sentences, _the_others(audit, requirement, check)]))
 
 

@@ -4,8 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
+from evenhand.fairness.checks import is_within
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
-from evenhand.fairness.results import Audit, Check, Gap, Part, Place, RequirementResult, Slice, SliceResult, Summary
+from evenhand.fairness.results import (
+    Audit,
+    Check,
+    Gap,
+    Part,
+    Period,
+    Place,
+    RequirementResult,
+    RuleInPeriod,
+    Slice,
+    SliceResult,
+    Summary,
+)
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.report.brief.focus import Focus
 from evenhand.report.favourable import RATE, is_turned
@@ -37,9 +50,9 @@ def find_focus(audit: Audit) -> Focus | None:
         return _of_surest_gap(audit)
     rule, check = parse_rule(requirement["rule"]), shown_check(requirement)
     if is_failed_by_alarm_alone(requirement):
-        return _of_alarm(audit, requirement, rule)
+        return _of_last_breach(audit, requirement, rule) or _of_alarm(audit, requirement, rule)
     if "telling" in check:
-        return of_check(audit, rule, check)
+        return _of_check(audit, rule, check)
     # The first release stored no telling pair.
     part = find_part(audit, check)
     gaps = [gap for metric in rule.metrics if (gap := gap_entry(part["gaps"], metric, check["by"]))]
@@ -47,7 +60,47 @@ def find_focus(audit: Audit) -> Focus | None:
     return found and replace(found, check=check)
 
 
-def of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
+def every_focus(audit: Audit, requirement: RequirementResult) -> Iterator[Focus]:
+    """One for each of a rule's checks, in each of its metrics."""
+    rule = parse_rule(requirement["rule"])
+    for check in requirement["checks"]:
+        if "telling" not in check:
+            continue
+        yield _of_check(audit, rule, check)
+        part = find_part(audit, check)
+        others = [name for name in rule.metrics if name != check["telling"]["metric"] and rule.basis == "raw"]
+        for gap in filter(None, (gap_entry(part["gaps"], name, check["by"]) for name in others)):
+            if found := _of_gaps(audit, [(check, part, gap)], rule):
+                yield replace(found, check=check)
+
+
+def later_breaches(audit: Audit, requirement: RequirementResult) -> list[tuple[Period, RuleInPeriod]]:
+    """The periods after the alarm in which the rule's whole interval is beyond its bound."""
+    if (alarm := requirement.get("watch", {}).get("alarm")) is None:
+        return []
+    rule, index = parse_rule(requirement["rule"]), audit["requirements"].index(requirement)
+    rang = [period["period"] for period in audit["periods"]].index(alarm)
+    later = [(period, period["rules"][index]) for period in audit["periods"][rang + 1 :]]
+    return [
+        (period, found)
+        for period, found in later
+        if not any(end is None or is_within(rule, end) for end in (found["low"], found["high"]))
+    ]
+
+
+def _of_last_breach(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:
+    """It may harm another group than the one that rang the alarm."""
+    if rule.basis != "raw" or not (breaches := later_breaches(audit, requirement)):
+        return None
+    period, place = breaches[-1]
+    needs_labels = "label" in METRICS[rule.metrics[0]].needs
+    part = find_part(period.get("labelled", period) if needs_labels else period, place)
+    gaps = filter(None, (gap_entry(part["gaps"], metric, place["by"]) for metric in rule.metrics))
+    found = _of_gaps(audit, [(place, part, gap) for gap in gaps], rule)
+    return found and replace(found, period=period["period"])
+
+
+def _of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
     part, pair = find_part(audit, check), check["telling"]
     summary: Summary = part["estimates"][check["estimate"]] if "estimate" in check else part
     metric, (low, high) = pair["metric"], pair["values"]
@@ -71,7 +124,7 @@ def _anchored(focus: Focus, rule: Rule) -> Focus:
 
 
 def _of_alarm(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:
-    """That period's levels, beside those of all periods."""
+    """The levels in the period in which it rang."""
     watch = requirement["watch"]
     pair = watch["pair"]
     period = next(one for one in audit["periods"] if one["period"] == watch["alarm"])

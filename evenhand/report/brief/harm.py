@@ -6,7 +6,7 @@ from evenhand.fairness.results import Audit
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import NO_OTHER_GROUP
 from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.limit import shortfall, unjudged_beyond
+from evenhand.report.brief.limit import Unjudged, shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
@@ -18,25 +18,28 @@ _LIKE_FOR_LIKE = {"raw": "", "pooled": ", like for like", "adjusted": ", like fo
 def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     """`verdict` is that of the rule that the focus is on, if it is on one."""
     sentences = [_between(audit, focus, verdict), _worst_stage(audit, focus)] if focus else []
+    if verdict == "pass" and (unjudged := unjudged_beyond(audit)):
+        sentences.insert(0, _left_out(audit, unjudged))
     return " ".join(filter(None, [*sentences, _found(audit)])) or "Unknown: no two groups can be compared."
+
+
+def _left_out(audit: Audit, unjudged: Unjudged) -> str:
+    focus, entry, is_behind = unjudged
+    found = f"{phrases.metric_title(audit, focus)} {level(focus.metric, focus.level(entry)['value'])}"
+    how = "beyond the limit" if is_behind else "further ahead than the limit allows"
+    return f"{phrases.opening_name(entry['slice'])} was left out, and is {how} ({found}{phrases.where(audit, focus)})."
 
 
 def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
     worse, levels = phrases.name(focus.worse), _levels(audit, focus)
     if not focus.difference:
-        return f"No group is behind another in {phrases.metric_title(audit, focus)}."
+        return f"No judged group is behind another in {phrases.metric_title(audit, focus)}."
     size = f"That is {_size(audit, focus)}"
     if not focus.direction:
         unsure = "" if focus.is_sure else ", which could be chance"
         return f"Neither end is known to be the good one. Lowest is {worse}: {levels}. {size}{unsure}."
-    if verdict == "pass" and (unjudged := unjudged_beyond(focus)):
-        found = level(focus.metric, focus.level(unjudged)["value"])
-        return (
-            f"{phrases.opening_name(unjudged['slice'])} was left out, and at {found} is beyond the limit. "
-            f"Of those judged, furthest behind is {worse}: {levels}."
-        )
     if verdict == "pass":
-        is_partial = any("excluded" in entry for entry in focus.summary["slices"])
+        is_partial = any(check["left_out"] for one in audit["requirements"] for check in one["checks"])
         nobody = "Nobody who was judged is" if is_partial else "Nobody"
         return f"{nobody} beyond the limit. Furthest behind is {worse}: {levels}. {size}."
     if (small := small_group(focus)) and shortfall(focus, small):
@@ -62,8 +65,8 @@ def _size(audit: Audit, focus: Focus) -> str:
     entry = focus.entry(focus.worse)
     gap = amount(focus.metric, focus.difference)
     if (base := phrases.base(focus, entry)) is None:
-        each = " each" if METRICS[focus.metric].task == "regression" else ""
-        return f"{gap}{each}, for {phrases.people(audit, entry['rows'])}"
+        among = " each, for" if METRICS[focus.metric].task == "regression" else ", in a group of"
+        return f"{gap}{among} {phrases.people(audit, entry['rows'])}"
     count = base * focus.difference
     if round(count) == 0:
         return f"{gap}, or under {phrases.people(audit, 1)}"

@@ -1,7 +1,12 @@
 """The level that a rule asks of each group, given the levels of those that it is compared with."""
 
-from evenhand.fairness.results import SliceResult
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evenhand.fairness.results import Audit, SliceResult
 from evenhand.report.brief.focus import Focus
+from evenhand.report.brief.focusing import every_focus
+from evenhand.report.parts import slices_by
 
 
 def limit_for(focus: Focus, entry: SliceResult) -> float | None:
@@ -30,17 +35,33 @@ def looks_broken(focus: Focus | None) -> bool:
     return focus is not None and shortfall(focus, focus.entry(focus.worse)) > 0
 
 
-def unjudged_beyond(focus: Focus) -> SliceResult | None:
-    """Of the groups that were left out, the largest whose whole interval is beyond the limit."""
-    beyond = []
-    for entry in focus.summary["slices"]:
-        if "excluded" in entry and focus.basis == "raw" and (limit := limit_for(focus, entry)) is not None:
-            found = focus.level(entry)
-            if found["value"] is not None and all(
-                focus.sign * (limit - end) > 0 for end in (found["low"], found["high"])
-            ):
-                beyond.append(entry)
-    return max(beyond, key=lambda entry: entry["rows"], default=None)
+class Unjudged(NamedTuple):
+    """A group that was left out, although its whole interval is too far behind the others, or ahead of them."""
+
+    focus: Focus
+    entry: SliceResult
+    is_behind: bool
+
+
+def unjudged_beyond(audit: Audit) -> Unjudged | None:
+    """The largest such group in any check, with those that are behind first."""
+    foci = (focus for requirement in audit["requirements"] for focus in every_focus(audit, requirement))
+    found = [one for focus in foci if focus.basis == "raw" for one in _unjudged_in(focus)]
+    return max(found, key=lambda one: (one.is_behind, one.entry["rows"]), default=None)
+
+
+def _unjudged_in(focus: Focus) -> Iterator[Unjudged]:
+    for entry in slices_by(focus.summary, list(focus.worse)):
+        if "excluded" not in entry or (limit := limit_for(focus, entry)) is None:
+            continue
+        found = focus.level(entry)
+        if found["value"] is None:
+            continue
+        ends = found["low"], found["high"]
+        if all(focus.sign * (limit - end) > 0 for end in ends):
+            yield Unjudged(focus, entry, is_behind=True)
+        elif all(focus.sign * (_near(focus, end) - focus.levels[0]) > 0 for end in ends):
+            yield Unjudged(focus, entry, is_behind=False)
 
 
 def _near(focus: Focus, level: float) -> float:
