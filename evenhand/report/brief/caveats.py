@@ -36,9 +36,13 @@ def caveats(audit: Audit) -> Iterator[str]:
     report = cast(Report, audit)
     if "provenance" in report and report["provenance"]["parameters"].get("filter"):
         yield "The rows were filtered."
-    # That there are no error rates is plain to see.
-    if notes := [note for note in report.get("notes", []) if WITHOUT_ERROR_RATES not in note]:
+    if notes := worth_reading(report.get("notes", [])):
         yield f"Read the {counted(len(notes), 'note') if len(notes) > 1 else 'note'} {ON_THE_DATA}"
+
+
+def worth_reading(notes: list[str]) -> list[str]:
+    """That there are no error rates is plain to see."""
+    return [note for note in notes if WITHOUT_ERROR_RATES not in note]
 
 
 def _not_judged(audit: Audit) -> Iterator[str]:

@@ -107,9 +107,10 @@ def _of_the_change(audit: Audit) -> str:
         if change is None or change["value"] is None:
             continue
         before, after = (level(metric, model["overall"][metric]["value"]) for model in (shown["against"], shown))
-        text = f"{sentence_case(Terms.of(audit).title(metric))} went from {before} to {after}"
+        title = sentence_case(Terms.of(audit).title(metric))
         if before == after:
-            return f"{sentence_case(Terms.of(audit).title(metric))} stayed at {after}."
+            return f"{title} stayed at {after}."
+        text = f"{title} went from {before} to {after}"
         if not excludes_zero(change):
             return f"{text}, which could be chance."
         if metric == "accuracy":

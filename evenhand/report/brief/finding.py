@@ -17,8 +17,7 @@ _ALSO = {"fail": "failed", "undecided": "undecided"}
 
 def finding(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> str:
     rule, check = parse_rule(requirement["rule"]), shown_check(requirement)
-    against = " against the reference" if rule.against_reference else ""
-    sentences = [f"{demand(audit, requirement)}{against}."]
+    sentences = [f"{whole_demand(audit, requirement)}."]
     alarm = requirement.get("watch", {}).get("alarm")
     if is_failed_by_alarm_alone(requirement):
         sentences.append(f"The alarm rang in {alarm}: by then it was surely broken, which the total hides.")
@@ -29,6 +28,12 @@ def finding(audit: Audit, requirement: RequirementResult, focus: Focus | None) -
         periods = counted(len(later), f"later {audit['every']}")
         sentences.append(f"It was broken in {periods}, last in {later[-1][0]['period']}.")
     return " ".join(filter(None, [*sentences, _the_others(audit, requirement, check)]))
+
+
+def whole_demand(audit: Audit, requirement: RequirementResult) -> str:
+    """For where no later sentence says who is compared with whom."""
+    against = " against the reference" if parse_rule(requirement["rule"]).against_reference else ""
+    return demand(audit, requirement) + against
 
 
 def _figure(rule: Rule, check: Check) -> str:

@@ -12,8 +12,6 @@ from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
 from evenhand.report.wording import amount, level
 
-_LIKE_FOR_LIKE = {"raw": "", "pooled": ", like for like", "adjusted": ", like for like"}
-
 
 def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     """`verdict` is that of the rule that the focus is on, if it is on one."""
@@ -55,7 +53,8 @@ def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
 
 def _levels(audit: Audit, focus: Focus) -> str:
     low, high = (level(focus.metric, value) for value in focus.levels)
-    place, better = phrases.where(audit, focus) + _LIKE_FOR_LIKE[focus.basis], phrases.name(focus.better)
+    place = phrases.where(audit, focus) + ("" if focus.basis == "raw" else ", like for like")
+    better = phrases.name(focus.better)
     if focus.metric == RATE:
         return f"{low} {phrases.counted_as(audit, focus)}{place}, against {high} for {better}"
     return f"{phrases.metric_title(audit, focus)} {low}{place}, against {high} for {better}"

@@ -5,13 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from evenhand.core.errors import counted
-from evenhand.fairness.inputs.columns import WITHOUT_ERROR_RATES
 from evenhand.fairness.results import Audit, RequirementResult
-from evenhand.fairness.rules import parse_rule
 from evenhand.report.brief import phrases
-from evenhand.report.brief.caveats import ON_THE_DATA
+from evenhand.report.brief.caveats import ON_THE_DATA, worth_reading
 from evenhand.report.brief.content import Brief, Choice
-from evenhand.report.brief.finding import beside_bound, opening_of, shown_figure
+from evenhand.report.brief.finding import beside_bound, opening_of, shown_figure, whole_demand
 from evenhand.report.brief.focusing import is_failed_by_alarm_alone, shown_check
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import as_shown
@@ -19,7 +17,6 @@ from evenhand.report.parts import key_metrics, place_of
 from evenhand.report.rendering import render
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import text_findings
-from evenhand.report.verdict_sentences import demand
 from evenhand.report.wording import NO_VALUE, clipped, interval, series
 
 MOST_REQUIREMENTS, MOST_NOTES, LONGEST_NOTE = 6, 4, 240
@@ -87,8 +84,7 @@ def _requirement_rows(audit: Audit) -> Iterator[list[str]]:
         found = beside_bound(flips["figure"], flips["bound"]) if flips["figure"] else NO_VALUE
         yield [f"The flip rate must be at most {flips['bound']:g}", flips["of"], found, flips["verdict"]]
     for one in audit["requirements"]:
-        against = " against the reference" * parse_rule(one["rule"]).against_reference
-        yield [demand(audit, one) + against, *_where_and_what(one), one["verdict"]]
+        yield [whole_demand(audit, one), *_where_and_what(one), one["verdict"]]
 
 
 def _where_and_what(requirement: RequirementResult) -> tuple[str, str]:
@@ -102,7 +98,7 @@ def _where_and_what(requirement: RequirementResult) -> tuple[str, str]:
 
 def _limits(dossier: Dossier) -> Iterator[str]:
     audit = dossier.audit
-    notes = [f"On the data: {note}" for note in dossier.notes if WITHOUT_ERROR_RATES not in note]
+    notes = [f"On the data: {note}" for note in worth_reading(dossier.notes)]
     particular = [*map(opening_of, audit.get("doubts", [])), *notes]
     yield from (clipped(text, LONGEST_NOTE) for text in particular[:MOST_NOTES])
     if further := len(particular[MOST_NOTES:]):
