@@ -15,6 +15,8 @@ from evenhand.core.params import PIPELINE_FILE
 from evenhand.core.tracks import TRACKS, Ranked, find_track
 
 RESULTS_FORMAT = 1
+# The decimals of a figure in a track's metrics and records.
+DIGITS = 5
 RESULTS_FILE, ANALYSIS_FILE = "results.json", "analysis.json"
 Verdict = Literal["pass", "fail", "undecided"]
 # A few figures for each model.

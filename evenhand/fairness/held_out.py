@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.core.errors import listing
+from evenhand.data.about import FeatureAbout
+from evenhand.data.dataset import Dataset
 from evenhand.fairness.doubts import conclusion, doubt
-from evenhand.fairness.engine import in_the_datas_spelling
+from evenhand.fairness.engine import in_the_datas_spelling, run_audit
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Slice
@@ -29,6 +31,18 @@ def _counted_slices(everyone: Predictions, settings: AuditSettings) -> Iterator[
             for values, rows in zip(grouping.slices, grouping.rows, strict=True):
                 if not exclusion(values, len(rows), len(among), settings):
                     yield _Counted(name, values, among[rows])
+
+
+def audit_held_out(
+    rows: Predictions,
+    whole: Dataset[FeatureAbout],
+    settings: AuditSettings,
+    against: Predictions | None = None,
+    selected: str | None = None,
+) -> Audit:
+    """With any doubts from the `whole` data set: its copies, and its slices that these rows lack."""
+    audit = run_audit(rows, settings, against, whole.copies, selected)
+    return doubt_unseen(audit, Predictions(whole.attributes()), settings)
 
 
 def doubt_unseen(audit: Audit, everyone: Predictions, settings: AuditSettings) -> Audit:

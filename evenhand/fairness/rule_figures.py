@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from evenhand.core.results import RuleFigures
+from evenhand.core.results import DIGITS, RuleFigures
 from evenhand.fairness.results import RequirementResult
 from evenhand.fairness.rules import parse_rule
-
-DIGITS = 5
 
 
 class RuleKeys(NamedTuple):

@@ -7,9 +7,8 @@ import numpy as np
 from fairlearn.metrics import demographic_parity_difference
 
 from evenhand.core import storage
-from evenhand.core.results import Figures, TrackResults, provenance, seeded_parameters
-from evenhand.fairness.engine import run_audit
-from evenhand.fairness.held_out import doubt_unseen
+from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
+from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.naming import OFFERS
 from evenhand.fairness.predictions import Predictions
@@ -36,7 +35,6 @@ from evenhand.recommend.value import Valuer
 from evenhand.recommend.world import World
 
 IN_METRICS = ("constant", "ppo", "feedback", "feedback_unconstrained")
-DIGITS = 5
 
 
 def parity_differences(chances: np.ndarray, slices: np.ndarray) -> list[float]:
@@ -90,8 +88,7 @@ class _HeldOut:
 
     def audit(self, chances: np.ndarray, before: np.ndarray | None = None) -> Audit:
         earlier = None if before is None else self.predictions(before)
-        audit = run_audit(self.predictions(chances), self.settings, earlier, self._whole.copies)
-        return doubt_unseen(audit, Predictions(self._whole.attributes()), self.settings)
+        return audit_held_out(self.predictions(chances), self._whole, self.settings, earlier)
 
     def describe(self, name: str, policies: Mapping[str, np.ndarray]) -> PolicyResult:
         chances, valuer = policies[name], self._valuer

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import special
 
 from evenhand.core.errors import InputError
+from evenhand.core.results import DIGITS
 from evenhand.fairness.outlook import Compared, outlook
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.adjusted import rescaled
 from evenhand.tabular.fitting import log_odds, positive_chance, shifted
-from evenhand.tabular.headline import DIGITS, Headline, measure_headline
+from evenhand.tabular.headline import Headline, measure_headline
 from evenhand.tabular.mitigation import Alternative, Proposal, Task, reweighted
 from evenhand.tabular.passing.requirements import LEAST_SKILL, by_label, skill
 from evenhand.tabular.rescaling import NEAR_ENOUGH, NEAR_ENOUGH_FOR_RANKING, Rescaling, fit_rescaling

@@ -14,7 +14,7 @@ from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.files import audit_files
-from evenhand.fairness.held_out import doubt_unseen
+from evenhand.fairness.held_out import audit_held_out, doubt_unseen
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
@@ -102,7 +102,7 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     regression.train_regressor(dataset, settings, settings.seed, folder)
     test = regression.stored_regression(dataset, folder, "test")
     outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
-    audit = regression.audit_held_out(dataset, test, regression.regression_settings(dataset, settings))
+    audit = audit_held_out(test, dataset, regression.regression_settings(dataset, settings))
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None)
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from typing_extensions import TypedDict
 
+from evenhand.core.results import DIGITS
 from evenhand.fairness.metrics.calibration import BINS, EDGES
-from evenhand.tabular.headline import DIGITS
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.passing.requirements import by_label
 

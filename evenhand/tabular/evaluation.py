@@ -7,11 +7,9 @@ from evenhand.core.errors import listing
 from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
-from evenhand.fairness.engine import run_audit
-from evenhand.fairness.held_out import doubt_unseen
+from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit
 from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
@@ -41,13 +39,11 @@ def evaluate(
 ) -> TrackResults[TabularDetails]:
     """`models` holds the folders of the baseline and of the reweighted model, in that order."""
     audit_as_set = judged_settings(dataset, settings)
-    everyone = Predictions(dataset.attributes())
-
-    def audit_of(predictions: Predictions, before: Predictions | None = None, rule: str | None = None) -> Audit:
-        return doubt_unseen(run_audit(predictions, audit_as_set, before, dataset.copies, rule), everyone, audit_as_set)
 
     def rules_of(predictions: Predictions) -> RuleFigures:
-        return rule_figures(audit_of(predictions)["requirements"]) if audit_as_set.require else {}
+        if not audit_as_set.require:
+            return {}
+        return rule_figures(audit_held_out(predictions, dataset, audit_as_set)["requirements"])
 
     on_validation: Figures = {}
     rules: dict[str, dict[str, RuleFigures]] = {"validation": {}}
@@ -59,7 +55,7 @@ def evaluate(
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
     after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
-    audit = audit_of(after, before, rule)
+    audit = audit_held_out(after, dataset, audit_as_set, before, rule)
     rules["test"] = dict(zip(models, (rules_of(before), rule_figures(audit["requirements"])), strict=True))
     audit = {**audit, **find_harmed(dataset, settings, audit_as_set, after, before)}
     summaries = zip(models, (audit["against"], audit), strict=True)

@@ -4,13 +4,12 @@ from typing import cast
 
 from typing_extensions import TypedDict
 
+from evenhand.core.results import DIGITS
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, Summary, find_parity
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.summaries import summarise
-
-DIGITS = 5
 
 
 class Headline(TypedDict):

@@ -10,8 +10,8 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.core.progress import show_notes
+from evenhand.core.results import DIGITS
 from evenhand.tabular.alternatives import Validation
-from evenhand.tabular.headline import DIGITS
 from evenhand.tabular.mitigation import Alternative
 from evenhand.tabular.results import Tried
 from evenhand.tabular.reweight.fitter import Fitter

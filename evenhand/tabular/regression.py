@@ -12,10 +12,9 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
 from evenhand.core.progress import show_notes
-from evenhand.core.results import TrackResults, provenance, seeded_parameters
+from evenhand.core.results import DIGITS, TrackResults, provenance, seeded_parameters
 from evenhand.data.features import fit_encoder
-from evenhand.fairness.engine import run_audit
-from evenhand.fairness.held_out import doubt_unseen
+from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Figure, Words, find_gap
 from evenhand.fairness.rule_figures import rule_figures
@@ -23,7 +22,7 @@ from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.classifiers import blaming_the_model, make_regressor
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.harmed_groups import find_harmed
-from evenhand.tabular.headline import DIGITS, rounded
+from evenhand.tabular.headline import rounded
 from evenhand.tabular.outputs import SCORES_FILE, audit_settings
 from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
@@ -86,10 +85,6 @@ def stored_regression(dataset: LabelledData, folder: Path, split: str) -> Predic
     )
 
 
-def audit_held_out(dataset: LabelledData, rows: Predictions, settings: AuditSettings) -> Audit:
-    return doubt_unseen(run_audit(rows, settings, copies=dataset.copies), Predictions(dataset.attributes()), settings)
-
-
 def regression_figures(predictions: Predictions, audit: Audit) -> dict[str, float | None]:
     """Gaps are ranges over the intersection of all attributes."""
     found: dict[str, Figure] = {name: audit["overall"][name] for name in ("mae", "rmse")}
@@ -103,8 +98,8 @@ def evaluate_regressor(
 ) -> TrackResults[RegressionDetails]:
     judging = regression_settings(dataset, settings)
     validation, test = (stored_regression(dataset, folder, split) for split in ("validation", "test"))
-    on_validation = audit_held_out(dataset, validation, judging)
-    audit: Audit = {**audit_held_out(dataset, test, judging), **find_harmed(dataset, settings, judging, test)}
+    on_validation = audit_held_out(validation, dataset, judging)
+    audit: Audit = {**audit_held_out(test, dataset, judging), **find_harmed(dataset, settings, judging, test)}
     audits = {"validation": on_validation, "test": audit}
     details = RegressionDetails(
         dataset=dataset.about,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.core.results import Figures, RuleFigures, Subject, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import DIGITS, Figures, RuleFigures, Subject, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import doubt_unseen
 from evenhand.fairness.metrics.row_means import RowMean
@@ -28,7 +28,6 @@ from evenhand.text.swap.swapper import MIXED, NEUTRAL
 from evenhand.text.verdict import WITH_TWIN, Compared, conclude, flip_check
 
 ALL = "all texts"
-DIGITS = 5
 
 
 def audit_models(

@@ -8,6 +8,7 @@ import numpy as np
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.model_store import PREDICTIONS_FILE
+from evenhand.core.results import DIGITS
 from evenhand.data.features import fit_encoder
 from evenhand.data.io.chunks import file_hashes, read_whole
 from evenhand.data.io.export import write_csv
@@ -25,7 +26,6 @@ from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
 from evenhand.fairness.tables import Origin, as_report
 from evenhand.tabular.claims import REPAIR_FOLDER
 from evenhand.tabular.effects import Effects, measure_effects
-from evenhand.tabular.headline import DIGITS
 from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
 from evenhand.tabular.outputs import REPORT_FILE
 from evenhand.tabular.passing.requirements import LEAST_SKILL, skill_kept
