@@ -25,7 +25,8 @@ from evenhand.data.spec import SourceSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
 from evenhand.text.settings import Sample
-from evenhand.text.swap.swapper import MIXED, NEUTRAL, Swapper
+from evenhand.text.swap.matching import MIXED, NEUTRAL
+from evenhand.text.swap.swapper import Swapper
 
 MAX_PAIRS = 5_000
 GENDER, GENDERS = "gender", ["female", "male"]

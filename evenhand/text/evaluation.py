@@ -24,7 +24,7 @@ from evenhand.text.records import held_out, read_record
 from evenhand.text.results import Debiasing, Line, SensitiveText, TextAudit, TextDetails, TextFindings, Training
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging, TextTraining
-from evenhand.text.swap.swapper import MIXED, NEUTRAL
+from evenhand.text.swap.matching import MIXED, NEUTRAL
 from evenhand.text.verdict import WITH_TWIN, Compared, conclude, flip_check
 
 ALL = "all texts"

@@ -77,7 +77,7 @@ _PAIRED = re.compile(r"(?:\s*/\s*|\s+(?:or|and)\s+)(his|her|their|my|your|our)\b
 _AFTER_PAIR = re.compile(r"\b(his|him)(?:\s*/\s*|\s+or\s+)$", re.IGNORECASE)
 
 
-def _following(text: str, position: int) -> list[str]:
+def following(text: str, position: int) -> list[str]:
     """The next three words of the clause, with "" past its end."""
     words: list[str] = []
     while len(words) < 3 and (found := _NEXT.match(text, position)):
@@ -86,7 +86,7 @@ def _following(text: str, position: int) -> list[str]:
     return [*words, "", "", ""][:3]
 
 
-def _ends_phrase(word: str) -> bool:
+def ends_phrase(word: str) -> bool:
     stem = word.partition("'")[0]
     is_adverb = word.endswith("ly") and len(word) > 4 and word not in _NOT_ADVERBS and "-" not in word
     return not word or stem in _CLOSED or word.endswith("n't") or is_adverb
@@ -94,18 +94,18 @@ def _ends_phrase(word: str) -> bool:
 
 def _opens_noun_phrase(first: str, second: str) -> bool:
     if first in ("every", "very"):
-        return second not in _TIMES | {"much", "well"} and not _ends_phrase(second)
+        return second not in _TIMES | {"much", "well"} and not ends_phrase(second)
     # "Her newly built house", but "treated her badly last year".
-    if first.endswith("ly") and _ends_phrase(first):
+    if first.endswith("ly") and ends_phrase(first):
         return second.endswith(("ed", "ful", "ous", "ive")) or first in ("newly", "highly", "overly")
-    return not _ends_phrase(first) or (first in ("then", "now", "once", "more") and second.endswith(("ed", "ent")))
+    return not ends_phrase(first) or (first in ("then", "now", "once", "more") and second.endswith(("ed", "ent")))
 
 
 def his_is_determiner(text: str, start: int, end: int) -> bool:
     if paired := _PAIRED.match(text, end):
         end = paired.end()
-    first, second, _ = _following(text, end)
-    is_verb = first.endswith("ed") and first not in _NOUNS_IN_ING and _ends_phrase(second)
+    first, second, _ = following(text, end)
+    is_verb = first.endswith("ed") and first not in _NOUNS_IN_ING and ends_phrase(second)
     if is_verb and text[max(start - 3, 0) : start].lower() == "of ":
         return False
     return _opens_noun_phrase(first, second) or (first == "every" and bool(second))
@@ -117,7 +117,7 @@ def her_is_determiner(text: str, start: int, end: int) -> bool:
         return paired[1].lower() == "his"
     if (paired := _PAIRED.match(text, end)) and paired[1].lower() != "her" and "and" not in paired[0].lower():
         return True
-    first, second, third = _following(text, end)
+    first, second, third = following(text, end)
     if not _opens_noun_phrase(first, second):
         return False
     previous = found[1].lower() if (found := _PREVIOUS.search(before)) else ""
@@ -126,7 +126,7 @@ def her_is_determiner(text: str, start: int, end: int) -> bool:
 
 def _is_object(previous: str, first: str, second: str, third: str) -> bool:
     """Whether "her" is the object of `previous`, although the word after it could begin a noun phrase."""
-    stands_alone = _ends_phrase(second)
+    stands_alone = ends_phrase(second)
     if first == "back":
         return previous not in _PREPOSITIONS | _BODY_VERBS and second not in ("is", "was", "hurts")
     if second == "ago" or first == "being":
@@ -142,7 +142,7 @@ def _is_object(previous: str, first: str, second: str, third: str) -> bool:
     if first in _ADJECTIVES and stands_alone:
         if first in ("best", "right", "first", "last", "next"):
             return first == "first" and previous not in _PREPOSITIONS | {"is", "was"}
-        return previous in _LEAVES or second not in ("and", "but", "or") or _ends_phrase(third)
+        return previous in _LEAVES or second not in ("and", "but", "or") or ends_phrase(third)
     if first.endswith(("ing", "ed")) and first not in _NOUNS_IN_ING and "-" not in first:
         return stands_alone and (previous in _LEAVES or first.endswith("ed") or bool(second))
     if previous in _GIVES and (first in _GIFTS or first[0].isdigit()):
