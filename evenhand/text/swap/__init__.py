@@ -1,1 +1,1 @@
-"""A text's twin: the same text with one group's words swapped for the other's."""
+"""A text's twins: the same text with one group's words swapped for another's."""

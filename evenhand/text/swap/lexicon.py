@@ -87,3 +87,36 @@ SET_PHRASES = """
     |oh boy|oh, man|oh, boy|he-man|pac-man|spider-man|x-men|iron man|game boy|bachelor's degree|bachelor’s degree
     |bachelor of|duke university|well groomed|to groom|to man|guy fawkes|luther king|stephen king|union jack
 """
+
+# What "they" twins say in place of a word. Any other noun has no plain neutral form, and stays.
+_NEUTRAL_NOUNS = {
+    "person/people": "woman man lady gentleman gal guy dude bloke fella gent",
+    "child/children": "girl boy daughter son",
+    "parent/parents": "mother father mom dad mum mommy daddy mama papa",
+    "sibling/siblings": "sister brother",
+    "spouse/spouses": "wife husband",
+    "partner/partners": "girlfriend boyfriend",
+    "grandparent/grandparents": "grandmother grandfather grandma grandpa granny",
+    "grandchild/grandchildren": "granddaughter grandson",
+    "monarch/monarchs": "queen king",
+    "performer/performers": "actress actor",
+    "server/servers": "waitress waiter",
+    "chair/chairs": "chairwoman chairman",
+    "salesperson/salespeople": "saleswoman salesman",
+    "spokesperson/spokespeople": "spokeswoman spokesman",
+    "businessperson/businesspeople": "businesswoman businessman",
+    "firefighter/firefighters": "firewoman fireman",
+    "police officer/police officers": "policewoman policeman",
+}
+NEUTRAL_WORDS = {
+    **dict.fromkeys(["herself", "himself"], "themselves"),
+    **dict.fromkeys(["ms", "mr", "mrs", "miss"], "mx"),
+    "him": "them",
+    "hers": "theirs",
+    **{
+        form: neutral
+        for neutrals, words in _NEUTRAL_NOUNS.items()
+        for word in words.split()
+        for form, neutral in zip((word, _plural(word)), neutrals.split("/"), strict=True)
+    },
+}

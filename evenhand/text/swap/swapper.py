@@ -1,7 +1,8 @@
-"""A text's twin: the same words, with those of one group exchanged for the other's."""
+"""Twins from words that have counterparts: she and he, or mosque, church and synagogue."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ from evenhand.text.swap import lexicon
 from evenhand.text.swap.grammar import Edit, in_case_of, opens_sentence, rewritten
 from evenhand.text.swap.matching import find_words, group_of, key_of, pattern_of, surroundings
 from evenhand.text.swap.pronouns import her_is_determiner, his_is_determiner
+from evenhand.text.swap.they import neutral_edits
 
 Pair = tuple[str, str]
+THEY = "they"
 
 _PRONOUNS = frozenset(word for pair in lexicon.PRONOUNS for word in pair)
 _TITLES = frozenset(word for pair in lexicon.TITLES for word in pair)
@@ -19,41 +22,64 @@ _AFTER_TITLE = re.compile(r"\b(?:mrs?|ms|miss|dr|prof|professor|president|senato
 
 
 class _Entry(NamedTuple):
-    counterpart: str
+    """`row` has the word and its counterparts, one for each group."""
+
+    row: Sequence[str]
     side: int
     builtin: bool
 
+    def counterpart(self, shift: int = 1) -> str:
+        return self.row[(self.side + shift) % len(self.row)]
+
 
 class Swapper:
-    """`pairs` are words or phrases of the first group and of the second. They come before the built-in ones."""
+    """Each of `pairs` has a word or phrase for every group. They come before the built-in ones.
+
+    With two groups a text has one twin, and a second with `they`. With more, it has a version for each group, as
+    under `TermSwapper`.
+    """
 
     def __init__(
-        self, pairs: Iterable[Pair] = (), *, gender: bool = True, groups: Sequence[str] = ("female", "male")
+        self,
+        pairs: Iterable[Sequence[str]] = (),
+        *,
+        gender: bool = True,
+        groups: Sequence[str] = ("female", "male"),
+        they: bool = False,
+        neutral_words: Mapping[str, str] | None = None,
     ) -> None:
+        self._neutral_words = {key_of(word): neutral for word, neutral in (neutral_words or {}).items()}
         self.groups = tuple(groups)
+        self.twin_names = self.groups if len(groups) > 2 else ("the other group", THEY)[: 1 + they]
         self._entries: dict[str, _Entry] = {}
         self._add(pairs, builtin=False)
         if gender:
             self._add([*lexicon.PRONOUNS, *lexicon.NOUNS, *lexicon.TITLES, *lexicon.NAMES], builtin=True)
-            for female, male in lexicon.ONE_WAY:
-                self._entries.setdefault(female, _Entry(male, 0, True))
+            for pair in lexicon.ONE_WAY:
+                self._entries.setdefault(pair[0], _Entry(pair, 0, True))
         self._pattern = pattern_of(self._entries)
 
-    def _add(self, pairs: Iterable[Pair], *, builtin: bool) -> None:
-        for pair in pairs:
-            for side in (0, 1):
-                self._entries.setdefault(key_of(pair[side]), _Entry(pair[1 - side], side, builtin))
+    def _add(self, rows: Iterable[Sequence[str]], *, builtin: bool) -> None:
+        for row in rows:
+            for side, word in enumerate(row):
+                self._entries.setdefault(key_of(word), _Entry(row, side, builtin))
 
     def divided(self, words: Iterable[str]) -> tuple["Swapper", "Swapper"]:
         """One swapper without these words and their counterparts, and one with nothing else."""
-        chosen = set(map(key_of, words))
-        chosen |= {key_of(self._entries[word].counterpart) for word in chosen}
-        halves = Swapper(gender=False, groups=self.groups), Swapper(gender=False, groups=self.groups)
-        for word, entry in self._entries.items():
-            halves[word in chosen or key_of(entry.counterpart) in chosen]._entries[word] = entry
-        for half in halves:
+        chosen = {key_of(other) for word in words for other in self._entries[key_of(word)].row}
+        halves = copy(self), copy(self)
+        for is_chosen, half in enumerate(halves):
+            half._entries = {
+                word: entry
+                for word, entry in self._entries.items()
+                if chosen.isdisjoint(map(key_of, entry.row)) != is_chosen
+            }
             half._pattern = pattern_of(half._entries)
         return halves
+
+    def row_of(self, word: str) -> Sequence[str] | None:
+        entry = self._entries.get(key_of(word))
+        return entry.row if entry else None
 
     def words(self) -> list[str]:
         """What it may swap. A word that needs a capital to be swapped has one."""
@@ -63,25 +89,47 @@ class Swapper:
     def plain_pairs(self) -> list[Pair]:
         """The pairs whose words mean nothing else, however they are written."""
         plain = set(self.words())
-        pairs = [(word, key_of(entry.counterpart)) for word, entry in self._entries.items()]
+        shifts = range(1, len(self.groups))
+        pairs = [(word, key_of(entry.counterpart(shift))) for word, entry in self._entries.items() for shift in shifts]
         return [pair for pair in pairs if plain.issuperset(pair)]
 
     def group(self, text: str) -> str:
-        """The group whose words the text has; mixed with both, and neutral with neither."""
+        """The group whose words the text has; mixed with several, and neutral with none."""
         return group_of(self.groups[entry.side] for _, entry in self._matches(text))
 
-    def swap(self, text: str) -> str:
-        edits = [
-            Edit(*found.span(), in_case_of(found[0], _counterpart(found, entry)))
-            for found, entry in self._matches(text)
-        ]
-        return rewritten(text, edits)
+    def twins(self, text: str) -> list[str]:
+        """One for each of `twin_names`. Where there is none, the text itself stands."""
+        if len(self.groups) == 2:
+            return [self.swap(text), self.neutral(text)] if THEY in self.twin_names else [self.swap(text)]
+        own = next((entry.side for _, entry in self._matches(text)), None)
+        return [text if own in (None, side) else self.swap(text, side - (own or 0)) for side in range(len(self.groups))]
+
+    def swap(self, text: str, shift: int = 1) -> str:
+        """With each word replaced by that of the group `shift` places on."""
+        words = [(found, _counterpart(found, entry, shift)) for found, entry in self._matches(text)]
+        return rewritten(text, [Edit(*found.span(), in_case_of(found[0], word)) for found, word in words])
+
+    def neutral(self, text: str) -> str:
+        edits: list[Edit] = []
+        for found, _ in self._matches(text):
+            own = self._neutral_words.get(key_of(found[0]))
+            edits += [Edit(*found.span(), in_case_of(found[0], own))] if own else neutral_edits(found)
+        return rewritten(text, _apart(sorted(edits)))
 
     def _matches(self, text: str) -> Iterator[tuple[re.Match[str], _Entry]]:
         for found in find_words(self._pattern, text):
             entry = self._entries.get(key_of(found[0]))
             if entry and (not entry.builtin or _is_meant(found)):
                 yield found, entry
+
+
+def _apart(edits: Iterable[Edit]) -> Iterator[Edit]:
+    """In "he mothers them", one word is both a verb to change and a listed noun."""
+    done = 0
+    for edit in edits:
+        if edit.start >= done:
+            done = edit.end
+            yield edit
 
 
 def _is_meant(found: re.Match[str]) -> bool:
@@ -113,13 +161,13 @@ def _is_meant(found: re.Match[str]) -> bool:
     return key not in lexicon.CAPITAL_NAMES or word.istitle()
 
 
-def _counterpart(found: re.Match[str], entry: _Entry) -> str:
+def _counterpart(found: re.Match[str], entry: _Entry, shift: int) -> str:
     key = found[0].lower()
     if entry.builtin and key == "her":
         return "his" if her_is_determiner(found.string, *found.span()) else "him"
     if entry.builtin and key == "his":
         return "her" if his_is_determiner(found.string, *found.span()) else "hers"
-    return entry.counterpart
+    return entry.counterpart(shift)
 
 
 @cache
@@ -127,12 +175,13 @@ def _gender_swapper() -> Swapper:
     return Swapper()
 
 
-def swap_gender(text: str) -> str:
+def swap_gender(text: str, *, they: bool = False) -> str:
     """The English text with female words made male and male words female. Everything else stays as it is.
 
     Args:
         text: One text, of any length. Its capitals, spacing and punctuation are kept.
+        they: Make the words neutral instead: they, them, person, parent.
     """
     if not isinstance(text, str):
         raise TypeError(f"swap_gender takes one str, not {type(text).__name__}.")
-    return _gender_swapper().swap(text)
+    return _gender_swapper().neutral(text) if they else _gender_swapper().swap(text)
