@@ -1,0 +1,1 @@
+"""Generated sentences that differ only in the group that they name."""
