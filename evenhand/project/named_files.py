@@ -56,9 +56,9 @@ def _dataset(track: str) -> Finder:
             return
         spec = config.read_mapping(folder / SPEC_FILE)
         yield from _paths(spec.get("path"), folder)
-        pairs = setting(spec, "swap", "pairs")
-        if isinstance(pairs, str):
-            yield from _paths(pairs, folder)
+        for words in (setting(spec, "swap", key) for key in ("pairs", "terms")):
+            if isinstance(words, str):
+                yield from _paths(words, folder)
         yield from _free_form(spec.get("reader"), folder, "sources")
         # Evenhand hands these on as they are, so a reader may take them from either place.
         for base in (folder, Path()):
