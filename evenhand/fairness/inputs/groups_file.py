@@ -20,8 +20,11 @@ _BY_COLUMN = ("bins", "exclude", "filter")
 
 
 def load_groups(path: Path | None, options: dict[str, Any]) -> tuple[Columns, Groups]:
+    return with_options(_stored_keys(path) if path else {}, options)
+
+
+def with_options(stored: dict[str, Any], options: dict[str, Any]) -> tuple[Columns, Groups]:
     """An option replaces the file's key, except that requirements add up."""
-    stored = _stored_keys(path) if path else {}
     if options.keys() & set(DECISION_RULES):
         stored = {name: value for name, value in stored.items() if name not in DECISION_RULES}
     joined = {name: stored[name] | options[name] for name in _BY_COLUMN if name in stored and name in options}
@@ -33,8 +36,12 @@ def _stored_keys(path: Path) -> dict[str, Any]:
     """A report has the settings that it was made with, so it can stand in for a groups file."""
     provenance = ownership.json_in(path).get("provenance")
     if isinstance(provenance, dict):
-        return config.parse(_GroupsFile, provenance.get("parameters"), str(path)).model_dump(exclude_unset=True)
-    return config.load(_GroupsFile, path).model_dump(exclude_unset=True)
+        return checked_keys(provenance.get("parameters"), path)
+    return checked_keys(config.read_mapping(path), path)
+
+
+def checked_keys(keys: Any, path: Path) -> dict[str, Any]:
+    return config.parse(_GroupsFile, keys, str(path)).model_dump(exclude_unset=True)
 
 
 def parse_groups(keys: dict[str, Any], source: str) -> tuple[Columns, Groups]:

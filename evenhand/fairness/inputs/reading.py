@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.attributes import intersect, read_attributes
+from evenhand.data.columns.attributes import Regrouping, intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.labels import refuse_absent
@@ -164,7 +164,7 @@ def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
         person=read_identifiers(table, [columns.person]) if columns.person else None,
         query=read_identifiers(table, [columns.query], "list") if columns.query else None,
         period=read_periods(table, columns.period, groups.every) if columns.period else None,
-        stratum=_read_strata(table, columns.within, groups),
+        stratum=read_strata(table, columns.within, groups),
         named={name: rows_meeting(table, conditions) for name, conditions in groups.groups.items()},
     )
     if table.counts is not None:
@@ -180,7 +180,7 @@ def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
     return predictions
 
 
-def _read_strata(table: Table, names: list[str], groups: Groups) -> pd.Categorical | None:
+def read_strata(table: Table, names: list[str], groups: Regrouping) -> pd.Categorical | None:
     """With several columns, each combination of their values is a stratum."""
     columns = read_attributes(table, [*filter(None, names)], groups)
     if len(columns) < 2:

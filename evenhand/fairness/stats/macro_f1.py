@@ -18,8 +18,13 @@ class MacroF1(NamedTuple):
 
 def macro_f1(label: np.ndarray, answer: np.ndarray, units: np.ndarray) -> MacroF1:
     classes = np.union1d(label, answer)
-    is_true = label[:, None] == classes
-    is_chosen = answer[:, None] == classes
+    return macro_f1_of_labels(label[:, None] == classes, answer[:, None] == classes, units)
+
+
+def macro_f1_of_labels(is_true: np.ndarray, is_chosen: np.ndarray, units: np.ndarray) -> MacroF1:
+    """From a column for each label, of which a row may have any number."""
+    occurs = (is_true | is_chosen).any(axis=0)
+    is_true, is_chosen = is_true[:, occurs], is_chosen[:, occurs]
     hits = 2.0 * (is_true & is_chosen)
     mentions = 1.0 * is_true + is_chosen
     scores = hits.sum(axis=0) / mentions.sum(axis=0)
