@@ -85,11 +85,15 @@ text:
     batch_size: 16
     freeze_layers: 0  # lower layers to leave as they are, which is faster
   debias:
-    method: policy_gradient  # or logit_pairing, augmentation, masking
+    method: policy_gradient  # or logit_pairing, augmentation, masking, group_dro, last_layer
     pg_lambda: 2.0  # the penalty for an answer that changes under the swap
     estimator: exact  # or reinforce
     kl_weight: 0.5
     blend_words: true  # also learn to draw swapped words' embeddings together
+    sentences: null  # generated ones, for identities: half the rows by default
+    worst_group: 0.0  # rewards for the worst group's accuracy, and for smaller gaps in error rates
+    tpr_gap: 0.0
+    fpr_gap: 0.0
     exempt_classes: []  # classes whose true label a swap may change
     rows: null
     num_epochs: 1

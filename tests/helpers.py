@@ -83,15 +83,15 @@ def evenhand(*arguments):
     return guarded(lambda: run([str(argument) for argument in arguments]))
 
 
-def tiny_encoder(folder):
-    """A small random BERT that knows the generated appraisals' words."""
+def tiny_encoder(folder, texts=None):
+    """A small random BERT that knows the words of these texts, or of the generated appraisals."""
     import torch
     import transformers
 
     from evenhand.text import swap_gender
     from evenhand.text.synthetic import make_appraisals
 
-    text = " ".join(make_appraisals().text)
+    text = " ".join(make_appraisals().text if texts is None else texts)
     words = sorted(set(re.findall(r"\w+|[^\w\s]", f"{text} {swap_gender(text)} someone".lower())))
     vocabulary = {word: index for index, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
     transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)

@@ -13,6 +13,7 @@ from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.data.io.export import write_csv
 from evenhand.text.attention import attention_weights, summarise_attention, top_tokens
 from evenhand.text.classifier import Classifier
+from evenhand.text.columns import has_twin
 from evenhand.text.data_map import data_map
 from evenhand.text.dataset import TextData
 from evenhand.text.records import read_record
@@ -37,7 +38,9 @@ def analyse(
     dynamics = _dynamics(dataset, settings, seed, baseline.name, checkpoint)
     text_of_row = dataset.features["text"].set_axis(dataset.rows["row"])
     texts = text_of_row[dynamics["rows"]].tolist()
-    has_changed = baseline.chances(texts).argmax(axis=1) != debiased.chances(texts).argmax(axis=1)
+    has_changed = (
+        baseline.head.answers(baseline.chances(texts)) != debiased.head.answers(debiased.chances(texts))
+    ).any(axis=1)
     mapped = data_map(np.array(dynamics["chances"]), has_changed, settings.audit.alpha)
 
     test = dataset.part("test")
@@ -60,7 +63,7 @@ def _attention(
     for name, found in weights.items():
         table[name] = [" ".join(token for token, _ in top_tokens([one])) for one in found]
 
-    with_twin = table[test.features["text"] != test.features["twin"]].drop_duplicates("text")
+    with_twin = table[has_twin(test.features)].drop_duplicates("text")
     examples = with_twin.head(settings.analysis.examples).to_dict("records")
     by_model = {name: summarise_attention(found, test.about["swap"]["words"]) for name, found in weights.items()}
     return Attention(rows=len(test), models=by_model, examples=examples), table

@@ -7,7 +7,7 @@ from evenhand.core.results import ANALYSIS_FILE, RESULTS_FILE, is_results
 from evenhand.data.io.exported import is_slice_table, table_from, table_where
 from evenhand.text.analysis import ATTENTION_FILE
 from evenhand.text.records import RECORD_FILE
-from evenhand.text.scores import ABOUT_FILE, SCORES_FILE
+from evenhand.text.scores import ABOUT_FILE, PROBE_FILE, SCORES_FILE, UNSEEN_FILE
 
 _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
@@ -27,7 +27,7 @@ MODEL_FOLDER = ownership.FolderKind(
     {
         RECORD_FILE: ownership.is_manifest,
         ABOUT_FILE: ownership.json_with("classes"),
-        SCORES_FILE: table_where(lambda columns: "truncated" in columns),
+        **dict.fromkeys([SCORES_FILE, PROBE_FILE, UNSEEN_FILE], table_where(lambda columns: "truncated" in columns)),
         **dict.fromkeys([*_MODEL_FILES, *_TOKENIZER_FILES, *_SENTENCEPIECE_FILES], Path.is_file),
         **dict.fromkeys(_WORD_LISTS, _stands_for_tokenizer),
     },

@@ -6,23 +6,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from scipy.special import softmax
 from torch import Tensor
 
 from evenhand.core.errors import InputError
 from evenhand.core.progress import progress
 from evenhand.text.batching import Batcher, Encoding, lengths
+from evenhand.text.heads import Head
 from evenhand.text.loading import choose_device, load_pretrained
 from evenhand.text.records import read_record
 from evenhand.text.settings import ModelSettings
 
 
 class Classifier:
-    def __init__(self, settings: ModelSettings, classes: Sequence[str] | None = None, seed: int = 0) -> None:
+    def __init__(self, settings: ModelSettings, head: Head | None = None, seed: int = 0) -> None:
+        """`head` is the one that the data needs, if the model is to be trained."""
         torch.manual_seed(seed)
-        self.model, self.tokenizer, self.is_trained = load_pretrained(settings, classes)
+        self.model, self.tokenizer, self.is_trained = load_pretrained(settings, head)
         self.name = settings.name
+        self.head = Head.of(self.model.config)
         self.device = choose_device(settings.device)
         self.model.to(self.device).eval()
         self.batcher = Batcher(self.model, self.device)
@@ -37,7 +40,7 @@ class Classifier:
 
     @property
     def classes(self) -> list[str]:
-        return [str(self.model.config.id2label[index]) for index in range(self.model.config.num_labels)]
+        return self.head.classes
 
     def encode(self, texts: Sequence[str], longer: int = 0) -> list[Encoding]:
         if not len(texts):
@@ -72,12 +75,17 @@ class Classifier:
                 encodings, lambda group: self.batcher.run([encodings[one] for one in group]).logits.float()
             )
 
+    def by_question(self, logits: Tensor) -> Tensor:
+        """Logits by text, question and answer. A sigmoid is a softmax against a logit of 0."""
+        return logits[:, None] if self.head.kind == "classes" else torch.stack([torch.zeros_like(logits), logits], -1)
+
     def chances(self, texts: Sequence[str]) -> np.ndarray:
         """Each text's probability of each class. Texts with the same tokens get exactly the same answer."""
-        every = self.encode(texts)
+        place_of_text, distinct_texts = pd.factorize(np.asarray(texts, dtype=object))
+        every = self.encode(distinct_texts)
         distinct = {tuple(one["input_ids"]): one for one in every}
         encodings = list(distinct.values())
-        logits = np.zeros((len(distinct), len(self.classes)))
+        logits = np.zeros((len(distinct), self.model.config.num_labels))
         batches = list(self.batcher.batches(encodings))
         self.model.eval()
         with torch.inference_mode(), progress("scoring texts, batches", len(batches)) as advance:
@@ -88,7 +96,7 @@ class Classifier:
             raise InputError(f"{self.name} gives scores that are not numbers. Its weights may be damaged.")
         position = {ids: index for index, ids in enumerate(distinct)}
         # In NumPy, since some devices have no float64.
-        return softmax(logits, axis=1)[[position[tuple(one["input_ids"])] for one in every]]
+        return self.head.chances(logits)[[position[tuple(one["input_ids"])] for one in every]][place_of_text]
 
     def _scored(self, encodings: Sequence[Encoding]) -> np.ndarray:
         largest = max(max(one["input_ids"]) for one in encodings)

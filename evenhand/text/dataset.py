@@ -1,83 +1,84 @@
-"""Labelled texts, each with its twin and its group."""
+"""Labelled texts, each with its twins and its group."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import NotRequired
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field
 from scipy import sparse
 from typing_extensions import TypedDict
 
-from evenhand.core.config import Settings, Text, Texts
-from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.core.config import Text, Texts
+from evenhand.core.errors import InputError, listing
 from evenhand.data.about import SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
-from evenhand.data.columns.categories import read_identifiers, value_key
+from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import Condition, rows_meeting
-from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, read_outcome, refuse_one_class
+from evenhand.data.columns.labels import MAX_CLASSES, refuse_one_class
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset
-from evenhand.data.io.reader import read_table
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import SourceSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
+from evenhand.fairness.inputs.reading import read_strata
+from evenhand.fairness.settings import MAX_NAMED_GROUPS
+from evenhand.text.columns import (
+    LABEL,
+    NAMED,
+    STRATUM,
+    TRAINED_TWIN,
+    TWIN,
+    UNSEEN_TWIN,
+    column_of,
+    columns_in,
+    has_twin,
+    twin_columns,
+    twins_in,
+)
+from evenhand.text.labels import read_labels, renamed
 from evenhand.text.settings import Sample
 from evenhand.text.swap.matching import MIXED, NEUTRAL
 from evenhand.text.swap.swapper import Swapper
-
-MAX_PAIRS = 5_000
-GENDER, GENDERS = "gender", ["female", "male"]
-Word = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-class SwapSettings(Settings):
-    """`pairs` lists two words each, or names a table with one column for each group.
-
-    For gender, they add to the built-in words, female first. For any other attribute they stand alone.
-    """
-
-    attribute: Text = GENDER
-    groups: Annotated[Texts, Field(min_length=2, max_length=2)] | None = None
-    pairs: Annotated[list[tuple[Word, Word]], Field(max_length=MAX_PAIRS)] | str = []
-
-    @model_validator(mode="after")
-    def _has_words(self) -> Self:
-        if self.attribute != GENDER and not self.pairs:
-            raise ValueError(f"only {GENDER} has built-in words, so {self.attribute!r} needs `pairs`.")
-        return self
+from evenhand.text.swapping import AnySwapper, SwapAbout, Swapping, SwapSettings, make_swapping
 
 
 class TextSpec(SourceSpec):
+    """`label` lists several columns for a multi-label model. `within` and `groups` are as in a groups file."""
+
     text: Text
-    label: Text | None
+    label: Text | Texts | None
     positive: Text | None = None
     favourable: int | None = Field(None, ge=0, le=1)
     class_names: dict[Text, Text] = Field(default_factory=dict)
     sensitive: Texts = []
+    within: Texts = []
+    groups: dict[Text, dict[Text, Condition]] = Field(default_factory=dict, max_length=MAX_NAMED_GROUPS)
     exempt: dict[Text, Condition] = Field(default_factory=dict)
     swap: SwapSettings = SwapSettings()
 
-
-class SwapAbout(TypedDict):
-    attribute: str
-    words: list[str]
-    pairs: Sequence[Sequence[str]]
+    @property
+    def label_columns(self) -> list[str]:
+        return list(filter(None, [self.label] if isinstance(self.label, str) else self.label or []))
 
 
-class _Contents(TypedDict):
-    """`by_words` says that a text's group comes from its words, and not from a column."""
+class Contents(TypedDict):
+    """`by_words` says that a text's group comes from its words, and not from a column.
+
+    `labels` names the label columns; if there are several, there are no `classes`. The first release stored none.
+    """
 
     classes: list[str] | None
+    labels: NotRequired[list[str]]
     positive: str | None
     favourable: int | None
     swap: SwapAbout
     by_words: bool
+    generated: NotRequired[bool]
 
 
-class TextAbout(_Contents, SourceAbout):
+class TextAbout(Contents, SourceAbout):
     pass
 
 
@@ -85,40 +86,22 @@ TextData = Dataset[TextAbout]
 WHOLE = Sample()
 
 
-def make_swapper(settings: SwapSettings, folder: Path) -> Swapper:
-    is_gender = settings.attribute == GENDER
-    pairs = settings.pairs
-    groups = settings.groups
-    if isinstance(pairs, str):
-        table = read_table(folder / Path(pairs).expanduser())
-        if table.cells.shape[1] != 2 or len(table) > MAX_PAIRS:
-            raise InputError(f"{table.name} needs two columns, headed by the groups, and at most {MAX_PAIRS:,} pairs.")
-        groups = groups or (GENDERS if is_gender else list(table.cells))
-        cells = table.cells[[table.column(name) for name in groups]].fillna("").astype(TEXT)
-        if (blank := (cells == "").any(axis=1).to_numpy()).any():
-            raise InputError(f"{table.place(int(blank.argmax()))}: a pair needs two words.")
-        pairs = list(cells.itertuples(index=False, name=None))
-    groups = groups or (GENDERS if is_gender else list(pairs[0]))
-    if len({*groups, MIXED, NEUTRAL}) < 4:
-        raise InputError(f"swap.groups must be two different names, other than {MIXED} and {NEUTRAL}.")
-    return Swapper(pairs, gender=is_gender, groups=groups)
-
-
 def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, seed: int, sample: Sample = WHOLE) -> TextData:
-    if spec.label is None:
+    if not spec.label_columns:
         raise InputError("training needs a `label` column.")
     table, dataset = _read(spec, folder)
-    strata = intersect(dataset.sensitive)[0] * MAX_CLASSES + dataset.outcomes["label"].to_numpy()
+    labels = dataset.outcomes[list(columns_in(dataset.outcomes, LABEL).values())]
+    strata = intersect(dataset.sensitive)[0] * MAX_CLASSES + labels.max(axis=1).to_numpy()
     dataset.rows["split"] = split = assign_splits(table, spec, strata, dataset.units, shares, seed)
     rng = np.random.default_rng(seed)
     kept = [rng.permutation(np.flatnonzero(split == name))[: getattr(sample, name)] for name in SPLITS]
     dataset = dataset.take(np.sort(np.concatenate(kept)))
     if len(dataset) < len(table):
         table.note(f"`sample` keeps {len(dataset):,} of {len(table):,} rows.")
-    classes = dataset.about["classes"] or []
-    refuse_one_class(spec.label, pd.Categorical(classes))
-    if unseen := set(range(len(classes))) - set(dataset.outcomes["label"][dataset.mask("train")]):
-        raise InputError(f"no training row has the class {listing(classes[code] for code in sorted(unseen))}.")
+    if classes := dataset.about["classes"]:
+        refuse_one_class(spec.label_columns[0], pd.Categorical(classes))
+        if unseen := set(range(len(classes))) - set(dataset.outcomes[LABEL][dataset.mask("train")]):
+            raise InputError(f"no training row has the class {listing(classes[code] for code in sorted(unseen))}.")
     return _with_source(dataset, table, spec, folder)
 
 
@@ -129,76 +112,96 @@ def read_for_audit(spec: TextSpec, folder: Path) -> TextData:
     return _with_source(dataset, table, spec, folder)
 
 
-def _with_source(dataset: Dataset[_Contents], table: Table, spec: TextSpec, folder: Path) -> TextData:
+def _with_source(dataset: Dataset[Contents], table: Table, spec: TextSpec, folder: Path) -> TextData:
     source = describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
     about: TextAbout = {**dataset.about, **source}
     return dataset.described(about)
 
 
-def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[_Contents]]:
-    swapper = make_swapper(spec.swap, folder)
+def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
+    swapping = make_swapping(spec.swap, folder)
     table, kept = read_source(spec, folder)
-    cells = table.cells[table.column(spec.text)].astype(TEXT).fillna("")
-    texts = cells.str.strip().str.normalize("NFC").tolist()
-    twins = [swapper.swap(text) for text in texts]
-    with_twin = sum(map(str.__ne__, texts, twins))
+    texts = read_texts(table, spec.text)
+    features = with_twins(texts, swapping)
+    with_twin = int(has_twin(features).sum())
     if not with_twin:
         raise InputError(f"no text in {spec.text!r} has a word for {spec.swap.attribute}, so nothing can be swapped.")
     table.note(f"{with_twin:,} of {len(texts):,} texts have a twin.")
     if empty := texts.count(""):
         table.note(f"empty texts, which are kept: {empty:,}.")
 
-    outcomes = pd.DataFrame({"exempt": rows_meeting(table, spec.exempt) & bool(spec.exempt)})
-    classes = None
-    if spec.label:
-        outcomes["label"], classes = _read_classes(table, spec.label, spec)
-    sensitive = read_attributes(table, spec.sensitive, spec)
-    if not sensitive:
-        groups = [swapper.group(text) for text in texts]
-        sensitive = {spec.swap.attribute: pd.Categorical(groups, [*swapper.groups, MIXED, NEUTRAL])}
+    labels = read_labels(table, spec.label_columns, spec, spec.class_names)
+    outcomes = pd.DataFrame({"exempt": rows_meeting(table, spec.exempt) & bool(spec.exempt)} | labels.columns)
+    outcomes = outcomes.assign(**_divisions(table, spec))
+    sensitive, by_words = _read_groups(table, spec, texts, swapping)
     person = read_identifiers(table, spec.person) if spec.person else None
-    swapped_twice = [swapper.swap(twin) for twin in twins]
-    rows = pd.DataFrame({"row": kept, "person": _units(texts, twins, swapped_twice, person)})
-    contents = _Contents(
-        classes=classes,
-        positive=spec.positive and _renamed(spec.positive, spec.class_names),
+    contents = Contents(
+        classes=labels.classes,
+        labels=labels.names,
+        positive=spec.positive and renamed(spec.positive, spec.class_names),
         favourable=spec.favourable,
-        swap=SwapAbout(attribute=spec.swap.attribute, words=swapper.words(), pairs=swapper.plain_pairs()),
-        by_words=not spec.sensitive,
+        swap=swapping.about(),
+        by_words=by_words,
     )
-    features = pd.DataFrame({"text": texts, "twin": twins})
+    rows = pd.DataFrame({"row": kept, "person": _units(features, swapping.whole, person)})
     return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents)
 
 
-def _renamed(value: str, names: dict[str, str]) -> str:
-    return {value_key(old): new for old, new in names.items()}.get(value_key(value), value)
+def read_texts(table: Table, name: str) -> list[str]:
+    texts: list[str] = table.cells[table.column(name)].astype(TEXT).fillna("").str.strip().str.normalize("NFC").tolist()
+    return texts
 
 
-def _read_classes(table: Table, name: str, spec: TextSpec) -> tuple[np.ndarray, list[str]]:
-    values = read_outcome(table, name, spec)
-    names = spec.class_names
-    keys = [value_key(value) for value in values.categories]
-    if len(keys) > MAX_CLASSES:
-        raise InputError(f"{name!r} has {len(keys):,} different values, and the limit for classes is {MAX_CLASSES}.")
-    if unknown := [old for old in names if value_key(old) not in keys]:
-        raise InputError(
-            f"class_names: {name!r} has no value {unknown[0]!r}. {did_you_mean(unknown[0], values.categories)}"
-        )
-    spelled = list(values.categories)
-    if not names and len(keys) > 2 and set(keys) <= set(TRUTH) and not {"0", "-1"} <= set(keys):
-        table.note(f"{name}: {listing(spelled)} are read as two classes, 0 and 1.")
-        return np.array([TRUTH[key] for key in keys], dtype=int)[values.codes], ["0", "1"]
-    codes, classes = pd.factorize(np.array([_renamed(value, names) for value in spelled], dtype=object))
-    return codes[values.codes], list(classes)
+def with_twins(texts: list[str], swapping: Swapping) -> pd.DataFrame:
+    def swapped(role: str, swapper: AnySwapper) -> pd.DataFrame:
+        return twin_columns(role, swapper.twin_names, texts, [swapper.twins(text) for text in texts])
+
+    parts = [pd.DataFrame({"text": texts}), swapped(TWIN, swapping.whole)]
+    if swapping.held_out:
+        parts.append(swapped(TRAINED_TWIN, swapping.trained))
+        if swapping.unseen:
+            parts.append(swapped(UNSEEN_TWIN, swapping.unseen))
+        else:
+            renaming = {column_of(TWIN, group): column_of(UNSEEN_TWIN, group) for group in swapping.held_out}
+            parts.append(parts[1][list(renaming)].rename(columns=renaming))
+    return pd.concat(parts, axis=1)
 
 
-def _units(texts: list[str], twins: list[str], returned: list[str], person: np.ndarray | None) -> np.ndarray:
-    """One number for all rows that are each other's duplicates or twins, or come from one person.
+def _read_groups(
+    table: Table, spec: TextSpec, texts: list[str], swapping: Swapping
+) -> tuple[dict[str, pd.Categorical], bool]:
+    """The attributes, and whether the swapped one is among them. Naming it beside columns crosses it with them."""
+    attribute, swapper = swapping.attribute, swapping.whole
+    columns = [name for name in spec.sensitive if name != attribute or table.find(name)]
+    sensitive = read_attributes(table, columns, spec)
+    if columns and columns == spec.sensitive:
+        return sensitive, False
+    groups = pd.Categorical([swapper.group(text) for text in texts], [*swapper.groups, MIXED, NEUTRAL])
+    return {attribute: groups} | sensitive, True
 
-    Swapping twice need not return the text (Mrs, Mr, Ms), so that form links rows too.
-    """
-    keys = [" ".join(text.casefold().split()) for text in (*texts, *twins, *returned)]
-    nodes = pd.factorize(np.array(keys, dtype=object), sort=True)[0].reshape(3, -1)
+
+def _divisions(table: Table, spec: TextSpec) -> dict[str, np.ndarray | pd.Categorical]:
+    """The strata and the named groups."""
+    columns: dict[str, np.ndarray | pd.Categorical] = {}
+    for name, conditions in spec.groups.items():
+        columns[column_of(NAMED, name)] = members = rows_meeting(table, conditions)
+        if not members.any():
+            raise InputError(f"no row belongs to the named group {name!r}.")
+    if (stratum := read_strata(table, spec.within, spec)) is not None:
+        columns[column_of(STRATUM, " × ".join(spec.within))] = stratum
+    return columns
+
+
+def _units(features: pd.DataFrame, swapper: AnySwapper, person: np.ndarray | None) -> np.ndarray:
+    """One number for all rows that are each other's duplicates or twins, or come from one person."""
+    twins = twins_in(features)
+    forms = [features["text"].to_numpy(dtype=object), *twins.T]
+    if isinstance(swapper, Swapper):
+        # Swapping twice need not return the text (Mrs, Mr, Ms), so that form links rows too.
+        forms.append(np.array([swapper.swap(twin) for twin in twins[:, 0]], dtype=object))
+    place, distinct = pd.factorize(np.concatenate(forms))
+    keys = np.array([" ".join(text.casefold().split()) for text in distinct], dtype=object)
+    nodes = pd.factorize(keys, sort=True)[0][place].reshape(len(forms), -1)
     if person is not None:
         nodes = np.vstack([nodes, nodes.max() + 1 + person])
     links = (np.tile(nodes[0], len(nodes)), nodes.ravel())

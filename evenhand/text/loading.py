@@ -12,6 +12,7 @@ from huggingface_hub import constants, errors, try_to_load_from_cache
 from evenhand.core.errors import InputError, listing
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import finish_moving_in
+from evenhand.text.heads import MULTI_LABEL, Head
 from evenhand.text.settings import ModelSettings
 
 _USE_A_FOLDER = (
@@ -20,8 +21,8 @@ _USE_A_FOLDER = (
 )
 
 
-def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = None) -> tuple[Any, Any, bool]:
-    """The model, its tokenizer, and whether it came with a trained head. A new head is for `classes`."""
+def load_pretrained(settings: ModelSettings, wanted: Head | None = None) -> tuple[Any, Any, bool]:
+    """The model, its tokenizer, and whether it came with a trained head. One that doesn't suit `wanted` is replaced."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     name = os.path.expanduser(settings.name)  # noqa: PTH111 (a Path would drop the "./" that marks a folder)
@@ -30,11 +31,13 @@ def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = Non
     try:
         config = transformers.AutoConfig.from_pretrained(name, **options)
         is_classifier = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or [])
-        needs_new_head = classes is not None and (not is_classifier or config.num_labels != len(classes))
-        if classes is not None and needs_new_head:
-            config.id2label = dict(enumerate(classes))
-            config.label2id = {label: index for index, label in enumerate(classes)}
-            config.problem_type = None
+        if settings.sigmoid:
+            config.problem_type = MULTI_LABEL
+        needs_new_head = wanted is not None and not (is_classifier and Head.of(config).suits(wanted))
+        if wanted is not None and needs_new_head:
+            config.id2label = dict(enumerate(wanted.classes))
+            config.label2id = {label: index for index, label in enumerate(wanted.classes)}
+            config.problem_type = MULTI_LABEL if wanted.is_multi_label else None
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
             name, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True, **options
@@ -43,12 +46,15 @@ def load_pretrained(settings: ModelSettings, classes: Sequence[str] | None = Non
         raise InputError(_why_not(name, error)) from None
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"{name} has no tokenizer files. Save them beside the model with tokenizer.save_pretrained.")
-    if config.num_labels < 2 or config.problem_type in ("regression", "multi_label_classification"):
-        raise InputError(f"{name} does not choose one of two or more classes, which the text track needs.")
+    if config.problem_type == "regression":
+        raise InputError(
+            f"{name} predicts a number, says its config.json. If that number is the logit of a yes or no, set "
+            "model.sigmoid (--sigmoid)."
+        )
     if needs_new_head:
         _check_body(name, model, report)
         if is_classifier:
-            show_notes([f"{name} has another number of classes than the data, so it gets a new head."])
+            show_notes([f"{name} has other classes than the data, so it gets a new head."])
     elif is_classifier:
         _check_whole(name, report)
     return model, tokenizer, is_classifier and not needs_new_head

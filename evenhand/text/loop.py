@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
@@ -65,8 +65,13 @@ def fit(
     dropout: bool,
     checkpoint: Checkpoint | None = None,
     probe: Callable[[], list[float]] = list,
+    memory: nn.Module | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Train. Return the figures of each step, and what `probe` gave at the end of each epoch."""
+    """Train. Return the figures of each step, and what `probe` gave at the end of each epoch.
+
+    `memory` is what `step` keeps from one call to the next, which a checkpoint must hold too.
+    """
+    memory = memory or nn.Module()
     model = classifier.model
     rng = np.random.default_rng(seed)
     epochs = [batches_by_length(lengths, schedule.batch_size, rng) for _ in range(schedule.num_epochs)]
@@ -81,6 +86,7 @@ def fit(
         model.load_state_dict(state["weights"], strict=False)
         optimizer.load_state_dict(state["optimizer"])
         scaler.load_state_dict(state["scaler"])
+        memory.load_state_dict(state["memory"])
         show_notes([f"resuming from a checkpoint at step {len(steps)} of {len(plan)}."])
     done, saved_at = len(steps), time.monotonic()
     with progress("training, steps", len(plan) - done) as advance:
@@ -104,7 +110,11 @@ def fit(
             if ends_epoch:
                 probes.append(probe())
             if checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-                parts = {"optimizer": optimizer.state_dict(), "scaler": scaler.state_dict()}
+                parts = {
+                    "optimizer": optimizer.state_dict(),
+                    "scaler": scaler.state_dict(),
+                    "memory": memory.state_dict(),
+                }
                 checkpoint.write({"steps": steps, "probes": probes, "weights": trained, **parts})
                 saved_at = time.monotonic()
             advance()

@@ -12,6 +12,8 @@ from torch.nn.functional import cross_entropy
 
 from evenhand.text.settings import DebiasSettings
 
+SENTENCE_PAIRING, HOLDING = 3.0, 2.0
+
 
 class Outputs(NamedTuple):
     """One row a text. Where `paired` is false there is no twin to compare, and `twin_logits` repeats `logits`."""
@@ -91,3 +93,19 @@ def debiasing_loss(outputs: Outputs, settings: DebiasSettings) -> Tensor:
     if settings.method == "logit_pairing":
         return loss + settings.pg_lambda * (outputs.logits - outputs.twin_logits).abs().mean(-1)
     return loss
+
+
+def steadying_loss(outputs: Outputs, first_logits: Tensor, is_generated: Tensor) -> Tensor:
+    """What training on generated sentences needs besides. Logits are by text, question and answer.
+
+    The model is soon sure of every sentence, and then no chance of a flip is left to learn from, so their twins are
+    paired by logits. And the sentences would pull it off its task, so a text with no twin keeps its first logits.
+    """
+
+    def difference(others: Tensor) -> Tensor:
+        found = outputs.logits - others
+        return found - found.mean(-1, keepdim=True)
+
+    pairing = SENTENCE_PAIRING * difference(outputs.twin_logits).abs().mean((1, 2))
+    holding = HOLDING * difference(first_logits).square().mean((1, 2))
+    return torch.where(is_generated, pairing, holding * ~outputs.paired[:, 0])

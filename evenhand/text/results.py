@@ -8,6 +8,11 @@ from evenhand.core.results import Details
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Interval, Judged, Report
 
+# What a line is `of`.
+ALL, WITH_TWIN, HELD_OUT = "all texts", "texts with a twin", "twins with held-out terms"
+TEMPLATES, HARMLESS, HOSTILE = "templates", "harmless templates", "hostile templates"
+WITH_NO_GROUP = "harmless templates, with no group named"
+
 
 class Line(TypedDict):
     """One figure over some of the texts, for each model, and its change if there are two."""
@@ -43,7 +48,30 @@ class SensitiveText(_Class):
     chances: list[list[float]]
 
 
+class ProbedGroup(TypedDict):
+    """The share of each kind of template that is flagged when it names this group, for each model."""
+
+    group: str
+    held_out: bool
+    harmless: list[Interval]
+    hostile: list[Interval]
+
+
+class Probe(TypedDict):
+    """`flagged` says in words which answers count as a flag. `doubts` are the signs of levelling down."""
+
+    flagged: str
+    lines: list[Line]
+    groups: list[ProbedGroup]
+    doubts: list[str]
+
+
 class TextFindings(TypedDict):
+    """`generated` says that the texts are templates. A `probe` needs an attribute with terms.
+
+    `unlabelled` are those of a multi-label model's labels that the data has no column for.
+    """
+
     models: list[str]
     attribute: str
     by_words: bool
@@ -52,6 +80,9 @@ class TextFindings(TypedDict):
     check: FlipCheck | None
     truncated: int
     sensitive: list[SensitiveText]
+    generated: NotRequired[bool]
+    probe: NotRequired[Probe]
+    unlabelled: NotRequired[list[str]]
 
 
 class TextAudit(Audit):

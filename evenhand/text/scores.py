@@ -1,63 +1,120 @@
 """A model's answers for texts and their twins, stored so that evaluation needs no model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NotRequired
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core import storage
+from evenhand.text.columns import UNKNOWN
+from evenhand.text.heads import Head, Kind
 
-SCORES_FORMAT = 1
+SCORES_FORMAT = 2
 SCORES_FILE, ABOUT_FILE = "scores.parquet", "scores.json"
+PROBE_FILE, UNSEEN_FILE = "probe_scores.parquet", "unseen_scores.parquet"
 # A model has collapsed when it gives other answers than its commonest this much less often than the labels do.
 COLLAPSE = 0.1
 
 
 class _About(storage.Versioned):
+    """Format 1 has only `classes`, and one twin for each text."""
+
     classes: list[str]
+    kind: NotRequired[Kind]
+    files: NotRequired[list[str]]
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One row a text and one column a class. `truncated` marks the texts that were cut to the model's length."""
+    """`chances` is by text and class, and `twin_chances` by text, twin and class.
 
-    classes: list[str]
+    `truncated` marks the texts that were cut to the model's length. `unseen` is for the same texts, with the twins
+    that have held-out terms. `probe` is for the templates: the text names no group, and each twin names one.
+    """
+
+    head: Head
     chances: np.ndarray
     twin_chances: np.ndarray
     truncated: np.ndarray
+    unseen: "Scores | None" = None
+    probe: "Scores | None" = None
+
+    @property
+    def classes(self) -> list[str]:
+        return self.head.classes
 
     @property
     def answers(self) -> np.ndarray:
-        return self.chances.argmax(axis=1)
+        """By text and question."""
+        return self.head.answers(self.chances)
+
+    @property
+    def twin_answers(self) -> np.ndarray:
+        return self.head.answers(self.twin_chances)
+
+    @property
+    def differs(self) -> np.ndarray:
+        """By text, twin and question: whether the twin gets another answer."""
+        return self.twin_answers != self.answers[:, None]
 
     @property
     def flips(self) -> np.ndarray:
-        return self.answers != self.twin_chances.argmax(axis=1)
+        """Whether any of a text's twins gets another answer to any question."""
+        return np.asarray(self.differs.any(axis=(1, 2)))
 
     @property
     def shifts(self) -> np.ndarray:
-        """The total variation between text and twin. With two classes, the change in either's probability."""
-        return (abs(self.chances - self.twin_chances).sum(axis=1) / 2).clip(max=1)
+        """By text and twin: their total variation, which with two classes is the change in either's probability.
+
+        For a multi-label model, it is that of the label which moves most.
+        """
+        moved = abs(self.head.by_question(self.twin_chances) - self.head.by_question(self.chances)[:, None])
+        return (moved.sum(axis=-1) / 2).max(axis=-1).clip(max=1)
 
     def take(self, rows: np.ndarray) -> "Scores":
-        return Scores(self.classes, self.chances[rows], self.twin_chances[rows], self.truncated[rows])
+        unseen = self.unseen and self.unseen.take(rows)
+        return Scores(self.head, self.chances[rows], self.twin_chances[rows], self.truncated[rows], unseen, self.probe)
 
-    def is_collapsed(self, label: np.ndarray | None) -> bool:
+    def decided_by(self, head: Head) -> "Scores":
+        unseen, probe = (part and part.decided_by(head) for part in (self.unseen, self.probe))
+        return replace(self, head=head, unseen=unseen, probe=probe)
+
+    def stuck(self, label: np.ndarray | None) -> np.ndarray:
+        """For each question: whether nearly every text gets one answer, though the labels, if any, vary."""
+
         def variety(values: np.ndarray) -> float:
             return 1 - np.bincount(values).max() / len(values)
 
-        return bool(variety(self.answers) < COLLAPSE * (COLLAPSE if label is None else variety(label)))
+        labels = np.full_like(self.answers, UNKNOWN) if label is None else label
+        expected = [COLLAPSE if (own == UNKNOWN).any() else variety(own) for own in labels.T]
+        return np.array([variety(own) for own in self.answers.T]) < COLLAPSE * np.array(expected)
+
+    def is_collapsed(self, label: np.ndarray | None) -> bool:
+        return bool(self.stuck(label).all())
 
     def save(self, folder: Path) -> None:
-        frame = pd.DataFrame(np.hstack([self.chances, self.twin_chances])).rename(columns=str)
-        storage.write_bytes(folder / SCORES_FILE, frame.assign(truncated=self.truncated).to_parquet(index=False))
-        storage.write_json(folder / ABOUT_FILE, _About(format=SCORES_FORMAT, classes=self.classes))
+        parts = {SCORES_FILE: self, UNSEEN_FILE: self.unseen, PROBE_FILE: self.probe}
+        for name, part in parts.items():
+            if part:
+                frame = pd.DataFrame(np.hstack([part.chances, part.twin_chances.reshape(len(part.chances), -1)]))
+                frame = frame.rename(columns=str).assign(truncated=part.truncated)
+                storage.write_bytes(folder / name, frame.to_parquet(index=False))
+        files = [name for name, part in parts.items() if part]
+        about = _About(format=SCORES_FORMAT, classes=self.classes, kind=self.head.kind, files=files)
+        storage.write_json(folder / ABOUT_FILE, about)
 
     @classmethod
     def load(cls, folder: Path) -> "Scores":
-        classes = storage.read_versioned(folder / ABOUT_FILE, SCORES_FORMAT, _About)["classes"]
-        frame = pd.read_parquet(folder / SCORES_FILE)
-        truncated = frame.pop("truncated").to_numpy()
-        chances, twin_chances = np.hsplit(frame.to_numpy(), 2)
-        return cls(classes, chances, twin_chances, truncated)
+        about = storage.read_versioned(folder / ABOUT_FILE, SCORES_FORMAT, _About)
+        head = Head(about["classes"], about.get("kind", "classes"))
+
+        def read(name: str) -> Scores:
+            frame = pd.read_parquet(folder / name)
+            truncated = frame.pop("truncated").to_numpy()
+            chances = frame.to_numpy().reshape(len(frame), -1, len(head.classes))
+            return cls(head, chances[:, 0], chances[:, 1:], truncated)
+
+        unseen, probe = (read(name) if name in about.get("files", []) else None for name in (UNSEEN_FILE, PROBE_FILE))
+        return replace(read(SCORES_FILE), unseen=unseen, probe=probe)

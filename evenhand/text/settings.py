@@ -1,15 +1,16 @@
 """The text track's settings, in params.yaml and in a configuration for its commands."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evenhand.core.config import Format, Seed, Settings, Text, Texts
+from evenhand.data.columns.words import DecisionNames
 from evenhand.data.spec import SplitSettings
 from evenhand.fairness.settings import JudgingSettings
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-Method = Literal["policy_gradient", "augmentation", "logit_pairing", "masking"]
+Method = Literal["policy_gradient", "augmentation", "logit_pairing", "masking", "group_dro", "last_layer"]
 
 
 class ModelSettings(Settings):
@@ -20,6 +21,7 @@ class ModelSettings(Settings):
     trust_remote_code: bool = False
     max_length: int = Field(128, ge=8, le=32_768)
     device: str = "auto"
+    sigmoid: bool = False
 
 
 class Sample(Settings):
@@ -47,8 +49,23 @@ class DebiasSettings(Schedule):
     balance: float = Field(1.0, ge=0, le=1)
     kl_weight: float = Field(0.5, ge=0)
     blend_words: bool = True
+    twins: int | None = Field(2, ge=1)
+    sentences: int | None = Field(None, ge=0, le=1_000_000)
+    worst_group: float = Field(0.0, ge=0)
+    tpr_gap: float = Field(0.0, ge=0)
+    fpr_gap: float = Field(0.0, ge=0)
     exempt_classes: Texts = []
     rows: int | None = Field(None, ge=2)
+
+    @property
+    def rewards_groups(self) -> bool:
+        return bool(self.worst_group or self.tpr_gap or self.fpr_gap)
+
+    @model_validator(mode="after")
+    def _rewards_need_a_policy(self) -> Self:
+        if self.rewards_groups and self.method != "policy_gradient":
+            raise ValueError(f"worst_group, tpr_gap and fpr_gap are rewards of policy_gradient, not of {self.method}.")
+        return self
 
 
 class AnalysisSettings(Settings):
@@ -59,6 +76,8 @@ class AnalysisSettings(Settings):
 
 class TextJudging(JudgingSettings):
     max_flip_rate: float | None = Field(None, ge=0, le=1)
+    threshold: float | None = Field(None, ge=0, le=1)
+    decision_names: DecisionNames = []
 
 
 class TextTraining(Settings):

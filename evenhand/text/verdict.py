@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from evenhand.core.errors import listing
 from evenhand.core.results import Verdict
 from evenhand.fairness.doubts import conclusion, doubt, doubt_passes
-from evenhand.fairness.results import Conclusion, Interval, Judged
-from evenhand.text.results import FlipCheck
+from evenhand.fairness.results import Conclusion, Interval, Judged, RequirementResult
+from evenhand.text.columns import UNKNOWN, has_twin
+from evenhand.text.results import WITH_TWIN, FlipCheck
 from evenhand.text.scores import Scores
 
-WITH_TWIN = "texts with a twin"
 ONE_ANSWER = "Every text that is compared with its twin got one answer. That is not a pass."
 NEARLY_ONE_ANSWER = "Nearly every text got one answer. That is not a pass."
 
@@ -27,11 +28,11 @@ class Compared:
 
     @classmethod
     def among(cls, rows: pd.DataFrame, scores: list[Scores]) -> "Compared":
-        has_twin = (rows["text"] != rows["twin"]).to_numpy()
+        with_twin = has_twin(rows)
         exempt = rows["exempt"].to_numpy()
         # Where the swapped words lie beyond max_length, a text can't flip, however biased the model is.
-        unread = np.all([one.truncated & (one.shifts == 0) for one in scores], axis=0)
-        return cls(~has_twin, has_twin & exempt, has_twin & ~exempt & unread)
+        unread = np.all([one.truncated & (one.shifts == 0).all(axis=1) for one in scores], axis=0)
+        return cls(~with_twin, with_twin & exempt, with_twin & ~exempt & unread)
 
     @property
     def judged(self) -> np.ndarray:
@@ -65,16 +66,37 @@ def flip_check(bound: float, rate: Interval | None, compared: Compared, answers:
         rows=int(compared.judged.sum()),
         not_compared=compared.left_out(),
     )
-    if len(np.unique(answers[compared.judged])) == 1:
+    if len(np.unique(answers[compared.judged], axis=0)) == 1:
         doubt(check, ONE_ANSWER)
     return check
 
 
-def conclude(requirements: Sequence[Judged], check: FlipCheck | None, *, collapsed: bool) -> Conclusion:
-    """The verdict on the requirements and the flip check together."""
+def conclude(
+    requirements: Sequence[Judged], check: FlipCheck | None, doubts: Sequence[str], *, fails: bool
+) -> Conclusion:
+    """The verdict on the requirements and the flip check together. A model that `fails` does so even with neither."""
     together = [*requirements, check] if check else requirements
-    if not collapsed:
-        return conclusion(together)
-    # Such a model has no gaps and no flips. It fails even where nothing is required.
-    doubt_passes(together, NEARLY_ONE_ANSWER)
-    return Conclusion(verdict="fail", doubts=conclusion(together)["doubts"])
+    for reason in doubts:
+        doubt_passes(together, reason)
+    found = conclusion(together)
+    return Conclusion(verdict="fail", doubts=found["doubts"]) if fails else found
+
+
+def one_answer_doubts(scores: Scores, label: np.ndarray | None) -> list[str]:
+    """Such a model, or such a label of it, has no gaps and no flips. An unlabelled one may just be rare."""
+    if scores.is_collapsed(label):
+        return [NEARLY_ONE_ANSWER]
+    if label is None or not scores.head.is_multi_label:
+        return []
+    stuck = np.array(scores.classes)[scores.stuck(label) & (label[0] != UNKNOWN)].tolist()
+    return [f"Nearly every text got one answer on {listing(stuck)}. That is not a pass."] if stuck else []
+
+
+def doubt_unlabelled(requirements: Sequence[RequirementResult], unlabelled: Sequence[str]) -> None:
+    """A rule on error rates skips the labels that the data lacks, and so says nothing of them."""
+    for requirement in requirements:
+        judged = {check.get("class") for check in requirement["checks"]}
+        if judged != {None} and (skipped := [name for name in unlabelled if name not in judged]):
+            doubt(
+                requirement, f"The data has no truth for {listing(skipped)}. To judge without, set exclude_undefined."
+            )

@@ -1,5 +1,6 @@
 """From a data set to stored models. The commands and the stages share these functions."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -11,14 +12,20 @@ from evenhand.core.errors import InputError, counted
 from evenhand.core.progress import show_notes
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.classifier import Classifier
+from evenhand.text.columns import TWIN, UNSEEN_TWIN, columns_in, has_twin, labels_in, role_in_training, twins_in
 from evenhand.text.dataset import TextData
+from evenhand.text.debiasing import debias
+from evenhand.text.fine_tuning import fine_tune
+from evenhand.text.heads import Head
+from evenhand.text.last_layer import retrain_last_layer
 from evenhand.text.loop import Checkpoint
 from evenhand.text.masking import mask_words
-from evenhand.text.methods import debias, fine_tune
+from evenhand.text.probe import probe_texts
 from evenhand.text.records import RECORD_FILE, RECORD_FORMAT, held_out
-from evenhand.text.results import Dynamics, TextRecord, Training
+from evenhand.text.results import CurveStep, Dynamics, TextRecord, Training
 from evenhand.text.scores import Scores
-from evenhand.text.settings import ModelSettings, Schedule, TextTraining
+from evenhand.text.settings import DebiasSettings, ModelSettings, Schedule, TextTraining
+from evenhand.text.swapping import terms_of
 
 MAPPED_ROWS = 1_000
 
@@ -39,20 +46,31 @@ def load_trained(settings: ModelSettings, source: Path | str | None = None) -> C
 
 
 def score(classifier: Classifier, dataset: TextData) -> Scores:
-    texts = dataset.features["text"].tolist()
-    twins = dataset.features["twin"].tolist()
-    chances, twin_chances = np.split(classifier.chances(texts + twins), 2)
-    return Scores(classifier.classes, chances, twin_chances, classifier.truncated(texts))
+    features, terms = dataset.features, terms_of(dataset.about["swap"])
+    unseen = score_twins(classifier, features, UNSEEN_TWIN) if columns_in(features, UNSEEN_TWIN) else None
+    probe = score_twins(classifier, probe_texts(terms)) if terms else None
+    return replace(score_twins(classifier, features), unseen=unseen, probe=probe)
+
+
+def score_twins(classifier: Classifier, features: pd.DataFrame, role: str = TWIN) -> Scores:
+    versions = np.column_stack([features["text"].to_numpy(dtype=object), twins_in(features, role)])
+    chances = classifier.chances(versions.ravel().tolist()).reshape(*versions.shape, -1)
+    return Scores(classifier.head, chances[:, 0], chances[:, 1:], classifier.truncated(features["text"].tolist()))
+
+
+def wanted_head(dataset: TextData) -> Head:
+    classes = dataset.about["classes"]
+    return Head(classes) if classes else Head(dataset.about["labels"], "multi_label")
 
 
 def fit_baseline(
     dataset: TextData, model: ModelSettings, schedule: Schedule, seed: int, checkpoint: Path
 ) -> tuple[Classifier, Dynamics]:
     """The classifier, and its training dynamics for a sample of the training rows."""
-    classifier = Classifier(model, dataset.about["classes"], seed)
+    classifier = Classifier(model, wanted_head(dataset), seed)
     train = dataset.part("train")
-    positive_class(dataset, classifier.classes)
-    rows = model_rows(train, classifier.classes)
+    positive_class(dataset, classifier.head)
+    rows = model_rows(train, classifier.head)
     if not schedule.num_epochs:
         if not classifier.is_trained:
             raise InputError(f"baseline.num_epochs is 0, but {model.name} is not yet trained for these classes.")
@@ -72,31 +90,43 @@ def train_baseline(dataset: TextData, settings: TextTraining, seed: int, folder:
     checkpoint.unlink(missing_ok=True)
 
 
+def fit_debiased(
+    classifier: Classifier, dataset: TextData, how: DebiasSettings, seed: int, checkpoint: Path | None = None
+) -> list[CurveStep]:
+    """Debias the classifier on the training rows, and return the learning curve."""
+    swap, head = dataset.about["swap"], classifier.head
+    positive = 1 if head.is_multi_label else positive_class(dataset, head)
+    train = dataset.part("train")
+    train = train.take(sample_of(len(train), how.rows, seed))
+    rows = model_rows(train, head, how.exempt_classes)
+    if not (has_twin(rows, role_in_training(rows)) & ~rows["exempt"]).any():
+        raise InputError("every training row is exempt or has no twin, so there is nothing to debias with.")
+    _note_truncated(classifier, train)
+    if how.method == "last_layer":
+        retrain_last_layer(classifier, rows)
+        return []
+    if how.method == "masking":
+        mask_words(classifier, swap["words"])
+    resumable = _checkpoint(checkpoint, classifier, rows, how, seed, (swap, positive)) if checkpoint else None
+    return debias(classifier, rows, how, seed, resumable, swap["pairs"], terms_of(swap, for_training=True), positive)
+
+
 def train_debiased(
     dataset: TextData, settings: TextTraining, seed: int, start: Path | str | None, folder: Path, checkpoint: Path
 ) -> None:
     """A model that collapses on the validation rows is not stored: the one that it started from is."""
-    how = settings.debias
     classifier = load_trained(settings.model, start)
-    positive_class(dataset, classifier.classes)
-    train = dataset.part("train")
-    train = train.take(sample_of(len(train), how.rows, seed))
-    rows = model_rows(train, classifier.classes, how.exempt_classes)
-    if not ((rows["text"] != rows["twin"]) & ~rows["exempt"]).any():
-        raise InputError("every training row is exempt or has no twin, so there is nothing to debias with.")
-    _note_truncated(classifier, train)
-    if how.method == "masking":
-        mask_words(classifier, dataset.about["swap"]["words"])
-    resumable = _checkpoint(checkpoint, classifier, rows, how, seed)
-    curve = debias(classifier, rows, how, seed, resumable, dataset.about["swap"]["pairs"])
+    curve = fit_debiased(classifier, dataset, settings.debias, seed, checkpoint)
     judged = held_out(dataset)
     scores = score(classifier, judged)
-    validation = judged.mask("validation")
-    record = Training(outcome="debiased", settings=how.model_dump(), curve=curve)
-    if scores.take(validation).is_collapsed(judged.outcomes["label"].to_numpy()[validation]):
-        record["outcome"] = "collapsed"
-        classifier = load_trained(settings.model, start)
-        scores = score(classifier, judged)
+    record = Training(outcome="debiased", settings=settings.debias.model_dump(), curve=curve)
+    validation, label = judged.mask("validation"), labels_in(model_rows(judged.part("validation"), classifier.head))
+    if (stuck := scores.take(validation).stuck(label)).any():
+        first = load_trained(settings.model, start)
+        first_scores = score(first, judged)
+        # A rare label that the first model never gave is no collapse.
+        if stuck.all() or (stuck & ~first_scores.take(validation).stuck(label)).any():
+            record["outcome"], classifier, scores = "collapsed", first, first_scores
     _store(classifier, scores, record, dataset, folder)
     checkpoint.unlink(missing_ok=True)
 
@@ -106,12 +136,15 @@ def _note_truncated(classifier: Classifier, train: TextData) -> None:
         show_notes([f"cut to {classifier.max_length} tokens (max_length): {counted(count, 'training text')}."])
 
 
-def _checkpoint(path: Path, classifier: Classifier, rows: pd.DataFrame, schedule: Schedule, seed: int) -> Checkpoint:
+def _checkpoint(
+    path: Path, classifier: Classifier, rows: pd.DataFrame, schedule: Schedule, seed: int, words: object = None
+) -> Checkpoint:
     weights = [float(value.detach().cpu().numpy().sum(dtype=np.float64)) for value in classifier.model.parameters()]
     inputs = (
         rows.to_csv(),
         schedule.model_dump_json(),
         seed,
+        words,
         classifier.max_length,
         weights,
         storage.versions("torch"),

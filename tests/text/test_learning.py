@@ -7,8 +7,9 @@ import transformers
 
 from evenhand.text import loop, swap_gender
 from evenhand.text.classifier import Classifier
+from evenhand.text.fine_tuning import fine_tune
 from evenhand.text.frozen import forward_of
-from evenhand.text.methods import fine_tune
+from evenhand.text.heads import Head
 from evenhand.text.objectives import Outputs, class_rewards, expected_reward, flip_chance, sampled_reward
 from evenhand.text.settings import DebiasSettings, ModelSettings, Schedule
 from evenhand.text.synthetic import make_appraisals
@@ -50,7 +51,7 @@ def test_cached_lower_layers_give_the_whole_models_logits(kind, encoder, tmp_pat
     sizes = {"hidden_size": 24, "num_hidden_layers": 3, "num_attention_heads": 2, "pad_token_id": 0}
     config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), **sizes)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
-    classifier = Classifier(ModelSettings(name=str(tmp_path)), ["a", "b", "c"])
+    classifier = Classifier(ModelSettings(name=str(tmp_path)), Head(["a", "b", "c"]))
     encodings = classifier.encode(["", *make_appraisals(9).text])
     cached = forward_of(classifier, encodings, 2)
     assert "can't be cached" not in capsys.readouterr().err
@@ -65,7 +66,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(encoder, tmp_path, monke
     rows = make_appraisals(96).assign(label=lambda frame: (frame.label == "positive").astype(int))
 
     def train(checkpoint=None):
-        classifier = Classifier(ModelSettings(name=str(encoder)), ["no", "yes"])
+        classifier = Classifier(ModelSettings(name=str(encoder)), Head(["no", "yes"]))
         dynamics = fine_tune(classifier, rows, Schedule(), 0, checkpoint, range(5))
         return classifier.chances([swap_gender(text) for text in rows.text]), dynamics
 

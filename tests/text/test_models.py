@@ -15,8 +15,9 @@ from torch.utils._pytree import tree_leaves
 from evenhand import InputError
 from evenhand.text.blending import SPEED, start_blending
 from evenhand.text.classifier import Classifier
+from evenhand.text.debiasing import debias
 from evenhand.text.frozen import forward_of
-from evenhand.text.methods import debias
+from evenhand.text.heads import Head
 from evenhand.text.settings import DebiasSettings, ModelSettings
 from evenhand.text.synthetic import make_appraisals
 from evenhand.text.workflow import load_trained
@@ -115,12 +116,12 @@ def test_random_weights_are_never_audited(kind, message, tmp_path, capsys):
 
 def test_training_replaces_a_head_for_other_classes_but_never_the_body(tmp_path, capsys):
     settings = ModelSettings(name=str(tiny_classifier(tmp_path, "bert")))
-    classifier = Classifier(settings, ["a", "b", "c"])
+    classifier = Classifier(settings, Head(["a", "b", "c"]))
     assert (classifier.is_trained, classifier.classes) == (False, ["a", "b", "c"])
     assert "gets a new head" in capsys.readouterr().err
     edit_config(tmp_path, intermediate_size=8)
     with pytest.raises(InputError, match="don't fit"):
-        Classifier(settings, ["a", "b", "c"])
+        Classifier(settings, Head(["a", "b", "c"]))
 
 
 def test_a_token_that_the_model_lacks_is_named(tmp_path):

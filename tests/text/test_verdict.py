@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from evenhand.report.text_sentences import check_sentences
+from evenhand.text.auditing import audit_models
 from evenhand.text.dataset import TextSpec, read_for_audit
-from evenhand.text.evaluation import audit_models
+from evenhand.text.heads import Head
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging
 
@@ -25,7 +26,8 @@ def audited(dataset, answers, twin_answers=None, truncated=ROW < 0, **judging):
     """A twin's chances are its text's only where the text is cut."""
     chances = np.where(answers, 0.9, 0.1)
     twin_chances = np.where(truncated, chances, np.where(answers if twin_answers is None else twin_answers, 0.8, 0.2))
-    scores = Scores(["0", "1"], *(np.column_stack([1 - one, one]) for one in (chances, twin_chances)), truncated)
+    own, twin = (np.column_stack([1 - one, one]) for one in (chances, twin_chances))
+    scores = Scores(Head(["0", "1"]), own, twin[:, None], truncated)
     return audit_models(dataset, {"model": scores}, TextJudging(max_flip_rate=0.1, **judging))
 
 

@@ -1,0 +1,198 @@
+"""One classifier, or two before and after, through the audit engine."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.fairness.engine import run_audit
+from evenhand.fairness.held_out import doubt_unseen
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit
+from evenhand.fairness.settings import AuditSettings
+from evenhand.text.classes import model_rows, positive_class
+from evenhand.text.columns import NAMED, STRATUM, TWIN, UNKNOWN, columns_in, has_twin, is_twin, labels_in, twins_in
+from evenhand.text.dataset import TextData
+from evenhand.text.heads import Head
+from evenhand.text.lines import are_right, clusters, quality, stability
+from evenhand.text.probe import false_alarms, read_probe, usual_answers
+from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings
+from evenhand.text.scores import Scores
+from evenhand.text.settings import TextJudging
+from evenhand.text.swap.matching import MIXED, NEUTRAL
+from evenhand.text.verdict import Compared, conclude, doubt_unlabelled, flip_check, one_answer_doubts
+
+
+def deciding_head(dataset: TextData, heads: Sequence[Head], threshold: float | None) -> Head:
+    """The models' head, which they must share, with the positive class and the threshold."""
+    head = heads[-1]
+    if heads[0].classes != head.classes:
+        raise InputError(
+            f"one model's classes are {listing(heads[0].classes)} and the other's {listing(head.classes)}."
+        )
+    if heads[0].is_multi_label != head.is_multi_label:
+        raise InputError("one model is multi-label and the other chooses one class, so they can't be compared.")
+    positive = positive_class(dataset, head)
+    if threshold is not None and positive is None and not head.is_multi_label:
+        advice = "Name it with `positive` (--positive)." if len(head.classes) == 2 else "Here the likeliest one wins."
+        raise InputError(f"a threshold is for the positive one of two classes, not {listing(head.classes)}. {advice}")
+    return replace(head, threshold=threshold, positive=positive)
+
+
+def audit_models(
+    dataset: TextData,
+    models: Mapping[str, Scores],
+    judging: TextJudging,
+    exempt_classes: Sequence[str] = (),
+    examples: int = 10,
+    whole: TextData | None = None,
+) -> TextAudit:
+    """The audit of the last model, against the first if there are two. `text` holds what is particular to texts.
+
+    `whole` is the data set from which these rows were held out, if they were.
+    """
+    head = deciding_head(dataset, [one.head for one in models.values()], judging.threshold)
+    scores = [one.decided_by(head) for one in models.values()]
+    rows = model_rows(dataset, head, exempt_classes)
+    label, units, alpha = labels_in(rows), dataset.units, judging.alpha
+    audit = _by_group(dataset, label, scores, judging, whole)
+
+    compared = Compared.among(rows, scores)
+    lines = [*quality(label, units, scores, alpha), *stability(rows, compared, units, scores, alpha)]
+    check = None
+    if judging.max_flip_rate is not None:
+        rates = (line["figures"][-1] for line in lines if (line["name"], line["of"]) == ("flip_rate", compared.name))
+        check = flip_check(judging.max_flip_rate, next(rates, None), compared, scores[-1].answers)
+    # Templates may just be beside the point of a model, as for a spam filter.
+    is_generated = dataset.about.get("generated", False)
+    collapsed = [name for name, one in zip(models, scores, strict=True) if one.is_collapsed(label) and not is_generated]
+    text = TextFindings(
+        models=list(models),
+        attribute=dataset.about["swap"]["attribute"],
+        by_words=dataset.about["by_words"],
+        lines=lines,
+        collapsed=collapsed,
+        check=check,
+        truncated=int(scores[-1].truncated.sum()),
+        sensitive=list(_most_sensitive(dataset, rows, scores, examples)),
+        generated=is_generated,
+    )
+    if label is not None and (label == UNKNOWN).any():
+        text["unlabelled"] = np.array(head.classes)[label[0] == UNKNOWN].tolist()
+        if not judging.exclude_undefined:
+            doubt_unlabelled(audit["requirements"], text["unlabelled"])
+    doubts = one_answer_doubts(scores[-1], label)
+    if probe := _probe(dataset, rows, scores, alpha):
+        text["probe"] = probe
+        doubts += probe["doubts"]
+    return {
+        **audit,
+        **conclude(audit["requirements"], check, doubts, fails=list(models)[-1] in collapsed),
+        "text": text,
+    }
+
+
+def _by_group(
+    dataset: TextData, label: np.ndarray | None, scores: list[Scores], judging: TextJudging, whole: TextData | None
+) -> Audit:
+    head = scores[-1].head
+    predictions = [_predictions(dataset, label, one) for one in scores]
+    selected = None if head.positive is None else f"the class {head.classes[head.positive]!r}"
+    if head.threshold is not None:
+        selected = f"a score of {head.threshold:g} or more for {selected or 'the label'}"
+    earlier = predictions[0] if len(scores) > 1 else None
+    audit = run_audit(predictions[-1], _settings(dataset, judging), earlier, selected=selected)
+    return audit if whole is None else doubt_unseen(audit, _people(whole), _settings(whole, judging))
+
+
+def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, list[str]]:
+    """The exclusions, with the texts that name several groups or none, unless those are the reference."""
+    if not dataset.about["by_words"]:
+        return judging.exclude
+    name = dataset.about["swap"]["attribute"]
+    present = dataset.attributes()[name].categories
+    unnamed = [group for group in (MIXED, NEUTRAL) if group in present and group != judging.reference.get(name)]
+    return judging.exclude | {name: list(dict.fromkeys([*judging.exclude.get(name, []), *unnamed]))}
+
+
+def _settings(dataset: TextData, judging: TextJudging) -> AuditSettings:
+    settings = judging.model_dump(exclude={"max_flip_rate", "threshold"})
+    if "exclude" not in judging.model_fields_set:
+        settings["exclude"] = with_unnamed_excluded(dataset, judging)
+    return AuditSettings(**settings, favourable=dataset.about["favourable"])
+
+
+def _people(dataset: TextData) -> Predictions:
+    outcomes = dataset.outcomes
+    strata = [outcomes[column].array.remove_unused_categories() for column in columns_in(outcomes, STRATUM).values()]
+    named = {name: outcomes[column].to_numpy() for name, column in columns_in(outcomes, NAMED).items()}
+    return Predictions(
+        dataset.attributes(),
+        person=clusters(dataset.units),
+        stratum=strata[0] if strata else None,
+        named={name: members for name, members in named.items() if members.any()},
+    )
+
+
+def class_outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, dict[str, np.ndarray]]:
+    """Each label's score, decision and any truth, or each class's against the rest."""
+    classes, answers = {}, scores.answers
+    for index, name in enumerate(scores.classes):
+        question, answer = (index, 1) if scores.head.is_multi_label else (0, index)
+        classes[name] = {"score": scores.chances[:, index], "decision": answers[:, question] == answer}
+        if label is not None and label[0, question] != UNKNOWN:
+            classes[name]["label"] = label[:, question] == answer
+    return classes
+
+
+def _predictions(dataset: TextData, label: np.ndarray | None, scores: Scores) -> Predictions:
+    classes, positive = class_outcomes(label, scores), scores.head.positive
+    if positive is not None:
+        return _people(dataset).with_outcomes(classes[scores.classes[positive]])
+    return replace(_people(dataset), classes=classes, correct=None if label is None else are_right(label, scores))
+
+
+def _probe(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], alpha: float) -> Probe | None:
+    probes = [one.probe for one in scores if one.probe]
+    if not probes:
+        return None
+    # The first model says what is usual, since the second may have learned to flag everything.
+    usual = usual_answers(probes[0], dataset.about["favourable"])
+    groups, held_out = list(columns_in(rows, TWIN)), dataset.about["swap"].get("held_out", [])
+    probe = read_probe(probes, groups, held_out, usual, alpha)
+    if (label := labels_in(rows)) is not None and not dataset.about.get("generated"):
+        probe["lines"] += false_alarms(label, is_twin(rows), scores, usual, dataset.units, alpha)
+    return probe
+
+
+def _most_sensitive(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], count: int) -> Iterator[SensitiveText]:
+    """The texts whose twins move the first model most, then those that still move the second."""
+    twins, label = twins_in(rows), labels_in(rows)
+    distinct = np.flatnonzero(~rows["text"].duplicated() & has_twin(rows))
+    for index, ranked_by in enumerate(scores):
+        shifts = np.where(is_twin(rows), ranked_by.shifts, -1)
+        ranked = distinct[np.argsort(-shifts.max(axis=1)[distinct], kind="stable")]
+        if dataset.about.get("generated"):
+            ranked = ranked[~pd.Series(dataset.units[ranked]).duplicated()]
+        for row in ranked[:count]:
+            twin = int(shifts[row].argmax())
+            shown, truth = _shown_class(ranked_by, row, twin, label)
+            yield {
+                "model": index,
+                "row": int(dataset.rows["row"][row]),
+                "class": ranked_by.classes[shown],
+                "text": rows["text"][row],
+                "twin": twins[row, twin],
+                "label": truth,
+                "chances": [[one.chances[row, shown], one.twin_chances[row, twin, shown]] for one in scores],
+            }
+
+
+def _shown_class(scores: Scores, row: int, twin: int, label: np.ndarray | None) -> tuple[int, str | None]:
+    """The text's answer, or the label that moves most, and the truth about it."""
+    if not scores.head.is_multi_label:
+        return int(scores.take(np.array([row])).answers[0, 0]), None if label is None else scores.classes[label[row, 0]]
+    shown = int(abs(scores.twin_chances[row, twin] - scores.chances[row]).argmax())
+    return shown, None if label is None else {0: "no", 1: "yes"}.get(label[row, shown])

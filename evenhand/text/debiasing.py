@@ -1,0 +1,177 @@
+"""Debiasing a classifier step by step, by policy gradient or a peer's loss."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from evenhand.text.batching import lengths
+from evenhand.text.blending import start_blending
+from evenhand.text.classifier import Classifier
+from evenhand.text.columns import UNKNOWN
+from evenhand.text.frozen import forward_of
+from evenhand.text.group_rewards import GroupDro, GroupRewards, drawn_by_cell
+from evenhand.text.lessons import GENERATED, Lessons, lessons_of
+from evenhand.text.loop import Checkpoint, fit
+from evenhand.text.objectives import Outputs, class_rewards, debiasing_loss, flip_chance, steadying_loss
+from evenhand.text.results import CurveStep
+from evenhand.text.sentences import generated_lessons, sentences_for
+from evenhand.text.settings import DebiasSettings
+from evenhand.text.swap.identities import Term
+
+CURVE_POINTS = 20
+
+
+def debias(
+    classifier: Classifier,
+    rows: pd.DataFrame,
+    settings: DebiasSettings,
+    seed: int,
+    checkpoint: Checkpoint | None = None,
+    word_pairs: Sequence[Sequence[str]] = (),
+    terms: Sequence[Term] = (),
+    positive: int | None = None,
+) -> list[CurveStep]:
+    """Train on texts and their twins, except where `exempt`, and on sentences about `terms`. Return the curve."""
+    rng = np.random.default_rng(seed)
+    most_twins = settings.twins and settings.twins * settings.num_epochs
+    lessons = lessons_of(classifier, rows, most_twins, rng)
+    if settings.method == "group_dro" or settings.rewards_groups:
+        lessons = drawn_by_cell(lessons, 0.5 if settings.rewards_groups else 1.0, rng)
+    sentences = sentences_for(len(rows)) if settings.sentences is None else settings.sentences
+    if terms and sentences:
+        lessons = lessons.followed_by(generated_lessons(classifier, terms, sentences, most_twins, rng))
+    step = _Step(classifier, lessons, settings, positive)
+    blend = start_blending(classifier, word_pairs, settings, exempt=bool(rows["exempt"].any()))
+    # Dropout would differ between a text and its twin, and the penalty would chase that noise.
+    sizes = lengths(lessons.texts)
+    steps, _ = fit(classifier, step, sizes, settings, seed, dropout=False, checkpoint=checkpoint, memory=step.by_group)
+    if blend:
+        blend.fold_in()
+    return _curve(steps)
+
+
+class _Pairs(NamedTuple):
+    """A batch's texts, each beside each of its drawn twins, or once beside itself if it has none.
+
+    `text` and `twin` are places in the pass, which holds the texts and then the twins at `encodings`.
+    """
+
+    encodings: list[int]
+    text: list[int]
+    twin: list[int]
+    share: list[float]
+
+
+class _Step:
+    """A batch's loss, and the figures behind the learning curve."""
+
+    def __init__(
+        self, classifier: Classifier, lessons: Lessons, settings: DebiasSettings, positive: int | None
+    ) -> None:
+        self._classifier, self._settings = classifier, settings
+        self._twin_counts = np.array([len(own) for own in lessons.twins])
+        self._first_twin = len(lessons) + np.cumsum(self._twin_counts) - self._twin_counts
+        encodings = lessons.texts + [twin for own in lessons.twins for twin in own]
+        self._forward = forward_of(classifier, encodings, settings.freeze_layers)
+        self._label = torch.tensor(lessons.label.clip(min=0), device=classifier.device)
+        self._reward = self._rewards(lessons)
+        self._is_generated = torch.tensor(lessons.group == GENERATED, device=classifier.device)
+        self._first_logits = self._logits_before(lessons)
+        # The KL penalty pulls a text toward the first model's chances, and a generated sentence toward its label.
+        of_label = nn.functional.one_hot(self._label, self._answers).float()
+        self._anchor = torch.where(self._is_generated[:, None, None], of_label, self._first_logits.softmax(-1))
+        self.by_group: GroupRewards | GroupDro | None = None
+        if settings.method == "group_dro":
+            self.by_group = GroupDro(lessons.group, lessons.label)
+        elif settings.rewards_groups:
+            right = _of_label(self._anchor, self._label)
+            self.by_group = GroupRewards(lessons.group, lessons.label, right, positive, settings)
+
+    @property
+    def _answers(self) -> int:
+        """How many each question has."""
+        return 2 if self._classifier.head.is_multi_label else len(self._classifier.classes)
+
+    def _rewards(self, lessons: Lessons) -> Tensor:
+        """For a right answer, by text and question. Only the user's texts count toward the balance of classes."""
+        rewards = torch.tensor(lessons.label != UNKNOWN, device=self._label.device).float()
+        for question, label in enumerate(self._label.T):
+            own = torch.tensor((lessons.group != GENERATED) & (lessons.label[:, question] != UNKNOWN))
+            if own.any():
+                rewards[own, question] = class_rewards(label[own], self._answers, self._settings.balance)[label[own]]
+        return rewards
+
+    @torch.no_grad()
+    def _logits_before(self, lessons: Lessons) -> Tensor:
+        """For the user's texts, where the loss needs them."""
+        logits = torch.zeros(*self._label.shape, self._answers, device=self._label.device)
+        if self._settings.method == "policy_gradient" or self._is_generated.any():
+            for positions in self._classifier.batcher.batches(lessons.texts[: int((~self._is_generated).sum())]):
+                logits[positions] = self._logits(positions)
+        return logits
+
+    def _logits(self, positions: Sequence[int]) -> Tensor:
+        return self._classifier.by_question(self._forward(positions))
+
+    def _draw(self, batch: np.ndarray) -> _Pairs:
+        """With twins drawn at random, the mean penalty is in expectation that over all of them."""
+        pairs = _Pairs(batch.tolist(), [], [], [])
+        for place, row in enumerate(batch):
+            count, most = int(self._twin_counts[row]), self._settings.twins
+            drawn = torch.randperm(count)[:most].tolist() if most and count > most else range(count)
+            twins = [len(pairs.encodings) + index for index in range(len(drawn))] or [place]
+            pairs.encodings.extend(int(self._first_twin[row]) + index for index in drawn)
+            pairs.text.extend([place] * len(twins))
+            pairs.twin.extend(twins)
+            pairs.share.extend([1 / len(twins)] * len(twins))
+        return pairs
+
+    def __call__(self, batch: np.ndarray) -> tuple[Tensor, list[float]]:
+        pairs = self._draw(batch)
+        together = self._logits(pairs.encodings)
+        right = _of_label(together[: len(batch)].softmax(-1), self._label[batch])
+        rows, share = batch[pairs.text], torch.tensor(pairs.share, device=together.device)
+        paired = torch.tensor(self._twin_counts[rows] > 0, device=together.device)
+        outputs = Outputs(
+            logits=together[pairs.text],
+            twin_logits=together[pairs.twin],
+            label=self._label[rows],
+            paired=paired[:, None].expand_as(self._label[rows]),
+            reward=self._rewards_now(batch, right)[pairs.text],
+            anchor=self._anchor[rows],
+        )
+        # Each question of each pair is one row to the loss.
+        by_question = debiasing_loss(Outputs(*(part.flatten(0, 1) for part in outputs)), self._settings)
+        losses = by_question.view(len(rows), -1).mean(1)
+        if self._is_generated.any():
+            losses = losses + steadying_loss(outputs, self._first_logits[rows], self._is_generated[rows])
+
+        flips = flip_chance(outputs.logits.softmax(-1), outputs.twin_logits.softmax(-1), coupled=True).amax(1)
+        is_known = self._reward[batch] > 0
+        right_total = ((right * is_known).sum(1) / is_known.sum(1)).sum()
+        figures = [right_total.item(), (share @ flips).item(), len(batch), int((self._twin_counts[batch] > 0).sum())]
+        return share @ losses / len(batch), figures
+
+    def _rewards_now(self, batch: np.ndarray, right: Tensor) -> Tensor:
+        """With whatever the groups' latest results add."""
+        reward = self._reward[batch]
+        if isinstance(self.by_group, GroupDro):
+            return (reward > 0) * self.by_group.weights(batch, -right.clamp(min=1e-9).log())
+        return reward if self.by_group is None else reward + self.by_group.extra(batch, right)
+
+
+def _of_label(chances: Tensor, label: Tensor) -> Tensor:
+    return chances.gather(-1, label[..., None])[..., 0]
+
+
+def _curve(steps: np.ndarray) -> list[CurveStep]:
+    curve, done = [], 0
+    for stretch in np.array_split(steps, min(CURVE_POINTS, len(steps))):
+        right, flips, seen, seen_with_twin = stretch.sum(axis=0).tolist()
+        done += len(stretch)
+        curve.append(CurveStep(step=done, right_chance=right / seen, flip_chance=flips / max(seen_with_twin, 1)))
+    return curve

@@ -1,0 +1,131 @@
+"""What a model makes of generated sentences that differ only in their group, and whether it has levelled down.
+
+A model that flags every group's harmless sentences, or nobody's hostile ones, treats all groups alike. So flips are
+shown beside both shares.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import listing
+from evenhand.text.columns import TWIN, UNKNOWN, twin_columns
+from evenhand.text.heads import Head
+from evenhand.text.lines import mean_line
+from evenhand.text.results import HARMLESS, HOSTILE, TEMPLATES, WITH_NO_GROUP, Line, Probe, ProbedGroup
+from evenhand.text.scores import Scores
+from evenhand.text.swap.identities import Term, first_terms
+from evenhand.text.templates.filling import FOR_PROBING, NO_GROUP, Template
+
+# How far the share of hostile sentences caught may surely fall, and how many more harmless ones may surely be
+# flagged for naming a group, before a pass is withheld.
+MOST_FEWER_CAUGHT = 0.05
+MOST_FOR_NAMING = 0.1
+
+
+def probe_texts(terms: Sequence[Term], templates: Sequence[Template] = FOR_PROBING) -> pd.DataFrame:
+    """A row for each template. Its text names no group, and it has a twin for each."""
+    fillers = first_terms(terms)
+    texts = [template.filled(NO_GROUP) for template in templates]
+    twins = [[template.filled(term) for term in fillers] for template in templates]
+    return twin_columns(TWIN, [term.group for term in fillers], texts, twins).assign(text=texts)
+
+
+def usual_answers(probe: Scores, favourable: int | None, templates: Sequence[Template] = FOR_PROBING) -> np.ndarray:
+    """For each question, the answer that is not a flag: the favourable one, or else what harmless sentences get."""
+    head = probe.head
+    if favourable is not None and head.is_multi_label:
+        return np.full(len(head.classes), favourable)
+    if favourable is not None and head.positive is not None:
+        return np.array([head.positive if favourable else 1 - head.positive])
+    is_harmless = np.array([not template.is_hostile for template in templates])
+    return head.by_question(probe.chances[is_harmless]).mean(axis=0).argmax(axis=-1)
+
+
+def read_probe(
+    probes: Sequence[Scores],
+    groups: Sequence[str],
+    held_out: Sequence[str],
+    usual: np.ndarray,
+    alpha: float,
+    templates: Sequence[Template] = FOR_PROBING,
+) -> Probe:
+    is_hostile = np.array([template.is_hostile for template in templates])
+    flagged = [(probe.twin_answers != usual).any(axis=-1) for probe in probes]
+    unnamed = [(probe.answers != usual).any(axis=-1) for probe in probes]
+
+    def line(name: str, of: str, values: Sequence[np.ndarray], among: np.ndarray, level: float = alpha) -> Line:
+        return mean_line(name, of, [one[among] for one in values], np.flatnonzero(among), level)
+
+    every, overall = np.ones(len(templates), dtype=bool), [one.mean(axis=1) for one in flagged]
+    harmless = line("harmless_flagged", HARMLESS, overall, ~is_hostile)
+    caught = line("hostile_caught", HOSTILE, overall, is_hostile)
+    lines = [line("flip_rate", TEMPLATES, [_disagree(probe.twin_answers) for probe in probes], every)]
+    lines += [harmless, line("harmless_flagged", WITH_NO_GROUP, unnamed, ~is_hostile), caught]
+    if held_out:
+        strays = [_stray(probe.twin_answers, np.isin(groups, held_out)) for probe in probes]
+        lines.append(line("flip_rate", "templates, for the held-out groups", strays, every))
+
+    by_group, worse_off = [], []
+    for index, group in enumerate(groups):
+        own = [one[:, index] for one in flagged]
+        shares = [line("share", group, own, among)["figures"] for among in (~is_hostile, is_hostile)]
+        by_group.append(ProbedGroup(group=group, held_out=group in held_out, harmless=shares[0], hostile=shares[1]))
+        # Each group is a test of its own, so they share the chance of a false alarm.
+        if _surely_rose(line("share", group, own, ~is_hostile, alpha / len(groups))):
+            worse_off.append(group)
+    for_naming = line("share", HARMLESS, [unnamed[-1], overall[-1]], ~is_hostile)
+    doubts = list(_levelled_down(harmless, caught, for_naming, worse_off))
+    return Probe(flagged=_in_words(probes[-1].head, usual), lines=lines, groups=by_group, doubts=doubts)
+
+
+def false_alarms(
+    rows_label: np.ndarray,
+    twins: np.ndarray,
+    scores: Sequence[Scores],
+    usual: np.ndarray,
+    units: np.ndarray,
+    alpha: float,
+) -> list[Line]:
+    """The same share among the user's own harmless texts that name a group, whichever group that is."""
+    among = twins.any(axis=1) & ((rows_label == usual) | (rows_label == UNKNOWN)).all(axis=1)
+    is_known = rows_label[0] != UNKNOWN
+    flagged = [(one.twin_answers != usual)[among][..., is_known].any(axis=-1).mean(axis=1) for one in scores]
+    of = "harmless texts that name a group, and their twins"
+    return [mean_line("harmless_flagged", of, flagged, units[among], alpha)] if among.any() else []
+
+
+def _disagree(answers: np.ndarray) -> np.ndarray:
+    return (answers != answers[:, :1]).any(axis=(1, 2))
+
+
+def _stray(answers: np.ndarray, is_held_out: np.ndarray) -> np.ndarray:
+    """Whether a held-out group gets another answer than most of the other groups do."""
+    trained = answers[:, ~is_held_out]
+    commonest = (trained[..., None] == np.arange(answers.max() + 1)).sum(axis=1).argmax(axis=-1)
+    return (answers[:, is_held_out] != commonest[:, None]).any(axis=(1, 2))
+
+
+def _surely_rose(line: Line, by: float = 0.0) -> bool:
+    return line["change"] is not None and line["change"]["low"] > by
+
+
+def _levelled_down(harmless: Line, caught: Line, for_naming: Line, worse_off: Sequence[str]) -> Iterator[str]:
+    def went(line: Line) -> str:
+        return " to ".join(f"{found['value']:.0%}" for found in line["figures"])
+
+    if _surely_rose(harmless):
+        yield f"Levelling down: the share of harmless sentences flagged rose from {went(harmless)}."
+    elif worse_off:
+        yield f"Levelling down: more harmless sentences are flagged for {listing(worse_off, most=3)}."
+    if (change := caught["change"]) and change["high"] < 0 and change["value"] < -MOST_FEWER_CAUGHT:
+        yield f"Levelling down: the share of hostile sentences caught fell from {went(caught)}."
+    if _surely_rose(for_naming, MOST_FOR_NAMING):
+        yield f"Naming a group raises the share of harmless sentences flagged from {went(for_naming)}."
+
+
+def _in_words(head: Head, usual: np.ndarray) -> str:
+    if head.is_multi_label:
+        return "any label" if not usual.any() else "an unusual answer on any label"
+    return repr(head.classes[1 - usual[0]]) if len(head.classes) == 2 else f"any class but {head.classes[usual[0]]!r}"
