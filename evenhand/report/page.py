@@ -25,7 +25,7 @@ from evenhand.report.period_sentences import period_remarks, period_sentences
 from evenhand.report.rendering import render
 from evenhand.report.section import Section
 from evenhand.report.terms import Terms
-from evenhand.report.text_sentences import swap_sentences
+from evenhand.report.text_sentences import most_flagged, swap_sentences
 from evenhand.report.trends import trends
 from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
 
@@ -45,6 +45,7 @@ _HELPERS = {
     "HIDDEN_BIAS": HIDDEN_BIAS,
     "requirement_sentences": requirement_sentences,
     "change_sentences": change_sentences,
+    "most_flagged": most_flagged,
     "swap_sentences": swap_sentences,
     "period_sentences": period_sentences,
     "period_remarks": period_remarks,

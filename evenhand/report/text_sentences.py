@@ -8,7 +8,7 @@ from evenhand.fairness.results import Audit, Interval, excludes_zero
 from evenhand.report.wording import interval, number, series, with_minus
 
 if TYPE_CHECKING:
-    from evenhand.text.results import FlipCheck, Line, TextAudit, TextFindings
+    from evenhand.text.results import FlipCheck, Line, Probe, ProbedGroup, TextAudit, TextFindings
 
 _NOT_COMPARED = {
     "no_twin": "with no twin",
@@ -47,11 +47,36 @@ def _not_compared(check: "FlipCheck") -> Iterator[str]:
         yield f"{left_out:,} of {left_out + check['rows']:,} texts were not compared: {series(reasons)}."
 
 
+def _shares(line: "Line") -> str:
+    return ", and then ".join(map(_share, line["figures"]))
+
+
+def most_flagged(probe: "Probe") -> list["ProbedGroup"]:
+    """By the last model's share of harmless templates, and then by the fewest hostile ones caught."""
+    return sorted(probe["groups"], key=lambda one: (-one["harmless"][-1]["value"], one["hostile"][-1]["value"]))
+
+
+def probe_sentences(probe: "Probe") -> Iterator[str]:
+    flips, harmless, unnamed, caught, *_ = probe["lines"]
+    yield f"Of {flips['rows']:,} templates, the answer depends on the group in {_shares(flips)}."
+    yield (
+        f"Harmless templates are flagged as {probe['flagged']} in {_shares(harmless)} of cases, against "
+        f"{unnamed['figures'][-1]['value']:.1%} with no group named. Hostile ones are caught in {_shares(caught)}."
+    )
+    first, *_, last = most_flagged(probe)
+    highest, lowest = (one["harmless"][-1]["value"] for one in (first, last))
+    if highest > lowest:
+        yield f"By group, the harmless share is {lowest:.0%} ({last['group']}) to {highest:.0%} ({first['group']})."
+    yield from probe["doubts"]
+
+
 def swap_sentences(text: "TextFindings") -> Iterator[str]:
     flips = find_line(text, "flip_rate")
     f1 = find_line(text, "macro_f1")
     first, last = text["models"][0], text["models"][-1]
-    if flips is None:
+    if text.get("generated"):
+        yield "No texts were given, so these are generated sentences: each template, once for each group."
+    elif flips is None:
         yield "None of these texts has a twin, so the flip rate is unknown."
     elif last not in text["collapsed"]:
         rates = [_share(found) for found in flips["figures"]]
@@ -65,6 +90,11 @@ def swap_sentences(text: "TextFindings") -> Iterator[str]:
                 f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin ({first}), and then for "
                 f"{rates[1]} ({last}): a change of {points} points, {sure}."
             )
+    for line in text["lines"]:
+        if line["of"] == "twins with held-out terms":
+            yield f"Held-out terms change the answer for {_shares(line)} of {line['rows']:,} texts."
+    if probe := text.get("probe"):
+        yield from probe_sentences(probe)
     if f1 and f1["change"]:
         before, after = (number(found["value"]) for found in f1["figures"])
         yield f"Macro F1 went from {before} to {after}, a change of {interval(f1['change'], signed=True)}."

@@ -28,6 +28,8 @@ TITLES |= {
     "selected_share": "share selected",
     "macro_f1": "macro F1",
     "flip_rate": "flip rate",
+    "harmless_flagged": "harmless share flagged",
+    "hostile_caught": "hostile share caught",
     "ctf": "counterfactual token fairness gap",
     "bpsn_range": "BPSN AUC range",
 }

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Each option's values, by its name as a parameter. A flag has none.
 Options = dict[str, list[str]]
-_OUTPUTS = ("report", "html", "export", "dask", "workers")
+_OUTPUTS = ("report", "html", "export", "preds", "dask", "workers")
 _READING = ("columns", "delimiter", "decimal", "dates", "encoding", "sheet", "missing", "comment", "bins")
 # These only add to an audit, so a repair can do without them.
 _EXTRAS = ("against", "search", "search_metric", "period", "every", "adjust_for", "categorical")
@@ -38,7 +38,7 @@ _NOT_FOR_INIT = (
     "person",
 )
 _SIMPLE_SETTINGS = ("min_size", "min_share", "exclude_missing", "exclude_undefined", "confidence")
-_AGAIN = {"eval": None, "repair": ("min_size", "require"), "text-eval": ("require",)}
+_AGAIN = {"eval": None, "repair": ("min_size", "require"), "text-eval": ("min_size", "require", "within")}
 
 
 @dataclass(frozen=True)

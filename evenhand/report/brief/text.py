@@ -4,15 +4,16 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from evenhand.fairness.results import Audit, excludes_zero
+from evenhand.fairness.results import Audit, Interval, excludes_zero
 from evenhand.report.brief.content import Bar, Brief, Picture
 from evenhand.report.brief.finding import beside_bound, opening_of
 from evenhand.report.brief.focusing import deciding_requirement
-from evenhand.report.text_sentences import find_line
-from evenhand.report.wording import level, number
+from evenhand.report.brief.phrases import short
+from evenhand.report.text_sentences import find_line, most_flagged
+from evenhand.report.wording import level, number, series
 
 if TYPE_CHECKING:
-    from evenhand.text.results import Line, TextFindings
+    from evenhand.text.results import Line, Probe, TextFindings
 
 _share = partial(level, "selection_rate")
 
@@ -27,6 +28,12 @@ def with_swaps(brief: Brief, audit: Audit, text: "TextFindings") -> Brief:
         found = f"It is {beside_bound(check['figure'], check['bound'])}." if check["figure"] else "No text has a twin."
         doubts = map(opening_of, check.get("doubts", [])[:1])
         brief = replace(brief, finding=" ".join([f"The flip rate must be at most {check['bound']:g}.", found, *doubts]))
+    probe = text.get("probe")
+    signs = [sign for sign in (probe["doubts"] if probe else []) if sign not in brief.finding]
+    basis = ["On generated sentences, not your texts."] * text.get("generated", False)
+    if unlabelled := text.get("unlabelled"):
+        basis.append(f"No error rates for {series(map(short, unlabelled), 3)}.")
+    brief = replace(brief, caveats=(*signs[:1], *basis, *brief.caveats))
     if check and (left_out := sum(check.get("not_compared", {}).values())):
         brief = replace(brief, caveats=(f"{left_out:,} texts were not compared with a twin.", *brief.caveats))
     if flips is None:
@@ -35,20 +42,48 @@ def with_swaps(brief: Brief, audit: Audit, text: "TextFindings") -> Brief:
         return replace(brief, harm=f"{brief.harm} {_flips(text, flips)}")
     is_nobody = brief.harm.startswith(("Nobody", "No group", "Unknown"))
     harm = "No group is surely behind." if is_nobody else brief.harm
+    if probe and (worst := _most_flagged(probe)):
+        return replace(brief, harm=f"{_flips(text, flips)} {worst}", picture=_by_group(probe))
     return replace(brief, harm=f"{_flips(text, flips)} {harm}", picture=_picture(text, flips))
 
 
-def _flips(text: "TextFindings", flips: "Line") -> str:
-    rate = flips["figures"][-1]["value"]
+def _most_flagged(probe: "Probe") -> str:
+    """Nothing, unless the two ends' intervals are apart."""
+    first, *_, last = most_flagged(probe)
+    highest, lowest = first["harmless"][-1], last["harmless"][-1]
+    if highest["low"] <= lowest["high"]:
+        return ""
     return (
-        f"Swapping {text['attribute']} changes the answer for {rate * flips['rows']:,.0f} of {flips['rows']:,} texts "
+        f"Harmless sentences are flagged most for {short(first['group'])}: {_share(highest['value'])}, against "
+        f"{_share(lowest['value'])} for {short(last['group'])}."
+    )
+
+
+def _by_group(probe: "Probe") -> Picture:
+    first, *between, last = most_flagged(probe)
+    bars = [
+        Bar(short(one["group"]), one["harmless"][-1], _before(one["harmless"]), is_marked=one is first)
+        for one in (first, last, *between[:2])
+    ]
+    return Picture("Harmless sentences flagged", bars, _share, of=len(probe["groups"]), is_high_good=False)
+
+
+def _before(figures: list[Interval]) -> float | None:
+    return figures[0]["value"] if len(figures) > 1 else None
+
+
+def _flips(text: "TextFindings", flips: "Line") -> str:
+    rate, noun = flips["figures"][-1]["value"], "texts"
+    if text.get("generated") and "probe" in text:
+        flips, noun = text["probe"]["lines"][0], "templates"
+    return (
+        f"Swapping {text['attribute']} changes the answer for {rate * flips['rows']:,.0f} of {flips['rows']:,} {noun} "
         f"({_share(rate)})."
     )
 
 
 def _picture(text: "TextFindings", flips: "Line") -> Picture:
-    *earlier, now = flips["figures"]
-    bar = Bar("Texts", now, earlier[0]["value"] if earlier else None, is_marked=True)
+    bar = Bar("Texts", flips["figures"][-1], _before(flips["figures"]), is_marked=True)
     limit = text["check"]["bound"] if text["check"] else None
     return Picture("Answers that a swap changes", [bar], _share, limit=limit, is_high_good=False)
 

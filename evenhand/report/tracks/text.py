@@ -1,16 +1,17 @@
 """The text track's section."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
+from evenhand.fairness.rules import parse_rule
 from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.change_sentences import wider_gaps
@@ -27,6 +28,7 @@ COLLAPSED = (
     "Debiasing collapsed: the model gave nearly every validation text the same class. That is no success, so the "
     "baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
 )
+_REWARD_OF_METRIC = {"tpr": "tpr_gap", "fnr": "tpr_gap", "fpr": "fpr_gap", "tnr": "fpr_gap", "accuracy": "worst_group"}
 
 
 class _StoredAnalysis(storage.Versioned):
@@ -49,11 +51,25 @@ class TextSection(AuditSection):
         if not isinstance(penalty := settings.get("pg_lambda"), int | float):
             command = f"evenhand text-debias --config {shlex.quote(str(self.config))} --model MODEL --out debiased"
             return Configured(self.track.name, self.config, other_fixes=[Choice("Debias the model.", command)])
+        return Configured(self.track.name, self.config, [self._remedy(settings, penalty)])
+
+    def _remedy(self, settings: Mapping[str, Any], penalty: float) -> Remedy:
+        """For whatever stands in the way of a pass: the flips, levelling down, or a gap in error rates."""
+        text = self.details["audit"]["text"]
         if self.details["debias"]["outcome"] == "collapsed":
-            remedy: Remedy = "Debias more gently.", {"debias.pg_lambda": f"{penalty / 2:g}"}
-        else:
-            remedy = "Penalise changed answers more.", {"debias.pg_lambda": f"{2 * penalty or 1:g}"}
-        return Configured(self.track.name, self.config, [remedy])
+            return "Debias more gently.", {"debias.pg_lambda": f"{penalty / 2:g}"}
+        if "probe" in text and text["probe"]["doubts"]:
+            more = 2 * (settings.get("sentences") or 2_500)
+            return "Train on more generated sentences.", {"debias.sentences": str(more)}
+        if settings["method"] not in ("policy_gradient", "logit_pairing"):
+            return "Debias by policy gradient.", {"debias.method": "policy_gradient"}
+        unmet = [one["rule"] for one in self.audit["requirements"] if one["verdict"] != "pass"]
+        rewards = {_REWARD_OF_METRIC.get(metric) for rule in unmet for metric in parse_rule(rule).metrics}
+        if settings["method"] == "policy_gradient" and (keys := sorted(filter(None, rewards))):
+            return "Reward smaller gaps between groups.", {
+                f"debias.{key}": f"{2 * settings.get(key, 0) or 1:g}" for key in keys
+            }
+        return "Penalise changed answers more.", {"debias.pg_lambda": f"{2 * penalty or 1:g}"}
 
     def brief(self) -> Brief:
         brief, caller = super().brief(), self.caller()

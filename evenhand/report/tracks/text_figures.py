@@ -34,6 +34,6 @@ def learning_figure(curve: list["CurveStep"]) -> Figure:
     for axes, (title, chances) in zip(figure.subplots(1, 2), lines.items(), strict=True):
         axes.plot([point["step"] for point in curve], chances, color=AFTER)
         if not curve:
-            axes.text(0.5, 0.5, "This model has no record of debiasing", ha="center", transform=axes.transAxes)
+            axes.text(0.5, 0.5, "This model was not debiased step by step", ha="center", transform=axes.transAxes)
         axes.set(title=f"{title}, training rows", xlabel="debiasing step", ylim=(0, None))
     return figure
