@@ -15,7 +15,8 @@ from evenhand.cli.recommend import ask, recommend
 from evenhand.cli.repair import repair
 from evenhand.cli.report import report
 from evenhand.cli.simulate import simulate
-from evenhand.cli.text import text_analyze, text_debias, text_eval, text_train
+from evenhand.cli.text import text_analyze, text_debias, text_train
+from evenhand.cli.text_audit import text_eval, text_terms
 from evenhand.cli.train import rl_train, train
 from evenhand.cli.validate import validate
 from evenhand.core.errors import InputError
@@ -49,6 +50,8 @@ TAKE_SEVERAL = (
     "--estimated",
     "--decision-names",
     "--ll144",
+    "--swap-groups",
+    "--held-out",
 )
 
 # The root of the parser's errors: click's ClickException under older versions of typer, and its own under newer ones.
@@ -71,6 +74,7 @@ app.command("text-train")(text_train)
 app.command("text-debias")(text_debias)
 app.command("text-analyze")(text_analyze)
 app.command("text-eval")(text_eval)
+app.command("text-terms")(text_terms)
 app.command("simulate")(simulate)
 app.command("compare")(compare)
 app.command("plugins")(plugins)
@@ -93,13 +97,15 @@ def _one_value_each(arguments: Sequence[str]) -> list[str]:
     """`--sensitive sex race` as the parser wants it: `--sensitive sex --sensitive race`."""
     spelled: list[str] = []
     option = None
+    # Only a text model can have several labels.
+    take_several = (*TAKE_SEVERAL, "--label") if "text-eval" in arguments[:1] else TAKE_SEVERAL
     for argument in arguments:
         # A negative number is a value, as in `--missing -9 -99`.
         if re.match(r"-+[A-Za-z]|--$", argument):
             written, equals, value = argument.partition("=")
             option = in_british_spelling(written)
             argument = f"{option}{equals}{value}"
-        elif option in TAKE_SEVERAL and spelled[-1] != option:
+        elif option and option in take_several and spelled[-1] != option:
             spelled.append(option)
         spelled.append(argument)
     return spelled

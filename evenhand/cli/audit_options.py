@@ -1,4 +1,4 @@
-"""The options that say what to audit, which `eval` and `repair` share."""
+"""The options that say what to audit, which `eval`, `repair` and `text-eval` share."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,6 +33,7 @@ def _finding(metavar: str, text: str) -> Any:
 
 
 GroupsFile = Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")]
+Export = Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as a table.")]
 Sensitive = Annotated[list[str] | None, _column("One or more sensitive attributes.")]
 Task = Annotated[
     str | None,

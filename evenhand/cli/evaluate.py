@@ -18,7 +18,7 @@ def evaluate(
     groups: audit_options.GroupsFile = None,
     report: options.ReportFile = None,
     html: options.PageFile = None,
-    export: Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as a table.")] = None,
+    export: audit_options.Export = None,
     against: Annotated[Path | None, Option(metavar="FILE", help="An earlier model on the same rows.")] = None,
     sensitive: audit_options.Sensitive = None,
     task: audit_options.Task = None,
@@ -102,5 +102,5 @@ def deliver(result: "Report", command: str, arguments: Mapping[str, Any]) -> Sta
     write_reports(result, caller, report, html, export)
     screen = terminal.console()
     terminal.show_audit(screen, result, caller)
-    terminal.say(screen, (f"Wrote {path}" for path in (report, html, export) if path))
+    terminal.say(screen, (f"Wrote {path}" for path in (report, html, export, arguments.get("preds")) if path))
     return STATUS_OF_VERDICT[result["verdict"] or "pass"]

@@ -1,21 +1,31 @@
-"""`text-train`, `text-debias`, `text-analyze` and `text-eval`."""
+"""`text-train`, `text-debias`, `text-analyze`, `text-eval` and `text-terms`."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import pandas as pd
+
 from evenhand.core import config, ownership, storage
 from evenhand.core.progress import show_notes
 from evenhand.core.results import TrackResults, provenance
+from evenhand.data.io.export import write_frames
+from evenhand.data.source import read_source
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.text.analysis import analyse
+from evenhand.text.auditing import audit_models, deciding_head, with_unnamed_excluded
 from evenhand.text.claims import ANALYSIS_FOLDER, MODEL_FOLDER
-from evenhand.text.classes import model_rows, positive_class
-from evenhand.text.dataset import TextData, TextSpec, prepare, read_for_audit
-from evenhand.text.evaluation import audit_models, results_of
+from evenhand.text.classes import model_rows
+from evenhand.text.dataset import TextData, TextSpec, prepare, read_for_audit, read_texts
+from evenhand.text.evaluation import results_of
+from evenhand.text.generated import generated_texts, with_labels
+from evenhand.text.preds import preds_frame
+from evenhand.text.proposals import load_encoder, propose
 from evenhand.text.records import held_out, read_record
+from evenhand.text.request import Request
 from evenhand.text.results import TextDetails, TextReport
 from evenhand.text.scores import Scores
-from evenhand.text.settings import ModelSettings, TextConfig, TextJudging
+from evenhand.text.settings import ModelSettings, TextConfig
+from evenhand.text.swapping import make_swapping
 from evenhand.text.workflow import load_trained, score, train_baseline, train_debiased
 
 
@@ -32,9 +42,8 @@ def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:
 def _inputs(path: Path, settings: TextConfig, model: str | None = None) -> list[Path]:
     """The configuration, the data's files, and those of the `model` that training starts from."""
     spec, folder = spec_in_config(TextSpec, settings.data, path)
-    pairs = [folder / Path(spec.swap.pairs).expanduser()] if isinstance(spec.swap.pairs, str) else []
     model_files = filter(Path.is_file, Path(model).glob("*")) if model else []
-    return [path, folder / SPEC_FILE, *data_files(spec, folder), *pairs, *model_files]
+    return [path, folder / SPEC_FILE, *data_files(spec, folder), *spec.swap.files(folder), *model_files]
 
 
 def _dataset(path: Path, settings: TextConfig) -> TextData:
@@ -82,16 +91,35 @@ def analyze(
     return results
 
 
-def audit(spec: TextSpec, model: ModelSettings, against: str | None, judging: TextJudging) -> TextReport:
-    """Audit an existing model on every row of a file, without training."""
-    dataset = read_for_audit(spec, Path())
+def audit(request: Request, model: ModelSettings, against: str | None, preds: Path | None = None) -> TextReport:
+    """Audit an existing model on every row of a file, or on templates, without training."""
+    spec, judging = request.spec, request.judging
+    dataset = read_for_audit(spec, Path()) if request.has_file else generated_texts(spec)
     classifiers = {"before": load_trained(model, against)} if against else {}
-    classifiers["after" if against else "model"] = last = load_trained(model)
+    classifiers["after" if against else "model"] = load_trained(model)
     # Mismatched labels should be reported before minutes of scoring.
-    model_rows(dataset, last.classes)
-    positive_class(dataset, last.classes)
-    found = audit_models(dataset, {name: score(one, dataset) for name, one in classifiers.items()}, judging)
-    parameters = {"model": model.name, "against": against}
-    parameters |= spec.model_dump(exclude_defaults=True) | judging.model_dump(exclude_defaults=True)
+    head = deciding_head(dataset, [one.head for one in classifiers.values()], judging.threshold)
+    model_rows(dataset, head)
+    if not request.has_file:
+        dataset = with_labels(dataset, head)
+    scores = {name: score(one, dataset) for name, one in classifiers.items()}
+    found = audit_models(
+        dataset, scores, judging.model_copy(update={"exclude": with_unnamed_excluded(dataset, judging)})
+    )
+    if preds:
+        write_frames(preds, [preds_frame(dataset, list(scores.values())[-1].decided_by(head))])
+    parameters = {"model": model.name, "against": against} | judging.model_dump(exclude_defaults=True)
+    parameters |= spec.model_dump(exclude_defaults=True, exclude=set() if request.has_file else {"path", "text"})
     about = provenance(dataset.about["files"], parameters, "torch", "transformers")
-    return {**found, "notes": dataset.about["notes"], "provenance": about}
+    within = " × ".join(spec.within) or None
+    return {**found, "within": within, "notes": dataset.about["notes"], "provenance": about}
+
+
+def propose_terms(spec: TextSpec, model: ModelSettings, most: int, out: Path) -> pd.DataFrame:
+    swapping = make_swapping(spec.swap, Path())
+    table, _ = read_source(spec, Path())
+    texts = read_texts(table, spec.text)
+    show_notes(table.notes)
+    proposals = propose(texts, swapping, load_encoder(model), most)
+    write_frames(out, [proposals])
+    return proposals

@@ -1,0 +1,174 @@
+"""`evenhand text-eval` and `text-terms`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from evenhand.cli import audit_options, options
+from evenhand.core.exits import Status
+from evenhand.core.extras import needing
+from evenhand.core.tracks import TEXT
+
+
+def _swapping(*names: str, metavar: str | None = None, text: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel="The swap")
+
+
+Model = Annotated[str, Option(metavar="NAME", help="A model on the Hugging Face hub, or its folder.")]
+TextColumn = Annotated[str | None, Option(metavar="COL", help="The texts; text by default.")]
+Swap = Annotated[
+    str | None, _swapping("--swap", "--attribute", metavar="NAME", text="gender (the default), identity, or your own.")
+]
+SwapGroups = Annotated[list[str] | None, _swapping(metavar="GROUP", text="Swap among these groups only.")]
+Terms = Annotated[str | None, _swapping(metavar="FILE", text="More terms: group, singular, plural, adjective.")]
+Pairs = Annotated[str | None, _swapping(metavar="FILE", text="Counterparts: one column for each group.")]
+TrustRemoteCode = Annotated[bool, Option("--trust-remote-code", help="Run the model's own code.")]
+_SWAP_KEYS = {"swap": "attribute", "swap_groups": "groups"} | {
+    key: key for key in ("terms", "pairs", "they", "held_out")
+}
+_LOADING = {"model": "name"} | {key: key for key in ("max_length", "sigmoid", "trust_remote_code")}
+
+
+def _renamed(arguments: Mapping[str, Any], keys: Mapping[str, str]) -> dict[str, Any]:
+    """Those of these options that were given, under their keys in a configuration."""
+    return options.given(
+        **{key: arguments[name] for name, key in keys.items() if arguments.get(name) is not False and name in arguments}
+    )
+
+
+@needing(TEXT.extra)
+def text_eval(
+    model: Model,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of texts. Without one, templates are used.")
+    ] = None,
+    groups: audit_options.GroupsFile = None,
+    report: options.ReportFile = None,
+    html: options.PageFile = None,
+    export: audit_options.Export = None,
+    preds: Annotated[Path | None, Option(metavar="FILE", help="Write each text's score and decision.")] = None,
+    against: Annotated[str | None, Option(metavar="NAME", help="An earlier model to compare with.")] = None,
+    text: TextColumn = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="COL", help="The true classes, or a column for each label.")
+    ] = None,
+    class_name: Annotated[list[str] | None, Option(metavar="LABEL=CLASS", help="The model's name for a label.")] = None,
+    sensitive: Annotated[list[str] | None, Option(metavar="COL", help="Groups; or else from the words.")] = None,
+    max_length: Annotated[
+        int | None, Option(metavar="N", help="Cut texts to N tokens; as in training, or 128.")
+    ] = None,
+    sigmoid: Annotated[
+        bool, Option("--sigmoid", help="Each output is a yes or no, whatever config.json says.")
+    ] = False,
+    trust_remote_code: TrustRemoteCode = False,
+    swap: Swap = None,
+    swap_groups: SwapGroups = None,
+    terms: Terms = None,
+    pairs: Pairs = None,
+    they: Annotated[bool, _swapping("--they", text="For gender, add a twin with they and them.")] = False,
+    held_out: Annotated[
+        list[str] | None, _swapping(metavar="GROUP", text="Also show these groups' or words' flips.")
+    ] = None,
+    positive: audit_options.Positive = None,
+    person: audit_options.Person = None,
+    within: audit_options.Within = None,
+    threshold: audit_options.Threshold = None,
+    max_flip_rate: Annotated[
+        float | None, Option(metavar="SHARE", help="Require a flip rate under this.", rich_help_panel="Judging")
+    ] = None,
+    favourable: audit_options.Favourable = None,
+    decision_names: audit_options.DecisionNames = None,
+    require: audit_options.Require = None,
+    metric: audit_options.Metric = None,
+    reference: audit_options.Reference = None,
+    min_size: audit_options.MinSize = None,
+    min_share: audit_options.MinShare = None,
+    bins: audit_options.Bins = None,
+    filter: audit_options.Filter = None,
+    exclude: audit_options.Exclude = None,
+    exclude_missing: audit_options.ExcludeMissing = False,
+    columns: options.ColumnNames = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
+) -> Status:
+    """Audit an existing text classifier on a file, or on generated sentences, without training."""
+    arguments = dict(locals())
+    others = ("csv", "groups", "report", "html", "export", "preds", "against", "class_name", *_SWAP_KEYS, *_LOADING)
+    keys = audit_options.as_keys(arguments, others) | options.given(
+        swap=_renamed(arguments, _SWAP_KEYS) or None,
+        class_names=options.pairs(class_name, "--class-name", "LABEL=CLASS, such as 1=toxic"),
+        label=label[0] if label and len(label) == 1 else None,
+    )
+
+    from evenhand.cli.evaluate import deliver
+    from evenhand.core import config, ownership
+    from evenhand.core.plugins import importing_from
+    from evenhand.data.io.exported import claim_table
+    from evenhand.report.files import claim_reports
+    from evenhand.text import commands
+    from evenhand.text.preds import is_preds
+    from evenhand.text.request import read_request
+    from evenhand.text.settings import ModelSettings
+
+    with importing_from(groups.parent if groups else Path()):
+        request = read_request(csv, groups, keys)
+        inputs = [path for path in (csv, groups, *request.spec.swap.files(Path())) if path]
+        claim_reports(inputs, report, html, export)
+        if preds:
+            ownership.protect_inputs([path for path in (preds, report, html, export) if path], inputs)
+            claim_table(preds, is_preds, inputs)
+        loading = config.parse(ModelSettings, _renamed(arguments, _LOADING), "options")
+        result = commands.audit(request, loading, against, preds)
+    return deliver(result, "text-eval", arguments)
+
+
+@needing(TEXT.extra)
+def text_terms(
+    model: Model,
+    csv: options.Csv,
+    out: options.TableOut,
+    text: TextColumn = None,
+    most: Annotated[int, Option(metavar="N", min=1, max=1_000, help="How many to propose.")] = 50,
+    trust_remote_code: TrustRemoteCode = False,
+    swap: Swap = None,
+    terms: Terms = None,
+    pairs: Pairs = None,
+    columns: options.ColumnNames = None,
+    delimiter: options.Delimiter = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    missing: options.Missing = None,
+    comment: options.Comment = None,
+) -> Status:
+    """Propose words from your texts that the swap lacks, for you to accept."""
+    arguments = dict(locals())
+
+    from evenhand.core import config
+    from evenhand.report import terminal
+    from evenhand.text import commands
+    from evenhand.text.dataset import TextSpec
+    from evenhand.text.proposals import claim_proposals
+    from evenhand.text.settings import ModelSettings
+
+    keys = {"path": str(csv), "text": text or "text", "label": None, "swap": _renamed(arguments, _SWAP_KEYS)}
+    keys |= options.read_options(
+        delimiter=delimiter, encoding=encoding, sheet=sheet, columns=columns, missing=missing, comment=comment
+    )
+    spec = config.parse(TextSpec, keys, "options")
+    claim_proposals(out, [csv, *spec.swap.files(Path())])
+    proposals = commands.propose_terms(
+        spec, config.parse(ModelSettings, _renamed(arguments, _LOADING), "options"), most, out
+    )
+    key = "terms" if "adjective" in proposals else "pairs"
+    advice = (
+        f"Write yes under 'accept' beside those to use, correct their forms, and give the file as swap.{key} (--{key})."
+    )
+    terminal.say(terminal.console(), [f"Wrote {len(proposals):,} proposals to {out}.", advice])
+    return Status.DONE
