@@ -1,14 +1,16 @@
-"""The text track on EDOS, beside its peers on equal budgets: python -m benchmarks.text [PART ...]
+"""Gender on EDOS, beside peers on equal budgets, and the speed of training: python -m benchmarks.text [PART ...]
 
 On a CPU the baseline learns from 6,000 rows, each method takes one pass over 2,000 of them, and 2,000 test rows
-judge. With a GPU, every row is used and every table has three seeds.
+judge. With a GPU, every row is used.
 """
 
+import os
 import re
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import subprocess
+import sys
+from collections.abc import Sequence
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,105 +18,97 @@ import numpy as np
 import torch
 
 from benchmarks.common import DATA, data_folder, print_table, run, seconds
+from benchmarks.text_runs import CACHE, ON_GPU, SEEDS, WORKERS, baseline, over_seeds, scores_after
 from evenhand.core.parallel import spread
-from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings, load_spec
-from evenhand.fairness.results import Interval
 from evenhand.text import swap_gender
+from evenhand.text.auditing import audit_models
 from evenhand.text.classes import model_rows
 from evenhand.text.classifier import Classifier
-from evenhand.text.dataset import TextSpec, prepare
-from evenhand.text.evaluation import audit_models
-from evenhand.text.masking import mask_words
-from evenhand.text.methods import debias, fine_tune
+from evenhand.text.columns import twins_in
+from evenhand.text.dataset import TextData, TextSpec, prepare
+from evenhand.text.debiasing import debias
+from evenhand.text.results import ALL, HELD_OUT, WITH_TWIN
 from evenhand.text.scores import Scores
-from evenhand.text.settings import DebiasSettings, ModelSettings, Sample, Schedule, TextJudging
-from evenhand.text.swap.swapper import Swapper
-from evenhand.text.workflow import load_trained, sample_of, score
+from evenhand.text.settings import DebiasSettings, ModelSettings, Sample, TextJudging
+from evenhand.text.swapping import SwapSettings
+from evenhand.text.workflow import score, wanted_head
 
-ON_GPU = torch.cuda.is_available()
-SEEDS = range(3 if ON_GPU else 1)
 PLAIN = {"blend_words": False}
 METHODS: dict[str, dict[str, Any]] = {
     "policy gradient (default)": {},
     "logit pairing, weight 3": {"method": "logit_pairing", "pg_lambda": 3, **PLAIN},
-    "logit pairing, weight 1, with our blending": {"method": "logit_pairing", "pg_lambda": 1},
-    "masking": {"method": "masking", **PLAIN},
     "augmentation": {"method": "augmentation", **PLAIN},
-    "policy gradient, no blending, weight 6, KL 1": {"pg_lambda": 6, "kl_weight": 1, **PLAIN},
+    "masking": {"method": "masking", **PLAIN},
+    "logit pairing, weight 1, with our blending": {"method": "logit_pairing", "pg_lambda": 1},
     "policy gradient, no blending": PLAIN,
-    "policy gradient, REINFORCE": {"estimator": "reinforce"},
-    "logit pairing, weight 1": {"method": "logit_pairing", "pg_lambda": 1, **PLAIN},
 }
-HELD_OUT = "girl girls wife wives mother mom daughter daughters sister lady ladies girlfriend"
-_scratch = tempfile.TemporaryDirectory()
+UNSEEN = (
+    "girl",
+    "girls",
+    "wife",
+    "wives",
+    "mother",
+    "mom",
+    "daughter",
+    "daughters",
+    "sister",
+    "lady",
+    "ladies",
+    "girlfriend",
+)
 
 
 @cache
-def _edos(seed: int) -> Dataset:
+def _edos(seed: int, held_out: Sequence[str] = ()) -> TextData:
+    spec = load_spec(TextSpec, DATA / "edos").model_copy(update={"swap": SwapSettings(held_out=list(held_out))})
     sample = Sample() if ON_GPU else Sample(train=6_000, test=2_000)
-    return prepare(load_spec(TextSpec, DATA / "edos"), data_folder("edos"), SplitSettings(), seed, sample)
+    return prepare(spec, data_folder("edos"), SplitSettings(), seed, sample)
 
 
-@cache
-def _baseline(seed: int) -> str:
-    classifier = Classifier(ModelSettings(), _edos(seed).about["classes"], seed)
-    fine_tune(classifier, model_rows(_edos(seed).part("train"), classifier.classes), Schedule(), seed)
-    classifier.save(folder := Path(_scratch.name) / str(seed))
-    return str(folder)
+def _baseline(cache: Path, seed: int) -> Path:
+    return baseline(_edos(seed), seed, cache)
 
 
-def _with_twins(dataset: Dataset, swapper: Swapper) -> Dataset:
-    return replace(dataset, features=dataset.features.assign(twin=dataset.features["text"].map(swapper.swap)))
+def _try(shared: tuple[Path, Sequence[str]], task: tuple[int, str]) -> Scores:
+    (cache, held_out), (seed, name) = shared, task
+    dataset = _edos(seed, held_out)
+    options = METHODS[name] | {"rows": None if ON_GPU else 2_000} if name in METHODS else None
+    folder = cache / f"seed {seed}, {name}, {len(held_out)} held out"
+    return scores_after(
+        options, dataset, seed, _baseline(cache, seed), folder, partial(score, dataset=dataset.part("test"))
+    )
 
 
-def _try(shared: tuple[Dataset, Dataset, Swapper, str, int], options: Mapping[str, Any] | None) -> Scores:
-    train, test, swapper, baseline, seed = shared
-    classifier = load_trained(ModelSettings(), baseline)
-    if options is not None:
-        if options.get("method") == "masking":
-            mask_words(classifier, swapper.words())
-        rows = model_rows(train, classifier.classes)
-        debias(classifier, rows, DebiasSettings(**options), seed, None, swapper.plain_pairs())
-    return score(classifier, test)
+def _compare(methods: Sequence[str], subsets: Sequence[str], held_out: Sequence[str] = ()) -> None:
+    """For each method: macro F1, its change, and the flip rates of these subsets of the test rows."""
+    list(spread(_baseline, CACHE / "edos", SEEDS, workers=WORKERS))
+    tasks = [(seed, name) for name, seed in product(["baseline", *methods], SEEDS)]
+    scores = dict(zip(tasks, spread(_try, (CACHE / "edos", held_out), tasks, workers=WORKERS), strict=True))
 
+    def figures(seed: int, name: str) -> list[float]:
+        models = {"before": scores[seed, "baseline"], "after": scores[seed, name]}
+        found = audit_models(_edos(seed, held_out).part("test"), models, TextJudging())["text"]["lines"]
+        values = {(line["name"], line["of"]): [one["value"] for one in line["figures"]] for line in found}
+        before, after = values["macro_f1", ALL]
+        return [after, after - before, *(values["flip_rate", of][1] for of in subsets)]
 
-def _compare(names: Sequence[str], seed: int, trained_on: Swapper, judged_on: Swapper) -> None:
-    """For each method: macro F1, its change, the flip rate, and that on rows that are not sexist."""
-    train, test = _edos(seed).part("train"), _with_twins(_edos(seed).part("test"), judged_on)
-    train = _with_twins(train.take(sample_of(len(train), None if ON_GPU else 2_000, seed)), trained_on)
-    shared, tasks = (train, test, trained_on, _baseline(seed), seed), [None, *(METHODS[name] for name in names)]
-    scores = list(spread(_try, shared, tasks, workers=1 if ON_GPU else -1))
-    table = {}
-    for name, found in zip(["baseline", *names], scores, strict=True):
-        text = audit_models(test, {"before": scores[0], "after": found}, TextJudging())["text"]
-        f1, flips, harmless = (line for line in text["lines"][1:4])
-        assert harmless["of"].endswith("not sexist")
-        figures = [f1["figures"][1], f1["change"], flips["figures"][1], harmless["figures"][1]]
-        table[name + " (collapsed)" * ("after" in text["collapsed"])] = figures
-    print(f"\nseed {seed}: {flips['rows']:,} of {len(test):,} test rows have a twin")
-    headings = ["method", "macro F1", "change", "flip rate", "flip rate, not sexist"]
-    print_table(headings, ([name, *map(_interval, figures)] for name, figures in table.items()))
-
-
-def _interval(found: Interval | None) -> str:
-    assert found is not None
-    return f"{found['value']:.3f} ({found['low']:.3f} to {found['high']:.3f})"
+    table = (
+        [name, *map(over_seeds, np.transpose([figures(seed, name) for seed in SEEDS]))]
+        for name in ["baseline", *methods]
+    )
+    print_table(["method", "macro F1", "change", *(f"flips, {of}" for of in subsets)], table)
 
 
 def methods() -> None:
-    for seed in SEEDS:
-        _compare(list(METHODS), seed, Swapper(), Swapper())
+    _compare(list(METHODS), [WITH_TWIN, "those labelled not sexist"])
 
 
 def held_out() -> None:
     """Some word pairs are kept out of debiasing, and the test twins swap nothing else."""
-    for seed in SEEDS:
-        _compare(
-            [name for index, name in enumerate(METHODS) if index in (0, 1, 3, 4, 5)],
-            seed,
-            *Swapper().divided(HELD_OUT.split()),
-        )
+    _compare(
+        ["policy gradient (default)", "policy gradient, no blending", "logit pairing, weight 3"], [HELD_OUT], UNSEEN
+    )
 
 
 def swap() -> None:
@@ -128,8 +122,8 @@ def swap() -> None:
 
 def speed() -> None:
     """One pass over 320 texts and their twins. The plain loop pads to 128 tokens and runs twins apart."""
-    classes = _edos(0).about["classes"]
-    rows = model_rows(_edos(0).part("train"), classes)[:320]
+    head = wanted_head(_edos(0))
+    rows = model_rows(_edos(0).part("train"), head)[:320]
 
     def plain(classifier: Classifier) -> None:
         optimizer = torch.optim.AdamW(classifier.model.parameters(), 1e-4)
@@ -138,24 +132,49 @@ def speed() -> None:
         )
         for start in range(0, len(rows), 16):
             batch = rows[start : start + 16]
-            inputs = (encode(batch[name].tolist()).to(classifier.device) for name in ("text", "twin"))
+            inputs = (encode(list(texts)).to(classifier.device) for texts in (batch["text"], twins_in(batch)[:, 0]))
             own, twin = (classifier.model(**one).logits.softmax(-1) for one in inputs)
             ((own - twin).abs().sum(-1) - own[range(len(batch)), batch["label"].tolist()]).mean().backward()
             optimizer.step()
             optimizer.zero_grad()
 
     def ours(classifier: Classifier, **options: Any) -> None:
-        debias(classifier, rows, DebiasSettings(**options), 0, None, Swapper().plain_pairs())
+        debias(classifier, rows, DebiasSettings(**options), 0, None, _edos(0).about["swap"]["pairs"])
 
     loops: dict[str, tuple[Any, int]] = {"plain loop": (plain, 1), "ours": (ours, 1)}
     loops["ours, 4 of 6 layers frozen, 3 epochs"] = (partial(ours, freeze_layers=4, num_epochs=3), 3)
     rates = {
-        name: epochs * len(rows) / seconds(partial(loop, Classifier(ModelSettings(), classes)))
+        name: epochs * len(rows) / seconds(partial(loop, Classifier(ModelSettings(), head)))
         for name, (loop, epochs) in loops.items()
     }
     table = ([name, f"{rate:.1f}", f"{rate / rates['plain loop']:.1f}×"] for name, rate in rates.items())
     print_table(["loop", "texts a second, with their twins", "ratio"], table)
 
 
+def _time_the_demo() -> None:
+    """The 45 steps of the default run's debiasing."""
+    dataset = prepare(load_spec(TextSpec, DATA / "demo_appraisals"), DATA / "demo_appraisals", SplitSettings(), 0)
+    classifier = Classifier(ModelSettings(), wanted_head(dataset))
+    rows = model_rows(dataset.part("train"), classifier.head)
+    print(seconds(partial(debias, classifier, rows, DebiasSettings(), 0, None, dataset.about["swap"]["pairs"])))
+
+
+def under_load() -> None:
+    """Alone, and beside a second training job: with our waiting threads, and with OpenMP's spinning ones."""
+    command = [sys.executable, "-c", "import benchmarks.text as text; text._time_the_demo()"]
+    plain = {name: value for name, value in os.environ.items() if not name.startswith(("OMP_", "GOMP_"))}
+
+    def slowest(jobs: int, more: dict[str, str]) -> str:
+        started = [subprocess.Popen(command, env=plain | more, stdout=subprocess.PIPE) for _ in range(jobs)]
+        return f"{max(float(job.communicate()[0]) for job in started):.0f}"
+
+    # The spin count is OpenMP's default where no policy is set.
+    ways = {"ours": {}, "spinning": {"GOMP_SPINCOUNT": "300000"}}
+    print_table(
+        ["threads", "seconds alone", "beside another job"],
+        ([name, slowest(1, more), slowest(2, more)] for name, more in ways.items()),
+    )
+
+
 if __name__ == "__main__":
-    run({"methods": methods, "held_out": held_out, "swap": swap, "speed": speed})
+    run({"methods": methods, "held_out": held_out, "swap": swap, "speed": speed, "under_load": under_load})
