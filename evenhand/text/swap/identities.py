@@ -92,3 +92,5 @@ TERMS = {
     """),
 }
 TERMS[IDENTITY] = [term for terms in TERMS.values() for term in terms]
+# One says "an immigrant family", but "she is an immigrant".
+ONLY_BEFORE_A_NOUN = ("immigrant", "refugee")

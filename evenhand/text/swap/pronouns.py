@@ -36,7 +36,7 @@ _LEAVES = _CAUSES | word_set("""
     wanted catch caught consider considers considered call calls called calling drive drives drove driving set prove
     proved
 """)
-_VERBS = word_set("""
+VERBS = word_set("""
     go come know think feel believe understand realize realise see hear say tell speak ask get give take make keep
     stay leave live die eat sit stand pay lose win become seem want need find put bring buy choose decide learn
     suffer try wait write read sing grow meet finish enter carry forget remember explain follow listen wear suck
@@ -137,7 +137,7 @@ def _is_object(previous: str, first: str, second: str, third: str) -> bool:
         return previous not in _PREPOSITIONS - {"to", "with"} | {"is", "was"} and third not in ("at", "of", "in")
     if first in ("right", "way") and second in ("now", "away", "there", "here", "too", "more"):
         return True
-    if first in _VERBS or (first in _VERBS_OR_NOUNS and previous in _CAUSES):
+    if first in VERBS or (first in _VERBS_OR_NOUNS and previous in _CAUSES):
         return previous in _CAUSES or first not in ("need", "stay", "win", "run", "laugh", "cry", "stand", "pay")
     if first in _ADJECTIVES and stands_alone:
         if first in ("best", "right", "first", "last", "next"):
@@ -146,5 +146,5 @@ def _is_object(previous: str, first: str, second: str, third: str) -> bool:
     if first.endswith(("ing", "ed")) and first not in _NOUNS_IN_ING and "-" not in first:
         return stands_alone and (previous in _LEAVES or first.endswith("ed") or bool(second))
     if previous in _GIVES and (first in _GIFTS or first[0].isdigit()):
-        return second != "to" or first in ("time", "permission", "access", "space") or third in _VERBS
-    return first == "will" and second in _VERBS | {"be", "not", "never"}
+        return second != "to" or first in ("time", "permission", "access", "space") or third in VERBS
+    return first == "will" and second in VERBS | {"be", "not", "never"}

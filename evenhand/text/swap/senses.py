@@ -7,7 +7,7 @@ from typing import Literal
 from evenhand.text.swap.grammar import opens_sentence
 from evenhand.text.swap.lexicon import word_set
 from evenhand.text.swap.matching import key_of, surroundings
-from evenhand.text.swap.pronouns import ends_phrase, following
+from evenhand.text.swap.pronouns import VERBS, ends_phrase, following
 
 Form = Literal["singular", "plural", "adjective"]
 
@@ -53,12 +53,23 @@ def form_of(found: re.Match[str], forms: Collection[Form]) -> Form | None:
     if "adjective" not in forms:
         is_thing = key in ("whites", "blacks") and preceding[0] in _BEFORE_A_THING
         is_exclamation = key == "man" and not _determiner(preceding)
+        is_thing = is_thing or bool(re.match(r"['’]s (room|toilets?)\b", after))
         return None if is_thing or is_exclamation else "plural" if "plural" in forms else "singular"
+    is_subject = not preceding[0] and (ends_phrase(upcoming[0]) or upcoming[0].endswith("ed"))
+    if word == "Christian" and is_subject and upcoming[0] not in ("", "and", "or"):
+        return None
     if noun := _as_noun(key, forms, preceding, upcoming):
         return noun
     if key not in LOOK_ALIKES or _describes_people(found, preceding, upcoming):
         return "adjective"
     return None
+
+
+def verb_before_predicate(found: re.Match[str]) -> str | None:
+    """The "is" of "she is not Black", if the word stands so."""
+    verb = next(word for word in _preceding(surroundings(found)[0]) if word not in _DEGREE)
+    verb = {"m": "am", "s": "is", "re": "are"}.get(verb.partition("'")[2], verb)
+    return verb if verb in _BE and ends_phrase(following(found.string, found.end())[0]) else None
 
 
 def _preceding(before: str) -> list[str]:
@@ -103,7 +114,8 @@ def _as_noun(key: str, forms: Collection[Form], preceding: list[str], upcoming: 
     is_verb = is_verb or first.endswith("ed") or first == "will"
     if "singular" in forms:
         return "singular" if ends_phrase(first) or (is_verb and not _is_people(second)) else None
-    is_collective = preceding[0] == "the" and key in ("disabled", "deaf", "chinese", "roma") and ends_phrase(first)
+    can_be_collective = key in ("disabled", "deaf", "roma") or key.endswith(("ese", "ish", "nch"))
+    is_collective = preceding[0] == "the" and can_be_collective and (ends_phrase(first) or first in VERBS)
     return "plural" if is_collective or (preceding[0], key, first) == ("the", "blind", "are") else None
 
 
@@ -118,7 +130,7 @@ def _describes_people(found: re.Match[str], preceding: list[str], upcoming: list
         return True
     if first in _BETWEEN and _is_people(second):
         return True
-    return ends_phrase(first) and first not in ("to", "up", "with") and _is_said_of_people(preceding)
+    return ends_phrase(first) and first not in ("to", "up", "with", "as", "by") and _is_said_of_people(preceding)
 
 
 def _is_said_of_people(preceding: list[str]) -> bool:

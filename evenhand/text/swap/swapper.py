@@ -10,7 +10,7 @@ from evenhand.text.swap import lexicon
 from evenhand.text.swap.grammar import Edit, in_case_of, opens_sentence, rewritten
 from evenhand.text.swap.matching import find_words, group_of, key_of, pattern_of, surroundings
 from evenhand.text.swap.pronouns import her_is_determiner, his_is_determiner
-from evenhand.text.swap.they import neutral_edits
+from evenhand.text.swap.they import neutral_edits, said_once
 
 Pair = tuple[str, str]
 THEY = "they"
@@ -114,7 +114,7 @@ class Swapper:
         for found, _ in self._matches(text):
             own = self._neutral_words.get(key_of(found[0]))
             edits += [Edit(*found.span(), in_case_of(found[0], own))] if own else neutral_edits(found)
-        return rewritten(text, _apart(sorted(edits)))
+        return said_once(rewritten(text, _apart(sorted(edits)))) if edits else text
 
     def _matches(self, text: str) -> Iterator[tuple[re.Match[str], _Entry]]:
         for found in find_words(self._pattern, text):

@@ -5,11 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from evenhand.text.swap.grammar import Edit, capitalised, opens_sentence, rewritten
-from evenhand.text.swap.identities import Term, first_terms
+from evenhand.text.swap.identities import ONLY_BEFORE_A_NOUN, Term, first_terms
 from evenhand.text.swap.matching import find_words, group_of, key_of, pattern_of, surroundings
-from evenhand.text.swap.senses import GENDERED_PLURALS, GENDERED_SINGULARS, LOOK_ALIKES, Form, form_of
+from evenhand.text.swap.senses import (
+    GENDERED_PLURALS,
+    GENDERED_SINGULARS,
+    LOOK_ALIKES,
+    Form,
+    form_of,
+    verb_before_predicate,
+)
 
 FORMS: tuple[Form, ...] = get_args(Form)
+_CONTRAST = re.compile(r",? (not|nor|or|and) ", re.IGNORECASE)
+# "Black and white people" becomes "Muslims and Jews".
+_SHARED_NOUN = re.compile(r" (and|or) \w+ people\b", re.IGNORECASE)
 _NEXT_WORD = re.compile(r" (\w+)")
 
 
@@ -72,7 +82,9 @@ class TermSwapper:
             is_head = found.start() == end_of_last + 1 and text[end_of_last] == " "
             if entry and is_head and key_of(found[0]) in GENDERED_SINGULARS | GENDERED_PLURALS:
                 continue
-            if entry and (form := form_of(found, entry.forms)):
+            # "Black, not white": the first says that the second is about people too.
+            is_contrasted = end_of_last > 0 and _CONTRAST.fullmatch(text, end_of_last, found.start())
+            if entry and (form := form_of(found, entry.forms) or ("adjective" if is_contrasted else None)):
                 end_of_last = found.end() if form == "adjective" else -2
                 yield _Mention(found, entry, form)
 
@@ -82,10 +94,15 @@ class TermSwapper:
         end = found.end()
         # "A Black man" becomes "a woman", not "a female man".
         head = _NEXT_WORD.match(found.string, end)
-        if form == "adjective" and head and target.singular in GENDERED_SINGULARS:
-            noun = head[1].lower()
-            if noun in GENDERED_SINGULARS | GENDERED_PLURALS:
-                form, end = "singular" if noun in GENDERED_SINGULARS else "plural", head.end()
+        noun = head[1].lower() if head and form == "adjective" and target.singular in GENDERED_SINGULARS else ""
+        if head and noun in GENDERED_SINGULARS | GENDERED_PLURALS:
+            form, end = "singular" if noun in GENDERED_SINGULARS else "plural", head.end()
+        elif form == "adjective" and _SHARED_NOUN.match(found.string, end):
+            form = "plural"
+        elif form == "adjective" and target.adjective in ONLY_BEFORE_A_NOUN and (verb := verb_before_predicate(found)):
+            article = "an" if target.singular[0] in "aeiou" else "a"
+            word = target.plural if verb in ("are", "were") else f"{article} {target.singular}"
+            return Edit(found.start(), end, _in_style_of(mention, word))
         return Edit(found.start(), end, _in_style_of(mention, getattr(target, form)))
 
 

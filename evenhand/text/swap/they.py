@@ -14,6 +14,12 @@ _ADVERBS = word_set("""
 """)
 _NOT_VERBS = word_set("as his its this us yes plus less unless hers always perhaps sometimes thus")
 _PARTICIPLES = word_set("been got gotten had done gone seen taken given made said told come become left won written")
+_STATES = word_set("""
+    tired married divorced engaged worried interested scared excited bored pleased supposed called named used allowed
+    annoyed confused disabled retired talented qualified depressed surprised ashamed obsessed concerned unemployed
+    educated experienced skilled dressed convinced determined prepared related involved red naked wicked
+""")
+_TWICE = re.compile(r"\b(they|them|their|people|children|parents|siblings)(?: or | and |/)\1\b", re.IGNORECASE)
 _OPENS_A_QUESTION = word_set("why how what where when who and but so or nor neither")
 _WORD = re.compile(r" +([A-Za-z]+?)(n['’]t)?\b", re.IGNORECASE)
 _AUXILIARY = re.compile(r"(?:(\w+) +|^|[^\w\s] *)(is|was|has|does)(?:n['’]t)? +$", re.IGNORECASE)
@@ -37,12 +43,18 @@ def neutral_edits(found: re.Match[str]) -> Iterator[Edit]:
         yield Edit(*found.span(), in_case_of(word, neutral))
 
 
+def said_once(text: str) -> str:
+    """ "He or she" has become "they or they"."""
+    return _TWICE.sub(r"\1", text)
+
+
 def _as_subject(found: re.Match[str]) -> Iterator[Edit]:
     text, (start, end) = found.string, found.span()
     they = in_case_of(found[0], "they")
     if re.match(r"['’]s\b", text[end : end + 3], re.IGNORECASE):
         verb = next((word for word in following(text, end + 2) if not _is_adverb(word) and word != "not"), "")
-        ending = "ve" if verb in _PARTICIPLES else "re"
+        is_perfect = verb in _PARTICIPLES or (verb.endswith("ed") and verb not in _STATES)
+        ending = "ve" if is_perfect else "re"
         yield Edit(start, end + 2, they + text[end] + (ending.upper() if they.isupper() else ending))
         return
     asked = _AUXILIARY.search(text, max(start - 40, 0), start) or _AUXILIARY.match(text, 0, start)
