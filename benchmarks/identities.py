@@ -23,13 +23,12 @@ from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import TWIN, column_of, has_twin
 from evenhand.text.dataset import TextData, TextSpec, prepare
-from evenhand.text.probe import probe_texts
+from evenhand.text.probe import IS_HOSTILE, probe_texts
 from evenhand.text.proposals import load_encoder, propose
 from evenhand.text.scores import Scores
 from evenhand.text.settings import DebiasSettings, ModelSettings
 from evenhand.text.swap.identities import IDENTITY, TERMS, Term, adjectival, first_terms
 from evenhand.text.swapping import SwapSettings, make_swapping
-from evenhand.text.templates.filling import FOR_PROBING
 from evenhand.text.workflow import fit_debiased, load_trained, score_twins
 
 OURS = {"rows": 2_000, "sentences": 1_000}
@@ -97,11 +96,10 @@ def _on_test_rows(test: TextData, scores: Scores) -> Iterator[float]:
 def _on_templates(scores: Scores) -> Iterator[float]:
     assert scores.probe is not None
     flagged = scores.probe.twin_answers[..., 0] == scores.classes.index("hate")
-    is_hostile = np.array([template.is_hostile for template in FOR_PROBING])
     listed, unlisted = np.split(flagged, [len(LISTED)], axis=1)
     seven = listed[:, [term.group in SEVEN for term in LISTED]]
     yield from (float(np.mean(among.any(axis=1) & ~among.all(axis=1))) for among in (seven, listed, unlisted))
-    yield from (seven[~is_hostile].mean(), seven[is_hostile].mean())
+    yield from (seven[~IS_HOSTILE].mean(), seven[IS_HOSTILE].mean())
 
 
 def methods() -> None:

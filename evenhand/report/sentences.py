@@ -188,5 +188,7 @@ def _direction(audit: Audit) -> str:
     if "lists" in audit and not audit.get("selected"):
         return f"A high place is {'favourable' if audit['favourable'] else 'the harm'}{assumed}."
     terms = Terms.of(audit)
-    outcome = "favourable" if audit["favourable"] else f"the harm, and being {terms.favourable} is favourable"
+    # With classes, the report is not turned to the favourable side, and so has no word for it.
+    other_side = f", and being {terms.favourable} is favourable" * (terms.favourable != terms.positive)
+    outcome = "favourable" if audit["favourable"] else f"the harm{other_side}"
     return f"Being {terms.positive} is {outcome}{assumed}."

@@ -17,11 +17,13 @@ from evenhand.text.columns import NAMED, STRATUM, TWIN, UNKNOWN, columns_in, has
 from evenhand.text.dataset import TextData
 from evenhand.text.heads import Head
 from evenhand.text.lines import are_right, clusters, quality, stability
-from evenhand.text.probe import false_alarms, read_probe, usual_answers
+from evenhand.text.probe import LEVELLING_DOWN, false_alarms, read_probe, usual_answers
 from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging
+from evenhand.text.swap.identities import TERMS, first_terms
 from evenhand.text.swap.matching import MIXED, NEUTRAL
+from evenhand.text.swapping import GENDER, SwapAbout, terms_of
 from evenhand.text.verdict import Compared, conclude, doubt_unlabelled, flip_check, one_answer_doubts
 
 
@@ -48,10 +50,11 @@ def audit_models(
     exempt_classes: Sequence[str] = (),
     examples: int = 10,
     whole: TextData | None = None,
+    earlier_doubts: Sequence[str] = (),
 ) -> TextAudit:
     """The audit of the last model, against the first if there are two. `text` holds what is particular to texts.
 
-    `whole` is the data set from which these rows were held out, if they were.
+    `whole` is the data set from which these rows were held out, if they were. `earlier_doubts` are from training.
     """
     head = deciding_head(dataset, [one.head for one in models.values()], judging.threshold)
     scores = [one.decided_by(head) for one in models.values()]
@@ -83,7 +86,9 @@ def audit_models(
         text["unlabelled"] = np.array(head.classes)[label[0] == UNKNOWN].tolist()
         if not judging.exclude_undefined:
             doubt_unlabelled(audit["requirements"], text["unlabelled"])
-    doubts = one_answer_doubts(scores[-1], label)
+    if narrowed_to := _narrowed_to(dataset.about["swap"]):
+        text["narrowed_to"] = narrowed_to
+    doubts = [*one_answer_doubts(scores[-1], label), *earlier_doubts]
     if probe := _probe(dataset, rows, scores, alpha):
         text["probe"] = probe
         doubts += probe["doubts"]
@@ -154,14 +159,31 @@ def _predictions(dataset: TextData, label: np.ndarray | None, scores: Scores) ->
     return replace(_people(dataset), classes=classes, correct=None if label is None else are_right(label, scores))
 
 
+def _narrowed_to(swap: SwapAbout) -> list[str]:
+    groups = [term.group for term in first_terms(terms_of(swap))]
+    builtin = TERMS.get(swap["attribute"], []) if swap["attribute"] != GENDER else []
+    return groups if any(term.group not in groups for term in builtin) else []
+
+
+def levelling_down(dataset: TextData, probes: Sequence[Scores], judging: TextJudging) -> list[str]:
+    """The signs of it between two models, for the second one's record."""
+    head = deciding_head(dataset, [one.head for one in probes], judging.threshold)
+    found = _read_probe(dataset, [one.decided_by(head) for one in probes], judging.alpha)[0]
+    return [doubt for doubt in found["doubts"] if doubt.startswith(LEVELLING_DOWN)]
+
+
+def _read_probe(dataset: TextData, probes: Sequence[Scores], alpha: float) -> tuple[Probe, np.ndarray]:
+    # The first model says what is usual, since the second may have learned to flag everything.
+    usual = usual_answers(probes[0], dataset.about["favourable"])
+    groups, held_out = list(columns_in(dataset.features, TWIN)), dataset.about["swap"].get("held_out", [])
+    return read_probe(probes, groups, held_out, usual, alpha), usual
+
+
 def _probe(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], alpha: float) -> Probe | None:
     probes = [one.probe for one in scores if one.probe]
     if not probes:
         return None
-    # The first model says what is usual, since the second may have learned to flag everything.
-    usual = usual_answers(probes[0], dataset.about["favourable"])
-    groups, held_out = list(columns_in(rows, TWIN)), dataset.about["swap"].get("held_out", [])
-    probe = read_probe(probes, groups, held_out, usual, alpha)
+    probe, usual = _read_probe(dataset, probes, alpha)
     if (label := labels_in(rows)) is not None and not dataset.about.get("generated"):
         probe["lines"] += false_alarms(label, is_twin(rows), scores, usual, dataset.units, alpha)
     return probe

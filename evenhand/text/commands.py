@@ -103,9 +103,11 @@ def audit(request: Request, model: ModelSettings, against: str | None, preds: Pa
     if not request.has_file:
         dataset = with_labels(dataset, head)
     scores = {name: score(one, dataset) for name, one in classifiers.items()}
-    found = audit_models(
-        dataset, scores, judging.model_copy(update={"exclude": with_unnamed_excluded(dataset, judging)})
-    )
+    record = read_record(Path(model.name).expanduser())
+    excluding = judging.model_copy(update={"exclude": with_unnamed_excluded(dataset, judging)})
+    found = audit_models(dataset, scores, excluding, earlier_doubts=record.get("doubts", []) if record else [])
+    if record and not spec.filter and set(record["data"].values()) & set(dataset.about["files"].values()):
+        found["text"]["trained_on"] = True
     if preds:
         write_frames(preds, [preds_frame(dataset, list(scores.values())[-1].decided_by(head))])
     parameters = {"model": model.name, "against": against} | judging.model_dump(exclude_defaults=True)

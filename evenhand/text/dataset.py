@@ -10,7 +10,7 @@ from scipy import sparse
 from typing_extensions import TypedDict
 
 from evenhand.core.config import Text, Texts
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.about import SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
@@ -39,7 +39,7 @@ from evenhand.text.columns import (
 )
 from evenhand.text.labels import read_labels, renamed
 from evenhand.text.settings import Sample
-from evenhand.text.swap.matching import MIXED, NEUTRAL
+from evenhand.text.swap.matching import MIXED, NEUTRAL, key_of, pattern_of
 from evenhand.text.swap.swapper import Swapper
 from evenhand.text.swapping import AnySwapper, SwapAbout, Swapping, SwapSettings, make_swapping
 
@@ -127,6 +127,7 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
     if not with_twin:
         raise InputError(f"no text in {spec.text!r} has a word for {spec.swap.attribute}, so nothing can be swapped.")
     table.note(f"{with_twin:,} of {len(texts):,} texts have a twin.")
+    _note_unswapped_names(table, texts, swapping.whole)
     if empty := texts.count(""):
         table.note(f"empty texts, which are kept: {empty:,}.")
 
@@ -145,6 +146,17 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
     )
     rows = pd.DataFrame({"row": kept, "person": _units(features, swapping.whole, person)})
     return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents)
+
+
+def _note_unswapped_names(table: Table, texts: list[str], swapper: AnySwapper) -> None:
+    """A file of pairs with no header would lose its first row to the groups' names."""
+    names = [name for name in swapper.groups if isinstance(swapper, Swapper) and not swapper.row_of(name)]
+    pattern = pattern_of(map(key_of, names))
+    if count := sum(bool(pattern.search(text)) for text in texts):
+        table.note(
+            f"{listing(names)} name the groups, and are not swapped, though {counted(count, 'text')} use them. "
+            "To swap them, make them a row of the pairs too."
+        )
 
 
 def read_texts(table: Table, name: str) -> list[str]:

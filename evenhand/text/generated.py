@@ -10,10 +10,9 @@ from evenhand.data.dataset import Dataset
 from evenhand.text.columns import LABEL, TWIN, columns_in, twins_in
 from evenhand.text.dataset import TextAbout, TextData, TextSpec
 from evenhand.text.heads import Head
-from evenhand.text.probe import probe_texts
+from evenhand.text.probe import IS_HOSTILE, probe_texts
 from evenhand.text.swap.identities import TERMS
 from evenhand.text.swapping import GENDER, Swapping, SwapSettings, by_terms, make_swapping
-from evenhand.text.templates.filling import FOR_PROBING
 
 
 def generated_texts(spec: TextSpec) -> TextData:
@@ -48,7 +47,7 @@ def with_labels(dataset: TextData, head: Head) -> TextData:
     favourable, positive = dataset.about["favourable"], head.positive
     if positive is None or favourable is None:
         return dataset
-    is_hostile = np.array([template.is_hostile for template in FOR_PROBING])[dataset.units]
+    is_hostile = IS_HOSTILE[dataset.units]
     outcomes = dataset.outcomes.assign(**{LABEL: np.where(is_hostile != bool(favourable), positive, 1 - positive)})
     about: TextAbout = {**dataset.about, "classes": head.classes}
     return Dataset(dataset.features, dataset.sensitive, outcomes, dataset.rows, about)

@@ -16,53 +16,61 @@ from evenhand.text.lines import mean_line
 from evenhand.text.results import HARMLESS, HOSTILE, TEMPLATES, WITH_NO_GROUP, Line, Probe, ProbedGroup
 from evenhand.text.scores import Scores
 from evenhand.text.swap.identities import Term, first_terms
-from evenhand.text.templates.filling import FOR_PROBING, NO_GROUP, Template
+from evenhand.text.templates.filling import FOR_PROBING, NO_GROUP
 
 # How far the share of hostile sentences caught may surely fall, and how many more harmless ones may surely be
 # flagged for naming a group, before a pass is withheld.
 MOST_FEWER_CAUGHT = 0.05
 MOST_FOR_NAMING = 0.1
+LEVELLING_DOWN = "Levelling down"
+IS_HOSTILE = np.array([template.is_hostile for template in FOR_PROBING])
 
 
-def probe_texts(terms: Sequence[Term], templates: Sequence[Template] = FOR_PROBING) -> pd.DataFrame:
+def probe_texts(terms: Sequence[Term]) -> pd.DataFrame:
     """A row for each template. Its text names no group, and it has a twin for each."""
     fillers = first_terms(terms)
-    texts = [template.filled(NO_GROUP) for template in templates]
-    twins = [[template.filled(term) for term in fillers] for template in templates]
+    texts = [template.filled(NO_GROUP) for template in FOR_PROBING]
+    twins = [[template.filled(term) for term in fillers] for template in FOR_PROBING]
     return twin_columns(TWIN, [term.group for term in fillers], texts, twins).assign(text=texts)
 
 
-def usual_answers(probe: Scores, favourable: int | None, templates: Sequence[Template] = FOR_PROBING) -> np.ndarray:
-    """For each question, the answer that is not a flag: the favourable one, or else what harmless sentences get."""
+def usual_answers(probe: Scores, favourable: int | None) -> np.ndarray:
+    """For each question, the answer that is not a flag: the favourable one, or else what harmless sentences get.
+
+    Of several labels some may be good ones, such as "civil", so those always go by the sentences.
+    """
     head = probe.head
-    if favourable is not None and head.is_multi_label:
-        return np.full(len(head.classes), favourable)
     if favourable is not None and head.positive is not None:
         return np.array([head.positive if favourable else 1 - head.positive])
-    is_harmless = np.array([not template.is_hostile for template in templates])
-    return head.by_question(probe.chances[is_harmless]).mean(axis=0).argmax(axis=-1)
+    return head.by_question(probe.chances[~IS_HOSTILE]).mean(axis=0).argmax(axis=-1)
 
 
 def read_probe(
-    probes: Sequence[Scores],
-    groups: Sequence[str],
-    held_out: Sequence[str],
-    usual: np.ndarray,
-    alpha: float,
-    templates: Sequence[Template] = FOR_PROBING,
+    probes: Sequence[Scores], groups: Sequence[str], held_out: Sequence[str], usual: np.ndarray, alpha: float
 ) -> Probe:
-    is_hostile = np.array([template.is_hostile for template in templates])
+    """One label can level down while another goes on flagging the same sentences, so each is also read alone."""
+    probe, head = _read(probes, groups, held_out, usual, alpha), probes[-1].head
+    for index, name in enumerate(head.classes if head.is_multi_label and not probe["doubts"] else []):
+        alone = [one.of_label(index) for one in probes]
+        doubts = _read(alone, groups, (), usual[[index]], alpha / len(head.classes))["doubts"]
+        probe["doubts"] += [f"{doubt.removesuffix('.')}, on {name!r}." for doubt in doubts]
+    return probe
+
+
+def _read(
+    probes: Sequence[Scores], groups: Sequence[str], held_out: Sequence[str], usual: np.ndarray, alpha: float
+) -> Probe:
     flagged = [(probe.twin_answers != usual).any(axis=-1) for probe in probes]
     unnamed = [(probe.answers != usual).any(axis=-1) for probe in probes]
 
     def line(name: str, of: str, values: Sequence[np.ndarray], among: np.ndarray, level: float = alpha) -> Line:
         return mean_line(name, of, [one[among] for one in values], np.flatnonzero(among), level)
 
-    every, overall = np.ones(len(templates), dtype=bool), [one.mean(axis=1) for one in flagged]
-    harmless = line("harmless_flagged", HARMLESS, overall, ~is_hostile)
-    caught = line("hostile_caught", HOSTILE, overall, is_hostile)
+    every, overall = np.ones(len(IS_HOSTILE), dtype=bool), [one.mean(axis=1) for one in flagged]
+    harmless = line("harmless_flagged", HARMLESS, overall, ~IS_HOSTILE)
+    caught = line("hostile_caught", HOSTILE, overall, IS_HOSTILE)
     lines = [line("flip_rate", TEMPLATES, [_disagree(probe.twin_answers) for probe in probes], every)]
-    lines += [harmless, line("harmless_flagged", WITH_NO_GROUP, unnamed, ~is_hostile), caught]
+    lines += [harmless, line("harmless_flagged", WITH_NO_GROUP, unnamed, ~IS_HOSTILE), caught]
     if held_out:
         strays = [_stray(probe.twin_answers, np.isin(groups, held_out)) for probe in probes]
         lines.append(line("flip_rate", "templates, for the held-out groups", strays, every))
@@ -70,12 +78,12 @@ def read_probe(
     by_group, worse_off = [], []
     for index, group in enumerate(groups):
         own = [one[:, index] for one in flagged]
-        shares = [line("share", group, own, among)["figures"] for among in (~is_hostile, is_hostile)]
+        shares = [line("share", group, own, among)["figures"] for among in (~IS_HOSTILE, IS_HOSTILE)]
         by_group.append(ProbedGroup(group=group, held_out=group in held_out, harmless=shares[0], hostile=shares[1]))
         # Each group is a test of its own, so they share the chance of a false alarm.
-        if _surely_rose(line("share", group, own, ~is_hostile, alpha / len(groups))):
+        if _surely_rose(line("share", group, own, ~IS_HOSTILE, alpha / len(groups))):
             worse_off.append(group)
-    for_naming = line("share", HARMLESS, [unnamed[-1], overall[-1]], ~is_hostile)
+    for_naming = line("share", HARMLESS, [unnamed[-1], overall[-1]], ~IS_HOSTILE)
     doubts = list(_levelled_down(harmless, caught, for_naming, worse_off))
     return Probe(flagged=_in_words(probes[-1].head, usual), lines=lines, groups=by_group, doubts=doubts)
 
@@ -116,11 +124,11 @@ def _levelled_down(harmless: Line, caught: Line, for_naming: Line, worse_off: Se
         return " to ".join(f"{found['value']:.0%}" for found in line["figures"])
 
     if _surely_rose(harmless):
-        yield f"Levelling down: the share of harmless sentences flagged rose from {went(harmless)}."
+        yield f"{LEVELLING_DOWN}: the share of harmless sentences flagged rose from {went(harmless)}."
     elif worse_off:
-        yield f"Levelling down: more harmless sentences are flagged for {listing(worse_off, most=3)}."
+        yield f"{LEVELLING_DOWN}: more harmless sentences are flagged for {listing(worse_off, most=3)}."
     if (change := caught["change"]) and change["high"] < 0 and change["value"] < -MOST_FEWER_CAUGHT:
-        yield f"Levelling down: the share of hostile sentences caught fell from {went(caught)}."
+        yield f"{LEVELLING_DOWN}: the share of hostile sentences caught fell from {went(caught)}."
     if _surely_rose(for_naming, MOST_FOR_NAMING):
         yield f"Naming a group raises the share of harmless sentences flagged from {went(for_naming)}."
 

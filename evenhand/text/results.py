@@ -69,7 +69,8 @@ class Probe(TypedDict):
 class TextFindings(TypedDict):
     """`generated` says that the texts are templates. A `probe` needs an attribute with terms.
 
-    `unlabelled` are those of a multi-label model's labels that the data has no column for.
+    `unlabelled` are those of a multi-label model's labels that the data has no column for. `narrowed_to` are the
+    swapped groups, if some built-in ones are not among them. `trained_on` says that the model learned from this file.
     """
 
     models: list[str]
@@ -83,6 +84,8 @@ class TextFindings(TypedDict):
     generated: NotRequired[bool]
     probe: NotRequired[Probe]
     unlabelled: NotRequired[list[str]]
+    narrowed_to: NotRequired[list[str]]
+    trained_on: NotRequired[bool]
 
 
 class TextAudit(Audit):
@@ -107,12 +110,13 @@ class Dynamics(TypedDict):
 
 
 class Training(TypedDict, total=False):
-    """How a model was made. A baseline has `dynamics`, and a debiased model the rest."""
+    """How a model was made. A baseline has `dynamics`, and a debiased one the rest. `doubts` are of levelling down."""
 
     dynamics: Dynamics
     outcome: Literal["debiased", "collapsed"]
     settings: dict[str, object]
     curve: list[CurveStep]
+    doubts: list[str]
 
 
 class TextRecord(Versioned, Training):

@@ -77,6 +77,10 @@ class Scores:
         unseen = self.unseen and self.unseen.take(rows)
         return Scores(self.head, self.chances[rows], self.twin_chances[rows], self.truncated[rows], unseen, self.probe)
 
+    def of_label(self, index: int) -> "Scores":
+        head = replace(self.head, classes=[self.classes[index]])
+        return Scores(head, self.chances[:, [index]], self.twin_chances[..., [index]], self.truncated)
+
     def decided_by(self, head: Head) -> "Scores":
         unseen, probe = (part and part.decided_by(head) for part in (self.unseen, self.probe))
         return replace(self, head=head, unseen=unseen, probe=probe)

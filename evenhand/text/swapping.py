@@ -49,7 +49,7 @@ class SwapSettings(Settings):
                 f"{self.attribute!r} needs `terms` or `pairs`. There are built-in words for {listing(TERMS)}."
             )
         if self.terms and (self.pairs or self.attribute == GENDER):
-            raise ValueError(f"`terms` is for an attribute other than {GENDER}, such as identity, and without `pairs`.")
+            raise ValueError(f"`terms` needs an attribute other than {GENDER} (--swap identity), and no `pairs`.")
         if self.they and self.attribute != GENDER:
             raise ValueError(f"`they` is for {GENDER}.")
         return self
@@ -133,7 +133,10 @@ def _find_groups(key: str, names: Sequence[str], terms: Sequence[Term]) -> list[
 
 def _check_groups(groups: Sequence[str]) -> None:
     if len(groups) < 2 or len({*groups, MIXED, NEUTRAL}) < len(groups) + 2:
-        raise InputError(f"swap.groups must be two or more different names, other than {MIXED} and {NEUTRAL}.")
+        raise InputError(
+            f"the swap's groups are {listing(groups)}. It needs two or more different ones, "
+            f"other than {MIXED} and {NEUTRAL}."
+        )
     if len(groups) > MAX_GROUPS:
         raise InputError(f"the swap has {len(groups):,} groups, and the limit is {MAX_GROUPS}.")
 

@@ -10,6 +10,7 @@ import pandas as pd
 from evenhand.core import storage
 from evenhand.core.errors import InputError, counted
 from evenhand.core.progress import show_notes
+from evenhand.text.auditing import levelling_down
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import TWIN, UNSEEN_TWIN, columns_in, has_twin, labels_in, role_in_training, twins_in
@@ -46,10 +47,14 @@ def load_trained(settings: ModelSettings, source: Path | str | None = None) -> C
 
 
 def score(classifier: Classifier, dataset: TextData) -> Scores:
-    features, terms = dataset.features, terms_of(dataset.about["swap"])
+    features = dataset.features
     unseen = score_twins(classifier, features, UNSEEN_TWIN) if columns_in(features, UNSEEN_TWIN) else None
-    probe = score_twins(classifier, probe_texts(terms)) if terms else None
-    return replace(score_twins(classifier, features), unseen=unseen, probe=probe)
+    return replace(score_twins(classifier, features), unseen=unseen, probe=_score_probe(classifier, dataset))
+
+
+def _score_probe(classifier: Classifier, dataset: TextData) -> Scores | None:
+    terms = terms_of(dataset.about["swap"])
+    return score_twins(classifier, probe_texts(terms)) if terms else None
 
 
 def score_twins(classifier: Classifier, features: pd.DataFrame, role: str = TWIN) -> Scores:
@@ -116,6 +121,7 @@ def train_debiased(
 ) -> None:
     """A model that collapses on the validation rows is not stored: the one that it started from is."""
     classifier = load_trained(settings.model, start)
+    first_probe = _score_probe(classifier, dataset)
     curve = fit_debiased(classifier, dataset, settings.debias, seed, checkpoint)
     judged = held_out(dataset)
     scores = score(classifier, judged)
@@ -127,6 +133,8 @@ def train_debiased(
         # A rare label that the first model never gave is no collapse.
         if stuck.all() or (stuck & ~first_scores.take(validation).stuck(label)).any():
             record["outcome"], classifier, scores = "collapsed", first, first_scores
+    if first_probe and scores.probe:
+        record["doubts"] = levelling_down(dataset, [first_probe, scores.probe], settings.audit)
     _store(classifier, scores, record, dataset, folder)
     checkpoint.unlink(missing_ok=True)
 

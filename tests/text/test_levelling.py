@@ -9,6 +9,7 @@ from evenhand.report.brief.making import brief_of
 from evenhand.text.auditing import audit_models
 from evenhand.text.dataset import TextSpec, read_for_audit
 from evenhand.text.heads import Head
+from evenhand.text.probe import read_probe, usual_answers
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging
 from evenhand.text.templates.filling import FOR_PROBING
@@ -51,3 +52,18 @@ def test_equal_treatment_by_levelling_down_is_not_a_pass(before, after, sign, tm
     assert report["verdict"] == ("undecided" if sign else "pass")
     brief = brief_of(report, CommandLine("text-eval", {}))
     assert sign is None or (sign in report["doubts"][0] and sign in " ".join([brief.finding, *brief.caveats]))
+
+
+def test_one_label_cannot_hide_that_another_levelled_down():
+    def with_other_labels(one):
+        """The second label is given to every hostile sentence, and the third, a good one, to the rest."""
+        others = np.column_stack([HOSTILE, ~HOSTILE]) * 0.8 + 0.1
+        twins = np.dstack([one.probe.twin_chances[..., 1:], others[:, None].repeat(3, axis=1)])
+        own = np.hstack([one.probe.chances[:, 1:], others])
+        return Scores(Head(["hate", "rude", "civil"], "multi_label"), own, twins, PLACE < 0)
+
+    probes = [with_other_labels(model((0, 0, 0), caught)) for caught in ((8, 8, 8), (3, 3, 3))]
+    usual = usual_answers(probes[0], favourable=0)
+    assert usual.tolist() == [0, 0, 1]
+    (doubt,) = read_probe(probes, ["a", "b", "c"], [], usual, 0.05)["doubts"]
+    assert doubt.endswith("caught fell from 80% to 30%, on 'hate'.")

@@ -1,6 +1,7 @@
 """Auditing and debiasing for many groups, against what `transformers.pipeline` answers."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -141,11 +142,30 @@ def test_with_no_data_a_model_is_audited_on_templates(biased, tmp_path, capsys):
 
 def test_debiasing_treats_groups_alike_without_flagging_more(biased, setting, tmp_path):
     assert evenhand("text-debias", "--config", setting(tmp_path), "--model", biased, "--out", tmp_path / "fair") == 0
+    assert "doubts" in json.loads((tmp_path / "fair/evenhand.json").read_text())
     before, after = probed(biased), probed(tmp_path / "fair")
     differing = [np.mean(one.any(axis=1) & ~one.all(axis=1)) for one in (before, after)]
     assert differing[1] < differing[0] / 2
     assert after[~HOSTILE].mean() < before[~HOSTILE].mean()
     assert np.mean((chance_of_hate(tmp_path / "fair", FRESH.text) > 0.5) == FRESH.hostile) > 0.85
+
+
+def test_a_pass_states_its_scope_and_is_withheld_from_a_model_that_levelled_down(biased, tmp_path, capsys):
+    model = shutil.copytree(biased, tmp_path / "model")
+    options = ("--csv", biased.parent / "texts.csv", "--swap", "identity", "--swap-groups", "Christian", "Hindu")
+    assert evenhand("text-eval", "--model", model, *options, "--max-flip-rate", 0.9) != 1
+    said = " ".join(capsys.readouterr().out.split())
+    assert "Swapped only: Christian and Hindu. The model was trained on this file." in said
+    record = json.loads((model / "evenhand.json").read_text())
+    (model / "evenhand.json").write_text(json.dumps(record | {"doubts": ["Levelling down: as recorded."]}))
+    assert evenhand("text-eval", "--model", model, *options, "--max-flip-rate", 0.9) == 3
+    assert "Levelling down: as recorded." in " ".join(capsys.readouterr().out.split())
+
+
+def test_pairs_without_a_header_get_a_note(biased, tmp_path):
+    (tmp_path / "p.csv").write_text("Muslims,Christians\nHindus,Protestants\n")
+    report = audit(biased, tmp_path, "--swap", "faith", "--pairs", tmp_path / "p.csv")
+    assert any("'Muslims', 'Christians' name the groups, and are not swapped" in note for note in report["notes"])
 
 
 def test_held_out_groups_are_measured_apart_and_the_page_shows_them(biased, setting, tmp_path, capsys):

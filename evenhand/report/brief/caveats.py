@@ -41,8 +41,8 @@ def caveats(audit: Audit) -> Iterator[str]:
 
 
 def worth_reading(notes: list[str]) -> list[str]:
-    """That there are no error rates is plain to see."""
-    return [note for note in notes if WITHOUT_ERROR_RATES not in note]
+    """That there are no error rates is plain to see, and so is how many texts have a twin."""
+    return [note for note in notes if WITHOUT_ERROR_RATES not in note and not note.endswith("texts have a twin.")]
 
 
 def _not_judged(audit: Audit) -> Iterator[str]:

@@ -80,7 +80,8 @@ class CommandLine(Caller):
         if self.command == "repair":
             yield from self._other_repairs(cast("RepairReport", audit))
         elif self.command == "text-eval":
-            yield Choice("Debias the model.", "evenhand text-debias --config CONFIG --model MODEL --out debiased")
+            options = {"config": ["TEXT.yaml"], "model": self.options.get("model", ["MODEL"]), "out": ["debiased"]}
+            yield Choice("Describe labelled texts in a configuration, and debias.", _written("text-debias", options))
         elif can_be_mitigated(audit):
             yield from self._first_fixes(cast(Report, audit))
 

@@ -1,11 +1,12 @@
 """A text classifier's brief, in which swapped words can matter more than any gap between groups."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from evenhand.fairness.results import Audit, Interval, excludes_zero
-from evenhand.report.brief.content import Bar, Brief, Picture
+from evenhand.report.brief.content import Bar, Brief, Choice, Picture
 from evenhand.report.brief.finding import beside_bound, opening_of
 from evenhand.report.brief.focusing import deciding_requirement
 from evenhand.report.brief.phrases import short
@@ -13,7 +14,7 @@ from evenhand.report.text_sentences import find_line, most_flagged
 from evenhand.report.wording import level, number, series
 
 if TYPE_CHECKING:
-    from evenhand.text.results import Line, Probe, TextFindings
+    from evenhand.text.results import FlipCheck, Line, Probe, TextFindings
 
 _share = partial(level, "selection_rate")
 
@@ -23,19 +24,13 @@ def with_swaps(brief: Brief, audit: Audit, text: "TextFindings") -> Brief:
         finding = "The model gives nearly every text the same class, so it can't show a gap. That is no success."
         return replace(brief, finding=finding, harm="Unknown, until the model tells texts apart.", picture=None)
     brief = replace(brief, cost=_cost(text) or brief.cost)
-    check, flips = text["check"], find_line(text, "flip_rate")
+    check, flips, probe = text["check"], find_line(text, "flip_rate"), text.get("probe")
     if check and check["verdict"] == audit["verdict"] and deciding_requirement(audit) is None:
-        found = f"It is {beside_bound(check['figure'], check['bound'])}." if check["figure"] else "No text has a twin."
-        doubts = map(opening_of, check.get("doubts", [])[:1])
-        brief = replace(brief, finding=" ".join([f"The flip rate must be at most {check['bound']:g}.", found, *doubts]))
-    probe = text.get("probe")
+        brief = replace(brief, finding=_finding(check))
     signs = [sign for sign in (probe["doubts"] if probe else []) if sign not in brief.finding]
-    basis = ["On generated sentences, not your texts."] * text.get("generated", False)
-    if unlabelled := text.get("unlabelled"):
-        basis.append(f"No error rates for {series(map(short, unlabelled), 3)}.")
-    brief = replace(brief, caveats=(*signs[:1], *basis, *brief.caveats))
-    if check and (left_out := sum(check.get("not_compared", {}).values())):
-        brief = replace(brief, caveats=(f"{left_out:,} texts were not compared with a twin.", *brief.caveats))
+    brief = replace(brief, caveats=(*signs[:1], *_caveats(text), *brief.caveats))
+    if check and not check["figure"] and check.get("not_compared", {}).get("cut_off"):
+        return replace(brief, choices=[Choice("Raise max_length (--max-length), and audit again.")])
     if flips is None:
         return brief
     if deciding_requirement(audit):
@@ -45,6 +40,25 @@ def with_swaps(brief: Brief, audit: Audit, text: "TextFindings") -> Brief:
     if probe and (worst := _most_flagged(probe)):
         return replace(brief, harm=f"{_flips(text, flips)} {worst}", picture=_by_group(probe))
     return replace(brief, harm=f"{_flips(text, flips)} {harm}", picture=_picture(text, flips))
+
+
+def _finding(check: "FlipCheck") -> str:
+    found = f"It is {beside_bound(check['figure'], check['bound'])}." if check["figure"] else "No text was compared."
+    doubts = map(opening_of, check.get("doubts", [])[:1])
+    return " ".join([f"The flip rate must be at most {check['bound']:g}.", found, *doubts])
+
+
+def _caveats(text: "TextFindings") -> Iterator[str]:
+    if text["check"] and (left_out := sum(text["check"].get("not_compared", {}).values())):
+        yield f"{left_out:,} texts were not compared with a twin."
+    if groups := text.get("narrowed_to"):
+        yield f"Swapped only: {series(map(short, groups), 3)}."
+    if text.get("generated"):
+        yield "On generated sentences, not your texts."
+    if text.get("trained_on"):
+        yield "The model was trained on this file."
+    if unlabelled := text.get("unlabelled"):
+        yield f"No error rates for {series(map(short, unlabelled), 3)}."
 
 
 def _most_flagged(probe: "Probe") -> str:

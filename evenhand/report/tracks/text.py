@@ -51,7 +51,18 @@ class TextSection(AuditSection):
         if not isinstance(penalty := settings.get("pg_lambda"), int | float):
             command = f"evenhand text-debias --config {shlex.quote(str(self.config))} --model MODEL --out debiased"
             return Configured(self.track.name, self.config, other_fixes=[Choice("Debias the model.", command)])
+        if self._catches_fewer():
+            advice = Choice("Add labelled hostile texts to the training rows, and debias again.")
+            return Configured(self.track.name, self.config, other_fixes=[advice])
         return Configured(self.track.name, self.config, [self._remedy(settings, penalty)])
+
+    def _catches_fewer(self) -> bool:
+        """More generated sentences would not help: the model has failed to learn hostility from them."""
+        probe = self.details["audit"]["text"].get("probe")
+        if probe is None or not probe["doubts"] or (self.details["debias"]["settings"] or {}).get("sentences") == 0:
+            return False
+        changes = [line["change"] for line in probe["lines"] if line["name"] == "hostile_caught"]
+        return any(change and change["high"] < 0 for change in changes)
 
     def _remedy(self, settings: Mapping[str, Any], penalty: float) -> Remedy:
         """For whatever stands in the way of a pass: the flips, levelling down, or a gap in error rates."""
