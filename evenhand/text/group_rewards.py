@@ -1,7 +1,7 @@
 """Rewards that depend on how a text's group is faring: the worst group's accuracy, and gaps in error rates.
 
 A *cell* is the texts of one group with one true answer, so accuracy in a cell is a true positive or true negative
-rate. A batch is too small to show these rates, so each is followed over the steps, and sets how much more or less a
+rate. A batch is too small to show these rates, so each is followed over the steps, and sets how much more a
 right answer in its cell is worth. That weight is the derivative of the reward for the group.
 """
 

@@ -17,6 +17,8 @@ from evenhand.text.swap.senses import (
 )
 
 FORMS: tuple[Form, ...] = get_args(Form)
+# Each word is linked to this many, since blending can use only those that are one token.
+HUBS = 10
 _CONTRAST = re.compile(r",? (not|nor|or|and) ", re.IGNORECASE)
 # "Black and white people" becomes "Muslims and Jews".
 _SHARED_NOUN = re.compile(r" (and|or) \w+ people\b", re.IGNORECASE)
@@ -57,11 +59,12 @@ class TermSwapper:
         return list(self._entries)
 
     def plain_pairs(self) -> list[tuple[str, str]]:
-        """Each single word with another of its kind: plurals in one chain, and singulars and adjectives in another."""
+        """Links that join the single words into two families: the plurals, and the singulars and adjectives."""
         words = [word for word in self._entries if " " not in word]
         plurals = [word for word in words if self._entries[word].forms == {"plural"}]
-        others = [word for word in words if word not in plurals]
-        return [(word, other) for chain in (plurals, others) for word in chain for other in chain if word < other]
+        others = [word for word in words if self._entries[word].forms != {"plural"}]
+        families = (plurals, others)
+        return [(hub, word) for family in families for at, hub in enumerate(family[:HUBS]) for word in family[at + 1 :]]
 
     def group(self, text: str) -> str:
         return group_of(self.groups[mention.entry.side] for mention in self._mentions(text))
