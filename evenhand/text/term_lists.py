@@ -1,13 +1,14 @@
 """Reading a user's own words: pairs with a column for each group, and terms with a column for each form."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.texts import TEXT
@@ -58,10 +59,13 @@ def check_pairs(rows: Iterable[Written], groups: Sequence[str]) -> None:
 def read_terms(path: Path) -> list[Written]:
     table, cells = _read(path)
     found = {field: table.find(field) for field in Term._fields}
-    if others := [name for name in cells if name not in found.values()]:
+    absent = [field for field, name in found.items() if not name]
+    # Another column is a remark, unless it may be a misspelling of one that is absent.
+    others = [name for name in cells if name not in found.values()]
+    if "group" in absent or any(get_close_matches(name.lower(), absent) for name in others):
         raise InputError(
-            f"{table.name}: a list of terms has the columns {listing(Term._fields)}, not {others[0]!r}. "
-            f"{did_you_mean(others[0], Term._fields)} A file with a column for each group goes under `pairs` (--pairs)."
+            f"{table.name} has the columns {listing(cells)}, but a list of terms takes {listing(Term._fields)}. "
+            "A file with a column for each group goes under `pairs` (--pairs)."
         )
     return _rows(table, pd.DataFrame({field: cells[name] if name else "" for field, name in found.items()}))
 

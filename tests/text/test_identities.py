@@ -151,7 +151,7 @@ def test_own_pairs_stand_alone_even_under_a_built_in_name(tmp_path):
 
 def test_terms_add_groups_and_words_to_the_built_in_ones(tmp_path):
     (tmp_path / "t.csv").write_text(
-        "Group,Singular,Plural,Adjective\nKurdish,Kurd,Kurds,Kurdish\nmuslim,,Sunnis,\nIrish,,,Irish\n"
+        "Group,Singular,Plural,Adjective,Why\nKurdish,Kurd,Kurds,Kurdish,\nmuslim,,Sunnis,,x\nIrish,,,Irish,\n"
     )
     swapper = swapping(tmp_path, attribute="identity", terms="t.csv", groups=["Kurds", "Muslim", "Irish"]).whole
     assert swapper.twins("Sunnis vote.") == ["Kurds vote.", "Sunnis vote.", "Irish people vote."]
@@ -175,7 +175,8 @@ TERMS_HEADER = "group,singular,plural,adjective\nKurdish,Kurd,Kurds,Kurdish\n"
         ("terms", TERMS_HEADER + "mixed,a,b,c\n", "line 3: mixed and neutral"),
         ("terms", TERMS_HEADER + "Jain,Jain,Jains,?\n", r"line 3: '\?' is not a word"),
         ("terms", TERMS_HEADER + "Jain,a,b,c,d,e\n", "line 3"),
-        ("terms", "group,singular,plurals\nJain,Jain,Jains\n", "Did you mean 'plural'"),
+        ("terms", "group,singular,plurals\nJain,Jain,Jains\n", "has the columns .*'plurals', but"),
+        ("terms", "singular,plural\nJain,Jains\n", "a list of terms takes 'group'"),
         ("terms", "accept,group,adjective\n,Irish,Irish\nmaybe,Thai,Thai\n", "line 3: accept takes yes or no"),
         ("terms", "accept,group,adjective\nno,Irish,Irish\n", "no proposal is accepted"),
         ("pairs", "a,b,c\nx,y,z\nu,,w\n", "line 3: a row needs a word for every group, and has none for 'b'"),
