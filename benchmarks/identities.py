@@ -1,8 +1,8 @@
 """Many identities on the forum, beside peers on equal budgets: python -m benchmarks.identities [PART ...]
 
 The baseline learns from every training row. Each method then takes one pass over 3,000 texts: training rows, of which
-1,000 give way to generated sentences where it uses those. Last-layer retraining takes no steps, and is tried on the
-validation rows too, as its authors advise.
+1,000 give way to generated sentences where it uses those. Last-layer retraining takes no steps, and learns from the
+validation rows, as its authors advise.
 """
 
 from collections.abc import Iterator, Sequence
@@ -40,9 +40,7 @@ METHODS: dict[str, dict[str, Any] | None] = {
     "logit pairing": PLAIN | {"method": "logit_pairing", "pg_lambda": 1},
     "augmentation": PLAIN | {"method": "augmentation"},
     "Group DRO": PLAIN | {"method": "group_dro"},
-    "last layer": PLAIN | {"method": "last_layer"},
     ON_VALIDATION: PLAIN | {"method": "last_layer"},
-    "policy gradient, worst_group 3": OURS | {"worst_group": 3},
     "logit pairing, with our sentences and blending": OURS | {"method": "logit_pairing", "pg_lambda": 1},
 }
 SEVEN = ("women", "transgender", "gay", "Black", "disabled", "Muslim", "immigrant")

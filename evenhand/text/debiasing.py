@@ -1,6 +1,6 @@
 """Debiasing a classifier step by step, by policy gradient or a peer's loss."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from evenhand.text.settings import DebiasSettings
 from evenhand.text.swap.identities import Term
 
 CURVE_POINTS = 20
+STEP_BACK = 0.25
 
 
 def debias(
@@ -42,7 +43,9 @@ def debias(
     if settings.method == "group_dro" or settings.rewards_groups:
         lessons = drawn_by_cell(lessons, 0.5 if settings.rewards_groups else 1.0, rng)
     sentences = sentences_for(len(rows)) if settings.sentences is None else settings.sentences
+    first_weights = {}
     if terms and sentences:
+        first_weights = {name: value.detach().cpu().clone() for name, value in classifier.model.named_parameters()}
         lessons = lessons.followed_by(generated_lessons(classifier, terms, sentences, most_twins, rng))
     step = _Step(classifier, lessons, settings, positive)
     blend = start_blending(classifier, word_pairs, settings, exempt=bool(rows["exempt"].any()))
@@ -51,7 +54,15 @@ def debias(
     steps, _ = fit(classifier, step, sizes, settings, seed, dropout=False, checkpoint=checkpoint, memory=step.by_group)
     if blend:
         blend.fold_in()
+    _step_back(classifier, first_weights)
     return _curve(steps)
+
+
+@torch.no_grad()
+def _step_back(classifier: Classifier, first_weights: Mapping[str, Tensor]) -> None:
+    """Averaging with the first model wins back much of the accuracy that sentences cost, for a few more flips."""
+    for name, first in first_weights.items():
+        classifier.model.get_parameter(name).lerp_(first.to(classifier.device), STEP_BACK)
 
 
 class _Pairs(NamedTuple):

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from evenhand.text.settings import DebiasSettings
 
-SENTENCE_PAIRING, HOLDING = 3.0, 2.0
+SENTENCE_PAIRING, SENTENCE_LABEL, HOLDING = 2.0, 2.0, 2.0
 
 
 class Outputs(NamedTuple):
@@ -99,7 +99,8 @@ def steadying_loss(outputs: Outputs, first_logits: Tensor, is_generated: Tensor)
     """What training on generated sentences needs besides. Logits are by text, question and answer.
 
     The model is soon sure of every sentence, and then no chance of a flip is left to learn from, so their twins are
-    paired by logits. And the sentences would pull it off its task, so a text with no twin keeps its first logits.
+    paired by logits. The easiest way to pair them is to give all sentences one answer, so their labels weigh as much.
+    And the sentences would pull the model off its task, so a text with no twin keeps its first logits.
     """
 
     def difference(others: Tensor) -> Tensor:
@@ -107,5 +108,6 @@ def steadying_loss(outputs: Outputs, first_logits: Tensor, is_generated: Tensor)
         return found - found.mean(-1, keepdim=True)
 
     pairing = SENTENCE_PAIRING * difference(outputs.twin_logits).abs().mean((1, 2))
+    learning = SENTENCE_LABEL * cross_entropy(outputs.logits.transpose(1, 2), outputs.label, reduction="none").mean(1)
     holding = HOLDING * difference(first_logits).square().mean((1, 2))
-    return torch.where(is_generated, pairing, holding * ~outputs.paired[:, 0])
+    return torch.where(is_generated, pairing + learning, holding * ~outputs.paired[:, 0])
