@@ -52,9 +52,10 @@ def debias(
     sizes = lengths(lessons.texts)
     # Dropout would differ between a text and its twin, and the penalty would chase that noise.
     steps, _ = fit(classifier, step, sizes, settings, seed, dropout=False, checkpoint=checkpoint, memory=step.by_group)
+    _step_back(classifier, first_weights)
+    # Afterwards, so that the step back does not part the blended words again.
     if blend:
         blend.fold_in()
-    _step_back(classifier, first_weights)
     return _curve(steps)
 
 
