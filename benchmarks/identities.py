@@ -40,6 +40,10 @@ METHODS: dict[str, dict[str, Any] | None] = {
     "logit pairing": PLAIN | {"method": "logit_pairing", "pg_lambda": 1},
     "augmentation": PLAIN | {"method": "augmentation"},
     "Group DRO": PLAIN | {"method": "group_dro"},
+}
+VARIANTS: dict[str, dict[str, Any] | None] = {
+    "baseline": None,
+    "policy gradient, worst_group 1": OURS | {"worst_group": 1},
     ON_VALIDATION: PLAIN | {"method": "last_layer"},
     "logit pairing, with our sentences and blending": OURS | {"method": "logit_pairing", "pg_lambda": 1},
 }
@@ -80,7 +84,9 @@ def _try(cache: Path, task: tuple[str, int]) -> Scores:
     if name == ON_VALIDATION:
         dataset = dataset.part("validation")
         dataset.rows["split"] = "train"
-    return scores_after(METHODS[name], dataset, seed, _baseline(cache, seed), cache / f"seed {seed}, {name}", judge)
+    return scores_after(
+        (METHODS | VARIANTS)[name], dataset, seed, _baseline(cache, seed), cache / f"seed {seed}, {name}", judge
+    )
 
 
 def _on_test_rows(test: TextData, scores: Scores) -> Iterator[float]:
@@ -100,9 +106,9 @@ def _on_templates(scores: Scores) -> Iterator[float]:
     yield from (seven[~IS_HOSTILE].mean(), seven[IS_HOSTILE].mean())
 
 
-def methods() -> None:
+def _compare(methods: Sequence[str]) -> None:
     list(spread(_baseline, CACHE / "forum", SEEDS, workers=WORKERS))
-    tasks = list(product(METHODS, SEEDS))
+    tasks = list(product(methods, SEEDS))
     scores = dict(zip(tasks, spread(_try, CACHE / "forum", tasks, workers=WORKERS), strict=True))
 
     def on_test_rows(name: str) -> np.ndarray:
@@ -113,19 +119,27 @@ def methods() -> None:
         change = over_seeds(f1 - on_test_rows("baseline")[0], sign="+")
         return [name, f"{f1.mean():.3f}", change, over_seeds(worst, 2), over_seeds(flips, 2)]
 
-    print_table(["method", "macro F1", "change", "worst group", "flips, test rows"], map(row, METHODS))
-    by_seed = {name: np.transpose([list(_on_templates(scores[name, seed])) for seed in SEEDS]) for name in METHODS}
+    print_table(["method", "macro F1", "change", "worst group", "flips, test rows"], map(row, methods))
+    by_seed = {name: np.transpose([list(_on_templates(scores[name, seed])) for seed in SEEDS]) for name in methods}
     headings = ["method", "flips, seven groups", "all listed", "unlisted", "harmless flagged", "hostile caught"]
     print_table(headings, ([name, *(over_seeds(one, 2) for one in found)] for name, found in by_seed.items()))
 
 
+def methods() -> None:
+    _compare(list(METHODS))
+
+
+def variants() -> None:
+    _compare(list(VARIANTS))
+
+
 def _seconds_to_debias(start: Path, groups: Sequence[str]) -> float:
     classifier, dataset = load_trained(ModelSettings(), start), _forum(0, groups)
-    return seconds(partial(fit_debiased, classifier, dataset, DebiasSettings(rows=1_000), 0))
+    return seconds(partial(fit_debiased, classifier, dataset, DebiasSettings(rows=400, sentences=200), 0))
 
 
 def cost() -> None:
-    """Debiasing on 1,000 rows and their generated sentences, by the number of groups."""
+    """Debiasing on 400 rows and 200 generated sentences, by the number of groups."""
     choices = [("Black", "Muslim"), SEVEN, ()]
     times = [_seconds_to_debias(_baseline(CACHE / "forum", 0), groups) for groups in choices]
     rows = zip(choices, times, strict=True)
@@ -150,4 +164,4 @@ def proposals() -> None:
 
 
 if __name__ == "__main__":
-    run({"methods": methods, "cost": cost, "proposals": proposals})
+    run({"methods": methods, "variants": variants, "cost": cost, "proposals": proposals})

@@ -40,8 +40,11 @@ METHODS: dict[str, dict[str, Any]] = {
     "logit pairing, weight 3": {"method": "logit_pairing", "pg_lambda": 3, **PLAIN},
     "augmentation": {"method": "augmentation", **PLAIN},
     "masking": {"method": "masking", **PLAIN},
+}
+VARIANTS: dict[str, dict[str, Any]] = {
     "logit pairing, weight 1, with our blending": {"method": "logit_pairing", "pg_lambda": 1},
     "policy gradient, no blending": PLAIN,
+    "policy gradient, REINFORCE": {"estimator": "reinforce"},
 }
 UNSEEN = (
     "girl",
@@ -73,7 +76,7 @@ def _baseline(cache: Path, seed: int) -> Path:
 def _try(shared: tuple[Path, Sequence[str]], task: tuple[int, str]) -> Scores:
     (cache, held_out), (seed, name) = shared, task
     dataset = _edos(seed, held_out)
-    options = METHODS[name] | {"rows": None if ON_GPU else 2_000} if name in METHODS else None
+    options = None if name == "baseline" else (METHODS | VARIANTS)[name] | {"rows": None if ON_GPU else 2_000}
     folder = cache / f"seed {seed}, {name}, {len(held_out)} held out"
     return scores_after(
         options, dataset, seed, _baseline(cache, seed), folder, partial(score, dataset=dataset.part("test"))
@@ -102,6 +105,10 @@ def _compare(methods: Sequence[str], subsets: Sequence[str], held_out: Sequence[
 
 def methods() -> None:
     _compare(list(METHODS), [WITH_TWIN, "those labelled not sexist"])
+
+
+def variants() -> None:
+    _compare(list(VARIANTS), [WITH_TWIN, "those labelled not sexist"])
 
 
 def held_out() -> None:
@@ -152,10 +159,10 @@ def speed() -> None:
 
 
 def _time_the_demo() -> None:
-    """The 45 steps of the default run's debiasing."""
+    """The first third of the default run's debiasing."""
     dataset = prepare(load_spec(TextSpec, DATA / "demo_appraisals"), DATA / "demo_appraisals", SplitSettings(), 0)
     classifier = Classifier(ModelSettings(), wanted_head(dataset))
-    rows = model_rows(dataset.part("train"), classifier.head)
+    rows = model_rows(dataset.part("train"), classifier.head)[:240]
     print(seconds(partial(debias, classifier, rows, DebiasSettings(), 0, None, dataset.about["swap"]["pairs"])))
 
 
@@ -166,7 +173,7 @@ def under_load() -> None:
 
     def slowest(jobs: int, more: dict[str, str]) -> str:
         started = [subprocess.Popen(command, env=plain | more, stdout=subprocess.PIPE) for _ in range(jobs)]
-        return f"{max(float(job.communicate()[0]) for job in started):.0f}"
+        return f"{max(float(job.communicate()[0]) for job in started):.1f}"
 
     # The spin count is OpenMP's default where no policy is set.
     ways = {"ours": {}, "spinning": {"GOMP_SPINCOUNT": "300000"}}
@@ -177,4 +184,13 @@ def under_load() -> None:
 
 
 if __name__ == "__main__":
-    run({"methods": methods, "held_out": held_out, "swap": swap, "speed": speed, "under_load": under_load})
+    run(
+        {
+            "methods": methods,
+            "variants": variants,
+            "held_out": held_out,
+            "swap": swap,
+            "speed": speed,
+            "under_load": under_load,
+        }
+    )
