@@ -75,6 +75,11 @@ class Blend(nn.Module):
             self._detach()
             raise _CannotBlend("this architecture tells words apart by more than their embeddings")
 
+    @torch.no_grad()
+    def start_halfway(self) -> None:
+        """Below 0 a blend has no gradient. Terms make only two families, which one unlucky batch can leave there."""
+        self.shared.fill_(0.5 / SPEED)
+
     def _shifts(self, weight: Tensor) -> Tensor:
         blend = (SPEED * (self.shared + self.own[self.family])).clamp(0, 1)
         return blend[:, None] * (self.averaging @ weight[self.tokens] - weight[self.tokens])

@@ -49,6 +49,8 @@ def debias(
         lessons = lessons.followed_by(generated_lessons(classifier, terms, sentences, most_twins, rng))
     step = _Step(classifier, lessons, settings, positive)
     blend = start_blending(classifier, word_pairs, settings, exempt=bool(rows["exempt"].any()))
+    if blend and terms:
+        blend.start_halfway()
     sizes = lengths(lessons.texts)
     # Dropout would differ between a text and its twin, and the penalty would chase that noise.
     steps, _ = fit(classifier, step, sizes, settings, seed, dropout=False, checkpoint=checkpoint, memory=step.by_group)
