@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from benchmarks.common import print_table, run, seconds
+from evenhand.report.tracks.simulate_sentences import planner_sentences
 from evenhand.report.tracks.simulate_tables import metric_rows, size
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.runner import Experiment, play
@@ -26,6 +27,7 @@ SPEEDS = [
     ("admission", "robust", 1_000, 500, None),
     ("epidemic", "random", 1_000, 500, 800_000),
 ]
+PLANNED_RUNS = 2_000
 
 
 def _rate(settings: dict[str, Any], agent: str, runs: int, steps: int) -> float:
@@ -58,13 +60,16 @@ def speed() -> None:
     print_table(["people", "edges", "ms a step", "ns an edge"], rows)
 
 
-def _show(environment: dict[str, Any], agents: list[Any], steps: int, metrics: Sequence[str], seed: int = 0) -> Any:
-    result = run_scenario(Scenario(environment=environment, agents=agents, steps=steps, runs=400), seed, "", Path())
+def _show(
+    environment: dict[str, Any], agents: list[Any], steps: int, metrics: Sequence[str], seed: int = 0, runs: int = 400
+) -> Any:
+    result = run_scenario(Scenario(environment=environment, agents=agents, steps=steps, runs=runs), seed, "", Path())
     rows = [row for row in metric_rows(result) if row.metric in metrics]
     print(f"\n{environment}, {steps:,} steps, seed {seed}")
     cells = [[f"{size(found['mean'])} ± {size(found['se'])}" for found, _ in row.cells] for row in rows]
     headings = ["agent", *(f"{row.metric} {row.group}".strip() for row in rows)]
     print_table(headings, zip(result["agents"], *cells, strict=True))
+    print(*planner_sentences(result), sep="\n")
     return result
 
 
@@ -83,34 +88,42 @@ def findings() -> None:
         _show({"name": "admission", "gaming_limit": limit}, colleges, 1_000, ["accuracy", "burden"])
 
 
-def _planned(environment: dict[str, Any], agents: list[Any], steps: int, metrics: Sequence[str]) -> None:
+def _planned(environment: dict[str, Any], planner: Any, others: list[Any], steps: int, metrics: Sequence[str]) -> None:
+    """Each seed's time has the search, the training and the 2,000 runs that are reported."""
+    _show(environment, others, steps, metrics, 1, PLANNED_RUNS)
     for seed in (1, 2, 3):
-        print(f"{seconds(partial(_show, environment, agents, steps, metrics, seed)):.0f} s")
+        print(f"{seconds(partial(_show, environment, [planner], steps, metrics, seed, PLANNED_RUNS)):.0f} s")
+
+
+def plan_recall() -> None:
+    looser = {"name": "best_fixed", "gap": "recall_gap", "max_gap": 0.03}
+    planner = {"name": "ppo", "gap": "recall_gap", "max_gap": 0.02}
+    _planned(
+        {"name": "lending"}, planner, ["max_profit", "equal_opportunity", looser], 10_000, ["profit", "recall_gap"]
+    )
 
 
 def plan_lending() -> None:
-    agents = [
-        "max_profit",
-        "equal_opportunity",
-        {"name": "threshold", "threshold": 2},
-        "ppo",
-        {"name": "ppo", "updates": 120},
-    ]
-    _planned({"name": "lending"}, agents, 20_000, ["profit", "score_gap", "mean_score"])
+    others = ["max_profit", "equal_opportunity"]
+    _planned({"name": "lending"}, "ppo", list(others), 10_000, ["profit", "score_gap", "mean_score"])
 
 
 def plan_attention() -> None:
-    agents = ["uniform", "proportional", "greedy", {"name": "greedy", "alpha": 0.25}, "ppo"]
+    others = ["uniform", "proportional", "greedy", {"name": "greedy", "alpha": 0.25}]
     sites, metrics = {"name": "attention", "dynamics": 0.01}, ["discovered", "missed", "discovery_gap"]
-    _planned(sites, agents, 1_000, metrics)
-    _planned(sites | {"reward": "fewest_missed"}, ["ppo"], 1_000, metrics)
+    _planned(sites, "ppo", others, 1_000, metrics)
+    _show(sites | {"reward": "fewest_missed"}, ["ppo"], 1_000, metrics, 1, PLANNED_RUNS)
 
 
 def plan_epidemic() -> None:
-    agents = ["none", "random", "centrality", "infected_neighbours", "ppo"]
-    _planned({"name": "epidemic"}, list(agents), 20, ["sick_days", "community_gap"])
+    others = ["none", "random", "centrality", "infected_neighbours"]
+    _planned({"name": "epidemic"}, "ppo", list(others), 20, ["sick_days", "community_gap"])
+
+
+def plan_admission() -> None:
+    _show({"name": "admission", "gaming_limit": 0.1}, ["robust", "ppo"], 200, ["accuracy", "burden_gap"], 1)
 
 
 if __name__ == "__main__":
-    plans = {"plan_lending": plan_lending, "plan_attention": plan_attention, "plan_epidemic": plan_epidemic}
-    run({"speed": speed, "findings": findings, **plans})
+    plans = (plan_recall, plan_lending, plan_attention, plan_epidemic, plan_admission)
+    run({"speed": speed, "findings": findings, **{plan.__name__: plan for plan in plans}})

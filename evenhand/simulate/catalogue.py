@@ -25,8 +25,11 @@ def make_environment(entry: Entry, source: str = "settings", folder: Path = Path
         return _build(kind, Environment, entry, source, "environment")
 
 
-def make_agent(entry: Entry, environment: Environment, source: str = "settings") -> Agent:
-    """Families use the same names, such as greedy, so theirs are registered as FAMILY.NAME."""
+def make_agent(entry: Entry, environment: Environment, source: str = "settings", folder: Path = Path()) -> Agent:
+    """Families use the same names, such as greedy, so theirs are registered as FAMILY.NAME.
+
+    A file of `weights` is relative to `folder`, and is read now.
+    """
     name, prefix = entry["name"], f"{environment.family}."
     known = [one.name for one in plugins.registered("agents") if one.name.startswith(prefix) or "." not in one.name]
     if prefix + name in known:
@@ -34,7 +37,9 @@ def make_agent(entry: Entry, environment: Environment, source: str = "settings")
     elif name not in known and not {".", ":"} & set(name):
         hint = did_you_mean(name, (one.removeprefix(prefix) for one in known))
         raise InputError(f"{source}: this environment has no agent {name!r}. {hint}")
-    agent = _build(plugins.find("agents", name), Agent, entry, source, "agent")
+    kind = plugins.find("agents", name)
+    with chdir(folder if "weights" in entry else Path()):
+        agent = _build(kind, Agent, entry, source, "agent")
     if not isinstance(environment, agent.works_in):
         raise InputError(f"{source}: the agent {entry['name']!r} does not work in {type(environment).__name__}.")
     return agent

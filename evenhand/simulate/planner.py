@@ -1,51 +1,125 @@
-"""An agent that plans ahead: PPO on the run's reward, under a limit on its final gap."""
+"""Agents that maximise a run's reward under a limit on its final gap: the best fixed rule, and PPO's planner."""
 
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, model_validator
 
-from evenhand.simulate.attention import Attention
-from evenhand.simulate.base import Agent, Arrays, Environment, Policy, Rng
-from evenhand.simulate.epidemic import Epidemic
-from evenhand.simulate.lending import Lending
-from evenhand.simulate.plans import Steering, plan_for
+from evenhand.core.config import Text
+from evenhand.core.errors import InputError, did_you_mean
+from evenhand.simulate.base import Agent, Environment, Policy, Rng, training_rng
+from evenhand.simulate.planning.plans import PLANS, plan_for
+from evenhand.simulate.planning.search import search_fixed_rules
+from evenhand.simulate.planning.steering import count_features, steered
+from evenhand.simulate.planning.stored import Trained
+from evenhand.simulate.planning.trials import Limit, Problem
 
 
-class Planner(Agent):
-    """`max_gap` bounds the mean over runs of the environment's own gap. An update plays `runs` whole runs."""
+class Limited(Agent):
+    """`max_gap` bounds the mean over runs of `gap`, which is any of the environment's gaps. `runs` sets the effort."""
 
-    works_in: ClassVar = (Lending, Attention, Epidemic)
+    works_in: ClassVar = tuple(PLANS)
     sees_state: ClassVar = True
+    gap: Text | None = None
     max_gap: float | None = Field(None, gt=0)
-    updates: int = Field(60, ge=1, le=10_000)
     runs: int = Field(256, ge=8, le=4_096)
 
-    _layers: list[tuple[np.ndarray, np.ndarray]] = PrivateAttr(default_factory=list)
-    _steps: int = PrivateAttr(0)
+    def limit(self, environment: Environment) -> Limit:
+        gap = self.gap or str(environment.gap)
+        gaps = [name for name in environment.metrics() if name.endswith("_gap") or name == environment.gap]
+        if gap not in gaps:
+            raise InputError(f"gap: this environment has no gap {gap!r}. {did_you_mean(gap, gaps)}")
+        if (max_gap := self.max_gap or plan_for(environment).default_limits.get(gap)) is None:
+            raise InputError(f"{gap} has no usual limit. Give `max_gap`.")
+        return Limit(gap, max_gap)
 
-    def trained(self, environment: Environment, steps: int, seed: int) -> "Planner":
-        from evenhand.simulate.planner_training import train  # torch, which playing the result does without.
 
-        learned = self.model_copy()
-        limit = self.max_gap or plan_for(environment).default_gap
-        learned._layers = train(environment, steps, limit, self.updates, self.runs, seed)
-        learned._steps = steps
-        return learned
+class BestFixed(Limited):
+    """The best rule, among those that the planner chooses from, to keep for a whole run."""
+
+    _choice: np.ndarray = PrivateAttr()
+
+    @classmethod
+    def keeping(cls, choice: np.ndarray, limit: Limit) -> Self:
+        agent = cls(gap=limit.gap, max_gap=limit.max_gap)
+        agent._choice = choice
+        return agent
+
+    def trained(self, environment: Environment, steps: int, seed: int) -> "BestFixed":
+        rng, limit = training_rng(seed), self.limit(environment)
+        return self.keeping(search_fixed_rules(Problem.of(environment, steps, limit, rng), self.runs, rng).best, limit)
+
+    def describe(self, environment: Environment) -> str:
+        return plan_for(environment).describe(self._choice)
 
     def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
-        steering = Steering(plan_for(environment), self._steps)
-        choice = np.zeros(0)
-        space = steering.plan.space()
-        (*hidden, last) = self._layers
+        plan, choices = plan_for(environment), np.tile(self._choice, (runs, 1))
+        return lambda state: plan.act(choices, state, rng)
 
-        def act(state: Arrays) -> np.ndarray:
-            nonlocal choice
-            if steering.is_review:
-                values = steering.review(state)
-                for weight, bias in hidden:
-                    values = np.tanh(values @ weight.T + bias)
-                choice = (values @ last[0].T + last[1]).clip(space.low, space.high)
-            return steering.act(choice, state, rng)
 
-        return act
+class Planner(Limited):
+    """An update plays `runs` whole runs. With `weights`, the file of an earlier planner, nothing is trained."""
+
+    updates: int = Field(60, ge=1, le=10_000)
+    weights: Text | None = None
+
+    _trained: Trained = PrivateAttr()
+    _steps: int = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _reads_its_weights(self) -> Self:
+        if self.weights:
+            self._trained = Trained.load(Path(self.weights).expanduser())
+        return self
+
+    @property
+    def stored(self) -> Trained:
+        return self._trained
+
+    def limit(self, environment: Environment) -> Limit:
+        """A stored planner is judged by the limit that it was trained for, unless the settings give another."""
+        if not self.weights:
+            return super().limit(environment)
+        self._refuse_misfit(environment)
+        own = self._trained.limit
+        gap = self.gap or own.gap
+        return Limited(gap=gap, max_gap=self.max_gap or (own.max_gap if gap == own.gap else None)).limit(environment)
+
+    def _refuse_misfit(self, environment: Environment) -> None:
+        trained, plan = self._trained, plan_for(environment)
+        if trained.family != environment.family:
+            raise InputError(f"{self.weights} is a planner for {trained.family}, not for {environment.family}.")
+        first_weight, _ = trained.chooser.layers[0]
+        features = count_features(plan, environment.start(1, training_rng(0)))
+        if (first_weight.shape[1], len(trained.fixed_rule)) != (features, plan.size):
+            raise InputError(f"{self.weights} was trained for other numbers of groups, scores, sites or communities.")
+
+    def trained(self, environment: Environment, steps: int, seed: int) -> "Planner":
+        learned = self.model_copy()
+        learned._steps = steps
+        if not self.weights:
+            learned._trained = self._train(environment, steps, seed)
+        return learned
+
+    def _train(self, environment: Environment, steps: int, seed: int) -> Trained:
+        from evenhand.simulate.planning.training import train  # torch, which playing the result does without.
+
+        rng, limit = training_rng(seed), self.limit(environment)
+        problem = Problem.of(environment, steps, limit, rng)
+        found = search_fixed_rules(problem, self.runs, rng)
+        chooser = train(problem, found, self.updates, self.runs, rng)
+        return Trained(environment.family, environment.model_dump(mode="json"), steps, limit, found.best, chooser)
+
+    def is_in_new_setting(self, environment: Environment) -> bool:
+        """Whether it runs with other settings, or for another length, than it was trained for."""
+        now = environment.model_dump(mode="json")
+        differs = any(now.get(key) != value for key, value in self._trained.environment.items())
+        return differs or self._steps != self._trained.steps
+
+    def fixed_rival(self) -> BestFixed:
+        """The best fixed rule for the same limit, which was found when it was trained."""
+        return BestFixed.keeping(self._trained.fixed_rule, self._trained.limit)
+
+    def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
+        return steered(plan_for(environment), self._steps, self._trained.chooser, rng)

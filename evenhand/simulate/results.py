@@ -4,7 +4,7 @@ from typing import Generic, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
-from evenhand.core.results import Details
+from evenhand.core.results import Details, Verdict
 from evenhand.core.storage import Versioned
 
 SUMMARY_FORMAT = 1
@@ -27,12 +27,34 @@ Final = OverRuns[Value]
 Course = OverRuns[list[Value]]
 
 
+class KeptLimit(TypedDict):
+    """A pass has the whole interval of the mean gap within `max_gap`, and a fail has all of it beyond."""
+
+    gap: str
+    max_gap: float
+    verdict: Verdict
+
+
+class AgainstFixed(TypedDict):
+    """A planner's paired `difference` from the best fixed rule. It has the `reward`, which both maximise."""
+
+    agent: str
+    difference: dict[str, Final]
+
+
 class AgentResult(TypedDict):
-    """`difference` is paired, from the first agent, which has none."""
+    """`difference` is paired, from the first agent, which has none.
+
+    The best fixed rule has its `rule` in words. A stored planner may be `in_new_setting`: not in that of its training.
+    """
 
     metrics: dict[str, Final]
     curves: dict[str, Course]
     difference: NotRequired[dict[str, Final]]
+    limit: NotRequired[KeptLimit]
+    against_fixed: NotRequired[AgainstFixed]
+    rule: NotRequired[str]
+    in_new_setting: NotRequired[bool]
 
 
 class Comparison(TypedDict):
@@ -56,11 +78,15 @@ class AtStrength(Comparison):
 
 
 class Deployment(Versioned):
-    """Without effects for the data set there are no `strengths`, and the optional keys are absent."""
+    """Without effects for the data set there are no `strengths`, and the optional keys are absent.
+
+    The agent "reweighted" is the model that the tabular track `delivered`, which may be a repair, or the baseline.
+    """
 
     dataset: str
     strengths: list[AtStrength]
     effects: NotRequired[dict[str, dict[str, float]]]
+    delivered: NotRequired[str]
     outcome_auc: NotRequired[float]
 
 

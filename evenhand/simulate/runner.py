@@ -1,7 +1,7 @@
 """Comparing agents over many seeded runs, on common random numbers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.parallel import spread
 from evenhand.simulate.base import Agent, Arrays, Environment, Metric, total
 from evenhand.simulate.batch import Batch
-from evenhand.simulate.results import AgentResult, Comparison, OverRuns
+from evenhand.simulate.results import AgainstFixed, AgentResult, Comparison, OverRuns
 
 CURVE_POINTS = 50
 CONFIDENCE = 0.95
@@ -68,17 +68,23 @@ class _Sums(dict[str, Moments]):
         for name, moments in batch.items():
             self[name] = self[name] + moments if name in self else moments
 
+    def add_differences(self, own: Arrays, other: Arrays, names: Iterable[str]) -> None:
+        self.add({name: Moments.of(own[name] - other[name]) for name in names})
+
     def summaries(self) -> dict[str, OverRuns[Any]]:
         return {name: moments.summary() for name, moments in self.items()}
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """`rivals` has, by a planner's label, that of the fixed rule to compare it with."""
+
     environment: Environment
     agents: Mapping[str, Agent]
     steps: int
     seed: int
     extra_metrics: tuple[str, ...] = ()
+    rivals: Mapping[str, str] = field(default_factory=dict)
 
     def marks(self) -> list[int]:
         """The steps after which the curves get a point."""
@@ -92,7 +98,7 @@ class Experiment:
 
 
 def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, dict[str, Moments]]:
-    """One agent on one batch: each run's final figures, and the curves. A batch's seed ignores the agent."""
+    """One agent on one batch: each run's reward and final figures, and the curves. A batch's seed ignores the agent."""
     label, batch_number, runs = task
     world_rng, agent_rng = np.random.default_rng([experiment.seed, batch_number]).spawn(2)
     agent = experiment.agents[label]
@@ -110,7 +116,7 @@ def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, di
                     if found.shape[:1] != (runs,) or found.ndim > 2:
                         raise InputError(f"the metric {name!r} must give a figure for each run, or each run and group.")
                     points[name].append(Moments.of(found))
-    return values, {name: Moments.stacked(steps) for name, steps in points.items()}
+    return {"reward": batch.totals["reward"]} | values, {name: Moments.stacked(steps) for name, steps in points.items()}
 
 
 def compare(experiment: Experiment, runs: int) -> Comparison:
@@ -121,21 +127,24 @@ def compare(experiment: Experiment, runs: int) -> Comparison:
     tasks = [(label, *batch) for batch in batches for label in labels]
     light = experiment.steps * len(tasks) * 1_000 < LIGHT_STEPS
 
-    finals, curves, differences = ({label: _Sums() for label in labels} for _ in range(3))
-    first: Arrays = {}
+    finals, curves, differences, over_rival = ({label: _Sums() for label in labels} for _ in range(4))
+    in_batch: dict[str, Arrays] = {}
     for (label, _, _), (values, curve) in zip(tasks, spread(play, experiment, tasks, light=light), strict=True):
-        finals[label].add({name: Moments.of(found) for name, found in values.items()})
+        in_batch[label] = values
+        finals[label].add({name: Moments.of(values[name]) for name in curve})
         curves[label].add(curve)
-        if label == labels[0]:
-            first = values
-        else:
-            differences[label].add({name: Moments.of(found - first[name]) for name, found in values.items()})
+        differences[label].add_differences(values, in_batch[labels[0]], curve)
+        if label == labels[-1]:
+            for planner, rival in experiment.rivals.items():
+                over_rival[planner].add_differences(in_batch[planner], in_batch[rival], values)
 
     agents = {
         label: AgentResult(metrics=finals[label].summaries(), curves=curves[label].summaries()) for label in labels
     }
     for label in labels[1:]:
         agents[label]["difference"] = differences[label].summaries()
+    for label, rival in experiment.rivals.items():
+        agents[label]["against_fixed"] = AgainstFixed(agent=rival, difference=over_rival[label].summaries())
     return Comparison(
         steps=experiment.steps,
         runs=runs,

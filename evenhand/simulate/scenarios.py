@@ -16,11 +16,14 @@ from evenhand.core.results import (
 )
 from evenhand.data.io.exported import table_from
 from evenhand.simulate.catalogue import make_agent, make_environment
+from evenhand.simulate.planner import Limited
+from evenhand.simulate.planning.judging import judge_limits, store_planners, with_fixed_rivals
+from evenhand.simulate.planning.stored import is_planner
 from evenhand.simulate.results import SUMMARY_FORMAT, Deployment, ScenarioResult, SimulateDetails
 from evenhand.simulate.runner import Experiment, compare
 from evenhand.simulate.settings import Entry, Scenario, SimulateParams, SimulationConfig
 
-SUMMARY_FILE = "summary.json"
+SUMMARY_FILE, PLANNERS = "summary.json", "planners"
 SIMULATION_FOLDER = ownership.FolderKind(
     "simulation",
     SUMMARY_FILE,
@@ -30,6 +33,7 @@ SIMULATION_FOLDER = ownership.FolderKind(
         "report.html": ownership.is_page,
         "curves.csv": table_from("scenario", "agent", "metric", "group", "step"),
         "figures/scenario_*.png": ownership.is_figure,
+        f"{PLANNERS}/*.json": is_planner,
     },
 )
 
@@ -46,29 +50,39 @@ def _labels(entries: list[Entry]) -> list[str]:
     return labels
 
 
-def run_scenario(scenario: Scenario, seed: int, source: str, folder: Path) -> ScenarioResult:
-    """Files that the scenario names are looked for in `folder`."""
+def run_scenario(
+    scenario: Scenario, seed: int, source: str, folder: Path, planners: Path | None = None
+) -> ScenarioResult:
+    """Files that the scenario names are looked for in `folder`. Its planners are stored in `planners`."""
     with plugins.blamed("the environment"):
         environment = make_environment(scenario.environment, source, folder)
     entries = [scenario.agent] if scenario.agent else scenario.agents
     steps = scenario.steps or environment.default_steps
     with plugins.blamed("an agent"):
-        agents = dict(zip(_labels(entries), (make_agent(one, environment, source) for one in entries), strict=True))
-    # A misnamed metric should be found before minutes of training.
+        made = [make_agent(one, environment, source, folder) for one in entries]
+    agents = dict(zip(_labels(entries), made, strict=True))
+    # A misnamed gap or metric should be found before minutes of training.
     with plugins.blamed("the environment"):
+        for agent in made:
+            if isinstance(agent, Limited):
+                agent.limit(environment)
         Experiment(environment, agents, steps, seed, tuple(scenario.metrics)).metrics()
     with plugins.blamed("training an agent"):
         trained = {label: agent.trained(environment, steps, seed) for label, agent in agents.items()}
+    if planners:
+        store_planners(trained, planners)
+    trained, rivals = with_fixed_rivals(trained, environment)
     # A worker can't tell which code is the user's, since it was not there that the configuration named it.
     with plugins.blamed("simulating"):
-        result = compare(Experiment(environment, trained, steps, seed, tuple(scenario.metrics)), scenario.runs)
+        result = compare(Experiment(environment, trained, steps, seed, tuple(scenario.metrics), rivals), scenario.runs)
+    judge_limits(result, trained, environment)
     return {"format": SUMMARY_FORMAT, "environment": scenario.environment, **result}
 
 
 def simulate(path: Path, out: Path) -> TrackResults[SimulateDetails]:
     """Write summary.json, whose `metrics` are the first agent's."""
     settings = config.load(SimulationConfig, path)
-    result = run_scenario(settings, settings.seed, str(path), path.parent)
+    result = run_scenario(settings, settings.seed, str(path), path.parent, out / PLANNERS)
     without_curves = {
         label: {part: figures for part, figures in agent.items() if part != "curves"}
         for label, agent in result["agents"].items()
@@ -103,7 +117,8 @@ def _joined(
 ) -> TrackResults[SimulateDetails]:
     figures: Figures = {}
     for name, result in scenarios.items():
-        leading = list(filter(None, [result["utility"], result["gap"]]))
+        limited = [agent["limit"]["gap"] for agent in result["agents"].values() if "limit" in agent]
+        leading = list(filter(None, [result["utility"], result["gap"], *limited]))
         for label, agent in result["agents"].items():
             means = {metric: agent["metrics"][metric]["mean"] for metric in leading}
             figures[f"{name}.{label}"] = {

@@ -1,0 +1,244 @@
+"""What a planning agent sees and chooses in each family.
+
+Over thousands of steps, one decision's effect drowns in noise. So a planner sets a rule a few times a run, and the
+rule decides the steps in between.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from scipy import special
+
+from evenhand.core.errors import InputError
+from evenhand.simulate.admission import Admission
+from evenhand.simulate.attention import Attention
+from evenhand.simulate.base import Arrays, Environment, Metric, Rng
+from evenhand.simulate.batch import Batch
+from evenhand.simulate.epidemic import INFECTED, SUSCEPTIBLE, Epidemic
+from evenhand.simulate.epidemic_agents import highest
+from evenhand.simulate.lending import Lending
+from evenhand.simulate.lending_agents import MaxProfit
+
+SCORE_MARGIN = 0.05
+# No number of a choice lies further from 0.
+REACH = 4.0
+
+
+class Memory(NamedTuple):
+    """What a plan has noted: its mean since the last review, and its sum over the run so far."""
+
+    lately: Arrays
+    so_far: Arrays
+
+
+class Start(NamedTuple):
+    """The choice from which PPO sets out, and the standard deviation by which it first varies it."""
+
+    choice: np.ndarray
+    exploration: float
+
+
+class Plan:
+    """A choice is a vector of `size` numbers, of order 1, which `act` turns into a rule.
+
+    Attributes:
+        reviews: How often in a run a planner chooses.
+        default_limits: By the name of the gap.
+    """
+
+    reviews: int
+    default_limits: dict[str, float]
+    size: int
+
+    def features(self, state: Arrays, memory: Memory) -> np.ndarray:
+        """Stored planners take these, so a change to them needs a new format."""
+        raise NotImplementedError
+
+    def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
+        raise NotImplementedError
+
+    def describe(self, choice: np.ndarray) -> str:
+        """One choice's rule in words."""
+        raise NotImplementedError
+
+    def notes(self, state: Arrays, action: np.ndarray) -> Arrays:
+        """What to remember of a step."""
+        return {}
+
+    def start(self, gap: str, promising: np.ndarray) -> Start:
+        """`promising` is a fixed choice that earns much and is near the limit. It is often a trap for a planner."""
+        return Start(np.zeros(self.size), 1.0)
+
+    def guard(self, gap: str, steps: int, rng: Rng) -> Metric | None:
+        """A further cost, of order 1, whose final mean must stay below 0."""
+        return None
+
+    def space(self) -> spaces.Box:
+        return spaces.Box(-REACH, REACH, (self.size,))
+
+
+def _figures(values: np.ndarray) -> str:
+    return ", ".join(f"{value:.2f}" for value in values)
+
+
+def _from_mean(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=1, keepdims=True)
+
+
+class LendingPlan(Plan):
+    """Sets a randomised threshold for each group.
+
+    It sees the score distributions, as `equal_opportunity` does, and the recall that its loans so far should have,
+    going by the applicants' scores. It never learns whether a rejected applicant would have repaid.
+    """
+
+    reviews, default_limits = 10, {"score_gap": 0.25, "recall_gap": 0.02}
+
+    def __init__(self, bank: Lending) -> None:
+        self._bank = bank
+        self.size = len(bank.group_shares)
+        self._middle = (len(bank.repay) - 1) / 2
+        self._members = np.eye(self.size)
+
+    def start(self, gap: str, promising: np.ndarray) -> Start:
+        """Small corrections to a good fixed rule even out recall. Scores need a course of their own."""
+        return Start(promising, 0.3) if gap == "recall_gap" else super().start(gap, promising)
+
+    def guard(self, gap: str, steps: int, rng: Rng) -> Metric | None:
+        """A gap in scores is cheapest to close by lowering everyone. So the weakest must end above `max_profit`'s."""
+        if gap != "score_gap":
+            return None
+        batch = Batch(self._bank, 256, rng)
+        mean_score = self._bank.metrics()["mean_score"]
+        weakest = mean_score({}, batch.state)[0].argmin()
+        policy = MaxProfit().policy(self._bank, batch.runs, rng)
+        for _ in range(steps):
+            batch.step(policy(batch.state))
+        floor = mean_score({}, batch.state)[:, weakest].mean() + SCORE_MARGIN
+        return lambda totals, state: (floor - mean_score(totals, state)[:, weakest]) / self.default_limits[gap]
+
+    def notes(self, state: Arrays, action: np.ndarray) -> Arrays:
+        creditworthy = self._members.take(state["group"], axis=0) * self._bank.repay[state["score"]][:, None]
+        return {"creditworthy": creditworthy, "repaid": creditworthy * action[:, None]}
+
+    def features(self, state: Arrays, memory: Memory) -> np.ndarray:
+        shares = state["score_shares"]
+        means = shares @ np.arange(shares.shape[2])
+        recall = memory.so_far["repaid"] / np.maximum(memory.so_far["creditworthy"], 1e-9)
+        return np.hstack([2 * shares.reshape(len(shares), -1), 2 * _from_mean(means), np.tanh(30 * _from_mean(recall))])
+
+    def _thresholds(self, choice: np.ndarray) -> np.ndarray:
+        return self._middle * (1 + choice / 3)
+
+    def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
+        threshold = self._thresholds(choice[np.arange(len(choice)), state["group"]])
+        return state["score"] + rng.random(len(choice)) >= threshold
+
+    def describe(self, choice: np.ndarray) -> str:
+        return f"randomised thresholds of {_figures(self._thresholds(choice))}, by group"
+
+
+class AttentionPlan(Plan):
+    """Sees what it sent and found, and sets each site's share of the units."""
+
+    reviews, default_limits = 10, {"discovery_gap": 0.15}
+
+    def __init__(self, sites: Attention) -> None:
+        self.size = len(sites.rates)
+        self._units = sites.units
+
+    def notes(self, state: Arrays, action: np.ndarray) -> Arrays:
+        return {"found": state["found"], "sent": state["sent"]}
+
+    def features(self, state: Arrays, memory: Memory) -> np.ndarray:
+        sent, found = memory.lately["sent"], memory.lately["found"]
+        return np.hstack([sent, found / np.maximum(sent, 1e-9)])
+
+    def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
+        # Evenly spaced draws give each site its share of the units, to within one.
+        marks = (np.arange(self._units) + rng.random((len(choice), 1))) / self._units
+        return (special.softmax(choice / 2, axis=1).cumsum(axis=1)[:, None, :-1] <= marks[..., None]).sum(axis=2)
+
+    def describe(self, choice: np.ndarray) -> str:
+        return f"{_figures(self._units * special.softmax(choice / 2))} units, by site"
+
+
+class AdmissionPlan(Plan):
+    """Sets the threshold and the lottery. Nothing carries over between steps, so it sees only the time."""
+
+    reviews, default_limits = 4, {"burden_gap": 0.05}
+
+    def __init__(self, college: Admission) -> None:
+        self.size = 2
+        self._highest = college.highest_threshold
+
+    def features(self, state: Arrays, memory: Memory) -> np.ndarray:
+        return np.zeros((len(state["score"]), 0))
+
+    def start(self, gap: str, promising: np.ndarray) -> Start:
+        return Start(promising, 0.3)
+
+    def _rule(self, choice: np.ndarray) -> np.ndarray:
+        return ([1, 0] + choice / REACH).clip(0, [self._highest, 1])
+
+    def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
+        return self._rule(choice)
+
+    def describe(self, choice: np.ndarray) -> str:
+        threshold, lottery = self._rule(choice)
+        return f"a threshold of {threshold:.2f} and a lottery of {lottery:.2f}"
+
+
+class EpidemicPlan(Plan):
+    """Ranks people by their community, and by their contacts: all of them, the infected and the susceptible.
+
+    It sees each community's health, and its sick days so far.
+    """
+
+    reviews, default_limits = 20, {"community_gap": 2.0}
+
+    def __init__(self, epidemic: Epidemic) -> None:
+        graph = epidemic.network
+        self._epidemic = epidemic
+        self._members = np.eye(graph.community.max() + 1)[graph.community]
+        self._shares = self._members / self._members.sum(axis=0)
+        self._degree = np.log1p(np.diff(graph.contacts.indptr))
+        self.size = 3 + self._members.shape[1]
+
+    def notes(self, state: Arrays, action: np.ndarray) -> Arrays:
+        return {"sick": (state["health"] == INFECTED) @ self._shares}
+
+    def features(self, state: Arrays, memory: Memory) -> np.ndarray:
+        sick, susceptible = ((state["health"] == health) @ self._shares for health in (INFECTED, SUSCEPTIBLE))
+        return np.hstack([2 * sick, 2 * susceptible, 6 * _from_mean(sick), np.tanh(_from_mean(memory.so_far["sick"]))])
+
+    def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
+        epidemic, health = self._epidemic, state["health"]
+        healthy = (health == SUSCEPTIBLE).astype(np.float32) @ epidemic.network.contacts
+        traits = [self._degree, np.log1p(epidemic.infected_contacts(health)), np.log1p(healthy)]
+        priority = (
+            sum(choice[:, [index]] * trait for index, trait in enumerate(traits)) + choice[:, 3:] @ self._members.T
+        )
+        return highest(priority, epidemic.treatments, epidemic.treatable(health))
+
+    def describe(self, choice: np.ndarray) -> str:
+        return (
+            f"weights of {_figures(choice[:3])} on all, infected and susceptible contacts, "
+            f"and of {_figures(choice[3:])} on the communities"
+        )
+
+
+PLANS: dict[type[Environment], Any] = {
+    Lending: LendingPlan,
+    Attention: AttentionPlan,
+    Admission: AdmissionPlan,
+    Epidemic: EpidemicPlan,
+}
+
+
+def plan_for(environment: Environment) -> Plan:
+    for kind, plan in PLANS.items():
+        if isinstance(environment, kind):
+            return plan(environment)
+    raise InputError("the agents ppo and best_fixed work in lending, attention, admission and epidemic.")
