@@ -5,7 +5,7 @@ import sys
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import PARAMS_FILE, computing_as_set, load_track
 from evenhand.core.plugins import importing_from
-from evenhand.core.storage import write_json
+from evenhand.core.storage import output_folder, write_json
 from evenhand.core.tracks import SIMULATE, SIMULATION_FILES
 from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.scenarios import run_scenario
@@ -16,8 +16,9 @@ def main() -> None:
     declare_inputs("simulate")
     params, seed = load_track(SimulateParams, "simulate")
     name = sys.argv[1]
-    with importing_from(SIMULATION_FILES), computing_as_set():
-        result = run_scenario(params.scenarios[name], seed, f"{PARAMS_FILE}, scenario {name}", SIMULATION_FILES)
+    source = f"{PARAMS_FILE}, scenario {name}"
+    with importing_from(SIMULATION_FILES), computing_as_set(), output_folder(SIMULATE.models / name) as planners:
+        result = run_scenario(params.scenarios[name], seed, source, SIMULATION_FILES, planners)
     write_json(SIMULATE.plots / "scenarios" / f"{name}.json", result)
 
 

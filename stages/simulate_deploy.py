@@ -7,6 +7,7 @@ from evenhand.core.storage import write_json
 from evenhand.core.tracks import SIMULATE, TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.deploying import delivered_kind, models_to_deploy
 from evenhand.simulate.deploy import deploy
 from evenhand.simulate.settings import SimulateParams
 from evenhand.tabular.dataset import has_numeric_label
@@ -20,10 +21,12 @@ def main() -> None:
     dataset = Dataset.load(TABULAR.prepared)
     if has_numeric_label(dataset):
         raise InputError("simulate_deploy follows yes-or-no decisions, and the tabular label is a number.")
-    models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
+    is_deployed = bool(params.deploy.effects.get(dataset.about["name"]))
+    models = models_to_deploy(TABULAR.models, params.deploy.models, dataset) if is_deployed else {}
     rule = audit_settings(dataset, load_track(TabularParams, "tabular")[0])
     with computing_as_set():
-        write_json(SIMULATE.plots / "deploy.json", deploy(dataset, models, rule, params.deploy, seed))
+        deployed = deploy(dataset, models, rule, params.deploy, seed)
+    write_json(SIMULATE.plots / "deploy.json", {**deployed, "delivered": delivered_kind(TABULAR.models)})
 
 
 if __name__ == "__main__":

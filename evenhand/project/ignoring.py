@@ -17,8 +17,9 @@ def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
     for track in tracks:
         rules[track.plots] = _EVERYTHING
+        rules[track.models] = _EVERYTHING
         if track.data:
-            rules[track.prepared.parent] = rules[track.models] = _EVERYTHING
+            rules[track.prepared.parent] = _EVERYTHING
     return {folder / ".gitignore": lines for folder, lines in rules.items()}
 
 

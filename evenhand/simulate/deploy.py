@@ -1,8 +1,7 @@
 """A what-if for the user's own models: their decisions move the features of a population drawn from held-out rows."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.core.model_store import load_own_model, read_manifest
 from evenhand.data.about import FeatureAbout
 from evenhand.data.dataset import Dataset
 from evenhand.data.features import fit_encoder
@@ -27,6 +25,13 @@ from evenhand.simulate.settings import DeploySettings, Effect
 
 # Smaller slices are simulated and shown, but a gap over them would be mostly noise.
 COUNTED_FROM = 30
+
+
+class Model(NamedTuple):
+    """The chance of the positive label for rows of features and attributes, and the score from which it selects."""
+
+    scores: Callable[[pd.DataFrame], np.ndarray]
+    threshold: float
 
 
 class Population(Environment):
@@ -69,14 +74,14 @@ class Population(Environment):
         row = np.hstack(drawn)
         return {"row": row, "moved": self.rows[list(self.effects)].to_numpy(dtype=float)[row]}
 
-    def chances(self, model: Any, state: Arrays) -> np.ndarray:
+    def chances(self, scores: Callable[[pd.DataFrame], np.ndarray], state: Arrays) -> np.ndarray:
         """A model's probability of the positive label for everyone as they are now."""
         moved = state["moved"].reshape(-1, len(self.effects))
         frame = self.rows.take(state["row"].ravel()).assign(**dict(zip(self.effects, moved.T, strict=True)))
-        return model.predict_proba(frame)[:, 1].reshape(state["row"].shape)
+        return scores(frame).reshape(state["row"].shape)
 
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
-        positive = self.chances(self.outcome_model, state)
+        positive = self.chances(lambda rows: self.outcome_model.predict_proba(rows)[:, 1], state)
         prospects = positive if self.favoured else 1 - positive
         approved = action == 1
         succeeds = rng.random(action.shape) < prospects
@@ -115,12 +120,12 @@ class Population(Environment):
 class Deployed(Agent):
     """A stored model, deciding by the rule that it was audited with."""
 
-    classifier: Any
+    scores: Any
     rule: AuditSettings
 
     def policy(self, environment: Population, runs: int, rng: Rng) -> Policy:
         def act(seen: Arrays) -> np.ndarray:
-            scores = environment.chances(self.classifier, seen)
+            scores = environment.chances(self.scores, seen)
             selected = np.array([decide(one, None, self.rule)[0] for one in scores]) > rng.random(scores.shape)
             return selected == bool(environment.favoured)
 
@@ -128,7 +133,11 @@ class Deployed(Agent):
 
 
 def deploy(
-    dataset: Dataset[FeatureAbout], models: Mapping[str, Path], rule: AuditSettings, settings: DeploySettings, seed: int
+    dataset: Dataset[FeatureAbout],
+    models: Mapping[str, Model],
+    rule: AuditSettings,
+    settings: DeploySettings,
+    seed: int,
 ) -> Deployment:
     """The outcome model learns from the validation rows, and the population comes from the test rows."""
     result = Deployment(format=SUMMARY_FORMAT, dataset=dataset.about["name"], strengths=[])
@@ -140,11 +149,11 @@ def deploy(
     if rule.top_k is not None:
         share = min(rule.top_k / len(test), 1 - 1e-9)
         rule = rule.model_copy(update={"top_k": None, "approval_rate": share if rule.favoured else 1 - share})
-    agents = {name: _deployed(folder, rule) for name, folder in models.items()}
+    agents = {name: _deployed(model, rule) for name, model in models.items()}
     slices, names = test.slices()
     for strength in sorted({*settings.strengths, 1.0}):
         population = Population(
-            rows=test.features,
+            rows=test.features.join(test.sensitive),
             slices=slices,
             slice_names=names,
             weights=_weights(test),
@@ -160,11 +169,11 @@ def deploy(
     return {**result, "effects": {name: one.model_dump() for name, one in effects.items()}, "outcome_auc": float(auc)}
 
 
-def _deployed(folder: Path, rule: AuditSettings) -> Deployed:
+def _deployed(model: Model, rule: AuditSettings) -> Deployed:
     """A quota is filled anew in every round. Without one, the model is cut where it was stored to be."""
-    if not rule.decision_rules:
-        rule = rule.model_copy(update={"threshold": read_manifest(folder).get("threshold")})
-    return Deployed(classifier=_with_probabilities(folder), rule=rule)
+    if rule.approval_rate is None:
+        rule = rule.model_copy(update={"threshold": model.threshold})
+    return Deployed(scores=model.scores, rule=rule)
 
 
 def _weights(part: Dataset[FeatureAbout]) -> np.ndarray:
@@ -177,13 +186,6 @@ def _effects(stated: Mapping[str, Effect], features: pd.DataFrame) -> dict[str, 
         hint = did_you_mean(unknown[0], numeric.values())
         raise InputError(f"simulate.deploy.effects: {unknown[0]!r} is not a numeric feature of the model. {hint}")
     return {numeric[column_key(name)]: effect for name, effect in stated.items()}
-
-
-def _with_probabilities(folder: Path) -> Any:
-    model = load_own_model(folder)
-    if not hasattr(model, "predict_proba"):
-        raise InputError(f"the model in {folder} gives no probabilities, which deploying it needs.")
-    return model
 
 
 def _fit_outcomes(part: Dataset[FeatureAbout], kind: str, seed: int) -> Any:

@@ -50,9 +50,13 @@ class Effect(Settings):
 
 
 class DeploySettings(Settings):
-    """`effects` is keyed by data set and then by feature. `strengths` multiply every effect."""
+    """`effects` is keyed by data set and then by feature. `strengths` multiply every effect.
+
+    `models` has the folders of further models by their names.
+    """
 
     effects: dict[Text, dict[Text, Effect]] = Field(default_factory=dict)
+    models: Annotated[dict[Name, Text], Field(max_length=4)] = {}
     strengths: Annotated[list[Annotated[float, Field(ge=0)]], OneOrMore, Field(max_length=20)] = [0, 0.5, 1, 2]
     rounds: int = Field(12, ge=1, le=1_000)
     runs: Runs = 20

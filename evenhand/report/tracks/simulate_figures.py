@@ -1,5 +1,6 @@
 """The simulation track's figures."""
 
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from evenhand.report.charts import AFTER, BEFORE, PALETTE
-from evenhand.report.tracks.simulate_tables import group_names, spoken
+from evenhand.report.tracks.simulate_tables import group_names, spoken, titled
 from evenhand.report.wording import short_label
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _LINES = ["-", "--", ":", "-."]
 MOST_PANELS = 24
+_OF_MODELS = [BEFORE, AFTER, *(colour for colour in PALETTE if colour not in (BEFORE, AFTER))]
 
 
 def _band(
@@ -54,12 +56,12 @@ def scenario_figure(result: "Comparison") -> Figure:
     shown = {name: shape for name, shape in shapes.items() if not shape or shape[0] <= len(_LINES)}
     figure, panels = _grid(len(shown))
     for axes, (name, shape) in zip(panels, shown.items(), strict=True):
-        for agent, colour in zip(agents.values(), PALETTE, strict=False):
+        for agent, colour in zip(agents.values(), cycle(PALETTE), strict=False):
             for group, style in zip(range(shape[0]) if shape else [None], _LINES, strict=False):
                 _band(axes, result["marks"], agent["curves"][name], colour, group, style)
         axes.set(title=short_label(spoken(name)), xlabel="step")
     groups = group_names(result, max((shape[0] for shape in shown.values() if shape), default=0))
-    entries = [(name, colour, "-") for name, colour in zip(agents, PALETTE, strict=False)]
+    entries = [(name, colour, "-") for name, colour in zip(agents, cycle(PALETTE), strict=False)]
     if len(groups) > 1:
         entries += [(name, "#555555", style) for name, style in zip(groups, _LINES, strict=False)]
     _legend(figure, entries)
@@ -70,19 +72,20 @@ def trajectories_figure(result: "Comparison", metric: str) -> Figure:
     groups = (result["groups"] or [])[:MOST_PANELS]
     figure, panels = _grid(len(groups), sharey=True)
     for group, (axes, name) in enumerate(zip(panels, groups, strict=True)):
-        for agent, colour in zip(result["agents"].values(), (BEFORE, AFTER), strict=True):
+        for agent, colour in zip(result["agents"].values(), _OF_MODELS, strict=False):
             _band(axes, result["marks"], agent["curves"][metric], colour, group)
         axes.set(title=short_label(name), xlabel="round")
         axes.locator_params("x", integer=True, nbins=6)
-    _legend(figure, [(name, colour, "-") for name, colour in zip(result["agents"], (BEFORE, AFTER), strict=True)])
+    _legend(figure, [(name, colour, "-") for name, colour in zip(result["agents"], _OF_MODELS, strict=False)])
     figure.suptitle(f"What-if: each slice's {spoken(metric)} under the stated effects")
     return figure
 
 
 def strength_figure(deployed: "Deployment") -> Figure:
-    results, metrics = deployed["strengths"], ("approval_gap", "success_chance_gap", "successes", "failures")
+    results = [titled(deployed, result) for result in deployed["strengths"]]
+    metrics = ("approval_gap", "success_chance_gap", "successes", "failures")
     figure, panels = _grid(len(metrics))
-    models = list(zip(results[0]["agents"], (BEFORE, AFTER), strict=True))
+    models = list(zip(results[0]["agents"], _OF_MODELS, strict=False))
     for axes, metric in zip(panels, metrics, strict=True):
         for name, colour in models:
             found = [result["agents"][name]["metrics"][metric] for result in results]

@@ -50,6 +50,20 @@ def stated(deployed: "Deployment") -> "AtStrength":
     return next(result for result in deployed["strengths"] if result["strength"] == 1)
 
 
+def model_titles(deployed: "Deployment") -> dict[str, str]:
+    """By the agents' names. The tabular track's own is called what it is."""
+    titles = {name: spoken(name) for name in stated(deployed)["agents"]}
+    delivered = deployed.get("delivered", "reweighted")
+    if delivered == "baseline" or (delivered != "reweighted" and delivered in titles):
+        return titles | {"reweighted": "delivered"}
+    return titles | {"reweighted": delivered}
+
+
+def titled(deployed: "Deployment", result: "AtStrength") -> "AtStrength":
+    titles = model_titles(deployed)
+    return {**result, "agents": {titles[name]: agent for name, agent in result["agents"].items()}}
+
+
 def single(found: "OverRuns[Any]", index: int | None = None) -> Single:
     """The figure of one group or step. Without an `index`, it must be a single figure already."""
     if index is None:

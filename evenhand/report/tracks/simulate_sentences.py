@@ -1,0 +1,110 @@
+"""What the simulations found, in words: of the user's own models, and of the planners."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from evenhand.report.tracks.simulate_tables import direction, model_titles, single, size, spoken, stated
+from evenhand.report.wording import sentence_case, series
+
+if TYPE_CHECKING:
+    from evenhand.simulate.results import AgentResult, Comparison, Deployment, Final
+
+_COURSES = {-1: "surely narrower", 0: "not surely different", 1: "surely wider"}
+_VERBS = {-1: "narrows", 0: "does not surely change", 1: "widens"}
+_GAPS = {"approval_gap": "approvals", "success_chance_gap": "the chance of success"}
+_KEPT = {"pass": "kept its limit", "fail": "did not keep its limit", "undecided": "may not have kept its limit"}
+
+
+class Outcome(NamedTuple):
+    """What a model does in the long run, against the baseline: in full, and in a few words."""
+
+    sentence: str
+    gist: str
+    widens: bool
+
+
+def outcomes(deployed: "Deployment") -> list[Outcome]:
+    """One for each model but the baseline. Those that widen a gap come first."""
+    result, titles = stated(deployed), model_titles(deployed)
+    (_, baseline), *others = result["agents"].items()
+    found = []
+    for name, agent in others:
+        signs = {metric: direction(single(agent["difference"][metric])) for metric in _GAPS}
+        in_full, in_short = [], []
+        for metric in sorted(signs, key=signs.__getitem__):
+            before, after = (size(single(one["metrics"][metric])["mean"]) for one in (baseline, agent))
+            in_short.append(f"{_VERBS[signs[metric]]} the gap in {_GAPS[metric]}")
+            in_full.append(f"{in_short[-1]} ({after} against the baseline's {before})")
+        joint = " and " if len(set(signs.values())) == 1 else ", but "
+        sentence = f"After {result['steps']:,} rounds, the {titles[name]} model {joint.join(in_full)}."
+        gist = f"The {titles[name]} model {joint.join(in_short)}."
+        found.append(Outcome(sentence, gist, 1 in signs.values()))
+    return sorted(found, key=lambda one: not one.widens)
+
+
+def deployment_sentences(deployed: "Deployment") -> Iterator[str]:
+    if not deployed["strengths"]:
+        yield f"The tabular models were not deployed: simulate.deploy.effects has none for {deployed['dataset']}."
+        return
+    yield from (one.sentence for one in outcomes(deployed))
+    result, titles = stated(deployed), model_titles(deployed)
+    courses = []
+    for name, agent in result["agents"].items():
+        first, last = (single(agent["curves"]["approval_gap"], step)["mean"] for step in (0, -1))
+        courses.append(f"from {size(first)} to {size(last)} under the {titles[name]} model")
+    yield f"That is a what-if, with the stated effects. Over time, the gap in approvals goes {series(courses, 6)}."
+
+    for name in list(result["agents"])[1:]:
+        for metric, gap in _GAPS.items():
+            by_direction: dict[int, list[str]] = {}
+            for one in deployed["strengths"]:
+                change = single(one["agents"][name]["difference"][metric])
+                by_direction.setdefault(direction(change), []).append(f"{one['strength']:g}")
+            clauses = [f"{_COURSES[sign]} at strength {series(found, 20)}" for sign, found in by_direction.items()]
+            ending = "so that depends on the assumed effects" if len(clauses) > 1 else "which is every strength tried"
+            yield f"With the {titles[name]} model, the final gap in {gap} is {'; '.join(clauses)}, {ending}."
+
+
+def _with_interval(found: "Final") -> str:
+    one = single(found)
+    return f"{size(one['mean'])} ({size(one['low'])} to {size(one['high'])})"
+
+
+def broken_limits(result: "Comparison") -> Iterator[str]:
+    for label, agent in result["agents"].items():
+        if "against_fixed" in agent and agent["limit"]["verdict"] != "pass":
+            yield f"{spoken(label)} {_KEPT[agent['limit']['verdict']]}"
+
+
+def planner_sentences(result: "Comparison") -> Iterator[str]:
+    for label, agent in result["agents"].items():
+        if (limit := agent.get("limit")) is None:
+            continue
+        gap = f"the {spoken(limit['gap'])} is {_with_interval(agent['metrics'][limit['gap']])}"
+        sentences = [f"{spoken(label)} {_KEPT[limit['verdict']]} of {limit['max_gap']:g} on fresh runs: {gap}."]
+        if "rule" in agent:
+            sentences.append(f"Its rule is {agent['rule']}.")
+        if "against_fixed" in agent:
+            sentences.append(_over_fixed_rule(result, agent))
+        if agent.get("in_new_setting"):
+            sentences.append("It was trained, and the fixed rule found, for other settings or another length of run.")
+        yield " ".join(sentences)
+
+
+def _over_fixed_rule(result: "Comparison", planner: "AgentResult") -> str:
+    against = planner["against_fixed"]
+    fixed = result["agents"][against["agent"]]
+    # With a reward of the user's own, the usual measure is not what was maximised.
+    metric = "reward" if "reward" in planner["metrics"] else str(result["utility"])
+    change = f"the difference in {spoken(metric)} is {_with_interval(against['difference'][metric])}"
+    sign = direction(single(against["difference"]["reward"]))
+    keeps, fixed_keeps = (one["limit"]["verdict"] for one in (planner, fixed))
+    if sign > 0 and keeps != "pass" and fixed_keeps == "pass":
+        verdict = "planning does better than the best fixed rule, but perhaps only by breaking the limit"
+    elif sign > 0:
+        verdict = "planning beats the best fixed rule"
+    elif keeps == "pass" and fixed_keeps == "fail":
+        verdict = "planning gains only the limit, which the best fixed rule breaks"
+    else:
+        verdict = "planning gains nothing over the best fixed rule"
+    return f"{sentence_case(verdict)}: {change}."
