@@ -169,6 +169,7 @@ stages:
     params:
       - seed
       - recommend.ppo
+      - recommend.list_size
       - recommend.parity
       - recommend.serve
     outs:
@@ -177,13 +178,14 @@ stages:
       - models/recommend/ppo_unconstrained
 
   recommend_feedback:
-    desc: Fine-tune on raters' preferences
+    desc: Fine-tune on raters' preferences, or without any pass the policy on
     cmd: python -m stages.recommend_feedback
     deps:
       - data/prepared/recommend
       - data/feedback
       - models/recommend/baseline
       - models/recommend/ppo
+      - models/recommend/ppo_unconstrained
       - stages/recommend_feedback.py
       - evenhand/core
       - evenhand/data
@@ -201,7 +203,7 @@ stages:
       - models/recommend/feedback_unconstrained
 
   recommend_evaluate:
-    desc: Estimate each policy's value and parity
+    desc: Estimate each policy's value and parity, and advise
     cmd: python -m stages.recommend_evaluate
     deps:
       - data/prepared/recommend
@@ -377,6 +379,7 @@ stages:
         - simulate.scenarios.${key}
       outs:
         - plots/simulate/scenarios/${key}.json
+        - models/simulate/${key}
 
   simulate_deploy:
     desc: Run the tabular models against a population that their decisions change

@@ -47,11 +47,14 @@ recommend:
   dataset: demo_offers  # a folder in data/ with a dataset.yaml
   split: {validation: 0.2, test: 0.2}
   serve: sample  # or argmax
+  list_size: 1  # offers for each person
   reward_model:
     kind: linear  # or boosting
     min_propensity: 0.02
+    caution: 1.0  # standard errors; keeps the policy near the logged one unless the log shows a gain
   parity:
-    tolerance: 0.01  # on the training rows, for every action
+    by: item  # or category
+    tolerance: 0.01  # on the training rows, for every item or category
     penalty: null  # a fixed weight on the gaps; replaces tolerance
     min_size: 30
   ppo:
@@ -59,17 +62,20 @@ recommend:
     learning_rate: 0.015
     entropy: 0.02
   feedback:
-    source: simulated  # or sheets: the files in data/feedback/
+    source: simulated  # sheets: the files in data/feedback/, if there are any; or simulated
     updates: 60
     kl_weight: 0.15
     remove_group_term: true
-    simulated:
+    simulated:  # used only if that is the source
       comparisons: 8000
       stereotype: 3.5
       acts_on: group  # or proxies
       real_difference: 0.0
+  advice:
+    trust_estimated_propensities: false  # true: the log's choices depended on nothing outside the table
+    largest_experiment: 1000000  # people
   audit:
-    require: [selection_rate=0.1]  # for every action
+    require: [selection_rate=0.1]  # for every item or category
 
 text:
   dataset: demo_appraisals  # a folder in data/ with a dataset.yaml
@@ -108,7 +114,7 @@ text:
     require: []
 
 simulate:
-  scenarios:  # each is a stage; agents are compared with the first. Add ppo to lending, attention or epidemic.
+  scenarios:  # each is a stage; agents are compared with the first. ppo plans ahead in all but the last.
     lending:
       environment: {name: lending, shift: 0.01}
       agents: [max_profit, equal_opportunity, classifier]
@@ -134,7 +140,7 @@ simulate:
       agents: [greedy, random, {name: policy_gradient, risk: cvar, limit: 0.35}]
       steps: 50
       runs: 100
-  deploy:  # a what-if for the tabular track's two models
+  deploy:  # a what-if for the tabular track's models
     # By data set and feature: what is added after an approval that succeeds or fails, and after a rejection,
     # such as income: {success: 500, failure: -1000, rejected: 0}
     effects:
@@ -144,6 +150,7 @@ simulate:
         late_payments: {failure: 1}
       adult:
         capital_gain: {success: 200, failure: -200}
+    models: {}  # further ones by name and folder, such as a repair of the baseline
     strengths: [0, 0.5, 1, 2]  # the effects are tried at each of these multiples
     rounds: 12
     runs: 20

@@ -19,9 +19,9 @@ from evenhand.recommend.baselines import greedy, reference_policies
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.environment import OfferEnv
 from evenhand.recommend.estimation import estimate_world
-from evenhand.recommend.evaluation import parity_differences
 from evenhand.recommend.feedback import gather_feedback, simulated_raters
 from evenhand.recommend.network import Network
+from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings, RecommendParams
 from evenhand.recommend.synthetic import make_offers
 from evenhand.recommend.value import Valuer
@@ -53,8 +53,10 @@ def first_policy(name: str, seed: int) -> Network:
 def fine_tuned(name: str, seed: int, method: str, raters: RaterSettings) -> tuple[float, float]:
     """The parity gap on the test rows, and the gain in true preference over the policy before feedback."""
     (dataset, world), before = loaded(name, seed), first_policy(name, seed)
-    settings = FeedbackSettings(simulated=raters, remove_group_term=method == "Evenhand")
-    lessons = feedback_lessons(gather_feedback(dataset, world, settings, Path(), seed), before, PARAMS)
+    settings = FeedbackSettings(source="simulated", simulated=raters, remove_group_term=method == "Evenhand")
+    feedback = gather_feedback(dataset, world, settings, Path(), seed)
+    assert feedback is not None
+    lessons = feedback_lessons(feedback, before, PARAMS)
     lesson = lessons["feedback_unconstrained" if method == "unconstrained" else "feedback"]
     is_test = dataset.mask("test")
     chances = ppo.learn(world.take(dataset.mask("train")), lesson, seed).network.chances(world.contexts[is_test])

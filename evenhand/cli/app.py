@@ -43,6 +43,7 @@ TAKE_SEVERAL = (
     "--within",
     "--adjust-for",
     "--stages",
+    "--show",
     "--favourable-classes",
     "--exclude",
     "--filter",

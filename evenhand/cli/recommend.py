@@ -8,6 +8,8 @@ from typer import Option
 from evenhand.cli import options
 from evenhand.core.errors import counted, printable
 
+MOST_NAMED = 8
+
 
 def recommend(
     model: Annotated[Path, Option(metavar="DIR", help="A policy, such as models/recommend/feedback.")],
@@ -23,7 +25,7 @@ def recommend(
     missing: options.Missing = None,
     comment: options.Comment = None,
 ) -> None:
-    """Recommend an action for each new row. No sensitive column is needed."""
+    """Recommend an item, or a list of them, for each new row. No sensitive column is needed."""
     from evenhand.recommend import commands
 
     reading = options.reading(
@@ -37,7 +39,10 @@ def recommend(
         comment=comment,
     )
     offers = commands.recommend(model, csv, out, reading, seed)
-    shares = ", ".join(f"{name} {count:,}" for name, count in sorted(offers.value_counts().items()))
+    counts = offers.value_counts()
+    shares = ", ".join(f"{name} {count:,}" for name, count in sorted(counts.head(MOST_NAMED).items()))
+    if len(counts) > MOST_NAMED:
+        shares += f", and {counted(len(counts) - MOST_NAMED, 'other item')}"
     print(printable(f"Wrote {counted(len(offers), 'row')} to {out}: {shares}."))
 
 
@@ -45,11 +50,15 @@ def ask(
     out: options.TableOut,
     count: Annotated[int, Option(min=1, help="How many comparisons.")] = 200,
     model: Annotated[Path | None, Option(metavar="DIR", help="The policy whose doubts to ask about.")] = None,
+    show: Annotated[
+        list[str] | None, Option(metavar="COL", help="The features that raters see. All by default.")
+    ] = None,
 ) -> None:
     """Write a sheet of the comparisons that the pipeline's recommender is least sure of, for raters."""
     from evenhand.recommend import commands
 
     print(
-        f"Wrote {counted(commands.ask(model, out, count), 'comparison')} to {out}. Raters fill in `choice` (a, b or "
-        "tie) and `rater`. Then put the sheet in data/feedback/ and set recommend.feedback.source to sheets."
+        f"Wrote {counted(commands.ask(model, out, count, show or []), 'comparison')} to {out}. Raters fill in "
+        "`choice` (a, b or tie) and `rater`. The feedback stage reads the sheets in data/feedback/, if "
+        "recommend.feedback.source is sheets."
     )

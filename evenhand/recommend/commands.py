@@ -1,5 +1,6 @@
 """`recommend` and `ask`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,32 +16,30 @@ from evenhand.data.io.exported import claim_table, refuse_losing_columns, table_
 from evenhand.data.table import ReadOptions
 from evenhand.recommend.layout import Models
 from evenhand.recommend.network import POLICY_FILES, load_network
-from evenhand.recommend.serving import chances_for_table, draw, load_policy, read_new_rows
+from evenhand.recommend.serving import load_policy, offers_for_table, read_new_rows
 from evenhand.recommend.sheets import question_sheet, read_sheets, sheet_files
 from evenhand.recommend.world import World
 
-_ADDED_COLUMNS = ["recommendation", "recommendation_chance"]
+_LAST_COLUMNS = ["recommendation", "recommendation_chance"]
 
 
 def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int) -> pd.Series:
-    """Write the file's rows again, each with its recommendation and that action's chance."""
-    is_earlier = table_where(lambda columns: columns[-2:] == _ADDED_COLUMNS)
+    """Write the file's rows again, once for each offer, with the offer and its chance. Returns the offers' names."""
+    is_earlier = table_where(lambda columns: columns[-2:] == _LAST_COLUMNS)
     claim_table(out, is_earlier, [csv, *(model / name for name in POLICY_FILES)])
     policy = load_policy(model)
     table = read_new_rows(policy, csv, options)
-    chances = chances_for_table(policy, table)
-    offers = draw(chances, seed)
-    chance = chances.to_numpy()[np.arange(len(offers)), chances.columns.get_indexer(offers)]
-    added = dict(zip(_ADDED_COLUMNS, (offers, chance.round(6)), strict=True))
-    if clashes := [name for name in added if name in table.cells]:
+    offers = offers_for_table(policy, table, seed)
+    if clashes := [name for name in offers if name in table.cells]:
         raise InputError(f"{csv} already has {listing(clashes)}. Rename or remove that column.")
-    refuse_losing_columns(out, [*table.cells, *added])
+    refuse_losing_columns(out, [*table.cells, *offers])
     show_notes(table.notes)
-    write_frames(out, [table.cells.assign(**added)])
-    return offers
+    rows = table.cells.iloc[np.arange(len(table)).repeat(policy.list_size)].reset_index(drop=True)
+    write_frames(out, [pd.concat([rows, offers], axis=1)])
+    return offers.get("recommendation_name", offers["recommendation"])
 
 
-def ask(model: Path | None, out: Path, count: int) -> int:
+def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> int:
     """Write a sheet of questions from the pipeline's data, and return how many."""
     models = Models(RECOMMEND.models)
     table_format(out)
@@ -54,7 +53,8 @@ def ask(model: Path | None, out: Path, count: int) -> int:
         raise InputError("that policy was trained on other data than the pipeline now holds. Run: dvc repro")
     train = World.load(models.baseline).take(dataset.mask("train"))
     answered = read_sheets(sheet_files(FEEDBACK_SHEETS), dataset)[0].rows
-    sheet = question_sheet(dataset.part("train"), network.log_chances(train.contexts), train.supported, count, answered)
+    scores = network.scores(train.contexts)
+    sheet = question_sheet(dataset.part("train"), scores, train.supported, count, answered, show, network.list_size)
     write_frames(out, [sheet])
     return len(sheet)
 

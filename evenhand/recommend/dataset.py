@@ -1,47 +1,62 @@
 """Tables of choices (who chose what) and logs (who was offered what, and the reward)."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, NotRequired, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from evenhand.core.config import Text
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.association import cramers_v, levels_of
 from evenhand.data.columns.categories import value_key
-from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent
+from evenhand.data.columns.labels import read_complete, read_label, read_outcome, refuse_absent
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset, build_dataset
+from evenhand.data.io.chunks import file_hashes
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
+from evenhand.recommend.items import Items, ItemsSpec, read_items
 
-MAX_ACTIONS = 50
+MAX_ACTIONS = 1_000
+# Several tables have a number for each row and item.
+MAX_CELLS = 200_000_000
 MAX_SLICES = 50
 FEWEST_UNITS = 20
 GIVES_AWAY = 0.9
 
 
+def _path_or_keys(items: object) -> object:
+    return {"path": items} if isinstance(items, str) else items
+
+
 class OfferSpec(DatasetSpec):
-    """Without a `reward`, the table is one of choices. `true_rewards` names a simulated log's column per action."""
+    """Without a `reward`, the table is one of choices. `true_rewards` names a simulated log's column per action.
+
+    A log of lists has a row for each item shown, with its `position`.
+    """
 
     action: Text
     reward: Text | None = None
     positive: Text | None = None
     propensity: Text | None = None
+    position: Text | None = None
+    items: Annotated[ItemsSpec | None, BeforeValidator(_path_or_keys)] = None
     true_rewards: dict[Text, Text] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _only_logs_have_these(self) -> Self:
-        if not self.reward and (self.propensity or self.positive):
-            raise ValueError("`propensity` and `positive` belong to a log, which also needs `reward`.")
+        if not self.reward and (self.propensity or self.positive or self.position):
+            raise ValueError("`propensity`, `positive` and `position` belong to a log, which also needs `reward`.")
         return self
 
     def outcome_columns(self) -> list[str]:
-        return [self.action, *filter(None, [self.reward, self.propensity]), *self.true_rewards.values()]
+        of_log = filter(None, [self.reward, self.propensity, self.position])
+        of_items = self.items.columns_in_the_log() if self.items else []
+        return [self.action, *of_log, *of_items, *self.true_rewards.values()]
 
     def strata_column(self) -> str:
         return "action"
@@ -50,13 +65,25 @@ class OfferSpec(DatasetSpec):
 class OfferAbout(FeatureAbout):
     kind: Literal["log", "choices"]
     actions: list[str]
+    items: NotRequired[Items]
 
 
 OfferData = Dataset[OfferAbout]
 
 
 def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> OfferData:
-    dataset = build_dataset(spec, folder, _read_outcomes, shares, seed)
+    items, files = Items(), dict[str, str]()
+
+    def read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
+        outcomes = _read_outcomes(table, spec)
+        if spec.items:
+            found, source = read_items(spec.items, folder, table, spec.action, outcomes["action"].array)
+            items.update(found)
+            files.update({Path(name).name: digest for name, digest in file_hashes(source).items()})
+        return outcomes
+
+    dataset = build_dataset(spec, folder, read_outcomes, shares, seed)
+    dataset.about["files"] |= {name: digest for name, digest in files.items() if name not in dataset.about["files"]}
     if (slices := len(dataset.slices()[1])) > MAX_SLICES:
         raise InputError(f"{listing(spec.sensitive)} make {slices:,} slices; the recommender takes {MAX_SLICES}.")
     if (units := len(np.unique(dataset.units[dataset.mask("train")]))) < FEWEST_UNITS:
@@ -66,10 +93,31 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
         if (strength := cramers_v(levels_of(column), action.cat.codes.to_numpy(dtype=int))) >= GIVES_AWAY:
             dataset.about["notes"].append(
                 f"{name!r} gives the action away (Cramér's V is {strength:.2f}). "
-                "If it is not known before the recommendation, list it under `drop`."
+                "If it describes the item, list it under `items`, and if it is known only afterwards, under `drop`."
             )
-    actions = list(action.cat.categories)
-    return dataset.described(OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=actions))
+    about = OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=list(action.cat.categories))
+    if items:
+        about["items"] = items
+    return dataset.described(about)
+
+
+def item_names(about: OfferAbout) -> list[str]:
+    return about.get("items", {}).get("names", about["actions"])
+
+
+def item_traits(about: OfferAbout) -> np.ndarray:
+    """A row for each item, which may have no column."""
+    return np.array(about.get("items", {}).get("traits", [[]] * len(about["actions"])), dtype=float)
+
+
+def logged_list_size(dataset: OfferData) -> int:
+    return int(dataset.outcomes["position"].max()) + 1 if "position" in dataset.outcomes else 1
+
+
+def reward_range(dataset: OfferData) -> tuple[float, float]:
+    """In a table of choices, a hit counts 1."""
+    reward = dataset.outcomes.get("reward")
+    return (0.0, 1.0) if reward is None else (float(reward.min()), float(reward.max()))
 
 
 def logged_actions(dataset: OfferData) -> np.ndarray:
@@ -86,9 +134,19 @@ def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
     refuse_absent(table, spec.action, action.isna())
     if not 2 <= len(action.categories) <= MAX_ACTIONS:
         raise InputError(
-            f"the action {spec.action!r} needs 2 to {MAX_ACTIONS} values, but has {listing(action.categories)}."
+            f"the action {spec.action!r} needs 2 to {MAX_ACTIONS:,} values, but has "
+            f"{len(action.categories):,}: {listing(action.categories)}."
+        )
+    if len(table) * len(action.categories) > MAX_CELLS:
+        raise InputError(
+            f"with {counted(len(action.categories), 'item')} the recommender takes "
+            f"{MAX_CELLS // len(action.categories):,} rows, not {len(table):,}. Keep the latest with `filter`."
         )
     outcomes = pd.DataFrame({"action": action})
+    if spec.position:
+        outcomes["position"] = read_complete(table, spec.position).codes
+        if not spec.person:
+            table.note("the rows of one list count as different people, so intervals may be too narrow. Set `person`.")
     if spec.reward:
         is_regrouped = table.column(spec.reward) in spec.regrouped_columns(table)
         if spec.positive or is_regrouped or parse_numbers(table, spec.reward).unreadable.all():

@@ -13,7 +13,7 @@ class OfferEnv(gym.Env[np.ndarray, int]):
 
     Observation: the encoded context of a row drawn at random. It holds no sensitive attribute.
     Action: the index of an offer.
-    Reward: `rewards[row, action]`. The table may be replaced between steps, as parity prices move.
+    Reward: `rewards[row, action]`. Both tables may be replaced before new customers `arrive`, as parity prices move.
     Episode: never ends. An offer does not affect the next customer, so the right discount is 0.
     """
 

@@ -1,14 +1,12 @@
 """The supervised models behind the recommender: rewards, propensities and group membership."""
 
-import warnings
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse, special
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
@@ -16,48 +14,23 @@ from threadpoolctl import threadpool_limits
 from evenhand.core import storage
 from evenhand.core.model_store import dump_estimator
 from evenhand.data.features import fit_encoder
-from evenhand.data.split import fold_rows
-from evenhand.recommend.dataset import OfferData, logged_actions
+from evenhand.recommend.caution import choose_pull
+from evenhand.recommend.cross_fitting import PENALTIES, CrossFitter
+from evenhand.recommend.dataset import OfferData, item_traits, logged_actions
+from evenhand.recommend.offering import for_catalogue
+from evenhand.recommend.reward_model import LinearRewards
 from evenhand.recommend.settings import RewardModelSettings
 from evenhand.recommend.world import ENCODER_FILE, World
 
-FOLDS = 5
-# Each fold's model is a little different, and PPO would learn those differences. More folds make them smaller.
-REWARD_FOLDS = 25
-PENALTIES = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1)
 BOOSTING = {"max_iter": 150, "learning_rate": 0.05, "max_depth": 4, "early_stopping": False, "random_state": 0}
+# Beyond this many items, a model for each would take too long.
+MANY_ITEMS = 50
+MOST_CLASSIFIED_ROWS = 40_000
+FEWEST_FOR_TREES = 40
 
-# Given a penalty, the rows to fit on and the rows to predict.
-FitAndPredict = Callable[[float, np.ndarray, np.ndarray], np.ndarray]
 
-
-class CrossFitter:
-    def __init__(self, is_train: np.ndarray, units: np.ndarray, seed: int, folds: int = FOLDS) -> None:
-        self.with_folds = partial(CrossFitter, is_train, units, seed)
-        self.train = np.flatnonzero(is_train)
-        self.rest = np.flatnonzero(~is_train)
-        self._fold = fold_rows(units[self.train], folds, seed)
-
-    def predict(
-        self, learner: FitAndPredict, loss: Callable[[np.ndarray], float], penalties: tuple[float, ...] = PENALTIES
-    ) -> tuple[np.ndarray, float]:
-        """Predictions for all rows, and their penalty, which is relaxed while the out-of-fold loss falls."""
-        best: tuple[float, float, np.ndarray] | None = None
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            for penalty in penalties:
-                held_out = self._out_of_fold(learner, penalty)
-                if best and loss(held_out) >= best[0]:
-                    break
-                best = loss(held_out), penalty, held_out
-            assert best is not None
-            _, penalty, held_out = best
-            rest = learner(penalty, self.train, self.rest) if len(self.rest) else held_out[:0]
-        return np.concatenate([held_out, rest])[np.argsort(np.concatenate([self.train, self.rest]))], penalty
-
-    def _out_of_fold(self, learner: FitAndPredict, penalty: float) -> np.ndarray:
-        folds = [self._fold == fold for fold in np.unique(self._fold)]
-        parts = [learner(penalty, self.train[~fold], self.train[fold]) for fold in folds]
-        return np.concatenate(parts)[np.argsort(np.concatenate([np.flatnonzero(fold) for fold in folds]))]
+def _log_loss(chances: np.ndarray, target: np.ndarray) -> float:
+    return -np.log(chances[np.arange(len(chances)), target] + 1e-6).mean(dtype=float)
 
 
 def class_chances(
@@ -71,56 +44,67 @@ def class_chances(
     """`rules` adds a small tree's leaves to the inputs: logs often follow rules such as "never to new customers"."""
 
     def learner(penalty: float, fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
+        if len(fit) > MOST_CLASSIFIED_ROWS:
+            fit = np.random.default_rng(0).choice(fit, MOST_CLASSIFIED_ROWS, replace=False)
         chances = np.zeros((len(predict), classes))
         seen = np.unique(target[fit])
-        features = inputs
+        known, new = inputs[fit], inputs[predict]
         if rules:
             tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=12, min_samples_leaf=50, random_state=0)
-            leaf = tree.fit(inputs[fit], target[fit]).apply(inputs)
-            features = np.hstack([inputs, 3.0 * (leaf[:, None] == np.unique(leaf))])
+            leaves = np.unique(tree.fit(known, target[fit]).apply(known))
+            known, new = (np.hstack([rows, 3.0 * (tree.apply(rows)[:, None] == leaves)]) for rows in (known, new))
         model: Any = (
             HistGradientBoostingClassifier(**BOOSTING) if boosting else LogisticRegression(C=1 / penalty, tol=1e-3)
         )
-        if len(seen) > 1:
-            chances[:, seen] = model.fit(features[fit], target[fit]).predict_proba(features[predict])
-        else:
-            chances[:, seen] = 1
+        chances[:, seen] = model.fit(known, target[fit]).predict_proba(new) if len(seen) > 1 else 1
         return chances
 
-    def loss(chances: np.ndarray) -> float:
-        return -np.log(chances[np.arange(len(chances)), target[fitter.train]] + 1e-6).mean()
+    penalties = PENALTIES[:1] if boosting else PENALTIES
+    return fitter.predict(learner, lambda chances: _log_loss(chances, target[fitter.train]), penalties)[0]
 
-    return fitter.predict(learner, loss, PENALTIES[:1] if boosting else PENALTIES)[0]
+
+def many_item_chances(fitter: CrossFitter, inputs: np.ndarray, item: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    """By linear discriminant analysis. An item's mean person is shrunk toward the one that its traits predict."""
+    centred = inputs - inputs[fitter.train].mean(axis=0)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(centred[fitter.train].T)))
+    whitened = (centred @ axes / np.sqrt(variances.clip(min=0) + 0.05)).astype(np.float32)
+
+    def learner(penalty: float, fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
+        members = sparse.csr_array((np.ones(len(fit)), (item[fit], np.arange(len(fit)))), (len(traits), len(fit)))
+        counts, sums = members.sum(axis=1), members @ whitened[fit]
+        expected = np.zeros_like(sums)
+        if traits.shape[1]:
+            means = sums / np.maximum(counts, 1)[:, None]
+            expected = Ridge(penalty).fit(traits, means, sample_weight=counts).predict(traits).reshape(sums.shape)
+        centres = ((sums + penalty * expected) / (counts + penalty)[:, None]).astype(np.float32)
+        levels = (np.log(counts + 1) - (centres**2).sum(axis=1) / 2).astype(np.float32)
+        return special.softmax(whitened[predict] @ centres.T + levels, axis=1)
+
+    return fitter.predict(learner, lambda chances: _log_loss(chances, item[fitter.train]))[0]
 
 
 def expected_rewards(
-    fitter: CrossFitter, contexts: np.ndarray, action: np.ndarray, reward: np.ndarray, actions: int, boosting: bool
-) -> np.ndarray:
-    """What the context does for any action, plus a correction for each action that is shrunk toward none."""
+    fitter: CrossFitter, contexts: np.ndarray, dataset: OfferData, boosting: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """For all rows, and for the training rows by models that did not see them.
 
-    def squared_error(target: np.ndarray) -> Callable[[np.ndarray], float]:
-        rows = np.arange(len(fitter.train))
-        return lambda table: np.mean((table[rows, action[fitter.train] % table.shape[1]] - target[fitter.train]) ** 2)
+    With `boosting`, trees correct the linear model for each of the commonest items.
+    """
+    action, reward, traits = logged_actions(dataset), dataset.outcomes["reward"].to_numpy(), item_traits(dataset.about)
+    linear = LinearRewards(fitter, contexts, action, reward, traits)
 
-    def shared(penalty: float, fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
-        return Ridge(penalty).fit(contexts[fit], reward[fit]).predict(contexts[predict])[:, None]
+    def learner(fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
+        table = linear.predict(fit, predict, np.float32 if len(traits) > MANY_ITEMS else float)
+        if boosting:
+            counts, residuals = np.bincount(action[fit]), linear.residuals(fit)
+            for item in np.argsort(-counts, kind="stable")[:MANY_ITEMS]:
+                if counts[item] >= FEWEST_FOR_TREES:
+                    own = action[fit] == item
+                    trees = HistGradientBoostingRegressor(**BOOSTING).fit(contexts[fit[own]], residuals[own])
+                    table[:, item] += trees.predict(contexts[predict])
+        return table.clip(reward[fitter.train].min(), reward[fitter.train].max(), out=table)
 
-    _, common_penalty = fitter.predict(shared, squared_error(reward))
-
-    def by_action(penalty: float, fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
-        base = Ridge(common_penalty).fit(contexts[fit], reward[fit])
-        table = np.repeat(base.predict(contexts[predict])[:, None], actions, axis=1)
-        for one in np.unique(action[fit]):
-            rows = fit[action[fit] == one]
-            model = HistGradientBoostingRegressor(**BOOSTING) if boosting and len(rows) > 1 else Ridge(penalty)
-            model.fit(contexts[rows], reward[rows] - base.predict(contexts[rows]))
-            table[:, one] += model.predict(contexts[predict])
-        return table
-
-    table, penalty = fitter.predict(by_action, squared_error(reward), PENALTIES[:1] if boosting else PENALTIES)
-    if not boosting:
-        table, _ = fitter.with_folds(REWARD_FOLDS).predict(by_action, squared_error(reward), (penalty,))
-    return table.clip(reward[fitter.train].min(), reward[fitter.train].max())
+    return learner(fitter.train, np.arange(len(dataset))), fitter.out_of_fold(learner)
 
 
 @threadpool_limits.wrap(1)
@@ -131,19 +115,29 @@ def estimate_world(dataset: OfferData, settings: RewardModelSettings, seed: int)
     encoder = fit_encoder(dataset.features[is_train])
     contexts = encoder.transform(dataset.features)
     fitter = CrossFitter(is_train, dataset.units, seed)
-    action = logged_actions(dataset)
-    actions = len(dataset.about["actions"])
+    action, traits = logged_actions(dataset), item_traits(dataset.about)
     slices, names = dataset.slices()
-    if dataset.about["kind"] == "choices":
-        rewards = propensities = class_chances(fitter, contexts, action, actions, boosting)
-        supported = np.ones_like(rewards, dtype=bool)
-    else:
-        rewards = expected_rewards(fitter, contexts, action, dataset.outcomes["reward"].to_numpy(), actions, boosting)
-        with_groups = np.hstack([contexts, np.eye(len(names))[slices]])
-        propensities = class_chances(fitter, with_groups, action, actions, boosting, rules=not boosting)
-        supported = propensities >= np.minimum(settings.min_propensity, propensities.max(axis=1, keepdims=True))
     membership = class_chances(fitter, contexts, slices, len(names))
-    return World(contexts.astype(np.float32), rewards, propensities, supported, slices, membership), encoder
+
+    def item_chances(inputs: np.ndarray, rules: bool) -> np.ndarray:
+        if len(traits) > MANY_ITEMS:
+            return many_item_chances(fitter, inputs, action, traits)
+        return class_chances(fitter, inputs, action, len(traits), boosting, rules and not boosting)
+
+    if dataset.about["kind"] == "choices":
+        chances = item_chances(contexts, rules=False)
+        everything = np.ones_like(chances, dtype=bool)
+        return World(contexts.astype(np.float32), chances, chances, everything, slices, membership), encoder
+
+    known_to_the_log = [contexts, np.eye(len(names))[slices]]
+    if (position := dataset.outcomes.get("position")) is not None:
+        known_to_the_log.append(np.eye(position.max() + 1)[position])
+    propensities = item_chances(np.hstack(known_to_the_log), rules=True)
+    least = np.minimum(for_catalogue(settings.min_propensity, len(traits)), propensities.max(axis=1, keepdims=True))
+    rewards, out_of_fold = expected_rewards(fitter, contexts, dataset, boosting)
+    world = World(contexts.astype(np.float32), rewards, propensities, propensities >= least, slices, membership)
+    pull = choose_pull(dataset.part("train"), replace(world.take(is_train), rewards=out_of_fold), settings.caution)
+    return replace(world, pull=pull), encoder
 
 
 def store_world(dataset: OfferData, settings: RewardModelSettings, seed: int, folder: Path) -> None:

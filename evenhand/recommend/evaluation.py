@@ -1,30 +1,31 @@
-"""Every policy's value and parity on held-out people."""
+"""Every policy's value and parity on held-out people, and the advice on the last."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from fairlearn.metrics import demographic_parity_difference
 
 from evenhand.core import storage
+from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.held_out import audit_held_out
-from evenhand.fairness.measurement import measure
-from evenhand.fairness.naming import OFFERS
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit, Figure
+from evenhand.fairness.results import Audit
 from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.stats.gaps import joint_gap
+from evenhand.recommend.advice import Case, advise
 from evenhand.recommend.baselines import best_constant, constant, reference_policies
-from evenhand.recommend.dataset import OfferData, logged_actions
-from evenhand.recommend.layout import CURVE_FILE, FEEDBACK_FILE, LEARNED, RECORD_FORMAT, Models
-from evenhand.recommend.network import Network, as_served, load_network
-from evenhand.recommend.parity import slice_rates
+from evenhand.recommend.dataset import OfferAbout, OfferData, item_names, logged_actions, reward_range
+from evenhand.recommend.exposure import Gaps, as_predictions, leaning
+from evenhand.recommend.layout import CURVE_FILE, FEEDBACK_FILE, LEARNED, PASSED_ON, RECORD_FORMAT, Models
+from evenhand.recommend.network import Network, load_network
+from evenhand.recommend.offering import Shelves
+from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.results import (
+    Advice,
     FeedbackRecord,
     LearningCurve,
-    Offers,
     PolicyResult,
     RecommendDetails,
     Update,
@@ -34,31 +35,11 @@ from evenhand.recommend.settings import RecommendParams, Serve
 from evenhand.recommend.value import Valuer
 from evenhand.recommend.world import World
 
-IN_METRICS = ("constant", "ppo", "feedback", "feedback_unconstrained")
-
-
-def parity_differences(chances: np.ndarray, slices: np.ndarray) -> list[float]:
-    """fairlearn's demographic parity difference for each action.
-
-    It takes decisions, so each slice enters as one row offered the action and one not, weighted by the chances.
-    """
-    present = np.unique(slices)
-    offered = np.repeat([1, 0], len(present))
-    return [
-        float(
-            demographic_parity_difference(
-                offered,
-                offered,
-                sensitive_features=np.tile(present, 2),
-                sample_weight=np.concatenate([rates, 1 - rates]),
-            )
-        )
-        for rates in slice_rates(chances, slices, present).clip(0, 1).T
-    ]
+IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
 
 
 class _HeldOut:
-    """The validation or the test rows, and what the learned policies do on them."""
+    """The validation or the test rows, and what the policies do on them."""
 
     def __init__(
         self, dataset: OfferData, world: World, split: str, params: RecommendParams, networks: Mapping[str, Network]
@@ -66,95 +47,159 @@ class _HeldOut:
         self.part = dataset.part(split)
         self.world = world.take(dataset.mask(split))
         self.settings = AuditSettings(favourable=1, **params.audit.model_dump())
+        self.shelves = Shelves.of(dataset.about, params.parity.by, params.list_size)
+        self.valuer = Valuer(self.part, self.world, params.audit.alpha, reward_range(dataset))
         self._whole = dataset
-        self._actions = dataset.about["actions"]
-        self._serve = params.serve
-        self._valuer = Valuer(self.part, self.world, params.audit.alpha)
-        self._sampled = {name: network.chances(self.world.contexts) for name, network in networks.items()}
-        self.learned = {name: as_served(chances, params.serve) for name, chances in self._sampled.items()}
+        self._params = params
+        self._networks = networks
+        self.policies = {"logged": np.eye(len(self.shelves.of_item))[logged_actions(self.part)]}
 
-    def figures(self, policies: Mapping[str, np.ndarray]) -> Figures:
+    def add_policies(self, others: Mapping[str, np.ndarray]) -> None:
+        """Those, and then the learned ones."""
+        self.policies |= others
+        for name, network in self._networks.items():
+            same = self._passed_on_from(name)
+            self.policies[name] = (
+                self.policies[same] if same else network.chances(self.world.contexts, self._params.serve)
+            )
+
+    def _passed_on_from(self, name: str) -> str | None:
+        """Such a policy is not worked out twice."""
+        source = PASSED_ON.get(name)
+        return source if source and self._networks[name] is self._networks[source] else None
+
+    def _exposure(self, name: str) -> np.ndarray:
+        """A logged row is one place in a list."""
+        shelves = Shelves(self.shelves.names, self.shelves.of_item) if name == "logged" else self.shelves
+        return shelves.exposure(self.policies[name])
+
+    def figures(self) -> Figures:
         return {
             name: {
-                "value": round(float(self._valuer.row_values(policies[name]).mean()), DIGITS),
-                "parity_gap": round(max(parity_differences(policies[name], self.world.slice)), DIGITS),
+                "value": self._rounded_value(name),
+                "parity_gap": round(max(parity_differences(self._exposure(name), self.world.slice)), DIGITS),
             }
             for name in IN_METRICS
         }
 
-    def predictions(self, chances: np.ndarray) -> Predictions:
-        classes = {name: {"decision": chances[:, index]} for index, name in enumerate(self._actions)}
-        return Predictions(self.part.attributes(), person=self.part.person, classes=classes, words=OFFERS)
-
-    def audit(self, chances: np.ndarray, before: np.ndarray | None = None) -> Audit:
-        earlier = None if before is None else self.predictions(before)
-        return audit_held_out(self.predictions(chances), self._whole, self.settings, earlier)
-
-    def describe(self, name: str, policies: Mapping[str, np.ndarray]) -> PolicyResult:
-        chances, valuer = policies[name], self._valuer
-        valuation = Valuation()
-        values = valuer.reward
+    def _rounded_value(self, name: str) -> float | None:
         if name != "logged":
-            valuation = valuer.describe(chances)
-            values = valuer.row_values(chances)
-        elif values is not None:
-            valuation["value"] = valuer.mean(values)
+            return round(self.valuer.value(self.policies[name])["value"], DIGITS)
+        return round(self.valuer.logged()["value"], DIGITS) if self.valuer.is_log else None
 
-        gap, offers = self._gap(chances)
-        by_action = dict(zip(self._actions, parity_differences(chances, self.world.slice), strict=True))
-        result = PolicyResult(policy=name, **valuation, parity_gap=gap, offers=offers, parity_by_action=by_action)
-        if values is not None and name != "constant":
-            result["against_constant"] = valuer.mean(values - valuer.row_values(policies["constant"]))
-        if name in self._sampled:
-            result["sample_gap"] = self._gap_if_served(name, "sample", gap)
-            result["argmax_gap"] = self._gap_if_served(name, "argmax", gap)
+    def audit(self, name: str, before: str | None = None) -> Audit:
+        earlier = self._predictions(before) if before else None
+        return audit_held_out(self._predictions(name), self._whole, self.settings, earlier)
+
+    def _predictions(self, name: str) -> Predictions:
+        return as_predictions(self.part, self.shelves.names, self._exposure(name))
+
+    @cached_property
+    def _gaps(self) -> Gaps:
+        return Gaps(self.part, self.settings)
+
+    def describe_all(self) -> list[PolicyResult]:
+        results: dict[str, PolicyResult] = {}
+        for name in self.policies:
+            same = self._passed_on_from(name)
+            results[name] = {**results[same], "policy": name} if same else self._describe(name)
+        return list(results.values())
+
+    def _describe(self, name: str) -> PolicyResult:
+        chances, valuer, slices = self.policies[name], self.valuer, self.world.slice
+        exposure = self._exposure(name)
+        gap, offers = self._gaps.widest(exposure)
+        by_action = dict(zip(self._whole.about["actions"], parity_differences(chances, slices), strict=True))
+        result = PolicyResult(
+            policy=name, **self._valuation(name), parity_gap=gap, offers=offers, parity_by_action=by_action
+        )
+        if self._params.parity.by == "category":
+            by_category = zip(self.shelves.names, parity_differences(exposure, slices), strict=True)
+            result["parity_by_category"] = dict(by_category)
+        if name != "logged" and valuer.is_log:
+            result["against_logged"] = valuer.over_logged(chances)
+        if name != "constant" and "value" in result:
+            result["against_constant"] = valuer.over(None if name == "logged" else chances, self.policies["constant"])
+        if name in self._networks:
+            is_sampled = self._params.serve == "sample"
+            otherwise = self._gap_if_served(name, "argmax" if is_sampled else "sample")
+            result["sample_gap"] = gap["value"] if is_sampled else otherwise
+            result["argmax_gap"] = otherwise if is_sampled else gap["value"]
         return result
 
-    def _gap_if_served(self, name: str, serve: Serve, as_it_is: Figure) -> float | None:
-        gap = as_it_is if serve == self._serve else self._gap(as_served(self._sampled[name], serve))[0]
-        return gap["value"]
+    def _valuation(self, name: str) -> Valuation:
+        if name != "logged":
+            return self.valuer.describe(self.policies[name])
+        return Valuation(value=self.valuer.logged()) if self.valuer.is_log else Valuation()
 
-    def _gap(self, chances: np.ndarray) -> tuple[Figure, Offers]:
-        """The widest gap over actions, with an interval that holds for all of them, and each slice's offers."""
-        predictions = self.predictions(chances)
-        finest = [measure(predictions.of_class(name), self.settings).groupings[-1] for name in self._actions]
-        gap = joint_gap([one.compared("selection_rate") for one in finest], self.settings.alpha, is_ratio=False)
-        rates = np.column_stack([one.found["selection_rate"].estimates.value for one in finest])
-        return gap, Offers(slices=finest[0].slices, rates=rates.tolist())
+    def _gap_if_served(self, name: str, serve: Serve) -> float | None:
+        chances = self._networks[name].chances(self.world.contexts, serve)
+        return self._gaps.widest(self.shelves.exposure(chances))[0]["value"]
+
+    def advice(self, audit: Audit) -> Advice:
+        needed = max((one["rows_needed"] or 0 for one in audit["requirements"]), default=0)
+        policies = self.policies["feedback"], self.policies["constant"]
+        case = Case(self._whole, self.valuer, *policies, audit["verdict"], needed, self.world.pull)
+        advice = advise(case, self._params)
+        if advice["action"] != "deploy" and self.valuer.is_log and self.settings.require:
+            advice["logged_verdict"] = self.audit("logged")["verdict"]
+        return advice
 
 
 def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> TrackResults[RecommendDetails]:
     world = World.load(models.baseline)
     train = world.take(dataset.mask("train"))
-    networks = {name: load_network(models.folder(name))[0] for name in LEARNED}
-    actions = dataset.about["actions"]
+    feedback = storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord)
+    is_tuned = feedback["source"] != "none"
+    networks = _load_networks(models, is_tuned, params.list_size)
 
     validation = _HeldOut(dataset, world, "validation", params, networks)
-    on_validation = {"constant": constant(train, len(validation.part)), **validation.learned}
+    validation.add_policies({"constant": constant(train, len(validation.part), params.list_size)})
     test = _HeldOut(dataset, world, "test", params, networks)
-    on_test = {
-        "logged": np.eye(len(actions))[logged_actions(test.part)],
-        **reference_policies(train, test.world, params.parity),
-        **test.learned,
-    }
+    test.add_policies(reference_policies(train, test.world, params.parity, test.shelves))
 
-    audit = test.audit(on_test["feedback"], before=on_test["ppo"])
+    audit = test.audit("feedback", before="ppo" if is_tuned else None)
     rules = {"test": {"feedback": rule_figures(audit["requirements"])}}
     if test.settings.require:
-        rules["validation"] = {"feedback": rule_figures(validation.audit(on_validation["feedback"])["requirements"])}
-    libraries = ("scikit-learn", "fairlearn", "stable-baselines3")
+        rules["validation"] = {"feedback": rule_figures(validation.audit("feedback")["requirements"])}
+    earlier, judged = ((rows.part, rows.policies["feedback"]) for rows in (validation, test))
     details = RecommendDetails(
-        dataset=dataset.about,
+        advice=test.advice(audit),
+        dataset=_without_traits(dataset.about),
         audit=audit,
         rules=rules,
         serve=params.serve,
-        constant_action=actions[best_constant(train)],
-        policies=[test.describe(name, on_test) for name in on_test],
+        list_size=params.list_size,
+        shelves=test.shelves.names,
+        pull=world.pull,
+        leaning=leaning(earlier, judged, params.parity.min_size, params.audit.alpha),
+        constant_action=", ".join(item_names(dataset.about)[item] for item in best_constant(train, params.list_size)),
+        policies=test.describe_all(),
         curves={name: _read_curve(models.folder(name)) for name in LEARNED},
-        feedback=storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord),
-        provenance=provenance(dataset.about["files"], seeded_parameters(params, seed), *libraries),
+        feedback=feedback,
+        provenance=provenance(
+            dataset.about["files"], seeded_parameters(params, seed), "scikit-learn", "stable-baselines3"
+        ),
     )
-    return TrackResults("recommend", validation.figures(on_validation), test.figures(on_test), details)
+    return TrackResults("recommend", validation.figures(), test.figures(), details)
+
+
+def _load_networks(models: Models, is_tuned: bool, list_size: int) -> dict[str, Network]:
+    networks = {name: load_network(models.folder(name))[0] for name in LEARNED}
+    if (trained_for := networks["feedback"].list_size) != list_size:
+        raise InputError(
+            f"list_size is {list_size}, but the policy was trained for {trained_for}. In dvc.yaml, add "
+            "recommend.list_size to the `params` of recommend_ppo."
+        )
+    return networks if is_tuned else networks | {name: networks[source] for name, source in PASSED_ON.items()}
+
+
+def _without_traits(about: OfferAbout) -> OfferAbout:
+    if "items" not in about:
+        return about
+    items = about["items"].copy()
+    items.pop("traits", None)
+    return {**about, "items": items}
 
 
 def _read_curve(folder: Path) -> list[Update]:

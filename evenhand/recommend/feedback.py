@@ -9,7 +9,7 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
 from evenhand.recommend.comparisons import Comparisons
-from evenhand.recommend.dataset import OfferData, true_rewards
+from evenhand.recommend.dataset import OfferData, item_traits, true_rewards
 from evenhand.recommend.feedback_audit import audit_feedback
 from evenhand.recommend.layout import RECORD_FORMAT
 from evenhand.recommend.preference import fit_preferences
@@ -38,18 +38,24 @@ def simulated_raters(dataset: OfferData, world: World, settings: RaterSettings, 
     return SimulatedRaters(world, world.rewards if truth is None else truth, group_of_slice, settings, seed)
 
 
-def gather_feedback(dataset: OfferData, world: World, settings: FeedbackSettings, sheets: Path, seed: int) -> Feedback:
+def gather_feedback(
+    dataset: OfferData, world: World, settings: FeedbackSettings, sheets: Path, seed: int
+) -> Feedback | None:
+    """None if it is to come from sheets, and there is no answer in any."""
     is_train = dataset.mask("train")
     if settings.source == "simulated":
         comparisons = simulated_raters(dataset, world, settings.simulated, seed).compare(np.flatnonzero(is_train))
         counts = {"used": len(comparisons)}
+    elif answered := _from_sheets(sheets, dataset):
+        comparisons, counts = answered
     else:
-        comparisons, counts = _from_sheets(sheets, dataset)
+        return None
     train = world.take(is_train)
     units = dataset.units[is_train]
-    ordinary = chosen = fit_preferences(train, units, comparisons, seed, group_term=False)
+    traits = item_traits(dataset.about)
+    ordinary = chosen = fit_preferences(train, units, comparisons, seed, group_term=False, traits=traits)
     if settings.remove_group_term:
-        chosen = fit_preferences(train, units, comparisons, seed, group_term=True)
+        chosen = fit_preferences(train, units, comparisons, seed, group_term=True, traits=traits)
     record: FeedbackRecord = {
         "format": RECORD_FORMAT,
         "source": settings.source,
@@ -60,10 +66,10 @@ def gather_feedback(dataset: OfferData, world: World, settings: FeedbackSettings
     return Feedback(chosen.scores, ordinary.scores, record)
 
 
-def _from_sheets(folder: Path, dataset: OfferData) -> tuple[Comparisons, dict[str, int]]:
-    if not (paths := sheet_files(folder)):
-        raise InputError(f"feedback.source is sheets, but {folder}/ has none. `evenhand ask` writes one to fill in.")
-    comparisons, counts, notes = read_sheets(paths, dataset)
+def _from_sheets(folder: Path, dataset: OfferData) -> tuple[Comparisons, dict[str, int]] | None:
+    comparisons, counts, notes = read_sheets(sheet_files(folder), dataset)
+    if counts["rows"] == counts["blank"]:
+        return None
     summary = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items())
     show_notes([*notes, f"the sheets: {summary}."])
     customers = len(np.unique(dataset.part("train").units[comparisons.rows[:, 0]]))

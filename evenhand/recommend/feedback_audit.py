@@ -64,6 +64,10 @@ def _p_value(pulls: sparse.csr_array, customer: np.ndarray) -> float:
     """A score test whose variance treats each customer's comparisons as one observation."""
     index = np.unique(customer, return_inverse=True)[1]
     by_customer = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index))))) @ pulls
+    # Most of a large catalogue is in no comparison.
+    by_customer = by_customer[:, np.unique(by_customer.indices)]
+    if not by_customer.shape[1]:
+        return 1.0
     spread, axes = np.linalg.eigh((by_customer.T @ by_customer).toarray())
     real = spread > max(1e-9 * spread.max(), 1e-12)
     statistic = ((by_customer.sum(axis=0) @ axes[:, real]) ** 2 / spread[real]).sum()

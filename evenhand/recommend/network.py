@@ -6,17 +6,17 @@ from typing import NotRequired
 
 import numpy as np
 from safetensors import numpy as safetensors
-from scipy import special
 
 from evenhand.core import config, storage
 from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
 from evenhand.data.about import AboutRows
 from evenhand.data.new_rows import TrainingRows
+from evenhand.recommend.offering import as_served
 from evenhand.recommend.settings import Serve
 from evenhand.recommend.world import ENCODER_FILE
 
-POLICY_FORMAT = 1
+POLICY_FORMAT = 2
 MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
 POLICY_FILES = (MANIFEST_FILE, WEIGHTS_FILE, ENCODER_FILE)
 
@@ -29,47 +29,47 @@ class PolicyAbout(AboutRows):
     feedback: str | None
     data: dict[str, str]
     seed: NotRequired[int]
+    names: NotRequired[list[str]]
 
 
 class PolicyManifest(storage.Versioned, PolicyAbout):
     sha256: dict[str, str]
+    list_size: NotRequired[int]
     versions: NotRequired[dict[str, str]]
 
 
 @dataclass(frozen=True)
 class Network:
-    """Dense layers, each a weight matrix and a bias, with tanh between them."""
+    """Dense layers, each a weight matrix and a bias, with tanh between them. `skip` goes straight to the scores."""
 
     layers: list[tuple[np.ndarray, np.ndarray]]
+    skip: np.ndarray | None = None
+    list_size: int = 1
 
-    def log_chances(self, contexts: np.ndarray) -> np.ndarray:
-        values = contexts.astype(np.float32, copy=False)
+    def scores(self, contexts: np.ndarray) -> np.ndarray:
+        values = contexts = contexts.astype(np.float32, copy=False)
         for index, (weight, bias) in enumerate(self.layers):
             values = (np.tanh(values) if index else values) @ weight.T + bias
-        return special.log_softmax(values.astype(float), axis=1)
+        return (values if self.skip is None else values + contexts @ self.skip.T).astype(float)
 
     def chances(self, contexts: np.ndarray, serve: Serve = "sample") -> np.ndarray:
-        return as_served(np.exp(self.log_chances(contexts)), serve)
-
-
-def one_hot(scores: np.ndarray) -> np.ndarray:
-    return np.eye(scores.shape[1])[scores.argmax(axis=1)]
-
-
-def as_served(chances: np.ndarray, serve: Serve) -> np.ndarray:
-    return chances if serve == "sample" else one_hot(chances)
+        return as_served(self.scores(contexts), serve, self.list_size)
 
 
 def save_policy(folder: Path, network: Network, encoder: bytes, about: PolicyAbout) -> None:
-    arrays: dict[str, np.ndarray] = {}
+    arrays: dict[str, np.ndarray] = {} if network.skip is None else {"skip": network.skip}
     for index, (weight, bias) in enumerate(network.layers):
         arrays |= {f"{index}.weight": weight, f"{index}.bias": bias}
     files = {WEIGHTS_FILE: safetensors.save(arrays), ENCODER_FILE: encoder}
     for name, content in files.items():
         storage.write_bytes(folder / name, content)
-    hashes = {name: storage.sha256(content) for name, content in files.items()}
-    versions = storage.versions("scikit-learn", "stable-baselines3")
-    manifest: PolicyManifest = {"format": POLICY_FORMAT, "sha256": hashes, "versions": versions, **about}
+    manifest: PolicyManifest = {
+        "format": POLICY_FORMAT,
+        "sha256": {name: storage.sha256(content) for name, content in files.items()},
+        "versions": storage.versions("scikit-learn", "stable-baselines3"),
+        "list_size": network.list_size,
+        **about,
+    }
     storage.write_json(folder / MANIFEST_FILE, manifest)
 
 
@@ -82,7 +82,9 @@ def load_network(folder: Path) -> tuple[Network, PolicyManifest]:
     layers = [(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(len(arrays) // 2)]
     actions = manifest["actions"]
     _, last_bias = layers[-1]
-    if not len(actions) == len(set(actions)) == len(last_bias):
+    list_size = manifest.get("list_size", 1)
+    counts = {len(actions), len(set(actions)), len(manifest.get("names", actions)), len(last_bias)}
+    if len(counts) > 1 or not 1 <= list_size < len(actions):
         raise InputError(f"{folder / MANIFEST_FILE} is damaged: the policy has {len(last_bias)} actions.")
     config.parse(TrainingRows, manifest, f"{folder / MANIFEST_FILE} is damaged")
-    return Network(layers), manifest
+    return Network(layers, arrays.get("skip"), list_size), manifest

@@ -1,4 +1,4 @@
-"""Demographic parity as prices in the reward: one Lagrange multiplier for each slice and action.
+"""Demographic parity as prices in the reward: one Lagrange multiplier for each slice and item, or category.
 
 Slices are the intersection of all attributes. A single attribute's rates are averages of theirs, so a limit on
 the slices holds for each attribute too.
@@ -6,6 +6,7 @@ the slices holds for each attribute too.
 
 import numpy as np
 
+from evenhand.recommend.offering import Shelves
 from evenhand.recommend.settings import ParitySettings
 from evenhand.recommend.world import World
 
@@ -25,6 +26,11 @@ def slice_rates(chances: np.ndarray, slices: np.ndarray, which: np.ndarray) -> n
     return members @ chances / members.sum(axis=1, keepdims=True)
 
 
+def parity_differences(exposure: np.ndarray, slices: np.ndarray) -> list[float]:
+    """The demographic parity difference in each column."""
+    return np.ptp(slice_rates(exposure, slices, np.unique(slices)), axis=0).tolist()
+
+
 class ParityPrices:
     """The limit is held twice: over the slices that rows are in, and over those that their contexts suggest.
 
@@ -32,15 +38,17 @@ class ParityPrices:
     be memorised, but is blind to any proxy that the membership model misses.
     """
 
-    def __init__(self, world: World, settings: ParitySettings, stakes: float) -> None:
+    def __init__(self, world: World, settings: ParitySettings, stakes: float, shelves: Shelves) -> None:
         held = held_slices(world.slice, settings)
-        actions = world.rewards.shape[1]
+        self._shelves = shelves
         views = [(world.slice[:, None] == held) * 1.0, world.membership[:, held]] if len(held) > 1 else []
-        self._multipliers = [_Multipliers(members, actions, settings, len(views) * stakes) for members in views]
+        self._multipliers = [_Multipliers(one, len(shelves.names), settings, len(views) * stakes) for one in views]
 
-    def charge(self, chances: np.ndarray) -> np.ndarray:
-        """Update the prices from the current policy, and return each row's price for each action."""
-        return sum((one.charge(chances) for one in self._multipliers), np.zeros_like(chances))
+    def charge(self, chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Update the prices from the current policy on these rows, and return each one's price for each item."""
+        exposure = self._shelves.exposure(chances)
+        prices = sum((one.charge(exposure, rows) for one in self._multipliers), np.zeros_like(exposure))
+        return prices[:, self._shelves.of_item]
 
 
 class _Multipliers:
@@ -55,10 +63,12 @@ class _Multipliers:
         self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / unit
         self._integral = np.zeros((members.shape[1], actions))
 
-    def charge(self, chances: np.ndarray) -> np.ndarray:
-        rates = self._members.T @ chances / (len(chances) * self._share + 1e-12)
+    def charge(self, exposure: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        members = self._members[rows]
+        # A slice with no row among these counts as average.
+        rates = (members.T @ exposure + 1e-6 * exposure.mean(axis=0)) / (members.sum(axis=0)[:, None] + 1e-6)
         self._integral = self._ascend(rates, INTEGRAL_GAIN)
-        return self._members @ self._ascend(rates, PROPORTIONAL_GAIN)
+        return members @ self._ascend(rates, PROPORTIONAL_GAIN)
 
     def _ascend(self, rates: np.ndarray, gain: float) -> np.ndarray:
         """A proximal step: rates within half the tolerance of a centre are free, and an action's prices sum to 0."""

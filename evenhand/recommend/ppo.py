@@ -1,11 +1,13 @@
-"""Stable-Baselines3's PPO on a table of rewards, with parity prices and a KL penalty in the reward."""
+"""Stable-Baselines3's PPO on a table of rewards, with parity prices and KL penalties in the reward.
+
+It sets out from a soft imitation of the table, which spares it from discovering a thousand items by trial. It then
+learns what parity and the log's holes ask, while its temperature falls.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
@@ -13,37 +15,23 @@ from stable_baselines3.common.utils import LinearSchedule
 from threadpoolctl import threadpool_limits
 
 from evenhand.core.progress import progress
+from evenhand.recommend.actor import Actor
 from evenhand.recommend.environment import BatchedOffers, OfferEnv
-from evenhand.recommend.network import Network, as_served
+from evenhand.recommend.lesson import Lesson
+from evenhand.recommend.network import Network
+from evenhand.recommend.offering import Shelves, favourites, for_catalogue, log_chances_of
 from evenhand.recommend.parity import ParityPrices, held_slices, slice_rates
 from evenhand.recommend.results import Update
-from evenhand.recommend.settings import ParitySettings, Serve
+from evenhand.recommend.settings import ParitySettings
 from evenhand.recommend.world import World, stakes
 
 CUSTOMERS, STEPS, BATCH, EPOCHS = 1024, 4, 1024, 2
-HIDDEN = [64]
-MOST_CONTEXTS = 50_000
-# An entropy bonus that fades out, or the policy settles on the best constant action before it reads the context.
-EARLY_ENTROPY, EXPLORING_SHARE = 0.5, 0.8
-# A fine-tuned policy starts at this temperature, or it would hardly try the actions that it had given up.
-RESTART_TEMPERATURE = 3.0
+# An update looks at no more rows than these, or than make so many pairs with the items. Each draws its own.
+MOST_CONTEXTS, MOST_CELLS = 20_000, 2_000_000
+# The first imitation looks at this many times as many.
+FIRST_LOOK = 5
+LEAST_TEMPERATURE = 0.01
 LEAST_REFERENCE_CHANCE = 0.01
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """Maximise `rewards` less `kl_weight` times the divergence from `previous`, or from a uniform policy.
-
-    The weight is in units of the rewards' spread within a context.
-    """
-
-    rewards: np.ndarray
-    updates: int
-    learning_rate: float
-    kl_weight: float
-    parity: ParitySettings | None = None
-    previous: Network | None = None
-    serve: Serve = "sample"
 
 
 @dataclass(frozen=True)
@@ -53,75 +41,96 @@ class Learned:
     agent: PPO
 
 
-def _dense_layers(agent: PPO) -> list[Any]:
-    policy: Any = agent.policy
-    return [*policy.mlp_extractor.policy_net[::2], policy.action_net]
-
-
-def _network(agent: PPO) -> Network:
-    def copied(values: torch.Tensor) -> np.ndarray:
-        return values.detach().numpy().copy()
-
-    return Network([(copied(layer.weight), copied(layer.bias)) for layer in _dense_layers(agent)])
-
-
 class _Shaping(BaseCallback):
     """Before each rollout, rewrites the environment's rewards from the policy as it then is."""
 
-    def __init__(self, agent: PPO, env: OfferEnv, world: World, lesson: Lesson, advance: Callable[[], None]) -> None:
+    def __init__(
+        self, actor: Actor, env: OfferEnv, world: World, lesson: Lesson, seed: int, advance: Callable[[], None]
+    ) -> None:
         super().__init__()
-        self.agent = agent
-        self.env = env
-        self.world = world
-        self.lesson = lesson
-        self.advance = advance
-        spread = stakes(lesson.rewards)
-        self.scaled = world.cautious(lesson.rewards) / spread
-        self.prices = lesson.parity and ParityPrices(world, lesson.parity, spread)
+        self.actor, self.env, self.world, self.lesson, self.advance = actor, env, world, lesson, advance
+        self.rng = np.random.default_rng(seed)
+        self.shelves = lesson.shelves or Shelves.single(lesson.rewards.shape[1])
+        self.spread = stakes(lesson.rewards)
+        self.prices = lesson.parity and ParityPrices(world, lesson.parity, self.spread, self.shelves)
         self.held = held_slices(world.slice, lesson.parity or ParitySettings())
-        self.reference: Any = 0.0
-        if lesson.previous:
-            self.reference = np.log(lesson.previous.chances(world.contexts) + LEAST_REFERENCE_CHANCE)
         self.curve: list[Update] = []
 
+    def _some_rows(self, times: int = 1) -> np.ndarray:
+        rows, items = self.lesson.rewards.shape
+        most = times * min(MOST_CONTEXTS, MOST_CELLS // items)
+        return np.arange(rows) if rows <= most else self.rng.choice(rows, most, replace=False)
+
+    def _attraction(self, world: World) -> np.ndarray | float:
+        """The KL penalties' part that does not depend on the policy."""
+        lesson = self.lesson
+        attraction = lesson.pull * world.log_propensities() if lesson.pull else 0.0
+        if lesson.previous:
+            least = for_catalogue(LEAST_REFERENCE_CHANCE, world.rewards.shape[1])
+            attraction += lesson.kl_weight * np.log(lesson.previous.chances(world.contexts) + least)
+        return attraction
+
+    def _on_training_start(self) -> None:
+        rows = self._some_rows(FIRST_LOOK)
+        world = self.world.take(rows)
+        worth = self.lesson.rewards[rows] / self.spread + self._attraction(world)
+        self.actor.imitate(world.contexts, worth / self.lesson.temperature(0))
+
     def _on_rollout_start(self) -> None:
-        log_chances = _network(self.agent).log_chances(self.world.contexts)
-        chances = np.exp(log_chances)
-        served = self._record(chances)
-        early = max(1 - len(self.curve) / (EXPLORING_SHARE * self.lesson.updates), 0)
-        rewards = self.scaled - self.lesson.kl_weight * (log_chances - self.reference)
-        rewards -= EARLY_ENTROPY * early**2 * log_chances
+        lesson, update = self.lesson, len(self.curve)
+        before, now = (max(lesson.temperature(one), LEAST_TEMPERATURE) for one in (max(update - 1, 0), update))
+        self.actor.sharpen(before / now)
+
+        rows = self._some_rows()
+        world = self.world.take(rows)
+        log_chances, served = self._look(rows)
+        rewards = world.cautious(lesson.rewards[rows], self.spread) / self.spread + self._attraction(world)
+        rewards = rewards - lesson.temperature(update) * log_chances
         if self.prices:
-            rewards -= self.prices.charge(served)
-        # The table gives the policy's expected reward exactly: a better baseline than any critic.
-        self.env.rewards = rewards - (chances * rewards).sum(axis=1, keepdims=True)
+            rewards -= self.prices.charge(served, rows)
+        self.env.contexts, self.env.rewards = world.contexts, rewards - _baseline(rewards, log_chances)
+        # The customers who were waiting belong to the last update's rows.
+        self.model._last_obs = self.env.arrive(CUSTOMERS)
         self.advance()
 
     def _on_training_end(self) -> None:
-        self._record(_network(self.agent).chances(self.world.contexts))
+        self._look(self._some_rows(FIRST_LOOK))
 
     def _on_step(self) -> bool:
         return True
 
-    def _record(self, chances: np.ndarray) -> np.ndarray:
-        served = as_served(chances, self.lesson.serve)
-        gap = np.ptp(slice_rates(served, self.world.slice, self.held), axis=0).max() if len(self.held) else 0
-        reward = (served * self.lesson.rewards).sum(axis=1).mean()
+    def _look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The policy's log chances, and its chances as served, which go into the curve."""
+        list_size = self.shelves.list_size
+        scores = self.actor.plain().scores(self.world.contexts[rows])
+        log_chances = log_chances_of(scores, list_size)
+        served = np.exp(log_chances) if self.lesson.serve == "sample" else favourites(scores, list_size)
+        slices = self.world.slice[rows]
+        rates = slice_rates(self.shelves.exposure(served), slices, np.intersect1d(self.held, slices))
+        gap = np.ptp(rates, axis=0).max() if len(rates) else 0
+        reward = (served * self.lesson.rewards[rows]).sum(axis=1).mean() / list_size
         self.curve.append(Update(update=len(self.curve), reward=float(reward), parity_gap=float(gap)))
-        return served
+        return log_chances, served
+
+
+def _baseline(rewards: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
+    """The table gives the expected reward exactly, which is better than any critic.
+
+    An item that is on the list for certain has no gradient, so it is left out.
+    """
+    open_chances = np.exp(log_chances)
+    if round(open_chances[0].sum()) > 1:
+        open_chances = np.where(log_chances < 0, open_chances, 0) + 1e-30
+    return (open_chances * rewards).sum(axis=1, keepdims=True) / open_chances.sum(axis=1, keepdims=True)
 
 
 # The matrices are too small for threads to pay, and one thread gives the same result on any number of cores.
 @threadpool_limits.wrap(1)
 def learn(world: World, lesson: Lesson, seed: int, title: str = "PPO") -> Learned:
     """`world` and the lesson's rewards hold the training rows."""
-    if len(world.contexts) > MOST_CONTEXTS:
-        rows = np.random.default_rng(seed).choice(len(world.contexts), MOST_CONTEXTS, replace=False)
-        world = world.take(rows)
-        lesson = replace(lesson, rewards=lesson.rewards[rows])
     env = OfferEnv(world.contexts, lesson.rewards)
     agent = PPO(
-        "MlpPolicy",
+        Actor,
         BatchedOffers(env, CUSTOMERS),
         learning_rate=LinearSchedule(lesson.learning_rate, lesson.learning_rate / 20, 1.0),
         n_steps=STEPS,
@@ -130,26 +139,14 @@ def learn(world: World, lesson: Lesson, seed: int, title: str = "PPO") -> Learne
         gamma=0.0,
         normalize_advantage=False,
         vf_coef=0.0,
-        policy_kwargs={"net_arch": {"pi": HIDDEN, "vf": []}},
+        policy_kwargs={"list_size": lesson.shelves.list_size if lesson.shelves else 1},
         seed=seed,
         device="cpu",
     )
     agent.set_logger(Logger(None, []))
-    _start_from(agent, lesson.previous)
+    actor = agent.policy
+    assert isinstance(actor, Actor)
     with progress(f"{title}, updates", lesson.updates) as advance:
-        shaping = _Shaping(agent, env, world, lesson, advance)
+        shaping = _Shaping(actor, env, world, lesson, seed, advance)
         agent.learn(lesson.updates * CUSTOMERS * STEPS, callback=shaping)
-    return Learned(_network(agent), shaping.curve, agent)
-
-
-@torch.no_grad()
-def _start_from(agent: PPO, previous: Network | None) -> None:
-    policy: Any = agent.policy
-    policy.value_net.weight.zero_()
-    if previous is None:
-        return
-    layers = _dense_layers(agent)
-    for layer, (weight, bias) in zip(layers, previous.layers, strict=True):
-        temperature = RESTART_TEMPERATURE if layer is layers[-1] else 1
-        layer.weight.copy_(torch.tensor(weight) / temperature)
-        layer.bias.copy_(torch.tensor(bias) / temperature)
+    return Learned(actor.plain(), shaping.curve, agent)

@@ -8,11 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from evenhand.recommend.comparisons import Comparisons
-from evenhand.recommend.estimation import CrossFitter
+from evenhand.recommend.cross_fitting import CrossFitter
 from evenhand.recommend.world import World
 
 # Scaling a column up weakens its penalty, so that it takes what it can explain before the context does.
 FAVOURED = 5.0
+MOST_TRAITS = 16
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,35 @@ def pair_design(features: np.ndarray, comparisons: Comparisons, actions: int) ->
     return design
 
 
+def _trait_design(features: np.ndarray, comparisons: Comparisons, traits: np.ndarray) -> np.ndarray:
+    first, second = (
+        traits[comparisons.actions[:, side], :, None] * features[comparisons.rows[:, side], None] for side in (0, 1)
+    )
+    return (first - second).reshape(len(comparisons), -1)
+
+
 @threadpool_limits.wrap(1)
 def fit_preferences(
-    train: World, units: np.ndarray, comparisons: Comparisons, seed: int, *, group_term: bool
+    train: World,
+    units: np.ndarray,
+    comparisons: Comparisons,
+    seed: int,
+    *,
+    group_term: bool,
+    traits: np.ndarray | None = None,
 ) -> Preferences:
-    """With `group_term`, the customer's slice, real and apparent, gets terms that are left out of the scores."""
+    """With `group_term`, the customer's slice, real and apparent, gets terms that are left out of the scores.
+
+    The items' `traits` get coefficients too, so that an answer on one item says something of those like it.
+    """
     actions = train.rewards.shape[1]
     features = kept = np.hstack([np.full((len(train.contexts), 1), FAVOURED), train.contexts])
     if group_term:
         groups = np.hstack([np.eye(train.membership.shape[1])[train.slice], train.membership])
         features = np.hstack([kept, FAVOURED * (groups - groups.mean(axis=0))])
     design = pair_design(features, comparisons, actions)
+    traits = np.zeros((actions, 0)) if traits is None else traits[:, :MOST_TRAITS]
+    design = sparse.hstack([design, sparse.csr_array(_trait_design(features, comparisons, traits))], format="csr")
     outcome = comparisons.outcome
 
     def coefficients(penalty: float, rows: np.ndarray) -> np.ndarray:
@@ -66,7 +85,8 @@ def fit_preferences(
         loss,
         (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0),
     )
-    by_action = coefficients(penalty, fitter.train).reshape(actions, -1)
+    own, of_traits = np.split(coefficients(penalty, fitter.train).reshape(-1, features.shape[1]), [actions])
+    by_action = own + traits @ of_traits
     decided = outcome != 0.5
     accuracy = float(np.mean((held_out > 0.5)[decided] == outcome[decided])) if decided.any() else None
     return Preferences(kept @ by_action[:, : kept.shape[1]].T, held_out, accuracy)

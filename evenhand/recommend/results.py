@@ -4,9 +4,9 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.core.results import Provenance, RuleFigures
+from evenhand.core.results import Provenance, RuleFigures, Verdict
 from evenhand.core.storage import Versioned
-from evenhand.fairness.results import Audit, Figure, Slice
+from evenhand.fairness.results import Audit, Figure, Interval, Slice
 from evenhand.recommend.dataset import OfferAbout
 from evenhand.recommend.settings import Serve
 
@@ -40,14 +40,19 @@ class AttributeLean(TypedDict):
 
 
 class FeedbackRecord(Versioned):
-    source: Literal["simulated", "sheets"]
+    """With the source "none", the policy was passed on as it was."""
+
+    source: Literal["simulated", "sheets", "none"]
     counts: dict[str, int]
     held_out_accuracy: float | None
     audit: list[AttributeLean]
 
 
 class Valuation(TypedDict, total=False):
-    """A table of choices has only the first two, and only a simulated log has a `true_value`."""
+    """A table of choices has only the first two, and only a simulated log has a `true_value`.
+
+    A log's `value` is the doubly robust estimate with its largest weights shrunk.
+    """
 
     value: Figure
     direct: Figure
@@ -60,7 +65,7 @@ class Valuation(TypedDict, total=False):
 
 
 class Offers(TypedDict):
-    """`rates` has a row for each slice and a column for each action."""
+    """`rates` has a row for each slice and a column for each item or, if parity is held on those, each category."""
 
     slices: list[Slice]
     rates: list[list[float]]
@@ -70,15 +75,70 @@ class PolicyResult(Valuation):
     """Only a learned policy has a gap for each way of serving it."""
 
     policy: str
+    against_logged: NotRequired[Interval]
     against_constant: NotRequired[Figure]
     sample_gap: NotRequired[float | None]
     argmax_gap: NotRequired[float | None]
     parity_gap: Figure
     offers: Offers
     parity_by_action: dict[str, float]
+    parity_by_category: NotRequired[dict[str, float]]
+
+
+class Leaning(TypedDict):
+    """The `items` that one slice gets more than the rest do, together: their share of its offers, and the rest's."""
+
+    slice: str
+    items: int
+    own: float
+    rest: float
+    gap: Figure
+
+
+Action = Literal["deploy", "keep", "experiment"]
+Reason = Literal[
+    "better",
+    "worse",
+    "no_gain",
+    "nothing_learned",
+    "too_small",
+    "parity_fails",
+    "parity_undecided",
+    "unsure",
+    "few_matches",
+    "choices",
+    "estimated_propensities",
+    "wrong_propensities",
+    "other_list_size",
+    "copies",
+]
+
+
+class Experiment(TypedDict):
+    """Half of the `people` get each policy. It has this `power` to show a gain as large as it `detects`."""
+
+    people: int
+    detects: float
+    power: float
+
+
+class Advice(TypedDict):
+    """`gain` is over the logged policy or, for a table of choices, over the constant one.
+
+    `logged_verdict` is the logged policy's on the same requirements, and is given unless the new one should replace it.
+    """
+
+    action: Action
+    reason: Reason
+    gain: Interval
+    experiment: NotRequired[Experiment]
+    logged_verdict: NotRequired[Verdict | None]
+    assumes_estimated_propensities: bool
 
 
 class RecommendDetails(TypedDict):
+    """`shelves` names the items or categories that parity is held on. Earlier releases lack the optional keys."""
+
     dataset: OfferAbout
     audit: Audit
     serve: Serve
@@ -87,4 +147,9 @@ class RecommendDetails(TypedDict):
     curves: dict[str, list[Update]]
     feedback: FeedbackRecord
     provenance: Provenance
+    advice: NotRequired[Advice]
+    shelves: NotRequired[list[str]]
+    list_size: NotRequired[int]
+    pull: NotRequired[float]
+    leaning: NotRequired[Leaning | None]
     rules: NotRequired[dict[str, dict[str, RuleFigures]]]

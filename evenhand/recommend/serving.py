@@ -14,7 +14,11 @@ from evenhand.data.io.reader import read_table
 from evenhand.data.new_rows import TrainingRows
 from evenhand.data.table import ReadOptions, Table
 from evenhand.recommend.network import MANIFEST_FILE, load_network
+from evenhand.recommend.offering import draw
 from evenhand.recommend.world import ENCODER_FILE
+
+# Rows times items whose chances are worked out at once.
+CELLS_AT_ONCE = 5_000_000
 
 
 class Policy:
@@ -24,7 +28,8 @@ class Policy:
         folder: Where it is stored.
 
     Attributes:
-        actions: The names of what it can offer.
+        actions: What it can offer, as the log has it.
+        list_size: How many offers each row gets.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -34,28 +39,63 @@ class Policy:
         if set(self._training_rows.inputs) != set(self._encoder.feature_names_in_):
             raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {ENCODER_FILE}.")
         self.actions: list[str] = self._manifest["actions"]
+        self.list_size: int = self._network.list_size
 
     def chances(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Each row's chance of each action, as the policy was audited: sampled, or always its favourite.
+        """Each row's chance of each action, as the policy was audited: sampled, or always its favourites.
+
+        A row's chances add up to `list_size`.
 
         Args:
             rows: A pandas, polars or Arrow table with the features that the policy was trained on.
         """
         rows = to_pandas(rows)
-        table = self._training_rows.table_of_frame(rows)
-        chances = chances_for_table(self, table).set_axis(rows.index)
-        for note in table.notes:
-            warnings.warn(note, UserWarning, stacklevel=2)
-        return chances
+        chances = self._network.chances(self._contexts_of_frame(rows), self._manifest["serve"])
+        return pd.DataFrame(chances, index=rows.index, columns=self.actions)
 
     def recommend(self, rows: pd.DataFrame, *, seed: int | None = None) -> pd.Series:
-        """One action for each row, drawn by its chances.
+        """`list_size` actions for each row, drawn by its chances. Each has its row's index.
 
         Args:
             rows: As for `chances`.
             seed: Makes the draws repeatable. Without one, each call draws afresh.
         """
-        return draw(self.chances(rows), seed)
+        rows = to_pandas(rows)
+        offers = self._offers(self._contexts_of_frame(rows), seed)
+        return offers["recommendation"].set_axis(rows.index.repeat(self.list_size))
+
+    def _contexts_of_frame(self, rows: pd.DataFrame) -> np.ndarray:
+        table = self._training_rows.table_of_frame(rows)
+        contexts = self._contexts(table)
+        for note in table.notes:
+            warnings.warn(note, UserWarning, stacklevel=3)
+        return contexts
+
+    def _contexts(self, table: Table) -> np.ndarray:
+        if not len(table):
+            first_weight, _ = self._network.layers[0]
+            return np.zeros((0, first_weight.shape[1]))
+        return self._encoder.transform(self._training_rows.features(table))
+
+    def _offers(self, contexts: np.ndarray, seed: int | None) -> pd.DataFrame:
+        rng, size = np.random.default_rng(seed), self.list_size
+        drawn, chances_of_drawn = [], []
+        for block in np.array_split(contexts, len(contexts) * len(self.actions) // CELLS_AT_ONCE + 1):
+            chances = self._network.chances(block, self._manifest["serve"])
+            drawn.append(draw(chances, size, rng))
+            chances_of_drawn.append(np.take_along_axis(chances, drawn[-1], axis=1))
+        items = np.concatenate(drawn).ravel()
+
+        columns: dict[str, object] = {}
+        if size > 1:
+            columns["recommendation_position"] = np.tile(np.arange(1, size + 1), len(contexts))
+        if names := self._manifest.get("names"):
+            columns["recommendation_name"] = pd.Index(names)[items]
+        # Of this item in this place. It is to be logged as the propensity, so it must never round to 0.
+        chance = (np.concatenate(chances_of_drawn).ravel() / size).round(9).clip(min=1e-9)
+        return pd.DataFrame(
+            columns | {"recommendation": pd.Index(self.actions)[items], "recommendation_chance": chance}
+        )
 
 
 def read_new_rows(policy: Policy, path: Path, given: ReadOptions) -> Table:
@@ -65,16 +105,9 @@ def read_new_rows(policy: Policy, path: Path, given: ReadOptions) -> Table:
     return table
 
 
-def chances_for_table(policy: Policy, table: Table) -> pd.DataFrame:
-    if not len(table):
-        return pd.DataFrame(columns=policy.actions, dtype=float)
-    contexts = policy._encoder.transform(policy._training_rows.features(table))
-    return pd.DataFrame(policy._network.chances(contexts, policy._manifest["serve"]), columns=policy.actions)
-
-
-def draw(chances: pd.DataFrame, seed: int | None) -> pd.Series:
-    passed = chances.to_numpy().cumsum(axis=1)[:, :-1] <= np.random.default_rng(seed).random((len(chances), 1))
-    return pd.Series(chances.columns[passed.sum(axis=1)], index=chances.index, name="recommendation")
+def offers_for_table(policy: Policy, table: Table, seed: int) -> pd.DataFrame:
+    """The columns that `evenhand recommend` adds, with a row for each offer."""
+    return policy._offers(policy._contexts(table), seed)
 
 
 def load_policy(folder: str | os.PathLike[str]) -> Policy:

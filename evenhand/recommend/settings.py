@@ -1,24 +1,29 @@
 """The recommender track's settings."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evenhand.core.config import Settings, Text
 from evenhand.data.spec import SplitSettings
 from evenhand.fairness.settings import JudgingSettings
 
 Serve = Literal["sample", "argmax"]
+LONGEST_LIST = 100
 
 
 class RewardModelSettings(Settings):
+    """`caution` is in standard errors: how far below its estimate a gain is taken to lie, when learning."""
+
     kind: Literal["linear", "boosting"] = "linear"
     min_propensity: float = Field(0.02, ge=0, lt=0.5)
+    caution: float = Field(1.0, ge=0, le=5)
 
 
 class ParitySettings(Settings):
     """A fixed `penalty` takes precedence over the `tolerance`. Smaller slices than `min_size` are not held to it."""
 
+    by: Literal["item", "category"] = "item"
     tolerance: float = Field(0.01, ge=0, le=1)
     penalty: float | None = Field(None, ge=0)
     min_size: int = Field(30, ge=1)
@@ -44,19 +49,31 @@ class RaterSettings(Settings):
 
 
 class FeedbackSettings(Settings):
-    source: Literal["simulated", "sheets"] = "simulated"
+    source: Literal["simulated", "sheets"] = "sheets"
     updates: int = Field(60, ge=1, le=100_000)
     kl_weight: float = Field(0.15, ge=0)
     remove_group_term: bool = True
     simulated: RaterSettings = RaterSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _describing_raters_asks_for_them(cls, data: Any) -> Any:
+        return {"source": "simulated"} | data if isinstance(data, dict) and "simulated" in data else data
+
+
+class AdviceSettings(Settings):
+    trust_estimated_propensities: bool = False
+    largest_experiment: int = Field(1_000_000, ge=100)
 
 
 class RecommendParams(Settings):
     dataset: Text
     split: SplitSettings = SplitSettings()
     serve: Serve = "sample"
+    list_size: int = Field(1, ge=1, le=LONGEST_LIST)
     reward_model: RewardModelSettings = RewardModelSettings()
     parity: ParitySettings = ParitySettings()
     ppo: PpoSettings = PpoSettings()
     feedback: FeedbackSettings = FeedbackSettings()
+    advice: AdviceSettings = AdviceSettings()
     audit: JudgingSettings = JudgingSettings()

@@ -14,7 +14,7 @@ from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.recommend.comparisons import Comparisons
-from evenhand.recommend.dataset import OfferData
+from evenhand.recommend.dataset import OfferData, item_names
 
 SHEET_FORMAT = 1
 FEWEST_COMPARISONS = 20
@@ -33,22 +33,42 @@ def fingerprints(features: pd.DataFrame) -> list[str]:
 
 
 def question_sheet(
-    train: OfferData, log_chances: np.ndarray, supported: np.ndarray, count: int, skip: np.ndarray
+    train: OfferData,
+    scores: np.ndarray,
+    supported: np.ndarray,
+    count: int,
+    skip: np.ndarray,
+    show: Sequence[str] = (),
+    list_size: int = 1,
 ) -> pd.DataFrame:
-    """The customers whose two likeliest offers are closest. Raters see the context, never a sensitive column."""
-    ranked = np.argsort(-log_chances + 1e6 * ~supported, axis=1, kind="stable")[:, :2]
-    lead = abs(np.diff(np.take_along_axis(log_chances, ranked, axis=1), axis=1))[:, 0]
+    """The customers for whom the last offer on the list and the first one off it are closest.
+
+    Raters see the features to `show`, or all of them, and never a sensitive column.
+    """
+    columns = _features_named(show, train) or list(train.features)
+    ranked = np.argsort(-scores + 1e6 * ~supported, axis=1, kind="stable")[:, list_size - 1 : list_size + 1]
+    lead = abs(np.diff(np.take_along_axis(scores, ranked, axis=1), axis=1))[:, 0]
     order = np.argsort(lead, kind="stable")
     rows = order[~np.isin(order, skip)][:count]
     # Shuffled sides, so that a rater who leans to the first option doesn't just confirm the policy.
-    options = np.array(train.about["actions"])[np.random.default_rng(0).permuted(ranked[rows], axis=1)]
+    options = np.array(item_names(train.about))[np.random.default_rng(0).permuted(ranked[rows], axis=1)]
     context = train.features.iloc[rows].reset_index(drop=True)
     asked = {"row": train.rows["row"].to_numpy()[rows], "option_a": options[:, 0], "option_b": options[:, 1]}
     taken = set(map(column_key, OWN_COLUMNS))
-    shown = context.rename(columns=lambda name: f"customer {name}" if column_key(name) in taken else name)
+    shown = context[columns].rename(columns=lambda name: f"customer {name}" if column_key(name) in taken else name)
     return pd.concat(
         [pd.DataFrame(asked).assign(choice="", rater=""), shown.assign(check=fingerprints(context))], axis=1
     )
+
+
+def _features_named(names: Sequence[str], dataset: OfferData) -> list[str]:
+    features = {column_key(name): name for name in dataset.features}
+    for name in names:
+        if column_key(name) in map(column_key, dataset.sensitive):
+            raise InputError(f"--show: {name!r} is a sensitive attribute, which raters must not see.")
+        if column_key(name) not in features:
+            raise InputError(f"--show: {name!r} is not a feature. {did_you_mean(name, features.values())}")
+    return list(dict.fromkeys(features[column_key(name)] for name in names))
 
 
 def sheet_files(folder: Path) -> list[Path]:
@@ -95,7 +115,9 @@ class _Sheet:
 
     def __init__(self, table: Table, dataset: OfferData, default_rater: str, counts: Counter[str]) -> None:
         self.table = table
-        self.actions = dataset.about["actions"]
+        self.names = item_names(dataset.about)
+        known_as = (*enumerate(self.names), *enumerate(dataset.about["actions"]))
+        self.actions = {value_key(text): action for action, text in known_as}
         self.counts = counts
         counts["rows"] += len(table)
         found = pd.Index(dataset.rows["row"]).get_indexer(read_numbers(table, "row", required=True))
@@ -121,10 +143,10 @@ class _Sheet:
                 )
 
     def _action(self, line: int, text: str) -> int:
-        keys = [value_key(name) for name in self.actions]
-        if value_key(text) not in keys:
-            raise InputError(f"{self.table.place(line)}: {text!r} is not an action. {did_you_mean(text, self.actions)}")
-        return keys.index(value_key(text))
+        """By an item's name or its identifier."""
+        if value_key(text) not in self.actions:
+            raise InputError(f"{self.table.place(line)}: {text!r} is not an action. {did_you_mean(text, self.names)}")
+        return self.actions[value_key(text)]
 
     def _usable(self, answered: list[bool]) -> Iterator[int]:
         """Answers about validation or test customers would leak into the evaluation."""

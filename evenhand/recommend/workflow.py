@@ -5,50 +5,90 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenhand.core import storage
-from evenhand.core.errors import listing
+from evenhand.core.errors import InputError, listing
 from evenhand.core.progress import show_notes
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.slicing import MAX_SLICES_IN_ALL, count_slices
 from evenhand.recommend.dataset import OfferData
 from evenhand.recommend.feedback import Feedback, gather_feedback
-from evenhand.recommend.layout import AGENT_FILE, CURVE_FILE, FEEDBACK_FILE, RECORD_FORMAT, Models
-from evenhand.recommend.network import Network, PolicyAbout, load_network, save_policy
+from evenhand.recommend.layout import AGENT_FILE, CURVE_FILE, FEEDBACK_FILE, PASSED_ON, RECORD_FORMAT, Models
+from evenhand.recommend.lesson import Lesson
+from evenhand.recommend.network import POLICY_FILES, Network, PolicyAbout, load_network, save_policy
+from evenhand.recommend.offering import Shelves
 from evenhand.recommend.parity import held_slices
-from evenhand.recommend.ppo import Lesson, learn
-from evenhand.recommend.results import LearningCurve
+from evenhand.recommend.results import FeedbackRecord, LearningCurve
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.world import ENCODER_FILE, World
 
+NO_FEEDBACK = "no rater has answered in {}/, so the policy is passed on as it is. `evenhand ask` writes a sheet."
 
-def ppo_lesson(train: World, params: RecommendParams) -> Lesson:
+
+def ppo_lesson(train: World, params: RecommendParams, shelves: Shelves | None = None) -> Lesson:
     ppo = params.ppo
-    return Lesson(train.rewards, ppo.updates, ppo.learning_rate, ppo.entropy, params.parity, serve=params.serve)
+    lesson = Lesson(train.rewards, ppo.updates, ppo.learning_rate, ppo.entropy, params.parity)
+    return replace(lesson, serve=params.serve, pull=train.pull, shelves=shelves)
 
 
-def feedback_lessons(feedback: Feedback, previous: Network, params: RecommendParams) -> dict[str, Lesson]:
-    settings, rate = params.feedback, params.ppo.learning_rate
-    lesson = Lesson(feedback.scores, settings.updates, rate, settings.kl_weight, params.parity, previous, params.serve)
+def feedback_lessons(
+    feedback: Feedback, previous: Network, params: RecommendParams, shelves: Shelves | None = None
+) -> dict[str, Lesson]:
+    settings = params.feedback
+    lesson = Lesson(feedback.scores, settings.updates, params.ppo.learning_rate, settings.kl_weight, params.parity)
+    lesson = replace(lesson, previous=previous, serve=params.serve, shelves=shelves)
     return {"feedback": lesson, "feedback_unconstrained": replace(lesson, rewards=feedback.ordinary, parity=None)}
 
 
 def train_ppo(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> None:
+    shelves = Shelves.of(dataset.about, params.parity.by, params.list_size)
+    _refuse_too_large_to_audit(dataset, shelves)
     train = World.load(models.baseline).take(dataset.mask("train"))
     held = held_slices(train.slice, params.parity)
     if loose := [name for index, name in enumerate(dataset.slices()[1]) if index not in held]:
         show_notes([f"under parity.min_size training rows, so not held to parity: {listing(loose)}."])
-    lesson = ppo_lesson(train, params)
+    lesson = ppo_lesson(train, params, shelves)
     _store(dataset, train, {"ppo": lesson, "ppo_unconstrained": replace(lesson, parity=None)}, seed, models)
+
+
+def _refuse_too_large_to_audit(dataset: OfferData, shelves: Shelves) -> None:
+    slices = count_slices(Predictions(dataset.attributes()))
+    if slices * (len(shelves.names) + 1) > MAX_SLICES_IN_ALL:
+        raise InputError(
+            f"{slices:,} slices for each of {len(shelves.names):,} items are more than the {MAX_SLICES_IN_ALL:,} that "
+            "an audit takes. Set parity.by to category, or join groups with `merge`."
+        )
 
 
 def train_on_feedback(dataset: OfferData, params: RecommendParams, seed: int, models: Models, sheets: Path) -> None:
     world = World.load(models.baseline)
     feedback = gather_feedback(dataset, world, params.feedback, sheets, seed)
-    lessons = feedback_lessons(feedback, load_network(models.folder("ppo"))[0], params)
+    if feedback is None:
+        show_notes([NO_FEEDBACK.format(sheets)])
+        _pass_on(models)
+        return
+    previous, _ = load_network(models.folder("ppo"))
+    lessons = feedback_lessons(
+        feedback, previous, params, Shelves.of(dataset.about, params.parity.by, previous.list_size)
+    )
     _store(dataset, world.take(dataset.mask("train")), lessons, seed, models, params.feedback.source)
     storage.write_json(models.folder("feedback") / FEEDBACK_FILE, feedback.record)
+
+
+def _pass_on(models: Models) -> None:
+    for name, source in PASSED_ON.items():
+        with storage.output_folder(models.folder(name)) as folder:
+            for file in (*POLICY_FILES, CURVE_FILE):
+                storage.write_bytes(folder / file, (models.folder(source) / file).read_bytes())
+    archive, copy = (models.root / AGENT_FILE.format(name) for name in ("ppo", "feedback"))
+    storage.write_bytes(copy, archive.read_bytes())
+    record = FeedbackRecord(format=RECORD_FORMAT, source="none", counts={}, held_out_accuracy=None, audit=[])
+    storage.write_json(models.folder("feedback") / FEEDBACK_FILE, record)
 
 
 def _store(
     dataset: OfferData, train: World, lessons: dict[str, Lesson], seed: int, models: Models, feedback: str | None = None
 ) -> None:
+    from evenhand.recommend.ppo import learn  # torch, which passing a policy on does without.
+
     for name, lesson in lessons.items():
         learned = learn(train, lesson, seed, f"{name} ({feedback})" if feedback else name)
         about = PolicyAbout(
@@ -59,6 +99,8 @@ def _store(
             data=dataset.about["files"],
             seed=seed,
         )
+        if names := dataset.about.get("items", {}).get("names"):
+            about["names"] = names
         with storage.output_folder(models.folder(name)) as folder:
             save_policy(folder, learned.network, (models.baseline / ENCODER_FILE).read_bytes(), about)
             storage.write_json(folder / CURVE_FILE, LearningCurve(format=RECORD_FORMAT, curve=learned.curve))

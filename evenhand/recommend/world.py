@@ -11,14 +11,16 @@ from evenhand.core import storage
 WORLD_FILE, ENCODER_FILE = "estimates.safetensors", "encoder.skops"
 # How far an unsupported action is put below the worst supported one, in units of the stakes.
 CAUTION = 4.0
+# Of an even share. It keeps the logarithm of a propensity finite.
+LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
 class World:
-    """One row for each of the data set's. No training row's estimates come from a model that saw it.
+    """One row for each of the data set's. Nothing is learned from a validation or test row.
 
     `rewards`, `propensities` and `supported` have a column for each action. `membership` has one for each
-    slice: how likely the context makes it.
+    slice: how likely the context makes it. `pull` is the weight with which a policy should keep to the logged one.
     """
 
     contexts: np.ndarray
@@ -27,22 +29,32 @@ class World:
     supported: np.ndarray
     slice: np.ndarray
     membership: np.ndarray
+    pull: float = 0.0
+
+    @property
+    def _tables(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if name != "pull"}
 
     def take(self, rows: np.ndarray) -> "World":
-        return World(**{name: array[rows] for name, array in vars(self).items()})
+        return World(**{name: array[rows] for name, array in self._tables.items()}, pull=self.pull)
 
-    def cautious(self, rewards: np.ndarray) -> np.ndarray:
+    def cautious(self, rewards: np.ndarray, spread: float | None = None) -> np.ndarray:
         """`rewards`, with every action that the log hardly supports made worse than all that it does."""
         worst = np.where(self.supported, rewards, np.inf).min(axis=1, keepdims=True)
-        return np.where(self.supported, rewards, worst - CAUTION * stakes(rewards))
+        return np.where(self.supported, rewards, worst - CAUTION * (spread or stakes(rewards)))
+
+    def log_propensities(self) -> np.ndarray:
+        return np.log(self.propensities + LEAST_SHARE / self.propensities.shape[1])
 
     def save(self, folder: Path) -> None:
-        arrays = {name: np.ascontiguousarray(array) for name, array in vars(self).items()}
-        storage.write_bytes(folder / WORLD_FILE, safetensors.save(arrays))
+        arrays = {name: np.ascontiguousarray(array) for name, array in self._tables.items()}
+        storage.write_bytes(folder / WORLD_FILE, safetensors.save(arrays | {"pull": np.array([self.pull])}))
 
     @classmethod
     def load(cls, folder: Path) -> "World":
-        return cls(**safetensors.load((folder / WORLD_FILE).read_bytes()))
+        arrays = safetensors.load_file(folder / WORLD_FILE)
+        pull = arrays.pop("pull", np.zeros(1)).item()
+        return cls(**arrays, pull=pull)
 
 
 def stakes(rewards: np.ndarray) -> float:

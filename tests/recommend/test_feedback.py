@@ -22,7 +22,7 @@ def centred(table):
 @pytest.mark.parametrize("acts_on", ["group", "proxies"])
 def test_the_group_term_takes_the_stereotype_out_of_the_scores(demo, tmp_path, acts_on):
     dataset, world = demo
-    settings = FeedbackSettings(simulated=RaterSettings(acts_on=acts_on))
+    settings = FeedbackSettings(source="simulated", simulated=RaterSettings(acts_on=acts_on))
     truth = simulated_raters(dataset, world, settings.simulated, 0).true_preference[dataset.mask("train")]
     feedback = gather_feedback(dataset, world, settings, tmp_path, 0)
     ours, ordinary = (np.corrcoef(centred(one), centred(truth))[0, 1] for one in (feedback.scores, feedback.ordinary))

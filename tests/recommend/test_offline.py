@@ -8,9 +8,10 @@ from fairlearn.metrics import demographic_parity_difference
 from evenhand import InputError
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend import baselines
+from evenhand.recommend.cross_fitting import CrossFitter
 from evenhand.recommend.dataset import OfferSpec, logged_actions, prepare, true_rewards
-from evenhand.recommend.estimation import CrossFitter, estimate_world
-from evenhand.recommend.evaluation import parity_differences
+from evenhand.recommend.estimation import estimate_world
+from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.settings import ParitySettings, RewardModelSettings
 from evenhand.recommend.synthetic import make_offers
 from evenhand.recommend.value import Valuer

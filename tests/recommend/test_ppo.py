@@ -7,8 +7,9 @@ from gymnasium.utils.env_checker import check_env
 
 from evenhand.recommend.baselines import reference_policies
 from evenhand.recommend.environment import BatchedOffers, OfferEnv
-from evenhand.recommend.evaluation import parity_differences
-from evenhand.recommend.ppo import Lesson, learn
+from evenhand.recommend.lesson import Lesson
+from evenhand.recommend.parity import parity_differences
+from evenhand.recommend.ppo import learn
 from evenhand.recommend.settings import ParitySettings
 from evenhand.recommend.world import World
 
@@ -41,7 +42,7 @@ def test_ppo_nears_the_optimum_under_parity(demo, train, fair):
     test = demo[1].take(demo[0].mask("test"))
     policies = reference_policies(train, test, ParitySettings()) | {"ppo": fair.network.chances(test.contexts)}
     value = {name: (chances * test.rewards).sum() for name, chances in policies.items()}
-    assert value["ppo"] - value["constant"] > 0.9 * (value["lp_optimum"] - value["constant"])
+    assert value["ppo"] - value["constant"] > 0.95 * (value["lp_optimum"] - value["constant"])
     assert gap(fair, train) < 0.025
     assert gap(fair, test) < 0.05
     assert max(parity_differences(policies["greedy"], test.slice)) > 0.15
