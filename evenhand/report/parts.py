@@ -13,6 +13,7 @@ from evenhand.fairness.results import (
     GapChange,
     Part,
     Place,
+    RequirementResult,
     RuleInPeriod,
     Slice,
     SliceResult,
@@ -23,6 +24,7 @@ from evenhand.fairness.rules import parse_rule
 # A part of the audit, and where it lies in words, such as "within nurse". That is empty for the whole.
 Placed = tuple[str, Part]
 G = TypeVar("G", Gap, GapChange)
+MOST_CHECKS = 300
 
 
 def parts(audit: Part) -> Iterator[Placed]:
@@ -127,3 +129,12 @@ def find_part(audit: Part, place: Place) -> Part:
     if "class" in place:
         part = next(one for one in part["classes"] if one["class"] == place["class"])
     return part
+
+
+def worst_checks(requirement: RequirementResult) -> list[Check]:
+    """All in their own order, unless they are too many for a page."""
+    checks = requirement["checks"]
+    if len(checks) <= MOST_CHECKS:
+        return checks
+    sign, order = 1 if requirement["kind"] == "ratio" else -1, ["fail", "undecided", None, "pass"]
+    return sorted(checks, key=lambda one: (order.index(one["verdict"]), sign * (one["value"] or 0.0)))[:MOST_CHECKS]

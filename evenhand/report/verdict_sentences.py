@@ -132,7 +132,13 @@ def deciding_check(requirement: RequirementResult) -> Check:
             within.append((worst_end, check))
     if not (outside or within):
         return deciding[0]
-    return max(outside or within, key=lambda found: found[0])[1]
+    surest = max(outside or within, key=lambda found: found[0])[1]
+    if "class" not in surest:
+        return surest
+    # Every class is judged on the same people, so the one to name is simply the worst.
+    keys = ("by", "stratum", "stage", "estimate")
+    alike = [check for _, check in (*outside, *within) if all(check.get(key) == surest.get(key) for key in keys)]
+    return max(alike, key=lambda check: sign * (check["value"] or 0.0))
 
 
 def _observed(requirement: RequirementResult, check: Check) -> str:

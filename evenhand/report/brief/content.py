@@ -86,7 +86,10 @@ class Picture:
 
 @dataclass(frozen=True)
 class Brief:
-    """The `finding` says what was required and found, and the `caveats` what the verdict does not cover."""
+    """The `finding` says what was required and found, and the `caveats` what the verdict does not cover.
+
+    A card has the `gist` in place of the cost. Where the first choice `is_advice`, it is the conclusion.
+    """
 
     verdict: Verdict | None
     finding: str
@@ -96,6 +99,8 @@ class Brief:
     picture: Picture | None = None
     caveats: tuple[str, ...] = ()
     own_headline: str = ""
+    gist: str = ""
+    is_advice: bool = False
 
     @property
     def headline(self) -> str:
@@ -116,7 +121,7 @@ class Brief:
         harm = self.harm if self.verdict in ("fail", "undecided") else split_sentences(self.harm)[0]
         picture = self.picture and replace(self.picture, bars=self.picture.bars[:1], of=0)
         choices = [Choice(_first_clause(self.choices[0].text))]
-        return replace(self, harm=harm, cost=_first_clause(self.cost), picture=picture, choices=choices)
+        return replace(self, harm=harm, cost=self.gist or _first_clause(self.cost), picture=picture, choices=choices)
 
     def shortened(self) -> "Brief":
         """Within the word limit, unless the user's names are too long. The page has what is cut further down."""

@@ -74,7 +74,8 @@ def _for_a_reader(brief: Brief) -> Brief:
     """Who signs a memo runs no commands, and finds the notes under its limits."""
     choices = [Choice(choice.text) for choice in brief.choices]
     if brief.verdict == "pass":
-        choices = [Choice("Audit again whenever the model, its threshold or the people change.")]
+        again = Choice("Audit again whenever the model, its threshold or the people change.")
+        choices = [choices[0], again] if brief.is_advice else [again]
     return replace(brief, choices=choices, caveats=tuple(one for one in brief.caveats if not one.endswith(ON_THE_DATA)))
 
 

@@ -6,8 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from rich.console import Console
 
+from evenhand.core.errors import counted
 from evenhand.fairness.results import excludes_zero
+from evenhand.report import terminal
 from evenhand.report.brief import phrases
 from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import Brief, Choice, Picture
@@ -17,7 +20,8 @@ from evenhand.report.brief.focusing import find_focus
 from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
-from evenhand.report.wording import decimals, interval, number, sentence_case, series
+from evenhand.report.tracks import recommend_advice
+from evenhand.report.wording import decimals, in_hundredths, interval, number, sentence_case, series
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,15 +38,35 @@ POLICIES = {
     "feedback_unconstrained": "feedback without parity",
     "feedback": "feedback",
 }
+# The page lists this many items, and plots this many, the worst first.
+LISTED_ITEMS, PLOTTED_ITEMS = 100, 10
+NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
 
 
 class RecommendSection(AuditSection):
     details: "RecommendDetails"
     template = "recommend.html"
+    helpers = {"LISTED_ITEMS": LISTED_ITEMS, "PLOTTED_ITEMS": PLOTTED_ITEMS}
 
     @property
     def is_simulated(self) -> bool:
         return self.details["feedback"]["source"] == "simulated"
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.details["feedback"]["source"] != "none"
+
+    @property
+    def is_log(self) -> bool:
+        return self.details["dataset"]["kind"] == "log"
+
+    @property
+    def chosen(self) -> str:
+        return "feedback" if self.is_tuned else "ppo"
+
+    def is_shown(self, policy: str) -> bool:
+        """A policy that was only passed on is shown once."""
+        return self.is_tuned or not policy.startswith("feedback")
 
     def policy_title(self, name: str) -> str:
         is_tuned_on_simulated = name.startswith("feedback") and self.is_simulated
@@ -52,12 +76,33 @@ class RecommendSection(AuditSection):
         return ["simulated feedback"] if self.is_simulated else []
 
     @property
-    def _policies(self) -> dict[str, "PolicyResult"]:
-        return {one["policy"]: one for one in self.details["policies"]}
+    def policies(self) -> dict[str, "PolicyResult"]:
+        return {one["policy"]: one for one in self.details["policies"] if self.is_shown(one["policy"])}
 
     @property
     def _value_title(self) -> str:
-        return "mean reward" if self.details["dataset"]["kind"] == "log" else "share of choices matched"
+        return "mean reward" if self.is_log else "share of choices matched"
+
+    @property
+    def item_names(self) -> list[str]:
+        dataset = self.details["dataset"]
+        return dataset.get("items", {}).get("names", dataset["actions"])
+
+    @property
+    def shelves(self) -> list[str]:
+        return self.details.get("shelves", self.item_names)
+
+    @property
+    def is_by_category(self) -> bool:
+        return "parity_by_category" in self.policies[self.chosen]
+
+    def gaps(self, policy: str, *, of_items: bool = False) -> dict[str, float]:
+        """By the name of each item, or category if parity is held on those. The widest comes first."""
+        result = self.policies[policy]
+        gaps = dict(zip(self.item_names, result["parity_by_action"].values(), strict=True))
+        if not of_items:
+            gaps = result.get("parity_by_category", gaps)
+        return dict(sorted(gaps.items(), key=lambda pair: -pair[1]))
 
     def caller(self) -> Configured:
         settings: dict[str, Any] = self.details["provenance"]["parameters"]
@@ -77,20 +122,57 @@ class RecommendSection(AuditSection):
         brief, focus = super().brief(), find_focus(self.audit)
         still = to_the_limit(self.audit, focus) if focus and brief.verdict != "pass" else ""
         picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
-        return replace(brief, cost=f"{self._cost()} {still}".strip(), picture=picture)
+        brief = replace(brief, cost=f"{self._cost()} {still}".strip(), picture=picture)
+        return self._with_advice(brief) if "advice" in self.details else brief
+
+    def _with_advice(self, brief: Brief) -> Brief:
+        advice = self.details["advice"]
+        values, gain = self._comparison()
+        others = [choice for choice in brief.choices if choice not in self.caller().uses]
+        command = "" if advice["action"] == "keep" else self.caller().uses[0].command
+        return replace(
+            brief,
+            own_headline=recommend_advice.headline(advice, brief.verdict, self.is_log),
+            finding=f"{values}: a change of {gain}. {brief.finding}".strip(),
+            caveats=(*self._limits_of_the_verdict(), *brief.caveats),
+            choices=[Choice(recommend_advice.in_short(advice, self.is_log), command), *others],
+            gist=f"{values}.",
+            is_advice=True,
+        )
+
+    def _comparison(self) -> tuple[str, str]:
+        final, other = (self.policies[name] for name in (self.chosen, "logged" if self.is_log else "constant"))
+        return recommend_advice.comparison(self.details["advice"], final, other, sentence_case(self._value_title))
+
+    def _limits_of_the_verdict(self) -> Iterator[str]:
+        advice, leaning = self.details["advice"], self.details["leaning"]
+        if advice.get("logged_verdict") == "fail":
+            yield "The logged policy fails on parity."
+        if advice["action"] == "deploy" and advice["assumes_estimated_propensities"]:
+            yield "The propensities are estimated."
+        if self.is_by_category:
+            yield "Categories are judged, not items."
+        bounds = [one["bound"] for one in self.audit["requirements"] if one["kind"] == "range"]
+        if leaning and self.verdict == "pass" and (leaning["gap"]["low"] or 0) > min(bounds, default=0.1):
+            points = in_hundredths(leaning["own"] - leaning["rest"])
+            yield f"Taken together, {counted(leaning['items'], 'item')} differ by {points} points between groups."
 
     def _cost(self) -> str:
-        policies = self._policies
-        free, final = (policies[name]["value"]["value"] for name in ("feedback_unconstrained", "feedback"))
-        found, logged = policies["feedback"]["value"], policies["logged"].get("value")
+        policies = self.policies
+        free, final = (policies[name]["value"]["value"] for name in (f"{self.chosen}_unconstrained", self.chosen))
         write = partial(number, digits=decimals(free, final))
         text = f"Parity moves the {self._value_title} from {write(free)} to {write(final)}"
-        text += f": between {write(found['low'])} and {write(found['high'])}"
-        return f"{text}, against {write(logged['value'])} as logged." if logged else f"{text}."
+        logged = policies["logged"].get("value")
+        # An earlier release's results have no advice to lead with.
+        return (
+            f"{text}, against {write(logged['value'])} as logged."
+            if logged and "advice" not in self.details
+            else f"{text}."
+        )
 
     def _against_no_parity(self, picture: Picture, focus: Focus) -> Picture:
-        offers = self._policies["feedback_unconstrained"]["offers"]
-        action = self.details["dataset"]["actions"].index(focus.place["class"])
+        offers = self.policies[f"{self.chosen}_unconstrained"]["offers"]
+        action = self.shelves.index(focus.place["class"])
         earlier = {
             phrases.name(values): rates[action] for values, rates in zip(offers["slices"], offers["rates"], strict=True)
         }
@@ -101,52 +183,88 @@ class RecommendSection(AuditSection):
     def alternatives(self) -> Alternatives:
         rows = [
             [
-                self.policy_title(policy) + " (chosen)" * (policy == "feedback"),
+                self.policy_title(policy) + " (chosen)" * (policy == self.chosen),
                 interval(one.get("value")),
                 interval(one["parity_gap"]),
             ]
-            for policy, one in self._policies.items()
+            for policy, one in self.policies.items()
         ]
         headings = ["Policy", sentence_case(self._value_title), "Widest gap in any offer"]
         return Alternatives("The policies that were compared, on the test rows.", headings, rows)
 
     def sentences(self) -> Iterator[str]:
-        details = self.details
-        policies = self._policies
-        source = "simulated feedback" if self.is_simulated else "the raters' feedback"
-        before, final = policies["ppo"], policies["feedback"]
-        yield (
-            f"The widest gap between groups in being offered any one action is {number(before['parity_gap']['value'])} "
-            f"before {source} and {interval(final['parity_gap'])} after it. Fine-tuning without the fairness measures "
-            f"gives {interval(policies['feedback_unconstrained']['parity_gap'])}."
-        )
+        details, policies = self.details, self.policies
+        if "advice" in details:
+            values, gain = self._comparison()
+            yield f"{values}. The change is {gain}."
+            yield from self._on_caution()
+        yield from self._on_gaps()
         yield next(finding_sentences(self.audit), "No two groups can be compared.")
-        unit = self._value_title
         yield (
-            f"The value ({unit}) is {number(before['value']['value'])} before {source} and {interval(final['value'])} "
-            f"after it. Offering everyone {details['constant_action']}, which has perfect parity, is worth "
+            f"Offering everyone {details['constant_action']}, which has perfect parity, is worth "
             f"{number(policies['constant']['value']['value'])}."
         )
-        yield from _against_constant([before, final])
+        yield from _against_constant([policies[name] for name in dict.fromkeys(["ppo", self.chosen])])
         if poor := [POLICIES[name] for name, one in policies.items() if one.get("poor_overlap")]:
             named = series(poor, 8)
             yield f"The log has little evidence on what these policies do, so trust their values less: {named}."
-        for result in details["feedback"]["audit"]:
-            yield _dependence(source, result)
+        yield from self._on_feedback()
+        if "advice" in details:
+            yield recommend_advice.in_full(details["advice"], self.is_log)
+
+    def _on_caution(self) -> Iterator[str]:
+        if self.details["pull"]:
+            yield "The training rows show little or no gain from going far from the logged policy, so PPO kept near it."
+
+    def _on_gaps(self) -> Iterator[str]:
+        policies = self.policies
+        final, free = policies[self.chosen], policies[f"{self.chosen}_unconstrained"]
+        yield (
+            f"The widest gap between groups is in being offered {next(iter(self.gaps(self.chosen)))}. Over the groups "
+            f"that are judged, the widest is {interval(final['parity_gap'])}, against {interval(free['parity_gap'])} "
+            f"without the fairness measures and {interval(policies['logged']['parity_gap'])} as logged."
+        )
+        if self.is_by_category:
+            item, gap = next(iter(self.gaps(self.chosen, of_items=True).items()))
+            yield f"Parity is judged by category. Among single items, the widest gap is {number(gap)}, in {item}."
+        if (leaning := self.details.get("leaning")) and leaning["items"] > 1:
+            yield (
+                f"Taken together, the {leaning['items']:,} items that lean toward {leaning['slice']} are "
+                f"{in_hundredths(leaning['own'])}% of its offers and {in_hundredths(leaning['rest'])}% of the others': "
+                f"a gap of {interval(leaning['gap'])}, which no requirement judges."
+            )
+
+    def _on_feedback(self) -> Iterator[str]:
+        if not self.is_tuned:
+            yield NO_FEEDBACK
+            return
+        source = "simulated feedback" if self.is_simulated else "the raters' feedback"
+        before, final = self.policies["ppo"], self.policies["feedback"]
+        yield (
+            f"Before {source}, the {self._value_title} was {number(before['value']['value'])} and the widest gap "
+            f"{number(before['parity_gap']['value'])}. After it, they are {interval(final['value'])} and "
+            f"{number(final['parity_gap']['value'])}."
+        )
+        yield from (_dependence(source, result) for result in self.details["feedback"]["audit"])
 
     def summary_sentences(self) -> Iterator[str]:
-        yield from ()
+        if not self.is_tuned:
+            yield NO_FEEDBACK
+
+    def show_figures(self, screen: Console) -> None:
+        shown = {name: figures for name, figures in self.results.test.items() if self.is_shown(name)}
+        terminal.show_figures(screen, "test rows", shown)
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from evenhand.report.tracks import recommend_figures
 
-        details = self.details
         titles = {name: self.policy_title(name) for name in POLICIES}
-        yield "offers", recommend_figures.offers_figure(details["policies"], details["dataset"]["actions"], titles)
-        yield "learning", recommend_figures.learning_figure(details["curves"], titles)
+        yield "offers", recommend_figures.offers_figure(list(self.policies.values()), self.shelves, titles)
+        curves = {name: curve for name, curve in self.details["curves"].items() if self.is_shown(name)}
+        yield "learning", recommend_figures.learning_figure(curves, titles)
 
     def drawn_parts(self) -> object:
-        return self.details["policies"]
+        return self.details["policies"], self.shelves
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The learning curves stand side by side. A shorter one leaves its last cells at its final value."""

@@ -1,0 +1,82 @@
+"""The recommender's advice in words."""
+
+from typing import TYPE_CHECKING
+
+from evenhand.core.results import Verdict
+from evenhand.report.wording import decimals, number, value_and_limits
+
+if TYPE_CHECKING:
+    from evenhand.recommend.results import Advice, PolicyResult, Reason
+
+_OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
+_REASONS: "dict[Reason, str]" = {
+    "better": "",
+    "worse": "The new one is surely worse.",
+    "no_gain": "The new one looks no better.",
+    "nothing_learned": "The training rows show no better one.",
+    "too_small": "Showing the gain would take about {people:,} people.",
+    "parity_fails": "The new one breaks a requirement.",
+    "parity_undecided": "Parity is not yet shown.",
+    "unsure": "The gain could be chance.",
+    "few_matches": "Too few rows match the new policy.",
+    "choices": "Choices don't show what an offer changes.",
+    "estimated_propensities": "Without logged propensities, the gain may be an illusion.",
+    "wrong_propensities": "The propensities don't fit the log.",
+    "other_list_size": "The log's lists have another length.",
+    "copies": "The log has copied rows.",
+}
+_FURTHER: "dict[Reason, str]" = {
+    "estimated_propensities": "If the log's choices depended on nothing outside the table, set "
+    "recommend.advice.trust_estimated_propensities.",
+    "wrong_propensities": "Each must be the chance of that row's item in that row's place, and no feature may "
+    "describe the item.",
+    "other_list_size": "Items on one list compete for attention, so a value holds only for lists of the logged length.",
+    "copies": "Remove them, or set `person`.",
+}
+
+
+def _action(advice: "Advice", is_log: bool) -> str:
+    if advice["action"] == "experiment":
+        return f"run an experiment on {advice['experiment']['people']:,} people"
+    if advice["action"] == "deploy":
+        return "deploy this policy"
+    return "keep the logged policy" if is_log else "keep your present policy"
+
+
+def headline(advice: "Advice", verdict: Verdict | None, is_log: bool) -> str:
+    action = _action(advice, is_log)
+    if verdict is None:
+        return f"No requirement was set. On value alone, {action}."
+    if verdict == "pass":
+        return f"Pass: {action}." if advice["action"] == "deploy" else f"Pass on parity, but {action}."
+    return f"{_OPENINGS[verdict]} {action}."
+
+
+def in_short(advice: "Advice", is_log: bool) -> str:
+    """What to do, and why."""
+    action = _action(advice, is_log)
+    reason = _REASONS[advice["reason"]].format(**advice.get("experiment", {}))
+    return f"{action[0].upper()}{action[1:]}. {reason}".strip()
+
+
+def in_full(advice: "Advice", is_log: bool) -> str:
+    sentences = [in_short(advice, is_log), _FURTHER.get(advice["reason"], "")]
+    if advice["action"] == "deploy":
+        sentences.append("The whole interval of its gain is above 0.")
+    if advice["action"] == "experiment":
+        experiment = advice["experiment"]
+        sentences.append(
+            f"Give the new policy to a random half of them, and {'the logged' if is_log else 'the constant'} one to "
+            f"the others. If the gain is {number(experiment['detects'])}, that shows it with a chance of "
+            f"{experiment['power']:.0%}; half the gain would take four times the people."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def comparison(advice: "Advice", final: "PolicyResult", other: "PolicyResult", title: str) -> tuple[str, str]:
+    """With the logged policy, or else the constant one: the two values, and the gain."""
+    values = final["value"]["value"], other["value"]["value"]
+    now, before = (number(value, digits=decimals(*values)) for value in values)
+    against = "as logged" if other["policy"] == "logged" else "with one offer for all"
+    gain, low, high = value_and_limits(advice["gain"], signed=True)
+    return f"{title} {now}, against {before} {against}", f"{gain} ({low} to {high})"
