@@ -52,6 +52,11 @@ def init(
     text: Annotated[str | None, _column("The texts, for the text track.")] = None,
     action: Annotated[str | None, _column("What was offered or chosen, for the recommender.")] = None,
     propensity: Annotated[str | None, _column("The chance with which a log's action was offered.")] = None,
+    position: Annotated[str | None, _column("In a log of lists, the item's place.")] = None,
+    items: Annotated[Path | None, Option(metavar="FILE", help="A table of the recommender's items.")] = None,
+    item_id: Annotated[str | None, _column("In that table, what --action holds. Its namesake by default.")] = None,
+    item_name: Annotated[str | None, _column("Each item's name, in that table or else in the log.")] = None,
+    item_category: Annotated[str | None, _column("Each item's category, likewise.")] = None,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -91,6 +96,11 @@ def init(
         text=text,
         action=action,
         propensity=propensity,
+        position=position,
+        items=items,
+        item_id=item_id,
+        item_name=item_name,
+        item_category=item_category,
         categorical=categorical or [],
         numeric=numeric or [],
         bins=options.bins(bins),
@@ -116,6 +126,7 @@ def _merges(texts: list[str]) -> dict[str, dict[str, list[str]]]:
 def _with_options(message: str) -> str:
     """A refusal names keys of a dataset.yaml, which does not exist yet. Put init's option beside each."""
     keys = "|".join(inspect.signature(init).parameters)
+    message = re.sub(r"`items\.(id|name|category)`", r"\g<0> (--item-\1)", message)
     return re.sub(rf"`({keys})`(?! \(--)", r"`\1` (--\1)", message).replace("`reward`", "`reward` (--label)")
 
 

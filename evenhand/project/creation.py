@@ -11,13 +11,24 @@ from pathlib import Path
 from evenhand.core import config, storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
-from evenhand.core.tracks import DATA, FEEDBACK_SHEETS, SIMULATE, SIMULATION_FILES, TABULAR, TRACKS, Track, find_track
+from evenhand.core.tracks import (
+    DATA,
+    FEEDBACK_SHEETS,
+    RECOMMEND,
+    SIMULATE,
+    SIMULATION_FILES,
+    TABULAR,
+    TRACKS,
+    Track,
+    find_track,
+)
+from evenhand.data.columns.categories import read_categories
 from evenhand.data.io.reader import read_table
 from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.settings import JudgingSettings
 from evenhand.project import numeric_labels
 from evenhand.project.definition import dvc_yaml, params_yaml
-from evenhand.project.drafts import Drafter
+from evenhand.project.drafts import Drafter, Keys
 from evenhand.project.ignoring import ignore_rules
 from evenhand.project.repository import Repository
 from evenhand.project.request import Findings, Request
@@ -31,6 +42,8 @@ _COMMENTS = {
     "bins": "the edges between bands",
     "categorical": "codes, although they look like numbers",
     "propensity": "the chance with which the logged action was offered",
+    "position": "the item's place in its list",
+    "items": "what describes the items",
     "drop": "not features",
     "person": "one person's rows stay in one split",
     "split_date": "the oldest rows train, and the newest test",
@@ -66,8 +79,13 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
     names = _dataset_names(request.csv, tracks)
     copy = _name_of_copy(request.csv)
     drafts = {track: drafter.draft(track) | {"path": copy} for track in names}
+    sources = {DATA / name / copy: request.csv for name in names.values()}
+    if request.items:
+        sources |= _with_items_copied(request.items, drafts, names)
     specs = {DATA / names[track] / SPEC_FILE: _spec_text(keys) for track, keys in drafts.items()}
     changes = _changes(tracks, names)
+    if position := drafts.get(RECOMMEND, {}).get("position"):
+        changes["recommend.list_size"] = len(read_categories(drafter.table, position).categories)
     is_numeric = drafts.get(TABULAR, {}).get("task") == "regression"
     if is_numeric:
         changes |= numeric_labels.first_settings(drafter.table, drafts[TABULAR]["label"])
@@ -80,8 +98,8 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
     texts[PARAMS_FILE] = params_yaml(tracks, changes, mitigates=not is_numeric)
     for place, note in filter(None, (track.folder for track in tracks)):
         texts[place / "README.md"] = f"{note}\n"
-    copies = [spec.with_name(copy) for spec in specs]
-    pointers = [path.with_name(f"{copy}.dvc") for path in copies]
+    copies = list(sources)
+    pointers = [path.with_name(f"{path.name}.dvc") for path in copies]
 
     _refuse_taken(folder, [*texts, *(spec.parent for spec in specs), _LOCK_FILE, *_outputs(tracks)])
     repository.refuse_ignored([*texts, *pointers, _LOCK_FILE])
@@ -92,17 +110,28 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
     with repository.all_or_nothing([*texts, *copies]):
         for path, text in texts.items():
             storage.write_text(repository.folder / path, text)
-        for path in copies:
-            shutil.copyfile(request.csv, repository.folder / path)
+        for path, source in sources.items():
+            shutil.copyfile(source, repository.folder / path)
         written = [*texts, *pointers, *(path.with_name(".gitignore") for path in copies), *repository.set_up(copies)]
         ignored = repository.ignored(written)
-        for_git = [path for path in written if path not in ignored and (repository.folder / path).exists()]
+        for_git = [
+            path for path in dict.fromkeys(written) if path not in ignored and (repository.folder / path).exists()
+        ]
         is_committed = repository.commit(for_git)
         if repository.would_commit(request.csv):
             drafter.findings.warn(
                 f"the project has a copy of {request.csv}. Move or ignore the original, or `git add .` commits it."
             )
     return Created(drafter.findings, [folder / spec for spec in specs], [] if is_committed else for_git)
+
+
+def _with_items_copied(items: Path, drafts: Mapping[Track, Keys], names: Mapping[Track, str]) -> dict[Path, Path]:
+    """Points the recommender's draft at a copy, and returns that with its source."""
+    if RECOMMEND not in drafts:
+        raise InputError("--items is for the recommender. Give --track recommend.")
+    keys, copy = drafts[RECOMMEND], _name_of_copy(items)
+    keys["items"]["path"] = f"items_{copy}" if copy.casefold() == keys["path"].casefold() else copy
+    return {DATA / names[RECOMMEND] / keys["items"]["path"]: items}
 
 
 def _dataset_names(file: Path, tracks: Sequence[Track]) -> dict[Track, str]:
@@ -144,6 +173,8 @@ def _changes(tracks: Sequence[Track], names: Mapping[Track, str]) -> dict[str, o
     changes: dict[str, object] = {f"{track.name}.dataset": name for track, name in names.items()}
     if TABULAR in tracks:
         changes["tabular.audit.require"] = ["equal_opportunity=0.1"]
+    if RECOMMEND in tracks:
+        changes["recommend.feedback.source"] = "sheets"
     if SIMULATE in tracks:
         changes["simulate.deploy.effects"] = {names[TABULAR]: {}} if TABULAR in tracks else {}
     return changes

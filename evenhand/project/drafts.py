@@ -13,8 +13,9 @@ from evenhand.data.columns.labels import read_outcome, refuse_one_class
 from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings
-from evenhand.data.table import Table
+from evenhand.data.table import Table, column_key
 from evenhand.project import codes, numeric_labels, outcomes, survey
+from evenhand.project.catalogues import draft_items
 from evenhand.project.propensities import find_propensity, review_propensity
 from evenhand.project.request import Findings, Request
 
@@ -116,12 +117,21 @@ class Drafter:
                 raise outcomes.undecided(label, is_reward=True)
             if keys["positive"] is None:
                 self.findings.warn(f"more of {label.name!r} is taken to be better. If it holds codes, set `positive`.")
-        dropped, features = self._features(request.action, request.propensity)
+        items = draft_items(self.table, request, self.findings)
+        of_items = [] if request.items else [request.item_name, request.item_category]
+        dropped, features = self._features(request.action, request.propensity, request.position, *of_items)
+        if request.label and (
+            places := [name for name in features if column_key(name) in ("position", "slot", "rank")]
+        ):
+            self.findings.warn(
+                f"{places[0]!r} is a feature. If it is the item's place in a list, set `position` to it."
+            )
         propensity = self._column(request.propensity)
         if request.label and not propensity:
             propensity = find_propensity(self.table, self._unexplained(features), self.findings)
         coded = self._coded([name for name in features if name != propensity])
-        return keys | {"propensity": propensity, "drop": dropped, "categorical": coded}
+        keys |= {"propensity": propensity, "position": self._column(request.position)}
+        return keys | {"items": items, "drop": dropped, "categorical": coded}
 
     def _texts(self, regrouping: Regrouping) -> Keys:
         request = self.request
@@ -138,7 +148,11 @@ class Drafter:
         """The columns to drop, and those that are left. A column with a role in another track only is dropped."""
         request, table = self.request, self.table
         roles = self._columns(request.label, request.person, request.date, *request.sensitive, *own_roles)
-        others = [name for name in self._columns(request.text, request.weight, request.propensity) if name not in roles]
+        others = [
+            name
+            for name in self._columns(request.text, request.weight, request.propensity, request.position)
+            if name not in roles
+        ]
         asked = list(dict.fromkeys([*self._columns(*request.drop), *others]))
         free = [name for name in table.cells if name not in {*asked, *table.unnamed, *roles}]
         identifiers = []

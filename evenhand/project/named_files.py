@@ -56,6 +56,8 @@ def _dataset(track: str) -> Finder:
             return
         spec = config.read_mapping(folder / SPEC_FILE)
         yield from _paths(spec.get("path"), folder)
+        items = spec.get("items")
+        yield from _paths(items if isinstance(items, str) else setting(items, "path"), folder)
         for words in (setting(spec, "swap", key) for key in ("pairs", "terms")):
             if isinstance(words, str):
                 yield from _paths(words, folder)
@@ -93,6 +95,10 @@ def _scenarios(params: Params) -> Iterable[Path]:
         return list(_free_form(setting(params, "simulate", "scenarios"), SIMULATION_FILES, *kinds))
 
 
+def _deployed(params: Params) -> Iterable[Path]:
+    return _paths(setting(params, "simulate", "deploy", "models"), Path())
+
+
 FINDERS: dict[str, list[Finder]] = {
     "tabular_prepare": [_dataset("tabular")],
     "tabular_baseline": [_classifier],
@@ -106,7 +112,7 @@ FINDERS: dict[str, list[Finder]] = {
     "text_evaluate": [_metrics("text")],
     "text_analyze": [_text_model],
     "simulate": [_scenarios],
-    "simulate_deploy": [_classifier],
+    "simulate_deploy": [_classifier, _deployed],
 }
 FINDERS |= {name: [_dataset(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
 

@@ -12,6 +12,7 @@ from evenhand.data.columns import vocabulary
 from evenhand.data.columns.numbers import is_numeric, parse_numbers
 from evenhand.data.table import Table, column_key
 from evenhand.project.request import Findings
+from evenhand.recommend.propensities import misfit
 
 # The whole name must fit: churn_propensity is some model's score of the customer, and so a feature.
 _LOGGING = "(logged|logging|policy|behaviou?r|action|selection|assignment|treatment|offer)"
@@ -54,15 +55,7 @@ def _hints_at_it(name: str, holds_chances: bool) -> bool:
 
 
 def review_propensity(name: str, outcomes: pd.DataFrame, findings: Findings) -> None:
-    """Weighted by one over true propensities, an action's rows stand for at most the whole log.
-
-    That fails for a column that holds one fixed action's chance, as a propensity score in a study of treatments does.
-    """
-    known = outcomes.dropna(subset="propensity")
-    weights = pd.get_dummies(known["action"]).div(known["propensity"], axis=0)
-    logs = weights.mean()
-    # An action that some rows could never get stands for less, so only a large shortfall counts.
-    if ((logs - 4 * weights.sem() > 1.1) | (logs + 4 * weights.sem() < 0.6)).any():
+    if any(misfit(outcomes)):
         findings.warn(
             f"{name!r} does not fit how often each action occurs. It must be the chance of the action in its own row; "
             "if it is anything else, remove `propensity` and list the column under `drop`."

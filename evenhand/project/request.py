@@ -25,6 +25,11 @@ class Request:
     text: str | None = None
     action: str | None = None
     propensity: str | None = None
+    position: str | None = None
+    items: Path | None = None
+    item_id: str | None = None
+    item_name: str | None = None
+    item_category: str | None = None
     categorical: list[str] = field(default_factory=list)
     numeric: list[str] = field(default_factory=list)
     bins: dict[str, list[float]] = field(default_factory=dict)
