@@ -15,6 +15,7 @@ MODULES = (
     "passing",
     "peers",
     "recommender",
+    "safe_recommender",
     "text",
     "long_run",
     "scale",
