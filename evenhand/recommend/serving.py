@@ -29,7 +29,6 @@ class Policy:
 
     Attributes:
         actions: What it can offer, as the log has it.
-        list_size: How many offers each row gets.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -39,7 +38,11 @@ class Policy:
         if set(self._training_rows.inputs) != set(self._encoder.feature_names_in_):
             raise InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {ENCODER_FILE}.")
         self.actions: list[str] = self._manifest["actions"]
-        self.list_size: int = self._network.list_size
+
+    @property
+    def list_size(self) -> int:
+        """How many offers each row gets."""
+        return self._network.list_size
 
     def chances(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each row's chance of each action, as the policy was audited: sampled, or always its favourites.

@@ -171,7 +171,9 @@ class Valuer:
         unsupported = ~self._world.supported
         credited = _row_sums(offered * unsupported, self._world.rewards - self._lowest)
         among_unsupported = credited - stood_for * unsupported[self._taken]
-        return max(among_all.mean() - self._standard_error(among_all), among_unsupported.mean(), 0.0)
+        # Nothing up to one standard error. From two on it is all, and soon also this estimate's own error.
+        found, error = among_all.mean(), self._standard_error(among_all)
+        return max(min(2 * (found - error), found + error), among_unsupported.mean(), 0.0)
 
     def _self_normalised(self, terms: _Terms) -> Figure:
         weights = terms.slope / terms.slope.mean()

@@ -72,5 +72,8 @@ def test_params_yaml_shows_the_librarys_defaults(kind, track):
         # A file that names no objective must behave as it always has.
         assert shown.reweigh == ReweighSettings(objective="requirements")
         shown = shown.model_copy(update={"reweigh": ReweighSettings()})
+    if track == "recommend":
+        # The demonstration asks for simulated raters. Nothing else gets them.
+        shown = shown.model_copy(update={"feedback": shown.feedback.model_copy(update={"source": "sheets"})})
     different = {name for name, value in kind(dataset=shown.dataset) if getattr(shown, name) != value}
     assert different <= ({"audit", "model"} if track != "text" else {"audit"})

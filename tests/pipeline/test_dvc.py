@@ -77,7 +77,7 @@ def project(reproduced, tmp_path):
 def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(reproduced):
     assert re.search(r"baseline +0\.\d+.*\nreweighted +0\.\d+(.|\n)*Report: +plots/report.html", reproduced.printed)
     metrics = reproduced.read("metrics/recommend.json")
-    assert list(metrics) == ["constant", "ppo", "feedback", "feedback_unconstrained"]
+    assert list(metrics) == ["logged", "constant", "ppo", "feedback", "feedback_unconstrained"]
     assert metrics["constant"]["parity_gap"] == 0
     assert metrics != reproduced.read("metrics/test/recommend.json")
     page = (reproduced.folder / "plots/report.html").read_text()

@@ -1,43 +1,86 @@
-"""A recommender of 34 items, on a log with a click rate of 0.5%."""
+"""A new project around a log of lists from 34 items, with a click rate of 0.5%."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from evenhand import load_policy
 from tests.helpers import evenhand
 from tests.pipeline.driver import ENVIRONMENT, Project
 from tests.report.browsing import SCREENS, broken_words, check_first_screen, opened, unfold, violations
 
 pytestmark = pytest.mark.slow
 
-ITEMS = [f"{cloth} {kind}" for cloth in ("Linen", "Wool", "Denim", "Silk", "Cord") for kind in "ABCDEFG"][:34]
+CLOTHS = np.repeat(["Linen", "Wool", "Denim", "Silk", "Cord"], 7)[:34]
+ITEMS = [f"{cloth} {'ABCDEFG'[index % 7]}" for index, cloth in enumerate(CLOTHS)]
 
 
-def test_its_first_screen_names_an_item_with_a_wide_gap(browser, tmp_path, monkeypatch):
+def run_stages(*stages):
+    for stage in stages:
+        assert evenhand("stage", f"recommend_{stage}") == 0
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, value in ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
-    rng, rows = np.random.default_rng(0), 10_000
-    gender, item = rng.choice(["Women", "Men"], rows), rng.integers(0, len(ITEMS), rows)
-    taste = rng.normal(size=rows) + 3 * (gender == "Men")
-    click = rng.random(rows) < 0.005 * (1 + np.tanh(taste - 1.5) * (item % 3 - 1))
-    log = {"gender": gender, "taste": taste, "item": np.array(ITEMS)[item], "click": click * 1, "chance": 1 / 34}
-    pd.DataFrame(log).to_csv("log.csv", index=False)
-    columns = "--action item --label click --propensity chance --sensitive gender --require selection_rate=0.001"
-    assert evenhand("init", ".", "--csv", "log.csv", "--track", "recommend", *columns.split()) == 0
-    project = Project(tmp_path)
-    project.set(
-        {"recommend.ppo.updates": 4, "recommend.feedback.updates": 4, "recommend.feedback.simulated.comparisons": 500}
+    rng, people = np.random.default_rng(0), 5_000
+    gender = rng.choice(["Women", "Men"], people)
+    visits = pd.DataFrame(
+        {"user": range(people), "gender": gender, "taste": rng.normal(size=people) + 3 * (gender == "Men")}
     )
-    for stage in ("prepare", "baseline", "ppo", "feedback", "evaluate", "page"):
-        assert evenhand("stage", f"recommend_{stage}") == 0
+    log = visits.loc[visits.index.repeat(2)].assign(slot=[1, 2] * people, chance=1 / 34)
+    log["sku"] = rng.random((people, 34)).argsort(axis=1)[:, :2].ravel()
+    log["click"] = 1 * (rng.random(len(log)) < 0.005 * (1 + np.tanh(log.taste - 1.5) * (log.sku % 3 - 1)))
+    log.to_csv("log.csv", index=False)
+    pd.DataFrame({"sku": range(34), "product_name": ITEMS, "category": CLOTHS}).to_csv("shop.csv", index=False)
+    columns = "--action sku --label click --propensity chance --position slot --person user --sensitive gender"
+    options = "--items shop.csv --require selection_rate=0.001"
+    assert evenhand("init", ".", "--csv", "log.csv", "--track", "recommend", *f"{columns} {options}".split()) == 0
+    Project(tmp_path).set({"recommend.ppo.updates": 4})
+    run_stages("prepare", "baseline")
+    return Project(tmp_path)
 
+
+def test_it_leads_with_the_logged_policy_names_the_worst_item_and_advises(project, browser, capsys):
+    run_stages("ppo", "feedback", "evaluate", "page")
+    assert "passed on as it is" in capsys.readouterr().err
+    html = (project.folder / "plots/recommend/report.html").read_text()
+    assert "simulated" not in html.split("Provenance")[0]
     for screen in SCREENS:
-        with opened(browser, (tmp_path / "plots/recommend/report.html").read_text(), screen) as page:
+        with opened(browser, html, screen) as page:
             text = check_first_screen(page)
             unfold(page)
             assert (violations(page), broken_words(page)) == ([], [])
-    gaps = project.read("plots/recommend/results.json")["details"]["policies"][-1]["parity_by_action"]
-    (named,) = [name for name in ITEMS if f"offered {name}," in text]
-    assert gaps[named] > 0.7 * max(gaps.values())
-    assert "as logged" in text
+    details = project.read("plots/recommend/results.json")["details"]
+    gaps = list(details["policies"][-1]["parity_by_action"].values())
+    assert f"offered {ITEMS[np.argmax(gaps)]}," in text
+    assert text.index("as logged") < text.index("must be at most")
+    assert details["advice"]["action"] != "deploy"
+    assert {"keep": "Keep the logged policy.", "experiment": "Run an experiment on"}[
+        details["advice"]["action"]
+    ] in text
+    assert min(policy["value"]["low"] for policy in details["policies"]) >= 0
+
+    pd.DataFrame({"id": ["a", "b", "c"], "taste": [0, 1, 2]}).to_csv("new.csv", index=False)
+    assert evenhand("recommend", "--model", "models/recommend/feedback", "--csv", "new.csv", "--out", "o.csv") == 0
+    offers = pd.read_csv("o.csv")
+    assert (offers.id.tolist(), offers.recommendation_position.tolist()) == (list("aabbcc"), [1, 2] * 3)
+    assert offers.recommendation_name.tolist() == [ITEMS[item] for item in offers.recommendation]
+    policy, rows = load_policy("models/recommend/ppo"), pd.read_csv("new.csv", index_col="id")
+    assert policy.recommend(rows, seed=0).astype(int).equals(offers.set_index("id").recommendation)
+    chances = policy.chances(rows).to_numpy()[np.arange(3).repeat(2), offers.recommendation]
+    np.testing.assert_allclose(offers.recommendation_chance, chances / 2, atol=1e-8)
+
+
+def test_by_category_the_report_says_that_items_are_not_judged(project, capsys):
+    project.set({"recommend.parity.by": "category", "recommend.feedback.source": "simulated"})
+    project.set({"recommend.feedback.updates": 2, "recommend.feedback.simulated.comparisons": 500})
+    run_stages("ppo", "feedback", "evaluate", "page")
+    details = project.read("plots/recommend/results.json")["details"]
+    assert [part["class"] for part in details["audit"]["classes"]] == sorted(set(CLOTHS))
+    assert "Categories are judged, not items." in (project.folder / "plots/recommend/report.html").read_text()
+    project.set({"recommend.list_size": 3})
+    assert evenhand("stage", "recommend_evaluate") == 2
+    assert "the policy was trained for 2" in capsys.readouterr().err

@@ -1,0 +1,124 @@
+"""Catalogues: reading them, and what rare items learn from the others."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+from benchmarks.logs import simulated_log
+from evenhand import InputError
+from evenhand.data.io.export import write_csv
+from evenhand.data.spec import SplitSettings
+from evenhand.recommend import dataset as offers
+from evenhand.recommend.cross_fitting import CrossFitter
+from evenhand.recommend.dataset import OfferSpec, item_traits, logged_actions, prepare
+from evenhand.recommend.estimation import estimate_world
+from evenhand.recommend.offering import favourites
+from evenhand.recommend.reward_model import LinearRewards, Penalties
+from evenhand.recommend.settings import RewardModelSettings
+from evenhand.recommend.sheets import question_sheet, read_sheets
+
+CATALOGUE = pd.DataFrame(
+    {
+        "sku": [13, 12, 11, 10, 99],
+        "title": ["Mug", "Lamp", "lamp", "12", "Unsold"],
+        "kind": ["Kitchen", "Light", "Light", "Kitchen", "Light"],
+        "price": [4, 30, 25, 9, 1],
+    }
+)
+KEYS = {"path": "items.csv", "name": "title", "category": "kind"}
+
+
+def prepared(folder, items=KEYS, catalogue=CATALOGUE, change=lambda log: log):
+    rng = np.random.default_rng(0)
+    columns = {"sex": ["F", "M"], "sku": range(10, 14), "click": [0, 1], "debt": range(500), "town": list("ABC")}
+    change(pd.DataFrame({name: rng.choice(values, 300) for name, values in columns.items()})).to_csv(
+        folder / "log.csv", index=False
+    )
+    catalogue.to_csv(folder / "items.csv", index=False)
+    return prepare(
+        OfferSpec(path="log.csv", action="sku", reward="click", sensitive="sex", items=items),
+        folder,
+        SplitSettings(),
+        0,
+    )
+
+
+def test_a_table_of_items_and_the_logs_own_columns_say_the_same(tmp_path):
+    apart = prepared(tmp_path)
+    assert apart.about["items"]["names"] == ["12 (10)", "Lamp (11)", "Lamp (12)", "Mug"]
+    assert apart.about["items"]["categories"] == ["Kitchen", "Light", "Light", "Kitchen"]
+    assert "1 item" in " ".join(apart.about["notes"])
+    assert list(apart.about["files"]) == ["log.csv", "items.csv"]
+    keys = {"name": "title", "category": "kind", "features": "price"}
+    joined = prepared(tmp_path, keys, change=lambda log: log.merge(CATALOGUE, how="left"))
+    assert joined.about["items"] == apart.about["items"]
+    assert list(joined.features) == ["debt", "town"]
+
+
+@pytest.mark.parametrize(
+    ("catalogue", "message"),
+    [
+        (CATALOGUE[1:], "lacks 1 item of the log: '13'"),
+        (pd.concat([CATALOGUE, CATALOGUE[:1].assign(price=5)]), "line 7: the item '13' has another 'price'"),
+        (CATALOGUE.rename(columns={"sku": "code"}), "Set `items.id`"),
+    ],
+)
+def test_a_catalogues_faults_are_named(tmp_path, catalogue, message):
+    with pytest.raises(InputError, match=message):
+        prepared(tmp_path, catalogue=catalogue)
+
+
+def test_too_many_rows_for_the_items_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(offers, "MAX_CELLS", 1_000)
+    with pytest.raises(InputError, match="with 4 items the recommender takes 250 rows, not 300"):
+        prepared(tmp_path)
+
+
+def test_a_sheet_shows_names_and_the_chosen_columns_and_is_read_by_name_or_identifier(tmp_path):
+    dataset = prepared(tmp_path)
+    train = dataset.part("train")
+    scores, supported = np.tile([3.0, 0, 0, 2], (len(train), 1)), np.ones((len(train), 4), dtype=bool)
+    sheet = question_sheet(train, scores, supported, 10, np.array([]), show=["Town"])
+    assert list(sheet) == ["row", "option_a", "option_b", "choice", "rater", "town", "check"]
+    assert {*sheet.option_a, *sheet.option_b} == {"12 (10)", "Mug"}
+    for answered in (sheet.assign(choice="mug"), sheet.replace({"Mug": "13", "12 (10)": "10"}).assign(choice="13")):
+        write_csv(tmp_path / "kim.csv", answered)
+        comparisons = read_sheets([tmp_path / "kim.csv"], dataset)[0]
+        assert (comparisons.actions.tolist(), comparisons.outcome.tolist()) == ([[0, 3]] * 10, [0] * 10)
+    with pytest.raises(InputError, match="raters must not see"):
+        question_sheet(train, scores, supported, 10, np.array([]), show=["sex"])
+
+
+def test_the_reward_model_is_ridge_regression_on_the_whole_design():
+    dataset = simulated_log("good logger", 600, 0, 0.4, seed=0, items=7).dataset
+    contexts, action, traits = dataset.features.to_numpy(), logged_actions(dataset), item_traits(dataset.about)
+    reward, rows = dataset.outcomes.reward.to_numpy(), np.arange(600)
+    model = LinearRewards(CrossFitter(rows >= 0, rows, 0), contexts, action, reward, traits)
+    model.penalties = penalties = Penalties(2, 3, 50, 7, 110)
+
+    def design(item):
+        centred = contexts - contexts.mean(axis=0)
+        parts = [centred]
+        for levels in (traits[item], np.eye(7)[item]):
+            parts += [levels, (levels[:, :, None] * centred[:, None]).reshape(600, -1)]
+        return np.hstack([part / np.sqrt(penalty) for part, penalty in zip(parts, penalties, strict=True)])
+
+    ridge = Ridge(1).fit(design(action), reward)
+    wanted = np.column_stack([ridge.predict(design(np.full(600, item))) for item in range(7)])
+    np.testing.assert_allclose(model.predict(rows, rows), wanted, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_among_a_thousand_items_the_rare_ones_share_strength():
+    log = simulated_log("real gain", 8_000, 1_000, 0.1, seed=0, items=1_000)
+    rows = np.flatnonzero(log.dataset.mask("test"))
+
+    def gain(dataset):
+        world = estimate_world(dataset, RewardModelSettings(), 0)[0].take(rows)
+        assert world.supported.mean() > 0.99
+        return log.gain(favourites(world.rewards, 10), rows)
+
+    assert gain(log.dataset) > 0.05 + gain(replace(log.dataset, about={**log.dataset.about, "items": {}}))
