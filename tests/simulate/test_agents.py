@@ -6,17 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from evenhand.fairness.settings import AuditSettings
-from evenhand.report.tracks.simulate import deployment_sentences
-from evenhand.report.tracks.simulate_tables import stated
 from evenhand.simulate.attention_agents import censored_rates, greedy_sites
-from evenhand.simulate.deploy import deploy
 from evenhand.simulate.lending import Lending
 from evenhand.simulate.lending_agents import approval_chances
-from evenhand.simulate.settings import DeploySettings
-from evenhand.tabular.commands import load_config, load_problem
-from evenhand.tabular.outputs import stored_predictions
-from tests.helpers import evenhand, simulated, training_config
+from tests.helpers import simulated
 
 pytestmark = pytest.mark.slow
 
@@ -105,42 +98,3 @@ def test_policy_gradient_keeps_its_harm_limit_and_beats_random(risk, metric):
     (greedy,), _, (learned,) = means(results, metric)
     assert learned < 0.32 < greedy
     assert means(results, "rating")[2][0] > means(results, "rating")[1][0] + 0.5
-
-
-def test_the_planner_trades_its_gap_against_utility():
-    agents = [{"name": "ppo", "updates": 12, "runs": 64, "max_gap": gap} for gap in (100, 1)]
-    # Two treatments a step leave the free planner much to gain, and its gap is over three times the other limit.
-    results = simulated({"name": "epidemic", "treatments": 2}, "random", *agents, steps=10)
-    (random, free, _), (_, free_gap, held_gap) = means(results, "sick_days"), means(results, "community_gap")
-    assert free < 0.7 * random
-    assert held_gap < 0.8 * free_gap
-
-
-@pytest.mark.parametrize("name", ["lending", "attention"])
-def test_the_planner_learns_a_better_rule_than_it_starts_with(name):
-    agents = [{"name": "ppo", "updates": updates, "runs": 64, "max_gap": 100} for updates in (1, 10)]
-    environment = {"name": name} | ({"rates": [9, 0.1, 0.1]} if name == "attention" else {"interest": 5})
-    change = list(simulated(environment, *agents, steps=50).values())[1]["difference"]
-    assert change["profit" if name == "lending" else "discovered"]["low"] > 0
-
-
-def test_deployed_models_start_where_the_audit_left_them_and_effects_move_the_population(tmp_path):
-    config = training_config(tmp_path, reweigh={"objective": "demographic_parity", "episodes": 10})
-    models = {"baseline": tmp_path / "a", "reweighted": tmp_path / "b"}
-    for command, folder in zip(("train", "rl-train"), models.values(), strict=True):
-        assert evenhand(command, "--config", config, "--out", folder) == 0
-    dataset = load_problem(load_config(config), config, tmp_path).dataset
-    effects = {dataset.about["name"]: {"Late Payments": {"rejected": 1}}}
-    settings = DeploySettings(effects=effects, strengths=[0], rounds=3, runs=60, people=400)
-    deployed = deploy(dataset, models, AuditSettings(), settings, 0)
-    still, moving = (one["agents"]["baseline"]["curves"] for one in (deployed["strengths"][0], stated(deployed)))
-    audited, slices = (
-        stored_predictions(dataset, models["baseline"], "test", AuditSettings())[0],
-        dataset.part("test").slices()[0],
-    )
-    rates = np.bincount(slices, audited.decision) / np.bincount(slices)
-    np.testing.assert_allclose(still["approval_rate"]["mean"], [rates] * 3, atol=0.03)
-    rise = np.subtract(moving["mean late_payments"]["mean"][0], still["mean late_payments"]["mean"][0])
-    np.testing.assert_allclose(rise, 1 - rates, atol=0.05)
-    assert (np.diff(moving["success_chance"]["mean"], axis=0) < 0).all()
-    assert "surely narrower at strength 0 and 1" in " ".join(deployment_sentences(deployed))

@@ -22,7 +22,7 @@ PROMISING_EXCESS = 1.0
 
 
 class Found(NamedTuple):
-    """If no rule keeps the limit, the `best` is the one that comes nearest. A planner may start from the `promising`."""
+    """If no rule keeps the limit, the `best` is the nearest. A planner may start from the `promising`."""
 
     best: np.ndarray
     promising: np.ndarray
