@@ -1,4 +1,7 @@
-"""A first `items` key for a recommender's dataset.yaml."""
+"""What a recommender's first dataset.yaml says of its items and lists."""
+
+from dataclasses import replace
+from typing import Any
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns import vocabulary
@@ -9,6 +12,23 @@ from evenhand.project.request import Findings, Request
 
 _NAMES = frozenset({"name", "title"})
 _CATEGORIES = frozenset({"category", "genre", "department"})
+
+
+def with_own_columns(log: Table, request: Request, findings: Findings) -> Request:
+    """A log that grew from `evenhand recommend`'s output has its columns, whose roles are known."""
+    if log.find(request.action or "") != "recommendation" or not request.label:
+        return request
+    name = log.find("recommendation_name")
+    roles = {"propensity": log.find("recommendation_chance"), "position": log.find("recommendation_position")}
+    roles |= {} if request.items else {"item_name": name}
+    found: dict[str, Any] = {
+        role: column
+        for role, column in roles.items()
+        if column and not getattr(request, role) and column not in request.drop
+    }
+    for role, column in found.items():
+        findings.infer(f"{column!r} is the {role.replace('_', ' ')}, as `evenhand recommend` wrote it.")
+    return replace(request, **found, drop=[*request.drop, *([name] if name and request.items else [])])
 
 
 def draft_items(log: Table, request: Request, findings: Findings) -> dict[str, object]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from evenhand.core import config, storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
+from evenhand.core.plugins import import_object
 from evenhand.core.tracks import (
     DATA,
     FEEDBACK_SHEETS,
@@ -82,7 +83,7 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
     sources = {DATA / name / copy: request.csv for name in names.values()}
     if request.items:
         sources |= _with_items_copied(request.items, drafts, names)
-    specs = {DATA / names[track] / SPEC_FILE: _spec_text(keys) for track, keys in drafts.items()}
+    specs = {DATA / names[track] / SPEC_FILE: _spec_text(keys, track) for track, keys in drafts.items()}
     changes = _changes(tracks, names)
     if position := drafts.get(RECOMMEND, {}).get("position"):
         changes["recommend.list_size"] = len(read_categories(drafter.table, position).categories)
@@ -180,11 +181,14 @@ def _changes(tracks: Sequence[Track], names: Mapping[Track, str]) -> dict[str, o
     return changes
 
 
-def _spec_text(keys: Mapping[str, object]) -> str:
+def _spec_text(keys: Mapping[str, object], track: Track) -> str:
     """Values are written as JSON, which is YAML that no column's name can break."""
     lines = [
         f"{name}: {json.dumps(value, ensure_ascii=False)}" + (f"  # {_COMMENTS[name]}" if name in _COMMENTS else "")
         for name, value in keys.items()
     ]
-    further = [line for line in _FURTHER_KEYS.splitlines() if line[2:].partition(":")[0] not in keys]
+    assert track.data is not None
+    unused = import_object(track.data.spec).model_fields.keys() - keys.keys()
+    heading, *examples = _FURTHER_KEYS.splitlines()
+    further = [heading, *(line for line in examples if line[2:].partition(":")[0] in unused)]
     return "\n".join([*lines, "", *further, ""])

@@ -15,7 +15,7 @@ from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings
 from evenhand.data.table import Table, column_key
 from evenhand.project import codes, numeric_labels, outcomes, survey
-from evenhand.project.catalogues import draft_items
+from evenhand.project.catalogues import draft_items, with_own_columns
 from evenhand.project.propensities import find_propensity, review_propensity
 from evenhand.project.request import Findings, Request
 
@@ -107,7 +107,7 @@ class Drafter:
         return {"label": label.name, "positive": positive, "favourable": favourable}
 
     def _offers(self, regrouping: Regrouping) -> Keys:
-        request = self.request
+        request = self.request = with_own_columns(self.table, self.request, self.findings)
         keys = {"action": self._column(request.action), "reward": self._column(request.label)}
         if request.label:
             label = self._label(regrouping)
@@ -115,6 +115,10 @@ class Drafter:
             is_amount = len(label.values) > 2 and numbers_if_numeric(self.table, label.name) is not None
             if keys["positive"] is None and not is_amount:
                 raise outcomes.undecided(label, is_reward=True)
+            if keys["positive"] is None and request.favourable == 0:
+                raise InputError(
+                    f"a recommender seeks more of {label.name!r}. To seek less, give it a column of minus that."
+                )
             if keys["positive"] is None:
                 self.findings.warn(f"more of {label.name!r} is taken to be better. If it holds codes, set `positive`.")
         items = draft_items(self.table, request, self.findings)
@@ -188,8 +192,10 @@ class Drafter:
                 )
         if "propensity" in keys:
             review_propensity(keys["propensity"], dataset.outcomes, findings)
-        if kind == LABELLED and "task" not in keys:
-            for name, auc in giveaways.leaks(dataset.features, dataset.outcomes["label"].to_numpy()).items():
+        is_yes_or_no = (kind == LABELLED and "task" not in keys) or (kind == OFFERS and "positive" in keys)
+        if is_yes_or_no:
+            label = dataset.outcomes["label" if kind == LABELLED else "reward"].to_numpy()
+            for name, auc in giveaways.leaks(dataset.features, label).items():
                 findings.warn(
                     f"{name!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. "
                     "If it is known only afterwards, list it under `drop`."

@@ -241,3 +241,17 @@ def test_a_copy_of_an_attribute_among_the_features_draws_a_warning(init):
     frame = table(approved=[0, 1], town=["a", "b"])
     _, printed = init(frame.assign(gender=frame.sex.map({"F": "Female", "M": "Male"})), *TABULAR)
     assert re.findall(r"'(\w+)' gives 'sex' away", printed.err) == ["gender"]
+
+
+def test_a_recommender_is_not_sent_after_more_of_a_cost(init):
+    keys, printed = init(log("propensity").assign(click=np.arange(ROWS) * 1.5), *LOG, "--favourable", 0)
+    assert keys is None
+    assert "To seek less" in printed.err
+
+
+def test_recommends_own_columns_keep_their_roles_and_only_known_keys_are_suggested(init, tmp_path):
+    served = log("recommendation_chance").rename(columns={"item": "recommendation"})
+    served = served.assign(recommendation_name=served.recommendation.str.upper() + " card")
+    keys, _ = init(served, "--track", "recommend", "--action", "recommendation", *LOG[4:])
+    assert (keys["propensity"], keys["items"]) == ("recommendation_chance", {"name": "recommendation_name"})
+    assert "favourable" not in (tmp_path / "p/data/a/dataset.yaml").read_text()
