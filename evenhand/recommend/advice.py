@@ -85,6 +85,8 @@ def _doubts(case: Case, gain: Interval, params: RecommendParams) -> Iterator[Rea
         yield "estimated_propensities"
     if params.list_size != logged_list_size(dataset):
         yield "other_list_size"
+    if dataset.about.get("is_drawn_by_date"):
+        yield "drawn_by_date"
     if dataset.copies:
         yield "copies"
     if gain["low"] <= 0:

@@ -12,6 +12,7 @@ from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.association import cramers_v, levels_of
 from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.dates import read_moments
 from evenhand.data.columns.labels import read_complete, read_label, read_outcome, refuse_absent
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
@@ -27,6 +28,7 @@ MAX_CELLS = 200_000_000
 MAX_SLICES = 50
 FEWEST_UNITS = 20
 GIVES_AWAY = 0.9
+ROWS_OF_A_DRAW = 10
 
 
 def _path_or_keys(items: object) -> object:
@@ -66,6 +68,7 @@ class OfferAbout(FeatureAbout):
     kind: Literal["log", "choices"]
     actions: list[str]
     items: NotRequired[Items]
+    is_drawn_by_date: NotRequired[bool]
 
 
 OfferData = Dataset[OfferAbout]
@@ -73,9 +76,13 @@ OfferData = Dataset[OfferAbout]
 
 def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> OfferData:
     items, files = Items(), dict[str, str]()
+    is_drawn_by_date = False
 
     def read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
+        nonlocal is_drawn_by_date
         outcomes = _read_outcomes(table, spec)
+        if is_drawn_by_date := _is_drawn_by_date(table, spec, outcomes["action"]):
+            table.note(f"the rows of one {spec.split_date!r} share their item, so they are not independent evidence.")
         if spec.items:
             found, source = read_items(spec.items, folder, table, spec.action, outcomes["action"].array)
             items.update(found)
@@ -96,6 +103,8 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
                 "If it describes the item, list it under `items`, and if it is known only afterwards, under `drop`."
             )
     about = OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=list(action.cat.categories))
+    if is_drawn_by_date:
+        about["is_drawn_by_date"] = True
     if items:
         about["items"] = items
     return dataset.described(about)
@@ -114,6 +123,12 @@ def logged_list_size(dataset: OfferData) -> int:
     return int(dataset.outcomes["position"].max()) + 1 if "position" in dataset.outcomes else 1
 
 
+def person_weights(dataset: OfferData) -> np.ndarray | None:
+    """They make each person count once, and average 1. None where all have equally many rows."""
+    _, person, rows = np.unique(dataset.units, return_inverse=True, return_counts=True)
+    return None if np.ptp(rows) == 0 else rows.mean() / rows[person]
+
+
 def reward_range(dataset: OfferData) -> tuple[float, float]:
     """In a table of choices, a hit counts 1."""
     reward = dataset.outcomes.get("reward")
@@ -127,6 +142,15 @@ def logged_actions(dataset: OfferData) -> np.ndarray:
 def true_rewards(dataset: OfferData) -> np.ndarray | None:
     columns = dataset.outcomes.filter(regex=r"^true_\d+$")
     return columns.to_numpy() if columns.shape[1] else None
+
+
+def _is_drawn_by_date(table: Table, spec: OfferSpec, action: pd.Series) -> bool:
+    """As with an offer of the day. A good day for sales then looks like a good item."""
+    if not (spec.reward and spec.split_date) or table.column(spec.split_date) in map(table.column, spec.person):
+        return False
+    by_date = action.cat.codes.groupby(read_moments(table, spec.split_date))
+    is_shared = (by_date.transform("nunique") == 1) & (by_date.transform("size") >= ROWS_OF_A_DRAW)
+    return bool(is_shared.mean() > 0.5)
 
 
 def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from evenhand.core.model_store import dump_estimator
 from evenhand.data.features import fit_encoder
 from evenhand.recommend.caution import choose_pull
 from evenhand.recommend.cross_fitting import PENALTIES, CrossFitter
-from evenhand.recommend.dataset import OfferData, item_traits, logged_actions
+from evenhand.recommend.dataset import OfferData, item_traits, logged_actions, person_weights
 from evenhand.recommend.offering import for_catalogue
 from evenhand.recommend.reward_model import LinearRewards
 from evenhand.recommend.settings import RewardModelSettings
@@ -124,10 +124,13 @@ def estimate_world(dataset: OfferData, settings: RewardModelSettings, seed: int)
             return many_item_chances(fitter, inputs, action, traits)
         return class_chances(fitter, inputs, action, len(traits), boosting, rules and not boosting)
 
+    def world_of(rewards: np.ndarray, propensities: np.ndarray, supported: np.ndarray) -> World:
+        tables = contexts.astype(np.float32), rewards, propensities, supported, slices, membership
+        return World(*tables, weight=person_weights(dataset))
+
     if dataset.about["kind"] == "choices":
         chances = item_chances(contexts, rules=False)
-        everything = np.ones_like(chances, dtype=bool)
-        return World(contexts.astype(np.float32), chances, chances, everything, slices, membership), encoder
+        return world_of(chances, chances, np.ones_like(chances, dtype=bool)), encoder
 
     known_to_the_log = [contexts, np.eye(len(names))[slices]]
     if (position := dataset.outcomes.get("position")) is not None:
@@ -135,7 +138,7 @@ def estimate_world(dataset: OfferData, settings: RewardModelSettings, seed: int)
     propensities = item_chances(np.hstack(known_to_the_log), rules=True)
     least = np.minimum(for_catalogue(settings.min_propensity, len(traits)), propensities.max(axis=1, keepdims=True))
     rewards, out_of_fold = expected_rewards(fitter, contexts, dataset, boosting)
-    world = World(contexts.astype(np.float32), rewards, propensities, propensities >= least, slices, membership)
+    world = world_of(rewards, propensities, propensities >= least)
     pull = choose_pull(dataset.part("train"), replace(world.take(is_train), rewards=out_of_fold), settings.caution)
     return replace(world, pull=pull), encoder
 

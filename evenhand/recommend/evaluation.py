@@ -1,6 +1,7 @@
 """Every policy's value and parity on held-out people, and the advice on the last."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
+from evenhand.fairness.doubts import conclusion, doubt
+from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
@@ -16,7 +19,7 @@ from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.settings import AuditSettings
 from evenhand.recommend.advice import Case, advise
 from evenhand.recommend.baselines import best_constant, constant, reference_policies
-from evenhand.recommend.dataset import OfferAbout, OfferData, item_names, logged_actions, reward_range
+from evenhand.recommend.dataset import OfferAbout, OfferData, item_names, logged_actions, person_weights, reward_range
 from evenhand.recommend.exposure import Gaps, as_predictions, leaning
 from evenhand.recommend.layout import CURVE_FILE, FEEDBACK_FILE, LEARNED, PASSED_ON, RECORD_FORMAT, Models
 from evenhand.recommend.network import Network, load_network
@@ -36,6 +39,7 @@ from evenhand.recommend.value import Valuer
 from evenhand.recommend.world import World
 
 IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
+BY_PERSON = "With each person counted once, however many rows they have, the verdict is {}."
 
 
 class _HeldOut:
@@ -89,7 +93,16 @@ class _HeldOut:
 
     def audit(self, name: str, before: str | None = None) -> Audit:
         earlier = self._predictions(before) if before else None
-        return audit_held_out(self._predictions(name), self._whole, self.settings, earlier)
+        predictions = self._predictions(name)
+        audit = audit_held_out(predictions, self._whole, self.settings, earlier)
+        weights = person_weights(self.part)
+        if weights is None or all(one["verdict"] != "pass" for one in audit["requirements"]):
+            return audit
+        by_person = run_audit(replace(predictions, weight=weights), self.settings)["requirements"]
+        for requirement, second_opinion in zip(audit["requirements"], by_person, strict=True):
+            if requirement["verdict"] == "pass" != second_opinion["verdict"]:
+                doubt(requirement, BY_PERSON.format(second_opinion["verdict"]))
+        return {**audit, **conclusion(audit["requirements"])}
 
     def _predictions(self, name: str) -> Predictions:
         return as_predictions(self.part, self.shelves.names, self._exposure(name))

@@ -35,13 +35,16 @@ class ParityPrices:
     """The limit is held twice: over the slices that rows are in, and over those that their contexts suggest.
 
     Held to the first alone, a policy can meet it by memorising who is who in the training rows. The second can't
-    be memorised, but is blind to any proxy that the membership model misses.
+    be memorised, but is blind to any proxy that the membership model misses. Where some people have
+    more rows than others, it is held a third time, with each of them counted once.
     """
 
     def __init__(self, world: World, settings: ParitySettings, stakes: float, shelves: Shelves) -> None:
         held = held_slices(world.slice, settings)
         self._shelves = shelves
         views = [(world.slice[:, None] == held) * 1.0, world.membership[:, held]] if len(held) > 1 else []
+        if views and world.weight is not None:
+            views.append(views[0] * world.weight[:, None])
         self._multipliers = [_Multipliers(one, len(shelves.names), settings, len(views) * stakes) for one in views]
 
     def charge(self, chances: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -110,6 +110,7 @@ Reason = Literal[
     "estimated_propensities",
     "wrong_propensities",
     "other_list_size",
+    "drawn_by_date",
     "copies",
 ]
 

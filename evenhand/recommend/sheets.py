@@ -49,7 +49,11 @@ def question_sheet(
     ranked = np.argsort(-scores + 1e6 * ~supported, axis=1, kind="stable")[:, list_size - 1 : list_size + 1]
     lead = abs(np.diff(np.take_along_axis(scores, ranked, axis=1), axis=1))[:, 0]
     order = np.argsort(lead, kind="stable")
-    rows = order[~np.isin(order, skip)][:count]
+    # The rows of one list ask the same question.
+    alike = pd.util.hash_pandas_object(train.features, index=False)
+    question = pd.MultiIndex.from_arrays([train.units, alike]).factorize()[0]
+    order = order[~pd.Series(question[order]).duplicated().to_numpy()]
+    rows = order[~np.isin(question[order], question[np.asarray(skip, dtype=int).ravel()])][:count]
     # Shuffled sides, so that a rater who leans to the first option doesn't just confirm the policy.
     options = np.array(item_names(train.about))[np.random.default_rng(0).permuted(ranked[rows], axis=1)]
     context = train.features.iloc[rows].reset_index(drop=True)

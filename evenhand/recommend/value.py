@@ -23,7 +23,7 @@ POOR_SAMPLE_SHARE, POOR_SAMPLE_SIZE, POOR_UNSUPPORTED = 0.05, 50, 0.05
 # The shrunk estimate cuts the weights at this many times the root of the number of rewards.
 WEIGHT_CAP = 2.0
 # In standard errors: a mean weight further above 1 shows that the propensities are wrong.
-TOO_HEAVY = 4.0
+TOO_HEAVY = 3.5
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,12 @@ class Valuer:
         }
 
     def is_overweighted(self, chances: np.ndarray) -> bool:
-        """Weights average at most 1, unless the propensities are too small or a feature depends on the action."""
-        weights = self._weights(chances)
-        return bool(weights.mean() - TOO_HEAVY * self._standard_error(weights) > 1.01)
+        """Any policy's weights average at most 1, unless the propensities are wrong or a feature follows the action.
+
+        The logged policy, as estimated from the table, is tried too: it shows most plainly where they are too small.
+        """
+        both = (self._weights(chances), self._weights(self._world.propensities))
+        return any(weights.mean() - TOO_HEAVY * self._standard_error(weights) > 1.01 for weights in both)
 
     def effective_sample_size(self, chances: np.ndarray) -> float:
         weights = self._weights(chances)

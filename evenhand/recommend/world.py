@@ -21,6 +21,7 @@ class World:
 
     `rewards`, `propensities` and `supported` have a column for each action. `membership` has one for each
     slice: how likely the context makes it. `pull` is the weight with which a policy should keep to the logged one.
+    Where some people have more rows than others, `weight` makes each count once.
     """
 
     contexts: np.ndarray
@@ -30,10 +31,11 @@ class World:
     slice: np.ndarray
     membership: np.ndarray
     pull: float = 0.0
+    weight: np.ndarray | None = None
 
     @property
     def _tables(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in vars(self).items() if name != "pull"}
+        return {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
 
     def take(self, rows: np.ndarray) -> "World":
         return World(**{name: array[rows] for name, array in self._tables.items()}, pull=self.pull)

@@ -17,7 +17,7 @@ from evenhand.report.terms import Terms
 _TYPED = re.compile(r"(\b[a-z][\w.]*[<>]?=[\d.]*\d|\b[a-z0-9]+(?:_[a-z0-9]+)+\b|(?<![\w-])--[a-z][a-z-]+)")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )")
 # A run of letters that no table could hold whole.
-_ENDLESS_WORD = re.compile(r"\S{33}")
+_ENDLESS_WORD = re.compile(r"\S{30}")
 
 
 def render(template: str, terms: Terms | None = None, **values: Any) -> Markup:

@@ -80,7 +80,7 @@ def test_by_category_the_report_says_that_items_are_not_judged(project, capsys):
     run_stages("ppo", "feedback", "evaluate", "page")
     details = project.read("plots/recommend/results.json")["details"]
     assert [part["class"] for part in details["audit"]["classes"]] == sorted(set(CLOTHS))
-    assert "Categories are judged, not items." in (project.folder / "plots/recommend/report.html").read_text()
+    assert "Categories are judged, not items, whose" in (project.folder / "plots/recommend/report.html").read_text()
     project.set({"recommend.list_size": 3})
     assert evenhand("stage", "recommend_evaluate") == 2
     assert "the policy was trained for 2" in capsys.readouterr().err

@@ -12,6 +12,9 @@ from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
 from evenhand.report.wording import amount, level
 
+# A policy that draws its offers leaves gaps this small even where it gives everyone the same.
+DUST = 1e-4
+
 
 def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     """`verdict` is that of the rule that the focus is on, if it is on one."""
@@ -30,7 +33,8 @@ def _left_out(audit: Audit, unjudged: Unjudged) -> str:
 
 def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
     worse, levels = phrases.name(focus.worse), _levels(audit, focus)
-    if not focus.difference:
+    is_dust = phrases.is_of_offers(audit) and verdict == "pass" and focus.difference < DUST
+    if is_dust or not focus.difference:
         return f"No judged group is behind another in {phrases.metric_title(audit, focus)}."
     size = f"That is {_size(audit, focus)}"
     if not focus.direction:

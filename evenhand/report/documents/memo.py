@@ -112,7 +112,9 @@ def _limits(dossier: Dossier) -> Iterator[str]:
         f"Figures in brackets are {100 * audit['confidence']:g}% intervals. A pass needs the whole interval within the "
         "limit, and a fail all of it outside."
     )
-    if "positives" in audit["counts"] or "classes" in audit:
+    if phrases.is_of_offers(audit):
+        yield "The values are estimates from past rows. They leave out effects over time, and between offers on a list."
+    elif "positives" in audit["counts"] or "classes" in audit:
         yield "Accuracy and error rates take the labels as the truth. If those are biased, so are these figures."
     elif audit.get("task") != "regression":
         yield "No true outcomes were given, so nothing is known of whether the decisions were right."

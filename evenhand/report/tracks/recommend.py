@@ -146,12 +146,15 @@ class RecommendSection(AuditSection):
 
     def _limits_of_the_verdict(self) -> Iterator[str]:
         advice, leaning = self.details["advice"], self.details["leaning"]
+        if advice["reason"] in recommend_advice.SPOILING:
+            yield "The values can't be trusted."
         if advice.get("logged_verdict") == "fail":
             yield "The logged policy fails on parity."
         if advice["action"] == "deploy" and advice["assumes_estimated_propensities"]:
             yield "The propensities are estimated."
         if self.is_by_category:
-            yield "Categories are judged, not items."
+            widest = max(self.gaps(self.chosen, of_items=True).values())
+            yield f"Categories are judged, not items, whose widest gap is {number(widest)}."
         bounds = [one["bound"] for one in self.audit["requirements"] if one["kind"] == "range"]
         if leaning and self.verdict == "pass" and (leaning["gap"]["low"] or 0) > min(bounds, default=0.1):
             points = in_hundredths(leaning["own"] - leaning["rest"])
@@ -162,6 +165,8 @@ class RecommendSection(AuditSection):
         free, final = (policies[name]["value"]["value"] for name in (f"{self.chosen}_unconstrained", self.chosen))
         write = partial(number, digits=decimals(free, final))
         text = f"Parity moves the {self._value_title} from {write(free)} to {write(final)}"
+        if self.is_tuned:
+            text += f"; before feedback it was {write(policies['ppo']['value']['value'])}"
         logged = policies["logged"].get("value")
         # An earlier release's results have no advice to lead with.
         return (

@@ -21,7 +21,8 @@ _REASONS: "dict[Reason, str]" = {
     "few_matches": "Too few rows match the new policy.",
     "choices": "Choices don't show what an offer changes.",
     "estimated_propensities": "Without logged propensities, the gain may be an illusion.",
-    "wrong_propensities": "The propensities don't fit the log.",
+    "wrong_propensities": "The propensities are wrong, or a feature follows the offer.",
+    "drawn_by_date": "The log drew one item for each date.",
     "other_list_size": "The log's lists have another length.",
     "copies": "The log has copied rows.",
 }
@@ -29,10 +30,15 @@ _FURTHER: "dict[Reason, str]" = {
     "estimated_propensities": "If the log's choices depended on nothing outside the table, set "
     "recommend.advice.trust_estimated_propensities.",
     "wrong_propensities": "Each must be the chance of that row's item in that row's place, and no feature may "
-    "describe the item.",
+    "describe the item, or be known only afterwards.",
+    "drawn_by_date": "The experiment must draw for each person.",
     "other_list_size": "Items on one list compete for attention, so a value holds only for lists of the logged length.",
     "copies": "Remove them, or set `person`.",
 }
+
+
+# With one of these, the estimates themselves are in doubt.
+SPOILING = ("wrong_propensities", "drawn_by_date", "copies")
 
 
 def _action(advice: "Advice", is_log: bool) -> str:
