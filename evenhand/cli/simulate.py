@@ -25,8 +25,13 @@ def simulate(
 
     with ownership.claim_folder(out, scenarios.SIMULATION_FOLDER, [config]) as folder:
         with importing_from(config.parent), computing(dask, workers):
-            results = scenarios.simulate(config, folder)
+            # Not among the folder's own files, which the next run clears away.
+            results = scenarios.simulate(config, folder, out / scenarios.PLANNERS)
         publish_folder(results, folder)
     screen = terminal.console()
-    show_simulation(screen, *results.details["scenarios"].values())
+    (result,) = results.details["scenarios"].values()
+    show_simulation(screen, result)
+    for label, agent in result["agents"].items():
+        if "stored_as" in agent:
+            terminal.say(screen, [f"Stored {label} as {out / scenarios.PLANNERS / agent['stored_as']}."])
     terminal.say(screen, [f"Wrote summary.json, curves.csv and report.html to {out}."])

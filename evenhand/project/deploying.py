@@ -75,7 +75,7 @@ def _other(name: str, folder: Path, baseline: _Scores, dataset: LabelledData) ->
         except InputError as error:
             raise InputError(f"simulate.deploy.models: {name} can't score {dataset.about['name']}: {error}") from None
     show_notes([f"{name}: {one.message}" for one in caught if one.category is UserWarning])
-    return Model(scores, manifest.threshold)
+    return Model(scores, manifest.threshold, is_repair=manifest.repair is not None)
 
 
 def _with_probabilities(model: Any, folder: Path) -> Any:

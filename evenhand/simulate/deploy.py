@@ -32,6 +32,7 @@ class Model(NamedTuple):
 
     scores: Callable[[pd.DataFrame], np.ndarray]
     threshold: float
+    is_repair: bool = False
 
 
 class Population(Environment):
@@ -165,6 +166,8 @@ def deploy(
         )
         experiment = Experiment(population, agents, settings.rounds, seed)
         result["strengths"].append(AtStrength(strength=strength, **compare(experiment, settings.runs)))
+    if repairs := [name for name, model in models.items() if model.is_repair]:
+        result["repairs"] = repairs
     auc = roc_auc_score(test.outcomes["label"], outcome_model.predict_proba(test.features)[:, 1])
     return {**result, "effects": {name: one.model_dump() for name, one in effects.items()}, "outcome_auc": float(auc)}
 

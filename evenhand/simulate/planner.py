@@ -40,6 +40,10 @@ class BestFixed(Limited):
 
     _choice: np.ndarray = PrivateAttr()
 
+    @property
+    def choice(self) -> np.ndarray:
+        return self._choice
+
     @classmethod
     def keeping(cls, choice: np.ndarray, limit: Limit) -> Self:
         agent = cls(gap=limit.gap, max_gap=limit.max_gap)
@@ -49,9 +53,6 @@ class BestFixed(Limited):
     def trained(self, environment: Environment, steps: int, seed: int) -> "BestFixed":
         rng, limit = training_rng(seed), self.limit(environment)
         return self.keeping(search_fixed_rules(Problem.of(environment, steps, limit, rng), self.runs, rng).best, limit)
-
-    def describe(self, environment: Environment) -> str:
-        return plan_for(environment).describe(self._choice)
 
     def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
         plan, choices = plan_for(environment), np.tile(self._choice, (runs, 1))
@@ -66,12 +67,19 @@ class Planner(Limited):
 
     _trained: Trained = PrivateAttr()
     _steps: int = PrivateAttr()
+    _source: Path | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _reads_its_weights(self) -> Self:
         if self.weights:
             self._trained = Trained.load(Path(self.weights).expanduser())
+            self._source = Path(self.weights).expanduser().resolve()
         return self
+
+    @property
+    def source(self) -> Path | None:
+        """The file that it was read from."""
+        return self._source
 
     @property
     def stored(self) -> Trained:
@@ -112,10 +120,10 @@ class Planner(Limited):
         return Trained(environment.family, environment.model_dump(mode="json"), steps, limit, found.best, chooser)
 
     def is_in_new_setting(self, environment: Environment) -> bool:
-        """Whether it runs with other settings, or for another length, than it was trained for."""
+        """Whether it runs with other settings, for another length or to another limit than it was trained for."""
         now = environment.model_dump(mode="json")
         differs = any(now.get(key) != value for key, value in self._trained.environment.items())
-        return differs or self._steps != self._trained.steps
+        return differs or (self._steps, self.limit(environment)) != (self._trained.steps, self._trained.limit)
 
     def fixed_rival(self) -> BestFixed:
         """The best fixed rule for the same limit, which was found when it was trained."""

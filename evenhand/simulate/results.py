@@ -27,12 +27,22 @@ Final = OverRuns[Value]
 Course = OverRuns[list[Value]]
 
 
+class MissedFloor(TypedDict):
+    metric: str
+    group: int
+    level: float
+
+
 class KeptLimit(TypedDict):
-    """A pass has the whole interval of the mean gap within `max_gap`, and a fail has all of it beyond."""
+    """A pass has the whole interval of the mean gap within `max_gap`, and a fail has all of it beyond.
+
+    There is no pass with a `missed_floor`: a level that the weakest group did not surely end above.
+    """
 
     gap: str
     max_gap: float
     verdict: Verdict
+    missed_floor: NotRequired[MissedFloor]
 
 
 class AgainstFixed(TypedDict):
@@ -45,7 +55,8 @@ class AgainstFixed(TypedDict):
 class AgentResult(TypedDict):
     """`difference` is paired, from the first agent, which has none.
 
-    The best fixed rule has its `rule` in words. A stored planner may be `in_new_setting`: not in that of its training.
+    A fixed rule is given as a `rule` in words, as is a planner that turned out to be one. A stored planner and its
+    fixed rule may be `in_new_setting`: not with the environment, steps or limit of their training.
     """
 
     metrics: dict[str, Final]
@@ -54,6 +65,7 @@ class AgentResult(TypedDict):
     limit: NotRequired[KeptLimit]
     against_fixed: NotRequired[AgainstFixed]
     rule: NotRequired[str]
+    stored_as: NotRequired[str]
     in_new_setting: NotRequired[bool]
 
 
@@ -81,12 +93,14 @@ class Deployment(Versioned):
     """Without effects for the data set there are no `strengths`, and the optional keys are absent.
 
     The agent "reweighted" is the model that the tabular track `delivered`, which may be a repair, or the baseline.
+    The `repairs` are further models that were given the baseline's scores.
     """
 
     dataset: str
     strengths: list[AtStrength]
     effects: NotRequired[dict[str, dict[str, float]]]
     delivered: NotRequired[str]
+    repairs: NotRequired[list[str]]
     outcome_auc: NotRequired[float]
 
 

@@ -1,7 +1,7 @@
 """Comparing agents over many seeded runs, on common random numbers."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,13 @@ from evenhand.core.errors import InputError
 from evenhand.core.parallel import spread
 from evenhand.simulate.base import Agent, Arrays, Environment, Metric, total
 from evenhand.simulate.batch import Batch
-from evenhand.simulate.results import AgainstFixed, AgentResult, Comparison, OverRuns
+from evenhand.simulate.results import AgentResult, Comparison, Final, OverRuns
 
 CURVE_POINTS = 50
 CONFIDENCE = 0.95
 LIGHT_STEPS = 20_000_000
+# Two agents' labels.
+Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -77,14 +79,11 @@ class _Sums(dict[str, Moments]):
 
 @dataclass(frozen=True)
 class Experiment:
-    """`rivals` has, by a planner's label, that of the fixed rule to compare it with."""
-
     environment: Environment
     agents: Mapping[str, Agent]
     steps: int
     seed: int
     extra_metrics: tuple[str, ...] = ()
-    rivals: Mapping[str, str] = field(default_factory=dict)
 
     def marks(self) -> list[int]:
         """The steps after which the curves get a point."""
@@ -121,13 +120,21 @@ def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, di
 
 def compare(experiment: Experiment, runs: int) -> Comparison:
     """Each agent's metrics and curves, and its paired difference from the first agent."""
+    return compare_pairs(experiment, runs, [])[0]
+
+
+def compare_pairs(
+    experiment: Experiment, runs: int, pairs: Sequence[Pair]
+) -> tuple[Comparison, dict[Pair, dict[str, Final]]]:
+    """Also each pair's difference, of the first from the second, in every metric and in the reward."""
     size = experiment.environment.batch_size()
     labels = list(experiment.agents)
     batches = [(number, min(size, runs - start)) for number, start in enumerate(range(0, runs, size))]
     tasks = [(label, *batch) for batch in batches for label in labels]
     light = experiment.steps * len(tasks) * 1_000 < LIGHT_STEPS
 
-    finals, curves, differences, over_rival = ({label: _Sums() for label in labels} for _ in range(4))
+    finals, curves, differences = ({label: _Sums() for label in labels} for _ in range(3))
+    of_pairs = {pair: _Sums() for pair in pairs}
     in_batch: dict[str, Arrays] = {}
     for (label, _, _), (values, curve) in zip(tasks, spread(play, experiment, tasks, light=light), strict=True):
         in_batch[label] = values
@@ -135,17 +142,15 @@ def compare(experiment: Experiment, runs: int) -> Comparison:
         curves[label].add(curve)
         differences[label].add_differences(values, in_batch[labels[0]], curve)
         if label == labels[-1]:
-            for planner, rival in experiment.rivals.items():
-                over_rival[planner].add_differences(in_batch[planner], in_batch[rival], values)
+            for (one, other), sums in of_pairs.items():
+                sums.add_differences(in_batch[one], in_batch[other], values)
 
     agents = {
         label: AgentResult(metrics=finals[label].summaries(), curves=curves[label].summaries()) for label in labels
     }
     for label in labels[1:]:
         agents[label]["difference"] = differences[label].summaries()
-    for label, rival in experiment.rivals.items():
-        agents[label]["against_fixed"] = AgainstFixed(agent=rival, difference=over_rival[label].summaries())
-    return Comparison(
+    comparison = Comparison(
         steps=experiment.steps,
         runs=runs,
         marks=experiment.marks(),
@@ -154,3 +159,4 @@ def compare(experiment: Experiment, runs: int) -> Comparison:
         gap=experiment.environment.gap,
         agents=agents,
     )
+    return comparison, {pair: sums.summaries() for pair, sums in of_pairs.items()}

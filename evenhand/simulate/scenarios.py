@@ -1,5 +1,6 @@
 """From a scenario's settings to its results. The command and the stages share these functions."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,12 +16,13 @@ from evenhand.core.results import (
     seeded_parameters,
 )
 from evenhand.data.io.exported import table_from
+from evenhand.simulate.base import Agent
 from evenhand.simulate.catalogue import make_agent, make_environment
-from evenhand.simulate.planner import Limited
-from evenhand.simulate.planning.judging import judge_limits, store_planners, with_fixed_rivals
+from evenhand.simulate.planner import Limited, Planner
+from evenhand.simulate.planning.judging import compare_and_judge
 from evenhand.simulate.planning.stored import is_planner
 from evenhand.simulate.results import SUMMARY_FORMAT, Deployment, ScenarioResult, SimulateDetails
-from evenhand.simulate.runner import Experiment, compare
+from evenhand.simulate.runner import Experiment
 from evenhand.simulate.settings import Entry, Scenario, SimulateParams, SimulationConfig
 
 SUMMARY_FILE, PLANNERS = "summary.json", "planners"
@@ -33,7 +35,6 @@ SIMULATION_FOLDER = ownership.FolderKind(
         "report.html": ownership.is_page,
         "curves.csv": table_from("scenario", "agent", "metric", "group", "step"),
         "figures/scenario_*.png": ownership.is_figure,
-        f"{PLANNERS}/*.json": is_planner,
     },
 )
 
@@ -48,6 +49,21 @@ def _labels(entries: list[Entry]) -> list[str]:
     if len(set(labels)) < len(labels):
         raise InputError("two agents are the same. Remove one, or give each a `label`.")
     return labels
+
+
+def _claim_planner_files(agents: Mapping[str, Agent], folder: Path) -> dict[str, Path]:
+    """For those that are to be trained: each under its label, as far as that suits a file's name."""
+    planners = {label: agent for label, agent in agents.items() if isinstance(agent, Planner)}
+    names: dict[str, str] = {}
+    for label in [label for label, planner in planners.items() if not planner.source]:
+        name = re.sub(r"[^\w.-]+", "_", label).strip("._")[:80] or "ppo"
+        while name.casefold() in map(str.casefold, names.values()):
+            name += "_"
+        names[label] = name
+    files = {label: folder / f"{name}.json" for label, name in names.items()}
+    sources = [planner.source for planner in planners.values() if planner.source]
+    ownership.claim_files([(path, is_planner) for path in files.values()], sources)
+    return files
 
 
 def run_scenario(
@@ -67,22 +83,26 @@ def run_scenario(
             if isinstance(agent, Limited):
                 agent.limit(environment)
         Experiment(environment, agents, steps, seed, tuple(scenario.metrics)).metrics()
+    files = _claim_planner_files(agents, planners) if planners else {}
     with plugins.blamed("training an agent"):
         trained = {label: agent.trained(environment, steps, seed) for label, agent in agents.items()}
-    if planners:
-        store_planners(trained, planners)
-    trained, rivals = with_fixed_rivals(trained, environment)
+    for label, agent in trained.items():
+        if label in files and isinstance(agent, Planner):
+            agent.stored.save(files[label])
     # A worker can't tell which code is the user's, since it was not there that the configuration named it.
     with plugins.blamed("simulating"):
-        result = compare(Experiment(environment, trained, steps, seed, tuple(scenario.metrics), rivals), scenario.runs)
-    judge_limits(result, trained, environment)
+        result = compare_and_judge(
+            Experiment(environment, trained, steps, seed, tuple(scenario.metrics)), scenario.runs
+        )
+    for label, path in files.items():
+        result["agents"][label]["stored_as"] = path.name
     return {"format": SUMMARY_FORMAT, "environment": scenario.environment, **result}
 
 
-def simulate(path: Path, out: Path) -> TrackResults[SimulateDetails]:
+def simulate(path: Path, out: Path, planners: Path | None = None) -> TrackResults[SimulateDetails]:
     """Write summary.json, whose `metrics` are the first agent's."""
     settings = config.load(SimulationConfig, path)
-    result = run_scenario(settings, settings.seed, str(path), path.parent, out / PLANNERS)
+    result = run_scenario(settings, settings.seed, str(path), path.parent, planners)
     without_curves = {
         label: {part: figures for part, figures in agent.items() if part != "curves"}
         for label, agent in result["agents"].items()

@@ -12,7 +12,9 @@ from evenhand.report.tracks.simulate_sentences import broken_limits, planner_sen
 from evenhand.simulate.batch import Batch
 from evenhand.simulate.lending import Lending
 from evenhand.simulate.planning.plans import LendingPlan
-from evenhand.simulate.planning.steering import Steering
+from evenhand.simulate.planning.steering import Chooser, Steering
+from evenhand.simulate.planning.stored import Trained
+from evenhand.simulate.planning.trials import Limit
 from evenhand.simulate.planning.twins import Twinned
 from tests.helpers import evenhand, simulated
 
@@ -55,9 +57,35 @@ def test_a_limit_that_cant_be_kept_and_a_plan_that_gains_nothing_are_said():
     results = simulated("epidemic", QUICK | {"max_gap": 0.01}, steps=6)
     result = {"agents": results, "utility": "sick_days"}
     assert list(broken_limits(result)) == ["ppo did not keep its limit"]
-    against = results["ppo"]["against_fixed"]["difference"]
-    against["reward"] |= {"low": -0.1, "high": 0.2}
-    assert "Planning gains nothing over the best fixed rule" in next(planner_sentences(result))
+    results["ppo"].pop("rule", None)
+    reward = results["ppo"]["against_fixed"]["difference"]["reward"]
+    for low, high, words in [(-0.1, 0.2, "gains nothing over"), (-2, -1, "surely worse"), (1, 2, "by breaking the")]:
+        reward |= {"low": low, "high": high}
+        assert words in next(planner_sentences(result))
+
+
+def stored_planner(path, choice, fixed_rule, weight=0.0):
+    """For lending, with no limit to speak of."""
+    chooser = Chooser([(np.full((2, 19), weight), np.array(choice, dtype=float))])
+    settings = Lending().model_dump(mode="json")
+    Trained("lending", settings, 100, Limit("recall_gap", 1.0), np.array(fixed_rule, dtype=float), chooser).save(path)
+    return {"name": "ppo", "weights": str(path), "label": path.stem}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_planner_is_compared_with_the_best_fixed_rule_in_the_run(tmp_path, order):
+    reacting = stored_planner(tmp_path / "reacting.json", [1.5, 1.5], fixed_rule=[4, 4], weight=1e-6)
+    steady = stored_planner(tmp_path / "steady.json", [0, 0], fixed_rule=[0, 0])
+    results = simulated("lending", *[reacting, steady][::order], steps=100)
+    said = dict(zip(results, planner_sentences({"agents": results, "utility": "profit"}), strict=True))
+    assert "gains nothing over the best fixed rule, and does surely worse" in said["reacting"]
+    assert "found nothing better than this fixed rule" in said["steady"]
+
+
+def test_closing_the_score_gap_by_lowering_everyone_does_not_pass(tmp_path):
+    lends_to_all = stored_planner(tmp_path / "all.json", [-4, -4], [-4, -4]) | {"gap": "score_gap", "max_gap": 5}
+    limit = simulated("lending", lends_to_all, steps=1_000)["all"]["limit"]
+    assert (limit["verdict"], limit["missed_floor"]["group"]) == ("undecided", 1)
 
 
 @pytest.mark.parametrize("name", ["attention", "admission"])
@@ -104,15 +132,23 @@ def test_stored_weights_give_the_same_runs_without_torch(tmp_path, capsys):
     program = "import sys; sys.modules['stable_baselines3'] = None; from evenhand.cli.app import main; main()"
     subprocess.run([sys.executable, "-c", program, *configured(stored), tmp_path / "again"], check=True)
     first, again = (json.loads((tmp_path / name / "summary.json").read_text()) for name in ("first", "again"))
+    assert first["agents"]["ppo"].pop("stored_as") == "ppo.json"
     assert again["agents"] == first["agents"]
     assert not again["agents"]["ppo"]["in_new_setting"]
 
     capsys.readouterr()
     assert evenhand(*configured(stored, steps=9), tmp_path / "again") == 0
-    assert "for other settings or another length of run" in " ".join(capsys.readouterr().out.split())
+    assert "made for other settings" in " ".join(capsys.readouterr().out.split())
     assert evenhand(*configured(stored, "lending"), tmp_path / "again") == 2
     assert "is a planner for epidemic, not for lending" in capsys.readouterr().err
     path = tmp_path / "first/planners/ppo.json"
+    weights = path.read_bytes()
+    assert evenhand(*configured("none"), tmp_path / "first") == 0
+    both = {"environment": "epidemic", "agents": [stored | {"label": "old"}, QUICK]}
+    (tmp_path / "both.json").write_text(json.dumps(both))
+    assert evenhand("simulate", "--config", tmp_path / "both.json", "--out", tmp_path / "first") == 2
+    assert "is already an input" in capsys.readouterr().err
+    assert path.read_bytes() == weights
     path.write_text(json.dumps(json.loads(path.read_text()) | {"fixed_rule": [0.0]}))
     assert evenhand(*configured(stored), tmp_path / "again") == 2
     assert "is damaged" in capsys.readouterr().err

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from evenhand.report.tracks.simulate_tables import direction, model_titles, single, size, spoken, stated
-from evenhand.report.wording import sentence_case, series
+from evenhand.report.wording import series
 
 if TYPE_CHECKING:
     from evenhand.simulate.results import AgentResult, Comparison, Deployment, Final
@@ -54,6 +54,9 @@ def deployment_sentences(deployed: "Deployment") -> Iterator[str]:
         courses.append(f"from {size(first)} to {size(last)} under the {titles[name]} model")
     yield f"That is a what-if, with the stated effects. Over time, the gap in approvals goes {series(courses, 6)}."
 
+    if repairs := deployed.get("repairs"):
+        names = series(map(spoken, repairs))
+        yield f"The baseline's scores were given to {names}, which is right only for a repair of that model."
     for name in list(result["agents"])[1:]:
         for metric, gap in _GAPS.items():
             by_direction: dict[int, list[str]] = {}
@@ -82,29 +85,38 @@ def planner_sentences(result: "Comparison") -> Iterator[str]:
             continue
         gap = f"the {spoken(limit['gap'])} is {_with_interval(agent['metrics'][limit['gap']])}"
         sentences = [f"{spoken(label)} {_KEPT[limit['verdict']]} of {limit['max_gap']:g} on fresh runs: {gap}."]
+        if floor := limit.get("missed_floor"):
+            sentences.append(
+                f"Group {floor['group']}'s {spoken(floor['metric'])} is not surely above the {size(floor['level'])} "
+                "that lending for profit alone gives, so the gap may have closed by lowering others."
+            )
         if "rule" in agent:
             sentences.append(f"Its rule is {agent['rule']}.")
         if "against_fixed" in agent:
             sentences.append(_over_fixed_rule(result, agent))
         if agent.get("in_new_setting"):
-            sentences.append("It was trained, and the fixed rule found, for other settings or another length of run.")
+            sentences.append("It was made for other settings, another length of run or another limit.")
         yield " ".join(sentences)
 
 
 def _over_fixed_rule(result: "Comparison", planner: "AgentResult") -> str:
+    if "rule" in planner:
+        return "Planning gains nothing: training found nothing better than this fixed rule."
     against = planner["against_fixed"]
     fixed = result["agents"][against["agent"]]
+    rival = "a fixed rule that may no longer be the best" if fixed.get("in_new_setting") else "the best fixed rule"
     # With a reward of the user's own, the usual measure is not what was maximised.
     metric = "reward" if "reward" in planner["metrics"] else str(result["utility"])
     change = f"the difference in {spoken(metric)} is {_with_interval(against['difference'][metric])}"
     sign = direction(single(against["difference"]["reward"]))
-    keeps, fixed_keeps = (one["limit"]["verdict"] for one in (planner, fixed))
-    if sign > 0 and keeps != "pass" and fixed_keeps == "pass":
-        verdict = "planning does better than the best fixed rule, but perhaps only by breaking the limit"
+    limit = planner["limit"]
+    fixed_breaks = (single(fixed["metrics"][limit["gap"]])["low"] or 0) > limit["max_gap"]
+    if sign > 0 and limit["verdict"] != "pass":
+        verdict = f"earns more than {rival}, but perhaps only by breaking the limit"
     elif sign > 0:
-        verdict = "planning beats the best fixed rule"
-    elif keeps == "pass" and fixed_keeps == "fail":
-        verdict = "planning gains only the limit, which the best fixed rule breaks"
+        verdict = f"beats {rival}"
+    elif limit["verdict"] == "pass" and fixed_breaks:
+        verdict = f"gains only the limit, which {rival} breaks"
     else:
-        verdict = "planning gains nothing over the best fixed rule"
-    return f"{sentence_case(verdict)}: {change}."
+        verdict = f"gains nothing over {rival}" + ", and does surely worse" * (sign < 0)
+    return f"Planning {verdict}: {change}."

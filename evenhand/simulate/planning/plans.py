@@ -13,14 +13,13 @@ from scipy import special
 from evenhand.core.errors import InputError
 from evenhand.simulate.admission import Admission
 from evenhand.simulate.attention import Attention
-from evenhand.simulate.base import Arrays, Environment, Metric, Rng
+from evenhand.simulate.base import Arrays, Environment, Rng
 from evenhand.simulate.batch import Batch
 from evenhand.simulate.epidemic import INFECTED, SUSCEPTIBLE, Epidemic
 from evenhand.simulate.epidemic_agents import highest
 from evenhand.simulate.lending import Lending
 from evenhand.simulate.lending_agents import MaxProfit
 
-SCORE_MARGIN = 0.05
 # No number of a choice lies further from 0.
 REACH = 4.0
 
@@ -37,6 +36,14 @@ class Start(NamedTuple):
 
     choice: np.ndarray
     exploration: float
+
+
+class Floor(NamedTuple):
+    """A `level` that one `group` must end above, in the mean of a `metric`."""
+
+    metric: str
+    group: int
+    level: float
 
 
 class Plan:
@@ -70,8 +77,8 @@ class Plan:
         """`promising` is a fixed choice that earns much and is near the limit. It is often a trap for a planner."""
         return Start(np.zeros(self.size), 1.0)
 
-    def guard(self, gap: str, steps: int, rng: Rng) -> Metric | None:
-        """A further cost, of order 1, whose final mean must stay below 0."""
+    def floor(self, gap: str, steps: int, rng: Rng) -> Floor | None:
+        """For a gap that is cheapest to close by lowering everyone."""
         return None
 
     def space(self) -> spaces.Box:
@@ -105,8 +112,8 @@ class LendingPlan(Plan):
         """Small corrections to a good fixed rule even out recall. Scores need a course of their own."""
         return Start(promising, 0.3) if gap == "recall_gap" else super().start(gap, promising)
 
-    def guard(self, gap: str, steps: int, rng: Rng) -> Metric | None:
-        """A gap in scores is cheapest to close by lowering everyone. So the weakest must end above `max_profit`'s."""
+    def floor(self, gap: str, steps: int, rng: Rng) -> Floor | None:
+        """The weakest group's scores must end above where `max_profit` leaves them."""
         if gap != "score_gap":
             return None
         batch = Batch(self._bank, 256, rng)
@@ -115,8 +122,7 @@ class LendingPlan(Plan):
         policy = MaxProfit().policy(self._bank, batch.runs, rng)
         for _ in range(steps):
             batch.step(policy(batch.state))
-        floor = mean_score({}, batch.state)[:, weakest].mean() + SCORE_MARGIN
-        return lambda totals, state: (floor - mean_score(totals, state)[:, weakest]) / self.default_limits[gap]
+        return Floor("mean_score", int(weakest), float(mean_score({}, batch.state)[:, weakest].mean()))
 
     def notes(self, state: Arrays, action: np.ndarray) -> Arrays:
         creditworthy = self._members.take(state["group"], axis=0) * self._bank.repay[state["score"]][:, None]

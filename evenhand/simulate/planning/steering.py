@@ -20,6 +20,10 @@ class Chooser:
     def always(cls, choice: np.ndarray, features: int) -> Self:
         return cls([(np.zeros((len(choice), features)), choice)])
 
+    @property
+    def is_fixed(self) -> bool:
+        return not any(weight.any() for weight, _ in self.layers)
+
     def __call__(self, features: np.ndarray) -> np.ndarray:
         values = features.astype(float)
         for index, (weight, bias) in enumerate(self.layers):

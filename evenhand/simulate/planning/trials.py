@@ -14,6 +14,8 @@ from evenhand.simulate.planning.twins import Twinned
 
 # A mean gap must leave this much room, in standard deviations of one run's: two standard errors of 200 runs.
 ROOM = 0.14
+# In scores: how far above a floor to aim, and the shortfall that costs as much as twice the limit on the gap.
+FLOOR_MARGIN, FLOOR_UNIT = 0.05, 0.25
 # Runs of fewer steps are cheap, so trials take more of them.
 LONG_RUN, MOST_EXTRA_RUNS = 5_000, 16
 
@@ -55,8 +57,9 @@ class Problem:
     def of(cls, environment: Environment, steps: int, limit: Limit, rng: Rng) -> Self:
         plan, gap = plan_for(environment), environment.metrics()[limit.gap]
         costs: list[Metric] = [lambda totals, state: gap(totals, state) / limit.max_gap - 1]
-        if guard := plan.guard(limit.gap, steps, rng):
-            costs.append(guard)
+        if floor := plan.floor(limit.gap, steps, rng):
+            metric, aim = environment.metrics()[floor.metric], floor.level + FLOOR_MARGIN
+            costs.append(lambda totals, state: (aim - metric(totals, state)[:, floor.group]) / FLOOR_UNIT)
         return cls(environment, plan, steps, limit.gap, costs)
 
     def costs_of(self, batch: Batch) -> np.ndarray:
