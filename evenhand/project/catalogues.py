@@ -57,5 +57,7 @@ def draft_items(log: Table, request: Request, findings: Findings) -> dict[str, o
     roles += [f"their features are {listing(features)}"] if features else []
     findings.infer(f"of the items, {'; '.join(roles) or 'only the identifier is given'}.")
     keys = {"path": str(request.items.resolve()), "id": identifier, "name": name, "category": category}
+    for feature in features:
+        codes.refuse_words_among_numbers(table, feature)
     coded = codes.coded_features(table, features, findings)
     return {key: value for key, value in (keys | {"categorical": coded}).items() if value}

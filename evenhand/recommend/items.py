@@ -77,6 +77,10 @@ def read_items(spec: ItemsSpec, folder: Path, log: Table, column: str, action: p
         coded = [*spec.categorical, *filter(None, [spec.category])]
         frame, _ = read_features(one_each, described, Regrouping(), coded, are_listed=True)
         items["traits"] = _traits(frame).round(5).tolist()
+        if as_words := [name for name in frame.select_dtypes(exclude="number") if name not in map(table.column, coded)]:
+            table.note(f"item features that are read as categories: {listing(as_words)}.")
+    if spec.path:
+        log.notes += [f"{Path(table.name).name}: {note}" for note in table.notes]
     return items, table
 
 

@@ -122,3 +122,8 @@ def test_among_a_thousand_items_the_rare_ones_share_strength():
         return log.gain(favourites(world.rewards, 10), rows)
 
     assert gain(log.dataset) > 0.05 + gain(replace(log.dataset, about={**log.dataset.about, "items": {}}))
+
+
+def test_a_word_among_an_items_numbers_is_pointed_out(tmp_path):
+    notes = prepared(tmp_path, catalogue=CATALOGUE.assign(price=[4, 30, "#REF!", 9, 1])).about["notes"]
+    assert "items.csv: item features that are read as categories: 'price'." in notes
