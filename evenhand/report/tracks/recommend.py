@@ -9,7 +9,6 @@ import pandas as pd
 from rich.console import Console
 
 from evenhand.core.errors import counted
-from evenhand.fairness.results import excludes_zero
 from evenhand.report import terminal
 from evenhand.report.brief import phrases
 from evenhand.report.brief.callers import Configured, Remedy
@@ -19,14 +18,14 @@ from evenhand.report.brief.focus import Focus
 from evenhand.report.brief.focusing import find_focus
 from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.section import AuditSection
-from evenhand.report.sentences import finding_sentences
 from evenhand.report.tracks import recommend_advice
-from evenhand.report.wording import decimals, in_hundredths, interval, number, sentence_case, series
+from evenhand.report.tracks.recommend_sentences import NO_FEEDBACK, findings
+from evenhand.report.wording import decimals, in_hundredths, interval, number, sentence_case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from evenhand.recommend.results import AttributeLean, PolicyResult, RecommendDetails
+    from evenhand.recommend.results import PolicyResult, RecommendDetails
 
 POLICIES = {
     "logged": "as logged",
@@ -40,7 +39,6 @@ POLICIES = {
 }
 # The page lists this many items, and plots this many, the worst first.
 LISTED_ITEMS, PLOTTED_ITEMS = 100, 10
-NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
 
 
 class RecommendSection(AuditSection):
@@ -80,7 +78,7 @@ class RecommendSection(AuditSection):
         return {one["policy"]: one for one in self.details["policies"] if self.is_shown(one["policy"])}
 
     @property
-    def _value_title(self) -> str:
+    def value_title(self) -> str:
         return "mean reward" if self.is_log else "share of choices matched"
 
     @property
@@ -127,7 +125,7 @@ class RecommendSection(AuditSection):
 
     def _with_advice(self, brief: Brief) -> Brief:
         advice = self.details["advice"]
-        values, gain = self._comparison()
+        values, gain = self.comparison()
         others = [choice for choice in brief.choices if choice not in self.caller().uses]
         command = "" if advice["action"] == "keep" else self.caller().uses[0].command
         return replace(
@@ -140,9 +138,9 @@ class RecommendSection(AuditSection):
             is_advice=True,
         )
 
-    def _comparison(self) -> tuple[str, str]:
+    def comparison(self) -> tuple[str, str]:
         final, other = (self.policies[name] for name in (self.chosen, "logged" if self.is_log else "constant"))
-        return recommend_advice.comparison(self.details["advice"], final, other, sentence_case(self._value_title))
+        return recommend_advice.comparison(self.details["advice"], final, other, sentence_case(self.value_title))
 
     def _limits_of_the_verdict(self) -> Iterator[str]:
         advice, leaning = self.details["advice"], self.details["leaning"]
@@ -164,7 +162,7 @@ class RecommendSection(AuditSection):
         policies = self.policies
         free, final = (policies[name]["value"]["value"] for name in (f"{self.chosen}_unconstrained", self.chosen))
         write = partial(number, digits=decimals(free, final))
-        text = f"Parity moves the {self._value_title} from {write(free)} to {write(final)}"
+        text = f"Parity moves the {self.value_title} from {write(free)} to {write(final)}"
         if self.is_tuned:
             text += f"; before feedback it was {write(policies['ppo']['value']['value'])}"
         logged = policies["logged"].get("value")
@@ -194,63 +192,11 @@ class RecommendSection(AuditSection):
             ]
             for policy, one in self.policies.items()
         ]
-        headings = ["Policy", sentence_case(self._value_title), "Widest gap in any offer"]
+        headings = ["Policy", sentence_case(self.value_title), "Widest gap in any offer"]
         return Alternatives("The policies that were compared, on the test rows.", headings, rows)
 
     def sentences(self) -> Iterator[str]:
-        details, policies = self.details, self.policies
-        if "advice" in details:
-            values, gain = self._comparison()
-            yield f"{values}. The change is {gain}."
-            yield from self._on_caution()
-        yield from self._on_gaps()
-        yield next(finding_sentences(self.audit), "No two groups can be compared.")
-        yield (
-            f"Offering everyone {details['constant_action']}, which has perfect parity, is worth "
-            f"{number(policies['constant']['value']['value'])}."
-        )
-        yield from _against_constant([policies[name] for name in dict.fromkeys(["ppo", self.chosen])])
-        if poor := [POLICIES[name] for name, one in policies.items() if one.get("poor_overlap")]:
-            named = series(poor, 8)
-            yield f"The log has little evidence on what these policies do, so trust their values less: {named}."
-        yield from self._on_feedback()
-        if "advice" in details:
-            yield recommend_advice.in_full(details["advice"], self.is_log)
-
-    def _on_caution(self) -> Iterator[str]:
-        if self.details["pull"]:
-            yield "The training rows show little or no gain from going far from the logged policy, so PPO kept near it."
-
-    def _on_gaps(self) -> Iterator[str]:
-        policies = self.policies
-        final, free = policies[self.chosen], policies[f"{self.chosen}_unconstrained"]
-        yield (
-            f"The widest gap between groups is in being offered {next(iter(self.gaps(self.chosen)))}. Over the groups "
-            f"that are judged, the widest is {interval(final['parity_gap'])}, against {interval(free['parity_gap'])} "
-            f"without the fairness measures and {interval(policies['logged']['parity_gap'])} as logged."
-        )
-        if self.is_by_category:
-            item, gap = next(iter(self.gaps(self.chosen, of_items=True).items()))
-            yield f"Parity is judged by category. Among single items, the widest gap is {number(gap)}, in {item}."
-        if (leaning := self.details.get("leaning")) and leaning["items"] > 1:
-            yield (
-                f"Taken together, the {leaning['items']:,} items that lean toward {leaning['slice']} are "
-                f"{in_hundredths(leaning['own'])}% of its offers and {in_hundredths(leaning['rest'])}% of the others': "
-                f"a gap of {interval(leaning['gap'])}, which no requirement judges."
-            )
-
-    def _on_feedback(self) -> Iterator[str]:
-        if not self.is_tuned:
-            yield NO_FEEDBACK
-            return
-        source = "simulated feedback" if self.is_simulated else "the raters' feedback"
-        before, final = self.policies["ppo"], self.policies["feedback"]
-        yield (
-            f"Before {source}, the {self._value_title} was {number(before['value']['value'])} and the widest gap "
-            f"{number(before['parity_gap']['value'])}. After it, they are {interval(final['value'])} and "
-            f"{number(final['parity_gap']['value'])}."
-        )
-        yield from (_dependence(source, result) for result in self.details["feedback"]["audit"])
+        return findings(self)
 
     def summary_sentences(self) -> Iterator[str]:
         if not self.is_tuned:
@@ -279,26 +225,3 @@ class RecommendSection(AuditSection):
         ]
         side_by_side = pd.concat(curves, axis=1).sort_index().ffill()
         return super().tables() | {"learning": side_by_side.reset_index().round(6)}
-
-
-def _against_constant(policies: list["PolicyResult"]) -> Iterator[str]:
-    outcomes: dict[str, list[str]] = {"surely beats": [], "can't be told from": [], "is surely worse than": []}
-    for policy in policies:
-        gain, how = policy["against_constant"], "can't be told from"
-        if gain["value"] is not None and excludes_zero(gain):
-            how = "surely beats" if gain["value"] > 0 else "is surely worse than"
-        outcomes[how].append(POLICIES[policy["policy"]])
-    for how, names in outcomes.items():
-        if names:
-            subject = "the policy, before and after feedback," if len(names) > 1 else f"the {names[0]} policy"
-            yield f"In value, {subject} {how} the constant one."
-
-
-def _dependence(source: str, result: "AttributeLean") -> str:
-    by_lean = sorted(result["raters"], key=lambda one: -one["lean"])
-    raters = [one["rater"] for one in by_lean if one["differs"]]
-    dependence = f"depends on {result['attribute']} beyond what the context explains."
-    if not (result["differs"] or raters):
-        return f"There is no sign that {source} {dependence}"
-    drivers = f" It shows most in {series(raters)}." if raters else ""
-    return f"{sentence_case(source)} {dependence}{drivers}"
