@@ -14,6 +14,7 @@ from evenhand.recommend.world import World
 # oscillation of plain dual ascent (Stooke, Achiam and Abbeel 2020).
 INTEGRAL_GAIN = 2.0
 PROPORTIONAL_GAIN = 4.0
+FASTEST_PACE = 4
 
 
 def held_slices(slices: np.ndarray, settings: ParitySettings) -> np.ndarray:
@@ -45,7 +46,7 @@ class ParityPrices:
         views = [(world.slice[:, None] == held) * 1.0, world.membership[:, held]] if len(held) > 1 else []
         if views and world.weight is not None:
             views.append(views[0] * world.weight[:, None])
-        self._multipliers = [_Multipliers(one, len(shelves.names), settings, len(views) * stakes) for one in views]
+        self._multipliers = [_Multipliers(one, shelves, settings, len(views) * stakes) for one in views]
 
     def charge(self, chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Update the prices from the current policy on these rows, and return each one's price for each item."""
@@ -59,19 +60,21 @@ class _Multipliers:
     subtracting the penalty times each action's range over slices.
     """
 
-    def __init__(self, members: np.ndarray, actions: int, settings: ParitySettings, unit: float) -> None:
+    def __init__(self, members: np.ndarray, shelves: Shelves, settings: ParitySettings, unit: float) -> None:
         self._members = members
         self._share = members.mean(axis=0)[:, None]
         self._tolerance = settings.tolerance if settings.penalty is None else 0.0
         self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / unit
-        self._integral = np.zeros((members.shape[1], actions))
+        self._integral = np.zeros((members.shape[1], len(shelves.names)))
+        # Most of a list's items are on it for certain, so it takes a higher price to move their exposure.
+        self._pace = min(shelves.list_size, FASTEST_PACE)
 
     def charge(self, exposure: np.ndarray, rows: np.ndarray) -> np.ndarray:
         members = self._members[rows]
         # A slice with no row among these counts as average.
         rates = (members.T @ exposure + 1e-6 * exposure.mean(axis=0)) / (members.sum(axis=0)[:, None] + 1e-6)
-        self._integral = self._ascend(rates, INTEGRAL_GAIN)
-        return members @ self._ascend(rates, PROPORTIONAL_GAIN)
+        self._integral = self._ascend(rates, self._pace * INTEGRAL_GAIN)
+        return members @ self._ascend(rates, self._pace**0.5 * PROPORTIONAL_GAIN)
 
     def _ascend(self, rates: np.ndarray, gain: float) -> np.ndarray:
         """A proximal step: rates within half the tolerance of a centre are free, and an action's prices sum to 0."""

@@ -109,6 +109,9 @@ class RecommendSection(AuditSection):
             remedies.append(("Draw each offer by its chance, which spreads them more evenly.", {"serve": "sample"}))
         if settings["parity"]["penalty"] is not None:
             remedies.append(("Train to a limit on the gaps, in place of a penalty.", {"parity.penalty": "null"}))
+        elif self.details["curves"][self.chosen][-1]["parity_gap"] > 2 * settings["parity"]["tolerance"] + 0.01:
+            longer = {f"{self.chosen}.updates": 3 * settings[self.chosen]["updates"]}
+            remedies.append(("Train for longer: the limit was not yet met on the training rows.", longer))
         elif tolerance := settings["parity"]["tolerance"]:
             remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": f"{tolerance / 2:g}"}))
         model = (self.track.models / "feedback").as_posix()
