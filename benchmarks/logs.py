@@ -37,6 +37,17 @@ class KnownLog:
         return self.value(chances, rows) - self.value(self.logging[rows], rows)
 
 
+def drawn_outcomes(truth: np.ndarray, logging: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    rows, action = np.arange(len(truth)), draw(logging, 1, rng)[:, 0]
+    return pd.DataFrame(
+        {
+            "action": pd.Categorical.from_codes(action, [f"item {number}" for number in range(truth.shape[1])]),
+            "reward": 1.0 * (rng.random(len(rows)) < truth[rows, action]),
+            "propensity": logging[rows, action],
+        }
+    )
+
+
 def _logged(
     features: pd.DataFrame,
     sensitive: pd.DataFrame,
@@ -46,19 +57,14 @@ def _logged(
     rng: np.random.Generator,
     items: Items | None = None,
 ) -> KnownLog:
-    rows, action = np.arange(len(truth)), draw(logging, 1, rng)[:, 0]
-    actions = [f"item {number}" for number in range(truth.shape[1])]
-    outcomes = {
-        "action": pd.Categorical.from_codes(action, actions),
-        "reward": 1.0 * (rng.random(len(rows)) < truth[rows, action]),
-        "propensity": logging[rows, action],
-    }
+    outcomes = drawn_outcomes(truth, logging, rng)
+    actions = list(outcomes["action"].cat.categories)
     about = OfferAbout(
         name="log", description="", synthetic=True, notes=[], files={}, rows={}, inputs={}, person=None,
         kind="log", actions=actions, items=items or {},
     )  # fmt: skip
-    placed = pd.DataFrame({"row": rows, "split": split})
-    return KnownLog(Dataset(features, sensitive, pd.DataFrame(outcomes), placed, about), truth, logging)
+    placed = pd.DataFrame({"row": range(len(truth)), "split": split})
+    return KnownLog(Dataset(features, sensitive, outcomes, placed, about), truth, logging)
 
 
 def simulated_log(kind: Kind, train: int, test: int, rate: float, seed: int, items: int = 10) -> KnownLog:

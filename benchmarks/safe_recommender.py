@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import DATA, SEEDS, mean_and_error, print_table, run, seconds
-from benchmarks.logs import Kind, KnownLog, census_log, simulated_log
+from benchmarks.logs import Kind, KnownLog, census_log, drawn_outcomes, simulated_log
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend import ppo
 from evenhand.recommend.advice import Case, advise
@@ -94,6 +94,24 @@ def _advice_row(rows: int, rate: float) -> list[str]:
 def advice() -> None:
     headings = ["rows", "click rate", "runs without a gain", "deploy wrongly", "deploy", "experiment"]
     print_table([*headings, "value covered", "gain covered"], (_advice_row(*one) for one in product(TRIALS, RATES)))
+
+
+def _wrong_of_redraws(caution: float, redraws: int) -> int:
+    log = simulated_log("no difference", 300_000, 100_000, 0.5, seed=2)
+    world, network = trained(log, 2, PARAMS.model_copy(update={"reward_model": RewardModelSettings(caution=caution)}))
+    rows, rng = np.flatnonzero(log.dataset.mask("test")), np.random.default_rng(2)
+    test, part = world.take(rows), log.dataset.take(rows)
+    chances, wrong = network.chances(test.contexts), 0
+    for _ in range(redraws):
+        fresh = replace(part, outcomes=drawn_outcomes(log.truth[rows], log.logging[rows], rng))
+        case = Case(fresh, Valuer(fresh, test), chances, chances, pull=world.pull)
+        wrong += advise(case, PARAMS)["action"] == "deploy"
+    return wrong
+
+
+def at_zero() -> None:
+    """`advice` has few runs at its largest size. Here the same people's offers and clicks are drawn many times."""
+    print_table(["caution", "deploy wrongly, of 400"], ([one, _wrong_of_redraws(one, 400)] for one in (1, 0)))
 
 
 def synthetic() -> None:
@@ -217,4 +235,4 @@ def catalogue() -> None:
 
 
 if __name__ == "__main__":
-    run({"advice": advice, "synthetic": synthetic, "census": census, "catalogue": catalogue})
+    run({"advice": advice, "at_zero": at_zero, "synthetic": synthetic, "census": census, "catalogue": catalogue})
