@@ -132,6 +132,7 @@ stages:
       - evenhand/data
       - evenhand/project
       - evenhand/recommend/dataset.py
+      - evenhand/recommend/items.py
     params:
       - seed
       - recommend.dataset

@@ -5,7 +5,7 @@ import sys
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import PARAMS_FILE, computing_as_set, load_track
 from evenhand.core.plugins import importing_from
-from evenhand.core.storage import output_folder, write_json
+from evenhand.core.storage import output_folder, write_json, write_text
 from evenhand.core.tracks import SIMULATE, SIMULATION_FILES
 from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.scenarios import run_scenario
@@ -19,6 +19,8 @@ def main() -> None:
     source = f"{PARAMS_FILE}, scenario {name}"
     with importing_from(SIMULATION_FILES), computing_as_set(), output_folder(SIMULATE.models / name) as planners:
         result = run_scenario(params.scenarios[name], seed, source, SIMULATION_FILES, planners)
+        # DVC warns of an output folder that is empty.
+        write_text(planners / "README.md", "Any planners that this scenario trains are stored here.\n")
     write_json(SIMULATE.plots / "scenarios" / f"{name}.json", result)
 
 
