@@ -190,7 +190,10 @@ def rows_at_which(is_enough: Callable[[float], bool], rows: int) -> int | None:
             enough = middle
         else:
             too_little = middle
+    return rounded_up(rows * enough)
 
-    needed = rows * enough
-    step = 10 ** max(len(str(int(needed))) - 2, 0)
-    return int(np.ceil(needed / step) * step)
+
+def rounded_up(count: float) -> int:
+    """To two significant digits: a count of rows or people to gather is no more exact than that."""
+    step = 10 ** max(len(str(int(count))) - 2, 0)
+    return int(np.ceil(count / step) * step)

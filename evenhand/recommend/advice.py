@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from evenhand.core.results import Verdict
+from evenhand.fairness.checks import rounded_up
 from evenhand.fairness.results import Interval
 from evenhand.recommend.caution import NOTHING_LEARNED
 from evenhand.recommend.dataset import OfferData, logged_list_size, reward_range
@@ -69,7 +70,8 @@ def _why_keep(case: Case, gain: Interval) -> Reason | None:
 
 
 def _lacks_propensities(dataset: OfferData) -> bool:
-    return "propensity" not in dataset.outcomes or bool(dataset.part("test").outcomes["propensity"].isna().any())
+    outcomes = dataset.outcomes
+    return "propensity" not in outcomes or bool(outcomes["propensity"][dataset.mask("test")].isna().any())
 
 
 def _doubts(case: Case, gain: Interval, params: RecommendParams) -> Iterator[Reason]:
@@ -111,5 +113,4 @@ def _experiment(case: Case, gain: float, alpha: float) -> Experiment:
     z = special.ndtri(1 - alpha / 2) + special.ndtri(POWER)
     each_arm = z**2 * variance * (1 + max(growth, 1)) / gain**2
     people = max(2 * each_arm, case.rows_needed, SMALLEST_EXPERIMENT)
-    step = 10 ** (int(np.log10(people)) - 1)
-    return Experiment(people=int(np.ceil(people / step)) * step, detects=gain, power=POWER)
+    return Experiment(people=rounded_up(people), detects=gain, power=POWER)
