@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from evenhand.core.results import Verdict
-from evenhand.report.wording import decimals, number, value_and_limits
+from evenhand.report.wording import decimals, number, sentence_case, value_and_limits
 
 if TYPE_CHECKING:
     from evenhand.recommend.results import Advice, PolicyResult, Reason
@@ -62,7 +62,7 @@ def in_short(advice: "Advice", is_log: bool) -> str:
     """What to do, and why."""
     action = _action(advice, is_log)
     reason = _REASONS[advice["reason"]].format(**advice.get("experiment", {}))
-    return f"{action[0].upper()}{action[1:]}. {reason}".strip()
+    return f"{sentence_case(action)}. {reason}".strip()
 
 
 def in_full(advice: "Advice", is_log: bool) -> str:
