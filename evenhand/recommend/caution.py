@@ -13,8 +13,9 @@ from evenhand.recommend.offering import as_served
 from evenhand.recommend.value import Valuer
 from evenhand.recommend.world import World, stakes
 
-# In units of the stakes. At the last, the policy is all but the logged one.
+# In units of the stakes.
 PULLS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)
+# Under this pull the policy is all but the logged one.
 NOTHING_LEARNED = 20.0
 LEAST_TEMPERATURE = 0.02
 # Lower bounds this near the best are as good, and then the least pull is taken.
@@ -26,7 +27,8 @@ def choose_pull(train: OfferData, out_of_fold: World, caution: float) -> float:
     if not caution:
         return 0.0
     valuer = Valuer(train, out_of_fold, alpha=2 * special.ndtr(-caution))
-    scaled = out_of_fold.cautious(out_of_fold.rewards) / stakes(out_of_fold.rewards)
+    spread = stakes(out_of_fold.rewards)
+    scaled = out_of_fold.cautious(out_of_fold.rewards, spread) / spread
     logged = out_of_fold.log_propensities()
 
     def lower_bound(pull: float) -> float:
