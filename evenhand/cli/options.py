@@ -21,6 +21,9 @@ TableOut = Annotated[
 ]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")]
 PageFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace an output that was edited, or that holds another run's decisions.")
+]
 ColumnNames = Annotated[
     list[str] | None, Option(metavar="NAME", help="The columns of a file without a header.", rich_help_panel=_READING)
 ]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Literal, NotRequired, TypeVar, cast
+from typing import Any, Generic, Literal, NotRequired, TypeVar, cast
 
 from pydantic import BaseModel
 from typing_extensions import TypedDict
@@ -38,13 +38,20 @@ class Provenance(TypedDict):
     other_columns: NotRequired[int]
 
 
+class StoredNotice(TypedDict):
+    kind: str
+    fields: dict[str, Any]
+    text: str
+
+
 class Subject(TypedDict):
-    """What a track ran on."""
+    """What a track ran on. `notices` has the kind of each of the `notes`."""
 
     name: str
     description: str
     synthetic: bool
     notes: list[str]
+    notices: NotRequired[list[StoredNotice]]
 
 
 class Details(TypedDict):

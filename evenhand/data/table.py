@@ -13,6 +13,7 @@ from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.texts import TEXT, with_text_columns
 from evenhand.data.io.frames import without_decimals
+from evenhand.messages.notice import Notice
 
 ONE_COLUMN = (
     "If it has more columns than one, set `delimiter` (--delimiter), and without a header also `columns` (--columns)."
@@ -44,7 +45,7 @@ class Table:
     delimiter: str | None = None
     unnamed: list[str] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
     # Where a row stands for many alike: how many.
     counts: np.ndarray | None = None
     # Where a column shows the value labels of a statistics package: the number behind each label.
@@ -65,9 +66,9 @@ class Table:
         where = f"line {self.lines[row]}" if self.lines[row] > 0 else f"row {-self.lines[row] or row + 1}"
         return f"{self.sources[self.source_of_row[row]]}, {where}"
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, notice: Notice) -> None:
+        if notice not in self.notes:
+            self.notes.append(notice)
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, whatever its case, spacing or punctuation."""
