@@ -28,6 +28,10 @@ def _choosing(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="Rows and groups")
 
 
+def _stating(flag: str, text: str) -> Any:
+    return Option(flag, help=text, rich_help_panel="What only you can state")
+
+
 def _finding(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="What nobody labelled")
 
@@ -84,6 +88,17 @@ Exclude = Annotated[list[str] | None, _choosing("COL=VALUE,...", "Show these gro
 ExcludeMissing = Annotated[
     bool, Option("--exclude-missing", help="Likewise for rows with no group.", rich_help_panel="Rows and groups")
 ]
+Totals = Annotated[str | None, _choosing("drop|keep", "Rows that add up other rows are totals, or are not.")]
+QuotaPer = Annotated[
+    str | None, _deciding("all|stratum|period|both", "Among whom --top-k or --approval-rate is counted.")
+]
+Adjustment = Annotated[str | None, _judging("curve|line|log-line", "How the outcome follows the adjusting columns.")]
+ShowSmall = Annotated[bool, _stating("--show-small", "Show figures that give away a few people's values.")]
+DistinctPeople = Annotated[bool, _stating("--distinct-people", "No person is in two rows.")]
+MissingAtRandom = Annotated[
+    bool, _stating("--missing-at-random", "Those who were dropped or are waiting fare like the rest of their group.")
+]
+TrustEstimates = Annotated[bool, _stating("--trust-estimates", "You vouch for what estimated groups assume.")]
 
 
 def as_keys(given: Mapping[str, Any], others: tuple[str, ...]) -> dict[str, Any]:

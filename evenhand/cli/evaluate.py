@@ -1,16 +1,13 @@
 """`evenhand eval`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from evenhand.cli import audit_options, options
-from evenhand.core.exits import STATUS_OF_VERDICT, Status
-
-if TYPE_CHECKING:
-    from evenhand.fairness.results import Report
+from evenhand.cli.delivery import deliver
+from evenhand.core.exits import Status
 
 
 def evaluate(
@@ -59,6 +56,14 @@ def evaluate(
     filter: audit_options.Filter = None,
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
+    totals: audit_options.Totals = None,
+    quota_per: audit_options.QuotaPer = None,
+    adjustment: audit_options.Adjustment = None,
+    distinct_people: audit_options.DistinctPeople = False,
+    missing_at_random: audit_options.MissingAtRandom = False,
+    trust_estimates: audit_options.TrustEstimates = False,
+    show_small: audit_options.ShowSmall = False,
+    force: options.Force = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -73,7 +78,7 @@ def evaluate(
     """Audit predictions. Exits with 1 if a requirement fails, and with 3 if one is undecided."""
     arguments = dict(locals())
     keys = audit_options.as_keys(
-        arguments, ("pred", "groups", "report", "html", "export", "against", "dask", "workers")
+        arguments, ("pred", "groups", "report", "html", "export", "against", "force", "dask", "workers")
     )
 
     from evenhand.core.computing import computing
@@ -82,25 +87,8 @@ def evaluate(
     from evenhand.fairness.inputs.groups_file import load_groups
     from evenhand.report.files import claim_reports
 
-    claim_reports([pred, groups, against], report, html, export)
+    claim_reports([pred, groups, against], report, html, export, force=force)
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
         roles, settings = load_groups(groups, keys)
         result = audit_files(pred, roles, settings, against, in_chunks=dask is not None)
     return deliver(result, "eval", arguments)
-
-
-def deliver(result: "Report", command: str, arguments: Mapping[str, Any]) -> Status:
-    """Show an audit, and write it in the forms that the command's `arguments` ask for."""
-    from evenhand.core.progress import show_notes
-    from evenhand.report import terminal
-    from evenhand.report.brief.command_line import CommandLine
-    from evenhand.report.files import write_reports
-
-    report, html, export = map(arguments.get, ("report", "html", "export"))
-    caller = CommandLine.of(command, arguments, report)
-    show_notes(result["notes"])
-    write_reports(result, caller, report, html, export)
-    screen = terminal.console()
-    terminal.show_audit(screen, result, caller)
-    terminal.say(screen, (f"Wrote {path}" for path in (report, html, export, arguments.get("preds")) if path))
-    return STATUS_OF_VERDICT[result["verdict"] or "pass"]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from evenhand.cli import audit_options, options
+from evenhand.cli.delivery import deliver
 from evenhand.core.exits import Status
 from evenhand.core.extras import needing
 from evenhand.core.tracks import TEXT
@@ -89,6 +90,8 @@ def text_eval(
     filter: audit_options.Filter = None,
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
+    distinct_people: audit_options.DistinctPeople = False,
+    quote: Annotated[bool, Option("--quote", help="Quote example texts in the report and the page.")] = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -107,7 +110,6 @@ def text_eval(
         label=label[0] if label and len(label) == 1 else None,
     )
 
-    from evenhand.cli.evaluate import deliver
     from evenhand.core import config, ownership
     from evenhand.core.plugins import importing_from
     from evenhand.data.io.exported import claim_table

@@ -47,14 +47,14 @@ def protect_inputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
         storage.refuse_overwriting(outputs, [], folder)
 
 
-def claim_files(outputs: Sequence[tuple[Path, Recogniser]], inputs: Sequence[Path]) -> None:
+def claim_files(outputs: Sequence[tuple[Path, Recogniser]], inputs: Sequence[Path], *, force: bool = False) -> None:
     """Each output must be new, empty, or recognised as an earlier one of its kind."""
     protect_inputs([path for path, _ in outputs], inputs)
     for path, is_earlier in outputs:
         if path.is_dir():
             raise InputError(f"{path} is a folder, where a file name is needed.")
         _refuse_file_as_parent(path)
-        if path.exists() and not is_stream(path) and not _is_empty(path) and not is_earlier(path):
+        if path.exists() and not is_stream(path) and not (force or _is_empty(path) or is_earlier(path)):
             raise _not_ours(path)
 
 

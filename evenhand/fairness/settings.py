@@ -1,7 +1,7 @@
 """What an audit can be asked."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -78,6 +78,9 @@ class JudgingSettings(Settings):
     reference: dict[Text, Text] = Field(default_factory=dict)
     metrics: Texts = []
     require: Annotated[list[Requirement], OneOrMore] = []
+    show_small: bool = False
+    distinct_people: bool = False
+    missing_at_random: bool = False
 
     @property
     def plug_in_metrics(self) -> list[str]:
@@ -91,6 +94,8 @@ class JudgingSettings(Settings):
 
 class AuditSettings(DecisionSettings, JudgingSettings):
     decision_names: DecisionNames = []
+    adjustment: Literal["curve", "line", "log-line"] | None = None
+    trust_estimates: bool = False
 
 
 class Groups(AuditSettings, Regrouping, ReadOptions):
@@ -101,6 +106,8 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
     task: Task = "classification"
     favourable_classes: Texts = []
     drop_incomplete: bool = False
+    totals: Literal["drop", "keep"] | None = None
+    quota_per: Literal["all", "stratum", "period", "both"] | None = None
     every: Every = "month"
     search_metric: Text | None = None
     filter: dict[Text, Condition] = Field(default_factory=dict)

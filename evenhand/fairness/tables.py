@@ -13,6 +13,7 @@ from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN, Copies, identifier_columns
 from evenhand.data.table import Table
+from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.engine import run_audit
 from evenhand.fairness.incomplete import ROLES, lacking, without
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Columns, with_defaults
@@ -20,6 +21,7 @@ from evenhand.fairness.inputs.copies import find_copies, telling_cells, with_cop
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.inputs.searching import read_searched
+from evenhand.fairness.inputs.totals import without_totals
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.monitoring.labels import audit_all_periods
 from evenhand.fairness.monitoring.watching import with_periods
@@ -48,7 +50,7 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     if against is not None:
         against = _in_same_order(against, table)
     table, kept = filtered(table, groups.filter)
-    table = _counted(table, columns)
+    table = _counted(without_totals(table, columns, groups), columns)
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     copies = find_copies(table, predictions, found.used(table, groups))
@@ -59,7 +61,8 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     if against is not None:
         if columns.total:
             raise InputError("a comparison needs each person's two decisions, which totals don't give. Use --count.")
-        against = _counted(against if len(kept) == len(against) else against.take(kept), columns)
+        against = against if len(kept) == len(against) else against.take(kept)
+        against = _counted(without_totals(against, columns, groups), columns)
         if len(against) != len(table):
             raise InputError(
                 f"{table.name} and {against.name} differ in their counts. A comparison needs the same rows."
@@ -105,7 +108,7 @@ def as_report(audit: Audit, tables: list[Table], columns: Columns, groups: Group
     notes = [note for table in tables for note in table.notes]
     parameters = columns.as_keys() | groups.model_dump(exclude_defaults=True)
     report: Report = {
-        **audit,
+        **without_small_figures(audit, groups),
         "within": " × ".join(columns.within) or None,
         "notes": [*notes, *origin.notes],
         "provenance": provenance(origin.files, parameters),

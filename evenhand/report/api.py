@@ -5,12 +5,12 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import pandas as pd
 
-from evenhand.core import ownership, plugins
-from evenhand.core.errors import InputError, did_you_mean
+from evenhand.core import plugins
+from evenhand.core.errors import InputError
 from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
 from evenhand.data.io.frames import Array, to_pandas
 from evenhand.data.pairing import find_disorder
@@ -24,7 +24,7 @@ from evenhand.fairness.settings import Groups
 from evenhand.fairness.tables import Origin, audit_table
 from evenhand.report import notebook
 from evenhand.report.brief.callers import Python
-from evenhand.report.files import claim_reports, read_report, write_reports
+from evenhand.report.files import read_report, save_report
 from evenhand.report.plot_data import audit_frame
 
 if TYPE_CHECKING:
@@ -69,8 +69,9 @@ class AuditReport(dict[str, Any]):
         date: str | datetime.date | None = None,
         sex: str | None = None,
         race: str | None = None,
+        force: bool = False,
     ) -> None:
-        """Write the report, or a document about it. It replaces only an earlier file of the same form.
+        """Write the report, or a document about it. It replaces only a file that Evenhand wrote, unedited.
 
         Args:
             path: Ends in .json for `load_report`, .html for the page, .md for a model card, or else names a table such
@@ -82,30 +83,9 @@ class AuditReport(dict[str, Any]):
             date: Today by default.
             sex: For "ll144", the attribute that holds it, if its name doesn't say.
             race: Likewise.
+            force: Replace a file that was edited, or that Evenhand did not write.
         """
-        path, report = Path(path), cast(Report, self)
-        suffix = path.suffix.lower()
-        form = form or ("card" if suffix == ".md" else None)
-        if form is None:
-            if any((model, author, date, sex, race)):
-                raise InputError(
-                    "model, author, date, sex and race are for a document. Name its `form`, such as 'memo'."
-                )
-            kind = {".json": "report", ".html": "html", ".htm": "html"}.get(suffix, "export")
-            paths = {name: path if name == kind else None for name in ("report", "html", "export")}
-            claim_reports([], **paths)
-            write_reports(report, Python(), **paths)
-            return
-
-        from evenhand.report.documents import writing
-        from evenhand.report.documents.dossier import Byline, Dossier
-
-        if form not in get_args(writing.Form):
-            raise InputError(f"there is no form {form!r}. {did_you_mean(str(form), get_args(writing.Form))}")
-        ownership.claim_files(writing.claims([(form, path)]), [])
-        writing.write_documents(
-            [(form, path)], Dossier.of_report(report, Python()), Byline.of(model, author, date), sex, race
-        )
+        save_report(cast(Report, self), Path(path), form, model, author, date, sex, race, force=force)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each slice and metric, with its value and the limits of its interval."""

@@ -1,17 +1,19 @@
 """An audit's report as files: which existing ones it may replace, and writing it in each form."""
 
+import datetime
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from evenhand.core import ownership, storage
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.formats import refuse_other_format
 from evenhand.data.io.export import table_format, write_frames
 from evenhand.data.io.exported import is_slice_table
 from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.results import Report
 from evenhand.fairness.rules import parse_rule
+from evenhand.report.brief.callers import Python
 from evenhand.report.brief.choices import Caller
 from evenhand.report.parts import find_part, parts, slice_entry
 from evenhand.report.plot_data import audit_frame
@@ -55,10 +57,17 @@ def _agrees_with_itself(report: Report) -> bool:
 
 
 def claim_reports(
-    inputs: Iterable[Path | None], report: Path | None, html: Path | None, export: Path | None = None
+    inputs: Iterable[Path | None],
+    report: Path | None,
+    html: Path | None,
+    export: Path | None = None,
+    *,
+    force: bool = False,
 ) -> None:
     outputs = [(report, ownership.json_with("verdict", "slices")), (html, ownership.is_page), (export, is_slice_table)]
-    ownership.claim_files([(path, is_ours) for path, is_ours in outputs if path], list(filter(None, inputs)))
+    ownership.claim_files(
+        [(path, is_ours) for path, is_ours in outputs if path], list(filter(None, inputs)), force=force
+    )
     if report:
         # JSON is also YAML.
         refuse_other_format(report, ".json", ".yaml")
@@ -79,3 +88,38 @@ def write_reports(
         storage.write_text(html, audit_page(result, caller))
     if export:
         write_frames(export, [audit_frame(result)])
+
+
+def save_report(
+    report: Report,
+    path: Path,
+    form: Literal["memo", "card", "ll144"] | None,
+    model: str | None,
+    author: str | None,
+    date: str | datetime.date | None,
+    sex: str | None,
+    race: str | None,
+    *,
+    force: bool,
+) -> None:
+    """The work of `AuditReport.save`."""
+    suffix = path.suffix.lower()
+    form = form or ("card" if suffix == ".md" else None)
+    if form is None:
+        if any((model, author, date, sex, race)):
+            raise InputError("model, author, date, sex and race are for a document. Name its `form`, such as 'memo'.")
+        kind = {".json": "report", ".html": "html", ".htm": "html"}.get(suffix, "export")
+        paths = {name: path if name == kind else None for name in ("report", "html", "export")}
+        claim_reports([], **paths, force=force)
+        write_reports(report, Python(), **paths)
+        return
+
+    from evenhand.report.documents import writing
+    from evenhand.report.documents.dossier import Byline, Dossier
+
+    if form not in get_args(writing.Form):
+        raise InputError(f"there is no form {form!r}. {did_you_mean(str(form), get_args(writing.Form))}")
+    ownership.claim_files(writing.claims([(form, path)]), [], force=force)
+    writing.write_documents(
+        [(form, path)], Dossier.of_report(report, Python()), Byline.of(model, author, date), sex, race
+    )

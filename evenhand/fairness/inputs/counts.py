@@ -1,21 +1,16 @@
 """Tables of counts, in which a row stands for many people. They are never expanded."""
 
-import re
-import shlex
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.categories import distinct
+from evenhand.core.errors import InputError
 from evenhand.data.columns.numbers import read_counts
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
 
 # Sums of whole numbers are exact far beyond this.
 MOST_PEOPLE = 10**12
-_TOTAL = re.compile(r"(.*\b)?(sub)?totals?\b.*|all( (?!other).*)?|overall|both( sexes)?|combined|sum", re.I)
 
 
 def count_columns(columns: Columns) -> list[str]:
@@ -33,7 +28,6 @@ def with_counts(table: Table, columns: Columns) -> Table:
     """The table in long form, with its `counts`, and without the rows that stand for nobody."""
     if size := columns.total or columns.count:
         counts = read_counts(table, size)
-        _refuse_totals(table, counts)
         if columns.total:
             table = _unfolded(table, columns.total, counts, _passing_columns(columns))
         else:
@@ -43,26 +37,6 @@ def with_counts(table: Table, columns: Columns) -> Table:
     if table.counts.sum(dtype=float) > MOST_PEOPLE:
         raise InputError(f"the counts in {table.name} add up to more than the limit of {MOST_PEOPLE:,}.")
     return table if table.counts.all() else table.take(np.flatnonzero(table.counts))
-
-
-def _refuse_totals(table: Table, counts: np.ndarray) -> None:
-    """Rows of totals would count everyone twice, and the intervals would be too narrow."""
-    for name in [name for name, column in table.cells.items() if not pd.api.types.is_numeric_dtype(column)]:
-        if pd.api.types.infer_dtype(table.cells[name]) == "mixed":
-            continue
-        codes, texts = distinct(table, name)
-        is_total = np.array([bool(_TOTAL.fullmatch(text.strip())) for text in texts])
-        totals, others = counts[is_total[codes]].sum(), counts[~is_total[codes]].sum()
-        if not (totals and others):
-            continue
-        named = [text for text, marked in zip(texts, is_total, strict=True) if marked]
-        advice = f"Leave them out, as with --filter {shlex.quote(f'{name}!={named[0]}')}."
-        # A total may exceed its parts, where small ones were not published.
-        if 0.95 <= totals / others <= 1.25:
-            raise InputError(
-                f"the rows whose {name!r} is {listing(named)} add up the others, who would count twice. {advice}"
-            )
-        table.note(f"the rows whose {name!r} is {listing(named)} may be totals, and then people count twice. {advice}")
 
 
 def _unfolded(table: Table, total: str, totals: np.ndarray, passing: list[str]) -> Table:
