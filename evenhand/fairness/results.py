@@ -7,7 +7,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.core.results import Provenance, Verdict
+from evenhand.core.results import Provenance, StoredNotice, Verdict
 from evenhand.data.columns.labels import Task
 from evenhand.data.columns.periods import Every
 
@@ -341,8 +341,11 @@ class RequirementResult(Judged):
 
 
 class Conclusion(TypedDict):
+    """`notices` has the kind and the fields of each of the `doubts`, and of each of a report's `notes`."""
+
     verdict: Verdict | None
     doubts: list[str]
+    notices: NotRequired[list[StoredNotice]]
 
 
 # Estimated groups
