@@ -92,7 +92,7 @@ Totals = Annotated[str | None, _choosing("drop|keep", "Rows that add up other ro
 QuotaPer = Annotated[
     str | None, _deciding("all|stratum|period|both", "Among whom --top-k or --approval-rate is counted.")
 ]
-Adjustment = Annotated[str | None, _judging("curve|line|log-line", "How the outcome follows the adjusting columns.")]
+Adjustment = Annotated[str | None, _judging("curve|line", "How the outcome follows the adjusting columns.")]
 ShowSmall = Annotated[bool, _stating("--show-small", "Show figures that give away a few people's values.")]
 DistinctPeople = Annotated[bool, _stating("--distinct-people", "No person is in two rows.")]
 MissingAtRandom = Annotated[

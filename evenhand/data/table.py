@@ -14,10 +14,7 @@ from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.texts import TEXT, with_text_columns
 from evenhand.data.io.frames import without_decimals
 from evenhand.messages.notice import Notice
-
-ONE_COLUMN = (
-    "If it has more columns than one, set `delimiter` (--delimiter), and without a header also `columns` (--columns)."
-)
+from evenhand.messages.reading import on_one_column
 
 
 class ReadOptions(Settings):
@@ -91,7 +88,7 @@ class Table:
         if list(self.cells) == [numbered_name(position) for position in range(self.cells.shape[1])]:
             return f"{choices} It has no header: name its columns with `columns` (--columns)."
         if self.delimiter and self.cells.shape[1] == 1:
-            return f"{choices} {ONE_COLUMN}"
+            return f"{choices} {on_one_column()}"
         return choices
 
     def take(self, rows: np.ndarray) -> "Table":

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, read_outcome, to_binary
 from evenhand.data.table import Table, first_repeat
+from evenhand.messages import cells as notices
 from evenhand.text.columns import LABEL, column_of
 
 
@@ -34,7 +35,7 @@ def read_labels(table: Table, columns: Sequence[str], regrouping: Regrouping, cl
     if len(columns) > MAX_CLASSES or first_repeat(list(map(value_key, names))):
         raise InputError(f"`label` takes up to {MAX_CLASSES} columns, each for a different label.")
     found = {
-        column_of(LABEL, name): to_binary(table, column, read_outcome(table, column, regrouping), None, "`merge`")
+        column_of(LABEL, name): to_binary(table, column, read_outcome(table, column, regrouping), None, "merge")
         for name, column in zip(names, columns, strict=True)
     }
     return Labels({name: values.astype(int) for name, values in found.items()}, names, None)
@@ -57,7 +58,7 @@ def _read_classes(
         )
     spelled = list(values.categories)
     if not names and len(keys) > 2 and set(keys) <= set(TRUTH) and not {"0", "-1"} <= set(keys):
-        table.note(f"{name}: {listing(spelled)} are read as two classes, 0 and 1.")
+        table.note(notices.read_as_two_classes(name, spelled))
         return np.array([TRUTH[key] for key in keys], dtype=int)[values.codes], ["0", "1"]
     codes, classes = pd.factorize(np.array([renamed(value, names) for value in spelled], dtype=object))
     return codes[values.codes], list(classes)

@@ -8,10 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.columns.floats import is_short_float, widened
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
+from evenhand.messages import cells as notices
 
 # "NA" and "None" are absent on purpose: Namibia, North America and "no religion" are real answers.
 MISSING_TEXT = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "<na>"})
@@ -83,8 +84,7 @@ def read_categories(table: Table, name: str, *, outcome: bool = False) -> pd.Cat
             seen[text] = seen.get(text, 0) + count
     chosen = {key: min(seen, key=lambda text: (-seen[text], text)) for key, seen in spellings.items()}
     if merged := [sorted(seen) for seen in spellings.values() if len(seen) > 1]:
-        more = f", and likewise {len(merged) - 1} more" if len(merged) > 1 else ""
-        table.note(f"{name}: {listing(min(merged))} are read as one value{more}.")
+        table.note(notices.spellings_joined(name, min(merged), len(merged) - 1))
     return _recode(codes, [chosen.get(key) for key in keys])
 
 

@@ -11,6 +11,7 @@ from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
+from evenhand.messages import cells as notices
 
 MOST_SUGGESTIONS = 200
 
@@ -72,7 +73,7 @@ def note_kept(table: Table, kept: int, rows: int) -> None:
     if not kept:
         raise InputError(f"`filter` keeps no row of {table.name}.")
     if kept < rows:
-        table.note(f"`filter` keeps {kept:,} of {rows:,} rows.")
+        table.note(notices.filter_keeps(kept, rows))
 
 
 def _is_one_of(table: Table, name: str, wanted: list[str], strict: bool) -> np.ndarray:

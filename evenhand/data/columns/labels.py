@@ -9,6 +9,8 @@ from evenhand.core.errors import InputError, counted, did_you_mean, listing
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.table import Table
+from evenhand.messages import cells as notices
+from evenhand.messages.notice import option
 
 TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "-1", "false", "f", "no", "n"], False)
 MAX_CLASSES = 50
@@ -58,9 +60,9 @@ def is_yes_or_no(values: pd.Categorical) -> bool:
 
 
 def to_binary(
-    table: Table, name: str, values: pd.Categorical, positive: str | None, option: str = "`positive` (--positive)"
+    table: Table, name: str, values: pd.Categorical, positive: str | None, setting: str = "positive"
 ) -> np.ndarray:
-    """True where the value is the positive one. A value that is named stands against all the others."""
+    """True where the value is the positive one, which `setting` names. It stands against all the others."""
     keys = [value_key(value) for value in values.categories]
     wanted = None if positive is None else value_key(positive)
     if wanted not in keys:
@@ -70,7 +72,7 @@ def to_binary(
     if is_yes_or_no(values) and (wanted is None or wanted in TRUTH):
         return np.array([TRUTH[key] == TRUTH[wanted or "1"] for key in keys])[values.codes]
     if wanted is None and _are_two_bands(keys):
-        table.note(f"{name}: the upper band is taken as positive. {option} names the other.")
+        table.note(notices.upper_band_positive(name, setting))
         return np.array([key.startswith(">=") for key in keys])[values.codes]
     if len(keys) > (2 if wanted is None else MAX_CLASSES):
         rarest = int(np.bincount(values.codes).argmin())
@@ -79,12 +81,13 @@ def to_binary(
             "Are they scores? `bins` cuts a number into two bands, and `task: regression` takes it as it is."
             if len(keys) > 20
             else f"The rarest is {values.categories[rarest]!r} ({place}). To set one value against all the others, "
-            f"name it with {option}."
+            f"name it with {option(setting)}."
         )
         raise InputError(f"{name!r} should have two values, but has {listing(values.categories)}. {advice}")
     if wanted is None:
         raise InputError(
-            f"{name!r} has the values {listing(values.categories)}. Say which is the positive one with {option}."
+            f"{name!r} has the values {listing(values.categories)}. "
+            f"Say which is the positive one with {option(setting)}."
         )
     # "Yes" also means "y" and "true", so that another spelling of it is never counted as a no.
     is_positive = np.array([key == wanted or (key.isalpha() and _same_truth(key, wanted)) for key in keys])
@@ -92,8 +95,8 @@ def to_binary(
         hint = did_you_mean(str(positive), values.categories)
         raise InputError(f"the positive value {positive!r} never occurs in {name!r}. {hint}")
     if len(keys) > 2:
-        others = listing(values.categories[~is_positive], most=12)
-        table.note(f"{name}: {listing(values.categories[is_positive])} is positive, and {others} are all negative.")
+        named, others = (list(values.categories[side]) for side in (is_positive, ~is_positive))
+        table.note(notices.one_against_the_rest(name, named, others))
     return np.asarray(is_positive[values.codes])
 
 

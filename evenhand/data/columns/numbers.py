@@ -14,6 +14,7 @@ from evenhand.data.columns.categories import MISSING_OUTCOME, distinct, missing_
 from evenhand.data.columns.floats import is_short_float, widened
 from evenhand.data.io.header import text_bytes
 from evenhand.data.table import Table
+from evenhand.messages import cells as notices
 
 _ALSO_MISSING = MISSING_OUTCOME | {"none", "-", "–", "—"}
 _CURRENCY = r"[$€£¥₹]|usd|eur|gbp|chf"
@@ -258,11 +259,11 @@ def _decimal_mark(table: Table, name: str, shapes: list[re.Match[str]]) -> str:
         return used[0]
     # A workbook's numbers have a dot whatever its text has, and "1,5" between commas may be a list.
     if used == [","] and table.delimiter not in (None, ","):
-        table.note(f"{name}: beside decimal commas, dots as in {marked.string!r} are read as thousands separators.")
+        table.note(notices.dots_as_thousands(name, marked.string))
         return ","
     if table.delimiter != ";" and ("," not in used if is_dotted else table.delimiter == ","):
         if "," in marked["digits"]:
-            table.note(f"{name}: commas, as in {marked.string!r}, are read as thousands separators.")
+            table.note(notices.commas_as_thousands(name, marked.string))
         return "."
     raise InputError(
         f"{table.name}: {marked.string!r} in the column {name!r} could have a decimal mark or a thousands "

@@ -12,6 +12,7 @@ from evenhand.data.columns.categories import distinct, value_key
 from evenhand.data.columns.dates import MONTH_OF, read_dates
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
+from evenhand.messages import cells as notices
 
 Every = Literal["day", "week", "month", "quarter", "year"]
 PERIODS_A_YEAR: dict[Every, int] = {"day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
@@ -39,7 +40,7 @@ def read_periods(table: Table, name: str, every: Every) -> pd.Categorical:
     is_numbered = all(_NUMBERED.fullmatch(value_key(text)) for text in texts)
     if is_numbered and name.casefold() in _MARK_AFTER_YEAR and (year := table.find("year")):
         # As in folders named year=2024/month=3.
-        table.note(f"{name!r} is taken together with {year!r}.")
+        table.note(notices.period_with_year(name, year))
         year_codes, years = distinct(table, year)
         codes, pairs = pd.factorize(year_codes * len(texts) + codes)
         mark = _MARK_AFTER_YEAR[name.casefold()]
@@ -47,7 +48,7 @@ def read_periods(table: Table, name: str, every: Every) -> pd.Categorical:
             f"{value_key(years[pair // len(texts)])}{mark}{int(value_key(texts[pair % len(texts)]))}" for pair in pairs
         ]
     elif is_numbered:
-        table.note(f"{name!r} has no dates, so its numbers are taken to count the {every}s, in rising order.")
+        table.note(notices.periods_numbered(name, every))
         numbers, position = np.unique([int(value_key(text)) for text in texts], return_inverse=True)
         return pd.Categorical.from_codes(position[codes], pd.Index([str(one) for one in numbers], dtype=TEXT))
 

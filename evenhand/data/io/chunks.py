@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError
 from evenhand.core.storage import file_digest, sha256
 from evenhand.data.columns.categories import distinct
 from evenhand.data.io.folders import Contents, folder_contents, refuse_repeats
@@ -19,6 +19,8 @@ from evenhand.data.io.joining import join_tables
 from evenhand.data.io.lakes import DataFile
 from evenhand.data.io.reader import read_table, table_from_bytes
 from evenhand.data.table import ReadOptions, Table, column_key
+from evenhand.messages import reading
+from evenhand.messages.notice import Notice
 
 CHUNK_BYTES = 16 * 2**20
 CHUNK_ROWS = 500_000
@@ -44,11 +46,11 @@ class Chunk:
     stop: int = 0
     lines_before: int = 0
     is_first: bool = True
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
 
 
 def find_chunks(paths: Sequence[Path], options: ReadOptions) -> list[Chunk]:
-    files, notes = list[DataFile](), list[str]()
+    files, notes = list[DataFile](), list[Notice]()
     for path in paths:
         contents = folder_contents(path) if path.is_dir() else Contents([DataFile(path)], [])
         files += contents.files
@@ -64,7 +66,7 @@ def find_chunks(paths: Sequence[Path], options: ReadOptions) -> list[Chunk]:
     if not chunks:
         raise InputError(f"{paths[0]} has no rows.")
     if empty:
-        notes.append(f"files without rows: {listing(empty)}.")
+        notes.append(reading.files_without_rows(empty))
     return [replace(chunks[0], notes=tuple(notes)), *chunks[1:]]
 
 
@@ -153,7 +155,7 @@ def read_chunk(
         if not table.find(name):
             table.cells[name] = value
         elif len(distinct(table, name)[1]) > 1:
-            table.note(f"a folder's name gives {name!r} one value, but its files hold others, which are used.")
+            table.note(reading.folder_name_overruled(name))
     table.notes = [*chunk.notes, *table.notes]
     return table
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError
 from evenhand.data.io.lakes import (
     DataFile,
     is_delta_table,
@@ -14,6 +14,8 @@ from evenhand.data.io.lakes import (
     refuse_part_of_table,
     refuse_unread_format,
 )
+from evenhand.messages import reading
+from evenhand.messages.notice import Notice
 
 # What Spark, Dask, editors, version control and file managers keep beside the data.
 _BOOKKEEPING = re.compile(
@@ -27,7 +29,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 class Contents(NamedTuple):
     files: list[DataFile]
-    notes: list[str]
+    notes: list[Notice]
 
 
 def folder_contents(folder: Path) -> Contents:
@@ -53,8 +55,8 @@ def folder_contents(folder: Path) -> Contents:
     if not files:
         raise InputError(f"the folder {folder} holds no data files.")
     files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(18), str(file.path)))
-    skipped = listing(path.relative_to(folder) for path in hidden)
-    return Contents(files, [f"{folder}: hidden files are not read: {skipped}."] if hidden else [])
+    skipped = [str(path.relative_to(folder)) for path in hidden]
+    return Contents(files, [reading.hidden_files(str(folder), skipped)] if hidden else [])
 
 
 def _names_below(path: Path, folder: Path) -> tuple[str, ...]:

@@ -8,9 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
-from evenhand.core.errors import InputError, counted, listing
+from evenhand.core.errors import InputError, counted
 from evenhand.data.io.delimited import SAMPLE_ROWS, Grid, refuse_too_wide
-from evenhand.data.table import ONE_COLUMN, ReadOptions, Table, numbered_name, table_of
+from evenhand.data.table import ReadOptions, Table, numbered_name, table_of
+from evenhand.messages import reading
+from evenhand.messages.notice import Notice
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
@@ -23,11 +25,11 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     rows = np.flatnonzero(filled.any(axis=1))
     if not len(rows):
         raise InputError(f"{source} is empty.")
-    notes: list[str] = []
+    notes: list[Notice] = []
     if grid.delimiter == " " and not options.delimiter:
-        notes.append(f"{source}: spaces are read as the delimiter. If that is wrong, set `delimiter` (--delimiter).")
+        notes.append(reading.spaces_as_delimiter(source))
     if grid.has_row_names:
-        notes.append(f"{source}: the header is one cell short, so the first column is read as R's row names.")
+        notes.append(reading.row_names(source))
     if options.columns:
         names, width = list(options.columns), len(options.columns)
         if cells.shape[1] < width:
@@ -37,11 +39,11 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
         width = cells.shape[1] if grid.widths is None else int(grid.widths[rows[0]])
         width = int(np.flatnonzero(filled[:, :width].any(axis=0))[-1]) + 1
         names = [numbered_name(position) for position in range(width)]
-        notes.append(f"{source} has no header, so its columns are numbered. Name them with `columns` (--columns).")
+        notes.append(reading.no_header(source))
     else:
         skipped = 0 if grid.has_row_names else _header_position(cells, filled, rows)
         if skipped:
-            notes.append(f"{source}: the header is on line {grid.lines[rows[skipped]]}; text above is skipped.")
+            notes.append(reading.text_above_header(source, grid.lines[rows[skipped]]))
         names = [unicodedata.normalize("NFC", name) for name in cells.iloc[rows[skipped]]]
         width = len(names) if grid.widths is None else int(grid.widths[rows[skipped]])
         rows = rows[skipped + 1 :]
@@ -57,7 +59,7 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     table = Table(body, [source], np.zeros(len(rows), np.int32), grid.lines[kept], options, grid.delimiter)
     table.notes = notes
     if grid.delimiter and width == 1 and not (options.delimiter or options.columns) and _holds_several_values(body):
-        table.note(f"{source} is read as one column. {ONE_COLUMN}")
+        table.note(reading.read_as_one_column(source))
     name_columns(table, names[:width], np.array([np.count_nonzero(one) for one in filled[kept, :width].T]) / len(rows))
     return table
 
@@ -165,21 +167,21 @@ def _without_non_data(
     names: list[str],
     grid: Grid,
     source: str,
-    notes: list[str],
+    notes: list[Notice],
 ) -> np.ndarray:
     """Leave out repeats of the header and a last row of totals."""
     repeats = rows[(cells.iloc[:, 0] == names[0]).to_numpy(dtype=bool)[rows]]
     for position, name in enumerate(names):
         repeats = repeats[(cells.iloc[repeats, position] == name).to_numpy(dtype=bool)]
     if len(repeats):
-        notes.append(f"{source}: skipped a repeat of the header on line {grid.lines[repeats[0]]}.")
+        notes.append(reading.header_repeated(source, grid.lines[repeats[0]]))
         rows = np.setdiff1d(rows, repeats)
     if len(rows) > 1:
         position = int(filled[rows[-1]].argmax())
         first, *others = cells.iloc[rows[-1], position:]
         only_figures = all(not cell or any(map(str.isdigit, cell)) for cell in others)
         if _TOTAL.fullmatch(first) and only_figures and (cells.iloc[rows, position] == first).sum() == 1:
-            notes.append(f"{source}: skipped line {grid.lines[rows[-1]]}, a row of totals.")
+            notes.append(reading.last_row_of_totals(source, grid.lines[rows[-1]]))
             rows = rows[:-1]
     return rows
 
@@ -214,10 +216,10 @@ def name_columns(table: Table, names: list[str], filled_share: np.ndarray) -> No
         if name in kept:
             if not column.equals(kept[name]):
                 raise InputError(f"{table.name} has two different columns named {name!r}. Rename one.")
-            table.note(f"{table.name}: the column {name!r} appears twice with equal values; one is kept.")
+            table.note(reading.column_repeated(table.name, name))
         elif filled_share[position] < MOSTLY_EMPTY:
             sparse.append(name)
         kept[name] = column
     if sparse:
-        table.note(f"{table.name}: mostly empty columns: {listing(sparse)}.")
+        table.note(reading.mostly_empty(table.name, sparse))
     table.cells = pd.DataFrame(kept, copy=False)

@@ -27,6 +27,7 @@ from evenhand.data.io.statistical import find_package, read_package
 from evenhand.data.io.weka import is_arff, read_arff
 from evenhand.data.io.workbooks import cell_text, read_workbook
 from evenhand.data.table import ReadOptions, Table
+from evenhand.messages import reading
 
 FORMATS = "CSV, TSV, Excel, Parquet, Feather, JSON Lines, ARFF, Stata, SPSS or SAS"
 MAX_UNPACKED_BYTES = 4 * 2**30
@@ -83,7 +84,7 @@ def _parse(raw: bytes, source: str, options: ReadOptions, lines_before: int) -> 
         grid = parse_delimited(text, source, options, is_irregular=is_irregular)
         table = table_from_grid(grid.after(lines_before), source, options)
     if guessed:
-        table.note(f"{source} is not UTF-8, and was read as {guessed}. If that is wrong, set `encoding`.")
+        table.note(reading.encoding_guessed(source, guessed))
     return table
 
 

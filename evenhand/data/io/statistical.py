@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.header import typed_table
 from evenhand.data.table import ReadOptions, Table
+from evenhand.messages import reading
 
 
 class Package(NamedTuple):
@@ -84,12 +85,9 @@ def _show_labels(table: Table, labels: dict[str, dict[Any, str]], options: ReadO
         table.cells[name] = table.cells[name].map({code: texts[code] for code in codes}).astype(TEXT)
         shown.append(name)
     if shown:
-        table.note(f"{table.name}: value labels stand for the codes in {listing(shown)}.")
+        table.note(reading.value_labels_shown(table.name, shown))
     if partial:
-        table.note(
-            f"{table.name}: only some values have a label in {listing(partial)}, so the codes are read. "
-            "If a code means no value, list it under `missing` (--missing)."
-        )
+        table.note(reading.partly_labelled(table.name, partial))
 
 
 def _told_apart(label_of: dict[Any, str]) -> dict[Any, str]:

@@ -7,6 +7,7 @@ from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.io.delimited import grid_of
 from evenhand.data.io.header import table_from_grid
 from evenhand.data.table import ReadOptions, Table
+from evenhand.messages import reading
 
 
 def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
@@ -30,9 +31,9 @@ def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
         raise InputError(f"{source} is not a readable workbook: {error}") from None
     table = table_from_grid(grid_of(rows, list(range(1, len(rows) + 1)), source), source, options)
     if len(sheets) > 1:
-        table.note(f"{source}: read its largest sheet, {name!r}. Set `sheet` for another.")
+        table.note(reading.largest_sheet(source, name))
     if hidden and not options.sheet:
-        table.note(f"{source}: hidden sheets are not read unless `sheet` names one: {listing(hidden)}.")
+        table.note(reading.hidden_sheets(source, hidden))
     return table
 
 

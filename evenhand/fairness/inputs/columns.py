@@ -9,6 +9,7 @@ from evenhand.data.columns.categories import read_categories
 from evenhand.data.copies import FEWEST_IDENTIFIERS, ROW_COLUMN
 from evenhand.data.table import Table
 from evenhand.fairness.settings import MAX_SEARCHED, Groups
+from evenhand.messages import columns as notices
 
 DEFAULT_COLUMNS = {"label": "y_true", "score": "y_score", "decision": "y_pred"}
 WEIGHT_COLUMN = "weight"
@@ -16,7 +17,6 @@ _LIKE_A_WEIGHT = re.compile(
     r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
 )
 WITHOUT_ERROR_RATES = "so error rates are left out. --label names another column."
-FOR_NUMBERS = "For a quantity such as pay, give --task regression."
 _FOR_CLASSES = ("decision", "positive", "positive_decision", "total", "query", "stages")
 _CONFLICTS = [
     ("count", "total", "a row is either one kind of person, or a group with its counts"),
@@ -128,23 +128,24 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
         return replace(columns, label=label, score=None if columns.rank else score)
 
     is_default_decision = decision and not columns.decision
-    if is_default_decision and score and groups.decision_rules:
-        table.note(f"{groups.decision_rules[0]} sets the decision, so {decision!r} is not used.")
+    if decision and is_default_decision and score and groups.decision_rules:
+        table.note(notices.unused_decisions(decision, groups.decision_rules[0]))
         decision = None
     elif is_default_decision and score != table.find("y_score"):
-        table.note(f"scores come from {score!r} and decisions from {decision!r}.")
+        table.note(notices.scores_beside_decisions(str(score), str(decision)))
     if not score and (groups.decision_rules or not decision):
         absent = "no 'y_score'" if decision else "no 'y_score' and no 'y_pred'"
         needed = f"{groups.decision_rules[0]} needs scores" if groups.decision_rules else "nothing can be audited"
         raise InputError(
             f"{table.name} has {absent}, so {needed}. "
-            f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}. {FOR_NUMBERS}"
+            f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}. "
+            f"{notices.for_numbers()}"
         )
     if label and columns.period and read_categories(table, label, outcome=True).isna().all():
-        table.note(f"no label has come in under {label!r}, so error rates are left out.")
+        table.note(notices.no_label_yet(label))
         label = None
     elif not label:
-        table.note(f"{table.name} has no 'y_true', {WITHOUT_ERROR_RATES}")
+        table.note(notices.no_labels(table.name))
     return replace(columns, label=label, score=None if columns.rank else score, decision=decision)
 
 
@@ -157,21 +158,15 @@ def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:
         return columns
     unused = set(names) - columns.used(table, groups)
     if names[-1] == WEIGHT_COLUMN and WEIGHT_COLUMN in unused and columns.weight is None:
-        table.note(
-            f"the columns are those of training's preds.csv, so {WEIGHT_COLUMN!r} is taken for survey weights. "
-            "--weight '' leaves them out."
-        )
+        table.note(notices.weights_as_trained(WEIGHT_COLUMN))
         columns = replace(columns, weight=WEIGHT_COLUMN)
     has_person = has_person and names[1] in unused and table.cells[names[1]].nunique() >= FEWEST_IDENTIFIERS
     if has_person and columns.person is None:
-        table.note(f"{names[1]!r} marks the rows of one person, as in training. --person '' leaves that out.")
+        table.note(notices.person_as_trained(names[1]))
         columns = replace(columns, person=names[1])
     return columns
 
 
 def _note_unused_weights(table: Table, used: set[str]) -> None:
     if unused := [name for name in table.cells if name not in used and _LIKE_A_WEIGHT.fullmatch(name)]:
-        table.note(
-            f"{listing(unused)} is unused, so every row counts once. If it holds survey weights or counts, the "
-            "verdict may be wrong: name it with --weight or --count."
-        )
+        table.note(notices.unused_weights(unused))

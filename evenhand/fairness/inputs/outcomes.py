@@ -10,13 +10,15 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import FOR_NUMBERS, Columns
+from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
+from evenhand.messages import columns as notices
+from evenhand.messages.notice import option
 
 # Under "label", "decision" or both: each row's value.
 Outcomes = dict[str, pd.Categorical]
-_POSITIVE_DECISION = "`positive_decision` (--positive-decision)"
+_POSITIVE_DECISION = "positive_decision"
 
 
 def _keys(values: pd.Categorical) -> set[str]:
@@ -64,17 +66,14 @@ def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes
         if len(keys) > 1 and is_yes_or_no(decisions):
             raise InputError(
                 f"{name!r} has the values {listing(decisions.categories)}. They may be classes of {columns.label!r}, "
-                f"or say whether it is {positive!r}. Name the positive decision with {_POSITIVE_DECISION}."
+                f"or say whether it is {positive!r}. Name the positive decision with {option(_POSITIVE_DECISION)}."
             )
         return np.zeros(len(table), dtype=bool)
 
     # The two are coded differently, so the decisions must say by themselves which is positive.
     selected = to_binary(table, name, decisions, None, _POSITIVE_DECISION)
     if not (TRUTH.get(wanted) and is_yes_or_no(outcomes["label"])):
-        table.note(
-            f"{columns.label!r} and {name!r} are coded differently: a decision of 1 or yes is taken to stand for "
-            f"{positive!r}. If that is wrong, set {_POSITIVE_DECISION}."
-        )
+        table.note(notices.coded_differently(str(columns.label), name, positive))
     return selected
 
 
@@ -86,7 +85,8 @@ def read_classes(
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"{listing(getattr(columns, role) for role in outcomes)}: {len(names):,} different values, and the "
-            f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with --score. {FOR_NUMBERS}"
+            f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with --score. "
+            f"{notices.for_numbers()}"
         )
     if groups.decision_names:
         raise InputError(
@@ -94,11 +94,11 @@ def read_classes(
         )
     if "label" in outcomes:
         _refuse_other_codes(columns, outcomes["label"], outcomes["decision"])
-    table.note(f"{len(names)} classes, each audited against the rest: {listing(names.values())}.")
+    table.note(notices.several_classes(list(names.values())))
     if all(key.replace(".", "", 1).isdecimal() for key in names):
-        table.note(f"the classes are numbers. {FOR_NUMBERS}")
+        table.note(notices.classes_are_numbers())
     if columns.score:
-        table.note(f"one score can't rank several classes, so {columns.score!r} is not used.")
+        table.note(notices.unused_score(columns.score))
     position = {key: index for index, key in enumerate(names)}
     codes = {
         role: np.array([position[value_key(name)] for name in values.categories])[values.codes]

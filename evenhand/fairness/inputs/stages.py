@@ -12,6 +12,7 @@ from evenhand.data.columns.labels import TRUTH, is_yes_or_no, to_binary
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
+from evenhand.messages import columns as notices
 
 MAX_STAGES = 20
 
@@ -60,7 +61,7 @@ def _read_stage(table: Table, name: str, columns: Columns, groups: Groups) -> tu
     values = groups.categories(table, name, outcome=True)
     is_blank = values.isna()
     if holds_dates(table, name):
-        table.note(f"{name!r} holds dates, so a date is taken for passing, and an empty cell for not passing.")
+        table.note(notices.stage_of_dates(name))
         return ~is_blank, np.zeros(len(table), dtype=bool)
     if is_blank.all():
         raise InputError(f"{table.name}: the stage {name!r} has no value in any row.")
@@ -71,6 +72,6 @@ def _read_stage(table: Table, name: str, columns: Columns, groups: Groups) -> tu
         positive = None
     passed = to_binary(table, name, filled, positive) & ~is_blank
     if is_blank.any() and (passed | is_blank).all():
-        table.note(f"{name!r} marks only those who passed, so an empty cell is taken for not passing.")
+        table.note(notices.stage_of_passes(name))
         is_blank = np.zeros(len(table), dtype=bool)
     return passed, is_blank

@@ -1,0 +1,111 @@
+"""How a file or a folder was read."""
+
+from evenhand.core.errors import listing
+from evenhand.messages.notice import Kind, option
+
+
+def on_one_column() -> str:
+    return f"If it has more columns than one, set {option('delimiter')}, and without a header also {option('columns')}."
+
+
+@Kind
+def encoding_guessed(source: str, encoding: str) -> str:
+    return f"{source} is not UTF-8, and was read as {encoding}. If that is wrong, set {option('encoding')}."
+
+
+@Kind
+def spaces_as_delimiter(source: str) -> str:
+    return f"{source}: spaces are read as the delimiter. If that is wrong, set {option('delimiter')}."
+
+
+@Kind
+def read_as_one_column(source: str) -> str:
+    return f"{source} is read as one column. {on_one_column()}"
+
+
+@Kind
+def row_names(source: str) -> str:
+    return f"{source}: the header is one cell short, so the first column is read as R's row names."
+
+
+@Kind
+def no_header(source: str) -> str:
+    return f"{source} has no header, so its columns are numbered. Name them with {option('columns')}."
+
+
+@Kind
+def text_above_header(source: str, line: int) -> str:
+    return f"{source}: the header is on line {line}; text above is skipped."
+
+
+@Kind
+def header_of_two_rows(source: str, columns: list[str]) -> str:
+    return f"{source}: the header has two rows, so the columns are {listing(columns)}."
+
+
+@Kind
+def header_repeated(source: str, line: int) -> str:
+    return f"{source}: skipped a repeat of the header on line {line}."
+
+
+@Kind
+def last_row_of_totals(source: str, line: int) -> str:
+    return f"{source}: skipped line {line}, a row of totals."
+
+
+@Kind
+def footnotes_skipped(source: str, line: int) -> str:
+    return f"{source}: skipped the notes under the table, from line {line} on."
+
+
+@Kind
+def labels_filled_down(source: str, columns: list[str]) -> str:
+    return f"{source}: as in a pivot table, an empty cell in {listing(columns)} is read as the label above it."
+
+
+@Kind
+def column_repeated(source: str, column: str) -> str:
+    return f"{source}: the column {column!r} appears twice with equal values; one is kept."
+
+
+@Kind
+def mostly_empty(source: str, columns: list[str]) -> str:
+    return f"{source}: mostly empty columns: {listing(columns)}."
+
+
+@Kind
+def largest_sheet(source: str, sheet: str) -> str:
+    return f"{source}: read its largest sheet, {sheet!r}. Set {option('sheet')} for another."
+
+
+@Kind
+def hidden_sheets(source: str, sheets: list[str]) -> str:
+    return f"{source}: hidden sheets are not read unless {option('sheet')} names one: {listing(sheets)}."
+
+
+@Kind
+def value_labels_shown(source: str, columns: list[str]) -> str:
+    return f"{source}: value labels stand for the codes in {listing(columns)}."
+
+
+@Kind
+def partly_labelled(source: str, columns: list[str]) -> str:
+    return (
+        f"{source}: only some values have a label in {listing(columns)}, so the codes are read. "
+        f"If a code means no value, list it under {option('missing')}."
+    )
+
+
+@Kind
+def hidden_files(folder: str, files: list[str]) -> str:
+    return f"{folder}: hidden files are not read: {listing(files)}."
+
+
+@Kind
+def files_without_rows(files: list[str]) -> str:
+    return f"files without rows: {listing(files)}."
+
+
+@Kind
+def folder_name_overruled(column: str) -> str:
+    return f"a folder's name gives {column!r} one value, but its files hold others, which are used."
