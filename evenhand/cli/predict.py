@@ -16,6 +16,7 @@ def predict(
     reasons: Annotated[int, Option(min=0, metavar="N", help="Add each decision's N main reasons.")] = 0,
     threshold: Annotated[float | None, Option(min=0, max=1, metavar="X", help="In place of the model's own.")] = None,
     trust: Annotated[list[str] | None, Option(metavar="TYPE", help="Types that loading the model may run.")] = None,
+    force: options.Force = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -28,9 +29,9 @@ def predict(
     workers: options.Workers = None,
 ) -> None:
     """Score new rows. No label is needed, and every row and column is kept."""
+    from evenhand.core import ownership
     from evenhand.core.computing import computing
     from evenhand.tabular import predicting
-    from evenhand.tabular.claims import claim_scored_rows
 
     reading = options.reading(
         columns=columns,
@@ -42,7 +43,6 @@ def predict(
         missing=missing,
         comment=comment,
     )
-    claim_scored_rows(model, csv, out, trust or [])
-    with computing(dask, workers):
+    with ownership.together(force=force), computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])
     print(printable(f"Wrote {counted(written.rows, 'row')} to {out}: {written.decisions}."))

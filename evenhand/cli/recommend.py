@@ -16,6 +16,7 @@ def recommend(
     csv: options.Csv,
     out: options.TableOut,
     seed: Annotated[int, Option(min=0, help="For a sampled policy's draws.")] = 0,
+    force: options.Force = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -26,6 +27,7 @@ def recommend(
     comment: options.Comment = None,
 ) -> None:
     """Recommend an item, or a list of them, for each new row. No sensitive column is needed."""
+    from evenhand.core import ownership
     from evenhand.recommend import commands
 
     reading = options.reading(
@@ -38,7 +40,8 @@ def recommend(
         missing=missing,
         comment=comment,
     )
-    offers = commands.recommend(model, csv, out, reading, seed)
+    with ownership.together(force=force):
+        offers = commands.recommend(model, csv, out, reading, seed)
     counts = offers.value_counts()
     shares = ", ".join(f"{name} {count:,}" for name, count in sorted(counts.head(MOST_NAMED).items()))
     if len(counts) > MOST_NAMED:
@@ -53,12 +56,16 @@ def ask(
     show: Annotated[
         list[str] | None, Option(metavar="COL", help="The features that raters see. All by default.")
     ] = None,
+    force: options.Force = False,
 ) -> None:
     """Write a sheet of the comparisons that the pipeline's recommender is least sure of, for raters."""
+    from evenhand.core import ownership
     from evenhand.recommend import commands
 
+    with ownership.together(force=force):
+        asked = commands.ask(model, out, count, show or [])
     print(
-        f"Wrote {counted(commands.ask(model, out, count, show or []), 'comparison')} to {out}. Raters fill in "
+        f"Wrote {counted(asked, 'comparison')} to {out}. Raters fill in "
         "`choice` (a, b or tie) and `rater`. The feedback stage reads the sheets in data/feedback/, if "
         "recommend.feedback.source is sheets."
     )

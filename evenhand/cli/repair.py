@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from evenhand.cli import audit_options, options
+from evenhand.cli.delivery import caller_of
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
 _OWN_OPTIONS = (
@@ -21,6 +22,7 @@ _OWN_OPTIONS = (
     "margin",
     "held_out",
     "seed",
+    "force",
 )
 
 
@@ -68,6 +70,10 @@ def repair(
     bins: audit_options.Bins = None,
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
+    distinct_people: audit_options.DistinctPeople = False,
+    missing_at_random: audit_options.MissingAtRandom = False,
+    show_small: audit_options.ShowSmall = False,
+    force: options.Force = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -81,22 +87,23 @@ def repair(
     arguments = dict(locals())
     keys = audit_options.as_keys(arguments, _OWN_OPTIONS)
 
-    from evenhand.core import config, storage
+    from evenhand.core import config, ownership
     from evenhand.core.plugins import importing_from
     from evenhand.core.progress import show_notes
     from evenhand.fairness.inputs.groups_file import load_groups
-    from evenhand.report import page, terminal
-    from evenhand.report.brief.command_line import CommandLine
-    from evenhand.report.files import claim_reports
+    from evenhand.report import terminal
+    from evenhand.report.files import claim_reports, write_reports
     from evenhand.report.mitigation import show_repair
     from evenhand.tabular.outputs import REPORT_FILE
     from evenhand.tabular.repair import command
     from evenhand.tabular.settings import RepairSettings
 
-    claim_reports([pred, groups], None, html)
+    claim_reports([pred, groups], None, html, force=force)
+    ownership.protect_inputs([out, html] if html else [], [])
+    caller = caller_of("repair", arguments, out / REPORT_FILE)
     stated_costs = options.pairs(costs, "--costs", "ERROR=X, such as false_positive=1 false_negative=4")
     given = options.given(costs=stated_costs, max_loss=max_loss, margin=margin, held_out=held_out, seed=seed)
-    with importing_from(groups.parent if groups else Path()):
+    with ownership.together(force=force), importing_from(groups.parent if groups else Path()):
         request = command.Request(
             pred,
             *load_groups(groups, keys),
@@ -105,11 +112,9 @@ def repair(
             config.parse(RepairSettings, given | {"use_attribute": use_attribute}, "options"),
         )
         report = command.repair(request, out, [groups] if groups else [])
+        write_reports(report, caller, None, html)
 
     show_notes(report["notes"])
-    caller = CommandLine.of("repair", arguments, out / REPORT_FILE)
-    if html:
-        storage.write_text(html, page.audit_page(report, caller))
     screen = terminal.console()
     show_repair(screen, report, caller)
     terminal.say(

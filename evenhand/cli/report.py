@@ -31,9 +31,10 @@ def report(
     date: Annotated[str | None, _stated("YYYY-MM-DD", "Today by default.")] = None,
     sex: Annotated[str | None, _stated("COL", "For --ll144, if the attribute's name doesn't say.")] = None,
     race: Annotated[str | None, _stated("COL", "Likewise.")] = None,
+    force: options.Force = False,
 ) -> Status:
     """Show a stored verdict, and write documents for others. Exits as `eval` does."""
-    from evenhand.core import ownership, storage
+    from evenhand.core import ownership
     from evenhand.core.formats import refuse_other_format
     from evenhand.core.progress import show_notes
     from evenhand.project.staleness import refuse_stale
@@ -48,18 +49,19 @@ def report(
     if not wanted and any((model, author, date, sex, race)):
         raise InputError("--model, --author, --date, --sex and --race are for --memo, --card or --ll144. Name one.")
     byline = Byline.of(model, author, date)
-    claims = writing.claims(wanted)
+    claims = writing.outputs(wanted)
     if html:
         refuse_other_format(html, ".html")
-        claims.append((html, ownership.is_page))
-    ownership.claim_files(claims, [source] if source else [])
+        claims.append(ownership.Output(html, "page"))
+    ownership.claim_files(claims, [source] if source else [], force=force)
 
     found = stored.open_stored(source)
     refuse_stale(found.in_the_pipeline())
-    if wanted:
-        writing.write_documents(wanted, found.dossier(), byline, sex, race)
-    if html:
-        storage.write_text(html, found.page())
+    with ownership.together(force=force):
+        if wanted:
+            writing.write_documents(wanted, found.dossier(), byline, sex, race)
+        if html:
+            ownership.write_text(ownership.Output(html, "page"), found.page())
 
     written = [f"Wrote {path}" for path, _ in claims]
     if markdown:

@@ -11,6 +11,7 @@ from evenhand.cli import options
 def simulate(
     config: Annotated[Path, Option(metavar="FILE", help="The environment, agents, steps and runs.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for summary.json, the curves and the page.")],
+    force: options.Force = False,
     dask: options.Dask = None,
     workers: options.Workers = None,
 ) -> None:
@@ -23,7 +24,7 @@ def simulate(
     from evenhand.report.tracks.simulate import show_simulation
     from evenhand.simulate import scenarios
 
-    with ownership.claim_folder(out, scenarios.SIMULATION_FOLDER, [config]) as folder:
+    with ownership.together(force=force), ownership.claim_folder(out, scenarios.SIMULATION_FOLDER, [config]) as folder:
         with importing_from(config.parent), computing(dask, workers):
             # Not among the folder's own files, which the next run clears away.
             results = scenarios.simulate(config, folder, out / scenarios.PLANNERS)

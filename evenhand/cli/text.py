@@ -20,11 +20,14 @@ Epochs = Annotated[int | None, Option("--num_epochs", "--num-epochs", metavar="N
 
 
 @needing(TEXT.extra)
-def text_train(config: options.Config, out: Out, num_epochs: Epochs = None) -> Status:
+def text_train(config: options.Config, out: Out, num_epochs: Epochs = None, force: options.Force = False) -> Status:
     """Fine-tune an ordinary text classifier. Resumes if interrupted."""
+    from evenhand.core.ownership import together
     from evenhand.text import commands
 
-    return _finish(commands.train(config, out, options.given(num_epochs=num_epochs)), config, f"the model to {out}")
+    with together(force=force):
+        results = commands.train(config, out, options.given(num_epochs=num_epochs))
+    return _finish(results, config, f"the model to {out}")
 
 
 @needing(TEXT.extra)
@@ -36,11 +39,14 @@ def text_debias(
     pg_lambda: Annotated[
         float | None, Option("--PG_lambda", "--pg-lambda", metavar="X", help="The penalty for a changed answer.")
     ] = None,
+    force: options.Force = False,
 ) -> Status:
     """Teach a text classifier to give a text and its twins the same answer. Resumes if interrupted."""
+    from evenhand.core.ownership import together
     from evenhand.text import commands
 
-    results = commands.debias(config, model, out, options.given(num_epochs=num_epochs, pg_lambda=pg_lambda))
+    with together(force=force):
+        results = commands.debias(config, model, out, options.given(num_epochs=num_epochs, pg_lambda=pg_lambda))
     return _finish(results, config, f"the model to {out}")
 
 
@@ -54,13 +60,16 @@ def text_analyze(
         int | None,
         Option("--num_epochs_classifier", "--num-epochs-classifier", metavar="N", help="Epochs behind the data map."),
     ] = None,
+    force: options.Force = False,
 ) -> Status:
     """Compare two text classifiers: fairness, attention, a data map and the most sensitive texts."""
+    from evenhand.core.ownership import together
     from evenhand.report.publish import publish_folder
     from evenhand.text import commands
 
     flags = options.given(num_epochs_classifier=num_epochs_classifier)
-    results = commands.analyze(config, before, after, out, flags, partial(publish_folder, config=config))
+    with together(force=force):
+        results = commands.analyze(config, before, after, out, flags, partial(publish_folder, config=config))
     return _finish(results, config, str(out / "report.html"))
 
 

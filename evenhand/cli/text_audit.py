@@ -91,7 +91,9 @@ def text_eval(
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
     distinct_people: audit_options.DistinctPeople = False,
+    show_small: audit_options.ShowSmall = False,
     quote: Annotated[bool, Option("--quote", help="Quote example texts in the report and the page.")] = False,
+    force: options.Force = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -103,32 +105,27 @@ def text_eval(
 ) -> Status:
     """Audit an existing text classifier on a file, or on generated sentences, without training."""
     arguments = dict(locals())
-    others = ("csv", "groups", "report", "html", "export", "preds", "against", "class_name", *_SWAP_KEYS, *_LOADING)
-    keys = audit_options.as_keys(arguments, others) | options.given(
+    others = ("csv", "groups", "report", "html", "export", "preds", "against", "class_name", "force")
+    keys = audit_options.as_keys(arguments, (*others, *_SWAP_KEYS, *_LOADING)) | options.given(
         swap=_renamed(arguments, _SWAP_KEYS) or None,
         class_names=options.pairs(class_name, "--class-name", "LABEL=CLASS, such as 1=toxic"),
         label=label[0] if label and len(label) == 1 else None,
     )
 
-    from evenhand.core import config, ownership
+    from evenhand.core import config
     from evenhand.core.plugins import importing_from
-    from evenhand.data.io.exported import claim_table
     from evenhand.report.files import claim_reports
     from evenhand.text import commands
-    from evenhand.text.preds import is_preds
     from evenhand.text.request import read_request
     from evenhand.text.settings import ModelSettings
 
     with importing_from(groups.parent if groups else Path()):
         request = read_request(csv, groups, keys)
-        inputs = [path for path in (csv, groups, *request.spec.swap.files(Path())) if path]
-        claim_reports(inputs, report, html, export)
-        if preds:
-            ownership.protect_inputs([path for path in (preds, report, html, export) if path], inputs)
-            claim_table(preds, is_preds, inputs)
+        inputs = [csv, groups, *request.spec.swap.files(Path()), *commands.model_files(model, against)]
+        claim_reports(inputs, report, html, export, preds, force=force)
         loading = config.parse(ModelSettings, _renamed(arguments, _LOADING), "options")
-        result = commands.audit(request, loading, against, preds)
-    return deliver(result, "text-eval", arguments)
+        result, decisions = commands.audit(request, loading, against, with_decisions=preds is not None)
+    return deliver(result, "text-eval", arguments, decisions)
 
 
 @needing(TEXT.extra)
@@ -142,6 +139,7 @@ def text_terms(
     swap: Swap = None,
     terms: Terms = None,
     pairs: Pairs = None,
+    force: options.Force = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     encoding: options.Encoding = None,
@@ -152,11 +150,10 @@ def text_terms(
     """Propose words from your texts that the swap lacks, for you to accept."""
     arguments = dict(locals())
 
-    from evenhand.core import config
+    from evenhand.core import config, ownership
     from evenhand.report import terminal
     from evenhand.text import commands
     from evenhand.text.dataset import TextSpec
-    from evenhand.text.proposals import claim_proposals
     from evenhand.text.settings import ModelSettings
 
     keys = {"path": str(csv), "text": text or "text", "label": None, "swap": _renamed(arguments, _SWAP_KEYS)}
@@ -164,10 +161,9 @@ def text_terms(
         delimiter=delimiter, encoding=encoding, sheet=sheet, columns=columns, missing=missing, comment=comment
     )
     spec = config.parse(TextSpec, keys, "options")
-    claim_proposals(out, [csv, *spec.swap.files(Path())])
-    proposals = commands.propose_terms(
-        spec, config.parse(ModelSettings, _renamed(arguments, _LOADING), "options"), most, out
-    )
+    loading = config.parse(ModelSettings, _renamed(arguments, _LOADING), "options")
+    with ownership.together(force=force):
+        proposals = commands.propose_terms(spec, loading, most, out)
     key = "terms" if "adjective" in proposals else "pairs"
     advice = (
         f"Write yes under 'accept' beside those to use, correct their forms, and give the file as swap.{key} (--{key})."

@@ -10,27 +10,40 @@ from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
 
 def train(
-    config: options.Config, out: options.Folder, dask: options.Dask = None, workers: options.Workers = None
+    config: options.Config,
+    out: options.Folder,
+    force: options.Force = False,
+    dask: options.Dask = None,
+    workers: options.Workers = None,
 ) -> Status:
     """Fit a model, and write it with its predictions for the test rows."""
-    return _train(config, out, dask, workers, reweigh=False)
+    return _train(config, out, dask, workers, reweigh=False, force=force)
 
 
 def rl_train(
     config: options.Config,
     out: options.Folder,
     episodes: Annotated[int | None, Option(metavar="N", help="Policy updates; 40 unless configured.")] = None,
+    force: options.Force = False,
     dask: options.Dask = None,
     workers: options.Workers = None,
 ) -> Status:
     """Learn sample weights that narrow the gap, and fit the classifier with them. Resumes if interrupted."""
-    return _train(config, out, dask, workers, reweigh=True, episodes=episodes)
+    return _train(config, out, dask, workers, reweigh=True, force=force, episodes=episodes)
 
 
 def _train(
-    config: Path, out: Path, dask: str | None, workers: int | None, *, reweigh: bool, episodes: int | None = None
+    config: Path,
+    out: Path,
+    dask: str | None,
+    workers: int | None,
+    *,
+    reweigh: bool,
+    force: bool,
+    episodes: int | None = None,
 ) -> Status:
     from evenhand.core.computing import computing
+    from evenhand.core.ownership import together
     from evenhand.core.plugins import importing_from
     from evenhand.report import terminal
     from evenhand.report.brief.making import brief_of
@@ -38,7 +51,7 @@ def _train(
     from evenhand.report.tracks.tabular_search import search_caller, with_search
     from evenhand.tabular import commands
 
-    with importing_from(config.parent), computing(dask, workers):
+    with together(force=force), importing_from(config.parent), computing(dask, workers):
         result = commands.train(config, out, reweigh=reweigh, episodes=episodes)
     screen = terminal.console()
     verdict = result.audit["verdict"]

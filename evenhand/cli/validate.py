@@ -15,6 +15,7 @@ def validate(
     schema: Annotated[Path, Option(metavar="FILE", help="Each column's type and limits, YAML or JSON.")],
     csv: options.Csv,
     infer: Annotated[bool, Option("--infer", help="Write a first schema from the table, to a new file.")] = False,
+    force: options.Force = False,
     columns: options.ColumnNames = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -25,16 +26,20 @@ def validate(
     comment: options.Comment = None,
 ) -> Status:
     """Check a table against a schema, and list every problem."""
-    from evenhand.core import storage
+    from evenhand.core import ownership, storage
     from evenhand.core.formats import refuse_other_format
     from evenhand.core.progress import show_notes
     from evenhand.data.first_schema import first_schema
     from evenhand.data.io.reader import read_table
     from evenhand.data.schema import find_problems, load_schema
 
-    if infer and schema.exists():
-        raise InputError(f"{schema} exists, and --infer never overwrites. Give a new name.")
+    if force and not infer:
+        raise InputError("--force is for --infer, without which nothing is written.")
     if infer:
+        ownership.protect_inputs([schema], [csv])
+        # Even unedited, a schema may be what guards the next file.
+        if schema.exists() and not force:
+            raise InputError(f"{schema} exists, and --infer never overwrites it without --force. Give a new name.")
         refuse_other_format(schema, ".yaml", ".json")
     rules = None if infer else load_schema(schema)
     table = read_table(

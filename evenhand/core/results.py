@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, NotRequired, TypeVar, cast
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from evenhand.core import ownership, storage
+from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.params import PIPELINE_FILE
 from evenhand.core.tracks import TRACKS, Ranked, find_track
@@ -73,7 +73,11 @@ class _StoredResults(storage.Versioned):
     check: NotRequired[str]
 
 
-is_results = ownership.json_with("track", "validation", "test", "details")
+def is_results(path: Path) -> bool:
+    """Whether a stored file is a track's results, and not an audit's report."""
+    return storage.json_in(path).keys() >= {"track", "details"}
+
+
 D = TypeVar("D", bound=Mapping[str, object], covariant=True)
 
 

@@ -8,7 +8,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -31,6 +31,7 @@ _MODEL_FILE = re.compile(
 _CHECKPOINT = re.compile(
     rb"[0-9a-f]{32}\n[-\[\d]|evenhand journal |PK\x03\x04(?>.*?steps)(?>.*?probes)(?>.*?optimizer).*?scaler", re.DOTALL
 )
+_PARTIAL = re.compile(r"\.[0-9a-f]{12}\.partial")
 
 
 def _partial_name() -> str:
@@ -50,21 +51,29 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(_partial_name())
     try:
-        with partial.open("wb") as file:
-            _keep_mode(target, partial)
+        with faults_named(path), partial.open("wb") as file:
+            keep_mode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        if error.filename not in (None, str(partial)):
-            raise
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        with faults_named(path):
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _keep_mode(old: Path, new: Path) -> None:
+@contextmanager
+def faults_named(path: Path) -> Iterator[None]:
+    """A failure to write speaks of `path`, and not of the temporary name that stood for it."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is not None and not _PARTIAL.search(str(error.filename)):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def keep_mode(old: Path, new: Path) -> None:
     if old.is_file() and old.stat().st_mode != new.stat().st_mode:
         shutil.copymode(old, new)
 
@@ -105,6 +114,17 @@ def read_versioned(path: Path, newest: int, kind: type[V]) -> V:
     return of_kind(data, kind, path)
 
 
+def json_in(path: Path) -> dict[str, Any]:
+    """Empty unless the file holds a JSON object with a format number, as all of ours do."""
+    if not path.is_file() or not opening(path, 1000).lstrip().startswith(b"{"):
+        return {}
+    try:
+        data: dict[str, Any] = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return {}
+    return data if isinstance(data.get("format"), int) else {}
+
+
 def of_kind(data: Any, kind: type[V], path: Path) -> V:
     """What was read from `path`, once its keys are checked."""
     try:
@@ -134,27 +154,44 @@ def scratch_for(path: Path) -> Iterator[Path]:
     target = path.resolve()
     with _alone_in(target):
         finish_moving_in(target)
-        scratch = (target if target.exists() else target.parent) / _partial_name()
-        scratch.mkdir()
-        try:
+        with scratch_in(target if target.exists() else target.parent) as scratch:
             yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """An empty, hidden folder. If a kill leaves it behind, git still does not take in its rows."""
+    hidden = folder / _partial_name()
+    try:
+        (hidden / "new").mkdir(parents=True)
+        (hidden / ".gitignore").write_text("*\n")
+        yield hidden / "new"
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
 
 
 @contextmanager
 def _alone_in(folder: Path) -> Iterator[None]:
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
 
     # Beside the folder, which may not exist yet. One that is mounted in a container often has a closed parent.
     is_parent_closed = folder.exists() and not os.access(folder.parent, os.W_OK)
     marker = (folder if is_parent_closed else folder.parent) / f".{folder.name}.evenhand-lock"
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(marker, wait=False))
+        except Timeout:
+            raise InputError(f"another run is writing to {folder}. Wait for it, or give another folder.") from None
+        yield
+
+
+@contextmanager
+def locked(marker: Path, *, wait: bool) -> Iterator[None]:
+    """The system frees the lock of a process that is killed."""
+    from filelock import FileLock
+
     marker.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(marker).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another run is writing to {folder}. Wait for it, or give another folder.") from None
-    with held:
+    with FileLock(marker).acquire(blocking=wait):
         try:
             yield
         finally:
@@ -183,7 +220,7 @@ def finish_moving_in(folder: Path) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         # A reader may be finishing the same move.
         with suppress(FileNotFoundError):
-            _keep_mode(folder / name, incoming / name)
+            keep_mode(folder / name, incoming / name)
             (incoming / name).replace(folder / name)
     shutil.rmtree(incoming, ignore_errors=True)
 

@@ -6,6 +6,8 @@ DVC writes such rules too, but takes them back when a run fails. It leaves alone
 from collections.abc import Collection
 from pathlib import Path
 
+from evenhand.core.out_of_git import add_rules
+from evenhand.core.ownership import FILES_RECORD
 from evenhand.core.params import REPORT_PAGE
 from evenhand.core.tracks import PLOTS, Track
 
@@ -14,7 +16,7 @@ _EVERYTHING = ["/*", "!/.gitignore"]
 
 def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     """Each .gitignore with its lines. They lie beside the outputs, so that no rule of the user's outranks them."""
-    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
+    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", f"/{FILES_RECORD}", "*.partial"]}
     for track in tracks:
         rules[track.plots] = _EVERYTHING
         rules[track.models] = _EVERYTHING
@@ -26,9 +28,4 @@ def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
 def keep_outputs_ignored(tracks: Collection[Track]) -> None:
     """Add the rules that a project lacks, because it is older than they are or its output folders were deleted."""
     for path, lines in ignore_rules(tracks).items():
-        present = path.read_bytes() if path.exists() else b""
-        if absent := [line for line in lines if line.encode() not in present.splitlines()]:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            opening = "\n" if present and not present.endswith(b"\n") else ""
-            with path.open("a") as file:
-                file.write(opening + "\n".join(absent) + "\n")
+        add_rules(path, lines)

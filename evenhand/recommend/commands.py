@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.core.ownership import DECISIONS, Output
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.progress import show_notes
-from evenhand.core.streams import is_stream
 from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
-from evenhand.data.io.export import table_format, write_frames
-from evenhand.data.io.exported import claim_table, refuse_losing_columns, table_where
+from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.table import ReadOptions
 from evenhand.recommend.layout import Models
 from evenhand.recommend.network import POLICY_FILES, load_network
@@ -20,31 +20,29 @@ from evenhand.recommend.serving import load_policy, offers_for_table, read_new_r
 from evenhand.recommend.sheets import question_sheet, read_sheets, sheet_files
 from evenhand.recommend.world import World
 
-_LAST_COLUMNS = ["recommendation", "recommendation_chance"]
-
 
 def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int) -> pd.Series:
     """Write the file's rows again, once for each offer, with the offer and its chance. Returns the offers' names."""
-    is_earlier = table_where(lambda columns: columns[-2:] == _LAST_COLUMNS)
-    claim_table(out, is_earlier, [csv, *(model / name for name in POLICY_FILES)])
+    claim_table(Output(out, DECISIONS), [csv, *(model / name for name in POLICY_FILES)])
     policy = load_policy(model)
     table = read_new_rows(policy, csv, options)
     offers = offers_for_table(policy, table, seed)
     if clashes := [name for name in offers if name in table.cells]:
         raise InputError(f"{csv} already has {listing(clashes)}. Rename or remove that column.")
-    refuse_losing_columns(out, [*table.cells, *offers])
     show_notes(table.notes)
     rows = table.cells.iloc[np.arange(len(table)).repeat(policy.list_size)].reset_index(drop=True)
-    write_frames(out, [pd.concat([rows, offers], axis=1)])
+    write_table(Output(out, DECISIONS), [pd.concat([rows, offers], axis=1)])
     return offers.get("recommendation_name", offers["recommendation"])
 
 
 def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> int:
     """Write a sheet of questions from the pipeline's data, and return how many."""
     models = Models(RECOMMEND.models)
-    table_format(out)
-    if out.exists() and not is_stream(out):
-        raise InputError(f"{out} exists, and may hold answers. Give another name.")
+    policies = [model] if model else []
+    folders = (RECOMMEND.prepared, RECOMMEND.models, *policies)
+    claim_table(
+        Output(out, DECISIONS), [PARAMS_FILE, PIPELINE_FILE, *(path for one in folders for path in one.rglob("*.*"))]
+    )
     if not (RECOMMEND.prepared.is_dir() and models.baseline.is_dir()):
         raise InputError("`ask` reads the pipeline's outputs. In the project's folder, run: dvc repro recommend_ppo")
     dataset = Dataset.load(RECOMMEND.prepared)
@@ -52,10 +50,11 @@ def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> 
     if not dataset.is_from(manifest["data"]) or manifest["inputs"] != dataset.about["inputs"]:
         raise InputError("that policy was trained on other data than the pipeline now holds. Run: dvc repro")
     train = World.load(models.baseline).take(dataset.mask("train"))
-    answered = read_sheets(sheet_files(FEEDBACK_SHEETS), dataset)[0].rows
+    sheets = [path for path in sheet_files(FEEDBACK_SHEETS) if path.resolve() != out.resolve()]
+    answered = read_sheets(sheets, dataset)[0].rows
     scores = network.scores(train.contexts)
     sheet = question_sheet(dataset.part("train"), scores, train.supported, count, answered, show, network.list_size)
-    write_frames(out, [sheet])
+    write_table(Output(out, DECISIONS), [sheet])
     return len(sheet)
 
 

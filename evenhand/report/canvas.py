@@ -36,10 +36,15 @@ def styled(texts: Iterable[str]) -> Iterator[None]:
         yield
 
 
-def write_png(path: Path, figure: Figure) -> None:
-    ownership.claim_files([(path, ownership.is_figure)], [])
+def write_png(path: Path, figure: Figure, *, force: bool = False) -> None:
+    """Under a name that the user chooses."""
+    with ownership.together(force=force), ownership.draft(ownership.Output(path, "figure")) as draft:
+        save_png(draft, figure)
+
+
+def save_png(path: Path, figure: Figure) -> None:
     with storage.writing(path) as file:
-        # `ownership.is_figure` knows our figures by these two settings.
+        # Without the library's version, so that the same figure gives the same bytes.
         figure.savefig(file, format="png", dpi=130, metadata={"Software": None})
 
 

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.formats import refuse_other_format
-from evenhand.data.io.export import table_format, write_frames
-from evenhand.data.io.exported import is_slice_table
+from evenhand.core.ownership import DECISIONS, Output
+from evenhand.data.io.export import table_format, write_table
 from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.results import Report
 from evenhand.fairness.rules import parse_rule
@@ -61,33 +61,35 @@ def claim_reports(
     report: Path | None,
     html: Path | None,
     export: Path | None = None,
+    preds: Path | None = None,
     *,
     force: bool = False,
 ) -> None:
-    outputs = [(report, ownership.json_with("verdict", "slices")), (html, ownership.is_page), (export, is_slice_table)]
-    ownership.claim_files(
-        [(path, is_ours) for path, is_ours in outputs if path], list(filter(None, inputs)), force=force
-    )
+    paths = {"report": report, "page": html, "slices": export, DECISIONS: preds}
+    outputs = [Output(path, kind) for kind, path in paths.items() if path]
+    ownership.claim_files(outputs, list(filter(None, inputs)), force=force)
     if report:
         # JSON is also YAML.
         refuse_other_format(report, ".json", ".yaml")
     if html:
         refuse_other_format(html, ".html")
-    if export:
-        table_format(export)
+    for table in filter(None, (export, preds)):
+        table_format(table)
 
 
 def write_reports(
     result: Report, caller: Caller, report: Path | None, html: Path | None, export: Path | None = None
 ) -> None:
-    if report:
-        storage.write_json(report, result)
-    if html:
-        from evenhand.report.page import audit_page  # jinja2, which the other forms can do without.
+    with ownership.together():
+        if report:
+            with ownership.draft(Output(report, "report")) as path:
+                storage.write_json(path, result)
+        if html:
+            from evenhand.report.page import audit_page  # jinja2, which the other forms can do without.
 
-        storage.write_text(html, audit_page(result, caller))
-    if export:
-        write_frames(export, [audit_frame(result)])
+            ownership.write_text(Output(html, "page"), audit_page(result, caller))
+        if export:
+            write_table(Output(export, "slices"), [audit_frame(result)])
 
 
 def save_report(
@@ -111,7 +113,8 @@ def save_report(
         kind = {".json": "report", ".html": "html", ".htm": "html"}.get(suffix, "export")
         paths = {name: path if name == kind else None for name in ("report", "html", "export")}
         claim_reports([], **paths, force=force)
-        write_reports(report, Python(), **paths)
+        with ownership.together(force=force):
+            write_reports(report, Python(), **paths)
         return
 
     from evenhand.report.documents import writing
@@ -119,7 +122,7 @@ def save_report(
 
     if form not in get_args(writing.Form):
         raise InputError(f"there is no form {form!r}. {did_you_mean(str(form), get_args(writing.Form))}")
-    ownership.claim_files(writing.claims([(form, path)]), [], force=force)
-    writing.write_documents(
-        [(form, path)], Dossier.of_report(report, Python()), Byline.of(model, author, date), sex, race
-    )
+    with ownership.together(force=force):
+        ownership.claim_files(writing.outputs([(form, path)]), [])
+        dossier = Dossier.of_report(report, Python())
+        writing.write_documents([(form, path)], dossier, Byline.of(model, author, date), sex, race)

@@ -36,11 +36,11 @@ def pipeline_sections() -> list[Section]:
 
 
 def _publish(section: Section, folder: Path) -> None:
-    from evenhand.report.canvas import styled, write_png  # matplotlib, which the joint report can do without.
+    from evenhand.report.canvas import save_png, styled  # matplotlib, which the joint report can do without.
 
     with styled([json.dumps(section.drawn_parts(), ensure_ascii=False)]):
         for name, figure in section.figures():
-            write_png(folder / f"{name}.png", figure)
+            save_png(folder / f"{name}.png", figure)
     for name, frame in section.tables().items():
         write_csv(folder / f"{name}.csv", frame)
     storage.write_text(folder / REPORT_PAGE.name, tracks_page({section: folder}))

@@ -6,36 +6,18 @@ from pathlib import Path
 
 from evenhand.core import config, ownership, plugins, storage
 from evenhand.core.errors import InputError
-from evenhand.core.results import (
-    RESULTS_FILE,
-    Figures,
-    Subject,
-    TrackResults,
-    is_results,
-    provenance,
-    seeded_parameters,
-)
-from evenhand.data.io.exported import table_from
+from evenhand.core.results import RESULTS_FILE, Figures, Subject, TrackResults, provenance, seeded_parameters
 from evenhand.simulate.base import Agent
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.planner import Limited, Planner
 from evenhand.simulate.planning.judging import compare_and_judge
-from evenhand.simulate.planning.stored import is_planner
 from evenhand.simulate.results import SUMMARY_FORMAT, Deployment, ScenarioResult, SimulateDetails
 from evenhand.simulate.runner import Experiment
 from evenhand.simulate.settings import Entry, Scenario, SimulateParams, SimulationConfig
 
 SUMMARY_FILE, PLANNERS = "summary.json", "planners"
 SIMULATION_FOLDER = ownership.FolderKind(
-    "simulation",
-    SUMMARY_FILE,
-    {
-        SUMMARY_FILE: ownership.json_with("metrics", "environment", "agents"),
-        RESULTS_FILE: is_results,
-        "report.html": ownership.is_page,
-        "curves.csv": table_from("scenario", "agent", "metric", "group", "step"),
-        "figures/scenario_*.png": ownership.is_figure,
-    },
+    "simulation", (SUMMARY_FILE, RESULTS_FILE, "report.html", "curves.csv", "figures/scenario_*.png")
 )
 
 
@@ -51,7 +33,7 @@ def _labels(entries: list[Entry]) -> list[str]:
     return labels
 
 
-def _claim_planner_files(agents: Mapping[str, Agent], folder: Path) -> dict[str, Path]:
+def _claim_planner_files(agents: Mapping[str, Agent], folder: Path) -> dict[str, ownership.Output]:
     """For those that are to be trained: each under its label, as far as that suits a file's name."""
     planners = {label: agent for label, agent in agents.items() if isinstance(agent, Planner)}
     names: dict[str, str] = {}
@@ -60,9 +42,9 @@ def _claim_planner_files(agents: Mapping[str, Agent], folder: Path) -> dict[str,
         while name.casefold() in map(str.casefold, names.values()):
             name += "_"
         names[label] = name
-    files = {label: folder / f"{name}.json" for label, name in names.items()}
+    files = {label: ownership.Output(folder / f"{name}.json", "planner") for label, name in names.items()}
     sources = [planner.source for planner in planners.values() if planner.source]
-    ownership.claim_files([(path, is_planner) for path in files.values()], sources)
+    ownership.claim_files(list(files.values()), sources)
     return files
 
 
@@ -88,13 +70,14 @@ def run_scenario(
         trained = {label: agent.trained(environment, steps, seed) for label, agent in agents.items()}
     for label, agent in trained.items():
         if label in files and isinstance(agent, Planner):
-            agent.stored.save(files[label])
+            with ownership.draft(files[label]) as draft:
+                agent.stored.save(draft)
     # A worker can't tell which code is the user's, since it was not there that the configuration named it.
     with plugins.blamed("simulating"):
         result = compare_and_judge(
             Experiment(environment, trained, steps, seed, tuple(scenario.metrics)), scenario.runs
         )
-    for label, path in files.items():
+    for label, (path, _) in files.items():
         result["agents"][label]["stored_as"] = path.name
     return {"format": SUMMARY_FORMAT, "environment": scenario.environment, **result}
 

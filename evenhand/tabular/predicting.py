@@ -1,5 +1,6 @@
 """`predict`: a stored model's scores and decisions for new rows."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE
+from evenhand.core.ownership import DECISIONS, Output, protect_inputs
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
+from evenhand.core.streams import is_stream
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.features import columns_by_feature
 from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
-from evenhand.data.io.export import write_frames
-from evenhand.data.io.exported import refuse_losing_columns
+from evenhand.data.io.export import claim_table, write_parts, write_table
 from evenhand.data.io.witnesses import witnesses
 from evenhand.data.table import ReadOptions, Table
 from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns
@@ -136,6 +140,12 @@ def predict(
     trust: Sequence[str],
 ) -> Written:
     """Write every row again, with all its columns, its score and its decision."""
+    inputs = [source, folder / MANIFEST_FILE, folder / MODEL_FILE]
+    is_in_parts = source.is_dir() and not out.suffix and not is_stream(out)
+    if is_in_parts:
+        protect_inputs([out], inputs)
+    else:
+        claim_table(Output(out, DECISIONS), inputs)
     model, manifest = load_with_manifest(folder, trust)
     options, notes = manifest.options_for(source, options)
     if manifest.task == "regression" and (threshold is not None or reasons):
@@ -151,12 +161,16 @@ def predict(
     written = Written(manifest)
     chunks = find_chunks([source], options)
     scorer = Scorer(model, manifest, options, reasons, len(chunks) == 1)
+    seen: list[Table] = []
+
+    def run() -> str:
+        """The reasons are no part of it: they can be had again from the same model and rows."""
+        rows = [(chunk.constants, witness.hashes) for chunk, witness in zip(chunks, seen, strict=True)]
+        stored = storage.file_digest(folder / MANIFEST_FILE)
+        return storage.sha256(json.dumps([stored, threshold, options.model_dump_json(), rows]).encode())
 
     def frames() -> Iterator[pd.DataFrame]:
-        seen: list[Table] = []
         for frame, witness in spread(_score, scorer, chunks):
-            if not seen:
-                refuse_losing_columns(out, frame)
             seen.append(witness)
             written.rows = written.rows + len(frame)
             written.selected = written.selected + int((frame["y_pred"] == 1).sum())
@@ -165,6 +179,9 @@ def predict(
         if len(seen) > 1:
             manifest.refuse_different_readings(seen)
 
-    write_frames(out, frames(), as_folder=source.is_dir() and not out.suffix)
+    if is_in_parts:
+        write_parts(out, frames(), inputs, run)
+    else:
+        write_table(Output(out, DECISIONS), frames(), run)
     show_notes(notes)
     return written

@@ -1,10 +1,7 @@
-"""Which existing files the text commands may replace."""
+"""What the text commands leave in a folder."""
 
-from pathlib import Path
-
-from evenhand.core import ownership
-from evenhand.core.results import ANALYSIS_FILE, RESULTS_FILE, is_results
-from evenhand.data.io.exported import is_slice_table, table_from, table_where
+from evenhand.core.ownership import FolderKind
+from evenhand.core.results import ANALYSIS_FILE, RESULTS_FILE
 from evenhand.text.analysis import ATTENTION_FILE
 from evenhand.text.records import RECORD_FILE
 from evenhand.text.scores import ABOUT_FILE, PROBE_FILE, SCORES_FILE, UNSEEN_FILE
@@ -13,36 +10,13 @@ _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _SENTENCEPIECE_FILES = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece*.model")
 _WORD_LISTS = ("vocab.txt", "vocab.json", "merges.txt", "special_tokens_map.json", "added_tokens.json")
-
-
-def _stands_for_tokenizer(path: Path) -> bool:
-    """`save_pretrained` writes word lists only for a tokenizer that has no tokenizer.json."""
-    return not path.with_name("tokenizer.json").exists()
-
+_SCORES = (SCORES_FILE, PROBE_FILE, UNSEEN_FILE)
 
 # Any tokenizer file left in the folder would be read with the new model, so each one has to be ours.
-MODEL_FOLDER = ownership.FolderKind(
+MODEL_FOLDER = FolderKind(
     "text-model",
-    RECORD_FILE,
-    {
-        RECORD_FILE: ownership.is_manifest,
-        ABOUT_FILE: ownership.json_with("classes"),
-        **dict.fromkeys([SCORES_FILE, PROBE_FILE, UNSEEN_FILE], table_where(lambda columns: "truncated" in columns)),
-        **dict.fromkeys([*_MODEL_FILES, *_TOKENIZER_FILES, *_SENTENCEPIECE_FILES], Path.is_file),
-        **dict.fromkeys(_WORD_LISTS, _stands_for_tokenizer),
-    },
+    (RECORD_FILE, ABOUT_FILE, *_SCORES, *_MODEL_FILES, *_TOKENIZER_FILES, *_SENTENCEPIECE_FILES, *_WORD_LISTS),
+    rows=(SCORES_FILE,),
 )
-ANALYSIS_FOLDER = ownership.FolderKind(
-    "text-analysis",
-    ANALYSIS_FILE,
-    {
-        ANALYSIS_FILE: ownership.json_with("data_map", "attention"),
-        ATTENTION_FILE: table_from("row", "text"),
-        RESULTS_FILE: is_results,
-        "report.html": ownership.is_page,
-        "slices.csv": is_slice_table,
-        "learning.csv": table_from("step", "right_chance", "flip_chance"),
-        "learning.png": ownership.is_figure,
-        "data_map.png": ownership.is_figure,
-    },
-)
+_PUBLISHED = (RESULTS_FILE, "report.html", "slices.csv", "learning.csv", "learning.png", "data_map.png")
+ANALYSIS_FOLDER = FolderKind("text-analysis", (ANALYSIS_FILE, ATTENTION_FILE, *_PUBLISHED), rows=(ATTENTION_FILE,))

@@ -8,7 +8,7 @@ import pandas as pd
 from evenhand.core import config, ownership, storage
 from evenhand.core.progress import show_notes
 from evenhand.core.results import TrackResults, provenance
-from evenhand.data.io.export import write_frames
+from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.source import read_source
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.text.analysis import analyse
@@ -39,11 +39,16 @@ def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:
     return settings.model_copy(update=changes)
 
 
-def _inputs(path: Path, settings: TextConfig, model: str | None = None) -> list[Path]:
-    """The configuration, the data's files, and those of the `model` that training starts from."""
+def model_files(*models: str | None) -> list[Path]:
+    """Of those that are folders. Evenhand's own tables and pages beside them are not read, and so are no inputs."""
+    files = (path for model in filter(None, models) for path in Path(model).expanduser().glob("*"))
+    return [path for path in files if any(map(path.match, (*MODEL_FOLDER.files, "*.bin", "*.py")))]
+
+
+def _inputs(path: Path, settings: TextConfig, *models: str) -> list[Path]:
+    """The configuration, the data's files, and those of the `models` that are read."""
     spec, folder = spec_in_config(TextSpec, settings.data, path)
-    model_files = filter(Path.is_file, Path(model).glob("*")) if model else []
-    return [path, folder / SPEC_FILE, *data_files(spec, folder), *spec.swap.files(folder), *model_files]
+    return [path, folder / SPEC_FILE, *data_files(spec, folder), *spec.swap.files(folder), *model_files(*models)]
 
 
 def _dataset(path: Path, settings: TextConfig) -> TextData:
@@ -81,7 +86,7 @@ def analyze(
 ) -> TrackResults[TextDetails]:
     """Write the analysis into `out`, and return the evaluation that goes with it. `publish` adds the report."""
     settings = _load(path, "analysis", flags)
-    with ownership.claim_folder(out, ANALYSIS_FOLDER, _inputs(path, settings)) as folder:
+    with ownership.claim_folder(out, ANALYSIS_FOLDER, _inputs(path, settings, before, after)) as folder:
         dataset = _dataset(path, settings)
         models = {"baseline": load_trained(settings.model, before), "debiased": load_trained(settings.model, after)}
         scores = {name: score(model, held_out(dataset)) for name, model in models.items()}
@@ -91,7 +96,9 @@ def analyze(
     return results
 
 
-def audit(request: Request, model: ModelSettings, against: str | None, preds: Path | None = None) -> TextReport:
+def audit(
+    request: Request, model: ModelSettings, against: str | None, *, with_decisions: bool
+) -> tuple[TextReport, pd.DataFrame | None]:
     """Audit an existing model on every row of a file, or on templates, without training."""
     spec, judging = request.spec, request.judging
     dataset = read_for_audit(spec, Path()) if request.has_file else generated_texts(spec)
@@ -108,20 +115,21 @@ def audit(request: Request, model: ModelSettings, against: str | None, preds: Pa
     found = audit_models(dataset, scores, excluding, earlier_doubts=record.get("doubts", []) if record else [])
     if record and not spec.filter and set(record["data"].values()) & set(dataset.about["files"].values()):
         found["text"]["trained_on"] = True
-    if preds:
-        write_frames(preds, [preds_frame(dataset, list(scores.values())[-1].decided_by(head))])
+    decisions = preds_frame(dataset, list(scores.values())[-1].decided_by(head)) if with_decisions else None
     parameters = {"model": model.name, "against": against} | judging.model_dump(exclude_defaults=True)
     parameters |= spec.model_dump(exclude_defaults=True, exclude=set() if request.has_file else {"path", "text"})
     about = provenance(dataset.about["files"], parameters, "torch", "transformers")
     within = " × ".join(spec.within) or None
-    return {**found, "within": within, "notes": dataset.about["notes"], "provenance": about}
+    return {**found, "within": within, "notes": dataset.about["notes"], "provenance": about}, decisions
 
 
 def propose_terms(spec: TextSpec, model: ModelSettings, most: int, out: Path) -> pd.DataFrame:
+    output = ownership.Output(out, ownership.EXCERPTS)
+    claim_table(output, [*data_files(spec, Path()), *spec.swap.files(Path()), *model_files(model.name)])
     swapping = make_swapping(spec.swap, Path())
     table, _ = read_source(spec, Path())
     texts = read_texts(table, spec.text)
     show_notes(table.notes)
     proposals = propose(texts, swapping, load_encoder(model), most)
-    write_frames(out, [proposals])
+    write_table(output, [proposals])
     return proposals

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.copies import ROW_COLUMN
-from evenhand.data.io.exported import table_where
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS
 from evenhand.text.auditing import class_outcomes
 from evenhand.text.classes import model_rows
@@ -13,7 +12,6 @@ from evenhand.text.dataset import TextData
 from evenhand.text.scores import Scores
 
 _LAST_COLUMNS = ["flips", "text", "flipped_twin"]
-is_preds = table_where(lambda columns: columns[:1] == [ROW_COLUMN] and columns[-3:] == _LAST_COLUMNS)
 
 
 def preds_frame(dataset: TextData, scores: Scores) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +10,6 @@ import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from evenhand.core.errors import InputError
-from evenhand.data.io.exported import claim_table, table_where
-from evenhand.data.io.reader import read_table
 from evenhand.text.loading import load_pretrained
 from evenhand.text.settings import ModelSettings
 from evenhand.text.swap.identities import Term
@@ -29,16 +26,6 @@ FOR_FREQUENCY = 0.15
 FEWEST_TEXTS_IN_PIECES = 5
 LONGEST_EXAMPLE = 160
 _WORD = re.compile(r"[^\W\d_]{3,}")
-_is_proposals = table_where(lambda columns: columns[:1] == [ACCEPT] and tuple(columns[-4:]) == ABOUT_A_PROPOSAL)
-
-
-def claim_proposals(out: Path, inputs: Sequence[Path]) -> None:
-    """An earlier file may be replaced, unless someone has begun to accept its rows."""
-
-    def is_untouched(path: Path) -> bool:
-        return _is_proposals(path) and bool(read_table(path).cells[ACCEPT].fillna("").eq("").all())
-
-    claim_table(out, is_untouched, inputs)
 
 
 class Encoder(NamedTuple):

@@ -33,7 +33,10 @@ COMMANDS = {
     "text-train": f"text-train {TEXT}",
     "text-debias": f"text-debias {TEXT} --model text_model",
     "text-analyze": f"text-analyze {TEXT} --before text_model --after text_model --num-epochs-classifier 2",
-    "text-eval": "text-eval --model text_model --csv texts.csv --report out/r.json --html out/r.html",
+    "text-eval": "text-eval --model text_model --csv texts.csv --report out/r.json --html out/r.html --preds out/p.csv",
+    "text-terms": "text-terms --model encoder --csv texts.csv --out out/terms.csv",
+    "repair": "repair --pred p.csv --sensitive sex --use-attribute --require fpr=0.3 --out out --html out/r.html",
+    "report": "report report.json --memo out/memo.html --card out/card.md --html out/r.html",
 }
 # Names that some command writes, with what a user might keep under them.
 THEIRS = {
@@ -112,10 +115,6 @@ def test_no_file_of_anothers_changes(command, tmp_path):
         if left_out := [None, ["nothing"], [".*"]][rng.integers(3)]:
             shutil.copytree(earlier, "out", ignore=shutil.ignore_patterns(*left_out))
         ours = set(contents("out")) - {Path("out", name) for name in names}
-        # Nothing but the record tells who saved a Hugging Face file.
-        if left_out == [".*"] and Path("out/evenhand.json").exists():
-            shutil.copy(earlier / ".evenhand-text-model.json", "out")
-            ours.add(Path("out/.evenhand-text-model.json"))
         for name in names:
             put(Path("out", name), "mine\n" if name in outputs else candidates[name])
         before = contents()
@@ -130,15 +129,81 @@ def test_no_file_of_anothers_changes(command, tmp_path):
 def test_a_command_replaces_its_own_outputs_and_keeps_their_modes(command):
     put("out/notes.txt", "mine")
     assert run(command)
-    for has_record in (True, False) if list(Path("out").glob(".*")) else (False,):
-        for path in contents("out"):
-            path.chmod(0o640)
-            if path.name.startswith(".") and not has_record:
-                path.unlink()
-        before = set(contents("out"))
-        assert run(command)
-        assert {stat.S_IMODE(path.stat().st_mode) for path in before} == {0o640}
+    for path in contents("out"):
+        path.chmod(0o640)
+    before = set(contents("out"))
+    assert run(command)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in before} == {0o640}
     assert Path("out/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_an_edited_output_is_replaced_only_by_force(capsys, command):
+    assert run(command)
+    written = {path: content for path, content in contents("out").items() if not path.name.startswith(".")}
+    for path, content in written.items():
+        path.write_bytes(content + b" ")
+        assert_refused(capsys, command, f"{path} would be overwritten, but it was edited")
+        path.write_bytes(content)
+    for path in written:
+        path.write_bytes(b"signed")
+    capsys.readouterr()
+    assert run(f"{COMMANDS[command]} --force")
+    assert "--force" not in capsys.readouterr().out
+    assert b"signed" not in contents("out").values()
+    assert run(command)
+
+
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        ("predict", "loans.csv"),
+        ("predict parts", "lake/part-1.parquet"),
+        ("recommend", "offers.csv"),
+        ("repair", "p.csv"),
+        ("text-eval", "texts.csv"),
+    ],
+)
+def test_last_months_decisions_are_replaced_only_by_force(capsys, command, source):
+    assert run(command)
+    last_month = contents("out")
+    if source.endswith(".csv"):
+        pd.read_csv(source)[:-3].to_csv(source, index=False)
+    else:
+        make_loans(20, seed=9).to_parquet(source)
+    assert_refused(capsys, command, "another run's decisions")
+    assert run(f"{COMMANDS[command]} --force")
+    assert contents("out") != last_month
+
+
+@pytest.mark.parametrize("out", ["--csv loans.csv --out out/d.csv", "--csv lake --out out"])
+def test_the_same_decisions_may_gain_reasons_but_another_model_or_threshold_is_another_run(capsys, out):
+    assert run("train --config train.json --out other --workers 1")
+    assert run(f"predict --model model {out} --workers 1")
+    assert run(f"predict --model model {out} --workers 1 --reasons 2")
+    assert_refused(capsys, f"predict --model other {out} --workers 1", "another run's decisions")
+    assert_refused(capsys, f"predict --model model {out} --workers 1 --threshold 0.9", "another run's decisions")
+
+
+@pytest.mark.parametrize(
+    ("command", "failing"),
+    [
+        ("text-eval", "evenhand.report.page.audit_page"),
+        ("text-eval", "evenhand.data.io.export.write_frames"),
+        ("eval", "evenhand.data.io.export.write_frames"),
+        ("repair", "evenhand.report.page.audit_page"),
+        ("report", "evenhand.report.stored.audit_page"),
+    ],
+)
+def test_outputs_are_replaced_together_or_not_at_all(capsys, monkeypatch, command, failing):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    assert run(command)
+    for path in contents("out"):
+        put(path, "earlier")
+    monkeypatch.setattr(failing, full_disk)
+    assert_refused(capsys, f"{COMMANDS[command]} --force", "No space left")
 
 
 @pytest.mark.parametrize(
@@ -147,16 +212,22 @@ def test_a_command_replaces_its_own_outputs_and_keeps_their_modes(command):
         ("train", "model", "out"),
         ("text-train", "text_model", "out"),
         ("simulate", "summary.json", "out/summary.json"),
-        ("simulate", "../records/simulation", "out"),
         ("eval", "report.json", "out/r.json"),
     ],
 )
-def test_what_an_earlier_release_wrote_is_replaced(command, stored, out):
+def test_what_has_no_record_is_replaced_only_by_force(capsys, command, stored, out):
     Path(out).parent.mkdir(exist_ok=True)
     (shutil.copytree if (STORED / stored).is_dir() else shutil.copy)(STORED / stored, out)
     before = {path: path.stat().st_ino for path in contents("out")}
-    assert run(command)
+    assert_refused(capsys, command, "--force")
+    assert run(f"{COMMANDS[command]} --force")
     assert all(path.stat().st_ino != inode for path, inode in before.items())
+
+
+@pytest.mark.parametrize(("command", "stored"), [("simulate", "simulation"), ("eval", "files")])
+def test_stored_records_are_read(command, stored):
+    shutil.copytree(STORED.with_name("records") / stored, "out")
+    assert run(command)
 
 
 def test_training_beside_the_users_weights(capsys):
@@ -195,7 +266,7 @@ def test_a_file_that_appears_during_the_work_is_kept(monkeypatch, capsys):
 )
 def test_an_input_is_known_under_another_name(capsys, link, command, target):
     link(Path("link"), Path(target).resolve())
-    assert_refused(capsys, command, "is inside" if "lake" in target else "already an input")
+    assert_refused(capsys, f"{command} --force", "is inside" if "lake" in target else "already an input")
 
 
 @pytest.mark.parametrize(
@@ -215,7 +286,11 @@ def test_an_input_is_known_under_another_name(capsys, link, command, target):
         ("text-train --config text.json --out encoder", "already an input"),
         ("data.validate --infer --csv p.csv --schema train.json", "never overwrites"),
         ("data.validate --infer --csv p.csv --schema s.xlsx", "End its name in .yaml"),
-        ("ask --out p.csv", "may hold answers"),
+        ("ask --out p.csv", "--force"),
+        ("data.validate --infer --csv p --schema p --force", "already an input"),
+        ("text-eval --model text_model --report text_model/config.json --force", "already an input"),
+        ("report report.json --html report.json --force", "End its name"),
+        ("predict --model model --csv loans.csv --out loans.csv --force", "already an input"),
     ],
 )
 def test_refusals(capsys, command, message):
@@ -232,19 +307,7 @@ def test_a_linked_subfolder_is_part_of_a_folder_input(capsys):
 def test_scored_parts_never_join_anothers(capsys):
     Path("out").mkdir()
     make_loans(5).to_parquet("out/part-00000-4f2a-c000.snappy.parquet")
-    assert_refused(capsys, "predict parts", "part-00000-4f2a-c000.snappy.parquet")
-
-
-def test_parts_without_our_mark_are_ours_only_with_this_models_scores(capsys):
-    def save_again(change):
-        for path in Path("out").glob("*.parquet"):
-            change(pd.read_parquet(path)).to_parquet(path, index=False)
-
-    assert run("predict parts")
-    save_again(lambda rows: rows)
-    assert run("predict parts")
-    save_again(lambda rows: rows.assign(y_score=1 - rows.y_score))
-    assert_refused(capsys, "predict parts", "not an earlier output")
+    assert_refused(capsys, f"{COMMANDS['predict parts']} --force", "part-00000-4f2a-c000.snappy.parquet")
 
 
 @pytest.mark.parametrize("source", ["predict model loans.csv", "recommend policy offers.csv"])
@@ -254,7 +317,7 @@ def test_a_column_that_someone_added_to_an_output_is_not_lost(capsys, source):
     rows = pd.read_csv("rows.csv")
     rows.insert(0, "reviewer", "A")
     rows.to_csv("rows.csv", index=False)
-    assert_refused(capsys, command, "it has 'reviewer'")
+    assert_refused(capsys, command, "it was edited")
 
 
 def test_an_empty_file_or_one_beside_the_model_is_written():
@@ -278,7 +341,7 @@ def test_a_later_run_leaves_nothing_of_the_earlier_one():
 def test_fewer_parts_leave_none_of_the_earlier_ones():
     assert run("predict parts")
     Path("lake/part-1.parquet").unlink()
-    assert run("predict parts")
+    assert run(f"{COMMANDS['predict parts']} --force")
     assert len(pd.read_parquet("out")) == 20
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from evenhand import InputError
 from evenhand.data.io.export import write_frames
-from evenhand.data.io.exported import table_from
 from evenhand.data.io.reader import read_table
 
 ROWS = pd.DataFrame(
@@ -32,13 +31,14 @@ READERS = {
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_a_file_has_the_format_of_its_name_and_is_known_again(tmp_path, name):
+def test_a_file_has_the_format_of_its_name_and_the_same_bytes_each_time(tmp_path, name):
     path = tmp_path / name
     write_frames(path, [ROWS[:2], ROWS.iloc[2:, ::-1]])
     pd.testing.assert_frame_equal(READERS[name](path), ROWS, rtol=1e-14, atol=0)
     assert read_table(path).cells.shape == ROWS.shape
-    assert table_from(*ROWS)(path)
-    assert not table_from("id", "score")(path)
+    first = path.read_bytes()
+    write_frames(path, [ROWS[:2], ROWS.iloc[2:, ::-1]])
+    assert path.read_bytes() == first
 
 
 @pytest.mark.parametrize("name", ["x.xls", "x.ods", "x.csv.zip", "x.csv.zst", "x.xlsx.gz", "x.dta", "x.pkl", "x.html"])

@@ -1,12 +1,13 @@
 """Writing tables, in the format that the file's name promises. Text stays text in a spreadsheet."""
 
 import bz2
+import datetime
 import gzip
 import json
 import lzma
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
@@ -16,14 +17,14 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from evenhand.core import storage
+from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.formats import COMPRESSIONS, promised_format
-from evenhand.core.streams import is_stream
 from evenhand.data.columns.texts import TEXT
 
-PART_NAME = re.compile(r"part-\d{5,}\.parquet")
-PART_MARK = {b"evenhand": b"part"}
+_PARTS = "part-" + "[0-9]" * 5 + "*.parquet"
+_PART_NAME = re.compile(r"part-\d{5,}\.parquet")
+_PARTS_FOLDER = ownership.FolderKind("parts", [_PARTS], rows=[_PARTS], are_decisions=True)
 _FORMULA = r"'*[-+=@]"
 _NUMBER = r"[-+]?\d[\d.,]*([eE][-+]?\d+)?%?"
 Frames = Iterable[pd.DataFrame]
@@ -34,11 +35,19 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
     storage.write_bytes(path, _csv(frame))
 
 
-def write_frames(path: Path, frames: Frames, *, as_folder: bool = False) -> None:
-    """One frame after another: in the format that the name promises, or else as CSV, or as a folder of Parquet."""
-    if as_folder and not is_stream(path):
-        _write_parts(path, frames)
-        return
+def claim_table(output: ownership.Output, inputs: Sequence[Path]) -> None:
+    table_format(output.path)
+    ownership.claim_files([output], inputs)
+
+
+def write_table(output: ownership.Output, frames: Frames, run: ownership.RunKey | None = None) -> None:
+    """For a file whose name the user chooses."""
+    with ownership.draft(output, run) as path:
+        write_frames(path, frames)
+
+
+def write_frames(path: Path, frames: Frames) -> None:
+    """One frame after another, in the format that the name promises, or else as CSV."""
     kind, compression = table_format(path)
     with storage.writing(path) as file, _COMPRESSORS[compression](file) as packed:
         _WRITERS[kind](packed, _alike(frames))
@@ -56,13 +65,16 @@ def table_format(path: Path) -> tuple[str, str | None]:
     return kind, compression
 
 
-def _write_parts(path: Path, frames: Frames) -> None:
-    with storage.scratch_for(path) as scratch:
+def write_parts(out: Path, frames: Frames, inputs: Sequence[Path], run: ownership.RunKey) -> None:
+    """Decisions as a folder of Parquet. That is read as one table, so ours can't share it with another's."""
+    with ownership.claim_folder(out, _PARTS_FOLDER, inputs, run) as folder:
+        for name in storage.file_names(out):
+            is_part = name.endswith(".parquet") or Path(name).name.startswith("part-")
+            if is_part and name[0] != "." and not _PART_NAME.fullmatch(name):
+                raise InputError(f"{out} holds {name}, and the new rows would mix with it. Give another folder.")
         for number, frame in enumerate(frames):
-            rows = pa.Table.from_pandas(frame, preserve_index=False)
-            with storage.writing(scratch / f"part-{number:05d}.parquet") as file:
-                parquet.write_table(rows.replace_schema_metadata(rows.schema.metadata | PART_MARK), file)
-        storage.move_in(scratch, path, [old.name for old in path.glob("*") if PART_NAME.fullmatch(old.name)])
+            with storage.writing(folder / f"part-{number:05d}.parquet") as file:
+                parquet.write_table(pa.Table.from_pandas(frame, preserve_index=False), file)
 
 
 def _alike(frames: Frames) -> Iterator[pd.DataFrame]:
@@ -151,6 +163,8 @@ def _write_workbook(file: BinaryIO, frames: Frames) -> None:
             yield from _rows(frame)
 
     with Workbook(file, {"constant_memory": True}) as book:
+        # The first day that a zip file can have, so that the same rows give the same bytes.
+        book.set_properties({"created": datetime.datetime(1980, 1, 1)})
         sheet = book.add_worksheet()
         for line, row in enumerate(rows()):
             for column, cell in enumerate(row):

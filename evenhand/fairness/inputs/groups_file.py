@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 
 from pydantic import create_model
 
-from evenhand.core import config, ownership
+from evenhand.core import config, storage
 from evenhand.core.errors import InputError
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import DECISION_RULES, Groups
@@ -34,7 +34,7 @@ def with_options(stored: dict[str, Any], options: dict[str, Any]) -> tuple[Colum
 
 def _stored_keys(path: Path) -> dict[str, Any]:
     """A report has the settings that it was made with, so it can stand in for a groups file."""
-    provenance = ownership.json_in(path).get("provenance")
+    provenance = storage.json_in(path).get("provenance")
     if isinstance(provenance, dict):
         return checked_keys(provenance.get("parameters"), path)
     return checked_keys(config.read_mapping(path), path)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from evenhand.core import config, ownership
+from evenhand.core import config, storage
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
 from evenhand.data.columns.labels import Task
 from evenhand.data.copies import Copies
@@ -35,9 +35,10 @@ def no_success(warning: str) -> str:
 
 def read_trained(path: Path) -> Trained:
     manifest = path.with_name(MANIFEST_FILE) if path.name == PREDICTIONS_FILE else None
-    if not (manifest and ownership.is_manifest(manifest)):
+    stored = storage.json_in(manifest) if manifest else {}
+    if not (isinstance(versions := stored.get("versions"), dict) and "evenhand" in versions):
         return Trained()
-    return config.parse(Trained, ownership.json_in(manifest), f"{manifest} is damaged")
+    return config.parse(Trained, stored, f"{manifest} is damaged")
 
 
 def with_trained_favourable(path: Path, trained: Trained, columns: Columns, groups: Groups) -> tuple[Groups, list[str]]:

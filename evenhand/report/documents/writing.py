@@ -1,14 +1,12 @@
-"""Documents as files: which existing ones they may replace, and the form that each one's name asks for."""
+"""Documents as files: the format that each one's name asks for, and writing it."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from evenhand.core import ownership, storage
+from evenhand.core import ownership
 from evenhand.core.formats import promised_format, refuse_other_format
-from evenhand.data.io.export import table_format, write_frames
-from evenhand.data.io.exported import table_from
+from evenhand.data.io.export import table_format, write_table
 from evenhand.report.documents import local_law_144
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.documents.memo import memo_page, model_card
@@ -17,20 +15,14 @@ Form = Literal["memo", "card", "ll144"]
 Wanted = Sequence[tuple[Form, Path]]
 
 
-def claims(wanted: Wanted) -> list[tuple[Path, ownership.Recogniser]]:
-    return [(path, _recogniser(form, path)) for form, path in wanted]
-
-
-def _recogniser(form: Form, path: Path) -> ownership.Recogniser:
+def outputs(wanted: Wanted) -> list[ownership.Output]:
     """A name that promises another format is refused."""
-    if form == "card":
-        refuse_other_format(path, ".md")
-        return ownership.is_unedited
-    if form == "ll144" and not _is_page(path):
-        table_format(path)
-        return table_from(*local_law_144.COLUMNS)
-    refuse_other_format(path, ".html")
-    return partial(ownership.is_page, title="Fairness memo" if form == "memo" else "Summary of a bias audit")
+    for form, path in wanted:
+        if form == "ll144" and not _is_page(path):
+            table_format(path)
+        else:
+            refuse_other_format(path, ".md" if form == "card" else ".html")
+    return [ownership.Output(path, form) for form, path in wanted]
 
 
 def _is_page(path: Path) -> bool:
@@ -42,12 +34,13 @@ def write_documents(
 ) -> None:
     """None is written unless all can be."""
     summary = local_law_144.summarise(dossier, byline, sex, race) if "ll144" in dict(wanted) else None
-    for form, path in wanted:
-        if form == "memo":
-            storage.write_text(path, memo_page(dossier, byline))
-        elif form == "card":
-            storage.write_text(path, ownership.sealed(model_card(dossier, byline)))
-        elif summary and _is_page(path):
-            storage.write_text(path, summary.page())
-        elif summary:
-            write_frames(path, [summary.frame()])
+    with ownership.together():
+        for output in outputs(wanted):
+            if output.kind == "memo":
+                ownership.write_text(output, memo_page(dossier, byline))
+            elif output.kind == "card":
+                ownership.write_text(output, model_card(dossier, byline))
+            elif summary and _is_page(output.path):
+                ownership.write_text(output, summary.page())
+            elif summary:
+                write_table(output, [summary.frame()])

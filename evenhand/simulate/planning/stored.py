@@ -7,13 +7,12 @@ from typing import Self
 import numpy as np
 from typing_extensions import TypedDict
 
-from evenhand.core import ownership, storage
+from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.simulate.planning.steering import Chooser
 from evenhand.simulate.planning.trials import Limit
 
 PLANNER_FORMAT = 1
-is_planner = ownership.json_with("family", "fixed_rule", "layers")
 
 
 class _Layer(TypedDict):
