@@ -14,6 +14,7 @@ from evenhand.fairness.doubts import conclusion, doubt
 from evenhand.fairness.estimated.correction import with_corrections
 from evenhand.fairness.estimated.judging import doubt_uncorrected
 from evenhand.fairness.incomplete import ROLES, count_incomplete, doubt_vanished, lacking, without
+from evenhand.fairness.judging import judge
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_reference
@@ -22,7 +23,6 @@ from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import refuse_too_many_slices
-from evenhand.fairness.verdicts import judge
 from evenhand.fairness.waiting import STAND_INS, has_waiting, with_stand_ins
 
 REPORT_FORMAT = 1

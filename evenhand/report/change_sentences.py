@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from evenhand.fairness.metrics.catalogue import is_felt
 from evenhand.fairness.results import Audit, Interval, Part, excludes_zero, find_gap, find_parity
+from evenhand.messages.figures import number
 from evenhand.report.parts import Placed, key_metrics, parts
 from evenhand.report.terms import Terms
-from evenhand.report.wording import TITLES, amount, group, interval, number, series
+from evenhand.report.wording import TITLES, amount, group, interval, series
 
 # A gap that grew by less than this is not worth a mention.
 WIDER = 0.005

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
 from evenhand.fairness.results import Figure, Gap, Part, SliceResult
+from evenhand.messages.figures import with_minus
 from evenhand.report.brief.content import Picture
 from evenhand.report.parts import gap_entry, slices_by
-from evenhand.report.wording import with_minus
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]

@@ -6,9 +6,10 @@ from typing import TypeVar
 from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import AdjustedGap, Audit, Figure, Part, PooledGap
+from evenhand.messages.figures import number, with_minus
 from evenhand.report.parts import pooled_parts, slice_entry, slices_by
 from evenhand.report.terms import Terms
-from evenhand.report.wording import group, in_hundredths, interval, level, number, sentence_case, series, with_minus
+from evenhand.report.wording import group, in_hundredths, interval, level, sentence_case, series
 
 MOST_PAIRS = 4
 HIDDEN_BIAS = (

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, cast
 
 from rich.console import Console
 
+from evenhand.messages.figures import number
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import change_sentences
 from evenhand.report.favourable import as_shown
 from evenhand.report.sentences import setting_sentences
-from evenhand.report.wording import number
 
 if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from evenhand.core.errors import printable
 from evenhand.fairness.slicing import slice_name
+from evenhand.messages import figures
 from evenhand.report import charts, wording
 from evenhand.report.brief import content
 from evenhand.report.terms import Terms
@@ -34,7 +35,7 @@ def render(template: str, terms: Terms | None = None, **values: Any) -> Markup:
     terms = terms or Terms()
     environment.globals |= {"charts": charts, "words": wording, "content": content, "terms": terms} | values
     environment.filters |= {
-        "number": wording.number,
+        "number": figures.number,
         "interval": wording.interval,
         "name": slice_name,
         "count": lambda value: f"{value:,.0f}",

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Interval, SearchFacts, WrittenCondition
+from evenhand.messages.figures import with_minus
 from evenhand.report.terms import Terms
-from evenhand.report.wording import amount, level, series, with_minus
+from evenhand.report.wording import amount, level, series
 
 SELECTION_IS_NO_BIAS = "Columns that rightly decide the outcome show up here too, so these are leads and not verdicts."
 

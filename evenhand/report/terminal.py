@@ -17,6 +17,7 @@ from evenhand.core.progress import WIDTH
 from evenhand.core.results import Figures
 from evenhand.fairness.results import Audit, Figure, Part, Report, RuleInPeriod, find_gap
 from evenhand.fairness.slicing import slice_name
+from evenhand.messages.figures import NO_VALUE, decimals, number
 from evenhand.report import sentences
 from evenhand.report.brief.callers import Python
 from evenhand.report.brief.choices import Caller
@@ -30,7 +31,6 @@ from evenhand.report.search_sentences import search_sentences
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import swap_sentences, text_findings
 from evenhand.report.verdict_sentences import requirement_sentences
-from evenhand.report.wording import NO_VALUE, decimals, number
 
 CELL_PADDING, LONGEST_NAME = 3, 44
 MOST_SLICES, MOST_PARTS, MOST_PERIODS, MOST_RULES = 40, 12, 24, 2

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, cast
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Interval, excludes_zero
-from evenhand.report.wording import interval, number, series, with_minus
+from evenhand.messages.figures import number, with_minus
+from evenhand.report.wording import interval, series
 
 if TYPE_CHECKING:
     from evenhand.text.results import FlipCheck, Line, Probe, ProbedGroup, TextAudit, TextFindings

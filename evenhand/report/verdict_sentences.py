@@ -7,13 +7,14 @@ from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.results import Audit, Check, RequirementResult, TellingPair
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.slicing import NAMED
+from evenhand.messages.figures import number
 from evenhand.report.estimate_sentences import on_estimates
 from evenhand.report.favourable import RATE, is_turned
 from evenhand.report.parts import place_of, slices_by
 from evenhand.report.period_sentences import on_the_alarm
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import check_sentences, text_findings
-from evenhand.report.wording import TITLES, group, interval, level, number, sentence_case, series
+from evenhand.report.wording import TITLES, group, interval, level, sentence_case, series
 
 VERDICTS = {
     "pass": "Pass: every requirement is met.",

@@ -1,6 +1,5 @@
 """Figures and names as people read them."""
 
-import math
 import textwrap
 from collections.abc import Iterable, Mapping
 
@@ -8,6 +7,7 @@ from evenhand.core.errors import printable
 from evenhand.core.plugins import short_name
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Check, Figure
+from evenhand.messages.figures import NO_VALUE, decimals, for_two_digits, number
 
 
 class _Titles(dict[str, str]):
@@ -38,40 +38,11 @@ MEANINGS |= {
     "impact_ratio": "The group's rate of favourable decisions over the highest group's. The usual floor is 0.8.",
     "scoring_ratio": "The group's share on the favourable side of the median score, over the highest group's.",
 }
-NO_VALUE = "–"
-MOST_EXTRA_DECIMALS = 4
-
-
-def with_minus(text: str) -> str:
-    return text.replace("-", "−")
-
-
-def number(value: float | None, signed: bool = False, digits: int | None = None) -> str:
-    if value is None:
-        return NO_VALUE
-    digits = decimals(value) if digits is None else digits
-    # Adding zero turns -0 into 0.
-    rounded = round(value, digits) + 0.0
-    return with_minus(f"{rounded:{'+' if signed else ''},.{digits}f}")
-
-
-def decimals(*values: float | None) -> int:
-    """For figures that stand together. There are fewer in the data's own units, such as pay, and more for clicks."""
-    largest = max((abs(value) for value in values if value is not None), default=0)
-    if largest >= 1000:
-        return 0
-    return 2 if largest >= 10 else _for_two_digits(largest, 3)
-
-
-def _for_two_digits(value: float, least: int) -> int:
-    """The decimals at which two significant digits show. What is too small even for the most is rounding's dust."""
-    needed = 1 - math.floor(math.log10(abs(value))) if value else least
-    return max(needed, least) if needed <= least + MOST_EXTRA_DECIMALS else least
 
 
 def in_hundredths(share: float, signed: bool = False, like: float | None = None) -> str:
     """As per cent or points, with the decimals that `like` needs if that is given."""
-    return number(100 * share, signed, _for_two_digits(100 * (share if like is None else like), 1))
+    return number(100 * share, signed, for_two_digits(100 * (share if like is None else like), 1))
 
 
 def value_and_limits(found: Figure | Check, signed: bool = False) -> list[str]:

@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand import audit, load_report
+from evenhand.messages.figures import number
 from evenhand.report.brief.callers import Python
 from evenhand.report.brief.making import brief_of
 from evenhand.report.favourable import as_shown
-from evenhand.report.wording import amount, level, number
+from evenhand.report.wording import amount, level
 from tests.helpers import ROOT, audit_frame, evenhand, people, said, selections, staff
 from tests.report.cases import CASES, FOUR_FIFTHS, case, loans, pay
 

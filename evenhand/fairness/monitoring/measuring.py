@@ -11,6 +11,7 @@ from evenhand.fairness.divisions import measure_parts, measure_stages
 from evenhand.fairness.estimated.correction import with_corrections
 from evenhand.fairness.estimated.judging import rules_out
 from evenhand.fairness.incomplete import lacking, without
+from evenhand.fairness.judging import places_to_check
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.monitoring.alarm import Compared
 from evenhand.fairness.monitoring.labels import ANSWERS, LABELS, has_answers, is_waiting, needs_labels, without_labels
@@ -20,7 +21,6 @@ from evenhand.fairness.rules import Requirement, parse_rule
 from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.stats.deciding import deciding_interval
-from evenhand.fairness.verdicts import places_to_check
 from evenhand.fairness.waiting import has_waiting, with_stand_ins
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
+from evenhand.messages.figures import number
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import NOT_TRIED
 from evenhand.report.brief.focus import Focus
@@ -14,7 +15,7 @@ from evenhand.report.brief.limit import looks_broken, shortfall, unjudged_beyond
 from evenhand.report.change_sentences import widened
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.terms import Terms
-from evenhand.report.wording import level, number, sentence_case
+from evenhand.report.wording import level, sentence_case
 
 if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects

@@ -3,12 +3,13 @@
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Check, Interval, RequirementResult, figure
 from evenhand.fairness.rules import Rule, parse_rule
+from evenhand.messages.figures import decimals, number
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import LIMIT_INSIDE, split_sentences
 from evenhand.report.brief.focus import Focus, small_group
 from evenhand.report.brief.focusing import is_failed_by_alarm_alone, later_breaches, shown_check
 from evenhand.report.verdict_sentences import demand
-from evenhand.report.wording import decimals, number, sentence_case
+from evenhand.report.wording import sentence_case
 
 ENOUGH_WORDS = 12
 MOST_DECIMALS = 8

@@ -6,12 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from evenhand.fairness.results import Audit, Interval, excludes_zero
+from evenhand.messages.figures import number
 from evenhand.report.brief.content import Bar, Brief, Choice, Picture
 from evenhand.report.brief.finding import beside_bound, opening_of
 from evenhand.report.brief.focusing import deciding_requirement
 from evenhand.report.brief.phrases import short
 from evenhand.report.text_sentences import find_line, most_flagged
-from evenhand.report.wording import level, number, series
+from evenhand.report.wording import level, series
 
 if TYPE_CHECKING:
     from evenhand.text.results import FlipCheck, Line, Probe, TextFindings

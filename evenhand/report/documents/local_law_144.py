@@ -17,13 +17,14 @@ from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.results import Audit, Part, SliceResult
 from evenhand.fairness.settings import DECISION_RULES
 from evenhand.fairness.warning_signs import harm_taken_for_good
+from evenhand.messages.figures import NO_VALUE, number
 from evenhand.report.brief.choices import SMALL_SHARE
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import RATE, is_turned
 from evenhand.report.parts import available, parts, slices_by
 from evenhand.report.rendering import render
 from evenhand.report.terms import Terms
-from evenhand.report.wording import NO_VALUE, level, number, sentence_case
+from evenhand.report.wording import level, sentence_case
 
 COLUMNS = ["table", "part", "sex", "race", "applicants", "selected", "rate", "impact ratio", "remarks"]
 DISCLAIMER = (

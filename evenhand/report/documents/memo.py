@@ -6,6 +6,7 @@ from typing import Any
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, RequirementResult
+from evenhand.messages.figures import NO_VALUE
 from evenhand.report.brief import phrases
 from evenhand.report.brief.caveats import ON_THE_DATA, worth_reading
 from evenhand.report.brief.content import Brief, Choice
@@ -17,7 +18,7 @@ from evenhand.report.parts import key_metrics, place_of
 from evenhand.report.rendering import render
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import text_findings
-from evenhand.report.wording import NO_VALUE, clipped, interval, series
+from evenhand.report.wording import clipped, interval, series
 
 MOST_REQUIREMENTS, MOST_NOTES, LONGEST_NOTE = 6, 4, 240
 MOST_GROUPS = 60

@@ -9,6 +9,7 @@ import pandas as pd
 from rich.console import Console
 
 from evenhand.core.errors import counted
+from evenhand.messages.figures import decimals, number
 from evenhand.report import terminal
 from evenhand.report.brief import phrases
 from evenhand.report.brief.callers import Configured, Remedy
@@ -20,7 +21,7 @@ from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.section import AuditSection
 from evenhand.report.tracks import recommend_advice
 from evenhand.report.tracks.recommend_sentences import NO_FEEDBACK, findings
-from evenhand.report.wording import decimals, in_hundredths, interval, number, sentence_case
+from evenhand.report.wording import in_hundredths, interval, sentence_case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from evenhand.core.results import Verdict
-from evenhand.report.wording import decimals, number, sentence_case, value_and_limits
+from evenhand.messages.figures import decimals, number
+from evenhand.report.wording import sentence_case, value_and_limits
 
 if TYPE_CHECKING:
     from evenhand.recommend.results import Advice, PolicyResult, Reason

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evenhand.fairness.results import excludes_zero
+from evenhand.messages.figures import number
 from evenhand.report.sentences import finding_sentences
 from evenhand.report.tracks import recommend_advice
-from evenhand.report.wording import in_hundredths, interval, number, sentence_case, series
+from evenhand.report.wording import in_hundredths, interval, sentence_case, series
 
 if TYPE_CHECKING:
     from evenhand.recommend.results import AttributeLean, PolicyResult

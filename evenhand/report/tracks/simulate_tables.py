@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from evenhand.report.wording import NO_VALUE, with_minus
+from evenhand.messages.figures import NO_VALUE, with_minus
 
 if TYPE_CHECKING:
     from evenhand.simulate.results import AtStrength, Comparison, Deployment, OverRuns, SimulateDetails

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import parse_rule
+from evenhand.messages.figures import number
 from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import NOT_TRIED, Brief, Choice
 from evenhand.report.brief.making import IS_A_PROXY
 from evenhand.report.documents.alternatives import MOST_ALTERNATIVES, Alternatives
 from evenhand.report.verdict_sentences import title_of_rule
-from evenhand.report.wording import TITLES, number, sentence_case
+from evenhand.report.wording import TITLES, sentence_case
 
 if TYPE_CHECKING:
     from evenhand.tabular.results import SearchRecord, Tried
