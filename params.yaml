@@ -111,6 +111,7 @@ text:
     examples: 10
   audit:
     max_flip_rate: null
+    quote: false  # true puts example texts into the results and the page
     require: []
 
 simulate:

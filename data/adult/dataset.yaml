@@ -11,4 +11,5 @@ favourable: 1
 sensitive: [sex, race]
 merge:
   race: {White: White, Black: Black, Other: "*"}
+keep: [age, marital_status, relationship, native_country]  # protected, but features in the literature
 drop: [fnlwgt]  # a sampling weight, not a fact about the person

@@ -40,6 +40,10 @@ def init(
     date: Annotated[str | None, _column("Split by this date, training on the past.")] = None,
     person: Annotated[str | None, _column("Marks the rows of one person.")] = None,
     drop: Annotated[list[str] | None, _column("Columns that are not features.")] = None,
+    features: Annotated[list[str] | None, _column("The only features. By default, all columns that are safe.")] = None,
+    keep: Annotated[
+        list[str] | None, _column("Features, although they look like an identifier or a protected attribute.")
+    ] = None,
     categorical: Annotated[list[str] | None, _column("Columns whose numbers are codes.")] = None,
     numeric: Annotated[list[str] | None, _column("Columns that are quantities, whatever their names suggest.")] = None,
     bins: Annotated[
@@ -90,6 +94,8 @@ def init(
         favourable=favourable,
         require=require or [],
         drop=drop or [],
+        features=features or [],
+        keep=keep or [],
         person=person,
         date=date,
         weight=weight,

@@ -9,10 +9,14 @@ from evenhand.data.copies import Copies
 
 
 class Input(TypedDict):
-    """How one of a model's features was read, so that new rows are read in the same way."""
+    """How one of a model's features was read, so that new rows are read in the same way.
+
+    `values` leaves out those that too few people share, and `has_rare` says that there were some.
+    """
 
     type: Literal["number", "date", "category"]
     values: NotRequired[list[str]]
+    has_rare: NotRequired[bool]
     missing: NotRequired[list[str]]
     merge: NotRequired[dict[str, list[str]]]
     bins: NotRequired[list[float]]
@@ -37,7 +41,11 @@ class AboutRows(TypedDict):
 
 
 class FeatureAbout(SourceAbout, AboutRows):
-    """For a table of features. `person` names the column that identifies one, and `copies` are any that were found."""
+    """For a table of features. `person` names the column that identifies one, and `copies` are any that were found.
+
+    `left_out` has the columns that nobody dropped, but that are not safe as features.
+    """
 
     person: str | None
+    left_out: NotRequired[list[str]]
     copies: NotRequired[Copies | None]

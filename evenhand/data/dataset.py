@@ -15,12 +15,14 @@ from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import Copies, fingerprints, identifier_columns, repeated_identifier, repeated_throughout
-from evenhand.data.inputs import describe_inputs, read_features
+from evenhand.data.inputs import describe_inputs, read_features_to_store
 from evenhand.data.new_rows import options_set
 from evenhand.data.ranges import describe_ranges
+from evenhand.data.screening import screened
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
+from evenhand.messages import features as said
 
 D = TypeVar("D", bound=DatasetSpec)
 A = TypeVar("A", bound=Mapping[str, object], covariant=True)
@@ -124,7 +126,9 @@ def build_dataset(
         if len(spec.person) == 1:
             rows["person_id"] = table.cells[table.column(spec.person[0])]
     names = _feature_names(table, spec)
-    features, dated = read_features(table, names, spec, spec.categorical, are_listed=spec.features is not None)
+    people = rows["person"].to_numpy() if spec.person else None
+    are_listed = spec.features is not None
+    features, dated = read_features_to_store(table, names, spec, spec.categorical, people, are_listed=are_listed)
     dataset: Dataset[Any] = Dataset(features, sensitive, outcomes, rows, {})
 
     classes = pd.factorize(outcomes[spec.strata_column()], sort=True)[0]
@@ -138,10 +142,12 @@ def build_dataset(
         **describe_source(table, spec, folder, split),
         person=person,
         inputs=describe_inputs(training_features, table, spec, dated),
-        ranges=describe_ranges(training_features),
+        ranges=describe_ranges(training_features, None if people is None else people[dataset.mask("train")]),
         reading=options_set(spec),
         copies=None if spec.person else _find_copies(table, dataset),
     )
+    if left_out := [name for note in said.on_columns_left_out(table.notes) for name in note.fields["columns"]]:
+        about["left_out"] = left_out
     return dataset.described(about)
 
 
@@ -152,7 +158,7 @@ def _find_copies(table: Table, dataset: Dataset[Any]) -> Copies | None:
     found = [repeated_identifier(repr(name), table.cells[name].astype(TEXT), content) for name in identifiers]
     copies = max(filter(None, [*found, repeated_throughout(content)]), default=None)
     if copies:
-        table.note(f"{copies.evidence}. Copies can land in both training and test rows: remove them, or set `person`.")
+        table.note(said.copies_across_splits(copies.evidence))
     return copies
 
 
@@ -161,15 +167,18 @@ def _feature_names(table: Table, spec: DatasetSpec) -> list[str]:
     sensitive = {table.column(name) for name in spec.sensitive}
     if both := outcomes & sensitive:
         raise InputError(f"{listing(sorted(both))} can't be both an outcome and a sensitive attribute.")
-    dropped = {table.column(name) for name in spec.drop}
+    dropped, kept = ({table.column(name) for name in names} for names in (spec.drop, spec.keep))
+    if barred := kept & (outcomes | sensitive | dropped):
+        raise InputError(f"`keep` lists {listing(sorted(barred))}, which is an outcome, an attribute or under `drop`.")
     if spec.features is not None:
         names = {table.column(name) for name in spec.features}
         if barred := names & (outcomes | sensitive):
             raise InputError(f"`features` lists {listing(sorted(barred))}, which a model must never see.")
-        return list(names - dropped)
+        return list((names | kept) - dropped)
     if unnamed := [name for name in table.unnamed if name not in dropped]:
-        table.note(f"columns without a name are not features: {listing(unnamed)}.")
+        table.note(said.unnamed_columns_left_out(unnamed))
     # One person column is an identifier. Several are a profile, whose columns stay features.
     identifier = {table.column(spec.person[0])} if len(spec.person) == 1 else set()
     splitting = {table.column(name) for name in (spec.split_column, spec.split_date) if name}
-    return list(set(table.cells) - outcomes - sensitive - dropped - identifier - splitting - set(unnamed))
+    free = set(table.cells) - outcomes - sensitive - dropped - identifier - splitting - set(unnamed) - kept
+    return [*kept, *screened(table, free, "keep", spec.regrouped_columns(table))]

@@ -8,6 +8,8 @@ from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.dates import holds_dates, parse_dates
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_if_numeric
+from evenhand.data.features import are_rare
+from evenhand.data.screening import is_identifier
 from evenhand.data.table import Table
 
 MOST_ALLOWED = 20
@@ -28,7 +30,8 @@ def _rule(table: Table, name: str) -> dict[str, object]:
         return {"type": "boolean", "nullable": bool(answers.isna().any())}
     values = read_categories(table, name)
     rule = {"type": "string"}
-    if 0 < len(values.categories) <= min(MOST_ALLOWED, len(table) / 2):
+    # A schema is kept in git, so it lists no value that only a few people have.
+    if 0 < len(values.categories) <= MOST_ALLOWED and not (are_rare(values.codes).any() or is_identifier(table, name)):
         rule["allowed"] = list(values.categories)
     return rule | {"nullable": bool(values.isna().any())}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, counted, listing
+from evenhand.core.errors import InputError
 from evenhand.data.about import Input, Inputs
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import bin_numbers, merge_categories, read_categories, value_key
@@ -14,7 +14,9 @@ from evenhand.data.columns.dates import holds_dates, read_dates
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import numbers_if_numeric, parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
+from evenhand.data.features import RARE, are_rare, categories_of
 from evenhand.data.table import Table, column_key
+from evenhand.messages import features as said
 
 
 def read_features(
@@ -24,6 +26,43 @@ def read_features(
 
     `coded` columns are categories, whatever they hold. Unless the user has listed the features, a note does.
     """
+    return _noted(table, *_typed(table, names, regrouping, coded), are_listed=are_listed)
+
+
+def read_features_to_store(
+    table: Table,
+    names: Iterable[str],
+    regrouping: Regrouping,
+    coded: Iterable[str],
+    person: np.ndarray | None,
+    *,
+    are_listed: bool,
+) -> tuple[pd.DataFrame, list[str]]:
+    """As `read_features`, for a model that is stored: neither they nor the notes have a value of only a few people."""
+    aside = replace(table, notes=[])
+    frame, dated = _typed(aside, names, regrouping, coded)
+    banded = {table.column(name) for name in regrouping.bins}
+    words = [name for name in frame.select_dtypes(exclude="number") if name not in banded]
+    rare = {name: rows for name in words if (rows := are_rare(pd.factorize(frame[name])[0], person)).any()}
+    if rare and aside.notes:
+        # A note on spellings quotes values, so those notes come from the rows that have no rare one.
+        aside = replace(table, notes=[]).take(np.flatnonzero(~np.any(list(rare.values()), axis=0)))
+        for name in words:
+            read_categories(aside, name)
+    for note in aside.notes:
+        table.note(note)
+
+    frame = frame.assign(**{name: frame[name].mask(rows, RARE) for name, rows in rare.items()})
+    if useless := [name for name in rare if not categories_of(frame[name])]:
+        table.note(said.only_rare_values(useless))
+    if pooled := [name for name in rare if name not in useless]:
+        table.note(said.rare_values_pooled(pooled))
+    return _noted(table, frame.drop(columns=useless), dated, are_listed=are_listed)
+
+
+def _typed(
+    table: Table, names: Iterable[str], regrouping: Regrouping, coded: Iterable[str]
+) -> tuple[pd.DataFrame, list[str]]:
     dated = []
     categorical = {table.column(name) for name in coded} | regrouping.regrouped_columns(table)
     features: dict[str, np.ndarray | pd.Series] = {}
@@ -38,19 +77,21 @@ def read_features(
             features[name] = numbers
             continue
         values = regrouping.categories(table, name)
-        if len(values.categories) > max(50, len(table) / 2):
-            table.note(f"{name!r} differs in most rows, like an identifier. Consider `drop`.")
         if len(values.categories):
             features[name] = pd.Series(values).astype(TEXT)
-    if not features:
-        raise InputError(f"no column of {table.name} is left to use as a feature.")
-    frame = pd.DataFrame(features)
+    return pd.DataFrame(features), dated
+
+
+def _noted(table: Table, frame: pd.DataFrame, dated: list[str], *, are_listed: bool) -> tuple[pd.DataFrame, list[str]]:
+    if not frame.shape[1]:
+        why = [f"Some are {note}" for note in said.on_columns_left_out(table.notes)]
+        raise InputError(" ".join([f"no column of {table.name} is left to use as a feature.", *why]))
     if not are_listed:
-        table.note(f"the features are {listing(frame, most=30)}.")
-    if holes := frame.isna().sum().loc[lambda counts: counts > 0].to_dict():
-        table.note(f"features with missing values, whose rows are kept: {listing(holes)}.")
+        table.note(said.features_taken(list(frame)))
+    if holes := [str(name) for name, column in frame.items() if column.hasnans]:
+        table.note(said.features_with_holes(holes))
     if dated:
-        table.note(f"dates, used as a number of days: {listing(dated)}.")
+        table.note(said.dates_as_days(dated))
     return frame, dated
 
 
@@ -60,7 +101,9 @@ def describe_inputs(training_features: pd.DataFrame, table: Table, regrouping: R
         if pd.api.types.is_numeric_dtype(column):
             inputs[name] = Input(type="date" if name in dated else "number")
         else:
-            inputs[name] = Input(type="category", values=sorted(column.dropna().unique()))
+            inputs[name] = Input(type="category", values=categories_of(column))
+            if (column == RARE).any():
+                inputs[name]["has_rare"] = True
         if table.options.missing:
             inputs[name]["missing"] = table.options.missing
     for name, merge in regrouping.merge.items():
@@ -85,10 +128,17 @@ def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
             features[name] = read_dates(table, name) if about["type"] == "date" else _read_number(table, name)
     frame = pd.DataFrame(features)
     if (holed := frame.isna().any(axis=1).to_numpy()).any():
-        table.note(
-            f"features are missing in {counted(holed.sum(), 'row')}, first at {table.place(int(holed.argmax()))}."
-        )
+        table.note(said.new_rows_with_holes(int(holed.sum()), table.place(int(holed.argmax()))))
     return frame
+
+
+def are_unusable(features: pd.DataFrame, inputs: Inputs) -> np.ndarray:
+    """The rows in which each of these inputs is blank, or a category that the model does not know."""
+    usable = [
+        features[name].isin(about["values"]) if about["type"] == "category" else features[name].notna()
+        for name, about in inputs.items()
+    ]
+    return ~np.any(usable, axis=0) if usable else np.zeros(len(features), dtype=bool)
 
 
 def count_unseen(features: pd.DataFrame, inputs: Inputs) -> int:
@@ -105,7 +155,7 @@ def _read_number(table: Table, name: str) -> np.ndarray:
     answers = read_categories(table, name, outcome=True)
     keys = [value_key(value) for value in answers.categories]
     if keys and all(key in TRUTH and key.isalpha() for key in keys):
-        table.note(f"{name}: {listing(answers.categories)} are read as 1 for yes and 0 for no.")
+        table.note(said.answers_as_numbers(name, list(answers.categories)))
         return np.array([*(TRUTH[key] for key in keys), np.nan], dtype=float)[answers.codes]
     return read_numbers(table, name)
 
@@ -118,9 +168,9 @@ def _read_category(table: Table, name: str, about: Input) -> pd.Series:
         values = _respelled(table, name, read_categories(table, name), [*about["values"], *merged])
     if "merge" in about:
         values = _respelled(table, name, merge_categories(values, about["merge"], name, strict=False), about["values"])
-    if unseen := [value for value in values.categories if value not in about["values"]]:
-        rows = counted(values.isin(unseen).sum(), "row")
-        table.note(f"{name}: {listing(unseen)} did not occur in training ({rows}).")
+    known = {*about["values"], RARE}
+    if unseen := [value for value in values.categories if value not in known]:
+        table.note(said.unseen_categories(name, unseen, int(values.isin(unseen).sum()), about.get("has_rare", False)))
     return pd.Series(np.array([*values.categories, None], dtype=object)[values.codes], dtype=TEXT)
 
 
@@ -142,7 +192,7 @@ def _respelled(table: Table, name: str, values: pd.Categorical, known: Iterable[
             changed[value] = alike[0]
         spelled.append(by_key.get(key) or changed.get(value, value))
     if changed:
-        table.note(f"{name}: {listing(changed, most=3)} are read as training's {listing(changed.values(), most=3)}.")
+        table.note(said.respelled_as_in_training(name, changed))
     return pd.Categorical(np.array([*spelled, None], dtype=object))[values.codes]
 
 

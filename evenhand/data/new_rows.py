@@ -5,17 +5,20 @@ from itertools import combinations
 from pathlib import Path
 from typing import Literal, Self, cast
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.about import Input, Inputs
 from evenhand.data.columns.numbers import parse_numbers
-from evenhand.data.inputs import count_unseen, read_inputs
+from evenhand.data.inputs import are_unusable, count_unseen, read_inputs
 from evenhand.data.io.chunks import find_chunks, read_chunk
 from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.ranges import Range, range_warnings
 from evenhand.data.table import ReadOptions, Table, table_of
+from evenhand.messages import features as said
+from evenhand.messages.notice import Notice
 
 # Set wrongly, these still give a table, but with categories that training never saw.
 _QUIETLY_WRONG = {"columns", "encoding"}
@@ -24,6 +27,7 @@ _QUIETLY_WRONG = {"columns", "encoding"}
 class _Input(BaseModel):
     type: Literal["number", "date", "category"]
     values: list[str] | None = None
+    has_rare: bool | None = None
     missing: list[str] | None = None
     merge: dict[str, list[str]] | None = None
     bins: list[float] | None = None
@@ -68,6 +72,18 @@ class TrainingRows(BaseModel):
             table.note(warning)
         return features
 
+    def undecidable(self, table: Table, features: pd.DataFrame) -> np.ndarray:
+        """The rows that get no decision, since the model knows nothing of them. The table gets a note on those."""
+        inputs = self._inputs()
+        rows = are_unusable(features, {name: inputs[name] for name in self.deciding_inputs()})
+        if rows.any():
+            table.note(said.rows_without_features(int(rows.sum()), table.place(int(rows.argmax()))))
+        return rows
+
+    def deciding_inputs(self) -> list[str]:
+        """Those of which a row needs at least one."""
+        return list(self.inputs)
+
     def table_of_frame(self, rows: pd.DataFrame) -> Table:
         """A Python caller's rows. Only the reading options for figures and dates apply; the rest are for files."""
         table = table_of(rows.rename(columns=str), "the rows")
@@ -79,7 +95,7 @@ class TrainingRows(BaseModel):
         inputs = {name: about.for_column(table.cells[table.column(name)]) for name, about in self.inputs.items()}
         return self.model_copy(update={"inputs": inputs})
 
-    def options_for(self, source: Path, given: ReadOptions) -> tuple[ReadOptions, list[str]]:
+    def options_for(self, source: Path, given: ReadOptions) -> tuple[ReadOptions, list[Notice]]:
         """The `given` options, and as many of training's as suit this file or folder, with notes on that.
 
         New rows may have been saved in another way. A file that can be read in either is read as in training.
@@ -106,7 +122,7 @@ class TrainingRows(BaseModel):
             raise InputError(f"{errors[0]} It was read with training's {_described(stored)}.")
         kept = min(unseen, key=unseen.__getitem__)
         dropped = {name: value for name, value in stored.items() if name not in kept}
-        notes = [f"the new rows are read without training's {_described(dropped)}, which does not suit them."]
+        notes = [said.reading_options_set_aside(_described(dropped))]
         return given.model_copy(update={name: stored[name] for name in kept}), notes if dropped else []
 
     def refuse_different_readings(self, witnesses: list[Table]) -> None:
@@ -119,6 +135,16 @@ class TrainingRows(BaseModel):
 
     def _inputs(self) -> Inputs:
         return {name: cast(Input, about.model_dump(exclude_none=True)) for name, about in self.inputs.items()}
+
+
+def blanked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """With NaN, or for anything but numbers None, in these rows. Without such rows the type stays as it is."""
+    if not rows.any():
+        return values
+    is_numeric = values.dtype.kind in "iuf"
+    values = values.astype(float if is_numeric else object)
+    values[rows] = np.nan if is_numeric else None
+    return values
 
 
 def options_set(options: ReadOptions) -> dict[str, object]:

@@ -17,6 +17,7 @@ from evenhand.data.columns.dates import parse_dates
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.table import Table
+from evenhand.messages import features as said
 
 EXAMPLES_SHOWN = 5
 _TYPE_NAMES = {
@@ -96,7 +97,7 @@ def find_problems(table: Table, schema: Schema) -> list[Problem]:
             if len(rows):
                 problems.append(Problem(name, fault, len(rows), tuple(examples)))
     if extra := sorted(set(table.cells) - {table.find(name) for name in schema.columns}):
-        table.note(f"not in the schema, so not checked: {listing(extra)}.")
+        table.note(said.not_in_schema(extra))
     return problems
 
 

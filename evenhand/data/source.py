@@ -21,6 +21,8 @@ from evenhand.data.io.header import typed_table
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date, split_rows
 from evenhand.data.table import ReadOptions, Table
+from evenhand.messages import features as said
+from evenhand.messages.notice import as_stored
 
 _SPLIT_OF_NAME = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "dev": 1, "test": 2, "testing": 2}
 
@@ -57,8 +59,8 @@ def assign_splits(
         split = split_by_date(days, shares)
         firsts = pd.Series(days).groupby(split).idxmin()
         cells = table.cells[table.column(spec.split_date)]
-        starts = [f"{name} from {cells.iloc[firsts[name]]}" for name in SPLITS if name in firsts]
-        table.note(f"split by {spec.split_date!r}: {', '.join(starts)}.")
+        starts = {name: str(cells.iloc[firsts[name]]) for name in SPLITS if name in firsts}
+        table.note(said.split_by_dates(spec.split_date, starts))
         split = _together(table, split, units, latest=True)
     else:
         split = split_rows(strata, units, shares, seed)
@@ -81,7 +83,7 @@ def _with_validation(
     table: Table, split: np.ndarray, units: np.ndarray, shares: SplitSettings, seed: int
 ) -> np.ndarray:
     if "validation" not in split:
-        table.note("no rows are marked for validation, so they are drawn from the training rows.")
+        table.note(said.validation_rows_drawn())
         drawn = split_rows(np.zeros(len(split), dtype=int), units, shares, seed)
         split[(split == "train") & (drawn == "validation")] = "validation"
     return split
@@ -92,7 +94,7 @@ def _together(table: Table, split: np.ndarray, units: np.ndarray, *, latest: boo
     place = pd.Series(pd.Index(SPLITS).get_indexer(split))
     joined = np.array(SPLITS)[place.groupby(units).transform("max" if latest else "min")]
     if moved := int((joined != split).sum()):
-        table.note(f"{counted(moved, 'row')} moved to another split, to stay with the same person or text.")
+        table.note(said.rows_moved_to_a_split(moved))
     return joined
 
 
@@ -103,7 +105,8 @@ def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndar
         "synthetic": spec.synthetic,
         "files": _files(table, folder),
         "rows": {name: int((split == name).sum()) for name in SPLITS},
-        "notes": table.notes,
+        "notes": list(table.notes),
+        "notices": as_stored(table.notes),
     }
 
 

@@ -47,11 +47,12 @@ class SourceSpec(ReadOptions, Regrouping):
 
 
 class DatasetSpec(SourceSpec):
-    """A table of features."""
+    """A table of features. `keep` are features although they look like an identifier or a protected attribute."""
 
     sensitive: Texts = Field(min_length=1)
     features: Texts | None = None
     drop: Texts = []
+    keep: Texts = []
     categorical: Texts = []
 
     def outcome_columns(self) -> list[str]:

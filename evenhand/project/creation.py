@@ -46,6 +46,8 @@ _COMMENTS = {
     "position": "the item's place in its list",
     "items": "what describes the items",
     "drop": "not features",
+    "features": "all that the model sees",
+    "keep": "features, although they look like an identifier or a protected attribute",
     "person": "one person's rows stay in one split",
     "split_date": "the oldest rows train, and the newest test",
 }
@@ -56,6 +58,7 @@ _FURTHER_KEYS = """\
 # split_date: COLUMN               train on the past and test on the latest rows
 # person: COLUMN                   keep one person's rows in one split
 # categorical: [COLUMN]            numbers that are codes
+# keep: [COLUMN]                   use a column that looks like a protected attribute; take it out of `drop`
 # merge: {COLUMN: {NEW: [OLD, OLD]}}
 # filter: {COLUMN: {min: 18}}
 """

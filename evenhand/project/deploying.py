@@ -39,7 +39,8 @@ class _Scores:
     def with_warnings(self, rows: pd.DataFrame) -> np.ndarray:
         if self.baseline and self.column:
             rows = rows.assign(**{self.column: self.baseline(rows)})
-        return self.pipeline.predict_proba(rows)[:, 1]
+        # Someone with no usable feature gets no decision, and so no loan.
+        return np.nan_to_num(self.pipeline.predict_proba(rows)[:, 1])
 
 
 def models_to_deploy(folder: Path, others: Mapping[str, str], dataset: LabelledData) -> dict[str, Model]:

@@ -12,8 +12,11 @@ from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.labels import read_outcome, refuse_one_class
 from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.dataset import Dataset
+from evenhand.data.screening import is_identifier, is_running_number, protected_attribute
 from evenhand.data.spec import SplitSettings
 from evenhand.data.table import Table, column_key
+from evenhand.messages import features as said
+from evenhand.messages.notice import restored
 from evenhand.project import codes, numeric_labels, outcomes, survey
 from evenhand.project.catalogues import draft_items, with_own_columns
 from evenhand.project.propensities import find_propensity, review_propensity
@@ -68,7 +71,7 @@ class Drafter:
                 continue
             if name not in self.numeric:
                 codes.refuse_words_among_numbers(self.table, name)
-                if survey.is_identifier(self.table, name):
+                if is_identifier(self.table, name) or is_running_number(self.table, name):
                     raise InputError(f"{name!r} looks like an identifier. If it is an attribute, set `categorical`.")
             if name in self.numeric or codes.is_to_be_banded(self.table, name, self.findings):
                 bins[name] = []
@@ -87,10 +90,10 @@ class Drafter:
     def _labelled(self, regrouping: Regrouping) -> Keys:
         request = self.request
         keys = self._outcome(regrouping)
-        dropped, features = self._features(request.weight)
+        chosen, features = self._features(request.weight)
         if not request.weight and (weights := list(filter(survey.is_named_like_a_weight, features))):
             self.findings.warn(f"{weights[0]!r} is a feature. If it weighs the rows, set `weight` to it.")
-        return keys | {"weight": self._column(request.weight), "drop": dropped, "categorical": self._coded(features)}
+        return keys | {"weight": self._column(request.weight), **chosen, "categorical": self._coded(features)}
 
     def _outcome(self, regrouping: Regrouping) -> Keys:
         request = self.request
@@ -123,7 +126,7 @@ class Drafter:
                 self.findings.warn(f"more of {label.name!r} is taken to be better. If it holds codes, set `positive`.")
         items = draft_items(self.table, request, self.findings)
         of_items = [] if request.items else [request.item_name, request.item_category]
-        dropped, features = self._features(request.action, request.propensity, request.position, *of_items)
+        chosen, features = self._features(request.action, request.propensity, request.position, *of_items)
         if request.label and (
             places := [name for name in features if column_key(name) in ("position", "slot", "rank")]
         ):
@@ -134,8 +137,9 @@ class Drafter:
         if request.label and not propensity:
             propensity = find_propensity(self.table, self._unexplained(features), self.findings)
         coded = self._coded([name for name in features if name != propensity])
+        chosen |= {key: [name for name in chosen[key] if name != propensity] for key in ("features", "keep")}
         keys |= {"propensity": propensity, "position": self._column(request.position)}
-        return keys | {"items": items, "drop": dropped, "categorical": coded}
+        return keys | {"items": items, **chosen, "categorical": coded}
 
     def _texts(self, regrouping: Regrouping) -> Keys:
         request = self.request
@@ -148,8 +152,8 @@ class Drafter:
             self.findings.warn(f"nothing says which of {listing(label.values)} is positive. Set `positive` to it.")
         return keys | {"favourable": request.favourable}
 
-    def _features(self, *own_roles: str | None) -> tuple[list[str], list[str]]:
-        """The columns to drop, and those that are left. A column with a role in another track only is dropped."""
+    def _features(self, *own_roles: str | None) -> tuple[Keys, list[str]]:
+        """The keys that choose the features, and those. A column with a role in another track only is dropped."""
         request, table = self.request, self.table
         roles = self._columns(request.label, request.person, request.date, *request.sensitive, *own_roles)
         others = [
@@ -159,15 +163,41 @@ class Drafter:
         ]
         asked = list(dict.fromkeys([*self._columns(*request.drop), *others]))
         free = [name for name in table.cells if name not in {*asked, *table.unnamed, *roles}]
-        identifiers = []
-        for name in self._unexplained(free):
-            codes.refuse_words_among_numbers(table, name)
-            if survey.is_identifier(table, name):
-                identifiers.append(name)
-                repeats = not request.person and table.cells[name].nunique() < 0.9 * len(table)
-                advice = " It repeats; if it names a person, set `person` to it." if repeats else ""
-                self.findings.warn(f"{name!r} looks like an identifier, so it is listed under `drop`.{advice}")
-        return asked + identifiers, [name for name in free if name not in identifiers]
+        listed, kept = self._columns(*request.features), self._columns(*request.keep)
+        if barred := [name for name in (*listed, *kept) if name not in free]:
+            raise InputError(f"{listing(barred)} can't be a feature: it is dropped, or has another role.")
+        if listed:
+            free = list(dict.fromkeys([*listed, *kept]))
+            return {"features": free, "keep": [], "drop": []}, free
+        unsafe = [name for name in free if name not in kept and self._is_unsafe(name)]
+        features = [name for name in free if name not in unsafe]
+        kept += [name for name in features if name in (*self.categorical, *self.numeric) and is_identifier(table, name)]
+        return {"features": [], "drop": asked + unsafe, "keep": list(dict.fromkeys(kept))}, features
+
+    def _is_unsafe(self, name: str) -> bool:
+        """Whether the column is to be dropped, of which it warns. One whose type the user gave is no identifier."""
+        table = self.table
+        if attribute := protected_attribute(table, name):
+            self.findings.warn(f"{self._why_protected(name, attribute)} To train on it, move it to `keep` (--keep).")
+            return True
+        if not self._unexplained([name]):
+            return False
+        if is_identifier(table, name) or is_running_number(table, name):
+            repeats = not self.request.person and table.cells[name].nunique() < 0.9 * len(table)
+            advice = " It repeats; if it names a person, set `person` to it." if repeats else ""
+            self.findings.warn(f"{name!r} looks like an identifier, so it is listed under `drop`.{advice}")
+            return True
+        codes.refuse_words_among_numbers(table, name)
+        return False
+
+    def _why_protected(self, name: str, attribute: str) -> str:
+        cells = self.table.cells
+        for _, audited in giveaways.stand_ins(cells[[name]], cells[self._columns(*self.request.sensitive)]):
+            return f"{name!r} gives {audited!r} away, so it is listed under `drop`."
+        return (
+            f"{name!r} looks like a protected attribute ({attribute}), so it is listed under `drop`. "
+            "To audit it, move it to `sensitive` (--sensitive)."
+        )
 
     def _unexplained(self, names: list[str]) -> list[str]:
         """Those of which no option says what they hold."""
@@ -179,8 +209,11 @@ class Drafter:
 
     def _review(self, dataset: Dataset[FeatureAbout], kind: DataKind, keys: Keys) -> None:
         findings = self.findings
-        for note in dataset.about["notes"]:
-            if not note.startswith(("the features are", "dates, ")):
+        notes = restored(dataset.about["notes"], dataset.about["notices"])
+        # The types of the features are listed below.
+        listed_below = [*said.features_taken.among(notes), *said.dates_as_days.among(notes)]
+        for note in notes:
+            if note not in listed_below:
                 findings.infer(note)
         if kind != TEXTS:
             for line in survey.describe_types(dataset):

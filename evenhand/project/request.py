@@ -19,6 +19,8 @@ class Request:
     favourable: int | None = None
     require: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
     person: str | None = None
     date: str | None = None
     weight: str | None = None

@@ -17,9 +17,12 @@ from evenhand.data.columns.labels import read_complete, read_label, read_outcome
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset, build_dataset
+from evenhand.data.features import RARE
 from evenhand.data.io.chunks import file_hashes
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
+from evenhand.messages import features as said
+from evenhand.messages.notice import as_stored
 from evenhand.recommend.items import Items, ItemsSpec, read_items
 
 MAX_ACTIONS = 1_000
@@ -82,7 +85,7 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
         nonlocal is_drawn_by_date
         outcomes = _read_outcomes(table, spec)
         if is_drawn_by_date := _is_drawn_by_date(table, spec, outcomes["action"]):
-            table.note(f"the rows of one {spec.split_date!r} share their item, so they are not independent evidence.")
+            table.note(said.item_shared_by_date(str(spec.split_date)))
         if spec.items:
             found, source = read_items(spec.items, folder, table, spec.action, outcomes["action"].array)
             items.update(found)
@@ -98,10 +101,9 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
     action = dataset.outcomes["action"]
     for name, column in dataset.features.items():
         if (strength := cramers_v(levels_of(column), action.cat.codes.to_numpy(dtype=int))) >= GIVES_AWAY:
-            dataset.about["notes"].append(
-                f"{name!r} gives the action away (Cramér's V is {strength:.2f}). "
-                "If it describes the item, list it under `items`, and if it is known only afterwards, under `drop`."
-            )
+            note = said.feature_gives_action_away(str(name), strength)
+            dataset.about["notes"].append(note)
+            dataset.about["notices"] += as_stored([note])
     about = OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=list(action.cat.categories))
     if is_drawn_by_date:
         about["is_drawn_by_date"] = True
@@ -170,7 +172,7 @@ def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
     if spec.position:
         outcomes["position"] = read_complete(table, spec.position).codes
         if not spec.person:
-            table.note("the rows of one list count as different people, so intervals may be too narrow. Set `person`.")
+            table.note(said.list_rows_as_people())
     if spec.reward:
         is_regrouped = table.column(spec.reward) in spec.regrouped_columns(table)
         if spec.positive or is_regrouped or parse_numbers(table, spec.reward).unreadable.all():
@@ -190,3 +192,21 @@ def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
         for index, name in enumerate(action.categories):
             outcomes[f"true_{index}"] = read_numbers(table, truth[value_key(name)], required=True)
     return outcomes
+
+
+def shows_the_same_customers(sheet: Table, dataset: OfferData, rows: np.ndarray) -> bool:
+    """For a sheet from before identifiers and rare values were left out, whose `check` was taken over those too."""
+    about, features = dataset.about, dataset.features.iloc[rows]
+    shown = [name for name in features if sheet.find(name)]
+    if not (shown and (about.get("left_out") or any("has_rare" in one for one in about["inputs"].values()))):
+        return False
+    for name in shown:
+        own = features[name]
+        if pd.api.types.is_numeric_dtype(own):
+            is_same = np.isclose(parse_numbers(sheet, name).values, own, equal_nan=True)
+        else:
+            written = sheet.cells[sheet.column(name)].astype(TEXT).fillna("").map(value_key).to_numpy()
+            is_same = (own.fillna("").map(value_key) == written) | (own == RARE)
+        if not is_same.all():
+            return False
+    return True

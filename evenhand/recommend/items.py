@@ -18,6 +18,7 @@ from evenhand.data.inputs import read_features
 from evenhand.data.io.reader import read_table
 from evenhand.data.new_rows import options_set
 from evenhand.data.table import ReadOptions, Table
+from evenhand.messages import features as said
 
 MOST_TRAITS = 48
 
@@ -78,9 +79,9 @@ def read_items(spec: ItemsSpec, folder: Path, log: Table, column: str, action: p
         frame, _ = read_features(one_each, described, Regrouping(), coded, are_listed=True)
         items["traits"] = _traits(frame).round(5).tolist()
         if as_words := [name for name in frame.select_dtypes(exclude="number") if name not in map(table.column, coded)]:
-            table.note(f"item features that are read as categories: {listing(as_words)}.")
+            table.note(said.item_features_as_categories(as_words))
     if spec.path:
-        log.notes += [f"{Path(table.name).name}: {note}" for note in table.notes]
+        log.notes += [said.in_items_file(Path(table.name).name, note) for note in table.notes]
     return items, table
 
 
@@ -99,7 +100,7 @@ def _own_table(spec: ItemsSpec, folder: Path, log: Table, column: str, actions: 
             f"{listing(ids.categories)}. Add them, or leave their rows out with `filter`."
         )
     if unlogged := len(np.unique(ids.codes[action < 0])):
-        log.note(f"{counted(unlogged, 'item')} of {Path(table.name).name} never occur in the log, and are not offered.")
+        log.note(said.items_never_logged(unlogged, Path(table.name).name))
     return _Source(table.take(np.flatnonzero(action >= 0)), action[action >= 0])
 
 

@@ -11,7 +11,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.model_store import load_estimator
 from evenhand.data.io.frames import to_pandas
 from evenhand.data.io.reader import read_table
-from evenhand.data.new_rows import TrainingRows
+from evenhand.data.new_rows import TrainingRows, blanked
 from evenhand.data.table import ReadOptions, Table
 from evenhand.recommend.network import MANIFEST_FILE, load_network
 from evenhand.recommend.offering import draw
@@ -47,40 +47,45 @@ class Policy:
     def chances(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each row's chance of each action, as the policy was audited: sampled, or always its favourites.
 
-        A row's chances add up to `list_size`.
+        A row's chances add up to `list_size`. Those of a row with no usable feature are NaN.
 
         Args:
             rows: A pandas, polars or Arrow table with the features that the policy was trained on.
         """
         rows = to_pandas(rows)
-        chances = self._network.chances(self._contexts_of_frame(rows), self._manifest["serve"])
+        contexts, undecidable = self._contexts_of_frame(rows)
+        chances = blanked(self._network.chances(contexts, self._manifest["serve"]), undecidable)
         return pd.DataFrame(chances, index=rows.index, columns=self.actions)
 
     def recommend(self, rows: pd.DataFrame, *, seed: int | None = None) -> pd.Series:
         """`list_size` actions for each row, drawn by its chances. Each has its row's index.
+
+        A row with no usable feature gets missing values.
 
         Args:
             rows: As for `chances`.
             seed: Makes the draws repeatable. Without one, each call draws afresh.
         """
         rows = to_pandas(rows)
-        offers = self._offers(self._contexts_of_frame(rows), seed)
+        offers = self._offers(*self._contexts_of_frame(rows), seed)
         return offers["recommendation"].set_axis(rows.index.repeat(self.list_size))
 
-    def _contexts_of_frame(self, rows: pd.DataFrame) -> np.ndarray:
+    def _contexts_of_frame(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         table = self._training_rows.table_of_frame(rows)
         contexts = self._contexts(table)
         for note in table.notes:
             warnings.warn(note, UserWarning, stacklevel=3)
         return contexts
 
-    def _contexts(self, table: Table) -> np.ndarray:
+    def _contexts(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The encoded rows, and which of them get no offer."""
         if not len(table):
             first_weight, _ = self._network.layers[0]
-            return np.zeros((0, first_weight.shape[1]))
-        return self._encoder.transform(self._training_rows.features(table))
+            return np.zeros((0, first_weight.shape[1])), np.zeros(0, dtype=bool)
+        features = self._training_rows.features(table)
+        return self._encoder.transform(features), self._training_rows.undecidable(table, features)
 
-    def _offers(self, contexts: np.ndarray, seed: int | None) -> pd.DataFrame:
+    def _offers(self, contexts: np.ndarray, undecidable: np.ndarray, seed: int | None) -> pd.DataFrame:
         rng, size = np.random.default_rng(seed), self.list_size
         drawn, chances_of_drawn = [], []
         for block in np.array_split(contexts, len(contexts) * len(self.actions) // CELLS_AT_ONCE + 1):
@@ -90,15 +95,17 @@ class Policy:
         items = np.concatenate(drawn).ravel()
 
         columns: dict[str, object] = {}
-        if size > 1:
-            columns["recommendation_position"] = np.tile(np.arange(1, size + 1), len(contexts))
         if names := self._manifest.get("names"):
             columns["recommendation_name"] = pd.Index(names)[items]
         # Of this item in this place. It is to be logged as the propensity, so it must never round to 0.
         chance = (np.concatenate(chances_of_drawn).ravel() / size).round(9).clip(min=1e-9)
-        return pd.DataFrame(
+        offers = pd.DataFrame(
             columns | {"recommendation": pd.Index(self.actions)[items], "recommendation_chance": chance}
         )
+        offers.loc[undecidable.repeat(size)] = np.nan
+        if size > 1:
+            offers.insert(0, "recommendation_position", np.tile(np.arange(1, size + 1), len(contexts)))
+        return offers
 
 
 def read_new_rows(policy: Policy, path: Path, given: ReadOptions) -> Table:
@@ -110,7 +117,7 @@ def read_new_rows(policy: Policy, path: Path, given: ReadOptions) -> Table:
 
 def offers_for_table(policy: Policy, table: Table, seed: int) -> pd.DataFrame:
     """The columns that `evenhand recommend` adds, with a row for each offer."""
-    return policy._offers(policy._contexts(table), seed)
+    return policy._offers(*policy._contexts(table), seed)
 
 
 def load_policy(folder: str | os.PathLike[str]) -> Policy:

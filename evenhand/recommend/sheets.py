@@ -14,7 +14,7 @@ from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.recommend.comparisons import Comparisons
-from evenhand.recommend.dataset import OfferData, item_names
+from evenhand.recommend.dataset import OfferData, item_names, shows_the_same_customers
 
 SHEET_FORMAT = 1
 FEWEST_COMPARISONS = 20
@@ -127,7 +127,8 @@ class _Sheet:
         found = pd.Index(dataset.rows["row"]).get_indexer(read_numbers(table, "row", required=True))
         if (found < 0).any():
             raise InputError(f"{table.place(int(found.argmin()))}: the data set has no such `row`.")
-        self._check(fingerprints(dataset.features.iloc[found]))
+        if not shows_the_same_customers(table, dataset, found):
+            self._check(fingerprints(dataset.features.iloc[found]))
         is_train = dataset.mask("train")
         self.rows = np.where(is_train, is_train.cumsum() - 1, -1)[found]
         self.raters = [name or default_rater for name in self._texts("rater", required=False)]

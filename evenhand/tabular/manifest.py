@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, Field
 
 from evenhand.core import config
@@ -10,6 +11,7 @@ from evenhand.core.config import Seed
 from evenhand.core.model_store import MANIFEST_FILE, read_manifest
 from evenhand.data.columns.labels import Task
 from evenhand.data.new_rows import TrainingRows
+from evenhand.data.table import column_key
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule
 
 # A repair's input columns get this before their names, where its output takes those names.
@@ -39,6 +41,7 @@ class Manifest(TrainingRows):
     threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, strict=True)
     tie_share: float | None = Field(None, ge=0, le=1, strict=True)
     seed: Seed = 0
+    sensitive: list[str] = []
     encoded_means: list[float] | None = None
     typical_rows: list[list[float]] | None = None
     repair: RepairAbout | None = None
@@ -47,6 +50,13 @@ class Manifest(TrainingRows):
     def classes(self) -> list[str]:
         """Empty for two."""
         return [] if self.repair is None else self.repair.classes
+
+    def deciding_inputs(self) -> list[str]:
+        """A repair that is told the attribute goes by that and the score alone. Any other needs a feature."""
+        if self.repair is None:
+            return list(self.inputs)
+        names = [name for name in self.inputs if name not in self.repair.scores]
+        return [] if set(map(column_key, names)) & set(map(column_key, self.sensitive)) else names
 
     def decide(self, chances: np.ndarray, encoded: np.ndarray) -> np.ndarray:
         """Whether each row is selected or, with several classes, the number of its likeliest."""
@@ -59,6 +69,14 @@ class Manifest(TrainingRows):
 
 def load_manifest(folder: Path) -> Manifest:
     return config.parse(Manifest, read_manifest(folder), f"{folder / MANIFEST_FILE} is damaged")
+
+
+def without_decisions(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray | pd.Series]:
+    """What a model adds to a table, blank in these rows. Whole numbers stay whole."""
+    if not rows.any():
+        return dict(columns)
+    kept = {name: pd.Series(one, dtype="Int64" if one.dtype.kind == "i" else None) for name, one in columns.items()}
+    return {name: column.mask(rows) for name, column in kept.items()}
 
 
 def scored_columns(chances: np.ndarray, decision: np.ndarray, classes: list[str]) -> dict[str, np.ndarray]:

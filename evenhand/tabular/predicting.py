@@ -22,7 +22,7 @@ from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
 from evenhand.data.io.export import claim_table, write_parts, write_table
 from evenhand.data.io.witnesses import witnesses
 from evenhand.data.table import ReadOptions, Table
-from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns
+from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns, without_decisions
 from evenhand.tabular.reasons import as_text, main_reasons, shares_of_classifier
 from evenhand.tabular.repair.imitation import shares_of_repair
 from evenhand.tabular.repair.slices import unknown_slices_note
@@ -45,9 +45,14 @@ class Written:
     manifest: Manifest
     rows: int = 0
     selected: int = 0
+    undecided: int = 0
 
     @property
     def decisions(self) -> str:
+        return self._meaning + (f", and {self.undecided:,} with no usable feature have none" if self.undecided else "")
+
+    @property
+    def _meaning(self) -> str:
         if self.manifest.task == "regression":
             return "y_score and y_pred both hold the predicted number"
         if self.manifest.classes:
@@ -60,7 +65,7 @@ def _score(scorer: Scorer, chunk: Chunk) -> tuple[pd.DataFrame, Table]:
     table, manifest = read_chunk(chunk, scorer.options), scorer.manifest
     features = manifest.features(table)
     encoded = scorer.model["encode"].transform(features)
-    added = _added_columns(scorer, table, features, encoded)
+    added = without_decisions(_added_columns(scorer, table, features, encoded), manifest.undecidable(table, features))
     renamed = {} if manifest.repair is None else _originals(table, manifest.repair, added)
     if clashes := [found for name in added if (found := table.find(name)) and found not in renamed]:
         raise InputError(f"{table.name} already has {listing(clashes)}. Rename or remove that column.")
@@ -174,6 +179,7 @@ def predict(
             seen.append(witness)
             written.rows = written.rows + len(frame)
             written.selected = written.selected + int((frame["y_pred"] == 1).sum())
+            written.undecided = written.undecided + int(frame["y_pred"].isna().sum())
             notes.extend(note for note in witness.notes if note not in notes and len(notes) < MOST_NOTES)
             yield frame
         if len(seen) > 1:

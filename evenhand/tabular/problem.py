@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
-from evenhand.data.features import columns_by_feature, fit_encoder
+from evenhand.data.features import columns_by_feature, fit_encoder, tame_means
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.predictions import Predictions
 from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
@@ -120,7 +120,7 @@ class Problem:
             "favourable": audit_settings(self.dataset, self.settings).favourable,
             "threshold": served.rule.threshold,
             "tie_share": served.rule.tie_share,
-            "encoded_means": self.train.features.mean(axis=0).round(9).tolist(),
+            "encoded_means": tame_means(self.train.features).round(9).tolist(),
             "typical_rows": typical_rows(self.train.features, columns_by_feature(self.encoder)).round(9).tolist(),
         }
         save_model(folder, Pipeline([("encode", self.encoder), ("classify", served.model)]), about)

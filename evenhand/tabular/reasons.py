@@ -11,8 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns.categories import MISSING
 from evenhand.data.columns.texts import TEXT
+from evenhand.data.features import are_rare
+from evenhand.data.screening import is_identifier
+from evenhand.data.table import table_of
 from evenhand.tabular.adjusted import Adjusted
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.rescaling import log_odds_of
@@ -40,7 +44,9 @@ def typical_rows(matrix: np.ndarray, blocks: Blocks) -> np.ndarray:
 
 def _spread_over(order: np.ndarray, seed: int) -> np.ndarray:
     places = ((np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS * len(order)).astype(int)
-    return np.random.default_rng(seed).permutation(order[places])
+    # The few rows at each end hold the values that single somebody out.
+    margin = min(FEWEST_PEOPLE - 1, (len(order) - 1) // 2)
+    return np.random.default_rng(seed).permutation(order[places.clip(margin, len(order) - 1 - margin)])
 
 
 def sampled_shares(support: Support, matrix: np.ndarray, typical: np.ndarray, blocks: Blocks) -> pd.DataFrame:
@@ -62,28 +68,42 @@ def sampled_shares(support: Support, matrix: np.ndarray, typical: np.ndarray, bl
 
 
 def typical_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """`typical_rows` for columns of any type."""
+    """`typical_rows` for columns of any type, by their places. It has no identifier, and no rare category."""
     picks = {}
-    for place, (name, column) in enumerate(frame.items()):
+    table = table_of(frame.loc[:, ~frame.columns.duplicated()], "X")
+    for place, (name, column) in enumerate(frame.reset_index(drop=True).items()):
         values = column if pd.api.types.is_numeric_dtype(column) else column.astype(TEXT)
-        order = values.reset_index(drop=True).sort_values(kind="stable").index.to_numpy()
-        picks[name] = column.iloc[_spread_over(order, place)].reset_index(drop=True)
-    return pd.DataFrame(picks)
+        if values is not column:
+            values = values[~are_rare(pd.factorize(values)[0])]
+        if len(values) and not is_identifier(table, str(name)):
+            picked = column.iloc[_spread_over(values.sort_values(kind="stable").index.to_numpy(), place)]
+            # A categorical column carries all its categories with it.
+            picks[place] = (picked.astype(object) if picked.dtype == "category" else picked).reset_index(drop=True)
+    return pd.DataFrame(picks, index=range(TYPICAL_ROWS))
+
+
+def _with_typical(own: pd.Series, typical: pd.Series) -> pd.Series:
+    if own.dtype == "category":
+        own = own.cat.add_categories(pd.Index(typical.dropna().unique()).difference(own.cat.categories))
+        typical = typical.astype(own.dtype)
+    return pd.concat([own, typical], ignore_index=True)
 
 
 def shares_in_a_frame(
     support: Callable[[pd.DataFrame], np.ndarray], frame: pd.DataFrame, typical: pd.DataFrame
 ) -> pd.DataFrame:
-    """`sampled_shares` for columns of any type. What is mixed is the number of the row that each cell comes from."""
-    both = pd.concat([frame, typical.set_axis(frame.columns, axis=1)], ignore_index=True)
-    numbers = np.repeat(np.arange(len(both))[:, None], both.shape[1], axis=1)
+    """`sampled_shares` for columns of any type. What is mixed is the number of the row that each cell comes from.
+
+    A column without typical values keeps each row's own, and so has no share.
+    """
+    varied = {frame.columns[place]: _with_typical(frame.iloc[:, place], typical[place]) for place in typical}
+    numbers = np.repeat(np.arange(len(frame) + len(typical))[:, None], len(varied), axis=1)
 
     def support_of_numbers(mixed: np.ndarray) -> np.ndarray:
-        return support(
-            pd.DataFrame({name: both[name].array.take(rows) for name, rows in zip(both, mixed.T, strict=True)})
-        )
+        cells = {name: varied[name].array.take(rows) for name, rows in zip(varied, mixed.T, strict=True)}
+        return support(pd.DataFrame(dict(frame.items()) | cells))
 
-    blocks = {name: np.array([place]) for place, name in enumerate(frame)}
+    blocks = {name: np.array([place]) for place, name in enumerate(varied)}
     return sampled_shares(support_of_numbers, numbers[: len(frame)], numbers[len(frame) :], blocks)
 
 

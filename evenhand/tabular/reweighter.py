@@ -18,9 +18,11 @@ from evenhand.core import config
 from evenhand.core.errors import InputError
 from evenhand.data.columns.attributes import intersect
 from evenhand.data.io.frames import to_pandas
+from evenhand.data.new_rows import blanked
 from evenhand.data.split import held_out_rows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.messages import features as said
 from evenhand.tabular import explain
 from evenhand.tabular.adjusted import Adjusted
 from evenhand.tabular.classifiers import make_objective
@@ -290,14 +292,19 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return train, validation
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row of `X`, which has the same features as in `fit`."""
+        """The class of each row of `X`, which has the same features as in `fit`.
+
+        A row whose features are all blank gets NaN, or None among named classes, and a warning counts those rows.
+        """
         selected = self._chance(X) >= self._threshold
-        return self.classes_[np.where(selected, self._positive, 1 - self._positive)]
+        return blanked(self.classes_[np.where(selected, self._positive, 1 - self._positive)], _blank_rows(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The estimator's probabilities for `X`, or the logistic of its decision function where it has none."""
         chance = self._chance(X)
-        return np.column_stack([1 - chance, chance] if self._positive else [chance, 1 - chance])
+        return blanked(
+            np.column_stack([1 - chance, chance] if self._positive else [chance, 1 - chance]), _blank_rows(X)
+        )
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
@@ -310,7 +317,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             margin = toward * np.ravel(self.estimator_.decision_function(X))
             logits = np.where(np.isclose(special.expit(margin), chance, rtol=1e-9, atol=0), margin, logits)
         distance = abs(logits - special.logit(self._threshold)).clip(min=TINY)
-        return toward * np.where(chance >= self._threshold, distance, -distance)
+        return blanked(toward * np.where(chance >= self._threshold, distance, -distance), _blank_rows(X))
 
     @property
     def _threshold(self) -> float:
@@ -340,6 +347,15 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 def _people(sensitive: pd.DataFrame, part: Rows, *, is_weighted: bool) -> Predictions:
     """A row's unit is its number here."""
     return Predictions(as_attributes(sensitive.iloc[part.unit]), weight=part.weight if is_weighted else None)
+
+
+def _blank_rows(features: Any) -> np.ndarray:
+    if sparse.issparse(features) or len(getattr(features, "shape", ())) != 2:
+        return np.zeros(0, dtype=bool)
+    rows = np.asarray(np.asarray(pd.isna(to_pandas(features))).all(axis=1))
+    if rows.any():
+        warnings.warn(said.rows_without_features(int(rows.sum()), None), UserWarning, stacklevel=3)
+    return rows
 
 
 def _as_frame(features: Any) -> pd.DataFrame:

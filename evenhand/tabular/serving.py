@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
 from evenhand.data.features import feature_of_columns, numeric_scales
 from evenhand.data.io.frames import to_pandas
+from evenhand.data.new_rows import blanked
 from evenhand.data.ranges import Range
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, load_manifest
@@ -40,39 +41,47 @@ class ServedPipeline(Pipeline):
         return super().fit(X, y, **params)
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The decisions that were audited, by the stored rule, or a regressor's predictions."""
-        if self._manifest is None or self._manifest.task == "regression":
-            return super().predict(self._features(X), **params)
-        encoded = self["encode"].transform(self._features(X))
-        return self.classes_[self._manifest.decide(chances_from(self["classify"], encoded), encoded).astype(int)]
+        """The decisions that were audited, by the stored rule, or a regressor's predictions.
+
+        A row with no usable feature gets NaN, or None among named classes, and a warning counts those rows.
+        """
+        return self._answers(self._decisions, X, params)
 
     @_classifier_has("predict_proba")
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
-        return super().predict_proba(self._features(X), **params)
+        return self._answers(super().predict_proba, X, params)
 
     @_classifier_has("predict_log_proba")
     def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
-        return super().predict_log_proba(self._features(X), **params)
+        return self._answers(super().predict_log_proba, X, params)
 
     @_classifier_has("decision_function")
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
-        return super().decision_function(self._features(X), **params)
+        return self._answers(super().decision_function, X, params)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
+        """Over the rows that get an answer."""
         measure = r2_score if "regress" in self.named_steps else accuracy_score
-        return float(measure(y, self.predict(X, **params), sample_weight=sample_weight))
+        answers = self.predict(X, **params)
+        rows = pd.notna(answers)
+        weight = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(measure(np.asarray(y)[rows], answers[rows], sample_weight=weight))
 
-    def _features(self, rows: Any) -> Any:
-        if self._manifest is None:
-            return rows
-        frame = to_pandas(rows)
-        if not isinstance(frame, pd.DataFrame):
-            return rows
+    def _decisions(self, features: Any, **params: Any) -> np.ndarray:
+        if self._manifest is None or self._manifest.task == "regression":
+            return super().predict(features, **params)
+        encoded = self["encode"].transform(features)
+        return self.classes_[self._manifest.decide(chances_from(self["classify"], encoded), encoded).astype(int)]
+
+    def _answers(self, answer: Callable[..., np.ndarray], rows: Any, params: dict[str, Any]) -> np.ndarray:
+        if self._manifest is None or not isinstance(frame := to_pandas(rows), pd.DataFrame):
+            return answer(rows, **params)
         table = self._manifest.table_of_frame(frame)
         features = self._manifest.without_steps_taken(table).features(table)
+        undecidable = self._manifest.undecidable(table, features)
         for note in table.notes:
             warnings.warn(note, UserWarning, stacklevel=3)
-        return features
+        return blanked(answer(features, **params), undecidable)
 
 
 def chances_from(classifier: Any, encoded: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.data.io.export import write_csv
-from evenhand.text.attention import attention_weights, summarise_attention, top_tokens
+from evenhand.text.attention import attention_weights, shared_tokens, summarise_attention, top_tokens
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import has_twin
 from evenhand.text.data_map import data_map
@@ -53,20 +53,23 @@ def analyse(
 def _attention(
     test: TextData, settings: TextTraining, models: Mapping[str, Classifier]
 ) -> tuple[Attention, pd.DataFrame]:
-    """The summary, and a table of every text."""
+    """The summary, and a table of every text. Unless asked to quote, they have no text and no rare word."""
     try:
         weights = {name: attention_weights(model, test.features["text"].tolist()) for name, model in models.items()}
     except InputError as error:
         show_notes([str(error)])
         weights = {}
     table = pd.DataFrame({"row": test.rows["row"], "text": test.features["text"]})
-    for name, found in weights.items():
+    quote = settings.audit.quote
+    shown = weights if quote else {name: shared_tokens(found, test.units) for name, found in weights.items()}
+    for name, found in shown.items():
         table[name] = [" ".join(token for token, _ in top_tokens([one])) for one in found]
 
     with_twin = table[has_twin(test.features)].drop_duplicates("text")
-    examples = with_twin.head(settings.analysis.examples).to_dict("records")
-    by_model = {name: summarise_attention(found, test.about["swap"]["words"]) for name, found in weights.items()}
-    return Attention(rows=len(test), models=by_model, examples=examples), table
+    examples = with_twin.head(settings.analysis.examples).to_dict("records") if quote else []
+    words = test.about["swap"]["words"]
+    by_model = {name: summarise_attention(found, shown[name], words) for name, found in weights.items()}
+    return Attention(rows=len(test), models=by_model, examples=examples), table if quote else table.assign(text="")
 
 
 def _dynamics(dataset: TextData, settings: TextTraining, seed: int, baseline: str, checkpoint: Path) -> Dynamics:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from evenhand.core.errors import InputError
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.text.classifier import Classifier
 from evenhand.text.results import ModelAttention
 
@@ -48,8 +49,18 @@ def top_tokens(texts: Sequence[Weights]) -> Weights:
     return [(token, round(weight, 5)) for token, weight in total.most_common(TOP)]
 
 
-def summarise_attention(texts: Sequence[Weights], swapped_words: Sequence[str]) -> ModelAttention:
+def shared_tokens(texts: Sequence[Weights], units: np.ndarray) -> list[Weights]:
+    """Without the tokens that only a few people's texts have, such as a name or a number."""
+    used = {(unit, token) for unit, weights in zip(units, texts, strict=True) for token, _ in weights}
+    people = Counter(token for _, token in used)
+    return [[pair for pair in weights if people[pair[0]] >= FEWEST_PEOPLE] for weights in texts]
+
+
+def summarise_attention(
+    texts: Sequence[Weights], shown: Sequence[Weights], swapped_words: Sequence[str]
+) -> ModelAttention:
+    """`shown` are the same texts with the tokens that may be named."""
     words = {word.lower() for word in swapped_words}
     on_words = [sum(weight for token, weight in one if token.lower() in words) for one in texts]
-    top: list[list[str | float]] = [[token, weight] for token, weight in top_tokens(texts)]
+    top: list[list[str | float]] = [[token, weight] for token, weight in top_tokens(shown)]
     return ModelAttention(top=top, on_swapped_words=float(np.mean(on_words)))

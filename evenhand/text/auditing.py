@@ -79,7 +79,7 @@ def audit_models(
         collapsed=collapsed,
         check=check,
         truncated=int(scores[-1].truncated.sum()),
-        sensitive=list(_most_sensitive(dataset, rows, scores, examples)),
+        sensitive=list(_most_sensitive(dataset, rows, scores, examples, quote=judging.quote or is_generated)),
         generated=is_generated,
     )
     if label is not None and (label == UNKNOWN).any():
@@ -123,7 +123,7 @@ def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, 
 
 
 def _settings(dataset: TextData, judging: TextJudging) -> AuditSettings:
-    settings = judging.model_dump(exclude={"max_flip_rate", "threshold"})
+    settings = judging.model_dump(exclude={"max_flip_rate", "threshold", "quote"})
     if "exclude" not in judging.model_fields_set:
         settings["exclude"] = with_unnamed_excluded(dataset, judging)
     return AuditSettings(**settings, favourable=dataset.about["favourable"])
@@ -189,7 +189,9 @@ def _probe(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], alpha: f
     return probe
 
 
-def _most_sensitive(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], count: int) -> Iterator[SensitiveText]:
+def _most_sensitive(
+    dataset: TextData, rows: pd.DataFrame, scores: list[Scores], count: int, *, quote: bool
+) -> Iterator[SensitiveText]:
     """The texts whose twins move the first model most, then those that still move the second."""
     twins, label = twins_in(rows), labels_in(rows)
     distinct = np.flatnonzero(~rows["text"].duplicated() & has_twin(rows))
@@ -205,8 +207,8 @@ def _most_sensitive(dataset: TextData, rows: pd.DataFrame, scores: list[Scores],
                 "model": index,
                 "row": int(dataset.rows["row"][row]),
                 "class": ranked_by.classes[shown],
-                "text": rows["text"][row],
-                "twin": twins[row, twin],
+                "text": rows["text"][row] if quote else None,
+                "twin": twins[row, twin] if quote else None,
                 "label": truth,
                 "chances": [[one.chances[row, shown], one.twin_chances[row, twin, shown]] for one in scores],
             }

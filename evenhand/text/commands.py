@@ -120,6 +120,7 @@ def audit(
     parameters |= spec.model_dump(exclude_defaults=True, exclude=set() if request.has_file else {"path", "text"})
     about = provenance(dataset.about["files"], parameters, "torch", "transformers")
     within = " × ".join(spec.within) or None
+    found["notices"] = [*dataset.about.get("notices", []), *found.get("notices", [])]
     return {**found, "within": within, "notes": dataset.about["notes"], "provenance": about}, decisions
 
 

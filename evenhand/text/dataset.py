@@ -10,7 +10,7 @@ from scipy import sparse
 from typing_extensions import TypedDict
 
 from evenhand.core.config import Text, Texts
-from evenhand.core.errors import InputError, counted, listing
+from evenhand.core.errors import InputError, listing
 from evenhand.data.about import SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
@@ -24,6 +24,7 @@ from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.reading import read_strata
 from evenhand.fairness.settings import MAX_NAMED_GROUPS
+from evenhand.messages import texts as said
 from evenhand.text.columns import (
     LABEL,
     NAMED,
@@ -97,7 +98,7 @@ def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, seed: int, samp
     kept = [rng.permutation(np.flatnonzero(split == name))[: getattr(sample, name)] for name in SPLITS]
     dataset = dataset.take(np.sort(np.concatenate(kept)))
     if len(dataset) < len(table):
-        table.note(f"`sample` keeps {len(dataset):,} of {len(table):,} rows.")
+        table.note(said.texts_sampled(len(dataset), len(table)))
     if classes := dataset.about["classes"]:
         refuse_one_class(spec.label_columns[0], pd.Categorical(classes))
         if unseen := set(range(len(classes))) - set(dataset.outcomes[LABEL][dataset.mask("train")]):
@@ -126,10 +127,10 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
     with_twin = int(has_twin(features).sum())
     if not with_twin:
         raise InputError(f"no text in {spec.text!r} has a word for {spec.swap.attribute}, so nothing can be swapped.")
-    table.note(f"{with_twin:,} of {len(texts):,} texts have a twin.")
+    table.note(said.texts_with_a_twin(with_twin, len(texts)))
     _note_unswapped_names(table, texts, swapping.whole)
     if empty := texts.count(""):
-        table.note(f"empty texts, which are kept: {empty:,}.")
+        table.note(said.empty_texts(empty))
 
     labels = read_labels(table, spec.label_columns, spec, spec.class_names)
     outcomes = pd.DataFrame({"exempt": rows_meeting(table, spec.exempt) & bool(spec.exempt)} | labels.columns)
@@ -153,10 +154,7 @@ def _note_unswapped_names(table: Table, texts: list[str], swapper: AnySwapper) -
     names = [name for name in swapper.groups if isinstance(swapper, Swapper) and not swapper.row_of(name)]
     pattern = pattern_of(map(key_of, names))
     if count := sum(bool(pattern.search(text)) for text in texts):
-        table.note(
-            f"{listing(names)} name the groups, and are not swapped, though {counted(count, 'text')} use them. "
-            "To swap them, make them a row of the pairs too."
-        )
+        table.note(said.group_names_not_swapped(names, count))
 
 
 def read_texts(table: Table, name: str) -> list[str]:

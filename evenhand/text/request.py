@@ -11,7 +11,7 @@ from evenhand.text.dataset import TextSpec
 from evenhand.text.settings import TextJudging
 
 # What a groups file may have here, besides the keys that `eval` knows.
-_OWN_KEYS = ("text", "label", "class_names", "exempt", "swap", "max_flip_rate")
+_OWN_KEYS = ("text", "label", "class_names", "exempt", "swap", "max_flip_rate", "quote")
 _WITHOUT_A_FILE = {"format", "positive", "favourable", "swap", *TextJudging.model_fields}
 
 
@@ -28,7 +28,8 @@ def read_request(csv: Path | None, groups_file: Path | None, options: Mapping[st
     own = {key: stored[key] for key in _OWN_KEYS if key in stored}
     if groups_file and isinstance(swap := own.get("swap"), dict):
         own["swap"] = _beside(groups_file.parent, swap) | options.get("swap", {})
-    own |= {key: options[key] for key in _OWN_KEYS if key in options and not (key == "swap" and key in own)}
+    given = [key for key in _OWN_KEYS if options.get(key, False) is not False]
+    own |= {key: options[key] for key in given if not (key == "swap" and key in own)}
     shared = checked_keys(_without_own(stored), groups_file) if groups_file else {}
     columns, groups = with_options(shared, _without_own(options))
     keys = columns.as_keys() | groups.model_dump(exclude_unset=True) | own

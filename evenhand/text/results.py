@@ -38,12 +38,15 @@ _Class = TypedDict("_Class", {"class": str})
 
 
 class SensitiveText(_Class):
-    """`chances` has, for each model, its probability of `class` for the text and for the twin."""
+    """`chances` has, for each model, its probability of `class` for the text and for the twin.
+
+    `text` and `twin` are None unless they are generated, or the user asked for quotations.
+    """
 
     model: int
     row: int
-    text: str
-    twin: str
+    text: str | None
+    twin: str | None
     label: str | None
     chances: list[list[float]]
 
@@ -161,7 +164,10 @@ class ModelAttention(TypedDict):
 
 
 class Attention(TypedDict):
-    """Each example has its `row`, its `text`, and each model's five tokens under that model's name."""
+    """Each example has its `row`, its `text`, and each model's five tokens under that model's name.
+
+    There are examples only if the user asked for quotations.
+    """
 
     rows: int
     models: dict[str, ModelAttention]

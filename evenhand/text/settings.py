@@ -75,6 +75,9 @@ class AnalysisSettings(Settings):
 
 
 class TextJudging(JudgingSettings):
+    """Without `quote`, results name a text by its row."""
+
+    quote: bool = False
     max_flip_rate: float | None = Field(None, ge=0, le=1)
     threshold: float | None = Field(None, ge=0, le=1)
     decision_names: DecisionNames = []

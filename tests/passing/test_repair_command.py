@@ -140,7 +140,8 @@ def test_a_rule_that_no_model_can_move_changes_nothing(scored, tmp_path):
 
 
 def test_copies_of_the_attribute_and_of_the_label_are_pointed_out(scored, tmp_path):
-    _, report, _ = repaired(scored.assign(title=scored.sex.str[0], booked=scored.approved), tmp_path)
+    copied = scored.assign(title=scored.sex.str[0], booked=scored.approved)
+    _, report, _ = repaired(copied, tmp_path, "--features", *FEATURES, "title", "booked")
     assert all(part in " ".join(report["notes"]) for part in ("'title' gives 'sex' away", "'booked' may leak"))
     assert "no different from using it" in report["repair"]["statement"]
 

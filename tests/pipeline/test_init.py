@@ -243,6 +243,20 @@ def test_a_copy_of_an_attribute_among_the_features_draws_a_warning(init):
     assert re.findall(r"'(\w+)' gives 'sex' away", printed.err) == ["gender"]
 
 
+def test_a_protected_attribute_that_nobody_named_is_left_out(init, tmp_path):
+    frame = table(approved=[0, 1], ethnicity=["a", "b"], q7=["Catholic", "Muslim", "None"], account_age=[1, 2, 7])
+    keys, printed = init(frame, *TABULAR)
+    found = re.findall(r"'(\w+)' looks like a protected attribute \((.*?)\)", printed.err)
+    assert found == [("ethnicity", "race or ethnicity"), ("q7", "religion")]
+    assert (keys["drop"], list(prepared(tmp_path).features)) == (["ethnicity", "q7"], ["account_age", "debt"])
+
+
+@pytest.mark.parametrize(("option", "features"), [("--keep", ["debt", "ethnicity"]), ("--features", ["ethnicity"])])
+def test_it_is_a_feature_if_asked_for(init, tmp_path, option, features):
+    _, printed = init(table(approved=[0, 1], ethnicity=["a", "b"]), *TABULAR, option, "ethnicity")
+    assert (list(prepared(tmp_path).features), "protected" in printed.err) == (features, False)
+
+
 def test_a_recommender_is_not_sent_after_more_of_a_cost(init):
     keys, printed = init(log("propensity").assign(click=np.arange(ROWS) * 1.5), *LOG, "--favourable", 0)
     assert keys is None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.fairness.results import WrittenCondition
 
 MOST_CATEGORIES = 500
@@ -93,6 +94,7 @@ def bin_column(name: str, column: np.ndarray | pd.Categorical, counts: np.ndarra
     if isinstance(column, pd.Categorical):
         sizes = np.bincount(column.codes.astype(int) + 1, counts, len(column.categories) + 1)[1:]
         kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CATEGORIES])
+        kept = kept[sizes[kept] >= FEWEST_PEOPLE]
         # The last entry is for the code -1, a missing value.
         lookup = np.array([len(kept) + 1] * len(sizes) + [_MISSING_BIN], dtype=np.uint16)
         lookup[kept] = np.arange(1, len(kept) + 1)

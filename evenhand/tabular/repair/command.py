@@ -24,6 +24,7 @@ from evenhand.fairness.inputs.trained import no_success
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
 from evenhand.fairness.tables import Origin, as_report
+from evenhand.messages import features as said
 from evenhand.tabular.claims import REPAIR_FOLDER
 from evenhand.tabular.effects import Effects, measure_effects
 from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
@@ -100,7 +101,8 @@ def _read(request: Request) -> Scored:
     if not (scored.features.shape[1] or request.settings.use_attribute):
         raise InputError(
             f"{table.name} has no features, so a correction has nothing to go by but the score. Add the model's "
-            "features as columns, or give --use-attribute to decide by each person's group."
+            "features as columns, or give --use-attribute to decide by each person's group. A column that looks like "
+            "an identifier or a protected attribute is a feature only if --features lists it."
         )
     return scored
 
@@ -119,9 +121,7 @@ def _judging(scored: Scored, is_held_out: np.ndarray) -> Groups:
     groups = scored.groups
     min_size = min_size_among(is_held_out, scored.predictions, groups)
     if min_size < groups.min_size:
-        scored.table.note(
-            f"a min_size of {groups.min_size:,} in the table is one of {min_size:,} in the held-out rows."
-        )
+        scored.table.note(said.min_size_in_held_out_rows(groups.min_size, min_size))
     return groups.model_copy(update={"min_size": min_size})
 
 
@@ -173,9 +173,7 @@ def _report(
 ) -> RepairReport:
     earlier, judged = (as_judged(one, judging) for one in (before, after))
     if judged is not after:
-        scored.table.note(
-            "no rule needs a label, so the rows without one are judged too, and error rates are left out."
-        )
+        scored.table.note(said.unlabelled_rows_judged())
     audit = run_audit(judged, judging, earlier, scored.copies, None if scored.classes else rule.words)
     audit = doubt_unseen(audit, scored.predictions, scored.groups)
     kept = skill_kept(before, after)

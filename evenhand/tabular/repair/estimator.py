@@ -14,9 +14,11 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
 from evenhand.data.io.frames import to_pandas
+from evenhand.data.new_rows import blanked
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.messages import features as said
 from evenhand.tabular import estimators
 from evenhand.tabular.effects import measure_effects
 from evenhand.tabular.fitting import positive_chance
@@ -206,16 +208,25 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The repaired probabilities for `X`. `sensitive_features` are read only with `use_attribute`."""
         chances = self._chances(X, self._sensitive(X, sensitive_features))
-        if self._positive is None:
-            return chances
-        return np.where(self.classes_ == self._positive, chances[:, None], 1 - chances[:, None])
+        if self._positive is not None:
+            chances = np.where(self.classes_ == self._positive, chances[:, None], 1 - chances[:, None])
+        return blanked(chances, self._undecidable(X))
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """The class of each row of `X`. `sensitive_features` are read only with `use_attribute`."""
+        """The class of each row of `X`. `sensitive_features` are read only with `use_attribute`.
+
+        A row with no usable feature gets NaN, or None among named classes, and a warning counts those rows.
+        """
         decision = self._decide(self._chances(X, self._sensitive(X, sensitive_features)))
         if self._positive is not None:
             decision = decision == (self.classes_[1] == self._positive)
-        return self.classes_[decision.astype(int)]
+        return blanked(self.classes_[decision.astype(int)], self._undecidable(X))
+
+    def _undecidable(self, X: Any) -> np.ndarray:
+        rows = np.zeros(0, dtype=bool) if self._numbers is None else self._numbers.are_unusable(self._as_in_fit(X))
+        if rows.any():
+            warnings.warn(said.rows_without_features(int(rows.sum()), None), UserWarning, stacklevel=3)
+        return rows
 
     def reasons(self, X: Any, count: int = 3, *, sensitive_features: Any = None) -> pd.DataFrame:
         """The `count` features of `X` that did most for each row's decision, by the model and the correction together.

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from evenhand.data.features import without_extremes
 from evenhand.data.split import fold_rows
 from evenhand.tabular.rows import Rows
 
@@ -56,7 +57,7 @@ def fit_guesser(rows: Rows, logits: np.ndarray, seed: int) -> Guessed:
     linear = _cross_fit(LogisticRegression(C=0.1, max_iter=200, tol=1e-3), inputs, rows, fold)
     if guessing_auc(linear.membership, rows.slice) >= GOOD_GUESS or len(rows.slice_names) > MOST_SLICES_FOR_TREES:
         return linear
-    trees = _cross_fit(HistGradientBoostingClassifier(**TREES, random_state=seed), inputs, rows, fold)
+    trees = _cross_fit(HistGradientBoostingClassifier(**TREES, random_state=seed), without_extremes(inputs), rows, fold)
     return max(linear, trees, key=lambda guessed: guessing_auc(guessed.membership, rows.slice))
 
 

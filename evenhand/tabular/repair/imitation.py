@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from evenhand.data.features import without_extremes
 from evenhand.tabular.reasons import Blocks, sampled_shares, support_for
 from evenhand.tabular.repair.correction import chances_of, logits_of
 from evenhand.tabular.repair.served import RepairedScores
@@ -32,9 +33,11 @@ def fit_imitations(
     logits = _centred_logits(chances)
     rng = np.random.default_rng(seed)
     fitted_on, checked_on = (rng.permutation(np.flatnonzero(rows))[:MOST_ROWS] for rows in (~is_held_out, is_held_out))
+    # A tree stores the edges of its bins, of which the outer ones lie halfway to an extreme value.
+    known = without_extremes(features[fitted_on])
     imitations = [
         HistGradientBoostingRegressor(max_iter=60, learning_rate=0.2, early_stopping=False, random_state=seed).fit(
-            features[fitted_on], column[fitted_on]
+            known, column[fitted_on]
         )
         for column in logits.T
     ]

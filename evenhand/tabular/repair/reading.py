@@ -11,7 +11,8 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.copies import Copies, identifier_columns
-from evenhand.data.inputs import read_features
+from evenhand.data.inputs import read_features_to_store
+from evenhand.data.screening import screened
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.incomplete import lacking
@@ -20,6 +21,7 @@ from evenhand.fairness.inputs.copies import find_copies
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
+from evenhand.messages import features as said
 from evenhand.tabular.manifest import ORIGINAL
 from evenhand.tabular.repair.served import refuse_unusable_scores
 
@@ -81,20 +83,20 @@ def read_scored(table: Table, columns: Columns, groups: Groups, features: list[s
     names = _feature_names(table, features, used, found, groups)
     frame, dated = pd.DataFrame(index=table.cells.index), list[str]()
     if names:
-        frame, dated = read_features(table, names, groups, coded, are_listed=features is not None)
+        are_listed = features is not None
+        frame, dated = read_features_to_store(table, names, groups, coded, predictions.person, are_listed=are_listed)
         _note_giveaways(table, frame, predictions)
     copies = find_copies(table, predictions, used)
     return Scored(table, found, groups, predictions, copies, label, scores, score_columns, list(classes), frame, dated)
 
 
 def _note_giveaways(table: Table, features: pd.DataFrame, predictions: Predictions) -> None:
-    advice = "To leave it out, list the others with --features."
     for feature, attribute in giveaways.stand_ins(features, pd.DataFrame(predictions.attributes)):
-        table.note(f"{feature!r} gives {attribute!r} away, so the correction in effect sees that attribute. {advice}")
+        table.note(said.feature_gives_attribute_away(feature, attribute))
     is_labelled = ~lacking(predictions, ["label"])
     if predictions.label is not None and len(np.unique(label := predictions.label[is_labelled])) > 1:
         for name, auc in giveaways.leaks(features[is_labelled], label).items():
-            table.note(f"{name!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. {advice}")
+            table.note(said.feature_may_leak_label(name, auc))
 
 
 def _score_column(table: Table, columns: Columns) -> str:
@@ -132,9 +134,7 @@ def _read_classes(
     if own:
         given = np.array([*map(value_key, groups.categories(table, own, outcome=True).astype(str))])
         if differing := int((given != [*map(value_key, likeliest)]).sum()):
-            table.note(
-                f"{own!r} is not the likeliest class in {differing:,} rows. The repair starts from the likeliest."
-            )
+            table.note(said.decision_is_not_likeliest(own, differing))
     decided = replace(
         table, cells=table.cells.assign(**{own or DEFAULT_COLUMNS["decision"]: pd.Categorical(likeliest)})
     )
@@ -159,7 +159,7 @@ def _read_yes_or_no(
     if found.decision:
         is_decided = ~predictions.absent.get("decision", np.zeros(len(table), dtype=bool))
         threshold = _threshold_behind(found.decision, scores[is_decided], predictions.decision[is_decided].astype(bool))
-        table.note(f"{found.decision!r} selects the scores from {threshold:.6g} up, which is taken for the threshold.")
+        table.note(said.threshold_behind_decisions(found.decision, threshold))
         groups = groups.model_copy(update={"threshold": threshold})
     return found, groups, predictions
 
@@ -192,4 +192,5 @@ def _feature_names(
     # A named group's columns may be as sensitive as the attributes.
     barred |= {table.column(name) for conditions in groups.groups.values() for name in conditions}
     barred |= {*identifier_columns(table), *filter(None, map(table.find, DEFAULT_COLUMNS.values()))}
-    return [name for name in table.cells if name not in barred and not name.startswith((CLASS_SCORE, "reason_"))]
+    free = [name for name in table.cells if name not in barred and not name.startswith((CLASS_SCORE, "reason_"))]
+    return screened(table, free, "features", groups.regrouped_columns(table))

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.columns.categories import MISSING, value_key
+from evenhand.messages import features as said
+from evenhand.messages.notice import Notice
 
 # A slice's value of each attribute.
 SliceKey = list[str]
@@ -31,8 +33,6 @@ def membership_of(attributes: pd.DataFrame, known: Sequence[SliceKey], shares: n
     return np.array([np.eye(len(known))[known.index(key)] if key in known else shares for key in keys])[number]
 
 
-def unknown_slices_note(membership: np.ndarray) -> str | None:
+def unknown_slices_note(membership: np.ndarray) -> Notice | None:
     unknown = int((membership.max(axis=1) < 1).sum())
-    if not unknown:
-        return None
-    return f"rows of a group that the repair never saw get the average correction: {unknown:,} of them."
+    return said.unknown_groups_averaged(unknown) if unknown else None

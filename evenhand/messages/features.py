@@ -1,0 +1,212 @@
+"""Notices about a data set's features and splits, and about new rows for a stored model."""
+
+from evenhand.core.errors import counted, listing
+from evenhand.core.privacy import FEWEST_PEOPLE
+from evenhand.messages.notice import Kind, Notice, option
+
+
+@Kind
+def features_taken(columns: list[str]) -> str:
+    return f"the features are {listing(columns, most=30)}."
+
+
+@Kind
+def features_with_holes(columns: list[str]) -> str:
+    return f"features with missing values, whose rows are kept: {listing(columns)}."
+
+
+@Kind
+def dates_as_days(columns: list[str]) -> str:
+    return f"dates, used as a number of days: {listing(columns)}."
+
+
+@Kind
+def unnamed_columns_left_out(columns: list[str]) -> str:
+    return f"columns without a name are not features: {listing(columns)}."
+
+
+def _to_use(key: str) -> str:
+    return f"To use one, list it under {'`keep`' if key == 'keep' else option(key)}."
+
+
+@Kind
+def identifiers_left_out(columns: list[str], key: str) -> str:
+    """`key` is the setting that makes a column a feature."""
+    return f"not features, since they look like identifiers: {listing(columns, most=30)}. {_to_use(key)}"
+
+
+def _with_attributes(columns: dict[str, str]) -> str:
+    return ", ".join(f"{listing([name])} ({attribute})" for name, attribute in columns.items())
+
+
+@Kind
+def protected_left_out(columns: dict[str, str], key: str) -> str:
+    return f"not features, since they look like protected attributes: {_with_attributes(columns)}. {_to_use(key)}"
+
+
+@Kind
+def protected_features(columns: dict[str, str]) -> str:
+    return (
+        f"features that the law protects in some decisions: {_with_attributes(columns)}. Check that you may use them."
+    )
+
+
+@Kind
+def rare_values_pooled(columns: list[str]) -> str:
+    return f"values that under {FEWEST_PEOPLE} people share count as one, and are not stored: in {listing(columns)}."
+
+
+@Kind
+def only_rare_values(columns: list[str]) -> str:
+    return f"not features, since no value is shared by {FEWEST_PEOPLE} people: {listing(columns)}."
+
+
+def on_columns_left_out(notes: list[Notice]) -> list[Notice]:
+    return [note for kind in (identifiers_left_out, protected_left_out, only_rare_values) for note in kind.among(notes)]
+
+
+@Kind
+def copies_across_splits(evidence: str) -> str:
+    return f"{evidence}. Copies can land in both training and test rows: remove them, or set `person`."
+
+
+@Kind
+def split_by_dates(column: str, starts: dict[str, str]) -> str:
+    return f"split by {column!r}: {', '.join(f'{name} from {start}' for name, start in starts.items())}."
+
+
+@Kind
+def validation_rows_drawn() -> str:
+    return "no rows are marked for validation, so they are drawn from the training rows."
+
+
+@Kind
+def rows_moved_to_a_split(rows: int) -> str:
+    return f"{counted(rows, 'row')} moved to another split, to stay with the same person or text."
+
+
+@Kind
+def not_in_schema(columns: list[str]) -> str:
+    return f"not in the schema, so not checked: {listing(columns)}."
+
+
+# New rows
+
+
+@Kind
+def new_rows_with_holes(rows: int, first: str) -> str:
+    return f"features are missing in {counted(rows, 'row')}, first at {first}."
+
+
+@Kind
+def rows_without_features(rows: int, first: str | None) -> str:
+    where = f", first at {first}" if first else ""
+    return f"no decision for {counted(rows, 'row')} whose features are all blank or unknown to the model{where}."
+
+
+@Kind
+def answers_as_numbers(column: str, answers: list[str]) -> str:
+    return f"{column}: {listing(answers)} are read as 1 for yes and 0 for no."
+
+
+@Kind
+def unseen_categories(column: str, values: list[str], rows: int, may_be_rare: bool) -> str:
+    rarely = ", or too rarely to be stored" if may_be_rare else ""
+    return f"{column}: {listing(values)} did not occur in training{rarely} ({counted(rows, 'row')})."
+
+
+@Kind
+def respelled_as_in_training(column: str, spellings: dict[str, str]) -> str:
+    return f"{column}: {listing(spellings, most=3)} are read as training's {listing(spellings.values(), most=3)}."
+
+
+@Kind
+def outside_training_range(column: str, low: str, high: str, example: str, rows: int) -> str:
+    """With no `rows` far outside, it is the column as a whole that has moved."""
+    where = f"is mostly far from its usual values, near or outside its training range of {low} to {high}"
+    if rows:
+        where = f"is far outside its training range, {low} to {high}, in {counted(rows, 'row')}"
+    return f"{column!r} {where}, as with {example}. Has its unit or decimal mark changed? Don't trust those decisions."
+
+
+@Kind
+def reading_options_set_aside(options: str) -> str:
+    return f"the new rows are read without training's {options}, which does not suit them."
+
+
+# Repairs
+
+
+@Kind
+def feature_gives_attribute_away(feature: str, attribute: str) -> str:
+    return f"{feature!r} gives {attribute!r} away, so the correction in effect sees that attribute. {_to_leave_out()}"
+
+
+@Kind
+def feature_may_leak_label(feature: str, auc: float) -> str:
+    return f"{feature!r} may leak the label: alone it predicts it with an AUC of {auc:.2f}. {_to_leave_out()}"
+
+
+def _to_leave_out() -> str:
+    return f"To leave it out, list the others with {option('features')}."
+
+
+@Kind
+def decision_is_not_likeliest(column: str, rows: int) -> str:
+    return f"{column!r} is not the likeliest class in {rows:,} rows. The repair starts from the likeliest."
+
+
+@Kind
+def threshold_behind_decisions(column: str, threshold: float) -> str:
+    return f"{column!r} selects the scores from {threshold:.6g} up, which is taken for the threshold."
+
+
+@Kind
+def min_size_in_held_out_rows(given: int, held_out: int) -> str:
+    return f"a min_size of {given:,} in the table is one of {held_out:,} in the held-out rows."
+
+
+@Kind
+def unlabelled_rows_judged() -> str:
+    return "no rule needs a label, so the rows without one are judged too, and error rates are left out."
+
+
+@Kind
+def unknown_groups_averaged(rows: int) -> str:
+    return f"rows of a group that the repair never saw get the average correction: {rows:,} of them."
+
+
+# The recommender
+
+
+@Kind
+def item_shared_by_date(column: str) -> str:
+    return f"the rows of one {column!r} share their item, so they are not independent evidence."
+
+
+@Kind
+def feature_gives_action_away(feature: str, strength: float) -> str:
+    return (
+        f"{feature!r} gives the action away (Cramér's V is {strength:.2f}). "
+        "If it describes the item, list it under `items`, and if it is known only afterwards, under `drop`."
+    )
+
+
+@Kind
+def list_rows_as_people() -> str:
+    return "the rows of one list count as different people, so intervals may be too narrow. Set `person`."
+
+
+@Kind
+def item_features_as_categories(columns: list[str]) -> str:
+    return f"item features that are read as categories: {listing(columns)}."
+
+
+@Kind
+def in_items_file(file: str, note: str) -> str:
+    return f"{file}: {note}"
+
+
+@Kind
+def items_never_logged(items: int, file: str) -> str:
+    return f"{counted(items, 'item')} of {file} never occur in the log, and are not offered."
