@@ -31,12 +31,6 @@ class Disorder:
             "To pair them by index, use .loc or .reindex; if position is meant, pass .to_numpy()."
         )
 
-    @property
-    def why_unknown(self) -> str:
-        """Why there are no `pairings`, where there are none."""
-        cause = "is in different orders, and repeats" if self.has_same_rows else "names different rows"
-        return f"The inputs' index {cause}, so their pairing is unknown."
-
     def pairings(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
         """The arrays paired by index. Those that have another index, or none, may follow any of the orders."""
         orders: list[pd.Index] = []

@@ -1,7 +1,6 @@
 """The audit that every command and track runs: predictions in, a report out."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,23 +9,22 @@ from evenhand.data.columns.categories import MISSING
 from evenhand.data.copies import Copies
 from evenhand.fairness import naming
 from evenhand.fairness.divisions import measure_parts, measure_stages
-from evenhand.fairness.doubts import conclusion, doubt
 from evenhand.fairness.estimated.correction import with_corrections
-from evenhand.fairness.estimated.judging import doubt_uncorrected
-from evenhand.fairness.incomplete import ROLES, count_incomplete, doubt_vanished, lacking, without
+from evenhand.fairness.incomplete import count_incomplete, lacking, without
 from evenhand.fairness.judging import judge
-from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.reference import find_reference
-from evenhand.fairness.results import Audit, Place, RequirementResult
-from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.readings.catalogue import doubts_about
+from evenhand.fairness.reference import in_the_datas_spelling
+from evenhand.fairness.results import Audit, Place
 from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import refuse_too_many_slices
+from evenhand.fairness.verdict import Doubt, conclude
 from evenhand.fairness.waiting import STAND_INS, has_waiting, with_stand_ins
 
 REPORT_FORMAT = 1
-_Settings = TypeVar("_Settings", bound=AuditSettings)
+# An audit with its first answers and no verdict yet, and the doubts that its rows leave open.
+Examined = tuple[Audit, list[Doubt]]
 
 
 def run_audit(
@@ -36,6 +34,17 @@ def run_audit(
     copies: Copies | None = None,
     selected: str | None = None,
 ) -> Audit:
+    """The audit with its verdict, for a caller that has no doubts of its own."""
+    return conclude(*examine(predictions, settings, against, copies, selected))
+
+
+def examine(
+    predictions: Predictions,
+    settings: AuditSettings,
+    against: Predictions | None = None,
+    copies: Copies | None = None,
+    selected: str | None = None,
+) -> Examined:
     """`against` is an earlier model on the same rows, in the same order. `selected` is the decision rule in words."""
     refuse_too_many_slices(predictions)
     settings = in_the_datas_spelling(settings, predictions.groups)
@@ -56,17 +65,13 @@ def run_audit(
         # Someone without a last result still counts in the stages before.
         whole["stages"], of_stages = measure_stages(as_given, settings)
         scopes += of_stages
-    requirements = judge(scopes, complete.groups, settings, copies)
-    doubt_uncorrected(requirements, estimated)
-    if predictions.absent:
-        doubt_vanished(requirements, predictions, settings)
-        for result, asked in zip(requirements, settings.require, strict=True):
-            _doubt_if_dropping_helped(result, predictions, settings.model_copy(update={"require": [asked]}))
+    cases = judge(scopes, as_given, settings)
 
     audit: Audit = {
         "format": REPORT_FORMAT,
-        **conclusion(requirements),
-        "requirements": requirements,
+        "verdict": None,
+        "doubts": [],
+        "requirements": [case.result for case in cases],
         "sensitive": list(complete.groups),
         "task": predictions.task,
         "favourable": settings.favoured,
@@ -83,8 +88,11 @@ def run_audit(
         audit["words"] = words
     if estimated:
         audit["estimated"] = estimated
+        audit["estimates_trusted"] = settings.trust_estimates
+    if complete.adjusting:
+        audit["adjusted_for"], audit["adjustment"] = list(complete.adjusting), settings.shape
     _add_particulars(audit, predictions, complete, scopes)
-    return audit
+    return audit, [doubt for case in cases for doubt in doubts_about(case, estimated, copies)]
 
 
 def _count_unknown(people: Predictions) -> dict[str, int]:
@@ -100,8 +108,6 @@ def _add_particulars(audit: Audit, predictions: Predictions, complete: Predictio
         remarks.append(STAND_INS)
     if remarks:
         audit["remarks"] = list(dict.fromkeys(remarks))
-    if complete.adjusting:
-        audit["adjusted_for"] = list(complete.adjusting)
     if complete.query is not None:
         audit["lists"] = len(pd.unique(complete.query))
     if predictions.good_classes is not None:
@@ -109,27 +115,3 @@ def _add_particulars(audit: Audit, predictions: Predictions, complete: Predictio
         audit["favourable_assumed"] = not predictions.good_classes
     if predictions.absent:
         audit["incomplete"] = count_incomplete(predictions)
-
-
-def in_the_datas_spelling(settings: _Settings, attributes: dict[str, list[str]]) -> _Settings:
-    reference = find_reference(settings.reference, attributes)
-    exclude: dict[str, list[str]] = {}
-    for name, values in settings.exclude.items():
-        for value in values:
-            ((attribute, found),) = find_reference({name: value}, attributes, "exclude").items()
-            exclude.setdefault(attribute, []).append(found)
-    return settings.model_copy(update={"reference": reference, "exclude": exclude})
-
-
-def _doubt_if_dropping_helped(result: RequirementResult, predictions: Predictions, settings: AuditSettings) -> None:
-    """Often only the approved have a label. A rule that needs none is therefore judged with the others too."""
-    needs = AskedMetrics(settings, predictions.task).metrics[parse_rule(result["rule"]).metrics[0]].needs
-    unusable = lacking(predictions, needs)
-    if (unusable == lacking(predictions)).all():
-        return
-    usable = without(predictions, unusable)
-    _, scopes = measure_parts(usable, None, settings, Place())
-    (second_opinion,) = judge(scopes, usable.groups, settings)
-    if second_opinion["verdict"] not in ("pass", result["verdict"]):
-        rows = f"all {usable.size():,} rows that have a {' and a '.join(need for need in needs if need in ROLES)}"
-        doubt(result, f"On {rows}, which is all that this rule needs, the verdict is {second_opinion['verdict']}.")

@@ -5,25 +5,23 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from evenhand.data.columns.numbers import with_floats
 from evenhand.data.io.chunks import Chunk, are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
 from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
-from evenhand.fairness.doubts import conclusion, doubt_passes
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
 from evenhand.fairness.inputs.trained import read_trained, with_trained_favourable
 from evenhand.fairness.results import Report
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.streaming.audit import audit_chunks
 from evenhand.fairness.tables import Origin, audit_table
+from evenhand.fairness.verdict import always
+from evenhand.messages.audits import needs_all_rows
 
 # A single file is read whole, and so audited exactly, up to this size.
 WHOLE_BYTES = 2**30
 # Reading a file whole takes about four times its size, so a search reads a larger one than this chunk by chunk.
 SEARCHED_WHOLE_BYTES = 2**27
-NEEDS_ALL_ROWS = "{} needs all rows at once, so they were read into memory."
 
 
 def audit_files(
@@ -33,11 +31,8 @@ def audit_files(
     if trained.task == "regression" and "task" not in groups.model_fields_set and not groups.decision_rules:
         groups = groups.model_copy(update={"task": trained.task})
     groups, notes = with_trained_favourable(path, trained, columns, groups)
-    report = _audit_files(path, columns, groups, against, Origin(notes=notes, copies=trained.copies), in_chunks)
-    if trained.doubt is None:
-        return report
-    doubt_passes(report["requirements"], trained.doubt)
-    return {**report, **conclusion(report["requirements"])}
+    origin = Origin(notes=notes, copies=trained.copies, doubts=[always(trained.doubt)] if trained.doubt else [])
+    return _audit_files(path, columns, groups, against, origin, in_chunks)
 
 
 def _audit_files(
@@ -53,12 +48,11 @@ def _audit_files(
             found = with_defaults(first, columns, groups)
             need = _need_for_all_rows(found, groups, against, first)
         if not need:
-            header = first.take(np.arange(0))
-            return audit_chunks(chunks, found, groups, header, str(path), origin.notes)
+            return audit_chunks(chunks, (columns, found), groups, first, str(path), origin)
 
     table = _in_memory(path, columns, groups)
     if need:
-        table.note(NEEDS_ALL_ROWS.format(need))
+        table.note(needs_all_rows(need))
     earlier = _in_memory(against, columns, groups) if against else None
     files = _hashes([table] if earlier is None else [table, earlier])
     if len(chunks) <= 1:

@@ -1,20 +1,22 @@
 """An audit of held-out rows stands for the whole table, so it must not lose sight of any of that table's slices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.core.errors import listing
 from evenhand.data.about import FeatureAbout
 from evenhand.data.dataset import Dataset
-from evenhand.fairness.doubts import conclusion, doubt
-from evenhand.fairness.engine import in_the_datas_spelling, run_audit
+from evenhand.fairness.engine import examine
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit, Slice
+from evenhand.fairness.reference import in_the_datas_spelling
+from evenhand.fairness.results import Audit, RequirementResult, Slice
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
+from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, conclude
+from evenhand.messages.doubts import slices_not_held_out
+from evenhand.messages.notice import Notice
 
 
 class _Counted(NamedTuple):
@@ -39,25 +41,27 @@ def audit_held_out(
     settings: AuditSettings,
     against: Predictions | None = None,
     selected: str | None = None,
+    doubts: Sequence[Doubt] = (),
 ) -> Audit:
     """With any doubts from the `whole` data set: its copies, and its slices that these rows lack."""
-    audit = run_audit(rows, settings, against, whole.copies, selected)
-    return doubt_unseen(audit, Predictions(whole.attributes()), settings)
+    audit, of_rows = examine(rows, settings, against, whole.copies, selected)
+    return conclude(audit, [*of_rows, unseen(audit, Predictions(whole.attributes()), settings), *doubts])
 
 
-def doubt_unseen(audit: Audit, everyone: Predictions, settings: AuditSettings) -> Audit:
+def unseen(audit: Audit, everyone: Predictions, settings: AuditSettings) -> Doubt:
     """A slice with no held-out row was not compared, like one for which the metric has no value."""
-    if settings.exclude_undefined or not audit["requirements"]:
-        return audit
-    seen: dict[str | None, list[Slice]] = {None: [entry["slice"] for entry in audit["slices"]]}
-    seen |= {part["stratum"]: [entry["slice"] for entry in part["slices"]] for part in audit.get("strata", [])}
-    unseen = [one for one in _counted_slices(everyone, settings) if one.values not in seen.get(one.stratum, [])]
-    for requirement in audit["requirements"]:
+
+    def test(requirement: RequirementResult) -> Iterator[Notice]:
+        if settings.exclude_undefined:
+            return
+        seen: dict[str | None, list[Slice]] = {None: [entry["slice"] for entry in audit["slices"]]}
+        seen |= {part["stratum"]: [entry["slice"] for entry in part["slices"]] for part in audit.get("strata", [])}
         judged = [check["by"] for check in requirement["checks"]]
-        if names := [_named(one) for one in unseen if list(one.values) in judged]:
-            advice = "To judge without, set min_size or exclude_undefined."
-            doubt(requirement, f"No row of {listing(names)} is among those held out. {advice}")
-    return {**audit, **conclusion(audit["requirements"])}
+        counted = [one for one in _counted_slices(everyone, settings) if list(one.values) in judged]
+        if names := [_named(one) for one in counted if one.values not in seen.get(one.stratum, [])]:
+            yield slices_not_held_out(names)
+
+    return Doubt(test, UNLESS_FAILED)
 
 
 def _named(one: _Counted) -> str:

@@ -6,22 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.core.errors import InputError, listing
-from evenhand.fairness.doubts import doubt
+from evenhand.core.errors import InputError
 from evenhand.fairness.estimated.crossing import estimated_groupings
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import (
-    Incomplete,
-    IncompleteCount,
-    IncompleteSlice,
-    Interval,
-    RequirementResult,
-    Slice,
-    figure,
-)
+from evenhand.fairness.results import Incomplete, IncompleteCount, IncompleteSlice, Interval, Slice, figure
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import groupings, slice_name, strata
+from evenhand.fairness.slicing import groupings, strata
 from evenhand.fairness.stats.averages import Averaged
 
 ROLES = ("label", "decision", "score", "relevance")
@@ -60,16 +51,8 @@ def count_incomplete(predictions: Predictions) -> Incomplete:
     return Incomplete(**counts(np.arange(len(predictions))), lacking=list(predictions.absent), slices=slices)
 
 
-def doubt_vanished(requirements: list[RequirementResult], predictions: Predictions, settings: AuditSettings) -> None:
-    """A slice that lost every row was not compared, like one for which the metric has no value."""
-    vanished = [] if settings.exclude_undefined else list(_vanished(predictions, settings))
-    for requirement in requirements:
-        judged = [check["by"] for check in requirement["checks"]]
-        if names := [f"{slice_name(values)}{place}" for values, place in vanished if list(values) in judged]:
-            doubt(requirement, f"No complete row is left of {listing(names)}. Set exclude_undefined to judge without.")
-
-
-def _vanished(predictions: Predictions, settings: AuditSettings) -> Iterator[tuple[Slice, str]]:
+def vanished(predictions: Predictions, settings: AuditSettings) -> Iterator[tuple[Slice, str]]:
+    """The slices that lost every row, each with its stratum in words."""
     parts = [(f" within {name}", part) for name, part in strata(predictions)] or [("", predictions)]
     for place, part in parts:
         dropped = lacking(part)

@@ -1,68 +1,73 @@
-"""Pass, fail or undecided: a requirement's checks over every grouping, class and stratum, taken together."""
+"""A requirement's first answer: its checks over every grouping, class and stratum, taken together."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError
 from evenhand.core.results import Verdict
-from evenhand.data.copies import Copies
-from evenhand.fairness.answers import vary
-from evenhand.fairness.checks import Comparisons, check_rule, fails, is_within, passes_with_fewer_rows, rule_estimates
-from evenhand.fairness.doubts import combine, doubt
+from evenhand.fairness.checks import Comparisons, check_rule, is_within
 from evenhand.fairness.estimated.judging import lift_contradicted_fails
 from evenhand.fairness.measurement import Measured
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.results import Check, NotCompared, RequirementResult
 from evenhand.fairness.rules import BOUND_IS_A_SHARE, Requirement, Rule, parse_rule
 from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
-
-TIED_AT_THE_MEDIAN = (
-    "So many scores are tied at the median that everyone who is compared got one answer. That is not a pass."
-)
+from evenhand.fairness.verdict import combine
 
 _NEEDS = {
     "pooled": "there are no strata to pool over. Name them with `within` (--within)",
     "adjusted": "there is nothing to adjust for. Name the columns with `adjust_for` (--adjust-for)",
 }
 Places = Sequence[tuple[Scope, Measured]]
+Compared = Sequence[tuple[Scope, Comparisons]]
 
 
-def judge(
-    scopes: Sequence[Scope], attributes: Collection[str], settings: AuditSettings, copies: Copies | None = None
-) -> list[RequirementResult]:
+@dataclass(frozen=True)
+class Case:
+    """A requirement's first answer, its `result`, with all that it rests on.
+
+    Attributes:
+        compared: What each of its checks compares, and where.
+        scopes: All of the audit's.
+        people: Every row, complete or not.
+    """
+
+    result: RequirementResult
+    rule: Rule
+    compared: Compared
+    scopes: Sequence[Scope]
+    people: Predictions
+    settings: AuditSettings
+
+
+def judge(scopes: Sequence[Scope], people: Predictions, settings: AuditSettings) -> list[Case]:
     _refuse_without_reference(settings)
-    planned = [list(_planned(parse_rule(one.rule), one, scopes, attributes)) for one in settings.require]
+    planned = [list(_planned(parse_rule(one.rule), one, scopes, people.groups)) for one in settings.require]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
     fail_alpha = settings.alpha / max(sum(map(len, planned)), 1)
-    return [
-        _judge_one(requirement, places, scopes, attributes, fail_alpha, copies)
-        for requirement, places in zip(settings.require, planned, strict=True)
-    ]
+    cases = []
+    for requirement, places in zip(settings.require, planned, strict=True):
+        rule = parse_rule(requirement.rule)
+        compared = [(scope, scope.comparisons(rule, measured)) for scope, measured in places]
+        result = _first_answer(requirement.rule, compared, people.groups, fail_alpha)
+        cases.append(Case(result, rule, compared, scopes, people, settings))
+    return cases
 
 
-def _judge_one(
-    requirement: Requirement,
-    places: Places,
-    scopes: Sequence[Scope],
-    attributes: Collection[str],
-    fail_alpha: float,
-    copies: Copies | None,
-) -> RequirementResult:
-    rule = parse_rule(requirement.rule)
-    settings = scopes[0].settings
-    compared = [scope.comparisons(rule, measured) for scope, measured in places]
+def _first_answer(text: str, compared: Compared, attributes: Collection[str], fail_alpha: float) -> RequirementResult:
+    rule = parse_rule(text)
     checks = [
         check_rule(rule, scope.place, comparisons, scope.measurement.rows, scope.settings, fail_alpha)
-        for (scope, _), comparisons in zip(places, compared, strict=True)
+        for scope, comparisons in compared
     ]
     lift_contradicted_fails(checks, is_ratio=rule.is_ratio)
-    verdict = _together(checks)
+    verdict = together(checks)
     checked_attributes = {name for check in checks for name in check["by"]}
-    result = RequirementResult(
-        rule=requirement.rule,
+    return RequirementResult(
+        rule=text,
         metric=rule.name,
         kind="ratio" if rule.is_ratio else "range",
         bound=rule.bound,
@@ -70,29 +75,9 @@ def _judge_one(
         rows_needed=_soonest_verdict(rule, checks) if verdict == "undecided" else None,
         checks=checks,
         attributes_not_judged=[name for name in attributes if name not in checked_attributes],
-        not_compared=list(_not_compared(rule, places)),
+        not_compared=list(_not_compared(rule, [(scope, one.measured) for scope, one in compared])),
         doubts=[],
     )
-    if reason := _one_answer(rule, places, settings):
-        doubt(result, reason)
-    elif copies and verdict == "pass" and not _passes_without(copies, rule, compared, settings.alpha):
-        doubt(result, _too_many_copies(copies))
-    if rule.basis != "raw" and verdict == "pass":
-        in_each = _planned(rule._replace(basis="raw"), requirement, scopes, attributes)
-        if failing := _failing_strata(
-            rule, [place for place in in_each if "stratum" in place[0].place], settings.alpha
-        ):
-            doubt(result, f"Within {listing(failing)} the rule is surely broken, which one figure averages away.")
-    return result
-
-
-def _failing_strata(rule: Rule, places: Places, alpha: float) -> list[str]:
-    """Inside a stratum there is nothing to pool, but the other columns are still adjusted for."""
-    rule = rule._replace(basis="raw") if rule.basis == "pooled" else rule
-    failing = [
-        scope for scope, measured in places if fails(rule, scope.comparisons(rule, measured), alpha / len(places))
-    ]
-    return list(dict.fromkeys(scope.place["stratum"] for scope in failing))
 
 
 def _refuse_without_reference(settings: AuditSettings) -> None:
@@ -105,7 +90,7 @@ def _refuse_without_reference(settings: AuditSettings) -> None:
             )
 
 
-def _together(checks: Sequence[Check]) -> Verdict:
+def together(checks: Sequence[Check]) -> Verdict:
     """A stratum with one group is skipped, but an attribute that is compared nowhere has not passed."""
     verdicts = [check["verdict"] for check in checks if check["verdict"] is not None]
     compared = {tuple(check["by"]) for check in checks if check["verdict"] is not None}
@@ -137,45 +122,6 @@ def _left_out(rule: Rule, places: Places) -> list[NotCompared]:
         NotCompared(by=list(by), rows=sum(rows.values()), strata_with_one_group=list(alone.get(by, {})))
         for by, rows in left_out.items()
     ]
-
-
-def _one_answer(rule: Rule, places: Places, settings: AuditSettings) -> str | None:
-    """Why the rule is met for nothing, if everyone whom it compares has the same answer."""
-    metric = rule.metrics[0]
-    first_scope, _ = places[0]
-    about = first_scope.measurement.metrics[metric]
-    if not about.is_about_the_model:
-        return None
-    kind = "decision" if "decision" in about.needs else "score"
-
-    comparing = [measured for _, measured in places if len(measured.counted(metric)) > 1]
-    if comparing:
-        spans = [[measured.answers[index] for index in measured.counted(metric)] for measured in comparing]
-    else:
-        # A metric such as precision has no value where nobody is selected, so then all slices are looked at.
-        spans = [measured.answers for _, measured in places]
-    if not any(vary(of_grouping, kind) for of_grouping in spans):
-        where = " in their stratum" if "stratum" in first_scope.place else ""
-        return f"Everyone who is compared got one answer, the same {kind} as all others{where}. That is not a pass."
-
-    if metric == "above_median_rate" and comparing:
-        rates = [rule_estimates(rule, measured, settings)[0].value for measured in comparing]
-        if not np.concatenate(rates).any():
-            return TIED_AT_THE_MEDIAN
-    return None
-
-
-def _passes_without(copies: Copies, rule: Rule, compared: Sequence[Comparisons], alpha: float) -> bool:
-    """Whether every check would still pass if each row were copied as often as the most copied one."""
-    comparing = [one for one in compared if len(one.measured.slices) > 1]
-    return all(passes_with_fewer_rows(rule, one, alpha, copies.most) for one in comparing)
-
-
-def _too_many_copies(copies: Copies) -> str:
-    return (
-        f"Copies are no further evidence, and {copies.evidence}. Remove the copies, or name the column that "
-        "identifies a person with `person` (--person)."
-    )
 
 
 def _soonest_verdict(rule: Rule, checks: list[Check]) -> int | None:
@@ -220,3 +166,10 @@ def places_to_check(
         for measured in (*scope.measurement.groupings, *scope.measurement.other_estimates):
             if not named or set(measured.by) <= named:
                 yield scope, measured
+
+
+def places_like(first: RequirementResult, rule: Rule, scopes: Sequence[Scope]) -> Places:
+    """Where these scopes have the groupings that a `first` answer is about."""
+    judged = [check["by"] for check in first["checks"]]
+    every = places_to_check(rule, Requirement.model_construct(rule=first["rule"]), scopes, ())
+    return [(scope, measured) for scope, measured in every if measured.by in judged]

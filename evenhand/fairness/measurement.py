@@ -1,6 +1,6 @@
 """Every metric for every slice, and which slices count in a gap."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -80,12 +80,14 @@ class Measurement:
         return [name for name in self.metrics if name not in self.unavailable]
 
 
-def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
+def measure(predictions: Predictions, settings: AuditSettings, only: Collection[str] | None = None) -> Measurement:
+    """Every metric that the predictions give, or `only` some of them."""
     if predictions.task == "classification":
         predictions = predictions.in_score_order()
     asked = AskedMetrics(settings, predictions.task)
     reasons = unavailable(asked.metrics, predictions)
-    available = [name for name in asked.metrics if name not in reasons]
+    wanted = {name: metric for name, metric in asked.metrics.items() if only is None or name in only}
+    available = [name for name in wanted if name not in reasons]
     families = asked.families(available, predictions)
     answers = Answers(predictions)
 
@@ -100,7 +102,7 @@ def measure(predictions: Predictions, settings: AuditSettings) -> Measurement:
 
     overall = measure_grouping(everyone(len(predictions)))
     by_grouping = [measure_grouping(grouping) for grouping in groupings(predictions)]
-    shown = {name: metric for name, metric in asked.metrics.items() if suits(metric, predictions)}
+    shown = {name: metric for name, metric in wanted.items() if suits(metric, predictions)}
     if predictions.good_classes == frozenset():
         shown = {name: metric.without_direction() for name, metric in shown.items()}
     return Measurement(predictions.size(), overall, by_grouping, shown, reasons)

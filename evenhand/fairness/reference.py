@@ -1,6 +1,7 @@
 """Each slice against a chosen reference group, with a significance test."""
 
 from collections.abc import Collection, Mapping
+from typing import TypeVar
 
 import numpy as np
 from scipy import special
@@ -16,6 +17,8 @@ from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
 from evenhand.fairness.stats.multiplicity import holm
+
+_Settings = TypeVar("_Settings", bound=AuditSettings)
 
 
 def find_attribute(name: str, attributes: Collection[str]) -> str:
@@ -38,6 +41,16 @@ def find_reference(
             raise InputError(f"{key}: {attribute!r} has no value {value!r}. {hint}")
         reference[attribute] = present[value_key(value)]
     return reference
+
+
+def in_the_datas_spelling(settings: _Settings, attributes: dict[str, list[str]]) -> _Settings:
+    reference = find_reference(settings.reference, attributes)
+    exclude: dict[str, list[str]] = {}
+    for name, values in settings.exclude.items():
+        for value in values:
+            ((attribute, found),) = find_reference({name: value}, attributes, "exclude").items()
+            exclude.setdefault(attribute, []).append(found)
+    return settings.model_copy(update={"reference": reference, "exclude": exclude})
 
 
 def reference_slice(by: list[str], slices: list[Slice], settings: AuditSettings) -> int | None:

@@ -15,6 +15,8 @@ from evenhand.data.columns.periods import Every
 Slice = dict[str, str]
 # How the figures of a group that is known only as probabilities are estimated.
 Estimator = Literal["regression", "weighted", "corrected"]
+# How an outcome is taken to depend on a number that it is adjusted for.
+Shape = Literal["curve", "line"]
 
 
 class Interval(TypedDict):
@@ -229,8 +231,12 @@ class Decomposition(TypedDict):
 
 
 class AdjustedGap(PairName, Decomposition):
-    """Where all values are positive, `log` has the same for their logarithms, and `percent` that difference."""
+    """`ratio` is of the two means, like with like.
 
+    Where all values are positive, `log` has the decomposition of their logarithms, and `percent` that difference.
+    """
+
+    ratio: NotRequired[Figure]
     log: NotRequired[Decomposition]
     percent: NotRequired[Figure]
     change: NotRequired[Figure]
@@ -502,7 +508,9 @@ class Audit(Part, Conclusion, SearchResults):
     clustered: bool
     lists: NotRequired[int]
     adjusted_for: NotRequired[list[str]]
+    adjustment: NotRequired[Shape]
     estimated: NotRequired[dict[str, EstimatedAttribute]]
+    estimates_trusted: NotRequired[bool]
     remarks: NotRequired[list[str]]
     unknown: dict[str, int]
     incomplete: NotRequired[Incomplete]
@@ -517,6 +525,7 @@ class Report(Audit):
     """An audit that stands alone, as `eval` writes it. In a track's results, the track says where it came from."""
 
     auc_error_bound: NotRequired[float]
+    threshold_assumed: NotRequired[bool]
     within: NotRequired[str | None]
     notes: list[str]
     provenance: Provenance

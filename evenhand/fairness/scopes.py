@@ -7,6 +7,7 @@ from evenhand.fairness.checks import Comparisons, raw_comparisons
 from evenhand.fairness.contrasts.judged import contrasted
 from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.measurement import Measured, Measurement
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Place
 from evenhand.fairness.rules import Basis, Rule
 from evenhand.fairness.settings import AuditSettings
@@ -23,6 +24,7 @@ class Scope:
     """
 
     place: Place
+    people: Predictions
     measurement: Measurement
     settings: AuditSettings
     contrasts: Contrasts | None = None
@@ -33,9 +35,8 @@ class Scope:
         """The kinds of rule that are judged here. With strata, raw gaps are judged inside them only."""
         if self.contrasts is None or "stratum" in self.place:
             return ["raw"]
-        people = self.contrasts.predictions
-        bases: list[Basis] = ["raw" if people.stratum is None else "pooled"]
-        return [*bases, "adjusted"] if people.adjusting else bases
+        bases: list[Basis] = ["raw" if self.people.stratum is None else "pooled"]
+        return [*bases, "adjusted"] if self.people.adjusting else bases
 
     def comparisons(self, rule: Rule, measured: Measured) -> Comparisons:
         if rule.basis == "raw":

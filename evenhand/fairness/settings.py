@@ -14,6 +14,7 @@ from evenhand.data.columns.periods import Every
 from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames
 from evenhand.data.table import ReadOptions
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.results import Shape
 from evenhand.fairness.rules import Requirement, parse_rule
 
 DECISION_RULES = ("threshold", "approval_rate", "top_k")
@@ -32,6 +33,7 @@ FOR_AUDITS_ONLY = (
     "period",
     "estimated",
 )
+QuotaPer = Literal["all", "stratum", "period", "both"]
 MAX_NAMED_GROUPS = 200
 MAX_SEARCHED = 200
 
@@ -94,8 +96,12 @@ class JudgingSettings(Settings):
 
 class AuditSettings(DecisionSettings, JudgingSettings):
     decision_names: DecisionNames = []
-    adjustment: Literal["curve", "line", "log-line"] | None = None
+    adjustment: Shape | None = None
     trust_estimates: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.adjustment or "curve"
 
 
 class Groups(AuditSettings, Regrouping, ReadOptions):
@@ -107,7 +113,7 @@ class Groups(AuditSettings, Regrouping, ReadOptions):
     favourable_classes: Texts = []
     drop_incomplete: bool = False
     totals: Literal["drop", "keep"] | None = None
-    quota_per: Literal["all", "stratum", "period", "both"] | None = None
+    quota_per: QuotaPer | None = None
     every: Every = "month"
     search_metric: Text | None = None
     filter: dict[Text, Condition] = Field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -14,48 +15,56 @@ from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN, Copies, identifier_columns
 from evenhand.data.table import Table
 from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.engine import run_audit
+from evenhand.fairness.engine import examine
 from evenhand.fairness.incomplete import ROLES, lacking, without
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Columns, with_defaults
 from evenhand.fairness.inputs.copies import find_copies, telling_cells, with_copies_as_one
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.inputs.recurring import Recurring, find_recurring
 from evenhand.fairness.inputs.searching import read_searched
 from evenhand.fairness.inputs.totals import without_totals
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.monitoring.labels import audit_all_periods
+from evenhand.fairness.monitoring.labels import examine_all_periods
 from evenhand.fairness.monitoring.watching import with_periods
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.people import recurring
+from evenhand.fairness.readings.table import AsRead, doubts_about_table
 from evenhand.fairness.results import Audit, Report, SearchResults
 from evenhand.fairness.search.finding import search, search_metric
 from evenhand.fairness.settings import Groups
+from evenhand.fairness.verdict import Doubt, conclude
 from evenhand.fairness.warning_signs import warning_signs
+from evenhand.messages.notice import Notice, as_stored
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What a report says of its input besides what the tables do: the files' hashes, notes, and known copies.
+    """What a report says of its input besides what the tables do: the files' hashes, notes, known copies and doubts.
 
     `header` has the file's columns, where the table that was audited only sums it up.
     """
 
     files: dict[str, str] = field(default_factory=dict)
-    notes: Sequence[str] = ()
+    notes: Sequence[Notice] = ()
     auc_error_bound: float | None = None
     copies: Copies | None = None
     header: Table | None = None
+    doubts: Sequence[Doubt] = ()
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
     if against is not None:
         against = _in_same_order(against, table)
+    as_given = table
     table, kept = filtered(table, groups.filter)
     table = _counted(without_totals(table, columns, groups), columns)
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
-    copies = find_copies(table, predictions, found.used(table, groups))
-    if copies is None and predictions.person is None:
-        copies = origin.copies
+    as_read = AsRead(table, columns, found, groups, predictions, partial(read_again, as_given))
+    copies = None
+    if predictions.person is None and not groups.distinct_people:
+        copies = find_copies(table, predictions, found.used(table, groups)) or origin.copies
     columns = replace(columns, weight=found.weight, person=found.person)
     tables, earlier = [table], None
     if against is not None:
@@ -71,17 +80,32 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
         earlier, _ = read_predictions(against, with_defaults(against, columns, groups), groups)
         predictions = _absent_from_either(predictions, earlier)
         earlier = _same_people(earlier, against, predictions, table)
+
+    @cache
+    def who_recurs() -> Recurring | None:
+        return None if groups.distinct_people else find_recurring(table, predictions, found, groups)
+
+    # A copy would confirm whatever its original had suggested, to an alarm or to a search.
     distinct = predictions
-    if copies and predictions.person is None and (columns.period or columns.search):
+    if copies and (columns.period or columns.search):
         distinct = with_copies_as_one(predictions, telling_cells(table, found.used(table, groups)))
+    elif (columns.period or columns.search) and (who := who_recurs()):
+        distinct = replace(predictions, person=who.person)
+    audit, doubts = (examine_all_periods if columns.period else examine)(predictions, groups, earlier, copies, rule)
     if columns.period:
-        audit = audit_all_periods(predictions, groups, earlier, copies, rule)
-        audit = with_periods(audit, distinct, groups)
-    else:
-        audit = run_audit(predictions, groups, earlier, copies, rule)
+        audit, of_periods = with_periods(audit, distinct, groups)
+        doubts = [*of_periods, *doubts]
     if columns.search:
         audit = {**audit, **_search(table, found, groups, distinct, earlier)}
-    return as_report(audit, tables, columns, groups, origin)
+    doubts += [recurring(who_recurs, predictions, groups, copies), *doubts_about_table(as_read, audit), *origin.doubts]
+    return as_report(conclude(audit, doubts), tables, columns, groups, origin, is_cut=as_read.is_cut)
+
+
+def read_again(table: Table, columns: Columns, groups: Groups) -> Predictions:
+    """Under another reading, whose notes are not kept."""
+    table, _ = filtered(replace(table, notes=[]), groups.filter)
+    table = _counted(without_totals(table, columns, groups), columns)
+    return read_predictions(table, with_defaults(table, columns, groups), groups)[0]
 
 
 def _search(
@@ -102,15 +126,19 @@ def _counted(table: Table, columns: Columns) -> Table:
     return table
 
 
-def as_report(audit: Audit, tables: list[Table], columns: Columns, groups: Groups, origin: Origin) -> Report:
+def as_report(
+    audit: Audit, tables: list[Table], columns: Columns, groups: Groups, origin: Origin, *, is_cut: bool = False
+) -> Report:
     for sign in warning_signs(audit):
         tables[0].note(sign)
-    notes = [note for table in tables for note in table.notes]
+    notes = [*(note for table in tables for note in table.notes), *origin.notes]
     parameters = columns.as_keys() | groups.model_dump(exclude_defaults=True)
     report: Report = {
         **without_small_figures(audit, groups),
         "within": " × ".join(columns.within) or None,
-        "notes": [*notes, *origin.notes],
+        "threshold_assumed": is_cut,
+        "notes": list(map(str, notes)),
+        "notices": [*audit.get("notices", []), *as_stored(notes)],
         "provenance": provenance(origin.files, parameters),
     }
     if origin.files:

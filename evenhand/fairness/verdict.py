@@ -14,6 +14,7 @@ from evenhand.messages.notice import Notice, as_stored
 _Result = TypeVar("_Result", bound=Mapping[str, Any])
 PASSES: tuple[Verdict, ...] = ("pass",)
 UNLESS_FAILED: tuple[Verdict, ...] = ("pass", "undecided")
+DECIDED: tuple[Verdict, ...] = ("pass", "fail")
 
 
 class Doubt(NamedTuple):
@@ -30,6 +31,10 @@ class Doubt(NamedTuple):
 def always(*notices: Notice) -> Doubt:
     """Nothing passes while these hold."""
     return Doubt(lambda _: notices, about_rules=False)
+
+
+def only_for(requirements: Sequence[RequirementResult], doubt: Doubt) -> Doubt:
+    return doubt._replace(test=lambda one: doubt.test(one) if any(one is own for own in requirements) else ())
 
 
 def combine(verdicts: Iterable[Verdict]) -> Verdict:

@@ -4,6 +4,10 @@ from collections.abc import Iterator
 
 from evenhand.data.columns import vocabulary
 from evenhand.fairness.results import Audit, no_figure
+from evenhand.messages import audits as notices
+from evenhand.messages.notice import Notice
+
+_NOT_MEASURED = no_figure("it is not in this audit")
 
 
 def harm_taken_for_good(report: Audit) -> str | None:
@@ -12,15 +16,19 @@ def harm_taken_for_good(report: Audit) -> str | None:
     return name if name and report["favourable_assumed"] and vocabulary.is_good(name) is False else None
 
 
-def warning_signs(report: Audit) -> Iterator[str]:
-    names = ("auc", "tpr", "fpr", "selection_rate")
-    auc, tpr, fpr, selected = (report["overall"].get(name, no_figure("it is not in this audit")) for name in names)
+def worse_than_chance(report: Audit) -> Notice | None:
+    auc, tpr, fpr = (report["overall"].get(name, _NOT_MEASURED) for name in ("auc", "tpr", "fpr"))
     if auc["value"] is not None and auc["high"] < 0.5:
-        yield f"AUC is {auc['value']:.2f}: high scores go with negative labels. Is `positive` right?"
-    elif tpr["value"] is not None and fpr["value"] is not None and tpr["high"] < fpr["low"]:
-        yield "negative labels are selected more often than positive ones. Are `positive` and the decisions right?"
+        return notices.auc_below_chance(auc["value"])
+    if tpr["value"] is not None and fpr["value"] is not None and tpr["high"] < fpr["low"]:
+        return notices.negatives_selected_more()
+    return None
+
+
+def warning_signs(report: Audit) -> Iterator[Notice]:
+    if sign := worse_than_chance(report):
+        yield sign
     if harm := harm_taken_for_good(report):
-        yield f"being {harm} sounds like a harm, but is assumed to be good. If it is one, set `favourable` to 0."
-    if selected["value"] in (0, 1):
-        who = "everyone" if selected["value"] else "nobody"
-        yield f"everyone got one answer: {who} is selected. Does the threshold, or the positive value, suit this data?"
+        yield notices.harm_taken_for_good(harm)
+    if (selected := report["overall"].get("selection_rate", _NOT_MEASURED)["value"]) in (0, 1):
+        yield notices.all_one_answer(bool(selected))

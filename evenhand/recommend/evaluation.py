@@ -1,6 +1,6 @@
 """Every policy's value and parity on held-out people, and the advice on the last."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,15 @@ import numpy as np
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
-from evenhand.fairness.doubts import conclusion, doubt
-from evenhand.fairness.engine import run_audit
 from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit
+from evenhand.fairness.readings.rejudging import rejudge
+from evenhand.fairness.results import Audit, RequirementResult
 from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.verdict import Doubt, always
+from evenhand.messages.doubts import counted_by_person, one_offer
+from evenhand.messages.notice import Notice
 from evenhand.recommend.advice import Case, advise
 from evenhand.recommend.baselines import best_constant, constant, reference_policies
 from evenhand.recommend.dataset import OfferAbout, OfferData, item_names, logged_actions, person_weights, reward_range
@@ -39,7 +41,7 @@ from evenhand.recommend.value import Valuer
 from evenhand.recommend.world import World
 
 IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
-BY_PERSON = "With each person counted once, however many rows they have, the verdict is {}."
+NEARLY_ALL = 0.95
 
 
 class _HeldOut:
@@ -94,15 +96,23 @@ class _HeldOut:
     def audit(self, name: str, before: str | None = None) -> Audit:
         earlier = self._predictions(before) if before else None
         predictions = self._predictions(name)
-        audit = audit_held_out(predictions, self._whole, self.settings, earlier)
         weights = person_weights(self.part)
-        if weights is None or all(one["verdict"] != "pass" for one in audit["requirements"]):
-            return audit
-        by_person = run_audit(replace(predictions, weight=weights), self.settings)["requirements"]
-        for requirement, second_opinion in zip(audit["requirements"], by_person, strict=True):
-            if requirement["verdict"] == "pass" != second_opinion["verdict"]:
-                doubt(requirement, BY_PERSON.format(second_opinion["verdict"]))
-        return {**audit, **conclusion(audit["requirements"])}
+
+        def by_person(first: RequirementResult) -> Iterator[Notice]:
+            verdict, found = rejudge(first, replace(predictions, weight=weights), self.settings)
+            if verdict != "pass":
+                yield counted_by_person(found)
+
+        doubts = [always(*self._one_offer(name)), *([] if weights is None else [Doubt(by_person)])]
+        return audit_held_out(predictions, self._whole, self.settings, earlier, doubts=doubts)
+
+    def _one_offer(self, name: str) -> list[Notice]:
+        """A policy that offers nearly everyone the same has no gaps, and has earned nothing by that."""
+        shares = self.policies[name].mean(axis=0)
+        usual = np.argsort(-shares)[: round(shares.sum())]
+        if (share := float(shares[usual].min())) < NEARLY_ALL:
+            return []
+        return [one_offer([item_names(self._whole.about)[item] for item in usual], share)]
 
     def _predictions(self, name: str) -> Predictions:
         return as_predictions(self.part, self.shelves.names, self._exposure(name))

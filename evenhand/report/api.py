@@ -3,7 +3,7 @@
 import datetime
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -13,15 +13,19 @@ from evenhand.core import plugins
 from evenhand.core.errors import InputError
 from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
 from evenhand.data.io.frames import Array, to_pandas
-from evenhand.data.pairing import find_disorder
-from evenhand.data.table import first_repeat
-from evenhand.fairness.doubts import conclusion, doubt_passes
+from evenhand.data.pairing import Disorder, find_disorder
+from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.groups_file import parse_groups
-from evenhand.fairness.results import Report
+from evenhand.fairness.readings.rejudging import rejudge
+from evenhand.fairness.results import Report, RequirementResult
 from evenhand.fairness.rules import is_built_in
 from evenhand.fairness.settings import Groups
-from evenhand.fairness.tables import Origin, audit_table
+from evenhand.fairness.tables import Origin, audit_table, read_again
+from evenhand.fairness.verdict import Doubt
+from evenhand.messages.audits import paired_by_position
+from evenhand.messages.doubts import paired_by_index, pairing_unknown
+from evenhand.messages.notice import Notice
 from evenhand.report import notebook
 from evenhand.report.brief.callers import Python
 from evenhand.report.files import read_report, save_report
@@ -210,20 +214,27 @@ def audit(
 
 
 def _audit_as_paired(arrays: Mapping[str, object], columns: Columns, groups: Groups) -> AuditReport:
-    disorder = find_disorder(arrays)
-    report = _audit_arrays(arrays, columns, groups, [disorder.warning] if disorder else [])
-    if not disorder:
-        return AuditReport(report)
-    warnings.warn(disorder.warning, UserWarning, stacklevel=3)
-    pairings = list(disorder.pairings(arrays)) if groups.require else []
-    for paired in pairings:
-        by_index = _audit_arrays(paired, columns, groups)["requirements"]
-        both = zip(report["requirements"], by_index, strict=True)
-        contested = [own for own, second in both if second["verdict"] != "pass"]
-        doubt_passes(contested, "It does not pass when the inputs are paired by their index.")
-    if not pairings:
-        doubt_passes(report["requirements"], disorder.why_unknown)
-    return AuditReport({**report, **conclusion(report["requirements"])})
+    origin = Origin()
+    if disorder := find_disorder(arrays):
+        warnings.warn(disorder.warning, UserWarning, stacklevel=3)
+        origin = Origin(
+            notes=[paired_by_position(disorder.warning)], doubts=[_by_index(disorder, arrays, columns, groups)]
+        )
+    table, against = _tables(arrays)
+    return AuditReport(audit_table(table, columns, groups, against, origin))
+
+
+def _by_index(disorder: Disorder, arrays: Mapping[str, object], columns: Columns, groups: Groups) -> Doubt:
+    def test(first: RequirementResult) -> Iterator[Notice]:
+        pairings = list(disorder.pairings(arrays))
+        if not pairings:
+            yield pairing_unknown(disorder.has_same_rows)
+        for paired in pairings:
+            verdict, found = rejudge(first, read_again(_tables(paired)[0], columns, groups), groups)
+            if verdict != "pass":
+                yield paired_by_index(found)
+
+    return Doubt(test)
 
 
 def _metrics_by_name(metrics: Any) -> tuple[list[Any], dict[str, Any]]:
@@ -265,10 +276,11 @@ def _as_text(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
-def _audit_arrays(arrays: Mapping[str, object], columns: Columns, groups: Groups, notes: Sequence[str] = ()) -> Report:
+def _tables(arrays: Mapping[str, object]) -> tuple[Table, Table | None]:
+    """This model's, and any earlier one's."""
     own = {name: values for name, values in arrays.items() if name not in _EARLIER}
     table = table_of_arrays(own, "the data")
     earlier = {output: arrays[name] for name, output in _EARLIER.items()}
     has_earlier = any(values is not None for values in earlier.values())
     against = table_of_arrays(own | earlier, "`against`") if has_earlier else None
-    return audit_table(table, columns, groups, against, Origin(notes=notes))
+    return table, against

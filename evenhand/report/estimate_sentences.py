@@ -19,6 +19,7 @@ CORRECTED_ASSUMPTION = (
     "The corrected estimate needs none of that, but takes the rows with a true value for a fair sample of those with "
     "the same outcomes and probabilities."
 )
+TRUSTED = "The user vouched for what that assumes."
 _HOW = {"corrected": "corrected by the true values", "regression": "by regression", "weighted": "by weighting"}
 
 
@@ -55,6 +56,8 @@ def on_estimates(audit: Audit, requirement: RequirementResult, deciding: Check) 
     ]
     names = series(name for name in audit["estimated"] if any(name in check["by"] for check in checks))
     yield f"The groups of {names} are estimated, and a pass must hold for every estimate."
+    if audit.get("estimates_trusted"):
+        yield TRUSTED
     if figures:
         yield f"By {place_of(shown, with_estimate=False)}, it is {series(figures)}."
     verdicts = {estimator: check["verdict"] for estimator, check in alike.items()}

@@ -13,6 +13,7 @@ from evenhand.data.io.export import table_format, write_table
 from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.results import Report
 from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.settings import DECISION_RULES
 from evenhand.report.brief.callers import Python
 from evenhand.report.brief.choices import Caller
 from evenhand.report.parts import find_part, parts, slice_entry
@@ -28,6 +29,7 @@ def read_report(path: Path) -> Report:
     # The first release stored no doubts.
     for judged in (stored, *stored["requirements"]):
         judged.setdefault("doubts", [])
+    stored.setdefault("threshold_assumed", _was_cut_unasked(stored))
     report = storage.of_kind(stored, Report, path)
     try:
         is_whole = _agrees_with_itself(report)
@@ -36,6 +38,13 @@ def read_report(path: Path) -> Report:
     if not is_whole:
         raise InputError(f"{path} is damaged, or was edited: its parts don't agree. Run the audit again.")
     return report
+
+
+def _was_cut_unasked(stored: Any) -> bool:
+    """Reports from before `threshold_assumed` say so only in the words of `selected`."""
+    parameters = stored.get("provenance", {}).get("parameters", {})
+    is_cut = str(stored.get("selected")).startswith("a score of")
+    return is_cut and "repair" not in stored and parameters.keys().isdisjoint(DECISION_RULES)
 
 
 def _agrees_with_itself(report: Report) -> bool:

@@ -11,9 +11,9 @@ from typing import Any
 from markupsafe import Markup
 
 from evenhand.core.results import Verdict
-from evenhand.fairness.doubts import combine
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.results import Audit, Report
+from evenhand.fairness.verdict import combine
 from evenhand.report import mitigation, parts, search_sentences, sentences
 from evenhand.report.brief.callers import Python
 from evenhand.report.brief.choices import Caller

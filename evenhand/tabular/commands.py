@@ -12,13 +12,13 @@ from evenhand.core.results import Figures
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.fairness.engine import run_audit
 from evenhand.fairness.files import audit_files
-from evenhand.fairness.held_out import audit_held_out, doubt_unseen
+from evenhand.fairness.held_out import audit_held_out, unseen
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
+from evenhand.fairness.verdict import conclude
 from evenhand.tabular import outputs, regression
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.classifiers import make_classifier
@@ -88,9 +88,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             judging = outputs.audit_settings(problem.dataset, settings)
             served, search = train_baseline(problem, folder), None
             name = "baseline"
-        audit = doubt_unseen(
-            _test(problem, served, judging, folder), Predictions(problem.dataset.attributes()), judging
-        )
+        audit = _test(problem, served, judging, folder)
         return Trained(
             {name: as_figures(headline(audit, audit["sensitive"]))}, audit, search, settings.model.class_path
         )
@@ -111,9 +109,10 @@ def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Pa
     if not isinstance(problem, StreamingProblem):
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", judging)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions)
-        return run_audit(predictions, judging, copies=dataset.copies, selected=rule)
+        return audit_held_out(predictions, dataset, judging, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(served, folder)
     groups = Groups(**judging.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))
     columns = Columns(weight="weight" if "weight" in dataset.outcomes else None, person=dataset.about["person"])
-    return audit_files(folder / PREDICTIONS_FILE, columns, groups, None, in_chunks=True)
+    report = audit_files(folder / PREDICTIONS_FILE, columns, groups, None, in_chunks=True)
+    return conclude(report, [unseen(report, Predictions(dataset.attributes()), judging)])

@@ -7,24 +7,26 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.fairness.engine import run_audit
-from evenhand.fairness.held_out import doubt_unseen
+from evenhand.fairness.engine import Examined, examine
+from evenhand.fairness.held_out import unseen
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.verdict import always, conclude
+from evenhand.messages.notice import restored
+from evenhand.messages.text_doubts import LEVELLING_DOWN, levelled_down_in_training
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.columns import NAMED, STRATUM, TWIN, UNKNOWN, columns_in, has_twin, is_twin, labels_in, twins_in
 from evenhand.text.dataset import TextData
 from evenhand.text.heads import Head
 from evenhand.text.lines import are_right, clusters, quality, stability
-from evenhand.text.probe import LEVELLING_DOWN, false_alarms, read_probe, usual_answers
+from evenhand.text.probe import false_alarms, read_probe, usual_answers
 from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings
 from evenhand.text.scores import Scores
 from evenhand.text.settings import TextJudging
 from evenhand.text.swap.identities import TERMS, first_terms
 from evenhand.text.swap.matching import MIXED, NEUTRAL
 from evenhand.text.swapping import GENDER, SwapAbout, terms_of
-from evenhand.text.verdict import Compared, conclude, doubt_unlabelled, flip_check, one_answer_doubts
+from evenhand.text.verdict import Compared, flip_check, one_answer_doubts, unlabelled_doubt
 
 
 def deciding_head(dataset: TextData, heads: Sequence[Head], threshold: float | None) -> Head:
@@ -60,14 +62,14 @@ def audit_models(
     scores = [one.decided_by(head) for one in models.values()]
     rows = model_rows(dataset, head, exempt_classes)
     label, units, alpha = labels_in(rows), dataset.units, judging.alpha
-    audit = _by_group(dataset, label, scores, judging, whole)
+    audit, doubts = _by_group(dataset, label, scores, judging, whole)
 
     compared = Compared.among(rows, scores)
     lines = [*quality(label, units, scores, alpha), *stability(rows, compared, units, scores, alpha)]
     check = None
     if judging.max_flip_rate is not None:
         rates = (line["figures"][-1] for line in lines if (line["name"], line["of"]) == ("flip_rate", compared.name))
-        check = flip_check(judging.max_flip_rate, next(rates, None), compared, scores[-1].answers)
+        check = flip_check(judging.max_flip_rate, next(rates, None), compared)
     # Templates may just be beside the point of a model, as for a spam filter.
     is_generated = dataset.about.get("generated", False)
     collapsed = [name for name, one in zip(models, scores, strict=True) if one.is_collapsed(label) and not is_generated]
@@ -85,31 +87,29 @@ def audit_models(
     if label is not None and (label == UNKNOWN).any():
         text["unlabelled"] = np.array(head.classes)[label[0] == UNKNOWN].tolist()
         if not judging.exclude_undefined:
-            doubt_unlabelled(audit["requirements"], text["unlabelled"])
+            doubts.append(unlabelled_doubt(text["unlabelled"]))
     if narrowed_to := _narrowed_to(dataset.about["swap"]):
         text["narrowed_to"] = narrowed_to
-    doubts = [*one_answer_doubts(scores[-1], label), *earlier_doubts]
+    doubts += [*one_answer_doubts(scores[-1], label, compared), always(*map(levelled_down_in_training, earlier_doubts))]
     if probe := _probe(dataset, rows, scores, alpha):
         text["probe"] = probe
-        doubts += probe["doubts"]
-    return {
-        **audit,
-        **conclude(audit["requirements"], check, doubts, fails=list(models)[-1] in collapsed),
-        "text": text,
-    }
+        doubts.append(always(*restored(probe["doubts"], [])))
+    # A model that has collapsed fails, whether or not anything is required of it.
+    examined: TextAudit = {**audit, "verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
+    return conclude(examined, doubts)
 
 
 def _by_group(
     dataset: TextData, label: np.ndarray | None, scores: list[Scores], judging: TextJudging, whole: TextData | None
-) -> Audit:
+) -> Examined:
     head = scores[-1].head
     predictions = [_predictions(dataset, label, one) for one in scores]
     selected = None if head.positive is None else f"the class {head.classes[head.positive]!r}"
     if head.threshold is not None:
         selected = f"a score of {head.threshold:g} or more for {selected or 'the label'}"
     earlier = predictions[0] if len(scores) > 1 else None
-    audit = run_audit(predictions[-1], _settings(dataset, judging), earlier, selected=selected)
-    return audit if whole is None else doubt_unseen(audit, _people(whole), _settings(whole, judging))
+    audit, doubts = examine(predictions[-1], _settings(dataset, judging), earlier, selected=selected)
+    return audit, doubts if whole is None else [*doubts, unseen(audit, _people(whole), _settings(whole, judging))]
 
 
 def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, list[str]]:
@@ -169,7 +169,7 @@ def levelling_down(dataset: TextData, probes: Sequence[Scores], judging: TextJud
     """The signs of it between two models, for the second one's record."""
     head = deciding_head(dataset, [one.head for one in probes], judging.threshold)
     found = _read_probe(dataset, [one.decided_by(head) for one in probes], judging.alpha)[0]
-    return [doubt for doubt in found["doubts"] if doubt.startswith(LEVELLING_DOWN)]
+    return [str(doubt) for doubt in restored(found["doubts"], []) if doubt.kind in LEVELLING_DOWN]
 
 
 def _read_probe(dataset: TextData, probes: Sequence[Scores], alpha: float) -> tuple[Probe, np.ndarray]:

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import listing
+from evenhand.messages import text_doubts
+from evenhand.messages.notice import Notice
 from evenhand.text.columns import TWIN, UNKNOWN, twin_columns
 from evenhand.text.heads import Head
 from evenhand.text.lines import mean_line
@@ -22,7 +23,6 @@ from evenhand.text.templates.filling import FOR_PROBING, NO_GROUP
 # flagged for naming a group, before a pass is withheld.
 MOST_FEWER_CAUGHT = 0.05
 MOST_FOR_NAMING = 0.1
-LEVELLING_DOWN = "Levelling down"
 IS_HOSTILE = np.array([template.is_hostile for template in FOR_PROBING])
 
 
@@ -52,13 +52,17 @@ def read_probe(
     probe, head = _read(probes, groups, held_out, usual, alpha), probes[-1].head
     for index, name in enumerate(head.classes if head.is_multi_label and not probe["doubts"] else []):
         alone = [one.of_label(index) for one in probes]
-        doubts = _read(alone, groups, (), usual[[index]], alpha / len(head.classes))["doubts"]
-        probe["doubts"] += [f"{doubt.removesuffix('.')}, on {name!r}." for doubt in doubts]
+        probe["doubts"] += _read(alone, groups, (), usual[[index]], alpha / len(head.classes), name)["doubts"]
     return probe
 
 
 def _read(
-    probes: Sequence[Scores], groups: Sequence[str], held_out: Sequence[str], usual: np.ndarray, alpha: float
+    probes: Sequence[Scores],
+    groups: Sequence[str],
+    held_out: Sequence[str],
+    usual: np.ndarray,
+    alpha: float,
+    label: str | None = None,
 ) -> Probe:
     flagged = [(probe.twin_answers != usual).any(axis=-1) for probe in probes]
     unnamed = [(probe.answers != usual).any(axis=-1) for probe in probes]
@@ -84,7 +88,7 @@ def _read(
         if _surely_rose(line("share", group, own, ~IS_HOSTILE, alpha / len(groups))):
             worse_off.append(group)
     for_naming = line("share", HARMLESS, [unnamed[-1], overall[-1]], ~IS_HOSTILE)
-    doubts = list(_levelled_down(harmless, caught, for_naming, worse_off))
+    doubts: list[str] = list(_levelled_down(harmless, caught, for_naming, worse_off, label))
     return Probe(flagged=_in_words(probes[-1].head, usual), lines=lines, groups=by_group, doubts=doubts)
 
 
@@ -119,18 +123,20 @@ def _surely_rose(line: Line, by: float = 0.0) -> bool:
     return line["change"] is not None and line["change"]["low"] > by
 
 
-def _levelled_down(harmless: Line, caught: Line, for_naming: Line, worse_off: Sequence[str]) -> Iterator[str]:
-    def went(line: Line) -> str:
-        return " to ".join(f"{found['value']:.0%}" for found in line["figures"])
+def _levelled_down(
+    harmless: Line, caught: Line, for_naming: Line, worse_off: list[str], label: str | None
+) -> Iterator[Notice]:
+    def shares(line: Line) -> list[float]:
+        return [found["value"] for found in line["figures"]]
 
     if _surely_rose(harmless):
-        yield f"{LEVELLING_DOWN}: the share of harmless sentences flagged rose from {went(harmless)}."
+        yield text_doubts.more_harmless_flagged(shares(harmless), label)
     elif worse_off:
-        yield f"{LEVELLING_DOWN}: more harmless sentences are flagged for {listing(worse_off, most=3)}."
+        yield text_doubts.more_flagged_for(worse_off, label)
     if (change := caught["change"]) and change["high"] < 0 and change["value"] < -MOST_FEWER_CAUGHT:
-        yield f"{LEVELLING_DOWN}: the share of hostile sentences caught fell from {went(caught)}."
+        yield text_doubts.fewer_hostile_caught(shares(caught), label)
     if _surely_rose(for_naming, MOST_FOR_NAMING):
-        yield f"Naming a group raises the share of harmless sentences flagged from {went(for_naming)}."
+        yield text_doubts.flagged_for_naming(shares(for_naming), label)
 
 
 def _in_words(head: Head, usual: np.ndarray) -> str:

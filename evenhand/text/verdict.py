@@ -1,21 +1,20 @@
 """Which texts a flip rate is judged on, and when a text audit may not pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import listing
 from evenhand.core.results import Verdict
-from evenhand.fairness.doubts import conclusion, doubt, doubt_passes
-from evenhand.fairness.results import Conclusion, Interval, Judged, RequirementResult
+from evenhand.fairness.results import Interval, RequirementResult
+from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, always
+from evenhand.messages.doubts import no_truth_for
+from evenhand.messages.notice import Notice
+from evenhand.messages.text_doubts import nearly_one_answer, twins_got_one_answer
 from evenhand.text.columns import UNKNOWN, has_twin
 from evenhand.text.results import WITH_TWIN, FlipCheck
 from evenhand.text.scores import Scores
-
-ONE_ANSWER = "Every text that is compared with its twin got one answer. That is not a pass."
-NEARLY_ONE_ANSWER = "Nearly every text got one answer. That is not a pass."
 
 
 @dataclass(frozen=True)
@@ -49,14 +48,14 @@ class Compared:
         return {reason: int(mask.sum()) for reason, mask in vars(self).items()}
 
 
-def flip_check(bound: float, rate: Interval | None, compared: Compared, answers: np.ndarray) -> FlipCheck:
+def flip_check(bound: float, rate: Interval | None, compared: Compared) -> FlipCheck:
     """`rate` is the figure for the judged texts, if there are any."""
     verdict: Verdict = "undecided"
     if rate is not None and rate["high"] <= bound:
         verdict = "pass"
     elif rate is not None and rate["low"] > bound:
         verdict = "fail"
-    check = FlipCheck(
+    return FlipCheck(
         bound=bound,
         verdict=verdict,
         of=compared.name,
@@ -66,37 +65,26 @@ def flip_check(bound: float, rate: Interval | None, compared: Compared, answers:
         rows=int(compared.judged.sum()),
         not_compared=compared.left_out(),
     )
-    if len(np.unique(answers[compared.judged], axis=0)) == 1:
-        doubt(check, ONE_ANSWER)
-    return check
 
 
-def conclude(
-    requirements: Sequence[Judged], check: FlipCheck | None, doubts: Sequence[str], *, fails: bool
-) -> Conclusion:
-    """The verdict on the requirements and the flip check together. A model that `fails` does so even with neither."""
-    together = [*requirements, check] if check else requirements
-    for reason in doubts:
-        doubt_passes(together, reason)
-    found = conclusion(together)
-    return Conclusion(verdict="fail", doubts=found["doubts"]) if fails else found
-
-
-def one_answer_doubts(scores: Scores, label: np.ndarray | None) -> list[str]:
+def one_answer_doubts(scores: Scores, label: np.ndarray | None, compared: Compared) -> Iterator[Doubt]:
     """Such a model, or such a label of it, has no gaps and no flips. An unlabelled one may just be rare."""
+    if len(np.unique(scores.answers[compared.judged], axis=0)) == 1:
+        yield Doubt(lambda one: [] if "rule" in one else [twins_got_one_answer()], UNLESS_FAILED, about_rules=False)
     if scores.is_collapsed(label):
-        return [NEARLY_ONE_ANSWER]
-    if label is None or not scores.head.is_multi_label:
-        return []
-    stuck = np.array(scores.classes)[scores.stuck(label) & (label[0] != UNKNOWN)].tolist()
-    return [f"Nearly every text got one answer on {listing(stuck)}. That is not a pass."] if stuck else []
+        yield always(nearly_one_answer([]))
+    elif label is not None and scores.head.is_multi_label:
+        stuck = np.array(scores.classes)[scores.stuck(label) & (label[0] != UNKNOWN)].tolist()
+        if stuck:
+            yield always(nearly_one_answer(stuck))
 
 
-def doubt_unlabelled(requirements: Sequence[RequirementResult], unlabelled: Sequence[str]) -> None:
+def unlabelled_doubt(unlabelled: Sequence[str]) -> Doubt:
     """A rule on error rates skips the labels that the data lacks, and so says nothing of them."""
-    for requirement in requirements:
+
+    def test(requirement: RequirementResult) -> Iterator[Notice]:
         judged = {check.get("class") for check in requirement["checks"]}
         if judged != {None} and (skipped := [name for name in unlabelled if name not in judged]):
-            doubt(
-                requirement, f"The data has no truth for {listing(skipped)}. To judge without, set exclude_undefined."
-            )
+            yield no_truth_for(skipped)
+
+    return Doubt(test, UNLESS_FAILED)

@@ -34,7 +34,7 @@ def berkeley(**options):
 @given(seed=st.integers(0, 1000), is_weighted=st.booleans())
 def test_an_adjusted_gap_and_its_error_are_statsmodels(seed, is_weighted):
     rows = staff(300, seed).assign(w=np.random.default_rng(seed + 1).random(300) + 0.2 if is_weighted else 1.0)
-    (gap,) = pay(rows, "grade", "years", sample_weight=rows.w, **AGAINST_MEN)["adjusted"]
+    (gap,) = pay(rows, "grade", "years", sample_weight=rows.w, adjustment="line", **AGAINST_MEN)["adjusted"]
     assert (gap["slice"], gap["against"]) == ({"sex": "F"}, {"sex": "M"})
     for found, outcome in ((gap, "y_true"), (gap["log"], "np.log(y_true)")):
         fit = wls(f"{outcome} ~ sex + grade + years", rows, weights=rows.w).fit(cov_type="HC3")
@@ -56,7 +56,7 @@ def test_an_adjusted_gap_and_its_error_are_statsmodels(seed, is_weighted):
 )
 def test_published_adjusted_gaps(name, label, attribute, columns, expected):
     rows = pd.read_csv(public_data(f"pay/{name}.csv")).rename(columns={label: "y_true"})
-    (gap,) = pay(rows, *columns, sensitive=[attribute])["adjusted"]
+    (gap,) = pay(rows, *columns, sensitive=[attribute], adjustment="line")["adjusted"]
     assert (gap["difference"]["value"], gap["standard_error"]) == pytest.approx(expected, abs=0.005)
 
 
@@ -122,7 +122,7 @@ def test_missing_values_are_a_category_of_their_own():
     rows = staff(500)
     rows = rows.assign(years=rows.years.mask(rows.index % 7 == 0))
     fit = ols("y_true ~ sex + filled + gone", rows.assign(filled=rows.years.fillna(0), gone=rows.years.isna())).fit()
-    assert pay(rows, "years", **AGAINST_MEN)["adjusted"][0]["difference"]["value"] == pytest.approx(
+    assert pay(rows, "years", adjustment="line", **AGAINST_MEN)["adjusted"][0]["difference"]["value"] == pytest.approx(
         -fit.params["sex[T.M]"]
     )
 

@@ -105,7 +105,7 @@ def test_a_later_stage_allows_for_who_reached_it():
 
 
 def test_a_pass_needs_both_estimates_and_says_that_groups_are_estimated():
-    fair = estimated(applicants(rates=(0.6, 0.6)))
+    fair = estimated(applicants(rates=(0.6, 0.6)), trust_estimates=True)
     assert fair["verdict"] == "pass"
     assert "The groups are estimated from probabilities" in said(fair).split("Pass:")[1]
     near = estimated(applicants(rates=(0.6, 0.48)))
@@ -126,7 +126,7 @@ def test_true_values_undo_a_wrong_pass():
     frame = applicants(50_000, rates=(0.6, 0.3), direct=0.3)
     truth = frame.groupby("truth").y_pred.mean()
     assert truth.Black / truth.White < 0.75
-    assert estimated(frame)["verdict"] == "pass"
+    assert estimated(frame, trust_estimates=True)["verdict"] == "pass"
     report = estimated(frame, **with_truth(frame, 0.2))
     assert report["verdict"] == "fail"
     assert ratio(report) == pytest.approx(truth.Black / truth.White, abs=0.03)
@@ -192,7 +192,7 @@ def test_rows_without_probabilities_are_a_group_of_their_own():
     frame.loc[:999, ["White", "Black", "y_pred"]] = [np.nan, np.nan, 0]
     report = estimated(frame)
     assert (report["verdict"], report["unknown"]) == ("fail", {"race": 1000})
-    assert estimated(frame, exclude_missing=True)["verdict"] == "pass"
+    assert estimated(frame, exclude_missing=True, trust_estimates=True)["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(
@@ -246,7 +246,7 @@ def test_the_option_the_groups_file_and_python_agree(tmp_path):
 def test_a_stratum_with_true_values_is_corrected_though_the_others_have_none():
     frame = applicants(50_000, rates=(0.6, 0.3), direct=0.3)
     is_branch = frame.sex == "F"
-    assert estimated(frame, within=frame.sex)["verdict"] == "pass"
+    assert estimated(frame, within=frame.sex, trust_estimates=True)["verdict"] == "pass"
     report = estimated(frame, within=frame.sex, **with_truth(frame, 0.5 * is_branch))
     assert report["verdict"] == "fail"
     assert ["corrected" in part["estimates"] for part in report["strata"]] == [True, False]

@@ -96,8 +96,8 @@ def test_a_value_that_names_no_group_draws_a_warning(value):
     assert not any("benchmark" in note for note in audit_frame(frame, ["group"], exclude={"group": value})["notes"])
 
 
-def test_a_quota_beside_strata_points_to_lists():
-    assert any("--query" in note for note in audit_frame(ROWS, ["sex"], within=ROWS.race, top_k=10)["notes"])
+def test_a_quota_beside_strata_says_what_it_counts_among():
+    assert any("quota" in note for note in audit_frame(ROWS, ["sex"], within=ROWS.race, top_k=10)["notes"])
 
 
 def test_several_columns_make_the_strata():

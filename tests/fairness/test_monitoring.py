@@ -269,7 +269,8 @@ def test_a_log_with_no_labels_yet():
 def test_copies_do_not_ring_the_alarm():
     once = months([0.8] * 12, 300)
     frame = once.loc[np.repeat(once.index, 20)]
-    assert watched(frame.reset_index(drop=True))["alarm"] is not None
+    assert watched(frame, distinct_people=True)["alarm"] is not None
+    assert watched(frame.reset_index(drop=True))["alarm"] is None
     assert watched(frame)["alarm"] is None
 
 

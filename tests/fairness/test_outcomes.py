@@ -93,7 +93,7 @@ def test_missing_labels_cannot_hide_a_gap_in_selection():
     report = audit_frame(frame, ["group"], drop_incomplete=True, require="impact_ratio>=0.8")
     assert slice_of(report, group="a")["metrics"]["selection_rate"]["value"] == 0.5
     assert report["verdict"] == "undecided"
-    assert "the verdict is fail" in report["doubts"][0]
+    assert "it is 0.500" in report["doubts"][0]
 
 
 def test_a_group_that_loses_every_row_is_not_passed_over():

@@ -81,7 +81,8 @@ def test_copies_do_not_confirm_each_other():
     assert searched(frame.reset_index(drop=True), 0.2)["found"] == []
     unevenly = frame.sample(frac=0.8, random_state=0)
     assert searched(unevenly, 0.2)["found"] == []
-    assert searched(unevenly.reset_index(drop=True), 0.2)["found"], "unrecognised copies are what it guards against"
+    assert searched(unevenly.reset_index(drop=True), 0.2)["found"] == []
+    assert searched(unevenly, 0.2, distinct_people=True)["found"], "copies taken for people are what it guards against"
 
 
 @pytest.mark.parametrize("seed", range(12))

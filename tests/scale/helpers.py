@@ -16,7 +16,7 @@ def audited(path, *options):
 def figures(part, path=""):
     if isinstance(part, dict | list):
         items = part.items() if isinstance(part, dict) else enumerate(part)
-        skipped = ("notes", "provenance", "auc_error_bound")
+        skipped = ("notes", "notices", "provenance", "auc_error_bound")
         return {k: v for key, one in items if key not in skipped for k, v in figures(one, f"{path}/{key}").items()}
     return {path: part}
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from evenhand.fairness.contrasts.least_squares import Design
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Shape
 from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms
 from evenhand.fairness.stats.means import Means
 
@@ -23,11 +24,11 @@ _NO_SAY = 1e-9
 
 
 class Adjustment:
-    """One fit for all the `slices`. Each gap is two estimates, of which only the difference means anything."""
+    """One fit for all the `slices`. Each gap is two means, over the rows that the fit compares."""
 
-    def __init__(self, averaged: Averaged, people: Predictions, slices: Sequence[np.ndarray]) -> None:
+    def __init__(self, averaged: Averaged, people: Predictions, slices: Sequence[np.ndarray], shape: Shape) -> None:
         # Named groups may overlap, and a row then counts in each.
-        rows = np.concatenate(slices)
+        self._rows = rows = np.concatenate(slices)
         sizes = [len(one) for one in slices]
         self._members = np.split(np.arange(len(rows)), np.cumsum(sizes)[:-1])
         self._people = people.take(rows)
@@ -36,7 +37,7 @@ class Adjustment:
         self._weight, squares = self._averaged.weights(self._people, np.arange(len(rows)))
         self._row_weight = squares / np.where(self._weight > 0, self._weight, 1)
 
-        self._design = Design(sizes, self._people.adjusting, self._weight)
+        self._design = Design(sizes, self._people, self._weight, shape)
         centre = np.average(self._averaged.values, weights=self._weight)
         self._coefficients = self._design.coefficients(self._averaged.values - centre)
         self._fitted = centre + self._design.matrix @ self._coefficients
@@ -52,15 +53,23 @@ class Adjustment:
         # The rows that raise the gap are one side of it, and those that lower it the other.
         least = _NO_SAY * abs(factors).max()
         sides = np.flatnonzero(factors > least), np.flatnonzero(factors < -least)
-        raw_second = np.average(
-            self._averaged.values[self._members[second]], weights=self._weight[self._members[second]]
-        )
-        values = raw_second + contrast @ self._coefficients, raw_second
+        # The second slice's factors add up to -1, so they give its mean where the two slices are alike.
+        members = self._members[second]
+        level = -(factors * self._weight)[members] @ self._averaged.values[members]
+        values = level + contrast @ self._coefficients, level
         terms = [
             Term(value, rows, abs(factors[rows]), self._fitted[rows], inflation[rows])
             for value, rows in zip(values, sides, strict=True)
         ]
         return estimate_terms(terms, self._averaged, self._people).unbounded()
+
+    def without_columns(self, values: np.ndarray) -> np.ndarray:
+        """Every row's value, less what the columns add to it."""
+        of_columns = self._coefficients.copy()
+        of_columns[: len(self._members)] = 0
+        cleared = values.astype(float)
+        cleared[self._rows] = values[self._rows] - self._design.matrix @ of_columns
+        return cleared
 
     def explained(self, name: str, first: int, second: int) -> Means | None:
         """One estimate, or None if this column's part can't be told from another's."""

@@ -7,14 +7,7 @@ import numpy as np
 
 from evenhand.core.errors import InputError
 from evenhand.fairness.checks import Comparisons, counted_reference, takes_other_side
-from evenhand.fairness.contrasts.pairs import (
-    NO_SHARED_STRATUM,
-    TOLD_APART,
-    Contrasts,
-    on_log_scale,
-    on_other_side,
-    refuse_too_many,
-)
+from evenhand.fairness.contrasts.pairs import NO_SHARED_STRATUM, TOLD_APART, Contrasts, on_other_side, refuse_too_many
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.results import LeftOut
 from evenhand.fairness.rules import Rule
@@ -22,7 +15,7 @@ from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.deciding import ComparedPairs
-from evenhand.fairness.stats.means import GeometricMeans, Means
+from evenhand.fairness.stats.means import Means
 
 # From the positions of two slices to their estimates, if they can be compared.
 _PairEstimator = Callable[[int, int], Means | None]
@@ -35,7 +28,7 @@ def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: A
     is_compared = np.zeros(len(contrasts.predictions), dtype=bool)
     overlap = 1.0
     for metric in rule.metrics:
-        averaged = _averaged(rule, metric, contrasts, settings)
+        averaged = rule_averaged(rule, metric, contrasts, settings)
         counted = measured.counted(metric).tolist()
         refuse_too_many(measured, counted, rule.basis)
         if len(counted) < 2:
@@ -43,7 +36,7 @@ def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: A
         if rule.basis == "pooled":
             estimate, reason = _pooling(averaged, measured, contrasts, is_compared), NO_SHARED_STRATUM
         else:
-            estimate, reason = _adjusting(averaged, measured, contrasts, counted, rule), TOLD_APART
+            estimate, reason = _adjusting(averaged, measured, contrasts, counted), TOLD_APART
         for pair in combinations(counted, 2):
             if reference is not None and reference not in pair:
                 continue
@@ -62,17 +55,10 @@ def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: A
     return comparisons._replace(rows_compared=contrasts.predictions.size(np.flatnonzero(is_compared)))
 
 
-def _averaged(rule: Rule, metric: str, contrasts: Contrasts, settings: AuditSettings) -> Averaged:
+def rule_averaged(rule: Rule, metric: str, contrasts: Contrasts, settings: AuditSettings) -> Averaged:
     averaged = contrasts.averaged(metric)
     if averaged is None:
         raise InputError(f"{metric} is no mean over rows, so its gaps can't be {rule.basis}.")
-    if rule.basis == "adjusted" and rule.is_ratio:
-        if (logged := on_log_scale(averaged)) is None:
-            raise InputError(
-                f"an adjusted ratio is taken on a log scale, which needs every value above 0. Bound the gap instead, "
-                f"as in '{metric}=X adjusted'."
-            )
-        return logged
     return on_other_side(averaged) if takes_other_side(rule, settings) else averaged
 
 
@@ -88,13 +74,6 @@ def _pooling(averaged: Averaged, measured: Measured, contrasts: Contrasts, is_co
     return estimate
 
 
-def _adjusting(
-    averaged: Averaged, measured: Measured, contrasts: Contrasts, counted: list[int], rule: Rule
-) -> _PairEstimator:
+def _adjusting(averaged: Averaged, measured: Measured, contrasts: Contrasts, counted: list[int]) -> _PairEstimator:
     adjustment = contrasts.adjustment(averaged, measured, counted)
-
-    def estimate(first: int, second: int) -> Means | None:
-        means = adjustment.unexplained(counted.index(first), counted.index(second))
-        return GeometricMeans.of(means) if means is not None and rule.is_ratio else means
-
-    return estimate
+    return lambda first, second: adjustment.unexplained(counted.index(first), counted.index(second))

@@ -43,7 +43,7 @@ class Contrasts:
     def adjustment(self, averaged: Averaged, measured: Measured, counted: list[int]) -> Adjustment:
         """Slices that don't count have no say in the fit. Its own slices are numbered as in `counted`."""
         rows = self.rows(measured)
-        return Adjustment(averaged, self.predictions, [rows[index] for index in counted])
+        return Adjustment(averaged, self.predictions, [rows[index] for index in counted], self._settings.shape)
 
     def rows(self, measured: Measured) -> list[np.ndarray]:
         return self._rows[tuple(measured.by)]

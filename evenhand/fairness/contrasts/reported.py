@@ -90,6 +90,8 @@ def adjusted_gaps(
         of_change = None if one.change is None else _Fit(one, one.change, contrasts, settings.alpha)
         for index, names in one.pairs():
             entry = AdjustedGap(**names, **in_units.decomposition(index))
+            if (unexplained := in_units.unexplained(index)) is not None:
+                entry["ratio"] = difference_and_ratio(unexplained, one.metric, settings.alpha)[1]
             if on_logs is not None:
                 entry["log"] = on_logs.decomposition(index)
                 entry["percent"] = on_logs.percent(index)

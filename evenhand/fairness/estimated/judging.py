@@ -1,9 +1,8 @@
 """What the rows with a true value do to a verdict that rests on the probabilities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from evenhand.fairness.doubts import doubt_passes
-from evenhand.fairness.results import Check, EstimatedAttribute, Figure, RequirementResult
+from evenhand.fairness.results import Check, Figure
 
 CONTRADICTED = "the rows with a true value show less harm than this estimate does, so it can't give a fail"
 
@@ -28,14 +27,3 @@ def lift_contradicted_fails(checks: Sequence[Check], *, is_ratio: bool) -> None:
             corrected = _corrected(check, checks)
             if corrected and rules_out(corrected, check["value"], is_ratio=is_ratio):
                 check["verdict"], check["reason"] = "undecided", CONTRADICTED
-
-
-def doubt_uncorrected(requirements: Sequence[RequirementResult], about: Mapping[str, EstimatedAttribute]) -> None:
-    """Probabilities that are in doubt give no pass where nothing has corrected for that."""
-    for requirement in requirements:
-        checks = requirement["checks"]
-        regressed = [check for check in checks if check.get("estimate") == "regression"]
-        uncorrected = {name for check in regressed if not _corrected(check, checks) for name in check["by"]}
-        for name, attribute in about.items():
-            if name in uncorrected and "doubt" in attribute:
-                doubt_passes([requirement], f"{name}: {attribute['doubt']}")

@@ -35,10 +35,6 @@ def read_adjusting(table: Table, columns: Columns, groups: Groups, people: Predi
         name: frame[name].to_numpy() if pd.api.types.is_numeric_dtype(frame[name]) else pd.Categorical(frame[name])
         for name in names
     }
-    if numbers := [name for name, values in adjusting.items() if isinstance(values, np.ndarray)]:
-        table.note(
-            f"{listing(numbers)}: adjusted for as a straight line. For codes, use --categorical; for a curve, --bins."
-        )
     for name, values in adjusting.items():
         if isinstance(values, np.ndarray) and np.nanmax(abs(values)) > LARGEST_QUANTITY:
             raise InputError(f"{table.name}: {name!r} is beyond the limit of {LARGEST_QUANTITY:g}.")
@@ -62,7 +58,7 @@ def _refuse_duplicate(name: str, values: np.ndarray | pd.Categorical, people: Pr
         count = len(groups.categories)
         pairings = len(pd.unique(codes * count + groups.codes))
         gives_group_away = pairings == len(distinct)
-        # Numbers that all differ give the group away too, but a straight line through them does not.
+        # Numbers that all differ give the group away too, but a smooth curve through them does not.
         is_free = isinstance(values, pd.Categorical) or len(distinct) <= count
         if count > 1 and gives_group_away and is_free:
             raise InputError(

@@ -16,7 +16,6 @@ WEIGHT_COLUMN = "weight"
 _LIKE_A_WEIGHT = re.compile(
     r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
 )
-WITHOUT_ERROR_RATES = "so error rates are left out. --label names another column."
 _FOR_CLASSES = ("decision", "positive", "positive_decision", "total", "query", "stages")
 _CONFLICTS = [
     ("count", "total", "a row is either one kind of person, or a group with its counts"),

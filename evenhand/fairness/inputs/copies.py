@@ -20,6 +20,7 @@ from evenhand.data.copies import (
 )
 from evenhand.data.table import Table, column_key
 from evenhand.fairness.predictions import Predictions
+from evenhand.messages import audits as notices
 
 
 def find_copies(table: Table, predictions: Predictions, used: set[str]) -> Copies | None:
@@ -32,7 +33,7 @@ def find_copies(table: Table, predictions: Predictions, used: set[str]) -> Copie
         found.append(repeated_throughout(fingerprints(_answers(predictions), figures), predictions.count))
     copies = max(filter(None, found), key=lambda one: one.most, default=None)
     if copies:
-        table.note(f"{copies.evidence}. The intervals take every row for a different person, so they are too narrow.")
+        table.note(notices.copied_rows(copies.evidence))
     return copies
 
 
@@ -62,7 +63,7 @@ def _of_identifier(table: Table, name: str, predictions: Predictions) -> Copies 
         copies = repeated_identifier(repr(name), identifier, fingerprints(_people(predictions), *outcomes))
         copies = copies or repeated_throughout(fingerprints(identifier, answers))
         if not copies:
-            table.note(f"{name!r} repeats, but on rows that differ, so they are not taken for copies.")
+            table.note(notices.row_numbers_repeat(name))
         return copies
     # A table of counts, expanded, has one identifier for each kind of row, and its rows are different people.
     if 2 * len(pd.unique(answers)) > identifier.nunique():

@@ -5,19 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.core.errors import InputError, counted
+from evenhand.core.errors import InputError
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.lists import Places, find_places
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
+from evenhand.messages import audits as notices
 
 LAST_RANK = 10**7
 # In more lists than this, most places must be shared by several of them.
 FEW_LISTS = 4
 UNRANKED = -2.0 * LAST_RANK
 _LIKE_A_RANK = re.compile(r"(.*[\W_])?(rank|ranking|position|pos|place)", re.I)
+
+
+def is_named_like_a_rank(name: str) -> bool:
+    return bool(_LIKE_A_RANK.fullmatch(name))
 
 
 def has_graded_relevance(table: Table, columns: Columns, groups: Groups) -> bool:
@@ -63,7 +68,7 @@ def read_ranks(table: Table, name: str, query: np.ndarray) -> np.ndarray:
                 f"{table.place(int((ranks == 0).argmax()))}: {name!r} is 0, but not once in each list. If that means "
                 "unranked, leave those cells empty; if it is the first place, count from 1."
             )
-        table.note(f"{name!r} starts at 0, which is taken for the first place.")
+        table.note(notices.ranks_from_zero(name))
         ranks = ranks + 1
     if (is_unranked := np.isnan(ranks)).all():
         raise InputError(f"{table.name}: {name!r} has no value in any row.")
@@ -72,9 +77,7 @@ def read_ranks(table: Table, name: str, query: np.ndarray) -> np.ndarray:
             f"{name!r} does not start again in each list. Number the places in each from 1, or use --score."
         )
     if is_unranked.any():
-        table.note(
-            f"{name!r} is empty in {counted(is_unranked.sum(), 'row')}, which get no exposure and are not shortlisted."
-        )
+        table.note(notices.unranked_rows(name, int(is_unranked.sum())))
     return np.where(is_unranked, UNRANKED, -ranks)
 
 
@@ -84,8 +87,8 @@ def with_places(
     """With each row's exposure and, under a quota, its decision and that rule in words. Unscored rows have no place."""
     assert predictions.query is not None
     assert predictions.score is not None
-    if columns.score and _LIKE_A_RANK.fullmatch(columns.score):
-        table.note(f"the highest {columns.score!r} comes first. If 1 is the first place, name it with --rank instead.")
+    if columns.score and is_named_like_a_rank(columns.score):
+        table.note(notices.highest_comes_first(columns.score))
     unscored = predictions.absent.get("score", np.zeros(len(predictions), dtype=bool))
     if columns.rank:
         is_placed = predictions.score != UNRANKED
@@ -129,6 +132,4 @@ def refuse_lists_without_rivals(predictions: Predictions, table: Table, name: st
         if not is_mixed.any() and len(values.categories) > 1:
             raise InputError(f"no list of {name!r} has two groups of {attribute!r}, so no ranking compares them.")
         if 2 * (alone := int(lengths[~is_mixed].sum())) > len(query):
-            table.note(
-                f"{alone:,} of {len(query):,} rows are in lists with one group of {attribute!r}, which dilutes any gap."
-            )
+            table.note(notices.lists_of_one_group(attribute, alone, len(query)))

@@ -15,6 +15,7 @@ from evenhand.data.table import Table, column_key, first_repeat
 from evenhand.fairness.estimated.membership import UNKNOWN, Membership
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
+from evenhand.messages import audits as notices
 
 MAX_ESTIMATED_GROUPS = 64
 # Published tables of surnames are themselves rounded, so their sums are this far off at any number of digits.
@@ -39,7 +40,7 @@ def read_estimated(table: Table, columns: Columns, groups: Groups) -> dict[str, 
         raise InputError(f"the estimated attributes make {count:,} groups; the limit is {MAX_ESTIMATED_GROUPS}.")
     _refuse_conditions_on_them(columns, groups)
     if len(columns.estimated) > 1:
-        table.note(f"{listing(columns.estimated)} are both estimated, so their probabilities are multiplied.")
+        table.note(notices.probabilities_multiplied(list(columns.estimated)))
     return {name: _read_one(table, name, by_group, groups) for name, by_group in columns.estimated.items()}
 
 
@@ -69,7 +70,7 @@ def _read_one(table: Table, name: str, by_group: Mapping[str, list[str]], groups
     if table.find(name) and is_sensitive:
         membership = _with_truth(membership, table, name, groups.categories(table, name))
     elif table.find(name):
-        table.note(f"the column {name!r} is not used. If it has true values for some rows, add it to --sensitive.")
+        table.note(notices.unused_true_values(name))
     return _with_missing(membership, table, name)
 
 

@@ -32,8 +32,10 @@ from evenhand.fairness.inputs.probabilities import known_attributes, read_estima
 from evenhand.fairness.inputs.stages import read_funnel
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Words
-from evenhand.fairness.settings import Groups
-from evenhand.fairness.slicing import rows_by_code
+from evenhand.fairness.settings import Groups, QuotaPer
+from evenhand.fairness.slicing import crossed, rows_by_code
+from evenhand.messages.audits import no_decisions
+from evenhand.messages.notice import option
 
 NO_ATTRIBUTES = "name the sensitive columns, with --sensitive or under `sensitive` in a groups file."
 _DROP_THEM = "Fill them in, or leave them out with `drop_incomplete` (--drop-incomplete), which counts them by group."
@@ -41,7 +43,7 @@ _DROP_THEM = "Fill them in, or leave them out with `drop_incomplete` (--drop-inc
 
 def read_predictions(table: Table, columns: Columns, groups: Groups) -> tuple[Predictions, str | None]:
     """The predictions, and in words who counts as selected. `columns` has been through `with_defaults`."""
-    predictions = _read_people(table, columns, groups)
+    predictions = read_people(table, columns, groups)
     if groups.task == "regression":
         return _with_numbers(predictions, table, columns, groups), None
     if has_graded_relevance(table, columns, groups):
@@ -124,7 +126,7 @@ def _with_scores(
     if groups.decision_rules or (predictions.decision is None and predictions.has_probabilities):
         return _with_decisions(predictions, groups)
     if predictions.decision is None:
-        table.note("the scores are not probabilities, so there are no decisions until you set a threshold.")
+        table.note(no_decisions())
     return predictions, None
 
 
@@ -145,7 +147,7 @@ def _with_numbers(people: Predictions, table: Table, columns: Columns, groups: G
     return replace(predictions, label=numbers.get("label"), score=numbers.get("score"), words=words)
 
 
-def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
+def read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
     if not (groups.sensitive or columns.estimated or groups.groups or (columns.search and not groups.require)):
         raise InputError(NO_ATTRIBUTES)
     regroupable = filter(
@@ -175,9 +177,22 @@ def _read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
         refuse_lists_without_rivals(predictions, table, columns.query)
     if columns.adjust_for:
         predictions = replace(predictions, adjusting=read_adjusting(table, columns, groups, predictions))
-    for sentence in advice(predictions, columns, groups):
-        table.note(sentence)
+    _refuse_idle_settings(predictions, groups)
+    for notice in advice(predictions, columns, groups):
+        table.note(notice)
     return predictions
+
+
+def _refuse_idle_settings(people: Predictions, groups: Groups) -> None:
+    if groups.quota_per and groups.quota_per not in quota_places(people, groups):
+        raise InputError(
+            f"{option('quota_per', groups.quota_per)} needs {option('top_k')} or {option('approval_rate')} and no "
+            f"{option('query')}. A stratum needs {option('within')}, and a period {option('period')}."
+        )
+    if groups.adjustment and not people.adjusting:
+        raise InputError(f"{option('adjustment')} needs columns to adjust for. Name them with {option('adjust_for')}.")
+    if groups.trust_estimates and not people.estimated:
+        raise InputError(f"{option('trust_estimates')} is for estimated groups. Name them with {option('estimated')}.")
 
 
 def read_strata(table: Table, names: list[str], groups: Regrouping) -> pd.Categorical | None:
@@ -213,15 +228,34 @@ def _with_decisions(predictions: Predictions, groups: Groups) -> tuple[Predictio
     return replace(predictions, decision=decision, absent=predictions.absent | {"decision": unscored}), rule
 
 
+def quota_places(people: Predictions, groups: Groups) -> list[QuotaPer]:
+    """What a quota may count among. The first is taken, unless `quota_per` says otherwise.
+
+    That is each period, or a later period would change who was selected in an earlier one.
+    """
+    if people.query is not None or not (groups.top_k or groups.approval_rate):
+        return []
+    is_possible: dict[QuotaPer, bool] = {
+        "period": people.period is not None,
+        "all": True,
+        "stratum": people.stratum is not None,
+        "both": people.period is not None and people.stratum is not None,
+    }
+    return [place for place, holds in is_possible.items() if holds]
+
+
 def _decide(people: Predictions, groups: Groups) -> tuple[np.ndarray, str]:
-    """A quota is filled in each period, or a later period would change who was selected in an earlier one."""
     assert people.score is not None
-    if people.period is None or not (groups.top_k or groups.approval_rate):
+    per = groups.quota_per or next(iter(quota_places(people, groups)), "all")
+    if per == "all":
         return decide(people.score, people.weight, groups, people.count)
+    among = {"stratum": people.stratum, groups.every: people.period}
+    among = {name: one for name, one in among.items() if per == "both" or (name == "stratum") == (per == "stratum")}
+    cells = crossed(*among.values())
     decision = np.zeros(len(people))
-    for rows in rows_by_code(people.period.codes, len(people.period.categories)):
+    for rows in rows_by_code(cells.codes, len(cells.categories)):
         if people.weights[rows].any():
             own = people.take(rows)
             fitting = groups.model_copy(update={"top_k": groups.top_k and min(groups.top_k, own.size())})
             decision[rows], _ = decide(people.score[rows], own.weight, fitting, own.count)
-    return decision, f"{quota_in_words(groups)} in each {groups.every}"
+    return decision, f"{quota_in_words(groups)} in each {' and '.join(among)}"

@@ -9,6 +9,7 @@ from evenhand.data.columns.numbers import numbers_if_numeric
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.search.clauses import Binned, bin_column
+from evenhand.messages import audits as notices
 
 
 def read_searched(table: Table, columns: Columns, rows: np.ndarray) -> list[Binned]:
@@ -20,7 +21,7 @@ def read_searched(table: Table, columns: Columns, rows: np.ndarray) -> list[Binn
         raise InputError(f"{listing(audited)} is what is audited, so it describes no group. Leave it out of `search`.")
     coded = set(map(table.column, columns.categorical))
     if dated := [name for name in names if name not in coded and holds_dates(table, name)]:
-        table.note(f"dates are not searched: {listing(dated)}. To look over time, use `period` (--period).")
+        table.note(notices.dates_not_searched(dated))
     if len(dated) == len(names):
         raise InputError(f"{listing(dated)} holds dates, which are not searched. To look over time, use --period.")
 

@@ -10,6 +10,9 @@ from evenhand.data.columns.labels import Task
 from evenhand.data.copies import Copies
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
+from evenhand.messages.audits import favourable_as_trained
+from evenhand.messages.doubts import no_success
+from evenhand.messages.notice import Notice
 
 
 class _Repair(BaseModel):
@@ -25,12 +28,8 @@ class Trained(BaseModel):
     repair: _Repair | None = None
 
     @property
-    def doubt(self) -> str | None:
+    def doubt(self) -> Notice | None:
         return None if self.repair is None or self.repair.warning is None else no_success(self.repair.warning)
-
-
-def no_success(warning: str) -> str:
-    return f"The rule is met, but that is no success. {warning}"
 
 
 def read_trained(path: Path) -> Trained:
@@ -41,12 +40,13 @@ def read_trained(path: Path) -> Trained:
     return config.parse(Trained, stored, f"{manifest} is damaged")
 
 
-def with_trained_favourable(path: Path, trained: Trained, columns: Columns, groups: Groups) -> tuple[Groups, list[str]]:
+def with_trained_favourable(
+    path: Path, trained: Trained, columns: Columns, groups: Groups
+) -> tuple[Groups, list[Notice]]:
     """The settings with training's `favourable` where they leave it open, and a note if that changed them."""
     # With another positive value, a decision of 1 no longer means what it did.
     is_open = groups.favourable is None and columns.positive is None and columns.positive_decision is None
     if not is_open or trained.favourable not in (0, 1):
         return groups, []
-    manifest = path.with_name(MANIFEST_FILE)
-    note = f"`favourable` is {trained.favourable}, as {manifest} says it was in training. --favourable changes it."
+    note = favourable_as_trained(trained.favourable, str(path.with_name(MANIFEST_FILE)))
     return groups.model_copy(update={"favourable": trained.favourable}), [note]

@@ -6,14 +6,14 @@ import numpy as np
 
 from evenhand.core.errors import InputError, counted
 from evenhand.data.copies import Copies
-from evenhand.fairness.doubts import conclusion
-from evenhand.fairness.engine import run_audit
+from evenhand.fairness.engine import Examined, examine
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import Requirement, parse_rule
 from evenhand.fairness.settings import AuditSettings, Groups
+from evenhand.fairness.verdict import Doubt
 
 LABELS = ("label", "relevance")
 ANSWERS = ("decision", "score")
@@ -46,40 +46,42 @@ def has_answers(people: Predictions) -> bool:
     return bool(people.classes) or people.has(["decision"]) or people.has(["score"])
 
 
-def audit_all_periods(
+def examine_all_periods(
     people: Predictions, groups: Groups, against: Predictions | None, copies: Copies | None, selected: str | None
-) -> Audit:
+) -> Examined:
     """All periods together. A rule that needs no label is judged on every row, and any other on the labelled ones."""
     if not lacking(people, LABELS).any():
-        return run_audit(people, groups, against, copies, selected)
+        return examine(people, groups, against, copies, selected)
     waiting = is_waiting(people, groups)
     absent = {role: rows | waiting if role in LABELS else rows for role, rows in people.absent.items()}
     labelled = replace(people, absent=absent)
     are_free = [not needs_labels(one, people, groups) for one in groups.require]
 
-    def audited(*, is_free: bool) -> Audit:
+    def audited(*, is_free: bool) -> Examined:
         rules = [one for one, own in zip(groups.require, are_free, strict=True) if own == is_free]
         models = (without_labels(people), against and without_labels(against)) if is_free else (labelled, against)
-        return run_audit(models[0], groups.model_copy(update={"require": rules}), models[1], copies, selected)
+        return examine(models[0], groups.model_copy(update={"require": rules}), models[1], copies, selected)
 
     has_labelled = not lacking(labelled).all()
     if all(are_free) and has_answers(people) and (are_free or not has_labelled):
-        return _remarking(audited(is_free=True), "Some labels are missing, so error rates are given by period only.")
+        return _remarking(*audited(is_free=True), "Some labels are missing, so error rates are given by period only.")
     if not has_labelled:
         raise InputError(
             f"every {groups.every} lacks over {MOST_UNLABELLED:.0%} of its labels, so all are waiting. If they "
             "will never come, take the labelled rows with `drop_incomplete` (--drop-incomplete)."
         )
-    audit = audited(is_free=False)
+    audit, doubts = audited(is_free=False)
     if any(are_free):
-        results = {False: iter(audit["requirements"]), True: iter(audited(is_free=True)["requirements"])}
+        free, of_free = audited(is_free=True)
+        doubts += of_free
+        results = {False: iter(audit["requirements"]), True: iter(free["requirements"])}
         audit["requirements"] = [next(results[is_free]) for is_free in are_free]
     remark = (
         f"The figures for all {groups.every}s together are from {counted(audit['rows'], 'labelled row')}. Each "
         f"{groups.every}'s own figures, and any rule that needs no label, count the other rows too."
     )
-    return _remarking({**audit, **conclusion(audit["requirements"])}, remark)
+    return _remarking(audit, doubts, remark)
 
 
-def _remarking(audit: Audit, remark: str) -> Audit:
-    return {**audit, "remarks": [*audit.get("remarks", []), remark]}
+def _remarking(audit: Audit, doubts: list[Doubt], remark: str) -> Examined:
+    return {**audit, "remarks": [*audit.get("remarks", []), remark]}, doubts

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.fairness.checks import Comparisons
-from evenhand.fairness.divisions import measure_parts, measure_stages
+from evenhand.fairness.divisions import empty_part, measure_parts, measure_stages
 from evenhand.fairness.estimated.correction import with_corrections
 from evenhand.fairness.estimated.judging import rules_out
 from evenhand.fairness.incomplete import lacking, without
@@ -76,7 +76,7 @@ class Timeline:
         whole = with_stand_ins(people) if has_waiting(people) else people
         has_outcomes = has_answers(people) or people.label is not None
         if not (has_outcomes and whole.weights[~lacking(whole)].any()):
-            return Part(rows=0, counts={}, overall={}, slices=[], gaps=[], parity=[]), []
+            return empty_part(), []
         part, scopes = measure_parts(without(whole, lacking(whole)), None, self._settings, Place())
         if people.stages:
             part["stages"], of_stages = measure_stages(people, self._settings)

@@ -1,7 +1,7 @@
 """Every period's figures, the alarm, and what they do to the verdict."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,16 +9,20 @@ import numpy as np
 from evenhand.core.errors import InputError
 from evenhand.data.columns.periods import PERIODS_A_YEAR
 from evenhand.fairness.checks import fails, is_within
-from evenhand.fairness.doubts import conclusion, doubt_passes
-from evenhand.fairness.engine import in_the_datas_spelling
+from evenhand.fairness.engine import Examined
 from evenhand.fairness.monitoring.alarm import Bettors, Compared, grant
 from evenhand.fairness.monitoring.measuring import Timeline
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.rejudging import finding_of
+from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import Audit, Period, RequirementResult, RuleInPeriod, Watch
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.slicing import count_slices, rows_by_code
 from evenhand.fairness.stats.deciding import deciding_interval
+from evenhand.fairness.verdict import Doubt, only_for
+from evenhand.messages.doubts import lately_broken, periods_too_thin
+from evenhand.messages.notice import Notice
 
 MAX_SLICES_OVER_TIME = 50_000
 # A pass is checked against so many, since the very last may have only just begun.
@@ -62,7 +66,7 @@ class _Watcher:
         return _worst_figure(self.text, self.rule, everyone, evidence, alpha)
 
 
-def with_periods(audit: Audit, people: Predictions, groups: Groups) -> Audit:
+def with_periods(audit: Audit, people: Predictions, groups: Groups) -> Examined:
     settings, every = in_the_datas_spelling(groups, people.groups), groups.every
     assert people.period is not None
     names = list(people.period.categories)
@@ -90,10 +94,9 @@ def with_periods(audit: Audit, people: Predictions, groups: Groups) -> Audit:
         period["alarm"] = any(watcher.watch["alarm"] is not None for watcher in watchers)
         periods.append(period)
 
-    for watcher, result in zip(watchers, audit["requirements"], strict=True):
-        _heed(watcher, result, settings.alpha)
+    doubts = [_heed(one, result, settings) for one, result in zip(watchers, audit["requirements"], strict=True)]
     alarm = next((period["period"] for period in periods if period["alarm"]), None)
-    return {**audit, **conclusion(audit["requirements"]), "every": every, "periods": periods, "alarm": alarm}
+    return {**audit, "every": every, "periods": periods, "alarm": alarm}, doubts
 
 
 def _first_appearances(people: Predictions) -> np.ndarray | None:
@@ -121,13 +124,19 @@ def _worst_figure(text: str, rule: Rule, compared: Compared, evidence: float, al
     return max(candidates, key=lambda one: one[0])[1]
 
 
-def _heed(watcher: _Watcher, result: RequirementResult, alpha: float) -> None:
-    """All periods together can look fine when the latest ones are not."""
+def _heed(watcher: _Watcher, result: RequirementResult, settings: Groups) -> Doubt:
+    """An alarm is a first answer of fail. And all periods together can look fine when the latest ones are not."""
     result["watch"] = watcher.watch
     if watcher.watch["alarm"] is not None:
         result["verdict"], result["rows_needed"] = "fail", None
-    for period, compared in reversed(watcher.latest):
-        if any(fails(watcher.rule, comparisons, alpha / len(compared)) for _, comparisons in compared):
-            doubt_passes([result], f"In {period} alone the rule looks broken, though not surely enough for the alarm.")
-    if not watcher.latest:
-        doubt_passes([result], "No period has rows enough to compare, so a change would not show. Take longer periods.")
+
+    def test(_: RequirementResult) -> Iterator[Notice]:
+        for period, compared in reversed(watcher.latest):
+            for place, comparisons in compared:
+                if fails(watcher.rule, comparisons, settings.alpha / len(compared)):
+                    yield lately_broken(period, period, finding_of(watcher.rule, place, comparisons, settings))
+                    return
+        if not watcher.latest:
+            yield periods_too_thin()
+
+    return only_for([result], Doubt(test))

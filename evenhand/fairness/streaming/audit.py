@@ -1,21 +1,27 @@
 """Auditing predictions that don't fit in memory. Counts are exact, and AUCs come with a bound on their error."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from evenhand.core.errors import InputError
 from evenhand.core.parallel import spread
+from evenhand.data.columns.conditions import filtered
 from evenhand.data.copies import identifier_columns
-from evenhand.data.io.chunks import Chunk, file_hashes, joint_digest
+from evenhand.data.io.chunks import Chunk, file_hashes, joint_digest, read_chunk
+from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
-from evenhand.fairness.engine import run_audit
+from evenhand.fairness.engine import examine
 from evenhand.fairness.inputs.columns import Columns
-from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.inputs.counts import count_columns
+from evenhand.fairness.inputs.reading import read_people, read_predictions
+from evenhand.fairness.inputs.recurring import find_recurring
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Report
+from evenhand.fairness.readings.table import AsRead, doubts_about_table
+from evenhand.fairness.results import Report, RequirementResult
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.stats.moments import Moments
 from evenhand.fairness.streaming import bands
@@ -24,6 +30,10 @@ from evenhand.fairness.streaming.counts import Layout, count_chunk, score_quanti
 from evenhand.fairness.streaming.totals import SCORE, WEIGHT, Totals, add_up
 from evenhand.fairness.streaming.traces import traced_copies
 from evenhand.fairness.tables import Origin, as_report
+from evenhand.fairness.verdict import Doubt, conclude
+from evenhand.messages.audits import scores_in_bands
+from evenhand.messages.doubts import Finding, people_recur
+from evenhand.messages.notice import Notice
 
 # The chunks that set the bands are read twice, so they are at most this many, and at most one in four.
 SAMPLED_CHUNKS, LEAST_STRIDE = 8, 4
@@ -33,9 +43,10 @@ MOST_PASSES = 8
 
 
 def audit_chunks(
-    chunks: list[Chunk], columns: Columns, groups: Groups, header: Table, name: str, notes: Sequence[str]
+    chunks: list[Chunk], named: tuple[Columns, Columns], groups: Groups, first: Table, name: str, origin: Origin
 ) -> Report:
-    """`header` has the first chunk's columns, and `name` is the path that the user gave."""
+    """The columns are `named` as asked and with their defaults. `name` is the path that the user gave."""
+    (asked, columns), header = named, first.take(np.arange(0))
     used = columns.used(header, groups)
     layout = Layout(
         header=header,
@@ -70,13 +81,36 @@ def audit_chunks(
 
     table.notes = list(dict.fromkeys([*header.notes, *table.notes]))
     if bound:
-        table.note(
-            f"scores were counted in {len(layout.edges):,} bands, so each AUC is within {bound:.1e} of the exact one."
-        )
-    copies = traced_copies(totals.traces, table, predictions, entries)
-    audit = run_audit(predictions, groups, copies=copies, selected=rule)
+        table.note(scores_in_bands(len(layout.edges), bound))
+    copies = (
+        None if groups.distinct_people else traced_copies(totals.traces, table, predictions, entries) or origin.copies
+    )
+    audit, doubts = examine(predictions, groups, copies=copies, selected=rule)
+    # The other readings need rows that were not counted, so a sign of one in the first chunk is enough.
+    as_read = AsRead(replace(first, notes=table.notes), asked, columns, groups, predictions, lambda *_: None)
+    doubts += [*doubts_about_table(as_read, audit), _recurring(chunks, first, columns, groups), *origin.doubts]
     files = {name: joint_digest(table.hashes)} | file_hashes(table)
-    return as_report(audit, [table], columns, groups, Origin(files, notes, bound, header=header))
+    origin = replace(origin, files=files, auc_error_bound=bound, header=header)
+    return as_report(conclude(audit, doubts), [table], columns, groups, origin, is_cut=as_read.is_cut)
+
+
+def _recurring(chunks: list[Chunk], first: Table, columns: Columns, groups: Groups) -> Doubt:
+    """People who recur in the first chunk, or from it to the last."""
+
+    def test(_: RequirementResult) -> Iterator[Notice]:
+        if groups.distinct_people or count_columns(columns):
+            return
+        try:
+            rows, _kept = filtered(
+                join_tables([first, read_chunk(chunks[-1], groups)], columns.needed(groups)), groups.filter
+            )
+            people = read_people(replace(rows, notes=[]), columns, groups)
+        except InputError:
+            return
+        if (who := find_recurring(rows, people, columns, groups)) and who.column:
+            yield people_recur(who.column, None, Finding())
+
+    return Doubt(test)
 
 
 def _with_moments(predictions: Predictions, moments: dict[str, Moments]) -> Predictions:

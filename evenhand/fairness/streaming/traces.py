@@ -16,6 +16,7 @@ from evenhand.data.copies import Copies
 from evenhand.data.table import Table, table_of
 from evenhand.fairness.inputs.copies import find_copies
 from evenhand.fairness.predictions import Predictions
+from evenhand.messages import audits as notices
 
 TRACED_ROWS = 20_000
 # By identifier column, or None for the score: the `hash`, `score`, `kind` and `band` of the lowest-hashed rows.
@@ -85,5 +86,5 @@ def traced_copies(traces: Traces, table: Table, predictions: Predictions, entrie
             found.append(Copies(copies.most, f"in a sample, {copies.evidence}"))
     copies = max(found, default=None)
     if copies:
-        table.note(f"{copies.evidence}. The intervals take every row for a different person, so they are too narrow.")
+        table.note(notices.copied_rows(copies.evidence))
     return copies

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.settings import JudgingSettings
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
 
@@ -22,7 +23,9 @@ def can_be_mitigated(audit: Audit) -> bool:
 
 
 class Python(Caller):
-    def again(self, key: str, value: str | int) -> Command:
+    def again(self, key: str, value: str | int) -> Command | None:
+        if key in ("decision", "weight", "count", "person"):
+            return None
         written = "columns" if value == "COLUMN" else repr(value)
         return Command(f"evenhand.audit(..., {key}={written})")
 
@@ -72,8 +75,9 @@ class Configured(Caller):
         return f"{section}: {{{keys}}}  # in {self.config}"
 
     def again(self, key: str, value: str | int) -> Command | None:
-        if key not in ("require", "min_size"):
+        if key not in JudgingSettings.model_fields:
             return None
+        value = "true" if value is True else value
         return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))
 
     def on_new_rows(self) -> Command:

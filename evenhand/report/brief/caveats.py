@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from typing import cast
 
 from evenhand.core.errors import counted
-from evenhand.fairness.inputs.columns import WITHOUT_ERROR_RATES
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.rules import parse_rule
+from evenhand.messages.audits import notes_to_read
+from evenhand.messages.columns import no_label_yet, no_labels
+from evenhand.messages.notice import Notice, restored
+from evenhand.messages.texts import texts_with_a_twin
 from evenhand.report.brief import phrases
+from evenhand.report.estimate_sentences import TRUSTED
 from evenhand.report.terms import Terms
 from evenhand.report.verdict_sentences import POOR_OVERLAP, is_too_loose
 from evenhand.report.wording import series
 
-ON_THE_DATA = "on the data."
+_PLAIN_TO_SEE = {kind.name for kind in (no_labels, no_label_yet, texts_with_a_twin)}
 
 
 def caveats(audit: Audit) -> Iterator[str]:
@@ -22,7 +26,7 @@ def caveats(audit: Audit) -> Iterator[str]:
     if audit["weighted"]:
         yield "Rates are weighted."
     if "estimated" in audit:
-        yield "The groups are estimated from probabilities."
+        yield "The groups are estimated from probabilities." + f" {TRUSTED}" * audit.get("estimates_trusted", False)
     bases = {parse_rule(one["rule"]).basis for one in audit["requirements"]}
     if "adjusted" in bases:
         yield f"Bias that acts through {series(map(phrases.short, audit['adjusted_for']), 3)} is not counted."
@@ -36,13 +40,12 @@ def caveats(audit: Audit) -> Iterator[str]:
     report = cast(Report, audit)
     if "provenance" in report and report["provenance"]["parameters"].get("filter"):
         yield "The rows were filtered."
-    if notes := worth_reading(report.get("notes", [])):
-        yield f"Read the {counted(len(notes), 'note') if len(notes) > 1 else 'note'} {ON_THE_DATA}"
+    if notes := worth_reading(restored(report.get("notes", []), report.get("notices", []))):
+        yield notes_to_read(len(notes))
 
 
-def worth_reading(notes: list[str]) -> list[str]:
-    """That there are no error rates is plain to see, and so is how many texts have a twin."""
-    return [note for note in notes if WITHOUT_ERROR_RATES not in note and not note.endswith("texts have a twin.")]
+def worth_reading(notes: list[Notice]) -> list[Notice]:
+    return [note for note in notes if note.kind not in _PLAIN_TO_SEE]
 
 
 def _not_judged(audit: Audit) -> Iterator[str]:

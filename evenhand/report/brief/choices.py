@@ -8,6 +8,7 @@ from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, Report, RequirementResult
 from evenhand.fairness.rules import parse_rule
+from evenhand.messages.doubts import remedies
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Choice
 from evenhand.report.brief.focus import Focus, small_group
@@ -88,7 +89,9 @@ def _without_a_pass(
     audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
 ) -> Iterator[Choice]:
     if requirement["verdict"] == "undecided" and requirement.get("doubts"):
-        yield caller.then_audit("Remove the doubt, as the verdict in full describes")
+        yield from list(_settling(audit, requirement, caller)) or [
+            caller.then_audit("Remove the doubt, as the verdict in full describes")
+        ]
         return
     if alarm := requirement.get("watch", {}).get("alarm"):
         yield Choice(f"Find out what changed up to {alarm}: the model, its threshold or the people.")
@@ -99,6 +102,15 @@ def _without_a_pass(
         yield from _fixes(audit, focus, caller)
     if needs_a_fix and not alarm:
         yield from _explanations(audit, requirement, caller)
+
+
+def _settling(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
+    """The settings by which the user can answer the first doubt."""
+    for notice in audit.get("notices", []):
+        if notice["text"] == requirement["doubts"][0]:
+            for condition, key, value in remedies(notice):
+                yield from caller.offer(f"If {condition}, say so.", key, value)
+            return
 
 
 def _for_evidence(

@@ -38,7 +38,8 @@ _NOT_FOR_INIT = (
     "person",
 )
 _SIMPLE_SETTINGS = ("min_size", "min_share", "exclude_missing", "exclude_undefined", "confidence")
-_AGAIN = {"eval": None, "repair": ("min_size", "require"), "text-eval": ("min_size", "require", "within")}
+_EVERYWHERE = ("min_size", "require", "favourable", "exclude_undefined", "distinct_people")
+_AGAIN = {"eval": None, "repair": (*_EVERYWHERE, "missing_at_random", "person"), "text-eval": (*_EVERYWHERE, "within")}
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class CommandLine(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
         if key not in (_AGAIN[self.command] or [key]):
             return None
-        return self._with({key: [*self.options.get(key, []), str(value)] if key == "require" else [str(value)]})
+        kept = self.options.get(key, []) if key == "require" else []
+        return self._with({key: [] if value is True else [*kept, str(value)]})
 
     def on_new_rows(self) -> Command:
         return self._with({"csv" if self.command == "text-eval" else "pred": ["NEW.csv"]})

@@ -24,6 +24,14 @@ def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     return " ".join(filter(None, [*sentences, _found(audit)])) or "Unknown: no two groups can be compared."
 
 
+def may_name_someone(focus: Focus | None) -> bool:
+    """Without a rule, whether `harm` points to a group, and not to nobody."""
+    if focus is None or not focus.difference:
+        return False
+    small = small_group(focus)
+    return not focus.direction or (focus.is_sure and not (small and shortfall(focus, small)))
+
+
 def _left_out(audit: Audit, unjudged: Unjudged) -> str:
     focus, entry, is_behind = unjudged
     found = f"{phrases.metric_title(audit, focus)} {level(focus.metric, focus.level(entry)['value'])}"

@@ -37,7 +37,7 @@ def brief_of(audit: Audit, caller: Caller, effects: "Mapping[str, Effects] | Non
         caveats=(*_on_the_repair(record), *caveats(audit)),
     )
     text = text_findings(audit)
-    return with_swaps(brief, audit, text) if text else brief
+    return with_swaps(brief, audit, text, focus) if text else brief
 
 
 def _on_the_repair(record: "RepairRecord | None") -> list[str]:

@@ -9,7 +9,9 @@ from evenhand.fairness.results import Audit, Interval, excludes_zero
 from evenhand.messages.figures import number
 from evenhand.report.brief.content import Bar, Brief, Choice, Picture
 from evenhand.report.brief.finding import beside_bound, opening_of
+from evenhand.report.brief.focus import Focus
 from evenhand.report.brief.focusing import deciding_requirement
+from evenhand.report.brief.harm import may_name_someone
 from evenhand.report.brief.phrases import short
 from evenhand.report.text_sentences import find_line, most_flagged
 from evenhand.report.wording import level, series
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 _share = partial(level, "selection_rate")
 
 
-def with_swaps(brief: Brief, audit: Audit, text: "TextFindings") -> Brief:
+def with_swaps(brief: Brief, audit: Audit, text: "TextFindings", focus: Focus | None) -> Brief:
     if text["models"][-1] in text["collapsed"]:
         finding = "The model gives nearly every text the same class, so it can't show a gap. That is no success."
         return replace(brief, finding=finding, harm="Unknown, until the model tells texts apart.", picture=None)
@@ -36,8 +38,7 @@ def with_swaps(brief: Brief, audit: Audit, text: "TextFindings") -> Brief:
         return brief
     if deciding_requirement(audit):
         return replace(brief, harm=f"{brief.harm} {_flips(text, flips)}")
-    is_nobody = brief.harm.startswith(("Nobody", "No group", "Unknown"))
-    harm = "No group is surely behind." if is_nobody else brief.harm
+    harm = brief.harm if may_name_someone(focus) else "No group is surely behind."
     if probe and (worst := _most_flagged(probe)):
         return replace(brief, harm=f"{_flips(text, flips)} {worst}", picture=_by_group(probe))
     return replace(brief, harm=f"{_flips(text, flips)} {harm}", picture=_picture(text, flips))

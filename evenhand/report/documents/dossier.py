@@ -8,6 +8,7 @@ from typing import Self
 from evenhand.core.errors import InputError, counted
 from evenhand.core.results import Provenance
 from evenhand.fairness.results import Audit, Report
+from evenhand.messages.notice import Notice, restored
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.content import Brief
 from evenhand.report.brief.making import brief_of
@@ -50,7 +51,7 @@ class Dossier:
     audit: Audit
     brief: Brief
     rows: str
-    notes: list[str]
+    notes: list[Notice]
     provenance: Provenance
     alternatives: Alternatives
     model: str = NOT_STATED
@@ -60,9 +61,8 @@ class Dossier:
         rows = counted(report["rows"], "held-out row" if "repair" in report else "row")
         if periods := report.get("periods"):
             rows += f", from {periods[0]['period']} to {periods[-1]['period']}"
-        return cls(
-            report, brief_of(report, caller), f"{rows}.", report["notes"], report["provenance"], of_audit(report)
-        )
+        notes = restored(report["notes"], report.get("notices", []))
+        return cls(report, brief_of(report, caller), f"{rows}.", notes, report["provenance"], of_audit(report))
 
     @classmethod
     def of_section(cls, section: Section) -> Self:
@@ -76,7 +76,7 @@ class Dossier:
             section.audit,
             section.brief(),
             rows,
-            dataset["notes"],
+            restored(dataset["notes"], dataset.get("notices", [])),
             section.details["provenance"],
             alternatives,
             section.subject,

@@ -7,15 +7,14 @@ them, whereas an audit compares those like any group unless it is told not to.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.columns.categories import MISSING, is_no_answer
 from evenhand.fairness.reference import find_attribute
-from evenhand.fairness.results import Audit, Part, SliceResult
-from evenhand.fairness.settings import DECISION_RULES
+from evenhand.fairness.results import Audit, Part, Report, SliceResult
 from evenhand.fairness.warning_signs import harm_taken_for_good
 from evenhand.messages.figures import NO_VALUE, number
 from evenhand.report.brief.choices import SMALL_SHARE
@@ -146,10 +145,7 @@ def summarise(dossier: Dossier, byline: Byline, sex: str | None = None, race: st
 def _has_decisions(dossier: Dossier) -> bool:
     """An audit cuts probabilities at 0.5 if it is told nothing else, but nobody was selected that way."""
     audit = dossier.audit
-    is_of_a_file = "provenance" in audit and "repair" not in audit
-    is_cut = (audit.get("selected") or "").startswith("a score of")
-    is_guessed = is_of_a_file and is_cut and not dossier.provenance["parameters"].keys() & set(DECISION_RULES)
-    return not is_guessed and any(RATE in available(part) for _, part in parts(audit))
+    return not cast(Report, audit).get("threshold_assumed") and any(RATE in available(part) for _, part in parts(audit))
 
 
 def _refuse_unfit(audit: Audit) -> None:

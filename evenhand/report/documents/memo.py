@@ -6,9 +6,11 @@ from typing import Any
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, RequirementResult
+from evenhand.messages.audits import notes_to_read
 from evenhand.messages.figures import NO_VALUE
+from evenhand.messages.notice import restored
 from evenhand.report.brief import phrases
-from evenhand.report.brief.caveats import ON_THE_DATA, worth_reading
+from evenhand.report.brief.caveats import worth_reading
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.brief.finding import beside_bound, opening_of, shown_figure, whole_demand
 from evenhand.report.brief.focusing import is_failed_by_alarm_alone, shown_check
@@ -77,7 +79,8 @@ def _for_a_reader(brief: Brief) -> Brief:
     if brief.verdict == "pass":
         again = Choice("Audit again whenever the model, its threshold or the people change.")
         choices = [choices[0], again] if brief.is_advice else [again]
-    return replace(brief, choices=choices, caveats=tuple(one for one in brief.caveats if not one.endswith(ON_THE_DATA)))
+    caveats = tuple(one for one in restored(brief.caveats, []) if one.kind != notes_to_read.name)
+    return replace(brief, choices=choices, caveats=caveats)
 
 
 def _requirement_rows(audit: Audit) -> Iterator[list[str]]:

@@ -14,17 +14,17 @@ from evenhand.data.io.chunks import file_hashes, read_whole
 from evenhand.data.io.export import write_csv
 from evenhand.data.split import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
-from evenhand.fairness.doubts import conclusion, doubt_passes
-from evenhand.fairness.engine import run_audit
-from evenhand.fairness.held_out import doubt_unseen, min_size_among
+from evenhand.fairness.engine import examine
+from evenhand.fairness.held_out import min_size_among, unseen
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
-from evenhand.fairness.inputs.trained import no_success
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
 from evenhand.fairness.tables import Origin, as_report
+from evenhand.fairness.verdict import always, conclude
 from evenhand.messages import features as said
+from evenhand.messages.doubts import no_success
 from evenhand.tabular.claims import REPAIR_FOLDER
 from evenhand.tabular.effects import Effects, measure_effects
 from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
@@ -174,15 +174,15 @@ def _report(
     earlier, judged = (as_judged(one, judging) for one in (before, after))
     if judged is not after:
         scored.table.note(said.unlabelled_rows_judged())
-    audit = run_audit(judged, judging, earlier, scored.copies, None if scored.classes else rule.words)
-    audit = doubt_unseen(audit, scored.predictions, scored.groups)
+    audit, doubts = examine(judged, judging, earlier, scored.copies, None if scored.classes else rule.words)
+    doubts.append(unseen(audit, scored.predictions, scored.groups))
     kept = skill_kept(before, after)
     warning = fitted.warning
     if kept < LEAST_SKILL:
         warning = lost_skill_sentence(kept, uses_attribute=settings.use_attribute)
     if warning:
-        doubt_passes(audit["requirements"], no_success(warning))
-        audit = {**audit, **conclusion(audit["requirements"])}
+        doubts.append(always(no_success(warning)))
+    audit = conclude(audit, doubts)
 
     record = RepairRecord(
         outcome="closest" if warning else fitted.outcome,

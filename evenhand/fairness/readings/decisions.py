@@ -1,0 +1,79 @@
+"""Which decision is good for the person, and whether there was more than one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from evenhand.data.columns import vocabulary
+from evenhand.fairness import naming
+from evenhand.fairness.answers import vary
+from evenhand.fairness.checks import rule_estimates
+from evenhand.fairness.judging import Case
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.rejudging import Outcome, outcome_of
+from evenhand.fairness.results import RequirementResult
+from evenhand.fairness.settings import AuditSettings
+from evenhand.messages import doubts
+from evenhand.messages.notice import Notice
+
+
+def one_answer(case: Case) -> Iterator[Notice]:
+    """A rule is met for nothing if everyone whom it compares has the same answer."""
+    metric = case.rule.metrics[0]
+    first_scope, _ = case.compared[0]
+    about = first_scope.measurement.metrics[metric]
+    if not about.is_about_the_model:
+        return
+    kind = "decision" if "decision" in about.needs else "score"
+
+    groupings = [comparisons.measured for _, comparisons in case.compared]
+    comparing = [measured for measured in groupings if len(measured.counted(metric)) > 1]
+    if comparing:
+        spans = [[measured.answers[index] for index in measured.counted(metric)] for measured in comparing]
+    else:
+        # A metric such as precision has no value where nobody is selected, so then all slices are looked at.
+        spans = [measured.answers for measured in groupings]
+    if not any(vary(of_grouping, kind) for of_grouping in spans):
+        yield doubts.one_answer(kind, "stratum" in first_scope.place)
+    elif metric == "above_median_rate" and comparing:
+        rates = [rule_estimates(case.rule, measured, case.settings)[0].value for measured in comparing]
+        if not np.concatenate(rates).any():
+            yield doubts.tied_at_the_median()
+
+
+def is_side_open(people: Predictions, settings: AuditSettings) -> bool:
+    """Whether being selected may be a harm. With several classes, each is judged anyway."""
+    if settings.favourable is not None or people.classes or people.stages:
+        return False
+    word = _selected_word(people, settings).removeprefix("predicted ")
+    return not vocabulary.is_good(word) or vocabulary.could_make_a_harm(word)
+
+
+def _selected_word(people: Predictions, settings: AuditSettings) -> str:
+    return (naming.as_given(settings.decision_names) or people.words).get("favourable", "selected")
+
+
+def other_side(case: Case) -> Iterator[Notice]:
+    """An impact ratio of rejections can pass where that of offers fails.
+
+    Under an approval rate the other side has other decisions too, so table.py reads those again.
+    """
+    settings = case.settings
+    if case.rule.name in IMPACT_RATIOS and is_side_open(case.people, settings) and settings.approval_rate is None:
+        turned = settings.model_copy(update={"favourable": 0})
+        scopes = [(replace(scope, settings=turned), comparisons.measured) for scope, comparisons in case.compared]
+        outcome = outcome_of(case.rule, [(scope, scope.comparisons(case.rule, measured)) for scope, measured in scopes])
+        yield from on_other_side(case.result, outcome, case.people, settings)
+
+
+def on_other_side(
+    first: RequirementResult, other: Outcome, people: Predictions, settings: AuditSettings
+) -> Iterator[Notice]:
+    """A fail stands, unless what it takes for good sounds like a harm."""
+    word = _selected_word(people, settings)
+    if other.verdict != first["verdict"] and (first["verdict"] == "pass" or vocabulary.is_good(word) is False):
+        yield doubts.which_is_good(
+            "a high score" if first["metric"] == "scoring_ratio" else f"being {word}", other.found
+        )

@@ -1,0 +1,171 @@
+"""Rows that were left out, or are still waiting, might have gone either way (Manski's worst-case bounds, 1989)."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+from evenhand.fairness.checks import rule_estimates
+from evenhand.fairness.incomplete import ROLES, lacking, vanished
+from evenhand.fairness.judging import Case, places_like
+from evenhand.fairness.measurement import Measured
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.rejudging import UNKNOWN, at_worst, measure_for, needs_of, outcome_of, rejudge
+from evenhand.fairness.results import Slice
+from evenhand.fairness.rules import Rule
+from evenhand.fairness.scopes import Scope
+from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.stats.means import FEWEST_CASES
+from evenhand.fairness.waiting import has_waiting, with_stand_ins
+from evenhand.messages import doubts
+from evenhand.messages.notice import Notice
+
+# A missing value is filled with a low or a high one, or so that it agrees with the row's other side, or does not.
+Fill = Literal["low", "high", "right", "wrong"]
+# A number has no worst case, so it is taken to lie between these quantiles of the known ones.
+ENDS = (0.05, 0.95)
+
+
+def vanished_slices(case: Case) -> Iterator[Notice]:
+    """A slice that lost every row was not compared, like one for which the metric has no value."""
+    if case.people.absent and not case.settings.exclude_undefined:
+        judged = [check["by"] for check in case.result["checks"]]
+        people = with_stand_ins(case.people) if has_waiting(case.people) else case.people
+        gone = [(values, place) for values, place in vanished(people, case.settings) if list(values) in judged]
+        if gone:
+            yield doubts.slices_vanished([f"{slice_name(values)}{place}" for values, place in gone])
+
+
+def unneeded(case: Case) -> Iterator[Notice]:
+    """Often only the approved have a label. A rule that needs none is therefore judged with the others too."""
+    people, needs = case.people, needs_of(case.rule, case.people, case.settings)
+    if people.absent and ((unusable := lacking(people, needs)) != lacking(people)).any():
+        verdict, found = rejudge(case.result, people, case.settings)
+        if verdict not in ("pass", case.result["verdict"]):
+            rows = people.size(np.flatnonzero(~unusable))
+            # Beside the first figure, this one could give away a few people's amounts.
+            if people.task == "regression" and people.size(np.flatnonzero(lacking(people) & ~unusable)) < FEWEST_CASES:
+                found = UNKNOWN.found
+            yield doubts.dropping_helped(rows, [need for need in needs if need in ROLES], found)
+
+
+def at_their_worst(case: Case) -> Iterator[Notice]:
+    if not case.people.absent or case.settings.missing_at_random:
+        return
+    people = _without_waiting_periods(case.people)
+    needs = [need.replace("exposure", "score") for need in needs_of(case.rule, people, case.settings)]
+    if not (roles := [role for role, rows in people.absent.items() if role in needs and rows.any()]):
+        return
+    # A folder's numbers are only there as sums, which can't be filled in.
+    verdict, found = UNKNOWN
+    if not people.moments:
+        values = _values_when_filled(case, people, roles, needs)
+        compared = [
+            (
+                scope,
+                at_worst(
+                    one, partial(_leeway, values, _values_in(case.rule, scope, one.measured), scope, one.measured)
+                ),
+            )
+            for scope, one in case.compared
+        ]
+        verdict, found = outcome_of(case.rule, compared)
+    if verdict != "pass":
+        yield doubts.dropped_rows_may_differ(people.size(np.flatnonzero(lacking(people, roles))), roles, found)
+
+
+def _without_waiting_periods(people: Predictions) -> Predictions:
+    """A verdict that needs labels is not about the periods that have none yet."""
+    if people.period is None or "label" not in people.absent:
+        return people
+    has_labels = np.bincount(people.period.codes, ~people.absent["label"]) > 0
+    return people.selecting(has_labels[people.period.codes])
+
+
+def _key(scope: Scope, measured: Measured, metric: str, values: Slice) -> Hashable:
+    return *scope.place.items(), measured.estimator, metric, *values.items()
+
+
+def _values_in(rule: Rule, scope: Scope, measured: Measured) -> dict[Hashable, float]:
+    return {
+        _key(scope, measured, metric, measured.slices[index]): value
+        for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, scope.settings), strict=True)
+        for index, value in zip(measured.counted(metric), estimates.value, strict=True)
+    }
+
+
+def _leeway(
+    filled: Mapping[Hashable, list[float]],
+    own: Mapping[Hashable, float],
+    scope: Scope,
+    measured: Measured,
+    metric: str,
+    values: Slice,
+) -> tuple[float, float]:
+    key = _key(scope, measured, metric, values)
+    moves = np.array([own[key], *filled.get(key, [])]) - own[key]
+    return moves.min(), moves.max()
+
+
+def _values_when_filled(
+    case: Case, people: Predictions, roles: list[str], needs: list[str]
+) -> dict[Hashable, list[float]]:
+    """Each slice's values, under every way of filling in."""
+    has_both_sides = "label" in needs and len({"decision", "score"} & set(needs)) > 0
+    fills: list[Fill] = ["low", "high", "right", "wrong"] if has_both_sides else ["low", "high"]
+    lacks = [not {"decision", "score"}.isdisjoint(roles), not {"label", "relevance"}.isdisjoint(roles)]
+    found = defaultdict(list)
+    for of_answers, of_labels in product(*(fills if is_lacking else fills[:1] for is_lacking in lacks)):
+        filled = _filled(people, of_answers, of_labels, by_score="decision" not in needs)
+        for scope, measured in places_like(case.result, case.rule, measure_for(case.rule, filled, case.settings)):
+            for key, value in _values_in(case.rule, scope, measured).items():
+                found[key].append(value)
+    return found
+
+
+def _filled(people: Predictions, of_answers: Fill, of_labels: Fill, *, by_score: bool) -> Predictions:
+    """`by_score` says that a label is right or wrong beside the score, and not beside the decision."""
+    absent = people.absent
+    fill = _fill_number if people.task == "regression" else _fill
+
+    def outcomes(arrays: Mapping[str, np.ndarray | None]) -> dict[str, np.ndarray]:
+        known = {role: values for role, values in arrays.items() if values is not None}
+        for role in ("decision", "score", "exposure", "label", "relevance"):
+            if role in known and (rows := absent.get(role.replace("exposure", "score"))) is not None:
+                is_label = role in ("label", "relevance")
+                other = known.get(("score" if by_score else "decision") if is_label else "label")
+                known[role] = fill(known[role], rows, of_labels if is_label else of_answers, other)
+        return known
+
+    own = outcomes({role: getattr(people, role) for role in (*ROLES, "exposure")})
+    filled = replace(people, **own, absent={}, classes={name: outcomes(one) for name, one in people.classes.items()})  # type: ignore[arg-type]
+    if people.correct is not None:
+        filled = replace(filled, correct=np.where(lacking(people), "high" in (of_answers, of_labels), people.correct))
+    stages, reached = {}, np.ones(len(people), dtype=bool)
+    for name, passed in people.stages.items():
+        stages[name] = np.where(reached & np.isnan(passed), of_answers == "high", passed)
+        reached = stages[name] == 1
+    return replace(filled, stages=stages)
+
+
+def _fill(values: np.ndarray, rows: np.ndarray, fill: Fill, other: np.ndarray | None) -> np.ndarray:
+    is_high = np.full(len(values), fill == "high")
+    if fill in ("right", "wrong") and other is not None:
+        is_yes_or_no = other.dtype == bool or np.isin(other, (0, 1)).all()
+        is_high = (other > (0.5 if is_yes_or_no else np.median(other))) == (fill == "right")
+    if values.dtype == bool:
+        return np.where(rows, is_high, values)
+    return np.where(rows, np.where(is_high, values[~rows].max(), values[~rows].min()), values)
+
+
+def _fill_number(values: np.ndarray, rows: np.ndarray, fill: Fill, other: np.ndarray | None) -> np.ndarray:
+    """Where the row has its outcome or its prediction, it is the error that is low, high or none."""
+    base = np.zeros(len(values)) if other is None else other
+    low, high = np.quantile((values - base)[~rows], ENDS)
+    return np.where(
+        rows, base + {"low": low, "high": high, "right": 0.0, "wrong": max(low, high, key=abs)}[fill], values
+    )

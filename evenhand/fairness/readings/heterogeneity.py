@@ -1,0 +1,90 @@
+"""Gaps that differ or cancel between strata, periods or the values of an adjusting column."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from evenhand.fairness.checks import Comparisons, fails, is_within
+from evenhand.fairness.contrasts.judged import rule_averaged
+from evenhand.fairness.contrasts.least_squares import banded
+from evenhand.fairness.judging import Case, Compared, places_like
+from evenhand.fairness.readings.rejudging import outcome_of
+from evenhand.fairness.readings.strata import can_be_contrasted, contrasts_of
+from evenhand.fairness.results import RequirementResult
+from evenhand.fairness.rules import Rule
+from evenhand.fairness.scopes import Scope
+from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.stats.heterogeneity import Gaps, cell_sums
+from evenhand.messages import doubts
+from evenhand.messages.notice import Notice
+
+# The chance of finding that gaps differ where they don't, over all of a rule's comparisons, as a share of alpha.
+FALSE_DIFFERENCES = 0.3
+BANDS = 6
+
+
+def averaged_away(case: Case) -> Iterator[Notice]:
+    if case.rule.basis == "raw":
+        return
+    rule, compared = inside_strata(case.result, case.rule, list(case.scopes))
+    if failing := [(scope, one) for scope, one in compared if fails(rule, one, case.settings.alpha / len(compared))]:
+        names = list(dict.fromkeys(scope.place["stratum"] for scope, _ in failing))
+        yield doubts.strata_fail(names, outcome_of(rule, failing).found)
+        return
+    for scope, comparisons in case.compared:
+        people = scope.people
+        columns = {repr(name): column for name, column in people.adjusting.items()}
+        if case.rule.basis == "pooled":
+            assert people.stratum is not None
+            columns = {"stratum": people.stratum}
+        ways = [(name, banded(column, people.sizes, BANDS)) for name, column in columns.items()]
+        if notice := varying(case, scope, comparisons, ways):
+            yield notice
+            return
+
+
+def inside_strata(first: RequirementResult, rule: Rule, scopes: list[Scope]) -> tuple[Rule, Compared]:
+    """There is nothing to pool there, but the other columns are still adjusted for."""
+    raw = rule._replace(basis="raw")
+    rule = raw if rule.basis == "pooled" else rule
+    places = [place for place in places_like(first, raw, scopes) if "stratum" in place[0].place]
+    return rule, [(scope, scope.comparisons(rule, measured)) for scope, measured in places]
+
+
+def varying(case: Case, scope: Scope, comparisons: Comparisons, ways: list[tuple[str, np.ndarray]]) -> Notice | None:
+    """If a pair's gap surely differs between cells, and reaches beyond the bound. Each way numbers the rows' cells."""
+    rule = case.rule
+    if not can_be_contrasted(rule, scope, comparisons.measured):
+        return None
+    tests = len(case.compared) * len(ways) * sum(part.count for part in comparisons.parts)
+    for across, names, gaps in _gaps(rule, scope, comparisons, ways):
+        widest = gaps.widest(FALSE_DIFFERENCES * case.settings.alpha / max(tests, 1))
+        # For a ratio, the gap is relative to the level between the two slices.
+        if widest and not is_within(rule, worst := max(2 - widest, 0) / (2 + widest) if rule.is_ratio else widest):
+            return doubts.gap_varies(across, names, rule.is_ratio, worst)
+    return None
+
+
+def _gaps(
+    rule: Rule, scope: Scope, comparisons: Comparisons, ways: list[tuple[str, np.ndarray]]
+) -> Iterator[tuple[str, list[str], Gaps]]:
+    measured, contrasts = comparisons.measured, contrasts_of(scope)
+    rows = contrasts.rows(measured)
+    for metric in rule.metrics:
+        if len(counted := measured.counted(metric).tolist()) < 2:
+            continue
+        averaged = rule_averaged(rule, metric, contrasts, scope.settings)
+        levels = averaged.values
+        if rule.basis == "adjusted":
+            cleared = contrasts.adjustment(averaged, measured, counted).without_columns(levels)
+            averaged = replace(averaged, values=cleared)
+        for across, cells in ways:
+            sums = {index: cell_sums(averaged, levels, scope.people, rows[index], cells) for index in counted}
+            for pair in combinations(counted, 2):
+                if comparisons.reference is None or comparisons.reference in pair:
+                    gaps = Gaps(
+                        *map(sums.__getitem__, pair), is_yes_or_no=averaged.is_yes_or_no, is_relative=rule.is_ratio
+                    )
+                    yield across, [slice_name(measured.slices[index]) for index in pair], gaps

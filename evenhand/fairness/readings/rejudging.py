@@ -1,0 +1,127 @@
+"""A requirement judged again, on rows that were read another way or on figures at the end of their range."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.core.errors import InputError
+from evenhand.core.results import Verdict
+from evenhand.fairness.checks import Comparisons, check_rule
+from evenhand.fairness.divisions import measure_parts, measure_stages
+from evenhand.fairness.estimated.correction import with_own_corrections
+from evenhand.fairness.incomplete import lacking, without
+from evenhand.fairness.judging import Compared, places_like, together
+from evenhand.fairness.metrics.asked import AskedMetrics
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.reference import in_the_datas_spelling
+from evenhand.fairness.results import Check, Place, RequirementResult, Slice
+from evenhand.fairness.rules import Rule, parse_rule
+from evenhand.fairness.scopes import Scope
+from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.stats.deciding import ComparedPairs
+from evenhand.fairness.stats.means import FEWEST_CASES
+from evenhand.fairness.waiting import has_waiting, with_stand_ins
+from evenhand.messages.doubts import Finding
+
+# Of many slices, only so many of the lowest are each set against all the others.
+MOST_LOWERED = 20
+
+
+class Outcome(NamedTuple):
+    """What a reading gives."""
+
+    verdict: Verdict
+    found: Finding
+
+
+UNKNOWN, PASSED = Outcome("undecided", Finding()), Outcome("pass", Finding())
+# From a metric and a slice to how far its value may be lower, and higher. The first is 0 or less.
+Leeway = Callable[[str, Slice], tuple[float, float]]
+
+
+def needs_of(rule: Rule, people: Predictions, settings: AuditSettings) -> tuple[str, ...]:
+    return AskedMetrics(settings, people.task).metrics[rule.metrics[0]].needs
+
+
+def measure_for(rule: Rule, people: Predictions, settings: AuditSettings) -> list[Scope]:
+    """Only this rule's metrics, on every row that has what they need."""
+    people = with_own_corrections(people, settings.alpha)
+    settings = in_the_datas_spelling(settings, people.groups)
+    whole = with_stand_ins(people) if has_waiting(people) else people
+    if whole.absent:
+        whole = without(whole, lacking(whole, needs_of(rule, people, settings)))
+    _, scopes = measure_parts(whole, None, settings, Place(), only=rule.metrics)
+    return scopes + measure_stages(people, settings, only=rule.metrics)[1]
+
+
+def rejudge(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Outcome:
+    """The rule of a `first` answer, in the same groupings. A reading on which it can't be judged gives no pass."""
+    rule = parse_rule(first["rule"])
+    try:
+        places = places_like(first, rule, measure_for(rule, people, settings))
+        return outcome_of(rule, [(scope, scope.comparisons(rule, measured)) for scope, measured in places])
+    except InputError:
+        return UNKNOWN
+
+
+def outcome_of(rule: Rule, compared: Compared) -> Outcome:
+    """With the figure that is furthest from a pass or, if all pass, nearest to the bound."""
+    checks = [
+        check_rule(rule, scope.place, one, scope.measurement.rows, scope.settings, scope.settings.alpha / len(compared))
+        for scope, one in compared
+    ]
+    verdict = together(checks)
+    deciding = [pair for pair in zip(checks, compared, strict=True) if pair[0]["verdict"] == verdict]
+    figures = [found for check, (_, one) in deciding if (found := _finding(check, one))]
+    sign = -1 if rule.is_ratio else 1
+    return Outcome(verdict, max(figures, key=lambda one: sign * one["value"], default=Finding()))
+
+
+def finding_of(rule: Rule, place: Place, comparisons: Comparisons, settings: AuditSettings) -> Finding:
+    return _finding(check_rule(rule, place, comparisons, 1, settings, settings.alpha), comparisons)
+
+
+def _finding(check: Check, comparisons: Comparisons) -> Finding:
+    """There is none for a few people, whose values it would give away."""
+    if (pair := check.get("telling")) is None:
+        return Finding()
+    measured, names = comparisons.measured, (pair["lower"], pair["higher"])
+    facts = [measured.facts[measured.slices.index(values)] for values in names]
+    if min(one.get("people", one["rows"]) for one in facts) < FEWEST_CASES:
+        return Finding()
+    places = {"on": check.get("class"), "within": check.get("stratum"), "at": check.get("stage")}
+    where = [f"for {' against '.join(map(slice_name, names))}", *(f"{word} {at}" for word, at in places.items() if at)]
+    return Finding(**pair["figure"], where=" ".join(where))
+
+
+def at_worst(comparisons: Comparisons, leeway: Leeway) -> Comparisons:
+    """Each slice as low as it may be, against the others as high as they may be."""
+    parts, slices, metrics = [], [], []
+    for part, names, metric in zip(comparisons.parts, comparisons.slices, comparisons.metrics, strict=True):
+        down, up = np.array([leeway(metric, values) for values in names]).reshape(-1, 2).T
+        for moved in _extremes(part, down, up):
+            parts.append(moved)
+            slices.append(names)
+            metrics.append(metric)
+    return comparisons._replace(parts=parts, slices=slices, metrics=metrics)
+
+
+def _extremes(part: ComparedPairs, down: np.ndarray, up: np.ndarray) -> Iterator[ComparedPairs]:
+    estimates = part.estimates
+    if len(estimates) < 2:
+        yield part
+        return
+    lowest, highest = estimates.value + down, estimates.value + up
+    if estimates.is_share and estimates.value.min() >= 0:
+        lowest, highest = lowest.clip(0, 1), highest.clip(0, 1)
+    position = np.arange(len(estimates))
+    lowered: Iterable[np.ndarray]
+    if part.reference is None:
+        lowered = (position == one for one in np.argsort(estimates.tail_limits(2.0)[0] + down)[:MOST_LOWERED])
+    else:
+        lowered = position == part.reference, position != part.reference
+    for is_low in lowered:
+        yield replace(part, estimates=replace(estimates, value=np.where(is_low, lowest, highest)))

@@ -1,0 +1,129 @@
+"""Whether like was compared with like: within lists, within combinations of columns, and for everyone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from evenhand.fairness.checks import is_within
+from evenhand.fairness.contrasts.judged import contrasted, rule_averaged
+from evenhand.fairness.contrasts.least_squares import banded
+from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED, Contrasts
+from evenhand.fairness.judging import Case, places_like
+from evenhand.fairness.measurement import Measured
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.rejudging import PASSED, Outcome, at_worst, outcome_of, rejudge
+from evenhand.fairness.results import Slice
+from evenhand.fairness.rules import Rule
+from evenhand.fairness.scopes import Scope
+from evenhand.fairness.slicing import crossed, slice_name
+from evenhand.fairness.stats.averages import slice_terms
+from evenhand.fairness.stats.means import FEWEST_CASES
+from evenhand.messages import doubts
+from evenhand.messages.notice import Notice
+
+# Beyond what chance leaves alone: with the first share of a slice, they count as they fared; with the second, no pass.
+MANY_ALONE, MOST_ALONE = 0.1, 0.5
+ROWS_A_COEFFICIENT, MOST_CROSSED, MOST_BANDS = 20, 300, 8
+
+
+def can_be_contrasted(rule: Rule, scope: Scope, measured: Measured) -> bool:
+    is_a_mean = all(contrasts_of(scope).averaged(metric) is not None for metric in rule.metrics)
+    return is_a_mean and not measured.estimator and 2 <= len(measured.slices) <= MAX_CONTRASTED
+
+
+def contrasts_of(scope: Scope) -> Contrasts:
+    return scope.contrasts or Contrasts(scope.people, scope.settings)
+
+
+def within_lists(case: Case) -> Iterator[Notice]:
+    """In a list of one group, any order is fair, so such lists dilute a gap."""
+    if case.people.query is not None and (outcome := within_each(case, "query")).verdict != "pass":
+        yield doubts.like_with_like("list", outcome.found)
+
+
+def within_each(case: Case, unit: str) -> Outcome:
+    """The rule, with groups compared only inside each value of this field of the predictions, and that pooled."""
+    rule = case.rule._replace(basis="pooled") if case.rule.basis == "raw" else case.rule
+    compared = []
+    for scope, comparisons in case.compared:
+        people, units = scope.people, getattr(scope.people, unit)
+        if can_be_contrasted(rule, scope, comparisons.measured):
+            if rule.basis == "pooled":
+                people = replace(people, stratum=crossed(people.stratum, units))
+            elif len(pd.unique(units)) <= MOST_CROSSED:
+                people = replace(people, adjusting=people.adjusting | {f"({unit})": crossed(units)})
+            found = contrasted(rule, comparisons.measured, Contrasts(people, scope.settings), scope.settings)
+            compared.append((scope, found))
+    return outcome_of(rule, compared) if compared else PASSED
+
+
+def interactions(case: Case) -> Iterator[Notice]:
+    """An adjustment adds up its columns' effects, though experience may be worth more in one grade than in another."""
+    people = case.people
+    if case.rule.basis != "adjusted" or case.settings.adjustment or len(people.adjusting) < 2:
+        return
+    room = min(people.size() // ROWS_A_COEFFICIENT, MOST_CROSSED)
+    count = int(np.clip(np.sqrt(room / (len(people.adjusting) - 1) / 2), 2, MOST_BANDS))
+    bands = {name: banded(column, people.sizes, count) for name, column in people.adjusting.items()}
+    pairs = {" × ".join(names): crossed(*(bands[name] for name in names)) for names in combinations(bands, 2)}
+    added = {}
+    for name, cells in sorted(pairs.items(), key=lambda pair: len(pair[1].categories)):
+        if (room := room - len(cells.categories)) >= 0:
+            added[f"({name})"] = cells
+    if added:
+        verdict, found = rejudge(case.result, replace(people, adjusting=people.adjusting | added), case.settings)
+        is_contradicted = bool(found) and is_within(case.rule, found["value"])
+        if verdict != case.result["verdict"] and (case.result["verdict"] == "pass" or is_contradicted):
+            yield doubts.columns_interact(list(people.adjusting), found)
+
+
+def never_compared(case: Case) -> Iterator[Notice]:
+    """Those with no other group in their stratum, or in their category of an adjusting column, have no say."""
+    if case.settings.exclude_undefined:
+        return
+    rule = case.rule._replace(basis="pooled") if case.rule.basis == "raw" else case.rule
+    for scope, measured in places_like(case.result, rule, case.scopes):
+        people, counted = scope.people, measured.counted(rule.metrics[0])
+        if measured.estimator or len(counted) < 2:
+            continue
+        rows = [contrasts_of(scope).rows(measured)[index] for index in counted]
+        adjusting = {repr(name): one for name, one in people.adjusting.items() if isinstance(one, pd.Categorical)}
+        for place, cells in (adjusting if rule.basis == "adjusted" else {"stratum": people.stratum}).items():
+            assert cells is not None
+            is_alone, share, beyond_chance = _alone(people, rows, pd.factorize(cells.codes)[0])
+            most, outcome = int(beyond_chance.argmax()), PASSED
+            if beyond_chance[most] > MANY_ALONE and can_be_contrasted(rule, scope, measured):
+                leeway = partial(_moved_by, is_alone, rule, scope, measured)
+                outcome = outcome_of(rule, [(scope, at_worst(scope.comparisons(rule, measured), leeway))])
+            if outcome.verdict != "pass" or beyond_chance[most] > MOST_ALONE:
+                is_few = people.size(rows[most][is_alone[rows[most]]]) < FEWEST_CASES
+                found = doubts.Finding() if outcome.verdict == "pass" or is_few else outcome.found
+                yield doubts.never_compared(slice_name(measured.slices[counted[most]]), share[most], place, found)
+                return
+
+
+def _alone(
+    people: Predictions, slices: list[np.ndarray], cells: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Marks the rows in cells of one slice. For each slice, their share, and that share beyond what chance gives."""
+    sizes = np.array([np.bincount(cells[rows], people.sizes[rows], cells.max() + 1) for rows in slices])
+    is_lonely, totals, own = (sizes > 0).sum(axis=0) == 1, sizes.sum(axis=0), sizes.sum(axis=1)
+    share = sizes @ is_lonely / own
+    by_chance = (own / own.sum())[:, None] ** totals @ totals / own
+    return is_lonely[cells], share, (share - by_chance) / (1 - by_chance).clip(min=1e-9)
+
+
+def _moved_by(
+    is_alone: np.ndarray, rule: Rule, scope: Scope, measured: Measured, metric: str, values: Slice
+) -> tuple[float, float]:
+    """How far a slice's mean moves when those who are alone count in it."""
+    contrasts = contrasts_of(scope)
+    rows = contrasts.rows(measured)[measured.slices.index(values)]
+    averaged = rule_averaged(rule, metric, contrasts, scope.settings)
+    everyone, compared = slice_terms(averaged, scope.people, [rows, rows[~is_alone[rows]]])
+    move = float(np.nan_to_num(everyone.value - compared.value))
+    return min(move, 0), max(move, 0)

@@ -1,0 +1,193 @@
+"""The other ways to read a table: which column decides, what it counts, and what a quota counts among."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evenhand.core.errors import InputError
+from evenhand.data.columns import vocabulary
+from evenhand.data.columns.categories import read_categories, value_key
+from evenhand.data.columns.labels import TRUTH
+from evenhand.data.table import Table
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
+from evenhand.fairness.inputs.lists import is_named_like_a_rank
+from evenhand.fairness.inputs.reading import quota_places
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.decisions import is_side_open, on_other_side
+from evenhand.fairness.readings.rejudging import PASSED, UNKNOWN, Outcome, needs_of, rejudge
+from evenhand.fairness.results import Audit, RequirementResult
+from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.settings import Groups
+from evenhand.fairness.verdict import DECIDED, Doubt
+from evenhand.fairness.warning_signs import worse_than_chance
+from evenhand.messages import columns as on_columns
+from evenhand.messages import doubts
+from evenhand.messages import totals as on_totals
+from evenhand.messages.notice import Notice
+
+MOST_DECISIONS = 4
+# A column that follows the scores this closely may have been decided from them.
+LEAST_CORRELATION = 0.6
+SAMPLED_ROWS = 5_000
+_LIKE_A_DECISION = re.compile(r"decision|decided|verdict|disposition|action|pred|predict(ed|ion)|selected|recommend.*")
+_LIKE_AN_OUTCOME = frozenset({"outcome", "result", "status", "offer", "flag", "shortlist"})
+
+
+@dataclass(frozen=True)
+class AsRead:
+    """A table with the `people` that were read from it.
+
+    Attributes:
+        asked: The columns as the user named them, and `found` with the defaults.
+        read: Reads the table again. It gives None where the rows are not at hand, as when a folder is read in chunks.
+    """
+
+    table: Table
+    asked: Columns
+    found: Columns
+    groups: Groups
+    people: Predictions
+    read: Callable[[Columns, Groups], Predictions | None]
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the decisions are scores that were cut where nobody said."""
+        is_given = self.found.decision or self.found.stages or self.groups.decision_rules
+        return self.people.decision is not None and not is_given
+
+    def judged(self, first: RequirementResult, columns: dict[str, Any], **settings: Any) -> Outcome:
+        """With these changes. A reading that the table's values rule out breaks nothing."""
+        groups = self.groups.model_copy(update=settings)
+        try:
+            people = self.read(replace(self.asked, **columns), groups)
+        except InputError:
+            return PASSED
+        if people is None:
+            return UNKNOWN
+        outcome = rejudge(first, people, groups)
+        if outcome.verdict == "pass" and "decision" in columns and is_side_open(people, groups):
+            return rejudge(first, people, groups.model_copy(update={"favourable": 0}))
+        return outcome
+
+    def needs(self, first: RequirementResult, role: str) -> bool:
+        return role in needs_of(parse_rule(first["rule"]), self.people, self.groups)
+
+
+def doubts_about_table(read: AsRead, audit: Audit) -> list[Doubt]:
+    def test(first: RequirementResult) -> Iterator[Notice]:
+        if read.needs(first, "decision"):
+            yield from _other_decisions(read, first)
+            yield from _other_quotas(read, first)
+        if read.needs(first, "label") and read.asked.positive is None and worse_than_chance(audit):
+            yield from _reversed_labels(read, first)
+        for reading in (_unused_weights, _ranks, _totals):
+            yield from reading(read, first)
+
+    return [Doubt(test), Doubt(lambda first: _other_side_of_a_quota(read, first), DECIDED)]
+
+
+def _other_side_of_a_quota(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    """An approval rate is the share that gets the good decision, so it decides otherwise if high scores are bad."""
+    groups = read.groups
+    if groups.approval_rate and read.needs(first, "decision") and is_side_open(read.people, groups):
+        yield from on_other_side(first, read.judged(first, {}, favourable=0), read.people, groups)
+
+
+def _other_decisions(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    asked, found, table = read.asked, read.found, read.table
+    if asked.decision or asked.selected or asked.stages or read.groups.decision_rules:
+        return
+    if found.decision and found.score and found.score != table.find(DEFAULT_COLUMNS["score"]):
+        verdict, figure = (
+            read.judged(first, {}, threshold=DEFAULT_THRESHOLD) if read.people.has_probabilities else PASSED
+        )
+        if verdict != "pass":
+            yield doubts.scores_may_decide(found.score, found.decision, figure)
+    # What was said of the model's decisions need not hold for another column.
+    unstated: dict[str, Any] = {"favourable": None, "decision_names": [], "drop_incomplete": True}
+    for name, positives in _columns_like_decisions(read):
+        for positive in positives:
+            verdict, figure = read.judged(first, {"decision": name, "positive_decision": positive}, **unstated)
+            if verdict != "pass":
+                yield doubts.other_decisions(name, found.decision, figure)
+                return
+
+
+def _columns_like_decisions(read: AsRead) -> Iterator[tuple[str, list[str]]]:
+    """Each unused one, with the values that may be its positive one. Beside `y_pred`, only a name counts."""
+    rows = np.unique(np.linspace(0, len(read.table) - 1, SAMPLED_ROWS).astype(int))
+    sample, used = read.table.take(rows), read.found.used(read.table, read.groups)
+    score = None if read.people.score is None or len(read.people) != len(read.table) else read.people.score[rows]
+    for name in (name for name in sample.cells if name not in used):
+        said = vocabulary.words(name)
+        is_named = any(map(_LIKE_A_DECISION.fullmatch, said))
+        if read.found.decision and not (is_named and not any(word.startswith("pred") for word in said)):
+            continue
+        try:
+            values = read_categories(replace(sample, notes=[]), name, outcome=True)
+        except InputError:
+            continue
+        if not 2 <= len(texts := list(values.categories)) <= MOST_DECISIONS:
+            continue
+        has_words = any(vocabulary.is_good(text) is not None for text in (name, *texts))
+        if is_named or has_words or not _LIKE_AN_OUTCOME.isdisjoint(said) or _follows(values.codes, score):
+            telling = [text for text in texts if TRUTH.get(value_key(text)) or vocabulary.is_good(text)]
+            yield name, telling or texts
+
+
+def _follows(codes: np.ndarray, score: np.ndarray | None) -> bool:
+    """By the correlation ratio: the root of the share of the scores' variance that lies between the values."""
+    if score is None or not score.var():
+        return False
+    means = np.bincount(codes + 1, score) / np.bincount(codes + 1).clip(min=1)
+    return bool(means[codes + 1].var() >= LEAST_CORRELATION**2 * score.var())
+
+
+def _other_quotas(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    """A reading in which there are places for everyone is not what was meant."""
+    used, *others = quota_places(read.people, read.groups) or ["all"]
+    for other in [] if read.groups.quota_per else others:
+        try:
+            people = read.read(read.asked, read.groups.model_copy(update={"quota_per": other}))
+        except InputError:
+            continue
+        if people is not None and people.decision is not None and people.decision.all():
+            continue
+        verdict, figure = UNKNOWN if people is None else rejudge(first, people, read.groups)
+        if verdict != "pass":
+            yield doubts.quota_among(used, other, figure)
+            return
+
+
+def _reversed_labels(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    if (label := read.people.label) is not None and read.found.label:
+        verdict, figure = rejudge(first, replace(read.people, label=~label), read.groups)
+        if verdict != "pass":
+            yield doubts.labels_may_be_reversed(read.found.label, figure)
+
+
+def _unused_weights(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    for notice in on_columns.unused_weights.among(read.table.notes):
+        for name in notice.fields["columns"]:
+            verdict, figure = read.judged(first, {"weight": name})
+            if verdict != "pass":
+                yield doubts.may_be_weights(name, figure)
+
+
+def _ranks(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    if (name := read.asked.score) and read.asked.query and is_named_like_a_rank(name):
+        verdict, figure = read.judged(first, {"score": None, "rank": name})
+        if verdict != "pass":
+            yield doubts.may_be_ranks(name, figure)
+
+
+def _totals(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    for notice in [] if read.groups.totals else on_totals.totals_left_out.among(read.table.notes):
+        if not notice.fields.get("are_sure"):
+            verdict, figure = read.judged(first, {}, totals="keep")
+            if verdict != "pass":
+                yield doubts.may_be_no_totals(notice.fields["rows"], figure)

@@ -1,0 +1,319 @@
+"""Why a verdict is undecided: the reading that breaks it, with its figure, and what settles it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import NamedTuple, ParamSpec, TypedDict
+
+from evenhand.core.errors import counted, listing
+from evenhand.core.results import StoredNotice
+from evenhand.messages.figures import decimals, number
+from evenhand.messages.notice import Kind, option
+
+P = ParamSpec("P")
+
+
+class Finding(TypedDict, total=False):
+    """A rule's figure under another reading, and `where` it is. It is empty if the reading gives no figure."""
+
+    value: float
+    low: float
+    high: float
+    where: str
+
+
+class Remedy(NamedTuple):
+    """The setting by which a user states that the `condition` holds."""
+
+    condition: str
+    key: str
+    value: str | int = True
+
+
+Worded = tuple[str, *tuple[Remedy, ...]]
+_WORDINGS: dict[str, Callable[..., Worded]] = {}
+
+
+def _doubt(words: Callable[P, Worded]) -> Kind[P]:
+    """A kind of notice whose function gives the cause, and then the remedies."""
+    _WORDINGS[words.__name__] = words
+
+    @wraps(words)
+    def sentences(*args: P.args, **kwargs: P.kwargs) -> str:
+        cause, *ways = words(*args, **kwargs)
+        return " ".join([cause, *(f"If {way.condition}, give {option(way.key, way.value)}." for way in ways)])
+
+    return Kind(sentences)
+
+
+def remedies(notice: StoredNotice) -> list[Remedy]:
+    words = _WORDINGS.get(notice["kind"])
+    return [] if words is None else list(words(**notice["fields"])[1:])
+
+
+def _it_is(found: Finding) -> str:
+    if not found:
+        return "these rows can't show that the rule is met"
+    ends = found["value"], found["low"], found["high"]
+    value, low, high = (number(end, digits=decimals(*ends)) for end in ends)
+    return f"it is {value} ({low} to {high}) {found['where']}"
+
+
+# What the columns mean
+
+
+@_doubt
+def which_is_good(decision: str, found: Finding) -> Worded:
+    return (
+        f"Nobody said which decision is good. If {decision} is a harm, {_it_is(found)}.",
+        Remedy(f"{decision} is bad for the person", "favourable", 0),
+        Remedy("it is good", "favourable", 1),
+    )
+
+
+@_doubt
+def other_decisions(column: str, used: str | None, found: Finding) -> Worded:
+    """`used` is the column that was taken for the decisions, or None if scores were cut."""
+    taken = f"The decisions were taken from {used!r}" if used else "The scores were cut at 0.5"
+    as_taken = Remedy(f"{used!r} does", "decision", used) if used else Remedy("that cut does", "threshold", "0.5")
+    return f"{taken}, but by {column!r} {_it_is(found)}.", Remedy(f"{column!r} decides", "decision", column), as_taken
+
+
+@_doubt
+def scores_may_decide(score: str, used: str, found: Finding) -> Worded:
+    return (
+        f"The decisions were taken from {used!r}, but with {score!r} cut at 0.5 {_it_is(found)}.",
+        Remedy(f"{score!r} decides", "threshold", "0.5"),
+        Remedy(f"{used!r} does", "decision", used),
+    )
+
+
+@_doubt
+def may_be_weights(column: str, found: Finding) -> Worded:
+    return (
+        f"Every row was counted once, but with {column!r} for weights {_it_is(found)}.",
+        Remedy(f"{column!r} holds survey weights", "weight", column),
+        Remedy("it counts people", "count", column),
+        Remedy("it is neither", "weight", ""),
+    )
+
+
+@_doubt
+def may_be_ranks(column: str, found: Finding) -> Worded:
+    return (
+        f"The highest {column!r} was put first, but with the lowest first {_it_is(found)}. If the highest does come "
+        f"first, rename the column. If not, name it with {option('rank')} in place of {option('score')}.",
+    )
+
+
+@_doubt
+def labels_may_be_reversed(column: str, found: Finding) -> Worded:
+    return (
+        f"The model looks worse than chance. With {column!r} the other way round, {_it_is(found)}. "
+        f"Name the positive value with {option('positive')}.",
+    )
+
+
+@_doubt
+def may_be_no_totals(rows: int, found: Finding) -> Worded:
+    return (
+        f"With the {counted(rows, 'row')} left out for adding up others, {_it_is(found)}.",
+        Remedy("those are totals", "totals", "drop"),
+        Remedy("they are people", "totals", "keep"),
+    )
+
+
+_PLACES = {
+    "all": "among all rows together",
+    "stratum": "in each stratum",
+    "period": "in each period",
+    "both": "in each stratum and period",
+}
+
+
+@_doubt
+def quota_among(used: str, other: str, found: Finding) -> Worded:
+    return (
+        f"The places were filled {_PLACES[used]}, but filled {_PLACES[other]} {_it_is(found)}.",
+        *(Remedy(f"they are filled {_PLACES[one]}", "quota_per", one) for one in (other, used)),
+    )
+
+
+# Who counts as one person
+
+_DISTINCT = Remedy("every row is a different person", "distinct_people")
+
+
+@_doubt
+def people_recur(column: str, people: int | None, found: Finding) -> Worded:
+    fewer = "fewer" if people is None else f"only {people:,}"
+    return (
+        f"By {column!r} the rows may be {fewer} people, and then {_it_is(found)}.",
+        Remedy(f"{column!r} identifies a person", "person", column),
+        _DISTINCT,
+    )
+
+
+@_doubt
+def rows_are_copied(people: int, found: Finding) -> Worded:
+    return (f"The rows look like copies of only {people:,}, and then {_it_is(found)}. Remove the copies.", _DISTINCT)
+
+
+@_doubt
+def too_many_copies(evidence: str) -> Worded:
+    return (
+        f"Copies are no further evidence, and {evidence}. Remove the copies, or name the column that identifies a "
+        f"person with {option('person')}.",
+        _DISTINCT,
+    )
+
+
+@_doubt
+def counted_by_person(found: Finding) -> Worded:
+    return (f"With each person counted once, however many rows they have, {_it_is(found)}.",)
+
+
+# Rows that were left out
+
+_WITHOUT_THEM = Remedy("the rule need not cover them", "exclude_undefined")
+
+
+@_doubt
+def dropped_rows_may_differ(rows: int, lacking: list[str], found: Finding) -> Worded:
+    return (
+        f"With no {' or '.join(lacking)}, {counted(rows, 'row')} could go either way, and at worst {_it_is(found)}.",
+        Remedy("they would fare like the rest of their group", "missing_at_random"),
+    )
+
+
+@_doubt
+def dropping_helped(rows: int, needs: list[str], found: Finding) -> Worded:
+    return (
+        f"On all {rows:,} rows that have a {' and a '.join(needs)}, which is all this rule needs, {_it_is(found)}.",
+    )
+
+
+@_doubt
+def slices_vanished(slices: list[str]) -> Worded:
+    return f"No complete row is left of {listing(slices)}.", _WITHOUT_THEM
+
+
+@_doubt
+def slices_not_held_out(slices: list[str]) -> Worded:
+    return f"No row of {listing(slices)} is among those held out.", _WITHOUT_THEM
+
+
+@_doubt
+def no_truth_for(labels: list[str]) -> Worded:
+    return f"The data has no truth for {listing(labels)}.", _WITHOUT_THEM
+
+
+# Strata and periods
+
+
+@_doubt
+def strata_fail(strata: list[str], found: Finding) -> Worded:
+    return (f"Within {listing(strata)} the rule is surely broken, which one figure averages away: {_it_is(found)}.",)
+
+
+@_doubt
+def gap_varies(across: str, pair: list[str], is_ratio: bool, worst: float) -> Worded:
+    return (
+        f"The {'ratio' if is_ratio else 'gap'} between {' and '.join(pair)} surely differs by {across}, and reaches "
+        f"{number(worst)}, which one figure averages away. Judge each part by itself, with {option('within')}.",
+    )
+
+
+@_doubt
+def never_compared(group: str, share: float, place: str, found: Finding) -> Worded:
+    """`place` is what they would have to share with another group, such as a stratum."""
+    figure = f" Counted as they fared, {_it_is(found)}." if found else ""
+    return f"{share:.0%} of {group} were never compared: no other group is in their {place}.{figure}", _WITHOUT_THEM
+
+
+@_doubt
+def like_with_like(unit: str, found: Finding) -> Worded:
+    """`unit` is a period or a list."""
+    key = "query" if unit == "list" else "period"
+    return (
+        f"Compared within each {unit}, {_it_is(found)}, which the total hides. To judge that figure, name the "
+        f"column of {option(key)} with {option('within')} too, and end the rule in 'pooled'.",
+    )
+
+
+@_doubt
+def lately_broken(first: str, last: str, found: Finding) -> Worded:
+    when = f"In {last} alone" if first == last else f"From {first} to {last}"
+    return (
+        f"{when} the rule looks broken, though not surely enough for the alarm: {_it_is(found)}. "
+        f"Audit those rows apart, with {option('filter')}.",
+    )
+
+
+@_doubt
+def periods_too_thin() -> Worded:
+    return (f"No period has rows enough to compare, so a change would not show. Lengthen them with {option('every')}.",)
+
+
+@_doubt
+def columns_interact(columns: list[str], found: Finding) -> Worded:
+    return (
+        f"If the effects of {listing(columns)} depend on each other, {_it_is(found)}.",
+        Remedy("they simply add up", "adjustment", "curve"),
+    )
+
+
+# Estimated groups
+
+_TRUSTED = Remedy("you vouch for what the estimates assume", "trust_estimates")
+
+
+@_doubt
+def estimates_unchecked(attributes: list[str], found: Finding) -> Worded:
+    return (
+        f"No true values check the estimates of {listing(attributes)}, and at worst {_it_is(found)}. "
+        f"Add the true groups of a fair sample of the rows to {option('sensitive')}.",
+        _TRUSTED,
+    )
+
+
+@_doubt
+def estimates_in_doubt(attribute: str, reason: str) -> Worded:
+    return (f"{attribute}: {reason}",)
+
+
+# Rules that are met for nothing
+
+
+@_doubt
+def one_answer(kind: str, by_stratum: bool) -> Worded:
+    where = " in their stratum" if by_stratum else ""
+    return (f"Everyone who is compared got one answer, the same {kind} as all others{where}. That is not a pass.",)
+
+
+@_doubt
+def tied_at_the_median() -> Worded:
+    return ("So many scores are tied at the median that everyone who is compared got one answer. That is not a pass.",)
+
+
+@_doubt
+def one_offer(offers: list[str], share: float) -> Worded:
+    return (f"{share:.0%} of people are offered the same, {listing(offers)}. That is not a pass.",)
+
+
+@_doubt
+def no_success(warning: str) -> Worded:
+    return (f"The rule is met, but that is no success. {warning}",)
+
+
+# Arrays from Python
+
+
+@_doubt
+def paired_by_index(found: Finding) -> Worded:
+    return (f"It does not pass when the inputs are paired by their index: {_it_is(found)}.",)
+
+
+@_doubt
+def pairing_unknown(has_same_rows: bool) -> Worded:
+    cause = "is in different orders, and repeats" if has_same_rows else "names different rows"
+    return (f"The inputs' index {cause}, so their pairing is unknown.",)
