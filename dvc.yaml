@@ -109,18 +109,27 @@ stages:
     cmd: python -m stages.tabular_page
     deps:
       - plots/tabular/results.json
+      - data/${tabular.dataset}
+      - data/prepared/tabular
+      - models/tabular/baseline
+      - models/tabular/reweighted
+      - plots/tabular/frontier.json
       - stages/tabular_page.py
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/report
+    params:
+      - seed
+      - tabular
     outs:
       - plots/tabular/frontier.png
       - plots/tabular/learning.png
       - plots/tabular/slices.png
       - plots/tabular/learning.csv
-      - plots/tabular/slices.csv
-      - plots/tabular/report.html
+      - plots/tabular/slices.csv: {persist: true}
+      - plots/tabular/report.html: {persist: true}
 
   recommend_prepare:
     desc: Read, check and split the data set
@@ -234,17 +243,29 @@ stages:
     cmd: python -m stages.recommend_page
     deps:
       - plots/recommend/results.json
+      - data/${recommend.dataset}
+      - data/feedback
+      - data/prepared/recommend
+      - models/recommend/baseline
+      - models/recommend/ppo
+      - models/recommend/ppo_unconstrained
+      - models/recommend/feedback
+      - models/recommend/feedback_unconstrained
       - stages/recommend_page.py
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/report
+    params:
+      - seed
+      - recommend
     outs:
       - plots/recommend/learning.png
       - plots/recommend/offers.png
       - plots/recommend/learning.csv
-      - plots/recommend/slices.csv
-      - plots/recommend/report.html
+      - plots/recommend/slices.csv: {persist: true}
+      - plots/recommend/report.html: {persist: true}
 
   text_prepare:
     desc: Read and split the texts, and give each its twin
@@ -351,17 +372,25 @@ stages:
     deps:
       - plots/text/results.json
       - plots/text/analysis.json
+      - data/${text.dataset}
+      - data/prepared/text
+      - models/text/baseline
+      - models/text/debiased
       - stages/text_page.py
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/report
+    params:
+      - seed
+      - text
     outs:
       - plots/text/data_map.png
       - plots/text/learning.png
       - plots/text/learning.csv
-      - plots/text/slices.csv
-      - plots/text/report.html
+      - plots/text/slices.csv: {persist: true}
+      - plots/text/report.html: {persist: true}
 
   simulate:
     foreach: ${simulate.scenarios}
@@ -413,6 +442,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/report
       - evenhand/simulate
     params:
@@ -422,7 +452,7 @@ stages:
       - plots/simulate/results.json
       - plots/simulate/figures
       - plots/simulate/curves.csv
-      - plots/simulate/report.html
+      - plots/simulate/report.html: {persist: true}
       - metrics/simulate.json: {cache: false}
 
   report:
@@ -450,9 +480,10 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/project
       - evenhand/report
     outs:
-      - plots/report.html
+      - plots/report.html: {persist: true}
 
   gate:
     desc: If asked, fail the run unless every requirement passes

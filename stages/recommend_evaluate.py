@@ -6,14 +6,16 @@ from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.evaluation import evaluate
-from evenhand.recommend.layout import Models
+from evenhand.recommend.layout import LEARNED, Models
 from evenhand.recommend.settings import RecommendParams
 
 
 def main() -> None:
     declare_inputs("recommend_evaluate")
     params, seed = load_track(RecommendParams, "recommend")
-    evaluate(Dataset.load(RECOMMEND.prepared), params, seed, Models(RECOMMEND.models)).save()
+    models = Models(RECOMMEND.models)
+    results = evaluate(Dataset.load(RECOMMEND.prepared), params, seed, models)
+    results.made_from([RECOMMEND.prepared, models.baseline, *map(models.folder, LEARNED)]).save()
 
 
 if __name__ == "__main__":

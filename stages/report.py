@@ -1,11 +1,11 @@
 """Join the tracks in one page."""
 
 from evenhand.core.exits import run_and_exit
-from evenhand.report.publish import publish_report
+from evenhand.project.pages import draw_report
 
 
 def main() -> None:
-    publish_report()
+    draw_report()
 
 
 if __name__ == "__main__":

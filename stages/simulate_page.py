@@ -3,7 +3,7 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import SIMULATE
-from evenhand.report.publish import publish_track
+from evenhand.project.pages import draw_track
 from evenhand.simulate.scenarios import collect
 from evenhand.simulate.settings import SimulateParams
 
@@ -11,7 +11,7 @@ from evenhand.simulate.settings import SimulateParams
 def main() -> None:
     params, seed = load_track(SimulateParams, "simulate")
     collect(params, seed, SIMULATE.plots / "scenarios", SIMULATE.plots / "deploy.json").save()
-    publish_track(SIMULATE)
+    draw_track(SIMULATE)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Not a stage: what run.sh prints at the end."""
 
 from evenhand.core.exits import run_and_exit
+from evenhand.project import staleness
 from evenhand.report.publish import show_summary
 
 
 def main() -> None:
-    show_summary()
+    show_summary(staleness.of_results)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,11 @@ def main() -> None:
     models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
     dataset = Dataset.load(TABULAR.prepared)
     if has_numeric_label(dataset):
-        evaluate_regressor(dataset, params, seed, models["baseline"]).save(REGRESSOR)
+        regression = evaluate_regressor(dataset, params, seed, models["baseline"])
+        regression.made_from([TABULAR.prepared, models["baseline"]]).save(REGRESSOR)
     else:
         results = evaluate(dataset, params, seed, models, TABULAR.plots / "frontier.json")
-        results.save(ranking(params))
+        results.made_from([TABULAR.prepared, *models.values()]).save(ranking(params))
 
 
 if __name__ == "__main__":

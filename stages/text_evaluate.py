@@ -13,7 +13,7 @@ def main() -> None:
     declare_inputs("text_evaluate")
     params, seed = load_track(TextParams, "text")
     models = {name: TEXT.models / name for name in ("baseline", "debiased")}
-    evaluate(Dataset.load(TEXT.prepared), params, seed, models).save()
+    evaluate(Dataset.load(TEXT.prepared), params, seed, models).made_from([TEXT.prepared, *models.values()]).save()
 
 
 if __name__ == "__main__":

@@ -2,11 +2,11 @@
 
 from evenhand.core.exits import run_and_exit
 from evenhand.core.tracks import TEXT
-from evenhand.report.publish import publish_track
+from evenhand.project.pages import draw_track
 
 
 def main() -> None:
-    publish_track(TEXT)
+    draw_track(TEXT)
 
 
 if __name__ == "__main__":

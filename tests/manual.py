@@ -70,12 +70,12 @@ def _run_commands(body: str, tolerance: float) -> Iterator[Example]:
         if command == "echo $?":
             printed, status = str(status), 0
         else:
-            printed, status = _run_command(command.replace("\\\n", ""))
+            printed, status = run_command(command.replace("\\\n", ""))
         assert status == 0 or next_command == "echo $?", f"`{command}` exited with {status}:\n{printed}"
         yield Example(command, shown, PROGRESS.sub("", printed), tolerance)
 
 
-def _run_command(command: str) -> tuple[str, int]:
+def run_command(command: str) -> tuple[str, int]:
     """Evenhand and DVC run in this process, since starting Python for each would take most of the test's time."""
     program, *arguments = shlex.split(command, comments=True)
     output = io.StringIO()
@@ -96,11 +96,13 @@ def _run_command(command: str) -> tuple[str, int]:
 
 def _dvc(arguments: list[str], output: io.StringIO) -> int:
     from dvc.cli import main
+    from dvc.stage.exceptions import StageCmdFailedError
 
     def run_stage(_shell, command, **_options):
         # A stage sets sys.argv, by which DVC knows its own locks.
         with mock.patch("sys.argv", []):
-            assert evenhand(*shlex.split(command)[1:]) == 0, output.getvalue()
+            if status := evenhand(*shlex.split(command)[1:]):
+                raise StageCmdFailedError(command, status)
 
     with (
         mock.patch("dvc.stage.run._run", run_stage),

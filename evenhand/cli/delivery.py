@@ -1,5 +1,6 @@
 """Showing an audit and writing its files, for the commands that make one."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ def deliver(
     result: "Report", command: str, arguments: Mapping[str, Any], decisions: "pd.DataFrame | None" = None
 ) -> Status:
     """Show an audit, and write it in the forms that the command's `arguments` ask for, with its `decisions`."""
-    from evenhand.core import ownership
+    from evenhand.core import ownership, storage
     from evenhand.core.progress import show_notes
     from evenhand.data.io.export import write_table
     from evenhand.report import terminal
@@ -36,7 +37,9 @@ def deliver(
     with ownership.together(force=arguments["force"]):
         write_reports(result, caller, report, html, export)
         if preds and decisions is not None:
-            write_table(ownership.Output(preds, ownership.DECISIONS), [decisions])
+            # Other settings for the same model and rows are another try at one audit, and replace it.
+            run = json.dumps([result["provenance"]["files"], arguments["model"]]).encode()
+            write_table(ownership.Output(preds, ownership.DECISIONS), [decisions], lambda: storage.sha256(run))
     screen = terminal.console()
     terminal.show_audit(screen, result, caller)
     terminal.say(screen, (f"Wrote {path}" for path in (report, html, export, preds) if path))

@@ -169,6 +169,7 @@ def compare(
     performance: Annotated[str | None, Option(metavar="NAME", help="accuracy by default.")] = None,
     commits: Annotated[int, Option(min=1, metavar="N", help="Take the experiments of the last N commits.")] = 1,
     out: Annotated[Path, Option(metavar="FILE", help="The figure, a PNG.")] = Path("plots/compare.png"),
+    force: options.Force = False,
 ) -> None:
     """Draw DVC's experiments as validation accuracy against the gap, and mark those that nothing beats."""
     from evenhand.core.progress import show_notes
@@ -182,7 +183,9 @@ def compare(
     found = compare_experiments(track, performance, gap, commits)
     show_notes(found.notes)
     with styled(found.runs["name"]):
-        write_png(out, experiments_figure(found.runs, found.performance, found.gap, is_ratio=found.is_ratio))
+        write_png(
+            out, experiments_figure(found.runs, found.performance, found.gap, is_ratio=found.is_ratio), force=force
+        )
     screen = terminal.console()
     terminal.show_experiments(screen, found.runs, found.performance, found.gap)
     terminal.say(

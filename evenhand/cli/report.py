@@ -1,13 +1,16 @@
 """`evenhand report`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from evenhand.cli import options
 from evenhand.core.errors import InputError
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
+
+if TYPE_CHECKING:
+    from evenhand.report.brief.content import Brief
 
 
 def _stated(metavar: str, text: str) -> Any:
@@ -36,12 +39,10 @@ def report(
     """Show a stored verdict, and write documents for others. Exits as `eval` does."""
     from evenhand.core import ownership
     from evenhand.core.formats import refuse_other_format
-    from evenhand.core.progress import show_notes
-    from evenhand.project.staleness import refuse_stale
-    from evenhand.report import stored, terminal
+    from evenhand.project import staleness
+    from evenhand.report import stored
     from evenhand.report.documents import writing
     from evenhand.report.documents.dossier import Byline
-    from evenhand.report.documents.memo import summary
 
     named: list[tuple[writing.Form, Path | None]] = [("memo", memo), ("card", card)]
     named += [("ll144", path) for path in ll144 or []]
@@ -55,23 +56,31 @@ def report(
         claims.append(ownership.Output(html, "page"))
     ownership.claim_files(claims, [source] if source else [], force=force)
 
-    found = stored.open_stored(source)
-    refuse_stale(found.in_the_pipeline())
+    found = stored.open_stored(source, staleness.of_results, staleness.of_report)
+    if found.refusal:
+        _show(found.briefs(), [], markdown=markdown)
+        raise InputError(found.refusal)
     with ownership.together(force=force):
         if wanted:
             writing.write_documents(wanted, found.dossier(), byline, sex, race)
         if html:
             ownership.write_text(ownership.Output(html, "page"), found.page())
+    _show(found.briefs(), [f"Wrote {path}" for path, _ in claims], markdown=markdown)
+    return STATUS_OF_VERDICT[found.verdict or "pass"]
 
-    written = [f"Wrote {path}" for path, _ in claims]
+
+def _show(briefs: dict[str, "Brief"], written: list[str], *, markdown: bool) -> None:
+    from evenhand.core.progress import show_notes
+    from evenhand.report import terminal
+    from evenhand.report.documents.memo import summary
+
     if markdown:
-        print(summary(found.briefs()), end="")
+        print(summary(briefs), end="")
         show_notes(written)
     else:
         screen = terminal.console()
-        for title, brief in found.briefs().items():
+        for title, brief in briefs.items():
             terminal.say(screen, [title])
             terminal.show_brief(screen, brief)
             screen.print()
         terminal.say(screen, written)
-    return STATUS_OF_VERDICT[found.verdict or "pass"]

@@ -91,6 +91,7 @@ def text_eval(
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
     distinct_people: audit_options.DistinctPeople = False,
+    missing_at_random: audit_options.MissingAtRandom = False,
     show_small: audit_options.ShowSmall = False,
     quote: Annotated[bool, Option("--quote", help="Quote example texts in the report and the page.")] = False,
     force: options.Force = False,

@@ -16,12 +16,13 @@ from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.core import out_of_git, storage
+from evenhand.core import out_of_git, stage_paths, storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.streams import is_stream
 
 RECORD_FORMAT = 1
-FILES_RECORD = ".evenhand-outputs.json"
+# In a folder that git is told to ignore, by a rule within it.
+FILES_RECORD = Path(".evenhand/outputs.json")
 # Two kinds of single file that hold people's rows. Any other word names a kind that holds none.
 DECISIONS, EXCERPTS = "decisions", "excerpts"
 # Gives a hash of the model and the rows behind some decisions, once they are written.
@@ -106,6 +107,16 @@ def together(*, force: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def apart() -> Iterator[None]:
+    """What is drafted within takes its place at the end of this block, and stays even if an outer one fails."""
+    outer = _DRAFTS.get()
+    with ExitStack() as stack:
+        stack.callback(_DRAFTS.reset, _DRAFTS.set(None))
+        stack.enter_context(_drafts(bool(outer and outer.force)))
+        yield
+
+
+@contextmanager
 def _drafts(force: bool = False) -> Iterator[_Drafts]:
     if outer := _DRAFTS.get():
         yield outer
@@ -129,14 +140,30 @@ def claim_files(outputs: Sequence[Output], inputs: Sequence[Path], *, force: boo
     protect_inputs([output.path for output in outputs], inputs)
     with _drafts(force) as drafts:
         for output in outputs:
-            if not is_stream(output.path):
-                _earlier_version(output, drafts.force)
+            if is_stream(output.path) or storage.is_scratch(output.path):
+                continue
+            _refuse_place(output.path, drafts.force)
+            # A clone has a committed output without its record, and may be about to write the very same.
+            if not (drafts.force or _is_committed(output.path)):
+                _refuse_loss(output, _earlier_version(output.path))
+
+
+def is_unedited(path: Path) -> bool:
+    """Whether Evenhand wrote this single file as it is."""
+    return _earlier_version(path) is not None
+
+
+def record_written(output: Output) -> None:
+    """For a file that a stage has just written, and that no other run writes meanwhile."""
+    target = output.path.resolve()
+    version = _Version(kind=output.kind, sha256=storage.file_digest(target))
+    _write_record(target.parent / FILES_RECORD, _present_files(target.parent) | {target.name: [version]})
 
 
 @contextmanager
 def draft(output: Output, run: RunKey | None = None) -> Iterator[Path]:
-    """Yield the path to write in the output's stead. A stream can't wait, and is written at once."""
-    if is_stream(output.path):
+    """Yield the path to write in the output's stead. A stream can't wait, and a scratch folder is a draft already."""
+    if is_stream(output.path) or storage.is_scratch(output.path):
         yield output.path
         return
     with _drafts() as drafts, storage.faults_named(output.path):
@@ -160,6 +187,7 @@ def claim_folder(out: Path, kind: FolderKind, inputs: Sequence[Path], run: RunKe
     protect_inputs([out], inputs)
     _refuse_file_as_parent(out)
     with _drafts() as drafts:
+        _refuse_stage_output(out, drafts.force)
         scratch = drafts.cleanup.enter_context(storage.scratch_for(out))
         _earlier_files(out, kind, [], inputs, drafts.force)
         yield scratch
@@ -176,7 +204,7 @@ def _replace_all(drafts: _Drafts) -> None:
     leftovers = [_check_folder(one, drafts.force) for one in drafts.folders]
     places = sorted({one.target.parent for one in drafts.files})
     for place in places:
-        drafts.cleanup.enter_context(storage.locked(place / f"{FILES_RECORD}.lock", wait=True))
+        drafts.cleanup.enter_context(storage.locked(place / f"{FILES_RECORD.parent}.lock", wait=True))
     records = {place: _present_files(place) for place in places}
     for one in drafts.files:
         records[one.target.parent][one.target.name] = _check_file(one, drafts.force)
@@ -188,7 +216,7 @@ def _replace_all(drafts: _Drafts) -> None:
         for pattern in folder.kind.rows:
             out_of_git.ignore(folder.out.resolve(), pattern, list(_matching(folder.record["files"], [pattern])))
     for place, files in records.items():
-        storage.write_json(place / FILES_RECORD, _FilesRecord(format=RECORD_FORMAT, files=dict(sorted(files.items()))))
+        _write_record(place / FILES_RECORD, files)
 
     with ExitStack() as undo:
         # The largest goes last, since the last needs no way back.
@@ -199,6 +227,14 @@ def _replace_all(drafts: _Drafts) -> None:
         for folder, names in zip(drafts.folders, leftovers, strict=True):
             storage.move_in(folder.scratch, folder.out, names)
         undo.pop_all()
+
+
+def _write_record(path: Path, files: Mapping[str, list[_Version]]) -> None:
+    """It is this copy's own: neither git nor a stage's dependency sees it."""
+    out_of_git.add_rules(path.with_name(".gitignore"), ["*"])
+    if (project := stage_paths.project_around(path)) and stage_paths.is_read_by_a_stage(path):
+        out_of_git.add_rules(project / ".dvcignore", [f"{FILES_RECORD.parent}/"])
+    storage.write_json(path, _FilesRecord(format=RECORD_FORMAT, files=dict(sorted(files.items()))))
 
 
 def _replace_file(new: _FileDraft, undo: ExitStack | None) -> None:
@@ -214,41 +250,59 @@ def _replace_file(new: _FileDraft, undo: ExitStack | None) -> None:
 
 def _check_file(new: _FileDraft, force: bool) -> list[_Version]:
     """The versions to record."""
-    earlier = _earlier_version(new.output, force)
-    if earlier is None or earlier["sha256"] == new.version["sha256"]:
+    output, target = new.output, new.target
+    _refuse_place(output.path, force)
+    if target.is_file() and storage.file_digest(target) == new.version["sha256"]:
         return [new.version]
-    if earlier["kind"] == DECISIONS and not (force or _is_same_run(earlier, new.version)):
-        raise _another_runs(new.output.path)
-    return [new.version, earlier]
+    earlier = _earlier_version(target)
+    if not force:
+        _refuse_loss(output, earlier)
+        if earlier and earlier["kind"] == DECISIONS and not _is_same_run(earlier, new.version):
+            raise _another_runs(output.path)
+        if output.kind in (DECISIONS, EXCERPTS):
+            out_of_git.refuse_tracked(target.parent, target.name)
+    return [new.version, earlier] if earlier else [new.version]
 
 
-def _earlier_version(output: Output, force: bool) -> _Version | None:
-    """What is at the path, if that is ours and unedited. Anything else that would be lost is refused."""
-    path, target = output.path, output.path.resolve()
-    _refuse_impossible(path)
-    if output.kind in (DECISIONS, EXCERPTS):
-        out_of_git.refuse_tracked(target.parent, out_of_git.literal(target.name))
-    versions = _present_files(target.parent).get(target.name, [])
-    if not path.exists() or _is_empty(path):
-        return None
+def _recorded_versions(path: Path) -> list[_Version]:
+    target = path.resolve()
+    return _present_files(target.parent).get(target.name, [])
+
+
+def _earlier_version(path: Path) -> _Version | None:
+    """What is at the path, if that is ours and unedited."""
+    versions = _recorded_versions(path)
     digest = storage.file_digest(path) if versions else None
-    earlier = next((one for one in versions if one["sha256"] == digest), None)
-    if not force and earlier is None:
-        raise _would_lose(path, _EDITED if versions else _UNKNOWN)
-    if not force and earlier and earlier["kind"] != output.kind:
+    return next((one for one in versions if one["sha256"] == digest), None)
+
+
+def _refuse_loss(output: Output, earlier: _Version | None) -> None:
+    path = output.path
+    if not path.exists() or _is_empty(path):
+        return
+    if earlier is None:
+        raise _would_lose(path, _EDITED if _recorded_versions(path) else _UNKNOWN)
+    if earlier["kind"] != output.kind:
         raise _would_lose(path, f"it is an output of another kind ({earlier['kind']})")
-    return earlier
+
+
+def _is_committed(path: Path) -> bool:
+    target = path.resolve()
+    return target.is_file() and bool(out_of_git.tracked(target.parent, out_of_git.literal(target.name)))
 
 
 def _check_folder(new: _FolderDraft, force: bool) -> list[str]:
     """The names that the new files replace or clear away."""
     out, kind = new.out, new.kind
     earlier = _earlier_files(out, kind, new.record["files"], new.inputs, force)
-    if kind.are_decisions and not force and (at_stake := list(_matching(earlier, kind.rows))):
-        record = _read_record(out / kind.record, _FolderRecord)
-        has_changed = _hashes_of_rows(record, kind) != _hashes_of_rows(new.record, kind)
-        if has_changed and not _is_same_run(record, new.record):
-            raise _another_runs(out / at_stake[0])
+    record = _read_record(out / kind.record, _FolderRecord)
+    if force or _hashes_of_rows(record, kind) == _hashes_of_rows(new.record, kind):
+        return earlier
+    at_stake = next(_matching(earlier, kind.rows), None)
+    if at_stake and kind.are_decisions and not _is_same_run(record, new.record):
+        raise _another_runs(out / at_stake)
+    for name in _matching(new.record["files"], kind.rows):
+        out_of_git.refuse_tracked(out.resolve(), name)
     return earlier
 
 
@@ -266,8 +320,6 @@ def _earlier_files(
         protect_inputs([out / name], [path for path in inputs if not path.is_dir()])
     for name in needed:
         _refuse_impossible(out / name)
-    for pattern in kind.rows:
-        out_of_git.refuse_tracked(out.resolve(), pattern)
     theirs = [name for name in needed if name not in earlier and os.path.lexists(out / name)]
     if not force and (lost := [name for name in theirs if not _is_empty(out / name)]):
         first, *others = lost
@@ -309,6 +361,18 @@ def _is_empty(path: Path) -> bool:
     return path.is_file() and path.stat().st_size == 0
 
 
+def _refuse_place(path: Path, force: bool) -> None:
+    _refuse_impossible(path)
+    _refuse_stage_output(path, force)
+
+
+def _refuse_stage_output(path: Path, force: bool) -> None:
+    if not force and (stage := stage_paths.stage_writing(path)):
+        raise InputError(
+            f"{path} is among the outputs of the stage {stage}, and would be lost when that next runs. {_WAYS_OUT}"
+        )
+
+
 def _refuse_impossible(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder, where a file name is needed.")
@@ -322,6 +386,7 @@ def _refuse_file_as_parent(path: Path) -> None:
 
 _EDITED = "it was edited after Evenhand wrote it"
 _UNKNOWN = "by Evenhand's record it is not an earlier output of this command"
+_WAYS_OUT = "Write somewhere else, or give --force (in Python, force=True)."
 
 
 def _another_runs(path: Path) -> InputError:
@@ -329,6 +394,4 @@ def _another_runs(path: Path) -> InputError:
 
 
 def _would_lose(path: Path, reason: str) -> InputError:
-    return InputError(
-        f"{path} would be overwritten, but {reason}. Write somewhere else, or give --force (in Python, force=True)."
-    )
+    return InputError(f"{path} would be overwritten, but {reason}. {_WAYS_OUT}")

@@ -1,10 +1,10 @@
 """What a track hands to the report."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, Literal, NotRequired, TypeVar, cast
+from typing import Any, Generic, Literal, NotRequired, Self, TypeVar, cast
 
 from pydantic import BaseModel
 from typing_extensions import TypedDict
@@ -26,7 +26,7 @@ RuleFigures = dict[str, float | str | None]
 
 
 class Provenance(TypedDict):
-    """`files` has each input's SHA-256.
+    """`files` has each input's SHA-256, and `made_from` that of the stored models and prepared rows behind a verdict.
 
     An audit of a file names its `model_columns`, which hold scores or decisions, and counts those that it did not read.
     """
@@ -34,6 +34,7 @@ class Provenance(TypedDict):
     files: dict[str, str]
     parameters: dict[str, object]
     versions: dict[str, str]
+    made_from: NotRequired[dict[str, str]]
     model_columns: NotRequired[list[str]]
     other_columns: NotRequired[int]
 
@@ -95,6 +96,11 @@ class TrackResults(Generic[D]):
         """Shows damage at any depth, which would otherwise pass for a fault of ours, or for another verdict."""
         return storage.sha256(json.dumps(vars(self)).encode())[:16]
 
+    def made_from(self, paths: Iterable[Path]) -> Self:
+        """With the hashes of those that are there, by which a later change in them shows."""
+        provenance = cast(Details, self.details)["provenance"] | {"made_from": digests_of(paths)}
+        return replace(self, details=cast(D, {**self.details, "provenance": provenance}))
+
     def save(self, ranked: Ranked | None = None) -> None:
         """Write the results and the metrics where the pipeline keeps them. `ranked` replaces the track's own."""
         track = find_track(self.track)
@@ -132,6 +138,10 @@ def _is_declared(path: Path) -> bool:
 def provenance(files: Mapping[str, str], parameters: Mapping[str, object], *libraries: str) -> Provenance:
     versions = storage.versions("numpy", "scipy", "pandas", *libraries)
     return Provenance(files=dict(files), parameters=dict(parameters), versions=versions)
+
+
+def digests_of(paths: Iterable[Path]) -> dict[str, str]:
+    return {path.as_posix(): storage.path_digest(path) for path in paths if path.exists()}
 
 
 def seeded_parameters(settings: BaseModel, seed: int) -> dict[str, object]:

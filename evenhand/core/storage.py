@@ -170,6 +170,10 @@ def scratch_in(folder: Path) -> Iterator[Path]:
         shutil.rmtree(hidden, ignore_errors=True)
 
 
+def is_scratch(path: Path) -> bool:
+    return any(map(_PARTIAL.fullmatch, path.parts))
+
+
 @contextmanager
 def _alone_in(folder: Path) -> Iterator[None]:
     from filelock import Timeout
@@ -300,6 +304,14 @@ def sha256(content: bytes) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def path_digest(path: Path) -> str:
+    """Of a file, or of a folder's files and their names. Hidden ones have no part in it."""
+    if not path.is_dir():
+        return file_digest(path)
+    names = [name for name in file_names(path) if "/." not in f"/{name}"]
+    return sha256(json.dumps({name: file_digest(path / name) for name in names}).encode())
 
 
 def refuse_altered(path: Path, digest: object, manifest: str) -> None:

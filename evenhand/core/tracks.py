@@ -81,6 +81,10 @@ class Track:
         return self.plots / "report.html"
 
     @property
+    def slices(self) -> Path:
+        return self.plots / "slices.csv"
+
+    @property
     def results(self) -> Path:
         return self.plots / "results.json"
 

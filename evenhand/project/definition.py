@@ -11,11 +11,10 @@ from evenhand.core.extras import needing
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_params
 from evenhand.core.tracks import SIMULATE, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.project import one_step
-from evenhand.project.dependencies import remove_marked
+from evenhand.project.dependencies import CODE, remove_marked
 from evenhand.project.ignoring import keep_outputs_ignored
 from evenhand.project.round_trip import EditedYaml
 
-_CODE = ("evenhand/", "stages/")
 _JOINING_STAGES = ("report", "gate")
 _MITIGATING_STAGES = ("tabular_reweigh", "tabular_frontier")
 _MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
@@ -64,7 +63,7 @@ def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
             del stages[name]
             continue
         stage["cmd"] = stage["cmd"].replace("python -m stages.", "evenhand stage ")
-        stage["deps"] = [path for path in stage["deps"] if not path.startswith((*_CODE, *gone))]
+        stage["deps"] = [path for path in stage["deps"] if not path.startswith((*CODE, *gone))]
 
     if list(tracks) == [SIMULATE]:
         # Beside other tracks', these many figures would make DVC's tables unreadable.

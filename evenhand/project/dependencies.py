@@ -11,24 +11,28 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core import config, storage
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.progress import show_notes
+from evenhand.core.stage_paths import STAGE_COMMAND
+from evenhand.core.tracks import track_of_stage
+from evenhand.messages.outputs import inputs_listed
 from evenhand.project.named_files import FINDERS, Params, named_files, setting
 from evenhand.project.round_trip import EditedYaml
 
 MARK = "named in the settings; kept up to date by Evenhand"
-_COMMAND = re.compile(r"(?:-m stages\.|evenhand stage )(\w+)")
+CODE = ("evenhand/", "stages/")
+_GATE = "gate"
 
 
 def declare_inputs(stage: str) -> None:
     """What a stage does first. DVC has read dvc.yaml by now, so it records a new line by running the stage again."""
     if added := update_dependencies([stage]):
-        show_notes([f"{PIPELINE_FILE} now lists {listing(added)} for {stage}, which the next `dvc repro` runs again."])
+        show_notes([inputs_listed(added, stage)])
 
 
-def update_dependencies(stages: Collection[str] = tuple(FINDERS)) -> list[str]:
-    """Returns the paths that were added."""
+def update_dependencies(stages: Collection[str] = (*FINDERS, _GATE)) -> list[str]:
+    """Returns the paths that were added for a stage which reads them."""
     if not PIPELINE_FILE.is_file():
         return []
     pipeline = EditedYaml(PIPELINE_FILE)
@@ -36,13 +40,17 @@ def update_dependencies(stages: Collection[str] = tuple(FINDERS)) -> list[str]:
     definitions = [entry.get("do", entry) for entry in pipeline.content.get("stages", {}).values()]
     added, is_changed = [], False
     for definition in definitions:
-        command = _COMMAND.search(str(definition["cmd"]))
+        command = STAGE_COMMAND.search(str(definition["cmd"]))
         if not command or command[1] not in stages or "deps" not in definition:
             continue
+        is_gate = command[1] == _GATE
         deps = definition["deps"]
         marked = _marked(definition["deps"])
         fixed = [_as_path(dep, params) for dep in deps if dep not in marked]
-        wanted = _unwatched(named_files(command[1], params), fixed)
+        if is_gate:
+            wanted = _unwatched(*_behind_the_gate(definitions, params)) if params.get("gate") else []
+        else:
+            wanted = _unwatched(named_files(command[1], params), fixed)
         _refuse_own_outputs(wanted, definition, params)
         lines = [str(path).replace("${", r"\${") for path in wanted]
         if set(lines) == set(marked):
@@ -52,11 +60,29 @@ def update_dependencies(stages: Collection[str] = tuple(FINDERS)) -> list[str]:
         for line in lines:
             deps.append(line)
             deps.yaml_add_eol_comment(MARK, len(deps) - 1, column=0)
-        added += [line for line in lines if line not in marked]
+        added += [line for line in lines if line not in marked and not is_gate]
         is_changed = True
     if is_changed:
         storage.write_text(PIPELINE_FILE, pipeline.text())
     return list(dict.fromkeys(added))
+
+
+def _behind_the_gate(definitions: list[Any], params: Params) -> tuple[list[Path], list[Path]]:
+    """What any verdict rests on, and what reruns the gate already, itself or through a page.
+
+    A frozen stage passes no change on, and DVC would then skip the gate.
+    """
+    behind: list[Path] = []
+    watched: list[Path] = []
+    for definition in definitions:
+        name = command[1] if (command := STAGE_COMMAND.search(str(definition["cmd"]))) else ""
+        track, deps = track_of_stage(name), definition.get("deps", [])
+        if name == _GATE:
+            watched += [_as_path(dep, params) for dep in deps if dep not in _marked(deps)]
+        elif track and track.data:
+            paths = [_as_path(dep, params) for dep in deps if not dep.startswith(CODE)]
+            (watched if name.endswith("_page") else behind).extend(paths)
+    return behind, watched
 
 
 def _marked(deps: Any) -> list[str]:

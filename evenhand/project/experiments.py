@@ -10,16 +10,21 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from evenhand.core import config
-from evenhand.core.errors import InputError, counted, did_you_mean
+from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.params import PARAMS_FILE
+from evenhand.core.results import TrackResults
 from evenhand.core.spelling import in_british_spelling
-from evenhand.core.tracks import REGRESSOR, TRACKS
+from evenhand.core.tracks import REGRESSOR, TRACKS, Track
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rule_figures import rule_keys
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import JudgingSettings
+from evenhand.messages import experiments as said
+from evenhand.messages.notice import Notice
+from evenhand.project import recorded, staleness
 from evenhand.project.asking_dvc import ask_dvc
 
+_WORKSPACE = "workspace"
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
 # An object in the JSON that `dvc exp show` prints.
 Shown = dict[str, Any]
@@ -36,7 +41,7 @@ class Comparison:
     gap: str
     is_ratio: bool
     runs: pd.DataFrame
-    notes: list[str]
+    notes: list[Notice]
 
 
 def _revisions(entries: list[Shown]) -> Iterator[Shown]:
@@ -69,7 +74,7 @@ def _metrics(revision: Shown, path: Path) -> Shown:
     """DVC shows only a few of the figures, so all are read from git, where each experiment has its own commit."""
     if shown := _file(revision, "metrics", path.as_posix()):
         return shown
-    if revision["rev"] == "workspace":
+    if revision["rev"] == _WORKSPACE:
         content = path.read_bytes() if path.is_file() else b""
     else:
         content = subprocess.run(["git", "show", f"{revision['rev']}:./{path.as_posix()}"], capture_output=True).stdout
@@ -85,6 +90,7 @@ def _name(revision: Shown) -> str:
 
 class _Run(NamedTuple):
     name: str
+    commit: str
     params: Shown
     metrics: Shown
 
@@ -98,7 +104,7 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     path = TRACKS[track].validation_metrics
     # A queued or failed experiment still shows its parent's metrics.
     finished = [
-        _Run(_name(one), _file(one, "params", PARAMS_FILE.name), _metrics(one, path))
+        _Run(_name(one), one["rev"], _file(one, "params", PARAMS_FILE.name), _metrics(one, path))
         for one in revisions
         if not one.get("is_unfinished")
     ]
@@ -114,21 +120,24 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     if unknown := [name for name in (performance, gap) if name not in known]:
         raise InputError(f"{path.as_posix()} has no figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
 
-    runs, settings, notes = [], [], list[str]()
+    runs, settings, notes = [], [], list[Notice]()
+    stale = _stale_runs(TRACKS[track], finished)
     for run, figures in zip(finished, measured, strict=True):
         stated = run.params.get(track, {})
         if stated.get("dataset") != own.get("dataset"):
-            notes.append(f"{run.name} is left out: it is on another data set.")
+            notes.append(said.run_on_other_data(run.name))
         elif None in (figures.get(performance), figures.get(gap)):
-            notes.append(f"{run.name} is left out: it has no {gap}, as when a model collapses or had another rule.")
+            notes.append(said.run_without_figure(run.name, gap))
         else:
-            rules = _judged(figures)
+            rules = _judged(figures, is_stale=run.name in stale)
             runs.append({"name": run.name, "performance": figures[performance], "gap": figures[gap], "rules": rules})
             settings.append({"seed": run.params.get("seed"), **stated})
     if not runs:
         raise InputError(" ".join(["no run can be compared.", *notes]))
+    if shown_stale := [run["name"] for run in runs if run["name"] in stale]:
+        notes.append(said.runs_out_of_date(shown_stale))
     if unfinished := sum(bool(one.get("is_unfinished")) for one in revisions):
-        notes.append(f"left out: {counted(unfinished, 'experiment')} queued, running or failed.")
+        notes.append(said.runs_unfinished(unfinished))
 
     flat = pd.json_normalize(settings).map(str).replace(["nan", "None"], "null")
     differing = flat.loc[:, flat.nunique() > 1]
@@ -136,16 +145,26 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
         settings=[" ".join(f"{k}={v}" for k, v in row.items()) for _, row in differing.iterrows()]
     )
     if {"seed", "split.validation", "split.test"} & set(differing):
-        notes.append("these runs differ in their seed or split, so they were not judged on the same rows.")
+        notes.append(said.runs_on_other_rows())
     is_ratio = "_ratio" in gap
     frame["unbeaten"] = unbeaten(frame["performance"], -frame["gap"] if is_ratio else frame["gap"])
     frame = frame.sort_values(["gap", "name"], ascending=[not is_ratio, True], ignore_index=True)
     return Comparison(performance, gap, is_ratio, frame, notes)
 
 
-def _judged(figures: Shown) -> dict[str, tuple[float | None, str]]:
+def _stale_runs(track: Track, runs: list[_Run]) -> set[str]:
+    commits = recorded.stale_commits(track, [run.commit for run in runs if run.commit != _WORKSPACE])
+    # A clone has the metrics from git, and may not have pulled the results.
+    if not track.results.exists() or staleness.of_results(TrackResults.load(track.results), track.results):
+        commits.add(_WORKSPACE)
+    return {run.name for run in runs if run.commit in commits}
+
+
+def _judged(figures: Shown, *, is_stale: bool) -> dict[str, tuple[float | None, str]]:
     """Each requirement's value and verdict, by the value's name. A run from an earlier release has none."""
     verdicts = {name.removesuffix("_verdict"): value for name, value in figures.items() if name.endswith("_verdict")}
+    if is_stale:
+        verdicts = {name: "undecided" if verdict == "pass" else verdict for name, verdict in verdicts.items()}
     values = {name: next((key for key in (f"{name}_gap", name) if key in figures), name) for name in verdicts}
     return {values[name]: (figures.get(values[name]), verdict) for name, verdict in verdicts.items()}
 

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 
 from evenhand.core.out_of_git import add_rules
-from evenhand.core.ownership import FILES_RECORD
 from evenhand.core.params import REPORT_PAGE
 from evenhand.core.tracks import PLOTS, Track
 
@@ -16,7 +15,7 @@ _EVERYTHING = ["/*", "!/.gitignore"]
 
 def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     """Each .gitignore with its lines. They lie beside the outputs, so that no rule of the user's outranks them."""
-    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", f"/{FILES_RECORD}", "*.partial"]}
+    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
     for track in tracks:
         rules[track.plots] = _EVERYTHING
         rules[track.models] = _EVERYTHING

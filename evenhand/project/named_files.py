@@ -49,7 +49,7 @@ def _free_form(value: Any, folder: Path, *kinds: str) -> Iterator[Path]:
             yield from plug_in_files(kind, text)
 
 
-def _dataset(track: str) -> Finder:
+def data_set_files(track: str) -> Finder:
     def find(params: Params) -> Iterator[Path]:
         folder = DATA / str(setting(params, track, "dataset"))
         if not (folder / SPEC_FILE).is_file():
@@ -100,21 +100,21 @@ def _deployed(params: Params) -> Iterable[Path]:
 
 
 FINDERS: dict[str, list[Finder]] = {
-    "tabular_prepare": [_dataset("tabular")],
+    "tabular_prepare": [data_set_files("tabular")],
     "tabular_baseline": [_classifier],
     "tabular_reweigh": [_classifier, _objective],
     "tabular_frontier": [_classifier, _objective],
     "tabular_evaluate": [_classifier, _objective, _metrics("tabular")],
-    "recommend_prepare": [_dataset("recommend")],
+    "recommend_prepare": [data_set_files("recommend")],
     "recommend_evaluate": [_metrics("recommend")],
-    "text_prepare": [_dataset("text")],
+    "text_prepare": [data_set_files("text")],
     "text_baseline": [_text_model],
     "text_evaluate": [_metrics("text")],
     "text_analyze": [_text_model],
     "simulate": [_scenarios],
     "simulate_deploy": [_classifier, _deployed],
 }
-FINDERS |= {name: [_dataset(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
+FINDERS |= {name: [data_set_files(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
 
 
 def named_files(stage: str, params: Params) -> list[Path]:

@@ -11,13 +11,13 @@ from evenhand.project.dependencies import declare_inputs
 
 def stage_definition(track: Track) -> dict[str, object]:
     """Its entry in a project's dvc.yaml."""
-    outputs = [track.results, track.plots / "slices.csv", track.page]
+    editable = [{path.as_posix(): {"persist": True}} for path in (track.slices, track.page)]
     return {
         "desc": track.title,
         "cmd": f"evenhand stage {track.name}",
         "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
         "params": ["seed", track.name],
-        "outs": [*(path.as_posix() for path in outputs), {track.test_metrics.as_posix(): {"cache": False}}],
+        "outs": [track.results.as_posix(), *editable, {track.test_metrics.as_posix(): {"cache": False}}],
         "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
     }
 
@@ -28,7 +28,7 @@ def default_settings(track: Track) -> dict[str, object]:
 
 
 def run_step(track: Track) -> None:
-    from evenhand.report.publish import publish_track
+    from evenhand.project.pages import draw_track
 
     assert track.run is not None
     declare_inputs(track.name)
@@ -44,4 +44,4 @@ def run_step(track: Track) -> None:
     if not results.test:
         # The stage declares the file, so DVC needs it even when it is empty.
         storage.write_json(track.test_metrics, {})
-    publish_track(track)
+    draw_track(track, is_fresh=True)

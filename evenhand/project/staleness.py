@@ -1,21 +1,127 @@
-"""Whether the pipeline's results are still those of its data and settings, as DVC knows."""
+"""Whether a stored result is still that of the data, the model and the rules as they are now.
 
-import json
-from collections.abc import Collection
+DVC knows what each stage read. But it overlooks a frozen stage, and `dvc commit` makes it take old outputs for new.
+So a result is also held against its own provenance.
+"""
 
-from evenhand.core.errors import InputError, listing
-from evenhand.core.tracks import Track, track_of_stage
-from evenhand.project.asking_dvc import ask_dvc
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import chdir
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evenhand.core import config, storage
+from evenhand.core.errors import InputError
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
+from evenhand.core.plugins import import_object
+from evenhand.core.results import Details, Provenance, TrackResults
+from evenhand.core.streams import is_stream
+from evenhand.core.tracks import DATA, Track, find_track
+from evenhand.data.spec import SPEC_FILE
+from evenhand.messages.notice import Notice
+from evenhand.messages.staleness import out_of_date, results_unchecked, stages_frozen
+from evenhand.project import recorded
+from evenhand.project.named_files import data_set_files, setting
+
+if TYPE_CHECKING:
+    from evenhand.fairness.results import Report
+
+_REPRO, _REPRO_ALL = "dvc repro", "dvc repro --force"
 
 
-def refuse_stale(tracks: Collection[Track]) -> None:
-    """An old pass must not stand for a model or a rule that has since changed. Pages have no part in a verdict."""
-    judged = [track for track in tracks if track.data]
-    if not judged:
+def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool = False) -> Notice | None:
+    """Of a track's results at `path`. Outside a project's plots/ they are a record of the past, and stand as they are.
+
+    DVC does not draw a page again merely because a stage was unfrozen, so one is advised to force it.
+    """
+    track = find_track(results.track)
+    if not track.data or not (project := _project_of(path, track)):
+        return None
+    going_there = "" if project.samefile(".") else f"cd {shlex.quote(os.path.relpath(project))} && "
+    with chdir(project):
+        try:
+            frozen, changed, takes_editing = (
+                recorded.in_workspace(track) if PIPELINE_FILE.exists() else recorded.Changes()
+            )
+        except InputError as error:
+            return results_unchecked(str(error), going_there + _REPRO)
+        if frozen:
+            again = _REPRO_ALL if for_a_page else _REPRO
+            unfreezing = "" if takes_editing else f"{shlex.join(['dvc', 'unfreeze', *frozen])} && "
+            return stages_frozen(list(frozen), takes_editing, going_there + unfreezing + again)
+        provenance = results.details["provenance"]
+        own = list(_changed_settings(track, provenance))
+        if changed:
+            return out_of_date(own or list(changed), going_there + _REPRO)
+        own = own or [*_changed_data(track, provenance), *_changed(provenance.get("made_from", {}), [Path()])]
+        return out_of_date(own, going_there + _REPRO_ALL) if own else None
+
+
+def of_report(report: "Report", path: Path) -> Notice | None:
+    """Of an audit's report at `path`, if what it read is still there and has changed."""
+    if report["verdict"] is None:
+        return None
+    provenance = report["provenance"]
+    files = {name: digest for name, digest in provenance["files"].items() if not Path(name).is_dir()}
+    if not (changed := list(_changed(files | provenance.get("made_from", {}), [Path(), path.parent]))):
+        return None
+    if "repair" in report or "text" in report:
+        return out_of_date(changed, f"evenhand {'repair' if 'repair' in report else 'text-eval'} ...")
+    pred = next(iter(provenance["files"]))
+    return out_of_date(changed, shlex.join(["evenhand", "eval", "--pred", pred, "--groups", str(path)]))
+
+
+def _project_of(path: Path, track: Track) -> Path | None:
+    for place in (Path.cwd(), *path.absolute().parents, *path.resolve().parents):
+        if (place / PARAMS_FILE).is_file() and (place / track.results).resolve() == path.resolve():
+            return place
+    return None
+
+
+def _changed(digests: Mapping[str, str], folders: Iterable[Path]) -> Iterator[str]:
+    """The names that are found in the folders, but nowhere with their hash. A pipe can't be read again."""
+    for name, digest in digests.items():
+        found = {(folder / name).resolve() for folder in folders if not is_stream(folder / name)}
+        if _differs(digest, filter(Path.exists, found)):
+            yield name
+
+
+def _differs(digest: str, paths: Iterable[Path]) -> bool:
+    found = set(map(storage.path_digest, paths))
+    return bool(found) and digest not in found
+
+
+def _changed_data(track: Track, provenance: Provenance) -> Iterator[str]:
+    """A reader of the user's own is known by the hash of its table, and not of any file."""
+    params = config.read_mapping(PARAMS_FILE)
+    folder = DATA / str(setting(params, track.name, "dataset"))
+    if not (folder / SPEC_FILE).is_file() or config.read_mapping(folder / SPEC_FILE).get("reader", "files") != "files":
         return
-    changed = json.loads(ask_dvc(["status", "--json"], "nobody can tell whether the results are up to date"))
-    if stale := [name for name in changed if track_of_stage(name) in judged and not name.endswith("_page")]:
-        raise InputError(
-            f"the results are out of date, since {listing(stale)} must run again. Run `dvc repro`. To report on them "
-            "as they are, name a copy of results.json in another folder."
-        )
+    files: dict[str, list[Path]] = {}
+    for path in data_set_files(track.name)(params):
+        for file in filter(Path.is_file, [path, *path.rglob("*")]):
+            files.setdefault(file.name, []).append(file)
+    yield from (name for name, digest in provenance["files"].items() if _differs(digest, files.get(name, [])))
+
+
+def _changed_settings(track: Track, provenance: Provenance) -> Iterator[str]:
+    """Both are read as settings, so that a key which the results lack has its default."""
+    kind, stored = import_object(track.settings), dict(provenance["parameters"])
+    settings, seed = load_track(kind, track.name)
+    if stored.pop("seed", seed) != seed:
+        yield "seed"
+    try:
+        earlier = config.parse(kind, stored, str(track.results))
+    except InputError:
+        yield track.name
+    else:
+        yield from _differing_keys(earlier.model_dump(mode="json"), settings.model_dump(mode="json"), track.name)
+
+
+def _differing_keys(earlier: Any, now: Any, key: str) -> Iterator[str]:
+    if isinstance(earlier, dict) and isinstance(now, dict) and earlier.keys() == now.keys():
+        for name in now:
+            yield from _differing_keys(earlier[name], now[name], f"{key}.{name}")
+    elif earlier != now:
+        yield key

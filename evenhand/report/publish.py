@@ -1,6 +1,7 @@
 """The pipeline's last steps: each track's page, the joint report, the summary and the gate."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,31 +9,37 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 from evenhand.core.params import PARAMS_FILE, REPORT_PAGE, load_params
-from evenhand.core.results import RESULTS_FILE, Subject, TrackResults
+from evenhand.core.results import RESULTS_FILE, Details, Subject, TrackResults
 from evenhand.core.tracks import METRICS, PLOTS, TRACKS, Track
 from evenhand.data.io.export import write_csv
+from evenhand.messages.notice import Notice
 from evenhand.report import terminal
 from evenhand.report.page import overall_verdict, tracks_page
 from evenhand.report.section import Section, section_of
 
-
-def _stored_section(track: Track) -> Section:
-    return section_of(TrackResults.load(track.results), track.plots)
-
-
-def _finished_sections() -> list[Section]:
-    """Of each track that has reached its page."""
-    return [_stored_section(track) for track in TRACKS.values() if track.page.exists() and track.results.exists()]
+# Says why the results that are stored at a path may no longer hold.
+Staleness = Callable[[TrackResults[Details], Path], Notice | None]
 
 
-def pipeline_sections() -> list[Section]:
+def stored_section(path: Path, staleness: Staleness | None) -> Section:
+    results = TrackResults.load(path)
+    return section_of(results, path.parent, stale=staleness(results, path) if staleness else None)
+
+
+def _finished_sections(staleness: Staleness) -> list[Section]:
+    """Of each track in params.yaml that has reached its page."""
+    finished = [track for track in load_params().tracks if track.page.exists() and track.results.exists()]
+    return [stored_section(track.results, staleness) for track in finished]
+
+
+def pipeline_sections(staleness: Staleness) -> list[Section]:
     """Of every track in params.yaml. With one missing, the others' verdict would be taken for the whole's."""
     if not PARAMS_FILE.exists():
         raise InputError(f"there is no {PARAMS_FILE} here, and so no pipeline. Name a report's JSON file.")
     tracks = load_params().tracks
     if unfinished := [track.name for track in tracks if not track.results.exists()]:
         raise InputError(f"there are no results for {listing(unfinished)}. Run `dvc repro`, or name one results.json.")
-    return [_stored_section(track) for track in tracks]
+    return [stored_section(track.results, staleness) for track in tracks]
 
 
 def _publish(section: Section, folder: Path) -> None:
@@ -46,8 +53,8 @@ def _publish(section: Section, folder: Path) -> None:
     storage.write_text(folder / REPORT_PAGE.name, tracks_page({section: folder}))
 
 
-def publish_track(track: Track) -> None:
-    _publish(_stored_section(track), track.plots)
+def publish_track(track: Track, staleness: Staleness | None) -> None:
+    _publish(stored_section(track.results, staleness), track.plots)
 
 
 def publish_folder(results: TrackResults[Any], folder: Path, config: Path | None = None) -> None:
@@ -56,13 +63,14 @@ def publish_folder(results: TrackResults[Any], folder: Path, config: Path | None
     _publish(section_of(results, folder, config), folder)
 
 
-def publish_report() -> None:
-    storage.write_text(REPORT_PAGE, tracks_page({section: section.track.plots for section in _finished_sections()}))
+def publish_report(staleness: Staleness) -> None:
+    sections = _finished_sections(staleness)
+    storage.write_text(REPORT_PAGE, tracks_page({section: section.track.plots for section in sections}))
 
 
-def show_summary() -> None:
+def show_summary(staleness: Staleness) -> None:
     screen = terminal.console()
-    for section in _finished_sections():
+    for section in _finished_sections(staleness):
         subject: Subject = section.details["dataset"]
         caveats = ["synthetic", *section.caveats()] if subject["synthetic"] else section.caveats()
         terminal.say(screen, ["", ", ".join([f"{section.track.name} on {subject['name']}", *caveats])])
@@ -76,10 +84,10 @@ def show_summary() -> None:
     terminal.say(screen, ["", *places])
 
 
-def gate() -> Status:
-    sections = _finished_sections()
-    if not sections:
+def gate(staleness: Staleness) -> Status:
+    if not any(track.page.exists() for track in load_params().tracks):
         raise InputError("no track has finished, so there is nothing to pass. Run `dvc repro`.")
+    sections = pipeline_sections(staleness)
     for section in sections:
         if section.audit and section.verdict:
             terminal.show_verdict(terminal.console(), section.audit, section.brief())

@@ -13,6 +13,7 @@ from evenhand.core.plugins import import_object
 from evenhand.core.results import TrackResults, Verdict
 from evenhand.core.tracks import find_track
 from evenhand.fairness.results import Audit
+from evenhand.messages.notice import Notice
 from evenhand.report import terminal
 from evenhand.report.brief.callers import Configured
 from evenhand.report.brief.content import Brief, Choice
@@ -23,6 +24,7 @@ from evenhand.report.favourable import as_shown
 from evenhand.report.plot_data import slice_frame
 from evenhand.report.search_sentences import search_sentences
 from evenhand.report.sentences import finding_sentences
+from evenhand.report.stale import stale_brief, stale_results
 from evenhand.report.wording import series
 
 if TYPE_CHECKING:
@@ -35,12 +37,14 @@ class Section:
     """`template` is in templates/, and may use the names in `helpers`. A subclass states the type of `details`.
 
     `config` is the file of the training command that made the results, and None in a pipeline.
+    `stale` says why stored results may no longer hold.
     """
 
     template: ClassVar[str]
     helpers: ClassVar[Mapping[str, object]] = {}
 
     config: str | None = None
+    stale: Notice | None = None
 
     def __init__(self, results: TrackResults[Any]) -> None:
         self.results = results
@@ -74,6 +78,7 @@ class Section:
         if self.audit is None:
             return Brief(None, next(self.sentences(), ""), "", "", [Choice("Read the details.")])
         brief = brief_of(self.audit, self.caller(), self.effects())
+        brief = stale_brief(brief, self.stale) if self.stale else brief
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
 
@@ -137,10 +142,14 @@ class AuditSection(Section):
         yield from search_sentences(self.shown)
 
 
-def section_of(results: TrackResults[Any], folder: Path | None = None, config: Path | None = None) -> Section:
+def section_of(
+    results: TrackResults[Any], folder: Path | None = None, config: Path | None = None, stale: Notice | None = None
+) -> Section:
     """`folder` is where the results lie, if they were stored."""
+    results = stale_results(results, stale) if stale else results
     section: Section = import_object(find_track(results.track).section)(results)
     section.config = None if config is None else str(config)
+    section.stale = stale
     if folder is not None:
         section.read_extras(folder)
     return section

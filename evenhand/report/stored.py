@@ -1,38 +1,39 @@
 """What `evenhand report` opens: an audit's JSON, one track's results, or all of the pipeline's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from evenhand.core.errors import InputError
-from evenhand.core.params import PIPELINE_FILE
-from evenhand.core.results import TrackResults, Verdict, is_results
-from evenhand.core.tracks import TRACKS, Track
+from evenhand.core.results import Verdict, is_results
 from evenhand.fairness.results import Report
+from evenhand.messages.notice import Notice
 from evenhand.report.brief.command_line import CommandLine
 from evenhand.report.brief.content import Brief
 from evenhand.report.brief.making import brief_of
 from evenhand.report.documents.dossier import Dossier
 from evenhand.report.files import read_report
 from evenhand.report.page import audit_page, overall_verdict, tracks_page
-from evenhand.report.publish import pipeline_sections
-from evenhand.report.section import Section, section_of
+from evenhand.report.publish import Staleness, pipeline_sections, stored_section
+from evenhand.report.section import Section
+from evenhand.report.stale import stale_audit, stale_brief
 
 
 @dataclass(frozen=True)
 class StoredAudit:
     report: Report
     caller: CommandLine
+    stale: Notice | None
+    refusal = None
 
     @property
     def verdict(self) -> Verdict | None:
         return self.report["verdict"]
 
-    def in_the_pipeline(self) -> list[Track]:
-        return []
-
     def briefs(self) -> dict[str, Brief]:
         name = next((Path(name).name for name in self.report["provenance"]["files"]), None)
-        return {f"Audit of {name}" if name else "Audit": brief_of(self.report, self.caller)}
+        brief = brief_of(self.report, self.caller)
+        return {f"Audit of {name}" if name else "Audit": stale_brief(brief, self.stale) if self.stale else brief}
 
     def dossier(self) -> Dossier:
         return Dossier.of_report(self.report, self.caller)
@@ -51,14 +52,10 @@ class StoredTracks:
     def verdict(self) -> Verdict | None:
         return overall_verdict(self.folders)
 
-    def in_the_pipeline(self) -> list[Track]:
-        """The tracks whose results these are, if they lie where this folder's pipeline keeps them."""
-        own = [
-            section.track
-            for section, folder in self.folders.items()
-            if folder.resolve() == section.track.plots.resolve()
-        ]
-        return [TRACKS[track.name] for track in own] if PIPELINE_FILE.exists() else []
+    @property
+    def refusal(self) -> Notice | None:
+        """One command brings a pipeline up to date, so nobody gets a document to sign from one that is not."""
+        return next((section.stale for section in self.folders if section.stale), None)
 
     def briefs(self) -> dict[str, Brief]:
         return {section.subject: section.brief() for section in self.folders}
@@ -77,10 +74,14 @@ class StoredTracks:
         return tracks_page(self.folders)
 
 
-def open_stored(path: Path | None) -> StoredAudit | StoredTracks:
+def open_stored(
+    path: Path | None, of_results: Staleness, of_report: Callable[[Report, Path], Notice | None]
+) -> StoredAudit | StoredTracks:
+    """The two functions say why either kind of file may no longer hold."""
     if path is None:
-        return StoredTracks({section: section.track.plots for section in pipeline_sections()})
+        return StoredTracks({section: section.track.plots for section in pipeline_sections(of_results)})
     if is_results(path):
-        return StoredTracks({section_of(TrackResults.load(path), path.parent): path.parent})
+        return StoredTracks({stored_section(path, of_results): path.parent})
     report = read_report(path)
-    return StoredAudit(report, CommandLine.of_stored(report, path))
+    stale = of_report(report, path)
+    return StoredAudit(stale_audit(report, stale) if stale else report, CommandLine.of_stored(report, path), stale)

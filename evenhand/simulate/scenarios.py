@@ -70,7 +70,8 @@ def run_scenario(
         trained = {label: agent.trained(environment, steps, seed) for label, agent in agents.items()}
     for label, agent in trained.items():
         if label in files and isinstance(agent, Planner):
-            with ownership.draft(files[label]) as draft:
+            # At once, so that hours of training outlast a failure in what follows.
+            with ownership.apart(), ownership.draft(files[label]) as draft:
                 agent.stored.save(draft)
     # A worker can't tell which code is the user's, since it was not there that the configuration named it.
     with plugins.blamed("simulating"):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from evenhand.core import config, ownership, storage
 from evenhand.core.progress import show_notes
-from evenhand.core.results import TrackResults, provenance
+from evenhand.core.results import TrackResults, digests_of, provenance
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.source import read_source
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
@@ -119,6 +119,8 @@ def audit(
     parameters = {"model": model.name, "against": against} | judging.model_dump(exclude_defaults=True)
     parameters |= spec.model_dump(exclude_defaults=True, exclude=set() if request.has_file else {"path", "text"})
     about = provenance(dataset.about["files"], parameters, "torch", "transformers")
+    if files := model_files(model.name):
+        about["made_from"] = digests_of(sorted(files))
     within = " × ".join(spec.within) or None
     found["notices"] = [*dataset.about.get("notices", []), *found.get("notices", [])]
     return {**found, "within": within, "notes": dataset.about["notes"], "provenance": about}, decisions

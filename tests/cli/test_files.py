@@ -140,7 +140,7 @@ def test_a_command_replaces_its_own_outputs_and_keeps_their_modes(command):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_an_edited_output_is_replaced_only_by_force(capsys, command):
     assert run(command)
-    written = {path: content for path, content in contents("out").items() if not path.name.startswith(".")}
+    written = {path: content for path, content in contents("out").items() if "/." not in path.as_posix()}
     for path, content in written.items():
         path.write_bytes(content + b" ")
         assert_refused(capsys, command, f"{path} would be overwritten, but it was edited")
@@ -176,6 +176,14 @@ def test_last_months_decisions_are_replaced_only_by_force(capsys, command, sourc
     assert contents("out") != last_month
 
 
+@pytest.mark.parametrize(("command", "more"), [("repair", "--seed 1"), ("text-eval", "--threshold 0.99")])
+def test_another_try_on_the_same_rows_replaces_the_first(command, more):
+    assert run(command)
+    [first] = [(path, path.read_bytes()) for path in Path("out").glob("p*.csv")]
+    assert run(f"{COMMANDS[command]} {more}")
+    assert first[0].read_bytes() != first[1]
+
+
 @pytest.mark.parametrize("out", ["--csv loans.csv --out out/d.csv", "--csv lake --out out"])
 def test_the_same_decisions_may_gain_reasons_but_another_model_or_threshold_is_another_run(capsys, out):
     assert run("train --config train.json --out other --workers 1")
@@ -200,7 +208,7 @@ def test_outputs_are_replaced_together_or_not_at_all(capsys, monkeypatch, comman
         raise OSError(28, "No space left on device")
 
     assert run(command)
-    for path in contents("out"):
+    for path in Path("out").glob("[!.]*"):
         put(path, "earlier")
     monkeypatch.setattr(failing, full_disk)
     assert_refused(capsys, f"{COMMANDS[command]} --force", "No space left")

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from evenhand import InputError
 from evenhand.core import ownership, storage
-from evenhand.core.ownership import DECISIONS, FILES_RECORD, FolderKind, Output
-from tests.helpers import audit_frame, people
+from evenhand.core.ownership import DECISIONS, EXCERPTS, FILES_RECORD, FolderKind, Output
+from tests.helpers import ROOT, audit_frame, evenhand, people
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +28,8 @@ def write(texts, kind="page", force=False):
 
 
 def listed(folder="."):
-    return {name: Path(folder, name).read_text() for name in storage.file_names(Path(folder)) if name != FILES_RECORD}
+    names = storage.file_names(Path(folder))
+    return {name: Path(folder, name).read_text() for name in names if Path(name).parent != FILES_RECORD.parent}
 
 
 @given(st.lists(st.tuples(st.sampled_from(["page", DECISIONS, "edit", "force"]), st.sampled_from("ab")), max_size=8))
@@ -39,7 +40,7 @@ def test_nothing_is_lost_in_any_order_of_runs_and_edits(tmp_path_factory, steps)
         if step == "edit":
             path.write_text(f"edited {text}")
             held = (step, f"edited {text}")
-        elif step == "force" or held in (None, (step, text)) or step == held[0] == "page":
+        elif step == "force" or held is None or held[1] == text or step == held[0] == "page":
             kind = "page" if step == "force" else step
             write({path: text}, kind, force=step == "force")
             held = (kind, text)
@@ -132,7 +133,7 @@ def git(*arguments):
 
 def added():
     git("add", ".")
-    return {name for name in git("ls-files", "-z").split("\0") if name and not Path(name).name.startswith(".")}
+    return {name for name in git("ls-files", "-z").split("\0") if name and Path(name).name != ".gitignore"}
 
 
 @pytest.fixture
@@ -155,20 +156,81 @@ def test_a_folders_rows_and_a_killed_runs_drafts_stay_out_of_git(project):
     with ownership.claim_folder(Path("out"), FolderKind("model", ["*.csv"], rows=["preds.csv"]), []) as folder:
         for name in ("preds.csv", "weights.csv"):
             (folder / name).write_text("written")
-        assert added() == {"dvc.yaml"}
-    assert added() == {"dvc.yaml", "out/weights.csv"}
+        assert "partial" not in git("status", "--porcelain", "--untracked-files=all")
+    assert added() == {"dvc.yaml", "out/weights.csv", "out/.evenhand-model.json"}
 
 
 def test_a_file_that_git_already_tracks_gets_no_rows(project):
-    Path("decisions.csv").write_text("old rows")
-    added()
+    write({"decisions.csv": "old rows"}, EXCERPTS)
+    git("add", "--force", "decisions.csv")
     with pytest.raises(InputError, match=r"git rm --cached -- decisions\.csv"):
-        write({"decisions.csv": "rows"}, DECISIONS, force=True)
+        write({"decisions.csv": "rows"}, EXCERPTS)
+    write({"decisions.csv": "old rows"}, EXCERPTS)
     git("rm", "--cached", "decisions.csv")
-    write({"decisions.csv": "rows"}, DECISIONS, force=True)
+    write({"decisions.csv": "rows"}, EXCERPTS)
     assert added() == {"dvc.yaml"}
 
 
-def test_outside_a_project_no_rule_is_written():
+def test_any_repository_gets_neither_rows_nor_the_record():
+    git("init", "--quiet")
+    write({"decisions.csv": "rows"}, DECISIONS)
+    write({"deep/page.html": "no rows"})
+    assert added() == {"deep/page.html"}
+
+
+def test_a_clone_may_write_again_what_was_committed_but_nothing_else(project):
+    people().to_csv("p.csv", index=False)
+    command = ("eval", "--pred", "p.csv", "--sensitive", "sex", "--report", "r.json", "--html", "r.html")
+    assert evenhand(*command) == 0
+    added()
+    for more, status in ((["--min-size", 5], 2), ([], 0)):
+        shutil.rmtree(FILES_RECORD.parent, ignore_errors=True)
+        assert evenhand(*command, *more) == status
+        assert git("diff") == ""
+    assert evenhand(*command, "--min-size", 5) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [
+        ("models/tabular/reweighted/decisions.csv", "tabular_reweigh"),
+        ("models/simulate/lending/memo.html", "simulate"),
+        ("plots/report.html", "report"),
+        ("metrics/validation/tabular.json", "tabular_evaluate"),
+        ("plots/tabular/memo.html", None),
+        ("models/tabular/reweighted_too", None),
+    ],
+)
+def test_nothing_is_put_where_dvc_would_delete_it(name, stage):
+    shutil.copy(ROOT / "dvc.yaml", ".")
+    if stage:
+        with pytest.raises(InputError, match=f"outputs of the stage {stage},"):
+            write({name: "mine"})
+    write({name: "mine"}, force=bool(stage))
+
+
+def test_dvc_overlooks_a_record_in_a_folder_that_a_stage_reads():
+    shutil.copy(ROOT / "dvc.yaml", ".")
+    write({"memo.html": "1"})
+    assert not Path(".dvcignore").exists()
+    write({"data/feedback/round1.csv": "1"})
+    assert Path(".dvcignore").read_text() == ".evenhand/\n"
+
+
+def test_what_is_written_apart_outlasts_a_later_failure():
+    def work():
+        with ownership.together(force=True):
+            write({"page": "new"})
+            with ownership.apart():
+                write({"planner": "trained"})
+            raise KeyboardInterrupt
+
+    Path("planner").write_text("forced away")
+    with pytest.raises(KeyboardInterrupt):
+        work()
+    assert listed() == {"planner": "trained"}
+
+
+def test_outside_a_repository_no_rule_is_written():
     write({"decisions.csv": "rows"}, DECISIONS)
     assert listed() == {"decisions.csv": "rows"}

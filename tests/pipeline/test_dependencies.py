@@ -37,6 +37,7 @@ def test_git_ignores_every_cached_output_without_dvcs_help(is_this_repository, t
         shutil.copy(ROOT / ".gitignore", tmp_path)
     else:
         keep_outputs_ignored(TRACKS.values())
-    outputs = [out for one in STAGES.values() for out in one.get("do", one).get("outs", []) if isinstance(out, str)]
+    listed = [out for one in STAGES.values() for out in one.get("do", one).get("outs", [])]
+    outputs = [out if isinstance(out, str) else next(iter(out)) for out in listed if "'cache'" not in str(out)]
     Project(tmp_path).run("git", "init", "--quiet")
     assert Project(tmp_path).run("git", "check-ignore", *outputs).split() == outputs

@@ -10,7 +10,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.results import DIGITS
 from evenhand.data.features import fit_encoder
-from evenhand.data.io.chunks import file_hashes, read_whole
+from evenhand.data.io.chunks import file_hashes, joint_digest, read_whole
 from evenhand.data.io.export import write_csv
 from evenhand.data.split import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
@@ -62,7 +62,9 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
     _refuse_keys_for_audits(request)
     if not request.groups.sensitive:
         raise InputError(NO_ATTRIBUTES)
-    with ownership.claim_folder(out, REPAIR_FOLDER, [request.path, *other_inputs]) as folder:
+    inputs = [request.path, *other_inputs]
+    # Other settings on the same rows are another try at one repair, and replace it.
+    with ownership.claim_folder(out, REPAIR_FOLDER, inputs, lambda: joint_digest(scored.table.hashes)) as folder:
         scored = _read(request)
         is_held_out = _hold_out(scored, request.settings)
         judging = _judging(scored, is_held_out)
