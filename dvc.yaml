@@ -7,6 +7,7 @@ stages:
       - stages/tabular_prepare.py
       - evenhand/core
       - evenhand/data
+      - evenhand/messages
       - evenhand/project
       - evenhand/tabular/dataset.py
     params:
@@ -25,6 +26,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/tabular
     params:
@@ -43,6 +45,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/tabular
     params:
@@ -63,6 +66,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/tabular
     params:
@@ -92,6 +96,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/tabular
     params:
@@ -118,6 +123,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/report
     params:
@@ -139,6 +145,7 @@ stages:
       - stages/recommend_prepare.py
       - evenhand/core
       - evenhand/data
+      - evenhand/messages
       - evenhand/project
       - evenhand/recommend/dataset.py
       - evenhand/recommend/items.py
@@ -158,6 +165,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/recommend
     params:
       - seed
@@ -175,6 +183,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/recommend
     params:
       - seed
@@ -200,6 +209,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/recommend
     params:
       - seed
@@ -226,6 +236,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/recommend
     params:
@@ -255,6 +266,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/report
     params:
@@ -276,6 +288,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/text
     params:
@@ -295,6 +308,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/text
     params:
@@ -314,6 +328,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/text
     params:
       - seed
@@ -333,6 +348,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/text
     params:
@@ -356,6 +372,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/text
     params:
@@ -380,6 +397,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/report
     params:
@@ -402,6 +420,7 @@ stages:
         - stages/simulate.py
         - evenhand/core
         - evenhand/data
+        - evenhand/messages
         - evenhand/project
         - evenhand/simulate
       params:
@@ -422,6 +441,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/simulate
       - evenhand/tabular
@@ -442,6 +462,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/report
       - evenhand/simulate
@@ -480,6 +501,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/report
     outs:
@@ -499,6 +521,7 @@ stages:
       - evenhand/core
       - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
       - evenhand/project
       - evenhand/report
     params:

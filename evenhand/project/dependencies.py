@@ -17,6 +17,7 @@ from evenhand.core.progress import show_notes
 from evenhand.core.stage_paths import STAGE_COMMAND
 from evenhand.core.tracks import track_of_stage
 from evenhand.messages.outputs import inputs_listed
+from evenhand.messages.staleness import files_unwatched
 from evenhand.project.named_files import FINDERS, Params, named_files, setting
 from evenhand.project.round_trip import EditedYaml
 
@@ -29,10 +30,13 @@ def declare_inputs(stage: str) -> None:
     """What a stage does first. DVC has read dvc.yaml by now, so it records a new line by running the stage again."""
     if added := update_dependencies([stage]):
         show_notes([inputs_listed(added, stage)])
+    if config.read_mapping(PARAMS_FILE).get("gate") and (added := update_dependencies([_GATE])):
+        # This run would skip the gate, and succeed.
+        raise InputError(files_unwatched(added, "dvc repro"))
 
 
 def update_dependencies(stages: Collection[str] = (*FINDERS, _GATE)) -> list[str]:
-    """Returns the paths that were added for a stage which reads them."""
+    """Returns the paths that were added. The gate's count only while a stage is frozen, since only then it needs them."""
     if not PIPELINE_FILE.is_file():
         return []
     pipeline = EditedYaml(PIPELINE_FILE)
@@ -60,7 +64,8 @@ def update_dependencies(stages: Collection[str] = (*FINDERS, _GATE)) -> list[str
         for line in lines:
             deps.append(line)
             deps.yaml_add_eol_comment(MARK, len(deps) - 1, column=0)
-        added += [line for line in lines if line not in marked and not is_gate]
+        if not is_gate or any(one.get("frozen") for one in definitions):
+            added += [line for line in lines if line not in marked]
         is_changed = True
     if is_changed:
         storage.write_text(PIPELINE_FILE, pipeline.text())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from evenhand.core.errors import InputError
 from evenhand.core.params import PIPELINE_FILE
@@ -11,7 +11,9 @@ from evenhand.core.stage_paths import STAGE_COMMAND
 from evenhand.core.tracks import Track
 
 # DVC's own objects, which have no types.
-Repo = Stage = Entry = Any
+Repo: TypeAlias = Any
+Stage: TypeAlias = Any
+Entry: TypeAlias = Any
 
 
 class Changes(NamedTuple):
@@ -29,11 +31,11 @@ class Changes(NamedTuple):
 def opened() -> Iterator[Repo]:
     """The project in this folder. It is only read, so no lock is taken, and a running stage may ask too."""
     from dvc.exceptions import DvcException
-    from dvc.repo import Repo
+    from dvc.repo import Repo as DvcRepo
 
     root = next((place for place in (Path.cwd(), *Path.cwd().parents) if (place / ".dvc").is_dir()), Path.cwd())
     try:
-        with Repo(str(root), uninitialized=True) as repo:
+        with DvcRepo(str(root), uninitialized=True) as repo:
             yield repo
     except DvcException as error:
         raise InputError(" ".join(str(error).split())[:300]) from None
@@ -41,6 +43,8 @@ def opened() -> Iterator[Repo]:
 
 def in_workspace(track: Track) -> Changes:
     """A frozen stage of the user's own, such as a download, counts only if something that it reads has changed."""
+    if not PIPELINE_FILE.exists():
+        return Changes()
     with opened() as repo:
         changes = {stage: list(_changes(stage)) for stage in _stages_behind(repo, str(track.results.absolute()))}
         frozen = [stage for stage, found in changes.items() if stage.frozen and (found or _is_ours(stage))]
@@ -76,8 +80,8 @@ def _is_as_set(repo: Repo, output: str) -> bool:
 def is_kept(path: Path) -> bool:
     """Whether DVC recorded the output as it is now, or holds it in its cache from another run."""
     with opened() as repo:
-        return any(
-            (found := out.get_hash()) == out.hash_info or (repo.dvc_dir and out.cache.exists(found.value))
+        return bool(repo.dvc_dir) and any(
+            (found := out.get_hash()) == out.hash_info or out.cache.exists(found.value)
             for out in repo.index.outs
             if out.fs_path == str(path.absolute())
         )
@@ -114,7 +118,7 @@ def _changed_params(stage: Stage) -> Iterator[str]:
 
 def _has_changed(entry: Entry, stage: Stage) -> bool:
     """Time tells where DVC has no hash: for a file that was only just listed, or a stage that was run by hand."""
-    if entry.hash_info or not entry.exists:
+    if (entry.hash_info and stage.repo.dvc_dir) or not entry.exists:
         return bool(entry.workspace_status())
     finished = max((_last_written(out.fs_path) for out in stage.outs), default=0)
     return _last_written(entry.fs_path) > finished

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from evenhand.core import config, storage
 from evenhand.core.errors import InputError
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
+from evenhand.core.params import PARAMS_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import Details, Provenance, TrackResults
 from evenhand.core.streams import is_stream
@@ -41,9 +41,7 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
     going_there = "" if project.samefile(".") else f"cd {shlex.quote(os.path.relpath(project))} && "
     with chdir(project):
         try:
-            frozen, changed, takes_editing = (
-                recorded.in_workspace(track) if PIPELINE_FILE.exists() else recorded.Changes()
-            )
+            frozen, changed, takes_editing = recorded.in_workspace(track)
         except InputError as error:
             return results_unchecked(str(error), going_there + _REPRO)
         if frozen:

@@ -15,7 +15,7 @@ from tests.helpers import ROOT, documented_commands, evenhand, gap_of, people, t
 from tests.manual import BLOCK, agrees, run_page
 from tests.pipeline.driver import ENVIRONMENT
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")]
+pytestmark = pytest.mark.slow
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 WITHOUT_EXAMPLES = [f"docs/{name}.md" for name in ("architecture", "benchmarks", "glossary", "limits")]

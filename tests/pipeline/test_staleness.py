@@ -12,7 +12,7 @@ from tests.helpers import evenhand
 from tests.manual import run_command
 from tests.pipeline.driver import ENVIRONMENT, Project
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning:dvc")]
+pytestmark = pytest.mark.slow
 
 PASS = "Pass: every requirement is met."
 DATA = Path("data/rows/rows.csv")
@@ -83,6 +83,11 @@ def edit_stages(change):
     pipeline = yaml.safe_load(Path("dvc.yaml").read_text())
     change(pipeline["stages"])
     Path("dvc.yaml").write_text(yaml.safe_dump(pipeline, sort_keys=False))
+
+
+def as_released(stages):
+    stages["tabular_page"]["deps"] = ["plots/tabular/results.json"]
+    del stages["tabular_page"]["params"]
 
 
 def other_rows(_project=None):
@@ -175,19 +180,24 @@ def test_a_frozen_stage_of_the_users_counts_once_its_input_has_changed(project):
 
 @pytest.mark.parametrize("is_from_the_release", [False, True])
 def test_the_gate_runs_when_the_data_changes_behind_a_frozen_first_stage(project, is_from_the_release):
-    def as_released(stages):
-        stages["tabular_page"]["deps"] = ["plots/tabular/results.json"]
-        del stages["tabular_page"]["params"]
-
     if is_from_the_release:
         edit_stages(as_released)
-        succeed("dvc repro")
+        succeed("evenhand stage check", "dvc repro")
     # `dvc freeze` refuses a stage that names a setting.
     name = "  tabular_prepare:\n"
     Path("dvc.yaml").write_text(Path("dvc.yaml").read_text().replace(name, f"{name}    frozen: true\n"))
     other_rows()
     printed, status = run("dvc repro")
     assert (status != 0, "'tabular_prepare' is frozen in dvc.yaml. Remove" in printed) == (True, True)
+
+
+def test_an_earlier_releases_pipeline_fails_at_once_if_a_frozen_stage_hides_a_change_from_the_gate(project):
+    edit_stages(as_released)
+    succeed("dvc commit --force", "dvc freeze tabular_evaluate")
+    other_rows()
+    for reason in ("DVC was not watching", "is frozen"):
+        printed, status = run("dvc repro")
+        assert (status != 0, reason in printed) == (True, True)
 
 
 def test_results_are_checked_from_outside_their_project_but_a_copy_is_a_record(project):

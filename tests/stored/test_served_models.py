@@ -23,7 +23,7 @@ def test_format_1_is_cut_at_a_half_and_warns_of_another_unit(tmp_path, capsys):
     assert out.y_pred.tolist() == (out.expected >= 0.5).tolist()
     assert "training range" not in capsys.readouterr().err
     out.drop(columns=["y_score", "y_pred"]).assign(debt_ratio=100 * out.debt_ratio).to_csv(tmp_path / "new.csv")
-    predicted(STORED / "format1/model", tmp_path / "new.csv", tmp_path)
+    predicted(STORED / "format1/model", tmp_path / "new.csv", tmp_path, "--force")
     assert "'debt_ratio' is far outside its training range" in capsys.readouterr().err
 
 
