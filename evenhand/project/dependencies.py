@@ -36,7 +36,7 @@ def declare_inputs(stage: str) -> None:
 
 
 def update_dependencies(stages: Collection[str] = (*FINDERS, _GATE)) -> list[str]:
-    """Returns the paths that were added. The gate's count only while a stage is frozen, since only then it needs them."""
+    """Returns the paths that were added. The gate needs its own, and they count, only while a stage is frozen."""
     if not PIPELINE_FILE.is_file():
         return []
     pipeline = EditedYaml(PIPELINE_FILE)
