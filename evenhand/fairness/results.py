@@ -30,6 +30,7 @@ class Undefined(TypedDict):
     low: None
     high: None
     reason: str
+    withheld: NotRequired[bool]
 
 
 Figure = Interval | Undefined
@@ -89,6 +90,7 @@ class SliceResult(SliceFacts):
     slice: Slice
     metrics: dict[str, Figure]
     against_reference: NotRequired[dict[str, ReferenceTest]]
+    withheld: NotRequired[str]
 
 
 # Gaps
@@ -302,6 +304,7 @@ class Check(Place):
     fails_alone: NotRequired[bool]
     rows_needed: NotRequired[int | None]
     extremes: NotRequired[Extremes]
+    withheld: NotRequired[str]
 
 
 class NotCompared(TypedDict):
@@ -473,6 +476,7 @@ class RuleInPeriod(Place):
     low: float | None
     high: float | None
     evidence: float
+    withheld: NotRequired[str]
 
 
 class Period(Part):
@@ -512,6 +516,7 @@ class Audit(Part, Conclusion, SearchResults):
     estimated: NotRequired[dict[str, EstimatedAttribute]]
     estimates_trusted: NotRequired[bool]
     remarks: NotRequired[list[str]]
+    withheld: NotRequired[list[str]]
     unknown: dict[str, int]
     incomplete: NotRequired[Incomplete]
     every: NotRequired[Every]

@@ -35,5 +35,7 @@ def rule_figures(requirements: list[RequirementResult]) -> RuleFigures:
     for keys, one in zip(rule_keys(one["rule"] for one in requirements), requirements, strict=True):
         values = [round(check["value"], DIGITS) for check in one["checks"] if check["value"] is not None]
         figures[keys.value] = (min if one["kind"] == "ratio" else max)(values, default=None)
+        if any("withheld" in check for check in one["checks"]):
+            figures[keys.value] = None
         figures[keys.verdict] = one["verdict"]
     return figures

@@ -65,6 +65,8 @@ def _pooled(terms: Terms, place: str, part: Part, gap: PooledGap) -> str:
 
 def _adjusted(audit: Audit, place: str, gap: AdjustedGap) -> str:
     metric, left = gap["metric"], gap["difference"]
+    if gap["raw"]["value"] is None:
+        return f"{_pair(Terms.of(audit), place, gap)}: {gap['raw']['reason']}."
     text = f"{_pair(Terms.of(audit), place, gap)}: the raw gap is {signed_amount(metric, gap['raw'])}."
     if left["value"] is None:
         return f"{text} It can't be adjusted: {left['reason']}."

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
-from evenhand.fairness.results import Audit, Gap, Interval, Part, Slice, find_parity
+from evenhand.fairness.results import Audit, Figure, Gap, Interval, Part, Slice, find_parity
 from evenhand.report.charts import FOUR_FIFTHS
 from evenhand.report.contrast_sentences import contrast_sentences
 from evenhand.report.estimate_sentences import estimate_sentences, gaps_by_estimator
 from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry, whole_and_stages
 from evenhand.report.terms import Terms
 from evenhand.report.verdict_sentences import incomplete_sentence
+from evenhand.report.withheld import withheld_sentences
 from evenhand.report.wording import TITLES, amount, group, interval, level, sentence_case, series
 
 
@@ -19,7 +20,7 @@ class _PlacedGap(NamedTuple):
     place: str
     part: Part
     gap: Gap
-    range: Interval
+    range: Figure
 
 
 def finding_sentences(audit: Audit) -> Iterator[str]:
@@ -28,7 +29,7 @@ def finding_sentences(audit: Audit) -> Iterator[str]:
     metrics = key_metrics(audit, places[-1][1])[:2] if places else []
     for metric in metrics:
         if gaps := list(_gaps_in(metric, places)):
-            surest = max(gaps, key=lambda found: (_surest_difference(found.gap), found.range["value"]))
+            surest = max(gaps, key=lambda found: (_surest_difference(found.gap), found.range["value"] or 0))
             yield _finding(audit, surest)
     yield from _funnel(audit)
     if audit["reference"] and metrics:
@@ -51,11 +52,11 @@ def _surest_difference(gap: Gap) -> float:
 
 
 def _gaps_in(metric: str, places: Iterable[Placed]) -> Iterator[_PlacedGap]:
-    """Those that have a value."""
+    """Those that have a value or, where that is withheld, a pair that surely differs."""
     for place, part in places:
         for gap in part["gaps"]:
             widest = gap["range"]
-            if gap["metric"] == metric and widest["value"] is not None:
+            if gap["metric"] == metric and (widest["value"] is not None or gap.get("clearest")):
                 yield _PlacedGap(place, part, gap, widest)
 
 
@@ -63,7 +64,7 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
     gap, metric = found.gap, found.gap["metric"]
     named = Terms.of(audit).title(metric, found.place)
     clearest = gap["clearest"]
-    if not clearest and found.range["low"] > 0:
+    if not clearest and found.range["low"]:
         return (
             f"No group surely differs in {named}. The widest gap, by {' × '.join(gap['by'])}, rests on too few cases."
         )
@@ -112,7 +113,8 @@ def _against_reference(audit: Audit, places: list[Placed], metric: str) -> str:
                 differing.append(f"{group(entry['slice'])} {place}".strip())
     reference = f"the reference, {group(audit['reference'])}, in {Terms.of(audit).title(metric)}"
     if not differing:
-        return f"No group differs significantly from {reference}."
+        shown = " that is shown" if metric in audit.get("withheld", []) else ""
+        return f"No group{shown} differs significantly from {reference}."
     return f"Significantly different from {reference}: {series(differing, 6)}."
 
 
@@ -120,6 +122,8 @@ def _simpson(audit: Audit, metric: str) -> Iterator[str]:
     differs_pooled = any(found.gap["clearest"] for found in _gaps_in(metric, pooled_parts(audit)))
     differs_within = any(found.gap["clearest"] for found in _gaps_in(metric, judged_parts(audit)))
     named = Terms.of(audit).title(metric)
+    if metric in audit.get("withheld", []):
+        return
     if differs_pooled and not differs_within:
         yield (
             f"Over all rows together the groups differ in {named}, but within no stratum is that sure: "
@@ -172,6 +176,7 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
     if adjustments:
         yield f"Intervals allow for {series(adjustments)}."
     yield from audit.get("remarks", [])
+    yield from withheld_sentences(audit)
     yield from estimate_sentences(audit)
 
 

@@ -11,7 +11,7 @@ from evenhand.fairness.slicing import slice_name
 from evenhand.report.charts import AFTER, BEFORE
 from evenhand.report.parts import slices_by
 from evenhand.report.terms import Terms
-from evenhand.report.wording import sentence_case, short_label
+from evenhand.report.wording import WITHHELD, sentence_case, short_label
 
 MOST_SLICES = 80
 
@@ -49,6 +49,9 @@ def slices_figure(
             value, low, high = np.array([(one["value"], one["low"], one["high"]) for one in found], dtype=float).T
             rows = np.arange(len(shown)) + shift
             axes.errorbar(value, rows, xerr=[value - low, high - value], fmt=marker, color=colour, ms=4, label=name)
+        for row, index in enumerate(shown):
+            if "withheld" in entries[index]["metrics"].get(metric, {}):
+                axes.text(0.5, row, WITHHELD, ha="center", va="center", transform=axes.get_yaxis_transform())
         axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(Terms.of(audit).title(metric)))
         axes.grid(axis="x")
         axes.locator_params(axis="x", nbins=5)

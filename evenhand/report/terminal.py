@@ -31,6 +31,7 @@ from evenhand.report.search_sentences import search_sentences
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import swap_sentences, text_findings
 from evenhand.report.verdict_sentences import requirement_sentences
+from evenhand.report.wording import absent
 
 CELL_PADDING, LONGEST_NAME = 3, 44
 MOST_SLICES, MOST_PARTS, MOST_PERIODS, MOST_RULES = 40, 12, 24, 2
@@ -59,7 +60,7 @@ def table(headings: Sequence[str]) -> Table:
 
 def _compact(found: Figure | RuleInPeriod) -> str:
     if found["value"] is None:
-        return NO_VALUE
+        return absent(found)
     digits = decimals(found["low"], found["high"])
     low, high = (number(end, digits=max(digits - 1, 0)) for end in (found["low"], found["high"]))
     return f"{number(found['value'], digits=digits)} [{low}, {high}]"

@@ -80,6 +80,8 @@ def _finding(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     check = deciding_check(requirement)
     if check["value"] is not None and "estimate" not in check:
         yield f"By {place_of(check)}, it is {interval(check)}."
+    if "withheld" in check:
+        yield f"By {place_of(check)}, the figure is {check['withheld']}."
     yield from on_estimates(audit, requirement, check)
     if requirement["verdict"] != "pass" and check["verdict"] != "pass" and "telling" in check:
         yield from _between(check["telling"], check)
@@ -131,7 +133,10 @@ def deciding_check(requirement: RequirementResult) -> Check:
             outside.append((best_end, check))
         else:
             within.append((worst_end, check))
-    if not (outside or within):
+    # Where no figure that is shown is beyond the bound, a withheld one is what decides.
+    if not outside and requirement["verdict"] != "pass":
+        deciding = sorted(deciding, key=lambda check: ("withheld" not in check, "telling" not in check))
+    if not (outside or within) or (not outside and "withheld" in deciding[0]):
         return deciding[0]
     surest = max(outside or within, key=lambda found: found[0])[1]
     if "class" not in surest:
@@ -164,7 +169,7 @@ def _why_undecided(check: Check, needed: int | None) -> Iterator[str]:
     weakest = check["least_evidence"]
     cases = counted(round(weakest["size"]), "independent case")
     yield f"The least evidence is for {group(weakest['slice'])}, worth about {cases}."
-    if needed is None and "reason" not in check:
+    if needed is None and "reason" not in check and "withheld" not in check:
         yield "The figure sits on the limit, so more rows alone may not settle it."
     elif needed is not None:
         rows = "rows a stratum" if "stratum" in check else "rows"

@@ -38,6 +38,7 @@ MEANINGS |= {
     "impact_ratio": "The group's rate of favourable decisions over the highest group's. The usual floor is 0.8.",
     "scoring_ratio": "The group's share on the favourable side of the median score, over the highest group's.",
 }
+WITHHELD = "withheld"
 
 
 def in_hundredths(share: float, signed: bool = False, like: float | None = None) -> str:
@@ -50,9 +51,14 @@ def value_and_limits(found: Figure | Check, signed: bool = False) -> list[str]:
     return [number(end, signed, decimals(*ends)) for end in ends]
 
 
+def absent(found: Mapping[str, object] | None) -> str:
+    """What stands in the place of a figure that has no value."""
+    return WITHHELD if found and "withheld" in found else NO_VALUE
+
+
 def interval(found: Figure | Check | None, signed: bool = False) -> str:
     if not found or found["value"] is None:
-        return NO_VALUE
+        return absent(found)
     value, low, high = value_and_limits(found, signed)
     return f"{value} ({low} to {high})"
 

@@ -12,6 +12,7 @@ from evenhand.core.results import Figures
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
+from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.files import audit_files
 from evenhand.fairness.held_out import audit_held_out, unseen
 from evenhand.fairness.inputs.columns import Columns
@@ -88,7 +89,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             judging = outputs.audit_settings(problem.dataset, settings)
             served, search = train_baseline(problem, folder), None
             name = "baseline"
-        audit = _test(problem, served, judging, folder)
+        audit = without_small_figures(_test(problem, served, judging, folder), judging)
         return Trained(
             {name: as_figures(headline(audit, audit["sensitive"]))}, audit, search, settings.model.class_path
         )
@@ -100,7 +101,8 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     regression.train_regressor(dataset, settings, settings.seed, folder)
     test = regression.stored_regression(dataset, folder, "test")
     outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
-    audit = audit_held_out(test, dataset, regression.regression_settings(dataset, settings))
+    judging = regression.regression_settings(dataset, settings)
+    audit = without_small_figures(audit_held_out(test, dataset, judging), judging)
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None)
 
 

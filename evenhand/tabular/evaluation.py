@@ -7,6 +7,7 @@ from evenhand.core.errors import listing
 from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
+from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
@@ -43,7 +44,8 @@ def evaluate(
     def rules_of(predictions: Predictions) -> RuleFigures:
         if not audit_as_set.require:
             return {}
-        return rule_figures(audit_held_out(predictions, dataset, audit_as_set)["requirements"])
+        audit = audit_held_out(predictions, dataset, audit_as_set)
+        return rule_figures(without_small_figures(audit, audit_as_set)["requirements"])
 
     on_validation: Figures = {}
     rules: dict[str, dict[str, RuleFigures]] = {"validation": {}}
@@ -55,7 +57,7 @@ def evaluate(
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
     after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
-    audit = audit_held_out(after, dataset, audit_as_set, before, rule)
+    audit = without_small_figures(audit_held_out(after, dataset, audit_as_set, before, rule), audit_as_set)
     rules["test"] = dict(zip(models, (rules_of(before), rule_figures(audit["requirements"])), strict=True))
     audit = {**audit, **find_harmed(dataset, settings, audit_as_set, after, before)}
     summaries = zip(models, (audit["against"], audit), strict=True)

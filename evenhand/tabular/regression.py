@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -14,9 +14,10 @@ from evenhand.core.model_store import save_model
 from evenhand.core.progress import show_notes
 from evenhand.core.results import DIGITS, TrackResults, provenance, seeded_parameters
 from evenhand.data.features import fit_encoder
+from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit, Figure, Words, find_gap
+from evenhand.fairness.results import Audit, Words, find_gap
 from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.classifiers import blaming_the_model, make_regressor
@@ -87,10 +88,14 @@ def stored_regression(dataset: LabelledData, folder: Path, split: str) -> Predic
 
 def regression_figures(predictions: Predictions, audit: Audit) -> dict[str, float | None]:
     """Gaps are ranges over the intersection of all attributes."""
-    found: dict[str, Figure] = {name: audit["overall"][name] for name in ("mae", "rmse")}
-    found |= {f"{name}_range": find_gap(audit, name, audit["sensitive"])["range"] for name in _GAPS}
-    r2 = r2_score(predictions.label, predictions.score, sample_weight=predictions.weight)
-    return {"r2": round(float(r2), DIGITS)} | {name: rounded(figure) for name, figure in found.items()}
+    label, prediction, weight = predictions.label, predictions.score, predictions.weight
+    scores = {"r2": r2_score, "mae": mean_absolute_error, "rmse": root_mean_squared_error}
+    overall = {name: float(score(label, prediction, sample_weight=weight)) for name, score in scores.items()}
+    if "withheld" in audit["overall"]["mae"]:
+        # Runs are ranked by these. At two digits nobody's own error follows from them.
+        overall = {name: float(f"{value:.2g}") for name, value in overall.items()}
+    gaps = {f"{name}_range": rounded(find_gap(audit, name, audit["sensitive"])["range"]) for name in _GAPS}
+    return {name: round(value, DIGITS) for name, value in overall.items()} | gaps
 
 
 def evaluate_regressor(
@@ -100,6 +105,7 @@ def evaluate_regressor(
     validation, test = (stored_regression(dataset, folder, split) for split in ("validation", "test"))
     on_validation = audit_held_out(validation, dataset, judging)
     audit: Audit = {**audit_held_out(test, dataset, judging), **find_harmed(dataset, settings, judging, test)}
+    on_validation, audit = (without_small_figures(one, judging) for one in (on_validation, audit))
     audits = {"validation": on_validation, "test": audit}
     details = RegressionDetails(
         dataset=dataset.about,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.engine import Examined, examine
 from evenhand.fairness.held_out import unseen
 from evenhand.fairness.predictions import Predictions
@@ -96,7 +97,7 @@ def audit_models(
         doubts.append(always(*restored(probe["doubts"], [])))
     # A model that has collapsed fails, whether or not anything is required of it.
     examined: TextAudit = {**audit, "verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
-    return conclude(examined, doubts)
+    return without_small_figures(conclude(examined, doubts), judging)
 
 
 def _by_group(

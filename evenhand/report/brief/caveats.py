@@ -14,6 +14,7 @@ from evenhand.report.brief import phrases
 from evenhand.report.estimate_sentences import TRUSTED
 from evenhand.report.terms import Terms
 from evenhand.report.verdict_sentences import POOR_OVERLAP, is_too_loose
+from evenhand.report.withheld import withheld_caveat
 from evenhand.report.wording import series
 
 _PLAIN_TO_SEE = {kind.name for kind in (no_labels, no_label_yet, texts_with_a_twin)}
@@ -36,6 +37,7 @@ def caveats(audit: Audit) -> Iterator[str]:
         yield "Groups are compared within strata only."
     if any(is_too_loose(audit, one) for one in audit["requirements"]):
         yield "The rate is too extreme for this limit to say much."
+    yield from withheld_caveat(audit)
     yield from _assumed(audit)
     report = cast(Report, audit)
     if "provenance" in report and report["provenance"]["parameters"].get("filter"):

@@ -39,7 +39,7 @@ def whole_demand(audit: Audit, requirement: RequirementResult) -> str:
 
 def _figure(rule: Rule, check: Check) -> str:
     if (found := shown_figure(check)) is None:
-        return ""
+        return "The figure is withheld." * ("withheld" in check)
     opening = "It is" if found["value"] == check["value"] else "Where the evidence is clearest, it is"
     return f"{opening} {beside_bound(found, rule.bound)}."
 
@@ -47,7 +47,7 @@ def _figure(rule: Rule, check: Check) -> str:
 def shown_figure(check: Check) -> Interval | None:
     """The check's own, unless that is of another pair than the telling one."""
     if check["value"] is None or check["low"] is None or check["high"] is None:
-        return None
+        return check["telling"]["figure"] if "telling" in check else None
     if "telling" in check and number(check["telling"]["figure"]["value"]) != number(check["value"]):
         return check["telling"]["figure"]
     return figure(check["value"], check["low"], check["high"])

@@ -53,6 +53,8 @@ def find_focus(audit: Audit) -> Focus | None:
         return _of_last_breach(audit, requirement, rule) or _of_alarm(audit, requirement, rule)
     if "telling" in check:
         return _of_check(audit, rule, check)
+    if "withheld" in check:
+        return None
     # The first release stored no telling pair.
     part = find_part(audit, check)
     gaps = [gap for metric in rule.metrics if (gap := gap_entry(part["gaps"], metric, check["by"]))]

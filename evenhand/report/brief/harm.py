@@ -10,6 +10,7 @@ from evenhand.report.brief.limit import Unjudged, shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
+from evenhand.report.withheld import shows_withheld
 from evenhand.report.wording import amount, level
 
 # A policy that draws its offers leaves gaps this small even where it gives everyone the same.
@@ -21,7 +22,13 @@ def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     sentences = [_between(audit, focus, verdict), _worst_stage(audit, focus)] if focus else []
     if verdict == "pass" and (unjudged := unjudged_beyond(audit)):
         sentences.insert(0, _left_out(audit, unjudged))
-    return " ".join(filter(None, [*sentences, _found(audit)])) or "Unknown: no two groups can be compared."
+    return " ".join(filter(None, [*sentences, _found(audit)])) or _unknown(audit)
+
+
+def _unknown(audit: Audit) -> str:
+    if shows_withheld(audit):
+        return "Not shown, since the figures would give away a few people's values."
+    return "Unknown: no two groups can be compared."
 
 
 def may_name_someone(focus: Focus | None) -> bool:

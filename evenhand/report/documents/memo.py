@@ -20,7 +20,8 @@ from evenhand.report.parts import key_metrics, place_of
 from evenhand.report.rendering import render
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import text_findings
-from evenhand.report.wording import clipped, interval, series
+from evenhand.report.withheld import shows_withheld, withheld_sentences
+from evenhand.report.wording import absent, clipped, interval, series
 
 MOST_REQUIREMENTS, MOST_NOTES, LONGEST_NOTE = 6, 4, 240
 MOST_GROUPS = 60
@@ -98,7 +99,7 @@ def _where_and_what(requirement: RequirementResult) -> tuple[str, str]:
         return clipped(place_of(watch["pair"]), 60), f"alarm in {watch['alarm']}"
     check = shown_check(requirement)
     found = shown_figure(check)
-    return clipped(place_of(check), 60), beside_bound(found, requirement["bound"]) if found else NO_VALUE
+    return clipped(place_of(check), 60), beside_bound(found, requirement["bound"]) if found else absent(check)
 
 
 def _limits(dossier: Dossier) -> Iterator[str]:
@@ -108,6 +109,7 @@ def _limits(dossier: Dossier) -> Iterator[str]:
     yield from (clipped(text, LONGEST_NOTE) for text in particular[:MOST_NOTES])
     if further := len(particular[MOST_NOTES:]):
         yield f"The full report has {counted(further, 'more note')} on the data."
+    yield from withheld_sentences(audit) if shows_withheld(audit) else ()
     yield (
         "The conclusion holds for these groups and requirements, and for people like those in these rows. Other "
         "groups and other kinds of fairness were not judged."

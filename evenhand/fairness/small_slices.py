@@ -1,0 +1,175 @@
+"""The slices of a report whose figures would give away a few people's values, alone or by subtraction."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+from evenhand.core.privacy import FEWEST_PEOPLE
+from evenhand.fairness.results import Audit, Part, Slice, SliceResult
+from evenhand.fairness.slicing import NAMED, subsets
+from evenhand.fairness.suppression import Cell, Publication
+
+# A slice's attributes and values. Everyone has none.
+_Values = frozenset[tuple[str, str]]
+
+
+class Where(NamedTuple):
+    """A part's rows. Its classes, and an earlier model, have the same ones."""
+
+    stage: str | None = None
+    period: str | None = None
+    stratum: str | None = None
+    is_labelled_only: bool = False
+
+
+class _Size(NamedTuple):
+    rows: int
+    people: int
+
+
+_Key = tuple[Where, _Values]
+
+
+def inner_parts(part: Part, where: Where) -> Iterator[tuple[str, Part, Where]]:
+    """The parts directly inside this one, each with the key that it stands under."""
+    for of_class in part.get("classes", []):
+        yield "classes", of_class, where
+    for stage in part.get("stages", []):
+        yield "stages", stage, where._replace(stage=stage["stage"])
+    for stratum in part.get("strata", []):
+        yield "strata", stratum, where._replace(stratum=stratum["stratum"])
+
+
+class SmallSlices:
+    """A slice is withheld if it has too few people, or if theirs would follow from it and the more important ones."""
+
+    def __init__(self, audit: Audit) -> None:
+        self._estimated = set(audit.get("estimated", {}))
+        self._attributes = [name for name in audit["sensitive"] if name not in self._estimated]
+        periods = audit.get("periods", [])
+        self.whole = Where(is_labelled_only=audit["rows"] < sum(period["rows"] for period in periods))
+        self._sizes: dict[_Key, _Size] = {}
+        self._has_small = False
+        self._read(audit, self.whole)
+        for period in periods:
+            self._read(period, Where(period=period["period"]))
+            labelled = period.get("labelled", None if "without_label" in period else period)
+            if labelled and any("without_label" in one for one in periods):
+                self._read(labelled, Where(period=period["period"], is_labelled_only=True))
+        self._withheld = self._choose(audit)
+
+    def __bool__(self) -> bool:
+        return self._has_small or bool(self._withheld)
+
+    def withholds(self, where: Where, values: Slice) -> bool:
+        """An estimated group is a weighted mean of the known slice that it is crossed with, and goes with that."""
+        known = frozenset((name, value) for name, value in values.items() if name not in self._estimated)
+        return (where, known) in self._withheld or self.is_small(where, values)
+
+    def is_small(self, where: Where, values: Slice) -> bool:
+        size = self._sizes.get((where, frozenset(values.items())))
+        return size is not None and size.people < FEWEST_PEOPLE
+
+    def withholds_pooled(self, where: Where, strata: list[str], pair: tuple[Slice, Slice]) -> bool:
+        """A pooled figure is one more equation in the strata's figures, and would solve for a few withheld ones."""
+        places = [where._replace(stratum=name) for name in strata]
+        shared = [place for place in places if all((place, frozenset(one.items())) in self._sizes for one in pair)]
+        return 0 < sum(any(self.withholds(place, one) for one in pair) for place in shared) < FEWEST_PEOPLE
+
+    def _read(self, part: Part, where: Where) -> None:
+        entries = part["slices"]
+        first = [entry for entry in entries if list(entry["slice"]) == self._attributes[:1]]
+        people = sum(_size(entry).people for entry in first) if first else part["rows"]
+        sizes = {frozenset(entry["slice"].items()): _size(entry) for entry in entries}
+        if part["rows"]:
+            sizes[frozenset()] = _Size(part["rows"], people)
+        self._sizes |= {(where, values): size for values, size in sizes.items()}
+        self._has_small |= any(size.people < FEWEST_PEOPLE for size in sizes.values())
+        for key, inner, place in inner_parts(part, where):
+            if key != "classes":
+                self._read(inner, place)
+
+    def _choose(self, audit: Audit) -> set[_Key]:
+        withheld = set(self._named_like_another())
+        finest = dict(self._finest("periods" in audit, "strata" in audit))
+        if all(people >= FEWEST_PEOPLE for people in finest.values()):
+            return withheld
+        covered: dict[_Key, list[int]] = {}
+        for number, key in enumerate(finest):
+            for wider in self._wider(key):
+                covered.setdefault(wider, []).append(number)
+        publication, telling = Publication(self._cells(finest)), set(self._telling(audit))
+
+        def importance(key: _Key) -> tuple[bool, int, float, int, str]:
+            where, values = key
+            depth = (where.period is not None) + (where.stratum is not None)
+            # Groups matter more to an audit than everyone does.
+            return key not in telling, depth, len(values) or 1.5, -self._sizes[key].people, str((where, sorted(values)))
+
+        for key in sorted((covered.keys() & self._sizes.keys()) - withheld, key=importance):
+            if self._sizes[key].people < FEWEST_PEOPLE or not publication.admits(covered[key]):
+                withheld.add(key)
+        return withheld
+
+    def _finest(self, has_periods: bool, has_strata: bool) -> Iterator[tuple[_Key, int]]:
+        """The cells that all slices are sums of, with their people. Those with a label are apart from the rest."""
+        for (where, values), size in self._sizes.items():
+            names = {name for name, _ in values}
+            is_inmost = has_periods == (where.period is not None) and has_strata == (where.stratum is not None)
+            if is_inmost and names in ({*self._attributes}, {NAMED}):
+                labelled = self._sizes.get((where._replace(is_labelled_only=True), values), _Size(0, 0))
+                if where.is_labelled_only:
+                    yield (where, values), size.people
+                elif size.rows > labelled.rows:
+                    yield (where, values), max(size.people - labelled.people, 1)
+
+    def _cells(self, finest: dict[_Key, int]) -> list[Cell]:
+        counted: Counter[_Key] = Counter()
+        wholes = [(self.whole._replace(stage=where.stage), values) for where, values in finest]
+        for whole, people in zip(wholes, finest.values(), strict=True):
+            counted[whole] += people
+        distinct = {key: self._sizes[key].people / counted[key] for key in counted.keys() & self._sizes.keys()}
+        pairs = zip(wholes, finest.values(), strict=True)
+        return [Cell(people, people * min(distinct.get(whole, 1.0), 1.0)) for whole, people in pairs]
+
+    def _wider(self, key: _Key) -> Iterator[_Key]:
+        """Every slice that a cell is in. The report does not say which others a named group's people are in."""
+        where, values = key
+        own = sorted(values)
+        slices = [frozenset(own[at] for at in subset) for subset in subsets(len(own))]
+        slices += [] if NAMED in dict(own) else [frozenset()]
+        for period, stratum, wider in product({where.period, None}, {where.stratum, None}, slices):
+            for is_labelled_only in {where.is_labelled_only, False}:
+                yield Where(where.stage, period, stratum, is_labelled_only), wider
+
+    def _named_like_another(self) -> Iterator[_Key]:
+        """A named group may be another slice less a few people, or be with the other named groups all but a few."""
+        named: dict[Where, dict[_Values, int]] = {}
+        others: dict[Where, list[int]] = {}
+        for (where, values), size in self._sizes.items():
+            if NAMED in dict(values):
+                named.setdefault(where, {})[values] = size.rows
+            elif len(values) < 2:
+                others.setdefault(where, []).append(size.rows)
+        for where, groups in named.items():
+            shown: dict[_Values, int] = {}
+            for values, rows in sorted(groups.items(), key=lambda one: -one[1]):
+                gaps = [abs(rows - other) for other in (*others[where], *shown.values())]
+                gaps.append(abs(max(others[where]) - sum(shown.values()) - rows))
+                if any(0 < gap < FEWEST_PEOPLE for gap in gaps):
+                    yield where, values
+                else:
+                    shown[values] = rows
+
+    def _telling(self, audit: Audit) -> Iterator[_Key]:
+        """The slices that a fail turns on."""
+        for check in (check for one in audit["requirements"] for check in one["checks"]):
+            if check["verdict"] == "fail" and "telling" in check:
+                where = self.whole._replace(stage=check.get("stage"), stratum=check.get("stratum"))
+                yield where, frozenset(check["telling"]["lower"].items())
+                yield where, frozenset(check["telling"]["higher"].items())
+
+
+def _size(entry: SliceResult) -> _Size:
+    return _Size(entry["rows"], entry.get("people", entry["rows"]))

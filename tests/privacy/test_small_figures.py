@@ -1,0 +1,193 @@
+"""No figure gives away a few people's amounts or scores, alone or by subtraction."""
+
+import json
+import re
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import linalg
+
+from evenhand import audit
+from evenhand.fairness.suppression import Cell, Publication
+from tests.helpers import evenhand, gap_of, people, said, slice_of, staff
+
+SECRET = 73_519
+RULE = "mean_outcome_ratio>=0.9"
+
+
+def with_one_person(rows=600, seed=0):
+    frame = staff(rows, seed)
+    frame["month"] = np.random.default_rng(seed).choice(["2024-01-15", "2024-02-15", "2024-03-15"], rows)
+    frame.loc[0, ["sex", "y_true", "y_score"]] = "X", SECRET, SECRET + 1_111
+    return frame
+
+
+def pay_audit(frame, sensitive=("sex",), **options):
+    return audit(frame.y_true, frame.y_score, sensitive_features=frame[list(sensitive)], task="regression", **options)
+
+
+def published_means(part, frame, rows):
+    """The rows of each mean outcome in a report, checked against the data."""
+    entries = [(entry["slice"], entry["metrics"]) for entry in part["slices"]]
+    for values, figures in [({}, part["overall"]), *entries]:
+        if (mean := figures["mean_outcome"]["value"]) is not None:
+            own = rows & (frame[list(values)] == pd.Series(values, dtype=object)).all(axis=1).to_numpy()
+            assert mean == pytest.approx(frame.y_true[own].mean())
+            yield own
+    for stratum in part.get("strata", []):
+        yield from published_means(stratum, frame, rows & (frame.grade == stratum["stratum"]).to_numpy())
+    for period in part.get("periods", []):
+        yield from published_means(period, frame, rows & frame.month.str.startswith(period["period"]).to_numpy())
+
+
+def fewest_exposed(sums, sizes):
+    """The fewest people on whom some combination of the sums rests, if under five, by trying every set of cells."""
+    unknown = linalg.null_space(np.array([np.zeros(len(sizes)), *sums], dtype=float))
+    small = np.flatnonzero(np.array(sizes) < 5)
+    sets = (list(cells) for count in range(1, 5) for cells in combinations(small, count))
+    exposed = [
+        total
+        for cells in sets
+        if (total := sum(sizes[cell] for cell in cells)) < 5
+        and (not unknown.size or np.linalg.matrix_rank(unknown[cells], tol=1e-8) < len(cells))
+    ]
+    return min(exposed, default=None)
+
+
+def exposed_by(report, frame):
+    cell = frame.groupby(["sex", "race", "grade", "month"]).ngroup().to_numpy()
+    first = np.unique(cell, return_index=True)[1]
+    sums = [rows[first] for rows in published_means(report, frame, np.ones(len(frame), dtype=bool))]
+    return fewest_exposed(sums, np.bincount(cell))
+
+
+def numbers_in(text):
+    return [float(number.replace(",", "")) for number in re.findall(r"\d[\d,]*\.?\d*", text)]
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=8), st.lists(st.integers(1, 255), max_size=12))
+def test_no_combination_of_admitted_sums_rests_on_a_few_people(sizes, masks):
+    publication = Publication([Cell(size, size) for size in sizes])
+    sums = [[mask >> cell & 1 for cell in range(len(sizes))] for mask in masks]
+    admitted = [one for one in sums if publication.admits(np.flatnonzero(one).tolist())]
+    assert fewest_exposed(admitted, sizes) is None
+    if min(sizes) >= 5:
+        assert admitted == sums
+
+
+def test_one_person_is_hidden_with_the_overall_figure_and_the_groups_stay():
+    frame = with_one_person()
+    report, shown = (pay_audit(frame, require=RULE, show_small=asked) for asked in (False, True))
+    assert slice_of(shown, sex="X")["metrics"]["mean_outcome"]["value"] == SECRET
+    assert "withheld" not in shown
+    assert all(found["value"] is None for found in slice_of(report, sex="X")["metrics"].values())
+    assert all(found["value"] is None for found in report["overall"].values())
+    assert [slice_of(report, sex=sex) for sex in "FM"] == [slice_of(shown, sex=sex) for sex in "FM"]
+    gap = gap_of(report, "mean_outcome", "sex")
+    assert (gap["range"]["value"], gap["std"], gap["highest"]) == (None, None, {"sex": "M"})
+    assert report["verdict"] == shown["verdict"]
+    assert "under 5 people" in said(report)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_follows_from_groupings_strata_and_periods_together(seed):
+    frame = with_one_person(330, seed).replace({"grade": {"Z": "W"}, "race": {"c": "a"}})
+    options = {"within": frame.grade, "period": frame.month, "sensitive": ("sex", "race")}
+    assert exposed_by(pay_audit(frame, **options, show_small=True), frame) == 1
+    report = pay_audit(frame, **options)
+    assert exposed_by(report, frame) is None
+    assert slice_of(report, sex="F")["metrics"]["mean_outcome"]["value"] is not None
+
+
+def test_a_small_intersection_costs_one_rectangle_and_no_margin():
+    frame = staff()
+    frame = frame.drop(frame.index[(frame.sex == "F") & (frame.race == "c")][2:])
+    report = pay_audit(frame, ("sex", "race"))
+    hidden = [entry["slice"] for entry in report["slices"] if "withheld" in entry]
+    assert [len(values) for values in hidden] == [2] * 4
+    assert {"sex": "F", "race": "c"} in hidden
+    assert report["overall"]["mean_outcome"]["value"] == pytest.approx(frame.y_true.mean())
+
+
+def test_one_persons_many_rows_are_still_one_person():
+    frame = with_one_person().assign(person=range(600))
+    frame = pd.concat([frame, *[frame[:1]] * 35], ignore_index=True)
+    report = pay_audit(frame, person=frame.person)
+    assert slice_of(report, sex="X")["rows"] == 36
+    assert str(SECRET) not in json.dumps(report)
+    assert report["overall"]["mean_outcome"]["value"] is None
+
+
+def test_a_pooled_gap_does_not_solve_for_a_withheld_cell():
+    frame = staff()
+    frame = frame.drop(frame.index[(frame.sex == "F") & (frame.grade == "Z")][1:])
+    report = pay_audit(frame, within=frame.grade, require=f"{RULE} pooled")
+    (check,) = report["requirements"][0]["checks"]
+    assert (report["pooled"][0]["difference"]["value"], check["value"], "telling" in check) == (None, None, False)
+    assert "withheld" in said(report)
+
+
+def test_a_named_group_that_is_everyone_but_two_is_withheld(tmp_path):
+    frame = staff().assign(years=[40, 41, *[3, 9] * 299])
+    frame.to_csv(tmp_path / "pay.csv", index=False)
+    groups = {"recent": {"years": {"max": 30}}, "new": {"years": {"max": 3}}}
+    (tmp_path / "groups.json").write_text(json.dumps({"sensitive": ["race"], "task": "regression", "groups": groups}))
+    evenhand(
+        "eval", "--pred", tmp_path / "pay.csv", "--groups", tmp_path / "groups.json", "--report", tmp_path / "r.json"
+    )
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert [entry["slice"] for entry in report["slices"] if "withheld" in entry] == [{"named group": "recent"}]
+
+
+def test_a_classifiers_one_score_is_withheld_and_its_decisions_are_counted():
+    frame = people()
+    frame.loc[0, ["sex", "y_true", "y_score", "y_pred"]] = "X", 0, 0.73519, 1
+    report = audit(frame.y_true, frame.y_pred, y_score=frame.y_score, sensitive_features=frame[["sex"]])
+    assert "0.73519" not in json.dumps(report)
+    assert report["overall"]["calibration_gap"]["value"] is None
+    assert report["overall"]["selection_rate"]["value"] == pytest.approx(frame.y_pred.mean())
+    assert "<polyline" in report.to_html()
+
+
+OPTIONS = {
+    "no rule": [],
+    "a rule": ["--require", RULE],
+    "a fail": ["--require", "mean_outcome_ratio>=0.99", "--sensitive", "race"],
+    "left out": ["--require", "mean_outcome_ratio>=0.7", "--min-size", 10],
+    "against a reference": ["--require", "mean_outcome=9000 vs reference", "--reference", "sex=X"],
+    "adjusted": ["--require", "mean_outcome=2000 adjusted", "--adjust-for", "years", "--reference", "sex=M"],
+    "strata": ["--require", RULE, "--require", f"{RULE} pooled", "--within", "grade"],
+    "periods": ["--require", "mean_outcome_ratio>=0.99", "--period", "month", "--sensitive", "race"],
+    "an earlier model": ["--require", "mae=3000", "--against", "earlier.csv"],
+    "a search": ["--search", "years", "grade"],
+}
+
+
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+def test_no_output_has_the_amount_and_each_says_why(options, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = with_one_person()
+    frame.to_csv("pay.csv", index=False)
+    frame.assign(y_score=frame.y_score + 500).to_csv("earlier.csv", index=False)
+    command = ["eval", "--pred", "pay.csv", "--task", "regression", "--sensitive", "sex", "--favourable", 1, *options]
+    status = evenhand(*command, "--show-small", "--report", "all.json")
+    assert str(SECRET) in (tmp_path / "all.json").read_text()
+    capsys.readouterr()
+
+    assert evenhand(*command, "--report", "r.json", "--html", "page.html", "--export", "table.csv") == status
+    evenhand("report", "r.json", "--memo", "memo.html", "--card", "card.md")
+    outputs = {
+        name: (tmp_path / name).read_text() for name in ("r.json", "page.html", "table.csv", "memo.html", "card.md")
+    }
+    everything = json.loads((tmp_path / "all.json").read_text())
+    means = [slice_of(everything, sex=sex)["metrics"]["mean_outcome"]["value"] for sex in "FM"]
+    telling = [SECRET, SECRET + 1_111, frame.y_true.mean(), *(SECRET - mean for mean in means)]
+    for name, text in (outputs | {"terminal": capsys.readouterr().out}).items():
+        assert not np.isclose(np.array(numbers_in(text))[:, None], telling, rtol=0, atol=0.501).any(), name
+        assert "withheld" in text.lower(), name
+    ratios = [min(mean / SECRET, SECRET / mean) for mean in means]
+    assert not np.isclose(np.array(numbers_in(outputs["r.json"]))[:, None], ratios, rtol=1e-7).any()
