@@ -115,7 +115,7 @@ class _Redaction:
         kept = [entry for entry in counted if not self._small.withholds(where, entry["slice"])]
         if len(kept) == len(counted):
             return gap
-        shown = {key: gap[key] for key in ("by", "metric", "left_out", "estimated") if key in gap}
+        shown: Node = {key: gap[key] for key in ("by", "metric", "left_out", "estimated") if key in gap}
         shown |= {"range": _withheld(), "std": None, "var": None, "reason": GIVES_AWAY}
         if len(kept) < 2:
             return shown

@@ -5,14 +5,14 @@ If a cell of many people is left in it, it tells nothing new about small cells a
 cells, which together with the earlier ones of its kind must not set apart fewer than `FEWEST_PEOPLE`.
 """
 
-import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from evenhand.core.privacy import FEWEST_PEOPLE
 
 # The arithmetic is modulo a prime, so that it is exact.
-_PRIME = 2**61 - 1
+_PRIME = 2**30 - 35
 # Each cell's coefficient, without the zeros.
 _Sum = dict[int, int]
 
@@ -29,38 +29,40 @@ class Publication:
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self._cells = cells
-        self._reduced: list[tuple[int, _Sum]] = []
-        self._turn_of_pivot: dict[int, int] = {}
+        # Each large cell that has been solved for, as a sum of others, and for each of those the sums that have it.
+        self._solved: dict[int, _Sum] = {}
+        self._users: defaultdict[int, set[int]] = defaultdict(set)
         # Small cells that nothing published tells apart form a block. Those in no block are in no sum of small cells.
         self._block: dict[int, int] = {}
         self._blocks: list[set[int]] = []
 
     def admits(self, cells: Iterable[int]) -> bool:
         """Whether the sum over these cells is safe. If so, it counts as published from now on."""
-        rest = self._reduce(dict.fromkeys(cells, 1))
+        counts: defaultdict[int, int] = defaultdict(int)
+        for cell in cells:
+            for other, value in self._solved.get(cell, {cell: 1}).items():
+                counts[other] += value
+        rest = {cell: value % _PRIME for cell, value in counts.items() if value % _PRIME}
         large = [cell for cell in rest if self._cells[cell].people >= FEWEST_PEOPLE]
         if not large:
             return self._admits_small(rest)
         # The smallest cell comes up last, which keeps the later sums short.
-        pivot = min(large, key=lambda cell: self._cells[cell].people)
-        inverse = pow(rest[pivot], -1, _PRIME)
-        self._turn_of_pivot[pivot] = len(self._reduced)
-        self._reduced.append((pivot, {cell: value * inverse % _PRIME for cell, value in rest.items()}))
+        self._solve(min(large, key=lambda cell: (len(self._users[cell]), self._cells[cell].people)), rest)
         return True
 
-    def _reduce(self, rest: _Sum) -> _Sum:
-        turns = sorted(self._turn_of_pivot[cell] for cell in rest if cell in self._turn_of_pivot)
-        while turns:
-            pivot, earlier = self._reduced[heapq.heappop(turns)]
-            if not (factor := rest.get(pivot)):
-                continue
-            for cell, value in earlier.items():
-                if cell not in rest and cell in self._turn_of_pivot:
-                    heapq.heappush(turns, self._turn_of_pivot[cell])
-                rest[cell] = (rest.get(cell, 0) - factor * value) % _PRIME
-                if not rest[cell]:
-                    del rest[cell]
-        return rest
+    def _solve(self, pivot: int, rest: _Sum) -> None:
+        inverse = -pow(rest.pop(pivot), -1, _PRIME)
+        self._solved[pivot] = {pivot: 1}
+        for user in (pivot, *self._users.pop(pivot)):
+            own = self._solved[user]
+            factor = own.pop(pivot) * inverse % _PRIME
+            for cell, value in rest.items():
+                if total := (own.get(cell, 0) + factor * value) % _PRIME:
+                    own[cell] = total
+                    self._users[cell].add(user)
+                else:
+                    del own[cell]
+                    self._users[cell].discard(user)
 
     def _admits_small(self, rest: _Sum) -> bool:
         pieces: dict[tuple[int | None, int], set[int]] = {}
