@@ -67,5 +67,5 @@ def ask(
     print(
         f"Wrote {counted(asked, 'comparison')} to {out}. Raters fill in "
         "`choice` (a, b or tie) and `rater`. The feedback stage reads the sheets in data/feedback/, if "
-        "recommend.feedback.source is sheets."
+        "recommend.feedback.source is sheets. A clone or a queued experiment sees a sheet only after `dvc add`."
     )

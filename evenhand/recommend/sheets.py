@@ -13,6 +13,7 @@ from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
+from evenhand.messages.notice import Notice
 from evenhand.recommend.comparisons import Comparisons
 from evenhand.recommend.dataset import OfferData, item_names, shows_the_same_customers
 
@@ -83,11 +84,11 @@ def sheet_files(folder: Path) -> list[Path]:
     ]
 
 
-def read_sheets(paths: Sequence[Path], dataset: OfferData) -> tuple[Comparisons, dict[str, int], list[str]]:
+def read_sheets(paths: Sequence[Path], dataset: OfferData) -> tuple[Comparisons, dict[str, int], list[Notice]]:
     """The comparisons, counts of what the sheets held, and notes."""
     counts: Counter[str] = Counter()
     answers: list[Answer] = []
-    notes: list[str] = []
+    notes: list[Notice] = []
     for path in paths:
         table = read_table(path)
         answers += _Sheet(table, dataset, path.stem, counts).answers()

@@ -22,6 +22,8 @@ from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
 from evenhand.data.io.export import claim_table, write_parts, write_table
 from evenhand.data.io.witnesses import witnesses
 from evenhand.data.table import ReadOptions, Table
+from evenhand.messages import predicting as said
+from evenhand.messages.notice import Notice
 from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns, without_decisions
 from evenhand.tabular.reasons import as_text, main_reasons, shares_of_classifier
 from evenhand.tabular.repair.imitation import shares_of_repair
@@ -120,19 +122,12 @@ def _reasons(scorer: Scorer, table: Table, encoded: np.ndarray, decision: np.nda
     return main_reasons(shares, pd.DataFrame(cells), scorer.reasons)
 
 
-def _notes_on_a_repair(model: Any, repair: RepairAbout, reasons: int) -> Iterator[str]:
+def _notes_on_a_repair(model: Any, repair: RepairAbout, reasons: int) -> Iterator[Notice]:
     if repair.warning:
-        yield repair.warning
-    if reasons and model["classify"].imitations:
-        yield (
-            f"the reasons rest on an imitation of your model, which explains {repair.fidelity:.0%} of the variance in "
-            "its log-odds. Where the rest counts most, the reason is the score."
-        )
-    elif reasons:
-        yield (
-            f"the features explain only {max(repair.fidelity, 0):.0%} of the variance in your model's log-odds, so the "
-            "score stands as one reason. To name what is behind it, repair with all the model's features."
-        )
+        yield said.repair_is_no_success(repair.warning)
+    if reasons:
+        kind = said.reasons_from_imitation if model["classify"].imitations else said.score_as_a_reason
+        yield kind(repair.fidelity)
 
 
 def predict(
@@ -159,7 +154,7 @@ def predict(
         if manifest.classes:
             raise InputError("with several classes the likeliest is the decision, so there is no threshold to set.")
         if manifest.repair is not None:
-            notes.append(f"--threshold is for the repaired probability. The verdict was for {manifest.rule.words}.")
+            notes.append(said.threshold_not_audited(manifest.rule.words))
         manifest = manifest.model_copy(update={"threshold": threshold, "tie_share": None})
     if manifest.repair is not None:
         notes += _notes_on_a_repair(model, manifest.repair, reasons)
