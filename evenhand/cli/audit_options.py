@@ -56,12 +56,16 @@ DropIncomplete = Annotated[
 Weight = Annotated[str | None, _column("Survey weights.")]
 Person = Annotated[str | None, _column("Marks the rows of one person.")]
 Within = Annotated[list[str] | None, _column("Judge gaps within each value of these, such as the job.")]
-Count = Annotated[str | None, _column("Each row stands for this many people.")]
-Total = Annotated[str | None, _column("With one row a group: how many applied.")]
-Selected = Annotated[str | None, _column("And how many of them were selected.")]
+Count = Annotated[list[str] | None, _column("Each row stands for this many people.")]
+Total = Annotated[list[str] | None, _column("How many applied; with groups side by side, a column for each.")]
+Selected = Annotated[list[str] | None, _column("And how many of them were selected, or their rate.")]
 Query = Annotated[str | None, _column("Rows form ranked lists, one for each value; --top-k is taken in each.")]
 Rank = Annotated[str | None, _column("A row's place in its list, where 1 is first; in place of a score.")]
 Stages = Annotated[list[str] | None, _column("A funnel's stages in order, each saying who passed it.")]
+StageOrder = Annotated[
+    list[str] | None,
+    Option(metavar="VALUE", help="For one column with the furthest stage: the stages.", rich_help_panel="Columns"),
+]
 AdjustFor = Annotated[list[str] | None, _column("Also show the gap that these columns leave unexplained.")]
 Categorical = Annotated[list[str] | None, _column("Adjusting or searched columns whose numbers are codes.")]
 Estimated = Annotated[
@@ -70,7 +74,7 @@ Estimated = Annotated[
 Search = Annotated[list[str] | None, _finding("COL", "Look for harmed groups among these columns.")]
 SearchMetric = Annotated[str | None, _finding("NAME", "The metric that it goes by; accuracy by default.")]
 Period = Annotated[str | None, _finding("COL", "Dates: audit each period, and ring an alarm if a rule is broken.")]
-Every = Annotated[str | None, _finding("month", "The period: day, week, month, quarter or year.")]
+Every = Annotated[str | None, _finding("month", "day, week, month, quarter, half-year or year; the column's own.")]
 Threshold = Annotated[float | None, _deciding("X", "Select scores from X up; 0.5 by default.")]
 ApprovalRate = Annotated[float | None, _deciding("SHARE", "This share gets the favourable decision.")]
 TopK = Annotated[int | None, _deciding("K", "Select the K highest scores.")]

@@ -34,6 +34,7 @@ def evaluate(
     query: audit_options.Query = None,
     rank: audit_options.Rank = None,
     stages: audit_options.Stages = None,
+    stage_order: audit_options.StageOrder = None,
     adjust_for: audit_options.AdjustFor = None,
     categorical: audit_options.Categorical = None,
     estimated: audit_options.Estimated = None,

@@ -30,7 +30,7 @@ def validate(
     from evenhand.core.formats import refuse_other_format
     from evenhand.core.progress import show_notes
     from evenhand.data.first_schema import first_schema
-    from evenhand.data.io.reader import read_table
+    from evenhand.data.io.reader import read_table, refuse_idle_options
     from evenhand.data.schema import find_problems, load_schema
 
     if force and not infer:
@@ -55,6 +55,7 @@ def validate(
             comment=comment,
         ),
     )
+    refuse_idle_options(table)
     if rules is None:
         storage.write_text(schema, first_schema(table))
         print(printable(f"Wrote {schema}. Read it through: it allows whatever this file holds."))

@@ -47,7 +47,7 @@ class PlugIn:
 
 @cache
 def registered(kind: str) -> list[PlugIn]:
-    """Evenhand's own come first, so that no package can replace one by taking its name."""
+    """Evenhand's own come first."""
     found = {
         PlugIn(kind, point.name, point.value, point.dist.name if point.dist else "")
         for point in metadata.entry_points(group=f"evenhand.{kind}")
@@ -83,13 +83,23 @@ def find(kind: str, name: str) -> Any:
     """Only the one that is asked for is imported, so a broken plug-in can't harm the rest."""
     if (kind, name) in _provided.get():
         return _provided.get()[kind, name]
-    for plug_in in registered(kind):
-        if plug_in.name == name:
-            return load(plug_in)
+    if named := [plug_in for plug_in in registered(kind) if plug_in.name == name]:
+        refuse_clash(kind, name, named[0].target)
+        return load(named[0])
     if is_known(kind, name):
         return import_object(name)
     hint = did_you_mean(name, (one.name for one in registered(kind)))
     raise InputError(f"{name!r} is not among the {kind.replace('_', ' ')}, and is not an import path. {hint}")
+
+
+def refuse_clash(kind: str, name: str, target: str | None = None) -> None:
+    """A name must mean one thing: the `target`, or else something that is built in."""
+    if other := next((one for one in registered(kind) if one.name == name and one.target != target), None):
+        paths = f"{other.target!r} or {target!r}" if target else repr(other.target)
+        raise InputError(
+            f"the package {other.package} registers {name!r} among the {kind.replace('_', ' ')}, but that name is "
+            f"taken. Rename it there, or give the import path in its place: {paths}."
+        )
 
 
 def load(plug_in: PlugIn) -> Any:

@@ -1,14 +1,15 @@
 """Arrays and data frames from Python callers, as the tables that files give."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.attributes import MAX_ATTRIBUTES
 from evenhand.data.io.frames import Array, to_pandas
-from evenhand.data.table import Table, first_repeat, table_of
+from evenhand.data.table import ReadOptions, Table, first_repeat, table_of
 
 INDEX_COLUMN = "the index"
 
@@ -24,10 +25,32 @@ def attribute_columns(
         return {str(name): features[name] for name in features}
     if isinstance(features, pd.Series):
         return {f"{stem}0" if features.name is None else str(features.name): features}
-    if np.ndim(features) not in (1, 2):
+    if isinstance(features, list | tuple) and _are_columns(features):
+        named = [one for column in features for one in attribute_columns(column, argument, stem).items()]
+        names = [f"{stem}{at}" if name == f"{stem}0" else name for at, (name, _) in enumerate(named)]
+        if repeat := first_repeat(names):
+            raise InputError(f"{argument} has two columns named {repeat!r}.")
+        return {name: values for name, (_, values) in zip(names, named, strict=True)}
+    if _dimensions(features) not in (1, 2):
         raise InputError(f"{argument} needs the values themselves, one for each row.")
     frame = pd.DataFrame(features)
     return {f"{stem}{index}": frame.iloc[:, index] for index in range(frame.shape[1])}
+
+
+def _are_columns(values: Sequence[Any]) -> bool:
+    """As in [sex, race]. Lists that are short, or more than they are long, are rows, as they are to fairlearn."""
+    shortest = max(len(values), MAX_ATTRIBUTES)
+    return bool(values) and all(
+        isinstance(one, pd.Series) or (np.ndim(one) == 1 and len(one) > shortest) for one in map(to_pandas, values)
+    )
+
+
+def _dimensions(values: Any) -> int | None:
+    """None for lists of different lengths."""
+    try:
+        return int(np.ndim(values))
+    except ValueError:
+        return None
 
 
 class NamedArrays:
@@ -48,7 +71,7 @@ class NamedArrays:
     def add_several(self, role: str, values: Any) -> list[str]:
         """One array, or several as a data frame or a dict. They keep their names, unless those are taken."""
         values = to_pandas(values)
-        if not isinstance(values, pd.DataFrame | Mapping) and np.ndim(values) != 2:
+        if not isinstance(values, pd.DataFrame | Mapping) and _dimensions(values) in (0, 1):
             return [*filter(None, [self.add(role, values)])]
         columns = attribute_columns(values, role, f"{role}_")
         names = [f"{name} ({role})" if name in self.arrays else name for name in columns]
@@ -69,7 +92,7 @@ def _as_texts(values: Array) -> pd.Series:
     return pd.Series(to_pandas(values)).astype(str).reset_index(drop=True)
 
 
-def table_of_arrays(arrays: Mapping[str, Array], source: str) -> Table:
+def table_of_arrays(arrays: Mapping[str, Array], source: str, options: ReadOptions | None = None) -> Table:
     """Arrays are matched by position, never by index. Any that is None is left out."""
     columns, repeating = {}, None
     for name, values in arrays.items():
@@ -78,6 +101,8 @@ def table_of_arrays(arrays: Mapping[str, Array], source: str) -> Table:
         values = to_pandas(values)
         if isinstance(values, pd.Series | pd.DataFrame) and not values.index.is_unique:
             repeating = values.index
+        if _dimensions(values) is None:
+            raise InputError(f"{name} needs one value a row, but holds lists of different lengths.")
         if np.ndim(values) == 2 and np.shape(values)[1] == 1:
             values = np.asarray(values)[:, 0]
         if np.ndim(values) != 1:
@@ -85,8 +110,11 @@ def table_of_arrays(arrays: Mapping[str, Array], source: str) -> Table:
         columns[name] = pd.Series(values).reset_index(drop=True)
     lengths = {name: len(values) for name, values in columns.items()}
     if len(set(lengths.values())) != 1 or not all(lengths.values()):
-        raise InputError(f"the arrays need the same length, above 0, but have {lengths}.")
+        by_length = {length: [name for name in lengths if lengths[name] == length] for length in lengths.values()}
+        found = " and ".join(f"{length:,} in {listing(names, most=4)}" for length, names in by_length.items())
+        raise InputError(f"the arrays need the same length, above 0, but it is {found}.")
     table = table_of(pd.DataFrame(columns), source)
+    table.options = options or table.options
     if repeating is not None and INDEX_COLUMN not in columns:
         # It is kept as an identifier, which may show that rows are copies.
         table.cells[INDEX_COLUMN] = repeating.factorize()[0]

@@ -18,6 +18,7 @@ from evenhand.data.columns.labels import read_complete
 from evenhand.data.io.chunks import file_hashes, read_whole
 from evenhand.data.io.frames import to_pandas
 from evenhand.data.io.header import typed_table
+from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date, split_rows
 from evenhand.data.table import ReadOptions, Table
@@ -29,7 +30,7 @@ _SPLIT_OF_NAME = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val":
 
 def files(paths: list[Path], **options: object) -> Table:
     """The built-in source: files in any format that the reader knows, and folders of them."""
-    return read_whole(paths, ReadOptions.model_validate(options))
+    return refuse_idle_options(read_whole(paths, ReadOptions.model_validate(options)))
 
 
 def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:

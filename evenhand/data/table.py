@@ -10,11 +10,20 @@ import pandas as pd
 from pydantic import Field
 
 from evenhand.core.config import Settings, Texts
-from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.core.errors import InputError, counted, did_you_mean, listing
 from evenhand.data.columns.texts import TEXT, with_text_columns
 from evenhand.data.io.frames import without_decimals
 from evenhand.messages.notice import Notice
 from evenhand.messages.reading import on_one_column
+
+# The options that only some formats have a use for.
+FOR_FILES = {
+    "columns": "delimited text or a workbook without a header",
+    "delimiter": "delimited text",
+    "encoding": "a text file or one of Stata, SPSS or SAS",
+    "comment": "delimited text",
+    "sheet": "a workbook",
+}
 
 
 class ReadOptions(Settings):
@@ -49,6 +58,16 @@ class Table:
     value_codes: dict[str, dict[str, float]] = field(default_factory=dict)
     # Text columns that are held as categories only to spare decoding every row. Rows that are taken are text again.
     packed: list[str] = field(default_factory=list)
+    # Where only a few of a column's numbers have a value label: the label of each, which is a code and no quantity.
+    special_codes: dict[str, dict[float, str]] = field(default_factory=dict)
+    # The keys of `options` that are set, but mean nothing for this format.
+    idle_options: frozenset[str] = frozenset()
+    # Whether the rows were made from a table of counts.
+    is_unfolded: bool = False
+    # Where those counts come from rates: the share of each row that got its decision. The rest got the other.
+    shares: np.ndarray | None = None
+    # By column: the values of rows that were left out for a withheld count, which settings may still name.
+    withheld: dict[str, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -59,9 +78,17 @@ class Table:
         return " + ".join([first, *others] if len(others) < 4 else [first, f"{len(others):,} more files"])
 
     def place(self, row: int) -> str:
-        # A source without lines, such as Parquet, has minus its row number there, and an array has 0.
-        where = f"line {self.lines[row]}" if self.lines[row] > 0 else f"row {-self.lines[row] or row + 1}"
+        # A source without lines, such as Parquet or an array, has minus its row number there.
+        where = f"line {self.lines[row]}" if self.lines[row] > 0 else f"row {-self.lines[row]}"
         return f"{self.sources[self.source_of_row[row]]}, {where}"
+
+    def such_rows(self, marked: np.ndarray) -> str:
+        """How many of the file's rows these are. A row of counts may have become several, or many one."""
+        if self.is_unfolded:
+            rows = len(np.unique(np.column_stack([self.source_of_row, self.lines])[marked], axis=0))
+        else:
+            rows = int(marked.sum() if self.counts is None else self.counts[marked].sum())
+        return counted(rows, "such row")
 
     def note(self, notice: Notice) -> None:
         if notice not in self.notes:
@@ -95,15 +122,15 @@ class Table:
         cells = self.cells.iloc[rows].reset_index(drop=True)
         for name in self.packed:
             cells[name] = cells[name].astype(TEXT)
-        counts = None if self.counts is None else self.counts[rows]
-        source_of_row, lines = self.source_of_row[rows], self.lines[rows]
-        return replace(self, cells=cells, source_of_row=source_of_row, lines=lines, counts=counts, packed=[])
+        counts, shares = (None if values is None else values[rows] for values in (self.counts, self.shares))
+        source, lines = self.source_of_row[rows], self.lines[rows]
+        return replace(self, cells=cells, source_of_row=source, lines=lines, counts=counts, shares=shares, packed=[])
 
 
 def table_of(cells: pd.DataFrame, source: str) -> Table:
     """A table for data that has no lines."""
-    zeros = np.zeros(len(cells), dtype=np.int32)
-    return Table(with_text_columns(without_decimals(cells.reset_index(drop=True))), [source], zeros, zeros)
+    cells = with_text_columns(without_decimals(cells.reset_index(drop=True)))
+    return Table(cells, [source], np.zeros(len(cells), dtype=np.int32), np.arange(-1, -len(cells) - 1, -1))
 
 
 def numbered_name(position: int) -> str:

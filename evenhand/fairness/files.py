@@ -8,12 +8,14 @@ from pathlib import Path
 from evenhand.data.columns.numbers import with_floats
 from evenhand.data.io.chunks import Chunk, are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
 from evenhand.data.io.joining import join_tables
+from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
 from evenhand.fairness.inputs.trained import read_trained, with_trained_favourable
 from evenhand.fairness.results import Report
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.streaming.audit import audit_chunks
+from evenhand.fairness.streaming.irregular import irregularity
 from evenhand.fairness.tables import Origin, audit_table
 from evenhand.fairness.verdict import always
 from evenhand.messages.audits import needs_all_rows
@@ -44,13 +46,15 @@ def _audit_files(
     need = None
     if is_large:
         first = read_chunk(chunks[0], groups)
-        if not (need := _need_for_all_rows(columns, groups, against, first)):
+        refuse_idle_options(first)
+        need = _need_for_all_rows(columns, groups, against, first) or irregularity(chunks, first, columns, groups)
+        if not need:
             found = with_defaults(first, columns, groups)
             need = _need_for_all_rows(found, groups, against, first)
         if not need:
             return audit_chunks(chunks, (columns, found), groups, first, str(path), origin)
 
-    table = _in_memory(path, columns, groups)
+    table = refuse_idle_options(_in_memory(path, columns, groups))
     if need:
         table.note(needs_all_rows(need))
     earlier = _in_memory(against, columns, groups) if against else None

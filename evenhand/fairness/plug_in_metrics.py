@@ -6,7 +6,7 @@ row that does not count, or one number for all the rows, as scikit-learn's metri
 
 import inspect
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,6 +21,7 @@ from evenhand.fairness.metrics.family import Family, Need
 from evenhand.fairness.metrics.resampled import Kinds, Resampled, repeated
 from evenhand.fairness.metrics.row_means import RowAmount, RowMean
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.rules import is_built_in
 
 _NEED_OF_ARGUMENT: dict[str, Need] = {"y_true": "label", "y_pred": "decision"}
 _NEED_OF_ARGUMENT |= dict.fromkeys(["y_score", "y_proba", "y_prob"], "score")
@@ -36,6 +37,12 @@ def brier(y_true: np.ndarray, y_score: np.ndarray) -> np.ndarray:
 def false_omission_rate(y_true: np.ndarray, y_pred: np.ndarray) -> np.ndarray:
     """Of those not selected, the share whose true outcome is positive."""
     return np.where(y_pred < 0.5, y_true, np.nan)
+
+
+def refuse_taken_names(asked: Iterable[str]) -> None:
+    """The built-in metric would silently stand in for a package's metric of the same name."""
+    for name in filter(is_built_in, asked):
+        plugins.refuse_clash("metrics", name)
 
 
 class PlugInMetric:

@@ -27,6 +27,7 @@ FOR_AUDITS_ONLY = (
     "total",
     "query",
     "stages",
+    "totals",
     "adjust_for",
     "categorical",
     "search",

@@ -10,7 +10,6 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
-from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN, Copies, identifier_columns
 from evenhand.data.table import Table
@@ -22,12 +21,13 @@ from evenhand.fairness.inputs.copies import find_copies, telling_cells, with_cop
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.inputs.recurring import Recurring, find_recurring
+from evenhand.fairness.inputs.rows import audited_rows, laid_out
 from evenhand.fairness.inputs.searching import read_searched
-from evenhand.fairness.inputs.totals import without_totals
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.monitoring.labels import examine_all_periods
 from evenhand.fairness.monitoring.watching import with_periods
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.counts import doubts_about_counts
 from evenhand.fairness.readings.people import recurring
 from evenhand.fairness.readings.table import AsRead, doubts_about_table
 from evenhand.fairness.results import Audit, Report, SearchResults
@@ -57,8 +57,8 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     if against is not None:
         against = _in_same_order(against, table)
     as_given = table
-    table, kept = filtered(table, groups.filter)
-    table = _counted(without_totals(table, columns, groups), columns)
+    rows, groups, kept = audited_rows(table, columns, groups)
+    table = _counted(rows, columns, groups)
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     as_read = AsRead(table, columns, found, groups, predictions, partial(read_again, as_given))
@@ -70,8 +70,8 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     if against is not None:
         if columns.total:
             raise InputError("a comparison needs each person's two decisions, which totals don't give. Use --count.")
-        against = against if len(kept) == len(against) else against.take(kept)
-        against = _counted(without_totals(against, columns, groups), columns)
+        against, _ = laid_out(against, columns, groups)
+        against = _counted(against if len(kept) == len(against) else against.take(kept), columns, groups)
         if len(against) != len(table):
             raise InputError(
                 f"{table.name} and {against.name} differ in their counts. A comparison needs the same rows."
@@ -97,14 +97,15 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
         doubts = [*of_periods, *doubts]
     if columns.search:
         audit = {**audit, **_search(table, found, groups, distinct, earlier)}
+    doubts += doubts_about_counts(as_read, rows)
     doubts += [recurring(who_recurs, predictions, groups, copies), *doubts_about_table(as_read, audit), *origin.doubts]
     return as_report(conclude(audit, doubts), tables, columns, groups, origin, is_cut=as_read.is_cut)
 
 
 def read_again(table: Table, columns: Columns, groups: Groups) -> Predictions:
     """Under another reading, whose notes are not kept."""
-    table, _ = filtered(replace(table, notes=[]), groups.filter)
-    table = _counted(without_totals(table, columns, groups), columns)
+    table, groups, _ = audited_rows(replace(table, notes=[]), columns, groups)
+    table = _counted(table, columns, groups)
     return read_predictions(table, with_defaults(table, columns, groups), groups)[0]
 
 
@@ -119,8 +120,8 @@ def _search(
     return search(searched, without(predictions, unusable), metric, groups, earlier)
 
 
-def _counted(table: Table, columns: Columns) -> Table:
-    table = with_counts(table, columns)
+def _counted(table: Table, columns: Columns, groups: Groups) -> Table:
+    table = with_counts(table, columns, groups)
     if not len(table):
         raise InputError(f"every count in {table.name} is 0.")
     return table

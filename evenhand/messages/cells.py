@@ -47,8 +47,13 @@ def periods_numbered(column: str, every: str) -> str:
 
 
 @Kind
+def serial_dates(column: str, example: str, day: str) -> str:
+    return f"{column}: numbers are read as a spreadsheet's dates, so that {example} is {day}."
+
+
+@Kind
 def fiscal_years(column: str, example: str) -> str:
-    return f"{column!r} holds fiscal years, such as {example!r}, and each is one period."
+    return f"{column}: values such as {example!r} are read as fiscal or academic years."
 
 
 @Kind

@@ -83,8 +83,10 @@ def stage_of_passes(column: str) -> str:
 
 
 @Kind
-def stage_in_words(column: str, passed: str) -> str:
-    return f"{column}: {passed!r} is taken for passing. {option('positive_decision')} names another value."
+def stage_in_words(column: str, passed: list[str]) -> str:
+    return (
+        f"{column}: {listing(passed) or 'no value'} is taken for passing. {option('positive_decision')} names another."
+    )
 
 
 @Kind

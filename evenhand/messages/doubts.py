@@ -114,6 +114,39 @@ def labels_may_be_reversed(column: str, found: Finding) -> Worded:
 
 
 @_doubt
+def groups_withheld(names: list[str], example: str, largest: int | None) -> Worded:
+    """`largest` is the most people that any of them has, if that is known."""
+    return (
+        f"The counts of {listing(names)} are withheld, so not every group was compared.",
+        Remedy("the verdict need not cover them", "exclude", example)
+        if largest is None or len(names) == 1
+        else Remedy("it need not cover groups so small", "min_size", largest + 1),
+    )
+
+
+@_doubt
+def withheld_counts(found: Finding) -> Worded:
+    return (
+        f"Some counts are withheld, and at the end of what they may be {_it_is(found)}.",
+        Remedy("those people fare like the rest of their group", "missing_at_random"),
+    )
+
+
+@_doubt
+def rounded_rates(found: Finding) -> Worded:
+    return (f"The rates are rounded, and at the end of what they may be {_it_is(found)}. Give the counts themselves.",)
+
+
+@_doubt
+def kept_rows_may_be_totals(rows: int, found: Finding) -> Worded:
+    return (
+        f"Without the {counted(rows, 'row')} that may add up others, {_it_is(found)}.",
+        Remedy("those are totals", "totals", "drop"),
+        Remedy("they are not", "totals", "keep"),
+    )
+
+
+@_doubt
 def may_be_no_totals(rows: int, found: Finding) -> Worded:
     return (
         f"With the {counted(rows, 'row')} left out for adding up others, {_it_is(found)}.",

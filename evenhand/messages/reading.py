@@ -39,8 +39,13 @@ def text_above_header(source: str, line: int) -> str:
 
 
 @Kind
-def header_of_two_rows(source: str, columns: list[str]) -> str:
-    return f"{source}: the header has two rows, so the columns are {listing(columns)}."
+def header_of_several_rows(source: str, columns: list[str]) -> str:
+    return f"{source}: the header has several rows, so the columns are {listing(columns)}."
+
+
+@Kind
+def row_of_units(source: str, line: int) -> str:
+    return f"{source}: skipped line {line}, a row of units."
 
 
 @Kind
@@ -61,6 +66,16 @@ def footnotes_skipped(source: str, line: int) -> str:
 @Kind
 def labels_filled_down(source: str, columns: list[str]) -> str:
     return f"{source}: as in a pivot table, an empty cell in {listing(columns)} is read as the label above it."
+
+
+@Kind
+def groups_in_columns(source: str, name: str, values: list[str]) -> str:
+    return f"{source}: the counts of {listing(values)} stand side by side, and are read as the values of {name!r}."
+
+
+@Kind
+def columns_without_partner(source: str, columns: list[str]) -> str:
+    return f"{source}: {listing(columns)} is not used, since its group lacks one of the other counts."
 
 
 @Kind
@@ -92,7 +107,7 @@ def value_labels_shown(source: str, columns: list[str]) -> str:
 def partly_labelled(source: str, columns: list[str]) -> str:
     return (
         f"{source}: only some values have a label in {listing(columns)}, so the codes are read. "
-        f"If a code means no value, list it under {option('missing')}."
+        f"If a code means no group, list it under {option('missing')}."
     )
 
 

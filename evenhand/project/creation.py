@@ -24,7 +24,7 @@ from evenhand.core.tracks import (
     find_track,
 )
 from evenhand.data.columns.categories import read_categories
-from evenhand.data.io.reader import read_table
+from evenhand.data.io.reader import read_table, refuse_idle_options
 from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.settings import JudgingSettings
 from evenhand.project import numeric_labels
@@ -79,7 +79,7 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
     tracks = [track for track in TRACKS.values() if track in chosen]
     storage.refuse_file_as_folder(folder)
     repository = Repository.around(folder)
-    drafter = Drafter(read_table(request.csv, request.reading), request)
+    drafter = Drafter(refuse_idle_options(read_table(request.csv, request.reading)), request)
     names = _dataset_names(request.csv, tracks)
     copy = _name_of_copy(request.csv)
     drafts = {track: drafter.draft(track) | {"path": copy} for track in names}

@@ -14,7 +14,7 @@ from evenhand.core.errors import InputError
 from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
 from evenhand.data.io.frames import Array, to_pandas
 from evenhand.data.pairing import Disorder, find_disorder
-from evenhand.data.table import Table, first_repeat
+from evenhand.data.table import FOR_FILES, Table, first_repeat
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.groups_file import parse_groups
 from evenhand.fairness.readings.rejudging import rejudge
@@ -159,12 +159,13 @@ def audit(
         within: Each row's stratum, such as the job applied for, or a data frame of several columns that make it.
             Gaps are then judged inside each.
         count: How many people each row stands for.
-        total: For a table with one row a group, how many applied.
-        selected: How many of the `total` were selected.
+        total: For a table with one row a group, how many applied. Groups that stand side by side come as a data frame
+            with a column for each, here and in `selected`.
+        selected: How many of the `total` were selected, or their rate.
         query: The ranked list that each row is in. `top_k` is then taken in each, and `y_true` is the relevance.
         rank: Each row's place in its list, where 1 is first, in place of `y_score`.
         stages: A data frame or dict with a column for each stage of a funnel, in order, that says who passed it.
-            Beside `total`, it says how many did.
+            Beside `total`, it says how many did. A single column may name the furthest stage that each reached.
         adjust_for: A data frame or dict of the columns that may explain a gap, such as tenure.
         estimated: For each attribute that is known only as probabilities, a data frame or dict with a column for each
             group, as in `{"race": {"White": p_white, "Black": p_black}}`. If `sensitive_features` has an attribute of
@@ -175,7 +176,8 @@ def audit(
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
         **settings: Any keys of a groups file, such as `require="fpr=0.05"`, `favourable=0` or `threshold=0.3`.
-            Here `metrics` may also hold functions, or be a dict of them, as in `{"f1": f1_score}`.
+            Here `metrics` may also hold functions, or be a dict of them, as in `{"f1": f1_score}`. Of the keys for
+            reading, `missing`, `dates` and `decimal` apply, and those for files alone are refused.
 
     Returns:
         The report, as a dict that also prints as a summary, and has `by_group`, `plot` and `save`.
@@ -186,20 +188,28 @@ def audit(
     attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
     inputs = NamedArrays(attributes)
     several = {"adjust_for": _named(adjust_for), "stages": stages, "within": within}
+    several |= {"count": count, "total": total, "selected": _named(selected)}
     roles: dict[str, Any] = {role: inputs.add_several(role, values) for role, values in several.items()}
     roles["sensitive"] = list(attributes)
     roles["estimated"] = _add_probabilities(inputs, estimated or {})
     roles["search"] = inputs.add_or_share("search", search)
-    single = {"weight": sample_weight, "person": person, "count": count, "total": total, "selected": selected}
-    single |= {"query": query, "rank": rank, "period": period}
+    single = {"weight": sample_weight, "person": person, "query": query, "rank": rank, "period": period}
     roles |= {role: inputs.add(role, values) for role, values in single.items()}
     roles |= {"positive": _as_text(positive), "positive_decision": _as_text(positive_decision)}
+    if given := [role for role in ("weight", "sensitive") if roles[role] and role in settings]:
+        raise InputError(f"`{given[0]}` names columns, and would replace the arrays that were given. Leave it out.")
     keys = {role: names for role, names in roles.items() if names} | settings
     keys["metrics"], functions = _metrics_by_name(settings.get("metrics", []))
     with plugins.providing("metrics", functions):
         columns, groups = parse_groups(keys, "audit")
     if repeat := first_repeat([*inputs.arrays, "y_true", *_OUTPUTS, *_EARLIER]):
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
+    if key := next((key for key in FOR_FILES if getattr(groups, key)), None):
+        raise InputError(f"`{key}` says how to read a file, and `audit` takes arrays. Leave it out.")
+    if y_pred is not None and (columns.selected or columns.stages):
+        raise InputError("y_pred says who was selected, as `selected` and `stages` do. Give one of them.")
+    if y_score is not None and columns.rank:
+        raise InputError("y_score and `rank` each order the lists. Give one.")
     if groups.task == "regression" and y_pred is not None and y_score is not None:
         raise InputError("a number has one prediction. Give it as y_pred or as y_score.")
     if all(one is None for one in (y_pred, y_score, total, rank, stages)) and groups.task == "classification":
@@ -220,7 +230,7 @@ def _audit_as_paired(arrays: Mapping[str, object], columns: Columns, groups: Gro
         origin = Origin(
             notes=[paired_by_position(disorder.warning)], doubts=[_by_index(disorder, arrays, columns, groups)]
         )
-    table, against = _tables(arrays)
+    table, against = _tables(arrays, groups)
     return AuditReport(audit_table(table, columns, groups, against, origin))
 
 
@@ -230,7 +240,7 @@ def _by_index(disorder: Disorder, arrays: Mapping[str, object], columns: Columns
         if not pairings:
             yield pairing_unknown(disorder.has_same_rows)
         for paired in pairings:
-            verdict, found = rejudge(first, read_again(_tables(paired)[0], columns, groups), groups)
+            verdict, found = rejudge(first, read_again(_tables(paired, groups)[0], columns, groups), groups)
             if verdict != "pass":
                 yield paired_by_index(found)
 
@@ -276,11 +286,11 @@ def _as_text(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
-def _tables(arrays: Mapping[str, object]) -> tuple[Table, Table | None]:
+def _tables(arrays: Mapping[str, object], groups: Groups) -> tuple[Table, Table | None]:
     """This model's, and any earlier one's."""
     own = {name: values for name, values in arrays.items() if name not in _EARLIER}
-    table = table_of_arrays(own, "the data")
+    table = table_of_arrays(own, "the data", groups)
     earlier = {output: arrays[name] for name, output in _EARLIER.items()}
     has_earlier = any(values is not None for values in earlier.values())
-    against = table_of_arrays(own | earlier, "`against`") if has_earlier else None
+    against = table_of_arrays(own | earlier, "`against`", groups) if has_earlier else None
     return table, against

@@ -9,6 +9,7 @@ import pandas as pd
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
+from evenhand.data.columns.vocabulary import is_good, words
 from evenhand.text.columns import LABEL, UNKNOWN, column_of, columns_in
 from evenhand.text.dataset import TextData
 from evenhand.text.heads import Head
@@ -16,27 +17,55 @@ from evenhand.text.heads import Head
 _TRUTH = TRUTH | {"positive": True, "pos": True, "label_1": True, "negative": False, "neg": False, "label_0": False}
 
 
-def match_classes(labels: Sequence[str], classes: Sequence[str]) -> np.ndarray:
-    """Each label's place among the model's classes: by name, as yes and no, or as a number from 0."""
+def match_classes(labels: Sequence[str], classes: Sequence[str], column: str = "") -> np.ndarray:
+    """Each label's place among the model's classes: by name, as yes and no, or as a number from 0.
+
+    A `column` that is named for one of two classes says whether each text is of that one.
+    """
     keys = [value_key(label) for label in labels]
     names = [value_key(name) for name in classes]
     if set(keys) <= set(names):
         return np.array([names.index(key) for key in keys])
     truths = [_TRUTH.get(name) for name in names]
+    if (is_named := [_meaning(name) == _meaning(column) for name in classes]).count(True) == 1:
+        truths = [*is_named] if all(key in TRUTH for key in keys) else truths
     if (
         len(names) == 2
         and set(truths) == {True, False}
         and len({_TRUTH.get(key) for key in keys} - {None}) == len(keys)
     ):
         return np.array([truths.index(_TRUTH[key]) for key in keys])
-    # A class named "1 star" would be mistaken for the second.
-    numbered = any(re.match(r"-?\d", name) for name in names)
-    if not numbered and set(keys) <= set(map(str, range(len(names)))):
+    if _are_places(keys, classes):
         return np.array([int(key) for key in keys])
     raise InputError(
         f"the labels {listing(labels)} can't be matched to the model's classes {listing(classes)}. "
         f"Say which is which under `class_names` (--class-name), such as {labels[0]}={classes[0]}."
     )
+
+
+def _meaning(name: str) -> tuple[bool, str]:
+    """Whether it is negated, and the rest: is_toxic, non-toxic and nontoxic have the same."""
+    said = "".join(word for word in words(name) if word not in ("is", "has", "label", "flag", "class"))
+    negation = re.match(r"non|not|no|un", said)
+    return bool(negation), said[negation.end() :] if negation else said
+
+
+def _are_places(keys: Sequence[str], classes: Sequence[str]) -> bool:
+    """Whether the labels can only be the model's own numbers for its classes."""
+    places = [str(place) for place in range(len(classes))]
+    # A class named "1 star" would be mistaken for the second.
+    if not set(keys) <= set(places) or any(re.match(r"-?\d", name) for name in classes):
+        return False
+    if all(re.fullmatch(r"(label|class)[ _]?\d+", value_key(name)) for name in classes):
+        return True
+    # Data with fewer classes than the model numbers them in its own way.
+    if len(classes) > 2:
+        return {places[0], places[-1]} <= set(keys)
+    # 1 usually means that something applies, and a model may list that class first.
+    first, second = classes
+    is_denied = _meaning(second)[0] and not _meaning(first)[0]
+    is_marked = is_good(first) is not None and not _meaning(first)[0] and not is_good(second)
+    return not (is_denied or is_marked)
 
 
 def positive_class(dataset: TextData, head: Head) -> int | None:
@@ -90,7 +119,7 @@ def _places(dataset: TextData, head: Head) -> np.ndarray:
     """Of each of the data's classes among the model's."""
     labels = dataset.about["classes"] or []
     if head.kind != "single_logit" or not labels:
-        return match_classes(labels, head.classes)
+        return match_classes(labels, head.classes, dataset.about.get("labels", [""])[0] if labels else "")
     return _applies(labels, head.classes[1], dataset.about["positive"])
 
 

@@ -13,6 +13,7 @@ from sklearn.metrics import brier_score_loss
 
 from evenhand import InputError
 from evenhand.core import plugins
+from evenhand.fairness.plug_in_metrics import brier
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, audit_frame, evenhand, gap_of, people, simulated, slice_of, training_config
 
@@ -23,7 +24,9 @@ def installed(tmp_path_factory):
     project = shutil.copytree(ROOT / "examples/plugin", folder / "source") / "pyproject.toml"
     broken = '[project.entry-points."evenhand.metrics"]\n'
     project.write_text(
-        project.read_text().replace(broken, broken + 'faulty = "absent_module:f"\nbrier = "os:getcwd"\n')
+        project.read_text().replace(
+            broken, broken + 'faulty = "absent_module:f"\nbrier = "os:getcwd"\nfnr = "os:getpid"\n'
+        )
     )
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
     subprocess.run([*pip, "--target", folder / "site", project.parent], check=True, capture_output=True)
@@ -62,6 +65,13 @@ def test_a_source_a_model_a_reward_and_a_metric_by_name(tmp_path):
 
 
 @pytest.mark.usefixtures("installed")
+@pytest.mark.parametrize(("settings", "name"), [({"metrics": "brier"}, "brier"), ({"require": "fnr=0.1"}, "fnr")])
+def test_a_metric_that_takes_a_built_in_name_is_refused(settings, name):
+    with pytest.raises(InputError, match=f"evenhand-example registers '{name}'.*'os:get"):
+        audit_frame(people(), **settings)
+
+
+@pytest.mark.usefixtures("installed")
 def test_an_environment_and_an_agent_by_name():
     reward = simulated("wager", {"name": "coin", "chance": 0.4})["coin"]["metrics"]["reward"]
     assert reward["mean"] == pytest.approx(100 * 0.4 * 0.5, abs=4 * reward["se"])
@@ -70,7 +80,7 @@ def test_an_environment_and_an_agent_by_name():
 @pytest.mark.usefixtures("installed")
 def test_a_plug_in_metric_gets_the_engines_values_and_intervals():
     frame, name = people(), "evenhand_example.false_discovery_rate"
-    report = audit_frame(frame, metrics=["brier"], require=f"{name}=0.9", against={"y_score": frame.y_score**2})
+    report = audit_frame(frame, metrics=[brier], require=f"{name}=0.9", against={"y_score": frame.y_score**2})
     peer = MetricFrame(
         metrics=brier_score_loss, y_true=frame.y_true, y_pred=frame.y_score, sensitive_features=frame.sex
     )

@@ -56,8 +56,32 @@ def test_value_labels_name_the_groups_only_if_every_value_has_one(kind):
     assert list(read_categories(table, "sex")) == ["Male", "Female", "Female", "Male"]
     assert numbers_if_numeric(table, "sex") is None
     assert list(read_numbers(table, "sex")) == [1, 2, 2, 1]
-    np.testing.assert_array_equal(numbers_if_numeric(table, "age"), SURVEY.age)
     assert "only some values have a label in 'age'" in table.notes[-1]
+    np.testing.assert_array_equal(numbers_if_numeric(table, "age"), [30, np.nan, np.nan, 41])
+    assert table.notes[-1].fields == {"column": "age", "labels": {"99": "Refused"}}
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "expected"),
+    [
+        ([20, 40, 997], {997: "flexible"}, [20, 40, np.nan]),
+        ([0, 3, -1], {-1: "other"}, [0, 3, np.nan]),
+        ([1, 2, 8], {1: "low", 2: "high", 8: "Don't know"}, [1, 2, np.nan]),
+        ([1, 2, 3, 4, 5], {1: "never", 5: "always"}, [1, 2, 3, 4, 5]),
+        ([0, 35, 36, 99], {0: "none", 99: "99 or more"}, [0, 35, 36, 99]),
+    ],
+)
+def test_a_labelled_code_is_no_quantity_but_the_end_of_a_scale_is(values, labels, expected):
+    table = read(by_readstat("dta", pd.DataFrame({"x": values}), variable_value_labels={"x": labels}))
+    np.testing.assert_array_equal(read_numbers(table, "x"), expected)
+
+
+@pytest.mark.parametrize(
+    ("unit", "name"), [("tm", "2023-11"), ("tq", "2023-Q4"), ("th", "2023-H2"), ("tw", "2023-W44")]
+)
+def test_statas_periods_are_named(unit, name):
+    frame = pd.DataFrame({"when": pd.to_datetime(["2023-11-01"])})
+    assert read(written(frame.to_stata, write_index=False, convert_dates={"when": unit})).cells.when[0] == name
 
 
 def test_two_codes_with_one_label_stay_two_groups():

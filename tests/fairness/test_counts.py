@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand import InputError, audit
-from tests.helpers import audit_frame, evenhand, people, slice_of
+from tests.helpers import audit_frame, people, slice_of
 from tests.scale.helpers import audited, figures
 
 # Bickel, Hammel and O'Connell 1975.
@@ -56,12 +56,12 @@ def test_berkeley_in_both_forms(tmp_path):
 
 
 @pytest.mark.parametrize(("column", "word"), [("dept", "Total"), ("sex", "All applicants"), ("dept", "Subtotal A-F")])
-def test_rows_of_totals_are_refused_until_they_are_filtered_out(column, word, tmp_path, capsys):
+def test_rows_of_totals_are_left_out_with_or_without_a_filter(column, word, tmp_path, capsys):
     other = "sex" if column == "dept" else "dept"
     totals = BERKELEY.groupby(other, as_index=False)[["applied", "admitted"]].sum().assign(**{column: word})
     pd.concat([totals, BERKELEY]).to_csv(tmp_path / "p.csv", index=False)
     options = ["--sensitive", "sex", "--total", "applied", "--selected", "admitted"]
-    assert evenhand("eval", "--pred", tmp_path / "p.csv", *options) == 2
+    assert audited(tmp_path / "p.csv", *options)["rows"] == 4526
     assert "count twice" in capsys.readouterr().err
     assert audited(tmp_path / "p.csv", *options, "--filter", f"{column}!={word}")["rows"] == 4526
 
@@ -76,10 +76,10 @@ def test_billions_are_not_expanded():
     ("arrays", "cause"),
     [
         ({"total": [10, 10], "selected": [3, 11]}, "row 2: .* is 11, which is more than the 10"),
-        ({"total": [10, 10], "selected": [0.3, 0.4]}, "not a whole number: 0.3"),
+        ({"total": [10, 10.5], "selected": [3, 4]}, "not a whole number: 10.5"),
         ({"y_pred": [0, 1], "count": [5, -1]}, "row 2: the count .* is negative"),
-        ({"y_pred": [0, 1], "count": [5, None]}, "has no value"),
-        ({"y_pred": [0, 1], "count": ["5", "<5"]}, "'<5' .* is not a number"),
+        ({"y_pred": [0, 1], "count": [None, None]}, "has no value"),
+        ({"y_pred": [0, 1], "count": ["5", "many"]}, "'many' .* is not a number"),
         ({"y_pred": [0, 1], "count": [0, 0]}, "every count"),
         ({"y_pred": [0, 1], "count": [1, 1e13]}, "limit"),
         ({"total": [10, 10]}, "go together"),

@@ -102,3 +102,50 @@ def test_stages_out_of_order_are_refused():
         audit(stages=rows[["offered", "screened"]], sensitive_features=rows.sex)
     with pytest.raises(InputError, match="'b' is 6, which is more than the 5 of 'a'"):
         audit(stages={"a": [5, 5], "b": [6, 1]}, total=[9, 9], sensitive_features=["F", "M"])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [("Shortlisted", "Not shortlisted"), ("Interviewed", "No interview"), ("Offer made", "No offer")],
+        [("Pass", "Fail"), ("Advanced", "Rejected"), ("Hired", "Unsuccessful")],
+    ],
+)
+def test_each_stage_may_have_its_own_words(words):
+    rows = applicants(rows=600)
+    worded = rows.assign(**{name: np.where(rows[name], *pair) for name, pair in zip(STAGES, words, strict=True)})
+    worded["offered"] = worded.offered.where(rows.interviewed == 1)
+    assert figures(funnel(worded)["stages"]) == about(funnel(rows)["stages"])
+
+
+def test_words_for_waiting_and_words_that_dont_tell():
+    def audited(third, **options):
+        stages = {"offer": ["Offer made", "No offer", third] * 2}
+        return audit(stages=stages, sensitive_features=list("FFFMMM"), **options)
+
+    assert audited("Pending", drop_incomplete=True)["incomplete"]["rows"] == 2
+    for third in ("Offer declined", "Interviewed"):
+        with pytest.raises(InputError, match=f"not plain whether '{third}'"):
+            audited(third)
+        assert audited(third, positive_decision="Offer made")["overall"]["selection_rate"]["value"] == 1 / 3
+
+
+@pytest.mark.parametrize(
+    ("names", "is_plain"),
+    [
+        (["Applied", "Phone screen", "Interviewed", "Offer"], True),
+        (["1 - in", "2 - desk", "3 - panel", "4 - out"], True),
+        (["form", "test", "panel", "job"], False),
+    ],
+)
+def test_one_column_with_the_furthest_stage(names, is_plain):
+    rows = applicants(rows=600)
+    furthest = {"stages": {"stage": np.array(names)[rows[STAGES].sum(axis=1)]}, "sensitive_features": rows.sex}
+    if not is_plain:
+        with pytest.raises(InputError, match=r"stage.order"):
+            audit(**furthest)
+    report = audit(**furthest, **({} if is_plain else {"stage_order": names}))
+    assert [part["stage"] for part in report["stages"]] == names[1:]
+    assert figures([part["slices"] for part in report["stages"]]) == about(
+        [one["slices"] for one in funnel(rows)["stages"]]
+    )

@@ -150,4 +150,11 @@ def test_two_lists_are_too_few_for_a_verdict():
 )
 def test_what_is_no_ranking_is_named(change, options, cause):
     with pytest.raises(InputError, match=cause):
-        ranked(vacancies().assign(**change), **options)
+        ranked(vacancies().assign(**change).drop(columns=["y_score"] * ("rank" in options)), **options)
+
+
+def test_no_interval_for_exposure_passes_the_first_place():
+    sex, rank = ["M", "F", "F"] * 11 + ["F", "M", "F"], [1, 2, 3] * 12
+    report = audit(rank=rank, query=np.repeat(range(12), 3), sensitive_features={"sex": sex})
+    exposure = slice_of(report, sex="M")["metrics"]["exposure"]
+    assert 0.9 < exposure["value"] < exposure["high"] <= 1

@@ -253,3 +253,25 @@ def test_the_public_data_sets_are_read_whole(name, rows, real_data):
     dataset = prepare(spec, real_data / name, SplitSettings(), 0)
     assert len(dataset) == rows
     assert dataset.outcomes.label.mean() == pytest.approx({"reviews": 0.5, "edos": 0.2427}[name], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("classes", "column", "places"),
+    [
+        (["toxic", "non-toxic"], "toxic", [1, 0]),
+        (["nothate", "hate"], "is_hate", [0, 1]),
+        (["spam", "ham"], "spam", [1, 0]),
+        (["neutral", "toxic"], "label", [0, 1]),
+        (["LABEL_0", "LABEL_1", "LABEL_2"], "label", [0, 1]),
+        (["toxic", "non-toxic"], "label", None),
+        (["spam", "ham"], "label", None),
+        (["approved", "declined"], "label", None),
+        (["negative", "neutral", "positive"], "label", None),
+    ],
+)
+def test_zero_and_one_are_a_models_own_numbers_only_if_nothing_speaks_against_it(classes, column, places):
+    if places:
+        assert match_classes(["0", "1"], classes, column).tolist() == places
+    else:
+        with pytest.raises(InputError, match="--class-name"):
+            match_classes(["0", "1"], classes, column)

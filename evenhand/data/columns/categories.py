@@ -34,7 +34,7 @@ _NO_ANSWER = re.compile(
 
 def is_no_answer(value: str) -> bool:
     """Whether it is like "Decline to state", which names no group."""
-    return bool(_NO_ANSWER.fullmatch(re.sub(r"[_-]", " ", value_key(value))))
+    return all(_NO_ANSWER.fullmatch(one) for one in re.split(r" ?/ ?| or ", re.sub(r"[_-]", " ", value_key(value))))
 
 
 def value_key(value: object) -> str:
@@ -71,6 +71,7 @@ def missing_keys(table: Table) -> frozenset[str]:
 def read_categories(table: Table, name: str, *, outcome: bool = False) -> pd.Categorical:
     """`outcome` is for a label or a decision, where NA means no value. In other columns it is a group like any."""
     codes, texts = distinct(table, name)
+    texts += table.withheld.get(table.column(name), [])
     counts = np.bincount(codes, table.counts, minlength=len(texts))
     keys = [value_key(text) for text in texts]
     missing = missing_keys(table)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from evenhand.core.errors import InputError, counted
+from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import distinct, missing_keys, value_key
 from evenhand.data.columns.numbers import numbers_if_numeric, read_numbers
 from evenhand.data.columns.texts import TEXT
@@ -29,14 +29,17 @@ _MONTHS = [
     "december",
 ]
 MONTH_OF = {name[:size]: number for number, name in enumerate(_MONTHS, 1) for size in (3, 4, 9)}
-_TIME = r"(?:,?(?: at |[ t])(?P<time>\d{1,2}:\d\d.*))?"
+_TIME = r"(?:,?(?: at |[ t:])(?P<time>\d{1,2}:\d\d.*))?"
 _SPELLINGS = [
     re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?" + date + _TIME)
     for date in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?(?P<year>\d{4}|\d\d)",
         r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ](?P<name>[a-z]{3,9})\.?,?[- ](?P<year>\d{4}|\d\d)",
-        r"(?P<name>[a-z]{3,9})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
+        r"(?P<name>[a-z]{3,9})\.?[- ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[- ](?P<year>\d{4})",
+        # As SAS and Stata write them.
+        r"(?P<day>\d\d?)/?(?P<name>[a-z]{3})/?(?P<year>\d{4}|\d\d)",
+        r"(?P<year>\d{4})[-/ ]?(?P<name>[a-z]{3,9})[-/ ]?(?P<day>\d\d?)",
     )
 ]
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?")
@@ -80,7 +83,7 @@ def read_dates(table: Table, name: str, *, required: bool = False) -> np.ndarray
         value = str(table.cells[table.column(name)].iloc[row])
         raise InputError(
             f"{table.place(row)}: {value[:60]!r} in the column {name!r} is not a date such as 2024-03-31 "
-            f"({counted(wrong.sum(), 'such row')})."
+            f"({table.such_rows(wrong)})."
         )
     return days
 
@@ -114,14 +117,16 @@ def _days(parts: Parts, day_first: bool) -> float:
     else:
         day = int(parts["day"])
         month = MONTH_OF.get(parts["name"], 0) if "name" in parts else int(parts["month"])
-    year = int(parts["year"])
-    # Two-digit years as spreadsheets read them.
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 30 else 1900
     try:
-        return (datetime(year, month, day, tzinfo=UTC) - _EPOCH).days + _part_of_day(parts["time"])
+        return (datetime(full_year(parts["year"]), month, day, tzinfo=UTC) - _EPOCH).days + _part_of_day(parts["time"])
     except ValueError:
         return np.nan
+
+
+def full_year(digits: str) -> int:
+    """Two digits are read as spreadsheets read them."""
+    year = int(digits)
+    return year + (2000 if year < 30 else 1900) if len(digits) == 2 else year
 
 
 def _part_of_day(time: str | None) -> float:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, counted, did_you_mean, listing
+from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.table import Table
@@ -35,8 +35,8 @@ def read_outcome(table: Table, name: str, regrouping: Regrouping) -> pd.Categori
 def refuse_absent(table: Table, name: str, absent: np.ndarray, advice: str = "Fill in or remove those rows.") -> None:
     if absent.any():
         place = table.place(int(absent.argmax()))
-        rows = absent.sum() if table.counts is None else table.counts[absent].sum()
-        raise InputError(f"{place}: {name!r} has no value ({counted(rows, 'such row')}). {advice}")
+        codes = [one for one in notices.codes_are_no_numbers.among(table.notes) if one.fields["column"] == name]
+        raise InputError(" ".join([f"{place}: {name!r} has no value ({table.such_rows(absent)}).", *codes, advice]))
 
 
 def is_binary(values: pd.Categorical) -> bool:

@@ -9,15 +9,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evenhand.core.errors import InputError, counted
+from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import MISSING_OUTCOME, distinct, missing_keys, read_categories, value_key
 from evenhand.data.columns.floats import is_short_float, widened
 from evenhand.data.io.header import text_bytes
 from evenhand.data.table import Table
 from evenhand.messages import cells as notices
+from evenhand.messages.notice import option
 
 _ALSO_MISSING = MISSING_OUTCOME | {"none", "-", "–", "—"}
-_CURRENCY = r"[$€£¥₹]|usd|eur|gbp|chf"
+# By their codes: the signs that currencies are written with. Several share the dollar's and the yen's.
+_CODES = "usd cad aud nzd sgd hkd mxn brl eur gbp jpy cny inr krw chf sek nok dkk pln czk huf zar ils rub try ngn php"
+_SIGN_OF = dict.fromkeys(_CODES.split()[:8], "$") | {"eur": "€", "gbp": "£", "jpy": "¥", "cny": "¥", "inr": "₹"}
+_CURRENCY = rf"(?:us|ca?|au?|nz|hk|s|r)?\$|[€£¥₹₩₽₪₺₦₱฿₫]|kr\.?|zł|kč|rs\.?|{'|'.join(_CODES.split())}"
+# How a spreadsheet's accounting format shows a negative amount, and 0.
+_IN_BRACKETS = re.compile(rf"({_CURRENCY})? ?\( ?(.+?) ?\) ?({_CURRENCY})?")
+_DASH = re.compile(rf"(?=.*(?:{_CURRENCY}))({_CURRENCY})? ?[-–—]{{1,2}} ?({_CURRENCY})?")
+_MINUS_BEHIND = re.compile(r"(.*\d) ?-")
 _SHAPE = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<late_sign>-?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)"
     rf"(?P<exponent>e[-+]?\d+)?(?: ?(?P<after>%|{_CURRENCY})| (?P<unit>[^\W\d]{{1,6}}))?"
@@ -31,7 +39,6 @@ _LONG_DECIMAL = re.compile(r"\.\d{4}")
 _CODE = re.compile(r"0\d+")
 EVIDENCE_ROWS = 1_000
 LARGEST_QUANTITY = 1e30
-_ON_FRACTIONS = " A rate can't stand in for a count, survey weights go under --weight, and 1.234 may need --decimal."
 
 
 @dataclass
@@ -47,7 +54,7 @@ def read_numbers(table: Table, name: str, *, required: bool = False) -> np.ndarr
     _refuse_unreadable(table, name, parsed, "")
     if required and (absent := np.isnan(parsed.values)).any():
         place = table.place(int(absent.argmax()))
-        raise InputError(f"{place}: {name!r} has no value ({counted(absent.sum(), 'such row')}).")
+        raise InputError(f"{place}: {name!r} has no value ({table.such_rows(absent)}).")
     return parsed.values
 
 
@@ -72,15 +79,14 @@ def read_quantities(table: Table, name: str) -> np.ndarray:
     return values
 
 
-def read_counts(table: Table, name: str) -> np.ndarray:
-    counts = read_numbers(table, name, required=True)
-    faults = {"negative": counts < 0, "too large": counts > 2**53, "not a whole number": counts % 1 != 0}
+def refuse_no_counts(table: Table, name: str, counts: np.ndarray) -> None:
+    faults = {"negative": counts < 0, "too large": counts > 2**53, "not a whole number": counts % 1 > 0}
     for fault, is_wrong in faults.items():
         if is_wrong.any():
             row = int(is_wrong.argmax())
-            advice = _ON_FRACTIONS if fault == "not a whole number" else ""
+            advice = f" Survey weights go under {option('weight')}, and 1.234 may need {option('decimal')}."
+            advice *= fault == "not a whole number"
             raise InputError(f"{table.place(row)}: the count {name!r} is {fault}: {counts[row]:.12g}.{advice}")
-    return counts.astype(np.int64)
 
 
 def with_floats(table: Table, names: Iterable[str]) -> Table:
@@ -139,13 +145,27 @@ def _refuse_unreadable(table: Table, name: str, parsed: Numbers, advice: str) ->
     if parsed.unreadable.any():
         row = int(parsed.unreadable.argmax())
         value = str(table.cells[table.column(name)].iloc[row])
+        if len(currencies := _currencies(filter(None, map(_shape, distinct(table, name)[1])))) > 1:
+            raise InputError(
+                f"{table.name}: {name!r} has amounts in {len(currencies)} currencies, {listing(currencies)}, which "
+                "can't be compared. Convert them to one, or keep only the rows of one."
+            )
         raise InputError(
             f"{table.place(row)}: {value[:60]!r} in the column {name!r} is not a number "
-            f"({counted(parsed.unreadable.sum(), 'such row')}).{advice}"
+            f"({table.such_rows(parsed.unreadable)}).{advice}"
         )
 
 
 def parse_numbers(table: Table, name: str) -> Numbers:
+    parsed = _parse_cells(table, name)
+    special = table.special_codes.get(table.column(name), {})
+    if special and (is_code := np.isin(parsed.values, list(special))).any():
+        table.note(notices.codes_are_no_numbers(name, {value_key(code): label for code, label in special.items()}))
+        return Numbers(np.where(is_code, np.nan, parsed.values), parsed.unreadable)
+    return parsed
+
+
+def _parse_cells(table: Table, name: str) -> Numbers:
     column = table.cells[table.column(name)]
     if code_of := table.value_codes.get(table.column(name)):
         column = column.map(code_of).mask(read_categories(table, name).isna())
@@ -159,15 +179,32 @@ def parse_numbers(table: Table, name: str) -> Numbers:
     shapes = [None if gone else _shape(text) for text, gone in zip(texts, absent, strict=True)]
     found = [shape for shape in shapes if shape]
     parsed = np.full(len(texts), np.nan)
-    units = {shape["before"] or shape["after"] or shape["unit"] for shape in found}
+    currencies = _currencies(found)
+    units = {currencies[0] if len(currencies) == 1 and _currency(shape) else _unit(shape) for shape in found}
     # With two units the figures can't be compared; a bare figure beside a word may be a band ("5 plus").
     if len(units - {None}) > 1 or (len(units) > 1 and any(shape["unit"] for shape in found)):
-        shapes = [None if shape and (shape["before"] or shape["after"] or shape["unit"]) else shape for shape in shapes]
+        shapes = [None if shape and _unit(shape) else shape for shape in shapes]
+    elif currencies and any(_DASH.fullmatch(_folded(text)) for text in texts if "0" not in text):
+        table.note(notices.dash_as_zero(name))
     if found := [shape for shape in shapes if shape]:
         mark = _decimal_mark(table, name, found)
         parsed = np.array([_value(shape, mark) if shape else np.nan for shape in shapes])
     parsed[np.isinf(parsed)] = np.nan
     return Numbers(parsed[codes], (np.isnan(parsed) & ~absent)[codes])
+
+
+def _unit(shape: re.Match[str]) -> str | None:
+    return shape["before"] or shape["after"] or shape["unit"]
+
+
+def _currency(shape: re.Match[str]) -> str | None:
+    return shape["before"] or (None if shape["after"] == "%" else shape["after"])
+
+
+def _currencies(shapes: Iterable[re.Match[str]]) -> list[str]:
+    """Those that surely differ. A sign beside its own code, as € is beside EUR, is the same one."""
+    found = set(filter(None, map(_currency, shapes)))
+    return sorted(one.upper() for one in found - {_SIGN_OF.get(one) for one in found})
 
 
 def _is_typed(column: pd.Series) -> bool:
@@ -231,11 +268,20 @@ def _uses_mark(column: pd.Series, mark: str) -> bool:
     return 2 * len(shapes) > len(marked) and _votes(shapes)[mark] > 0
 
 
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).replace("−", "-").replace("’", "'")
+
+
 def _shape(text: str) -> re.Match[str] | None:
-    text = unicodedata.normalize("NFKC", text).strip().casefold().replace("−", "-").replace("’", "'")
-    if text.startswith("(") and text.endswith(")"):
-        text = f"-{text[1:-1]}"
-    return _SHAPE.fullmatch(text)
+    if shape := _SHAPE.fullmatch(text := _folded(text)):
+        return shape
+    if negative := _IN_BRACKETS.fullmatch(text):
+        return _SHAPE.fullmatch("-" + "".join(negative.groups("")))
+    if zero := _DASH.fullmatch(text):
+        return _SHAPE.fullmatch("0".join(zero.groups("")))
+    # Without a decimal mark or a currency, "65-" is a band.
+    negative = _MINUS_BEHIND.fullmatch(text)
+    return _SHAPE.fullmatch(f"-{negative[1]}") if negative and not negative[1].isdigit() else None
 
 
 def _votes(shapes: list[re.Match[str]]) -> dict[str, int]:

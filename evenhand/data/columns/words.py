@@ -13,7 +13,8 @@ from evenhand.data.columns.labels import TRUTH
 
 _WORDS = re.compile(r"[^\W\d_]{2,}(?:[ _-][^\W\d_]+){0,2}")
 _SAYS_NOTHING = re.compile(
-    r"\b(y|pred\w*|decisions?|outcomes?|results?|labels?|targets?|class|outputs?|status|model|true|truth|actual|new|old)\b"
+    r"\b(y|pred\w*|decisions?|outcomes?|results?|labels?|targets?|class|outputs?|status|model|true|truth|actual|new|old"
+    r"|rates?|share|pct|percent\w*|proportion|number|count)\b"
 )
 _PREFIX = re.compile(r"^(is|was|has|got)[ _]")
 LONGEST = 24
@@ -29,8 +30,7 @@ class Sides(NamedTuple):
 
 def sides_of(column: str, values: pd.Categorical, is_positive: np.ndarray) -> Sides | None:
     """The values if they are words, or else the column's name if it is one and the values say yes and no."""
-    positives = list(values.categories[np.unique(values.codes[is_positive])])
-    negatives = list(values.categories[np.unique(values.codes[~is_positive])])
+    positives, negatives = (list(values.categories[np.unique(values.codes[is_positive == side])]) for side in (1, 0))
     truths = {TRUTH.get(value_key(value)) for value in positives} or {
         not TRUTH.get(value_key(value), True) for value in negatives
     }

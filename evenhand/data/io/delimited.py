@@ -169,7 +169,8 @@ def _parse_irregular(text: str, delimiter: str, source: str, *, has_header: bool
             lines.append(line)
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{source}, line {line}: {error}. Is a quotation mark left open?") from None
+        cause = f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters" if "limit" in str(error) else error
+        raise InputError(f"{source}, line {line}: {cause}. Is a quotation mark left open?") from None
     if rows[-1] != ["end"]:
         raise InputError(f"{source}, line {lines[-1]}: a quotation mark is never closed.")
     rows, lines = rows[:-1], lines[:-1]

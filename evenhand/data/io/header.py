@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.compute
 
 from evenhand.core.errors import InputError, counted
-from evenhand.data.io.delimited import SAMPLE_ROWS, Grid, refuse_too_wide
+from evenhand.data.io.delimited import MAX_CELL_CHARACTERS, SAMPLE_ROWS, Grid, refuse_too_wide
+from evenhand.data.io.margins import NUMBER, count_footnotes, ends_in_totals, is_row_of_units, stacked_header
 from evenhand.data.table import ReadOptions, Table, numbered_name, table_of
 from evenhand.messages import reading
 from evenhand.messages.notice import Notice
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 MOSTLY_EMPTY = 0.5
 
 
@@ -26,6 +25,8 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
     if not len(rows):
         raise InputError(f"{source} is empty.")
     notes: list[Notice] = []
+    sample = _sample(cells, rows)
+    skipped = 0 if grid.has_row_names else _header_position(cells, filled, rows)
     if grid.delimiter == " " and not options.delimiter:
         notes.append(reading.spaces_as_delimiter(source))
     if grid.has_row_names:
@@ -35,13 +36,18 @@ def table_from_grid(grid: Grid, source: str, options: ReadOptions) -> Table:
         if cells.shape[1] < width:
             advice = " Does it need `delimiter` (--delimiter)?" if grid.delimiter and cells.shape[1] == 1 else ""
             raise InputError(f"{source} has {cells.shape[1]} columns, but `columns` names {width}.{advice}")
-    elif _is_data(_sample(cells, rows)):
+    elif header := stacked_header(sample, skipped):
+        if header.start:
+            notes.append(reading.text_above_header(source, grid.lines[rows[header.start]]))
+        names, width = [unicodedata.normalize("NFC", name) for name in header.names], len(header.names)
+        notes.append(reading.header_of_several_rows(source, [*filter(None, names)]))
+        rows = rows[header.stop :]
+    elif _is_data(sample):
         width = cells.shape[1] if grid.widths is None else int(grid.widths[rows[0]])
         width = int(np.flatnonzero(filled[:, :width].any(axis=0))[-1]) + 1
         names = [numbered_name(position) for position in range(width)]
         notes.append(reading.no_header(source))
     else:
-        skipped = 0 if grid.has_row_names else _header_position(cells, filled, rows)
         if skipped:
             notes.append(reading.text_above_header(source, grid.lines[rows[skipped]]))
         names = [unicodedata.normalize("NFC", name) for name in cells.iloc[rows[skipped]]]
@@ -70,7 +76,6 @@ def typed_table(frame: pd.DataFrame, source: str) -> Table:
     if frame.empty:
         raise InputError(f"{source} has no rows.")
     table = table_of(frame, source)
-    table.lines = np.arange(-1, -len(frame) - 1, -1)
     filled = np.array([np.count_nonzero(column.notna()) for _, column in frame.items()])
     name_columns(table, [str(name).strip() for name in frame.columns], filled / len(frame))
     return table
@@ -80,7 +85,7 @@ def _holds_several_values(body: pd.DataFrame) -> bool:
     """Whether most cells of the only column have a number beside something else."""
     sample = body.iloc[:SAMPLE_ROWS, 0].tolist()
     parts = [re.split(r"[^\w.'-]+", cell) for cell in sample]
-    return 2 * sum(len(cell) > 1 and any(map(_NUMBER.fullmatch, cell)) for cell in parts) > len(sample)
+    return 2 * sum(len(cell) > 1 and any(map(NUMBER.fullmatch, cell)) for cell in parts) > len(sample)
 
 
 def _chunks(column: pd.Series) -> list[pa.Array]:
@@ -120,8 +125,8 @@ def _is_data(sample: list[tuple[str, ...]]) -> bool:
     numbers, number_recurs, word_recurs = [], [], []
     for cell, *column in zip(first, *rest, strict=True):
         below = [text for text in column if text not in ("", "?", "NA")]
-        if 2 * sum(bool(_NUMBER.fullmatch(text)) for text in below) > len(below):
-            if not _NUMBER.fullmatch(cell):
+        if 2 * sum(bool(NUMBER.fullmatch(text)) for text in below) > len(below):
+            if not NUMBER.fullmatch(cell):
                 return False
             numbers.append(cell)
             number_recurs.append(cell in below)
@@ -152,7 +157,7 @@ def _header_position(cells: pd.DataFrame, filled: np.ndarray, rows: np.ndarray) 
         return position
 
     def all_words(row: int) -> bool:
-        return not any(cell == "NA" or _NUMBER.fullmatch(cell) for cell in cells.iloc[rows[row]])
+        return not any(cell == "NA" or NUMBER.fullmatch(cell) for cell in cells.iloc[rows[row]])
 
     # A sparser row above a full row of words is a title or a row of group names.
     full = filled[rows[:SAMPLE_ROWS]].any(axis=0).sum()
@@ -169,20 +174,26 @@ def _without_non_data(
     source: str,
     notes: list[Notice],
 ) -> np.ndarray:
-    """Leave out repeats of the header and a last row of totals."""
+    """Leave out a first row of units, repeats of the header, footnotes and a last row of totals."""
+    if (
+        len(rows) > 2
+        and not filled[rows[0]].all()
+        and is_row_of_units(_sample(cells, rows[:1])[0], _sample(cells, rows[1:]))
+    ):
+        notes.append(reading.row_of_units(source, grid.lines[rows[0]]))
+        rows = rows[1:]
     repeats = rows[(cells.iloc[:, 0] == names[0]).to_numpy(dtype=bool)[rows]]
     for position, name in enumerate(names):
         repeats = repeats[(cells.iloc[repeats, position] == name).to_numpy(dtype=bool)]
     if len(repeats):
         notes.append(reading.header_repeated(source, grid.lines[repeats[0]]))
         rows = np.setdiff1d(rows, repeats)
-    if len(rows) > 1:
-        position = int(filled[rows[-1]].argmax())
-        first, *others = cells.iloc[rows[-1], position:]
-        only_figures = all(not cell or any(map(str.isdigit, cell)) for cell in others)
-        if _TOTAL.fullmatch(first) and only_figures and (cells.iloc[rows, position] == first).sum() == 1:
-            notes.append(reading.last_row_of_totals(source, grid.lines[rows[-1]]))
-            rows = rows[:-1]
+    if footnotes := count_footnotes(cells, filled, rows):
+        notes.append(reading.footnotes_skipped(source, grid.lines[rows[-footnotes]]))
+        rows = rows[:-footnotes]
+    if len(rows) > 1 and ends_in_totals(cells, filled, rows):
+        notes.append(reading.last_row_of_totals(source, grid.lines[rows[-1]]))
+        rows = rows[:-1]
     return rows
 
 
@@ -223,3 +234,23 @@ def name_columns(table: Table, names: list[str], filled_share: np.ndarray) -> No
     if sparse:
         table.note(reading.mostly_empty(table.name, sparse))
     table.cells = pd.DataFrame(kept, copy=False)
+    _refuse_long_cells(table)
+
+
+def _refuse_long_cells(table: Table) -> None:
+    for name, column in table.cells.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(column.dtype.categories.dtype) if _is_long(column.dtype.categories) else column
+        if _is_long(column):
+            place = table.place(int(column.str.len().argmax()))
+            raise InputError(f"{place}: a cell of {name!r} is over the limit of {MAX_CELL_CHARACTERS:,} characters.")
+
+
+def _is_long(column: pd.Series | pd.Index) -> bool:
+    """Counting bytes takes no time, and no cell has more characters than bytes."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        return False
+    return all(
+        (pa.compute.max(length(pa.array(column))).as_py() or 0) > MAX_CELL_CHARACTERS
+        for length in (pa.compute.binary_length, pa.compute.utf8_length)
+    )

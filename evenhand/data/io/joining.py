@@ -36,6 +36,8 @@ def join_tables(tables: Sequence[Table], needed: Collection[str] | None = None) 
         hashes=[digest for table in tables for digest in table.hashes],
         notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
         value_codes=value_codes,
+        special_codes={name: labels for name in names if (labels := _special_codes(tables, name))},
+        idle_options=frozenset.intersection(*(table.idle_options for table in tables)),
     )
 
 
@@ -72,6 +74,11 @@ def _delimiter(tables: Sequence[Table]) -> str | None:
     if len(used) == 1:
         return used.pop()
     return ";" if ";" in used else None
+
+
+def _special_codes(tables: Sequence[Table], name: str) -> dict[float, str]:
+    coded = (table.special_codes.get(table.find(name) or "", {}) for table in tables if table.special_codes)
+    return {code: label for codes in coded for code, label in codes.items()}
 
 
 def _value_codes(tables: Sequence[Table], name: str) -> dict[str, float]:

@@ -26,12 +26,14 @@ from evenhand.data.io.header import table_from_grid, typed_table
 from evenhand.data.io.statistical import find_package, read_package
 from evenhand.data.io.weka import is_arff, read_arff
 from evenhand.data.io.workbooks import cell_text, read_workbook
-from evenhand.data.table import ReadOptions, Table
+from evenhand.data.table import FOR_FILES, ReadOptions, Table
 from evenhand.messages import reading
+from evenhand.messages.notice import option
 
 FORMATS = "CSV, TSV, Excel, Parquet, Feather, JSON Lines, ARFF, Stata, SPSS or SAS"
 MAX_UNPACKED_BYTES = 4 * 2**30
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_FOR_TEXT = ("columns", "delimiter", "encoding", "comment")
 # Files that people keep tables in, which would otherwise be read as scrambled text.
 _OTHER_FORMATS = {
     "R data": rb"RD[AXB][23]\n|X\n\x00\x00\x00[\x02\x03]",
@@ -63,28 +65,40 @@ def table_from_bytes(saved: bytes, source: str, options: ReadOptions, lines_befo
 
 def _parse(raw: bytes, source: str, options: ReadOptions, lines_before: int) -> Table:
     if is_columnar(raw):
-        return typed_table(read_columnar(raw, source), source)
+        return _heeding(typed_table(read_columnar(raw, source), source), options)
     if raw.startswith((_ZIP, _OLD_EXCEL)):
-        return read_workbook(raw, source, options)
+        return _heeding(read_workbook(raw, source, options), options, "sheet", "columns")
     if package := find_package(raw):
-        return read_package(raw, package, source, options)
+        return _heeding(read_package(raw, package, source, options), options, "encoding")
     if other := next((name for name, opening in _OTHER_FORMATS.items() if re.match(opening, raw)), None):
         raise InputError(f"{source} is {other}, which is not read. Save the table as {FORMATS}.")
     delimiter = plain_delimiter(raw, options)
     if delimiter and (grid := parse_regular(raw, delimiter, source)):
-        return table_from_grid(grid.after(lines_before), source, options)
+        return _heeding(table_from_grid(grid.after(lines_before), source, options), options, *_FOR_TEXT)
     text, guessed = decode(raw, source, options.encoding)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
-        table = _read_json(text, source, options)
+        table = _heeding(_read_json(text, source, options), options, "encoding")
     elif is_arff(text):
-        table = typed_table(read_arff(text, source), source)
+        table = _heeding(typed_table(read_arff(text, source), source), options, "encoding")
     else:
         # Another encoding, or blank lines at the end, may be all that kept the rows from being regular.
         is_irregular = bool(delimiter) and not guessed and not text.endswith("\n\n")
         grid = parse_delimited(text, source, options, is_irregular=is_irregular)
-        table = table_from_grid(grid.after(lines_before), source, options)
+        table = _heeding(table_from_grid(grid.after(lines_before), source, options), options, *_FOR_TEXT)
     if guessed:
         table.note(reading.encoding_guessed(source, guessed))
+    return table
+
+
+def _heeding(table: Table, options: ReadOptions, *heeded: str) -> Table:
+    table.idle_options = frozenset(key for key in FOR_FILES if key not in heeded and getattr(options, key))
+    return table
+
+
+def refuse_idle_options(table: Table) -> Table:
+    """An option that did nothing suggests that this is not the file that was meant."""
+    if key := min(table.idle_options, default=None):
+        raise InputError(f"{option(key)} is for {FOR_FILES[key]}, which {table.name} is not. Leave it out.")
     return table
 
 

@@ -34,6 +34,15 @@ _PACKAGES = [
 ]
 
 
+# Stata counts weeks, months, quarters and half-years from 1960. By the letter of their format: how many a year has.
+_STATA_PERIOD = re.compile(r"%-?t([wmqh])")
+_PERIODS = {"w": (52, "{}-W{:02}"), "m": (12, "{}-{:02}"), "q": (4, "{}-Q{}"), "h": (2, "{}-H{}")}
+_NO_QUANTITY = re.compile(
+    r"(?i)\b(refus|don.?t know|dk\b|n/?a\b|niu\b|not (in|app|ask|ans|asc|rep|sta|kno|ava)|no answer|missing|unknown"
+    r"|inapp|iap\b|var(ies|iable|y)|skip|blank|invalid|declin|prefer not|can.?t)"
+)
+
+
 def find_package(raw: bytes) -> Package | None:
     return next((package for package in _PACKAGES if re.match(package.opening, raw)), None)
 
@@ -53,6 +62,9 @@ def read_package(raw: bytes, package: Package, source: str, options: ReadOptions
             f"{source} can't be read as a file of {package.name}: {error}. Is it damaged, or does it need `encoding`?"
         ) from None
     columns = {name: _as_stored(column, about.readstat_variable_types.get(name)) for name, column in frame.items()}
+    for name, shown_as in about.original_variable_types.items():
+        if (unit := _STATA_PERIOD.match(shown_as or "")) and pd.api.types.is_integer_dtype(columns[name]):
+            columns[name] = _as_periods(columns[name], unit[1])
     table = typed_table(pd.DataFrame(columns), source)
     _show_labels(table, about.variable_value_labels, options)
     return table
@@ -68,6 +80,12 @@ def _as_stored(column: pd.Series, kind: str | None) -> pd.Series:
     return values.astype(np.float32) if kind == "float" else values
 
 
+def _as_periods(column: pd.Series, unit: str) -> pd.Series:
+    each_year, form = _PERIODS[unit]
+    names = {count: form.format(1960 + count // each_year, count % each_year + 1) for count in column.dropna().unique()}
+    return column.map(names).astype(TEXT)
+
+
 def _show_labels(table: Table, labels: dict[str, dict[Any, str]], options: ReadOptions) -> None:
     """A column shows its labels if all its values have one. A few labels, as on an age of 99, leave it a number."""
     missing = {value_key(code) for code in options.missing}
@@ -76,6 +94,8 @@ def _show_labels(table: Table, labels: dict[str, dict[Any, str]], options: ReadO
         label_of = {code: label.strip() for code, label in labels[name].items() if label.strip()}
         absent = missing | {""}
         codes = [code for code in table.cells[name].dropna().unique() if value_key(code) not in absent]
+        if special := _special_codes(codes, label_of):
+            table.special_codes[name] = special
         if any(code not in label_of for code in codes):
             partial.append(name)
             continue
@@ -88,6 +108,26 @@ def _show_labels(table: Table, labels: dict[str, dict[Any, str]], options: ReadO
         table.note(reading.value_labels_shown(table.name, shown))
     if partial:
         table.note(reading.partly_labelled(table.name, partial))
+
+
+def _special_codes(codes: list[Any], label_of: dict[Any, str]) -> dict[float, str]:
+    """The labelled numbers that are no quantity, such as 997 for "varies" or -1 for "refused".
+
+    The ends of a scale, "none" for 0 and "90 or older" for 90 are labelled too, and are what they seem.
+    """
+    numbers = [float(code) for code in codes if not isinstance(code, str)]
+    plain = np.sort([code for code in numbers if code not in label_of])
+
+    def is_special(code: float, label: str) -> bool:
+        if _NO_QUANTITY.search(label) or not len(plain):
+            return bool(_NO_QUANTITY.search(label))
+        if re.search(rf"(?<!\d){re.escape(value_key(code))}(?!\d)", label.replace(",", "")) or code == 0:
+            return False
+        step = np.diff(plain).max(initial=1)
+        looks_like_code = re.fullmatch(r"-?(9+\d|(\d)\2+)", value_key(code)) and code > plain[-1] + 1
+        return bool(looks_like_code or code < 0 <= plain[0] or not plain[0] - 2 * step <= code <= plain[-1] + 2 * step)
+
+    return {code: label_of[code] for code in sorted(numbers) if code in label_of and is_special(code, label_of[code])}
 
 
 def _told_apart(label_of: dict[Any, str]) -> dict[Any, str]:

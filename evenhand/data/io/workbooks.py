@@ -1,13 +1,18 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+from collections.abc import Sequence
 from typing import Any
 
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.io.delimited import grid_of
 from evenhand.data.io.header import table_from_grid
+from evenhand.data.io.margins import NUMBER
 from evenhand.data.table import ReadOptions, Table
 from evenhand.messages import reading
+
+# The first and the last cell, each as its row and column.
+_Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
@@ -27,6 +32,7 @@ def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
             raise InputError(f"{source} is empty in {'the sheet' if options.sheet else 'every visible sheet'}.{advice}")
         name = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
         rows = [[cell_text(cell, options) for cell in row] for row in sheets[name].to_python(skip_empty_area=False)]
+        _fill_merged(rows, sheets[name].merged_cell_ranges or [])
     except CalamineError as error:
         raise InputError(f"{source} is not a readable workbook: {error}") from None
     table = table_from_grid(grid_of(rows, list(range(1, len(rows) + 1)), source), source, options)
@@ -35,6 +41,19 @@ def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
     if hidden and not options.sheet:
         table.note(reading.hidden_sheets(source, hidden))
     return table
+
+
+def _fill_merged(rows: list[list[str]], ranges: Sequence[_Range]) -> None:
+    """A label that is merged over several rows is each row's. A figure is not, since it would count several times."""
+    tall = [(top, bottom, left) for (top, left), (bottom, _) in ranges if top < min(bottom, len(rows) - 1)]
+    merged = {left for _, _, left in tall}
+    for top, bottom, left in (one for one in tall if one[2] < len(rows[0])):
+        first = rows[top]
+        is_leading = all(position in merged or not cell for position, cell in enumerate(first[:left]))
+        if is_leading or any(cell and not NUMBER.fullmatch(cell.strip()) for cell in first[left:]):
+            # A heading that is merged over empty rows makes no rows of them.
+            for row in filter(any, rows[top + 1 : bottom + 1]):
+                row[left] = first[left]
 
 
 def cell_text(cell: Any, options: ReadOptions) -> str:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from evenhand.core.config import Text, Texts
 from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.categories import read_categories
+from evenhand.data.columns.categories import read_categories, value_key
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import FEWEST_IDENTIFIERS, ROW_COLUMN
 from evenhand.data.table import Table
 from evenhand.fairness.settings import MAX_SEARCHED, Groups
 from evenhand.messages import columns as notices
+from evenhand.messages.notice import option
 
 DEFAULT_COLUMNS = {"label": "y_true", "score": "y_score", "decision": "y_pred"}
 WEIGHT_COLUMN = "weight"
@@ -48,6 +50,9 @@ class Columns:
     query: Text | None = None
     rank: Text | None = None
     stages: Texts = field(default_factory=list)
+    stage_order: Texts = field(default_factory=list)
+    # Where groups stand side by side: each one's columns for the count, or for the total and those that follow it.
+    group_columns: dict[Text, Texts] = field(default_factory=dict)
     adjust_for: Texts = field(default_factory=list)
     categorical: Texts = field(default_factory=list)
     period: Text | None = None
@@ -61,9 +66,23 @@ class Columns:
         if len(self.search) > MAX_SEARCHED:
             raise InputError(f"{len(self.search):,} columns are named under `search`; the limit is {MAX_SEARCHED}.")
         if self.rank and not self.query:
-            raise InputError("`rank` (--rank) is a place in a list. Name the lists with `query` (--query).")
+            raise InputError(f"{option('rank')} is a place in a list. Name the lists with {option('query')}.")
         if bool(self.total) != bool(self.selected) and not self.stages:
-            raise InputError("`total` (--total) and `selected` (--selected) go together. Give both.")
+            raise InputError(f"{option('total')} and {option('selected')} go together. Give both.")
+        if self.stage_order and (len(self.stages) != 1 or self.total or self.positive_decision):
+            raise InputError(
+                f"{option('stage_order')} is for one column that has each person's furthest stage. "
+                f"Name it with {option('stages')}."
+            )
+        if any(len(names) != len(self.counts) for names in self.group_columns.values()):
+            raise InputError(f"each of `group_columns` needs a column for each count: {listing(self.counts)}.")
+
+    @property
+    def counts(self) -> list[str]:
+        """The column of the rows' sizes and, in the wide form, those that count who got through."""
+        if not self.total:
+            return [self.count] if self.count else []
+        return [self.total, *([self.selected] if self.selected else self.stages)]
 
     @property
     def _besides_outcomes(self) -> list[str]:
@@ -92,9 +111,26 @@ def with_defaults(table: Table, columns: Columns, groups: Groups) -> Columns:
     """With the columns that have preds.csv's names in every role that was left open."""
     find_outcomes = _with_numbers if groups.task == "regression" else _with_decisions
     columns = _as_trained(table, find_outcomes(table, columns, groups), groups)
+    _refuse_idle_values(table, columns)
     if columns.weight is None:
         _note_unused_weights(table, columns.used(table, groups))
     return columns
+
+
+def _refuse_idle_values(table: Table, columns: Columns) -> None:
+    """Settings that name a value, or a column's type, where there is no such column."""
+    has_decisions = columns.decision or columns.stages
+    if columns.positive_decision is not None and not has_decisions:
+        raise InputError(f"{option('positive_decision')} is a value of the decision column, and none is used.")
+    # Over time, the labels may be yet to come.
+    if columns.positive is not None and not (has_decisions or columns.label or columns.period):
+        raise InputError(f"{option('positive')} is a value of the label or the decision, and there is neither.")
+    typed = set(map(table.column, (*columns.adjust_for, *columns.search)))
+    if others := [name for name in columns.categorical if table.column(name) not in typed]:
+        raise InputError(
+            f"{option('categorical')} names {listing(others)}, which is not under {option('adjust_for')} or "
+            f"{option('search')}."
+        )
 
 
 def _with_numbers(table: Table, columns: Columns, groups: Groups) -> Columns:
@@ -124,6 +160,7 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
         raise InputError("a threshold is for scores. With ranks, set top_k.")
     score = table.column(columns.rank) if columns.rank else score
     if columns.stages:
+        _refuse_values_as_stages(table, columns.stages)
         return replace(columns, label=label, score=None if columns.rank else score)
 
     is_default_decision = decision and not columns.decision
@@ -146,6 +183,15 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
     elif not label:
         table.note(notices.no_labels(table.name))
     return replace(columns, label=label, score=None if columns.rank else score, decision=decision)
+
+
+def _refuse_values_as_stages(table: Table, stages: list[str]) -> None:
+    for name in [] if table.find(stages[-1]) else table.cells:
+        if set(map(value_key, stages)) <= set(map(value_key, table.cells[name].head(10_000).astype(TEXT).unique())):
+            raise InputError(
+                f"{listing(stages)} are values of {name!r}, and no columns. Give {option('stages', name)}, and list "
+                f"all its stages from first to last with {option('stage_order')}."
+            )
 
 
 def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:

@@ -1,57 +1,170 @@
 """Tables of counts, in which a row stands for many people. They are never expanded."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.errors import InputError
-from evenhand.data.columns.numbers import read_counts
+from evenhand.data.columns.attributes import read_attributes
+from evenhand.data.columns.categories import MISSING, distinct, is_no_answer, value_key
+from evenhand.data.columns.published import Counts, read_selected, read_sizes
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.labels import group_labels
+from evenhand.fairness.settings import Groups
+from evenhand.messages import counts as notices
+from evenhand.messages.counts import Withheld
 
 # Sums of whole numbers are exact far beyond this.
 MOST_PEOPLE = 10**12
 
 
-def count_columns(columns: Columns) -> list[str]:
-    return [*filter(None, [columns.count, columns.total]), *_passing_columns(columns)]
+def read_steps(table: Table, columns: Columns) -> list[Counts]:
+    """Each of the columns that hold counts."""
+    size, *passing = columns.counts
+    sizes = read_sizes(table, size)
+    if columns.selected:
+        return [sizes, read_selected(table, columns.selected, sizes)]
+    return [sizes, *(read_sizes(table, name) for name in passing)]
 
 
-def _passing_columns(columns: Columns) -> list[str]:
-    """In the wide form, those that count who got through."""
-    if not columns.total:
-        return []
-    return [columns.selected] if columns.selected else columns.stages
-
-
-def with_counts(table: Table, columns: Columns) -> Table:
-    """The table in long form, with its `counts`, and without the rows that stand for nobody."""
-    if size := columns.total or columns.count:
-        counts = read_counts(table, size)
-        if columns.total:
-            table = _unfolded(table, columns.total, counts, _passing_columns(columns))
-        else:
-            table = replace(table, counts=counts)
-    if table.counts is None:
+def with_counts(table: Table, columns: Columns, groups: Groups) -> Table:
+    """The table in long form, with its `counts`. Rows that stand for nobody, or for an unknown number, are gone."""
+    if not columns.counts:
         return table
-    if table.counts.sum(dtype=float) > MOST_PEOPLE:
+    steps = read_steps(table, columns)
+    reached = np.column_stack([one.value for one in steps])
+    if (decimals := steps[-1].decimals) is not None:
+        table.note(notices.counts_from_rates(str(columns.selected), decimals))
+    if (is_withheld := _withheld_rows(table, steps, columns, groups)).any():
+        if not reached[~is_withheld, 0].any():
+            raise InputError(f"{table.place(int(is_withheld.argmax()))}: a count has no value, as in every group.")
+        is_bounded = np.isfinite(steps[0].high) & bool(columns.selected)
+        table.note(notices.counts_suppressed(_withheld_groups(table, steps[0], is_withheld, is_bounded, groups)))
+        table = replace(table, withheld=_named_values(table.take(np.flatnonzero(is_withheld)), groups))
+        reached[is_withheld] = 0
+    return _in_long_form(table, columns.counts, np.nan_to_num(reached))
+
+
+def other_counts(table: Table, columns: Columns, groups: Groups) -> Iterator[Table]:
+    """What `with_counts` could as well have given, where rates are rounded or the number selected is withheld.
+
+    For any two slices, one of these has the first at its lowest and the second at its highest.
+    """
+    if not columns.selected:
+        return
+    table = replace(table, notes=[])
+    sizes, selected = steps = read_steps(table, columns)
+    is_withheld = _withheld_rows(table, steps, columns, groups)
+    attributes = _attributes(table, groups)
+    is_counted = ~is_withheld
+    if not groups.missing_at_random:
+        is_counted |= np.isfinite(sizes.high) & _is_shared(attributes, ~is_withheld) & ~_is_unknown(attributes)
+    table = replace(table, withheld=_named_values(table, groups))
+    size = np.where(is_counted, sizes.high, 0)
+    low, high = (np.minimum(ends, size) for ends in (selected.low, selected.high))
+    if (low == high).all() and not is_withheld[is_counted].any():
+        return
+    # Any two values differ in one of the bits of their codes.
+    for _, values in attributes.items():
+        for bit in range((len(values.cat.categories) - 1).bit_length()):
+            is_set = (values.cat.codes.to_numpy() >> bit) & 1 == 1
+            for is_low in (is_set, ~is_set):
+                reached = np.column_stack([size, np.where(is_low, low, high)])
+                yield _in_long_form(table, columns.counts, reached)
+
+
+def _withheld_rows(table: Table, steps: Sequence[Counts], columns: Columns, groups: Groups) -> np.ndarray:
+    """In the long form, a group's other rows go too: its rejected alone would give it a rate of 0."""
+    is_withheld = np.any([one.is_withheld for one in steps], axis=0) & (steps[0].high > 0)
+    if columns.total or not is_withheld.any():
+        return is_withheld
+    cell = np.zeros(len(table), dtype=int)
+    for name in group_labels(table, columns, groups):
+        codes, texts = distinct(table, name)
+        cell = pd.factorize(cell * len(texts) + pd.factorize(np.array([*map(value_key, texts)]))[0][codes])[0]
+    return np.isin(cell, cell[is_withheld])
+
+
+def _named_values(table: Table, groups: Groups) -> dict[str, list[str]]:
+    """By attribute, those that a setting names."""
+    lists = [*groups.exclude.values(), *(olds for merge in groups.merge.values() for olds in merge.values())]
+    named = {value_key(value) for values in lists for value in values}
+    names = map(table.column, groups.sensitive)
+    return {name: [text for text in distinct(table, name)[1] if value_key(text) in named] for name in names}
+
+
+def _attributes(table: Table, groups: Groups) -> pd.DataFrame:
+    return pd.DataFrame(read_attributes(table, groups.sensitive, groups), index=table.cells.index)
+
+
+def _is_unknown(attributes: pd.DataFrame) -> np.ndarray:
+    """Published audits count the people whose group is unknown, and give no outcome for them."""
+    is_unknown = np.zeros(len(attributes), dtype=bool)
+    for _, values in attributes.items():
+        is_unknown |= values.isin([one for one in values.cat.categories if one == MISSING or is_no_answer(one)])
+    return is_unknown
+
+
+def _is_shared(attributes: pd.DataFrame, is_known: np.ndarray) -> np.ndarray:
+    """Marks the rows that have the value of some attribute in common with a known row."""
+    is_shared = np.zeros(len(attributes), dtype=bool)
+    for _, values in attributes.items():
+        is_shared |= values.isin(values[is_known])
+    return is_shared
+
+
+def _withheld_groups(
+    table: Table, sizes: Counts, is_withheld: np.ndarray, is_bounded: np.ndarray, groups: Groups
+) -> list[Withheld]:
+    attributes = _attributes(table, groups)
+    if not groups.sensitive:
+        raise InputError(f"{table.place(int(is_withheld.argmax()))}: a count has no value.")
+    is_unknown, found = _is_unknown(attributes), []
+    for rows in attributes.groupby(list(attributes), observed=True).indices.values():
+        if len(own := rows[is_withheld[rows]]):
+            most = sizes.high[own].sum()
+            found.append(
+                Withheld(
+                    slice=attributes.iloc[own[0]].to_dict(),
+                    least=int(sizes.low[own].sum()),
+                    most=int(most) if np.isfinite(most) else None,
+                    judged=int(np.nansum(sizes.value[rows[~is_withheld[rows]]])),
+                    is_bounded=bool(is_bounded[own].all()),
+                    is_unknown=bool(is_unknown[own[0]]),
+                )
+            )
+    return found
+
+
+def _in_long_form(table: Table, names: Sequence[str], reached: np.ndarray) -> Table:
+    """`reached` has a column for each of the `names`."""
+    if reached[:, 0].sum() > MOST_PEOPLE:
         raise InputError(f"the counts in {table.name} add up to more than the limit of {MOST_PEOPLE:,}.")
+    table = _unfolded(table, names, reached) if len(names) > 1 else replace(table, counts=reached[:, 0].astype(int))
+    table = replace(table, is_unfolded=True)
+    assert table.counts is not None
     return table if table.counts.all() else table.take(np.flatnonzero(table.counts))
 
 
-def _unfolded(table: Table, total: str, totals: np.ndarray, passing: list[str]) -> Table:
-    """Each row as one for every point at which its people may have stopped. The `passing` columns become 1 or 0."""
-    names = [total, *passing]
-    reached = np.column_stack([totals, *(read_counts(table, name) for name in passing)])
+def _unfolded(table: Table, names: Sequence[str], reached: np.ndarray) -> Table:
+    """Each row as one for every point at which its people may have stopped. The later columns become 1 or 0."""
     stopped = -np.diff(reached, axis=1, append=0)
     if (stopped < 0).any():
         row, step = np.argwhere(stopped < 0)[0]
         raise InputError(
-            f"{table.place(int(row))}: {names[step + 1]!r} is {reached[row, step + 1]:,}, which is more than the "
-            f"{reached[row, step]:,} of {names[step]!r}."
+            f"{table.place(int(row))}: {names[step + 1]!r} is {reached[row, step + 1]:,.12g}, which is more than the "
+            f"{reached[row, step]:,.12g} of {names[step]!r}."
         )
-    unfolded = table.take(np.repeat(np.arange(len(table)), len(names)))
-    steps_passed = np.tile(np.arange(len(names)), len(table))
-    for step, name in enumerate(passing):
-        unfolded.cells[table.column(name)] = (steps_passed > step).astype(int)
-    return replace(unfolded, counts=stopped.ravel())
+    counts, steps_passed, shares = np.floor(stopped), np.arange(len(names)), None
+    if (fraction := reached[:, -1] % 1).any():
+        # So that a published rate stays what it was, one person is selected in part.
+        counts[:, 0] = reached[:, 0] - np.ceil(reached[:, -1])
+        shares = np.column_stack([np.ones(counts.shape), fraction]).ravel()
+        counts, steps_passed = np.column_stack([counts, fraction > 0]), np.append(steps_passed, 1)
+    unfolded = table.take(np.repeat(np.arange(len(table)), len(steps_passed)))
+    for step, name in enumerate(names[1:]):
+        unfolded.cells[table.column(name)] = np.tile(steps_passed > step, len(table)).astype(int)
+    return replace(unfolded, counts=counts.ravel().astype(np.int64), shares=shares)

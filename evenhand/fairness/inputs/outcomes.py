@@ -41,6 +41,8 @@ def read_yes_or_no(people: Predictions, table: Table, columns: Columns, outcomes
         label = read_label(table, columns.label, outcomes["label"], positive)
     if columns.decision:
         decision = _read_decision(table, columns.decision, columns, outcomes)
+        if table.shares is not None:
+            decision = np.where(decision, table.shares, 1 - table.shares)
     return replace(people, label=label, decision=decision)
 
 

@@ -1,18 +1,20 @@
-"""A funnel: one column for each stage, which says who got through it."""
+"""A funnel: one column for each stage, which says who got through it, or one with the furthest stage reached."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, counted
+from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.dates import holds_dates
-from evenhand.data.columns.labels import TRUTH, is_yes_or_no, to_binary
+from evenhand.data.columns.labels import TRUTH, is_yes_or_no, refuse_absent, to_binary
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.stage_words import result_of, usual_order, usual_place
 from evenhand.fairness.settings import Groups
 from evenhand.messages import columns as notices
+from evenhand.messages.notice import option
 
 MAX_STAGES = 20
 
@@ -29,8 +31,10 @@ class Funnel(NamedTuple):
 
 
 def read_funnel(table: Table, columns: Columns, groups: Groups) -> Funnel:
-    if len(columns.stages) > MAX_STAGES:
-        raise InputError(f"{len(columns.stages)} stages are named; the limit is {MAX_STAGES}.")
+    if (count := len(columns.stage_order or columns.stages)) > MAX_STAGES:
+        raise InputError(f"{count} stages are named; the limit is {MAX_STAGES}.")
+    if order := _order_of_furthest(table, columns, groups):
+        return _from_furthest(table, columns.stages[0], order, groups)
     if repeat := first_repeat(map(table.column, columns.stages)):
         raise InputError(f"the column {repeat!r} is named twice as a stage.")
     stages: dict[str, np.ndarray] = {}
@@ -41,19 +45,62 @@ def read_funnel(table: Table, columns: Columns, groups: Groups) -> Funnel:
         if (skipped := passed & ~reached).any():
             raise InputError(
                 f"{table.place(int(skipped.argmax()))} passes {name!r} without having passed {list(stages)[-1]!r} "
-                f"({counted(skipped.sum(), 'such row')}). Give the stages in order. If some people skip one, audit "
-                "them apart, with --filter."
+                f"({table.such_rows(skipped)}). Give the stages in order. If some people skip one, audit "
+                f"them apart, with {option('filter')}."
             )
         if not groups.drop_incomplete and (waiting := reached & is_blank).any():
             raise InputError(
                 f"{table.place(int(waiting.argmax()))} reached {name!r} but has no result there "
-                f"({counted(waiting.sum(), 'such row')}). Fill those in or, if they withdrew or are still waiting, "
-                "leave them out from that stage on with `drop_incomplete` (--drop-incomplete)."
+                f"({table.such_rows(waiting)}). Fill those in or, if they withdrew or are still waiting, "
+                f"leave them out from that stage on with {option('drop_incomplete', True)}."
             )
         stages[name] = np.where(reached & ~is_blank, passed, np.nan)
         is_waiting |= reached & is_blank
         reached = passed
     return Funnel(stages, reached, is_waiting)
+
+
+def _order_of_furthest(table: Table, columns: Columns, groups: Groups) -> list[str]:
+    """The stages in order, if the only column names the furthest that each person reached."""
+    name, *others = columns.stages
+    if columns.stage_order or others or columns.total or columns.positive_decision or holds_dates(table, name):
+        return columns.stage_order
+    values = groups.categories(table, name, outcome=True)
+    names = list(values.categories)
+    if is_yes_or_no(values) or value_key(columns.positive) in map(value_key, names):
+        return []
+    if order := usual_order(names):
+        table.note(notices.furthest_stage(name, order))
+    elif len(names) > 2 and not _are_results(names, name):
+        raise InputError(
+            f"{name!r} has the values {listing(names, most=MAX_STAGES)}. If "
+            f"each is the furthest stage that someone reached, list them from first to last with "
+            f"{option('stage_order')}. Otherwise name the one that means passing with {option('positive_decision')}."
+        )
+    return order or []
+
+
+def _are_results(values: list[str], name: str) -> bool:
+    """As Hired, Rejected and Pending are. Beside Interviewed, they would be statuses at several stages."""
+    places = set(map(usual_place, values)) - {None}
+    return usual_place(name) is not None or (len(places) < 2 and all(result_of(one, name) for one in values))
+
+
+def _from_furthest(table: Table, name: str, order: list[str], groups: Groups) -> Funnel:
+    """Everyone reached the first stage, so each later one is a decision."""
+    values = groups.categories(table, name, outcome=True)
+    refuse_absent(table, name, values.isna(), f"Write {order[0]!r} for those who got no further.")
+    place = {value_key(stage): position for position, stage in enumerate(order)}
+    if len(place) < max(len(order), 2):
+        raise InputError(f"{option('stage_order')} needs two stages or more, each once.")
+    if unknown := [value for value in values.categories if value_key(value) not in place]:
+        hint = did_you_mean(unknown[0], order)
+        raise InputError(f"{name!r} has {listing(unknown)}, which {option('stage_order')} lacks. {hint}")
+    furthest = np.array([place[value_key(value)] for value in values.categories])[values.codes]
+    stages = {stage: np.where(furthest >= at, furthest > at, np.nan) for at, stage in enumerate(order[1:])}
+    if empty := [stage for stage, passed in stages.items() if np.isnan(passed).all()]:
+        raise InputError(f"nobody in {name!r} got as far as the stage before {empty[0]!r}.")
+    return Funnel(stages, furthest == len(order) - 1, np.zeros(len(table), dtype=bool))
 
 
 def _read_stage(table: Table, name: str, columns: Columns, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
@@ -67,11 +114,35 @@ def _read_stage(table: Table, name: str, columns: Columns, groups: Groups) -> tu
         raise InputError(f"{table.name}: the stage {name!r} has no value in any row.")
     filled = pd.Categorical.from_codes(values.codes.clip(min=0), values.categories)
     positive = columns.positive_decision or columns.positive
-    # Stages may be coded differently, and one of yes and no needs no help.
-    if is_yes_or_no(filled) and value_key(positive) not in TRUTH:
-        positive = None
-    passed = to_binary(table, name, filled, positive) & ~is_blank
+    # Stages may be coded differently, and one of yes and no, or of plain words, needs no help.
+    if is_yes_or_no(filled):
+        passed = to_binary(table, name, filled, positive if value_key(positive) in TRUTH else None)
+    elif value_key(positive) in map(value_key, values.categories) or table.column(name) in groups.regrouped_columns(
+        table
+    ):
+        passed = to_binary(table, name, filled, positive)
+    else:
+        passed, is_waiting = _read_words(table, name, filled, positive)
+        if (is_waiting := is_waiting & ~is_blank).any():
+            return passed & ~is_blank, is_blank | is_waiting
+    passed &= ~is_blank
     if is_blank.any() and (passed | is_blank).all():
         table.note(notices.stage_of_passes(name))
         is_blank = np.zeros(len(table), dtype=bool)
     return passed, is_blank
+
+
+def _read_words(table: Table, name: str, values: pd.Categorical, positive: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Who passed and who is waiting, by words such as Shortlisted, No offer and Pending."""
+    results = [result_of(value, name) for value in values.categories]
+    if None in results and positive and table.column(name) in table.value_codes:
+        return to_binary(table, name, values, positive), np.zeros(len(table), dtype=bool)
+    if None in results:
+        raise InputError(
+            f"{name!r} has the values {listing(values.categories)}, and it is not plain whether "
+            f"{values.categories[results.index(None)]!r} means passing. Name the value that does with "
+            f"{option('positive_decision')}. If each stage has its own, `merge` them into yes and no in a groups file."
+        )
+    is_passed, is_waiting = (np.array([result == one for result in results]) for one in ("passed", "waiting"))
+    table.note(notices.stage_in_words(name, list(values.categories[is_passed])))
+    return is_passed[values.codes], is_waiting[values.codes]

@@ -12,6 +12,13 @@ from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms, sli
 PER_RELEVANCE = "exposure_per_relevance"
 
 
+class _Attention(Averaged):
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The first place has 1."""
+        return 0.0, 1.0
+
+
 class Exposure(Averages):
     metrics = {
         "exposure": Metric(
@@ -31,7 +38,7 @@ class Exposure(Averages):
     }
 
     def quantities(self) -> dict[str, Averaged]:
-        return {"exposure": self._exposure}
+        return {"exposure": _Attention(self._exposure.values)}
 
     def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:
         found = dict(super().measure(slices, alpha).metrics)

@@ -191,3 +191,7 @@ def _totals(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
             verdict, figure = read.judged(first, {}, totals="keep")
             if verdict != "pass":
                 yield doubts.may_be_no_totals(notice.fields["rows"], figure)
+    for notice in on_totals.may_be_totals.among(read.table.notes):
+        verdict, figure = read.judged(first, {}, totals="drop")
+        if verdict != "pass":
+            yield doubts.kept_rows_may_be_totals(notice.fields["rows"], figure)

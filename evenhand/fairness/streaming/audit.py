@@ -16,7 +16,6 @@ from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.engine import examine
 from evenhand.fairness.inputs.columns import Columns
-from evenhand.fairness.inputs.counts import count_columns
 from evenhand.fairness.inputs.reading import read_people, read_predictions
 from evenhand.fairness.inputs.recurring import find_recurring
 from evenhand.fairness.predictions import Predictions
@@ -98,7 +97,7 @@ def _recurring(chunks: list[Chunk], first: Table, columns: Columns, groups: Grou
     """People who recur in the first chunk, or from it to the last."""
 
     def test(_: RequirementResult) -> Iterator[Notice]:
-        if groups.distinct_people or count_columns(columns):
+        if groups.distinct_people or columns.counts:
             return
         try:
             rows, _kept = filtered(

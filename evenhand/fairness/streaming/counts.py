@@ -15,7 +15,7 @@ from evenhand.data.io.joining import refuse_different_columns
 from evenhand.data.io.witnesses import witness_rows
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
-from evenhand.fairness.inputs.counts import count_columns, with_counts
+from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.metrics.numbers import row_values
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.stats.moments import Moments
@@ -69,7 +69,7 @@ class Layout:
     def sifting_numbers(self) -> list[str]:
         """Those that say which rows there are."""
         bounded = [name for name, condition in self.options.filter.items() if condition.has_bounds]
-        return [*bounded, *count_columns(self.columns)]
+        return [*bounded, *self.columns.counts]
 
     @property
     def categories(self) -> list[str]:
@@ -106,7 +106,7 @@ def _read(layout: Layout, chunk: Chunk, needed: list[str], also: Sequence[str] =
     table = read_chunk(chunk, layout.options, [*needed, *also], layout.categories)
     refuse_different_columns(layout.header, table, needed)
     table, sifted = sift(table, layout.options.filter, layout.sifting_numbers)
-    return with_counts(table, layout.columns) if len(table) else table, sifted
+    return with_counts(table, layout.columns, layout.options) if len(table) else table, sifted
 
 
 def score_quantiles(layout: Layout, chunk: Chunk) -> Quantiles | None:
@@ -207,7 +207,7 @@ def _sum_by(kind: np.ndarray, band: np.ndarray, values: np.ndarray | None, shape
 def _kinds_table(layout: Layout, firsts: Table, snapped: dict[str, np.ndarray]) -> Table:
     columns = {name: snapped[name] if name in snapped else firsts.cells[firsts.column(name)] for name in layout.kinds}
     value_codes = {name: codes for name, codes in firsts.value_codes.items() if layout.kinds.get(name, []) is None}
-    return replace(firsts, cells=pd.DataFrame(columns), value_codes=value_codes, counts=None)
+    return replace(firsts, cells=pd.DataFrame(columns), value_codes=value_codes, counts=None, is_unfolded=False)
 
 
 def _witnesses(layout: Layout, table: Table, firsts: Table, first_rows: np.ndarray) -> Table:

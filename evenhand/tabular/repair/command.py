@@ -12,6 +12,7 @@ from evenhand.core.results import DIGITS
 from evenhand.data.features import fit_encoder
 from evenhand.data.io.chunks import file_hashes, joint_digest, read_whole
 from evenhand.data.io.export import write_csv
+from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.split import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
 from evenhand.fairness.engine import examine
@@ -94,7 +95,7 @@ def _refuse_keys_for_audits(request: Request) -> None:
 
 def _read(request: Request) -> Scored:
     groups, costs = request.groups, request.settings.costs
-    table = read_whole([request.path], groups)
+    table = refuse_idle_options(read_whole([request.path], groups))
     if costs is not None and request.costs_set_threshold:
         groups = groups.model_copy(update={"threshold": costs.best_threshold})
     scored = read_scored(table, request.columns, groups, request.features, request.coded)

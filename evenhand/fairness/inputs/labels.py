@@ -1,0 +1,53 @@
+"""The columns that say whom a row is about, as against those that hold its figures."""
+
+import numpy as np
+import pandas as pd
+
+from evenhand.data.columns.categories import distinct, missing_keys
+from evenhand.data.columns.texts import TEXT
+from evenhand.data.table import Table
+from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
+from evenhand.fairness.settings import Groups
+
+_SAMPLE_ROWS = 200
+_FIGURE = r"[-+(<$€£ ]*[\d.,]*\d(?:e[-+]?\d+)?[ %)]*"
+_YEAR = r"(?:19|20)\d\d(?:\.0)?"
+
+
+def group_labels(table: Table, columns: Columns, groups: Groups) -> list[str]:
+    """Those that the audit divides people by."""
+    names = filter(None, [*groups.sensitive, *columns.within, columns.period])
+    return list(dict.fromkeys(filter(None, map(table.find, names))))
+
+
+def audited_labels(table: Table, columns: Columns, groups: Groups) -> list[str]:
+    """With the outcomes, where those are classes."""
+    outcomes = [getattr(columns, role) or DEFAULT_COLUMNS[role] for role in ("label", "decision")]
+    outcomes += [] if columns.total else columns.stages
+    found = filter(None, map(table.find, outcomes if groups.task == "classification" else []))
+    return list(dict.fromkeys([*group_labels(table, columns, groups), *found]))
+
+
+def label_columns(table: Table, columns: Columns, groups: Groups) -> list[str]:
+    """In the table's order. Of the columns that the audit doesn't read, those that hold words or years."""
+    audited = audited_labels(table, columns, groups)
+    figures = [columns.count, columns.total, columns.selected, columns.label, columns.score, *columns.stages]
+    others = set(table.cells) - {table.find(name) for name in figures if name}
+    return [name for name in table.cells if name in audited or (name in others and _holds_labels(table.cells[name]))]
+
+
+def _holds_labels(column: pd.Series) -> bool:
+    head = column[:_SAMPLE_ROWS].dropna()
+    if pd.api.types.infer_dtype(head) == "mixed" or pd.api.types.is_bool_dtype(head):
+        return False
+    texts = head.astype(TEXT)
+    texts = texts[texts.str.contains(r"[^\s*?.–—-]") & ~texts.isin(["NA", "N/A", "n/a"])]
+    return bool(len(texts)) and (texts.str.fullmatch(_FIGURE).mean() < 0.5 or texts.str.fullmatch(_YEAR).mean() > 0.5)
+
+
+def read_label_codes(table: Table, name: str) -> tuple[np.ndarray, pd.Index]:
+    """Each row's index into the column's values, in lower case. No value is the empty text."""
+    codes, texts = distinct(table, name)
+    keys = pd.Index(texts, dtype=TEXT).str.strip().str.lower()
+    code_of_text, distinct_keys = pd.factorize(keys.where(~keys.isin(missing_keys(table)), ""))
+    return code_of_text[codes], distinct_keys

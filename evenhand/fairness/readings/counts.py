@@ -1,0 +1,55 @@
+"""The other ways to read a table of counts: its rates rounded otherwise, and its withheld counts at their extremes."""
+
+from collections.abc import Iterator
+
+from evenhand.data.table import Table
+from evenhand.fairness.inputs.counts import other_counts
+from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.measurement import exclusion
+from evenhand.fairness.readings.rejudging import rejudge
+from evenhand.fairness.readings.table import AsRead
+from evenhand.fairness.reference import in_the_datas_spelling
+from evenhand.fairness.results import RequirementResult
+from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.verdict import DECIDED, Doubt
+from evenhand.messages import doubts
+from evenhand.messages.counts import Withheld, counts_from_rates, counts_suppressed
+from evenhand.messages.notice import Notice
+
+
+def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
+    """`rows` are those of the table before their counts were read."""
+    withheld = [one for notice in counts_suppressed.among(rows.notes) for one in notice.fields["groups"]]
+    if not (withheld or counts_from_rates.among(rows.notes)):
+        return []
+    withheld = [one for one in withheld if not one["is_unknown"]]
+    is_withheld = bool(withheld) and not read.groups.missing_at_random
+
+    def at_the_ends(first: RequirementResult) -> Iterator[Notice]:
+        # An alarm's fail is not one of the checks that are judged again.
+        if first["verdict"] not in (check["verdict"] for check in first["checks"]):
+            return
+        for table in other_counts(rows, read.asked, read.groups):
+            verdict, found = rejudge(first, read_predictions(table, read.found, read.groups)[0], read.groups)
+            if verdict != first["verdict"]:
+                yield doubts.withheld_counts(found) if is_withheld else doubts.rounded_rates(found)
+                return
+
+    return [Doubt(lambda first: _never_judged(read, withheld, first)), Doubt(at_the_ends, DECIDED)]
+
+
+def _never_judged(read: AsRead, withheld: list[Withheld], first: RequirementResult) -> Iterator[Notice]:
+    people, judged = read.people.size(), {name for check in first["checks"] for name in check["by"]}
+    groups = in_the_datas_spelling(read.groups, read.people.groups)
+    counting = [
+        one
+        for one in withheld
+        if not exclusion(one["slice"], one["judged"] + (people if one["most"] is None else one["most"]), people, groups)
+    ]
+    if whole := [one for one in counting if not one["judged"] and one["slice"].keys() <= judged]:
+        sizes = [one["most"] for one in whole]
+        name, value = list(whole[0]["slice"].items())[-1]
+        largest = None if None in sizes else max(filter(None, sizes), default=0)
+        yield doubts.groups_withheld([slice_name(one["slice"]) for one in whole], f"{name}={value}", largest)
+    elif not groups.missing_at_random and not all(one["is_bounded"] for one in counting):
+        yield doubts.withheld_counts(doubts.Finding())
