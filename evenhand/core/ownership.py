@@ -7,7 +7,7 @@ it starts to work, writes drafts, and replaces all its outputs together at the e
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -21,8 +21,8 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.streams import is_stream
 
 RECORD_FORMAT = 1
-# In a folder that git is told to ignore, by a rule within it.
-FILES_RECORD = Path(".evenhand/outputs.json")
+# Beside single files, with a record for each. Git is told to ignore it, by a rule within it.
+RECORDS = ".evenhand"
 # Two kinds of single file that hold people's rows. Any other word names a kind that holds none.
 DECISIONS, EXCERPTS = "decisions", "excerpts"
 # Gives a hash of the model and the rows behind some decisions, once they are written.
@@ -35,10 +35,10 @@ class _Version(TypedDict):
     run: NotRequired[str]
 
 
-class _FilesRecord(storage.Versioned):
-    """Each file as it was last written, and as it was before, in case a kill came between the record and the file."""
+class _FileRecord(storage.Versioned):
+    """The file as it was last written, and as it was before, in case a kill came between the record and the file."""
 
-    files: dict[str, list[_Version]]
+    versions: list[_Version]
 
 
 class _FolderRecord(storage.Versioned):
@@ -143,9 +143,11 @@ def claim_files(outputs: Sequence[Output], inputs: Sequence[Path], *, force: boo
             if is_stream(output.path) or storage.is_scratch(output.path):
                 continue
             _refuse_place(output.path, drafts.force)
+            if drafts.force:
+                continue
             # A clone has a committed output without its record, and may be about to write the very same.
-            if not (drafts.force or _is_committed(output.path)):
-                _refuse_loss(output, _earlier_version(output.path))
+            if (earlier := _earlier_version(output.path)) or not _is_committed(output.path):
+                _refuse_loss(output, earlier)
 
 
 def is_unedited(path: Path) -> bool:
@@ -154,10 +156,8 @@ def is_unedited(path: Path) -> bool:
 
 
 def record_written(output: Output) -> None:
-    """For a file that a stage has just written, and that no other run writes meanwhile."""
-    target = output.path.resolve()
-    version = _Version(kind=output.kind, sha256=storage.file_digest(target))
-    _write_record(target.parent / FILES_RECORD, _present_files(target.parent) | {target.name: [version]})
+    """For a file that a stage has just written."""
+    _write_record(output.path, [_Version(kind=output.kind, sha256=storage.file_digest(output.path))])
 
 
 @contextmanager
@@ -202,12 +202,7 @@ def claim_folder(out: Path, kind: FolderKind, inputs: Sequence[Path], run: RunKe
 def _replace_all(drafts: _Drafts) -> None:
     """Anything may have changed during the work, so all is looked at again before the first file moves."""
     leftovers = [_check_folder(one, drafts.force) for one in drafts.folders]
-    places = sorted({one.target.parent for one in drafts.files})
-    for place in places:
-        drafts.cleanup.enter_context(storage.locked(place / f"{FILES_RECORD.parent}.lock", wait=True))
-    records = {place: _present_files(place) for place in places}
-    for one in drafts.files:
-        records[one.target.parent][one.target.name] = _check_file(one, drafts.force)
+    records = {one.target: _check_file(one, drafts.force) for one in drafts.files}
 
     for one in drafts.files:
         if one.output.kind in (DECISIONS, EXCERPTS):
@@ -215,8 +210,8 @@ def _replace_all(drafts: _Drafts) -> None:
     for folder in drafts.folders:
         for pattern in folder.kind.rows:
             out_of_git.ignore(folder.out.resolve(), pattern, list(_matching(folder.record["files"], [pattern])))
-    for place, files in records.items():
-        _write_record(place / FILES_RECORD, files)
+    for target, versions in records.items():
+        _write_record(target, versions)
 
     with ExitStack() as undo:
         # The largest goes last, since the last needs no way back.
@@ -229,12 +224,23 @@ def _replace_all(drafts: _Drafts) -> None:
         undo.pop_all()
 
 
-def _write_record(path: Path, files: Mapping[str, list[_Version]]) -> None:
+def _record_of(path: Path) -> Path:
+    target = path.resolve()
+    return target.parent / RECORDS / f"{storage.sha256(os.fsencode(target.name))[:16]}.json"
+
+
+def _write_record(path: Path, versions: list[_Version]) -> None:
     """It is this copy's own: neither git nor a stage's dependency sees it."""
-    out_of_git.add_rules(path.with_name(".gitignore"), ["*"])
-    if (project := stage_paths.project_around(path)) and stage_paths.is_read_by_a_stage(path):
-        out_of_git.add_rules(project / ".dvcignore", [f"{FILES_RECORD.parent}/"])
-    storage.write_json(path, _FilesRecord(format=RECORD_FORMAT, files=dict(sorted(files.items()))))
+    record = _record_of(path)
+    with suppress(FileExistsError):
+        record.parent.mkdir(parents=True)
+        # Whoever may write outputs here may record them. Some file systems have no modes.
+        with suppress(OSError):
+            shutil.copymode(record.parent.parent, record.parent)
+    out_of_git.add_rules(record.with_name(".gitignore"), ["*"])
+    if (project := stage_paths.project_around(record)) and stage_paths.is_read_by_a_stage(record):
+        out_of_git.add_rules(project / ".dvcignore", [f"{RECORDS}/"])
+    storage.write_json(record, _FileRecord(format=RECORD_FORMAT, versions=versions))
 
 
 def _replace_file(new: _FileDraft, undo: ExitStack | None) -> None:
@@ -265,8 +271,7 @@ def _check_file(new: _FileDraft, force: bool) -> list[_Version]:
 
 
 def _recorded_versions(path: Path) -> list[_Version]:
-    target = path.resolve()
-    return _present_files(target.parent).get(target.name, [])
+    return _read_record(_record_of(path), _FileRecord)["versions"] if path.is_file() else []
 
 
 def _earlier_version(path: Path) -> _Version | None:
@@ -340,12 +345,6 @@ def _is_same_run(one: Mapping[str, object], other: Mapping[str, object]) -> bool
     return "run" in one and one["run"] == other.get("run")
 
 
-def _present_files(folder: Path) -> dict[str, list[_Version]]:
-    """A file that has gone leaves no trace in the next record."""
-    files = _read_record(folder / FILES_RECORD, _FilesRecord)["files"]
-    return {name: versions for name, versions in files.items() if (folder / name).is_file()}
-
-
 def _read_record(path: Path, kind: type[storage.V]) -> storage.V:
     """One that is damaged, as by a conflict in git, vouches for nothing. One from a later release is refused."""
     try:
@@ -353,7 +352,7 @@ def _read_record(path: Path, kind: type[storage.V]) -> storage.V:
     except InputError:
         if storage.json_in(path).get("format", RECORD_FORMAT) > RECORD_FORMAT:
             raise
-        return storage.of_kind({"format": RECORD_FORMAT, "files": {}}, kind, path)
+        return storage.of_kind({"format": RECORD_FORMAT, "files": {}, "versions": []}, kind, path)
 
 
 def _is_empty(path: Path) -> bool:

@@ -8,7 +8,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -176,26 +176,18 @@ def is_scratch(path: Path) -> bool:
 
 @contextmanager
 def _alone_in(folder: Path) -> Iterator[None]:
-    from filelock import Timeout
+    """The system frees the lock of a process that is killed."""
+    from filelock import FileLock, Timeout
 
     # Beside the folder, which may not exist yet. One that is mounted in a container often has a closed parent.
     is_parent_closed = folder.exists() and not os.access(folder.parent, os.W_OK)
     marker = (folder if is_parent_closed else folder.parent) / f".{folder.name}.evenhand-lock"
-    with ExitStack() as held:
-        try:
-            held.enter_context(locked(marker, wait=False))
-        except Timeout:
-            raise InputError(f"another run is writing to {folder}. Wait for it, or give another folder.") from None
-        yield
-
-
-@contextmanager
-def locked(marker: Path, *, wait: bool) -> Iterator[None]:
-    """The system frees the lock of a process that is killed."""
-    from filelock import FileLock
-
     marker.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(marker).acquire(blocking=wait):
+    try:
+        held = FileLock(marker).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another run is writing to {folder}. Wait for it, or give another folder.") from None
+    with held:
         try:
             yield
         finally:

@@ -1,6 +1,5 @@
 """The record of what was written: where it lies, what it survives, and what it keeps out of git."""
 
-import json
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 
 from evenhand import InputError
 from evenhand.core import ownership, storage
-from evenhand.core.ownership import DECISIONS, EXCERPTS, FILES_RECORD, FolderKind, Output
+from evenhand.core.ownership import DECISIONS, EXCERPTS, RECORDS, FolderKind, Output
 from tests.helpers import ROOT, audit_frame, evenhand, people
 
 
@@ -29,7 +28,7 @@ def write(texts, kind="page", force=False):
 
 def listed(folder="."):
     names = storage.file_names(Path(folder))
-    return {name: Path(folder, name).read_text() for name in names if Path(name).parent != FILES_RECORD.parent}
+    return {name: Path(folder, name).read_text() for name in names if RECORDS not in Path(name).parts}
 
 
 @given(st.lists(st.tuples(st.sampled_from(["page", DECISIONS, "edit", "force"]), st.sampled_from("ab")), max_size=8))
@@ -50,15 +49,20 @@ def test_nothing_is_lost_in_any_order_of_runs_and_edits(tmp_path_factory, steps)
         assert path.read_text() == held[1]
 
 
-def test_the_record_moves_with_its_folder_and_names_only_what_is_there(tmp_path):
-    write({"first/a": "1", "first/gone": "1"})
-    Path("first/gone").unlink()
+def test_the_record_moves_with_its_folder_and_holds_no_name(tmp_path):
+    write({"first/okafor": "1"})
     shutil.move("first", "second")
-    write({"second/a": "2"})
-    assert listed("second") == {"a": "2"}
-    record = Path("second", FILES_RECORD).read_text()
-    assert list(json.loads(record)["files"]) == ["a"]
-    assert tmp_path.name not in record
+    write({"second/okafor": "2"})
+    assert listed("second") == {"okafor": "2"}
+    [record] = Path("second", RECORDS).glob("*.json")
+    assert not any(name in record.name + record.read_text() for name in ("okafor", tmp_path.name))
+
+
+def test_the_records_are_as_open_to_colleagues_as_their_folder():
+    Path("team").mkdir()
+    Path("team").chmod(0o775)
+    write({"team/a": "1"})
+    assert Path("team", RECORDS).stat().st_mode == Path("team").stat().st_mode
 
 
 def test_runs_that_share_a_folder_keep_each_others_records():
@@ -96,11 +100,12 @@ def test_a_file_that_cannot_be_replaced_brings_back_the_others(monkeypatch, faul
 
 def test_a_damaged_record_vouches_for_nothing_and_a_newer_one_is_refused():
     write({"a": "1"})
-    Path(FILES_RECORD).write_text("<<<<<<< HEAD")
+    [record] = Path(RECORDS).glob("*.json")
+    record.write_text("<<<<<<< HEAD")
     with pytest.raises(InputError, match="--force"):
         write({"a": "2"})
     write({"a": "2"}, force=True)
-    Path(FILES_RECORD).write_text('{"format": 99}')
+    record.write_text('{"format": 99}')
     with pytest.raises(InputError, match="Upgrade"):
         write({"a": "3"})
 
@@ -184,7 +189,7 @@ def test_a_clone_may_write_again_what_was_committed_but_nothing_else(project):
     assert evenhand(*command) == 0
     added()
     for more, status in ((["--min-size", 5], 2), ([], 0)):
-        shutil.rmtree(FILES_RECORD.parent, ignore_errors=True)
+        shutil.rmtree(RECORDS, ignore_errors=True)
         assert evenhand(*command, *more) == status
         assert git("diff") == ""
     assert evenhand(*command, "--min-size", 5) == 0

@@ -249,7 +249,7 @@ def test_an_edited_page_is_moved_aside_and_a_pulled_one_is_not(project, name):
     path = Path(name)
     signed = path.read_text() + "Signed."
     path.write_text(signed)
-    for record in Path("plots").rglob("outputs.json"):
+    for record in Path("plots").rglob(".evenhand/*.json"):
         record.unlink()
     project.set({"tabular.audit.require": ["impact_ratio>=0.55"]})
     assert f"{name} was edited" in succeed("dvc repro")
