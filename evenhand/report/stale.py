@@ -1,7 +1,7 @@
 """A stored result that may no longer hold, as it is shown: with no pass, and with the command that mends it."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from evenhand.core.results import TrackResults
 from evenhand.fairness.results import Audit
@@ -14,6 +14,9 @@ _Audit = TypeVar("_Audit", bound=Audit)
 
 def stale_audit(audit: _Audit, notice: Notice) -> _Audit:
     """One without a rule is undecided too, since a rule may have been set since."""
+    # The first release stored the flip rate's check without these.
+    if flips := cast(Any, audit).get("text", {}).get("check"):
+        flips.setdefault("checks", [])
     withheld = withhold(audit, notice)
     withheld["verdict"] = withheld["verdict"] or "undecided"
     return withheld

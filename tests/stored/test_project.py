@@ -72,6 +72,15 @@ def test_damage_deep_in_a_record_is_bad_input(project, file, key, stage, capsys)
     assert f"{Path(file).name} is damaged" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("track", TRACKS[:3])
+def test_results_from_another_seed_show_no_pass_and_advise_no_use(project, track, capsys):
+    project.set({"seed": 5})
+    assert evenhand("stage", f"{track}_page") == 0
+    assert evenhand("report", f"plots/{track}/results.json") == 2
+    for shown in (capsys.readouterr().out, Path(f"plots/{track}/report.html").read_text()):
+        assert ("out of date" in shown, "Pass" in shown, "--csv NEW.csv" in shown) == (True, False, False)
+
+
 def test_the_gate_does_not_pass_before_any_track_has_finished(project):
     project.set({"gate": True})
     assert evenhand("stage", "gate") == 2
