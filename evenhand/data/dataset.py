@@ -123,8 +123,6 @@ def build_dataset(
     rows = pd.DataFrame({"row": kept})
     if spec.person:
         rows["person"] = read_identifiers(table, spec.person)
-        if len(spec.person) == 1:
-            rows["person_id"] = table.cells[table.column(spec.person[0])]
     names = _feature_names(table, spec)
     people = rows["person"].to_numpy() if spec.person else None
     are_listed = spec.features is not None

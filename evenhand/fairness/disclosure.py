@@ -5,11 +5,14 @@ from itertools import combinations
 from typing import Any, TypeVar, cast
 
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Part, Place, Slice, Undefined, no_figure
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.settings import JudgingSettings
 from evenhand.fairness.small_slices import SmallSlices, Where, inner_parts
+from evenhand.messages import doubts
 from evenhand.messages.disclosure import GIVES_AWAY, OF_TOO_FEW
+from evenhand.messages.notice import as_stored
 
 A = TypeVar("A", bound=Audit)
 # Any object in the report.
@@ -17,12 +20,15 @@ Node = dict[str, Any]
 _NO_FIGURE = dict.fromkeys(["value", "low", "high"])
 
 
-def without_small_figures(audit: A, settings: JudgingSettings) -> A:
-    """`withheld` then lists the metrics in which some figure is. The audit that is passed in is left as it was."""
+def without_small_figures(audit: A, settings: JudgingSettings, recurring: Predictions | None = None) -> A:
+    """`withheld` then lists the metrics in which some figure is. The audit that is passed in is left as it was.
+
+    `recurring` has the audit's rows, where they seem to be of fewer people although the audit was not told so.
+    """
     if settings.show_small or "withheld" in audit:
         return audit
     metrics = list(dict.fromkeys(_metrics_of_values(audit)))
-    if not metrics or not (small := SmallSlices(audit)):
+    if not metrics or not (small := SmallSlices(audit, recurring)):
         return audit
     return cast(A, _Redaction(small, metrics, audit["reference"]).audit(cast(Node, audit)) | {"withheld": metrics})
 
@@ -55,7 +61,27 @@ class _Redaction:
         shown["requirements"] = [self._requirement(one, audit) for one in audit["requirements"]]
         if "periods" in audit:
             shown["periods"] = list(map(self._period, audit["periods"]))
-        return shown
+        return self._doubts_without_figures(shown) if self._small.withholds_a_large_group else shown
+
+    def _doubts_without_figures(self, audit: Node) -> Node:
+        """A doubt gives no figure for a few people, but may give one for a slice that is withheld for their sake."""
+        rules = [one for one in audit["requirements"] if set(parse_rule(one["rule"]).metrics) & set(self._metrics)]
+        texts = {text for one in rules for text in one["doubts"]}
+        bare = {
+            one["text"]: getattr(doubts, one["kind"])(**one["fields"] | {"found": {}})
+            for one in audit.get("notices", [])
+            if one["text"] in texts and one["fields"].get("found")
+        }
+
+        def reworded(judged: Node) -> Node:
+            return judged | {"doubts": list(dict.fromkeys(str(bare.get(text, text)) for text in judged["doubts"]))}
+
+        return reworded(audit) | {
+            "requirements": list(map(reworded, audit["requirements"])),
+            "notices": [
+                as_stored([bare[one["text"]]])[0] if one["text"] in bare else one for one in audit.get("notices", [])
+            ],
+        }
 
     # Figures
 

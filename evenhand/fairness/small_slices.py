@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from evenhand.core.privacy import FEWEST_PEOPLE
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Part, Slice, SliceResult
-from evenhand.fairness.slicing import NAMED, subsets
+from evenhand.fairness.slicing import NAMED, groupings, rows_by_code, rows_by_stratum, subsets
 from evenhand.fairness.suppression import Cell, Publication
 
 # A slice's attributes and values. Everyone has none.
@@ -42,9 +45,13 @@ def inner_parts(part: Part, where: Where) -> Iterator[tuple[str, Part, Where]]:
 
 
 class SmallSlices:
-    """A slice is withheld if it has too few people, or if theirs would follow from it and the more important ones."""
+    """A slice is withheld if it has too few people, or if theirs would follow from it and the more important ones.
 
-    def __init__(self, audit: Audit) -> None:
+    `recurring` has the audit's rows, where they seem to be of fewer people although the audit was not told so.
+    """
+
+    def __init__(self, audit: Audit, recurring: Predictions | None = None) -> None:
+        self._people = {} if recurring is None else dict(_count_people(recurring))
         self._estimated = set(audit.get("estimated", {}))
         self._attributes = [name for name in audit["sensitive"] if name not in self._estimated]
         periods = audit.get("periods", [])
@@ -71,6 +78,10 @@ class SmallSlices:
         size = self._sizes.get((where, frozenset(values.items())))
         return size is not None and size.people < FEWEST_PEOPLE
 
+    @property
+    def withholds_a_large_group(self) -> bool:
+        return any(values and self._sizes[where, values].people >= FEWEST_PEOPLE for where, values in self._withheld)
+
     def withholds_pooled(self, where: Where, strata: list[str], pair: tuple[Slice, Slice]) -> bool:
         """A pooled figure is one more equation in the strata's figures, and would solve for a few withheld ones."""
         places = [where._replace(stratum=name) for name in strata]
@@ -79,16 +90,20 @@ class SmallSlices:
 
     def _read(self, part: Part, where: Where) -> None:
         entries = part["slices"]
-        first = [entry for entry in entries if list(entry["slice"]) == self._attributes[:1]]
-        people = sum(_size(entry).people for entry in first) if first else part["rows"]
-        sizes = {frozenset(entry["slice"].items()): _size(entry) for entry in entries}
+        sizes = {frozenset(entry["slice"].items()): self._size(entry, where) for entry in entries}
+        first = [size.people for values, size in sizes.items() if list(dict(values)) == self._attributes[:1]]
         if part["rows"]:
-            sizes[frozenset()] = _Size(part["rows"], people)
+            sizes[frozenset()] = _Size(part["rows"], sum(first) or part["rows"])
         self._sizes |= {(where, values): size for values, size in sizes.items()}
         self._has_small |= any(size.people < FEWEST_PEOPLE for size in sizes.values())
         for key, inner, place in inner_parts(part, where):
             if key != "classes":
                 self._read(inner, place)
+
+    def _size(self, entry: SliceResult, where: Where) -> _Size:
+        people = entry.get("people", entry["rows"])
+        key = Where(period=where.period, stratum=where.stratum), frozenset(entry["slice"].items())
+        return _Size(entry["rows"], min(people, self._people.get(key, people)))
 
     def _choose(self, audit: Audit) -> set[_Key]:
         withheld = set(self._named_like_another())
@@ -171,5 +186,16 @@ class SmallSlices:
                 yield where, frozenset(check["telling"]["higher"].items())
 
 
-def _size(entry: SliceResult) -> _Size:
-    return _Size(entry["rows"], entry.get("people", entry["rows"]))
+def _count_people(rows: Predictions) -> Iterator[tuple[_Key, int]]:
+    periods: dict[str | None, np.ndarray] = {None: np.arange(len(rows))}
+    if (period := rows.period) is not None:
+        periods |= zip(period.categories, rows_by_code(period.codes, len(period.categories)), strict=True)
+    for name, in_period in periods.items():
+        some = rows.take(in_period)
+        for stratum, among in ({None: np.arange(len(some))} | rows_by_stratum(some)).items():
+            own = some.take(among)
+            assert own.person is not None
+            for grouping in groupings(own) if len(among) else ():
+                for values, members in zip(grouping.slices, grouping.rows, strict=True):
+                    key = Where(period=name, stratum=stratum), frozenset(values.items())
+                    yield key, len(np.unique(own.person[members]))

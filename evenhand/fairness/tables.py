@@ -99,7 +99,10 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
         audit = {**audit, **_search(table, found, groups, distinct, earlier)}
     doubts += doubts_about_counts(as_read, rows)
     doubts += [recurring(who_recurs, predictions, groups, copies), *doubts_about_table(as_read, audit), *origin.doubts]
-    return as_report(conclude(audit, doubts), tables, columns, groups, origin, is_cut=as_read.is_cut)
+    audit = conclude(audit, doubts)
+    if groups.task == "regression" and not groups.show_small and (who := who_recurs()):
+        audit = without_small_figures(audit, groups, replace(predictions, person=who.person))
+    return as_report(audit, tables, columns, groups, origin, is_cut=as_read.is_cut)
 
 
 def read_again(table: Table, columns: Columns, groups: Groups) -> Predictions:
@@ -134,8 +137,9 @@ def as_report(
         tables[0].note(sign)
     notes = [*(note for table in tables for note in table.notes), *origin.notes]
     parameters = columns.as_keys() | groups.model_dump(exclude_defaults=True)
+    audit = without_small_figures(audit, groups)
     report: Report = {
-        **without_small_figures(audit, groups),
+        **audit,
         "within": " × ".join(columns.within) or None,
         "threshold_assumed": is_cut,
         "notes": list(map(str, notes)),

@@ -68,7 +68,7 @@ def write_predictions(path: Path, dataset: LabelledData, predictions: Prediction
     test = dataset.part("test")
     rows = TestRows(
         row=test.rows["row"],
-        person=test.rows.get("person_id", test.rows.get("person")),
+        person=test.rows.get("person"),
         label=predictions.label,
         score=predictions.score,
         decision=predictions.decision,

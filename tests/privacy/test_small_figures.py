@@ -122,6 +122,31 @@ def test_one_persons_many_rows_are_still_one_person():
     assert report["overall"]["mean_outcome"]["value"] is None
 
 
+def test_that_holds_where_nobody_named_the_column_of_the_person(tmp_path):
+    staffed = with_one_person(60).assign(employee=range(60))
+    frame = pd.concat([staffed.assign(y_true=staffed.y_true + month) for month in range(-6, 7)])
+    frame[["employee", "sex", "y_true"]].to_csv(tmp_path / "pay.csv", index=False)
+    options = "--task", "regression", "--sensitive", "sex", "--report", tmp_path / "r.json"
+    evenhand("eval", "--pred", tmp_path / "pay.csv", *options)
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert ["withheld" in slice_of(report, sex=sex) for sex in "FMX"] == [False, False, True]
+
+
+def test_a_doubt_quotes_no_slice_that_is_withheld_for_a_small_ones_sake():
+    rng = np.random.default_rng(0)
+    sizes = {("F", "a"): 4000, ("M", "a"): 4000, ("F", "b"): 40, ("M", "b"): 400, ("F", "c"): 1}
+    frame = pd.DataFrame([cell for cell, size in sizes.items() for _ in range(size)], columns=["sex", "grade"])
+    frame["y_score"] = frame["y_true"] = rng.normal(50_000, 2_000, len(frame))
+    frame.loc[(frame.sex == "F") & (frame.grade == "b"), "y_true"] -= 20_000
+    options = {"within": frame.grade, "require": f"{RULE} pooled", "favourable": 1}
+    report, shown = (pay_audit(frame, **options, show_small=asked) for asked in (False, True))
+    assert report["verdict"] == shown["verdict"] == "undecided"
+    ratio = str(next(one["fields"]["found"]["value"] for one in shown["notices"] if one["kind"] == "strata_fail"))
+    assert ratio not in json.dumps(report)
+    assert f"{float(ratio):.3f}" not in said(report)
+    assert "surely broken" in said(report)
+
+
 def test_a_pooled_gap_does_not_solve_for_a_withheld_cell():
     frame = staff()
     frame = frame.drop(frame.index[(frame.sex == "F") & (frame.grade == "Z")][1:])

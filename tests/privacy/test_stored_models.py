@@ -95,15 +95,15 @@ def test_a_repair_says_what_it_left_out_and_takes_it_if_asked(repair, tmp_path):
     assert set(inputs) == {*FEATURES, "y_score"}
     notes = " ".join(json.loads((repair / "report.json").read_text())["notes"])
     assert all(part in notes for part in ("identifiers: 'contact'", "'ethnicity' (race or ethnicity)", "'family'"))
-    repaired(loans(), tmp_path, "--features", "income", "ethnicity", "contact")
+    repaired(loans(), tmp_path, "--features", "income", "ethnicity", "family", "--person", "contact")
     assert set(json.loads((tmp_path / "out/model.json").read_text())["inputs"]) == {"income", "ethnicity", "y_score"}
     assert found_in(tmp_path / "out") == {}
 
 
 def test_a_value_is_rare_by_its_people_and_not_its_rows(tmp_path):
-    config = training_config(tmp_path, {"person": "applicant_id", "drop": []})
-    frame = make_loans(2000)
-    frame.loc[:39, ["applicant_id", "occupation"]] = [[row % 4, JOB] for row in range(40)]
+    config = training_config(tmp_path, {"person": "contact"})
+    frame = make_loans(2000).assign(contact=loans().contact)
+    frame.loc[:39, ["contact", "occupation"]] = [[f"{row % 4}@{DOMAIN}", JOB] for row in range(40)]
     frame.to_csv(tmp_path / "loans.csv", index=False)
     assert evenhand("train", "--config", config, "--out", tmp_path / "model") == 0
     assert found_in(tmp_path / "model") == {}

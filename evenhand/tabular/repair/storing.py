@@ -105,7 +105,9 @@ def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray,
     original = scored.scores[rows].reshape(len(rows), -1).T
     conditions = [name for conditions in groups.groups.values() for name in conditions]
 
-    columns = [(ROW_COLUMN, rows), *as_written(roles.person), ("y_true", label), *repaired.items()]
+    person = scored.predictions.person
+    numbered = [(table.column(roles.person), person[rows])] if roles.person and person is not None else []
+    columns = [(ROW_COLUMN, rows), *numbered, ("y_true", label), *repaired.items()]
     columns += zip((f"{ORIGINAL}{name}" for name in repaired), original, strict=False)
     columns += as_written(*groups.sensitive, *roles.within, *conditions)
     if scored.predictions.weight is not None:

@@ -63,13 +63,18 @@ class StreamingProblem(Problem):
         first_of_slice = np.unique(self.rows.slice, return_index=True)[1]
         groups = self.dataset.sensitive.iloc[first_of_slice]
 
+        numbers: dict[str, int] = {}
+
+        def numbered(people: np.ndarray) -> np.ndarray:
+            return np.array([numbers.setdefault(person, len(numbers)) for person in people.tolist()])
+
         def frames() -> Iterator[pd.DataFrame]:
             for chunk in self._chunks_of("test"):
                 stored = chunk.arrays()
                 score = positive_chance(served.model, stored["features"])
                 rows = TestRows(
                     row=stored["row"],
-                    person=stored.get("person"),
+                    person=numbered(stored["person"]) if "person" in stored else None,
                     label=stored["label"],
                     score=score,
                     decision=served.rule.decide(score, stored["features"]),
