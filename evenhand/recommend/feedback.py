@@ -8,6 +8,7 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
+from evenhand.messages import training as notices
 from evenhand.recommend.comparisons import Comparisons
 from evenhand.recommend.dataset import OfferData, item_traits, true_rewards
 from evenhand.recommend.feedback_audit import audit_feedback
@@ -70,8 +71,7 @@ def _from_sheets(folder: Path, dataset: OfferData) -> tuple[Comparisons, dict[st
     comparisons, counts, notes = read_sheets(sheet_files(folder), dataset)
     if counts["rows"] == counts["blank"]:
         return None
-    summary = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items())
-    show_notes([*notes, f"the sheets: {summary}."])
+    show_notes([*notes, notices.sheets_read(counts)])
     customers = len(np.unique(dataset.part("train").units[comparisons.rows[:, 0]]))
     if len(comparisons) < FEWEST_COMPARISONS or customers < FEWEST_CUSTOMERS:
         raise InputError(

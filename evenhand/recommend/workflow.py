@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenhand.core import storage
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.slicing import MAX_SLICES_IN_ALL, count_slices
+from evenhand.messages import training as notices
 from evenhand.recommend.dataset import OfferData
 from evenhand.recommend.feedback import Feedback, gather_feedback
 from evenhand.recommend.layout import AGENT_FILE, CURVE_FILE, FEEDBACK_FILE, PASSED_ON, RECORD_FORMAT, Models
@@ -19,8 +20,6 @@ from evenhand.recommend.parity import held_slices
 from evenhand.recommend.results import FeedbackRecord, LearningCurve
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.world import ENCODER_FILE, World
-
-NO_FEEDBACK = "no rater has answered in {}/, so the policy is passed on as it is. `evenhand ask` writes a sheet."
 
 
 def ppo_lesson(train: World, params: RecommendParams, shelves: Shelves | None = None) -> Lesson:
@@ -44,7 +43,7 @@ def train_ppo(dataset: OfferData, params: RecommendParams, seed: int, models: Mo
     train = World.load(models.baseline).take(dataset.mask("train"))
     held = held_slices(train.slice, params.parity)
     if loose := [name for index, name in enumerate(dataset.slices()[1]) if index not in held]:
-        show_notes([f"under parity.min_size training rows, so not held to parity: {listing(loose)}."])
+        show_notes([notices.not_held_to_parity(loose)])
     lesson = ppo_lesson(train, params, shelves)
     _store(dataset, train, {"ppo": lesson, "ppo_unconstrained": replace(lesson, parity=None)}, seed, models)
 
@@ -62,7 +61,7 @@ def train_on_feedback(dataset: OfferData, params: RecommendParams, seed: int, mo
     world = World.load(models.baseline)
     feedback = gather_feedback(dataset, world, params.feedback, sheets, seed)
     if feedback is None:
-        show_notes([NO_FEEDBACK.format(sheets)])
+        show_notes([notices.no_answers_yet(str(sheets))])
         _pass_on(models)
         return
     previous, _ = load_network(models.folder("ppo"))

@@ -78,13 +78,15 @@ class _Scorer:
     def __call__(
         self, estimator: Any, X: Any, y_true: Array = None, sensitive_features: Any = None, sample_weight: Array = None
     ) -> float:
+        # A score is not stored, and needs every group's figure.
+        settings: dict[str, Any] = self._settings | {"show_small": True}
         report = audit(
             y_true,
             **self._outputs(estimator, X),
             sensitive_features=self._attributes_of(X) if sensitive_features is None else sensitive_features,
             sample_weight=sample_weight,
             require=self._rule,
-            **self._settings,
+            **settings,
         )
         (result,) = report["requirements"]
         checks = [check for check in result["checks"] if check["verdict"] is not None]

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from evenhand.core import storage
-from evenhand.core.errors import listing
 from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
@@ -14,6 +13,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
+from evenhand.messages import training as notices
 from evenhand.tabular.alternatives import without_repeats
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.harmed_groups import find_harmed
@@ -91,8 +91,7 @@ def _note_other_rules(search: SearchRecord, audit: AuditSettings) -> None:
         and aimed_at
         and set(aimed_at) != {one.rule for one in audit.require}
     ):
-        advice = "If the rules have changed, add tabular.audit to the params of tabular_reweigh in dvc.yaml."
-        show_notes([f"the search aimed only at {listing(aimed_at)}. {advice}"])
+        show_notes([notices.search_aimed_at_other_rules(list(aimed_at))])
 
 
 def _joined(searched: list[Tried], frontier: list[Tried]) -> list[Tried]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evenhand.core import storage
 from evenhand.core.parallel import spread
 from evenhand.core.progress import progress, show_notes
+from evenhand.messages import training as notices
 from evenhand.tabular.alternatives import Validation
 from evenhand.tabular.classifiers import blaming_the_model
 from evenhand.tabular.dataset import LabelledData
@@ -60,7 +61,7 @@ def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path
     if params.frontier.peers:
         from evenhand.tabular.peers import peer_records
 
-        show_notes(["fitting fairlearn's mitigators, which can take minutes."])
+        show_notes([notices.fitting_peers()])
         records += peer_records(task.fitter, validation, baseline)
     storage.write_json(path, Frontier(format=SEARCH_FORMAT, alternatives=records))
 

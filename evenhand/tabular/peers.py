@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.core.progress import show_notes
 from evenhand.core.results import DIGITS
+from evenhand.messages import training as notices
 from evenhand.tabular.alternatives import Validation
 from evenhand.tabular.mitigation import Alternative
 from evenhand.tabular.results import Tried
@@ -62,9 +63,9 @@ def peer_records(fitter: Fitter, validation: Validation, baseline: Alternative) 
                 chance = mixture_chance(mitigator, rows.features)
                 yield record("ExponentiatedGradient", f"{criterion}, bound {bound}", chance, uses_attribute=False)
         else:
-            show_notes(["ExponentiatedGradient is left out: the model takes no sample weights."])
+            show_notes([notices.peer_left_out("ExponentiatedGradient", "the model takes no sample weights")])
         if not train.cell_totals().all():
-            show_notes(["ThresholdOptimizer is left out: it needs both labels in every slice."])
+            show_notes([notices.peer_left_out("ThresholdOptimizer", "it needs both labels in every slice")])
             continue
         constraint = CONSTRAINTS[criterion][1]
         optimizer = ThresholdOptimizer(estimator=baseline.proposal.model, constraints=constraint, prefit=True)

@@ -7,11 +7,12 @@ from typing_extensions import TypedDict
 from evenhand.core.results import Details
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Report
+from evenhand.messages import training as notices
 from evenhand.tabular.effects import Effects
 from evenhand.tabular.headline import Headline
 
 SEARCH_FORMAT = 1
-NO_MITIGATION = "Mitigation is for classes. With a numeric label, Evenhand fits the baseline and audits it."
+NO_MITIGATION = notices.no_mitigation()
 # All but the first three keep the baseline.
 Outcome = Literal["reweighted", "repaired", "closest", "already_met", "not_met", "no_help", "collapsed"]
 Delivered = Literal["baseline", "reweighted", "repaired"]

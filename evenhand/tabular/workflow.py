@@ -10,6 +10,7 @@ from evenhand.core import storage
 from evenhand.core.journal import Journal
 from evenhand.core.progress import progress, show_notes
 from evenhand.data.io.export import write_csv
+from evenhand.messages import training as notices
 from evenhand.tabular import explain
 from evenhand.tabular.classifiers import blaming_the_model
 from evenhand.tabular.dataset import LabelledData
@@ -33,7 +34,7 @@ def train_baseline(problem: Problem, folder: Path) -> Proposal:
 def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
     """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
     settings = problem.settings
-    show_notes([f"reweigh.{key} has no effect with this objective." for key in settings.reweigh.without_effect])
+    show_notes([notices.setting_without_effect(key) for key in settings.reweigh.without_effect])
     validation = problem.part("validation")
     files = problem.dataset.about["files"]
     inputs = (problem.train, validation, files, settings.model_dump_json(), problem.seed, storage.versions())
@@ -41,11 +42,11 @@ def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[
     with blaming_the_model(settings.model):
         task = problem.task()
         if too_few := task.too_few_rows:
-            show_notes([f"before the search: {too_few_rows_sentence(too_few, problem.test_rows)}"])
+            show_notes([notices.before_the_search(too_few_rows_sentence(too_few, problem.test_rows))])
         with progress("reweighting, episodes", most_episodes(task)) as advance:
             found = search(replace(task, journal=journal, advance=advance), validation)
         before = problem.effects(problem.as_served(found.tried[0].proposal))
-    show_notes([f"on the validation rows: {found.choice.message}"])
+    show_notes([notices.after_the_search(found.choice.message)])
 
     served = problem.store(found.chosen, folder)
     record = _write_record(

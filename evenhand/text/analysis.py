@@ -11,6 +11,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.data.io.export import write_csv
+from evenhand.messages import training as notices
 from evenhand.text.attention import attention_weights, shared_tokens, summarise_attention, top_tokens
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import has_twin
@@ -57,7 +58,7 @@ def _attention(
     try:
         weights = {name: attention_weights(model, test.features["text"].tolist()) for name, model in models.items()}
     except InputError as error:
-        show_notes([str(error)])
+        show_notes([notices.no_attention(str(error))])
         weights = {}
     table = pd.DataFrame({"row": test.rows["row"], "text": test.features["text"]})
     quote = settings.audit.quote
@@ -82,5 +83,5 @@ def _dynamics(dataset: TextData, settings: TextTraining, seed: int, baseline: st
         if dynamics["rows"] and are_training_rows and epochs in (None, len(dynamics["chances"])):
             return dynamics
     schedule = settings.baseline.model_copy(update={"num_epochs": epochs or EPOCHS_FOR_A_MAP})
-    show_notes([f"training a classifier for {schedule.num_epochs} epochs, for the data map."])
+    show_notes([notices.training_for_the_map(schedule.num_epochs)])
     return fit_baseline(dataset, settings.model, schedule, seed, checkpoint)[1]

@@ -14,6 +14,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from evenhand.core.progress import show_notes
+from evenhand.messages import training as notices
 from evenhand.text.batching import ROUNDING
 from evenhand.text.classifier import Classifier
 from evenhand.text.settings import DebiasSettings
@@ -43,10 +44,10 @@ def start_blending(
             raise _CannotBlend(f"no pair of words is one token each in {classifier.name}")
         blend = Blend(classifier, links)
     except _CannotBlend as reason:
-        show_notes([f"blending can't be used, as {reason}. Debiasing goes on without it."])
+        show_notes([notices.no_blending(str(reason))])
         return None
     if reached < len(pairs):
-        show_notes([f"blending reaches {reached:,} of {len(pairs):,} word pairs: those that are one token each."])
+        show_notes([notices.partial_blending(reached, len(pairs))])
     return blend
 
 

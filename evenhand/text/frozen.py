@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
+from evenhand.messages import training as notices
 from evenhand.text.batching import Encoding, lengths
 from evenhand.text.classifier import Classifier
 
@@ -34,10 +35,10 @@ def forward_of(classifier: Classifier, encodings: Sequence[Encoding], frozen: in
     cache = _Cache(classifier, encodings, frozen)
     cache.freeze()
     if 4 * lengths(encodings).sum() * classifier.model.config.hidden_size > MAX_CACHE_BYTES:
-        show_notes(["the frozen layers' outputs would take over 4 GiB, so they are not cached."])
+        show_notes([notices.cache_too_large()])
         return whole
     if not cache.is_faithful(whole):
-        show_notes(["this architecture's frozen layers can't be cached, so they run at every step."])
+        show_notes([notices.cache_unfaithful()])
         return whole
     for batch in classifier.batcher.batches(encodings):
         cache.fill(batch)

@@ -12,6 +12,7 @@ from huggingface_hub import constants, errors, try_to_load_from_cache
 from evenhand.core.errors import InputError, listing
 from evenhand.core.progress import show_notes
 from evenhand.core.storage import finish_moving_in
+from evenhand.messages import training as notices
 from evenhand.text.heads import MULTI_LABEL, Head
 from evenhand.text.settings import ModelSettings
 
@@ -54,7 +55,7 @@ def load_pretrained(settings: ModelSettings, wanted: Head | None = None) -> tupl
     if needs_new_head:
         _check_body(name, model, report)
         if is_classifier:
-            show_notes([f"{name} has other classes than the data, so it gets a new head."])
+            show_notes([notices.new_head(name)])
     elif is_classifier:
         _check_whole(name, report)
     return model, tokenizer, is_classifier and not needs_new_head
@@ -69,7 +70,7 @@ def _check_whole(name: str, report: Mapping[str, Collection[Any]]) -> None:
             "model itself with save_pretrained. To train a new head, remove `architectures` from its config.json."
         )
     if unused := _without_pooler(report["unexpected_keys"]):
-        show_notes([f"{name} has weights that its architecture does not use: {listing(unused, most=4)}."])
+        show_notes([notices.unused_weights(name, unused)])
 
 
 def _check_body(name: str, model: Any, report: Mapping[str, Collection[Any]]) -> None:
@@ -77,7 +78,7 @@ def _check_body(name: str, model: Any, report: Mapping[str, Collection[Any]]) ->
     body = f"{model.base_model_prefix}."
     _refuse_misshapen(name, [one for one in report["mismatched_keys"] if one[0].startswith(body)])
     if missing := _without_pooler(key for key in report["missing_keys"] if key.startswith(body)):
-        show_notes([f"{name} has no weights for {listing(missing, most=4)}, so they start from random numbers."])
+        show_notes([notices.missing_weights(name, missing)])
 
 
 def _refuse_misshapen(name: str, mismatched: Collection[tuple[str, Sequence[int], Sequence[int]]]) -> None:

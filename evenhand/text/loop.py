@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.progress import progress, show_notes
+from evenhand.messages import training as notices
 from evenhand.text.classifier import Classifier
 from evenhand.text.settings import Schedule
 
@@ -87,7 +88,7 @@ def fit(
         optimizer.load_state_dict(state["optimizer"])
         scaler.load_state_dict(state["scaler"])
         memory.load_state_dict(state["memory"])
-        show_notes([f"resuming from a checkpoint at step {len(steps)} of {len(plan)}."])
+        show_notes([notices.resuming(len(steps), len(plan))])
     done, saved_at = len(steps), time.monotonic()
     with progress("training, steps", len(plan) - done) as advance:
         for index, (rows, ends_epoch) in enumerate(plan[done:], start=done):

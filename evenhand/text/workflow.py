@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core import storage
-from evenhand.core.errors import InputError, counted
+from evenhand.core.errors import InputError
 from evenhand.core.progress import show_notes
+from evenhand.messages import training as notices
 from evenhand.text.auditing import levelling_down
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.classifier import Classifier
@@ -81,7 +82,7 @@ def fit_baseline(
             raise InputError(f"baseline.num_epochs is 0, but {model.name} is not yet trained for these classes.")
         return classifier, Dynamics(rows=[], chances=[])
     if classifier.is_trained:
-        show_notes([f"{model.name} is already a classifier. With baseline.num_epochs 0, it is taken as it is."])
+        show_notes([notices.already_a_classifier(model.name)])
     _note_truncated(classifier, train)
     watched = sample_of(len(train), MAPPED_ROWS if schedule.num_epochs > 1 else 0, seed)
     resumable = _checkpoint(checkpoint, classifier, rows, schedule, seed)
@@ -141,7 +142,7 @@ def train_debiased(
 
 def _note_truncated(classifier: Classifier, train: TextData) -> None:
     if count := int(classifier.truncated(train.features["text"].tolist()).sum()):
-        show_notes([f"cut to {classifier.max_length} tokens (max_length): {counted(count, 'training text')}."])
+        show_notes([notices.training_texts_cut(classifier.max_length, count)])
 
 
 def _checkpoint(

@@ -10,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg
+from sklearn.linear_model import LinearRegression
 
-from evenhand import audit
+from evenhand import audit, fairness_scorer
 from evenhand.fairness.suppression import Cell, Publication
 from tests.helpers import evenhand, gap_of, people, said, slice_of, staff
+from tests.pipeline.driver import Project
 
 SECRET = 73_519
 RULE = "mean_outcome_ratio>=0.9"
@@ -176,6 +178,30 @@ def test_a_classifiers_one_score_is_withheld_and_its_decisions_are_counted():
     assert report["overall"]["calibration_gap"]["value"] is None
     assert report["overall"]["selection_rate"]["value"] == pytest.approx(frame.y_pred.mean())
     assert "<polyline" in report.to_html()
+
+
+def test_a_scorer_has_its_figure_all_the_same():
+    frame = with_one_person()
+    model = LinearRegression().fit(frame[["y_score"]], frame.y_true)
+    means = pd.Series(model.predict(frame[["y_score"]])).groupby(frame.sex).mean()
+    scorer = fairness_scorer("mean_prediction_ratio", frame.sex, task="regression")
+    assert scorer(model, frame[["y_score"]], frame.y_true) == pytest.approx(means.min() / means.max())
+
+
+@pytest.mark.slow
+def test_a_pipeline_writes_no_small_groups_amount(tmp_path):
+    frame = staff()[["sex", "years", "y_true"]]
+    frame.loc[:9, ["sex", "y_true"]] = "X", SECRET
+    frame.to_csv(tmp_path / "pay.csv", index=False)
+    options = "--label", "y_true", "--sensitive", "sex", "--require", RULE
+    Project(tmp_path).run("evenhand", "init", "p", "--csv", "pay.csv", *options)
+    project = Project(tmp_path / "p")
+    printed = project.run("dvc", "repro") + project.run("evenhand", "stage", "summary")
+    written = [path for name in ("metrics", "plots") for path in (tmp_path / "p" / name).rglob("*.*")]
+    texts = [path.read_text() for path in written if path.is_file() and path.suffix != ".png"]
+    assert not any(re.search("73,?519", text) for text in (printed, *texts))
+    assert "withheld" in (tmp_path / "p/plots/report.html").read_text()
+    assert project.read("metrics/validation/tabular.json")["baseline"]["mae"] > 0
 
 
 OPTIONS = {

@@ -7,6 +7,7 @@ from scipy import special
 
 from evenhand.core.progress import show_notes
 from evenhand.fairness.outlook import outlook
+from evenhand.messages import training as notices
 from evenhand.tabular.adjusted import Adjusted
 from evenhand.tabular.mitigation import Alternative, Mitigator, Proposal, Task
 from evenhand.tabular.passing.requirements import LADDER, REACHED, Aimed, by_label
@@ -23,7 +24,7 @@ def propose(task: Task, baseline: Alternative) -> Iterator[Proposal]:
         return
     repairs = _Repairs(task, baseline)
     if reason := repairs.learner.why_too_large:
-        show_notes([f"no repair is tried: {reason}."])
+        show_notes([notices.no_repair_tried(reason)])
         return
     for step in LADDER:
         margin = task.settings.margin + step

@@ -12,6 +12,7 @@ from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
 from evenhand.data.io.export import write_frames
+from evenhand.messages import training as notices
 from evenhand.tabular.dataset import LabelledSpec
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.mitigation import Proposal
@@ -40,7 +41,7 @@ class StreamingProblem(Problem):
         encoder = Encoder(source, dataset.about["inputs"], self.encoder, scratch.resolve())
         rows_before = np.cumsum([0, *sizes[:-1]]).tolist()
         self._chunks = [one for some in spread(encode_chunk, encoder, enumerate(rows_before)) for one in some]
-        sampled = f"{sum(sizes):,} rows; a sample of {len(dataset):,} sets the encoding and validates."
+        sampled = notices.trained_on_a_sample(sum(sizes), len(dataset))
         show_notes([*dataset.about["notes"], sampled])
 
     @property
