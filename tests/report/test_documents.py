@@ -169,7 +169,7 @@ def test_the_command_writes_every_document_and_exits_with_the_verdict(tmp_path, 
     with (tmp_path / "card.md").open("a") as card:
         card.write("## Intended use\n")
     for wrong, message in [
-        (["--card", "card.md"], "was changed since"),
+        (["--card", "card.md"], "it was edited"),
         (["--memo", "page.html"], "not an earlier output"),
         (["--memo", "memo.pdf"], "End its name in .html"),
         (["--memo", "m.html", "--date", "3/4/25"], "year-month-day"),
