@@ -6,6 +6,7 @@ import sys
 MODULES = (
     "everyday",
     "coverage",
+    "verdicts",
     "audit_speed",
     "kinds",
     "estimated",

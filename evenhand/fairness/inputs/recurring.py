@@ -13,7 +13,7 @@ import pandas as pd
 from evenhand.data.columns import vocabulary
 from evenhand.data.columns.labels import Task
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.copies import FEWEST_PATTERNS, repeated_throughout
+from evenhand.data.copies import FEWEST_IDENTIFIERS, FEWEST_PATTERNS, repeated_throughout
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
@@ -62,7 +62,7 @@ def find_recurring(table: Table, people: Predictions, columns: Columns, settings
         if codes.max() + 1 < size and not _gives_away(codes, people, sample)
     }
     whole = _together(shared, size)
-    if _effective(whole) < FEWEST_PATTERNS or whole.max() + 1 == size:
+    if _effective(whole) < FEWEST_IDENTIFIERS or whole.max() + 1 == size:
         return None
     person = crossed(groups, *(_codes(table.cells[name]) for name in shared)).codes.astype(np.int64)
     are_copies = _are_copies(shared, groups[sample], columns, people.task) or repeated_throughout(person)
@@ -87,7 +87,7 @@ def _are_copies(sampled: dict[str, np.ndarray], groups: np.ndarray, columns: Col
         name: codes for name, codes in sampled.items() if name not in (columns.label, columns.score, columns.decision)
     }
     plain = _together(others, len(groups))
-    if _effective(plain) >= FEWEST_PATTERNS and _fixes(plain, groups, MOST_SLIPS_IN_COPIES):
+    if _effective(plain) >= FEWEST_IDENTIFIERS and _fixes(plain, groups, MOST_SLIPS_IN_COPIES):
         return True
     if task == "classification" and columns.label in sampled:
         groups = crossed(groups, sampled[columns.label]).codes
@@ -105,7 +105,7 @@ def _groups(people: Predictions) -> np.ndarray | None:
     """For a search with no attribute, the labels serve."""
     likeliest = [one.chances.argmax(axis=1) for one in people.estimated.values()]
     columns = [*people.attributes.values(), *likeliest, *people.named.values()]
-    if not columns and (outcome := people.decision if people.label is None else people.label) is not None:
+    if not columns and (outcome := _outcome(people)) is not None:
         columns = [outcome]
     return crossed(*columns).codes if columns else None
 
@@ -141,6 +141,15 @@ def _fixes(codes: np.ndarray, groups: np.ndarray, most: float) -> bool:
 
 
 def _gives_away(codes: np.ndarray, people: Predictions, sample: np.ndarray) -> bool:
-    """Whether it has few values, each of which belongs to one group of an attribute."""
-    is_coarse = _effective(codes) < 2 * FEWEST_PATTERNS
-    return is_coarse and any(_fixes(codes, one.codes[sample], MOST_SLIPS) for one in people.attributes.values())
+    """Whether it has few values, each of one group. A copy's values would fix its outcome too."""
+    outcome = _outcome(people)
+    fixes_a_group = _effective(codes) < 2 * FEWEST_PATTERNS and any(
+        _fixes(codes, one.codes[sample], MOST_SLIPS) for one in people.attributes.values()
+    )
+    return fixes_a_group and (
+        outcome is None or not _fixes(codes, pd.factorize(outcome[sample])[0], MOST_SLIPS_IN_COPIES)
+    )
+
+
+def _outcome(people: Predictions) -> np.ndarray | None:
+    return next((one for one in (people.label, people.decision, people.correct, people.score) if one is not None), None)

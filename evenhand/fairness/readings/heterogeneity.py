@@ -9,9 +9,10 @@ import numpy as np
 from evenhand.fairness.checks import Comparisons, fails, is_within
 from evenhand.fairness.contrasts.judged import rule_averaged
 from evenhand.fairness.contrasts.least_squares import banded
+from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.judging import Case, Compared, places_like
 from evenhand.fairness.readings.rejudging import outcome_of
-from evenhand.fairness.readings.strata import can_be_contrasted, contrasts_of
+from evenhand.fairness.readings.strata import can_be_contrasted, contrasts_of, with_interactions
 from evenhand.fairness.results import RequirementResult
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.scopes import Scope
@@ -78,7 +79,8 @@ def _gaps(
         averaged = rule_averaged(rule, metric, contrasts, scope.settings)
         levels = averaged.values
         if rule.basis == "adjusted":
-            cleared = contrasts.adjustment(averaged, measured, counted).without_columns(levels)
+            in_full = Contrasts(with_interactions(scope.people, scope.settings), scope.settings)
+            cleared = in_full.adjustment(averaged, measured, counted).without_columns(levels)
             averaged = replace(averaged, values=cleared)
         for across, cells in ways:
             sums = {index: cell_sums(averaged, levels, scope.people, rows[index], cells) for index in counted}

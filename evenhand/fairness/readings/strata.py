@@ -19,6 +19,7 @@ from evenhand.fairness.readings.rejudging import PASSED, Outcome, at_worst, outc
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.scopes import Scope
+from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import crossed, slice_name
 from evenhand.fairness.stats.averages import slice_terms
 from evenhand.fairness.stats.means import FEWEST_CASES
@@ -63,9 +64,17 @@ def within_each(case: Case, unit: str) -> Outcome:
 
 def interactions(case: Case) -> Iterator[Notice]:
     """An adjustment adds up its columns' effects, though experience may be worth more in one grade than in another."""
-    people = case.people
-    if case.rule.basis != "adjusted" or case.settings.adjustment or len(people.adjusting) < 2:
-        return
+    if case.rule.basis == "adjusted" and (people := with_interactions(case.people, case.settings)) is not case.people:
+        verdict, found = rejudge(case.result, people, case.settings)
+        is_contradicted = bool(found) and is_within(case.rule, found["value"])
+        if verdict != case.result["verdict"] and (case.result["verdict"] == "pass" or is_contradicted):
+            yield doubts.columns_interact(list(case.people.adjusting), found)
+
+
+def with_interactions(people: Predictions, settings: AuditSettings) -> Predictions:
+    """Also adjusted for the bands of two columns at once, in as many pairs as the rows can bear."""
+    if settings.adjustment or len(people.adjusting) < 2:
+        return people
     room = min(people.size() // ROWS_A_COEFFICIENT, MOST_CROSSED)
     count = int(np.clip(np.sqrt(room / (len(people.adjusting) - 1) / 2), 2, MOST_BANDS))
     bands = {name: banded(column, people.sizes, count) for name, column in people.adjusting.items()}
@@ -74,11 +83,7 @@ def interactions(case: Case) -> Iterator[Notice]:
     for name, cells in sorted(pairs.items(), key=lambda pair: len(pair[1].categories)):
         if (room := room - len(cells.categories)) >= 0:
             added[f"({name})"] = cells
-    if added:
-        verdict, found = rejudge(case.result, replace(people, adjusting=people.adjusting | added), case.settings)
-        is_contradicted = bool(found) and is_within(case.rule, found["value"])
-        if verdict != case.result["verdict"] and (case.result["verdict"] == "pass" or is_contradicted):
-            yield doubts.columns_interact(list(people.adjusting), found)
+    return replace(people, adjusting=people.adjusting | added) if added else people
 
 
 def never_compared(case: Case) -> Iterator[Notice]:
