@@ -47,7 +47,7 @@ def _action(advice: "Advice", is_log: bool) -> str:
         return f"run an experiment on {advice['experiment']['people']:,} people"
     if advice["action"] == "deploy":
         return "deploy this policy"
-    return "keep the logged policy" if is_log else "keep your present policy"
+    return "keep the logged policy" if is_log else "don't deploy this policy"
 
 
 def headline(advice: "Advice", verdict: Verdict | None, is_log: bool) -> str:
