@@ -49,10 +49,9 @@ def _audit_files(
         refuse_idle_options(first)
         need = _need_for_all_rows(columns, groups, against, first) or irregularity(chunks, first, columns, groups)
         if not need:
-            found = with_defaults(first, columns, groups)
-            need = _need_for_all_rows(found, groups, against, first)
+            need = _need_for_all_rows(with_defaults(first, columns, groups), groups, against, first)
         if not need:
-            return audit_chunks(chunks, (columns, found), groups, first, str(path), origin)
+            return audit_chunks(chunks, columns, groups, first, str(path), origin)
 
     table = refuse_idle_options(_in_memory(path, columns, groups))
     if need:

@@ -187,8 +187,9 @@ def people_recur(column: str, people: int | None, found: Finding) -> Worded:
 
 
 @_doubt
-def rows_are_copied(people: int, found: Finding) -> Worded:
-    return (f"The rows look like copies of only {people:,}, and then {_it_is(found)}. Remove the copies.", _DISTINCT)
+def rows_are_copied(people: int | None, found: Finding) -> Worded:
+    fewer = "fewer" if people is None else f"only {people:,}"
+    return (f"The rows look like copies of {fewer}, and then {_it_is(found)}. Remove the copies.", _DISTINCT)
 
 
 @_doubt

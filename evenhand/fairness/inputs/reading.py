@@ -35,7 +35,6 @@ from evenhand.fairness.results import Words
 from evenhand.fairness.settings import Groups, QuotaPer
 from evenhand.fairness.slicing import crossed, rows_by_code
 from evenhand.messages.audits import no_decisions
-from evenhand.messages.notice import option
 
 NO_ATTRIBUTES = "name the sensitive columns, with --sensitive or under `sensitive` in a groups file."
 _DROP_THEM = "Fill them in, or leave them out with `drop_incomplete` (--drop-incomplete), which counts them by group."
@@ -177,22 +176,9 @@ def read_people(table: Table, columns: Columns, groups: Groups) -> Predictions:
         refuse_lists_without_rivals(predictions, table, columns.query)
     if columns.adjust_for:
         predictions = replace(predictions, adjusting=read_adjusting(table, columns, groups, predictions))
-    _refuse_idle_settings(predictions, groups)
     for notice in advice(predictions, columns, groups):
         table.note(notice)
     return predictions
-
-
-def _refuse_idle_settings(people: Predictions, groups: Groups) -> None:
-    if groups.quota_per and groups.quota_per not in quota_places(people, groups):
-        raise InputError(
-            f"{option('quota_per', groups.quota_per)} needs {option('top_k')} or {option('approval_rate')} and no "
-            f"{option('query')}. A stratum needs {option('within')}, and a period {option('period')}."
-        )
-    if groups.adjustment and not people.adjusting:
-        raise InputError(f"{option('adjustment')} needs columns to adjust for. Name them with {option('adjust_for')}.")
-    if groups.trust_estimates and not people.estimated:
-        raise InputError(f"{option('trust_estimates')} is for estimated groups. Name them with {option('estimated')}.")
 
 
 def read_strata(table: Table, names: list[str], groups: Regrouping) -> pd.Categorical | None:

@@ -46,11 +46,10 @@ def find_recurring(table: Table, people: Predictions, columns: Columns, settings
     }
 
     used = columns.used(table, settings)
-    names = [name for name in sampled if name not in used and _may_identify(name)]
     found = [
-        Recurring(name, _codes(table.cells[name]))
-        for name in names
-        if _fixes(sampled[name], groups[sample], MOST_SLIPS)
+        Recurring(name, _as_people(table.cells[name]))
+        for name in sampled
+        if name not in used and _may_identify(name) and _identifies(table.cells[name].iloc[sample], groups[sample])
     ]
     if identified := [one for one in found if _effective(one.person) >= FEWEST_CASES]:
         return min(identified, key=lambda one: _effective(one.person))
@@ -62,7 +61,7 @@ def find_recurring(table: Table, people: Predictions, columns: Columns, settings
         if codes.max() + 1 < size and not _gives_away(codes, people, sample)
     }
     whole = _together(shared, size)
-    if _effective(whole) < FEWEST_IDENTIFIERS or whole.max() + 1 == size:
+    if _effective(whole) < FEWEST_IDENTIFIERS or not _are_many_repeated(whole):
         return None
     person = crossed(groups, *(_codes(table.cells[name]) for name in shared)).codes.astype(np.int64)
     are_copies = _are_copies(shared, groups[sample], columns, people.task) or repeated_throughout(person)
@@ -110,16 +109,31 @@ def _groups(people: Predictions) -> np.ndarray | None:
     return crossed(*columns).codes if columns else None
 
 
+def _identifies(column: pd.Series, groups: np.ndarray) -> bool:
+    person = _as_people(column)
+    return _are_many_repeated(person) and _fixes(person, groups, MOST_SLIPS)
+
+
+def _are_many_repeated(codes: np.ndarray) -> bool:
+    """One common value, such as a default score, shows nothing."""
+    return bool((np.bincount(codes) > 1).sum() >= FEWEST_CASES)
+
+
 def _may_identify(name: str) -> bool:
     """An age or a country fixes a band of ages or a region, and is no person."""
     return vocabulary.kind_of_name(name) is None or vocabulary.words(name)[-1] in _NUMBERING
 
 
 def _codes(column: pd.Series) -> np.ndarray:
-    """Rows with no value have nothing in common. A cell that holds a list is taken by its text."""
-    codes, values = pd.factorize(column.astype(TEXT) if column.dtype == object else column)
-    is_blank = np.append(np.asarray(values == "", dtype=bool), True)[codes]
-    return pd.factorize(np.where(is_blank, len(values), codes))[0]
+    """A cell that holds a list is taken by its text."""
+    return pd.factorize(column.astype(TEXT) if column.dtype == object else column, use_na_sentinel=False)[0]
+
+
+def _as_people(column: pd.Series) -> np.ndarray:
+    """A row with no value is a person of its own."""
+    text = column.astype(TEXT)
+    is_blank = np.asarray(text.isna() | (text == ""), dtype=bool)
+    return pd.factorize(np.where(is_blank, -1 - np.arange(len(column)), _codes(column)))[0]
 
 
 def _effective(codes: np.ndarray) -> float:

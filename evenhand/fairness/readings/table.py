@@ -11,6 +11,7 @@ from evenhand.core.errors import InputError
 from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.labels import TRUTH
+from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
@@ -18,7 +19,7 @@ from evenhand.fairness.inputs.lists import is_named_like_a_rank
 from evenhand.fairness.inputs.reading import quota_places
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.decisions import is_side_open, on_other_side
-from evenhand.fairness.readings.rejudging import PASSED, UNKNOWN, Outcome, needs_of, rejudge
+from evenhand.fairness.readings.rejudging import PASSED, Outcome, needs_of, rejudge
 from evenhand.fairness.results import Audit, RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import Groups
@@ -43,7 +44,7 @@ class AsRead:
 
     Attributes:
         asked: The columns as the user named them, and `found` with the defaults.
-        read: Reads the table again. It gives None where the rows are not at hand, as when a folder is read in chunks.
+        read: Reads all the rows again, of which the table may hold only the first.
     """
 
     table: Table
@@ -51,7 +52,7 @@ class AsRead:
     found: Columns
     groups: Groups
     people: Predictions
-    read: Callable[[Columns, Groups], Predictions | None]
+    read: Callable[[Columns, Groups], Predictions]
 
     @property
     def is_cut(self) -> bool:
@@ -66,8 +67,6 @@ class AsRead:
             people = self.read(replace(self.asked, **columns), groups)
         except InputError:
             return PASSED
-        if people is None:
-            return UNKNOWN
         outcome = rejudge(first, people, groups)
         if outcome.verdict == "pass" and "decision" in columns and is_side_open(people, groups):
             return rejudge(first, people, groups.model_copy(update={"favourable": 0}))
@@ -121,7 +120,7 @@ def _columns_like_decisions(read: AsRead) -> Iterator[tuple[str, list[str]]]:
     """Each unused one, with the values that may be its positive one. Beside `y_pred`, only a name counts."""
     rows = np.unique(np.linspace(0, len(read.table) - 1, SAMPLED_ROWS).astype(int))
     sample, used = read.table.take(rows), read.found.used(read.table, read.groups)
-    score = None if read.people.score is None or len(read.people) != len(read.table) else read.people.score[rows]
+    score = np.nan_to_num(read_numbers(replace(sample, notes=[]), read.found.score)) if read.found.score else None
     for name in (name for name in sample.cells if name not in used):
         said = vocabulary.words(name)
         is_named = any(map(_LIKE_A_DECISION.fullmatch, said))
@@ -155,9 +154,9 @@ def _other_quotas(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
             people = read.read(read.asked, read.groups.model_copy(update={"quota_per": other}))
         except InputError:
             continue
-        if people is not None and people.decision is not None and people.decision.all():
+        if people.decision is not None and people.decision.all():
             continue
-        verdict, figure = UNKNOWN if people is None else rejudge(first, people, read.groups)
+        verdict, figure = rejudge(first, people, read.groups)
         if verdict != "pass":
             yield doubts.quota_among(used, other, figure)
             return

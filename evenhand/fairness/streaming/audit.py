@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.engine import examine
-from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.columns import Columns, with_defaults
 from evenhand.fairness.inputs.reading import read_people, read_predictions
 from evenhand.fairness.inputs.recurring import find_recurring
 from evenhand.fairness.predictions import Predictions
@@ -31,7 +32,7 @@ from evenhand.fairness.streaming.traces import traced_copies
 from evenhand.fairness.tables import Origin, as_report
 from evenhand.fairness.verdict import Doubt, conclude
 from evenhand.messages.audits import scores_in_bands
-from evenhand.messages.doubts import Finding, people_recur
+from evenhand.messages.doubts import Finding, people_recur, rows_are_copied
 from evenhand.messages.notice import Notice
 
 # The chunks that set the bands are read twice, so they are at most this many, and at most one in four.
@@ -41,11 +42,40 @@ UNEVEN = 4
 MOST_PASSES = 8
 
 
+class _Counted(NamedTuple):
+    """`bound` is the most by which an AUC can be off."""
+
+    predictions: Predictions
+    rule: str | None
+    totals: Totals
+    bound: float
+
+
 def audit_chunks(
-    chunks: list[Chunk], named: tuple[Columns, Columns], groups: Groups, first: Table, name: str, origin: Origin
+    chunks: list[Chunk], asked: Columns, groups: Groups, first: Table, name: str, origin: Origin
 ) -> Report:
-    """The columns are `named` as asked and with their defaults. `name` is the path that the user gave."""
-    (asked, columns), header = named, first.take(np.arange(0))
+    """`first` is the first chunk, and `name` is the path that the user gave."""
+
+    def read_again(columns: Columns, groups: Groups) -> Predictions:
+        sample = replace(first, notes=[])
+        return _count_all(chunks, with_defaults(sample, columns, groups), groups, sample).predictions
+
+    columns = with_defaults(first, asked, groups)
+    predictions, rule, totals, bound = _count_all(chunks, columns, groups, first)
+    table, copies = totals.table, None
+    if not groups.distinct_people:
+        copies = traced_copies(totals.traces, table, predictions, totals.entries) or origin.copies
+    audit, doubts = examine(predictions, groups, copies=copies, selected=rule)
+    as_read = AsRead(replace(first, notes=table.notes), asked, columns, groups, predictions, read_again)
+    doubts += [] if copies else [_recurring(chunks, first, columns, groups)]
+    doubts += [*doubts_about_table(as_read, audit), *origin.doubts]
+    files = {name: joint_digest(table.hashes)} | file_hashes(table)
+    origin = replace(origin, files=files, auc_error_bound=bound, header=first.take(np.arange(0)))
+    return as_report(conclude(audit, doubts), [table], columns, groups, origin, is_cut=as_read.is_cut)
+
+
+def _count_all(chunks: list[Chunk], columns: Columns, groups: Groups, first: Table) -> _Counted:
+    header = first.take(np.arange(0))
     used = columns.used(header, groups)
     layout = Layout(
         header=header,
@@ -81,20 +111,11 @@ def audit_chunks(
     table.notes = list(dict.fromkeys([*header.notes, *table.notes]))
     if bound:
         table.note(scores_in_bands(len(layout.edges), bound))
-    copies = (
-        None if groups.distinct_people else traced_copies(totals.traces, table, predictions, entries) or origin.copies
-    )
-    audit, doubts = examine(predictions, groups, copies=copies, selected=rule)
-    # The other readings need rows that were not counted, so a sign of one in the first chunk is enough.
-    as_read = AsRead(replace(first, notes=table.notes), asked, columns, groups, predictions, lambda *_: None)
-    doubts += [*doubts_about_table(as_read, audit), _recurring(chunks, first, columns, groups), *origin.doubts]
-    files = {name: joint_digest(table.hashes)} | file_hashes(table)
-    origin = replace(origin, files=files, auc_error_bound=bound, header=header)
-    return as_report(conclude(audit, doubts), [table], columns, groups, origin, is_cut=as_read.is_cut)
+    return _Counted(predictions, rule, totals, bound)
 
 
 def _recurring(chunks: list[Chunk], first: Table, columns: Columns, groups: Groups) -> Doubt:
-    """People who recur in the first chunk, or from it to the last."""
+    """People who recur in the first chunk, or from it to the last. A figure for them would need all rows at once."""
 
     def test(_: RequirementResult) -> Iterator[Notice]:
         if groups.distinct_people or columns.counts:
@@ -106,8 +127,8 @@ def _recurring(chunks: list[Chunk], first: Table, columns: Columns, groups: Grou
             people = read_people(replace(rows, notes=[]), columns, groups)
         except InputError:
             return
-        if (who := find_recurring(rows, people, columns, groups)) and who.column:
-            yield people_recur(who.column, None, Finding())
+        if who := find_recurring(rows, people, columns, groups):
+            yield people_recur(who.column, None, Finding()) if who.column else rows_are_copied(None, Finding())
 
     return Doubt(test)
 

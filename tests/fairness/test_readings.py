@@ -1,0 +1,369 @@
+"""A pass must hold under every reading that the input leaves open, and one option settles each."""
+
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+from statsmodels.formula.api import ols
+
+from benchmarks.populations import FLAWS, OPTIONS, pairs_for
+from benchmarks.verdicts import verdicts
+from evenhand import audit, load_report
+from evenhand.data.io import chunks
+from evenhand.fairness.stats.bounds import highest_mean
+from evenhand.messages.doubts import remedies
+from tests.helpers import evenhand, said
+
+RULE = "--require 'impact_ratio>=0.8'"
+COUNTS = "--total applied --selected hired"
+PAY = "--task regression --label pay"
+
+
+@pytest.fixture
+def judged(tmp_path):
+    def run(frame, options, path=None):
+        if path is None:
+            frame.to_csv(path := tmp_path / "p.csv", index=False)
+        attribute = [] if "--estimated" in options else ["--sensitive", "sex"]
+        evenhand("eval", "--pred", path, *attribute, *shlex.split(options), "--report", tmp_path / "r.json")
+        return json.loads((tmp_path / "r.json").read_text())
+
+    return run
+
+
+def doubt(report):
+    """The kind of its one doubt, and the figure that this gives."""
+    assert report["verdict"] == "undecided"
+    (notice,) = [one for one in report["notices"] if one["text"] in report["doubts"]]
+    return notice["kind"], notice["fields"].get("found", {}).get("value")
+
+
+def near(value, by=0.001):
+    return pytest.approx(value, abs=by)
+
+
+def rows_with(column="hired", size=2000, **rates):
+    """Exactly these rates, in a fixed random order."""
+    parts = [pd.DataFrame({"sex": sex, column: 1 * (np.arange(size) < rate * size)}) for sex, rate in rates.items()]
+    return pd.concat(parts).sample(frac=1, random_state=0).reset_index(drop=True)
+
+
+def cells(*rows, by):
+    return pd.DataFrame(rows, columns=[*by.split(), "sex", "applied", "hired"])
+
+
+@pytest.mark.parametrize("name", ["rejected", "y_pred", "approved_eviction"])
+def test_a_decision_that_may_be_a_harm_must_pass_both_ways(judged, name):
+    rows, options = rows_with(name, F=0.95, M=0.85), f"--decision {name} {RULE}"
+    assert doubt(judged(rows, options)) == ("which_is_good", near(1 / 3))
+    assert [judged(rows, f"{options} --favourable {side}")["verdict"] for side in (0, 1)] == ["fail", "pass"]
+    assert judged(rows_with(name, F=0.5, M=0.5), options)["verdict"] == "pass"
+
+
+def test_a_plainly_good_decision_is_not_doubted_and_a_plain_harm_gives_no_fail(judged):
+    assert judged(rows_with(F=0.95, M=0.85), f"--decision hired {RULE}")["verdict"] == "pass"
+    assert doubt(judged(rows_with("rejected", F=0.1, M=0.05), f"--decision rejected {RULE}"))[0] == "which_is_good"
+
+
+def test_an_approval_rate_is_filled_from_the_other_end_too(judged):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": ["F", "M"] * 3000, "score": rng.random(6000)})
+    rows.loc[(rows.sex == "F") & (rows.score < 0.3), "score"] = 0.4
+    options = f"--score score --approval-rate 0.15 {RULE}"
+    assert doubt(judged(rows, options)) == ("which_is_good", 0)
+    assert judged(rows, f"{options} --favourable 1")["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("name", "words"), [("decision", [0, 1]), ("state", ["declined", "approved"])])
+def test_another_column_may_hold_the_decisions(judged, name, words):
+    rows = rows_with(name, F=0.2, M=0.5).assign(y_score=np.random.default_rng(0).random(4000))
+    rows[name] = np.take(words, rows[name])
+    options = f"--favourable 1 {RULE}"
+    assert doubt(judged(rows, options)) == ("other_decisions", near(0.4))
+    assert judged(rows, f"{options} --threshold 0.5")["verdict"] == "pass"
+    assert (
+        judged(rows.rename(columns={name: "colour"}).assign(colour=rows.sex.str.lower()), options)["verdict"] == "pass"
+    )
+
+
+def test_named_scores_may_decide_in_place_of_y_pred(judged):
+    rows = rows_with("y_pred", F=0.5, M=0.5)
+    rows["new"] = np.random.default_rng(0).random(4000) * np.where(rows.sex == "F", 0.5, 1)
+    assert doubt(judged(rows, f"--score new --favourable 1 {RULE}")) == ("scores_may_decide", 0)
+    assert judged(rows, f"--score new --decision y_pred --favourable 1 {RULE}")["verdict"] == "pass"
+
+
+def test_an_unused_column_may_hold_weights(judged):
+    rows = rows_with(F=0.5, M=0.5)
+    rows["weight"] = np.where((rows.sex == "F") & (rows.hired == 0), 3, 1)
+    assert doubt(judged(rows, f"--decision hired {RULE}")) == ("may_be_weights", near(0.5))
+    assert judged(rows, f"--decision hired --weight '' {RULE}")["verdict"] == "pass"
+
+
+def test_a_score_named_like_a_rank_is_read_from_both_ends(judged):
+    sex = np.tile(["M", "M", "F", "F", "F", "M", "F", "M"], 400)
+    rows = pd.DataFrame({"job": np.arange(3200) // 8, "rank": np.arange(3200) % 8 + 1, "sex": sex})
+    assert doubt(judged(rows, f"--query job --score rank --top-k 2 --favourable 1 {RULE}")) == ("may_be_ranks", 0)
+
+
+def test_labels_that_look_reversed_are_read_both_ways(judged):
+    rates = {("F", 1): 0.2, ("M", 1): 0.2, ("F", 0): 0.5, ("M", 0): 0.8}
+    rows = pd.concat(rows_with("y_pred", **{sex: rate}).assign(y_true=label) for (sex, label), rate in rates.items())
+    assert doubt(judged(rows, "--require tpr=0.1")) == ("labels_may_be_reversed", near(0.3))
+    assert judged(rows, "--require tpr=0.1 --positive 1")["verdict"] == "pass"
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.sampled_from(["selection_rate", "tpr", "fpr", "precision", "accuracy"]))
+def test_dropped_rows_get_the_worst_of_all_ways_to_fill_them(seed, metric):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"sex": rng.choice(list("FMX"), 30_000), "y_true": rng.random(30_000) < 0.5})
+    rows["y_pred"] = rows.y_true ^ (rng.random(30_000) < 0.3)
+    role = "y_pred" if metric == "selection_rate" else rng.choice(["y_true", "y_pred"])
+    is_blank = rng.random(30_000) < np.where(rows.sex == "F", 0.3, 0.05)
+
+    def value(sex, fill):
+        own = rows.assign(**{role: rows[role].where(~is_blank, fill)})[rows.sex == sex]
+        label, decision = own.y_true.astype(bool), own.y_pred.astype(bool)
+        parts = {"selection_rate": decision, "tpr": decision[label], "fpr": decision[~label]}
+        return (parts | {"precision": label[decision], "accuracy": label == decision})[metric].mean()
+
+    other = rows["y_pred" if role == "y_true" else "y_true"]
+    values = {sex: [value(sex, fill) for fill in (False, True, other, ~other)] for sex in "FMX"}
+    widest = max(max(values[high]) - min(values[low]) for high in values for low in values if high != low)
+    arrays = {"y_true": rows.y_true, "y_pred": rows.y_pred} | {role: (1.0 * rows[role]).mask(is_blank)}
+    options = {"sensitive_features": rows.sex, "drop_incomplete": True, "require": f"{metric}=0.07"}
+    assert doubt(audit(**arrays, **options)) == ("dropped_rows_may_differ", near(widest, 1e-9))
+    assert audit(**arrays, **options, missing_at_random=True)["verdict"] == "pass"
+
+
+def test_a_few_dropped_rows_cannot_break_a_pass_but_those_waiting_can(judged):
+    rows = rows_with(F=0.5, M=0.5)
+    few = rows.assign(hired=rows.hired.mask(rows.index < 80))
+    assert judged(few, f"--decision hired --drop-incomplete {RULE}")["verdict"] == "pass"
+    waiting = rows.assign(screened=1, hired=rows.hired.mask((rows.sex == "F") & (rows.index % 2 == 0)))
+    kind, ratio = doubt(judged(waiting, f"--stages screened hired --drop-incomplete {RULE}"))
+    assert (kind, ratio) == ("dropped_rows_may_differ", near(0.5, 0.03))
+
+
+def panel(people, gap):
+    rng = np.random.default_rng(0)
+    pay = np.repeat(rng.normal(50_000, 12_000, people // 2), 2) - gap * (np.arange(people) % 2)
+    rows = pd.DataFrame({"staff_no": np.arange(people), "sex": ["M", "F"] * (people // 2), "pay": pay})
+    return pd.concat(rows.assign(pay=(rows.pay + rng.normal(0, 300, people)).round(2)) for _ in range(60))
+
+
+@pytest.mark.parametrize(("gap", "as_rows"), [(0, "pass"), (5000, "fail")])
+def test_people_who_recur_give_neither_a_pass_nor_a_fail(judged, gap, as_rows):
+    rows, options = panel(24, gap), f"{PAY} --require 'mean_outcome_ratio>=0.95'"
+    report, named = judged(rows, options), judged(rows, f"{options} --person staff_no")
+    assert doubt(report) == ("people_recur", near(named["requirements"][0]["checks"][0]["value"]))
+    assert named["verdict"] == "undecided"
+    assert judged(rows, f"{options} --distinct-people")["verdict"] == as_rows
+
+
+def test_columns_that_only_describe_people_are_no_identifiers(judged):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"age": rng.integers(18, 70, 4000), "office": rng.integers(0, 30, 4000)})
+    rows["sex"] = np.where(rows.age < 45, "F", "M")
+    rows["pay"] = 40_000 + 500 * abs(rows.age - 44.5) + 100 * rows.office
+    assert judged(rows, f"{PAY} --require 'mean_outcome_ratio>=0.98'")["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_search_finds_nothing_in_noise_that_was_copied(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(rng.normal(size=(400, 4)).round(1), columns=list("abcd"))
+    rows = rows.assign(sex=rng.choice(["F", "M"], 400), y_true=rng.integers(0, 2, 400), y_pred=rng.integers(0, 2, 400))
+    rows = rows.sample(8000, replace=True, random_state=seed).reset_index(drop=True)
+    for attributes in ({"sensitive_features": rows.sex}, {}):
+        assert audit(rows.y_true, rows.y_pred, search=rows[list("abcd")], **attributes)["found"] == []
+
+
+def test_a_quota_must_pass_whatever_it_counts_among(judged):
+    rows = pd.DataFrame({"month": np.repeat(["2024-01", "2024-02"], 4000), "sex": ["F", "M"] * 4000})
+    rows["score"] = np.tile(np.linspace(1, 0, 4000), 2) + 10 * ((rows.sex == "M") & (rows.index % 4000 < 2000))
+    options = f"--score score --top-k 2000 --period month --favourable 1 {RULE}"
+    assert doubt(judged(rows, options)) == ("quota_among", 0)
+    assert [judged(rows, f"{options} --quota-per {per}")["verdict"] for per in ("all", "period")] == ["fail", "pass"]
+    by_stratum = judged(rows, options.replace("--period", "--within") + " --quota-per stratum")
+    assert [part["counts"]["selected"] for part in by_stratum["strata"]] == [2000, 2000]
+
+
+def test_a_gap_in_every_period_is_not_hidden_by_the_mix(judged):
+    kinds = [[("F", 20, 4), ("M", 100, 40)], [("F", 100, 45), ("M", 20, 17)]]
+    rows = cells(*((f"2024-{month + 1:02}", *row) for month in range(12) for row in kinds[month % 2]), by="month")
+    rows = rows.assign(applied=rows.applied * 2, hired=rows.hired * 2)
+    report = judged(rows, f"{COUNTS} --period month --require 'impact_ratio>=0.7'")
+    assert report["requirements"][0]["checks"][0]["value"] > 0.85
+    assert report["verdict"] != "pass"
+    halved = judged(
+        rows.assign(applied=rows.applied // 2, hired=rows.hired // 2)[:20],
+        f"{COUNTS} --period month --require 'impact_ratio>=0.7'",
+    )
+    assert doubt(halved) == ("like_with_like", near((0.2 + 0.45) / (0.4 + 0.85)))
+
+
+def test_the_latest_periods_are_judged_together(judged):
+    months = pd.period_range("2020-01", periods=60, freq="M").astype(str)
+    rows = [(month, sex, 40, 10 if sex == "F" and month >= "2024-07" else 20) for month in months for sex in "FM"]
+    report = judged(cells(*rows, by="month"), f"{COUNTS} --period month {RULE}")
+    assert doubt(report) == ("lately_broken", near(0.5))
+    assert "From 2024-07 to 2024-12" in report["doubts"][0]
+
+
+def test_small_strata_that_cancel_give_no_pass(judged):
+    rows = [(store, sex, 6, 4 * ((sex == "F") == (store % 2))) for store in range(200) for sex in "FM"]
+    options = f"{COUNTS} --within store --require 'impact_ratio>=0.8 pooled'"
+    assert doubt(judged(cells(*rows, by="store"), options))[0] == "gap_varies"
+
+
+@pytest.mark.parametrize(("size", "rate", "minority"), [(4, 0.5, 0.5), (12, 0.1, 0.1), (200, 0.02, 0.2)])
+def test_equal_gaps_are_seldom_taken_to_differ(size, rate, minority):
+    rng = np.random.default_rng(size)
+    rows = 40 * size
+    options = {"within": np.arange(rows) // size, "require": "selection_rate=0.2 pooled"}
+    draws = (
+        audit(y_pred=rng.random(rows) < rate, sensitive_features=rng.random(rows) < minority, **options)
+        for _ in range(12)
+    )
+    assert sum(one["kind"] == "gap_varies" for report in draws for one in report["notices"]) <= 1
+
+
+@pytest.mark.parametrize("ending", ["", " pooled"])
+def test_people_who_were_never_compared_withhold_a_pass(judged, ending):
+    rows = cells(("a", "F", 2000, 1000), ("a", "M", 8000, 4000), ("b", "F", 1000, 0), by="dept")
+    options = f"{COUNTS} --within dept --require 'impact_ratio>=0.8{ending}'"
+    assert doubt(judged(rows, options)) == ("never_compared", near(2 / 3))
+    assert judged(rows, f"{options} --exclude-undefined")["verdict"] == "pass"
+    assert judged(rows.assign(hired=rows.applied // 2), options)["verdict"] == "pass"
+    mostly = rows.assign(applied=[2000, 8000, 30_000], hired=[1000, 4000, 15_000])
+    assert doubt(judged(mostly, options)) == ("never_compared", None)
+
+
+def test_lists_of_one_group_do_not_dilute_a_gap(judged):
+    lists = [list("FFFF")] * 300 + [list("MMMM")] * 300 + [list("MMFF")] * 30
+    rows = pd.DataFrame({"job": np.arange(2520) // 4, "sex": np.ravel(lists), "score": -(np.arange(2520) % 4)})
+    assert doubt(judged(rows, f"--query job --score score --top-k 2 --favourable 1 {RULE}")) == ("like_with_like", 0)
+
+
+def salaries(gap, seed=0):
+    """Pay peaks in mid-career, where the women are."""
+    rng = np.random.default_rng(seed)
+    is_female = rng.random(1500) < 0.5
+    years = rng.normal(20, np.where(is_female, 4, 9)).clip(0, 40).round(1)
+    pay = 70_000 - 70 * (years - 22) ** 2 - gap * is_female + rng.normal(0, 3000, 1500)
+    return pd.DataFrame({"sex": np.where(is_female, "F", "M"), "years": years, "pay": pay.round(2)})
+
+
+@pytest.mark.parametrize(("gap", "verdict", "by_a_line"), [(0, "pass", "fail"), (4500, "fail", "undecided")])
+@pytest.mark.parametrize("wild", [None, 9999, -1e6])
+def test_an_adjustment_follows_a_curve_past_wild_values(judged, gap, verdict, by_a_line, wild):
+    rows, options = salaries(gap), f"{PAY} --adjust-for years --require 'mean_outcome=2000 adjusted'"
+    truth = ols("pay ~ sex + years + I(years ** 2)", rows).fit().params["sex[T.M]"]
+    if wild is None:
+        assert judged(rows, f"{options} --adjustment line")["verdict"] == by_a_line
+    else:
+        rows.loc[:5, "years"] = wild
+    report = judged(rows, options)
+    assert (report["verdict"], report["requirements"][0]["checks"][0]["value"]) == (verdict, near(abs(truth), 200))
+
+
+def test_an_adjusted_ratio_is_of_plain_means(judged):
+    rows = pd.DataFrame({"sex": ["F", "M"] * 1000, "grade": np.repeat(["a", "b"], 1000)})
+    rows["pay"] = np.random.default_rng(0).normal(50_000, 3000, 2000).round(2) + 400_000 * (rows.index % 40 == 1)
+    report = judged(rows, f"{PAY} --adjust-for grade --require 'mean_outcome_ratio>=0.9 adjusted'")
+    means = rows.groupby("sex").pay.mean()
+    assert (report["verdict"], report["adjusted"][0]["ratio"]["value"]) == ("fail", near(means.M / means.F))
+    assert report["requirements"][0]["checks"][0]["value"] == near(means.F / means.M)
+
+
+def test_adjusted_gaps_that_cancel_give_no_pass(judged):
+    rows = salaries(0)
+    rows["pay"] += 8000 * (rows.sex == "F") * np.sign(rows.years - 20)
+    report = judged(rows, f"{PAY} --adjust-for years --require 'mean_outcome=2000 adjusted'")
+    assert doubt(report)[0] == "gap_varies"
+
+
+@pytest.mark.parametrize(("gap", "added_up"), [(0, "fail"), (4000, "pass")])
+def test_columns_that_interact_give_no_wrong_verdict(judged, gap, added_up):
+    rng = np.random.default_rng(0)
+    is_female, is_senior = rng.random((2, 4000)) < 0.5
+    is_matched = rng.random(4000) < np.where(is_female, 0.8, 0.2)
+    rows = pd.DataFrame({"sex": np.where(is_female, "F", "M"), "senior": is_senior, "city": is_matched == is_senior})
+    rows["pay"] = rng.normal(50_000 + 6500 * is_matched - gap * is_female, 2000).round(2)
+    options = f"{PAY} --adjust-for senior city --require 'mean_outcome=2000 adjusted'"
+    assert doubt(judged(rows, options)) == ("columns_interact", near(gap, 250))
+    assert judged(rows, f"{options} --adjustment curve")["verdict"] == added_up
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6))
+def test_the_bound_on_an_estimated_groups_mean_is_the_linear_programmes(seed):
+    rng = np.random.default_rng(seed)
+    chance, values, weight = rng.choice([0, 0.3, 0.8, 1], 60), rng.normal(size=60), rng.uniform(0.5, 2, 60)
+    bins = np.array([(chance == one) * weight for one in np.unique(chance)])
+    best = linprog(-weight * values, A_eq=bins, b_eq=bins @ chance, bounds=(0, 1))
+    assert highest_mean(values, np.ones(60), chance, weight, 10**5) == pytest.approx(-best.fun / (weight @ chance))
+
+
+@pytest.mark.parametrize(("sure", "ratio"), [(0.8, 0.3 / 0.7), (0.99, None)])
+def test_estimates_pass_without_true_values_only_within_their_bounds(judged, tmp_path, sure, ratio):
+    rows = pd.DataFrame(
+        [(p, 1 - p, yes, 5000) for p in (sure, 1 - sure) for yes in (0, 1)], columns=["f", "m", "hired", "n"]
+    )
+    options = f"--count n --decision hired --estimated sex F=f M=m {RULE}"
+    if ratio is None:
+        assert judged(rows, options)["verdict"] == "pass"
+        return
+    assert doubt(judged(rows, options)) == ("estimates_unchecked", near(ratio))
+    assert judged(rows, f"{options} --trust-estimates")["verdict"] == "pass"
+    evenhand("report", tmp_path / "r.json", "--memo", tmp_path / "memo.html", "--card", tmp_path / "card.md")
+    report = load_report(tmp_path / "r.json")
+    for text in (said(report), report.to_html(), *((tmp_path / name).read_text() for name in ("memo.html", "card.md"))):
+        assert "The user vouched for" in text
+
+
+def test_the_brief_offers_the_settling_options_as_commands(judged, tmp_path, capsys):
+    report = judged(rows_with("rejected", F=0.95, M=0.85), f"--decision rejected {RULE}")
+    assert [way[1:] for way in remedies(report["notices"][0])] == [("favourable", 0), ("favourable", 1)]
+    printed = " ".join(capsys.readouterr().out.replace("\\\n", "").split())
+    assert "If being rejected is a harm, it is 0.333" in printed
+    assert f"{RULE} --favourable 0" in printed
+
+
+def test_python_hears_of_its_own_keywords():
+    rows = rows_with("y_pred", F=0.95, M=0.85)
+    (reason,) = audit(y_pred=rows.y_pred, sensitive_features=rows.sex, require="impact_ratio>=0.8")["doubts"]
+    assert ("`favourable=0`" in reason, "--" in reason) == (True, False)
+
+
+def test_a_folder_is_read_the_other_ways_too(judged, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "SMALL_CHUNKS", 0)
+    decided = rows_with("decision", F=0.2, M=0.5).assign(y_score=np.random.default_rng(0).random(4000))
+    cases = [
+        (decided, f"--favourable 1 {RULE}", ("other_decisions", near(0.4))),
+        (panel(24, 0), f"{PAY} --require 'mean_outcome_ratio>=0.95'", ("people_recur", None)),
+    ]
+    for number, (rows, options, expected) in enumerate(cases):
+        (folder := tmp_path / str(number)).mkdir()
+        for part in range(4):
+            rows[part * len(rows) // 4 : (part + 1) * len(rows) // 4].to_csv(folder / f"{part}.csv", index=False)
+        assert doubt(judged(None, options, folder)) == expected
+
+
+def test_every_option_is_mixed_with_flaws():
+    assert {option for flaw in FLAWS.values() for pair in pairs_for(flaw) for option in pair} == set(OPTIONS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_breach", "least", "most"), [(True, 0, 0.05), (False, 0.9, 1)])
+def test_generated_populations_get_the_verdict_that_they_deserve(is_breach, least, most):
+    found = verdicts(range(2 * len(FLAWS)), is_breach=is_breach)
+    assert least <= (found["verdict"] == "pass").mean() <= most
+    assert is_breach or (found["verdict"] != "fail").all()
