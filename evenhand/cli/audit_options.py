@@ -99,6 +99,10 @@ QuotaPer = Annotated[
 Adjustment = Annotated[str | None, _judging("curve|line", "How the outcome follows the adjusting columns.")]
 ShowSmall = Annotated[bool, _stating("--show-small", "Show figures that give away a few people's values.")]
 DistinctPeople = Annotated[bool, _stating("--distinct-people", "No person is in two rows.")]
+ExcludeUndefined = Annotated[
+    bool,
+    _stating("--exclude-undefined", "The rules need not cover those who have no figure, or nobody to compare with."),
+]
 MissingAtRandom = Annotated[
     bool, _stating("--missing-at-random", "Those who were dropped or are waiting fare like the rest of their group.")
 ]

@@ -57,6 +57,7 @@ def evaluate(
     filter: audit_options.Filter = None,
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
+    exclude_undefined: audit_options.ExcludeUndefined = False,
     totals: audit_options.Totals = None,
     quota_per: audit_options.QuotaPer = None,
     adjustment: audit_options.Adjustment = None,

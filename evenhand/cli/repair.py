@@ -70,6 +70,7 @@ def repair(
     bins: audit_options.Bins = None,
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
+    exclude_undefined: audit_options.ExcludeUndefined = False,
     distinct_people: audit_options.DistinctPeople = False,
     missing_at_random: audit_options.MissingAtRandom = False,
     show_small: audit_options.ShowSmall = False,

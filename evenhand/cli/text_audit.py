@@ -90,6 +90,7 @@ def text_eval(
     filter: audit_options.Filter = None,
     exclude: audit_options.Exclude = None,
     exclude_missing: audit_options.ExcludeMissing = False,
+    exclude_undefined: audit_options.ExcludeUndefined = False,
     distinct_people: audit_options.DistinctPeople = False,
     missing_at_random: audit_options.MissingAtRandom = False,
     show_small: audit_options.ShowSmall = False,

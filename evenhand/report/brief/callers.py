@@ -75,6 +75,8 @@ class Configured(Caller):
         return f"{section}: {{{keys}}}  # in {self.config}"
 
     def again(self, key: str, value: str | int) -> Command | None:
+        if key == "favourable" and self.track == "tabular":
+            return Command(self.setting({"decision.favourable": value}))
         if key not in JudgingSettings.model_fields:
             return None
         value = "true" if value is True else value
