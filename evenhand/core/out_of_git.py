@@ -38,7 +38,9 @@ def ignore(folder: Path, pattern: str, names: Sequence[str]) -> None:
     if not names or not _is_versioned(folder):
         return
     folder.mkdir(parents=True, exist_ok=True)
-    if tracked(folder, pattern):
+    if held := tracked(folder, pattern):
+        path = os.path.relpath(folder / held[0])
+        show_notes([f"git tracks {path}, which holds people's rows. To stop that: git rm --cached {shlex.quote(path)}"])
         return
     if not _git(folder, "check-ignore", "--", f"./{names[0]}") and add_rules(folder / ".gitignore", [f"/{pattern}"]):
         path = os.path.relpath(folder / names[0])

@@ -301,10 +301,10 @@ def _check_folder(new: _FolderDraft, force: bool) -> list[str]:
     out, kind = new.out, new.kind
     earlier = _earlier_files(out, kind, new.record["files"], new.inputs, force)
     record = _read_record(out / kind.record, _FolderRecord)
-    if force or _hashes_of_rows(record, kind) == _hashes_of_rows(new.record, kind):
+    if force or not kind.are_decisions or _hashes_of_rows(record, kind) == _hashes_of_rows(new.record, kind):
         return earlier
     at_stake = next(_matching(earlier, kind.rows), None)
-    if at_stake and kind.are_decisions and not _is_same_run(record, new.record):
+    if at_stake and not _is_same_run(record, new.record):
         raise _another_runs(out / at_stake)
     for name in _matching(new.record["files"], kind.rows):
         out_of_git.refuse_tracked(out.resolve(), name)

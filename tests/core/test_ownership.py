@@ -176,6 +176,15 @@ def test_a_file_that_git_already_tracks_gets_no_rows(project):
     assert added() == {"dvc.yaml"}
 
 
+def test_training_is_not_lost_because_git_tracks_its_predictions(project, capsys):
+    for text in "12":
+        with ownership.claim_folder(Path("out"), FolderKind("model", ["*.csv"], rows=["preds.csv"]), []) as folder:
+            (folder / "preds.csv").write_text(text)
+        git("add", "--force", "out/preds.csv")
+    assert Path("out/preds.csv").read_text() == "2"
+    assert "git rm --cached out/preds.csv" in capsys.readouterr().err
+
+
 def test_any_repository_gets_neither_rows_nor_the_record():
     git("init", "--quiet")
     write({"decisions.csv": "rows"}, DECISIONS)
