@@ -40,7 +40,7 @@ _PERSONAL_VALUE = re.compile(
     r"|(?=.*[a-fA-F])[\da-fA-F]{8}(-?[\da-fA-F]{4}){4}[\da-fA-F]{8,}"  # UUID or hash
 )
 _FRACTION = re.compile(r"-?\d*\.(\d{1,2}|\d{4,})(?<!\.0)(?<!\.00)")
-_TIMES = {"time", "timestamp", "date", "epoch", "ts", "at"}
+_MEASURES = {"time", "timestamp", "date", "epoch", "ts", "at", "revenue", "turnover", "assets", "value", "bytes"}
 
 
 class _Attribute(NamedTuple):
@@ -122,8 +122,10 @@ def is_identifier(table: Table, name: str) -> bool:
     count = values.nunique()
     if count < FEWEST_IDENTIFIERS or holds_dates(table, name):
         return False
-    is_quantity = vocabulary.kind_of_name(name) == "quantity" or not _TIMES.isdisjoint(vocabulary.words(name))
+    is_quantity = vocabulary.kind_of_name(name) == "quantity" or not _MEASURES.isdisjoint(vocabulary.words(name))
     is_long = not is_quantity and sample.str.fullmatch(r"\d{9,}").all() and np.ptp(sample.str.len()) <= 1
+    # Large sums of money are mostly round.
+    is_long = is_long and sample.str.endswith("00").mean() < 0.5
     if (is_long or _PLAINLY_AN_ID.search(name)) and count > len(values) / 20:
         return True
     if count < 0.9 * (values != "").sum():

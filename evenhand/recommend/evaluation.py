@@ -10,6 +10,7 @@ import numpy as np
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
+from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import rejudge
@@ -189,7 +190,7 @@ def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Mod
     details = RecommendDetails(
         advice=test.advice(audit),
         dataset=_without_traits(dataset.about),
-        audit=audit,
+        audit=without_small_figures(audit, test.settings),
         rules=rules,
         serve=params.serve,
         list_size=params.list_size,

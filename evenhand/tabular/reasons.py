@@ -96,6 +96,9 @@ def shares_in_a_frame(
 
     A column without typical values keeps each row's own, and so has no share.
     """
+    if typical.shape[1] == frame.shape[1]:
+        # A repair that an earlier release pickled has them by name.
+        typical = typical.set_axis(range(frame.shape[1]), axis=1)
     varied = {frame.columns[place]: _with_typical(frame.iloc[:, place], typical[place]) for place in typical}
     numbers = np.repeat(np.arange(len(frame) + len(typical))[:, None], len(varied), axis=1)
 

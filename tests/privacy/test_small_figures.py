@@ -201,7 +201,7 @@ def test_a_pipeline_writes_no_small_groups_amount(tmp_path):
     texts = [path.read_text() for path in written if path.is_file() and path.suffix != ".png"]
     assert not any(re.search("73,?519", text) for text in (printed, *texts))
     assert "withheld" in (tmp_path / "p/plots/report.html").read_text()
-    assert project.read("metrics/validation/tabular.json")["baseline"]["mae"] > 0
+    assert project.read("metrics/validation/tabular.json")["r2"] > 0
 
 
 OPTIONS = {
