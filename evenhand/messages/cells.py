@@ -7,7 +7,9 @@ from evenhand.messages.notice import Kind, option
 @Kind
 def spellings_joined(column: str, spellings: list[str], others: int) -> str:
     more = f", and likewise {others} more" if others else ""
-    return f"{column}: {listing(spellings)} are read as one value{more}."
+    return (
+        f"{column}: {listing(spellings) if spellings else 'the spellings of a rare value'} are read as one value{more}."
+    )
 
 
 @Kind

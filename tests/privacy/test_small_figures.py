@@ -16,6 +16,7 @@ from evenhand import audit, fairness_scorer
 from evenhand.fairness.suppression import Cell, Publication
 from tests.helpers import evenhand, gap_of, people, said, slice_of, staff
 from tests.pipeline.driver import Project
+from tests.privacy.canaries import found_in, planted
 
 SECRET = 73_519
 RULE = "mean_outcome_ratio>=0.9"
@@ -242,3 +243,13 @@ def test_no_output_has_the_amount_and_each_says_why(options, tmp_path, monkeypat
         assert "withheld" in text.lower(), name
     ratios = [min(mean / SECRET, SECRET / mean) for mean in means]
     assert not np.isclose(np.array(numbers_in(outputs["r.json"]))[:, None], ratios, rtol=1e-7).any()
+
+
+@pytest.mark.parametrize("option", ["--adjust-for", "--search"])
+def test_a_report_names_no_rare_value_of_another_column(option, tmp_path):
+    frame = planted(staff(1500).assign(job="clerk"), "years", "job")
+    frame.loc[8:19, "y_score"] *= 3
+    frame.to_csv(tmp_path / "pay.csv", index=False)
+    options = "--task", "regression", "--sensitive", "sex", option, "years", "job"
+    assert evenhand("eval", "--pred", tmp_path / "pay.csv", *options, "--report", tmp_path / "r.json") == 0
+    assert found_in(tmp_path, but=["pay.csv"]) == {}

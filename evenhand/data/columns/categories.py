@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns.floats import is_short_float, widened
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
@@ -84,8 +85,10 @@ def read_categories(table: Table, name: str, *, outcome: bool = False) -> pd.Cat
             seen = spellings.setdefault(key, {})
             seen[text] = seen.get(text, 0) + count
     chosen = {key: min(seen, key=lambda text: (-seen[text], text)) for key, seen in spellings.items()}
-    if merged := [sorted(seen) for seen in spellings.values() if len(seen) > 1]:
-        table.note(notices.spellings_joined(name, min(merged), len(merged) - 1))
+    if merged := [seen for seen in spellings.values() if len(seen) > 1]:
+        # A note is stored, so it quotes no rare value.
+        shared = [sorted(seen) for seen in merged if sum(seen.values()) >= FEWEST_PEOPLE]
+        table.note(notices.spellings_joined(name, min(shared, default=[]), len(merged) - 1))
     return _recode(codes, [chosen.get(key) for key in keys])
 
 
