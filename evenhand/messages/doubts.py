@@ -115,11 +115,11 @@ def labels_may_be_reversed(column: str, found: Finding) -> Worded:
 
 @_doubt
 def groups_withheld(names: list[str], example: str, largest: int | None) -> Worded:
-    """`largest` is the most people that any of them has, if that is known."""
+    """They can be left out by size if the `largest` is given, and otherwise by name, as in the `example`."""
     return (
         f"The counts of {listing(names)} are withheld, so not every group was compared.",
         Remedy("the verdict need not cover them", "exclude", example)
-        if largest is None or len(names) == 1
+        if largest is None
         else Remedy("it need not cover groups so small", "min_size", largest + 1),
     )
 

@@ -1,5 +1,6 @@
 """A notice: a kind and its fields, which one function puts into words in the caller's terms."""
 
+import csv
 import inspect
 import json
 import shlex
@@ -66,6 +67,14 @@ def worded_for(door: Door) -> Iterator[None]:
         _DOOR.reset(token)
 
 
+def as_setting(key: str, value: object) -> object:
+    """A command line's `age=25,45` as a keyword or a file has it: `{"age": [25, 45]}`."""
+    if key not in ("bins", "exclude") or not isinstance(value, str):
+        return value
+    column, _, values = value.partition("=")
+    return {column: json.loads(f"[{values}]") if key == "bins" else next(csv.reader([values]))}
+
+
 def option(key: str, value: object = None) -> str:
     """A setting as the caller would write it: `--top-k 5`, `top_k=5` or `top_k: 5`."""
     door = _DOOR.get()
@@ -74,4 +83,5 @@ def option(key: str, value: object = None) -> str:
         return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
     if value is None:
         return f"`{key}`"
+    value = as_setting(key, value)
     return f"`{key}={value!r}`" if door == "python" else f"`{key}: {json.dumps(value, ensure_ascii=False)}`"

@@ -12,6 +12,7 @@ import pandas as pd
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
 from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
+from evenhand.data.columns.published import is_named_like_a_rate
 from evenhand.data.io.frames import Array, to_pandas
 from evenhand.data.pairing import Disorder, find_disorder
 from evenhand.data.table import FOR_FILES, Table, first_repeat
@@ -25,7 +26,7 @@ from evenhand.fairness.tables import Origin, audit_table, read_again
 from evenhand.fairness.verdict import Doubt
 from evenhand.messages.audits import paired_by_position
 from evenhand.messages.doubts import paired_by_index, pairing_unknown
-from evenhand.messages.notice import Notice
+from evenhand.messages.notice import Notice, worded_for
 from evenhand.report import notebook
 from evenhand.report.brief.callers import Python
 from evenhand.report.files import read_report, save_report
@@ -188,7 +189,9 @@ def audit(
     attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
     inputs = NamedArrays(attributes)
     several = {"adjust_for": _named(adjust_for), "stages": stages, "within": within}
-    several |= {"count": count, "total": total, "selected": _named(selected)}
+    # Only its name says that 47 is a rate.
+    is_rate = is_named_like_a_rate(str(getattr(selected, "name", "")))
+    several |= {"count": count, "total": total, "selected": _named(selected) if is_rate else selected}
     roles: dict[str, Any] = {role: inputs.add_several(role, values) for role, values in several.items()}
     roles["sensitive"] = list(attributes)
     roles["estimated"] = _add_probabilities(inputs, estimated or {})
@@ -200,7 +203,7 @@ def audit(
         raise InputError(f"`{given[0]}` names columns, and would replace the arrays that were given. Leave it out.")
     keys = {role: names for role, names in roles.items() if names} | settings
     keys["metrics"], functions = _metrics_by_name(settings.get("metrics", []))
-    with plugins.providing("metrics", functions):
+    with plugins.providing("metrics", functions), worded_for("python"):
         columns, groups = parse_groups(keys, "audit")
     if repeat := first_repeat([*inputs.arrays, "y_true", *_OUTPUTS, *_EARLIER]):
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
@@ -219,7 +222,7 @@ def audit(
 
     arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
     arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}
-    with plugins.providing("metrics", functions):
+    with plugins.providing("metrics", functions), worded_for("python"):
         return _audit_as_paired(arrays, columns, groups)
 
 

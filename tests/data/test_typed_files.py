@@ -84,6 +84,12 @@ def test_statas_periods_are_named(unit, name):
     assert read(written(frame.to_stata, write_index=False, convert_dates={"when": unit})).cells.when[0] == name
 
 
+@pytest.mark.parametrize(("shown_as", "names"), [("MOYR8", ["2023-01", "2023-12"]), ("QYR8", ["2023-Q1", "2023-Q4"])])
+def test_spss_periods_are_named(shown_as, names):
+    frame = pd.DataFrame({"when": [date(2023, 1, 1), date(2023, 12, 31)]})
+    assert read(by_readstat("sav", frame, variable_format={"when": shown_as})).cells.when.tolist() == names
+
+
 def test_two_codes_with_one_label_stay_two_groups():
     table = read(by_readstat("sav", SURVEY, variable_value_labels={"sex": {1: "Other", 2: "Other"}}))
     assert list(read_categories(table, "sex").categories) == ["Other (1)", "Other (2)"]

@@ -95,5 +95,5 @@ def test_whole_weights_on_few_rows_draw_the_advice_to_count():
     def notes(weight):
         return " ".join(audit(y_pred=[0, 1, 0, 1], sensitive_features=list("aabb"), sample_weight=weight)["notes"])
 
-    assert "--count" in notes([300, 200, 400, 100])
-    assert "--count" not in notes([3.5, 2.1, 4.0, 1.2])
+    assert "`count`" in notes([300, 200, 400, 100])
+    assert "`count`" not in notes([3.5, 2.1, 4.0, 1.2])

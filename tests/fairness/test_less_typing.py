@@ -83,8 +83,8 @@ def test_one_key_in_both_spellings_is_refused():
 
 
 def test_a_quantity_draws_the_advice_to_band_it():
-    assert any("--bins age=" in note for note in audit_frame(ROWS, ["age"])["notes"])
-    assert not any("--bins" in note for note in audit_frame(ROWS, ["age"], bins={"age": [40]})["notes"])
+    assert any("`bins={'age': [" in note for note in audit_frame(ROWS, ["age"])["notes"])
+    assert not any("bins" in note for note in audit_frame(ROWS, ["age"], bins={"age": [40]})["notes"])
 
 
 @pytest.mark.parametrize("value", ["Decline to state", "PREFER_NOT_TO_SAY", "I don't wish to answer", "Unknown"])

@@ -226,8 +226,8 @@ def test_periods_as_people_write_them(values, every, names):
 @pytest.mark.parametrize(
     ("values", "every", "message"),
     [
-        (["2024-03", "2024-04"], "week", "Give --every month"),
-        (["2024-W05", "2024-W06"], "month", "Give --every week"),
+        (["2024-03", "2024-04"], "week", "every='month'"),
+        (["2024-W05", "2024-W06"], "month", "every='week'"),
         (["2024-03", "2024-13"], "month", "row 2: '2024-13'"),
         (["2024-03-01", None], "month", "is not a date"),
         (["01/02/2024", "03/02/2024"], "month", "day or the month first"),

@@ -44,8 +44,8 @@ def test_a_named_positive_value_stands_against_all_the_others():
 @pytest.mark.parametrize(
     ("labels", "decisions", "options", "advice"),
     [
-        (["default", "repaid"], ["deny", "approve"], {"positive": "repaid"}, "--positive-decision"),
-        ([0, 1, 2], [0, 1, 1], {"positive": 2}, "--positive-decision"),
+        (["default", "repaid"], ["deny", "approve"], {"positive": "repaid"}, "`positive_decision`"),
+        ([0, 1, 2], [0, 1, 1], {"positive": 2}, "`positive_decision`"),
         ([1, 2, 3], [0, 1, 2], {}, "the same codes"),
     ],
 )

@@ -51,6 +51,7 @@ def rates(report):
         "M Total,,600,420\nGrand Total,,1200,600\n",
         "F,,600,180\n,Sales,200,100\n,Plant,210,40\n,IT,190,40\nM,,600,420\n,Sales,230,100\n,Plant,170,160\n,IT,200,160\n",
         "F,,,\n,Sales,200,100\n,Plant,210,40\n,IT,190,40\nM,,,\n,Sales,230,100\n,Plant,170,160\n,IT,200,160\n",
+        "F,1,200,100\n,2,210,40\n,3,190,40\nM,1,230,100\n,2,170,160\n,3,200,160\n",
     ],
 )
 def test_a_pivots_empty_cells_mean_the_label_above(run, text):
@@ -81,6 +82,11 @@ def test_three_levels_of_labels_and_a_list_of_people(run):
 )
 def test_an_unknown_group_stays_unknown(run, text):
     assert run(text, *COUNTS, "--sensitive", "sex")["unknown"] == {"sex": 30}
+
+
+def test_a_pivots_outer_labels_are_enough():
+    report = audit(total=[200, 210, 230, 170], selected=[100, 23, 120, 160], sensitive_features=["F", None, "M", None])
+    assert rates(report) == {"F": 0.3, "M": 0.7}
 
 
 def test_an_empty_cell_that_could_be_either_is_refused(refusal):

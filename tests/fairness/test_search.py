@@ -229,7 +229,7 @@ def test_a_written_range_selects_the_rows_of_its_bins(seed, digits, scale, rows)
         ({"search_metric": "auc"}, "can't be searched"),
         ({"search_metric": "equalised_odds"}, "tpr or fpr"),
         ({"search": {f"x{index}": range(50) for index in range(201)}}, "the limit is 200"),
-        ({"search": None, "search_metric": "fpr"}, "needs columns"),
+        ({"search": None, "search_metric": "fpr"}, "does nothing without"),
         ({"require": "fpr=0.1"}, "name the sensitive columns"),
     ],
 )

@@ -53,6 +53,7 @@ COUNT_LAYOUTS = {
     "any name": lambda rows: [rows, summed(rows, ["sex"], dept="Company-wide")],
     "on top": lambda rows: [summed(rows, ["sex"], dept="Acme"), rows],
     "no name": lambda rows: [rows, summed(rows, ["sex"])],
+    "no column for names": lambda rows: [rows.drop(columns="dept"), summed(rows, ["sex"])],
     "one grand total": lambda rows: [rows, summed(rows, [], dept="Acme", sex="People")],
     "two sets": lambda rows: [rows, summed(rows, ["sex"], dept="Acme"), summed(rows, ["sex"], dept="Group")],
     "subtotals": lambda rows: [*after_each(rows, "dept"), summed(rows, [])],

@@ -85,11 +85,13 @@ def read_selected(table: Table, name: str, sizes: Counts) -> Counts:
     return _from_rates(rates, fitting or _DECIMALS[0], sizes, np.zeros(len(table)), np.ones(len(table)))
 
 
+def is_named_like_a_rate(name: str) -> bool:
+    return "%" in name or not (_PERCENT | _RATE).isdisjoint(words(name))
+
+
 def _scale_of_rates(table: Table, name: str, known: np.ndarray) -> int | None:
     """What stands for everyone: 1 or 100. None if the figures are no rates."""
-    said = set(words(name))
-    says_percent = "%" in name or not _PERCENT.isdisjoint(said)
-    is_named = says_percent or not _RATE.isdisjoint(said)
+    says_percent, is_named = "%" in name or not _PERCENT.isdisjoint(words(name)), is_named_like_a_rate(name)
     if known.max(initial=0) > 1:
         return 100 if is_named else None
     if says_percent and table.delimiter and known.any():

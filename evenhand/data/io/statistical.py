@@ -37,6 +37,9 @@ _PACKAGES = [
 # Stata counts weeks, months, quarters and half-years from 1960. By the letter of their format: how many a year has.
 _STATA_PERIOD = re.compile(r"%-?t([wmqh])")
 _PERIODS = {"w": (52, "{}-W{:02}"), "m": (12, "{}-{:02}"), "q": (4, "{}-Q{}"), "h": (2, "{}-H{}")}
+# SPSS and SAS keep a date, and only show its month or its quarter.
+_SHOWN_AS_PERIOD = re.compile(r"(?P<m>MOYR|MONYY|YYMON|YYMM(?!D)|MMYY)|(?P<q>QYR|YYQ)")
+_SPSS_SECONDS_TO_1960 = 11_903_760_000
 _NO_QUANTITY = re.compile(
     r"(?i)\b(refus|don.?t know|dk\b|n/?a\b|niu\b|not (in|app|ask|ans|asc|rep|sta|kno|ava)|no answer|missing|unknown"
     r"|inapp|iap\b|var(ies|iable|y)|skip|blank|invalid|declin|prefer not|can.?t)"
@@ -65,6 +68,8 @@ def read_package(raw: bytes, package: Package, source: str, options: ReadOptions
     for name, shown_as in about.original_variable_types.items():
         if (unit := _STATA_PERIOD.match(shown_as or "")) and pd.api.types.is_integer_dtype(columns[name]):
             columns[name] = _as_periods(columns[name], unit[1])
+        elif (unit := _SHOWN_AS_PERIOD.match(shown_as or "")) and pd.api.types.is_numeric_dtype(columns[name]):
+            columns[name] = _as_periods(_periods_since_1960(columns[name], unit, package), unit.lastgroup or "")
     table = typed_table(pd.DataFrame(columns), source)
     _show_labels(table, about.variable_value_labels, options)
     return table
@@ -78,6 +83,13 @@ def _as_stored(column: pd.Series, kind: str | None) -> pd.Series:
     if ((values.dropna() % 1 == 0) & (values.dropna().abs() <= 2**53)).all():
         return values.astype("Int64" if values.hasnans else "int64")
     return values.astype(np.float32) if kind == "float" else values
+
+
+def _periods_since_1960(column: pd.Series, unit: re.Match[str], package: Package) -> pd.Series:
+    days = (column - _SPSS_SECONDS_TO_1960) // 86_400 if package.name == "SPSS" else column
+    dates = pd.to_datetime(days.astype(float), unit="D", origin="1960-01-01", errors="coerce").dt
+    months = (12 * (dates.year - 1960) + dates.month - 1).astype("Int64")
+    return months // 3 if unit["q"] else months
 
 
 def _as_periods(column: pd.Series, unit: str) -> pd.Series:

@@ -136,14 +136,16 @@ def _refuse_idle_values(table: Table, columns: Columns) -> None:
 def _with_numbers(table: Table, columns: Columns, groups: Groups) -> Columns:
     if given := [role for role in _FOR_CLASSES if getattr(columns, role)]:
         raise InputError(
-            f"{given[0]} is not for numbers. Name the outcome with --label and its prediction with --score."
+            f"{given[0]} is not for numbers. Name the outcome with {option('label')} and its prediction with "
+            f"{option('score')}."
         )
     label = table.column(columns.label) if columns.label else table.find("y_true")
     score = table.column(columns.score) if columns.score else table.find("y_score") or table.find("y_pred")
     if not (label or score):
         raise InputError(
-            f"{table.name} has no 'y_true' and no 'y_score', so nothing can be audited. Name the outcome with --label, "
-            f"its prediction with --score, or both; the columns are {listing(table.cells, most=30)}."
+            f"{table.name} has no 'y_true' and no 'y_score', so nothing can be audited. Name the outcome with "
+            f"{option('label')}, its prediction with {option('score')}, or both; the columns are "
+            f"{listing(table.cells, most=30)}."
         )
     return replace(columns, label=label, score=score)
 
@@ -174,7 +176,8 @@ def _with_decisions(table: Table, columns: Columns, groups: Groups) -> Columns:
         needed = f"{groups.decision_rules[0]} needs scores" if groups.decision_rules else "nothing can be audited"
         raise InputError(
             f"{table.name} has {absent}, so {needed}. "
-            f"Name the columns with --score or --decision; they are {listing(table.cells, most=30)}. "
+            f"Name the columns with {option('score')} or {option('decision')}; they are "
+            f"{listing(table.cells, most=30)}. "
             f"{notices.for_numbers()}"
         )
     if label and columns.period and read_categories(table, label, outcome=True).isna().all():

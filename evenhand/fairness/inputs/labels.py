@@ -11,7 +11,7 @@ from evenhand.fairness.settings import Groups
 
 _SAMPLE_ROWS = 200
 _FIGURE = r"[-+(<$€£ ]*[\d.,]*\d(?:e[-+]?\d+)?[ %)]*"
-_YEAR = r"(?:19|20)\d\d(?:\.0)?"
+_YEAR, _CODE = r"(?:19|20)\d\d(?:\.0)?", r"\d+(?:\.0)?"
 
 
 def group_labels(table: Table, columns: Columns, groups: Groups) -> list[str]:
@@ -29,20 +29,28 @@ def audited_labels(table: Table, columns: Columns, groups: Groups) -> list[str]:
 
 
 def label_columns(table: Table, columns: Columns, groups: Groups) -> list[str]:
-    """In the table's order. Of the columns that the audit doesn't read, those that hold words or years."""
+    """In the table's order. Of the columns that the audit doesn't read: words, years, and codes before the counts."""
     audited = audited_labels(table, columns, groups)
     figures = [columns.count, columns.total, columns.selected, columns.label, columns.score, *columns.stages]
     others = set(table.cells) - {table.find(name) for name in figures if name}
-    return [name for name in table.cells if name in audited or (name in others and _holds_labels(table.cells[name]))]
+    names = list(table.cells)
+    first_count = min((names.index(found) for name in columns.counts if (found := table.find(name))), default=0)
+    return [
+        name
+        for at, name in enumerate(names)
+        if name in audited
+        or (name in others and _holds_labels(table.cells[name], _CODE if at < first_count else _YEAR))
+    ]
 
 
-def _holds_labels(column: pd.Series) -> bool:
+def _holds_labels(column: pd.Series, code: str) -> bool:
+    """`code` is the form of the numbers that are labels."""
     head = column[:_SAMPLE_ROWS].dropna()
     if pd.api.types.infer_dtype(head) == "mixed" or pd.api.types.is_bool_dtype(head):
         return False
     texts = head.astype(TEXT)
     texts = texts[texts.str.contains(r"[^\s*?.–—-]") & ~texts.isin(["NA", "N/A", "n/a"])]
-    return bool(len(texts)) and (texts.str.fullmatch(_FIGURE).mean() < 0.5 or texts.str.fullmatch(_YEAR).mean() > 0.5)
+    return bool(len(texts)) and (texts.str.fullmatch(_FIGURE).mean() < 0.5 or texts.str.fullmatch(code).mean() > 0.5)
 
 
 def read_label_codes(table: Table, name: str) -> tuple[np.ndarray, pd.Index]:

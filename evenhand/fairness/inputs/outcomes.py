@@ -87,7 +87,7 @@ def read_classes(
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"{listing(getattr(columns, role) for role in outcomes)}: {len(names):,} different values, and the "
-            f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with --score. "
+            f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with {option('score')}. "
             f"{notices.for_numbers()}"
         )
     if groups.decision_names:

@@ -42,10 +42,16 @@ def with_labels_filled(table: Table, columns: Columns, groups: Groups) -> Table:
         inner = cells[names[at + 1 :]]
         is_empty, has_inner = _is_empty(cells[name]), ~_are_empty(inner)
         # A row with no further label is a subtotal, or of nobody's group.
-        is_open = is_empty & (has_inner if is_counted else True)
+        by_inner = is_counted and inner.shape[1] > 0
+        is_open = is_empty & has_inner if by_inner else is_empty
         source = np.maximum.accumulate(np.where(is_open, 0, np.arange(len(table))))
         if is_open.any() and _stands_once(cells[name], is_empty, source, outer):
-            is_sure = _goes_on(inner, is_open, source) if is_counted else len(np.unique(source[is_open])) > 1
+            # With nothing to the right, an unknown group would not be spread under several labels.
+            is_sure = (
+                _goes_on(inner, is_open, source)
+                if by_inner
+                else not pd.Index(outer[np.unique(source[is_open])]).is_unique
+            )
             if is_sure is None and name in audited:
                 raise InputError(
                     f"{table.place(int(is_open.argmax()))}: the empty cell in {name!r} could mean the label above it, "
@@ -55,7 +61,9 @@ def with_labels_filled(table: Table, columns: Columns, groups: Groups) -> Table:
                 cells[name] = cells[name].iloc[source].array
                 is_heading[source[is_open]] |= ~has_inner[source[is_open]]
                 filled.append(name)
-        outer = pd.factorize(outer * len(table) + pd.factorize(cells[name], use_na_sentinel=False)[0])[0]
+        # The rows' numbers are no level of a pivot.
+        if not (is_counted and cells[name].is_unique):
+            outer = pd.factorize(outer * len(table) + pd.factorize(cells[name], use_na_sentinel=False)[0])[0]
     if not filled:
         return table
     table.note(reading.labels_filled_down(table.name, filled))

@@ -132,6 +132,14 @@ def _families(figures: Figures, rows: np.ndarray, best: dict[int, tuple[float, _
     if len(anchored) > 1 and 0.95 * len(rows) - 1 <= covered <= len(rows) and surprise_of(anchored) > OF_ANY:
         yield total_of(anchored)
 
+    # One total for each group, which nothing marks.
+    whole = [row for row, (_, match) in best.items() if match.is_whole]
+    if len(whole) > 1 and sum(len(best[row][1].parts) + 1 for row in whole) == len(rows):
+        if surprise_of(whole) > OF_ALL:
+            yield total_of(whole)
+        elif _are_known(figures, total_of(whole)):
+            yield total_of(whole)._replace(belief=Belief.POSSIBLE)
+
     for label in figures.labels:
         bearers = np.bincount(label.codes[rows[figures.size[rows] != 0]], minlength=len(label.is_blank))
         by_value = defaultdict(list)

@@ -22,7 +22,7 @@ from evenhand.messages import totals as notices
 
 _LIKE_A_TOTAL = (
     r"((.*\b)?((sub)?totals?|totaal|totale|gesamt\w*|insgesamt|summe)\b.*|all( .*)?|\(all\)|overall"
-    r"|both( sexes)?|combined|sum|everyone)"
+    r"|both( sexes)?|combined|sum|everyone|ytd|year to date|full year)"
 )
 _PLAINLY_A_TOTAL = re.compile(r"((grand|sub)[- ]?)?totals?:?|overall|\(?all\)?")
 _ENDS_IN_TOTAL = re.compile(r"totals?\W*$", re.IGNORECASE)

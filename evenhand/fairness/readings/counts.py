@@ -49,7 +49,9 @@ def _never_judged(read: AsRead, withheld: list[Withheld], first: RequirementResu
     if whole := [one for one in counting if not one["judged"] and one["slice"].keys() <= judged]:
         sizes = [one["most"] for one in whole]
         name, value = list(whole[0]["slice"].items())[-1]
-        largest = None if None in sizes else max(filter(None, sizes), default=0)
-        yield doubts.groups_withheld([slice_name(one["slice"]) for one in whole], f"{name}={value}", largest)
+        is_one_group = len(whole) == len(whole[0]["slice"]) == 1
+        largest = None if None in sizes or is_one_group else max(filter(None, sizes), default=0)
+        example = f'{name}="{value}"' if "," in value else f"{name}={value}"
+        yield doubts.groups_withheld([slice_name(one["slice"]) for one in whole], example, largest)
     elif not groups.missing_at_random and not all(one["is_bounded"] for one in counting):
         yield doubts.withheld_counts(doubts.Finding())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import JudgingSettings
+from evenhand.messages.notice import as_setting
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
 
@@ -26,7 +27,7 @@ class Python(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
         if key in ("decision", "weight", "count", "person"):
             return None
-        written = "columns" if value == "COLUMN" else repr(value)
+        written = "columns" if value == "COLUMN" else repr(as_setting(key, value))
         return Command(f"evenhand.audit(..., {key}={written})")
 
     def on_new_rows(self) -> Command:
