@@ -1,6 +1,7 @@
 """Reading new rows for a stored model, by what its manifest says of the training rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Literal, Self, cast
@@ -14,9 +15,10 @@ from evenhand.data.about import Input, Inputs
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.inputs import are_unusable, count_unseen, read_inputs
 from evenhand.data.io.chunks import find_chunks, read_chunk
+from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.io.witnesses import refuse_different_readings
 from evenhand.data.ranges import Range, range_warnings
-from evenhand.data.table import ReadOptions, Table, table_of
+from evenhand.data.table import FOR_FILES, ReadOptions, Table, table_of
 from evenhand.messages import features as said
 from evenhand.messages.notice import Notice
 
@@ -105,6 +107,7 @@ class TrainingRows(BaseModel):
         stored.pop("missing", None)
         # A pipe can be read only once.
         if not stored or not (source.is_file() or source.is_dir()):
+            _refuse_idle(source, given, given)
             return given.model_copy(update=stored), []
         unseen: dict[tuple[str, ...], int] = {}
         errors = []
@@ -123,7 +126,9 @@ class TrainingRows(BaseModel):
         kept = min(unseen, key=unseen.__getitem__)
         dropped = {name: value for name, value in stored.items() if name not in kept}
         notes = [said.reading_options_set_aside(_described(dropped))]
-        return given.model_copy(update={name: stored[name] for name in kept}), notes if dropped else []
+        options = given.model_copy(update={name: stored[name] for name in kept})
+        _refuse_idle(source, options, given)
+        return options, notes if dropped else []
 
     def refuse_different_readings(self, witnesses: list[Table]) -> None:
         """Chunks that were read apart must have taken their figures and dates as one file would."""
@@ -135,6 +140,13 @@ class TrainingRows(BaseModel):
 
     def _inputs(self) -> Inputs:
         return {name: cast(Input, about.model_dump(exclude_none=True)) for name, about in self.inputs.items()}
+
+
+def _refuse_idle(source: Path, options: ReadOptions, given: ReadOptions) -> None:
+    """Training's options may be for another format, but not those that were `given` for this file."""
+    if source.is_file() and (own := FOR_FILES.keys() & options_set(given).keys()):
+        table = read_chunk(find_chunks([source], options)[0], options)
+        refuse_idle_options(replace(table, idle_options=table.idle_options & own))
 
 
 def blanked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

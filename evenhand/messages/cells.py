@@ -18,13 +18,13 @@ def filter_keeps(kept: int, rows: int) -> str:
 
 
 @Kind
-def dots_as_thousands(column: str, example: str) -> str:
-    return f"{column}: beside decimal commas, dots as in {example!r} are read as thousands separators."
+def dots_as_thousands(column: str) -> str:
+    return f"{column}: beside decimal commas, dots as in 1.234 are read as thousands separators."
 
 
 @Kind
-def commas_as_thousands(column: str, example: str) -> str:
-    return f"{column}: commas, as in {example!r}, are read as thousands separators."
+def commas_as_thousands(column: str) -> str:
+    return f"{column}: commas, as in 1,234, are read as thousands separators."
 
 
 @Kind
@@ -49,8 +49,8 @@ def periods_numbered(column: str, every: str) -> str:
 
 
 @Kind
-def serial_dates(column: str, example: str, day: str) -> str:
-    return f"{column}: numbers are read as a spreadsheet's dates, so that {example} is {day}."
+def serial_dates(column: str) -> str:
+    return f"{column}: numbers are read as a spreadsheet's dates, in which 45292 is 2024-01-01."
 
 
 @Kind

@@ -133,3 +133,9 @@ def test_a_cell_over_the_limit_is_refused_in_every_format(way):
     assert len(read(saved(600_000))) == 3
     with pytest.raises(InputError, match="limit of 1,000,000 characters"):
         read(saved(1_100_000))
+
+
+def test_a_note_on_how_numbers_are_read_quotes_nobodys():
+    table = read('pay\n"73,519"\n"41,200"\n', delimiter=",")
+    assert read_numbers(table, "pay")[0] == 73_519
+    assert [("thousands" in note, "519" in note) for note in table.notes] == [(True, False)]

@@ -12,7 +12,7 @@ from evenhand.cli.evaluate import evaluate
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.settings import Groups
 from tests.data.saving import FORMATS
-from tests.helpers import evenhand, people, slice_of
+from tests.helpers import evenhand, people, slice_of, training_config
 
 ROWS = people(400).assign(
     n=np.arange(400) % 3 + 1,
@@ -166,6 +166,17 @@ def test_an_option_for_another_format_is_refused(way, option, tmp_path, capsys):
     (tmp_path / "p").write_bytes(FORMATS[way](people()))
     assert evenhand("eval", "--pred", tmp_path / "p", "--sensitive", "sex", option, "x") == 2
     assert f"{option} is for" in capsys.readouterr().err
+
+
+def test_other_commands_refuse_such_an_option_too(tmp_path, capsys):
+    assert evenhand("train", "--config", training_config(tmp_path), "--out", tmp_path / "model") == 0
+    file = ["--csv", tmp_path / "loans.csv", "--sheet", "First"]
+    for command in (
+        ["predict", "--model", tmp_path / "model", "--out", tmp_path / "out.csv"],
+        ["data.validate", "--infer", "--schema", tmp_path / "s.yaml"],
+    ):
+        assert evenhand(*command, *file) == 2
+        assert "--sheet is for a workbook" in capsys.readouterr().err
 
 
 def test_a_code_for_no_value_is_no_salary():

@@ -305,11 +305,11 @@ def _decimal_mark(table: Table, name: str, shapes: list[re.Match[str]]) -> str:
         return used[0]
     # A workbook's numbers have a dot whatever its text has, and "1,5" between commas may be a list.
     if used == [","] and table.delimiter not in (None, ","):
-        table.note(notices.dots_as_thousands(name, marked.string))
+        table.note(notices.dots_as_thousands(name))
         return ","
     if table.delimiter != ";" and ("," not in used if is_dotted else table.delimiter == ","):
         if "," in marked["digits"]:
-            table.note(notices.commas_as_thousands(name, marked.string))
+            table.note(notices.commas_as_thousands(name))
         return "."
     raise InputError(
         f"{table.name}: {marked.string!r} in the column {name!r} could have a decimal mark or a thousands "

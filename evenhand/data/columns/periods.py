@@ -84,7 +84,7 @@ def read_periods(table: Table, name: str, every: Every) -> pd.Categorical:
 
     if all(map(_SERIAL.fullmatch, texts)):
         of_texts = np.array([int(text[:5]) for text in texts]) - _SERIAL_OF_1970
-        table.note(notices.serial_dates(name, texts[0], _date(of_texts[0]).isoformat()))
+        table.note(notices.serial_dates(name))
         days = of_texts[codes]
     elif any(_first_day(text) for text in texts[:_FIRST_ROWS]):
         days = _days_of_periods(table, name, every, codes, texts)
