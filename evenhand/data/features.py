@@ -8,24 +8,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from evenhand.core.privacy import FEWEST_PEOPLE
+from evenhand.data.rare import categories_of
 
 MAX_CATEGORIES = 100
 # Among fewer rows, a few can make up half the variance by chance.
 _FEWEST_FOR_WILD = 100
-# In place of every category that too few people share.
-RARE = "(rare)"
-
-
-def are_rare(codes: np.ndarray, person: np.ndarray | None = None) -> np.ndarray:
-    """Whether too few people share each row's value. The code -1 is for no value, which is nobody's secret."""
-    size = codes.max(initial=-1) + 2
-    own = codes.astype(np.int64) + 1
-    counted = own if person is None else pd.unique(person.astype(np.int64) * size + own) % size
-    return (np.bincount(counted, minlength=size) < FEWEST_PEOPLE)[own] & (codes >= 0)
-
-
-def categories_of(column: pd.Series) -> list[str]:
-    return sorted(set(column.dropna().unique()) - {RARE})
 
 
 def fit_encoder(training_features: pd.DataFrame) -> ColumnTransformer:

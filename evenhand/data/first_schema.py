@@ -8,7 +8,7 @@ from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.dates import holds_dates, parse_dates
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_if_numeric
-from evenhand.data.features import are_rare
+from evenhand.data.rare import are_rare
 from evenhand.data.screening import is_identifier
 from evenhand.data.table import Table
 

@@ -14,7 +14,7 @@ from evenhand.data.columns.dates import holds_dates, read_dates
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import numbers_if_numeric, parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.features import RARE, are_rare, categories_of
+from evenhand.data.rare import RARE, are_rare, categories_of
 from evenhand.data.table import Table, column_key
 from evenhand.messages import features as said
 

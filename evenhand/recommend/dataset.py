@@ -17,8 +17,8 @@ from evenhand.data.columns.labels import read_complete, read_label, read_outcome
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset, build_dataset
-from evenhand.data.features import RARE
 from evenhand.data.io.chunks import file_hashes
+from evenhand.data.rare import RARE
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
 from evenhand.messages import features as said

@@ -10,9 +10,10 @@ from sklearn.decomposition import TruncatedSVD
 
 from evenhand.data.about import Input
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.features import RARE, are_rare, fit_encoder
+from evenhand.data.features import fit_encoder
 from evenhand.data.inputs import are_unusable
 from evenhand.data.io.frames import to_pandas
+from evenhand.data.rare import RARE, are_rare
 from evenhand.data.screening import is_identifier
 from evenhand.data.table import table_of
 

@@ -14,7 +14,7 @@ import pandas as pd
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns.categories import MISSING
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.features import are_rare
+from evenhand.data.rare import are_rare
 from evenhand.data.screening import is_identifier
 from evenhand.data.table import table_of
 from evenhand.tabular.adjusted import Adjusted
