@@ -4,12 +4,14 @@ from evenhand.core.errors import InputError
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_params
 from evenhand.core.progress import show_notes
+from evenhand.messages.notice import worded_for
 from evenhand.messages.staleness import files_unwatched
 from evenhand.project import staleness
 from evenhand.project.dependencies import update_dependencies
 from evenhand.report.publish import gate
 
 
+@worded_for("file")
 def main() -> int:
     is_gated = load_params().gate
     # A stage that ran has listed its own files. One that DVC skipped, or took from its cache, has not.

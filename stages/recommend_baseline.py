@@ -5,11 +5,13 @@ from evenhand.core.params import load_track
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.recommend.estimation import store_world
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams
 
 
+@worded_for("file")
 def main() -> None:
     params, seed = load_track(RecommendParams, "recommend")
     with output_folder(Models(RECOMMEND.models).baseline) as folder:

@@ -4,12 +4,14 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.evaluation import evaluate
 from evenhand.recommend.layout import LEARNED, Models
 from evenhand.recommend.settings import RecommendParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("recommend_evaluate")
     params, seed = load_track(RecommendParams, "recommend")

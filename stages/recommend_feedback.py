@@ -4,11 +4,13 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.workflow import train_on_feedback
 
 
+@worded_for("file")
 def main() -> None:
     params, seed = load_track(RecommendParams, "recommend")
     train_on_feedback(Dataset.load(RECOMMEND.prepared), params, seed, Models(RECOMMEND.models), FEEDBACK_SHEETS)

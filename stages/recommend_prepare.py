@@ -6,11 +6,13 @@ from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import DATA, RECOMMEND
 from evenhand.data.spec import load_spec
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.settings import RecommendParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("recommend_prepare")
     params, seed = load_track(RecommendParams, "recommend")

@@ -1,9 +1,11 @@
 """Join the tracks in one page."""
 
 from evenhand.core.exits import run_and_exit
+from evenhand.messages.notice import worded_for
 from evenhand.project.pages import draw_report
 
 
+@worded_for("file")
 def main() -> None:
     draw_report()
 

@@ -7,11 +7,13 @@ from evenhand.core.params import PARAMS_FILE, computing_as_set, load_track
 from evenhand.core.plugins import importing_from
 from evenhand.core.storage import output_folder, write_json, write_text
 from evenhand.core.tracks import SIMULATE, SIMULATION_FILES
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.simulate.scenarios import run_scenario
 from evenhand.simulate.settings import SimulateParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("simulate")
     params, seed = load_track(SimulateParams, "simulate")

@@ -6,6 +6,7 @@ from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import write_json
 from evenhand.core.tracks import SIMULATE, TABULAR
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.deploying import delivered_kind, models_to_deploy
 from evenhand.simulate.deploy import deploy
@@ -15,6 +16,7 @@ from evenhand.tabular.outputs import audit_settings
 from evenhand.tabular.settings import TabularParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("simulate_deploy")
     params, seed = load_track(SimulateParams, "simulate")

@@ -5,6 +5,7 @@ from evenhand.core.params import load_track
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.problem import Problem
@@ -13,6 +14,7 @@ from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.workflow import train_baseline
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("tabular_baseline")
     params, seed = load_track(TabularParams, "tabular")

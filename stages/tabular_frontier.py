@@ -4,6 +4,7 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.frontier import trace_frontier
@@ -11,6 +12,7 @@ from evenhand.tabular.regression import leave_unmitigated
 from evenhand.tabular.settings import TabularParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("tabular_frontier")
     params, seed = load_track(TabularParams, "tabular")

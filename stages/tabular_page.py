@@ -2,9 +2,11 @@
 
 from evenhand.core.exits import run_and_exit
 from evenhand.core.tracks import TABULAR
+from evenhand.messages.notice import worded_for
 from evenhand.project.pages import draw_track
 
 
+@worded_for("file")
 def main() -> None:
     draw_track(TABULAR)
 

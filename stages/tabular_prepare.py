@@ -6,11 +6,13 @@ from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.spec import load_spec
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.settings import TabularParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("tabular_prepare")
     params, seed = load_track(TabularParams, "tabular")

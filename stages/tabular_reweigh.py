@@ -5,6 +5,7 @@ from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.manifest import NO_MODEL_FILE
@@ -14,6 +15,7 @@ from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.workflow import train_reweighted
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("tabular_reweigh")
     params, seed = load_track(TabularParams, "tabular")

@@ -5,12 +5,14 @@ from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.analysis import analyse
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import load_trained
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("text_analyze")
     params, seed = load_track(TextParams, "text")

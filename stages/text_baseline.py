@@ -5,11 +5,13 @@ from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_baseline
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("text_baseline")
     params, seed = load_track(TextParams, "text")

@@ -5,10 +5,12 @@ from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_debiased
 
 
+@worded_for("file")
 def main() -> None:
     params, seed = load_track(TextParams, "text")
     out = TEXT.models / "debiased"

@@ -4,11 +4,13 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.evaluation import evaluate
 from evenhand.text.settings import TextParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("text_evaluate")
     params, seed = load_track(TextParams, "text")

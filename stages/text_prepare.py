@@ -6,11 +6,13 @@ from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import DATA, TEXT
 from evenhand.data.spec import load_spec
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.dataset import TextSpec, prepare
 from evenhand.text.settings import TextParams
 
 
+@worded_for("file")
 def main() -> None:
     declare_inputs("text_prepare")
     params, seed = load_track(TextParams, "text")

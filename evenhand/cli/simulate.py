@@ -19,13 +19,14 @@ def simulate(
     from evenhand.core import ownership
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
+    from evenhand.messages.notice import worded_for
     from evenhand.report import terminal
     from evenhand.report.publish import publish_folder
     from evenhand.report.tracks.simulate import show_simulation
     from evenhand.simulate import scenarios
 
     with ownership.together(force=force), ownership.claim_folder(out, scenarios.SIMULATION_FOLDER, [config]) as folder:
-        with importing_from(config.parent), computing(dask, workers):
+        with worded_for("file"), importing_from(config.parent), computing(dask, workers):
             # Not among the folder's own files, which the next run clears away.
             results = scenarios.simulate(config, folder, out / scenarios.PLANNERS)
         publish_folder(results, folder)

@@ -23,9 +23,10 @@ Epochs = Annotated[int | None, Option("--num_epochs", "--num-epochs", metavar="N
 def text_train(config: options.Config, out: Out, num_epochs: Epochs = None, force: options.Force = False) -> Status:
     """Fine-tune an ordinary text classifier. Resumes if interrupted."""
     from evenhand.core.ownership import together
+    from evenhand.messages.notice import worded_for
     from evenhand.text import commands
 
-    with together(force=force):
+    with together(force=force), worded_for("file"):
         results = commands.train(config, out, options.given(num_epochs=num_epochs))
     return _finish(results, config, f"the model to {out}")
 
@@ -43,9 +44,10 @@ def text_debias(
 ) -> Status:
     """Teach a text classifier to give a text and its twins the same answer. Resumes if interrupted."""
     from evenhand.core.ownership import together
+    from evenhand.messages.notice import worded_for
     from evenhand.text import commands
 
-    with together(force=force):
+    with together(force=force), worded_for("file"):
         results = commands.debias(config, model, out, options.given(num_epochs=num_epochs, pg_lambda=pg_lambda))
     return _finish(results, config, f"the model to {out}")
 
@@ -64,11 +66,12 @@ def text_analyze(
 ) -> Status:
     """Compare two text classifiers: fairness, attention, a data map and the most sensitive texts."""
     from evenhand.core.ownership import together
+    from evenhand.messages.notice import worded_for
     from evenhand.report.publish import publish_folder
     from evenhand.text import commands
 
     flags = options.given(num_epochs_classifier=num_epochs_classifier)
-    with together(force=force):
+    with together(force=force), worded_for("file"):
         results = commands.analyze(config, before, after, out, flags, partial(publish_folder, config=config))
     return _finish(results, config, str(out / "report.html"))
 

@@ -45,13 +45,14 @@ def _train(
     from evenhand.core.computing import computing
     from evenhand.core.ownership import together
     from evenhand.core.plugins import importing_from
+    from evenhand.messages.notice import worded_for
     from evenhand.report import terminal
     from evenhand.report.brief.making import brief_of
     from evenhand.report.mitigation import show_effects
     from evenhand.report.tracks.tabular_search import search_caller, with_search
     from evenhand.tabular import commands
 
-    with together(force=force), importing_from(config.parent), computing(dask, workers):
+    with together(force=force), worded_for("file"), importing_from(config.parent), computing(dask, workers):
         result = commands.train(config, out, reweigh=reweigh, episodes=episodes)
     screen = terminal.console()
     verdict = result.audit["verdict"]

@@ -58,16 +58,17 @@ class FolderKind:
     """What a command leaves in a folder, as patterns of names.
 
     Those with people's `rows` are kept out of git. If they `are_decisions`, another run's don't replace them.
+    A folder that `is_one_table` gets no file but its parts, since a reader may take every one.
     """
 
     name: str
     files: Collection[str]
     rows: Collection[str] = ()
     are_decisions: bool = False
+    is_one_table: bool = False
 
-    @property
-    def record(self) -> str:
-        return f".evenhand-{self.name}.json"
+    def record_of(self, out: Path) -> Path:
+        return _record_of(out) if self.is_one_table else out / f".evenhand-{self.name}.json"
 
 
 class _FileDraft(NamedTuple):
@@ -157,7 +158,8 @@ def is_unedited(path: Path) -> bool:
 
 def record_written(output: Output) -> None:
     """For a file that a stage has just written."""
-    _write_record(output.path, [_Version(kind=output.kind, sha256=storage.file_digest(output.path))])
+    version = _Version(kind=output.kind, sha256=storage.file_digest(output.path))
+    _write_record(output.path, _FileRecord(format=RECORD_FORMAT, versions=[version]))
 
 
 @contextmanager
@@ -195,7 +197,8 @@ def claim_folder(out: Path, kind: FolderKind, inputs: Sequence[Path], run: RunKe
         record = _FolderRecord(format=RECORD_FORMAT, files=hashes)
         if run:
             record["run"] = run()
-        storage.write_json(scratch / kind.record, record)
+        if not kind.is_one_table:
+            storage.write_json(kind.record_of(scratch), record)
         drafts.folders.append(_FolderDraft(out, kind, inputs, scratch, record))
 
 
@@ -208,10 +211,9 @@ def _replace_all(drafts: _Drafts) -> None:
         if one.output.kind in (DECISIONS, EXCERPTS):
             out_of_git.ignore(one.target.parent, out_of_git.literal(one.target.name), [one.target.name])
     for folder in drafts.folders:
-        for pattern in folder.kind.rows:
-            out_of_git.ignore(folder.out.resolve(), pattern, list(_matching(folder.record["files"], [pattern])))
+        _ignore_rows(folder)
     for target, versions in records.items():
-        _write_record(target, versions)
+        _write_record(target, _FileRecord(format=RECORD_FORMAT, versions=versions))
 
     with ExitStack() as undo:
         # The largest goes last, since the last needs no way back.
@@ -221,7 +223,17 @@ def _replace_all(drafts: _Drafts) -> None:
                 _replace_file(one, undo if drafts.folders or one is not files_by_size[-1] else None)
         for folder, names in zip(drafts.folders, leftovers, strict=True):
             storage.move_in(folder.scratch, folder.out, names)
+            if folder.kind.is_one_table:
+                _write_record(folder.out, folder.record)
         undo.pop_all()
+
+
+def _ignore_rows(folder: _FolderDraft) -> None:
+    out = folder.out.resolve()
+    place, prefix = (out.parent, f"{out.name}/") if folder.kind.is_one_table else (out, "")
+    for pattern in folder.kind.rows:
+        names = [prefix + name for name in _matching(folder.record["files"], [pattern])]
+        out_of_git.ignore(place, out_of_git.literal(prefix) + pattern, names)
 
 
 def _record_of(path: Path) -> Path:
@@ -229,7 +241,7 @@ def _record_of(path: Path) -> Path:
     return target.parent / RECORDS / f"{storage.sha256(os.fsencode(target.name))[:16]}.json"
 
 
-def _write_record(path: Path, versions: list[_Version]) -> None:
+def _write_record(path: Path, content: storage.Versioned) -> None:
     """It is this copy's own: neither git nor a stage's dependency sees it."""
     record = _record_of(path)
     with suppress(FileExistsError):
@@ -240,7 +252,7 @@ def _write_record(path: Path, versions: list[_Version]) -> None:
     out_of_git.add_rules(record.with_name(".gitignore"), ["*"])
     if (project := stage_paths.project_around(record)) and stage_paths.is_read_by_a_stage(record):
         out_of_git.add_rules(project / ".dvcignore", [f"{RECORDS}/"])
-    storage.write_json(record, _FileRecord(format=RECORD_FORMAT, versions=versions))
+    storage.write_json(record, content)
 
 
 def _replace_file(new: _FileDraft, undo: ExitStack | None) -> None:
@@ -300,7 +312,7 @@ def _check_folder(new: _FolderDraft, force: bool) -> list[str]:
     """The names that the new files replace or clear away."""
     out, kind = new.out, new.kind
     earlier = _earlier_files(out, kind, new.record["files"], new.inputs, force)
-    record = _read_record(out / kind.record, _FolderRecord)
+    record = _read_record(kind.record_of(out), _FolderRecord)
     if force or not kind.are_decisions or _hashes_of_rows(record, kind) == _hashes_of_rows(new.record, kind):
         return earlier
     at_stake = next(_matching(earlier, kind.rows), None)
@@ -315,7 +327,7 @@ def _earlier_files(
     out: Path, kind: FolderKind, written: Iterable[str], inputs: Sequence[Path], force: bool
 ) -> list[str]:
     """The names of an earlier run's files, once it is sure that nothing else is in the way of the new ones."""
-    hashes = _read_record(out / kind.record, _FolderRecord)["files"]
+    hashes = _read_record(kind.record_of(out), _FolderRecord)["files"]
     inside = [name for name in hashes if not Path(name).is_absolute() and ".." not in Path(name).parts]
     earlier = {name for name in inside if (out / name).is_file() and storage.file_digest(out / name) == hashes[name]}
     present = (path.relative_to(out).as_posix() for pattern in kind.files for path in out.glob(pattern))

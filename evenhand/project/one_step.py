@@ -6,6 +6,7 @@ from evenhand.core.plugins import import_object
 from evenhand.core.progress import show_notes
 from evenhand.core.tracks import DATA, Track
 from evenhand.data.spec import load_spec
+from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 
 
@@ -27,6 +28,7 @@ def default_settings(track: Track) -> dict[str, object]:
     return dict(import_object(track.settings).model_construct().model_dump(mode="json"))
 
 
+@worded_for("file")
 def run_step(track: Track) -> None:
     from evenhand.project.pages import draw_track
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from evenhand import InputError
 from evenhand.core import ownership, storage
 from evenhand.core.ownership import DECISIONS, EXCERPTS, RECORDS, FolderKind, Output
+from evenhand.data.io.export import write_parts
 from tests.helpers import ROOT, audit_frame, evenhand, people
 
 
@@ -183,6 +184,13 @@ def test_training_is_not_lost_because_git_tracks_its_predictions(project, capsys
         git("add", "--force", "out/preds.csv")
     assert Path("out/preds.csv").read_text() == "2"
     assert "git rm --cached out/preds.csv" in capsys.readouterr().err
+
+
+def test_a_folder_of_parts_holds_nothing_else_and_stays_out_of_git(project):
+    for _ in range(2):
+        write_parts(Path("new/[scored]"), [people(5), people(5)], [], lambda: "one run")
+    assert storage.file_names(Path("new/[scored]")) == ["part-00000.parquet", "part-00001.parquet"]
+    assert added() == {"dvc.yaml"}
 
 
 def test_any_repository_gets_neither_rows_nor_the_record():

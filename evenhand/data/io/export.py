@@ -24,7 +24,7 @@ from evenhand.data.columns.texts import TEXT
 
 _PARTS = "part-" + "[0-9]" * 5 + "*.parquet"
 _PART_NAME = re.compile(r"part-\d{5,}\.parquet")
-_PARTS_FOLDER = ownership.FolderKind("parts", [_PARTS], rows=[_PARTS], are_decisions=True)
+_PARTS_FOLDER = ownership.FolderKind("parts", [_PARTS], rows=[_PARTS], are_decisions=True, is_one_table=True)
 _FORMULA = r"'*[-+=@]"
 _NUMBER = r"[-+]?\d[\d.,]*([eE][-+]?\d+)?%?"
 Frames = Iterable[pd.DataFrame]
