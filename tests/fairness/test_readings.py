@@ -75,7 +75,7 @@ def test_an_approval_rate_is_filled_from_the_other_end_too(judged):
     rows = pd.DataFrame({"sex": ["F", "M"] * 3000, "score": rng.random(6000)})
     rows.loc[(rows.sex == "F") & (rows.score < 0.3), "score"] = 0.4
     options = f"--score score --approval-rate 0.15 {RULE}"
-    assert doubt(judged(rows, options)) == ("which_is_good", 0)
+    assert doubt(judged(rows, options)) == ("which_is_good", near(0.016))
     assert judged(rows, f"{options} --favourable 1")["verdict"] == "pass"
 
 
