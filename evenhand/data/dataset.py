@@ -18,6 +18,7 @@ from evenhand.data.copies import Copies, fingerprints, identifier_columns, repea
 from evenhand.data.inputs import describe_inputs, read_features_to_store
 from evenhand.data.new_rows import options_set
 from evenhand.data.ranges import describe_ranges
+from evenhand.data.recurring import Roles, recurring_as_copies
 from evenhand.data.screening import screened
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
@@ -142,22 +143,33 @@ def build_dataset(
         inputs=describe_inputs(training_features, table, spec, dated),
         ranges=describe_ranges(training_features, None if people is None else people[dataset.mask("train")]),
         reading=options_set(spec),
-        copies=None if spec.person else _find_copies(table, dataset),
+        copies=None if spec.person else _find_copies(table, dataset, spec),
     )
     if left_out := [name for note in said.on_columns_left_out(table.notes) for name in note.fields["columns"]]:
         about["left_out"] = left_out
     return dataset.described(about)
 
 
-def _find_copies(table: Table, dataset: Dataset[Any]) -> Copies | None:
+def _find_copies(table: Table, dataset: Dataset[Any], spec: DatasetSpec) -> Copies | None:
     frames = (dataset.features, dataset.sensitive, dataset.outcomes)
     identifiers = [name for name in identifier_columns(table) if name not in dataset.sensitive]
     content = fingerprints(*(column for frame in frames for name, column in frame.items() if name not in identifiers))
     found = [repeated_identifier(repr(name), table.cells[name].astype(TEXT), content) for name in identifiers]
     copies = max(filter(None, [*found, repeated_throughout(content)]), default=None)
+    copies = copies or recurring_as_copies(table, _roles(table, dataset, spec))
     if copies:
         table.note(said.copies_across_splits(copies.evidence))
     return copies
+
+
+def _roles(table: Table, dataset: Dataset[Any], spec: DatasetSpec) -> Roles:
+    outcome = dataset.outcomes["label" if "label" in dataset.outcomes else spec.strata_column()]
+    return Roles(
+        groups={name: values.codes for name, values in dataset.attributes().items()},
+        group_columns=set(map(table.find, spec.sensitive)),
+        outcome=outcome.to_numpy() if pd.api.types.is_numeric_dtype(outcome) else pd.factorize(outcome)[0],
+        outcome_columns=set(map(table.find, spec.outcome_columns())),
+    )
 
 
 def _feature_names(table: Table, spec: DatasetSpec) -> list[str]:

@@ -41,16 +41,6 @@ def rows_by_code(codes: np.ndarray, count: int) -> list[np.ndarray]:
     return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
-def crossed(*columns: pd.Categorical | np.ndarray | None) -> pd.Categorical:
-    """A category for each combination. An array holds codes."""
-    codes = np.zeros(1, dtype=np.int64)
-    for column in columns:
-        if column is not None:
-            own = pd.factorize(column)[0]
-            codes = pd.factorize(codes * (own.max() + 1) + own)[0]
-    return pd.Categorical.from_codes(codes, pd.RangeIndex(codes.max() + 1))
-
-
 def rows_by_stratum(predictions: Predictions) -> dict[str | None, np.ndarray]:
     """Each stratum's row numbers. Without strata, all rows stand under None."""
     if (stratum := predictions.stratum) is None:

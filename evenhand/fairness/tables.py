@@ -17,10 +17,9 @@ from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.engine import examine
 from evenhand.fairness.incomplete import ROLES, lacking, without
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Columns, with_defaults
-from evenhand.fairness.inputs.copies import find_copies, telling_cells, with_copies_as_one
+from evenhand.fairness.inputs.copies import find_copies, telling_cells, who_recurs, with_copies_as_one
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
-from evenhand.fairness.inputs.recurring import Recurring, find_recurring
 from evenhand.fairness.inputs.rows import audited_rows, laid_out
 from evenhand.fairness.inputs.searching import read_searched
 from evenhand.fairness.metrics.catalogue import METRICS
@@ -81,15 +80,12 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
         predictions = _absent_from_either(predictions, earlier)
         earlier = _same_people(earlier, against, predictions, table)
 
-    @cache
-    def who_recurs() -> Recurring | None:
-        return None if groups.distinct_people else find_recurring(table, predictions, found, groups)
-
+    find_people = cache(partial(who_recurs, table, predictions, found, groups))
     # A copy would confirm whatever its original had suggested, to an alarm or to a search.
     distinct = predictions
     if copies and (columns.period or columns.search):
         distinct = with_copies_as_one(predictions, telling_cells(table, found.used(table, groups)))
-    elif (columns.period or columns.search) and (who := who_recurs()):
+    elif (columns.period or columns.search) and (who := find_people()):
         distinct = replace(predictions, person=who.person)
     audit, doubts = (examine_all_periods if columns.period else examine)(predictions, groups, earlier, copies, rule)
     if columns.period:
@@ -98,9 +94,9 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     if columns.search:
         audit = {**audit, **_search(table, found, groups, distinct, earlier)}
     doubts += doubts_about_counts(as_read, rows)
-    doubts += [recurring(who_recurs, predictions, groups, copies), *doubts_about_table(as_read, audit), *origin.doubts]
+    doubts += [recurring(find_people, predictions, groups, copies), *doubts_about_table(as_read, audit), *origin.doubts]
     audit = conclude(audit, doubts)
-    if groups.task == "regression" and not groups.show_small and (who := who_recurs()):
+    if groups.task == "regression" and not groups.show_small and (who := find_people()):
         audit = without_small_figures(audit, groups, replace(predictions, person=who.person))
     return as_report(audit, tables, columns, groups, origin, is_cut=as_read.is_cut)
 

@@ -367,3 +367,27 @@ def test_generated_populations_get_the_verdict_that_they_deserve(is_breach, leas
     found = verdicts(range(2 * len(FLAWS)), is_breach=is_breach)
     assert least <= (found["verdict"] == "pass").mean() <= most
     assert is_breach or (found["verdict"] != "fail").all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["train", "repair"])
+def test_training_and_repair_allow_for_people_who_recur(tmp_path, command):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"client": [f"C{one}" for one in range(120)], "sex": ["F", "M"] * 60})
+    rows = people.assign(skill=np.repeat(rng.normal(size=60), 2)).sample(12_000, replace=True, random_state=0)
+    rows = rows.assign(skill=rows.skill + rng.normal(0, 0.1, 12_000))
+    rows = rows.assign(y_true=1 * (rows.skill > 0), y_score=1 / (1 + np.exp(-3 * rows.skill)))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+
+    def status(is_stated):
+        out = tmp_path / f"out-{is_stated}"
+        if command == "repair":
+            options = ["--sensitive", "sex", "--features", "skill", "--favourable", 1, *shlex.split(RULE)]
+            stated = ["--distinct-people"] * is_stated
+            return evenhand("repair", "--pred", tmp_path / "rows.csv", *options, *stated, "--out", out)
+        data = {"path": "rows.csv", "label": "y_true", "sensitive": ["sex"], "features": ["skill"], "favourable": 1}
+        config = {"data": data, "audit": {"require": ["impact_ratio>=0.8"], "distinct_people": is_stated}}
+        (tmp_path / "train.json").write_text(json.dumps(config))
+        return evenhand("train", "--config", tmp_path / "train.json", "--out", out)
+
+    assert [status(False), status(True)] == [3, 0]

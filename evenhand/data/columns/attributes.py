@@ -67,3 +67,13 @@ def intersect(sensitive: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
     grouped = sensitive.groupby(list(sensitive), observed=True)
     names = grouped.size().index.to_frame().astype(TEXT).agg(" × ".join, axis=1)
     return grouped.ngroup().to_numpy(), names.tolist()
+
+
+def crossed(*columns: pd.Categorical | np.ndarray | None) -> pd.Categorical:
+    """A category for each combination. An array holds codes."""
+    codes = np.zeros(1, dtype=np.int64)
+    for column in columns:
+        if column is not None:
+            own = pd.factorize(column)[0]
+            codes = pd.factorize(codes * (own.max() + 1) + own)[0]
+    return pd.Categorical.from_codes(codes, pd.RangeIndex(codes.max() + 1))

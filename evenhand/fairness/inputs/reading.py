@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.attributes import Regrouping, intersect, read_attributes
+from evenhand.data.columns.attributes import Regrouping, crossed, intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.labels import refuse_absent
@@ -33,7 +33,7 @@ from evenhand.fairness.inputs.stages import read_funnel
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Words
 from evenhand.fairness.settings import Groups, QuotaPer
-from evenhand.fairness.slicing import crossed, rows_by_code
+from evenhand.fairness.slicing import rows_by_code
 from evenhand.messages.audits import no_decisions
 
 NO_ATTRIBUTES = "name the sensitive columns, with --sensitive or under `sensitive` in a groups file."

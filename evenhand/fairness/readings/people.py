@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from evenhand.data.copies import Copies
+from evenhand.data.recurring import Recurring
 from evenhand.fairness.checks import passes_with_fewer_rows
-from evenhand.fairness.inputs.recurring import Recurring
 from evenhand.fairness.judging import Case
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import rejudge

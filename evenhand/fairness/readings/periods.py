@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evenhand.core.errors import InputError
+from evenhand.data.columns.attributes import crossed
 from evenhand.fairness.checks import fails, is_within
 from evenhand.fairness.contrasts.least_squares import banded
 from evenhand.fairness.incomplete import lacking
@@ -13,7 +14,6 @@ from evenhand.fairness.readings.heterogeneity import BANDS, FALSE_DIFFERENCES, i
 from evenhand.fairness.readings.rejudging import finding_of, measure_for, needs_of
 from evenhand.fairness.readings.strata import within_each
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.slicing import crossed
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
 

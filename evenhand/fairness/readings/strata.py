@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from evenhand.data.columns.attributes import crossed
 from evenhand.fairness.checks import is_within
 from evenhand.fairness.contrasts.judged import contrasted, rule_averaged
 from evenhand.fairness.contrasts.least_squares import banded
@@ -20,7 +21,7 @@ from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import crossed, slice_name
+from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.stats.averages import slice_terms
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages import doubts

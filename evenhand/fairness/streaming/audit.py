@@ -17,8 +17,8 @@ from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.engine import examine
 from evenhand.fairness.inputs.columns import Columns, with_defaults
+from evenhand.fairness.inputs.copies import who_recurs
 from evenhand.fairness.inputs.reading import read_people, read_predictions
-from evenhand.fairness.inputs.recurring import find_recurring
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.table import AsRead, doubts_about_table
 from evenhand.fairness.results import Report, RequirementResult
@@ -127,7 +127,7 @@ def _recurring(chunks: list[Chunk], first: Table, columns: Columns, groups: Grou
             people = read_people(replace(rows, notes=[]), columns, groups)
         except InputError:
             return
-        if who := find_recurring(rows, people, columns, groups):
+        if who := who_recurs(rows, people, columns, groups):
             yield people_recur(who.column, None, Finding()) if who.column else rows_are_copied(None, Finding())
 
     return Doubt(test)

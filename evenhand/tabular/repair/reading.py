@@ -12,12 +12,13 @@ from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.copies import Copies, identifier_columns
 from evenhand.data.inputs import read_features_to_store
+from evenhand.data.recurring import recurring_as_copies
 from evenhand.data.screening import screened
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
-from evenhand.fairness.inputs.copies import find_copies
+from evenhand.fairness.inputs.copies import find_copies, roles_in
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
@@ -86,7 +87,11 @@ def read_scored(table: Table, columns: Columns, groups: Groups, features: list[s
         are_listed = features is not None
         frame, dated = read_features_to_store(table, names, groups, coded, predictions.person, are_listed=are_listed)
         _note_giveaways(table, frame, predictions)
-    copies = find_copies(table, predictions, used)
+    copies = None
+    if predictions.person is None and not groups.distinct_people:
+        copies = find_copies(table, predictions, used)
+        if not copies and (copies := recurring_as_copies(table, roles_in(table, predictions, found, groups))):
+            table.note(said.copies_across_splits(copies.evidence))
     return Scored(table, found, groups, predictions, copies, label, scores, score_columns, list(classes), frame, dated)
 
 
