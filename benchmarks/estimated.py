@@ -74,7 +74,7 @@ class World:
         counted = everyone[everyone["label"] == 1] if self.metric == "tpr" else everyone
         return counted.groupby("group")["outcome"].mean().to_numpy()
 
-    def audited(self, frame: pd.DataFrame, bound: float) -> dict[str, Any]:
+    def audited(self, frame: pd.DataFrame, bound: float, *, is_trusted: bool = True) -> dict[str, Any]:
         names = [f"g{index}" for index in range(len(self.mixture))]
         options: dict[str, Any] = {
             "estimated": {"race": frame[names]},
@@ -82,11 +82,12 @@ class World:
             "sample_weight": frame["weight"] if self.is_weighted else None,
             "person": frame["person"] if self.rows_a_person > 1 else None,
             "require": f"{self.metric}_ratio>={bound:.6f}",
+            "trust_estimates": is_trusted,
         }
         if self.metric == "mean_outcome":
             return audit(frame["outcome"], task="regression", **options)
         label = frame["label"] if self.metric == "tpr" or self.labelled else None
-        return audit(label, frame["outcome"], drop_incomplete=True, **options)
+        return audit(label, frame["outcome"], drop_incomplete=True, missing_at_random=True, **options)
 
 
 class Outcome(NamedTuple):
@@ -97,6 +98,7 @@ class Outcome(NamedTuple):
     least_coverage: float
     passes: float
     fails: float
+    passes_untrusted: float
 
 
 def simulate(world: World, trials: int) -> Outcome:
@@ -104,9 +106,10 @@ def simulate(world: World, trials: int) -> Outcome:
     truth = world.truth()
     ratio = truth.min() / truth.max()
     rng = np.random.default_rng(1)
-    covers, estimates, verdicts = [], [], []
+    covers, estimates, verdicts, untrusted = [], [], [], 0
     for _ in range(trials):
-        report = world.audited(world.draw(rng, world.rows), ratio)
+        report = world.audited(frame := world.draw(rng, world.rows), ratio)
+        untrusted += report["verdict"] == "pass" == world.audited(frame, ratio, is_trusted=False)["verdict"]
 
         def finest(summary: dict[str, Any], by: list[str] = report["sensitive"]) -> dict[str, Any]:
             return next(gap for gap in summary["gaps"] if gap["by"] == by and gap["metric"] == world.metric)
@@ -118,7 +121,9 @@ def simulate(world: World, trials: int) -> Outcome:
         estimates.append({name: finest(one, ["race"])["ratio"]["value"] for name, one in report["estimates"].items()})
         verdicts.append(report["verdict"])
     shares = (verdicts.count(verdict) / trials for verdict in ("pass", "fail"))
-    return Outcome(ratio, pd.DataFrame(estimates).mean().to_dict(), np.mean(covers, axis=0).min(), *shares)
+    return Outcome(
+        ratio, pd.DataFrame(estimates).mean().to_dict(), np.mean(covers, axis=0).min(), *shares, untrusted / trials
+    )
 
 
 AS_ASSUMED = {
@@ -161,11 +166,13 @@ def _table(worlds: dict[str, World]) -> Callable[[], None]:
                 name,
                 f"{one.truth:.2f}",
                 *(f"{one.estimates[key]:.2f}" if key in one.estimates else "" for key in estimators),
-                *(f"{share:.1%}" for share in (one.least_coverage, one.passes, one.fails)),
+                *(f"{share:.1%}" for share in (one.least_coverage, one.passes_untrusted, one.passes, one.fails)),
             ]
             for name, one in zip(worlds, outcomes, strict=True)
         )
-        print_table(["setting", "true ratio", *estimators, "least coverage", "wrong pass", "wrong fail"], rows)
+        print_table(
+            ["setting", "true ratio", *estimators, "least coverage", "wrong pass", "if trusted", "wrong fail"], rows
+        )
 
     return show
 

@@ -66,7 +66,7 @@ class Setting:
         if "adjusted" in self.rule:
             (gap,) = report["adjusted"]
             if "_ratio" in self.rule:
-                return {"ratio": {end: 1 + value / 100 for end, value in gap["percent"].items()}}
+                return {"ratio": gap["ratio"]}
             return {"gap": gap["difference"], **gap["explained"]}
         first, second = report["slices"]
         test = first["against_reference"][self.metric]
@@ -272,7 +272,7 @@ SETTINGS = {
     "adjusted, σ 0.5, 30 and 30": _gap(graded(0.5, 30, 30, "pay"), "mean_outcome", "adjusted"),
     "adjusted, σ 1, 30 and 500": _gap(graded(1, 30, 500, "pay"), "mean_outcome", "adjusted"),
     "adjusted, σ 0.5, 1,000 and 1,000": _gap(graded(0.5, 1000, 1000, "pay"), "mean_outcome", "adjusted"),
-    "adjusted, log scale, 30 and 500": _ratio(graded(1, 30, 500, "pay"), "mean_outcome", "adjusted"),
+    "adjusted ratio, 30 and 500": _ratio(graded(1, 30, 500, "pay"), "mean_outcome", "adjusted"),
     "adjusted, 30 and 30 people, 5 rows each": _gap(graded(0.5, 30, 30, "people"), "mean_outcome", "adjusted"),
     "adjusted, yes or no, 30 and 300": _gap(graded(0, 30, 300, "decisions"), "selection_rate", "adjusted"),
     "pooled, 4 strata of 15": _ratio(stratified(4, 15, 0.4), "selection_rate", "pooled"),

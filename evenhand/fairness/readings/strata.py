@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from evenhand.data.columns.attributes import crossed
 from evenhand.fairness.checks import is_within
@@ -23,6 +24,7 @@ from evenhand.fairness.scopes import Scope
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.stats.averages import slice_terms
+from evenhand.fairness.stats.deciding import deciding_interval
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
@@ -48,19 +50,43 @@ def within_lists(case: Case) -> Iterator[Notice]:
 
 
 def within_each(case: Case, unit: str) -> Outcome:
-    """The rule, with groups compared only inside each value of this field of the predictions, and that pooled."""
+    """The rule, with groups compared only inside each value of this field of the predictions, and that pooled.
+
+    Where the groups are spread over the values as if by chance, the total is as true and more precise. The pooled
+    figure then counts only if it is beyond the bound.
+    """
     rule = case.rule._replace(basis="pooled") if case.rule.basis == "raw" else case.rule
     compared = []
     for scope, comparisons in case.compared:
-        people, units = scope.people, getattr(scope.people, unit)
-        if can_be_contrasted(rule, scope, comparisons.measured):
-            if rule.basis == "pooled":
-                people = replace(people, stratum=crossed(people.stratum, units))
-            elif len(pd.unique(units)) <= MOST_CROSSED:
-                people = replace(people, adjusting=people.adjusting | {f"({unit})": crossed(units)})
-            found = contrasted(rule, comparisons.measured, Contrasts(people, scope.settings), scope.settings)
+        people, units, measured = scope.people, getattr(scope.people, unit), comparisons.measured
+        if not can_be_contrasted(rule, scope, measured):
+            continue
+        cells = crossed(people.stratum if rule.basis == "pooled" else None, units)
+        if rule.basis == "pooled":
+            people = replace(people, stratum=cells)
+        elif len(cells.categories) <= MOST_CROSSED:
+            people = replace(people, adjusting=people.adjusting | {f"({unit})": cells})
+        found = contrasted(rule, measured, Contrasts(people, scope.settings), scope.settings)
+        value = deciding_interval(found.parts, scope.settings.alpha, scope.settings.alpha, is_ratio=rule.is_ratio)[
+            "value"
+        ]
+        is_uneven = _is_uneven(_sizes(people, contrasts_of(scope).rows(measured), cells.codes))
+        if is_uneven or (value is not None and not is_within(rule, value)):
             compared.append((scope, found))
     return outcome_of(rule, compared) if compared else PASSED
+
+
+def _sizes(people: Predictions, slices: list[np.ndarray], cells: np.ndarray) -> np.ndarray:
+    """Each slice's rows in each cell."""
+    return np.array([np.bincount(cells[rows], people.sizes[rows], int(cells.max()) + 1) for rows in slices])
+
+
+def _is_uneven(sizes: np.ndarray) -> bool:
+    """By Pearson's chi-squared, at a level that errs toward yes."""
+    sizes = sizes[:, sizes.any(axis=0)]
+    expected = np.outer(sizes.sum(axis=1), sizes.sum(axis=0)) / sizes.sum()
+    freedom = (sizes.shape[0] - 1) * (sizes.shape[1] - 1)
+    return bool(((sizes - expected) ** 2 / expected).sum() > special.chdtri(max(freedom, 1), UNEVEN))
 
 
 def interactions(case: Case) -> Iterator[Notice]:
@@ -116,7 +142,7 @@ def _alone(
     people: Predictions, slices: list[np.ndarray], cells: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Marks the rows in cells of one slice. For each slice, their share, and that share beyond what chance gives."""
-    sizes = np.array([np.bincount(cells[rows], people.sizes[rows], cells.max() + 1) for rows in slices])
+    sizes = _sizes(people, slices, cells)
     is_lonely, totals, own = (sizes > 0).sum(axis=0) == 1, sizes.sum(axis=0), sizes.sum(axis=1)
     share = sizes @ is_lonely / own
     by_chance = (own / own.sum())[:, None] ** totals @ totals / own
