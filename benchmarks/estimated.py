@@ -120,9 +120,14 @@ def simulate(world: World, trials: int) -> Outcome:
         covers.append([found["value"] is None or found["low"] <= true <= found["high"] for found, true in pairs])
         estimates.append({name: finest(one, ["race"])["ratio"]["value"] for name, one in report["estimates"].items()})
         verdicts.append(report["verdict"])
-    shares = (verdicts.count(verdict) / trials for verdict in ("pass", "fail"))
+    passes, fails = (verdicts.count(verdict) / trials for verdict in ("pass", "fail"))
     return Outcome(
-        ratio, pd.DataFrame(estimates).mean().to_dict(), np.mean(covers, axis=0).min(), *shares, untrusted / trials
+        ratio,
+        pd.DataFrame(estimates).mean().to_dict(),
+        np.mean(covers, axis=0).min(),
+        passes,
+        fails,
+        untrusted / trials,
     )
 
 

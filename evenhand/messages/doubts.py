@@ -296,6 +296,15 @@ def columns_interact(columns: list[str], found: Finding) -> Worded:
     )
 
 
+@_doubt
+def rows_not_adjusted(columns: list[str], rows: int, found: Finding) -> Worded:
+    return (
+        f"Without the {rows:,} rows that have no value of {listing(columns)}, {_it_is(found)}.",
+        Remedy("the rule need not cover them", "filter", f"{columns[0]}!="),
+        Remedy("they are alike in it", "adjustment", "curve"),
+    )
+
+
 # Estimated groups
 
 _TRUSTED = Remedy("you vouch for what the estimates assume", "trust_estimates")

@@ -302,6 +302,15 @@ def test_columns_that_interact_give_no_wrong_verdict(judged, gap, added_up):
     assert judged(rows, f"{options} --adjustment curve")["verdict"] == added_up
 
 
+def test_rows_that_lack_an_adjusting_number_give_no_fail_by_themselves(judged):
+    rows, options = salaries(0), f"{PAY} --adjust-for years --require 'mean_outcome=1000 adjusted'"
+    rows["years"] = rows.years.mask(abs(rows.years - 22) > np.where(rows.sex == "F", 4, 10))
+    kind, gap = doubt(judged(rows, options))
+    assert (kind, gap) == ("rows_not_adjusted", near(0, 400))
+    assert judged(rows, f"{options} --filter years!=")["verdict"] == "pass"
+    assert judged(rows, f"{options} --adjustment curve")["verdict"] == "fail"
+
+
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6))
 def test_the_bound_on_an_estimated_groups_mean_is_the_linear_programmes(seed):

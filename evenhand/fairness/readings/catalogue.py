@@ -26,7 +26,7 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         (dropped.at_their_worst, PASSES),
         (strata.never_compared, PASSES),
         (heterogeneity.averaged_away, PASSES),
-        (strata.interactions, DECIDED),
+        (strata.other_adjustments, DECIDED),
         (strata.within_lists, PASSES),
         (periods.hidden_in_time, PASSES),
     ]

@@ -32,6 +32,8 @@ from evenhand.messages.notice import Notice
 # Beyond what chance leaves alone: with the first share of a slice, they count as they fared; with the second, no pass.
 MANY_ALONE, MOST_ALONE = 0.1, 0.5
 ROWS_A_COEFFICIENT, MOST_CROSSED, MOST_BANDS = 20, 300, 8
+# The level at which groups are taken to be spread unevenly.
+UNEVEN = 0.1
 
 
 def can_be_contrasted(rule: Rule, scope: Scope, measured: Measured) -> bool:
@@ -89,13 +91,29 @@ def _is_uneven(sizes: np.ndarray) -> bool:
     return bool(((sizes - expected) ** 2 / expected).sum() > special.chdtri(max(freedom, 1), UNEVEN))
 
 
-def interactions(case: Case) -> Iterator[Notice]:
-    """An adjustment adds up its columns' effects, though experience may be worth more in one grade than in another."""
-    if case.rule.basis == "adjusted" and (people := with_interactions(case.people, case.settings)) is not case.people:
-        verdict, found = rejudge(case.result, people, case.settings)
-        is_contradicted = bool(found) and is_within(case.rule, found["value"])
-        if verdict != case.result["verdict"] and (case.result["verdict"] == "pass" or is_contradicted):
-            yield doubts.columns_interact(list(case.people.adjusting), found)
+def other_adjustments(case: Case) -> Iterator[Notice]:
+    """Experience may be worth more in one grade than in another, and rows that lack a number are not alike in it."""
+    if case.rule.basis != "adjusted" or case.settings.adjustment:
+        return
+    people = case.people
+    crossing = with_interactions(people, case.settings)
+    if crossing is not people and (found := _overturned(case, crossing)) is not None:
+        yield doubts.columns_interact(list(people.adjusting), found)
+    blanks = {name: np.isnan(one) for name, one in people.adjusting.items() if isinstance(one, np.ndarray)}
+    is_blank = np.any([np.zeros(len(people), dtype=bool), *blanks.values()], axis=0)
+    if FEWEST_CASES <= (rows := people.size(np.flatnonzero(is_blank))) < people.size():
+        found = _overturned(case, people.selecting(~is_blank))
+        if found is not None:
+            yield doubts.rows_not_adjusted([name for name, one in blanks.items() if one.any()], rows, found)
+
+
+def _overturned(case: Case, people: Predictions) -> doubts.Finding | None:
+    """A fail is overturned only by a figure within the bound, and not by a wider interval."""
+    verdict, found = rejudge(case.result, people, case.settings)
+    is_contradicted = bool(found) and is_within(case.rule, found["value"])
+    return (
+        found if verdict != case.result["verdict"] and (case.result["verdict"] == "pass" or is_contradicted) else None
+    )
 
 
 def with_interactions(people: Predictions, settings: AuditSettings) -> Predictions:

@@ -25,7 +25,7 @@ def can_be_mitigated(audit: Audit) -> bool:
 
 class Python(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
-        if key in ("decision", "weight", "count", "person"):
+        if key in ("decision", "weight", "count", "person", "filter"):
             return None
         written = "columns" if value == "COLUMN" else repr(as_setting(key, value))
         return Command(f"evenhand.audit(..., {key}={written})")
