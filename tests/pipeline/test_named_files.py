@@ -8,6 +8,7 @@ import yaml
 
 from evenhand.core.errors import InputError
 from evenhand.core.tracks import TRACKS
+from evenhand.messages.notice import option
 from evenhand.project import definition
 from evenhand.project.dependencies import update_dependencies
 from evenhand.project.named_files import FINDERS
@@ -136,3 +137,10 @@ def test_check_drops_a_file_that_has_moved(project):
 @pytest.mark.parametrize("stage", FINDERS)
 def test_a_stage_lists_its_files_before_anything_else(stage):
     assert f'def main() -> None:\n    declare_inputs("{stage}")' in (ROOT / f"stages/{stage}.py").read_text()
+
+
+def test_a_stage_names_settings_as_a_file_has_them(project, monkeypatch):
+    named = []
+    monkeypatch.setattr("evenhand.project.dependencies.update_dependencies", lambda: named.append(option("top_k", 5)))
+    assert evenhand("stage", "check") == 0
+    assert named == ["`top_k: 5`"]
