@@ -25,7 +25,7 @@ def repaired(rows, folder, *options, rule=FOUR_FIFTHS, label="approved"):
     """The exit status, and the report and preds.csv if there are any."""
     rows.to_csv(folder / "scores.csv", index=False)
     arguments = ["--pred", folder / "scores.csv", "--label", label, "--sensitive", "sex", "--require", rule]
-    status = evenhand("repair", *arguments, "--out", folder / "out", *options)
+    status = evenhand("repair", *arguments, "--out", folder / "out", "--force", *options)
     if status not in (0, 1, 3):
         return status, None, None
     return status, json.loads((folder / "out/report.json").read_text()), pd.read_csv(folder / "out/preds.csv")

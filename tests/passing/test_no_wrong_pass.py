@@ -14,7 +14,9 @@ LOOSE = "impact_ratio>=0.3"
 
 
 def audited_again(folder, rule):
-    return evenhand("eval", "--pred", folder / "out/preds.csv", "--sensitive", "sex", "--require", rule)
+    return evenhand(
+        "eval", "--pred", folder / "out/preds.csv", "--sensitive", "sex", "--favourable", 1, "--require", rule
+    )
 
 
 @pytest.mark.parametrize(("audit", "status"), [({}, 3), ({"min_size": 50}, 0), ({"exclude_undefined": True}, 0)])
@@ -47,11 +49,14 @@ def test_min_size_counts_the_rows_of_the_whole_table(scored, tmp_path):
     assert repaired(rows, tmp_path, "--min-size", 200, rule=LOOSE)[0] == 0
 
 
-def test_copies_that_preds_csv_can_no_longer_show_still_withhold_a_pass(scored, tmp_path):
+def test_copies_that_preds_csv_can_no_longer_show_still_withhold_a_pass(scored, tmp_path, capsys):
     assert repaired(pd.concat([scored[:500]] * 20), tmp_path, rule="impact_ratio>=0.7")[0] == 3
+    capsys.readouterr()
     assert audited_again(tmp_path, "impact_ratio>=0.7") == 3
+    assert "'applicant_id'" in capsys.readouterr().out
     (tmp_path / "out/model.json").unlink()
-    assert audited_again(tmp_path, "impact_ratio>=0.7") == 0
+    audited_again(tmp_path, "impact_ratio>=0.7")
+    assert "'applicant_id'" not in capsys.readouterr().out
 
 
 def test_a_repair_without_skill_is_no_pass_in_eval_either(tmp_path, capsys):

@@ -31,10 +31,8 @@ def test_it_passes_and_predict_and_eval_give_what_was_judged(options, scored, tm
     again = predicted(tmp_path / "out", new, tmp_path)
     assert again.y_pred.tolist() == preds.y_pred.tolist() == load_model(tmp_path / "out").predict(new).tolist()
     np.testing.assert_allclose(again[["y_score", "original_y_score"]], preds[["y_score", "original_y_score"]])
-    assert (
-        evenhand("eval", "--pred", tmp_path / "out/preds.csv", "--sensitive", "sex", "--require", "impact_ratio>=0.8")
-        == 0
-    )
+    judging = "--sensitive", "sex", "--favourable", 1, "--require", "impact_ratio>=0.8"
+    assert evenhand("eval", "--pred", tmp_path / "out/preds.csv", *judging) == 0
 
 
 def test_with_the_attribute_it_is_as_accurate_as_the_best_pair_of_thresholds(scored, tmp_path):

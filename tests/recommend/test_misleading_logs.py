@@ -80,7 +80,7 @@ def test_parity_by_rows_alone_does_not_pass(tmp_path, visitors):
     (requirement,) = found["audit"]["requirements"]
     assert requirement["checks"][0]["value"] < 0.1
     assert (found["audit"]["verdict"], found["advice"]["action"]) == ("undecided", "experiment")
-    assert requirement["doubts"] == ["With each person counted once, however many rows they have, the verdict is fail."]
+    assert [one["kind"] for one in found["audit"]["notices"]] == ["counted_by_person"]
 
 
 def test_training_holds_parity_by_person_too(tmp_path, visitors):

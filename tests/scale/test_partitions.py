@@ -179,7 +179,7 @@ def test_reweighting_on_partitions_fits_scikit_learns_model_on_every_training_ro
             evenhand("predict", "--model", tmp_path / "out", "--csv", tmp_path / "parts", "--out", tmp_path / out, *ONE)
             == 0
         )
-    in_parts = pd.concat(map(pd.read_parquet, sorted((tmp_path / "scored").iterdir())), ignore_index=True)
+    in_parts = pd.concat(map(pd.read_parquet, sorted((tmp_path / "scored").glob("*.parquet"))), ignore_index=True)
     for scored in (in_parts, pd.read_csv(tmp_path / "scored.csv")):
         np.testing.assert_allclose(scored.y_score[test.index], preds.y_score)
 

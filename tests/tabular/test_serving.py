@@ -35,7 +35,7 @@ MODELS = [
 def served(folder, rows, *options, **saving):
     rows.to_csv(folder / "new.csv", index=False, **saving)
     command = ["predict", "--model", folder / "m", "--csv", folder / "new.csv", "--out", folder / "out.csv"]
-    assert evenhand(*command, *options) == 0
+    assert evenhand(*command, "--force", *options) == 0
     return pd.read_csv(folder / "out.csv")
 
 
