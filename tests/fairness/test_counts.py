@@ -39,7 +39,7 @@ def test_counts_give_the_report_of_the_expanded_rows(case, seed):
     expanded = rows.loc[rows.index.repeat(rows.n)].reset_index(drop=True)
     rules = ["fpr=0.3", "impact_ratio>=0.6"]
     counted = audit_frame(rows, ["sex"], count=rows.n, require=rules, **OPTIONS[case](rows))
-    whole = audit_frame(expanded, ["sex"], require=rules, **OPTIONS[case](expanded))
+    whole = audit_frame(expanded, ["sex"], require=rules, distinct_people=case != "people", **OPTIONS[case](expanded))
     assert figures(counted) == pytest.approx(figures(whole), abs=1e-6)
 
 

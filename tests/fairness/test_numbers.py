@@ -108,7 +108,7 @@ def test_counts_give_the_report_of_the_expanded_rows(design):
         options |= {} if design == "plain" else {design: frame[design]}
         return numbers(frame, against={"y_score": frame.y_score * 0.9}, require="mae=5000", **options)
 
-    assert figures(report(rows, count=rows.n)) == about(report(expanded))
+    assert figures(report(rows, count=rows.n)) == about(report(expanded, distinct_people=design != "person"))
 
 
 def test_a_better_model_shows_as_a_paired_change():

@@ -170,7 +170,7 @@ def test_the_command_writes_every_document_and_exits_with_the_verdict(tmp_path, 
         card.write("## Intended use\n")
     for wrong, message in [
         (["--card", "card.md"], "it was edited"),
-        (["--memo", "page.html"], "not an earlier output"),
+        (["--memo", "page.html"], "an output of another kind"),
         (["--memo", "memo.pdf"], "End its name in .html"),
         (["--memo", "m.html", "--date", "3/4/25"], "year-month-day"),
         (["--author", "Risk team"], "Name one"),

@@ -68,7 +68,7 @@ class CommandLine(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
         if key not in (_AGAIN[self.command] or [key]):
             return None
-        kept = self.options.get(key, []) if key in ("require", "exclude") else []
+        kept = self.options.get(key, []) if key in ("require", "exclude", "filter") else []
         return self._with({key: [] if value is True else [*kept, str(value)]})
 
     def on_new_rows(self) -> Command:
