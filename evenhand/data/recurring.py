@@ -73,13 +73,14 @@ def find_recurring(table: Table, roles: Roles) -> Recurring | None:
     coded = {name: one for name, one in coded.items() if one.codes.max() + 1 < size}
 
     cells, taken = sample.cells, {*roles.outcome_columns, *roles.used}
-    found = [
-        Recurring(name, _coded(table.cells[name]).people)
-        for name, one in coded.items()
-        if name not in taken and _may_identify(name) and _fixes(one.people, cells, MOST_SLIPS, repeated=FEWEST)
-    ]
-    if identified := [one for one in found if _effective(one.person) >= FEWEST]:
-        return min(identified, key=lambda one: _effective(one.person))
+    found = []
+    for name, one in coded.items():
+        fewest = 2 if _names_a_person(name) else FEWEST
+        if name not in taken and _may_identify(name) and _fixes(one.people, cells, MOST_SLIPS, repeated=fewest):
+            person = _coded(table.cells[name]).people
+            found += [Recurring(name, person)] if _effective(person) >= fewest else []
+    if found:
+        return min(found, key=lambda one: _effective(one.person))
 
     shared = {name: one.codes for name, one in coded.items() if not _gives_a_group_away(one.codes, sample)}
     whole = _together(shared, size)
@@ -117,6 +118,12 @@ def _coded(column: pd.Series) -> _Coded:
     """A cell that holds a list is taken by its text."""
     codes, values = pd.factorize(column.astype(TEXT) if column.dtype == object else column, use_na_sentinel=False)
     return _Coded(codes, np.asarray(pd.isna(values) | values.isin([""]), dtype=bool)[codes])
+
+
+def _names_a_person(name: str) -> bool:
+    """Such as `employee`, `customer_no` or `id`. Any other column with few values is more likely a title or a team."""
+    said = set(vocabulary.words(name))
+    return bool(said) and said <= vocabulary.PEOPLE | _NUMBERING
 
 
 def _may_identify(name: str) -> bool:

@@ -25,10 +25,9 @@ _NAMED_LIKE_AN_ID = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|nr|no|number|ref|index|row)\W*$|^id[\W_])|[a-z](Id|ID)$"
 )
 _PLAINLY_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|ssn)$)|[a-z](Id|ID)$")
-_WHOSE = "applicant borrower candidate client contact customer driver employee member patient person student user"
 # For a column's key, which has no spaces or capitals.
 _PERSONAL_DETAIL = re.compile(
-    rf"({'|'.join(_WHOSE.split())}|home|work)?((first|last|full|given|family|middle|maiden|sur|fore|nick|vor|nach|f|l)?"
+    rf"({'|'.join(sorted(vocabulary.PEOPLE))}|home|work)?((first|last|full|given|family|middle|maiden|sur|fore|nick|vor|nach|f|l)?"
     r"name|login|e?mail(address)?|(tele|cell|mobile)?phone|mobile|(street|ip|postal)?address|street|ssn|"
     r"socialsecurity|nationalinsurance|nino|passport|iban|licen[cs]eplate|apellidos?|prenom)(number|no|nr)?\d?"
 )
@@ -97,8 +96,8 @@ _PROTECTED = {
 # Many models may lawfully use these, so only a new project leaves them out.
 OFTEN_LAWFUL = ("age", "marital status")
 _QUALIFIERS = (
-    f"{_WHOSE} application at band bracket cat category code color colour country date flag group grp has in is of "
-    "over range reported self status tone under worker year years yrs"
+    f"{' '.join(vocabulary.PEOPLE)} application at band bracket cat category code color colour country date flag group "
+    "grp has in is of over range reported self status tone under year years yrs"
 )
 # A figure about a place is at most a proxy.
 _OF_A_PLACE = {"pct", "percent", "percentage", "share", "rate", "ratio", "gap"}
@@ -133,7 +132,7 @@ def is_identifier(table: Table, name: str) -> bool:
     if (parsed := parse_if_numeric(table, name)) is None:
         return True
     is_whole = not (parsed.values[~np.isnan(parsed.values)] % 1).any()
-    is_named = _NAMED_LIKE_AN_ID.search(name) or column_key(name) in _WHOSE.split()
+    is_named = _NAMED_LIKE_AN_ID.search(name) or column_key(name) in vocabulary.PEOPLE
     return bool(is_whole and is_named and not is_quantity)
 
 

@@ -28,6 +28,7 @@ FOR_AUDITS_ONLY = (
     "query",
     "stages",
     "totals",
+    "quota_per",
     "adjust_for",
     "categorical",
     "search",

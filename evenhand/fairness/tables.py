@@ -103,7 +103,8 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
 
 def read_again(table: Table, columns: Columns, groups: Groups) -> Predictions:
     """Under another reading, whose notes are not kept."""
-    table, groups, _ = audited_rows(replace(table, notes=[]), columns, groups)
+    options = table.options.model_copy(update={"missing": groups.missing})
+    table, groups, _ = audited_rows(replace(table, notes=[], options=options), columns, groups)
     table = _counted(table, columns, groups)
     return read_predictions(table, with_defaults(table, columns, groups), groups)[0]
 

@@ -13,7 +13,7 @@ P = ParamSpec("P")
 
 
 class Finding(TypedDict, total=False):
-    """A rule's figure under another reading, and `where` it is. It is empty if the reading gives no figure."""
+    """A rule's figure under another reading, and `where` it is. It may lack its interval, or be empty."""
 
     value: float
     low: float
@@ -53,6 +53,8 @@ def remedies(notice: StoredNotice) -> list[Remedy]:
 def _it_is(found: Finding) -> str:
     if not found:
         return "these rows can't show that the rule is met"
+    if "low" not in found:
+        return f"it reaches about {number(found['value'])} {found['where']}"
     ends = found["value"], found["low"], found["high"]
     value, low, high = (number(end, digits=decimals(*ends)) for end in ends)
     return f"it is {value} ({low} to {high}) {found['where']}"
@@ -220,6 +222,15 @@ def dropped_rows_may_differ(rows: int, lacking: list[str], found: Finding) -> Wo
 
 
 @_doubt
+def may_be_waiting(column: str, value: str, found: Finding) -> Worded:
+    return (
+        f"{value!r} in {column!r} was taken for a final no, but if those people have no result yet, {_it_is(found)}. "
+        "If it is final, join it to another value with `merge` in a groups file.",
+        Remedy("the rule need not cover them", "filter", f"{column}!={value}"),
+    )
+
+
+@_doubt
 def dropping_helped(rows: int, needs: list[str], found: Finding) -> Worded:
     return (
         f"On all {rows:,} rows that have a {' and a '.join(needs)}, which is all this rule needs, {_it_is(found)}.",
@@ -250,10 +261,10 @@ def strata_fail(strata: list[str], found: Finding) -> Worded:
 
 
 @_doubt
-def gap_varies(across: str, pair: list[str], is_ratio: bool, worst: float) -> Worded:
+def gap_varies(across: str, found: Finding) -> Worded:
     return (
-        f"The {'ratio' if is_ratio else 'gap'} between {' and '.join(pair)} surely differs by {across}, and reaches "
-        f"{number(worst)}, which one figure averages away. Judge each part by itself, with {option('within')}.",
+        f"The gap surely differs by {across}, which one figure averages away: {_it_is(found)}. To judge each part by "
+        f"itself, name it with {option('within')}, and leave 'pooled' or 'adjusted' out of the rule.",
     )
 
 
@@ -261,7 +272,7 @@ def gap_varies(across: str, pair: list[str], is_ratio: bool, worst: float) -> Wo
 def never_compared(group: str, share: float, place: str, found: Finding) -> Worded:
     """`place` is what they would have to share with another group, such as a stratum."""
     figure = f" Counted as they fared, {_it_is(found)}." if found else ""
-    return f"{share:.0%} of {group} were never compared: no other group is in their {place}.{figure}", _WITHOUT_THEM
+    return f"{share:.0%} of {group} were never compared: hardly anyone else is in their {place}.{figure}", _WITHOUT_THEM
 
 
 @_doubt

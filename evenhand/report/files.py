@@ -14,6 +14,7 @@ from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.results import Report
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import DECISION_RULES
+from evenhand.messages.doubts import remedies
 from evenhand.report.brief.callers import Python
 from evenhand.report.brief.choices import Caller
 from evenhand.report.parts import find_part, parts, slice_entry
@@ -33,7 +34,7 @@ def read_report(path: Path) -> Report:
     report = storage.of_kind(stored, Report, path)
     try:
         is_whole = _agrees_with_itself(report)
-    except (StopIteration, LookupError, ValueError):
+    except (StopIteration, LookupError, TypeError, ValueError):
         is_whole = False
     if not is_whole:
         raise InputError(f"{path} is damaged, or was edited: its parts don't agree. Run the audit again.")
@@ -61,6 +62,8 @@ def _agrees_with_itself(report: Report) -> bool:
             if pair := check.get("telling"):
                 slice_entry(part, pair["lower"])
                 slice_entry(part, pair["higher"])
+    for notice in report.get("notices", []):
+        remedies(notice)
     verdicts = [judged["verdict"] for one in report["requirements"] for judged in (one, *one["checks"])]
     return report["verdict"] != "pass" or set(verdicts) <= {"pass", None}
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evenhand import InputError, audit
-from tests.helpers import audit_frame, people, slice_of
+from tests.helpers import audit_frame, evenhand, people, slice_of
 from tests.scale.helpers import audited, figures
 
 # Bickel, Hammel and O'Connell 1975.
@@ -97,3 +97,23 @@ def test_whole_weights_on_few_rows_draw_the_advice_to_count():
 
     assert "`count`" in notes([300, 200, 400, 100])
     assert "`count`" not in notes([3.5, 2.1, 4.0, 1.2])
+
+
+def test_an_outcome_that_exactly_half_got_is_no_total():
+    outcome = ["rejected", "hired", "declined"] * 2
+    counts = [10_000, 4000, 6000, 10_000, 4700, 5300]
+    report = audit(y_pred=outcome, positive="hired", count=counts, sensitive_features=list("FFFMMM"))
+    assert report["rows"] == 40_000
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("sex,stage,n\nF,Applied,50\nF,Hired,20\nM,Applied,50\nM,Hired,26", "--stages stage --count n", "counts fall"),
+        ("f_n,f_hired,m_n,m_hired,x_n,x_hires\n50,20,50,21,40,1", "--total n --selected hired", "'x_n', but no"),
+    ],
+)
+def test_counts_that_can_be_read_two_ways_are_refused(tmp_path, capsys, text, options, cause):
+    (tmp_path / "p.csv").write_text(text)
+    assert evenhand("eval", "--pred", tmp_path / "p.csv", "--sensitive", "sex", *options.split()) == 2
+    assert cause in capsys.readouterr().err

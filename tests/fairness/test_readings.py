@@ -70,6 +70,11 @@ def test_a_plainly_good_decision_is_not_doubted_and_a_plain_harm_gives_no_fail(j
     assert doubt(judged(rows_with("rejected", F=0.1, M=0.05), f"--decision rejected {RULE}"))[0] == "which_is_good"
 
 
+def test_a_funnel_may_be_one_of_harms(judged):
+    rows = rows_with("arrested", F=0.95, M=0.85).assign(stopped=1)
+    assert doubt(judged(rows, f"--stages stopped arrested {RULE}")) == ("which_is_good", near(1 / 3))
+
+
 def test_an_approval_rate_is_filled_from_the_other_end_too(judged):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"sex": ["F", "M"] * 3000, "score": rng.random(6000)})
@@ -165,6 +170,11 @@ def test_people_who_recur_give_neither_a_pass_nor_a_fail(judged, gap, as_rows):
     assert doubt(report) == ("people_recur", near(named["requirements"][0]["checks"][0]["value"]))
     assert named["verdict"] == "undecided"
     assert judged(rows, f"{options} --distinct-people")["verdict"] == as_rows
+
+
+def test_a_handful_of_people_are_known_by_their_columns_name(judged):
+    rows, options = panel(6, 0), f"{PAY} --require 'mean_outcome_ratio>=0.9'"
+    assert doubt(judged(rows, options)) == ("people_recur", None)
 
 
 def test_columns_that_only_describe_people_are_no_identifiers(judged):
@@ -283,6 +293,16 @@ def test_an_adjusted_ratio_is_of_plain_means(judged):
     assert report["requirements"][0]["checks"][0]["value"] == near(means.F / means.M)
 
 
+@pytest.mark.parametrize(("alone", "verdict"), [(0.2, "pass"), (0.6, "undecided")])
+def test_an_adjusted_gap_must_cover_most_of_each_group(judged, alone, verdict):
+    rows = salaries(0)
+    rows["title"] = np.where((rows.sex == "F") & (rows.index % 10 < 10 * alone), "typist", "clerk")
+    rows["pay"] -= 20_000 * (rows.title == "typist")
+    report = judged(rows, f"{PAY} --adjust-for years title --require 'mean_outcome=2000 adjusted'")
+    assert report["verdict"] == verdict
+    assert verdict == "pass" or doubt(report) == ("never_compared", None)
+
+
 def test_adjusted_gaps_that_cancel_give_no_pass(judged):
     rows = salaries(0)
     rows["pay"] += 8000 * (rows.sex == "F") * np.sign(rows.years - 20)
@@ -307,7 +327,7 @@ def test_rows_that_lack_an_adjusting_number_give_no_fail_by_themselves(judged):
     rows["years"] = rows.years.mask(abs(rows.years - 22) > np.where(rows.sex == "F", 4, 10))
     kind, gap = doubt(judged(rows, options))
     assert (kind, gap) == ("rows_not_adjusted", near(0, 400))
-    assert judged(rows, f"{options} --filter years!=")["verdict"] == "pass"
+    assert judged(rows, f"{options} --filter years!= --exclude-undefined")["verdict"] == "pass"
     assert judged(rows, f"{options} --adjustment curve")["verdict"] == "fail"
 
 
@@ -400,3 +420,53 @@ def test_training_and_repair_allow_for_people_who_recur(tmp_path, command):
         return evenhand("train", "--config", tmp_path / "train.json", "--out", out)
 
     assert [status(False), status(True)] == [3, 0]
+
+
+@pytest.mark.parametrize("part", ["--period month", "--within month"])
+@pytest.mark.parametrize("gone", ["blank", "withheld"])
+def test_results_that_are_missing_in_one_part_withhold_a_pass(judged, part, gone):
+    rows = cells(
+        *((f"{2020 + at // 12}-{at % 12 + 1:02}", sex, 1000, 500) for at in range(30) for sex in "FM"), by="month"
+    )
+    is_gone = (rows.sex == "F") & (rows.month == "2022-06")
+    options = f"{part} --require 'impact_ratio>=0.8{' pooled' * ('within' in part)}' --favourable 1"
+    if gone == "withheld":
+        report = judged(rows.assign(hired=rows.hired.astype(str).mask(is_gone, "<5")), f"{COUNTS} {options}")
+    else:
+        long = pd.concat(rows.assign(hired=np.where(is_gone, np.nan, yes), n=500) for yes in (0, 1))
+        report = judged(long.drop(columns="applied"), f"--count n --decision hired --drop-incomplete {options}")
+    assert report["verdict"] == "undecided"
+    assert min(one["fields"].get("found", {}).get("value", 1) for one in report["notices"]) < 0.6
+
+
+def test_pending_is_no_final_decision(judged):
+    counts = {"F": [300, 200, 500], "M": [300, 700, 0]}
+    values = ["Approved", "Denied", "Pending"]
+    rows = pd.DataFrame(
+        [(sex, *one) for sex in "FM" for one in zip(values, counts[sex], strict=True)], columns=["sex", "status", "n"]
+    )
+    options = f"--count n --decision status --positive Approved {RULE}"
+    assert doubt(judged(rows.assign(n=rows.n * 10), options)) == ("may_be_waiting", near(0.5))
+    assert judged(rows, f"{options} --filter status!=Pending")["verdict"] == "fail"
+
+
+def test_gaps_that_cancel_over_two_columns_or_over_lists_give_no_pass(judged):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {name: rng.choice(list(two), 4000) for name, two in {"sex": "FM", "a": "xy", "b": "xy"}.items()}
+    )
+    is_ahead = (rows.sex == "F") == (rows.a == rows.b)
+    paid = rows.assign(pay=rng.normal(50_000 + 7000 * is_ahead, 3000).round(2))
+    report = judged(paid, f"{PAY} --adjust-for a b --require 'mean_outcome=2000 adjusted'")
+    assert doubt(report) == ("gap_varies", near(7000, 500))
+    ranked = rows.assign(job=(rows.a == rows.b) + 2 * (rows.index % 200), score=rng.random(4000) + 0.3 * is_ahead)
+    assert doubt(judged(ranked, f"--query job --score score --top-k 3 --favourable 1 {RULE}"))[0] == "gap_varies"
+
+
+def test_a_token_or_a_distant_number_is_no_comparison(judged):
+    token = cells(("a", "F", 500, 250), ("a", "M", 9000, 4500), ("b", "F", 9000, 900), ("b", "M", 10, 1), by="dept")
+    assert doubt(judged(token, f"{COUNTS} --within dept --require 'impact_ratio>=0.8 pooled'"))[0] == "never_compared"
+    rows = salaries(0)
+    rows["hours"] = np.where((rows.sex == "F") & (rows.index % 10 < 7), 20, 35) + rows.index % 7
+    report = judged(rows, f"{PAY} --adjust-for years hours --require 'mean_outcome=2000 adjusted'")
+    assert doubt(report)[0] == "never_compared"

@@ -67,3 +67,9 @@ def test_a_regressor_gives_the_same_predictions(tmp_path):
 def test_a_report_of_pooled_and_adjusted_gaps_still_makes_a_page():
     page = load_report(STORED / "numbers/report.json").to_html()
     assert all(part in page for part in ("Mean outcome, adjusted", "pooled over the strata"))
+
+
+def test_a_report_with_a_doubt_and_withheld_figures_still_offers_its_remedy():
+    text = " ".join(str(load_report(STORED / "doubts/report.json")).split())
+    assert "missing_at_random=True" in text
+    assert "withheld" in text

@@ -32,6 +32,9 @@ _HARMLESS = _set(
 _NEGATIONS = _set("no non not never without")
 # Beside one of these a word may mean its opposite, as in fraud_check, paid_late or default_free.
 _TURNS = _set("appeal avoided check cleared free late less overturned prevented reversed revoked test withdrawn")
+_WAITING = re.compile(
+    r"pending|await\w*|waiting|open|undecided|waitlist\w*|(in|under) (progress|review|process)|on hold|tbd|withdr\w+"
+)
 
 _CODE_MARKS = _set("band cat category cd cod code coded codigo group grp id key type")
 _CODED = _set(
@@ -43,6 +46,10 @@ _MEASURED = _set(
     "age alter amount amt balance bmi cost count days debt distance duration earnings edad experience height hours "
     "income leeftijd length limit minutes months n num pay pct percent population price rate ratio salary score size "
     "spend tenure total wage weeks weight year years yrs"
+)
+PEOPLE = _set(
+    "applicant borrower candidate client contact customer driver employee member patient person staff student "
+    "user worker"
 )
 _PREPOSITIONS = _set("at by for in of per")
 
@@ -67,6 +74,11 @@ def is_good(text: str) -> bool | None:
     # Only a negation right before the word is sure to be about it: not_approved, but not approved_no_cosigner.
     is_plainly_negated = len(said) > 1 and said[-2] in _NEGATIONS and said[-1] in _GOOD | _HARMFUL
     return not verdicts.pop() if is_plainly_negated else None
+
+
+def is_waiting(text: str) -> bool:
+    """Whether it says that there is no result, or none yet."""
+    return bool(_WAITING.fullmatch(" ".join(words(text))))
 
 
 def could_make_a_harm(name: str) -> bool:

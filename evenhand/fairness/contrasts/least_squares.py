@@ -27,7 +27,9 @@ def banded(column: np.ndarray | pd.Categorical, sizes: np.ndarray, count: int) -
         return pd.factorize(column.codes)[0]
     is_known = ~np.isnan(column)
     edges = _quantiles(column[is_known], sizes[is_known], count)
-    return pd.factorize(np.where(is_known, np.searchsorted(edges, column), -1))[0]
+    # The lowest value has a band of its own only if it fills one.
+    is_filled = sizes[column == edges[0]].sum() * count >= sizes[is_known].sum()
+    return pd.factorize(np.where(is_known, np.searchsorted(edges[0 if is_filled else 1 :], column), -1))[0]
 
 
 def _quantiles(values: np.ndarray, sizes: np.ndarray, parts: int) -> np.ndarray:

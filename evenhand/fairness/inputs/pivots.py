@@ -21,6 +21,7 @@ from evenhand.messages.notice import option
 # What groups in columns are called, unless the user names an attribute.
 GROUP = "group"
 _GLANCE_ROWS = 2_000
+_OF_ALL = {"total", "all", "overall", "share", "percent", "pct", "%", "date"}
 
 
 def with_labels_filled(table: Table, columns: Columns, groups: Groups) -> Table:
@@ -131,6 +132,11 @@ def _columns_by_group(table: Table, roles: Sequence[str]) -> Mapping[str, list[s
     by_role = [{group: name for name in table.cells if (group := _beside(role, name))} for role in roles]
     complete = [group for group in by_role[0] if all(group in found for found in by_role)]
     if len(complete) > 1 and (lacking := [found[one] for found in by_role for one in found if one not in complete]):
+        if unpaired := [name for one, name in by_role[0].items() if name in lacking and one.casefold() not in _OF_ALL]:
+            raise InputError(
+                f"{table.name} has {listing(unpaired)}, but no column of {listing(roles[1:])} that is named alike, so "
+                "that group would be left out. Rename its column, or name each group's columns."
+            )
         table.note(reading.columns_without_partner(table.name, lacking))
     return {group: [found[group] for found in by_role] for group in complete} if len(complete) > 1 else {}
 

@@ -5,12 +5,9 @@ from typing import Literal
 
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
-from evenhand.data.columns.vocabulary import is_good, is_negated, words
+from evenhand.data.columns.vocabulary import is_good, is_negated, is_waiting, words
 
 Result = Literal["passed", "stopped", "waiting"]
-_WAITING = re.compile(
-    r"pending|await\w*|waiting|waitlist\w*|(in|under) (progress|review|process)|on hold|tbd|withdr\w+"
-)
 _PASSED = re.compile(r"(advanc|progress|proceed|select|clear|mov)(e|ed)?( on| forward)?|✓|✔|x")
 _STOPPED = re.compile(r"(screened|knocked|sifted) out|regret(ted)?|disqualified|dropped|eliminated|✗|✘")
 _MADE = {"made", "extended", "sent", "given", "issued", "received"}
@@ -33,7 +30,7 @@ def result_of(value: str, stage: str) -> Result | None:
     key, said = value_key(value), words(value)
     if key in TRUTH:
         return "passed" if TRUTH[key] else "stopped"
-    if _WAITING.fullmatch(" ".join(said)):
+    if is_waiting(value):
         return "waiting"
     if _STOPPED.fullmatch(key):
         return "stopped"

@@ -70,6 +70,7 @@ def _order_of_furthest(table: Table, columns: Columns, groups: Groups) -> list[s
     if is_yes_or_no(values) or value_key(columns.positive) in map(value_key, names):
         return []
     if order := usual_order(names):
+        _refuse_running_counts(table, columns, groups, order)
         table.note(notices.furthest_stage(name, order))
     elif len(names) > 2 and not _are_results(names, name):
         raise InputError(
@@ -78,6 +79,23 @@ def _order_of_furthest(table: Table, columns: Columns, groups: Groups) -> list[s
             f"{option('stage_order')}. Otherwise name the one that means passing with {option('positive_decision')}."
         )
     return order or []
+
+
+def _refuse_running_counts(table: Table, columns: Columns, groups: Groups, order: list[str]) -> None:
+    """Counts that never rise from stage to stage may each include those who went further."""
+    if not columns.count or table.counts is None:
+        return
+    name = columns.stages[0]
+    labels = [groups.categories(table, one).codes for one in groups.sensitive if table.find(one)]
+    counts = pd.crosstab(
+        [np.zeros(len(table)), *labels], groups.categories(table, name, outcome=True), table.counts, aggfunc="sum"
+    )
+    if (np.diff(counts[order].fillna(0), axis=1) <= 0).all():
+        raise InputError(
+            f"the counts fall with each value of {name!r}, so they may be of everyone who reached that stage, or of "
+            f"those who got no further. For the second, list the stages with {option('stage_order')}. For the first, "
+            f"give each stage a column, and name those with {option('total')} and {option('stages')}."
+        )
 
 
 def _are_results(values: list[str], name: str) -> bool:

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import distinct, value_key
+from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
@@ -77,12 +79,24 @@ def find_totals(table: Table, columns: Columns, groups: Groups) -> list[Total]:
         steps = read_steps(table, columns)
         low, high = (np.column_stack([getattr(one, end) for one in steps]) for end in ("low", "high"))
         high = np.minimum(high, np.where(np.isinf(high[:, :1]), low[:, :1] + MOST_WITHHELD, high[:, :1]))
-        return _among_counts(low, np.maximum(low, high), _labels(table, columns, groups))
+        found = _among_counts(low, np.maximum(low, high), _labels(table, columns, groups))
+        return [one for one in found if columns.total or not _is_an_outcome(one, table, columns)]
     if groups.task != "regression":
         return []
     names = [columns.label or table.find("y_true"), columns.score, *map(table.find, DEFAULT_COLUMNS.values())]
     name = next(filter(None, names), None)
     return _among_amounts(table, name, columns, groups) if name else []
+
+
+def _is_an_outcome(total: Total, table: Table, columns: Columns) -> bool:
+    """If exactly half were rejected, their rows add up the others, and are no totals of them."""
+    names = [columns.label, columns.decision, *columns.stages, *DEFAULT_COLUMNS.values()]
+    for name in filter(None, map(table.find, filter(None, names))) if len(total.parts) else ():
+        codes, keys = read_label_codes(table, name)
+        own = keys[np.setdiff1d(codes[total.rows], codes[total.parts])]
+        if any(key in TRUTH or vocabulary.is_good(key) is not None or vocabulary.is_waiting(key) for key in own):
+            return True
+    return False
 
 
 def _labels(table: Table, columns: Columns, groups: Groups) -> dict[str, Label]:

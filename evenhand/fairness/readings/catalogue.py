@@ -6,7 +6,7 @@ from functools import partial
 from evenhand.core.results import Verdict
 from evenhand.data.copies import Copies
 from evenhand.fairness.judging import Case
-from evenhand.fairness.readings import decisions, dropped, estimated, heterogeneity, people, periods, strata
+from evenhand.fairness.readings import decisions, dropped, estimated, in_full, people, strata
 from evenhand.fairness.results import EstimatedAttribute
 from evenhand.fairness.verdict import DECIDED, PASSES, UNLESS_FAILED, Doubt, only_for
 from evenhand.messages.notice import Notice
@@ -23,12 +23,10 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         (partial(estimated.unchecked, attributes), PASSES),
         (dropped.vanished_slices, UNLESS_FAILED),
         (dropped.unneeded, UNLESS_FAILED),
-        (dropped.at_their_worst, PASSES),
+        (in_full.dropped_rows, PASSES),
         (strata.never_compared, PASSES),
-        (heterogeneity.averaged_away, PASSES),
+        (in_full.hidden_in_parts, PASSES),
         (strata.other_adjustments, DECIDED),
-        (strata.within_lists, PASSES),
-        (periods.hidden_in_time, PASSES),
     ]
 
     def doubt(test: _Test, reaches: tuple[Verdict, ...]) -> Doubt:

@@ -6,7 +6,7 @@ from evenhand.data.table import Table
 from evenhand.fairness.inputs.counts import other_counts
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.measurement import exclusion
-from evenhand.fairness.readings.rejudging import rejudge
+from evenhand.fairness.readings.in_full import rejudge_in_full
 from evenhand.fairness.readings.table import AsRead
 from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import RequirementResult
@@ -30,7 +30,7 @@ def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
         if first["verdict"] not in (check["verdict"] for check in first["checks"]):
             return
         for table in other_counts(rows, read.asked, read.groups):
-            verdict, found = rejudge(first, read_predictions(table, read.found, read.groups)[0], read.groups)
+            verdict, found = rejudge_in_full(first, read_predictions(table, read.found, read.groups)[0], read.groups)
             if verdict != first["verdict"]:
                 yield doubts.withheld_counts(found) if is_withheld else doubts.rounded_rates(found)
                 return

@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.data.columns import vocabulary
+from evenhand.data.columns.words import as_word
 from evenhand.fairness import naming
 from evenhand.fairness.answers import vary
 from evenhand.fairness.checks import rule_estimates
-from evenhand.fairness.judging import Case
+from evenhand.fairness.judging import Case, places_like
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings.rejudging import Outcome, outcome_of
+from evenhand.fairness.readings.in_full import outcome_in_full
+from evenhand.fairness.readings.rejudging import Outcome
 from evenhand.fairness.results import RequirementResult
 from evenhand.fairness.settings import AuditSettings
 from evenhand.messages import doubts
@@ -45,14 +47,15 @@ def one_answer(case: Case) -> Iterator[Notice]:
 
 def is_side_open(people: Predictions, settings: AuditSettings) -> bool:
     """Whether being selected may be a harm. With several classes, each is judged anyway."""
-    if settings.favourable is not None or people.classes or people.stages:
+    if settings.favourable is not None or people.classes:
         return False
     word = _selected_word(people, settings).removeprefix("predicted ")
     return not vocabulary.is_good(word) or vocabulary.could_make_a_harm(word)
 
 
 def _selected_word(people: Predictions, settings: AuditSettings) -> str:
-    return (naming.as_given(settings.decision_names) or people.words).get("favourable", "selected")
+    last_stage = as_word(list(people.stages)[-1]) if people.stages else None
+    return (naming.as_given(settings.decision_names) or people.words).get("favourable", last_stage or "selected")
 
 
 def other_side(case: Case) -> Iterator[Notice]:
@@ -63,8 +66,10 @@ def other_side(case: Case) -> Iterator[Notice]:
     settings = case.settings
     if case.rule.name in IMPACT_RATIOS and is_side_open(case.people, settings) and settings.approval_rate is None:
         turned = settings.model_copy(update={"favourable": 0})
-        scopes = [(replace(scope, settings=turned), comparisons.measured) for scope, comparisons in case.compared]
-        outcome = outcome_of(case.rule, [(scope, scope.comparisons(case.rule, measured)) for scope, measured in scopes])
+        scopes = [replace(scope, settings=turned) for scope in case.scopes]
+        places = places_like(case.result, case.rule, scopes)
+        compared = [(scope, scope.comparisons(case.rule, measured)) for scope, measured in places]
+        outcome = outcome_in_full(replace(case, compared=compared, scopes=scopes, settings=turned))
         yield from on_other_side(case.result, outcome, case.people, settings)
 
 

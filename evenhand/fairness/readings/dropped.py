@@ -54,28 +54,47 @@ def unneeded(case: Case) -> Iterator[Notice]:
 
 
 def at_their_worst(case: Case) -> Iterator[Notice]:
-    if not case.people.absent or case.settings.missing_at_random:
-        return
-    people = _without_waiting_periods(case.people)
-    needs = [need.replace("exposure", "score") for need in needs_of(case.rule, people, case.settings)]
-    if not (roles := [role for role, rows in people.absent.items() if role in needs and rows.any()]):
+    if not _open_roles(case):
         return
     # A folder's numbers are only there as sums, which can't be filled in.
     verdict, found = UNKNOWN
-    if not people.moments:
-        values = _values_when_filled(case, people, roles, needs)
-        compared = [
-            (
-                scope,
-                at_worst(
-                    one, partial(_leeway, values, _values_in(case.rule, scope, one.measured), scope, one.measured)
-                ),
-            )
-            for scope, one in case.compared
-        ]
+    if not case.people.moments:
+        values, compared = _values_when_filled(case), []
+        for scope, one in case.compared:
+            own = _values_in(case.rule, scope, one.measured)
+            compared.append((scope, at_worst(one, partial(_leeway, values, own, scope, one.measured))))
         verdict, found = outcome_of(case.rule, compared)
     if verdict != "pass":
-        yield doubts.dropped_rows_may_differ(people.size(np.flatnonzero(lacking(people, roles))), roles, found)
+        yield may_differ(case, found)
+
+
+def may_differ(case: Case, found: doubts.Finding) -> Notice:
+    people, roles = _without_waiting_periods(case.people), _open_roles(case)
+    return doubts.dropped_rows_may_differ(people.size(np.flatnonzero(lacking(people, roles))), roles, found)
+
+
+def _needs(case: Case) -> list[str]:
+    return [need.replace("exposure", "score") for need in needs_of(case.rule, case.people, case.settings)]
+
+
+def _open_roles(case: Case) -> list[str]:
+    """What the rule needs and some rows lack, unless the user has said how those would fare."""
+    if not case.people.absent or case.settings.missing_at_random:
+        return []
+    absent = _without_waiting_periods(case.people).absent
+    return [role for role, rows in absent.items() if role in _needs(case) and rows.any()]
+
+
+def filled_alike(case: Case) -> Iterator[Predictions]:
+    """The rows, under every way to fill them in that treats all groups alike."""
+    if not (roles := _open_roles(case)):
+        return
+    people, needs = _without_waiting_periods(case.people), _needs(case)
+    has_both_sides = "label" in needs and not {"decision", "score"}.isdisjoint(needs)
+    fills: list[Fill] = ["low", "high", "right", "wrong"] if has_both_sides else ["low", "high"]
+    lacks = [not {"decision", "score"}.isdisjoint(roles), not {"label", "relevance"}.isdisjoint(roles)]
+    for of_answers, of_labels in product(*(fills if is_lacking else fills[:1] for is_lacking in lacks)):
+        yield _filled(people, of_answers, of_labels, by_score="decision" not in needs)
 
 
 def _without_waiting_periods(people: Predictions) -> Predictions:
@@ -111,16 +130,10 @@ def _leeway(
     return moves.min(), moves.max()
 
 
-def _values_when_filled(
-    case: Case, people: Predictions, roles: list[str], needs: list[str]
-) -> dict[Hashable, list[float]]:
+def _values_when_filled(case: Case) -> dict[Hashable, list[float]]:
     """Each slice's values, under every way of filling in."""
-    has_both_sides = "label" in needs and len({"decision", "score"} & set(needs)) > 0
-    fills: list[Fill] = ["low", "high", "right", "wrong"] if has_both_sides else ["low", "high"]
-    lacks = [not {"decision", "score"}.isdisjoint(roles), not {"label", "relevance"}.isdisjoint(roles)]
     found = defaultdict(list)
-    for of_answers, of_labels in product(*(fills if is_lacking else fills[:1] for is_lacking in lacks)):
-        filled = _filled(people, of_answers, of_labels, by_score="decision" not in needs)
+    for filled in filled_alike(case):
         for scope, measured in places_like(case.result, case.rule, measure_for(case.rule, filled, case.settings)):
             for key, value in _values_in(case.rule, scope, measured).items():
                 found[key].append(value)

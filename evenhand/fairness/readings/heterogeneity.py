@@ -6,13 +6,14 @@ from itertools import combinations
 
 import numpy as np
 
+from evenhand.data.columns.attributes import crossed
 from evenhand.fairness.checks import Comparisons, fails, is_within
 from evenhand.fairness.contrasts.judged import rule_averaged
 from evenhand.fairness.contrasts.least_squares import banded
 from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.judging import Case, Compared, places_like
 from evenhand.fairness.readings.rejudging import outcome_of
-from evenhand.fairness.readings.strata import can_be_contrasted, contrasts_of, with_interactions
+from evenhand.fairness.readings.strata import can_be_contrasted, contrasts_of, crossings, with_interactions
 from evenhand.fairness.results import RequirementResult
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.scopes import Scope
@@ -37,11 +38,19 @@ def averaged_away(case: Case) -> Iterator[Notice]:
     for scope, comparisons in case.compared:
         people = scope.people
         columns = {repr(name): column for name, column in people.adjusting.items()}
+        columns |= {" and ".join(map(repr, names)): cells for names, cells in crossings(people).items()}
         if case.rule.basis == "pooled":
             assert people.stratum is not None
             columns = {"stratum": people.stratum}
         ways = [(name, banded(column, people.sizes, BANDS)) for name, column in columns.items()]
         if notice := varying(case, scope, comparisons, ways):
+            yield notice
+            return
+
+
+def across_lists(case: Case) -> Iterator[Notice]:
+    for scope, comparisons in case.compared if case.people.query is not None else ():
+        if notice := varying(case, scope, comparisons, [("list", crossed(scope.people.query).codes)]):
             yield notice
             return
 
@@ -61,10 +70,10 @@ def varying(case: Case, scope: Scope, comparisons: Comparisons, ways: list[tuple
         return None
     tests = len(case.compared) * len(ways) * sum(part.count for part in comparisons.parts)
     for across, names, gaps in _gaps(rule, scope, comparisons, ways):
-        widest = gaps.widest(FALSE_DIFFERENCES * case.settings.alpha / max(tests, 1))
-        # For a ratio, the gap is relative to the level between the two slices.
-        if widest and not is_within(rule, worst := max(2 - widest, 0) / (2 + widest) if rule.is_ratio else widest):
-            return doubts.gap_varies(across, names, rule.is_ratio, worst)
+        for reach in gaps.reaches(FALSE_DIFFERENCES * case.settings.alpha / max(tests, 1)):
+            # For a ratio, the gap is relative to the level between the two slices.
+            if not is_within(rule, value := max(2 - reach, 0) / (2 + reach) if rule.is_ratio else reach):
+                return doubts.gap_varies(across, doubts.Finding(value=value, where=f"between {' and '.join(names)}"))
     return None
 
 

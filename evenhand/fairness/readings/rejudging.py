@@ -12,7 +12,7 @@ from evenhand.fairness.checks import Comparisons, check_rule
 from evenhand.fairness.divisions import measure_parts, measure_stages
 from evenhand.fairness.estimated.correction import with_own_corrections
 from evenhand.fairness.incomplete import lacking, without
-from evenhand.fairness.judging import Compared, places_like, together
+from evenhand.fairness.judging import Case, Compared, places_like, together
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import in_the_datas_spelling
@@ -57,14 +57,21 @@ def measure_for(rule: Rule, people: Predictions, settings: AuditSettings) -> lis
     return scopes + measure_stages(people, settings, only=rule.metrics)[1]
 
 
-def rejudge(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Outcome:
-    """The rule of a `first` answer, in the same groupings. A reading on which it can't be judged gives no pass."""
+def case_for(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Case:
+    """The rule of a `first` answer, in the same groupings, on other rows."""
     rule = parse_rule(first["rule"])
+    scopes = measure_for(rule, people, settings)
+    compared = [(scope, scope.comparisons(rule, measured)) for scope, measured in places_like(first, rule, scopes)]
+    return Case(first, rule, compared, scopes, people, settings)
+
+
+def rejudge(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Outcome:
+    """A reading on which the rule can't be judged gives no pass."""
     try:
-        places = places_like(first, rule, measure_for(rule, people, settings))
-        return outcome_of(rule, [(scope, scope.comparisons(rule, measured)) for scope, measured in places])
+        case = case_for(first, people, settings)
     except InputError:
         return UNKNOWN
+    return outcome_of(case.rule, case.compared)
 
 
 def outcome_of(rule: Rule, compared: Compared) -> Outcome:

@@ -31,9 +31,13 @@ from evenhand.messages.notice import Notice
 
 # Beyond what chance leaves alone: with the first share of a slice, they count as they fared; with the second, no pass.
 MANY_ALONE, MOST_ALONE = 0.1, 0.5
-ROWS_A_COEFFICIENT, MOST_CROSSED, MOST_BANDS = 20, 300, 8
+# What those alone in an adjusting category got is explained by that category, so only their share can count.
+MOST_UNADJUSTED = 1 / 3
+ROWS_A_COEFFICIENT, MOST_CROSSED, MOST_BANDS, FINE_BANDS = 20, 300, 8, 20
 # The level at which groups are taken to be spread unevenly.
 UNEVEN = 0.1
+# A cell has hardly anyone else if it has under this share of those whom chance would put there.
+HARDLY = 0.05
 
 
 def can_be_contrasted(rule: Rule, scope: Scope, measured: Measured) -> bool:
@@ -117,54 +121,73 @@ def _overturned(case: Case, people: Predictions) -> doubts.Finding | None:
 
 
 def with_interactions(people: Predictions, settings: AuditSettings) -> Predictions:
-    """Also adjusted for the bands of two columns at once, in as many pairs as the rows can bear."""
-    if settings.adjustment or len(people.adjusting) < 2:
-        return people
-    room = min(people.size() // ROWS_A_COEFFICIENT, MOST_CROSSED)
-    count = int(np.clip(np.sqrt(room / (len(people.adjusting) - 1) / 2), 2, MOST_BANDS))
-    bands = {name: banded(column, people.sizes, count) for name, column in people.adjusting.items()}
-    pairs = {" × ".join(names): crossed(*(bands[name] for name in names)) for names in combinations(bands, 2)}
-    added = {}
-    for name, cells in sorted(pairs.items(), key=lambda pair: len(pair[1].categories)):
-        if (room := room - len(cells.categories)) >= 0:
-            added[f"({name})"] = cells
+    added = {} if settings.adjustment else {f"({' × '.join(names)})": one for names, one in crossings(people).items()}
     return replace(people, adjusting=people.adjusting | added) if added else people
 
 
+def crossings(people: Predictions) -> dict[tuple[str, ...], pd.Categorical]:
+    """The bands of two adjusting columns at once, for as many pairs as the rows can bear."""
+    if len(people.adjusting) < 2:
+        return {}
+    room = min(people.size() // ROWS_A_COEFFICIENT, MOST_CROSSED)
+    count = int(np.clip(np.sqrt(room / (len(people.adjusting) - 1) / 2), 2, MOST_BANDS))
+    bands = {name: banded(column, people.sizes, count) for name, column in people.adjusting.items()}
+    pairs = {names: crossed(*(bands[name] for name in names)) for names in combinations(bands, 2)}
+    kept: dict[tuple[str, ...], pd.Categorical] = {}
+    for names, cells in sorted(pairs.items(), key=lambda pair: len(pair[1].categories)):
+        if (room := room - len(cells.categories)) >= 0:
+            kept[names] = cells
+    return kept
+
+
 def never_compared(case: Case) -> Iterator[Notice]:
-    """Those with no other group in their stratum, or in their category of an adjusting column, have no say."""
+    """Those with hardly anyone else in their stratum, or in their band of an adjusting column, have no say."""
     if case.settings.exclude_undefined:
         return
     rule = case.rule._replace(basis="pooled") if case.rule.basis == "raw" else case.rule
+    is_adjusted = rule.basis == "adjusted"
     for scope, measured in places_like(case.result, rule, case.scopes):
         people, counted = scope.people, measured.counted(rule.metrics[0])
         if measured.estimator or len(counted) < 2:
             continue
         rows = [contrasts_of(scope).rows(measured)[index] for index in counted]
-        adjusting = {repr(name): one for name, one in people.adjusting.items() if isinstance(one, pd.Categorical)}
-        for place, cells in (adjusting if rule.basis == "adjusted" else {"stratum": people.stratum}).items():
-            assert cells is not None
-            is_alone, share, beyond_chance = _alone(people, rows, pd.factorize(cells.codes)[0])
+        for place, cells, limit in _places(people, case.settings, is_adjusted=is_adjusted):
+            is_alone, share, beyond_chance = _alone(people, rows, cells)
             most, outcome = int(beyond_chance.argmax()), PASSED
-            if beyond_chance[most] > MANY_ALONE and can_be_contrasted(rule, scope, measured):
+            if beyond_chance[most] > MANY_ALONE and not is_adjusted and can_be_contrasted(rule, scope, measured):
                 leeway = partial(_moved_by, is_alone, rule, scope, measured)
                 outcome = outcome_of(rule, [(scope, at_worst(scope.comparisons(rule, measured), leeway))])
-            if outcome.verdict != "pass" or beyond_chance[most] > MOST_ALONE:
+            if outcome.verdict != "pass" or beyond_chance[most] > limit:
                 is_few = people.size(rows[most][is_alone[rows[most]]]) < FEWEST_CASES
                 found = doubts.Finding() if outcome.verdict == "pass" or is_few else outcome.found
                 yield doubts.never_compared(slice_name(measured.slices[counted[most]]), share[most], place, found)
                 return
 
 
+def _places(
+    people: Predictions, settings: AuditSettings, *, is_adjusted: bool
+) -> Iterator[tuple[str, np.ndarray, float]]:
+    """Each way in which rows must be alike, and the most who may be alone. A straight line bridges any distance."""
+    if not is_adjusted:
+        yield "stratum", crossed(people.stratum).codes, MOST_ALONE
+        return
+    for name, column in people.adjusting.items():
+        if isinstance(column, pd.Categorical):
+            yield repr(name), crossed(column).codes, MOST_UNADJUSTED
+        elif settings.shape != "line":
+            yield f"range of {name!r}", banded(column, people.sizes, FINE_BANDS), MOST_ALONE
+
+
 def _alone(
     people: Predictions, slices: list[np.ndarray], cells: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Marks the rows in cells of one slice. For each slice, their share, and that share beyond what chance gives."""
+    """Marks the rows in cells that one slice fills. For each slice, its share there, and that beyond chance."""
     sizes = _sizes(people, slices, cells)
-    is_lonely, totals, own = (sizes > 0).sum(axis=0) == 1, sizes.sum(axis=0), sizes.sum(axis=1)
-    share = sizes @ is_lonely / own
-    by_chance = (own / own.sum())[:, None] ** totals @ totals / own
-    return is_lonely[cells], share, (share - by_chance) / (1 - by_chance).clip(min=1e-9)
+    totals, own = sizes.sum(axis=0), sizes.sum(axis=1)
+    of_all = (own / own.sum())[:, None]
+    is_lonely = (totals - sizes <= HARDLY * totals * (1 - of_all)) & (totals > 0)
+    share, by_chance = (sizes * is_lonely).sum(axis=1) / own, of_all**totals @ totals / own
+    return is_lonely.any(axis=0)[cells], share, (share - by_chance) / (1 - by_chance).clip(min=1e-9)
 
 
 def _moved_by(

@@ -19,7 +19,8 @@ from evenhand.fairness.inputs.lists import is_named_like_a_rank
 from evenhand.fairness.inputs.reading import quota_places
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.decisions import is_side_open, on_other_side
-from evenhand.fairness.readings.rejudging import PASSED, Outcome, needs_of, rejudge
+from evenhand.fairness.readings.in_full import rejudge_in_full
+from evenhand.fairness.readings.rejudging import PASSED, Outcome, needs_of
 from evenhand.fairness.results import Audit, RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import Groups
@@ -30,7 +31,8 @@ from evenhand.messages import doubts
 from evenhand.messages import totals as on_totals
 from evenhand.messages.notice import Notice
 
-MOST_DECISIONS = 4
+# A column of decisions has at most so many values, or the second number if it says which of them are good.
+FEW_DECISIONS, MOST_DECISIONS = 4, 12
 # A column that follows the scores this closely may have been decided from them.
 LEAST_CORRELATION = 0.6
 SAMPLED_ROWS = 5_000
@@ -67,9 +69,9 @@ class AsRead:
             people = self.read(replace(self.asked, **columns), groups)
         except InputError:
             return PASSED
-        outcome = rejudge(first, people, groups)
+        outcome = rejudge_in_full(first, people, groups)
         if outcome.verdict == "pass" and "decision" in columns and is_side_open(people, groups):
-            return rejudge(first, people, groups.model_copy(update={"favourable": 0}))
+            return rejudge_in_full(first, people, groups.model_copy(update={"favourable": 0}))
         return outcome
 
     def needs(self, first: RequirementResult, role: str) -> bool:
@@ -83,7 +85,7 @@ def doubts_about_table(read: AsRead, audit: Audit) -> list[Doubt]:
             yield from _other_quotas(read, first)
         if read.needs(first, "label") and read.asked.positive is None and worse_than_chance(audit):
             yield from _reversed_labels(read, first)
-        for reading in (_unused_weights, _ranks, _totals):
+        for reading in (_waiting, _unused_weights, _ranks, _totals):
             yield from reading(read, first)
 
     return [Doubt(test), Doubt(lambda first: _other_side_of_a_quota(read, first), DECIDED)]
@@ -135,7 +137,8 @@ def _columns_like_decisions(read: AsRead) -> Iterator[tuple[str, list[str]]]:
         has_words = any(vocabulary.is_good(text) is not None for text in (name, *texts))
         if is_named or has_words or not _LIKE_AN_OUTCOME.isdisjoint(said) or _follows(values.codes, score):
             telling = [text for text in texts if TRUTH.get(value_key(text)) or vocabulary.is_good(text)]
-            yield name, telling or texts
+            if telling or is_named or len(texts) <= FEW_DECISIONS:
+                yield name, telling or texts
 
 
 def _follows(codes: np.ndarray, score: np.ndarray | None) -> bool:
@@ -156,7 +159,7 @@ def _other_quotas(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
             continue
         if people.decision is not None and people.decision.all():
             continue
-        verdict, figure = rejudge(first, people, read.groups)
+        verdict, figure = rejudge_in_full(first, people, read.groups)
         if verdict != "pass":
             yield doubts.quota_among(used, other, figure)
             return
@@ -164,9 +167,25 @@ def _other_quotas(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
 
 def _reversed_labels(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     if (label := read.people.label) is not None and read.found.label:
-        verdict, figure = rejudge(first, replace(read.people, label=~label), read.groups)
+        verdict, figure = rejudge_in_full(first, replace(read.people, label=~label), read.groups)
         if verdict != "pass":
             yield doubts.labels_may_be_reversed(read.found.label, figure)
+
+
+def _waiting(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    """Beside a named positive value, every other counts as a no, and so would "Pending"."""
+    found, groups = read.found, read.groups
+    if found.positive is None and found.positive_decision is None:
+        return
+    names = [found.label] * read.needs(first, "label") + [found.decision, *found.stages] * read.needs(first, "decision")
+    stated = {value_key(found.positive), value_key(found.positive_decision)}
+    for name in filter(None, names):
+        values = groups.categories(replace(read.table, notes=[]), name, outcome=True).categories
+        if waiting := [one for one in values if vocabulary.is_waiting(one) and value_key(one) not in stated]:
+            verdict, figure = read.judged(first, {}, missing=[*groups.missing, *waiting], drop_incomplete=True)
+            if verdict != "pass":
+                yield doubts.may_be_waiting(name, waiting[0], figure)
+                return
 
 
 def _unused_weights(read: AsRead, first: RequirementResult) -> Iterator[Notice]:

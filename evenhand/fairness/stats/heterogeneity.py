@@ -74,24 +74,25 @@ class Gaps:
     def mean(self) -> float:
         return float(np.average(self.value, weights=1 / self.variance))
 
-    def widest(self, alpha: float) -> float | None:
-        """How far the cells' true gaps reach at the least, or None unless they surely differ.
+    def reaches(self, alpha: float) -> list[float]:
+        """How far the cells' true gaps reach, with the surest figure first. It is empty unless they surely differ.
 
-        Half of `alpha` is for the spread of them all, and half for a single cell that stands out.
+        Half of `alpha` is for a single cell that stands out, and half for the spread of them all.
         """
         if (count := len(self.cells)) < 2:
-            return None
-        weight, freedom, noise = 1 / self.variance, count - 1, self._noise.mean() * (count - 1)
-        statistic, reaches = weight @ (self.value - self.mean) ** 2, []
-        if _tail(statistic, freedom, noise) < alpha / 2:
-            excess = max(statistic - freedom - BENEFIT * np.sqrt(noise), 0)
-            deviation = np.sqrt(excess / (weight.sum() - weight @ weight / weight.sum()))
-            reaches.append(
-                min(abs(self.mean) + REACH * deviation, self._at_least.max() if count <= FEW_CELLS else np.inf)
-            )
+            return []
+        weight, squared = 1 / self.variance, (self.value - self.mean) ** 2
         from_the_mean = np.maximum(self.variance - 1 / weight.sum(), ROUNDING * self.variance)
-        stands_out = _tail((self.value - self.mean) ** 2 / from_the_mean, 1, self._noise) < alpha / 2 / count
-        return max([*reaches, *self._at_least[stands_out]], default=None)
+        stands_out = _tail(squared / from_the_mean, 1, self._noise) < alpha / 2 / count
+        found = [self._at_least[stands_out].max()] if stands_out.any() else []
+
+        freedom, noise = count - 1, self._noise.mean() * (count - 1)
+        if _tail(weight @ squared, freedom, noise) < alpha / 2:
+            excess = max(weight @ squared - freedom - BENEFIT * np.sqrt(noise), 0)
+            deviation = np.sqrt(excess / (weight.sum() - weight @ weight / weight.sum()))
+            most = self._at_least.max() if count <= FEW_CELLS else np.inf
+            found += [min(abs(self.mean) + times * deviation, most) for times in (1, REACH)]
+        return list(map(float, found))
 
     @property
     def _at_least(self) -> np.ndarray:

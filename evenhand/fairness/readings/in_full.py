@@ -1,0 +1,45 @@
+"""Another reading, judged as strictly as the first: in each of its parts, and with its dropped rows at their worst."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from evenhand.core.errors import InputError
+from evenhand.fairness.judging import Case
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings import dropped, heterogeneity, periods, strata
+from evenhand.fairness.readings.rejudging import UNKNOWN, Outcome, case_for, outcome_of
+from evenhand.fairness.results import RequirementResult
+from evenhand.fairness.settings import AuditSettings
+from evenhand.messages.doubts import Finding
+from evenhand.messages.notice import Notice
+
+
+def hidden_in_parts(case: Case) -> Iterator[Notice]:
+    """What one figure over strata, lists or periods can hide."""
+    for test in (heterogeneity.averaged_away, strata.within_lists, heterogeneity.across_lists, periods.hidden_in_time):
+        yield from test(case)
+
+
+def dropped_rows(case: Case) -> Iterator[Notice]:
+    """A few may break nothing overall, and yet be all of one group's rows in one stratum or period."""
+    if notice := next(dropped.at_their_worst(case), None):
+        yield notice
+    elif case.rule.basis != "raw" or case.people.period is not None or case.people.query is not None:
+        for filled in dropped.filled_alike(case):
+            if notice := next(hidden_in_parts(case_for(case.result, filled, case.settings)), None):
+                yield dropped.may_differ(case, notice.fields.get("found", Finding()))
+                return
+
+
+def outcome_in_full(case: Case) -> Outcome:
+    if (outcome := outcome_of(case.rule, case.compared)).verdict != "pass":
+        return outcome
+    notice = next(chain(hidden_in_parts(case), dropped_rows(case)), None)
+    return outcome if notice is None else Outcome("undecided", notice.fields.get("found", Finding()))
+
+
+def rejudge_in_full(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Outcome:
+    try:
+        return outcome_in_full(case_for(first, people, settings))
+    except InputError:
+        return UNKNOWN
