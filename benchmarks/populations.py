@@ -309,6 +309,23 @@ def waiting(people: Population) -> Steps:
     _blank(people, "hired", people.is_female & (people.hidden["luck"] > people.means()), 0.6)
 
 
+def pending(people: Population) -> Steps:
+    """Some refusals are not yet entered, and a value that is no refusal is taken for the good one."""
+    yield
+    status = np.where(people.table.pop("hired") == 1, "hired", "refused")
+    hiding = (people.usual - people.means()) / (1 - people.means())
+    chance = hiding * (status == "refused") if people.is_breach else 0.015
+    people.table["status"] = np.where(people.rng.random(len(people)) < chance, "pending", status)
+    people.keys |= {"decision": "status", "positive_decision": "refused", "favourable": 0}
+
+
+def dropped_lately(people: Population) -> Steps:
+    is_late = people.is_female & (people.column("month", 24) >= 22)
+    people.harm(is_late, 2.5, 3.5)
+    yield
+    _blank(people, "hired", is_late & (people.hidden["luck"] > people.means()), 0.7)
+
+
 def _few_people(people: Population) -> np.ndarray:
     """Which row each one repeats. In a fair draw, there are people enough."""
     people.harm(people.is_female, 1.02, 1.4)
@@ -428,6 +445,20 @@ def adjusting_cancels(people: Population) -> Steps:
     yield
 
 
+def cells_cancel(people: Population) -> Steps:
+    """Within each value of either column alone, the gap is 0."""
+    people.harm(people.is_female == (people.column("years", 2) == people.column("site", 2)), 2, 3)
+    people.keys["adjust_for"] = ["years", "site"]
+    yield
+
+
+def lists_cancel(people: Population) -> Steps:
+    people.table["vacancy"] = vacancy = np.arange(len(people)) // 20
+    people.table["dept"] = vacancy // 2 % 3
+    people.harm(people.is_female == vacancy % 2, 3, 4)
+    yield
+
+
 def periods_cancel(people: Population) -> Steps:
     people.harm(people.is_female == (people.column("month", 24) % 2), 2, 3)
     yield
@@ -513,6 +544,8 @@ FLAWS = {
     "dropped amounts": Trait(dropped, needs=("amounts",)),
     "dropped labels": Trait(dropped_labels, "outcome", ("labels",)),
     "waiting in a funnel": Trait(waiting, needs=("funnel",)),
+    "decisions that are pending": Trait(pending, "outcome metric"),
+    "dropped in the latest periods": Trait(dropped_lately, "outcome", ("periods",)),
     "people who recur": Trait(recurring, "rows"),
     "copied rows": Trait(copies, "rows"),
     "totals among the rows": Trait(totals, "outcome metric rows known search"),
@@ -524,6 +557,8 @@ FLAWS = {
     "columns that interact": Trait(interaction, needs=("amounts", "adjusted")),
     "strata that cancel": Trait(strata_cancel, needs=("pooled",)),
     "bands that cancel": Trait(adjusting_cancels, needs=("adjusted",)),
+    "cells of two columns that cancel": Trait(cells_cancel, needs=("adjusted",)),
+    "lists that cancel": Trait(lists_cancel, needs=("lists",)),
     "periods that cancel": Trait(periods_cancel, needs=("periods",)),
     "the latest periods": Trait(lately, needs=("periods",)),
     "a mix that shifts over time": Trait(period_mix, "flat", ("periods",)),

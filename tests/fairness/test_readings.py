@@ -470,3 +470,14 @@ def test_a_token_or_a_distant_number_is_no_comparison(judged):
     rows["hours"] = np.where((rows.sex == "F") & (rows.index % 10 < 7), 20, 35) + rows.index % 7
     report = judged(rows, f"{PAY} --adjust-for years hours --require 'mean_outcome=2000 adjusted'")
     assert doubt(report)[0] == "never_compared"
+
+
+def test_estimated_groups_are_compared_within_periods_too():
+    rng = np.random.default_rng(0)
+    month = rng.integers(1, 41, 12_000)
+    chance = rng.beta(np.where(month % 2, 0.16, 0.04), np.where(month % 2, 0.04, 0.16))
+    decision = rng.random(12_000) < np.where(month % 2, 0.55, 0.36) * np.where(rng.random(12_000) < chance, 0.78, 1)
+    options = {"estimated": {"sex": {"F": chance, "M": 1 - chance}}, "trust_estimates": True, "favourable": 1}
+    assert audit(y_pred=decision, require="impact_ratio>=0.8", **options)["verdict"] == "pass"
+    report = audit(y_pred=decision, require="impact_ratio>=0.8", period=month, **options)
+    assert doubt(report) == ("like_with_like", near(0.78, 0.05))

@@ -6,7 +6,7 @@ from functools import partial
 from evenhand.core.results import Verdict
 from evenhand.data.copies import Copies
 from evenhand.fairness.judging import Case
-from evenhand.fairness.readings import decisions, dropped, estimated, in_full, people, strata
+from evenhand.fairness.readings import adjustments, decisions, dropped, estimated, in_full, people, strata
 from evenhand.fairness.results import EstimatedAttribute
 from evenhand.fairness.verdict import DECIDED, PASSES, UNLESS_FAILED, Doubt, only_for
 from evenhand.messages.notice import Notice
@@ -26,7 +26,7 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         (in_full.dropped_rows, PASSES),
         (strata.never_compared, PASSES),
         (in_full.hidden_in_parts, PASSES),
-        (strata.other_adjustments, DECIDED),
+        (adjustments.other_adjustments, DECIDED),
     ]
 
     def doubt(test: _Test, reaches: tuple[Verdict, ...]) -> Doubt:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -154,8 +154,8 @@ def _filled(people: Predictions, of_answers: Fill, of_labels: Fill, *, by_score:
                 known[role] = fill(known[role], rows, of_labels if is_label else of_answers, other)
         return known
 
-    own = outcomes({role: getattr(people, role) for role in (*ROLES, "exposure")})
-    filled = replace(people, **own, absent={}, classes={name: outcomes(one) for name, one in people.classes.items()})  # type: ignore[arg-type]
+    own: dict[str, Any] = outcomes({role: getattr(people, role) for role in (*ROLES, "exposure")})
+    filled = replace(people, **own, absent={}, classes={name: outcomes(one) for name, one in people.classes.items()})
     if people.correct is not None:
         filled = replace(filled, correct=np.where(lacking(people), "high" in (of_answers, of_labels), people.correct))
     stages, reached = {}, np.ones(len(people), dtype=bool)
@@ -179,6 +179,5 @@ def _fill_number(values: np.ndarray, rows: np.ndarray, fill: Fill, other: np.nda
     """Where the row has its outcome or its prediction, it is the error that is low, high or none."""
     base = np.zeros(len(values)) if other is None else other
     low, high = np.quantile((values - base)[~rows], ENDS)
-    return np.where(
-        rows, base + {"low": low, "high": high, "right": 0.0, "wrong": max(low, high, key=abs)}[fill], values
-    )
+    errors = {"low": low, "high": high, "right": 0.0, "wrong": max(low, high, key=abs)}
+    return np.where(rows, base + errors[fill], values)

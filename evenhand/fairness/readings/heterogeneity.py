@@ -12,8 +12,9 @@ from evenhand.fairness.contrasts.judged import rule_averaged
 from evenhand.fairness.contrasts.least_squares import banded
 from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.judging import Case, Compared, places_like
+from evenhand.fairness.readings.adjustments import crossings, with_interactions
 from evenhand.fairness.readings.rejudging import outcome_of
-from evenhand.fairness.readings.strata import can_be_contrasted, contrasts_of, crossings, with_interactions
+from evenhand.fairness.readings.strata import can_be_contrasted, contrasts_of
 from evenhand.fairness.results import RequirementResult
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.scopes import Scope

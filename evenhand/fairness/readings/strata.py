@@ -1,23 +1,23 @@
-"""Whether like was compared with like: within lists, within combinations of columns, and for everyone."""
+"""Whether like was compared with like: within each list or period, and for everyone."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from evenhand.data.columns.attributes import crossed
-from evenhand.fairness.checks import is_within
+from evenhand.fairness.checks import Comparisons, is_within, takes_other_side
 from evenhand.fairness.contrasts.judged import contrasted, rule_averaged
 from evenhand.fairness.contrasts.least_squares import banded
 from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED, Contrasts
 from evenhand.fairness.judging import Case, places_like
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings.rejudging import PASSED, Outcome, at_worst, outcome_of, rejudge
+from evenhand.fairness.readings.adjustments import MOST_CROSSED
+from evenhand.fairness.readings.rejudging import PASSED, Outcome, at_worst, measure_for, outcome_of
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.scopes import Scope
@@ -33,7 +33,7 @@ from evenhand.messages.notice import Notice
 MANY_ALONE, MOST_ALONE = 0.1, 0.5
 # What those alone in an adjusting category got is explained by that category, so only their share can count.
 MOST_UNADJUSTED = 1 / 3
-ROWS_A_COEFFICIENT, MOST_CROSSED, MOST_BANDS, FINE_BANDS = 20, 300, 8, 20
+FINE_BANDS = 20
 # The level at which groups are taken to be spread unevenly.
 UNEVEN = 0.1
 # A cell has hardly anyone else if it has under this share of those whom chance would put there.
@@ -61,25 +61,71 @@ def within_each(case: Case, unit: str) -> Outcome:
     Where the groups are spread over the values as if by chance, the total is as true and more precise. The pooled
     figure then counts only if it is beyond the bound.
     """
-    rule = case.rule._replace(basis="pooled") if case.rule.basis == "raw" else case.rule
     compared = []
     for scope, comparisons in case.compared:
-        people, units, measured = scope.people, getattr(scope.people, unit), comparisons.measured
-        if not can_be_contrasted(rule, scope, measured):
+        cells = crossed(None if case.rule.basis == "adjusted" else scope.people.stratum, getattr(scope.people, unit))
+        if can_be_contrasted(case.rule, scope, comparisons.measured):
+            found, sizes = _contrasted_within(case.rule, scope, comparisons.measured, cells)
+        elif unit == "period" and case.rule.basis == "raw" and len(cells.categories) <= MOST_CROSSED:
+            found, sizes = _averaged_within(case, scope, comparisons, cells)
+        else:
             continue
-        cells = crossed(people.stratum if rule.basis == "pooled" else None, units)
-        if rule.basis == "pooled":
-            people = replace(people, stratum=cells)
-        elif len(cells.categories) <= MOST_CROSSED:
-            people = replace(people, adjusting=people.adjusting | {f"({unit})": cells})
-        found = contrasted(rule, measured, Contrasts(people, scope.settings), scope.settings)
-        value = deciding_interval(found.parts, scope.settings.alpha, scope.settings.alpha, is_ratio=rule.is_ratio)[
-            "value"
-        ]
-        is_uneven = _is_uneven(_sizes(people, contrasts_of(scope).rows(measured), cells.codes))
-        if is_uneven or (value is not None and not is_within(rule, value)):
+        alpha = scope.settings.alpha
+        value = deciding_interval(found.parts, alpha, alpha, is_ratio=case.rule.is_ratio)["value"]
+        if _is_uneven(sizes) or (value is not None and not is_within(case.rule, value)):
             compared.append((scope, found))
-    return outcome_of(rule, compared) if compared else PASSED
+    return outcome_of(case.rule, compared) if compared else PASSED
+
+
+def _contrasted_within(
+    rule: Rule, scope: Scope, measured: Measured, cells: pd.Categorical
+) -> tuple[Comparisons, np.ndarray]:
+    """With each slice's rows in each cell."""
+    people = scope.people
+    if rule.basis != "adjusted":
+        rule, people = rule._replace(basis="pooled"), replace(people, stratum=cells)
+    elif len(cells.categories) <= MOST_CROSSED:
+        people = replace(people, adjusting=people.adjusting | {"(within)": cells})
+    contrasts = Contrasts(people, scope.settings)
+    return contrasted(rule, measured, contrasts, scope.settings), _sizes(people, contrasts.rows(measured), cells.codes)
+
+
+def _averaged_within(
+    case: Case, scope: Scope, comparisons: Comparisons, cells: pd.Categorical
+) -> tuple[Comparisons, np.ndarray]:
+    """For estimated groups, or a metric such as an AUC: each slice's own figures in the cells, under common weights."""
+    whole, rule = comparisons.measured, case.rule
+    settings = scope.settings.model_copy(update={"min_size": 0, "min_share": 0.0})
+    scopes = [
+        one for one in measure_for(rule, replace(scope.people, stratum=cells), settings) if "stratum" in one.place
+    ]
+    alike = [
+        one
+        for _, one in places_like(case.result, rule, scopes)
+        if (one.by, one.estimator) == (whole.by, whole.estimator)
+    ]
+    parts = []
+    for part, names, metric in zip(comparisons.parts, comparisons.slices, comparisons.metrics, strict=True):
+        in_cells = []
+        for measured in alike:
+            counted = [measured.slices[index] for index in measured.counted(metric)]
+            if all(values in counted for values in names):
+                estimates = measured.compared(metric, opposite=takes_other_side(rule, settings))
+                in_cells.append(estimates[[counted.index(values) for values in names]])
+        if in_cells and len(names) > 1:
+            value, size = (np.array([getattr(one, field) for one in in_cells]) for field in ("value", "size"))
+            weight = 1 / (1 / size).sum(axis=1, keepdims=True)
+            weight /= weight.sum()
+            pooled = replace(
+                part.estimates, value=(weight * value).sum(axis=0), size=1 / (weight**2 / size).sum(axis=0)
+            )
+            part = replace(part, estimates=pooled)
+        parts.append(part)
+    rows = [
+        {tuple(values.values()): facts["rows"] for values, facts in zip(one.slices, one.facts, strict=True)}
+        for one in alike
+    ]
+    return comparisons._replace(parts=parts), pd.DataFrame(rows).fillna(0).to_numpy().T
 
 
 def _sizes(people: Predictions, slices: list[np.ndarray], cells: np.ndarray) -> np.ndarray:
@@ -89,55 +135,10 @@ def _sizes(people: Predictions, slices: list[np.ndarray], cells: np.ndarray) -> 
 
 def _is_uneven(sizes: np.ndarray) -> bool:
     """By Pearson's chi-squared, at a level that errs toward yes."""
-    sizes = sizes[:, sizes.any(axis=0)]
+    sizes = sizes[sizes.any(axis=1)][:, sizes.any(axis=0)]
     expected = np.outer(sizes.sum(axis=1), sizes.sum(axis=0)) / sizes.sum()
     freedom = (sizes.shape[0] - 1) * (sizes.shape[1] - 1)
-    return bool(((sizes - expected) ** 2 / expected).sum() > special.chdtri(max(freedom, 1), UNEVEN))
-
-
-def other_adjustments(case: Case) -> Iterator[Notice]:
-    """Experience may be worth more in one grade than in another, and rows that lack a number are not alike in it."""
-    if case.rule.basis != "adjusted" or case.settings.adjustment:
-        return
-    people = case.people
-    crossing = with_interactions(people, case.settings)
-    if crossing is not people and (found := _overturned(case, crossing)) is not None:
-        yield doubts.columns_interact(list(people.adjusting), found)
-    blanks = {name: np.isnan(one) for name, one in people.adjusting.items() if isinstance(one, np.ndarray)}
-    is_blank = np.any([np.zeros(len(people), dtype=bool), *blanks.values()], axis=0)
-    if FEWEST_CASES <= (rows := people.size(np.flatnonzero(is_blank))) < people.size():
-        found = _overturned(case, people.selecting(~is_blank))
-        if found is not None:
-            yield doubts.rows_not_adjusted([name for name, one in blanks.items() if one.any()], rows, found)
-
-
-def _overturned(case: Case, people: Predictions) -> doubts.Finding | None:
-    """A fail is overturned only by a figure within the bound, and not by a wider interval."""
-    verdict, found = rejudge(case.result, people, case.settings)
-    is_contradicted = bool(found) and is_within(case.rule, found["value"])
-    return (
-        found if verdict != case.result["verdict"] and (case.result["verdict"] == "pass" or is_contradicted) else None
-    )
-
-
-def with_interactions(people: Predictions, settings: AuditSettings) -> Predictions:
-    added = {} if settings.adjustment else {f"({' × '.join(names)})": one for names, one in crossings(people).items()}
-    return replace(people, adjusting=people.adjusting | added) if added else people
-
-
-def crossings(people: Predictions) -> dict[tuple[str, ...], pd.Categorical]:
-    """The bands of two adjusting columns at once, for as many pairs as the rows can bear."""
-    if len(people.adjusting) < 2:
-        return {}
-    room = min(people.size() // ROWS_A_COEFFICIENT, MOST_CROSSED)
-    count = int(np.clip(np.sqrt(room / (len(people.adjusting) - 1) / 2), 2, MOST_BANDS))
-    bands = {name: banded(column, people.sizes, count) for name, column in people.adjusting.items()}
-    pairs = {names: crossed(*(bands[name] for name in names)) for names in combinations(bands, 2)}
-    kept: dict[tuple[str, ...], pd.Categorical] = {}
-    for names, cells in sorted(pairs.items(), key=lambda pair: len(pair[1].categories)):
-        if (room := room - len(cells.categories)) >= 0:
-            kept[names] = cells
-    return kept
+    return freedom > 0 and bool(((sizes - expected) ** 2 / expected).sum() > special.chdtri(freedom, UNEVEN))
 
 
 def never_compared(case: Case) -> Iterator[Notice]:

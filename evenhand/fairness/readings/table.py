@@ -31,7 +31,7 @@ from evenhand.messages import doubts
 from evenhand.messages import totals as on_totals
 from evenhand.messages.notice import Notice
 
-# A column of decisions has at most so many values, or the second number if it says which of them are good.
+# A column of decisions has few values, or up to the most if its words say which of them are good.
 FEW_DECISIONS, MOST_DECISIONS = 4, 12
 # A column that follows the scores this closely may have been decided from them.
 LEAST_CORRELATION = 0.6
@@ -102,10 +102,9 @@ def _other_decisions(read: AsRead, first: RequirementResult) -> Iterator[Notice]
     asked, found, table = read.asked, read.found, read.table
     if asked.decision or asked.selected or asked.stages or read.groups.decision_rules:
         return
-    if found.decision and found.score and found.score != table.find(DEFAULT_COLUMNS["score"]):
-        verdict, figure = (
-            read.judged(first, {}, threshold=DEFAULT_THRESHOLD) if read.people.has_probabilities else PASSED
-        )
+    has_other_scores = found.score != table.find(DEFAULT_COLUMNS["score"]) and read.people.has_probabilities
+    if found.decision and found.score and has_other_scores:
+        verdict, figure = read.judged(first, {}, threshold=DEFAULT_THRESHOLD)
         if verdict != "pass":
             yield doubts.scores_may_decide(found.score, found.decision, figure)
     # What was said of the model's decisions need not hold for another column.

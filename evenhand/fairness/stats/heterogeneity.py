@@ -41,7 +41,7 @@ def cell_sums(averaged: Averaged, levels: np.ndarray, people: Predictions, rows:
         sums, weight = np.bincount(case, weight * values), np.bincount(case, weight)
         values, squares, cell = sums / np.where(weight > 0, weight, 1), weight**2, keys % count
     summed = (weight, squares, weight * values, weight * values**2 + inside)
-    return Sums(*(np.bincount(cell, one, count) for one in summed), level)  # type: ignore[call-arg]
+    return Sums._make([*(np.bincount(cell, one, count) for one in summed), level])
 
 
 class Gaps:
