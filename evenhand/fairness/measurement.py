@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import counted
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns.categories import MISSING
 from evenhand.fairness.answers import Answers, Span
 from evenhand.fairness.metrics.asked import AskedMetrics
@@ -117,6 +118,11 @@ def _facts(
         facts = SliceFacts(rows=predictions.size(rows), counts={}, flags=[])
         if predictions.person is not None:
             facts["people"] = len(np.unique(predictions.person[rows]))
+        if predictions.task == "regression" and predictions.weight is not None:
+            # Rows without weight hide nobody's amount.
+            weighing = predictions.size(rows[predictions.weight[rows] > 0])
+            if 0 < weighing < min(FEWEST_PEOPLE, facts.get("people", facts["rows"])):
+                facts["people"] = weighing
         if predictions.query is not None:
             facts["lists"] = len(pd.unique(predictions.query[rows]))
         for found in findings:

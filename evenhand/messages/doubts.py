@@ -100,6 +100,15 @@ def may_be_weights(column: str, found: Finding) -> Worded:
 
 
 @_doubt
+def weights_not_stated(column: str) -> Worded:
+    return (
+        f"Every row was counted once, though {column!r} is named like weights, which would give another repair.",
+        Remedy(f"{column!r} holds survey weights", "weight", column),
+        Remedy("it does not", "weight", ""),
+    )
+
+
+@_doubt
 def may_be_ranks(column: str, found: Finding) -> Worded:
     return (
         f"The highest {column!r} was put first, but with the lowest first {_it_is(found)}. If the highest does come "

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError
 from evenhand.data.about import FeatureAbout
-from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent
+from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import read_quantities, read_weights
 from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames, as_word, sides_of
 from evenhand.data.dataset import Dataset, build_dataset
@@ -88,6 +88,7 @@ def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.Dat
         words += filter(None, [as_word(spec.label)])
     else:
         values = read_outcome(table, spec.label, spec)
+        refuse_waiting(spec.label, values, spec.positive)
         outcomes = pd.DataFrame({"label": read_label(table, spec.label, values, spec.positive)})
         words += sides_of(spec.label, values, outcomes["label"].to_numpy()) or ()
     if spec.weight:

@@ -439,15 +439,16 @@ def test_results_that_are_missing_in_one_part_withhold_a_pass(judged, part, gone
     assert min(one["fields"].get("found", {}).get("value", 1) for one in report["notices"]) < 0.6
 
 
-def test_pending_is_no_final_decision(judged):
+@pytest.mark.parametrize("word", ["Pending", "Decision pending", "Withdrawn by candidate"])
+def test_pending_is_no_final_decision(judged, word):
     counts = {"F": [300, 200, 500], "M": [300, 700, 0]}
-    values = ["Approved", "Denied", "Pending"]
+    values = ["Approved", "Denied", word]
     rows = pd.DataFrame(
         [(sex, *one) for sex in "FM" for one in zip(values, counts[sex], strict=True)], columns=["sex", "status", "n"]
     )
     options = f"--count n --decision status --positive Approved {RULE}"
     assert doubt(judged(rows.assign(n=rows.n * 10), options)) == ("may_be_waiting", near(0.5))
-    assert judged(rows, f"{options} --filter status!=Pending")["verdict"] == "fail"
+    assert judged(rows, f"{options} --filter 'status!={word}'")["verdict"] == "fail"
 
 
 def test_gaps_that_cancel_over_two_columns_or_over_lists_give_no_pass(judged):
@@ -481,3 +482,25 @@ def test_estimated_groups_are_compared_within_periods_too():
     assert audit(y_pred=decision, require="impact_ratio>=0.8", **options)["verdict"] == "pass"
     report = audit(y_pred=decision, require="impact_ratio>=0.8", period=month, **options)
     assert doubt(report) == ("like_with_like", near(0.78, 0.05))
+
+
+def test_gaps_that_cancel_over_a_period_and_an_adjusting_column_give_no_pass(judged):
+    rows = salaries(0).assign(site=np.arange(1500) % 2, month=np.arange(1500) // 2 % 4 + 1)
+    rows["pay"] += 2500 * np.where((rows.sex == "F") == (rows.site == rows.month % 2), 1, -1)
+    report = judged(rows, f"{PAY} --adjust-for years site --period month --require 'mean_outcome=2000 adjusted'")
+    assert doubt(report)[0] == "gap_varies"
+
+
+def test_a_repair_takes_no_pending_label_for_a_no_and_asks_about_weights(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": rng.choice(["F", "M"], 6000), "skill": rng.normal(size=6000), "sample_weight": 2})
+    rows = rows.assign(y_score=1 / (1 + np.exp(-3 * rows.skill)), y_true=np.where(rows.skill > 0, "good", "bad"))
+
+    def status(frame, *options):
+        frame.to_csv(tmp_path / "rows.csv", index=False)
+        given = ["--sensitive", "sex", "--positive", "good", "--favourable", 1, "--features", "skill", *options]
+        return evenhand("repair", "--pred", tmp_path / "rows.csv", *given, *shlex.split(RULE), "--out", tmp_path / "o")
+
+    assert status(rows.assign(y_true=rows.y_true.mask(rows.index % 9 == 0, "Pending"))) == 2
+    assert "'Pending', which is no result yet" in capsys.readouterr().err
+    assert [status(rows), status(rows, "--weight", "")] == [3, 0]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import linalg
 from sklearn.linear_model import LinearRegression
 
-from evenhand import audit, fairness_scorer
+from evenhand import InputError, audit, fairness_scorer
 from evenhand.fairness.suppression import Cell, Publication
 from tests.helpers import evenhand, gap_of, people, said, slice_of, staff
 from tests.pipeline.driver import Project
@@ -253,3 +253,11 @@ def test_a_report_names_no_rare_value_of_another_column(option, tmp_path):
     options = "--task", "regression", "--sensitive", "sex", option, "years", "job"
     assert evenhand("eval", "--pred", tmp_path / "pay.csv", *options, "--report", tmp_path / "r.json") == 0
     assert found_in(tmp_path, but=["pay.csv"]) == {}
+
+
+def test_neither_empty_weights_nor_an_adjusting_column_single_anyone_out():
+    sex, pay = ["F"] * 20 + ["M"] * 20 + ["X"] * 8, [*range(40_000, 87_000, 1000), 73_519]
+    options = {"sensitive_features": {"sex": sex}, "task": "regression"}
+    assert "73,519" not in str(audit(pay, sample_weight=[1] * 40 + [0] * 7 + [1], **options))
+    with pytest.raises(InputError, match="sets only 1 row apart"):
+        audit(pay, adjust_for={"role": ["staff"] * 47 + ["chief"]}, **options)

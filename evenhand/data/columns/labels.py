@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.data.columns import vocabulary
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.table import Table
@@ -113,6 +114,16 @@ def _same_truth(key: str, wanted: str) -> bool:
 def refuse_one_class(name: str, values: pd.Categorical, binary: np.ndarray | None = None) -> None:
     if len(values.categories) < 2 or (binary is not None and binary.all() == binary.any()):
         raise InputError(f"the label {name!r} has one class only: every row is {listing(values.categories)}.")
+
+
+def refuse_waiting(name: str, values: pd.Categorical, positive: str | None) -> None:
+    """A model would learn such a label as a no, and be judged by that."""
+    others = [one for one in values.categories if value_key(one) != value_key(positive)]
+    if positive is not None and (waiting := list(filter(vocabulary.is_waiting, others))):
+        raise InputError(
+            f"{name!r} has {listing(waiting)}, which is no result yet and would count as a no. Leave those rows out "
+            "or, if it is final, join it to another value with `merge`."
+        )
 
 
 def read_label(table: Table, name: str, values: pd.Categorical, positive: str | None) -> np.ndarray:

@@ -33,7 +33,8 @@ _NEGATIONS = _set("no non not never without")
 # Beside one of these a word may mean its opposite, as in fraud_check, paid_late or default_free.
 _TURNS = _set("appeal avoided check cleared free late less overturned prevented reversed revoked test withdrawn")
 _WAITING = re.compile(
-    r"pending|await\w*|waiting|open|undecided|waitlist\w*|(in|under) (progress|review|process)|on hold|tbd|withdr\w+"
+    r"\b(pending|await\w*|waiting|undecided|deferred|scheduled|wait ?list\w*|(in|under) (progress|review|process)|"
+    r"on hold|not yet|tbd|withdr\w+)\b|^open$"
 )
 
 _CODE_MARKS = _set("band cat category cd cod code coded codigo group grp id key type")
@@ -78,7 +79,7 @@ def is_good(text: str) -> bool | None:
 
 def is_waiting(text: str) -> bool:
     """Whether it says that there is no result, or none yet."""
-    return bool(_WAITING.fullmatch(" ".join(words(text))))
+    return bool(_WAITING.search(" ".join(words(text))))
 
 
 def could_make_a_harm(name: str) -> bool:

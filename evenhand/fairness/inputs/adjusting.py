@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError, counted, listing
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns.numbers import LARGEST_QUANTITY
 from evenhand.data.inputs import read_features
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
+from evenhand.messages.notice import option
 
 MAX_COEFFICIENTS = 1_000
 Adjusting = dict[str, np.ndarray | pd.Categorical]
@@ -39,6 +41,8 @@ def read_adjusting(table: Table, columns: Columns, groups: Groups, people: Predi
         if isinstance(values, np.ndarray) and np.nanmax(abs(values)) > LARGEST_QUANTITY:
             raise InputError(f"{table.name}: {name!r} is beyond the limit of {LARGEST_QUANTITY:g}.")
         _refuse_duplicate(name, values, people)
+        if groups.task == "regression" and not groups.show_small:
+            _refuse_singling_out(name, values, people)
     if people.stratum is not None:
         adjusting = _with_strata(adjusting, table, columns, people.stratum)
     _refuse_too_wide(adjusting)
@@ -65,6 +69,16 @@ def _refuse_duplicate(name: str, values: np.ndarray | pd.Categorical, people: Pr
                 f"{name!r} duplicates {attribute!r}: each of its values belongs to one group, so no like can be "
                 "compared with like. Leave it out of `adjust_for` (--adjust-for)."
             )
+
+
+def _refuse_singling_out(name: str, values: np.ndarray | pd.Categorical, people: Predictions) -> None:
+    """What such a column explains is those few people's amounts, less the rest's."""
+    sizes = np.bincount(pd.factorize(values, use_na_sentinel=False)[0], people.sizes)
+    if 0 < (others := int(sizes.sum() - sizes.max())) < FEWEST_PEOPLE <= sizes.max():
+        raise InputError(
+            f"{name!r} sets only {counted(others, 'row')} apart, so adjusting for it would give away the amounts "
+            f"there. Leave them out with {option('filter')}, or give {option('show_small', True)}."
+        )
 
 
 def _refuse_too_wide(adjusting: Adjusting) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.data.columns.attributes import crossed
@@ -38,8 +39,13 @@ def _varying(case: Case) -> Notice | None:
         people = scope.people
         assert people.period is not None
         cells = [people.period.codes, banded(people.period.codes.astype(float), people.sizes, BANDS)]
-        strata = people.stratum if case.rule.basis == "pooled" else None
-        if notice := varying(case, scope, comparisons, [("period", crossed(strata, one).codes) for one in cells]):
+        within: dict[str, pd.Categorical | np.ndarray | None] = {
+            "period": people.stratum if case.rule.basis == "pooled" else None
+        }
+        for name, column in people.adjusting.items() if case.rule.basis == "adjusted" else ():
+            within[f"period and {name!r}"] = banded(column, people.sizes, BANDS)
+        ways = [(across, crossed(other, one).codes) for across, other in within.items() for one in cells]
+        if notice := varying(case, scope, comparisons, ways):
             return notice
     return None
 

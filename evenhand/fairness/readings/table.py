@@ -174,10 +174,10 @@ def _reversed_labels(read: AsRead, first: RequirementResult) -> Iterator[Notice]
 def _waiting(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     """Beside a named positive value, every other counts as a no, and so would "Pending"."""
     found, groups = read.found, read.groups
-    if found.positive is None and found.positive_decision is None:
+    if found.positive is None and found.positive_decision is None and not groups.favourable_classes:
         return
     names = [found.label] * read.needs(first, "label") + [found.decision, *found.stages] * read.needs(first, "decision")
-    stated = {value_key(found.positive), value_key(found.positive_decision)}
+    stated = {value_key(found.positive), value_key(found.positive_decision), *map(value_key, groups.favourable_classes)}
     for name in filter(None, names):
         values = groups.categories(replace(read.table, notes=[]), name, outcome=True).categories
         if waiting := [one for one in values if vocabulary.is_waiting(one) and value_key(one) not in stated]:

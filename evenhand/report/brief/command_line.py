@@ -39,7 +39,11 @@ _NOT_FOR_INIT = (
 )
 _SIMPLE_SETTINGS = ("min_size", "min_share", "exclude_missing", "exclude_undefined", "confidence")
 _EVERYWHERE = ("min_size", "require", "favourable", "exclude_undefined", "distinct_people")
-_AGAIN = {"eval": None, "repair": (*_EVERYWHERE, "missing_at_random", "person"), "text-eval": (*_EVERYWHERE, "within")}
+_AGAIN = {
+    "eval": None,
+    "repair": (*_EVERYWHERE, "missing_at_random", "person", "weight"),
+    "text-eval": (*_EVERYWHERE, "within"),
+}
 
 
 @dataclass(frozen=True)

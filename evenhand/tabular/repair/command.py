@@ -25,7 +25,8 @@ from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
 from evenhand.fairness.tables import Origin, as_report
 from evenhand.fairness.verdict import always, conclude
 from evenhand.messages import features as said
-from evenhand.messages.doubts import no_success
+from evenhand.messages.columns import unused_weights
+from evenhand.messages.doubts import no_success, weights_not_stated
 from evenhand.tabular.claims import REPAIR_FOLDER
 from evenhand.tabular.effects import Effects, measure_effects
 from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
@@ -179,6 +180,8 @@ def _report(
         scored.table.note(said.unlabelled_rows_judged())
     audit, doubts = examine(judged, judging, earlier, scored.copies, None if scored.classes else rule.words)
     doubts.append(unseen(audit, scored.predictions, scored.groups))
+    for note in unused_weights.among(scored.table.notes):
+        doubts.append(always(*map(weights_not_stated, note.fields["columns"])))
     kept = skill_kept(before, after)
     warning = fitted.warning
     if kept < LEAST_SKILL:

@@ -8,7 +8,7 @@ import pandas as pd
 from evenhand.core.errors import InputError, listing
 from evenhand.data import giveaways
 from evenhand.data.columns.categories import value_key
-from evenhand.data.columns.labels import refuse_absent
+from evenhand.data.columns.labels import refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.copies import Copies, identifier_columns
 from evenhand.data.inputs import read_features_to_store
@@ -74,6 +74,7 @@ def read_scored(table: Table, columns: Columns, groups: Groups, features: list[s
         refuse_absent(table, score_columns[0], np.isnan(scores), "A repair needs every row's score.")
         found, groups, predictions = _read_yes_or_no(table, columns, groups, scores)
         assert predictions.label is not None
+        refuse_waiting(label_column, groups.categories(table, label_column, outcome=True), columns.positive)
         label = predictions.label.astype(int)
 
     # The repair decides for every row, so only a label can be lacking.

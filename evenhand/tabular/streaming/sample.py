@@ -15,7 +15,7 @@ from evenhand.data.chunked import ChunkedTable, open_chunks
 from evenhand.data.columns.categories import show_missing, value_key
 from evenhand.data.columns.conditions import refuse_absent_values, rows_meeting, values_present
 from evenhand.data.columns.dates import holds_dates, read_moments
-from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent
+from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent, refuse_waiting
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.io.joining import join_tables
@@ -178,6 +178,7 @@ def sample_partitions(
     _refuse_different_readings(spec, shown, sample, dataset.about["inputs"])
     dataset.about["files"] = {data_files(spec, folder)[0].name: joint_digest(sample.hashes)} | dataset.about["files"]
     values = read_outcome(sample, spec.label, spec)
+    refuse_waiting(spec.label, values, spec.positive)
     label = read_label(sample, spec.label, values, spec.positive)
     labels = {value_key(values[row]): bool(label[row]) for row in np.unique(values.codes, return_index=True)[1]}
     codes, first = np.unique(dataset.slices()[0], return_index=True)
