@@ -85,6 +85,7 @@ def evaluate(
 
     from evenhand.core.computing import computing
     from evenhand.core.plugins import importing_from
+    from evenhand.core.storage import file_digest
     from evenhand.fairness.files import audit_files
     from evenhand.fairness.inputs.groups_file import load_groups
     from evenhand.report.files import claim_reports
@@ -93,4 +94,6 @@ def evaluate(
     with importing_from(groups.parent if groups else Path()), computing(dask, workers):
         roles, settings = load_groups(groups, keys)
         result = audit_files(pred, roles, settings, against, in_chunks=dask is not None)
+    if groups is not None and groups.is_file():
+        result["provenance"]["made_from"] = {str(groups): file_digest(groups)}
     return deliver(result, "eval", arguments)

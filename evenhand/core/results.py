@@ -26,7 +26,7 @@ RuleFigures = dict[str, float | str | None]
 
 
 class Provenance(TypedDict):
-    """`files` has each input's SHA-256, and `made_from` that of the stored models and prepared rows behind a verdict.
+    """`files` has each input's SHA-256, and `made_from` that of the models, rows or groups file behind a verdict.
 
     An audit of a file names its `model_columns`, which hold scores or decisions, and counts those that it did not read.
     """

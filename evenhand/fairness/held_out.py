@@ -1,21 +1,24 @@
 """An audit of held-out rows stands for the whole table, so it must not lose sight of any of that table's slices."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evenhand.data.about import FeatureAbout
 from evenhand.data.dataset import Dataset
 from evenhand.fairness.engine import examine
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.in_full import rejudge_in_full
 from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import Audit, RequirementResult, Slice
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
 from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, conclude
-from evenhand.messages.doubts import slices_not_held_out
+from evenhand.messages.doubts import rows_without_features, slices_not_held_out
 from evenhand.messages.notice import Notice
 
 
@@ -62,6 +65,20 @@ def unseen(audit: Audit, everyone: Predictions, settings: AuditSettings) -> Doub
             yield slices_not_held_out(names)
 
     return Doubt(test, UNLESS_FAILED)
+
+
+def without_features(rows: Predictions, features: pd.DataFrame, settings: AuditSettings) -> Doubt:
+    """`predict` gives such rows no decision, so the ones that the model gave them here can't earn a pass."""
+
+    def test(first: RequirementResult) -> Iterator[Notice]:
+        is_blank = features.isna().all(axis=1).to_numpy() & (features.shape[1] > 0)
+        if is_blank.any():
+            absent = rows.absent | dict.fromkeys(["decision", "score"], is_blank)
+            verdict, found = rejudge_in_full(first, replace(rows, absent=absent), settings)
+            if verdict != "pass":
+                yield rows_without_features(int(is_blank.sum()), found)
+
+    return Doubt(test)
 
 
 def _named(one: _Counted) -> str:

@@ -231,6 +231,14 @@ def dropped_rows_may_differ(rows: int, lacking: list[str], found: Finding) -> Wo
 
 
 @_doubt
+def rows_without_features(rows: int, found: Finding) -> Worded:
+    return (
+        f"With no feature, {counted(rows, 'row')} would get no decision in use, and at worst {_it_is(found)}.",
+        Remedy("they would fare like the rest of their group", "missing_at_random"),
+    )
+
+
+@_doubt
 def may_be_waiting(column: str, value: str, found: Finding) -> Worded:
     return (
         f"{value!r} in {column!r} was taken for a final no, but if those people have no result yet, {_it_is(found)}. "

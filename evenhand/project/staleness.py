@@ -67,7 +67,8 @@ def of_report(report: "Report", path: Path) -> Notice | None:
     if "repair" in report or "text" in report:
         return out_of_date(changed, f"evenhand {'repair' if 'repair' in report else 'text-eval'} ...")
     pred = next(iter(provenance["files"]))
-    return out_of_date(changed, shlex.join(["evenhand", "eval", "--pred", pred, "--groups", str(path)]))
+    groups = next((name for name in provenance.get("made_from", {}) if name in changed), str(path))
+    return out_of_date(changed, shlex.join(["evenhand", "eval", "--pred", pred, "--groups", groups]))
 
 
 def _project_of(path: Path, track: Track) -> Path | None:

@@ -14,7 +14,7 @@ from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.files import audit_files
-from evenhand.fairness.held_out import audit_held_out, unseen
+from evenhand.fairness.held_out import audit_held_out, unseen, without_features
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
@@ -111,7 +111,13 @@ def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Pa
     if not isinstance(problem, StreamingProblem):
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", judging)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions)
-        return audit_held_out(predictions, dataset, judging, selected=rule)
+        return audit_held_out(
+            predictions,
+            dataset,
+            judging,
+            selected=rule,
+            doubts=[without_features(predictions, dataset.part("test").features, judging)],
+        )
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(served, folder)
     groups = Groups(**judging.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))

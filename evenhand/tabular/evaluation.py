@@ -7,7 +7,7 @@ from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
 from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.held_out import audit_held_out
+from evenhand.fairness.held_out import audit_held_out, without_features
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rule_figures import rule_figures
@@ -57,7 +57,8 @@ def evaluate(
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
     after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
-    audit = without_small_figures(audit_held_out(after, dataset, audit_as_set, before, rule), audit_as_set)
+    blank = without_features(after, dataset.part("test").features, audit_as_set)
+    audit = without_small_figures(audit_held_out(after, dataset, audit_as_set, before, rule, [blank]), audit_as_set)
     rules["test"] = dict(zip(models, (rules_of(before), rule_figures(audit["requirements"])), strict=True))
     audit = {**audit, **find_harmed(dataset, settings, audit_as_set, after, before)}
     summaries = zip(models, (audit["against"], audit), strict=True)

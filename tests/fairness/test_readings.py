@@ -504,3 +504,22 @@ def test_a_repair_takes_no_pending_label_for_a_no_and_asks_about_weights(tmp_pat
     assert status(rows.assign(y_true=rows.y_true.mask(rows.index % 9 == 0, "Pending"))) == 2
     assert "'Pending', which is no result yet" in capsys.readouterr().err
     assert [status(rows), status(rows, "--weight", "")] == [3, 0]
+
+
+def test_rows_that_predict_would_not_decide_earn_a_repair_no_pass(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": rng.choice(["F", "M"], 8000), "skill": rng.normal(size=8000)})
+    rows = rows.assign(y_score=1 / (1 + np.exp(-3 * rows.skill)), y_true=1 * (rows.skill > 0))
+    rows.assign(skill=rows.skill.mask((rows.sex == "F") & (rows.index % 3 == 0))).to_csv(
+        tmp_path / "p.csv", index=False
+    )
+    command = ["repair", "--pred", tmp_path / "p.csv", "--sensitive", "sex", "--favourable", 1, *shlex.split(RULE)]
+    assert [evenhand(*command, *stated, "--out", tmp_path / "o") for stated in ([], ["--missing-at-random"])] == [3, 0]
+
+
+def test_a_report_loses_its_pass_when_its_groups_file_changes(judged, tmp_path):
+    (groups := tmp_path / "groups.json").write_text('{"require": "impact_ratio>=0.4"}')
+    assert judged(rows_with(F=0.3, M=0.5), f"--decision hired --groups {groups}")["verdict"] == "pass"
+    assert evenhand("report", tmp_path / "r.json") == 0
+    groups.write_text('{"require": "impact_ratio>=0.9"}')
+    assert evenhand("report", tmp_path / "r.json") == 3

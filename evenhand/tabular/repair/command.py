@@ -16,7 +16,7 @@ from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.split import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
 from evenhand.fairness.engine import examine
-from evenhand.fairness.held_out import min_size_among, unseen
+from evenhand.fairness.held_out import min_size_among, unseen, without_features
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
@@ -80,7 +80,7 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
         chances, decision, rule = _decide(model, held_out, is_held_out, fitted.objective, request.settings.seed)
         before = held_out.decided(held_out.chances, fitted.own)
         after = held_out.predictions(chances, decision)
-        report = _report(scored, judging, fitted, before, after, rule, request.settings)
+        report = _report(scored, judging, fitted, before, after, rule, request.settings, is_held_out)
 
         store(folder, model, scored, is_held_out, rule, report["repair"])
         write_csv(folder / PREDICTIONS_FILE, held_out_frame(scored, is_held_out, chances, decision))
@@ -174,12 +174,15 @@ def _report(
     after: Predictions,
     rule: DecisionRule,
     settings: RepairSettings,
+    is_held_out: np.ndarray,
 ) -> RepairReport:
     earlier, judged = (as_judged(one, judging) for one in (before, after))
     if judged is not after:
         scored.table.note(said.unlabelled_rows_judged())
     audit, doubts = examine(judged, judging, earlier, scored.copies, None if scored.classes else rule.words)
     doubts.append(unseen(audit, scored.predictions, scored.groups))
+    if not settings.use_attribute:
+        doubts.append(without_features(judged, scored.features[is_held_out], judging))
     for note in unused_weights.among(scored.table.notes):
         doubts.append(always(*map(weights_not_stated, note.fields["columns"])))
     kept = skill_kept(before, after)
