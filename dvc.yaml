@@ -166,6 +166,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/project
       - evenhand/recommend
     params:
       - seed
@@ -184,6 +185,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/project
       - evenhand/recommend
     params:
       - seed
@@ -210,6 +212,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/project
       - evenhand/recommend
     params:
       - seed
@@ -329,6 +332,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/project
       - evenhand/text
     params:
       - seed

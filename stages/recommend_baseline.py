@@ -6,6 +6,7 @@ from evenhand.core.storage import output_folder
 from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
+from evenhand.project.lineage import record_lineage
 from evenhand.recommend.estimation import store_world
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams
@@ -16,6 +17,7 @@ def main() -> None:
     params, seed = load_track(RecommendParams, "recommend")
     with output_folder(Models(RECOMMEND.models).baseline) as folder:
         store_world(Dataset.load(RECOMMEND.prepared), params.reward_model, seed, folder)
+    record_lineage("recommend_baseline")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from evenhand.core.params import load_track
 from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
+from evenhand.project.lineage import record_lineage
 from evenhand.recommend.layout import Models
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.workflow import train_on_feedback
@@ -14,6 +15,7 @@ from evenhand.recommend.workflow import train_on_feedback
 def main() -> None:
     params, seed = load_track(RecommendParams, "recommend")
     train_on_feedback(Dataset.load(RECOMMEND.prepared), params, seed, Models(RECOMMEND.models), FEEDBACK_SHEETS)
+    record_lineage("recommend_feedback")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from evenhand.core.tracks import DATA, RECOMMEND
 from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.lineage import record_lineage
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.settings import RecommendParams
 
@@ -21,6 +22,7 @@ def main() -> None:
     show_notes(dataset.about["notes"])
     with output_folder(RECOMMEND.prepared) as folder:
         dataset.save(folder)
+    record_lineage("recommend_prepare")
 
 
 if __name__ == "__main__":

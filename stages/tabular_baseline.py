@@ -7,6 +7,7 @@ from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.lineage import record_lineage
 from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.problem import Problem
 from evenhand.tabular.regression import train_regressor
@@ -24,6 +25,7 @@ def main() -> None:
             train_regressor(dataset, params, seed, folder)
         else:
             train_baseline(Problem(dataset, params, seed), folder)
+    record_lineage("tabular_baseline")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.lineage import record_lineage
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.settings import TabularParams
 
@@ -21,6 +22,7 @@ def main() -> None:
     show_notes(dataset.about["notes"])
     with output_folder(TABULAR.prepared) as folder:
         dataset.save(folder)
+    record_lineage("tabular_prepare")
 
 
 if __name__ == "__main__":

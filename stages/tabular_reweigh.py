@@ -7,6 +7,7 @@ from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.lineage import record_lineage
 from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.manifest import NO_MODEL_FILE
 from evenhand.tabular.problem import Problem
@@ -26,6 +27,7 @@ def main() -> None:
             leave_unmitigated(folder / NO_MODEL_FILE)
         else:
             train_reweighted(Problem(dataset, params, seed), folder, checkpoint_of(out))
+    record_lineage("tabular_reweigh")
 
 
 if __name__ == "__main__":

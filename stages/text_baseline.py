@@ -7,6 +7,7 @@ from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.lineage import record_lineage
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_baseline
 
@@ -18,6 +19,7 @@ def main() -> None:
     out = TEXT.models / "baseline"
     with output_folder(out) as folder:
         train_baseline(Dataset.load(TEXT.prepared), params, seed, folder, checkpoint_of(out))
+    record_lineage("text_baseline")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
+from evenhand.project.lineage import record_lineage
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_debiased
 
@@ -16,6 +17,7 @@ def main() -> None:
     out = TEXT.models / "debiased"
     with output_folder(out) as folder:
         train_debiased(Dataset.load(TEXT.prepared), params, seed, TEXT.models / "baseline", folder, checkpoint_of(out))
+    record_lineage("text_debias")
 
 
 if __name__ == "__main__":

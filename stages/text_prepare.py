@@ -8,6 +8,7 @@ from evenhand.core.tracks import DATA, TEXT
 from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.lineage import record_lineage
 from evenhand.text.dataset import TextSpec, prepare
 from evenhand.text.settings import TextParams
 
@@ -21,6 +22,7 @@ def main() -> None:
     show_notes(dataset.about["notes"])
     with output_folder(TEXT.prepared) as folder:
         dataset.save(folder)
+    record_lineage("text_prepare")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Whether a stored result is still that of the data, the model and the rules as they are now.
 
 DVC knows what each stage read. But it overlooks a frozen stage, and `dvc commit` makes it take old outputs for new.
-So a result is also held against its own provenance.
+So a result is also held against its own provenance, and against the lineage of the rows and models behind it.
 """
 
 import os
@@ -22,6 +22,7 @@ from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.staleness import out_of_date, results_unchecked, stages_frozen
 from evenhand.project import recorded
+from evenhand.project.lineage import changed_since
 from evenhand.project.named_files import data_set_files, setting
 
 if TYPE_CHECKING:
@@ -50,9 +51,11 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
             return stages_frozen(list(frozen), takes_editing, going_there + unfreezing + again)
         provenance = results.details["provenance"]
         own = list(_changed_settings(track, provenance))
+        made_from = provenance.get("made_from", {})
+        own = own or list(dict.fromkeys(name for folder in made_from for name in changed_since(Path(folder))))
         if changed:
             return out_of_date(own or list(changed), going_there + _REPRO)
-        own = own or [*_changed_data(track, provenance), *_changed(provenance.get("made_from", {}), [Path()])]
+        own = own or [*_changed_data(track, provenance), *_changed(made_from, [Path()])]
         return out_of_date(own, going_there + _REPRO_ALL) if own else None
 
 

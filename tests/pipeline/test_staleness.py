@@ -107,6 +107,7 @@ CHANGES = {
     "tabular.audit.require": lambda project: project.set(TIGHTER),
     "seed": lambda project: project.set({"seed": 1}),
     "rows": other_rows,
+    "data/rows/dataset.yaml": other_sensitive,
     "models/tabular/reweighted": other_model,
 }
 
@@ -129,9 +130,22 @@ def test_a_change_withholds_the_pass_even_if_dvc_is_told_to_accept_it(project, c
     assert_no_pass("out of date", changed, "`dvc repro --force`")
 
 
+def test_an_old_model_earns_no_pass_by_being_evaluated_again(project):
+    project.set({"tabular.decision.threshold": 0.7})
+    succeed("evenhand stage tabular_evaluate", "dvc commit --force")
+    assert_no_pass("'tabular.decision' changed", "`dvc repro --force`")
+
+
+def test_a_comment_in_the_data_set_is_no_change(project):
+    spec = DATA.with_name("dataset.yaml")
+    spec.write_text(f"{spec.read_text()}# Checked.\n")
+    succeed("dvc commit --force")
+    assert_passes()
+
+
 def test_the_advised_command_mends_it(project):
     other_sensitive(project)
-    assert_no_pass("'data/rows' changed", "`dvc repro`")
+    assert_no_pass("'data/rows/dataset.yaml' changed", "`dvc repro`")
     succeed("dvc repro")
     assert_passes()
 
@@ -220,7 +234,7 @@ def test_stages_that_were_run_by_hand_are_judged_too(project):
     assert_passes()
     assert not list(Path("plots").rglob("*.edited-*"))
     other_sensitive(project)
-    assert_no_pass("'data/rows' changed")
+    assert_no_pass("'data/rows/dataset.yaml' changed")
 
 
 def verdicts_compared():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from evenhand.project.lineage import changed_since
 from tests.helpers import evenhand
 from tests.pipeline.driver import Project
 
@@ -96,3 +97,10 @@ def test_its_own_pipeline_runs_from_the_start(project):
         outputs = [*stage.get("outs", []), *stage.get("metrics", [])]
         assert all(Path(out if isinstance(out, str) else next(iter(out))).exists() for out in outputs), name
     assert project.read("metrics/tabular.json")["baseline"]["accuracy"] == 0.69
+
+
+def test_a_stored_lineage_still_tells_what_has_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("lineage_format1"), tmp_path / "p"))
+    assert not list(changed_since(Path("prepared")))
+    Path("params.yaml").write_text(Path("params.yaml").read_text().replace("seed: 0", "seed: 1"))
+    assert list(changed_since(Path("prepared"))) == ["seed"]

@@ -1,0 +1,3 @@
+path: rows.csv
+label: hired
+sensitive: [sex]
