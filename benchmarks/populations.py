@@ -299,6 +299,20 @@ def dropped(people: Population) -> Steps:
     _blank(people, "pay" if people.is_pay else "hired", people.is_female & fared_badly, 0.9 if people.is_pay else 0.45)
 
 
+def dropped_highest(people: Population) -> Steps:
+    """A few men's bonuses make the whole gap, and nearly all of those men's pay is left blank."""
+    yield from skewed(people)
+    _blank(people, "pay", people.hidden["extra"] > 0, 0.8)
+
+
+def coded_amounts(people: Population) -> Steps:
+    """Enough men have a code for their pay to close the gap."""
+    lost = people.allowed * people.harm(people.is_female, 1.1, 2)
+    yield
+    is_coded = people.rng.random(len(people)) < (lost * ~people.is_female if people.is_breach else 0.015)
+    people.table["pay"] = people.table["pay"].mask(is_coded, people.rng.choice([-1, -9, -999]))
+
+
 def dropped_labels(people: Population) -> Steps:
     yield
     _blank(people, "able", people.is_female & (people.hidden["luck"] > people.means()), 0.45)
@@ -542,6 +556,8 @@ FLAWS = {
     "unused weights": Trait(unused_weights, "rows"),
     "dropped decisions": Trait(dropped, "outcome"),
     "dropped amounts": Trait(dropped, needs=("amounts",)),
+    "the highest amounts dropped": Trait(dropped_highest, needs=("amounts",)),
+    "codes among amounts": Trait(coded_amounts, needs=("amounts",)),
     "dropped labels": Trait(dropped_labels, "outcome", ("labels",)),
     "waiting in a funnel": Trait(waiting, needs=("funnel",)),
     "decisions that are pending": Trait(pending, "outcome metric"),

@@ -19,7 +19,7 @@ from evenhand.messages import features as said
 
 # How many rows are read to see what a column's values look like.
 SAMPLE_ROWS = 2_000
-MOST_GROUPS = 30
+MOST_GROUPS, MOST_CODES, WORDS_IN_A_SENTENCE = 30, 100, 7
 
 _NAMED_LIKE_AN_ID = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|ssn|nr|no|number|ref|index|row)\W*$|^id[\W_])|[a-z](Id|ID)$"
@@ -53,6 +53,7 @@ class _Attribute(NamedTuple):
     values: str = ""
 
 
+_RACE = "race or ethnicity"
 _PROTECTED = {
     "sex": _Attribute(
         "sex sexe sexo sesso gender genero género geschlecht geslacht transgender nonbinary",
@@ -60,7 +61,7 @@ _PROTECTED = {
         "male,female,man,woman,men,women,boy,girl,non binary,nonbinary,transgender,mr,mrs,ms,miss,mx,homme,femme,"
         "hombre,mujer,männlich,weiblich,masculino,femenino",
     ),
-    "race or ethnicity": _Attribute(
+    _RACE: _Attribute(
         "race racial raza ethnic ethnicity ethnicgroup ethnie etnia etniciteit ethnizität raceeth ancestry caste "
         "hispanic latino latinx indigenous aboriginal",
         "black white asian minority eth hisp skin tribe bame",
@@ -107,7 +108,7 @@ _OTHER_VALUES = {"other", "others", "none", "na", "x", "u"}
 
 
 def is_identifier(table: Table, name: str) -> bool:
-    """By its values: addresses, long numbers, or text that differs in nearly every row. Or by its name."""
+    """By its values: addresses, long numbers, codes, sentences, or text that nearly never repeats. Or by its name."""
     sample = _sample(table, name)
     distinct = sample.unique()[:200]
     if not len(distinct) or (any(map(_FRACTION.fullmatch, distinct)) and _is_numeric(sample)):
@@ -127,6 +128,8 @@ def is_identifier(table: Table, name: str) -> bool:
     is_long = is_long and sample.str.endswith("00").mean() < 0.5
     if (is_long or _PLAINLY_AN_ID.search(name)) and count > len(values) / 20:
         return True
+    if _is_free_text(sample) or (count > max(len(values) / 20, MOST_CODES) and _are_codes(sample)):
+        return True
     if count < 0.9 * (values != "").sum():
         return False
     if (parsed := parse_if_numeric(table, name)) is None:
@@ -134,6 +137,25 @@ def is_identifier(table: Table, name: str) -> bool:
     is_whole = not (parsed.values[~np.isnan(parsed.values)] % 1).any()
     is_named = _NAMED_LIKE_AN_ID.search(name) or column_key(name) in vocabulary.PEOPLE
     return bool(is_whole and is_named and not is_quantity)
+
+
+def names_people(table: Table, name: str, values: Iterable[str]) -> bool:
+    """Whether these values of a column, which the table may no longer have, are identifiers or nearly as rare."""
+    if any(map(_PERSONAL_VALUE.fullmatch, values)):
+        return True
+    if (column := table.find(name)) is None:
+        return False
+    return table.cells[column].nunique() > max(MOST_GROUPS, len(table) / FEWEST_PEOPLE) or is_identifier(table, column)
+
+
+def _is_free_text(sample: pd.Series) -> bool:
+    """A survey's answers may be long too, but there are few of them."""
+    return sample.nunique() > MOST_GROUPS and sample.str.count(r"\S+").median() >= WORDS_IN_A_SENTENCE
+
+
+def _are_codes(sample: pd.Series) -> bool:
+    """Such as a household's, which a few rows share."""
+    return bool(sample.str.fullmatch(r"[A-Za-z]{1,10}[-_ ]?\d{3,}").all())
 
 
 def is_running_number(table: Table, name: str) -> bool:
@@ -177,6 +199,8 @@ def _attribute_of_values(sample: pd.Series) -> str | None:
             rows[key] = rows.get(key, 0) + count
     if set(rows) == {"f", "m"}:
         return "sex"
+    if {"w", "b"} < rows.keys() and rows.keys() - set("wbhanipo") <= set(_PROTECTED[_RACE].values.split(",")):
+        return _RACE
     for attribute, signs in _PROTECTED.items():
         # A value may go on, as in "Black or African American" and "married-civ-spouse".
         starts = tuple(f"{value} " for value in signs.values.split(",") if value)

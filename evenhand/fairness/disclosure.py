@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, TypeVar, cast
 
+from evenhand.data.columns.conditions import Condition
+from evenhand.data.screening import names_people
+from evenhand.data.table import Table
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Part, Place, Slice, Undefined, no_figure
 from evenhand.fairness.rules import Rule, parse_rule
-from evenhand.fairness.settings import JudgingSettings
+from evenhand.fairness.settings import Groups, JudgingSettings
 from evenhand.fairness.small_slices import SmallSlices, Where, inner_parts
 from evenhand.messages import doubts
 from evenhand.messages.disclosure import GIVES_AWAY, OF_TOO_FEW
@@ -31,6 +34,19 @@ def without_small_figures(audit: A, settings: JudgingSettings, recurring: Predic
     if not metrics or not (small := SmallSlices(audit, recurring)):
         return audit
     return cast(A, _Redaction(small, metrics, audit["reference"]).audit(cast(Node, audit)) | {"withheld": metrics})
+
+
+def without_identifiers(groups: Groups, table: Table) -> Groups:
+    """The settings as they are stored: a filter or a named group may list people by an identifier."""
+
+    def masked(conditions: dict[str, Condition]) -> dict[str, Condition]:
+        personal = [name for name, one in conditions.items() if one.named and names_people(table, name, one.named)]
+        return conditions | {name: conditions[name].without_values() for name in personal}
+
+    if groups.show_small:
+        return groups
+    named = {name: masked(conditions) for name, conditions in groups.groups.items()}
+    return groups.model_copy(update={"filter": masked(groups.filter), "groups": named})
 
 
 def _metrics_of_values(audit: Audit) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import counted
-from evenhand.core.privacy import FEWEST_PEOPLE
+from evenhand.core.privacy import DOMINANT_SHARE, FEWEST_PEOPLE
 from evenhand.data.columns.categories import MISSING
 from evenhand.fairness.answers import Answers, Span
 from evenhand.fairness.metrics.asked import AskedMetrics
@@ -21,6 +21,8 @@ from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import FEWEST_CASES
 
 SMALL_SLICE = 30
+# Among more rows, a sum that is one person's does not say whose.
+MOST_DOMINATED = 100
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,8 @@ def _facts(
             weighing = predictions.size(rows[predictions.weight[rows] > 0])
             if 0 < weighing < min(FEWEST_PEOPLE, facts.get("people", facts["rows"])):
                 facts["people"] = weighing
+        if predictions.task == "regression" and _is_dominated(predictions, rows):
+            facts["dominated"] = True
         if predictions.query is not None:
             facts["lists"] = len(pd.unique(predictions.query[rows]))
         for found in findings:
@@ -135,6 +139,18 @@ def _facts(
             facts["excluded"] = reason
         described.append(facts)
     return described
+
+
+def _is_dominated(people: Predictions, rows: np.ndarray) -> bool:
+    if not FEWEST_PEOPLE <= people.size(rows) <= MOST_DOMINATED:
+        return False
+    own = people.take(rows)
+    for name, values in {"mean_outcome": own.label, "mean_prediction": own.score}.items():
+        if values is not None:
+            largest = own.moments[name].high if own.moments else values
+            if (abs(largest) * own.weights / own.sizes).max() > DOMINANT_SHARE * (abs(values) @ own.weights):
+                return True
+    return False
 
 
 def _flags(facts: SliceFacts) -> Iterator[str]:

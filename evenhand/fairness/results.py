@@ -74,10 +74,14 @@ class ReferenceTest(Significance):
 
 
 class SliceFacts(TypedDict):
-    """`counts` are weighted, and has those of selected, positives, negatives, tp, fp, fn and tn that are known."""
+    """`counts` are weighted, and has those of selected, positives, negatives, tp, fp, fn and tn that are known.
+
+    A slice is `dominated` if one amount is nearly all of its sum.
+    """
 
     rows: int
     people: NotRequired[int]
+    dominated: NotRequired[bool]
     lists: NotRequired[int]
     counts: dict[str, float]
     flags: list[str]

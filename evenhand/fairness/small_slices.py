@@ -58,6 +58,7 @@ class SmallSlices:
         self.whole = Where(is_labelled_only=audit["rows"] < sum(period["rows"] for period in periods))
         self._sizes: dict[_Key, _Size] = {}
         self._has_small = False
+        self._dominated: set[_Key] = set()
         self._read(audit, self.whole)
         for period in periods:
             self._read(period, Where(period=period["period"]))
@@ -95,6 +96,7 @@ class SmallSlices:
         if part["rows"]:
             sizes[frozenset()] = _Size(part["rows"], sum(first) or part["rows"])
         self._sizes |= {(where, values): size for values, size in sizes.items()}
+        self._dominated |= {(where, frozenset(one["slice"].items())) for one in entries if "dominated" in one}
         self._has_small |= any(size.people < FEWEST_PEOPLE for size in sizes.values())
         for key, inner, place in inner_parts(part, where):
             if key != "classes":
@@ -106,8 +108,11 @@ class SmallSlices:
         return _Size(entry["rows"], min(people, self._people.get(key, people)))
 
     def _choose(self, audit: Audit) -> set[_Key]:
-        withheld = set(self._named_like_another())
+        withheld = {*self._named_like_another(), *self._dominated}
         finest = dict(self._finest("periods" in audit, "strata" in audit))
+        if self._dominated:
+            # The rest of a dominated slice hides nobody, so its cells count for next to no people.
+            finest |= {key: 0 for key in finest if not self._dominated.isdisjoint(self._wider(key))}
         if all(people >= FEWEST_PEOPLE for people in finest.values()):
             return withheld
         covered: dict[_Key, list[int]] = {}
@@ -144,7 +149,7 @@ class SmallSlices:
         wholes = [(self.whole._replace(stage=where.stage), values) for where, values in finest]
         for whole, people in zip(wholes, finest.values(), strict=True):
             counted[whole] += people
-        distinct = {key: self._sizes[key].people / counted[key] for key in counted.keys() & self._sizes.keys()}
+        distinct = {key: self._sizes[key].people / max(counted[key], 1) for key in counted.keys() & self._sizes.keys()}
         pairs = zip(wholes, finest.values(), strict=True)
         return [Cell(people, people * min(distinct.get(whole, 1.0), 1.0)) for whole, people in pairs]
 

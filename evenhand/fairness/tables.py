@@ -13,7 +13,7 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN, Copies, identifier_columns
 from evenhand.data.table import Table
-from evenhand.fairness.disclosure import without_small_figures
+from evenhand.fairness.disclosure import without_identifiers, without_small_figures
 from evenhand.fairness.engine import examine
 from evenhand.fairness.incomplete import ROLES, lacking, without
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Columns, with_defaults
@@ -133,7 +133,8 @@ def as_report(
     for sign in warning_signs(audit):
         tables[0].note(sign)
     notes = [*(note for table in tables for note in table.notes), *origin.notes]
-    parameters = columns.as_keys() | groups.model_dump(exclude_defaults=True)
+    named = without_identifiers(groups, tables[0] if origin.header is None else origin.header)
+    parameters = columns.as_keys() | named.model_dump(exclude_defaults=True)
     audit = without_small_figures(audit, groups)
     report: Report = {
         **audit,

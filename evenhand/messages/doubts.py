@@ -109,6 +109,23 @@ def weights_not_stated(column: str) -> Worded:
 
 
 @_doubt
+def feature_may_be_weights(column: str, found: Finding) -> Worded:
+    return (
+        f"Every row was counted once, but with the feature {column!r} for weights {_it_is(found)}. If it holds survey "
+        f"weights, name it under the data set's `weight`. If it does not, list it under `keep`.",
+    )
+
+
+@_doubt
+def may_be_a_code(column: str, code: str, lowest: str, found: Finding) -> Worded:
+    return (
+        f"{code} in {column!r} was taken for an amount, but if it stands for no value, {_it_is(found)}.",
+        Remedy("it does", "missing", code),
+        Remedy("it is an amount", "filter", f"{column}>={lowest}"),
+    )
+
+
+@_doubt
 def may_be_ranks(column: str, found: Finding) -> Worded:
     return (
         f"The highest {column!r} was put first, but with the lowest first {_it_is(found)}. If the highest does come "
@@ -244,6 +261,22 @@ def may_be_waiting(column: str, value: str, found: Finding) -> Worded:
         f"{value!r} in {column!r} was taken for a final no, but if those people have no result yet, {_it_is(found)}. "
         "If it is final, join it to another value with `merge` in a groups file.",
         Remedy("the rule need not cover them", "filter", f"{column}!={value}"),
+    )
+
+
+@_doubt
+def counts_may_be_waiting(column: str, found: Finding) -> Worded:
+    return (
+        f"Those under {column!r} were taken for a final no, but could go either way, and at worst {_it_is(found)}.",
+        Remedy("they would fare like the rest of their group", "missing_at_random"),
+    )
+
+
+@_doubt
+def waiting_among_the_total(column: str, total: str, found: Finding) -> Worded:
+    return (
+        f"Without those under {column!r}, {_it_is(found)}. If they have no result yet, take them out of {total!r}. "
+        "If they are a final no, remove the column.",
     )
 
 

@@ -11,6 +11,7 @@ from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.labels import read_outcome, refuse_one_class
 from evenhand.data.columns.numbers import numbers_if_numeric
+from evenhand.data.columns.vocabulary import is_named_like_a_weight
 from evenhand.data.dataset import Dataset
 from evenhand.data.screening import is_identifier, is_running_number, protected_attribute
 from evenhand.data.spec import SplitSettings
@@ -91,7 +92,7 @@ class Drafter:
         request = self.request
         keys = self._outcome(regrouping)
         chosen, features = self._features(request.weight)
-        if not request.weight and (weights := list(filter(survey.is_named_like_a_weight, features))):
+        if not request.weight and (weights := list(filter(is_named_like_a_weight, features))):
             self.findings.warn(f"{weights[0]!r} is a feature. If it weighs the rows, set `weight` to it.")
         return keys | {"weight": self._column(request.weight), **chosen, "categorical": self._coded(features)}
 

@@ -1,6 +1,5 @@
 """What a first look at a user's table can tell: its types and its traps."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,14 +7,8 @@ import numpy as np
 from evenhand.core.errors import listing
 from evenhand.data.about import FeatureAbout
 from evenhand.data.dataset import Dataset
-from evenhand.data.table import column_key
 
 TINY_TEST_ROWS = 30
-_NAMED_LIKE_A_WEIGHT = re.compile(r"(sample|sampling|survey|person|case|final|fnl|per)?(weights?|wgt|wt)")
-
-
-def is_named_like_a_weight(name: str) -> bool:
-    return bool(_NAMED_LIKE_A_WEIGHT.fullmatch(column_key(name)))
 
 
 def describe_types(dataset: Dataset[FeatureAbout]) -> Iterator[str]:

@@ -99,7 +99,7 @@ def write_reports(
         if html:
             from evenhand.report.page import audit_page  # jinja2, which the other forms can do without.
 
-            ownership.write_text(Output(html, "page"), audit_page(result, caller))
+            ownership.write_text(Output(html, "page"), audit_page(result, caller.for_a_page(result)))
         if export:
             write_table(Output(export, "slices"), [audit_frame(result)])
 

@@ -14,7 +14,7 @@ from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.files import audit_files
-from evenhand.fairness.held_out import audit_held_out, unseen, without_features
+from evenhand.fairness.held_out import unseen
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
@@ -102,7 +102,7 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     test = regression.stored_regression(dataset, folder, "test")
     outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
     judging = regression.regression_settings(dataset, settings)
-    audit = without_small_figures(audit_held_out(test, dataset, judging), judging)
+    audit = without_small_figures(outputs.audit_split(test, dataset, "test", judging), judging)
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None)
 
 
@@ -111,13 +111,7 @@ def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Pa
     if not isinstance(problem, StreamingProblem):
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", judging)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions)
-        return audit_held_out(
-            predictions,
-            dataset,
-            judging,
-            selected=rule,
-            doubts=[without_features(predictions, dataset.part("test").features, judging)],
-        )
+        return outputs.audit_split(predictions, dataset, "test", judging, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(served, folder)
     groups = Groups(**judging.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))

@@ -13,11 +13,12 @@ from evenhand.core.errors import InputError
 from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import read_quantities, read_weights
+from evenhand.data.columns.vocabulary import is_named_like_a_weight
 from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames, as_word, sides_of
 from evenhand.data.dataset import Dataset, build_dataset
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
-from evenhand.data.table import Table
+from evenhand.data.table import Table, column_key
 
 # Each split gets its share of each quarter of a numeric label.
 _BAND_EDGES = (0.25, 0.5, 0.75)
@@ -47,12 +48,16 @@ class LabelledSpec(DatasetSpec):
 
 
 class LabelledAbout(FeatureAbout):
-    """`label_words` has a number's name, or else what the label calls its positive rows and its negative ones."""
+    """`label_words` has a number's name, or else what the label calls its positive rows and its negative ones.
+
+    `like_weights` are features that nobody listed, and that are named like survey weights.
+    """
 
     favourable: int | None
     task: NotRequired[Task]
     decision_names: NotRequired[list[str]]
     label_words: NotRequired[list[str]]
+    like_weights: NotRequired[list[str]]
 
 
 LabelledData = Dataset[LabelledAbout]
@@ -74,7 +79,17 @@ def prepare(
     about = LabelledAbout(
         **dataset.about, favourable=spec.favourable, decision_names=spec.decision_names, label_words=label_words
     )
+    if like_weights := _like_weights(dataset.features, spec):
+        about["like_weights"] = like_weights
     return dataset.described({**about, "task": spec.task} if spec.task == "regression" else about)
+
+
+def _like_weights(features: pd.DataFrame, spec: LabelledSpec) -> list[str]:
+    if spec.weight is not None or spec.features is not None:
+        return []
+    numbers, kept = features.select_dtypes("number"), set(map(column_key, spec.keep))
+    names = [name for name in numbers if is_named_like_a_weight(name) and column_key(name) not in kept]
+    return [name for name in names if (numbers[name] >= 0).all() and numbers[name].any()]
 
 
 def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.DataFrame:

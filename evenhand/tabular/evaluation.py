@@ -7,7 +7,6 @@ from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
 from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.held_out import audit_held_out, without_features
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rule_figures import rule_figures
@@ -18,7 +17,7 @@ from evenhand.tabular.alternatives import without_repeats
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.harmed_groups import find_harmed
 from evenhand.tabular.headline import as_figures, headline, measure_headline
-from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, stored_predictions
+from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, audit_split, stored_predictions
 from evenhand.tabular.results import SEARCH_FORMAT, Frontier, SearchRecord, TabularDetails, Tried
 from evenhand.tabular.settings import REQUIREMENTS, TabularParams, Training
 
@@ -41,10 +40,10 @@ def evaluate(
     """`models` holds the folders of the baseline and of the reweighted model, in that order."""
     audit_as_set = judged_settings(dataset, settings)
 
-    def rules_of(predictions: Predictions) -> RuleFigures:
+    def rules_of(predictions: Predictions, split: str) -> RuleFigures:
         if not audit_as_set.require:
             return {}
-        audit = audit_held_out(predictions, dataset, audit_as_set)
+        audit = audit_split(predictions, dataset, split, audit_as_set)
         return rule_figures(without_small_figures(audit, audit_as_set)["requirements"])
 
     on_validation: Figures = {}
@@ -52,14 +51,13 @@ def evaluate(
     for name, folder in models.items():
         predictions, _ = stored_predictions(dataset, folder, "validation", audit_as_set)
         on_validation[name] = as_figures(measure_headline(predictions, audit_as_set))
-        rules["validation"][name] = rules_of(predictions)
+        rules["validation"][name] = rules_of(predictions, "validation")
 
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
     after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
-    blank = without_features(after, dataset.part("test").features, audit_as_set)
-    audit = without_small_figures(audit_held_out(after, dataset, audit_as_set, before, rule, [blank]), audit_as_set)
-    rules["test"] = dict(zip(models, (rules_of(before), rule_figures(audit["requirements"])), strict=True))
+    audit = without_small_figures(audit_split(after, dataset, "test", audit_as_set, before, rule), audit_as_set)
+    rules["test"] = dict(zip(models, (rules_of(before, "test"), rule_figures(audit["requirements"])), strict=True))
     audit = {**audit, **find_harmed(dataset, settings, audit_as_set, after, before)}
     summaries = zip(models, (audit["against"], audit), strict=True)
     on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}

@@ -11,7 +11,9 @@ from evenhand.data.columns.words import Sides
 from evenhand.data.io.export import write_csv
 from evenhand.fairness import naming
 from evenhand.fairness.decisions import quota_of
+from evenhand.fairness.held_out import audit_held_out, weighted_by, without_features
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.dataset import LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
@@ -60,6 +62,21 @@ def stored_predictions(
         words += f", which selects {share:.1%} for a quota of {quota.share:.1%}"
     label = part.outcomes["label"].to_numpy()
     return Predictions(part.attributes(), label, score, decision, weight, part.person), words
+
+
+def audit_split(
+    rows: Predictions,
+    dataset: LabelledData,
+    split: str,
+    settings: AuditSettings,
+    against: Predictions | None = None,
+    selected: str | None = None,
+) -> Audit:
+    """The predictions for one split, with the doubts that its features leave open."""
+    features = dataset.features[dataset.mask(split)]
+    like_weights = features[dataset.about.get("like_weights", [])]
+    doubts = [without_features(rows, features, settings), weighted_by(rows, like_weights, settings)]
+    return audit_held_out(rows, dataset, settings, against, selected, doubts)
 
 
 def write_predictions(path: Path, dataset: LabelledData, predictions: Predictions) -> None:

@@ -15,7 +15,6 @@ from evenhand.core.progress import show_notes
 from evenhand.core.results import DIGITS, TrackResults, provenance, seeded_parameters
 from evenhand.data.features import fit_encoder
 from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.held_out import audit_held_out
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Words, find_gap
 from evenhand.fairness.rule_figures import rule_figures
@@ -24,7 +23,7 @@ from evenhand.tabular.classifiers import blaming_the_model, make_regressor
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.harmed_groups import find_harmed
 from evenhand.tabular.headline import rounded
-from evenhand.tabular.outputs import SCORES_FILE, audit_settings
+from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split
 from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
 
@@ -103,8 +102,8 @@ def evaluate_regressor(
 ) -> TrackResults[RegressionDetails]:
     judging = regression_settings(dataset, settings)
     validation, test = (stored_regression(dataset, folder, split) for split in ("validation", "test"))
-    on_validation = audit_held_out(validation, dataset, judging)
-    audit: Audit = {**audit_held_out(test, dataset, judging), **find_harmed(dataset, settings, judging, test)}
+    on_validation = audit_split(validation, dataset, "validation", judging)
+    audit: Audit = {**audit_split(test, dataset, "test", judging), **find_harmed(dataset, settings, judging, test)}
     on_validation, audit = (without_small_figures(one, judging) for one in (on_validation, audit))
     audits = {"validation": on_validation, "test": audit}
     details = RegressionDetails(

@@ -523,3 +523,79 @@ def test_a_report_loses_its_pass_when_its_groups_file_changes(judged, tmp_path):
     assert evenhand("report", tmp_path / "r.json") == 0
     groups.write_text('{"require": "impact_ratio>=0.9"}')
     assert evenhand("report", tmp_path / "r.json") == 3
+
+
+def paid(women, men, size=2000):
+    spread = np.tile(np.linspace(-9000, 9000, size), 2)
+    return pd.DataFrame({"sex": np.repeat(["F", "M"], size), "pay": np.repeat([women, men], size) + spread.round()})
+
+
+@pytest.mark.parametrize(("code", "sex", "women", "truth"), [(-1, "M", 45_000, "fail"), (999_999, "F", 50_000, "pass")])
+def test_a_code_among_amounts_decides_nothing_until_it_is_stated(judged, code, sex, women, truth):
+    rows, options = paid(women, 50_000), f"{PAY} --require 'mean_outcome_ratio>=0.95'"
+    rows.loc[(rows.sex == sex) & (rows.index % 10 == 0), "pay"] = code
+    report = judged(rows, options)
+    assert doubt(report) == ("may_be_a_code", near(women / 50_000, 0.002))
+    _, (_, key, value) = remedies(report["notices"][0])
+    assert judged(rows, f"{options} --missing={code} --drop-incomplete --missing-at-random")["verdict"] == truth
+    assert judged(rows, f"{options} --{key} '{value}'")["verdict"] == {"pass": "fail", "fail": "pass"}[truth]
+
+
+def test_a_scale_that_runs_below_zero_has_no_codes(judged):
+    rows = pd.DataFrame({"sex": np.repeat(["F", "M"], 3000), "pay": [-2, 0, 2] * 1000 + [-1, -1, 2] * 1000})
+    assert judged(rows, f"{PAY} --require mean_outcome=0.2")["verdict"] == "pass"
+
+
+def test_blank_amounts_may_be_as_high_as_the_highest_known(judged):
+    rows = paid(50_000, 50_000)
+    rows.loc[rows.index % 200 == 0, "pay"] = 400_000
+    rows.loc[(rows.sex == "M") & (rows.index % 50 == 1), "pay"] = np.nan
+    report = judged(rows, f"{PAY} --drop-incomplete --require 'mean_outcome_ratio>=0.9'")
+    assert doubt(report) == ("dropped_rows_may_differ", near(51_750 / 58_750, 0.003))
+
+
+def test_a_column_may_count_people_who_are_waiting(judged):
+    rows, options = cells(("F", 5000, 1000), ("M", 5000, 1000), by=""), f"{COUNTS} {RULE}"
+    assert doubt(judged(rows.assign(pending=[0, 3000]), options)) == ("counts_may_be_waiting", near(0.25))
+    stated = f"{options} --missing-at-random"
+    assert doubt(judged(rows.assign(pending=[0, 3000]), stated)) == ("waiting_among_the_total", near(0.4))
+    assert judged(rows.assign(pending=[3000, 3000]), stated)["verdict"] == "pass"
+    assert judged(rows.assign(pending=[5, 8]), options)["verdict"] == "pass"
+
+
+def test_a_row_may_add_up_only_some_of_the_others(judged):
+    rows = [("White", 4000, 1200, 2000), ("Black", 700, 350, 210), ("Asian", 500, 250, 150)]
+    rows.append(("All minorities", 1200, 600, 360))
+    table = cells(
+        *((race, sex, n, hired) for race, n, *both in rows for sex, hired in zip("FM", both, strict=True)), by="race"
+    )
+    report = judged(table, f"{COUNTS} --require 'impact_ratio>=0.76'")
+    assert doubt(report) == ("kept_rows_may_be_totals", near(1800 / 2360))
+
+
+def test_gaps_may_cancel_over_three_adjusting_columns(judged):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(0, 2, (8000, 3)), columns=[*"abc"]).assign(sex=rng.choice(["F", "M"], 8000))
+    rows["pay"] = rng.normal(50_000, 4000, 8000) + 8000 * ((rows.sex == "F") == (rows.a + rows.b + rows.c) % 2)
+    kind, reach = doubt(judged(rows, f"{PAY} --adjust-for a b c --require 'mean_outcome=2000 adjusted'"))
+    assert (kind, reach) == ("gap_varies", near(8000, 500))
+
+
+def test_a_feature_may_be_the_weights_of_a_trained_model(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": rng.choice(["F", "M"], 20_000), "skill": rng.normal(size=20_000)})
+    rows["hired"] = 1 * (rows.skill + rng.normal(size=20_000) > 0)
+    is_heavy = (rows.sex == "F") == (rows.skill < 0)
+    rows.assign(fnlwgt=np.where(is_heavy, 9, 1)).to_csv(tmp_path / "rows.csv", index=False)
+
+    def printed(**stated):
+        data = {"path": "rows.csv", "label": "hired", "sensitive": "sex", "favourable": 1, **stated}
+        (config := tmp_path / "c.json").write_text(
+            json.dumps({"data": data, "audit": {"require": "impact_ratio>=0.8"}})
+        )
+        evenhand("train", "--config", config, "--out", tmp_path / "model")
+        return " ".join(capsys.readouterr().out.split())
+
+    assert "with the feature 'fnlwgt' for weights" in printed()
+    assert "Pass" in printed(keep="fnlwgt")
+    assert "Fail" in printed(weight="fnlwgt")

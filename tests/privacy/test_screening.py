@@ -32,6 +32,8 @@ def one_column(name, values):
         ("customerId", ROWS // 4, True),
         ("employee", 3 * ROWS, True),
         ("remark", [f"seen on visit {row}" for row in ROWS], True),
+        ("remark", [f"the applicant rang again about visit number {row}" for row in range(40)], True),
+        ("answer", ["I do not agree with it at all", "I agree with all or most of it"], False),
         ("days", ROWS, False),
         ("address", ROWS % 12, False),
         ("joined", pd.date_range("2020-01-01", periods=200).astype(str), False),
@@ -46,6 +48,9 @@ def test_identifiers(name, values, expected):
     [
         ("applicantRace", [1, 2], "race or ethnicity"),
         ("q3", ["White", "Black or African American", "Asian", "Other"], "race or ethnicity"),
+        ("q4", ["W", "B", "Asian", "Hispanic"], "race or ethnicity"),
+        ("q4", ["W", "B", "H", "O"], "race or ethnicity"),
+        ("rating", ["A", "B", "C", "W"], None),
         ("colour", ["white", "black"], None),
         ("pct_hispanic", [0.1, 0.4], None),
         ("title", ["Mr", "Mrs", "Ms"], "sex"),
@@ -72,3 +77,9 @@ def test_a_range_is_the_same_whatever_the_four_at_each_end_are(highest, lowest):
     usual = [0] * 5 + [*range(100)] + [99] * 5
     low, _, _, high = describe_ranges(pd.DataFrame({"x": [*usual, *highest, *lowest]}))["x"]
     assert (low, high) == (0, 99)
+
+
+@pytest.mark.parametrize(("rows_each", "expected"), [(6, True), (60, False)])
+def test_a_code_that_few_rows_share_is_an_identifier(rows_each, expected):
+    table = table_of(pd.DataFrame({"hh": [f"H{row // rows_each:05}" for row in range(9000)]}), "rows")
+    assert is_identifier(table, "hh") == expected

@@ -261,3 +261,41 @@ def test_neither_empty_weights_nor_an_adjusting_column_single_anyone_out():
     assert "73,519" not in str(audit(pay, sample_weight=[1] * 40 + [0] * 7 + [1], **options))
     with pytest.raises(InputError, match="sets only 1 row apart"):
         audit(pay, adjust_for={"role": ["staff"] * 47 + ["chief"]}, **options)
+
+
+def with_a_chief(pay, rows=600):
+    frame = staff(rows, 0)
+    frame.loc[0, ["sex", "y_true"]] = "M", pay
+    return frame
+
+
+def test_no_interval_tells_one_amount_far_above_the_rest_from_another():
+    def reaches(pay):
+        report = pay_audit(with_a_chief(pay))
+        women, men = (slice_of(report, sex=sex)["metrics"]["mean_outcome"] for sex in "FM")
+        return [women["value"] - women["low"], women["high"] - women["value"], men["high"] - men["value"]]
+
+    assert reaches(9_000_000) == pytest.approx(reaches(16_000_000), rel=0.03)
+
+
+def test_a_mean_that_is_nearly_all_one_amount_is_withheld_and_does_not_follow_from_the_others():
+    frame = with_a_chief(9_000_000)
+    frame.loc[:7, "sex"] = "X"
+    report = pay_audit(frame)
+    assert slice_of(report, sex="X")["metrics"]["mean_outcome"]["withheld"]
+    assert report["overall"]["mean_outcome"]["withheld"]
+    assert slice_of(report, sex="F")["metrics"]["mean_outcome"]["value"] == pytest.approx(
+        frame.y_true[frame.sex == "F"].mean()
+    )
+
+
+def test_identifiers_in_a_filter_are_not_stored(tmp_path, capsys):
+    planted(people(600), "y_score", "race").assign(y_score=people(600).y_score).to_csv(tmp_path / "p.csv", index=False)
+    given = ["--pred", tmp_path / "p.csv", "--filter", "contact!=p3@example.invalid", "family!=Canarywick7", "sex=F,M"]
+    out = tmp_path / "out"
+    evenhand("eval", *given, "--sensitive", "sex", "--report", out / "r.json", "--html", out / "r.html")
+    assert not found_in(out)
+    assert json.loads((out / "r.json").read_text())["provenance"]["parameters"]["filter"]["sex"]["one_of"] == ["F", "M"]
+    assert evenhand("eval", *given[:2], "--groups", out / "r.json") == 2
+    assert "give the condition on 'contact' again" in capsys.readouterr().err
+    assert evenhand("eval", *given, "--groups", out / "r.json") == 0

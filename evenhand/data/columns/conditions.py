@@ -14,6 +14,8 @@ from evenhand.data.table import Table
 from evenhand.messages import cells as notices
 
 MOST_SUGGESTIONS = 200
+# What a report has in place of identifiers.
+WITHHELD = "(withheld)"
 
 
 class Condition(Settings):
@@ -32,6 +34,9 @@ class Condition(Settings):
     @property
     def has_bounds(self) -> bool:
         return self.min is not None or self.max is not None
+
+    def without_values(self) -> Self:
+        return self.model_copy(update={key: [WITHHELD] for key in ("one_of", "none_of") if getattr(self, key)})
 
     @model_validator(mode="before")
     @classmethod
@@ -87,6 +92,8 @@ def _is_one_of(table: Table, name: str, wanted: list[str], strict: bool) -> np.n
 def _refuse_absent(name: str, wanted: list[str], present: Collection[str]) -> None:
     keys = set(map(value_key, present))
     for value in wanted:
+        if value == WITHHELD and value_key(value) not in keys:
+            raise InputError(f"a report stores no identifiers, so give the condition on {name!r} again.")
         if value_key(value) not in keys:
             raise InputError(f"the column {name!r} has no value {value!r}. {did_you_mean(value, present)}")
 

@@ -37,6 +37,12 @@ _WAITING = re.compile(
     r"on hold|not yet|tbd|withdr\w+)\b|^open$"
 )
 
+_LIKE_A_WEIGHT = re.compile(
+    r"(.*[\W_]|sample|sampling|survey|person|case|final|fnl|per)?(p?weights?|wt|wgt)|weights?[\W_].*"
+    r"|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?",
+    re.IGNORECASE,
+)
+
 _CODE_MARKS = _set("band cat category cd cod code coded codigo group grp id key type")
 _CODED = _set(
     "ancestry birthplace branch caste channel citizenship city country county denomination department disability "
@@ -80,6 +86,11 @@ def is_good(text: str) -> bool | None:
 def is_waiting(text: str) -> bool:
     """Whether it says that there is no result, or none yet."""
     return bool(_WAITING.search(" ".join(words(text))))
+
+
+def is_named_like_a_weight(name: str) -> bool:
+    """Or like a count of people."""
+    return bool(_LIKE_A_WEIGHT.fullmatch(name))
 
 
 def could_make_a_harm(name: str) -> bool:

@@ -27,8 +27,8 @@ def banded(column: np.ndarray | pd.Categorical, sizes: np.ndarray, count: int) -
         return pd.factorize(column.codes)[0]
     is_known = ~np.isnan(column)
     edges = _quantiles(column[is_known], sizes[is_known], count)
-    # The lowest value has a band of its own only if it fills one.
-    is_filled = sizes[column == edges[0]].sum() * count >= sizes[is_known].sum()
+    # The lowest value has a band of its own only if it fills one, or if there would be no other.
+    is_filled = len(edges) == 2 or sizes[column == edges[0]].sum() * count >= sizes[is_known].sum()
     return pd.factorize(np.where(is_known, np.searchsorted(edges[0 if is_filled else 1 :], column), -1))[0]
 
 

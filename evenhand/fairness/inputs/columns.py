@@ -1,12 +1,12 @@
 """Which column of a table of predictions holds what."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 from evenhand.core.config import Text, Texts
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.texts import TEXT
+from evenhand.data.columns.vocabulary import is_named_like_a_weight
 from evenhand.data.copies import FEWEST_IDENTIFIERS, ROW_COLUMN
 from evenhand.data.table import Table
 from evenhand.fairness.settings import MAX_SEARCHED, Groups
@@ -15,9 +15,6 @@ from evenhand.messages.notice import option
 
 DEFAULT_COLUMNS = {"label": "y_true", "score": "y_score", "decision": "y_pred"}
 WEIGHT_COLUMN = "weight"
-_LIKE_A_WEIGHT = re.compile(
-    r"(.*[\W_])?(p?weights?|wt|wgt)|weights?[\W_].*|\w*(wgt|wgtp|erwt)|n|count|freq(uency)?", re.I
-)
 _FOR_CLASSES = ("decision", "positive", "positive_decision", "total", "query", "stages")
 _CONFLICTS = [
     ("count", "total", "a row is either one kind of person, or a group with its counts"),
@@ -216,5 +213,5 @@ def _as_trained(table: Table, columns: Columns, groups: Groups) -> Columns:
 
 
 def _note_unused_weights(table: Table, used: set[str]) -> None:
-    if unused := [name for name in table.cells if name not in used and _LIKE_A_WEIGHT.fullmatch(name)]:
+    if unused := [name for name in table.cells if name not in used and is_named_like_a_weight(name)]:
         table.note(notices.unused_weights(unused))

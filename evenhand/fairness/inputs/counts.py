@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
+from evenhand.data.columns import vocabulary
 from evenhand.data.columns.attributes import read_attributes
 from evenhand.data.columns.categories import MISSING, distinct, is_no_answer, value_key
 from evenhand.data.columns.published import Counts, read_selected, read_sizes
@@ -48,10 +49,11 @@ def with_counts(table: Table, columns: Columns, groups: Groups) -> Table:
     return _in_long_form(table, columns.counts, np.nan_to_num(reached))
 
 
-def other_counts(table: Table, columns: Columns, groups: Groups) -> Iterator[Table]:
+def other_counts(table: Table, columns: Columns, groups: Groups, waiting: np.ndarray | int = 0) -> Iterator[Table]:
     """What `with_counts` could as well have given, where rates are rounded or the number selected is withheld.
 
-    For any two slices, one of these has the first at its lowest and the second at its highest.
+    So many people in each row are `waiting` for their result. For any two slices, one of these has the first at its
+    lowest and the second at its highest.
     """
     if not columns.selected:
         return
@@ -64,7 +66,7 @@ def other_counts(table: Table, columns: Columns, groups: Groups) -> Iterator[Tab
         is_counted |= np.isfinite(sizes.high) & _is_shared(attributes, ~is_withheld) & ~_is_unknown(attributes)
     table = replace(table, withheld=_named_values(table, groups))
     size = np.where(is_counted, sizes.high, 0)
-    low, high = (np.minimum(ends, size) for ends in (selected.low, selected.high))
+    low, high = (np.minimum(ends, size) for ends in (selected.low, selected.high + waiting))
     if (low == high).all() and not is_withheld[is_counted].any():
         return
     # Any two values differ in one of the bits of their codes.
@@ -74,6 +76,26 @@ def other_counts(table: Table, columns: Columns, groups: Groups) -> Iterator[Tab
             for is_low in (is_set, ~is_set):
                 reached = np.column_stack([size, np.where(is_low, low, high)])
                 yield _in_long_form(table, columns.counts, reached)
+
+
+def waiting_counts(table: Table, columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
+    """Each unused column that is named like "pending", and may count some of those who were not selected."""
+    table, used = replace(table, notes=[]), set(map(table.find, columns.counts))
+    for name in filter(vocabulary.is_waiting, table.cells) if columns.selected else ():
+        try:
+            waiting = np.nan_to_num(read_sizes(table, name).value)
+        except InputError:
+            continue
+        sizes, selected = read_steps(table, columns)
+        if name not in used and waiting.any() and not (waiting > sizes.high - selected.low).any():
+            yield name, waiting
+
+
+def without_waiting(table: Table, columns: Columns, waiting: np.ndarray) -> Table:
+    """What `with_counts` would have given if the totals left these people out."""
+    sizes, selected = read_steps(table := replace(table, notes=[]), columns)
+    reached = np.column_stack([np.maximum(sizes.value - waiting, np.ceil(selected.value)), selected.value])
+    return _in_long_form(table, columns.counts, np.nan_to_num(reached))
 
 
 def _withheld_rows(table: Table, steps: Sequence[Counts], columns: Columns, groups: Groups) -> np.ndarray:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ _PLAINLY_A_TOTAL = re.compile(r"((grand|sub)[- ]?)?totals?:?|overall|\(?all\)?")
 _ENDS_IN_TOTAL = re.compile(r"totals?\W*$", re.IGNORECASE)
 # Counts are withheld for being small, and seldom if they are above this.
 MOST_WITHHELD = 30
+MOST_IN_A_SUBSET = 16
 # A total may exceed its parts, where small ones were not published.
 _NEAR = (0.98, 1.1)
 
@@ -167,8 +168,16 @@ def _named(size: np.ndarray, is_left: np.ndarray, labels: Sequence[Label]) -> It
             if is_near or (is_plain and is_large):
                 yield Total(rows, rows[:0], Belief.SURE if is_plain and is_near else Belief.LIKELY)
                 is_left[rows] = False
-            elif sums[value] >= _NEAR[0] * others.max():
+            elif sums[value] >= _NEAR[0] * others.max() or _is_a_sum_of_some(sums[value], others):
                 yield Total(rows, rows[:0], Belief.POSSIBLE)
+
+
+def _is_a_sum_of_some(size: float, others: np.ndarray) -> bool:
+    """As "All minorities" is."""
+    if len(others) > MOST_IN_A_SUBSET:
+        return False
+    sums = reduce(lambda known, one: np.concatenate([known, known + one]), others, np.zeros(1))
+    return bool((sums == size).sum() > (others == size).sum())
 
 
 def _among_amounts(table: Table, name: str, columns: Columns, groups: Groups) -> list[Total]:

@@ -51,7 +51,9 @@ class Numbers(Averages):
             quantities = {name: Averaged(one.mean, moments=one) for name, one in predictions.moments.items()}
         else:
             quantities = {name: Averaged(one) for name, one in row_values(predictions.label, predictions.score).items()}
-        self._quantities = {name: replace(one, rarity=_RARITY.get(name, 1.0)) for name, one in quantities.items()}
+        self._quantities = {
+            name: replace(one, rarity=_RARITY.get(name, 1.0), is_amount=True) for name, one in quantities.items()
+        }
 
     def quantities(self) -> dict[str, Averaged]:
         return self._quantities

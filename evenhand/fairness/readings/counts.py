@@ -1,12 +1,13 @@
-"""The other ways to read a table of counts: its rates rounded otherwise, and its withheld counts at their extremes."""
+"""The other ways to read a table of counts: its rates rounded otherwise, and withheld or open counts at their ends."""
 
 from collections.abc import Iterator
 
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.counts import other_counts
+from evenhand.fairness.inputs.counts import other_counts, waiting_counts, without_waiting
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.readings.in_full import rejudge_in_full
+from evenhand.fairness.readings.rejudging import Outcome
 from evenhand.fairness.readings.table import AsRead
 from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import RequirementResult
@@ -19,6 +20,26 @@ from evenhand.messages.notice import Notice
 
 def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
     """`rows` are those of the table before their counts were read."""
+    return [Doubt(lambda first: _waiting(read, rows, first)), *_doubts_about_inexact(read, rows)]
+
+
+def _judged(read: AsRead, table: Table, first: RequirementResult) -> Outcome:
+    return rejudge_in_full(first, read_predictions(table, read.found, read.groups)[0], read.groups)
+
+
+def _waiting(read: AsRead, rows: Table, first: RequirementResult) -> Iterator[Notice]:
+    for name, waiting in waiting_counts(rows, read.asked):
+        for table in () if read.groups.missing_at_random else other_counts(rows, read.asked, read.groups, waiting):
+            verdict, found = _judged(read, table, first)
+            if verdict != "pass":
+                yield doubts.counts_may_be_waiting(name, found)
+                return
+        verdict, found = _judged(read, without_waiting(rows, read.asked, waiting), first)
+        if verdict != "pass":
+            yield doubts.waiting_among_the_total(name, str(read.asked.total), found)
+
+
+def _doubts_about_inexact(read: AsRead, rows: Table) -> list[Doubt]:
     withheld = [one for notice in counts_suppressed.among(rows.notes) for one in notice.fields["groups"]]
     if not (withheld or counts_from_rates.among(rows.notes)):
         return []
@@ -30,7 +51,7 @@ def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
         if first["verdict"] not in (check["verdict"] for check in first["checks"]):
             return
         for table in other_counts(rows, read.asked, read.groups):
-            verdict, found = rejudge_in_full(first, read_predictions(table, read.found, read.groups)[0], read.groups)
+            verdict, found = _judged(read, table, first)
             if verdict != first["verdict"]:
                 yield doubts.withheld_counts(found) if is_withheld else doubts.rounded_rates(found)
                 return

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.fairness.checks import rule_estimates
 from evenhand.fairness.incomplete import ROLES, lacking, vanished
 from evenhand.fairness.judging import Case, places_like
@@ -26,8 +27,6 @@ from evenhand.messages.notice import Notice
 
 # A missing value is filled with a low or a high one, or so that it agrees with the row's other side, or does not.
 Fill = Literal["low", "high", "right", "wrong"]
-# A number has no worst case, so it is taken to lie between these quantiles of the known ones.
-ENDS = (0.05, 0.95)
 
 
 def vanished_slices(case: Case) -> Iterator[Notice]:
@@ -176,8 +175,13 @@ def _fill(values: np.ndarray, rows: np.ndarray, fill: Fill, other: np.ndarray | 
 
 
 def _fill_number(values: np.ndarray, rows: np.ndarray, fill: Fill, other: np.ndarray | None) -> np.ndarray:
-    """Where the row has its outcome or its prediction, it is the error that is low, high or none."""
+    """Where the row has its outcome or its prediction, it is the error that is low, high or none.
+
+    A number has no worst case, so it is taken to lie among the known ones, without the few people at each end.
+    """
     base = np.zeros(len(values)) if other is None else other
-    low, high = np.quantile((values - base)[~rows], ENDS)
+    known = (values - base)[~rows]
+    share = min((FEWEST_PEOPLE - 1) / len(known), 0.05)
+    low, high = np.quantile(known, [share, 1 - share])
     errors = {"low": low, "high": high, "right": 0.0, "wrong": max(low, high, key=abs)}
     return np.where(rows, base + errors[fill], values)

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from evenhand.core.errors import listing
 from evenhand.data.columns.attributes import crossed
 from evenhand.fairness.checks import Comparisons, fails, is_within
 from evenhand.fairness.contrasts.judged import rule_averaged
@@ -44,6 +45,9 @@ def averaged_away(case: Case) -> Iterator[Notice]:
             assert people.stratum is not None
             columns = {"stratum": people.stratum}
         ways = [(name, banded(column, people.sizes, BANDS)) for name, column in columns.items()]
+        if case.rule.basis == "adjusted" and len(people.adjusting) > 2:
+            halves = (banded(column, people.sizes, 2) for column in people.adjusting.values())
+            ways.append((listing(people.adjusting) + " together", crossed(*halves).codes))
         if notice := varying(case, scope, comparisons, ways):
             yield notice
             return

@@ -11,7 +11,7 @@ from evenhand.fairness.checks import fails, is_within
 from evenhand.fairness.contrasts.least_squares import banded
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.judging import Case, Compared, places_like
-from evenhand.fairness.readings.heterogeneity import BANDS, FALSE_DIFFERENCES, inside_strata, varying
+from evenhand.fairness.readings.heterogeneity import BANDS, inside_strata, varying
 from evenhand.fairness.readings.rejudging import finding_of, measure_for, needs_of
 from evenhand.fairness.readings.strata import within_each
 from evenhand.fairness.rules import Rule
@@ -76,7 +76,7 @@ def _lately(case: Case) -> Iterator[Notice]:
         ]
         looks += [inside_strata(case.result, case.rule, scopes)] if case.rule.basis != "raw" else []
         for rule, compared in looks:
-            alpha = FALSE_DIFFERENCES * settings.alpha / len(lengths) / len(looks) / max(len(compared), 1)
+            alpha = settings.alpha / len(lengths) / len(looks) / max(len(compared), 1)
             for scope, comparisons in compared:
                 if fails(rule._replace(bound=overall), comparisons, alpha):
                     found = finding_of(rule, scope.place, comparisons, scope.settings)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,9 @@ LEAST_CORRELATION = 0.6
 SAMPLED_ROWS = 5_000
 _LIKE_A_DECISION = re.compile(r"decision|decided|verdict|disposition|action|pred|predict(ed|ion)|selected|recommend.*")
 _LIKE_AN_OUTCOME = frozenset({"outcome", "result", "status", "offer", "flag", "shortlist"})
+# What surveys and payroll systems write for "no value": -1 to -9, -99 and -998, and 99999 and its kin.
+_LOW_CODES = [*range(-9, 0), *(1 - 10**digits + less for digits in range(2, 10) for less in range(3))]
+_HIGH_CODES = [10**digits - less for digits in range(3, 11) for less in (1, 2, 3)]
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ def doubts_about_table(read: AsRead, audit: Audit) -> list[Doubt]:
         for reading in (_waiting, _unused_weights, _ranks, _totals):
             yield from reading(read, first)
 
-    return [Doubt(test), Doubt(lambda first: _other_side_of_a_quota(read, first), DECIDED)]
+    return [Doubt(test), *(Doubt(partial(reading, read), DECIDED) for reading in (_other_side_of_a_quota, _codes))]
 
 
 def _other_side_of_a_quota(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
@@ -185,6 +189,32 @@ def _waiting(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
             if verdict != "pass":
                 yield doubts.may_be_waiting(name, waiting[0], figure)
                 return
+
+
+def _codes(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
+    """A filter on a column states its range."""
+    groups, people = read.groups, read.people
+    stated = set(map(read.table.find, groups.filter))
+    for role in ("label", "score") if groups.task == "regression" else ():
+        if (name := getattr(read.found, role)) in (None, *stated) or not read.needs(first, role):
+            continue
+        # A folder's amounts are only there as sums.
+        amounts = read_numbers(replace(read.table, notes=[]), name) if people.moments else getattr(people, role)
+        if codes := _codes_among(amounts[~np.isnan(amounts)]):
+            blank = {"missing": [*groups.missing, *codes], "drop_incomplete": True, "missing_at_random": True}
+            verdict, figure = read.judged(first, {}, **blank)
+            if verdict != first["verdict"] and figure:
+                yield doubts.may_be_a_code(name, codes[0], min([*codes, "0"], key=int), figure)
+
+
+def _codes_among(amounts: np.ndarray) -> list[str]:
+    """Those that lie beyond all the other amounts, none of which is negative."""
+    is_code = np.isin(amounts, [*_LOW_CODES, *_HIGH_CODES])
+    if not is_code.any() or is_code.all() or (others := amounts[~is_code]).min() < 0:
+        return []
+    # Small whole numbers are as likely on a scale that runs below 0.
+    is_apart = (amounts > 1.5 * others.max()) | (amounts < (-9 if others.max() < 100 else 0))
+    return [f"{code:.0f}" for code in np.unique(amounts[is_code & is_apart])]
 
 
 def _unused_weights(read: AsRead, first: RequirementResult) -> Iterator[Notice]:

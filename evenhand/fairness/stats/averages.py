@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evenhand.core.privacy import DOMINANT_SHARE
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.stats.clusters import ByUnit, Precision, over_units
 from evenhand.fairness.stats.means import ROUNDING, Means
@@ -27,6 +28,7 @@ class Averaged:
         is_yes_or_no: Whether a row can always turn out 0 or 1, even if none did.
         rarity: How many times further out than any that was seen the next extreme value is taken to lie.
         opposite: The values on the other side, which an impact ratio takes where being selected is a harm.
+        is_amount: Whether a value is someone's own figure, such as pay, which an interval must not give away.
     """
 
     values: np.ndarray
@@ -35,6 +37,7 @@ class Averaged:
     is_yes_or_no: bool = False
     rarity: float = 1.0
     opposite: np.ndarray | None = None
+    is_amount: bool = False
 
     def weights(self, people: Predictions, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """These entries' sums of weights and of squared weights."""
@@ -111,11 +114,9 @@ def _residuals(term: Term, averaged: Averaged, people: Predictions) -> _Residual
     rows, factor = term.rows, term.factor
     weight, squares = averaged.weights(people, rows)
     residual = averaged.values[rows] - term.fitted
-    scale = factor * term.inflation
     shares = factor * weight
-    pulls = ByUnit(rows, shares, scale * weight * residual)
     if not (total := shares.sum()):
-        return _Residuals(Precision(1.0, 0.0, 0.0, 0.0, 0.0), 0.0, 0.0, 0.0, 0.0, pulls)
+        return _Residuals(Precision(1.0, 0.0, 0.0, 0.0, 0.0), 0.0, 0.0, 0.0, 0.0, ByUnit(rows, shares, 0 * shares))
 
     if averaged.moments is None:
         squared = residual * residual
@@ -130,6 +131,8 @@ def _residuals(term: Term, averaged: Averaged, people: Predictions) -> _Residual
     # The weight of a typical row. Taking it for every row's lets a folder be audited from its moments.
     typical = np.sum(factor**2 * squares) / np.sum(factor**2 * weight)
     counts = shares > 0
+    blur = _blur(second.sum() / typical, lowest[counts], highest[counts]) if averaged.is_amount else 1.0
+    scale = factor * term.inflation * blur
     precision = Precision(
         size=size,
         variance=np.sum(scale**2 * by_squares),
@@ -137,7 +140,19 @@ def _residuals(term: Term, averaged: Averaged, people: Predictions) -> _Residual
         above=typical * np.max(scale * highest, where=counts, initial=0),
         below=-typical * np.min(scale * lowest, where=counts, initial=0),
     )
-    return _Residuals(precision, total, weight.sum(), second.sum(), third.sum(), pulls)
+    pulls = ByUnit(rows, shares, scale * weight * residual)
+    return _Residuals(precision, total, weight.sum(), blur**2 * second.sum(), blur**3 * third.sum(), pulls)
+
+
+def _blur(squares: float, lowest: np.ndarray, highest: np.ndarray) -> float:
+    """Where one amount is nearly all the variance, the factor that takes it up to a power of two.
+
+    An interval then shows that power, and not the amount.
+    """
+    furthest = max(highest.max(initial=0), -lowest.min(initial=0))
+    if not furthest or furthest**2 < DOMINANT_SHARE * squares:
+        return 1.0
+    return float(2 ** np.ceil(np.log2(furthest)) / furthest)
 
 
 def _unseen_extremes(

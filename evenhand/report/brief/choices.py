@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import METRICS
@@ -49,6 +49,10 @@ class Caller(ABC):
     @abstractmethod
     def on_new_rows(self) -> Command:
         """The same audit, once the data has changed."""
+
+    def for_a_page(self, report: Report) -> Self:
+        """With commands that hold none of the identifiers that the report withholds."""
+        return self
 
     def then_audit(self, text: str) -> Choice:
         return Choice(f"{text}, and audit again.", *self.on_new_rows())

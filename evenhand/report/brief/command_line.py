@@ -4,10 +4,11 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from evenhand.data.columns.conditions import WITHHELD
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import DECISION_RULES, FOR_AUDITS_ONLY, JudgingSettings
@@ -68,6 +69,13 @@ class CommandLine(Caller):
         if "repair" in report:
             return cls("repair", options | {"out": [str(path.parent)]}, path)
         return cls("text-eval", {}, path) if "text" in report else cls("eval", options, path)
+
+    def for_a_page(self, report: Report) -> Self:
+        stored: Any = report["provenance"]["parameters"].get("filter", {})
+        hidden = tuple(name for name, condition in stored.items() if [WITHHELD] in condition.values())
+        given = self.options.get("filter", [])
+        texts = [re.sub("=.+", f"={WITHHELD}", one) if one.startswith(hidden) else one for one in given]
+        return replace(self, options=self.options | {"filter": texts}) if texts else self
 
     def again(self, key: str, value: str | int) -> Command | None:
         if key not in (_AGAIN[self.command] or [key]):
