@@ -530,11 +530,19 @@ class Audit(Part, Conclusion, SearchResults):
     words: NotRequired[Words]
 
 
+class Repaired(TypedDict):
+    """The audited predictions come from a repaired model. The `statement` says what its correction goes by."""
+
+    uses_attribute: bool
+    statement: str
+
+
 class Report(Audit):
     """An audit that stands alone, as `eval` writes it. In a track's results, the track says where it came from."""
 
     auc_error_bound: NotRequired[float]
     threshold_assumed: NotRequired[bool]
     within: NotRequired[str | None]
+    repaired: NotRequired[Repaired]
     notes: list[str]
     provenance: Provenance
