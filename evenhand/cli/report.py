@@ -17,6 +17,10 @@ def _stated(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="What the documents say")
 
 
+def _for_the_law(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="For --ll144")
+
+
 def report(
     source: Annotated[
         Path | None,
@@ -30,10 +34,20 @@ def report(
     ] = None,
     markdown: Annotated[bool, Option("--markdown", help="Print the summary as Markdown.")] = False,
     model: Annotated[str | None, _stated("NAME", "The model's name.")] = None,
-    author: Annotated[str | None, _stated("NAME", "Who stands behind them.")] = None,
-    date: Annotated[str | None, _stated("YYYY-MM-DD", "Today by default.")] = None,
-    sex: Annotated[str | None, _stated("COL", "For --ll144, if the attribute's name doesn't say.")] = None,
-    race: Annotated[str | None, _stated("COL", "Likewise.")] = None,
+    author: Annotated[str | None, _stated("NAME", "Who stands behind them: for --ll144, the auditor.")] = None,
+    date: Annotated[str | None, _stated("YYYY-MM-DD", "The day of the audit. Today by default.")] = None,
+    data_source: Annotated[str | None, _for_the_law("TEXT", "Where the data came from.")] = None,
+    data_explanation: Annotated[str | None, _for_the_law("TEXT", "What the data is, and why any is test data.")] = None,
+    used_since: Annotated[str | None, _for_the_law("YYYY-MM-DD", "The day from which the tool was used.")] = None,
+    exclusion_reason: Annotated[
+        str | None, _for_the_law("TEXT", "Leave categories under 2% out of the ratios, for this reason.")
+    ] = None,
+    sex: Annotated[str | None, _for_the_law("COL", "The attribute that holds sex, if its name doesn't say.")] = None,
+    race: Annotated[str | None, _for_the_law("COL", "Likewise for race.")] = None,
+    ethnicity: Annotated[str | None, _for_the_law("COL", "Likewise for who is Hispanic or Latino.")] = None,
+    unknown: Annotated[
+        list[str] | None, _for_the_law("VALUE", "A further value that means unknown. Repeat it for more.")
+    ] = None,
     force: options.Force = False,
 ) -> Status:
     """Show a stored verdict, and write documents for others. Exits as `eval` does."""
@@ -43,13 +57,19 @@ def report(
     from evenhand.report import stored
     from evenhand.report.documents import writing
     from evenhand.report.documents.dossier import Byline
+    from evenhand.report.documents.local_law_144 import Statements
 
     named: list[tuple[writing.Form, Path | None]] = [("memo", memo), ("card", card)]
     named += [("ll144", path) for path in ll144 or []]
     wanted = [(form, path) for form, path in named if path]
-    if not wanted and any((model, author, date, sex, race)):
-        raise InputError("--model, --author, --date, --sex and --race are for --memo, --card or --ll144. Name one.")
-    byline = Byline.of(model, author, date)
+    for_the_law: dict[str, Any] = {"sex": sex, "race": race, "ethnicity": ethnicity, "unknown": unknown}
+    for_the_law |= {"data_source": data_source, "data_explanation": data_explanation, "used_since": used_since}
+    for_the_law |= {"exclusion_reason": exclusion_reason}
+    if not wanted and any((model, author, date)):
+        raise InputError("--model, --author and --date are for --memo, --card or --ll144. Name one.")
+    if not wanted and (given := next((key for key, value in for_the_law.items() if value), None)):
+        raise InputError(f"--{given.replace('_', '-')} is for a Local Law 144 summary. Name its file with --ll144.")
+    byline, stated = Byline.of(model, author, date), Statements.of(**for_the_law)
     claims = writing.outputs(wanted)
     if html:
         refuse_other_format(html, ".html")
@@ -62,7 +82,7 @@ def report(
         raise InputError(found.refusal)
     with ownership.together(force=force):
         if wanted:
-            writing.write_documents(wanted, found.dossier(), byline, sex, race)
+            writing.write_documents(wanted, found.dossier(), byline, stated)
         if html:
             ownership.write_text(ownership.Output(html, "page"), found.page())
     _show(found.briefs(), [f"Wrote {path}" for path, _ in claims], markdown=markdown)

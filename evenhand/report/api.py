@@ -74,6 +74,12 @@ class AuditReport(dict[str, Any]):
         date: str | datetime.date | None = None,
         sex: str | None = None,
         race: str | None = None,
+        ethnicity: str | None = None,
+        unknown: str | Sequence[str] = (),
+        data_source: str | None = None,
+        data_explanation: str | None = None,
+        used_since: str | datetime.date | None = None,
+        exclusion_reason: str | None = None,
         force: bool = False,
     ) -> None:
         """Write the report, or a document about it. It replaces only a file that Evenhand wrote, unedited.
@@ -84,13 +90,22 @@ class AuditReport(dict[str, Any]):
             form: A two-page "memo" (.html), a model "card" (.md), or the summary for New York City's Local Law 144,
                 "ll144" (.html or a table).
             model: The model's name, for a document.
-            author: Who stands behind it.
-            date: Today by default.
+            author: Who stands behind it. For "ll144", the independent auditor.
+            date: The day of the audit. Today by default.
             sex: For "ll144", the attribute that holds it, if its name doesn't say.
             race: Likewise.
+            ethnicity: Likewise, where a second question asks who is Hispanic or Latino.
+            unknown: For "ll144", more values that mean that the sex, race or ethnicity is not known.
+            data_source: For "ll144", where the data came from.
+            data_explanation: For "ll144", what the data is, and why test data was used if it was.
+            used_since: For "ll144", the day from which the tool was used.
+            exclusion_reason: For "ll144", the auditor's reason to leave categories under 2% out of the ratios.
             force: Replace a file that was edited, or that Evenhand did not write.
         """
-        save_report(cast(Report, self), Path(path), form, model, author, date, sex, race, force=force)
+        for_the_law = {"sex": sex, "race": race, "ethnicity": ethnicity, "unknown": unknown, "used_since": used_since}
+        for_the_law |= {"data_source": data_source, "data_explanation": data_explanation}
+        for_the_law |= {"exclusion_reason": exclusion_reason}
+        save_report(cast(Report, self), Path(path), form, model, author, date, for_the_law, force=force)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each slice and metric, with its value and the limits of its interval."""

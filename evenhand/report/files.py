@@ -1,7 +1,7 @@
 """An audit's report as files: which existing ones it may replace, and writing it in each form."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -111,17 +111,18 @@ def save_report(
     model: str | None,
     author: str | None,
     date: str | datetime.date | None,
-    sex: str | None,
-    race: str | None,
+    for_the_law: Mapping[str, Any],
     *,
     force: bool,
 ) -> None:
     """The work of `AuditReport.save`."""
     suffix = path.suffix.lower()
     form = form or ("card" if suffix == ".md" else None)
+    if form is None and (given := next((key for key, value in for_the_law.items() if value), None)):
+        raise InputError(f"`{given}` is for a Local Law 144 summary. Give the form 'll144'.")
     if form is None:
-        if any((model, author, date, sex, race)):
-            raise InputError("model, author, date, sex and race are for a document. Name its `form`, such as 'memo'.")
+        if any((model, author, date)):
+            raise InputError("model, author and date are for a document. Name its `form`, such as 'memo'.")
         kind = {".json": "report", ".html": "html", ".htm": "html"}.get(suffix, "export")
         paths = {name: path if name == kind else None for name in ("report", "html", "export")}
         claim_reports([], **paths, force=force)
@@ -131,10 +132,11 @@ def save_report(
 
     from evenhand.report.documents import writing
     from evenhand.report.documents.dossier import Byline, Dossier
+    from evenhand.report.documents.local_law_144 import Statements
 
     if form not in get_args(writing.Form):
         raise InputError(f"there is no form {form!r}. {did_you_mean(str(form), get_args(writing.Form))}")
     with ownership.together(force=force):
         ownership.claim_files(writing.outputs([(form, path)]), [])
         dossier = Dossier.of_report(report, Python())
-        writing.write_documents([(form, path)], dossier, Byline.of(model, author, date), sex, race)
+        writing.write_documents([(form, path)], dossier, Byline.of(model, author, date), Statements.of(**for_the_law))

@@ -4,10 +4,11 @@ Its ratios are worked out afresh from the counts, because the city's rules leave
 them, whereas an audit compares those like any group unless it is told not to.
 """
 
+import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import pandas as pd
 
@@ -32,6 +33,25 @@ DISCLAIMER = (
 )
 _NAMES = {"sex": re.compile("sex|gender", re.I), "race": re.compile("rac(e|ial)|ethnic", re.I)}
 _ABOVE_MEDIAN = "above_median_rate"
+
+
+@dataclass(frozen=True)
+class Statements:
+    """What only the auditor can say. `sex`, `race` and `ethnicity` name those attributes, if their own names don't."""
+
+    sex: str | None = None
+    race: str | None = None
+    ethnicity: str | None = None
+    unknown: Sequence[str] = ()
+    data_source: str | None = None
+    data_explanation: str | None = None
+    used_since: datetime.date | None = None
+    exclusion_reason: str | None = None
+
+    @classmethod
+    def of(cls, unknown: str | Sequence[str] | None = None, used_since: Any = None, **texts: str | None) -> Self:
+        day = Byline.of(None, None, used_since).date if used_since else None
+        return cls(**texts, unknown=[unknown] if isinstance(unknown, str) else unknown or (), used_since=day)
 
 
 class Category(NamedTuple):
@@ -112,11 +132,10 @@ class Summary:
         return frame.astype({"selected": "Int64"}) if (frame["selected"].dropna() % 1 == 0).all() else frame
 
 
-def summarise(dossier: Dossier, byline: Byline, sex: str | None = None, race: str | None = None) -> Summary:
-    """`sex` and `race` name those attributes, where their own names don't say."""
+def summarise(dossier: Dossier, byline: Byline, stated: Statements) -> Summary:
     audit = dossier.audit
     _refuse_unfit(audit)
-    sex, race = _attribute(audit, "sex", sex), _attribute(audit, "race", race)
+    sex, race = _attribute(audit, "sex", stated.sex), _attribute(audit, "race", stated.race)
     if sex == race:
         raise InputError(f"{sex!r} can't be both the sex and the race.")
     is_scored = not _has_decisions(dossier)

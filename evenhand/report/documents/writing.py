@@ -29,11 +29,9 @@ def _is_page(path: Path) -> bool:
     return promised_format(path) == ".html"
 
 
-def write_documents(
-    wanted: Wanted, dossier: Dossier, byline: Byline, sex: str | None = None, race: str | None = None
-) -> None:
+def write_documents(wanted: Wanted, dossier: Dossier, byline: Byline, stated: local_law_144.Statements) -> None:
     """None is written unless all can be."""
-    summary = local_law_144.summarise(dossier, byline, sex, race) if "ll144" in dict(wanted) else None
+    summary = local_law_144.summarise(dossier, byline, stated) if "ll144" in dict(wanted) else None
     with ownership.together():
         for output in outputs(wanted):
             if output.kind == "memo":
