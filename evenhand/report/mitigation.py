@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 from rich.console import Console
 
+from evenhand.fairness.results import Audit
 from evenhand.messages.figures import number
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Caller
@@ -12,10 +13,11 @@ from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import change_sentences
 from evenhand.report.favourable import as_shown
 from evenhand.report.sentences import setting_sentences
+from evenhand.report.side_effects import flip_table, flips_of, loser_sentences
 
 if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects
-    from evenhand.tabular.results import RepairReport
+    from evenhand.tabular.results import Flips, RepairReport
 
 _EFFECTS = {
     "approval_rate": "approval rate",
@@ -57,6 +59,15 @@ def show_effects(screen: Console, rows: str, effects: Mapping[str, "Effects"]) -
     terminal.say(screen, harm_sentences(effects))
 
 
+def show_flips(screen: Console, audit: Audit, flips: "Flips | None") -> None:
+    """The brief names those who lost most."""
+    if flips:
+        note, headings, rows = flip_table(audit, flips)
+        terminal.say(screen, [note])
+        terminal.show_table(screen, [heading.lower() for heading in headings], rows)
+        terminal.say(screen, loser_sentences(audit, flips, most=1))
+
+
 def repair_sentences(report: "RepairReport") -> Iterator[str]:
     repair = report["repair"]
     yield f"On the {repair['fitted_rows']:,} rows that it learned from: {repair['message']}"
@@ -71,5 +82,8 @@ def show_repair(screen: Console, report: "RepairReport", caller: Caller) -> None
     terminal.say(screen, [*repair_sentences(report), *setting_sentences(shown), *change_sentences(shown), ""])
     if effects := report["repair"]["effects"]:
         show_effects(screen, "held-out rows", effects)
+        screen.print()
+    if flips := flips_of(report):
+        show_flips(screen, report, flips)
         screen.print()
     terminal.show_verdict(screen, report, brief_of(report, caller))

@@ -1,6 +1,8 @@
 """Data sets with a yes-or-no label, or a numeric one."""
 
-from functools import partial
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NotRequired, Self
 
@@ -11,17 +13,24 @@ from pydantic import Field, model_validator
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError
 from evenhand.data.about import FeatureAbout
+from evenhand.data.columns.categories import read_categories
+from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent, refuse_waiting
-from evenhand.data.columns.numbers import read_quantities, read_weights
+from evenhand.data.columns.numbers import numbers_if_numeric, read_quantities, read_weights
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.columns.vocabulary import is_named_like_a_weight
 from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames, as_word, sides_of
 from evenhand.data.dataset import Dataset, build_dataset
+from evenhand.data.rare import RARE, are_rare
+from evenhand.data.screening import is_identifier, protected_attribute
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table, column_key
 
 # Each split gets its share of each quarter of a numeric label.
 _BAND_EDGES = (0.25, 0.5, 0.75)
+# Beside the outcomes, under this prefix, lie the columns that no model sees. They are searched for groups that lost.
+OTHER = "other:"
 
 
 class LabelledSpec(DatasetSpec):
@@ -50,7 +59,8 @@ class LabelledSpec(DatasetSpec):
 class LabelledAbout(FeatureAbout):
     """`label_words` has a number's name, or else what the label calls its positive rows and its negative ones.
 
-    `like_weights` are features that nobody listed, and that are named like survey weights.
+    `like_weights` are features that nobody listed, and that are named like survey weights. `protected` are the
+    features and other columns that seem to hold a protected attribute.
     """
 
     favourable: int | None
@@ -58,6 +68,7 @@ class LabelledAbout(FeatureAbout):
     decision_names: NotRequired[list[str]]
     label_words: NotRequired[list[str]]
     like_weights: NotRequired[list[str]]
+    protected: NotRequired[list[str]]
 
 
 LabelledData = Dataset[LabelledAbout]
@@ -71,7 +82,13 @@ def prepare(
     spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, table: Table | None = None
 ) -> LabelledData:
     label_words: list[str] = []
-    dataset = build_dataset(spec, folder, partial(_read_outcomes, label_words), shares, seed, table)
+    tables: list[Table] = []
+
+    def read_outcomes(table: Table, spec: LabelledSpec) -> pd.DataFrame:
+        tables.append(table)
+        return _read_outcomes(label_words, table, spec)
+
+    dataset = build_dataset(spec, folder, read_outcomes, shares, seed, table)
     for split in SPLITS:
         if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
             kind = "value" if spec.task == "regression" else "class"
@@ -81,7 +98,39 @@ def prepare(
     )
     if like_weights := _like_weights(dataset.features, spec):
         about["like_weights"] = like_weights
-    return dataset.described({**about, "task": spec.task} if spec.task == "regression" else about)
+    if spec.task == "regression":
+        return dataset.described({**about, "task": spec.task})
+    return _with_other_columns(dataset.described(about), tables[0], spec)
+
+
+def _with_other_columns(dataset: LabelledData, table: Table, spec: LabelledSpec) -> LabelledData:
+    roles = [*spec.outcome_columns(), *spec.sensitive, *spec.person[: len(spec.person) == 1], spec.split_column]
+    others = other_columns(table, {*dataset.features, *map(table.find, filter(None, roles))})
+    dataset.outcomes = dataset.outcomes.join(others.add_prefix(OTHER))
+    if protected := protected_among(table, [*dataset.features, *others]):
+        dataset.about["protected"] = protected
+    return dataset
+
+
+def other_columns(table: Table, taken: Collection[str | None]) -> pd.DataFrame:
+    """The columns that are not `taken`, and that can describe a group: no identifiers, dates or rare values."""
+    aside = replace(table, notes=[])
+    columns: dict[str, np.ndarray | pd.Series] = {}
+    for name in sorted(set(table.cells) - {*taken, *table.unnamed}):
+        # A column that the run does not need must not stop it.
+        with suppress(InputError):
+            if not (is_identifier(aside, name) or holds_dates(aside, name)):
+                numbers = numbers_if_numeric(aside, name)
+                columns[name] = _common(read_categories(aside, name)) if numbers is None else numbers
+    return pd.DataFrame(columns, index=range(len(table)))
+
+
+def _common(values: pd.Categorical) -> pd.Series:
+    return pd.Series(values).astype(TEXT).mask(are_rare(values.codes), RARE)
+
+
+def protected_among(table: Table, names: Collection[str]) -> list[str]:
+    return [name for name in names if protected_attribute(table, name)]
 
 
 def _like_weights(features: pd.DataFrame, spec: LabelledSpec) -> list[str]:

@@ -5,13 +5,13 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.table import column_key
-from evenhand.fairness.inputs.copies import with_copies_as_one
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import SearchResults
 from evenhand.fairness.search.clauses import bin_column
 from evenhand.fairness.search.finding import search, search_metric
 from evenhand.fairness.settings import MAX_SEARCHED, AuditSettings
 from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.flips import copies_as_one, described
 from evenhand.tabular.settings import TabularParams
 
 
@@ -26,13 +26,11 @@ def find_harmed(
     if not params.search:
         return SearchResults()
     test = dataset.part("test")
-    dated = [name for name, about in dataset.about["inputs"].items() if about["type"] == "date"]
-    frame = pd.concat([test.features.drop(columns=dated), test.sensitive], axis=1)
+    frame = pd.concat([described(test).features, test.sensitive], axis=1)
     names = list(frame) if params.search is True else [_spelled(name, list(frame)) for name in params.search]
     if len(set(names)) > MAX_SEARCHED:
         raise InputError(f"tabular.search has {len(set(names)):,} columns; the limit is {MAX_SEARCHED}. List fewer.")
-    if dataset.copies:
-        delivered = with_copies_as_one(delivered, pd.concat([test.features, test.sensitive, test.outcomes], axis=1))
+    delivered = copies_as_one(delivered, test)
     columns = [bin_column(name, _typed(frame[name])) for name in sorted(set(names))]
     return search(columns, delivered, search_metric(params.search_metric, delivered), settings, baseline)
 

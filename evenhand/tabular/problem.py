@@ -19,11 +19,13 @@ from evenhand.tabular.classifiers import blaming_the_model, make_classifier, mak
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.effects import Effects
 from evenhand.tabular.fitting import fit_unweighted, positive_chance
+from evenhand.tabular.flips import copies_as_one, described, measure_flips
 from evenhand.tabular.mitigation import Proposal, Task, as_served, effects_of
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.outputs import SCORES_FILE, audit_settings
 from evenhand.tabular.passing.requirements import Requirements
 from evenhand.tabular.reasons import typical_rows
+from evenhand.tabular.results import Flips
 from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.settings import REQUIREMENTS, Training
@@ -98,6 +100,16 @@ class Problem:
         return effects_of(
             served, self.objective, self.part("test"), audit_settings(self.dataset, self.settings).favoured
         )
+
+    def decided(self, served: Proposal) -> Predictions:
+        """The test rows, with a model's decisions."""
+        features = self.part("test").features
+        decision = served.rule.decide(positive_chance(served.model, features), features)
+        return copies_as_one(self._people("test").with_outcomes({"decision": decision}), self.dataset.part("test"))
+
+    def flips(self, before: Predictions, after: Predictions) -> Flips | None:
+        rows = described(self.dataset.part("test"))
+        return measure_flips(before, after, rows, audit_settings(self.dataset, self.settings))
 
     def fit_baseline(self) -> Any:
         return fit_unweighted(self.classifier, self.train, self.seed)

@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from evenhand.core.results import Details
 from evenhand.core.storage import Versioned
-from evenhand.fairness.results import Audit, Report
+from evenhand.fairness.results import Audit, Report, Slice, WrittenCondition
 from evenhand.messages import training as notices
 from evenhand.tabular.effects import Effects
 from evenhand.tabular.headline import Headline
@@ -68,6 +68,44 @@ class Proxy(TypedDict):
     strength: float
 
 
+class Flipped(TypedDict):
+    """How many rows `gained` and `lost` the favourable decision, and the share that gets it `before` and `after`."""
+
+    rows: int
+    gained: int
+    lost: int
+    before: float
+    after: float
+
+
+class FlippedSlice(Flipped):
+    slice: Slice
+
+
+class FlippedGroup(Flipped):
+    conditions: dict[str, WrittenCondition]
+
+
+class LosingGroup(FlippedGroup):
+    """It surely fared worse than the `rest`. Its column `is_protected` if it seems to hold a protected attribute."""
+
+    rest: Flipped
+    is_protected: bool
+    is_feature: bool
+
+
+class Flips(Flipped):
+    """Of all rows, of the audit's `groups`, and of the values of the `features` that the flips follow most closely.
+
+    `others_lost` has at most one group for each of the `searched` columns: protected ones first, then the clearest.
+    """
+
+    groups: list[FlippedSlice]
+    features: list[FlippedGroup]
+    others_lost: list[LosingGroup]
+    searched: list[str]
+
+
 class Aim(TypedDict):
     """The keys of `reweigh` that the report reads. The others are stored too."""
 
@@ -93,6 +131,7 @@ class SearchRecord(Frontier):
     delivered: NotRequired[Delivered]
     obstacle: NotRequired[Obstacle | None]
     effects: NotRequired[dict[str, Effects]]
+    flips: NotRequired[Flips | None]
 
 
 class RepairRecord(TypedDict):
@@ -111,6 +150,7 @@ class RepairRecord(TypedDict):
     settings: dict[str, object]
     skill_kept: float
     effects: dict[str, Effects]
+    flips: NotRequired[Flips | None]
 
 
 class RepairReport(Report):

@@ -13,8 +13,6 @@ from evenhand.data.io.export import write_csv
 from evenhand.messages import training as notices
 from evenhand.tabular import explain
 from evenhand.tabular.classifiers import blaming_the_model
-from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.effects import Effects
 from evenhand.tabular.mitigation import Proposal
 from evenhand.tabular.outputs import SEARCH_FILE, WEIGHTS_FILE
 from evenhand.tabular.passing.wording import too_few_rows_sentence
@@ -45,19 +43,18 @@ def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[
             show_notes([notices.before_the_search(too_few_rows_sentence(too_few, problem.test_rows))])
         with progress("reweighting, episodes", most_episodes(task)) as advance:
             found = search(replace(task, journal=journal, advance=advance), validation)
-        before = problem.effects(problem.as_served(found.tried[0].proposal))
+        baseline = problem.as_served(found.tried[0].proposal)
     show_notes([notices.after_the_search(found.choice.message)])
 
     served = problem.store(found.chosen, folder)
-    record = _write_record(
-        found, problem.dataset.part("train"), {"before": before, "after": problem.effects(served)}, folder
-    )
+    record = _write_record(found, problem, baseline, served, folder)
     journal.discard()
     return served, record
 
 
-def _write_record(found: Search, train: LabelledData, effects: dict[str, Effects], folder: Path) -> SearchRecord:
-    fitter = found.task.fitter
+def _write_record(found: Search, problem: Problem, baseline: Proposal, served: Proposal, folder: Path) -> SearchRecord:
+    fitter, train = found.task.fitter, problem.dataset.part("train")
+    before, after = problem.decided(baseline), problem.decided(served)
     weights = explain.weight_table(fitter.rows, fitter.cells, found.weights)
     record = SearchRecord(
         format=SEARCH_FORMAT,
@@ -73,7 +70,8 @@ def _write_record(found: Search, train: LabelledData, effects: dict[str, Effects
         curve=list(found.choice.curve),
         delivered=found.delivered,
         obstacle=found.choice.obstacle,
-        effects=effects,
+        effects={"before": problem.effects(baseline), "after": problem.effects(served)},
+        flips=problem.flips(before, after),
     )
     write_csv(folder / WEIGHTS_FILE, weights)
     storage.write_json(folder / SEARCH_FILE, record)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tests.helpers import evenhand
+from tests.helpers import evenhand, training_config
 
 FEATURES = ["income", "debt_ratio", "credit_years", "late_payments", "occupation", "district"]
 FOUR_FIFTHS = "impact_ratio>=0.8"
@@ -47,3 +47,35 @@ def without_a_proxy(rows, seed=0):
     chance = special.expit(1.5 * merit)
     label = np.where(rng.random(rows) < chance, "yes", "no")
     return pd.DataFrame({"sex": np.where(is_woman, "F", "M"), "merit": merit, "approved": label, "y_score": chance})
+
+
+def with_career_gaps(rows, seed=0):
+    """Men's `gap` is lower, and so is disabled people's, so a correction takes them for men. The score favours it."""
+    rng = np.random.default_rng(seed)
+    is_woman, is_disabled = rng.random(rows) < 0.5, rng.random(rows) < 0.15
+    merit, gap = rng.normal(size=rows), rng.normal(1.6 * is_woman - 0.8 - 2.5 * is_disabled)
+    label = rng.random(rows) < special.expit(1.5 * merit + 1 - 2 * is_woman)
+    return pd.DataFrame(
+        {
+            "sex": np.where(is_woman, "F", "M"),
+            "disabled": np.where(is_disabled, "yes", "no"),
+            "merit": merit,
+            "gap": gap,
+            "approved": np.where(label, "yes", "no"),
+            "y_score": special.expit(1.5 * merit - 0.42 * gap - 0.17),
+        }
+    )
+
+
+def searched(folder, rows, require=(FOUR_FIFTHS,), data=(), reweigh=(), **settings):
+    spec = {
+        "sensitive": ["sex"],
+        "favourable": 1,
+        "drop": [one for one in ("applicant_id", "ethnicity", "y_score") if one in rows],
+    }
+    aim = {"objective": "requirements", "episodes": 20, "margin": 3} | dict(reweigh)
+    audit = {"require": list(require)} | settings.pop("audit", {})
+    config = training_config(folder, spec | dict(data), reweigh=aim, audit=audit, **settings)
+    rows.to_csv(folder / "loans.csv", index=False)
+    status = evenhand("rl-train", "--config", config, "--out", folder / "out")
+    return status, json.loads((folder / "out/search.json").read_text()), pd.read_csv(folder / "out/preds.csv")

@@ -1,7 +1,5 @@
 """`objective: requirements`, through `rl-train` and FairReweighter."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,21 +11,7 @@ from sklearn.preprocessing import scale
 from evenhand import FairReweighter, InputError, load_model
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
-from tests.passing.helpers import FEATURES, FOUR_FIFTHS, predicted, ratio, without_a_proxy
-
-
-def searched(folder, rows, require=(FOUR_FIFTHS,), data=(), reweigh=(), **settings):
-    spec = {
-        "sensitive": ["sex"],
-        "favourable": 1,
-        "drop": [one for one in ("applicant_id", "ethnicity", "y_score") if one in rows],
-    }
-    aim = {"objective": "requirements", "episodes": 20, "margin": 3} | dict(reweigh)
-    audit = {"require": list(require)} | settings.pop("audit", {})
-    config = training_config(folder, spec | dict(data), reweigh=aim, audit=audit, **settings)
-    rows.to_csv(folder / "loans.csv", index=False)
-    status = evenhand("rl-train", "--config", config, "--out", folder / "out")
-    return status, json.loads((folder / "out/search.json").read_text()), pd.read_csv(folder / "out/preds.csv")
+from tests.passing.helpers import FEATURES, FOUR_FIFTHS, predicted, ratio, searched, without_a_proxy
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +114,7 @@ def test_the_test_rows_have_no_say_in_the_choice(tmp_path):
     is_test = loans.part == "test"
     loans.loc[is_test, ["sex", "approved"]] = loans.loc[is_test, ["sex", "approved"]].to_numpy()[::-1]
     _, second, _ = searched(tmp_path, loans, data={"split_column": "part"})
-    assert {key for key in first if first[key] != second[key]} == {"effects"}
+    assert {key for key in first if first[key] != second[key]} == {"effects", "flips"}
 
 
 def test_survey_weights_are_aimed_at(tmp_path):

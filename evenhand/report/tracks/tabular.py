@@ -13,10 +13,11 @@ from evenhand.report.brief.callers import Configured
 from evenhand.report.brief.content import Brief
 from evenhand.report.change_sentences import change_sentences, wider_gaps
 from evenhand.report.documents.alternatives import Alternatives
-from evenhand.report.mitigation import show_effects
+from evenhand.report.mitigation import show_effects, show_flips
 from evenhand.report.search_sentences import search_sentences
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
+from evenhand.report.side_effects import flips_of
 from evenhand.report.tracks import tabular_search
 from evenhand.report.tracks.regression import RegressionSection
 from evenhand.report.tracks.tabular_search import delivered_model, search_alternatives, search_caller, with_search
@@ -90,6 +91,7 @@ class TabularSection(AuditSection):
         terminal.show_figures(screen, "test rows", dict(zip(names, self.results.test.values(), strict=True)))
         if "effects" in search:
             show_effects(screen, "test rows", search["effects"])
+        show_flips(screen, self.audit, flips_of(self.audit, search))
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from evenhand.report.slices_figure import slices_figure

@@ -19,6 +19,7 @@ from evenhand.fairness.engine import examine
 from evenhand.fairness.held_out import min_size_among, unseen, without_features
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
@@ -28,7 +29,9 @@ from evenhand.messages import features as said
 from evenhand.messages.columns import unused_weights
 from evenhand.messages.doubts import no_success, weights_not_stated
 from evenhand.tabular.claims import REPAIR_FOLDER
+from evenhand.tabular.dataset import protected_among
 from evenhand.tabular.effects import Effects, measure_effects
+from evenhand.tabular.flips import Described, measure_flips
 from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
 from evenhand.tabular.outputs import REPORT_FILE
 from evenhand.tabular.passing.requirements import LEAST_SKILL, skill_kept
@@ -38,7 +41,7 @@ from evenhand.tabular.repair.learning import Cases, finest_slices
 from evenhand.tabular.repair.reading import Scored, read_scored
 from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
 from evenhand.tabular.repair.unlabelled import as_judged
-from evenhand.tabular.results import RepairRecord, RepairReport
+from evenhand.tabular.results import Flips, RepairRecord, RepairReport
 from evenhand.tabular.settings import RepairSettings
 
 
@@ -209,6 +212,7 @@ def _report(
         effects={}
         if scored.classes
         else {"before": _effects(before, scored, fitted), "after": _effects(after, scored, fitted)},
+        flips=_flips(scored, before, after, is_held_out),
     )
     table = scored.table
     report = as_report(audit, [table], scored.columns, scored.groups, Origin(file_hashes(table)))
@@ -223,3 +227,13 @@ def _effects(predictions: Predictions, scored: Scored, fitted: Fitted) -> Effect
     return measure_effects(
         predictions.label, score, predictions.decision, predictions.weights, favoured, fitted.objective, is_labelled
     )
+
+
+def _flips(scored: Scored, before: Predictions, after: Predictions, is_held_out: np.ndarray) -> Flips | None:
+    table = scored.table
+    features, others = scored.features.drop(columns=scored.dated)[is_held_out], scored.others[is_held_out]
+    if scored.copies:
+        cells = telling_cells(table, scored.columns.used(table, scored.groups))
+        after = with_copies_as_one(after, cells[is_held_out])
+    rows = Described(features, others, protected_among(table, [*features, *others]))
+    return measure_flips(before, after, rows, scored.groups)

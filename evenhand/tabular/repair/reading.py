@@ -23,6 +23,7 @@ from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import Groups
 from evenhand.messages import features as said
+from evenhand.tabular.dataset import other_columns
 from evenhand.tabular.manifest import ORIGINAL
 from evenhand.tabular.repair.served import refuse_unusable_scores
 
@@ -38,6 +39,7 @@ class Scored:
         label: Each row's class by its number.
         scores: One for each row or, with three or more `classes`, a column for each.
         features: They may have no column. `dated` names those that were dates.
+        others: The columns that are neither features nor the audit's, and that may describe a group.
     """
 
     table: Table
@@ -51,6 +53,7 @@ class Scored:
     classes: list[str]
     features: pd.DataFrame
     dated: list[str]
+    others: pd.DataFrame
 
     @property
     def are_probabilities(self) -> bool:
@@ -93,7 +96,11 @@ def read_scored(table: Table, columns: Columns, groups: Groups, features: list[s
         copies = find_copies(table, predictions, used)
         if not copies and (copies := recurring_as_copies(table, roles_in(table, predictions, found, groups))):
             table.note(said.copies_across_splits(copies.evidence))
-    return Scored(table, found, groups, predictions, copies, label, scores, score_columns, list(classes), frame, dated)
+    outputs = [name for name in table.cells if name.startswith((CLASS_SCORE, "reason_"))]
+    others = other_columns(table, {*used, *names, *outputs, *map(table.find, DEFAULT_COLUMNS.values())})
+    return Scored(
+        table, found, groups, predictions, copies, label, scores, score_columns, list(classes), frame, dated, others
+    )
 
 
 def _note_giveaways(table: Table, features: pd.DataFrame, predictions: Predictions) -> None:
