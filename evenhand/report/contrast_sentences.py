@@ -1,34 +1,78 @@
 """Pooled and adjusted gaps in plain sentences."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar, cast
 
 from evenhand.fairness.contrasts.pairs import MAX_CONTRASTED
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.results import AdjustedGap, Audit, Figure, Part, PooledGap
+from evenhand.fairness.results import AdjustedGap, Audit, Figure, Part, PooledGap, figure, no_figure
 from evenhand.messages.figures import number, with_minus
 from evenhand.report.parts import pooled_parts, slice_entry, slices_by
 from evenhand.report.terms import Terms
 from evenhand.report.wording import group, in_hundredths, interval, level, sentence_case, series
 
-MOST_PAIRS = 4
+MOST_PAIRS, MOST_COLUMNS = 4, 6
 HIDDEN_BIAS = (
     "Adjusting for something that is itself biased, such as grade, hides that bias: what it explains is not thereby "
     "fair. Nor is the rest proof of bias, since a cause may be missing."
 )
+_AMOUNTS = ("mean_outcome", "mean_prediction")
 G = TypeVar("G", PooledGap, AdjustedGap)
 
 
 def contrast_sentences(audit: Audit) -> Iterator[str]:
     places = list(pooled_parts(audit))
     for place, pooled in _surest([(place, one) for place, part in places for one in part.get("pooled", [])]):
-        yield _pooled(Terms.of(audit), place, dict(places)[place], pooled)
+        yield _pooled(Terms.of(audit), place, dict(places)[place], from_below(pooled, audit))
     for place, adjusted in _surest([(place, one) for place, part in places for one in part.get("adjusted", [])]):
-        yield _adjusted(audit, place, adjusted)
+        yield _adjusted(audit, place, from_below(adjusted, audit))
     if "adjusted_for" in audit:
         if max(len(slices_by(audit, entry["by"])) for entry in audit["parity"]) > MAX_CONTRASTED:
             yield f"Gaps are not adjusted where more than {MAX_CONTRASTED} slices count."
         yield HIDDEN_BIAS
+
+
+def from_below(gap: G, audit: Audit) -> G:
+    """A gap in an amount, such as pay, from the side of the slice that fares worse. A reference stays the base."""
+    found = cast(dict[str, Any], gap)
+    lead = found.get("raw", found["difference"])["value"] or 0
+    is_reference = gap["against"].items() <= audit["reference"].items()
+    if gap["metric"] not in _AMOUNTS or is_reference or lead * (1 if audit["favourable"] else -1) <= 0:
+        return gap
+    turned = _negated(found) | {"slice": gap["against"], "against": gap["slice"]}
+    if "log" in found:
+        turned["log"] = _negated(found["log"])
+    if "percent" in found:
+        turned["percent"] = _turned(found["percent"], lambda end: 100 * (100 / (100 + end) - 1), above=-100)
+    if "ratio" in found:
+        turned["ratio"] = _turned(found["ratio"], lambda end: 1 / end, above=0)
+    return cast(G, turned)
+
+
+def _negated(gap: dict[str, Any]) -> dict[str, Any]:
+    turned = gap | {key: _turned(gap[key], operator.neg) for key in ("raw", "difference", "change") if key in gap}
+    if "explained" in gap:
+        turned["explained"] = {name: _turned(part, operator.neg) for name, part in gap["explained"].items()}
+    return turned
+
+
+def _turned(found: Figure, falling: Callable[[float], float], above: float = -math.inf) -> Figure:
+    if found["value"] is None:
+        return found
+    if found["low"] <= above:
+        return no_figure("its interval has no end")
+    return figure(falling(found["value"]), falling(found["high"]), falling(found["low"]))
+
+
+def explained_together(gap: AdjustedGap) -> tuple[list[str], float] | None:
+    """The columns whose parts can't be told apart, and what they explain between them."""
+    names = [name for name, part in gap["explained"].items() if part["value"] is None]
+    if not names or gap["raw"]["value"] is None or gap["difference"]["value"] is None:
+        return None
+    alone = sum(part["value"] or 0 for part in gap["explained"].values())
+    return names, gap["raw"]["value"] - gap["difference"]["value"] - alone
 
 
 def _surest(gaps: Sequence[tuple[str, G]]) -> list[tuple[str, G]]:
@@ -73,10 +117,28 @@ def _adjusted(audit: Audit, place: str, gap: AdjustedGap) -> str:
     text += f" Adjusted for {series(audit['adjusted_for'], 6)}, it is {signed_amount(metric, left)}"
     if "percent" in gap:
         text += f", or on a log scale {percent(gap['percent'])}"
-    parts = {name: part for name, part in gap["explained"].items() if part["value"] is not None}
-    largest = sorted(parts, key=lambda name: -abs(parts[name]["value"]))
-    explained = [f"{signed_amount(metric, parts[name], limits=False)} by {name}" for name in largest]
-    return f"{text}." + (f" The rest is explained: {series(explained, 6)}." if explained else "") + _change(gap)
+    return f"{text}.{_explained(gap)}{_change(gap)}"
+
+
+def _explained(gap: AdjustedGap) -> str:
+    """The parts add up to the raw gap less the adjusted one."""
+
+    def written(value: float) -> str:
+        return signed_amount(gap["metric"], figure(value, value, value), limits=False)
+
+    parts = {name: part["value"] for name, part in gap["explained"].items() if part["value"] is not None}
+    rest, joint = "The rest", " and "
+    if together := explained_together(gap):
+        names, value = together
+        parts[series(names, MOST_COLUMNS) + " together" * (len(names) > 1)] = value
+        rest, joint = f"The rest, {written(sum(parts.values()))},", ", and "
+    largest = sorted(parts, key=lambda name: -abs(parts[name]))
+    explained = [f"{written(parts[name])} by {name}" for name in largest]
+    if len(largest) > MOST_COLUMNS:
+        others = [parts[name] for name in largest[MOST_COLUMNS - 1 :]]
+        explained[MOST_COLUMNS - 1 :] = [f"{written(sum(others))} by {len(others)} more"]
+    listed = joint.join(filter(None, [", ".join(explained[:-1]), *explained[-1:]]))
+    return f" {rest} is explained: {listed}." if explained else ""
 
 
 def _change(gap: PooledGap | AdjustedGap) -> str:

@@ -19,7 +19,7 @@ from evenhand.report.brief.callers import Python
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import WIDER, change_sentences
-from evenhand.report.contrast_sentences import HIDDEN_BIAS
+from evenhand.report.contrast_sentences import explained_together, from_below
 from evenhand.report.favourable import as_shown
 from evenhand.report.period_sentences import period_remarks, period_sentences
 from evenhand.report.rendering import render
@@ -42,7 +42,8 @@ _HELPERS = {
     "CRITERIA": CRITERIA,
     "VERDICTS": VERDICTS,
     "WIDER": WIDER,
-    "HIDDEN_BIAS": HIDDEN_BIAS,
+    "explained_together": explained_together,
+    "from_below": from_below,
     "requirement_sentences": requirement_sentences,
     "change_sentences": change_sentences,
     "most_flagged": most_flagged,
