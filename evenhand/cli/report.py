@@ -42,7 +42,7 @@ def report(
     exclusion_reason: Annotated[
         str | None, _for_the_law("TEXT", "Leave categories under 2% out of the ratios, for this reason.")
     ] = None,
-    sex: Annotated[str | None, _for_the_law("COL", "The attribute that holds sex, if its name doesn't say.")] = None,
+    sex: Annotated[str | None, _for_the_law("COL", "The attribute for sex, or 'none' if unknown for all.")] = None,
     race: Annotated[str | None, _for_the_law("COL", "Likewise for race.")] = None,
     ethnicity: Annotated[str | None, _for_the_law("COL", "Likewise for who is Hispanic or Latino.")] = None,
     unknown: Annotated[
@@ -53,11 +53,13 @@ def report(
     """Show a stored verdict, and write documents for others. Exits as `eval` does."""
     from evenhand.core import ownership
     from evenhand.core.formats import refuse_other_format
+    from evenhand.messages.notice import option
     from evenhand.project import staleness
     from evenhand.report import stored
     from evenhand.report.documents import writing
     from evenhand.report.documents.dossier import Byline
     from evenhand.report.documents.local_law_144 import Statements
+    from evenhand.report.wording import series
 
     named: list[tuple[writing.Form, Path | None]] = [("memo", memo), ("card", card)]
     named += [("ll144", path) for path in ll144 or []]
@@ -81,11 +83,13 @@ def report(
         _show(found.briefs(), [], markdown=markdown)
         raise InputError(found.refusal)
     with ownership.together(force=force):
-        if wanted:
-            writing.write_documents(wanted, found.dossier(), byline, stated)
+        unstated = writing.write_documents(wanted, found.dossier(), byline, stated) if wanted else []
         if html:
             ownership.write_text(ownership.Output(html, "page"), found.page())
-    _show(found.briefs(), [f"Wrote {path}" for path, _ in claims], markdown=markdown)
+    written = [f"Wrote {path}" for path, _ in claims]
+    if unstated:
+        written.append(f"Before you publish the Local Law 144 summary, give {series(map(option, unstated), 5)}.")
+    _show(found.briefs(), written, markdown=markdown)
     return STATUS_OF_VERDICT[found.verdict or "pass"]
 
 

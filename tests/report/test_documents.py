@@ -77,7 +77,7 @@ def test_an_exclusion_that_the_law_does_not_allow_is_pointed_out(tmp_path):
 @pytest.mark.parametrize(
     ("report", "message"),
     [
-        (lambda: audit_frame(people(), ["sex"]), "Say which is the race"),
+        (lambda: audit_frame(people().rename(columns={"race": "q2"}), ["sex", "q2"]), "Say which is the race"),
         (lambda: audit_frame(people(), sample_weight=np.linspace(1, 2, 600)), "the law counts individuals"),
         (lambda: case("estimated"), "each applicant's own"),
         (lambda: case("pay"), "not of who is selected"),
