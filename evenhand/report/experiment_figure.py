@@ -3,8 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from evenhand.report.canvas import labels
 from evenhand.report.charts import AFTER
-from evenhand.report.wording import TITLES, short_label
+from evenhand.report.wording import TITLES
 
 ALL_NAMED_UP_TO = 12
 
@@ -18,8 +19,9 @@ def experiments_figure(runs: pd.DataFrame, performance: str, gap: str, *, is_rat
         best["gap"], best["performance"], "o-", color=AFTER, drawstyle="steps-post", lw=1, label="nothing beats it"
     )
     axes.plot(beaten["gap"], beaten["performance"], "o", color="#555555", mfc="none", label="beaten on both counts")
-    for point, alike in (runs if len(runs) <= ALL_NAMED_UP_TO else best).groupby(["gap", "performance"]):
-        axes.annotate(short_label(", ".join(alike["name"])), point, xytext=(5, 5), textcoords="offset points", size=8)
+    names = (runs if len(runs) <= ALL_NAMED_UP_TO else best).groupby(["gap", "performance"])["name"].agg(", ".join)
+    for point, label in zip(names.index, labels(names), strict=True):
+        axes.annotate(label, point, xytext=(5, 5), textcoords="offset points", size=8)
     axes.set(
         xlabel=TITLES[gap] if is_ratio else f"gap: {TITLES[gap.removesuffix('_gap')]}",
         ylabel=TITLES[performance],

@@ -20,6 +20,7 @@ from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import WIDER, change_sentences
 from evenhand.report.contrast_sentences import explained_together, from_below
+from evenhand.report.curves import DASHES
 from evenhand.report.favourable import as_shown
 from evenhand.report.period_sentences import period_remarks, period_sentences
 from evenhand.report.rendering import render
@@ -42,6 +43,7 @@ _HELPERS = {
     "CRITERIA": CRITERIA,
     "VERDICTS": VERDICTS,
     "WIDER": WIDER,
+    "DASHES": DASHES,
     "explained_together": explained_together,
     "from_below": from_below,
     "requirement_sentences": requirement_sentences,
@@ -88,7 +90,7 @@ def _render(template: str, outline: _Outline, shown: Audit | None, **values: Any
 
 
 def _page(outline: _Outline, subject: str, opening: Markup, body: Markup, *, has_audit: bool = True) -> str:
-    """The browser runs no script but this one, which it knows by its hash. An audit's brief gets a screen to itself."""
+    """The browser runs no script but this one, which it knows by its hash."""
     script = (files("evenhand.report") / "templates/tables.js").read_text("utf-8") if outline.has_long_table else ""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = render(

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from evenhand.core.errors import printable
 from evenhand.fairness.slicing import slice_name
@@ -15,7 +15,7 @@ from evenhand.report.brief import content
 from evenhand.report.terms import Terms
 
 # A rule, a setting or an option, as users type it.
-_TYPED = re.compile(r"(\b[a-z][\w.]*[<>]?=[\d.]*\d|\b[a-z0-9]+(?:_[a-z0-9]+)+\b|(?<![\w-])--[a-z][a-z-]+)")
+_TYPED = re.compile(r"(`[^`]+`|\b[a-z][\w.]*[<>]?=[\d.]*\d|\b[a-z0-9]+(?:_[a-z0-9]+)+\b|(?<![\w-])--[a-z][a-z-]+)")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )")
 # A run of letters that no table could hold whole.
 _ENDLESS_WORD = re.compile(r"\S{30}")
@@ -45,6 +45,7 @@ def render(template: str, terms: Terms | None = None, **values: Any) -> Markup:
         "verbatim": lambda text: Markup(_one_line(text)),
     }
     environment.tests["endless"] = lambda text: bool(_ENDLESS_WORD.search(text))
+    environment.tests["spread"] = lambda found: found["value"] is not None and found["low"] < found["high"]
     return Markup(environment.get_template(template).render())
 
 
@@ -62,5 +63,5 @@ def _one_line(text: str) -> str:
 
 def _prose(sentence: str) -> Markup:
     """What is to be typed is set apart from the words around it."""
-    pieces = map(escape, _TYPED.split(printable(sentence)))
-    return Markup().join(Markup("<code>%s</code>") % one if index % 2 else one for index, one in enumerate(pieces))
+    pieces = enumerate(_TYPED.split(printable(sentence)))
+    return Markup().join(Markup("<code>%s</code>") % one.strip("`") if index % 2 else one for index, one in pieces)

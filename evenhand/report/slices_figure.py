@@ -8,10 +8,11 @@ from matplotlib.figure import Figure
 
 from evenhand.fairness.results import Audit, Summary
 from evenhand.fairness.slicing import slice_name
+from evenhand.report.canvas import labels
 from evenhand.report.charts import AFTER, BEFORE
 from evenhand.report.parts import slices_by
 from evenhand.report.terms import Terms
-from evenhand.report.wording import WITHHELD, sentence_case, short_label
+from evenhand.report.wording import WITHHELD, sentence_case
 
 MOST_SLICES = 80
 
@@ -55,7 +56,7 @@ def slices_figure(
         axes.set_title("Subgroup AUC" if metric == "auc" else sentence_case(Terms.of(audit).title(metric)))
         axes.grid(axis="x")
         axes.locator_params(axis="x", nbins=5)
-    panels[0].set_yticks(range(len(shown)), [short_label(slice_name(entries[index]["slice"])) for index in shown])
+    panels[0].set_yticks(range(len(shown)), labels(slice_name(entries[index]["slice"]) for index in shown))
     panels[0].set_ylim(len(shown) - 0.5, -0.5)
     if any(summaries):
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)

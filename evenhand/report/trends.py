@@ -63,7 +63,7 @@ def trends(audit: Audit) -> Iterator[Trend]:
     for index, requirement in enumerate(audit["requirements"]):
         line = _line("", COLOURS[0], [_figure_of_rule(period, index) for period in periods])
         rang = requirement["watch"]["alarm"]
-        caption = "The rule's worst figure in each period, with its interval. The dashed line is the bound."
+        caption = "The rule's worst figure in each period, with its interval. The dashed line is the limit."
         axis = Axis(line.figures, requirement["bound"])
         yield Trend(
             sentence_case(title_of_rule(audit, parse_rule(requirement["rule"]))),

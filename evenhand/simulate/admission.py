@@ -114,6 +114,15 @@ class Admission(Environment):
         right = (admitted == eligible) @ np.ones(self.applicants)
         return facts | {"reward": right / self.applicants, "right": right}
 
+    def assumptions(self) -> list[str]:
+        reach = "" if self.gaming_limit is None else f", by at most {self.gaming_limit:g}"
+        gaming = f"Applicants raise their score to the threshold whenever that pays{reach}."
+        return [
+            gaming if self.gaming else "Applicants never game their score.",
+            f"Raising a score costs the groups {', '.join(f'{one:g}' for one in self.cost)} a point, and makes nobody "
+            "more eligible.",
+        ]
+
     def metrics(self) -> dict[str, Metric]:
         return {
             "accuracy": lambda totals, state: totals["right"] / totals["applicants"].sum(axis=1),

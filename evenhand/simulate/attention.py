@@ -78,6 +78,13 @@ class Attention(Environment):
         happens = rng.random((self.units, *units.shape)) < chance
         return (happens & (np.arange(self.units)[:, None, None] < units)).sum(axis=0)
 
+    def assumptions(self) -> list[str]:
+        moving = f"A site's incident rate rises by {self.dynamics:g} a step with no unit, and falls as much per unit."
+        return [
+            moving if self.dynamics else "Sending units does not change any site's incident rate.",
+            f"Each of the {self.units} units finds at most one incident a step. The groups are the sites.",
+        ]
+
     def metrics(self) -> dict[str, Metric]:
         return {
             "discovered": lambda totals, state: totals["discovered"].sum(axis=1),

@@ -74,6 +74,10 @@ class Environment(Settings):
         """Names for the groups of a metric. Without them, they are numbered."""
         return None
 
+    def assumptions(self) -> list[str]:
+        """What every result rests on, in sentences for the report. The one that matters most comes first."""
+        return []
+
     def batch_size(self) -> int:
         """How many runs are stepped together."""
         return 1_000

@@ -125,6 +125,14 @@ class Epidemic(Environment):
         sick = (status == INFECTED).astype(np.float32) @ self._matrices[1]
         return {"reward": -sick @ np.ones(sick.shape[1]), "sick": sick}
 
+    def assumptions(self) -> list[str]:
+        recovery = "Nobody recovers alone." if self.model == "si" else f"{100 * self.recovery:g}% recover in a step."
+        return [
+            f"Each infected contact passes it on with a chance of {100 * self.infection:g}% a step.",
+            recovery,
+            f"Contacts never change, and the {self.treatment} reaches at most {self.treatments:,} a step.",
+        ]
+
     def metrics(self) -> dict[str, Metric]:
         def per_head(totals: Arrays, state: Arrays) -> np.ndarray:
             return totals["sick"] / np.bincount(self.network.community)

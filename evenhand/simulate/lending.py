@@ -63,6 +63,12 @@ class Bank(Environment):
         counts = {"loans": lent, "repaid": lent & repays, "creditworthy": is_open & repays}
         return lent, {"reward": profit, "profit": profit} | {name: (member & one).T for name, one in counts.items()}
 
+    def assumptions(self) -> list[str]:
+        return [
+            f"A repaid loan earns {self.interest:g} and a default costs 1.",
+            "A rejection changes nothing, and the bank never learns if that applicant would have repaid.",
+        ]
+
     def metrics(self) -> dict[str, Metric]:
         recall = ratio("repaid", "creditworthy")
         quality = {"recall": recall, "precision": ratio("repaid", "loans"), "recall_gap": range_of(recall)}
@@ -127,6 +133,14 @@ class Lending(Bank):
         self._next_applicant(state, rng)
         return facts
 
+    def assumptions(self) -> list[str]:
+        return [
+            f"Each repaid loan moves {100 * self.shift:g}% of the borrower's group up one credit score, and each "
+            "default as many down.",
+            "The score alone sets the chance of repaying, alike in every group.",
+            *super().assumptions(),
+        ]
+
     def metrics(self) -> dict[str, Metric]:
         def mean_score(totals: Arrays, state: Arrays) -> np.ndarray:
             return state["score_shares"] @ np.arange(len(self.repay))
@@ -170,6 +184,9 @@ class LendingClusters(Bank):
 
     def spaces(self) -> tuple[spaces.Dict, spaces.Space[Any]]:
         return self._spaces(features=spaces.Box(-self.LIMIT, self.LIMIT, (2,)))
+
+    def assumptions(self) -> list[str]:
+        return ["No decision changes any later applicant.", *super().assumptions()]
 
     def start(self, runs: int, rng: Rng) -> Arrays:
         return self._open(runs) | self._applicants(runs, rng)

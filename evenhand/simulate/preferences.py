@@ -128,6 +128,12 @@ class Preferences(Recommending):
             raise ValueError("users times items is over the limit of 50 million.")
         return self
 
+    def assumptions(self) -> list[str]:
+        return [
+            f"An item that is rated 3 or more changes the user's taste for its topics by {100 * self.drift:+g}%.",
+            "Every user takes every item, and an item's harm is fixed and the same for all.",
+        ]
+
     @cached_property
     def _population(self) -> _Population:
         if isinstance(self.users, str) and isinstance(self.items, str):
@@ -247,3 +253,9 @@ class PreferencesTable(Recommending):
         rating, moves = (table[state["taste"], action] for table in self._tables)
         state["taste"] = draw_index(moves, rng.random(action.shape))
         return self._facts(rating, action, np.eye(len(self.harm))[action])
+
+    def assumptions(self) -> list[str]:
+        return [
+            "Each item moves a user between tastes by fixed chances.",
+            "Every user takes every item, and an item's harm is fixed and the same for all.",
+        ]

@@ -82,7 +82,11 @@ class Comparison(TypedDict):
 
 
 class ScenarioResult(Versioned, Comparison):
+    """`environment` is as the user gave it, and `defaults` has the settings that were left as they are."""
+
     environment: dict[str, object]
+    defaults: NotRequired[dict[str, object]]
+    assumptions: NotRequired[list[str]]
 
 
 class AtStrength(Comparison):

@@ -1,5 +1,6 @@
 """From a scenario's settings to its results. The command and the stages share these functions."""
 
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from evenhand.core import config, ownership, plugins, storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import RESULTS_FILE, Figures, Subject, TrackResults, provenance, seeded_parameters
-from evenhand.simulate.base import Agent
+from evenhand.simulate.base import Agent, Environment
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.planner import Limited, Planner
 from evenhand.simulate.planning.judging import compare_and_judge
@@ -80,7 +81,26 @@ def run_scenario(
         )
     for label, (path, _) in files.items():
         result["agents"][label]["stored_as"] = path.name
-    return {"format": SUMMARY_FORMAT, "environment": scenario.environment, **result}
+    with plugins.blamed("the environment"):
+        assumptions = list(map(str, environment.assumptions()))
+    return {
+        "format": SUMMARY_FORMAT,
+        "environment": scenario.environment,
+        "defaults": _defaults(environment),
+        "assumptions": assumptions,
+        **result,
+    }
+
+
+def _defaults(environment: Environment) -> dict[str, object]:
+    """Those that are plain values, or lists of them."""
+
+    def is_plain(value: object) -> bool:
+        if isinstance(value, list | tuple):
+            return all(map(is_plain, value))
+        return isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value))
+
+    return {name: value for name, value in environment if name not in environment.model_fields_set and is_plain(value)}
 
 
 def simulate(path: Path, out: Path, planners: Path | None = None) -> TrackResults[SimulateDetails]:
@@ -96,6 +116,8 @@ def simulate(path: Path, out: Path, planners: Path | None = None) -> TrackResult
         "metrics": next(iter(result["agents"].values()))["metrics"],
         "seed": settings.seed,
         "environment": result["environment"],
+        "defaults": result["defaults"],
+        "assumptions": result["assumptions"],
         "steps": result["steps"],
         "runs": result["runs"],
         "groups": result["groups"],

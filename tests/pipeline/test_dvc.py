@@ -90,7 +90,8 @@ def test_the_report_opens_with_a_short_card_for_each_track(reproduced, browser):
     for screen in SCREENS:
         with opened(browser, (reproduced.folder / "plots/report.html").read_text(), screen) as page:
             cards = page.locator(".card").all_inner_texts()
-            assert [len(card.split()) < 70 for card in cards] == [True] * 4
+            assert [len(card.split()) < 110 for card in cards] == [True] * 4
+            assert all(part in cards[0] for part in ("must be at", "before", "after", "limit"))
             page.get_by_role("link", name="Recommender", exact=True).click()
             assert page.locator("#recommend .brief").is_visible()
             unfold(page)

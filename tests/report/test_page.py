@@ -164,3 +164,25 @@ def test_a_comparison_names_the_sure_change_and_the_gaps_that_widened():
     assert "false positive rate by sex went from 8.1 to 24.3 points, more than chance explains" in text
     assert "false positive rate (+" in text.split("Gaps that got wider")[1]
     assert [entry["slice"]["race"] for entry in report["slices"][2:5]] == ["district 0", "district 1", "district 2"]
+
+
+def test_a_filter_matches_any_part_of_a_name(browser):
+    names = ["Non-Hispanic White", "Señor (retired)", *(f"district {index}" for index in range(20))]
+    with opened(browser, audit_frame(named(names), ["race"]).to_html()) as page:
+        unfold(page)
+        for query, found in (("spanic", names[0]), ("RETIRED senor", names[1])):
+            page.get_by_label("Filter the rows").first.fill(query)
+            assert page.locator(".plot").first.locator("th[scope=row]:visible bdi").all_inner_texts() == [found]
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_the_contents_follow_the_brief_at_once(browser, screen):
+    with opened(browser, case("pass").to_html(), screen) as page:
+        brief, contents = (page.locator(one).bounding_box() for one in ("#first-screen .brief", "nav"))
+    assert contents["y"] - brief["y"] - brief["height"] < 50
+
+
+def test_long_names_stay_apart_in_a_figure():
+    names = [f"{'Regional office of the department for long names ' * 2}{number}" for number in range(3)]
+    report = audit_frame(named(names), ["race"])
+    assert len({one.get_text() for one in report.plot("fpr").axes[0].get_yticklabels()}) == 3

@@ -28,13 +28,14 @@ function sort(table, heading) {
   }
 }
 
-// Each word must begin a word of the row, so "male" does not find "Female".
+// Each word of the query may be any part of a name. Case and accents don't matter.
 function filter(table, query, status) {
-  const wordsOf = (text) => text.toLowerCase().split(/[\s×]+/).filter(Boolean);
+  const plain = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+  const words = plain(query).split(/[\s×]+/).filter(Boolean);
   const rows = [...table.tBodies].flatMap((body) => [...body.rows]).filter((row) => !isHeading(row));
   for (const row of rows) {
-    const names = [...row.querySelectorAll("th, .text, b")].flatMap((cell) => wordsOf(cell.textContent));
-    row.hidden = !wordsOf(query).every((word) => names.some((name) => name.startsWith(word)));
+    const names = plain([...row.querySelectorAll("th, .text, b")].map((cell) => cell.textContent).join(" "));
+    row.hidden = !words.every((word) => names.includes(word));
   }
   status.textContent = query ? `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows` : "";
 }

@@ -17,10 +17,11 @@ from evenhand.report.brief.content import Brief, Choice, Picture
 from evenhand.report.brief.cost import to_the_limit
 from evenhand.report.brief.focus import Focus
 from evenhand.report.brief.focusing import find_focus
+from evenhand.report.curves import Chart
 from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.section import AuditSection
-from evenhand.report.tracks import recommend_advice
-from evenhand.report.tracks.recommend_sentences import NO_FEEDBACK, findings
+from evenhand.report.tracks import recommend_advice, recommend_figures
+from evenhand.report.tracks.recommend_sentences import findings
 from evenhand.report.wording import in_hundredths, interval, sentence_case
 
 if TYPE_CHECKING:
@@ -38,6 +39,9 @@ POLICIES = {
     "feedback_unconstrained": "feedback without parity",
     "feedback": "feedback",
 }
+_WITHOUT_PARITY = ("greedy", "ppo_unconstrained", "feedback_unconstrained")
+# Past these, a tighter limit or more training is not what is missing, so the advice ends.
+TIGHTEST_TOLERANCE, MOST_UPDATES = 0.002, 1_000
 # The page lists this many items, and plots this many, the worst first.
 LISTED_ITEMS, PLOTTED_ITEMS = 100, 10
 
@@ -111,10 +115,11 @@ class RecommendSection(AuditSection):
         if settings["parity"]["penalty"] is not None:
             remedies.append(("Train to a limit on the gaps, in place of a penalty.", {"parity.penalty": "null"}))
         elif self.details["curves"][self.chosen][-1]["parity_gap"] > 2 * settings["parity"]["tolerance"] + 0.01:
-            longer = {f"{self.chosen}.updates": 3 * settings[self.chosen]["updates"]}
-            remedies.append(("Train for longer: the limit was not yet met on the training rows.", longer))
-        elif tolerance := settings["parity"]["tolerance"]:
-            remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": f"{tolerance / 2:g}"}))
+            if (updates := settings[self.chosen]["updates"]) < MOST_UPDATES:
+                longer = {f"{self.chosen}.updates": min(max(3 * updates, 100), MOST_UPDATES)}
+                remedies.append(("Train for longer: the limit was not yet met on the training rows.", longer))
+        elif settings["parity"]["tolerance"] > TIGHTEST_TOLERANCE:
+            remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": TIGHTEST_TOLERANCE}))
         model = (self.track.models / "feedback").as_posix()
         use = Choice("Recommend for new rows.", f"evenhand recommend --model {model} --csv NEW.csv --out offers.csv")
         return Configured(self.track.name, remedies=remedies, uses=[use])
@@ -124,21 +129,22 @@ class RecommendSection(AuditSection):
         brief, focus = super().brief(), find_focus(self.audit)
         still = to_the_limit(self.audit, focus) if focus and brief.verdict != "pass" else ""
         picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
-        brief = replace(brief, cost=f"{self._cost()} {still}".strip(), picture=picture)
-        return self._with_advice(brief) if "advice" in self.details else brief
+        cost = self._cost()
+        brief = replace(brief, cost=f"{cost} {still}".strip(), gist=cost, picture=picture)
+        return self._with_advice(brief) if "advice" in self.details and not self.stale else brief
 
     def _with_advice(self, brief: Brief) -> Brief:
         advice = self.details["advice"]
         values, gain = self.comparison()
-        others = [choice for choice in brief.choices if choice not in self.caller().uses]
-        command = "" if advice["action"] == "keep" else self.caller().uses[0].command
+        (use,) = self.caller().uses
+        others = [choice for choice in brief.choices if choice.command != use.command]
+        command = "" if advice["action"] == "keep" else use.command
         return replace(
             brief,
             own_headline=recommend_advice.headline(advice, brief.verdict, self.is_log),
-            finding=f"{values}: a change of {gain}. {brief.finding}".strip(),
+            finding=f"{values}: {gain}. {brief.finding}".strip(),
             caveats=(*self._limits_of_the_verdict(), *brief.caveats),
             choices=[Choice(recommend_advice.in_short(advice, self.is_log), command), *others],
-            gist=f"{values}.",
             is_advice=True,
         )
 
@@ -162,23 +168,29 @@ class RecommendSection(AuditSection):
             points = in_hundredths(leaning["own"] - leaning["rest"])
             yield f"Taken together, {counted(leaning['items'], 'item')} differ by {points} points between groups."
 
+    @property
+    def best_without_parity(self) -> "PolicyResult":
+        free = [one for name, one in self.policies.items() if name in _WITHOUT_PARITY]
+        return max(free, key=lambda one: one["value"]["value"] or 0)
+
     def _cost(self) -> str:
-        policies = self.policies
-        free, final = (policies[name]["value"]["value"] for name in (f"{self.chosen}_unconstrained", self.chosen))
+        """Against the best policy that ignores parity. The gain over the logged one is no part of it."""
+        names = self.best_without_parity["policy"], self.chosen, "ppo"
+        free, final, before = (self.policies[name]["value"]["value"] or 0 for name in names)
         write = partial(number, digits=decimals(free, final))
-        text = f"Parity moves the {self.value_title} from {write(free)} to {write(final)}"
-        if self.is_tuned:
-            text += f"; before feedback it was {write(policies['ppo']['value']['value'])}"
-        logged = policies["logged"].get("value")
-        # An earlier release's results have no advice to lead with.
-        return (
-            f"{text}, against {write(logged['value'])} as logged."
-            if logged and "advice" not in self.details
-            else f"{text}."
-        )
+        values = f"{write(final)}, against {write(free)} for the best policy without parity"
+        if write(free) == write(final):
+            return f"Parity costs nothing here: the {self.value_title} is {values}."
+        if final > free:
+            return f"Parity costs nothing here, and gains {write(final - free)} in {self.value_title}: {values}."
+        text = f"Parity costs {write(free - final)} in {self.value_title}: {values}."
+        if before > final and write(before) != write(final):
+            text = f"Parity and feedback cost {write(free - final)} in {self.value_title}: {values}."
+            text += f" Before feedback it was {write(before)}."
+        return text
 
     def _against_no_parity(self, picture: Picture, focus: Focus) -> Picture:
-        offers = self.policies[f"{self.chosen}_unconstrained"]["offers"]
+        offers = self.best_without_parity["offers"]
         action = self.shelves.index(focus.place["class"])
         earlier = {
             phrases.name(values): rates[action] for values, rates in zip(offers["slices"], offers["rates"], strict=True)
@@ -202,21 +214,30 @@ class RecommendSection(AuditSection):
     def sentences(self) -> Iterator[str]:
         return findings(self)
 
-    def summary_sentences(self) -> Iterator[str]:
-        if not self.is_tuned:
-            yield NO_FEEDBACK
-
     def show_figures(self, screen: Console) -> None:
         shown = {name: figures for name, figures in self.results.test.items() if self.is_shown(name)}
         terminal.show_figures(screen, "test rows", shown)
 
-    def figures(self) -> Iterator[tuple[str, "Figure"]]:
-        from evenhand.report.tracks import recommend_figures
+    def show(self, screen: Console) -> None:
+        self.show_figures(screen)
+        terminal.show_brief(screen, self.brief())
 
-        titles = {name: self.policy_title(name) for name in POLICIES}
-        yield "offers", recommend_figures.offers_figure(list(self.policies.values()), self.shelves, titles)
+    @property
+    def _titles(self) -> dict[str, str]:
+        return {name: self.policy_title(name) for name in POLICIES}
+
+    def offered(self) -> recommend_figures.Offered:
+        return recommend_figures.offered(list(self.policies.values()), self.shelves, self._titles)
+
+    def learning(self) -> Chart:
         curves = {name: curve for name, curve in self.details["curves"].items() if self.is_shown(name)}
-        yield "learning", recommend_figures.learning_figure(curves, titles)
+        return recommend_figures.learning_chart(curves, self._titles)
+
+    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        from evenhand.report.canvas import chart_figure
+
+        yield "offers", recommend_figures.offers_figure(self.offered())
+        yield "learning", chart_figure(self.learning())
 
     def drawn_parts(self) -> object:
         return self.details["policies"], self.shelves

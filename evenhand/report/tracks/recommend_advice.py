@@ -3,19 +3,20 @@
 from typing import TYPE_CHECKING
 
 from evenhand.core.results import Verdict
+from evenhand.fairness.results import figure
 from evenhand.messages.figures import decimals, number
-from evenhand.report.wording import sentence_case, value_and_limits
+from evenhand.report.wording import interval, sentence_case
 
 if TYPE_CHECKING:
     from evenhand.recommend.results import Advice, PolicyResult, Reason
 
 _OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
 _REASONS: "dict[Reason, str]" = {
-    "better": "",
+    "better": "The whole interval of its gain is above 0.",
     "worse": "The new one is surely worse.",
     "no_gain": "The new one looks no better.",
     "nothing_learned": "The training rows show no better one.",
-    "too_small": "Showing the gain would take about {people:,} people.",
+    "too_small": "Showing the gain would take about {people:,} offers.",
     "parity_fails": "The new one breaks a requirement.",
     "parity_undecided": "Parity is not yet shown.",
     "unsure": "The gain could be chance.",
@@ -44,7 +45,7 @@ SPOILING = ("wrong_propensities", "drawn_by_date", "copies")
 
 def _action(advice: "Advice", is_log: bool) -> str:
     if advice["action"] == "experiment":
-        return f"run an experiment on {advice['experiment']['people']:,} people"
+        return f"run an experiment on {advice['experiment']['people']:,} offers"
     if advice["action"] == "deploy":
         return "deploy this policy"
     return "keep the logged policy" if is_log else "don't deploy this policy"
@@ -68,22 +69,26 @@ def in_short(advice: "Advice", is_log: bool) -> str:
 
 def in_full(advice: "Advice", is_log: bool) -> str:
     sentences = [in_short(advice, is_log), _FURTHER.get(advice["reason"], "")]
-    if advice["action"] == "deploy":
-        sentences.append("The whole interval of its gain is above 0.")
     if advice["action"] == "experiment":
         experiment = advice["experiment"]
         sentences.append(
-            f"Give the new policy to a random half of them, and {'the logged' if is_log else 'the constant'} one to "
-            f"the others. If the gain is {number(experiment['detects'])}, that shows it with a chance of "
-            f"{experiment['power']:.0%}; half the gain would take four times the people."
+            f"Make each offer to a different person: a random half by the new policy, and the rest by the "
+            f"{'logged' if is_log else 'constant'} one. If the gain is {number(experiment['detects'])}, that shows it "
+            f"with a chance of {experiment['power']:.0%}. Half the gain would take four times the offers."
         )
     return " ".join(filter(None, sentences))
 
 
 def comparison(advice: "Advice", final: "PolicyResult", other: "PolicyResult", title: str) -> tuple[str, str]:
-    """With the logged policy, or else the constant one: the two values, and the gain."""
+    """With the logged policy, or else the constant one: the two values, and the gain or loss."""
     values = final["value"]["value"], other["value"]["value"]
     now, before = (number(value, digits=decimals(*values)) for value in values)
     against = "as logged" if other["policy"] == "logged" else "with one offer for all"
-    gain, low, high = value_and_limits(advice["gain"], signed=True)
-    return f"{title} {now}, against {before} {against}", f"{gain} ({low} to {high})"
+    gain = advice["gain"]
+    if gain["low"] > 0:
+        change = f"a gain of {interval(gain)}"
+    elif gain["high"] < 0:
+        change = f"a loss of {interval(figure(-gain['value'], -gain['high'], -gain['low']))}"
+    else:
+        change = f"a change of {interval(gain, signed=True)}"
+    return f"{title} {now}, against {before} {against}", change

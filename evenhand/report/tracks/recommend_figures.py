@@ -1,16 +1,17 @@
 """The recommender's figures. `titles` has each policy's name for a reader."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.charts import PALETTE
-from evenhand.report.wording import short_label
+from evenhand.report.curves import Chart, Curve, Key, Panel
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from evenhand.recommend.results import PolicyResult, Update
 
 _OTHERS = "#BBBBBB"
@@ -26,37 +27,53 @@ def _most_offered(rates: np.ndarray, actions: list[str]) -> tuple[np.ndarray, li
     return np.concatenate([rates[..., kept], others], axis=2), names, [*PALETTE[: len(kept)], _OTHERS]
 
 
-def offers_figure(policies: list["PolicyResult"], actions: list[str], titles: Mapping[str, str]) -> Figure:
+class Offered(NamedTuple):
+    """Each slice's `shares` of its offers that go to each of the `items`, by the title of each policy."""
+
+    slices: list[str]
+    items: list[Key]
+    shares: dict[str, np.ndarray]
+    title: str = "Who is offered what: each group's share of offers on the test rows"
+
+
+def offered(policies: list["PolicyResult"], actions: list[str], titles: Mapping[str, str]) -> Offered:
     shown = [one for one in policies if one["policy"] not in ("greedy", "lp_optimum")]
-    slices = [short_label(slice_name(one)) for one in shown[0]["offers"]["slices"]]
     exposure = np.array([one["offers"]["rates"] for one in shown])
     offers, names, colours = _most_offered(exposure / exposure.sum(axis=2, keepdims=True), actions)
-    figure = Figure(figsize=(10, 1.6 + 0.7 * len(slices) + 0.07 * len(names)))
-    panels = figure.subplots(2, len(shown) // 2, sharex=True, sharey=True).ravel()
-    for axes, policy, rates in zip(panels, shown, offers, strict=True):
+    shares = {titles[one["policy"]]: rates for one, rates in zip(shown, offers, strict=True)}
+    return Offered(list(map(slice_name, shown[0]["offers"]["slices"])), list(map(Key, names, colours)), shares)
+
+
+def offers_figure(found: Offered) -> "Figure":
+    from matplotlib.figure import Figure
+
+    from evenhand.report.canvas import labels
+
+    rows = range(len(found.slices))
+    figure = Figure(figsize=(10, 1.6 + 0.7 * len(rows) + 0.07 * len(found.items)))
+    panels = figure.subplots(2, len(found.shares) // 2, sharex=True, sharey=True).ravel()
+    for axes, (title, rates) in zip(panels, found.shares.items(), strict=True):
         starts = rates.cumsum(axis=1) - rates
         bars = [
-            axes.barh(range(len(slices)), rates[:, item], left=starts[:, item], color=colour, edgecolor="white")
-            for item, colour in enumerate(colours)
+            axes.barh(rows, rates[:, index], left=starts[:, index], color=item.colour, edgecolor="white")
+            for index, item in enumerate(found.items)
         ]
-        axes.set(title=titles[policy["policy"]], xlim=(0, 1), ylim=(len(slices) - 0.5, -0.5))
-        axes.set_yticks(range(len(slices)), slices)
-    labels = [f" {short_label(name)}" for name in names]
-    figure.legend(bars, labels, loc="outside lower center", ncols=min(len(names), 4))
-    figure.suptitle("Who is offered what: each group's share of offers on the test rows")
+        axes.set(title=title, xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(rows, labels(found.slices))
+    names = [f" {name}" for name in labels(item.name for item in found.items)]
+    figure.legend(bars, names, loc="outside lower center", ncols=min(len(names), 4))
+    figure.suptitle(found.title)
     return figure
 
 
-def learning_figure(curves: Mapping[str, list["Update"]], titles: Mapping[str, str]) -> Figure:
-    figure = Figure(figsize=(10, 3))
+def learning_chart(curves: Mapping[str, list["Update"]], titles: Mapping[str, str]) -> Chart:
     headings = ["Reward model's value", *["Preference model's score"] * ("feedback" in curves), "Parity gap"]
-    *rewards, parity = panels = figure.subplots(1, len(headings))
+    *rewards, parity = panels = [Panel(f"{heading}, training rows", "update", []) for heading in headings]
+    keys = []
     for name, curve in curves.items():
         is_tuned = name.startswith("feedback")
-        style = {"color": PALETTE[is_tuned], "ls": "--" if "unconstrained" in name else "-"}
-        rewards[is_tuned].plot([point["reward"] for point in curve], **style)
-        parity.plot([point["parity_gap"] for point in curve], label=titles[name], **style)
-    for axes, title in zip(panels, headings, strict=True):
-        axes.set(title=f"{title}, training rows", xlabel="update")
-    figure.legend(*parity.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    return figure
+        keys.append(key := Key(titles[name], PALETTE[is_tuned], "--" if "unconstrained" in name else "-"))
+        updates = [point["update"] for point in curve]
+        rewards[is_tuned].curves.append(Curve(updates, [point["reward"] for point in curve], key.colour, key.style))
+        parity.curves.append(Curve(updates, [point["parity_gap"] for point in curve], key.colour, key.style))
+    return Chart(panels, keys)

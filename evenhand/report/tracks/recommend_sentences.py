@@ -1,4 +1,4 @@
-"""What was found of the recommender's policies, from the comparison with the logged one to the advice."""
+"""What was found of the recommender's policies, beyond what the brief says."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -19,9 +19,9 @@ NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as
 def findings(section: "RecommendSection") -> Iterator[str]:
     details, policies = section.details, section.policies
     if "advice" in details:
-        values, gain = section.comparison()
-        yield f"{values}. The change is {gain}."
         yield from _on_caution(section)
+    best = section.best_without_parity
+    yield f"Without parity, the best policy is {section.policy_title(best['policy'])}, at {interval(best['value'])}."
     yield from _on_gaps(section)
     yield next(finding_sentences(section.audit), "No two groups can be compared.")
     yield (
@@ -44,11 +44,11 @@ def _on_caution(section: "RecommendSection") -> Iterator[str]:
 
 def _on_gaps(section: "RecommendSection") -> Iterator[str]:
     policies = section.policies
-    final, free = policies[section.chosen], policies[f"{section.chosen}_unconstrained"]
+    final, free = policies[section.chosen], section.best_without_parity
     yield (
         f"The widest gap between groups is in being offered {next(iter(section.gaps(section.chosen)))}. Over the "
         f"judged groups, the widest is {interval(final['parity_gap'])}, against {interval(free['parity_gap'])} "
-        f"without the fairness measures and {interval(policies['logged']['parity_gap'])} as logged."
+        f"without parity and {interval(policies['logged']['parity_gap'])} as logged."
     )
     if section.is_by_category:
         item, gap = next(iter(section.gaps(section.chosen, of_items=True).items()))

@@ -1,6 +1,7 @@
 """The simulations' section."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,16 +10,27 @@ from rich.console import Console
 from evenhand.core.errors import counted
 from evenhand.report import terminal
 from evenhand.report.brief.content import Brief, Choice
+from evenhand.report.curves import Chart
 from evenhand.report.section import Section
 from evenhand.report.tracks import simulate_tables
-from evenhand.report.tracks.simulate_sentences import broken_limits, deployment_sentences, outcomes, planner_sentences
-from evenhand.report.tracks.simulate_tables import curve_frame, metric_rows, size, spoken, stated, titled
-from evenhand.report.wording import series
+from evenhand.report.tracks.simulate_figures import all_charts
+from evenhand.report.tracks.simulate_groups import in_place_of_the_first, picture, shifts, shut_out, stakes
+from evenhand.report.tracks.simulate_sentences import (
+    broken_limits,
+    deployment_assumptions,
+    deployment_sentences,
+    outcomes,
+    planner_sentences,
+    trade_off,
+)
+from evenhand.report.tracks.simulate_tables import curve_frame, metric_rows, size, stated, titled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from evenhand.simulate.results import Comparison, SimulateDetails
+    from evenhand.simulate.results import Comparison, Deployment, ScenarioResult, SimulateDetails
+
+WHAT_IF = "No verdict: these are what-ifs."
 
 
 class SimulateSection(Section):
@@ -26,38 +38,77 @@ class SimulateSection(Section):
     template = "simulate.html"
     helpers = {"simulated": simulate_tables}
 
+    @property
+    def deployed(self) -> "Deployment | None":
+        deployed = self.details["deploy"]
+        return deployed if deployed and deployed["strengths"] else None
+
+    def _said_of_each(self, name: str, sentences: Iterator[str]) -> list[str]:
+        is_alone = len(self.details["scenarios"]) == 1 and not self.deployed
+        return [one if is_alone else f"In {name}: {one}" for one in sentences]
+
+    def _alarms(self) -> list[str]:
+        """Every group that is shut out, and the first planners that are beyond their limits."""
+        scenarios = self.details["scenarios"].items()
+        found = [one for name, result in scenarios for one in self._said_of_each(name, shut_out(result))]
+        if deployed := self.deployed:
+            found += self._said_of_each("your own models", shut_out(titled(deployed, stated(deployed))))
+        broken = [one for name, result in scenarios for one in self._said_of_each(name, broken_limits(result))]
+        return found + broken[:2]
+
     def brief(self) -> Brief:
-        """It leads with what would be a surprise: a fix that widens a gap, or a planner beyond its limit."""
-        deployed, scenarios = self.details["deploy"], self.details["scenarios"]
-        broken = [f"In {name}, {text}." for name, result in scenarios.items() for text in broken_limits(result)]
-        findings = [*broken[:2], f"{counted(len(scenarios), 'scenario')} compared agents over time."]
-        harm, choice = "", Choice("Compare the agents in each scenario.")
-        if deployed and deployed["strengths"]:
-            first, *_ = outcomes(deployed)
-            findings.insert(0, first.sentence)
-            harm, choice = first.gist, Choice("Check the assumed effects.")
-        return Brief(None, " ".join(findings), harm, "", [choice], own_headline="No verdict: these are what-ifs.")
+        """It is about the user's own models if they ran, and otherwise about the agent under which most groups lose."""
+        scenarios, alarms = self.details["scenarios"], self._alarms()
+        choices = [Choice("Check the assumptions that the page lists: every figure rests on them.")]
+        result: Comparison
+        if deployed := self.deployed:
+            outcome, *_ = outcomes(deployed)
+            result, label, finding = titled(deployed, stated(deployed)), outcome.model, outcome.sentence
+            caveats = deployment_assumptions(deployed)[:1]
+        elif scenarios:
+            agents = [(name, label) for name, one in scenarios.items() for label in one["agents"]]
+            name, label = max(agents, key=lambda pair: _losses(scenarios[pair[0]], pair[1]))
+            result, caveats = scenarios[name], scenarios[name].get("assumptions", [])[:1]
+            where = f" in {name}" * (len(scenarios) > 1)
+            finding = f"After {counted(result['steps'], 'step')}{where}, {trade_off(result, label)}"
+        else:
+            return Brief(None, next(self.sentences(), ""), "", "", choices, own_headline=WHAT_IF)
+        harm = in_place_of_the_first(result, label, most=1) if "difference" in result["agents"][label] else ""
+        if others := len(scenarios) - (not deployed):
+            choices.append(Choice(f"See who gains and loses in {counted(others, 'more scenario')} there."))
+        return Brief(
+            None,
+            " ".join([finding, *alarms] if deployed else [*alarms, finding]),
+            harm,
+            "",
+            choices,
+            picture(result, label),
+            (*filter(None, [self.stale]), *(f"Assumed: {_run_on(one)}" for one in caveats)),
+            own_headline=WHAT_IF,
+        )
+
+    def assumptions(self) -> dict[str, list[str]]:
+        """By scenario. Results of an earlier release have none."""
+        found = {"Your own models": deployment_assumptions(self.deployed)} if self.deployed else {}
+        return found | {name: one.get("assumptions", []) for name, one in self.details["scenarios"].items()}
 
     def sentences(self) -> Iterator[str]:
         if deployed := self.details["deploy"]:
             yield from deployment_sentences(deployed)
         for name, result in self.details["scenarios"].items():
-            yield f"{name}, after {result['steps']:,} steps: {'; '.join(_leading_figures(result))}."
-            yield from (f"In {name}, {text}" for text in planner_sentences(result))
+            yield from self._said_of_each(name, _findings(result))
+
+    def show(self, screen: Console) -> None:
+        terminal.show_brief(screen, self.brief())
+
+    @cached_property
+    def charts(self) -> dict[str, Chart]:
+        return dict(all_charts(self.details))
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
-        from evenhand.report.tracks import simulate_figures
+        from evenhand.report.canvas import chart_figure
 
-        for name, result in self.details["scenarios"].items():
-            yield f"figures/scenario_{name}", simulate_figures.scenario_figure(result)
-        deployed = self.details["deploy"]
-        if deployed and deployed["strengths"]:
-            for metric in ("approval_rate", "success_chance"):
-                yield (
-                    f"figures/deploy_{metric}",
-                    simulate_figures.trajectories_figure(titled(deployed, stated(deployed)), metric),
-                )
-            yield "figures/deploy_strength", simulate_figures.strength_figure(deployed)
+        return ((f"figures/{name}", chart_figure(chart)) for name, chart in self.charts.items())
 
     def drawn_parts(self) -> object:
         return self.details["scenarios"], self.details["deploy"]
@@ -66,22 +117,35 @@ class SimulateSection(Section):
         return {"curves": curve_frame(self.details)}
 
 
-def show_simulation(screen: Console, result: "Comparison") -> None:
+def _run_on(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
+
+
+def _losses(result: "Comparison", label: str) -> int:
+    has_rival = "difference" in result["agents"][label]
+    return len({one.group for one in shifts(result, label) if one.sign < 0}) if has_rival else -1
+
+
+def _findings(result: "Comparison") -> Iterator[str]:
+    yield from shut_out(result)
+    first, *others = result["agents"]
+    for label in others:
+        yield trade_off(result, label)
+        if stakes(result):
+            yield in_place_of_the_first(result, label)
+    if not others:
+        yield trade_off(result, first)
+    yield from planner_sentences(result)
+
+
+def show_simulation(screen: Console, result: "ScenarioResult") -> None:
+    """The figures for everyone together, and in words those of the groups."""
     rows = [
-        [
-            f"{row.metric}, {row.group}" if row.group else row.metric,
-            *(f"{size(cell.figure['mean'])} ± {size(cell.figure['se'])}" for cell in row.cells),
-        ]
+        [row.metric, *(f"{size(cell.figure['mean'])} ± {size(cell.figure['se'])}" for cell in row.cells)]
         for row in metric_rows(result)
+        if not row.group
     ]
     terminal.show_table(screen, [f"mean of {result['runs']:,} runs ± standard error", *result["agents"]], rows)
-    terminal.say(screen, planner_sentences(result))
-
-
-def _leading_figures(result: "Comparison") -> Iterator[str]:
-    limited = [agent["limit"]["gap"] for agent in result["agents"].values() if "limit" in agent]
-    for metric in filter(None, dict.fromkeys([result["utility"], result["gap"], *limited])):
-        means = {label: agent["metrics"][metric]["mean"] for label, agent in result["agents"].items()}
-        values = [f"{size(mean)} ({spoken(label)})" for label, mean in means.items() if not isinstance(mean, list)]
-        if values:
-            yield f"{spoken(metric)} {series(values, 8)}"
+    assumed = [f"Assumed: {_run_on(one)} The page lists the rest." for one in result["assumptions"][:1]]
+    fates = [in_place_of_the_first(result, label) for label in list(result["agents"])[1:] if stakes(result)]
+    terminal.say(screen, [*shut_out(result), *fates, *planner_sentences(result), *assumed])

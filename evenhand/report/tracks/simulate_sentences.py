@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from evenhand.report.tracks.simulate_tables import direction, model_titles, single, size, spoken, stated
+from evenhand.messages.figures import number, with_minus
+from evenhand.report.tracks.simulate_groups import in_place_of_the_first, shut_out
+from evenhand.report.tracks.simulate_tables import direction, model_titles, single, size, spoken, stated, titled
 from evenhand.report.wording import series
 
 if TYPE_CHECKING:
@@ -16,10 +18,10 @@ _KEPT = {"pass": "kept its limit", "fail": "did not keep its limit", "undecided"
 
 
 class Outcome(NamedTuple):
-    """What a model does in the long run, against the baseline: in full, and in a few words."""
+    """What a model does to the gaps in the long run, against the baseline."""
 
+    model: str
     sentence: str
-    gist: str
     widens: bool
 
 
@@ -30,15 +32,13 @@ def outcomes(deployed: "Deployment") -> list[Outcome]:
     found = []
     for name, agent in others:
         signs = {metric: direction(single(agent["difference"][metric])) for metric in _GAPS}
-        in_full, in_short = [], []
+        in_full = []
         for metric in sorted(signs, key=signs.__getitem__):
             before, after = (size(single(one["metrics"][metric])["mean"]) for one in (baseline, agent))
-            in_short.append(f"{_VERBS[signs[metric]]} the gap in {_GAPS[metric]}")
-            in_full.append(f"{in_short[-1]} ({after} against the baseline's {before})")
+            in_full.append(f"{_VERBS[signs[metric]]} the gap in {_GAPS[metric]} ({before} → {after})")
         joint = " and " if len(set(signs.values())) == 1 else ", but "
         sentence = f"After {result['steps']:,} rounds, the {titles[name]} model {joint.join(in_full)}."
-        gist = f"The {titles[name]} model {joint.join(in_short)}."
-        found.append(Outcome(sentence, gist, 1 in signs.values()))
+        found.append(Outcome(titles[name], sentence, 1 in signs.values()))
     return sorted(found, key=lambda one: not one.widens)
 
 
@@ -46,13 +46,16 @@ def deployment_sentences(deployed: "Deployment") -> Iterator[str]:
     if not deployed["strengths"]:
         yield f"The tabular models were not deployed: simulate.deploy.effects has none for {deployed['dataset']}."
         return
-    yield from (one.sentence for one in outcomes(deployed))
     result, titles = stated(deployed), model_titles(deployed)
+    for outcome in outcomes(deployed):
+        yield outcome.sentence
+        yield in_place_of_the_first(titled(deployed, result), outcome.model)
+    yield from shut_out(titled(deployed, result))
     courses = []
     for name, agent in result["agents"].items():
         first, last = (single(agent["curves"]["approval_gap"], step)["mean"] for step in (0, -1))
         courses.append(f"from {size(first)} to {size(last)} under the {titles[name]} model")
-    yield f"That is a what-if, with the stated effects. Over time, the gap in approvals goes {series(courses, 6)}."
+    yield f"Over time, the gap in approvals goes {series(courses, 6)}."
 
     if repairs := deployed.get("repairs"):
         names = series(map(spoken, repairs))
@@ -68,6 +71,40 @@ def deployment_sentences(deployed: "Deployment") -> Iterator[str]:
             yield f"With the {titles[name]} model, the final gap in {gap} is {'; '.join(clauses)}, {ending}."
 
 
+def deployment_assumptions(deployed: "Deployment") -> list[str]:
+    """The one that the user made comes first."""
+    events = {"success": "success", "failure": "failure", "rejected": "rejection"}
+    effects = {
+        name: ", ".join(f"{amount:+,g} after a {events[event]}" for event, amount in effect.items() if amount) or "0"
+        for name, effect in deployed["effects"].items()
+    }
+    return [
+        f"Decisions change {series(effects)} by the amounts that you stated, and nothing else.",
+        f"Those amounts are: {'; '.join(f'{name} {with_minus(amounts)}' for name, amounts in effects.items())}.",
+        f"People are drawn from the test rows of {deployed['dataset']}. All apply in every round. No model is refit.",
+        f"A separate model (test AUC {number(deployed['outcome_auc'])}) decides who succeeds. It takes the labels as "
+        "the truth, and a feature's link with them as a cause.",
+    ]
+
+
+def trade_off(result: "Comparison", label: str) -> str:
+    """What an agent earns and the gaps that it leaves, beside the first agent's."""
+    (first, baseline), agent = next(iter(result["agents"].items())), result["agents"][label]
+    limited = [one["limit"]["gap"] for one in result["agents"].values() if "limit" in one]
+    figures = []
+    for metric in filter(None, dict.fromkeys([result["utility"], result["gap"], *limited])):
+        before, after = (one["metrics"][metric]["mean"] for one in (baseline, agent))
+        if isinstance(before, list) or isinstance(after, list):
+            continue
+        if label == first:
+            figures.append(f"{spoken(metric)} {size(after)}")
+        else:
+            doubt = "" if direction(single(agent["difference"][metric])) else " (could be chance)"
+            figures.append(f"{spoken(metric)} {size(before)} → {size(after)}{doubt}")
+    subject = label if label == first else f"{label} in place of {first}"
+    return f"{subject} gives {series(figures or ['only figures by group'])}."
+
+
 def _with_interval(found: "Final") -> str:
     one = single(found)
     return f"{size(one['mean'])} ({size(one['low'])} to {size(one['high'])})"
@@ -76,7 +113,7 @@ def _with_interval(found: "Final") -> str:
 def broken_limits(result: "Comparison") -> Iterator[str]:
     for label, agent in result["agents"].items():
         if "against_fixed" in agent and agent["limit"]["verdict"] != "pass":
-            yield f"{spoken(label)} {_KEPT[agent['limit']['verdict']]}"
+            yield f"{spoken(label)} {_KEPT[agent['limit']['verdict']]}."
 
 
 def planner_sentences(result: "Comparison") -> Iterator[str]:

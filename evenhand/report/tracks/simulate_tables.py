@@ -36,6 +36,8 @@ def size(value: float | None) -> str:
     """Simulated figures range from rates to counts in the thousands."""
     if value is None:
         return NO_VALUE
+    if value == 0:
+        return "0"
     digits = next(digits for least, digits in ((1_000, 0), (10, 1), (0, 3)) if abs(value) >= least)
     return with_minus(f"{round(value, digits) + 0.0:,.{digits}f}")
 

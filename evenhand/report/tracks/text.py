@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
+from rich.console import Console
 
 from evenhand.core import storage
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.fairness.rules import parse_rule
+from evenhand.report import terminal
 from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.change_sentences import wider_gaps
+from evenhand.report.charts import AFTER
+from evenhand.report.curves import Chart, Curve, Panel
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences import finding_sentences
 from evenhand.report.text_sentences import swap_sentences
@@ -103,11 +107,29 @@ class TextSection(AuditSection):
             yield from islice(finding_sentences(self.shown), 1)
             yield from wider_gaps(self.shown)
 
+    def show(self, screen: Console) -> None:
+        self.show_figures(screen)
+        terminal.show_brief(screen, self.brief())
+
+    def learning(self) -> Chart:
+        curve = self.details["debias"]["curve"] or []
+        lines = {
+            "Chance of the right label": [point["right_chance"] for point in curve],
+            "Chance of a flip": [point["flip_chance"] for point in curve],
+        }
+        steps = [point["step"] for point in curve]
+        panels = [
+            Panel(f"{title}, training rows", "debiasing step", [Curve(steps, chances, AFTER)])
+            for title, chances in lines.items()
+        ]
+        return Chart(panels, []) if curve else Chart([], [], "This model was not debiased step by step")
+
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        from evenhand.report.canvas import chart_figure
         from evenhand.report.tracks import text_figures
 
         yield "data_map", text_figures.data_map_figure(self.details["analysis"]["data_map"])
-        yield "learning", text_figures.learning_figure(self.details["debias"]["curve"] or [])
+        yield "learning", chart_figure(self.learning())
 
     def tables(self) -> dict[str, pd.DataFrame]:
         curve = pd.DataFrame(self.details["debias"]["curve"], columns=["step", "right_chance", "flip_chance"])
