@@ -1,10 +1,12 @@
 """A fairness figure as a scikit-learn scorer, for `GridSearchCV` and `cross_validate`."""
 
+import inspect
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import pandas as pd
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from evenhand.core import config
@@ -22,13 +24,19 @@ _NO_ATTRIBUTES = (
     "the scorer has no sensitive features. Give fairness_scorer the names of columns of X, or a series or data frame "
     "with X's index. Or enable scikit-learn's metadata routing, and pass sensitive_features to fit."
 )
+_NO_X = (
+    "a threshold is tuned without X, so the scorer finds each row's group by y's index. Give y as a series, and "
+    "fairness_scorer a series or data frame with that index. Or leave the sensitive features out of it, enable "
+    "scikit-learn's metadata routing, and pass sensitive_features to fit."
+)
 
 
 def fairness_scorer(figure: str, sensitive_features: Any = None, **settings: Any) -> "_Scorer":
     """A scorer for which higher is fairer: a ratio as it is, or minus a gap, over the worst grouping.
 
     It is the measured figure and no verdict, so audit the chosen model on other rows. A model that gives everyone one
-    answer scores NaN, which scikit-learn ranks last, and so does one for which a group has no figure.
+    answer scores NaN, which scikit-learn ranks last, and so does one for which a group has no figure. A model
+    that decides by the attribute is given the sensitive features too.
 
     Args:
         figure: What a requirement can bound, such as "impact_ratio", "equalised_odds" or "mae_ratio".
@@ -55,6 +63,10 @@ def fairness_scorer(figure: str, sensitive_features: Any = None, **settings: Any
 
 
 class _Scorer:
+    # TunedThresholdClassifierCV takes these and `_score_func` from a scorer, to score the decisions at each threshold.
+    _sign = 1
+    _kwargs: ClassVar[dict[str, Any]] = {}
+
     def __init__(
         self, rule: str, attributes: pd.Series | pd.DataFrame | Sequence[str] | None, settings: dict[str, Any]
     ) -> None:
@@ -78,12 +90,34 @@ class _Scorer:
     def __call__(
         self, estimator: Any, X: Any, y_true: Array = None, sensitive_features: Any = None, sample_weight: Array = None
     ) -> float:
+        attributes = self._attributes_of(X) if sensitive_features is None else sensitive_features
+        return self._figure(y_true, self._outputs(estimator, X, attributes), attributes, sample_weight)
+
+    @property
+    def _score_func(self) -> Callable[..., float]:
+        """Asked for before any fit, so that what can't work is refused at once."""
+        if self._needs_scores or self._settings.get("task") == "regression":
+            raise InputError(f"{self!r} is not about the model's own decisions, so no threshold changes it.")
+        return self._figure_of_decisions
+
+    def _figure_of_decisions(
+        self, y_true: Array, y_pred: Array, sensitive_features: Any = None, sample_weight: Array = None
+    ) -> float:
+        if sensitive_features is None:
+            if not (isinstance(self._attributes, pd.Series | pd.DataFrame) and isinstance(y_true, pd.Series)):
+                raise InputError(_NO_X)
+            sensitive_features = self._attributes_of(y_true)
+        figure = self._figure(y_true, {"y_pred": y_pred}, sensitive_features, sample_weight)
+        # The tuner would take NaN for the best. This is under any ratio, and under minus any gap between rates.
+        return -1.0 if math.isnan(figure) else figure
+
+    def _figure(self, y_true: Array, outputs: dict[str, Array], attributes: Any, sample_weight: Array) -> float:
         # A score is not stored, and needs every group's figure.
         settings: dict[str, Any] = self._settings | {"show_small": True}
         report = audit(
             y_true,
-            **self._outputs(estimator, X),
-            sensitive_features=self._attributes_of(X) if sensitive_features is None else sensitive_features,
+            **outputs,
+            sensitive_features=attributes,
             sample_weight=sample_weight,
             require=self._rule,
             **settings,
@@ -108,11 +142,17 @@ class _Scorer:
             raise InputError(f"X has no column {listing(absent)}.")
         return rows[list(attributes)]
 
-    def _outputs(self, estimator: Any, rows: Any) -> dict[str, Array]:
+    @property
+    def _needs_scores(self) -> bool:
         metric = METRICS[parse_rule(self._rule).metrics[0]]
-        decides_itself = any(name in self._settings for name in DECISION_RULES)
-        if self._settings.get("task") == "regression" or not (decides_itself or "score" in metric.needs):
-            return {"y_pred": estimator.predict(rows)}
+        return any(name in self._settings for name in DECISION_RULES) or "score" in metric.needs
+
+    def _outputs(self, estimator: Any, rows: Any, attributes: Any) -> dict[str, Array]:
+        def answers(method: str) -> Any:
+            return _answers(estimator, method, rows, attributes)
+
+        if self._settings.get("task") == "regression" or not self._needs_scores:
+            return {"y_pred": answers("predict")}
         if len(estimator.classes_) != 2:
             raise InputError("a figure of scores is for two classes.")
         # The estimator's scores are for its second class.
@@ -120,5 +160,21 @@ class _Scorer:
             estimator.classes_[0]
         )
         if hasattr(estimator, "predict_proba"):
-            return {"y_score": estimator.predict_proba(rows)[:, 0 if is_reversed else 1]}
-        return {"y_score": estimator.decision_function(rows) * (-1 if is_reversed else 1)}
+            return {"y_score": answers("predict_proba")[:, 0 if is_reversed else 1]}
+        return {"y_score": answers("decision_function") * (-1 if is_reversed else 1)}
+
+
+def _answers(estimator: Any, method: str, rows: Any, attributes: Any) -> Any:
+    """A model that takes the attributes to decide gets them, also as a search's best or as a pipeline's last step."""
+    model = estimator
+    while (inner := model[-1] if isinstance(model, Pipeline) else getattr(model, "best_estimator_", None)) is not None:
+        model = inner
+    takes_them = "sensitive_features" in inspect.signature(getattr(model, method)).parameters
+    if not (takes_them and getattr(model, "use_attribute", True)):
+        return getattr(estimator, method)(rows)
+    while estimator is not model:
+        if isinstance(estimator, Pipeline):
+            rows, estimator = estimator[:-1].transform(rows) if len(estimator) > 1 else rows, estimator[-1]
+        else:
+            estimator = estimator.best_estimator_
+    return getattr(model, method)(rows, sensitive_features=attributes)

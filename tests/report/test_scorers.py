@@ -8,7 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from evenhand import InputError, fairness_scorer
@@ -77,6 +77,29 @@ def test_a_model_with_one_answer_never_wins(figure):
 def test_a_figure_of_scores(labels, settings):
     aucs = [roc_auc_score(rows.y_true, rows.y_score) for _, rows in ROWS.groupby("sex")]
     assert fairness_scorer("auc", "sex", **settings)(MODEL.fit(X, labels), X, labels) == pytest.approx(-np.ptp(aucs))
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_a_threshold_is_tuned_to_the_best_figure_and_never_to_one_answer(is_routed):
+    thresholds, test = [0.0, 0.3, 0.5, 0.7, 1.0], ROWS[600:]
+    scorer = fairness_scorer("demographic_parity", None if is_routed else ROWS.sex)
+    folds = [(np.arange(600), np.arange(600, 900))]
+    tuner = TunedThresholdClassifierCV(MODEL, scoring=scorer, thresholds=thresholds, cv=folds, store_cv_results=True)
+    with sklearn.config_context(enable_metadata_routing=is_routed):
+        tuner.fit(X, Y, **({"sensitive_features": ROWS.sex.to_numpy()} if is_routed else {}))
+    chance = MODEL.fit(X[:600], Y[:600]).predict_proba(test)[:, 1]
+    gaps = [
+        fairlearn.demographic_parity_difference(test.y_true, chance >= one, sensitive_features=test.sex)
+        for one in thresholds[1:-1]
+    ]
+    assert tuner.cv_results_["scores"][1:-1] == pytest.approx(-np.array(gaps))
+    assert tuner.best_threshold_ == thresholds[1 + np.argmin(gaps)]
+
+
+@pytest.mark.parametrize(("arguments", "message"), [(("auc", ROWS.sex), "no threshold"), (("fpr", "sex"), "y's index")])
+def test_a_scorer_that_cannot_tune_a_threshold_says_why(arguments, message):
+    with pytest.raises(InputError, match=message):
+        TunedThresholdClassifierCV(MODEL, scoring=fairness_scorer(*arguments)).fit(X, Y)
 
 
 def test_a_regressor():
