@@ -14,6 +14,9 @@ def predict(
     csv: Annotated[Path, Option(metavar="FILE", help="The new rows, or a folder of partitions.")],
     out: options.TableOut,
     reasons: Annotated[int, Option(min=0, metavar="N", help="Add each decision's N main reasons.")] = 0,
+    reason_codes: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own reason code for each feature, as YAML or JSON.")
+    ] = None,
     threshold: Annotated[float | None, Option(min=0, max=1, metavar="X", help="In place of the model's own.")] = None,
     trust: Annotated[list[str] | None, Option(metavar="TYPE", help="Types that loading the model may run.")] = None,
     force: options.Force = False,
@@ -44,5 +47,5 @@ def predict(
         comment=comment,
     )
     with ownership.together(force=force), computing(dask, workers):
-        written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [])
-    print(printable(f"Wrote {counted(written.rows, 'row')} to {out}: {written.decisions}."))
+        written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [], reason_codes)
+    print(printable(f"{written.summary}\nWrote {counted(written.rows, 'row')} to {out}."))

@@ -156,6 +156,13 @@ def is_unedited(path: Path) -> bool:
     return _earlier_version(path) is not None
 
 
+def is_as_written(path: Path, name: str) -> bool:
+    """Whether this file is, unedited, what a command wrote into the same folder under that name."""
+    records = (storage.json_in(record).get("files") for record in path.parent.glob(".evenhand-*.json"))
+    hashes = {files.get(name) for files in records if isinstance(files, dict)} - {None}
+    return bool(hashes) and path.is_file() and storage.file_digest(path) in hashes
+
+
 def record_written(output: Output) -> None:
     """For a file that a stage has just written."""
     version = _Version(kind=output.kind, sha256=storage.file_digest(output.path))

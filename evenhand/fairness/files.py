@@ -1,18 +1,22 @@
 """Auditing a file or a folder: in memory if it is small, and otherwise chunk by chunk."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from evenhand.core.errors import InputError
+from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.numbers import with_floats
 from evenhand.data.io.chunks import Chunk, are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
 from evenhand.data.io.joining import join_tables
 from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
-from evenhand.fairness.inputs.trained import read_trained, with_trained_favourable
-from evenhand.fairness.results import Report
+from evenhand.fairness.inputs.repaired import MARK_COLUMN, marked_as_repaired
+from evenhand.fairness.inputs.trained import read_trained, repaired_beside, with_trained_favourable
+from evenhand.fairness.results import Repaired, Report
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.streaming.audit import audit_chunks
 from evenhand.fairness.streaming.irregular import irregularity
@@ -34,6 +38,7 @@ def audit_files(
         groups = groups.model_copy(update={"task": trained.task})
     groups, notes = with_trained_favourable(path, trained, columns, groups)
     origin = Origin(notes=notes, copies=trained.copies, doubts=[always(trained.doubt)] if trained.doubt else [])
+    origin = replace(origin, repaired=repaired_beside(path, columns, groups))
     return _audit_files(path, columns, groups, against, origin, in_chunks)
 
 
@@ -51,6 +56,7 @@ def _audit_files(
         if not need:
             need = _need_for_all_rows(with_defaults(first, columns, groups), groups, against, first)
         if not need:
+            origin = replace(origin, repaired=origin.repaired or _marked_chunks(chunks, first, columns, groups))
             return audit_chunks(chunks, columns, groups, first, str(path), origin)
 
     table = refuse_idle_options(_in_memory(path, columns, groups))
@@ -63,6 +69,17 @@ def _audit_files(
     # The same keys as when the rows are not read into memory.
     files = {str(path): joint_digest(table.hashes)} | files
     return audit_table(table, columns, groups, earlier, replace(origin, files=files, auc_error_bound=0.0))
+
+
+def _marked_chunks(chunks: list[Chunk], first: Table, columns: Columns, groups: Groups) -> Repaired | None:
+    """By the first chunk and the last, which have the oldest model's predictions and the newest's."""
+    for table in (first, read_chunk(chunks[-1], groups)):
+        if table.find(MARK_COLUMN):
+            with suppress(InputError):
+                rows = filtered(replace(table, notes=[]), groups.filter)[0]
+                if found := marked_as_repaired(rows, with_defaults(rows, columns, groups), is_whole=False):
+                    return found
+    return None
 
 
 def _need_for_all_rows(columns: Columns, groups: Groups, against: Path | None, first: Table) -> str | None:

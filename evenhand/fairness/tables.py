@@ -20,6 +20,7 @@ from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Col
 from evenhand.fairness.inputs.copies import find_copies, telling_cells, who_recurs, with_copies_as_one
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.inputs.repaired import MARK_COLUMN, marked_as_repaired, remembered_as_repaired, without_marks
 from evenhand.fairness.inputs.rows import audited_rows, laid_out
 from evenhand.fairness.inputs.searching import read_searched
 from evenhand.fairness.metrics.catalogue import METRICS
@@ -29,7 +30,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.counts import doubts_about_counts
 from evenhand.fairness.readings.people import recurring
 from evenhand.fairness.readings.table import AsRead, doubts_about_table
-from evenhand.fairness.results import Audit, Report, SearchResults
+from evenhand.fairness.results import Audit, Repaired, Report, SearchResults
 from evenhand.fairness.search.finding import search, search_metric
 from evenhand.fairness.settings import Groups
 from evenhand.fairness.verdict import Doubt, conclude
@@ -41,7 +42,8 @@ from evenhand.messages.notice import Notice, as_stored
 class Origin:
     """What a report says of its input besides what the tables do: the files' hashes, notes, known copies and doubts.
 
-    `header` has the file's columns, where the table that was audited only sums it up.
+    `header` has the file's columns, where the table that was audited only sums it up. `repaired` is known where
+    the table itself does not show it.
     """
 
     files: dict[str, str] = field(default_factory=dict)
@@ -50,6 +52,7 @@ class Origin:
     copies: Copies | None = None
     header: Table | None = None
     doubts: Sequence[Doubt] = ()
+    repaired: Repaired | None = None
 
 
 def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
@@ -57,7 +60,7 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
         against = _in_same_order(against, table)
     as_given = table
     rows, groups, kept = audited_rows(table, columns, groups)
-    table = _counted(rows, columns, groups)
+    table = _counted(without_marks(rows, columns.needed(groups)), columns, groups)
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     as_read = AsRead(table, columns, found, groups, predictions, partial(read_again, as_given))
@@ -98,7 +101,16 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     audit = conclude(audit, doubts)
     if groups.task == "regression" and not groups.show_small and (who := find_people()):
         audit = without_small_figures(audit, groups, replace(predictions, person=who.person))
+    origin = replace(origin, repaired=_repaired(as_given, rows, found, origin))
     return as_report(audit, tables, columns, groups, origin, is_cut=as_read.is_cut)
+
+
+def _repaired(as_given: Table, rows: Table, columns: Columns, origin: Origin) -> Repaired | None:
+    """`rows` are those that were audited. What this process remembers has no bearing on a file."""
+    if not all(as_given.find(name) for name in (columns.decision, columns.score) if name):
+        return None
+    marked = marked_as_repaired(replace(rows, notes=[]), columns) or origin.repaired
+    return marked if marked or origin.files else remembered_as_repaired(replace(as_given, notes=[]), columns)
 
 
 def read_again(table: Table, columns: Columns, groups: Groups) -> Predictions:
@@ -150,6 +162,8 @@ def as_report(
         found = filter(None, map(header.find, filter(None, outputs)))
         report["provenance"]["model_columns"] = list(dict.fromkeys(found))
         report["provenance"]["other_columns"] = _count_other_columns(header, columns, groups)
+    if origin.repaired:
+        report["repaired"] = origin.repaired
     if origin.auc_error_bound is not None:
         report["auc_error_bound"] = origin.auc_error_bound
     return report
@@ -158,7 +172,7 @@ def as_report(
 def _count_other_columns(table: Table, columns: Columns, groups: Groups) -> int:
     """Those that a repair or a new model could take for features."""
     read = {table.find(name) for name in replace(columns, search=[]).needed(groups)}
-    return len(set(table.cells) - read - {WEIGHT_COLUMN, *identifier_columns(table)})
+    return len(set(table.cells) - read - {WEIGHT_COLUMN, MARK_COLUMN, *identifier_columns(table)})
 
 
 def _in_same_order(other: Table, table: Table) -> Table:

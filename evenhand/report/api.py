@@ -18,6 +18,7 @@ from evenhand.data.pairing import Disorder, find_disorder
 from evenhand.data.table import FOR_FILES, Table, first_repeat
 from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.groups_file import parse_groups
+from evenhand.fairness.inputs.repaired import MARK_COLUMN
 from evenhand.fairness.readings.rejudging import rejudge
 from evenhand.fairness.results import Report, RequirementResult
 from evenhand.fairness.rules import is_built_in
@@ -157,6 +158,7 @@ def audit(
     positive: Any = None,
     positive_decision: Any = None,
     against: Mapping[str, Array] | None = None,
+    y_repaired: Array = None,
     **settings: Any,
 ) -> AuditReport:
     """Audit decisions, scores or both, for each sensitive attribute and each intersection.
@@ -191,6 +193,8 @@ def audit(
         positive: The positive label, where it is not plainly 1, true or yes.
         positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
+        y_repaired: The column of that name, for predictions that were read from a repaired model's file. Those that
+            such a model made in this process are known without it.
         **settings: Any keys of a groups file, such as `require="fpr=0.05"`, `favourable=0` or `threshold=0.3`.
             Here `metrics` may also hold functions, or be a dict of them, as in `{"f1": f1_score}`. Of the keys for
             reading, `missing`, `dates` and `decimal` apply, and those for files alone are refused.
@@ -220,7 +224,7 @@ def audit(
     keys["metrics"], functions = _metrics_by_name(settings.get("metrics", []))
     with plugins.providing("metrics", functions), worded_for("python"):
         columns, groups = parse_groups(keys, "audit")
-    if repeat := first_repeat([*inputs.arrays, "y_true", *_OUTPUTS, *_EARLIER]):
+    if repeat := first_repeat([*inputs.arrays, "y_true", MARK_COLUMN, *_OUTPUTS, *_EARLIER]):
         raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
     if key := next((key for key in FOR_FILES if getattr(groups, key)), None):
         raise InputError(f"`{key}` says how to read a file, and `audit` takes arrays. Leave it out.")
@@ -235,7 +239,7 @@ def audit(
     if against is not None and not (isinstance(against, Mapping) and against and set(against) <= set(_OUTPUTS)):
         raise InputError("`against` takes the keys 'y_pred' and 'y_score', as in {'y_pred': earlier}.")
 
-    arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
+    arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, MARK_COLUMN: y_repaired}
     arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}
     with plugins.providing("metrics", functions), worded_for("python"):
         return _audit_as_paired(arrays, columns, groups)

@@ -37,9 +37,13 @@ class RepairAbout(BaseModel):
 
 
 class Manifest(TrainingRows):
+    """Under a quota, a repaired model has the `own_threshold` that filled it before the correction."""
+
     task: Task = "classification"
     threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, strict=True)
     tie_share: float | None = Field(None, ge=0, le=1, strict=True)
+    own_threshold: float | None = Field(None, ge=0, le=1)
+    favourable: int | None = None
     seed: Seed = 0
     sensitive: list[str] = []
     encoded_means: list[float] | None = None

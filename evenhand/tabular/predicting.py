@@ -1,36 +1,40 @@
 """`predict`: a stored model's scores and decisions for new rows."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evenhand.core import storage
-from evenhand.core.errors import InputError, listing
+from evenhand.core import config, storage
+from evenhand.core.errors import InputError, counted, listing
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE
 from evenhand.core.ownership import DECISIONS, Output, protect_inputs
 from evenhand.core.parallel import spread
 from evenhand.core.progress import show_notes
 from evenhand.core.streams import is_stream
 from evenhand.data.columns.labels import refuse_absent
-from evenhand.data.features import columns_by_feature
+from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
 from evenhand.data.io.export import claim_table, write_parts, write_table
 from evenhand.data.io.witnesses import witnesses
 from evenhand.data.table import ReadOptions, Table
+from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks
 from evenhand.messages import predicting as said
 from evenhand.messages.notice import Notice
 from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns, without_decisions
-from evenhand.tabular.reasons import as_text, main_reasons, shares_of_classifier
-from evenhand.tabular.repair.imitation import shares_of_repair
+from evenhand.tabular.reason_columns import CORRECTION, DECIDED_BY, Codes
 from evenhand.tabular.repair.slices import unknown_slices_note
-from evenhand.tabular.serving import chances_from, load_with_manifest
+from evenhand.tabular.serving import decide, load_with_manifest, reasons_for, repair_in
 
 MOST_NOTES = 20
+# What a y_pred of 1 and of 0 are called, by which of them is favourable.
+_DECISIONS = {1: ("approved", "declined"), 0: ("flagged", "cleared"), None: ("selected", "not selected")}
 
 
 @dataclass(frozen=True)
@@ -39,27 +43,47 @@ class Scorer:
     manifest: Manifest
     options: ReadOptions
     reasons: int
+    codes: Codes | None
     is_only_chunk: bool
 
 
 @dataclass
 class Written:
+    """`corrected` counts, by their y_pred, the rows that a correction decided. It is known only with reasons."""
+
     manifest: Manifest
     rows: int = 0
     selected: int = 0
     undecided: int = 0
+    corrected: Counter[object] = field(default_factory=Counter)
+
+    def add(self, frame: pd.DataFrame, *, has_flips: bool) -> None:
+        self.rows += len(frame)
+        self.selected += int((frame["y_pred"] == 1).sum())
+        self.undecided += int(frame["y_pred"].isna().sum())
+        if has_flips:
+            self.corrected.update(frame["y_pred"][frame[DECIDED_BY] == CORRECTION].value_counts().to_dict())
 
     @property
-    def decisions(self) -> str:
-        return self._meaning + (f", and {self.undecided:,} with no usable feature have none" if self.undecided else "")
-
-    @property
-    def _meaning(self) -> str:
-        if self.manifest.task == "regression":
-            return "y_score and y_pred both hold the predicted number"
-        if self.manifest.classes:
-            return "y_pred is the likeliest class"
-        return f"y_pred is 1 for the {self.selected:,} with {self.manifest.rule.words}"
+    def summary(self) -> str:
+        manifest, rows = self.manifest, counted(self.rows - self.undecided, "row")
+        yes, no = _DECISIONS.get(manifest.favourable, _DECISIONS[None])
+        if manifest.task == "regression":
+            sentences = [f"Predicted a number for {rows}, as both y_score and y_pred."]
+        elif manifest.classes:
+            sentences = [f"Gave {rows} the likeliest of {len(manifest.classes)} classes."]
+        else:
+            ties = "" if manifest.tie_share is None else ", with ties drawn by lot"
+            sentences = [f"{yes.capitalize()} {self.selected:,} of {rows} (threshold {manifest.threshold:.6g}{ties})."]
+        if self.undecided:
+            sentences.append(f"Left {counted(self.undecided, 'row')} with no usable feature blank.")
+        if self.corrected and manifest.classes:
+            sentences.append(f"The correction changed the class of {self.corrected.total():,}.")
+        elif self.corrected:
+            sentences.append(
+                f"Only because of the correction, {self.corrected[1]:,} were {yes} and {self.corrected[0]:,} {no}."
+            )
+        return " ".join(sentences)
 
 
 def _score(scorer: Scorer, chunk: Chunk) -> tuple[pd.DataFrame, Table]:
@@ -82,10 +106,35 @@ def _added_columns(scorer: Scorer, table: Table, features: pd.DataFrame, encoded
         return dict.fromkeys(["y_score", "y_pred"], np.ravel(scorer.model["regress"].predict(encoded)))
     if manifest.repair is not None:
         _check_rows_to_repair(scorer.model, table, features, encoded)
-    chances = chances_from(scorer.model["classify"], encoded)
-    decision = manifest.decide(chances, encoded)
-    reasons = _reasons(scorer, table, encoded, decision) if scorer.reasons else {}
-    return scored_columns(chances, decision, manifest.classes) | reasons
+    decided = decide(scorer.model, manifest, encoded)
+    added = scored_columns(decided.chances, decided.decision, manifest.classes)
+    if scorer.reasons:
+        reasons = reasons_for(scorer.model, manifest, table, encoded, decided, scorer.reasons, scorer.codes)
+        added |= (
+            reasons if manifest.repair is None else _with_own_reasons(reasons, table, scorer.model, manifest.repair)
+        )
+    if repair := repair_in(scorer.model["classify"]):
+        added[MARK_COLUMN] = marks(repair.uses_attribute, decided.chances, added["y_pred"])
+    return added
+
+
+def _with_own_reasons(
+    reasons: dict[str, np.ndarray], table: Table, model: Any, repair: RepairAbout
+) -> dict[str, np.ndarray]:
+    """Those that come with the rows are the model's very own, and stand wherever its decision does."""
+    if not table.find("reason_1"):
+        table.note(
+            (said.reasons_from_imitation if model["classify"].imitations else said.reasons_not_known)(repair.fidelity)
+        )
+        return reasons
+
+    def own(name: str) -> np.ndarray:
+        found = table.find(name)
+        return table.cells[found].astype(TEXT).fillna("").to_numpy(dtype=object) if found else np.array("", object)
+
+    table.notes = [note for note in table.notes if note.kind != said.main_reason_not_known.name]
+    stands = (own("reason_1") != "") & (reasons.get(DECIDED_BY, "") != CORRECTION)
+    return {name: one if name == DECIDED_BY else np.where(stands, own(name), one) for name, one in reasons.items()}
 
 
 def _check_rows_to_repair(model: Any, table: Table, features: pd.DataFrame, encoded: np.ndarray) -> None:
@@ -95,39 +144,16 @@ def _check_rows_to_repair(model: Any, table: Table, features: pd.DataFrame, enco
         table.note(note)
 
 
-def _originals(table: Table, repair: RepairAbout, added: Iterable[str]) -> dict[str, str]:
-    """New names for the model's own scores and decisions, where the repaired ones take theirs."""
+def _originals(table: Table, repair: RepairAbout, added: Collection[str]) -> dict[str, str]:
+    """New names for the model's own scores, decisions and reasons, where the repaired ones take theirs."""
     own = {table.find(name) for name in (*repair.scores, "y_pred")}
     renamed = {found: f"{ORIGINAL}{name}" for name in added if (found := table.find(name)) and found in own}
+    if "reason_1" in added:
+        reasons = takewhile(table.find, (f"reason_{place}" for place in count(1)))
+        renamed |= {table.column(name): f"{ORIGINAL}{name}" for name in reasons}
     if taken := [found for name in renamed.values() if (found := table.find(name))]:
         raise InputError(f"{table.name} has {listing(taken)}, so its scores seem to be repaired already.")
     return renamed
-
-
-def _reasons(scorer: Scorer, table: Table, encoded: np.ndarray, decision: np.ndarray) -> dict[str, np.ndarray]:
-    encoder, classifier, manifest = scorer.model["encode"], scorer.model["classify"], scorer.manifest
-    means = np.array(manifest.encoded_means or np.zeros(encoded.shape[1]))
-    # A model from an earlier release has no typical rows, only the average one.
-    typical = np.array(manifest.typical_rows) if manifest.typical_rows else means[None]
-    cells = {name: table.cells[table.column(name)] for name in manifest.inputs}
-    if manifest.repair is None:
-        shares = shares_of_classifier(classifier, encoded, decision, means, typical, columns_by_feature(encoder))
-    else:
-        shares = shares_of_repair(classifier, encoded, decision, typical, encoder.blocks())
-        for names, joint in ((encoder.scores, ", "), (encoder.attributes, " × ")):
-            if len(names) > 1:
-                cells[joint.join(names)] = pd.DataFrame({name: as_text(cells[name]) for name in names}).agg(
-                    joint.join, axis=1
-                )
-    return main_reasons(shares, pd.DataFrame(cells), scorer.reasons)
-
-
-def _notes_on_a_repair(model: Any, repair: RepairAbout, reasons: int) -> Iterator[Notice]:
-    if repair.warning:
-        yield said.repair_is_no_success(repair.warning)
-    if reasons:
-        kind = said.reasons_from_imitation if model["classify"].imitations else said.score_as_a_reason
-        yield kind(repair.fidelity)
 
 
 def predict(
@@ -138,9 +164,13 @@ def predict(
     threshold: float | None,
     reasons: int,
     trust: Sequence[str],
+    codes_file: Path | None = None,
 ) -> Written:
     """Write every row again, with all its columns, its score and its decision."""
-    inputs = [source, folder / MANIFEST_FILE, folder / MODEL_FILE]
+    inputs = [source, folder / MANIFEST_FILE, folder / MODEL_FILE, *([codes_file] if codes_file else [])]
+    if codes_file and not reasons:
+        raise InputError("--reason-codes names the reasons. Say how many to give with --reasons, such as --reasons 4.")
+    codes = config.read_mapping(codes_file) if codes_file else None
     is_in_parts = source.is_dir() and not out.suffix and not is_stream(out)
     if is_in_parts:
         protect_inputs([out], inputs)
@@ -155,13 +185,14 @@ def predict(
             raise InputError("with several classes the likeliest is the decision, so there is no threshold to set.")
         if manifest.repair is not None:
             notes.append(said.threshold_not_audited(manifest.rule.words))
-        manifest = manifest.model_copy(update={"threshold": threshold, "tie_share": None})
-    if manifest.repair is not None:
-        notes += _notes_on_a_repair(model, manifest.repair, reasons)
+        manifest = manifest.model_copy(update={"threshold": threshold, "tie_share": None, "own_threshold": None})
+    if manifest.repair is not None and manifest.repair.warning:
+        notes.append(said.repair_is_no_success(manifest.repair.warning))
     written = Written(manifest)
     chunks = find_chunks([source], options)
-    scorer = Scorer(model, manifest, options, reasons, len(chunks) == 1)
+    scorer = Scorer(model, manifest, options, reasons, codes, len(chunks) == 1)
     seen: list[Table] = []
+    doubtful: list[Notice] = []
 
     def run() -> str:
         """The reasons are no part of it: they can be had again from the same model and rows."""
@@ -172,10 +203,10 @@ def predict(
     def frames() -> Iterator[pd.DataFrame]:
         for frame, witness in spread(_score, scorer, chunks):
             seen.append(witness)
-            written.rows = written.rows + len(frame)
-            written.selected = written.selected + int((frame["y_pred"] == 1).sum())
-            written.undecided = written.undecided + int(frame["y_pred"].isna().sum())
-            notes.extend(note for note in witness.notes if note not in notes and len(notes) < MOST_NOTES)
+            written.add(frame, has_flips=bool(reasons and repair_in(model[-1])))
+            doubtful.extend(said.main_reason_not_known.among(witness.notes))
+            new = (note for note in witness.notes if note not in notes and note not in doubtful)
+            notes.extend(note for note in new if len(notes) < MOST_NOTES)
             yield frame
         if len(seen) > 1:
             manifest.refuse_different_readings(seen)
@@ -184,5 +215,8 @@ def predict(
         write_parts(out, frames(), inputs, run)
     else:
         write_table(Output(out, DECISIONS), frames(), run)
+    if doubtful:
+        rows = sum(note.fields["rows"] for note in doubtful)
+        notes.append(said.main_reason_not_known(rows, doubtful[0].fields["first"]))
     show_notes(notes)
     return written

@@ -2,12 +2,13 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, assert_all_finite, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
@@ -41,6 +42,16 @@ from evenhand.tabular.fitting import positive_chance, seeded, split_pipeline
 from evenhand.tabular.mitigation import Proposal, Task, as_served, effects_of, reweighted
 from evenhand.tabular.objectives import Objective, PlugIn
 from evenhand.tabular.passing.requirements import Requirements
+from evenhand.tabular.reason_columns import (
+    Codes,
+    EstimatorRows,
+    Wording,
+    as_in_fit,
+    columns_of,
+    telling_shares,
+    typical_of,
+)
+from evenhand.tabular.reasons import toward_decision
 from evenhand.tabular.rescaling import Rescaling
 from evenhand.tabular.reweight import kamiran_calders, policy_gradient
 from evenhand.tabular.reweight.fitter import Fitter
@@ -48,6 +59,7 @@ from evenhand.tabular.reweight.newton import MAX_FEATURES
 from evenhand.tabular.rows import Rows
 from evenhand.tabular.search import search
 from evenhand.tabular.settings import REQUIREMENTS, ReweighSettings
+from evenhand.tabular.wrappers import is_frozen
 
 TINY = np.finfo(float).tiny
 REWEIGHTING = (kamiran_calders.MITIGATOR, policy_gradient.MITIGATOR)
@@ -109,6 +121,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
     # For an estimator that was pickled before these existed.
     _rescaling: Rescaling | None = None
+    _typical: pd.DataFrame | None = None
+    _columns: list[Any] | None = None
     require = approval_rate = favourable = costs = audit = audit_rows = cast(Any, None)
 
     def __init__(
@@ -170,6 +184,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 intersections are the slices. Without them, the estimator is fitted as it is.
             sample_weight: Survey weights, which the learned ones multiply.
         """
+        self._refuse_estimator()
         settings, audit, seed = self._settings(), audit_of(self), seed_of(self.random_state)
         warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, sensitive_features)
         rows, sensitive = self._rows(X, y, sensitive_features, sample_weight)
@@ -209,7 +224,19 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.weights_ = explain.weight_table(train, fitter.cells, chosen.weights)
         self.effective_sample_size_ = explain.effective_sample_size(fitter.cells, chosen.weights)
         self.proxies_ = explain.proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
+        self._typical, self._columns = typical_of(rows.features), columns_of(X)
         return self
+
+    def _refuse_estimator(self) -> None:
+        if is_frozen(self.estimator):
+            raise InputError(
+                "FairReweighter fits the classifier again with weights, which a FrozenEstimator ignores. Give it "
+                "unfrozen, or keep it as it is with FairRepair."
+            )
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit") or is_regressor(self.estimator):
+            raise InputError(
+                f"FairReweighter takes a classifier, such as LogisticRegression(), not {self.estimator!r}."
+            )
 
     def _search(self, task: Task, held_out: Rows | None) -> tuple[Proposal, Proposal]:
         """The baseline, and the chosen model."""
@@ -318,6 +345,23 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             logits = np.where(np.isclose(special.expit(margin), chance, rtol=1e-9, atol=0), margin, logits)
         distance = abs(logits - special.logit(self._threshold)).clip(min=TINY)
         return blanked(toward * np.where(chance >= self._threshold, distance, -distance), _blank_rows(X))
+
+    def reasons(self, X: Any, count: int = 3, *, codes: Codes | None = None) -> pd.DataFrame:
+        """The `count` main reasons for each row's decision.
+
+        Args:
+            X: The rows, as a data frame or a dense array.
+            count: How many reasons a row gets at most.
+            codes: Your own reason codes for the unfavourable decision, such as {"income": "R01 Income too low"}.
+        """
+        chance, positive = self._chance(X), self.classes_[self._positive]
+        decision = chance >= self._threshold
+        rows = EstimatorRows(as_in_fit(X, self._columns), self._typical)
+        chances = partial(positive_chance, self.estimator_, positive=positive)
+        model = rows.explained(chances, toward_decision(decision, chance), self.estimator_, positive)
+        wording = Wording(count, codes, self.favourable == 0)
+        columns = wording.columns(list(rows.blocks), telling_shares(model), None, rows.cells, decision)
+        return rows.as_frame(columns, _blank_rows(X))
 
     @property
     def _threshold(self) -> float:

@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,22 @@ from sklearn.utils.metaestimators import available_if
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
-from evenhand.data.features import feature_of_columns, numeric_scales
+from evenhand.data.features import columns_by_feature, feature_of_columns, numeric_scales
 from evenhand.data.io.frames import to_pandas
 from evenhand.data.new_rows import blanked
 from evenhand.data.ranges import Range
+from evenhand.data.table import Table
+from evenhand.fairness.inputs.repaired import remember
+from evenhand.messages import predicting as said
+from evenhand.tabular import reason_columns
+from evenhand.tabular.adjusted import Adjusted
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, load_manifest
+from evenhand.tabular.reason_columns import Codes, Wording, telling_shares
+from evenhand.tabular.reasons import NEGLIGIBLE, Explained, explained_classifier, toward_decision, tree_shares
+from evenhand.tabular.repair.correction import chances_of
+from evenhand.tabular.repair.imitation import with_unexplained_scores
+from evenhand.tabular.repair.scores import Repair
 from evenhand.tabular.repair.served import RepairedScores, RepairInputs
 from evenhand.tabular.results import NO_MITIGATION
 
@@ -49,7 +60,7 @@ class ServedPipeline(Pipeline):
 
     @_classifier_has("predict_proba")
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
-        return self._answers(super().predict_proba, X, params)
+        return self._answers(self._probabilities, X, params)
 
     @_classifier_has("predict_log_proba")
     def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
@@ -58,6 +69,29 @@ class ServedPipeline(Pipeline):
     @_classifier_has("decision_function")
     def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         return self._answers(super().decision_function, X, params)
+
+    def reasons(self, X: Any, count: int = 3, *, codes: Codes | None = None) -> pd.DataFrame:
+        """The `count` main reasons for each row's decision, as `evenhand predict --reasons` gives them.
+
+        Args:
+            X: The rows, as a data frame.
+            count: How many reasons a row gets at most.
+            codes: Your own reason codes for the unfavourable decision, such as {"income": "R01 Income too low"}.
+        """
+        manifest = self._manifest
+        if manifest is None or manifest.task == "regression":
+            raise InputError("reasons are for the decisions of a stored classifier, as `load_model` returns it.")
+        if not isinstance(frame := to_pandas(X), pd.DataFrame):
+            raise InputError("reasons need the rows in a data frame.")
+        table = manifest.table_of_frame(frame)
+        features = manifest.without_steps_taken(table).features(table)
+        encoded = self["encode"].transform(features)
+        columns = reasons_for(self, manifest, table, encoded, decide(self, manifest, encoded), count, codes)
+        reasons = pd.DataFrame(columns, index=frame.index)
+        reasons.iloc[np.flatnonzero(manifest.undecidable(table, features))] = None
+        for note in table.notes:
+            warnings.warn(note, UserWarning, stacklevel=2)
+        return reasons
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """Over the rows that get an answer."""
@@ -70,8 +104,19 @@ class ServedPipeline(Pipeline):
     def _decisions(self, features: Any, **params: Any) -> np.ndarray:
         if self._manifest is None or self._manifest.task == "regression":
             return super().predict(features, **params)
-        encoded = self["encode"].transform(features)
-        return self.classes_[self._manifest.decide(chances_from(self["classify"], encoded), encoded).astype(int)]
+        return self.classes_[self._decided(features, self._manifest).decision.astype(int)]
+
+    def _probabilities(self, features: Any, **params: Any) -> np.ndarray:
+        if self._manifest is None or repair_in(self[-1]) is None:
+            return super().predict_proba(features, **params)
+        chances = self._decided(features, self._manifest).chances
+        return chances if chances.ndim > 1 else np.column_stack([1 - chances, chances])
+
+    def _decided(self, features: Any, manifest: Manifest) -> "Decided":
+        decided = decide(self, manifest, self["encode"].transform(features))
+        if repair := repair_in(self[-1]):
+            remember(repair.uses_attribute, *decided)
+        return decided
 
     def _answers(self, answer: Callable[..., np.ndarray], rows: Any, params: dict[str, Any]) -> np.ndarray:
         if self._manifest is None or not isinstance(frame := to_pandas(rows), pd.DataFrame):
@@ -84,17 +129,125 @@ class ServedPipeline(Pipeline):
         return blanked(answer(features, **params), undecidable)
 
 
-def chances_from(classifier: Any, encoded: np.ndarray) -> np.ndarray:
-    """Of the positive label, or with a column for each of several classes."""
-    return (
-        classifier.chances(encoded) if isinstance(classifier, RepairedScores) else positive_chance(classifier, encoded)
+class Decided(NamedTuple):
+    """Chances are of the positive label, or have a column for each of several classes. `own` are before any repair."""
+
+    own: np.ndarray
+    chances: np.ndarray
+    decision: np.ndarray
+
+
+def repair_in(classifier: Any) -> Repair | None:
+    """None unless it has a correction that does something."""
+    repair = classifier.repair if isinstance(classifier, RepairedScores) else None
+    if isinstance(classifier, Adjusted) and classifier.correction is not None:
+        repair = Repair(None, classifier.correction, classifier.rescaling)
+    return repair if repair is not None and repair.correction.weights.any() else None
+
+
+def decide(model: Pipeline, manifest: Manifest, encoded: np.ndarray) -> Decided:
+    classifier = model["classify"]
+    if isinstance(classifier, RepairedScores):
+        scores, repair = classifier.parts(encoded)[0], classifier.repair
+        chances, own = classifier.chances(encoded), repair.probabilities(scores)
+    elif adjustment := repair_in(classifier):
+        own = positive_chance(classifier.estimator, encoded)
+        chances = adjustment.of_probabilities(own, encoded)
+    else:
+        own = chances = positive_chance(classifier, encoded)
+    return Decided(own, chances, manifest.decide(chances, encoded))
+
+
+def reasons_for(
+    model: Pipeline,
+    manifest: Manifest,
+    table: Table,
+    encoded: np.ndarray,
+    decided: Decided,
+    count: int,
+    codes: Codes | None,
+) -> dict[str, np.ndarray]:
+    """The columns of reasons. What there is to say of them becomes the table's notes."""
+    encoder, classifier, repair = model["encode"], model["classify"], repair_in(model["classify"])
+    scores = manifest.repair.scores if manifest.repair else []
+    cells = {name: table.cells[table.column(name)] for name in manifest.inputs if name not in scores}
+    is_flipped = _are_flipped(repair, manifest, decided, encoded)
+    if isinstance(classifier, RepairedScores):
+        explained = _imitation(model, manifest, encoded, decided)
+        names = encoder.features if classifier.imitations else []
+    else:
+        explained = _own_model(model, manifest, encoded, decided.decision)
+        names = list(explained.blocks)
+    named = replace(explained, blocks={name: explained.blocks[name] for name in names})
+    shares = telling_shares(named, ~is_flipped)
+    if scores and names:
+        missed = (explained.matrix[:, : len(scores)] * explained.toward).sum(axis=1)
+        if (doubtful := ~is_flipped & (missed > np.maximum(shares.max(axis=1), 2 * explained.floor))).any():
+            table.note(said.main_reason_not_known(int(doubtful.sum()), table.place(int(doubtful.argmax()))))
+
+    flips = None
+    if repair and repair.uses_attribute:
+        attributes = pd.DataFrame({name: cells[name] for name in encoder.attributes})
+        flips, group = reason_columns.flips_by_attributes(attributes, is_flipped)
+        cells |= group
+    elif repair:
+
+        def corrected(mixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            own = chances_of(explained.log_odds(mixed))
+            return own, repair.correction.apply(own, mixed[:, len(scores) :])
+
+        flips = reason_columns.flips_by_features(explained, corrected, is_flipped)
+    if codes and manifest.favourable is None and not manifest.classes:
+        table.note(said.codes_for_assumed_side())
+    wording = Wording(count, codes, None if manifest.classes else manifest.favourable == 0)
+    return wording.columns(names, shares, flips, cells, decided.decision)
+
+
+def _are_flipped(repair: Repair | None, manifest: Manifest, decided: Decided, encoded: np.ndarray) -> np.ndarray:
+    """The rows that would get another decision without the correction."""
+    if repair is None:
+        return np.zeros(len(encoded), dtype=bool)
+    if manifest.own_threshold is not None:
+        return (decided.own >= manifest.own_threshold) != decided.decision
+    return manifest.decide(decided.own, encoded) != decided.decision
+
+
+def _own_model(model: Pipeline, manifest: Manifest, encoded: np.ndarray, decision: np.ndarray) -> Explained:
+    classifier = model["classify"].estimator if isinstance(model["classify"], Adjusted) else model["classify"]
+    means = np.array(manifest.encoded_means or np.zeros(encoded.shape[1]))
+    # A model from an earlier release has no typical rows, only the average one.
+    typical = np.array(manifest.typical_rows) if manifest.typical_rows else means[None]
+    return explained_classifier(classifier, encoded, decision, means, typical, columns_by_feature(model["encode"]))
+
+
+def _imitation(model: Pipeline, manifest: Manifest, encoded: np.ndarray, decided: Decided) -> Explained:
+    """For a repair that stands alone. In the scores' place, the matrix has what the imitations leave unexplained."""
+    classifier, inputs = model["classify"], model["encode"]
+    matrix, typical = with_unexplained_scores(classifier, encoded), np.array(manifest.typical_rows)
+    first, toward = len(inputs.scores), toward_decision(decided.decision, decided.own)
+    blocks = {name: columns for name, columns in inputs.blocks().items() if name in inputs.features}
+
+    def log_odds(mixed: np.ndarray) -> np.ndarray:
+        imitated = [one.predict(classifier.parts(mixed)[1]) for one in classifier.imitations]
+        return mixed[:, :first] + (np.column_stack(imitated) if imitated else 0)
+
+    if not classifier.imitations:
+        return Explained(log_odds, matrix, toward, typical, blocks)
+    features = (classifier.parts(matrix)[1], classifier.parts(typical)[1])
+    own_blocks = {name: columns - first for name, columns in blocks.items()}
+    exact = sum(
+        tree_shares(one, *features, own_blocks) * toward[:, [at]] for at, one in enumerate(classifier.imitations)
     )
+    # An imitation gives small shares even to features that the model never reads.
+    floor = max(float(typical[:, :first].std(axis=0).mean()) / 2, NEGLIGIBLE)
+    return Explained(log_odds, matrix, toward, typical, blocks, np.asarray(exact), floor)
 
 
 def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> ServedPipeline:
     """The fitted scikit-learn pipeline that `train`, `rl-train`, `repair` or a stage stored.
 
-    Its methods take a data frame and read it as `evenhand predict` reads a file. `predict` gives the audited decisions.
+    Its methods take a data frame and read it as `evenhand predict` reads a file. `predict` gives the audited decisions,
+    and `reasons` the main reasons for each.
 
     Args:
         folder: The model's folder, such as models/tabular/reweighted.

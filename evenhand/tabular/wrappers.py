@@ -10,6 +10,8 @@ from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
@@ -33,6 +35,15 @@ def _trainable(estimator: Any) -> Iterator[Any]:
         yield estimator
         for part in _parts(estimator):
             yield from _trainable(part)
+
+
+def is_frozen(estimator: Any) -> bool:
+    """Whether fitting leaves its scores as they are: it is frozen, ends in what is, or only cuts the scores of such."""
+    if isinstance(estimator, Pipeline):
+        return is_frozen(estimator.steps[-1][1])
+    if isinstance(estimator, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return is_frozen(estimator.estimator)
+    return isinstance(estimator, FrozenEstimator)
 
 
 def takes_weights(estimator: Any) -> bool:

@@ -95,6 +95,7 @@ WORKING = {
     "trust_estimates": (True, ESTIMATED | LENIENT),
     "weight": ("y_score", {}),
     "within": (ROWS.race, {}),
+    "y_repaired": (ROWS.y_score.map("by proxy: 1 at {:.4f}".format), {}),
 }
 # Each with nothing to act on.
 IDLE = [

@@ -2,11 +2,17 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from evenhand import FairRepair, InputError
+from evenhand import FairRepair, FairReweighter, InputError, fairness_scorer
 from evenhand.tabular.synthetic import make_loans
 from tests.passing.helpers import FEATURES, FOUR_FIFTHS, ratio
 
@@ -85,3 +91,44 @@ def test_misuse_is_named(own_model, scored):
         fitted(own_model, scored.assign(approved=1))
     with pytest.warns(UserWarning, match="too few rows"):
         fitted(own_model, scored[:200])
+
+
+@pytest.mark.filterwarnings("ignore:FairRepair never fits")
+def test_a_grid_search_leaves_the_users_model_alone(own_model, scored):
+    before, rows = pickle.dumps(own_model), scored[:4000]
+    fair = FairRepair(own_model, require=FOUR_FIFTHS)
+    grid = [{"estimator__logisticregression__C": [0.01]}, {"estimator": [FrozenEstimator(own_model)], "margin": [1]}]
+    search = GridSearchCV(fair, grid, cv=2, error_score="raise")
+    search.fit(rows[FEATURES], rows.approved, sensitive_features=rows.sex)
+    assert pickle.dumps(own_model) == before
+    assert list(search.feature_names_in_) == FEATURES
+    with pytest.warns(UserWarning, match="never fits its estimator"):
+        fair.set_params(estimator__logisticregression__C=5)
+    assert (fair.estimator[-1].C, own_model[-1].C) == (5, 1)
+
+
+@pytest.mark.parametrize("wrap", [lambda fair: fair, lambda fair: make_pipeline(FunctionTransformer(), fair)])
+def test_a_repair_that_uses_the_attribute_can_be_scored(wrap, own_model, scored):
+    rows, model = scored[:4000], wrap(FairRepair(FrozenEstimator(own_model), require=FOUR_FIFTHS, use_attribute=True))
+    scoring = {"ratio": fairness_scorer("impact_ratio"), "accuracy": check_scoring(model)}
+    with config_context(enable_metadata_routing=True):
+        found = cross_validate(
+            model,
+            rows[FEATURES],
+            rows.approved,
+            cv=[(np.arange(2500), np.arange(2500, 4000))],
+            scoring=scoring,
+            params={"sensitive_features": rows.sex},
+            error_score="raise",
+        )
+    test = rows[2500:]
+    decided = fitted(own_model, rows[:2500], use_attribute=True).predict(test[FEATURES], sensitive_features=test.sex)
+    assert found["test_ratio"] == pytest.approx([ratio(decided == "yes", test.sex)])
+    assert found["test_accuracy"] == pytest.approx([(decided == test.approved).mean()])
+
+
+def test_reweighting_a_frozen_model_is_refused_with_the_way_out(own_model, scored):
+    frozen = FrozenEstimator(own_model)
+    for model in (frozen, make_pipeline(FunctionTransformer(), frozen), FixedThresholdClassifier(frozen)):
+        with pytest.raises(InputError, match="keep it as it is with FairRepair"):
+            FairReweighter(model).fit(scored[FEATURES], scored.approved, sensitive_features=scored.sex)

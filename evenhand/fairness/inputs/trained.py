@@ -4,11 +4,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from evenhand.core import config, storage
+from evenhand.core import config, ownership, storage
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
 from evenhand.data.columns.labels import Task
 from evenhand.data.copies import Copies
 from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.inputs.repaired import as_repaired
+from evenhand.fairness.results import Repaired
 from evenhand.fairness.settings import Groups
 from evenhand.messages.audits import favourable_as_trained
 from evenhand.messages.doubts import no_success
@@ -38,6 +40,20 @@ def read_trained(path: Path) -> Trained:
     if not (isinstance(versions := stored.get("versions"), dict) and "evenhand" in versions):
         return Trained()
     return config.parse(Trained, stored, f"{manifest} is damaged")
+
+
+def repaired_beside(path: Path, columns: Columns, groups: Groups) -> Repaired | None:
+    """For a preds.csv, under any name, in the folder of a model that `repair` or the search corrected."""
+    audited = columns.decision or (columns.score if groups.decision_rules or groups.task == "regression" else None)
+    if audited not in (None, "y_pred", "y_score") or not (path.is_file() and path.with_name(MANIFEST_FILE).is_file()):
+        return None
+    record = storage.json_in(path.with_name("report.json")).get("repair") or {}
+    is_repaired = (
+        record.get("statement") or storage.json_in(path.with_name("search.json")).get("delivered") == "repaired"
+    )
+    if not (is_repaired and ownership.is_as_written(path, PREDICTIONS_FILE)):
+        return None
+    return as_repaired(bool(record.get("uses_attribute")))
 
 
 def with_trained_favourable(

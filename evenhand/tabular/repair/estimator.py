@@ -1,30 +1,32 @@
 """FairRepair: a correction on top of a fitted scikit-learn classifier."""
 
 import warnings
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import column_or_1d
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted
 
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
-from evenhand.data.io.frames import to_pandas
 from evenhand.data.new_rows import blanked
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.inputs.repaired import remember
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
 from evenhand.messages import features as said
-from evenhand.tabular import estimators
+from evenhand.tabular import estimators, reason_columns
 from evenhand.tabular.effects import measure_effects
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.numbers import fit_numbers, is_table
 from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
-from evenhand.tabular.reasons import main_reasons, shares_in_a_frame, support_for, typical_frame
+from evenhand.tabular.reason_columns import Codes, EstimatorRows, Wording, telling_shares, typical_of
+from evenhand.tabular.reasons import toward_decision
 from evenhand.tabular.repair.fitting import Fitted, fit_repair
 from evenhand.tabular.repair.learning import Cases
 from evenhand.tabular.repair.slices import known_slices, membership_of, unknown_slices_note
@@ -67,6 +69,11 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+    __metadata_request__score: ClassVar = {"sensitive_features": True}
+    # Under a quota, the probability that filled it before the correction.
+    _own_threshold: float | None = None
 
     def __init__(
         self,
@@ -103,6 +110,18 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         params = self.get_params(deep=False)
         return type(self)(params.pop("estimator"), **{name: clone(one, safe=False) for name, one in params.items()})
 
+    def set_params(self, **params: Any) -> Self:
+        """Any `params` of the estimator are set on a copy of it, which is not fitted again."""
+        if inner := [name for name in params if name.startswith("estimator__")]:
+            params["estimator"] = deepcopy(params.get("estimator", self.estimator))
+            warnings.warn(
+                f"FairRepair never fits its estimator, so {listing(inner)} changes nothing that the estimator has "
+                "learned. Tune it first, or list fitted models under 'estimator', each in a FrozenEstimator.",
+                UserWarning,
+                stacklevel=2,
+            )
+        return super().set_params(**params)
+
     def fit(self, X: Any, y: Any, *, sensitive_features: Any, sample_weight: Any = None) -> Self:
         """Learn the correction.
 
@@ -123,7 +142,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if not (self.use_attribute or is_table(X)):
             raise InputError("FairRepair can infer groups only from a table of features. Set use_attribute=True.")
 
-        self._columns = list(frame.columns) if isinstance(frame := to_pandas(X), pd.DataFrame) else None
+        self._columns = reason_columns.columns_of(X)
         self._numbers = None if self.use_attribute else fit_numbers(X, settings.seed)
         features = None if self._numbers is None else self._numbers.transform(X)
         weight = None if sample_weight is None else _check_sample_weight(sample_weight, label, ensure_non_negative=True)
@@ -140,7 +159,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self._repair, self._shares = fitted.repair, fitted.shares
         self._attributes = list(sensitive)
         self._slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
-        self._typical = typical_frame(self._frame(X, sensitive)) if _is_dense_table(X) else None
+        self._typical = typical_of(X)
         self._describe(fitted, cases, self._repair.apply(scores, self._inputs(X, sensitive)), audit)
         if self.outcome_ == "closest":
             warnings.warn(self.message_, UserWarning, stacklevel=2)
@@ -150,7 +169,10 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if not self.require:
             raise InputError("FairRepair needs a rule to meet, such as require='impact_ratio>=0.8'.")
         if not hasattr(self.estimator, "classes_"):
-            raise InputError("FairRepair takes a classifier that is fitted already.")
+            raise InputError(
+                "FairRepair takes a classifier that is fitted already. A search clones those in its grid, so wrap "
+                "each in a FrozenEstimator there."
+            )
         audit = estimators.audit_of(self)
         if len(self.estimator.classes_) > 2 and (audit.decision_rules or self.pos_label is not None):
             raise InputError(
@@ -201,13 +223,15 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.threshold_ = (
             fitted.objective.threshold if quota is None else quota.fit(repaired, weight, repaired, 0).threshold
         )
+        own = self._repair.probabilities(cases.chances)
+        self._own_threshold = None if quota is None else quota.fit(own, weight, own, 0).threshold
         models = [(cases.chances, cases.decide(cases.chances, fitted.own)), (repaired, self._decide(repaired))]
         effects = [measure_effects(cases.label, *model, weight, audit.favoured, fitted.objective) for model in models]
         self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The repaired probabilities for `X`. `sensitive_features` are read only with `use_attribute`."""
-        chances = self._chances(X, self._sensitive(X, sensitive_features))
+        chances, _ = self._predicted(X, sensitive_features)
         if self._positive is not None:
             chances = np.where(self.classes_ == self._positive, chances[:, None], 1 - chances[:, None])
         return blanked(chances, self._undecidable(X))
@@ -217,10 +241,22 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         A row with no usable feature gets NaN, or None among named classes, and a warning counts those rows.
         """
-        decision = self._decide(self._chances(X, self._sensitive(X, sensitive_features)))
+        _, decision = self._predicted(X, sensitive_features)
         if self._positive is not None:
             decision = decision == (self.classes_[1] == self._positive)
         return blanked(self.classes_[decision.astype(int)], self._undecidable(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> float:
+        """The accuracy on `X` and `y`, by any `sample_weight`. `sensitive_features` are as in `predict`."""
+        decided = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, decided, sample_weight=sample_weight))
+
+    def _predicted(self, X: Any, sensitive_features: Any) -> tuple[np.ndarray, np.ndarray]:
+        own, chances = self._chances(X, self._sensitive(X, sensitive_features))
+        decision = self._decide(chances)
+        if self._repair.correction.weights.any():
+            remember(self._repair.uses_attribute, own, chances, decision)
+        return chances, decision
 
     def _undecidable(self, X: Any) -> np.ndarray:
         rows = np.zeros(0, dtype=bool) if self._numbers is None else self._numbers.are_unusable(self._as_in_fit(X))
@@ -228,58 +264,62 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             warnings.warn(said.rows_without_features(int(rows.sum()), None), UserWarning, stacklevel=3)
         return rows
 
-    def reasons(self, X: Any, count: int = 3, *, sensitive_features: Any = None) -> pd.DataFrame:
-        """The `count` features of `X` that did most for each row's decision, by the model and the correction together.
+    def reasons(
+        self, X: Any, count: int = 3, *, sensitive_features: Any = None, codes: Codes | None = None
+    ) -> pd.DataFrame:
+        """The `count` main reasons for each row's decision. `decided_by` is "model" or "correction".
 
-        With `use_attribute`, the `sensitive_features` can be among them.
+        They are the estimator's own, unless it would have decided otherwise. The correction's then come first.
+
+        Args:
+            X: The rows, as a data frame or a dense array.
+            count: How many reasons a row gets at most.
+            sensitive_features: Read only with `use_attribute`, where the group is the correction's reason.
+            codes: Your own reason codes for the unfavourable decision, such as {"income": "R01 Income too low"}.
         """
-        sensitive = self._sensitive(X, sensitive_features)
-        if self._typical is None:
-            raise InputError("reasons need features in a data frame or a dense array.")
-        decision = self._decide(self._chances(X, sensitive))
-        given = self._as_in_fit(X)
-        frame, width = self._frame(given, sensitive), np.shape(given)[1]
+        sensitive, repair = self._sensitive(X, sensitive_features), self._repair
+        rows = EstimatorRows(self._as_in_fit(X), self._typical)
+        own, chances = self._chances(X, sensitive)
+        decision = self._decide(chances)
+        is_flipped = self._are_flipped(own, decision)
+        model = rows.explained(self._scores, toward_decision(decision, own), self.estimator, self._positive)
 
-        def support(mixed: pd.DataFrame) -> np.ndarray:
-            features = mixed.iloc[:, :width]
-            features = (
-                features.set_axis(given.columns, axis=1) if isinstance(given, pd.DataFrame) else features.to_numpy()
-            )
-            return support_for(self._chances(features, mixed.iloc[:, width:]), decision)
+        def corrected(mixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            features = rows.features(mixed)
+            before = repair.probabilities(self._scores(features))
+            return before, repair.correction.apply(before, self._inputs(features, sensitive))
 
-        with warnings.catch_warnings():
-            # Mixing attributes makes slices that nobody is in.
-            warnings.filterwarnings("ignore", "rows of a group that")
-            shares = shares_in_a_frame(support, frame, self._typical)
-        return pd.DataFrame(main_reasons(shares, frame, count), index=getattr(given, "index", None))
+        cells, flips = rows.cells, None
+        if repair.correction.weights.any() and repair.uses_attribute:
+            named = sensitive.rename(columns={name: f"{name} (attribute)" for name in cells})
+            flips, group = reason_columns.flips_by_attributes(named, is_flipped)
+            cells |= group
+        elif repair.correction.weights.any():
+            flips = reason_columns.flips_by_features(model, corrected, is_flipped)
+        wording = Wording(count, codes, None if self._positive is None else self.favourable == 0)
+        columns = wording.columns(list(rows.blocks), telling_shares(model, ~is_flipped), flips, cells, decision)
+        return rows.as_frame(columns, self._undecidable(X))
+
+    def _are_flipped(self, own: np.ndarray, decision: np.ndarray) -> np.ndarray:
+        if not self._repair.correction.weights.any():
+            return np.zeros(len(own), dtype=bool)
+        return decision != (self._decide(own) if self._own_threshold is None else own >= self._own_threshold)
 
     def _as_in_fit(self, X: Any) -> Any:
-        """The correction reads columns by position, while the estimator may pick them by name."""
-        given = to_pandas(X)
-        if self._columns is None or not isinstance(given, pd.DataFrame) or list(given.columns) == self._columns:
-            return given
-        if missing := [name for name in self._columns if name not in given.columns]:
-            raise InputError(f"X lacks {listing(missing)}, which `fit` had.")
-        return given[self._columns]
-
-    def _frame(self, X: Any, sensitive: pd.DataFrame) -> pd.DataFrame:
-        """All that a decision depends on, under the user's names."""
-        given = to_pandas(X)
-        frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given).add_prefix("x")
-        frame = frame.rename(columns=str).reset_index(drop=True)
-        if not self._repair.uses_attribute:
-            return frame
-        return frame.join(sensitive.astype(object).rename(columns={name: f"{name} (attribute)" for name in frame}))
+        return reason_columns.as_in_fit(X, self._columns)
 
     def _sensitive(self, X: Any, sensitive_features: Any) -> pd.DataFrame:
         check_is_fitted(self, "outcome_")
         if not self._repair.uses_attribute:
             return pd.DataFrame()
         if sensitive_features is None:
-            raise InputError("with use_attribute=True, give sensitive_features to decide.")
+            raise InputError(
+                "with use_attribute=True, give sensitive_features to decide. In a search, `fairness_scorer` passes "
+                "them on, and so does the default score once metadata routing is enabled."
+            )
         estimators.warn_of_disorder({"X": X}, sensitive_features)
         sensitive = estimators.read_sensitive(sensitive_features)
-        if set(sensitive) == set(self._attributes):
+        if set(sensitive) >= set(self._attributes):
             return sensitive[self._attributes]
         if sensitive.shape[1] != len(self._attributes):
             raise InputError(f"sensitive_features needs the attributes that `fit` had: {listing(self._attributes)}.")
@@ -294,12 +334,29 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             warnings.warn(note, UserWarning, stacklevel=4)
         return membership
 
-    def _chances(self, X: Any, sensitive: pd.DataFrame) -> np.ndarray:
-        return self._repair.apply(self._scores(X), self._inputs(X, sensitive))
+    def _chances(self, X: Any, sensitive: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Before the correction, and after it."""
+        own = self._repair.probabilities(self._scores(X))
+        return own, self._repair.of_probabilities(own, self._inputs(X, sensitive))
 
     def _decide(self, chances: np.ndarray) -> np.ndarray:
         return chances.argmax(axis=1) if self.threshold_ is None else chances >= self.threshold_
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "outcome_")
 
-def _is_dense_table(features: Any) -> bool:
-    return is_table(features) and not sparse.issparse(features)
+    @property
+    def n_features_in_(self) -> int:
+        check_is_fitted(self)
+        return self.estimator.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.estimator.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
