@@ -24,6 +24,7 @@ tabular:
     #   bpsn_auc, bnsp_auc, subgroup_auc: how scores rank people; for when there is no one threshold
     objective: requirements
     repair: true  # for the requirements: also try a correction of the baseline's scores, which infers the groups
+    allow_harm: false  # true accepts a model that takes from the group that gets least, or goes past parity
     spread: range  # for one gap; or std, var
     fairness_weight: 0.25  # for one gap: reward = performance - fairness_weight * gap
     tolerance: null  # for one gap: a limit to stay under; replaces fairness_weight

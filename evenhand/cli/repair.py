@@ -17,6 +17,7 @@ _OWN_OPTIONS = (
     "features",
     "categorical",
     "use_attribute",
+    "allow_harm",
     "costs",
     "max_loss",
     "margin",
@@ -41,6 +42,14 @@ def repair(
     categorical: Annotated[list[str] | None, _repairing("COL", "Features whose numbers are codes.")] = None,
     use_attribute: Annotated[
         bool, Option("--use-attribute", help="Decide by each person's group.", rich_help_panel="The correction")
+    ] = False,
+    allow_harm: Annotated[
+        bool,
+        Option(
+            "--allow-harm",
+            help="Accept a fix that takes from the group that gets least, or goes past parity.",
+            rich_help_panel="The correction",
+        ),
     ] = False,
     costs: Annotated[list[str] | None, _repairing("ERROR=X", "Such as false_positive=1 false_negative=4.")] = None,
     max_loss: Annotated[float | None, _repairing("X", "The most accuracy to give up; no limit by default.")] = None,
@@ -110,7 +119,7 @@ def repair(
             *load_groups(groups, keys),
             features,
             categorical or [],
-            config.parse(RepairSettings, given | {"use_attribute": use_attribute}, "options"),
+            config.parse(RepairSettings, given | {"use_attribute": use_attribute, "allow_harm": allow_harm}, "options"),
         )
         report = command.repair(request, out, [groups] if groups else [])
         write_reports(report, caller, None, html)

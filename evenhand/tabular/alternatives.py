@@ -4,16 +4,20 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS
 from evenhand.fairness.outlook import Compared, outlook
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.messages.notice import Notice
 from evenhand.tabular.adjusted import rescaled
 from evenhand.tabular.fitting import log_odds, positive_chance, shifted
 from evenhand.tabular.headline import Headline, measure_headline
 from evenhand.tabular.mitigation import Alternative, Proposal, Task, reweighted
+from evenhand.tabular.passing.harm import Guard
 from evenhand.tabular.passing.requirements import LEAST_SKILL, by_label, skill
 from evenhand.tabular.rescaling import NEAR_ENOUGH, NEAR_ENOUGH_FOR_RANKING, Rescaling, fit_rescaling
 from evenhand.tabular.results import Tried
@@ -44,6 +48,8 @@ class Validation:
         self._requirements = task.requirements
         self._reported = task.requirements or task.reported
         self._is_held_out = held_out is not None
+        self._task = task
+        self._guard: Guard | None = None
 
     def measure_baseline(self) -> Alternative:
         return self.measure(BASELINE, reweighted(self._fitter, self._fitter.uniform), None)
@@ -75,7 +81,25 @@ class Validation:
             alternative.outlook = outlook(alternative.compared)
         if self._requirements is not None and alternative.outlook is not None:
             alternative.gap = max(alternative.outlook.shortfall, 0.0)
+        if baseline is not None:
+            alternative.harm = self._harm(decision, baseline)
         return alternative
+
+    def _harm(self, decision: np.ndarray, baseline: Alternative) -> Notice | None:
+        """Only where there is a rule or a tolerance to meet."""
+        task, rules = self._task, self._reported
+        if task.allow_harm or not (rules or (task.settings.tolerance is not None and task.favourable is not None)):
+            return None
+        if rules is None:
+            names = np.array(self.rows.slice_names, dtype=object)[self.rows.slice]
+            people = Predictions({"group": pd.Categorical(names)}, weight=self.rows.weight, person=self.rows.unit)
+            settings = AuditSettings(favourable=task.favourable, min_size=task.settings.min_size)
+        else:
+            people, settings = rules.train if rules.validation is None else rules.validation, rules.settings
+        if self._guard is None:
+            before = {"label": self.rows.label, "decision": self._chances(baseline.logits)}
+            self._guard = Guard(people.with_outcomes(before), settings)
+        return self._guard.harm(people.with_outcomes({"decision": decision}))
 
     def _logits(self, proposal: Proposal) -> np.ndarray:
         """Shifted so that every model decides at the objective's threshold."""
@@ -166,11 +190,15 @@ class Validation:
         return tried
 
 
-def without_repeats(records: Iterable[Tried]) -> list[Tried]:
-    """Models that did exactly the same are listed once: as the chosen one, or else as the first."""
-    kept: dict[Hashable, Tried] = {}
-    for one in records:
-        identity = one["method"], one["gap"], one["accuracy"], one["demographic_parity"], one["equalised_odds"]
-        if identity not in kept or one.get("chosen"):
-            kept[identity] = one
-    return list(kept.values())
+def without_repeats(candidates: Sequence[Tried], others: Iterable[Tried]) -> list[Tried]:
+    """All the candidates, and those of the others that did something new."""
+
+    def identity(one: Tried) -> Hashable:
+        return one["method"], one["gap"], one["accuracy"], one["demographic_parity"], one["equalised_odds"]
+
+    kept, seen = list(candidates), set(map(identity, candidates))
+    for one in others:
+        if identity(one) not in seen:
+            seen.add(identity(one))
+            kept.append(one)
+    return kept

@@ -24,13 +24,13 @@ from evenhand.tabular import outputs, regression
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
-from evenhand.tabular.evaluation import judged_settings
+from evenhand.tabular.evaluation import judged_settings, unless_harmful
 from evenhand.tabular.headline import as_figures, headline
 from evenhand.tabular.mitigation import Proposal
 from evenhand.tabular.problem import Problem
 from evenhand.tabular.results import NO_MITIGATION, SearchRecord
 from evenhand.tabular.reweight.newton import is_plain_logistic
-from evenhand.tabular.settings import ReweighSettings, TrainingConfig
+from evenhand.tabular.settings import SearchSettings, TrainingConfig
 from evenhand.tabular.streaming.problem import StreamingProblem
 from evenhand.tabular.workflow import train_baseline, train_reweighted
 
@@ -48,7 +48,7 @@ def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
     settings = config.load(TrainingConfig, path)
     if episodes is None:
         return settings
-    reweigh = config.parse(ReweighSettings, settings.reweigh.model_dump() | {"episodes": episodes}, "--episodes")
+    reweigh = config.parse(SearchSettings, settings.reweigh.model_dump() | {"episodes": episodes}, "--episodes")
     return settings.model_copy(update={"reweigh": reweigh})
 
 
@@ -89,7 +89,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             judging = outputs.audit_settings(problem.dataset, settings)
             served, search = train_baseline(problem, folder), None
             name = "baseline"
-        audit = without_small_figures(_test(problem, served, judging, folder), judging)
+        audit = without_small_figures(unless_harmful(_test(problem, served, judging, folder), search), judging)
         return Trained(
             {name: as_figures(headline(audit, audit["sensitive"]))}, audit, search, settings.model.class_path
         )

@@ -9,10 +9,15 @@ from evenhand.core.tracks import TABULAR, Ranked
 from evenhand.fairness.disclosure import without_small_figures
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit
 from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.rules import Requirement
 from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.verdict import withhold
+from evenhand.messages import fixes
 from evenhand.messages import training as notices
+from evenhand.messages.doubts import no_success
+from evenhand.messages.notice import option
 from evenhand.tabular.alternatives import without_repeats
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.harmed_groups import find_harmed
@@ -32,6 +37,13 @@ def judged_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
         return audit
     requirement = Requirement(rule=f"{_RULE_OF_OBJECTIVE[reweigh.objective]}={reweigh.tolerance:g}")
     return audit.model_copy(update={"require": [requirement, *(one for one in audit.require if one != requirement)]})
+
+
+def unless_harmful(audit: Audit, search: SearchRecord | None) -> Audit:
+    """The test rows may show a harm that the validation rows did not. No pass then stands, unless it was allowed."""
+    if search is None or not (harm := search.get("harm")) or search["settings"].get("allow_harm"):
+        return audit
+    return withhold(audit, no_success(fixes.harm_in_held_out_rows(harm, option("reweigh.allow_harm", True))))
 
 
 def evaluate(
@@ -56,13 +68,14 @@ def evaluate(
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
     after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
-    audit = without_small_figures(audit_split(after, dataset, "test", audit_as_set, before, rule), audit_as_set)
+    search = storage.read_versioned(reweighted / SEARCH_FILE, SEARCH_FORMAT, SearchRecord)
+    audit = unless_harmful(audit_split(after, dataset, "test", audit_as_set, before, rule), search)
+    audit = without_small_figures(audit, audit_as_set)
     rules["test"] = dict(zip(models, (rules_of(before, "test"), rule_figures(audit["requirements"])), strict=True))
     audit = {**audit, **find_harmed(dataset, settings, audit_as_set, after, before)}
     summaries = zip(models, (audit["against"], audit), strict=True)
     on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
 
-    search = storage.read_versioned(reweighted / SEARCH_FILE, SEARCH_FORMAT, SearchRecord)
     _note_other_rules(search, audit_as_set)
     traced = storage.read_versioned(frontier, SEARCH_FORMAT, Frontier)
     details = TabularDetails(
@@ -94,7 +107,7 @@ def _note_other_rules(search: SearchRecord, audit: AuditSettings) -> None:
 
 
 def _joined(searched: list[Tried], frontier: list[Tried]) -> list[Tried]:
-    joined = without_repeats([*searched, *frontier])
+    joined = without_repeats(searched, frontier)
     return sorted(
         joined, key=lambda one: (bool(one.get("randomised")), "margin" in one, one.get("fairness_weight") or 0)
     )

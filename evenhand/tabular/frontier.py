@@ -77,7 +77,9 @@ def _point(shared: _Shared, point: tuple[float, int]) -> list[Tried]:
     fitter = Fitter(problem.classifier, problem.train, problem.objective, seed, unweighted=shared.unweighted.get(seed))
     at_this_weight = {"fairness_weight": weight, "tolerance": None, "refit_episodes": 0}
     settings = problem.settings.reweigh.model_copy(update=at_this_weight)
-    task = Task(fitter, settings, requirements=problem.requirements, reported=problem.rules)
+    task = Task(
+        fitter, settings, requirements=problem.requirements, reported=problem.rules, allow_harm=settings.allow_harm
+    )
     validation = Validation(task, problem.part("validation"))
 
     if task.requirements is None:

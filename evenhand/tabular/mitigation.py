@@ -3,7 +3,7 @@
 It never sees the validation rows. search.py lists the mitigators, measures what they propose, and chooses.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,15 @@ import numpy as np
 from scipy import special
 
 from evenhand.core.journal import Journal
+from evenhand.core.results import DIGITS
 from evenhand.fairness.decisions import DecisionRule
-from evenhand.fairness.outlook import Compared, Outlook, TooFewRows, too_few_rows
+from evenhand.fairness.outlook import Compared, Outlook, TooFewRows, comparisons, too_few_rows
+from evenhand.fairness.predictions import Predictions
+from evenhand.messages.notice import Notice
 from evenhand.tabular.effects import Effects, measure_effects
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.objectives import Objective
+from evenhand.tabular.passing.harm import Guard, Limits, short_of_parity
 from evenhand.tabular.passing.requirements import Aimed, Requirements
 from evenhand.tabular.results import Episode
 from evenhand.tabular.reweight.fitter import Fitter
@@ -29,6 +33,8 @@ class Task:
     """`fitter` has the classifier, the training rows, the objective and the seed. Call `advance` after each episode.
 
     There are `requirements` only where they are the objective. Those that are `reported` are any that the audit has.
+    Without either, a tolerance needs `favourable` to tell who is harmed. A task `is_guarded` on a second try, after
+    proposals that did harm: a mitigator that can should then keep to the limits of a `Guard`.
     """
 
     fitter: Fitter
@@ -37,14 +43,30 @@ class Task:
     advance: Callable[[], None] = lambda: None
     requirements: Requirements | None = None
     reported: Requirements | None = None
+    favourable: int | None = None
+    allow_harm: bool = False
+    is_guarded: bool = False
 
     @cached_property
     def compared(self) -> list[Compared]:
         """What the audit will compare, with the baseline's figures on the training rows."""
         assert self.requirements is not None
+        compared = comparisons(self._unweighted, self.requirements.settings, self.requirements.audit_rows)
+        return compared if self.allow_harm else short_of_parity(compared)
+
+    @cached_property
+    def limits(self) -> Limits | None:
+        if self.requirements is None or not self.is_guarded:
+            return None
+        return Guard(self._unweighted, self.requirements.settings).limits(self.fitter.rows)
+
+    @cached_property
+    def _unweighted(self) -> Predictions:
+        assert self.requirements is not None
         rows, logits = self.fitter.rows, self.fitter.unweighted_logits
         decision = self.fitter.objective.chances(logits, rows.weight)
-        return self.requirements.compare(self.requirements.train, rows.label, special.expit(logits), decision)
+        outcomes = {"label": rows.label, "score": special.expit(logits), "decision": decision}
+        return self.requirements.train.with_outcomes(outcomes)
 
     @cached_property
     def too_few_rows(self) -> TooFewRows | None:
@@ -74,7 +96,8 @@ class Proposal:
 class Alternative:
     """A proposal, measured on the validation rows. `gap_error` is its standard error, where there is a tolerance.
 
-    With requirements, `compared` is what their audit will compare, and `outlook` how it should end.
+    With requirements, `compared` is what their audit will compare, and `outlook` how it should end. `harm` is
+    what it surely does to a group, unless that is allowed.
     """
 
     method: str
@@ -88,6 +111,17 @@ class Alternative:
     collapsed: bool = False
     compared: Sequence[Compared] = ()
     outlook: Outlook | None = None
+    harm: Notice | None = None
+
+
+def distinct(tried: Sequence[Alternative], chosen: Alternative | None = None) -> list[Alternative]:
+    """Models that did exactly the same count once: as the chosen one, or else as the first."""
+    kept: dict[Hashable, Alternative] = {}
+    for one in tried:
+        identity = one.method, *(round(figure, DIGITS) for figure in (one.gap, one.performance, one.selected_share))
+        if identity not in kept or one is chosen:
+            kept[identity] = one
+    return list(kept.values())
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,14 @@ class Problem:
         return Predictions(part.attributes(), weight=part.weight, person=part.person)
 
     def task(self) -> Task:
-        return Task(self.fitter(), self.settings.reweigh, requirements=self.requirements, reported=self.rules)
+        return Task(
+            self.fitter(),
+            self.settings.reweigh,
+            requirements=self.requirements,
+            reported=self.rules,
+            favourable=audit_settings(self.dataset, self.settings).favourable,
+            allow_harm=self.settings.reweigh.allow_harm,
+        )
 
     def effects(self, served: Proposal) -> Effects:
         return effects_of(
@@ -103,9 +110,10 @@ class Problem:
 
     def decided(self, served: Proposal) -> Predictions:
         """The test rows, with a model's decisions."""
-        features = self.part("test").features
-        decision = served.rule.decide(positive_chance(served.model, features), features)
-        return copies_as_one(self._people("test").with_outcomes({"decision": decision}), self.dataset.part("test"))
+        test = self.part("test")
+        decision = served.rule.decide(positive_chance(served.model, test.features), test.features)
+        people = self._people("test").with_outcomes({"label": test.label, "decision": decision})
+        return copies_as_one(people, self.dataset.part("test"))
 
     def flips(self, before: Predictions, after: Predictions) -> Flips | None:
         rows = described(self.dataset.part("test"))

@@ -17,8 +17,22 @@ NO_MITIGATION = notices.no_mitigation()
 Outcome = Literal["reweighted", "repaired", "closest", "already_met", "not_met", "no_help", "collapsed"]
 Delivered = Literal["baseline", "reweighted", "repaired"]
 RepairOutcome = Literal["repaired", "closest", "already_met"]
-# Why no model should pass.
-Obstacle = Literal["too_few_rows", "too_costly", "no_signal"]
+# Why no model is likely to pass.
+Obstacle = Literal["too_few_rows", "too_costly", "no_signal", "harm"]
+# What became of a candidate. The first two of the others are the kinds of harm.
+Fate = Literal[
+    "chosen",
+    "takes_from_the_least",
+    "past_parity",
+    "collapsed",
+    "too_costly",
+    "misses",
+    "little_room",
+    "proxy",
+    "performs_worse",
+    "worse_trade",
+    "yardstick",
+]
 
 
 class Episode(TypedDict):
@@ -33,7 +47,7 @@ class Tried(Headline):
     """One model on the validation rows. Only fairlearn's are `randomised`.
 
     `rules` has each requirement's worst figure, and it `would_pass` if the test rows gave the same ones. With
-    requirements for the objective, `gap` is the shortfall from a pass.
+    requirements for the objective, `gap` is the shortfall from a pass. Only the search's candidates have a `fate`.
     """
 
     method: str
@@ -53,6 +67,7 @@ class Tried(Headline):
     would_pass: NotRequired[bool]
     margin: NotRequired[float]
     too_costly: NotRequired[bool]
+    fate: NotRequired[Fate]
 
 
 class CellWeight(TypedDict):
@@ -111,6 +126,7 @@ class Aim(TypedDict):
 
     objective: str
     tolerance: float | None
+    allow_harm: NotRequired[bool]
 
 
 class Frontier(Versioned):
@@ -132,6 +148,18 @@ class SearchRecord(Frontier):
     obstacle: NotRequired[Obstacle | None]
     effects: NotRequired[dict[str, Effects]]
     flips: NotRequired[Flips | None]
+    # What the delivered model does to a group on the test rows. Unless that was allowed, no pass stands.
+    harm: NotRequired[str | None]
+
+
+class RepairTried(TypedDict):
+    """One model on the rows that the repair learned from. `accuracy` is at the errors' costs."""
+
+    method: str
+    rules: dict[str, float]
+    accuracy: float
+    would_pass: bool
+    fate: Fate
 
 
 class RepairRecord(TypedDict):
@@ -151,6 +179,8 @@ class RepairRecord(TypedDict):
     skill_kept: float
     effects: dict[str, Effects]
     flips: NotRequired[Flips | None]
+    harm: NotRequired[str | None]
+    alternatives: NotRequired[list[RepairTried]]
 
 
 class RepairReport(Report):

@@ -7,10 +7,10 @@ import numpy as np
 
 from evenhand.core.plugins import import_object
 from evenhand.fairness.outlook import outlook
-from evenhand.tabular.alternatives import Validation, without_repeats
+from evenhand.tabular.alternatives import Validation
 from evenhand.tabular.choice import Choice, Tolerance, choose_for_tolerance, choose_for_weight, with_caveats
-from evenhand.tabular.mitigation import Alternative, Mitigator, Proposal, Task
-from evenhand.tabular.passing.choice import choose_for_requirements, should_pass
+from evenhand.tabular.mitigation import Alternative, Mitigator, Proposal, Task, distinct
+from evenhand.tabular.passing.choice import choose_for_requirements, has_a_pass, should_pass
 from evenhand.tabular.passing.requirements import REACHED, Aimed
 from evenhand.tabular.results import Delivered, Tried
 from evenhand.tabular.rows import Rows
@@ -48,9 +48,11 @@ class Search:
         return self.task.fitter.uniform if self.chosen.weights is None else self.chosen.weights
 
     def records(self) -> list[Tried]:
-        return without_repeats(
-            {**self.validation.record(one), "chosen": one is self.choice.chosen} for one in self.tried
-        )
+        chosen = self.choice.chosen
+        return [
+            {**self.validation.record(one), "chosen": one is chosen, "fate": self.choice.fate_of(one)}
+            for one in distinct(self.tried, chosen)
+        ]
 
 
 def search(task: Task, held_out: Rows | None, mitigators: Sequence[Mitigator] = MITIGATORS) -> Search:
@@ -64,6 +66,8 @@ def search(task: Task, held_out: Rows | None, mitigators: Sequence[Mitigator] = 
 
     if task.requirements is not None:
         tried += _try_to_pass(contenders, task, validation, baseline)
+        if any(one.harm and one.proposal.aimed for one in tried) and not has_a_pass(tried, task):
+            tried += _try_to_pass(contenders, replace(task, is_guarded=True), validation, baseline)
         choice = choose_for_requirements(tried, task)
     elif settings.tolerance is None:
         proposed = try_mitigators(contenders, task, validation, baseline)
@@ -83,7 +87,7 @@ def search(task: Task, held_out: Rows | None, mitigators: Sequence[Mitigator] = 
 def _try_to_pass(
     mitigators: Iterable[Mitigator], task: Task, validation: Validation, baseline: Alternative
 ) -> list[Alternative]:
-    """Each mitigator proposes ever more cautious models, until one should pass."""
+    """Each mitigator proposes ever more cautious models, until one is likely to pass or does harm."""
     margin = task.settings.margin
     is_reached = outlook(task.compared, margin).shortfall <= REACHED
     baseline.proposal = replace(baseline.proposal, aimed=Aimed(margin, is_reached))
@@ -96,7 +100,7 @@ def _try_to_pass(
         for proposal in mitigator.propose(task, baseline):
             tried.append(validation.measure(mitigator.method, proposal, baseline))
             is_affordable = not (proposal.aimed and proposal.aimed.is_too_costly)
-            if is_affordable and (is_out_of_reach or should_pass(tried[-1], margin)):
+            if tried[-1].harm or (is_affordable and (is_out_of_reach or should_pass(tried[-1], margin))):
                 break
     return tried
 

@@ -66,6 +66,12 @@ class ReweighSettings(Settings):
         return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
 
 
+class SearchSettings(ReweighSettings):
+    """`allow_harm` accepts a model that takes from the group that gets least, or that goes past parity."""
+
+    allow_harm: bool = False
+
+
 class Costs(Settings):
     """What each kind of error costs, in any one unit."""
 
@@ -94,6 +100,7 @@ class RepairSettings(Settings):
     max_loss: float | None = Field(None, ge=0, le=1)
     held_out: float = Field(0.5, gt=0, lt=1)
     use_attribute: bool = False
+    allow_harm: bool = False
     costs: Costs | None = None
     seed: Seed = 0
 
@@ -107,7 +114,7 @@ class FrontierSettings(Settings):
 class Training(Settings):
     split: SplitSettings = SplitSettings()
     model: ModelSettings = ModelSettings()
-    reweigh: ReweighSettings = ReweighSettings()
+    reweigh: SearchSettings = SearchSettings()
     decision: CostedDecision = CostedDecision()
     audit: JudgingSettings = JudgingSettings()
 

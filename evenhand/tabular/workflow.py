@@ -14,7 +14,8 @@ from evenhand.messages import training as notices
 from evenhand.tabular import explain
 from evenhand.tabular.classifiers import blaming_the_model
 from evenhand.tabular.mitigation import Proposal
-from evenhand.tabular.outputs import SEARCH_FILE, WEIGHTS_FILE
+from evenhand.tabular.outputs import SEARCH_FILE, WEIGHTS_FILE, audit_settings
+from evenhand.tabular.passing.harm import Guard
 from evenhand.tabular.passing.wording import too_few_rows_sentence
 from evenhand.tabular.problem import Problem
 from evenhand.tabular.results import SEARCH_FORMAT, Aim, SearchRecord
@@ -72,6 +73,7 @@ def _write_record(found: Search, problem: Problem, baseline: Proposal, served: P
         obstacle=found.choice.obstacle,
         effects={"before": problem.effects(baseline), "after": problem.effects(served)},
         flips=problem.flips(before, after),
+        harm=Guard(before, audit_settings(problem.dataset, problem.settings)).harm(after),
     )
     write_csv(folder / WEIGHTS_FILE, weights)
     storage.write_json(folder / SEARCH_FILE, record)

@@ -1,13 +1,14 @@
 """Choosing the best model that should pass or, if none should, the closest, and saying what stands in the way."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from evenhand.fairness.outlook import Outlook, rows_to_pass
-from evenhand.tabular.choice import Choice
-from evenhand.tabular.mitigation import Alternative, Task
+from evenhand.tabular.choice import Choice, set_aside
+from evenhand.tabular.mitigation import Alternative, Task, distinct
 from evenhand.tabular.passing import wording
 from evenhand.tabular.passing.forecast import STEERABLE
-from evenhand.tabular.results import Obstacle, Outcome
+from evenhand.tabular.results import Fate, Obstacle, Outcome
 
 # A correction is a proxy for the groups, so it is chosen over weights only if it performs better by more than this.
 SAME_COST = 0.005
@@ -34,37 +35,62 @@ def should_pass(one: Alternative, margin: float) -> bool:
     return found >= margin or (found >= 0 and _has_reached(one))
 
 
+def _sound(tried: Sequence[Alternative], task: Task) -> list[Alternative]:
+    return [one for one in tried if not (one.collapsed or one.harm or _costs_too_much(one, tried[0], task))]
+
+
+def has_a_pass(tried: Sequence[Alternative], task: Task) -> bool:
+    return bool(_should_pass_among(_sound(tried, task), task.settings.margin))
+
+
 def choose_for_requirements(tried: Sequence[Alternative], task: Task) -> Choice:
     """`tried` starts with the baseline."""
-    baseline, margin = tried[0], task.settings.margin
+    baseline, margin, count = tried[0], task.settings.margin, len(distinct(tried))
     if should_pass(baseline, margin):
-        return Choice(baseline, "already_met", f"The baseline should pass, with {_values(baseline)}, and is kept.", [])
-    sound = [
-        one
-        for one in tried
-        if not (one.collapsed or _is_too_costly(one) or _costs_more_than_allowed(one, baseline, task))
-    ]
+        message = f"The baseline is likely to pass ({_values(baseline)}), and is kept."
+        return Choice(baseline, "already_met", message, [], why_not=lambda _: "yardstick")
+    sound = _sound(tried, task)
     passing = _should_pass_among(sound, margin)
     passing = passing or _closest([one for one in sound if _outlook(one).margin >= 0])
-    curve = max((one.proposal.curve for one in tried), key=len)
-
-    if passing:
-        best = _best(passing, baseline)
-        outcome: Outcome = "already_met" if best is baseline else "reweighted" if _is_reweighted(best) else "repaired"
-        message = f"Of {len(tried)} models, the best that should pass is {_described(best, baseline, task)}"
-        return Choice(best, outcome, message, best.proposal.curve or curve)
-
     within = [one for one in sound if _has_reached(one) and _outlook(one).is_within]
-    closest = _best(within or _closest(sound), baseline)
-    obstacle, why = _obstacle(closest, tried, task)
-    message = f"None of {len(tried)} models should pass. {why} The closest is {_described(closest, baseline, task)}"
-    return Choice(
-        closest,
-        "not_met" if closest is baseline else "closest",
-        message,
-        closest.proposal.curve or curve,
-        obstacle=obstacle,
-    )
+    harmful = max((one for one in tried if _is_only_harmful(one, baseline, task)), key=_merit, default=None)
+    if harmful and all(_outlook(one).is_plainly_outside for one in sound):
+        # A guarded model may go far to get nowhere.
+        within = [baseline]
+    finalists = passing or within or _closest(sound)
+    best = _best(finalists, baseline)
+
+    def why_not(one: Alternative) -> Fate:
+        if _costs_too_much(one, baseline, task):
+            return "too_costly"
+        if not any(one is other for other in finalists) or best is baseline:
+            return "little_room" if _outlook(one).margin >= 0 else "misses"
+        return "proxy" if one.performance > best.performance else "performs_worse"
+
+    chosen = partial(Choice, best, curve=best.proposal.curve or max((one.proposal.curve for one in tried), key=len))
+    described = _described(best, baseline, task)
+    if passing:
+        outcome: Outcome = "already_met" if best is baseline else "reweighted" if _is_reweighted(best) else "repaired"
+        message = f"Of {count} models, the best that is likely to pass is {described}"
+        if harmful and harmful.performance > best.performance:
+            message += f" {set_aside(harmful, _values(harmful))}"
+        return chosen(outcome, message, why_not=why_not)
+
+    obstacle, why = _obstacle(best, tried, task)
+    if harmful and (_outlook(harmful).margin >= 0 or not _outlook(best).is_within):
+        obstacle, why = "harm", set_aside(harmful, _values(harmful))
+    opening = f"None of the {count} models is likely to pass{' without harm' * (obstacle == 'harm')}."
+    message = f"{opening} {why} The closest is {described}"
+    return chosen("not_met" if best is baseline else "closest", message, obstacle=obstacle, why_not=why_not)
+
+
+def _is_only_harmful(one: Alternative, baseline: Alternative, task: Task) -> bool:
+    """It meets the rules, and nothing else speaks against it."""
+    return bool(one.harm) and _outlook(one).is_within and not (one.collapsed or _costs_too_much(one, baseline, task))
+
+
+def _merit(one: Alternative) -> tuple[bool, float]:
+    return _outlook(one).margin >= 0, one.performance
 
 
 def _should_pass_among(models: Sequence[Alternative], margin: float) -> list[Alternative]:
@@ -76,10 +102,12 @@ def _should_pass_among(models: Sequence[Alternative], margin: float) -> list[Alt
     ]
 
 
-def _costs_more_than_allowed(one: Alternative, baseline: Alternative, task: Task) -> bool:
-    """For a model that was not held to `max_loss` in training."""
+def _costs_too_much(one: Alternative, baseline: Alternative, task: Task) -> bool:
+    """A model that was not held to `max_loss` in training is held to it here."""
+    if one.proposal.aimed is not None:
+        return one.proposal.aimed.is_too_costly
     allowed = task.settings.max_loss
-    return one.proposal.aimed is None and allowed is not None and baseline.performance - one.performance > allowed
+    return allowed is not None and baseline.performance - one.performance > allowed
 
 
 def _is_reweighted(one: Alternative) -> bool:
@@ -103,10 +131,10 @@ def _values(one: Alternative) -> str:
 
 def _described(one: Alternative, baseline: Alternative, task: Task) -> str:
     if one is baseline:
-        return f"the baseline, which is kept, with {_values(one)}."
+        return f"the baseline ({_values(one)}), which is kept."
     values = wording.rule_values(_outlook(one).values, _outlook(baseline).values)
-    performance = f"{task.fitter.objective.performance_title} {one.performance:.3f} against {baseline.performance:.3f}"
-    described = f"the {'reweighted' if _is_reweighted(one) else 'repaired'} one, with {values}, and {performance}."
+    performance = f"{task.fitter.objective.performance_title} from {baseline.performance:.3f} to {one.performance:.3f}"
+    described = f"a {'reweighted' if _is_reweighted(one) else 'repaired'} one ({values}, {performance})."
     auc = one.proposal.guessing_auc
     return described if auc is None else f"{described} {wording.proxy_statement(auc)}"
 
@@ -138,7 +166,7 @@ def _obstacle_in_the_model(
         )
 
     stopped_by = {one.proposal.aimed.stopped_by for one in tried if one.proposal.aimed}
-    no_signal = "No signal is left: without the attribute, the rules are met only by deciding nearly at random."
+    no_signal = "Without the attribute, the rules are met only by deciding nearly at random."
     if any(one.collapsed for one in would_pass):
         return "no_signal", no_signal
     if max_loss is not None and "max_loss" in stopped_by:

@@ -8,16 +8,27 @@ import numpy as np
 from evenhand.fairness.outlook import Compared
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.passing.forecast import SELECTED, TOTAL, Forecast, RuleSums
+from evenhand.tabular.passing.harm import Limits
 from evenhand.tabular.passing.requirements import skill
 from evenhand.tabular.rows import Rows
+
+# So that no gain in a rule pays for the breach of a limit.
+BREACH_WEIGHT = 10.0
 
 
 class Shortfall:
     """One row for each candidate: its performance, its largest shortfall from a pass with `margin`, and its skill."""
 
     def __init__(
-        self, objective: Objective, rows: Rows, compared: Sequence[Compared], favoured: int, margin: float
+        self,
+        objective: Objective,
+        rows: Rows,
+        compared: Sequence[Compared],
+        favoured: int,
+        margin: float,
+        limits: Limits | None = None,
     ) -> None:
+        self._limits = limits
         self._objective = objective
         self._forecast = Forecast(compared, rows, favoured)
         self._margin = margin
@@ -30,4 +41,7 @@ class Shortfall:
     def of_sums(self, sums: np.ndarray) -> np.ndarray:
         selected, totals = (sums[..., column].sum(axis=1) for column in (SELECTED, TOTAL))
         shortfall = self._forecast.shortfalls(sums, self._margin).max(axis=1, initial=-1.0)
+        if self._limits is not None:
+            breach = self._limits.breaches(sums).max(axis=1, initial=0.0)
+            shortfall = np.where(breach > 0, shortfall.clip(min=0) + BREACH_WEIGHT * breach, shortfall)
         return np.column_stack([self._objective.performance(selected, totals), shortfall, skill(selected, totals)])

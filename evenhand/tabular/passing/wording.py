@@ -12,8 +12,8 @@ GIVEN_AWAY = 0.99
 
 def rule_values(values: Mapping[str, float], before: Mapping[str, float] | None = None) -> str:
     def described(rule: str) -> str:
-        against = f" against {before[rule]:.3f} before" if before and rule in before else ""
-        return f"{values[rule]:.3f} for the {parse_rule(rule).title}{against}"
+        start = f"from {before[rule]:.3f} to " if before and rule in before else ""
+        return f"{parse_rule(rule).title} {start}{values[rule]:.3f}"
 
     return ", ".join(map(described, values)) or "no groups to compare"
 
@@ -27,16 +27,14 @@ def too_few_rows_sentence(found: TooFewRows, audit_rows: int) -> str:
         )
     how_often = "hardly ever pass" if found.chance < 0.02 else f"pass only about {found.chance:.0%} of the time"
     return (
-        f"There are too few rows: with {audit_rows:,} held out, even groups that were treated alike would {how_often}. "
+        f"With only {audit_rows:,} held-out rows, even groups that were treated alike would {how_often}. "
         f"A likely pass takes about {found.rows_needed:,}. The least evidence is for {weakest}."
     )
 
 
 def unproven_sentence(rows_needed: int | None, audit_rows: int) -> str:
-    enough = "" if rows_needed is None else f" If the figures held, about {rows_needed:,} would."
-    return (
-        f"There are too few rows: the rules seem within reach, but {audit_rows:,} held-out rows won't show it.{enough}"
-    )
+    enough = "" if rows_needed is None else f" It would take about {rows_needed:,}."
+    return f"The rules seem within reach, but {audit_rows:,} held-out rows are too few to show it.{enough}"
 
 
 def stopped_sentence(max_loss: float) -> str:
@@ -46,14 +44,14 @@ def stopped_sentence(max_loss: float) -> str:
 def out_of_reach_sentence(unsteered_rules: Sequence[str]) -> str:
     if unsteered_rules:
         rules = ", ".join(sorted(set(unsteered_rules)))
-        return f"There is no signal to steer by for {rules}, whose metric is a plug-in or is not about the model."
-    return "No signal is left: no way was found to bring every rule within its bound. Rules can conflict."
+        return f"The search can't steer by {rules}, whose metric is a plug-in or is not about the model."
+    return "No way was found to meet every rule; they may conflict."
 
 
 def lost_skill_sentence(kept: float, *, uses_attribute: bool) -> str:
     cause = "" if uses_attribute else " The features tell the groups apart by little but the score itself."
     return (
-        f"No signal is left: the repaired model keeps only {max(kept, 0):.0%} of the skill that it had (true less "
+        f"The repaired model keeps only {max(kept, 0):.0%} of the skill that it had (true less "
         f"false positive rate), and decides largely at random.{cause}"
     )
 
@@ -65,8 +63,8 @@ def proxy_statement(guessing_auc: float) -> str:
             "the attribute that is no different from using it."
         )
     return (
-        f"The correction infers each person's group from the features (AUC {guessing_auc:.2f}) and shifts the score by "
-        "that guess. It is therefore a proxy for the attribute, and may be treated in law like using the attribute."
+        f"The correction guesses each person's group from the features (AUC {guessing_auc:.2f}). That makes it a proxy "
+        "for the attribute, and the law may treat it like using the attribute."
     )
 
 

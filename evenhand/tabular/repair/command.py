@@ -26,6 +26,7 @@ from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
 from evenhand.fairness.tables import Origin, as_report
 from evenhand.fairness.verdict import always, conclude
 from evenhand.messages import features as said
+from evenhand.messages import fixes
 from evenhand.messages.columns import unused_weights
 from evenhand.messages.doubts import no_success, weights_not_stated
 from evenhand.tabular.claims import REPAIR_FOLDER
@@ -34,6 +35,7 @@ from evenhand.tabular.effects import Effects, measure_effects
 from evenhand.tabular.flips import Described, measure_flips
 from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
 from evenhand.tabular.outputs import REPORT_FILE
+from evenhand.tabular.passing.harm import Guard
 from evenhand.tabular.passing.requirements import LEAST_SKILL, skill_kept
 from evenhand.tabular.passing.wording import lost_skill_sentence
 from evenhand.tabular.repair.fitting import Fitted, fit_repair
@@ -41,7 +43,7 @@ from evenhand.tabular.repair.learning import Cases, finest_slices
 from evenhand.tabular.repair.reading import Scored, read_scored
 from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
 from evenhand.tabular.repair.unlabelled import as_judged
-from evenhand.tabular.results import Flips, RepairRecord, RepairReport
+from evenhand.tabular.results import Flips, Obstacle, RepairRecord, RepairReport
 from evenhand.tabular.settings import RepairSettings
 
 
@@ -192,13 +194,17 @@ def _report(
     warning = fitted.warning
     if kept < LEAST_SKILL:
         warning = lost_skill_sentence(kept, uses_attribute=settings.use_attribute)
+    obstacle: Obstacle | None = "no_signal" if warning else fitted.obstacle
+    harm = Guard(before, judging).harm(after)
+    if harm and not (warning or settings.allow_harm):
+        obstacle, warning = "harm", fixes.harm_in_held_out_rows(harm, fixes.allowing_harm())
     if warning:
         doubts.append(always(no_success(warning)))
     audit = conclude(audit, doubts)
 
     record = RepairRecord(
         outcome="closest" if warning else fitted.outcome,
-        obstacle="no_signal" if warning else fitted.obstacle,
+        obstacle=obstacle,
         message=fitted.message,
         warning=warning,
         uses_attribute=settings.use_attribute,
@@ -213,6 +219,8 @@ def _report(
         if scored.classes
         else {"before": _effects(before, scored, fitted), "after": _effects(after, scored, fitted)},
         flips=_flips(scored, before, after, is_held_out),
+        harm=harm,
+        alternatives=fitted.alternatives,
     )
     table = scored.table
     report = as_report(audit, [table], scored.columns, scored.groups, Origin(file_hashes(table)))

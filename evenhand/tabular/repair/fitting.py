@@ -1,22 +1,28 @@
 """From scores and labels to a finished repair, and what is to be expected of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from evenhand.core.errors import InputError
-from evenhand.fairness.outlook import Outlook, outlook, rows_to_pass, too_few_rows
+from evenhand.core.results import DIGITS
+from evenhand.fairness.outlook import Compared, Outlook, outlook, rows_to_pass, too_few_rows
 from evenhand.fairness.settings import AuditSettings
+from evenhand.messages import fixes
+from evenhand.messages.notice import Notice
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.passing import wording
 from evenhand.tabular.passing.forecast import STEERABLE
+from evenhand.tabular.passing.harm import is_held_back
 from evenhand.tabular.passing.requirements import LEAST_SKILL, REACHED, skill_kept
 from evenhand.tabular.repair.correction import Correction
 from evenhand.tabular.repair.groups import guessing_auc
 from evenhand.tabular.repair.learning import Cases, Learner
 from evenhand.tabular.repair.scores import Calibration, Repair, fit_calibration, refuse_useless_scores
 from evenhand.tabular.rescaling import fit_rescaling
-from evenhand.tabular.results import Obstacle, RepairOutcome
+from evenhand.tabular.results import Fate, Obstacle, RepairOutcome, RepairTried
 from evenhand.tabular.settings import RepairSettings
 
 FEWEST_ROWS = 30
@@ -31,6 +37,7 @@ class Fitted:
         objective: With it on the repaired scale.
         slices: Each of those rows' slice, by the correction's numbers.
         warning: What must be said wherever the repair is used, if it left little of the model's skill.
+        alternatives: The model as it is, and each correction that was tried.
     """
 
     repair: Repair
@@ -43,6 +50,7 @@ class Fitted:
     message: str
     guessing_auc: float | None
     warning: str | None
+    alternatives: list[RepairTried]
 
     @property
     def statement(self) -> str | None:
@@ -54,6 +62,19 @@ class Fitted:
     @property
     def shares(self) -> np.ndarray:
         return np.bincount(self.slices) / len(self.slices)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """On the rows that it learned from. `harm` is None also where that is allowed."""
+
+    method: str
+    repair: Repair
+    compared: list[Compared]
+    outlook: Outlook
+    performance: float
+    skill_kept: float
+    harm: Notice | None
 
 
 def fit_repair(
@@ -73,41 +94,94 @@ def fit_repair(
     if calibration is not None and costs_set_threshold:
         own = replace(own, threshold=calibration.score_at(own.threshold))
     cases, objective = _calibrated(scored, own, calibration)
-    learner = Learner(cases, objective, audit, audit_rows, settings.seed)
+    learner = Learner(cases, objective, audit, audit_rows, settings.seed, allow_harm=settings.allow_harm)
     if not learner.compared:
         raise InputError("there are not two groups that count, so there is nothing to repair.")
 
     steerable = [one for one in learner.compared if one.metric in STEERABLE]
     needs_correction = bool(steerable) and not _has_room(outlook(steerable, settings.margin))
-    correction = learner.learn(settings.margin, settings.max_loss) if needs_correction else learner.no_correction()
-    corrected = learner.corrected(correction)
-    repair = _with_rescaling(calibration, correction, learner, objective)
-    compared = learner.compare(corrected if repair.rescaling is None else repair.rescaling.apply(corrected))
-    before, found = outlook(learner.compared), outlook(compared, settings.margin)
+    tried = list(_candidates(learner, calibration, objective, settings, needs_correction=needs_correction))
+    chosen = _choose(tried)
 
-    kept = skill_kept(learner.before, cases.decided(corrected, objective))
+    kept, found = chosen.skill_kept, chosen.outlook
     warning = wording.lost_skill_sentence(kept, uses_attribute=cases.features is None) if kept < LEAST_SKILL else None
+    harmful = next((one for one in tried if one.harm), None)
     obstacle: Obstacle | None = None
     why = ""
     if warning:
         obstacle, why = "no_signal", warning
+    elif harmful and found.margin < 0 and (harmful.outlook.margin >= 0 or chosen is tried[0]):
+        obstacle = "harm"
     elif (found.margin < 0 or needs_correction) and (too_few := too_few_rows(learner.compared, audit_rows)):
         # A correction can make small slices look equal on the very rows that it was fitted to.
         obstacle, why = "too_few_rows", wording.too_few_rows_sentence(too_few, audit_rows)
     elif found.margin < 0:
-        obstacle, why = _why_no_pass(learner, found, rows_to_pass(compared, audit_rows), audit_rows, settings)
+        rows_needed = rows_to_pass(chosen.compared, audit_rows)
+        obstacle, why = _why_no_pass(learner, found, rows_needed, audit_rows, settings)
     outcome: RepairOutcome = "closest" if obstacle else "repaired" if needs_correction else "already_met"
+    message = [_result(outcome, tried[0], chosen), why]
+    if harmful:
+        model = f"A repair with {wording.rule_values(harmful.outlook.values)}"
+        message.append(fixes.harmful_alternative(model, str(harmful.harm), fixes.allowing_harm()))
+    elif needs_correction and is_held_back(learner.compared, settings.margin):
+        message.append(fixes.stops_short_of_parity(fixes.allowing_harm()))
     return Fitted(
-        repair=repair,
+        repair=chosen.repair,
         own=own,
         objective=objective,
         cases=scored,
         slices=learner.slice,
         outcome=outcome,
         obstacle=obstacle,
-        message=_message(outcome, before, found, why),
+        message=" ".join(filter(None, message)),
         guessing_auc=None if cases.features is None else guessing_auc(learner.membership, learner.slice),
         warning=warning,
+        alternatives=[_record(one, chosen) for one in tried],
+    )
+
+
+def _candidates(
+    learner: Learner,
+    calibration: Calibration | None,
+    objective: Objective,
+    settings: RepairSettings,
+    *,
+    needs_correction: bool,
+) -> Iterator[_Candidate]:
+    """The model as it is, the best correction and, if that does harm, the best that does none."""
+
+    def measured(method: str, correction: Correction) -> _Candidate:
+        corrected, repair = learner.corrected(correction), _with_rescaling(calibration, correction, learner, objective)
+        after, is_corrected = learner.cases.decided(corrected, objective), correction.weights.any()
+        scores = corrected if repair.rescaling is None else repair.rescaling.apply(corrected)
+        compared = learner.compare(scores) if is_corrected else learner.compared
+        harm = learner.guard.harm(after) if is_corrected and not settings.allow_harm else None
+        figures = outlook(compared, settings.margin), learner.performance(after), skill_kept(learner.before, after)
+        return _Candidate(method, repair, compared, *figures, harm)
+
+    yield measured("as it is", learner.no_correction())
+    if needs_correction:
+        yield (best := measured("repair", learner.learn(settings.margin, settings.max_loss)))
+        if best.harm and not learner.cases.classes:
+            yield measured("repair, guarded", learner.learn(settings.margin, settings.max_loss, is_guarded=True))
+
+
+def _choose(tried: list[_Candidate]) -> _Candidate:
+    """A guarded correction may go far to get nowhere. The model is then better left as it is."""
+    last = tried[-1]
+    is_of_use = len(tried) < 3 or (last.skill_kept >= LEAST_SKILL and not last.outlook.is_plainly_outside)
+    return last if is_of_use and not last.harm else tried[0]
+
+
+def _record(one: _Candidate, chosen: _Candidate) -> RepairTried:
+    would_pass = one.outlook.margin >= 0
+    fate: Fate = "collapsed" if one.skill_kept < LEAST_SKILL else "little_room" if would_pass else "misses"
+    return RepairTried(
+        method=one.method,
+        rules={rule: round(value, DIGITS) for rule, value in one.outlook.values.items()},
+        accuracy=round(one.performance, DIGITS),
+        would_pass=would_pass,
+        fate="chosen" if one is chosen else cast(Fate, one.harm.kind) if one.harm else fate,
     )
 
 
@@ -174,10 +248,11 @@ def _why_no_pass(
     return "no_signal", wording.out_of_reach_sentence(unsteered)
 
 
-def _message(outcome: RepairOutcome, before: Outlook, after: Outlook, why: str) -> str:
+def _result(outcome: RepairOutcome, unchanged: _Candidate, chosen: _Candidate) -> str:
+    before = unchanged.outlook.values
     if outcome == "already_met":
-        return f"The model should pass as it is, with {wording.rule_values(before.values)}, so it is not corrected."
-    values = wording.rule_values(after.values, before.values)
-    if outcome == "repaired":
-        return f"The repair should pass, with {values}."
-    return f"The repair is the closest found, with {values}. {why}"
+        return f"The model is likely to pass as it is ({wording.rule_values(before)}), so it is not corrected."
+    if chosen is unchanged:
+        return f"No repair is likely to pass, so the model is left as it is ({wording.rule_values(before)})."
+    values = wording.rule_values(chosen.outlook.values, before)
+    return f"The repair is {'likely' if outcome == 'repaired' else 'not likely'} to pass ({values})."

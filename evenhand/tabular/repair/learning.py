@@ -15,7 +15,8 @@ from evenhand.fairness.outlook import Compared
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.objectives import Objective
-from evenhand.tabular.passing.requirements import labelled_weights
+from evenhand.tabular.passing.harm import Guard, short_of_parity
+from evenhand.tabular.passing.requirements import by_label, labelled_weights
 from evenhand.tabular.repair.correction import Correction, logits_of, terms
 from evenhand.tabular.repair.groups import Guessed, fit_guesser
 from evenhand.tabular.repair.scoring import Scoring, SeveralClasses, TwoClasses, expected_labels, steadied_labels
@@ -87,17 +88,28 @@ class Cases:
 class Learner:
     """What corrections for several margins share. `compared` is for the model as it is."""
 
-    def __init__(self, cases: Cases, objective: Objective, settings: AuditSettings, audit_rows: int, seed: int) -> None:
+    def __init__(
+        self,
+        cases: Cases,
+        objective: Objective,
+        settings: AuditSettings,
+        audit_rows: int,
+        seed: int,
+        *,
+        allow_harm: bool,
+    ) -> None:
         self.cases = cases
         self.slice, self.slice_names = _corrected_slices(cases)
         self.logits = logits_of(cases.chances)
         self.before = cases.decided(cases.chances, objective)
-        self.compared: list[Compared] = comparisons_as_judged(self.before, settings, audit_rows)
+        compared = comparisons_as_judged(self.before, settings, audit_rows)
+        self.compared: list[Compared] = compared if allow_harm else short_of_parity(compared)
         self._by_label = any("label" in METRICS[one.metric].needs for one in self.compared)
         self._objective = objective
         self._settings = settings
         self._audit_rows = audit_rows
         self._seed = seed
+        self._solvers: dict[bool, Solver] = {}
 
     @property
     def why_too_large(self) -> str | None:
@@ -119,12 +131,19 @@ class Learner:
     def membership(self) -> np.ndarray:
         return np.eye(len(self.slice_names))[self.slice] if self.guessed is None else self.guessed.membership
 
-    def learn(self, margin: float, max_loss: float | None = None) -> Correction:
+    @cached_property
+    def guard(self) -> Guard:
+        return Guard(self.before, self._settings)
+
+    def learn(self, margin: float, max_loss: float | None = None, *, is_guarded: bool = False) -> Correction:
+        """A guarded one, for two classes, keeps to the guard's limits."""
         if reason := self.why_too_large:
             raise InputError(f"{reason}. Use fewer attributes, or join values with `merge` or `bins`.")
         # The matrices are too small for threads to pay.
         with threadpool_limits(1):
-            return self._correction(self._solver.solve(margin, max_loss))
+            if is_guarded not in self._solvers:
+                self._solvers[is_guarded] = self._solver(is_guarded=is_guarded)
+            return self._correction(self._solvers[is_guarded].solve(margin, max_loss))
 
     def no_correction(self) -> Correction:
         count = terms(self.logits[:1], self.membership[:1], by_label=self._by_label).size
@@ -137,14 +156,21 @@ class Learner:
         after = self.cases.decided(chances, self._objective)
         return comparisons_as_judged(after, self._settings, self._audit_rows)
 
+    def performance(self, decided: Predictions) -> float:
+        """Accuracy on the labelled rows, at the errors' costs."""
+        label, weight = self.cases.label, self.cases.label_weights
+        if decided.correct is not None:
+            return float(np.average(decided.correct, weights=weight))
+        assert decided.decision is not None
+        return float(self._objective.performance(by_label(decided.decision * weight, label), by_label(weight, label)))
+
     def corrected(self, correction: Correction) -> np.ndarray:
         """The probabilities that it gives these rows, as if they were new to it."""
         return (
             correction.with_membership(self.logits, self.membership) if correction.weights.any() else self.cases.chances
         )
 
-    @cached_property
-    def _solver(self) -> Solver:
+    def _solver(self, *, is_guarded: bool) -> Solver:
         cases = self.cases
         found = terms(self.logits, self.membership, by_label=self._by_label)
         rows = self._rows(*finest_slices(cases.people))
@@ -156,7 +182,10 @@ class Learner:
             positive = (
                 steadied_labels(self.logits, self.membership, rows, cases.label_weights) if self._by_label else None
             )
-            scoring = TwoClasses(self._objective, rows, self.compared, self._settings.favoured, expected, positive)
+            limits = self.guard.limits(rows) if is_guarded else None
+            scoring = TwoClasses(
+                self._objective, rows, self.compared, self._settings.favoured, expected, positive, limits
+            )
         cell = np.column_stack([self.slice, cases.label * self._by_label])
         return Solver(scoring, self.logits, found, cell, self._seed)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 from scipy import special
 
 from evenhand.core.progress import show_notes
@@ -10,7 +9,7 @@ from evenhand.fairness.outlook import outlook
 from evenhand.messages import training as notices
 from evenhand.tabular.adjusted import Adjusted
 from evenhand.tabular.mitigation import Alternative, Mitigator, Proposal, Task
-from evenhand.tabular.passing.requirements import LADDER, REACHED, Aimed, by_label
+from evenhand.tabular.passing.requirements import LADDER, REACHED, Aimed
 from evenhand.tabular.repair.groups import guessing_auc
 from evenhand.tabular.repair.learning import Cases, Learner
 
@@ -50,27 +49,26 @@ class _Repairs:
         logits = fitter.unweighted_logits
         cases = Cases(requirements.train, fitter.rows.label.astype(int), special.expit(logits), fitter.rows.features)
         self.learner = Learner(
-            cases.sample(fitter.seed), fitter.objective, requirements.settings, requirements.audit_rows, fitter.seed
+            cases.sample(fitter.seed),
+            fitter.objective,
+            requirements.settings,
+            requirements.audit_rows,
+            fitter.seed,
+            allow_harm=task.allow_harm,
         )
 
     def learn(self, margin: float, max_loss: float | None) -> Proposal:
         learner, rule = self.learner, self._baseline.rule
-        correction = learner.learn(margin, max_loss)
+        correction = learner.learn(margin, max_loss, is_guarded=self._task.is_guarded)
         corrected = learner.corrected(correction)
         after = learner.cases.decided(corrected, self._task.fitter.objective)
         is_reached = outlook(learner.compare(corrected), margin).shortfall <= REACHED + HARD_DECISIONS
 
         if max_loss is None:
             allowed = self._task.settings.max_loss
-            loss = self._performance(learner.before.decision) - self._performance(after.decision)
+            loss = learner.performance(learner.before) - learner.performance(after)
             aimed = Aimed(margin, is_reached, is_too_costly=allowed is not None and loss > allowed)
         else:
             aimed = Aimed(margin, is_reached, None if is_reached else "max_loss")
         model = Adjusted(self._baseline.model, correction=correction, threshold=rule.threshold)
         return Proposal(model, rule, aimed=aimed, guessing_auc=guessing_auc(learner.membership, learner.slice))
-
-    def _performance(self, decision: np.ndarray | None) -> float:
-        assert decision is not None
-        label, weight = self.learner.cases.label, self.learner.cases.people.weights
-        objective = self._task.fitter.objective
-        return float(objective.performance(by_label(decision * weight, label), by_label(weight, label)))

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from evenhand.fairness.outlook import Compared
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.passing.forecast import SOFTNESS, Forecast, RuleSums
+from evenhand.tabular.passing.harm import Limits
 from evenhand.tabular.rescaling import NEAR_ENOUGH
 from evenhand.tabular.rows import Rows
 
@@ -59,7 +60,9 @@ class TwoClasses:
         favoured: int,
         expected: np.ndarray,
         positive: np.ndarray | None,
+        limits: Limits | None = None,
     ) -> None:
+        self._limits = limits
         self._objective = objective
         self._forecast = Forecast(compared, rows, favoured)
         self._sums = RuleSums(objective, rows, with_scores=self._forecast.needs_scores, positive=positive)
@@ -71,8 +74,9 @@ class TwoClasses:
         scales = self._sums.scales(logits)
         decisions = self._sums.decisions(logits, scales) if is_soft else self._objective.chances(logits, self._weight)
         performance = self._objective.performance(decisions @ self._expected, self._expected.sum(axis=0))
-        shortfalls = self._forecast.shortfalls(self._sums.of_decisions(decisions, logits, scales), margin)
-        return Scored(performance, shortfalls, np.zeros((len(logits), 0)))
+        sums = self._sums.of_decisions(decisions, logits, scales)
+        breaches = np.zeros((len(logits), 0)) if self._limits is None else self._limits.breaches(sums)
+        return Scored(performance, self._forecast.shortfalls(sums, margin), breaches)
 
 
 class SeveralClasses:

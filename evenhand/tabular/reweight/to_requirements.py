@@ -105,7 +105,12 @@ class _Runs:
         task = self._task
         assert task.requirements is not None
         return Shortfall(
-            task.fitter.objective, task.fitter.rows, task.compared, task.requirements.settings.favoured, margin
+            task.fitter.objective,
+            task.fitter.rows,
+            task.compared,
+            task.requirements.settings.favoured,
+            margin,
+            task.limits,
         )
 
     def learn(self, margin: float, weight: float, refits: int) -> Proposal:
