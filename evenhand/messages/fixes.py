@@ -36,4 +36,4 @@ def allowing_harm() -> str:
     return option("allow_harm", True)
 
 
-ALLOWING_HARM_IN_A_SEARCH = "the search's `allow_harm`"
+ALLOWING_HARM_IN_A_SEARCH = "`allow_harm` (in a file, under `reweigh`)"

@@ -10,10 +10,11 @@ from evenhand.messages.figures import number
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.making import brief_of
-from evenhand.report.change_sentences import change_sentences
+from evenhand.report.change_sentences import wider_gaps
+from evenhand.report.documents.alternatives import Alternatives, of_audit
 from evenhand.report.favourable import as_shown
 from evenhand.report.sentences import setting_sentences
-from evenhand.report.side_effects import flip_table, flips_of, loser_sentences
+from evenhand.report.side_effects import allowed_harm, flip_table, flips_of, loser_sentences
 
 if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects
@@ -65,7 +66,7 @@ def show_flips(screen: Console, audit: Audit, flips: "Flips | None") -> None:
         note, headings, rows = flip_table(audit, flips)
         terminal.say(screen, [note])
         terminal.show_table(screen, [heading.lower() for heading in headings], rows)
-        terminal.say(screen, loser_sentences(audit, flips, most=1))
+        terminal.say(screen, () if flips["others_lost"] else loser_sentences(audit, flips))
 
 
 def repair_sentences(report: "RepairReport") -> Iterator[str]:
@@ -73,14 +74,22 @@ def repair_sentences(report: "RepairReport") -> Iterator[str]:
     yield f"On the {repair['fitted_rows']:,} rows that it learned from: {repair['message']}"
     if repair["statement"]:
         yield repair["statement"]
+    yield from allowed_harm(repair)
     rows, kept = repair["held_out_rows"], min(max(repair["skill_kept"], 0), 1)
-    yield f"On the {rows:,} held-out rows, the model keeps {kept:.0%} of its skill (true less false positive rate)."
+    if repair["obstacle"] == "harm" and repair["warning"] and not report["doubts"]:
+        yield repair["warning"]
+    if repair["statement"]:
+        yield f"On the {rows:,} held-out rows, the model keeps {kept:.0%} of its skill (true less false positive rate)."
+
+
+def repair_alternatives(report: "RepairReport") -> Alternatives | None:
+    return of_audit(report) if "alternatives" in report["repair"] else None
 
 
 def show_repair(screen: Console, report: "RepairReport", caller: Caller) -> None:
     shown = as_shown(report)
-    terminal.say(screen, [*repair_sentences(report), *setting_sentences(shown), *change_sentences(shown), ""])
-    if effects := report["repair"]["effects"]:
+    terminal.say(screen, [*repair_sentences(report), *setting_sentences(shown), *wider_gaps(shown), ""])
+    if (effects := report["repair"]["effects"]) and effects["before"] != effects["after"]:
         show_effects(screen, "held-out rows", effects)
         screen.print()
     if flips := flips_of(report):

@@ -7,10 +7,18 @@ from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
 from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
-from evenhand.report.wording import group, sentence_case, series
+from evenhand.report.wording import group, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.tabular.results import Flipped, FlippedGroup, Flips, LosingGroup, RepairReport, SearchRecord
+    from evenhand.tabular.results import (
+        Flipped,
+        FlippedGroup,
+        Flips,
+        LosingGroup,
+        RepairRecord,
+        RepairReport,
+        SearchRecord,
+    )
 
 # Of each kind of row in a short table.
 FEW_SLICES, FEW_FEATURES, FEW_LOSERS = 4, 2, 2
@@ -27,6 +35,12 @@ def flips_of(audit: Audit, search: "SearchRecord | None" = None) -> "Flips | Non
     record = search or cast("RepairReport", audit).get("repair")
     flips = record.get("flips") if record else None
     return flips if flips and flips["gained"] + flips["lost"] else None
+
+
+def allowed_harm(record: "RepairRecord | SearchRecord") -> list[str]:
+    """The sentence for a harm that the user allowed, if it was done. Any other is a doubt on the verdict."""
+    harm = record.get("harm")
+    return [f"As was allowed, the fix {harm}."] if harm and record["settings"].get("allow_harm") else []
 
 
 def who_else_lost(audit: Audit, flips: "Flips | None") -> str:
@@ -65,12 +79,12 @@ def _shares(one: "Flipped") -> str:
     return f"from {_percent(one['before'])} to {_percent(one['after'])}"
 
 
-def loser_sentences(audit: Audit, flips: "Flips", most: int | None = None) -> Iterator[str]:
+def loser_sentences(audit: Audit, flips: "Flips") -> Iterator[str]:
     """Each group that lost, beside the rest."""
     losers, searched = flips["others_lost"], counted(len(flips["searched"]), "other column")
     if flips["searched"] and not losers:
         yield f"A search of {searched} found no further group that surely lost."
-    for one in losers[:most]:
+    for one in losers:
         rest, ratio = one["rest"], ""
         if one["is_protected"] and rest["before"] and rest["after"]:
             before, after = one["before"] / rest["before"], one["after"] / rest["after"]
@@ -79,8 +93,6 @@ def loser_sentences(audit: Audit, flips: "Flips", most: int | None = None) -> It
             f"Where {in_words(one['conditions'])} ({counted(one['rows'], 'row')}), the share "
             f"{Terms.of(audit).favourable} went {_shares(one)}, and for the rest {_shares(rest)}.{ratio}"
         )
-    if further := [name for one in losers[len(losers[:most]) :] for name in one["conditions"]]:
-        yield f"Groups also lost by {series(further)}."
 
 
 def flip_table(audit: Audit, flips: "Flips | None", *, is_short: bool = True) -> FlipTable:

@@ -185,6 +185,8 @@ class Validation:
         if proposal.aimed is not None and alternative.method != BASELINE:
             tried["margin"] = proposal.aimed.margin
             tried["too_costly"] = proposal.aimed.is_too_costly
+        if alternative.is_guarded:
+            tried["guarded"] = True
         if proposal.guessing_auc is not None:
             tried["infers_groups"] = True
         return tried

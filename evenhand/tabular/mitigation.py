@@ -112,6 +112,7 @@ class Alternative:
     compared: Sequence[Compared] = ()
     outlook: Outlook | None = None
     harm: Notice | None = None
+    is_guarded: bool = False
 
 
 def distinct(tried: Sequence[Alternative], chosen: Alternative | None = None) -> list[Alternative]:

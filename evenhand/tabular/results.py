@@ -67,6 +67,7 @@ class Tried(Headline):
     would_pass: NotRequired[bool]
     margin: NotRequired[float]
     too_costly: NotRequired[bool]
+    guarded: NotRequired[bool]
     fate: NotRequired[Fate]
 
 
@@ -181,6 +182,7 @@ class RepairRecord(TypedDict):
     flips: NotRequired[Flips | None]
     harm: NotRequired[str | None]
     alternatives: NotRequired[list[RepairTried]]
+    performance: NotRequired[str]
 
 
 class RepairReport(Report):

@@ -98,7 +98,7 @@ def _try_to_pass(
     tried = []
     for mitigator in mitigators:
         for proposal in mitigator.propose(task, baseline):
-            tried.append(validation.measure(mitigator.method, proposal, baseline))
+            tried.append(replace(validation.measure(mitigator.method, proposal, baseline), is_guarded=task.is_guarded))
             is_affordable = not (proposal.aimed and proposal.aimed.is_too_costly)
             if tried[-1].harm or (is_affordable and (is_out_of_reach or should_pass(tried[-1], margin))):
                 break

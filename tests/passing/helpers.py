@@ -49,10 +49,10 @@ def without_a_proxy(rows, seed=0):
     return pd.DataFrame({"sex": np.where(is_woman, "F", "M"), "merit": merit, "approved": label, "y_score": chance})
 
 
-def with_career_gaps(rows, seed=0):
+def with_career_gaps(rows, seed=0, disabled=0.15):
     """Men's `gap` is lower, and so is disabled people's, so a correction takes them for men. The score favours it."""
     rng = np.random.default_rng(seed)
-    is_woman, is_disabled = rng.random(rows) < 0.5, rng.random(rows) < 0.15
+    is_woman, is_disabled = rng.random(rows) < 0.5, rng.random(rows) < disabled
     merit, gap = rng.normal(size=rows), rng.normal(1.6 * is_woman - 0.8 - 2.5 * is_disabled)
     label = rng.random(rows) < special.expit(1.5 * merit + 1 - 2 * is_woman)
     return pd.DataFrame(

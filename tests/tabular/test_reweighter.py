@@ -154,7 +154,7 @@ def test_a_tolerance_picks_the_most_accurate_model_that_meets_it(loans):
 
 def test_it_says_so_and_keeps_the_baseline_when_no_model_meets_the_tolerance(loans):
     _, X, y, sensitive = loans
-    with pytest.warns(UserWarning, match=r"None of \d+ models meets"):
+    with pytest.warns(UserWarning, match=r"None of the \d+ models meets"):
         model = FairReweighter(LogisticRegression(), tolerance=0.001, episodes=3).fit(
             X, y, sensitive_features=sensitive
         )

@@ -6,30 +6,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
+from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
-from evenhand.fairness.rules import parse_rule
 from evenhand.messages.figures import number
 from evenhand.report.brief.callers import Configured, Remedy
 from evenhand.report.brief.content import NOT_TRIED, Brief, Choice
 from evenhand.report.brief.making import IS_A_PROXY
-from evenhand.report.documents.alternatives import MOST_ALTERNATIVES, Alternatives
-from evenhand.report.verdict_sentences import title_of_rule
+from evenhand.report.documents.alternatives import FATES, MOST_ALTERNATIVES, Alternatives, on_harm, rule_headings
+from evenhand.report.side_effects import allowed_harm
 from evenhand.report.wording import TITLES, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.tabular.results import SearchRecord, Tried
+    from evenhand.tabular.results import Fate, SearchRecord, Tried
 
-TAGS = {
-    "chosen": "chosen",
-    "collapsed": "collapsed",
-    "too_costly": "too costly",
+_TAGS = {
     "infers_groups": "infers the groups",
     "randomised": "decides at random",
     "uses_attribute": "uses the attribute",
 }
+# All that earlier releases stored of a model's fate.
+_MARKS: "tuple[Fate, ...]" = ("chosen", "collapsed", "too_costly")
 MOST_LOSS = 0.2
 _AIMS = {"fairness_weight": "weight", "target": "aimed at", "margin": "margin"}
-_WOULD_PASS = {True: "yes", False: "no", None: "–"}
 
 
 def delivered_model(search: "SearchRecord") -> str:
@@ -72,9 +70,12 @@ def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator
         yield "Give up more accuracy.", {"reweigh.max_loss": f"{min(max(2 * max_loss, 0.05), MOST_LOSS):g}"}
     if obstacle is not None and "boost" not in classifier.lower():
         yield "Try another kind of model, or other features.", {"model.class": "boosting", "model.params": "null"}
+    if obstacle == "harm" or (search.get("harm") and not settings.get("allow_harm")):
+        yield "Accept the harm, and say so in the memo.", {"reweigh.allow_harm": "true"}
 
 
 def with_search(brief: Brief, search: "SearchRecord") -> Brief:
+    brief = replace(brief, caveats=(*allowed_harm(search), *brief.caveats))
     if search.get("delivered") == "repaired":
         return replace(brief, caveats=(IS_A_PROXY, *brief.caveats))
     if delivered_model(search) != "baseline, kept" or brief.verdict == "pass":
@@ -85,35 +86,72 @@ def with_search(brief: Brief, search: "SearchRecord") -> Brief:
 
 def model_name(one: "Tried") -> str:
     aims = [f"{word} {value:g}" for key, word in _AIMS.items() if (value := cast(Any, one).get(key)) is not None]
-    return ", ".join(filter(None, [one["method"], *aims, one.get("setting")]))
+    return ", ".join(filter(None, [one["method"], *aims, one.get("setting"), "guarded" * one.get("guarded", False)]))
 
 
-def rule_headings(audit: Audit, rules: list[str]) -> list[str]:
-    """The search may have had other rules than the audit."""
-    bounded = [(title_of_rule(audit, rule), rule) for rule in map(parse_rule, rules)]
-    headings = [f"{sentence_case(title)} ({'≥' if rule.is_ratio else '≤'} {rule.bound:g})" for title, rule in bounded]
-    return [*headings, "Would pass"] if rules else []
+def tags(one: "Tried") -> list[str]:
+    return [text for key, text in _TAGS.items() if cast(Any, one).get(key)]
 
 
-def rule_cells(one: "Tried", rules: list[str]) -> list[str]:
-    values = [number(one.get("rules", {}).get(rule)) for rule in rules]
-    return [*values, _WOULD_PASS[one.get("would_pass")]] if rules else []
+def candidates(search: "SearchRecord") -> "list[Tried]":
+    """Those that the search chose among. The rest only trace the trade-off."""
+    return [one for one in search["alternatives"] if "chosen" in one] or search["alternatives"]
+
+
+def outcome_of(one: "Tried", search: "SearchRecord") -> str:
+    fate = one.get("fate") or next((mark for mark in _MARKS if cast(Any, one).get(mark)), None)
+    if fate == "misses" and search["settings"]["tolerance"] is not None:
+        return "misses the tolerance"
+    return FATES[fate] if fate else "not chosen" if "chosen" in one else "no candidate"
+
+
+def why_chosen(search: "SearchRecord") -> str:
+    settings, outcome, tried = search["settings"], search["outcome"], candidates(search)
+    performance = TITLES[search["performance"]]
+    goal = "is likely to pass" if settings["tolerance"] is None else "meets the tolerance"
+    aim = "pass" if settings["tolerance"] is None else "meet the tolerance"
+    if outcome == "already_met":
+        why = f"The baseline {goal}, so it is kept."
+    elif outcome in ("closest", "not_met") and settings["objective"] == "requirements":
+        harmless = " without harm" * (search.get("obstacle") == "harm")
+        why = (
+            f"None {goal}{harmless}, so {'the closest is chosen' if outcome == 'closest' else 'the baseline is kept'}."
+        )
+    elif outcome not in ("reweighted", "repaired"):
+        why = "None narrows the gap enough at an acceptable cost, so the baseline is kept."
+    elif settings["objective"] != "requirements" and settings["tolerance"] is None:
+        why = f"The chosen one has the best trade of {performance} for the gap."
+    else:
+        why = f"The chosen one has the best {performance} of those that are acceptable and have room to {aim}."
+        if any(one.get("fate") == "proxy" for one in tried):
+            why += " A repair did slightly better, but it guesses the groups, and so must win by half a point."
+    return why + on_harm((one.get("fate") for one in tried), "reweigh.allow_harm")
 
 
 def search_alternatives(audit: Audit, search: "SearchRecord") -> Alternatives:
-    """The baseline, the chosen model, and the best of each method."""
-    tried = search["alternatives"]
-    by_merit = sorted(tried, key=lambda one: (not one.get("would_pass"), one["gap"] or 0, -(one["accuracy"] or 0)))
-    best = {one["method"]: one for one in reversed(by_merit)}
-    wanted = [tried[0], *(one for one in tried if one.get("chosen")), *best.values(), *by_merit]
-    shown = list({id(one): one for one in wanted}.values())[:MOST_ALTERNATIVES]
+    """The baseline, the chosen model, and then those with the best claim to have won."""
+    tried, performance = candidates(search), search["performance"]
     rules = list(tried[0].get("rules", {}))[:2]
+    aims_at_rules = search["settings"]["objective"] == "requirements"
 
-    rows = []
-    for one in shown:
-        tags = [text for key, text in TAGS.items() if cast(Any, one).get(key)]
-        name = model_name(one) + (f" ({', '.join(tags)})" if tags else "")
-        rows.append([name, *(rule_cells(one, rules) or [number(one["gap"])]), number(one["accuracy"])])
-    headings = rule_headings(audit, rules) or [f"Gap in {TITLES[search['settings']['objective']]}"]
-    note = f"{len(shown)} of the {len(tried)} models that were compared, on the validation rows."
-    return Alternatives(note, ["Model", *headings, "Accuracy"], rows)
+    def performance_of(one: "Tried") -> float | None:
+        return cast(float | None, cast(Any, one).get(performance))
+
+    by_claim = sorted(tried, key=lambda one: (not one.get("would_pass"), -(performance_of(one) or 0)))
+    wanted = [tried[0], *(one for one in tried if one.get("chosen")), *by_claim]
+    shown = list({id(one): one for one in wanted}.values())[:MOST_ALTERNATIVES]
+    rows = [
+        [
+            model_name(one),
+            *(map(number, map(one.get("rules", {}).get, rules)) if aims_at_rules else [number(one["gap"])]),
+            number(performance_of(one)),
+            outcome_of(one, search),
+        ]
+        for one in shown
+    ]
+    aims = rule_headings(audit, rules) if aims_at_rules else [f"Gap in {TITLES[search['settings']['objective']]}"]
+    compared = f"The search compared {counted(len(tried), 'model')} on the validation rows"
+    compared += f"; {len(shown)} are shown." if len(shown) < len(tried) else "."
+    return Alternatives(
+        f"{compared} {why_chosen(search)}", ["Model", *aims, sentence_case(TITLES[performance]), "Outcome"], rows
+    )

@@ -16,6 +16,8 @@ LADDER = (0.0, 0.5, 1.0, 1.5, 2.25, 3.0)
 REACHED = 0.005
 # A model that keeps less than this share of the baseline's skill is never a success.
 LEAST_SKILL = 0.5
+# The share of the baseline's skill that is kept on the training rows. It leaves room for noise above LEAST_SKILL.
+KEPT_SKILL = 0.6
 
 Limit = Literal["max_loss", "skill"]
 

@@ -27,7 +27,7 @@ def too_few_rows_sentence(found: TooFewRows, audit_rows: int) -> str:
         )
     how_often = "hardly ever pass" if found.chance < 0.02 else f"pass only about {found.chance:.0%} of the time"
     return (
-        f"With only {audit_rows:,} held-out rows, even groups that were treated alike would {how_often}. "
+        f"There are too few rows: with {audit_rows:,} held out, even groups that were treated alike would {how_often}. "
         f"A likely pass takes about {found.rows_needed:,}. The least evidence is for {weakest}."
     )
 

@@ -221,6 +221,7 @@ def _report(
         flips=_flips(scored, before, after, is_held_out),
         harm=harm,
         alternatives=fitted.alternatives,
+        performance="accuracy" if scored.classes else fitted.objective.performance_name,
     )
     table = scored.table
     report = as_report(audit, [table], scored.columns, scored.groups, Origin(file_hashes(table)))

@@ -16,7 +16,7 @@ from evenhand.tabular.objectives import Objective
 from evenhand.tabular.passing import wording
 from evenhand.tabular.passing.forecast import STEERABLE
 from evenhand.tabular.passing.harm import is_held_back
-from evenhand.tabular.passing.requirements import LEAST_SKILL, REACHED, skill_kept
+from evenhand.tabular.passing.requirements import KEPT_SKILL, LEAST_SKILL, REACHED, skill_kept
 from evenhand.tabular.repair.correction import Correction
 from evenhand.tabular.repair.groups import guessing_auc
 from evenhand.tabular.repair.learning import Cases, Learner
@@ -169,13 +169,13 @@ def _candidates(
 def _choose(tried: list[_Candidate]) -> _Candidate:
     """A guarded correction may go far to get nowhere. The model is then better left as it is."""
     last = tried[-1]
-    is_of_use = len(tried) < 3 or (last.skill_kept >= LEAST_SKILL and not last.outlook.is_plainly_outside)
+    is_of_use = len(tried) < 3 or (last.skill_kept >= KEPT_SKILL and not last.outlook.is_plainly_outside)
     return last if is_of_use and not last.harm else tried[0]
 
 
 def _record(one: _Candidate, chosen: _Candidate) -> RepairTried:
     would_pass = one.outlook.margin >= 0
-    fate: Fate = "collapsed" if one.skill_kept < LEAST_SKILL else "little_room" if would_pass else "misses"
+    fate: Fate = "collapsed" if one.skill_kept < KEPT_SKILL else "little_room" if would_pass else "misses"
     return RepairTried(
         method=one.method,
         rules={rule: round(value, DIGITS) for rule, value in one.outlook.values.items()},

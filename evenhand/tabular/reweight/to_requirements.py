@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evenhand.tabular.mitigation import Proposal, Task, reweighted
-from evenhand.tabular.passing.requirements import LADDER, REACHED, Aimed, Limit
+from evenhand.tabular.passing.requirements import KEPT_SKILL, LADDER, REACHED, Aimed, Limit
 from evenhand.tabular.passing.reward import Shortfall
 from evenhand.tabular.results import Episode
 from evenhand.tabular.reweight.agent import as_episodes, climb
@@ -22,8 +22,6 @@ from evenhand.tabular.reweight.newton import NewtonScorer
 FIRM_WEIGHT = 1.0
 # The price of each unit of performance or skill under its floor.
 UNDER_THE_FLOOR = 30.0
-# The share of the baseline's skill that is kept on the training rows. It leaves room for noise above LEAST_SKILL.
-KEPT_SKILL = 0.6
 # A model this near a floor was stopped by it.
 AT_THE_FLOOR = 0.004
 # The first run is repeated from where it ended, with these shares of the noise, since the best model lies on an edge.
