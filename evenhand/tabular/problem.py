@@ -99,7 +99,7 @@ class Problem:
             self.settings.reweigh,
             requirements=self.requirements,
             reported=self.rules,
-            favourable=audit_settings(self.dataset, self.settings).favourable,
+            favourable=audit_settings(self.dataset, self.settings).favoured,
             allow_harm=self.settings.reweigh.allow_harm,
         )
 

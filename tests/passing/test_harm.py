@@ -107,7 +107,7 @@ def test_a_guarded_repair_lifts_the_other_group_instead(tmp_path):
     assert approved_by_sex(preds, preds.y_pred).F > approved_by_sex(preds, preds.original_y_score >= 0.5).F - 0.005
 
 
-def test_with_few_rows_the_groups_seldom_swap_places_on_fresh_ones(tmp_path):
+def test_with_few_rows_the_groups_do_not_swap_places_on_fresh_ones(tmp_path):
     fresh = with_career_gaps(30_000, seed=1000)
 
     def lead_of_women(seed, *options):
@@ -116,8 +116,8 @@ def test_with_few_rows_the_groups_seldom_swap_places_on_fresh_ones(tmp_path):
         return rates.F - rates.M
 
     leads = np.array([lead_of_women(seed) for seed in range(8)])
-    assert (leads > 0.02).sum() <= 1
-    assert -0.08 < leads.mean() < -0.03
+    assert leads.max() < 0.01
+    assert -0.11 < leads.mean() < -0.04
     assert lead_of_women(0, "--allow-harm") > leads[0] + 0.02
 
 

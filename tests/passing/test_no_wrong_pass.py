@@ -77,7 +77,8 @@ def test_a_rule_that_needs_no_label_is_met_on_the_rows_without_one_too(scored, t
 def test_the_forecast_is_of_the_probabilities_that_are_served(scored, tmp_path):
     _, report, _ = repaired(scored, tmp_path, "--approval-rate", 0.3, "--require", "calibration_gap=0.08")
     judged = next(one for one in report["requirements"] if one["rule"] != FOUR_FIFTHS)["checks"][0]["value"]
-    foreseen = float(report["repair"]["message"].partition(" for the gap in calibration gap")[0].split()[-1])
+    chosen = next(one for one in report["repair"]["alternatives"] if one["fate"] == "chosen")
+    foreseen = chosen["rules"]["calibration_gap=0.08"]
     assert foreseen == pytest.approx(judged, abs=0.04)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.fairness.measurement import exclusion
-from evenhand.fairness.outlook import ROOM_ASKED_ANYWAY, Compared
+from evenhand.fairness.outlook import Compared
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_attribute, in_the_datas_spelling
 from evenhand.fairness.results import Slice
@@ -31,8 +31,8 @@ RATE = "selection_rate"
 LEAST_POINTS, LEAST_SHARE = 0.01, 0.05
 # With a margin under this even at parity, a pass is a toss-up.
 TOSS_UP = 1.0
-# A lead of this share of the rule's room is as good as a tie.
-A_TIE = 0.2
+# Shares of a rule's room: noise of over the first calls for distance from parity, and the second is the most to keep.
+MUCH_NOISE, MOST_DISTANCE = 0.5, 0.75
 
 
 class _Group(NamedTuple):
@@ -160,7 +160,7 @@ class ShortOfParity(Compared):
     """Selection rates before a fix, of which no more is asked than leaves the groups in their order on new rows.
 
     With few rows, all the room is needed for a pass, so a fix would aim at parity and land beyond it almost half the
-    time. Where a pass is a toss-up even so, it keeps its distance instead.
+    time. Where a pass is a toss-up even so, it keeps as far from parity as its own rows may err.
     """
 
     @cached_property
@@ -169,8 +169,8 @@ class ShortOfParity(Compared):
         equal = self.if_equal
         reach = equal.interval * np.sqrt(self.noise**2 - 1)
         is_behind = self.standing(self.estimates.value).room < equal.room - reach
-        distance = (reach - A_TIE * equal.room).clip(0, (1 - ROOM_ASKED_ANYWAY) * equal.room)
-        return np.where(is_behind & (self.margins(equal) < TOSS_UP), distance, 0.0)
+        is_at_risk = is_behind & (reach > MUCH_NOISE * equal.room) & (self.margins(equal) < TOSS_UP)
+        return np.where(is_at_risk, np.minimum(reach, MOST_DISTANCE * equal.room), 0.0)
 
     def shortfalls(self, value: np.ndarray, margin: float) -> np.ndarray:
         usual = super().shortfalls(value, margin)
