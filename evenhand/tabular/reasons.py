@@ -18,7 +18,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.copies import fingerprints
+from evenhand.data.copies import FEWEST_IDENTIFIERS, fingerprints
 from evenhand.data.rare import are_rare
 from evenhand.data.screening import is_identifier
 from evenhand.data.table import table_of
@@ -171,14 +171,28 @@ def typical_frame(frame: pd.DataFrame) -> pd.DataFrame:
     """`typical_rows` for columns of any type, by their places. It has no identifier, and no rare category."""
     picks = {}
     for place, (name, column) in enumerate(frame.reset_index(drop=True).items()):
-        values = column if pd.api.types.is_numeric_dtype(column) else column.astype(TEXT)
-        if values is not column:
-            values = values[~are_rare(pd.factorize(values)[0])]
-        if len(values) and not is_identifier(table_of(column.to_frame(str(name)), "X"), str(name)):
-            picked = column.iloc[_spread_over(values.sort_values(kind="stable").index.to_numpy(), place)]
+        if len(order := _in_order(column)) and not _identifies(column, str(name)):
+            picked = column.iloc[_spread_over(order, place)]
             # A categorical column carries all its categories with it.
             picks[place] = (picked.astype(object) if picked.dtype == "category" else picked).reset_index(drop=True)
     return pd.DataFrame(picks, index=range(TYPICAL_ROWS))
+
+
+def _in_order(column: pd.Series) -> np.ndarray:
+    """The rows by their values, without those of a rare category."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan).argsort(kind="stable")
+    values = column.astype(TEXT)
+    return values[~are_rare(pd.factorize(values)[0])].sort_values(kind="stable").index.to_numpy()
+
+
+def _identifies(column: pd.Series, name: str) -> bool:
+    """Numbers that are small or have fractions never do, which spares a wide table the full test."""
+    if pd.api.types.is_numeric_dtype(column):
+        numbers = np.nan_to_num(column.to_numpy(float, na_value=np.nan))
+        if (numbers % 1).any() or abs(numbers).max() < FEWEST_IDENTIFIERS / 2:
+            return False
+    return is_identifier(table_of(column.to_frame(name), "X"), name)
 
 
 # Shares from predictions alone
