@@ -92,6 +92,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             for the first and 2 for the second.
         min_size: Slices with fewer rows than this don't count in the gap by which a model is chosen.
         max_loss: The most accuracy or AUC that the agent may give up. None sets no limit.
+        allow_harm: Accept a model that takes from the group that gets least, or that goes past parity.
         threshold: The probability from which `predict` selects. None takes the estimator's own if it has one, and
             otherwise 0.5.
         pos_label: The positive class. None takes the greater of the two.
@@ -108,7 +109,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         threshold_: The probability from which `predict` selects.
         outcome_: "reweighted"; "closest", if it is reweighted but should not pass; or why `estimator_` is the
             unweighted baseline: "already_met", "not_met", "no_help", "collapsed" or "no_groups".
-        obstacle_: Why no model should pass: "too_few_rows", "too_costly" or "no_signal". Otherwise None.
+        obstacle_: Why no model should pass: "too_few_rows", "too_costly", "no_signal" or "harm". Otherwise None.
         message_: The outcome in words.
         effects_: A data frame of the approval rate, calibration and bad outcomes among the approved, before and after.
         weights_: A data frame of each slice and label's rows and weight.
@@ -123,6 +124,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     _rescaling: Rescaling | None = None
     _typical: pd.DataFrame | None = None
     _columns: list[Any] | None = None
+    allow_harm = False
     require = approval_rate = favourable = costs = audit = audit_rows = cast(Any, None)
 
     def __init__(
@@ -142,6 +144,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         margin: float | None = None,
         min_size: int = 30,
         max_loss: float | None = 0.05,
+        allow_harm: bool = False,
         threshold: float | None = None,
         pos_label: Any = None,
         validation_fraction: float = 0.25,
@@ -165,6 +168,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.margin = margin
         self.min_size = min_size
         self.max_loss = max_loss
+        self.allow_harm = allow_harm
         self.threshold = threshold
         self.pos_label = pos_label
         self.validation_fraction = validation_fraction
@@ -203,7 +207,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if held_out is not None and settings.objective == REQUIREMENTS:
             people = (_people(sensitive, part, is_weighted=sample_weight is not None) for part in (train, held_out))
             requirements = Requirements(audit, self.audit_rows or len(held_out), *people)
-        task = Task(fitter, settings, requirements=requirements)
+        task = Task(fitter, settings, requirements=requirements, favourable=audit.favoured, allow_harm=self.allow_harm)
         baseline, chosen = self._search(task, held_out) if has_groups else self._fit_as_it_is(fitter)
         if requirements is not None:
             self.message_ += f" {favoured_sentence(self.classes_, train.classes[1], audit)}"

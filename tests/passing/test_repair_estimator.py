@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from evenhand import FairRepair, FairReweighter, InputError, fairness_scorer
 from evenhand.tabular.synthetic import make_loans
-from tests.passing.helpers import FEATURES, FOUR_FIFTHS, ratio
+from tests.passing.helpers import FEATURES, FOUR_FIFTHS, ratio, with_career_gaps
 
 
 def fitted(own_model, rows, **options):
@@ -132,3 +132,15 @@ def test_reweighting_a_frozen_model_is_refused_with_the_way_out(own_model, score
     for model in (frozen, make_pipeline(FunctionTransformer(), frozen), FixedThresholdClassifier(frozen)):
         with pytest.raises(InputError, match="keep it as it is with FairRepair"):
             FairReweighter(model).fit(scored[FEATURES], scored.approved, sensitive_features=scored.sex)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_repair_that_harms_is_taken_only_when_that_is_allowed():
+    rows = with_career_gaps(30_000, disabled=0)
+    X, is_woman = rows[["merit", "gap"]], rows.sex == "F"
+    own = LogisticRegression().fit(X, rows.approved)
+    fair = FairRepair(own, require="predictive_parity=0.17").fit(X, rows.approved, sensitive_features=rows.sex)
+    assert "`allow_harm=True`" in fair.message_
+    before, by_default = ((model.predict(X[is_woman]) == "yes").mean() for model in (own, fair))
+    fair.set_params(allow_harm=True).fit(X, rows.approved, sensitive_features=rows.sex)
+    assert (fair.predict(X[is_woman]) == "yes").mean() < before - 0.03 < by_default

@@ -20,6 +20,7 @@ from evenhand.fairness.inputs.repaired import remember
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
 from evenhand.messages import features as said
+from evenhand.messages.notice import worded_for
 from evenhand.tabular import estimators, reason_columns
 from evenhand.tabular.effects import measure_effects
 from evenhand.tabular.fitting import positive_chance
@@ -55,13 +56,14 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         audit_rows: How many rows that audit will have. None takes as many as `fit` gets.
         margin: How many standard errors of room to leave between that audit's interval and each bound.
         max_loss: The most accuracy to give up. None sets no limit.
+        allow_harm: Accept a model that takes from the group that gets least, or that goes past parity.
         random_state: The seed.
 
     Attributes:
         classes_: The estimator's.
         threshold_: The repaired probability from which `predict` selects. None with three or more classes.
         outcome_: "repaired", "already_met", or "closest" if it should not pass or keeps under half the skill.
-        obstacle_: With "closest": "too_few_rows", "too_costly" or "no_signal". Otherwise None.
+        obstacle_: With "closest": "too_few_rows", "too_costly", "no_signal" or "harm". Otherwise None.
         message_: The outcome in words, and whether the correction is a proxy.
         guessing_auc_: How well the correction infers the groups. None with `use_attribute`.
         effects_: A data frame of the approval rate, calibration and bad outcomes among the approved, before and after.
@@ -74,6 +76,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     __metadata_request__score: ClassVar = {"sensitive_features": True}
     # Under a quota, the probability that filled it before the correction.
     _own_threshold: float | None = None
+    allow_harm = False
 
     def __init__(
         self,
@@ -90,6 +93,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         audit_rows: int | None = None,
         margin: float = 1.5,
         max_loss: float | None = None,
+        allow_harm: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
@@ -104,6 +108,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.audit_rows = audit_rows
         self.margin = margin
         self.max_loss = max_loss
+        self.allow_harm = allow_harm
         self.random_state = random_state
 
     def __sklearn_clone__(self) -> Self:
@@ -122,6 +127,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             )
         return super().set_params(**params)
 
+    @worded_for("python")
     def fit(self, X: Any, y: Any, *, sensitive_features: Any, sample_weight: Any = None) -> Self:
         """Learn the correction.
 
@@ -181,7 +187,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return audit
 
     def _settings(self) -> RepairSettings:
-        given = {name: getattr(self, name) for name in ("margin", "max_loss", "use_attribute", "costs")}
+        given = {name: getattr(self, name) for name in ("margin", "max_loss", "use_attribute", "allow_harm", "costs")}
         return config.parse(RepairSettings, given | {"seed": estimators.seed_of(self.random_state)}, "FairRepair")
 
     def _labels(self, y: np.ndarray) -> np.ndarray:
