@@ -108,7 +108,12 @@ class TextSection(AuditSection):
             yield from wider_gaps(self.shown)
 
     def show(self, screen: Console) -> None:
+        """Only held-out terms show whether a fix reaches beyond the words that it was trained on."""
         self.show_figures(screen)
+        for line in self.details["audit"]["text"]["lines"]:
+            if line["of"] == "twins with held-out terms":
+                shares = " → ".join(f"{found['value']:.1%}" for found in line["figures"])
+                terminal.say(screen, [f"Held-out terms change the answer for {shares} of {line['rows']:,} texts."])
         terminal.show_brief(screen, self.brief())
 
     def learning(self) -> Chart:
