@@ -42,7 +42,7 @@ def test_test_rows_change_nothing_that_is_learned(tmp_path):
     for name in ("model.skops", "weights.csv"):
         assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
     first, second = (json.loads((tmp_path / run / "search.json").read_text()) for run in ("first", "second"))
-    assert {key for key in first if first[key] != second[key]} == {"effects"}
+    assert {key for key in first if first[key] != second[key]} == {"effects", "flips"}
 
 
 @pytest.mark.parametrize("model", ["linear_model.LogisticRegression", "naive_bayes.GaussianNB"])

@@ -79,6 +79,8 @@ def choose_for_requirements(tried: Sequence[Alternative], task: Task) -> Choice:
     obstacle, why = _obstacle(best, tried, task)
     if harmful and (_outlook(harmful).margin >= 0 or not _outlook(best).is_within):
         obstacle, why = "harm", set_aside(harmful, _values(harmful))
+    elif closer := [one for one in tried if one.harm and not one.collapsed and one.gap < best.gap - AS_CLOSE]:
+        why += f" {set_aside(closer[0], _values(closer[0]))}"
     opening = f"None of the {count} models is likely to pass{' without harm' * (obstacle == 'harm')}."
     message = f"{opening} {why} The closest is {described}"
     return chosen("not_met" if best is baseline else "closest", message, obstacle=obstacle, why_not=why_not)
