@@ -129,8 +129,7 @@ class RecommendSection(AuditSection):
         brief, focus = super().brief(), find_focus(self.audit)
         still = to_the_limit(self.audit, focus) if focus and brief.verdict != "pass" else ""
         picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
-        cost = self._cost()
-        brief = replace(brief, cost=f"{cost} {still}".strip(), gist=cost, picture=picture)
+        brief = replace(brief, cost=f"{self._cost()} {still}".strip(), gist="", picture=picture)
         return self._with_advice(brief) if "advice" in self.details and not self.stale else brief
 
     def _with_advice(self, brief: Brief) -> Brief:

@@ -44,15 +44,18 @@ class SimulateSection(Section):
         return deployed if deployed and deployed["strengths"] else None
 
     def _said_of_each(self, name: str, sentences: Iterator[str]) -> list[str]:
-        is_alone = len(self.details["scenarios"]) == 1 and not self.deployed
-        return [one if is_alone else f"In {name}: {one}" for one in sentences]
+        scenarios = self.details["scenarios"]
+        if len(scenarios) == 1 and not self.deployed:
+            return list(sentences)
+        agents = tuple(scenarios[name]["agents"]) if name in scenarios else ()
+        return [f"In {name}, {one if one.startswith(agents) else _run_on(one)}" for one in sentences]
 
     def _alarms(self) -> list[str]:
         """Every group that is shut out, and the first planners that are beyond their limits."""
         scenarios = self.details["scenarios"].items()
         found = [one for name, result in scenarios for one in self._said_of_each(name, shut_out(result))]
         if deployed := self.deployed:
-            found += self._said_of_each("your own models", shut_out(titled(deployed, stated(deployed))))
+            found += self._said_of_each("the run of your own models", shut_out(titled(deployed, stated(deployed))))
         broken = [one for name, result in scenarios for one in self._said_of_each(name, broken_limits(result))]
         return found + broken[:2]
 
@@ -75,7 +78,7 @@ class SimulateSection(Section):
             return Brief(None, next(self.sentences(), ""), "", "", choices, own_headline=WHAT_IF)
         harm = in_place_of_the_first(result, label, most=1) if "difference" in result["agents"][label] else ""
         if others := len(scenarios) - (not deployed):
-            choices.append(Choice(f"See who gains and loses in {counted(others, 'more scenario')} there."))
+            choices.append(Choice(f"See the page for who gains and loses in {counted(others, 'more scenario')}."))
         return Brief(
             None,
             " ".join([finding, *alarms] if deployed else [*alarms, finding]),
