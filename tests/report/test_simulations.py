@@ -29,8 +29,8 @@ def test_a_group_that_gets_no_loan_leads_the_brief(tmp_path, capsys, agents):
 
 def test_it_names_who_loses_and_who_gains_and_what_is_assumed(tmp_path):
     brief = simulated(tmp_path, APART | {"shift": 0.02}, "max_profit", "equal_opportunity").brief()
-    assert "a loss for group 0 (loans" in brief.harm
-    assert "a gain for group 1 (loans 0 → " in brief.harm
+    assert "a loss in loans for group 0 (" in brief.harm
+    assert "a gain in loans for group 1 (0 → " in brief.harm
     assert "moves 2% of the borrower's group" in brief.caveats[0]
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert (summary["defaults"]["interest"], "shift" in summary["defaults"]) == (1, False)
@@ -38,7 +38,7 @@ def test_it_names_who_loses_and_who_gains_and_what_is_assumed(tmp_path):
 
 def test_less_of_a_harm_is_a_gain_and_nobody_is_shut_out(tmp_path):
     brief = simulated(tmp_path, "epidemic", "none", "centrality", steps=20).brief()
-    assert "no group surely loses, and there is a gain for" in brief.harm
+    assert "no group surely loses. There is a gain in sick days per head for" in brief.harm
     assert brief.finding.startswith("After 20 steps, centrality in place of none gives sick days")
 
 

@@ -51,9 +51,6 @@ class Shift(NamedTuple):
         """1 for a gain and -1 for a loss. It is 0 where only the user knows which way is good."""
         return STAKES.get(self.metric, 0) * (1 if self.after > self.before else -1)
 
-    def __str__(self) -> str:
-        return f"{spoken(self.metric)} {size(self.before)} → {size(self.after)}"
-
 
 def _by_group(result: "Comparison", label: str, metric: str) -> dict[str, float]:
     means = result["agents"][label]["metrics"].get(metric, {"mean": None})["mean"]
@@ -84,13 +81,13 @@ def shifts(result: "Comparison", label: str) -> list[Shift]:
     return found
 
 
-def _named(found: list[Shift], most: int = MOST_NAMED) -> str:
-    """Each group once, and the first `most` with their figures."""
+def _named(found: list[Shift], most: int) -> str:
+    """Metric by metric, with the figures of the first `most` groups."""
     groups: dict[str, list[str]] = {}
     for one in found:
-        groups.setdefault(one.group, []).append(str(one))
-    in_full = [f"{group} ({'; '.join(figures)})" for group, figures in groups.items()]
-    return series([*in_full[:most], *list(groups)[most:]], most + MOST_NAMED)
+        own = groups.setdefault(one.metric, [])
+        own.append(f"{one.group} ({size(one.before)} → {size(one.after)})" if len(own) < most else one.group)
+    return ", and ".join(f"in {spoken(metric)} for {series(own, most + 2)}" for metric, own in groups.items())
 
 
 def in_place_of_the_first(result: "Comparison", label: str, most: int = MOST_NAMED) -> str:
@@ -100,10 +97,10 @@ def in_place_of_the_first(result: "Comparison", label: str, most: int = MOST_NAM
     if not found:
         return f"{opening} no group surely gains or loses." if stakes(result) else "Unknown: no metric is by group."
     if move:
-        return f"{opening} there is a sure change for {_named(move, most)}."
-    losers = f"there is a loss for {_named(lose, most)}" if lose else "no group surely loses"
-    gainers = f"{'there is ' * (not lose)}a gain for {_named(gain, most)}" if gain else "no group surely gains"
-    return f"{opening} {losers}, and {gainers}."
+        return f"{opening} there is a sure change {_named(move, most)}."
+    losers = f"there is a loss {_named(lose, most)}" if lose else "no group surely loses"
+    gainers = f"There is a gain {_named(gain, most)}" if gain else "No group surely gains"
+    return f"{opening} {losers}. {gainers}."
 
 
 def shut_out(result: "Comparison") -> Iterator[str]:
