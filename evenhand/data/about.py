@@ -30,6 +30,7 @@ class SourceAbout(Subject):
 
     files: dict[str, str]
     rows: dict[str, int]
+    filter: NotRequired[dict[str, dict[str, object]]]
 
 
 class AboutRows(TypedDict):

@@ -1,7 +1,7 @@
 """Columns that are no features unless the user asks: identifiers, and protected attributes that nobody named."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import MISSING_TEXT, is_no_answer, value_key
+from evenhand.data.columns.conditions import Condition
 from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.numbers import parse_if_numeric
 from evenhand.data.columns.texts import TEXT
@@ -139,7 +140,13 @@ def is_identifier(table: Table, name: str) -> bool:
     return bool(is_whole and is_named and not is_quantity)
 
 
-def names_people(table: Table, name: str, values: Iterable[str]) -> bool:
+def without_people(conditions: Mapping[str, Condition], table: Table) -> dict[str, Condition]:
+    """Without the values of a condition that lists people."""
+    personal = [name for name, one in conditions.items() if one.named and _names_people(table, name, one.named)]
+    return {**conditions, **{name: conditions[name].without_values() for name in personal}}
+
+
+def _names_people(table: Table, name: str, values: Iterable[str]) -> bool:
     """Whether these values of a column, which the table may no longer have, are identifiers or nearly as rare."""
     if any(map(_PERSONAL_VALUE.fullmatch, values)):
         return True

@@ -19,6 +19,7 @@ from evenhand.data.io.chunks import file_hashes, read_whole
 from evenhand.data.io.frames import to_pandas
 from evenhand.data.io.header import typed_table
 from evenhand.data.io.reader import refuse_idle_options
+from evenhand.data.screening import without_people
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
 from evenhand.data.split import SPLITS, split_by_date, split_rows
 from evenhand.data.table import ReadOptions, Table
@@ -100,7 +101,7 @@ def _together(table: Table, split: np.ndarray, units: np.ndarray, *, latest: boo
 
 
 def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndarray) -> SourceAbout:
-    return {
+    about: SourceAbout = {
         "name": folder.name,
         "description": spec.description.strip(),
         "synthetic": spec.synthetic,
@@ -109,6 +110,9 @@ def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndar
         "notes": list(table.notes),
         "notices": as_stored(table.notes),
     }
+    if conditions := without_people(spec.filter, table):
+        about["filter"] = {name: one.model_dump(exclude_none=True) for name, one in conditions.items()}
+    return about
 
 
 def _files(table: Table, folder: Path) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.core.results import Verdict
-from evenhand.fairness.measurement import Measured
+from evenhand.fairness.measurement import SMALL_SLICE, Measured
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.reference import reference_slice
 from evenhand.fairness.results import Check, Extremes, Figure, LeastEvidence, LeftOut, Place, Slice
@@ -88,6 +88,11 @@ def check_rule(
         alphas = settings.alpha, fail_alpha
         if telling := telling_pair(parts, slices, metrics, check["verdict"], alphas, is_ratio=rule.is_ratio):
             check["telling"] = telling
+        if telling and check["verdict"] != "pass" and check["pairs"] > 1:
+            widest = telling_pair(parts, slices, metrics, "fail", alphas, is_ratio=rule.is_ratio, fewest=SMALL_SLICE)
+            told = rule._replace(bound=telling["figure"]["value"])
+            if widest and widest["differ"] and not is_within(told, widest["figure"]["value"]):
+                check["widest"] = widest
 
     if len(measured.slices) < 2:
         check["verdict"] = None

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, TypeVar, cast
 
-from evenhand.data.columns.conditions import Condition
-from evenhand.data.screening import names_people
+from evenhand.data.screening import without_people
 from evenhand.data.table import Table
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.predictions import Predictions
@@ -38,15 +37,10 @@ def without_small_figures(audit: A, settings: JudgingSettings, recurring: Predic
 
 def without_identifiers(groups: Groups, table: Table) -> Groups:
     """The settings as they are stored: a filter or a named group may list people by an identifier."""
-
-    def masked(conditions: dict[str, Condition]) -> dict[str, Condition]:
-        personal = [name for name, one in conditions.items() if one.named and names_people(table, name, one.named)]
-        return conditions | {name: conditions[name].without_values() for name in personal}
-
     if groups.show_small:
         return groups
-    named = {name: masked(conditions) for name, conditions in groups.groups.items()}
-    return groups.model_copy(update={"filter": masked(groups.filter), "groups": named})
+    named = {name: without_people(conditions, table) for name, conditions in groups.groups.items()}
+    return groups.model_copy(update={"filter": without_people(groups.filter, table), "groups": named})
 
 
 def _metrics_of_values(audit: Audit) -> Iterator[str]:
@@ -220,7 +214,7 @@ class _Redaction:
         part, is_pooled = parts[where], rule.basis == "pooled"
         if check["value"] is None or not self._gives_away(check, part, where, is_pooled=is_pooled):
             return check
-        shown = _without(check, "extremes", "rows_needed") | _NO_FIGURE | {"withheld": GIVES_AWAY}
+        shown = _without(check, "widest", "extremes", "rows_needed") | _NO_FIGURE | {"withheld": GIVES_AWAY}
         pair = check.get("telling")
         if pair and self._withholds_pair((pair["lower"], pair["higher"]), part, where, is_pooled=is_pooled):
             del shown["telling"]

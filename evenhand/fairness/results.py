@@ -288,7 +288,8 @@ class Check(Place):
     `pairs` counts the comparisons of two slices, over all the rule's metrics. Only a rule against the reference has
     `reference`, which is None where no reference slice counts, so that all pairs were compared. Only a pooled
     rule has `rows_compared`: those in a stratum with another group. Only an adjusted one has `overlap`: the least
-    share of a pair's evidence that is left once like is compared with like.
+    share of a pair's evidence that is left once like is compared with like. The `telling` pair is the surest, and
+    `widest` one that is further apart and still surely differs.
     """
 
     by: list[str]
@@ -300,6 +301,7 @@ class Check(Place):
     estimate: NotRequired[Estimator]
     pairs: NotRequired[int]
     telling: NotRequired[TellingPair]
+    widest: NotRequired[TellingPair]
     rows_compared: NotRequired[int]
     overlap: NotRequired[float]
     reference: NotRequired[Slice | None]

@@ -1,7 +1,8 @@
 """The two slices that tell why a check ended as it did.
 
 The extremes are often the smallest slices: one row that was turned down makes a ratio of 0. Unless the check passed,
-each pair therefore gets the benefit of the doubt before the furthest apart is taken.
+each pair therefore gets the benefit of the doubt before the furthest apart is taken. That favours the largest slices,
+so the widest pair that surely differs is told too.
 """
 
 from collections.abc import Sequence
@@ -25,17 +26,22 @@ def telling_pair(
     alphas: tuple[float, float],
     *,
     is_ratio: bool,
+    fewest: int = 0,
 ) -> TellingPair | None:
-    """Each of the `parts` has its slices and its metric. `alphas` are the error rates of a pass and of a fail."""
+    """Each of the `parts` has its slices and its metric. `alphas` are the error rates of a pass and of a fail.
+
+    With `fewest`, it is simply the furthest apart among the slices with so many cases.
+    """
     alpha, fail_alpha = alphas
     candidates = []
     for part, names, metric in zip(parts, slices, metrics, strict=True):
-        reliable = part.without_thin()
+        is_kept = ~part.estimates.is_thin & (part.estimates.size >= fewest)
+        reliable = part.among(is_kept)
         fail_z = part.joint_z(fail_alpha / len(parts))
         is_thin = len(reliable.estimates) < 2
         if not is_thin:
-            part, names = reliable, [names[index] for index in np.flatnonzero(~part.estimates.is_thin)]
-        z = {"pass": 0.0, "undecided": LIKELY, "fail": fail_z}[verdict]
+            part, names = reliable, [names[index] for index in np.flatnonzero(is_kept)]
+        z = 0.0 if fewest else {"pass": 0.0, "undecided": LIKELY, "fail": fail_z}[verdict]
         if found := part.surest_apart(z, is_ratio=is_ratio):
             distance, (lower, higher) = found
             pair = ComparedPairs(part.estimates[[lower, higher]])

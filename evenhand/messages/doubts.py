@@ -1,6 +1,6 @@
 """Why a verdict is undecided: the reading that breaks it, with its figure, and what settles it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import NamedTuple, ParamSpec, TypedDict
 
@@ -48,6 +48,12 @@ def _doubt(words: Callable[P, Worded]) -> Kind[P]:
 def remedies(notice: StoredNotice) -> list[Remedy]:
     words = _WORDINGS.get(notice["kind"])
     return [] if words is None else list(words(**notice["fields"])[1:])
+
+
+def cause_of(doubt: str, notices: Iterable[StoredNotice]) -> str:
+    """Its sentences without the remedies."""
+    ways = next((remedies(notice) for notice in notices if notice["text"] == doubt), [])
+    return doubt.partition(f" If {ways[0].condition}, give ")[0] if ways else doubt
 
 
 def _it_is(found: Finding) -> str:

@@ -53,6 +53,10 @@ def on_the_alarm(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
 def period_remarks(audit: Audit, period: Period) -> str:
     """For its line in a table."""
     remarks = ["alarm"] if any(one["watch"]["alarm"] == period["period"] for one in audit["requirements"]) else []
+    for requirement, found in zip(audit["requirements"], period["rules"], strict=True):
+        # A rule's worst figure may be in another grouping from one period to the next.
+        if len(requirement["checks"]) > 1 and found["value"] is not None:
+            remarks.append(f"{found['rule']} " * (len(period["rules"]) > 1) + f"by {place_of(found)}")
     if "without_decision" in period:
         remarks.append(f"{period['without_decision']:,} without a decision")
     if "without_label" in period:

@@ -10,7 +10,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
 from evenhand.core.params import PARAMS_FILE, REPORT_PAGE, load_params
 from evenhand.core.results import RESULTS_FILE, Details, Subject, TrackResults
-from evenhand.core.tracks import METRICS, PLOTS, TRACKS, Track
+from evenhand.core.tracks import METRICS, TRACKS, Track
 from evenhand.data.io.export import write_csv
 from evenhand.messages.notice import Notice
 from evenhand.report import terminal
@@ -70,17 +70,20 @@ def publish_report(staleness: Staleness) -> None:
 
 def show_summary(staleness: Staleness) -> None:
     screen = terminal.console()
-    for section in _finished_sections(staleness):
+    sections = _finished_sections(staleness)
+    for section in sections:
         subject: Subject = section.details["dataset"]
         caveats = ["synthetic", *section.caveats()] if subject["synthetic"] else section.caveats()
-        terminal.say(screen, ["", ", ".join([f"{section.track.name} on {subject['name']}", *caveats])])
-        section.show(screen)
+        title = ", ".join([f"{section.track.name} on {subject['name']}", *caveats])
+        screen.print()
+        if len(sections) > 1:
+            terminal.show_gist(screen, title, section.brief())
+        else:
+            terminal.say(screen, [title])
+            section.show(screen)
     pages = [REPORT_PAGE] if REPORT_PAGE.exists() else [track.page for track in TRACKS.values() if track.page.exists()]
-    places = [f"Report:  {page}" for page in pages]
-    places += [
-        f"Metrics: {METRICS}/ (validation rows), {METRICS / 'test'}/ (test rows)",
-        f"Models:  models/    Figures: {PLOTS}/",
-    ]
+    places = [f"Report: {page}" for page in pages]
+    places.append(f"Metrics are in {METRICS}/ (validation rows) and {METRICS / 'test'}/, and models in models/.")
     terminal.say(screen, ["", *places])
 
 

@@ -1,5 +1,7 @@
 """What a search for harmed groups found, or what it would have found, in plain sentences."""
 
+import math
+import sys
 from collections.abc import Iterator, Mapping
 
 from evenhand.core.errors import counted
@@ -12,22 +14,31 @@ SELECTION_IS_NO_BIAS = "Columns that rightly decide the outcome show up here too
 
 
 def in_words(conditions: Mapping[str, WrittenCondition]) -> str:
-    return series([f"{name} {_condition(condition)}" for name, condition in conditions.items()])
+    clauses = [f"{name} {clause}" for name, condition in conditions.items() for clause in _clauses(condition)]
+    return series(clauses, len(clauses))
 
 
-def _condition(condition: WrittenCondition) -> str:
+def _clauses(condition: WrittenCondition) -> Iterator[str]:
     if "missing" in condition:
-        return "is missing" if condition["missing"] else "is not missing"
+        yield "is missing" if condition["missing"] else "is not missing"
     if "one_of" in condition:
-        return f"is {' or '.join(condition['one_of'])}"
+        yield f"is {' or '.join(condition['one_of'])}"
     if "none_of" in condition:
-        return f"is not {' or '.join(condition['none_of'])}"
-    low, high = (
-        None if end is None else with_minus(f"{end:.12g}") for end in (condition.get("min"), condition.get("max"))
-    )
-    if low and high:
-        return f"is {low}" if low == high else f"is from {low} to {high}"
-    return f"is at least {low}" if low else f"is at most {high}"
+        yield f"is not {' or '.join(condition['none_of'])}"
+    (low, is_over), (high, is_under) = _bound(condition.get("min")), _bound(condition.get("max"))
+    if low and high and not (is_over or is_under):
+        yield f"is {low}" if low == high else f"is from {low} to {high}"
+    else:
+        yield from [f"is {'over' if is_over else 'at least'} {low}"] * bool(low)
+        yield from [f"is {'under' if is_under else 'at most'} {high}"] * bool(high)
+
+
+def _bound(end: float | None) -> tuple[str, bool]:
+    """As text, and whether it is strict: `age>18` is kept as at least the next number after 18."""
+    if end is None:
+        return "", False
+    written = 0.0 if abs(end) < sys.float_info.min else float(f"{end:.12g}")
+    return with_minus(f"{written:.12g}"), end != written and math.nextafter(written, end) == end
 
 
 def _level(metric: str, found: Interval) -> str:

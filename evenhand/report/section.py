@@ -77,7 +77,7 @@ class Section:
     def brief(self) -> Brief:
         if self.audit is None:
             return Brief(None, next(self.sentences(), ""), "", "", [Choice("Read the details.")])
-        brief = brief_of(self.audit, self.caller(), self.effects())
+        brief = brief_of(self.audit, self.caller(), self.effects(), self.details["dataset"])
         brief = stale_brief(brief, self.stale) if self.stale else brief
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief

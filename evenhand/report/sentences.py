@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from evenhand.core.errors import counted
+from evenhand.data.columns.words import denied
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.results import Audit, Figure, Gap, Interval, Part, Slice, find_parity
 from evenhand.report.charts import FOUR_FIFTHS
@@ -23,12 +24,12 @@ class _PlacedGap(NamedTuple):
     range: Figure
 
 
-def finding_sentences(audit: Audit) -> Iterator[str]:
-    """Who is worst off, by how much, and how surely."""
+def finding_sentences(audit: Audit, told: str | None = None) -> Iterator[str]:
+    """Who is worst off, by how much, and how surely. A brief has `told` that already of one metric."""
     places = judged_parts(audit)
     metrics = key_metrics(audit, places[-1][1])[:2] if places else []
     for metric in metrics:
-        if gaps := list(_gaps_in(metric, places)):
+        if metric != told and (gaps := list(_gaps_in(metric, places))):
             surest = max(gaps, key=lambda found: (_surest_difference(found.gap), found.range["value"] or 0))
             yield _finding(audit, surest)
     yield from _funnel(audit)
@@ -48,7 +49,7 @@ def finding_sentences(audit: Audit) -> Iterator[str]:
 
 
 def _surest_difference(gap: Gap) -> float:
-    return gap["clearest"]["difference"]["low"] if gap["clearest"] else 0.0
+    return gap["clearest"]["difference"]["value"] if gap["clearest"] else 0.0
 
 
 def _gaps_in(metric: str, places: Iterable[Placed]) -> Iterator[_PlacedGap]:
@@ -134,7 +135,7 @@ def _simpson(audit: Audit, metric: str) -> Iterator[str]:
 
 
 def _impact(places: list[Placed]) -> Iterator[str]:
-    """The impact ratio that is most surely low or, without decisions, the scoring ratio."""
+    """The lowest impact ratio, of those that are surely low if any is. Without decisions, the scoring ratio."""
     for name in ("impact_ratio", "scoring_ratio"):
         ratios: dict[str, Interval] = {}
         for place, part in places:
@@ -143,7 +144,7 @@ def _impact(places: list[Placed]) -> Iterator[str]:
                 if ratio["value"] is not None:
                     ratios[f"{' × '.join(entry['by'])} {place}".strip()] = ratio
         if ratios:
-            where, lowest = min(ratios.items(), key=lambda found: found[1]["high"])
+            where, lowest = min(ratios.items(), key=lambda found: (found[1]["high"] >= FOUR_FIFTHS, found[1]["value"]))
             side = _side_of_four_fifths(lowest)
             yield f"The {TITLES[name]} by {where} is {interval(lowest)}, {side} the four-fifths mark of 0.8."
             return
@@ -194,6 +195,7 @@ def _direction(audit: Audit) -> str:
         return f"A high place is {'favourable' if audit['favourable'] else 'the harm'}{assumed}."
     terms = Terms.of(audit)
     # With classes, the report is not turned to the favourable side, and so has no word for it.
-    other_side = f", and being {terms.favourable} is favourable" * (terms.favourable != terms.positive)
+    is_implied = terms.favourable in (terms.positive, denied(terms.positive))
+    other_side = "" if is_implied else f", and being {terms.favourable} is favourable"
     outcome = "favourable" if audit["favourable"] else f"the harm{other_side}"
     return f"Being {terms.positive} is {outcome}{assumed}."

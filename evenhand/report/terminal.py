@@ -22,6 +22,7 @@ from evenhand.report import sentences
 from evenhand.report.brief.callers import Python
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.content import NEXT, Brief
+from evenhand.report.brief.focusing import find_focus
 from evenhand.report.brief.making import brief_of
 from evenhand.report.change_sentences import change_sentences
 from evenhand.report.favourable import as_shown
@@ -35,6 +36,7 @@ from evenhand.report.wording import absent
 
 CELL_PADDING, LONGEST_NAME = 3, 44
 MOST_SLICES, MOST_PARTS, MOST_PERIODS, MOST_RULES = 40, 12, 24, 2
+MOST_BARS = 4
 _COLOURS = {"pass": "bold blue", "fail": "bold red", "undecided": "bold yellow", None: "bold"}
 # An option stays with its first values, and a quoted value stays whole.
 _WORD = r"""(?:'[^']*'|"[^"]*"|\S)+"""
@@ -96,12 +98,12 @@ def _show_command(screen: Console, command: str) -> None:
 
 def show_brief(screen: Console, brief: Brief) -> None:
     """What the page's first screen says, with every command in full."""
-    brief = replace(brief.shortened(), choices=brief.choices)
     _wrapped(screen, plain(brief.headline, _COLOURS[brief.verdict]), "", "")
     say(screen, filter(None, [" ".join([brief.finding, *brief.caveats]).strip()]), "  ")
     for question, answer in brief.answers:
         _wrapped(screen, Text.assemble((f"{question}: ", "bold"), plain(answer)), "", "  ")
     if (picture := brief.picture) and picture.is_paired:
+        picture = replace(picture, bars=picture.bars[:MOST_BARS])
         values = "; ".join(f"{bar.name} {picture.values(bar)}" for bar in picture.in_order)
         say(screen, [f"{picture.caption} ({' → '.join(picture.models)}): {values}."], "  ")
     screen.print(Text(f"{NEXT}:", "bold"))
@@ -111,9 +113,18 @@ def show_brief(screen: Console, brief: Brief) -> None:
             _show_command(screen, choice.command)
 
 
+def show_gist(screen: Console, title: str, brief: Brief) -> None:
+    """A few lines, for one of several tracks."""
+    card = brief.as_card()
+    _wrapped(screen, Text.assemble((f"{title}. ", "bold"), plain(card.headline, _COLOURS[card.verdict])), "", "  ")
+    # Without a pass, the reason comes first.
+    told = [card.finding] * (card.verdict in ("fail", "undecided")) + [card.harm, card.cost]
+    say(screen, [" ".join(filter(None, [*told, *(card.choices[0].text,) * card.is_advice]))], "  ")
+
+
 def show_verdict(screen: Console, report: Audit, brief: Brief) -> None:
-    """Each requirement in full, and then the brief, which is what stays in sight."""
-    if details := list(requirement_sentences(as_shown(report))):
+    """Each requirement, and then the brief, which is what stays in sight."""
+    if details := list(requirement_sentences(as_shown(report), beside_brief=True)):
         for line in details:
             _wrapped(screen, plain(line), "", "  ")
         screen.print()
@@ -133,7 +144,9 @@ def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
     say(screen, [legend, ""] if places else [""])
     if text := text_findings(report):
         say(screen, swap_sentences(text))
-    say(screen, [*sentences.finding_sentences(report), *change_sentences(report), *search_sentences(report), ""])
+    told = focus.metric if (focus := find_focus(audit)) and not text and focus.period is None else None
+    if found := [*sentences.finding_sentences(report, told), *change_sentences(report), *search_sentences(report)]:
+        say(screen, [*found, ""])
     if "periods" in report:
         screen.print(_period_table(report))
         say(screen, [*period_sentences(report), ""])

@@ -10,10 +10,11 @@ from evenhand.fairness.slicing import NAMED
 from evenhand.messages.figures import number
 from evenhand.report.estimate_sentences import on_estimates
 from evenhand.report.favourable import RATE, is_turned
-from evenhand.report.parts import place_of, slices_by
+from evenhand.report.parts import place_of, slice_entry, slices_by
 from evenhand.report.period_sentences import on_the_alarm
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import check_sentences, text_findings
+from evenhand.report.weakest import leading_check, leading_requirement, summary_of
 from evenhand.report.wording import TITLES, group, interval, level, sentence_case, series
 
 VERDICTS = {
@@ -26,26 +27,34 @@ POOR_OVERLAP = 0.5
 _SELECTION_RATES = {"selection_rate", "tpr", "fpr", "tnr", "fnr"}
 
 
-def requirement_sentences(audit: Audit) -> Iterator[str]:
-    """One paragraph for each requirement. Reports stored by earlier releases lack some of the keys read here."""
+def requirement_sentences(audit: Audit, *, beside_brief: bool = False) -> Iterator[str]:
+    """One paragraph for each requirement, without what the brief says if they stand `beside_brief`.
+
+    Reports stored by earlier releases lack some of the keys read here.
+    """
     if text := text_findings(audit):
         yield from check_sentences(text)
     for requirement in audit["requirements"]:
-        opening = f"{requirement['rule']}: {requirement['verdict']}. {demand(audit, requirement)}."
-        findings = [
-            *on_the_alarm(audit, requirement),
-            *_finding(audit, requirement),
-            *requirement.get("doubts", []),
+        is_told = beside_brief and requirement is leading_requirement(audit)
+        check = leading_check(audit, requirement)
+        sentences = [f"{requirement['rule']}: {requirement['verdict']}."]
+        if not is_told:
+            sentences += [f"{demand(audit, requirement)}.", *on_the_alarm(audit, requirement), *_figure(check)]
+        sentences += _about_the_evidence(audit, requirement, check, is_told=is_told)
+        sentences += [
+            *requirement.get("doubts", [])[is_told:],
             *_too_loose(audit, requirement),
+            *_references(requirement),
         ]
-        yield " ".join([opening, *findings, *_references(requirement), *_not_compared(audit, requirement)])
+        sentences += [] if beside_brief else _not_compared(audit, requirement)
+        yield " ".join(sentences)
     if audit["requirements"] and "incomplete" in audit:
         yield incomplete_sentence(audit)
 
 
 def incomplete_sentence(audit: Audit) -> str:
     incomplete = audit["incomplete"]
-    singles = [one for one in incomplete["slices"] if len(one["slice"]) == 1]
+    singles = [one for one in incomplete["slices"] if len(one["slice"]) == 1 and one["rows"]]
     singles.sort(key=lambda one: -one["rows"] / one["of"])
     shares = [f"{one['rows']:,} of {one['of']:,} for {group(one['slice'])}" for one in singles]
     by_group = f": {series(shares, 6)}" if shares else ""
@@ -76,23 +85,23 @@ def demand(audit: Audit, requirement: RequirementResult) -> str:
     return f"The {title_of_rule(audit, rule)} must be at {'least' if rule.is_ratio else 'most'} {rule.bound:,.12g}"
 
 
-def _finding(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
-    check = deciding_check(requirement)
+def _figure(check: Check) -> Iterator[str]:
     if check["value"] is not None and "estimate" not in check:
         yield f"By {place_of(check)}, it is {interval(check)}."
     if "withheld" in check:
         yield f"By {place_of(check)}, the figure is {check['withheld']}."
-    yield from on_estimates(audit, requirement, check)
-    if requirement["verdict"] != "pass" and check["verdict"] != "pass" and "telling" in check:
+    if check["verdict"] != "pass" and "telling" in check:
         yield from _between(check["telling"], check)
-    if check["value"] is not None and requirement["verdict"] != "fail":
-        yield from _why_unlike_the_gaps(requirement, check)
+
+
+def _about_the_evidence(audit: Audit, requirement: RequirementResult, check: Check, *, is_told: bool) -> Iterator[str]:
+    yield from on_estimates(audit, requirement, check)
     if "reason" in check:
         yield f"{sentence_case(check['reason'])}."
     if "extremes" in check:
         yield _observed(requirement, check)
     if "least_evidence" in check and requirement["verdict"] == "undecided" and not requirement.get("doubts"):
-        yield from _why_undecided(check, requirement["rows_needed"])
+        yield from _why_undecided(check, requirement["rows_needed"], is_told=is_told)
 
 
 def _between(pair: TellingPair, check: Check) -> Iterator[str]:
@@ -102,49 +111,6 @@ def _between(pair: TellingPair, check: Check) -> Iterator[str]:
         yield f"The figure with more evidence behind it is {interval(pair['figure'])}, between {names}."
     elif check.get("pairs", 1) > 1 and "extremes" not in check:
         yield f"That is between {names}."
-
-
-def _why_unlike_the_gaps(requirement: RequirementResult, check: Check) -> Iterator[str]:
-    """The tables' intervals hold for all pairs at once, so one of them can cross a limit that the check is within."""
-    if check.get("pairs", 1) > 1:
-        end = "lower" if requirement["kind"] == "ratio" else "upper"
-        yield (
-            f"A pass needs all {check['pairs']:,} comparisons within the limit, so the {end} end is not widened for "
-            "their number, unlike the tables' intervals."
-        )
-
-
-def deciding_check(requirement: RequirementResult) -> Check:
-    """The check that is nearest to a fail or, if every value is within the bound, furthest from a pass."""
-    checks = requirement["checks"]
-    deciding = [check for check in checks if check["verdict"] == requirement["verdict"]]
-    deciding = deciding or [check for check in checks if not check["verdict"] and requirement["verdict"] != "fail"]
-    # An alarm can fail a rule that every check of all rows passes.
-    deciding = deciding or checks
-
-    # Signed so that a higher figure is a worse one, for a ratio as for a gap.
-    sign = -1 if requirement["kind"] == "ratio" else 1
-    outside, within = [], []
-    for check in deciding:
-        if check["value"] is None or check["low"] is None or check["high"] is None:
-            continue
-        best_end, worst_end = sorted([sign * check["low"], sign * check["high"]])
-        if sign * check["value"] > sign * requirement["bound"]:
-            outside.append((best_end, check))
-        else:
-            within.append((worst_end, check))
-    # Where no figure that is shown is beyond the bound, a withheld one is what decides.
-    if not outside and requirement["verdict"] != "pass":
-        deciding = sorted(deciding, key=lambda check: ("withheld" not in check, "telling" not in check))
-    if not (outside or within) or (not outside and "withheld" in deciding[0]):
-        return deciding[0]
-    surest = max(outside or within, key=lambda found: found[0])[1]
-    if "class" not in surest:
-        return surest
-    # Every class is judged on the same people, so the one to name is simply the worst.
-    keys = ("by", "stratum", "stage", "estimate")
-    alike = [check for _, check in (*outside, *within) if all(check.get(key) == surest.get(key) for key in keys)]
-    return max(alike, key=lambda check: sign * (check["value"] or 0.0))
 
 
 def _observed(requirement: RequirementResult, check: Check) -> str:
@@ -161,14 +127,15 @@ def _observed(requirement: RequirementResult, check: Check) -> str:
     )
 
 
-def _why_undecided(check: Check, needed: int | None) -> Iterator[str]:
+def _why_undecided(check: Check, needed: int | None, *, is_told: bool) -> Iterator[str]:
     if check["fails_alone"]:
         yield "Alone this would fail, but the interval is widened because one of several checks can fail by chance."
-    elif "reason" not in check:
+    elif "reason" not in check and not is_told:
         yield "The interval reaches both sides of the limit."
     weakest = check["least_evidence"]
-    cases = counted(round(weakest["size"]), "independent case")
-    yield f"The least evidence is for {group(weakest['slice'])}, worth about {cases}."
+    if not is_told:
+        cases = counted(round(weakest["size"]), "independent case")
+        yield f"The least evidence is for {group(weakest['slice'])}, worth about {cases}."
     if needed is None and "reason" not in check and "withheld" not in check:
         yield "The figure sits on the limit, so more rows alone may not settle it."
     elif needed is not None:
@@ -245,6 +212,19 @@ def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]
             text += f": there is only one group within {series(alone, 6)}"
         yield f"{text}."
     yield from _basis(audit, requirement)
-    left_out = [one for check in requirement["checks"] for one in check["left_out"]]
-    if names := [f"{group(one['slice'])} ({one['reason']})" for one in left_out]:
-        yield f"Not counted: {series(names, 6)}."
+    yield from _left_out(audit, requirement)
+
+
+def _left_out(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
+    """By the reason, and the largest first."""
+    by_reason: dict[str, dict[str, int]] = {}
+    for check in requirement["checks"]:
+        for one in check["left_out"]:
+            reason = "you excluded them" if one["by_setting"] else one["reason"]
+            name = group(one["slice"]) + (f" within {check['stratum']}" if "stratum" in check else "")
+            by_reason.setdefault(reason, {}).setdefault(
+                name, slice_entry(summary_of(audit, check), one["slice"])["rows"]
+            )
+    for reason, sizes in by_reason.items():
+        names = [f"{name} ({counted(sizes[name], 'row')})" for name in sorted(sizes, key=lambda name: -sizes[name])]
+        yield f"Not compared, because {reason}: {series(names, 6)}."

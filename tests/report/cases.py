@@ -1,5 +1,6 @@
 """One report of each kind that a first screen must serve, on rows whose counts are known."""
 
+import shlex
 from functools import cache
 
 import numpy as np
@@ -113,3 +114,9 @@ ORDINARY, CASES = list(_ORDINARY), [*_ORDINARY, *_WITH_AWKWARD_NAMES]
 @cache
 def case(name):
     return (_ORDINARY | _WITH_AWKWARD_NAMES)[name]()
+
+
+def commands_in(printed):
+    """The arguments of each of Evenhand's commands under "What to do"."""
+    lines = printed.split("What to do:")[1].replace("\\\n", "").splitlines()
+    return [shlex.split(line)[1:] for line in lines if line.strip().startswith("evenhand ")]

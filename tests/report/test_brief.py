@@ -1,7 +1,6 @@
 """What the first screen says, against counts that can be checked by hand."""
 
 import re
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from evenhand.report.brief.making import brief_of
 from evenhand.report.favourable import as_shown
 from evenhand.report.wording import amount, level
 from tests.helpers import ROOT, audit_frame, evenhand, people, said, selections, staff
-from tests.report.cases import CASES, FOUR_FIFTHS, case, loans, pay
+from tests.report.cases import CASES, FOUR_FIFTHS, case, commands_in, loans, pay
 
 
 def brief(report):
@@ -272,11 +271,6 @@ def test_the_first_releases_report_has_a_brief():
     report = load_report(ROOT / "tests/stored/format1/report.json")
     found = brief(report)
     assert (found.verdict, len(found.picture.bars) > 1) == (report["verdict"], True)
-
-
-def commands_in(printed):
-    lines = printed.split("What to do:")[1].replace("\\\n", "").splitlines()
-    return [shlex.split(line)[1:] for line in lines if line.strip().startswith("evenhand ")]
 
 
 @pytest.mark.slow

@@ -29,6 +29,7 @@ _HARMLESS = _set(
     "applicant application benefit candidate card class credit customer decision final flag for got grade has "
     "indicator interview is job label loan mortgage offer outcome rating result risk status target to was y"
 )
+_DONE_TO_SOMEONE = _set("accepted approved arrested declined frisked hired invited rejected searched shortlisted")
 _NEGATIONS = _set("no non not never without")
 # Beside one of these a word may mean its opposite, as in fraud_check, paid_late or default_free.
 _TURNS = _set("appeal avoided check cleared free late less overturned prevented reversed revoked test withdrawn")
@@ -91,6 +92,14 @@ def is_waiting(text: str) -> bool:
 def is_named_like_a_weight(name: str) -> bool:
     """Or like a count of people."""
     return bool(_LIKE_A_WEIGHT.fullmatch(name))
+
+
+def as_participle(name: str) -> str | None:
+    """What befell someone whose `personSearch` or `hire` is yes: searched, or hired."""
+    *before, last = words(name) or [""]
+    if not set(before) <= PEOPLE:
+        return None
+    return next((word for word in (f"{last}ed", f"{last}d") if word in _DONE_TO_SOMEONE), None)
 
 
 def could_make_a_harm(name: str) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import AfterValidator
 
 from evenhand.core.config import Texts
+from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
 
@@ -35,7 +36,7 @@ def sides_of(column: str, values: pd.Categorical, is_positive: np.ndarray) -> Si
         not TRUTH.get(value_key(value), True) for value in negatives
     }
     if all(value_key(value) in TRUTH for value in values.categories):
-        name = as_word(column)
+        name = vocabulary.as_participle(column) or as_word(column)
         if name is None or len(truths) != 1:
             return None
         return Sides(name, denied(name)) if truths == {True} else Sides(denied(name), name)

@@ -34,7 +34,10 @@ class ComparedPairs:
 
     def without_thin(self) -> "ComparedPairs":
         """The pairs whose intervals can be relied on."""
-        kept = np.flatnonzero(~self.estimates.is_thin).tolist()
+        return self.among(~self.estimates.is_thin)
+
+    def among(self, is_kept: np.ndarray) -> "ComparedPairs":
+        kept = np.flatnonzero(is_kept).tolist()
         if self.reference is None:
             return ComparedPairs(self.estimates[kept])
         if self.reference not in kept:

@@ -13,6 +13,10 @@ from evenhand.report.brief.content import Choice
 
 SIGN = "Write the memo, and have it signed."
 MEMO = "--memo memo.html --author NAME"
+# Advice to give up more accuracy, or to aim further inside a limit, ends here.
+MOST_LOSS, MOST_MARGIN = 0.2, 3
+# Without these, the audit would refuse the key.
+GOES_WITH = {"missing": {"drop_incomplete": True}}
 # A sentence, and the values that it proposes for one section of a track's settings.
 Remedy = tuple[str, dict[str, object]]
 
@@ -24,14 +28,13 @@ def can_be_mitigated(audit: Audit) -> bool:
 
 
 class Python(Caller):
+    door = "python"
+
     def again(self, key: str, value: str | int) -> Command | None:
         if key in ("decision", "weight", "count", "person", "filter"):
             return None
-        written = "columns" if value == "COLUMN" else repr(as_setting(key, value))
-        return Command(f"evenhand.audit(..., {key}={written})")
-
-    def on_new_rows(self) -> Command:
-        return Command("")
+        keywords = {key: as_setting(key, value), **GOES_WITH.get(key, {})}
+        return Command(f"evenhand.audit(..., {', '.join(f'{name}={one!r}' for name, one in keywords.items())})")
 
     def fixes(self, audit: Audit) -> Iterator[Choice]:
         if not can_be_mitigated(audit):
@@ -59,6 +62,7 @@ class Configured(Caller):
     """
 
     row = "test row"
+    door = "file"
 
     track: str
     config: str | None = None
@@ -78,13 +82,10 @@ class Configured(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
         if key == "favourable" and self.track == "tabular":
             return Command(self.setting({"decision.favourable": value}))
-        if key not in JudgingSettings.model_fields:
+        if key not in JudgingSettings.model_fields or key == "exclude":
             return None
         value = "true" if value is True else value
         return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))
-
-    def on_new_rows(self) -> Command:
-        return Command("" if self.config else "dvc repro")
 
     def fixes(self, audit: Audit) -> Iterator[Choice]:
         yield from (Choice(text, self.setting(changes)) for text, changes in self.remedies)

@@ -1,85 +1,134 @@
-"""What a verdict does not cover, each in a few words. None of these is ever cut from the first screen."""
+"""What was audited, and what the verdict does not cover. None of this is ever cut from the first screen."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, cast
 
 from evenhand.core.errors import counted
-from evenhand.fairness.results import Audit, Report
+from evenhand.core.results import Subject
+from evenhand.fairness.results import Audit, Report, WrittenCondition
 from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.settings import DECISION_RULES
 from evenhand.messages.audits import notes_to_read
-from evenhand.messages.columns import no_label_yet, no_labels
+from evenhand.messages.cells import filter_keeps
 from evenhand.messages.notice import Notice, restored
-from evenhand.messages.texts import texts_with_a_twin
+from evenhand.messages.ranking import Rank, rank_of
 from evenhand.report.brief import phrases
+from evenhand.report.brief.content import split_sentences
 from evenhand.report.estimate_sentences import TRUSTED
+from evenhand.report.parts import find_part, slice_entry
+from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
 from evenhand.report.verdict_sentences import POOR_OVERLAP, is_too_loose
+from evenhand.report.weakest import summary_of
 from evenhand.report.withheld import withheld_caveat
-from evenhand.report.wording import series
+from evenhand.report.wording import sentence_case, series
 
-_PLAIN_TO_SEE = {kind.name for kind in (no_labels, no_label_yet, texts_with_a_twin)}
+# A group that was left out is named if it is among the largest few, or has this share of the rows.
+NOTABLE_SHARE, FEWEST_NAMED, MOST_NAMED = 0.01, 3, 12
 
 
-def caveats(audit: Audit) -> Iterator[str]:
-    yield from _not_judged(audit)
-    if "incomplete" in audit:
-        yield f"Left out: {counted(audit['incomplete']['rows'], 'incomplete row')}."
+class _LeftOut(NamedTuple):
+    rows: int
+    text: str
+
+
+def caveats(audit: Audit, data_set: Subject | None = None) -> Iterator[str]:
+    """The notes and the filter are those of the `data_set`, for a track, and otherwise the report's own."""
+    about = cast(Mapping[str, Any], data_set or audit)
+    notes = restored(about.get("notes", []), about.get("notices", []))
+    conditions = about.get("filter") or about.get("provenance", {}).get("parameters", {}).get("filter")
+    left_out = [*_filtered(conditions or {}, notes), *_not_judged(audit), *_incomplete(audit)]
+    yield from (one.text for one in sorted(left_out, key=lambda one: -one.rows))
+    yield from (f"Note: {split_sentences(one)[0]}" for one in notes if rank_of(one) == Rank.BEARS_ON_THE_VERDICT)
+    yield from _decision_rule(audit)
     if audit["weighted"]:
         yield "Rates are weighted."
     if "estimated" in audit:
         yield "The groups are estimated from probabilities." + f" {TRUSTED}" * audit.get("estimates_trusted", False)
     bases = {parse_rule(one["rule"]).basis for one in audit["requirements"]}
     if "adjusted" in bases:
-        yield f"Bias that acts through {series(map(phrases.short, audit['adjusted_for']), 3)} is not counted."
+        columns = series((phrases.short(audit, name) for name in audit["adjusted_for"]), MOST_NAMED)
+        yield f"Bias that acts through {columns} is not counted."
     if any(check.get("overlap", 1) < POOR_OVERLAP for one in audit["requirements"] for check in one["checks"]):
         yield "Few of the groups' rows are alike."
     if "strata" in audit and audit["verdict"] == "pass":
         yield "Groups are compared within strata only."
     if any(is_too_loose(audit, one) for one in audit["requirements"]):
-        yield "The rate is too extreme for this limit to say much."
+        yield "This limit allows one group's rate to be many times another's."
     yield from withheld_caveat(audit)
     yield from _assumed(audit)
-    report = cast(Report, audit)
-    if "provenance" in report and report["provenance"]["parameters"].get("filter"):
-        yield "The rows were filtered."
-    if notes := worth_reading(restored(report.get("notes", []), report.get("notices", []))):
-        yield notes_to_read(len(notes))
+    if unread := sum(rank_of(note) in (Rank.UNKNOWN, Rank.INTERPRETS) for note in notes):
+        yield notes_to_read(unread)
 
 
-def worth_reading(notes: list[Notice]) -> list[Notice]:
-    return [note for note in notes if note.kind not in _PLAIN_TO_SEE]
+def _filtered(conditions: Mapping[str, WrittenCondition], notes: list[Notice]) -> Iterator[_LeftOut]:
+    kept, rows = next(((one.fields["kept"], one.fields["rows"]) for one in filter_keeps.among(notes)), (0, 0))
+    if conditions:
+        yield _LeftOut(rows - kept, f"Only rows where {in_words(conditions)}{f': {kept:,} of {rows:,}' * bool(rows)}.")
+    elif rows:
+        yield _LeftOut(rows - kept, f"A filter kept {kept:,} of {rows:,} rows.")
 
 
-def _not_judged(audit: Audit) -> Iterator[str]:
+def _incomplete(audit: Audit) -> Iterator[_LeftOut]:
+    if incomplete := audit.get("incomplete"):
+        rows, lacking = incomplete["rows"], " or ".join(incomplete["lacking"])
+        yield _LeftOut(rows, f"Left out: {counted(rows, 'row')} with no {lacking}{_share(rows, incomplete['of'])}.")
+
+
+def _share(rows: int, of: int) -> str:
+    return f", {rows / of:.0%} of all" * (rows >= NOTABLE_SHARE * of)
+
+
+def _not_judged(audit: Audit) -> Iterator[_LeftOut]:
     requirements = audit["requirements"]
     unjudged = [set(one.get("attributes_not_judged", [])) for one in requirements]
-    names = [name for name in audit["sensitive"] if unjudged and name in set.intersection(*unjudged)]
-    left_out = [entry for one in requirements for check in one["checks"] for entry in check["left_out"]]
-    slices = [entry["slice"] for entry in left_out if entry["by_setting"]]
-    # A group that is left out takes its intersections with it, so those need no mention.
-    singles = [values for values in slices if len(values) == 1]
-    names += [
-        phrases.name(values)
-        for values in sorted(slices, key=len)
-        if values in singles or not any(single.items() <= values.items() for single in singles)
-    ]
+    if names := [name for name in audit["sensitive"] if unjudged and name in set.intersection(*unjudged)]:
+        yield _LeftOut(audit["rows"], f"No requirement is about {series(names, MOST_NAMED)}.")
     rows = max((entry["rows"] for one in requirements for entry in one.get("not_compared", [])), default=0)
-    if names:
-        # A group that is left without a rival is not compared either.
-        own = sum(
-            entry["rows"]
-            for entry in audit["slices"]
-            if entry["slice"] in slices and phrases.name(entry["slice"]) in names
-        )
-        count = counted(rows, "row") + " not compared in all" * (rows > own)
-        yield f"Not judged: {_first_of(names)}" + (f" ({count})." if rows else ".")
-    elif rows:
-        yield f"Not judged: {counted(rows, 'row')}."
+    if not (sizes := _unjudged_groups(audit).most_common()):
+        yield from [_LeftOut(rows, f"Not judged: {counted(rows, 'row')}.")] if rows else []
+        return
+    notable = sum(size >= NOTABLE_SHARE * audit["rows"] for _, size in sizes)
+    shown = len(sizes) if len(sizes) <= FEWEST_NAMED + 1 else min(max(notable, FEWEST_NAMED), MOST_NAMED)
+    listed = [f"{name} ({counted(size, 'row')})" for name, size in sizes[:shown]]
+    if rest := sizes[shown:]:
+        listed.append(f"{counted(len(rest), 'smaller group')} ({counted(sum(size for _, size in rest), 'row')})")
+    # A group that is left without a rival is not compared either.
+    in_all = f"; {counted(rows, 'row')} were not compared" * (rows > sum(size for _, size in sizes))
+    yield _LeftOut(rows, f"Not judged: {series(listed, len(listed))}{in_all}{_share(rows, audit['rows'])}.")
 
 
-def _first_of(names: list[str]) -> str:
-    first, *others = dict.fromkeys(names)
-    return series([first, *others]) if len(others) < 2 else f"{first} and {len(others):,} more"
+def _unjudged_groups(audit: Audit) -> Counter[str]:
+    """Each one's rows. A group that is left out takes its intersections with it, so those need no mention."""
+    found: dict[tuple[str | None, frozenset[tuple[str, str]]], tuple[str, int]] = {}
+    for requirement in audit["requirements"]:
+        for check in (check for check in requirement["checks"] if "stage" not in check):
+            stratum = check.get("stratum")
+            if stratum is not None and check["verdict"] is None and len(check["by"]) == len(audit["sensitive"]):
+                name = f"{phrases.short(audit, stratum)}, which has one group"
+                found[stratum, frozenset()] = name, find_part(audit, check)["rows"]
+            for one in check["left_out"]:
+                if one["by_setting"] or requirement["verdict"] == "fail":
+                    rows = slice_entry(summary_of(audit, check), one["slice"])["rows"]
+                    found[stratum, frozenset(one["slice"].items())] = phrases.name(audit, one["slice"]), rows
+    sizes: Counter[str] = Counter()
+    for (stratum, values), (name, rows) in found.items():
+        wider = [frozenset(), *(frozenset([one]) for one in values)]
+        if not any(one != values and (stratum, one) in found for one in wider):
+            sizes[name] += rows
+    return sizes
+
+
+def _decision_rule(audit: Audit) -> Iterator[str]:
+    """Where the decisions were made from scores."""
+    report = cast(Report, audit)
+    is_assumed = report.get("threshold_assumed", False)
+    is_of_a_file = "provenance" in report and "repair" not in report
+    is_cut = is_assumed or not is_of_a_file or not report["provenance"]["parameters"].keys().isdisjoint(DECISION_RULES)
+    if is_cut and audit.get("selected"):
+        decision = sentence_case(Terms.of(audit).positive)
+        yield f"“{decision}” means {audit['selected']}{', as assumed' * is_assumed}."
 
 
 def _assumed(audit: Audit) -> Iterator[str]:

@@ -2,20 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple, Self, cast
+from typing import ClassVar, NamedTuple, Self, cast
 
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.results import Audit, Report, RequirementResult
+from evenhand.fairness.results import Audit, Report, RequirementResult, SliceResult
 from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages.doubts import remedies
+from evenhand.messages.notice import Door, option, worded_for
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Choice
 from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.focusing import deciding_requirement, shown_check
-from evenhand.report.brief.harm import worst_stage
+from evenhand.report.brief.harm import is_against_those_paid_less, worst_stage
 from evenhand.report.brief.limit import looks_broken
 from evenhand.report.parts import available, find_part, judged_parts
+from evenhand.report.weakest import leading_check, leading_requirement
+from evenhand.report.wording import series
 
 MOST_CHOICES = 3
 # Advice to collect more than this many times the rows is no advice.
@@ -30,9 +33,10 @@ class Command(NamedTuple):
 
 
 class Caller(ABC):
-    """Whoever ran the audit, and so the form that its commands take."""
+    """Whoever ran the audit, and so the form that its commands take. Each must run as it is written."""
 
     row = "row"
+    door: ClassVar[Door] = "command"
 
     @abstractmethod
     def again(self, key: str, value: str | int) -> Command | None:
@@ -46,20 +50,26 @@ class Caller(ABC):
     def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
         """How to hand the result on."""
 
-    @abstractmethod
-    def on_new_rows(self) -> Command:
-        """The same audit, once the data has changed."""
-
     def for_a_page(self, report: Report) -> Self:
         """With commands that hold none of the identifiers that the report withholds."""
         return self
 
-    def then_audit(self, text: str) -> Choice:
-        return Choice(f"{text}, and audit again.", *self.on_new_rows())
-
     def offer(self, text: str, key: str, value: str | int) -> Iterator[Choice]:
         if command := self.again(key, value):
             yield Choice(text, *command)
+
+    def pointing_to(self, text: str, key: str) -> Iterator[Choice]:
+        """Where only the user knows the value, and so there is no command to give."""
+        if self.again(key, ""):
+            yield Choice(f"{text}: name it with {self.written(key)}.")
+
+    def written(self, key: str, value: object = None) -> str:
+        with worded_for(self.door):
+            return option(key, value)
+
+
+def then_audit(text: str) -> Choice:
+    return Choice(f"{text}, and audit again.")
 
 
 def choices(audit: Audit, focus: Focus | None, caller: Caller) -> list[Choice]:
@@ -67,11 +77,11 @@ def choices(audit: Audit, focus: Focus | None, caller: Caller) -> list[Choice]:
         found = list(caller.after_a_pass(audit))
     elif audit["verdict"] is None:
         found = list(_without_a_rule(audit, caller))
-    elif (requirement := deciding_requirement(audit)) is None:
+    elif (requirement := leading_requirement(audit)) is None:
         found = list(caller.fixes(audit))
     else:
         found = list(_without_a_pass(audit, requirement, focus, caller))
-    return found[:MOST_CHOICES] or [caller.then_audit("Find the cause in the details")]
+    return found[:MOST_CHOICES] or [then_audit("Find the cause in the details")]
 
 
 def _without_a_rule(audit: Audit, caller: Caller) -> Iterator[Choice]:
@@ -92,17 +102,18 @@ def _without_a_rule(audit: Audit, caller: Caller) -> Iterator[Choice]:
 def _without_a_pass(
     audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
 ) -> Iterator[Choice]:
-    if requirement["verdict"] == "undecided" and requirement.get("doubts"):
-        yield from list(_settling(audit, requirement, caller)) or [
-            caller.then_audit("Remove the doubt, as the verdict in full describes")
-        ]
+    is_undecided = requirement["verdict"] == "undecided"
+    if is_undecided and requirement.get("doubts"):
+        yield from list(_settling(audit, requirement, caller)) or [then_audit("Remove that doubt")]
         return
     if alarm := requirement.get("watch", {}).get("alarm"):
         yield Choice(f"Find out what changed up to {alarm}: the model, its threshold or the people.")
-    needs_a_fix = requirement["verdict"] == "fail" or looks_broken(focus)
-    evidence = list(_for_evidence(audit, requirement, focus, caller)) if requirement["verdict"] == "undecided" else []
+    evidence = list(_for_evidence(audit, requirement, focus, caller)) if is_undecided else []
+    # No other model gives a handful of rows a narrow interval.
+    is_held_up = is_undecided and bool(_too_small(audit, requirement, focus))
+    needs_a_fix = not is_undecided or (looks_broken(focus) and not (is_held_up and focus and not focus.is_sure))
     yield from evidence
-    if needs_a_fix or not evidence:
+    if needs_a_fix or not (evidence or is_held_up):
         yield from _fixes(audit, focus, caller)
     if needs_a_fix and not alarm:
         yield from _explanations(audit, requirement, caller)
@@ -110,43 +121,52 @@ def _without_a_pass(
 
 def _settling(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
     """The settings by which the user can answer the first doubt."""
-    for notice in audit.get("notices", []):
-        if notice["text"] == requirement["doubts"][0]:
-            for condition, key, value in remedies(notice):
-                yield from caller.offer(f"If {condition}, say so.", key, value)
-            return
+    notice = next((one for one in audit.get("notices", []) if one["text"] == requirement["doubts"][0]), None)
+    for condition, key, value in remedies(notice) if notice else ():
+        yield Choice(f"If {condition}, give {caller.written(key, value)}.", *caller.again(key, value) or ())
 
 
 def _for_evidence(
     audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
 ) -> Iterator[Choice]:
-    check, rule = shown_check(requirement), parse_rule(requirement["rule"])
+    check, rule = leading_check(audit, requirement), parse_rule(requirement["rule"])
     each_needs = [one.get("rows_needed") for one in audit["requirements"] if one["verdict"] == "undecided"]
     needed = max(filter(None, each_needs)) if all(each_needs) else None
     needed = requirement.get("rows_needed") if looks_broken(focus) else needed
     if needed and needed <= MOST_GROWTH * find_part(audit, check)["rows"]:
         aim = "confirm a likely fail" if looks_broken(focus) else "settle it"
-        yield caller.then_audit(
-            f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to {aim}"
-        )
+        yield then_audit(f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to {aim}")
     if size := _size_to_leave_out(audit, requirement, focus):
         text = f"Leave groups under {counted(size, 'row')} unjudged. A pass will not cover them."
         yield from caller.offer(text, "min_size", size)
-    if rule.basis == "raw" and any(gap["metric"] in rule.metrics for gap in audit.get("pooled", [])):
+    elif small := _too_small(audit, requirement, focus):
+        names = series((phrases.name(audit, entry["slice"]) for entry in small), 3)
+        yield then_audit(f"Gather more rows of {names}, or join small groups with `merge`")
+    is_pooled_too = any(parse_rule(one["rule"]) == rule._replace(basis="pooled") for one in audit["requirements"])
+    if (
+        rule.basis == "raw"
+        and not is_pooled_too
+        and any(gap["metric"] in rule.metrics for gap in audit.get("pooled", []))
+    ):
         yield from caller.offer("Also judge the strata together.", "require", f"{requirement['rule']} pooled")
     if any(check.get("estimate") for check in requirement["checks"] if check["verdict"] == "undecided"):
-        yield caller.then_audit("Add the true groups of a fair sample of the rows")
+        yield then_audit("Add the true groups of a fair sample of the rows")
+
+
+def _too_small(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> list[SliceResult]:
+    """The groups that hold up a verdict for want of rows."""
+    check = leading_check(audit, requirement)
+    blocking = [one["slice"] for one in check["left_out"] if not one["by_setting"]]
+    if least := check.get("least_evidence"):
+        is_tiny = least["size"] < FEWEST_CASES or "reason" in check
+        blocking += [least["slice"]] if is_tiny or (focus and small_group(focus)) else []
+    return [entry for entry in find_part(audit, check)["slices"] if entry["slice"] in blocking]
 
 
 def _size_to_leave_out(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> int | None:
     """Never where that would hide a group that looks harmed on enough evidence, or one that is not tiny."""
-    check = shown_check(requirement)
-    blocking = [one["slice"] for one in check["left_out"] if not one["by_setting"]]
-    if "least_evidence" in check and ((focus and small_group(focus)) or "reason" in check):
-        blocking.append(check["least_evidence"]["slice"])
-    entries = find_part(audit, check)["slices"]
-    rows = max((entry["rows"] for entry in entries if entry["slice"] in blocking), default=None)
-    if rows is None:
+    entries = find_part(audit, leading_check(audit, requirement))["slices"]
+    if (rows := max((entry["rows"] for entry in _too_small(audit, requirement, focus)), default=None)) is None:
         return None
     size = next(size for size in (10, 30, 50, 100, 200, 500, 1000, rows + 1) if size > rows)
     hidden = [entry for entry in entries if entry["rows"] < size]
@@ -157,14 +177,18 @@ def _size_to_leave_out(audit: Audit, requirement: RequirementResult, focus: Focu
 
 def _fixes(audit: Audit, focus: Focus | None, caller: Caller) -> Iterator[Choice]:
     if "stages" in audit and focus and (stage := worst_stage(audit, focus)):
-        yield caller.then_audit(f"Change how people are chosen {phrases.at_stage(stage)}")
+        yield then_audit(f"Change how people are chosen {phrases.at_stage(audit, stage)}")
+    elif focus and is_against_those_paid_less(focus):
+        yield Choice("Check that the gap in the true amounts is justified. A model without this error would copy it.")
+        if not any(one["metric"].startswith("mean_prediction") for one in audit["requirements"]):
+            yield from caller.offer("Judge the predictions themselves.", "require", "mean_prediction_ratio>=0.95")
     elif audit.get("task") == "regression" and focus:
         subject = "the model's predictions" if METRICS[focus.metric].is_about_the_model else "the amounts"
         is_alone = len(focus.entries) == 2 and "strata" not in audit
-        whom = phrases.name(focus.worse) if is_alone else "every group that is beyond the limit"
-        yield caller.then_audit(f"Correct {subject} for {whom}")
+        whom = phrases.name(audit, focus.worse) if is_alone else "every group that is beyond the limit"
+        yield then_audit(f"Correct {subject} for {whom}")
     else:
-        yield from list(caller.fixes(audit)) or [caller.then_audit("Change how the decisions are made")]
+        yield from list(caller.fixes(audit)) or [then_audit("Change how the decisions are made")]
 
 
 def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
@@ -177,6 +201,6 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
         "mean_prediction",
     )
     if can_be_adjusted and "adjusted_for" not in audit:
-        yield from caller.offer("See how much of the gap a legitimate column explains.", "adjust_for", "COLUMN")
+        yield from caller.pointing_to("See how much of the gap a legitimate column explains", "adjust_for")
     elif "stages" in audit and "strata" not in audit:
-        yield from caller.offer("Compare within each job or site.", "within", "COLUMN")
+        yield from caller.pointing_to("Compare within each job or site", "within")

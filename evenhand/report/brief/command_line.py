@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -12,7 +13,7 @@ from evenhand.data.columns.conditions import WITHHELD
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import DECISION_RULES, FOR_AUDITS_ONLY, JudgingSettings
-from evenhand.report.brief.callers import MEMO, SIGN, Configured, can_be_mitigated
+from evenhand.report.brief.callers import GOES_WITH, MEMO, MOST_LOSS, MOST_MARGIN, SIGN, Configured, can_be_mitigated
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
 from evenhand.report.favourable import RATE, as_shown
@@ -64,10 +65,10 @@ class CommandLine(Caller):
     @classmethod
     def of_stored(cls, report: Report, path: Path) -> Self:
         """A report can stand in for a groups file."""
-        pred = next(iter(report["provenance"]["files"]), "FILE")
-        options = {"pred": [pred], "groups": [str(path)]}
+        pred = next(iter(report["provenance"]["files"]), None)
+        options = {"pred": [pred], "groups": [str(path)]} if pred and Path(pred).exists() else {}
         if "repair" in report:
-            return cls("repair", options | {"out": [str(path.parent)]}, path)
+            return cls("repair", options and options | {"out": [str(path.parent)]}, path)
         return cls("text-eval", {}, path) if "text" in report else cls("eval", options, path)
 
     def for_a_page(self, report: Report) -> Self:
@@ -80,22 +81,20 @@ class CommandLine(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
         if key not in (_AGAIN[self.command] or [key]):
             return None
-        kept = self.options.get(key, []) if key in ("require", "exclude", "filter") else []
-        return self._with({key: [] if value is True else [*kept, str(value)]})
-
-    def on_new_rows(self) -> Command:
-        return self._with({"csv" if self.command == "text-eval" else "pred": ["NEW.csv"]})
+        kept = self.options.get(key, []) if key in ("require", "exclude", "filter", "missing") else []
+        return self._with(
+            {key: [] if value is True else [*kept, str(value)]} | {name: [] for name in GOES_WITH.get(key, {})}
+        )
 
     def _with(self, changed: Options) -> Command:
         abridged = _written(self.command, changed, after="…")
-        return Command(_written(self.command, self.options | changed) if self.options else abridged, abridged)
+        return Command(_written(self.command, self.options | changed), abridged) if self.options else Command("")
 
     def fixes(self, audit: Audit) -> Iterator[Choice]:
         if self.command == "repair":
             yield from self._other_repairs(cast("RepairReport", audit))
         elif self.command == "text-eval":
-            options = {"config": ["TEXT.yaml"], "model": self.options.get("model", ["MODEL"]), "out": ["debiased"]}
-            yield Choice("Describe labelled texts in a configuration, and debias.", _written("text-debias", options))
+            yield Choice("Describe labelled texts in a configuration, and give it to `evenhand text-debias`.")
         elif can_be_mitigated(audit):
             yield from self._first_fixes(cast(Report, audit))
 
@@ -106,7 +105,7 @@ class CommandLine(Caller):
         if {"count", "total"} & settings.keys() or "adjusted" in bases:
             return
         in_the_way = settings.keys() & set(FOR_AUDITS_ONLY) - (self.options.keys() & set(_EXTRAS))
-        can_repair = report["overall"]["auc"]["value"] is not None and not in_the_way
+        can_repair = report["overall"]["auc"]["value"] is not None and not in_the_way and "repaired" not in report
         if can_repair and has_features:
             yield self._repair("Repair the scores, which also measures the cost.", {})
         # A pipeline has no strata.
@@ -117,39 +116,49 @@ class CommandLine(Caller):
 
     def _repair(self, text: str, more: Options) -> Choice:
         unnamed = [role for role in ("label", "score", "decision") if self.options.get(role) == [""]]
-        more = more | {"out": ["repaired"]}
+        more = more | {"out": [_unused("repaired")]}
         options = _without(self.options, [*_EXTRAS, *unnamed]) | more
+        if not self.options:
+            return Choice(f"{text.removesuffix('.')}, with `evenhand repair`.")
         return Choice(text, _written("repair", options), _written("repair", more, after="…"))
 
     def _retrain(self, report: Report, has_features: bool) -> Choice:
         """On this file if it has features, and otherwise on the one that the model was trained on."""
         settings: dict[str, Any] = report["provenance"]["parameters"]
-        options: Options = {"csv": ["TRAINING.csv"], "label": ["LABEL"]}
         outputs = report["provenance"].get("model_columns", [])
         # Without true outcomes, a model can learn from the past decisions.
         decision = next((name for name in outputs if name in (settings.get("decision"), "y_pred")), None)
         label = (settings.get("label") or "y_true") if "positives" in report["counts"] else decision
-        if has_features and label and "groups" not in self.options:
-            dropped = [name for name in outputs if name != label]
-            options = {"csv": self.options["pred"], "label": [label]} | ({"drop": dropped} if dropped else {})
-            kept = ("positive", "weight", "person", *_READING)
-            options |= {name: values for name, values in self.options.items() if name in kept}
+        is_usable = "filter" not in settings and report["rows"] == _all_rows(report)
+        if not (has_features and label and is_usable) or "groups" in self.options or not self.options:
+            return Choice("Train a model that aims to pass: give its training rows to `evenhand init`.")
+        dropped = [name for name in outputs if name != label]
+        options: Options = {"csv": self.options["pred"], "label": [label]} | ({"drop": dropped} if dropped else {})
+        kept = ("positive", "weight", "person", *_READING)
+        options |= {name: values for name, values in self.options.items() if name in kept and any(values)}
+        if label == decision and "positive_decision" in self.options:
+            options["positive"] = self.options["positive_decision"]
         options["sensitive"] = report["sensitive"]
         options |= {} if report["favourable_assumed"] else {"favourable": [str(report["favourable"])]}
         options["require"] = [one["rule"] for one in report["requirements"]]
-        text, command, changes = "Train a model that aims to pass.", "init fair-model", _pipeline_settings(report)
+        folder = _unused("fair-model")
+        text, command, changes = "Train a model that aims to pass.", f"init {folder}", _pipeline_settings(report)
         carried = {*options, *DECISION_RULES, *(key.partition(".")[2] for key in changes)}
         if lacking := [key.replace("_", " ") for key in _NOT_FOR_INIT if key in settings and key not in carried]:
             text = f"Train a model that aims to pass, once its YAML files have your {series(lacking)}."
-        run = f" && cd fair-model && {Configured('tabular').setting(changes)}" if changes else ""
+        run = f" && cd {folder} && {Configured('tabular').setting(changes)}" if changes else ""
         return Choice(text, _written(command, options) + run, _written(command, {"csv": options["csv"]}) + " …")
 
     def _other_repairs(self, report: "RepairReport") -> Iterator[Choice]:
         record = report["repair"]
         settings: dict[str, Any] = record["settings"]
-        if record["obstacle"] == "too_costly" and settings.get("max_loss") is not None:
+        if (
+            record["obstacle"] == "too_costly"
+            and settings.get("max_loss") is not None
+            and settings["max_loss"] < MOST_LOSS
+        ):
             yield Choice("Give up more accuracy.", *self._with({"max_loss": [f"{2 * settings['max_loss'] or 0.05:g}"]}))
-        elif record["obstacle"] is None:
+        elif record["obstacle"] is None and settings["margin"] < MOST_MARGIN:
             yield Choice("Aim further inside the limit.", *self._with({"margin": [f"{settings['margin'] + 1:g}"]}))
         if not record["uses_attribute"]:
             yield Choice("Where it is lawful, adjust each group's scores.", *self._with({"use_attribute": []}))
@@ -161,9 +170,21 @@ class CommandLine(Caller):
             yield Choice(SIGN, store.full + memo, store.abridged + memo)
         else:
             yield Choice(SIGN, f"evenhand report {shlex.quote(str(self.stored))} {MEMO}")
-        if self.command == "repair":
-            options = {"model": self.options["out"], "csv": ["NEW.csv"], "out": ["decisions.csv"]}
-            yield Choice("Decide on new rows.", _written("predict", options))
+        if self.command == "repair" and self.options:
+            options = {"model": self.options["out"], "csv": self.options["pred"], "out": [_unused("decisions.csv")]}
+            yield Choice("Decide with it: here on these rows, and later on new ones.", _written("predict", options))
+
+
+def _unused(name: str) -> str:
+    path = Path(name)
+    names = (f"{path.stem}-{number}{path.suffix}" if number > 1 else name for number in count(1))
+    return next(name for name in names if not Path(name).exists())
+
+
+def _all_rows(report: Report) -> int:
+    """With those that lack a label, which training refuses."""
+    in_periods = sum(period["rows"] for period in report.get("periods", []))
+    return report["incomplete"]["of"] if "incomplete" in report else in_periods or report["rows"]
 
 
 def _pipeline_settings(report: Report) -> dict[str, object]:

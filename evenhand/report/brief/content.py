@@ -1,7 +1,7 @@
 """What a brief holds, and how it is kept short."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.results import Figure
 from evenhand.report.verdict_sentences import VERDICTS
 
-# With the page's own title, subject and link, the first screen then has under 150.
-MOST_WORDS = 140
+# Beside the picture. With the page's own title, subject and link, the first screen then has under 150.
+MOST_WORDS = 125
 HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
 # A brief can do without these.
 LIMIT_INSIDE = "The limit lies inside that range."
@@ -77,12 +77,6 @@ class Picture:
         now = self.write(bar.now["value"])
         return f"{self.write(bar.before)} → {now}" if self.is_paired else now
 
-    def texts(self) -> Iterator[str]:
-        yield self.caption
-        yield from self.models if self.is_paired else ()
-        yield "" if self.limit is None else f"limit {self.write(self.limit)}"
-        yield from (f"{bar.name} {self.values(bar)}" for bar in self.bars)
-
 
 @dataclass(frozen=True)
 class Brief:
@@ -111,7 +105,7 @@ class Brief:
         return [(question, answer) for question, answer in ((HARM, self.harm), (COST, self.cost)) if answer]
 
     def count_words(self) -> int:
-        texts = [self.headline, self.finding, *self.caveats, NEXT, *(self.picture.texts() if self.picture else ())]
+        texts = [self.headline, self.finding, *self.caveats, NEXT]
         texts += [f"{question} {answer}" for question, answer in self.answers]
         texts += [f"{choice.text} {choice.in_sight}" for choice in self.choices]
         return len(" ".join(texts).split())
@@ -124,7 +118,7 @@ class Brief:
         return replace(self, harm=harm, cost=self.gist or _first_clause(self.cost), picture=picture, choices=choices)
 
     def shortened(self) -> "Brief":
-        """Within the word limit, unless the user's names are too long. The page has what is cut further down."""
+        """Within the word limit, as far as that takes no finding and no caveat away."""
         brief = self
         for cut in _CUTS:
             if brief.count_words() > MOST_WORDS:
@@ -138,18 +132,6 @@ def split_sentences(text: str) -> list[str]:
 
 def _first_clause(text: str) -> str:
     return re.sub(r"[:,.] .*", ".", text)
-
-
-def _with_bars(brief: Brief, most: int) -> Brief:
-    return replace(brief, picture=brief.picture and replace(brief.picture, bars=brief.picture.bars[:most]))
-
-
-def _fewer_bars(brief: Brief) -> Brief:
-    return _with_bars(brief, 4)
-
-
-def _two_bars(brief: Brief) -> Brief:
-    return _with_bars(brief, 2)
 
 
 def _abridge_commands(brief: Brief, start: int = 0) -> Brief:
@@ -171,23 +153,10 @@ def _one_choice(brief: Brief) -> Brief:
 
 def _without_asides(brief: Brief) -> Brief:
     def bare(text: str) -> str:
-        return " ".join(one for one in split_sentences(text) if one not in (LIMIT_INSIDE, NO_OTHER_GROUP, NOT_TRIED))
+        return " ".join(one for one in split_sentences(text) if one not in (LIMIT_INSIDE, NO_OTHER_GROUP))
 
-    return replace(brief, finding=bare(brief.finding), harm=bare(brief.harm), cost=bare(brief.cost))
-
-
-def _main_cost(brief: Brief) -> Brief:
-    return replace(brief, cost=split_sentences(brief.cost)[0])
+    return replace(brief, finding=bare(brief.finding), harm=bare(brief.harm))
 
 
 # In the order in which they are made, for as long as a brief is too long.
-_CUTS = (
-    _fewer_bars,
-    _abridge_later_commands,
-    _abridge_commands,
-    _two_choices,
-    _two_bars,
-    _without_asides,
-    _one_choice,
-    _main_cost,
-)
+_CUTS = (_abridge_later_commands, _abridge_commands, _without_asides, _two_choices, _one_choice)

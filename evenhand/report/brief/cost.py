@@ -8,10 +8,9 @@ from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.messages.figures import number
 from evenhand.report.brief import phrases
-from evenhand.report.brief.content import NOT_TRIED
 from evenhand.report.brief.focus import Focus
-from evenhand.report.brief.focusing import deciding_requirement, every_focus
-from evenhand.report.brief.limit import looks_broken, shortfall, unjudged_beyond
+from evenhand.report.brief.harm import is_against_those_paid_less
+from evenhand.report.brief.limit import IN_MONEY, looks_broken, owed_by_grouping, unjudged_beyond
 from evenhand.report.change_sentences import widened
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.terms import Terms
@@ -21,25 +20,26 @@ if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects
 
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
-_IN_MONEY = ("mean_outcome", "mean_prediction", "mean_error")
 
 
 def cost(audit: Audit, focus: Focus | None, verdict: Verdict | None, effects: "Mapping[str, Effects] | None") -> str:
+    """An audit of a file can't know what was tried before, and so claims nothing about it."""
     still = to_the_limit(audit, focus) if focus and verdict != "pass" else ""
     if has_changed(audit):
-        return " ".join(
-            filter(
-                None,
-                [_at_the_errors_costs(audit, effects) or _of_the_change(audit), _side_effects(audit, focus), still],
-            )
-        )
+        spent = [_at_the_errors_costs(audit, effects) or _of_the_change(audit), _side_effects(audit, focus)]
+    elif effects and effects["before"] != effects["after"]:
+        spent = [_at_the_errors_costs(audit, effects) or _went("accuracy", effects), _approvals(audit, effects)]
+    elif "repaired" in audit:
+        spent = ["What the repair cost is in its own report."]
+    else:
+        spent = []
+    if spent or still:
+        return " ".join(filter(None, [*spent, still]))
     if verdict == "pass":
-        return "Nothing, for the groups that were judged." if unjudged_beyond(audit) else "Nothing: no fix is needed."
-    if still:
-        return f"{still} {NOT_TRIED}"
+        return f"Nothing more{', for the groups that were judged' * bool(unjudged_beyond(audit))}: the limit is met."
     # A pooled figure can be undecided although strata are surely unfair, in opposite directions.
     lacks_only_evidence = verdict == "undecided" and focus and focus.basis == "raw" and not audit.get("doubts")
-    return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else f"Unknown. {NOT_TRIED}"
+    return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else "These rows don't show it."
 
 
 def has_changed(audit: Audit) -> bool:
@@ -49,41 +49,32 @@ def has_changed(audit: Audit) -> bool:
 
 
 def to_the_limit(audit: Audit, focus: Focus) -> str:
-    """Arithmetic on these rows: every group that is beyond the limit is brought to it, and nobody else loses."""
-    if not focus.direction or not looks_broken(focus):
+    """Arithmetic on these rows: every group that is beyond the limit is brought to it, and nobody else loses.
+
+    A rule holds in each grouping. One that is finer brings the wider ones along, so the dearest is the cost of all.
+    """
+    groupings = owed_by_grouping(audit, focus) if focus.direction else {}
+    by, owed = max(groupings.items(), key=lambda one: sum(each.amount for each in one[1]), default=((), []))
+    if not (total := sum(one.amount for one in owed)) or not looks_broken(focus) or is_against_those_paid_less(focus):
         return ""
-    foci = _alike(audit, focus)
-    owed = [(one, entry, gap) for one in foci for entry in one.entries if (gap := shortfall(one, entry))]
-    strata = len({one.place.get("stratum") for one in foci})
-    where = phrases.where(audit, focus) if strata == 1 else f" in {strata:,} strata"
+    strata = len({one.focus.place.get("stratum") for one in owed})
+    where = phrases.where(audit, owed[0].focus) if strata == 1 else f" in {strata:,} strata"
+    if by != tuple(focus.worse):
+        where = f" by {' × '.join(phrases.short(audit, name) for name in by)} too{where}"
     limit = "this limit" if sum(one["verdict"] != "pass" for one in audit["requirements"]) > 1 else "the limit"
     lifting = f"Reaching {limit}{where} takes about"
-    if focus.basis != "raw" and len(focus.entries) > 2:
-        lifting = f"Bringing {phrases.name(focus.worse)} alone to {limit}{where} takes about"
-    if focus.metric in _IN_MONEY:
-        total = sum(entry["rows"] * gap for _, entry, gap in owed)
-        rows = sum(entry["rows"] for _, entry, _ in owed)
+    if focus.metric in IN_MONEY:
         change = f"{number(float(f'{total:.3g}'))} {'more' if focus.direction > 0 else 'less'}"
-        return f"{lifting} {change} in all, over {phrases.people(audit, rows)}."
-    if not (count := sum((phrases.base(one, entry) or 0) * gap for one, entry, gap in owed)):
-        return ""
-    count = max(count, 1)
+        return f"{lifting} {change} in all, over {phrases.people(audit, sum(one.entry['rows'] for one in owed))}."
+    count = max(total, 1)
     is_of_all = focus.summary["rows"] == audit["rows"]
     share = f" ({level(RATE, count / audit['rows'])} of all)" if is_of_all else ""
     return f"{lifting} {_what_changes(audit, focus, count)}{share}."
 
 
-def _alike(audit: Audit, focus: Focus) -> list[Focus]:
-    """The same grouping in every stratum, and in each of the rule's metrics, where it is beyond the limit."""
-    shown, requirement = focus.check, deciding_requirement(audit)
-    if shown is None or requirement is None:
-        return [focus]
-    keys = ("by", "stage", "class", "estimate")
-    checks = [one for one in requirement["checks"] if all(one.get(key) == shown.get(key) for key in keys)]
-    return list(filter(looks_broken, every_focus(audit, {**requirement, "checks": checks}))) or [focus]
-
-
 def _what_changes(audit: Audit, focus: Focus, count: float) -> str:
+    if phrases.is_told_by_its_harm(audit, focus):
+        return f"{phrases.more(audit, count, 'fewer')} {Terms.of(audit).unfavourable}"
     if focus.metric == RATE:
         how_many = phrases.more(audit, count, "more" if focus.direction > 0 else "fewer")
         return f"{how_many} {phrases.counted_as(audit, focus)}"
@@ -97,8 +88,17 @@ def _at_the_errors_costs(audit: Audit, effects: "Mapping[str, Effects] | None") 
     accuracy = audit["overall"]["accuracy"]["value"] if effects else None
     if not effects or accuracy is None or abs(effects["after"]["cost_weighted_accuracy"] - accuracy) < 0.001:
         return ""
+    return _went("cost-weighted accuracy", effects)
+
+
+def _went(title: str, effects: "Mapping[str, Effects]") -> str:
     before, after = (level("accuracy", effects[when]["cost_weighted_accuracy"]) for when in ("before", "after"))
-    return f"Cost-weighted accuracy went from {before} to {after}."
+    return f"{sentence_case(title)} {f'stayed at {after}' if before == after else f'went from {before} to {after}'}."
+
+
+def _approvals(audit: Audit, effects: "Mapping[str, Effects]") -> str:
+    before, after = (level(RATE, effects[when]["approval_rate"]) for when in ("before", "after"))
+    return f"The share {Terms.of(audit).favourable} went from {before} to {after}." * (before != after)
 
 
 def _of_the_change(audit: Audit) -> str:
@@ -134,7 +134,7 @@ def _losers(audit: Audit, focus: Focus | None) -> str:
         return ""
     worst = max(losses, key=lambda one: (one["metric"] == RATE, abs(one["change"]["value"])))
     others = sum(one["metric"] == worst["metric"] for one in losses) - 1
-    names = phrases.name(worst["slice"]) + (f" and {others:,} more" if others else "")
+    names = phrases.name(audit, worst["slice"]) + (f" and {others:,} more" if others else "")
     if worst["metric"] == RATE:
         return f"Now worse off: {names}."
     return f"{sentence_case(Terms.of(audit).title(worst['metric']))} worsened for {names}."

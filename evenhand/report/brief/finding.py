@@ -1,15 +1,19 @@
-"""What was required and what was found, in a sentence or two."""
+"""What was required and what was found, in a few sentences."""
+
+from collections.abc import Iterator
 
 from evenhand.core.errors import counted
-from evenhand.fairness.results import Audit, Check, Interval, RequirementResult, figure
-from evenhand.fairness.rules import Rule, parse_rule
+from evenhand.fairness.results import Audit, Check, Interval, RequirementResult
+from evenhand.fairness.rules import parse_rule
+from evenhand.messages.doubts import cause_of
 from evenhand.messages.figures import decimals, number
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import LIMIT_INSIDE, split_sentences
 from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.focusing import is_failed_by_alarm_alone, later_breaches, shown_check
-from evenhand.report.verdict_sentences import demand
-from evenhand.report.wording import sentence_case
+from evenhand.report.brief.focusing import is_failed_by_alarm_alone, later_breaches
+from evenhand.report.verdict_sentences import demand, title_of_rule
+from evenhand.report.weakest import Found, Weakest, weakest
+from evenhand.report.wording import sentence_case, series
 
 ENOUGH_WORDS = 12
 MOST_DECIMALS = 8
@@ -17,18 +21,18 @@ _ALSO = {"fail": "failed", "undecided": "undecided"}
 
 
 def finding(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> str:
-    rule, check = parse_rule(requirement["rule"]), shown_check(requirement)
+    places = weakest(audit, requirement)
     sentences = [f"{whole_demand(audit, requirement)}."]
     alarm = requirement.get("watch", {}).get("alarm")
     if is_failed_by_alarm_alone(requirement):
         sentences.append(f"The alarm rang in {alarm}: by then it was surely broken, which the total hides.")
     else:
-        sentences += [_figure(rule, check), _why_undecided(audit, requirement, check, focus)]
+        sentences += _figures(audit, requirement, places, focus)
         sentences.append(f"The alarm rang in {alarm}." if alarm else "")
     if later := later_breaches(audit, requirement):
         periods = counted(len(later), f"later {audit['every']}")
         sentences.append(f"It was broken in {periods}, last in {later[-1][0]['period']}.")
-    return " ".join(filter(None, [*sentences, _the_others(audit, requirement, check)]))
+    return " ".join(filter(None, [*sentences, _the_others(audit, requirement, places.lead)]))
 
 
 def whole_demand(audit: Audit, requirement: RequirementResult) -> str:
@@ -37,20 +41,46 @@ def whole_demand(audit: Audit, requirement: RequirementResult) -> str:
     return demand(audit, requirement) + against
 
 
-def _figure(rule: Rule, check: Check) -> str:
-    if (found := shown_figure(check)) is None:
-        return "The figure is withheld." * ("withheld" in check)
-    opening = "It is" if found["value"] == check["value"] else "Where the evidence is clearest, it is"
-    return f"{opening} {beside_bound(found, rule.bound)}."
+def _figures(audit: Audit, requirement: RequirementResult, places: Weakest, focus: Focus | None) -> Iterator[str]:
+    if found := places.found:
+        where = f" by {phrases.place(audit, found.check)}" * (len(requirement["checks"]) > 1)
+        yield f"It is {beside_bound(found.figure, requirement['bound'])}{where}."
+    elif "withheld" in places.lead:
+        yield "The figure is withheld."
+    yield _why_undecided(audit, requirement, places.lead, focus)
+    if places.surest:
+        names = " and ".join(phrases.name(audit, entry["slice"]) for entry in places.surest.groups)
+        figure = beside_bound(places.surest.figure, requirement["bound"])
+        yield f"The surest figure is {figure}, between {names}{_within(audit, places.surest.check)}."
+    if worst := places.worst:
+        yield f"The {'lowest' if requirement['kind'] == 'ratio' else 'widest'} is {_less_sure(audit, worst)}."
+    if focus and focus.basis != "raw":
+        yield _raw(focus, is_ratio=requirement["kind"] == "ratio")
 
 
-def shown_figure(check: Check) -> Interval | None:
-    """The check's own, unless that is of another pair than the telling one."""
-    if check["value"] is None or check["low"] is None or check["high"] is None:
-        return check["telling"]["figure"] if "telling" in check else None
-    if "telling" in check and number(check["telling"]["figure"]["value"]) != number(check["value"]):
-        return check["telling"]["figure"]
-    return figure(check["value"], check["low"], check["high"])
+def _less_sure(audit: Audit, found: Found) -> str:
+    value = number(found.figure["value"])
+    if not found.groups:
+        return f"{value} by {phrases.place(audit, found.check)}, on less evidence"
+    smaller = min(found.groups, key=lambda entry: entry["rows"])
+    name, rows = phrases.name(audit, smaller["slice"]), counted(smaller["rows"], "row")
+    return f"{value}, but rests on {rows} of {name}{_within(audit, found.check)}"
+
+
+def _within(audit: Audit, check: Check) -> str:
+    """Its stage, stratum and class, after a space."""
+    return phrases.place(audit, {**check, "by": []})
+
+
+def _raw(focus: Focus, *, is_ratio: bool) -> str:
+    """The same two groups' plain figure, beside a pooled or an adjusted one."""
+    worse, better = (focus.level(focus.entry(values))["value"] for values in (focus.worse, focus.better))
+    if worse is None or better is None or (is_ratio and max(worse, better) <= 0):
+        return ""
+    value = min(worse, better) / max(worse, better) if is_ratio else abs(worse - better)
+    turned = ", the other way round" * (focus.sign * (worse - better) > 0)
+    opening = "Before adjusting" if focus.basis == "adjusted" else "Regardless of strata"
+    return f"{opening}, it is {number(value)}{turned}."
 
 
 def beside_bound(found: Interval, bound: float) -> str:
@@ -69,15 +99,15 @@ def _why_undecided(audit: Audit, requirement: RequirementResult, check: Check, f
     if requirement["verdict"] != "undecided":
         return ""
     if doubts := requirement.get("doubts"):
-        return opening_of(doubts[0])
+        return cause_of(doubts[0], audit.get("notices", []))
     if unmeasured := [one for one in check["left_out"] if not one["by_setting"]]:
-        return f"{phrases.opening_name(unmeasured[0]['slice'])} can't be judged: {unmeasured[0]['reason']}."
+        return f"{phrases.opening_name(audit, unmeasured[0]['slice'])} can't be judged: {unmeasured[0]['reason']}."
     if "least_evidence" not in check:
         return f"{sentence_case(check['reason'])}." if "reason" in check else ""
     if (focus and small_group(focus)) or "reason" in check:
         weakest = check["least_evidence"]
         cases = counted(max(round(weakest["size"]), 1), "case")
-        return f"With {cases}, {phrases.name(weakest['slice'])} can't be judged."
+        return f"With {cases}, {phrases.name(audit, weakest['slice'])} can't be judged."
     return LIMIT_INSIDE
 
 
@@ -93,14 +123,14 @@ def opening_of(text: str) -> str:
 def _the_others(audit: Audit, requirement: RequirementResult, shown: Check) -> str:
     """So that one failure is not taken for the only one."""
     verdict = requirement["verdict"]
-    others = sum(one["verdict"] == verdict for one in audit["requirements"]) - 1
+    others = [one for one in audit["requirements"] if one["verdict"] == verdict and one is not requirement]
     if verdict == "pass":
-        return f"{counted(others, 'other requirement')} passed too." if others else ""
+        return f"{counted(len(others), 'other requirement')} passed too." if others else ""
     places = {(one.get("stratum"), one.get("class")) for one in requirement["checks"] if one["verdict"] == verdict}
     elsewhere = len(places - {(shown.get("stratum"), shown.get("class"))})
     kind = ("stratum", "strata") if "stratum" in shown else ("class", "classes")
     if "class" in shown and phrases.is_of_offers(audit):
         kind = "item", "items"
     also = [f"{elsewhere:,} more {kind[elsewhere > 1]}"] if elsewhere else []
-    also += [counted(others, "more requirement")] if others else []
-    return f"Also {_ALSO[verdict]}: {' and '.join(also)}." if also else ""
+    also += [f"the {title_of_rule(audit, parse_rule(one['rule']))}" for one in others]
+    return f"Also {_ALSO[verdict]}: {series(also)}." if also else ""

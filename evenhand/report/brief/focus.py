@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, cast
 
 from evenhand.fairness.checks import is_within
 from evenhand.fairness.results import Check, Figure, Interval, Place, Slice, SliceResult, Summary, figure
 from evenhand.fairness.rules import Basis, Rule
+from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.report.favourable import RATE, rest
 from evenhand.report.parts import slices_by
 
-# A group with fewer rows can be far ahead by chance alone, and would set a limit that means nothing.
-FEWEST_FOR_A_BENCHMARK = 30
+_Key = tuple[tuple[str, str], ...]
+
+
+def _key(values: Slice) -> _Key:
+    return tuple(values.items())
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,31 @@ class Focus:
     @cached_property
     def benchmark(self) -> SliceResult:
         """The best-off group, which need not be the one that is most surely ahead."""
-        large = [entry for entry in self.entries if entry["rows"] >= FEWEST_FOR_A_BENCHMARK and self.basis == "raw"]
-        return max([self.entry(self.better), *large], key=lambda one: self.sign * (self.level(one)["value"] or 0.0))
+        # A thinner group can be far ahead by chance alone, and would set a limit that means nothing.
+        large = [one for one in self.entries if one["rows"] >= FEWEST_CASES and self.judged_level(one) is not None]
+        return max([self.entry(self.better), *large], key=lambda one: self.sign * (self.judged_level(one) or 0.0))
+
+    def judged_level(self, entry: SliceResult) -> float | None:
+        """The level that the rule goes by: like for like, where it is pooled or adjusted."""
+        if entry["slice"] == self.worse:
+            return self.levels[0]
+        return self.level(entry)["value"] if self.basis == "raw" else self._like_for_like.get(_key(entry["slice"]))
+
+    @cached_property
+    def _like_for_like(self) -> dict[_Key, float]:
+        """The report sets every group against one, which also sets them against the better of the two."""
+        assert self.rule is not None
+        is_ratio, steps = self.rule.is_ratio, dict[_Key, float]()
+        kind = ("impact_ratio" if self.is_other_side else "ratio") if is_ratio else "difference"
+        for gap in cast(Any, self.summary).get(self.basis, []):
+            is_own = gap["metric"] == self.metric and list(gap["slice"]) == list(self.worse)
+            if is_own and (step := gap.get(kind, {}).get("value")) is not None:
+                steps[_key(gap["slice"])] = -step if self.is_other_side and not is_ratio else step
+                steps[_key(gap["against"])] = float(is_ratio)
+        better, own = self.levels[1], steps.get(_key(self.better))
+        if own is None or (is_ratio and not own):
+            return {_key(self.better): better}
+        return {key: better * step / own if is_ratio else better + step - own for key, step in steps.items()}
 
     @property
     def sign(self) -> int:
@@ -67,11 +95,11 @@ class Focus:
         return self.direction or 1
 
     def entry(self, values: Slice) -> SliceResult:
-        return self._by_slice[tuple(values.items())]
+        return self._by_slice[_key(values)]
 
     @cached_property
-    def _by_slice(self) -> dict[tuple[tuple[str, str], ...], SliceResult]:
-        return {tuple(entry["slice"].items()): entry for entry in self.summary["slices"]}
+    def _by_slice(self) -> dict[_Key, SliceResult]:
+        return {_key(entry["slice"]): entry for entry in self.summary["slices"]}
 
     def level(self, entry: SliceResult) -> Figure:
         found = entry["metrics"][self.metric]

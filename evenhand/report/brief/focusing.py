@@ -23,21 +23,7 @@ from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.report.brief.focus import Focus
 from evenhand.report.favourable import RATE, is_turned
 from evenhand.report.parts import find_part, gap_entry, judged_parts, key_metrics, slice_entry, slices_by
-from evenhand.report.verdict_sentences import deciding_check
-
-
-def deciding_requirement(audit: Audit) -> RequirementResult | None:
-    """The first with the audit's verdict. A text audit can have that from its flip rate alone."""
-    return next((one for one in audit["requirements"] if one["verdict"] == audit["verdict"]), None)
-
-
-def shown_check(requirement: RequirementResult) -> Check:
-    """A pass is shown by its worst figure, so that it looks no better than it is."""
-    measured = [check for check in requirement["checks"] if check["value"] is not None]
-    if requirement["verdict"] != "pass" or not measured:
-        return deciding_check(requirement)
-    worst = min if requirement["kind"] == "ratio" else max
-    return worst(measured, key=lambda check: check["value"] or 0.0)
+from evenhand.report.weakest import leading_check, leading_pair, leading_requirement, summary_of
 
 
 def is_failed_by_alarm_alone(requirement: RequirementResult) -> bool:
@@ -46,9 +32,9 @@ def is_failed_by_alarm_alone(requirement: RequirementResult) -> bool:
 
 def find_focus(audit: Audit) -> Focus | None:
     """None where no two groups can be compared."""
-    if (requirement := deciding_requirement(audit)) is None:
+    if (requirement := leading_requirement(audit)) is None:
         return _of_surest_gap(audit)
-    rule, check = parse_rule(requirement["rule"]), shown_check(requirement)
+    rule, check = parse_rule(requirement["rule"]), leading_check(audit, requirement)
     if is_failed_by_alarm_alone(requirement):
         return _of_last_breach(audit, requirement, rule) or _of_alarm(audit, requirement, rule)
     if "telling" in check:
@@ -70,7 +56,7 @@ def every_focus(audit: Audit, requirement: RequirementResult) -> Iterator[Focus]
             continue
         yield _of_check(audit, rule, check)
         part = find_part(audit, check)
-        others = [name for name in rule.metrics if name != check["telling"]["metric"] and rule.basis == "raw"]
+        others = [name for name in rule.metrics if name != leading_pair(check)["metric"] and rule.basis == "raw"]
         for gap in filter(None, (gap_entry(part["gaps"], name, check["by"]) for name in others)):
             if found := _of_gaps(audit, [(check, part, gap)], rule):
                 yield replace(found, check=check)
@@ -103,8 +89,8 @@ def _of_last_breach(audit: Audit, requirement: RequirementResult, rule: Rule) ->
 
 
 def _of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
-    part, pair = find_part(audit, check), check["telling"]
-    summary: Summary = part["estimates"][check["estimate"]] if "estimate" in check else part
+    part, pair = find_part(audit, check), leading_pair(check)
+    summary = summary_of(audit, check)
     metric, (low, high) = pair["metric"], pair["values"]
     is_other_side = _takes_other_side(audit, check, metric, rule)
     levels = [(pair["lower"], low), (pair["higher"], high)]
@@ -165,7 +151,7 @@ def _placed_gaps(audit: Audit, parts: list[Part], metrics: list[str]) -> Iterato
 
 
 def _of_gaps(audit: Audit, gaps: list[tuple[Place, Part, Gap]], rule: Rule | None) -> Focus | None:
-    """The pair that most surely differs or, if none does, the ends of the gap that is best known."""
+    """The widest of the pairs that surely differ or, if none does, the ends of the gap that is best known."""
     measured = [one for one in gaps if "lowest" in one[2]]
     if not measured:
         return None
@@ -180,7 +166,7 @@ def _of_gaps(audit: Audit, gaps: list[tuple[Place, Part, Gap]], rule: Rule | Non
 
 def _sureness(gap: Gap) -> tuple[float, float]:
     widest = gap["range"]
-    surest = gap["clearest"]["difference"]["low"] if gap["clearest"] else 0.0
+    surest = gap["clearest"]["difference"]["value"] if gap["clearest"] else 0.0
     return surest, 0.0 if widest["value"] is None else widest["value"] - widest["high"]
 
 

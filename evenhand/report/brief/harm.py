@@ -1,17 +1,19 @@
 """Who is harmed and by how much, in people as well as points."""
 
+from collections import defaultdict
+
 from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import NO_OTHER_GROUP
 from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.limit import Unjudged, shortfall, unjudged_beyond
+from evenhand.report.brief.limit import IN_MONEY, Unjudged, owed_by_grouping, shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
 from evenhand.report.withheld import shows_withheld
-from evenhand.report.wording import amount, level
+from evenhand.report.wording import amount, level, series
 
 # A policy that draws its offers leaves gaps this small even where it gives everyone the same.
 DUST = 1e-4
@@ -19,7 +21,10 @@ DUST = 1e-4
 
 def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     """`verdict` is that of the rule that the focus is on, if it is on one."""
-    sentences = [_between(audit, focus, verdict), _worst_stage(audit, focus)] if focus else []
+    sentences = []
+    if focus:
+        others = _others_short(audit, focus, verdict) if verdict in ("fail", "undecided") else ""
+        sentences = [_between(audit, focus, verdict), others, _paid_less(audit, focus), _worst_stage(audit, focus)]
     if verdict == "pass" and (unjudged := unjudged_beyond(audit)):
         sentences.insert(0, _left_out(audit, unjudged))
     return " ".join(filter(None, [*sentences, _found(audit)])) or _unknown(audit)
@@ -43,11 +48,12 @@ def _left_out(audit: Audit, unjudged: Unjudged) -> str:
     focus, entry, is_behind = unjudged
     found = f"{phrases.metric_title(audit, focus)} {level(focus.metric, focus.level(entry)['value'])}"
     how = "beyond the limit" if is_behind else "further ahead than the limit allows"
-    return f"{phrases.opening_name(entry['slice'])} was left out, and is {how} ({found}{phrases.where(audit, focus)})."
+    name = phrases.opening_name(audit, entry["slice"])
+    return f"{name} was left out, and is {how} ({found}{phrases.where(audit, focus)})."
 
 
 def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
-    worse, levels = phrases.name(focus.worse), _levels(audit, focus)
+    worse, levels = phrases.name(audit, focus.worse), _levels(audit, focus)
     is_dust = phrases.is_of_offers(audit) and verdict == "pass" and focus.difference < DUST
     if is_dust or not focus.difference:
         return f"No judged group is behind another in {phrases.metric_title(audit, focus)}."
@@ -60,22 +66,26 @@ def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
         nobody = "Nobody who was judged is" if is_partial else "Nobody"
         return f"{nobody} beyond the limit. Furthest behind is {worse}: {levels}. {size}."
     if (small := small_group(focus)) and shortfall(focus, small):
-        found = level(focus.metric, focus.level(small)["value"])
+        own = focus.level(small)["value"] or 0.0
+        found = level(focus.metric, 1 - own if phrases.is_told_by_its_harm(audit, focus) else own)
         return (
-            f"Nobody for certain. {phrases.opening_name(small['slice'])} stands at {found}, but has only "
+            f"Nobody for certain. {phrases.opening_name(audit, small['slice'])} stands at {found}, but has only "
             f"{phrases.people(audit, small['rows'])}. Of the rest, furthest behind is {worse}: {levels}."
         )
+    name = phrases.opening_name(audit, focus.worse)
     if not focus.is_sure:
-        return f"Nobody for certain. {phrases.opening_name(focus.worse)} may be: {levels}. {size}, but could be chance."
-    return f"{phrases.opening_name(focus.worse)}: {levels}. {size}."
+        return f"Nobody for certain. {name} may be: {levels}. {size}, but could be chance."
+    return f"{name}: {levels}. {size}."
 
 
 def _levels(audit: Audit, focus: Focus) -> str:
-    low, high = (level(focus.metric, value) for value in focus.levels)
+    is_harm = phrases.is_told_by_its_harm(audit, focus)
+    low, high = (level(focus.metric, 1 - value if is_harm else value) for value in focus.levels)
     place = phrases.where(audit, focus) + ("" if focus.basis == "raw" else ", like for like")
-    better = phrases.name(focus.better)
+    better = phrases.name(audit, focus.better)
     if focus.metric == RATE:
-        return f"{low} {phrases.counted_as(audit, focus)}{place}, against {high} for {better}"
+        decision = f"were {Terms.of(audit).unfavourable}" if is_harm else phrases.counted_as(audit, focus)
+        return f"{low} {decision}{place}, against {high} for {better}"
     return f"{phrases.metric_title(audit, focus)} {low}{place}, against {high} for {better}"
 
 
@@ -92,6 +102,8 @@ def _size(audit: Audit, focus: Focus) -> str:
 
 
 def _what_befell(audit: Audit, focus: Focus, count: float) -> str:
+    if phrases.is_told_by_its_harm(audit, focus):
+        return phrases.more(audit, count)
     if focus.metric == RATE:
         how_many, decision = (
             phrases.more(audit, count, "more" if focus.direction < 0 else "fewer"),
@@ -105,6 +117,43 @@ def _what_befell(audit: Audit, focus: Focus, count: float) -> str:
         return phrases.people(audit, count)
     wrongly = "wrongly " * phrases.is_wrongly_turned_down(audit, focus)
     return f"{phrases.more(audit, count)} {wrongly}{Terms.of(audit).unfavourable}"
+
+
+def _others_short(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
+    """The group that is furthest behind is often a small one, and most of those affected are in another."""
+    affected: defaultdict[str, float] = defaultdict(float)
+    for one in owed_by_grouping(audit, focus).get(tuple(focus.worse), []):
+        is_in_people = one.focus.metric not in IN_MONEY and one.amount
+        affected[phrases.name(audit, one.entry["slice"])] += one.amount if is_in_people else one.entry["rows"]
+    everyone, own = phrases.people(audit, sum(affected.values())), affected.pop(phrases.name(audit, focus.worse), 0)
+    if not affected or ((small := small_group(focus)) and shortfall(focus, small)):
+        return ""
+    largest, *rest = sorted(affected, key=lambda name: -affected[name])
+    also = "Also beyond the limit" if verdict == "fail" else "Perhaps also"
+    if affected[largest] <= max(own, 1):
+        return f"{also}: {series([largest, *rest])}."
+    further = f", and {series(rest, 3)}" if rest else ""
+    return f"{also}: {largest}, with {affected[largest]:,.0f} of the {everyone} affected{further}."
+
+
+def is_against_those_paid_less(focus: Focus) -> bool:
+    """A model that makes up for low pay errs in favour of those who get it, and so seems to wrong the others."""
+    if focus.metric != "mean_error" or "mean_outcome" not in focus.entry(focus.worse)["metrics"]:
+        return False
+    worse, better = _outcomes(focus)
+    return worse is not None and better is not None and focus.sign * (worse - better) > 0
+
+
+def _outcomes(focus: Focus) -> list[float | None]:
+    return [focus.entry(values)["metrics"]["mean_outcome"]["value"] for values in (focus.worse, focus.better)]
+
+
+def _paid_less(audit: Audit, focus: Focus) -> str:
+    if not is_against_those_paid_less(focus):
+        return ""
+    more, less = (level("mean_outcome", value) for value in _outcomes(focus))
+    title, name = Terms.of(audit).title("mean_outcome"), phrases.name(audit, focus.better)
+    return f"But it is {name} who fare worse in fact: {title} {less}, against {more}."
 
 
 def worst_stage(audit: Audit, focus: Focus) -> str | None:
@@ -122,7 +171,7 @@ def worst_stage(audit: Audit, focus: Focus) -> str | None:
 
 def _worst_stage(audit: Audit, focus: Focus) -> str:
     stage = worst_stage(audit, focus) if focus.is_sure and "stage" not in focus.place else None
-    return f"They fall furthest behind {phrases.at_stage(stage)}." if stage else ""
+    return f"They fall furthest behind {phrases.at_stage(audit, stage)}." if stage else ""
 
 
 def _found(audit: Audit) -> str:

@@ -1,38 +1,64 @@
-"""The level that a rule asks of each group, given the levels of those that it is compared with."""
+"""The level that a rule asks of each group, given the levels of those that it is compared with, and who falls short."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from evenhand.fairness.results import Audit, SliceResult
+from evenhand.report.brief import phrases
 from evenhand.report.brief.focus import Focus
 from evenhand.report.brief.focusing import every_focus
 from evenhand.report.parts import slices_by
+from evenhand.report.weakest import leading_requirement
+
+IN_MONEY = ("mean_outcome", "mean_prediction", "mean_error")
 
 
 def limit_for(focus: Focus, entry: SliceResult) -> float | None:
     """Against a reference, that group must come near the best, and then the others near it."""
     if focus.rule is None or (focus.rule.is_ratio and not focus.rule.bound):
         return None
-    best = focus.levels[1] if focus.basis != "raw" else focus.level(focus.benchmark)["value"] or 0.0
-    near_best = _near(focus, best)
+    near_best = _near(focus, focus.judged_level(focus.benchmark) or 0.0)
     reference = focus.check and focus.check.get("reference")
-    if focus.basis != "raw" or not reference or entry["slice"] == reference:
+    if not reference or entry["slice"] == reference:
         return near_best
-    own = focus.level(focus.entry(reference))["value"] or 0.0
+    own = focus.judged_level(focus.entry(reference)) or 0.0
     return _near(focus, max(own, near_best, key=lambda level: focus.sign * level))
 
 
 def shortfall(focus: Focus, entry: SliceResult) -> float:
-    is_worse = entry["slice"] == focus.worse
-    level, limit = focus.levels[0] if is_worse else focus.level(entry)["value"], limit_for(focus, entry)
-    # Like is compared with like only within the pair.
-    if level is None or limit is None or not (is_worse or focus.basis == "raw"):
-        return 0.0
-    return max(focus.sign * (limit - level), 0.0)
+    level, limit = focus.judged_level(entry), limit_for(focus, entry)
+    return 0.0 if level is None or limit is None else max(focus.sign * (limit - level), 0.0)
 
 
 def looks_broken(focus: Focus | None) -> bool:
     return focus is not None and shortfall(focus, focus.entry(focus.worse)) > 0
+
+
+class Owed(NamedTuple):
+    """What brings one group to its limit: so many people's decisions, or so much money. Otherwise the `amount` is 0."""
+
+    focus: Focus
+    entry: SliceResult
+    amount: float
+
+
+def owed_by_grouping(audit: Audit, focus: Focus) -> dict[tuple[str, ...], list[Owed]]:
+    """In every stratum, and in each of the rule's metrics, at the same stage and for the same class."""
+    shown, requirement, foci = focus.check, leading_requirement(audit), [focus]
+    if shown is not None and requirement is not None:
+        keys = ("stage", "class")
+        checks = [one for one in requirement["checks"] if all(one.get(key) == shown.get(key) for key in keys)]
+        # Of several estimates for one grouping, the first is the report's own.
+        estimates = {tuple(one["by"]): one.get("estimate") for one in (*reversed(checks), shown)}
+        checks = [one for one in checks if one.get("estimate") == estimates[tuple(one["by"])]]
+        foci = list(every_focus(audit, {**requirement, "checks": checks})) or foci
+    owed: dict[tuple[str, ...], list[Owed]] = {}
+    for one in foci:
+        for entry in one.entries:
+            if gap := shortfall(one, entry):
+                size = entry["rows"] if one.metric in IN_MONEY else phrases.base(one, entry) or 0
+                owed.setdefault(tuple(one.worse), []).append(Owed(one, entry, size * gap))
+    return owed
 
 
 class Unjudged(NamedTuple):

@@ -3,30 +3,37 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, cast
 
-from evenhand.fairness.results import Audit
+from evenhand.core.results import Subject
+from evenhand.fairness.results import Audit, Repaired, Report
 from evenhand.report.brief.caveats import caveats
 from evenhand.report.brief.choices import Caller, choices
 from evenhand.report.brief.content import Brief
 from evenhand.report.brief.cost import cost
 from evenhand.report.brief.finding import finding
-from evenhand.report.brief.focusing import deciding_requirement, find_focus
+from evenhand.report.brief.focusing import find_focus
 from evenhand.report.brief.harm import harm
 from evenhand.report.brief.picture import picture
 from evenhand.report.brief.text import with_swaps
 from evenhand.report.text_sentences import text_findings
+from evenhand.report.weakest import leading_requirement
 
 if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects
     from evenhand.tabular.results import RepairRecord, RepairReport
 
-IS_A_PROXY = "The repair guesses each person's group, which may be unlawful."
-USES_GROUPS = "The repair decides by group, which is often unlawful."
+IS_A_PROXY = "The model was repaired. The repair guesses each person's group, which may be unlawful."
+USES_GROUPS = "The model was repaired. The repair decides by group, which is often unlawful."
 
 
-def brief_of(audit: Audit, caller: Caller, effects: "Mapping[str, Effects] | None" = None) -> Brief:
-    """In full. `shortened` fits it to a first screen. `effects` are a search's, since a repair has its own."""
+def brief_of(
+    audit: Audit, caller: Caller, effects: "Mapping[str, Effects] | None" = None, data_set: Subject | None = None
+) -> Brief:
+    """In full. `shortened` fits it to a first screen.
+
+    `effects` are a search's, since a repair has its own. A trained model's notes are those of its `data_set`.
+    """
     record = cast("RepairReport", audit).get("repair")
-    requirement, focus = deciding_requirement(audit), find_focus(audit)
+    requirement, focus = leading_requirement(audit), find_focus(audit)
     brief = Brief(
         verdict=audit["verdict"],
         finding=finding(audit, requirement, focus) if requirement else "",
@@ -34,13 +41,13 @@ def brief_of(audit: Audit, caller: Caller, effects: "Mapping[str, Effects] | Non
         cost=cost(audit, focus, audit["verdict"], record["effects"] if record else effects),
         choices=choices(audit, focus, caller),
         picture=picture(audit, focus),
-        caveats=(*_on_the_repair(record), *caveats(audit)),
+        caveats=(*_on_the_repair(record or cast(Report, audit).get("repaired")), *caveats(audit, data_set)),
     )
     text = text_findings(audit)
     return with_swaps(brief, audit, text, focus) if text else brief
 
 
-def _on_the_repair(record: "RepairRecord | None") -> list[str]:
+def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
     if record is None or not record["statement"]:
         return []
     return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]

@@ -1,11 +1,17 @@
 """How a brief names a group, a place and the people that a rate is about."""
 
+from collections.abc import Iterator
+from typing import cast
+
+from evenhand.data.columns.words import denied
 from evenhand.fairness.naming import OFFERS
-from evenhand.fairness.results import Audit, Slice, SliceResult
+from evenhand.fairness.results import Audit, BrokenPair, Check, Slice, SliceResult
 from evenhand.report.brief.focus import Focus
 from evenhand.report.favourable import RATE
+from evenhand.report.names import shortened
+from evenhand.report.parts import place_of
 from evenhand.report.terms import Terms
-from evenhand.report.wording import clipped, group, sentence_case
+from evenhand.report.wording import group, sentence_case
 
 LONGEST_VALUE = 40
 # The label of those whom an error rate is about.
@@ -13,22 +19,37 @@ _AMONG = {"tpr": "positives", "fnr": "positives", "fpr": "negatives", "tnr": "ne
 _OF_EVERYONE = (RATE, "accuracy", "above_median_rate")
 
 
-def short(text: str) -> str:
-    return clipped(text, LONGEST_VALUE)
+def short(audit: Audit, text: str) -> str:
+    """A user's name for something, cut so that it still differs from the others in the audit."""
+    return text if len(text) <= LONGEST_VALUE else shortened([text, *_names_in(audit)], LONGEST_VALUE)[text]
 
 
-def name(values: Slice) -> str:
-    return group({attribute: short(value) for attribute, value in values.items()})
+def _names_in(audit: Audit) -> Iterator[str]:
+    yield from (*audit["sensitive"], *audit.get("adjusted_for", []))
+    yield from (value for entry in audit["slices"] for value in entry["slice"].values())
+    yield from (one["stratum"] for one in audit.get("strata", []))
+    yield from (one["stage"] for one in audit.get("stages", []))
+    yield from (one["class"] for one in audit.get("classes", []))
 
 
-def opening_name(values: Slice) -> str:
+def name(audit: Audit, values: Slice) -> str:
+    return group({attribute: short(audit, value) for attribute, value in values.items()})
+
+
+def opening_name(audit: Audit, values: Slice) -> str:
     """At the start of a sentence. A user's value keeps its own case."""
-    named = name(values)
-    return named if named.startswith(short(next(iter(values.values())))) else sentence_case(named)
+    named = name(audit, values)
+    return named if named.startswith(short(audit, next(iter(values.values())))) else sentence_case(named)
 
 
-def at_stage(stage: str) -> str:
-    return f"at the “{short(stage)}” stage"
+def place(audit: Audit, check: Check | BrokenPair) -> str:
+    """Such as "race × sex within Sales"."""
+    names = {key: short(audit, str(value)) for key, value in check.items() if key in ("stage", "stratum", "class")}
+    return place_of(cast(Check, {**check, **names, "by": [short(audit, one) for one in check["by"]]}))
+
+
+def at_stage(audit: Audit, stage: str) -> str:
+    return f"at the “{short(audit, stage)}” stage"
 
 
 def is_of_offers(audit: Audit) -> bool:
@@ -37,16 +58,16 @@ def is_of_offers(audit: Audit) -> bool:
 
 def _class_name(audit: Audit, focus: Focus) -> str:
     """A code such as 12 gets a noun before it."""
-    return name({"item" if is_of_offers(audit) else "class": focus.place["class"]})
+    return name(audit, {"item" if is_of_offers(audit) else "class": focus.place["class"]})
 
 
 def where(audit: Audit, focus: Focus) -> str:
     """With a space before it, unless it is empty. A class is named with what it is to get one."""
     words = []
     if "stages" in audit:
-        words.append(at_stage(focus.place["stage"]) if "stage" in focus.place else "over all stages")
+        words.append(at_stage(audit, focus.place["stage"]) if "stage" in focus.place else "over all stages")
     if "stratum" in focus.place:
-        words.append(f"within {short(focus.place['stratum'])}")
+        words.append(f"within {short(audit, focus.place['stratum'])}")
     if "class" in focus.place and focus.metric != RATE:
         words.append(f"for {_class_name(audit, focus)}")
     if focus.period:
@@ -75,6 +96,13 @@ def counted_as(audit: Audit, focus: Focus) -> str:
         verb = "offered" if is_of_offers(audit) else "given"
         return f"{'not ' * focus.is_other_side}{verb} {_class_name(audit, focus)}"
     return terms.favourable if focus.direction >= 0 else terms.unfavourable
+
+
+def is_told_by_its_harm(audit: Audit, focus: Focus) -> bool:
+    """Nobody says that 69% were "not searched"."""
+    terms = Terms.of(audit)
+    is_a_rate = focus.metric == RATE and "class" not in focus.place and focus.direction > 0
+    return is_a_rate and terms.favourable == denied(terms.unfavourable) and not audit["favourable"]
 
 
 def metric_title(audit: Audit, focus: Focus) -> str:

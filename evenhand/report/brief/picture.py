@@ -1,8 +1,8 @@
-"""The brief's one picture: the two groups and their nearest rivals, before and after, or beside the limit."""
+"""The brief's one picture: each group's level, before and after, or beside the limit."""
 
 from functools import partial
 
-from evenhand.fairness.results import Audit, Figure, Slice, SliceResult
+from evenhand.fairness.results import Audit, Slice, SliceResult
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Bar, Picture
 from evenhand.report.brief.focus import Focus, exactly, small_group
@@ -11,7 +11,7 @@ from evenhand.report.favourable import as_shown
 from evenhand.report.terms import Terms
 from evenhand.report.wording import level, sentence_case
 
-MOST_BARS = 6
+MOST_BARS = 12
 
 
 def picture(audit: Audit, focus: Focus | None) -> Picture | None:
@@ -19,14 +19,11 @@ def picture(audit: Audit, focus: Focus | None) -> Picture | None:
         return _of_found_group(audit)
     title = sentence_case(phrases.metric_title(audit, focus)) + phrases.where(audit, focus)
     worse, better = (focus.entry(values) for values in (focus.worse, focus.better))
-    if focus.basis == "raw":
-        telling = [worse, better, small_group(focus), focus.benchmark]
-        entries = sorted(focus.entries, key=lambda entry: _interest(focus, telling, entry))
-        bars = [_bar(focus, entry, focus.level(entry)) for entry in entries[:MOST_BARS]]
-    else:
-        # Only the two groups' difference has an interval.
-        entries, title = [], f"{title}, like for like"
-        bars = [_bar(focus, entry, exactly(value)) for entry, value in zip((worse, better), focus.levels, strict=True)]
+    telling = [worse, better, small_group(focus), focus.benchmark]
+    entries = [entry for entry in focus.entries if focus.judged_level(entry) is not None]
+    entries.sort(key=lambda entry: _interest(focus, telling, entry))
+    bars = [_bar(audit, focus, entry) for entry in entries[:MOST_BARS]]
+    title += ", like for like" * (focus.basis != "raw")
     limit = limit_for(focus, worse)
     if limit is not None and limit <= 0 <= min(focus.levels):
         limit = None
@@ -40,10 +37,12 @@ def _interest(focus: Focus, telling: list[SliceResult | None], entry: SliceResul
     return next((place for place, one in enumerate(telling) if one is entry), len(telling)), best_end
 
 
-def _bar(focus: Focus, entry: SliceResult, now: Figure) -> Bar:
+def _bar(audit: Audit, focus: Focus, entry: SliceResult) -> Bar:
     values = entry["slice"]
+    # Like for like, only the difference between two groups has an interval.
+    now = focus.level(entry) if focus.basis == "raw" else exactly(focus.judged_level(entry) or 0.0)
     owed = limit_for(focus, entry) if shortfall(focus, entry) else None
-    return Bar(phrases.name(values), now, _earlier_level(focus, values), values == focus.worse, owed)
+    return Bar(phrases.name(audit, values), now, _earlier_level(focus, values), values == focus.worse, owed)
 
 
 def _earlier_level(focus: Focus, values: Slice) -> float | None:

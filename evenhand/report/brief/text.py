@@ -10,10 +10,12 @@ from evenhand.messages.figures import number
 from evenhand.report.brief.content import Bar, Brief, Choice, Picture
 from evenhand.report.brief.finding import beside_bound, opening_of
 from evenhand.report.brief.focus import Focus
-from evenhand.report.brief.focusing import deciding_requirement
 from evenhand.report.brief.harm import may_name_someone
-from evenhand.report.brief.phrases import short
+from evenhand.report.brief.phrases import LONGEST_VALUE
+from evenhand.report.brief.picture import MOST_BARS
+from evenhand.report.names import shortened
 from evenhand.report.text_sentences import find_line, most_flagged
+from evenhand.report.weakest import leading_requirement
 from evenhand.report.wording import level, series
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ def with_swaps(brief: Brief, audit: Audit, text: "TextFindings", focus: Focus | 
         return replace(brief, finding=finding, harm="Unknown, until the model tells texts apart.", picture=None)
     brief = replace(brief, cost=_cost(text) or brief.cost)
     check, flips, probe = text["check"], find_line(text, "flip_rate"), text.get("probe")
-    if check and check["verdict"] == audit["verdict"] and deciding_requirement(audit) is None:
+    if check and check["verdict"] == audit["verdict"] and leading_requirement(audit) is None:
         brief = replace(brief, finding=_finding(check))
     signs = [sign for sign in (probe["doubts"] if probe else []) if sign not in brief.finding]
     brief = replace(brief, caveats=(*signs[:1], *_caveats(text), *brief.caveats))
@@ -36,7 +38,7 @@ def with_swaps(brief: Brief, audit: Audit, text: "TextFindings", focus: Focus | 
         return replace(brief, choices=[Choice("Raise max_length (--max-length), and audit again.")])
     if flips is None:
         return brief
-    if deciding_requirement(audit):
+    if leading_requirement(audit):
         return replace(brief, harm=f"{brief.harm} {_flips(text, flips)}")
     harm = brief.harm if may_name_someone(focus) else "No group is surely behind."
     if probe and (worst := _most_flagged(probe)):
@@ -54,13 +56,13 @@ def _caveats(text: "TextFindings") -> Iterator[str]:
     if text["check"] and (left_out := sum(text["check"].get("not_compared", {}).values())):
         yield f"{left_out:,} texts were not compared with a twin."
     if groups := text.get("narrowed_to"):
-        yield f"Swapped only: {series(map(short, groups), 3)}."
+        yield f"Swapped only: {series(shortened(groups, LONGEST_VALUE).values(), 3)}."
     if text.get("generated"):
         yield "On generated sentences, not your texts."
     if text.get("trained_on"):
         yield "The model was trained on this file."
     if unlabelled := text.get("unlabelled"):
-        yield f"No error rates for {series(map(short, unlabelled), 3)}."
+        yield f"No error rates for {series(shortened(unlabelled, LONGEST_VALUE).values(), 3)}."
 
 
 def _most_flagged(probe: "Probe") -> str:
@@ -69,17 +71,22 @@ def _most_flagged(probe: "Probe") -> str:
     highest, lowest = first["harmless"][-1], last["harmless"][-1]
     if highest["low"] <= lowest["high"]:
         return ""
+    short = _short_names(probe)
     return (
-        f"Harmless sentences are flagged most for {short(first['group'])}: {_share(highest['value'])}, against "
-        f"{_share(lowest['value'])} for {short(last['group'])}."
+        f"Harmless sentences are flagged most for {short[first['group']]}: {_share(highest['value'])}, against "
+        f"{_share(lowest['value'])} for {short[last['group']]}."
     )
 
 
+def _short_names(probe: "Probe") -> dict[str, str]:
+    return shortened((one["group"] for one in probe["groups"]), LONGEST_VALUE)
+
+
 def _by_group(probe: "Probe") -> Picture:
-    first, *between, last = most_flagged(probe)
+    (first, *between, last), short = most_flagged(probe), _short_names(probe)
     bars = [
-        Bar(short(one["group"]), one["harmless"][-1], _before(one["harmless"]), is_marked=one is first)
-        for one in (first, last, *between[:2])
+        Bar(short[one["group"]], one["harmless"][-1], _before(one["harmless"]), is_marked=one is first)
+        for one in (first, last, *between[: MOST_BARS - 2])
     ]
     return Picture("Harmless sentences flagged", bars, _share, of=len(probe["groups"]), is_high_good=False)
 

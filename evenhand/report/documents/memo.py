@@ -2,24 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from evenhand.core.errors import counted
-from evenhand.fairness.results import Audit, RequirementResult
+from evenhand.fairness.results import Audit, Report, RequirementResult
 from evenhand.messages.audits import notes_to_read
+from evenhand.messages.doubts import cause_of
 from evenhand.messages.figures import NO_VALUE
 from evenhand.messages.notice import restored
+from evenhand.messages.ranking import Rank, rank_of
 from evenhand.report.brief import phrases
-from evenhand.report.brief.caveats import worth_reading
 from evenhand.report.brief.content import Brief, Choice
-from evenhand.report.brief.finding import beside_bound, opening_of, shown_figure, whole_demand
-from evenhand.report.brief.focusing import is_failed_by_alarm_alone, shown_check
+from evenhand.report.brief.finding import beside_bound, whole_demand
+from evenhand.report.brief.focusing import is_failed_by_alarm_alone
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import as_shown
-from evenhand.report.parts import key_metrics, place_of
+from evenhand.report.parts import key_metrics
 from evenhand.report.rendering import render
 from evenhand.report.terms import Terms
 from evenhand.report.text_sentences import text_findings
+from evenhand.report.weakest import Found, weakest
 from evenhand.report.withheld import shows_withheld, withheld_sentences
 from evenhand.report.wording import absent, clipped, interval, series
 
@@ -37,7 +39,7 @@ def model_card(dossier: Dossier, byline: Byline) -> str:
     shown = as_shown(dossier.audit)
     metrics = key_metrics(shown, shown)[:3]
     groups = [
-        [phrases.name(entry["slice"]) + " (not judged)" * ("excluded" in entry), f"{entry['rows']:,}"]
+        [phrases.name(shown, entry["slice"]) + " (not judged)" * ("excluded" in entry), f"{entry['rows']:,}"]
         + [interval(entry["metrics"][name]) for name in metrics]
         for entry in (shown["slices"] if metrics else [])
     ]
@@ -52,7 +54,7 @@ def summary(briefs: Mapping[str, Brief]) -> str:
 
 def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
     audit = dossier.audit
-    groups = series([*map(phrases.short, audit["sensitive"])] or ["the named groups"], 6)
+    groups = series([phrases.short(audit, name) for name in audit["sensitive"]] or ["the named groups"], 6)
     groups += ", alone and together" * (len(audit["sensitive"]) > 1)
     model = byline.model or dossier.model
     requirements = sorted(_requirement_rows(audit), key=lambda row: _ORDER[row[-1]])
@@ -90,25 +92,45 @@ def _requirement_rows(audit: Audit) -> Iterator[list[str]]:
         found = beside_bound(flips["figure"], flips["bound"]) if flips["figure"] else NO_VALUE
         yield [f"The flip rate must be at most {flips['bound']:g}", flips["of"], found, flips["verdict"]]
     for one in audit["requirements"]:
-        yield [whole_demand(audit, one), *_where_and_what(one), one["verdict"]]
+        yield [whole_demand(audit, one), *_where_and_what(audit, one), one["verdict"]]
 
 
-def _where_and_what(requirement: RequirementResult) -> tuple[str, str]:
+def _where_and_what(audit: Audit, requirement: RequirementResult) -> tuple[str, str]:
+    """The worst figure and, if that is not also the one with the evidence behind it, that one."""
     if is_failed_by_alarm_alone(requirement):
         watch = requirement["watch"]
-        return clipped(place_of(watch["pair"]), 60), f"alarm in {watch['alarm']}"
-    check = shown_check(requirement)
-    found = shown_figure(check)
-    return clipped(place_of(check), 60), beside_bound(found, requirement["bound"]) if found else absent(check)
+        return phrases.place(audit, watch["pair"]), f"alarm in {watch['alarm']}"
+    lead, found, _, worst = weakest(audit, requirement)
+    if found is None:
+        return phrases.place(audit, lead), absent(lead)
+    where, what = _where(audit, worst or found), beside_bound((worst or found).figure, requirement["bound"])
+    if worst is None:
+        return where, what
+    return (
+        f"{where}. With more evidence: {_where(audit, found)}",
+        f"{what}, and {beside_bound(found.figure, requirement['bound'])}",
+    )
+
+
+def _where(audit: Audit, found: Found) -> str:
+    if not found.groups:
+        return phrases.place(audit, found.check)
+    groups = (f"{phrases.name(audit, entry['slice'])} ({counted(entry['rows'], 'row')})" for entry in found.groups)
+    return f"{' against '.join(groups)} {phrases.place(audit, {**found.check, 'by': []}).strip()}".strip()
 
 
 def _limits(dossier: Dossier) -> Iterator[str]:
+    """The conclusion has the first doubt, and the notes that bear on the verdict. Only the least notes are cut."""
     audit = dossier.audit
-    notes = [f"On the data: {note}" for note in worth_reading(dossier.notes)]
-    particular = [*map(opening_of, audit.get("doubts", [])), *notes]
-    yield from (clipped(text, LONGEST_NOTE) for text in particular[:MOST_NOTES])
-    if further := len(particular[MOST_NOTES:]):
-        yield f"The full report has {counted(further, 'more note')} on the data."
+    causes = (cause_of(doubt, audit.get("notices", [])) for doubt in audit.get("doubts", []))
+    yield from (cause for cause in causes if cause not in dossier.brief.finding)
+    yield from (f"On the data: {note}" for note in dossier.notes if rank_of(note) == Rank.UNKNOWN)
+    notes = [f"On the data: {note}" for note in dossier.notes if rank_of(note) == Rank.INTERPRETS]
+    yield from (clipped(note, LONGEST_NOTE) for note in notes[:MOST_NOTES])
+    if further := len(notes[MOST_NOTES:]):
+        yield f"The full report has {counted(further, 'more note')} on how the data was read."
+    if repaired := cast(Report, audit).get("repaired"):
+        yield repaired["statement"]
     yield from withheld_sentences(audit) if shows_withheld(audit) else ()
     yield (
         "The conclusion holds for these groups and requirements, and for people like those in these rows. Other "

@@ -1,0 +1,54 @@
+"""How much each kind of note matters to someone who reads the verdict."""
+
+from enum import IntEnum
+
+from evenhand.messages import audits, cells, columns, counts, features, reading, texts, totals
+from evenhand.messages.notice import Notice
+
+
+class Rank(IntEnum):
+    """The most important first. A note that was stored without its kind is `UNKNOWN`, and may be anything."""
+
+    BEARS_ON_THE_VERDICT = 0
+    UNKNOWN = 1
+    INTERPRETS = 2
+    ROUTINE = 3
+
+
+# No doubt judges these, so they can make a verdict mean less than it seems to.
+_BEARING = (
+    audits.all_one_answer,
+    audits.attribute_like_a_quantity,
+    audits.auc_below_chance,
+    audits.group_like_unknown,
+    audits.negatives_selected_more,
+    audits.weights_like_counts,
+    columns.classes_are_numbers,
+    counts.counts_suppressed,
+    features.copies_across_splits,
+    features.feature_gives_action_away,
+    features.feature_gives_attribute_away,
+    features.feature_may_leak_label,
+    features.item_shared_by_date,
+    features.list_rows_as_people,
+    texts.group_names_not_swapped,
+    texts.texts_sampled,
+    totals.totals_left_out,
+)
+# The brief says these in its own words, or they change no figure.
+_ROUTINE = (
+    audits.favourable_as_trained,
+    audits.needs_all_rows,
+    cells.filter_keeps,
+    columns.no_label_yet,
+    columns.no_labels,
+    columns.several_classes,
+    features.features_taken,
+    reading.column_repeated,
+    texts.texts_with_a_twin,
+)
+_RANKS = {kind.name: Rank.BEARS_ON_THE_VERDICT for kind in _BEARING} | {kind.name: Rank.ROUTINE for kind in _ROUTINE}
+
+
+def rank_of(note: Notice) -> Rank:
+    return _RANKS.get(note.kind, Rank.INTERPRETS) if note.kind else Rank.UNKNOWN
