@@ -101,6 +101,14 @@ def _count_unknown(people: Predictions) -> dict[str, int]:
     return {name: people.size(np.flatnonzero(rows)) for name, rows in is_unknown.items()}
 
 
+def _follow_the_scores(people: Predictions) -> bool:
+    """Whether some threshold gives the decisions, as far as there are both."""
+    if people.score is None or people.decision is None:
+        return True
+    highest_refused = people.score.max(where=people.decision == 0, initial=-np.inf)
+    return bool(highest_refused < people.score.min(where=people.decision == 1, initial=np.inf))
+
+
 def _add_particulars(audit: Audit, predictions: Predictions, complete: Predictions, scopes: list[Scope]) -> None:
     """The keys that only some audits have."""
     remarks = [remark for scope in scopes for remark in scope.measurement.everyone.remarks]
@@ -108,6 +116,8 @@ def _add_particulars(audit: Audit, predictions: Predictions, complete: Predictio
         remarks.append(STAND_INS)
     if remarks:
         audit["remarks"] = list(dict.fromkeys(remarks))
+    if not _follow_the_scores(complete):
+        audit["decisions_follow_scores"] = False
     if complete.query is not None:
         audit["lists"] = len(pd.unique(complete.query))
     if predictions.good_classes is not None:

@@ -529,6 +529,7 @@ class Audit(Part, Conclusion, SearchResults):
     periods: NotRequired[list[Period]]
     alarm: NotRequired[str | None]
     selected: str | None
+    decisions_follow_scores: NotRequired[bool]
     words: NotRequired[Words]
 
 

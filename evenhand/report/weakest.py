@@ -25,7 +25,7 @@ from evenhand.report.parts import find_part, gap_entry, slice_entry
 
 
 class Found(NamedTuple):
-    """One of a check's figures, and the two `groups` that it is between, if the report says. They may surely `differ`."""
+    """A check's figure, the two `groups` that it is between if the report says, and whether they surely `differ`."""
 
     check: Check
     figure: Interval

@@ -25,7 +25,8 @@ def brief(report):
 def test_a_fail_counts_the_harm_and_the_fix_in_people():
     found = brief(case("fail"))
     assert found.harm == (
-        "Women: 30.0% approved, against 60.0% for Men. That is 30.0 points, or about 300 fewer people approved."
+        "Women: 30.0% approved, against 60.0% for Men. That is 30.0 points, or about 300 fewer people approved. "
+        "Also beyond the limit: Others."
     )
     # Four fifths of 60% is 48%: 180 more of the women, and 30 of the others.
     assert found.cost.startswith("Reaching the limit takes about 210 more people approved (7.0% of all).")
@@ -69,7 +70,8 @@ def test_the_shown_report_is_the_audit_of_the_opposite_decision():
 
 def test_one_row_does_not_make_the_headline():
     failed = brief(loans(Women=(300, 1000), Men=(600, 1000), Others=(0, 1)))
-    assert "it is 0.500 (" in failed.finding
+    assert "It is 0.500 (" in failed.finding
+    assert failed.finding.endswith("The lowest is 0.000, but rests on 1 row of Others.")
     assert failed.harm.startswith("Women: 30.0% approved")
 
     undecided = brief(loans(Women=(2400, 5000), Men=(2500, 5000), Others=(0, 1)))
@@ -99,7 +101,7 @@ def test_a_pass_shows_its_worst_figure_and_what_it_left_out():
 
 def test_a_pass_names_a_group_that_was_left_out_and_is_beyond_the_limit():
     found = brief(loans(Women=(2500, 5000), Men=(2520, 5000), Others=(5, 90), settings={"min_share": 0.02}))
-    assert (found.verdict, found.cost) == ("pass", "Nothing, for the groups that were judged.")
+    assert (found.verdict, found.cost) == ("pass", "Nothing more, for the groups that were judged: the limit is met.")
     assert found.as_card().harm == "Others was left out, and is beyond the limit (share approved 5.6%)."
 
 
@@ -241,6 +243,7 @@ def test_a_click_rate_keeps_its_digits():
         ("hired", [1, 0], "--decision hired --positive 0 --favourable 0", ("hired", "not hired")),
         ("declined", [0, 1], "--decision declined --favourable 0", ("not declined", "declined")),
         ("default", [0, 1], "--label default --favourable 0", ("not flagged for default", "flagged for default")),
+        ("personSearch", ["NO", "YES"], "--decision personSearch --favourable 0", ("not searched", "searched")),
         ("y_pred", [1, 0], "--decision-names granted refused", ("granted", "refused")),
         ("prediction", [1, 0], "--decision prediction", None),
     ],
@@ -255,7 +258,9 @@ def test_the_words_are_the_users(tmp_path, capsys, column, values, options, word
     stored = tmp_path / "r.json"
     evenhand("eval", "--pred", tmp_path / "p.csv", "--sensitive", "group", *options.split(), "--report", stored)
     assert load_report(stored).get("words") == (words and dict(zip(("favourable", "unfavourable"), words, strict=True)))
-    assert f"Women: 30.0% {words[0] if words else 'selected'}, against 60.0%" in capsys.readouterr().out
+    good, bad = words or ("selected", "")
+    told = f"70.0% were {bad}, against 40.0%" if good == f"not {bad}" else f"30.0% {good}, against 60.0%"
+    assert f"Women: {told}" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -311,7 +316,9 @@ def test_a_report_can_stand_in_for_its_groups_file(tmp_path, monkeypatch):
     options = "--sensitive sex age --bins age=30 --filter race=a,b --threshold 0.4 --favourable 0 --require fpr=0.1"
     evenhand("eval", "--pred", "p.csv", *options.split(), "--report", "first.json")
     evenhand("eval", "--pred", "p.csv", "--groups", "first.json", "--report", "second.json")
-    assert load_report("second.json") == load_report("first.json")
+    first, second = load_report("first.json"), load_report("second.json")
+    assert list(second["provenance"].pop("made_from")) == ["first.json"]
+    assert second == first
 
 
 RULES = [
@@ -346,3 +353,66 @@ def test_any_audit_has_a_short_brief_whose_harmed_group_is_behind(rows, seed, ru
     if found.verdict == "fail" and found.picture and not report.get("alarm"):
         worse = next(bar for bar in found.picture.bars if bar.is_marked)
         assert worse.owed == found.picture.limit
+
+
+def test_the_worst_stratum_leads_where_none_is_sure():
+    counts = {"total": [8, 25, 15, 43], "selected": [3, 16, 3, 25], "within": ["Captain"] * 2 + ["Lieutenant"] * 2}
+    found = brief(audit(sensitive_features=["Bees", "Wasps"] * 2, require=FOUR_FIFTHS, favourable=1, **counts))
+    assert re.search(r"It is 0\.344 \(.*\) by \w+ within Lieutenant", found.finding)
+
+
+def test_the_lowest_figure_and_the_surest_are_both_given():
+    found = brief(loans(Men=(6000, 10_000), Women=(3600, 10_000), Others=(12, 50)))
+    assert re.search(r"It is 0\.400 .* The surest figure is 0\.600 .*, between Women and Men\.", found.finding)
+    assert found.harm.endswith("Also beyond the limit: Women, with 1,200 of the 1,212 people affected.")
+
+
+def test_the_cost_is_that_of_the_dearest_grouping():
+    groups = {"sex": ["F", "F", "M", "M"], "race": ["a", "b", "a", "b"]}
+    report = audit(total=[1000] * 4, selected=[200, 200, 300, 700], sensitive_features=groups, require=FOUR_FIFTHS)
+    assert "about 980 more people selected" in brief(report).cost
+
+
+def test_an_adjusted_rule_has_its_raw_gap_and_every_groups_cost():
+    rng = np.random.default_rng(0)
+    group, grade = np.repeat(["Ants", "Bees", "Cats"], 1000), rng.integers(0, 2, 3000)
+    grade[group == "Ants"] |= rng.integers(0, 2, 1000)
+    amounts = 100 * grade + np.repeat([1000, 900, 800], 1000) + rng.normal(0, 0.1, 3000)
+    options = {"task": "regression", "adjust_for": {"grade": grade}, "require": "mean_outcome=50 adjusted"}
+    found = brief(audit(amounts, sensitive_features=group, **options))
+    assert f"Before adjusting, it is {amounts[:1000].mean() - amounts[2000:].mean():.2f}." in found.finding
+    assert "about 200,000 more in all, over 2,000 people" in found.cost
+
+
+def test_a_wage_model_is_not_to_be_corrected_in_favour_of_those_paid_more():
+    frame = staff(3000)
+    report = audit(
+        frame.y_true, frame.y_score, sensitive_features=frame.sex, task="regression", require="mean_error=500"
+    )
+    found = brief(report)
+    assert (found.verdict, "But it is sex F who fare worse in fact" in found.harm) == ("fail", True)
+    assert not re.search("Correct|Reaching", " ".join([found.cost, *(choice.text for choice in found.choices)]))
+
+
+def test_the_brief_says_what_was_audited(tmp_path, capsys):
+    frame = people(1000).assign(age=np.arange(1000) % 50)
+    frame.to_csv(tmp_path / "p.csv", index=False)
+    options = ["--sensitive", "sex", "--filter", "age>9", "race!=c", "--threshold", 0.4, "--require", FOUR_FIFTHS]
+    evenhand("eval", "--pred", tmp_path / "p.csv", *options, "--report", tmp_path / "r.json")
+    caveats, kept = brief(load_report(tmp_path / "r.json")).caveats, ((frame.age > 9) & (frame.race != "c")).sum()
+    assert caveats[:2] == (
+        f"Only rows where age is over 9 and race is not c: {kept} of 1,000.",
+        "“Selected” means a score of at least 0.4.",
+    )
+
+
+def test_a_table_by_month_says_which_grouping_each_figure_is_of():
+    frame = people(6000)
+    printed = said(audit_frame(frame, require=FOUR_FIFTHS, period=np.resize(["2024-01", "2024-02"], 6000)))
+    assert len(re.findall(r"2024-0\d 3,000 [\d.]+ \[.*?\] (alarm; )?by sex × race", printed)) == 2
+
+
+def test_two_long_names_are_never_cut_to_one_text():
+    start = "Applicants who came through the regional office in "
+    found = brief(loans(**{f"{start}Leeds": (300, 1000), f"{start}York": (600, 1000)}))
+    assert ["Leeds" in found.harm, "York" in found.harm, start in found.harm] == [True, True, False]

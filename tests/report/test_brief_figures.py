@@ -15,18 +15,7 @@ from evenhand.report.documents.memo import model_card
 
 NUMBER = r"(\d[\d,]*\.?\d*)"
 # The options under which a group's level is a plain mean over its rows.
-PLAIN = {
-    "amounts",
-    "gap",
-    "labels",
-    "intersection",
-    "weights",
-    "strata",
-    "filter",
-    "search",
-    "harm stated",
-    "threshold",
-}
+PLAIN = {"amounts", "gap", "labels", "intersection", "weights", "strata", "filter", "harm stated", "threshold"}
 
 
 def numbers(pattern, text):
@@ -46,14 +35,14 @@ def levels(people):
     for stratum, part in sums.groupby(keys["within"]) if "within" in keys else [(None, sums)]:
         for by in (one for size in (1, 2) for one in combinations(keys["sensitive"], size)):
             found = part.groupby(list(by))[["all_weight", "counts", "good", "rows"]].sum()
-            found = found[
-                [not set(np.atleast_1d(name)) & {*keys.get("exclude", {}).get("race", [])} for name in found.index]
-            ]
-            yield (
-                stratum,
-                by,
-                found.assign(level=found.good / found.counts, base=found.rows * found.counts / found.all_weight),
-            )
+            found = found.drop(keys["exclude"]["race"]) if "exclude" in keys and "race" in by else found
+            shares = found.counts / found.all_weight
+            yield stratum, by, found.assign(level=found.good / found.counts, base=found.rows * shares)
+
+
+def named(by, values):
+    pairs = zip(by, values if len(by) > 1 else [values], strict=True)
+    return " × ".join(one if len(str(one)) > 1 else f"{name} {one}" for name, one in pairs)
 
 
 def check(people):
@@ -67,18 +56,9 @@ def check(people):
     def between(low, high):
         return low / high if people.is_ratio else high - low
 
-    def named(by, values):
-        return " × ".join(
-            one if len(str(one)) > 1 else f"{name} {one}"
-            for name, one in zip(by, np.atleast_1d(values).tolist() if len(by) == 1 else values, strict=True)
-        )
-
     # The worst figure is given, and the figure that leads is that of the two groups who are named.
     worst = (min if people.is_ratio else max)(between(one.level.min(), one.level.max()) for _, _, one in tables)
-    figures = [
-        *numbers("It is # ", brief.finding),
-        *(numbers(r"(?:lowest|widest) is #", brief.finding) if re.search("lowest|widest", brief.finding) else []),
-    ]
+    figures = [numbers("#", one)[0] for one in re.findall(r"(?:It|lowest|widest) is (\S+)", brief.finding)]
     assert figures[-1] == pytest.approx(worst, abs=step)
     place = re.search(r" within (\w+)", brief.harm)
     ((worse, better),) = [

@@ -106,16 +106,24 @@ class CommandLine(Caller):
             return
         in_the_way = settings.keys() & set(FOR_AUDITS_ONLY) - (self.options.keys() & set(_EXTRAS))
         can_repair = report["overall"]["auc"]["value"] is not None and not in_the_way and "repaired" not in report
+        rule: Options = {}
+        if not report.get("decisions_follow_scores", True) and settings.keys().isdisjoint(DECISION_RULES):
+            # A repair decides by the scores, so it can only keep the share that these decisions approve.
+            rule = {"approval_rate": [f"{as_shown(report)['overall'][RATE]['value']:.3g}"]}
+            can_repair &= rule["approval_rate"][0] not in ("0", "1") and not (
+                "groups" in self.options and "decision" in settings
+            )
         if can_repair and has_features:
-            yield self._repair("Repair the scores, which also measures the cost.", {})
+            yield self._repair("Repair the scores, which also measures the cost.", rule)
         # A pipeline has no strata.
         if "strata" not in report:
             yield self._retrain(report, has_features)
         if can_repair and not has_features:
-            yield self._repair("Where it is lawful, adjust each group's scores.", {"use_attribute": []})
+            yield self._repair("Where it is lawful, adjust each group's scores.", rule | {"use_attribute": []})
 
     def _repair(self, text: str, more: Options) -> Choice:
         unnamed = [role for role in ("label", "score", "decision") if self.options.get(role) == [""]]
+        unnamed += ["decision", "positive_decision"] * ("approval_rate" in more)
         more = more | {"out": [_unused("repaired")]}
         options = _without(self.options, [*_EXTRAS, *unnamed]) | more
         if not self.options:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import cast
 
-from evenhand.data.columns.words import denied
 from evenhand.fairness.naming import OFFERS
 from evenhand.fairness.results import Audit, BrokenPair, Check, Slice, SliceResult
 from evenhand.report.brief.focus import Focus
@@ -102,7 +101,7 @@ def is_told_by_its_harm(audit: Audit, focus: Focus) -> bool:
     """Nobody says that 69% were "not searched"."""
     terms = Terms.of(audit)
     is_a_rate = focus.metric == RATE and "class" not in focus.place and focus.direction > 0
-    return is_a_rate and terms.favourable == denied(terms.unfavourable) and not audit["favourable"]
+    return is_a_rate and terms.favourable == f"not {terms.unfavourable}" and not audit["favourable"]
 
 
 def metric_title(audit: Audit, focus: Focus) -> str:
