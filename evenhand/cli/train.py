@@ -61,7 +61,7 @@ def _train(
         show_effects(screen, "test rows", result.search["effects"])
     if verdict:
         caller = search_caller(result.audit, result.search, str(out), result.classifier, str(config))
-        brief = brief_of(result.audit, caller, result.search["effects"] if result.search else None)
+        brief = brief_of(result.audit, caller, result.search, result.data_set)
         terminal.show_verdict(screen, result.audit, with_search(brief, result.search) if result.search else brief)
     written = "the model, its weights" if reweigh else "the model"
     terminal.say(screen, [f"Wrote {written} and preds.csv to {out}."])

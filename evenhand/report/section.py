@@ -30,7 +30,7 @@ from evenhand.report.wording import series
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from evenhand.tabular.effects import Effects
+    from evenhand.tabular.results import SearchRecord
 
 
 class Section:
@@ -70,14 +70,15 @@ class Section:
     def caller(self) -> Configured:
         return Configured(self.track.name, self.config)
 
-    def effects(self) -> "Mapping[str, Effects] | None":
-        """What a mitigation did besides, before and after."""
+    @property
+    def search(self) -> "SearchRecord | None":
+        """The search for a fairer model, if the track has one."""
         return None
 
     def brief(self) -> Brief:
         if self.audit is None:
             return Brief(None, next(self.sentences(), ""), "", "", [Choice("Read the details.")])
-        brief = brief_of(self.audit, self.caller(), self.effects(), self.details["dataset"])
+        brief = brief_of(self.audit, self.caller(), self.search, self.details["dataset"])
         brief = stale_brief(brief, self.stale) if self.stale else brief
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief

@@ -75,7 +75,7 @@ def test_one_row_does_not_make_the_headline():
     assert failed.harm.startswith("Women: 30.0% approved")
 
     undecided = brief(loans(Women=(2400, 5000), Men=(2500, 5000), Others=(0, 1)))
-    assert "0.000" not in undecided.finding
+    assert "It is 0.960 (" in undecided.finding
     assert "With 1 case, Others can't be judged." in undecided.finding
     assert "evenhand.audit(..., min_size=10)" in [choice.command for choice in undecided.choices]
 
@@ -409,7 +409,9 @@ def test_the_brief_says_what_was_audited(tmp_path, capsys):
 def test_a_table_by_month_says_which_grouping_each_figure_is_of():
     frame = people(6000)
     printed = said(audit_frame(frame, require=FOUR_FIFTHS, period=np.resize(["2024-01", "2024-02"], 6000)))
-    assert len(re.findall(r"2024-0\d 3,000 [\d.]+ \[.*?\] (alarm; )?by sex × race", printed)) == 2
+    for month, rows in frame.groupby(np.resize(["2024-01", "2024-02"], 6000)):
+        rates = rows.groupby(["sex", "race"]).y_pred.mean()
+        assert re.search(rf"{month} 3,000 {rates.min() / rates.max():.3f} \[[^]]*\] (alarm; )?by sex × race", printed)
 
 
 def test_two_long_names_are_never_cut_to_one_text():

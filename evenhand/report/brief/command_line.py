@@ -105,7 +105,8 @@ class CommandLine(Caller):
         if {"count", "total"} & settings.keys() or "adjusted" in bases:
             return
         in_the_way = settings.keys() & set(FOR_AUDITS_ONLY) - (self.options.keys() & set(_EXTRAS))
-        can_repair = report["overall"]["auc"]["value"] is not None and not in_the_way and "repaired" not in report
+        auc = report["overall"]["auc"]
+        can_repair = auc["value"] is not None and auc["low"] > 0.5 and not in_the_way and "repaired" not in report
         rule: Options = {}
         if not report.get("decisions_follow_scores", True) and settings.keys().isdisjoint(DECISION_RULES):
             # A repair decides by the scores, so it can only keep the share that these decisions approve.

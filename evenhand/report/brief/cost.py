@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.messages.figures import number
@@ -22,8 +21,9 @@ if TYPE_CHECKING:
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 
 
-def cost(audit: Audit, focus: Focus | None, verdict: Verdict | None, effects: "Mapping[str, Effects] | None") -> str:
+def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | None", who_else_lost: str) -> str:
     """An audit of a file can't know what was tried before, and so claims nothing about it."""
+    verdict = audit["verdict"]
     still = to_the_limit(audit, focus) if focus and verdict != "pass" else ""
     if has_changed(audit):
         spent = [_at_the_errors_costs(audit, effects) or _of_the_change(audit), _side_effects(audit, focus)]
@@ -34,7 +34,7 @@ def cost(audit: Audit, focus: Focus | None, verdict: Verdict | None, effects: "M
     else:
         spent = []
     if spent or still:
-        return " ".join(filter(None, [*spent, still]))
+        return " ".join(filter(None, [*spent, who_else_lost, still]))
     if verdict == "pass":
         return f"Nothing more{', for the groups that were judged' * bool(unjudged_beyond(audit))}: the limit is met."
     # A pooled figure can be undecided although strata are surely unfair, in opposite directions.

@@ -1,6 +1,5 @@
 """An audit's brief."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, cast
 
 from evenhand.core.results import Subject
@@ -14,31 +13,29 @@ from evenhand.report.brief.focusing import find_focus
 from evenhand.report.brief.harm import harm
 from evenhand.report.brief.picture import picture
 from evenhand.report.brief.text import with_swaps
+from evenhand.report.side_effects import flips_of, who_else_lost
 from evenhand.report.text_sentences import text_findings
 from evenhand.report.weakest import leading_requirement
 
 if TYPE_CHECKING:
-    from evenhand.tabular.effects import Effects
-    from evenhand.tabular.results import RepairRecord, RepairReport
+    from evenhand.tabular.results import RepairRecord, RepairReport, SearchRecord
 
 IS_A_PROXY = "The model was repaired. The repair guesses each person's group, which may be unlawful."
 USES_GROUPS = "The model was repaired. The repair decides by group, which is often unlawful."
 
 
 def brief_of(
-    audit: Audit, caller: Caller, effects: "Mapping[str, Effects] | None" = None, data_set: Subject | None = None
+    audit: Audit, caller: Caller, search: "SearchRecord | None" = None, data_set: Subject | None = None
 ) -> Brief:
-    """In full. `shortened` fits it to a first screen.
-
-    `effects` are a search's, since a repair has its own. A trained model's notes are those of its `data_set`.
-    """
+    """In full. `shortened` fits it to a first screen. A trained model may come from a `search`, on a `data_set`."""
     record = cast("RepairReport", audit).get("repair")
+    effects = record["effects"] if record else search and search.get("effects")
     requirement, focus = leading_requirement(audit), find_focus(audit)
     brief = Brief(
         verdict=audit["verdict"],
         finding=finding(audit, requirement, focus) if requirement else "",
         harm=harm(audit, focus, requirement["verdict"] if requirement else None),
-        cost=cost(audit, focus, audit["verdict"], record["effects"] if record else effects),
+        cost=cost(audit, focus, effects, who_else_lost(audit, flips_of(audit, search))),
         choices=choices(audit, focus, caller),
         picture=picture(audit, focus),
         caveats=(*_on_the_repair(record or cast(Report, audit).get("repaired")), *caveats(audit, data_set)),

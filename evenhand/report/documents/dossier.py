@@ -14,6 +14,7 @@ from evenhand.report.brief.content import Brief
 from evenhand.report.brief.making import brief_of
 from evenhand.report.documents.alternatives import Alternatives, of_audit
 from evenhand.report.section import Section
+from evenhand.report.side_effects import FlipTable, flip_table, flips_of
 from evenhand.report.wording import clipped
 
 LONGEST_NAME = 120
@@ -54,6 +55,7 @@ class Dossier:
     notes: list[Notice]
     provenance: Provenance
     alternatives: Alternatives
+    flips: FlipTable
     model: str = NOT_STATED
 
     @classmethod
@@ -62,7 +64,15 @@ class Dossier:
         if periods := report.get("periods"):
             rows += f", from {periods[0]['period']} to {periods[-1]['period']}"
         notes = restored(report["notes"], report.get("notices", []))
-        return cls(report, brief_of(report, caller), f"{rows}.", notes, report["provenance"], of_audit(report))
+        return cls(
+            report,
+            brief_of(report, caller),
+            f"{rows}.",
+            notes,
+            report["provenance"],
+            of_audit(report),
+            flip_table(report, flips_of(report)),
+        )
 
     @classmethod
     def of_section(cls, section: Section) -> Self:
@@ -79,6 +89,7 @@ class Dossier:
             restored(dataset["notes"], dataset.get("notices", [])),
             section.details["provenance"],
             alternatives,
+            flip_table(section.audit, flips_of(section.audit, section.search)),
             section.subject,
         )
 

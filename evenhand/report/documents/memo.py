@@ -71,6 +71,7 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
         "brief": _for_a_reader(dossier.brief),
         "requirements": requirements[:MOST_REQUIREMENTS],
         "further_requirements": len(requirements[MOST_REQUIREMENTS:]),
+        "flips": dossier.flips,
         "alternatives": dossier.alternatives,
         "limits": list(_limits(dossier)),
     }
