@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,9 @@ import pandas as pd
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import MISSING_TEXT, is_no_answer, value_key
-from evenhand.data.columns.conditions import Condition
+from evenhand.data.columns.conditions import Condition, rows_meeting
 from evenhand.data.columns.dates import holds_dates
-from evenhand.data.columns.numbers import parse_if_numeric
+from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import FEWEST_IDENTIFIERS
 from evenhand.data.table import Table, column_key
@@ -140,19 +141,26 @@ def is_identifier(table: Table, name: str) -> bool:
     return bool(is_whole and is_named and not is_quantity)
 
 
-def without_people(conditions: Mapping[str, Condition], table: Table) -> dict[str, Condition]:
-    """Without the values of a condition that lists people."""
-    personal = [name for name, one in conditions.items() if one.named and _names_people(table, name, one.named)]
+def without_people(
+    conditions: Mapping[str, Condition], table: Table, *, are_people: bool = True
+) -> dict[str, Condition]:
+    """As they are stored: without identifiers or, if the rows `are_people`, a value that only a few of them have."""
+    found = {name: column for name in conditions if (column := table.find(name))}
+    personal = [name for name, column in found.items() if _is_personal(table, column, conditions[name], are_people)]
     return {**conditions, **{name: conditions[name].without_values() for name in personal}}
 
 
-def _names_people(table: Table, name: str, values: Iterable[str]) -> bool:
-    """Whether these values of a column, which the table may no longer have, are identifiers or nearly as rare."""
-    if any(map(_PERSONAL_VALUE.fullmatch, values)):
+def _is_personal(table: Table, name: str, condition: Condition, are_people: bool) -> bool:
+    if condition.named and (any(map(_PERSONAL_VALUE.fullmatch, condition.named)) or is_identifier(table, name)):
         return True
-    if (column := table.find(name)) is None:
+    if not are_people or len(table) < FEWEST_IDENTIFIERS:
         return False
-    return table.cells[column].nunique() > max(MOST_GROUPS, len(table) / FEWEST_PEOPLE) or is_identifier(table, column)
+    table = replace(table, notes=[])
+    sizes = [rows_meeting(table, {name: Condition(one_of=[one])}, strict=False).sum() for one in condition.named]
+    # A round bound says nothing of whoever happens to be on it.
+    ends = [float(f"{end:.12g}") for end in (condition.min, condition.max) if end is not None]
+    sizes += [(read_numbers(table, name) == end).sum() for end in ends if float(f"{end:.4g}") != end]
+    return any(0 < size < FEWEST_PEOPLE for size in sizes)
 
 
 def _is_free_text(sample: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
         table.hashes = [sha256(table.cells.to_csv().encode())]
     elif not isinstance(table, Table):
         raise InputError(f"the reader {spec.reader!r} gave a {type(table).__name__}, not a pandas DataFrame.")
-    return filtered(table, spec.filter)
+    return filtered(replace(table, filter=without_people(spec.filter, table)), spec.filter)
 
 
 def assign_splits(
@@ -110,7 +111,7 @@ def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndar
         "notes": list(table.notes),
         "notices": as_stored(table.notes),
     }
-    if conditions := without_people(spec.filter, table):
+    if conditions := table.filter or without_people(spec.filter, table):
         about["filter"] = {name: one.model_dump(exclude_none=True) for name, one in conditions.items()}
     return about
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ FOR_FILES = {
     "comment": "delimited text",
     "sheet": "a workbook",
 }
+
+if TYPE_CHECKING:
+    from evenhand.data.columns.conditions import Condition
 
 
 class ReadOptions(Settings):
@@ -68,6 +71,8 @@ class Table:
     shares: np.ndarray | None = None
     # By column: the values of rows that were left out for a withheld count, which settings may still name.
     withheld: dict[str, list[str]] = field(default_factory=dict)
+    # The filter that picked these rows, as it may be stored. Only the rows before it tell which values are rare.
+    filter: dict[str, "Condition"] | None = None
 
     def __len__(self) -> int:
         return len(self.cells)

@@ -30,17 +30,34 @@ def without_small_figures(audit: A, settings: JudgingSettings, recurring: Predic
     if settings.show_small or "withheld" in audit:
         return audit
     metrics = list(dict.fromkeys(_metrics_of_values(audit)))
-    if not metrics or not (small := SmallSlices(audit, recurring)):
-        return audit
-    return cast(A, _Redaction(small, metrics, audit["reference"]).audit(cast(Node, audit)) | {"withheld": metrics})
+    if metrics and (small := SmallSlices(audit, recurring)):
+        audit = _redacted(audit, small, metrics)
+    if "rmse" in metrics and any("error" in part for part in _dominated(audit)):
+        audit = _redacted(audit, SmallSlices(audit, recurring, "error"), ["rmse"])
+    return audit
+
+
+def _dominated(audit: Audit) -> Iterator[list[str | None]]:
+    for whole in (audit, *_labelled(audit)):
+        for _, part in _places(cast(Node, whole), Where()):
+            yield [entry.get("dominated") for entry in part["slices"]]
+
+
+def _redacted(audit: A, small: SmallSlices, metrics: list[str]) -> A:
+    shown = _Redaction(small, metrics, audit["reference"]).audit(cast(Node, audit))
+    return cast(A, shown | {"withheld": audit.get("withheld", metrics)})
 
 
 def without_identifiers(groups: Groups, table: Table) -> Groups:
     """The settings as they are stored: a filter or a named group may list people by an identifier."""
     if groups.show_small:
         return groups
-    named = {name: without_people(conditions, table) for name, conditions in groups.groups.items()}
-    return groups.model_copy(update={"filter": without_people(groups.filter, table), "groups": named})
+    are_people = table.counts is None
+    stored = table.filter or without_people(groups.filter, table, are_people=are_people)
+    named = {
+        name: without_people(conditions, table, are_people=are_people) for name, conditions in groups.groups.items()
+    }
+    return groups.model_copy(update={"filter": stored, "groups": named})
 
 
 def _metrics_of_values(audit: Audit) -> Iterator[str]:

@@ -13,8 +13,9 @@ from evenhand.fairness.answers import Answers, Span
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.metrics.catalogue import suits, unavailable
 from evenhand.fairness.metrics.family import BySlice, Findings, Metric
+from evenhand.fairness.metrics.numbers import row_values
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Estimator, Figure, LeftOut, Slice, SliceFacts, no_figure
+from evenhand.fairness.results import Dominated, Estimator, Figure, LeftOut, Slice, SliceFacts, no_figure
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import Grouping, everyone, groupings
 from evenhand.fairness.stats.estimates import Estimates
@@ -23,6 +24,8 @@ from evenhand.fairness.stats.means import FEWEST_CASES
 SMALL_SLICE = 30
 # Among more rows, a sum that is one person's does not say whose.
 MOST_DOMINATED = 100
+# An error of so many usual amounts is that of someone whom everybody can name.
+WILD = 3
 
 
 @dataclass(frozen=True)
@@ -125,8 +128,8 @@ def _facts(
             weighing = predictions.size(rows[predictions.weight[rows] > 0])
             if 0 < weighing < min(FEWEST_PEOPLE, facts.get("people", facts["rows"])):
                 facts["people"] = weighing
-        if predictions.task == "regression" and _is_dominated(predictions, rows):
-            facts["dominated"] = True
+        if predictions.task == "regression" and (dominated := _dominated(predictions, rows)):
+            facts["dominated"] = dominated
         if predictions.query is not None:
             facts["lists"] = len(pd.unique(predictions.query[rows]))
         for found in findings:
@@ -141,16 +144,26 @@ def _facts(
     return described
 
 
-def _is_dominated(people: Predictions, rows: np.ndarray) -> bool:
-    if not FEWEST_PEOPLE <= people.size(rows) <= MOST_DOMINATED:
-        return False
-    own = people.take(rows)
-    for name, values in {"mean_outcome": own.label, "mean_prediction": own.score}.items():
-        if values is not None:
-            largest = own.moments[name].high if own.moments else values
-            if (abs(largest) * own.weights / own.sizes).max() > DOMINANT_SHARE * (abs(values) @ own.weights):
-                return True
-    return False
+def _dominated(people: Predictions, rows: np.ndarray) -> Dominated | None:
+    size, has_errors = people.size(rows), people.label is not None and people.score is not None
+    if size < FEWEST_PEOPLE or not (size <= MOST_DOMINATED or has_errors):
+        return None
+    own = Predictions(
+        {}, people.label, people.score, weight=people.weight, count=people.count, moments=people.moments
+    ).take(rows)
+    means = {name: one.mean for name, one in own.moments.items()} if own.moments else row_values(own.label, own.score)
+    largest = {name: one.high for name, one in own.moments.items()} if own.moments else means
+
+    def stands_out(name: str) -> bool:
+        top = (abs(largest[name]) * own.weights / own.sizes).max()
+        return bool(top > DOMINANT_SHARE * (abs(means[name]) @ own.weights))
+
+    if size <= MOST_DOMINATED and any(
+        stands_out(name) for name in ("mean_outcome", "mean_prediction") if name in means
+    ):
+        return "amount"
+    is_wild = has_errors and largest["mae"].max() > WILD * np.median(abs(means["mean_outcome"]))
+    return "error" if is_wild and stands_out("rmse") else None
 
 
 def _flags(facts: SliceFacts) -> Iterator[str]:

@@ -73,15 +73,18 @@ class ReferenceTest(Significance):
     significant: bool
 
 
+Dominated = Literal["amount", "error"]
+
+
 class SliceFacts(TypedDict):
     """`counts` are weighted, and has those of selected, positives, negatives, tp, fp, fn and tn that are known.
 
-    A slice is `dominated` if one amount is nearly all of its sum.
+    A slice is `dominated` if one amount is nearly all of its sum, or one wild error nearly all of its squared errors.
     """
 
     rows: int
     people: NotRequired[int]
-    dominated: NotRequired[bool]
+    dominated: NotRequired[Dominated]
     lists: NotRequired[int]
     counts: dict[str, float]
     flags: list[str]

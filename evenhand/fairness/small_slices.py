@@ -9,7 +9,7 @@ import numpy as np
 
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Audit, Part, Slice, SliceResult
+from evenhand.fairness.results import Audit, Dominated, Part, Slice, SliceResult
 from evenhand.fairness.slicing import NAMED, groupings, rows_by_code, rows_by_stratum, subsets
 from evenhand.fairness.suppression import Cell, Publication
 
@@ -50,7 +50,8 @@ class SmallSlices:
     `recurring` has the audit's rows, where they seem to be of fewer people although the audit was not told so.
     """
 
-    def __init__(self, audit: Audit, recurring: Predictions | None = None) -> None:
+    def __init__(self, audit: Audit, recurring: Predictions | None = None, by: Dominated = "amount") -> None:
+        self._by = by
         self._people = {} if recurring is None else dict(_count_people(recurring))
         self._estimated = set(audit.get("estimated", {}))
         self._attributes = [name for name in audit["sensitive"] if name not in self._estimated]
@@ -96,7 +97,9 @@ class SmallSlices:
         if part["rows"]:
             sizes[frozenset()] = _Size(part["rows"], sum(first) or part["rows"])
         self._sizes |= {(where, values): size for values, size in sizes.items()}
-        self._dominated |= {(where, frozenset(one["slice"].items())) for one in entries if "dominated" in one}
+        self._dominated |= {
+            (where, frozenset(one["slice"].items())) for one in entries if one.get("dominated") == self._by
+        }
         self._has_small |= any(size.people < FEWEST_PEOPLE for size in sizes.values())
         for key, inner, place in inner_parts(part, where):
             if key != "classes":

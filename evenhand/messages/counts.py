@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
+from evenhand.core.errors import listing
 from evenhand.messages.notice import Kind
 
 _MOST_NAMED = 12
@@ -45,3 +46,8 @@ def counts_from_rates(column: str, decimals: int) -> str:
         f"{column!r} comes from rates, which are taken to be rounded to {decimals} decimals. "
         "A verdict must hold however they were rounded."
     )
+
+
+@Kind
+def waiting_left_out(columns: list[str]) -> str:
+    return f"those under {listing(columns)} have no result, and are left out of the totals."

@@ -123,11 +123,12 @@ def feature_may_be_weights(column: str, found: Finding) -> Worded:
 
 
 @_doubt
-def may_be_a_code(column: str, code: str, lowest: str, found: Finding) -> Worded:
+def may_be_a_code(column: str, codes: list[str], found: Finding) -> Worded:
+    code, verb = codes[0], "stand" if codes[1:] else "stands"
     return (
-        f"{code} in {column!r} was taken for an amount, but if it stands for no value, {_it_is(found)}.",
-        Remedy("it does", "missing", code),
-        Remedy("it is an amount", "filter", f"{column}>={lowest}"),
+        f"If {' and '.join(codes)} in {column!r} {verb} for no value, {_it_is(found)}.",
+        Remedy(f"{code} does", "missing", code),
+        Remedy("it is an amount", "filter", f"{column}{'<=' if float(code) > 0 else '>='}{code}"),
     )
 
 
@@ -271,18 +272,11 @@ def may_be_waiting(column: str, value: str, found: Finding) -> Worded:
 
 
 @_doubt
-def counts_may_be_waiting(column: str, found: Finding) -> Worded:
+def counts_may_be_waiting(columns: list[str], found: Finding) -> Worded:
     return (
-        f"Those under {column!r} were taken for a final no, but could go either way, and at worst {_it_is(found)}.",
+        f"Those under {listing(columns)} were taken for a final no, but if they have no result yet, {_it_is(found)}. "
+        "If it is final, take those columns out of the table.",
         Remedy("they would fare like the rest of their group", "missing_at_random"),
-    )
-
-
-@_doubt
-def waiting_among_the_total(column: str, total: str, found: Finding) -> Worded:
-    return (
-        f"Without those under {column!r}, {_it_is(found)}. If they have no result yet, take them out of {total!r}. "
-        "If they are a final no, remove the column.",
     )
 
 

@@ -25,6 +25,7 @@ _BEARING = (
     audits.weights_like_counts,
     columns.classes_are_numbers,
     counts.counts_suppressed,
+    counts.waiting_left_out,
     features.copies_across_splits,
     features.feature_gives_action_away,
     features.feature_gives_attribute_away,

@@ -558,9 +558,31 @@ def test_a_column_may_count_people_who_are_waiting(judged):
     rows, options = cells(("F", 5000, 1000), ("M", 5000, 1000), by=""), f"{COUNTS} {RULE}"
     assert doubt(judged(rows.assign(pending=[0, 3000]), options)) == ("counts_may_be_waiting", near(0.25))
     stated = f"{options} --missing-at-random"
-    assert doubt(judged(rows.assign(pending=[0, 3000]), stated)) == ("waiting_among_the_total", near(0.4))
+    assert judged(rows.assign(pending=[0, 3000]), stated)["requirements"][0]["checks"][0]["value"] == near(0.4)
+    for others in ({"pending": [0, 150], "withdrawn": [0, 150]}, {"pending": ["0", "*"]}, {"pending": ["0%", "60%"]}):
+        assert doubt(judged(rows.assign(**others), options))[0] == "counts_may_be_waiting"
+    funnel = f"--total applied --stages screened hired --favourable 1 {RULE}"
+    assert doubt(judged(rows.assign(screened=4500, pending=[0, 3000]), funnel))[0] == "counts_may_be_waiting"
     assert judged(rows.assign(pending=[3000, 3000]), stated)["verdict"] == "pass"
     assert judged(rows.assign(pending=[5, 8]), options)["verdict"] == "pass"
+
+
+def test_a_backlog_gives_no_fail(judged):
+    rows, options = cells(("F", 2000, 360), ("M", 2000, 600), by="").assign(pending=[800, 0]), f"{COUNTS} {RULE}"
+    assert doubt(judged(rows, options)) == ("counts_may_be_waiting", near(1))
+    assert judged(rows, f"{options} --missing-at-random")["verdict"] == "pass"
+    assert judged(rows.assign(pending=[8, 0]), options)["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(("code", "beyond"), [(999_999, 1_100_000), (99_999, 0), (999_999.99, 0), (-1, -250), (0, 0)])
+@pytest.mark.parametrize("kept", ["", "--filter 'pay!='"])
+def test_a_code_is_found_whatever_lies_beyond_it(judged, code, beyond, kept):
+    rows = paid(45_000, 50_000).astype({"pay": float})
+    coded = rows.index[rows.sex == ("F" if code > 0 else "M")][:: 10 if code < 1e5 else 200]
+    rows.loc[coded, "pay"] = code
+    rows.loc[1, "pay"] = beyond or rows.pay[1]
+    report = judged(rows, f"{PAY} {kept} --require 'mean_outcome_ratio>=0.92'")
+    assert doubt(report)[0] == "may_be_a_code"
 
 
 def test_a_row_may_add_up_only_some_of_the_others(judged):

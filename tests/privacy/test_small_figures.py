@@ -289,6 +289,22 @@ def test_a_mean_that_is_nearly_all_one_amount_is_withheld_and_does_not_follow_fr
     )
 
 
+def test_one_wild_error_is_not_told_by_the_root_mean_square():
+    men = slice_of(pay_audit(with_a_chief(1_234_567)), sex="M")["metrics"]
+    assert [men[name]["value"] is None for name in ("rmse", "mae", "mean_outcome")] == [True, False, False]
+
+
+@pytest.mark.parametrize("kept", ["id=E10005,E10006,E10007", "grade!=Chief", "y_true<1234567"])
+def test_a_filter_that_singles_someone_out_is_not_stored(tmp_path, kept):
+    frame = with_a_chief(1_234_567).assign(id=[f"E{10_000 + row}" for row in range(600)])
+    frame.assign(grade=frame.grade.mask(frame.index == 0, "Chief")).to_csv(tmp_path / "p.csv", index=False)
+    outputs = ["--report", tmp_path / "r.json", "--html", tmp_path / "r.html"]
+    evenhand(
+        "eval", "--pred", tmp_path / "p.csv", "--task", "regression", "--sensitive", "sex", "--filter", kept, *outputs
+    )
+    assert not re.search("E10005|Chief|123456[67]", "".join(path.read_text() for path in outputs[1::2]))
+
+
 def test_identifiers_in_a_filter_are_not_stored(tmp_path, capsys):
     planted(people(600), "y_score", "race").assign(y_score=people(600).y_score).to_csv(tmp_path / "p.csv", index=False)
     given = ["--pred", tmp_path / "p.csv", "--filter", "contact!=p3@example.invalid", "family!=Canarywick7", "sex=F,M"]

@@ -409,9 +409,11 @@ def test_the_brief_says_what_was_audited(tmp_path, capsys):
 def test_a_table_by_month_says_which_grouping_each_figure_is_of():
     frame = people(6000)
     printed = said(audit_frame(frame, require=FOUR_FIFTHS, period=np.resize(["2024-01", "2024-02"], 6000)))
-    for month, rows in frame.groupby(np.resize(["2024-01", "2024-02"], 6000)):
-        rates = rows.groupby(["sex", "race"]).y_pred.mean()
-        assert re.search(rf"{month} 3,000 {rates.min() / rates.max():.3f} \[[^]]*\] (alarm; )?by sex × race", printed)
+    lines = re.findall(r"(2024-0\d) 3,000 ([\d.]+) \[[^]]*\] (?:alarm; )?by (sex(?: × race)?)", printed)
+    assert {by for _, _, by in lines} == {"sex", "sex × race"}
+    for month, figure, by in lines:
+        rates = frame[np.resize(["2024-01", "2024-02"], 6000) == month].groupby(by.split(" × ")).y_pred.mean()
+        assert figure == f"{rates.min() / rates.max():.3f}"
 
 
 def test_two_long_names_are_never_cut_to_one_text():

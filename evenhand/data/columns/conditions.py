@@ -36,7 +36,7 @@ class Condition(Settings):
         return self.min is not None or self.max is not None
 
     def without_values(self) -> Self:
-        return self.model_copy(update={key: [WITHHELD] for key in ("one_of", "none_of") if getattr(self, key)})
+        return type(self)(**{"none_of" if self.none_of else "one_of": [WITHHELD]})
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,9 @@
 """Tables of counts, in which a row stands for many people. They are never expanded."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,6 +41,9 @@ def with_counts(table: Table, columns: Columns, groups: Groups) -> Table:
     reached = np.column_stack([one.value for one in steps])
     if (decimals := steps[-1].decimals) is not None:
         table.note(notices.counts_from_rates(str(columns.selected), decimals))
+    if groups.missing_at_random and (waiting := waiting_counts(table, columns)):
+        table.note(notices.waiting_left_out(waiting.columns))
+        reached = np.minimum(reached, (reached[:, 0] - waiting.known)[:, None])
     if (is_withheld := _withheld_rows(table, steps, columns, groups)).any():
         if not reached[~is_withheld, 0].any():
             raise InputError(f"{table.place(int(is_withheld.argmax()))}: a count has no value, as in every group.")
@@ -49,11 +54,10 @@ def with_counts(table: Table, columns: Columns, groups: Groups) -> Table:
     return _in_long_form(table, columns.counts, np.nan_to_num(reached))
 
 
-def other_counts(table: Table, columns: Columns, groups: Groups, waiting: np.ndarray | int = 0) -> Iterator[Table]:
+def other_counts(table: Table, columns: Columns, groups: Groups) -> Iterator[Table]:
     """What `with_counts` could as well have given, where rates are rounded or the number selected is withheld.
 
-    So many people in each row are `waiting` for their result. For any two slices, one of these has the first at its
-    lowest and the second at its highest.
+    For any two slices, one of these has the first at its lowest and the second at its highest.
     """
     if not columns.selected:
         return
@@ -65,37 +69,59 @@ def other_counts(table: Table, columns: Columns, groups: Groups, waiting: np.nda
     if not groups.missing_at_random:
         is_counted |= np.isfinite(sizes.high) & _is_shared(attributes, ~is_withheld) & ~_is_unknown(attributes)
     table = replace(table, withheld=_named_values(table, groups))
-    size = np.where(is_counted, sizes.high, 0)
-    low, high = (np.minimum(ends, size) for ends in (selected.low, selected.high + waiting))
+    waiting = waiting_counts(table, columns) if groups.missing_at_random else None
+    size = np.where(is_counted, sizes.high - (waiting.known if waiting else 0), 0)
+    low, high = (np.minimum(ends, size) for ends in (selected.low, selected.high))
     if (low == high).all() and not is_withheld[is_counted].any():
         return
+    yield from _at_both_ends(table, columns, attributes, np.column_stack([size, low]), np.column_stack([size, high]))
+
+
+def _at_both_ends(
+    table: Table, columns: Columns, attributes: pd.DataFrame, low: np.ndarray, high: np.ndarray
+) -> Iterator[Table]:
     # Any two values differ in one of the bits of their codes.
     for _, values in attributes.items():
         for bit in range((len(values.cat.categories) - 1).bit_length()):
             is_set = (values.cat.codes.to_numpy() >> bit) & 1 == 1
             for is_low in (is_set, ~is_set):
-                reached = np.column_stack([size, np.where(is_low, low, high)])
-                yield _in_long_form(table, columns.counts, reached)
+                yield _in_long_form(table, columns.counts, np.where(is_low[:, None], low, high))
 
 
-def waiting_counts(table: Table, columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
-    """Each unused column that is named like "pending", and may count some of those who were not selected."""
-    table, used = replace(table, notes=[]), set(map(table.find, columns.counts))
-    for name in filter(vocabulary.is_waiting, table.cells) if columns.selected else ():
-        try:
-            waiting = np.nan_to_num(read_sizes(table, name).value)
-        except InputError:
-            continue
-        sizes, selected = read_steps(table, columns)
-        if name not in used and waiting.any() and not (waiting > sizes.high - selected.low).any():
-            yield name, waiting
+class Waiting(NamedTuple):
+    """The `columns` that count people with no result yet, and in each row how many are `known` and the `most`."""
+
+    columns: list[str]
+    known: np.ndarray
+    most: np.ndarray
 
 
-def without_waiting(table: Table, columns: Columns, waiting: np.ndarray) -> Table:
-    """What `with_counts` would have given if the totals left these people out."""
-    sizes, selected = read_steps(table := replace(table, notes=[]), columns)
-    reached = np.column_stack([np.maximum(sizes.value - waiting, np.ceil(selected.value)), selected.value])
-    return _in_long_form(table, columns.counts, np.nan_to_num(reached))
+def waiting_counts(table: Table, columns: Columns) -> Waiting | None:
+    """From the unused columns that are named like "pending". They can only be of those who were not selected."""
+    used = set(map(table.find, columns.counts))
+    if not columns.total or not (
+        names := [one for one in table.cells if vocabulary.is_waiting(one) and one not in used]
+    ):
+        return None
+    sizes, *_, last = read_steps(table := replace(table, notes=[]), columns)
+    found = {}
+    for name in names:
+        with suppress(InputError):
+            found[name] = read_selected(table, name, sizes)
+    room = np.nan_to_num(np.floor(sizes.value - last.value)).clip(min=0)
+    known = np.minimum(sum(np.nan_to_num(one.value).round() for one in found.values()), room)
+    most = np.minimum(sum(one.high for one in found.values()), room)
+    return Waiting(list(found), known, most) if most.any() else None
+
+
+def with_waiting(table: Table, columns: Columns, groups: Groups, waiting: Waiting) -> Iterator[Table]:
+    """As `other_counts`, for people who may yet pass every stage."""
+    steps = read_steps(table := replace(table, notes=[]), columns)
+    low = np.nan_to_num(np.column_stack([one.value for one in steps]))
+    low[_withheld_rows(table, steps, columns, groups)] = 0
+    high = np.minimum(low + waiting.most[:, None], low[:, :1])
+    table = replace(table, withheld=_named_values(table, groups))
+    return _at_both_ends(table, columns, _attributes(table, groups), low, high)
 
 
 def _withheld_rows(table: Table, steps: Sequence[Counts], columns: Columns, groups: Groups) -> np.ndarray:

@@ -1,13 +1,14 @@
 """The other ways to read a table of counts: its rates rounded otherwise, and withheld or open counts at their ends."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.counts import other_counts, waiting_counts, without_waiting
+from evenhand.fairness.inputs.counts import other_counts, waiting_counts, with_waiting
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.readings.in_full import rejudge_in_full
-from evenhand.fairness.readings.rejudging import Outcome
+from evenhand.fairness.readings.rejudging import Outcome, overturns
 from evenhand.fairness.readings.table import AsRead
 from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import RequirementResult
@@ -20,7 +21,7 @@ from evenhand.messages.notice import Notice
 
 def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
     """`rows` are those of the table before their counts were read."""
-    return [Doubt(lambda first: _waiting(read, rows, first)), *_doubts_about_inexact(read, rows)]
+    return [Doubt(lambda first: _waiting(read, rows, first), DECIDED), *_doubts_about_inexact(read, rows)]
 
 
 def _judged(read: AsRead, table: Table, first: RequirementResult) -> Outcome:
@@ -28,15 +29,15 @@ def _judged(read: AsRead, table: Table, first: RequirementResult) -> Outcome:
 
 
 def _waiting(read: AsRead, rows: Table, first: RequirementResult) -> Iterator[Notice]:
-    for name, waiting in waiting_counts(rows, read.asked):
-        for table in () if read.groups.missing_at_random else other_counts(rows, read.asked, read.groups, waiting):
-            verdict, found = _judged(read, table, first)
-            if verdict != "pass":
-                yield doubts.counts_may_be_waiting(name, found)
-                return
-        verdict, found = _judged(read, without_waiting(rows, read.asked, waiting), first)
-        if verdict != "pass":
-            yield doubts.waiting_among_the_total(name, str(read.asked.total), found)
+    """A pass must hold however they fare, and a fail without them."""
+    if read.groups.missing_at_random or not (waiting := waiting_counts(rows, read.asked)):
+        return
+    readings = with_waiting(rows, read.asked, read.groups, waiting) if first["verdict"] == "pass" else ()
+    without = read.judged(first, {}, missing_at_random=True)
+    for verdict, found in chain((_judged(read, table, first) for table in readings), [without]):
+        if overturns(first, verdict):
+            yield doubts.counts_may_be_waiting(waiting.columns, found)
+            return
 
 
 def _doubts_about_inexact(read: AsRead, rows: Table) -> list[Doubt]:

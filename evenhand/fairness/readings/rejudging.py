@@ -132,3 +132,9 @@ def _extremes(part: ComparedPairs, down: np.ndarray, up: np.ndarray) -> Iterator
         lowered = position == part.reference, position != part.reference
     for is_low in lowered:
         yield replace(part, estimates=replace(estimates, value=np.where(is_low, lowest, highest)))
+
+
+def overturns(first: RequirementResult, verdict: Verdict) -> bool:
+    """Another reading rings no alarm, so a fail by the alarm alone gives way only to a pass."""
+    is_by_alarm = all(check["verdict"] != first["verdict"] for check in first["checks"])
+    return verdict == "pass" if is_by_alarm else verdict != first["verdict"]

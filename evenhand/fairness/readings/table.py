@@ -13,15 +13,17 @@ from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
 from evenhand.fairness.inputs.lists import is_named_like_a_rank
 from evenhand.fairness.inputs.reading import quota_places
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.decisions import is_side_open, on_other_side
 from evenhand.fairness.readings.in_full import rejudge_in_full
-from evenhand.fairness.readings.rejudging import PASSED, Outcome, needs_of
+from evenhand.fairness.readings.rejudging import PASSED, Outcome, needs_of, overturns
 from evenhand.fairness.results import Audit, RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.settings import Groups
@@ -39,9 +41,6 @@ LEAST_CORRELATION = 0.6
 SAMPLED_ROWS = 5_000
 _LIKE_A_DECISION = re.compile(r"decision|decided|verdict|disposition|action|pred|predict(ed|ion)|selected|recommend.*")
 _LIKE_AN_OUTCOME = frozenset({"outcome", "result", "status", "offer", "flag", "shortlist"})
-# What surveys and payroll systems write for "no value": -1 to -9, -99 and -998, and 99999 and its kin.
-_LOW_CODES = [*range(-9, 0), *(1 - 10**digits + less for digits in range(2, 10) for less in range(3))]
-_HIGH_CODES = [10**digits - less for digits in range(3, 11) for less in (1, 2, 3)]
 
 
 @dataclass(frozen=True)
@@ -89,10 +88,11 @@ def doubts_about_table(read: AsRead, audit: Audit) -> list[Doubt]:
             yield from _other_quotas(read, first)
         if read.needs(first, "label") and read.asked.positive is None and worse_than_chance(audit):
             yield from _reversed_labels(read, first)
-        for reading in (_waiting, _unused_weights, _ranks, _totals):
+        for reading in (_unused_weights, _ranks, _totals):
             yield from reading(read, first)
 
-    return [Doubt(test), *(Doubt(partial(reading, read), DECIDED) for reading in (_other_side_of_a_quota, _codes))]
+    of_fails_too = [Doubt(partial(reading, read), DECIDED) for reading in (_other_side_of_a_quota, _waiting)]
+    return [Doubt(test), *of_fails_too, Doubt(partial(_codes, read), (*DECIDED, "undecided"))]
 
 
 def _other_side_of_a_quota(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
@@ -185,36 +185,29 @@ def _waiting(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     for name in filter(None, names):
         values = groups.categories(replace(read.table, notes=[]), name, outcome=True).categories
         if waiting := [one for one in values if vocabulary.is_waiting(one) and value_key(one) not in stated]:
-            verdict, figure = read.judged(first, {}, missing=[*groups.missing, *waiting], drop_incomplete=True)
-            if verdict != "pass":
+            at_random = groups.missing_at_random or first["verdict"] == "fail"
+            blank = {"missing": [*groups.missing, *waiting], "drop_incomplete": True, "missing_at_random": at_random}
+            verdict, figure = read.judged(first, {}, **blank)
+            if overturns(first, verdict) and (figure or first["verdict"] == "pass"):
                 yield doubts.may_be_waiting(name, waiting[0], figure)
                 return
 
 
 def _codes(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
-    """A filter on a column states its range."""
+    """Zeros lift no fail: they are as likely to be what one group is not paid."""
     groups, people = read.groups, read.people
-    stated = set(map(read.table.find, groups.filter))
     for role in ("label", "score") if groups.task == "regression" else ():
-        if (name := getattr(read.found, role)) in (None, *stated) or not read.needs(first, role):
+        if (name := getattr(read.found, role)) is None or not read.needs(first, role):
             continue
         # A folder's amounts are only there as sums.
         amounts = read_numbers(replace(read.table, notes=[]), name) if people.moments else getattr(people, role)
-        if codes := _codes_among(amounts[~np.isnan(amounts)]):
+        amounts = amounts if people.moments else amounts[~lacking(people, [role])]
+        codes = unstated_sentinels(amounts, read.table, name, groups.filter)
+        if codes := [code for code in codes if code != "0" or first["verdict"] == "pass"]:
             blank = {"missing": [*groups.missing, *codes], "drop_incomplete": True, "missing_at_random": True}
             verdict, figure = read.judged(first, {}, **blank)
-            if verdict != first["verdict"] and figure:
-                yield doubts.may_be_a_code(name, codes[0], min([*codes, "0"], key=int), figure)
-
-
-def _codes_among(amounts: np.ndarray) -> list[str]:
-    """Those that lie beyond all the other amounts, none of which is negative."""
-    is_code = np.isin(amounts, [*_LOW_CODES, *_HIGH_CODES])
-    if not is_code.any() or is_code.all() or (others := amounts[~is_code]).min() < 0:
-        return []
-    # Small whole numbers are as likely on a scale that runs below 0.
-    is_apart = (amounts > 1.5 * others.max()) | (amounts < (-9 if others.max() < 100 else 0))
-    return [f"{code:.0f}" for code in np.unique(amounts[is_code & is_apart])]
+            if figure and (verdict != first["verdict"] or verdict == "undecided"):
+                yield doubts.may_be_a_code(name, codes, figure)
 
 
 def _unused_weights(read: AsRead, first: RequirementResult) -> Iterator[Notice]:

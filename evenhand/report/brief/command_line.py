@@ -75,7 +75,7 @@ class CommandLine(Caller):
         stored: Any = report["provenance"]["parameters"].get("filter", {})
         hidden = tuple(name for name, condition in stored.items() if [WITHHELD] in condition.values())
         given = self.options.get("filter", [])
-        texts = [re.sub("=.+", f"={WITHHELD}", one) if one.startswith(hidden) else one for one in given]
+        texts = [re.sub("([=<>]).+", rf"\1{WITHHELD}", one) if one.startswith(hidden) else one for one in given]
         return replace(self, options=self.options | {"filter": texts}) if texts else self
 
     def again(self, key: str, value: str | int) -> Command | None:
