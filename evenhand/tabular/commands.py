@@ -110,7 +110,7 @@ def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Pa
     dataset = problem.dataset
     if not isinstance(problem, StreamingProblem):
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", judging)
-        outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions)
+        outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions, served.model)
         return outputs.audit_split(predictions, dataset, "test", judging, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(served, folder)

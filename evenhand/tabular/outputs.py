@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import AuditSettings
 from evenhand.tabular.dataset import LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
+from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import Training
 
 SCORES_FILE = "scores.parquet"
@@ -79,8 +81,8 @@ def audit_split(
     return audit_held_out(rows, dataset, settings, against, selected, doubts)
 
 
-def write_predictions(path: Path, dataset: LabelledData, predictions: Predictions) -> None:
-    """preds.csv: the test rows."""
+def write_predictions(path: Path, dataset: LabelledData, predictions: Predictions, classifier: Any = None) -> None:
+    """preds.csv: the test rows, with marks if the `classifier` is repaired."""
     assert predictions.label is not None
     test = dataset.part("test")
     rows = TestRows(
@@ -92,7 +94,7 @@ def write_predictions(path: Path, dataset: LabelledData, predictions: Prediction
         sensitive=test.sensitive,
         weight=predictions.weight,
     )
-    write_csv(path, rows.frame(dataset.about["person"]))
+    write_csv(path, with_marks(rows.frame(dataset.about["person"]), classifier))
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from evenhand.tabular.reasons import typical_rows
 from evenhand.tabular.results import Flips
 from evenhand.tabular.reweight.fitter import Fitter
 from evenhand.tabular.rows import Rows
+from evenhand.tabular.serving import own_threshold_of, repair_in
 from evenhand.tabular.settings import REQUIREMENTS, Training
 
 
@@ -143,6 +144,10 @@ class Problem:
             "encoded_means": tame_means(self.train.features).round(9).tolist(),
             "typical_rows": typical_rows(self.train.features, columns_by_feature(self.encoder)).round(9).tolist(),
         }
+        if self.objective.quota and repair_in(served.model):
+            test = self.part("test")
+            own = positive_chance(served.model.estimator, test.features)
+            about["own_threshold"] = own_threshold_of(self.objective.quota, own, test.weight)
         save_model(folder, Pipeline([("encode", self.encoder), ("classify", served.model)]), about)
         scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, self.rows.features)})
         storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))

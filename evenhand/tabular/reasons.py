@@ -267,13 +267,6 @@ def sampled_shares(
     return pd.DataFrame(shares.T / len(places), columns=list(blocks))
 
 
-def support_for(chances: np.ndarray, decision: np.ndarray) -> np.ndarray:
-    """The log-odds of each row's decision: yes or no, or a class's number where `chances` has a column for each."""
-    by_class = np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
-    own = by_class[np.arange(len(chances)), decision.astype(int)]
-    return log_odds_of(own * (1 - 2 * DOUBT) + DOUBT)
-
-
 # Shares from boosted trees
 
 

@@ -20,7 +20,8 @@ from evenhand.data.io.frames import to_pandas
 from evenhand.data.new_rows import blanked
 from evenhand.data.ranges import Range
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.repaired import remember
+from evenhand.fairness.decisions import Quota
+from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, remember
 from evenhand.messages import predicting as said
 from evenhand.tabular import reason_columns
 from evenhand.tabular.adjusted import Adjusted
@@ -143,6 +144,24 @@ def repair_in(classifier: Any) -> Repair | None:
     if isinstance(classifier, Adjusted) and classifier.correction is not None:
         repair = Repair(None, classifier.correction, classifier.rescaling)
     return repair if repair is not None and repair.correction.weights.any() else None
+
+
+def with_marks(preds: pd.DataFrame, classifier: Any) -> pd.DataFrame:
+    """A preds.csv, in which a repaired model's marks follow `y_pred`."""
+    if not (repair := repair_in(classifier)):
+        return preds
+    if MARK_COLUMN in preds:
+        raise InputError(f"preds.csv would have two columns named {MARK_COLUMN!r}. Rename yours.")
+    first, last = preds.columns.get_loc("y_true") + 1, preds.columns.get_loc("y_pred")
+    cells = marks(repair.uses_attribute, preds.iloc[:, first:last].to_numpy(), preds["y_pred"].to_numpy())
+    marked = preds.copy(deep=False)
+    marked.insert(last + 1, MARK_COLUMN, cells)
+    return marked
+
+
+def own_threshold_of(quota: Quota | None, own: np.ndarray, weight: np.ndarray | None) -> float | None:
+    """The chance that fills a quota before any correction."""
+    return None if quota is None else replace(quota, splits_ties=False).fit(own, weight, own, 0).threshold
 
 
 def decide(model: Pipeline, manifest: Manifest, encoded: np.ndarray) -> Decided:

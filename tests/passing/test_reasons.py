@@ -221,6 +221,13 @@ def test_the_models_own_reasons_stand_wherever_its_decision_does(stored, tmp_pat
     assert f"and {declined} declined" in said
 
 
+def test_under_a_quota_a_stored_repair_knows_whom_the_model_would_have_taken(tmp_path):
+    _, _, preds = repaired(OLD, tmp_path, "--features", *USED, "--approval-rate", 0.3)
+    out = predicted(tmp_path / "out", OLD.iloc[preds.row], tmp_path, "--reasons", 1)
+    own = out.original_y_score.rank(ascending=False) <= round(0.3 * len(out))
+    assert (out.decided_by == "correction").tolist() == (own != out.y_pred).tolist()
+
+
 @pytest.mark.parametrize("options", [{"use_attribute": True}, {"approval_rate": 0.3}])
 def test_who_was_flipped_is_judged_by_the_models_own_rule(options):
     fair = FairRepair(Known(), require=FOUR_FIFTHS, **options).fit(OLD[USED], OLD.approved, sensitive_features=OLD.sex)

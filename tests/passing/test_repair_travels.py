@@ -106,6 +106,7 @@ def test_a_repairs_held_out_rows_say_so(stored, tmp_path):
     folder = shutil.copytree(stored[0], tmp_path / "copy")
     renamed = (folder / "preds.csv").rename(folder / "held out.csv")
     assert evaluated(renamed, tmp_path)["uses_attribute"] is stored[1]
+    assert evaluated(shutil.copy(renamed, tmp_path / "elsewhere.csv"), tmp_path) == evaluated(renamed, tmp_path)
     assert evaluated(renamed, tmp_path, "--score", "original_y_score", "--threshold", 0.5) is None
     held_out = pd.read_csv(renamed)
     held_out.assign(y_pred=(held_out.original_y_score >= 0.5).astype(int)).to_csv(folder / "preds.csv", index=False)

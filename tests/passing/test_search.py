@@ -88,6 +88,10 @@ def test_a_repair_is_delivered_where_weights_are_not_enough_and_is_called_a_prox
     again = predicted(tmp_path / "out", loans.iloc[preds.row][FEATURES], tmp_path, "--reasons", 1)
     assert again.y_pred.tolist() == preds.y_pred.tolist() == load_model(tmp_path / "out").predict(again).tolist()
     assert again.reason_1.str.partition(" = ")[0].value_counts().index[0] == "income"
+    assert again.y_repaired.tolist() == preds.y_repaired.tolist()
+    own = load_model(tmp_path / "out")
+    own = pd.Series(own[-1].estimator.decision_function(own[0].transform(again))).rank(ascending=False, pct=True) <= 0.3
+    assert ((again.decided_by == "correction") == (own != again.y_pred)).mean() > 0.999
 
 
 def test_weights_are_preferred_at_about_the_same_cost(tmp_path, monkeypatch):

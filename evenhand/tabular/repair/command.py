@@ -44,6 +44,7 @@ from evenhand.tabular.repair.reading import Scored, read_scored
 from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
 from evenhand.tabular.repair.unlabelled import as_judged
 from evenhand.tabular.results import Flips, Obstacle, RepairRecord, RepairReport
+from evenhand.tabular.serving import own_threshold_of, with_marks
 from evenhand.tabular.settings import RepairSettings
 
 
@@ -87,8 +88,11 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
         after = held_out.predictions(chances, decision)
         report = _report(scored, judging, fitted, before, after, rule, request.settings, is_held_out)
 
-        store(folder, model, scored, is_held_out, rule, report["repair"])
-        write_csv(folder / PREDICTIONS_FILE, held_out_frame(scored, is_held_out, chances, decision))
+        own = fitted.repair.probabilities(held_out.chances)
+        own_threshold = own_threshold_of(fitted.objective.quota, own, held_out.people.weight)
+        store(folder, model, scored, is_held_out, rule, own_threshold, report["repair"])
+        preds = held_out_frame(scored, is_held_out, chances, decision)
+        write_csv(folder / PREDICTIONS_FILE, with_marks(preds, model.classifier))
         storage.write_json(folder / REPORT_FILE, report)
     return report
 

@@ -1,17 +1,12 @@
-"""Reasons for a repair that stands alone. The model is not at hand, so an imitation says what drives its score.
-
-What the imitation does not explain is credited to the score itself, which is a reason only where it is the main one.
-"""
+"""For a repair that stands alone. The model is not at hand, so an imitation says what drives its score."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from evenhand.data.features import without_extremes
-from evenhand.tabular.reasons import Blocks, sampled_shares, support_for
-from evenhand.tabular.repair.correction import chances_of, logits_of
+from evenhand.tabular.repair.correction import logits_of
 from evenhand.tabular.repair.served import RepairedScores
 
 # An imitation that explains less of the log-odds' variance than this, on rows that it never saw, is not used.
@@ -55,20 +50,3 @@ def with_unexplained_scores(model: RepairedScores, matrix: np.ndarray) -> np.nda
     scores, features, _ = model.parts(matrix)
     unexplained = _centred_logits(model.repair.probabilities(scores)) - _imitated(model.imitations, features)
     return np.column_stack([unexplained, matrix[:, unexplained.shape[1] :]])
-
-
-def shares_of_repair(
-    model: RepairedScores, matrix: np.ndarray, decision: np.ndarray, typical: np.ndarray, blocks: Blocks
-) -> pd.DataFrame:
-    """`typical` rows are as `with_unexplained_scores` gives them."""
-
-    def support(mixed: np.ndarray) -> np.ndarray:
-        unexplained, features, inputs = model.parts(mixed)
-        logits = unexplained.reshape(len(mixed), -1) + _imitated(model.imitations, features)
-        return support_for(model.repair.of_probabilities(chances_of(logits), inputs), decision)
-
-    shares = sampled_shares(support, with_unexplained_scores(model, matrix), typical, blocks)
-    if model.imitations:
-        score = shares.columns[0]
-        shares[score] = shares[score].where(shares.idxmax(axis=1) == score, 0.0)
-    return shares

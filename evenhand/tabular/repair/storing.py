@@ -59,7 +59,13 @@ def standalone(scored: Scored, fitted: Fitted, encoder: Any, is_held_out: np.nda
 
 
 def store(
-    folder: Path, model: Standalone, scored: Scored, is_held_out: np.ndarray, rule: DecisionRule, record: RepairRecord
+    folder: Path,
+    model: Standalone,
+    scored: Scored,
+    is_held_out: np.ndarray,
+    rule: DecisionRule,
+    own_threshold: float | None,
+    record: RepairRecord,
 ) -> None:
     table, groups = scored.table, scored.groups
     known = model.frame[~is_held_out]
@@ -81,6 +87,7 @@ def store(
         "favourable": groups.favourable,
         "threshold": rule.threshold,
         "tie_share": rule.tie_share,
+        **({} if own_threshold is None else {"own_threshold": own_threshold}),
         "typical_rows": typical_rows(unexplained, model.inputs.blocks()).round(9).tolist(),
         "repair": repair.model_dump(),
     }

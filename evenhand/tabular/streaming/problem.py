@@ -19,6 +19,7 @@ from evenhand.tabular.mitigation import Proposal
 from evenhand.tabular.outputs import TestRows
 from evenhand.tabular.problem import Problem
 from evenhand.tabular.reweight.newton import MAX_FEATURES
+from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import Training
 from evenhand.tabular.streaming.encoded import EncodedChunk, Encoder, encode_chunk
 from evenhand.tabular.streaming.fitter import StreamingFitter
@@ -82,6 +83,6 @@ class StreamingProblem(Problem):
                     sensitive=groups.iloc[stored["slice"]].reset_index(drop=True),
                     weight=stored["weight"] if "weight" in self.dataset.outcomes else None,
                 )
-                yield rows.frame(self.dataset.about["person"])
+                yield with_marks(rows.frame(self.dataset.about["person"]), served.model)
 
         write_frames(folder / PREDICTIONS_FILE, frames())
