@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,15 @@ from evenhand.core import config
 from evenhand.core.errors import InputError
 from evenhand.data.arrays import attribute_columns, table_of_arrays
 from evenhand.data.columns.attributes import Regrouping, read_attributes
+from evenhand.data.io.frames import to_pandas
+from evenhand.data.io.header import typed_table
 from evenhand.data.pairing import find_disorder
 from evenhand.fairness.decisions import Quota, quota_of
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSettings
+from evenhand.tabular.dataset import other_columns, protected_among
+from evenhand.tabular.flips import Described, measure_flips
+from evenhand.tabular.results import Flips
 from evenhand.tabular.settings import CostedDecision
 
 
@@ -77,3 +84,14 @@ def quota_without_lots(audit: AuditSettings) -> Quota | None:
     """An estimator takes features of any kind, from which no lot can be drawn. So equal scores get one decision."""
     quota = quota_of(audit, 0)
     return None if quota is None else Quota(quota.share, splits_ties=False)
+
+
+def flips_among(features: Any, before: Predictions, after: Predictions, audit: AuditSettings) -> Flips | None:
+    """Only a data frame's columns are searched for groups that lost."""
+    rows = Described(pd.DataFrame())
+    if isinstance(frame := to_pandas(features), pd.DataFrame):
+        with suppress(InputError):
+            table = typed_table(frame.reset_index(drop=True), "X")
+            columns = other_columns(table, ())
+            rows = Described(columns, protected=protected_among(table, list(columns)))
+    return measure_flips(before, after, rows, audit)

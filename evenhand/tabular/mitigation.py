@@ -156,3 +156,7 @@ def effects_of(served: Proposal, objective: Objective, rows: Rows, favoured: int
     return measure_effects(
         rows.label, score, served.rule.decide(score, rows.features), rows.weight, favoured, objective
     )
+
+
+def decisions_of(served: Proposal, rows: Rows) -> np.ndarray:
+    return served.rule.decide(positive_chance(served.model, rows.features, rows.classes[1]), rows.features)

@@ -20,7 +20,7 @@ from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.effects import Effects
 from evenhand.tabular.fitting import fit_unweighted, positive_chance
 from evenhand.tabular.flips import copies_as_one, described, measure_flips
-from evenhand.tabular.mitigation import Proposal, Task, as_served, effects_of
+from evenhand.tabular.mitigation import Proposal, Task, as_served, decisions_of, effects_of
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.outputs import SCORES_FILE, audit_settings
 from evenhand.tabular.passing.requirements import Requirements
@@ -112,7 +112,7 @@ class Problem:
     def decided(self, served: Proposal) -> Predictions:
         """The test rows, with a model's decisions."""
         test = self.part("test")
-        decision = served.rule.decide(positive_chance(served.model, test.features), test.features)
+        decision = decisions_of(served, test)
         people = self._people("test").with_outcomes({"label": test.label, "decision": decision})
         return copies_as_one(people, self.dataset.part("test"))
 

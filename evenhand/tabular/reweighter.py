@@ -32,6 +32,7 @@ from evenhand.tabular.estimators import (
     audit_of,
     decision_of,
     favoured_sentence,
+    flips_among,
     positive_class,
     quota_without_lots,
     read_sensitive,
@@ -39,7 +40,7 @@ from evenhand.tabular.estimators import (
     warn_of_disorder,
 )
 from evenhand.tabular.fitting import positive_chance, seeded, split_pipeline
-from evenhand.tabular.mitigation import Proposal, Task, as_served, effects_of, reweighted
+from evenhand.tabular.mitigation import Proposal, Task, as_served, decisions_of, effects_of, reweighted
 from evenhand.tabular.objectives import Objective, PlugIn
 from evenhand.tabular.passing.requirements import Requirements
 from evenhand.tabular.reason_columns import (
@@ -111,6 +112,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             unweighted baseline: "already_met", "not_met", "no_help", "collapsed" or "no_groups".
         obstacle_: Why no model should pass: "too_few_rows", "too_costly", "no_signal" or "harm". Otherwise None.
         message_: The outcome in words.
+        flips_: Who gained and lost the favourable decision, as in a repair's report, or None.
         effects_: A data frame of the approval rate, calibration and bad outcomes among the approved, before and after.
         weights_: A data frame of each slice and label's rows and weight.
         effective_sample_size_: How many equally weighted rows would be as informative.
@@ -218,6 +220,13 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         baseline, chosen = (as_served(one, objective, judged_on, seed) for one in (baseline, chosen))
         effects = [effects_of(one, objective, judged_on, audit.favoured) for one in (baseline, chosen)]
         self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
+        self.flips_ = None
+        if has_groups:
+            judged = _people(sensitive, judged_on, is_weighted=sample_weight is not None)
+            before, after = (
+                judged.with_outcomes({"decision": decisions_of(one, judged_on)}) for one in (baseline, chosen)
+            )
+            self.flips_ = flips_among(rows.take(judged_on.unit).features, before, after, audit)
 
         assert chosen.weights is not None
         model = chosen.model

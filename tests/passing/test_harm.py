@@ -1,6 +1,7 @@
 """A fix must not meet its rule by taking from the group that gets least, or by going past parity."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -151,3 +152,10 @@ def test_the_estimators_take_nothing_from_women(wrapper, rows):
         fair = wrapper(own, require=PRECISION, max_loss=None).fit(X, y, sensitive_features=rows.sex)
     before, after = (approved_by_sex(rows, model.predict(X) == "yes") for model in (own, fair))
     assert after.F > before.F - 0.015
+    assert "allow_harm" in fair.message_
+
+    with warnings.catch_warnings(action="ignore"):
+        fair.set_params(allow_harm=True).fit(X, y, sensitive_features=rows.sex)
+    after = approved_by_sex(rows, fair.predict(X) == "yes")
+    assert fair.flips_["groups"][0]["after"] == pytest.approx(after.F, abs=0.03)
+    assert (after.F < before.F - 0.05, fair.flips_["searched"]) == (True, ["gap", "merit"])

@@ -66,6 +66,8 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         obstacle_: With "closest": "too_few_rows", "too_costly", "no_signal" or "harm". Otherwise None.
         message_: The outcome in words, and whether the correction is a proxy.
         guessing_auc_: How well the correction infers the groups. None with `use_attribute`.
+        alternatives_: A data frame of the model as it is and each correction that was tried.
+        flips_: Who gained and lost the favourable decision, as in a repair's report, or None.
         effects_: A data frame of the approval rate, calibration and bad outcomes among the approved, before and after.
             It is empty with three or more classes.
     """
@@ -166,7 +168,10 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self._attributes = list(sensitive)
         self._slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
         self._typical = typical_of(X)
-        self._describe(fitted, cases, self._repair.apply(scores, self._inputs(X, sensitive)), audit)
+        repaired = self._repair.apply(scores, self._inputs(X, sensitive))
+        self._describe(fitted, cases, repaired, audit)
+        before, after = cases.decided(scores, fitted.own), cases.predictions(repaired, self._decide(repaired))
+        self.flips_ = estimators.flips_among(X, before, after, audit)
         if self.outcome_ == "closest":
             warnings.warn(self.message_, UserWarning, stacklevel=2)
         return self
@@ -220,6 +225,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.outcome_, self.obstacle_ = fitted.outcome, fitted.obstacle
         self.message_ = " ".join(filter(None, [fitted.message, fitted.statement]))
         self.guessing_auc_ = fitted.guessing_auc
+        self.alternatives_ = pd.DataFrame(fitted.alternatives)
         self.threshold_: float | None = None
         self.effects_ = pd.DataFrame()
         if cases.classes:
