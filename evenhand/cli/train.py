@@ -48,7 +48,8 @@ def _train(
     from evenhand.messages.notice import worded_for
     from evenhand.report import terminal
     from evenhand.report.brief.making import brief_of
-    from evenhand.report.mitigation import show_effects
+    from evenhand.report.mitigation import show_effects, show_flips
+    from evenhand.report.side_effects import flips_of
     from evenhand.report.tracks.tabular_search import search_caller, with_search
     from evenhand.tabular import commands
 
@@ -59,6 +60,7 @@ def _train(
     terminal.show_figures(screen, "test rows", result.figures)
     if result.search:
         show_effects(screen, "test rows", result.search["effects"])
+        show_flips(screen, result.audit, flips_of(result.audit, result.search))
     if verdict:
         caller = search_caller(result.audit, result.search, str(out), result.classifier, str(config))
         brief = brief_of(result.audit, caller, result.search, result.data_set)

@@ -103,7 +103,7 @@ def _count_unknown(people: Predictions) -> dict[str, int]:
 
 def _follow_the_scores(people: Predictions) -> bool:
     """Whether some threshold gives the decisions, as far as there are both."""
-    if people.score is None or people.decision is None:
+    if people.score is None or people.decision is None or people.query is not None:
         return True
     highest_refused = people.score.max(where=people.decision == 0, initial=-np.inf)
     return bool(highest_refused < people.score.min(where=people.decision == 1, initial=np.inf))

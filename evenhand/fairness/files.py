@@ -37,7 +37,7 @@ def audit_files(
     if trained.task == "regression" and "task" not in groups.model_fields_set and not groups.decision_rules:
         groups = groups.model_copy(update={"task": trained.task})
     groups, notes = with_trained_favourable(path, trained, columns, groups)
-    origin = Origin(notes=notes, copies=trained.copies, doubts=[always(trained.doubt)] if trained.doubt else [])
+    origin = Origin(notes=notes, copies=trained.copies, doubts=[always(*trained.doubts(columns))])
     origin = replace(origin, repaired=repaired_beside(path, columns, groups))
     return _audit_files(path, columns, groups, against, origin, in_chunks)
 

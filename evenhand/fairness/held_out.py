@@ -18,7 +18,7 @@ from evenhand.fairness.results import Audit, RequirementResult, Slice
 from evenhand.fairness.settings import AuditSettings
 from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
 from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, conclude
-from evenhand.messages.doubts import feature_may_be_weights, rows_without_features, slices_not_held_out
+from evenhand.messages.doubts import data_set_may_have_weights, rows_without_features, slices_not_held_out
 from evenhand.messages.notice import Notice
 
 
@@ -81,14 +81,14 @@ def without_features(rows: Predictions, features: pd.DataFrame, settings: AuditS
     return Doubt(test)
 
 
-def weighted_by(rows: Predictions, features: pd.DataFrame, settings: AuditSettings) -> Doubt:
-    """Each of these features may be the rows' survey weights."""
+def weighted_by(rows: Predictions, columns: pd.DataFrame, settings: AuditSettings) -> Doubt:
+    """Each of these columns may be the rows' survey weights."""
 
     def test(first: RequirementResult) -> Iterator[Notice]:
-        for name, column in features.items():
+        for name, column in columns.items():
             verdict, found = rejudge_in_full(first, replace(rows, weight=column.to_numpy(dtype=float)), settings)
             if verdict != "pass":
-                yield feature_may_be_weights(str(name), found)
+                yield data_set_may_have_weights(str(name), found)
 
     return Doubt(test)
 

@@ -12,6 +12,7 @@ from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN, Copies, identifier_columns
+from evenhand.data.screening import SAMPLE_ROWS, screened
 from evenhand.data.table import Table
 from evenhand.fairness.disclosure import without_identifiers, without_small_figures
 from evenhand.fairness.engine import examine
@@ -36,6 +37,9 @@ from evenhand.fairness.settings import Groups
 from evenhand.fairness.verdict import Doubt, conclude
 from evenhand.fairness.warning_signs import warning_signs
 from evenhand.messages.notice import Notice, as_stored
+
+# Among more columns, some will do as features.
+FEW_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -172,7 +176,10 @@ def as_report(
 def _count_other_columns(table: Table, columns: Columns, groups: Groups) -> int:
     """Those that a repair or a new model could take for features."""
     read = {table.find(name) for name in replace(columns, search=[]).needed(groups)}
-    return len(set(table.cells) - read - {WEIGHT_COLUMN, MARK_COLUMN, *identifier_columns(table)})
+    others = set(table.cells) - read - {WEIGHT_COLUMN, MARK_COLUMN, *identifier_columns(table)}
+    if len(others) > FEW_COLUMNS:
+        return len(others)
+    return len(screened(replace(table.take(np.arange(min(len(table), SAMPLE_ROWS))), notes=[]), others, "features"))
 
 
 def _in_same_order(other: Table, table: Table) -> Table:

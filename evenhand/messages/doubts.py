@@ -115,10 +115,18 @@ def weights_not_stated(column: str) -> Worded:
 
 
 @_doubt
-def feature_may_be_weights(column: str, found: Finding) -> Worded:
+def weights_left_behind(column: str) -> Worded:
     return (
-        f"Every row was counted once, but with the feature {column!r} for weights {_it_is(found)}. If it holds survey "
-        f"weights, name it under the data set's `weight`. If it does not, list it under `keep`.",
+        f"The table behind these predictions had {column!r}, which is named like weights, and this file lacks it.",
+        Remedy("it holds no weights", "weight", ""),
+    )
+
+
+@_doubt
+def data_set_may_have_weights(column: str, found: Finding) -> Worded:
+    return (
+        f"Every row was counted once, but with {column!r} for weights {_it_is(found)}. If it holds survey "
+        f"weights, name it under the data set's `weight`. If it does not, list it under `keep` or `drop`.",
     )
 
 

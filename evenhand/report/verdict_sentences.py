@@ -46,7 +46,7 @@ def requirement_sentences(audit: Audit, *, beside_brief: bool = False) -> Iterat
             *_too_loose(audit, requirement),
             *_references(requirement),
         ]
-        sentences += [] if beside_brief else _not_compared(audit, requirement)
+        sentences += _not_compared(audit, requirement, beside_brief=beside_brief)
         yield " ".join(sentences)
     if audit["requirements"] and "incomplete" in audit:
         yield incomplete_sentence(audit)
@@ -181,23 +181,19 @@ def _basis(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     rule = parse_rule(requirement["rule"])
     if "strata" in audit:
         yield "Groups in different strata are not compared with each other."
-    if rule.basis == "pooled":
-        rows = min(check["rows_compared"] for check in requirement["checks"] if "stage" not in check)
-        if rows < audit["rows"]:
-            yield f"Only {rows:,} of {audit['rows']:,} rows count and share a stratum with another group."
-    elif rule.basis == "adjusted":
+    if rule.basis == "adjusted":
         yield f"It says nothing of bias that acts through {series(audit['adjusted_for'], 6)}."
         if (overlap := min(check["overlap"] for check in requirement["checks"])) < POOR_OVERLAP:
             yield f"Few of the groups' rows are alike in those, so a gap rests on {overlap:.0%} of the evidence."
-    elif "adjusted_for" in audit:
+    elif rule.basis == "raw" and "adjusted_for" in audit:
         yield "This is the raw gap. A rule that ends in 'adjusted' is about the part that is left unexplained."
-    elif requirement["verdict"] == "undecided" and any(
+    elif (rule.basis, requirement["verdict"]) == ("raw", "undecided") and any(
         gap["metric"] in rule.metrics for gap in audit.get("pooled", [])
     ):
         yield f"To judge all strata together, write '{requirement['rule']} pooled'."
 
 
-def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
+def _not_compared(audit: Audit, requirement: RequirementResult, *, beside_brief: bool) -> Iterator[str]:
     unjudged = list(requirement.get("attributes_not_judged", []))
     if slices_by(audit, [NAMED]) and not any(check["by"] == [NAMED] for check in requirement["checks"]):
         unjudged.append("the named groups")
@@ -210,9 +206,14 @@ def _not_compared(audit: Audit, requirement: RequirementResult) -> Iterator[str]
             text = f"By {' × '.join(entry['by'])}, {entry['rows']:,} rows were not compared at {entry['stage']}"
         if alone := entry["strata_with_one_group"]:
             text += f": there is only one group within {series(alone, 6)}"
-        yield f"{text}."
-    yield from _basis(audit, requirement)
-    yield from _left_out(audit, requirement)
+        yield from [f"{text}."] * bool(alone or "stage" in entry or not beside_brief)
+    if parse_rule(requirement["rule"]).basis == "pooled":
+        rows = min(check["rows_compared"] for check in requirement["checks"] if "stage" not in check)
+        if rows < audit["rows"]:
+            yield f"Only {rows:,} of {audit['rows']:,} rows count and share a stratum with another group."
+    if not beside_brief:
+        yield from _basis(audit, requirement)
+        yield from _left_out(audit, requirement)
 
 
 def _left_out(audit: Audit, requirement: RequirementResult) -> Iterator[str]:

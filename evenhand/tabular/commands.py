@@ -8,7 +8,7 @@ from evenhand.core import config, ownership, storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.progress import show_notes
-from evenhand.core.results import Figures
+from evenhand.core.results import Figures, Subject
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
@@ -41,6 +41,7 @@ class Trained(NamedTuple):
     figures: Figures
     audit: Audit
     search: SearchRecord | None
+    data_set: Subject
     classifier: str = ""
 
 
@@ -91,7 +92,11 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             name = "baseline"
         audit = without_small_figures(unless_harmful(_test(problem, served, judging, folder), search), judging)
         return Trained(
-            {name: as_figures(headline(audit, audit["sensitive"]))}, audit, search, settings.model.class_path
+            {name: as_figures(headline(audit, audit["sensitive"]))},
+            audit,
+            search,
+            problem.dataset.about,
+            settings.model.class_path,
         )
 
 
@@ -103,7 +108,7 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
     judging = regression.regression_settings(dataset, settings)
     audit = without_small_figures(outputs.audit_split(test, dataset, "test", judging), judging)
-    return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None)
+    return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None, dataset.about)
 
 
 def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Path) -> Audit:

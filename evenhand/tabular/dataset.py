@@ -17,6 +17,7 @@ from evenhand.data.columns.categories import read_categories
 from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import numbers_if_numeric, read_quantities, read_weights
+from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.columns.vocabulary import is_named_like_a_weight
 from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames, as_word, sides_of
@@ -25,12 +26,14 @@ from evenhand.data.rare import RARE, are_rare
 from evenhand.data.screening import is_identifier, protected_attribute
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.split import SPLITS
-from evenhand.data.table import Table, column_key
+from evenhand.data.table import Table
 
 # Each split gets its share of each quarter of a numeric label.
 _BAND_EDGES = (0.25, 0.5, 0.75)
 # Beside the outcomes, under this prefix, lie the columns that no model sees. They are searched for groups that lost.
 OTHER = "other:"
+# And under this one, those that may be weights.
+LIKE_WEIGHTS = "weights:"
 
 
 class LabelledSpec(DatasetSpec):
@@ -59,7 +62,7 @@ class LabelledSpec(DatasetSpec):
 class LabelledAbout(FeatureAbout):
     """`label_words` has a number's name, or else what the label calls its positive rows and its negative ones.
 
-    `like_weights` are features that nobody listed, and that are named like survey weights. `protected` are the
+    `like_weights` are columns that nobody named, and that are named like survey weights. `protected` are the
     features and other columns that seem to hold a protected attribute.
     """
 
@@ -96,8 +99,9 @@ def prepare(
     about = LabelledAbout(
         **dataset.about, favourable=spec.favourable, decision_names=spec.decision_names, label_words=label_words
     )
-    if like_weights := _like_weights(dataset.features, spec):
-        about["like_weights"] = like_weights
+    if like_weights := _like_weights(tables[0], spec):
+        about["like_weights"] = list(like_weights)
+        dataset.outcomes = dataset.outcomes.join(pd.DataFrame(like_weights).add_prefix(LIKE_WEIGHTS))
     if spec.task == "regression":
         return dataset.described({**about, "task": spec.task})
     return _with_other_columns(dataset.described(about), tables[0], spec)
@@ -133,12 +137,28 @@ def protected_among(table: Table, names: Collection[str]) -> list[str]:
     return [name for name in names if protected_attribute(table, name)]
 
 
-def _like_weights(features: pd.DataFrame, spec: LabelledSpec) -> list[str]:
-    if spec.weight is not None or spec.features is not None:
-        return []
-    numbers, kept = features.select_dtypes("number"), set(map(column_key, spec.keep))
-    names = [name for name in numbers if is_named_like_a_weight(name) and column_key(name) not in kept]
-    return [name for name in names if (numbers[name] >= 0).all() and numbers[name].any()]
+def _like_weights(table: Table, spec: LabelledSpec) -> dict[str, np.ndarray]:
+    """To name a column anywhere in the data set says what it is."""
+    if spec.weight is not None:
+        return {}
+    stated = {*spec.outcome_columns(), *spec.sensitive, *spec.keep, *spec.drop, *(spec.features or [])}
+    found = {}
+    for name in filter(is_named_like_a_weight, sorted(set(table.cells) - set(map(table.find, stated)))):
+        with suppress(InputError):
+            found[name] = read_weights(replace(table, notes=[]), name)
+    return found
+
+
+def _refuse_sentinels(label: np.ndarray, table: Table, spec: LabelledSpec) -> None:
+    """Training can't try them both ways. Zeros are too often true amounts for that."""
+    for code in unstated_sentinels(label, table, spec.label, spec.filter):
+        if value := float(code):
+            end, without = ("max", f"{value - 3:.0f}") if value > 0 else ("min", "0")
+            raise InputError(
+                f"{table.place(int((label == value).argmax()))}: {code} in {spec.label!r} may stand for no value. If "
+                f"so, leave those rows out with `filter: {{{spec.label}: {{{end}: {without}}}}}`. If it is an amount, "
+                f"say so with `{end}: {code}` there."
+            )
 
 
 def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.DataFrame:
@@ -148,6 +168,7 @@ def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.Dat
             raise InputError(f"{spec.label!r} is predicted as a number, so it can't also be banded or merged.")
         label = read_quantities(table, spec.label)
         refuse_absent(table, spec.label, np.isnan(label))
+        _refuse_sentinels(label, table, spec)
         outcomes = pd.DataFrame({"label": label, "band": np.digitize(label, np.quantile(label, _BAND_EDGES))})
         words += filter(None, [as_word(spec.label)])
     else:

@@ -16,7 +16,7 @@ from evenhand.fairness.held_out import audit_held_out, weighted_by, without_feat
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.settings import AuditSettings
-from evenhand.tabular.dataset import LabelledData, has_numeric_label
+from evenhand.tabular.dataset import LIKE_WEIGHTS, LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import Training
@@ -76,7 +76,8 @@ def audit_split(
 ) -> Audit:
     """The predictions for one split, with the doubts that its features leave open."""
     features = dataset.features[dataset.mask(split)]
-    like_weights = features[dataset.about.get("like_weights", [])]
+    outcomes, names = dataset.outcomes[dataset.mask(split)], dataset.about.get("like_weights", [])
+    like_weights = pd.DataFrame({name: outcomes[LIKE_WEIGHTS + name] for name in names})
     doubts = [without_features(rows, features, settings), weighted_by(rows, like_weights, settings)]
     return audit_held_out(rows, dataset, settings, against, selected, doubts)
 

@@ -138,6 +138,7 @@ class Problem:
             "model": self.settings.model.model_dump(),
             "seed": self.seed,
             "copies": self.dataset.copies,
+            "like_weights": self.dataset.about.get("like_weights", []),
             "favourable": audit_settings(self.dataset, self.settings).favourable,
             "threshold": served.rule.threshold,
             "tie_share": served.rule.tie_share,

@@ -56,6 +56,7 @@ def train_regressor(dataset: LabelledData, settings: Training, seed: int, folder
         "model": named.model_dump(),
         "seed": seed,
         "copies": dataset.copies,
+        "like_weights": dataset.about.get("like_weights", []),
         "favourable": favourable,
     }
     save_model(folder, Pipeline([("encode", encoder), ("regress", model)]), about)

@@ -1,5 +1,6 @@
 """Metrics that the user brings: a value for each row in any unit, or one number for a set of rows."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from fairlearn.metrics import MetricFrame
 from sklearn import metrics
 
 from evenhand import InputError
-from tests.helpers import audit_frame, evenhand, gap_of, people, slice_of, staff
+from tests.helpers import audit_frame, evenhand, gap_of, people, said, slice_of, staff
 from tests.scale.helpers import about, audited, figures
 
 ROWS = people(600)
@@ -65,7 +66,7 @@ def test_resampling_agrees_with_the_formula_where_there_is_one():
 def test_money_is_judged_in_its_own_unit():
     report = audit_frame(people(5000), ["sex"], metrics=[profit], require=["profit=150", "profit=20"])
     assert [one["verdict"] for one in report["requirements"]] == ["pass", "fail"]
-    assert "%" not in next(line for line in str(report).splitlines() if line.startswith("Profit")).partition("With")[0]
+    assert re.search(r"Who is harmed: [^%]*: profit [^%]* That is", said(report))
 
 
 def test_a_perfect_small_slice_is_not_certain():

@@ -143,11 +143,11 @@ def test_what_cant_be_adjusted_is_named(column, options, cause):
 
 
 def test_berkeley_pooled_over_departments():
-    report = berkeley(require=["impact_ratio>=0.8", "impact_ratio>=0.8 pooled"])
+    report = berkeley(require=["impact_ratio>=0.8", "impact_ratio>=0.8 pooled"], favourable=1)
     (gap,) = report["pooled"]
     assert (gap["slice"], gap["strata"], round(gap["ratio"]["value"], 3)) == ({"sex": "Female"}, 6, 1.058)
     assert [one["verdict"] for one in report["requirements"]] == ["undecided", "pass"]
-    assert "write 'impact_ratio>=0.8 pooled'" in str(report)
+    assert "require='impact_ratio>=0.8 pooled'" in str(berkeley(require="impact_ratio>=0.8", favourable=1))
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)

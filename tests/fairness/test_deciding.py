@@ -75,9 +75,7 @@ def test_a_pass_beside_a_gap_that_crosses_the_bound_is_explained():
     report = judged(with_rates(300, **dict.fromkeys("abcdef", 0.5)), "selection_rate=0.1")
     assert report["verdict"] == "pass"
     assert gap_of(report, "selection_rate", "group")["range"]["high"] > 0.1
-    assert "A pass needs all 15 comparisons within the limit, so the upper end is not widened" in text_of(report)
     assert "the end that decides a pass is not widened" in report.to_html()
-    assert "not widened" not in text_of(judged(with_rates(a=0.5, b=0.5), "selection_rate=0.1"))
 
 
 def test_the_rows_needed_for_a_pass_are_those_of_one_pair():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from evenhand import InputError, audit
-from tests.helpers import parity_of, slice_of
+from tests.helpers import parity_of, said, slice_of
 from tests.scale.helpers import about, figures
 
 STAGES = ["screened", "interviewed", "offered"]
@@ -37,7 +37,7 @@ def test_an_unfair_stage_fails_although_the_next_makes_up_for_it():
     report = funnel(applicants((0.5, 0.3, 0.83)), require="impact_ratio>=0.8")
     verdicts = {check.get("stage"): check["verdict"] for check in report["requirements"][0]["checks"]}
     assert verdicts == {None: "pass", "screened": "pass", "interviewed": "fail", "offered": "fail"}
-    assert "By sex at " in str(report)
+    assert "by sex at " in said(report)
 
 
 def test_small_gaps_add_up_over_the_whole_funnel():

@@ -166,9 +166,7 @@ def test_notes_show_in_the_library():
     report = audit_frame(frame.assign(y_score=1 - frame.y_score))
     assert "high scores go with negative labels" in text_of(report)
     page = report.to_html()
-    assert (
-        page.index("Read the note") < page.index("high scores go with negative") < page.rindex("What the audit found")
-    )
+    assert page.index("high scores go with negative") < page.index("Who is harmed")
 
 
 def test_an_unused_weight_is_named(tmp_path):

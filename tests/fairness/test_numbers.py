@@ -79,7 +79,7 @@ def test_rules_are_in_the_outcomes_units():
 def test_favourable_says_whether_high_is_good(favourable, worst):
     report = numbers(staff(), favourable=favourable)
     assert gap_of(report, "mean_outcome", "sex")["worst_off"] == {"sex": worst}
-    assert f"Mean prediction: sex {worst} is worst off" in str(report)
+    assert f"Who is harmed: Sex {worst}: mean prediction" in str(report)
 
 
 def test_either_column_may_be_absent():

@@ -618,6 +618,23 @@ def test_a_feature_may_be_the_weights_of_a_trained_model(tmp_path, capsys):
         evenhand("train", "--config", config, "--out", tmp_path / "model")
         return " ".join(capsys.readouterr().out.split())
 
-    assert "with the feature 'fnlwgt' for weights" in printed()
+    assert "with 'fnlwgt' for weights" in printed()
+    assert "with 'fnlwgt' for weights" in printed(features="skill")
+    again = ["eval", "--pred", tmp_path / "model/preds.csv", "--sensitive", "sex", *shlex.split(RULE)]
+    assert [evenhand(*again), evenhand(*again, "--weight", "")] == [3, 0]
+    capsys.readouterr()
     assert "Pass" in printed(keep="fnlwgt")
     assert "Fail" in printed(weight="fnlwgt")
+
+
+def test_training_refuses_a_code_in_a_numeric_label_until_it_is_stated(tmp_path, capsys):
+    rows = paid(45_000, 50_000).assign(years=lambda rows: rows.pay // 1000)
+    rows.assign(pay=rows.pay.mask(rows.index % 20 == 0, -1)).to_csv(tmp_path / "rows.csv", index=False)
+
+    def status(**stated):
+        data = {"path": "rows.csv", "label": "pay", "task": "regression", "sensitive": "sex", **stated}
+        (tmp_path / "c.json").write_text(json.dumps({"data": data}))
+        return evenhand("train", "--config", tmp_path / "c.json", "--out", tmp_path / "model")
+
+    assert (status(), "`filter: {pay: {min: 0}}`" in capsys.readouterr().err) == (2, True)
+    assert [status(filter={"pay": {"min": least}}) for least in (0, -1)] == [0, 0]

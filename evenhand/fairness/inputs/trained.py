@@ -13,7 +13,7 @@ from evenhand.fairness.inputs.repaired import as_repaired
 from evenhand.fairness.results import Repaired
 from evenhand.fairness.settings import Groups
 from evenhand.messages.audits import favourable_as_trained
-from evenhand.messages.doubts import no_success
+from evenhand.messages.doubts import no_success, weights_left_behind
 from evenhand.messages.notice import Notice
 
 
@@ -22,16 +22,17 @@ class _Repair(BaseModel):
 
 
 class Trained(BaseModel):
-    """These keys of model.json. preds.csv has too few columns to show the `copies`."""
+    """These keys of model.json. preds.csv has too few columns to show the `copies`, or those `like_weights`."""
 
     task: Task = "classification"
     favourable: int | None = None
     copies: Copies | None = None
+    like_weights: list[str] = []
     repair: _Repair | None = None
 
-    @property
-    def doubt(self) -> Notice | None:
-        return None if self.repair is None or self.repair.warning is None else no_success(self.repair.warning)
+    def doubts(self, columns: Columns) -> list[Notice]:
+        found = [no_success(self.repair.warning)] if self.repair and self.repair.warning else []
+        return found + [weights_left_behind(name) for name in self.like_weights if columns.weight is None]
 
 
 def read_trained(path: Path) -> Trained:

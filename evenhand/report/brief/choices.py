@@ -160,7 +160,9 @@ def _too_small(audit: Audit, requirement: RequirementResult, focus: Focus | None
     if least := check.get("least_evidence"):
         is_tiny = least["size"] < FEWEST_CASES or "reason" in check
         blocking += [least["slice"]] if is_tiny or (focus and small_group(focus)) else []
-    return [entry for entry in find_part(audit, check)["slices"] if entry["slice"] in blocking]
+    small = focus and small_group(focus)
+    entries = (entry for entry in find_part(audit, check)["slices"] if entry["slice"] in blocking)
+    return [entry for entry in entries if entry["flags"] or entry is small]
 
 
 def _size_to_leave_out(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> int | None:

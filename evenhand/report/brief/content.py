@@ -15,7 +15,6 @@ HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
 # A brief can do without these.
 LIMIT_INSIDE = "The limit lies inside that range."
 NO_OTHER_GROUP = "A search found no other group."
-NOT_TRIED = "No fix has been tried."
 
 
 class Choice(NamedTuple):

@@ -17,7 +17,9 @@ from evenhand.report.wording import level, sentence_case
 
 if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects
+    from evenhand.tabular.results import Obstacle
 
+_UNKNOWN = "These rows don't show it."
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 
 
@@ -39,7 +41,12 @@ def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | No
         return f"Nothing more{', for the groups that were judged' * bool(unjudged_beyond(audit))}: the limit is met."
     # A pooled figure can be undecided although strata are surely unfair, in opposite directions.
     lacks_only_evidence = verdict == "undecided" and focus and focus.basis == "raw" and not audit.get("doubts")
-    return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else "These rows don't show it."
+    return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else _UNKNOWN
+
+
+def with_baseline_kept(cost: str, obstacle: "Obstacle | None") -> str:
+    kept = "A fix was set aside for its harm, and the" if obstacle == "harm" else "No fix did better, so the"
+    return f"{cost.removesuffix(_UNKNOWN)} {kept} model is unchanged.".strip()
 
 
 def has_changed(audit: Audit) -> bool:

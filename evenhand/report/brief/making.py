@@ -1,5 +1,6 @@
 """An audit's brief."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from evenhand.core.results import Subject
@@ -7,13 +8,13 @@ from evenhand.fairness.results import Audit, Repaired, Report
 from evenhand.report.brief.caveats import caveats
 from evenhand.report.brief.choices import Caller, choices
 from evenhand.report.brief.content import Brief
-from evenhand.report.brief.cost import cost
+from evenhand.report.brief.cost import cost, with_baseline_kept
 from evenhand.report.brief.finding import finding
 from evenhand.report.brief.focusing import find_focus
 from evenhand.report.brief.harm import harm
 from evenhand.report.brief.picture import picture
 from evenhand.report.brief.text import with_swaps
-from evenhand.report.side_effects import flips_of, who_else_lost
+from evenhand.report.side_effects import allowed_harm, flips_of, who_else_lost
 from evenhand.report.text_sentences import text_findings
 from evenhand.report.weakest import leading_requirement
 
@@ -40,6 +41,10 @@ def brief_of(
         picture=picture(audit, focus),
         caveats=(*_on_the_repair(record or cast(Report, audit).get("repaired")), *caveats(audit, data_set)),
     )
+    if record and not record["statement"] and audit["verdict"] != "pass" and record["outcome"] != "already_met":
+        brief = replace(brief, cost=with_baseline_kept(brief.cost, record["obstacle"]))
+    if record:
+        brief = replace(brief, caveats=(*allowed_harm(record), *brief.caveats))
     text = text_findings(audit)
     return with_swaps(brief, audit, text, focus) if text else brief
 

@@ -121,7 +121,7 @@ class RecommendSection(AuditSection):
         elif settings["parity"]["tolerance"] > TIGHTEST_TOLERANCE:
             remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": TIGHTEST_TOLERANCE}))
         model = (self.track.models / "feedback").as_posix()
-        use = Choice("Recommend for new rows.", f"evenhand recommend --model {model} --csv NEW.csv --out offers.csv")
+        use = Choice(f"Recommend for new rows: give them to `evenhand recommend --model {model}`.")
         return Configured(self.track.name, remedies=remedies, uses=[use])
 
     def brief(self) -> Brief:
@@ -192,7 +192,8 @@ class RecommendSection(AuditSection):
         offers = self.best_without_parity["offers"]
         action = self.shelves.index(focus.place["class"])
         earlier = {
-            phrases.name(values): rates[action] for values, rates in zip(offers["slices"], offers["rates"], strict=True)
+            phrases.name(self.audit, values): rates[action]
+            for values, rates in zip(offers["slices"], offers["rates"], strict=True)
         }
         is_finest = list(focus.worse) == self.audit["sensitive"]
         bars = [bar._replace(before=earlier.get(bar.name) if is_finest else None) for bar in picture.bars]

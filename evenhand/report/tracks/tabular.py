@@ -1,6 +1,6 @@
 """The tabular track's section."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -25,8 +25,7 @@ from evenhand.report.tracks.tabular_search import delivered_model, search_altern
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from evenhand.tabular.effects import Effects
-    from evenhand.tabular.results import TabularDetails
+    from evenhand.tabular.results import SearchRecord, TabularDetails
 
 _OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
 _DRAWN_METRICS = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
@@ -56,21 +55,22 @@ class TabularSection(AuditSection):
 
     def caller(self) -> Configured:
         folder, classifier = self.track.models / "reweighted", str(self.details["provenance"]["parameters"]["model"])
-        return search_caller(self.audit, self.details["search"], folder.as_posix(), classifier)
+        return search_caller(self.audit, self.search, folder.as_posix(), classifier)
 
-    def effects(self) -> "Mapping[str, Effects] | None":
-        return self.details["search"].get("effects")
+    @property
+    def search(self) -> "SearchRecord":
+        return self.details["search"]
 
     def brief(self) -> Brief:
-        return with_search(super().brief(), self.details["search"])
+        return with_search(super().brief(), self.search)
 
     def alternatives(self) -> Alternatives:
-        return search_alternatives(self.audit, self.details["search"])
+        return search_alternatives(self.audit, self.search)
 
     def sentences(self) -> Iterator[str]:
         yield from finding_sentences(self.shown)
         yield from self._unless_reweighted()
-        if opening := _OPENINGS.get(delivered_model(self.details["search"])):
+        if opening := _OPENINGS.get(delivered_model(self.search)):
             yield from change_sentences(self.shown, aimed_metric(self.details), opening)
         yield from search_sentences(self.shown)
 
@@ -81,12 +81,12 @@ class TabularSection(AuditSection):
 
     def _unless_reweighted(self) -> Iterator[str]:
         """Any other outcome has something to say: why no model should pass, or that a repair is a proxy."""
-        search = self.details["search"]
+        search = self.search
         if search["outcome"] != "reweighted":
             yield f"On the validation rows: {search['message']}"
 
     def show_figures(self, screen: Console) -> None:
-        search = self.details["search"]
+        search = self.search
         names = ("baseline", delivered_model(search))
         terminal.show_figures(screen, "test rows", dict(zip(names, self.results.test.values(), strict=True)))
         if "effects" in search:
@@ -97,16 +97,16 @@ class TabularSection(AuditSection):
         from evenhand.report.slices_figure import slices_figure
         from evenhand.report.tracks import tabular_figures
 
-        models = {"baseline": self.shown["against"], delivered_model(self.details["search"]): self.shown}
+        models = {"baseline": self.shown["against"], delivered_model(self.search): self.shown}
         yield "slices", slices_figure(self.shown, models, _DRAWN_METRICS)
-        yield "learning", tabular_figures.learning_figure(self.details["search"])
-        yield "frontier", tabular_figures.frontier_figure(self.details["search"])
+        yield "learning", tabular_figures.learning_figure(self.search)
+        yield "frontier", tabular_figures.frontier_figure(self.search)
 
     def drawn_parts(self) -> object:
-        return self.details["search"]
+        return self.search
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        curve = pd.DataFrame(self.details["search"]["curve"], columns=["episode", "reward", "performance", "gap"])
+        curve = pd.DataFrame(self.search["curve"], columns=["episode", "reward", "performance", "gap"])
         return super().tables() | {"learning": curve.round(6)}
 
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
 from evenhand.messages.figures import number
-from evenhand.report.brief.callers import Configured, Remedy
-from evenhand.report.brief.content import NOT_TRIED, Brief, Choice
+from evenhand.report.brief.callers import MOST_LOSS, MOST_MARGIN, Configured, Remedy
+from evenhand.report.brief.content import Brief, Choice
+from evenhand.report.brief.cost import with_baseline_kept
 from evenhand.report.brief.making import IS_A_PROXY
 from evenhand.report.documents.alternatives import FATES, MOST_ALTERNATIVES, Alternatives, on_harm, rule_headings
 from evenhand.report.side_effects import allowed_harm
@@ -26,7 +27,6 @@ _TAGS = {
 }
 # All that earlier releases stored of a model's fate.
 _MARKS: "tuple[Fate, ...]" = ("chosen", "collapsed", "too_costly")
-MOST_LOSS = 0.2
 _AIMS = {"fairness_weight": "weight", "target": "aimed at", "margin": "margin"}
 
 
@@ -40,9 +40,7 @@ def search_caller(
     audit: Audit, search: "SearchRecord | None", model: str, classifier: str, config: str | None = None
 ) -> Configured:
     """`model` is the delivered one's folder, and `classifier` its kind. Without a search, the remedy is to make one."""
-    use = Choice(
-        "Decide on new rows.", f"evenhand predict --model {shlex.quote(model)} --csv NEW.csv --out decisions.csv"
-    )
+    use = Choice(f"Decide on new rows: give them to `evenhand predict --model {shlex.quote(model)}`.")
     if search is None:
         command = f"evenhand rl-train --config {shlex.quote(str(config))} --out fair"
         others = [Choice("Train a fairer model, with the requirements for its objective.", command)]
@@ -53,10 +51,12 @@ def search_caller(
 def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator[Remedy]:
     """None that the settings have already."""
     settings, obstacle = cast(dict[str, Any], search["settings"]), search.get("obstacle")
-    further_inside: Remedy = "Aim further inside the limit.", {"reweigh.margin": f"{settings.get('margin', 1) + 1:g}"}
+    margin = settings.get("margin", 1) + 1
+    further_inside: list[Remedy] = [("Aim further inside the limit.", {"reweigh.margin": f"{margin:g}"})]
+    further_inside *= margin <= MOST_MARGIN
     if settings["objective"] != "requirements":
         aim: Remedy = "Aim the search at the requirements.", {"reweigh.objective": "requirements"}
-        yield aim if settings["tolerance"] is None else further_inside
+        yield from [aim] if settings["tolerance"] is None else further_inside
         return
     if not settings.get("repair", True):
         yield "Let the search also correct scores, by guessing the groups.", {"reweigh.repair": "true"}
@@ -65,10 +65,10 @@ def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator
     if can_double and max(needed, default=math.inf) <= 2 * audit["rows"]:
         yield "Hold out more rows for the verdict.", {"split.test": 0.4}
     if obstacle is None:
-        yield further_inside
+        yield from further_inside
     elif obstacle == "too_costly" and (max_loss := settings.get("max_loss")) is not None and max_loss < MOST_LOSS:
         yield "Give up more accuracy.", {"reweigh.max_loss": f"{min(max(2 * max_loss, 0.05), MOST_LOSS):g}"}
-    if obstacle is not None and "boost" not in classifier.lower():
+    if obstacle not in (None, "too_few_rows") and "boost" not in classifier.lower():
         yield "Try another kind of model, or other features.", {"model.class": "boosting", "model.params": "null"}
     if obstacle == "harm" or (search.get("harm") and not settings.get("allow_harm")):
         yield "Accept the harm, and say so in the memo.", {"reweigh.allow_harm": "true"}
@@ -80,8 +80,7 @@ def with_search(brief: Brief, search: "SearchRecord") -> Brief:
         return replace(brief, caveats=(IS_A_PROXY, *brief.caveats))
     if delivered_model(search) != "baseline, kept" or brief.verdict == "pass":
         return brief
-    kept = "The search found nothing better, and kept the baseline."
-    return replace(brief, cost=f"{brief.cost.removesuffix(NOT_TRIED).strip()} {kept}")
+    return replace(brief, cost=with_baseline_kept(brief.cost, search.get("obstacle")))
 
 
 def model_name(one: "Tried") -> str:

@@ -19,6 +19,7 @@ from evenhand.data.ranges import describe_ranges
 from evenhand.data.table import first_repeat
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.fairness.inputs.columns import WEIGHT_COLUMN
+from evenhand.messages.columns import unused_weights
 from evenhand.tabular.manifest import ORIGINAL, RepairAbout, scored_columns
 from evenhand.tabular.reasons import typical_rows
 from evenhand.tabular.repair.fitting import Fitted
@@ -84,6 +85,7 @@ def store(
         "data": {Path(name).name: digest for name, digest in file_hashes(table).items()},
         "seed": rule.seed,
         "copies": scored.copies,
+        "like_weights": [name for note in unused_weights.among(table.notes) for name in note.fields["columns"]],
         "favourable": groups.favourable,
         "threshold": rule.threshold,
         "tie_share": rule.tie_share,
