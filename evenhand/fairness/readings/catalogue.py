@@ -18,7 +18,6 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
     """In the order in which they are told. Each reaches only the first answers beside it."""
     tests: list[tuple[_Test, tuple[Verdict, ...]]] = [
         (decisions.one_answer, UNLESS_FAILED),
-        (decisions.other_side, DECIDED),
         (partial(people.copied, copies), PASSES),
         (partial(estimated.unchecked, attributes), PASSES),
         (dropped.vanished_slices, UNLESS_FAILED),
@@ -26,6 +25,7 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         (in_full.dropped_rows, PASSES),
         (strata.never_compared, PASSES),
         (in_full.hidden_in_parts, PASSES),
+        (decisions.other_side, DECIDED),
         (adjustments.other_adjustments, DECIDED),
     ]
 

@@ -18,6 +18,8 @@ from evenhand.fairness.stats.means import ROUNDING
 REACH, FEW_CELLS = 2.0, 10
 # So many standard errors are taken off a gap, since the widest of several is overstated.
 BENEFIT = 1.645
+# A slice's usual variance counts for so many cases in each cell.
+PRIOR_CASES = 5
 
 
 class Sums(NamedTuple):
@@ -62,9 +64,12 @@ class Gaps:
         size = sizes.sum(axis=0)
         variance = spread * size / (size - 1) * (1 / sizes).sum(axis=0)
         if not is_yes_or_no:
-            # The smaller slice's numbers may be the more spread out.
+            # The smaller slice's numbers may be the more spread out. A few of them don't show how far, but all cells do.
             own = np.array([sums.second / sums.weight for sums in (one, other)]) - means**2
-            variance = np.maximum(variance, (own / (sizes - 1).clip(min=1)).sum(axis=0))
+            squares = own * sizes / scale**2
+            usual = squares.sum(axis=1, keepdims=True) / (sizes - 1).sum(axis=1, keepdims=True).clip(min=1)
+            drawn_in = (squares + PRIOR_CASES * usual) / (sizes - 1 + PRIOR_CASES)
+            variance = np.maximum(variance, (drawn_in / sizes).sum(axis=0) * scale**2)
         self.value, self.variance = (means[0] - means[1]) / scale, variance / scale**2
         # With rare outcomes or a rare slice, a squared z varies more than a normal one's 2.
         of_values = _kurtosis((level * (1 - level))[self.cells].clip(min=ROUNDING)) if is_yes_or_no else 3.0
