@@ -464,8 +464,12 @@ class Incomplete(IncompleteCount):
 
 
 class Part(Summary, Place):
-    """The whole audit, or one class, stratum or stage of it. `against` is the earlier model."""
+    """The whole audit, or one class, stratum or stage of it. `against` is the earlier model.
 
+    Where scores came without decisions, `median_score` is the one that `above_median_rate` counts from.
+    """
+
+    median_score: NotRequired[float]
     against: NotRequired[Summary]
     changes: NotRequired[Changes]
     classes: NotRequired[list["Part"]]

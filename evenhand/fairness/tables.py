@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.texts import TEXT
@@ -25,6 +26,7 @@ from evenhand.fairness.inputs.repaired import MARK_COLUMN, marked_as_repaired, r
 from evenhand.fairness.inputs.rows import audited_rows, laid_out
 from evenhand.fairness.inputs.searching import read_searched
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.rates import median
 from evenhand.fairness.monitoring.labels import examine_all_periods
 from evenhand.fairness.monitoring.watching import with_periods
 from evenhand.fairness.predictions import Predictions
@@ -34,6 +36,7 @@ from evenhand.fairness.readings.table import AsRead, doubts_about_table
 from evenhand.fairness.results import Audit, Repaired, Report, SearchResults
 from evenhand.fairness.search.finding import search, search_metric
 from evenhand.fairness.settings import Groups
+from evenhand.fairness.slicing import strata
 from evenhand.fairness.verdict import Doubt, conclude
 from evenhand.fairness.warning_signs import warning_signs
 from evenhand.messages.notice import Notice, as_stored
@@ -103,6 +106,8 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     doubts += doubts_about_counts(as_read, rows)
     doubts += [recurring(find_people, predictions, groups, copies), *doubts_about_table(as_read, audit), *origin.doubts]
     audit = conclude(audit, doubts)
+    if groups.task == "classification" and (as_read.is_cut or predictions.decision is None):
+        _add_medians(audit, predictions)
     if groups.task == "regression" and not groups.show_small and (who := find_people()):
         audit = without_small_figures(audit, groups, replace(predictions, person=who.person))
     origin = replace(origin, repaired=_repaired(as_given, rows, found, origin))
@@ -115,6 +120,18 @@ def _repaired(as_given: Table, rows: Table, columns: Columns, origin: Origin) ->
         return None
     marked = marked_as_repaired(replace(rows, notes=[]), columns) or origin.repaired
     return marked if marked or origin.files else remembered_as_repaired(replace(as_given, notes=[]), columns)
+
+
+def _add_medians(audit: Audit, predictions: Predictions) -> None:
+    """A Local Law 144 summary states them. That of a few people would give away their scores."""
+    if predictions.score is None or predictions.query is not None:
+        return
+    complete = without(predictions, lacking(predictions)) if predictions.absent else predictions
+    inner = dict(strata(complete))
+    for part, rows in [(audit, complete), *((one, inner[one["stratum"]]) for one in audit.get("strata", []))]:
+        people = rows.size() if rows.person is None else len(np.unique(rows.person))
+        if rows.score is not None and people >= 2 * FEWEST_PEOPLE:
+            part["median_score"] = median(rows.score, rows.weights)
 
 
 def read_again(table: Table, columns: Columns, groups: Groups) -> Predictions:

@@ -135,3 +135,14 @@ def test_the_statements_reach_the_page_and_the_spreadsheet_and_stay_text(tmp_pat
     assert [columns[name][1].number_format for name in ("rate", "impact ratio")] == ["0.0%", "0.000"]
     assert {cell.data_type for cell in columns["category"] if cell.value == "=1+1"} == {"s"}
     assert "Tool in use since: 2024-02-01" in [cell.value for cell in columns["remarks"]]
+
+
+def test_the_notes_give_the_median_that_each_table_takes(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": rng.choice(["F", "M"], 400), "job": rng.choice(["eng", "ops"], 400)})
+    rows["score"] = rng.integers(0, 50, 400) + 30 * (rows.job == "eng")
+    found = summary(tmp_path, audit(y_score=rows.score, sensitive_features=rows[["sex"]], within=rows.job))
+    women = found[found.category == "Female"].set_index("part").rate
+    for part, own in [("", rows), *((f"Within {job}", own) for job, own in rows.groupby("job"))]:
+        assert women[part] == pytest.approx((own.score > own.score.median())[own.sex == "F"].mean())
+        assert f"{own.score.median():g} {part.lower()}".strip() in notes(found)

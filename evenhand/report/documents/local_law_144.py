@@ -308,7 +308,7 @@ def _with_ratios(categories: list[Category]) -> list[Category]:
 
 def _on_rates(audit: Audit, placed: list[tuple[str, Part]], is_scored: bool) -> Iterator[str]:
     if is_scored:
-        medians = {place: cast(dict[str, Any], part).get("median_score") for place, part in placed}
+        medians = {place: part.get("median_score") for place, part in placed}
         _, *inner = medians
         given = {place: "" if median is None else f"{median:,.10g}" for place, median in medians.items()}
         whole = f", which is {given['']}" if given.get("") else ""
