@@ -64,7 +64,7 @@ class Gaps:
         size = sizes.sum(axis=0)
         variance = spread * size / (size - 1) * (1 / sizes).sum(axis=0)
         if not is_yes_or_no:
-            # The smaller slice's numbers may be the more spread out. A few of them don't show how far, but all cells do.
+            # The smaller slice's numbers may be the more spread out, which only all cells together show.
             own = np.array([sums.second / sums.weight for sums in (one, other)]) - means**2
             squares = own * sizes / scale**2
             usual = squares.sum(axis=1, keepdims=True) / (sizes - 1).sum(axis=1, keepdims=True).clip(min=1)
