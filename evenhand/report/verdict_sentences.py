@@ -120,6 +120,8 @@ def _observed(requirement: RequirementResult, check: Check) -> str:
     p_value = "p < 0.0001" if extremes["p_value"] < 1e-4 else f"p = {extremes['p_value']:.2g}"
     if extremes["pairs"] > 1:
         p_value += f", allowing for {extremes['pairs']:,} pairs"
+    if extremes["significant"] and len(requirement["checks"]) > 1:
+        p_value += f", but not for {len(requirement['checks']):,} checks"
     return (
         f"The observed {name}, {number(check['value'])}, is {side} {requirement['bound']:,.12g}, and the difference "
         f"between {group(extremes['lowest'])} and {group(extremes['highest'])} is "

@@ -59,9 +59,8 @@ class Caller(ABC):
             yield Choice(text, *command)
 
     def pointing_to(self, text: str, key: str) -> Iterator[Choice]:
-        """Where only the user knows the value, and so there is no command to give."""
         if self.again(key, ""):
-            yield Choice(f"{text}: name it with {self.written(key)}.")
+            yield Choice.without_a_command(text, f"name it with {self.written(key)}")
 
     def written(self, key: str, value: object = None) -> str:
         with worded_for(self.door):
@@ -123,7 +122,9 @@ def _settling(audit: Audit, requirement: RequirementResult, caller: Caller) -> I
     """The settings by which the user can answer the first doubt."""
     notice = next((one for one in audit.get("notices", []) if one["text"] == requirement["doubts"][0]), None)
     for condition, key, value in remedies(notice) if notice else ():
-        yield Choice(f"If {condition}, give {caller.written(key, value)}.", *caller.again(key, value) or ())
+        command = caller.again(key, value) or Command("")
+        text = f"If {condition}, give {caller.written(key, value)}."
+        yield Choice(text, *command, for_a_reader=f"If {condition}, say so and audit again.")
 
 
 def _for_evidence(

@@ -94,7 +94,7 @@ class CommandLine(Caller):
         if self.command == "repair":
             yield from self._other_repairs(cast("RepairReport", audit))
         elif self.command == "text-eval":
-            yield Choice("Describe labelled texts in a configuration, and give it to `evenhand text-debias`.")
+            yield Choice.without_a_command("Debias the model", "give `evenhand text-debias` your labelled texts")
         elif can_be_mitigated(audit):
             yield from self._first_fixes(cast(Report, audit))
 
@@ -128,7 +128,7 @@ class CommandLine(Caller):
         more = more | {"out": [_unused("repaired")]}
         options = _without(self.options, [*_EXTRAS, *unnamed]) | more
         if not self.options:
-            return Choice(f"{text.removesuffix('.')}, with `evenhand repair`.")
+            return Choice.without_a_command(text.removesuffix("."), "give the audited rows to `evenhand repair`")
         return Choice(text, _written("repair", options), _written("repair", more, after="…"))
 
     def _retrain(self, report: Report, has_features: bool) -> Choice:
@@ -140,7 +140,9 @@ class CommandLine(Caller):
         label = (settings.get("label") or "y_true") if "positives" in report["counts"] else decision
         is_usable = "filter" not in settings and report["rows"] == _all_rows(report)
         if not (has_features and label and is_usable) or "groups" in self.options or not self.options:
-            return Choice("Train a model that aims to pass: give its training rows to `evenhand init`.")
+            return Choice.without_a_command(
+                "Train a model that aims to pass", "give its training rows to `evenhand init`"
+            )
         dropped = [name for name in outputs if name != label]
         options: Options = {"csv": self.options["pred"], "label": [label]} | ({"drop": dropped} if dropped else {})
         kept = ("positive", "weight", "person", *_READING)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from evenhand.core.results import Verdict
 from evenhand.fairness.results import Figure
@@ -24,6 +24,12 @@ class Choice(NamedTuple):
     command: str = ""
     abridged: str = ""
     is_folded: bool = False
+    for_a_reader: str = ""
+
+    @classmethod
+    def without_a_command(cls, what: str, how: str) -> Self:
+        """Where only the user knows a file or a column that the command would need."""
+        return cls(f"{what}: {how}.", for_a_reader=f"{what}.")
 
     @property
     def in_sight(self) -> str:

@@ -23,7 +23,7 @@ _UNKNOWN = "These rows don't show it."
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 
 
-def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | None", who_else_lost: str) -> str:
+def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | None") -> str:
     """An audit of a file can't know what was tried before, and so claims nothing about it."""
     verdict = audit["verdict"]
     still = to_the_limit(audit, focus) if focus and verdict != "pass" else ""
@@ -36,7 +36,7 @@ def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | No
     else:
         spent = []
     if spent or still:
-        return " ".join(filter(None, [*spent, who_else_lost, still]))
+        return " ".join(filter(None, [*spent, still]))
     if verdict == "pass":
         return f"Nothing more{', for the groups that were judged' * bool(unjudged_beyond(audit))}: the limit is met."
     # A pooled figure can be undecided although strata are surely unfair, in opposite directions.
@@ -67,7 +67,7 @@ def to_the_limit(audit: Audit, focus: Focus) -> str:
     strata = len({one.focus.place.get("stratum") for one in owed})
     where = phrases.where(audit, owed[0].focus) if strata == 1 else f" in {strata:,} strata"
     if by != tuple(focus.worse):
-        where = f" by {' × '.join(phrases.short(audit, name) for name in by)} too{where}"
+        where = f" in every grouping{where}"
     limit = "this limit" if sum(one["verdict"] != "pass" for one in audit["requirements"]) > 1 else "the limit"
     lifting = f"Reaching {limit}{where} takes about"
     if focus.metric in IN_MONEY:

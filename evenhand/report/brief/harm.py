@@ -63,8 +63,8 @@ def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
         return f"Neither end is known to be the good one. Lowest is {worse}: {levels}. {size}{unsure}."
     if verdict == "pass":
         is_partial = any(check["left_out"] for one in audit["requirements"] for check in one["checks"])
-        nobody = "Nobody who was judged is" if is_partial else "Nobody"
-        return f"{nobody} beyond the limit. Furthest behind is {worse}: {levels}. {size}."
+        nobody = "No group that was judged" if is_partial else "No audited group"
+        return f"{nobody} is beyond the limit. Furthest behind is {worse}: {levels}. {size}."
     if (small := small_group(focus)) and shortfall(focus, small):
         own = focus.level(small)["value"] or 0.0
         found = level(focus.metric, 1 - own if phrases.is_told_by_its_harm(audit, focus) else own)

@@ -32,11 +32,13 @@ def brief_of(
     record = cast("RepairReport", audit).get("repair")
     effects = record["effects"] if record else search and search.get("effects")
     requirement, focus = leading_requirement(audit), find_focus(audit)
+    # Under a pass, whoever else lost is the news.
+    harms = [harm(audit, focus, requirement and requirement["verdict"]), who_else_lost(audit, flips_of(audit, search))]
     brief = Brief(
         verdict=audit["verdict"],
         finding=finding(audit, requirement, focus) if requirement else "",
-        harm=harm(audit, focus, requirement["verdict"] if requirement else None),
-        cost=cost(audit, focus, effects, who_else_lost(audit, flips_of(audit, search))),
+        harm=" ".join(filter(None, harms[::-1] if audit["verdict"] == "pass" else harms)),
+        cost=cost(audit, focus, effects),
         choices=choices(audit, focus, caller),
         picture=picture(audit, focus),
         caveats=(*_on_the_repair(record or cast(Report, audit).get("repaired")), *caveats(audit, data_set)),

@@ -82,7 +82,7 @@ def of_audit(audit: Audit) -> Alternatives:
     if (repair := cast("RepairReport", audit).get("repair")) and "alternatives" in repair:
         return _of_repair(audit, repair)
     if not has_changed(audit):
-        return Alternatives("None. This is an audit of one model as it stands.", [], [])
+        return Alternatives("None were compared here. This is an audit of one model as it stands.", [], [])
     shown, terms = as_shown(audit), Terms.of(audit)
     overall = [name for name in ("accuracy", "mae", RATE) if name in overall_figures(shown)]
     compared = key_metrics(shown, shown)[:2]

@@ -57,7 +57,7 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
     groups = series([phrases.short(audit, name) for name in audit["sensitive"]] or ["the named groups"], 6)
     groups += ", alone and together" * (len(audit["sensitive"]) > 1)
     model = byline.model or dossier.model
-    requirements = sorted(_requirement_rows(audit), key=lambda row: _ORDER[row[-1]])
+    requirements = sorted(_requirement_rows(audit), key=lambda rows: _ORDER[rows[0][-1]])
     return {
         "model": model,
         "facts": [
@@ -69,7 +69,7 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
             ("Tool", dossier.tool),
         ],
         "brief": _for_a_reader(dossier.brief),
-        "requirements": requirements[:MOST_REQUIREMENTS],
+        "requirements": [row for rows in requirements[:MOST_REQUIREMENTS] for row in rows],
         "further_requirements": len(requirements[MOST_REQUIREMENTS:]),
         "flips": dossier.flips,
         "alternatives": dossier.alternatives,
@@ -79,7 +79,7 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
 
 def _for_a_reader(brief: Brief) -> Brief:
     """Who signs a memo runs no commands, and finds the notes under its limits."""
-    choices = [Choice(choice.text) for choice in brief.choices]
+    choices = [Choice(choice.for_a_reader or choice.text) for choice in brief.choices]
     if brief.verdict == "pass":
         again = Choice("Audit again whenever the model, its threshold or the people change.")
         choices = [choices[0], again] if brief.is_advice else [again]
@@ -87,30 +87,26 @@ def _for_a_reader(brief: Brief) -> Brief:
     return replace(brief, choices=choices, caveats=caveats)
 
 
-def _requirement_rows(audit: Audit) -> Iterator[list[str]]:
+def _requirement_rows(audit: Audit) -> Iterator[list[list[str]]]:
     text = text_findings(audit)
     if text and (flips := text["check"]):
         found = beside_bound(flips["figure"], flips["bound"]) if flips["figure"] else NO_VALUE
-        yield [f"The flip rate must be at most {flips['bound']:g}", flips["of"], found, flips["verdict"]]
+        yield [[f"The flip rate must be at most {flips['bound']:g}", flips["of"], found, flips["verdict"]]]
     for one in audit["requirements"]:
-        yield [whole_demand(audit, one), *_where_and_what(audit, one), one["verdict"]]
+        first, *others = _where_and_what(audit, one)
+        further = (["", f"With more evidence: {where}", what, ""] for where, what in others)
+        yield [[whole_demand(audit, one), *first, one["verdict"]], *further]
 
 
-def _where_and_what(audit: Audit, requirement: RequirementResult) -> tuple[str, str]:
-    """The worst figure and, if that is not also the one with the evidence behind it, that one."""
+def _where_and_what(audit: Audit, requirement: RequirementResult) -> list[tuple[str, str]]:
+    """The worst figure and then, if that is not the one with the evidence behind it, that one."""
     if is_failed_by_alarm_alone(requirement):
         watch = requirement["watch"]
-        return phrases.place(audit, watch["pair"]), f"alarm in {watch['alarm']}"
+        return [(phrases.place(audit, watch["pair"]), f"alarm in {watch['alarm']}")]
     lead, found, _, worst = weakest(audit, requirement)
     if found is None:
-        return phrases.place(audit, lead), absent(lead)
-    where, what = _where(audit, worst or found), beside_bound((worst or found).figure, requirement["bound"])
-    if worst is None:
-        return where, what
-    return (
-        f"{where}. With more evidence: {_where(audit, found)}",
-        f"{what}, and {beside_bound(found.figure, requirement['bound'])}",
-    )
+        return [(phrases.place(audit, lead), absent(lead))]
+    return [(_where(audit, one), beside_bound(one.figure, requirement["bound"])) for one in (worst, found) if one]
 
 
 def _where(audit: Audit, found: Found) -> str:

@@ -121,7 +121,7 @@ class RecommendSection(AuditSection):
         elif settings["parity"]["tolerance"] > TIGHTEST_TOLERANCE:
             remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": TIGHTEST_TOLERANCE}))
         model = (self.track.models / "feedback").as_posix()
-        use = Choice(f"Recommend for new rows: give them to `evenhand recommend --model {model}`.")
+        use = Choice.without_a_command("Recommend for new rows", f"give them to `evenhand recommend --model {model}`")
         return Configured(self.track.name, remedies=remedies, uses=[use])
 
     def brief(self) -> Brief:

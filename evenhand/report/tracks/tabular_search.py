@@ -40,7 +40,9 @@ def search_caller(
     audit: Audit, search: "SearchRecord | None", model: str, classifier: str, config: str | None = None
 ) -> Configured:
     """`model` is the delivered one's folder, and `classifier` its kind. Without a search, the remedy is to make one."""
-    use = Choice(f"Decide on new rows: give them to `evenhand predict --model {shlex.quote(model)}`.")
+    use = Choice.without_a_command(
+        "Decide on new rows", f"give them to `evenhand predict --model {shlex.quote(model)}`"
+    )
     if search is None:
         command = f"evenhand rl-train --config {shlex.quote(str(config))} --out fair"
         others = [Choice("Train a fairer model, with the requirements for its objective.", command)]
