@@ -86,7 +86,13 @@ def check_rule(
         check["overlap"] = overlap
     if check["verdict"] and interval["value"] is not None:
         alphas = settings.alpha, fail_alpha
-        if telling := telling_pair(parts, slices, metrics, check["verdict"], alphas, is_ratio=rule.is_ratio):
+        # Where nobody looks beyond the bound, the nearest to it tells more than the best known.
+        is_only_unsure = check["verdict"] == "undecided" and is_within(rule, interval["value"])
+        has_two = all((part.estimates.size >= SMALL_SLICE).sum() > 1 for part in parts)
+        fewest = SMALL_SLICE if is_only_unsure and has_two else 0
+        if telling := telling_pair(
+            parts, slices, metrics, check["verdict"], alphas, is_ratio=rule.is_ratio, fewest=fewest
+        ):
             check["telling"] = telling
         if telling and check["verdict"] != "pass" and check["pairs"] > 1:
             widest = telling_pair(parts, slices, metrics, "fail", alphas, is_ratio=rule.is_ratio, fewest=SMALL_SLICE)

@@ -22,7 +22,12 @@ from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Col
 from evenhand.fairness.inputs.copies import find_copies, telling_cells, who_recurs, with_copies_as_one
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
-from evenhand.fairness.inputs.repaired import MARK_COLUMN, marked_as_repaired, remembered_as_repaired, without_marks
+from evenhand.fairness.inputs.repaired import (
+    marked_as_repaired,
+    remembered_as_repaired,
+    without_marks,
+    written_by_predict,
+)
 from evenhand.fairness.inputs.rows import audited_rows, laid_out
 from evenhand.fairness.inputs.searching import read_searched
 from evenhand.fairness.metrics.catalogue import METRICS
@@ -181,7 +186,7 @@ def as_report(
         header = tables[0] if origin.header is None else origin.header
         outputs = (columns.score, columns.decision, DEFAULT_COLUMNS["score"], DEFAULT_COLUMNS["decision"])
         found = filter(None, map(header.find, filter(None, outputs)))
-        report["provenance"]["model_columns"] = list(dict.fromkeys(found))
+        report["provenance"]["model_columns"] = list(dict.fromkeys([*found, *written_by_predict(header)]))
         report["provenance"]["other_columns"] = _count_other_columns(header, columns, groups)
     if origin.repaired:
         report["repaired"] = origin.repaired
@@ -193,7 +198,7 @@ def as_report(
 def _count_other_columns(table: Table, columns: Columns, groups: Groups) -> int:
     """Those that a repair or a new model could take for features."""
     read = {table.find(name) for name in replace(columns, search=[]).needed(groups)}
-    others = set(table.cells) - read - {WEIGHT_COLUMN, MARK_COLUMN, *identifier_columns(table)}
+    others = set(table.cells) - read - {WEIGHT_COLUMN, *written_by_predict(table), *identifier_columns(table)}
     if len(others) > FEW_COLUMNS:
         return len(others)
     return len(screened(replace(table.take(np.arange(min(len(table), SAMPLE_ROWS))), notes=[]), others, "features"))

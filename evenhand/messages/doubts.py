@@ -136,7 +136,7 @@ def may_be_a_code(column: str, codes: list[str], found: Finding) -> Worded:
     return (
         f"If {' and '.join(codes)} in {column!r} {verb} for no value, {_it_is(found)}.",
         Remedy(f"{code} does", "missing", code),
-        Remedy("it is an amount", "filter", f"{column}{'<=' if float(code) > 0 else '>='}{code}"),
+        Remedy("it is an amount", "filter", f"{column}{'<=' if float(code) > 1 else '>='}{code}"),
     )
 
 

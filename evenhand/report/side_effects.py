@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     )
 
 # Of each kind of row in a short table.
-FEW_SLICES, FEW_FEATURES, FEW_LOSERS = 4, 2, 2
+FEW_SLICES, FEW_FEATURES, FEW_LOSERS = 8, 2, 2
 
 
 class FlipTable(NamedTuple):
@@ -48,7 +48,8 @@ def who_else_lost(audit: Audit, flips: "Flips | None") -> str:
     if not (flips and flips["others_lost"]):
         return ""
     first, *others = _foremost(flips["others_lost"])
-    text = f"Outside the audited groups, the share {Terms.of(audit).favourable} {_course(first)} where {in_words(first['conditions'])}"
+    text = f"Outside the audited groups, the share {Terms.of(audit).favourable} {_course(first)}"
+    text += f" where {in_words(first['conditions'])}"
     for one in others:
         text += f", and {_course(one)} where {in_words(one['conditions'])}"
     return f"{text}."
@@ -58,7 +59,9 @@ def _foremost(losers: "list[LosingGroup]") -> "list[LosingGroup]":
     """The clearest loser, after a protected one if there is any, and then only if it lost more."""
     first = losers[0]
     other = next((one for one in losers if not one["is_protected"]), first)
-    return [first, other] if first["is_protected"] and _fall(other) > 2 * _fall(first) else [first]
+    return (
+        [first, other] if other is not first and first["is_protected"] and _fall(other) > 2 * _fall(first) else [first]
+    )
 
 
 def _fall(one: "Flipped") -> float:
@@ -96,14 +99,16 @@ def loser_sentences(audit: Audit, flips: "Flips") -> Iterator[str]:
 
 
 def flip_table(audit: Audit, flips: "Flips | None", *, is_short: bool = True) -> FlipTable:
-    """By group, by the features that the flips follow, and for others who lost. A short one has up to eight rows."""
+    """By group, by the features that the flips follow, and for others who lost. A short one has the biggest losers."""
     if flips is None:
         return FlipTable("", [], [])
     slices, features, losers = flips["groups"], flips["features"], flips["others_lost"]
+    cut = ""
     if is_short:
         alone = [one for one in slices if len(one["slice"]) == 1]
-        most_changed = sorted(alone, key=lambda one: -abs(one["gained"] - one["lost"]))[:FEW_SLICES]
-        slices = [one for one in alone if one in most_changed]
+        slices = sorted(alone, key=lambda one: -one["lost"])[:FEW_SLICES]
+        if len(alone) > len(slices):
+            cut = f" Of {len(alone):,} groups, those that lost most are shown."
         features = features[:FEW_FEATURES]
         losers = _unlisted([*_foremost(losers), *losers], features)[:FEW_LOSERS] if losers else []
     rows = [_row(group(one["slice"]), one) for one in slices]
@@ -111,7 +116,7 @@ def flip_table(audit: Audit, flips: "Flips | None", *, is_short: bool = True) ->
     favourable = Terms.of(audit).favourable
     note = (
         f"Of {counted(flips['rows'], 'row')}, {flips['gained']:,} gained the favourable decision and "
-        f"{flips['lost']:,} lost it."
+        f"{flips['lost']:,} lost it.{cut}"
     )
     return FlipTable(note, ["Group", "Rows", "Gained", "Lost", f"{sentence_case(favourable)} before", "After"], rows)
 

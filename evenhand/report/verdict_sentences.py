@@ -40,6 +40,8 @@ def requirement_sentences(audit: Audit, *, beside_brief: bool = False) -> Iterat
         sentences = [f"{requirement['rule']}: {requirement['verdict']}."]
         if not is_told:
             sentences += [f"{demand(audit, requirement)}.", *on_the_alarm(audit, requirement), *_figure(check)]
+        elif "pair" in requirement.get("watch", {}) and check["verdict"] != "fail":
+            sentences += [f"The {audit['every']}s together give {interval(check)}, by {place_of(check)}."]
         sentences += _about_the_evidence(audit, requirement, check, is_told=is_told)
         sentences += [
             *requirement.get("doubts", [])[is_told:],

@@ -35,7 +35,7 @@ _NEGATIONS = _set("no non not never without")
 _TURNS = _set("appeal avoided check cleared free late less overturned prevented reversed revoked test withdrawn")
 _WAITING = re.compile(
     r"\b(pending|await\w*|waiting|undecided|deferred|scheduled|wait ?list\w*|(in|under) (progress|review|process)|"
-    r"on hold|not yet|tbd|withdr\w+)\b|^open$"
+    r"on hold|not yet|tbd|withdr\w+)\b|^(still |currently )?open( applications?| cases?)?$"
 )
 
 _LIKE_A_WEIGHT = re.compile(

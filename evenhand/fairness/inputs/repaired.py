@@ -4,6 +4,7 @@ A file has a column that says so, and in Python the latest predictions are remem
 are recognised. So a copy is known too, and another model's predictions in the same column are not.
 """
 
+import re
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from evenhand.messages.predicting import repaired_statement
 
 MARK_COLUMN = "y_repaired"
 _MARK = r"by (proxy|attribute): (.*) at ([01]\.\d{4})"
+_WRITTEN_BY_PREDICT = re.compile(rf"{MARK_COLUMN}|decided_by|(original_)?reason_\d+|original_y_(pred|score\w*)")
 # Scores that were saved with two decimals are still the same scores.
 ROUNDING = 0.0051
 # Besides the latest call's. A call counts as at least `_LEAST_ROWS`.
@@ -31,6 +33,11 @@ REMEMBERED_ROWS, _LEAST_ROWS = 2_000_000, 100
 # Decisions are known by their pattern only if the rows could be split in that proportion in this many ways.
 FEWEST_PATTERNS = 1e9
 _SCORES_LOOKED_UP = 1000
+
+
+def written_by_predict(table: Table) -> list[str]:
+    """What `predict` adds beside its score and decision. These are no features, and nobody's decisions."""
+    return [name for name in table.cells if _WRITTEN_BY_PREDICT.fullmatch(name)]
 
 
 def as_repaired(uses_attribute: bool, *, is_all: bool = True) -> Repaired:

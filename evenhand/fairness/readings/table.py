@@ -13,13 +13,14 @@ from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.columns.sentinels import unstated_sentinels
+from evenhand.data.columns.sentinels import NEXT_TO_NOTHING, unstated_sentinels
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
 from evenhand.fairness.inputs.lists import is_named_like_a_rank
 from evenhand.fairness.inputs.reading import quota_places
+from evenhand.fairness.inputs.repaired import written_by_predict
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.decisions import is_side_open, on_other_side
 from evenhand.fairness.readings.in_full import rejudge_in_full
@@ -124,7 +125,7 @@ def _other_decisions(read: AsRead, first: RequirementResult) -> Iterator[Notice]
 def _columns_like_decisions(read: AsRead) -> Iterator[tuple[str, list[str]]]:
     """Each unused one, with the values that may be its positive one. Beside `y_pred`, only a name counts."""
     rows = np.unique(np.linspace(0, len(read.table) - 1, SAMPLED_ROWS).astype(int))
-    sample, used = read.table.take(rows), read.found.used(read.table, read.groups)
+    sample, used = read.table.take(rows), {*read.found.used(read.table, read.groups), *written_by_predict(read.table)}
     score = np.nan_to_num(read_numbers(replace(sample, notes=[]), read.found.score)) if read.found.score else None
     for name in (name for name in sample.cells if name not in used):
         said = vocabulary.words(name)
@@ -203,7 +204,7 @@ def _codes(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
         amounts = read_numbers(replace(read.table, notes=[]), name) if people.moments else getattr(people, role)
         amounts = amounts if people.moments else amounts[~lacking(people, [role])]
         codes = unstated_sentinels(amounts, read.table, name, groups.filter)
-        if codes := [code for code in codes if code != "0" or first["verdict"] == "pass"]:
+        if codes := [code for code in codes if float(code) not in NEXT_TO_NOTHING or first["verdict"] == "pass"]:
             blank = {"missing": [*groups.missing, *codes], "drop_incomplete": True, "missing_at_random": True}
             verdict, figure = read.judged(first, {}, **blank)
             if figure and (verdict != first["verdict"] or verdict == "undecided"):

@@ -94,8 +94,8 @@ def _not_judged(audit: Audit) -> Iterator[_LeftOut]:
     listed = [f"{name} ({counted(size, 'row')})" for name, size in sizes[:shown]]
     if rest := sizes[shown:]:
         listed.append(f"{counted(len(rest), 'smaller group')} ({counted(sum(size for _, size in rest), 'row')})")
-    # A group that is left without a rival is not compared either.
-    in_all = f"; {counted(rows, 'row')} were not compared" * (rows > sum(size for _, size in sizes))
+    # Groups may overlap, and one that is left without a rival is not compared either.
+    in_all = f"; {counted(rows, 'row')} were not compared" * (0 < rows != sum(size for _, size in sizes))
     yield _LeftOut(rows, f"Not judged: {series(listed, len(listed))}{in_all}{_share(rows, audit['rows'])}.")
 
 
@@ -113,10 +113,12 @@ def _unjudged_groups(audit: Audit) -> Counter[str]:
                     rows = slice_entry(summary_of(audit, check), one["slice"])["rows"]
                     found[stratum, frozenset(one["slice"].items())] = phrases.name(audit, one["slice"]), rows
     sizes: Counter[str] = Counter()
+    namesakes = Counter(name for _, name in {(values, name) for (_, values), (name, _) in found.items()})
     for (stratum, values), (name, rows) in found.items():
         wider = [frozenset(), *(frozenset([one]) for one in values)]
         if not any(one != values and (stratum, one) in found for one in wider):
-            sizes[name] += rows
+            attributes = " × ".join(sorted(attribute for attribute, _ in values))
+            sizes[f"{name} in {attributes}" if namesakes[name] > 1 else name] += rows
     return sizes
 
 

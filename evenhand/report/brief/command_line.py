@@ -208,7 +208,11 @@ def _pipeline_settings(report: Report) -> dict[str, object]:
         if written := _in_hydra(settings.get(key)):
             changes[f"audit.{key}"] = written
     favoured = as_shown(report)["overall"][RATE]["value"]
-    if settings.keys() & set(DECISION_RULES) and favoured and favoured < 0.999:
+    # A model of the true outcomes has no reason to approve as many as the audited decisions did.
+    has_own_share = settings.keys() & set(DECISION_RULES) or (
+        "positives" in report["counts"] and not report.get("threshold_assumed")
+    )
+    if has_own_share and favoured and favoured < 0.999:
         changes["decision.approval_rate"] = f"{favoured:.3g}"
     return dict(changes)
 

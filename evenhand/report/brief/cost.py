@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.messages.figures import number
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from evenhand.tabular.effects import Effects
     from evenhand.tabular.results import Obstacle
 
+NOTABLE = 0.01
 _UNKNOWN = "These rows don't show it."
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 
@@ -26,9 +28,10 @@ _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | None") -> str:
     """An audit of a file can't know what was tried before, and so claims nothing about it."""
     verdict = audit["verdict"]
-    still = to_the_limit(audit, focus) if focus and verdict != "pass" else ""
+    still = to_the_limit(audit, focus) if focus and verdict != "pass" and not _is_doubted(audit) else ""
     if has_changed(audit):
         spent = [_at_the_errors_costs(audit, effects) or _of_the_change(audit), _side_effects(audit, focus)]
+        spent.insert(1, _approvals(audit, effects) if effects else "")
     elif effects and effects["before"] != effects["after"]:
         spent = [_at_the_errors_costs(audit, effects) or _went("accuracy", effects), _approvals(audit, effects)]
     elif "repaired" in audit:
@@ -42,6 +45,11 @@ def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | No
     # A pooled figure can be undecided although strata are surely unfair, in opposite directions.
     lacks_only_evidence = verdict == "undecided" and focus and focus.basis == "raw" and not audit.get("doubts")
     return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else _UNKNOWN
+
+
+def _is_doubted(audit: Audit) -> bool:
+    """A figure that may rest on a misreading is no basis for a price."""
+    return audit["verdict"] == "undecided" and bool(audit.get("doubts"))
 
 
 def with_baseline_kept(cost: str, obstacle: "Obstacle | None") -> str:
@@ -104,8 +112,14 @@ def _went(title: str, effects: "Mapping[str, Effects]") -> str:
 
 
 def _approvals(audit: Audit, effects: "Mapping[str, Effects]") -> str:
-    before, after = (level(RATE, effects[when]["approval_rate"]) for when in ("before", "after"))
-    return f"The share {Terms.of(audit).favourable} went from {before} to {after}." * (before != after)
+    """Where either moved by a point or more."""
+    before, after = effects["before"], effects["after"]
+    moves = [(before["approval_rate"], after["approval_rate"])]
+    moves.append((before["bad_among_approved"] or 0.0, after["bad_among_approved"] or 0.0))
+    if all(abs(now - was) < NOTABLE for was, now in moves):
+        return ""
+    share, bad = (f"from {level(RATE, was)} to {level(RATE, now)}" for was, now in moves)
+    return f"The share {Terms.of(audit).favourable} went {share}, and bad outcomes among them {bad}."
 
 
 def _of_the_change(audit: Audit) -> str:
@@ -129,8 +143,18 @@ def _of_the_change(audit: Audit) -> str:
 
 
 def _side_effects(audit: Audit, focus: Focus | None) -> str:
-    sentences = [_losers(audit, focus), "Some gaps widened." if widened(audit) else ""]
+    sentences = [_losers(audit, focus), _widened(audit)]
     return " ".join(filter(None, sentences))
+
+
+def _widened(audit: Audit) -> str:
+    """Who is selected matters most, and then the gap that grew most."""
+    if not (growth := widened(audit)):
+        return ""
+    selection = Terms.of(audit).title(RATE)
+    first, *others = sorted(growth, key=lambda title: (title != selection, -growth[title]))
+    more = f", and {counted(len(others), 'other gap')} too" if others else ""
+    return f"The gap in {first} widened by {number(growth[first])}{more}."
 
 
 def _losers(audit: Audit, focus: Focus | None) -> str:

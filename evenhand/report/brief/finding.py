@@ -132,5 +132,9 @@ def _the_others(audit: Audit, requirement: RequirementResult, shown: Check) -> s
     if "class" in shown and phrases.is_of_offers(audit):
         kind = "item", "items"
     also = [f"{elsewhere:,} more {kind[elsewhere > 1]}"] if elsewhere else []
+    apart = [
+        one["by"] for one in requirement["checks"] if one["verdict"] == verdict and not {*one["by"]} & {*shown["by"]}
+    ]
+    also += [f"by {' × '.join(phrases.short(audit, name) for name in by)}" for by in apart]
     also += [f"the {title_of_rule(audit, parse_rule(one['rule']))}" for one in others]
     return f"Also {_ALSO[verdict]}: {series(also)}." if also else ""
