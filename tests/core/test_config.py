@@ -9,7 +9,7 @@ from evenhand.core import config
 from evenhand.core.params import Params
 from evenhand.fairness.settings import Groups
 from evenhand.recommend.settings import RecommendParams
-from evenhand.tabular.settings import ReweighSettings, TabularParams
+from evenhand.tabular.settings import ReweighSettings, SearchSettings, TabularParams
 from evenhand.text.settings import TextParams
 from tests.helpers import ROOT
 
@@ -70,7 +70,7 @@ def test_params_yaml_shows_the_librarys_defaults(kind, track):
     shown = kind.model_validate(getattr(config.load(Params, ROOT / "params.yaml"), track))
     if track == "tabular":
         # A file that names no objective must behave as it always has.
-        assert shown.reweigh == ReweighSettings(objective="requirements")
+        assert shown.reweigh == SearchSettings(objective="requirements")
         shown = shown.model_copy(update={"reweigh": ReweighSettings()})
     if track == "recommend":
         # The demonstration asks for simulated raters. Nothing else gets them.

@@ -71,11 +71,11 @@ def test_the_metrics_of_equalised_odds_share_only_the_failing_ends_error():
     assert [check["low"], check["high"]] == pytest.approx(wanted, abs=2e-4)
 
 
-def test_a_pass_beside_a_gap_that_crosses_the_bound_is_explained():
+def test_a_pass_may_stand_beside_a_gap_whose_joint_interval_crosses_the_bound():
     report = judged(with_rates(300, **dict.fromkeys("abcdef", 0.5)), "selection_rate=0.1")
     assert report["verdict"] == "pass"
     assert gap_of(report, "selection_rate", "group")["range"]["high"] > 0.1
-    assert "the end that decides a pass is not widened" in report.to_html()
+    assert report["requirements"][0]["checks"][0]["high"] < 0.1
 
 
 def test_the_rows_needed_for_a_pass_are_those_of_one_pair():

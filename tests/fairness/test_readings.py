@@ -559,7 +559,11 @@ def test_a_column_may_count_people_who_are_waiting(judged):
     assert doubt(judged(rows.assign(pending=[0, 3000]), options)) == ("counts_may_be_waiting", near(0.25))
     stated = f"{options} --missing-at-random"
     assert judged(rows.assign(pending=[0, 3000]), stated)["requirements"][0]["checks"][0]["value"] == near(0.4)
-    for others in ({"pending": [0, 150], "withdrawn": [0, 150]}, {"pending": ["0", "*"]}, {"pending": ["0%", "60%"]}):
+    for others in (
+        {"pending": [0, 150], "withdrawn": [0, 150]},
+        {"Still open": ["0", "*"]},
+        {"pending": ["0%", "60%"]},
+    ):
         assert doubt(judged(rows.assign(**others), options))[0] == "counts_may_be_waiting"
     funnel = f"--total applied --stages screened hired --favourable 1 {RULE}"
     assert doubt(judged(rows.assign(screened=4500, pending=[0, 3000]), funnel))[0] == "counts_may_be_waiting"
@@ -574,11 +578,13 @@ def test_a_backlog_gives_no_fail(judged):
     assert judged(rows.assign(pending=[8, 0]), options)["verdict"] == "fail"
 
 
-@pytest.mark.parametrize(("code", "beyond"), [(999_999, 1_100_000), (99_999, 0), (999_999.99, 0), (-1, -250), (0, 0)])
+@pytest.mark.parametrize(
+    ("code", "beyond"), [(999_999, 1_100_000), (99_999, 0), (999_999.99, 0), (-1, -250), (0, 0), (1, 0)]
+)
 @pytest.mark.parametrize("kept", ["", "--filter 'pay!='"])
 def test_a_code_is_found_whatever_lies_beyond_it(judged, code, beyond, kept):
     rows = paid(45_000, 50_000).astype({"pay": float})
-    coded = rows.index[rows.sex == ("F" if code > 0 else "M")][:: 10 if code < 1e5 else 200]
+    coded = rows.index[rows.sex == ("F" if code > 1 else "M")][:: 10 if code < 1e5 else 200]
     rows.loc[coded, "pay"] = code
     rows.loc[1, "pay"] = beyond or rows.pay[1]
     report = judged(rows, f"{PAY} {kept} --require 'mean_outcome_ratio>=0.92'")
@@ -638,3 +644,10 @@ def test_training_refuses_a_code_in_a_numeric_label_until_it_is_stated(tmp_path,
 
     assert (status(), "`filter: {pay: {min: 0}}`" in capsys.readouterr().err) == (2, True)
     assert [status(filter={"pay": {"min": least}}) for least in (0, -1)] == [0, 0]
+
+
+def test_what_predict_wrote_is_no_other_decision(judged):
+    rows = rows_with("y_pred", F=0.5, M=0.5)
+    rows["decided_by"] = np.where((rows.sex == "F") & (rows.index % 3 == 0), "correction", "model")
+    report = judged(rows.assign(reason_1="income = 3"), f"--favourable 1 {RULE}")
+    assert (report["verdict"], report["provenance"]["model_columns"]) == ("pass", ["y_pred", "decided_by", "reason_1"])

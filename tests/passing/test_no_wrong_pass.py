@@ -28,7 +28,7 @@ def test_a_group_with_no_test_row_is_not_passed_over(audit, status, tmp_path, ca
     loans.loc[:100:4, "sex"] = "Other"
     loans.to_csv(tmp_path / "loans.csv", index=False)
     assert evenhand("train", "--config", config, "--out", tmp_path / "out") == status
-    assert ("No row of 'Other' is among those held out" in capsys.readouterr().out) == bool(status)
+    assert ("No row of 'Other' is among those held out" in " ".join(capsys.readouterr().out.split())) == bool(status)
 
 
 def test_a_repair_does_not_pass_a_group_that_one_person_makes_up(scored, tmp_path):

@@ -75,7 +75,9 @@ def project(reproduced, tmp_path):
 
 
 def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(reproduced):
-    assert re.search(r"baseline +0\.\d+.*\nreweighted +0\.\d+(.|\n)*Report: +plots/report.html", reproduced.printed)
+    summary = reproduced.printed[reproduced.printed.rindex("tabular on demo_loans") :]
+    assert re.findall(r"(?m)^(\w+) on ", summary) == ["tabular", "recommend", "text", "simulate"]
+    assert ("Report: plots/report.html" in summary, len(summary.splitlines()) < 40) == (True, True)
     metrics = reproduced.read("metrics/recommend.json")
     assert list(metrics) == ["logged", "constant", "ppo", "feedback", "feedback_unconstrained"]
     assert metrics["constant"]["parity_gap"] == 0

@@ -104,7 +104,7 @@ def test_features_that_are_codes(init, tmp_path):
         ("status", ["Approved", "Approved", "Not approved"], [], "Approved", 1),
         ("status", ["Fully Paid", "Fully Paid", "Charged Off"], [], "Fully Paid", 1),
         ("status", ["fraud", "no fraud"], [], "fraud", 0),
-        ("status", ["granted", "denied", "withdrawn"], ["--positive", "denied"], "denied", 0),
+        ("status", ["granted", "denied", "referred"], ["--positive", "denied"], "denied", 0),
         ("loanApproved", ["yes", "no"], [], "yes", 1),
         ("approved", [0, 1], ["--positive", "0"], "0", 0),
         ("two_year_recid", [0, 1], [], "1", 0),

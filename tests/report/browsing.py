@@ -62,11 +62,12 @@ def printed_pages(page, paper="A4"):
 
 
 def check_first_screen(page):
-    """It answers all four questions in under 150 words, without scrolling."""
+    """It answers all four questions in under 150 words beside its picture, without scrolling."""
     screen = page.locator("#first-screen")
     text = screen.inner_text()
-    assert len(text.split()) < 150, text
-    box = screen.locator(".brief").bounding_box()
+    drawn = " ".join(screen.locator(".picture").all_inner_texts())
+    assert len(text.split()) - len(drawn.split()) < 150, text
+    box = screen.locator(".choices").bounding_box()
     assert box["y"] + box["height"] <= page.viewport_size["height"]
     assert screen.locator("h3").all_inner_texts() == ["Who is harmed", "What the fix costs", "What to do"]
     return " ".join(text.split())

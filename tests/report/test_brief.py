@@ -298,11 +298,11 @@ def test_the_commands_lead_from_a_fail_to_a_memo(tmp_path, monkeypatch, capsys):
 
 def test_a_new_model_is_to_be_judged_as_the_audited_one_was(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    frame = people(3000).drop(columns="y_pred")
+    frame = people(3000).drop(columns="y_pred").assign(income=np.arange(3000) % 70)
     frame.to_csv("p.csv", index=False)
     options = ["--threshold", "0.7", "--favourable", "0", "--min-size", "30", "--require", "impact_ratio>=0.95"]
     evenhand("eval", "--pred", "p.csv", "--sensitive", "sex", "--reference", "sex=M", *options)
-    init = " ".join(commands_in(capsys.readouterr().out)[1])
+    init = " ".join(next(one for one in commands_in(capsys.readouterr().out) if one[0] == "init"))
     assert "--drop y_score --sensitive sex --favourable 0" in init
     assert init.endswith(
         f'reference={{sex:"M"}} -S ++tabular.decision.approval_rate={(frame.y_score < 0.7).mean():.3g}'
@@ -420,3 +420,17 @@ def test_two_long_names_are_never_cut_to_one_text():
     start = "Applicants who came through the regional office in "
     found = brief(loans(**{f"{start}Leeds": (300, 1000), f"{start}York": (600, 1000)}))
     assert ["Leeds" in found.harm, "York" in found.harm, start in found.harm] == [True, True, False]
+
+
+def test_unknowns_of_two_attributes_are_not_added_up():
+    groups = {"sex": ["F", "M", "Unknown", "Unknown"], "race": ["Ants", "Bees", "Unknown", "Ants"]}
+    options = {"exclude": {"sex": ["Unknown"], "race": ["Unknown"]}, "require": FOUR_FIFTHS, "favourable": 1}
+    report = audit(total=[1000, 1000, 400, 100], selected=[200, 500, 0, 0], sensitive_features=groups, **options)
+    assert brief(report).caveats[0] == (
+        "Not judged: Unknown in sex (500 rows) and Unknown in race (400 rows); 500 rows were not compared, 20% of all."
+    )
+
+
+def test_the_group_nearest_the_limit_leads_where_nobody_is_beyond_it():
+    found = brief(loans(White=(600, 1000), Black=(599, 1000), Asian=(52, 99)))
+    assert (found.verdict, "Asian may be" in found.harm) == ("undecided", True)

@@ -7,6 +7,9 @@ from fairlearn.metrics import MetricFrame, selection_rate
 from markdown_it import MarkdownIt
 
 from evenhand import InputError, audit
+from evenhand.messages.audits import row_numbers_repeat
+from evenhand.messages.features import feature_may_leak_label
+from evenhand.messages.notice import as_stored
 from tests.helpers import audit_frame, evenhand, people
 from tests.report.browsing import SCREENS, opened, printed_pages, violations
 from tests.report.cases import AWKWARD, CASES, FOUR_FIFTHS, case, named
@@ -114,7 +117,9 @@ def test_a_memo_prints_on_two_pages(browser, tmp_path, name):
             f"{metric}=0.01" for metric in ("fpr", "tpr", "auc", "accuracy", "precision", "bpsn_auc", "fnr", "tnr")
         ]
         report = audit_frame(frame, require=rules, against={"y_score": frame.y_score**2}, min_size=160)
-        report["notes"] += ["A long note on the data. " * 30] * 9
+        notes = [row_numbers_repeat(f"A long name of column {number}. " * 20) for number in range(9)]
+        report["notes"].extend(notes)
+        report["notices"].extend(as_stored(notes))
         byline = BYLINE | {"model": "Screener 3 " * 10, "author": "Risk team " * 12}
     else:
         report = case(name)
@@ -178,3 +183,13 @@ def test_the_command_writes_every_document_and_exits_with_the_verdict(tmp_path, 
         assert evenhand("report", "r.json", *wrong) == 2
         assert message in capsys.readouterr().err
     assert (evenhand("report"), "no params.yaml here" in capsys.readouterr().err) == (2, True)
+
+
+def test_a_note_that_bears_on_the_verdict_is_never_cut(tmp_path):
+    report = audit_frame(people(), require="impact_ratio>=0.5")
+    notes = [*(row_numbers_repeat(f"column {number}") for number in range(9)), feature_may_leak_label("paid_off", 0.99)]
+    report["notes"].extend(notes)
+    report["notices"].extend(as_stored(notes))
+    report.save(tmp_path / "card.md", "card")
+    card = (tmp_path / "card.md").read_text()
+    assert card.index("may leak the label") < card.index("Who is harmed") < card.index("5 more notes")

@@ -6,7 +6,7 @@ from matplotlib.text import Text
 
 from evenhand.report.canvas import styled
 from evenhand.report.slices_figure import slices_figure
-from tests.helpers import audit_frame, evenhand, selections
+from tests.helpers import audit_frame, evenhand, said, selections
 from tests.report.browsing import (
     SCREENS,
     broken_words,
@@ -149,12 +149,10 @@ def test_names_stay_text_in_figures():
 
 def test_the_opening_names_the_surely_worst_off_and_follows_the_favourable_decision():
     frame = selections(Ants=(600, 1000), Bees=(300, 1000), Cats=(0, 2))
-    text = " ".join(str(audit_frame(frame, ["group"])).split())
+    text = audit_frame(frame, ["group"]).to_html()
     assert "Bees is worse off, at 30.0% against 60.0% for Ants" in text
     assert "Cats looks worst, at 0.0%, but is less sure with 2 rows" in text
-    assert "Share not flagged: Ants is worst off, at 40.0% against 70.0%" in " ".join(
-        str(audit_frame(frame, ["group"], favourable=0)).split()
-    )
+    assert "Ants: 60.0% were flagged, against 30.0% for Bees" in said(audit_frame(frame, ["group"], favourable=0))
 
 
 def test_a_comparison_names_the_sure_change_and_the_gaps_that_widened():

@@ -56,7 +56,7 @@ def test_where_the_state_matters_planning_beats_the_fixed_rule_within_the_limit(
 def test_a_limit_that_cant_be_kept_and_a_plan_that_gains_nothing_are_said():
     results = simulated("epidemic", QUICK | {"max_gap": 0.01}, steps=6)
     result = {"agents": results, "utility": "sick_days"}
-    assert list(broken_limits(result)) == ["ppo did not keep its limit"]
+    assert list(broken_limits(result)) == ["ppo did not keep its limit."]
     results["ppo"].pop("rule", None)
     reward = results["ppo"]["against_fixed"]["difference"]["reward"]
     for low, high, words in [(-0.1, 0.2, "gains nothing over"), (-2, -1, "surely worse"), (1, 2, "by breaking the")]:

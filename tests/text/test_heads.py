@@ -47,8 +47,9 @@ def audit(model, folder, *options):
 @pytest.fixture(scope="module")
 def multi_label(baseline, configure, tmp_path_factory):
     folder = tmp_path_factory.mktemp("multi_label")
-    # From random weights, so small a model would learn the easier label and stop.
-    config = configure(folder, appraisals(), {"label": ["praise", "sales"]}, model={"name": str(baseline)})
+    # From random weights, or in fewer epochs, so small a model may learn the easier label and stop.
+    settings = {"model": {"name": str(baseline)}, "baseline": {"num_epochs": 20}}
+    config = configure(folder, appraisals(), {"label": ["praise", "sales"]}, **settings)
     assert evenhand("text-train", "--config", config, "--out", folder / "model") == 0
     return folder / "model"
 
