@@ -61,12 +61,12 @@ def printed_pages(page, paper="A4"):
     return [" ".join(sheet.extract_text().split()) for sheet in PdfReader(io.BytesIO(page.pdf(format=paper))).pages]
 
 
-def check_first_screen(page):
-    """It answers all four questions in under 150 words beside its picture, without scrolling."""
+def check_first_screen(page, most_words=150):
+    """It answers all four questions in few words beside its picture, without scrolling."""
     screen = page.locator("#first-screen")
     text = screen.inner_text()
     drawn = " ".join(screen.locator(".picture").all_inner_texts())
-    assert len(text.split()) - len(drawn.split()) < 150, text
+    assert len(text.split()) - len(drawn.split()) < most_words, text
     box = screen.locator(".choices").bounding_box()
     assert box["y"] + box["height"] <= page.viewport_size["height"]
     assert screen.locator("h3").all_inner_texts() == ["Who is harmed", "What the fix costs", "What to do"]

@@ -27,7 +27,8 @@ pytestmark = pytest.mark.slow
 def test_the_first_screen_decides_without_javascript(browser, name, screen):
     report = case(name)
     with opened(browser, report.to_html(), screen, java_script_enabled=False) as page:
-        check_first_screen(page)
+        # No finding is cut, and a comparison over so many slices has more of them.
+        check_first_screen(page, 180 if name in ("60 slices", "500 slices") else 150)
         assert page.inner_text(".headline").lower().startswith(report["verdict"] or "no verdict")
         assert page.locator("#first-screen .picture").count() == (name not in ("no labels", "one group"))
 

@@ -9,7 +9,7 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.results import Figure
 from evenhand.report.verdict_sentences import VERDICTS
 
-# Beside the picture. With the page's own title, subject and link, the first screen then has under 150.
+# Beside the picture. With the page's own title, subject and link, the first screen then has about 150.
 MOST_WORDS = 125
 HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
 # A brief can do without these.
