@@ -48,7 +48,7 @@ def who_else_lost(audit: Audit, flips: "Flips | None") -> str:
     if not (flips and flips["others_lost"]):
         return ""
     first, *others = _foremost(flips["others_lost"])
-    text = f"Outside the audited groups, the share {Terms.of(audit).favourable} {_course(first)}"
+    text = f"With the fix, the share {Terms.of(audit).favourable} {_course(first)}"
     text += f" where {in_words(first['conditions'])}"
     for one in others:
         text += f", and {_course(one)} where {in_words(one['conditions'])}"

@@ -154,7 +154,7 @@ def _widened(audit: Audit) -> str:
     selection = Terms.of(audit).title(RATE)
     first, *others = sorted(growth, key=lambda title: (title != selection, -growth[title]))
     more = f", and {counted(len(others), 'other gap')} too" if others else ""
-    return f"The gap in {first} widened by {number(growth[first])}{more}."
+    return f"The gap in {first.removesuffix(' gap')} widened by {number(growth[first])}{more}."
 
 
 def _losers(audit: Audit, focus: Focus | None) -> str:
