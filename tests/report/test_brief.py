@@ -434,3 +434,8 @@ def test_unknowns_of_two_attributes_are_not_added_up():
 def test_the_group_nearest_the_limit_leads_where_nobody_is_beyond_it():
     found = brief(loans(White=(600, 1000), Black=(599, 1000), Asian=(52, 99)))
     assert (found.verdict, "Asian may be" in found.harm) == ("undecided", True)
+
+
+def test_nobody_is_named_as_harmed_under_a_reading_that_is_in_doubt():
+    found = brief(audit(total=[5000, 5000], selected=[4250, 4750], sensitive_features=["A", "B"], require=FOUR_FIFTHS))
+    assert (found.verdict, found.harm) == ("undecided", "Not known until the doubt is settled.")

@@ -103,7 +103,7 @@ def _without_a_pass(
 ) -> Iterator[Choice]:
     is_undecided = requirement["verdict"] == "undecided"
     if is_undecided and requirement.get("doubts"):
-        yield from list(_settling(audit, requirement, caller)) or [then_audit("Remove that doubt")]
+        yield from list(_settling(audit, requirement, caller)) or [then_audit("Settle that doubt")]
         return
     if alarm := requirement.get("watch", {}).get("alarm"):
         yield Choice(f"Find out what changed up to {alarm}: the model, its threshold or the people.")

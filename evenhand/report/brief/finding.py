@@ -78,7 +78,7 @@ def _raw(focus: Focus, *, is_ratio: bool) -> str:
     if worse is None or better is None or (is_ratio and max(worse, better) <= 0):
         return ""
     value = min(worse, better) / max(worse, better) if is_ratio else abs(worse - better)
-    turned = ", the other way round" * (focus.sign * (worse - better) > 0)
+    turned = ", the other way round" * (focus.difference > 0 and focus.sign * (worse - better) > 0)
     opening = "Before adjusting" if focus.basis == "adjusted" else "Regardless of strata"
     return f"{opening}, it is {number(value)}{turned}."
 

@@ -8,7 +8,7 @@ from evenhand.fairness.results import Audit
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import NO_OTHER_GROUP
 from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.limit import IN_MONEY, Unjudged, owed_by_grouping, shortfall, unjudged_beyond
+from evenhand.report.brief.limit import IN_MONEY, Unjudged, looks_broken, owed_by_grouping, shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.search_sentences import in_words
 from evenhand.report.terms import Terms
@@ -22,7 +22,10 @@ DUST = 1e-4
 def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
     """`verdict` is that of the rule that the focus is on, if it is on one."""
     sentences = []
-    if focus:
+    if verdict == "undecided" and audit.get("doubts") and not looks_broken(focus):
+        # Under the other reading it may be another group altogether.
+        sentences = ["Not known until the doubt is settled."]
+    elif focus:
         others = _others_short(audit, focus, verdict) if verdict in ("fail", "undecided") else ""
         sentences = [_between(audit, focus, verdict), others, _paid_less(audit, focus), _worst_stage(audit, focus)]
     if verdict == "pass" and (unjudged := unjudged_beyond(audit)):
