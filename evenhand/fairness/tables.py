@@ -23,6 +23,7 @@ from evenhand.fairness.inputs.copies import find_copies, telling_cells, who_recu
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.inputs.repaired import (
+    MARK_COLUMN,
     marked_as_repaired,
     remembered_as_repaired,
     without_marks,
@@ -54,7 +55,7 @@ FEW_COLUMNS = 5
 class Origin:
     """What a report says of its input besides what the tables do: the files' hashes, notes, known copies and doubts.
 
-    `header` has the file's columns, where the table that was audited only sums it up. `repaired` is known where
+    `header` has the file's columns, where the audited table lacks some or sums it up. `repaired` is known where
     the table itself does not show it.
     """
 
@@ -73,6 +74,7 @@ def audit_table(table: Table, columns: Columns, groups: Groups, against: Table |
     as_given = table
     rows, groups, kept = audited_rows(table, columns, groups)
     table = _counted(without_marks(rows, columns.needed(groups)), columns, groups)
+    origin = replace(origin, header=rows) if rows.find(MARK_COLUMN) else origin
     found = with_defaults(table, columns, groups)
     predictions, rule = read_predictions(table, found, groups)
     as_read = AsRead(table, columns, found, groups, predictions, partial(read_again, as_given))

@@ -17,7 +17,7 @@ from evenhand.data.columns.categories import read_categories
 from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import numbers_if_numeric, read_quantities, read_weights
-from evenhand.data.columns.sentinels import NEXT_TO_NOTHING, unstated_sentinels
+from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.columns.vocabulary import is_named_like_a_weight
 from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames, as_word, sides_of
@@ -150,10 +150,11 @@ def _like_weights(table: Table, spec: LabelledSpec) -> dict[str, np.ndarray]:
 
 
 def _refuse_sentinels(label: np.ndarray, table: Table, spec: LabelledSpec) -> None:
-    """Training can't try them both ways. Zeros are too often true amounts for that."""
-    for code in unstated_sentinels(label, table, spec.label, spec.filter):
-        if (value := float(code)) not in NEXT_TO_NOTHING:
-            end, without = ("max", f"{value - 3:.0f}") if value > 0 else ("min", "0")
+    """Training can't try them both ways. Tiny amounts are too often true for that."""
+    for one in unstated_sentinels(label, table, spec.label, spec.filter):
+        if not one.is_tiny:
+            value, code = one.value, one.text
+            end, without = ("max", f"{value - 3:.0f}") if one.is_high else ("min", "0")
             raise InputError(
                 f"{table.place(int((label == value).argmax()))}: {code} in {spec.label!r} may stand for no value. If "
                 f"so, leave those rows out with `filter: {{{spec.label}: {{{end}: {without}}}}}`. If it is an amount, "

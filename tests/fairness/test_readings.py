@@ -579,12 +579,12 @@ def test_a_backlog_gives_no_fail(judged):
 
 
 @pytest.mark.parametrize(
-    ("code", "beyond"), [(999_999, 1_100_000), (99_999, 0), (999_999.99, 0), (-1, -250), (0, 0), (1, 0)]
+    ("code", "beyond"), [(999_999, 1_100_000), (99_999, 0), (999_999.99, 0), (-1, -250), (0, 0), (100, 2)]
 )
 @pytest.mark.parametrize("kept", ["", "--filter 'pay!='"])
 def test_a_code_is_found_whatever_lies_beyond_it(judged, code, beyond, kept):
     rows = paid(45_000, 50_000).astype({"pay": float})
-    coded = rows.index[rows.sex == ("F" if code > 1 else "M")][:: 10 if code < 1e5 else 200]
+    coded = rows.index[rows.sex == ("F" if code > 999 else "M")][:: 10 if code < 1e5 else 200]
     rows.loc[coded, "pay"] = code
     rows.loc[1, "pay"] = beyond or rows.pay[1]
     report = judged(rows, f"{PAY} {kept} --require 'mean_outcome_ratio>=0.92'")
@@ -649,5 +649,6 @@ def test_training_refuses_a_code_in_a_numeric_label_until_it_is_stated(tmp_path,
 def test_what_predict_wrote_is_no_other_decision(judged):
     rows = rows_with("y_pred", F=0.5, M=0.5)
     rows["decided_by"] = np.where((rows.sex == "F") & (rows.index % 3 == 0), "correction", "model")
-    report = judged(rows.assign(reason_1="income = 3"), f"--favourable 1 {RULE}")
-    assert (report["verdict"], report["provenance"]["model_columns"]) == ("pass", ["y_pred", "decided_by", "reason_1"])
+    report = judged(rows.assign(reason_1="income = 3", y_repaired="by proxy: 1 at 0.5000"), f"--favourable 1 {RULE}")
+    assert report["verdict"] == "pass"
+    assert report["provenance"]["model_columns"] == ["y_pred", "decided_by", "reason_1", "y_repaired"]

@@ -22,6 +22,7 @@ from evenhand.messages.counts import Withheld
 
 # Sums of whole numbers are exact far beyond this.
 MOST_PEOPLE = 10**12
+_STILL_IN = ("active", "ongoing", "outstanding", "interviewing", "in pipeline")
 
 
 def read_steps(table: Table, columns: Columns) -> list[Counts]:
@@ -99,9 +100,7 @@ class Waiting(NamedTuple):
 def waiting_counts(table: Table, columns: Columns) -> Waiting | None:
     """From the unused columns that are named like "pending". They can only be of those who were not selected."""
     used = set(map(table.find, columns.counts))
-    if not columns.total or not (
-        names := [one for one in table.cells if vocabulary.is_waiting(one) and one not in used]
-    ):
+    if not columns.total or not (names := [one for one in table.cells if _counts_the_waiting(one) and one not in used]):
         return None
     sizes, *_, last = read_steps(table := replace(table, notes=[]), columns)
     found = {}
@@ -112,6 +111,11 @@ def waiting_counts(table: Table, columns: Columns) -> Waiting | None:
     known = np.minimum(sum(np.nan_to_num(one.value).round() for one in found.values()), room)
     most = np.minimum(sum(one.high for one in found.values()), room)
     return Waiting(list(found), known, most) if most.any() else None
+
+
+def _counts_the_waiting(name: str) -> bool:
+    """As a label's value, "Active" is a result."""
+    return vocabulary.is_waiting(name) or value_key(name) in _STILL_IN
 
 
 def with_waiting(table: Table, columns: Columns, groups: Groups, waiting: Waiting) -> Iterator[Table]:

@@ -13,7 +13,7 @@ from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.columns.sentinels import NEXT_TO_NOTHING, unstated_sentinels
+from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.incomplete import lacking
@@ -195,7 +195,7 @@ def _waiting(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
 
 
 def _codes(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
-    """Zeros lift no fail: they are as likely to be what one group is not paid."""
+    """Tiny amounts lift no fail: they are as likely to be what one group is not paid."""
     groups, people = read.groups, read.people
     for role in ("label", "score") if groups.task == "regression" else ():
         if (name := getattr(read.found, role)) is None or not read.needs(first, role):
@@ -203,12 +203,13 @@ def _codes(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
         # A folder's amounts are only there as sums.
         amounts = read_numbers(replace(read.table, notes=[]), name) if people.moments else getattr(people, role)
         amounts = amounts if people.moments else amounts[~lacking(people, [role])]
-        codes = unstated_sentinels(amounts, read.table, name, groups.filter)
-        if codes := [code for code in codes if float(code) not in NEXT_TO_NOTHING or first["verdict"] == "pass"]:
+        found = unstated_sentinels(amounts, read.table, name, groups.filter)
+        if found := [one for one in found if not one.is_tiny or first["verdict"] == "pass"]:
+            codes = [one.text for one in found]
             blank = {"missing": [*groups.missing, *codes], "drop_incomplete": True, "missing_at_random": True}
             verdict, figure = read.judged(first, {}, **blank)
             if figure and (verdict != first["verdict"] or verdict == "undecided"):
-                yield doubts.may_be_a_code(name, codes, figure)
+                yield doubts.may_be_a_code(name, codes, found[0].is_high, figure)
 
 
 def _unused_weights(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
