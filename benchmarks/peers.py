@@ -52,7 +52,7 @@ def _repair(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
     train, test = problem.train, problem.part("test")
     for use_attribute in (False, True):
         for bound in BOUNDS:
-            fair = FairRepair(baseline, require=f"{criterion}={bound}", use_attribute=use_attribute)
+            fair = FairRepair(baseline, require=f"{criterion}={bound}", use_attribute=use_attribute, allow_harm=True)
             fair.set_params(margin=0, audit_rows=ENDLESS, random_state=problem.seed)
             fair.fit(train.features, train.label.astype(int), sensitive_features=train.slice.astype(str))
             decision = fair.predict(test.features, sensitive_features=test.slice.astype(str))
@@ -115,7 +115,7 @@ def _figures(test: Rows, chance: np.ndarray, criterion: str) -> tuple[float, flo
 def _measured(methods: Sequence[Method], name: str, sensitive: list[str] | None, criterion: str) -> pd.DataFrame:
     found = []
     for seed in SEEDS:
-        problem = problem_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None)
+        problem = problem_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None, allow_harm=True)
         baseline, test = problem.fit_baseline(), problem.part("test")
         with warnings.catch_warnings(action="ignore"):
             points = [point for method in methods for point in method(problem, baseline, criterion)]

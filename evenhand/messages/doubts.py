@@ -134,7 +134,7 @@ def data_set_may_have_weights(column: str, found: Finding) -> Worded:
 def may_be_a_code(column: str, codes: list[str], is_high: bool, found: Finding) -> Worded:
     code, verb = codes[0], "stand" if codes[1:] else "stands"
     return (
-        f"If {' and '.join(codes)} in {column!r} {verb} for no value, {_it_is(found)}.",
+        f"If {', '.join(codes)} in {column!r} {verb} for no value, {_it_is(found)}.",
         Remedy(f"{code} does", "missing", code),
         Remedy("it is an amount", "filter", f"{column}{'<=' if is_high else '>='}{code}"),
     )
