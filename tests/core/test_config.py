@@ -9,7 +9,7 @@ from evenhand.core import config
 from evenhand.core.params import Params
 from evenhand.fairness.settings import Groups
 from evenhand.recommend.settings import RecommendParams
-from evenhand.tabular.settings import ReweighSettings, SearchSettings, TabularParams
+from evenhand.tabular.settings import SearchSettings, TabularParams
 from evenhand.text.settings import TextParams
 from tests.helpers import ROOT
 
@@ -71,7 +71,7 @@ def test_params_yaml_shows_the_librarys_defaults(kind, track):
     if track == "tabular":
         # A file that names no objective must behave as it always has.
         assert shown.reweigh == SearchSettings(objective="requirements")
-        shown = shown.model_copy(update={"reweigh": ReweighSettings()})
+        shown = shown.model_copy(update={"reweigh": SearchSettings()})
     if track == "recommend":
         # The demonstration asks for simulated raters. Nothing else gets them.
         shown = shown.model_copy(update={"feedback": shown.feedback.model_copy(update={"source": "sheets"})})

@@ -77,7 +77,7 @@ def project(reproduced, tmp_path):
 def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(reproduced):
     summary = reproduced.printed[reproduced.printed.rindex("tabular on demo_loans") :]
     assert re.findall(r"(?m)^(\w+) on ", summary) == ["tabular", "recommend", "text", "simulate"]
-    assert ("Report: plots/report.html" in summary, len(summary.splitlines()) < 40) == (True, True)
+    assert summary.splitlines().index("Report: plots/report.html") < 30
     metrics = reproduced.read("metrics/recommend.json")
     assert list(metrics) == ["logged", "constant", "ppo", "feedback", "feedback_unconstrained"]
     assert metrics["constant"]["parity_gap"] == 0

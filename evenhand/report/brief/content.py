@@ -12,6 +12,8 @@ from evenhand.report.verdict_sentences import VERDICTS
 # Beside the picture. With the page's own title, subject and link, the first screen then has about 150.
 MOST_WORDS = 125
 HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
+# How the sentence on the size of a harm opens. A card does without it.
+SIZE = "That is"
 # A brief can do without these.
 LIMIT_INSIDE = "The limit lies inside that range."
 NO_OTHER_GROUP = "A search found no other group."
@@ -117,7 +119,8 @@ class Brief:
 
     def as_card(self) -> "Brief":
         """Its gist, for beside other tracks'."""
-        harm = self.harm if self.verdict in ("fail", "undecided") else split_sentences(self.harm)[0]
+        sentences = [one for one in split_sentences(self.harm) if not one.startswith(SIZE)]
+        harm = " ".join(sentences if self.verdict in ("fail", "undecided") else sentences[:1])
         picture = self.picture and replace(self.picture, bars=self.picture.bars[:1], of=0)
         choices = [Choice(_first_clause(self.choices[0].text))]
         return replace(self, harm=harm, cost=self.gist or _first_clause(self.cost), picture=picture, choices=choices)

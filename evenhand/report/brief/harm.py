@@ -6,7 +6,7 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit
 from evenhand.report.brief import phrases
-from evenhand.report.brief.content import NO_OTHER_GROUP
+from evenhand.report.brief.content import NO_OTHER_GROUP, SIZE
 from evenhand.report.brief.focus import Focus, small_group
 from evenhand.report.brief.limit import IN_MONEY, Unjudged, looks_broken, owed_by_grouping, shortfall, unjudged_beyond
 from evenhand.report.favourable import RATE, as_shown
@@ -60,7 +60,7 @@ def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
     is_dust = phrases.is_of_offers(audit) and verdict == "pass" and focus.difference < DUST
     if is_dust or not focus.difference:
         return f"No judged group is behind another in {phrases.metric_title(audit, focus)}."
-    size = f"That is {_size(audit, focus)}"
+    size = f"{SIZE} {_size(audit, focus)}"
     if not focus.direction:
         unsure = "" if focus.is_sure else ", which could be chance"
         return f"Neither end is known to be the good one. Lowest is {worse}: {levels}. {size}{unsure}."
