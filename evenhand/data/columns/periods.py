@@ -99,7 +99,7 @@ def read_periods(table: Table, name: str, every: Every) -> pd.Categorical:
 
 def _in_order(codes: np.ndarray, periods: list[tuple[int, str]]) -> pd.Categorical:
     """`periods` has each code's place in time and its name."""
-    names = pd.Index(dict.fromkeys(name for _, name in sorted(periods)), dtype=TEXT)
+    names = pd.Index(list(dict.fromkeys(name for _, name in sorted(periods))), dtype=TEXT)
     return pd.Categorical.from_codes(names.get_indexer([name for _, name in periods])[codes], names)
 
 
