@@ -107,7 +107,9 @@ def test_a_grid_search_leaves_the_users_model_alone(own_model, scored):
     assert (fair.estimator[-1].C, own_model[-1].C) == (5, 1)
 
 
-@pytest.mark.parametrize("wrap", [lambda fair: fair, lambda fair: make_pipeline(FunctionTransformer(), fair)])
+@pytest.mark.parametrize(
+    "wrap", [lambda fair: fair, lambda fair: make_pipeline(FunctionTransformer(), fair)], ids=["alone", "routed_twice"]
+)
 def test_a_repair_that_uses_the_attribute_can_be_scored(wrap, own_model, scored):
     rows, model = scored[:4000], wrap(FairRepair(FrozenEstimator(own_model), require=FOUR_FIFTHS, use_attribute=True))
     scoring = {"ratio": fairness_scorer("impact_ratio"), "accuracy": check_scoring(model)}

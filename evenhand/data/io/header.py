@@ -248,9 +248,9 @@ def _refuse_long_cells(table: Table) -> None:
 
 def _is_long(column: pd.Series | pd.Index) -> bool:
     """Counting bytes takes no time, and no cell has more characters than bytes."""
-    if not isinstance(column.dtype, pd.StringDtype):
+    if pd.api.types.infer_dtype(column) != "string":
         return False
     return all(
-        (pa.compute.max(length(pa.array(column))).as_py() or 0) > MAX_CELL_CHARACTERS
+        (pa.compute.max(length(pa.array(column, from_pandas=True))).as_py() or 0) > MAX_CELL_CHARACTERS
         for length in (pa.compute.binary_length, pa.compute.utf8_length)
     )
