@@ -158,10 +158,10 @@ def _too_small(audit: Audit, requirement: RequirementResult, focus: Focus | None
     """The groups that hold up a verdict for want of rows."""
     check = leading_check(audit, requirement)
     blocking = [one["slice"] for one in check["left_out"] if not one["by_setting"]]
+    small = focus and small_group(focus)
     if least := check.get("least_evidence"):
         is_tiny = least["size"] < FEWEST_CASES or "reason" in check
-        blocking += [least["slice"]] if is_tiny or (focus and small_group(focus)) else []
-    small = focus and small_group(focus)
+        blocking += [least["slice"]] if is_tiny or small else []
     entries = (entry for entry in find_part(audit, check)["slices"] if entry["slice"] in blocking)
     return [entry for entry in entries if entry["flags"] or entry is small]
 

@@ -123,12 +123,12 @@ class CommandLine(Caller):
             yield self._repair("Where it is lawful, adjust each group's scores.", rule | {"use_attribute": []})
 
     def _repair(self, text: str, more: Options) -> Choice:
+        if not self.options:
+            return Choice.without_a_command(text.removesuffix("."), "give the audited rows to `evenhand repair`")
         unnamed = [role for role in ("label", "score", "decision") if self.options.get(role) == [""]]
         unnamed += ["decision", "positive_decision"] * ("approval_rate" in more)
         more = more | {"out": [_unused("repaired")]}
         options = _without(self.options, [*_EXTRAS, *unnamed]) | more
-        if not self.options:
-            return Choice.without_a_command(text.removesuffix("."), "give the audited rows to `evenhand repair`")
         return Choice(text, _written("repair", options), _written("repair", more, after="…"))
 
     def _retrain(self, report: Report, has_features: bool) -> Choice:
