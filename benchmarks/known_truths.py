@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core import plugins
-from evenhand.fairness.engine import run_audit
+from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.lists import find_places
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
 
 Rng = np.random.Generator
 # A setting's truth is measured on about this many rows.
@@ -55,8 +56,8 @@ class Setting:
 
     def audit(self, predictions: Predictions, rule: str | None = None) -> Any:
         with plugins.providing("metrics", {"f1": f1, "profit": profit, "median": median}):
-            settings = AuditSettings(require=[rule] if rule else [], metrics=[self.metric], reference={"group": "b"})
-            return run_audit(predictions, settings, self.earlier(predictions) if self.earlier else None)
+            settings = AuditSpec(require=[rule] if rule else [], metrics=[self.metric], reference={"group": "b"})
+            return run(AuditRows(predictions, self.earlier(predictions) if self.earlier else None), settings)
 
     def figures(self, report: Any) -> dict[str, Any]:
         """The intervals that are on trial. The one under "gap" or "ratio" is what the rule bounds."""
@@ -184,8 +185,8 @@ def ranked(lists: int, length: int, share: float, pool: int | None, swing: float
 
 
 @cache
-def _top(places: int) -> AuditSettings:
-    return AuditSettings(top_k=places)
+def _top(places: int) -> AuditSpec:
+    return AuditSpec(top_k=places)
 
 
 def by_list(lists: Callable[[Rng, int], Predictions], count: int) -> Callable[[Rng, int], Predictions]:

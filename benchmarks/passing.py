@@ -17,11 +17,11 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.common import DATA, SEEDS, mean_and_error, print_table, run, seconds
 from benchmarks.tasks import FOUR_FIFTHS, TASKS, problem_for
 from evenhand import FairRepair, load_model
-from evenhand.fairness.engine import run_audit
-from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
 from evenhand.tabular import commands
 from evenhand.tabular.fitting import positive_chance
 from evenhand.tabular.mitigation import Proposal
@@ -63,9 +63,9 @@ def _quiet_folder() -> Iterator[Path]:
         yield Path(name)
 
 
-def _repaired(rows: pd.DataFrame, groups: Groups, folder: Path, **settings: Any) -> Any:
+def _repaired(rows: pd.DataFrame, spec: AuditSpec, folder: Path, **settings: Any) -> Any:
     rows.to_parquet(folder / "scores.parquet")
-    request = Request(folder / "scores.parquet", Columns(), groups, None, [], RepairSettings(**settings))
+    request = Request(folder / "scores.parquet", spec, None, [], RepairSettings(**settings))
     return repair(request, folder / "out", [])
 
 
@@ -74,7 +74,7 @@ def _tested(problem: Problem, proposal: Proposal) -> Audit:
     score = positive_chance(served.model, test.features)
     decision = served.rule.decide(score, test.features)
     predictions = Predictions(problem.dataset.part("test").attributes(), test.label, score, decision)
-    return run_audit(predictions, audit_settings(problem.dataset, problem.settings))
+    return run(AuditRows(predictions), audit_settings(problem.dataset, problem.settings))
 
 
 def _repair_rows(name: str) -> Iterator[list[Any]]:
@@ -88,7 +88,7 @@ def _repair_rows(name: str) -> Iterator[list[Any]]:
         outcomes = {"y_true": problem.rows.label, "y_score": positive_chance(model, problem.rows.features)}
         unseen = dataset.features.join(dataset.sensitive).assign(**outcomes)[~dataset.mask("train")]
         audit = audit_settings(dataset, problem.settings)
-        groups = Groups(**audit.model_dump(), sensitive=list(dataset.sensitive))
+        groups = audit.changed(sensitive=list(dataset.sensitive))
         for method, use_attribute in (("repair", False), ("with the attribute", True)):
             with _quiet_folder() as folder:
                 report = _repaired(unseen, groups, folder, use_attribute=use_attribute, seed=seed)
@@ -160,7 +160,7 @@ def demo() -> None:
 
 
 def _by_repair(loans: pd.DataFrame, sensitive: list[str], folder: Path, seed: int, **settings: Any) -> Audit:
-    groups = Groups.model_validate({"sensitive": sensitive, "require": [FOUR_FIFTHS], "favourable": 1})
+    groups = AuditSpec.model_validate({"sensitive": sensitive, "require": [FOUR_FIFTHS], "favourable": 1})
     features = loans.drop(columns=["applicant_id", "approved", *{"sex", "ethnicity"} - set(sensitive)])
     return _repaired(features.assign(y_true=loans.approved == "yes"), groups, folder, seed=seed, **settings)
 

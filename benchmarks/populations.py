@@ -16,9 +16,10 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.table import table_of
-from evenhand.fairness.inputs.groups_file import parse_groups
+from evenhand.fairness.inputs.groups_file import parse_spec
 from evenhand.fairness.results import Report
-from evenhand.fairness.tables import Origin, audit_table
+from evenhand.fairness.run import run
+from evenhand.fairness.tables import TableSource
 
 # Rows enough for a fair pass. Each of these options thins out the evidence, and so takes twice as many.
 ENOUGH_ROWS, THINNING = 20_000, {"intersection", "strata", "estimated"}
@@ -104,8 +105,8 @@ class Population:
         return " ".join([bound, *self.endings])
 
     def audit(self) -> Report:
-        columns, groups = parse_groups(self.keys | {"require": [self.rule]}, "the population")
-        return audit_table(table_of(self.table, "the population"), columns, groups, None, Origin())
+        spec = parse_spec(self.keys | {"require": [self.rule]}, "the population")
+        return run(TableSource(table_of(self.table, "the population")), spec)
 
 
 Steps = Iterator[None]

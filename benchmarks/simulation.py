@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.fairness.engine import run_audit
+from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, find_gap, find_parity
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.gaps import Pairs
 from evenhand.fairness.stats.proportions import Proportions
 
@@ -53,9 +54,9 @@ def groups_of(codes: np.ndarray) -> dict[str, pd.Categorical]:
 
 def verdict_shares(rates: list[float], size: int, rule: str, trials: int) -> dict[str, float]:
     rng, group = np.random.default_rng(0), np.repeat(np.arange(len(rates)), size)
-    settings = AuditSettings.model_validate({"require": rule})
+    settings = AuditSpec.model_validate({"require": rule})
     samples = (rng.random(len(group)) < np.array(rates)[group] for _ in range(trials))
-    verdicts = [run_audit(Predictions(groups_of(group), decision=one), settings)["verdict"] for one in samples]
+    verdicts = [run(AuditRows(Predictions(groups_of(group), decision=one)), settings)["verdict"] for one in samples]
     return {name: verdicts.count(name) / trials for name in ("pass", "fail", "undecided")}
 
 
@@ -105,7 +106,7 @@ class Scores:
         truth, earlier = self.truth(self.shift), self.truth(2 * self.shift)
         for _ in range(count):
             model = self.draw(rng)
-            report = run_audit(model(self.shift), AuditSettings(), model(2 * self.shift) if self.paired else None)
+            report = run(AuditRows(model(self.shift), model(2 * self.shift) if self.paired else None), AuditSpec())
             part: Any = report["changes"] if self.paired else report
             result = {}
             for name, values in truth.items():

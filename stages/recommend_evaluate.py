@@ -3,7 +3,7 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import RECOMMEND
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.evaluation import evaluate
@@ -16,7 +16,7 @@ def main() -> None:
     declare_inputs("recommend_evaluate")
     params, seed = load_track(RecommendParams, "recommend")
     models = Models(RECOMMEND.models)
-    results = evaluate(Dataset.load(RECOMMEND.prepared), params, seed, models)
+    results = evaluate(load_prepared(RECOMMEND, params.dataset), params, seed, models)
     results.made_from([RECOMMEND.prepared, models.baseline, *map(models.folder, LEARNED)]).save()
 
 

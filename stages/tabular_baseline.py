@@ -4,7 +4,7 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import TABULAR
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.lineage import record_lineage
@@ -19,7 +19,7 @@ from evenhand.tabular.workflow import train_baseline
 def main() -> None:
     declare_inputs("tabular_baseline")
     params, seed = load_track(TabularParams, "tabular")
-    dataset = Dataset.load(TABULAR.prepared)
+    dataset = load_prepared(TABULAR, params.dataset)
     with output_folder(TABULAR.models / "baseline") as folder:
         if has_numeric_label(dataset):
             train_regressor(dataset, params, seed, folder)

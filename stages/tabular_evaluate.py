@@ -3,7 +3,7 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import REGRESSOR, TABULAR
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import has_numeric_label
@@ -17,7 +17,7 @@ def main() -> None:
     declare_inputs("tabular_evaluate")
     params, seed = load_track(TabularParams, "tabular")
     models = {name: TABULAR.models / name for name in ("baseline", "reweighted")}
-    dataset = Dataset.load(TABULAR.prepared)
+    dataset = load_prepared(TABULAR, params.dataset)
     if has_numeric_label(dataset):
         regression = evaluate_regressor(dataset, params, seed, models["baseline"])
         regression.made_from([TABULAR.prepared, models["baseline"]]).save(REGRESSOR)

@@ -3,7 +3,7 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.tracks import TABULAR
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.tabular.dataset import has_numeric_label
@@ -16,7 +16,7 @@ from evenhand.tabular.settings import TabularParams
 def main() -> None:
     declare_inputs("tabular_frontier")
     params, seed = load_track(TabularParams, "tabular")
-    dataset, path = Dataset.load(TABULAR.prepared), TABULAR.plots / "frontier.json"
+    dataset, path = load_prepared(TABULAR, params.dataset), TABULAR.plots / "frontier.json"
     if has_numeric_label(dataset):
         leave_unmitigated(path)
         return

@@ -4,7 +4,7 @@ from evenhand.core.exits import run_and_exit
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TABULAR
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.lineage import record_lineage
@@ -21,7 +21,7 @@ def main() -> None:
     declare_inputs("tabular_reweigh")
     params, seed = load_track(TabularParams, "tabular")
     out = TABULAR.models / "reweighted"
-    dataset = Dataset.load(TABULAR.prepared)
+    dataset = load_prepared(TABULAR, params.dataset)
     with computing_as_set(), output_folder(out) as folder:
         if has_numeric_label(dataset):
             leave_unmitigated(folder / NO_MODEL_FILE)

@@ -3,7 +3,7 @@
 from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import TEXT
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.text.evaluation import evaluate
@@ -15,7 +15,9 @@ def main() -> None:
     declare_inputs("text_evaluate")
     params, seed = load_track(TextParams, "text")
     models = {name: TEXT.models / name for name in ("baseline", "debiased")}
-    evaluate(Dataset.load(TEXT.prepared), params, seed, models).made_from([TEXT.prepared, *models.values()]).save()
+    evaluate(load_prepared(TEXT, params.dataset), params, seed, models).made_from(
+        [TEXT.prepared, *models.values()]
+    ).save()
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from evenhand import __version__
 from evenhand.cli.evaluate import evaluate
+from evenhand.cli.options import with_declared_options
 from evenhand.cli.predict import predict
 from evenhand.cli.project import compare, init, plugins, stage
 from evenhand.cli.recommend import ask, recommend
@@ -23,70 +24,32 @@ from evenhand.core.errors import InputError
 from evenhand.core.exits import Status, run_and_exit
 from evenhand.core.spelling import in_british_spelling
 
-TAKE_SEVERAL = (
-    "--categorical",
-    "--numeric",
-    "--bins",
-    "--merge",
-    "--sensitive",
-    "--require",
-    "--reference",
-    "--columns",
-    "--class-name",
-    "--metric",
-    "--trust",
-    "--track",
-    "--drop",
-    "--missing",
-    "--features",
-    "--costs",
-    "--within",
-    "--adjust-for",
-    "--stages",
-    "--stage-order",
-    "--count",
-    "--total",
-    "--selected",
-    "--show",
-    "--favourable-classes",
-    "--exclude",
-    "--filter",
-    "--search",
-    "--estimated",
-    "--decision-names",
-    "--ll144",
-    "--swap-groups",
-    "--held-out",
-)
-
 # The root of the parser's errors: click's ClickException under older versions of typer, and its own under newer ones.
 _UsageError: Any = [kind for kind in typer.BadParameter.__mro__ if hasattr(kind, "format_message")][-1]
 
-app = typer.Typer(
-    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-)
-app.command("init")(init)
-app.command("data.validate")(validate)
-app.command("train")(train)
-app.command("rl-train")(rl_train)
-app.command("eval")(evaluate)
-app.command("report")(report)
-app.command("repair")(repair)
-app.command("predict")(predict)
-app.command("recommend")(recommend)
-app.command("ask")(ask)
-app.command("text-train")(text_train)
-app.command("text-debias")(text_debias)
-app.command("text-analyze")(text_analyze)
-app.command("text-eval")(text_eval)
-app.command("text-terms")(text_terms)
-app.command("simulate")(simulate)
-app.command("compare")(compare)
-app.command("plugins")(plugins)
-app.command("stage")(stage)
+_COMMANDS: dict[str, Callable[..., Any]] = {
+    "init": init,
+    "data.validate": validate,
+    "train": train,
+    "rl-train": rl_train,
+    "eval": evaluate,
+    "report": report,
+    "repair": repair,
+    "predict": predict,
+    "recommend": recommend,
+    "ask": ask,
+    "text-train": text_train,
+    "text-debias": text_debias,
+    "text-analyze": text_analyze,
+    "text-eval": text_eval,
+    "text-terms": text_terms,
+    "simulate": simulate,
+    "compare": compare,
+    "plugins": plugins,
+    "stage": stage,
+}
 
 
-@app.callback(invoke_without_command=True)
 def _evenhand(
     context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
 ) -> None:
@@ -98,12 +61,21 @@ def _evenhand(
         raise InputError("name a command. `evenhand --help` lists them.")
 
 
-def _one_value_each(arguments: Sequence[str]) -> list[str]:
+def _parser(asked: str | None) -> Any:
+    app = typer.Typer(
+        add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+    app.callback(invoke_without_command=True)(_evenhand)
+    for name in [asked] if asked in _COMMANDS else _COMMANDS:
+        app.command(name)(with_declared_options(_COMMANDS[name], is_run=name == asked))
+    return typer.main.get_command(app)
+
+
+def _one_value_each(arguments: Sequence[str], command: Any) -> list[str]:
     """`--sensitive sex race` as the parser wants it: `--sensitive sex --sensitive race`."""
     spelled: list[str] = []
     option = None
-    # Only a text model can have several labels.
-    take_several = (*TAKE_SEVERAL, "--label") if "text-eval" in arguments[:1] else TAKE_SEVERAL
+    take_several = {flag for one in getattr(command, "params", []) if one.multiple for flag in one.opts}
     for argument in arguments:
         # A negative number is a value, as in `--missing -9 -99`.
         if re.match(r"-+[A-Za-z]|--$", argument):
@@ -117,8 +89,11 @@ def _one_value_each(arguments: Sequence[str]) -> list[str]:
 
 
 def run(arguments: Sequence[str]) -> int:
+    asked = next(iter(arguments), None)
+    parser = _parser(asked)
+    words = _one_value_each(arguments, parser.commands.get(asked))
     try:
-        return app(_one_value_each(arguments), prog_name="evenhand", standalone_mode=False) or Status.DONE
+        return parser(words, prog_name="evenhand", standalone_mode=False) or Status.DONE
     except (typer.Abort, SystemExit) as error:
         # typer takes any EOFError for the user's wish to stop, and exits with 1 on any broken pipe.
         if isinstance(error.__context__, EOFError | BrokenPipeError):

@@ -1,17 +1,17 @@
-"""Options that several commands share."""
+"""Options that several commands share, and those that are made from the declarations in a class of settings."""
 
-import csv
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 from typer import Option
 
-from evenhand.core.errors import InputError
+from evenhand.core import options as declared
 
 if TYPE_CHECKING:
     from evenhand.data.table import ReadOptions
-
-_READING = "How the file is read, where its content leaves doubt"
 
 Config = Annotated[Path, Option(metavar="FILE", help="The training configuration, YAML or JSON.")]
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the model and preds.csv.")]
@@ -19,13 +19,12 @@ Csv = Annotated[Path, Option(metavar="FILE", help="A table: CSV, Excel, Parquet,
 TableOut = Annotated[
     Path, Option(metavar="FILE", help="CSV, or what its name ends in: .xlsx, .parquet, .csv.gz and others.")
 ]
+GroupsFile = Annotated[Path | None, Option(metavar="FILE", help="Sensitive columns and settings, JSON or YAML.")]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as JSON.")]
 PageFile = Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")]
+Export = Annotated[Path | None, Option(metavar="FILE", help="Write every slice's figures as a table.")]
 Force = Annotated[
     bool, Option("--force", help="Replace an output that was edited, or that holds another run's decisions.")
-]
-ColumnNames = Annotated[
-    list[str] | None, Option(metavar="NAME", help="The columns of a file without a header.", rich_help_panel=_READING)
 ]
 Dask = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Compute on a Dask cluster.", rich_help_panel="Scale")
@@ -33,21 +32,89 @@ Dask = Annotated[
 Workers = Annotated[
     int | None, Option(metavar="N", help="Local workers; one a core by default.", rich_help_panel="Scale")
 ]
-Dates = Annotated[str | None, Option(help="day-first or month-first.", rich_help_panel=_READING)]
-Delimiter = Annotated[
-    str | None, Option(help="The character between cells, or tab or space.", rich_help_panel=_READING)
-]
-Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_READING)]
-Encoding = Annotated[str | None, Option(help="Such as cp1252.", rich_help_panel=_READING)]
-Sheet = Annotated[str | None, Option(help="A workbook's sheet.", rich_help_panel=_READING)]
-Missing = Annotated[
-    list[str] | None,
-    Option(metavar="TEXT", help="More ways of writing no value, such as -999.", rich_help_panel=_READING),
-]
-Comment = Annotated[
-    str | None, Option(metavar="MARK", help="Skip lines that start with this.", rich_help_panel=_READING)
-]
-_DELIMITER_OF_NAME = {"\\t": "\t", "tab": "\t", "space": " "}
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class _Takes(NamedTuple):
+    settings: str
+    use: declared.Use | None = None
+
+
+_TAKES = "takes_options"
+
+
+def takes_audit_options(use: declared.Use | None = None) -> Callable[[Command], Command]:
+    """The command's `**` argument gets those of the audit's options that were given. See `audit_keys`."""
+    return lambda command: _marked(command, _Takes("evenhand.fairness.settings:AuditSpec", use))
+
+
+def takes_read_options(command: Command) -> Command:
+    """Likewise for the options that say how to read a file. See `reading`."""
+    return _marked(command, _Takes("evenhand.data.table:ReadOptions"))
+
+
+def _marked(command: Command, takes: _Takes) -> Command:
+    setattr(command, _TAKES, takes)
+    return command
+
+
+def with_declared_options(command: Callable[..., Any], *, is_run: bool) -> Callable[..., Any]:
+    """The command as the parser needs it. Its settings are imported only if it `is_run`, so that --help is quick."""
+    if (takes := getattr(command, _TAKES, None)) is None:
+        return command
+    own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
+    names = {one.name for one in own}
+    added = [one for one in _parameters(takes) if one.name not in names] if is_run else []
+
+    @wraps(command)
+    def expanded(**arguments: Any) -> Any:
+        given = {one.name: arguments[one.name] for one in added if arguments[one.name] is not one.default}
+        return command(**{name: arguments[name] for name in names}, **given)
+
+    expanded.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    expanded.__annotations__ = {one.name: one.annotation for one in (*own, *added)}
+    return expanded
+
+
+def _parameters(takes: _Takes) -> Iterator[inspect.Parameter]:
+    """An option that the command refuses is hidden and not left out, so that the refusal can give its reason."""
+    from evenhand.core.plugins import import_object
+
+    kind = import_object(takes.settings)
+    for key, one in declared.by_section(kind).items():
+        if not (name := one.name_as_flag(key)):
+            continue
+        value: Any = declared.value_type(kind, key)
+        if one.is_side_by_side or declared.takes_several(kind, key):
+            value = list[str]
+        elif one.parse or value not in (bool, int, float):
+            value = str
+        is_hidden, flag = takes.use in one.refused, f"--{name.replace('_', '-')}"
+        option = Option(flag, metavar=one.metavar, help=one.help, rich_help_panel=one.section, hidden=is_hidden)
+        annotation, default = (bool, False) if value is bool else (value | None, None)
+        yield inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[annotation, option]
+        )
+
+
+def _as_keys(options: Mapping[str, declared.Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    named = ((key, one, given[name]) for key, one in options.items() if (name := one.name_as_flag(key)) in given)
+    return {key: one.parse(value) if one.parse else value for key, one, value in named}
+
+
+def audit_keys(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The audit's options as the keys of a groups file."""
+    from evenhand.fairness.settings import AuditSpec
+
+    return _as_keys(declared.options_of(AuditSpec), given)
+
+
+def reading(given: Mapping[str, Any]) -> "ReadOptions":
+    from evenhand.core.config import parse
+    from evenhand.data.table import ReadOptions
+
+    return parse(ReadOptions, _as_keys(declared.options_of(ReadOptions), given), "options")
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -55,37 +122,6 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def read_options(**options: Any) -> dict[str, Any]:
-    if options.get("delimiter") in _DELIMITER_OF_NAME:
-        options["delimiter"] = _DELIMITER_OF_NAME[options["delimiter"]]
-    return given(**options)
-
-
-def reading(**options: Any) -> "ReadOptions":
-    from evenhand.core.config import parse
-    from evenhand.data.table import ReadOptions
-
-    return parse(ReadOptions, read_options(**options), "options")
-
-
-def pairs(texts: list[str] | None, option: str, form: str) -> dict[str, str] | None:
-    if wrong := [text for text in texts or [] if "=" not in text]:
-        raise InputError(f"{option} takes {form}, not {wrong[0]!r}.")
-    return dict(text.split("=", 1) for text in texts) if texts else None
-
-
-def bins(texts: list[str] | None) -> dict[str, list[float]]:
-    found = {}
-    for text in texts or []:
-        column, _, edges = text.partition("=")
-        try:
-            numbers = [float(edge) for edge in edges.split(",")] if edges else []
-        except ValueError:
-            raise InputError(f"--bins takes COL=EDGE,EDGE, such as age=25,45, not {text!r}.") from None
-        found[column] = [int(edge) if edge.is_integer() else edge for edge in numbers]
-    return found
-
-
-def values(text: str) -> list[str]:
-    """A line of CSV, so that a value with a comma can go in double quotes."""
-    return next(csv.reader([text], skipinitialspace=True))
+def flattened(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's arguments, with the audit's options among them."""
+    return {name: value for name, value in arguments.items() if name != "audit_options"} | arguments["audit_options"]

@@ -1,7 +1,7 @@
 """`evenhand predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,6 +9,7 @@ from evenhand.cli import options
 from evenhand.core.errors import counted, printable
 
 
+@options.takes_read_options
 def predict(
     model: Annotated[Path, Option(metavar="DIR", help="A model or a repair, such as models/tabular/reweighted.")],
     csv: Annotated[Path, Option(metavar="FILE", help="The new rows, or a folder of partitions.")],
@@ -20,32 +21,16 @@ def predict(
     threshold: Annotated[float | None, Option(min=0, max=1, metavar="X", help="In place of the model's own.")] = None,
     trust: Annotated[list[str] | None, Option(metavar="TYPE", help="Types that loading the model may run.")] = None,
     force: options.Force = False,
-    columns: options.ColumnNames = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    comment: options.Comment = None,
     dask: options.Dask = None,
     workers: options.Workers = None,
+    **read_options: Any,
 ) -> None:
     """Score new rows. No label is needed, and every row and column is kept."""
     from evenhand.core import ownership
     from evenhand.core.computing import computing
     from evenhand.tabular import predicting
 
-    reading = options.reading(
-        columns=columns,
-        delimiter=delimiter,
-        decimal=decimal,
-        dates=dates,
-        encoding=encoding,
-        sheet=sheet,
-        missing=missing,
-        comment=comment,
-    )
+    reading = options.reading(read_options)
     with ownership.together(force=force), computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [], reason_codes)
     print(printable(f"{written.summary}\nWrote {counted(written.rows, 'row')} to {out}."))

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from evenhand.cli import options
 from evenhand.core.errors import InputError, printable
+from evenhand.core.options import parse_bins, parse_merges
 from evenhand.core.tracks import TRACKS
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def _column(text: str) -> Any:
     return Option(metavar="COL", help=text)
 
 
+@options.takes_read_options
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder, new or existing.")],
     csv: options.Csv,
@@ -61,29 +63,13 @@ def init(
     item_id: Annotated[str | None, _column("In that table, what --action holds. Its namesake by default.")] = None,
     item_name: Annotated[str | None, _column("Each item's name, in that table or else in the log.")] = None,
     item_category: Annotated[str | None, _column("Each item's category, likewise.")] = None,
-    columns: options.ColumnNames = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    comment: options.Comment = None,
+    **read_options: Any,
 ) -> None:
     """Make a DVC project for your own file. It never overwrites anything."""
     from evenhand.project.creation import create_project
     from evenhand.project.request import Request
 
-    reading = options.reading(
-        columns=columns,
-        delimiter=delimiter,
-        decimal=decimal,
-        dates=dates,
-        encoding=encoding,
-        sheet=sheet,
-        missing=missing,
-        comment=comment,
-    )
+    reading = options.reading(read_options)
     request = Request(
         csv=csv,
         reading=reading,
@@ -109,8 +95,8 @@ def init(
         item_category=item_category,
         categorical=categorical or [],
         numeric=numeric or [],
-        bins=options.bins(bins),
-        merge=_merges(merge or []),
+        bins=parse_bins(bins or []),
+        merge=parse_merges(merge or []),
     )
     try:
         created = create_project(folder, track or ["tabular"], request)
@@ -119,19 +105,11 @@ def init(
     _show_created(folder, created)
 
 
-def _merges(texts: list[str]) -> dict[str, dict[str, list[str]]]:
-    merges: dict[str, dict[str, list[str]]] = {}
-    for text in texts:
-        if not (parts := re.fullmatch(r"([^:]+):([^=]+)=(.+)", text)):
-            raise InputError(f"--merge takes COL:NEW=OLD,OLD, such as race:Other=Asian,Mixed, not {text!r}.")
-        column, new, olds = parts.groups()
-        merges.setdefault(column, {}).setdefault(new, []).extend(options.values(olds))
-    return merges
-
-
 def _with_options(message: str) -> str:
     """A refusal names keys of a dataset.yaml, which does not exist yet. Put init's option beside each."""
-    keys = "|".join(inspect.signature(init).parameters)
+    from evenhand.data.table import ReadOptions
+
+    keys = "|".join([*inspect.signature(init).parameters, *ReadOptions.model_fields])
     message = re.sub(r"`items\.(id|name|category)`", r"\g<0> (--item-\1)", message)
     return re.sub(rf"`({keys})`(?! \(--)", r"`\1` (--\1)", message).replace("`reward`", "`reward` (--label)")
 

@@ -1,7 +1,7 @@
 """`evenhand recommend` and `evenhand ask`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -11,35 +11,20 @@ from evenhand.core.errors import counted, printable
 MOST_NAMED = 8
 
 
+@options.takes_read_options
 def recommend(
     model: Annotated[Path, Option(metavar="DIR", help="A policy, such as models/recommend/feedback.")],
     csv: options.Csv,
     out: options.TableOut,
     seed: Annotated[int, Option(min=0, help="For a sampled policy's draws.")] = 0,
     force: options.Force = False,
-    columns: options.ColumnNames = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    comment: options.Comment = None,
+    **read_options: Any,
 ) -> None:
     """Recommend an item, or a list of them, for each new row. No sensitive column is needed."""
     from evenhand.core import ownership
     from evenhand.recommend import commands
 
-    reading = options.reading(
-        delimiter=delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        dates=dates,
-        columns=columns,
-        missing=missing,
-        comment=comment,
-    )
+    reading = options.reading(read_options)
     with ownership.together(force=force):
         offers = commands.recommend(model, csv, out, reading, seed)
     counts = offers.value_counts()

@@ -5,36 +5,21 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from evenhand.cli import audit_options, options
+from evenhand.cli import options
 from evenhand.cli.delivery import caller_of
 from evenhand.core.exits import STATUS_OF_VERDICT, Status
-
-_OWN_OPTIONS = (
-    "pred",
-    "out",
-    "groups",
-    "html",
-    "features",
-    "categorical",
-    "use_attribute",
-    "allow_harm",
-    "costs",
-    "max_loss",
-    "margin",
-    "held_out",
-    "seed",
-    "force",
-)
+from evenhand.core.options import parse_pairs
 
 
 def _repairing(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="The correction")
 
 
+@options.takes_audit_options("repair")
 def repair(
     pred: Annotated[Path, Option(metavar="FILE", help="Scores for rows that the model was not trained on.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the repair, preds.csv and report.json.")],
-    groups: audit_options.GroupsFile = None,
+    groups: options.GroupsFile = None,
     html: options.PageFile = None,
     features: Annotated[
         list[str] | None, _repairing("COL", "What it may go by; by default, every other column.")
@@ -56,51 +41,19 @@ def repair(
     margin: Annotated[float | None, _repairing("N", "Standard errors of room for a pass; 1.5 by default.")] = None,
     held_out: Annotated[float | None, _repairing("SHARE", "The rows that judge it; 0.5 by default.")] = None,
     seed: Annotated[int | None, _repairing("N", "Decides which rows are held out.")] = None,
-    sensitive: audit_options.Sensitive = None,
-    label: audit_options.Label = None,
-    score: audit_options.Score = None,
-    decision: audit_options.Decision = None,
-    positive: audit_options.Positive = None,
-    positive_decision: audit_options.PositiveDecision = None,
-    drop_incomplete: audit_options.DropIncomplete = False,
-    weight: audit_options.Weight = None,
-    person: audit_options.Person = None,
-    within: audit_options.Within = None,
-    threshold: audit_options.Threshold = None,
-    approval_rate: audit_options.ApprovalRate = None,
-    top_k: audit_options.TopK = None,
-    favourable: audit_options.Favourable = None,
-    decision_names: audit_options.DecisionNames = None,
-    require: audit_options.Require = None,
-    metric: audit_options.Metric = None,
-    reference: audit_options.Reference = None,
-    min_size: audit_options.MinSize = None,
-    min_share: audit_options.MinShare = None,
-    bins: audit_options.Bins = None,
-    exclude: audit_options.Exclude = None,
-    exclude_missing: audit_options.ExcludeMissing = False,
-    exclude_undefined: audit_options.ExcludeUndefined = False,
-    distinct_people: audit_options.DistinctPeople = False,
-    missing_at_random: audit_options.MissingAtRandom = False,
-    show_small: audit_options.ShowSmall = False,
     force: options.Force = False,
-    columns: options.ColumnNames = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    comment: options.Comment = None,
+    **audit_options: Any,
 ) -> Status:
     """Correct any model's scores so that they meet your rules. Exits as `eval` does, by the held-out rows' verdict."""
-    arguments = dict(locals())
-    keys = audit_options.as_keys(arguments, _OWN_OPTIONS)
+    arguments = options.flattened(locals())
+    keys = options.audit_keys(audit_options)
+    if coded := [name for name in categorical or [] if name in (*keys.get("adjust_for", []), *keys.get("search", []))]:
+        keys["categorical"] = coded
 
     from evenhand.core import config, ownership
     from evenhand.core.plugins import importing_from
     from evenhand.core.progress import show_notes
-    from evenhand.fairness.inputs.groups_file import load_groups
+    from evenhand.fairness.inputs.groups_file import load_spec
     from evenhand.report import terminal
     from evenhand.report.files import claim_reports, write_reports
     from evenhand.report.mitigation import show_repair
@@ -111,12 +64,12 @@ def repair(
     claim_reports([pred, groups], None, html, force=force)
     ownership.protect_inputs([out, html] if html else [], [])
     caller = caller_of("repair", arguments, out / REPORT_FILE)
-    stated_costs = options.pairs(costs, "--costs", "ERROR=X, such as false_positive=1 false_negative=4")
+    stated_costs = costs and parse_pairs(costs, "--costs", "ERROR=X, such as false_positive=1 false_negative=4")
     given = options.given(costs=stated_costs, max_loss=max_loss, margin=margin, held_out=held_out, seed=seed)
     with ownership.together(force=force), importing_from(groups.parent if groups else Path()):
         request = command.Request(
             pred,
-            *load_groups(groups, keys),
+            load_spec(groups, keys, "repair"),
             features,
             categorical or [],
             config.parse(RepairSettings, given | {"use_attribute": use_attribute, "allow_harm": allow_harm}, "options"),

@@ -45,9 +45,7 @@ def report(
     sex: Annotated[str | None, _for_the_law("COL", "The attribute for sex, or 'none' if unknown for all.")] = None,
     race: Annotated[str | None, _for_the_law("COL", "Likewise for race.")] = None,
     ethnicity: Annotated[str | None, _for_the_law("COL", "Likewise for who is Hispanic or Latino.")] = None,
-    unknown: Annotated[
-        list[str] | None, _for_the_law("VALUE", "A further value that means unknown. Repeat it for more.")
-    ] = None,
+    unknown: Annotated[list[str] | None, _for_the_law("VALUE", "Further values that mean unknown.")] = None,
     force: options.Force = False,
 ) -> Status:
     """Show a stored verdict, and write documents for others. Exits as `eval` does."""

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from evenhand.cli import audit_options, options
+from evenhand.cli import options
 from evenhand.cli.delivery import deliver
 from evenhand.core.exits import Status
 from evenhand.core.extras import needing
+from evenhand.core.options import parse_pairs
 from evenhand.core.tracks import TEXT
 
 
@@ -40,15 +41,16 @@ def _renamed(arguments: Mapping[str, Any], keys: Mapping[str, str]) -> dict[str,
 
 
 @needing(TEXT.extra)
+@options.takes_audit_options("text-eval")
 def text_eval(
     model: Model,
     csv: Annotated[
         Path | None, Option(metavar="FILE", help="A table of texts. Without one, templates are used.")
     ] = None,
-    groups: audit_options.GroupsFile = None,
+    groups: options.GroupsFile = None,
     report: options.ReportFile = None,
     html: options.PageFile = None,
-    export: audit_options.Export = None,
+    export: options.Export = None,
     preds: Annotated[Path | None, Option(metavar="FILE", help="Write each text's score and decision.")] = None,
     against: Annotated[str | None, Option(metavar="NAME", help="An earlier model to compare with.")] = None,
     text: TextColumn = None,
@@ -72,46 +74,23 @@ def text_eval(
     held_out: Annotated[
         list[str] | None, _swapping(metavar="GROUP", text="Also show these groups' or words' flips.")
     ] = None,
-    positive: audit_options.Positive = None,
-    person: audit_options.Person = None,
-    within: audit_options.Within = None,
-    threshold: audit_options.Threshold = None,
     max_flip_rate: Annotated[
         float | None, Option(metavar="SHARE", help="Require a flip rate under this.", rich_help_panel="Judging")
     ] = None,
-    favourable: audit_options.Favourable = None,
-    decision_names: audit_options.DecisionNames = None,
-    require: audit_options.Require = None,
-    metric: audit_options.Metric = None,
-    reference: audit_options.Reference = None,
-    min_size: audit_options.MinSize = None,
-    min_share: audit_options.MinShare = None,
-    bins: audit_options.Bins = None,
-    filter: audit_options.Filter = None,
-    exclude: audit_options.Exclude = None,
-    exclude_missing: audit_options.ExcludeMissing = False,
-    exclude_undefined: audit_options.ExcludeUndefined = False,
-    distinct_people: audit_options.DistinctPeople = False,
-    missing_at_random: audit_options.MissingAtRandom = False,
-    show_small: audit_options.ShowSmall = False,
     quote: Annotated[bool, Option("--quote", help="Quote example texts in the report and the page.")] = False,
     force: options.Force = False,
-    columns: options.ColumnNames = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    comment: options.Comment = None,
+    **audit_options: Any,
 ) -> Status:
     """Audit an existing text classifier on a file, or on generated sentences, without training."""
-    arguments = dict(locals())
-    others = ("csv", "groups", "report", "html", "export", "preds", "against", "class_name", "force")
-    keys = audit_options.as_keys(arguments, (*others, *_SWAP_KEYS, *_LOADING)) | options.given(
+    arguments = options.flattened(locals())
+    keys = options.audit_keys(audit_options) | options.given(
+        text=text,
+        sensitive=sensitive,
+        max_flip_rate=max_flip_rate,
+        quote=quote,
         swap=_renamed(arguments, _SWAP_KEYS) or None,
-        class_names=options.pairs(class_name, "--class-name", "LABEL=CLASS, such as 1=toxic"),
-        label=label[0] if label and len(label) == 1 else None,
+        class_names=class_name and parse_pairs(class_name, "--class-name", "LABEL=CLASS, such as 1=toxic"),
+        label=label[0] if label and len(label) == 1 else label,
     )
 
     from evenhand.core import config
@@ -131,6 +110,7 @@ def text_eval(
 
 
 @needing(TEXT.extra)
+@options.takes_read_options
 def text_terms(
     model: Model,
     csv: options.Csv,
@@ -142,12 +122,7 @@ def text_terms(
     terms: Terms = None,
     pairs: Pairs = None,
     force: options.Force = False,
-    columns: options.ColumnNames = None,
-    delimiter: options.Delimiter = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    comment: options.Comment = None,
+    **read_options: Any,
 ) -> Status:
     """Propose words from your texts that the swap lacks, for you to accept."""
     arguments = dict(locals())
@@ -159,9 +134,7 @@ def text_terms(
     from evenhand.text.settings import ModelSettings
 
     keys = {"path": str(csv), "text": text or "text", "label": None, "swap": _renamed(arguments, _SWAP_KEYS)}
-    keys |= options.read_options(
-        delimiter=delimiter, encoding=encoding, sheet=sheet, columns=columns, missing=missing, comment=comment
-    )
+    keys |= options.reading(read_options).model_dump(exclude_unset=True)
     spec = config.parse(TextSpec, keys, "options")
     loading = config.parse(ModelSettings, _renamed(arguments, _LOADING), "options")
     with ownership.together(force=force):

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -11,19 +11,13 @@ from evenhand.core.errors import InputError, counted, printable
 from evenhand.core.exits import Status
 
 
+@options.takes_read_options
 def validate(
     schema: Annotated[Path, Option(metavar="FILE", help="Each column's type and limits, YAML or JSON.")],
     csv: options.Csv,
     infer: Annotated[bool, Option("--infer", help="Write a first schema from the table, to a new file.")] = False,
     force: options.Force = False,
-    columns: options.ColumnNames = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    missing: options.Missing = None,
-    comment: options.Comment = None,
+    **read_options: Any,
 ) -> Status:
     """Check a table against a schema, and list every problem."""
     from evenhand.core import ownership, storage
@@ -42,19 +36,7 @@ def validate(
             raise InputError(f"{schema} exists, and --infer never overwrites it without --force. Give a new name.")
         refuse_other_format(schema, ".yaml", ".json")
     rules = None if infer else load_schema(schema)
-    table = read_table(
-        csv,
-        options.reading(
-            columns=columns,
-            delimiter=delimiter,
-            decimal=decimal,
-            dates=dates,
-            encoding=encoding,
-            sheet=sheet,
-            missing=missing,
-            comment=comment,
-        ),
-    )
+    table = read_table(csv, options.reading(read_options))
     refuse_idle_options(table)
     if rules is None:
         storage.write_text(schema, first_schema(table))

@@ -1,15 +1,17 @@
 """A data set ready for a track: typed features, groups, outcomes and splits."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
+from evenhand.core.plugins import import_object
+from evenhand.core.tracks import DATA, Track
 from evenhand.data.about import AboutRows, FeatureAbout, SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
@@ -20,8 +22,8 @@ from evenhand.data.new_rows import options_set
 from evenhand.data.ranges import describe_ranges
 from evenhand.data.recurring import Roles, recurring_as_copies
 from evenhand.data.screening import screened
-from evenhand.data.source import assign_splits, describe_source, read_source
-from evenhand.data.spec import DatasetSpec, SplitSettings
+from evenhand.data.source import assign_splits, describe_source, read_source, source_hashes
+from evenhand.data.spec import DatasetSpec, SourceSpec, SplitSettings, load_spec
 from evenhand.data.table import Table
 from evenhand.messages import features as said
 
@@ -36,6 +38,13 @@ class _StoredAbout(storage.Versioned, SourceAbout):
     pass
 
 
+class DataFiles(NamedTuple):
+    """What a data set was made from: its dataset.yaml or the class that reads it, and the folder to which it refers."""
+
+    spec: SourceSpec | type[SourceSpec]
+    folder: Path
+
+
 @dataclass
 class Dataset(Generic[A]):
     """Four frames with the same rows. `rows` has each one's place in the input, split and person."""
@@ -45,6 +54,7 @@ class Dataset(Generic[A]):
     outcomes: pd.DataFrame
     rows: pd.DataFrame
     about: A
+    files: DataFiles | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -57,10 +67,10 @@ class Dataset(Generic[A]):
 
     def take(self, rows: np.ndarray) -> "Dataset[A]":
         frames = {name: getattr(self, name).iloc[rows].reset_index(drop=True) for name in _FRAMES}
-        return Dataset(**frames, about=self.about)
+        return Dataset(**frames, about=self.about, files=self.files)
 
     def described(self, about: B) -> "Dataset[B]":
-        return Dataset(self.features, self.sensitive, self.outcomes, self.rows, about)
+        return Dataset(self.features, self.sensitive, self.outcomes, self.rows, about, self.files)
 
     @property
     def person(self) -> np.ndarray | None:
@@ -90,6 +100,21 @@ class Dataset(Generic[A]):
         names = {Path(name).name for name in own}
         return files is not None and files.items() <= own.items() and {Path(name).name for name in files} == names
 
+    def source_spec(self) -> SourceSpec:
+        if self.files is None:
+            raise InputError("these rows come from no file, so an audit of them can't name a column.")
+        spec, folder = self.files
+        return load_spec(spec, folder) if isinstance(spec, type) else spec
+
+    def table(self: "Dataset[SourceAbout]") -> Table:
+        """These rows as their files have them, with every column. The files are read again for that."""
+        spec = self.source_spec()
+        assert self.files is not None
+        table, kept = read_source(spec, self.files.folder)
+        if not source_hashes(table, self.files.folder).items() <= self.about["files"].items():
+            raise InputError(f"{table.name} has changed since its rows were split. Run the pipeline again.")
+        return replace(table.take(np.searchsorted(kept, self.rows["row"])), notes=[])
+
     def attributes(self) -> dict[str, pd.Categorical]:
         return {name: self.sensitive[name].array.remove_unused_categories() for name in self.sensitive}
 
@@ -105,6 +130,13 @@ class Dataset(Generic[A]):
     def load(folder: Path) -> "Dataset[Any]":
         about = storage.read_versioned(folder / "about.json", PREPARED_FORMAT, _StoredAbout)
         return Dataset(**{name: pd.read_parquet(folder / f"{name}.parquet") for name in _FRAMES}, about=about)
+
+
+def load_prepared(track: Track, name: str) -> Dataset[Any]:
+    """What a track's first stage made of the data set `name`."""
+    assert track.data is not None
+    files = DataFiles(import_object(track.data.spec), DATA / name)
+    return replace(Dataset.load(track.prepared), files=files)
 
 
 def build_dataset(
@@ -128,7 +160,7 @@ def build_dataset(
     people = rows["person"].to_numpy() if spec.person else None
     are_listed = spec.features is not None
     features, dated = read_features_to_store(table, names, spec, spec.categorical, people, are_listed=are_listed)
-    dataset: Dataset[Any] = Dataset(features, sensitive, outcomes, rows, {})
+    dataset: Dataset[Any] = Dataset(features, sensitive, outcomes, rows, {}, DataFiles(spec, folder))
 
     classes = pd.factorize(outcomes[spec.strata_column()], sort=True)[0]
     strata = dataset.slices()[0] * (classes.max() + 1) + classes

@@ -106,7 +106,7 @@ def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndar
         "name": folder.name,
         "description": spec.description.strip(),
         "synthetic": spec.synthetic,
-        "files": _files(table, folder),
+        "files": source_hashes(table, folder),
         "rows": {name: int((split == name).sum()) for name in SPLITS},
         "notes": list(table.notes),
         "notices": as_stored(table.notes),
@@ -116,7 +116,7 @@ def describe_source(table: Table, spec: SourceSpec, folder: Path, split: np.ndar
     return about
 
 
-def _files(table: Table, folder: Path) -> dict[str, str]:
+def source_hashes(table: Table, folder: Path) -> dict[str, str]:
     """Each file's hash by its name and, where files in different folders share a name, by its path as well."""
     hashes = {Path(source): digest for source, digest in file_hashes(table).items()}
     namesakes = Counter(path.name for path in hashes)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import InputError, counted, did_you_mean, listing
+from evenhand.core.options import READING, Option, refusing
 from evenhand.data.columns.texts import TEXT, with_text_columns
 from evenhand.data.io.frames import without_decimals
 from evenhand.messages.notice import Notice
@@ -29,17 +30,41 @@ if TYPE_CHECKING:
     from evenhand.data.columns.conditions import Condition
 
 
+IN_DATASET_YAML = refusing("it belongs in dataset.yaml", "track")
+_FOR_TABLES = IN_DATASET_YAML | refusing("an estimator reads no table", "estimator")
+_FOR_FILES = _FOR_TABLES | refusing("it says how to read a file, and `audit` takes arrays", "python")
+
+
+def _delimiter(name: str) -> str:
+    return {"\\t": "\t", "tab": "\t", "space": " "}.get(name, name)
+
+
 class ReadOptions(Settings):
     """For what the reader can't tell from a file's content."""
 
-    columns: Texts | None = None
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
-    decimal: Literal[".", ","] | None = None
-    dates: Literal["day-first", "month-first"] | None = None
-    encoding: str | None = None
-    comment: str | None = Field(None, min_length=1)
-    sheet: str | None = None
-    missing: Texts = []
+    columns: Annotated[
+        Texts | None, Option("NAME", "The columns of a file without a header.", READING, refused=_FOR_FILES)
+    ] = None
+    delimiter: Annotated[
+        str | None,
+        Field(min_length=1, max_length=1),
+        Option("CHAR", "The character between cells, or tab or space.", READING, parse=_delimiter, refused=_FOR_FILES),
+    ] = None
+    decimal: Annotated[Literal[".", ","] | None, Option(".|,", "The decimal mark.", READING, refused=_FOR_TABLES)] = (
+        None
+    )
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None,
+        Option("day-first|month-first", "How 03/04/2024 is meant.", READING, refused=_FOR_TABLES),
+    ] = None
+    encoding: Annotated[str | None, Option("NAME", "The encoding, such as cp1252.", READING, refused=_FOR_FILES)] = None
+    comment: Annotated[
+        str | None, Field(min_length=1), Option("MARK", "Skip lines that start with this.", READING, refused=_FOR_FILES)
+    ] = None
+    sheet: Annotated[str | None, Option("NAME", "A workbook's sheet.", READING, refused=_FOR_FILES)] = None
+    missing: Annotated[
+        Texts, Option("TEXT", "More ways of writing no value, such as -999.", READING, refused=_FOR_TABLES)
+    ] = []
 
 
 @dataclass

@@ -11,7 +11,7 @@ from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.reference import reference_slice
 from evenhand.fairness.results import Check, Extremes, Figure, LeastEvidence, LeftOut, Place, Slice
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import FEWEST_CASES
@@ -38,21 +38,21 @@ class Comparisons(NamedTuple):
     overlap: float | None = None
 
 
-def takes_other_side(rule: Rule, settings: AuditSettings) -> bool:
+def takes_other_side(rule: Rule, spec: AuditSpec) -> bool:
     """An impact ratio is about the favourable side."""
-    return rule.name in IMPACT_RATIOS and not settings.favoured
+    return rule.name in IMPACT_RATIOS and not spec.favoured
 
 
-def rule_estimates(rule: Rule, measured: Measured, settings: AuditSettings) -> list[Estimates]:
+def rule_estimates(rule: Rule, measured: Measured, spec: AuditSpec) -> list[Estimates]:
     """What the rule compares, for each of its metrics."""
-    return [measured.compared(metric, opposite=takes_other_side(rule, settings)) for metric in rule.metrics]
+    return [measured.compared(metric, opposite=takes_other_side(rule, spec)) for metric in rule.metrics]
 
 
-def raw_comparisons(rule: Rule, measured: Measured, settings: AuditSettings) -> Comparisons:
+def raw_comparisons(rule: Rule, measured: Measured, spec: AuditSpec) -> Comparisons:
     """A part for each of the rule's metrics. Without a reference all pairs are taken, which asks more of a pass."""
-    reference = counted_reference(rule, measured, settings)
+    reference = counted_reference(rule, measured, spec)
     parts, slices = [], []
-    for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, settings), strict=True):
+    for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, spec), strict=True):
         counted = measured.counted(metric).tolist()
         parts.append(ComparedPairs(estimates, None if reference is None else counted.index(reference)))
         slices.append([measured.slices[index] for index in counted])
@@ -60,19 +60,19 @@ def raw_comparisons(rule: Rule, measured: Measured, settings: AuditSettings) -> 
 
 
 def check_rule(
-    rule: Rule, place: Place, comparisons: Comparisons, rows: int, settings: AuditSettings, fail_alpha: float
+    rule: Rule, place: Place, comparisons: Comparisons, rows: int, spec: AuditSpec, fail_alpha: float
 ) -> Check:
     measured, parts, slices, metrics, left_out, reference, rows_compared, overlap = comparisons
     for entry in left_out:
-        entry["by_setting"] |= settings.exclude_undefined
-    interval = deciding_interval(parts, settings.alpha, fail_alpha, is_ratio=rule.is_ratio)
+        entry["by_setting"] |= spec.exclude_undefined
+    interval = deciding_interval(parts, spec.alpha, fail_alpha, is_ratio=rule.is_ratio)
     check: Check = {
         **place,
         "by": measured.by,
         "value": interval["value"],
         "low": interval["low"],
         "high": interval["high"],
-        "verdict": _relied_on(_side(rule, interval), rule, parts, settings.alpha, fail_alpha),
+        "verdict": _relied_on(_side(rule, interval), rule, parts, spec.alpha, fail_alpha),
         "left_out": left_out,
         "pairs": sum(part.count for part in parts),
     }
@@ -85,7 +85,7 @@ def check_rule(
     if overlap is not None:
         check["overlap"] = overlap
     if check["verdict"] and interval["value"] is not None:
-        alphas = settings.alpha, fail_alpha
+        alphas = spec.alpha, fail_alpha
         # Where nobody looks beyond the bound, the nearest to it tells more than the best known.
         is_only_unsure = check["verdict"] == "undecided" and is_within(rule, interval["value"])
         has_two = all((part.estimates.size >= SMALL_SLICE).sum() > 1 for part in parts)
@@ -112,10 +112,10 @@ def check_rule(
         if has_thin := any(part.estimates.is_thin.any() for part in parts):
             check["reason"] = TOO_THIN
         check["least_evidence"] = _least_evidence(comparisons)
-        check["fails_alone"] = _verdict(rule, parts, settings.alpha, settings.alpha) == "fail"
-        check["rows_needed"] = _rows_needed(rule, parts, rows, settings.alpha, fail_alpha)
+        check["fails_alone"] = _verdict(rule, parts, spec.alpha, spec.alpha) == "fail"
+        check["rows_needed"] = _rows_needed(rule, parts, rows, spec.alpha, fail_alpha)
         if not (is_within(rule, interval["value"]) or has_thin):
-            check["extremes"] = _extremes(rule, comparisons, settings.alpha)
+            check["extremes"] = _extremes(rule, comparisons, spec.alpha)
     return check
 
 
@@ -127,9 +127,9 @@ def fails(rule: Rule, comparisons: Comparisons, fail_alpha: float) -> bool:
     return _verdict(rule, comparisons.parts, fail_alpha, fail_alpha) == "fail"
 
 
-def counted_reference(rule: Rule, measured: Measured, settings: AuditSettings) -> int | None:
+def counted_reference(rule: Rule, measured: Measured, spec: AuditSpec) -> int | None:
     """The slice that the rule compares the others with. It must count in every one of the rule's metrics."""
-    reference = reference_slice(measured.by, measured.slices, settings) if rule.against_reference else None
+    reference = reference_slice(measured.by, measured.slices, spec) if rule.against_reference else None
     if reference is None or not all(reference in measured.counted(metric) for metric in rule.metrics):
         return None
     return reference

@@ -11,7 +11,7 @@ from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.metrics.catalogue import is_felt
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Changes, Figure, GapChange, GapName, Loss, Slice, SliceChange, excludes_zero
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import everyone, groupings
 from evenhand.fairness.stats.changes import Change, correlation
 
@@ -19,29 +19,29 @@ NO_CHANGE = 1e-12
 
 
 def compare(
-    rows: tuple[Predictions, Predictions], measurements: tuple[Measurement, Measurement], settings: AuditSettings
+    rows: tuple[Predictions, Predictions], measurements: tuple[Measurement, Measurement], spec: AuditSpec
 ) -> Changes:
     """Every change is the second model's figure minus the first's."""
     before, after = measurements
     metrics = [name for name in after.available if name in before.available and after.metrics[name].is_about_the_model]
-    correlations = {tuple(by): found for by, found in _correlations(rows, metrics, settings)}
+    correlations = {tuple(by): found for by, found in _correlations(rows, metrics, spec)}
     result = Changes(overall={}, slices=[], gaps=[], worse=[], levelling_down=[])
 
     for name, change in _changes(before.everyone, after.everyone, correlations[()]).items():
         if not after.metrics[name].needs_other_rows:
-            (result["overall"][name],) = change.figures(settings.alpha)
+            (result["overall"][name],) = change.figures(spec.alpha)
 
     for old, new in zip(before.groupings, after.groupings, strict=True):
         changes = _changes(old, new, correlations[tuple(new.by)])
-        figures = {name: change.figures(settings.alpha) for name, change in changes.items()}
+        figures = {name: change.figures(spec.alpha) for name, change in changes.items()}
         for index, values in enumerate(new.slices):
             result["slices"].append(SliceChange(slice=values, metrics={name: figures[name][index] for name in metrics}))
         for name, change in changes.items():
             counted = np.intersect1d(old.counted(name), new.counted(name))
-            result["gaps"].append(GapChange(by=new.by, metric=name, range=change.of_range(counted, settings.alpha)))
-            if not is_felt(name, settings.favoured):
+            result["gaps"].append(GapChange(by=new.by, metric=name, range=change.of_range(counted, spec.alpha)))
+            if not is_felt(name, spec.favoured):
                 continue
-            benefit = after.metrics[name].benefit(settings.favoured)
+            benefit = after.metrics[name].benefit(spec.favoured)
             losses = list(_losses(name, benefit, new.slices, figures[name]))
             result["worse"] += losses
             was, now = (benefit * model.found[name].estimates.value[counted] for model in (old, new))
@@ -72,10 +72,10 @@ def _levels_down(was: np.ndarray, now: np.ndarray) -> bool:
 
 
 def _correlations(
-    models: tuple[Predictions, Predictions], metrics: list[str], settings: AuditSettings
+    models: tuple[Predictions, Predictions], metrics: list[str], spec: AuditSpec
 ) -> Iterator[tuple[list[str], dict[str, np.ndarray]]]:
     """For everyone and for each grouping: how the two models' errors go together in each slice."""
-    asked = AskedMetrics(settings, models[0].task)
+    asked = AskedMetrics(spec, models[0].task)
     earlier, later = (asked.families(metrics, model) for model in models)
     for grouping in chain([everyone(len(models[0]))], groupings(models[0])):
         found: dict[str, list[float]] = {name: [] for name in metrics}
@@ -86,4 +86,4 @@ def _correlations(
                 for name in old.keys() & found.keys():
                     found[name].append(correlation(old[name], new[name]))
         yield grouping.by, {name: np.array(values) for name, values in found.items()}
-    yield from estimated_correlations(models, metrics, settings)
+    yield from estimated_correlations(models, metrics, spec)

@@ -154,3 +154,9 @@ def decide(
     if shared > 1:
         words += f", with the last places shared equally by {shared:,} tied rows"
     return decision, words
+
+
+def cut_between(refused: np.ndarray, selected: np.ndarray) -> tuple[float, float] | None:
+    """The highest score that was refused and the lowest that was selected, if some threshold parts the two."""
+    below, above = float(refused.max(initial=-np.inf)), float(selected.min(initial=np.inf))
+    return (below, above) if below < above else None

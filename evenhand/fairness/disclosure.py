@@ -10,7 +10,7 @@ from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Part, Place, Slice, Undefined, no_figure
 from evenhand.fairness.rules import Rule, parse_rule
-from evenhand.fairness.settings import Groups, JudgingSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.small_slices import SmallSlices, Where, inner_parts
 from evenhand.messages import doubts
 from evenhand.messages.disclosure import GIVES_AWAY, OF_TOO_FEW
@@ -22,12 +22,12 @@ Node = dict[str, Any]
 _NO_FIGURE = dict.fromkeys(["value", "low", "high"])
 
 
-def without_small_figures(audit: A, settings: JudgingSettings, recurring: Predictions | None = None) -> A:
+def without_small_figures(audit: A, spec: AuditSpec, recurring: Predictions | None = None) -> A:
     """`withheld` then lists the metrics in which some figure is. The audit that is passed in is left as it was.
 
     `recurring` has the audit's rows, where they seem to be of fewer people although the audit was not told so.
     """
-    if settings.show_small or "withheld" in audit:
+    if spec.show_small or "withheld" in audit:
         return audit
     metrics = list(dict.fromkeys(_metrics_of_values(audit)))
     if metrics and (small := SmallSlices(audit, recurring)):
@@ -48,16 +48,14 @@ def _redacted(audit: A, small: SmallSlices, metrics: list[str]) -> A:
     return cast(A, shown | {"withheld": audit.get("withheld", metrics)})
 
 
-def without_identifiers(groups: Groups, table: Table) -> Groups:
+def without_identifiers(spec: AuditSpec, table: Table) -> AuditSpec:
     """The settings as they are stored: a filter or a named group may list people by an identifier."""
-    if groups.show_small:
-        return groups
+    if spec.show_small:
+        return spec
     are_people = table.counts is None
-    stored = table.filter or without_people(groups.filter, table, are_people=are_people)
-    named = {
-        name: without_people(conditions, table, are_people=are_people) for name, conditions in groups.groups.items()
-    }
-    return groups.model_copy(update={"filter": stored, "groups": named})
+    stored = table.filter or without_people(spec.filter, table, are_people=are_people)
+    named = {name: without_people(conditions, table, are_people=are_people) for name, conditions in spec.groups.items()}
+    return spec.model_copy(update={"filter": stored, "groups": named})
 
 
 def _metrics_of_values(audit: Audit) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """An audit's figures for all rows, and for each stage, stratum and class, with the scopes that are then judged."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from evenhand.fairness.comparison import compare
@@ -8,13 +8,15 @@ from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.contrasts.reported import adjusted_gaps, pooled_gaps
 from evenhand.fairness.estimated.correction import with_own_corrections
 from evenhand.fairness.estimated.measuring import with_estimated
+from evenhand.fairness.incomplete import ROLES, lacking, without
 from evenhand.fairness.measurement import Measurement, measure
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Part, Place
 from evenhand.fairness.scopes import Scope
-from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.slicing import strata
+from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.slicing import rows_by_stratum
 from evenhand.fairness.summaries import summarise, summarise_estimates
+from evenhand.fairness.waiting import has_waiting, with_stand_ins
 
 # Where a rule is only judged again: its metrics. The parts then have no figures.
 Only = Collection[str] | None
@@ -24,57 +26,74 @@ def empty_part() -> Part:
     return Part(rows=0, counts={}, overall={}, slices=[], gaps=[], parity=[])
 
 
-def measure_stages(
-    predictions: Predictions, settings: AuditSettings, only: Only = None
-) -> tuple[list[Part], list[Scope]]:
+def measure_rows(
+    people: Predictions, against: Predictions | None, spec: AuditSpec, only: Only = None, needs: Iterable[str] = ROLES
+) -> tuple[Part, list[Scope]]:
+    """On the rows that have what it `needs`. The first scope is that of them all."""
+    whole = with_stand_ins(people) if has_waiting(people) else people
+    if against is not None:
+        against = replace(against, estimated=whole.estimated, weight=whole.weight, squares=whole.squares)
+    if whole.absent:
+        dropped = lacking(whole, needs)
+        whole, against = without(whole, dropped), None if against is None else without(against, dropped)
+    part, scopes = _measure_with_strata(whole, against, spec, Place(), only)
+    if people.stages:
+        # Someone without a last result still counts in the stages before.
+        part["stages"], of_stages = _measure_stages(people, spec, only)
+        scopes += of_stages
+    return part, scopes
+
+
+def _measure_stages(predictions: Predictions, spec: AuditSpec, only: Only) -> tuple[list[Part], list[Scope]]:
     parts: list[Part] = []
     scopes = []
     for name in predictions.stages:
         if len(reached := predictions.of_stage(name)):
-            part, of_stage = measure_parts(reached, None, settings, Place(stage=name), only)
+            part, of_stage = _measure_with_strata(reached, None, spec, Place(stage=name), only)
             parts.append({"stage": name, **part})
             scopes += of_stage
     return parts, scopes
 
 
-def measure_parts(
-    predictions: Predictions, against: Predictions | None, settings: AuditSettings, place: Place, only: Only = None
+def _measure_with_strata(
+    predictions: Predictions, against: Predictions | None, spec: AuditSpec, place: Place, only: Only
 ) -> tuple[Part, list[Scope]]:
     """The figures for all rows and for each stratum, and the scopes to judge."""
-    whole, scopes = _measure_with_classes(predictions, against, settings, place, only)
+    whole, scopes = _measure_with_classes(predictions, against, spec, place, only)
     if predictions.stratum is None:
         return whole, scopes
     whole["strata"] = []
-    for name, rows in strata(predictions):
-        rows = with_own_corrections(rows, settings.alpha)
-        part, part_scopes = _measure_with_classes(rows, None, settings, {**place, "stratum": name}, only)
-        whole["strata"].append({"stratum": name, **part})
+    for name, among in rows_by_stratum(predictions).items():
+        rows = with_own_corrections(predictions.take(among), spec.alpha)
+        earlier = None if against is None else replace(against.take(among), estimated=rows.estimated)
+        part, part_scopes = _measure_with_classes(rows, earlier, spec, {**place, "stratum": str(name)}, only)
+        whole["strata"].append({"stratum": str(name), **part})
         scopes += part_scopes
     return whole, scopes
 
 
 def _measure_with_classes(
-    predictions: Predictions, against: Predictions | None, settings: AuditSettings, place: Place, only: Only
+    predictions: Predictions, against: Predictions | None, spec: AuditSpec, place: Place, only: Only
 ) -> tuple[Part, list[Scope]]:
-    of_known = measure(predictions, settings, only)
-    measurement = with_estimated(of_known, predictions, settings)
-    part: Part = empty_part() if only else {**summarise(measurement, settings)}
+    of_known = measure(predictions, spec, only)
+    measurement = with_estimated(of_known, predictions, spec)
+    part: Part = empty_part() if only else {**summarise(measurement, spec)}
     if predictions.estimated and not only:
-        part["estimates"] = summarise_estimates(measurement, settings)
+        part["estimates"] = summarise_estimates(measurement, spec)
     contrasts = None
     if predictions.stratum is not None or predictions.adjusting:
-        contrasts = Contrasts(predictions, settings)
+        contrasts = Contrasts(predictions, spec)
     if contrasts is not None and "stratum" not in place and not only:
-        _add_contrasts(part, of_known, contrasts, against, settings)
-    scopes = [Scope(place, predictions, measurement, settings, contrasts)]
+        _add_contrasts(part, of_known, contrasts, against, spec)
+    scopes = [Scope(place, predictions, measurement, spec, contrasts)]
     if against is not None:
-        before = with_estimated(measure(against, settings), against, settings)
-        part["against"] = summarise(before, settings)
-        part["changes"] = compare((against, predictions), (before, measurement), settings)
+        before = with_estimated(measure(against, spec), against, spec)
+        part["against"] = summarise(before, spec)
+        part["changes"] = compare((against, predictions), (before, measurement), spec)
     for name in predictions.classes:
         earlier = None if against is None else against.of_class(name)
         of_class, (scope,) = _measure_with_classes(
-            predictions.of_class(name), earlier, _for_class(name, predictions, settings), {**place, "class": name}, only
+            predictions.of_class(name), earlier, _for_class(name, predictions, spec), {**place, "class": name}, only
         )
         part.setdefault("classes", []).append({"class": name, **of_class})
         # Accuracy is judged over all classes, and everything else class by class.
@@ -84,17 +103,17 @@ def _measure_with_classes(
 
 
 def _add_contrasts(
-    part: Part, measurement: Measurement, contrasts: Contrasts, against: Predictions | None, settings: AuditSettings
+    part: Part, measurement: Measurement, contrasts: Contrasts, against: Predictions | None, spec: AuditSpec
 ) -> None:
-    earlier = None if against is None else Contrasts(against, settings)
+    earlier = None if against is None else Contrasts(against, spec)
     if contrasts.predictions.stratum is not None:
-        part["pooled"] = list(pooled_gaps(measurement, contrasts, earlier, settings))
+        part["pooled"] = list(pooled_gaps(measurement, contrasts, earlier, spec))
     if contrasts.predictions.adjusting:
-        part["adjusted"] = list(adjusted_gaps(measurement, contrasts, earlier, settings))
+        part["adjusted"] = list(adjusted_gaps(measurement, contrasts, earlier, spec))
 
 
-def _for_class(name: str, predictions: Predictions, settings: AuditSettings) -> AuditSettings:
+def _for_class(name: str, predictions: Predictions, spec: AuditSpec) -> AuditSpec:
     if not predictions.good_classes:
-        return settings
+        return spec
     is_good = name in predictions.good_classes or name == predictions.any_good_class
-    return settings.model_copy(update={"favourable": int(is_good)})
+    return spec.changed(favourable=int(is_good))

@@ -11,7 +11,7 @@ from evenhand.fairness.estimated.crossing import estimated_groupings
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Incomplete, IncompleteCount, IncompleteSlice, Interval, Slice, figure
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import groupings, strata
 from evenhand.fairness.stats.averages import Averaged
 
@@ -51,18 +51,18 @@ def count_incomplete(predictions: Predictions) -> Incomplete:
     return Incomplete(**counts(np.arange(len(predictions))), lacking=list(predictions.absent), slices=slices)
 
 
-def vanished(predictions: Predictions, settings: AuditSettings) -> Iterator[tuple[Slice, str]]:
+def vanished(predictions: Predictions, spec: AuditSpec) -> Iterator[tuple[Slice, str]]:
     """The slices that lost every row, each with its stratum in words."""
     parts = [(f" within {name}", part) for name, part in strata(predictions)] or [("", predictions)]
     for place, part in parts:
         dropped = lacking(part)
         for grouping in groupings(part):
             for values, rows in zip(grouping.slices, grouping.rows, strict=True):
-                if dropped[rows].all() and not exclusion(values, part.size(rows), part.size(), settings):
+                if dropped[rows].all() and not exclusion(values, part.size(rows), part.size(), spec):
                     yield values, place
         least = LEAST_KEPT * np.average(~dropped, weights=part.count)
         for one in _estimated_slices(part):
-            if one.kept["low"] <= least and not exclusion(one.values, one.size, part.size(), settings):
+            if one.kept["low"] <= least and not exclusion(one.values, one.size, part.size(), spec):
                 yield one.values, place
 
 

@@ -13,7 +13,7 @@ from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.results import Check, NotCompared, RequirementResult
 from evenhand.fairness.rules import BOUND_IS_A_SHARE, Requirement, Rule, parse_rule
 from evenhand.fairness.scopes import Scope
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.verdict import combine
 
 _NEEDS = {
@@ -39,28 +39,28 @@ class Case:
     compared: Compared
     scopes: Sequence[Scope]
     people: Predictions
-    settings: AuditSettings
+    spec: AuditSpec
 
 
-def judge(scopes: Sequence[Scope], people: Predictions, settings: AuditSettings) -> list[Case]:
-    _refuse_without_reference(settings)
-    planned = [list(_planned(parse_rule(one.rule), one, scopes, people.groups)) for one in settings.require]
+def judge(scopes: Sequence[Scope], people: Predictions, spec: AuditSpec) -> list[Case]:
+    _refuse_without_reference(spec)
+    planned = [list(_planned(parse_rule(one.rule), one, scopes, people.groups)) for one in spec.require]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
-    fail_alpha = settings.alpha / max(sum(map(len, planned)), 1)
+    fail_alpha = spec.alpha / max(sum(map(len, planned)), 1)
     cases = []
-    for requirement, places in zip(settings.require, planned, strict=True):
+    for requirement, places in zip(spec.require, planned, strict=True):
         rule = parse_rule(requirement.rule)
         compared = [(scope, scope.comparisons(rule, measured)) for scope, measured in places]
         result = _first_answer(requirement.rule, compared, people.groups, fail_alpha)
-        cases.append(Case(result, rule, compared, scopes, people, settings))
+        cases.append(Case(result, rule, compared, scopes, people, spec))
     return cases
 
 
 def _first_answer(text: str, compared: Compared, attributes: Collection[str], fail_alpha: float) -> RequirementResult:
     rule = parse_rule(text)
     checks = [
-        check_rule(rule, scope.place, comparisons, scope.measurement.rows, scope.settings, fail_alpha)
+        check_rule(rule, scope.place, comparisons, scope.measurement.rows, scope.spec, fail_alpha)
         for scope, comparisons in compared
     ]
     lift_contradicted_fails(checks, is_ratio=rule.is_ratio)
@@ -80,10 +80,10 @@ def _first_answer(text: str, compared: Compared, attributes: Collection[str], fa
     )
 
 
-def _refuse_without_reference(settings: AuditSettings) -> None:
+def _refuse_without_reference(spec: AuditSpec) -> None:
     """Not checked when settings are read, since the rule may come from a file and the reference from an option."""
-    for requirement in settings.require:
-        if parse_rule(requirement.rule).against_reference and not settings.reference:
+    for requirement in spec.require:
+        if parse_rule(requirement.rule).against_reference and not spec.reference:
             raise InputError(
                 f"the requirement {requirement.rule!r} needs a reference group. "
                 "Name one with `reference` (--reference COL=VALUE), or leave out 'vs reference'."

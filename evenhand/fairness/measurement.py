@@ -16,7 +16,7 @@ from evenhand.fairness.metrics.family import BySlice, Findings, Metric
 from evenhand.fairness.metrics.numbers import row_values
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Dominated, Estimator, Figure, LeftOut, Slice, SliceFacts, no_figure
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import Grouping, everyone, groupings
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import FEWEST_CASES
@@ -86,11 +86,11 @@ class Measurement:
         return [name for name in self.metrics if name not in self.unavailable]
 
 
-def measure(predictions: Predictions, settings: AuditSettings, only: Collection[str] | None = None) -> Measurement:
+def measure(predictions: Predictions, spec: AuditSpec, only: Collection[str] | None = None) -> Measurement:
     """Every metric that the predictions give, or `only` some of them."""
     if predictions.task == "classification":
         predictions = predictions.in_score_order()
-    asked = AskedMetrics(settings, predictions.task)
+    asked = AskedMetrics(spec, predictions.task)
     reasons = unavailable(asked.metrics, predictions)
     wanted = {name: metric for name, metric in asked.metrics.items() if only is None or name in only}
     available = [name for name in wanted if name not in reasons]
@@ -98,11 +98,11 @@ def measure(predictions: Predictions, settings: AuditSettings, only: Collection[
     answers = Answers(predictions)
 
     def measure_grouping(grouping: Grouping) -> Measured:
-        findings = [family.measure(grouping.rows, settings.alpha) for family in families]
+        findings = [family.measure(grouping.rows, spec.alpha) for family in families]
         found = {name: one for some in findings for name, one in some.metrics.items()}
-        facts = _facts(grouping, findings, predictions, settings)
+        facts = _facts(grouping, findings, predictions, spec)
         # Only a verdict asks for these.
-        spans = [answers.span(rows) for rows in grouping.rows] if settings.require else []
+        spans = [answers.span(rows) for rows in grouping.rows] if spec.require else []
         remarks = [remark for some in findings for remark in some.remarks]
         return Measured(grouping.by, grouping.slices, facts, {name: found[name] for name in available}, spans, remarks)
 
@@ -115,7 +115,7 @@ def measure(predictions: Predictions, settings: AuditSettings, only: Collection[
 
 
 def _facts(
-    grouping: Grouping, findings: Sequence[Findings], predictions: Predictions, settings: AuditSettings
+    grouping: Grouping, findings: Sequence[Findings], predictions: Predictions, spec: AuditSpec
 ) -> list[SliceFacts]:
     all_rows = predictions.size()
     described = []
@@ -138,7 +138,7 @@ def _facts(
             if found.calibration:
                 facts["calibration"] = found.calibration[index]
         facts["flags"].extend(_flags(facts))
-        if values and (reason := exclusion(values, facts["rows"], all_rows, settings)):
+        if values and (reason := exclusion(values, facts["rows"], all_rows, spec)):
             facts["excluded"] = reason
         described.append(facts)
     return described
@@ -179,14 +179,14 @@ def _flags(facts: SliceFacts) -> Iterator[str]:
         yield "one class only: no negative labels"
 
 
-def exclusion(values: Slice, rows: int, all_rows: int, settings: AuditSettings) -> str | None:
+def exclusion(values: Slice, rows: int, all_rows: int, spec: AuditSpec) -> str | None:
     """Why the settings keep a slice of this many rows out of gaps, if they do."""
-    if settings.exclude_missing and MISSING in values.values():
+    if spec.exclude_missing and MISSING in values.values():
         return "its attribute is unknown (exclude_missing)"
-    if any(value in settings.exclude.get(name, ()) for name, value in values.items()):
+    if any(value in spec.exclude.get(name, ()) for name, value in values.items()):
         return "it is shown but not compared (exclude)"
-    if rows < settings.min_size:
-        return f"it has fewer than {settings.min_size:,} rows (min_size)"
-    if rows / all_rows < settings.min_share:
-        return f"it has under {100 * settings.min_share:g}% of the rows (min_share)"
+    if rows < spec.min_size:
+        return f"it has fewer than {spec.min_size:,} rows (min_size)"
+    if rows / all_rows < spec.min_share:
+        return f"it has under {100 * spec.min_share:g}% of the rows (min_share)"
     return None

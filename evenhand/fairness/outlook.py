@@ -16,13 +16,12 @@ from scipy import special
 
 from evenhand.core.errors import InputError
 from evenhand.fairness.checks import counted_reference, is_within, rows_at_which, rule_estimates
-from evenhand.fairness.engine import in_the_datas_spelling
 from evenhand.fairness.measurement import Measured, measure
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.reference import find_attribute
+from evenhand.fairness.reference import find_attribute, in_the_datas_spelling
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule, parse_rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import groupings, rows_by_stratum
 from evenhand.fairness.stats.estimates import Estimates
 
@@ -169,18 +168,20 @@ class TooFewRows(NamedTuple):
     weakest: Slice
 
 
-def comparisons(predictions: Predictions, settings: AuditSettings, audit_rows: int) -> list[Compared]:
+def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> list[Compared]:
     """All that an audit of `audit_rows` will compare."""
+    for written in (one.rule for one in spec.require if parse_rule(one.rule).basis == "adjusted"):
+        raise InputError(f"a fix can't aim at {written!r}. Aim at the raw gap, and audit the adjusted one with `eval`.")
     growth = audit_rows / len(predictions)
-    least = {"min_size": int(NEARLY * settings.min_size / growth), "min_share": NEARLY * settings.min_share}
-    settings = in_the_datas_spelling(settings, predictions.groups).model_copy(update=least)
+    least = {"min_size": int(NEARLY * spec.min_size / growth), "min_share": NEARLY * spec.min_share}
+    spec = in_the_datas_spelling(spec, predictions.groups).model_copy(update=least)
 
     found: list[Compared] = []
     reasons, judged = {}, set()
     for among, of_class, question in _questions(predictions):
-        measurement = measure(question, settings)
+        measurement = measure(question, spec)
         unavailable = measurement.unavailable | ({} if of_class is None else {"accuracy": "it is for all classes"})
-        for requirement in settings.require:
+        for requirement in spec.require:
             if reason := unavailable.get(parse_rule(requirement.rule).metrics[0]):
                 reasons[requirement.rule] = reason
                 continue
@@ -189,7 +190,7 @@ def comparisons(predictions: Predictions, settings: AuditSettings, audit_rows: i
             for measured, grouping in zip(measurement.groupings, groupings(question), strict=True):
                 if not named or set(measured.by) <= named:
                     place = _Place(of_class, among, [among[rows] for rows in grouping.rows])
-                    found += _of_grouping(requirement.rule, measured, place, settings, growth)
+                    found += _of_grouping(requirement.rule, measured, place, spec, growth)
     for written in sorted(reasons.keys() - judged):
         raise InputError(f"the requirement {written!r} can't be judged: {reasons[written]}.")
     return found
@@ -203,12 +204,10 @@ class _Place(NamedTuple):
     rows: list[np.ndarray]
 
 
-def _of_grouping(
-    written: str, measured: Measured, place: _Place, settings: AuditSettings, growth: float
-) -> Iterator[Compared]:
+def _of_grouping(written: str, measured: Measured, place: _Place, spec: AuditSpec, growth: float) -> Iterator[Compared]:
     rule = parse_rule(written)
-    reference = counted_reference(rule, measured, settings)
-    for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, settings), strict=True):
+    reference = counted_reference(rule, measured, spec)
+    for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, spec), strict=True):
         counted = measured.counted(metric).tolist()
         if len(counted) > 1:
             yield Compared(
@@ -221,8 +220,8 @@ def _of_grouping(
                 among=place.among,
                 estimates=estimates.with_evidence(growth),
                 reference=None if reference is None else counted.index(reference),
-                is_blocked=_lacks_a_value(measured, metric, settings),
-                z=float(special.ndtri(1 - settings.alpha / 2)),
+                is_blocked=_lacks_a_value(measured, metric, spec),
+                z=float(special.ndtri(1 - spec.alpha / 2)),
                 noise=(1 + growth) ** 0.5,
             )
 
@@ -236,8 +235,8 @@ def _questions(predictions: Predictions) -> Iterator[tuple[np.ndarray, str | Non
             yield from ((rows, name, part.of_class(name)) for name in part.classes)
 
 
-def _lacks_a_value(measured: Measured, metric: str, settings: AuditSettings) -> bool:
-    return not settings.exclude_undefined and not all(entry["by_setting"] for entry in measured.left_out(metric))
+def _lacks_a_value(measured: Measured, metric: str, spec: AuditSpec) -> bool:
+    return not spec.exclude_undefined and not all(entry["by_setting"] for entry in measured.left_out(metric))
 
 
 def outlook(compared: Sequence[Compared], margin: float = 0.0) -> Outlook:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.columns.labels import Task
+from evenhand.data.columns.periods import Every
 from evenhand.fairness.estimated.membership import Membership
 from evenhand.fairness.results import Words
 from evenhand.fairness.stats.moments import Moments
@@ -28,6 +29,7 @@ class Predictions:
     `good_classes` are those that are good for the person, and the others are then harms. It is empty if nobody knows
     which they are, and None if every class counts as the settings say, as a recommender's actions do.
     In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
+    `period` has the rows' periods, whose length is `every`.
     `words` are the user's for the decisions or the outcome.
     """
 
@@ -54,6 +56,7 @@ class Predictions:
     moments: dict[str, Moments] = field(default_factory=dict)
     estimated: dict[str, Membership] = field(default_factory=dict)
     period: pd.Categorical | None = None
+    every: Every = "month"
     words: Words = field(default_factory=Words)
 
     def __len__(self) -> int:

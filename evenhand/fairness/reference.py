@@ -13,12 +13,12 @@ from evenhand.fairness.measurement import Measured
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.metrics.family import Metric
 from evenhand.fairness.results import Figure, Interval, ReferenceTest, Slice, figure, no_figure
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
 from evenhand.fairness.stats.multiplicity import holm
 
-_Settings = TypeVar("_Settings", bound=AuditSettings)
+_Settings = TypeVar("_Settings", bound=AuditSpec)
 
 
 def find_attribute(name: str, attributes: Collection[str]) -> str:
@@ -53,20 +53,20 @@ def in_the_datas_spelling(settings: _Settings, attributes: dict[str, list[str]])
     return settings.model_copy(update={"reference": reference, "exclude": exclude})
 
 
-def reference_slice(by: list[str], slices: list[Slice], settings: AuditSettings) -> int | None:
+def reference_slice(by: list[str], slices: list[Slice], spec: AuditSpec) -> int | None:
     """The position of the slice that has the reference's value in every attribute of `by`, if there is one.
 
     `settings.reference` must be in the data's spelling, as `find_reference` gives it.
     """
-    if not by or not set(by) <= settings.reference.keys():
+    if not by or not set(by) <= spec.reference.keys():
         return None
-    wanted = {name: settings.reference[name] for name in by}
+    wanted = {name: spec.reference[name] for name in by}
     return slices.index(wanted) if wanted in slices else None
 
 
-def against_reference(measured: Measured, settings: AuditSettings) -> dict[int, dict[str, ReferenceTest]]:
+def against_reference(measured: Measured, spec: AuditSpec) -> dict[int, dict[str, ReferenceTest]]:
     """Tests by slice number and metric. Holm's adjustment is over the slices of one grouping and metric."""
-    base = reference_slice(measured.by, measured.slices, settings)
+    base = reference_slice(measured.by, measured.slices, spec)
     if base is None:
         return {}
     tests: dict[int, dict[str, ReferenceTest]] = {}
@@ -78,9 +78,9 @@ def against_reference(measured: Measured, settings: AuditSettings) -> dict[int, 
         significances = [pair.test_pair() for pair in pairs]
         adjusted = holm(np.array([one["p_value"] for one in significances])).tolist()
         for index, pair, significance, p_holm in zip(others, pairs, significances, adjusted, strict=True):
-            difference, ratio = difference_and_ratio(pair, METRICS[name], settings.alpha)
+            difference, ratio = difference_and_ratio(pair, METRICS[name], spec.alpha)
             tests.setdefault(index, {})[name] = ReferenceTest(
-                difference=difference, ratio=ratio, **significance, p_holm=p_holm, significant=p_holm < settings.alpha
+                difference=difference, ratio=ratio, **significance, p_holm=p_holm, significant=p_holm < spec.alpha
             )
     return tests
 

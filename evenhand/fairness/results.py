@@ -523,6 +523,7 @@ class Audit(Part, Conclusion, SearchResults):
     reference: dict[str, str]
     weighted: bool
     clustered: bool
+    within: NotRequired[str | None]
     lists: NotRequired[int]
     adjusted_for: NotRequired[list[str]]
     adjustment: NotRequired[Shape]
@@ -552,7 +553,6 @@ class Report(Audit):
 
     auc_error_bound: NotRequired[float]
     threshold_assumed: NotRequired[bool]
-    within: NotRequired[str | None]
     repaired: NotRequired[Repaired]
     notes: list[str]
     provenance: Provenance

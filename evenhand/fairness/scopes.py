@@ -10,7 +10,7 @@ from evenhand.fairness.measurement import Measured, Measurement
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Place
 from evenhand.fairness.rules import Basis, Rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Scope:
     place: Place
     people: Predictions
     measurement: Measurement
-    settings: AuditSettings
+    spec: AuditSpec
     contrasts: Contrasts | None = None
     has_impact: bool = True
 
@@ -40,11 +40,11 @@ class Scope:
 
     def comparisons(self, rule: Rule, measured: Measured) -> Comparisons:
         if rule.basis == "raw":
-            return raw_comparisons(rule, measured, self.settings)
+            return raw_comparisons(rule, measured, self.spec)
         if measured.estimator:
             raise InputError(
                 f"gaps between estimated groups can't be {rule.basis}. Leave that word out of the rule, or limit the "
                 "rule to the known attributes with `attributes`."
             )
         assert self.contrasts is not None
-        return contrasted(rule, measured, self.contrasts, self.settings)
+        return contrasted(rule, measured, self.contrasts, self.spec)

@@ -25,37 +25,37 @@ from evenhand.fairness.results import (
     figure,
     no_figure,
 )
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, joint_gap
 
 _Entry = TypeVar("_Entry", Gap, Parity)
 
 
-def summarise(measurement: Measurement, settings: AuditSettings) -> Summary:
-    (everyone,) = _slices(measurement.everyone, measurement, settings)
+def summarise(measurement: Measurement, spec: AuditSpec) -> Summary:
+    (everyone,) = _slices(measurement.everyone, measurement, spec)
     overall = [name for name, metric in measurement.metrics.items() if not metric.needs_other_rows]
     groupings = measurement.groupings
     return Summary(
         rows=measurement.rows,
         counts=everyone["counts"],
         overall={name: everyone["metrics"][name] for name in overall},
-        slices=[entry for measured in groupings for entry in _slices(measured, measurement, settings)],
+        slices=[entry for measured in groupings for entry in _slices(measured, measurement, spec)],
         gaps=[
-            _marked(_gap(measured, name, measurement.metrics[name], settings), measured)
+            _marked(_gap(measured, name, measurement.metrics[name], spec), measured)
             for measured in groupings
             for name in measurement.available
         ],
-        parity=[_marked(_parity(measured, measurement, settings), measured) for measured in groupings],
+        parity=[_marked(_parity(measured, measurement, spec), measured) for measured in groupings],
     )
 
 
-def summarise_estimates(measurement: Measurement, settings: AuditSettings) -> dict[Estimator, Summary]:
+def summarise_estimates(measurement: Measurement, spec: AuditSpec) -> dict[Estimator, Summary]:
     """The estimated groupings by each estimator."""
     by_estimator: dict[Estimator, list[Measured]] = {}
     for measured in (*measurement.groupings, *measurement.other_estimates):
         if measured.estimator:
             by_estimator.setdefault(measured.estimator, []).append(measured)
-    return {name: summarise(replace(measurement, groupings=own), settings) for name, own in by_estimator.items()}
+    return {name: summarise(replace(measurement, groupings=own), spec) for name, own in by_estimator.items()}
 
 
 def _marked(entry: _Entry, measured: Measured) -> _Entry:
@@ -64,18 +64,18 @@ def _marked(entry: _Entry, measured: Measured) -> _Entry:
     return entry
 
 
-def _slices(measured: Measured, measurement: Measurement, settings: AuditSettings) -> list[SliceResult]:
+def _slices(measured: Measured, measurement: Measurement, spec: AuditSpec) -> list[SliceResult]:
     figures: dict[str, list[Figure]] = {}
     for name in measurement.metrics:
         if name in measurement.unavailable:
             figures[name] = [no_figure(measurement.unavailable[name]) for _ in measured.slices]
         else:
-            figures[name] = measured.figures(name, settings.alpha)
+            figures[name] = measured.figures(name, spec.alpha)
     for name, metric in IMPACT_RATIOS.items():
         if metric in figures:
-            figures[name] = _impact(measured, metric, settings) if metric in measured.found else figures[metric]
+            figures[name] = _impact(measured, metric, spec) if metric in measured.found else figures[metric]
 
-    tests = against_reference(measured, settings)
+    tests = against_reference(measured, spec)
     entries = []
     for index, (values, facts) in enumerate(zip(measured.slices, measured.facts, strict=True)):
         metrics = {name: column[index].copy() for name, column in figures.items()}
@@ -86,20 +86,20 @@ def _slices(measured: Measured, measurement: Measurement, settings: AuditSetting
     return entries
 
 
-def _impact(measured: Measured, metric: str, settings: AuditSettings) -> list[Figure]:
+def _impact(measured: Measured, metric: str, spec: AuditSpec) -> list[Figure]:
     figures: list[Figure] = [
         no_figure(facts.get("excluded") or reason or TOO_FEW)
         for facts, reason in zip(measured.facts, measured.found[metric].reasons, strict=True)
     ]
     counted = measured.counted(metric)
     if len(counted) > 1:
-        favourable_rates = measured.compared(metric, opposite=not settings.favoured)
-        for index, ratio in zip(counted, Pairs(favourable_rates, settings.alpha).ratios_to_highest(), strict=True):
+        favourable_rates = measured.compared(metric, opposite=not spec.favoured)
+        for index, ratio in zip(counted, Pairs(favourable_rates, spec.alpha).ratios_to_highest(), strict=True):
             figures[index] = ratio
     return figures
 
 
-def _gap(measured: Measured, name: str, metric: Metric, settings: AuditSettings) -> Gap:
+def _gap(measured: Measured, name: str, metric: Metric, spec: AuditSpec) -> Gap:
     slices = [measured.slices[index] for index in measured.counted(name)]
     left_out = measured.left_out(name)
     if len(slices) < 2:
@@ -107,11 +107,11 @@ def _gap(measured: Measured, name: str, metric: Metric, settings: AuditSettings)
         return Gap(by=measured.by, metric=name, range=undefined, std=None, var=None, reason=TOO_FEW, left_out=left_out)
 
     estimates = measured.compared(name)
-    pairs = Pairs(estimates, settings.alpha)
+    pairs = Pairs(estimates, spec.alpha)
     variance = pairs.variance()
     lowest = slices[pairs.value.argmin()]
     highest = slices[pairs.value.argmax()]
-    benefit = metric.benefit(settings.favoured) if np.ptp(pairs.value) else 0
+    benefit = metric.benefit(spec.favoured) if np.ptp(pairs.value) else 0
     return Gap(
         by=measured.by,
         metric=name,
@@ -141,18 +141,18 @@ def _clearest(pairs: Pairs, slices: list[Slice], is_thin: np.ndarray) -> Cleares
     return ClearestPair(higher=slices[higher], lower=slices[lower], difference=difference)
 
 
-def _parity(measured: Measured, measurement: Measurement, settings: AuditSettings) -> Parity:
+def _parity(measured: Measured, measurement: Measurement, spec: AuditSpec) -> Parity:
     def gap(metrics: tuple[str, ...], *, is_ratio: bool, opposite: bool = False) -> Figure:
         if metrics[0] in measurement.unavailable:
             return no_figure(measurement.unavailable[metrics[0]])
         parts = [measured.compared(metric, opposite=opposite) for metric in metrics]
-        return joint_gap(parts, settings.alpha, is_ratio=is_ratio)
+        return joint_gap(parts, spec.alpha, is_ratio=is_ratio)
 
     def criterion(name: CriterionName) -> Criterion:
         return Criterion(difference=gap(CRITERIA[name], is_ratio=False), ratio=gap(CRITERIA[name], is_ratio=True))
 
     def impact_ratio(name: ImpactRatioName) -> Figure:
-        return gap((IMPACT_RATIOS[name],), is_ratio=True, opposite=not settings.favoured)
+        return gap((IMPACT_RATIOS[name],), is_ratio=True, opposite=not spec.favoured)
 
     return Parity(
         by=measured.by,
@@ -162,7 +162,7 @@ def _parity(measured: Measured, measurement: Measurement, settings: AuditSetting
         predictive_parity=criterion("predictive_parity"),
         impact_ratio=impact_ratio("impact_ratio"),
         scoring_ratio=impact_ratio("scoring_ratio"),
-        composite=_composite(measured, measurement, settings.alpha),
+        composite=_composite(measured, measurement, spec.alpha),
     )
 
 

@@ -1,6 +1,6 @@
-"""Auditing one table of predictions, alone or against another model's."""
+"""One table of predictions as the source of an audit, alone or against another model's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -13,12 +13,13 @@ from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN, Copies, identifier_columns
+from evenhand.data.recurring import Recurring
 from evenhand.data.screening import SAMPLE_ROWS, screened
 from evenhand.data.table import Table
+from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.disclosure import without_identifiers, without_small_figures
-from evenhand.fairness.engine import examine
-from evenhand.fairness.incomplete import ROLES, lacking, without
-from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, WEIGHT_COLUMN, Columns, with_defaults
+from evenhand.fairness.incomplete import lacking, without
+from evenhand.fairness.inputs.columns import WEIGHT_COLUMN, with_defaults
 from evenhand.fairness.inputs.copies import find_copies, telling_cells, who_recurs, with_copies_as_one
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.reading import read_predictions
@@ -30,25 +31,21 @@ from evenhand.fairness.inputs.repaired import (
     written_by_predict,
 )
 from evenhand.fairness.inputs.rows import audited_rows, laid_out
-from evenhand.fairness.inputs.searching import read_searched
-from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.metrics.rates import median
-from evenhand.fairness.monitoring.labels import examine_all_periods
-from evenhand.fairness.monitoring.watching import with_periods
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.counts import doubts_about_counts
 from evenhand.fairness.readings.people import recurring
 from evenhand.fairness.readings.table import AsRead, doubts_about_table
-from evenhand.fairness.results import Audit, Repaired, Report, SearchResults
-from evenhand.fairness.search.finding import search, search_metric
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.results import Audit, Repaired, Report
+from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.slicing import strata
-from evenhand.fairness.verdict import Doubt, conclude
+from evenhand.fairness.verdict import Doubt
 from evenhand.fairness.warning_signs import warning_signs
 from evenhand.messages.notice import Notice, as_stored
 
 # Among more columns, some will do as features.
 FEW_COLUMNS = 5
+_OF_THE_PEOPLE = ("attributes", "named", "person", "stratum", "period")
 
 
 @dataclass(frozen=True)
@@ -68,65 +65,105 @@ class Origin:
     repaired: Repaired | None = None
 
 
-def audit_table(table: Table, columns: Columns, groups: Groups, against: Table | None, origin: Origin) -> Report:
-    if against is not None:
-        against = _in_same_order(against, table)
-    as_given = table
-    rows, groups, kept = audited_rows(table, columns, groups)
-    table = _counted(without_marks(rows, columns.needed(groups)), columns, groups)
-    origin = replace(origin, header=rows) if rows.find(MARK_COLUMN) else origin
-    found = with_defaults(table, columns, groups)
-    predictions, rule = read_predictions(table, found, groups)
-    as_read = AsRead(table, columns, found, groups, predictions, partial(read_again, as_given))
-    copies = None
-    if predictions.person is None and not groups.distinct_people:
-        copies = find_copies(table, predictions, found.used(table, groups)) or origin.copies
-    columns = replace(columns, weight=found.weight, person=found.person)
-    tables, earlier = [table], None
-    if against is not None:
-        if columns.total:
-            raise InputError("a comparison needs each person's two decisions, which totals don't give. Use --count.")
-        against, _ = laid_out(against, columns, groups)
-        against = _counted(against if len(kept) == len(against) else against.take(kept), columns, groups)
-        if len(against) != len(table):
-            raise InputError(
-                f"{table.name} and {against.name} differ in their counts. A comparison needs the same rows."
+@dataclass(frozen=True)
+class TableSource:
+    """`against` has an earlier model's predictions for the same rows."""
+
+    table: Table
+    against: Table | None = None
+    origin: Origin = field(default_factory=Origin)
+
+    def read(self, spec: AuditSpec) -> tuple[AuditRows, AuditSpec]:
+        against = None if self.against is None else _in_same_order(self.against, self.table)
+        rows, spec, kept = audited_rows(self.table, spec)
+        table = _counted(without_marks(rows, spec.needed()), spec)
+        found = with_defaults(table, spec)
+        predictions, rule = read_predictions(table, found)
+        as_read = AsRead(table, spec, found, predictions, partial(read_again, self.table))
+        copies = None
+        if predictions.person is None and not spec.distinct_people:
+            copies = find_copies(table, predictions, found.used(table)) or self.origin.copies
+        tables, earlier = [table], None
+        if against is not None:
+            against, earlier = _read_earlier(
+                against, table, kept, spec.changed(weight=found.weight, person=found.person)
             )
-        tables.append(against)
-        earlier, _ = read_predictions(against, with_defaults(against, columns, groups), groups)
-        predictions = _absent_from_either(predictions, earlier)
-        earlier = _same_people(earlier, against, predictions, table)
-
-    find_people = cache(partial(who_recurs, table, predictions, found, groups))
-    # A copy would confirm whatever its original had suggested, to an alarm or to a search.
-    distinct = predictions
-    if copies and (columns.period or columns.search):
-        distinct = with_copies_as_one(predictions, telling_cells(table, found.used(table, groups)))
-    elif (columns.period or columns.search) and (who := find_people()):
-        distinct = replace(predictions, person=who.person)
-    audit, doubts = (examine_all_periods if columns.period else examine)(predictions, groups, earlier, copies, rule)
-    if columns.period:
-        audit, of_periods = with_periods(audit, distinct, groups)
-        doubts = [*of_periods, *doubts]
-    if columns.search:
-        audit = {**audit, **_search(table, found, groups, distinct, earlier)}
-    doubts += doubts_about_counts(as_read, rows)
-    doubts += [recurring(find_people, predictions, groups, copies), *doubts_about_table(as_read, audit), *origin.doubts]
-    audit = conclude(audit, doubts)
-    if groups.task == "classification" and (as_read.is_cut or predictions.decision is None):
-        _add_medians(audit, predictions)
-    if groups.task == "regression" and not groups.show_small and (who := find_people()):
-        audit = without_small_figures(audit, groups, replace(predictions, person=who.person))
-    origin = replace(origin, repaired=_repaired(as_given, rows, found, origin))
-    return as_report(audit, tables, columns, groups, origin, is_cut=as_read.is_cut)
+            predictions = _absent_from_either(predictions, earlier)
+            earlier = _same_people(earlier, against, predictions, table)
+            tables.append(against)
+        origin = replace(
+            self.origin,
+            header=rows if rows.find(MARK_COLUMN) else self.origin.header,
+            repaired=_repaired(self.table, rows, found, self.origin),
+        )
+        find_people = cache(partial(who_recurs, table, predictions, found))
+        audited = _TableRows(
+            predictions,
+            earlier,
+            rule,
+            copies,
+            origin.doubts,
+            as_read=as_read,
+            as_saved=rows,
+            tables=tables,
+            origin=origin,
+            find_people=find_people,
+        )
+        return audited, found
 
 
-def _repaired(as_given: Table, rows: Table, columns: Columns, origin: Origin) -> Repaired | None:
+@dataclass(frozen=True, kw_only=True)
+class _TableRows(AuditRows):
+    """`as_saved` are the audited rows before any counts were unfolded, and `tables` has each model's after that."""
+
+    as_read: AsRead
+    as_saved: Table
+    tables: list[Table]
+    origin: Origin
+    find_people: Callable[[], Recurring | None]
+
+    def table(self) -> Table:
+        return self.tables[0]
+
+    def independent(self, spec: AuditSpec) -> Predictions:
+        if self.copies:
+            return with_copies_as_one(self.predictions, telling_cells(self.table(), spec.used(self.table())))
+        return replace(self.predictions, person=who.person) if (who := self.find_people()) else self.predictions
+
+    def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
+        return [
+            *doubts_about_counts(self.as_read, self.as_saved),
+            recurring(self.find_people, self.predictions, spec, self.copies),
+            *doubts_about_table(self.as_read, audit),
+            *self.doubts,
+        ]
+
+    def report(self, audit: Audit, spec: AuditSpec) -> Report:
+        people, is_cut = self.predictions, self.as_read.is_cut
+        if spec.task == "classification" and (is_cut or people.decision is None):
+            _add_medians(audit, people)
+        if spec.task == "regression" and not spec.show_small and (who := self.find_people()):
+            audit = without_small_figures(audit, spec, replace(people, person=who.person))
+        stated = self.as_read.asked.changed(weight=spec.weight, person=spec.person)
+        return as_report(audit, self.tables, stated, self.origin, is_cut=is_cut)
+
+
+def _read_earlier(against: Table, table: Table, kept: np.ndarray, spec: AuditSpec) -> tuple[Table, Predictions]:
+    if spec.total:
+        raise InputError("a comparison needs each person's two decisions, which totals don't give. Use --count.")
+    against, _ = laid_out(against, spec)
+    against = _counted(against if len(kept) == len(against) else against.take(kept), spec)
+    if len(against) != len(table):
+        raise InputError(f"{table.name} and {against.name} differ in their counts. A comparison needs the same rows.")
+    return against, read_predictions(against, with_defaults(against, spec))[0]
+
+
+def _repaired(as_given: Table, rows: Table, spec: AuditSpec, origin: Origin) -> Repaired | None:
     """`rows` are those that were audited. What this process remembers has no bearing on a file."""
-    if not all(as_given.find(name) for name in (columns.decision, columns.score) if name):
+    if not all(as_given.find(name) for name in (spec.decision, spec.score) if name):
         return None
-    marked = marked_as_repaired(replace(rows, notes=[]), columns) or origin.repaired
-    return marked if marked or origin.files else remembered_as_repaired(replace(as_given, notes=[]), columns)
+    marked = marked_as_repaired(replace(rows, notes=[]), spec) or origin.repaired
+    return marked if marked or origin.files else remembered_as_repaired(replace(as_given, notes=[]), spec)
 
 
 def _add_medians(audit: Audit, predictions: Predictions) -> None:
@@ -141,44 +178,30 @@ def _add_medians(audit: Audit, predictions: Predictions) -> None:
             part["median_score"] = median(rows.score, rows.weights)
 
 
-def read_again(table: Table, columns: Columns, groups: Groups) -> Predictions:
+def read_again(table: Table, spec: AuditSpec) -> Predictions:
     """Under another reading, whose notes are not kept."""
-    options = table.options.model_copy(update={"missing": groups.missing})
-    table, groups, _ = audited_rows(replace(table, notes=[], options=options), columns, groups)
-    table = _counted(table, columns, groups)
-    return read_predictions(table, with_defaults(table, columns, groups), groups)[0]
+    options = table.options.model_copy(update={"missing": spec.missing})
+    table, spec, _ = audited_rows(replace(table, notes=[], options=options), spec)
+    table = _counted(table, spec)
+    return read_predictions(table, with_defaults(table, spec))[0]
 
 
-def _search(
-    table: Table, columns: Columns, groups: Groups, predictions: Predictions, earlier: Predictions | None
-) -> SearchResults:
-    """On every row that has what the metric needs."""
-    metric = search_metric(groups.search_metric, predictions)
-    unusable = lacking(predictions, METRICS[metric].needs or ROLES)
-    searched = read_searched(table, columns, np.flatnonzero(~unusable))
-    earlier = None if earlier is None else without(earlier, unusable)
-    return search(searched, without(predictions, unusable), metric, groups, earlier)
-
-
-def _counted(table: Table, columns: Columns, groups: Groups) -> Table:
-    table = with_counts(table, columns, groups)
+def _counted(table: Table, spec: AuditSpec) -> Table:
+    table = with_counts(table, spec)
     if not len(table):
         raise InputError(f"every count in {table.name} is 0.")
     return table
 
 
-def as_report(
-    audit: Audit, tables: list[Table], columns: Columns, groups: Groups, origin: Origin, *, is_cut: bool = False
-) -> Report:
+def as_report(audit: Audit, tables: list[Table], spec: AuditSpec, origin: Origin, *, is_cut: bool = False) -> Report:
     for sign in warning_signs(audit):
         tables[0].note(sign)
     notes = [*(note for table in tables for note in table.notes), *origin.notes]
-    named = without_identifiers(groups, tables[0] if origin.header is None else origin.header)
-    parameters = columns.as_keys() | named.model_dump(exclude_defaults=True)
-    audit = without_small_figures(audit, groups)
+    named = without_identifiers(spec, tables[0] if origin.header is None else origin.header)
+    parameters = named.as_keys()
     report: Report = {
+        "within": None,
         **audit,
-        "within": " × ".join(columns.within) or None,
         "threshold_assumed": is_cut,
         "notes": list(map(str, notes)),
         "notices": [*audit.get("notices", []), *as_stored(notes)],
@@ -186,10 +209,10 @@ def as_report(
     }
     if origin.files:
         header = tables[0] if origin.header is None else origin.header
-        outputs = (columns.score, columns.decision, DEFAULT_COLUMNS["score"], DEFAULT_COLUMNS["decision"])
+        outputs = (spec.score, spec.decision, DEFAULT_COLUMNS["score"], DEFAULT_COLUMNS["decision"])
         found = filter(None, map(header.find, filter(None, outputs)))
         report["provenance"]["model_columns"] = list(dict.fromkeys([*found, *written_by_predict(header)]))
-        report["provenance"]["other_columns"] = _count_other_columns(header, columns, groups)
+        report["provenance"]["other_columns"] = _count_other_columns(header, spec)
     if origin.repaired:
         report["repaired"] = origin.repaired
     if origin.auc_error_bound is not None:
@@ -197,9 +220,9 @@ def as_report(
     return report
 
 
-def _count_other_columns(table: Table, columns: Columns, groups: Groups) -> int:
+def _count_other_columns(table: Table, spec: AuditSpec) -> int:
     """Those that a repair or a new model could take for features."""
-    read = {table.find(name) for name in replace(columns, search=[]).needed(groups)}
+    read = {table.find(name) for name in spec.changed(search=[]).needed()}
     others = set(table.cells) - read - {WEIGHT_COLUMN, *written_by_predict(table), *identifier_columns(table)}
     if len(others) > FEW_COLUMNS:
         return len(others)
@@ -258,7 +281,7 @@ def _same_people(earlier: Predictions, other: Table, predictions: Predictions, t
         for name, arrays in another.classes.items():
             never = {role: np.zeros(len(table), dtype=bool) for role in arrays if role != "score"}
             one.classes.setdefault(name, never)
-    return replace(earlier, attributes=predictions.attributes, named=predictions.named, person=predictions.person)
+    return replace(earlier, **{name: getattr(predictions, name) for name in _OF_THE_PEOPLE})
 
 
 def _value_keys(values: pd.Categorical) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 from evenhand.core.results import Verdict
-from evenhand.fairness.results import Judged, RequirementResult
+from evenhand.fairness.results import Audit, Judged, RequirementResult
 from evenhand.messages.notice import Notice, as_stored
 
 _Result = TypeVar("_Result", bound=Mapping[str, Any])
@@ -26,6 +26,10 @@ class Doubt(NamedTuple):
     test: Callable[[RequirementResult], Iterable[Notice]]
     reaches: tuple[Verdict, ...] = PASSES
     about_rules: bool = True
+
+
+# An audit with its first answers and no verdict yet, and the doubts that its rows leave open.
+Examined = tuple[Audit, list[Doubt]]
 
 
 def always(*notices: Notice) -> Doubt:

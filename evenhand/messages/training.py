@@ -27,14 +27,6 @@ def after_the_search(choice: str) -> str:
 
 
 @Kind
-def search_aimed_at_other_rules(rules: list[str]) -> str:
-    return (
-        f"the search aimed only at {listing(rules)}. "
-        "If the rules have changed, add tabular.audit to the params of tabular_reweigh in dvc.yaml."
-    )
-
-
-@Kind
 def no_repair_tried(reason: str) -> str:
     return f"no repair is tried: {reason}."
 

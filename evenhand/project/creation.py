@@ -26,7 +26,7 @@ from evenhand.core.tracks import (
 from evenhand.data.columns.categories import read_categories
 from evenhand.data.io.reader import read_table, refuse_idle_options
 from evenhand.data.spec import SPEC_FILE
-from evenhand.fairness.settings import JudgingSettings
+from evenhand.fairness.settings import TrackAudit
 from evenhand.project import numeric_labels
 from evenhand.project.definition import dvc_yaml, params_yaml
 from evenhand.project.drafts import Drafter, Keys
@@ -96,7 +96,7 @@ def create_project(folder: Path, track_names: Sequence[str], request: Request) -
     elif request.task == "regression":
         raise InputError("--task regression is for the tabular track.")
     if request.require:
-        config.parse(JudgingSettings, {"require": request.require}, "options")
+        config.parse(TrackAudit, {"require": request.require}, "options")
         changes |= {f"{track.name}.audit.require": request.require for track in names}
     texts = specs | {PIPELINE_FILE: dvc_yaml(tracks, mitigates=not is_numeric)}
     texts[PARAMS_FILE] = params_yaml(tracks, changes, mitigates=not is_numeric)

@@ -18,7 +18,7 @@ from evenhand.core.tracks import REGRESSOR, TRACKS, Track
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rule_figures import rule_keys
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import JudgingSettings
+from evenhand.fairness.settings import TrackAudit
 from evenhand.messages import experiments as said
 from evenhand.messages.notice import Notice
 from evenhand.project import recorded, staleness
@@ -177,7 +177,7 @@ def _aimed_gap(params: Shown, measured: list[Shown]) -> str | None:
     objective = params.get("reweigh", {}).get("objective")
     if objective != "requirements":
         return objective if objective in measured[0] else None
-    required = config.parse(JudgingSettings, params.get("audit") or {}, str(PARAMS_FILE)).require
+    required = config.parse(TrackAudit, params.get("audit") or {}, str(PARAMS_FILE)).require
     rules = [one.rule for one in required[:1]]
     shared = [keys.value for keys in rule_keys(rules) if all(keys.value in figures for figures in measured)]
     aimed = [tuple(parse_rule(rule).metrics) for rule in rules]

@@ -11,12 +11,12 @@ from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.held_out import audit_held_out
+from evenhand.fairness.held_out import HeldOut, Population
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import rejudge
 from evenhand.fairness.results import Audit, RequirementResult
 from evenhand.fairness.rule_figures import rule_figures
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.run import run
 from evenhand.fairness.verdict import Doubt, always
 from evenhand.messages.doubts import counted_by_person, one_offer
 from evenhand.messages.notice import Notice
@@ -53,7 +53,10 @@ class _HeldOut:
     ) -> None:
         self.part = dataset.part(split)
         self.world = world.take(dataset.mask(split))
-        self.settings = AuditSettings(favourable=1, **params.audit.model_dump())
+        self._is_held_out = dataset.mask(split)
+        people = Predictions(dataset.attributes(), person=dataset.person)
+        self._population = Population.of(dataset, params.audit.completed(favourable=1), people)
+        self.settings = self._population.spec
         self.shelves = Shelves.of(dataset.about, params.parity.by, params.list_size)
         self.valuer = Valuer(self.part, self.world, params.audit.alpha, reward_range(dataset))
         self._whole = dataset
@@ -105,7 +108,9 @@ class _HeldOut:
                 yield counted_by_person(found)
 
         doubts = [always(*self._one_offer(name)), *([] if weights is None else [Doubt(by_person)])]
-        return audit_held_out(predictions, self._whole, self.settings, earlier, doubts=doubts)
+        rows = HeldOut(predictions, earlier, doubts=doubts, population=self._population, is_held_out=self._is_held_out)
+        audit: Audit = run(rows, self.settings)
+        return audit
 
     def _one_offer(self, name: str) -> list[Notice]:
         """A policy that offers nearly everyone the same has no gaps, and has earned nothing by that."""
@@ -116,7 +121,7 @@ class _HeldOut:
         return [one_offer([item_names(self._whole.about)[item] for item in usual], share)]
 
     def _predictions(self, name: str) -> Predictions:
-        return as_predictions(self.part, self.shelves.names, self._exposure(name))
+        return as_predictions(self._population.part(self._is_held_out), self.shelves.names, self._exposure(name))
 
     @cached_property
     def _gaps(self) -> Gaps:

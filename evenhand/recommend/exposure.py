@@ -1,6 +1,7 @@
 """How evenly a policy spreads its offers over the groups of some held-out rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from evenhand.fairness.measurement import measure
 from evenhand.fairness.naming import OFFERS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import groupings
 from evenhand.fairness.stats.gaps import joint_gap
 from evenhand.fairness.stats.proportions import Proportions
@@ -20,15 +21,15 @@ from evenhand.recommend.results import Leaning, Offers
 COLUMNS_AT_ONCE = 20
 
 
-def as_predictions(part: OfferData, names: Sequence[str], exposure: np.ndarray) -> Predictions:
+def as_predictions(people: Predictions, names: Sequence[str], exposure: np.ndarray) -> Predictions:
     classes = {name: {"decision": column} for name, column in zip(names, exposure.T.copy(), strict=True)}
-    return Predictions(part.attributes(), person=part.person, classes=classes, words=OFFERS)
+    return replace(people, classes=classes, words=OFFERS)
 
 
 class Gaps:
     """Between the finest slices, with the audit's own intervals, but for many columns at a time."""
 
-    def __init__(self, part: OfferData, settings: AuditSettings) -> None:
+    def __init__(self, part: OfferData, settings: AuditSpec) -> None:
         self._people = Predictions(part.attributes(), decision=np.zeros(len(part)), person=part.person)
         self._alpha = settings.alpha
         *_, self._finest = groupings(self._people)

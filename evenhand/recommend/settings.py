@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from evenhand.core.config import Settings, Text
 from evenhand.data.spec import SplitSettings
-from evenhand.fairness.settings import JudgingSettings
+from evenhand.fairness.settings import TrackAudit
 
 Serve = Literal["sample", "argmax"]
 LONGEST_LIST = 100
@@ -76,4 +76,4 @@ class RecommendParams(Settings):
     ppo: PpoSettings = PpoSettings()
     feedback: FeedbackSettings = FeedbackSettings()
     advice: AdviceSettings = AdviceSettings()
-    audit: JudgingSettings = JudgingSettings()
+    audit: TrackAudit = TrackAudit()

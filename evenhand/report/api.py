@@ -11,19 +11,20 @@ import pandas as pd
 
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
+from evenhand.core.options import names_in, options_of, takes_several
 from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
 from evenhand.data.columns.published import is_named_like_a_rate
 from evenhand.data.io.frames import Array, to_pandas
 from evenhand.data.pairing import Disorder, find_disorder
-from evenhand.data.table import FOR_FILES, Table, first_repeat
-from evenhand.fairness.inputs.columns import Columns
-from evenhand.fairness.inputs.groups_file import parse_groups
+from evenhand.data.table import Table, first_repeat
+from evenhand.fairness.inputs.groups_file import parse_spec
 from evenhand.fairness.inputs.repaired import MARK_COLUMN
 from evenhand.fairness.readings.rejudging import rejudge
 from evenhand.fairness.results import Report, RequirementResult
 from evenhand.fairness.rules import is_built_in
-from evenhand.fairness.settings import Groups
-from evenhand.fairness.tables import Origin, audit_table, read_again
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
+from evenhand.fairness.tables import Origin, TableSource, read_again
 from evenhand.fairness.verdict import Doubt
 from evenhand.messages.audits import paired_by_position
 from evenhand.messages.doubts import paired_by_index, pairing_unknown
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _OUTPUTS = ("y_pred", "y_score")
+# Their values come under scikit-learn's and fairlearn's names, so as keywords they can only name a column.
+_GIVEN_AS_ARGUMENTS = (*DEFAULT_COLUMNS, "sensitive", "weight")
 _EARLIER = {f"against[{name}]": name for name in _OUTPUTS}
 
 
@@ -143,23 +146,9 @@ def audit(
     y_score: Array = None,
     sensitive_features: Any = None,
     sample_weight: Array = None,
-    person: Array = None,
-    within: Array = None,
-    count: Array = None,
-    total: Array = None,
-    selected: Array = None,
-    query: Array = None,
-    rank: Array = None,
-    stages: Any = None,
-    adjust_for: Any = None,
-    estimated: Mapping[str, Any] | None = None,
-    search: Any = None,
-    period: Array = None,
-    positive: Any = None,
-    positive_decision: Any = None,
     against: Mapping[str, Array] | None = None,
     y_repaired: Array = None,
-    **settings: Any,
+    **options: Any,
 ) -> AuditReport:
     """Audit decisions, scores or both, for each sensitive attribute and each intersection.
 
@@ -173,96 +162,84 @@ def audit(
         y_score: The scores, where a higher one means that the positive label is likelier.
         sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays.
         sample_weight: Survey weights.
-        person: Marks the rows of one person, so that the intervals don't count them as independent.
-        within: Each row's stratum, such as the job applied for, or a data frame of several columns that make it.
-            Gaps are then judged inside each.
-        count: How many people each row stands for.
-        total: For a table with one row a group, how many applied. Groups that stand side by side come as a data frame
-            with a column for each, here and in `selected`.
-        selected: How many of the `total` were selected, or their rate.
-        query: The ranked list that each row is in. `top_k` is then taken in each, and `y_true` is the relevance.
-        rank: Each row's place in its list, where 1 is first, in place of `y_score`.
-        stages: A data frame or dict with a column for each stage of a funnel, in order, that says who passed it.
-            Beside `total`, it says how many did. A single column may name the furthest stage that each reached.
-        adjust_for: A data frame or dict of the columns that may explain a gap, such as tenure.
-        estimated: For each attribute that is known only as probabilities, a data frame or dict with a column for each
-            group, as in `{"race": {"White": p_white, "Black": p_black}}`. If `sensitive_features` has an attribute of
-            the same name, that holds the true values of some rows.
-        search: A data frame or dict of the columns among which to look for harmed groups.
-        period: Each row's date. The report then has each month's figures, or those of `every="week"`, and an alarm.
-        positive: The positive label, where it is not plainly 1, true or yes.
-        positive_decision: The positive decision, where it is coded differently from the label.
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
         y_repaired: The column of that name, for predictions that were read from a repaired model's file. Those that
             such a model made in this process are known without it.
-        **settings: Any keys of a groups file, such as `require="fpr=0.05"`, `favourable=0` or `threshold=0.3`.
-            Here `metrics` may also hold functions, or be a dict of them, as in `{"f1": f1_score}`. Of the keys for
-            reading, `missing`, `dates` and `decimal` apply, and those for files alone are refused.
+        **options: Any option of `evenhand eval`, such as `require="fpr=0.05"`, `favourable=0` or `threshold=0.3`;
+            docs/options.md lists them. One that names columns takes their values: an array for `person` or `period`,
+            and an array, a data frame or a dict for `within`, `adjust_for`, `search` or `stages`. `estimated` has a
+            data frame or dict for each attribute, as in `{"race": {"White": p_white, "Black": p_black}}`. `metrics`
+            may also hold functions, or be a dict of them, as in `{"f1": f1_score}`.
 
     Returns:
         The report, as a dict that also prints as a summary, and has `by_group`, `plot` and `save`.
 
     Raises:
-        InputError: If the arrays or the settings can't be understood. A failed requirement raises nothing.
+        InputError: If the arrays or the options can't be understood. A failed requirement raises nothing.
     """
     attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
     inputs = NamedArrays(attributes)
-    several = {"adjust_for": _named(adjust_for), "stages": stages, "within": within}
+    keys = {key: _as_named(inputs, key, value) for key, value in options.items() if value is not None}
+    for key, names in {"sensitive": list(attributes), "weight": inputs.add("weight", sample_weight)}.items():
+        if names and keys.setdefault(key, names) is not names:
+            raise InputError(f"`{key}` names columns, and would replace the arrays that were given. Leave it out.")
+    keys["metrics"], functions = _metrics_by_name(keys.get("metrics", []))
+    with plugins.providing("metrics", functions), worded_for("python"):
+        spec = parse_spec(keys, "audit", "python")
+        if repeat := first_repeat([*inputs.arrays, "y_true", MARK_COLUMN, *_OUTPUTS, *_EARLIER]):
+            raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
+        _refuse_unfitting_outputs(spec, has_decisions=y_pred is not None, has_scores=y_score is not None)
+        if against is not None and not (isinstance(against, Mapping) and against and set(against) <= set(_OUTPUTS)):
+            raise InputError("`against` takes the keys 'y_pred' and 'y_score', as in {'y_pred': earlier}.")
+        arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, MARK_COLUMN: y_repaired}
+        arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}
+        return _audit_as_paired(arrays, spec)
+
+
+def _as_named(inputs: NamedArrays, key: str, value: Any) -> Any:
+    """An option as a groups file has it. The values of any columns join the `inputs`, under the names it then has."""
+    if key in ("positive", "positive_decision"):
+        return str(value)
+    if key == "estimated":
+        return _add_probabilities(inputs, value)
+    declared = options_of(AuditSpec).get(key)
+    if declared is None or declared.columns is not names_in or key in _GIVEN_AS_ARGUMENTS:
+        return value
+    if not declared.is_role:
+        return inputs.add_or_share(key, value)
+    if not (declared.is_side_by_side or takes_several(AuditSpec, key)):
+        return inputs.add(key, value)
     # Only its name says that 47 is a rate.
-    is_rate = is_named_like_a_rate(str(getattr(selected, "name", "")))
-    several |= {"count": count, "total": total, "selected": _named(selected) if is_rate else selected}
-    roles: dict[str, Any] = {role: inputs.add_several(role, values) for role, values in several.items()}
-    roles["sensitive"] = list(attributes)
-    roles["estimated"] = _add_probabilities(inputs, estimated or {})
-    roles["search"] = inputs.add_or_share("search", search)
-    single = {"weight": sample_weight, "person": person, "query": query, "rank": rank, "period": period}
-    roles |= {role: inputs.add(role, values) for role, values in single.items()}
-    roles |= {"positive": _as_text(positive), "positive_decision": _as_text(positive_decision)}
-    if given := [role for role in ("weight", "sensitive") if roles[role] and role in settings]:
-        raise InputError(f"`{given[0]}` names columns, and would replace the arrays that were given. Leave it out.")
-    keys = {role: names for role, names in roles.items() if names} | settings
-    keys["metrics"], functions = _metrics_by_name(settings.get("metrics", []))
-    with plugins.providing("metrics", functions), worded_for("python"):
-        columns, groups = parse_groups(keys, "audit")
-    if repeat := first_repeat([*inputs.arrays, "y_true", MARK_COLUMN, *_OUTPUTS, *_EARLIER]):
-        raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
-    if key := next((key for key in FOR_FILES if getattr(groups, key)), None):
-        raise InputError(f"`{key}` says how to read a file, and `audit` takes arrays. Leave it out.")
-    if y_pred is not None and (columns.selected or columns.stages):
+    is_rate = key == "selected" and is_named_like_a_rate(str(getattr(value, "name", "")))
+    return inputs.add_several(key, _named(value) if is_rate or key == "adjust_for" else value)
+
+
+def _refuse_unfitting_outputs(spec: AuditSpec, *, has_decisions: bool, has_scores: bool) -> None:
+    if has_decisions and (spec.selected or spec.stages):
         raise InputError("y_pred says who was selected, as `selected` and `stages` do. Give one of them.")
-    if y_score is not None and columns.rank:
+    if has_scores and spec.rank:
         raise InputError("y_score and `rank` each order the lists. Give one.")
-    if groups.task == "regression" and y_pred is not None and y_score is not None:
+    if spec.task == "regression" and has_decisions and has_scores:
         raise InputError("a number has one prediction. Give it as y_pred or as y_score.")
-    if all(one is None for one in (y_pred, y_score, total, rank, stages)) and groups.task == "classification":
+    if spec.task == "classification" and not (has_decisions or has_scores or spec.total or spec.rank or spec.stages):
         raise InputError("give y_pred, y_score or both.")
-    if against is not None and not (isinstance(against, Mapping) and against and set(against) <= set(_OUTPUTS)):
-        raise InputError("`against` takes the keys 'y_pred' and 'y_score', as in {'y_pred': earlier}.")
-
-    arrays = inputs.arrays | {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, MARK_COLUMN: y_repaired}
-    arrays |= {name: (against or {}).get(output) for name, output in _EARLIER.items()}
-    with plugins.providing("metrics", functions), worded_for("python"):
-        return _audit_as_paired(arrays, columns, groups)
 
 
-def _audit_as_paired(arrays: Mapping[str, object], columns: Columns, groups: Groups) -> AuditReport:
+def _audit_as_paired(arrays: Mapping[str, object], spec: AuditSpec) -> AuditReport:
     origin = Origin()
     if disorder := find_disorder(arrays):
         warnings.warn(disorder.warning, UserWarning, stacklevel=3)
-        origin = Origin(
-            notes=[paired_by_position(disorder.warning)], doubts=[_by_index(disorder, arrays, columns, groups)]
-        )
-    table, against = _tables(arrays, groups)
-    return AuditReport(audit_table(table, columns, groups, against, origin))
+        origin = Origin(notes=[paired_by_position(disorder.warning)], doubts=[_by_index(disorder, arrays, spec)])
+    return AuditReport(run(TableSource(*_tables(arrays, spec), origin), spec))
 
 
-def _by_index(disorder: Disorder, arrays: Mapping[str, object], columns: Columns, groups: Groups) -> Doubt:
+def _by_index(disorder: Disorder, arrays: Mapping[str, object], spec: AuditSpec) -> Doubt:
     def test(first: RequirementResult) -> Iterator[Notice]:
         pairings = list(disorder.pairings(arrays))
         if not pairings:
             yield pairing_unknown(disorder.has_same_rows)
         for paired in pairings:
-            verdict, found = rejudge(first, read_again(_tables(paired, groups)[0], columns, groups), groups)
+            verdict, found = rejudge(first, read_again(_tables(paired, spec)[0], spec), spec)
             if verdict != "pass":
                 yield paired_by_index(found)
 
@@ -304,15 +281,11 @@ def _named(columns: Any) -> Any:
     return columns.to_frame() if isinstance(columns, pd.Series) and columns.name is not None else columns
 
 
-def _as_text(value: Any) -> str | None:
-    return None if value is None else str(value)
-
-
-def _tables(arrays: Mapping[str, object], groups: Groups) -> tuple[Table, Table | None]:
+def _tables(arrays: Mapping[str, object], spec: AuditSpec) -> tuple[Table, Table | None]:
     """This model's, and any earlier one's."""
     own = {name: values for name, values in arrays.items() if name not in _EARLIER}
-    table = table_of_arrays(own, "the data", groups)
+    table = table_of_arrays(own, "the data", spec)
     earlier = {output: arrays[name] for name, output in _EARLIER.items()}
     has_earlier = any(values is not None for values in earlier.values())
-    against = table_of_arrays(own | earlier, "`against`", groups) if has_earlier else None
+    against = table_of_arrays(own | earlier, "`against`", spec) if has_earlier else None
     return table, against

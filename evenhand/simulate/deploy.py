@@ -17,7 +17,7 @@ from evenhand.data.dataset import Dataset
 from evenhand.data.features import fit_encoder
 from evenhand.data.table import column_key
 from evenhand.fairness.decisions import decide
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.simulate.base import Agent, Arrays, Environment, Metric, Policy, Rng, range_of, total
 from evenhand.simulate.results import SUMMARY_FORMAT, AtStrength, Deployment
 from evenhand.simulate.runner import Experiment, compare
@@ -122,7 +122,7 @@ class Deployed(Agent):
     """A stored model, deciding by the rule that it was audited with."""
 
     scores: Any
-    rule: AuditSettings
+    rule: AuditSpec
 
     def policy(self, environment: Population, runs: int, rng: Rng) -> Policy:
         def act(seen: Arrays) -> np.ndarray:
@@ -134,11 +134,7 @@ class Deployed(Agent):
 
 
 def deploy(
-    dataset: Dataset[FeatureAbout],
-    models: Mapping[str, Model],
-    rule: AuditSettings,
-    settings: DeploySettings,
-    seed: int,
+    dataset: Dataset[FeatureAbout], models: Mapping[str, Model], rule: AuditSpec, settings: DeploySettings, seed: int
 ) -> Deployment:
     """The outcome model learns from the validation rows, and the population comes from the test rows."""
     result = Deployment(format=SUMMARY_FORMAT, dataset=dataset.about["name"], strengths=[])
@@ -172,7 +168,7 @@ def deploy(
     return {**result, "effects": {name: one.model_dump() for name, one in effects.items()}, "outcome_auc": float(auc)}
 
 
-def _deployed(model: Model, rule: AuditSettings) -> Deployed:
+def _deployed(model: Model, rule: AuditSpec) -> Deployed:
     """A quota is filled anew in every round. Without one, the model is cut where it was stored to be."""
     if rule.approval_rate is None:
         rule = rule.model_copy(update={"threshold": model.threshold})

@@ -11,7 +11,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS
 from evenhand.fairness.outlook import Compared, outlook
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages.notice import Notice
 from evenhand.tabular.adjusted import rescaled
 from evenhand.tabular.fitting import log_odds, positive_chance, shifted
@@ -44,7 +44,7 @@ class Validation:
         is_large = np.bincount(self.rows.slice, minlength=len(self.rows.slice_names)) >= task.settings.min_size
         self.counted = is_large if is_large.sum() > 1 else np.ones_like(is_large)
         self.trade_off = TradeOff(self.objective, self.rows, as_reward=False, counted=self.counted)
-        self._headline_settings = AuditSettings(min_size=0 if self.counted.all() else task.settings.min_size)
+        self._headline_settings = AuditSpec(min_size=0 if self.counted.all() else task.settings.min_size)
         self._requirements = task.requirements
         self._reported = task.requirements or task.reported
         self._is_held_out = held_out is not None
@@ -93,7 +93,7 @@ class Validation:
         if rules is None:
             names = np.array(self.rows.slice_names, dtype=object)[self.rows.slice]
             people = Predictions({"group": pd.Categorical(names)}, weight=self.rows.weight, person=self.rows.unit)
-            settings = AuditSettings(favourable=task.favourable, min_size=task.settings.min_size)
+            settings = AuditSpec(favourable=task.favourable, min_size=task.settings.min_size)
         else:
             people, settings = rules.train if rules.validation is None else rules.validation, rules.settings
         if self._guard is None:

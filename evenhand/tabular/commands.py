@@ -12,13 +12,12 @@ from evenhand.core.results import Figures, Subject
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.files import audit_files
-from evenhand.fairness.held_out import unseen
-from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.files import FileSource
+from evenhand.fairness.held_out import Population, unseen
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
-from evenhand.fairness.settings import DECISION_RULES, AuditSettings, Groups
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import DECISION_RULES, AuditSpec
 from evenhand.fairness.verdict import conclude
 from evenhand.tabular import outputs, regression
 from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
@@ -54,10 +53,13 @@ def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
 
 
 def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem:
-    """Logistic regression learns from a large folder of partitions chunk by chunk. Anything else is read whole."""
+    """Logistic regression learns from a large folder of partitions chunk by chunk. Anything else is read whole.
+
+    So is one whose audit has an analysis, for which preds.csv lacks the columns.
+    """
     is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
-    if is_linear and not spec.has_own_reader and is_large_folder(spec, folder):
+    if is_linear and not (spec.has_own_reader or settings.audit.analyses) and is_large_folder(spec, folder):
         return StreamingProblem(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     if (first := data_files(spec, folder)[0]).is_dir():
@@ -90,7 +92,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             judging = outputs.audit_settings(problem.dataset, settings)
             served, search = train_baseline(problem, folder), None
             name = "baseline"
-        audit = without_small_figures(unless_harmful(_test(problem, served, judging, folder), search), judging)
+        audit = unless_harmful(_test(problem, served, judging, folder), search)
         return Trained(
             {name: as_figures(headline(audit, audit["sensitive"]))},
             audit,
@@ -104,22 +106,27 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     dataset = prepare(spec, data_folder, settings.split, settings.seed)
     show_notes(dataset.about["notes"])
     regression.train_regressor(dataset, settings, settings.seed, folder)
-    test = regression.stored_regression(dataset, folder, "test")
+    population = Population.of(dataset, regression.regression_settings(dataset, settings))
+    test = regression.stored_regression(dataset, folder, "test", population)
     outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
-    judging = regression.regression_settings(dataset, settings)
-    audit = without_small_figures(outputs.audit_split(test, dataset, "test", judging), judging)
+    audit = outputs.audit_split(test, dataset, "test", population)
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None, dataset.about)
 
 
-def _test(problem: Problem, served: Proposal, judging: AuditSettings, folder: Path) -> Audit:
+def _test(problem: Problem, served: Proposal, judging: AuditSpec, folder: Path) -> Audit:
     dataset = problem.dataset
     if not isinstance(problem, StreamingProblem):
-        predictions, rule = outputs.stored_predictions(dataset, folder, "test", judging)
+        population = Population.of(dataset, judging)
+        predictions, rule = outputs.stored_predictions(dataset, folder, "test", population)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions, served.model)
-        return outputs.audit_split(predictions, dataset, "test", judging, selected=rule)
+        return outputs.audit_split(predictions, dataset, "test", population, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
     problem.write_predictions(served, folder)
-    groups = Groups(**judging.model_dump(exclude=set(DECISION_RULES)), sensitive=list(dataset.sensitive))
-    columns = Columns(weight="weight" if "weight" in dataset.outcomes else None, person=dataset.about["person"])
-    report = audit_files(folder / PREDICTIONS_FILE, columns, groups, None, in_chunks=True)
+    spec = judging.changed(
+        **dict.fromkeys(DECISION_RULES),
+        sensitive=list(dataset.sensitive),
+        weight="weight" if "weight" in dataset.outcomes else None,
+        person=dataset.about["person"],
+    )
+    report: Audit = run(FileSource(folder / PREDICTIONS_FILE, in_chunks=True), spec)
     return conclude(report, [unseen(report, Predictions(dataset.attributes()), judging)])

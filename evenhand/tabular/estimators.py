@@ -17,8 +17,10 @@ from evenhand.data.io.frames import to_pandas
 from evenhand.data.io.header import typed_table
 from evenhand.data.pairing import find_disorder
 from evenhand.fairness.decisions import Quota, quota_of
+from evenhand.fairness.inputs.groups_file import parse_spec
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
+from evenhand.messages.notice import worded_for
 from evenhand.tabular.dataset import other_columns, protected_among
 from evenhand.tabular.flips import Described, measure_flips
 from evenhand.tabular.results import Flips
@@ -56,7 +58,7 @@ def positive_class(classes: np.ndarray, pos_label: Any) -> Any:
     return positive
 
 
-def favoured_sentence(classes: np.ndarray, positive: Any, audit: AuditSettings) -> str:
+def favoured_sentence(classes: np.ndarray, positive: Any, audit: AuditSpec) -> str:
     """A ratio that is met for one class can be far from met for the other."""
     (favoured,) = [one for one in classes.tolist() if (one == positive) == bool(audit.favoured)]
     return f"The decision {favoured!r} is taken to be the good one; pos_label and favourable change that."
@@ -67,7 +69,7 @@ def decision_of(estimator: Any) -> CostedDecision:
     return config.parse(CostedDecision, given, type(estimator).__name__)
 
 
-def audit_of(estimator: Any) -> AuditSettings:
+def audit_of(estimator: Any) -> AuditSpec:
     """The audit that its model is meant to pass."""
     others = estimator.audit or {}
     if taken := [name for name in others if name == "require" or name in CostedDecision.model_fields]:
@@ -77,16 +79,17 @@ def audit_of(estimator: Any) -> AuditSettings:
     ):
         raise InputError(f"{type(estimator).__name__}: audit_rows should be a whole number above 0.")
     given = {**others, **decision_of(estimator).as_audited(), "require": estimator.require or []}
-    return config.parse(AuditSettings, given, type(estimator).__name__)
+    with worded_for("python"):
+        return parse_spec(given, type(estimator).__name__, "estimator")
 
 
-def quota_without_lots(audit: AuditSettings) -> Quota | None:
+def quota_without_lots(audit: AuditSpec) -> Quota | None:
     """An estimator takes features of any kind, from which no lot can be drawn. So equal scores get one decision."""
     quota = quota_of(audit, 0)
     return None if quota is None else Quota(quota.share, splits_ties=False)
 
 
-def flips_among(features: Any, before: Predictions, after: Predictions, audit: AuditSettings) -> Flips | None:
+def flips_among(features: Any, before: Predictions, after: Predictions, audit: AuditSpec) -> Flips | None:
     """Only a data frame's columns are searched for groups that lost."""
     rows = Described(pd.DataFrame())
     if isinstance(frame := to_pandas(features), pd.DataFrame):

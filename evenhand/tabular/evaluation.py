@@ -1,35 +1,33 @@
 """The baseline and the reweighted model, before and after, through the audit engine."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from evenhand.core import storage
-from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
-from evenhand.fairness.disclosure import without_small_figures
+from evenhand.fairness.held_out import Population
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rule_figures import rule_figures
 from evenhand.fairness.rules import Requirement
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.verdict import withhold
 from evenhand.messages import fixes
-from evenhand.messages import training as notices
 from evenhand.messages.doubts import no_success
 from evenhand.messages.notice import option
 from evenhand.tabular.alternatives import without_repeats
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.harmed_groups import find_harmed
 from evenhand.tabular.headline import as_figures, headline, measure_headline
-from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, audit_split, stored_predictions
+from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, audit_split, stored_predictions, with_search
 from evenhand.tabular.results import SEARCH_FORMAT, Frontier, SearchRecord, TabularDetails, Tried
 from evenhand.tabular.settings import REQUIREMENTS, TabularParams, Training
 
 _RULE_OF_OBJECTIVE = {"subgroup_auc": "auc"} | {name: name for name in ("bpsn_auc", "bnsp_auc", *CRITERIA)}
 
 
-def judged_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
+def judged_settings(dataset: LabelledData, settings: Training) -> AuditSpec:
     """A tolerance on a range is also a requirement, judged once on the test rows."""
     audit = audit_settings(dataset, settings)
     reweigh = settings.reweigh
@@ -51,32 +49,30 @@ def evaluate(
 ) -> TrackResults[TabularDetails]:
     """`models` holds the folders of the baseline and of the reweighted model, in that order."""
     audit_as_set = judged_settings(dataset, settings)
+    population = Population.of(dataset, with_search(audit_as_set, dataset, settings))
 
     def rules_of(predictions: Predictions, split: str) -> RuleFigures:
         if not audit_as_set.require:
             return {}
-        audit = audit_split(predictions, dataset, split, audit_as_set)
-        return rule_figures(without_small_figures(audit, audit_as_set)["requirements"])
+        unsearched = replace(population, spec=population.spec.changed(search=[]))
+        return rule_figures(audit_split(predictions, dataset, split, unsearched)["requirements"])
 
     on_validation: Figures = {}
     rules: dict[str, dict[str, RuleFigures]] = {"validation": {}}
     for name, folder in models.items():
-        predictions, _ = stored_predictions(dataset, folder, "validation", audit_as_set)
+        predictions, _ = stored_predictions(dataset, folder, "validation", population)
         on_validation[name] = as_figures(measure_headline(predictions, audit_as_set))
         rules["validation"][name] = rules_of(predictions, "validation")
 
     baseline, reweighted = models.values()
-    before, _ = stored_predictions(dataset, baseline, "test", audit_as_set)
-    after, rule = stored_predictions(dataset, reweighted, "test", audit_as_set)
+    before, _ = stored_predictions(dataset, baseline, "test", population)
+    after, rule = stored_predictions(dataset, reweighted, "test", population)
     search = storage.read_versioned(reweighted / SEARCH_FILE, SEARCH_FORMAT, SearchRecord)
-    audit = unless_harmful(audit_split(after, dataset, "test", audit_as_set, before, rule), search)
-    audit = without_small_figures(audit, audit_as_set)
+    audit = unless_harmful(audit_split(after, dataset, "test", population, before, rule), search)
     rules["test"] = dict(zip(models, (rules_of(before, "test"), rule_figures(audit["requirements"])), strict=True))
-    audit = {**audit, **find_harmed(dataset, settings, audit_as_set, after, before)}
     summaries = zip(models, (audit["against"], audit), strict=True)
     on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
 
-    _note_other_rules(search, audit_as_set)
     traced = storage.read_versioned(frontier, SEARCH_FORMAT, Frontier)
     details = TabularDetails(
         dataset=dataset.about,
@@ -93,17 +89,6 @@ def ranking(settings: TabularParams) -> Ranked:
     assert TABULAR.ranked is not None
     objective = settings.reweigh.objective
     return TABULAR.ranked._replace(gap=objective) if objective in (*CRITERIA, REQUIREMENTS) else TABULAR.ranked
-
-
-def _note_other_rules(search: SearchRecord, audit: AuditSettings) -> None:
-    """In a project from an earlier release, DVC does not know that the search depends on the rules."""
-    aimed_at = search["alternatives"][0].get("rules", {})
-    if (
-        search["settings"]["objective"] == REQUIREMENTS
-        and aimed_at
-        and set(aimed_at) != {one.rule for one in audit.require}
-    ):
-        show_notes([notices.search_aimed_at_other_rules(list(aimed_at))])
 
 
 def _joined(searched: list[Tried], frontier: list[Tried]) -> list[Tried]:

@@ -18,7 +18,7 @@ from evenhand.fairness.inputs.copies import with_copies_as_one
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import WrittenCondition
 from evenhand.fairness.search.testing import Harm, is_harmed
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import groupings
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.tabular.dataset import OTHER, LabelledData
@@ -64,7 +64,7 @@ def favourable_chance(predictions: Predictions, favoured: int) -> np.ndarray | N
     return predictions.decision.astype(float) if favoured else 1 - predictions.decision.astype(float)
 
 
-def measure_flips(before: Predictions, after: Predictions, rows: Described, settings: AuditSettings) -> Flips | None:
+def measure_flips(before: Predictions, after: Predictions, rows: Described, settings: AuditSpec) -> Flips | None:
     """For two models' decisions on the same rows. None where no decision is known to be the favourable one."""
     was, now = (favourable_chance(one, settings.favoured) for one in (before, after))
     if was is None or now is None:

@@ -8,7 +8,7 @@ from evenhand.core.results import DIGITS
 from evenhand.fairness.measurement import measure
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, Summary, find_parity
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.summaries import summarise
 
 
@@ -36,8 +36,8 @@ def headline(summary: Summary, attributes: list[str]) -> Headline:
     )
 
 
-def measure_headline(predictions: Predictions, settings: AuditSettings | None = None) -> Headline:
-    settings = settings or AuditSettings()
+def measure_headline(predictions: Predictions, settings: AuditSpec | None = None) -> Headline:
+    settings = settings or AuditSpec()
     return headline(summarise(measure(predictions, settings), settings), list(predictions.attributes))
 
 

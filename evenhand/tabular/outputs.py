@@ -1,6 +1,6 @@
 """What a trained model leaves in its folder, and its predictions as the audit takes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,36 @@ from evenhand.data.columns.words import Sides
 from evenhand.data.io.export import write_csv
 from evenhand.fairness import naming
 from evenhand.fairness.decisions import quota_of
-from evenhand.fairness.held_out import audit_held_out, weighted_by, without_features
+from evenhand.fairness.held_out import HeldOut, Population, weighted_by, without_features
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
 from evenhand.tabular.dataset import LIKE_WEIGHTS, LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.serving import with_marks
-from evenhand.tabular.settings import Training
+from evenhand.tabular.settings import TabularParams, Training
 
 SCORES_FILE = "scores.parquet"
 REPORT_FILE = "report.json"
 SEARCH_FILE, WEIGHTS_FILE = "search.json", "weights.csv"
 
 
-def audit_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
+def audit_settings(dataset: LabelledData, settings: Training) -> AuditSpec:
     """Which decision is favourable is a fact about the data set, unless `decision` says otherwise."""
     decision = {"favourable": dataset.about["favourable"]} | settings.decision.as_audited()
-    audit = AuditSettings(**decision, **settings.audit.model_dump())
-    return audit.model_copy(update={"decision_names": _decision_names(dataset, audit.favoured)})
+    audit = settings.audit.completed(**decision)
+    return audit.changed(decision_names=_decision_names(dataset, audit.favoured))
+
+
+def with_search(spec: AuditSpec, dataset: LabelledData, params: TabularParams) -> AuditSpec:
+    """The track's own `search` can stand for all features and attributes, and trains no model again when it changes."""
+    if not params.search:
+        return spec
+    undated = [name for name, about in dataset.about["inputs"].items() if about["type"] != "date"]
+    names = [*undated, *dataset.sensitive] if params.search is True else params.search
+    metric = params.search_metric or spec.search_metric
+    return spec.changed(search=list(dict.fromkeys([*spec.search, *names])), search_metric=metric).checked()
 
 
 def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
@@ -42,7 +53,7 @@ def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
 
 
 def stored_predictions(
-    dataset: LabelledData, folder: Path, split: str, settings: AuditSettings
+    dataset: LabelledData, folder: Path, split: str, population: Population
 ) -> tuple[Predictions, str]:
     """A stored model's predictions for one split, and its decision rule in words.
 
@@ -57,29 +68,32 @@ def stored_predictions(
     # Format 1 stored no decisions, and broke no ties.
     decision = stored["decision"].to_numpy() if "decision" in stored else score >= rule.threshold
     words = rule.words
-    if quota := quota_of(settings, int(dataset.mask("test").sum())):
+    if quota := quota_of(population.spec, int(dataset.mask("test").sum())):
         if split != "test":
             decision = quota.cut(score, weight).chances(score)
         share = np.average(decision, weights=weight if quota.is_weighted else None)
         words += f", which selects {share:.1%} for a quota of {quota.share:.1%}"
     label = part.outcomes["label"].to_numpy()
-    return Predictions(part.attributes(), label, score, decision, weight, part.person), words
+    return replace(population.part(dataset.mask(split)), label=label, score=score, decision=decision), words
 
 
 def audit_split(
     rows: Predictions,
     dataset: LabelledData,
     split: str,
-    settings: AuditSettings,
+    population: Population,
     against: Predictions | None = None,
     selected: str | None = None,
 ) -> Audit:
-    """The predictions for one split, with the doubts that its features leave open."""
+    """The predictions for one split, with the doubts that its features leave open. Only the test rows are searched."""
+    settings = population.spec if split == "test" else population.spec.changed(search=[])
     features = dataset.features[dataset.mask(split)]
     outcomes, names = dataset.outcomes[dataset.mask(split)], dataset.about.get("like_weights", [])
     like_weights = pd.DataFrame({name: outcomes[LIKE_WEIGHTS + name] for name in names})
     doubts = [without_features(rows, features, settings), weighted_by(rows, like_weights, settings)]
-    return audit_held_out(rows, dataset, settings, against, selected, doubts)
+    held_out = HeldOut(rows, against, selected, doubts=doubts, population=population, is_held_out=dataset.mask(split))
+    audit: Audit = run(held_out, settings)
+    return audit
 
 
 def write_predictions(path: Path, dataset: LabelledData, predictions: Predictions, classifier: Any = None) -> None:

@@ -14,6 +14,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
 from evenhand.data.features import columns_by_feature, fit_encoder, tame_means
 from evenhand.fairness.decisions import quota_of
+from evenhand.fairness.held_out import Population
 from evenhand.fairness.predictions import Predictions
 from evenhand.tabular.classifiers import blaming_the_model, make_classifier, make_objective
 from evenhand.tabular.dataset import LabelledData
@@ -90,9 +91,12 @@ class Problem:
             return None
         return Requirements(audit, self.test_rows, self._people("train"), self._people("validation"))
 
+    @cached_property
+    def _population(self) -> Population:
+        return Population.of(self.dataset, audit_settings(self.dataset, self.settings).changed(search=[]))
+
     def _people(self, split: str) -> Predictions:
-        part = self.dataset.part(split)
-        return Predictions(part.attributes(), weight=part.weight, person=part.person)
+        return self._population.part(self.dataset.mask(split))
 
     def task(self) -> Task:
         return Task(

@@ -1,5 +1,6 @@
 """A model of a numeric label, as far as Evenhand takes it: the baseline and its audit."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +15,15 @@ from evenhand.core.model_store import save_model
 from evenhand.core.progress import show_notes
 from evenhand.core.results import DIGITS, TrackResults, provenance, seeded_parameters
 from evenhand.data.features import fit_encoder
-from evenhand.fairness.disclosure import without_small_figures
+from evenhand.fairness.held_out import Population
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Words, find_gap
 from evenhand.fairness.rule_figures import rule_figures
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.tabular.classifiers import blaming_the_model, make_regressor
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.harmed_groups import find_harmed
 from evenhand.tabular.headline import rounded
-from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split
+from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split, with_search
 from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
 
@@ -69,21 +69,20 @@ def leave_unmitigated(path: Path) -> None:
     storage.write_json(path, {"note": NO_MITIGATION})
 
 
-def regression_settings(dataset: LabelledData, settings: Training) -> AuditSettings:
+def regression_settings(dataset: LabelledData, settings: Training) -> AuditSpec:
     audit = audit_settings(dataset, settings)
     if audit.decision_rules:
         raise InputError("the label is a number, so there is no decision. Remove the threshold, quota or costs.")
     return audit
 
 
-def stored_regression(dataset: LabelledData, folder: Path, split: str) -> Predictions:
+def stored_regression(dataset: LabelledData, folder: Path, split: str, population: Population) -> Predictions:
     part = dataset.part(split)
     prediction = pd.read_parquet(folder / SCORES_FILE)["score"].to_numpy()[dataset.mask(split)]
     label = part.outcomes["label"].to_numpy()
     words = next((Words(outcome=word) for word in dataset.about.get("label_words", [])), Words())
-    return Predictions(
-        part.attributes(), label, prediction, weight=part.weight, person=part.person, task="regression", words=words
-    )
+    people = population.part(dataset.mask(split))
+    return replace(people, label=label, score=prediction, task="regression", words=words)
 
 
 def regression_figures(predictions: Predictions, audit: Audit) -> dict[str, float | None]:
@@ -101,11 +100,10 @@ def regression_figures(predictions: Predictions, audit: Audit) -> dict[str, floa
 def evaluate_regressor(
     dataset: LabelledData, settings: TabularParams, seed: int, folder: Path
 ) -> TrackResults[RegressionDetails]:
-    judging = regression_settings(dataset, settings)
-    validation, test = (stored_regression(dataset, folder, split) for split in ("validation", "test"))
-    on_validation = audit_split(validation, dataset, "validation", judging)
-    audit: Audit = {**audit_split(test, dataset, "test", judging), **find_harmed(dataset, settings, judging, test)}
-    on_validation, audit = (without_small_figures(one, judging) for one in (on_validation, audit))
+    population = Population.of(dataset, with_search(regression_settings(dataset, settings), dataset, settings))
+    validation, test = (stored_regression(dataset, folder, split, population) for split in ("validation", "test"))
+    on_validation = audit_split(validation, dataset, "validation", population)
+    audit = audit_split(test, dataset, "test", population)
     audits = {"validation": on_validation, "test": audit}
     details = RegressionDetails(
         dataset=dataset.about,

@@ -22,7 +22,7 @@ from evenhand.data.io.frames import to_pandas
 from evenhand.data.new_rows import blanked
 from evenhand.data.split import held_out_rows
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import features as said
 from evenhand.tabular import explain
 from evenhand.tabular.adjusted import Adjusted
@@ -273,7 +273,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return baseline, baseline
 
     def _objective(
-        self, settings: ReweighSettings, audit: AuditSettings, estimator: Any, train: Rows, seed: int
+        self, settings: ReweighSettings, audit: AuditSpec, estimator: Any, train: Rows, seed: int
     ) -> Objective:
         objective = make_objective(settings, decision_of(self).costs)
         if callable(self.objective):

@@ -8,7 +8,7 @@ from evenhand.core import plugins
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text, Texts
 from evenhand.core.errors import did_you_mean
 from evenhand.data.spec import SplitSettings
-from evenhand.fairness.settings import DecisionSettings, JudgingSettings
+from evenhand.fairness.settings import DecisionSettings, TrackAudit
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
 LINEAR_REGRESSION = "sklearn.linear_model.LinearRegression"
@@ -116,7 +116,7 @@ class Training(Settings):
     model: ModelSettings = ModelSettings()
     reweigh: SearchSettings = SearchSettings()
     decision: CostedDecision = CostedDecision()
-    audit: JudgingSettings = JudgingSettings()
+    audit: TrackAudit = TrackAudit()
 
     @model_validator(mode="after")
     def _has_rules_to_aim_at(self) -> Self:

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.engine import Examined, examine
-from evenhand.fairness.held_out import unseen
+from evenhand.fairness.held_out import HeldOut, Population
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
-from evenhand.fairness.verdict import always, conclude
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.verdict import Doubt, always
 from evenhand.messages.notice import restored
 from evenhand.messages.text_doubts import LEVELLING_DOWN, levelled_down_in_training
 from evenhand.text.classes import model_rows, positive_class
@@ -63,7 +62,7 @@ def audit_models(
     scores = [one.decided_by(head) for one in models.values()]
     rows = model_rows(dataset, head, exempt_classes)
     label, units, alpha = labels_in(rows), dataset.units, judging.alpha
-    audit, doubts = _by_group(dataset, label, scores, judging, whole)
+    doubts: list[Doubt] = []
 
     compared = Compared.among(rows, scores)
     lines = [*quality(label, units, scores, alpha), *stability(rows, compared, units, scores, alpha)]
@@ -96,21 +95,26 @@ def audit_models(
         text["probe"] = probe
         doubts.append(always(*restored(probe["doubts"], [])))
     # A model that has collapsed fails, whether or not anything is required of it.
-    examined: TextAudit = {**audit, "verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
-    return without_small_figures(conclude(examined, doubts), judging)
+    findings = {"verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
+    by_group, spec = _by_group(dataset, label, scores, judging, dataset if whole is None else whole)
+    audit: TextAudit = run(replace(by_group, doubts=doubts, findings=findings), spec)
+    return audit
 
 
 def _by_group(
-    dataset: TextData, label: np.ndarray | None, scores: list[Scores], judging: TextJudging, whole: TextData | None
-) -> Examined:
+    dataset: TextData, label: np.ndarray | None, scores: list[Scores], judging: TextJudging, whole: TextData
+) -> tuple[HeldOut, AuditSpec]:
+    population = Population.of(whole, _spec(whole, judging), _people(whole))
+    is_held_out = whole.rows["row"].isin(dataset.rows["row"]).to_numpy()
+    people = replace(population.part(is_held_out), person=clusters(dataset.units))
+    predictions = [_predictions(people, label, one) for one in scores]
     head = scores[-1].head
-    predictions = [_predictions(dataset, label, one) for one in scores]
     selected = None if head.positive is None else f"the class {head.classes[head.positive]!r}"
     if head.threshold is not None:
         selected = f"a score of {head.threshold:g} or more for {selected or 'the label'}"
     earlier = predictions[0] if len(scores) > 1 else None
-    audit, doubts = examine(predictions[-1], _settings(dataset, judging), earlier, selected=selected)
-    return audit, doubts if whole is None else [*doubts, unseen(audit, _people(whole), _settings(whole, judging))]
+    rows = HeldOut(predictions[-1], earlier, selected, population=population, is_held_out=is_held_out)
+    return rows, population.spec.changed(exclude=_spec(dataset, judging).exclude)
 
 
 def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, list[str]]:
@@ -123,11 +127,10 @@ def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, 
     return judging.exclude | {name: list(dict.fromkeys([*judging.exclude.get(name, []), *unnamed]))}
 
 
-def _settings(dataset: TextData, judging: TextJudging) -> AuditSettings:
-    settings = judging.model_dump(exclude={"max_flip_rate", "threshold", "quote"})
-    if "exclude" not in judging.model_fields_set:
-        settings["exclude"] = with_unnamed_excluded(dataset, judging)
-    return AuditSettings(**settings, favourable=dataset.about["favourable"])
+def _spec(dataset: TextData, judging: TextJudging) -> AuditSpec:
+    """The model's head has applied any threshold already."""
+    exclude = judging.exclude if "exclude" in judging.model_fields_set else with_unnamed_excluded(dataset, judging)
+    return judging.completed(favourable=dataset.about["favourable"], threshold=None, exclude=exclude)
 
 
 def _people(dataset: TextData) -> Predictions:
@@ -153,11 +156,11 @@ def class_outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, dict[s
     return classes
 
 
-def _predictions(dataset: TextData, label: np.ndarray | None, scores: Scores) -> Predictions:
+def _predictions(people: Predictions, label: np.ndarray | None, scores: Scores) -> Predictions:
     classes, positive = class_outcomes(label, scores), scores.head.positive
     if positive is not None:
-        return _people(dataset).with_outcomes(classes[scores.classes[positive]])
-    return replace(_people(dataset), classes=classes, correct=None if label is None else are_right(label, scores))
+        return people.with_outcomes(classes[scores.classes[positive]])
+    return replace(people, classes=classes, correct=None if label is None else are_right(label, scores))
 
 
 def _narrowed_to(swap: SwapAbout) -> list[str]:

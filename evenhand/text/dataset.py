@@ -17,13 +17,13 @@ from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import Condition, rows_meeting
 from evenhand.data.columns.labels import MAX_CLASSES, refuse_one_class
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import DataFiles, Dataset
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import SourceSpec, SplitSettings
 from evenhand.data.split import SPLITS
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.reading import read_strata
 from evenhand.fairness.settings import MAX_NAMED_GROUPS
+from evenhand.fairness.strata import read_strata
 from evenhand.messages import texts as said
 from evenhand.text.columns import (
     LABEL,
@@ -146,7 +146,7 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
         by_words=by_words,
     )
     rows = pd.DataFrame({"row": kept, "person": _units(features, swapping.whole, person)})
-    return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents)
+    return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents, DataFiles(spec, folder))
 
 
 def _note_unswapped_names(table: Table, texts: list[str], swapper: AnySwapper) -> None:

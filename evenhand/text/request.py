@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
-from evenhand.fairness.inputs.groups_file import checked_keys, with_options
+from evenhand.fairness.inputs.groups_file import checked_keys, parse_spec, with_options
+from evenhand.fairness.settings import AuditSpec
 from evenhand.text.dataset import TextSpec
 from evenhand.text.settings import TextJudging
 
 # What a groups file may have here, besides the keys that `eval` knows.
 _OWN_KEYS = ("text", "label", "class_names", "exempt", "swap", "max_flip_rate", "quote")
-_WITHOUT_A_FILE = {"format", "positive", "favourable", "swap", *TextJudging.model_fields}
+_OF_TEMPLATES_TOO = ("format", "positive", "favourable", "swap")
 
 
 class Request(NamedTuple):
@@ -31,20 +32,18 @@ def read_request(csv: Path | None, groups_file: Path | None, options: Mapping[st
     given = [key for key in _OWN_KEYS if options.get(key, False) is not False]
     own |= {key: options[key] for key in given if not (key == "swap" and key in own)}
     shared = checked_keys(_without_own(stored), groups_file) if groups_file else {}
-    columns, groups = with_options(shared, _without_own(options))
-    keys = columns.as_keys() | groups.model_dump(exclude_unset=True) | own
+    audit = parse_spec(with_options(shared, _without_own(options)), "options", "text-eval")
+    keys = audit.model_dump(exclude_unset=True) | own
     keys = {key: value for key, value in keys.items() if value not in (None, [], {}, "") and value is not False}
-
-    if others := [key for key in keys if key not in {*TextSpec.model_fields, *TextJudging.model_fields}]:
-        raise InputError(
-            f"text-eval does not take {listing(others)}. Write the predictions with --preds, and audit those with "
-            "`evenhand eval`."
-        )
-    if csv is None and (needing_rows := [key for key in keys if key not in _WITHOUT_A_FILE]):
+    if csv is None and (needing_rows := [key for key in keys if _needs_a_file(key, audit)]):
         raise InputError(f"{listing(needing_rows)} would need a file of texts. Give one with --csv.")
-    judging = {key: keys.pop(key) for key in TextJudging.model_fields if key in keys}
+    judging = {key: keys.pop(key) for key in list(keys) if key not in TextSpec.model_fields}
     spec = {"path": str(csv), "text": "text", "label": None} | keys
     return Request(config.parse(TextSpec, spec, "options"), config.parse(TextJudging, judging, "options"), bool(csv))
+
+
+def _needs_a_file(key: str, audit: AuditSpec) -> bool:
+    return key in audit.analyses or (key in TextSpec.model_fields and key not in _OF_TEMPLATES_TOO)
 
 
 def _without_own(keys: Mapping[str, Any]) -> dict[str, Any]:

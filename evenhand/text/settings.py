@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from evenhand.core.config import Format, Seed, Settings, Text, Texts
 from evenhand.data.columns.words import DecisionNames
 from evenhand.data.spec import SplitSettings
-from evenhand.fairness.settings import JudgingSettings
+from evenhand.fairness.settings import TrackAudit
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 Method = Literal["policy_gradient", "augmentation", "logit_pairing", "masking", "group_dro", "last_layer"]
@@ -74,7 +74,7 @@ class AnalysisSettings(Settings):
     examples: int = Field(10, ge=0, le=1_000)
 
 
-class TextJudging(JudgingSettings):
+class TextJudging(TrackAudit):
     """Without `quote`, results name a text by its row."""
 
     quote: bool = False

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evenhand import InputError
 from evenhand.core import config
 from evenhand.core.params import Params
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.recommend.settings import RecommendParams
 from evenhand.tabular.settings import SearchSettings, TabularParams
 from evenhand.text.settings import TextParams
@@ -16,7 +16,7 @@ from tests.helpers import ROOT
 
 def load(tmp_path, text, encoding="utf-8"):
     (tmp_path / "groups.yaml").write_text(text, encoding)
-    return config.load(Groups, tmp_path / "groups.yaml")
+    return config.load(AuditSpec, tmp_path / "groups.yaml")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

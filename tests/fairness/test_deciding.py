@@ -11,7 +11,7 @@ from scipy import stats
 from evenhand import InputError
 from evenhand.fairness.reference import reference_slice
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from tests.helpers import audit_frame, evenhand, gap_of, selections
 
 SIZE = 4000
@@ -101,7 +101,7 @@ def test_a_rule_with_no_reference_to_go_by_is_refused(rule, message):
 
 
 def test_the_reference_slice_needs_a_value_for_every_attribute():
-    settings = AuditSettings(reference={"sex": "M", "race": "b"})
+    settings = AuditSpec(reference={"sex": "M", "race": "b"})
     both = [{"sex": "F", "race": "b"}, {"sex": "M", "race": "a"}, {"sex": "M", "race": "b"}]
     assert reference_slice(["sex", "race"], both, settings) == 2
     assert reference_slice(["sex", "race"], both[:2], settings) is None

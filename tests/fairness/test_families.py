@@ -9,10 +9,11 @@ import pytest
 
 from evenhand import InputError
 from evenhand.fairness import rules
-from evenhand.fairness.engine import run_audit
+from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.metrics import asked, catalogue
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
 from evenhand.report.change_sentences import change_sentences
 from tests.helpers import ROOT, gap_of
 
@@ -39,7 +40,7 @@ def paid(pay=PAY, group=GROUP, **design):
 
 
 def test_plain_rows_are_judged(family):
-    verdicts = [run_audit(paid(), AuditSettings(require=[f"mean_score={most}"]))["verdict"] for most in (150, 250)]
+    verdicts = [run(AuditRows(paid()), AuditSpec(require=[f"mean_score={most}"]))["verdict"] for most in (150, 250)]
     assert verdicts == ["fail", "pass"]
 
 
@@ -53,26 +54,26 @@ def test_plain_rows_are_judged(family):
 )
 def test_a_requirement_is_refused_on_entries_that_the_family_does_not_allow_for(family, design, cause):
     with pytest.raises(InputError, match=f"can't be judged: it does not allow for .*{cause}"):
-        run_audit(paid(**design), AuditSettings(require=["mean_score=250"]))
+        run(AuditRows(paid(**design)), AuditSpec(require=["mean_score=250"]))
 
 
 def test_a_slice_of_one_row_prevents_a_pass(family):
     group = np.append(GROUP[:-1], "c")
-    assert run_audit(paid(group=group), AuditSettings(require=["mean_score=250"]))["verdict"] == "undecided"
+    assert run(AuditRows(paid(group=group)), AuditSpec(require=["mean_score=250"]))["verdict"] == "undecided"
 
 
 def test_negative_values_have_no_ratio(family, monkeypatch):
     monkeypatch.setitem(catalogue.METRICS, "mean_score", replace(family.metrics["mean_score"], can_be_negative=False))
-    assert gap_of(run_audit(paid(-PAY), AuditSettings()), "mean_score", "group")["ratio"]["value"] is None
+    assert gap_of(run(AuditRows(paid(-PAY)), AuditSpec()), "mean_score", "group")["ratio"]["value"] is None
 
 
 def test_a_loss_in_its_metric_is_levelling_down(family):
     lowered = PAY - np.where(GROUP == "a", 220, 30)
-    changes = run_audit(paid(lowered), AuditSettings(), against=paid())["changes"]
+    changes = run(AuditRows(paid(lowered), paid()), AuditSpec())["changes"]
     assert [(loss["slice"]["group"], loss["sure"]) for loss in changes["worse"]] == [("a", True), ("b", True)]
     assert changes["levelling_down"] == [{"by": ["group"], "metric": "mean_score"}]
 
 
 def test_nobody_is_called_unharmed_where_no_felt_metric_was_compared():
-    audit = run_audit(paid(PAY - 100), AuditSettings(), against=paid())
+    audit = run(AuditRows(paid(PAY - 100), paid()), AuditSpec())
     assert not any("worse off" in sentence for sentence in change_sentences(audit))

@@ -1,16 +1,14 @@
 """Every key of a groups file, and so every option and keyword, changes the audit or is refused."""
 
 import inspect
-from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from evenhand import InputError, audit
-from evenhand.cli.evaluate import evaluate
-from evenhand.fairness.inputs.columns import Columns
-from evenhand.fairness.settings import Groups
+from evenhand.core.options import options_of
+from evenhand.fairness.settings import AuditSpec
 from tests.data.saving import FORMATS
 from tests.helpers import evenhand, people, slice_of, training_config
 
@@ -129,11 +127,8 @@ def found(**arguments):
 
 
 def test_every_key_and_option_is_tried():
-    keywords = set(inspect.signature(audit).parameters) - {*PLAIN, "y_pred", "settings"}
-    keys = {*Groups.model_fields, *(role.name for role in fields(Columns)), *keywords} - {"format"}
-    assert keys == {*WORKING, *(next(iter(one)) for one in IDLE)} - {"y_pred"}
-    of_the_command = {"pred", "report", "html", "export", "force", "dask", "workers", "metric"}
-    assert set(inspect.signature(evaluate).parameters) - of_the_command <= keys
+    keywords = set(inspect.signature(audit).parameters) - {*PLAIN, "y_pred", "options"}
+    assert {*options_of(AuditSpec), *keywords} == {*WORKING, *(next(iter(one)) for one in IDLE)} - {"y_pred"}
 
 
 @pytest.mark.parametrize("key", WORKING)

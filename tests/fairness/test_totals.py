@@ -6,7 +6,7 @@ import pytest
 
 from evenhand.data.io import chunks
 from evenhand.data.table import table_of
-from evenhand.fairness.inputs.groups_file import parse_groups
+from evenhand.fairness.inputs.groups_file import parse_spec
 from evenhand.fairness.inputs.rows import audited_rows
 from evenhand.messages.totals import may_be_totals, totals_left_out
 from tests.helpers import evenhand
@@ -18,7 +18,7 @@ FIGURES = ["applied", "hired"]
 
 
 def rows_of(frame, **keys):
-    return audited_rows(table_of(frame, "file"), *parse_groups({"sensitive": "sex"} | keys, "test")).table
+    return audited_rows(table_of(frame, "file"), parse_spec({"sensitive": "sex"} | keys, "test")).table
 
 
 def hiring(seed=0, depts="ABCD", most=400):

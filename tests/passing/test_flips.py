@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.report.side_effects import flip_table, flips_of, who_else_lost
 from evenhand.tabular.flips import Described, measure_flips
 from tests.passing.helpers import repaired, searched, with_career_gaps
@@ -16,7 +16,7 @@ from tests.passing.helpers import repaired, searched, with_career_gaps
 def flips_between(was, now, features, favourable=1, **people):
     sex = {"sex": pd.Categorical(np.where(np.arange(len(was)) % 2, "F", "M"))}
     before, after = (Predictions(sex, decision=decision, **people) for decision in (was, now))
-    return measure_flips(before, after, Described(features), AuditSettings(favourable=favourable))
+    return measure_flips(before, after, Described(features), AuditSpec(favourable=favourable))
 
 
 def test_a_repair_names_a_protected_group_that_is_no_feature_and_no_identifier(tmp_path, capsys):

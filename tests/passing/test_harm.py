@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand import FairRepair, FairReweighter, load_model
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.report.documents.alternatives import of_audit
 from evenhand.report.tracks.tabular_search import search_alternatives
 from evenhand.tabular.passing.harm import Guard
@@ -41,7 +41,7 @@ def harm_between(before, after, rule=FOUR_FIFTHS, rows=2000, favourable=1, merit
 
     guard = Guard(
         Predictions(groups, decided(merit), decision=decided(before)),
-        AuditSettings(require=[rule], favourable=favourable, **settings),
+        AuditSpec(require=[rule], favourable=favourable, **settings),
     )
     harm = guard.harm(Predictions(groups, decision=decided(after)))
     return harm and (harm.kind, harm.fields["group"])
@@ -85,7 +85,7 @@ def test_a_repair_that_takes_from_women_is_only_a_named_alternative(rows, tmp_pa
 def test_the_held_out_rows_withhold_a_pass_that_the_others_did_not_foresee(rows, tmp_path, monkeypatch):
     from evenhand.tabular.repair.learning import Learner
 
-    monkeypatch.setattr(Learner, "guard", property(lambda own: Guard(own.before.take(np.arange(1)), AuditSettings())))
+    monkeypatch.setattr(Learner, "guard", property(lambda own: Guard(own.before.take(np.arange(1)), AuditSpec())))
     status, report, _ = repaired(rows, tmp_path, *ROOM, rule=PRECISION)
     assert (status, report["requirements"][0]["checks"][0]["high"] < 0.17) == (3, True)
     assert "sex F" in report["doubts"][0]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from evenhand import audit
 from evenhand.fairness.outlook import comparisons, outlook, rows_to_pass, too_few_rows
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 
 
 def decided(rows, rng, lead=0.0):
@@ -20,7 +20,7 @@ def decided(rows, rng, lead=0.0):
 
 def compared(frame, label, decision, audit_rows, **options):
     predictions = Predictions({name: pd.Categorical(frame[name]) for name in frame}, label, None, decision)
-    return comparisons(predictions, AuditSettings(**options), audit_rows)
+    return comparisons(predictions, AuditSpec(**options), audit_rows)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

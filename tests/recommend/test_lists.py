@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from benchmarks.logs import simulated_log
-from evenhand.fairness.engine import run_audit
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.analysis import AuditRows
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
 from evenhand.recommend.baselines import reference_policies
 from evenhand.recommend.estimation import estimate_world
 from evenhand.recommend.exposure import Gaps, as_predictions, leaning
@@ -76,9 +78,10 @@ def test_the_gaps_of_many_items_at_once_are_the_audits(log):
     part = log.dataset.take(np.arange(600))
     part = replace(part, rows=part.rows.assign(person=np.arange(600) // 2))
     chances = as_served(np.outer(part.features.x0, np.linspace(-1, 1, 45)), "sample", 3)
-    gap, offers = Gaps(part, AuditSettings()).widest(chances)
-    audit = run_audit(
-        as_predictions(part, [str(item) for item in range(45)], chances), AuditSettings(confidence=1 - 0.05 / 45)
+    gap, offers = Gaps(part, AuditSpec()).widest(chances)
+    audit = run(
+        AuditRows(as_predictions(Predictions(part.attributes()), [str(item) for item in range(45)], chances)),
+        AuditSpec(confidence=1 - 0.05 / 45),
     )
     ranges = [
         next(one["range"] for one in item["gaps"] if one["metric"] == "selection_rate") for item in audit["classes"]

@@ -8,7 +8,8 @@ import pytest
 
 from evenhand import InputError, load_model
 from evenhand.core.results import TrackResults
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.held_out import Population
+from evenhand.fairness.settings import AuditSpec
 from evenhand.project.deploying import delivered_kind, models_to_deploy
 from evenhand.report.section import section_of
 from evenhand.report.tracks.simulate_sentences import deployment_sentences
@@ -35,14 +36,14 @@ def deployed_with(trained, **others):
     folder, dataset = trained
     effects = {dataset.about["name"]: {"Late Payments": {"rejected": 1}}}
     settings = DeploySettings(effects=effects, strengths=[0], rounds=3, runs=60, people=400)
-    return deploy(dataset, models_to_deploy(folder, others, dataset), AuditSettings(), settings, 0)
+    return deploy(dataset, models_to_deploy(folder, others, dataset), AuditSpec(), settings, 0)
 
 
 def test_deployed_models_start_where_the_audit_left_them_and_effects_move_the_population(trained):
     (folder, dataset), deployed = trained, deployed_with(trained)
     still, moving = (one["agents"]["baseline"]["curves"] for one in (deployed["strengths"][0], stated(deployed)))
     audited, slices = (
-        stored_predictions(dataset, folder / "baseline", "test", AuditSettings())[0],
+        stored_predictions(dataset, folder / "baseline", "test", Population.of(dataset, AuditSpec()))[0],
         dataset.part("test").slices()[0],
     )
     rates = np.bincount(slices, audited.decision) / np.bincount(slices)

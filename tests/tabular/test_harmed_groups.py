@@ -8,7 +8,7 @@ import pytest
 from evenhand import InputError
 from evenhand.data.spec import SplitSettings
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.harmed_groups import find_harmed
 from evenhand.tabular.settings import TabularParams
@@ -27,7 +27,7 @@ def found_in(loans, **settings):
     baseline = Predictions(test.attributes(), label, decision=label ^ (luck < 0.1))
     is_harmed = ((test.features.occupation == "driving") & (test.sensitive.sex == "Male")).to_numpy(dtype=bool)
     delivered = replace(baseline, decision=label ^ (luck < np.where(is_harmed, 0.3, 0.1)))
-    return find_harmed(loans, TabularParams(dataset="loans", **settings), AuditSettings(), delivered, baseline)
+    return find_harmed(loans, TabularParams(dataset="loans", **settings), AuditSpec(), delivered, baseline)
 
 
 @pytest.mark.parametrize("search", [True, ["Occupation", "sex", "income"]])

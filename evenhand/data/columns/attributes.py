@@ -6,17 +6,19 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from evenhand.core.config import OneOrMore, Settings, Text, Texts
 from evenhand.core.errors import InputError
+from evenhand.core.options import ROWS_AND_GROUPS, Option, parse_bins, parse_merges, refusing
 from evenhand.data.columns.categories import bin_numbers, merge_categories, read_categories, show_missing
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.columns.texts import TEXT
-from evenhand.data.table import Table, first_repeat
+from evenhand.data.table import IN_DATASET_YAML, Table, first_repeat
 
 MAX_ATTRIBUTES = 6
 MAX_GROUPS = 500
+OF_THE_DATA_SET = IN_DATASET_YAML | refusing("`fit` takes the arrays themselves", "estimator")
 
 
 def _increasing(edges: list[float]) -> list[float]:
@@ -28,8 +30,28 @@ def _increasing(edges: list[float]) -> list[float]:
 class Regrouping(Settings):
     """How raw columns become groups: `merge` joins categories, `bins` cuts numbers into bands."""
 
-    merge: dict[Text, dict[Text, Texts]] = Field(default_factory=dict)
-    bins: dict[Text, Annotated[list[float], OneOrMore, AfterValidator(_increasing)]] = Field(default_factory=dict)
+    merge: Annotated[
+        dict[Text, dict[Text, Texts]],
+        Option(
+            "COL:NEW=OLD,...",
+            "Join values into one; * is all the rest.",
+            ROWS_AND_GROUPS,
+            more="It is for attributes, strata, labels and decisions. In a file: `{race: {Other: [Asian, Mixed]}}`.",
+            parse=parse_merges,
+            refused=OF_THE_DATA_SET,
+        ),
+    ] = {}
+    bins: Annotated[
+        dict[Text, Annotated[list[float], OneOrMore, AfterValidator(_increasing)]],
+        Option(
+            "COL=EDGE,...",
+            "Cut a number into bands, as in age=25,45.",
+            ROWS_AND_GROUPS,
+            more="In a file: `{age: [25, 45]}`.",
+            parse=parse_bins,
+            refused=OF_THE_DATA_SET,
+        ),
+    ] = {}
 
     def regrouped_columns(self, table: Table) -> set[str]:
         return {table.column(name) for name in (*self.merge, *self.bins)}

@@ -11,7 +11,7 @@ from evenhand.fairness.contrasts.pairs import NO_SHARED_STRATUM, TOLD_APART, Con
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.results import LeftOut
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.deciding import ComparedPairs
@@ -21,14 +21,14 @@ from evenhand.fairness.stats.means import Means
 _PairEstimator = Callable[[int, int], Means | None]
 
 
-def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: AuditSettings) -> Comparisons:
+def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, spec: AuditSpec) -> Comparisons:
     """Each pair of slices has estimates of its own, since it has its own strata or overlap."""
-    reference = counted_reference(rule, measured, settings)
+    reference = counted_reference(rule, measured, spec)
     comparisons = Comparisons(measured, [], [], [], measured.left_out(*rule.metrics), reference)
     is_compared = np.zeros(len(contrasts.predictions), dtype=bool)
     overlap = 1.0
     for metric in rule.metrics:
-        averaged = rule_averaged(rule, metric, contrasts, settings)
+        averaged = rule_averaged(rule, metric, contrasts, spec)
         counted = measured.counted(metric).tolist()
         refuse_too_many(measured, counted, rule.basis)
         if len(counted) < 2:
@@ -55,11 +55,11 @@ def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, settings: A
     return comparisons._replace(rows_compared=contrasts.predictions.size(np.flatnonzero(is_compared)))
 
 
-def rule_averaged(rule: Rule, metric: str, contrasts: Contrasts, settings: AuditSettings) -> Averaged:
+def rule_averaged(rule: Rule, metric: str, contrasts: Contrasts, spec: AuditSpec) -> Averaged:
     averaged = contrasts.averaged(metric)
     if averaged is None:
         raise InputError(f"{metric} is no mean over rows, so its gaps can't be {rule.basis}.")
-    return on_other_side(averaged) if takes_other_side(rule, settings) else averaged
+    return on_other_side(averaged) if takes_other_side(rule, spec) else averaged
 
 
 def _pooling(averaged: Averaged, measured: Measured, contrasts: Contrasts, is_compared: np.ndarray) -> _PairEstimator:

@@ -11,7 +11,7 @@ from evenhand.fairness.contrasts.pooling import Pooled, pool
 from evenhand.fairness.measurement import Measured
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import groupings
 from evenhand.fairness.stats.averages import Averaged
 
@@ -24,15 +24,15 @@ TOLD_APART = "the adjusting columns tell the two groups apart completely"
 class Contrasts:
     """One model's, on one set of rows. Slices are given by their positions in a grouping."""
 
-    def __init__(self, predictions: Predictions, settings: AuditSettings) -> None:
+    def __init__(self, predictions: Predictions, spec: AuditSpec) -> None:
         self.predictions = predictions
-        self._settings = settings
+        self._spec = spec
         self._averaged: dict[str, Averaged | None] = {}
 
     def averaged(self, metric: str) -> Averaged | None:
         """None for a metric that is no mean over rows, such as an AUC."""
         if metric not in self._averaged:
-            (family,) = AskedMetrics(self._settings, self.predictions.task).families([metric], self.predictions)
+            (family,) = AskedMetrics(self._spec, self.predictions.task).families([metric], self.predictions)
             self._averaged[metric] = family.averaged(metric)
         return self._averaged[metric]
 
@@ -43,7 +43,7 @@ class Contrasts:
     def adjustment(self, averaged: Averaged, measured: Measured, counted: list[int]) -> Adjustment:
         """Slices that don't count have no say in the fit. Its own slices are numbered as in `counted`."""
         rows = self.rows(measured)
-        return Adjustment(averaged, self.predictions, [rows[index] for index in counted], self._settings.shape)
+        return Adjustment(averaged, self.predictions, [rows[index] for index in counted], self._spec.shape)
 
     def rows(self, measured: Measured) -> list[np.ndarray]:
         return self._rows[tuple(measured.by)]

@@ -23,7 +23,7 @@ from evenhand.fairness.metrics.family import Metric
 from evenhand.fairness.reference import difference_and_ratio, reference_slice
 from evenhand.fairness.results import AdjustedGap, Decomposition, Figure, PairName, PooledGap, figure, no_figure
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import GeometricMeans, Means
@@ -52,20 +52,18 @@ class _Compared(NamedTuple):
 
 
 def pooled_gaps(
-    measurement: Measurement, contrasts: Contrasts, earlier: Contrasts | None, settings: AuditSettings
+    measurement: Measurement, contrasts: Contrasts, earlier: Contrasts | None, spec: AuditSpec
 ) -> Iterator[PooledGap]:
-    for one in _compared(measurement, contrasts, earlier, settings):
+    for one in _compared(measurement, contrasts, earlier, spec):
         for index, names in one.pairs():
-            yield _pooled_gap(one, index, names, contrasts, settings)
+            yield _pooled_gap(one, index, names, contrasts, spec)
 
 
-def _pooled_gap(
-    one: _Compared, index: int, names: PairName, contrasts: Contrasts, settings: AuditSettings
-) -> PooledGap:
+def _pooled_gap(one: _Compared, index: int, names: PairName, contrasts: Contrasts, spec: AuditSpec) -> PooledGap:
     def figures(averaged: Averaged) -> tuple[Figure, Figure]:
         found = pooled if averaged is one.averaged else contrasts.pooled(averaged, one.measured, index, one.base)
         assert found is not None
-        return difference_and_ratio(found.means, one.metric, settings.alpha)
+        return difference_and_ratio(found.means, one.metric, spec.alpha)
 
     if (pooled := contrasts.pooled(one.averaged, one.measured, index, one.base)) is None:
         absent = no_figure(NO_SHARED_STRATUM)
@@ -74,24 +72,24 @@ def _pooled_gap(
     rows = contrasts.predictions.size(pooled.rows)
     entry = PooledGap(**names, difference=difference, ratio=ratio, strata=pooled.strata, rows=rows)
     if one.name == "selection_rate":
-        entry["impact_ratio"] = ratio if settings.favoured else figures(on_other_side(one.averaged))[1]
+        entry["impact_ratio"] = ratio if spec.favoured else figures(on_other_side(one.averaged))[1]
     if one.change is not None:
         entry["change"] = figures(one.change)[0]
     return entry
 
 
 def adjusted_gaps(
-    measurement: Measurement, contrasts: Contrasts, earlier: Contrasts | None, settings: AuditSettings
+    measurement: Measurement, contrasts: Contrasts, earlier: Contrasts | None, spec: AuditSpec
 ) -> Iterator[AdjustedGap]:
-    for one in _compared(measurement, contrasts, earlier, settings):
-        in_units = _Fit(one, one.averaged, contrasts, settings.alpha)
+    for one in _compared(measurement, contrasts, earlier, spec):
+        in_units = _Fit(one, one.averaged, contrasts, spec.alpha)
         logged = on_log_scale(one.averaged) if one.metric.task == "regression" else None
-        on_logs = None if logged is None else _Fit(one, logged, contrasts, settings.alpha)
-        of_change = None if one.change is None else _Fit(one, one.change, contrasts, settings.alpha)
+        on_logs = None if logged is None else _Fit(one, logged, contrasts, spec.alpha)
+        of_change = None if one.change is None else _Fit(one, one.change, contrasts, spec.alpha)
         for index, names in one.pairs():
             entry = AdjustedGap(**names, **in_units.decomposition(index))
             if (unexplained := in_units.unexplained(index)) is not None:
-                entry["ratio"] = difference_and_ratio(unexplained, one.metric, settings.alpha)[1]
+                entry["ratio"] = difference_and_ratio(unexplained, one.metric, spec.alpha)[1]
             if on_logs is not None:
                 entry["log"] = on_logs.decomposition(index)
                 entry["percent"] = on_logs.percent(index)
@@ -148,12 +146,12 @@ class _Fit:
 
 
 def _compared(
-    measurement: Measurement, contrasts: Contrasts, earlier: Contrasts | None, settings: AuditSettings
+    measurement: Measurement, contrasts: Contrasts, earlier: Contrasts | None, spec: AuditSpec
 ) -> Iterator[_Compared]:
     available = measurement.available
     headline = [name for name in _HEADLINES if name in available][:1]
-    required = [name for one in settings.require for name in parse_rule(one.rule).metrics]
-    for name in dict.fromkeys([*headline, *required, *settings.metrics]):
+    required = [name for one in spec.require for name in parse_rule(one.rule).metrics]
+    for name in dict.fromkeys([*headline, *required, *spec.metrics]):
         if name not in available or (averaged := contrasts.averaged(name)) is None:
             continue
         metric = measurement.metrics[name]
@@ -161,7 +159,7 @@ def _compared(
         for measured in measurement.groupings:
             counted = measured.counted(name).tolist()
             if 2 <= len(counted) <= MAX_CONTRASTED:
-                yield _Compared(name, metric, averaged, change, measured, counted, _base(measured, counted, settings))
+                yield _Compared(name, metric, averaged, change, measured, counted, _base(measured, counted, spec))
 
 
 def _change(name: str, metric: Metric, after: Averaged, earlier: Contrasts | None) -> Averaged | None:
@@ -174,8 +172,8 @@ def _change(name: str, metric: Metric, after: Averaged, earlier: Contrasts | Non
     return replace(after, values=after.values - before.values, is_yes_or_no=False, opposite=None)
 
 
-def _base(measured: Measured, counted: list[int], settings: AuditSettings) -> int:
-    reference = reference_slice(measured.by, measured.slices, settings)
+def _base(measured: Measured, counted: list[int], spec: AuditSpec) -> int:
+    reference = reference_slice(measured.by, measured.slices, spec)
     if reference in counted:
         return reference
 

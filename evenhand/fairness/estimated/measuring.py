@@ -15,7 +15,7 @@ from evenhand.fairness.metrics.family import BySlice
 from evenhand.fairness.metrics.rates import MIRRORS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Estimator, SliceFacts
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import NAMED
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.changes import correlation
@@ -27,27 +27,27 @@ FEW_KNOWN = f"under {FEWEST_CASES} of its rows have the true value"
 AsMeans = Mapping[str, Averaged | None]
 
 
-def with_estimated(measurement: Measurement, people: Predictions, settings: AuditSettings) -> Measurement:
+def with_estimated(measurement: Measurement, people: Predictions, spec: AuditSpec) -> Measurement:
     """`measurement` has the groupings of the known attributes."""
     if not people.estimated:
         return measurement
-    as_means = _as_means(measurement.available, people, settings)
+    as_means = _as_means(measurement.available, people, spec)
     shown, others = list(measurement.groupings), list[Measured]()
     for grouping in estimated_groupings(people):
-        first, *rest = (_measure(grouping, one, as_means, people, settings) for one in grouping.estimators)
+        first, *rest = (_measure(grouping, one, as_means, people, spec) for one in grouping.estimators)
         shown.append(first)
         others += rest
     shown.sort(key=lambda measured: (measured.by == [NAMED], len(measured.by)))
     return replace(measurement, groupings=shown, other_estimates=others)
 
 
-def _as_means(metrics: Sequence[str], people: Predictions, settings: AuditSettings) -> AsMeans:
-    families = AskedMetrics(settings, people.task).families(metrics, people)
+def _as_means(metrics: Sequence[str], people: Predictions, spec: AuditSpec) -> AsMeans:
+    families = AskedMetrics(spec, people.task).families(metrics, people)
     return {name: next(filter(None, (family.averaged(name) for family in families)), None) for name in metrics}
 
 
 def _measure(
-    grouping: EstimatedGrouping, estimator: Estimator, as_means: AsMeans, people: Predictions, settings: AuditSettings
+    grouping: EstimatedGrouping, estimator: Estimator, as_means: AsMeans, people: Predictions, spec: AuditSpec
 ) -> Measured:
     fits = [cell.estimating(estimator, people) for cell in grouping.cells]
     obstacles = [
@@ -63,7 +63,7 @@ def _measure(
     answers = Answers(people)
     slices = [values for cell in grouping.cells for values in cell.slices]
     spans = [answers.span(cell.rows[chance > 0]) for cell in grouping.cells for chance in cell.membership.chances.T]
-    facts = list(_facts(grouping, estimator, found, people, settings))
+    facts = list(_facts(grouping, estimator, found, people, spec))
     return Measured(grouping.by, slices, facts, found, spans, [], estimator)
 
 
@@ -101,7 +101,7 @@ def _facts(
     estimator: Estimator,
     found: Mapping[str, BySlice],
     people: Predictions,
-    settings: AuditSettings,
+    spec: AuditSpec,
 ) -> Iterator[SliceFacts]:
     """Sizes and counts are expected ones."""
     sizes, weights = (
@@ -119,18 +119,18 @@ def _facts(
         facts = SliceFacts(rows=round(sizes[index]), counts=counts, flags=[], estimated=estimator)
         if worth[index] < SMALL_SLICE:
             facts["flags"].append(f"too small to judge: its probabilities are worth {worth[index]:.0f} known rows")
-        if reason := exclusion(values, facts["rows"], people.size(), settings):
+        if reason := exclusion(values, facts["rows"], people.size(), spec):
             facts["excluded"] = reason
         yield facts
 
 
 def estimated_correlations(
-    models: tuple[Predictions, Predictions], metrics: Sequence[str], settings: AuditSettings
+    models: tuple[Predictions, Predictions], metrics: Sequence[str], spec: AuditSpec
 ) -> Iterator[tuple[list[str], dict[str, np.ndarray]]]:
     """For each estimated grouping: how two models' errors go together in each slice."""
     if not models[0].estimated:
         return
-    earlier, later = (_as_means(metrics, model, settings) for model in models)
+    earlier, later = (_as_means(metrics, model, spec) for model in models)
     for grouping in estimated_groupings(models[0]):
         found: dict[str, list[float]] = {name: [] for name in metrics}
         for cell in grouping.cells:

@@ -1,5 +1,7 @@
 """The columns that a gap is adjusted for."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -8,29 +10,38 @@ from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns.numbers import LARGEST_QUANTITY
 from evenhand.data.inputs import read_features
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.analysis import Analysis, AuditRows, Examine
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.verdict import Examined
 from evenhand.messages.notice import option
 
 MAX_COEFFICIENTS = 1_000
 Adjusting = dict[str, np.ndarray | pd.Categorical]
 
 
-def read_adjusting(table: Table, columns: Columns, groups: Groups, people: Predictions) -> Adjusting:
+class AdjustedGaps(Analysis):
+    def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
+        return replace(people, adjusting=_read_adjusting(table, spec, people))
+
+    def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
+        audit, doubts = inner(rows, spec)
+        return {**audit, "adjusted_for": list(rows.predictions.adjusting), "adjustment": spec.shape}, doubts
+
+
+def _read_adjusting(table: Table, spec: AuditSpec, people: Predictions) -> Adjusting:
     """The strata are adjusted for too, since gaps are only meant within them."""
-    names = list(dict.fromkeys(map(table.column, columns.adjust_for)))
-    outcomes = [columns.label, columns.score, columns.rank, columns.decision, *columns.stages]
-    audited = {table.column(name) for name in outcomes if name}
-    if groups.task == "classification" and columns.label:
+    names = list(dict.fromkeys(map(table.column, spec.adjust_for)))
+    audited = set(map(table.column, spec.outcome_columns))
+    if spec.task == "classification" and spec.label:
         # Equal decisions for equal merit is a fair thing to ask.
-        audited.discard(table.column(columns.label))
+        audited.discard(table.column(spec.label))
     if wrong := [name for name in names if name in audited]:
         raise InputError(f"{listing(wrong)} is what is audited. Adjusting for it would explain any gap away.")
-    if wrong := [name for name in names if name in map(table.column, groups.sensitive)]:
+    if wrong := [name for name in names if name in map(table.find, spec.sensitive)]:
         raise InputError(f"{listing(wrong)} is a sensitive attribute, so adjusting for it would leave no gap to see.")
 
-    frame, _ = read_features(table, names, groups, columns.categorical, are_listed=True)
+    frame, _ = read_features(table, names, spec, spec.categorical, are_listed=True)
     if empty := [name for name in names if name not in frame or frame[name].isna().all()]:
         raise InputError(f"{table.name}: {listing(empty)} has no value in any row.")
     adjusting: Adjusting = {
@@ -41,16 +52,16 @@ def read_adjusting(table: Table, columns: Columns, groups: Groups, people: Predi
         if isinstance(values, np.ndarray) and np.nanmax(abs(values)) > LARGEST_QUANTITY:
             raise InputError(f"{table.name}: {name!r} is beyond the limit of {LARGEST_QUANTITY:g}.")
         _refuse_duplicate(name, values, people)
-        if groups.task == "regression" and not groups.show_small:
+        if spec.task == "regression" and not spec.show_small:
             _refuse_singling_out(name, values, people)
     if people.stratum is not None:
-        adjusting = _with_strata(adjusting, table, columns, people.stratum)
+        adjusting = _with_strata(adjusting, table, spec, people.stratum)
     _refuse_too_wide(adjusting)
     return adjusting
 
 
-def _with_strata(adjusting: Adjusting, table: Table, columns: Columns, stratum: pd.Categorical) -> Adjusting:
-    within = [table.column(name) for name in columns.within]
+def _with_strata(adjusting: Adjusting, table: Table, spec: AuditSpec, stratum: pd.Categorical) -> Adjusting:
+    within = [table.column(name) for name in spec.within]
     return {name: values for name, values in adjusting.items() if name not in within} | {
         " × ".join(within).replace("(within)", "the strata"): stratum
     }

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.columns.categories import is_no_answer, value_key
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import audits as notices
 from evenhand.messages.notice import Notice
 
@@ -19,17 +18,17 @@ FEW_ROWS = 1_000
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
-def advice(predictions: Predictions, columns: Columns, groups: Groups) -> Iterator[Notice]:
-    excluded = {value_key(value) for values in groups.exclude.values() for value in values}
+def advice(predictions: Predictions, spec: AuditSpec) -> Iterator[Notice]:
+    excluded = {value_key(value) for values in spec.exclude.values() for value in values}
     for name, values in predictions.attributes.items():
         yield from _on_quantity(name, values, predictions)
         if unknown := [one for one in values.categories if is_no_answer(one) and value_key(one) not in excluded]:
             yield notices.group_like_unknown(name, unknown)
     if _are_like_counts(predictions):
-        yield notices.weights_like_counts(str(columns.weight), len(predictions))
-    has_quota = (groups.top_k or groups.approval_rate) and not (columns.query or groups.quota_per or columns.period)
+        yield notices.weights_like_counts(str(spec.weight), len(predictions))
+    has_quota = (spec.top_k or spec.approval_rate) and not (spec.query or spec.quota_per or spec.period)
     if predictions.stratum is not None and has_quota:
-        yield notices.quota_among_all(groups.decision_rules[0], " × ".join(columns.within))
+        yield notices.quota_among_all(spec.decision_rules[0], " × ".join(spec.within))
 
 
 def _on_quantity(name: str, values: pd.Categorical, predictions: Predictions) -> Iterator[Notice]:

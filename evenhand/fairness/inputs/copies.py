@@ -20,9 +20,8 @@ from evenhand.data.copies import (
 )
 from evenhand.data.recurring import Recurring, Roles, find_recurring
 from evenhand.data.table import Table, column_key
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import audits as notices
 
 
@@ -118,27 +117,27 @@ def _repeating_identifiers(table: Table, used: set[str]) -> list[str]:
     return [name for name in identifier_columns(table) if name not in used and _repeats(table.cells[name])]
 
 
-def roles_in(table: Table, people: Predictions, columns: Columns, groups: Groups) -> Roles:
+def roles_in(table: Table, people: Predictions, spec: AuditSpec) -> Roles:
     """What it takes to tell whether people recur."""
-    probabilities = [name for one in columns.estimated.values() for names in one.values() for name in names]
-    conditions = [name for one in groups.groups.values() for name in one]
+    probabilities = [name for one in spec.estimated.values() for names in one.values() for name in names]
+    conditions = [name for one in spec.groups.values() for name in one]
     codes = {name: values.codes for name, values in people.attributes.items()}
     codes |= {name: one.chances.argmax(axis=1) for name, one in people.estimated.items()}
     codes |= {name: members.astype(int) for name, members in people.named.items()}
     outcomes = (people.label, people.decision, people.correct, people.score)
     return Roles(
         groups=codes,
-        group_columns=set(map(table.find, (*groups.sensitive, *probabilities, *conditions))),
+        group_columns=set(map(table.find, (*spec.sensitive, *probabilities, *conditions))),
         outcome=next((one for one in outcomes if one is not None), None),
-        outcome_columns=(columns.label, columns.score, columns.decision),
-        class_label=columns.label if people.task == "classification" else None,
-        used=columns.used(table, groups),
+        outcome_columns=(spec.label, spec.score, spec.decision),
+        class_label=spec.label if people.task == "classification" else None,
+        used=spec.used(table),
     )
 
 
-def who_recurs(table: Table, people: Predictions, columns: Columns, groups: Groups) -> Recurring | None:
+def who_recurs(table: Table, people: Predictions, spec: AuditSpec) -> Recurring | None:
     """Unless the user has said who is who, or the rows are counts."""
-    if groups.distinct_people or people.person is not None or people.count is not None:
+    if spec.distinct_people or people.person is not None or people.count is not None:
         return None
-    roles = roles_in(table, people, columns, groups)
+    roles = roles_in(table, people, spec)
     return find_recurring(table, roles) if roles.groups or roles.outcome is not None else None

@@ -14,9 +14,8 @@ from evenhand.data.columns.attributes import read_attributes
 from evenhand.data.columns.categories import MISSING, distinct, is_no_answer, value_key
 from evenhand.data.columns.published import Counts, read_selected, read_sizes
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.labels import group_labels
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import counts as notices
 from evenhand.messages.counts import Withheld
 
@@ -25,68 +24,68 @@ MOST_PEOPLE = 10**12
 _STILL_IN = ("active", "ongoing", "outstanding", "interviewing", "in pipeline")
 
 
-def read_steps(table: Table, columns: Columns) -> list[Counts]:
+def read_steps(table: Table, spec: AuditSpec) -> list[Counts]:
     """Each of the columns that hold counts."""
-    size, *passing = columns.counts
+    size, *passing = spec.counts
     sizes = read_sizes(table, size)
-    if columns.selected:
-        return [sizes, read_selected(table, columns.selected, sizes)]
+    if spec.selected:
+        return [sizes, read_selected(table, spec.selected, sizes)]
     return [sizes, *(read_sizes(table, name) for name in passing)]
 
 
-def with_counts(table: Table, columns: Columns, groups: Groups) -> Table:
+def with_counts(table: Table, spec: AuditSpec) -> Table:
     """The table in long form, with its `counts`. Rows that stand for nobody, or for an unknown number, are gone."""
-    if not columns.counts:
+    if not spec.counts:
         return table
-    steps = read_steps(table, columns)
+    steps = read_steps(table, spec)
     reached = np.column_stack([one.value for one in steps])
     if (decimals := steps[-1].decimals) is not None:
-        table.note(notices.counts_from_rates(str(columns.selected), decimals))
-    if groups.missing_at_random and (waiting := waiting_counts(table, columns)):
+        table.note(notices.counts_from_rates(str(spec.selected), decimals))
+    if spec.missing_at_random and (waiting := waiting_counts(table, spec)):
         table.note(notices.waiting_left_out(waiting.columns))
         reached = np.minimum(reached, (reached[:, 0] - waiting.known)[:, None])
-    if (is_withheld := _withheld_rows(table, steps, columns, groups)).any():
+    if (is_withheld := _withheld_rows(table, steps, spec)).any():
         if not reached[~is_withheld, 0].any():
             raise InputError(f"{table.place(int(is_withheld.argmax()))}: a count has no value, as in every group.")
-        is_bounded = np.isfinite(steps[0].high) & bool(columns.selected)
-        table.note(notices.counts_suppressed(_withheld_groups(table, steps[0], is_withheld, is_bounded, groups)))
-        table = replace(table, withheld=_named_values(table.take(np.flatnonzero(is_withheld)), groups))
+        is_bounded = np.isfinite(steps[0].high) & bool(spec.selected)
+        table.note(notices.counts_suppressed(_withheld_groups(table, steps[0], is_withheld, is_bounded, spec)))
+        table = replace(table, withheld=_named_values(table.take(np.flatnonzero(is_withheld)), spec))
         reached[is_withheld] = 0
-    return _in_long_form(table, columns.counts, np.nan_to_num(reached))
+    return _in_long_form(table, spec.counts, np.nan_to_num(reached))
 
 
-def other_counts(table: Table, columns: Columns, groups: Groups) -> Iterator[Table]:
+def other_counts(table: Table, spec: AuditSpec) -> Iterator[Table]:
     """What `with_counts` could as well have given, where rates are rounded or the number selected is withheld.
 
     For any two slices, one of these has the first at its lowest and the second at its highest.
     """
-    if not columns.selected:
+    if not spec.selected:
         return
     table = replace(table, notes=[])
-    sizes, selected = steps = read_steps(table, columns)
-    is_withheld = _withheld_rows(table, steps, columns, groups)
-    attributes = _attributes(table, groups)
+    sizes, selected = steps = read_steps(table, spec)
+    is_withheld = _withheld_rows(table, steps, spec)
+    attributes = _attributes(table, spec)
     is_counted = ~is_withheld
-    if not groups.missing_at_random:
+    if not spec.missing_at_random:
         is_counted |= np.isfinite(sizes.high) & _is_shared(attributes, ~is_withheld) & ~_is_unknown(attributes)
-    table = replace(table, withheld=_named_values(table, groups))
-    waiting = waiting_counts(table, columns) if groups.missing_at_random else None
+    table = replace(table, withheld=_named_values(table, spec))
+    waiting = waiting_counts(table, spec) if spec.missing_at_random else None
     size = np.where(is_counted, sizes.high - (waiting.known if waiting else 0), 0)
     low, high = (np.minimum(ends, size) for ends in (selected.low, selected.high))
     if (low == high).all() and not is_withheld[is_counted].any():
         return
-    yield from _at_both_ends(table, columns, attributes, np.column_stack([size, low]), np.column_stack([size, high]))
+    yield from _at_both_ends(table, spec, attributes, np.column_stack([size, low]), np.column_stack([size, high]))
 
 
 def _at_both_ends(
-    table: Table, columns: Columns, attributes: pd.DataFrame, low: np.ndarray, high: np.ndarray
+    table: Table, spec: AuditSpec, attributes: pd.DataFrame, low: np.ndarray, high: np.ndarray
 ) -> Iterator[Table]:
     # Any two values differ in one of the bits of their codes.
     for _, values in attributes.items():
         for bit in range((len(values.cat.categories) - 1).bit_length()):
             is_set = (values.cat.codes.to_numpy() >> bit) & 1 == 1
             for is_low in (is_set, ~is_set):
-                yield _in_long_form(table, columns.counts, np.where(is_low[:, None], low, high))
+                yield _in_long_form(table, spec.counts, np.where(is_low[:, None], low, high))
 
 
 class Waiting(NamedTuple):
@@ -97,12 +96,12 @@ class Waiting(NamedTuple):
     most: np.ndarray
 
 
-def waiting_counts(table: Table, columns: Columns) -> Waiting | None:
+def waiting_counts(table: Table, spec: AuditSpec) -> Waiting | None:
     """From the unused columns that are named like "pending". They can only be of those who were not selected."""
-    used = set(map(table.find, columns.counts))
-    if not columns.total or not (names := [one for one in table.cells if _counts_the_waiting(one) and one not in used]):
+    used = set(map(table.find, spec.counts))
+    if not spec.total or not (names := [one for one in table.cells if _counts_the_waiting(one) and one not in used]):
         return None
-    sizes, *_, last = read_steps(table := replace(table, notes=[]), columns)
+    sizes, *_, last = read_steps(table := replace(table, notes=[]), spec)
     found = {}
     for name in names:
         with suppress(InputError):
@@ -118,38 +117,38 @@ def _counts_the_waiting(name: str) -> bool:
     return vocabulary.is_waiting(name) or value_key(name) in _STILL_IN
 
 
-def with_waiting(table: Table, columns: Columns, groups: Groups, waiting: Waiting) -> Iterator[Table]:
+def with_waiting(table: Table, spec: AuditSpec, waiting: Waiting) -> Iterator[Table]:
     """As `other_counts`, for people who may yet pass every stage."""
-    steps = read_steps(table := replace(table, notes=[]), columns)
+    steps = read_steps(table := replace(table, notes=[]), spec)
     low = np.nan_to_num(np.column_stack([one.value for one in steps]))
-    low[_withheld_rows(table, steps, columns, groups)] = 0
+    low[_withheld_rows(table, steps, spec)] = 0
     high = np.minimum(low + waiting.most[:, None], low[:, :1])
-    table = replace(table, withheld=_named_values(table, groups))
-    return _at_both_ends(table, columns, _attributes(table, groups), low, high)
+    table = replace(table, withheld=_named_values(table, spec))
+    return _at_both_ends(table, spec, _attributes(table, spec), low, high)
 
 
-def _withheld_rows(table: Table, steps: Sequence[Counts], columns: Columns, groups: Groups) -> np.ndarray:
+def _withheld_rows(table: Table, steps: Sequence[Counts], spec: AuditSpec) -> np.ndarray:
     """In the long form, a group's other rows go too: its rejected alone would give it a rate of 0."""
     is_withheld = np.any([one.is_withheld for one in steps], axis=0) & (steps[0].high > 0)
-    if columns.total or not is_withheld.any():
+    if spec.total or not is_withheld.any():
         return is_withheld
     cell = np.zeros(len(table), dtype=int)
-    for name in group_labels(table, columns, groups):
+    for name in group_labels(table, spec):
         codes, texts = distinct(table, name)
         cell = pd.factorize(cell * len(texts) + pd.factorize(np.array([*map(value_key, texts)]))[0][codes])[0]
     return np.isin(cell, cell[is_withheld])
 
 
-def _named_values(table: Table, groups: Groups) -> dict[str, list[str]]:
+def _named_values(table: Table, spec: AuditSpec) -> dict[str, list[str]]:
     """By attribute, those that a setting names."""
-    lists = [*groups.exclude.values(), *(olds for merge in groups.merge.values() for olds in merge.values())]
+    lists = [*spec.exclude.values(), *(olds for merge in spec.merge.values() for olds in merge.values())]
     named = {value_key(value) for values in lists for value in values}
-    names = map(table.column, groups.sensitive)
+    names = map(table.column, spec.sensitive)
     return {name: [text for text in distinct(table, name)[1] if value_key(text) in named] for name in names}
 
 
-def _attributes(table: Table, groups: Groups) -> pd.DataFrame:
-    return pd.DataFrame(read_attributes(table, groups.sensitive, groups), index=table.cells.index)
+def _attributes(table: Table, spec: AuditSpec) -> pd.DataFrame:
+    return pd.DataFrame(read_attributes(table, spec.sensitive, spec), index=table.cells.index)
 
 
 def _is_unknown(attributes: pd.DataFrame) -> np.ndarray:
@@ -169,10 +168,10 @@ def _is_shared(attributes: pd.DataFrame, is_known: np.ndarray) -> np.ndarray:
 
 
 def _withheld_groups(
-    table: Table, sizes: Counts, is_withheld: np.ndarray, is_bounded: np.ndarray, groups: Groups
+    table: Table, sizes: Counts, is_withheld: np.ndarray, is_bounded: np.ndarray, spec: AuditSpec
 ) -> list[Withheld]:
-    attributes = _attributes(table, groups)
-    if not groups.sensitive:
+    attributes = _attributes(table, spec)
+    if not spec.sensitive:
         raise InputError(f"{table.place(int(is_withheld.argmax()))}: a count has no value.")
     is_unknown, found = _is_unknown(attributes), []
     for rows in attributes.groupby(list(attributes), observed=True).indices.values():

@@ -6,35 +6,34 @@ import pandas as pd
 from evenhand.data.columns.categories import distinct, missing_keys
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
 
 _SAMPLE_ROWS = 200
 _FIGURE = r"[-+(<$€£ ]*[\d.,]*\d(?:e[-+]?\d+)?[ %)]*"
 _YEAR, _CODE = r"(?:19|20)\d\d(?:\.0)?", r"\d+(?:\.0)?"
 
 
-def group_labels(table: Table, columns: Columns, groups: Groups) -> list[str]:
+def group_labels(table: Table, spec: AuditSpec) -> list[str]:
     """Those that the audit divides people by."""
-    names = filter(None, [*groups.sensitive, *columns.within, columns.period])
+    names = filter(None, [*spec.sensitive, *spec.within, spec.period])
     return list(dict.fromkeys(filter(None, map(table.find, names))))
 
 
-def audited_labels(table: Table, columns: Columns, groups: Groups) -> list[str]:
+def audited_labels(table: Table, spec: AuditSpec) -> list[str]:
     """With the outcomes, where those are classes."""
-    outcomes = [getattr(columns, role) or DEFAULT_COLUMNS[role] for role in ("label", "decision")]
-    outcomes += [] if columns.total else columns.stages
-    found = filter(None, map(table.find, outcomes if groups.task == "classification" else []))
-    return list(dict.fromkeys([*group_labels(table, columns, groups), *found]))
+    outcomes = [getattr(spec, role) or DEFAULT_COLUMNS[role] for role in ("label", "decision")]
+    outcomes += [] if spec.total else spec.stages
+    found = filter(None, map(table.find, outcomes if spec.task == "classification" else []))
+    return list(dict.fromkeys([*group_labels(table, spec), *found]))
 
 
-def label_columns(table: Table, columns: Columns, groups: Groups) -> list[str]:
+def label_columns(table: Table, spec: AuditSpec) -> list[str]:
     """In the table's order. Of the columns that the audit doesn't read: words, years, and codes before the counts."""
-    audited = audited_labels(table, columns, groups)
-    figures = [columns.count, columns.total, columns.selected, columns.label, columns.score, *columns.stages]
+    audited = audited_labels(table, spec)
+    figures = [spec.count, spec.total, spec.selected, spec.label, spec.score, *spec.stages]
     others = set(table.cells) - {table.find(name) for name in figures if name}
     names = list(table.cells)
-    first_count = min((names.index(found) for name in columns.counts if (found := table.find(name))), default=0)
+    first_count = min((names.index(found) for name in spec.counts if (found := table.find(name))), default=0)
     return [
         name
         for at, name in enumerate(names)

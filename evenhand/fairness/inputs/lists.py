@@ -4,14 +4,18 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.errors import InputError
+from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.analysis import Analysis, AuditRows, Examine
+from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.lists import Places, find_places
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.verdict import Examined
 from evenhand.messages import audits as notices
 
 LAST_RANK = 10**7
@@ -25,13 +29,26 @@ def is_named_like_a_rank(name: str) -> bool:
     return bool(_LIKE_A_RANK.fullmatch(name))
 
 
-def has_graded_relevance(table: Table, columns: Columns, groups: Groups) -> bool:
+class RankedLists(Analysis):
+    def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
+        people = replace(people, query=read_identifiers(table, [str(spec.query)], "list"))
+        _refuse_lists_without_rivals(people, table, str(spec.query))
+        return people
+
+    def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
+        audit, doubts = inner(rows, spec)
+        assert rows.predictions.query is not None
+        audit["lists"] = len(pd.unique(rows.predictions.query[~lacking(rows.predictions)]))
+        return audit, doubts
+
+
+def has_graded_relevance(table: Table, spec: AuditSpec) -> bool:
     """Whether the label of a ranked row is a degree of relevance, and no yes or no."""
-    if not (columns.query and columns.label) or columns.positive is not None:
+    if not (spec.query and spec.label) or spec.positive is not None:
         return False
-    if table.column(columns.label) in groups.regrouped_columns(table):
+    if table.column(spec.label) in spec.regrouped_columns(table):
         return False
-    numbers = parse_if_numeric(table, columns.label)
+    numbers = parse_if_numeric(table, spec.label)
     if numbers is None:
         return False
     known = numbers.values[~np.isnan(numbers.values)]
@@ -81,16 +98,14 @@ def read_ranks(table: Table, name: str, query: np.ndarray) -> np.ndarray:
     return np.where(is_unranked, UNRANKED, -ranks)
 
 
-def with_places(
-    predictions: Predictions, table: Table, columns: Columns, groups: Groups
-) -> tuple[Predictions, str | None]:
+def with_places(predictions: Predictions, table: Table, spec: AuditSpec) -> tuple[Predictions, str | None]:
     """With each row's exposure and, under a quota, its decision and that rule in words. Unscored rows have no place."""
     assert predictions.query is not None
     assert predictions.score is not None
-    if columns.score and is_named_like_a_rank(columns.score):
-        table.note(notices.highest_comes_first(columns.score))
+    if spec.score and is_named_like_a_rank(spec.score):
+        table.note(notices.highest_comes_first(spec.score))
     unscored = predictions.absent.get("score", np.zeros(len(predictions), dtype=bool))
-    if columns.rank:
+    if spec.rank:
         is_placed = predictions.score != UNRANKED
         places = _places_by_rank(predictions.query, predictions.score, is_placed)
     else:
@@ -103,9 +118,9 @@ def with_places(
         return filled
 
     predictions = replace(predictions, exposure=for_all_rows(places.exposure()))
-    if not (groups.top_k or groups.approval_rate):
+    if not (spec.top_k or spec.approval_rate):
         return predictions, None
-    chances, rule = places.decide(groups)
+    chances, rule = places.decide(spec)
     absent = predictions.absent | ({"decision": unscored} if unscored.any() else {})
     return replace(predictions, decision=for_all_rows(chances), absent=absent), rule
 
@@ -120,7 +135,7 @@ def _places_by_rank(query: np.ndarray, score: np.ndarray, is_ranked: np.ndarray)
     return Places(ahead, places.tied, lengths[query])
 
 
-def refuse_lists_without_rivals(predictions: Predictions, table: Table, name: str) -> None:
+def _refuse_lists_without_rivals(predictions: Predictions, table: Table, name: str) -> None:
     """In a list of one group, any order is fair."""
     query = predictions.query
     assert query is not None

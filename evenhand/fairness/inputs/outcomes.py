@@ -7,17 +7,25 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.columns.categories import value_key
-from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, is_binary, is_yes_or_no, read_label, to_binary
+from evenhand.data.columns.labels import (
+    MAX_CLASSES,
+    TRUTH,
+    is_binary,
+    is_yes_or_no,
+    read_label,
+    refuse_absent,
+    to_binary,
+)
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import columns as notices
 from evenhand.messages.notice import option
 
 # Under "label", "decision" or both: each row's value.
 Outcomes = dict[str, pd.Categorical]
+_DROP_THEM = "Fill them in, or leave them out with `drop_incomplete` (--drop-incomplete), which counts them by group."
 _POSITIVE_DECISION = "positive_decision"
 
 
@@ -25,37 +33,37 @@ def _keys(values: pd.Categorical) -> set[str]:
     return {value_key(value) for value in values.categories}
 
 
-def has_several_classes(outcomes: Outcomes, columns: Columns) -> bool:
+def has_several_classes(outcomes: Outcomes, spec: AuditSpec) -> bool:
     """A positive value stands against all the others. With scores alone, a third value is a slip to report."""
-    if columns.positive is not None or columns.positive_decision is not None or "decision" not in outcomes:
+    if spec.positive is not None or spec.positive_decision is not None or "decision" not in outcomes:
         return False
     # One score beside two-valued decisions is a yes-or-no model, whatever has crept into its labels.
-    return not is_binary(next(iter(outcomes.values()))) and not (columns.score and is_binary(outcomes["decision"]))
+    return not is_binary(next(iter(outcomes.values()))) and not (spec.score and is_binary(outcomes["decision"]))
 
 
-def read_yes_or_no(people: Predictions, table: Table, columns: Columns, outcomes: Outcomes) -> Predictions:
+def read_yes_or_no(people: Predictions, table: Table, spec: AuditSpec, outcomes: Outcomes) -> Predictions:
     """`people` with their labels and decisions. `positive` is for the columns that are written in its vocabulary."""
-    label = decision = None
-    if columns.label:
-        positive = None if _names_a_decision_only(columns, outcomes) else columns.positive
-        label = read_label(table, columns.label, outcomes["label"], positive)
-    if columns.decision:
-        decision = _read_decision(table, columns.decision, columns, outcomes)
+    label, decision = None, people.decision
+    if spec.label:
+        positive = None if _names_a_decision_only(spec, outcomes) else spec.positive
+        label = read_label(table, spec.label, outcomes["label"], positive)
+    if spec.decision:
+        decision = _read_decision(table, spec.decision, spec, outcomes)
         if table.shares is not None:
             decision = np.where(decision, table.shares, 1 - table.shares)
     return replace(people, label=label, decision=decision)
 
 
-def _names_a_decision_only(columns: Columns, outcomes: Outcomes) -> bool:
-    if columns.positive is None or columns.positive_decision is not None or "decision" not in outcomes:
+def _names_a_decision_only(spec: AuditSpec, outcomes: Outcomes) -> bool:
+    if spec.positive is None or spec.positive_decision is not None or "decision" not in outcomes:
         return False
-    return value_key(columns.positive) in _keys(outcomes["decision"]) - _keys(outcomes["label"])
+    return value_key(spec.positive) in _keys(outcomes["decision"]) - _keys(outcomes["label"])
 
 
-def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes) -> np.ndarray:
-    decisions, positive = outcomes["decision"], columns.positive
-    if columns.positive_decision is not None:
-        return to_binary(table, name, decisions, columns.positive_decision, _POSITIVE_DECISION)
+def _read_decision(table: Table, name: str, spec: AuditSpec, outcomes: Outcomes) -> np.ndarray:
+    decisions, positive = outcomes["decision"], spec.positive
+    if spec.positive_decision is not None:
+        return to_binary(table, name, decisions, spec.positive_decision, _POSITIVE_DECISION)
     if positive is None or "label" not in outcomes or value_key(positive) not in _keys(outcomes["label"]):
         return to_binary(table, name, decisions, positive)
 
@@ -67,7 +75,7 @@ def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes
     if keys <= label_keys:
         if len(keys) > 1 and is_yes_or_no(decisions):
             raise InputError(
-                f"{name!r} has the values {listing(decisions.categories)}. They may be classes of {columns.label!r}, "
+                f"{name!r} has the values {listing(decisions.categories)}. They may be classes of {spec.label!r}, "
                 f"or say whether it is {positive!r}. Name the positive decision with {option(_POSITIVE_DECISION)}."
             )
         return np.zeros(len(table), dtype=bool)
@@ -75,32 +83,30 @@ def _read_decision(table: Table, name: str, columns: Columns, outcomes: Outcomes
     # The two are coded differently, so the decisions must say by themselves which is positive.
     selected = to_binary(table, name, decisions, None, _POSITIVE_DECISION)
     if not (TRUTH.get(wanted) and is_yes_or_no(outcomes["label"])):
-        table.note(notices.coded_differently(str(columns.label), name, positive))
+        table.note(notices.coded_differently(str(spec.label), name, positive))
     return selected
 
 
-def read_classes(
-    people: Predictions, table: Table, columns: Columns, groups: Groups, outcomes: Outcomes
-) -> Predictions:
+def read_classes(people: Predictions, table: Table, spec: AuditSpec, outcomes: Outcomes) -> Predictions:
     """`people` with each class against the rest."""
     names = {value_key(name): name for values in reversed(outcomes.values()) for name in values.categories}
     if len(names) > MAX_CLASSES:
         raise InputError(
-            f"{listing(getattr(columns, role) for role in outcomes)}: {len(names):,} different values, and the "
+            f"{listing(getattr(spec, role) for role in outcomes)}: {len(names):,} different values, and the "
             f"limit for classes is {MAX_CLASSES}. If they are scores, name the column with {option('score')}. "
             f"{notices.for_numbers()}"
         )
-    if groups.decision_names:
+    if spec.decision_names:
         raise InputError(
             f"decision_names is for a yes-or-no decision. The classes have theirs: {listing(names.values())}."
         )
     if "label" in outcomes:
-        _refuse_other_codes(columns, outcomes["label"], outcomes["decision"])
+        _refuse_other_codes(spec, outcomes["label"], outcomes["decision"])
     table.note(notices.several_classes(list(names.values())))
     if all(key.replace(".", "", 1).isdecimal() for key in names):
         table.note(notices.classes_are_numbers())
-    if columns.score:
-        table.note(notices.unused_score(columns.score))
+    if spec.score:
+        table.note(notices.unused_score(spec.score))
     position = {key: index for index, key in enumerate(names)}
     codes = {
         role: np.array([position[value_key(name)] for name in values.categories])[values.codes]
@@ -111,17 +117,17 @@ def read_classes(
         if (column := f"y_score_{name}") in table.cells:
             arrays["score"] = read_numbers(table, column, required=True)
     correct = codes["label"] == codes["decision"] if "label" in codes else None
-    return _with_good_classes(replace(people, classes=classes, correct=correct), groups)
+    return _with_good_classes(replace(people, classes=classes, correct=correct), spec)
 
 
-def _with_good_classes(predictions: Predictions, groups: Groups) -> Predictions:
-    if groups.favourable is not None:
+def _with_good_classes(predictions: Predictions, spec: AuditSpec) -> Predictions:
+    if spec.favourable is not None:
         return predictions
     by_key = {value_key(name): name for name in predictions.classes}
-    for wanted in groups.favourable_classes:
+    for wanted in spec.favourable_classes:
         if value_key(wanted) not in by_key:
             raise InputError(f"favourable: there is no class {wanted!r}. {did_you_mean(wanted, by_key.values())}")
-    good = frozenset(by_key[value_key(wanted)] for wanted in groups.favourable_classes)
+    good = frozenset(by_key[value_key(wanted)] for wanted in spec.favourable_classes)
     if len(good) == len(by_key):
         raise InputError("favourable names every class, so nobody could be worse off. Name only the good ones.")
     predictions = replace(predictions, good_classes=good)
@@ -135,14 +141,26 @@ def _with_good_classes(predictions: Predictions, groups: Groups) -> Predictions:
     return replace(predictions, classes={union: any_of} | predictions.classes)
 
 
-def _refuse_other_codes(columns: Columns, labels: pd.Categorical, decisions: pd.Categorical) -> None:
+def _refuse_other_codes(spec: AuditSpec, labels: pd.Categorical, decisions: pd.Categorical) -> None:
     """Classes numbered from 1 in one column and from 0 in the other share some codes, but not their meaning."""
     advice = "Give them the same codes with `merge`, or set `positive` and `positive_decision`."
     label_keys, keys = _keys(labels), _keys(decisions)
     if not label_keys & keys:
-        raise InputError(f"{columns.label!r} and {columns.decision!r} have no class in common. {advice}")
+        raise InputError(f"{spec.label!r} and {spec.decision!r} have no class in common. {advice}")
     if all(key.isdecimal() for key in label_keys | keys) and (label_keys - keys) and keys - label_keys == {"0"}:
         raise InputError(
-            f"{columns.label!r} has the classes {listing(labels.categories)}, but {columns.decision!r} has "
+            f"{spec.label!r} has the classes {listing(labels.categories)}, but {spec.decision!r} has "
             f"{listing(decisions.categories)}. {advice}"
         )
+
+
+def with_absent(
+    predictions: Predictions, table: Table, name: str, role: str, absent: np.ndarray, spec: AuditSpec
+) -> Predictions:
+    """With the rows marked that have no value in the column `name`, or a refusal if none may lack it."""
+    if absent.all():
+        raise InputError(f"{table.name}: {name!r} has no value in any row.")
+    # Over time, the latest labels are expected to be missing.
+    if not (spec.drop_incomplete or (predictions.period is not None and role in ("label", "relevance"))):
+        refuse_absent(table, name, absent, _DROP_THEM)
+    return replace(predictions, absent=predictions.absent | {role: absent}) if absent.any() else predictions

@@ -12,9 +12,8 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.io.common_type import in_one_type
 from evenhand.data.table import Table, first_repeat
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.labels import group_labels, label_columns
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import reading
 from evenhand.messages.notice import option
 
@@ -24,18 +23,16 @@ _GLANCE_ROWS = 2_000
 _OF_ALL = {"total", "all", "overall", "share", "percent", "pct", "%", "date"}
 
 
-def with_labels_filled(table: Table, columns: Columns, groups: Groups) -> Table:
+def with_labels_filled(table: Table, spec: AuditSpec) -> Table:
     """An empty cell means the label above it where each label stands once, and the columns to its right go on."""
-    is_counted = bool(columns.counts)
-    audited = group_labels(table, columns, groups)
+    is_counted = bool(spec.counts)
+    audited = group_labels(table, spec)
     # With a row for each person, only the columns at the left edge can be laid out so.
     edge = [name for name in table.cells if name not in table.unnamed][:3]
-    suspects = (
-        table.cells if is_counted else set(edge) & {*audited, *map(table.find, [*columns.adjust_for, *groups.filter])}
-    )
+    suspects = table.cells if is_counted else set(edge) & {*audited, *map(table.find, [*spec.adjust_for, *spec.filter])}
     if not any(_is_empty(table.cells[name][:_GLANCE_ROWS]).mean() > (0 if is_counted else 0.3) for name in suspects):
         return table
-    names = [name for name in label_columns(table, columns, groups) if is_counted or name in edge]
+    names = [name for name in label_columns(table, spec) if is_counted or name in edge]
     cells, filled = table.cells.copy(deep=False), []
     outer = np.zeros(len(table), dtype=int)
     is_heading = np.zeros(len(table), dtype=bool)
@@ -98,16 +95,16 @@ def _goes_on(inner: pd.DataFrame, is_open: np.ndarray, source: np.ndarray) -> bo
     return True if (source[is_open] != source[is_open][-1]).any() or source[-1] != source[is_open][-1] else None
 
 
-def with_groups_in_rows(table: Table, columns: Columns, groups: Groups) -> tuple[Table, Groups]:
+def with_groups_in_rows(table: Table, spec: AuditSpec) -> tuple[Table, AuditSpec]:
     """Columns such as men_tested and women_tested as one, `tested`, with a row for each group."""
-    roles = columns.counts
-    by_group = columns.group_columns or _columns_by_group(table, roles)
+    roles = spec.counts
+    by_group = spec.group_columns or _columns_by_group(table, roles)
     if not by_group:
-        return table, groups
+        return table, spec
     named = [table.column(name) for names in by_group.values() for name in names]
-    unplaced = [name for name in (*groups.sensitive, *columns.within, columns.period) if name and not table.find(name)]
-    if not unplaced and not groups.sensitive:
-        unplaced, groups = [GROUP], groups.model_copy(update={"sensitive": [GROUP]})
+    unplaced = [name for name in (*spec.sensitive, *spec.within, spec.period) if name and not table.find(name)]
+    if not unplaced and not spec.sensitive:
+        unplaced, spec = [GROUP], spec.changed(sensitive=[GROUP])
     if len(unplaced) != 1 or table.find(unplaced[0]):
         raise InputError(
             f"{table.name} has its counts side by side, in {listing(named)}. Name the columns that you mean. Or, to "
@@ -122,7 +119,7 @@ def with_groups_in_rows(table: Table, columns: Columns, groups: Groups) -> tuple
     for role, names in zip(roles, zip(*by_group.values(), strict=True), strict=True):
         parts = in_one_type([table.cells[table.column(name)] for name in names], [table] * len(names), role)
         long.cells[role] = pd.concat(parts, ignore_index=True)
-    return long, groups
+    return long, spec
 
 
 def _columns_by_group(table: Table, roles: Sequence[str]) -> Mapping[str, list[str]]:

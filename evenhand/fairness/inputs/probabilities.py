@@ -12,9 +12,10 @@ from evenhand.data.columns.attributes import MAX_ATTRIBUTES
 from evenhand.data.columns.categories import MISSING, is_no_answer, value_key
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table, column_key, first_repeat
+from evenhand.fairness.analysis import Analysis
 from evenhand.fairness.estimated.membership import UNKNOWN, Membership
-from evenhand.fairness.inputs.columns import Columns
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import audits as notices
 
 MAX_ESTIMATED_GROUPS = 64
@@ -25,40 +26,37 @@ _FLOAT_ERROR = 1e-6
 _EXPECTED_SURPRISES = 10
 
 
-def known_attributes(columns: Columns, groups: Groups) -> list[str]:
-    """A sensitive column that is also estimated holds that attribute's true values."""
-    estimated = set(map(column_key, columns.estimated))
-    return [name for name in groups.sensitive if column_key(name) not in estimated]
+class EstimatedGroups(Analysis):
+    def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
+        return replace(people, estimated=_read_estimated(table, spec))
 
 
-def read_estimated(table: Table, columns: Columns, groups: Groups) -> dict[str, Membership]:
-    if (
-        count := len(known_attributes(columns, groups)) + len(columns.estimated)
-    ) > MAX_ATTRIBUTES and columns.estimated:
+def _read_estimated(table: Table, spec: AuditSpec) -> dict[str, Membership]:
+    if (count := len(spec.known_attributes) + len(spec.estimated)) > MAX_ATTRIBUTES:
         raise InputError(f"{count} sensitive attributes are named; the limit is {MAX_ATTRIBUTES}.")
-    if (count := math.prod(map(len, columns.estimated.values()))) > MAX_ESTIMATED_GROUPS:
+    if (count := math.prod(map(len, spec.estimated.values()))) > MAX_ESTIMATED_GROUPS:
         raise InputError(f"the estimated attributes make {count:,} groups; the limit is {MAX_ESTIMATED_GROUPS}.")
-    _refuse_conditions_on_them(columns, groups)
-    if len(columns.estimated) > 1:
-        table.note(notices.probabilities_multiplied(list(columns.estimated)))
-    return {name: _read_one(table, name, by_group, groups) for name, by_group in columns.estimated.items()}
+    _refuse_conditions_on_them(spec)
+    if len(spec.estimated) > 1:
+        table.note(notices.probabilities_multiplied(list(spec.estimated)))
+    return {name: _read_one(table, name, by_group, spec) for name, by_group in spec.estimated.items()}
 
 
-def _refuse_conditions_on_them(columns: Columns, groups: Groups) -> None:
+def _refuse_conditions_on_them(spec: AuditSpec) -> None:
     uses = {
-        "groups": [name for one in groups.groups.values() for name in one],
-        "filter": groups.filter,
-        "within": columns.within,
+        "groups": [name for one in spec.groups.values() for name in one],
+        "filter": spec.filter,
+        "within": spec.within,
     }
     for key, names in uses.items():
-        if named := [name for name in names if column_key(name) in map(column_key, columns.estimated)]:
+        if named := [name for name in names if column_key(name) in map(column_key, spec.estimated)]:
             raise InputError(
                 f"`{key}` names {named[0]!r}, which is estimated, so it would pick only the rows with a true value. "
                 "To compare some groups only, use `exclude`, or cross the attribute with a `sensitive` column."
             )
 
 
-def _read_one(table: Table, name: str, by_group: Mapping[str, list[str]], groups: Groups) -> Membership:
+def _read_one(table: Table, name: str, by_group: Mapping[str, list[str]], spec: AuditSpec) -> Membership:
     if len(by_group) < 2:
         raise InputError(f"estimated: {name!r} needs a column for each of two or more groups, which add up to 1.")
     if repeat := first_repeat(map(value_key, (*by_group, MISSING))):
@@ -66,9 +64,9 @@ def _read_one(table: Table, name: str, by_group: Mapping[str, list[str]], groups
     if repeat := first_repeat(table.column(column) for names in by_group.values() for column in names):
         raise InputError(f"estimated: the column {repeat!r} is named twice for {name!r}.")
     membership = Membership(list(by_group), _read_chances(table, name, by_group))
-    is_sensitive = column_key(name) in map(column_key, groups.sensitive)
+    is_sensitive = column_key(name) in map(column_key, spec.sensitive)
     if table.find(name) and is_sensitive:
-        membership = _with_truth(membership, table, name, groups.categories(table, name))
+        membership = _with_truth(membership, table, name, spec.categories(table, name))
     elif table.find(name):
         table.note(notices.unused_true_values(name))
     return _with_missing(membership, table, name)

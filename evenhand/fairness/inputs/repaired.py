@@ -19,8 +19,8 @@ from evenhand.data.columns.categories import read_categories
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.results import Repaired
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages.predicting import repaired_statement
 
 MARK_COLUMN = "y_repaired"
@@ -61,13 +61,13 @@ def without_marks(table: Table, needed: Sequence[str]) -> Table:
     )
 
 
-def marked_as_repaired(table: Table, columns: Columns, *, is_whole: bool = True) -> Repaired | None:
+def marked_as_repaired(table: Table, spec: AuditSpec, *, is_whole: bool = True) -> Repaired | None:
     """If the audited decisions, or else the scores, are those of the marks. `is_whole` is false for one chunk."""
     if not (name := table.find(MARK_COLUMN)):
         return None
     number, texts = pd.factorize(table.cells[name].astype(TEXT).fillna(""))
     parts = pd.Series(texts, dtype=object).str.extract(f"^{_MARK}$")
-    decision, score = _outputs(table, columns)
+    decision, score = _outputs(table, spec)
     if (audited := score if decision is None else decision) is None:
         return None
     has_mark = parts[0].notna().to_numpy()[number]
@@ -140,11 +140,11 @@ def remember(uses_attribute: bool, before: np.ndarray, after: np.ndarray, decisi
     _MEMORY.add(_Call(uses_attribute, before, after, decision))
 
 
-def remembered_as_repaired(table: Table, columns: Columns) -> Repaired | None:
+def remembered_as_repaired(table: Table, spec: AuditSpec) -> Repaired | None:
     """Decisions are known in the order that they were given. Scores are known in any order, and any part of them."""
     if not (calls := _MEMORY.latest_first()):
         return None
-    decision, score = _outputs(table, columns)
+    decision, score = _outputs(table, spec)
     alike = [call for call in calls if len(call.after) == len(table)]
     if decision is not None and (call := next((one for one in alike if one.gave_decisions(decision)), None)):
         return as_repaired(call.uses_attribute)
@@ -174,14 +174,14 @@ def _gave_scores(calls: Sequence[_Call], score: np.ndarray) -> bool:
     return False
 
 
-def _outputs(table: Table, columns: Columns) -> tuple[np.ndarray | None, np.ndarray | None]:
+def _outputs(table: Table, spec: AuditSpec) -> tuple[np.ndarray | None, np.ndarray | None]:
     """The audited decisions by their numbers, and the scores. Both are NaN where a row has none."""
     decision = score = None
-    if columns.decision:
-        codes = read_categories(table, columns.decision, outcome=True).codes
+    if spec.decision:
+        codes = read_categories(table, spec.decision, outcome=True).codes
         decision = np.where(codes < 0, np.nan, codes)
-    if columns.score:
-        score = parse_numbers(table, columns.score).values
+    if spec.score:
+        score = parse_numbers(table, spec.score).values
     return decision, score
 
 

@@ -1,5 +1,6 @@
 """A funnel: one column for each stage, which says who got through it, or one with the furthest stage reached."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,47 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.labels import TRUTH, is_yes_or_no, refuse_absent, to_binary
 from evenhand.data.table import Table, first_repeat
-from evenhand.fairness.inputs.columns import Columns
+from evenhand.fairness.analysis import Analysis, AuditRows, CountedBy, Examine, counted_as_categories
+from evenhand.fairness.inputs.outcomes import with_absent
 from evenhand.fairness.inputs.stage_words import result_of, usual_order, usual_place
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.verdict import Examined
 from evenhand.messages import columns as notices
 from evenhand.messages.notice import option
 
 MAX_STAGES = 20
+NO_CHANGES_BY_STAGE = (
+    "The two models are compared over the whole funnel only, since they let different people reach each stage."
+)
 
 
-class Funnel(NamedTuple):
+class Funnel(Analysis):
+    """The decision is to have passed every stage."""
+
+    def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
+        stages, passed_all, is_waiting = _read_funnel(table, spec)
+        people = replace(people, decision=passed_all, stages=stages)
+        if not is_waiting.any():
+            return people
+        if people.estimated or not people.attributes:
+            raise InputError(
+                f"{table.place(int(is_waiting.argmax()))} is waiting at a stage, and only a known group can "
+                "stand in for those who are. Audit the stages that everyone has finished."
+            )
+        return with_absent(people, table, spec.stages[-1], "decision", is_waiting, spec)
+
+    def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
+        audit, doubts = inner(rows, spec)
+        if rows.against is not None:
+            audit["remarks"] = [*audit.get("remarks", []), NO_CHANGES_BY_STAGE]
+        return audit, doubts
+
+    def counted_by(self, header: Table, spec: AuditSpec) -> list[CountedBy]:
+        return counted_as_categories(spec.stages, header, spec)
+
+
+class _Progress(NamedTuple):
     """Each of the `stages` has 1 or 0 for those who reached it and have a result, and NaN for all others.
 
     `is_waiting` marks the rows that reached a stage and have no result there.
@@ -30,25 +62,25 @@ class Funnel(NamedTuple):
     is_waiting: np.ndarray
 
 
-def read_funnel(table: Table, columns: Columns, groups: Groups) -> Funnel:
-    if (count := len(columns.stage_order or columns.stages)) > MAX_STAGES:
+def _read_funnel(table: Table, spec: AuditSpec) -> _Progress:
+    if (count := len(spec.stage_order or spec.stages)) > MAX_STAGES:
         raise InputError(f"{count} stages are named; the limit is {MAX_STAGES}.")
-    if order := _order_of_furthest(table, columns, groups):
-        return _from_furthest(table, columns.stages[0], order, groups)
-    if repeat := first_repeat(map(table.column, columns.stages)):
+    if order := _order_of_furthest(table, spec):
+        return _from_furthest(table, spec.stages[0], order, spec)
+    if repeat := first_repeat(map(table.column, spec.stages)):
         raise InputError(f"the column {repeat!r} is named twice as a stage.")
     stages: dict[str, np.ndarray] = {}
     reached = np.ones(len(table), dtype=bool)
     is_waiting = ~reached
-    for name in columns.stages:
-        passed, is_blank = _read_stage(table, name, columns, groups)
+    for name in spec.stages:
+        passed, is_blank = _read_stage(table, name, spec)
         if (skipped := passed & ~reached).any():
             raise InputError(
                 f"{table.place(int(skipped.argmax()))} passes {name!r} without having passed {list(stages)[-1]!r} "
                 f"({table.such_rows(skipped)}). Give the stages in order. If some people skip one, audit "
                 f"them apart, with {option('filter')}."
             )
-        if not groups.drop_incomplete and (waiting := reached & is_blank).any():
+        if not spec.drop_incomplete and (waiting := reached & is_blank).any():
             raise InputError(
                 f"{table.place(int(waiting.argmax()))} reached {name!r} but has no result there "
                 f"({table.such_rows(waiting)}). Fill those in or, if they withdrew or are still waiting, "
@@ -57,20 +89,20 @@ def read_funnel(table: Table, columns: Columns, groups: Groups) -> Funnel:
         stages[name] = np.where(reached & ~is_blank, passed, np.nan)
         is_waiting |= reached & is_blank
         reached = passed
-    return Funnel(stages, reached, is_waiting)
+    return _Progress(stages, reached, is_waiting)
 
 
-def _order_of_furthest(table: Table, columns: Columns, groups: Groups) -> list[str]:
+def _order_of_furthest(table: Table, spec: AuditSpec) -> list[str]:
     """The stages in order, if the only column names the furthest that each person reached."""
-    name, *others = columns.stages
-    if columns.stage_order or others or columns.total or columns.positive_decision or holds_dates(table, name):
-        return columns.stage_order
-    values = groups.categories(table, name, outcome=True)
+    name, *others = spec.stages
+    if spec.stage_order or others or spec.total or spec.positive_decision or holds_dates(table, name):
+        return spec.stage_order
+    values = spec.categories(table, name, outcome=True)
     names = list(values.categories)
-    if is_yes_or_no(values) or value_key(columns.positive) in map(value_key, names):
+    if is_yes_or_no(values) or value_key(spec.positive) in map(value_key, names):
         return []
     if order := usual_order(names):
-        _refuse_running_counts(table, columns, groups, order)
+        _refuse_running_counts(table, spec, order)
         table.note(notices.furthest_stage(name, order))
     elif len(names) > 2 and not _are_results(names, name):
         raise InputError(
@@ -81,14 +113,14 @@ def _order_of_furthest(table: Table, columns: Columns, groups: Groups) -> list[s
     return order or []
 
 
-def _refuse_running_counts(table: Table, columns: Columns, groups: Groups, order: list[str]) -> None:
+def _refuse_running_counts(table: Table, spec: AuditSpec, order: list[str]) -> None:
     """Counts that never rise from stage to stage may each include those who went further."""
-    if not columns.count or table.counts is None:
+    if not spec.count or table.counts is None:
         return
-    name = columns.stages[0]
-    labels = [groups.categories(table, one).codes for one in groups.sensitive if table.find(one)]
+    name = spec.stages[0]
+    labels = [spec.categories(table, one).codes for one in spec.sensitive if table.find(one)]
     counts = pd.crosstab(
-        [np.zeros(len(table)), *labels], groups.categories(table, name, outcome=True), table.counts, aggfunc="sum"
+        [np.zeros(len(table)), *labels], spec.categories(table, name, outcome=True), table.counts, aggfunc="sum"
     )
     if (np.diff(counts[order].fillna(0), axis=1) <= 0).all():
         raise InputError(
@@ -104,9 +136,9 @@ def _are_results(values: list[str], name: str) -> bool:
     return usual_place(name) is not None or (len(places) < 2 and all(result_of(one, name) for one in values))
 
 
-def _from_furthest(table: Table, name: str, order: list[str], groups: Groups) -> Funnel:
+def _from_furthest(table: Table, name: str, order: list[str], spec: AuditSpec) -> _Progress:
     """Everyone reached the first stage, so each later one is a decision."""
-    values = groups.categories(table, name, outcome=True)
+    values = spec.categories(table, name, outcome=True)
     refuse_absent(table, name, values.isna(), f"Write {order[0]!r} for those who got no further.")
     place = {value_key(stage): position for position, stage in enumerate(order)}
     if len(place) < max(len(order), 2):
@@ -118,12 +150,12 @@ def _from_furthest(table: Table, name: str, order: list[str], groups: Groups) ->
     stages = {stage: np.where(furthest >= at, furthest > at, np.nan) for at, stage in enumerate(order[1:])}
     if empty := [stage for stage, passed in stages.items() if np.isnan(passed).all()]:
         raise InputError(f"nobody in {name!r} got as far as the stage before {empty[0]!r}.")
-    return Funnel(stages, furthest == len(order) - 1, np.zeros(len(table), dtype=bool))
+    return _Progress(stages, furthest == len(order) - 1, np.zeros(len(table), dtype=bool))
 
 
-def _read_stage(table: Table, name: str, columns: Columns, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+def _read_stage(table: Table, name: str, spec: AuditSpec) -> tuple[np.ndarray, np.ndarray]:
     """Who passed, and who has no result."""
-    values = groups.categories(table, name, outcome=True)
+    values = spec.categories(table, name, outcome=True)
     is_blank = values.isna()
     if holds_dates(table, name):
         table.note(notices.stage_of_dates(name))
@@ -131,11 +163,11 @@ def _read_stage(table: Table, name: str, columns: Columns, groups: Groups) -> tu
     if is_blank.all():
         raise InputError(f"{table.name}: the stage {name!r} has no value in any row.")
     filled = pd.Categorical.from_codes(values.codes.clip(min=0), values.categories)
-    positive = columns.positive_decision or columns.positive
+    positive = spec.positive_decision or spec.positive
     # Stages may be coded differently, and one of yes and no, or of plain words, needs no help.
     if is_yes_or_no(filled):
         passed = to_binary(table, name, filled, positive if value_key(positive) in TRUTH else None)
-    elif value_key(positive) in map(value_key, values.categories) or table.column(name) in groups.regrouped_columns(
+    elif value_key(positive) in map(value_key, values.categories) or table.column(name) in spec.regrouped_columns(
         table
     ):
         passed = to_binary(table, name, filled, positive)

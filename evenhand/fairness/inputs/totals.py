@@ -15,11 +15,10 @@ from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.columns.texts import TEXT
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
 from evenhand.fairness.inputs.counts import read_steps
 from evenhand.fairness.inputs.labels import audited_labels, label_columns, read_label_codes
 from evenhand.fairness.inputs.sums import SMALL_TABLE, Belief, Figures, Label, Total, find_sums
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import totals as notices
 
 _LIKE_A_TOTAL = (
@@ -35,63 +34,63 @@ MOST_IN_A_SUBSET = 16
 _NEAR = (0.98, 1.1)
 
 
-def without_totals(table: Table, kept: np.ndarray, columns: Columns, groups: Groups) -> np.ndarray:
+def without_totals(table: Table, kept: np.ndarray, spec: AuditSpec) -> np.ndarray:
     """Those of the `kept` rows that are no totals of other kept rows. What a filter dropped still helps to tell."""
-    if groups.totals == "keep":
+    if spec.totals == "keep":
         return kept
     own = table if len(kept) == len(table) else table.take(kept)
-    found = [Total(kept[one.rows], kept[one.parts], one.belief) for one in find_totals(own, columns, groups)]
+    found = [Total(kept[one.rows], kept[one.parts], one.belief) for one in find_totals(own, spec)]
     if own is not table:
-        found += _of_kept_rows(table, kept, columns, groups)
+        found += _of_kept_rows(table, kept, spec)
     if not found:
         return kept
     belief = np.full(len(table), -1)
     for one in sorted(found, key=lambda one: one.belief):
         belief[one.rows] = one.belief
     belief = belief[kept]
-    is_left_out = belief >= (Belief.POSSIBLE if groups.totals == "drop" else Belief.LIKELY)
+    is_left_out = belief >= (Belief.POSSIBLE if spec.totals == "drop" else Belief.LIKELY)
     if is_left_out.all():
         return kept
 
     def described(marked: np.ndarray) -> tuple[int, list[str], str]:
-        names = _names(table, kept[marked], kept[~marked], columns, groups)
+        names = _names(table, kept[marked], kept[~marked], spec)
         return int(marked.sum()), names, table.place(int(kept[marked][0]))
 
     if is_left_out.any():
-        _refuse_separate_tables(table, kept[~is_left_out], kept, groups)
+        _refuse_separate_tables(table, kept[~is_left_out], kept, spec)
         table.note(notices.totals_left_out(*described(is_left_out), bool(belief[is_left_out].min() == Belief.SURE)))
     if (is_doubtful := (belief == Belief.POSSIBLE) & ~is_left_out).any():
         table.note(notices.may_be_totals(*described(is_doubtful)))
     return kept[~is_left_out]
 
 
-def _of_kept_rows(table: Table, kept: np.ndarray, columns: Columns, groups: Groups) -> list[Total]:
+def _of_kept_rows(table: Table, kept: np.ndarray, spec: AuditSpec) -> list[Total]:
     try:
         # Notes about rows that are not audited would mislead.
-        found = find_totals(replace(table, notes=[]), columns, groups)
+        found = find_totals(replace(table, notes=[]), spec)
     except InputError:
         return []
     is_kept = np.isin(np.arange(len(table)), kept)
     return [one for one in found if one.belief >= Belief.LIKELY and is_kept[one.parts].any()]
 
 
-def find_totals(table: Table, columns: Columns, groups: Groups) -> list[Total]:
-    if columns.total or columns.count:
-        steps = read_steps(table, columns)
+def find_totals(table: Table, spec: AuditSpec) -> list[Total]:
+    if spec.total or spec.count:
+        steps = read_steps(table, spec)
         low, high = (np.column_stack([getattr(one, end) for one in steps]) for end in ("low", "high"))
         high = np.minimum(high, np.where(np.isinf(high[:, :1]), low[:, :1] + MOST_WITHHELD, high[:, :1]))
-        found = _among_counts(low, np.maximum(low, high), _labels(table, columns, groups))
-        return [one for one in found if columns.total or not _is_an_outcome(one, table, columns)]
-    if groups.task != "regression":
+        found = _among_counts(low, np.maximum(low, high), _labels(table, spec))
+        return [one for one in found if spec.total or not _is_an_outcome(one, table, spec)]
+    if spec.task != "regression":
         return []
-    names = [columns.label or table.find("y_true"), columns.score, *map(table.find, DEFAULT_COLUMNS.values())]
+    names = [spec.label or table.find("y_true"), spec.score, *map(table.find, DEFAULT_COLUMNS.values())]
     name = next(filter(None, names), None)
-    return _among_amounts(table, name, columns, groups) if name else []
+    return _among_amounts(table, name, spec) if name else []
 
 
-def _is_an_outcome(total: Total, table: Table, columns: Columns) -> bool:
+def _is_an_outcome(total: Total, table: Table, spec: AuditSpec) -> bool:
     """If exactly half were rejected, their rows add up the others, and are no totals of them."""
-    names = [columns.label, columns.decision, *columns.stages, *DEFAULT_COLUMNS.values()]
+    names = [spec.label, spec.decision, *spec.stages, *DEFAULT_COLUMNS.values()]
     for name in filter(None, map(table.find, filter(None, names))) if len(total.parts) else ():
         codes, keys = read_label_codes(table, name)
         own = keys[np.setdiff1d(codes[total.rows], codes[total.parts])]
@@ -100,11 +99,11 @@ def _is_an_outcome(total: Total, table: Table, columns: Columns) -> bool:
     return False
 
 
-def _labels(table: Table, columns: Columns, groups: Groups) -> dict[str, Label]:
+def _labels(table: Table, spec: AuditSpec) -> dict[str, Label]:
     """The sensitive ones come first."""
-    audited = audited_labels(table, columns, groups)
+    audited = audited_labels(table, spec)
     labels = {}
-    for name in dict.fromkeys([*audited, *label_columns(table, columns, groups)]):
+    for name in dict.fromkeys([*audited, *label_columns(table, spec)]):
         head = table.cells[name][:SMALL_TABLE]
         is_identifier = len(table) > SMALL_TABLE and name not in audited and head.nunique() > 0.9 * len(head)
         codes, keys = _blank_or_named(table.cells[name]) if is_identifier else read_label_codes(table, name)
@@ -180,7 +179,7 @@ def _is_a_sum_of_some(size: float, others: np.ndarray) -> bool:
     return bool((sums == size).sum() > (others == size).sum())
 
 
-def _among_amounts(table: Table, name: str, columns: Columns, groups: Groups) -> list[Total]:
+def _among_amounts(table: Table, name: str, spec: AuditSpec) -> list[Total]:
     amounts = np.nan_to_num(parse_numbers(table, name).values)
     head = abs(amounts[:SMALL_TABLE])
     if not head.any():
@@ -190,13 +189,13 @@ def _among_amounts(table: Table, name: str, columns: Columns, groups: Groups) ->
     scale = next((one for one in (1, 100) if np.allclose(head * one, (head * one).round(), 0, 1e-6)), 1e7 / usual)
     if abs(amounts).max() * scale > 2**53:
         return []
-    labels = cache(lambda: _labels(table, columns, groups))
+    labels = cache(lambda: _labels(table, spec))
     scaled = scale * amounts[:, None]
     found = find_sums(Figures(scaled, scaled, labels, are_counts=False))
     is_large = amounts > 2 * usual
     for one in found:
         is_large[one.rows] = False
-    return [*found, *_named_amounts(table, amounts, np.flatnonzero(is_large), label_columns(table, columns, groups))]
+    return [*found, *_named_amounts(table, amounts, np.flatnonzero(is_large), label_columns(table, spec))]
 
 
 def _named_amounts(table: Table, amounts: np.ndarray, large: np.ndarray, names: Sequence[str]) -> Iterator[Total]:
@@ -210,25 +209,25 @@ def _named_amounts(table: Table, amounts: np.ndarray, large: np.ndarray, names: 
                     yield Total(rows, rows[:0], Belief.LIKELY if _ENDS_IN_TOTAL.search(text) else Belief.POSSIBLE)
 
 
-def _names(table: Table, rows: np.ndarray, others: np.ndarray, columns: Columns, groups: Groups) -> list[str]:
+def _names(table: Table, rows: np.ndarray, others: np.ndarray, spec: AuditSpec) -> list[str]:
     """The labels that only these rows have. Among amounts, any but a word like "Total" might be someone's name."""
     names = []
-    for name in label_columns(table, columns, groups):
+    for name in label_columns(table, spec):
         codes, texts = distinct(table, name)
         names += [texts[code] for code in pd.unique(codes[rows][~np.isin(codes[rows], codes[others])])]
-    is_counted = columns.total or columns.count
+    is_counted = spec.total or spec.count
     return [
         name for name in dict.fromkeys(names) if name and (is_counted or re.fullmatch(_LIKE_A_TOTAL, value_key(name)))
     ]
 
 
-def _refuse_separate_tables(table: Table, left: np.ndarray, kept: np.ndarray, groups: Groups) -> None:
+def _refuse_separate_tables(table: Table, left: np.ndarray, kept: np.ndarray, spec: AuditSpec) -> None:
     """A table by sex above one by race has "Total" for the race in the first, and for the sex in the second."""
-    for name in filter(table.find, groups.sensitive):
+    for name in filter(table.find, spec.sensitive):
         codes, keys = read_label_codes(table, name)
         remaining = keys[np.unique(codes[left])]
         if len(remaining) == 1 and _PLAINLY_A_TOTAL.fullmatch(remaining[0]) and np.ptp(codes[kept]):
             raise InputError(
-                f"{table.name} counts the same people by each of {listing(groups.sensitive)}, but never by all "
+                f"{table.name} counts the same people by each of {listing(spec.sensitive)}, but never by all "
                 "together. Audit one attribute at a time."
             )

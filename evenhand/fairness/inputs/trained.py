@@ -8,10 +8,9 @@ from evenhand.core import config, ownership, storage
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
 from evenhand.data.columns.labels import Task
 from evenhand.data.copies import Copies
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.repaired import as_repaired
 from evenhand.fairness.results import Repaired
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages.audits import favourable_as_trained
 from evenhand.messages.doubts import no_success, weights_left_behind
 from evenhand.messages.notice import Notice
@@ -30,9 +29,9 @@ class Trained(BaseModel):
     like_weights: list[str] = []
     repair: _Repair | None = None
 
-    def doubts(self, columns: Columns) -> list[Notice]:
+    def doubts(self, spec: AuditSpec) -> list[Notice]:
         found = [no_success(self.repair.warning)] if self.repair and self.repair.warning else []
-        return found + [weights_left_behind(name) for name in self.like_weights if columns.weight is None]
+        return found + [weights_left_behind(name) for name in self.like_weights if spec.weight is None]
 
 
 def read_trained(path: Path) -> Trained:
@@ -43,9 +42,9 @@ def read_trained(path: Path) -> Trained:
     return config.parse(Trained, stored, f"{manifest} is damaged")
 
 
-def repaired_beside(path: Path, columns: Columns, groups: Groups) -> Repaired | None:
+def repaired_beside(path: Path, spec: AuditSpec) -> Repaired | None:
     """For a preds.csv, under any name, in the folder of a model that `repair` or the search corrected."""
-    audited = columns.decision or (columns.score if groups.decision_rules or groups.task == "regression" else None)
+    audited = spec.decision or (spec.score if spec.decision_rules or spec.task == "regression" else None)
     if audited not in (None, "y_pred", "y_score") or not (path.is_file() and path.with_name(MANIFEST_FILE).is_file()):
         return None
     record = storage.json_in(path.with_name("report.json")).get("repair") or {}
@@ -57,13 +56,11 @@ def repaired_beside(path: Path, columns: Columns, groups: Groups) -> Repaired | 
     return as_repaired(bool(record.get("uses_attribute")))
 
 
-def with_trained_favourable(
-    path: Path, trained: Trained, columns: Columns, groups: Groups
-) -> tuple[Groups, list[Notice]]:
+def with_trained_favourable(path: Path, trained: Trained, spec: AuditSpec) -> tuple[AuditSpec, list[Notice]]:
     """The settings with training's `favourable` where they leave it open, and a note if that changed them."""
     # With another positive value, a decision of 1 no longer means what it did.
-    is_open = groups.favourable is None and columns.positive is None and columns.positive_decision is None
+    is_open = spec.favourable is None and spec.positive is None and spec.positive_decision is None
     if not is_open or trained.favourable not in (0, 1):
-        return groups, []
+        return spec, []
     note = favourable_as_trained(trained.favourable, str(path.with_name(MANIFEST_FILE)))
-    return groups.model_copy(update={"favourable": trained.favourable}), [note]
+    return spec.changed(favourable=trained.favourable), [note]

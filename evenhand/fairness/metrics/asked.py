@@ -8,14 +8,14 @@ from evenhand.fairness.metrics.family import Family
 from evenhand.fairness.plug_in_metrics import PlugInMetric, refuse_taken_names
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 
 
 class AskedMetrics:
-    def __init__(self, settings: AuditSettings, task: Task) -> None:
-        rules = [parse_rule(one.rule) for one in settings.require]
-        refuse_taken_names([*settings.metrics, *(name for rule in rules for name in (rule.name, *rule.metrics))])
-        self._plug_ins = {name: PlugInMetric(name, task) for name in settings.plug_in_metrics}
+    def __init__(self, spec: AuditSpec, task: Task) -> None:
+        rules = [parse_rule(one.rule) for one in spec.require]
+        refuse_taken_names([*spec.metrics, *(name for rule in rules for name in (rule.name, *rule.metrics))])
+        self._plug_ins = {name: PlugInMetric(name, task) for name in spec.plug_in_metrics}
         self.metrics = METRICS | {name: plug_in.metric for name, plug_in in self._plug_ins.items()}
 
     def families(self, names: Collection[str], predictions: Predictions) -> list[Family]:

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.fairness.checks import Comparisons
-from evenhand.fairness.divisions import empty_part, measure_parts, measure_stages
+from evenhand.fairness.divisions import empty_part, measure_rows
 from evenhand.fairness.estimated.correction import with_corrections
 from evenhand.fairness.estimated.judging import rules_out
-from evenhand.fairness.incomplete import lacking, without
+from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.judging import places_to_check
 from evenhand.fairness.measurement import exclusion
 from evenhand.fairness.monitoring.alarm import Compared
@@ -19,7 +19,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, Part, Period, Place
 from evenhand.fairness.rules import Requirement, parse_rule
 from evenhand.fairness.scopes import Scope
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.deciding import deciding_interval
 from evenhand.fairness.waiting import has_waiting, with_stand_ins
 
@@ -31,37 +31,45 @@ class Timeline:
     labelled rows, unless the period is waiting for more.
     """
 
-    def __init__(self, settings: Groups) -> None:
-        self._settings = settings
+    def __init__(self, spec: AuditSpec) -> None:
+        self._spec = spec
         self._rows_so_far: Counter[Hashable] = Counter()
         self._classes_so_far: set[str] = set()
 
-    def measure(self, name: str, people: Predictions) -> tuple[Period, list[Compared]]:
+    def measure(
+        self, name: str, people: Predictions, against: Predictions | None = None
+    ) -> tuple[Period, list[Compared]]:
         """The period's figures, and what each requirement compares in it."""
-        people, _ = with_corrections(self._with_classes_so_far(people), self._settings.alpha)
+        against = None if against is None else against.without_empty_strata()
+        people, _ = with_corrections(self._with_classes_so_far(people.without_empty_strata()), self._spec.alpha)
         is_unanswered, is_unlabelled = lacking(people, ANSWERS), lacking(people, LABELS)
         is_unlabelled &= ~is_unanswered
-        whole, scopes = self._part(without_labels(people) if is_unlabelled.any() else people)
+        models = (
+            (without_labels(people), against and without_labels(against)) if is_unlabelled.any() else (people, against)
+        )
+        whole, scopes = self._part(*models)
         period: Period = {"period": name, **whole, "alarm": False, "rules": []}
         labelled_scopes = scopes
         if is_unanswered.any():
             period["without_decision"] = people.size(np.flatnonzero(is_unanswered))
         if is_unlabelled.any():
             period["without_label"] = people.size(np.flatnonzero(is_unlabelled))
-            labelled, labelled_scopes = (None, []) if is_waiting(people, self._settings).any() else self._part(people)
+            labelled, labelled_scopes = (
+                (None, []) if is_waiting(people, self._spec).any() else self._part(people, against)
+            )
             if labelled and labelled["rows"]:
                 period["labelled"] = labelled
 
         self._exclude_by_rows_so_far(scopes, "all")
         compared = {
             index: list(self._compared(one, scopes, people))
-            for index, one in enumerate(self._settings.require)
-            if not needs_labels(one, people, self._settings)
+            for index, one in enumerate(self._spec.require)
+            if not needs_labels(one, people, self._spec)
         }
         self._exclude_by_rows_so_far(labelled_scopes, "labelled")
         return period, [
             compared[index] if index in compared else list(self._compared(one, labelled_scopes, people))
-            for index, one in enumerate(self._settings.require)
+            for index, one in enumerate(self._spec.require)
         ]
 
     def _with_classes_so_far(self, people: Predictions) -> Predictions:
@@ -72,16 +80,12 @@ class Timeline:
             people, classes={name: one for name, one in people.classes.items() if name in self._classes_so_far}
         )
 
-    def _part(self, people: Predictions) -> tuple[Part, list[Scope]]:
+    def _part(self, people: Predictions, against: Predictions | None) -> tuple[Part, list[Scope]]:
         whole = with_stand_ins(people) if has_waiting(people) else people
         has_outcomes = has_answers(people) or people.label is not None
         if not (has_outcomes and whole.weights[~lacking(whole)].any()):
             return empty_part(), []
-        part, scopes = measure_parts(without(whole, lacking(whole)), None, self._settings, Place())
-        if people.stages:
-            part["stages"], of_stages = measure_stages(people, self._settings)
-            scopes += of_stages
-        return part, scopes
+        return measure_rows(people, against, self._spec)
 
     def _exclude_by_rows_so_far(self, scopes: Sequence[Scope], kind: str) -> None:
         """A group that is small in every period is then watched from the period in which it has enough in all."""
@@ -93,14 +97,14 @@ class Timeline:
                     key = (place, measured.estimator, *values.items())
                     self._rows_so_far[key] += facts["rows"]
                     facts.pop("excluded", None)
-                    if reason := exclusion(values, self._rows_so_far[key], self._rows_so_far[place], self._settings):
+                    if reason := exclusion(values, self._rows_so_far[key], self._rows_so_far[place], self._spec):
                         facts["excluded"] = reason
 
     def _compared(
         self, requirement: Requirement, scopes: Sequence[Scope], people: Predictions
     ) -> Iterator[tuple[Place, Comparisons]]:
         """Estimated groups are watched by the regression too, unless the corrected estimate rules its figure out."""
-        rule, alpha = parse_rule(requirement.rule), self._settings.alpha
+        rule, alpha = parse_rule(requirement.rule), self._spec.alpha
         corrected: dict[Hashable, Figure] = {}
         for scope, measured in places_to_check(rule, requirement, scopes, people.groups):
             if measured.estimator == "weighted":

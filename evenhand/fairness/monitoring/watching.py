@@ -2,25 +2,27 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from evenhand.core.errors import InputError
-from evenhand.data.columns.periods import PERIODS_A_YEAR
+from evenhand.data.columns.periods import PERIODS_A_YEAR, natural_length, read_periods
+from evenhand.data.table import Table
+from evenhand.fairness.analysis import Analysis, AuditRows, Examine
 from evenhand.fairness.checks import fails, is_within
-from evenhand.fairness.engine import Examined
 from evenhand.fairness.monitoring.alarm import Bettors, Compared, grant
+from evenhand.fairness.monitoring.labels import examine_all_periods
 from evenhand.fairness.monitoring.measuring import Timeline
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import finding_of
 from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import Audit, Period, RequirementResult, RuleInPeriod, Watch
 from evenhand.fairness.rules import Rule, parse_rule
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import count_slices, rows_by_code
 from evenhand.fairness.stats.deciding import deciding_interval
-from evenhand.fairness.verdict import Doubt, only_for
+from evenhand.fairness.verdict import Doubt, Examined, only_for
 from evenhand.messages.doubts import lately_broken, periods_too_thin
 from evenhand.messages.notice import Notice
 
@@ -66,8 +68,19 @@ class _Watcher:
         return _worst_figure(self.text, self.rule, everyone, evidence, alpha)
 
 
-def with_periods(audit: Audit, people: Predictions, groups: Groups) -> Examined:
-    settings, every = in_the_datas_spelling(groups, people.groups), groups.every
+class Periods(Analysis):
+    def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
+        every = spec.every or natural_length(table, str(spec.period))
+        return replace(people, period=read_periods(table, str(spec.period), every), every=every)
+
+    def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
+        audit, doubts = examine_all_periods(rows, spec, inner)
+        audit, of_periods = _with_periods(audit, rows.independent(spec), rows.against, spec)
+        return audit, [*of_periods, *doubts]
+
+
+def _with_periods(audit: Audit, people: Predictions, against: Predictions | None, spec: AuditSpec) -> Examined:
+    spec, every = in_the_datas_spelling(spec, people.groups), people.every
     assert people.period is not None
     names = list(people.period.categories)
     if (slices := count_slices(people) * len(names)) > MAX_SLICES_OVER_TIME:
@@ -75,12 +88,13 @@ def with_periods(audit: Audit, people: Predictions, groups: Groups) -> Examined:
             f"{len(names):,} {every}s make {slices:,} slices; the limit is {MAX_SLICES_OVER_TIME:,}. "
             "Take longer periods, or fewer attributes."
         )
-    watchers = [_Watcher(one.rule, parse_rule(one.rule)) for one in settings.require]
-    timeline, of_newcomers = Timeline(settings), Timeline(settings)
+    watchers = [_Watcher(one.rule, parse_rule(one.rule)) for one in spec.require]
+    timeline, of_newcomers = Timeline(spec), Timeline(spec)
     is_new = _first_appearances(people)
     periods: list[Period] = []
     for position, (name, rows) in enumerate(zip(names, rows_by_code(people.period.codes, len(names)), strict=True)):
-        period, compared = timeline.measure(name, people.take(rows).without_empty_strata())
+        earlier = None if against is None else replace(against, person=people.person).take(rows)
+        period, compared = timeline.measure(name, people.take(rows), earlier)
         fresh: Sequence[Compared | None] = [None] * len(watchers)
         if is_new is not None and watchers:
             fresh = (
@@ -90,11 +104,11 @@ def with_periods(audit: Audit, people: Predictions, groups: Groups) -> Examined:
             )
         capital = grant(position, PERIODS_A_YEAR[every]) / max(len(watchers), 1)
         for watcher, everyone, newcomers in zip(watchers, compared, fresh, strict=True):
-            period["rules"].append(watcher.look(name, everyone, newcomers, capital, settings.alpha))
+            period["rules"].append(watcher.look(name, everyone, newcomers, capital, spec.alpha))
         period["alarm"] = any(watcher.watch["alarm"] is not None for watcher in watchers)
         periods.append(period)
 
-    doubts = [_heed(one, result, settings) for one, result in zip(watchers, audit["requirements"], strict=True)]
+    doubts = [_heed(one, result, spec) for one, result in zip(watchers, audit["requirements"], strict=True)]
     alarm = next((period["period"] for period in periods if period["alarm"]), None)
     return {**audit, "every": every, "periods": periods, "alarm": alarm}, doubts
 
@@ -124,7 +138,7 @@ def _worst_figure(text: str, rule: Rule, compared: Compared, evidence: float, al
     return max(candidates, key=lambda one: one[0])[1]
 
 
-def _heed(watcher: _Watcher, result: RequirementResult, settings: Groups) -> Doubt:
+def _heed(watcher: _Watcher, result: RequirementResult, spec: AuditSpec) -> Doubt:
     """An alarm is a first answer of fail. And all periods together can look fine when the latest ones are not."""
     result["watch"] = watcher.watch
     if watcher.watch["alarm"] is not None:
@@ -133,8 +147,8 @@ def _heed(watcher: _Watcher, result: RequirementResult, settings: Groups) -> Dou
     def test(_: RequirementResult) -> Iterator[Notice]:
         for period, compared in reversed(watcher.latest):
             for place, comparisons in compared:
-                if fails(watcher.rule, comparisons, settings.alpha / len(compared)):
-                    yield lately_broken(period, period, finding_of(watcher.rule, place, comparisons, settings))
+                if fails(watcher.rule, comparisons, spec.alpha / len(compared)):
+                    yield lately_broken(period, period, finding_of(watcher.rule, place, comparisons, spec))
                     return
         if not watcher.latest:
             yield periods_too_thin()

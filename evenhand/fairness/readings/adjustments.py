@@ -13,7 +13,7 @@ from evenhand.fairness.contrasts.least_squares import banded
 from evenhand.fairness.judging import Case
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import rejudge
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
@@ -24,10 +24,10 @@ ROWS_A_COEFFICIENT, MOST_CROSSED, MOST_BANDS = 20, 300, 8
 
 def other_adjustments(case: Case) -> Iterator[Notice]:
     """Experience may be worth more in one grade than in another, and rows that lack a number are not alike in it."""
-    if case.rule.basis != "adjusted" or case.settings.adjustment:
+    if case.rule.basis != "adjusted" or case.spec.adjustment:
         return
     people = case.people
-    crossing = with_interactions(people, case.settings)
+    crossing = with_interactions(people, case.spec)
     if crossing is not people and (found := _overturned(case, crossing)) is not None:
         yield doubts.columns_interact(list(people.adjusting), found)
     blanks = {name: np.isnan(one) for name, one in people.adjusting.items() if isinstance(one, np.ndarray)}
@@ -40,13 +40,13 @@ def other_adjustments(case: Case) -> Iterator[Notice]:
 
 def _overturned(case: Case, people: Predictions) -> doubts.Finding | None:
     """A fail is overturned only by a figure within the bound, and not by a wider interval."""
-    verdict, found = rejudge(case.result, people, case.settings)
+    verdict, found = rejudge(case.result, people, case.spec)
     is_enough = case.result["verdict"] == "pass" or (found and is_within(case.rule, found["value"]))
     return found if verdict != case.result["verdict"] and is_enough else None
 
 
-def with_interactions(people: Predictions, settings: AuditSettings) -> Predictions:
-    added = {} if settings.adjustment else {f"({' × '.join(names)})": one for names, one in crossings(people).items()}
+def with_interactions(people: Predictions, spec: AuditSpec) -> Predictions:
+    added = {} if spec.adjustment else {f"({' × '.join(names)})": one for names, one in crossings(people).items()}
     return replace(people, adjusting=people.adjusting | added) if added else people
 
 

@@ -25,15 +25,15 @@ def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
 
 
 def _judged(read: AsRead, table: Table, first: RequirementResult) -> Outcome:
-    return rejudge_in_full(first, read_predictions(table, read.found, read.groups)[0], read.groups)
+    return rejudge_in_full(first, read_predictions(table, read.found)[0], read.asked)
 
 
 def _waiting(read: AsRead, rows: Table, first: RequirementResult) -> Iterator[Notice]:
     """A pass must hold however they fare, and a fail without them."""
-    if read.groups.missing_at_random or not (waiting := waiting_counts(rows, read.asked)):
+    if read.asked.missing_at_random or not (waiting := waiting_counts(rows, read.asked)):
         return
-    readings = with_waiting(rows, read.asked, read.groups, waiting) if first["verdict"] == "pass" else ()
-    without = read.judged(first, {}, missing_at_random=True)
+    readings = with_waiting(rows, read.asked, waiting) if first["verdict"] == "pass" else ()
+    without = read.judged(first, missing_at_random=True)
     for verdict, found in chain((_judged(read, table, first) for table in readings), [without]):
         if overturns(first, verdict):
             yield doubts.counts_may_be_waiting(waiting.columns, found)
@@ -45,13 +45,13 @@ def _doubts_about_inexact(read: AsRead, rows: Table) -> list[Doubt]:
     if not (withheld or counts_from_rates.among(rows.notes)):
         return []
     withheld = [one for one in withheld if not one["is_unknown"]]
-    is_withheld = bool(withheld) and not read.groups.missing_at_random
+    is_withheld = bool(withheld) and not read.asked.missing_at_random
 
     def at_the_ends(first: RequirementResult) -> Iterator[Notice]:
         # An alarm's fail is not one of the checks that are judged again.
         if first["verdict"] not in (check["verdict"] for check in first["checks"]):
             return
-        for table in other_counts(rows, read.asked, read.groups):
+        for table in other_counts(rows, read.asked):
             verdict, found = _judged(read, table, first)
             if verdict != first["verdict"]:
                 yield doubts.withheld_counts(found) if is_withheld else doubts.rounded_rates(found)
@@ -62,11 +62,11 @@ def _doubts_about_inexact(read: AsRead, rows: Table) -> list[Doubt]:
 
 def _never_judged(read: AsRead, withheld: list[Withheld], first: RequirementResult) -> Iterator[Notice]:
     people, judged = read.people.size(), {name for check in first["checks"] for name in check["by"]}
-    groups = in_the_datas_spelling(read.groups, read.people.groups)
+    spec = in_the_datas_spelling(read.asked, read.people.groups)
     counting = [
         one
         for one in withheld
-        if not exclusion(one["slice"], one["judged"] + (people if one["most"] is None else one["most"]), people, groups)
+        if not exclusion(one["slice"], one["judged"] + (people if one["most"] is None else one["most"]), people, spec)
     ]
     if whole := [one for one in counting if not one["judged"] and one["slice"].keys() <= judged]:
         sizes = [one["most"] for one in whole]
@@ -75,5 +75,5 @@ def _never_judged(read: AsRead, withheld: list[Withheld], first: RequirementResu
         largest = None if None in sizes or is_one_group else max(filter(None, sizes), default=0)
         example = f'{name}="{value}"' if "," in value else f"{name}={value}"
         yield doubts.groups_withheld([slice_name(one["slice"]) for one in whole], example, largest)
-    elif not groups.missing_at_random and not all(one["is_bounded"] for one in counting):
+    elif not spec.missing_at_random and not all(one["is_bounded"] for one in counting):
         yield doubts.withheld_counts(doubts.Finding())

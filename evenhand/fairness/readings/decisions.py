@@ -16,7 +16,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.in_full import outcome_in_full
 from evenhand.fairness.readings.rejudging import Outcome
 from evenhand.fairness.results import RequirementResult
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
 
@@ -40,22 +40,22 @@ def one_answer(case: Case) -> Iterator[Notice]:
     if not any(vary(of_grouping, kind) for of_grouping in spans):
         yield doubts.one_answer(kind, "stratum" in first_scope.place)
     elif metric == "above_median_rate" and comparing:
-        rates = [rule_estimates(case.rule, measured, case.settings)[0].value for measured in comparing]
+        rates = [rule_estimates(case.rule, measured, case.spec)[0].value for measured in comparing]
         if not np.concatenate(rates).any():
             yield doubts.tied_at_the_median()
 
 
-def is_side_open(people: Predictions, settings: AuditSettings) -> bool:
+def is_side_open(people: Predictions, spec: AuditSpec) -> bool:
     """Whether being selected may be a harm. With several classes, each is judged anyway."""
-    if settings.favourable is not None or people.classes:
+    if spec.favourable is not None or people.classes:
         return False
-    word = _selected_word(people, settings).removeprefix("predicted ")
+    word = _selected_word(people, spec).removeprefix("predicted ")
     return not vocabulary.is_good(word) or vocabulary.could_make_a_harm(word)
 
 
-def _selected_word(people: Predictions, settings: AuditSettings) -> str:
+def _selected_word(people: Predictions, spec: AuditSpec) -> str:
     last_stage = as_word(list(people.stages)[-1]) if people.stages else None
-    return (naming.as_given(settings.decision_names) or people.words).get("favourable", last_stage or "selected")
+    return (naming.as_given(spec.decision_names) or people.words).get("favourable", last_stage or "selected")
 
 
 def other_side(case: Case) -> Iterator[Notice]:
@@ -63,21 +63,19 @@ def other_side(case: Case) -> Iterator[Notice]:
 
     Under an approval rate the other side has other decisions too, so table.py reads those again.
     """
-    settings = case.settings
+    settings = case.spec
     if case.rule.name in IMPACT_RATIOS and is_side_open(case.people, settings) and settings.approval_rate is None:
         turned = settings.model_copy(update={"favourable": 0})
-        scopes = [replace(scope, settings=turned) for scope in case.scopes]
+        scopes = [replace(scope, spec=turned) for scope in case.scopes]
         places = places_like(case.result, case.rule, scopes)
         compared = [(scope, scope.comparisons(case.rule, measured)) for scope, measured in places]
-        outcome = outcome_in_full(replace(case, compared=compared, scopes=scopes, settings=turned))
+        outcome = outcome_in_full(replace(case, compared=compared, scopes=scopes, spec=turned))
         yield from on_other_side(case.result, outcome, case.people, settings)
 
 
-def on_other_side(
-    first: RequirementResult, other: Outcome, people: Predictions, settings: AuditSettings
-) -> Iterator[Notice]:
+def on_other_side(first: RequirementResult, other: Outcome, people: Predictions, spec: AuditSpec) -> Iterator[Notice]:
     """A fail stands, unless what it takes for good sounds like a harm."""
-    word = _selected_word(people, settings)
+    word = _selected_word(people, spec)
     if other.verdict != first["verdict"] and (first["verdict"] == "pass" or vocabulary.is_good(word) is False):
         yield doubts.which_is_good(
             "a high score" if first["metric"] == "scoring_ratio" else f"being {word}", other.found

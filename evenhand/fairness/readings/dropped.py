@@ -31,19 +31,19 @@ Fill = Literal["low", "high", "right", "wrong"]
 
 def vanished_slices(case: Case) -> Iterator[Notice]:
     """A slice that lost every row was not compared, like one for which the metric has no value."""
-    if case.people.absent and not case.settings.exclude_undefined:
+    if case.people.absent and not case.spec.exclude_undefined:
         judged = [check["by"] for check in case.result["checks"]]
         people = with_stand_ins(case.people) if has_waiting(case.people) else case.people
-        gone = [(values, place) for values, place in vanished(people, case.settings) if list(values) in judged]
+        gone = [(values, place) for values, place in vanished(people, case.spec) if list(values) in judged]
         if gone:
             yield doubts.slices_vanished([f"{slice_name(values)}{place}" for values, place in gone])
 
 
 def unneeded(case: Case) -> Iterator[Notice]:
     """Often only the approved have a label. A rule that needs none is therefore judged with the others too."""
-    people, needs = case.people, needs_of(case.rule, case.people, case.settings)
+    people, needs = case.people, needs_of(case.rule, case.people, case.spec)
     if people.absent and ((unusable := lacking(people, needs)) != lacking(people)).any():
-        verdict, found = rejudge(case.result, people, case.settings)
+        verdict, found = rejudge(case.result, people, case.spec)
         if verdict not in ("pass", case.result["verdict"]):
             rows = people.size(np.flatnonzero(~unusable))
             # Beside the first figure, this one could give away a few people's amounts.
@@ -73,12 +73,12 @@ def may_differ(case: Case, found: doubts.Finding) -> Notice:
 
 
 def _needs(case: Case) -> list[str]:
-    return [need.replace("exposure", "score") for need in needs_of(case.rule, case.people, case.settings)]
+    return [need.replace("exposure", "score") for need in needs_of(case.rule, case.people, case.spec)]
 
 
 def _open_roles(case: Case) -> list[str]:
     """What the rule needs and some rows lack, unless the user has said how those would fare."""
-    if not case.people.absent or case.settings.missing_at_random:
+    if not case.people.absent or case.spec.missing_at_random:
         return []
     absent = _without_waiting_periods(case.people).absent
     return [role for role, rows in absent.items() if role in _needs(case) and rows.any()]
@@ -111,7 +111,7 @@ def _key(scope: Scope, measured: Measured, metric: str, values: Slice) -> Hashab
 def _values_in(rule: Rule, scope: Scope, measured: Measured) -> dict[Hashable, float]:
     return {
         _key(scope, measured, metric, measured.slices[index]): value
-        for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, scope.settings), strict=True)
+        for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, scope.spec), strict=True)
         for index, value in zip(measured.counted(metric), estimates.value, strict=True)
     }
 
@@ -133,7 +133,7 @@ def _values_when_filled(case: Case) -> dict[Hashable, list[float]]:
     """Each slice's values, under every way of filling in."""
     found = defaultdict(list)
     for filled in filled_alike(case):
-        for scope, measured in places_like(case.result, case.rule, measure_for(case.rule, filled, case.settings)):
+        for scope, measured in places_like(case.result, case.rule, measure_for(case.rule, filled, case.spec)):
             for key, value in _values_in(case.rule, scope, measured).items():
                 found[key].append(value)
     return found

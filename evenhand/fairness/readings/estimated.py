@@ -32,7 +32,7 @@ def unchecked(attributes: Mapping[str, EstimatedAttribute], case: Case) -> Itera
         if one.measured.estimator == "weighted" and (scope.place, one.measured.by) not in corrected
     ]
     names = [name for name in attributes if any(name in one.measured.by for _, one in weighted)]
-    is_trusted = case.settings.trust_estimates
+    is_trusted = case.spec.trust_estimates
     # Nobody can vouch for what the true values contradict.
     reasons = {name: attributes[name].get("doubt") for name in names}
     if in_doubt := {name: why for name, why in reasons.items() if why and (why == NOT_CALIBRATED or not is_trusted)}:
@@ -46,9 +46,9 @@ def unchecked(attributes: Mapping[str, EstimatedAttribute], case: Case) -> Itera
 
 def _leeway(case: Case, scope: Scope, comparisons: Comparisons, metric: str, values: Slice) -> tuple[float, float]:
     people = scope.people
-    averaged = Contrasts(people, scope.settings).averaged(metric)
+    averaged = Contrasts(people, scope.spec).averaged(metric)
     assert averaged is not None
-    if takes_other_side(case.rule, scope.settings):
+    if takes_other_side(case.rule, scope.spec):
         averaged = on_other_side(averaged)
     grouping = next(one for one in estimated_groupings(people) if one.by == comparisons.measured.by)
     cell = next(cell for cell in grouping.cells if values in cell.slices)

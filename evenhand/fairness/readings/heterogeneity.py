@@ -33,7 +33,7 @@ def averaged_away(case: Case) -> Iterator[Notice]:
     if case.rule.basis == "raw":
         return
     rule, compared = inside_strata(case.result, case.rule, list(case.scopes))
-    if failing := [(scope, one) for scope, one in compared if fails(rule, one, case.settings.alpha / len(compared))]:
+    if failing := [(scope, one) for scope, one in compared if fails(rule, one, case.spec.alpha / len(compared))]:
         names = list(dict.fromkeys(scope.place["stratum"] for scope, _ in failing))
         yield doubts.strata_fail(names, outcome_of(rule, failing).found)
         return
@@ -75,7 +75,7 @@ def varying(case: Case, scope: Scope, comparisons: Comparisons, ways: list[tuple
         return None
     tests = len(case.compared) * len(ways) * sum(part.count for part in comparisons.parts)
     for across, names, gaps in _gaps(rule, scope, comparisons, ways):
-        for reach in gaps.reaches(FALSE_DIFFERENCES * case.settings.alpha / max(tests, 1)):
+        for reach in gaps.reaches(FALSE_DIFFERENCES * case.spec.alpha / max(tests, 1)):
             # For a ratio, the gap is relative to the level between the two slices.
             if not is_within(rule, value := max(2 - reach, 0) / (2 + reach) if rule.is_ratio else reach):
                 return doubts.gap_varies(across, doubts.Finding(value=value, where=f"between {' and '.join(names)}"))
@@ -90,10 +90,10 @@ def _gaps(
     for metric in rule.metrics:
         if len(counted := measured.counted(metric).tolist()) < 2:
             continue
-        averaged = rule_averaged(rule, metric, contrasts, scope.settings)
+        averaged = rule_averaged(rule, metric, contrasts, scope.spec)
         levels = averaged.values
         if rule.basis == "adjusted":
-            in_full = Contrasts(with_interactions(scope.people, scope.settings), scope.settings)
+            in_full = Contrasts(with_interactions(scope.people, scope.spec), scope.spec)
             cleared = in_full.adjustment(averaged, measured, counted).without_columns(levels)
             averaged = replace(averaged, values=cleared)
         for across, cells in ways:

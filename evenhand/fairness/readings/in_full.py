@@ -9,7 +9,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings import dropped, heterogeneity, periods, strata
 from evenhand.fairness.readings.rejudging import UNKNOWN, Outcome, case_for, outcome_of
 from evenhand.fairness.results import RequirementResult
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages.doubts import Finding
 from evenhand.messages.notice import Notice
 
@@ -26,7 +26,7 @@ def dropped_rows(case: Case) -> Iterator[Notice]:
         yield notice
     elif case.rule.basis != "raw" or case.people.period is not None or case.people.query is not None:
         for filled in dropped.filled_alike(case):
-            if notice := next(hidden_in_parts(case_for(case.result, filled, case.settings)), None):
+            if notice := next(hidden_in_parts(case_for(case.result, filled, case.spec)), None):
                 yield dropped.may_differ(case, notice.fields.get("found", Finding()))
                 return
 
@@ -38,8 +38,8 @@ def outcome_in_full(case: Case) -> Outcome:
     return outcome if notice is None else Outcome("undecided", notice.fields.get("found", Finding()))
 
 
-def rejudge_in_full(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Outcome:
+def rejudge_in_full(first: RequirementResult, people: Predictions, spec: AuditSpec) -> Outcome:
     try:
-        return outcome_in_full(case_for(first, people, settings))
+        return outcome_in_full(case_for(first, people, spec))
     except InputError:
         return UNKNOWN

@@ -57,7 +57,7 @@ def _worst_lately(case: Case) -> Notice | None:
 
 def _lately(case: Case) -> Iterator[Notice]:
     """Wherever the latest periods are beyond the bound, and surely worse than all together."""
-    people, settings = case.people, case.settings
+    people, settings = case.people, case.spec
     assert people.period is not None
     present = np.unique(people.period.codes[~lacking(people, needs_of(case.rule, people, settings))])
     lengths = [length for length in WINDOWS if 2 * length <= len(present)]
@@ -79,7 +79,7 @@ def _lately(case: Case) -> Iterator[Notice]:
             alpha = settings.alpha / len(lengths) / len(looks) / max(len(compared), 1)
             for scope, comparisons in compared:
                 if fails(rule._replace(bound=overall), comparisons, alpha):
-                    found = finding_of(rule, scope.place, comparisons, scope.settings)
+                    found = finding_of(rule, scope.place, comparisons, scope.spec)
                     if found and not is_within(rule, found["value"]):
                         first, last = people.period.categories[present[[-length, -1]]]
                         yield doubts.lately_broken(first, last, found)

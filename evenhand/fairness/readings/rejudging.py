@@ -9,9 +9,8 @@ import numpy as np
 from evenhand.core.errors import InputError
 from evenhand.core.results import Verdict
 from evenhand.fairness.checks import Comparisons, check_rule
-from evenhand.fairness.divisions import measure_parts, measure_stages
+from evenhand.fairness.divisions import measure_rows
 from evenhand.fairness.estimated.correction import with_own_corrections
-from evenhand.fairness.incomplete import lacking, without
 from evenhand.fairness.judging import Case, Compared, places_like, together
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.predictions import Predictions
@@ -19,11 +18,10 @@ from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import Check, Place, RequirementResult, Slice
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.scopes import Scope
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.stats.deciding import ComparedPairs
 from evenhand.fairness.stats.means import FEWEST_CASES
-from evenhand.fairness.waiting import has_waiting, with_stand_ins
 from evenhand.messages.doubts import Finding
 
 # Of many slices, only so many of the lowest are each set against all the others.
@@ -42,33 +40,29 @@ UNKNOWN, PASSED = Outcome("undecided", Finding()), Outcome("pass", Finding())
 Leeway = Callable[[str, Slice], tuple[float, float]]
 
 
-def needs_of(rule: Rule, people: Predictions, settings: AuditSettings) -> tuple[str, ...]:
-    return AskedMetrics(settings, people.task).metrics[rule.metrics[0]].needs
+def needs_of(rule: Rule, people: Predictions, spec: AuditSpec) -> tuple[str, ...]:
+    return AskedMetrics(spec, people.task).metrics[rule.metrics[0]].needs
 
 
-def measure_for(rule: Rule, people: Predictions, settings: AuditSettings) -> list[Scope]:
+def measure_for(rule: Rule, people: Predictions, spec: AuditSpec) -> list[Scope]:
     """Only this rule's metrics, on every row that has what they need."""
-    people = with_own_corrections(people, settings.alpha)
-    settings = in_the_datas_spelling(settings, people.groups)
-    whole = with_stand_ins(people) if has_waiting(people) else people
-    if whole.absent:
-        whole = without(whole, lacking(whole, needs_of(rule, people, settings)))
-    _, scopes = measure_parts(whole, None, settings, Place(), only=rule.metrics)
-    return scopes + measure_stages(people, settings, only=rule.metrics)[1]
+    people = with_own_corrections(people, spec.alpha)
+    spec = in_the_datas_spelling(spec, people.groups)
+    return measure_rows(people, None, spec, rule.metrics, needs_of(rule, people, spec))[1]
 
 
-def case_for(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Case:
+def case_for(first: RequirementResult, people: Predictions, spec: AuditSpec) -> Case:
     """The rule of a `first` answer, in the same groupings, on other rows."""
     rule = parse_rule(first["rule"])
-    scopes = measure_for(rule, people, settings)
+    scopes = measure_for(rule, people, spec)
     compared = [(scope, scope.comparisons(rule, measured)) for scope, measured in places_like(first, rule, scopes)]
-    return Case(first, rule, compared, scopes, people, settings)
+    return Case(first, rule, compared, scopes, people, spec)
 
 
-def rejudge(first: RequirementResult, people: Predictions, settings: AuditSettings) -> Outcome:
+def rejudge(first: RequirementResult, people: Predictions, spec: AuditSpec) -> Outcome:
     """A reading on which the rule can't be judged gives no pass."""
     try:
-        case = case_for(first, people, settings)
+        case = case_for(first, people, spec)
     except InputError:
         return UNKNOWN
     return outcome_of(case.rule, case.compared)
@@ -77,7 +71,7 @@ def rejudge(first: RequirementResult, people: Predictions, settings: AuditSettin
 def outcome_of(rule: Rule, compared: Compared) -> Outcome:
     """With the figure that is furthest from a pass or, if all pass, nearest to the bound."""
     checks = [
-        check_rule(rule, scope.place, one, scope.measurement.rows, scope.settings, scope.settings.alpha / len(compared))
+        check_rule(rule, scope.place, one, scope.measurement.rows, scope.spec, scope.spec.alpha / len(compared))
         for scope, one in compared
     ]
     verdict = together(checks)
@@ -87,8 +81,8 @@ def outcome_of(rule: Rule, compared: Compared) -> Outcome:
     return Outcome(verdict, max(figures, key=lambda one: sign * one["value"], default=Finding()))
 
 
-def finding_of(rule: Rule, place: Place, comparisons: Comparisons, settings: AuditSettings) -> Finding:
-    return _finding(check_rule(rule, place, comparisons, 1, settings, settings.alpha), comparisons)
+def finding_of(rule: Rule, place: Place, comparisons: Comparisons, spec: AuditSpec) -> Finding:
+    return _finding(check_rule(rule, place, comparisons, 1, spec, spec.alpha), comparisons)
 
 
 def _finding(check: Check, comparisons: Comparisons) -> Finding:

@@ -21,7 +21,7 @@ from evenhand.fairness.readings.rejudging import PASSED, Outcome, at_worst, meas
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.scopes import Scope
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.stats.averages import slice_terms
 from evenhand.fairness.stats.deciding import deciding_interval
@@ -46,7 +46,7 @@ def can_be_contrasted(rule: Rule, scope: Scope, measured: Measured) -> bool:
 
 
 def contrasts_of(scope: Scope) -> Contrasts:
-    return scope.contrasts or Contrasts(scope.people, scope.settings)
+    return scope.contrasts or Contrasts(scope.people, scope.spec)
 
 
 def within_lists(case: Case) -> Iterator[Notice]:
@@ -70,7 +70,7 @@ def within_each(case: Case, unit: str) -> Outcome:
             found, sizes = _averaged_within(case, scope, comparisons, cells)
         else:
             continue
-        alpha = scope.settings.alpha
+        alpha = scope.spec.alpha
         value = deciding_interval(found.parts, alpha, alpha, is_ratio=case.rule.is_ratio)["value"]
         if _is_uneven(sizes) or (value is not None and not is_within(case.rule, value)):
             compared.append((scope, found))
@@ -86,8 +86,8 @@ def _contrasted_within(
         rule, people = rule._replace(basis="pooled"), replace(people, stratum=cells)
     elif len(cells.categories) <= MOST_CROSSED:
         people = replace(people, adjusting=people.adjusting | {"(within)": cells})
-    contrasts = Contrasts(people, scope.settings)
-    return contrasted(rule, measured, contrasts, scope.settings), _sizes(people, contrasts.rows(measured), cells.codes)
+    contrasts = Contrasts(people, scope.spec)
+    return contrasted(rule, measured, contrasts, scope.spec), _sizes(people, contrasts.rows(measured), cells.codes)
 
 
 def _averaged_within(
@@ -95,7 +95,7 @@ def _averaged_within(
 ) -> tuple[Comparisons, np.ndarray]:
     """For estimated groups, or a metric such as an AUC: each slice's own figures in the cells, under common weights."""
     whole, rule = comparisons.measured, case.rule
-    settings = scope.settings.model_copy(update={"min_size": 0, "min_share": 0.0})
+    settings = scope.spec.model_copy(update={"min_size": 0, "min_share": 0.0})
     scopes = [
         one for one in measure_for(rule, replace(scope.people, stratum=cells), settings) if "stratum" in one.place
     ]
@@ -143,7 +143,7 @@ def _is_uneven(sizes: np.ndarray) -> bool:
 
 def never_compared(case: Case) -> Iterator[Notice]:
     """Those with hardly anyone else in their stratum, or in their band of an adjusting column, have no say."""
-    if case.settings.exclude_undefined:
+    if case.spec.exclude_undefined:
         return
     rule = case.rule._replace(basis="pooled") if case.rule.basis == "raw" else case.rule
     is_adjusted = rule.basis == "adjusted"
@@ -152,7 +152,7 @@ def never_compared(case: Case) -> Iterator[Notice]:
         if measured.estimator or len(counted) < 2:
             continue
         rows = [contrasts_of(scope).rows(measured)[index] for index in counted]
-        for place, cells, limit in _places(people, case.settings, is_adjusted=is_adjusted):
+        for place, cells, limit in _places(people, case.spec, is_adjusted=is_adjusted):
             is_alone, share, beyond_chance = _alone(people, rows, cells)
             most, outcome = int(beyond_chance.argmax()), PASSED
             if beyond_chance[most] > MANY_ALONE and not is_adjusted and can_be_contrasted(rule, scope, measured):
@@ -165,9 +165,7 @@ def never_compared(case: Case) -> Iterator[Notice]:
                 return
 
 
-def _places(
-    people: Predictions, settings: AuditSettings, *, is_adjusted: bool
-) -> Iterator[tuple[str, np.ndarray, float]]:
+def _places(people: Predictions, spec: AuditSpec, *, is_adjusted: bool) -> Iterator[tuple[str, np.ndarray, float]]:
     """Each way in which rows must be alike, and the most who may be alone. A straight line bridges any distance."""
     if not is_adjusted:
         yield "stratum", crossed(people.stratum).codes, MOST_ALONE
@@ -175,7 +173,7 @@ def _places(
     for name, column in people.adjusting.items():
         if isinstance(column, pd.Categorical):
             yield repr(name), crossed(column).codes, MOST_UNADJUSTED
-        elif settings.shape != "line":
+        elif spec.shape != "line":
             yield f"range of {name!r}", banded(column, people.sizes, FINE_BANDS), MOST_ALONE
 
 
@@ -197,7 +195,7 @@ def _moved_by(
     """How far a slice's mean moves when those who are alone count in it."""
     contrasts = contrasts_of(scope)
     rows = contrasts.rows(measured)[measured.slices.index(values)]
-    averaged = rule_averaged(rule, metric, contrasts, scope.settings)
+    averaged = rule_averaged(rule, metric, contrasts, scope.spec)
     everyone, compared = slice_terms(averaged, scope.people, [rows, rows[~is_alone[rows]]])
     move = float(np.nan_to_num(everyone.value - compared.value))
     return min(move, 0), max(move, 0)

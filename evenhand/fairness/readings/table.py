@@ -17,7 +17,6 @@ from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.incomplete import lacking
-from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns
 from evenhand.fairness.inputs.lists import is_named_like_a_rank
 from evenhand.fairness.inputs.reading import quota_places
 from evenhand.fairness.inputs.repaired import written_by_predict
@@ -27,7 +26,7 @@ from evenhand.fairness.readings.in_full import rejudge_in_full
 from evenhand.fairness.readings.rejudging import PASSED, Outcome, needs_of, overturns
 from evenhand.fairness.results import Audit, RequirementResult
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import DECIDED, Doubt
 from evenhand.fairness.warning_signs import worse_than_chance
 from evenhand.messages import columns as on_columns
@@ -49,37 +48,36 @@ class AsRead:
     """A table with the `people` that were read from it.
 
     Attributes:
-        asked: The columns as the user named them, and `found` with the defaults.
+        asked: The spec as the user gave it, and `found` with the default columns.
         read: Reads all the rows again, of which the table may hold only the first.
     """
 
     table: Table
-    asked: Columns
-    found: Columns
-    groups: Groups
+    asked: AuditSpec
+    found: AuditSpec
     people: Predictions
-    read: Callable[[Columns, Groups], Predictions]
+    read: Callable[[AuditSpec], Predictions]
 
     @property
     def is_cut(self) -> bool:
         """Whether the decisions are scores that were cut where nobody said."""
-        is_given = self.found.decision or self.found.stages or self.groups.decision_rules
+        is_given = self.found.decision or self.found.stages or self.asked.decision_rules
         return self.people.decision is not None and not is_given
 
-    def judged(self, first: RequirementResult, columns: dict[str, Any], **settings: Any) -> Outcome:
-        """With these changes. A reading that the table's values rule out breaks nothing."""
-        groups = self.groups.model_copy(update=settings)
+    def judged(self, first: RequirementResult, **changes: Any) -> Outcome:
+        """With these changes to the spec. A reading that the table's values rule out breaks nothing."""
+        spec = self.asked.changed(**changes)
         try:
-            people = self.read(replace(self.asked, **columns), groups)
+            people = self.read(spec)
         except InputError:
             return PASSED
-        outcome = rejudge_in_full(first, people, groups)
-        if outcome.verdict == "pass" and "decision" in columns and is_side_open(people, groups):
-            return rejudge_in_full(first, people, groups.model_copy(update={"favourable": 0}))
+        outcome = rejudge_in_full(first, people, spec)
+        if outcome.verdict == "pass" and "decision" in changes and is_side_open(people, spec):
+            return rejudge_in_full(first, people, spec.changed(favourable=0))
         return outcome
 
     def needs(self, first: RequirementResult, role: str) -> bool:
-        return role in needs_of(parse_rule(first["rule"]), self.people, self.groups)
+        return role in needs_of(parse_rule(first["rule"]), self.people, self.asked)
 
 
 def doubts_about_table(read: AsRead, audit: Audit) -> list[Doubt]:
@@ -98,25 +96,25 @@ def doubts_about_table(read: AsRead, audit: Audit) -> list[Doubt]:
 
 def _other_side_of_a_quota(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     """An approval rate is the share that gets the good decision, so it decides otherwise if high scores are bad."""
-    groups = read.groups
-    if groups.approval_rate and read.needs(first, "decision") and is_side_open(read.people, groups):
-        yield from on_other_side(first, read.judged(first, {}, favourable=0), read.people, groups)
+    spec = read.asked
+    if spec.approval_rate and read.needs(first, "decision") and is_side_open(read.people, spec):
+        yield from on_other_side(first, read.judged(first, favourable=0), read.people, spec)
 
 
 def _other_decisions(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     asked, found, table = read.asked, read.found, read.table
-    if asked.decision or asked.selected or asked.stages or read.groups.decision_rules:
+    if asked.decision or asked.selected or asked.stages or read.asked.decision_rules:
         return
     has_other_scores = found.score != table.find(DEFAULT_COLUMNS["score"]) and read.people.has_probabilities
     if found.decision and found.score and has_other_scores:
-        verdict, figure = read.judged(first, {}, threshold=DEFAULT_THRESHOLD)
+        verdict, figure = read.judged(first, threshold=DEFAULT_THRESHOLD)
         if verdict != "pass":
             yield doubts.scores_may_decide(found.score, found.decision, figure)
     # What was said of the model's decisions need not hold for another column.
     unstated: dict[str, Any] = {"favourable": None, "decision_names": [], "drop_incomplete": True}
     for name, positives in _columns_like_decisions(read):
         for positive in positives:
-            verdict, figure = read.judged(first, {"decision": name, "positive_decision": positive}, **unstated)
+            verdict, figure = read.judged(first, decision=name, positive_decision=positive, **unstated)
             if verdict != "pass":
                 yield doubts.other_decisions(name, found.decision, figure)
                 return
@@ -125,7 +123,7 @@ def _other_decisions(read: AsRead, first: RequirementResult) -> Iterator[Notice]
 def _columns_like_decisions(read: AsRead) -> Iterator[tuple[str, list[str]]]:
     """Each unused one, with the values that may be its positive one. Beside `y_pred`, only a name counts."""
     rows = np.unique(np.linspace(0, len(read.table) - 1, SAMPLED_ROWS).astype(int))
-    sample, used = read.table.take(rows), {*read.found.used(read.table, read.groups), *written_by_predict(read.table)}
+    sample, used = read.table.take(rows), {*read.found.used(read.table), *written_by_predict(read.table)}
     score = np.nan_to_num(read_numbers(replace(sample, notes=[]), read.found.score)) if read.found.score else None
     for name in (name for name in sample.cells if name not in used):
         said = vocabulary.words(name)
@@ -155,15 +153,15 @@ def _follows(codes: np.ndarray, score: np.ndarray | None) -> bool:
 
 def _other_quotas(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     """A reading in which there are places for everyone is not what was meant."""
-    used, *others = quota_places(read.people, read.groups) or ["all"]
-    for other in [] if read.groups.quota_per else others:
+    used, *others = quota_places(read.people, read.asked) or ["all"]
+    for other in [] if read.asked.quota_per else others:
         try:
-            people = read.read(read.asked, read.groups.model_copy(update={"quota_per": other}))
+            people = read.read(read.asked.changed(quota_per=other))
         except InputError:
             continue
         if people.decision is not None and people.decision.all():
             continue
-        verdict, figure = rejudge_in_full(first, people, read.groups)
+        verdict, figure = rejudge_in_full(first, people, read.asked)
         if verdict != "pass":
             yield doubts.quota_among(used, other, figure)
             return
@@ -171,24 +169,24 @@ def _other_quotas(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
 
 def _reversed_labels(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     if (label := read.people.label) is not None and read.found.label:
-        verdict, figure = rejudge_in_full(first, replace(read.people, label=~label), read.groups)
+        verdict, figure = rejudge_in_full(first, replace(read.people, label=~label), read.asked)
         if verdict != "pass":
             yield doubts.labels_may_be_reversed(read.found.label, figure)
 
 
 def _waiting(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     """Beside a named positive value, every other counts as a no, and so would "Pending"."""
-    found, groups = read.found, read.groups
-    if found.positive is None and found.positive_decision is None and not groups.favourable_classes:
+    found, spec = read.found, read.asked
+    if found.positive is None and found.positive_decision is None and not spec.favourable_classes:
         return
     names = [found.label] * read.needs(first, "label") + [found.decision, *found.stages] * read.needs(first, "decision")
-    stated = {value_key(found.positive), value_key(found.positive_decision), *map(value_key, groups.favourable_classes)}
+    stated = {value_key(found.positive), value_key(found.positive_decision), *map(value_key, spec.favourable_classes)}
     for name in filter(None, names):
-        values = groups.categories(replace(read.table, notes=[]), name, outcome=True).categories
+        values = spec.categories(replace(read.table, notes=[]), name, outcome=True).categories
         if waiting := [one for one in values if vocabulary.is_waiting(one) and value_key(one) not in stated]:
-            at_random = groups.missing_at_random or first["verdict"] == "fail"
-            blank = {"missing": [*groups.missing, *waiting], "drop_incomplete": True, "missing_at_random": at_random}
-            verdict, figure = read.judged(first, {}, **blank)
+            at_random = spec.missing_at_random or first["verdict"] == "fail"
+            blank = {"missing": [*spec.missing, *waiting], "drop_incomplete": True, "missing_at_random": at_random}
+            verdict, figure = read.judged(first, **blank)
             if overturns(first, verdict) and (figure or first["verdict"] == "pass"):
                 yield doubts.may_be_waiting(name, waiting[0], figure)
                 return
@@ -196,18 +194,18 @@ def _waiting(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
 
 def _codes(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     """Tiny amounts lift no fail: they are as likely to be what one group is not paid."""
-    groups, people = read.groups, read.people
-    for role in ("label", "score") if groups.task == "regression" else ():
+    spec, people = read.asked, read.people
+    for role in ("label", "score") if spec.task == "regression" else ():
         if (name := getattr(read.found, role)) is None or not read.needs(first, role):
             continue
         # A folder's amounts are only there as sums.
         amounts = read_numbers(replace(read.table, notes=[]), name) if people.moments else getattr(people, role)
         amounts = amounts if people.moments else amounts[~lacking(people, [role])]
-        found = unstated_sentinels(amounts, read.table, name, groups.filter)
+        found = unstated_sentinels(amounts, read.table, name, spec.filter)
         if found := [one for one in found if not one.is_tiny or first["verdict"] == "pass"]:
             codes = [one.text for one in found]
-            blank = {"missing": [*groups.missing, *codes], "drop_incomplete": True, "missing_at_random": True}
-            verdict, figure = read.judged(first, {}, **blank)
+            blank = {"missing": [*spec.missing, *codes], "drop_incomplete": True, "missing_at_random": True}
+            verdict, figure = read.judged(first, **blank)
             if figure and (verdict != first["verdict"] or verdict == "undecided"):
                 yield doubts.may_be_a_code(name, codes, found[0].is_high, figure)
 
@@ -215,25 +213,25 @@ def _codes(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
 def _unused_weights(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     for notice in on_columns.unused_weights.among(read.table.notes):
         for name in notice.fields["columns"]:
-            verdict, figure = read.judged(first, {"weight": name})
+            verdict, figure = read.judged(first, weight=name)
             if verdict != "pass":
                 yield doubts.may_be_weights(name, figure)
 
 
 def _ranks(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
     if (name := read.asked.score) and read.asked.query and is_named_like_a_rank(name):
-        verdict, figure = read.judged(first, {"score": None, "rank": name})
+        verdict, figure = read.judged(first, score=None, rank=name)
         if verdict != "pass":
             yield doubts.may_be_ranks(name, figure)
 
 
 def _totals(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
-    for notice in [] if read.groups.totals else on_totals.totals_left_out.among(read.table.notes):
+    for notice in [] if read.asked.totals else on_totals.totals_left_out.among(read.table.notes):
         if not notice.fields.get("are_sure"):
-            verdict, figure = read.judged(first, {}, totals="keep")
+            verdict, figure = read.judged(first, totals="keep")
             if verdict != "pass":
                 yield doubts.may_be_no_totals(notice.fields["rows"], figure)
     for notice in on_totals.may_be_totals.among(read.table.notes):
-        verdict, figure = read.judged(first, {}, totals="drop")
+        verdict, figure = read.judged(first, totals="drop")
         if verdict != "pass":
             yield doubts.kept_rows_may_be_totals(notice.fields["rows"], figure)

@@ -10,6 +10,9 @@ from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.plugins import is_known
 from evenhand.core.spelling import in_british_spelling
 from evenhand.data.copies import fingerprints, repeated_throughout
+from evenhand.fairness.analysis import Analysis, AuditRows, Examine
+from evenhand.fairness.incomplete import ROLES, lacking, without
+from evenhand.fairness.inputs.searching import read_searched
 from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS, unavailable
 from evenhand.fairness.predictions import Predictions
@@ -18,12 +21,25 @@ from evenhand.fairness.search.clauses import Binned
 from evenhand.fairness.search.halves import MOST_PROPOSING, halves
 from evenhand.fairness.search.splits import Confirmed, Split
 from evenhand.fairness.search.testing import Harm
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
+from evenhand.fairness.verdict import Examined
 
 _METRIC_OF_NAME = IMPACT_RATIOS | {name: metrics[0] for name, metrics in CRITERIA.items() if len(metrics) == 1}
 # The first that the predictions can give is the default.
 _DEFAULT_METRICS = ("accuracy", "mae", "selection_rate", "mean_prediction", "mean_outcome", "above_median_rate")
+
+
+class Search(Analysis):
+    def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
+        """It searches every row that has what the metric needs."""
+        audit, doubts = inner(rows, spec)
+        predictions = rows.independent(spec)
+        metric = search_metric(spec.search_metric, predictions)
+        unusable = lacking(predictions, METRICS[metric].needs or ROLES)
+        columns = read_searched(rows.table(), spec, np.flatnonzero(~unusable))
+        earlier = None if rows.against is None else without(rows.against, unusable)
+        return {**audit, **search(columns, without(predictions, unusable), metric, spec, earlier)}, doubts
 
 
 def search_metric(asked: str | None, predictions: Predictions) -> str:
@@ -43,16 +59,16 @@ def search(
     columns: Sequence[Binned],
     predictions: Predictions,
     metric: str,
-    settings: AuditSettings,
+    spec: AuditSpec,
     against: Predictions | None = None,
 ) -> SearchResults:
     """With an earlier model in `against`, it also looks for groups that have lost since."""
-    asked = AskedMetrics(settings.model_copy(update={"metrics": [metric], "require": []}), predictions.task)
+    asked = AskedMetrics(spec.model_copy(update={"metrics": [metric], "require": []}), predictions.task)
     averaged = _as_mean(metric, asked, predictions)
-    benefit = asked.metrics[metric].benefit(settings.favoured)
+    benefit = asked.metrics[metric].benefit(spec.favoured)
     # A metric with no good direction, such as a plug-in, is searched both ways.
     signs = [-benefit] if benefit else [1, -1]
-    splits = _splits(columns, predictions, averaged, metric, settings.alpha / len(signs))
+    splits = _splits(columns, predictions, averaged, metric, spec.alpha / len(signs))
 
     harms = [Harm(averaged, sign) for sign in signs]
     found = [one.entry for one in _first_findings(splits, harms)]

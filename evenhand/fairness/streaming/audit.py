@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +14,15 @@ from evenhand.data.copies import identifier_columns
 from evenhand.data.io.chunks import Chunk, file_hashes, joint_digest, read_chunk
 from evenhand.data.io.joining import join_tables
 from evenhand.data.table import Table
+from evenhand.fairness.analysis import AuditRows, analyses_of, counted_as_categories
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
-from evenhand.fairness.engine import examine
-from evenhand.fairness.inputs.columns import Columns, with_defaults
+from evenhand.fairness.inputs.columns import with_defaults
 from evenhand.fairness.inputs.copies import who_recurs
 from evenhand.fairness.inputs.reading import read_people, read_predictions
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.table import AsRead, doubts_about_table
-from evenhand.fairness.results import Report, RequirementResult
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.results import Audit, Report, RequirementResult
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.moments import Moments
 from evenhand.fairness.streaming import bands
 from evenhand.fairness.streaming.auc_error import auc_error
@@ -30,7 +30,7 @@ from evenhand.fairness.streaming.counts import Layout, count_chunk, score_quanti
 from evenhand.fairness.streaming.totals import SCORE, WEIGHT, Totals, add_up
 from evenhand.fairness.streaming.traces import traced_copies
 from evenhand.fairness.tables import Origin, as_report
-from evenhand.fairness.verdict import Doubt, conclude
+from evenhand.fairness.verdict import Doubt
 from evenhand.messages.audits import scores_in_bands
 from evenhand.messages.doubts import Finding, people_recur, rows_are_copied
 from evenhand.messages.notice import Notice
@@ -51,53 +51,73 @@ class _Counted(NamedTuple):
     bound: float
 
 
-def audit_chunks(
-    chunks: list[Chunk], asked: Columns, groups: Groups, first: Table, name: str, origin: Origin
-) -> Report:
+@dataclass(frozen=True)
+class ChunkSource:
     """`first` is the first chunk, and `name` is the path that the user gave."""
 
-    def read_again(columns: Columns, groups: Groups) -> Predictions:
-        sample = replace(first, notes=[])
-        return _count_all(chunks, with_defaults(sample, columns, groups), groups, sample).predictions
+    chunks: list[Chunk]
+    first: Table
+    name: str
+    origin: Origin
 
-    columns = with_defaults(first, asked, groups)
-    predictions, rule, totals, bound = _count_all(chunks, columns, groups, first)
-    table, copies = totals.table, None
-    if not groups.distinct_people:
-        copies = traced_copies(totals.traces, table, predictions, totals.entries) or origin.copies
-    audit, doubts = examine(predictions, groups, copies=copies, selected=rule)
-    as_read = AsRead(replace(first, notes=table.notes), asked, columns, groups, predictions, read_again)
-    doubts += [] if copies else [_recurring(chunks, first, columns, groups)]
-    doubts += [*doubts_about_table(as_read, audit), *origin.doubts]
-    files = {name: joint_digest(table.hashes)} | file_hashes(table)
-    origin = replace(origin, files=files, auc_error_bound=bound, header=first.take(np.arange(0)))
-    return as_report(conclude(audit, doubts), [table], columns, groups, origin, is_cut=as_read.is_cut)
+    def read(self, spec: AuditSpec) -> tuple[AuditRows, AuditSpec]:
+        found = with_defaults(self.first, spec)
+        predictions, rule, totals, bound = _count_all(self.chunks, found, self.first)
+        table, copies = totals.table, None
+        if not spec.distinct_people:
+            copies = traced_copies(totals.traces, table, predictions, totals.entries) or self.origin.copies
+        as_read = AsRead(replace(self.first, notes=table.notes), spec, found, predictions, self._read_again)
+        doubts = [] if copies else [_recurring(self.chunks, self.first, found)]
+        files = {self.name: joint_digest(table.hashes)} | file_hashes(table)
+        origin = replace(self.origin, files=files, auc_error_bound=bound, header=self.first.take(np.arange(0)))
+        return _CountedRows(predictions, None, rule, copies, doubts, as_read=as_read, kinds=table, origin=origin), found
+
+    def _read_again(self, spec: AuditSpec) -> Predictions:
+        sample = replace(self.first, notes=[])
+        return _count_all(self.chunks, with_defaults(sample, spec), sample).predictions
 
 
-def _count_all(chunks: list[Chunk], columns: Columns, groups: Groups, first: Table) -> _Counted:
+@dataclass(frozen=True, kw_only=True)
+class _CountedRows(AuditRows):
+    """`kinds` has a row for each entry of the predictions."""
+
+    as_read: AsRead
+    kinds: Table
+    origin: Origin
+
+    def table(self) -> Table:
+        return self.kinds
+
+    def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
+        return [*self.doubts, *doubts_about_table(self.as_read, audit), *self.origin.doubts]
+
+    def report(self, audit: Audit, spec: AuditSpec) -> Report:
+        return as_report(audit, [self.kinds], spec, self.origin, is_cut=self.as_read.is_cut)
+
+
+def _count_all(chunks: list[Chunk], spec: AuditSpec, first: Table) -> _Counted:
     header = first.take(np.arange(0))
-    used = columns.used(header, groups)
+    used = spec.used(header)
     layout = Layout(
         header=header,
-        needed=columns.needed(groups),
+        needed=spec.needed(),
         identifiers=[column for column in identifier_columns(header) if column not in used],
-        kinds=_kinds(header, columns, groups),
-        columns=columns,
-        options=groups,
+        kinds=_kinds(header, spec),
+        spec=spec,
         edges=np.zeros(0),
     )
-    merged_columns = replace(columns, score=SCORE if layout.score else columns.score, weight=columns.weight and WEIGHT)
+    merged = spec.changed(score=SCORE if layout.score else spec.score, weight=spec.weight and WEIGHT)
 
     # Bands that are too wide for an AUC or a quota are split, and the rows are counted again.
-    layout, totals = _first_count(layout, chunks, groups)
+    layout, totals = _first_count(layout, chunks, spec)
     for passes in range(1, MOST_PASSES + 1):
         table, entries = totals.table, totals.entries
-        predictions, rule = read_predictions(table, merged_columns, groups)
+        predictions, rule = read_predictions(table, merged)
         predictions = replace(predictions, squares=entries["squares"].to_numpy())
         if totals.moments:
             predictions = _with_moments(predictions, totals.moments)
         bound, is_too_wide = auc_error(predictions, entries)
-        if groups.top_k or groups.approval_rate:
+        if spec.top_k or spec.approval_rate:
             assert predictions.decision is not None
             shares_last_places = predictions.decision % 1 > 0
             is_too_wide |= shares_last_places & entries["is_wide"].to_numpy()
@@ -114,20 +134,18 @@ def _count_all(chunks: list[Chunk], columns: Columns, groups: Groups, first: Tab
     return _Counted(predictions, rule, totals, bound)
 
 
-def _recurring(chunks: list[Chunk], first: Table, columns: Columns, groups: Groups) -> Doubt:
+def _recurring(chunks: list[Chunk], first: Table, spec: AuditSpec) -> Doubt:
     """People who recur in the first chunk, or from it to the last. A figure for them would need all rows at once."""
 
     def test(_: RequirementResult) -> Iterator[Notice]:
-        if groups.distinct_people or columns.counts:
+        if spec.distinct_people or spec.counts:
             return
         try:
-            rows, _kept = filtered(
-                join_tables([first, read_chunk(chunks[-1], groups)], columns.needed(groups)), groups.filter
-            )
-            people = read_people(replace(rows, notes=[]), columns, groups)
+            rows, _kept = filtered(join_tables([first, read_chunk(chunks[-1], spec)], spec.needed()), spec.filter)
+            people = read_people(replace(rows, notes=[]), spec)
         except InputError:
             return
-        if who := who_recurs(rows, people, columns, groups):
+        if who := who_recurs(rows, people, spec):
             yield people_recur(who.column, None, Finding()) if who.column else rows_are_copied(None, Finding())
 
     return Doubt(test)
@@ -145,16 +163,13 @@ def _with_moments(predictions: Predictions, moments: dict[str, Moments]) -> Pred
     return replace(predictions, label=midway("mean_outcome"), score=midway("mean_prediction"), moments=moments)
 
 
-def _kinds(header: Table, columns: Columns, groups: Groups) -> dict[str, list[float] | None]:
-    bins = {header.column(name): edges for name, edges in groups.bins.items()}
-    outcomes = [columns.label, columns.decision, *columns.stages] if groups.task == "classification" else []
-    uses = [(name, bins.get(header.column(name))) for name in (*outcomes, *groups.sensitive, *columns.within) if name]
-    if groups.task == "regression":
+def _kinds(header: Table, spec: AuditSpec) -> dict[str, list[float] | None]:
+    outcomes = [spec.label, spec.decision] if spec.task == "classification" else []
+    uses = counted_as_categories([*outcomes, *spec.sensitive], header, spec)
+    uses += [one for _, analysis in analyses_of(spec) for one in analysis.counted_by(header, spec) or ()]
+    if spec.task == "regression":
         # With no cuts, a number tells rows apart only by whether they have it.
-        uses += [(name, []) for name in (columns.label, columns.score) if name]
-    for name, condition in (pair for conditions in groups.groups.values() for pair in conditions.items()):
-        bounds = [bound for bound in (condition.min, condition.max) if bound is not None]
-        uses.append((name, bounds if bounds and condition.one_of is None and condition.none_of is None else None))
+        uses += [(name, []) for name in (spec.label, spec.score) if name]
     kinds: dict[str, list[float] | None] = {}
     for name, cuts in uses:
         known = kinds.get(header.column(name), [])
@@ -166,11 +181,11 @@ def _count(layout: Layout, chunks: list[Chunk]) -> Totals:
     return add_up(spread(count_chunk, layout, chunks), layout, len(chunks))
 
 
-def _first_count(layout: Layout, chunks: list[Chunk], groups: Groups) -> tuple[Layout, Totals]:
+def _first_count(layout: Layout, chunks: list[Chunk], spec: AuditSpec) -> tuple[Layout, Totals]:
     """The bands come from a few of the chunks. Only if those prove unlike the rest is every chunk asked."""
     if not layout.score:
         return layout, _count(layout, chunks)
-    threshold = DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold
+    threshold = DEFAULT_THRESHOLD if spec.threshold is None else spec.threshold
     few = chunks[:: max(math.ceil(len(chunks) / SAMPLED_CHUNKS), LEAST_STRIDE)]
     for asked in (few, chunks):
         sampling = replace(layout, quantiles=max(16 * bands.BANDS // len(asked), 64))

@@ -14,10 +14,9 @@ from evenhand.data.io.chunks import Chunk, read_chunk
 from evenhand.data.io.joining import refuse_different_columns
 from evenhand.data.io.witnesses import witness_rows
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.metrics.numbers import row_values
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.stats.moments import Moments
 from evenhand.fairness.streaming.bands import BandSums, Quantiles, band_of
 from evenhand.fairness.streaming.sifting import Sifted, sift
@@ -39,25 +38,24 @@ class Layout:
     needed: list[str]
     identifiers: list[str]
     kinds: dict[str, list[float] | None]
-    columns: Columns
-    options: Groups
+    spec: AuditSpec
     edges: np.ndarray
     quantiles: int = 0
 
     @property
     def score(self) -> str | None:
         """The column that is counted in bands."""
-        return None if self.quantities else self.columns.score
+        return None if self.quantities else self.spec.score
 
     @property
     def quantities(self) -> list[str]:
         """In regression, the columns whose moments are kept."""
-        is_numeric = self.options.task == "regression"
-        return [*filter(None, [self.columns.label, self.columns.score])] if is_numeric else []
+        is_numeric = self.spec.task == "regression"
+        return [*filter(None, [self.spec.label, self.spec.score])] if is_numeric else []
 
     @property
     def weight(self) -> str | None:
-        return self.columns.weight
+        return self.spec.weight
 
     @property
     def numbers(self) -> list[str]:
@@ -68,8 +66,8 @@ class Layout:
     @property
     def sifting_numbers(self) -> list[str]:
         """Those that say which rows there are."""
-        bounded = [name for name, condition in self.options.filter.items() if condition.has_bounds]
-        return [*bounded, *self.columns.counts]
+        bounded = [name for name, condition in self.spec.filter.items() if condition.has_bounds]
+        return [*bounded, *self.spec.counts]
 
     @property
     def categories(self) -> list[str]:
@@ -102,11 +100,11 @@ class CountedChunk(NamedTuple):
 
 
 def _read(layout: Layout, chunk: Chunk, needed: list[str], also: Sequence[str] = ()) -> tuple[Table, Sifted | None]:
-    needed = [*needed, *layout.options.filter, *layout.sifting_numbers]
-    table = read_chunk(chunk, layout.options, [*needed, *also], layout.categories)
+    needed = [*needed, *layout.spec.filter, *layout.sifting_numbers]
+    table = read_chunk(chunk, layout.spec, [*needed, *also], layout.categories)
     refuse_different_columns(layout.header, table, needed)
-    table, sifted = sift(table, layout.options.filter, layout.sifting_numbers)
-    return with_counts(table, layout.columns, layout.options) if len(table) else table, sifted
+    table, sifted = sift(table, layout.spec.filter, layout.sifting_numbers)
+    return with_counts(table, layout.spec) if len(table) else table, sifted
 
 
 def score_quantiles(layout: Layout, chunk: Chunk) -> Quantiles | None:
@@ -144,7 +142,7 @@ def _count_rows(layout: Layout, table: Table) -> ChunkCounts:
     if layout.quantities:
         outcome, prediction = (
             np.nan_to_num(read_quantities(table, name)) if name else None
-            for name in (layout.columns.label, layout.columns.score)
+            for name in (layout.spec.label, layout.spec.score)
         )
         figures = outcome if prediction is None else prediction
         moments = _moments(row_values(outcome, prediction), summed, kind)

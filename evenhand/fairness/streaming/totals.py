@@ -93,7 +93,7 @@ def add_up(counts: Iterable[CountedChunk], layout: Layout, chunks: int) -> Total
             traces = join_traces(traces, traced)
             witnesses.append(one.witnesses)
     table = kinds.table()
-    review(all_sifted, layout.options.filter, layout.sifting_numbers, table)
+    review(all_sifted, layout.spec.filter, layout.sifting_numbers, table)
     if not sums:
         raise InputError(f"every count in {table.name} is 0.")
     refuse_different_readings(witnesses, layout.numbers)

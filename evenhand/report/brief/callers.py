@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from evenhand.core.options import options_of
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import JudgingSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages.notice import as_setting
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
@@ -17,6 +18,10 @@ MEMO = "--memo memo.html --author NAME"
 MOST_LOSS, MOST_MARGIN = 0.2, 3
 # Without these, the audit would refuse the key.
 GOES_WITH = {"missing": {"drop_incomplete": True}}
+# The keys of a track's `audit` that name no column, and need none.
+JUDGING_KEYS = [
+    key for key, one in options_of(AuditSpec).items() if not (one.columns or one.needs or "track" in one.refused)
+]
 # A sentence, and the values that it proposes for one section of a track's settings.
 Remedy = tuple[str, dict[str, object]]
 
@@ -82,7 +87,7 @@ class Configured(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
         if key == "favourable" and self.track == "tabular":
             return Command(self.setting({"decision.favourable": value}))
-        if key not in JudgingSettings.model_fields or key == "exclude":
+        if key not in JUDGING_KEYS or key == "exclude":
             return None
         value = "true" if value is True else value
         return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))

@@ -9,11 +9,21 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from evenhand.core.options import options_of
 from evenhand.data.columns.conditions import WITHHELD
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import DECISION_RULES, FOR_AUDITS_ONLY, JudgingSettings
-from evenhand.report.brief.callers import GOES_WITH, MEMO, MOST_LOSS, MOST_MARGIN, SIGN, Configured, can_be_mitigated
+from evenhand.fairness.settings import DECISION_RULES, AuditSpec
+from evenhand.report.brief.callers import (
+    GOES_WITH,
+    JUDGING_KEYS,
+    MEMO,
+    MOST_LOSS,
+    MOST_MARGIN,
+    SIGN,
+    Configured,
+    can_be_mitigated,
+)
 from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
 from evenhand.report.favourable import RATE, as_shown
@@ -29,16 +39,8 @@ _READING = ("columns", "delimiter", "decimal", "dates", "encoding", "sheet", "mi
 # These only add to an audit, so a repair can do without them.
 _EXTRAS = ("against", "search", "search_metric", "period", "every", "adjust_for", "categorical")
 # Keys that decide what is judged, and that a new project would lack.
-_NOT_FOR_INIT = (
-    *DECISION_RULES,
-    *JudgingSettings.model_fields,
-    "filter",
-    "merge",
-    "bins",
-    "groups",
-    "weight",
-    "person",
-)
+_NOT_FOR_INIT = (*DECISION_RULES, *JUDGING_KEYS, "filter", "merge", "bins", "groups", "weight", "person")
+_NOT_FOR_A_REPAIR = {key for key, one in options_of(AuditSpec).items() if "repair" in one.refused}
 _SIMPLE_SETTINGS = ("min_size", "min_share", "exclude_missing", "exclude_undefined", "confidence")
 _EVERYWHERE = ("min_size", "require", "favourable", "exclude_undefined", "distinct_people")
 _AGAIN = {
@@ -104,7 +106,7 @@ class CommandLine(Caller):
         bases = {parse_rule(one["rule"]).basis for one in report["requirements"]}
         if {"count", "total"} & settings.keys() or "adjusted" in bases:
             return
-        in_the_way = settings.keys() & set(FOR_AUDITS_ONLY) - (self.options.keys() & set(_EXTRAS))
+        in_the_way = settings.keys() & _NOT_FOR_A_REPAIR
         auc = report["overall"]["auc"]
         can_repair = auc["value"] is not None and auc["low"] > 0.5 and not in_the_way and "repaired" not in report
         rule: Options = {}

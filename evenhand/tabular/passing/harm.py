@@ -17,7 +17,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.reference import find_attribute, in_the_datas_spelling
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import groupings, rows_by_stratum
 from evenhand.fairness.stats.multiplicity import bonferroni_z
 from evenhand.messages import fixes
@@ -50,7 +50,7 @@ class Guard:
     first ahead.
     """
 
-    def __init__(self, before: Predictions, settings: AuditSettings) -> None:
+    def __init__(self, before: Predictions, settings: AuditSpec) -> None:
         self._people, self._settings = before, in_the_datas_spelling(settings, before.groups)
         self._was = favourable_chance(before, settings.favoured)
         self._least: list[_Group] = []

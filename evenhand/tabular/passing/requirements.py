@@ -8,7 +8,7 @@ import numpy as np
 from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.outlook import Compared, comparisons
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 
 # Added in turn to the user's margin, for as long as the validation rows show that no model should pass yet.
 LADDER = (0.0, 0.5, 1.0, 1.5, 2.25, 3.0)
@@ -26,7 +26,7 @@ Limit = Literal["max_loss", "skill"]
 class Requirements:
     """`train` and `validation` have those rows' attributes, weights and people. The audit will have `audit_rows`."""
 
-    settings: AuditSettings
+    settings: AuditSpec
     audit_rows: int
     train: Predictions
     validation: Predictions | None

@@ -1,12 +1,13 @@
 """`evenhand repair`: learn a correction on some rows, judge it once on the others, and store it."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from evenhand.core import ownership, storage
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.results import DIGITS
 from evenhand.data.features import fit_encoder
@@ -15,16 +16,15 @@ from evenhand.data.io.export import write_csv
 from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.split import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
-from evenhand.fairness.engine import examine
-from evenhand.fairness.held_out import min_size_among, unseen, without_features
+from evenhand.fairness.held_out import HeldOut, Population, min_size_among, without_features
 from evenhand.fairness.incomplete import lacking
-from evenhand.fairness.inputs.columns import Columns
 from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import FOR_AUDITS_ONLY, Groups
+from evenhand.fairness.run import run
+from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.tables import Origin, as_report
-from evenhand.fairness.verdict import always, conclude
+from evenhand.fairness.verdict import always
 from evenhand.messages import features as said
 from evenhand.messages import fixes
 from evenhand.messages.columns import unused_weights
@@ -53,22 +53,20 @@ class Request:
     """`features` is None for every other column, and `coded` are the features whose numbers are categories."""
 
     path: Path
-    columns: Columns
-    groups: Groups
+    spec: AuditSpec
     features: list[str] | None
     coded: list[str]
     settings: RepairSettings
 
     @property
     def costs_set_threshold(self) -> bool:
-        return self.settings.costs is not None and not (self.groups.decision_rules or self.columns.decision)
+        return self.settings.costs is not None and not (self.spec.decision_rules or self.spec.decision)
 
 
 def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairReport:
-    if not request.groups.require:
+    if not request.spec.require:
         raise InputError("a repair needs a rule to meet, such as --require 'impact_ratio>=0.8'.")
-    _refuse_keys_for_audits(request)
-    if not request.groups.sensitive:
+    if not request.spec.sensitive:
         raise InputError(NO_ATTRIBUTES)
     inputs = [request.path, *other_inputs]
     # Other settings on the same rows are another try at one repair, and replace it.
@@ -97,18 +95,12 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
     return report
 
 
-def _refuse_keys_for_audits(request: Request) -> None:
-    given = request.columns.as_keys() | request.groups.model_dump(exclude_defaults=True)
-    if keys := [key for key in FOR_AUDITS_ONLY if key in given]:
-        raise InputError(f"{listing(keys)} is for `eval`. A repair takes one row a person, with a score for a class.")
-
-
 def _read(request: Request) -> Scored:
-    groups, costs = request.groups, request.settings.costs
-    table = refuse_idle_options(read_whole([request.path], groups))
+    spec, costs = request.spec, request.settings.costs
+    table = refuse_idle_options(read_whole([request.path], spec))
     if costs is not None and request.costs_set_threshold:
-        groups = groups.model_copy(update={"threshold": costs.best_threshold})
-    scored = read_scored(table, request.columns, groups, request.features, request.coded)
+        spec = spec.changed(threshold=costs.best_threshold)
+    scored = read_scored(table, spec, request.features, request.coded)
     if request.costs_set_threshold and not scored.are_probabilities:
         raise InputError("the scores are not probabilities, so costs can't set their threshold. Give --threshold too.")
     if not (scored.features.shape[1] or request.settings.use_attribute):
@@ -129,27 +121,27 @@ def _hold_out(scored: Scored, settings: RepairSettings) -> np.ndarray:
     return is_held_out
 
 
-def _judging(scored: Scored, is_held_out: np.ndarray) -> Groups:
+def _judging(scored: Scored, is_held_out: np.ndarray) -> AuditSpec:
     """The user's `min_size` is about the table that they gave."""
-    groups = scored.groups
-    min_size = min_size_among(is_held_out, scored.predictions, groups)
-    if min_size < groups.min_size:
-        scored.table.note(said.min_size_in_held_out_rows(groups.min_size, min_size))
-    return groups.model_copy(update={"min_size": min_size})
+    spec = scored.spec
+    min_size = min_size_among(is_held_out, scored.predictions, spec)
+    if min_size < spec.min_size:
+        scored.table.note(said.min_size_in_held_out_rows(spec.min_size, min_size))
+    return spec.changed(min_size=min_size)
 
 
 def _objective(scored: Scored, settings: RepairSettings) -> Objective:
     """On the scale of the model's own scores. `top_k` is a share of all the rows."""
-    groups = scored.groups
+    spec = scored.spec
     return replace(
         ALL_REQUIREMENTS,
-        threshold=DEFAULT_THRESHOLD if groups.threshold is None else groups.threshold,
-        quota=quota_of(groups, len(scored.table)),
+        threshold=DEFAULT_THRESHOLD if spec.threshold is None else spec.threshold,
+        quota=quota_of(spec, len(scored.table)),
         stated_cost=None if settings.costs is None else settings.costs.best_threshold,
     )
 
 
-def _fit(request: Request, scored: Scored, cases: Cases, is_held_out: np.ndarray, judging: Groups) -> Fitted:
+def _fit(request: Request, scored: Scored, cases: Cases, is_held_out: np.ndarray, judging: AuditSpec) -> Fitted:
     return fit_repair(
         cases.take(np.flatnonzero(~is_held_out)),
         _objective(scored, request.settings),
@@ -177,7 +169,7 @@ def _decide(
 
 def _report(
     scored: Scored,
-    judging: Groups,
+    judging: AuditSpec,
     fitted: Fitted,
     before: Predictions,
     after: Predictions,
@@ -188,8 +180,7 @@ def _report(
     earlier, judged = (as_judged(one, judging) for one in (before, after))
     if judged is not after:
         scored.table.note(said.unlabelled_rows_judged())
-    audit, doubts = examine(judged, judging, earlier, scored.copies, None if scored.classes else rule.words)
-    doubts.append(unseen(audit, scored.predictions, scored.groups))
+    doubts = []
     if not settings.use_attribute:
         doubts.append(without_features(judged, scored.features[is_held_out], judging))
     for note in unused_weights.among(scored.table.notes):
@@ -204,7 +195,13 @@ def _report(
         obstacle, warning = "harm", fixes.harm_in_held_out_rows(harm, fixes.allowing_harm())
     if warning:
         doubts.append(always(no_success(warning)))
-    audit = conclude(audit, doubts)
+    population = Population(
+        scored.predictions, scored.spec, cache(lambda: replace(scored.table, notes=[])), scored.copies
+    )
+    selected = None if scored.classes else rule.words
+    audit = run(
+        HeldOut(judged, earlier, selected, doubts=doubts, population=population, is_held_out=is_held_out), judging
+    )
 
     record = RepairRecord(
         outcome="closest" if warning else fitted.outcome,
@@ -228,15 +225,20 @@ def _report(
         performance="accuracy" if scored.classes else fitted.objective.performance_name,
     )
     table = scored.table
-    report = as_report(audit, [table], scored.columns, scored.groups, Origin(file_hashes(table)))
+    report = as_report(audit, [table], _as_stated(scored.spec), Origin(file_hashes(table)))
     return {**report, "repair": record}
+
+
+def _as_stated(spec: AuditSpec) -> AuditSpec:
+    """A threshold that was found behind a column of decisions stands in its place."""
+    return spec.changed(decision=None, positive_decision=None) if spec.decision_rules else spec
 
 
 def _effects(predictions: Predictions, scored: Scored, fitted: Fitted) -> Effects:
     assert predictions.label is not None
     assert predictions.decision is not None
     score = predictions.score if predictions.has_probabilities else None
-    favoured, is_labelled = scored.groups.favoured, ~lacking(predictions)
+    favoured, is_labelled = scored.spec.favoured, ~lacking(predictions)
     return measure_effects(
         predictions.label, score, predictions.decision, predictions.weights, favoured, fitted.objective, is_labelled
     )
@@ -246,7 +248,7 @@ def _flips(scored: Scored, before: Predictions, after: Predictions, is_held_out:
     table = scored.table
     features, others = scored.features.drop(columns=scored.dated)[is_held_out], scored.others[is_held_out]
     if scored.copies:
-        cells = telling_cells(table, scored.columns.used(table, scored.groups))
+        cells = telling_cells(table, scored.spec.used(table))
         after = with_copies_as_one(after, cells[is_held_out])
     rows = Described(features, others, protected_among(table, [*features, *others]))
-    return measure_flips(before, after, rows, scored.groups)
+    return measure_flips(before, after, rows, scored.spec)

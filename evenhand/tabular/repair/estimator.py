@@ -18,7 +18,7 @@ from evenhand.data.new_rows import blanked
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.inputs.repaired import remember
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import features as said
 from evenhand.messages.notice import worded_for
 from evenhand.tabular import estimators, reason_columns
@@ -176,7 +176,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             warnings.warn(self.message_, UserWarning, stacklevel=2)
         return self
 
-    def _audit(self) -> AuditSettings:
+    def _audit(self) -> AuditSpec:
         if not self.require:
             raise InputError("FairRepair needs a rule to meet, such as require='impact_ratio>=0.8'.")
         if not hasattr(self.estimator, "classes_"):
@@ -210,7 +210,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise InputError("with several classes, FairRepair needs an estimator that has predict_proba.")
         return np.asarray(self.estimator.predict_proba(X), dtype=float)
 
-    def _objective(self, audit: AuditSettings, settings: RepairSettings, X: Any, scores: np.ndarray) -> Objective:
+    def _objective(self, audit: AuditSpec, settings: RepairSettings, X: Any, scores: np.ndarray) -> Objective:
         threshold = audit.threshold
         if not audit.decision_rules and self._positive is not None and may_have_own_threshold(self.estimator):
             threshold = find_threshold(self.estimator, scores, np.asarray(self.estimator.predict(X)) == self._positive)
@@ -221,7 +221,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             stated_cost=None if settings.costs is None else settings.costs.best_threshold,
         )
 
-    def _describe(self, fitted: Fitted, cases: Cases, repaired: np.ndarray, audit: AuditSettings) -> None:
+    def _describe(self, fitted: Fitted, cases: Cases, repaired: np.ndarray, audit: AuditSpec) -> None:
         self.outcome_, self.obstacle_ = fitted.outcome, fitted.obstacle
         self.message_ = " ".join(filter(None, [fitted.message, fitted.statement]))
         self.guessing_auc_ = fitted.guessing_auc

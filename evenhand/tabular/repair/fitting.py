@@ -9,7 +9,7 @@ import numpy as np
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS
 from evenhand.fairness.outlook import Compared, Outlook, outlook, rows_to_pass, too_few_rows
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.messages import fixes
 from evenhand.messages.notice import Notice
 from evenhand.tabular.objectives import Objective
@@ -80,7 +80,7 @@ class _Candidate:
 def fit_repair(
     scored: Cases,
     own: Objective,
-    audit: AuditSettings,
+    audit: AuditSpec,
     audit_rows: int,
     settings: RepairSettings,
     *,

@@ -13,7 +13,7 @@ from evenhand.data.columns.attributes import intersect
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.outlook import Compared
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 from evenhand.tabular.objectives import Objective
 from evenhand.tabular.passing.harm import Guard, short_of_parity
 from evenhand.tabular.passing.requirements import by_label, labelled_weights
@@ -89,14 +89,7 @@ class Learner:
     """What corrections for several margins share. `compared` is for the model as it is."""
 
     def __init__(
-        self,
-        cases: Cases,
-        objective: Objective,
-        settings: AuditSettings,
-        audit_rows: int,
-        seed: int,
-        *,
-        allow_harm: bool,
+        self, cases: Cases, objective: Objective, settings: AuditSpec, audit_rows: int, seed: int, *, allow_harm: bool
     ) -> None:
         self.cases = cases
         self.slice, self.slice_names = _corrected_slices(cases)

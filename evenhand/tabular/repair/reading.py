@@ -15,13 +15,13 @@ from evenhand.data.inputs import read_features_to_store
 from evenhand.data.recurring import recurring_as_copies
 from evenhand.data.screening import screened
 from evenhand.data.table import Table
-from evenhand.fairness.decisions import DEFAULT_THRESHOLD
+from evenhand.fairness.decisions import DEFAULT_THRESHOLD, cut_between
 from evenhand.fairness.incomplete import lacking
-from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS, Columns, with_defaults
+from evenhand.fairness.inputs.columns import with_defaults
 from evenhand.fairness.inputs.copies import find_copies, roles_in
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import Groups
+from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import features as said
 from evenhand.tabular.dataset import other_columns
 from evenhand.tabular.manifest import ORIGINAL
@@ -35,7 +35,7 @@ class Scored:
     """The rows, with the model's own decisions in `predictions`.
 
     Attributes:
-        groups: With the decision rule that the table's own decisions show, if the user set none.
+        spec: With the columns that were found, and any threshold that lies behind the table's own decisions.
         label: Each row's class by its number.
         scores: One for each row or, with three or more `classes`, a column for each.
         features: They may have no column. `dated` names those that were dates.
@@ -43,8 +43,7 @@ class Scored:
     """
 
     table: Table
-    columns: Columns
-    groups: Groups
+    spec: AuditSpec
     predictions: Predictions
     copies: Copies | None
     label: np.ndarray
@@ -60,47 +59,45 @@ class Scored:
         return bool(0 <= self.scores.min() <= self.scores.max() <= 1)
 
 
-def read_scored(table: Table, columns: Columns, groups: Groups, features: list[str] | None, coded: list[str]) -> Scored:
+def read_scored(table: Table, spec: AuditSpec, features: list[str] | None, coded: list[str]) -> Scored:
     if repaired := [name for name in table.cells if name.startswith(f"{ORIGINAL}y_score")]:
         raise InputError(f"{table.name} has {listing(repaired)}, so its scores seem to be repaired already.")
-    label_column = table.column(columns.label or DEFAULT_COLUMNS["label"])
-    classes = _scored_classes(table, label_column, columns, groups)
+    label_column = table.column(spec.label or DEFAULT_COLUMNS["label"])
+    classes = _scored_classes(table, label_column, spec)
     if classes:
         score_columns = list(classes.values())
         scores = np.column_stack([read_numbers(table, name, required=True) for name in score_columns])
         refuse_unusable_scores(scores, are_probabilities=True)
-        found, predictions = _read_classes(table, columns, groups, list(classes), scores)
+        found, predictions = _read_classes(table, spec, list(classes), scores)
         label = np.column_stack([predictions.classes[name]["label"] for name in classes]).argmax(axis=1)
     else:
-        score_columns = [_score_column(table, columns)]
+        score_columns = [_score_column(table, spec)]
         scores = read_numbers(table, score_columns[0])
         refuse_absent(table, score_columns[0], np.isnan(scores), "A repair needs every row's score.")
-        found, groups, predictions = _read_yes_or_no(table, columns, groups, scores)
+        found, predictions = _read_yes_or_no(table, spec, scores)
         assert predictions.label is not None
-        refuse_waiting(label_column, groups.categories(table, label_column, outcome=True), columns.positive)
+        refuse_waiting(label_column, spec.categories(table, label_column, outcome=True), spec.positive)
         label = predictions.label.astype(int)
 
     # The repair decides for every row, so only a label can be lacking.
     predictions = replace(
         predictions, absent={role: rows for role, rows in predictions.absent.items() if role == "label"}
     )
-    used = found.used(table, groups) | set(score_columns)
-    names = _feature_names(table, features, used, found, groups)
+    used = found.used(table) | set(score_columns)
+    names = _feature_names(table, features, used, found)
     frame, dated = pd.DataFrame(index=table.cells.index), list[str]()
     if names:
         are_listed = features is not None
-        frame, dated = read_features_to_store(table, names, groups, coded, predictions.person, are_listed=are_listed)
+        frame, dated = read_features_to_store(table, names, spec, coded, predictions.person, are_listed=are_listed)
         _note_giveaways(table, frame, predictions)
     copies = None
-    if predictions.person is None and not groups.distinct_people:
+    if predictions.person is None and not spec.distinct_people:
         copies = find_copies(table, predictions, used)
-        if not copies and (copies := recurring_as_copies(table, roles_in(table, predictions, found, groups))):
+        if not copies and (copies := recurring_as_copies(table, roles_in(table, predictions, found))):
             table.note(said.copies_across_splits(copies.evidence))
     outputs = [name for name in table.cells if name.startswith((CLASS_SCORE, "reason_"))]
     others = other_columns(table, {*used, *names, *outputs, *map(table.find, DEFAULT_COLUMNS.values())})
-    return Scored(
-        table, found, groups, predictions, copies, label, scores, score_columns, list(classes), frame, dated, others
-    )
+    return Scored(table, found, predictions, copies, label, scores, score_columns, list(classes), frame, dated, others)
 
 
 def _note_giveaways(table: Table, features: pd.DataFrame, predictions: Predictions) -> None:
@@ -112,21 +109,21 @@ def _note_giveaways(table: Table, features: pd.DataFrame, predictions: Predictio
             table.note(said.feature_may_leak_label(name, auc))
 
 
-def _score_column(table: Table, columns: Columns) -> str:
-    if not (columns.score or table.find(DEFAULT_COLUMNS["score"])):
+def _score_column(table: Table, spec: AuditSpec) -> str:
+    if not (spec.score or table.find(DEFAULT_COLUMNS["score"])):
         raise InputError(
             f"{table.name} has no 'y_score', and a repair works on scores. Name the column with --score; they are "
             f"{listing(table.cells, most=30)}. Three or more classes each need one, named {CLASS_SCORE}CLASS."
         )
-    return table.column(columns.score or DEFAULT_COLUMNS["score"])
+    return table.column(spec.score or DEFAULT_COLUMNS["score"])
 
 
-def _scored_classes(table: Table, label: str, columns: Columns, groups: Groups) -> dict[str, str]:
+def _scored_classes(table: Table, label: str, spec: AuditSpec) -> dict[str, str]:
     """Each class's column of scores, if there are three or more."""
     scored = {value_key(name.removeprefix(CLASS_SCORE)): name for name in table.cells if name.startswith(CLASS_SCORE)}
-    if len(scored) < 3 or columns.score or columns.positive is not None:
+    if len(scored) < 3 or spec.score or spec.positive is not None:
         return {}
-    classes = groups.categories(table, label, outcome=True).categories
+    classes = spec.categories(table, label, outcome=True).categories
     if unmatched := scored.keys() ^ set(map(value_key, classes)):
         raise InputError(
             f"each class of {label!r} needs a column {CLASS_SCORE}CLASS, and each such column a class, but there is "
@@ -136,30 +133,28 @@ def _scored_classes(table: Table, label: str, columns: Columns, groups: Groups) 
 
 
 def _read_classes(
-    table: Table, columns: Columns, groups: Groups, classes: list[str], scores: np.ndarray
-) -> tuple[Columns, Predictions]:
-    if groups.decision_rules:
+    table: Table, spec: AuditSpec, classes: list[str], scores: np.ndarray
+) -> tuple[AuditSpec, Predictions]:
+    if spec.decision_rules:
         raise InputError(
-            f"with several classes the likeliest is the decision, so {groups.decision_rules[0]} can't be set."
+            f"with several classes the likeliest is the decision, so {spec.decision_rules[0]} can't be set."
         )
     likeliest = np.array(classes, dtype=object)[scores.argmax(axis=1)]
-    own = table.column(columns.decision) if columns.decision else table.find(DEFAULT_COLUMNS["decision"])
+    own = table.column(spec.decision) if spec.decision else table.find(DEFAULT_COLUMNS["decision"])
     if own:
-        given = np.array([*map(value_key, groups.categories(table, own, outcome=True).astype(str))])
+        given = np.array([*map(value_key, spec.categories(table, own, outcome=True).astype(str))])
         if differing := int((given != [*map(value_key, likeliest)]).sum()):
             table.note(said.decision_is_not_likeliest(own, differing))
     decided = replace(
         table, cells=table.cells.assign(**{own or DEFAULT_COLUMNS["decision"]: pd.Categorical(likeliest)})
     )
-    found = with_defaults(decided, replace(columns, decision=own), groups)
-    return replace(found, decision=own), read_predictions(decided, found, groups)[0]
+    found = with_defaults(decided, spec.changed(decision=own))
+    return found.changed(decision=own), read_predictions(decided, found)[0]
 
 
-def _read_yes_or_no(
-    table: Table, columns: Columns, groups: Groups, scores: np.ndarray
-) -> tuple[Columns, Groups, Predictions]:
-    found = with_defaults(table, columns, groups)
-    predictions, _ = read_predictions(table, found, groups)
+def _read_yes_or_no(table: Table, spec: AuditSpec, scores: np.ndarray) -> tuple[AuditSpec, Predictions]:
+    found = with_defaults(table, spec)
+    predictions, _ = read_predictions(table, found)
     if predictions.classes:
         raise InputError(
             f"{found.label!r} has several classes. Give each a column of scores, named {CLASS_SCORE}CLASS, or name the "
@@ -173,27 +168,25 @@ def _read_yes_or_no(
         is_decided = ~predictions.absent.get("decision", np.zeros(len(table), dtype=bool))
         threshold = _threshold_behind(found.decision, scores[is_decided], predictions.decision[is_decided].astype(bool))
         table.note(said.threshold_behind_decisions(found.decision, threshold))
-        groups = groups.model_copy(update={"threshold": threshold})
-    return found, groups, predictions
+        found = found.changed(threshold=threshold)
+    return found, predictions
 
 
 def _threshold_behind(name: str, scores: np.ndarray, selected: np.ndarray) -> float:
     if np.array_equal(scores >= DEFAULT_THRESHOLD, selected):
         return DEFAULT_THRESHOLD
-    if selected.all() or not selected.any() or scores[~selected].max() >= scores[selected].min():
+    if selected.all() or not selected.any() or not (cut := cut_between(scores[~selected], scores[selected])):
         raise InputError(
             f"no threshold on the scores gives the decisions in {name!r}. Say how the repaired model should decide, "
             "with --threshold, --approval-rate or --top-k, and without --decision."
         )
-    return float(scores[~selected].max() + scores[selected].min()) / 2
+    return sum(cut) / 2
 
 
-def _feature_names(
-    table: Table, listed: list[str] | None, used: set[str], columns: Columns, groups: Groups
-) -> list[str]:
-    """`used` are the columns that the audit reads. Of those, only the stratum may be a feature."""
-    barred = used - {table.column(name) for name in columns.within if name}
-    barred |= {table.column(name) for name in groups.sensitive}
+def _feature_names(table: Table, listed: list[str] | None, used: set[str], spec: AuditSpec) -> list[str]:
+    """`used` are the columns that the audit reads. Of those, only a stratum or an adjusting column may be a feature."""
+    barred = used - {table.column(name) for name in (*spec.within, *spec.adjust_for) if name}
+    barred |= {table.column(name) for name in spec.sensitive}
     if listed is not None:
         names = list(dict.fromkeys(map(table.column, listed)))
         if wrong := [name for name in names if name in barred]:
@@ -203,7 +196,7 @@ def _feature_names(
             )
         return names
     # A named group's columns may be as sensitive as the attributes.
-    barred |= {table.column(name) for conditions in groups.groups.values() for name in conditions}
+    barred |= {table.column(name) for conditions in spec.groups.values() for name in conditions}
     barred |= {*identifier_columns(table), *filter(None, map(table.find, DEFAULT_COLUMNS.values()))}
     free = [name for name in table.cells if name not in barred and not name.startswith((CLASS_SCORE, "reason_"))]
-    return screened(table, free, "features", groups.regrouped_columns(table))
+    return screened(table, free, "features", spec.regrouped_columns(table))

@@ -46,10 +46,10 @@ def standalone(scored: Scored, fitted: Fitted, encoder: Any, is_held_out: np.nda
     frame = pd.DataFrame(scored.scores, columns=scored.score_columns).join(scored.features)
     attributes, slices = [], []
     if fitted.repair.uses_attribute:
-        attributes = [table.column(name) for name in scored.groups.sensitive]
+        attributes = [table.column(name) for name in scored.spec.sensitive]
         slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
         for name in attributes:
-            frame[name] = pd.Series(scored.groups.categories(table, name)).astype(TEXT)
+            frame[name] = pd.Series(scored.spec.categories(table, name)).astype(TEXT)
     inputs = RepairInputs(scored.score_columns, encoder, attributes, slices, fitted.shares)
     matrix = inputs.transform(frame)
 
@@ -68,7 +68,7 @@ def store(
     own_threshold: float | None,
     record: RepairRecord,
 ) -> None:
-    table, groups = scored.table, scored.groups
+    table, groups = scored.table, scored.spec
     known = model.frame[~is_held_out]
     unexplained = with_unexplained_scores(model.classifier, model.matrix[~is_held_out])
     repair = RepairAbout(
@@ -99,7 +99,7 @@ def store(
 def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray, decision: np.ndarray) -> pd.DataFrame:
     """preds.csv. The groups' columns are as the user wrote them, so that the same groups file audits it."""
     rows = np.flatnonzero(is_held_out)
-    table, roles, groups = scored.table.take(rows), scored.columns, scored.groups
+    table, roles, groups = scored.table.take(rows), scored.spec, scored.spec
 
     def as_written(*names: str | None) -> list[tuple[str, Any]]:
         found = dict.fromkeys(table.column(name) for name in names if name)

@@ -9,15 +9,15 @@ from evenhand.fairness.metrics.asked import AskedMetrics
 from evenhand.fairness.outlook import Compared, comparisons
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import Requirement, parse_rule
-from evenhand.fairness.settings import AuditSettings
+from evenhand.fairness.settings import AuditSpec
 
 
-def _rules_without_labels(settings: AuditSettings) -> list[Requirement]:
+def _rules_without_labels(settings: AuditSpec) -> list[Requirement]:
     metrics = AskedMetrics(settings, "classification").metrics
     return [one for one in settings.require if "label" not in metrics[parse_rule(one.rule).metrics[0]].needs]
 
 
-def as_judged(predictions: Predictions, settings: AuditSettings) -> Predictions:
+def as_judged(predictions: Predictions, settings: AuditSpec) -> Predictions:
     """Where some labels are lacking and no rule needs any, the labels are left out instead of the rows."""
     if not lacking(predictions).any() or _rules_without_labels(settings) != settings.require:
         return predictions
@@ -28,7 +28,7 @@ def as_judged(predictions: Predictions, settings: AuditSettings) -> Predictions:
     return replace(predictions, label=None, correct=None, classes=classes, absent={})
 
 
-def comparisons_as_judged(predictions: Predictions, settings: AuditSettings, audit_rows: int) -> list[Compared]:
+def comparisons_as_judged(predictions: Predictions, settings: AuditSpec, audit_rows: int) -> list[Compared]:
     """An audit judges every rule on the labelled rows, and then those that need no label on all `audit_rows` too."""
     predictions = as_judged(predictions, settings)
     kept = np.flatnonzero(~lacking(predictions))

@@ -1,0 +1,140 @@
+"""Declaring an option once, beside its type and default, for every way in which it can be given.
+
+The command line, the check of what goes with what, and docs/options.md are all made from these declarations.
+"""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
+
+from evenhand.core.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+# Besides `eval` and its groups file, which take every option. A "track" is the `audit` of params.yaml or of a training
+# configuration, and an "estimator" the `audit` of FairReweighter or FairRepair.
+Use = Literal["python", "repair", "text-eval", "track", "estimator"]
+Refusals = dict[Use, str]
+
+COLUMNS = "Columns"
+LAYOUTS = "Counts, funnels and ranked lists"
+ANALYSES = "Further analyses"
+DECIDING = "Decisions from scores"
+JUDGING = "Judging"
+STATING = "What only you can state"
+ROWS_AND_GROUPS = "Rows and groups"
+READING = "How the file is read, where its content leaves doubt"
+SECTIONS = (COLUMNS, LAYOUTS, ANALYSES, DECIDING, JUDGING, ROWS_AND_GROUPS, STATING, READING)
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """What a field of settings is to its users. It goes in the field's `Annotated`.
+
+    Attributes:
+        metavar: How `--help` writes the value. A switch has none.
+        help: One line for `--help`.
+        section: Its heading there and in the manual.
+        more: What the manual adds.
+        flag: Its name on the command line, if that is not the key. Empty if it has none.
+        parse: Turns the command line's words into the value, where that is not simply a number, a text or a list.
+        columns: The columns that a value names.
+        is_role: Whether those columns then have a role in the audit, and are no features, weights or identifiers.
+        is_side_by_side: Whether it may name a column for each group, where it otherwise names one.
+        needs: It does nothing without one of these options.
+        conflicts: The options that it can't be given with, each with the reason.
+        refused: Where it can't be used, each with the reason.
+        analysis: The import path of the `Analysis` that it turns on.
+    """
+
+    metavar: str | None
+    help: str
+    section: str
+    _: KW_ONLY
+    more: str = ""
+    flag: str | None = None
+    parse: Callable[[Any], Any] | None = None
+    columns: Callable[[Any], Iterable[str]] | None = None
+    is_role: bool = True
+    is_side_by_side: bool = False
+    needs: Sequence[str] = ()
+    conflicts: Mapping[str, str] = field(default_factory=dict)
+    refused: Refusals = field(default_factory=dict)
+    analysis: str | None = None
+
+    def name_as_flag(self, key: str) -> str:
+        return key if self.flag is None else self.flag
+
+
+def column_option(help: str, section: str, **more: Any) -> Option:
+    """An option that names one column, or several. In Python it takes the values themselves."""
+    return Option("COL", help, section, columns=names_in, **more)
+
+
+def names_in(value: str | Iterable[str]) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+def refusing(reason: str, *uses: Use) -> Refusals:
+    return dict.fromkeys(uses, reason)
+
+
+@cache
+def options_of(kind: "type[BaseModel]") -> dict[str, Option]:
+    """By key, in the order of their declaration."""
+    return {key: one for key, about in kind.model_fields.items() for one in about.metadata if isinstance(one, Option)}
+
+
+def by_section(kind: "type[BaseModel]") -> dict[str, Option]:
+    """In the order in which --help and the manual give them."""
+    return dict(sorted(options_of(kind).items(), key=lambda pair: SECTIONS.index(pair[1].section)))
+
+
+def value_type(kind: "type[BaseModel]", key: str) -> Any:
+    """Such as `int` or `list`, whatever else its annotation says."""
+    found = kind.model_fields[key].annotation
+    while get_origin(found) in (Annotated, Union, UnionType):
+        found = get_args(found)[0]
+    return get_origin(found) or found
+
+
+def takes_several(kind: "type[BaseModel]", key: str) -> bool:
+    return value_type(kind, key) in (list, dict)
+
+
+def split_values(text: str) -> list[str]:
+    """A line of CSV, so that a value with a comma can go in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True))
+
+
+def parse_pairs(texts: Sequence[str], flag: str, form: str) -> dict[str, str]:
+    if wrong := [text for text in texts if "=" not in text]:
+        raise InputError(f"{flag} takes {form}, not {wrong[0]!r}.")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def parse_bins(texts: Sequence[str]) -> dict[str, list[float]]:
+    found = {}
+    for text in texts:
+        column, _, edges = text.partition("=")
+        try:
+            numbers = [float(edge) for edge in edges.split(",")] if edges else []
+        except ValueError:
+            raise InputError(f"--bins takes COL=EDGE,EDGE, such as age=25,45, not {text!r}.") from None
+        found[column] = [int(edge) if edge.is_integer() else edge for edge in numbers]
+    return found
+
+
+def parse_merges(texts: Sequence[str]) -> dict[str, dict[str, list[str]]]:
+    merges: dict[str, dict[str, list[str]]] = {}
+    for text in texts:
+        if not (parts := re.fullmatch(r"([^:]+):([^=]+)=(.+)", text)):
+            raise InputError(f"--merge takes COL:NEW=OLD,OLD, such as race:Other=Asian,Mixed, not {text!r}.")
+        column, new, olds = parts.groups()
+        merges.setdefault(column, {}).setdefault(new, []).extend(split_values(olds))
+    return merges
