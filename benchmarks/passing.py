@@ -20,7 +20,7 @@ from evenhand import FairRepair, load_model
 from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
-from evenhand.fairness.run import run
+from evenhand.fairness.run import run as run_audit
 from evenhand.fairness.settings import AuditSpec
 from evenhand.tabular import commands
 from evenhand.tabular.fitting import positive_chance
@@ -74,7 +74,7 @@ def _tested(problem: Problem, proposal: Proposal) -> Audit:
     score = positive_chance(served.model, test.features)
     decision = served.rule.decide(score, test.features)
     predictions = Predictions(problem.dataset.part("test").attributes(), test.label, score, decision)
-    return run(AuditRows(predictions), audit_settings(problem.dataset, problem.settings))
+    return run_audit(AuditRows(predictions), audit_settings(problem.dataset, problem.settings))
 
 
 def _repair_rows(name: str) -> Iterator[list[Any]]:

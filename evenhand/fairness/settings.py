@@ -148,7 +148,9 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             "regression",
             "The label and the score are numbers, such as pay.",
             COLUMNS,
-            conflicts=dict.fromkeys((*_FOR_DECISIONS, "total", "query", "stages"), "a number is no yes or no"),
+            conflicts=dict.fromkeys(
+                (*_FOR_DECISIONS, "total", "query", "stages"), "a number has no yes-or-no decision"
+            ),
             refused=OF_THE_DATA_SET | refusing("it is for classifiers", "repair", "text-eval"),
         ),
     ] = "classification"

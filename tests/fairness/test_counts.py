@@ -82,7 +82,7 @@ def test_billions_are_not_expanded():
         ({"y_pred": [0, 1], "count": ["5", "many"]}, "'many' .* is not a number"),
         ({"y_pred": [0, 1], "count": [0, 0]}, "every count"),
         ({"y_pred": [0, 1], "count": [1, 1e13]}, "limit"),
-        ({"total": [10, 10]}, "go together"),
+        ({"total": [10, 10]}, "does nothing without `selected`"),
         ({"total": [10, 10], "selected": [3, 4], "count": [1, 1]}, "can't both"),
     ],
 )

@@ -7,10 +7,11 @@ import pytest
 
 from evenhand import InputError
 from evenhand.data.spec import SplitSettings
+from evenhand.fairness.held_out import Population
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.settings import AuditSpec
 from evenhand.tabular.dataset import LabelledSpec, prepare
-from evenhand.tabular.harmed_groups import find_harmed
+from evenhand.tabular.outputs import audit_split, with_search
 from evenhand.tabular.settings import TabularParams
 from tests.helpers import ROOT
 
@@ -27,7 +28,8 @@ def found_in(loans, **settings):
     baseline = Predictions(test.attributes(), label, decision=label ^ (luck < 0.1))
     is_harmed = ((test.features.occupation == "driving") & (test.sensitive.sex == "Male")).to_numpy(dtype=bool)
     delivered = replace(baseline, decision=label ^ (luck < np.where(is_harmed, 0.3, 0.1)))
-    return find_harmed(loans, TabularParams(dataset="loans", **settings), AuditSpec(), delivered, baseline)
+    population = Population.of(loans, with_search(AuditSpec(), loans, TabularParams(dataset="loans", **settings)))
+    return audit_split(delivered, loans, "test", population, baseline)
 
 
 @pytest.mark.parametrize("search", [True, ["Occupation", "sex", "income"]])
@@ -38,6 +40,6 @@ def test_it_finds_whom_the_mitigation_made_worse(loans, search):
 
 
 def test_it_is_off_unless_asked_and_refuses_a_slip(loans):
-    assert found_in(loans) == {}
+    assert "found" not in found_in(loans)
     with pytest.raises(InputError, match="Did you mean 'income'"):
         found_in(loans, search="incom")
