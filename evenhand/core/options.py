@@ -67,6 +67,11 @@ class Option:
     refused: Refusals = field(default_factory=dict)
     analysis: str | None = None
 
+    @property
+    def is_general(self) -> bool:
+        """Whether it bears on how any audit is judged, whatever its columns."""
+        return not (self.columns or self.needs or "track" in self.refused)
+
     def name_as_flag(self, key: str) -> str:
         return key if self.flag is None else self.flag
 

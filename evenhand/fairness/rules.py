@@ -37,7 +37,7 @@ class Rule(NamedTuple):
     def title(self) -> str:
         """What it bounds, in words. A report puts the user's own in their place."""
         name = self.name.removesuffix("_ratio") if self.is_ratio else self.name
-        spoken = METRICS[name].title if name in METRICS else name.replace("_", " ")
+        spoken = METRICS[name].title if name in METRICS else plugins.short_name(name).replace("_", " ")
         return f"{spoken} ratio" if self.is_ratio else f"gap in {spoken}"
 
 

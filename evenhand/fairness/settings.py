@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from evenhand.core.config import Format, OneOrMore, Settings, Text, Texts
 from evenhand.core.errors import InputError, listing
@@ -635,6 +635,13 @@ class TrackAudit(AuditSpec):
     def _fits_a_track(self) -> Self:
         with worded_for("file"):
             return self.checked("track")
+
+    @model_serializer(mode="wrap")
+    def _without_idle_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Results record every setting of a track, but not those that it can't take, nor analyses that are off."""
+        given, options = self.given, options_of(type(self))
+        idle = {key for key, one in options.items() if key not in given and not one.is_general}
+        return {key: value for key, value in dump(self).items() if key not in {*idle, "format"}}
 
     def completed(self, **keys: Any) -> AuditSpec:
         """With what the data set and the model say."""

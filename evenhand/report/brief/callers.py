@@ -18,10 +18,7 @@ MEMO = "--memo memo.html --author NAME"
 MOST_LOSS, MOST_MARGIN = 0.2, 3
 # Without these, the audit would refuse the key.
 GOES_WITH = {"missing": {"drop_incomplete": True}}
-# The keys of a track's `audit` that name no column, and need none.
-JUDGING_KEYS = [
-    key for key, one in options_of(AuditSpec).items() if not (one.columns or one.needs or "track" in one.refused)
-]
+JUDGING_KEYS = [key for key, one in options_of(AuditSpec).items() if one.is_general]
 # A sentence, and the values that it proposes for one section of a track's settings.
 Remedy = tuple[str, dict[str, object]]
 
