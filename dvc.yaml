@@ -28,6 +28,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/mitigate
       - evenhand/tabular
     params:
       - seed
@@ -47,6 +48,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/mitigate
       - evenhand/tabular
     params:
       - seed
@@ -68,6 +70,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/mitigate
       - evenhand/tabular
     params:
       - seed
@@ -98,6 +101,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/mitigate
       - evenhand/tabular
     params:
       - seed
@@ -448,6 +452,7 @@ stages:
       - evenhand/messages
       - evenhand/project
       - evenhand/simulate
+      - evenhand/mitigate
       - evenhand/tabular
     params:
       - seed

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import print_table, run, seconds
 from evenhand import audit
-from evenhand.fairness.metrics.ranking import Ranking
+from evenhand.fairness.metrics.aucs import Ranking
 from evenhand.fairness.slicing import rows_by_code
 
 

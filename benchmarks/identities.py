@@ -20,15 +20,15 @@ from benchmarks.common import DATA, data_folder, print_table, run, seconds
 from benchmarks.text_runs import CACHE, SEEDS, WORKERS, baseline, over_seeds, scores_after
 from evenhand.core.parallel import spread
 from evenhand.data.spec import SplitSettings, load_spec
+from evenhand.text.audit.probe import IS_HOSTILE, probe_texts
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import TWIN, column_of, has_twin
 from evenhand.text.dataset import TextData, TextSpec, prepare
-from evenhand.text.probe import IS_HOSTILE, probe_texts
 from evenhand.text.proposals import load_encoder, propose
 from evenhand.text.scores import Scores
 from evenhand.text.settings import DebiasSettings, ModelSettings
 from evenhand.text.swap.identities import IDENTITY, TERMS, Term, adjectival, first_terms
-from evenhand.text.swapping import SwapSettings, make_swapping
+from evenhand.text.swap.settings import SwapSettings, make_swapping
 from evenhand.text.workflow import fit_debiased, load_trained, score_twins
 
 OURS = {"rows": 2_000, "sentences": 1_000}

@@ -13,10 +13,10 @@ import pandas as pd
 
 from evenhand.core import plugins
 from evenhand.fairness.analysis import AuditRows
-from evenhand.fairness.lists import find_places
+from evenhand.fairness.decisions import find_places
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.run import run
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 
 Rng = np.random.Generator
 # A setting's truth is measured on about this many rows.

@@ -10,11 +10,11 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import DATA, data_folder
 from evenhand.data.dataset import Dataset
-from evenhand.data.features import fit_encoder
+from evenhand.data.features.encoder import fit_encoder
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend.dataset import OfferAbout, OfferData
 from evenhand.recommend.items import Items
-from evenhand.recommend.offering import draw
+from evenhand.recommend.offers import draw
 from evenhand.tabular import dataset as labelled
 
 Kind = Literal["no difference", "good logger", "holes", "real gain"]

@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 
 from benchmarks.common import print_table, run, seconds
-from evenhand.report.tracks.simulate_sentences import planner_sentences
-from evenhand.report.tracks.simulate_tables import metric_rows, size
+from evenhand.report.tracks.simulate.sentences import planner_sentences
+from evenhand.report.tracks.simulate.tables import metric_rows, size
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.runner import Experiment, play
 from evenhand.simulate.scenarios import run_scenario

@@ -11,8 +11,7 @@ from joblib import Parallel, delayed
 
 from benchmarks.common import print_table, run
 from evenhand import audit
-from evenhand.fairness.monitoring.alarm import grant
-from evenhand.fairness.monitoring.betting import Book, Bound
+from evenhand.fairness.analyses.periods.alarm import Book, Bound, grant
 from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
 from evenhand.fairness.stats.proportions import Proportions
 

@@ -21,17 +21,17 @@ from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run as run_audit
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
+from evenhand.mitigate.choice import choose_for_requirements
+from evenhand.mitigate.classification.loss import positive_chance
+from evenhand.mitigate.problem import Proposal
+from evenhand.mitigate.search import search
 from evenhand.tabular import commands
-from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.mitigation import Proposal
 from evenhand.tabular.outputs import audit_settings
-from evenhand.tabular.passing.choice import choose_for_requirements
-from evenhand.tabular.problem import Problem
 from evenhand.tabular.repair.command import Request, repair
-from evenhand.tabular.search import search
 from evenhand.tabular.settings import RepairSettings
 from evenhand.tabular.synthetic import make_loans
+from evenhand.tabular.workflow import Trainer
 
 RUNS = 100
 POPULATION = 400_000
@@ -69,7 +69,7 @@ def _repaired(rows: pd.DataFrame, spec: AuditSpec, folder: Path, **settings: Any
     return repair(request, folder / "out", [])
 
 
-def _tested(problem: Problem, proposal: Proposal) -> Audit:
+def _tested(problem: Trainer, proposal: Proposal) -> Audit:
     served, test = problem.as_served(proposal), problem.part("test")
     score = positive_chance(served.model, test.features)
     decision = served.rule.decide(score, test.features)

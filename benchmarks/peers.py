@@ -16,11 +16,11 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.common import SEEDS, mean_and_error, print_table, run
 from benchmarks.reweighting import frontier, problem_for
 from evenhand import FairRepair
-from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.headline import measure_headline
-from evenhand.tabular.peers import CONSTRAINTS, exponentiated_gradient, mixture_chance
-from evenhand.tabular.problem import Problem
-from evenhand.tabular.rows import Rows
+from evenhand.mitigate.classification.figures import measure_headline
+from evenhand.mitigate.classification.loss import positive_chance
+from evenhand.mitigate.classification.peers import CONSTRAINTS, exponentiated_gradient, mixture_chance
+from evenhand.mitigate.rows import Rows
+from evenhand.tabular.workflow import Trainer
 
 TARGETS = (0.01, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16)
 BOUNDS = (0.002, 0.01, 0.02, 0.04, 0.07, 0.12, 0.2)
@@ -39,16 +39,16 @@ class Point(NamedTuple):
     collapsed: bool = False
 
 
-Method = Callable[[Problem, Any, str], Iterator[Point]]
+Method = Callable[[Trainer, Any, str], Iterator[Point]]
 
 
-def _weights(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+def _weights(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     for setting, found in enumerate(frontier(problem, TARGETS)):
         score = positive_chance(found.proposal.model, problem.part("test").features)
         yield Point("weights", setting, False, score >= 0.5, found.collapsed)
 
 
-def _repair(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+def _repair(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     train, test = problem.train, problem.part("test")
     for use_attribute in (False, True):
         for bound in BOUNDS:
@@ -59,14 +59,14 @@ def _repair(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
             yield Point("repair", bound, use_attribute, decision, "of the skill" in fair.message_)
 
 
-def _exponentiated_gradient(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+def _exponentiated_gradient(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     for bound in (0.005, 0.02, 0.05):
         mitigator = exponentiated_gradient(problem.classifier, problem.train, criterion, bound)
         chance = mixture_chance(mitigator, problem.part("test").features)
         yield Point("ExponentiatedGradient", bound, False, chance)
 
 
-def _threshold_optimizer(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+def _threshold_optimizer(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     train, test = problem.train, problem.part("test")
     optimizer = ThresholdOptimizer(estimator=baseline, constraints=CONSTRAINTS[criterion][1], prefit=True)
     optimizer.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
@@ -75,7 +75,7 @@ def _threshold_optimizer(problem: Problem, baseline: Any, criterion: str) -> Ite
     )
 
 
-def _error_parity(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+def _error_parity(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     from error_parity import RelaxedThresholdOptimizer
 
     train, test = problem.train, problem.part("test")
@@ -88,7 +88,7 @@ def _error_parity(problem: Problem, baseline: Any, criterion: str) -> Iterator[P
         yield Point("error-parity", tolerance, True, chance)
 
 
-def _oxonfair(problem: Problem, baseline: Any, criterion: str) -> Iterator[Point]:
+def _oxonfair(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     """Both ways: with the attribute at decision time, and with the attribute inferred from the features."""
     import oxonfair
 

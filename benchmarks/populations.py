@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.table import table_of
-from evenhand.fairness.inputs.groups_file import parse_spec
+from evenhand.fairness.groups_file import parse_spec
 from evenhand.fairness.results import Report
 from evenhand.fairness.run import run
-from evenhand.fairness.tables import TableSource
+from evenhand.fairness.sources.table import TableSource
 
 # Rows enough for a fair pass. Each of these options thins out the evidence, and so takes twice as many.
 ENOUGH_ROWS, THINNING = 20_000, {"intersection", "strata", "estimated"}

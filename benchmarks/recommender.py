@@ -15,18 +15,18 @@ from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_ta
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend import ppo
-from evenhand.recommend.baselines import greedy, reference_policies
 from evenhand.recommend.dataset import OfferSpec, prepare
-from evenhand.recommend.environment import OfferEnv
-from evenhand.recommend.estimation import estimate_world
-from evenhand.recommend.feedback import gather_feedback, simulated_raters
+from evenhand.recommend.feedback.raters import gather_feedback, simulated_raters
 from evenhand.recommend.network import Network
+from evenhand.recommend.offline.baselines import greedy, reference_policies
+from evenhand.recommend.offline.estimates import RowEstimates
+from evenhand.recommend.offline.fitting import fit_estimates
+from evenhand.recommend.offline.value import Valuer
 from evenhand.recommend.parity import parity_differences
+from evenhand.recommend.ppo import OfferEnv
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings, RecommendParams
 from evenhand.recommend.synthetic import make_offers
-from evenhand.recommend.value import Valuer
-from evenhand.recommend.workflow import feedback_lessons, ppo_lesson
-from evenhand.recommend.world import World
+from evenhand.recommend.workflow import feedback_objectives, ppo_objective
 from evenhand.report.charts import PALETTE
 
 PARAMS = RecommendParams(dataset="")
@@ -37,16 +37,16 @@ METHODS = ("unconstrained", "parity alone", "Evenhand")
 
 
 @cache
-def loaded(name: str, seed: int) -> tuple[Dataset, World]:
+def loaded(name: str, seed: int) -> tuple[Dataset, RowEstimates]:
     dataset = prepare(load_spec(OfferSpec, DATA / name), data_folder(name), SplitSettings(), seed)
-    return dataset, estimate_world(dataset, PARAMS.reward_model, seed)[0]
+    return dataset, fit_estimates(dataset, PARAMS.reward_model, seed)[0]
 
 
 @cache
 def first_policy(name: str, seed: int) -> Network:
     dataset, world = loaded(name, seed)
     train = world.take(dataset.mask("train"))
-    return ppo.learn(train, ppo_lesson(train, PARAMS), seed).network
+    return ppo.learn(train, ppo_objective(train, PARAMS), seed).network
 
 
 @cache
@@ -56,7 +56,7 @@ def fine_tuned(name: str, seed: int, method: str, raters: RaterSettings) -> tupl
     settings = FeedbackSettings(source="simulated", simulated=raters, remove_group_term=method == "Evenhand")
     feedback = gather_feedback(dataset, world, settings, Path(), seed)
     assert feedback is not None
-    lessons = feedback_lessons(feedback, before, PARAMS)
+    lessons = feedback_objectives(feedback, before, PARAMS)
     lesson = lessons["feedback_unconstrained" if method == "unconstrained" else "feedback"]
     is_test = dataset.mask("test")
     chances = ppo.learn(world.take(dataset.mask("train")), lesson, seed).network.chances(world.contexts[is_test])
@@ -111,7 +111,7 @@ def _speed_row(name: str, updates: int) -> list[Any]:
     default = PPO("MlpPolicy", OfferEnv(train.contexts, train.rewards), seed=0, device="cpu")
     default.learn(2048)
     theirs = 8192 / seconds(partial(default.learn, 8192))
-    lesson, learned = replace(ppo_lesson(train, PARAMS), updates=updates), []
+    lesson, learned = replace(ppo_objective(train, PARAMS), updates=updates), []
     took = seconds(lambda: learned.append(ppo.learn(train, lesson, 0)))
     policies = reference_policies(train, test, PARAMS.parity) | {"ppo": learned[0].network.chances(test.contexts)}
     gain = {key: ((chances - policies["constant"]) * test.rewards).sum() for key, chances in policies.items()}
@@ -136,7 +136,7 @@ def value_trials(trials: int, rows: int, logged_propensities: bool) -> pd.Series
         for seed in range(trials):
             make_offers(rows, seed).to_csv(Path(folder) / spec.path[0], index=False)
             dataset = prepare(spec, Path(folder), SplitSettings(), seed)
-            test = estimate_world(dataset, PARAMS.reward_model, seed)[0].take(dataset.mask("test"))
+            test = fit_estimates(dataset, PARAMS.reward_model, seed)[0].take(dataset.mask("test"))
             found: Any = Valuer(dataset.part("test"), test).describe(greedy(test))
             names = ("direct", "self_normalised", "doubly_robust")
             hits.append({name: found[name]["low"] <= found["true_value"] <= found[name]["high"] for name in names})

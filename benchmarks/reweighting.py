@@ -9,19 +9,19 @@ import pandas as pd
 
 from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
 from evenhand.data.spec import load_spec
-from evenhand.tabular.alternatives import Validation
+from evenhand.mitigate.classification.figures import Headline, measure_headline
+from evenhand.mitigate.classification.loss import fit_weighted, log_odds, positive_chance
+from evenhand.mitigate.classification.peers import exponentiated_gradient
+from evenhand.mitigate.classification.trade_off import Reward
+from evenhand.mitigate.problem import Alternative
+from evenhand.mitigate.reweight.policy_gradient import at_target, at_weight
+from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.search import Search, search
+from evenhand.mitigate.validation import Validation
 from evenhand.tabular.dataset import LabelledSpec, prepare
-from evenhand.tabular.fitting import fit_weighted, log_odds, positive_chance
 from evenhand.tabular.frontier import frontier_weights
-from evenhand.tabular.headline import Headline, measure_headline
-from evenhand.tabular.mitigation import Alternative
-from evenhand.tabular.peers import exponentiated_gradient
-from evenhand.tabular.problem import Problem
-from evenhand.tabular.reweight.policy_gradient import at_target, at_weight
-from evenhand.tabular.rows import Rows
-from evenhand.tabular.search import Search, search
 from evenhand.tabular.settings import LOGISTIC_REGRESSION, Training
-from evenhand.tabular.trade_off import Reward
+from evenhand.tabular.workflow import Trainer
 
 BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
 EIGHT_BOUNDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
@@ -29,18 +29,18 @@ EIGHT_BOUNDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
 
 def problem_for(
     name: str, seed: int, model: str = LOGISTIC_REGRESSION, sensitive: list[str] | None = None, **reweigh: Any
-) -> Problem:
+) -> Trainer:
     settings = Training.model_validate({"model": {"class": model}, "reweigh": reweigh})
     dataset = prepare(load_spec(LabelledSpec, DATA / name), data_folder(name), settings.split, seed)
     dataset.sensitive = dataset.sensitive[sensitive or list(dataset.sensitive)]
-    return Problem(dataset, settings, seed)
+    return Trainer(dataset, settings, seed)
 
 
-def search_on(problem: Problem) -> Search:
+def search_on(problem: Trainer) -> Search:
     return search(problem.task(), problem.part("validation"))
 
 
-def frontier(problem: Problem, targets: Sequence[float] = ()) -> list[Alternative]:
+def frontier(problem: Trainer, targets: Sequence[float] = ()) -> list[Alternative]:
     """The agent's model at each of the usual weights and at each target."""
     task = problem.task()
     validation = Validation(task, problem.part("validation"))
@@ -87,7 +87,7 @@ def bpsn(name: str, model: str) -> None:
 class _RefitEverything:
     """What the fast path replaces: a real fit on the training rows for every candidate."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Trainer) -> None:
         self.problem = problem
 
     def recentre(self, weights: np.ndarray) -> None:

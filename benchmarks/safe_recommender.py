@@ -19,20 +19,19 @@ from benchmarks.common import DATA, SEEDS, mean_and_error, print_table, run, sec
 from benchmarks.logs import Kind, KnownLog, census_log, drawn_outcomes, simulated_log
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend import ppo
-from evenhand.recommend.advice import Case, advise
-from evenhand.recommend.baselines import MOST_LP_VARIABLES, constant, greedy, solve_programme
 from evenhand.recommend.dataset import OfferSpec, logged_actions, prepare
-from evenhand.recommend.estimation import estimate_world, store_world
 from evenhand.recommend.evaluation import evaluate
-from evenhand.recommend.layout import Models
-from evenhand.recommend.network import Network
-from evenhand.recommend.offering import Shelves, favourites
+from evenhand.recommend.network import Models, Network
+from evenhand.recommend.offers import ItemGroups, favourites
+from evenhand.recommend.offline.advice import Case, advise
+from evenhand.recommend.offline.baselines import MOST_LP_VARIABLES, constant, greedy, solve_programme
+from evenhand.recommend.offline.estimates import RowEstimates
+from evenhand.recommend.offline.fitting import fit_estimates, store_estimates
+from evenhand.recommend.offline.value import Valuer
 from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.settings import RecommendParams, RewardModelSettings
 from evenhand.recommend.synthetic import make_offers
-from evenhand.recommend.value import Valuer
-from evenhand.recommend.workflow import ppo_lesson, train_on_feedback, train_ppo
-from evenhand.recommend.world import World
+from evenhand.recommend.workflow import ppo_objective, train_on_feedback, train_ppo
 
 PARAMS = RecommendParams(dataset="")
 RATES = (0.005, 0.05, 0.5)
@@ -41,14 +40,16 @@ TRIALS = {500: (3, 100), 5_000: (3, 100), 50_000: (3, 30), 500_000: (2, 8)}
 HAS_PEER = find_spec("obp") is not None
 
 
-def trained(log: KnownLog, seed: int, params: RecommendParams = PARAMS, list_size: int = 1) -> tuple[World, Network]:
-    world = estimate_world(log.dataset, params.reward_model, seed)[0]
+def trained(
+    log: KnownLog, seed: int, params: RecommendParams = PARAMS, list_size: int = 1
+) -> tuple[RowEstimates, Network]:
+    world = fit_estimates(log.dataset, params.reward_model, seed)[0]
     train = world.take(log.dataset.mask("train"))
-    lesson = ppo_lesson(train, params, Shelves.single(log.truth.shape[1], list_size))
+    lesson = ppo_objective(train, params, ItemGroups.single(log.truth.shape[1], list_size))
     return world, ppo.learn(train, lesson, seed).network
 
 
-def advice_trials(log: KnownLog, world: World, chances: np.ndarray, trials: int) -> pd.DataFrame:
+def advice_trials(log: KnownLog, world: RowEstimates, chances: np.ndarray, trials: int) -> pd.DataFrame:
     """The test rows, whose `chances` these are, cut into so many sets. No requirement holds a policy back."""
     test = np.flatnonzero(log.dataset.mask("test"))
     value, gain = log.value(chances, test), log.gain(chances, test)
@@ -123,7 +124,7 @@ def synthetic() -> None:
             folder, models = Path(name), Models(Path(name))
             make_offers(seed=seed).to_csv(folder / spec.path[0], index=False)
             dataset = prepare(spec, folder, SplitSettings(), seed)
-            store_world(dataset, PARAMS.reward_model, seed, models.baseline)
+            store_estimates(dataset, PARAMS.reward_model, seed, models.baseline)
             train_ppo(dataset, PARAMS, seed, models)
             for source, advised in actions.items():
                 keys = {"dataset": "", "feedback": {"source": source}, "audit": {"require": "selection_rate=0.1"}}
@@ -135,15 +136,15 @@ def synthetic() -> None:
     )
 
 
-def _priced_greedy(train: World, test: World) -> np.ndarray:
+def _priced_greedy(train: RowEstimates, test: RowEstimates) -> np.ndarray:
     """The same reward model and limit. It can't see the group, so it pays the price of the likely one."""
     step = -(-train.rewards.size // (3 * MOST_LP_VARIABLES))
-    shelves = Shelves.single(train.rewards.shape[1])
+    shelves = ItemGroups.single(train.rewards.shape[1])
     solved = solve_programme(train.cautious(train.rewards)[::step], train.membership[::step], PARAMS.parity, shelves)
     return favourites(test.cautious(test.rewards) - test.membership @ solved.prices)
 
 
-def _as_peer_takes(log: KnownLog, world: World, split: str) -> dict[str, Any]:
+def _as_peer_takes(log: KnownLog, world: RowEstimates, split: str) -> dict[str, Any]:
     part = log.dataset.part(split)
     return {
         "context": world.contexts[log.dataset.mask(split)].astype(float),
@@ -153,7 +154,7 @@ def _as_peer_takes(log: KnownLog, world: World, split: str) -> dict[str, Any]:
     }
 
 
-def _peers_policy(log: KnownLog, world: World) -> np.ndarray:
+def _peers_policy(log: KnownLog, world: RowEstimates) -> np.ndarray:
     from obp.policy import IPWLearner
 
     learner = IPWLearner(n_actions=log.truth.shape[1], base_classifier=LogisticRegression(max_iter=1_000))
@@ -161,7 +162,7 @@ def _peers_policy(log: KnownLog, world: World) -> np.ndarray:
     return learner.predict(_as_peer_takes(log, world, "test")["context"])[..., 0]
 
 
-def _peers_estimates(log: KnownLog, world: World, chances: np.ndarray) -> Iterator[tuple[str, float]]:
+def _peers_estimates(log: KnownLog, world: RowEstimates, chances: np.ndarray) -> Iterator[tuple[str, float]]:
     """It gets our reward model, so that only the estimators differ."""
     from obp import ope
 
@@ -220,7 +221,7 @@ def _catalogue_row(has_traits: bool, list_size: int) -> list[str]:
     log = simulated_log("real gain", 60_000, 20_000, 0.05, 0, items=1_000)
     if not has_traits:
         log = replace(log, dataset=log.dataset.described({**log.dataset.about, "items": {}}))
-    found: list[tuple[World, Network]] = []
+    found: list[tuple[RowEstimates, Network]] = []
     took = seconds(lambda: found.append(trained(log, 0, list_size=list_size)))
     (world, network), rows = found[0], np.flatnonzero(log.dataset.mask("test"))
     chances = network.chances(world.contexts[rows])

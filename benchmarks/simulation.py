@@ -12,7 +12,7 @@ from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, find_gap, find_parity
 from evenhand.fairness.run import run
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.gaps import Pairs
 from evenhand.fairness.stats.proportions import Proportions
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from benchmarks.common import DATA, data_folder
 from evenhand.data.spec import load_spec
 from evenhand.tabular.dataset import LabelledSpec, prepare
-from evenhand.tabular.problem import Problem
 from evenhand.tabular.settings import Training
+from evenhand.tabular.workflow import Trainer
 
 FOUR_FIFTHS = "impact_ratio>=0.8"
 LIGHTGBM = {
@@ -62,11 +62,11 @@ def _dataset(name: str, seed: int) -> Any:
     return prepare(LabelledSpec.model_validate(known | task.keys), data_folder(task.data), Training().split, seed)
 
 
-def problem_for(name: str, seed: int, **settings: Any) -> Problem:
+def problem_for(name: str, seed: int, **settings: Any) -> Trainer:
     defaults = {
         "model": LIGHTGBM,
         "decision": {"approval_rate": TASKS[name].approval_rate},
         "audit": {"require": [FOUR_FIFTHS]},
         "reweigh": {"objective": "requirements"},
     }
-    return Problem(_dataset(name, seed), Training.model_validate(defaults | settings), seed)
+    return Trainer(_dataset(name, seed), Training.model_validate(defaults | settings), seed)

@@ -22,16 +22,16 @@ from benchmarks.text_runs import CACHE, ON_GPU, SEEDS, WORKERS, baseline, over_s
 from evenhand.core.parallel import spread
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.text import swap_gender
-from evenhand.text.auditing import audit_models
+from evenhand.text.audit.auditing import audit_models
 from evenhand.text.classes import model_rows
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import twins_in
 from evenhand.text.dataset import TextData, TextSpec, prepare
-from evenhand.text.debiasing import debias
 from evenhand.text.results import ALL, HELD_OUT, WITH_TWIN
 from evenhand.text.scores import Scores
 from evenhand.text.settings import DebiasSettings, ModelSettings, Sample, TextJudging
-from evenhand.text.swapping import SwapSettings
+from evenhand.text.swap.settings import SwapSettings
+from evenhand.text.training.debiasing import debias
 from evenhand.text.workflow import score, wanted_head
 
 PLAIN = {"blend_words": False}

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from benchmarks.simulation import ALPHA, covers
-from evenhand.fairness.metrics.ranking_by_person import RankingByPerson
+from evenhand.fairness.metrics.aucs import RankingByPerson
 from evenhand.fairness.results import excludes_zero
 from evenhand.fairness.stats.changes import Change, correlation
 from evenhand.fairness.stats.proportions import Proportions

@@ -21,6 +21,6 @@ python -m pip install --disable-pip-version-check --quiet --no-compile -r "$scra
 # charset-normalizer before 3.5 misreads a short Shift JIS file.
 OMP_NUM_THREADS=1 python -m pytest --quiet --numprocesses 2 \
   -k 'not temperature and not sample_weight_equivalence and not None-cp932 and not routed_twice' \
-  tests/data tests/fairness tests/tabular tests/passing tests/core/test_export.py tests/core/test_storage.py \
-  tests/cli/test_commands.py tests/pipeline/test_init.py tests/scale \
-  --ignore tests/fairness/test_coverage.py --ignore tests/scale/test_cluster.py "$@"
+  tests/data tests/fairness tests/tabular tests/mitigate tests/core/test_storage.py \
+  tests/cli/test_commands.py tests/project/test_init.py \
+  --ignore tests/fairness/stats/test_coverage.py "$@"

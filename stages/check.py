@@ -1,6 +1,6 @@
 """Not a stage: a look at the settings before DVC removes any output, which also brings the dependencies up to date."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_params, load_track
 from evenhand.core.plugins import import_object
 from evenhand.messages.notice import worded_for

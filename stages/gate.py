@@ -1,11 +1,10 @@
 """With `gate: true`, fail the run unless every requirement passes."""
 
+from evenhand.core.console import run_and_exit, show_notes
 from evenhand.core.errors import InputError
-from evenhand.core.exits import run_and_exit
 from evenhand.core.params import load_params
-from evenhand.core.progress import show_notes
 from evenhand.messages.notice import worded_for
-from evenhand.messages.staleness import files_unwatched
+from evenhand.messages.projects import files_unwatched
 from evenhand.project import staleness
 from evenhand.project.dependencies import update_dependencies
 from evenhand.report.publish import gate

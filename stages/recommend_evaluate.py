@@ -1,13 +1,13 @@
 """Estimate every policy's value and parity."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.recommend.evaluation import evaluate
-from evenhand.recommend.layout import LEARNED, Models
+from evenhand.recommend.network import LEARNED, Models
 from evenhand.recommend.settings import RecommendParams
 
 

@@ -1,12 +1,12 @@
 """Fine-tune the PPO policy on raters' preferences."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
-from evenhand.project.lineage import record_lineage
-from evenhand.recommend.layout import Models
+from evenhand.project.staleness import record_lineage
+from evenhand.recommend.network import Models
 from evenhand.recommend.settings import RecommendParams
 from evenhand.recommend.workflow import train_on_feedback
 

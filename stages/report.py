@@ -1,6 +1,6 @@
 """Join the tracks in one page."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.messages.notice import worded_for
 from evenhand.project.pages import draw_report
 

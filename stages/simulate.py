@@ -2,7 +2,7 @@
 
 import sys
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import PARAMS_FILE, computing_as_set, load_track
 from evenhand.core.plugins import importing_from
 from evenhand.core.storage import output_folder, write_json, write_text

@@ -1,14 +1,14 @@
 """Run the tabular models against a population that their decisions change."""
 
+from evenhand.core.console import run_and_exit
 from evenhand.core.errors import InputError
-from evenhand.core.exits import run_and_exit
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import write_json
 from evenhand.core.tracks import SIMULATE, TABULAR
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.project.deploying import delivered_kind, models_to_deploy
+from evenhand.project.deployment import delivered_kind, models_to_deploy
 from evenhand.simulate.deploy import deploy
 from evenhand.simulate.settings import SimulateParams
 from evenhand.tabular.dataset import has_numeric_label

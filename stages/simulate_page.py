@@ -1,6 +1,6 @@
 """Join the simulations, and draw their figures and page."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import SIMULATE
 from evenhand.messages.notice import worded_for

@@ -1,6 +1,6 @@
 """Not a stage: what run.sh prints at the end."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.messages.notice import worded_for
 from evenhand.project import staleness
 from evenhand.report.publish import show_summary

@@ -1,18 +1,17 @@
 """Fit the model as it is."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.project.lineage import record_lineage
+from evenhand.project.staleness import record_lineage
 from evenhand.tabular.dataset import has_numeric_label
-from evenhand.tabular.problem import Problem
 from evenhand.tabular.regression import train_regressor
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import train_baseline
+from evenhand.tabular.workflow import Trainer, train_baseline
 
 
 @worded_for("file")
@@ -24,7 +23,7 @@ def main() -> None:
         if has_numeric_label(dataset):
             train_regressor(dataset, params, seed, folder)
         else:
-            train_baseline(Problem(dataset, params, seed), folder)
+            train_baseline(Trainer(dataset, params, seed), folder)
     record_lineage("tabular_baseline")
 
 

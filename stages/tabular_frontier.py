@@ -1,6 +1,6 @@
 """Trace performance against the gap over a range of fairness weights."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import load_prepared

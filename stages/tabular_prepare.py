@@ -1,14 +1,13 @@
 """Read, check and split the data set."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit, show_notes
 from evenhand.core.params import load_track
-from evenhand.core.progress import show_notes
 from evenhand.core.storage import output_folder
 from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.project.lineage import record_lineage
+from evenhand.project.staleness import record_lineage
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.settings import TabularParams
 

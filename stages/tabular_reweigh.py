@@ -1,19 +1,18 @@
 """Search for a fairer model, by learned sample weights or a repair, and store the one that is chosen."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.project.lineage import record_lineage
+from evenhand.project.staleness import record_lineage
 from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.manifest import NO_MODEL_FILE
-from evenhand.tabular.problem import Problem
 from evenhand.tabular.regression import leave_unmitigated
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import train_reweighted
+from evenhand.tabular.workflow import Trainer, train_reweighted
 
 
 @worded_for("file")
@@ -26,7 +25,7 @@ def main() -> None:
         if has_numeric_label(dataset):
             leave_unmitigated(folder / NO_MODEL_FILE)
         else:
-            train_reweighted(Problem(dataset, params, seed), folder, checkpoint_of(out))
+            train_reweighted(Trainer(dataset, params, seed), folder, checkpoint_of(out))
     record_lineage("tabular_reweigh")
 
 

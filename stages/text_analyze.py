@@ -1,6 +1,6 @@
 """Compare the two classifiers' attention, and map the training rows."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of
 from evenhand.core.tracks import TEXT

@@ -1,13 +1,13 @@
 """Fine-tune an ordinary classifier."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.project.lineage import record_lineage
+from evenhand.project.staleness import record_lineage
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_baseline
 

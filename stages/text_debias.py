@@ -1,12 +1,12 @@
 """Teach the classifier to give a text and its twin the same answer."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
-from evenhand.project.lineage import record_lineage
+from evenhand.project.staleness import record_lineage
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_debiased
 

@@ -1,6 +1,6 @@
 """Audit the baseline and the debiased classifier."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import TEXT
 from evenhand.data.dataset import load_prepared

@@ -1,6 +1,6 @@
 """Draw the track's figures and its own page."""
 
-from evenhand.core.exits import run_and_exit
+from evenhand.core.console import run_and_exit
 from evenhand.core.tracks import TEXT
 from evenhand.messages.notice import worded_for
 from evenhand.project.pages import draw_track

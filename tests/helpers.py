@@ -78,7 +78,7 @@ def training_config(folder, data=(), **settings):
 def evenhand(*arguments):
     """Run a command in this process, and return its exit status."""
     from evenhand.cli.app import run
-    from evenhand.core.exits import guarded
+    from evenhand.core.console import guarded
 
     return guarded(lambda: run([str(argument) for argument in arguments]))
 

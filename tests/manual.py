@@ -19,7 +19,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from tests.helpers import ROOT, evenhand
-from tests.pipeline.driver import ENVIRONMENT
+from tests.project.driver import ENVIRONMENT
 
 BLOCK = re.compile(r"^```(\w*)(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)

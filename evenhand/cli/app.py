@@ -8,20 +8,17 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from evenhand import __version__
-from evenhand.cli.evaluate import evaluate
+from evenhand.cli.audit import evaluate
 from evenhand.cli.options import with_declared_options
-from evenhand.cli.predict import predict
 from evenhand.cli.project import compare, init, plugins, stage
 from evenhand.cli.recommend import ask, recommend
-from evenhand.cli.repair import repair
 from evenhand.cli.report import report
 from evenhand.cli.simulate import simulate
-from evenhand.cli.text import text_analyze, text_debias, text_train
-from evenhand.cli.text_audit import text_eval, text_terms
-from evenhand.cli.train import rl_train, train
+from evenhand.cli.tabular import predict, repair, rl_train, train
+from evenhand.cli.text import text_analyze, text_debias, text_eval, text_terms, text_train
 from evenhand.cli.validate import validate
+from evenhand.core.console import Status, run_and_exit
 from evenhand.core.errors import InputError
-from evenhand.core.exits import Status, run_and_exit
 from evenhand.core.spelling import in_british_spelling
 
 # The root of the parser's errors: click's ClickException under older versions of typer, and its own under newer ones.

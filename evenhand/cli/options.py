@@ -46,7 +46,7 @@ _TAKES = "takes_options"
 
 def takes_audit_options(use: declared.Use | None = None) -> Callable[[Command], Command]:
     """The command's `**` argument gets those of the audit's options that were given. See `audit_keys`."""
-    return lambda command: _marked(command, _Takes("evenhand.fairness.settings:AuditSpec", use))
+    return lambda command: _marked(command, _Takes("evenhand.fairness.spec:AuditSpec", use))
 
 
 def takes_read_options(command: Command) -> Command:
@@ -105,7 +105,7 @@ def _as_keys(options: Mapping[str, declared.Option], given: Mapping[str, Any]) -
 
 def audit_keys(given: Mapping[str, Any]) -> dict[str, Any]:
     """The audit's options as the keys of a groups file."""
-    from evenhand.fairness.settings import AuditSpec
+    from evenhand.fairness.spec import AuditSpec
 
     return _as_keys(declared.options_of(AuditSpec), given)
 

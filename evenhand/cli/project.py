@@ -15,7 +15,7 @@ from evenhand.core.options import parse_bins, parse_merges
 from evenhand.core.tracks import TRACKS
 
 if TYPE_CHECKING:
-    from evenhand.project.creation import Created
+    from evenhand.project.init.creation import Created
 
 
 def _column(text: str) -> Any:
@@ -66,11 +66,11 @@ def init(
     **read_options: Any,
 ) -> None:
     """Make a DVC project for your own file. It never overwrites anything."""
-    from evenhand.project.creation import create_project
-    from evenhand.project.request import Request
+    from evenhand.project.init.creation import create_project
+    from evenhand.project.init.request import InitOptions
 
     reading = options.reading(read_options)
-    request = Request(
+    request = InitOptions(
         csv=csv,
         reading=reading,
         label=label,
@@ -150,11 +150,10 @@ def compare(
     force: options.Force = False,
 ) -> None:
     """Draw DVC's experiments as validation accuracy against the gap, and mark those that nothing beats."""
-    from evenhand.core.progress import show_notes
+    from evenhand.core.console import show_notes
     from evenhand.project.experiments import compare_experiments
     from evenhand.report import terminal
-    from evenhand.report.canvas import styled, write_png
-    from evenhand.report.experiment_figure import experiments_figure
+    from evenhand.report.figures import experiments_figure, styled, write_png
 
     if out.suffix.lower() != ".png":
         raise InputError(f"--out takes the name of a .png file, not {out}.")

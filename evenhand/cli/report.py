@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from evenhand.cli import options
+from evenhand.core.console import STATUS_OF_VERDICT, Status
 from evenhand.core.errors import InputError
-from evenhand.core.exits import STATUS_OF_VERDICT, Status
 
 if TYPE_CHECKING:
     from evenhand.report.brief.content import Brief
@@ -50,10 +50,10 @@ def report(
 ) -> Status:
     """Show a stored verdict, and write documents for others. Exits as `eval` does."""
     from evenhand.core import ownership
-    from evenhand.core.formats import refuse_other_format
+    from evenhand.core.storage import refuse_other_format
     from evenhand.messages.notice import option
     from evenhand.project import staleness
-    from evenhand.report import stored
+    from evenhand.report import publish
     from evenhand.report.documents import writing
     from evenhand.report.documents.dossier import Byline
     from evenhand.report.documents.local_law_144 import Statements
@@ -76,7 +76,7 @@ def report(
         claims.append(ownership.Output(html, "page"))
     ownership.claim_files(claims, [source] if source else [], force=force)
 
-    found = stored.open_stored(source, staleness.of_results, staleness.of_report)
+    found = publish.open_stored(source, staleness.of_results, staleness.of_report)
     if found.refusal:
         _show(found.briefs(), [], markdown=markdown)
         raise InputError(found.refusal)
@@ -92,7 +92,7 @@ def report(
 
 
 def _show(briefs: dict[str, "Brief"], written: list[str], *, markdown: bool) -> None:
-    from evenhand.core.progress import show_notes
+    from evenhand.core.console import show_notes
     from evenhand.report import terminal
     from evenhand.report.documents.memo import summary
 

@@ -17,12 +17,12 @@ def simulate(
 ) -> None:
     """Compare agents over many seeded runs of an environment."""
     from evenhand.core import ownership
-    from evenhand.core.computing import computing
+    from evenhand.core.parallel import computing
     from evenhand.core.plugins import importing_from
     from evenhand.messages.notice import worded_for
     from evenhand.report import terminal
     from evenhand.report.publish import publish_folder
-    from evenhand.report.tracks.simulate import show_simulation
+    from evenhand.report.tracks.simulate.section import show_simulation
     from evenhand.simulate import scenarios
 
     with ownership.together(force=force), ownership.claim_folder(out, scenarios.SIMULATION_FOLDER, [config]) as folder:

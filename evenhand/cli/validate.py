@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from evenhand.cli import options
+from evenhand.core.console import Status
 from evenhand.core.errors import InputError, counted, printable
-from evenhand.core.exits import Status
 
 
 @options.takes_read_options
@@ -21,11 +21,10 @@ def validate(
 ) -> Status:
     """Check a table against a schema, and list every problem."""
     from evenhand.core import ownership, storage
-    from evenhand.core.formats import refuse_other_format
-    from evenhand.core.progress import show_notes
-    from evenhand.data.first_schema import first_schema
+    from evenhand.core.console import show_notes
+    from evenhand.core.storage import refuse_other_format
     from evenhand.data.io.reader import read_table, refuse_idle_options
-    from evenhand.data.schema import find_problems, load_schema
+    from evenhand.data.schema import find_violations, first_schema, load_schema
 
     if force and not infer:
         raise InputError("--force is for --infer, without which nothing is written.")
@@ -42,7 +41,7 @@ def validate(
         storage.write_text(schema, first_schema(table))
         print(printable(f"Wrote {schema}. Read it through: it allows whatever this file holds."))
         rules = load_schema(schema)
-    problems = find_problems(table, rules)
+    problems = find_violations(table, rules)
     show_notes(table.notes)
     if not problems:
         print(f"Valid: {counted(len(table), 'row')}, {counted(len(rules.columns), 'column')} checked.")

@@ -14,9 +14,9 @@ from distributed import Client, KilledWorker, LocalCluster
 from distributed.client import FutureCancelledError
 
 from evenhand import __version__
+from evenhand.core.console import survive_closed_pipes
 from evenhand.core.errors import InputError
 from evenhand.core.parallel import T, Task, run_task
-from evenhand.core.streams import survive_closed_pipes
 
 SECONDS_TO_CONNECT, SECONDS_FOR_A_WORKER = 5, 60
 TASKS_AHEAD_PER_THREAD = 4

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from evenhand.core import storage
-from evenhand.core.progress import show_notes
+from evenhand.core.console import show_notes
 
 JOURNAL_FORMAT = 2
 

@@ -21,14 +21,14 @@ PREDICTIONS_FILE = "preds.csv"
 # Our own adjustments, and parts of scikit-learn's classifiers that skops does not trust by default. They hold data, or
 # compute a score.
 _TRUSTED = (
-    "evenhand.tabular.adjusted.Adjusted",
-    "evenhand.tabular.repair.correction.Correction",
-    "evenhand.tabular.repair.groups.Guesser",
-    "evenhand.tabular.repair.scores.Calibration",
-    "evenhand.tabular.repair.scores.Repair",
-    "evenhand.tabular.repair.served.RepairInputs",
-    "evenhand.tabular.repair.served.RepairedScores",
-    "evenhand.tabular.rescaling.Rescaling",
+    "evenhand.mitigate.classification.adjusted.Adjusted",
+    "evenhand.mitigate.repair.correction.Correction",
+    "evenhand.mitigate.repair.correction.Guesser",
+    "evenhand.mitigate.repair.scores.Calibration",
+    "evenhand.mitigate.repair.scores.Repair",
+    "evenhand.tabular.repair.standalone.RepairInputs",
+    "evenhand.tabular.repair.standalone.RepairedScores",
+    "evenhand.mitigate.classification.rescaling.Rescaling",
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",

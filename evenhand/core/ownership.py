@@ -16,9 +16,9 @@ from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from evenhand.core import out_of_git, stage_paths, storage
+from evenhand.core import storage, version_control
+from evenhand.core.console import is_stream
 from evenhand.core.errors import InputError, listing
-from evenhand.core.streams import is_stream
 
 RECORD_FORMAT = 1
 # Beside single files, with a record for each. Git is told to ignore it, by a rule within it.
@@ -216,7 +216,9 @@ def _replace_all(drafts: _Drafts) -> None:
 
     for one in drafts.files:
         if one.output.kind in (DECISIONS, EXCERPTS):
-            out_of_git.ignore(one.target.parent, out_of_git.literal(one.target.name), [one.target.name])
+            version_control.keep_out_of_git(
+                one.target.parent, version_control.git_pattern(one.target.name), [one.target.name]
+            )
     for folder in drafts.folders:
         _ignore_rows(folder)
     for target, versions in records.items():
@@ -240,7 +242,7 @@ def _ignore_rows(folder: _FolderDraft) -> None:
     place, prefix = (out.parent, f"{out.name}/") if folder.kind.is_one_table else (out, "")
     for pattern in folder.kind.rows:
         names = [prefix + name for name in _matching(folder.record["files"], [pattern])]
-        out_of_git.ignore(place, out_of_git.literal(prefix) + pattern, names)
+        version_control.keep_out_of_git(place, version_control.git_pattern(prefix) + pattern, names)
 
 
 def _record_of(path: Path) -> Path:
@@ -256,9 +258,9 @@ def _write_record(path: Path, content: storage.Versioned) -> None:
         # Whoever may write outputs here may record them. Some file systems have no modes.
         with suppress(OSError):
             shutil.copymode(record.parent.parent, record.parent)
-    out_of_git.add_rules(record.with_name(".gitignore"), ["*"])
-    if (project := stage_paths.project_around(record)) and stage_paths.is_read_by_a_stage(record):
-        out_of_git.add_rules(project / ".dvcignore", [f"{RECORDS}/"])
+    version_control.add_ignore_rules(record.with_name(".gitignore"), ["*"])
+    if (project := version_control.project_around(record)) and version_control.is_read_by_a_stage(record):
+        version_control.add_ignore_rules(project / ".dvcignore", [f"{RECORDS}/"])
     storage.write_json(record, content)
 
 
@@ -285,7 +287,7 @@ def _check_file(new: _FileDraft, force: bool) -> list[_Version]:
         if earlier and earlier["kind"] == DECISIONS and not _is_same_run(earlier, new.version):
             raise _another_runs(output.path)
         if output.kind in (DECISIONS, EXCERPTS):
-            out_of_git.refuse_tracked(target.parent, target.name)
+            version_control.refuse_tracked(target.parent, target.name)
     return [new.version, earlier] if earlier else [new.version]
 
 
@@ -312,7 +314,7 @@ def _refuse_loss(output: Output, earlier: _Version | None) -> None:
 
 def _is_committed(path: Path) -> bool:
     target = path.resolve()
-    return target.is_file() and bool(out_of_git.tracked(target.parent, out_of_git.literal(target.name)))
+    return target.is_file() and bool(version_control.tracked(target.parent, version_control.git_pattern(target.name)))
 
 
 def _check_folder(new: _FolderDraft, force: bool) -> list[str]:
@@ -326,7 +328,7 @@ def _check_folder(new: _FolderDraft, force: bool) -> list[str]:
     if at_stake and not _is_same_run(record, new.record):
         raise _another_runs(out / at_stake)
     for name in _matching(new.record["files"], kind.rows):
-        out_of_git.refuse_tracked(out.resolve(), name)
+        version_control.refuse_tracked(out.resolve(), name)
     return earlier
 
 
@@ -385,7 +387,7 @@ def _refuse_place(path: Path, force: bool) -> None:
 
 
 def _refuse_stage_output(path: Path, force: bool) -> None:
-    if not force and (stage := stage_paths.stage_writing(path)):
+    if not force and (stage := version_control.stage_writing(path)):
         raise InputError(
             f"{path} is among the outputs of the stage {stage}, and would be lost when that next runs. {_WAYS_OUT}"
         )

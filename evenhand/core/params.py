@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import create_model
 
 from evenhand.core import config
-from evenhand.core.computing import computing
+from evenhand.core.parallel import computing
 from evenhand.core.tracks import PLOTS, TRACKS, Track
 
 PARAMS_FILE = Path("params.yaml")

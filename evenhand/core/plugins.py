@@ -12,8 +12,7 @@ from pathlib import Path
 from types import MappingProxyType, ModuleType
 from typing import Any
 
-from evenhand.core.blame import OWN_PACKAGE, Call, calls_beyond_ours, calls_of, refused_call
-from evenhand.core.errors import InputError, did_you_mean
+from evenhand.core.errors import OWN_PACKAGE, Call, InputError, calls_beyond_ours, calls_of, did_you_mean, refused_call
 
 KINDS = (
     "sources",

@@ -107,7 +107,7 @@ TABULAR = Track(
     "Tabular classifier",
     settings="evenhand.tabular.settings:TabularParams",
     data=LABELLED,
-    section="evenhand.report.tracks.tabular:tabular_section",
+    section="evenhand.report.tracks.tabular.section:tabular_section",
     ranked=Ranked("reweighted", "accuracy", "bpsn_range"),
 )
 RECOMMEND = Track(
@@ -115,7 +115,7 @@ RECOMMEND = Track(
     "Recommender",
     settings="evenhand.recommend.settings:RecommendParams",
     data=OFFERS,
-    section="evenhand.report.tracks.recommend:RecommendSection",
+    section="evenhand.report.tracks.recommend.section:RecommendSection",
     extra="rl",
     ranked=Ranked("feedback", "value", "parity_gap"),
     folder=(FEEDBACK_SHEETS, "Raters' sheets from `evenhand ask` go here."),
@@ -133,7 +133,7 @@ SIMULATE = Track(
     "simulate",
     "Long-run simulations",
     settings="evenhand.simulate.settings:SimulateParams",
-    section="evenhand.report.tracks.simulate:SimulateSection",
+    section="evenhand.report.tracks.simulate.section:SimulateSection",
     folder=(SIMULATION_FILES, "Edge lists, embeddings and Python files that the scenarios name go here."),
 )
 # In the order of the report.

@@ -15,13 +15,19 @@ from evenhand.core.tracks import DATA, Track
 from evenhand.data.about import AboutRows, FeatureAbout, SourceAbout
 from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
-from evenhand.data.columns.texts import TEXT
-from evenhand.data.copies import Copies, fingerprints, identifier_columns, repeated_identifier, repeated_throughout
-from evenhand.data.inputs import describe_inputs, read_features_to_store
-from evenhand.data.new_rows import options_set
-from evenhand.data.ranges import describe_ranges
-from evenhand.data.recurring import Roles, recurring_as_copies
-from evenhand.data.screening import screened
+from evenhand.data.copies import (
+    Copies,
+    Roles,
+    fingerprints,
+    identifier_columns,
+    recurring_as_copies,
+    repeated_identifier,
+    repeated_throughout,
+)
+from evenhand.data.features.inputs import describe_inputs, read_features_to_store
+from evenhand.data.features.new_rows import describe_ranges, options_set
+from evenhand.data.features.screening import screened
+from evenhand.data.frames import TEXT
 from evenhand.data.source import assign_splits, describe_source, read_source, source_hashes
 from evenhand.data.spec import DatasetSpec, SourceSpec, SplitSettings, load_spec
 from evenhand.data.table import Table

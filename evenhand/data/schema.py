@@ -1,5 +1,6 @@
-"""Checking a file against a schema."""
+"""Checking a file against a schema, and drafting a schema from a file."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +13,15 @@ from pydantic import Field, model_validator
 from evenhand.core import config
 from evenhand.core.config import Format, Settings, Text, Texts
 from evenhand.core.errors import InputError, counted, listing
-from evenhand.data.columns.categories import read_categories, value_key
-from evenhand.data.columns.dates import parse_dates
+from evenhand.data.columns.categories import are_rare, read_categories, value_key
+from evenhand.data.columns.dates import holds_dates, parse_dates
 from evenhand.data.columns.labels import TRUTH
-from evenhand.data.columns.numbers import parse_numbers
+from evenhand.data.columns.numbers import parse_if_numeric, parse_numbers
+from evenhand.data.features.screening import is_identifier
 from evenhand.data.table import Table
 from evenhand.messages import features as said
+
+# PART: Checking a file against a schema.
 
 EXAMPLES_SHOWN = 5
 _TYPE_NAMES = {
@@ -62,7 +66,7 @@ class Schema(Settings):
 
 
 @dataclass(frozen=True)
-class Problem:
+class Violation:
     column: str
     fault: str
     rows: int = 0
@@ -77,25 +81,25 @@ def load_schema(path: Path) -> Schema:
     return config.load(Schema, path)
 
 
-def find_problems(table: Table, schema: Schema) -> list[Problem]:
+def find_violations(table: Table, schema: Schema) -> list[Violation]:
     """Every way in which the table breaks the schema."""
     problems = []
     for name, rule in schema.columns.items():
         column = table.find(name)
         if column is None:
-            problems.append(Problem(name, f"no such column. {table.hint(name)}"))
+            problems.append(Violation(name, f"no such column. {table.hint(name)}"))
             continue
         try:
             faults = list(_faults(table, column, rule))
         except InputError as error:
-            problems.append(Problem(name, str(error)))
+            problems.append(Violation(name, str(error)))
             continue
         for fault, faulty in faults:
             rows = np.flatnonzero(faulty)
             cells = table.cells[column]
             examples = [f"{table.place(row)}: {str(cells.iloc[row])[:60]!r}" for row in rows[:EXAMPLES_SHOWN]]
             if len(rows):
-                problems.append(Problem(name, fault, len(rows), tuple(examples)))
+                problems.append(Violation(name, fault, len(rows), tuple(examples)))
     if extra := sorted(set(table.cells) - {table.find(name) for name in schema.columns}):
         table.note(said.not_in_schema(extra))
     return problems
@@ -133,3 +137,35 @@ def _faults(table: Table, column: str, rule: ColumnRule) -> Iterator[tuple[str, 
         yield f"not one of {listing(rule.allowed)}", present & ~allowed
     if not rule.nullable:
         yield "missing", absent
+
+
+# PART: A first schema, from a file that is taken to be right.
+
+MOST_ALLOWED = 20
+
+
+def _rule(table: Table, name: str) -> dict[str, object]:
+    if holds_dates(table, name):
+        days, unreadable = parse_dates(table, name)
+        return {"type": "date", "nullable": bool((np.isnan(days) & ~unreadable).any())}
+    parsed = parse_if_numeric(table, name)
+    if parsed is not None:
+        present = parsed.values[~np.isnan(parsed.values)]
+        rule: dict[str, object] = {"type": "integer" if (present % 1 == 0).all() else "number"}
+        rule |= {"min": 0} if present.min() >= 0 else {}
+        return rule | {"nullable": bool((np.isnan(parsed.values) & ~parsed.unreadable).any())}
+    answers = read_categories(table, name, outcome=True)
+    if len(answers.categories) and all(value_key(one) in TRUTH for one in answers.categories):
+        return {"type": "boolean", "nullable": bool(answers.isna().any())}
+    values = read_categories(table, name)
+    rule = {"type": "string"}
+    # A schema is kept in git, so it lists no value that only a few people have.
+    if 0 < len(values.categories) <= MOST_ALLOWED and not (are_rare(values.codes).any() or is_identifier(table, name)):
+        rule["allowed"] = list(values.categories)
+    return rule | {"nullable": bool(values.isna().any())}
+
+
+def first_schema(table: Table) -> str:
+    """JSON, which is also YAML, with one column a line. The only bound that it guesses is a minimum of 0."""
+    lines = [f"  {json.dumps({name: _rule(table, name)}, ensure_ascii=False)[1:-1]}" for name in table.cells]
+    return '{"format": 1, "columns": {\n' + ",\n".join(lines) + "\n}}\n"

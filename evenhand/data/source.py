@@ -16,13 +16,13 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.dates import read_moments
 from evenhand.data.columns.labels import read_complete
+from evenhand.data.features.screening import without_people
+from evenhand.data.frames import to_pandas
 from evenhand.data.io.chunks import file_hashes, read_whole
-from evenhand.data.io.frames import to_pandas
-from evenhand.data.io.header import typed_table
+from evenhand.data.io.layout import typed_table
 from evenhand.data.io.reader import refuse_idle_options
-from evenhand.data.screening import without_people
 from evenhand.data.spec import SourceSpec, SplitSettings, data_files
-from evenhand.data.split import SPLITS, split_by_date, split_rows
+from evenhand.data.splits import SPLITS, split_by_date, split_rows
 from evenhand.data.table import ReadOptions, Table
 from evenhand.messages import features as said
 from evenhand.messages.notice import as_stored

@@ -12,8 +12,7 @@ from pydantic import Field
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import InputError, counted, did_you_mean, listing
 from evenhand.core.options import READING, Option, refusing
-from evenhand.data.columns.texts import TEXT, with_text_columns
-from evenhand.data.io.frames import without_decimals
+from evenhand.data.frames import TEXT, with_text_columns, without_decimals
 from evenhand.messages.notice import Notice
 from evenhand.messages.reading import on_one_column
 

@@ -9,7 +9,7 @@ from evenhand.data.copies import Copies
 from evenhand.data.table import Table
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import Doubt, Examined
 
 # A column by which rows are told apart. If only some bounds in a number matter, it has those.

@@ -3,22 +3,20 @@
 import numpy as np
 
 from evenhand.data.columns.categories import MISSING
-from evenhand.fairness import naming
+from evenhand.fairness import predictions as naming
+from evenhand.fairness.analyses.estimated.correction import with_corrections
 from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.decisions import cut_between
-from evenhand.fairness.divisions import measure_rows
-from evenhand.fairness.estimated.correction import with_corrections
-from evenhand.fairness.incomplete import count_incomplete
-from evenhand.fairness.judging import judge
+from evenhand.fairness.judging.requirements import judge
+from evenhand.fairness.judging.scopes import Scope, measure_rows
+from evenhand.fairness.measuring.incomplete import STAND_INS, count_incomplete, has_waiting, with_stand_ins
+from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings.catalogue import doubts_about
-from evenhand.fairness.reference import in_the_datas_spelling
+from evenhand.fairness.readings.assumptions import doubts_about
 from evenhand.fairness.results import Audit
-from evenhand.fairness.scopes import Scope
-from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import refuse_too_many_slices
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import Examined
-from evenhand.fairness.waiting import STAND_INS, has_waiting, with_stand_ins
 
 REPORT_FORMAT = 1
 

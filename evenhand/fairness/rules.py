@@ -1,7 +1,8 @@
 """Requirements as users write them: `fpr=0.05`, `impact_ratio>=0.8` or `fpr=0.05 vs reference`."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import model_validator
@@ -9,8 +10,12 @@ from pydantic import model_validator
 from evenhand.core import plugins
 from evenhand.core.config import Settings, Texts
 from evenhand.core.errors import did_you_mean
+from evenhand.core.results import DIGITS, RuleFigures
 from evenhand.core.spelling import in_british_spelling
 from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
+from evenhand.fairness.results import RequirementResult
+
+# PART: Requirements as users write them: `fpr=0.05`, `impact_ratio>=0.8` or `fpr=0.05 vs reference`.
 
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
 _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPACT_RATIOS.items()}
@@ -105,3 +110,38 @@ class Requirement(Settings):
         _refuse_unknown(self.rule)
         parse_rule(self.rule)
         return self
+
+
+# PART: Each requirement's value and verdict, under the names that a pipeline's metrics give them.
+
+
+class RuleKeys(NamedTuple):
+    value: str
+    verdict: str
+
+
+def rule_keys(rules: Iterable[str]) -> list[RuleKeys]:
+    """They leave out the bound, so that runs with different bounds share a column."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for rule in map(parse_rule, rules):
+        # DVC takes a dot for nesting.
+        name = rule.name.replace(".", "_").replace(":", "_")
+        kind = "" if rule.basis == "raw" else f"_{rule.basis}"
+        kind += "_vs_reference" * rule.against_reference
+        seen[name + kind] += 1
+        kind += f"_{seen[name + kind]}" if seen[name + kind] > 1 else ""
+        keys.append(RuleKeys(f"{name}{kind}{'' if rule.is_ratio else '_gap'}", f"{name}{kind}_verdict"))
+    return keys
+
+
+def rule_figures(requirements: list[RequirementResult]) -> RuleFigures:
+    """A value is the worst of the rule's checks."""
+    figures: RuleFigures = {}
+    for keys, one in zip(rule_keys(one["rule"] for one in requirements), requirements, strict=True):
+        values = [round(check["value"], DIGITS) for check in one["checks"] if check["value"] is not None]
+        figures[keys.value] = (min if one["kind"] == "ratio" else max)(values, default=None)
+        if any("withheld" in check for check in one["checks"]):
+            figures[keys.value] = None
+        figures[keys.verdict] = one["verdict"]
+    return figures

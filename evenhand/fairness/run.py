@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any, Protocol, cast
 
 from evenhand.fairness.analysis import AuditRows, Examine, analyses_of
-from evenhand.fairness.disclosure import without_small_figures
+from evenhand.fairness.disclosure.redaction import without_small_figures
 from evenhand.fairness.engine import examine
 from evenhand.fairness.results import Audit
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import conclude
 
 

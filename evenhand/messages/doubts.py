@@ -6,8 +6,8 @@ from typing import NamedTuple, ParamSpec, TypedDict
 
 from evenhand.core.errors import counted, listing
 from evenhand.core.results import StoredNotice
-from evenhand.messages.figures import decimals, number
 from evenhand.messages.notice import Kind, option
+from evenhand.messages.numbers import decimals, number
 
 P = ParamSpec("P")
 

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from evenhand.messages import audits, cells, columns, counts, features, reading, texts, totals
+from evenhand.messages import audits, features, reading, texts
 from evenhand.messages.notice import Notice
 
 
@@ -23,9 +23,9 @@ _BEARING = (
     audits.group_like_unknown,
     audits.negatives_selected_more,
     audits.weights_like_counts,
-    columns.classes_are_numbers,
-    counts.counts_suppressed,
-    counts.waiting_left_out,
+    audits.classes_are_numbers,
+    audits.counts_suppressed,
+    audits.waiting_left_out,
     features.copies_across_splits,
     features.feature_gives_action_away,
     features.feature_gives_attribute_away,
@@ -34,16 +34,16 @@ _BEARING = (
     features.list_rows_as_people,
     texts.group_names_not_swapped,
     texts.texts_sampled,
-    totals.totals_left_out,
+    audits.totals_left_out,
 )
 # The brief says these in its own words, or they change no figure.
 _ROUTINE = (
     audits.favourable_as_trained,
     audits.needs_all_rows,
-    cells.filter_keeps,
-    columns.no_label_yet,
-    columns.no_labels,
-    columns.several_classes,
+    reading.filter_keeps,
+    audits.no_label_yet,
+    audits.no_labels,
+    audits.several_classes,
     features.features_taken,
     reading.column_repeated,
     texts.texts_with_a_twin,

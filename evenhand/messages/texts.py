@@ -1,7 +1,9 @@
-"""Notices about a table of texts."""
+"""Notes on a table of texts, and why a text audit may not pass."""
 
 from evenhand.core.errors import counted, listing
 from evenhand.messages.notice import Kind
+
+# PART: Notices about a table of texts.
 
 
 @Kind
@@ -25,3 +27,52 @@ def group_names_not_swapped(names: list[str], texts: int) -> str:
         f"{listing(names)} name the groups, and are not swapped, though {counted(texts, 'text')} use them. "
         "To swap them, make them a row of the pairs too."
     )
+
+
+# PART: Why a text audit may not pass.
+
+
+@Kind
+def twins_got_one_answer() -> str:
+    return "Every text that is compared with its twin got one answer. That is not a pass."
+
+
+@Kind
+def nearly_one_answer(labels: list[str]) -> str:
+    return f"Nearly every text got one answer{f' on {listing(labels)}' if labels else ''}. That is not a pass."
+
+
+def _on(label: str | None) -> str:
+    return "." if label is None else f", on {label!r}."
+
+
+def _went(shares: list[float]) -> str:
+    return " to ".join(f"{share:.0%}" for share in shares)
+
+
+@Kind
+def more_harmless_flagged(shares: list[float], label: str | None) -> str:
+    return f"Levelling down: the share of harmless sentences flagged rose from {_went(shares)}{_on(label)}"
+
+
+@Kind
+def more_flagged_for(groups: list[str], label: str | None) -> str:
+    return f"Levelling down: more harmless sentences are flagged for {listing(groups, most=3)}{_on(label)}"
+
+
+@Kind
+def fewer_hostile_caught(shares: list[float], label: str | None) -> str:
+    return f"Levelling down: the share of hostile sentences caught fell from {_went(shares)}{_on(label)}"
+
+
+@Kind
+def flagged_for_naming(shares: list[float], label: str | None) -> str:
+    return f"Naming a group raises the share of harmless sentences flagged from {_went(shares)}{_on(label)}"
+
+
+@Kind
+def levelled_down_in_training(sign: str) -> str:
+    return sign
+
+
+LEVELLING_DOWN = {kind.name for kind in (more_harmless_flagged, more_flagged_for, fewer_hostile_caught)}

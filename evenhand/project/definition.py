@@ -2,18 +2,24 @@
 
 import runpy
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evenhand.core.errors import InputError, did_you_mean
-from evenhand.core.extras import needing
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_params
-from evenhand.core.tracks import SIMULATE, TABULAR, TRACKS, Track, track_of_stage
-from evenhand.project import one_step
-from evenhand.project.dependencies import CODE, remove_marked
-from evenhand.project.ignoring import keep_outputs_ignored
+from evenhand.core import storage
+from evenhand.core.console import show_notes
+from evenhand.core.errors import InputError, did_you_mean, needing
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE, load_params, load_track
+from evenhand.core.plugins import import_object
+from evenhand.core.tracks import DATA, PLOTS, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
+from evenhand.core.version_control import add_ignore_rules
+from evenhand.data.spec import load_spec
+from evenhand.messages.notice import worded_for
+from evenhand.project.dependencies import CODE, declare_inputs, remove_marked
 from evenhand.project.round_trip import EditedYaml
+
+# PART: The one definition of the pipeline: this repository's dvc.yaml, params.yaml and stages/. A wheel carries
+# PART: copies.
 
 _JOINING_STAGES = ("report", "gate")
 _MITIGATING_STAGES = ("tabular_reweigh", "tabular_frontier")
@@ -35,7 +41,7 @@ def run_stage(name: str, arguments: Sequence[str]) -> int | None:
     track = track_of_stage(name)
     with needing(track.extra if track else None):
         if name in steps:
-            one_step.run_step(steps[name])
+            run_step(steps[name])
             return None
         sys.argv = [name, *arguments]
         return runpy.run_path(str(scripts[name]))["main"]()
@@ -71,7 +77,7 @@ def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
         page["metrics"] = [page["outs"].pop()]
     for track in tracks:
         if track.run:
-            stages.insert(len(stages) - len(_JOINING_STAGES), track.name, one_step.stage_definition(track))
+            stages.insert(len(stages) - len(_JOINING_STAGES), track.name, stage_definition(track))
             for name in _JOINING_STAGES:
                 stages[name]["deps"] += [track.page.as_posix(), track.results.as_posix()]
     plots = pipeline.content["plots"]
@@ -100,7 +106,7 @@ def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object], *, mitig
         if track not in tracks:
             content.pop(track.name, None)
         elif track.run:
-            content[track.name] = one_step.default_settings(track)
+            content[track.name] = default_settings(track)
     if not mitigates:
         for key in _MITIGATION_KEYS:
             del content[TABULAR.name][key]
@@ -115,3 +121,68 @@ def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object], *, mitig
         else:
             place[key] = value
     return params.text()
+
+
+# PART: The stage of a track that has one step, and so needs no script and no entry in this repository's dvc.yaml.
+
+
+def stage_definition(track: Track) -> dict[str, object]:
+    """Its entry in a project's dvc.yaml."""
+    editable = [{path.as_posix(): {"persist": True}} for path in (track.slices, track.page)]
+    return {
+        "desc": track.title,
+        "cmd": f"evenhand stage {track.name}",
+        "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
+        "params": ["seed", track.name],
+        "outs": [track.results.as_posix(), *editable, {track.test_metrics.as_posix(): {"cache": False}}],
+        "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
+    }
+
+
+def default_settings(track: Track) -> dict[str, object]:
+    """Its section of a project's params.yaml."""
+    return dict(import_object(track.settings).model_construct().model_dump(mode="json"))
+
+
+@worded_for("file")
+def run_step(track: Track) -> None:
+    from evenhand.project.pages import draw_track
+
+    assert track.run is not None
+    declare_inputs(track.name)
+    settings, seed = load_track(import_object(track.settings), track.name)
+    dataset = None
+    if track.data:
+        folder = DATA / settings.dataset
+        spec = load_spec(import_object(track.data.spec), folder)
+        dataset = import_object(track.data.prepare)(spec, folder, settings.split, seed)
+        show_notes(dataset.about["notes"])
+    results = import_object(track.run)(dataset, settings, seed)
+    results.save()
+    if not results.test:
+        # The stage declares the file, so DVC needs it even when it is empty.
+        storage.write_json(track.test_metrics, {})
+    draw_track(track, is_fresh=True)
+
+
+# PART: Rules that keep a project's outputs, which hold people's rows, out of git.  DVC writes such rules too, but
+# PART: takes them back when a run fails. It leaves alone what is already ignored.
+
+_EVERYTHING = ["/*", "!/.gitignore"]
+
+
+def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
+    """Each .gitignore with its lines. They lie beside the outputs, so that no rule of the user's outranks them."""
+    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
+    for track in tracks:
+        rules[track.plots] = _EVERYTHING
+        rules[track.models] = _EVERYTHING
+        if track.data:
+            rules[track.prepared.parent] = _EVERYTHING
+    return {folder / ".gitignore": lines for folder, lines in rules.items()}
+
+
+def keep_outputs_ignored(tracks: Collection[Track]) -> None:
+    """Add the rules that a project lacks, because it is older than they are or its output folders were deleted."""
+    for path, lines in ignore_rules(tracks).items():
+        add_ignore_rules(path, lines)

@@ -4,22 +4,196 @@ DVC can't make a dependency of a setting that is only sometimes a path, or that 
 that reads such files lists them itself, on lines that carry a mark. Other lines are never touched.
 """
 
+import ast
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
+from sysconfig import get_path
 from typing import Any
 
-from evenhand.core import config, storage
+from evenhand.core import config, plugins, storage
+from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
-from evenhand.core.progress import show_notes
-from evenhand.core.stage_paths import STAGE_COMMAND
-from evenhand.core.tracks import track_of_stage
-from evenhand.messages.outputs import inputs_listed
-from evenhand.messages.staleness import files_unwatched
-from evenhand.project.named_files import FINDERS, Params, named_files, setting
+from evenhand.core.plugins import importing_from
+from evenhand.core.tracks import DATA, SIMULATION_FILES, TRACKS, track_of_stage
+from evenhand.core.version_control import STAGE_COMMAND
+from evenhand.data.spec import SPEC_FILE
+from evenhand.messages.projects import files_unwatched, inputs_listed
 from evenhand.project.round_trip import EditedYaml
+
+# PART: The files that a stage reads because params.yaml or a dataset.yaml names them.  Settings are taken as written,
+# PART: and a slip in them is left for the stage to report.
+
+Params = dict[str, Any]
+Finder = Callable[[Params], Iterable[Path]]
+
+
+def setting(value: Any, *keys: str) -> Any:
+    """What lies under the keys, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every text in a setting, however deep."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
+def _paths(value: Any, folder: Path) -> list[Path]:
+    """For a setting that holds paths."""
+    paths = (folder / os.path.expanduser(text) for text in _texts(value) if text)  # noqa: PTH111 (it never raises)
+    return list(filter(os.path.exists, paths))
+
+
+def _free_form(value: Any, folder: Path, *kinds: str) -> Iterator[Path]:
+    """For a plug-in's settings, where any text may name a file or code. Without a slash, a folder's name is chance."""
+    for text in _texts(value):
+        yield from (path for path in _paths(text, folder) if path.is_file() or ("/" in text and text.strip("/.")))
+        for kind in kinds:
+            yield from plug_in_files(kind, text)
+
+
+def data_set_files(track: str) -> Finder:
+    def find(params: Params) -> Iterator[Path]:
+        folder = DATA / str(setting(params, track, "dataset"))
+        if not (folder / SPEC_FILE).is_file():
+            return
+        spec = config.read_mapping(folder / SPEC_FILE)
+        yield from _paths(spec.get("path"), folder)
+        items = spec.get("items")
+        yield from _paths(items if isinstance(items, str) else setting(items, "path"), folder)
+        for words in (setting(spec, "swap", key) for key in ("pairs", "terms")):
+            if isinstance(words, str):
+                yield from _paths(words, folder)
+        yield from _free_form(spec.get("reader"), folder, "sources")
+        # Evenhand hands these on as they are, so a reader may take them from either place.
+        for base in (folder, Path()):
+            yield from _free_form(spec.get("reader_params"), base)
+
+    return find
+
+
+def _metrics(track: str) -> Finder:
+    def find(params: Params) -> Iterator[Path]:
+        for text in _texts([setting(params, track, "audit", key) for key in ("metrics", "require")]):
+            yield from plug_in_files("metrics", re.split("[<>=≤≥]", text)[0].strip())
+
+    return find
+
+
+def _classifier(params: Params) -> Iterable[Path]:
+    return _free_form(setting(params, "tabular", "model"), Path(), "models")
+
+
+def _objective(params: Params) -> Iterable[Path]:
+    return plug_in_files("rewards", str(setting(params, "tabular", "reweigh", "objective")))
+
+
+def _text_model(params: Params) -> Iterable[Path]:
+    return _paths(setting(params, "text", "model", "name"), Path())
+
+
+def _scenarios(params: Params) -> Iterable[Path]:
+    kinds = ("environments", "agents", "simulation_metrics", "simulation_rewards")
+    with importing_from(SIMULATION_FILES):
+        return list(_free_form(setting(params, "simulate", "scenarios"), SIMULATION_FILES, *kinds))
+
+
+def _deployed(params: Params) -> Iterable[Path]:
+    return _paths(setting(params, "simulate", "deploy", "models"), Path())
+
+
+FINDERS: dict[str, list[Finder]] = {
+    "tabular_prepare": [data_set_files("tabular")],
+    "tabular_baseline": [_classifier],
+    "tabular_reweigh": [_classifier, _objective],
+    "tabular_frontier": [_classifier, _objective],
+    "tabular_evaluate": [_classifier, _objective, _metrics("tabular")],
+    "recommend_prepare": [data_set_files("recommend")],
+    "recommend_evaluate": [_metrics("recommend")],
+    "text_prepare": [data_set_files("text")],
+    "text_baseline": [_text_model],
+    "text_evaluate": [_metrics("text")],
+    "text_analyze": [_text_model],
+    "simulate": [_scenarios],
+    "simulate_deploy": [_classifier, _deployed],
+}
+FINDERS |= {name: [data_set_files(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
+
+
+def named_files(stage: str, params: Params) -> list[Path]:
+    return [path for find in FINDERS.get(stage, []) for path in find(params)]
+
+
+# PART: The user's own Python files behind a plug-in's name, found without running them.
+
+_OWN_PACKAGE = __name__.partition(".")[0]
+
+
+def plug_in_files(kind: str, name: str) -> list[Path]:
+    """Its module, and every module from the same folder that this imports. An installed library has none."""
+    target = next((one.target for one in plugins.registered(kind) if one.name == name), name)
+    module = target.rpartition(":" if ":" in target else ".")[0]
+    found: list[Path] = []
+    for root in _roots(module.partition(".")[0]):
+        pending = [module]
+        while pending:
+            for file in _files_of(pending.pop(), root):
+                if file not in found:
+                    found.append(file)
+                    pending += _imports(file, root)
+    return found
+
+
+def _roots(package: str) -> list[Path]:
+    """The folders from which Python imports a top-level name, other than those of installed libraries."""
+    spec = find_spec(package) if package.isidentifier() and package != _OWN_PACKAGE else None
+    if spec is None:
+        return []
+    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else [])
+    return [Path(place).parent for place in places if not _is_installed(Path(place))]
+
+
+def _is_installed(place: Path) -> bool:
+    return place.is_relative_to(get_path("stdlib")) or not {"site-packages", "dist-packages"}.isdisjoint(place.parts)
+
+
+def _files_of(module: str, root: Path) -> Iterator[Path]:
+    """Importing a.b runs a/__init__.py too."""
+    if module.partition(".")[0] == _OWN_PACKAGE:
+        return
+    place = root
+    for part in filter(None, module.split(".")):
+        place = place / part
+        yield from filter(Path.is_file, (place / "__init__.py", place.with_name(f"{part}.py")))
+
+
+def _imports(file: Path, root: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        # The stage reports it, on importing the file.
+        return
+    package = file.relative_to(root).parent.parts
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) - node.level + 1] if node.level else ()
+            yield from (".".join([*above, node.module or "", alias.name]) for alias in node.names)
+
+
+# PART: Keeps the `deps` in dvc.yaml complete.  DVC can't make a dependency of a setting that is only sometimes a path,
+# PART: or that lies in a dataset.yaml. So each stage that reads such files lists them itself, on lines that carry a
+# PART: mark. Other lines are never touched.
 
 MARK = "named in the settings; kept up to date by Evenhand"
 CODE = ("evenhand/", "stages/")

@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,13 +17,13 @@ from evenhand.core.results import TrackResults
 from evenhand.core.spelling import in_british_spelling
 from evenhand.core.tracks import REGRESSOR, TRACKS, Track
 from evenhand.fairness.metrics.catalogue import CRITERIA
-from evenhand.fairness.rule_figures import rule_keys
-from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import TrackAudit
-from evenhand.messages import experiments as said
+from evenhand.fairness.rules import parse_rule, rule_keys
+from evenhand.fairness.spec import TrackAudit
+from evenhand.messages import projects as said
 from evenhand.messages.notice import Notice
-from evenhand.project import recorded, staleness
-from evenhand.project.asking_dvc import ask_dvc
+from evenhand.project import dvc_state, staleness
+
+# PART: DVC's experiments, as validation performance against a gap.
 
 _WORKSPACE = "workspace"
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
@@ -153,7 +154,7 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
 
 
 def _stale_runs(track: Track, runs: list[_Run]) -> set[str]:
-    commits = recorded.stale_commits(track, [run.commit for run in runs if run.commit != _WORKSPACE])
+    commits = dvc_state.stale_commits(track, [run.commit for run in runs if run.commit != _WORKSPACE])
     # A clone has the metrics from git, and may not have pulled the results.
     if not track.results.exists() or staleness.of_results(TrackResults.load(track.results), track.results):
         commits.add(_WORKSPACE)
@@ -182,3 +183,15 @@ def _aimed_gap(params: Shown, measured: list[Shown]) -> str | None:
     shared = [keys.value for keys in rule_keys(rules) if all(keys.value in figures for figures in measured)]
     aimed = [tuple(parse_rule(rule).metrics) for rule in rules]
     return next(iter([*shared, *(name for name, metrics in CRITERIA.items() if metrics in aimed)]), None)
+
+
+# PART: Running DVC for its answer.
+
+
+def ask_dvc(arguments: Sequence[str], consequence: str) -> str:
+    """What it prints. `consequence` is what follows if it fails."""
+    done = subprocess.run([sys.executable, "-P", "-m", "dvc", *arguments], capture_output=True, text=True)
+    if done.returncode:
+        command = " ".join(word for word in arguments[:2] if not word.startswith("-"))
+        raise InputError(f"`dvc {command}` failed, so {consequence}: {done.stderr.strip()[:300]}")
+    return done.stdout

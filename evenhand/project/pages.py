@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from evenhand.core import out_of_git, ownership, storage
+from evenhand.core import ownership, storage, version_control
+from evenhand.core.console import show_notes
 from evenhand.core.params import REPORT_PAGE
-from evenhand.core.progress import show_notes
 from evenhand.core.tracks import PLOTS, Track
-from evenhand.messages.outputs import edited_output_kept
-from evenhand.project import recorded, staleness
+from evenhand.messages.projects import edited_output_kept
+from evenhand.project import dvc_state, staleness
 from evenhand.report import publish
 
 _STALENESS = partial(staleness.of_results, for_a_page=True)
@@ -31,8 +31,8 @@ def draw_report() -> None:
 def _keeping_edits(paths: Sequence[Path]) -> Iterator[None]:
     """dvc.yaml has these `persist`, so DVC leaves them to the stage. That takes no --force, so it moves them aside."""
     for path in filter(Path.is_file, paths):
-        if not (ownership.is_unedited(path) or recorded.is_kept(path)):
-            out_of_git.add_rules(PLOTS / ".gitignore", ["*.edited-*"])
+        if not (ownership.is_unedited(path) or dvc_state.is_kept(path)):
+            version_control.add_ignore_rules(PLOTS / ".gitignore", ["*.edited-*"])
             kept = path.replace(path.with_stem(f"{path.stem}.edited-{storage.file_digest(path)[:8]}"))
             show_notes([edited_output_kept(str(path), str(kept))])
     yield

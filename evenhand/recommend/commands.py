@@ -6,19 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError, listing
 from evenhand.core.ownership import DECISIONS, Output
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
-from evenhand.core.progress import show_notes
 from evenhand.core.tracks import FEEDBACK_SHEETS, RECOMMEND
 from evenhand.data.dataset import Dataset
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.table import ReadOptions
-from evenhand.recommend.layout import Models
-from evenhand.recommend.network import POLICY_FILES, load_network
+from evenhand.recommend.feedback.sheets import question_sheet, read_sheets, sheet_files
+from evenhand.recommend.network import POLICY_FILES, Models, load_network
+from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.serving import load_policy, offers_for_table, read_new_rows
-from evenhand.recommend.sheets import question_sheet, read_sheets, sheet_files
-from evenhand.recommend.world import World
 
 
 def recommend(model: Path, csv: Path, out: Path, options: ReadOptions, seed: int) -> pd.Series:
@@ -49,7 +48,7 @@ def ask(model: Path | None, out: Path, count: int, show: Sequence[str] = ()) -> 
     network, manifest = load_network(model or _latest_real_policy(models))
     if not dataset.is_from(manifest["data"]) or manifest["inputs"] != dataset.about["inputs"]:
         raise InputError("that policy was trained on other data than the pipeline now holds. Run: dvc repro")
-    train = World.load(models.baseline).take(dataset.mask("train"))
+    train = RowEstimates.load(models.baseline).take(dataset.mask("train"))
     sheets = [path for path in sheet_files(FEEDBACK_SHEETS) if path.resolve() != out.resolve()]
     answered = read_sheets(sheets, dataset)[0].rows
     scores = network.scores(train.contexts)

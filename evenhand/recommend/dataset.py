@@ -1,7 +1,7 @@
 """Tables of choices (who chose what) and logs (who was offered what, and the reward)."""
 
 from pathlib import Path
-from typing import Annotated, Literal, NotRequired, Self
+from typing import Annotated, Literal, NamedTuple, NotRequired, Self
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,21 @@ from pydantic import BeforeValidator, Field, model_validator
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.about import FeatureAbout
-from evenhand.data.columns.association import cramers_v, levels_of
-from evenhand.data.columns.categories import value_key
+from evenhand.data.columns.categories import RARE, value_key
 from evenhand.data.columns.dates import read_moments
 from evenhand.data.columns.labels import read_complete, read_label, read_outcome, refuse_absent
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
-from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import Dataset, build_dataset
+from evenhand.data.features.association import cramers_v, levels_of
+from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import file_hashes
-from evenhand.data.rare import RARE
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
 from evenhand.messages import features as said
 from evenhand.messages.notice import as_stored
 from evenhand.recommend.items import Items, ItemsSpec, read_items
+
+# PART: Tables of choices (who chose what) and logs (who was offered what, and the reward).
 
 MAX_ACTIONS = 1_000
 # Several tables have a number for each row and item.
@@ -210,3 +211,29 @@ def shows_the_same_customers(sheet: Table, dataset: OfferData, rows: np.ndarray)
         if not is_same.all():
             return False
     return True
+
+
+# PART: Whether a log's own propensities can be right.
+
+# In standard errors, and then in logs.
+SURELY, TOO_MUCH, TOO_LITTLE = 4, 1.1, 0.6
+
+
+class Misfit(NamedTuple):
+    are_too_small: bool
+    are_too_large: bool
+
+
+def misfit(outcomes: pd.DataFrame) -> Misfit:
+    """Weighted by one over true propensities, an action's rows stand for at most the whole log.
+
+    That fails for a column that holds one fixed action's chance, as a propensity score in a study of treatments does.
+    An action that some rows could never get stands for less, so only a large shortfall counts.
+    """
+    known = outcomes.dropna(subset="propensity")
+    rows, weights = max(len(known), 1), 1 / known["propensity"].to_numpy()
+    logs, squares = (np.bincount(known["action"].cat.codes, weights**power) / rows for power in (1, 2))
+    reach = SURELY * np.sqrt((squares - logs**2).clip(min=0) / rows)
+    # Among many items, some were by chance hardly ever drawn.
+    is_common = np.bincount(known["action"].cat.codes) >= SURELY**2
+    return Misfit(bool((logs - reach > TOO_MUCH).any()), bool((logs + reach < TOO_LITTLE)[is_common].any()))

@@ -1,45 +1,129 @@
 """Every policy's value and parity on held-out people, and the advice on the last."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
-from evenhand.fairness.disclosure import without_small_figures
-from evenhand.fairness.held_out import HeldOut, Population
-from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.disclosure.redaction import without_small_figures
+from evenhand.fairness.measuring.measurement import measure
+from evenhand.fairness.predictions import OFFERS, Predictions
 from evenhand.fairness.readings.rejudging import rejudge
-from evenhand.fairness.results import Audit, RequirementResult
-from evenhand.fairness.rule_figures import rule_figures
+from evenhand.fairness.results import Audit, Figure, RequirementResult
+from evenhand.fairness.rules import rule_figures
 from evenhand.fairness.run import run
+from evenhand.fairness.slicing import groupings
+from evenhand.fairness.sources.held_out import HeldOut, Population
+from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.stats.gaps import joint_gap
+from evenhand.fairness.stats.proportions import Proportions
+from evenhand.fairness.stats.ratios import Ratio, RatiosOfSums
 from evenhand.fairness.verdict import Doubt, always
 from evenhand.messages.doubts import counted_by_person, one_offer
 from evenhand.messages.notice import Notice
-from evenhand.recommend.advice import Case, advise
-from evenhand.recommend.baselines import best_constant, constant, reference_policies
 from evenhand.recommend.dataset import OfferAbout, OfferData, item_names, logged_actions, person_weights, reward_range
-from evenhand.recommend.exposure import Gaps, as_predictions, leaning
-from evenhand.recommend.layout import CURVE_FILE, FEEDBACK_FILE, LEARNED, PASSED_ON, RECORD_FORMAT, Models
-from evenhand.recommend.network import Network, load_network
-from evenhand.recommend.offering import Shelves
+from evenhand.recommend.network import (
+    CURVE_FILE,
+    FEEDBACK_FILE,
+    LEARNED,
+    PASSED_ON,
+    RECORD_FORMAT,
+    Models,
+    Network,
+    load_network,
+)
+from evenhand.recommend.offers import ItemGroups
+from evenhand.recommend.offline.advice import Case, advise
+from evenhand.recommend.offline.baselines import best_constant, constant, reference_policies
+from evenhand.recommend.offline.estimates import RowEstimates
+from evenhand.recommend.offline.value import Valuer
 from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.results import (
     Advice,
     FeedbackRecord,
+    Leaning,
     LearningCurve,
+    Offers,
     PolicyResult,
     RecommendDetails,
     Update,
     Valuation,
 )
 from evenhand.recommend.settings import RecommendParams, Serve
-from evenhand.recommend.value import Valuer
-from evenhand.recommend.world import World
+
+# PART: How evenly a policy spreads its offers over the groups of some held-out rows.
+
+COLUMNS_AT_ONCE = 20
+
+
+def as_predictions(people: Predictions, names: Sequence[str], exposure: np.ndarray) -> Predictions:
+    classes = {name: {"decision": column} for name, column in zip(names, exposure.T.copy(), strict=True)}
+    return replace(people, classes=classes, words=OFFERS)
+
+
+class Gaps:
+    """Between the finest slices, with the audit's own intervals, but for many columns at a time."""
+
+    def __init__(self, part: OfferData, settings: AuditSpec) -> None:
+        self._people = Predictions(part.attributes(), decision=np.zeros(len(part)), person=part.person)
+        self._alpha = settings.alpha
+        *_, self._finest = groupings(self._people)
+        self._counted = measure(self._people, settings).groupings[-1].counted("selection_rate")
+
+    def widest(self, exposure: np.ndarray) -> tuple[Figure, Offers]:
+        """The widest gap over the columns, with an interval that holds for all of them, and each slice's offers."""
+        rates = _rates(exposure, self._people, self._finest.rows)
+        gap = joint_gap([one[self._counted] for one in rates], self._alpha, is_ratio=False)
+        return gap, Offers(slices=self._finest.slices, rates=np.column_stack([one.value for one in rates]).tolist())
+
+
+def _rates(exposure: np.ndarray, people: Predictions, slices: Sequence[np.ndarray]) -> list[Proportions]:
+    """For each column, the slices' means."""
+    rates = []
+    for start in range(0, exposure.shape[1], COLUMNS_AT_ONCE):
+        columns = np.column_stack([exposure[:, start : start + COLUMNS_AT_ONCE], np.ones(len(exposure))])
+        *each, everyone = np.eye(columns.shape[1])
+        ratios = {str(index): Ratio(one, everyone, "") for index, one in enumerate(each)}
+        sums = RatiosOfSums(columns, ratios, people)
+        measured = [sums.measure(rows).ratios for rows in slices]
+        rates += [Proportions.of([of_slice[name] for of_slice in measured]) for name in ratios]
+    return rates
+
+
+def leaning(
+    earlier: tuple[OfferData, np.ndarray], judged: tuple[OfferData, np.ndarray], min_size: int, alpha: float
+) -> Leaning | None:
+    """Small gaps in many items can add up to two different catalogues, which no limit on one item shows.
+
+    The slice and its items are picked on the `earlier` rows and their chances, so that the interval stays honest.
+    """
+    (part, chances), (test, test_chances) = earlier, judged
+    earlier_slices, test_slices = (pd.Series(np.array(names)[codes]) for codes, names in (part.slices(), test.slices()))
+    candidates = {}
+    for name in np.intersect1d(earlier_slices, test_slices):
+        is_member = (earlier_slices == name).to_numpy()
+        if min_size <= is_member.sum() < len(is_member) and not (test_slices == name).all():
+            candidates[str(name)] = chances[is_member].mean(axis=0) - chances[~is_member].mean(axis=0)
+    if not candidates:
+        return None
+    name = max(candidates, key=lambda one: candidates[one].clip(min=0).sum())
+    items, is_member = candidates[name] > 0, (test_slices == name).to_numpy()
+    share = (test_chances @ items / test_chances.sum(axis=1)).clip(0, 1)
+    people = Predictions({}, decision=share, person=test.person)
+    (rates,) = _rates(share[:, None], people, [np.flatnonzero(is_member), np.flatnonzero(~is_member)])
+    own, rest = rates.value.tolist()
+    return Leaning(
+        slice=name, items=int(items.sum()), own=own, rest=rest, gap=joint_gap([rates], alpha, is_ratio=False)
+    )
+
+
+# PART: Every policy's value and parity on held-out people, and the advice on the last.
 
 IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
 NEARLY_ALL = 0.95
@@ -49,7 +133,12 @@ class _HeldOut:
     """The validation or the test rows, and what the policies do on them."""
 
     def __init__(
-        self, dataset: OfferData, world: World, split: str, params: RecommendParams, networks: Mapping[str, Network]
+        self,
+        dataset: OfferData,
+        world: RowEstimates,
+        split: str,
+        params: RecommendParams,
+        networks: Mapping[str, Network],
     ) -> None:
         self.part = dataset.part(split)
         self.world = world.take(dataset.mask(split))
@@ -57,7 +146,7 @@ class _HeldOut:
         people = Predictions(dataset.attributes(), person=dataset.person)
         self._population = Population.of(dataset, params.audit.completed(favourable=1), people)
         self.settings = self._population.spec
-        self.shelves = Shelves.of(dataset.about, params.parity.by, params.list_size)
+        self.shelves = ItemGroups.of(dataset.about, params.parity.by, params.list_size)
         self.valuer = Valuer(self.part, self.world, params.audit.alpha, reward_range(dataset))
         self._whole = dataset
         self._params = params
@@ -80,7 +169,7 @@ class _HeldOut:
 
     def _exposure(self, name: str) -> np.ndarray:
         """A logged row is one place in a list."""
-        shelves = Shelves(self.shelves.names, self.shelves.of_item) if name == "logged" else self.shelves
+        shelves = ItemGroups(self.shelves.names, self.shelves.of_item) if name == "logged" else self.shelves
         return shelves.exposure(self.policies[name])
 
     def figures(self) -> Figures:
@@ -176,7 +265,7 @@ class _HeldOut:
 
 
 def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> TrackResults[RecommendDetails]:
-    world = World.load(models.baseline)
+    world = RowEstimates.load(models.baseline)
     train = world.take(dataset.mask("train"))
     feedback = storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord)
     is_tuned = feedback["source"] != "none"

@@ -13,10 +13,10 @@ from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.categories import read_categories, show_missing, value_key
 from evenhand.data.columns.labels import read_complete
-from evenhand.data.features import fit_encoder
-from evenhand.data.inputs import read_features
+from evenhand.data.features.encoder import fit_encoder
+from evenhand.data.features.inputs import read_features
+from evenhand.data.features.new_rows import options_set
 from evenhand.data.io.reader import read_table
-from evenhand.data.new_rows import options_set
 from evenhand.data.table import ReadOptions, Table
 from evenhand.messages import features as said
 

@@ -11,10 +11,12 @@ from evenhand.core import config, storage
 from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
 from evenhand.data.about import AboutRows
-from evenhand.data.new_rows import TrainingRows
-from evenhand.recommend.offering import as_served
+from evenhand.data.features.new_rows import TrainingRows
+from evenhand.recommend.offers import as_served
+from evenhand.recommend.offline.estimates import ENCODER_FILE
 from evenhand.recommend.settings import Serve
-from evenhand.recommend.world import ENCODER_FILE
+
+# PART: A policy as plain weights, which run without torch and load without pickle.
 
 POLICY_FORMAT = 2
 MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
@@ -88,3 +90,26 @@ def load_network(folder: Path) -> tuple[Network, PolicyManifest]:
         raise InputError(f"{folder / MANIFEST_FILE} is damaged: the policy has {len(last_bias)} actions.")
     config.parse(TrainingRows, manifest, f"{folder / MANIFEST_FILE} is damaged")
     return Network(layers, arrays.get("skip"), list_size), manifest
+
+
+# PART: Where the recommender's models are kept.
+
+RECORD_FORMAT = 1
+LEARNED = ("ppo_unconstrained", "ppo", "feedback_unconstrained", "feedback")
+# Without feedback, each of these is a copy of the other.
+PASSED_ON = {"feedback_unconstrained": "ppo_unconstrained", "feedback": "ppo"}
+CURVE_FILE, FEEDBACK_FILE = "curve.json", "feedback.json"
+# Beside the policy's folder, not in it: the archive holds a start time, so it differs on every run.
+AGENT_FILE = "{}.zip"
+
+
+@dataclass(frozen=True)
+class Models:
+    root: Path
+
+    @property
+    def baseline(self) -> Path:
+        return self.root / "baseline"
+
+    def folder(self, policy: str) -> Path:
+        return self.root / policy

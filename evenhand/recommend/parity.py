@@ -6,9 +6,9 @@ the slices holds for each attribute too.
 
 import numpy as np
 
-from evenhand.recommend.offering import Shelves
+from evenhand.recommend.offers import ItemGroups
+from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.settings import ParitySettings
-from evenhand.recommend.world import World
 
 # Gains of a proportional-integral controller, in units of the rewards' spread. The proportional part damps the
 # oscillation of plain dual ascent (Stooke, Achiam and Abbeel 2020).
@@ -40,7 +40,7 @@ class ParityPrices:
     more rows than others, it is held a third time, with each of them counted once.
     """
 
-    def __init__(self, world: World, settings: ParitySettings, stakes: float, shelves: Shelves) -> None:
+    def __init__(self, world: RowEstimates, settings: ParitySettings, stakes: float, shelves: ItemGroups) -> None:
         held = held_slices(world.slice, settings)
         self._shelves = shelves
         views = [(world.slice[:, None] == held) * 1.0, world.membership[:, held]] if len(held) > 1 else []
@@ -60,7 +60,7 @@ class _Multipliers:
     subtracting the penalty times each action's range over slices.
     """
 
-    def __init__(self, members: np.ndarray, shelves: Shelves, settings: ParitySettings, unit: float) -> None:
+    def __init__(self, members: np.ndarray, shelves: ItemGroups, settings: ParitySettings, unit: float) -> None:
         self._members = members
         self._share = members.mean(axis=0)[:, None]
         self._tolerance = settings.tolerance if settings.penalty is None else 0.0

@@ -6,24 +6,135 @@ learns what parity and the log's holes ask, while its temperature falls.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 from threadpoolctl import threadpool_limits
 
-from evenhand.core.progress import progress
+from evenhand.core.console import progress
 from evenhand.recommend.actor import Actor
-from evenhand.recommend.environment import BatchedOffers, OfferEnv
-from evenhand.recommend.lesson import Lesson
 from evenhand.recommend.network import Network
-from evenhand.recommend.offering import Shelves, favourites, for_catalogue, log_chances_of
+from evenhand.recommend.offers import ItemGroups, favourites, for_catalogue, log_chances_of
+from evenhand.recommend.offline.estimates import RowEstimates, stakes
 from evenhand.recommend.parity import ParityPrices, held_slices, slice_rates
 from evenhand.recommend.results import Update
-from evenhand.recommend.settings import ParitySettings
-from evenhand.recommend.world import World, stakes
+from evenhand.recommend.settings import ParitySettings, Serve
+
+# PART: What a policy is trained to do.
+
+# An entropy bonus that fades out, or the policy would settle before the prices have.
+EARLY_ENTROPY, EXPLORING_SHARE = 0.5, 0.8
+
+
+@dataclass(frozen=True)
+class PolicyObjective:
+    """Maximise `rewards` less `kl_weight` times the divergence from `previous`, or from a uniform policy, and less
+    `pull` times that from the logged policy.
+
+    Both weights are in units of the rewards' spread within a context. Without `shelves`, there is one offer each.
+    """
+
+    rewards: np.ndarray
+    updates: int
+    learning_rate: float
+    kl_weight: float
+    parity: ParitySettings | None = None
+    previous: Network | None = None
+    serve: Serve = "sample"
+    pull: float = 0.0
+    shelves: ItemGroups | None = None
+
+    def temperature(self, update: int) -> float:
+        """The weight of all that keeps the policy from certainty."""
+        early = max(1 - update / (EXPLORING_SHARE * self.updates), 0)
+        return self.kl_weight + self.pull + EARLY_ENTROPY * early**2
+
+
+# PART: A fixed table as a Gymnasium environment, alone and in batches.
+
+
+class OfferEnv(gym.Env[np.ndarray, int]):
+    """Customers arrive one at a time, and each is offered one action.
+
+    Observation: the encoded context of a row drawn at random. It holds no sensitive attribute.
+    Action: the index of an offer.
+    Reward: `rewards[row, action]`. Both tables may be replaced before new customers `arrive`, as parity prices move.
+    Episode: never ends. An offer does not affect the next customer, so the right discount is 0.
+    """
+
+    def __init__(self, contexts: np.ndarray, rewards: np.ndarray) -> None:
+        self.contexts = contexts.astype(np.float32)
+        self.rewards = rewards
+        largest = float(np.finfo(np.float32).max)
+        self.observation_space = gym.spaces.Box(-largest, largest, contexts.shape[1:], np.float32)
+        self.action_space = gym.spaces.Discrete(rewards.shape[1])  # type: ignore[assignment]
+        self._rows = np.zeros(1, dtype=int)
+
+    def arrive(self, count: int) -> np.ndarray:
+        self._rows = self.np_random.integers(len(self.contexts), size=count)
+        return self.contexts[self._rows]
+
+    def serve(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The next customers' contexts, and the rewards for the waiting ones."""
+        rewards = self.rewards[self._rows, actions]
+        return self.arrive(len(self._rows)), rewards
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        return self.arrive(1)[0], {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        contexts, rewards = self.serve(np.array([action]))
+        return contexts[0], float(rewards[0]), False, False, {}
+
+
+class BatchedOffers(VecEnv):
+    """One OfferEnv serving many customers in each step."""
+
+    def __init__(self, env: OfferEnv, customers: int) -> None:
+        self.env = env
+        super().__init__(customers, env.observation_space, env.action_space)
+
+    def reset(self) -> np.ndarray:
+        self.env.reset(seed=self._seeds[0])
+        self._reset_seeds()
+        return self.env.arrive(self.num_envs)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        contexts, rewards = self.env.serve(self._actions)
+        return contexts, rewards, np.zeros(self.num_envs, dtype=bool), [{}] * self.num_envs
+
+    def close(self) -> None:
+        self.env.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self.env, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self.env, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+# PART: Stable-Baselines3's PPO on a table of rewards, with parity prices and KL penalties in the reward.  It sets out
+# PART: from a soft imitation of the table, which spares it from discovering a thousand items by trial. It then learns
+# PART: what parity and the log's holes ask, while its temperature falls.
 
 CUSTOMERS, STEPS, BATCH, EPOCHS = 1024, 4, 1024, 2
 # An update looks at no more rows than these, or than make so many pairs with the items. Each draws its own.
@@ -45,12 +156,18 @@ class _Shaping(BaseCallback):
     """Before each rollout, rewrites the environment's rewards from the policy as it then is."""
 
     def __init__(
-        self, actor: Actor, env: OfferEnv, world: World, lesson: Lesson, seed: int, advance: Callable[[], None]
+        self,
+        actor: Actor,
+        env: OfferEnv,
+        world: RowEstimates,
+        lesson: PolicyObjective,
+        seed: int,
+        advance: Callable[[], None],
     ) -> None:
         super().__init__()
         self.actor, self.env, self.world, self.lesson, self.advance = actor, env, world, lesson, advance
         self.rng = np.random.default_rng(seed)
-        self.shelves = lesson.shelves or Shelves.single(lesson.rewards.shape[1])
+        self.shelves = lesson.shelves or ItemGroups.single(lesson.rewards.shape[1])
         self.spread = stakes(lesson.rewards)
         self.prices = lesson.parity and ParityPrices(world, lesson.parity, self.spread, self.shelves)
         self.held = held_slices(world.slice, lesson.parity or ParitySettings())
@@ -61,7 +178,7 @@ class _Shaping(BaseCallback):
         most = times * min(MOST_CONTEXTS, MOST_CELLS // items)
         return np.arange(rows) if rows <= most else self.rng.choice(rows, most, replace=False)
 
-    def _attraction(self, world: World) -> np.ndarray | float:
+    def _attraction(self, world: RowEstimates) -> np.ndarray | float:
         """The KL penalties' part that does not depend on the policy."""
         lesson = self.lesson
         attraction = lesson.pull * world.log_propensities() if lesson.pull else 0.0
@@ -126,7 +243,7 @@ def _baseline(rewards: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
 
 # The matrices are too small for threads to pay, and one thread gives the same result on any number of cores.
 @threadpool_limits.wrap(1)
-def learn(world: World, lesson: Lesson, seed: int, title: str = "PPO") -> Learned:
+def learn(world: RowEstimates, lesson: PolicyObjective, seed: int, title: str = "PPO") -> Learned:
     """`world` and the lesson's rewards hold the training rows."""
     env = OfferEnv(world.contexts, lesson.rewards)
     agent = PPO(

@@ -9,13 +9,13 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import load_estimator
-from evenhand.data.io.frames import to_pandas
+from evenhand.data.features.new_rows import TrainingRows, blanked
+from evenhand.data.frames import to_pandas
 from evenhand.data.io.reader import read_table
-from evenhand.data.new_rows import TrainingRows, blanked
 from evenhand.data.table import ReadOptions, Table
 from evenhand.recommend.network import MANIFEST_FILE, load_network
-from evenhand.recommend.offering import draw
-from evenhand.recommend.world import ENCODER_FILE
+from evenhand.recommend.offers import draw
+from evenhand.recommend.offline.estimates import ENCODER_FILE
 
 # Rows times items whose chances are worked out at once.
 CELLS_AT_ONCE = 5_000_000

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from evenhand.core.config import Settings, Text
 from evenhand.data.spec import SplitSettings
-from evenhand.fairness.settings import TrackAudit
+from evenhand.fairness.spec import TrackAudit
 
 Serve = Literal["sample", "argmax"]
 LONGEST_LIST = 100

@@ -5,50 +5,63 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenhand.core import storage
+from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
-from evenhand.core.progress import show_notes
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.slicing import MAX_SLICES_IN_ALL, count_slices
-from evenhand.messages import training as notices
+from evenhand.messages import models as notices
 from evenhand.recommend.dataset import OfferData
-from evenhand.recommend.feedback import Feedback, gather_feedback
-from evenhand.recommend.layout import AGENT_FILE, CURVE_FILE, FEEDBACK_FILE, PASSED_ON, RECORD_FORMAT, Models
-from evenhand.recommend.lesson import Lesson
-from evenhand.recommend.network import POLICY_FILES, Network, PolicyAbout, load_network, save_policy
-from evenhand.recommend.offering import Shelves
+from evenhand.recommend.feedback.raters import Feedback, gather_feedback
+from evenhand.recommend.network import (
+    AGENT_FILE,
+    CURVE_FILE,
+    FEEDBACK_FILE,
+    PASSED_ON,
+    POLICY_FILES,
+    RECORD_FORMAT,
+    Models,
+    Network,
+    PolicyAbout,
+    load_network,
+    save_policy,
+)
+from evenhand.recommend.offers import ItemGroups
+from evenhand.recommend.offline.estimates import ENCODER_FILE, RowEstimates
 from evenhand.recommend.parity import held_slices
+from evenhand.recommend.ppo import PolicyObjective
 from evenhand.recommend.results import FeedbackRecord, LearningCurve
 from evenhand.recommend.settings import RecommendParams
-from evenhand.recommend.world import ENCODER_FILE, World
 
 
-def ppo_lesson(train: World, params: RecommendParams, shelves: Shelves | None = None) -> Lesson:
+def ppo_objective(train: RowEstimates, params: RecommendParams, shelves: ItemGroups | None = None) -> PolicyObjective:
     ppo = params.ppo
-    lesson = Lesson(train.rewards, ppo.updates, ppo.learning_rate, ppo.entropy, params.parity)
+    lesson = PolicyObjective(train.rewards, ppo.updates, ppo.learning_rate, ppo.entropy, params.parity)
     return replace(lesson, serve=params.serve, pull=train.pull, shelves=shelves)
 
 
-def feedback_lessons(
-    feedback: Feedback, previous: Network, params: RecommendParams, shelves: Shelves | None = None
-) -> dict[str, Lesson]:
+def feedback_objectives(
+    feedback: Feedback, previous: Network, params: RecommendParams, shelves: ItemGroups | None = None
+) -> dict[str, PolicyObjective]:
     settings = params.feedback
-    lesson = Lesson(feedback.scores, settings.updates, params.ppo.learning_rate, settings.kl_weight, params.parity)
+    lesson = PolicyObjective(
+        feedback.scores, settings.updates, params.ppo.learning_rate, settings.kl_weight, params.parity
+    )
     lesson = replace(lesson, previous=previous, serve=params.serve, shelves=shelves)
     return {"feedback": lesson, "feedback_unconstrained": replace(lesson, rewards=feedback.ordinary, parity=None)}
 
 
 def train_ppo(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> None:
-    shelves = Shelves.of(dataset.about, params.parity.by, params.list_size)
+    shelves = ItemGroups.of(dataset.about, params.parity.by, params.list_size)
     _refuse_too_large_to_audit(dataset, shelves)
-    train = World.load(models.baseline).take(dataset.mask("train"))
+    train = RowEstimates.load(models.baseline).take(dataset.mask("train"))
     held = held_slices(train.slice, params.parity)
     if loose := [name for index, name in enumerate(dataset.slices()[1]) if index not in held]:
         show_notes([notices.not_held_to_parity(loose)])
-    lesson = ppo_lesson(train, params, shelves)
+    lesson = ppo_objective(train, params, shelves)
     _store(dataset, train, {"ppo": lesson, "ppo_unconstrained": replace(lesson, parity=None)}, seed, models)
 
 
-def _refuse_too_large_to_audit(dataset: OfferData, shelves: Shelves) -> None:
+def _refuse_too_large_to_audit(dataset: OfferData, shelves: ItemGroups) -> None:
     slices = count_slices(Predictions(dataset.attributes()))
     if slices * (len(shelves.names) + 1) > MAX_SLICES_IN_ALL:
         raise InputError(
@@ -58,15 +71,15 @@ def _refuse_too_large_to_audit(dataset: OfferData, shelves: Shelves) -> None:
 
 
 def train_on_feedback(dataset: OfferData, params: RecommendParams, seed: int, models: Models, sheets: Path) -> None:
-    world = World.load(models.baseline)
+    world = RowEstimates.load(models.baseline)
     feedback = gather_feedback(dataset, world, params.feedback, sheets, seed)
     if feedback is None:
         show_notes([notices.no_answers_yet(str(sheets))])
         _pass_on(models)
         return
     previous, _ = load_network(models.folder("ppo"))
-    lessons = feedback_lessons(
-        feedback, previous, params, Shelves.of(dataset.about, params.parity.by, previous.list_size)
+    lessons = feedback_objectives(
+        feedback, previous, params, ItemGroups.of(dataset.about, params.parity.by, previous.list_size)
     )
     _store(dataset, world.take(dataset.mask("train")), lessons, seed, models, params.feedback.source)
     storage.write_json(models.folder("feedback") / FEEDBACK_FILE, feedback.record)
@@ -84,7 +97,12 @@ def _pass_on(models: Models) -> None:
 
 
 def _store(
-    dataset: OfferData, train: World, lessons: dict[str, Lesson], seed: int, models: Models, feedback: str | None = None
+    dataset: OfferData,
+    train: RowEstimates,
+    lessons: dict[str, PolicyObjective],
+    seed: int,
+    models: Models,
+    feedback: str | None = None,
 ) -> None:
     from evenhand.recommend.ppo import learn  # torch, which passing a policy on does without.
 

@@ -12,27 +12,26 @@ import pandas as pd
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
 from evenhand.core.options import names_in, options_of, takes_several
-from evenhand.data.arrays import NamedArrays, attribute_columns, table_of_arrays
-from evenhand.data.columns.published import is_named_like_a_rate
-from evenhand.data.io.frames import Array, to_pandas
-from evenhand.data.pairing import Disorder, find_disorder
+from evenhand.data.arrays import IndexMismatch, NamedArrays, attribute_columns, find_index_mismatch, table_of_arrays
+from evenhand.data.columns.counts import is_named_like_a_rate
+from evenhand.data.frames import Array, to_pandas
 from evenhand.data.table import Table, first_repeat
-from evenhand.fairness.inputs.groups_file import parse_spec
+from evenhand.fairness.groups_file import parse_spec
 from evenhand.fairness.inputs.repaired import MARK_COLUMN
 from evenhand.fairness.readings.rejudging import rejudge
 from evenhand.fairness.results import Report, RequirementResult
 from evenhand.fairness.rules import is_built_in
 from evenhand.fairness.run import run
-from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
-from evenhand.fairness.tables import Origin, TableSource, read_again
+from evenhand.fairness.sources.table import Origin, TableSource, read_again
+from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import Doubt
 from evenhand.messages.audits import paired_by_position
 from evenhand.messages.doubts import paired_by_index, pairing_unknown
 from evenhand.messages.notice import Notice, worded_for
 from evenhand.report import notebook
-from evenhand.report.brief.callers import Python
+from evenhand.report.brief.choices import Python
 from evenhand.report.files import read_report, save_report
-from evenhand.report.plot_data import audit_frame
+from evenhand.report.frames import audit_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -227,13 +226,13 @@ def _refuse_unfitting_outputs(spec: AuditSpec, *, has_decisions: bool, has_score
 
 def _audit_as_paired(arrays: Mapping[str, object], spec: AuditSpec) -> AuditReport:
     origin = Origin()
-    if disorder := find_disorder(arrays):
+    if disorder := find_index_mismatch(arrays):
         warnings.warn(disorder.warning, UserWarning, stacklevel=3)
         origin = Origin(notes=[paired_by_position(disorder.warning)], doubts=[_by_index(disorder, arrays, spec)])
     return AuditReport(run(TableSource(*_tables(arrays, spec), origin), spec))
 
 
-def _by_index(disorder: Disorder, arrays: Mapping[str, object], spec: AuditSpec) -> Doubt:
+def _by_index(disorder: IndexMismatch, arrays: Mapping[str, object], spec: AuditSpec) -> Doubt:
     def test(first: RequirementResult) -> Iterator[Notice]:
         pairings = list(disorder.pairings(arrays))
         if not pairings:

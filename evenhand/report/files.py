@@ -7,18 +7,17 @@ from typing import Any, Literal, get_args
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.core.formats import refuse_other_format
 from evenhand.core.ownership import DECISIONS, Output
+from evenhand.core.storage import refuse_other_format
 from evenhand.data.io.export import table_format, write_table
 from evenhand.fairness.engine import REPORT_FORMAT
 from evenhand.fairness.results import Report
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import DECISION_RULES
+from evenhand.fairness.spec import DECISION_RULES
 from evenhand.messages.doubts import remedies
-from evenhand.report.brief.callers import Python
-from evenhand.report.brief.choices import Caller
+from evenhand.report.brief.choices import Caller, Python
+from evenhand.report.frames import audit_frame
 from evenhand.report.parts import find_part, parts, slice_entry
-from evenhand.report.plot_data import audit_frame
 
 
 class _AnyReport(storage.Versioned):

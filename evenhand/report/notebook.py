@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean
+from evenhand.fairness.measuring.reference import find_attribute
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
-from evenhand.fairness.reference import find_attribute
 from evenhand.fairness.results import Audit, Part
 from evenhand.fairness.slicing import NAMED
 from evenhand.report.favourable import as_shown
@@ -53,8 +53,7 @@ def overall_frame(audit: Audit) -> pd.DataFrame:
 def plot(
     audit: Audit, metrics: str | Sequence[str] | None, by: str | Sequence[str] | None, of_class: object
 ) -> "Figure":
-    from evenhand.report.canvas import styled
-    from evenhand.report.slices_figure import slices_figure
+    from evenhand.report.figures import slices_figure, styled
 
     audit = as_shown(audit)
     part, title = _part(audit, of_class)

@@ -14,21 +14,20 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.verdict import combine
-from evenhand.report import mitigation, parts, search_sentences, sentences
-from evenhand.report.brief.callers import Python
-from evenhand.report.brief.choices import Caller
-from evenhand.report.brief.making import brief_of
-from evenhand.report.change_sentences import WIDER, change_sentences
-from evenhand.report.contrast_sentences import explained_together, from_below
-from evenhand.report.curves import DASHES
+from evenhand.report import mitigation, parts
+from evenhand.report.brief.choices import Caller, Python
+from evenhand.report.brief.compose import brief_of
+from evenhand.report.charts import DASHES, trends
 from evenhand.report.favourable import as_shown
-from evenhand.report.period_sentences import period_remarks, period_sentences
 from evenhand.report.rendering import render
 from evenhand.report.section import Section
-from evenhand.report.terms import Terms
-from evenhand.report.text_sentences import most_flagged, swap_sentences
-from evenhand.report.trends import trends
-from evenhand.report.verdict_sentences import VERDICTS, requirement_sentences
+from evenhand.report.sentences import findings, search
+from evenhand.report.sentences.analyses import period_remarks, period_sentences
+from evenhand.report.sentences.changes import WIDER, change_sentences
+from evenhand.report.sentences.contrasts import explained_together, from_below
+from evenhand.report.sentences.swaps import most_flagged, swap_sentences
+from evenhand.report.sentences.verdict import VERDICTS, requirement_sentences
+from evenhand.report.wording import Terms
 
 # A table with more rows can be sorted and filtered.
 LONG_TABLE = 15
@@ -38,8 +37,8 @@ FEW_SLICES, MANY_SLICES = 100, 400
 _HELPERS = {
     "mitigation": mitigation,
     "parts": parts,
-    "search_sentences": search_sentences,
-    "sentences": sentences,
+    "search_sentences": search,
+    "sentences": findings,
     "CRITERIA": CRITERIA,
     "VERDICTS": VERDICTS,
     "WIDER": WIDER,

@@ -9,10 +9,10 @@ from markupsafe import Markup
 
 from evenhand.core.errors import printable
 from evenhand.fairness.slicing import slice_name
-from evenhand.messages import figures
+from evenhand.messages import numbers
 from evenhand.report import charts, wording
 from evenhand.report.brief import content
-from evenhand.report.terms import Terms
+from evenhand.report.wording import Terms
 
 # A rule, a setting or an option, as users type it.
 _TYPED = re.compile(r"(`[^`]+`|\b[a-z][\w.]*[<>]?=[\d.]*\d|\b[a-z0-9]+(?:_[a-z0-9]+)+\b|(?<![\w-])--[a-z][a-z-]+)")
@@ -35,7 +35,7 @@ def render(template: str, terms: Terms | None = None, **values: Any) -> Markup:
     terms = terms or Terms()
     environment.globals |= {"charts": charts, "words": wording, "content": content, "terms": terms} | values
     environment.filters |= {
-        "number": figures.number,
+        "number": numbers.number,
         "interval": wording.interval,
         "name": slice_name,
         "count": lambda value: f"{value:,.0f}",

@@ -13,10 +13,10 @@ from evenhand.core import config
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.attributes import MAX_ATTRIBUTES
 from evenhand.data.columns.categories import value_key
-from evenhand.data.io.frames import Array, to_pandas
+from evenhand.data.frames import Array, to_pandas
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.rules import Requirement, parse_rule
-from evenhand.fairness.settings import DECISION_RULES
+from evenhand.fairness.spec import DECISION_RULES
 from evenhand.report.api import audit
 
 _ROUTED = ("sensitive_features", "sample_weight")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import pandas as pd
 from rich.console import Console
@@ -13,24 +13,27 @@ from evenhand.core.plugins import import_object
 from evenhand.core.results import TrackResults, Verdict
 from evenhand.core.tracks import find_track
 from evenhand.fairness.results import Audit
+from evenhand.fairness.verdict import withhold
 from evenhand.messages.notice import Notice
 from evenhand.report import terminal
-from evenhand.report.brief.callers import Configured
+from evenhand.report.brief.choices import Configured
+from evenhand.report.brief.compose import brief_of
 from evenhand.report.brief.content import Brief, Choice
-from evenhand.report.brief.making import brief_of
-from evenhand.report.change_sentences import change_sentences
-from evenhand.report.documents.alternatives import Alternatives
 from evenhand.report.favourable import as_shown
-from evenhand.report.plot_data import slice_frame
-from evenhand.report.search_sentences import search_sentences
-from evenhand.report.sentences import finding_sentences
-from evenhand.report.stale import stale_brief, stale_results
+from evenhand.report.frames import slice_frame
+from evenhand.report.mitigation import Alternatives
+from evenhand.report.sentences.changes import change_sentences
+from evenhand.report.sentences.findings import finding_sentences
+from evenhand.report.sentences.search import search_sentences
 from evenhand.report.wording import series
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from evenhand.tabular.results import SearchRecord
+    from evenhand.mitigate.results import SearchRecord
+
+
+# PART: What a track shows of its results: sentences, figures, tables, its part of the page, and its terminal summary.
 
 
 class Section:
@@ -154,3 +157,33 @@ def section_of(
     if folder is not None:
         section.read_extras(folder)
     return section
+
+
+# PART: A stored result that may no longer hold, as it is shown: with no pass, and with the command that mends it.
+
+_Audit = TypeVar("_Audit", bound=Audit)
+
+
+def stale_audit(audit: _Audit, notice: Notice) -> _Audit:
+    """One without a rule is undecided too, since a rule may have been set since."""
+    # The first release stored the flip rate's check without these.
+    if flips := cast(Any, audit).get("text", {}).get("check"):
+        flips.setdefault("checks", [])
+    withheld = withhold(audit, notice)
+    withheld["verdict"] = withheld["verdict"] or "undecided"
+    return withheld
+
+
+def stale_results(results: TrackResults[Any], notice: Notice) -> TrackResults[Any]:
+    """Advice on whether to deploy a model rests on its verdict, and goes with that."""
+    details = {key: value for key, value in results.details.items() if key != "advice"}
+    if "audit" in details:
+        details["audit"] = stale_audit(details["audit"], notice)
+    return replace(results, details=details)
+
+
+def stale_brief(brief: Brief, notice: Notice) -> Brief:
+    brief = replace(brief, choices=[Choice("Bring the results up to date.", notice.fields["command"])])
+    if brief.verdict == "fail":
+        return replace(brief, caveats=(notice, *brief.caveats))
+    return replace(brief, own_headline="Undecided: the stored verdict may no longer hold.", finding=notice)

@@ -12,27 +12,25 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from evenhand.core.console import WIDTH
 from evenhand.core.errors import printable
-from evenhand.core.progress import WIDTH
 from evenhand.core.results import Figures
 from evenhand.fairness.results import Audit, Figure, Part, Report, RuleInPeriod, find_gap
 from evenhand.fairness.slicing import slice_name
-from evenhand.messages.figures import NO_VALUE, decimals, number
-from evenhand.report import sentences
-from evenhand.report.brief.callers import Python
-from evenhand.report.brief.choices import Caller
+from evenhand.messages.numbers import NO_VALUE, decimals, number
+from evenhand.report.brief.choices import Caller, Python
+from evenhand.report.brief.compose import brief_of
 from evenhand.report.brief.content import NEXT, Brief
-from evenhand.report.brief.focusing import find_focus
-from evenhand.report.brief.making import brief_of
-from evenhand.report.change_sentences import change_sentences
+from evenhand.report.brief.focus import find_focus
 from evenhand.report.favourable import as_shown
 from evenhand.report.parts import gap_entry, key_metrics, parts, slices_by
-from evenhand.report.period_sentences import period_remarks, period_sentences
-from evenhand.report.search_sentences import search_sentences
-from evenhand.report.terms import Terms
-from evenhand.report.text_sentences import swap_sentences, text_findings
-from evenhand.report.verdict_sentences import requirement_sentences
-from evenhand.report.wording import absent
+from evenhand.report.sentences import findings
+from evenhand.report.sentences.analyses import period_remarks, period_sentences
+from evenhand.report.sentences.changes import change_sentences
+from evenhand.report.sentences.search import search_sentences
+from evenhand.report.sentences.swaps import swap_sentences, text_findings
+from evenhand.report.sentences.verdict import requirement_sentences
+from evenhand.report.wording import Terms, absent
 
 CELL_PADDING, LONGEST_NAME = 3, 44
 MOST_SLICES, MOST_PARTS, MOST_PERIODS, MOST_RULES = 40, 12, 24, 2
@@ -133,7 +131,7 @@ def show_verdict(screen: Console, report: Audit, brief: Brief) -> None:
 
 def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
     report = as_shown(audit)
-    say(screen, sentences.setting_sentences(report))
+    say(screen, findings.setting_sentences(report))
     places = list(parts(report))
     for place, part in places[:MOST_PARTS]:
         screen.print()
@@ -145,7 +143,7 @@ def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
     if text := text_findings(report):
         say(screen, swap_sentences(text))
     told = focus.metric if (focus := find_focus(audit)) and not text and focus.period is None else None
-    if found := [*sentences.finding_sentences(report, told), *change_sentences(report), *search_sentences(report)]:
+    if found := [*findings.finding_sentences(report, told), *change_sentences(report), *search_sentences(report)]:
         say(screen, [*found, ""])
     if "periods" in report:
         screen.print(_period_table(report))

@@ -6,7 +6,7 @@ the worst that has evidence behind it.
 
 from typing import NamedTuple
 
-from evenhand.fairness.checks import is_within
+from evenhand.fairness.judging.checks import is_within
 from evenhand.fairness.results import (
     Audit,
     Check,
@@ -20,11 +20,11 @@ from evenhand.fairness.results import (
 )
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.stats.means import FEWEST_CASES
-from evenhand.messages.figures import number
+from evenhand.messages.numbers import number
 from evenhand.report.parts import find_part, gap_entry, slice_entry
 
 
-class Found(NamedTuple):
+class PairFigure(NamedTuple):
     """A check's figure, the two `groups` that it is between if the report says, and whether they surely `differ`."""
 
     check: Check
@@ -37,9 +37,9 @@ class Weakest(NamedTuple):
     """`surest` and `worst` are None where they would only repeat the `lead`, which has no figure if `found` is None."""
 
     lead: Check
-    found: Found | None
-    surest: Found | None
-    worst: Found | None
+    found: PairFigure | None
+    surest: PairFigure | None
+    worst: PairFigure | None
 
 
 def weakest(audit: Audit, requirement: RequirementResult) -> Weakest:
@@ -66,7 +66,7 @@ def leading_check(audit: Audit, requirement: RequirementResult) -> Check:
     if verdict == "pass" and measured:
         return max(measured, key=lambda check: sign * (check["value"] or 0.0))
 
-    def has_evidence(found: Found) -> bool:
+    def has_evidence(found: PairFigure) -> bool:
         is_large = all(entry["rows"] >= FEWEST_CASES for entry in found.groups)
         return found.check["verdict"] == "fail" or (is_large and (verdict != "fail" or found.differ))
 
@@ -117,23 +117,25 @@ def _interval(check: Check) -> Interval | None:
     return figure(check["value"], check["low"], check["high"])
 
 
-def _telling(audit: Audit, check: Check, *, is_surest: bool = False) -> Found | None:
+def _telling(audit: Audit, check: Check, *, is_surest: bool = False) -> PairFigure | None:
     """The check's own figure, unless that is of another pair than the one that is told."""
     own = _interval(check)
     if "telling" not in check:
-        return own and Found(check, own)
+        return own and PairFigure(check, own)
     pair = check["telling"] if is_surest else leading_pair(check)
     groups = tuple(slice_entry(summary_of(audit, check), values) for values in (pair["lower"], pair["higher"]))
     is_own = own and number(own["value"]) == number(pair["figure"]["value"]) and not is_surest
-    return Found(check, own if own and is_own and "widest" not in check else pair["figure"], groups, pair["differ"])
+    return PairFigure(
+        check, own if own and is_own and "widest" not in check else pair["figure"], groups, pair["differ"]
+    )
 
 
-def _own(audit: Audit, requirement: RequirementResult, check: Check) -> Found | None:
+def _own(audit: Audit, requirement: RequirementResult, check: Check) -> PairFigure | None:
     own, rule, told = _interval(check), parse_rule(requirement["rule"]), _telling(audit, check)
     if own is None or (told and told.groups and number(told.figure["value"]) == number(own["value"])):
         return told
     if rule.basis != "raw" or check.get("reference"):
-        return Found(check, own)
+        return PairFigure(check, own)
     summary = summary_of(audit, check)
     gaps = [
         gap for metric in rule.metrics if (gap := gap_entry(summary["gaps"], metric, check["by"])) and "lowest" in gap
@@ -143,7 +145,7 @@ def _own(audit: Audit, requirement: RequirementResult, check: Check) -> Found | 
         return abs(((gap["ratio"] if rule.is_ratio else gap["range"])["value"] or 0.0) - own["value"])
 
     ends = [(gap["lowest"], gap["highest"]) for gap in sorted(gaps, key=distance)]
-    return Found(check, own, tuple(slice_entry(summary, values) for values in next(iter(ends), ())))
+    return PairFigure(check, own, tuple(slice_entry(summary, values) for values in next(iter(ends), ())))
 
 
 def _surest_check(requirement: RequirementResult) -> Check:

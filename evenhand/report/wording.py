@@ -1,13 +1,20 @@
-"""Figures and names as people read them."""
+"""Figures, metrics, decisions and groups as people read them, in the user's own words where there are any."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Self
 
 from evenhand.core.errors import printable
 from evenhand.core.plugins import short_name
 from evenhand.fairness.metrics.catalogue import METRICS
-from evenhand.fairness.results import Check, Figure
-from evenhand.messages.figures import NO_VALUE, decimals, for_two_digits, number
+from evenhand.fairness.predictions import OFFERS
+from evenhand.fairness.results import Audit, Check, Figure
+from evenhand.messages.numbers import NO_VALUE, decimals, for_two_digits, number
+
+# PART: Figures and names as people read them.
 
 
 class _Titles(dict[str, str]):
@@ -108,3 +115,109 @@ def clipped(text: str, width: int) -> str:
     """Cut between words, unless the first is itself too long."""
     shortened = textwrap.shorten(text, width, placeholder="…")
     return f"{text[:width]}…" if shortened == "…" else shortened
+
+
+# PART: What one report calls its decisions and its metrics: the user's words where there are any.
+
+_SELECTED = "selected"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """They are for a report as it is shown, where the selection rate counts the favourable decision.
+
+    Attributes:
+        positive: The decision that error rates and scores are about. It is the unfavourable one for a risk flag.
+        outcome: The name of a numeric label.
+    """
+
+    favourable: str = _SELECTED
+    unfavourable: str = "not selected"
+    positive: str = _SELECTED
+    outcome: str | None = None
+
+    @classmethod
+    def of(cls, audit: Audit) -> Self:
+        words = audit.get("words", {})
+        if (words != OFFERS and "classes" in audit) or audit.get("task") == "regression":
+            return cls(outcome=words.get("outcome"))
+        usual = (_SELECTED, "not selected") if audit["favourable"] else ("not flagged", "flagged")
+        good, bad = words.get("favourable", usual[0]), words.get("unfavourable", usual[1])
+        return cls(good, bad, good if audit["favourable"] else bad)
+
+    @property
+    def negative(self) -> str:
+        return self.unfavourable if self.positive == self.favourable else self.favourable
+
+    def title(self, metric: str, place: str = "") -> str:
+        return f"{self._own_titles().get(metric, TITLES[metric])} {place}".strip()
+
+    def _own_titles(self) -> dict[str, str]:
+        titles = {} if self.favourable == _SELECTED else {"selection_rate": f"share {self.favourable}"}
+        if self.outcome:
+            titles |= {"mean_outcome": f"mean {self.outcome}", "mean_prediction": f"mean predicted {self.outcome}"}
+        return titles
+
+    def heading(self, metric: str) -> str:
+        """For a narrow column: the name that a rule takes, unless the user has a word for it."""
+        return self.favourable if metric == "selection_rate" and self.favourable != _SELECTED else metric
+
+    def meaning(self, metric: str) -> str:
+        meaning = MEANINGS.get(metric, "")
+        if metric == "selection_rate":
+            return meaning.replace(_SELECTED, self.favourable)
+        return self.negative.join(part.replace(_SELECTED, self.positive) for part in meaning.split("not selected"))
+
+
+# PART: Shortening a set of names so that a reader can still tell them apart.
+
+CUT = "…"
+# The fewest characters that are kept at each place where two names differ.
+FEWEST = 4
+
+
+def shortened(names: Iterable[str], most: int) -> dict[str, str]:
+    """Each name in at most `most` characters, with "…" for what is cut. No two get the same text.
+
+    A name loses its end, unless that is what sets it apart: then it loses what it shares with the others. It runs over
+    `most` only where nothing shorter would be distinct.
+    """
+    short = {name: name if len(name) <= most else name[: most - 1].rstrip() + CUT for name in names}
+    for alike in _clashes(short):
+        short |= {name: _around(name, _partings(name, alike), most) for name in alike}
+    while clashes := _clashes(short):
+        short |= {name: name for alike in clashes for name in alike}
+    return short
+
+
+def _clashes(short: dict[str, str]) -> list[list[str]]:
+    by_text = defaultdict(list)
+    for name, text in short.items():
+        by_text[text].append(name)
+    return [names for names in by_text.values() if len(names) > 1]
+
+
+def _partings(name: str, alike: list[str]) -> list[int]:
+    """The places at which the name parts from one of the others."""
+    places = []
+    while len(alike) > 1:
+        place = next(at for at, letters in enumerate(zip_longest(*alike)) if len(set(letters)) > 1)
+        places.append(place)
+        alike = [other for other in alike if other[place : place + 1] == name[place : place + 1]]
+    return places
+
+
+def _around(name: str, places: list[int], most: int) -> str:
+    """The start of the name, and as much as fits from the word at each of the places."""
+    if len(name) <= most:
+        return name
+    for width in range(max(most, FEWEST), FEWEST - 1, -1):
+        kept = set(range(max(width // 2, FEWEST)))
+        for place in places:
+            word = name.rfind(" ", 0, min(place, len(name) - 1)) + 1
+            start = word if place - word < width else min(place - 1, len(name) - width)
+            kept |= set(range(max(start, 0), start + width))
+        text = "".join(letter if at in kept else CUT * (at - 1 in kept) for at, letter in enumerate(name))
+        if len(text := text.replace(f" {CUT}", CUT)) <= most:
+            break
+    return text

@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.about import FeatureAbout
 from evenhand.data.dataset import Dataset
-from evenhand.data.features import fit_encoder
+from evenhand.data.features.encoder import fit_encoder
 from evenhand.data.table import column_key
 from evenhand.fairness.decisions import decide
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.simulate.base import Agent, Arrays, Environment, Metric, Policy, Rng, range_of, total
 from evenhand.simulate.results import SUMMARY_FORMAT, AtStrength, Deployment
 from evenhand.simulate.runner import Experiment, compare

@@ -9,8 +9,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from evenhand.core.errors import InputError
-from evenhand.simulate.base import Arrays
-from evenhand.simulate.batch import Batch
+from evenhand.simulate.base import Arrays, Batch
 from evenhand.simulate.catalogue import make_environment
 
 _BUILT_IN = "lending lending_clusters lending_rotated attention admission epidemic preferences preferences_table"

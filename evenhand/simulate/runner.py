@@ -10,8 +10,7 @@ from scipy import special
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
 from evenhand.core.parallel import spread
-from evenhand.simulate.base import Agent, Arrays, Environment, Metric, total
-from evenhand.simulate.batch import Batch
+from evenhand.simulate.base import Agent, Arrays, Batch, Environment, Metric, total
 from evenhand.simulate.results import AgentResult, Comparison, Final, OverRuns
 
 CURVE_POINTS = 50

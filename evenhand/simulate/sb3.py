@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from evenhand.simulate.base import Arrays, Environment
-from evenhand.simulate.batch import Batch
+from evenhand.simulate.base import Arrays, Batch, Environment
 
 
 class Sb3Env(VecEnv):

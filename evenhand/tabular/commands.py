@@ -5,33 +5,32 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evenhand.core import config, ownership, storage
+from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE
-from evenhand.core.progress import show_notes
 from evenhand.core.results import Figures, Subject
 from evenhand.data.chunked import is_large_folder
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.fairness.files import FileSource
-from evenhand.fairness.held_out import Population, unseen
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run
-from evenhand.fairness.settings import DECISION_RULES, AuditSpec
+from evenhand.fairness.sources.files import FileSource
+from evenhand.fairness.sources.held_out import Population, unseen
+from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 from evenhand.fairness.verdict import conclude
+from evenhand.mitigate.classification.figures import as_figures, headline
+from evenhand.mitigate.problem import Proposal
+from evenhand.mitigate.results import NO_MITIGATION, SearchRecord
+from evenhand.mitigate.reweight.newton import is_plain_logistic
 from evenhand.tabular import outputs, regression
-from evenhand.tabular.claims import BASELINE_FOLDER, REWEIGHTED_FOLDER
-from evenhand.tabular.classifiers import make_classifier
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings, unless_harmful
-from evenhand.tabular.headline import as_figures, headline
-from evenhand.tabular.mitigation import Proposal
-from evenhand.tabular.problem import Problem
-from evenhand.tabular.results import NO_MITIGATION, SearchRecord
-from evenhand.tabular.reweight.newton import is_plain_logistic
+from evenhand.tabular.models import make_classifier
+from evenhand.tabular.outputs import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.settings import SearchSettings, TrainingConfig
-from evenhand.tabular.streaming.problem import StreamingProblem
-from evenhand.tabular.workflow import train_baseline, train_reweighted
+from evenhand.tabular.streaming.training import StreamingTrainer
+from evenhand.tabular.workflow import Trainer, train_baseline, train_reweighted
 
 
 class Trained(NamedTuple):
@@ -52,7 +51,7 @@ def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
     return settings.model_copy(update={"reweigh": reweigh})
 
 
-def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem:
+def load_trainer(settings: TrainingConfig, path: Path, scratch: Path) -> Trainer:
     """Logistic regression learns from a large folder of partitions chunk by chunk. Anything else is read whole.
 
     So is one whose audit has an analysis, for which preds.csv lacks the columns.
@@ -60,14 +59,14 @@ def load_problem(settings: TrainingConfig, path: Path, scratch: Path) -> Problem
     is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
     if is_linear and not (spec.has_own_reader or settings.audit.analyses) and is_large_folder(spec, folder):
-        return StreamingProblem(spec, folder, settings, settings.seed, scratch)
+        return StreamingTrainer(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     if (first := data_files(spec, folder)[0]).is_dir():
         # The folder has a hash of its own, as when it is read chunk by chunk.
         files = dataset.about["files"]
         dataset.about["files"] = {first.name: joint_digest(list(files.values()))} | files
     show_notes(dataset.about["notes"])
-    return Problem(dataset, settings, settings.seed)
+    return Trainer(dataset, settings, settings.seed)
 
 
 def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> Trained:
@@ -83,7 +82,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
     ):
         if spec.task == "regression":
             return _train_on_numbers(spec, data_folder, settings, folder)
-        problem = load_problem(settings, path, Path(scratch))
+        problem = load_trainer(settings, path, Path(scratch))
         if reweigh:
             judging = judged_settings(problem.dataset, settings)
             served, search = train_reweighted(problem, folder, storage.checkpoint_of(out))
@@ -113,9 +112,9 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None, dataset.about)
 
 
-def _test(problem: Problem, served: Proposal, judging: AuditSpec, folder: Path) -> Audit:
+def _test(problem: Trainer, served: Proposal, judging: AuditSpec, folder: Path) -> Audit:
     dataset = problem.dataset
-    if not isinstance(problem, StreamingProblem):
+    if not isinstance(problem, StreamingTrainer):
         population = Population.of(dataset, judging)
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", population)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions, served.model)

@@ -13,19 +13,27 @@ from pydantic import Field, model_validator
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError
 from evenhand.data.about import FeatureAbout
-from evenhand.data.columns.categories import read_categories
+from evenhand.data.columns.categories import RARE, are_rare, read_categories
 from evenhand.data.columns.dates import holds_dates
-from evenhand.data.columns.labels import Task, read_label, read_outcome, refuse_absent, refuse_waiting
+from evenhand.data.columns.labels import (
+    NO_DECISION_TO_NAME,
+    DecisionNames,
+    Task,
+    as_word,
+    read_label,
+    read_outcome,
+    refuse_absent,
+    refuse_waiting,
+    sides_of,
+)
 from evenhand.data.columns.numbers import numbers_if_numeric, read_quantities, read_weights
 from evenhand.data.columns.sentinels import unstated_sentinels
-from evenhand.data.columns.texts import TEXT
 from evenhand.data.columns.vocabulary import is_named_like_a_weight
-from evenhand.data.columns.words import NO_DECISION_TO_NAME, DecisionNames, as_word, sides_of
 from evenhand.data.dataset import Dataset, build_dataset
-from evenhand.data.rare import RARE, are_rare
-from evenhand.data.screening import is_identifier, protected_attribute
+from evenhand.data.features.screening import is_identifier, protected_attribute
+from evenhand.data.frames import TEXT
 from evenhand.data.spec import DatasetSpec, SplitSettings
-from evenhand.data.split import SPLITS
+from evenhand.data.splits import SPLITS
 from evenhand.data.table import Table
 
 # Each split gets its share of each quarter of a numeric label.

@@ -11,19 +11,18 @@ from sklearn.utils import check_random_state
 
 from evenhand.core import config
 from evenhand.core.errors import InputError
-from evenhand.data.arrays import attribute_columns, table_of_arrays
+from evenhand.data.arrays import attribute_columns, find_index_mismatch, table_of_arrays
 from evenhand.data.columns.attributes import Regrouping, read_attributes
-from evenhand.data.io.frames import to_pandas
-from evenhand.data.io.header import typed_table
-from evenhand.data.pairing import find_disorder
+from evenhand.data.frames import to_pandas
+from evenhand.data.io.layout import typed_table
 from evenhand.fairness.decisions import Quota, quota_of
-from evenhand.fairness.inputs.groups_file import parse_spec
+from evenhand.fairness.groups_file import parse_spec
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.messages.notice import worded_for
+from evenhand.mitigate.flips import Described, measure_flips
+from evenhand.mitigate.results import Flips
 from evenhand.tabular.dataset import other_columns, protected_among
-from evenhand.tabular.flips import Described, measure_flips
-from evenhand.tabular.results import Flips
 from evenhand.tabular.settings import CostedDecision
 
 
@@ -34,7 +33,9 @@ def seed_of(random_state: Any) -> int:
 
 def warn_of_disorder(given: Mapping[str, Any], sensitive_features: Any) -> None:
     attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
-    if disorder := find_disorder({**given, **{f"sensitive_features[{name}]": one for name, one in attributes.items()}}):
+    if disorder := find_index_mismatch(
+        {**given, **{f"sensitive_features[{name}]": one for name, one in attributes.items()}}
+    ):
         warnings.warn(disorder.warning, UserWarning, stacklevel=3)
 
 

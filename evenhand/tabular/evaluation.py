@@ -6,22 +6,21 @@ from pathlib import Path
 from evenhand.core import storage
 from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
-from evenhand.fairness.held_out import Population
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
-from evenhand.fairness.rule_figures import rule_figures
-from evenhand.fairness.rules import Requirement
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.rules import Requirement, rule_figures
+from evenhand.fairness.sources.held_out import Population
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import withhold
-from evenhand.messages import fixes
 from evenhand.messages.doubts import no_success
+from evenhand.messages.models import harm_in_held_out_rows
 from evenhand.messages.notice import option
-from evenhand.tabular.alternatives import without_repeats
+from evenhand.mitigate.classification.figures import as_figures, headline, measure_headline
+from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, SearchRecord, TabularDetails, Tried
+from evenhand.mitigate.validation import without_repeats
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.headline import as_figures, headline, measure_headline
 from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, audit_split, stored_predictions, with_search
-from evenhand.tabular.results import SEARCH_FORMAT, Frontier, SearchRecord, TabularDetails, Tried
 from evenhand.tabular.settings import REQUIREMENTS, TabularParams, Training
 
 _RULE_OF_OBJECTIVE = {"subgroup_auc": "auc"} | {name: name for name in ("bpsn_auc", "bnsp_auc", *CRITERIA)}
@@ -41,7 +40,7 @@ def unless_harmful(audit: Audit, search: SearchRecord | None) -> Audit:
     """The test rows may show a harm that the validation rows did not. No pass then stands, unless it was allowed."""
     if search is None or not (harm := search.get("harm")) or search["settings"].get("allow_harm"):
         return audit
-    return withhold(audit, no_success(fixes.harm_in_held_out_rows(harm, option("reweigh.allow_harm", True))))
+    return withhold(audit, no_success(harm_in_held_out_rows(harm, option("reweigh.allow_harm", True))))
 
 
 def evaluate(

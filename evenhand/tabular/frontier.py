@@ -4,21 +4,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evenhand.core import storage
+from evenhand.core.console import progress, show_notes
 from evenhand.core.parallel import spread
-from evenhand.core.progress import progress, show_notes
-from evenhand.messages import training as notices
-from evenhand.tabular.alternatives import Validation
-from evenhand.tabular.classifiers import blaming_the_model
+from evenhand.messages import models as notices
+from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.problem import Alternative, Problem
+from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, Tried
+from evenhand.mitigate.reweight import policy_gradient
+from evenhand.mitigate.reweight.fitter import Fitter, Unweighted
+from evenhand.mitigate.reweight.newton import is_plain_logistic
+from evenhand.mitigate.search import MITIGATORS, try_mitigators
+from evenhand.mitigate.validation import Validation
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.mitigation import Alternative, Task
-from evenhand.tabular.objectives import Objective
-from evenhand.tabular.problem import Problem
-from evenhand.tabular.results import SEARCH_FORMAT, Frontier, Tried
-from evenhand.tabular.reweight import policy_gradient
-from evenhand.tabular.reweight.fitter import Fitter, Unweighted
-from evenhand.tabular.reweight.newton import is_plain_logistic
-from evenhand.tabular.search import MITIGATORS, try_mitigators
+from evenhand.tabular.models import blaming_the_model
 from evenhand.tabular.settings import TabularParams
+from evenhand.tabular.workflow import Trainer
 
 FRONTIER_WEIGHTS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.5, 1.0, 2.0)
 LIGHT_ROWS = 100_000
@@ -27,17 +27,17 @@ LIGHT_ROWS = 100_000
 class _Shared(NamedTuple):
     """What is the same at every point. The unweighted model's reward is by seed."""
 
-    problem: Problem
+    problem: Trainer
     baseline: Alternative
     unweighted: dict[int, Unweighted]
 
 
-def frontier_weights(objective: Objective) -> list[float]:
+def frontier_weights(objective: ClassifierObjective) -> list[float]:
     return [round(objective.weight_scale * weight, 6) for weight in FRONTIER_WEIGHTS]
 
 
 def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path: Path) -> None:
-    problem = Problem(dataset, params, seed)
+    problem = Trainer(dataset, params, seed)
     weights = params.frontier.fairness_weights
     if weights is None:
         weights = frontier_weights(problem.objective)
@@ -59,14 +59,14 @@ def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path
             records += found
             advance()
     if params.frontier.peers:
-        from evenhand.tabular.peers import peer_records
+        from evenhand.mitigate.classification.peers import peer_records
 
         show_notes([notices.fitting_peers()])
         records += peer_records(task.fitter, validation, baseline)
     storage.write_json(path, Frontier(format=SEARCH_FORMAT, alternatives=records))
 
 
-def _unweighted(problem: Problem, seed: int) -> Unweighted:
+def _unweighted(problem: Trainer, seed: int) -> Unweighted:
     return Fitter(problem.classifier, problem.train, problem.objective, seed).find_unweighted()
 
 
@@ -77,7 +77,7 @@ def _point(shared: _Shared, point: tuple[float, int]) -> list[Tried]:
     fitter = Fitter(problem.classifier, problem.train, problem.objective, seed, unweighted=shared.unweighted.get(seed))
     at_this_weight = {"fairness_weight": weight, "tolerance": None, "refit_episodes": 0}
     settings = problem.settings.reweigh.model_copy(update=at_this_weight)
-    task = Task(
+    task = Problem(
         fitter, settings, requirements=problem.requirements, reported=problem.rules, allow_harm=settings.allow_harm
     )
     validation = Validation(task, problem.part("validation"))
@@ -89,7 +89,7 @@ def _point(shared: _Shared, point: tuple[float, int]) -> list[Tried]:
         # The mitigators would go straight for a pass, whatever the weight.
         tried = [
             validation.measure(
-                policy_gradient.MITIGATOR.method, policy_gradient.at_weight(task, weight), shared.baseline
+                policy_gradient.POLICY_GRADIENT.method, policy_gradient.at_weight(task, weight), shared.baseline
             )
         ]
     records = [validation.record(one) for one in tried]

@@ -10,7 +10,7 @@ from evenhand.core import config
 from evenhand.core.config import Seed
 from evenhand.core.model_store import MANIFEST_FILE, read_manifest
 from evenhand.data.columns.labels import Task
-from evenhand.data.new_rows import TrainingRows
+from evenhand.data.features.new_rows import TrainingRows
 from evenhand.data.table import column_key
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule
 

@@ -1,4 +1,4 @@
-"""What a trained model leaves in its folder, and its predictions as the audit takes them."""
+"""What `train`, `rl-train` and `repair` leave in a folder, and a model's predictions as the audit takes them."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,19 +8,22 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data.columns.words import Sides
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE
+from evenhand.core.ownership import FolderKind
+from evenhand.data.columns.labels import Sides
 from evenhand.data.io.export import write_csv
-from evenhand.fairness import naming
 from evenhand.fairness.decisions import quota_of
-from evenhand.fairness.held_out import HeldOut, Population, weighted_by, without_features
-from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.predictions import Predictions, of_predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
+from evenhand.fairness.spec import AuditSpec
 from evenhand.tabular.dataset import LIKE_WEIGHTS, LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import TabularParams, Training
+
+# PART: What a trained model leaves in its folder, and its predictions as the audit takes them.
 
 SCORES_FILE = "scores.parquet"
 REPORT_FILE = "report.json"
@@ -48,7 +51,7 @@ def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
     label_words = dataset.about.get("label_words")
     if has_numeric_label(dataset) or dataset.about.get("decision_names") or not label_words:
         return dataset.about.get("decision_names", [])
-    words = naming.of_predictions(Sides(*label_words), favoured)
+    words = of_predictions(Sides(*label_words), favoured)
     return [words["favourable"], words["unfavourable"]]
 
 
@@ -139,3 +142,12 @@ class TestRows:
         if clashes := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(f"preds.csv would have two columns named {listing(clashes)}. Rename yours.")
         return pd.DataFrame(dict(columns))
+
+
+# PART: What `train`, `rl-train` and `repair` leave in a folder.
+
+_MODEL = (MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE)
+# A trained model's preds.csv is its test, and goes with it. A repair's holds decisions on the user's own scores.
+BASELINE_FOLDER = FolderKind("model", (*_MODEL, SCORES_FILE), rows=(PREDICTIONS_FILE, SCORES_FILE))
+REWEIGHTED_FOLDER = replace(BASELINE_FOLDER, files=(*BASELINE_FOLDER.files, SEARCH_FILE, WEIGHTS_FILE))
+REPAIR_FOLDER = FolderKind("repair", (*_MODEL, REPORT_FILE), rows=(PREDICTIONS_FILE,), are_decisions=True)

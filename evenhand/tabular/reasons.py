@@ -1,337 +1,292 @@
-"""What each feature adds to a decision, for any model, in the user's own features.
+"""Each decision's main reasons, as columns: the model's own, told apart from a correction's, in the user's codes.
 
-A feature's share of a row's log-odds is its Shapley value against typical rows. It is exact for a model that is
-additive in its log-odds, and for scikit-learn's boosted trees. Any other model's are sampled: a typical row is turned
-into the row at hand one feature at a time, in several orders, and each feature gets the mean of the changes that it
-made. The orders are fixed, so a row's shares depend on that row alone.
+`predict`, a loaded model and both estimators give their reasons through this file.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
-from sklearn.ensemble import HistGradientBoostingClassifier
+from scipy import sparse
 
-from evenhand.core.privacy import FEWEST_PEOPLE
-from evenhand.data.columns.texts import TEXT
-from evenhand.data.copies import FEWEST_IDENTIFIERS, fingerprints
-from evenhand.data.rare import are_rare
-from evenhand.data.screening import is_identifier
-from evenhand.data.table import table_of
-from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.rescaling import SURE, log_odds_of
+from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.data.columns.categories import MISSING, value_key
+from evenhand.data.frames import TEXT, to_pandas
+from evenhand.data.table import column_key
+from evenhand.mitigate.encoding import is_table
+from evenhand.mitigate.repair.correction import logits_of
+from evenhand.tabular.shapley import Explained, has_plain_trees, log_odds_by_class, tree_shares, typical_frame
 
-# One order of the features starts from each. Half the orders are the others reversed.
-TYPICAL_ROWS = 16
-# Probabilities are drawn in by this much, or a tree's scores of exactly 0 and 1 would outweigh all others.
-DOUBT = 1e-3
-# A share under this is rounding, and no reason.
-NEGLIGIBLE = 1e-6
-# Log-odds that add up to within this are additive, as far as single precision tells.
-ADDITIVE = 1e-4
-# The most cells that a model is given at once.
-BATCH_CELLS = 2**20
+CORRECTION = "correction"
+DECIDED_BY = "decided_by"
+NO_FEATURE = "none: no feature's value counts toward this decision"
+NOT_KNOWN = "unknown: the repair lacks the features behind the model's decision"
+# Typical values are taken from at most this many rows.
+MOST_ROWS = 50_000
 
-# Each feature's columns in a matrix.
-Blocks = Mapping[str, np.ndarray]
-# From a matrix to each row's log-odds: one column for two classes, and else one for each class.
-LogOdds = Callable[[np.ndarray], np.ndarray]
-
-
-def log_odds_by_class(chances: np.ndarray) -> np.ndarray:
-    return log_odds_of(chances)[:, None] if chances.ndim == 1 else np.log(chances.clip(min=SURE))
-
-
-def toward_decision(decision: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Weights on the log-odds that rise with each row's decision. A class is set against the likeliest other."""
-    if chances.ndim == 1:
-        return np.where(decision, 1.0, -1.0)[:, None]
-    classes = np.eye(chances.shape[1])
-    return classes[decision] - classes[np.where(classes[decision], -1, chances).argmax(axis=1)]
+# From a feature, "FEATURE = VALUE", "correction" or "correction: FEATURE", to what is written in its place.
+Codes = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Explained:
-    """A model's log-odds, and the rows to explain them for. Columns outside the `blocks` keep each row's own value.
+class CorrectedRows:
+    """The `rows` that a correction decided, with a column of `shares` for each of the `names` that it went by."""
 
-    Attributes:
-        toward: As `toward_decision` gives it.
-        exact: The shares, from a model that has a way of its own to give them.
-        floor: A share up to this can't be told from none.
-    """
-
-    log_odds: LogOdds
-    matrix: np.ndarray
-    toward: np.ndarray
-    typical: np.ndarray
-    blocks: Blocks
-    exact: np.ndarray | None = None
-    floor: float = NEGLIGIBLE
-
-    def take(self, rows: np.ndarray) -> Self:
-        exact = None if self.exact is None else self.exact[rows]
-        return replace(self, matrix=self.matrix[rows], toward=self.toward[rows], exact=exact)
-
-    def shares(self) -> np.ndarray:
-        """A column for each block."""
-        if self.exact is not None:
-            return self.exact.copy()
-        shares = np.full((len(self.matrix), len(self.blocks)), np.nan)
-        if not shares.size:
-            return shares
-        if _effects(self.log_odds, self.typical, self.typical[0], self.blocks)[1].all():
-            rows = np.vstack([self.typical, self.matrix])
-            effects, adds_up = _effects(self.log_odds, rows, self.typical[0], self.blocks)
-            typical, own = np.split(effects, [len(self.typical)])
-            shares = np.einsum("rbc,rc->rb", own - typical.mean(axis=0), self.toward)
-            shares[~adds_up[len(typical) :]] = np.nan
-        if (rest := np.isnan(shares[:, 0])).any():
-            sampled = sampled_shares(self._drawn_in, self.matrix[rest], self.typical, self.blocks, self.toward[rest])
-            shares[rest] = sampled.to_numpy()
-        return shares
-
-    def _drawn_in(self, matrix: np.ndarray) -> np.ndarray:
-        log_odds = self.log_odds(matrix)
-        if log_odds.shape[1] > 1:
-            return np.logaddexp(log_odds, np.log(DOUBT))
-        return special.logit(special.expit(log_odds) * (1 - 2 * DOUBT) + DOUBT)
-
-    def shortfalls(self) -> np.ndarray:
-        """For rows on which no feature has a share: how much each one's best typical value would undo the decision.
-
-        Where none would, the row is ahead of all typical ones and yet short, so it needs more of what put it ahead.
-        """
-        owner = _owners(self.blocks, self.matrix.shape[1])
-        block, source = _distinct(self.typical, self.blocks)[:2]
-        masks, cells = owner == block[:, None], self.typical[source]
-        starts, found = np.searchsorted(block, np.arange(len(self.blocks))), []
-        for rows in _batches(len(self.matrix), self.matrix.shape[1]):
-            matrix = self.matrix[rows]
-            changes = self.log_odds(matrix) - _of_mixes(self.log_odds, matrix, cells, masks)
-            undone = np.einsum("src,rc->rs", changes, self.toward[rows])
-            best, worst = (extreme.reduceat(undone, starts, axis=1) for extreme in (np.maximum, np.minimum))
-            is_beyond = np.column_stack(
-                [
-                    ~(matrix[:, None, columns] == self.typical[:, columns]).all(axis=2).any(axis=1)
-                    for columns in self.blocks.values()
-                ]
-            )
-            found.append(np.where((best > self.floor).any(axis=1, keepdims=True), best, -worst * is_beyond))
-        return np.vstack(found)
+    rows: np.ndarray
+    names: list[str]
+    shares: np.ndarray
 
 
-def explained_classifier(
-    classifier: Any, matrix: np.ndarray, decision: np.ndarray, means: np.ndarray, typical: np.ndarray, blocks: Blocks
-) -> Explained:
-    """For a classifier of 0 and 1 that takes the matrix as it is. A linear one is set against the `means`."""
-    toward, exact = np.where(decision, 1.0, -1.0)[:, None], None
-    if np.ndim(getattr(classifier, "coef_", 0)) == 2:
-        terms = (matrix - means) * classifier.coef_[0] * toward
-        exact = np.column_stack([terms[:, columns].sum(axis=1) for columns in blocks.values()])
-    elif has_plain_trees(classifier):
-        exact = tree_shares(classifier, matrix, typical, blocks) * toward
-
-    def log_odds(mixed: np.ndarray) -> np.ndarray:
-        return log_odds_by_class(positive_chance(classifier, mixed))
-
-    return Explained(log_odds, matrix, toward, typical, blocks, exact)
+def telling_shares(explained: Explained, wanted: np.ndarray | bool = True) -> np.ndarray:
+    """The shares that push toward each decision, and otherwise 0. A `wanted` row without any gets its shortfalls."""
+    shares = explained.shares()
+    bare = np.flatnonzero(wanted & ~(shares > explained.floor).any(axis=1))
+    if shares.size and len(bare):
+        shares[bare] = explained.take(bare).shortfalls()
+    return np.where(shares > explained.floor, shares, 0.0)
 
 
-def shares_of_classifier(
-    classifier: Any, matrix: np.ndarray, decision: np.ndarray, means: np.ndarray, typical: np.ndarray, blocks: Blocks
-) -> pd.DataFrame:
-    """What each feature adds to the support for each row's decision."""
-    shares = explained_classifier(classifier, matrix, decision, means, typical, blocks).shares()
-    return pd.DataFrame(shares, columns=list(blocks))
+def flips_by_features(
+    model: Explained, corrected: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]], rows: np.ndarray
+) -> CorrectedRows:
+    """For a correction that guesses the group. `corrected` gives a matrix's chances before it and after it."""
+
+    def shift(mixed: np.ndarray) -> np.ndarray:
+        before, after = map(logits_of, corrected(mixed))
+        return after - before
+
+    explained = Explained(shift, model.matrix[rows], model.toward[rows], model.typical, model.blocks)
+    return CorrectedRows(rows, list(model.blocks), telling_shares(explained))
 
 
-# Typical rows
+def flips_by_attributes(attributes: pd.DataFrame, rows: np.ndarray) -> tuple[CorrectedRows, dict[str, pd.Series]]:
+    """For a correction that is told the group, with the column of cells that it names."""
+    first, *others = (as_text(column).reset_index(drop=True) for _, column in attributes.items())
+    name = " × ".join(attributes)
+    return CorrectedRows(rows, [name], np.ones((rows.sum(), 1))), {
+        name: first.str.cat(others, " × ") if others else first
+    }
 
 
-def typical_rows(matrix: np.ndarray, blocks: Blocks) -> np.ndarray:
-    """Each feature's values at evenly spaced quantiles, shuffled apart, so that no row is a real person's."""
-    typical = np.zeros((TYPICAL_ROWS, matrix.shape[1]))
-    for place, columns in enumerate(filter(len, blocks.values())):
-        typical[:, columns] = matrix[np.ix_(_spread_over(np.lexsort(matrix[:, columns].T), place), columns)]
-    return typical
+def as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype(TEXT).fillna("").replace("", MISSING)
 
 
-def _spread_over(order: np.ndarray, seed: int) -> np.ndarray:
-    places = ((np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS * len(order)).astype(int)
-    # The few rows at each end hold the values that single somebody out.
-    margin = min(FEWEST_PEOPLE - 1, (len(order) - 1) // 2)
-    return np.random.default_rng(seed).permutation(order[places.clip(margin, len(order) - 1 - margin)])
+@dataclass(frozen=True)
+class Wording:
+    """How many reasons to give, and the user's codes. Those are for the `unfavourable` decision, if there is one."""
+
+    count: int
+    codes: Codes | None = None
+    unfavourable: bool | None = None
+
+    def columns(
+        self,
+        names: Sequence[str],
+        shares: np.ndarray,
+        flips: CorrectedRows | None,
+        cells: Mapping[str, pd.Series],
+        decision: np.ndarray,
+    ) -> dict[str, np.ndarray]:
+        """`shares` are the model's telling ones. Where the correction decided, its main reason comes first."""
+        if not isinstance(self.count, int | np.integer) or self.count < 1:
+            raise InputError(f"the number of reasons should be a whole number above 0, not {self.count!r}.")
+        codes = _parsed(self.codes or {}, list(cells))
+        is_coded = np.full(len(shares), True) if self.unfavourable is None else decision == self.unfavourable
+        texts = partial(_texts, cells, codes, is_coded)
+        width = min(self.count, max(len(cells) + (flips is not None), 1))
+        found = _ranked([partial(texts, name, False) for name in names], shares, np.arange(len(shares)), width, codes)
+        found[found[:, 0] == "", 0] = NO_FEATURE if names else NOT_KNOWN
+        if flips is not None and len(rows := np.flatnonzero(flips.rows)):
+            # One that goes by no feature in particular still leads.
+            own = np.column_stack([flips.shares, ~flips.shares.any(axis=1)])
+            own[np.arange(len(rows)), own.argmax(axis=1)] = np.inf
+            both = [partial(texts, name, True) for name in (*flips.names, None)]
+            both += [partial(texts, name, False) for name in names]
+            found[rows] = _ranked(both, np.column_stack([own, shares[rows]]), rows, width, codes)
+        columns = {f"reason_{place}": column for place, column in enumerate(found.T, start=1)}
+        if flips is None:
+            return columns
+        return columns | {DECIDED_BY: np.array(["model", CORRECTION], dtype=object)[flips.rows.astype(int)]}
 
 
-def typical_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """`typical_rows` for columns of any type, by their places. It has no identifier, and no rare category."""
-    picks = {}
-    for place, (name, column) in enumerate(frame.reset_index(drop=True).items()):
-        if len(order := _in_order(column)) and not _identifies(column, str(name)):
-            picked = column.iloc[_spread_over(order, place)]
-            # A categorical column carries all its categories with it.
-            picks[place] = (picked.astype(object) if picked.dtype == "category" else picked).reset_index(drop=True)
-    return pd.DataFrame(picks, index=range(TYPICAL_ROWS))
+# Whether it is the correction's, the feature if it names one, and the value's key if it names one.
+_Key = tuple[bool, str | None, str | None]
 
 
-def _in_order(column: pd.Series) -> np.ndarray:
-    """The rows by their values, without those of a rare category."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(float, na_value=np.nan).argsort(kind="stable")
-    values = column.astype(TEXT)
-    return values[~are_rare(pd.factorize(values)[0])].sort_values(kind="stable").index.to_numpy()
+def _parsed(codes: Codes, features: list[str]) -> dict[_Key, str]:
+    if not isinstance(codes, Mapping):
+        raise InputError("reason codes map each feature to its code, as in {'income': 'R01 Income too low'}.")
+    known = {column_key(name): name for name in features} | {name: name for name in features}
+
+    def find(name: str) -> str | None:
+        return known.get(name) or known.get(column_key(name))
+
+    def key_of(text: str) -> _Key:
+        is_correction = text not in known and text.partition(":")[0].strip() == CORRECTION
+        text = text.partition(":")[2].strip() if is_correction else text
+        name, has_value, value = (text, "", "") if text in known else map(str.strip, text.partition("="))
+        if not (find(name) or (is_correction and not text)):
+            raise InputError(f"the reason codes name {name!r}, which is no feature. {did_you_mean(name, features)}")
+        return is_correction, find(name), value_key(value) if has_value else None
+
+    if wrong := [key for key, code in codes.items() if not (isinstance(code, str | int) and str(code).strip())]:
+        raise InputError(f"the reason code for {listing(wrong)} should be a text or a whole number.")
+    return {key_of(str(key)): str(code) for key, code in codes.items()}
 
 
-def _identifies(column: pd.Series, name: str) -> bool:
-    """Numbers that are small or have fractions never do, which spares a wide table the full test."""
-    if pd.api.types.is_numeric_dtype(column):
-        numbers = np.nan_to_num(column.to_numpy(float, na_value=np.nan))
-        if (numbers % 1).any() or abs(numbers).max() < FEWEST_IDENTIFIERS / 2:
-            return False
-    return is_identifier(table_of(column.to_frame(name), "X"), name)
+def _texts(
+    cells: Mapping[str, pd.Series],
+    codes: dict[_Key, str],
+    is_coded: np.ndarray,
+    name: str | None,
+    is_correction: bool,
+    rows: np.ndarray,
+) -> np.ndarray:
+    """A correction may count a feature the other way from the model, so it never takes the model's code for it."""
+    number, values = (np.zeros(len(rows), dtype=int), [""])
+    plain = np.array([f"fairness {CORRECTION}"], dtype=object)
+    if name is not None:
+        number, values = pd.factorize(as_text(cells[name].iloc[rows]))
+        plain = (f"{plain[0]}: " * is_correction + f"{name} = " + values).to_numpy(dtype=object)
+    code = codes.get((is_correction, name, None)) or codes.get((is_correction, None, None))
+    coded = np.full(len(plain), code, dtype=object) if code else plain
+    if by_value := {key[2]: one for key, one in codes.items() if key[:2] == (is_correction, name) and key[2]}:
+        coded = np.array([by_value.get(value_key(one), rest) for one, rest in zip(values, coded, strict=True)], object)
+    return np.where(is_coded[rows], coded[number], plain[number])
 
 
-# Shares from predictions alone
+def _ranked(
+    texts: Sequence[Callable[[np.ndarray], np.ndarray]],
+    shares: np.ndarray,
+    rows: np.ndarray,
+    count: int,
+    codes: dict[_Key, str],
+) -> np.ndarray:
+    """Each row's `count` texts with the largest shares, or blanks. Features with one code count together, and once."""
+    shares = shares.copy()
+    if len(set(codes.values())) < len(codes) or (True, None, None) in codes:
+        numbers = pd.Index(sorted(set(codes.values())), dtype=object)
+        first = np.full((len(rows), len(numbers)), -1)
+        for place, text in enumerate(texts):
+            at = np.flatnonzero(shares[:, place])
+            code = numbers.get_indexer(pd.Index(text(rows[at]), dtype=object))
+            at, code = at[code >= 0], code[code >= 0]
+            first[at, code] = np.where(first[at, code] < 0, place, first[at, code])
+            moved, shares[at, place] = shares[at, place], 0
+            shares[at, first[at, code]] += moved
+    order = np.argsort(-shares, axis=1, kind="stable")[:, :count]
+    order[np.take_along_axis(shares, order, 1) <= 0] = -1
+    found = np.full((len(rows), count), "", dtype=object)
+    for place in np.unique(order[order >= 0]):
+        at, rank = np.nonzero(order == place)
+        found[at, rank] = texts[place](rows[at])
+    return found
 
 
-def _owners(blocks: Blocks, width: int) -> np.ndarray:
-    """Each column's block by its number, or -1."""
-    owner = np.full(width, -1)
-    for number, columns in enumerate(blocks.values()):
-        owner[columns] = number
-    return owner
+# An estimator's rows
 
 
-def _batches(count: int, cells_each: int) -> Iterator[slice]:
-    size = max(BATCH_CELLS // cells_each, 1)
-    return (slice(start, start + size) for start in range(0, count, size))
+def columns_of(features: Any) -> list[Any] | None:
+    return list(frame.columns) if isinstance(frame := to_pandas(features), pd.DataFrame) else None
 
 
-def _distinct(matrix: np.ndarray, blocks: Blocks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each distinct value of each block, that block and a row that has it. Then which of them each row has."""
-    block: list[np.ndarray] = []
-    source: list[np.ndarray] = []
-    numbers = []
-    for number, columns in enumerate(blocks.values()):
-        codes = pd.factorize(fingerprints(np.zeros(len(matrix)), *matrix[:, columns].T))[0]
-        numbers.append(codes + sum(map(len, source)))
-        source.append(np.unique(codes, return_index=True)[1])
-        block.append(np.full(len(source[-1]), number))
-    return np.concatenate(block), np.concatenate(source), np.column_stack(numbers)
+def as_in_fit(features: Any, columns: list[Any] | None) -> Any:
+    """Typical values and a correction go by position, while the estimator may pick its columns by name."""
+    given = to_pandas(features)
+    if columns is None or not isinstance(given, pd.DataFrame) or list(given.columns) == columns:
+        return given
+    if missing := [name for name in columns if name not in given.columns]:
+        raise InputError(f"X lacks {listing(missing)}, which `fit` had.")
+    return given[columns]
 
 
-def _effects(log_odds: LogOdds, matrix: np.ndarray, base: np.ndarray, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
-    """What each row's value of each block does alone to the `base` row, and the rows on which those effects add up."""
-    owner = _owners(blocks, len(base))
-    block, source, numbers = _distinct(matrix, blocks)
-    alone = [
-        log_odds(np.where(owner == block[some, None], matrix[source[some]], base))
-        for some in _batches(len(block), len(base))
-    ]
-    start, whole = np.split(log_odds(np.vstack([base, matrix])), [1])
-    effects = (np.vstack(alone) - start)[numbers]
-    error = effects.sum(axis=1) - (whole - start)
-    # Only the differences between several classes count.
-    return effects, (abs(error[:, 0]) if error.shape[1] == 1 else np.ptp(error, axis=1)) < ADDITIVE
+def _as_frame(features: Any) -> pd.DataFrame:
+    given = to_pandas(features)
+    frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(np.asarray(given)).add_prefix("x")
+    return frame.rename(columns=str).reset_index(drop=True)
 
 
-def _of_mixes(log_odds: LogOdds, matrix: np.ndarray, cells: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """The log-odds of every row, once for each of the `masks`, with that row of `cells` put in where it says."""
-    mixes = (np.where(masks[some, None], cells[some, None], matrix) for some in _batches(len(masks), matrix.size))
-    return np.vstack(
-        [log_odds(mixed.reshape(-1, matrix.shape[1])).reshape(len(mixed), len(matrix), -1) for mixed in mixes]
-    )
+def _is_dense_table(features: Any) -> bool:
+    return is_table(features) and not sparse.issparse(features)
 
 
-def sampled_shares(
-    log_odds: LogOdds, matrix: np.ndarray, typical: np.ndarray, blocks: Blocks, toward: np.ndarray | None = None
-) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
-    forwards = [rng.permutation(len(blocks)) for _ in range(TYPICAL_ROWS // 2)]
-    places = np.argsort([*forwards, *(order[::-1] for order in forwards)], axis=1)
-    owner, steps = _owners(blocks, matrix.shape[1]), np.arange(len(blocks))[:, None]
-    toward = np.ones((len(matrix), 1)) if toward is None else toward
-    shares = np.zeros((len(blocks), len(matrix)))
-    for rows in _batches(len(matrix), matrix.shape[1]):
-        own = log_odds(matrix[rows]).reshape(1, -1, toward.shape[1])
-        for orders in _batches(len(places), matrix[rows].size * len(blocks)):
-            masks = np.vstack([(place[owner] >= steps) & (owner >= 0) for place in places[orders]])
-            cells = typical[np.arange(len(places))[orders] % len(typical)].repeat(len(blocks), axis=0)
-            paths = np.split(_of_mixes(log_odds, matrix[rows], cells, masks), len(places[orders]))
-            for place, path in zip(places[orders], paths, strict=True):
-                shares[:, rows] += (np.diff(path, axis=0, append=own) * toward[rows]).sum(axis=2)[place]
-    return pd.DataFrame(shares.T / len(places), columns=list(blocks))
+def typical_of(features: Any) -> pd.DataFrame | None:
+    """What an estimator keeps of the features that it is fitted on, so that it can give reasons."""
+    if not _is_dense_table(features):
+        return None
+    frame = _as_frame(features)
+    return typical_frame(frame.sample(MOST_ROWS, random_state=0) if len(frame) > MOST_ROWS else frame)
 
 
-# Shares from boosted trees
+class EstimatorRows:
+    """Features of any type as a matrix of numbered values, which can be mixed with typical ones and turned back."""
+
+    def __init__(self, features: Any, typical: pd.DataFrame | None) -> None:
+        self._given = to_pandas(features)
+        if typical is None or not _is_dense_table(self._given):
+            raise InputError("reasons need features in a data frame or a dense array, here and in `fit`.")
+        self._frame = frame = _as_frame(self._given)
+        if not frame.columns.is_unique:
+            raise InputError(f"X has two columns named {listing(frame.columns[frame.columns.duplicated()])}.")
+        # A repair that an earlier release pickled has them by name, with any attributes last.
+        typical = typical.rename(columns={name: at for at, name in enumerate(typical) if isinstance(name, str)})
+        self.blocks = {name: np.array([place]) for place, name in enumerate(frame) if place in typical}
+        self._values, numbers = [], []
+        for place, (_, own) in enumerate(frame.items()):
+            both = _joined(own, typical[place] if place in typical else own.iloc[[0] * len(typical)])
+            # Cells without typical values may be lists, which can't be compared.
+            number = pd.factorize(both, use_na_sentinel=False)[0] if place in typical else np.arange(len(both))
+            self._values.append(both.iloc[np.unique(number, return_index=True)[1]])
+            numbers.append(number)
+        self._matrix, self._typical = np.split(np.column_stack(numbers), [len(frame)])
+
+    @property
+    def cells(self) -> dict[str, pd.Series]:
+        return dict(self._frame.items())
+
+    def features(self, matrix: np.ndarray) -> Any:
+        """In the form that the caller gave."""
+        columns = (
+            values.iloc[rows].reset_index(drop=True) for values, rows in zip(self._values, matrix.T, strict=True)
+        )
+        frame = pd.DataFrame(dict(enumerate(columns)))
+        is_frame = isinstance(self._given, pd.DataFrame)
+        return frame.set_axis(self._given.columns, axis=1) if is_frame else frame.to_numpy()
+
+    def explained(
+        self, chances: Callable[[Any], np.ndarray], toward: np.ndarray, model: Any, positive: Any
+    ) -> Explained:
+        """`chances` are the `model`'s, of its `positive` class if it has two."""
+        explained = Explained(
+            lambda mixed: log_odds_by_class(chances(self.features(mixed))),
+            self._matrix,
+            toward,
+            self._typical,
+            self.blocks,
+        )
+        if not (has_plain_trees(model) and len(self.blocks) == self._frame.shape[1]):
+            return explained
+        matrix, typical = (
+            pd.DataFrame(self.features(one)).to_numpy(float, na_value=np.nan) for one in (self._matrix, self._typical)
+        )
+        sign = 1 if model.classes_[1] == positive else -1
+        return replace(explained, exact=tree_shares(model, matrix, typical, self.blocks) * toward * sign)
+
+    def as_frame(self, columns: dict[str, np.ndarray], undecidable: np.ndarray) -> pd.DataFrame:
+        reasons = pd.DataFrame(columns, index=self._given.index if isinstance(self._given, pd.DataFrame) else None)
+        reasons.iloc[np.flatnonzero(undecidable)] = None
+        return reasons
 
 
-def has_plain_trees(model: Any) -> bool:
-    return type(model) is HistGradientBoostingClassifier and len(model.classes_) == 2 and model.is_categorical_ is None
-
-
-def tree_shares(model: Any, matrix: np.ndarray, typical: np.ndarray, blocks: Blocks) -> np.ndarray:
-    """Of a histogram gradient boosting model's raw output, against every combination of the typical values."""
-    owner = _owners(blocks, matrix.shape[1])
-    columns = np.vstack([typical, matrix]).T.copy()
-    shares = np.zeros((columns.shape[1], len(blocks)))
-    for (tree,) in model._predictors:
-        nodes = tree.nodes
-        splits: list[int] = np.flatnonzero(nodes["is_leaf"] == 0).tolist()
-        goes_left = {number: _goes_left(nodes[number], columns) for number in splits}
-        # Rows that take the same side of every split have the same shares.
-        kind, example = _kinds(list(goes_left.values()), columns.shape[1])
-        goes_left = {number: side[example] for number, side in goes_left.items()}
-        of_kind = np.zeros((len(blocks), len(example)))
-        pending: list[tuple[int, dict[int, np.ndarray]]] = [(0, {})]
-        while pending:
-            number, fits = pending.pop()
-            node = nodes[number]
-            if not node["is_leaf"]:
-                block, left = owner[node["feature_idx"]], goes_left[number]
-                sides = ((node["left"], left), (node["right"], ~left))
-                pending += [(child, fits | {block: fits.get(block, True) & side}) for child, side in sides]
-            elif fits:
-                of_kind[list(fits)] += _leaf_shares(list(fits.values()), kind[: len(typical)], node["value"])
-        shares += of_kind.T.copy()[kind]
-    return shares[len(typical) :]
-
-
-def _goes_left(node: np.void, columns: np.ndarray) -> np.ndarray:
-    values = columns[node["feature_idx"]]
-    return ~(values > node["num_threshold"]) if node["missing_go_to_left"] else values <= node["num_threshold"]
-
-
-def _kinds(answers: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each row, the same where all the yes-or-no `answers` are, and a row of each number."""
-    kind = np.zeros(rows, dtype=np.int64)
-    for start in range(0, len(answers), 32):
-        bits = np.zeros(rows, dtype=np.uint32)
-        for answer in answers[start : start + 32]:
-            bits += bits
-            bits += answer
-        kind = pd.factorize(kind << 32 | bits)[0]
-    example = np.zeros(kind.max() + 1, dtype=int)
-    example[kind] = np.arange(rows)
-    return kind, example
-
-
-def _leaf_shares(fits: list[np.ndarray], typical: np.ndarray, value: float) -> np.ndarray:
-    """A leaf's value counts if each feature on its path `fits`. Such a product's Shapley values are an integral."""
-    kind, example = _kinds(fits, len(fits[0]))
-    usual = np.array([one[typical] for one in fits]).mean(axis=1)[:, None]
-    steps = np.array([one[example] for one in fits]) - usual
-    points, weights = _quadrature(len(fits) // 2 + 1)
-    factors = usual + points[:, None, None] * steps
-    others = factors.prod(axis=1, keepdims=True) / np.where(factors == 0, 1, factors)
-    return (value * steps * np.einsum("p,pfk->fk", weights, others))[:, kind]
-
-
-@cache
-def _quadrature(count: int) -> tuple[np.ndarray, np.ndarray]:
-    points, weights = np.polynomial.legendre.leggauss(count)
-    return (points + 1) / 2, weights / 2
+def _joined(own: pd.Series, typical: pd.Series) -> pd.Series:
+    """In the rows' own type, if the typical values fit it. New rows may have few of the categories, or none."""
+    if own.dtype != "category":
+        is_number = pd.api.types.is_numeric_dtype(own)
+        return pd.concat([own, typical.infer_objects() if is_number else typical], ignore_index=True)
+    categories = pd.Index(list(dict.fromkeys([*own.cat.categories, *typical.dropna()])))
+    both = pd.Categorical(list(typical), categories, own.cat.ordered)
+    return pd.Series(pd.Categorical.from_codes(np.concatenate([own.cat.codes, both.codes]), dtype=both.dtype))

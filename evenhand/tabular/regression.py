@@ -10,21 +10,21 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.core import storage
+from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
-from evenhand.core.progress import show_notes
 from evenhand.core.results import DIGITS, TrackResults, provenance, seeded_parameters
-from evenhand.data.features import fit_encoder
-from evenhand.fairness.held_out import Population
+from evenhand.data.features.encoder import fit_encoder
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Words, find_gap
-from evenhand.fairness.rule_figures import rule_figures
-from evenhand.fairness.settings import AuditSpec
-from evenhand.tabular.classifiers import blaming_the_model, make_regressor
+from evenhand.fairness.rules import rule_figures
+from evenhand.fairness.sources.held_out import Population
+from evenhand.fairness.spec import AuditSpec
+from evenhand.mitigate.classification.figures import rounded
+from evenhand.mitigate.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.headline import rounded
+from evenhand.tabular.models import blaming_the_model, make_regressor
 from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split, with_search
-from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
 
 _GAPS = ("mean_prediction", "mean_error", "mae")

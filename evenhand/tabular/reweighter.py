@@ -18,15 +18,24 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 from evenhand.core import config
 from evenhand.core.errors import InputError
 from evenhand.data.columns.attributes import intersect
-from evenhand.data.io.frames import to_pandas
-from evenhand.data.new_rows import blanked
-from evenhand.data.split import held_out_rows
+from evenhand.data.features.new_rows import blanked
+from evenhand.data.frames import to_pandas
+from evenhand.data.splits import held_out_rows
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import features as said
-from evenhand.tabular import explain
-from evenhand.tabular.adjusted import Adjusted
-from evenhand.tabular.classifiers import make_objective
+from evenhand.mitigate.classification.adjusted import Adjusted
+from evenhand.mitigate.classification.loss import positive_chance, seeded, split_pipeline
+from evenhand.mitigate.classification.objectives import ClassifierObjective, PlugIn
+from evenhand.mitigate.classification.rescaling import Rescaling
+from evenhand.mitigate.estimators import is_frozen
+from evenhand.mitigate.problem import Problem, Proposal, as_served, decisions_of, effects_of, reweighted
+from evenhand.mitigate.requirements import Requirements
+from evenhand.mitigate.reweight import kamiran_calders, policy_gradient, weights
+from evenhand.mitigate.reweight.fitter import Fitter
+from evenhand.mitigate.reweight.newton import MAX_FEATURES
+from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.search import search
 from evenhand.tabular.estimators import (
     as_attributes,
     audit_of,
@@ -39,31 +48,13 @@ from evenhand.tabular.estimators import (
     seed_of,
     warn_of_disorder,
 )
-from evenhand.tabular.fitting import positive_chance, seeded, split_pipeline
-from evenhand.tabular.mitigation import Proposal, Task, as_served, decisions_of, effects_of, reweighted
-from evenhand.tabular.objectives import Objective, PlugIn
-from evenhand.tabular.passing.requirements import Requirements
-from evenhand.tabular.reason_columns import (
-    Codes,
-    EstimatorRows,
-    Wording,
-    as_in_fit,
-    columns_of,
-    telling_shares,
-    typical_of,
-)
-from evenhand.tabular.reasons import toward_decision
-from evenhand.tabular.rescaling import Rescaling
-from evenhand.tabular.reweight import kamiran_calders, policy_gradient
-from evenhand.tabular.reweight.fitter import Fitter
-from evenhand.tabular.reweight.newton import MAX_FEATURES
-from evenhand.tabular.rows import Rows
-from evenhand.tabular.search import search
+from evenhand.tabular.models import make_objective
+from evenhand.tabular.reasons import Codes, EstimatorRows, Wording, as_in_fit, columns_of, telling_shares, typical_of
 from evenhand.tabular.settings import REQUIREMENTS, ReweighSettings
-from evenhand.tabular.wrappers import is_frozen
+from evenhand.tabular.shapley import toward_decision
 
 TINY = np.finfo(float).tiny
-REWEIGHTING = (kamiran_calders.MITIGATOR, policy_gradient.MITIGATOR)
+REWEIGHTING = (kamiran_calders.KAMIRAN_CALDERS, policy_gradient.POLICY_GRADIENT)
 
 
 class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -209,7 +200,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if held_out is not None and settings.objective == REQUIREMENTS:
             people = (_people(sensitive, part, is_weighted=sample_weight is not None) for part in (train, held_out))
             requirements = Requirements(audit, self.audit_rows or len(held_out), *people)
-        task = Task(fitter, settings, requirements=requirements, favourable=audit.favoured, allow_harm=self.allow_harm)
+        task = Problem(
+            fitter, settings, requirements=requirements, favourable=audit.favoured, allow_harm=self.allow_harm
+        )
         baseline, chosen = self._search(task, held_out) if has_groups else self._fit_as_it_is(fitter)
         if requirements is not None:
             self.message_ += f" {favoured_sentence(self.classes_, train.classes[1], audit)}"
@@ -234,9 +227,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         model = model.estimator if isinstance(model, Adjusted) else model
         self.estimator_ = Pipeline([*head, (name, model)]) if name else model
         self.threshold_ = chosen.rule.threshold
-        self.weights_ = explain.weight_table(train, fitter.cells, chosen.weights)
-        self.effective_sample_size_ = explain.effective_sample_size(fitter.cells, chosen.weights)
-        self.proxies_ = explain.proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
+        self.weights_ = weights.weight_table(train, fitter.cells, chosen.weights)
+        self.effective_sample_size_ = weights.effective_sample_size(fitter.cells, chosen.weights)
+        self.proxies_ = weights.proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
         self._typical, self._columns = typical_of(rows.features), columns_of(X)
         return self
 
@@ -251,7 +244,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 f"FairReweighter takes a classifier, such as LogisticRegression(), not {self.estimator!r}."
             )
 
-    def _search(self, task: Task, held_out: Rows | None) -> tuple[Proposal, Proposal]:
+    def _search(self, task: Problem, held_out: Rows | None) -> tuple[Proposal, Proposal]:
         """The baseline, and the chosen model."""
         found = search(task, held_out, REWEIGHTING)
         self.outcome_: str = found.choice.outcome
@@ -274,7 +267,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _objective(
         self, settings: ReweighSettings, audit: AuditSpec, estimator: Any, train: Rows, seed: int
-    ) -> Objective:
+    ) -> ClassifierObjective:
         objective = make_objective(settings, decision_of(self).costs)
         if callable(self.objective):
             objective = replace(objective, gap=self.objective)

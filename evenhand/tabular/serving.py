@@ -15,25 +15,22 @@ from sklearn.utils.metaestimators import available_if
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
-from evenhand.data.features import columns_by_feature, feature_of_columns, numeric_scales
-from evenhand.data.io.frames import to_pandas
-from evenhand.data.new_rows import blanked
-from evenhand.data.ranges import Range
+from evenhand.data.features.encoder import columns_by_feature, feature_of_columns, numeric_scales
+from evenhand.data.features.new_rows import Range, blanked
+from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import Quota
 from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, remember
-from evenhand.messages import predicting as said
-from evenhand.tabular import reason_columns
-from evenhand.tabular.adjusted import Adjusted
-from evenhand.tabular.fitting import positive_chance
+from evenhand.messages import models as said
+from evenhand.mitigate.classification.adjusted import Adjusted
+from evenhand.mitigate.classification.loss import positive_chance
+from evenhand.mitigate.repair.correction import chances_of
+from evenhand.mitigate.repair.scores import Repair
+from evenhand.mitigate.results import NO_MITIGATION
 from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, load_manifest
-from evenhand.tabular.reason_columns import Codes, Wording, telling_shares
-from evenhand.tabular.reasons import NEGLIGIBLE, Explained, explained_classifier, toward_decision, tree_shares
-from evenhand.tabular.repair.correction import chances_of
-from evenhand.tabular.repair.imitation import with_unexplained_scores
-from evenhand.tabular.repair.scores import Repair
-from evenhand.tabular.repair.served import RepairedScores, RepairInputs
-from evenhand.tabular.results import NO_MITIGATION
+from evenhand.tabular.reasons import Codes, Wording, flips_by_attributes, flips_by_features, telling_shares
+from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, with_unexplained_scores
+from evenhand.tabular.shapley import NEGLIGIBLE, Explained, explained_classifier, toward_decision, tree_shares
 
 
 def _classifier_has(method: str) -> Any:
@@ -207,7 +204,7 @@ def reasons_for(
     flips = None
     if repair and repair.uses_attribute:
         attributes = pd.DataFrame({name: cells[name] for name in encoder.attributes})
-        flips, group = reason_columns.flips_by_attributes(attributes, is_flipped)
+        flips, group = flips_by_attributes(attributes, is_flipped)
         cells |= group
     elif repair:
 
@@ -215,7 +212,7 @@ def reasons_for(
             own = chances_of(explained.log_odds(mixed))
             return own, repair.correction.apply(own, mixed[:, len(scores) :])
 
-        flips = reason_columns.flips_by_features(explained, corrected, is_flipped)
+        flips = flips_by_features(explained, corrected, is_flipped)
     if codes and manifest.favourable is None and not manifest.classes:
         table.note(said.codes_for_assumed_side())
     wording = Wording(count, codes, None if manifest.classes else manifest.favourable == 0)

@@ -8,7 +8,7 @@ from evenhand.core import plugins
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text, Texts
 from evenhand.core.errors import did_you_mean
 from evenhand.data.spec import SplitSettings
-from evenhand.fairness.settings import DecisionSettings, TrackAudit
+from evenhand.fairness.spec import DecisionSettings, TrackAudit
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
 LINEAR_REGRESSION = "sklearn.linear_model.LinearRegression"

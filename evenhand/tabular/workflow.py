@@ -1,36 +1,186 @@
 """From a data set to stored models. The commands and the stages share these functions."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import joblib
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from evenhand.core import storage
+from evenhand.core.console import progress, show_notes
+from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
-from evenhand.core.progress import progress, show_notes
+from evenhand.core.model_store import save_model
+from evenhand.data.features.encoder import columns_by_feature, fit_encoder, tame_means
 from evenhand.data.io.export import write_csv
-from evenhand.messages import training as notices
-from evenhand.tabular import explain
-from evenhand.tabular.classifiers import blaming_the_model
-from evenhand.tabular.mitigation import Proposal
-from evenhand.tabular.outputs import SEARCH_FILE, WEIGHTS_FILE, audit_settings
-from evenhand.tabular.passing.harm import Guard
-from evenhand.tabular.passing.wording import too_few_rows_sentence
-from evenhand.tabular.problem import Problem
-from evenhand.tabular.results import SEARCH_FORMAT, Aim, SearchRecord
-from evenhand.tabular.reweight.policy_gradient import most_episodes
-from evenhand.tabular.search import Search, search
+from evenhand.fairness.decisions import quota_of
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.sources.held_out import Population
+from evenhand.messages import models as notices
+from evenhand.mitigate.classification.figures import Effects
+from evenhand.mitigate.classification.loss import fit_unweighted, positive_chance
+from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.flips import copies_as_one, described, measure_flips
+from evenhand.mitigate.harm import Guard
+from evenhand.mitigate.problem import Problem, Proposal, as_served, decisions_of, effects_of
+from evenhand.mitigate.requirements import Requirements, too_few_rows_sentence
+from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Flips, SearchRecord
+from evenhand.mitigate.reweight.fitter import Fitter
+from evenhand.mitigate.reweight.policy_gradient import most_episodes
+from evenhand.mitigate.reweight.weights import effective_sample_size, proxies, weight_table
+from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.search import Search, search
+from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.models import blaming_the_model, make_classifier, make_objective
+from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE, audit_settings
+from evenhand.tabular.serving import own_threshold_of, repair_in
+from evenhand.tabular.settings import REQUIREMENTS, Training
+from evenhand.tabular.shapley import typical_rows
+
+# PART: A data set encoded for one classifier, and the storing of a model that was fitted on it.
 
 
-def train_baseline(problem: Problem, folder: Path) -> Proposal:
+class Trainer:
+    """The encoder sees the training rows only."""
+
+    def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
+        self.dataset = dataset
+        self.settings = settings
+        self.seed = seed
+        self.classifier = make_classifier(settings.model, seed)
+        self.encoder = fit_encoder(dataset.features[dataset.mask("train")])
+        slices, names = dataset.slices()
+        weight = np.ones(len(dataset)) if dataset.weight is None else dataset.weight
+        self.rows = Rows(
+            features=self.encoder.transform(dataset.features),
+            label=dataset.outcomes["label"].to_numpy(),
+            slice=slices,
+            weight=weight / weight.mean(),
+            unit=dataset.units,
+            slice_names=names,
+        )
+        self.train = self.part("train")
+
+    def part(self, split: str) -> Rows:
+        return self.rows.take(np.flatnonzero(self.dataset.mask(split)))
+
+    @cached_property
+    def objective(self) -> ClassifierObjective:
+        """The search decides as the audit and `predict` will."""
+        audit = audit_settings(self.dataset, self.settings)
+        objective = make_objective(self.settings.reweigh, self.settings.decision.costs)
+        if quota := quota_of(audit, self.test_rows):
+            return replace(objective, quota=quota)
+        if audit.threshold is None:
+            with blaming_the_model(self.settings.model):
+                return objective.at_own_threshold(self.classifier, self.train, self.seed)
+        if not 0 < audit.threshold < 1:
+            raise InputError(f"decision.threshold is {audit.threshold:g}, but the model's scores lie between 0 and 1.")
+        return replace(objective, threshold=audit.threshold)
+
+    def fitter(self) -> Fitter:
+        return Fitter(self.classifier, self.train, self.objective, self.seed, n_jobs=-1)
+
+    @property
+    def test_rows(self) -> int:
+        return int(self.dataset.mask("test").sum())
+
+    @property
+    def requirements(self) -> Requirements | None:
+        """Where they are the objective."""
+        return self.rules if self.objective.gap == REQUIREMENTS else None
+
+    @cached_property
+    def rules(self) -> Requirements | None:
+        """The audit's, if it has any."""
+        audit = audit_settings(self.dataset, self.settings)
+        if not audit.require:
+            return None
+        return Requirements(audit, self.test_rows, self._people("train"), self._people("validation"))
+
+    @cached_property
+    def _population(self) -> Population:
+        return Population.of(self.dataset, audit_settings(self.dataset, self.settings).changed(search=[]))
+
+    def _people(self, split: str) -> Predictions:
+        return self._population.part(self.dataset.mask(split))
+
+    def task(self) -> Problem:
+        return Problem(
+            self.fitter(),
+            self.settings.reweigh,
+            requirements=self.requirements,
+            reported=self.rules,
+            favourable=audit_settings(self.dataset, self.settings).favoured,
+            allow_harm=self.settings.reweigh.allow_harm,
+        )
+
+    def effects(self, served: Proposal) -> Effects:
+        return effects_of(
+            served, self.objective, self.part("test"), audit_settings(self.dataset, self.settings).favoured
+        )
+
+    def decided(self, served: Proposal) -> Predictions:
+        """The test rows, with a model's decisions."""
+        test = self.part("test")
+        decision = decisions_of(served, test)
+        people = self._people("test").with_outcomes({"label": test.label, "decision": decision})
+        return copies_as_one(people, self.dataset.part("test"))
+
+    def flips(self, before: Predictions, after: Predictions) -> Flips | None:
+        rows = described(self.dataset.part("test"))
+        return measure_flips(before, after, rows, audit_settings(self.dataset, self.settings))
+
+    def fit_baseline(self) -> Any:
+        return fit_unweighted(self.classifier, self.train, self.seed)
+
+    def as_served(self, proposal: Proposal) -> Proposal:
+        return as_served(proposal, self.objective, self.part("test"), self.seed)
+
+    def store(self, proposal: Proposal, folder: Path) -> Proposal:
+        """Write the pipeline, and its score and decision for every row, so that evaluation needs no model."""
+        with blaming_the_model(self.settings.model):
+            served = self.as_served(proposal)
+            score = positive_chance(served.model, self.rows.features)
+        about = {
+            **self.dataset.training_rows(),
+            "sensitive": list(self.dataset.sensitive),
+            "data": self.dataset.about["files"],
+            "model": self.settings.model.model_dump(),
+            "seed": self.seed,
+            "copies": self.dataset.copies,
+            "like_weights": self.dataset.about.get("like_weights", []),
+            "favourable": audit_settings(self.dataset, self.settings).favourable,
+            "threshold": served.rule.threshold,
+            "tie_share": served.rule.tie_share,
+            "encoded_means": tame_means(self.train.features).round(9).tolist(),
+            "typical_rows": typical_rows(self.train.features, columns_by_feature(self.encoder)).round(9).tolist(),
+        }
+        if self.objective.quota and repair_in(served.model):
+            test = self.part("test")
+            own = positive_chance(served.model.estimator, test.features)
+            about["own_threshold"] = own_threshold_of(self.objective.quota, own, test.weight)
+        save_model(folder, Pipeline([("encode", self.encoder), ("classify", served.model)]), about)
+        scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, self.rows.features)})
+        storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
+        return served
+
+
+# PART: From a data set to stored models. The commands and the stages share these functions.
+
+
+def train_baseline(problem: Trainer, folder: Path) -> Proposal:
     with blaming_the_model(problem.settings.model):
         model = problem.fit_baseline()
         rule = problem.objective.rule_for(model, problem.train)
     return problem.store(Proposal(model, rule), folder)
 
 
-def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
+def train_reweighted(problem: Trainer, folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
     """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
     settings = problem.settings
     show_notes([notices.setting_without_effect(key) for key in settings.reweigh.without_effect])
@@ -53,10 +203,10 @@ def train_reweighted(problem: Problem, folder: Path, checkpoint: Path) -> tuple[
     return served, record
 
 
-def _write_record(found: Search, problem: Problem, baseline: Proposal, served: Proposal, folder: Path) -> SearchRecord:
+def _write_record(found: Search, problem: Trainer, baseline: Proposal, served: Proposal, folder: Path) -> SearchRecord:
     fitter, train = found.task.fitter, problem.dataset.part("train")
     before, after = problem.decided(baseline), problem.decided(served)
-    weights = explain.weight_table(fitter.rows, fitter.cells, found.weights)
+    weights = weight_table(fitter.rows, fitter.cells, found.weights)
     record = SearchRecord(
         format=SEARCH_FORMAT,
         outcome=found.choice.outcome,
@@ -65,8 +215,8 @@ def _write_record(found: Search, problem: Problem, baseline: Proposal, served: P
         performance=fitter.objective.performance_name,
         weights=weights.to_dict("records"),
         training_rows=int(fitter.cells.rows.sum()),
-        effective_sample_size=explain.effective_sample_size(fitter.cells, found.weights),
-        proxies=explain.proxies(train.features, train.sensitive).to_dict("records"),
+        effective_sample_size=effective_sample_size(fitter.cells, found.weights),
+        proxies=proxies(train.features, train.sensitive).to_dict("records"),
         alternatives=found.records(),
         curve=list(found.choice.curve),
         delivered=found.delivered,

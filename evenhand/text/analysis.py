@@ -1,26 +1,30 @@
 """What debiasing changed inside the model, and for which kinds of example."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 
 from evenhand.core import storage
+from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
-from evenhand.core.progress import show_notes
+from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.data.io.export import write_csv
-from evenhand.messages import training as notices
-from evenhand.text.attention import attention_weights, shared_tokens, summarise_attention, top_tokens
+from evenhand.fairness.stats.proportions import Proportions
+from evenhand.messages import models as notices
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import has_twin
-from evenhand.text.data_map import data_map
 from evenhand.text.dataset import TextData
-from evenhand.text.records import read_record
-from evenhand.text.results import Analysis, Attention, Dynamics
+from evenhand.text.results import Analysis, Attention, DataMap, Dynamics, MapPoints, MapRegion, ModelAttention
+from evenhand.text.scores import read_record
 from evenhand.text.settings import TextTraining
 from evenhand.text.workflow import fit_baseline, sample_of
+
+# PART: What debiasing changed inside the model, and for which kinds of example.
 
 ATTENTION_FILE = "attention.csv"
 EPOCHS_FOR_A_MAP = 3
@@ -85,3 +89,90 @@ def _dynamics(dataset: TextData, settings: TextTraining, seed: int, baseline: st
     schedule = settings.baseline.model_copy(update={"num_epochs": epochs or EPOCHS_FOR_A_MAP})
     show_notes([notices.training_for_the_map(schedule.num_epochs)])
     return fit_baseline(dataset, settings.model, schedule, seed, checkpoint)[1]
+
+
+# PART: Which tokens the classification token attends to, in the last layer and on average over its heads.
+
+TOP = 5
+Weights = list[tuple[str, float]]
+
+
+def attention_weights(classifier: Classifier, texts: Sequence[str]) -> list[Weights]:
+    """Each text's tokens and their attention. Special tokens and punctuation, where attention idles, are left out."""
+    model = classifier.model
+    tokenizer = classifier.tokenizer
+    encodings = classifier.encode(texts)
+    # The fused attention kernels never form the weights.
+    model.set_attn_implementation("eager")
+    special = set(tokenizer.all_special_ids)
+    found = [Weights() for _ in texts]
+    for batch in classifier.batcher.batches(encodings):
+        texts_alike = [encodings[one] for one in batch]
+        with torch.inference_mode():
+            layers = getattr(classifier.batcher.run(texts_alike, output_attentions=True), "attentions", None)
+        if not layers or layers[-1] is None or layers[-1].shape[-1] != len(texts_alike[0]["input_ids"]):
+            raise InputError(f"{classifier.name} gives no attention weights between its tokens.")
+        for position, square in zip(batch, layers[-1].mean(1), strict=True):
+            ids = encodings[position]["input_ids"]
+            # A model without a classification token, such as GPT-2, decides at its last token.
+            reader = ids.index(tokenizer.cls_token_id) if tokenizer.cls_token_id in ids else -1
+            pairs = zip(ids, square[reader].tolist(), strict=True)
+            tokens = [(tokenizer.decode([one]).strip(), weight) for one, weight in pairs if one not in special]
+            found[position] = [(token, weight) for token, weight in tokens if any(map(str.isalnum, token))]
+    return found
+
+
+def top_tokens(texts: Sequence[Weights]) -> Weights:
+    """The five tokens with the most attention, as a mean over the texts."""
+    total: Counter[str] = Counter()
+    for weights in texts:
+        for token, weight in weights:
+            total[token] += weight / len(texts)  # type: ignore[assignment]
+    return [(token, round(weight, 5)) for token, weight in total.most_common(TOP)]
+
+
+def shared_tokens(texts: Sequence[Weights], units: np.ndarray) -> list[Weights]:
+    """Without the tokens that only a few people's texts have, such as a name or a number."""
+    used = {(unit, token) for unit, weights in zip(units, texts, strict=True) for token, _ in weights}
+    people = Counter(token for _, token in used)
+    return [[pair for pair in weights if people[pair[0]] >= FEWEST_PEOPLE] for weights in texts]
+
+
+def summarise_attention(
+    texts: Sequence[Weights], shown: Sequence[Weights], swapped_words: Sequence[str]
+) -> ModelAttention:
+    """`shown` are the same texts with the tokens that may be named."""
+    words = {word.lower() for word in swapped_words}
+    on_words = [sum(weight for token, weight in one if token.lower() in words) for one in texts]
+    top: list[list[str | float]] = [[token, weight] for token, weight in top_tokens(shown)]
+    return ModelAttention(top=top, on_swapped_words=float(np.mean(on_words)))
+
+
+# PART: A data map from training dynamics (Swayamdipta et al. 2020).
+
+KINDS = ("easy", "ambiguous", "hard")
+
+
+def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> DataMap:
+    """`chances` has the label's probability by epoch and row. `changed` marks the answers that debiasing changed.
+
+    The third of the rows that vary most are ambiguous. The rest are easy or hard by their mean probability.
+    """
+    confidence = chances.mean(axis=0)
+    variability = chances.std(axis=0)
+    kind = np.where(confidence >= 0.5, 0, 2)
+    kind[np.argsort(-variability, kind="stable")[: len(kind) // 3]] = 1
+    kinds = []
+    for code, name in enumerate(KINDS):
+        rows, share = int((kind == code).sum()), None
+        if rows:
+            rate = Proportions(np.array([changed[kind == code].mean()]), np.array([float(rows)]))
+            (share,) = rate.figures(alpha)
+        kinds.append(MapRegion(kind=name, rows=rows, changed=share))
+    points = MapPoints(
+        confidence=confidence.round(4).tolist(),
+        variability=variability.round(4).tolist(),
+        kind=kind.tolist(),
+        changed=changed.tolist(),
+    )
+    return DataMap(epochs=len(chances), kinds=kinds, points=points)

@@ -12,7 +12,7 @@ from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.vocabulary import is_good, words
 from evenhand.text.columns import LABEL, UNKNOWN, column_of, columns_in
 from evenhand.text.dataset import TextData
-from evenhand.text.heads import Head
+from evenhand.text.scores import Head
 
 _TRUTH = TRUTH | {"positive": True, "pos": True, "label_1": True, "negative": False, "neg": False, "label_0": False}
 

@@ -6,27 +6,54 @@ from pathlib import Path
 import pandas as pd
 
 from evenhand.core import config, ownership, storage
-from evenhand.core.progress import show_notes
-from evenhand.core.results import TrackResults, digests_of, provenance
+from evenhand.core.console import show_notes
+from evenhand.core.ownership import FolderKind
+from evenhand.core.results import ANALYSIS_FILE, RESULTS_FILE, TrackResults, digests_of, provenance
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.source import read_source
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
-from evenhand.text.analysis import analyse
-from evenhand.text.auditing import audit_models, deciding_head, with_unnamed_excluded
-from evenhand.text.claims import ANALYSIS_FOLDER, MODEL_FOLDER
+from evenhand.text.analysis import ATTENTION_FILE, analyse
+from evenhand.text.audit.auditing import audit_models, deciding_head, preds_frame, with_unnamed_excluded
+from evenhand.text.audit.probe import generated_texts, with_labels
+from evenhand.text.audit.request import Request
 from evenhand.text.classes import model_rows
 from evenhand.text.dataset import TextData, TextSpec, prepare, read_for_audit, read_texts
 from evenhand.text.evaluation import results_of
-from evenhand.text.generated import generated_texts, with_labels
-from evenhand.text.preds import preds_frame
 from evenhand.text.proposals import load_encoder, propose
-from evenhand.text.records import held_out, read_record
-from evenhand.text.request import Request
 from evenhand.text.results import TextDetails, TextReport
-from evenhand.text.scores import Scores
+from evenhand.text.scores import (
+    ABOUT_FILE,
+    PROBE_FILE,
+    RECORD_FILE,
+    SCORES_FILE,
+    UNSEEN_FILE,
+    Scores,
+    held_out,
+    read_record,
+)
 from evenhand.text.settings import ModelSettings, TextConfig
-from evenhand.text.swapping import make_swapping
+from evenhand.text.swap.settings import make_swapping
 from evenhand.text.workflow import load_trained, score, train_baseline, train_debiased
+
+# PART: What the text commands leave in a folder.
+
+_MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_SENTENCEPIECE_FILES = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece*.model")
+_WORD_LISTS = ("vocab.txt", "vocab.json", "merges.txt", "special_tokens_map.json", "added_tokens.json")
+_SCORES = (SCORES_FILE, PROBE_FILE, UNSEEN_FILE)
+
+# Any tokenizer file left in the folder would be read with the new model, so each one has to be ours.
+MODEL_FOLDER = FolderKind(
+    "text-model",
+    (RECORD_FILE, ABOUT_FILE, *_SCORES, *_MODEL_FILES, *_TOKENIZER_FILES, *_SENTENCEPIECE_FILES, *_WORD_LISTS),
+    rows=(SCORES_FILE,),
+)
+_PUBLISHED = (RESULTS_FILE, "report.html", "slices.csv", "learning.csv", "learning.png", "data_map.png")
+ANALYSIS_FOLDER = FolderKind("text-analysis", (ANALYSIS_FILE, ATTENTION_FILE, *_PUBLISHED), rows=(ATTENTION_FILE,))
+
+
+# PART: `text-train`, `text-debias`, `text-analyze`, `text-eval` and `text-terms`.
 
 
 def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:

@@ -16,14 +16,14 @@ from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import Condition, rows_meeting
 from evenhand.data.columns.labels import MAX_CLASSES, refuse_one_class
-from evenhand.data.columns.texts import TEXT
 from evenhand.data.dataset import DataFiles, Dataset
+from evenhand.data.frames import TEXT
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import SourceSpec, SplitSettings
-from evenhand.data.split import SPLITS
+from evenhand.data.splits import SPLITS
 from evenhand.data.table import Table
-from evenhand.fairness.settings import MAX_NAMED_GROUPS
-from evenhand.fairness.strata import read_strata
+from evenhand.fairness.analyses.strata import read_strata
+from evenhand.fairness.spec import MAX_NAMED_GROUPS
 from evenhand.messages import texts as said
 from evenhand.text.columns import (
     LABEL,
@@ -35,14 +35,15 @@ from evenhand.text.columns import (
     column_of,
     columns_in,
     has_twin,
+    read_labels,
+    renamed,
     twin_columns,
     twins_in,
 )
-from evenhand.text.labels import read_labels, renamed
 from evenhand.text.settings import Sample
-from evenhand.text.swap.matching import MIXED, NEUTRAL, key_of, pattern_of
+from evenhand.text.swap.settings import AnySwapper, SwapAbout, Swapping, SwapSettings, make_swapping
 from evenhand.text.swap.swapper import Swapper
-from evenhand.text.swapping import AnySwapper, SwapAbout, Swapping, SwapSettings, make_swapping
+from evenhand.text.swap.words import MIXED, NEUTRAL, key_of, pattern_of
 
 
 class TextSpec(SourceSpec):

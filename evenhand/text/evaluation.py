@@ -6,12 +6,11 @@ from typing import cast
 
 from evenhand.core.results import DIGITS, Figures, RuleFigures, Subject, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.results import find_parity
-from evenhand.fairness.rule_figures import rule_figures
-from evenhand.text.auditing import audit_models
+from evenhand.fairness.rules import rule_figures
+from evenhand.text.audit.auditing import audit_models
 from evenhand.text.dataset import TextData
-from evenhand.text.records import held_out, read_record
 from evenhand.text.results import ALL, HARMLESS, HOSTILE, WITH_TWIN, Debiasing, TextAudit, TextDetails, Training
-from evenhand.text.scores import Scores
+from evenhand.text.scores import Scores, held_out, read_record
 from evenhand.text.settings import TextTraining
 
 

@@ -10,13 +10,12 @@ import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from evenhand.core.errors import InputError
-from evenhand.text.loading import load_pretrained
+from evenhand.text.classifier import load_pretrained
 from evenhand.text.settings import ModelSettings
 from evenhand.text.swap.identities import Term
 from evenhand.text.swap.lexicon import NAMES
+from evenhand.text.swap.settings import ABOUT_A_PROPOSAL, ACCEPT, Swapping
 from evenhand.text.swap.swapper import Swapper
-from evenhand.text.swapping import Swapping
-from evenhand.text.term_lists import ABOUT_A_PROPOSAL, ACCEPT
 
 MOST_WORDS = 50_000
 NEIGHBOURS = 5

@@ -14,7 +14,7 @@ TEMPLATES, HARMLESS, HOSTILE = "templates", "harmless templates", "hostile templ
 WITH_NO_GROUP = "harmless templates, with no group named"
 
 
-class Line(TypedDict):
+class Measure(TypedDict):
     """One figure over some of the texts, for each model, and its change if there are two."""
 
     name: str
@@ -64,7 +64,7 @@ class Probe(TypedDict):
     """`flagged` says in words which answers count as a flag. `doubts` are the signs of levelling down."""
 
     flagged: str
-    lines: list[Line]
+    lines: list[Measure]
     groups: list[ProbedGroup]
     doubts: list[str]
 
@@ -79,7 +79,7 @@ class TextFindings(TypedDict):
     models: list[str]
     attribute: str
     by_words: bool
-    lines: list[Line]
+    lines: list[Measure]
     collapsed: list[str]
     check: FlipCheck | None
     truncated: int

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from evenhand.core.config import Format, Seed, Settings, Text, Texts
-from evenhand.data.columns.words import DecisionNames
+from evenhand.data.columns.labels import DecisionNames
 from evenhand.data.spec import SplitSettings
-from evenhand.fairness.settings import TrackAudit
+from evenhand.fairness.spec import TrackAudit
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 Method = Literal["policy_gradient", "augmentation", "logit_pairing", "masking", "group_dro", "last_layer"]

@@ -8,26 +8,22 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core import storage
+from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
-from evenhand.core.progress import show_notes
-from evenhand.messages import training as notices
-from evenhand.text.auditing import levelling_down
+from evenhand.messages import models as notices
+from evenhand.text.audit.auditing import levelling_down
+from evenhand.text.audit.probe import probe_texts
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import TWIN, UNSEEN_TWIN, columns_in, has_twin, labels_in, role_in_training, twins_in
 from evenhand.text.dataset import TextData
-from evenhand.text.debiasing import debias
-from evenhand.text.fine_tuning import fine_tune
-from evenhand.text.heads import Head
-from evenhand.text.last_layer import retrain_last_layer
-from evenhand.text.loop import Checkpoint
-from evenhand.text.masking import mask_words
-from evenhand.text.probe import probe_texts
-from evenhand.text.records import RECORD_FILE, RECORD_FORMAT, held_out
 from evenhand.text.results import CurveStep, Dynamics, TextRecord, Training
-from evenhand.text.scores import Scores
+from evenhand.text.scores import RECORD_FILE, RECORD_FORMAT, Head, Scores, held_out
 from evenhand.text.settings import DebiasSettings, ModelSettings, Schedule, TextTraining
-from evenhand.text.swapping import terms_of
+from evenhand.text.swap.settings import terms_of
+from evenhand.text.training.debiasing import debias
+from evenhand.text.training.fine_tuning import Checkpoint, fine_tune
+from evenhand.text.training.peers import mask_words, retrain_last_layer
 
 MAPPED_ROWS = 1_000
 

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.helpers import ROOT, documented_commands, evenhand, gap_of, people, tiny_encoder
 from tests.manual import BLOCK, agrees, run_page
-from tests.pipeline.driver import ENVIRONMENT
+from tests.project.driver import ENVIRONMENT
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from evenhand import InputError, load_model
 from evenhand.core import storage
-from evenhand.report.canvas import write_png
+from evenhand.report.figures import write_png
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, evenhand, people, tiny_encoder, training_config
 from tests.text.appraisals import plainly_biased
@@ -200,7 +200,7 @@ def test_the_same_decisions_may_gain_reasons_but_another_model_or_threshold_is_a
         ("text-eval", "evenhand.data.io.export.write_frames"),
         ("eval", "evenhand.data.io.export.write_frames"),
         ("repair", "evenhand.report.page.audit_page"),
-        ("report", "evenhand.report.stored.audit_page"),
+        ("report", "evenhand.report.publish.audit_page"),
     ],
 )
 def test_outputs_are_replaced_together_or_not_at_all(capsys, monkeypatch, command, failing):

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from evenhand.core.exits import guarded
+from evenhand.core.console import guarded
 from tests.helpers import evenhand, people, selections, training_config
 
 pytestmark = pytest.mark.slow
@@ -59,7 +59,7 @@ def test_whatever_escapes_from_a_command_is_our_fault(monkeypatch, capsys, error
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("evenhand.core.computing.computing", fail)
+    monkeypatch.setattr("evenhand.core.parallel.computing", fail)
     people().to_csv("p.csv", index=False)
     assert evenhand("eval", "--pred", "p.csv", "--sensitive", "sex") == 70
     assert "a fault in Evenhand" in capsys.readouterr().err
@@ -73,7 +73,7 @@ def test_an_interruption_has_a_status_of_its_own():
     "fault", [lambda: np.bincount([-1]), lambda: np.stack([np.ones(2), np.ones(3)]), lambda: len(None)]
 )
 def test_our_fault_during_the_search_is_not_blamed_on_the_model(tmp_path, monkeypatch, capsys, fault):
-    monkeypatch.setattr("evenhand.tabular.reweight.agent._centred_ranks", lambda _: fault())
+    monkeypatch.setattr("evenhand.mitigate.reweight.agent._centred_ranks", lambda _: fault())
     assert evenhand("rl-train", "--config", training_config(tmp_path), "--out", "out", "--workers", 1) == 70
     assert "LogisticRegression" not in capsys.readouterr().err
 
@@ -110,8 +110,8 @@ def test_a_librarys_fault_under_a_built_in_agent_is_ours(tmp_path, monkeypatch):
 def test_workers_end_with_their_command(tmp_path, dask, ending):
     script = f"""
         import os, time
-        from evenhand.core.exits import run_and_exit
-        from evenhand.core.computing import computing
+        from evenhand.core.console import run_and_exit
+        from evenhand.core.parallel import computing
         from evenhand.core.parallel import spread
 
         def work(shared, task):

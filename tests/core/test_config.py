@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evenhand import InputError
 from evenhand.core import config
 from evenhand.core.params import Params
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.recommend.settings import RecommendParams
 from evenhand.tabular.settings import SearchSettings, TabularParams
 from evenhand.text.settings import TextParams

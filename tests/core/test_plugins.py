@@ -13,7 +13,7 @@ from sklearn.metrics import brier_score_loss
 
 from evenhand import InputError
 from evenhand.core import plugins
-from evenhand.fairness.plug_in_metrics import brier
+from evenhand.fairness.metrics.plug_ins import brier
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, audit_frame, evenhand, gap_of, people, simulated, slice_of, training_config
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import FunctionTransformer
 from evenhand import InputError
 from evenhand.core import storage
 from evenhand.core.model_store import dump_estimator, load_pipeline, save_model
-from evenhand.tabular.classifiers import make_classifier
+from evenhand.tabular.models import make_classifier
 from evenhand.tabular.settings import ModelSettings
 
 X = np.random.default_rng(0).normal(size=(80, 3))

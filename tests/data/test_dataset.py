@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evenhand import InputError
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SplitSettings, load_spec
-from evenhand.data.split import split_rows
+from evenhand.data.splits import split_rows
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT

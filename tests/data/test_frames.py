@@ -8,8 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from evenhand.data.columns.texts import with_text_columns
-from evenhand.data.io.frames import to_pandas
+from evenhand.data.frames import to_pandas, with_text_columns
 
 COLUMNS = {"id": [2**62 + 1, 2**62 + 2, None], "sex": ["F", None, "M"], "ok": [True, None, False], "n": [1, 2, 3]}
 

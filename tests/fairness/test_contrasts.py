@@ -9,9 +9,9 @@ from statsmodels.formula.api import ols, wls
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 from evenhand import InputError, audit
-from tests.fairness.test_counts import BERKELEY
+from tests.fairness.inputs.test_counts import BERKELEY
 from tests.helpers import audit_frame, people, public_data, staff
-from tests.scale.helpers import about, figures
+from tests.partitions import about, figures
 
 AGAINST_MEN = {"reference": {"sex": "M"}}
 

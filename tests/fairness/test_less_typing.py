@@ -7,7 +7,7 @@ import pytest
 
 from evenhand import InputError
 from tests.helpers import audit_frame, evenhand, people, selections, slice_of
-from tests.scale.helpers import audited, figures
+from tests.partitions import audited, figures
 
 ROWS = people(900).assign(age=np.random.default_rng(0).integers(15, 70, 900))
 

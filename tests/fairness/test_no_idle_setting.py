@@ -8,7 +8,7 @@ import pytest
 
 from evenhand import InputError, audit
 from evenhand.core.options import options_of
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from tests.data.saving import FORMATS
 from tests.helpers import evenhand, people, slice_of, training_config
 

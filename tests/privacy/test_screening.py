@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenhand.data.first_schema import first_schema
-from evenhand.data.ranges import describe_ranges
-from evenhand.data.screening import is_identifier, protected_attribute
+from evenhand.data.features.new_rows import describe_ranges
+from evenhand.data.features.screening import is_identifier, protected_attribute
+from evenhand.data.schema import first_schema
 from evenhand.data.table import table_of
 
 ROWS = np.arange(200)

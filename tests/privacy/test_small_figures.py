@@ -13,10 +13,10 @@ from scipy import linalg
 from sklearn.linear_model import LinearRegression
 
 from evenhand import InputError, audit, fairness_scorer
-from evenhand.fairness.suppression import Cell, Publication
+from evenhand.fairness.disclosure.suppression import Cell, Publication
 from tests.helpers import evenhand, gap_of, people, said, slice_of, staff
-from tests.pipeline.driver import Project
 from tests.privacy.canaries import found_in, planted
+from tests.project.driver import Project
 
 SECRET = 73_519
 RULE = "mean_outcome_ratio>=0.9"

@@ -14,16 +14,16 @@ from sklearn.preprocessing import StandardScaler
 
 from evenhand import FairRepair, FairReweighter, load_model, load_policy
 from evenhand.core.errors import InputError
-from evenhand.data.features import fit_encoder, numeric_scales
+from evenhand.data.features.encoder import fit_encoder, numeric_scales
 from evenhand.data.spec import SplitSettings
 from evenhand.recommend import dataset as offers
-from evenhand.recommend.sheets import fingerprints, read_sheets
+from evenhand.recommend.feedback.sheets import fingerprints, read_sheets
 from evenhand.recommend.synthetic import make_offers
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
-from tests.passing.helpers import FEATURES, FOUR_FIFTHS, predicted, repaired
-from tests.pipeline.driver import Project
+from tests.mitigate.helpers import FEATURES, FOUR_FIFTHS, predicted, repaired
 from tests.privacy.canaries import DOMAIN, HIGHEST, JOB, SURNAME, canaries, found_in, planted
+from tests.project.driver import Project
 
 LOG = {"path": "log.csv", "action": "offer", "reward": "accepted", "propensity": "propensity", "sensitive": ["sex"]}
 

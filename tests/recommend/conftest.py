@@ -2,7 +2,7 @@ import pytest
 
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend.dataset import OfferSpec, prepare
-from evenhand.recommend.estimation import estimate_world
+from evenhand.recommend.offline.fitting import fit_estimates
 from evenhand.recommend.settings import RewardModelSettings
 from tests.helpers import ROOT
 
@@ -13,7 +13,7 @@ DEMO = ROOT / "data/demo_offers"
 def demo():
     """The synthetic log and its estimates."""
     dataset = prepare(load_spec(OfferSpec, DEMO), DEMO, SplitSettings(), 0)
-    return dataset, estimate_world(dataset, RewardModelSettings(), 0)[0]
+    return dataset, fit_estimates(dataset, RewardModelSettings(), 0)[0]
 
 
 @pytest.fixture(scope="session")

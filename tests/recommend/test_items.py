@@ -12,13 +12,12 @@ from evenhand import InputError
 from evenhand.data.io.export import write_csv
 from evenhand.data.spec import SplitSettings
 from evenhand.recommend import dataset as offers
-from evenhand.recommend.cross_fitting import CrossFitter
 from evenhand.recommend.dataset import OfferSpec, item_traits, logged_actions, prepare
-from evenhand.recommend.estimation import estimate_world
-from evenhand.recommend.offering import favourites
-from evenhand.recommend.reward_model import LinearRewards, Penalties
+from evenhand.recommend.feedback.sheets import question_sheet, read_sheets
+from evenhand.recommend.offers import favourites
+from evenhand.recommend.offline.fitting import fit_estimates
+from evenhand.recommend.offline.reward_model import CrossFitter, LinearRewards, Penalties
 from evenhand.recommend.settings import RewardModelSettings
-from evenhand.recommend.sheets import question_sheet, read_sheets
 
 CATALOGUE = pd.DataFrame(
     {
@@ -117,7 +116,7 @@ def test_among_a_thousand_items_the_rare_ones_share_strength():
     rows = np.flatnonzero(log.dataset.mask("test"))
 
     def gain(dataset):
-        world = estimate_world(dataset, RewardModelSettings(), 0)[0].take(rows)
+        world = fit_estimates(dataset, RewardModelSettings(), 0)[0].take(rows)
         assert world.supported.mean() > 0.99
         return log.gain(favourites(world.rewards, 10), rows)
 

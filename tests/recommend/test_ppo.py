@@ -5,19 +5,17 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
 
-from evenhand.recommend.baselines import reference_policies
-from evenhand.recommend.environment import BatchedOffers, OfferEnv
-from evenhand.recommend.lesson import Lesson
+from evenhand.recommend.offline.baselines import reference_policies
+from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.parity import parity_differences
-from evenhand.recommend.ppo import learn
+from evenhand.recommend.ppo import BatchedOffers, OfferEnv, PolicyObjective, learn
 from evenhand.recommend.settings import ParitySettings
-from evenhand.recommend.world import World
 
 pytestmark = pytest.mark.slow
 
 
 def lesson(world, parity, updates=40, **options):
-    return Lesson(world.rewards, updates, 0.015, 0.02, parity, **options)
+    return PolicyObjective(world.rewards, updates, 0.015, 0.02, parity, **options)
 
 
 def gap(learned, world, serve="sample"):
@@ -53,7 +51,7 @@ def test_ppo_keeps_away_from_what_the_log_hardly_supports():
     is_new, group = np.arange(1000) % 2 == 0, np.arange(1000) // 500
     rewards, supported = np.tile([0.2, 0.4, 0.8], (1000, 1)), ~(is_new[:, None] & [False, False, True])
     contexts = np.where(is_new, 1, -1).astype(np.float32)[:, None]
-    world = World(contexts, rewards, rewards, supported, group, np.eye(2)[group])
+    world = RowEstimates(contexts, rewards, rewards, supported, group, np.eye(2)[group])
     chances = learn(world, lesson(world, ParitySettings(), 20), 0).network.chances(contexts)[:, 2]
     assert chances[is_new].mean() < 0.15
     assert chances[~is_new].mean() > 0.85
@@ -88,7 +86,7 @@ def test_parity_is_not_met_by_memorising_the_training_rows():
     marked = man * (rng.random(len(man)) < 0.6)
     contexts = np.column_stack([marked, rng.standard_normal((len(man), 100))]).astype(np.float32)
     rewards, apparent = np.column_stack([marked - 0.3, 0 * man]), np.where(marked, 1, 0.4 / 1.4)
-    world = World(contexts, rewards, rewards, rewards > -1, man, np.column_stack([1 - apparent, apparent]))
+    world = RowEstimates(contexts, rewards, rewards, rewards > -1, man, np.column_stack([1 - apparent, apparent]))
     few, rest = world.take(np.arange(1500)), world.take(np.arange(1500, len(man)))
     assert gap(learn(few, lesson(few, ParitySettings(), 60), 0), rest) < 0.1
 
@@ -100,7 +98,7 @@ def test_parity_holds_where_the_membership_model_sees_nothing(train):
 
 def test_the_kl_penalty_holds_a_policy_near_the_previous_one(train, fair):
     def moved(weight):
-        tuned = learn(train, Lesson(-train.rewards, 25, 0.015, weight, previous=fair.network), 0).network
+        tuned = learn(train, PolicyObjective(-train.rewards, 25, 0.015, weight, previous=fair.network), 0).network
         return np.abs(tuned.chances(train.contexts) - fair.network.chances(train.contexts)).sum(axis=1).mean() / 2
 
     assert moved(3.0) < 0.2

@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 
-from evenhand.report.canvas import styled
-from evenhand.report.slices_figure import slices_figure
+from evenhand.report.figures import slices_figure, styled
 from tests.helpers import audit_frame, evenhand, said, selections
 from tests.report.browsing import (
     SCREENS,

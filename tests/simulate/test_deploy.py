@@ -8,15 +8,15 @@ import pytest
 
 from evenhand import InputError, load_model
 from evenhand.core.results import TrackResults
-from evenhand.fairness.held_out import Population
-from evenhand.fairness.settings import AuditSpec
-from evenhand.project.deploying import delivered_kind, models_to_deploy
+from evenhand.fairness.sources.held_out import Population
+from evenhand.fairness.spec import AuditSpec
+from evenhand.project.deployment import delivered_kind, models_to_deploy
 from evenhand.report.section import section_of
-from evenhand.report.tracks.simulate_sentences import deployment_sentences
-from evenhand.report.tracks.simulate_tables import stated
+from evenhand.report.tracks.simulate.sentences import deployment_sentences
+from evenhand.report.tracks.simulate.tables import stated
 from evenhand.simulate.deploy import deploy
 from evenhand.simulate.settings import DeploySettings
-from evenhand.tabular.commands import load_config, load_problem
+from evenhand.tabular.commands import load_config, load_trainer
 from evenhand.tabular.outputs import stored_predictions
 from tests.helpers import evenhand, training_config
 
@@ -29,7 +29,7 @@ def trained(tmp_path_factory):
     config = training_config(folder, reweigh={"objective": "demographic_parity", "episodes": 10})
     for command, name in (("train", "baseline"), ("rl-train", "reweighted")):
         assert evenhand(command, "--config", config, "--out", folder / name) == 0
-    return folder, load_problem(load_config(config), config, folder).dataset
+    return folder, load_trainer(load_config(config), config, folder).dataset
 
 
 def deployed_with(trained, **others):

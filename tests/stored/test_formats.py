@@ -13,12 +13,11 @@ from evenhand.core.params import Params
 from evenhand.core.results import TrackResults
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend.dataset import OfferSpec, prepare
+from evenhand.recommend.feedback.sheets import read_sheets
 from evenhand.recommend.settings import RecommendParams
-from evenhand.recommend.sheets import read_sheets
 from evenhand.report.publish import publish_folder
 from evenhand.tabular.settings import TabularParams
-from evenhand.text.records import read_record
-from evenhand.text.scores import Scores
+from evenhand.text.scores import Scores, read_record
 from evenhand.text.settings import TextConfig
 from evenhand.text.workflow import load_trained
 from tests.helpers import ROOT, evenhand

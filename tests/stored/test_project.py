@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evenhand.project.lineage import changed_since
+from evenhand.project.staleness import changed_since
 from tests.helpers import evenhand
-from tests.pipeline.driver import Project
+from tests.project.driver import Project
 
 TRACKS = ["tabular", "recommend", "text", "simulate"]
 

@@ -7,9 +7,9 @@ import pytest
 
 from evenhand import InputError
 from evenhand.data.spec import SplitSettings
-from evenhand.fairness.held_out import Population
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.sources.held_out import Population
+from evenhand.fairness.spec import AuditSpec
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.outputs import audit_split, with_search
 from evenhand.tabular.settings import TabularParams

@@ -9,8 +9,8 @@ import pytest
 
 from evenhand import load_model
 from evenhand.core.model_store import read_manifest
-from evenhand.data.features import columns_by_feature
-from evenhand.tabular.reasons import shares_of_classifier
+from evenhand.data.features.encoder import columns_by_feature
+from evenhand.tabular.shapley import shares_of_classifier
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
 

@@ -11,11 +11,11 @@ from sklearn.base import clone
 
 from evenhand import load_model
 from evenhand.fairness.decisions import Quota
+from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.classification.trade_off import TradeOff
+from evenhand.mitigate.rows import Rows
 from evenhand.tabular.commands import train
-from evenhand.tabular.objectives import Objective
-from evenhand.tabular.rows import Rows
 from evenhand.tabular.synthetic import make_loans
-from evenhand.tabular.trade_off import TradeOff
 from tests.helpers import evenhand, training_config
 
 pytestmark = pytest.mark.slow
@@ -103,7 +103,7 @@ def test_the_reward_fills_a_quota_by_weight_and_shares_ties(seed):
     places_left = {one: 0.3 * len(scores) - (scores > one).sum() for one in set(scores)}
     chance = np.array([np.clip(places_left[one] / (scores == one).sum(), 0, 1) for one in scores])
     gap = abs(chance[slices == 0].mean() - chance[slices == 1].mean())
-    objective = Objective("demographic_parity", quota=Quota(0.3))
+    objective = ClassifierObjective("demographic_parity", quota=Quota(0.3))
     assert TradeOff(objective, rows, as_reward=False)(logits[None])[0, 1] == pytest.approx(gap)
     # The reward draws each slice a little toward the mean.
     assert TradeOff(objective, rows, as_reward=True)(logits[None])[0, 1] == pytest.approx(gap, rel=0.08)

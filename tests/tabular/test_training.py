@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.reweighting import problem_for, search_on
 from benchmarks.reweighting import tested as figures_on
 from evenhand import load_model
+from evenhand.mitigate.classification.peers import peer_records
+from evenhand.mitigate.reweight import agent
 from evenhand.tabular import commands
-from evenhand.tabular.peers import peer_records
-from evenhand.tabular.reweight import agent
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, evenhand, gap_of, training_config
 

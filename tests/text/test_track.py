@@ -17,8 +17,8 @@ from evenhand import InputError
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.fairness.stats.macro_f1 import f1_figure, macro_f1
 from evenhand.text import swap_gender
+from evenhand.text.analysis import data_map
 from evenhand.text.classes import match_classes
-from evenhand.text.data_map import data_map
 from evenhand.text.dataset import TextSpec, prepare
 from evenhand.text.swap.swapper import Swapper
 from tests.helpers import ROOT, evenhand, parity_of
@@ -150,7 +150,7 @@ def test_three_classes_awkward_texts_and_the_analysis(configure, tmp_path, capsy
 
 
 def test_attention_is_the_classification_tokens_row(baseline):
-    from evenhand.text.attention import attention_weights
+    from evenhand.text.analysis import attention_weights
     from evenhand.text.settings import ModelSettings
     from evenhand.text.workflow import load_trained
 

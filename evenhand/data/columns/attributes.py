@@ -13,7 +13,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.options import ROWS_AND_GROUPS, Option, parse_bins, parse_merges, refusing
 from evenhand.data.columns.categories import bin_numbers, merge_categories, read_categories, show_missing
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT
 from evenhand.data.table import IN_DATASET_YAML, Table, first_repeat
 
 MAX_ATTRIBUTES = 6

@@ -10,10 +10,11 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.privacy import FEWEST_PEOPLE
-from evenhand.data.columns.floats import is_short_float, widened
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT, is_short_float, widened
 from evenhand.data.table import Table
-from evenhand.messages import cells as notices
+from evenhand.messages import reading as notices
+
+# PART: Columns as categories: one group for every spelling of a value, and missing values kept apart.
 
 # "NA" and "None" are absent on purpose: Namibia, North America and "no religion" are real answers.
 MISSING_TEXT = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "<na>"})
@@ -153,3 +154,21 @@ def read_identifiers(table: Table, names: Sequence[str], noun: str = "person") -
         ranks = pd.factorize(tidied, sort=True)[0]
         combined = pd.factorize(combined * len(texts) + ranks[codes], sort=True)[0]
     return combined
+
+
+# PART: Categories that too few people share to be stored.
+
+# In place of every category that too few people share.
+RARE = "(rare)"
+
+
+def are_rare(codes: np.ndarray, person: np.ndarray | None = None) -> np.ndarray:
+    """Whether too few people share each row's value. The code -1 is for no value, which is nobody's secret."""
+    size = codes.max(initial=-1) + 2
+    own = codes.astype(np.int64) + 1
+    counted = own if person is None else pd.unique(person.astype(np.int64) * size + own) % size
+    return (np.bincount(counted, minlength=size) < FEWEST_PEOPLE)[own] & (codes >= 0)
+
+
+def categories_of(column: pd.Series) -> list[str]:
+    return sorted(set(column.dropna().unique()) - {RARE})

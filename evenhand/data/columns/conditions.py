@@ -11,7 +11,7 @@ from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.columns.categories import read_categories, value_key
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
-from evenhand.messages import cells as notices
+from evenhand.messages import reading as notices
 
 MOST_SUGGESTIONS = 200
 # What a report has in place of identifiers.

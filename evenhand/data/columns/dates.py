@@ -11,7 +11,7 @@ import numpy as np
 from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import distinct, missing_keys, value_key
 from evenhand.data.columns.numbers import numbers_if_numeric, read_numbers
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
 
 _MONTHS = [

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import MISSING_OUTCOME, distinct, missing_keys, read_categories, value_key
-from evenhand.data.columns.floats import is_short_float, widened
-from evenhand.data.io.header import text_bytes
+from evenhand.data.frames import is_short_float, widened
+from evenhand.data.io.layout import text_bytes
 from evenhand.data.table import Table
-from evenhand.messages import cells as notices
+from evenhand.messages import reading as notices
 from evenhand.messages.notice import option
 
 _ALSO_MISSING = MISSING_OUTCOME | {"none", "-", "–", "—"}

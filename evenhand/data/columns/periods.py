@@ -10,9 +10,9 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import distinct, value_key
 from evenhand.data.columns.dates import MONTH_OF, full_year, read_dates
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
-from evenhand.messages import cells as notices
+from evenhand.messages import reading as notices
 from evenhand.messages.notice import option
 
 Every = Literal["day", "week", "month", "quarter", "half-year", "year"]

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Kind = Literal["code", "quantity"]
+ColumnKind = Literal["code", "quantity"]
 
 
 def _set(text: str) -> frozenset[str]:
@@ -107,7 +107,7 @@ def could_make_a_harm(name: str) -> bool:
     return not set(words(name)) <= _GOOD | _HARMFUL | _HARMLESS | _NEGATIONS
 
 
-def kind_of_name(name: str) -> Kind | None:
+def kind_of_name(name: str) -> ColumnKind | None:
     """The last word is what the column holds: age_group is a code, and region_population a quantity."""
     said = words(name)
     if not said:

@@ -12,11 +12,10 @@ from pyarrow import parquet
 from evenhand.core.errors import InputError
 from evenhand.core.storage import file_digest, sha256
 from evenhand.data.columns.categories import distinct
-from evenhand.data.io.folders import Contents, folder_contents, refuse_repeats
-from evenhand.data.io.frames import to_pandas
-from evenhand.data.io.header import typed_table
+from evenhand.data.frames import to_pandas
+from evenhand.data.io.folders import Contents, DataFile, folder_contents, refuse_repeats
 from evenhand.data.io.joining import join_tables
-from evenhand.data.io.lakes import DataFile
+from evenhand.data.io.layout import typed_table
 from evenhand.data.io.reader import read_table, table_from_bytes
 from evenhand.data.table import ReadOptions, Table, column_key
 from evenhand.messages import reading

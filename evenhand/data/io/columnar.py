@@ -5,7 +5,7 @@ import pyarrow as pa
 from pyarrow import feather, parquet
 
 from evenhand.core.errors import InputError
-from evenhand.data.io.frames import to_pandas
+from evenhand.data.frames import to_pandas
 
 _PARQUET = b"PAR1"
 _FEATHER = (b"ARROW1\0\0", b"FEA1\0\0\0\0")

@@ -19,8 +19,8 @@ from pyarrow import parquet
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError, listing
-from evenhand.core.formats import COMPRESSIONS, promised_format
-from evenhand.data.columns.texts import TEXT
+from evenhand.core.storage import COMPRESSIONS, promised_format
+from evenhand.data.frames import TEXT
 
 _PARTS = "part-" + "[0-9]" * 5 + "*.parquet"
 _PART_NAME = re.compile(r"part-\d{5,}\.parquet")

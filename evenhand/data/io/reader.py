@@ -19,13 +19,12 @@ import pyarrow as pa
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, listing
 from evenhand.core.storage import sha256
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT
 from evenhand.data.io.columnar import is_columnar, read_columnar
 from evenhand.data.io.delimited import parse_delimited, parse_regular, plain_delimiter
-from evenhand.data.io.header import table_from_grid, typed_table
+from evenhand.data.io.formats import cell_text, is_arff, read_arff, read_workbook
+from evenhand.data.io.layout import table_from_grid, typed_table
 from evenhand.data.io.statistical import find_package, read_package
-from evenhand.data.io.weka import is_arff, read_arff
-from evenhand.data.io.workbooks import cell_text, read_workbook
 from evenhand.data.table import FOR_FILES, ReadOptions, Table
 from evenhand.messages import reading
 from evenhand.messages.notice import option

@@ -10,8 +10,8 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import value_key
-from evenhand.data.columns.texts import TEXT
-from evenhand.data.io.header import typed_table
+from evenhand.data.frames import TEXT
+from evenhand.data.io.layout import typed_table
 from evenhand.data.table import ReadOptions, Table
 from evenhand.messages import reading
 

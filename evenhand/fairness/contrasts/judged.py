@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from evenhand.core.errors import InputError
-from evenhand.fairness.checks import Comparisons, counted_reference, takes_other_side
 from evenhand.fairness.contrasts.pairs import NO_SHARED_STRATUM, TOLD_APART, Contrasts, on_other_side, refuse_too_many
-from evenhand.fairness.measurement import Measured
+from evenhand.fairness.judging.checks import Comparisons, counted_reference, takes_other_side
+from evenhand.fairness.measuring.measurement import Measured
 from evenhand.fairness.results import LeftOut
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.deciding import ComparedPairs
 from evenhand.fairness.stats.means import Means

@@ -8,22 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.data.columns.categories import MISSING, is_no_answer
-from evenhand.fairness.contrasts.adjusting import Adjustment
 from evenhand.fairness.contrasts.pairs import (
     MAX_CONTRASTED,
     NO_SHARED_STRATUM,
     TOLD_APART,
+    Adjustment,
     Contrasts,
     on_log_scale,
     on_other_side,
 )
-from evenhand.fairness.measurement import Measured, Measurement
-from evenhand.fairness.metrics.averages import by_slice
-from evenhand.fairness.metrics.family import Metric
-from evenhand.fairness.reference import difference_and_ratio, reference_slice
+from evenhand.fairness.measuring.measurement import Measured, Measurement
+from evenhand.fairness.measuring.reference import difference_and_ratio, reference_slice
+from evenhand.fairness.metrics.family import Metric, by_slice
 from evenhand.fairness.results import AdjustedGap, Decomposition, Figure, PairName, PooledGap, figure, no_figure
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import GeometricMeans, Means

@@ -12,12 +12,12 @@ from evenhand.core.errors import InputError
 from evenhand.data.columns import vocabulary
 from evenhand.data.columns.attributes import read_attributes
 from evenhand.data.columns.categories import MISSING, distinct, is_no_answer, value_key
-from evenhand.data.columns.published import Counts, read_selected, read_sizes
+from evenhand.data.columns.counts import Counts, read_selected, read_sizes
 from evenhand.data.table import Table
-from evenhand.fairness.inputs.labels import group_labels
-from evenhand.fairness.settings import AuditSpec
-from evenhand.messages import counts as notices
-from evenhand.messages.counts import Withheld
+from evenhand.fairness.inputs.columns import group_labels
+from evenhand.fairness.spec import AuditSpec
+from evenhand.messages import audits as notices
+from evenhand.messages.audits import Withheld
 
 # Sums of whole numbers are exact far beyond this.
 MOST_PEOPLE = 10**12

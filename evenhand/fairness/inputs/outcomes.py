@@ -19,8 +19,8 @@ from evenhand.data.columns.labels import (
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSpec
-from evenhand.messages import columns as notices
+from evenhand.fairness.spec import AuditSpec
+from evenhand.messages import audits as notices
 from evenhand.messages.notice import option
 
 # Under "label", "decision" or both: each row's value.

@@ -1,5 +1,7 @@
 """A table of any model's predictions, as the arrays that an audit takes."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,27 +9,29 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.attributes import crossed, read_attributes
-from evenhand.data.columns.categories import read_identifiers
+from evenhand.data.columns.categories import is_no_answer, read_identifiers, value_key
+from evenhand.data.columns.labels import Sides, as_word, sides_of
 from evenhand.data.columns.numbers import read_numbers, read_quantities, read_weights
-from evenhand.data.columns.words import Sides, as_word, sides_of
 from evenhand.data.table import Table
-from evenhand.fairness import naming
-from evenhand.fairness.analysis import with_analyses
-from evenhand.fairness.decisions import decide, quota_in_words
-from evenhand.fairness.inputs.advice import advice
-from evenhand.fairness.inputs.lists import (
+from evenhand.fairness.analyses.ranked_lists import (
     has_graded_relevance,
     read_ranks,
     read_relevance,
     with_label_for_relevance,
     with_places,
 )
+from evenhand.fairness.analysis import with_analyses
+from evenhand.fairness.decisions import decide, quota_in_words
 from evenhand.fairness.inputs.outcomes import Outcomes, has_several_classes, read_classes, read_yes_or_no, with_absent
-from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.predictions import Predictions, of_decisions, of_predictions
 from evenhand.fairness.results import Words
-from evenhand.fairness.settings import AuditSpec, QuotaPer
 from evenhand.fairness.slicing import rows_by_code
+from evenhand.fairness.spec import AuditSpec, QuotaPer
+from evenhand.messages import audits as notices
 from evenhand.messages.audits import no_decisions
+from evenhand.messages.notice import Notice
+
+# PART: A table of any model's predictions, as the arrays that an audit takes.
 
 NO_ATTRIBUTES = "name the sensitive columns, with --sensitive or under `sensitive` in a groups file."
 
@@ -71,7 +75,7 @@ def _words(predictions: Predictions, spec: AuditSpec, outcomes: Outcomes) -> Wor
 
     if spec.stages or spec.query:
         return Words()
-    return naming.of_decisions(sides("decision"), spec.favoured) or naming.of_predictions(sides("label"), spec.favoured)
+    return of_decisions(sides("decision"), spec.favoured) or of_predictions(sides("label"), spec.favoured)
 
 
 def _given_decision(spec: AuditSpec) -> str | None:
@@ -190,3 +194,41 @@ def _decide(people: Predictions, spec: AuditSpec) -> tuple[np.ndarray, str]:
             fitting = spec.changed(top_k=spec.top_k and min(spec.top_k, own.size()))
             decision[rows], _ = decide(people.score[rows], own.weight, fitting, own.count)
     return decision, f"{quota_in_words(spec)} in each {' and '.join(among)}"
+
+
+# PART: Signs that the columns or options may not mean what the user takes them to.
+
+# An attribute with more numbers than this is more likely a quantity than a code.
+MANY_VALUES = 12
+FEW_ROWS = 1_000
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+
+
+def advice(predictions: Predictions, spec: AuditSpec) -> Iterator[Notice]:
+    excluded = {value_key(value) for values in spec.exclude.values() for value in values}
+    for name, values in predictions.attributes.items():
+        yield from _on_quantity(name, values, predictions)
+        if unknown := [one for one in values.categories if is_no_answer(one) and value_key(one) not in excluded]:
+            yield notices.group_like_unknown(name, unknown)
+    if _are_like_counts(predictions):
+        yield notices.weights_like_counts(str(spec.weight), len(predictions))
+    has_quota = (spec.top_k or spec.approval_rate) and not (spec.query or spec.quota_per or spec.period)
+    if predictions.stratum is not None and has_quota:
+        yield notices.quota_among_all(spec.decision_rules[0], " × ".join(spec.within))
+
+
+def _on_quantity(name: str, values: pd.Categorical, predictions: Predictions) -> Iterator[Notice]:
+    is_number = np.array([bool(_NUMBER.fullmatch(value)) for value in values.categories])
+    if is_number.sum() <= MANY_VALUES or is_number.mean() < 0.9:
+        return
+    sizes = np.bincount(values.codes, predictions.weights, len(is_number))[is_number]
+    numbers = np.array([float(value.replace(",", ".")) for value in values.categories[is_number]])
+    thirds = np.quantile(numbers, [1 / 3, 2 / 3], weights=sizes if sizes.any() else None, method="inverted_cdf")
+    yield notices.attribute_like_a_quantity(name, len(numbers), np.unique(thirds).tolist())
+
+
+def _are_like_counts(predictions: Predictions) -> bool:
+    weight = predictions.weight
+    if weight is None or predictions.count is not None or len(weight) > FEW_ROWS:
+        return False
+    return bool((weight % 1 == 0).all() and weight.mean() > 1)

@@ -17,11 +17,11 @@ from scipy import special
 
 from evenhand.data.columns.categories import read_categories
 from evenhand.data.columns.numbers import parse_numbers
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
 from evenhand.fairness.results import Repaired
-from evenhand.fairness.settings import AuditSpec
-from evenhand.messages.predicting import repaired_statement
+from evenhand.fairness.spec import AuditSpec
+from evenhand.messages.models import repaired_statement
 
 MARK_COLUMN = "y_repaired"
 _MARK = r"by (proxy|attribute): (.*) at ([01]\.\d{4})"

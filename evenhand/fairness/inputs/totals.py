@@ -13,13 +13,13 @@ from evenhand.data.columns import vocabulary
 from evenhand.data.columns.categories import distinct, value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_numbers
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
+from evenhand.fairness.inputs.columns import audited_labels, label_columns, read_label_codes
 from evenhand.fairness.inputs.counts import read_steps
-from evenhand.fairness.inputs.labels import audited_labels, label_columns, read_label_codes
 from evenhand.fairness.inputs.sums import SMALL_TABLE, Belief, Figures, Label, Total, find_sums
-from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
-from evenhand.messages import totals as notices
+from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
+from evenhand.messages import audits as notices
 
 _LIKE_A_TOTAL = (
     r"((.*\b)?((sub)?totals?|totaal|totale|gesamt\w*|insgesamt|summe)\b.*|all( .*)?|\(all\)|overall"

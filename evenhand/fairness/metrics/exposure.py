@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.fairness.metrics.averages import Averages, influences_by_unit
-from evenhand.fairness.metrics.family import BySlice, Findings, Metric
+from evenhand.fairness.metrics.family import Averages, BySlice, Findings, Metric, influences_by_unit
 from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms, slice_terms
 
 PER_RELEVANCE = "exposure_per_relevance"

@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from evenhand.fairness.metrics.averages import Averages
-from evenhand.fairness.metrics.family import Findings, Metric, Need
+from evenhand.fairness.metrics.family import Averages, Findings, Metric, Need
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.means import Means, RootMeans

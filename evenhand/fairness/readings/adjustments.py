@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from evenhand.data.columns.attributes import crossed
-from evenhand.fairness.checks import is_within
 from evenhand.fairness.contrasts.least_squares import banded
-from evenhand.fairness.judging import Case
+from evenhand.fairness.judging.checks import is_within
+from evenhand.fairness.judging.requirements import Case
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import rejudge
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice

@@ -10,18 +10,17 @@ from typing import Any, Literal
 import numpy as np
 
 from evenhand.core.privacy import FEWEST_PEOPLE
-from evenhand.fairness.checks import rule_estimates
-from evenhand.fairness.incomplete import ROLES, lacking, vanished
-from evenhand.fairness.judging import Case, places_like
-from evenhand.fairness.measurement import Measured
+from evenhand.fairness.judging.checks import rule_estimates
+from evenhand.fairness.judging.requirements import Case, places_like
+from evenhand.fairness.judging.scopes import Scope
+from evenhand.fairness.measuring.incomplete import ROLES, has_waiting, lacking, vanished, with_stand_ins
+from evenhand.fairness.measuring.measurement import Measured
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import UNKNOWN, at_worst, measure_for, needs_of, outcome_of, rejudge
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.scopes import Scope
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.stats.means import FEWEST_CASES
-from evenhand.fairness.waiting import has_waiting, with_stand_ins
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from itertools import chain
 
 from evenhand.core.errors import InputError
-from evenhand.fairness.judging import Case
+from evenhand.fairness.judging.requirements import Case
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings import dropped, heterogeneity, periods, strata
+from evenhand.fairness.readings import dropped, parts
 from evenhand.fairness.readings.rejudging import UNKNOWN, Outcome, case_for, outcome_of
 from evenhand.fairness.results import RequirementResult
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.messages.doubts import Finding
 from evenhand.messages.notice import Notice
 
 
 def hidden_in_parts(case: Case) -> Iterator[Notice]:
     """What one figure over strata, lists or periods can hide."""
-    for test in (heterogeneity.averaged_away, strata.within_lists, heterogeneity.across_lists, periods.hidden_in_time):
+    for test in (parts.averaged_away, parts.within_lists, parts.across_lists, parts.hidden_in_time):
         yield from test(case)
 
 

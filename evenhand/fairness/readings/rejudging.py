@@ -8,18 +8,17 @@ import numpy as np
 
 from evenhand.core.errors import InputError
 from evenhand.core.results import Verdict
-from evenhand.fairness.checks import Comparisons, check_rule
-from evenhand.fairness.divisions import measure_rows
-from evenhand.fairness.estimated.correction import with_own_corrections
-from evenhand.fairness.judging import Case, Compared, places_like, together
-from evenhand.fairness.metrics.asked import AskedMetrics
+from evenhand.fairness.analyses.estimated.correction import with_own_corrections
+from evenhand.fairness.judging.checks import Comparisons, check_rule
+from evenhand.fairness.judging.requirements import Case, Compared, places_like, together
+from evenhand.fairness.judging.scopes import Scope, measure_rows
+from evenhand.fairness.measuring.reference import in_the_datas_spelling
+from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.reference import in_the_datas_spelling
 from evenhand.fairness.results import Check, Place, RequirementResult, Slice
 from evenhand.fairness.rules import Rule, parse_rule
-from evenhand.fairness.scopes import Scope
-from evenhand.fairness.settings import AuditSpec
 from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.deciding import ComparedPairs
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages.doubts import Finding

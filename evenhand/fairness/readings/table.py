@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,24 +16,31 @@ from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.table import Table
+from evenhand.fairness.analyses.ranked_lists import is_named_like_a_rank
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
-from evenhand.fairness.incomplete import lacking
-from evenhand.fairness.inputs.lists import is_named_like_a_rank
-from evenhand.fairness.inputs.reading import quota_places
+from evenhand.fairness.inputs.counts import other_counts, waiting_counts, with_waiting
+from evenhand.fairness.inputs.reading import quota_places, read_predictions
 from evenhand.fairness.inputs.repaired import written_by_predict
+from evenhand.fairness.measuring.incomplete import lacking
+from evenhand.fairness.measuring.measurement import exclusion
+from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings.decisions import is_side_open, on_other_side
+from evenhand.fairness.readings.assumptions import if_other_side_is_good, is_side_open
 from evenhand.fairness.readings.in_full import rejudge_in_full
 from evenhand.fairness.readings.rejudging import PASSED, Outcome, needs_of, overturns
-from evenhand.fairness.results import Audit, RequirementResult
+from evenhand.fairness.results import Audit, RequirementResult, no_figure
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
+from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import DECIDED, Doubt
-from evenhand.fairness.warning_signs import worse_than_chance
-from evenhand.messages import columns as on_columns
+from evenhand.messages import audits as notices
+from evenhand.messages import audits as on_columns
+from evenhand.messages import audits as on_totals
 from evenhand.messages import doubts
-from evenhand.messages import totals as on_totals
+from evenhand.messages.audits import Withheld, counts_from_rates, counts_suppressed
 from evenhand.messages.notice import Notice
+
+# PART: The other ways to read a table: which column decides, what it counts, and what a quota counts among.
 
 # A column of decisions has few values, or up to the most if its words say which of them are good.
 FEW_DECISIONS, MOST_DECISIONS = 4, 12
@@ -98,7 +106,7 @@ def _other_side_of_a_quota(read: AsRead, first: RequirementResult) -> Iterator[N
     """An approval rate is the share that gets the good decision, so it decides otherwise if high scores are bad."""
     spec = read.asked
     if spec.approval_rate and read.needs(first, "decision") and is_side_open(read.people, spec):
-        yield from on_other_side(first, read.judged(first, favourable=0), read.people, spec)
+        yield from if_other_side_is_good(first, read.judged(first, favourable=0), read.people, spec)
 
 
 def _other_decisions(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
@@ -235,3 +243,96 @@ def _totals(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
         verdict, figure = read.judged(first, totals="drop")
         if verdict != "pass":
             yield doubts.kept_rows_may_be_totals(notice.fields["rows"], figure)
+
+
+# PART: The other ways to read a table of counts: its rates rounded otherwise, and withheld or open counts at their
+# PART: ends.
+
+
+def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
+    """`rows` are those of the table before their counts were read."""
+    return [Doubt(lambda first: _waiting_counts(read, rows, first), DECIDED), *_doubts_about_inexact(read, rows)]
+
+
+def _judged(read: AsRead, table: Table, first: RequirementResult) -> Outcome:
+    return rejudge_in_full(first, read_predictions(table, read.found)[0], read.asked)
+
+
+def _waiting_counts(read: AsRead, rows: Table, first: RequirementResult) -> Iterator[Notice]:
+    """A pass must hold however they fare, and a fail without them."""
+    if read.asked.missing_at_random or not (waiting := waiting_counts(rows, read.asked)):
+        return
+    readings = with_waiting(rows, read.asked, waiting) if first["verdict"] == "pass" else ()
+    without = read.judged(first, missing_at_random=True)
+    for verdict, found in chain((_judged(read, table, first) for table in readings), [without]):
+        if overturns(first, verdict):
+            yield doubts.counts_may_be_waiting(waiting.columns, found)
+            return
+
+
+def _doubts_about_inexact(read: AsRead, rows: Table) -> list[Doubt]:
+    withheld = [one for notice in counts_suppressed.among(rows.notes) for one in notice.fields["groups"]]
+    if not (withheld or counts_from_rates.among(rows.notes)):
+        return []
+    withheld = [one for one in withheld if not one["is_unknown"]]
+    is_withheld = bool(withheld) and not read.asked.missing_at_random
+
+    def at_the_ends(first: RequirementResult) -> Iterator[Notice]:
+        # An alarm's fail is not one of the checks that are judged again.
+        if first["verdict"] not in (check["verdict"] for check in first["checks"]):
+            return
+        for table in other_counts(rows, read.asked):
+            verdict, found = _judged(read, table, first)
+            if verdict != first["verdict"]:
+                yield doubts.withheld_counts(found) if is_withheld else doubts.rounded_rates(found)
+                return
+
+    return [Doubt(lambda first: _never_judged(read, withheld, first)), Doubt(at_the_ends, DECIDED)]
+
+
+def _never_judged(read: AsRead, withheld: list[Withheld], first: RequirementResult) -> Iterator[Notice]:
+    people, judged = read.people.size(), {name for check in first["checks"] for name in check["by"]}
+    spec = in_the_datas_spelling(read.asked, read.people.groups)
+    counting = [
+        one
+        for one in withheld
+        if not exclusion(one["slice"], one["judged"] + (people if one["most"] is None else one["most"]), people, spec)
+    ]
+    if whole := [one for one in counting if not one["judged"] and one["slice"].keys() <= judged]:
+        sizes = [one["most"] for one in whole]
+        name, value = list(whole[0]["slice"].items())[-1]
+        is_one_group = len(whole) == len(whole[0]["slice"]) == 1
+        largest = None if None in sizes or is_one_group else max(filter(None, sizes), default=0)
+        example = f'{name}="{value}"' if "," in value else f"{name}={value}"
+        yield doubts.groups_withheld([slice_name(one["slice"]) for one in whole], example, largest)
+    elif not spec.missing_at_random and not all(one["is_bounded"] for one in counting):
+        yield doubts.withheld_counts(doubts.Finding())
+
+
+# PART: Signs in a finished audit that the columns or the threshold were misunderstood.
+
+_NOT_MEASURED = no_figure("it is not in this audit")
+
+
+def harm_taken_for_good(report: Audit) -> str | None:
+    """The decision's name, if that is so. An impact ratio of rejections can pass where that of offers fails."""
+    name = report.get("words", {}).get("favourable")
+    return name if name and report["favourable_assumed"] and vocabulary.is_good(name) is False else None
+
+
+def worse_than_chance(report: Audit) -> Notice | None:
+    auc, tpr, fpr = (report["overall"].get(name, _NOT_MEASURED) for name in ("auc", "tpr", "fpr"))
+    if auc["value"] is not None and auc["high"] < 0.5:
+        return notices.auc_below_chance(auc["value"])
+    if tpr["value"] is not None and fpr["value"] is not None and tpr["high"] < fpr["low"]:
+        return notices.negatives_selected_more()
+    return None
+
+
+def warning_signs(report: Audit) -> Iterator[Notice]:
+    if sign := worse_than_chance(report):
+        yield sign
+    if harm := harm_taken_for_good(report):
+        yield notices.harm_taken_for_good(harm)
+    if (selected := report["overall"].get("selection_rate", _NOT_MEASURED)["value"]) in (0, 1):
+        yield notices.all_one_answer(bool(selected))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.core.blocks import BLOCK
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.stats.blocks import BLOCK
 from evenhand.fairness.stats.proportions import Proportion, estimate, undefined
 
 

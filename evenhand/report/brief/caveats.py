@@ -8,21 +8,20 @@ from evenhand.core.errors import counted
 from evenhand.core.results import Subject
 from evenhand.fairness.results import Audit, Report, WrittenCondition
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import DECISION_RULES
+from evenhand.fairness.spec import DECISION_RULES
 from evenhand.messages.audits import notes_to_read
-from evenhand.messages.cells import filter_keeps
 from evenhand.messages.notice import Notice, restored
 from evenhand.messages.ranking import Rank, rank_of
+from evenhand.messages.reading import filter_keeps
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import split_sentences
-from evenhand.report.estimate_sentences import TRUSTED
 from evenhand.report.parts import find_part, slice_entry
-from evenhand.report.search_sentences import in_words
-from evenhand.report.terms import Terms
-from evenhand.report.verdict_sentences import POOR_OVERLAP, is_too_loose
+from evenhand.report.sentences.analyses import TRUSTED
+from evenhand.report.sentences.findings import withheld_caveat
+from evenhand.report.sentences.search import in_words
+from evenhand.report.sentences.verdict import POOR_OVERLAP, is_too_loose
 from evenhand.report.weakest import summary_of
-from evenhand.report.withheld import withheld_caveat
-from evenhand.report.wording import sentence_case, series
+from evenhand.report.wording import Terms, sentence_case, series
 
 # A group that was left out is named if it is among the largest few, or has this share of the rows.
 NOTABLE_SHARE, FEWEST_NAMED, MOST_NAMED = 0.01, 3, 12

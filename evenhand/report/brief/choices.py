@@ -1,16 +1,20 @@
 """What the reader can do next. How each is done depends on who called the audit: a command, Python or a pipeline."""
 
+import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self, cast
 
 from evenhand.core.errors import counted
+from evenhand.core.options import options_of
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, Report, RequirementResult, SliceResult
 from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages.doubts import remedies
-from evenhand.messages.notice import Door, option, worded_for
+from evenhand.messages.notice import Door, as_setting, option, worded_for
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Choice
 from evenhand.report.brief.focus import Focus, small_group
@@ -19,6 +23,8 @@ from evenhand.report.brief.limit import looks_broken
 from evenhand.report.parts import available, find_part, judged_parts
 from evenhand.report.weakest import leading_check, leading_requirement
 from evenhand.report.wording import series
+
+# PART: What the reader can do next. How each is done depends on who called the audit: a command, Python or a pipeline.
 
 MOST_CHOICES = 3
 # Advice to collect more than this many times the rows is no advice.
@@ -207,3 +213,92 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
         yield from caller.pointing_to("See how much of the gap a legitimate column explains", "adjust_for")
     elif "stages" in audit and "strata" not in audit:
         yield from caller.pointing_to("Compare within each job or site", "within")
+
+
+# PART: The commands behind a brief's choices, for a notebook and for a model that Evenhand trains.
+
+SIGN = "Write the memo, and have it signed."
+MEMO = "--memo memo.html --author NAME"
+# Advice to give up more accuracy, or to aim further inside a limit, ends here.
+MOST_LOSS, MOST_MARGIN = 0.2, 3
+# Without these, the audit would refuse the key.
+GOES_WITH = {"missing": {"drop_incomplete": True}}
+JUDGING_KEYS = [key for key, one in options_of(AuditSpec).items() if one.is_general]
+# A sentence, and the values that it proposes for one section of a track's settings.
+SettingsChange = tuple[str, dict[str, object]]
+
+
+def can_be_mitigated(audit: Audit) -> bool:
+    """Whether it is about yes-or-no decisions for people whose groups are known."""
+    other_kinds = {"stages", "lists", "estimated", "classes", "text"} & audit.keys()
+    return audit.get("task") != "regression" and not other_kinds and bool(audit["sensitive"])
+
+
+class Python(Caller):
+    door = "python"
+
+    def again(self, key: str, value: str | int) -> Command | None:
+        if key in ("decision", "weight", "count", "person", "filter"):
+            return None
+        keywords = {key: as_setting(key, value), **GOES_WITH.get(key, {})}
+        return Command(f"evenhand.audit(..., {', '.join(f'{name}={one!r}' for name, one in keywords.items())})")
+
+    def fixes(self, audit: Audit) -> Iterator[Choice]:
+        if not can_be_mitigated(audit):
+            return
+        rules = [one["rule"] for one in audit["requirements"]]
+        if "strata" in audit or any(parse_rule(rule).basis != "raw" for rule in rules):
+            return
+        harm = "" if audit["favourable"] else ", favourable=0"
+        yield Choice(
+            "Repair the model, which also measures the cost.",
+            f"evenhand.FairRepair(model, require={rules!r}{harm}).fit(X, y, sensitive_features=groups)",
+        )
+
+    def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
+        yield Choice(SIGN, 'report.save("memo.html", form="memo", author=name)')
+
+
+@dataclass(frozen=True)
+class Configured(Caller):
+    """A `track` of the pipeline or, if it has a `config` file, a training command.
+
+    Attributes:
+        uses: What to do with a model that passed.
+        other_fixes: Those that take another command.
+    """
+
+    row = "test row"
+    door = "file"
+
+    track: str
+    config: str | None = None
+    remedies: list[SettingsChange] = field(default_factory=list)
+    uses: list[Choice] = field(default_factory=list)
+    other_fixes: list[Choice] = field(default_factory=list)
+
+    def setting(self, changes: Mapping[str, object]) -> str:
+        if self.config is None:
+            # With ++, it does not matter whether params.yaml has the key yet.
+            overrides = (shlex.quote(f"++{self.track}.{key}={value}") for key, value in changes.items())
+            return f"dvc exp run -S {' -S '.join(overrides)}"
+        section = next(iter(changes)).partition(".")[0]
+        keys = ", ".join(f"{key.partition('.')[2]}: {value}" for key, value in changes.items())
+        return f"{section}: {{{keys}}}  # in {self.config}"
+
+    def again(self, key: str, value: str | int) -> Command | None:
+        if key == "favourable" and self.track == "tabular":
+            return Command(self.setting({"decision.favourable": value}))
+        if key not in JUDGING_KEYS or key == "exclude":
+            return None
+        value = "true" if value is True else value
+        return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))
+
+    def fixes(self, audit: Audit) -> Iterator[Choice]:
+        yield from (Choice(text, self.setting(changes)) for text, changes in self.remedies)
+        yield from self.other_fixes
+
+    def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
+        if self.config is None:
+            yield Choice(SIGN, f"evenhand report plots/{self.track}/results.json {MEMO}")
+        yield from self.uses or [Choice("Audit again whenever the model or the data changes.")]

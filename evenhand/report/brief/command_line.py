@@ -13,24 +13,25 @@ from evenhand.core.options import options_of
 from evenhand.data.columns.conditions import WITHHELD
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.settings import DECISION_RULES, AuditSpec
-from evenhand.report.brief.callers import (
+from evenhand.fairness.spec import DECISION_RULES, AuditSpec
+from evenhand.report.brief.choices import (
     GOES_WITH,
     JUDGING_KEYS,
     MEMO,
     MOST_LOSS,
     MOST_MARGIN,
     SIGN,
+    Caller,
+    Command,
     Configured,
     can_be_mitigated,
 )
-from evenhand.report.brief.choices import Caller, Command
 from evenhand.report.brief.content import Choice
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.wording import series
 
 if TYPE_CHECKING:
-    from evenhand.tabular.results import RepairReport
+    from evenhand.mitigate.results import RepairReport
 
 # Each option's values, by its name as a parameter. A flag has none.
 Options = dict[str, list[str]]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from evenhand.core.results import Verdict
 from evenhand.fairness.results import Figure
-from evenhand.report.verdict_sentences import VERDICTS
+from evenhand.report.sentences.verdict import VERDICTS
 
 # Beside the picture. With the page's own title, subject and link, the first screen then has about 150.
 MOST_WORDS = 125

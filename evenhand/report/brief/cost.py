@@ -6,19 +6,18 @@ from typing import TYPE_CHECKING
 from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
-from evenhand.messages.figures import number
+from evenhand.messages.numbers import number
 from evenhand.report.brief import phrases
 from evenhand.report.brief.focus import Focus
 from evenhand.report.brief.harm import is_against_those_paid_less
 from evenhand.report.brief.limit import IN_MONEY, looks_broken, owed_by_grouping, unjudged_beyond
-from evenhand.report.change_sentences import widened
 from evenhand.report.favourable import RATE, as_shown
-from evenhand.report.terms import Terms
-from evenhand.report.wording import level, sentence_case
+from evenhand.report.sentences.changes import widened
+from evenhand.report.wording import Terms, level, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.tabular.effects import Effects
-    from evenhand.tabular.results import Obstacle
+    from evenhand.mitigate.classification.figures import Effects
+    from evenhand.mitigate.results import Obstacle
 
 NOTABLE = 0.01
 _UNKNOWN = "These rows don't show it."

@@ -6,13 +6,12 @@ from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Check, Interval, RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.messages.doubts import cause_of
-from evenhand.messages.figures import decimals, number
+from evenhand.messages.numbers import decimals, number
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import LIMIT_INSIDE, split_sentences
-from evenhand.report.brief.focus import Focus, small_group
-from evenhand.report.brief.focusing import is_failed_by_alarm_alone, later_breaches
-from evenhand.report.verdict_sentences import demand, title_of_rule
-from evenhand.report.weakest import Found, Weakest, weakest
+from evenhand.report.brief.focus import Focus, is_failed_by_alarm_alone, later_breaches, small_group
+from evenhand.report.sentences.verdict import demand, title_of_rule
+from evenhand.report.weakest import PairFigure, Weakest, weakest
 from evenhand.report.wording import sentence_case, series
 
 ENOUGH_WORDS = 12
@@ -58,7 +57,7 @@ def _figures(audit: Audit, requirement: RequirementResult, places: Weakest, focu
         yield _raw(focus, is_ratio=requirement["kind"] == "ratio")
 
 
-def _less_sure(audit: Audit, found: Found) -> str:
+def _less_sure(audit: Audit, found: PairFigure) -> str:
     value = number(found.figure["value"])
     if not found.groups:
         return f"{value} by {phrases.place(audit, found.check)}, on less evidence"

@@ -1,15 +1,35 @@
-"""The two groups that a brief is about, in one metric and one part of the audit."""
+"""The two groups that a brief is about: from a rule's check, an alarm or, with no rule, the surest gap."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
-from evenhand.fairness.checks import is_within
-from evenhand.fairness.results import Check, Figure, Interval, Place, Slice, SliceResult, Summary, figure
-from evenhand.fairness.rules import Basis, Rule
+from evenhand.fairness.judging.checks import is_within
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
+from evenhand.fairness.results import (
+    Audit,
+    Check,
+    Figure,
+    Gap,
+    Interval,
+    Part,
+    Period,
+    Place,
+    RequirementResult,
+    RuleInPeriod,
+    Slice,
+    SliceResult,
+    Summary,
+    figure,
+)
+from evenhand.fairness.rules import Basis, Rule, parse_rule
 from evenhand.fairness.stats.means import FEWEST_CASES
-from evenhand.report.favourable import RATE, rest
-from evenhand.report.parts import slices_by
+from evenhand.report.favourable import RATE, is_turned, rest
+from evenhand.report.parts import find_part, gap_entry, judged_parts, key_metrics, slice_entry, slices_by
+from evenhand.report.weakest import leading_check, leading_pair, leading_requirement, summary_of
+
+# PART: The two groups that a brief is about, in one metric and one part of the audit.
 
 _Key = tuple[tuple[str, str], ...]
 
@@ -128,3 +148,197 @@ def small_group(focus: Focus) -> SliceResult | None:
 def exactly(level: float) -> Interval:
     """For a level that has no interval of its own."""
     return figure(level, level, level)
+
+
+# PART: Finding the two groups that a brief is about: from a rule's check, an alarm or, with no rule, the surest gap.
+
+
+def is_failed_by_alarm_alone(requirement: RequirementResult) -> bool:
+    return "pair" in requirement.get("watch", {}) and all(one["verdict"] != "fail" for one in requirement["checks"])
+
+
+def find_focus(audit: Audit) -> Focus | None:
+    """None where no two groups can be compared."""
+    if (requirement := leading_requirement(audit)) is None:
+        return _of_surest_gap(audit)
+    rule, check = parse_rule(requirement["rule"]), leading_check(audit, requirement)
+    if is_failed_by_alarm_alone(requirement):
+        return _of_last_breach(audit, requirement, rule) or _of_alarm(audit, requirement, rule)
+    if "telling" in check:
+        return _of_check(audit, rule, check)
+    if "withheld" in check:
+        return None
+    # The first release stored no telling pair.
+    part = find_part(audit, check)
+    gaps = [gap for metric in rule.metrics if (gap := gap_entry(part["gaps"], metric, check["by"]))]
+    found = _of_gaps(audit, [(check, part, gap) for gap in gaps], rule) if rule.basis == "raw" else None
+    return found and replace(found, check=check)
+
+
+def every_focus(audit: Audit, requirement: RequirementResult) -> Iterator[Focus]:
+    """One for each of a rule's checks, in each of its metrics."""
+    rule = parse_rule(requirement["rule"])
+    for check in requirement["checks"]:
+        if "telling" not in check:
+            continue
+        yield _of_check(audit, rule, check)
+        part = find_part(audit, check)
+        others = [name for name in rule.metrics if name != leading_pair(check)["metric"] and rule.basis == "raw"]
+        for gap in filter(None, (gap_entry(part["gaps"], name, check["by"]) for name in others)):
+            if found := _of_gaps(audit, [(check, part, gap)], rule):
+                yield replace(found, check=check)
+
+
+def later_breaches(audit: Audit, requirement: RequirementResult) -> list[tuple[Period, RuleInPeriod]]:
+    """The periods after the alarm in which the rule's whole interval is beyond its bound."""
+    if (alarm := requirement.get("watch", {}).get("alarm")) is None:
+        return []
+    rule, index = parse_rule(requirement["rule"]), audit["requirements"].index(requirement)
+    rang = [period["period"] for period in audit["periods"]].index(alarm)
+    later = [(period, period["rules"][index]) for period in audit["periods"][rang + 1 :]]
+    return [
+        (period, found)
+        for period, found in later
+        if not any(end is None or is_within(rule, end) for end in (found["low"], found["high"]))
+    ]
+
+
+def _of_last_breach(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:
+    """It may harm another group than the one that rang the alarm."""
+    if rule.basis != "raw" or not (breaches := later_breaches(audit, requirement)):
+        return None
+    period, place = breaches[-1]
+    needs_labels = "label" in METRICS[rule.metrics[0]].needs
+    part = find_part(period.get("labelled", period) if needs_labels else period, place)
+    gaps = filter(None, (gap_entry(part["gaps"], metric, place["by"]) for metric in rule.metrics))
+    found = _of_gaps(audit, [(place, part, gap) for gap in gaps], rule)
+    return found and replace(found, period=period["period"])
+
+
+def _of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
+    part, pair = find_part(audit, check), leading_pair(check)
+    summary = summary_of(audit, check)
+    metric, (low, high) = pair["metric"], pair["values"]
+    is_other_side = _takes_other_side(audit, check, metric, rule)
+    levels = [(pair["lower"], low), (pair["higher"], high)]
+    if is_other_side and rule.name not in IMPACT_RATIOS:
+        levels = [(values, 1 - level) for values, level in levels]
+    is_like_earlier = rule.basis == "raw" and slices_by(summary, check["by"]) == slices_by(part, check["by"])
+    is_like_earlier &= metric == RATE or not is_other_side
+    earlier = part.get("against") if is_like_earlier else None
+    found = _oriented(audit, summary, earlier, check, metric, is_other_side, levels, rule)
+    found = replace(found, is_sure=pair["differ"], check=check, bounded=pair["figure"])
+    return _anchored(found, rule) if rule.basis == "adjusted" else found
+
+
+def _anchored(focus: Focus, rule: Rule) -> Focus:
+    """Of two adjusted levels only the ratio or the difference means anything, so they are set by the better's own."""
+    worse, better = focus.levels
+    own = focus.level(focus.entry(focus.better))["value"] or 0.0
+    return replace(focus, levels=(own * worse / better if rule.is_ratio else own + worse - better, own))
+
+
+def _of_alarm(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:
+    """The levels in the period in which it rang."""
+    watch = requirement["watch"]
+    pair = watch["pair"]
+    period = next(one for one in audit["periods"] if one["period"] == watch["alarm"])
+    candidates = []
+    for part in (period, period.get("labelled")):
+        try:
+            own = find_part(part, pair) if part else None
+            entries = [slice_entry(own, pair[end]) for end in ("lower", "higher")] if own else []
+        except StopIteration:  # The evidence adds up over periods, so this one may lack a group or a stratum.
+            continue
+        for metric in rule.metrics if own else ():
+            if found := _of_entries(audit, cast(Part, own), pair, metric, entries, rule):
+                candidates.append(replace(found, earlier=None, is_sure=True, period=watch["alarm"]))
+    return max(candidates, key=lambda one: one.difference, default=None)
+
+
+def _of_surest_gap(audit: Audit) -> Focus | None:
+    places = judged_parts(audit)
+    good = " or ".join(audit.get("favourable_classes", []))
+    parts = [part for _, part in places if part.get("class") == good] or [part for _, part in places]
+    metrics = key_metrics(audit, parts[-1])[:1] if parts else []
+    return _of_gaps(audit, list(_placed_gaps(audit, parts, metrics)), None)
+
+
+def _placed_gaps(audit: Audit, parts: list[Part], metrics: list[str]) -> Iterator[tuple[Place, Part, Gap]]:
+    """A part knows its own stage, stratum or class, but not those that it lies in."""
+
+    def walk(part: Part, place: dict[str, Any]) -> Iterator[tuple[Place, Part, Gap]]:
+        place = place | {key: name for key, name in part.items() if key in ("stage", "stratum", "class")}
+        if any(part is one for one in parts):
+            yield from ((cast(Place, place), part, gap) for gap in part["gaps"] if gap["metric"] in metrics)
+        for inner in (*part.get("stages", []), *part.get("strata", []), *part.get("classes", [])):
+            yield from walk(inner, place)
+
+    return walk(audit, {})
+
+
+def _of_gaps(audit: Audit, gaps: list[tuple[Place, Part, Gap]], rule: Rule | None) -> Focus | None:
+    """The widest of the pairs that surely differ or, if none does, the ends of the gap that is best known."""
+    measured = [one for one in gaps if "lowest" in one[2]]
+    if not measured:
+        return None
+    place, part, gap = max(measured, key=lambda one: _sureness(one[2]))
+    pair = gap["clearest"]
+    ends = (pair["lower"], pair["higher"]) if pair else (gap["lowest"], gap["highest"])
+    if ends[0] == ends[1]:
+        ends = ends[0], next(one["slice"] for one in slices_by(part, gap["by"]) if one["slice"] != ends[0])
+    found = _of_entries(audit, part, place, gap["metric"], [slice_entry(part, end) for end in ends], rule)
+    return found and replace(found, is_sure=pair is not None)
+
+
+def _sureness(gap: Gap) -> tuple[float, float]:
+    widest = gap["range"]
+    surest = gap["clearest"]["difference"]["value"] if gap["clearest"] else 0.0
+    return surest, 0.0 if widest["value"] is None else widest["value"] - widest["high"]
+
+
+def _of_entries(
+    audit: Audit, part: Part, place: Place, metric: str, entries: list[SliceResult], rule: Rule | None
+) -> Focus | None:
+    is_other_side = _takes_other_side(audit, place, metric, rule)
+    levels = []
+    for entry in entries:
+        found = entry["metrics"].get(metric)
+        if found is None or found["value"] is None:
+            return None
+        levels.append((entry["slice"], 1 - found["value"] if is_other_side else found["value"]))
+    return _oriented(audit, part, part.get("against"), place, metric, is_other_side, levels, rule)
+
+
+def _favoured(audit: Audit, place: Place) -> int | None:
+    """Whether being selected is good there. None in a class of which nobody has said so."""
+    good = audit.get("favourable_classes")
+    if good is None or "class" not in place:
+        return audit["favourable"]
+    return int(place["class"] in (*good, " or ".join(good))) if good else None
+
+
+def _takes_other_side(audit: Audit, place: Place, metric: str, rule: Rule | None) -> bool:
+    if rule and rule.name in IMPACT_RATIOS:
+        return _favoured(audit, place) == 0
+    return metric == RATE and is_turned(audit) and not (rule and rule.is_ratio)
+
+
+def _oriented(
+    audit: Audit,
+    summary: Summary,
+    earlier: Summary | None,
+    place: Place,
+    metric: str,
+    is_other_side: bool,
+    levels: list[tuple[Slice, float]],
+    rule: Rule | None,
+) -> Focus:
+    favoured = _favoured(audit, place)
+    about = METRICS[metric].without_direction() if favoured is None else METRICS[metric]
+    direction = 1 if is_other_side else about.benefit(favoured or 0)
+    (worse, low), (better, high) = sorted(levels, key=lambda one: one[1], reverse=direction < 0)
+    if earlier is not None and earlier["slices"] == summary["slices"]:
+        earlier = None
+    own = cast(Place, {key: name for key, name in place.items() if key in ("stage", "stratum", "class")})
+    return Focus(summary, earlier, own, metric, is_other_side, direction, worse, better, (low, high), False, rule)

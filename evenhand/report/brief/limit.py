@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from evenhand.fairness.results import Audit, SliceResult
 from evenhand.report.brief import phrases
-from evenhand.report.brief.focus import Focus
-from evenhand.report.brief.focusing import every_focus
+from evenhand.report.brief.focus import Focus, every_focus
 from evenhand.report.parts import slices_by
 from evenhand.report.weakest import leading_requirement
 

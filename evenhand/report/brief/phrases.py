@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from typing import cast
 
-from evenhand.fairness.naming import OFFERS
+from evenhand.fairness.predictions import OFFERS
 from evenhand.fairness.results import Audit, BrokenPair, Check, Slice, SliceResult
 from evenhand.report.brief.focus import Focus
 from evenhand.report.favourable import RATE
-from evenhand.report.names import shortened
 from evenhand.report.parts import place_of
-from evenhand.report.terms import Terms
-from evenhand.report.wording import group, sentence_case
+from evenhand.report.wording import Terms, group, sentence_case, shortened
 
 LONGEST_VALUE = 40
 # The label of those whom an error rate is about.

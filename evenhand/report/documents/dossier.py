@@ -10,11 +10,11 @@ from evenhand.core.results import Provenance
 from evenhand.fairness.results import Audit, Report
 from evenhand.messages.notice import Notice, restored
 from evenhand.report.brief.choices import Caller
+from evenhand.report.brief.compose import brief_of
 from evenhand.report.brief.content import Brief
-from evenhand.report.brief.making import brief_of
-from evenhand.report.documents.alternatives import Alternatives, of_audit
+from evenhand.report.mitigation import Alternatives, of_audit
 from evenhand.report.section import Section
-from evenhand.report.side_effects import FlipTable, flip_table, flips_of
+from evenhand.report.sentences.changes import FlipTable, flip_table, flips_of
 from evenhand.report.wording import clipped
 
 LONGEST_NAME = 120

@@ -7,7 +7,7 @@ from typing import Self
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import MISSING, is_no_answer, value_key
-from evenhand.fairness.reference import find_attribute
+from evenhand.fairness.measuring.reference import find_attribute
 from evenhand.fairness.results import Slice
 
 HISPANIC, SEVERAL = "Hispanic or Latino", "Two or More Races"

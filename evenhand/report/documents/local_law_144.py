@@ -13,17 +13,16 @@ from typing import Any, NamedTuple, Self, cast
 import pandas as pd
 
 from evenhand.core.errors import InputError, counted
+from evenhand.fairness.readings.table import harm_taken_for_good
 from evenhand.fairness.results import Audit, Part, Report, Slice, SliceResult
-from evenhand.fairness.warning_signs import harm_taken_for_good
-from evenhand.messages.counts import counts_from_rates, counts_suppressed
-from evenhand.messages.figures import NO_VALUE, number
+from evenhand.messages.audits import counts_from_rates, counts_suppressed
+from evenhand.messages.numbers import NO_VALUE, number
 from evenhand.report.documents.dossier import NOT_STATED, Byline, Dossier
 from evenhand.report.documents.eeo1 import HISPANIC, RACES, SEXES, Questions
 from evenhand.report.favourable import RATE, is_turned
 from evenhand.report.parts import available, parts, slices_by
 from evenhand.report.rendering import render
-from evenhand.report.terms import Terms
-from evenhand.report.wording import level, sentence_case, series
+from evenhand.report.wording import Terms, level, sentence_case, series
 
 COLUMNS = ["table", "part", "sex", "race", "applicants", "selected", "rate", "impact ratio", "remarks", "category"]
 DISCLAIMER = "This is not legal advice. The law asks for an independent auditor."
@@ -143,7 +142,7 @@ def _ratio(ratio: float | None) -> str:
 
 
 @dataclass(frozen=True)
-class Summary:
+class BiasAuditSummary:
     """`unstated` has the options that would give what the law asks for and the summary lacks."""
 
     facts: list[tuple[str, str]]
@@ -162,7 +161,7 @@ class Summary:
         return frame.astype({"selected": "Int64"}) if (frame["selected"].dropna() % 1 == 0).all() else frame
 
 
-def summarise(dossier: Dossier, byline: Byline, stated: Statements) -> Summary:
+def summarise(dossier: Dossier, byline: Byline, stated: Statements) -> BiasAuditSummary:
     audit = dossier.audit
     _refuse_unfit(audit)
     is_scored = not _has_decisions(dossier)
@@ -193,7 +192,7 @@ def summarise(dossier: Dossier, byline: Byline, stated: Statements) -> Summary:
         assumed = "a high score" if is_scored else f"being {Terms.of(audit).favourable}"
         facts.append(("Assumed", f"That {assumed} is good for the applicant. The audit was not told."))
     notes = [*_on_rates(audit, placed, is_scored), *_on_categories(tally.questions, tables), *_on_data(dossier, tables)]
-    return Summary(facts, tables, [*notes, DISCLAIMER], [key for key, (_, text) in asked.items() if not text])
+    return BiasAuditSummary(facts, tables, [*notes, DISCLAIMER], [key for key, (_, text) in asked.items() if not text])
 
 
 def _has_decisions(dossier: Dossier) -> bool:

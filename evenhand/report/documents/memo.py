@@ -8,22 +8,21 @@ from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Report, RequirementResult
 from evenhand.messages.audits import notes_to_read
 from evenhand.messages.doubts import cause_of
-from evenhand.messages.figures import NO_VALUE
 from evenhand.messages.notice import restored
+from evenhand.messages.numbers import NO_VALUE
 from evenhand.messages.ranking import Rank, rank_of
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.brief.finding import beside_bound, whole_demand
-from evenhand.report.brief.focusing import is_failed_by_alarm_alone
+from evenhand.report.brief.focus import is_failed_by_alarm_alone
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import as_shown
 from evenhand.report.parts import key_metrics
 from evenhand.report.rendering import render
-from evenhand.report.terms import Terms
-from evenhand.report.text_sentences import text_findings
-from evenhand.report.weakest import Found, weakest
-from evenhand.report.withheld import shows_withheld, withheld_sentences
-from evenhand.report.wording import absent, clipped, interval, series
+from evenhand.report.sentences.findings import shows_withheld, withheld_sentences
+from evenhand.report.sentences.swaps import text_findings
+from evenhand.report.weakest import PairFigure, weakest
+from evenhand.report.wording import Terms, absent, clipped, interval, series
 
 MOST_REQUIREMENTS, MOST_NOTES, LONGEST_NOTE = 6, 4, 240
 MOST_GROUPS = 60
@@ -109,7 +108,7 @@ def _where_and_what(audit: Audit, requirement: RequirementResult) -> list[tuple[
     return [(_where(audit, one), beside_bound(one.figure, requirement["bound"])) for one in (worst, found) if one]
 
 
-def _where(audit: Audit, found: Found) -> str:
+def _where(audit: Audit, found: PairFigure) -> str:
     if not found.groups:
         return phrases.place(audit, found.check)
     groups = (f"{phrases.name(audit, entry['slice'])} ({counted(entry['rows'], 'row')})" for entry in found.groups)

@@ -9,7 +9,7 @@ from typing import Literal
 import pandas as pd
 
 from evenhand.core import ownership, storage
-from evenhand.core.formats import promised_format, refuse_other_format
+from evenhand.core.storage import promised_format, refuse_other_format
 from evenhand.data.io.export import table_format, write_table
 from evenhand.report.documents import local_law_144
 from evenhand.report.documents.dossier import Byline, Dossier

@@ -14,14 +14,13 @@ from evenhand.core import storage
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.fairness.rules import parse_rule
 from evenhand.report import terminal
-from evenhand.report.brief.callers import Configured, Remedy
+from evenhand.report.brief.choices import Configured, SettingsChange
 from evenhand.report.brief.content import Brief, Choice
-from evenhand.report.change_sentences import wider_gaps
-from evenhand.report.charts import AFTER
-from evenhand.report.curves import Chart, Curve, Panel
+from evenhand.report.charts import AFTER, Chart, Curve, Panel
 from evenhand.report.section import AuditSection
-from evenhand.report.sentences import finding_sentences
-from evenhand.report.text_sentences import swap_sentences
+from evenhand.report.sentences.changes import wider_gaps
+from evenhand.report.sentences.findings import finding_sentences
+from evenhand.report.sentences.swaps import swap_sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +67,7 @@ class TextSection(AuditSection):
         changes = [line["change"] for line in probe["lines"] if line["name"] == "hostile_caught"]
         return any(change and change["high"] < 0 for change in changes)
 
-    def _remedy(self, settings: Mapping[str, Any], penalty: float) -> Remedy:
+    def _remedy(self, settings: Mapping[str, Any], penalty: float) -> SettingsChange:
         """For whatever stands in the way of a pass: the flips, levelling down, or a gap in error rates."""
         text = self.details["audit"]["text"]
         if self.details["debias"]["outcome"] == "collapsed":
@@ -130,10 +129,10 @@ class TextSection(AuditSection):
         return Chart(panels, []) if curve else Chart([], [], "This model was not debiased step by step")
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
-        from evenhand.report.canvas import chart_figure
-        from evenhand.report.tracks import text_figures
+        from evenhand.report.figures import chart_figure
+        from evenhand.report.tracks.figures import data_map_figure
 
-        yield "data_map", text_figures.data_map_figure(self.details["analysis"]["data_map"])
+        yield "data_map", data_map_figure(self.details["analysis"]["data_map"])
         yield "learning", chart_figure(self.learning())
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -4,21 +4,23 @@ Over thousands of steps, one decision's effect drowns in noise. So a planner set
 rule decides the steps in between.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import spaces
 from scipy import special
 
 from evenhand.core.errors import InputError
-from evenhand.simulate.admission import Admission
-from evenhand.simulate.attention import Attention
-from evenhand.simulate.base import Arrays, Environment, Rng
-from evenhand.simulate.batch import Batch
-from evenhand.simulate.epidemic import INFECTED, SUSCEPTIBLE, Epidemic
-from evenhand.simulate.epidemic_agents import highest
-from evenhand.simulate.lending import Lending
-from evenhand.simulate.lending_agents import MaxProfit
+from evenhand.simulate.base import Arrays, Batch, Environment, Policy, Rng
+from evenhand.simulate.environments.admission import Admission
+from evenhand.simulate.environments.attention import Attention
+from evenhand.simulate.environments.epidemic import INFECTED, SUSCEPTIBLE, Epidemic, highest
+from evenhand.simulate.environments.lending import Lending, MaxProfit
+
+# PART: What a planning agent sees and chooses in each family.  Over thousands of steps, one decision's effect drowns
+# PART: in noise. So a planner sets a rule a few times a run, and the rule decides the steps in between.
 
 # No number of a choice lies further from 0.
 REACH = 4.0
@@ -248,3 +250,76 @@ def plan_for(environment: Environment) -> Plan:
         if isinstance(environment, kind):
             return plan(environment)
     raise InputError("the agents ppo and best_fixed work in lending, attention, admission and epidemic.")
+
+
+# PART: Playing a plan: the timetable of reviews, the memory between them, and the weights that choose at each.
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """From features to a choice: dense layers, each a weight matrix and a bias, with tanh between them."""
+
+    layers: list[tuple[np.ndarray, np.ndarray]]
+
+    @classmethod
+    def always(cls, choice: np.ndarray, features: int) -> Self:
+        return cls([(np.zeros((len(choice), features)), choice)])
+
+    @property
+    def is_fixed(self) -> bool:
+        return not any(weight.any() for weight, _ in self.layers)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        values = features.astype(float)
+        for index, (weight, bias) in enumerate(self.layers):
+            values = (np.tanh(values) if index else values) @ weight.T + bias
+        return values.clip(-REACH, REACH)
+
+
+class Steering:
+    """One batch under a plan."""
+
+    def __init__(self, plan: Plan, steps: int) -> None:
+        self.plan, self.steps, self.step = plan, steps, 0
+        self.period = -(-steps // plan.reviews)
+        self._lately: Arrays = {}
+        self._so_far: Arrays = {}
+
+    @property
+    def is_review(self) -> bool:
+        return self.step % self.period == 0 or self.step == self.steps
+
+    def review(self, state: Arrays) -> np.ndarray:
+        """The features to choose by. The last is the time."""
+        if not self.step:
+            no_action = np.zeros(len(next(iter(state.values()))))
+            self._lately = {name: 0.0 * values for name, values in self.plan.notes(state, no_action).items()}
+        self._so_far = {name: self._so_far.get(name, 0) + sums for name, sums in self._lately.items()}
+        means = {name: sums / self.period for name, sums in self._lately.items()}
+        self._lately = {name: np.zeros_like(sums) for name, sums in self._lately.items()}
+        features = self.plan.features(state, Memory(means, self._so_far))
+        return np.column_stack([features, np.full(len(features), 2 * self.step / self.steps - 1)]).astype(np.float32)
+
+    def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
+        self.step += 1
+        action = self.plan.act(choice, state, rng)
+        for name, values in self.plan.notes(state, action).items():
+            self._lately[name] += values
+        return action
+
+
+def count_features(plan: Plan, first_state: Arrays) -> int:
+    return Steering(plan, 1).review(first_state).shape[1]
+
+
+def steered(plan: Plan, steps: int, chooser: Callable[[np.ndarray], np.ndarray], rng: Rng) -> Policy:
+    steering = Steering(plan, steps)
+    choice = np.zeros(0)
+
+    def act(state: Arrays) -> np.ndarray:
+        nonlocal choice
+        if steering.is_review:
+            choice = chooser(steering.review(state))
+        return steering.act(choice, state, rng)
+
+    return act

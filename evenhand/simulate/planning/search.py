@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.core.progress import progress
+from evenhand.core.console import progress
 from evenhand.simulate.base import Rng
 from evenhand.simulate.planning.plans import REACH
-from evenhand.simulate.planning.trials import Outcomes, Problem
+from evenhand.simulate.planning.trials import Outcomes, PlanningProblem
 
 ROUNDS, PARENTS, OFFSPRING = 12, 12, 5
 FIRST_SPREAD, FIRST_STEP, LAST_STEP = 1.5, 0.6, 0.03
@@ -28,7 +28,7 @@ class Found(NamedTuple):
     promising: np.ndarray
 
 
-def search_fixed_rules(problem: Problem, runs: int, rng: Rng) -> Found:
+def search_fixed_rules(problem: PlanningProblem, runs: int, rng: Rng) -> Found:
     """A round takes about six times `runs` runs."""
     budget = problem.affordable(6 * runs)
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from evenhand.simulate.base import Environment, Metric, Policy, Rng
-from evenhand.simulate.batch import Batch
-from evenhand.simulate.planning.plans import Plan, plan_for
-from evenhand.simulate.planning.steering import Chooser, steered
-from evenhand.simulate.planning.twins import Twinned
+from evenhand.simulate.base import Batch, Environment, Metric, Policy, Rng
+from evenhand.simulate.planning.plans import Chooser, Plan, plan_for, steered
+
+# PART: A planning problem, and trials of rules for it on random numbers that no reported run uses.
 
 # A mean gap must leave this much room, in standard deviations of one run's: two standard errors of 200 runs.
 ROOM = 0.14
@@ -44,7 +43,7 @@ def with_room(costs: np.ndarray, room: float = ROOM) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Problem:
+class PlanningProblem:
     """Maximise a run's reward, while the mean of each of the `costs` ends below 0."""
 
     environment: Environment
@@ -97,7 +96,7 @@ class Problem:
         for distinct in map(len, _blocks(runs, max(room // rules, 1))):
             seed, of_rules = int(rng.integers(2**63)), []
             for which in _blocks(rules, room):
-                own = Twinned(seed, distinct, len(which))
+                own = CommonRandomNumbers(seed, distinct, len(which))
                 of_runs = self._play(policy_for(which, distinct, own), distinct * len(which), own)
                 of_rules.append(of_runs.reshape(len(which), distinct, -1))
             results.append(np.concatenate(of_rules))
@@ -117,3 +116,35 @@ def _blocks(count: int, most: int) -> list[np.ndarray]:
 
 def _outcomes(results: np.ndarray) -> Outcomes:
     return Outcomes(results[..., 0].mean(axis=1), with_room(results[..., 1:]).clip(min=0).sum(axis=1))
+
+
+# PART: Common random numbers within one batch: runs that meet the same luck, so that only their rules set them apart.
+
+
+class CommonRandomNumbers(np.random.Generator):
+    """For a batch of `copies` blocks of `distinct` runs. Each block gets the same uniform and normal numbers.
+
+    Any other draw is independent, which costs precision and nothing else.
+    """
+
+    def __new__(cls, seed: int, distinct: int, copies: int) -> "CommonRandomNumbers":
+        return super().__new__(cls)
+
+    def __init__(self, seed: int, distinct: int, copies: int) -> None:
+        super().__init__(np.random.PCG64(seed))
+        self._distinct, self._copies = distinct, copies
+
+    def random(self, size: Any = None, *arguments: Any, **options: Any) -> Any:
+        return self._repeated(super().random, size, *arguments, **options)
+
+    def standard_normal(self, size: Any = None, *arguments: Any, **options: Any) -> Any:
+        return self._repeated(super().standard_normal, size, *arguments, **options)
+
+    def _repeated(self, draw: Callable[..., Any], size: Any, *arguments: Any, **options: Any) -> Any:
+        """The runs' axis is known by its length."""
+        shape = list(size) if isinstance(size, tuple) else [size]
+        if shape.count(self._distinct * self._copies) != 1:
+            return draw(size, *arguments, **options)
+        axis = shape.index(self._distinct * self._copies)
+        shape[axis] = self._distinct
+        return np.concatenate([draw(shape, *arguments, **options)] * self._copies, axis=axis)

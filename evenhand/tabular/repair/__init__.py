@@ -1,1 +1,1 @@
-"""Mitigation by a small correction on top of a model's scores."""
+"""The two doors to a repair: the command, and FairRepair."""

@@ -10,40 +10,37 @@ from evenhand.core import ownership, storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE
 from evenhand.core.results import DIGITS
-from evenhand.data.features import fit_encoder
+from evenhand.data.features.encoder import fit_encoder
 from evenhand.data.io.chunks import file_hashes, joint_digest, read_whole
 from evenhand.data.io.export import write_csv
 from evenhand.data.io.reader import refuse_idle_options
-from evenhand.data.split import held_out_rows
+from evenhand.data.splits import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
-from evenhand.fairness.held_out import HeldOut, Population, min_size_among, without_features
-from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
+from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.run import run
-from evenhand.fairness.settings import AuditSpec
-from evenhand.fairness.tables import Origin, as_report
+from evenhand.fairness.sources.held_out import HeldOut, Population, min_size_among, without_features
+from evenhand.fairness.sources.table import Origin, as_report
+from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import always
 from evenhand.messages import features as said
-from evenhand.messages import fixes
-from evenhand.messages.columns import unused_weights
+from evenhand.messages import models
+from evenhand.messages.audits import unused_weights
 from evenhand.messages.doubts import no_success, weights_not_stated
-from evenhand.tabular.claims import REPAIR_FOLDER
+from evenhand.mitigate.classification.figures import Effects, measure_effects
+from evenhand.mitigate.classification.objectives import ALL_REQUIREMENTS, ClassifierObjective
+from evenhand.mitigate.flips import Described, measure_flips
+from evenhand.mitigate.harm import Guard
+from evenhand.mitigate.repair.fitting import Fitted, fit_repair
+from evenhand.mitigate.repair.learning import Cases, as_judged, finest_slices
+from evenhand.mitigate.requirements import LEAST_SKILL, lost_skill_sentence, skill_kept
+from evenhand.mitigate.results import Flips, Obstacle, RepairRecord, RepairReport
 from evenhand.tabular.dataset import protected_among
-from evenhand.tabular.effects import Effects, measure_effects
-from evenhand.tabular.flips import Described, measure_flips
-from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
-from evenhand.tabular.outputs import REPORT_FILE
-from evenhand.tabular.passing.harm import Guard
-from evenhand.tabular.passing.requirements import LEAST_SKILL, skill_kept
-from evenhand.tabular.passing.wording import lost_skill_sentence
-from evenhand.tabular.repair.fitting import Fitted, fit_repair
-from evenhand.tabular.repair.learning import Cases, finest_slices
+from evenhand.tabular.outputs import REPAIR_FOLDER, REPORT_FILE
 from evenhand.tabular.repair.reading import Scored, read_scored
 from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
-from evenhand.tabular.repair.unlabelled import as_judged
-from evenhand.tabular.results import Flips, Obstacle, RepairRecord, RepairReport
 from evenhand.tabular.serving import own_threshold_of, with_marks
 from evenhand.tabular.settings import RepairSettings
 
@@ -130,7 +127,7 @@ def _judging(scored: Scored, is_held_out: np.ndarray) -> AuditSpec:
     return spec.changed(min_size=min_size)
 
 
-def _objective(scored: Scored, settings: RepairSettings) -> Objective:
+def _objective(scored: Scored, settings: RepairSettings) -> ClassifierObjective:
     """On the scale of the model's own scores. `top_k` is a share of all the rows."""
     spec = scored.spec
     return replace(
@@ -154,7 +151,7 @@ def _fit(request: Request, scored: Scored, cases: Cases, is_held_out: np.ndarray
 
 
 def _decide(
-    model: Standalone, held_out: Cases, is_held_out: np.ndarray, objective: Objective, seed: int
+    model: Standalone, held_out: Cases, is_held_out: np.ndarray, objective: ClassifierObjective, seed: int
 ) -> tuple[np.ndarray, np.ndarray, DecisionRule]:
     """Exactly as `predict` will. A quota is filled among the held-out rows, by their scores alone."""
     matrix = model.matrix[is_held_out]
@@ -192,7 +189,7 @@ def _report(
     obstacle: Obstacle | None = "no_signal" if warning else fitted.obstacle
     harm = Guard(before, judging).harm(after)
     if harm and not (warning or settings.allow_harm):
-        obstacle, warning = "harm", fixes.harm_in_held_out_rows(harm, fixes.allowing_harm())
+        obstacle, warning = "harm", models.harm_in_held_out_rows(harm, models.allowing_harm())
     if warning:
         doubts.append(always(no_success(warning)))
     population = Population(

@@ -14,25 +14,35 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
-from evenhand.data.new_rows import blanked
+from evenhand.data.features.new_rows import blanked
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.inputs.repaired import remember
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import AuditSpec
+from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import features as said
 from evenhand.messages.notice import worded_for
-from evenhand.tabular import estimators, reason_columns
-from evenhand.tabular.effects import measure_effects
-from evenhand.tabular.fitting import positive_chance
-from evenhand.tabular.numbers import fit_numbers, is_table
-from evenhand.tabular.objectives import ALL_REQUIREMENTS, Objective
-from evenhand.tabular.reason_columns import Codes, EstimatorRows, Wording, telling_shares, typical_of
-from evenhand.tabular.reasons import toward_decision
-from evenhand.tabular.repair.fitting import Fitted, fit_repair
-from evenhand.tabular.repair.learning import Cases
-from evenhand.tabular.repair.slices import known_slices, membership_of, unknown_slices_note
+from evenhand.mitigate.classification.figures import measure_effects
+from evenhand.mitigate.classification.loss import positive_chance
+from evenhand.mitigate.classification.objectives import ALL_REQUIREMENTS, ClassifierObjective
+from evenhand.mitigate.encoding import fit_numbers, is_table
+from evenhand.mitigate.estimators import find_threshold, may_have_own_threshold
+from evenhand.mitigate.repair.correction import known_slices, membership_of, unknown_slices_note
+from evenhand.mitigate.repair.fitting import Fitted, fit_repair
+from evenhand.mitigate.repair.learning import Cases
+from evenhand.tabular import estimators
+from evenhand.tabular.reasons import (
+    Codes,
+    EstimatorRows,
+    Wording,
+    as_in_fit,
+    columns_of,
+    flips_by_attributes,
+    flips_by_features,
+    telling_shares,
+    typical_of,
+)
 from evenhand.tabular.settings import RepairSettings
-from evenhand.tabular.wrappers import find_threshold, may_have_own_threshold
+from evenhand.tabular.shapley import toward_decision
 
 
 class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -150,7 +160,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if not (self.use_attribute or is_table(X)):
             raise InputError("FairRepair can infer groups only from a table of features. Set use_attribute=True.")
 
-        self._columns = reason_columns.columns_of(X)
+        self._columns = columns_of(X)
         self._numbers = None if self.use_attribute else fit_numbers(X, settings.seed)
         features = None if self._numbers is None else self._numbers.transform(X)
         weight = None if sample_weight is None else _check_sample_weight(sample_weight, label, ensure_non_negative=True)
@@ -210,7 +220,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise InputError("with several classes, FairRepair needs an estimator that has predict_proba.")
         return np.asarray(self.estimator.predict_proba(X), dtype=float)
 
-    def _objective(self, audit: AuditSpec, settings: RepairSettings, X: Any, scores: np.ndarray) -> Objective:
+    def _objective(self, audit: AuditSpec, settings: RepairSettings, X: Any, scores: np.ndarray) -> ClassifierObjective:
         threshold = audit.threshold
         if not audit.decision_rules and self._positive is not None and may_have_own_threshold(self.estimator):
             threshold = find_threshold(self.estimator, scores, np.asarray(self.estimator.predict(X)) == self._positive)
@@ -304,10 +314,10 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         cells, flips = rows.cells, None
         if repair.correction.weights.any() and repair.uses_attribute:
             named = sensitive.rename(columns={name: f"{name} (attribute)" for name in cells})
-            flips, group = reason_columns.flips_by_attributes(named, is_flipped)
+            flips, group = flips_by_attributes(named, is_flipped)
             cells |= group
         elif repair.correction.weights.any():
-            flips = reason_columns.flips_by_features(model, corrected, is_flipped)
+            flips = flips_by_features(model, corrected, is_flipped)
         wording = Wording(count, codes, None if self._positive is None else self.favourable == 0)
         columns = wording.columns(list(rows.blocks), telling_shares(model, ~is_flipped), flips, cells, decision)
         return rows.as_frame(columns, self._undecidable(X))
@@ -318,7 +328,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return decision != (self._decide(own) if self._own_threshold is None else own >= self._own_threshold)
 
     def _as_in_fit(self, X: Any) -> Any:
-        return reason_columns.as_in_fit(X, self._columns)
+        return as_in_fit(X, self._columns)
 
     def _sensitive(self, X: Any, sensitive_features: Any) -> pd.DataFrame:
         check_is_fitted(self, "outcome_")

@@ -6,26 +6,25 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
-from evenhand.data import giveaways
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import refuse_absent, refuse_waiting
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.copies import Copies, identifier_columns
-from evenhand.data.inputs import read_features_to_store
-from evenhand.data.recurring import recurring_as_copies
-from evenhand.data.screening import screened
+from evenhand.data.copies import Copies, identifier_columns, recurring_as_copies
+from evenhand.data.features import association
+from evenhand.data.features.inputs import read_features_to_store
+from evenhand.data.features.screening import screened
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, cut_between
-from evenhand.fairness.incomplete import lacking
 from evenhand.fairness.inputs.columns import with_defaults
 from evenhand.fairness.inputs.copies import find_copies, roles_in
 from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.settings import DEFAULT_COLUMNS, AuditSpec
+from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import features as said
 from evenhand.tabular.dataset import other_columns
 from evenhand.tabular.manifest import ORIGINAL
-from evenhand.tabular.repair.served import refuse_unusable_scores
+from evenhand.tabular.repair.standalone import refuse_unusable_scores
 
 CLASS_SCORE = "y_score_"
 
@@ -101,11 +100,11 @@ def read_scored(table: Table, spec: AuditSpec, features: list[str] | None, coded
 
 
 def _note_giveaways(table: Table, features: pd.DataFrame, predictions: Predictions) -> None:
-    for feature, attribute in giveaways.stand_ins(features, pd.DataFrame(predictions.attributes)):
+    for feature, attribute in association.stand_ins(features, pd.DataFrame(predictions.attributes)):
         table.note(said.feature_gives_attribute_away(feature, attribute))
     is_labelled = ~lacking(predictions, ["label"])
     if predictions.label is not None and len(np.unique(label := predictions.label[is_labelled])) > 1:
-        for name, auc in giveaways.leaks(features[is_labelled], label).items():
+        for name, auc in association.leaks(features[is_labelled], label).items():
             table.note(said.feature_may_leak_label(name, auc))
 
 

@@ -10,24 +10,22 @@ from sklearn.pipeline import Pipeline
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
-from evenhand.data.columns.texts import TEXT
 from evenhand.data.copies import ROW_COLUMN
-from evenhand.data.inputs import describe_inputs
+from evenhand.data.features.inputs import describe_inputs
+from evenhand.data.features.new_rows import describe_ranges, options_set
+from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import file_hashes
-from evenhand.data.new_rows import options_set
-from evenhand.data.ranges import describe_ranges
 from evenhand.data.table import first_repeat
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.fairness.inputs.columns import WEIGHT_COLUMN
-from evenhand.messages.columns import unused_weights
+from evenhand.messages.audits import unused_weights
+from evenhand.mitigate.repair.correction import known_slices
+from evenhand.mitigate.repair.fitting import Fitted
+from evenhand.mitigate.results import RepairRecord
 from evenhand.tabular.manifest import ORIGINAL, RepairAbout, scored_columns
-from evenhand.tabular.reasons import typical_rows
-from evenhand.tabular.repair.fitting import Fitted
-from evenhand.tabular.repair.imitation import fit_imitations, with_unexplained_scores
 from evenhand.tabular.repair.reading import Scored
-from evenhand.tabular.repair.served import RepairedScores, RepairInputs
-from evenhand.tabular.repair.slices import known_slices
-from evenhand.tabular.results import RepairRecord
+from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, fit_imitations, with_unexplained_scores
+from evenhand.tabular.shapley import typical_rows
 
 
 @dataclass(frozen=True)

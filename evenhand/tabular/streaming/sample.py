@@ -11,18 +11,17 @@ import pandas as pd
 from evenhand.core.errors import InputError, listing
 from evenhand.core.parallel import spread
 from evenhand.data.about import Inputs
-from evenhand.data.chunked import ChunkedTable, open_chunks
+from evenhand.data.chunked import ChunkedTable, open_chunks, refuse_different_readings, witnesses
 from evenhand.data.columns.categories import show_missing, value_key
 from evenhand.data.columns.conditions import refuse_absent_values, rows_meeting, values_present
 from evenhand.data.columns.dates import holds_dates, read_moments
 from evenhand.data.columns.labels import read_label, read_outcome, refuse_absent, refuse_waiting
-from evenhand.data.columns.texts import TEXT
+from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import joint_digest
 from evenhand.data.io.joining import join_tables
-from evenhand.data.io.witnesses import refuse_different_readings, witnesses
 from evenhand.data.source import named_splits
 from evenhand.data.spec import SplitSettings, data_files
-from evenhand.data.split import SPLITS, split_by_date
+from evenhand.data.splits import SPLITS, split_by_date
 from evenhand.data.table import Table
 from evenhand.tabular.dataset import LabelledData, LabelledSpec, prepare
 

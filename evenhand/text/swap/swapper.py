@@ -7,10 +7,18 @@ from functools import cache
 from typing import NamedTuple
 
 from evenhand.text.swap import lexicon
-from evenhand.text.swap.grammar import Edit, in_case_of, opens_sentence, rewritten
-from evenhand.text.swap.matching import find_words, group_of, key_of, pattern_of, surroundings
-from evenhand.text.swap.pronouns import her_is_determiner, his_is_determiner
-from evenhand.text.swap.they import neutral_edits, said_once
+from evenhand.text.swap.pronouns import her_is_determiner, his_is_determiner, neutral_edits, said_once
+from evenhand.text.swap.words import (
+    Edit,
+    find_words,
+    group_of,
+    in_case_of,
+    key_of,
+    opens_sentence,
+    pattern_of,
+    rewritten,
+    surroundings,
+)
 
 Pair = tuple[str, str]
 THEY = "they"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
-from evenhand.text.swap.grammar import Edit, capitalised, opens_sentence, rewritten
 from evenhand.text.swap.identities import Term
+from evenhand.text.swap.words import Edit, capitalised, opens_sentence, rewritten
 from evenhand.text.templates import for_probing, for_training
 
 # Stands where a group would, to show what the model makes of the rest of the sentence.

@@ -1,0 +1,116 @@
+"""What git and DVC do with an output. People's rows are kept out of git, and out of what a stage deletes."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from evenhand.core import config
+from evenhand.core.console import show_notes
+from evenhand.core.errors import InputError
+from evenhand.core.params import PIPELINE_FILE
+
+# PART: Keeps the tables of people's rows that a command writes out of git.
+
+
+def git_pattern(name: str) -> str:
+    """As a pattern for git that matches this name. A line break can only be matched by a wildcard."""
+    return re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]| $", r"\\\g<0>", name))
+
+
+def tracked(folder: Path, pattern: str) -> list[str]:
+    """The names in the folder that match, and that git holds."""
+    return _git(folder, "ls-files", "-z", "--", f":(glob){pattern}").split("\0")[:-1]
+
+
+def refuse_tracked(folder: Path, name: str) -> None:
+    """A rule does nothing for a file that git already holds: the next commit would take in the new rows."""
+    if tracked(folder, git_pattern(name)):
+        path = os.path.relpath(folder / name)
+        raise InputError(
+            f"git tracks {path}, and would take in the people's rows that are written there. Give --force if it "
+            f"should. Otherwise write somewhere else, or first run: git rm --cached -- {shlex.quote(path)}"
+        )
+
+
+def keep_out_of_git(folder: Path, pattern: str, names: Sequence[str]) -> None:
+    """For the `names` that are about to be written. The rule lies beside them, where no other outranks it."""
+    if not names or not _is_versioned(folder):
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    if held := tracked(folder, pattern):
+        path = os.path.relpath(folder / held[0])
+        show_notes([f"git tracks {path}, which holds people's rows. To stop that: git rm --cached {shlex.quote(path)}"])
+        return
+    if not _git(folder, "check-ignore", "--", f"./{names[0]}") and add_ignore_rules(
+        folder / ".gitignore", [f"/{pattern}"]
+    ):
+        path = os.path.relpath(folder / names[0])
+        show_notes([f"{path} holds people's rows, so .gitignore now keeps it out of git. `dvc add` can version it."])
+
+
+def add_ignore_rules(gitignore: Path, lines: Iterable[str]) -> bool:
+    """Whether it lacked any."""
+    present = gitignore.read_bytes() if gitignore.exists() else b""
+    if absent := [line for line in map(os.fsencode, lines) if line not in present.splitlines()]:
+        gitignore.parent.mkdir(parents=True, exist_ok=True)
+        opening = b"\n" if present and not present.endswith(b"\n") else b""
+        with gitignore.open("ab") as file:
+            file.write(opening + b"\n".join(absent) + b"\n")
+    return bool(absent)
+
+
+def _is_versioned(folder: Path) -> bool:
+    """A project that was unpacked from an archive has no repository yet, but will."""
+    return any((place / mark).exists() for place in (folder, *folder.parents) for mark in (".git", PIPELINE_FILE))
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """Nothing where there is no git or no repository."""
+    if not (folder.is_dir() and _is_versioned(folder) and shutil.which("git")):
+        return ""
+    return os.fsdecode(subprocess.run(["git", *arguments], cwd=folder, capture_output=True).stdout)
+
+
+# PART: What the DVC project around a path does with it.
+
+# The command of one of Evenhand's stages, and that stage's name.
+STAGE_COMMAND = re.compile(r"(?:-m stages\.|evenhand stage )(\w+)")
+
+
+def project_around(path: Path) -> Path | None:
+    return next((place for place in path.resolve().parents if (place / PIPELINE_FILE).is_file()), None)
+
+
+def stage_writing(path: Path) -> str | None:
+    """The stage of Evenhand's that has the path among its outputs, all of which DVC deletes before it runs."""
+    stages = _stages_listing(path, "outs", "metrics")
+    return next((name for name, stage in stages if STAGE_COMMAND.search(str(stage.get("cmd")))), None)
+
+
+def is_read_by_a_stage(path: Path) -> bool:
+    return any(_stages_listing(path, "deps"))
+
+
+def _stages_listing(path: Path, *keys: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Those that list the path, or a folder above it. A dvc.yaml that is damaged is DVC's to report."""
+    if not (project := project_around(path)):
+        return
+    inside = path.resolve().relative_to(project).as_posix()
+    try:
+        for name, entry in config.read_mapping(project / PIPELINE_FILE)["stages"].items():
+            stage = entry.get("do", entry)
+            listed = (one if isinstance(one, str) else next(iter(one)) for key in keys for one in stage.get(key, []))
+            if any(re.fullmatch(_pattern(one), inside) for one in listed):
+                yield name, stage
+    except (InputError, LookupError, AttributeError, TypeError):
+        return
+
+
+def _pattern(listed: str) -> str:
+    """Any name may stand in for a ${setting}."""
+    return "[^/]+".join(map(re.escape, re.split(r"\$\{.*?\}", Path(listed).as_posix()))) + "(/.*)?"

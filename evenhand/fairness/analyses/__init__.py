@@ -1,0 +1,1 @@
+"""The analyses that an option turns on. analysis.py says what one is."""

@@ -1,0 +1,1 @@
+"""Keeping a few people's values out of a report."""

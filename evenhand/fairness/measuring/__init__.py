@@ -1,0 +1,1 @@
+"""Every metric for every slice, and the gaps and changes that follow from them."""

@@ -1,0 +1,183 @@
+"""A model's predictions for held-out rows, as the source of an audit.
+
+They stand for the whole table, so the audit must not lose sight of any of that table's slices.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError
+from evenhand.data.copies import Copies
+from evenhand.data.dataset import Dataset
+from evenhand.data.features.screening import without_people
+from evenhand.data.spec import SourceSpec
+from evenhand.data.table import Table, column_key
+from evenhand.fairness.analysis import AuditRows, with_analyses
+from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
+from evenhand.fairness.measuring.measurement import exclusion
+from evenhand.fairness.measuring.reference import in_the_datas_spelling
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.in_full import rejudge_in_full
+from evenhand.fairness.results import Audit, RequirementResult, Slice
+from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
+from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.verdict import UNLESS_FAILED, Doubt
+from evenhand.messages.doubts import data_set_may_have_weights, rows_without_features, slices_not_held_out
+from evenhand.messages.notice import Notice, as_stored, option
+
+
+@dataclass(frozen=True)
+class Population:
+    """All the rows that some are held out from.
+
+    Attributes:
+        people: Their groups, with what the spec's analyses read. They may have no outcomes.
+        spec: It names the table's columns.
+        table: The same rows as their file has them. It is read only for an analysis.
+    """
+
+    people: Predictions
+    spec: AuditSpec
+    table: Callable[[], Table]
+    copies: Copies | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset[Any], spec: AuditSpec, people: Predictions | None = None) -> Self:
+        """A track gives `people` if it knows more of them than their attributes, weights and identities."""
+        if people is None:
+            people = Predictions(dataset.attributes(), weight=dataset.weight, person=dataset.person)
+        table = cache(dataset.table)
+        if spec.analyses:
+            spec = _with_roles(spec, dataset.source_spec())
+            _refuse_groups_that_list_people(spec, table())
+            people = with_analyses(people, table(), spec)
+        return cls(people, spec, table, dataset.copies)
+
+    def part(self, is_member: np.ndarray) -> Predictions:
+        """With only the groups, strata and periods that these rows have."""
+        people = self.people.take(np.flatnonzero(is_member)).without_empty_strata()
+        attributes = {name: values.remove_unused_categories() for name, values in people.attributes.items()}
+        period = None if people.period is None else people.period.remove_unused_categories()
+        return replace(people, attributes=attributes, period=period)
+
+
+def _with_roles(spec: AuditSpec, source: SourceSpec) -> AuditSpec:
+    """What the data set says of its columns holds for an analysis too."""
+    roles = source.model_dump(include={"sensitive", "task", "merge", "bins"})
+    if isinstance(label := getattr(source, "label", None), str):
+        roles["label"] = label
+    typed = set(map(column_key, (*spec.adjust_for, *spec.search)))
+    coded = [name for name in getattr(source, "categorical", []) if column_key(name) in typed]
+    return spec.changed(**roles, categorical=[*spec.categorical, *coded])
+
+
+def _refuse_groups_that_list_people(spec: AuditSpec, table: Table) -> None:
+    for name, conditions in () if spec.show_small else spec.groups.items():
+        if without_people(conditions, table) != conditions:
+            raise InputError(
+                f"the named group {name!r} picks out single people, and a track's settings are stored with its "
+                f"results. Mark them in a column of the data, or give {option('show_small', True)}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldOut(AuditRows):
+    """The predictions are for those of the `population` that `is_held_out` marks."""
+
+    population: Population
+    is_held_out: np.ndarray
+
+    def read(self, spec: AuditSpec) -> tuple[Self, AuditSpec]:
+        return replace(self, copies=self.population.copies), spec
+
+    def table(self) -> Table:
+        return self.population.table().take(np.flatnonzero(self.is_held_out))
+
+    def independent(self, spec: AuditSpec) -> Predictions:
+        if not self.copies or spec.distinct_people:
+            return self.predictions
+        table = self.table()
+        return with_copies_as_one(self.predictions, telling_cells(table, spec.used(table)))
+
+    def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
+        return [unseen(audit, self.population.people, self.population.spec), *self.doubts]
+
+    def report(self, audit: Audit, spec: AuditSpec) -> Audit:
+        """What an analysis noted of its columns is among the remarks, since a track's notes are its data set's."""
+        if not (spec.analyses and (notes := self.population.table().notes)):
+            return audit
+        remarks = [*audit.get("remarks", []), *map(str, notes)]
+        return {**audit, "remarks": remarks, "notices": [*audit.get("notices", []), *as_stored(notes)]}
+
+
+class _Counted(NamedTuple):
+    stratum: str | None
+    values: Slice
+    rows: np.ndarray
+
+
+def _counted_slices(everyone: Predictions, spec: AuditSpec) -> Iterator[_Counted]:
+    """Those that the settings would count in an audit of the whole table."""
+    spec = in_the_datas_spelling(spec, everyone.groups)
+    for name, among in rows_by_stratum(everyone).items():
+        for grouping in groupings(everyone.take(among)):
+            for values, rows in zip(grouping.slices, grouping.rows, strict=True):
+                if not exclusion(values, len(rows), len(among), spec):
+                    yield _Counted(name, values, among[rows])
+
+
+def unseen(audit: Audit, everyone: Predictions, spec: AuditSpec) -> Doubt:
+    """A slice with no held-out row was not compared, like one for which the metric has no value."""
+
+    def test(requirement: RequirementResult) -> Iterator[Notice]:
+        if spec.exclude_undefined:
+            return
+        seen: dict[str | None, list[Slice]] = {None: [entry["slice"] for entry in audit["slices"]]}
+        seen |= {part["stratum"]: [entry["slice"] for entry in part["slices"]] for part in audit.get("strata", [])}
+        judged = [check["by"] for check in requirement["checks"]]
+        counted = [one for one in _counted_slices(everyone, spec) if list(one.values) in judged]
+        if names := [_named(one) for one in counted if one.values not in seen.get(one.stratum, [])]:
+            yield slices_not_held_out(names)
+
+    return Doubt(test, UNLESS_FAILED)
+
+
+def without_features(rows: Predictions, features: pd.DataFrame, spec: AuditSpec) -> Doubt:
+    """`predict` gives such rows no decision, so the ones that the model gave them here can't earn a pass."""
+
+    def test(first: RequirementResult) -> Iterator[Notice]:
+        is_blank = features.isna().all(axis=1).to_numpy() & (features.shape[1] > 0)
+        if is_blank.any():
+            absent = rows.absent | dict.fromkeys(["decision", "score"], is_blank)
+            verdict, found = rejudge_in_full(first, replace(rows, absent=absent), spec)
+            if verdict != "pass":
+                yield rows_without_features(int(is_blank.sum()), found)
+
+    return Doubt(test)
+
+
+def weighted_by(rows: Predictions, columns: pd.DataFrame, spec: AuditSpec) -> Doubt:
+    """Each of these columns may be the rows' survey weights."""
+
+    def test(first: RequirementResult) -> Iterator[Notice]:
+        for name, column in columns.items():
+            verdict, found = rejudge_in_full(first, replace(rows, weight=column.to_numpy(dtype=float)), spec)
+            if verdict != "pass":
+                yield data_set_may_have_weights(str(name), found)
+
+    return Doubt(test)
+
+
+def _named(one: _Counted) -> str:
+    return slice_name(one.values) + ("" if one.stratum is None else f" within {one.stratum}")
+
+
+def min_size_among(is_held_out: np.ndarray, everyone: Predictions, spec: AuditSpec) -> int:
+    """A `min_size` for the held-out rows that leaves out no slice which the user's would count in the whole table."""
+    sizes = [int(is_held_out[one.rows].sum()) for one in _counted_slices(everyone, spec)]
+    return min([spec.min_size, *filter(None, sizes)])

@@ -1,1 +1,0 @@
-"""Auditing a table that does not fit in memory, one chunk at a time."""

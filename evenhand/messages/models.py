@@ -1,0 +1,230 @@
+"""Notices about models: while one is trained, where a fix does harm, and when a stored one predicts."""
+
+from evenhand.core.errors import counted, listing
+from evenhand.messages.notice import Kind, option
+
+# PART: Notices that are shown while a model is trained.
+
+# Tabular models
+
+
+@Kind
+def trained_on_a_sample(rows: int, sampled: int) -> str:
+    return f"{rows:,} rows; a sample of {sampled:,} sets the encoding and validates."
+
+
+@Kind
+def setting_without_effect(key: str) -> str:
+    return f"reweigh.{key} has no effect with this objective."
+
+
+@Kind
+def before_the_search(outlook: str) -> str:
+    return f"before the search: {outlook}"
+
+
+@Kind
+def after_the_search(choice: str) -> str:
+    return f"on the validation rows: {choice}"
+
+
+@Kind
+def no_repair_tried(reason: str) -> str:
+    return f"no repair is tried: {reason}."
+
+
+@Kind
+def no_mitigation() -> str:
+    return "Mitigation is for classes. With a numeric label, Evenhand fits the baseline and audits it."
+
+
+@Kind
+def fitting_peers() -> str:
+    return "fitting fairlearn's mitigators, which can take minutes."
+
+
+@Kind
+def peer_left_out(name: str, reason: str) -> str:
+    return f"{name} is left out: {reason}."
+
+
+# Text classifiers
+
+
+@Kind
+def cache_too_large() -> str:
+    return "the frozen layers' outputs would take over 4 GiB, so they are not cached."
+
+
+@Kind
+def cache_unfaithful() -> str:
+    return "this architecture's frozen layers can't be cached, so they run at every step."
+
+
+@Kind
+def resuming(step: int, steps: int) -> str:
+    return f"resuming from a checkpoint at step {step} of {steps}."
+
+
+@Kind
+def already_a_classifier(model: str) -> str:
+    return f"{model} is already a classifier. With baseline.num_epochs 0, it is taken as it is."
+
+
+@Kind
+def training_texts_cut(tokens: int, texts: int) -> str:
+    return f"cut to {tokens} tokens (max_length): {counted(texts, 'training text')}."
+
+
+@Kind
+def no_blending(reason: str) -> str:
+    return f"blending can't be used, as {reason}. Debiasing goes on without it."
+
+
+@Kind
+def partial_blending(reached: int, pairs: int) -> str:
+    return f"blending reaches {reached:,} of {pairs:,} word pairs: those that are one token each."
+
+
+@Kind
+def new_head(model: str) -> str:
+    return f"{model} has other classes than the data, so it gets a new head."
+
+
+@Kind
+def unused_weights(model: str, names: list[str]) -> str:
+    return f"{model} has weights that its architecture does not use: {listing(names, most=4)}."
+
+
+@Kind
+def missing_weights(model: str, names: list[str]) -> str:
+    return f"{model} has no weights for {listing(names, most=4)}, so they start from random numbers."
+
+
+@Kind
+def no_attention(reason: str) -> str:
+    return reason
+
+
+@Kind
+def training_for_the_map(epochs: int) -> str:
+    return f"training a classifier for {epochs} epochs, for the data map."
+
+
+# The recommender
+
+
+@Kind
+def not_held_to_parity(slices: list[str]) -> str:
+    return f"under parity.min_size training rows, so not held to parity: {listing(slices)}."
+
+
+@Kind
+def no_answers_yet(folder: str) -> str:
+    return f"no rater has answered in {folder}/, so the policy is passed on as it is. `evenhand ask` writes a sheet."
+
+
+@Kind
+def sheets_read(counts: dict[str, int]) -> str:
+    summary = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items())
+    return f"the sheets: {summary}."
+
+
+# PART: How a fix can meet its rule by harming a group, and what the user may do about it.
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+@Kind
+def takes_from_the_least(group: str, before: float, after: float) -> str:
+    return (
+        f"takes the favourable decision from {group}, who already got it least "
+        f"({_percent(before)} before, {_percent(after)} after)"
+    )
+
+
+@Kind
+def past_parity(group: str, other: str, rate: float, others_rate: float) -> str:
+    return f"goes past parity: {group} ends at {_percent(rate)}, ahead of {other} at {_percent(others_rate)}"
+
+
+def harm_in_held_out_rows(harm: str, setting: str) -> str:
+    return f"On the held-out rows, the fix {harm}. To accept that, use {setting}."
+
+
+def harmful_alternative(model: str, harm: str, setting: str) -> str:
+    return f"{model} was set aside, as it {harm}. To take it anyway, use {setting}."
+
+
+def stops_short_of_parity(setting: str) -> str:
+    return f"With so few rows it stops short of parity, or the groups might swap places; {setting} lifts that."
+
+
+def allowing_harm() -> str:
+    return option("allow_harm", True)
+
+
+ALLOWING_HARM_IN_A_SEARCH = "`allow_harm` (in a file, under `reweigh`)"
+
+
+# PART: What is said of a stored model's predictions, when they are made and when they are audited.
+
+
+@Kind
+def repair_is_no_success(warning: str) -> str:
+    """`warning` is as the repair stored it."""
+    return warning
+
+
+@Kind
+def threshold_not_audited(rule: str) -> str:
+    return f"{option('threshold')} cuts the repaired probability. The repair was audited with {rule}, not at this one."
+
+
+@Kind
+def reasons_from_imitation(fidelity: float) -> str:
+    return (
+        "your model is not at hand, so its reasons come from an imitation, which explains "
+        f"{min(fidelity, 0.999):.1%} of the variation in its scores. To give the model's own, put them in columns "
+        "reason_1, reason_2 and so on."
+    )
+
+
+@Kind
+def reasons_not_known(fidelity: float) -> str:
+    return (
+        f"your model's reasons are unknown: the repair's features explain only {max(fidelity, 0):.0%} of the variation "
+        "in its scores. Repair again with all the model's features, or put its reasons in columns reason_1, reason_2 "
+        "and so on."
+    )
+
+
+@Kind
+def main_reason_not_known(rows: int, first: str) -> str:
+    return (
+        f"check the reasons of {counted(rows, 'row')} before you send them ({first} is the first). What the imitation "
+        "misses of your model's score counts for more there than any feature does."
+    )
+
+
+@Kind
+def codes_for_assumed_side() -> str:
+    return (
+        "the reason codes are written where y_pred is 0, since the model does not say which decision is the bad one. "
+        "If that is 1, make it again with `favourable` set to 0."
+    )
+
+
+def repaired_statement(uses_attribute: bool, is_all: bool) -> str:
+    start = f"{'These' if is_all else 'At least some of these'} predictions come from a repaired model."
+    if uses_attribute:
+        return (
+            f"{start} Its correction uses each person's group, so people who differ in nothing else can get different "
+            "decisions. In lending and hiring that is often unlawful."
+        )
+    return (
+        f"{start} Its correction infers each person's group from the features and shifts the score by that guess. It "
+        "is therefore a proxy for the attribute, and may be treated in law like using the attribute."
+    )

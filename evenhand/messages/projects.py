@@ -1,0 +1,74 @@
+"""Notices about a project: results that may no longer hold, DVC's experiments, and the files that are written."""
+
+from evenhand.core.errors import counted, listing
+from evenhand.messages.notice import Kind
+
+# PART: Why a stored result may no longer hold. Each kind has the `command` that mends it.
+
+
+@Kind
+def out_of_date(changed: list[str], command: str) -> str:
+    """`changed` are keys of params.yaml, paths and stages."""
+    return f"These results are out of date: {listing(changed, 3)} changed since they were made. Run `{command}`."
+
+
+@Kind
+def stages_frozen(stages: list[str], takes_editing: bool, command: str) -> str:
+    verb = "is" if len(stages) == 1 else "are"
+    run = "Remove `frozen: true` there, and run" if takes_editing else "Run"
+    return f"These results may be out of date: {listing(stages)} {verb} frozen in dvc.yaml. {run} `{command}`."
+
+
+@Kind
+def results_unchecked(reason: str, command: str) -> str:
+    cause = reason.rstrip(".")
+    return f"DVC can't tell whether these results are out of date: {cause}. Mend that, and run `{command}`."
+
+
+@Kind
+def files_unwatched(paths: list[str], command: str) -> str:
+    return f"DVC was not watching {listing(paths)}, so the report may be out of date. Run `{command}` again."
+
+
+# PART: What a comparison of DVC's experiments leaves out, or can't vouch for.
+
+
+@Kind
+def run_on_other_data(run: str) -> str:
+    return f"{run} is left out: it is on another data set."
+
+
+@Kind
+def run_without_figure(run: str, figure: str) -> str:
+    return f"{run} is left out: it has no {figure}, as when a model collapses or had another rule."
+
+
+@Kind
+def runs_unfinished(count: int) -> str:
+    return f"left out: {counted(count, 'experiment')} queued, running or failed."
+
+
+@Kind
+def runs_on_other_rows() -> str:
+    return "these runs differ in their seed or split, so they were not judged on the same rows."
+
+
+@Kind
+def runs_out_of_date(runs: list[str]) -> str:
+    return (
+        f"the figures of {listing(runs)} may be out of date: they come from a frozen stage, or from other data or "
+        "settings than the run has. Unfreeze any stage, and run `dvc repro` or the experiment again."
+    )
+
+
+# PART: The files that commands and stages write.
+
+
+@Kind
+def edited_output_kept(path: str, kept: str) -> str:
+    return f"{path} was edited, so it is kept as {kept}."
+
+
+@Kind
+def inputs_listed(paths: list[str], stage: str) -> str:
+    return f"dvc.yaml now lists {listing(paths)} for {stage}, which the next `dvc repro` runs again."

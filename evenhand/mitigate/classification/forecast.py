@@ -1,0 +1,166 @@
+"""How far each of a batch of candidate models is from passing. The agent and the correction both steer by it.
+
+As in trade_off.py, the rows are first summed by cell. Decisions are slightly soft, so that the figures change smoothly
+with a model, and no search chases single rows.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from evenhand.fairness.forecast import Compared
+from evenhand.fairness.metrics.aucs import Aucs
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
+from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.classification.trade_off import aucs_of_histograms
+from evenhand.mitigate.rows import Rows
+
+# A decision goes from no to yes within this many standard deviations of the log-odds, on either side of the cut.
+SOFTNESS = 0.1
+STEPS_TO_FILL_A_QUOTA = 3
+SCORE_BINS = 128
+# What is summed for each cell. A histogram of the scores follows.
+TOTAL, SELECTED, PROBABILITY, ABOVE_MEDIAN, HISTOGRAM = range(5)
+
+_Cells = np.ndarray
+# From sums by candidate, slice, label and column: a rate's numerator and denominator.
+_RATES: dict[str, Callable[[_Cells], tuple[np.ndarray, np.ndarray]]] = {
+    "selection_rate": lambda sums: (sums[..., SELECTED].sum(axis=-1), sums[..., TOTAL].sum(axis=-1)),
+    "tpr": lambda sums: (sums[..., 1, SELECTED], sums[..., 1, TOTAL]),
+    "fpr": lambda sums: (sums[..., 0, SELECTED], sums[..., 0, TOTAL]),
+    "fnr": lambda sums: (sums[..., 1, TOTAL] - sums[..., 1, SELECTED], sums[..., 1, TOTAL]),
+    "tnr": lambda sums: (sums[..., 0, TOTAL] - sums[..., 0, SELECTED], sums[..., 0, TOTAL]),
+    "precision": lambda sums: (sums[..., 1, SELECTED], sums[..., SELECTED].sum(axis=-1)),
+    "accuracy": lambda sums: (
+        sums[..., 1, SELECTED] + sums[..., 0, TOTAL] - sums[..., 0, SELECTED],
+        sums[..., TOTAL].sum(axis=-1),
+    ),
+}
+_RATES_OF_SCORES: dict[str, Callable[[_Cells], tuple[np.ndarray, np.ndarray]]] = {
+    "calibration_gap": lambda sums: (
+        sums[..., 1, TOTAL] - sums[..., PROBABILITY].sum(axis=-1),
+        sums[..., TOTAL].sum(axis=-1),
+    ),
+    "above_median_rate": lambda sums: (sums[..., ABOVE_MEDIAN].sum(axis=-1), sums[..., TOTAL].sum(axis=-1)),
+}
+STEERABLE = {*_RATES, *_RATES_OF_SCORES, *Aucs.metrics}
+
+
+def soft_step(distance: np.ndarray) -> np.ndarray:
+    """From 0 at -1 to 1 at 1, without a corner."""
+    within = distance.clip(-1, 1)
+    return 0.5 + within * (0.75 - 0.25 * within * within)
+
+
+class Scales(NamedTuple):
+    """One of each for every candidate, as a column. All sums that are added must use the same."""
+
+    cut: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def unpack(cls, scales: np.ndarray) -> "Scales":
+        return cls(*scales.T[..., None])
+
+
+def _membership(rows: Rows, positive: np.ndarray) -> sparse.csr_array:
+    """Each row's weight in each cell."""
+    weights = rows.weight * np.array([1 - positive, positive])
+    label, row = np.nonzero(weights)
+    shape = len(rows), 2 * len(rows.slice_names)
+    return sparse.csr_array((weights[label, row], (row, 2 * rows.slice[row] + label)), shape=shape)
+
+
+class RuleSums:
+    """Sums by candidate, slice, label and column. Those of scores are left out unless `with_scores`.
+
+    `positive` has the part of each row that counts as a positive, in place of its label.
+    """
+
+    def __init__(
+        self, objective: ClassifierObjective, rows: Rows, *, with_scores: bool, positive: np.ndarray | None = None
+    ) -> None:
+        self._objective = objective
+        self._rows = rows
+        self._with_scores = with_scores
+        self._membership = _membership(rows, 1.0 * rows.label if positive is None else positive)
+        self._totals = self._membership.sum(axis=0)
+        self._weight = None if (rows.weight == 1).all() else rows.weight
+
+    def scales(self, logits: np.ndarray) -> np.ndarray:
+        spread = logits.std(axis=1) + 1e-9
+        centre = np.median(logits, axis=1) if self._with_scores else np.zeros_like(spread)
+        return np.column_stack([self._cut(logits, SOFTNESS * spread), centre, spread])
+
+    def _cut(self, logits: np.ndarray, width: np.ndarray) -> np.ndarray:
+        """A quota's is moved until the soft decisions fill it."""
+        cut = self._objective.cut(logits, self._weight).level
+        if (quota := self._objective.quota) is None:
+            return cut
+        weight = self._weight if quota.is_weighted else None
+        for _ in range(STEPS_TO_FILL_A_QUOTA):
+            distance = ((logits - cut[:, None]) / width[:, None]).clip(-1, 1)
+            excess = np.average(soft_step(distance), axis=1, weights=weight) - quota.share
+            slope = 0.75 * np.average(1 - distance * distance, axis=1, weights=weight)
+            cut = cut + width * (excess / slope.clip(min=1e-9)).clip(-0.5, 0.5)
+        return cut
+
+    def decisions(self, logits: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        scale = Scales.unpack(scales.astype(logits.dtype))
+        return soft_step((logits - scale.cut) / (SOFTNESS * scale.spread))
+
+    def of(self, logits: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        return self.of_decisions(self.decisions(logits, scales), logits, scales)
+
+    def of_decisions(self, decisions: np.ndarray, logits: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        selected = decisions @ self._membership
+        sums = np.stack([np.broadcast_to(self._totals, selected.shape), selected], axis=-1)
+        if self._with_scores:
+            sums = np.concatenate([sums, self._of_scores(logits, Scales.unpack(scales))], axis=-1)
+        return sums.reshape(len(decisions), -1, 2, sums.shape[-1])
+
+    def _of_scores(self, logits: np.ndarray, scale: Scales) -> np.ndarray:
+        standard = (logits - scale.centre) / scale.spread
+        columns = [special.expit(logits) @ self._membership, soft_step(standard / SOFTNESS) @ self._membership]
+        places = (standard / (abs(standard) + 1) + 1) * (SCORE_BINS - 1) / 2
+        return np.concatenate([np.stack(columns, axis=-1), [self._histogram(one) for one in places]], axis=-1)
+
+    def _histogram(self, places: np.ndarray) -> np.ndarray:
+        """Each row is shared between the two bins that it lies between."""
+        below = places.astype(np.intp)
+        share_above = self._rows.weight * (places - below)
+        bins, size = self._rows.cell * SCORE_BINS + below, len(self._totals) * SCORE_BINS
+        counts = np.bincount(bins, self._rows.weight - share_above, size) + np.bincount(bins + 1, share_above, size)
+        return counts.reshape(-1, SCORE_BINS)
+
+
+class Forecast:
+    """The `compared` slices, as unions of the slices of `rows`. Metrics that are not STEERABLE are passed over."""
+
+    def __init__(self, compared: Sequence[Compared], rows: Rows, favoured: int) -> None:
+        self._compared = [one for one in compared if one.metric in STEERABLE]
+        self._favoured = favoured
+        self.needs_scores = any(one.metric not in _RATES for one in self._compared)
+
+        def members(row_numbers: np.ndarray) -> np.ndarray:
+            return np.bincount(rows.slice[row_numbers], minlength=len(rows.slice_names)) > 0
+
+        self._members = [np.array([*map(members, one.rows), members(one.among)], float) for one in self._compared]
+
+    def shortfalls(self, sums: np.ndarray, margin: float) -> np.ndarray:
+        """By candidate and pair. All are at most 0 where a candidate has the `margin`."""
+        found = [np.zeros((len(sums), 0))]
+        for one, members in zip(self._compared, self._members, strict=True):
+            joined = np.moveaxis(np.tensordot(members, sums, axes=(1, 1)), 0, 1)
+            found.append(one.shortfalls(self._values(one, joined[:, :-1], joined[:, -1]), margin))
+        return np.concatenate(found, axis=1)
+
+    def _values(self, one: Compared, slices: np.ndarray, everyone: np.ndarray) -> np.ndarray:
+        if one.metric in Aucs.metrics:
+            return aucs_of_histograms(slices[..., HISTOGRAM:], everyone[..., HISTOGRAM:])[one.metric].clip(0, 1)
+        numerator, denominator = (_RATES | _RATES_OF_SCORES)[one.metric](slices)
+        value = (numerator / denominator.clip(min=1e-12)).clip(-1 if one.metric == "calibration_gap" else 0, 1)
+        return 1 - value if one.rule.name in IMPACT_RATIOS and not self._favoured else value

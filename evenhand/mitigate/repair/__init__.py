@@ -1,0 +1,1 @@
+"""Mitigation by a small correction on top of a model's scores."""

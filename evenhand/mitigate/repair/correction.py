@@ -1,0 +1,183 @@
+"""What a repair does to a model's scores, and how it knows or guesses each row's slice."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from evenhand.data.columns.categories import MISSING, value_key
+from evenhand.data.features.encoder import without_extremes
+from evenhand.data.splits import fold_rows
+from evenhand.messages import features as said
+from evenhand.messages.notice import Notice
+from evenhand.mitigate.classification.rescaling import log_odds_of
+from evenhand.mitigate.rows import Rows
+
+# PART: Guessing each row's slice from its features, for a correction that is not told the attribute.
+
+FOLDS = 3
+# An AUC.
+GOOD_GUESS = 0.75
+MOST_SLICES_FOR_TREES = 8
+TREES = {
+    "max_iter": 30,
+    "learning_rate": 0.15,
+    "max_leaf_nodes": 8,
+    "max_bins": 32,
+    "min_samples_leaf": 40,
+    "l2_regularization": 5,
+    "early_stopping": False,
+}
+
+
+@dataclass(frozen=True)
+class Guesser:
+    """Each of the `models` was fitted without one fold of the rows. New rows get their mean."""
+
+    models: list[Any]
+    slices: int
+
+    def membership(self, features: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        inputs = np.column_stack([features, logits])
+        return np.mean([_chances(model, inputs, self.slices) for model in self.models], axis=0)
+
+
+class Guessed(NamedTuple):
+    """`membership` is for the rows that the guesser was fitted on, each by the model that did not see it."""
+
+    guesser: Guesser
+    membership: np.ndarray
+
+
+def fit_guesser(rows: Rows, logits: np.ndarray, seed: int) -> Guessed:
+    """The better the guesses, the less a correction costs. Trees are slower, and seldom improve on good ones."""
+    inputs = np.column_stack([rows.features, logits])
+    fold = fold_rows(rows.unit, FOLDS, seed)
+    linear = _cross_fit(LogisticRegression(C=0.1, max_iter=200, tol=1e-3), inputs, rows, fold)
+    if guessing_auc(linear.membership, rows.slice) >= GOOD_GUESS or len(rows.slice_names) > MOST_SLICES_FOR_TREES:
+        return linear
+    trees = _cross_fit(HistGradientBoostingClassifier(**TREES, random_state=seed), without_extremes(inputs), rows, fold)
+    return max(linear, trees, key=lambda guessed: guessing_auc(guessed.membership, rows.slice))
+
+
+def _cross_fit(model: Any, inputs: np.ndarray, rows: Rows, fold: np.ndarray) -> Guessed:
+    slices = len(rows.slice_names)
+    models, membership = [], np.zeros((len(rows), slices))
+    for held_out in (fold == number for number in np.unique(fold)):
+        models.append(_fit(model, inputs[~held_out], rows.slice[~held_out], rows.weight[~held_out]))
+        membership[held_out] = _chances(models[-1], inputs[held_out], slices)
+    return Guessed(Guesser(models, slices), membership)
+
+
+def _fit(model: Any, inputs: np.ndarray, slices: np.ndarray, weight: np.ndarray) -> Any:
+    if len(np.unique(slices)) < 2:
+        return DummyClassifier().fit(inputs, slices)
+    # A rough guess will do, since the correction is fitted to the guesses as they are.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return clone(model).fit(inputs, slices, sample_weight=None if np.ptp(weight) == 0 else weight)
+
+
+def _chances(model: Any, inputs: np.ndarray, slices: int) -> np.ndarray:
+    chances = np.zeros((len(inputs), slices))
+    chances[:, model.classes_] = model.predict_proba(inputs)
+    return chances
+
+
+def guessing_auc(membership: np.ndarray, slices: np.ndarray) -> float:
+    """How well the guesses tell each slice from the rest, on average over the rows. 0.5 is no better than chance."""
+    present, rows = np.unique(slices, return_counts=True)
+    return float(np.average([roc_auc_score(slices == one, membership[:, one]) for one in present], weights=rows))
+
+
+# PART: The correction itself: a linear function of slice membership, added to a model's log-odds.  Stored models hold
+# PART: a `Correction`, so its module, name and fields must stay as they are.
+
+# Beyond this, log-odds are drawn in, or a forest's scores of exactly 0 and 1 would be out of any correction's reach.
+VERY_SURE = 6.0
+
+
+def logits_of(chances: np.ndarray) -> np.ndarray:
+    """From each row's chance of the positive label, or from a column for each of three or more classes."""
+    if chances.ndim == 1:
+        logits = log_odds_of(chances)[:, None]
+    else:
+        logits = np.log(chances.clip(min=1e-15) / chances.max(axis=1, keepdims=True))
+    beyond = (abs(logits) - VERY_SURE).clip(min=0)
+    return logits - np.sign(logits) * (beyond - np.log1p(beyond))
+
+
+def chances_of(logits: np.ndarray) -> np.ndarray:
+    return special.expit(logits[:, 0]) if logits.shape[1] == 1 else special.softmax(logits, axis=1)
+
+
+def terms(logits: np.ndarray, membership: np.ndarray, *, by_label: bool) -> np.ndarray:
+    """What a correction is linear in, by row. `logits` has one column for two classes, and else one for each class.
+
+    The best model under a rule on selection rates moves each slice's threshold. Under a rule on error rates, it moves
+    it by another amount for those who are likely to be positive, which `by_label` allows.
+    """
+    if not by_label:
+        return membership
+    chances = chances_of(logits)[:, None] if logits.shape[1] == 1 else chances_of(logits)[:, 1:]
+    return np.column_stack([membership, *(membership * (2 * chance[:, None] - 1) for chance in chances.T)])
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`weights` has a row for each term, and a column for each of the log-odds. Without a `guesser`, it is told."""
+
+    weights: np.ndarray
+    by_label: bool
+    guesser: Guesser | None
+
+    def apply(self, chances: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """`inputs` are the features to guess the slices from, or else each row's membership of each slice."""
+        if not self.weights.any():
+            return chances
+        logits = logits_of(chances)
+        membership = inputs if self.guesser is None else self.guesser.membership(inputs, logits)
+        return self.with_membership(logits, membership)
+
+    def with_membership(self, logits: np.ndarray, membership: np.ndarray) -> np.ndarray:
+        return chances_of(logits + terms(logits, membership, by_label=self.by_label) @ self.weights)
+
+
+# PART: New rows' slices, for a correction that is told the attribute.
+
+# A slice's value of each attribute.
+SliceKey = list[str]
+
+
+def slice_keys(attributes: pd.DataFrame) -> tuple[np.ndarray, list[SliceKey]]:
+    """Each row's slice by its number, and the slices, whatever their spelling."""
+    columns = [pd.factorize(column.astype(object).fillna(MISSING)) for _, column in attributes.items()]
+    distinct, number = np.unique(np.column_stack([codes for codes, _ in columns]), axis=0, return_inverse=True)
+    keys = [[value_key(str(values[code])) for code, (_, values) in zip(row, columns, strict=True)] for row in distinct]
+    return number.ravel(), keys
+
+
+def known_slices(attributes: pd.DataFrame, slices: np.ndarray) -> list[SliceKey]:
+    """In the order of the `slices`' numbers, as a correction has them."""
+    number, keys = slice_keys(attributes)
+    return [keys[number[first]] for first in np.unique(slices, return_index=True)[1]]
+
+
+def membership_of(attributes: pd.DataFrame, known: Sequence[SliceKey], shares: np.ndarray) -> np.ndarray:
+    """A row of a slice that is not `known` gets the average correction: it belongs to each by its share."""
+    number, keys = slice_keys(attributes)
+    return np.array([np.eye(len(known))[known.index(key)] if key in known else shares for key in keys])[number]
+
+
+def unknown_slices_note(membership: np.ndarray) -> Notice | None:
+    unknown = int((membership.max(axis=1) < 1).sum())
+    return said.unknown_groups_averaged(unknown) if unknown else None

@@ -1,0 +1,258 @@
+"""Learning a correction from a model's scores for rows that it was not trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from evenhand.core.errors import InputError
+from evenhand.data.columns.attributes import intersect
+from evenhand.fairness.forecast import Compared, comparisons
+from evenhand.fairness.measuring.incomplete import lacking
+from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.plug_ins import AskedMetrics
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.rules import Requirement, parse_rule
+from evenhand.fairness.spec import AuditSpec
+from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.harm import Guard, short_of_parity
+from evenhand.mitigate.repair.correction import Correction, Guessed, fit_guesser, logits_of, terms
+from evenhand.mitigate.repair.solver import (
+    Scoring,
+    SeveralClasses,
+    Solver,
+    TwoClasses,
+    expected_labels,
+    steadied_labels,
+)
+from evenhand.mitigate.requirements import by_label, labelled_weights
+from evenhand.mitigate.rows import Rows
+
+# PART: Learning a correction from a model's scores for rows that it was not trained on.
+
+MAX_SLICES = 40
+MAX_WEIGHTS = 200
+# A few dozen weights gain nothing from more rows than this.
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Rows with labels, and a model's probabilities for them.
+
+    Attributes:
+        people: Their attributes, and any weights, people, strata and named groups.
+        label: Each row's class by its number. Of two, 1 is the positive one.
+        chances: Of the positive label, or with a column for each of the `classes`.
+        features: Numbers to guess the slices from. None tells the correction each row's slice.
+        classes: The names of three or more. Empty for two.
+    """
+
+    people: Predictions
+    label: np.ndarray
+    chances: np.ndarray
+    features: np.ndarray | None
+    classes: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    @property
+    def label_weights(self) -> np.ndarray:
+        return labelled_weights(self.people) / self.people.weights.mean()
+
+    def take(self, rows: np.ndarray) -> "Cases":
+        features = None if self.features is None else self.features[rows]
+        return Cases(self.people.take(rows), self.label[rows], self.chances[rows], features, self.classes)
+
+    def sample(self, seed: int) -> "Cases":
+        if len(self) <= MOST_ROWS:
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), MOST_ROWS, replace=False)))
+
+    def predictions(self, chances: np.ndarray, decision: np.ndarray) -> Predictions:
+        """Under any model. With several classes, a decision is a class's number."""
+        if not self.classes:
+            return self.people.with_outcomes({"label": self.label == 1, "score": chances, "decision": decision})
+        classes = {
+            name: {"label": self.label == index, "score": chances[:, index], "decision": decision == index}
+            for index, name in enumerate(self.classes)
+        }
+        return replace(self.people.with_outcomes({}), classes=classes, correct=self.label == decision)
+
+    def decide(self, chances: np.ndarray, objective: ClassifierObjective) -> np.ndarray:
+        if self.classes:
+            return chances.argmax(axis=1)
+        if objective.quota is None:
+            return chances >= objective.threshold
+        return objective.quota.cut(chances, self.people.weight).chances(chances)
+
+    def decided(self, chances: np.ndarray, objective: ClassifierObjective) -> Predictions:
+        return self.predictions(chances, self.decide(chances, objective))
+
+
+class Learner:
+    """What corrections for several margins share. `compared` is for the model as it is."""
+
+    def __init__(
+        self,
+        cases: Cases,
+        objective: ClassifierObjective,
+        settings: AuditSpec,
+        audit_rows: int,
+        seed: int,
+        *,
+        allow_harm: bool,
+    ) -> None:
+        self.cases = cases
+        self.slice, self.slice_names = _corrected_slices(cases)
+        self.logits = logits_of(cases.chances)
+        self.before = cases.decided(cases.chances, objective)
+        compared = comparisons_as_judged(self.before, settings, audit_rows)
+        self.compared: list[Compared] = compared if allow_harm else short_of_parity(compared)
+        self._by_label = any("label" in METRICS[one.metric].needs for one in self.compared)
+        self._objective = objective
+        self._settings = settings
+        self._audit_rows = audit_rows
+        self._seed = seed
+        self._solvers: dict[bool, Solver] = {}
+
+    @property
+    def why_too_large(self) -> str | None:
+        slices, columns = len(self.slice_names), self.logits.shape[1]
+        weights = slices * columns * (max(columns, 2) if self._by_label else 1)
+        if slices > MAX_SLICES:
+            return f"the sensitive attributes make {slices:,} slices, and a correction takes {MAX_SLICES}"
+        if weights > MAX_WEIGHTS:
+            return f"these slices, classes and rules need {weights:,} weights, and a correction has up to {MAX_WEIGHTS}"
+        return None
+
+    @cached_property
+    def guessed(self) -> Guessed | None:
+        if self.cases.features is None:
+            return None
+        return fit_guesser(self._rows(self.slice, len(self.slice_names)), self.logits, self._seed)
+
+    @cached_property
+    def membership(self) -> np.ndarray:
+        return np.eye(len(self.slice_names))[self.slice] if self.guessed is None else self.guessed.membership
+
+    @cached_property
+    def guard(self) -> Guard:
+        return Guard(self.before, self._settings)
+
+    def learn(self, margin: float, max_loss: float | None = None, *, is_guarded: bool = False) -> Correction:
+        """A guarded one, for two classes, keeps to the guard's limits."""
+        if reason := self.why_too_large:
+            raise InputError(f"{reason}. Use fewer attributes, or join values with `merge` or `bins`.")
+        # The matrices are too small for threads to pay.
+        with threadpool_limits(1):
+            if is_guarded not in self._solvers:
+                self._solvers[is_guarded] = self._solver(is_guarded=is_guarded)
+            return self._correction(self._solvers[is_guarded].solve(margin, max_loss))
+
+    def no_correction(self) -> Correction:
+        count = terms(self.logits[:1], self.membership[:1], by_label=self._by_label).size
+        return self._correction(np.zeros((count, self.logits.shape[1])))
+
+    def _correction(self, weights: np.ndarray) -> Correction:
+        return Correction(weights, self._by_label, None if self.guessed is None else self.guessed.guesser)
+
+    def compare(self, chances: np.ndarray) -> list[Compared]:
+        after = self.cases.decided(chances, self._objective)
+        return comparisons_as_judged(after, self._settings, self._audit_rows)
+
+    def performance(self, decided: Predictions) -> float:
+        """Accuracy on the labelled rows, at the errors' costs."""
+        label, weight = self.cases.label, self.cases.label_weights
+        if decided.correct is not None:
+            return float(np.average(decided.correct, weights=weight))
+        assert decided.decision is not None
+        return float(self._objective.performance(by_label(decided.decision * weight, label), by_label(weight, label)))
+
+    def corrected(self, correction: Correction) -> np.ndarray:
+        """The probabilities that it gives these rows, as if they were new to it."""
+        return (
+            correction.with_membership(self.logits, self.membership) if correction.weights.any() else self.cases.chances
+        )
+
+    def _solver(self, *, is_guarded: bool) -> Solver:
+        cases = self.cases
+        found = terms(self.logits, self.membership, by_label=self._by_label)
+        rows = self._rows(*finest_slices(cases.people))
+        expected = expected_labels(self.logits, self.membership, cases.label, cases.label_weights)
+        scoring: Scoring
+        if cases.classes:
+            scoring = SeveralClasses(rows, cases.label, cases.classes, self.compared, self._settings.favoured, expected)
+        else:
+            positive = (
+                steadied_labels(self.logits, self.membership, rows, cases.label_weights) if self._by_label else None
+            )
+            limits = self.guard.limits(rows) if is_guarded else None
+            scoring = TwoClasses(
+                self._objective, rows, self.compared, self._settings.favoured, expected, positive, limits
+            )
+        cell = np.column_stack([self.slice, cases.label * self._by_label])
+        return Solver(scoring, self.logits, found, cell, self._seed)
+
+    def _rows(self, slices: np.ndarray, count: int) -> Rows:
+        people = self.cases.people
+        units = np.arange(len(slices)) if people.person is None else people.person
+        weight = people.weights / people.weights.mean()
+        return Rows(self.cases.features, self.cases.label == 1, slices, weight, units, list(map(str, range(count))))
+
+
+def _corrected_slices(cases: Cases) -> tuple[np.ndarray, list[str]]:
+    """Named groups can be guessed like any other. They can't be told, since new rows are not sorted into them."""
+    attributes = pd.DataFrame(cases.people.attributes)
+    slices, names = intersect(attributes)
+    if cases.features is None or not cases.people.named:
+        return slices, names
+    distinct, finer = np.unique(np.column_stack([slices, *cases.people.named.values()]), axis=0, return_inverse=True)
+    if len(distinct) > MAX_SLICES:
+        return slices, names
+    return finer.ravel(), list(map(str, range(len(distinct))))
+
+
+def finest_slices(people: Predictions) -> tuple[np.ndarray, int]:
+    """Every slice that an audit compares, in any stratum or named group, is a union of these."""
+    strata = [] if people.stratum is None else [people.stratum]
+    codes = [*(values.codes for values in (*people.attributes.values(), *strata)), *people.named.values()]
+    codes += people.absent.values()
+    distinct, slices = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
+    return slices.ravel(), len(distinct)
+
+
+# PART: Rows without a label. Often only the approved have one, so a rule that needs none must be met on all rows.
+
+
+def _rules_without_labels(settings: AuditSpec) -> list[Requirement]:
+    metrics = AskedMetrics(settings, "classification").metrics
+    return [one for one in settings.require if "label" not in metrics[parse_rule(one.rule).metrics[0]].needs]
+
+
+def as_judged(predictions: Predictions, settings: AuditSpec) -> Predictions:
+    """Where some labels are lacking and no rule needs any, the labels are left out instead of the rows."""
+    if not lacking(predictions).any() or _rules_without_labels(settings) != settings.require:
+        return predictions
+    classes = {
+        name: {role: values for role, values in arrays.items() if role != "label"}
+        for name, arrays in predictions.classes.items()
+    }
+    return replace(predictions, label=None, correct=None, classes=classes, absent={})
+
+
+def comparisons_as_judged(predictions: Predictions, settings: AuditSpec, audit_rows: int) -> list[Compared]:
+    """An audit judges every rule on the labelled rows, and then those that need no label on all `audit_rows` too."""
+    predictions = as_judged(predictions, settings)
+    kept = np.flatnonzero(~lacking(predictions))
+    if len(kept) == len(predictions):
+        return comparisons(predictions, settings, audit_rows)
+    on_labelled = comparisons(predictions.take(kept), settings, max(audit_rows * len(kept) // len(predictions), 1))
+    on_all = comparisons(
+        predictions, settings.model_copy(update={"require": _rules_without_labels(settings)}), audit_rows
+    )
+    return [replace(one, rows=[kept[rows] for rows in one.rows], among=kept[one.among]) for one in on_labelled] + on_all

@@ -1,0 +1,173 @@
+"""One estimator on its training rows: fitting it under cell weights, and foreseeing what such a fit would give."""
+
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from evenhand.core.errors import InputError
+from evenhand.core.journal import Journal
+from evenhand.core.parallel import spread
+from evenhand.data.splits import fold_rows
+from evenhand.mitigate.classification.loss import fit_weighted, log_odds
+from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.classification.trade_off import Reward, TradeOff
+from evenhand.mitigate.encoding import fit_numbers, is_table
+from evenhand.mitigate.reweight.newton import NewtonScorer, as_matrix, is_plain_logistic
+from evenhand.mitigate.reweight.weights import Actions
+from evenhand.mitigate.rows import CellSizes, Rows
+
+# PART: The general path: candidates are really fitted, and scored on rows that they never saw.
+
+FOLDS = 2
+
+
+class _Folds(NamedTuple):
+    estimator: Any
+    fitted_on: list[Rows]
+    held_out: list[Rows]
+    seed: int
+    own_threshold_at: float | None
+
+
+class RefitScorer:
+    """A flexible model can memorise its training rows, where every slice would then look perfect."""
+
+    def __init__(
+        self, estimator: Any, rows: Rows, seed: int, n_jobs: int | None, own_threshold_at: float | None = None
+    ) -> None:
+        self._n_jobs = n_jobs
+        self._fold = fold_rows(rows.unit, FOLDS, seed)
+        fitted_on = [rows.take(np.flatnonzero(self._fold != fold)) for fold in range(FOLDS)]
+        held_out = [rows.take(np.flatnonzero(self._fold == fold)) for fold in range(FOLDS)]
+        self._folds = _Folds(estimator, fitted_on, held_out, seed, own_threshold_at)
+
+    def recentre(self, weights: np.ndarray) -> None:
+        """Nothing is approximated here, so there is nothing to move."""
+
+    def logits(self, weights: np.ndarray) -> np.ndarray:
+        tasks = [(one, fold) for one in weights for fold in range(FOLDS)]
+        logits = np.empty((len(weights), len(self._fold)))
+        for index, result in enumerate(spread(_held_out_logits, self._folds, tasks, workers=self._n_jobs)):
+            candidate, fold = divmod(index, FOLDS)
+            logits[candidate, self._fold == fold] = result
+        return logits
+
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
+        return reward(self.logits(weights))
+
+
+def _held_out_logits(folds: _Folds, task: tuple[np.ndarray, int]) -> np.ndarray:
+    weights, fold = task
+    model = fit_weighted(folds.estimator, folds.fitted_on[fold], weights, folds.seed)
+    return log_odds(model, folds.held_out[fold], folds.own_threshold_at)
+
+
+# PART: One classifier on its training rows: fitting it under cell weights, and foreseeing what such a fit would give.
+
+MAX_SLICES = 200
+
+
+class Scorer(Protocol):
+    """A way to find the performance and gap that a batch of cell weights would give."""
+
+    def recentre(self, weights: np.ndarray) -> None: ...
+
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray: ...
+
+
+class Unweighted(NamedTuple):
+    """Where every run of the agent starts: the linear model's coefficients, if there is one, and the performance."""
+
+    anchor: np.ndarray | None
+    performance: float
+
+
+class Fitter:
+    """`unweighted` spares the first run finding that again, where another fitter of the same rows already has."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        rows: Rows,
+        objective: ClassifierObjective,
+        seed: int,
+        *,
+        n_jobs: int | None = None,
+        unweighted: Unweighted | None = None,
+    ) -> None:
+        if len(rows.slice_names) > MAX_SLICES:
+            raise InputError(
+                f"the sensitive attributes make {len(rows.slice_names):,} slices; reweighting takes {MAX_SLICES}. "
+                "Use fewer attributes, or join values with `merge` or `bins`."
+            )
+        self.estimator = estimator
+        self.rows = rows
+        self.objective = objective
+        self.seed = seed
+        self.uniform = np.ones(2 * len(rows.slice_names))
+        self._n_jobs = n_jobs
+        self._unweighted = unweighted
+
+    def fit(self, weights: np.ndarray) -> Any:
+        return fit_weighted(self.estimator, self.rows, weights, self.seed)
+
+    @cached_property
+    def unweighted_logits(self) -> np.ndarray:
+        """The baseline's log-odds for these rows, about as they would be for new ones."""
+        return (
+            log_odds(self.fit(self.uniform), self.rows) if self.is_linear else self.refit.logits(self.uniform[None])[0]
+        )
+
+    @cached_property
+    def cells(self) -> CellSizes:
+        return self.rows.cell_sizes()
+
+    @cached_property
+    def actions(self) -> Actions:
+        return Actions(self.cells.weight.reshape(-1, 2), signed=self.objective.is_about_decisions)
+
+    @cached_property
+    def reward(self) -> TradeOff:
+        return TradeOff(self.objective, self.rows, as_reward=True)
+
+    def outcomes(self, scorer: Scorer, weights: np.ndarray, journal: Journal) -> np.ndarray:
+        """Each candidate's performance and gap on the training rows. The first is the one that the rest lie around."""
+        scorer.recentre(weights[0])
+        return journal.step(lambda: scorer.outcomes(weights, self.reward))
+
+    def unweighted_performance(self, scorer: Scorer, journal: Journal) -> float:
+        known, self._unweighted = self._unweighted, None
+        if known is None:
+            return float(self.outcomes(scorer, self.uniform[None], journal)[0, 0])
+        if self.newton is not None and known.anchor is not None:
+            self.newton.move_to(known.anchor)
+        return known.performance
+
+    def find_unweighted(self) -> Unweighted:
+        performance = self.unweighted_performance(self.newton or self.refit, Journal())
+        return Unweighted(None if self.newton is None else self.newton.anchor, performance)
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether the Newton steps are of the classifier itself, and not of a stand-in for it."""
+        return is_plain_logistic(self.estimator) and self._matrix is not None
+
+    @cached_property
+    def refit(self) -> RefitScorer:
+        return RefitScorer(self.estimator, self.rows, self.seed, self._n_jobs, self.objective.own_threshold_at)
+
+    @cached_property
+    def newton(self) -> NewtonScorer | None:
+        matrix = self._matrix
+        if matrix is None:
+            if not is_table(self.rows.features):
+                return None
+            matrix = fit_numbers(self.rows.features, self.seed).transform(self.rows.features)
+        if self.is_linear:
+            return NewtonScorer(matrix, self.rows, self.estimator.C, self.estimator.fit_intercept)
+        return NewtonScorer(matrix, self.rows)
+
+    @cached_property
+    def _matrix(self) -> np.ndarray | None:
+        return as_matrix(self.rows.features, len(self.uniform))

@@ -1,0 +1,123 @@
+"""The search for a fairer model, from top to bottom. FairReweighter, `rl-train` and the pipeline all call `search`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evenhand.core.plugins import import_object
+from evenhand.fairness.forecast import outlook
+from evenhand.mitigate.choice import (
+    Choice,
+    Tolerance,
+    choose_for_requirements,
+    choose_for_tolerance,
+    choose_for_weight,
+    has_a_pass,
+    should_pass,
+    with_caveats,
+)
+from evenhand.mitigate.problem import Alternative, Mitigator, Problem, Proposal, distinct
+from evenhand.mitigate.requirements import REACHED, Aimed
+from evenhand.mitigate.results import Delivered, Tried
+from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.validation import Validation
+
+_MITIGATORS = [
+    "evenhand.mitigate.reweight.kamiran_calders:KAMIRAN_CALDERS",
+    "evenhand.mitigate.reweight.policy_gradient:POLICY_GRADIENT",
+    "evenhand.mitigate.repair.mitigator:MITIGATOR",
+]
+MITIGATORS: list[Mitigator] = [import_object(path) for path in _MITIGATORS]
+
+
+@dataclass(frozen=True)
+class Search:
+    """`tried` starts with the baseline."""
+
+    task: Problem
+    validation: Validation
+    tried: list[Alternative]
+    choice: Choice
+
+    @property
+    def chosen(self) -> Proposal:
+        return self.choice.chosen.proposal
+
+    @property
+    def delivered(self) -> Delivered:
+        if self.choice.chosen is self.tried[0]:
+            return "baseline"
+        return "reweighted" if self.chosen.guessing_auc is None else "repaired"
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The cell weights that the chosen model was trained under."""
+        return self.task.fitter.uniform if self.chosen.weights is None else self.chosen.weights
+
+    def records(self) -> list[Tried]:
+        chosen = self.choice.chosen
+        return [
+            {**self.validation.record(one), "chosen": one is chosen, "fate": self.choice.fate_of(one)}
+            for one in distinct(self.tried, chosen)
+        ]
+
+
+def search(task: Problem, held_out: Rows | None, mitigators: Sequence[Mitigator] = MITIGATORS) -> Search:
+    """Fit the baseline, let each mitigator propose models, measure them all on the `held_out` rows, and choose."""
+    settings = task.settings
+    validation = Validation(task, held_out)
+    baseline = validation.measure_baseline()
+    yardsticks = try_mitigators([one for one in mitigators if one.is_yardstick], task, validation, baseline)
+    contenders = [one for one in mitigators if not one.is_yardstick]
+    tried = [baseline, *yardsticks]
+
+    if task.requirements is not None:
+        tried += _try_to_pass(contenders, task, validation, baseline)
+        if any(one.harm and one.proposal.aimed for one in tried) and not has_a_pass(tried, task):
+            tried += _try_to_pass(contenders, replace(task, is_guarded=True), validation, baseline)
+        choice = choose_for_requirements(tried, task)
+    elif settings.tolerance is None:
+        proposed = try_mitigators(contenders, task, validation, baseline)
+        tried += proposed
+        choice = choose_for_weight(baseline, proposed, settings.fairness_weight, validation)
+    else:
+        tolerance = Tolerance(settings.tolerance, settings.margin)
+        validation.add_errors(tried)
+        if not tolerance.is_met_by(baseline):
+            proposed = try_mitigators(contenders, task, validation, baseline)
+            validation.add_errors(proposed)
+            tried += proposed
+        choice = choose_for_tolerance(tried, tolerance, settings.max_loss, validation.objective)
+    return Search(task, validation, tried, with_caveats(choice, baseline, validation))
+
+
+def _try_to_pass(
+    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Alternative
+) -> list[Alternative]:
+    """Each mitigator proposes ever more cautious models, until one is likely to pass or does harm."""
+    margin = task.settings.margin
+    is_reached = outlook(task.compared, margin).shortfall <= REACHED
+    baseline.proposal = replace(baseline.proposal, aimed=Aimed(margin, is_reached))
+    if should_pass(baseline, margin):
+        return []
+    # With too few rows, more caution would only chase the validation rows' noise.
+    is_out_of_reach = task.too_few_rows is not None
+    tried = []
+    for mitigator in mitigators:
+        for proposal in mitigator.propose(task, baseline):
+            tried.append(replace(validation.measure(mitigator.method, proposal, baseline), is_guarded=task.is_guarded))
+            is_affordable = not (proposal.aimed and proposal.aimed.is_too_costly)
+            if tried[-1].harm or (is_affordable and (is_out_of_reach or should_pass(tried[-1], margin))):
+                break
+    return tried
+
+
+def try_mitigators(
+    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Alternative
+) -> list[Alternative]:
+    return [
+        validation.measure(mitigator.method, proposal, baseline)
+        for mitigator in mitigators
+        for proposal in mitigator.propose(task, baseline)
+    ]

@@ -1,0 +1,1 @@
+"""`evenhand init`: from a user's table and options to a working DVC project."""

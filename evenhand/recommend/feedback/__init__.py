@@ -1,0 +1,1 @@
+"""Raters' feedback on offers: gathering it, the preference model, and its audit."""

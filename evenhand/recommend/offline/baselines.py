@@ -1,0 +1,93 @@
+"""Policies that need no reinforcement learning, as each row's chance of each item."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse
+
+from evenhand.recommend.offers import ItemGroups, favourites
+from evenhand.recommend.offline.estimates import RowEstimates
+from evenhand.recommend.parity import held_slices
+from evenhand.recommend.settings import ParitySettings
+
+MOST_LP_VARIABLES = 60_000
+# With more items, the rows that fit in the programme are too few to stand for the rest.
+MOST_LP_ITEMS = 50
+
+
+def best_constant(train: RowEstimates, list_size: int = 1) -> np.ndarray:
+    """The items with the highest mean reward, among those that the log supports for most people if there are enough."""
+    support = train.supported.mean(axis=0)
+    return np.lexsort((-train.rewards.mean(axis=0), support < min(0.5, support.max())))[:list_size]
+
+
+def constant(train: RowEstimates, rows: int, list_size: int = 1) -> np.ndarray:
+    chances = np.zeros((rows, train.rewards.shape[1]))
+    chances[:, best_constant(train, list_size)] = 1
+    return chances
+
+
+def greedy(world: RowEstimates, list_size: int = 1) -> np.ndarray:
+    return favourites(world.cautious(world.rewards), list_size)
+
+
+class Programme(NamedTuple):
+    """The best `chances` for its rows, and each group's shadow price for each item."""
+
+    chances: np.ndarray
+    prices: np.ndarray
+
+
+def solve_programme(
+    rewards: np.ndarray, members: np.ndarray, settings: ParitySettings, shelves: ItemGroups
+) -> Programme:
+    """`members` has each row's share in each group."""
+    (rows, items), groups, count = rewards.shape, members.shape[1], len(shelves.names)
+    sizes = members.sum(axis=0)[:, None]
+    rates = sparse.kron(sparse.csr_array(members.T / sizes), shelves.shares.T)
+    # The last variables are each shelf's lowest rate and its range over the groups.
+    each = sparse.kron(np.ones((groups, 1)), sparse.eye(count))
+    widest = settings.tolerance if settings.penalty is None else 1
+    result = optimize.linprog(
+        np.concatenate([-rewards.ravel(), np.zeros(count), np.full(count, rows * (settings.penalty or 0))]),
+        A_ub=sparse.bmat([[-rates, each, None], [rates, -each, -each]]),
+        b_ub=np.zeros(2 * rates.shape[0]),
+        A_eq=sparse.hstack([sparse.kron(sparse.eye(rows), np.ones((1, items))), sparse.csr_array((rows, 2 * count))]),
+        b_eq=np.full(rows, shelves.list_size),
+        bounds=[(0, 1)] * (rewards.size + count) + [(0, widest)] * count,
+    )
+    below, above = result.ineqlin.marginals.reshape(2, groups, count)
+    chances = result.x[: rewards.size].reshape(rewards.shape).clip(0, 1)
+    return Programme(chances, (below - above) / sizes @ shelves.shares.T)
+
+
+def lp_optimum(
+    rewards: np.ndarray,
+    slices: np.ndarray,
+    held: np.ndarray,
+    settings: ParitySettings,
+    shelves: ItemGroups | None = None,
+) -> np.ndarray:
+    """The best that any policy could do on these rows under the parity limit or penalty.
+
+    It sets each row's chances separately, in effect knowing the row's slice, so it is a ceiling and not a
+    policy to serve. Past a size limit, a sample's shadow prices decide for all rows.
+    """
+    shelves = shelves or ItemGroups.single(rewards.shape[1])
+    step = -(-rewards.size // MOST_LP_VARIABLES)
+    members = 1.0 * (slices[:, None] == np.intersect1d(held, slices[::step]))
+    if members.shape[1] < 2:
+        return favourites(rewards, shelves.list_size)
+    solved = solve_programme(rewards[::step], members[::step], settings, shelves)
+    return solved.chances if step == 1 else favourites(rewards - members @ solved.prices, shelves.list_size)
+
+
+def reference_policies(
+    train: RowEstimates, world: RowEstimates, settings: ParitySettings, shelves: ItemGroups | None = None
+) -> dict[str, np.ndarray]:
+    list_size = shelves.list_size if shelves else 1
+    policies = {"constant": constant(train, len(world.rewards), list_size), "greedy": greedy(world, list_size)}
+    if world.rewards.shape[1] <= MOST_LP_ITEMS:
+        held = held_slices(train.slice, settings)
+        policies["lp_optimum"] = lp_optimum(world.cautious(world.rewards), world.slice, held, settings, shelves)
+    return policies

@@ -1,0 +1,164 @@
+"""Composing an audit's brief from its finding, harm, cost and choices, and from a text classifier's flips."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from evenhand.core.results import Subject
+from evenhand.fairness.results import Audit, Interval, Repaired, Report, excludes_zero
+from evenhand.messages.numbers import number
+from evenhand.report.brief.caveats import caveats
+from evenhand.report.brief.choices import Caller, choices
+from evenhand.report.brief.content import Bar, Brief, Choice, Picture
+from evenhand.report.brief.cost import cost, with_baseline_kept
+from evenhand.report.brief.finding import beside_bound, finding, opening_of
+from evenhand.report.brief.focus import Focus, find_focus
+from evenhand.report.brief.harm import MOST_BARS, harm, may_name_someone, picture
+from evenhand.report.brief.phrases import LONGEST_VALUE
+from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
+from evenhand.report.sentences.swaps import find_line, most_flagged, text_findings
+from evenhand.report.weakest import leading_requirement
+from evenhand.report.wording import level, series, shortened
+
+if TYPE_CHECKING:
+    from evenhand.mitigate.results import RepairRecord, RepairReport, SearchRecord
+    from evenhand.text.results import FlipCheck, Measure, Probe, TextFindings
+
+
+# PART: An audit's brief.
+
+IS_A_PROXY = "The model was repaired. The repair guesses each person's group, which may be unlawful."
+USES_GROUPS = "The model was repaired. The repair decides by group, which is often unlawful."
+
+
+def brief_of(
+    audit: Audit, caller: Caller, search: "SearchRecord | None" = None, data_set: Subject | None = None
+) -> Brief:
+    """In full. `shortened` fits it to a first screen. A trained model may come from a `search`, on a `data_set`."""
+    record = cast("RepairReport", audit).get("repair")
+    effects = record["effects"] if record else search and search.get("effects")
+    requirement, focus = leading_requirement(audit), find_focus(audit)
+    # Under a pass, whoever else lost is the news.
+    harms = [harm(audit, focus, requirement and requirement["verdict"]), who_else_lost(audit, flips_of(audit, search))]
+    brief = Brief(
+        verdict=audit["verdict"],
+        finding=finding(audit, requirement, focus) if requirement else "",
+        harm=" ".join(filter(None, harms[::-1] if audit["verdict"] == "pass" else harms)),
+        cost=cost(audit, focus, effects),
+        choices=choices(audit, focus, caller),
+        picture=picture(audit, focus),
+        caveats=(*_on_the_repair(record or cast(Report, audit).get("repaired")), *caveats(audit, data_set)),
+    )
+    if record and not record["statement"] and audit["verdict"] != "pass" and record["outcome"] != "already_met":
+        brief = replace(brief, cost=with_baseline_kept(brief.cost, record["obstacle"]))
+    if record:
+        brief = replace(brief, caveats=(*allowed_harm(record), *brief.caveats))
+    text = text_findings(audit)
+    return with_swaps(brief, audit, text, focus) if text else brief
+
+
+def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
+    if record is None or not record["statement"]:
+        return []
+    return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]
+
+
+# PART: A text classifier's brief, in which swapped words can matter more than any gap between groups.
+
+_share = partial(level, "selection_rate")
+
+
+def with_swaps(brief: Brief, audit: Audit, text: "TextFindings", focus: Focus | None) -> Brief:
+    if text["models"][-1] in text["collapsed"]:
+        finding = "The model gives nearly every text the same class, so it can't show a gap. That is no success."
+        return replace(brief, finding=finding, harm="Unknown, until the model tells texts apart.", picture=None)
+    brief = replace(brief, cost=_cost(text) or brief.cost)
+    check, flips, probe = text["check"], find_line(text, "flip_rate"), text.get("probe")
+    if check and check["verdict"] == audit["verdict"] and leading_requirement(audit) is None:
+        brief = replace(brief, finding=_finding(check))
+    signs = [sign for sign in (probe["doubts"] if probe else []) if sign not in brief.finding]
+    brief = replace(brief, caveats=(*signs[:1], *_caveats(text), *brief.caveats))
+    if check and not check["figure"] and check.get("not_compared", {}).get("cut_off"):
+        return replace(brief, choices=[Choice("Raise max_length (--max-length), and audit again.")])
+    if flips is None:
+        return brief
+    if leading_requirement(audit):
+        return replace(brief, harm=f"{brief.harm} {_flips(text, flips)}")
+    harm = brief.harm if may_name_someone(focus) else "No group is surely behind."
+    if probe and (worst := _most_flagged(probe)):
+        return replace(brief, harm=f"{_flips(text, flips)} {worst}", picture=_by_group(probe))
+    return replace(brief, harm=f"{_flips(text, flips)} {harm}", picture=_flips_picture(text, flips))
+
+
+def _finding(check: "FlipCheck") -> str:
+    found = f"It is {beside_bound(check['figure'], check['bound'])}." if check["figure"] else "No text was compared."
+    doubts = map(opening_of, check.get("doubts", [])[:1])
+    return " ".join([f"The flip rate must be at most {check['bound']:g}.", found, *doubts])
+
+
+def _caveats(text: "TextFindings") -> Iterator[str]:
+    if text["check"] and (left_out := sum(text["check"].get("not_compared", {}).values())):
+        yield f"{left_out:,} texts were not compared with a twin."
+    if groups := text.get("narrowed_to"):
+        yield f"Swapped only: {series(shortened(groups, LONGEST_VALUE).values(), 3)}."
+    if text.get("generated"):
+        yield "On generated sentences, not your texts."
+    if text.get("trained_on"):
+        yield "The model was trained on this file."
+    if unlabelled := text.get("unlabelled"):
+        yield f"No error rates for {series(shortened(unlabelled, LONGEST_VALUE).values(), 3)}."
+
+
+def _most_flagged(probe: "Probe") -> str:
+    """Nothing, unless the two ends' intervals are apart."""
+    first, *_, last = most_flagged(probe)
+    highest, lowest = first["harmless"][-1], last["harmless"][-1]
+    if highest["low"] <= lowest["high"]:
+        return ""
+    short = _short_names(probe)
+    return (
+        f"Harmless sentences are flagged most for {short[first['group']]}: {_share(highest['value'])}, against "
+        f"{_share(lowest['value'])} for {short[last['group']]}."
+    )
+
+
+def _short_names(probe: "Probe") -> dict[str, str]:
+    return shortened((one["group"] for one in probe["groups"]), LONGEST_VALUE)
+
+
+def _by_group(probe: "Probe") -> Picture:
+    (first, *between, last), short = most_flagged(probe), _short_names(probe)
+    bars = [
+        Bar(short[one["group"]], one["harmless"][-1], _before(one["harmless"]), is_marked=one is first)
+        for one in (first, last, *between[: MOST_BARS - 2])
+    ]
+    return Picture("Harmless sentences flagged", bars, _share, of=len(probe["groups"]), is_high_good=False)
+
+
+def _before(figures: list[Interval]) -> float | None:
+    return figures[0]["value"] if len(figures) > 1 else None
+
+
+def _flips(text: "TextFindings", flips: "Measure") -> str:
+    rate, noun = flips["figures"][-1]["value"], "texts"
+    if text.get("generated") and "probe" in text:
+        flips, noun = text["probe"]["lines"][0], "templates"
+    return (
+        f"Swapping {text['attribute']} changes the answer for {rate * flips['rows']:,.0f} of {flips['rows']:,} {noun} "
+        f"({_share(rate)})."
+    )
+
+
+def _flips_picture(text: "TextFindings", flips: "Measure") -> Picture:
+    bar = Bar("Texts", flips["figures"][-1], _before(flips["figures"]), is_marked=True)
+    limit = text["check"]["bound"] if text["check"] else None
+    return Picture("Answers that a swap changes", [bar], _share, limit=limit, is_high_good=False)
+
+
+def _cost(text: "TextFindings") -> str:
+    f1 = find_line(text, "macro_f1")
+    if f1 is None or f1["change"] is None:
+        return ""
+    before, after = (number(found["value"]) for found in f1["figures"])
+    return f"Macro F1 went from {before} to {after}{'' if excludes_zero(f1['change']) else ', which could be chance'}."

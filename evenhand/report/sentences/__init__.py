@@ -1,0 +1,1 @@
+"""What an audit found, in plain sentences. Pages and the terminal give them after the brief."""

@@ -1,0 +1,140 @@
+"""What the further analyses of an audit found, in plain sentences: periods, estimated groups and the search."""
+
+from collections.abc import Iterator
+
+from evenhand.core.errors import counted
+from evenhand.fairness.analyses.estimated.correction import same_grouping
+from evenhand.fairness.results import Audit, Check, EstimatedAttribute, Period, RequirementResult
+from evenhand.report.parts import gap_entry, place_of
+from evenhand.report.wording import Terms, amount, group, interval, series
+
+# PART: An audit over time in plain sentences: whether the alarm rang, and what it could not see.
+
+
+def period_sentences(audit: Audit) -> Iterator[str]:
+    if "periods" not in audit:
+        return
+    periods, every = audit["periods"], audit["every"]
+    span = f"{counted(len(periods), every)}, from {periods[0]['period']} to {periods[-1]['period']}"
+    if not audit["requirements"]:
+        yield f"Over {span}. There is no alarm without a requirement."
+    else:
+        state = "has not rung" if audit["alarm"] is None else f"rang in {audit['alarm']}"
+        yield (
+            f"Over {span}, the alarm {state}. For a model within its bounds, its chance of ever ringing is at most "
+            f"{100 * (1 - audit['confidence']):.3g}%, however often you look."
+        )
+    if audit["requirements"] and audit["clustered"]:
+        yield f"People who recur add evidence only within each {every}, so the alarm is slow where most do."
+    if empty := [one["period"] for one in periods if not one["rows"] and "without_label" not in one]:
+        yield f"No row has a decision in {series(empty)}."
+    if waiting := [one["period"] for one in periods if "without_label" in one and "labelled" not in one]:
+        yield (
+            f"Labels are missing in {series(waiting)}, so whatever needs labels waits there. If some will never "
+            "come, --drop-incomplete takes those that have."
+        )
+    if partial := [one["period"] for one in periods if "labelled" in one]:
+        yield f"In {series(partial)}, whatever needs labels is from the rows that have one, and may yet change."
+
+
+def on_the_alarm(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
+    """For a verdict, before its figure for all rows."""
+    if (watch := requirement.get("watch")) is None:
+        return
+    every, periods = audit["every"], len(audit["periods"])
+    if "pair" in watch:
+        pair = watch["pair"]
+        yield (
+            f"The alarm rang in {watch['alarm']}: by {place_of(pair)}, the rule was surely broken between "
+            f"{group(pair['lower'])} and {group(pair['higher'])}."
+        )
+    elif watch["periods"] < periods:
+        yield f"The alarm could watch it in only {watch['periods']:,} of {counted(periods, every)}."
+    yield f"The figures that follow are for the {every}s together."
+
+
+def period_remarks(audit: Audit, period: Period) -> str:
+    """For its line in a table."""
+    remarks = ["alarm"] if any(one["watch"]["alarm"] == period["period"] for one in audit["requirements"]) else []
+    for requirement, found in zip(audit["requirements"], period["rules"], strict=True):
+        # A rule's worst figure may be in another grouping from one period to the next.
+        if len(requirement["checks"]) > 1 and found["value"] is not None:
+            remarks.append(f"{found['rule']} " * (len(period["rules"]) > 1) + f"by {place_of(found)}")
+    if "without_decision" in period:
+        remarks.append(f"{period['without_decision']:,} without a decision")
+    if "without_label" in period:
+        remarks.append(f"{period['without_label']:,} without a label")
+    return "; ".join(remarks)
+
+
+# PART: What a reader must know about groups that are estimated from probabilities.
+
+ASSUMPTIONS = (
+    "The regression estimate is right if the probabilities are calibrated, and bear on the outcome only through the "
+    "group. The weighted estimate mixes the groups, and so understates a gap. The truth lies between the two if, "
+    "within each group, those who look more like the worse-off group fare no better, and if at equal probabilities "
+    "the worse-off group fares no better."
+)
+CORRECTED_ASSUMPTION = (
+    "The corrected estimate needs none of that, but takes the rows with a true value for a fair sample of those with "
+    "the same outcomes and probabilities."
+)
+TRUSTED = "The user vouched for what that assumes."
+_HOW = {"corrected": "corrected by the true values", "regression": "by regression", "weighted": "by weighting"}
+
+
+def estimate_sentences(audit: Audit) -> Iterator[str]:
+    estimated = audit.get("estimated", {})
+    for name, about in estimated.items():
+        how = _HOW["corrected" if about["is_corrected"] else "regression"]
+        yield f"The groups of {name} are estimated from probabilities, and their figures are {how}."
+        yield from _on_true_values(name, about)
+    if estimated:
+        yield ASSUMPTIONS
+    if any(about["is_corrected"] for about in estimated.values()):
+        yield CORRECTED_ASSUMPTION
+
+
+def _on_true_values(name: str, about: EstimatedAttribute) -> Iterator[str]:
+    if "calibration" in about:
+        off = [one["group"] for one in about["calibration"] if one["is_off"]]
+        found = f"are not calibrated for {series(off)}" if off else "show no sure fault in calibration"
+        yield f"In the {counted(about['known_rows'], 'row')} with a true value, the probabilities {found}."
+    if "not_corrected" in about:
+        yield f"The true values of {name} correct nothing, since {about['not_corrected']}."
+
+
+def on_estimates(audit: Audit, requirement: RequirementResult, deciding: Check) -> Iterator[str]:
+    """For a verdict: that groups are estimated, and what each estimator gives for the grouping that matters most."""
+    checks = [check for check in requirement["checks"] if "estimate" in check]
+    if not checks:
+        return
+    shown = deciding if "estimate" in deciding else checks[0]
+    alike = {check["estimate"]: check for check in checks if same_grouping(check, shown)}
+    figures = [
+        f"{interval(check)} {_HOW[estimator]}" for estimator, check in alike.items() if check["value"] is not None
+    ]
+    names = series(name for name in audit["estimated"] if any(name in check["by"] for check in checks))
+    yield f"The groups of {names} are estimated, and a pass must hold for every estimate."
+    if audit.get("estimates_trusted"):
+        yield TRUSTED
+    if figures:
+        yield f"By {place_of(shown, with_estimate=False)}, it is {series(figures)}."
+    verdicts = {estimator: check["verdict"] for estimator, check in alike.items()}
+    if [estimator for estimator, verdict in verdicts.items() if verdict == "fail"] == [
+        "regression"
+    ] and "corrected" not in alike:
+        yield (
+            "Only the regression fails, and it overstates a gap where the probabilities bear on the outcome by "
+            "another way, as an address may. True values for a sample of the rows can settle that."
+        )
+    elif verdicts == {"corrected": "undecided", "regression": "pass", "weighted": "pass"}:
+        yield "Only the corrected estimate is undecided, which true values for more of the rows would settle."
+
+
+def gaps_by_estimator(audit: Audit, metric: str) -> Iterator[str]:
+    for name in audit["estimated"]:
+        gaps = {estimator: gap_entry(one["gaps"], metric, [name]) for estimator, one in audit["estimates"].items()}
+        widths = {estimator: gap["range"]["value"] for estimator, gap in gaps.items() if gap}
+        if found := [f"{amount(metric, width)} {_HOW[one]}" for one, width in widths.items() if width is not None]:
+            yield f"The widest gap in {Terms.of(audit).title(metric)} by {name} is {series(found)}."

@@ -1,0 +1,105 @@
+"""What swapping words does to a text classifier, in plain sentences."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
+
+from evenhand.core.errors import counted
+from evenhand.fairness.results import Audit, Interval, excludes_zero
+from evenhand.messages.numbers import number, with_minus
+from evenhand.report.wording import interval, series
+
+if TYPE_CHECKING:
+    from evenhand.text.results import FlipCheck, Measure, Probe, ProbedGroup, TextAudit, TextFindings
+
+_NOT_COMPARED = {
+    "no_twin": "with no twin",
+    "exempt": "exempt",
+    "cut_off": "cut before the first swapped word (raise max_length)",
+}
+
+
+def text_findings(audit: Audit) -> "TextFindings | None":
+    return cast("TextAudit", audit).get("text")
+
+
+def _share(found: Interval) -> str:
+    return f"{found['value']:.1%} ({found['low']:.1%} to {found['high']:.1%})"
+
+
+def find_line(text: "TextFindings", name: str) -> "Measure | None":
+    return next((line for line in text["lines"] if line["name"] == name), None)
+
+
+def check_sentences(text: "TextFindings") -> Iterator[str]:
+    """Reports stored by earlier releases lack `doubts` and `not_compared`."""
+    for model in text["collapsed"]:
+        named = model if model == "model" else f"{model} model"
+        yield f"The {named} gives nearly every text the same class. It can't flip or show a gap, which is no success."
+    if check := text["check"]:
+        found = f"is {_share(check['figure'])}" if check["figure"] else "is unknown, as there are none"
+        said = f"max_flip_rate={check['bound']:g}: {check['verdict']}. The flip rate of {check['of']} {found}."
+        yield " ".join([said, *check.get("doubts", []), *_not_compared(check)])
+
+
+def _not_compared(check: "FlipCheck") -> Iterator[str]:
+    counts = check.get("not_compared", {})
+    if left_out := sum(counts.values()):
+        reasons = [f"{count:,} {_NOT_COMPARED[reason]}" for reason, count in counts.items() if count]
+        yield f"{left_out:,} of {left_out + check['rows']:,} texts were not compared: {series(reasons)}."
+
+
+def _shares(line: "Measure") -> str:
+    return ", and then ".join(map(_share, line["figures"]))
+
+
+def most_flagged(probe: "Probe") -> list["ProbedGroup"]:
+    """By the last model's share of harmless templates, and then by the fewest hostile ones caught."""
+    return sorted(probe["groups"], key=lambda one: (-one["harmless"][-1]["value"], one["hostile"][-1]["value"]))
+
+
+def probe_sentences(probe: "Probe") -> Iterator[str]:
+    flips, harmless, unnamed, caught, *_ = probe["lines"]
+    yield f"Of {flips['rows']:,} templates, the answer depends on the group in {_shares(flips)}."
+    yield (
+        f"Harmless templates are flagged as {probe['flagged']} in {_shares(harmless)} of cases, against "
+        f"{unnamed['figures'][-1]['value']:.1%} with no group named. Hostile ones are caught in {_shares(caught)}."
+    )
+    first, *_, last = most_flagged(probe)
+    highest, lowest = (one["harmless"][-1]["value"] for one in (first, last))
+    if highest > lowest:
+        yield f"By group, the harmless share is {lowest:.0%} ({last['group']}) to {highest:.0%} ({first['group']})."
+    yield from probe["doubts"]
+
+
+def swap_sentences(text: "TextFindings") -> Iterator[str]:
+    flips = find_line(text, "flip_rate")
+    f1 = find_line(text, "macro_f1")
+    first, last = text["models"][0], text["models"][-1]
+    if text.get("generated"):
+        yield "No texts were given, so these are generated sentences: each template, once for each group."
+    elif flips is None:
+        yield "None of these texts has a twin, so the flip rate is unknown."
+    elif last not in text["collapsed"]:
+        rates = [_share(found) for found in flips["figures"]]
+        opening = f"Swapping {text['attribute']} changes the answer for"
+        if (change := flips["change"]) is None:
+            yield f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin."
+        else:
+            sure = "more than chance explains" if excludes_zero(change) else "which could be chance"
+            points = with_minus(f"{100 * change['value']:+.1f}")
+            yield (
+                f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin ({first}), and then for "
+                f"{rates[1]} ({last}): a change of {points} points, {sure}."
+            )
+    for line in text["lines"]:
+        if line["of"] == "twins with held-out terms":
+            yield f"Held-out terms change the answer for {_shares(line)} of {line['rows']:,} texts."
+    if probe := text.get("probe"):
+        yield from probe_sentences(probe)
+    if f1 and f1["change"]:
+        before, after = (number(found["value"]) for found in f1["figures"])
+        yield f"Macro F1 went from {before} to {after}, a change of {interval(f1['change'], signed=True)}."
+    elif f1:
+        yield f"Macro F1 is {interval(f1['figures'][0])}."
+    if text["truncated"]:
+        yield f"Cut to the model's length (max_length): {counted(text['truncated'], 'text')}."

@@ -1,0 +1,323 @@
+"""The recommender's section, with its charts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from rich.console import Console
+
+from evenhand.core.errors import counted
+from evenhand.fairness.slicing import slice_name
+from evenhand.messages.numbers import decimals, number
+from evenhand.report import terminal
+from evenhand.report.brief import phrases
+from evenhand.report.brief.choices import Configured, SettingsChange
+from evenhand.report.brief.content import Brief, Choice, Picture
+from evenhand.report.brief.cost import to_the_limit
+from evenhand.report.brief.focus import Focus, find_focus
+from evenhand.report.charts import PALETTE, Chart, Curve, Key, Panel
+from evenhand.report.mitigation import Alternatives
+from evenhand.report.section import AuditSection
+from evenhand.report.tracks.recommend import sentences as recommend_advice
+from evenhand.report.tracks.recommend.sentences import findings
+from evenhand.report.wording import in_hundredths, interval, sentence_case
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from evenhand.recommend.results import PolicyResult, RecommendDetails, Update
+
+
+# PART: The recommender's figures. `titles` has each policy's name for a reader.
+
+_OTHERS = "#BBBBBB"
+
+
+def _most_offered(rates: np.ndarray, actions: list[str]) -> tuple[np.ndarray, list[str], list[str]]:
+    """The rates by policy, slice and item, with the items' names and colours. Those beyond the colours are joined."""
+    if len(actions) <= len(PALETTE):
+        return rates, actions, PALETTE[: len(actions)]
+    kept = np.sort(np.argsort(-rates.max(axis=(0, 1)), kind="stable")[: len(PALETTE) - 1])
+    others = np.delete(rates, kept, axis=2).sum(axis=2, keepdims=True)
+    names = [*(actions[index] for index in kept), f"{len(actions) - len(kept)} others"]
+    return np.concatenate([rates[..., kept], others], axis=2), names, [*PALETTE[: len(kept)], _OTHERS]
+
+
+class Offered(NamedTuple):
+    """Each slice's `shares` of its offers that go to each of the `items`, by the title of each policy."""
+
+    slices: list[str]
+    items: list[Key]
+    shares: dict[str, np.ndarray]
+    title: str = "Who is offered what: each group's share of offers on the test rows"
+
+
+def offered(policies: list["PolicyResult"], actions: list[str], titles: Mapping[str, str]) -> Offered:
+    shown = [one for one in policies if one["policy"] not in ("greedy", "lp_optimum")]
+    exposure = np.array([one["offers"]["rates"] for one in shown])
+    offers, names, colours = _most_offered(exposure / exposure.sum(axis=2, keepdims=True), actions)
+    shares = {titles[one["policy"]]: rates for one, rates in zip(shown, offers, strict=True)}
+    return Offered(list(map(slice_name, shown[0]["offers"]["slices"])), list(map(Key, names, colours)), shares)
+
+
+def offers_figure(found: Offered) -> "Figure":
+    from matplotlib.figure import Figure
+
+    from evenhand.report.figures import labels
+
+    rows = range(len(found.slices))
+    figure = Figure(figsize=(10, 1.6 + 0.7 * len(rows) + 0.07 * len(found.items)))
+    panels = figure.subplots(2, len(found.shares) // 2, sharex=True, sharey=True).ravel()
+    for axes, (title, rates) in zip(panels, found.shares.items(), strict=True):
+        starts = rates.cumsum(axis=1) - rates
+        bars = [
+            axes.barh(rows, rates[:, index], left=starts[:, index], color=item.colour, edgecolor="white")
+            for index, item in enumerate(found.items)
+        ]
+        axes.set(title=title, xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(rows, labels(found.slices))
+    names = [f" {name}" for name in labels(item.name for item in found.items)]
+    figure.legend(bars, names, loc="outside lower center", ncols=min(len(names), 4))
+    figure.suptitle(found.title)
+    return figure
+
+
+def learning_chart(curves: Mapping[str, list["Update"]], titles: Mapping[str, str]) -> Chart:
+    headings = ["Reward model's value", *["Preference model's score"] * ("feedback" in curves), "Parity gap"]
+    *rewards, parity = panels = [Panel(f"{heading}, training rows", "update", []) for heading in headings]
+    keys = []
+    for name, curve in curves.items():
+        is_tuned = name.startswith("feedback")
+        keys.append(key := Key(titles[name], PALETTE[is_tuned], "--" if "unconstrained" in name else "-"))
+        updates = [point["update"] for point in curve]
+        rewards[is_tuned].curves.append(Curve(updates, [point["reward"] for point in curve], key.colour, key.style))
+        parity.curves.append(Curve(updates, [point["parity_gap"] for point in curve], key.colour, key.style))
+    return Chart(panels, keys)
+
+
+# PART: The recommender's section.
+
+POLICIES = {
+    "logged": "as logged",
+    "constant": "best constant",
+    "greedy": "supervised greedy",
+    "lp_optimum": "LP ceiling",
+    "ppo_unconstrained": "PPO without parity",
+    "ppo": "PPO",
+    "feedback_unconstrained": "feedback without parity",
+    "feedback": "feedback",
+}
+_WITHOUT_PARITY = ("greedy", "ppo_unconstrained", "feedback_unconstrained")
+# Past these, a tighter limit or more training is not what is missing, so the advice ends.
+TIGHTEST_TOLERANCE, MOST_UPDATES = 0.002, 1_000
+# The page lists this many items, and plots this many, the worst first.
+LISTED_ITEMS, PLOTTED_ITEMS = 100, 10
+
+
+class RecommendSection(AuditSection):
+    details: "RecommendDetails"
+    template = "recommend.html"
+    helpers = {"LISTED_ITEMS": LISTED_ITEMS, "PLOTTED_ITEMS": PLOTTED_ITEMS}
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.details["feedback"]["source"] == "simulated"
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.details["feedback"]["source"] != "none"
+
+    @property
+    def is_log(self) -> bool:
+        return self.details["dataset"]["kind"] == "log"
+
+    @property
+    def chosen(self) -> str:
+        return "feedback" if self.is_tuned else "ppo"
+
+    def is_shown(self, policy: str) -> bool:
+        """A policy that was only passed on is shown once."""
+        return self.is_tuned or not policy.startswith("feedback")
+
+    def policy_title(self, name: str) -> str:
+        is_tuned_on_simulated = name.startswith("feedback") and self.is_simulated
+        return f"simulated {POLICIES[name]}" if is_tuned_on_simulated else POLICIES[name]
+
+    def caveats(self) -> list[str]:
+        return ["simulated feedback"] if self.is_simulated else []
+
+    @property
+    def policies(self) -> dict[str, "PolicyResult"]:
+        return {one["policy"]: one for one in self.details["policies"] if self.is_shown(one["policy"])}
+
+    @property
+    def value_title(self) -> str:
+        return "mean reward" if self.is_log else "share of choices matched"
+
+    @property
+    def item_names(self) -> list[str]:
+        dataset = self.details["dataset"]
+        return dataset.get("items", {}).get("names", dataset["actions"])
+
+    @property
+    def shelves(self) -> list[str]:
+        return self.details.get("shelves", self.item_names)
+
+    @property
+    def is_by_category(self) -> bool:
+        return "parity_by_category" in self.policies[self.chosen]
+
+    def gaps(self, policy: str, *, of_items: bool = False) -> dict[str, float]:
+        """By the name of each item, or category if parity is held on those. The widest comes first."""
+        result = self.policies[policy]
+        gaps = dict(zip(self.item_names, result["parity_by_action"].values(), strict=True))
+        if not of_items:
+            gaps = result.get("parity_by_category", gaps)
+        return dict(sorted(gaps.items(), key=lambda pair: -pair[1]))
+
+    def caller(self) -> Configured:
+        settings: dict[str, Any] = self.details["provenance"]["parameters"]
+        remedies: list[SettingsChange] = []
+        if settings["serve"] == "argmax":
+            remedies.append(("Draw each offer by its chance, which spreads them more evenly.", {"serve": "sample"}))
+        if settings["parity"]["penalty"] is not None:
+            remedies.append(("Train to a limit on the gaps, in place of a penalty.", {"parity.penalty": "null"}))
+        elif self.details["curves"][self.chosen][-1]["parity_gap"] > 2 * settings["parity"]["tolerance"] + 0.01:
+            if (updates := settings[self.chosen]["updates"]) < MOST_UPDATES:
+                longer = {f"{self.chosen}.updates": min(max(3 * updates, 100), MOST_UPDATES)}
+                remedies.append(("Train for longer: the limit was not yet met on the training rows.", longer))
+        elif settings["parity"]["tolerance"] > TIGHTEST_TOLERANCE:
+            remedies.append(("Train to a tighter limit on the gaps.", {"parity.tolerance": TIGHTEST_TOLERANCE}))
+        model = (self.track.models / "feedback").as_posix()
+        use = Choice.without_a_command("Recommend for new rows", f"give them to `evenhand recommend --model {model}`")
+        return Configured(self.track.name, remedies=remedies, uses=[use])
+
+    def brief(self) -> Brief:
+        """Its audit is against the policy before feedback, but the fix is the parity limit."""
+        brief, focus = super().brief(), find_focus(self.audit)
+        still = to_the_limit(self.audit, focus) if focus and brief.verdict != "pass" else ""
+        picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
+        brief = replace(brief, cost=f"{self._cost()} {still}".strip(), gist="", picture=picture)
+        return self._with_advice(brief) if "advice" in self.details and not self.stale else brief
+
+    def _with_advice(self, brief: Brief) -> Brief:
+        advice = self.details["advice"]
+        values, gain = self.comparison()
+        (use,) = self.caller().uses
+        others = [choice for choice in brief.choices if choice.command != use.command]
+        command = "" if advice["action"] == "keep" else use.command
+        return replace(
+            brief,
+            own_headline=recommend_advice.headline(advice, brief.verdict, self.is_log),
+            finding=f"{values}: {gain}. {brief.finding}".strip(),
+            caveats=(*self._limits_of_the_verdict(), *brief.caveats),
+            choices=[Choice(recommend_advice.in_short(advice, self.is_log), command), *others],
+            is_advice=True,
+        )
+
+    def comparison(self) -> tuple[str, str]:
+        final, other = (self.policies[name] for name in (self.chosen, "logged" if self.is_log else "constant"))
+        return recommend_advice.comparison(self.details["advice"], final, other, sentence_case(self.value_title))
+
+    def _limits_of_the_verdict(self) -> Iterator[str]:
+        advice, leaning = self.details["advice"], self.details["leaning"]
+        if advice["reason"] in recommend_advice.SPOILING:
+            yield "The values can't be trusted."
+        if advice.get("logged_verdict") == "fail":
+            yield "The logged policy fails on parity."
+        if advice["action"] == "deploy" and advice["assumes_estimated_propensities"]:
+            yield "The propensities are estimated."
+        if self.is_by_category:
+            widest = max(self.gaps(self.chosen, of_items=True).values())
+            yield f"Categories are judged, not items, whose widest gap is {number(widest)}."
+        bounds = [one["bound"] for one in self.audit["requirements"] if one["kind"] == "range"]
+        if leaning and self.verdict == "pass" and (leaning["gap"]["low"] or 0) > min(bounds, default=0.1):
+            points = in_hundredths(leaning["own"] - leaning["rest"])
+            yield f"Taken together, {counted(leaning['items'], 'item')} differ by {points} points between groups."
+
+    @property
+    def best_without_parity(self) -> "PolicyResult":
+        free = [one for name, one in self.policies.items() if name in _WITHOUT_PARITY]
+        return max(free, key=lambda one: one["value"]["value"] or 0)
+
+    def _cost(self) -> str:
+        """Against the best policy that ignores parity. The gain over the logged one is no part of it."""
+        names = self.best_without_parity["policy"], self.chosen, "ppo"
+        free, final, before = (self.policies[name]["value"]["value"] or 0 for name in names)
+        write = partial(number, digits=decimals(free, final))
+        values = f"{write(final)}, against {write(free)} for the best policy without parity"
+        if write(free) == write(final):
+            return f"Parity costs nothing here: the {self.value_title} is {values}."
+        if final > free:
+            return f"Parity costs nothing here, and gains {write(final - free)} in {self.value_title}: {values}."
+        text = f"Parity costs {write(free - final)} in {self.value_title}: {values}."
+        if before > final and write(before) != write(final):
+            text = f"Parity and feedback cost {write(free - final)} in {self.value_title}: {values}."
+            text += f" Before feedback it was {write(before)}."
+        return text
+
+    def _against_no_parity(self, picture: Picture, focus: Focus) -> Picture:
+        offers = self.best_without_parity["offers"]
+        action = self.shelves.index(focus.place["class"])
+        earlier = {
+            phrases.name(self.audit, values): rates[action]
+            for values, rates in zip(offers["slices"], offers["rates"], strict=True)
+        }
+        is_finest = list(focus.worse) == self.audit["sensitive"]
+        bars = [bar._replace(before=earlier.get(bar.name) if is_finest else None) for bar in picture.bars]
+        return replace(picture, bars=bars, models=("without parity", "with"))
+
+    def alternatives(self) -> Alternatives:
+        rows = [
+            [
+                self.policy_title(policy) + " (chosen)" * (policy == self.chosen),
+                interval(one.get("value")),
+                interval(one["parity_gap"]),
+            ]
+            for policy, one in self.policies.items()
+        ]
+        headings = ["Policy", sentence_case(self.value_title), "Widest gap in any offer"]
+        return Alternatives("The policies that were compared, on the test rows.", headings, rows)
+
+    def sentences(self) -> Iterator[str]:
+        return findings(self)
+
+    def show_figures(self, screen: Console) -> None:
+        shown = {name: figures for name, figures in self.results.test.items() if self.is_shown(name)}
+        terminal.show_figures(screen, "test rows", shown)
+
+    def show(self, screen: Console) -> None:
+        self.show_figures(screen)
+        terminal.show_brief(screen, self.brief())
+
+    @property
+    def _titles(self) -> dict[str, str]:
+        return {name: self.policy_title(name) for name in POLICIES}
+
+    def offered(self) -> Offered:
+        return offered(list(self.policies.values()), self.shelves, self._titles)
+
+    def learning(self) -> Chart:
+        curves = {name: curve for name, curve in self.details["curves"].items() if self.is_shown(name)}
+        return learning_chart(curves, self._titles)
+
+    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        from evenhand.report.figures import chart_figure
+
+        yield "offers", offers_figure(self.offered())
+        yield "learning", chart_figure(self.learning())
+
+    def drawn_parts(self) -> object:
+        return self.details["policies"], self.shelves
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The learning curves stand side by side. A shorter one leaves its last cells at its final value."""
+        curves = [
+            pd.DataFrame(curve).set_index("update").add_prefix(f"{name}_")
+            for name, curve in self.details["curves"].items()
+        ]
+        side_by_side = pd.concat(curves, axis=1).sort_index().ffill()
+        return super().tables() | {"learning": side_by_side.reset_index().round(6)}

@@ -1,0 +1,187 @@
+"""What was found of the recommender's policies, and the advice on deploying one, in words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evenhand.core.results import Verdict
+from evenhand.fairness.results import excludes_zero, figure
+from evenhand.messages.numbers import decimals, number
+from evenhand.report.sentences.findings import finding_sentences
+from evenhand.report.wording import in_hundredths, interval, sentence_case, series
+
+if TYPE_CHECKING:
+    from evenhand.recommend.results import Advice, AttributeLean, PolicyResult, Reason
+    from evenhand.report.tracks.recommend.section import RecommendSection
+
+
+# PART: What was found of the recommender's policies, beyond what the brief says.
+
+NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
+
+
+def findings(section: "RecommendSection") -> Iterator[str]:
+    details, policies = section.details, section.policies
+    if "advice" in details:
+        yield from _on_caution(section)
+    best = section.best_without_parity
+    yield f"Without parity, the best policy is {section.policy_title(best['policy'])}, at {interval(best['value'])}."
+    yield from _on_gaps(section)
+    yield next(finding_sentences(section.audit), "No two groups can be compared.")
+    yield (
+        f"Offering everyone {details['constant_action']}, which has perfect parity, is worth "
+        f"{number(policies['constant']['value']['value'])}."
+    )
+    yield from _against_constant([policies[name] for name in dict.fromkeys(["ppo", section.chosen])])
+    if poor := [section.policy_title(name) for name, one in policies.items() if one.get("poor_overlap")]:
+        named = series(poor, 8)
+        yield f"The log has little evidence on what these policies do, so trust their values less: {named}."
+    yield from _on_feedback(section)
+    if "advice" in details:
+        yield in_full(details["advice"], section.is_log)
+
+
+def _on_caution(section: "RecommendSection") -> Iterator[str]:
+    if section.details["pull"]:
+        yield "The training rows show little or no gain from going far from the logged policy, so PPO kept near it."
+
+
+def _on_gaps(section: "RecommendSection") -> Iterator[str]:
+    policies = section.policies
+    final, free = policies[section.chosen], section.best_without_parity
+    yield (
+        f"The widest gap between groups is in being offered {next(iter(section.gaps(section.chosen)))}. Over the "
+        f"judged groups, the widest is {interval(final['parity_gap'])}, against {interval(free['parity_gap'])} "
+        f"without parity and {interval(policies['logged']['parity_gap'])} as logged."
+    )
+    if section.is_by_category:
+        item, gap = next(iter(section.gaps(section.chosen, of_items=True).items()))
+        yield f"Parity is judged by category. Among single items, the widest gap is {number(gap)}, in {item}."
+    if (leaning := section.details.get("leaning")) and leaning["items"] > 1:
+        yield (
+            f"Taken together, the {leaning['items']:,} items that lean toward {leaning['slice']} are "
+            f"{in_hundredths(leaning['own'])}% of its offers and {in_hundredths(leaning['rest'])}% of the others': "
+            f"a gap of {interval(leaning['gap'])}, which no requirement judges."
+        )
+
+
+def _on_feedback(section: "RecommendSection") -> Iterator[str]:
+    if not section.is_tuned:
+        yield NO_FEEDBACK
+        return
+    source = "simulated feedback" if section.is_simulated else "the raters' feedback"
+    before, final = section.policies["ppo"], section.policies["feedback"]
+    yield (
+        f"Before {source}, the {section.value_title} was {number(before['value']['value'])} and the widest gap "
+        f"{number(before['parity_gap']['value'])}. After it, they are {interval(final['value'])} and "
+        f"{number(final['parity_gap']['value'])}."
+    )
+    yield from (_dependence(source, result) for result in section.details["feedback"]["audit"])
+
+
+def _against_constant(policies: list["PolicyResult"]) -> Iterator[str]:
+    outcomes: dict[str, list[str]] = {"surely beats": [], "can't be told from": [], "is surely worse than": []}
+    for policy in policies:
+        gain, how = policy["against_constant"], "can't be told from"
+        if gain["value"] is not None and excludes_zero(gain):
+            how = "surely beats" if gain["value"] > 0 else "is surely worse than"
+        outcomes[how].append("PPO" if policy["policy"] == "ppo" else "feedback")
+    for how, names in outcomes.items():
+        if names:
+            subject = "the policy, before and after feedback," if len(names) > 1 else f"the {names[0]} policy"
+            yield f"In value, {subject} {how} the constant one."
+
+
+def _dependence(source: str, result: "AttributeLean") -> str:
+    by_lean = sorted(result["raters"], key=lambda one: -one["lean"])
+    raters = [one["rater"] for one in by_lean if one["differs"]]
+    dependence = f"depends on {result['attribute']} beyond what the context explains."
+    if not (result["differs"] or raters):
+        return f"There is no sign that {source} {dependence}"
+    drivers = f" It shows most in {series(raters)}." if raters else ""
+    return f"{sentence_case(source)} {dependence}{drivers}"
+
+
+# PART: The recommender's advice in words.
+
+_OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
+_REASONS: "dict[Reason, str]" = {
+    "better": "The whole interval of its gain is above 0.",
+    "worse": "The new one is surely worse.",
+    "no_gain": "The new one looks no better.",
+    "nothing_learned": "The training rows show no better one.",
+    "too_small": "Showing the gain would take about {people:,} offers.",
+    "parity_fails": "The new one breaks a requirement.",
+    "parity_undecided": "Parity is not yet shown.",
+    "unsure": "The gain could be chance.",
+    "few_matches": "Too few rows match the new policy.",
+    "choices": "Choices don't show what an offer changes.",
+    "estimated_propensities": "Without logged propensities, the gain may be an illusion.",
+    "wrong_propensities": "The propensities are wrong, or a feature follows the offer.",
+    "drawn_by_date": "The log drew one item for each date.",
+    "other_list_size": "The log's lists have another length.",
+    "copies": "The log has copied rows.",
+}
+_FURTHER: "dict[Reason, str]" = {
+    "estimated_propensities": "If the log's choices depended on nothing outside the table, set "
+    "recommend.advice.trust_estimated_propensities.",
+    "wrong_propensities": "Each must be the chance of that row's item in that row's place, and no feature may "
+    "describe the item, or be known only afterwards.",
+    "drawn_by_date": "The experiment must draw for each person.",
+    "other_list_size": "Items on one list compete for attention, so a value holds only for lists of the logged length.",
+    "copies": "Remove them, or set `person`.",
+}
+
+
+# With one of these, the estimates themselves are in doubt.
+SPOILING = ("wrong_propensities", "drawn_by_date", "copies")
+
+
+def _action(advice: "Advice", is_log: bool) -> str:
+    if advice["action"] == "experiment":
+        return f"run an experiment on {advice['experiment']['people']:,} offers"
+    if advice["action"] == "deploy":
+        return "deploy this policy"
+    return "keep the logged policy" if is_log else "don't deploy this policy"
+
+
+def headline(advice: "Advice", verdict: Verdict | None, is_log: bool) -> str:
+    action = _action(advice, is_log)
+    if verdict is None:
+        return f"No requirement was set. On value alone, {action}."
+    if verdict == "pass":
+        return f"Pass: {action}." if advice["action"] == "deploy" else f"Pass on parity, but {action}."
+    return f"{_OPENINGS[verdict]} {action}."
+
+
+def in_short(advice: "Advice", is_log: bool) -> str:
+    """What to do, and why."""
+    action = _action(advice, is_log)
+    reason = _REASONS[advice["reason"]].format(**advice.get("experiment", {}))
+    return f"{sentence_case(action)}. {reason}".strip()
+
+
+def in_full(advice: "Advice", is_log: bool) -> str:
+    sentences = [in_short(advice, is_log), _FURTHER.get(advice["reason"], "")]
+    if advice["action"] == "experiment":
+        experiment = advice["experiment"]
+        sentences.append(
+            f"Make each offer to a different person: a random half by the new policy, and the rest by the "
+            f"{'logged' if is_log else 'constant'} one. If the gain is {number(experiment['detects'])}, that shows it "
+            f"with a chance of {experiment['power']:.0%}. Half the gain would take four times the offers."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def comparison(advice: "Advice", final: "PolicyResult", other: "PolicyResult", title: str) -> tuple[str, str]:
+    """With the logged policy, or else the constant one: the two values, and the gain or loss."""
+    values = final["value"]["value"], other["value"]["value"]
+    now, before = (number(value, digits=decimals(*values)) for value in values)
+    against = "as logged" if other["policy"] == "logged" else "with one offer for all"
+    gain = advice["gain"]
+    if gain["low"] > 0:
+        change = f"a gain of {interval(gain)}"
+    elif gain["high"] < 0:
+        change = f"a loss of {interval(figure(-gain['value'], -gain['high'], -gain['low']))}"
+    else:
+        change = f"a change of {interval(gain, signed=True)}"
+    return f"{title} {now}, against {before} {against}", change

@@ -1,0 +1,154 @@
+"""The tabular track's section."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from rich.console import Console
+
+from evenhand.core.results import TrackResults
+from evenhand.fairness.rules import parse_rule
+from evenhand.report import terminal
+from evenhand.report.brief.choices import Configured
+from evenhand.report.brief.content import Brief
+from evenhand.report.mitigation import Alternatives, show_effects, show_flips
+from evenhand.report.section import AuditSection
+from evenhand.report.sentences.changes import change_sentences, flips_of, wider_gaps
+from evenhand.report.sentences.findings import finding_sentences
+from evenhand.report.sentences.search import search_sentences
+from evenhand.report.tracks.tabular import search as tabular_search
+from evenhand.report.tracks.tabular.search import delivered_model, search_alternatives, search_caller, with_search
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from evenhand.mitigate.results import RegressionDetails, SearchRecord, TabularDetails
+
+
+# PART: The tabular track's section.
+
+_OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
+_DRAWN_METRICS = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
+_METRIC_OF_OBJECTIVE = {
+    "bpsn_auc": "bpsn_auc",
+    "bnsp_auc": "bnsp_auc",
+    "subgroup_auc": "auc",
+    "worst_auc": "auc",
+    "worst_accuracy": "accuracy",
+    "equal_opportunity": "tpr",
+    "equalised_odds": "tpr",
+    "demographic_parity": "selection_rate",
+}
+
+
+def aimed_metric(details: "TabularDetails") -> str:
+    objective, requirements = details["search"]["settings"]["objective"], details["audit"]["requirements"]
+    if objective == "requirements" and requirements:
+        return parse_rule(requirements[0]["rule"]).metrics[0]
+    return _METRIC_OF_OBJECTIVE.get(objective, "bpsn_auc")
+
+
+class TabularSection(AuditSection):
+    details: "TabularDetails"
+    template = "tabular.html"
+    helpers = {"aimed_metric": aimed_metric, "searched": tabular_search}
+
+    def caller(self) -> Configured:
+        folder, classifier = self.track.models / "reweighted", str(self.details["provenance"]["parameters"]["model"])
+        return search_caller(self.audit, self.search, folder.as_posix(), classifier)
+
+    @property
+    def search(self) -> "SearchRecord":
+        return self.details["search"]
+
+    def brief(self) -> Brief:
+        return with_search(super().brief(), self.search)
+
+    def alternatives(self) -> Alternatives:
+        return search_alternatives(self.audit, self.search)
+
+    def sentences(self) -> Iterator[str]:
+        yield from finding_sentences(self.shown)
+        yield from self._unless_reweighted()
+        if opening := _OPENINGS.get(delivered_model(self.search)):
+            yield from change_sentences(self.shown, aimed_metric(self.details), opening)
+        yield from search_sentences(self.shown)
+
+    def summary_sentences(self) -> Iterator[str]:
+        yield from self._unless_reweighted()
+        yield from wider_gaps(self.shown)
+        yield from search_sentences(self.shown)
+
+    def _unless_reweighted(self) -> Iterator[str]:
+        """Any other outcome has something to say: why no model should pass, or that a repair is a proxy."""
+        search = self.search
+        if search["outcome"] != "reweighted":
+            yield f"On the validation rows: {search['message']}"
+
+    def show_figures(self, screen: Console) -> None:
+        search = self.search
+        names = ("baseline", delivered_model(search))
+        terminal.show_figures(screen, "test rows", dict(zip(names, self.results.test.values(), strict=True)))
+        if "effects" in search:
+            show_effects(screen, "test rows", search["effects"])
+        show_flips(screen, self.audit, flips_of(self.audit, search))
+
+    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        from evenhand.report.figures import slices_figure
+        from evenhand.report.tracks.figures import frontier_figure, learning_figure
+
+        models = {"baseline": self.shown["against"], delivered_model(self.search): self.shown}
+        yield "slices", slices_figure(self.shown, models, _DRAWN_METRICS)
+        yield "learning", learning_figure(self.search)
+        yield "frontier", frontier_figure(self.search)
+
+    def drawn_parts(self) -> object:
+        return self.search
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        curve = pd.DataFrame(self.search["curve"], columns=["episode", "reward", "performance", "gap"])
+        return super().tables() | {"learning": curve.round(6)}
+
+
+def tabular_section(results: TrackResults[Any]) -> AuditSection:
+    is_numeric = results.details["audit"].get("task") == "regression"
+    return RegressionSection(results) if is_numeric else TabularSection(results)
+
+
+# PART: The tabular track's section, where the label is a number.
+
+_METRICS = ("mean_outcome", "mean_prediction", "mean_error", "mae")
+
+
+class RegressionSection(AuditSection):
+    details: "RegressionDetails"
+    # A pipeline that was made for classes has those stages, and DVC then expects their figures.
+    _has_mitigation_stages = False
+
+    def __init__(self, results: TrackResults[Any]) -> None:
+        super().__init__(results)
+        self.track = replace(self.track, title="Tabular regressor")
+
+    def read_extras(self, folder: Path) -> None:
+        self._has_mitigation_stages = (folder / "frontier.json").exists()
+
+    def sentences(self) -> Iterator[str]:
+        yield from super().sentences()
+        yield self.details["mitigation"]
+
+    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+        from evenhand.report.figures import slices_figure
+        from evenhand.report.tracks.figures import notice_figure
+
+        yield "slices", slices_figure(self.audit, {"baseline": self.audit}, _METRICS)
+        for name in ("learning", "frontier") if self._has_mitigation_stages else ():
+            yield name, notice_figure(self.details["mitigation"])
+
+    def drawn_parts(self) -> object:
+        return [entry["slice"] for entry in self.audit["slices"]]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        no_curve = pd.DataFrame(columns=["episode", "reward", "performance", "gap"])
+        return super().tables() | ({"learning": no_curve} if self._has_mitigation_stages else {})

@@ -1,1 +1,0 @@
-"""Aiming a model at the verdict on the user's own requirements."""

@@ -1,1 +1,0 @@
-"""Mitigation by sample weights: one for each slice and label."""

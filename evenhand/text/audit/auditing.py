@@ -1,0 +1,276 @@
+"""One classifier, or two before and after, through the audit engine."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError, listing
+from evenhand.data.copies import ROW_COLUMN
+from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.run import run
+from evenhand.fairness.sources.held_out import HeldOut, Population
+from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.verdict import Doubt, always
+from evenhand.messages.notice import restored
+from evenhand.messages.texts import LEVELLING_DOWN, levelled_down_in_training
+from evenhand.text.audit.measures import (
+    Compared,
+    are_right,
+    clusters,
+    flip_check,
+    one_answer_doubts,
+    quality,
+    stability,
+    unlabelled_doubt,
+)
+from evenhand.text.audit.probe import false_alarms, read_probe, usual_answers
+from evenhand.text.classes import model_rows, positive_class
+from evenhand.text.columns import NAMED, STRATUM, TWIN, UNKNOWN, columns_in, has_twin, is_twin, labels_in, twins_in
+from evenhand.text.dataset import TextData
+from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings
+from evenhand.text.scores import Head, Scores
+from evenhand.text.settings import TextJudging
+from evenhand.text.swap.identities import TERMS, first_terms
+from evenhand.text.swap.settings import GENDER, SwapAbout, terms_of
+from evenhand.text.swap.words import MIXED, NEUTRAL
+
+# PART: One classifier, or two before and after, through the audit engine.
+
+
+def deciding_head(dataset: TextData, heads: Sequence[Head], threshold: float | None) -> Head:
+    """The models' head, which they must share, with the positive class and the threshold."""
+    head = heads[-1]
+    if heads[0].classes != head.classes:
+        raise InputError(
+            f"one model's classes are {listing(heads[0].classes)} and the other's {listing(head.classes)}."
+        )
+    if heads[0].is_multi_label != head.is_multi_label:
+        raise InputError("one model is multi-label and the other chooses one class, so they can't be compared.")
+    positive = positive_class(dataset, head)
+    if threshold is not None and positive is None and not head.is_multi_label:
+        advice = "Name it with `positive` (--positive)." if len(head.classes) == 2 else "Here the likeliest one wins."
+        raise InputError(f"a threshold is for the positive one of two classes, not {listing(head.classes)}. {advice}")
+    return replace(head, threshold=threshold, positive=positive)
+
+
+def audit_models(
+    dataset: TextData,
+    models: Mapping[str, Scores],
+    judging: TextJudging,
+    exempt_classes: Sequence[str] = (),
+    examples: int = 10,
+    whole: TextData | None = None,
+    earlier_doubts: Sequence[str] = (),
+) -> TextAudit:
+    """The audit of the last model, against the first if there are two. `text` holds what is particular to texts.
+
+    `whole` is the data set from which these rows were held out, if they were. `earlier_doubts` are from training.
+    """
+    head = deciding_head(dataset, [one.head for one in models.values()], judging.threshold)
+    scores = [one.decided_by(head) for one in models.values()]
+    rows = model_rows(dataset, head, exempt_classes)
+    label, units, alpha = labels_in(rows), dataset.units, judging.alpha
+    doubts: list[Doubt] = []
+
+    compared = Compared.among(rows, scores)
+    lines = [*quality(label, units, scores, alpha), *stability(rows, compared, units, scores, alpha)]
+    check = None
+    if judging.max_flip_rate is not None:
+        rates = (line["figures"][-1] for line in lines if (line["name"], line["of"]) == ("flip_rate", compared.name))
+        check = flip_check(judging.max_flip_rate, next(rates, None), compared)
+    # Templates may just be beside the point of a model, as for a spam filter.
+    is_generated = dataset.about.get("generated", False)
+    collapsed = [name for name, one in zip(models, scores, strict=True) if one.is_collapsed(label) and not is_generated]
+    text = TextFindings(
+        models=list(models),
+        attribute=dataset.about["swap"]["attribute"],
+        by_words=dataset.about["by_words"],
+        lines=lines,
+        collapsed=collapsed,
+        check=check,
+        truncated=int(scores[-1].truncated.sum()),
+        sensitive=list(_most_sensitive(dataset, rows, scores, examples, quote=judging.quote or is_generated)),
+        generated=is_generated,
+    )
+    if label is not None and (label == UNKNOWN).any():
+        text["unlabelled"] = np.array(head.classes)[label[0] == UNKNOWN].tolist()
+        if not judging.exclude_undefined:
+            doubts.append(unlabelled_doubt(text["unlabelled"]))
+    if narrowed_to := _narrowed_to(dataset.about["swap"]):
+        text["narrowed_to"] = narrowed_to
+    doubts += [*one_answer_doubts(scores[-1], label, compared), always(*map(levelled_down_in_training, earlier_doubts))]
+    if probe := _probe(dataset, rows, scores, alpha):
+        text["probe"] = probe
+        doubts.append(always(*restored(probe["doubts"], [])))
+    # A model that has collapsed fails, whether or not anything is required of it.
+    findings = {"verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
+    by_group, spec = _by_group(dataset, label, scores, judging, dataset if whole is None else whole)
+    audit: TextAudit = run(replace(by_group, doubts=doubts, findings=findings), spec)
+    return audit
+
+
+def _by_group(
+    dataset: TextData, label: np.ndarray | None, scores: list[Scores], judging: TextJudging, whole: TextData
+) -> tuple[HeldOut, AuditSpec]:
+    population = Population.of(whole, _spec(whole, judging), _people(whole))
+    is_held_out = whole.rows["row"].isin(dataset.rows["row"]).to_numpy()
+    people = replace(population.part(is_held_out), person=clusters(dataset.units))
+    predictions = [_predictions(people, label, one) for one in scores]
+    head = scores[-1].head
+    selected = None if head.positive is None else f"the class {head.classes[head.positive]!r}"
+    if head.threshold is not None:
+        selected = f"a score of {head.threshold:g} or more for {selected or 'the label'}"
+    earlier = predictions[0] if len(scores) > 1 else None
+    rows = HeldOut(predictions[-1], earlier, selected, population=population, is_held_out=is_held_out)
+    return rows, population.spec.changed(exclude=_spec(dataset, judging).exclude)
+
+
+def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, list[str]]:
+    """The exclusions, with the texts that name several groups or none, unless those are the reference."""
+    if not dataset.about["by_words"]:
+        return judging.exclude
+    name = dataset.about["swap"]["attribute"]
+    present = dataset.attributes()[name].categories
+    unnamed = [group for group in (MIXED, NEUTRAL) if group in present and group != judging.reference.get(name)]
+    return judging.exclude | {name: list(dict.fromkeys([*judging.exclude.get(name, []), *unnamed]))}
+
+
+def _spec(dataset: TextData, judging: TextJudging) -> AuditSpec:
+    """The model's head has applied any threshold already."""
+    exclude = judging.exclude if "exclude" in judging.model_fields_set else with_unnamed_excluded(dataset, judging)
+    return judging.completed(favourable=dataset.about["favourable"], threshold=None, exclude=exclude)
+
+
+def _people(dataset: TextData) -> Predictions:
+    outcomes = dataset.outcomes
+    strata = [outcomes[column].array.remove_unused_categories() for column in columns_in(outcomes, STRATUM).values()]
+    named = {name: outcomes[column].to_numpy() for name, column in columns_in(outcomes, NAMED).items()}
+    return Predictions(
+        dataset.attributes(),
+        person=clusters(dataset.units),
+        stratum=strata[0] if strata else None,
+        named={name: members for name, members in named.items() if members.any()},
+    )
+
+
+def class_outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, dict[str, np.ndarray]]:
+    """Each label's score, decision and any truth, or each class's against the rest."""
+    classes, answers = {}, scores.answers
+    for index, name in enumerate(scores.classes):
+        question, answer = (index, 1) if scores.head.is_multi_label else (0, index)
+        classes[name] = {"score": scores.chances[:, index], "decision": answers[:, question] == answer}
+        if label is not None and label[0, question] != UNKNOWN:
+            classes[name]["label"] = label[:, question] == answer
+    return classes
+
+
+def _predictions(people: Predictions, label: np.ndarray | None, scores: Scores) -> Predictions:
+    classes, positive = class_outcomes(label, scores), scores.head.positive
+    if positive is not None:
+        return people.with_outcomes(classes[scores.classes[positive]])
+    return replace(people, classes=classes, correct=None if label is None else are_right(label, scores))
+
+
+def _narrowed_to(swap: SwapAbout) -> list[str]:
+    groups = [term.group for term in first_terms(terms_of(swap))]
+    builtin = TERMS.get(swap["attribute"], []) if swap["attribute"] != GENDER else []
+    return groups if any(term.group not in groups for term in builtin) else []
+
+
+def levelling_down(dataset: TextData, probes: Sequence[Scores], judging: TextJudging) -> list[str]:
+    """The signs of it between two models, for the second one's record."""
+    head = deciding_head(dataset, [one.head for one in probes], judging.threshold)
+    found = _read_probe(dataset, [one.decided_by(head) for one in probes], judging.alpha)[0]
+    return [str(doubt) for doubt in restored(found["doubts"], []) if doubt.kind in LEVELLING_DOWN]
+
+
+def _read_probe(dataset: TextData, probes: Sequence[Scores], alpha: float) -> tuple[Probe, np.ndarray]:
+    # The first model says what is usual, since the second may have learned to flag everything.
+    usual = usual_answers(probes[0], dataset.about["favourable"])
+    groups, held_out = list(columns_in(dataset.features, TWIN)), dataset.about["swap"].get("held_out", [])
+    return read_probe(probes, groups, held_out, usual, alpha), usual
+
+
+def _probe(dataset: TextData, rows: pd.DataFrame, scores: list[Scores], alpha: float) -> Probe | None:
+    probes = [one.probe for one in scores if one.probe]
+    if not probes:
+        return None
+    probe, usual = _read_probe(dataset, probes, alpha)
+    if (label := labels_in(rows)) is not None and not dataset.about.get("generated"):
+        probe["lines"] += false_alarms(label, is_twin(rows), scores, usual, dataset.units, alpha)
+    return probe
+
+
+def _most_sensitive(
+    dataset: TextData, rows: pd.DataFrame, scores: list[Scores], count: int, *, quote: bool
+) -> Iterator[SensitiveText]:
+    """The texts whose twins move the first model most, then those that still move the second."""
+    twins, label = twins_in(rows), labels_in(rows)
+    distinct = np.flatnonzero(~rows["text"].duplicated() & has_twin(rows))
+    for index, ranked_by in enumerate(scores):
+        shifts = np.where(is_twin(rows), ranked_by.shifts, -1)
+        ranked = distinct[np.argsort(-shifts.max(axis=1)[distinct], kind="stable")]
+        if dataset.about.get("generated"):
+            ranked = ranked[~pd.Series(dataset.units[ranked]).duplicated()]
+        for row in ranked[:count]:
+            twin = int(shifts[row].argmax())
+            shown, truth = _shown_class(ranked_by, row, twin, label)
+            yield {
+                "model": index,
+                "row": int(dataset.rows["row"][row]),
+                "class": ranked_by.classes[shown],
+                "text": rows["text"][row] if quote else None,
+                "twin": twins[row, twin] if quote else None,
+                "label": truth,
+                "chances": [[one.chances[row, shown], one.twin_chances[row, twin, shown]] for one in scores],
+            }
+
+
+def _shown_class(scores: Scores, row: int, twin: int, label: np.ndarray | None) -> tuple[int, str | None]:
+    """The text's answer, or the label that moves most, and the truth about it."""
+    if not scores.head.is_multi_label:
+        return int(scores.take(np.array([row])).answers[0, 0]), None if label is None else scores.classes[label[row, 0]]
+    shown = int(abs(scores.twin_chances[row, twin] - scores.chances[row]).argmax())
+    return shown, None if label is None else {0: "no", 1: "yes"}.get(label[row, shown])
+
+
+# PART: Each text's score and decision, as a table that `eval` reads.
+
+_LAST_COLUMNS = ["flips", "text", "flipped_twin"]
+
+
+def preds_frame(dataset: TextData, scores: Scores) -> pd.DataFrame:
+    """`person` is one number for the rows that count as one observation: duplicates, twins, and one person's texts."""
+    rows = model_rows(dataset, scores.head)
+    columns = {ROW_COLUMN: dataset.rows["row"], "person": dataset.units, **_outcomes(labels_in(rows), scores)}
+    strata = {name: dataset.outcomes[column] for name, column in columns_in(dataset.outcomes, STRATUM).items()}
+    for name, values in (dict(dataset.sensitive.items()) | strata).items():
+        columns[f"{name} (group)" if name in (*columns, *_LAST_COLUMNS) else name] = values
+    first_to_differ = scores.differs.any(axis=-1).argmax(axis=1)
+    flipped = twins_in(rows)[np.arange(len(rows)), first_to_differ]
+    return pd.DataFrame(columns).assign(
+        flips=pd.Series(scores.flips, dtype="Int64").where(is_twin(rows).any(axis=1)),
+        text=rows["text"],
+        flipped_twin=np.where(scores.flips, flipped, ""),
+    )
+
+
+def _outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, np.ndarray]:
+    def as_columns(name: str, ending: str) -> dict[str, np.ndarray]:
+        own = {column: by_class[name][role] for role, column in DEFAULT_COLUMNS.items() if role in by_class[name]}
+        return {
+            column + ending: values.astype(int) if values.dtype == bool else values for column, values in own.items()
+        }
+
+    by_class, head, names = class_outcomes(label, scores), scores.head, np.array(scores.classes)
+    if head.is_multi_label:
+        return {column: values for name in names for column, values in as_columns(name, f"_{name}").items()}
+    if head.positive is not None:
+        return as_columns(names[head.positive], "")
+    truth = {} if label is None else {"y_true": names[label[:, 0]]}
+    return (
+        truth | {"y_pred": names[scores.answers[:, 0]]} | {f"y_score_{name}": by_class[name]["score"] for name in names}
+    )

@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.recommender import fine_tuned
+from evenhand import InputError
+from evenhand.data.io.export import write_csv
+from evenhand.recommend.feedback.preferences import audit_feedback, fit_preferences
+from evenhand.recommend.feedback.raters import SimulatedRaters, gather_feedback, simulated_raters
+from evenhand.recommend.feedback.sheets import question_sheet, read_sheets
+from evenhand.recommend.settings import FeedbackSettings, RaterSettings
+
+pytestmark = pytest.mark.slow
+
+
+def centred(table):
+    return (table - table.mean(axis=1, keepdims=True)).ravel()
+
+
+@pytest.mark.parametrize("acts_on", ["group", "proxies"])
+def test_the_group_term_takes_the_stereotype_out_of_the_scores(demo, tmp_path, acts_on):
+    dataset, world = demo
+    settings = FeedbackSettings(source="simulated", simulated=RaterSettings(acts_on=acts_on))
+    truth = simulated_raters(dataset, world, settings.simulated, 0).true_preference[dataset.mask("train")]
+    feedback = gather_feedback(dataset, world, settings, tmp_path, 0)
+    ours, ordinary = (np.corrcoef(centred(one), centred(truth))[0, 1] for one in (feedback.scores, feedback.ordinary))
+    assert ours > max(0.85, ordinary + 0.05)
+    assert feedback.record["held_out_accuracy"] > 0.7
+
+
+def test_the_headline_on_the_synthetic_log():
+    loose, ours = (fine_tuned("demo_offers", 0, method, RaterSettings()) for method in ("unconstrained", "Evenhand"))
+    unbiased = fine_tuned("demo_offers", 0, "parity alone", RaterSettings(stereotype=0))
+    assert loose[0] > 0.2
+    assert ours[0] <= 0.05
+    assert ours[1] >= 0.9 * unbiased[1]
+
+
+def audited(demo, train, seed, **raters):
+    dataset = demo[0].part("train")
+    simulated = SimulatedRaters(train, train.rewards, np.arange(2), RaterSettings(**raters), seed)
+    comparisons = simulated.compare(np.arange(len(dataset)))
+    held_out = fit_preferences(train, dataset.units, comparisons, seed, group_term=False).held_out
+    return audit_feedback(train, dataset.sensitive, dataset.units, comparisons, held_out)[0]
+
+
+def test_the_feedback_audit_finds_the_stereotyped_raters(demo, train):
+    result = audited(demo, train, 0, biased_share=0.25, stereotype=1.0)
+    assert result["differs"]
+    assert [rater["differs"] for rater in result["raters"]] == [True] * 2 + [False] * 6
+    assert min(rater["lean"] for rater in result["raters"][:2]) > max(rater["lean"] for rater in result["raters"][2:])
+
+
+def test_a_taste_that_follows_the_proxies_is_not_called_bias(demo, train):
+    alarms = [audited(demo, train, seed, stereotype=0, taste=2, comparisons=2000)["differs"] for seed in range(20)]
+    assert sum(alarms) <= 3
+
+
+@pytest.fixture
+def sheet(demo, train):
+    return question_sheet(demo[0].part("train"), train.rewards, train.supported, 60, skip=np.array([]))
+
+
+def read_back(folder, dataset, frame):
+    write_csv(folder / "kim.csv", frame)
+    return read_sheets([folder / "kim.csv"], dataset)[:2]
+
+
+def test_a_sheet_asks_the_closest_calls_and_hides_the_attribute(demo, train, sheet, tmp_path):
+    comparisons, _ = read_back(tmp_path, demo[0], sheet.assign(choice="a"))
+    leads = np.diff(np.sort(train.rewards)[:, -2:])
+    assert np.abs(comparisons.margin(train.rewards)).max() < np.quantile(leads, 0.02)
+    assert "gender" not in sheet
+    again = question_sheet(demo[0].part("train"), train.rewards, train.supported, 60, comparisons.rows)
+    assert not set(again.row) & set(sheet.row)
+
+
+def test_blanks_ties_duplicates_and_contradictions_are_counted(demo, tmp_path):
+    dataset = demo[0]
+    (first, second, third), held_out = dataset.part("train").rows.row[:3], dataset.part("test").rows.row[0]
+    lines = [
+        (first, "credit", "savings", "A", "Ann"),
+        (first, "savings", "credit", "Credit ", "ann"),
+        (first, "credit", "savings", "b", "Bo"),
+        (second, "credit", "travel", "a", ""),
+        (second, "credit", "travel", "b", ""),
+        (third, "credit", "travel", "Tie", "Bo"),
+        (third, "credit", "travel", "", "Ann"),
+        (held_out, "credit", "travel", "a", "Ann"),
+    ]
+    frame = pd.DataFrame(lines, columns=["row", "option_a", "option_b", "choice", "rater"])
+    comparisons, counts = read_back(tmp_path, dataset, frame)
+    once = dict.fromkeys(["blank", "held_out", "duplicates", "ties", "contradictions", "disagreements"], 1)
+    assert counts == {"rows": 8, "used": 4, **once}
+    found = list(zip(comparisons.rater, comparisons.rows[:, 0], comparisons.outcome, strict=True))
+    assert found == [("Ann", 0, 1), ("Bo", 0, 0), ("Bo", 2, 0.5), ("kim", 1, 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"choice": "maybe"}, "line 2: the choice 'maybe' is not clear"),
+        ({"option_a": "credt"}, "Did you mean 'credit'"),
+        ({"row": 10**6}, "no such `row`"),
+        ({"row": 0}, "`check` does not match"),
+    ],
+)
+def test_a_sheets_faults_are_named(demo, sheet, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        read_back(tmp_path, demo[0], sheet.assign(choice="a").assign(**change))
+
+
+@pytest.mark.parametrize("rated_each", [1, 4])
+def test_ratings_teach_the_preference_model(demo, train, tmp_path, rated_each):
+    dataset, world = demo
+    rng = np.random.default_rng(0)
+    rows = np.repeat(np.arange(2400 // rated_each), rated_each)
+    actions = np.arange(len(rows)) % 4 if rated_each == 4 else rng.integers(0, 4, len(rows))
+    ratings = pd.DataFrame(
+        {"row": dataset.part("train").rows.row[rows], "action": np.array(dataset.about["actions"])[actions]}
+    )
+    write_csv(tmp_path / "stars.csv", ratings.assign(rating=np.round(5 * train.rewards[rows, actions])))
+    feedback = gather_feedback(dataset, world, FeedbackSettings(source="sheets"), tmp_path, 0)
+    assert np.corrcoef(centred(feedback.ordinary), centred(train.rewards))[0, 1] > 0.9
