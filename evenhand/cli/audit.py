@@ -17,9 +17,6 @@ if TYPE_CHECKING:
     from evenhand.report.brief.command_line import CommandLine
 
 
-# PART: `evenhand eval`.
-
-
 @options.takes_audit_options()
 def evaluate(
     pred: Annotated[Path, Option(metavar="FILE", help="Any model's predictions, or a folder of partitions.")],
@@ -51,9 +48,6 @@ def evaluate(
     if groups is not None and groups.is_file():
         result["provenance"]["made_from"] = {str(groups): file_digest(groups)}
     return deliver(result, "eval", arguments)
-
-
-# PART: Showing an audit and writing its files, for the commands that make one.
 
 
 def caller_of(command: str, arguments: Mapping[str, Any], stored: Path | None) -> "CommandLine":

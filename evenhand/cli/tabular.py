@@ -11,8 +11,6 @@ from evenhand.core.console import STATUS_OF_VERDICT, Status
 from evenhand.core.errors import counted, printable
 from evenhand.core.options import parse_pairs
 
-# PART: `evenhand train` and `evenhand rl-train`.
-
 
 def train(
     config: options.Config,
@@ -73,9 +71,6 @@ def _train(
     written = "the model, its weights" if reweigh else "the model"
     terminal.say(screen, [f"Wrote {written} and preds.csv to {out}."])
     return STATUS_OF_VERDICT[verdict or "pass"]
-
-
-# PART: `evenhand repair`.
 
 
 def _repairing(metavar: str, text: str) -> Any:
@@ -151,9 +146,6 @@ def repair(
         screen, [f"Wrote the repair, preds.csv and report.json to {out}.", *([f"Wrote {html}"] if html else [])]
     )
     return STATUS_OF_VERDICT[report["verdict"] or "undecided"]
-
-
-# PART: `evenhand predict`.
 
 
 @options.takes_read_options

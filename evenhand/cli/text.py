@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from evenhand.text.results import TextDetails
 
 
-# PART: `evenhand text-train`, `text-debias` and `text-analyze`.
-
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the model.")]
 Epochs = Annotated[int | None, Option("--num_epochs", "--num-epochs", metavar="N", help="Passes over the rows.")]
 
@@ -92,9 +90,6 @@ def _finish(results: "TrackResults[TextDetails]", config: Path, written: str) ->
     if results.details["debias"]["outcome"] == "collapsed":
         return Status.FAILED
     return STATUS_OF_VERDICT[results.details["audit"]["verdict"] or "pass"]
-
-
-# PART: `evenhand text-eval` and `text-terms`.
 
 
 def _swapping(*names: str, metavar: str | None = None, text: str) -> Any:

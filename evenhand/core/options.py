@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-# PART: Declaring an option once, beside its type and default, for every way in which it can be given.  The command
-# PART: line, the check of what goes with what, and docs/options.md are all made from these declarations.
-
 # Besides `eval` and its groups file, which take every option. A "track" is the `audit` of params.yaml or of a training
 # configuration, and an "estimator" the `audit` of FairReweighter or FairRepair.
 Use = Literal["python", "repair", "text-eval", "track", "estimator"]
@@ -150,7 +147,7 @@ def parse_merges(texts: Sequence[str]) -> dict[str, dict[str, list[str]]]:
     return merges
 
 
-# PART: The audit's options as a command line writes them, turned into the values that a groups file has.
+# The audit's options as a command line writes them, turned into the values that a groups file has.
 
 _COMPARISON = re.compile(r"(.+?)\s*(>=|<=|!=|==|=|<|>)\s*(.*)")
 _FORM = "such as 'age>=18', region=North,South or 'status!=test'. In a shell, one with <, > or ! needs its quotes"

@@ -9,8 +9,6 @@ import numpy as np
 from evenhand.core.errors import InputError
 from evenhand.fairness.spec import DecisionSettings
 
-# PART: Decisions from scores. Training, the reward, the audit and `predict` all decide through this file.
-
 DEFAULT_THRESHOLD = 0.5
 # A model's score for a row can differ by about this share of itself from one batch or processor to the next.
 ROUNDING = 1e-12
@@ -164,7 +162,7 @@ def cut_between(refused: np.ndarray, selected: np.ndarray) -> tuple[float, float
     return (below, above) if below < above else None
 
 
-# PART: Each row's place in its ranked list, and what it gets from that place.
+# Each row's place in its ranked list, and what it gets from that place.
 
 
 class Places(NamedTuple):

@@ -14,7 +14,7 @@ from evenhand.data.columns.periods import Every
 from evenhand.fairness.results import Words
 from evenhand.fairness.stats.moments import Moments
 
-# PART: Each row's probabilities of belonging to the groups of one attribute.
+# Each row's probabilities of belonging to the groups of one attribute.
 
 UNKNOWN = -1
 # However few of a group seem to be kept, it keeps this much of the overall share, so that every kept row has a group.
@@ -79,7 +79,7 @@ class Membership:
         return replace(self, chances=joint / joint.sum(axis=1, keepdims=True))
 
 
-# PART: What an audit looks at: arrays with one entry a row.
+# What an audit looks at: arrays with one entry a row.
 
 
 @dataclass(frozen=True)
@@ -246,7 +246,7 @@ def _take(value: Any, rows: np.ndarray) -> Any:
     return value[rows] if isinstance(value, np.ndarray | pd.Categorical | Moments | Membership) else value
 
 
-# PART: A report's names for the favourable decision and the other one, from the words of the user's columns.
+# A report's names for the favourable decision and the other one, from the words of the user's columns.
 
 # A recommender's classes are the items that it offers.
 OFFERS = Words(favourable="offered", unfavourable="not offered")

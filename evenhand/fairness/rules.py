@@ -15,8 +15,6 @@ from evenhand.core.spelling import in_british_spelling
 from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
 from evenhand.fairness.results import RequirementResult
 
-# PART: Requirements as users write them: `fpr=0.05`, `impact_ratio>=0.8` or `fpr=0.05 vs reference`.
-
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
 _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPACT_RATIOS.items()}
 _RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].can_be_negative}
@@ -112,7 +110,7 @@ class Requirement(Settings):
         return self
 
 
-# PART: Each requirement's value and verdict, under the names that a pipeline's metrics give them.
+# Each requirement's value and verdict, under the names that a pipeline's metrics give them.
 
 
 class RuleKeys(NamedTuple):

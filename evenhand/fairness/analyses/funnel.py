@@ -21,8 +21,6 @@ from evenhand.fairness.verdict import Examined
 from evenhand.messages import audits as notices
 from evenhand.messages.notice import option
 
-# PART: A funnel: one column for each stage, which says who got through it, or one with the furthest stage reached.
-
 MAX_STAGES = 20
 NO_CHANGES_BY_STAGE = (
     "The two models are compared over the whole funnel only, since they let different people reach each stage."
@@ -201,7 +199,7 @@ def _read_words(table: Table, name: str, values: pd.Categorical, positive: str |
     return is_passed[values.codes], is_waiting[values.codes]
 
 
-# PART: What recruiters' words say of a stage: whether someone got through it, and which stage comes after which.
+# What recruiters' words say of a stage: whether someone got through it, and which stage comes after which.
 
 Result = Literal["passed", "stopped", "waiting"]
 _PASSED = re.compile(r"(advanc|progress|proceed|select|clear|mov)(e|ed)?( on| forward)?|✓|✔|x")

@@ -19,9 +19,10 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms
 from evenhand.fairness.stats.means import Means
 
-# PART: Two slices' means, each taken over the strata that they share, with Mantel and Haenszel's weights.  A stratum
-# PART: with a and b rows of the two weighs ab / (a + b). The difference of the two means is then the pooled risk
-# PART: difference, and their ratio the pooled risk ratio (Greenland and Robins 1985).
+# Two slices' means, each taken over the strata that they share, with Mantel and Haenszel's weights.
+#
+# A stratum with a and b rows of the two weighs ab / (a + b). The difference of the two means is then the pooled risk
+# difference, and their ratio the pooled risk ratio (Greenland and Robins 1985).
 
 # A stratum's own level takes up at most this share of a residual's variance.
 MOST_POOLED_LEVERAGE = 0.75
@@ -79,10 +80,11 @@ def _leverage(averaged: Averaged, people: Predictions, rows: np.ndarray, stratum
     return (np.bincount(own, squares, count) / np.where(total > 0, total, 1) ** 2).clip(max=MOST_POOLED_LEVERAGE)
 
 
-# PART: The gap between two slices that other columns leave unexplained, and how much each of those explains.  The gap
-# PART: is the difference of the slices' coefficients in one least-squares fit. Its variance is HC3's (MacKinnon and
-# PART: White 1985). A column explains its coefficients times the slices' difference in it (Fortin 2008; Gelbach 2016),
-# PART: so the parts add up to the raw gap, in any order.
+# The gap between two slices that other columns leave unexplained, and how much each of those explains.
+#
+# The gap is the difference of the slices' coefficients in one least-squares fit. Its variance is HC3's (MacKinnon and
+# White 1985). A column explains its coefficients times the slices' difference in it (Fortin 2008; Gelbach 2016), so the
+# parts add up to the raw gap, in any order.
 
 # A row that is alone in its category is fitted exactly, and has no say in any gap.
 MOST_LEVERAGE = 0.99
@@ -177,7 +179,7 @@ class Adjustment:
         return 1 / (1 - leverage.clip(max=MOST_LEVERAGE))[person]
 
 
-# PART: Pooled and adjusted gaps for any pair of slices, for the report and for the rules alike.
+# Pooled and adjusted gaps for any pair of slices, for the report and for the rules alike.
 
 # Every pair of slices costs a pass over the rows.
 MAX_CONTRASTED = 60

@@ -12,11 +12,11 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Dominated, Part, Slice, SliceResult
 from evenhand.fairness.slicing import NAMED, groupings, rows_by_code, rows_by_stratum, subsets
 
-# PART: Cell suppression: which sums over a table's cells can be published so that none of a few people's follows from
-# PART: them.  The sums are taken one by one, in order of importance, and each is reduced by those before it (Gaussian
-# PART: elimination). If a cell of many people is left in it, it tells nothing new about small cells alone. Otherwise
-# PART: it is a sum of small cells, which together with the earlier ones of its kind must not set apart fewer than
-# PART: `FEWEST_PEOPLE`.
+# Cell suppression: which sums over a table's cells can be published so that none of a few people's follows from them.
+#
+# The sums are taken one by one, in order of importance, and each is reduced by those before it (Gaussian elimination).
+# If a cell of many people is left in it, it tells nothing new about small cells alone. Otherwise it is a sum of small
+# cells, which together with the earlier ones of its kind must not set apart fewer than `FEWEST_PEOPLE`.
 
 # The arithmetic is modulo a prime, so that it is exact.
 _PRIME = 2**30 - 35
@@ -90,7 +90,7 @@ class Publication:
         return sum(self._cells[cell].share for cell in cells) < FEWEST_PEOPLE - 1e-9
 
 
-# PART: The slices of a report whose figures would give away a few people's values, alone or by subtraction.
+# The slices of a report whose figures would give away a few people's values, alone or by subtraction.
 
 # A slice's attributes and values. Everyone has none.
 _Values = frozenset[tuple[str, str]]

@@ -13,8 +13,6 @@ from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import audits as notices
 from evenhand.messages.notice import option
 
-# PART: Which column of a table of predictions holds what.
-
 WEIGHT_COLUMN = "weight"
 
 
@@ -120,7 +118,7 @@ def _note_unused_weights(table: Table, used: set[str]) -> None:
         table.note(notices.unused_weights(unused))
 
 
-# PART: The columns that say whom a row is about, as against those that hold its figures.
+# The columns that say whom a row is about, as against those that hold its figures.
 
 _SAMPLE_ROWS = 200
 _FIGURE = r"[-+(<$€£ ]*[\d.,]*\d(?:e[-+]?\d+)?[ %)]*"

@@ -27,8 +27,6 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.blocks import by_blocks
 from evenhand.messages import audits as notices
 
-# PART: Copies among an audit's rows.
-
 
 def find_copies(table: Table, predictions: Predictions, used: set[str]) -> Copies | None:
     """`used` names the columns that the audit reads, none of which identifies a row."""
@@ -148,8 +146,10 @@ def who_recurs(table: Table, people: Predictions, spec: AuditSpec) -> Recurring 
     return find_recurring(table, roles) if roles.groups or roles.outcome is not None else None
 
 
-# PART: Copies among rows that are never in memory together.  Rows are sampled by the hash of an identifier, or of
-# PART: their score. So a row that is in the sample has all its copies there too, whichever chunks they lie in.
+# Copies among rows that are never in memory together.
+#
+# Rows are sampled by the hash of an identifier, or of their score. So a row that is in the sample has all its copies
+# there too, whichever chunks they lie in.
 
 TRACED_ROWS = 20_000
 # By identifier column, or None for the score: the `hash`, `score`, `kind` and `band` of the lowest-hashed rows.

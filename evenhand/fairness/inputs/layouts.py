@@ -21,7 +21,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import reading
 from evenhand.messages.notice import option
 
-# PART: The rows of a table that an audit is about, whatever the layout that they came in.
+# The rows of a table that an audit is about, whatever the layout that they came in.
 
 
 class Rows(NamedTuple):
@@ -48,7 +48,7 @@ def audited_rows(table: Table, spec: AuditSpec) -> Rows:
     return Rows(table, spec, kept)
 
 
-# PART: Tables as pivots lay them out: a label written once above its rows, and groups side by side in columns.
+# Tables as pivots lay them out: a label written once above its rows, and groups side by side in columns.
 
 # What groups in columns are called, unless the user names an attribute.
 GROUP = "group"

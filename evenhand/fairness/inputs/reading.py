@@ -31,8 +31,6 @@ from evenhand.messages import audits as notices
 from evenhand.messages.audits import no_decisions
 from evenhand.messages.notice import Notice
 
-# PART: A table of any model's predictions, as the arrays that an audit takes.
-
 NO_ATTRIBUTES = "name the sensitive columns, with --sensitive or under `sensitive` in a groups file."
 
 
@@ -196,7 +194,7 @@ def _decide(people: Predictions, spec: AuditSpec) -> tuple[np.ndarray, str]:
     return decision, f"{quota_in_words(spec)} in each {' and '.join(among)}"
 
 
-# PART: Signs that the columns or options may not mean what the user takes them to.
+# Signs that the columns or options may not mean what the user takes them to.
 
 # An attribute with more numbers than this is more likely a quantity than a code.
 MANY_VALUES = 12

@@ -17,8 +17,6 @@ from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.fairness.stats.multiplicity import bonferroni_z
 
-# PART: One rule on one grouping: where the whole interval lies against the bound.
-
 MOST_GROWTH = 2.0**20
 TOO_THIN = f"an interval can't be relied on with under {FEWEST_CASES} independent cases, or with values that never vary"
 
@@ -212,10 +210,11 @@ def rounded_up(count: float) -> int:
     return int(np.ceil(count / step) * step)
 
 
-# PART: The two slices that tell why a check ended as it did.  The extremes are often the smallest slices: one row that
-# PART: was turned down makes a ratio of 0. Unless the check passed, each pair therefore gets the benefit of the doubt
-# PART: before the furthest apart is taken. That favours the largest slices, so the widest pair that surely differs is
-# PART: told too.
+# The two slices that tell why a check ended as it did.
+#
+# The extremes are often the smallest slices: one row that was turned down makes a ratio of 0. Unless the check passed,
+# each pair therefore gets the benefit of the doubt before the furthest apart is taken. That favours the largest slices,
+# so the widest pair that surely differs is told too.
 
 # Standard errors of benefit where the check is undecided: enough to pass over a handful of rows, but not a small group.
 LIKELY = 1.0

@@ -20,8 +20,6 @@ from evenhand.fairness.rules import Basis, Rule
 from evenhand.fairness.slicing import rows_by_stratum
 from evenhand.fairness.spec import AuditSpec
 
-# PART: The parts of an audit that are each judged by themselves, such as one class within one stratum.
-
 
 @dataclass(frozen=True)
 class Scope:
@@ -60,7 +58,7 @@ class Scope:
         return contrasted(rule, measured, self.contrasts, self.spec)
 
 
-# PART: An audit's figures for all rows, and for each stage, stratum and class, with the scopes that are then judged.
+# An audit's figures for all rows, and for each stage, stratum and class, with the scopes that are then judged.
 
 # Where a rule is only judged again: its metrics. The parts then have no figures.
 Only = Collection[str] | None

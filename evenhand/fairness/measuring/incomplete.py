@@ -17,8 +17,6 @@ from evenhand.fairness.slicing import groupings, strata
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 
-# PART: Rows that lack a label, decision or score. Leaving them out can hide a gap, so they are counted by slice.
-
 ROLES = ("label", "decision", "score", "relevance")
 # An estimated slice may have vanished unless it surely keeps this much of the share that all rows keep.
 LEAST_KEPT = 0.1
@@ -93,9 +91,10 @@ def _estimated_slices(predictions: Predictions) -> Iterator[_EstimatedSlice]:
                 yield _EstimatedSlice(values, round(size), share if is_usable else figure(of_all, of_all, of_all))
 
 
-# PART: The whole funnel, when some people reached a stage and have no result there.  Leaving them out would lower
-# PART: their group's rate, since they all passed the stages before and those who did not stay in. So, as in Kaplan and
-# PART: Meier's estimate, others of their group who got a result at that stage stand in for them.
+# The whole funnel, when some people reached a stage and have no result there.
+#
+# Leaving them out would lower their group's rate, since they all passed the stages before and those who did not stay
+# in. So, as in Kaplan and Meier's estimate, others of their group who got a result at that stage stand in for them.
 
 STAND_INS = (
     "In the whole funnel, people without a result at a stage are taken to fare like the rest of their group there."

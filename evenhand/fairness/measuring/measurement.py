@@ -20,7 +20,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import FEWEST_CASES
 
-# PART: Whether people got different answers at all. A model with one answer has no gaps, and must not pass for that.
+# Whether people got different answers at all. A model with one answer has no gaps, and must not pass for that.
 
 # For decisions and for scores: the lowest and the highest in a slice, with one column a class.
 Span = dict[str, np.ndarray]
@@ -52,7 +52,7 @@ def vary(spans: Sequence[Span], kind: str) -> bool:
     return bool(ends) and bool(np.ptp(np.concatenate(ends), axis=0).any())
 
 
-# PART: Every metric for every slice, and which slices count in a gap.
+# Every metric for every slice, and which slices count in a gap.
 
 SMALL_SLICE = 30
 # Among more rows, a sum that is one person's does not say whose.

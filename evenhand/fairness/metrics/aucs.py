@@ -12,9 +12,10 @@ from evenhand.fairness.metrics.family import BySlice, Family, Findings, Metric
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.stats.proportions import Proportion, estimate, undefined
 
-# PART: Subgroup, BPSN and BNSP AUC with DeLong's variance, from one sort of the scores.  A slice's pairs with the
-# PART: background are its pairs with everyone minus those inside it, so a slice costs time in proportion to its own
-# PART: rows.
+# Subgroup, BPSN and BNSP AUC with DeLong's variance, from one sort of the scores.
+#
+# A slice's pairs with the background are its pairs with everyone minus those inside it, so a slice costs time in
+# proportion to its own rows.
 
 # DeLong's variance is about a third of the binomial one at the harmonic sample size. The prior is cautious.
 PRIOR_RATIO = 0.6
@@ -178,11 +179,13 @@ def undefined_aucs(inside: tuple[int, int], everyone: tuple[int, int]) -> dict[s
     return {name: _LACKS[name][counts.index(0)] for name, counts in present.items() if 0 in counts}
 
 
-# PART: The three AUCs through each person's influence on them, as clustered rows and paired comparisons need.  A row's
-# PART: influence is how far the share of rivals that it beats lies from the AUC, times its share of its class's
-# PART: weight. A person's is the sum over their rows, and the sum of its squares is DeLong's variance.  BPSN and BNSP
-# PART: AUC involve everyone outside the slice. How much of the slice each of them beats is a step function of their
-# PART: rank, with steps only at the slice's own scores. So they cost one sparse product, and no sorting or searching.
+# The three AUCs through each person's influence on them, as clustered rows and paired comparisons need.
+#
+# A row's influence is how far the share of rivals that it beats lies from the AUC, times its share of its class's
+# weight. A person's is the sum over their rows, and the sum of its squares is DeLong's variance.
+#
+# BPSN and BNSP AUC involve everyone outside the slice. How much of the slice each of them beats is a step function of
+# their rank, with steps only at the slice's own scores. So they cost one sparse product, and no sorting or searching.
 
 
 class _Comparison(NamedTuple):
@@ -332,7 +335,7 @@ def _inside(positives: _Members, negatives: _Members) -> _Comparison:
     return _Comparison(value, influence, positives.inverse_size() + negatives.inverse_size())
 
 
-# PART: The family of AUCs: how well the scores rank a slice's people, among themselves and against everyone else.
+# The family of AUCs: how well the scores rank a slice's people, among themselves and against everyone else.
 
 # Borkan's composite score joins the slices' AUCs by a power mean, which leans toward the worst.
 COMPOSITE_POWER = -5

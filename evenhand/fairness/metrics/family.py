@@ -15,8 +15,6 @@ from evenhand.fairness.stats.averages import Averaged, estimate_terms, slice_ter
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.proportions import Proportion, Proportions, undefined
 
-# PART: What a family of metrics must provide. Gaps, verdicts, comparisons and pages then work for it unchanged.
-
 Need = Literal["label", "decision", "score", "probability", "exposure", "relevance"]
 # The fields of Predictions that make an entry other than one independent row.
 Design = Literal["count", "weight", "person", "query"]
@@ -125,7 +123,7 @@ class Family(ABC):
         return None
 
 
-# PART: What families share whose metrics are means over rows, in any unit.
+# What families share whose metrics are means over rows, in any unit.
 
 
 class Averages(Family):

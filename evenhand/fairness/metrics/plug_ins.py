@@ -21,7 +21,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.ratios import Ratio, RatiosOfSums
 
-# PART: The families for the mean of a value that each row has, such as a plug-in's or a text's chance of a flip.
+# The families for the mean of a value that each row has, such as a plug-in's or a text's chance of a flip.
 
 _VALUE, _COUNTS = np.eye(2)
 NO_ROW_COUNTS = "no row of it counts"
@@ -64,9 +64,10 @@ def row_average(values: np.ndarray, *, is_yes_or_no: bool) -> Averaged:
     return Averaged(np.nan_to_num(values), 1.0 * ~np.isnan(values), is_yes_or_no=is_yes_or_no)
 
 
-# PART: Metrics that the user brings.  A plug-in takes any of `y_true`, `y_pred` and `y_score` by name. It returns
-# PART: either a value for each row, with NaN for a row that does not count, or one number for all the rows, as scikit-
-# PART: learn's metrics do.
+# Metrics that the user brings.
+#
+# A plug-in takes any of `y_true`, `y_pred` and `y_score` by name. It returns either a value for each row, with NaN for
+# a row that does not count, or one number for all the rows, as scikit-learn's metrics do.
 
 _NEED_OF_ARGUMENT: dict[str, Need] = {"y_true": "label", "y_pred": "decision"}
 _NEED_OF_ARGUMENT |= dict.fromkeys(["y_score", "y_proba", "y_prob"], "score")
@@ -184,7 +185,7 @@ def _needs_of(parameters: Mapping[str, inspect.Parameter], name: str, *, is_log_
     return needs
 
 
-# PART: The metrics of one audit: the built-in ones, and the plug-ins that its settings name.
+# The metrics of one audit: the built-in ones, and the plug-ins that its settings name.
 
 
 class AskedMetrics:

@@ -17,8 +17,6 @@ from evenhand.fairness.stats.means import Means
 from evenhand.fairness.stats.proportions import Proportion, Proportions, SignedProportions, estimate
 from evenhand.fairness.stats.ratios import Ratio, RatiosOfSums
 
-# PART: The family of rates: shares of a slice's rows, such as of those selected or of those missed.
-
 _TP, _FP, _FN, _TN, _SCORE, _ABOVE_MEDIAN, _BELOW_MEDIAN = np.eye(7)
 _ALL = _TP + _FP + _FN + _TN
 _EMPTY = "its weights are all zero"
@@ -211,7 +209,7 @@ def _columns(predictions: Predictions) -> np.ndarray:
     return columns
 
 
-# PART: Reliability curves: do people with a score of 0.7 turn out positive 70% of the time?
+# Reliability curves: do people with a score of 0.7 turn out positive 70% of the time?
 
 BINS = 10
 EDGES = np.linspace(0, 1, BINS + 1)

@@ -30,8 +30,6 @@ from evenhand.fairness.verdict import DECIDED, PASSES, UNLESS_FAILED, Doubt, onl
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
 
-# PART: Every doubt that an audit's rows can raise, wherever they came from. Those of a table are in table.py.
-
 _Test = Callable[[Case], Iterable[Notice]]
 
 
@@ -56,7 +54,7 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
     return [doubt(*one) for one in tests]
 
 
-# PART: Which decision is good for the person, and whether there was more than one.
+# Which decision is good for the person, and whether there was more than one.
 
 
 def one_answer(case: Case) -> Iterator[Notice]:
@@ -122,7 +120,7 @@ def if_other_side_is_good(
         )
 
 
-# PART: Rows that may not be different people, and so are less evidence than their number suggests.
+# Rows that may not be different people, and so are less evidence than their number suggests.
 
 
 def copied(copies: Copies | None, case: Case) -> Iterator[Notice]:
@@ -155,9 +153,10 @@ def recurring(
     return Doubt(test, DECIDED)
 
 
-# PART: Estimated groups that no true values have checked.  Within rows of the same probabilities, a group's members
-# PART: may be just those who fared worst, or best. That bounds its figure without any other assumption than
-# PART: calibration (Kallus, Mao and Zhou 2022).
+# Estimated groups that no true values have checked.
+#
+# Within rows of the same probabilities, a group's members may be just those who fared worst, or best. That bounds its
+# figure without any other assumption than calibration (Kallus, Mao and Zhou 2022).
 
 
 def unchecked(attributes: Mapping[str, EstimatedAttribute], case: Case) -> Iterator[Notice]:

@@ -41,7 +41,7 @@ from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
 
-# PART: Whether like was compared with like: within each list or period, and for everyone.
+# Whether like was compared with like: within each list or period, and for everyone.
 
 # Beyond what chance leaves alone: with the first share of a slice, they count as they fared; with the second, no pass.
 MANY_ALONE, MOST_ALONE = 0.1, 0.5
@@ -215,7 +215,7 @@ def _moved_by(
     return min(move, 0), max(move, 0)
 
 
-# PART: Gaps that differ or cancel between strata, periods or the values of an adjusting column.
+# Gaps that differ or cancel between strata, periods or the values of an adjusting column.
 
 # The chance of finding that gaps differ where they don't, over all of a rule's comparisons, as a share of alpha.
 FALSE_DIFFERENCES = 0.3
@@ -299,7 +299,7 @@ def _gaps(
                     yield across, [slice_name(measured.slices[index]) for index in pair], gaps
 
 
-# PART: What the total over all periods can hide: a gap in each of them, in some, or in the latest.
+# What the total over all periods can hide: a gap in each of them, in some, or in the latest.
 
 # So many of the latest periods are looked at together, up to half of all.
 WINDOWS = (2, 3, 6, 12, 30, 90, 365)

@@ -40,8 +40,6 @@ from evenhand.messages import doubts
 from evenhand.messages.audits import Withheld, counts_from_rates, counts_suppressed
 from evenhand.messages.notice import Notice
 
-# PART: The other ways to read a table: which column decides, what it counts, and what a quota counts among.
-
 # A column of decisions has few values, or up to the most if its words say which of them are good.
 FEW_DECISIONS, MOST_DECISIONS = 4, 12
 # A column that follows the scores this closely may have been decided from them.
@@ -245,8 +243,7 @@ def _totals(read: AsRead, first: RequirementResult) -> Iterator[Notice]:
             yield doubts.kept_rows_may_be_totals(notice.fields["rows"], figure)
 
 
-# PART: The other ways to read a table of counts: its rates rounded otherwise, and withheld or open counts at their
-# PART: ends.
+# The other ways to read a table of counts: its rates rounded otherwise, and withheld or open counts at their ends.
 
 
 def doubts_about_counts(read: AsRead, rows: Table) -> list[Doubt]:
@@ -309,7 +306,7 @@ def _never_judged(read: AsRead, withheld: list[Withheld], first: RequirementResu
         yield doubts.withheld_counts(doubts.Finding())
 
 
-# PART: Signs in a finished audit that the columns or the threshold were misunderstood.
+# Signs in a finished audit that the columns or the threshold were misunderstood.
 
 _NOT_MEASURED = no_figure("it is not in this audit")
 

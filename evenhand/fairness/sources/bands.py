@@ -12,8 +12,6 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.slicing import everyone, groupings, rows_by_code
 from evenhand.fairness.stats.blocks import by_blocks
 
-# PART: Narrow bands of score, which stand in for the scores themselves when the rows don't fit in memory.
-
 BANDS = 16_384
 # The range of the edges is cut into this many equal cells, so that few cells hold more than one edge.
 GRID_CELLS = 2**17
@@ -87,8 +85,9 @@ def band_of(score: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return by_blocks(bands, score)
 
 
-# PART: How far an AUC from bands of score can be from the exact one.  A positive and a negative in one band count as a
-# PART: tie, which is wrong by half at most.
+# How far an AUC from bands of score can be from the exact one.
+#
+# A positive and a negative in one band count as a tie, which is wrong by half at most.
 
 AUC_ERROR = 1e-4
 

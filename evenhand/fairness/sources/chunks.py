@@ -39,8 +39,6 @@ from evenhand.messages.audits import scores_in_bands
 from evenhand.messages.doubts import Finding, people_recur, rows_are_copied
 from evenhand.messages.notice import Notice
 
-# PART: Auditing predictions that don't fit in memory. Counts are exact, and AUCs come with a bound on their error.
-
 # The chunks that set the bands are read twice, so they are at most this many, and at most one in four.
 SAMPLED_CHUNKS, LEAST_STRIDE = 8, 4
 # The sample has misled if a band of different scores holds this many times its share of the rows.
@@ -203,7 +201,7 @@ def _first_count(layout: Layout, chunks: list[Chunk], spec: AuditSpec) -> tuple[
     return layout, totals
 
 
-# PART: Tables of counts that can't be added up chunk by chunk, because a row's meaning depends on other rows.
+# Tables of counts that can't be added up chunk by chunk, because a row's meaning depends on other rows.
 
 TOTALS = "Looking for rows of totals"
 

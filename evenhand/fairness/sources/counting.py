@@ -25,7 +25,7 @@ from evenhand.fairness.sources.bands import BandSums, Quantiles, band_of
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.moments import Moments
 
-# PART: A `filter`, applied to one chunk at a time, with the refusals and the note that one table would get.
+# A `filter`, applied to one chunk at a time, with the refusals and the note that one table would get.
 
 
 class Sifted(NamedTuple):
@@ -53,7 +53,7 @@ def review(parts: Sequence[Sifted], conditions: Mapping[str, Condition], numbers
         note_kept(whole, sum(part.kept for part in parts), sum(part.rows for part in parts))
 
 
-# PART: Predictions in chunks, reduced to one entry for each kind of row and band of scores. Entries add up exactly.
+# Predictions in chunks, reduced to one entry for each kind of row and band of scores. Entries add up exactly.
 
 MAX_KINDS = 200_000
 # Up to this many possible combinations, counting them in a plain array is quicker than hashing or sorting.
@@ -267,7 +267,7 @@ def _snapped(values: np.ndarray, cuts: list[float]) -> np.ndarray:
     return np.where(np.isnan(values) | (marks.take(place, mode="clip") == values), values, between[place])
 
 
-# PART: The counts of all chunks, added up into one table that the audit can read.
+# The counts of all chunks, added up into one table that the audit can read.
 
 SCORE, WEIGHT = "(score)", "(weight)"
 

@@ -31,8 +31,6 @@ from evenhand.messages.audits import favourable_as_trained, needs_all_rows
 from evenhand.messages.doubts import no_success, weights_left_behind
 from evenhand.messages.notice import Notice, option
 
-# PART: A file or a folder as the source of an audit: read whole if it is small, and otherwise chunk by chunk.
-
 # A single file is read whole, and so audited exactly, up to this size.
 WHOLE_BYTES = 2**30
 # Reading a file whole takes about four times its size, so a search reads a larger one than this chunk by chunk.
@@ -135,7 +133,7 @@ def _hashes(tables: list[Table]) -> dict[str, str]:
     return hashes
 
 
-# PART: What the model beside a preds.csv says about auditing it.
+# What the model beside a preds.csv says about auditing it.
 
 
 class _Repair(BaseModel):

@@ -17,13 +17,6 @@ from evenhand.fairness.predictions import UNKNOWN, Membership, Predictions
 from evenhand.fairness.results import Check, EstimatedAttribute, Figure, GroupCalibration
 from evenhand.fairness.stats.estimates import normal_p_value
 
-# PART: What the rows whose true group is known say of the probabilities, and weights that make up for their faults.  A
-# PART: row's corrected weight is its predicted membership plus, if its group is known, the prediction's error divided
-# PART: by its chance of being known (augmented inverse-probability weighting). Sums with those weights are right even
-# PART: if the probabilities are not calibrated, or bear on the outcome by another way. What they need instead is that,
-# PART: among rows with the same outcomes, probabilities and other attributes, being known has nothing to do with the
-# PART: group.
-
 FEWEST_KNOWN = 100
 # A row is out of reach if its chance of being known is under this share of the overall one. Only so many may be.
 LEAST_CHANCE, MOST_OUT_OF_REACH = 0.1, 0.05
@@ -186,7 +179,7 @@ def _calibration(
         )
 
 
-# PART: What the rows with a true value do to a verdict that rests on the probabilities.
+# What the rows with a true value do to a verdict that rests on the probabilities.
 
 CONTRADICTED = "the rows with a true value show less harm than this estimate does, so it can't give a fail"
 

@@ -28,15 +28,6 @@ from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.estimates import Limits
 from evenhand.fairness.stats.means import Means
 
-# PART: A mean in each of several groups that are known only as probabilities.  Every estimator gives each row a factor
-# PART: for each group, and takes the ratio of two sums with those factors.  - "weighted" takes the probabilities
-# PART: themselves. Each group's figure then holds some of the others', so gaps shrink. - "regression" takes the rows
-# PART: of (P'P)⁻¹P', which undoes that mixing. It is right if the probabilities are calibrated   and bear on the
-# PART: outcome only through the group (Chen and others 2019; Elzayn and others 2023). - "corrected" takes the weights
-# PART: that correction.py makes from the rows whose group is known.  A rate among positives is a ratio of two
-# PART: regressions over all rows, and not one regression among the positives: where base rates differ, the
-# PART: probabilities are not calibrated there.
-
 TOO_ALIKE = "the probabilities differ too little between rows to tell it from the other groups"
 NO_CASES = "the probabilities show no row of it that counts"
 _DEPENDENCE = 1e-10
@@ -142,7 +133,7 @@ class Regression(Weighting):
         return (values - self._chances @ ((self._weight * values) @ self._factors)) * self._inflation
 
 
-# PART: The groupings that have an estimated attribute: alone, with each other, and crossed with the known ones.
+# The groupings that have an estimated attribute: alone, with each other, and crossed with the known ones.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,11 @@
-"""The alarm: evidence, period by period, that one slice is further below another than a rule allows."""
+"""The alarm: evidence, period by period, that one slice is further below another than a rule allows.
+
+It is gathered by betting, as Chugg and others (2023) propose. A bet's expected payoff is at most 1 for any model within
+the bound, so by Ville's inequality a capital of 1 ever reaches 20 with a chance of at most one in 20. A stake depends
+on the period's sizes and on earlier periods, and never on the period's own rates.
+
+A rule says that low ≥ ratio × high − difference, for every ordered pair. Matrices are indexed [low, high].
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -14,12 +21,6 @@ from evenhand.fairness.stats.deciding import ComparedPairs
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import Means
 from evenhand.fairness.stats.proportions import Proportions
-
-# PART: Evidence, period by period, that one slice is further below another than a rule allows.  It is gathered by
-# PART: betting, as Chugg and others (2023) propose. A bet's expected payoff is at most 1 for any model within the
-# PART: bound, so by Ville's inequality a capital of 1 ever reaches 20 with a chance of at most one in 20. A stake
-# PART: depends on the period's sizes and on earlier periods, and never on the period's own rates.  A rule says that
-# PART: low ≥ ratio × high − difference, for every ordered pair. Matrices are indexed [low, high].
 
 # Each bettor expects the bound to be broken by so many standard errors a period, and gets this share of new capital.
 BOLDNESS = np.array([0.15, 0.4, 1.0, 2.0, 3.2])
@@ -171,7 +172,7 @@ def _normal_payoffs(seen: Expected, expected: Expected, bound: Bound) -> np.ndar
     return np.exp((stakes * (excess[..., None] - stakes * variance[..., None] / 2)).clip(max=_MOST_LOG_PAYOFF))
 
 
-# PART: One requirement's bets, over all that it compares.
+# One requirement's bets, over all that it compares.
 
 # Every ordered pair of slices has capital of its own.
 MAX_WATCHED = 300

@@ -23,8 +23,6 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.deciding import deciding_interval
 from evenhand.fairness.verdict import Doubt, Examined
 
-# PART: One period after another, each measured with no knowledge of any later one.
-
 
 class Timeline:
     """It keeps count of the rows so far, which is what `min_size` and `min_share` go by for the alarm.
@@ -122,8 +120,7 @@ class Timeline:
             yield scope.place, comparisons
 
 
-# PART: Labels that have not come in yet. The first to come are seldom typical, so a period waits until it has nearly
-# PART: all.
+# Labels that have not come in yet. The first to come are seldom typical, so a period waits until it has nearly all.
 
 LABELS = ("label", "relevance")
 ANSWERS = ("decision", "score")

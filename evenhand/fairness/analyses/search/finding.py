@@ -27,8 +27,6 @@ from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.verdict import Examined
 from evenhand.messages import audits as notices
 
-# PART: A search, from the predictions and the columns to its keys of the report.
-
 _METRIC_OF_NAME = IMPACT_RATIOS | {name: metrics[0] for name, metrics in CRITERIA.items() if len(metrics) == 1}
 # The first that the predictions can give is the default.
 _DEFAULT_METRICS = ("accuracy", "mae", "selection_rate", "mean_prediction", "mean_outcome", "above_median_rate")
@@ -131,7 +129,7 @@ def _made_worse(
         yield group
 
 
-# PART: The columns that a search looks among.
+# The columns that a search looks among.
 
 
 def read_searched(table: Table, spec: AuditSpec, rows: np.ndarray) -> list[Binned]:

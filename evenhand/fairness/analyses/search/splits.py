@@ -25,7 +25,7 @@ from evenhand.fairness.stats.gaps import difference_floors
 from evenhand.fairness.stats.means import Means
 from evenhand.fairness.stats.multiplicity import bonferroni_z
 
-# PART: The split into rows that propose and rows that test.
+# The split into rows that propose and rows that test.
 
 # More would slow the search for little gain. The rest go to the test, and narrow its intervals.
 MOST_PROPOSING = 200_000
@@ -70,7 +70,7 @@ def _with_count(people: Predictions, count: np.ndarray) -> Half:
     return Half(rows, replace(people, weight=weight).counted(count).take(rows))
 
 
-# PART: What each half of the rows does with a metric: one weighs the evidence for a group, and the other tests it.
+# What each half of the rows does with a metric: one weighs the evidence for a group, and the other tests it.
 
 # Values further out than this many standard deviations are drawn in for proposing, or one outlier would be a group.
 FURTHEST = 6.0
@@ -172,7 +172,7 @@ def detectable(harm: Harm, weighed: Weighed | None, conditions: int) -> Iterator
         yield Detectable(share=share, difference=None if difference is None else float(difference))
 
 
-# PART: One split of the rows: what one half proposes, and which of that the other half confirms.
+# One split of the rows: what one half proposes, and which of that the other half confirms.
 
 
 class Confirmed(NamedTuple):
