@@ -13,8 +13,6 @@ from evenhand.data.columns.attributes import MAX_ATTRIBUTES
 from evenhand.data.frames import Array, to_pandas
 from evenhand.data.table import ReadOptions, Table, first_repeat, table_of
 
-# PART: Arrays and data frames from Python callers, as the tables that files give.
-
 INDEX_COLUMN = "the index"
 
 
@@ -126,12 +124,12 @@ def table_of_arrays(arrays: Mapping[str, Array], source: str, options: ReadOptio
     return table
 
 
-# PART: pandas inputs whose indexes put a row in different places, so that pairing them by position is in doubt.
-
-
 @dataclass(frozen=True)
 class IndexMismatch:
-    """`indexes` has the arrays concerned, by name. They hold the same rows, or else share only some."""
+    """pandas inputs whose indexes put a row in different places, so that pairing them by position is in doubt.
+
+    `indexes` has the arrays concerned, by name. They hold the same rows, or else share only some.
+    """
 
     indexes: dict[str, pd.Index]
     has_same_rows: bool = True

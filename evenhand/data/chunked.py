@@ -1,4 +1,8 @@
-"""Reading a data set chunk by chunk, with the result that reading it whole would give."""
+"""Reading a data set chunk by chunk, with the result that reading it whole would give.
+
+What 1.234 or 03.04.2024 means depends on the rest of the file, which one chunk does not see. So each chunk hands in
+a few rows, its witnesses, that show every way in which it writes them. They are read once by chunk and once joined.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +22,24 @@ from evenhand.data.io.joining import join_tables
 from evenhand.data.spec import SourceSpec, data_files
 from evenhand.data.table import Table
 
-# PART: A first look at every chunk of a data set, after which any chunk can be read as a part of the whole.
+# By mark: it can only be a decimal one; it may be a thousands separator; it must be one.
+_MARKED = {
+    mark: (
+        rf"(?:^|\D)0?[{mark}]\d|\d[{mark}](?:\d\d?|\d{{4,}})(?:\D|$)|\d{{4}}[{mark}]\d",
+        rf"(?:^|\D)[1-9]\d{{0,2}}[{mark}]\d{{3}}(?:\D|$)",
+        rf"[{mark}]\d{{3}}[{mark}]\d{{3}}",
+    )
+    for mark in ".,"
+}
+_ANY_TEXT = r"^."
+_CODE = r"^0\d+$"
+_WHOLE = r"^-?\d+$"
+_UNIT = r"\d ?[^\d.,eE ]|^[^\d.,+ -].*\d"
+_ANY_DATE = r"^\d\d?[-/.] ?\d\d?[-/.]"
+# The day must be first; it must be second; the order may matter.
+_DATES = (r"^(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?0?1[-/.]", r"^0?1[-/.]")
+# Columns that are not read as numbers are still evidence of the decimal mark, but are only glanced at.
+GLANCE_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +52,9 @@ class ChunkedTable:
     witnesses: Table
 
     def read(self, number: int) -> Table:
-        return typed_like(read_chunk(self.chunks[number], self.spec), self.witnesses)
+        """A chunk, with the types that it would have in one table with all the others."""
+        table = read_chunk(self.chunks[number], self.spec)
+        return replace(table, cells=join_tables([table, self.witnesses]).cells.iloc[: len(table)])
 
     def rows_before(self, number: int) -> int:
         return sum(self.sizes[:number])
@@ -59,31 +82,6 @@ def _bounded(spec: SourceSpec) -> list[str]:
 def _look_at(spec: SourceSpec, chunk: Chunk) -> tuple[int, Table]:
     table = read_chunk(chunk, spec)
     return len(table), witnesses(table, [name for name in _bounded(spec) if table.find(name)])
-
-
-# PART: Whether chunks that are read apart take their figures and dates as they would if they were read together.  What
-# PART: 1.234 or 03.04.2024 means depends on the rest of the file, which one chunk does not see. So each chunk hands in
-# PART: a few rows, its witnesses, that show every way in which it writes them. They are read once by chunk and once
-# PART: joined.
-
-# By mark: it can only be a decimal one; it may be a thousands separator; it must be one.
-_MARKED = {
-    mark: (
-        rf"(?:^|\D)0?[{mark}]\d|\d[{mark}](?:\d\d?|\d{{4,}})(?:\D|$)|\d{{4}}[{mark}]\d",
-        rf"(?:^|\D)[1-9]\d{{0,2}}[{mark}]\d{{3}}(?:\D|$)",
-        rf"[{mark}]\d{{3}}[{mark}]\d{{3}}",
-    )
-    for mark in ".,"
-}
-_ANY_TEXT = r"^."
-_CODE = r"^0\d+$"
-_WHOLE = r"^-?\d+$"
-_UNIT = r"\d ?[^\d.,eE ]|^[^\d.,+ -].*\d"
-_ANY_DATE = r"^\d\d?[-/.] ?\d\d?[-/.]"
-# The day must be first; it must be second; the order may matter.
-_DATES = (r"^(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?(?:1[3-9]|[23]\d)[-/.]", r"^\d\d?[-/.] ?0?1[-/.]", r"^0?1[-/.]")
-# Columns that are not read as numbers are still evidence of the decimal mark, but are only glanced at.
-GLANCE_ROWS = 1_000
 
 
 def witnesses(table: Table, names: Sequence[str]) -> Table:
@@ -120,11 +118,6 @@ def _first(texts: pd.Series, form: str) -> int | None:
         if row >= 0:
             return row
     return None
-
-
-def typed_like(table: Table, others: Table) -> Table:
-    """A chunk with the types that it would have in one table with the witnesses of all the `others`."""
-    return replace(table, cells=join_tables([table, others]).cells.iloc[: len(table)])
 
 
 def refuse_different_readings(chunks: Sequence[Table], numbers: Sequence[str], dates: Sequence[str] = ()) -> None:

@@ -14,8 +14,6 @@ from evenhand.data.columns.attributes import crossed
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table, column_key
 
-# PART: Rows that are copies of each other, and so are less evidence than their number suggests.
-
 ROW_COLUMN = "row"
 # Fewer different values than this may be codes, or the cells of a table of counts.
 FEWEST_IDENTIFIERS, FEWEST_PATTERNS = 20, 50
@@ -23,6 +21,16 @@ FEWEST_IDENTIFIERS, FEWEST_PATTERNS = 20, 50
 # each of several files agrees by chance only.
 AGREEMENT = 0.95
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index)|.*[a-z](Id|ID)")
+# Of what chance gives, the share of rows that may differ from the first of their person, or of their copies.
+MOST_SLIPS, MOST_SLIPS_IN_COPIES = 0.15, 0.05
+# So many people must recur, and so many slips be expected by chance.
+FEWEST = 10
+# A sample of this many times the root of the rows holds hundreds of pairs, if everyone has two rows.
+SAMPLED = 30
+FAR_MORE = 4
+# Below this design effect, the rows of one person are nearly as good as those of several.
+LEAST_DESIGN_EFFECT = 1.5
+_NUMBERING = frozenset({"id", "no", "nr", "num", "number", "code", "key", "ref", "name"})
 
 
 class Copies(NamedTuple):
@@ -69,22 +77,6 @@ def repeated_throughout(content: np.ndarray, count: np.ndarray | None = None) ->
     return Copies(times, f"the rows look like {occurrences.sum() // times:,} rows, each repeated {times:,} times")
 
 
-# PART: People who have several rows, where nobody has named the column that tells them apart.  A person's groups don't
-# PART: change. So a column may identify people if rows that share its value have the same groups, far more often than
-# PART: chance gives. The same goes for the whole row, if it was copied.
-
-# Of what chance gives, the share of rows that may differ from the first of their person, or of their copies.
-MOST_SLIPS, MOST_SLIPS_IN_COPIES = 0.15, 0.05
-# So many people must recur, and so many slips be expected by chance.
-FEWEST = 10
-# A sample of this many times the root of the rows holds hundreds of pairs, if everyone has two rows.
-SAMPLED = 30
-FAR_MORE = 4
-# Below this design effect, the rows of one person are nearly as good as those of several.
-LEAST_DESIGN_EFFECT = 1.5
-_NUMBERING = frozenset({"id", "no", "nr", "num", "number", "code", "key", "ref", "name"})
-
-
 @dataclass(frozen=True)
 class Roles:
     """What is known of a table's rows and columns.
@@ -117,6 +109,11 @@ class Recurring(NamedTuple):
 
 
 def find_recurring(table: Table, roles: Roles) -> Recurring | None:
+    """People who have several rows, where nobody has named the column that tells them apart.
+
+    A person's groups don't change. So a column may identify people if rows that share its value have the same groups,
+    far more often than chance gives. The same goes for the whole row, if it was copied.
+    """
     size = min(SAMPLED * math.isqrt(len(table)) + 1000, len(table))
     rows = np.sort(np.random.default_rng(0).choice(len(table), size, replace=False))
     outcome = None if roles.outcome is None else roles.outcome[rows]

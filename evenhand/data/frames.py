@@ -8,51 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
-# PART: One type for columns of text, under pandas 2 as under pandas 3.
-
 # What pandas 3 calls "str". In pandas 2 that name means Python's str, which turns a missing value into "nan".
 TEXT = (
     pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", na_value=np.nan)
 )
-
-
-def with_text_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas 2 holds text as objects, and pandas 3 does if it is told to."""
-    frame = frame.copy(deep=False)
-    for position, (_, column) in enumerate(frame.items()):
-        if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
-            frame.isetitem(position, column.astype(TEXT).array)
-    return frame
-
-
-# PART: Floats of 16 and 32 bits as the numbers that they were written as.
-
-
-def is_short_float(column: pd.Series) -> bool:
-    return _numpy_type(column) in (np.float16, np.float32)
-
-
-def widened(column: pd.Series) -> np.ndarray:
-    """The float64 that the column's digits give in a CSV file.
-
-    A plain cast makes 0.699999988 of the float32 0.7, which then misses a threshold of 0.7.
-    """
-    values = column.to_numpy(dtype=_numpy_type(column), na_value=np.nan)
-    if values.dtype == np.float16:
-        # Arrow prints these with a float32's digits. There are only 65,536, so NumPy can print each once.
-        codes, bits = pd.factorize(values.view(np.uint16))
-        return bits.view(np.float16).astype(str).astype(float)[codes]
-    return pa.array(values).cast(pa.large_string()).cast(pa.float64()).to_numpy()
-
-
-def _numpy_type(column: pd.Series) -> Any:
-    """What lies under a categorical, nullable, Arrow or sparse column."""
-    kind = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
-    return getattr(kind, "numpy_dtype", getattr(kind, "subtype", kind))
-
-
-# PART: polars and pyarrow data as pandas data, without losing a digit.
-
 # pandas' own choice for integers beside a null is float64, in which long identifiers become equal.
 _NULLABLE = {
     pa.bool_(): pd.BooleanDtype(),
@@ -82,17 +41,6 @@ def to_pandas(value: Any) -> Any:
     if pa.types.is_struct(values.type):
         return _frame(pa.Table.from_arrays(values.flatten(), [field.name for field in values.type]))
     return _series(values).rename(getattr(value, "name", None) or None)
-
-
-def without_decimals(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas data can hold decimals too, whose spellings (1.000, 0E-18) would pass for words."""
-    frame = frame.copy(deep=False)
-    for position, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) == "decimal":
-            # Arrow takes no infinite decimal, nor one of over 76 digits. Those columns are read as text.
-            with suppress(pa.ArrowInvalid, TypeError):
-                frame.isetitem(position, to_pandas(pa.array(column)).array)
-    return frame
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:
@@ -142,3 +90,77 @@ def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return values.cast(pa.int64())
     except pa.ArrowInvalid:
         return values.cast(pa.decimal256(76, 0)).cast(pa.string())
+
+
+def without_decimals(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas data can hold decimals too, whose spellings (1.000, 0E-18) would pass for words."""
+    frame = frame.copy(deep=False)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) == "decimal":
+            # Arrow takes no infinite decimal, nor one of over 76 digits. Those columns are read as text.
+            with suppress(pa.ArrowInvalid, TypeError):
+                frame.isetitem(position, to_pandas(pa.array(column)).array)
+    return frame
+
+
+def with_text_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas 2 holds text as objects, and pandas 3 does if it is told to."""
+    frame = frame.copy(deep=False)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+            frame.isetitem(position, column.astype(TEXT).array)
+    return frame
+
+
+def is_short_float(column: pd.Series) -> bool:
+    return _numpy_type(column) in (np.float16, np.float32)
+
+
+def widened(column: pd.Series) -> np.ndarray:
+    """The float64 that the column's digits give in a CSV file.
+
+    A plain cast makes 0.699999988 of the float32 0.7, which then misses a threshold of 0.7.
+    """
+    values = column.to_numpy(dtype=_numpy_type(column), na_value=np.nan)
+    if values.dtype == np.float16:
+        # Arrow prints these with a float32's digits. There are only 65,536, so NumPy can print each once.
+        codes, bits = pd.factorize(values.view(np.uint16))
+        return bits.view(np.float16).astype(str).astype(float)[codes]
+    return pa.array(values).cast(pa.large_string()).cast(pa.float64()).to_numpy()
+
+
+def _numpy_type(column: pd.Series) -> Any:
+    """What lies under a categorical, nullable, Arrow or sparse column."""
+    kind = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
+    return getattr(kind, "numpy_dtype", getattr(kind, "subtype", kind))
+
+
+def stripped(column: pd.Series) -> pd.Series:
+    """Without spaces at the ends. A look at the bytes spares most columns the copy: a space is below 33 as an int8."""
+    return column if all(text.min(initial=33) > 32 for text in text_bytes(column)) else column.str.strip()
+
+
+def is_filled(column: pd.Series) -> np.ndarray:
+    lengths = [pa.compute.binary_length(chunk).to_numpy() > 0 for chunk in _chunks(column)]
+    return np.concatenate([np.zeros(0, dtype=bool), *lengths])
+
+
+def text_bytes(column: pd.Series) -> list[np.ndarray]:
+    """The memory that holds a text column, for a quick look. It may hold rows that were cut off, too."""
+    return [np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in _chunks(column)]
+
+
+def _chunks(column: pd.Series) -> list[pa.Array]:
+    values = pa.array(column)
+    return values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+
+
+def arrow_file(raw: bytes) -> pa.BufferReader:
+    """A copy of the bytes in Arrow's own memory.
+
+    Arrow's threads may let go of a file after the read has returned. If Python owns its memory, and is exiting by then,
+    the process aborts with status 134 in place of its own.
+    """
+    copy = pa.allocate_buffer(len(raw))
+    pa.FixedSizeBufferWriter(copy).write(raw)
+    return pa.BufferReader(copy)

@@ -21,8 +21,6 @@ from evenhand.data.features.screening import is_identifier
 from evenhand.data.table import Table
 from evenhand.messages import features as said
 
-# PART: Checking a file against a schema.
-
 EXAMPLES_SHOWN = 5
 _TYPE_NAMES = {
     "int": "integer",
@@ -33,6 +31,7 @@ _TYPE_NAMES = {
     "categorical": "string",
     "bool": "boolean",
 }
+MOST_ALLOWED = 20
 
 
 class ColumnRule(Settings):
@@ -83,26 +82,26 @@ def load_schema(path: Path) -> Schema:
 
 def find_violations(table: Table, schema: Schema) -> list[Violation]:
     """Every way in which the table breaks the schema."""
-    problems = []
+    violations = []
     for name, rule in schema.columns.items():
         column = table.find(name)
         if column is None:
-            problems.append(Violation(name, f"no such column. {table.hint(name)}"))
+            violations.append(Violation(name, f"no such column. {table.hint(name)}"))
             continue
         try:
             faults = list(_faults(table, column, rule))
         except InputError as error:
-            problems.append(Violation(name, str(error)))
+            violations.append(Violation(name, str(error)))
             continue
         for fault, faulty in faults:
             rows = np.flatnonzero(faulty)
             cells = table.cells[column]
             examples = [f"{table.place(row)}: {str(cells.iloc[row])[:60]!r}" for row in rows[:EXAMPLES_SHOWN]]
             if len(rows):
-                problems.append(Violation(name, fault, len(rows), tuple(examples)))
+                violations.append(Violation(name, fault, len(rows), tuple(examples)))
     if extra := sorted(set(table.cells) - {table.find(name) for name in schema.columns}):
         table.note(said.not_in_schema(extra))
-    return problems
+    return violations
 
 
 def _faults(table: Table, column: str, rule: ColumnRule) -> Iterator[tuple[str, np.ndarray]]:
@@ -139,12 +138,13 @@ def _faults(table: Table, column: str, rule: ColumnRule) -> Iterator[tuple[str, 
         yield "missing", absent
 
 
-# PART: A first schema, from a file that is taken to be right.
+def first_schema(table: Table) -> str:
+    """A draft from a file that is taken to be right, as JSON with one column a line. The only bound is a min of 0."""
+    lines = [f"  {json.dumps({name: _drafted_rule(table, name)}, ensure_ascii=False)[1:-1]}" for name in table.cells]
+    return '{"format": 1, "columns": {\n' + ",\n".join(lines) + "\n}}\n"
 
-MOST_ALLOWED = 20
 
-
-def _rule(table: Table, name: str) -> dict[str, object]:
+def _drafted_rule(table: Table, name: str) -> dict[str, object]:
     if holds_dates(table, name):
         days, unreadable = parse_dates(table, name)
         return {"type": "date", "nullable": bool((np.isnan(days) & ~unreadable).any())}
@@ -163,9 +163,3 @@ def _rule(table: Table, name: str) -> dict[str, object]:
     if 0 < len(values.categories) <= MOST_ALLOWED and not (are_rare(values.codes).any() or is_identifier(table, name)):
         rule["allowed"] = list(values.categories)
     return rule | {"nullable": bool(values.isna().any())}
-
-
-def first_schema(table: Table) -> str:
-    """JSON, which is also YAML, with one column a line. The only bound that it guesses is a minimum of 0."""
-    lines = [f"  {json.dumps({name: _rule(table, name)}, ensure_ascii=False)[1:-1]}" for name in table.cells]
-    return '{"format": 1, "columns": {\n' + ",\n".join(lines) + "\n}}\n"

@@ -3,8 +3,6 @@
 from evenhand.core.errors import listing
 from evenhand.messages.notice import Kind, option
 
-# PART: How a file or a folder was read.
-
 
 def on_one_column() -> str:
     return f"If it has more columns than one, set {option('delimiter')}, and without a header also {option('columns')}."
@@ -128,7 +126,7 @@ def folder_name_overruled(column: str) -> str:
     return f"a folder's name gives {column!r} one value, but its files hold others, which are used."
 
 
-# PART: How the cells of a column were taken.
+# Cells
 
 
 @Kind

@@ -14,8 +14,6 @@ from evenhand.data.frames import TEXT, is_short_float, widened
 from evenhand.data.table import Table
 from evenhand.messages import reading as notices
 
-# PART: Columns as categories: one group for every spelling of a value, and missing values kept apart.
-
 # "NA" and "None" are absent on purpose: Namibia, North America and "no religion" are real answers.
 MISSING_TEXT = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "<na>"})
 # What R, and SAS and Stata, write for no value. These are missing in an outcome or a number.
@@ -32,6 +30,8 @@ _NO_ANSWER = re.compile(
     r"|available|recorded|answered|applicable|declared)|no (answer|response|data)|unknown.*|missing"
     r"|un(specified|disclosed|declared|reported|stated)|withheld|opt(ed)? out|information not provided.*"
 )
+# In place of every category that too few people share.
+RARE = "(rare)"
 
 
 def is_no_answer(value: str) -> bool:
@@ -154,12 +154,6 @@ def read_identifiers(table: Table, names: Sequence[str], noun: str = "person") -
         ranks = pd.factorize(tidied, sort=True)[0]
         combined = pd.factorize(combined * len(texts) + ranks[codes], sort=True)[0]
     return combined
-
-
-# PART: Categories that too few people share to be stored.
-
-# In place of every category that too few people share.
-RARE = "(rare)"
 
 
 def are_rare(codes: np.ndarray, person: np.ndarray | None = None) -> np.ndarray:

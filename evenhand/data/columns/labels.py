@@ -16,12 +16,18 @@ from evenhand.data.table import Table
 from evenhand.messages import reading as notices
 from evenhand.messages.notice import option
 
-# PART: Outcomes and decisions, however their two values are spelled.
-
 TRUTH = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "-1", "false", "f", "no", "n"], False)
 MAX_CLASSES = 50
 # Whether a label holds classes or numbers.
 Task = Literal["classification", "regression"]
+_WORDS = re.compile(r"[^\W\d_]{2,}(?:[ _-][^\W\d_]+){0,2}")
+_SAYS_NOTHING = re.compile(
+    r"\b(y|pred\w*|decisions?|outcomes?|results?|labels?|targets?|class|outputs?|status|model|true|truth|actual|new|old"
+    r"|rates?|share|pct|percent\w*|proportion|number|count)\b"
+)
+_PREFIX = re.compile(r"^(is|was|has|got)[ _]")
+LONGEST_WORD = 24
+NO_DECISION_TO_NAME = "decision_names is for a yes-or-no decision, and a number has none."
 
 
 def read_complete(table: Table, name: str) -> pd.Categorical:
@@ -136,18 +142,6 @@ def read_label(table: Table, name: str, values: pd.Categorical, positive: str | 
     label = to_binary(table, name, values, positive)
     refuse_one_class(name, values, label)
     return label
-
-
-# PART: The user's own words for the two decisions, such as approved and declined, as their columns give them.
-
-_WORDS = re.compile(r"[^\W\d_]{2,}(?:[ _-][^\W\d_]+){0,2}")
-_SAYS_NOTHING = re.compile(
-    r"\b(y|pred\w*|decisions?|outcomes?|results?|labels?|targets?|class|outputs?|status|model|true|truth|actual|new|old"
-    r"|rates?|share|pct|percent\w*|proportion|number|count)\b"
-)
-_PREFIX = re.compile(r"^(is|was|has|got)[ _]")
-LONGEST_WORD = 24
-NO_DECISION_TO_NAME = "decision_names is for a yes-or-no decision, and a number has none."
 
 
 class Sides(NamedTuple):

@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.categories import MISSING_OUTCOME, distinct, missing_keys, read_categories, value_key
-from evenhand.data.frames import is_short_float, widened
-from evenhand.data.io.layout import text_bytes
+from evenhand.data.frames import is_short_float, text_bytes, widened
 from evenhand.data.table import Table
 from evenhand.messages import reading as notices
 from evenhand.messages.notice import option

@@ -14,8 +14,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from evenhand.core.errors import InputError
-from evenhand.data.frames import TEXT
-from evenhand.data.io.columnar import arrow_file
+from evenhand.data.frames import TEXT, arrow_file
 from evenhand.data.table import ReadOptions
 
 DELIMITERS = ",;\t|"

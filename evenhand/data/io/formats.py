@@ -1,24 +1,57 @@
 """The formats beside delimited text: Parquet and Feather, workbooks, JSON and ARFF."""
 
 import io
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import feather, parquet
 
 from evenhand.core.errors import InputError, did_you_mean, listing
-from evenhand.data.frames import TEXT, to_pandas
+from evenhand.data.frames import TEXT, arrow_file, to_pandas
 from evenhand.data.io.delimited import grid_of
-from evenhand.data.io.layout import NUMBER, table_from_grid
+from evenhand.data.io.layout import NUMBER, table_from_grid, typed_table
 from evenhand.data.table import ReadOptions, Table
 from evenhand.messages import reading
 
-# PART: Excel and OpenDocument workbooks.
-
 # The first and the last cell, each as its row and column.
 _Range = tuple[tuple[int, int], tuple[int, int]]
+_ARFF_OPENING = re.compile(r"(?:\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE)
+_RELATION = re.compile(r"^[ \t]*@relation\s.*", re.IGNORECASE | re.MULTILINE)
+_ATTRIBUTE = re.compile(
+    r"""^[ \t]*@attribute[ \t]+(?P<name>'[^'\n]*'|"[^"\n]*"|[^\s{]+)[ \t]*(?P<type>\{.*\}|\w*).*""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NUMERIC = ("numeric", "real", "integer")
+_PARQUET = b"PAR1"
+
+_FEATHER = (b"ARROW1\0\0", b"FEA1\0\0\0\0")
+
+_STREAM = b"\xff\xff\xff\xff"
+
+
+def is_columnar(raw: bytes) -> bool:
+    return raw.startswith((_PARQUET, *_FEATHER, _STREAM))
+
+
+def read_columnar(raw: bytes, source: str) -> pd.DataFrame:
+    file = arrow_file(raw)
+    try:
+        if raw.startswith(_PARQUET):
+            return to_pandas(parquet.ParquetFile(file).read())
+        table = pa.ipc.open_stream(file).read_all() if raw.startswith(_STREAM) else feather.read_table(file)
+        # These formats are used as they lie in memory, so nothing else would notice a wrong offset.
+        table.validate(full=True)
+        return to_pandas(table)
+    except (pa.ArrowException, OSError, ValueError, TypeError) as error:
+        kind = "Parquet" if raw.startswith(_PARQUET) else "Feather or Arrow"
+        raise InputError(
+            f"{source} is a damaged {kind} file, or has a column that pyarrow can't read: {error}"
+        ) from None
 
 
 def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
@@ -37,7 +70,7 @@ def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
             advice = f" Set `sheet` to read a hidden one: {listing(hidden)}." if hidden and not options.sheet else ""
             raise InputError(f"{source} is empty in {'the sheet' if options.sheet else 'every visible sheet'}.{advice}")
         name = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
-        rows = [[cell_text(cell, options) for cell in row] for row in sheets[name].to_python(skip_empty_area=False)]
+        rows = [[_cell_text(cell, options) for cell in row] for row in sheets[name].to_python(skip_empty_area=False)]
         _fill_merged(rows, sheets[name].merged_cell_ranges or [])
     except CalamineError as error:
         raise InputError(f"{source} is not a readable workbook: {error}") from None
@@ -62,7 +95,7 @@ def _fill_merged(rows: list[list[str]], ranges: Sequence[_Range]) -> None:
                 row[left] = first[left]
 
 
-def cell_text(cell: Any, options: ReadOptions) -> str:
+def _cell_text(cell: Any, options: ReadOptions) -> str:
     """A typed cell as text. A number gets the decimal mark with which it will be read."""
     if isinstance(cell, float):
         is_whole = cell.is_integer() and abs(cell) < 2**53
@@ -70,19 +103,33 @@ def cell_text(cell: Any, options: ReadOptions) -> str:
     return "" if cell is None else str(cell)
 
 
-# PART: ARFF files, as Weka and OpenML write them.
+def is_json(text: str) -> bool:
+    return bool(re.match(r'\s*(\[\s*)?\{\s*"', text))
 
-_OPENING = re.compile(r"(?:\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE)
-_RELATION = re.compile(r"^[ \t]*@relation\s.*", re.IGNORECASE | re.MULTILINE)
-_ATTRIBUTE = re.compile(
-    r"""^[ \t]*@attribute[ \t]+(?P<name>'[^'\n]*'|"[^"\n]*"|[^\s{]+)[ \t]*(?P<type>\{.*\}|\w*).*""",
-    re.IGNORECASE | re.MULTILINE,
-)
-_NUMERIC = ("numeric", "real", "integer")
+
+def read_json(text: str, source: str, options: ReadOptions) -> Table:
+    """JSON Lines, or one array of objects."""
+    is_array = text.lstrip().startswith("[")
+    records, lines = [], []
+    for number, line in enumerate([text] if is_array else text.split("\n"), start=1):
+        if not line.strip():
+            continue
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source}, line {number}: not valid JSON ({error}).") from None
+        for record in value if is_array else [value]:
+            if not isinstance(record, dict):
+                raise InputError(f"{source}, line {number}: each row must be a JSON object.")
+            records.append({key: _cell_text(cell, options) for key, cell in record.items()})
+            lines.append(-len(records) if is_array else number)
+    table = typed_table(pd.DataFrame(records, dtype=TEXT), source)
+    table.lines = np.array(lines)
+    return table
 
 
 def is_arff(text: str) -> bool:
-    return bool(_OPENING.match(text))
+    return bool(_ARFF_OPENING.match(text))
 
 
 def read_arff(text: str, source: str) -> pd.DataFrame:

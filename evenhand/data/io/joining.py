@@ -10,7 +10,10 @@ from evenhand.core.errors import InputError
 from evenhand.data.frames import TEXT, is_short_float, widened
 from evenhand.data.table import Table, column_key
 
-# PART: Several files' tables as one: the table that a single file of the same rows would give.
+EVIDENCE_ROWS = 1_000
+# A figure in which the mark can't be a thousands separator.
+_DECIMAL = {mark: rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}})|\d{{4,}}[{mark}]\d+)" for mark in ".,"}
+_WHOLE = (r"-?\d+", r"-?\d+[.,]00?")
 
 
 def join_tables(tables: Sequence[Table], needed: Collection[str] | None = None) -> Table:
@@ -93,17 +96,12 @@ def _value_codes(tables: Sequence[Table], name: str) -> dict[str, float]:
     return joined
 
 
-# PART: One column's parts from several files, in a type in which equal values stay equal.  Writers choose types file
-# PART: by file: an identifier is 17 in one and, because of a single gap, 17.0 in the next.
-
-EVIDENCE_ROWS = 1_000
-# A figure in which the mark can't be a thousands separator.
-_DECIMAL = {mark: rf"[-+]?(0?[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}})|\d{{4,}}[{mark}]\d+)" for mark in ".,"}
-_WHOLE = (r"-?\d+", r"-?\d+[.,]00?")
-
-
 def in_one_type(parts: Sequence[pd.Series], tables: Sequence[Table], name: str) -> list[pd.Series]:
-    """`tables` are where the parts come from. A part without values has no say."""
+    """One column's parts in a type in which equal values stay equal. `tables` are where the parts come from.
+
+    Writers choose types file by file: an identifier is 17 in one and, because of a single gap, 17.0 in the next.
+    A part without values has no say.
+    """
     parts = [_plain(part) for part in parts]
     if all(map(_is_text, parts)) and not _is_written_in_two_ways(parts):
         return list(parts)

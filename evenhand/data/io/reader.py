@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import re
 import zipfile
@@ -12,17 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, listing
 from evenhand.core.storage import sha256
-from evenhand.data.frames import TEXT
-from evenhand.data.io.columnar import is_columnar, read_columnar
 from evenhand.data.io.delimited import parse_delimited, parse_regular, plain_delimiter
-from evenhand.data.io.formats import cell_text, is_arff, read_arff, read_workbook
+from evenhand.data.io.formats import is_arff, is_columnar, is_json, read_arff, read_columnar, read_json, read_workbook
 from evenhand.data.io.layout import table_from_grid, typed_table
 from evenhand.data.io.statistical import find_package, read_package
 from evenhand.data.table import FOR_FILES, ReadOptions, Table
@@ -75,8 +70,8 @@ def _parse(raw: bytes, source: str, options: ReadOptions, lines_before: int) -> 
     if delimiter and (grid := parse_regular(raw, delimiter, source)):
         return _heeding(table_from_grid(grid.after(lines_before), source, options), options, *_FOR_TEXT)
     text, guessed = decode(raw, source, options.encoding)
-    if re.match(r'\s*(\[\s*)?\{\s*"', text):
-        table = _heeding(_read_json(text, source, options), options, "encoding")
+    if is_json(text):
+        table = _heeding(read_json(text, source, options), options, "encoding")
     elif is_arff(text):
         table = _heeding(typed_table(read_arff(text, source), source), options, "encoding")
     else:
@@ -134,23 +129,3 @@ def _compressed_stream(raw: bytes, source: str) -> IO[bytes] | io.BufferedIOBase
     if len(names) != 1:
         raise InputError(f"{source} should hold one file, but holds {listing(names) or 'none'}. Unpack it.")
     return archive.open(names[0])
-
-
-def _read_json(text: str, source: str, options: ReadOptions) -> Table:
-    is_array = text.lstrip().startswith("[")
-    records, lines = [], []
-    for number, line in enumerate([text] if is_array else text.split("\n"), start=1):
-        if not line.strip():
-            continue
-        try:
-            value = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{source}, line {number}: not valid JSON ({error}).") from None
-        for record in value if is_array else [value]:
-            if not isinstance(record, dict):
-                raise InputError(f"{source}, line {number}: each row must be a JSON object.")
-            records.append({key: cell_text(cell, options) for key, cell in record.items()})
-            lines.append(-len(records) if is_array else number)
-    table = typed_table(pd.DataFrame(records, dtype=TEXT), source)
-    table.lines = np.array(lines)
-    return table

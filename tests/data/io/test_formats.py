@@ -16,7 +16,7 @@ from evenhand import InputError
 from evenhand.data.columns.categories import read_categories, read_identifiers
 from evenhand.data.columns.dates import read_dates
 from evenhand.data.columns.numbers import numbers_if_numeric, read_numbers
-from evenhand.data.io.columnar import arrow_file
+from evenhand.data.frames import arrow_file
 from tests.data.saving import FORMATS, by_readstat, read, written
 
 SURVEY = pd.DataFrame({"sex": [1.0, 2, 2, 1], "age": [30, 99, np.nan, 41]})
