@@ -3,12 +3,16 @@
 import json
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, MappingNode, SafeConstructor, ScalarNode, VersionedResolver
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from evenhand.core.decoding import decode, read_bytes
 from evenhand.core.errors import InputError, did_you_mean
@@ -18,6 +22,14 @@ CONFIG_FORMAT = 1
 MAX_CONFIG_BYTES = 1_000_000
 MAX_CONFIG_VALUES = 100_000
 MAX_NESTING = 50
+# Any other scalar is text.
+_TAGS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9_]*)",
+    "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}
 
 
 def _as_text(value: Any) -> Any:
@@ -107,29 +119,53 @@ def read_mapping(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} starts with a Markdown code fence. Remove the ``` lines.")
     try:
         data = _parse_text(text)
-    except yaml.MarkedYAMLError as error:
+    except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         tab = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
         raise InputError(f"{path}{line}: {error.problem}.{tab}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (YAMLError, ValueError) as error:
         raise InputError(f"{path}: {error}") from None
+    except (TypeError, KeyError, AssertionError) as error:
+        # What ruamel raises for a mapping as a key, a wrong `!!bool`, and an unknown version.
+        raise InputError(f"{path} is not valid YAML: {error}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
     if not isinstance(data, dict):
         raise InputError(f"{path} is empty." if data is None else f"{path} should hold keys and values.")
     _refuse_endless(data, path)
-    return data
+    return deepcopy(data)
 
 
+# A stage reads params.yaml and dvc.yaml several times.
+@lru_cache(maxsize=8)
 def _parse_text(text: str) -> Any:
-    """YAML does not take all JSON: it refuses tabs and a colon on a new line, and splits an escaped emoji in two."""
+    """A YAML parser does not take all JSON: it refuses some tabs and characters, and splits an escaped emoji in two."""
     if re.match(r"\s*(//.*\n\s*)*\{", text):
-        try:
+        with suppress(json.JSONDecodeError):
             return json.loads(text, object_pairs_hook=_unique_keys)
-        except json.JSONDecodeError:
-            # YAML's flow style also takes trailing commas and bare keys, once comments and tabs are gone.
-            text = re.sub(r"(?m)(^|(?<=[,{\[\]}])\s+)//.*$", "", text).replace("\t", " ")
-    return yaml.load(text, _Loader)
+        # YAML's flow style also takes trailing commas and bare keys, once comments and tabs are gone.
+        text = re.sub(r"(?m)(^|(?<=[,{\[\]}])\s+)//.*$", "", text).replace("\t", " ")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.Constructor = _Resolver, _Constructor
+    return yaml.load(text)
+
+
+class _Resolver(VersionedResolver):
+    """Reads scalars as users mean them: `1e-3` is a number, while `no`, `01234` and `2024-03-31` are text."""
+
+    versioned_resolver = {None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in _TAGS.items()]}
+
+
+class _Constructor(SafeConstructor):
+    """Refuses a repeated key, which ruamel lets pass in a mapping that has a `<<`."""
+
+    def construct_mapping(self, node: MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, ScalarNode)):
+            if key.value in seen:
+                raise MarkedYAMLError(problem=f"the key {key.value!r} appears twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -153,28 +189,3 @@ def _refuse_endless(data: Any, path: Path) -> None:
         if isinstance(value, dict | list):
             pending.extend((one, depth + 1) for one in (value.values() if isinstance(value, dict) else value))
     raise InputError(f"{path} expands to over {MAX_CONFIG_VALUES:,} values.")
-
-
-class _Loader(yaml.SafeLoader):
-    """Reads scalars as users mean them: `1e-3` is a number, while `no` and `01234` are text."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key {key.value!r} appears twice"
-                    raise yaml.constructor.ConstructorError(None, None, problem, key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-_Loader.yaml_implicit_resolvers = {}
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9_]*)",
-    "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)

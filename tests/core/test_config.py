@@ -29,12 +29,38 @@ def test_scalars_are_read_as_people_mean_them(tmp_path, encoding):
     )
 
 
+@pytest.mark.parametrize("text", ["no", "on", "01234", "0x1F", "0o17", "1:30", "2024-03-31", ".inf", "="])
+def test_what_yaml_would_convert_stays_text(tmp_path, text):
+    (tmp_path / "a.yaml").write_text(f"value: {text}\n{text}: key")
+    assert config.read_mapping(tmp_path / "a.yaml") == {"value": text, text: "key"}
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('\t{"a"\n:\t["\\ud83d\\ude00", "x\x85y", "b, //c"]}', ["😀", "x\x85y", "b, //c"]),
+        ('// Why\n{\n\t"a": [1e-3, // small\n "b",],\n}', [0.001, "b"]),
+    ],
+)
+def test_json_is_read_as_programs_and_people_write_it(tmp_path, text, values):
+    (tmp_path / "a.json").write_text(text, "utf-8")
+    assert config.read_mapping(tmp_path / "a.json") == {"a": values}
+
+
+def test_changing_a_mapping_does_not_change_the_next_reading(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: [1]")
+    config.read_mapping(tmp_path / "a.yaml")["a"].append(2)
+    assert config.read_mapping(tmp_path / "a.yaml") == {"a": [1]}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("min_sise: 3", "Did you mean 'min_size'"),
         ("min_size: 3\nmin_size: 4", "appears twice"),
         ('{"min_size": 3, "min_size": 4}', "appears twice"),
+        ("<<: {top_k: 3}\nmin_size: 3\nmin_size: 4", "line 3: the key 'min_size' appears twice"),
+        ("exclude_missing: !!bool maybe", "not valid YAML"),
         ("min_size: -1", "min_size: should be greater than or equal to 0"),
         ("min_size: true", "must be a number"),
         ("threshold: 0.5\ntop_k: 3", "Give one"),
