@@ -14,13 +14,12 @@ PYTHON
 python -m venv "$scratch/venv"
 PATH="$scratch/venv/bin:${PATH#*:}"
 python -m pip install --disable-pip-version-check --quiet --no-compile -r "$scratch/lowest.txt" -e '.[formats]' \
-  hypothesis lightgbm openpyxl polars pytest pytest-xdist statsmodels
+  hypothesis lightgbm openpyxl polars pytest pytest-xdist pyyaml statsmodels
 
 # scikit-learn 1.6 has no temperature scaling, and its check of weights gives the two fits different labels.
 # Its default scorer routes no metadata through a pipeline.
-# charset-normalizer before 3.5 misreads a short Shift JIS file.
 OMP_NUM_THREADS=1 python -m pytest --quiet --numprocesses 2 \
-  -k 'not temperature and not sample_weight_equivalence and not None-cp932 and not routed_twice' \
+  -k 'not temperature and not sample_weight_equivalence and not routed_twice' \
   tests/data tests/fairness tests/tabular tests/mitigate tests/core/test_storage.py \
   tests/cli/test_commands.py tests/project/test_init.py \
   --ignore tests/fairness/stats/test_coverage.py "$@"

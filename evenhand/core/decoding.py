@@ -1,16 +1,15 @@
-"""Bytes to text, whatever saved them."""
+"""Reading a user's file as bytes, and bytes as text."""
 
-import math
 import re
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from evenhand.core.errors import InputError
 
-# What spreadsheets and databases save in. Among all that Python knows, a short file would too often fit another.
-_UNICODE = "utf_8 utf_16 utf_16_le utf_16_be utf_32"
-_LEGACY = "cp1252 cp1250 cp1251 koi8_r cp866 iso8859_5 cp1253 cp1255 cp1256 cp874 cp932 euc_jp gb18030 big5 cp949"
-_NON_ASCII_RUN = re.compile(rb"[\x80-\xff]+")
+# What spreadsheets and databases save in. Among all that chardet knows, a short file would too often fit another.
+_UNICODE = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32"
+_LEGACY = "cp1252 cp1250 cp1251 koi8-r cp866 iso8859-5 cp1253 cp1255 cp1256 cp874 cp932 euc-jp gb18030 big5 cp949"
 
 
 def read_bytes(path: Path) -> bytes:
@@ -26,7 +25,7 @@ def decode(raw: bytes, source: str, encoding: str | None = None) -> tuple[str, s
     try:
         text, used = (raw.decode(encoding), encoding) if encoding else _as_likeliest(raw, source)
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{source} can't be read as {encoding}: {error}") from None
+        raise InputError(f"{source} can't be read as {encoding or 'text'}: {error}") from None
     text = text.lstrip("\ufeff")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -34,19 +33,20 @@ def decode(raw: bytes, source: str, encoding: str | None = None) -> tuple[str, s
 
 
 def _as_likeliest(raw: bytes, source: str) -> tuple[str, str]:
-    """charset_normalizer's choice, but for two kinds of file that it often misreads when they are short."""
-    is_wide = raw[:200].count(0) > 2
-    if not is_wide:
+    """chardet's choice, unless this is UTF-8, which needs no guess, or Western text, which it misreads in a table."""
+    # UTF-16 may be valid UTF-8, but is full of zeros.
+    if raw[:200].count(0) <= 2:
         with suppress(UnicodeError):
-            return raw.decode(), "utf_8"
-        # Western text has lone accented letters, where other scripts have runs.
-        runs = _NON_ASCII_RUN.findall(raw)
+            return raw.decode(), "utf-8"
+        # Western text has lone accented letters, where other scripts have runs. To chardet, £50 is Ł50.
+        runs = [run[0] for run in islice(re.finditer(rb"[\x80-\xff]+", raw), 100_000)]
         if sum(map(len, runs)) < 1.5 * len(runs):
             with suppress(UnicodeError):
                 return raw.decode("cp1252"), "cp1252"
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    best = from_bytes(raw, cp_isolation=(_UNICODE if is_wide else _LEGACY).split(), threshold=math.inf).best()
-    if best is None:
+    known = f"{_UNICODE} {_LEGACY}".split()
+    found = detect(raw, max_bytes=len(raw), include_encodings=known, no_match_encoding=None, compat_names=False)
+    if (encoding := found["encoding"]) is None:
         raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8, or set `encoding`.")
-    return str(best), best.encoding
+    return raw.decode(encoding), encoding

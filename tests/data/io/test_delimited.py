@@ -106,6 +106,8 @@ LEGACY_WORDS = {
     "cp1252": "Hélène Müller São_Paulo Ö 5€ “yes”",
     "cp1251": "женщина мужчина Москва одобрено отказано Иванов",
     "koi8_r": "женщина мужчина Москва",
+    "cp1255": "אישה גבר ירושלים",
+    "euc_jp": "女性 さとう タナカ",
     "cp1253": "γυναίκα άνδρας Αθήνα",
     "cp932": "女性 さとう タナカ",
     "gb18030": "北京 通过 汉族",
@@ -122,7 +124,7 @@ def test_words_survive_any_usual_encoding(legacy, unicode):
     assert bool(table.notes) == (unicode is None)
 
 
-@pytest.mark.parametrize("word", LEGACY_WORDS["cp1252"].split())
+@pytest.mark.parametrize("word", [*LEGACY_WORDS["cp1252"].split(), "£50", "España"])
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_one_western_word_is_not_taken_for_another_script(word, encoding):
     assert read(f"sex,y_pred\n{word},1\nM,0\n".encode(encoding)).cells["sex"][0] == word
