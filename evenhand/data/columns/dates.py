@@ -1,12 +1,11 @@
-"""Columns as dates, in their usual spellings.
-
-pandas' guess_datetime_format finds none for 31.03.24, 3/31/24 or 31-Mar-24, which is how spreadsheets write them.
-"""
+"""Columns as dates. pandas parses them, but only in the listed formats, since it takes "4-8" or "Oct-23" for a day."""
 
 import re
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import distinct, missing_keys, value_key
@@ -14,66 +13,32 @@ from evenhand.data.columns.numbers import numbers_if_numeric, read_numbers
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
-MONTH_OF = {name[:size]: number for number, name in enumerate(_MONTHS, 1) for size in (3, 4, 9)}
-_TIME = r"(?:,?(?: at |[ t:])(?P<time>\d{1,2}:\d\d.*))?"
-_SPELLINGS = [
-    re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?" + date + _TIME)
-    for date in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?(?P<year>\d{4}|\d\d)",
-        r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ](?P<name>[a-z]{3,9})\.?,?[- ](?P<year>\d{4}|\d\d)",
-        r"(?P<name>[a-z]{3,9})\.?[- ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[- ](?P<year>\d{4})",
-        # As SAS and Stata write them.
-        r"(?P<day>\d\d?)/?(?P<name>[a-z]{3})/?(?P<year>\d{4}|\d\d)",
-        r"(?P<year>\d{4})[-/ ]?(?P<name>[a-z]{3,9})[-/ ]?(?P<day>\d\d?)",
-    )
-]
-_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EVIDENCE_ROWS = 200
+_MONTHS = "january february march april may june july august september october november december"
+MONTH_OF = {name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
+# A date of three fields, a time of day and a zone.
+_MOMENT = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?((?:[-/., ]{0,3}(?:\d++(?:st|nd|rd|th)?|[a-z]++)){3})"
+    r"(?:,?(?: at |[ t:])(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?:z|utc|gmt)?([-+]\d\d:?(?:\d\d)?)?)?"
+)
+_WORD = re.compile(r"[a-z]{3,}")
+_FIELD = re.compile(r"<?\d+>?")
+_SPACE_AFTER_MARK = re.compile(r"(?<=[-/.]) ")
+_SHORT_YEAR = re.compile(r"\d\d?\D.*\D\d\d")
+_AFTERNOON = re.compile(r"(1[3-9]|2[0-3]):")
+# <%m> stands for a month's name, which %b would read in the machine's language.
+_CLEAR = ["%Y-%m-%d", "%d <%m> %Y", "<%m> %d %Y", "%Y <%m> %d"]
+_DAY_FIRST = ["%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y"]
+_MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y", "%m.%d.%Y"]
+_CLOCKS = ["%Y-%m-%d %I:%M:%S %p", "mixed"]
 
-Parts = dict[str, str]
 
+class _Readings(NamedTuple):
+    """Days since 1970 in either order, NaN for what is no date. Where a date `has_dots`, the day is usually first."""
 
-def _parts(text: str) -> Parts | None:
-    text = " ".join(text.casefold().split())
-    return next((found.groupdict() for spelling in _SPELLINGS if (found := spelling.fullmatch(text))), None)
-
-
-def holds_dates(table: Table, name: str) -> bool:
-    column = table.cells[table.column(name)]
-    missing = missing_keys(table)
-    sample = column.dropna().head(50 * EVIDENCE_ROWS).astype(TEXT).unique()[:EVIDENCE_ROWS]
-    found = [_parts(text) for text in sample if value_key(text) not in missing]
-    valid = [
-        parts and not np.isnan([_days(parts, True), _days(parts, parts.get("mark") == ".")]).all() for parts in found
-    ]
-    return bool(found) and sum(map(bool, valid)) >= 0.8 * len(found)
-
-
-def parse_dates(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Days since 1970, NaN where missing or unreadable, and which rows are unreadable."""
-    codes, texts = distinct(table, name)
-    missing = missing_keys(table) | {"na", "nat", "none", "-"}
-    absent = np.array([value_key(text) in missing for text in texts])
-    found = [None if gone else _parts(text) for text, gone in zip(texts, absent, strict=True)]
-    day_first = _is_day_first(table, name, [parts for parts in found if parts and "first" in parts])
-    days = np.array([_days(parts, day_first) if parts else np.nan for parts in found])
-    return days[codes], (np.isnan(days) & ~absent)[codes]
+    day_first: np.ndarray
+    month_first: np.ndarray
+    has_dots: np.ndarray
 
 
 def read_dates(table: Table, name: str, *, required: bool = False) -> np.ndarray:
@@ -95,49 +60,88 @@ def read_moments(table: Table, name: str) -> np.ndarray:
     return read_dates(table, name, required=True)
 
 
-def _is_day_first(table: Table, name: str, dates: list[Parts]) -> bool:
+def holds_dates(table: Table, name: str) -> bool:
+    column = table.cells[table.column(name)]
+    missing = missing_keys(table)
+    sample = column.dropna().head(50 * EVIDENCE_ROWS).astype(TEXT).unique()[:EVIDENCE_ROWS]
+    if not (texts := [text for text in sample if value_key(text) not in missing]):
+        return False
+    day_first, month_first, has_dots = _read_both_ways(texts)
+    return bool(np.mean(~np.isnan(day_first) | ~(np.isnan(month_first) | has_dots)) >= 0.8)
+
+
+def parse_dates(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Days since 1970, NaN where missing or unreadable, and which rows are unreadable."""
+    codes, texts = distinct(table, name)
+    missing = missing_keys(table) | {"na", "nat", "none", "-"}
+    absent = np.array([value_key(text) in missing for text in texts])
+    texts = ["" if gone else text for text, gone in zip(texts, absent, strict=True)]
+    readings = _read_both_ways(texts)
+    days = readings.day_first if _is_day_first(table, name, texts, readings) else readings.month_first
+    return days[codes], (np.isnan(days) & ~absent)[codes]
+
+
+def _is_day_first(table: Table, name: str, texts: list[str], readings: _Readings) -> bool:
+    """As the user says, or as more dates can be read. If nothing tells and it matters, the column is refused."""
     if table.options.dates:
         return table.options.dates == "day-first"
-    day_first, month_first = (sum(int(parts[key]) > 12 for parts in dates) for key in ("first", "second"))
-    # With dots, the day comes first.
-    either_way = (parts for parts in dates if int(parts["first"]) != int(parts["second"]) and parts["mark"] != ".")
-    doubtful = next(either_way, None)
-    if day_first or month_first or doubtful is None:
-        return day_first >= month_first
-    example = doubtful["mark"].join(doubtful[key] for key in ("first", "second", "year"))
+    fails_day_first, fails_month_first = np.isnan(readings.day_first), np.isnan(readings.month_first)
+    doubtful = (readings.day_first != readings.month_first) & ~fails_day_first & ~readings.has_dots
+    if (fails_day_first != fails_month_first).any() or not doubtful.any():
+        return bool(fails_day_first.sum() <= fails_month_first.sum())
     raise InputError(
-        f"{table.name}: {example!r} in the column {name!r} could have the day or the month first. "
+        f"{table.name}: {texts[doubtful.argmax()]!r} in the column {name!r} could have the day or the month first. "
         "Set `dates` (--dates) to day-first or month-first."
     )
 
 
-def _days(parts: Parts, day_first: bool) -> float:
-    if "first" in parts:
-        day, month = (int(parts[key]) for key in (("first", "second") if day_first else ("second", "first")))
+def _read_both_ways(texts: Sequence[str]) -> _Readings:
+    """Dates and times of day are parsed apart, since each has few distinct values."""
+    moments = (_MOMENT.fullmatch(" ".join(text.casefold().split())) for text in texts)
+    parts = np.array([found.groups("") if found else ("", "", "") for found in moments], dtype=object).reshape(-1, 3)
+    date_of, spellings = pd.factorize(parts[:, 0])
+    clock_of, clocks = pd.factorize(parts[:, 1] + parts[:, 2])
+
+    time = np.where(clocks == "", 0, _days([_standard_clock(clock) for clock in clocks], _CLOCKS))[clock_of]
+    dates = np.array([_standard_date(date) for date in spellings], dtype=object)
+    clear = _days(dates, _CLEAR)
+    unclear = np.where(np.isnan(clear), dates, "")
+    day_first, month_first = (np.fmin(clear, _days(unclear, order))[date_of] for order in (_DAY_FIRST, _MONTH_FIRST))
+    return _Readings(day_first + time, month_first + time, np.array(["." in date for date in dates], bool)[date_of])
+
+
+def _standard_date(date: str) -> str:
+    """As the formats spell it: "31st Mar. 24" is "31 <3> 2024". Empty if it has a word that names no month."""
+    if word := _WORD.search(date):
+        if word[0] not in MONTH_OF:
+            return ""
+        date = " ".join(_FIELD.findall(date.replace(word[0], f"<{MONTH_OF[word[0]]}>")))
+    elif date[:4].isdigit():
+        return date.replace("/", "-").replace(".", "-")
     else:
-        day = int(parts["day"])
-        month = MONTH_OF.get(parts["name"], 0) if "name" in parts else int(parts["month"])
-    try:
-        return (datetime(full_year(parts["year"]), month, day, tzinfo=UTC) - _EPOCH).days + _part_of_day(parts["time"])
-    except ValueError:
-        return np.nan
+        date = _SPACE_AFTER_MARK.sub("", date)
+    return date[:-2] + str(full_year(date[-2:])) if _SHORT_YEAR.fullmatch(date) else date
+
+
+def _standard_clock(clock: str) -> str:
+    """As a moment of the first day. pandas takes neither 24:00 nor 13:00 pm."""
+    if _AFTERNOON.match(clock):
+        clock = clock.replace("pm", "")
+    return clock and f"1970-01-01 {clock}".replace("01 24:", "02 00:")
+
+
+def _days(texts: list[str] | np.ndarray, formats: list[str]) -> np.ndarray:
+    """Days since 1970 by the first format that fits. NaN if none does, or the text is empty."""
+    cells = np.array(texts, dtype=object)
+    days = np.full(len(cells), np.nan)
+    for form in formats:
+        if (unread := np.isnan(days) & (cells != "")).any():
+            moments = pd.to_datetime(cells[unread], format=form, errors="coerce", utc=True).tz_localize(None)
+            days[unread] = (moments.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    return days
 
 
 def full_year(digits: str) -> int:
     """Two digits are read as spreadsheets read them."""
     year = int(digits)
     return year + (2000 if year < 30 else 1900) if len(digits) == 2 else year
-
-
-def _part_of_day(time: str | None) -> float:
-    if not time:
-        return 0.0
-    if not (clock := _CLOCK.fullmatch(time)):
-        return np.nan
-    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = clock.groups("")
-    hour = int(hours) % 12 + 12 * (half == "pm") if half else int(hours)
-    if hour > 24 or int(minutes) > 59:
-        return np.nan
-    offset = int(f"{sign}1") * (60 * int(zone_hours or 0) + int(zone_minutes or 0))
-    utc_minutes = 60 * hour + int(minutes) - offset
-    return (60 * utc_minutes + float(seconds or 0)) / 86_400

@@ -24,6 +24,9 @@ SPELLINGS = [
     "%d.%m.%y",
     "%d %b %Y",
     "%d-%b-%y",
+    "%d%b%Y",
+    "%Y %b %d",
+    "%d. %m. %Y",
     "%A, %B %d, %Y",
     "%Y-%m-%dT00:00:00Z",
 ]
@@ -47,6 +50,29 @@ def test_times_and_zones():
         1.75,
         1.25,
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("2nd Jan. 1970 at 6:00:00 pm", 1.75),
+        ("02JAN1970:18:00:00", 1.75),
+        ("1970-01-02 18:00 PM", 1.75),
+        ("1970-01-02 12:00 am", 1),
+        ("1970-01-02 24:00", 2),
+        ("1970-01-02 12:00:00+06", 1.25),
+        ("1970-01-02 12:00 GMT+0600", 1.25),
+    ],
+)
+def test_clocks_as_exports_write_them(text, days):
+    assert read_dates(column(text), "d").tolist() == [days]
+
+
+@pytest.mark.parametrize("text", ["Oct-23", "March", "today", "10:30", "1,5,20", "1 5 2020", "2024-03-31 10:00 EST"])
+def test_no_day_or_zone_is_made_up(text):
+    assert not holds_dates(column(text), "d")
+    with pytest.raises(InputError, match="is not a date"):
+        read_dates(column(text), "d")
 
 
 def test_doubt_and_impossible_dates_are_named():
