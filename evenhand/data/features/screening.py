@@ -10,8 +10,8 @@ import pandas as pd
 
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.data.columns import vocabulary
-from evenhand.data.columns.categories import MISSING_TEXT, is_no_answer, value_key
-from evenhand.data.columns.conditions import Condition, rows_meeting
+from evenhand.data.columns.categories import MISSING_TEXT, is_no_answer, read_categories, value_key
+from evenhand.data.columns.conditions import Condition
 from evenhand.data.columns.dates import holds_dates
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.copies import FEWEST_IDENTIFIERS
@@ -156,10 +156,15 @@ def _is_personal(table: Table, name: str, condition: Condition, are_people: bool
     if not are_people or len(table) < FEWEST_IDENTIFIERS:
         return False
     table = replace(table, notes=[])
-    sizes = [rows_meeting(table, {name: Condition(one_of=[one])}, strict=False).sum() for one in condition.named]
+    sizes = []
+    if keys := set(map(value_key, condition.named)):
+        counts = read_categories(table, name).value_counts()
+        sizes += [rows for value, rows in counts.items() if value_key(value) in keys]
     # A round bound says nothing of whoever happens to be on it.
     ends = [float(f"{end:.12g}") for end in (condition.min, condition.max) if end is not None]
-    sizes += [(read_numbers(table, name) == end).sum() for end in ends if float(f"{end:.4g}") != end]
+    if exact := [end for end in ends if float(f"{end:.4g}") != end]:
+        numbers = read_numbers(table, name)
+        sizes += [(numbers == end).sum() for end in exact]
     return any(0 < size < FEWEST_PEOPLE for size in sizes)
 
 
