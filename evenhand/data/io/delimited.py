@@ -42,6 +42,19 @@ class Grid:
         return replace(self, lines=self.lines + lines)
 
 
+def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str | None = None) -> Grid:
+    widths = np.array([len(row) for row in rows], dtype=int)
+    width = widths.max(initial=0)
+    refuse_too_wide(width, source)
+    padded = [row + [""] * (width - len(row)) for row in rows]
+    return Grid(pd.DataFrame(padded, dtype=TEXT), np.array(lines, dtype=int), widths, delimiter)
+
+
+def refuse_too_wide(width: int, source: str) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
 def plain_delimiter(raw: bytes, options: ReadOptions) -> str | None:
     """The delimiter, if this looks like UTF-8 as programs write it. That need never become one Python string."""
     head = raw[:200_000].decode(errors="ignore").replace("\r\n", "\n")
@@ -76,65 +89,6 @@ def parse_delimited(text: str, source: str, options: ReadOptions, *, is_irregula
     return grid or _parse_irregular(text, delimiter, source, has_header=not options.columns)
 
 
-def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-
-
-def _sniff_delimiter(text: str, options: ReadOptions) -> str:
-    def regularity(delimiter: str) -> tuple[int, int]:
-        try:
-            widths = [len(row) for row in islice(filter(None, _rows(text[:200_000], delimiter)), SAMPLE_ROWS)]
-        except csv.Error:
-            return 0, 0
-        commonest = Counter(width for width in widths if width > 1).most_common(1)
-        if not commonest or 2 * sum(width > 1 for width in widths) < len(widths):
-            return 0, 0
-        width, rows = commonest[0]
-        return rows, width
-
-    has_one_column = len(options.columns or []) == 1
-    return " " if not has_one_column and _is_spaced(text[:200_000]) else max(DELIMITERS, key=regularity)
-
-
-def _is_spaced(head: str) -> bool:
-    """Sentences have spaces too, so nearly all lines must agree, and no other delimiter may be in sight."""
-    lines = [_QUOTATION.sub("x", line) for line in head.split("\n")[:SAMPLE_ROWS] if line.strip()]
-    if len(lines) < 2 or any(mark in lines[0] for mark in DELIMITERS):
-        return False
-    if 2 * sum(any(mark in _DECIMAL_COMMA.sub("", line) for mark in DELIMITERS) for line in lines) >= len(lines) - 1:
-        return False
-    # The second way of counting is for empty cells, which leave two spaces in a row.
-    for separator in (None, " "):
-        header, *widths = (len(line.split(separator)) for line in lines)
-        usual, agreeing = Counter(widths).most_common(1)[0]
-        if header > 1 and usual in (header, header + 1) and agreeing >= 0.9 * len(widths):
-            return True
-    return False
-
-
-def _is_padded(text: str) -> bool:
-    """Whether spaces line the columns up, so that several in a row are one delimiter and not empty cells."""
-    lines = [line for line in text[:200_000].split("\n")[:SAMPLE_ROWS] if line]
-    return all(line.startswith(" ") for line in lines) or "  " in lines[0]
-
-
-def refuse_too_wide(width: int, source: str) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
-
-
-def _parse_unquoted_tabs(text: str, source: str) -> Grid | None:
-    """Tab-separated text often has no quoting at all. A sentence that opens with " must not swallow the next."""
-    if '"' not in text or "\t" not in text[:200_000]:
-        return None
-    rows = [line.split("\t") for line in text.split("\n")]
-    widths = {len(row) for row in rows if row != [""]}
-    is_quoted = all(_QUOTED.fullmatch(cell) for row in rows for cell in row if cell.lstrip().startswith('"'))
-    if is_quoted or len(widths) > 1:
-        return None
-    return grid_of(rows, list(range(1, len(rows) + 1)), source, "\t")
-
-
 def parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
     """The fast path, for one row a line and the same number of cells in each."""
     has_quotes = b'"' in raw
@@ -156,6 +110,18 @@ def parse_regular(raw: bytes, delimiter: str, source: str) -> Grid | None:
     if not width or (has_quotes and parsed.num_rows != raw.count(b"\n") + (not raw.endswith(b"\n"))):
         return None
     return Grid(parsed.to_pandas(types_mapper=lambda _: TEXT), np.arange(1, parsed.num_rows + 1), delimiter=delimiter)
+
+
+def _parse_unquoted_tabs(text: str, source: str) -> Grid | None:
+    """Tab-separated text often has no quoting at all. A sentence that opens with " must not swallow the next."""
+    if '"' not in text or "\t" not in text[:200_000]:
+        return None
+    rows = [line.split("\t") for line in text.split("\n")]
+    widths = {len(row) for row in rows if row != [""]}
+    is_quoted = all(_QUOTED.fullmatch(cell) for row in rows for cell in row if cell.lstrip().startswith('"'))
+    if is_quoted or len(widths) > 1:
+        return None
+    return grid_of(rows, list(range(1, len(rows) + 1)), source, "\t")
 
 
 def _parse_irregular(text: str, delimiter: str, source: str, *, has_header: bool) -> Grid:
@@ -203,9 +169,48 @@ def _is_split_number(rows: list[list[str]], position: int) -> bool:
     return all(row[position].lstrip("-").isdigit() and row[position + 1].isdigit() for row in rows)
 
 
-def grid_of(rows: list[list[str]], lines: list[int], source: str, delimiter: str | None = None) -> Grid:
-    widths = np.array([len(row) for row in rows], dtype=int)
-    width = widths.max(initial=0)
-    refuse_too_wide(width, source)
-    padded = [row + [""] * (width - len(row)) for row in rows]
-    return Grid(pd.DataFrame(padded, dtype=TEXT), np.array(lines, dtype=int), widths, delimiter)
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+
+
+def _sniff_delimiter(text: str, options: ReadOptions) -> str:
+    """The one under which most rows have the same number of cells.
+
+    csv.Sniffer and DuckDB pick the wrong one for many a table with a title or a footnote.
+    """
+
+    def regularity(delimiter: str) -> tuple[int, int]:
+        try:
+            widths = [len(row) for row in islice(filter(None, _rows(text[:200_000], delimiter)), SAMPLE_ROWS)]
+        except csv.Error:
+            return 0, 0
+        commonest = Counter(width for width in widths if width > 1).most_common(1)
+        if not commonest or 2 * sum(width > 1 for width in widths) < len(widths):
+            return 0, 0
+        width, rows = commonest[0]
+        return rows, width
+
+    has_one_column = len(options.columns or []) == 1
+    return " " if not has_one_column and _is_spaced(text[:200_000]) else max(DELIMITERS, key=regularity)
+
+
+def _is_spaced(head: str) -> bool:
+    """Sentences have spaces too, so nearly all lines must agree, and no other delimiter may be in sight."""
+    lines = [_QUOTATION.sub("x", line) for line in head.split("\n")[:SAMPLE_ROWS] if line.strip()]
+    if len(lines) < 2 or any(mark in lines[0] for mark in DELIMITERS):
+        return False
+    if 2 * sum(any(mark in _DECIMAL_COMMA.sub("", line) for mark in DELIMITERS) for line in lines) >= len(lines) - 1:
+        return False
+    # The second way of counting is for empty cells, which leave two spaces in a row.
+    for separator in (None, " "):
+        header, *widths = (len(line.split(separator)) for line in lines)
+        usual, agreeing = Counter(widths).most_common(1)[0]
+        if header > 1 and usual in (header, header + 1) and agreeing >= 0.9 * len(widths):
+            return True
+    return False
+
+
+def _is_padded(text: str) -> bool:
+    """Whether spaces line the columns up, so that several in a row are one delimiter and not empty cells."""
+    lines = [line for line in text[:200_000].split("\n")[:SAMPLE_ROWS] if line]
+    return all(line.startswith(" ") for line in lines) or "  " in lines[0]

@@ -116,6 +116,7 @@ def _walk(entry: DataFile, visited: dict[Path, Path]) -> Iterator[DataFile]:
 
 
 def _partition_value(path: Path) -> tuple[tuple[str, str], ...]:
+    """The value stays text. pyarrow's Hive partitioning would make 1234 of zip=01234."""
     name, sign, value = path.name.partition("=")
     if not (name and sign and path.is_dir()):
         return ()

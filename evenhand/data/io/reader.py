@@ -7,9 +7,11 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -28,6 +30,13 @@ FORMATS = "CSV, TSV, Excel, Parquet, Feather, JSON Lines, ARFF, Stata, SPSS or S
 MAX_UNPACKED_BYTES = 4 * 2**30
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _FOR_TEXT = ("columns", "delimiter", "encoding", "comment")
+# By how a file opens, since a pipe or a misnamed export has no suffix to go by.
+_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
+}
 # Files that people keep tables in, which would otherwise be read as scrambled text.
 _OTHER_FORMATS = {
     "R data": rb"RD[AXB][23]\n|X\n\x00\x00\x00[\x02\x03]",
@@ -97,8 +106,9 @@ def refuse_idle_options(table: Table) -> Table:
 
 
 def _unpack(raw: bytes, source: str) -> bytes:
+    decompress = next((one for opening, one in _DECOMPRESSORS.items() if re.match(opening, raw)), None)
     try:
-        stream = _compressed_stream(raw, source)
+        stream = decompress(io.BytesIO(raw)) if decompress else _zipped_file(raw, source)
         if stream is None:
             return raw
         unpacked = io.BytesIO()
@@ -111,15 +121,8 @@ def _unpack(raw: bytes, source: str) -> bytes:
     return unpacked.getvalue()
 
 
-def _compressed_stream(raw: bytes, source: str) -> IO[bytes] | io.BufferedIOBase | None:
-    if raw.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=io.BytesIO(raw))
-    if re.match(rb"BZh[1-9]1AY", raw):
-        return bz2.BZ2File(io.BytesIO(raw))
-    if raw.startswith(b"\xfd7zXZ"):
-        return lzma.LZMAFile(io.BytesIO(raw))
-    if raw.startswith(b"\x28\xb5\x2f\xfd"):
-        return pa.CompressedInputStream(pa.BufferReader(raw), "zstd")
+def _zipped_file(raw: bytes, source: str) -> IO[bytes] | None:
+    """The one file in a zip archive. None for anything else, and for a workbook, which is such an archive too."""
     if not raw.startswith(_ZIP):
         return None
     archive = zipfile.ZipFile(io.BytesIO(raw))

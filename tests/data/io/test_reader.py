@@ -1,7 +1,9 @@
 """A file as people really save it gives the clean file's values, or an error that names the cause."""
 
+import bz2
 import contextlib
 import gzip
+import lzma
 import zipfile
 
 import numpy as np
@@ -43,6 +45,8 @@ SAVED_AS = {
     "money": TEXT.replace("1234.5", '"$1,234.50"').replace("0.25", "$0.25").replace("-7.0", "($7.00)").encode(),
     "spellings": TEXT.replace("yes\n", "TRUE\n", 1).replace("no", " N ").encode(),
     "gzip": gzip.compress(TEXT.encode()),
+    "bzip2": bz2.compress(TEXT.encode()),
+    "xz": lzma.compress(TEXT.encode()),
     "zip": written(zipped),
     "workbook": written(lambda buffer: CLEAN.to_excel(buffer, index=False, startrow=2, startcol=1)),
     "parquet": CLEAN.to_parquet(),
