@@ -1,4 +1,4 @@
-"""The manual's commands and examples. The `sh` blocks for a project or a pipeline run in tests/pipeline/."""
+"""The manual's commands and examples. The `sh` blocks for a project or a pipeline run in tests/project/."""
 
 import json
 import re
@@ -18,21 +18,20 @@ from tests.project.driver import ENVIRONMENT
 pytestmark = pytest.mark.slow
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
-WITHOUT_EXAMPLES = [f"docs/{name}.md" for name in ("architecture", "benchmarks", "glossary", "limits")]
-IN_A_PROJECT = ["docs/pipeline.md", "docs/sweeps.md"]
-SELF_CONTAINED = [
-    page for page in PAGES if page not in [*WITHOUT_EXAMPLES, *IN_A_PROJECT, "docs/your-data.md", "docs/text.md"]
-]
+WITHOUT_EXAMPLES = [f"docs/{name}.md" for name in ("benchmarks", "glossary", "options")]
+WITH_THEIR_OWN_TEST = ["README.md", "docs/architecture.md", "docs/pipeline.md", "docs/text.md"]
+SELF_CONTAINED = [page for page in PAGES if page not in [*WITHOUT_EXAMPLES, *WITH_THEIR_OWN_TEST]]
 
 
 def read(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-def enter_checkout(folder, monkeypatch):
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
     for name in ("examples", "data/demo_loans", "data/demo_offers", "data/demo_appraisals"):
-        shutil.copytree(ROOT / name, folder / name)
-    monkeypatch.chdir(folder)
+        shutil.copytree(ROOT / name, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
     for name, value in ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
     # DVC would otherwise look online for a newer release.
@@ -43,22 +42,8 @@ def enter_checkout(folder, monkeypatch):
     # `compare` shows the branch's name.
     for name, value in {"COUNT": "1", "KEY_0": "init.defaultBranch", "VALUE_0": "master"}.items():
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
-
-
-@pytest.fixture
-def checkout(tmp_path, monkeypatch):
-    enter_checkout(tmp_path, monkeypatch)
     yield tmp_path
     sys.modules.pop("mine", None)
-
-
-@pytest.fixture(scope="module")
-def own_project(tmp_path_factory):
-    """The project that "Your own data" makes, and that page's examples."""
-    folder = tmp_path_factory.mktemp("own")
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        enter_checkout(folder, monkeypatch)
-        return folder / "my-loans", list(run_page("docs/your-data.md"))
 
 
 def compare(examples):
@@ -77,16 +62,8 @@ def test_a_page_shows_what_its_examples_print(page, checkout):
     compare(list(run_page(page)))
 
 
-def test_your_own_data_shows_what_its_examples_print(own_project):
-    _, examples = own_project
-    compare(examples)
-
-
-@pytest.mark.parametrize("page", IN_A_PROJECT)
-def test_a_page_that_continues_in_that_project(page, own_project, checkout, monkeypatch):
-    folder, _ = own_project
-    monkeypatch.chdir(shutil.copytree(folder, checkout / folder.name))
-    compare(list(run_page(page)))
+def test_the_readmes_project_and_the_page_that_continues_in_it(checkout):
+    compare([*run_page("README.md"), *run_page("docs/pipeline.md")])
 
 
 def test_a_metric_family_a_mitigator_and_a_track_are_each_one_module_and_one_line(checkout, monkeypatch):
@@ -155,6 +132,17 @@ def test_the_prose_quotes_figures_that_the_examples_show(page):
     examples = "".join(body for _, _, body in BLOCK.findall(read(page)))
     prose = re.sub(r"(?m)^\|.*|`[^`]*`", "", BLOCK.sub("", read(page)))
     assert set(figure.findall(prose)) <= set(figure.findall(examples))
+
+
+def test_the_readmes_headline_figures_are_the_benchmarks():
+    figure = re.compile(r"\d+(?:[.,]\d+)*%?")
+    headlines = read("README.md").partition("## Headline figures")[2].partition("\n## ")[0]
+    assert headlines
+    assert set(figure.findall(headlines)) <= set(figure.findall(read("docs/benchmarks.md")))
+
+
+def test_the_readme_lists_every_page():
+    assert set(re.findall(r"\]\((docs/[\w-]+\.md)", read("README.md"))) == set(PAGES) - {"README.md"}
 
 
 @pytest.mark.parametrize(
