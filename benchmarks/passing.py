@@ -22,14 +22,14 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run as run_audit
 from evenhand.fairness.spec import AuditSpec
-from evenhand.mitigate.choice import choose_for_requirements
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.problem import Proposal
 from evenhand.mitigate.search import search
+from evenhand.mitigate.select import choose_for_requirements
+from evenhand.mitigate.settings import RepairSettings
 from evenhand.tabular import commands
 from evenhand.tabular.outputs import audit_settings
 from evenhand.tabular.repair.command import Request, repair
-from evenhand.tabular.settings import RepairSettings
 from evenhand.tabular.synthetic import make_loans
 from evenhand.tabular.workflow import Trainer
 

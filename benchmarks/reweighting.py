@@ -9,11 +9,12 @@ import pandas as pd
 
 from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
 from evenhand.data.spec import load_spec
-from evenhand.mitigate.classification.figures import Headline, measure_headline
+from evenhand.mitigate.classification.figures import measure_headline
 from evenhand.mitigate.classification.loss import fit_weighted, log_odds, positive_chance
 from evenhand.mitigate.classification.peers import exponentiated_gradient
 from evenhand.mitigate.classification.trade_off import Reward
-from evenhand.mitigate.problem import Alternative
+from evenhand.mitigate.problem import Candidate
+from evenhand.mitigate.results import Headline
 from evenhand.mitigate.reweight.policy_gradient import at_target, at_weight
 from evenhand.mitigate.rows import Rows
 from evenhand.mitigate.search import Search, search
@@ -40,7 +41,7 @@ def search_on(problem: Trainer) -> Search:
     return search(problem.task(), problem.part("validation"))
 
 
-def frontier(problem: Trainer, targets: Sequence[float] = ()) -> list[Alternative]:
+def frontier(problem: Trainer, targets: Sequence[float] = ()) -> list[Candidate]:
     """The agent's model at each of the usual weights and at each target."""
     task = problem.task()
     validation = Validation(task, problem.part("validation"))

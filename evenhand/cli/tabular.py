@@ -116,12 +116,12 @@ def repair(
     from evenhand.core.console import show_notes
     from evenhand.core.plugins import importing_from
     from evenhand.fairness.groups_file import load_spec
+    from evenhand.mitigate.settings import RepairSettings
     from evenhand.report import terminal
     from evenhand.report.files import claim_reports, write_reports
     from evenhand.report.mitigation import show_repair
     from evenhand.tabular.outputs import REPORT_FILE
     from evenhand.tabular.repair import command
-    from evenhand.tabular.settings import RepairSettings
 
     claim_reports([pred, groups], None, html, force=force)
     ownership.protect_inputs([out, html] if html else [], [])

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pkgutil
 import sys
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -18,14 +19,28 @@ MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"
 PREDICTIONS_FILE = "preds.csv"
 
+# Our classes that stored models name by a path that they have since left.
+_MOVED = {
+    "evenhand.data.new_rows._Input": "evenhand.data.features.new_rows._Input",
+    "evenhand.data.ranges.Range": "evenhand.data.features.new_rows.Range",
+    "evenhand.tabular.adjusted.Adjusted": "evenhand.mitigate.classification.rescaling.Adjusted",
+    "evenhand.tabular.numbers.Numbers": "evenhand.mitigate.encoding.TableEncoder",
+    "evenhand.tabular.repair.correction.Correction": "evenhand.mitigate.repair.correction.Correction",
+    "evenhand.tabular.repair.groups.Guesser": "evenhand.mitigate.repair.correction.Guesser",
+    "evenhand.tabular.repair.scores.Calibration": "evenhand.mitigate.repair.correction.Calibration",
+    "evenhand.tabular.repair.scores.Repair": "evenhand.mitigate.repair.correction.Repair",
+    "evenhand.tabular.repair.served.RepairInputs": "evenhand.tabular.repair.standalone.RepairInputs",
+    "evenhand.tabular.repair.served.RepairedScores": "evenhand.tabular.repair.standalone.RepairedScores",
+    "evenhand.tabular.rescaling.Rescaling": "evenhand.mitigate.classification.rescaling.Rescaling",
+}
 # Our own adjustments, and parts of scikit-learn's classifiers that skops does not trust by default. They hold data, or
 # compute a score.
 _TRUSTED = (
-    "evenhand.mitigate.classification.adjusted.Adjusted",
+    "evenhand.mitigate.classification.rescaling.Adjusted",
     "evenhand.mitigate.repair.correction.Correction",
     "evenhand.mitigate.repair.correction.Guesser",
-    "evenhand.mitigate.repair.scores.Calibration",
-    "evenhand.mitigate.repair.scores.Repair",
+    "evenhand.mitigate.repair.correction.Calibration",
+    "evenhand.mitigate.repair.correction.Repair",
     "evenhand.tabular.repair.standalone.RepairInputs",
     "evenhand.tabular.repair.standalone.RepairedScores",
     "evenhand.mitigate.classification.rescaling.Rescaling",
@@ -104,7 +119,24 @@ def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
 
 
 def _is_trusted(name: str) -> bool:
+    name = _MOVED.get(name, name)
     return name in _TRUSTED or f"{name.rpartition('.')[0]}." in _TRUSTED
+
+
+def follow_moved_classes() -> None:
+    """Let skops and pickle find each moved class under the path that a stored model has for it.
+
+    Both import that path and take no map of names, so it must be among the loaded modules.
+    """
+    for former in {path.rpartition(".")[0] for path in _MOVED}:
+        sys.modules[former] = _FormerModule(former)
+
+
+class _FormerModule(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if (path := _MOVED.get(f"{self.__name__}.{name}")) is None:
+            raise AttributeError(name)
+        return pkgutil.resolve_name(path)
 
 
 def dump_estimator(estimator: Any) -> bytes:

@@ -25,7 +25,7 @@ def is_table(features: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class TableEncoder:
     """`words` are the positions of the columns that hold categories. A sparse matrix needs no `encoder`.
 
     The encoder knows no identifier and no rare category, since a fitted FairRepair keeps it.
@@ -61,14 +61,14 @@ class Numbers:
         return matrix
 
 
-def fit_numbers(features: Any, seed: int) -> Numbers:
-    numbers = Numbers([])
+def fit_table_encoder(features: Any, seed: int) -> TableEncoder:
+    numbers = TableEncoder([])
     if not sparse.issparse(features):
         frame = _frame(features)
         words = list(frame.select_dtypes(exclude="number"))
         typed = _typed(frame, words)
         typed = typed.assign(**{name: typed[name].mask(are_rare(pd.factorize(typed[name])[0]), RARE) for name in words})
-        numbers = Numbers(words, fit_encoder(typed.drop(columns=_identifiers(features))))
+        numbers = TableEncoder(words, fit_encoder(typed.drop(columns=_identifiers(features))))
     matrix = numbers.encoded(features)
     if matrix.shape[1] <= MOST_COLUMNS:
         return numbers

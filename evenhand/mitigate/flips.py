@@ -15,14 +15,12 @@ from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.core.results import DIGITS
 from evenhand.data.columns.categories import RARE
 from evenhand.fairness.analyses.search.splits import Harm, is_harmed
-from evenhand.fairness.inputs.copies import with_copies_as_one
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import WrittenCondition
 from evenhand.fairness.slicing import groupings
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.mitigate.results import Flipped, FlippedGroup, FlippedSlice, Flips, LosingGroup
-from evenhand.tabular.dataset import OTHER, LabelledData
 
 # In rows, for a group and for the rest.
 SMALLEST_GROUP = 20
@@ -40,19 +38,6 @@ class Described(NamedTuple):
     features: pd.DataFrame
     others: pd.DataFrame = pd.DataFrame()
     protected: Collection[str] = ()
-
-
-def described(dataset: LabelledData) -> Described:
-    dated = [name for name, about in dataset.about["inputs"].items() if about["type"] == "date"]
-    others = dataset.outcomes.filter(regex=f"^{OTHER}").rename(columns=lambda name: name.removeprefix(OTHER))
-    return Described(dataset.features.drop(columns=dated), others, dataset.about.get("protected", []))
-
-
-def copies_as_one(predictions: Predictions, dataset: LabelledData) -> Predictions:
-    """For the data set's rows, if it has copies."""
-    outcomes = dataset.outcomes.filter(regex=f"^(?!{OTHER})")
-    cells = pd.concat([dataset.features, dataset.sensitive, outcomes], axis=1)
-    return with_copies_as_one(predictions, cells) if dataset.copies else predictions
 
 
 def favourable_chance(predictions: Predictions, favoured: int) -> np.ndarray | None:

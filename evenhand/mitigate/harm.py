@@ -22,7 +22,6 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.multiplicity import bonferroni_z
 from evenhand.messages import models
 from evenhand.messages.notice import Notice
-from evenhand.mitigate.classification.forecast import SELECTED, TOTAL
 from evenhand.mitigate.flips import favourable_chance
 from evenhand.mitigate.rows import Rows
 
@@ -147,9 +146,8 @@ class Limits(NamedTuple):
     ahead: np.ndarray
     favoured: int
 
-    def breaches(self, sums: np.ndarray) -> np.ndarray:
-        """By candidate and limit, from sums by candidate, slice, label and column. None may be above 0."""
-        selected, totals = (sums[..., column].sum(axis=-1) for column in (SELECTED, TOTAL))
+    def breaches(self, selected: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """By candidate and limit; none may be above 0. The arguments are weights, by candidate and slice."""
         favoured = selected if self.favoured else totals - selected
         least, behind, ahead = (favoured @ one.T / (totals @ one.T) for one in (self.least, self.behind, self.ahead))
         return np.concatenate([self.floors - least, behind - ahead], axis=1)

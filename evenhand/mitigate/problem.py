@@ -17,15 +17,15 @@ from evenhand.fairness.decisions import DecisionRule
 from evenhand.fairness.forecast import Compared, Outlook, TooFewRows, comparisons, too_few_rows
 from evenhand.fairness.predictions import Predictions
 from evenhand.messages.notice import Notice
-from evenhand.mitigate.classification.figures import Effects, measure_effects
+from evenhand.mitigate.classification.figures import measure_effects
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.harm import Guard, Limits, short_of_parity
 from evenhand.mitigate.requirements import Aimed, Requirements
-from evenhand.mitigate.results import Episode
+from evenhand.mitigate.results import Effects, Episode
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.rows import Rows
-from evenhand.tabular.settings import ReweighSettings
+from evenhand.mitigate.settings import ReweighSettings
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Proposal:
 
 
 @dataclass
-class Alternative:
+class Candidate:
     """A proposal, measured on the validation rows. `gap_error` is its standard error, where there is a tolerance.
 
     With requirements, `compared` is what their audit will compare, and `outlook` how it should end. `harm` is
@@ -115,9 +115,9 @@ class Alternative:
     is_guarded: bool = False
 
 
-def distinct(tried: Sequence[Alternative], chosen: Alternative | None = None) -> list[Alternative]:
+def distinct(tried: Sequence[Candidate], chosen: Candidate | None = None) -> list[Candidate]:
     """Models that did exactly the same count once: as the chosen one, or else as the first."""
-    kept: dict[Hashable, Alternative] = {}
+    kept: dict[Hashable, Candidate] = {}
     for one in tried:
         identity = one.method, *(round(figure, DIGITS) for figure in (one.gap, one.performance, one.selected_share))
         if identity not in kept or one is chosen:
@@ -134,7 +134,7 @@ class Mitigator:
     """
 
     method: str
-    propose: Callable[[Problem, Alternative], Iterable[Proposal]]
+    propose: Callable[[Problem, Candidate], Iterable[Proposal]]
     is_yardstick: bool = False
 
 

@@ -7,13 +7,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from evenhand.fairness.forecast import Compared, TooFewRows, comparisons
-from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
-
-# PART: The rules that a search aims at, and what a model that it proposes says of its own aim.
 
 # Added in turn to the user's margin, for as long as the validation rows show that no model should pass yet.
 LADDER = (0.0, 0.5, 1.0, 1.5, 2.25, 3.0)
@@ -23,6 +20,12 @@ REACHED = 0.005
 LEAST_SKILL = 0.5
 # The share of the baseline's skill that is kept on the training rows. It leaves room for noise above LEAST_SKILL.
 KEPT_SKILL = 0.6
+# From this AUC up, a guess of the group is as good as knowing it.
+GIVEN_AWAY = 0.99
+USES_THE_ATTRIBUTE = (
+    "The correction uses each person's group when it decides, so people who differ in nothing else can get different "
+    "decisions. In lending and hiring that is often unlawful."
+)
 
 Limit = Literal["max_loss", "skill"]
 
@@ -57,44 +60,6 @@ class Aimed(NamedTuple):
     is_reached: bool
     stopped_by: Limit | None = None
     is_too_costly: bool = False
-
-
-def skill(selected: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """True less false positive rate, which is 0 for any lottery. The last axis has negatives and positives."""
-    rates = selected / totals
-    return rates[..., 1] - rates[..., 0]
-
-
-def by_label(values: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """The sum for the negatives, and that for the positives."""
-    return np.bincount(label.astype(int), values, 2)
-
-
-def labelled_weights(predictions: Predictions) -> np.ndarray:
-    """A row without a label gets none."""
-    return predictions.weights * ~lacking(predictions, ["label"])
-
-
-def skill_kept(before: Predictions, after: Predictions) -> float:
-    """The second model's skill as a share of the first's, on the same rows. With several classes, of the mean."""
-    had = _skill_of(before)
-    return _skill_of(after) / had if had > 0 else 1.0
-
-
-def _skill_of(predictions: Predictions) -> float:
-    if predictions.classes:
-        return float(np.nanmean([_skill_of(predictions.of_class(name)) for name in predictions.classes]))
-    label, decision, weight = predictions.label, predictions.decision, labelled_weights(predictions)
-    assert label is not None
-    assert decision is not None
-    with np.errstate(invalid="ignore"):
-        return float(skill(by_label(decision * weight, label), by_label(weight, label)))
-
-
-# PART: What the search and `repair` both say about a pass.
-
-# From this AUC up, a guess of the group is as good as knowing it.
-GIVEN_AWAY = 0.99
 
 
 def rule_values(values: Mapping[str, float], before: Mapping[str, float] | None = None) -> str:
@@ -153,9 +118,3 @@ def proxy_statement(guessing_auc: float) -> str:
         f"The correction guesses each person's group from the features (AUC {guessing_auc:.2f}). That makes it a proxy "
         "for the attribute, and the law may treat it like using the attribute."
     )
-
-
-USES_THE_ATTRIBUTE = (
-    "The correction uses each person's group when it decides, so people who differ in nothing else can get different "
-    "decisions. In lending and hiring that is often unlawful."
-)

@@ -1,17 +1,16 @@
-"""What the tabular track stores and reports, as types. At run time each is a plain dict."""
+"""What a search and a repair store and report, as types. At run time each is a plain dict."""
 
-from typing import Literal, NotRequired
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from evenhand.core.results import Details
+from evenhand.core import storage
 from evenhand.core.storage import Versioned
-from evenhand.fairness.results import Audit, Report, Slice, WrittenCondition
-from evenhand.messages import models as notices
-from evenhand.mitigate.classification.figures import Effects, Headline
+from evenhand.fairness.results import Report, Slice, WrittenCondition
 
 SEARCH_FORMAT = 1
-NO_MITIGATION = notices.no_mitigation()
 # All but the first three keep the baseline.
 Outcome = Literal["reweighted", "repaired", "closest", "already_met", "not_met", "no_help", "collapsed"]
 Delivered = Literal["baseline", "reweighted", "repaired"]
@@ -40,6 +39,35 @@ class Episode(TypedDict):
     reward: float
     performance: float
     gap: float
+
+
+class Headline(TypedDict):
+    """Gaps are ranges over the intersection of all attributes. None marks a figure that is undefined."""
+
+    auc: float | None
+    accuracy: float | None
+    bpsn_range: float | None
+    demographic_parity: float | None
+    equal_opportunity: float | None
+    equalised_odds: float | None
+
+
+class Effects(TypedDict):
+    """To be approved is to get the favourable decision, and a bad outcome is one that did not merit it.
+
+    Attributes:
+        mean_score: The mean probability of the positive label, whose `real_rate` it should equal.
+        calibration_error: The mean distance between probability and rate, over ten equal bands of score.
+        bad_among_approved: None where nobody is approved.
+        cost_weighted_accuracy: The accuracy itself, where both errors cost the same.
+    """
+
+    approval_rate: float
+    mean_score: float | None
+    real_rate: float
+    calibration_error: float | None
+    bad_among_approved: float | None
+    cost_weighted_accuracy: float
 
 
 class Tried(Headline):
@@ -126,7 +154,8 @@ class Aim(TypedDict):
 
     objective: str
     tolerance: float | None
-    allow_harm: NotRequired[bool]
+    allow_harm: bool
+    repair: bool
 
 
 class Frontier(Versioned):
@@ -134,6 +163,13 @@ class Frontier(Versioned):
 
 
 class SearchRecord(Frontier):
+    """search.json.
+
+    Attributes:
+        effects: The baseline's and the delivered model's, on the test rows, where they were measured.
+        harm: What the delivered model does to a group on the test rows. Unless that was allowed, no pass stands.
+    """
+
     outcome: Outcome
     message: str
     settings: Aim
@@ -143,13 +179,11 @@ class SearchRecord(Frontier):
     effective_sample_size: float
     proxies: list[Proxy]
     curve: list[Episode]
-    # Earlier releases stored none of these. `effects` has the baseline's and the delivered model's, on the test rows.
-    delivered: NotRequired[Delivered]
-    obstacle: NotRequired[Obstacle | None]
+    delivered: Delivered
+    obstacle: Obstacle | None
     effects: NotRequired[dict[str, Effects]]
-    flips: NotRequired[Flips | None]
-    # What the delivered model does to a group on the test rows. Unless that was allowed, no pass stands.
-    harm: NotRequired[str | None]
+    flips: Flips | None
+    harm: str | None
 
 
 class RepairTried(TypedDict):
@@ -188,13 +222,26 @@ class RepairReport(Report):
     repair: RepairRecord
 
 
-class TabularDetails(Details):
-    audit: Audit
-    search: SearchRecord
+def read_search(path: Path) -> SearchRecord:
+    """A search.json of any release."""
+    stored = storage.read_versioned(path, SEARCH_FORMAT, _AnySearch)
+    return storage.of_kind(upgrade_search(stored), SearchRecord, path)
 
 
-class RegressionDetails(Details):
-    """For a numeric label. `mitigation` says that there is none."""
+class _AnySearch(Frontier):
+    outcome: Outcome
+    settings: dict[str, object]
 
-    audit: Audit
-    mitigation: str
+
+def upgrade_search(stored: Mapping[str, Any]) -> SearchRecord:
+    """A search's record in today's form. The first releases tried no repair, and gave a fate only as these marks."""
+
+    def with_fate(one: Mapping[str, Any]) -> Mapping[str, Any]:
+        mark = next((mark for mark in ("chosen", "collapsed", "too_costly") if one.get(mark)), None)
+        return one if mark is None else {"fate": mark, **one}
+
+    delivered = "reweighted" if stored["outcome"] == "reweighted" else "baseline"
+    record = {"delivered": delivered, "obstacle": None, "flips": None, "harm": None, **stored}
+    record["settings"] = {"allow_harm": False, "repair": False, **stored["settings"]}
+    record["alternatives"] = [with_fate(one) for one in stored["alternatives"]]
+    return cast(SearchRecord, record)

@@ -7,7 +7,11 @@ import numpy as np
 
 from evenhand.core.plugins import import_object
 from evenhand.fairness.forecast import outlook
-from evenhand.mitigate.choice import (
+from evenhand.mitigate.problem import Candidate, Mitigator, Problem, Proposal, distinct
+from evenhand.mitigate.requirements import REACHED, Aimed
+from evenhand.mitigate.results import Delivered, Tried
+from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.select import (
     Choice,
     Tolerance,
     choose_for_requirements,
@@ -17,16 +21,12 @@ from evenhand.mitigate.choice import (
     should_pass,
     with_caveats,
 )
-from evenhand.mitigate.problem import Alternative, Mitigator, Problem, Proposal, distinct
-from evenhand.mitigate.requirements import REACHED, Aimed
-from evenhand.mitigate.results import Delivered, Tried
-from evenhand.mitigate.rows import Rows
 from evenhand.mitigate.validation import Validation
 
 _MITIGATORS = [
-    "evenhand.mitigate.reweight.kamiran_calders:KAMIRAN_CALDERS",
+    "evenhand.mitigate.reweight.policy_gradient:KAMIRAN_CALDERS",
     "evenhand.mitigate.reweight.policy_gradient:POLICY_GRADIENT",
-    "evenhand.mitigate.repair.mitigator:MITIGATOR",
+    "evenhand.mitigate.repair.mitigator:REPAIR",
 ]
 MITIGATORS: list[Mitigator] = [import_object(path) for path in _MITIGATORS]
 
@@ -37,7 +37,7 @@ class Search:
 
     task: Problem
     validation: Validation
-    tried: list[Alternative]
+    tried: list[Candidate]
     choice: Choice
 
     @property
@@ -93,8 +93,8 @@ def search(task: Problem, held_out: Rows | None, mitigators: Sequence[Mitigator]
 
 
 def _try_to_pass(
-    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Alternative
-) -> list[Alternative]:
+    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Candidate
+) -> list[Candidate]:
     """Each mitigator proposes ever more cautious models, until one is likely to pass or does harm."""
     margin = task.settings.margin
     is_reached = outlook(task.compared, margin).shortfall <= REACHED
@@ -114,8 +114,8 @@ def _try_to_pass(
 
 
 def try_mitigators(
-    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Alternative
-) -> list[Alternative]:
+    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Candidate
+) -> list[Candidate]:
     return [
         validation.measure(mitigator.method, proposal, baseline)
         for mitigator in mitigators

@@ -13,15 +13,20 @@ from evenhand.fairness.forecast import Compared, outlook
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages.notice import Notice
-from evenhand.mitigate.classification.adjusted import rescaled
-from evenhand.mitigate.classification.figures import Headline, measure_headline
+from evenhand.mitigate.classification.figures import by_label, measure_headline, skill
 from evenhand.mitigate.classification.loss import log_odds, positive_chance, shifted
-from evenhand.mitigate.classification.rescaling import NEAR_ENOUGH, NEAR_ENOUGH_FOR_RANKING, Rescaling, fit_rescaling
+from evenhand.mitigate.classification.rescaling import (
+    NEAR_ENOUGH,
+    NEAR_ENOUGH_FOR_RANKING,
+    Rescaling,
+    fit_rescaling,
+    rescaled,
+)
 from evenhand.mitigate.classification.trade_off import TradeOff
 from evenhand.mitigate.harm import Guard
-from evenhand.mitigate.problem import Alternative, Problem, Proposal, reweighted
-from evenhand.mitigate.requirements import LEAST_SKILL, by_label, skill
-from evenhand.mitigate.results import Tried
+from evenhand.mitigate.problem import Candidate, Problem, Proposal, reweighted
+from evenhand.mitigate.requirements import LEAST_SKILL
+from evenhand.mitigate.results import Headline, Tried
 from evenhand.mitigate.reweight.newton import is_plain_logistic
 from evenhand.mitigate.rows import Rows
 
@@ -51,10 +56,10 @@ class Validation:
         self._task = task
         self._guard: Guard | None = None
 
-    def measure_baseline(self) -> Alternative:
+    def measure_baseline(self) -> Candidate:
         return self.measure(BASELINE, reweighted(self._fitter, self._fitter.uniform), None)
 
-    def measure(self, method: str, proposal: Proposal, baseline: Alternative | None) -> Alternative:
+    def measure(self, method: str, proposal: Proposal, baseline: Candidate | None) -> Candidate:
         if proposal.rule.tie_share is not None:
             raise InputError(f"{method} proposed a rule that breaks ties at random, which only a quota may do.")
         logits = self._logits(proposal)
@@ -65,7 +70,7 @@ class Validation:
 
         performance, gap = self.trade_off(logits[None])[0].tolist()
         decision, weight = self._chances(logits), self.rows.weight
-        alternative = Alternative(
+        alternative = Candidate(
             method,
             proposal,
             logits,
@@ -85,7 +90,7 @@ class Validation:
             alternative.harm = self._harm(decision, baseline)
         return alternative
 
-    def _harm(self, decision: np.ndarray, baseline: Alternative) -> Notice | None:
+    def _harm(self, decision: np.ndarray, baseline: Candidate) -> Notice | None:
         """Only where there is a rule or a tolerance to meet."""
         task, rules = self._task, self._reported
         if task.allow_harm or not (rules or (task.settings.tolerance is not None and task.favourable is not None)):
@@ -136,7 +141,7 @@ class Validation:
         people = requirements.train if requirements.validation is None else requirements.validation
         return requirements.compare(people, self.rows.label, score, decision)
 
-    def _has_collapsed(self, alternative: Alternative, baseline: Alternative) -> bool:
+    def _has_collapsed(self, alternative: Candidate, baseline: Candidate) -> bool:
         rarer_share, before = (min(one.selected_share, 1 - one.selected_share) for one in (alternative, baseline))
         if self._requirements is not None:
             return alternative is not baseline and alternative.skill < LEAST_SKILL * baseline.skill
@@ -145,7 +150,7 @@ class Validation:
         has_lost_skill = alternative.performance - 0.5 <= COLLAPSE * (baseline.performance - 0.5)
         return rarer_share < COLLAPSE * before or has_lost_skill
 
-    def add_errors(self, alternatives: Sequence[Alternative]) -> None:
+    def add_errors(self, alternatives: Sequence[Candidate]) -> None:
         """Each gap's standard error, from a Poisson bootstrap over people that all of them share."""
         rng = np.random.default_rng(self._fitter.seed)
         logits = np.array([one.logits for one in alternatives])
@@ -165,7 +170,7 @@ class Validation:
         """Its gaps are over the same slices as the objective's."""
         return measure_headline(self.rows.predictions(score, decision), self._headline_settings)
 
-    def record(self, alternative: Alternative) -> Tried:
+    def record(self, alternative: Candidate) -> Tried:
         proposal = alternative.proposal
         tried = Tried(
             method=alternative.method,

@@ -21,8 +21,7 @@ from evenhand.report.sentences.verdict import title_of_rule
 from evenhand.report.wording import Terms, interval, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.mitigate.classification.figures import Effects
-    from evenhand.mitigate.results import Fate, Flips, RepairRecord, RepairReport
+    from evenhand.mitigate.results import Effects, Fate, Flips, RepairRecord, RepairReport
 
 
 # PART: The other models that were tried, as a memo lists them.

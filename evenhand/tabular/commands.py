@@ -21,14 +21,16 @@ from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 from evenhand.fairness.verdict import conclude
 from evenhand.mitigate.classification.figures import as_figures, headline
 from evenhand.mitigate.problem import Proposal
-from evenhand.mitigate.results import NO_MITIGATION, SearchRecord
+from evenhand.mitigate.results import SearchRecord
 from evenhand.mitigate.reweight.newton import is_plain_logistic
+from evenhand.mitigate.settings import SearchSettings
 from evenhand.tabular import outputs, regression
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings, unless_harmful
 from evenhand.tabular.models import make_classifier
 from evenhand.tabular.outputs import BASELINE_FOLDER, REWEIGHTED_FOLDER
-from evenhand.tabular.settings import SearchSettings, TrainingConfig
+from evenhand.tabular.results import NO_MITIGATION
+from evenhand.tabular.settings import TrainingConfig
 from evenhand.tabular.streaming.training import StreamingTrainer
 from evenhand.tabular.workflow import Trainer, train_baseline, train_reweighted
 

@@ -17,11 +17,13 @@ from evenhand.messages.doubts import no_success
 from evenhand.messages.models import harm_in_held_out_rows
 from evenhand.messages.notice import option
 from evenhand.mitigate.classification.figures import as_figures, headline, measure_headline
-from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, SearchRecord, TabularDetails, Tried
+from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, SearchRecord, Tried, read_search
+from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.mitigate.validation import without_repeats
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, audit_split, stored_predictions, with_search
-from evenhand.tabular.settings import REQUIREMENTS, TabularParams, Training
+from evenhand.tabular.results import TabularDetails
+from evenhand.tabular.settings import TabularParams, Training
 
 _RULE_OF_OBJECTIVE = {"subgroup_auc": "auc"} | {name: name for name in ("bpsn_auc", "bnsp_auc", *CRITERIA)}
 
@@ -66,7 +68,7 @@ def evaluate(
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", population)
     after, rule = stored_predictions(dataset, reweighted, "test", population)
-    search = storage.read_versioned(reweighted / SEARCH_FILE, SEARCH_FORMAT, SearchRecord)
+    search = read_search(reweighted / SEARCH_FILE)
     audit = unless_harmful(audit_split(after, dataset, "test", population, before, rule), search)
     rules["test"] = dict(zip(models, (rules_of(before, "test"), rule_figures(audit["requirements"])), strict=True))
     summaries = zip(models, (audit["against"], audit), strict=True)

@@ -8,7 +8,7 @@ from evenhand.core.console import progress, show_notes
 from evenhand.core.parallel import spread
 from evenhand.messages import models as notices
 from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.mitigate.problem import Alternative, Problem
+from evenhand.mitigate.problem import Candidate, Problem
 from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, Tried
 from evenhand.mitigate.reweight import policy_gradient
 from evenhand.mitigate.reweight.fitter import Fitter, Unweighted
@@ -28,7 +28,7 @@ class _Shared(NamedTuple):
     """What is the same at every point. The unweighted model's reward is by seed."""
 
     problem: Trainer
-    baseline: Alternative
+    baseline: Candidate
     unweighted: dict[int, Unweighted]
 
 

@@ -12,7 +12,8 @@ from evenhand.core import plugins
 from evenhand.core.errors import InputError, calls_beyond_ours, did_you_mean, refused_call
 from evenhand.mitigate.classification.loss import seeded
 from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.tabular.settings import LINEAR_REGRESSION, Costs, ModelSettings, ReweighSettings
+from evenhand.mitigate.settings import Costs, ReweighSettings
+from evenhand.tabular.settings import LINEAR_REGRESSION, ModelSettings
 
 _METHODS = {"fit", "predict", "predict_proba", "decision_function", "get_params", "set_params", "_clone_parametrized"}
 # What these reject is in the arrays that Evenhand built, whichever model they were for.

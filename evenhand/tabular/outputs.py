@@ -13,21 +13,28 @@ from evenhand.core.ownership import FolderKind
 from evenhand.data.columns.labels import Sides
 from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import quota_of
+from evenhand.fairness.inputs.copies import with_copies_as_one
 from evenhand.fairness.predictions import Predictions, of_predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
 from evenhand.fairness.spec import AuditSpec
-from evenhand.tabular.dataset import LIKE_WEIGHTS, LabelledData, has_numeric_label
+from evenhand.mitigate.flips import Described
+from evenhand.tabular.dataset import LIKE_WEIGHTS, OTHER, LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import TabularParams, Training
 
-# PART: What a trained model leaves in its folder, and its predictions as the audit takes them.
-
 SCORES_FILE = "scores.parquet"
 REPORT_FILE = "report.json"
 SEARCH_FILE, WEIGHTS_FILE = "search.json", "weights.csv"
+
+
+_MODEL = (MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE)
+# A trained model's preds.csv is its test, and goes with it. A repair's holds decisions on the user's own scores.
+BASELINE_FOLDER = FolderKind("model", (*_MODEL, SCORES_FILE), rows=(PREDICTIONS_FILE, SCORES_FILE))
+REWEIGHTED_FOLDER = replace(BASELINE_FOLDER, files=(*BASELINE_FOLDER.files, SEARCH_FILE, WEIGHTS_FILE))
+REPAIR_FOLDER = FolderKind("repair", (*_MODEL, REPORT_FILE), rows=(PREDICTIONS_FILE,), are_decisions=True)
 
 
 def audit_settings(dataset: LabelledData, settings: Training) -> AuditSpec:
@@ -99,6 +106,19 @@ def audit_split(
     return audit
 
 
+def described(dataset: LabelledData) -> Described:
+    dated = [name for name, about in dataset.about["inputs"].items() if about["type"] == "date"]
+    others = dataset.outcomes.filter(regex=f"^{OTHER}").rename(columns=lambda name: name.removeprefix(OTHER))
+    return Described(dataset.features.drop(columns=dated), others, dataset.about.get("protected", []))
+
+
+def copies_as_one(predictions: Predictions, dataset: LabelledData) -> Predictions:
+    """For the data set's rows, if it has copies."""
+    outcomes = dataset.outcomes.filter(regex=f"^(?!{OTHER})")
+    cells = pd.concat([dataset.features, dataset.sensitive, outcomes], axis=1)
+    return with_copies_as_one(predictions, cells) if dataset.copies else predictions
+
+
 def write_predictions(path: Path, dataset: LabelledData, predictions: Predictions, classifier: Any = None) -> None:
     """preds.csv: the test rows, with marks if the `classifier` is repaired."""
     assert predictions.label is not None
@@ -142,12 +162,3 @@ class TestRows:
         if clashes := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(f"preds.csv would have two columns named {listing(clashes)}. Rename yours.")
         return pd.DataFrame(dict(columns))
-
-
-# PART: What `train`, `rl-train` and `repair` leave in a folder.
-
-_MODEL = (MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE)
-# A trained model's preds.csv is its test, and goes with it. A repair's holds decisions on the user's own scores.
-BASELINE_FOLDER = FolderKind("model", (*_MODEL, SCORES_FILE), rows=(PREDICTIONS_FILE, SCORES_FILE))
-REWEIGHTED_FOLDER = replace(BASELINE_FOLDER, files=(*BASELINE_FOLDER.files, SEARCH_FILE, WEIGHTS_FILE))
-REPAIR_FOLDER = FolderKind("repair", (*_MODEL, REPORT_FILE), rows=(PREDICTIONS_FILE,), are_decisions=True)

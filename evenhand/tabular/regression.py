@@ -21,10 +21,10 @@ from evenhand.fairness.rules import rule_figures
 from evenhand.fairness.sources.held_out import Population
 from evenhand.fairness.spec import AuditSpec
 from evenhand.mitigate.classification.figures import rounded
-from evenhand.mitigate.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.models import blaming_the_model, make_regressor
 from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split, with_search
+from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
 
 _GAPS = ("mean_prediction", "mean_error", "mae")

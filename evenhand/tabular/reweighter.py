@@ -24,18 +24,18 @@ from evenhand.data.splits import held_out_rows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import features as said
-from evenhand.mitigate.classification.adjusted import Adjusted
 from evenhand.mitigate.classification.loss import positive_chance, seeded, split_pipeline
 from evenhand.mitigate.classification.objectives import ClassifierObjective, PlugIn
-from evenhand.mitigate.classification.rescaling import Rescaling
+from evenhand.mitigate.classification.rescaling import Adjusted, Rescaling
 from evenhand.mitigate.estimators import is_frozen
 from evenhand.mitigate.problem import Problem, Proposal, as_served, decisions_of, effects_of, reweighted
 from evenhand.mitigate.requirements import Requirements
-from evenhand.mitigate.reweight import kamiran_calders, policy_gradient, weights
+from evenhand.mitigate.reweight import policy_gradient, weights
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.newton import MAX_FEATURES
 from evenhand.mitigate.rows import Rows
 from evenhand.mitigate.search import search
+from evenhand.mitigate.settings import REQUIREMENTS, ReweighSettings
 from evenhand.tabular.estimators import (
     as_attributes,
     audit_of,
@@ -50,11 +50,10 @@ from evenhand.tabular.estimators import (
 )
 from evenhand.tabular.models import make_objective
 from evenhand.tabular.reasons import Codes, EstimatorRows, Wording, as_in_fit, columns_of, telling_shares, typical_of
-from evenhand.tabular.settings import REQUIREMENTS, ReweighSettings
 from evenhand.tabular.shapley import toward_decision
 
 TINY = np.finfo(float).tiny
-REWEIGHTING = (kamiran_calders.KAMIRAN_CALDERS, policy_gradient.POLICY_GRADIENT)
+REWEIGHTING = (policy_gradient.KAMIRAN_CALDERS, policy_gradient.POLICY_GRADIENT)
 
 
 class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):

@@ -22,14 +22,13 @@ from evenhand.data.table import Table
 from evenhand.fairness.decisions import Quota
 from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, remember
 from evenhand.messages import models as said
-from evenhand.mitigate.classification.adjusted import Adjusted
 from evenhand.mitigate.classification.loss import positive_chance
-from evenhand.mitigate.repair.correction import chances_of
-from evenhand.mitigate.repair.scores import Repair
-from evenhand.mitigate.results import NO_MITIGATION
+from evenhand.mitigate.classification.rescaling import Adjusted
+from evenhand.mitigate.repair.correction import Repair, chances_of
 from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, load_manifest
 from evenhand.tabular.reasons import Codes, Wording, flips_by_attributes, flips_by_features, telling_shares
 from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, with_unexplained_scores
+from evenhand.tabular.results import NO_MITIGATION
 from evenhand.tabular.shapley import NEGLIGIBLE, Explained, explained_classifier, toward_decision, tree_shares
 
 

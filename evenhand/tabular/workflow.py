@@ -21,27 +21,25 @@ from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.sources.held_out import Population
 from evenhand.messages import models as notices
-from evenhand.mitigate.classification.figures import Effects
 from evenhand.mitigate.classification.loss import fit_unweighted, positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.mitigate.flips import copies_as_one, described, measure_flips
+from evenhand.mitigate.flips import measure_flips
 from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.problem import Problem, Proposal, as_served, decisions_of, effects_of
 from evenhand.mitigate.requirements import Requirements, too_few_rows_sentence
-from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Flips, SearchRecord
+from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Effects, Flips, SearchRecord
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.policy_gradient import most_episodes
 from evenhand.mitigate.reweight.weights import effective_sample_size, proxies, weight_table
 from evenhand.mitigate.rows import Rows
 from evenhand.mitigate.search import Search, search
+from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.models import blaming_the_model, make_classifier, make_objective
-from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE, audit_settings
+from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE, audit_settings, copies_as_one, described
 from evenhand.tabular.serving import own_threshold_of, repair_in
-from evenhand.tabular.settings import REQUIREMENTS, Training
+from evenhand.tabular.settings import Training
 from evenhand.tabular.shapley import typical_rows
-
-# PART: A data set encoded for one classifier, and the storing of a model that was fitted on it.
 
 
 class Trainer:
@@ -168,9 +166,6 @@ class Trainer:
         scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, self.rows.features)})
         storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
         return served
-
-
-# PART: From a data set to stored models. The commands and the stages share these functions.
 
 
 def train_baseline(problem: Trainer, folder: Path) -> Proposal:

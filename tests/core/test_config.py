@@ -8,8 +8,9 @@ from evenhand import InputError
 from evenhand.core import config
 from evenhand.core.params import Params
 from evenhand.fairness.spec import AuditSpec
+from evenhand.mitigate.settings import SearchSettings
 from evenhand.recommend.settings import RecommendParams
-from evenhand.tabular.settings import SearchSettings, TabularParams
+from evenhand.tabular.settings import TabularParams
 from evenhand.text.settings import TextParams
 from tests.helpers import ROOT
 

@@ -79,9 +79,7 @@ def test_a_model_without_skill_is_never_delivered(tmp_path):
 
 
 def test_a_repair_is_delivered_where_weights_are_not_enough_and_is_called_a_proxy(tmp_path, monkeypatch, capsys):
-    from evenhand.mitigate.reweight import to_requirements
-
-    monkeypatch.setattr(to_requirements, "propose", lambda task: [])
+    monkeypatch.setattr("evenhand.mitigate.reweight.policy_gradient._toward_a_pass", lambda problem: [])
     status, record, preds = searched(tmp_path, loans := make_loans(15_000), decision={"approval_rate": 0.3})
     assert (status, record["delivered"]) == (0, "repaired")
     assert "a proxy for the attribute" in capsys.readouterr().err
@@ -95,19 +93,16 @@ def test_a_repair_is_delivered_where_weights_are_not_enough_and_is_called_a_prox
 
 
 def test_weights_are_preferred_at_about_the_same_cost(tmp_path, monkeypatch):
-    from evenhand.mitigate import choice
 
-    monkeypatch.setattr(choice, "SAME_COST", 0.03)
+    monkeypatch.setattr("evenhand.mitigate.select.SAME_COST", 0.03)
     _, record, _ = searched(tmp_path, make_loans(15_000))
     assert any(one.get("infers_groups") and one["would_pass"] for one in record["alternatives"])
     assert record["delivered"] == "reweighted"
 
 
 def test_weights_with_as_much_room_as_a_repair_count_although_they_missed_their_own_aim(tmp_path, monkeypatch):
-    from evenhand.mitigate import choice
-
-    monkeypatch.setattr(choice, "SAME_COST", 0.03)
-    monkeypatch.setattr(choice, "should_pass", lambda one, _: one.proposal.guessing_auc is not None)
+    monkeypatch.setattr("evenhand.mitigate.select.SAME_COST", 0.03)
+    monkeypatch.setattr("evenhand.mitigate.select.should_pass", lambda one, _: one.proposal.guessing_auc is not None)
     monkeypatch.setattr("evenhand.mitigate.repair.mitigator.LADDER", (-4.0,))
     assert searched(tmp_path, make_loans(15_000))[1]["delivered"] == "reweighted"
 

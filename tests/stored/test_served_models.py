@@ -1,14 +1,18 @@
 """Stored models decide as they did. Never regenerate their samples."""
 
 import importlib
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from evenhand import load_report
-from tests.helpers import evenhand
+from tests.helpers import ROOT, evenhand
 
 STORED = Path(__file__).parent
 
@@ -57,6 +61,31 @@ def test_the_classes_that_users_pickle_stay_in_their_modules():
     ):
         module, name = f"evenhand.{path}".rsplit(".", 1)
         assert getattr(importlib.import_module(module), name).__module__ == module
+
+
+def unpickled(name):
+    return pickle.loads((STORED / "pickles" / f"{name}.pkl").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["blind", "told", "reweighter"])
+def test_a_pickled_estimator_gives_the_same_scores_and_decisions(name):
+    rows, model = pd.read_csv(STORED / "pickles/rows.csv"), unpickled(name)
+    features, told = rows.iloc[:, :5], {"sensitive_features": rows.sex} if name == "told" else {}
+    np.testing.assert_allclose(model.predict_proba(features, **told)[:, 1], rows[f"{name}_score"])
+    assert model.predict(features, **told).tolist() == rows[f"{name}_decision"].tolist()
+    assert clone(model).get_params()["allow_harm"] is False
+    if name != "reweighter":
+        assert model.reasons(features, 1, **told).reason_1.str.contains(" = ").all()
+
+
+def test_a_loaded_model_that_was_pickled_gives_the_same_decisions():
+    rows = pd.read_csv(STORED / "repairs/loans.csv")
+    assert unpickled("loaded_adjusted").predict(rows).tolist() == rows.adjusted_decision.tolist()
+
+
+def test_a_pickle_loads_in_a_process_that_has_imported_nothing():
+    code = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"
+    subprocess.run([sys.executable, "-c", code, STORED / "pickles/blind.pkl"], check=True, cwd=ROOT)
 
 
 def test_a_regressor_gives_the_same_predictions(tmp_path):

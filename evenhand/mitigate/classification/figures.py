@@ -3,9 +3,9 @@
 from typing import cast
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from evenhand.core.results import DIGITS
+from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.measuring.measurement import measure
 from evenhand.fairness.measuring.summaries import summarise
 from evenhand.fairness.metrics.rates import BINS, EDGES
@@ -13,20 +13,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, Summary, find_parity
 from evenhand.fairness.spec import AuditSpec
 from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.mitigate.requirements import by_label
-
-# PART: The few figures by which every tabular model is shown, whatever it was trained for.
-
-
-class Headline(TypedDict):
-    """Gaps are ranges over the intersection of all attributes. None marks a figure that is undefined."""
-
-    auc: float | None
-    accuracy: float | None
-    bpsn_range: float | None
-    demographic_parity: float | None
-    equal_opportunity: float | None
-    equalised_odds: float | None
+from evenhand.mitigate.results import Effects, Headline
 
 
 def headline(summary: Summary, attributes: list[str]) -> Headline:
@@ -53,27 +40,6 @@ def as_figures(found: Headline) -> dict[str, float | None]:
 
 def rounded(found: Figure) -> float | None:
     return None if found["value"] is None else round(found["value"], DIGITS)
-
-
-# PART: What a fairer model does besides: whom it approves, what its probabilities are worth, and what its errors cost.
-
-
-class Effects(TypedDict):
-    """To be approved is to get the favourable decision, and a bad outcome is one that did not merit it.
-
-    Attributes:
-        mean_score: The mean probability of the positive label, whose `real_rate` it should equal.
-        calibration_error: The mean distance between probability and rate, over ten equal bands of score.
-        bad_among_approved: None where nobody is approved.
-        cost_weighted_accuracy: The accuracy itself, where both errors cost the same.
-    """
-
-    approval_rate: float
-    mean_score: float | None
-    real_rate: float
-    calibration_error: float | None
-    bad_among_approved: float | None
-    cost_weighted_accuracy: float
 
 
 def measure_effects(
@@ -112,3 +78,35 @@ def _calibration_error(label: np.ndarray, score: np.ndarray, share: np.ndarray) 
 
 def _rounded(value: np.ndarray | float) -> float:
     return round(float(value), DIGITS)
+
+
+def skill(selected: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """True less false positive rate, which is 0 for any lottery. The last axis has negatives and positives."""
+    rates = selected / totals
+    return rates[..., 1] - rates[..., 0]
+
+
+def by_label(values: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """The sum for the negatives, and that for the positives."""
+    return np.bincount(label.astype(int), values, 2)
+
+
+def labelled_weights(predictions: Predictions) -> np.ndarray:
+    """A row without a label gets none."""
+    return predictions.weights * ~lacking(predictions, ["label"])
+
+
+def skill_kept(before: Predictions, after: Predictions) -> float:
+    """The second model's skill as a share of the first's, on the same rows. With several classes, of the mean."""
+    had = _skill_of(before)
+    return _skill_of(after) / had if had > 0 else 1.0
+
+
+def _skill_of(predictions: Predictions) -> float:
+    if predictions.classes:
+        return float(np.nanmean([_skill_of(predictions.of_class(name)) for name in predictions.classes]))
+    label, decision, weight = predictions.label, predictions.decision, labelled_weights(predictions)
+    assert label is not None
+    assert decision is not None
+    with np.errstate(invalid="ignore"):
+        return float(skill(by_label(decision * weight, label), by_label(weight, label)))

@@ -5,6 +5,7 @@ with a model, and no search chases single rows.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from scipy import sparse, special
 from evenhand.fairness.forecast import Compared
 from evenhand.fairness.metrics.aucs import Aucs
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
+from evenhand.mitigate.classification.figures import skill
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.trade_off import aucs_of_histograms
+from evenhand.mitigate.harm import Limits
 from evenhand.mitigate.rows import Rows
 
 # A decision goes from no to yes within this many standard deviations of the log-odds, on either side of the cut.
@@ -23,6 +26,8 @@ STEPS_TO_FILL_A_QUOTA = 3
 SCORE_BINS = 128
 # What is summed for each cell. A histogram of the scores follows.
 TOTAL, SELECTED, PROBABILITY, ABOVE_MEDIAN, HISTOGRAM = range(5)
+# So that no gain in a rule pays for the breach of a limit.
+BREACH_WEIGHT = 10.0
 
 _Cells = np.ndarray
 # From sums by candidate, slice, label and column: a rate's numerator and denominator.
@@ -164,3 +169,38 @@ class Forecast:
         numerator, denominator = (_RATES | _RATES_OF_SCORES)[one.metric](slices)
         value = (numerator / denominator.clip(min=1e-12)).clip(-1 if one.metric == "calibration_gap" else 0, 1)
         return 1 - value if one.rule.name in IMPACT_RATIOS and not self._favoured else value
+
+
+class Shortfall:
+    """One row for each candidate: its performance, its largest shortfall from a pass with `margin`, and its skill."""
+
+    def __init__(
+        self,
+        objective: ClassifierObjective,
+        rows: Rows,
+        compared: Sequence[Compared],
+        favoured: int,
+        margin: float,
+        limits: Limits | None = None,
+    ) -> None:
+        self._limits = limits
+        self._objective = objective
+        self._forecast = Forecast(compared, rows, favoured)
+        self._margin = margin
+        self.sums_for = partial(RuleSums, objective, with_scores=self._forecast.needs_scores)
+        self.sums = self.sums_for(rows)
+
+    def __call__(self, logits: np.ndarray) -> np.ndarray:
+        return self.of_sums(self.sums.of(logits, self.sums.scales(logits)))
+
+    def of_sums(self, sums: np.ndarray) -> np.ndarray:
+        selected, totals = (sums[..., column].sum(axis=1) for column in (SELECTED, TOTAL))
+        shortfall = self._forecast.shortfalls(sums, self._margin).max(axis=1, initial=-1.0)
+        if self._limits is not None:
+            breach = breaches(self._limits, sums).max(axis=1, initial=0.0)
+            shortfall = np.where(breach > 0, shortfall.clip(min=0) + BREACH_WEIGHT * breach, shortfall)
+        return np.column_stack([self._objective.performance(selected, totals), shortfall, skill(selected, totals)])
+
+
+def breaches(limits: Limits, sums: np.ndarray) -> np.ndarray:
+    return limits.breaches(sums[..., SELECTED].sum(axis=-1), sums[..., TOTAL].sum(axis=-1))

@@ -11,7 +11,7 @@ from evenhand.fairness.decisions import DEFAULT_THRESHOLD, Cut, DecisionRule, Qu
 from evenhand.mitigate.classification.loss import fit_unweighted, own_threshold
 from evenhand.mitigate.estimators import may_have_own_threshold
 from evenhand.mitigate.rows import Rows
-from evenhand.tabular.settings import REQUIREMENTS
+from evenhand.mitigate.settings import REQUIREMENTS
 
 DECISION_OBJECTIVES = ("demographic_parity", "equal_opportunity", "equalised_odds", "worst_accuracy")
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from evenhand.core.console import show_notes
 from evenhand.core.results import DIGITS
 from evenhand.messages import models as notices
-from evenhand.mitigate.problem import Alternative
+from evenhand.mitigate.problem import Candidate
 from evenhand.mitigate.results import Tried
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.rows import Rows
@@ -40,7 +40,7 @@ def mixture_chance(mitigator: Any, features: Any) -> np.ndarray:
     return (used.to_numpy() @ [mitigator.predictors_[index].predict(features) for index in used.index]).clip(0, 1)
 
 
-def peer_records(fitter: Fitter, validation: Validation, baseline: Alternative) -> Iterator[Tried]:
+def peer_records(fitter: Fitter, validation: Validation, baseline: Candidate) -> Iterator[Tried]:
     """They decide at random, so they are shown and never delivered.
 
     Neither gives a score, so for a ranking objective they are trained for the two usual criteria.

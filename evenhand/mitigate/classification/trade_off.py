@@ -17,7 +17,7 @@ from evenhand.fairness.metrics.aucs import COMPOSITE_POWER
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.mitigate.classification.objectives import ClassifierObjective, PlugIn
 from evenhand.mitigate.rows import CellSizes, Rows
-from evenhand.tabular.settings import REQUIREMENTS
+from evenhand.mitigate.settings import REQUIREMENTS
 
 SPREADS: dict[str, Callable[..., np.ndarray]] = {"range": np.ptp, "std": np.std, "var": np.var}
 SCORE_BINS = 1024

@@ -1,4 +1,8 @@
-"""What a repair does to a model's scores, and how it knows or guesses each row's slice."""
+"""What a repair does to a model's scores: it makes probabilities of them, corrects those, and rescales the result.
+
+The correction is a linear function of slice membership, added to the log-odds. The membership is told, or guessed from
+the features. Stored models hold a `Repair` and its parts, so their fields must stay as they are.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -15,15 +19,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import MISSING, value_key
 from evenhand.data.features.encoder import without_extremes
 from evenhand.data.splits import fold_rows
 from evenhand.messages import features as said
 from evenhand.messages.notice import Notice
-from evenhand.mitigate.classification.rescaling import log_odds_of
+from evenhand.mitigate.classification.rescaling import Rescaling, log_odds_of
 from evenhand.mitigate.rows import Rows
-
-# PART: Guessing each row's slice from its features, for a correction that is not told the attribute.
 
 FOLDS = 3
 # An AUC.
@@ -38,6 +41,59 @@ TREES = {
     "l2_regularization": 5,
     "early_stopping": False,
 }
+# Beyond this, log-odds are drawn in, or a forest's scores of exactly 0 and 1 would be out of any correction's reach.
+VERY_SURE = 6.0
+# Probabilities whose mean is further than this from the real rate are taken for mere scores, and calibrated.
+MISCALIBRATED = 0.02
+# And that many standard errors from it, so that chance alone changes nothing.
+SURELY = 3.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt's: log-odds that are linear in the score or, if it is a probability already, in its log-odds."""
+
+    of_probabilities: bool
+    centre: float
+    slope: float
+    intercept: float
+
+    def apply(self, score: np.ndarray) -> np.ndarray:
+        value = log_odds_of(score) if self.of_probabilities else score
+        return special.expit(self.intercept + self.slope * (value - self.centre))
+
+    def score_at(self, chance: float) -> float:
+        value = self.centre + (log_odds_of(chance) - self.intercept) / self.slope
+        return float(special.expit(value) if self.of_probabilities else value)
+
+
+def fit_calibration(
+    score: np.ndarray, label: np.ndarray, weight: np.ndarray, *, are_probabilities: bool
+) -> Calibration | None:
+    """None where the scores will do as they are."""
+    if are_probabilities and not _is_off(score - label, weight):
+        return None
+    value = log_odds_of(score) if are_probabilities else score
+    centre, scale = float(value.mean()), float(value.std())
+    fitted = LogisticRegression(C=100).fit(
+        ((value - centre) / scale)[:, None], label, sample_weight=weight / weight.mean()
+    )
+    return Calibration(are_probabilities, centre, float(fitted.coef_[0, 0]) / scale, float(fitted.intercept_[0]))
+
+
+def _is_off(error: np.ndarray, weight: np.ndarray) -> bool:
+    share = weight / weight.sum()
+    return bool(abs(share @ error) > max(MISCALIBRATED, SURELY * np.linalg.norm(share * error)))
+
+
+def refuse_useless_scores(score: np.ndarray, label: np.ndarray, weight: np.ndarray) -> None:
+    ranks = np.unique(score, return_inverse=True)[1]
+    of_negatives, of_positives = (np.average(ranks[label == one], weights=weight[label == one]) for one in (0, 1))
+    if of_positives <= of_negatives:
+        raise InputError(
+            "the scores are no higher for the positive label than for the other, so there is nothing to keep. If a "
+            "high score stands for the other label, name that one as `positive`, and set `favourable` to match."
+        )
 
 
 @dataclass(frozen=True)
@@ -99,11 +155,53 @@ def guessing_auc(membership: np.ndarray, slices: np.ndarray) -> float:
     return float(np.average([roc_auc_score(slices == one, membership[:, one]) for one in present], weights=rows))
 
 
-# PART: The correction itself: a linear function of slice membership, added to a model's log-odds.  Stored models hold
-# PART: a `Correction`, so its module, name and fields must stay as they are.
+# A slice's value of each attribute.
+SliceKey = list[str]
 
-# Beyond this, log-odds are drawn in, or a forest's scores of exactly 0 and 1 would be out of any correction's reach.
-VERY_SURE = 6.0
+
+def _slice_keys(attributes: pd.DataFrame) -> tuple[np.ndarray, list[SliceKey]]:
+    """Each row's slice by its number, and the slices, whatever their spelling."""
+    columns = [pd.factorize(column.astype(object).fillna(MISSING)) for _, column in attributes.items()]
+    distinct, number = np.unique(np.column_stack([codes for codes, _ in columns]), axis=0, return_inverse=True)
+    keys = [[value_key(str(values[code])) for code, (_, values) in zip(row, columns, strict=True)] for row in distinct]
+    return number.ravel(), keys
+
+
+def known_slices(attributes: pd.DataFrame, slices: np.ndarray) -> list[SliceKey]:
+    """In the order of the `slices`' numbers, as a correction has them."""
+    number, keys = _slice_keys(attributes)
+    return [keys[number[first]] for first in np.unique(slices, return_index=True)[1]]
+
+
+def membership_of(attributes: pd.DataFrame, known: Sequence[SliceKey], shares: np.ndarray) -> np.ndarray:
+    """A row of a slice that is not `known` gets the average correction: it belongs to each by its share."""
+    number, keys = _slice_keys(attributes)
+    return np.array([np.eye(len(known))[known.index(key)] if key in known else shares for key in keys])[number]
+
+
+def unknown_slices_note(membership: np.ndarray) -> Notice | None:
+    unknown = int((membership.max(axis=1) < 1).sum())
+    return said.unknown_groups_averaged(unknown) if unknown else None
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`weights` has a row for each term, and a column for each of the log-odds. Without a `guesser`, it is told."""
+
+    weights: np.ndarray
+    by_label: bool
+    guesser: Guesser | None
+
+    def apply(self, chances: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """`inputs` are the features to guess the slices from, or else each row's membership of each slice."""
+        if not self.weights.any():
+            return chances
+        logits = logits_of(chances)
+        membership = inputs if self.guesser is None else self.guesser.membership(inputs, logits)
+        return self.with_membership(logits, membership)
+
+    def with_membership(self, logits: np.ndarray, membership: np.ndarray) -> np.ndarray:
+        return chances_of(logits + terms(logits, membership, by_label=self.by_label) @ self.weights)
 
 
 def logits_of(chances: np.ndarray) -> np.ndarray:
@@ -133,51 +231,31 @@ def terms(logits: np.ndarray, membership: np.ndarray, *, by_label: bool) -> np.n
 
 
 @dataclass(frozen=True)
-class Correction:
-    """`weights` has a row for each term, and a column for each of the log-odds. Without a `guesser`, it is told."""
+class Repair:
+    """With several classes, scores have a column for each, and there is only the correction."""
 
-    weights: np.ndarray
-    by_label: bool
-    guesser: Guesser | None
+    calibration: Calibration | None
+    correction: Correction
+    rescaling: Rescaling | None
 
-    def apply(self, chances: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """`inputs` are the features to guess the slices from, or else each row's membership of each slice."""
-        if not self.weights.any():
-            return chances
-        logits = logits_of(chances)
-        membership = inputs if self.guesser is None else self.guesser.membership(inputs, logits)
-        return self.with_membership(logits, membership)
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """The model's own, before any correction."""
+        if scores.ndim > 1:
+            return scores / scores.sum(axis=1, keepdims=True)
+        return scores if self.calibration is None else self.calibration.apply(scores)
 
-    def with_membership(self, logits: np.ndarray, membership: np.ndarray) -> np.ndarray:
-        return chances_of(logits + terms(logits, membership, by_label=self.by_label) @ self.weights)
+    def apply(self, scores: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """`inputs` are as the correction takes them."""
+        return self.of_probabilities(self.probabilities(scores), inputs)
 
+    def of_probabilities(self, chances: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        corrected = self.correction.apply(chances, inputs)
+        return corrected if self.rescaling is None else self.rescaling.apply(corrected)
 
-# PART: New rows' slices, for a correction that is told the attribute.
+    @property
+    def uses_attribute(self) -> bool:
+        return self.correction.guesser is None
 
-# A slice's value of each attribute.
-SliceKey = list[str]
-
-
-def slice_keys(attributes: pd.DataFrame) -> tuple[np.ndarray, list[SliceKey]]:
-    """Each row's slice by its number, and the slices, whatever their spelling."""
-    columns = [pd.factorize(column.astype(object).fillna(MISSING)) for _, column in attributes.items()]
-    distinct, number = np.unique(np.column_stack([codes for codes, _ in columns]), axis=0, return_inverse=True)
-    keys = [[value_key(str(values[code])) for code, (_, values) in zip(row, columns, strict=True)] for row in distinct]
-    return number.ravel(), keys
-
-
-def known_slices(attributes: pd.DataFrame, slices: np.ndarray) -> list[SliceKey]:
-    """In the order of the `slices`' numbers, as a correction has them."""
-    number, keys = slice_keys(attributes)
-    return [keys[number[first]] for first in np.unique(slices, return_index=True)[1]]
-
-
-def membership_of(attributes: pd.DataFrame, known: Sequence[SliceKey], shares: np.ndarray) -> np.ndarray:
-    """A row of a slice that is not `known` gets the average correction: it belongs to each by its share."""
-    number, keys = slice_keys(attributes)
-    return np.array([np.eye(len(known))[known.index(key)] if key in known else shares for key in keys])[number]
-
-
-def unknown_slices_note(membership: np.ndarray) -> Notice | None:
-    unknown = int((membership.max(axis=1) < 1).sum())
-    return said.unknown_groups_averaged(unknown) if unknown else None
+    @property
+    def takes_probabilities(self) -> bool:
+        return self.calibration is None or self.calibration.of_probabilities

@@ -13,16 +13,23 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import models
 from evenhand.messages.notice import Notice
 from evenhand.mitigate import requirements
+from evenhand.mitigate.classification.figures import skill_kept
 from evenhand.mitigate.classification.forecast import STEERABLE
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.rescaling import fit_rescaling
 from evenhand.mitigate.harm import is_held_back
-from evenhand.mitigate.repair.correction import Correction, guessing_auc
+from evenhand.mitigate.repair.correction import (
+    Calibration,
+    Correction,
+    Repair,
+    fit_calibration,
+    guessing_auc,
+    refuse_useless_scores,
+)
 from evenhand.mitigate.repair.learning import Cases, Learner
-from evenhand.mitigate.repair.scores import Calibration, Repair, fit_calibration, refuse_useless_scores
-from evenhand.mitigate.requirements import KEPT_SKILL, LEAST_SKILL, REACHED, skill_kept
+from evenhand.mitigate.requirements import KEPT_SKILL, LEAST_SKILL, REACHED
 from evenhand.mitigate.results import Fate, Obstacle, RepairOutcome, RepairTried
-from evenhand.tabular.settings import RepairSettings
+from evenhand.mitigate.settings import RepairSettings
 
 FEWEST_ROWS = 30
 

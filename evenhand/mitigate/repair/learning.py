@@ -17,6 +17,7 @@ from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import Requirement, parse_rule
 from evenhand.fairness.spec import AuditSpec
+from evenhand.mitigate.classification.figures import by_label, labelled_weights
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.harm import Guard, short_of_parity
 from evenhand.mitigate.repair.correction import Correction, Guessed, fit_guesser, logits_of, terms
@@ -28,10 +29,7 @@ from evenhand.mitigate.repair.solver import (
     expected_labels,
     steadied_labels,
 )
-from evenhand.mitigate.requirements import by_label, labelled_weights
 from evenhand.mitigate.rows import Rows
-
-# PART: Learning a correction from a model's scores for rows that it was not trained on.
 
 MAX_SLICES = 40
 MAX_WEIGHTS = 200
@@ -226,16 +224,16 @@ def finest_slices(people: Predictions) -> tuple[np.ndarray, int]:
     return slices.ravel(), len(distinct)
 
 
-# PART: Rows without a label. Often only the approved have one, so a rule that needs none must be met on all rows.
-
-
 def _rules_without_labels(settings: AuditSpec) -> list[Requirement]:
     metrics = AskedMetrics(settings, "classification").metrics
     return [one for one in settings.require if "label" not in metrics[parse_rule(one.rule).metrics[0]].needs]
 
 
 def as_judged(predictions: Predictions, settings: AuditSpec) -> Predictions:
-    """Where some labels are lacking and no rule needs any, the labels are left out instead of the rows."""
+    """Where some labels are lacking and no rule needs any, the labels are left out instead of the rows.
+
+    Often only the approved have a label, so a rule that needs none must be met on all rows.
+    """
     if not lacking(predictions).any() or _rules_without_labels(settings) != settings.require:
         return predictions
     classes = {

@@ -7,8 +7,8 @@ from scipy import special
 from evenhand.core.console import show_notes
 from evenhand.fairness.forecast import outlook
 from evenhand.messages import models as notices
-from evenhand.mitigate.classification.adjusted import Adjusted
-from evenhand.mitigate.problem import Alternative, Mitigator, Problem, Proposal
+from evenhand.mitigate.classification.rescaling import Adjusted
+from evenhand.mitigate.problem import Candidate, Mitigator, Problem, Proposal
 from evenhand.mitigate.repair.correction import guessing_auc
 from evenhand.mitigate.repair.learning import Cases, Learner
 from evenhand.mitigate.requirements import LADDER, REACHED, Aimed
@@ -18,7 +18,7 @@ METHOD = "repair"
 HARD_DECISIONS = 0.01
 
 
-def propose(task: Problem, baseline: Alternative) -> Iterator[Proposal]:
+def propose(task: Problem, baseline: Candidate) -> Iterator[Proposal]:
     if task.requirements is None or not task.settings.repair:
         return
     repairs = _Repairs(task, baseline)
@@ -36,11 +36,11 @@ def propose(task: Problem, baseline: Alternative) -> Iterator[Proposal]:
             return
 
 
-MITIGATOR = Mitigator(METHOD, propose)
+REPAIR = Mitigator(METHOD, propose)
 
 
 class _Repairs:
-    def __init__(self, task: Problem, baseline: Alternative) -> None:
+    def __init__(self, task: Problem, baseline: Candidate) -> None:
         assert task.requirements is not None
         self._task = task
         requirements = task.requirements

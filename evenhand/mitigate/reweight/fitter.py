@@ -12,14 +12,28 @@ from evenhand.data.splits import fold_rows
 from evenhand.mitigate.classification.loss import fit_weighted, log_odds
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.trade_off import Reward, TradeOff
-from evenhand.mitigate.encoding import fit_numbers, is_table
+from evenhand.mitigate.encoding import fit_table_encoder, is_table
 from evenhand.mitigate.reweight.newton import NewtonScorer, as_matrix, is_plain_logistic
 from evenhand.mitigate.reweight.weights import Actions
 from evenhand.mitigate.rows import CellSizes, Rows
 
-# PART: The general path: candidates are really fitted, and scored on rows that they never saw.
-
 FOLDS = 2
+MAX_SLICES = 200
+
+
+class Scorer(Protocol):
+    """A way to find the performance and gap that a batch of cell weights would give."""
+
+    def recentre(self, weights: np.ndarray) -> None: ...
+
+    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray: ...
+
+
+class Unweighted(NamedTuple):
+    """Where every run of the agent starts: the linear model's coefficients, if there is one, and the performance."""
+
+    anchor: np.ndarray | None
+    performance: float
 
 
 class _Folds(NamedTuple):
@@ -31,7 +45,10 @@ class _Folds(NamedTuple):
 
 
 class RefitScorer:
-    """A flexible model can memorise its training rows, where every slice would then look perfect."""
+    """The general path: candidates are really fitted, and scored on rows that they never saw.
+
+    A flexible model can memorise its training rows, where every slice would then look perfect.
+    """
 
     def __init__(
         self, estimator: Any, rows: Rows, seed: int, n_jobs: int | None, own_threshold_at: float | None = None
@@ -55,32 +72,6 @@ class RefitScorer:
 
     def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
         return reward(self.logits(weights))
-
-
-def _held_out_logits(folds: _Folds, task: tuple[np.ndarray, int]) -> np.ndarray:
-    weights, fold = task
-    model = fit_weighted(folds.estimator, folds.fitted_on[fold], weights, folds.seed)
-    return log_odds(model, folds.held_out[fold], folds.own_threshold_at)
-
-
-# PART: One classifier on its training rows: fitting it under cell weights, and foreseeing what such a fit would give.
-
-MAX_SLICES = 200
-
-
-class Scorer(Protocol):
-    """A way to find the performance and gap that a batch of cell weights would give."""
-
-    def recentre(self, weights: np.ndarray) -> None: ...
-
-    def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray: ...
-
-
-class Unweighted(NamedTuple):
-    """Where every run of the agent starts: the linear model's coefficients, if there is one, and the performance."""
-
-    anchor: np.ndarray | None
-    performance: float
 
 
 class Fitter:
@@ -163,7 +154,7 @@ class Fitter:
         if matrix is None:
             if not is_table(self.rows.features):
                 return None
-            matrix = fit_numbers(self.rows.features, self.seed).transform(self.rows.features)
+            matrix = fit_table_encoder(self.rows.features, self.seed).transform(self.rows.features)
         if self.is_linear:
             return NewtonScorer(matrix, self.rows, self.estimator.C, self.estimator.fit_intercept)
         return NewtonScorer(matrix, self.rows)
@@ -171,3 +162,9 @@ class Fitter:
     @cached_property
     def _matrix(self) -> np.ndarray | None:
         return as_matrix(self.rows.features, len(self.uniform))
+
+
+def _held_out_logits(folds: _Folds, task: tuple[np.ndarray, int]) -> np.ndarray:
+    weights, fold = task
+    model = fit_weighted(folds.estimator, folds.fitted_on[fold], weights, folds.seed)
+    return log_odds(model, folds.held_out[fold], folds.own_threshold_at)

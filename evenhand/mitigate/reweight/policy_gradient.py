@@ -1,12 +1,12 @@
 """Sample weights learned by policy gradient: what the agent is asked for, its reward, and its runs.
 
-An action is a weight for each slice and label (actions.py). The reward is the performance of the model that those
-weights give, less a multiple of its gap (trade_off.py). The agent climbs it (agent.py). That model comes from one
-Newton step of a logistic regression (newton.py), and for other classifiers then from real fits (refit.py).
-Aiming at the user's requirements has its own reward and runs (to_requirements.py).
+An action is a weight for each slice and band of the outcome (weights.py), and the agent climbs a reward (agent.py). For
+one gap, that is the performance of the model that the weights give, less a multiple of its gap. For the requirements,
+it is performance less a firm penalty on the largest shortfall from a pass, and each run asks for more margin than the
+last. The model comes from one Newton step of a linear one (newton.py), and for other estimators then from real fits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +14,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evenhand.core.errors import InputError
-from evenhand.mitigate.problem import Alternative, Mitigator, Problem, Proposal, reweighted
+from evenhand.mitigate.classification.forecast import Shortfall
+from evenhand.mitigate.problem import Candidate, Mitigator, Problem, Proposal, reweighted
+from evenhand.mitigate.requirements import KEPT_SKILL, LADDER, REACHED, Aimed, Limit
 from evenhand.mitigate.results import Episode
-from evenhand.mitigate.reweight import to_requirements
 from evenhand.mitigate.reweight.agent import as_episodes, climb
 from evenhand.mitigate.reweight.fitter import Scorer
+from evenhand.mitigate.reweight.newton import NewtonScorer
 
 # For a tolerance, the training gap is aimed this many standard errors under it.
 AIMS = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
@@ -27,19 +29,22 @@ FIRM_WEIGHT = 2.0
 # The penalty for each unit of performance under the floor that `max_loss` sets.
 UNDER_THE_FLOOR = 10.0
 REFIT_CANDIDATES = 6
+# The price of each unit of shortfall from a pass, in performance.
+SHORTFALL_PRICE = 1.0
+# The price of each unit of performance or skill under its floor.
+BREACH_PRICE = 30.0
+# A model this near a floor was stopped by it.
+AT_THE_FLOOR = 0.004
+# The first run is repeated from where it ended, with these shares of the noise, since the best model lies on an edge.
+FIRST_NOISES, LATER_NOISES = (1.0, 0.5), (0.5,)
+# Between two real fits the agent takes this share of its episodes, with this share of the noise.
+BETWEEN_FITS, NOISE_BETWEEN_FITS = 0.5, 0.3
 
 
-class Goal(NamedTuple):
-    """Only the part of the gap above `target` costs reward."""
-
-    fairness_weight: float
-    target: float = 0.0
-
-
-def propose(task: Problem, baseline: Alternative) -> Iterator[Proposal]:
+def propose(task: Problem, baseline: Candidate) -> Iterator[Proposal]:
     settings = task.settings
     if task.requirements is not None:
-        yield from to_requirements._toward_a_pass(task)
+        yield from _toward_a_pass(task)
         return
     if settings.tolerance is None:
         yield at_weight(task, settings.fairness_weight)
@@ -50,13 +55,22 @@ def propose(task: Problem, baseline: Alternative) -> Iterator[Proposal]:
         yield at_target(task, target)
 
 
+def _kamiran_calders(task: Problem, baseline: Candidate) -> Iterator[Proposal]:
+    """The weights that make outcome and slice independent (Kamiran and Calders 2012). The agent starts from them."""
+    actions = task.fitter.actions
+    yield reweighted(task.fitter, actions.weights(actions.kamiran_calders()))
+
+
 POLICY_GRADIENT = Mitigator("policy gradient", propose)
+
+
+KAMIRAN_CALDERS = Mitigator("Kamiran-Calders", _kamiran_calders, is_yardstick=True)
 
 
 def most_episodes(task: Problem) -> int:
     settings = task.settings
     if task.requirements is not None:
-        return to_requirements.first_episodes(task)
+        return _first_episodes(task)
     if settings.tolerance is not None:
         return len(AIMS) * settings.episodes
     return settings.episodes + (0 if task.fitter.is_linear else settings.refit_episodes)
@@ -64,19 +78,26 @@ def most_episodes(task: Problem) -> int:
 
 def at_weight(task: Problem, fairness_weight: float) -> Proposal:
     if task.requirements is not None:
-        return to_requirements._part_way_to_a_pass(task, fairness_weight)
-    weights, curve = _learn(task, Goal(fairness_weight), task.settings.refit_episodes)
+        return _part_way_to_a_pass(task, fairness_weight)
+    weights, curve = _learn(task, _Goal(fairness_weight), task.settings.refit_episodes)
     return replace(reweighted(task.fitter, weights), fairness_weight=fairness_weight, curve=curve)
 
 
 def at_target(task: Problem, target: float) -> Proposal:
     """The best performance at a training gap of `target`. It reaches trade-offs that no weight would pick."""
-    goal = Goal(FIRM_WEIGHT * task.fitter.objective.weight_scale, target)
+    goal = _Goal(FIRM_WEIGHT * task.fitter.objective.weight_scale, target)
     weights, curve = _learn(task, goal, refit_episodes=0)
     return replace(reweighted(task.fitter, weights), target=target, curve=curve)
 
 
-def _learn(task: Problem, goal: Goal, refit_episodes: int) -> tuple[np.ndarray, list[Episode]]:
+class _Goal(NamedTuple):
+    """Only the part of the gap above `target` costs reward."""
+
+    fairness_weight: float
+    target: float = 0.0
+
+
+def _learn(task: Problem, goal: _Goal, refit_episodes: int) -> tuple[np.ndarray, list[Episode]]:
     """Cell weights, and the learning curve."""
     fitter, settings = task.fitter, task.settings
     start = fitter.actions.kamiran_calders()
@@ -101,7 +122,7 @@ def _learn(task: Problem, goal: Goal, refit_episodes: int) -> tuple[np.ndarray, 
 
 
 def _run(
-    task: Problem, scorer: Scorer, goal: Goal, start: np.ndarray, shape: np.ndarray, episodes: int, candidates: int
+    task: Problem, scorer: Scorer, goal: _Goal, start: np.ndarray, shape: np.ndarray, episodes: int, candidates: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """One run of the agent: its best action, and each episode's reward, performance and gap."""
     fitter = task.fitter
@@ -129,3 +150,160 @@ def _performance_floor(task: Problem, baseline: float) -> float:
     trivial = task.fitter.objective.performance_without_a_model(classes)
     half_the_skill = max(baseline - trivial, 0) / 2
     return baseline - min(task.settings.max_loss, half_the_skill)
+
+
+def _toward_a_pass(task: Problem) -> Iterator[Proposal]:
+    """Ever more cautious models. Each run starts where the last one ended."""
+    runs = _Runs(task)
+    last_weights = None
+    for step in LADDER:
+        proposal = runs.learn(task.settings.margin + step, SHORTFALL_PRICE, task.settings.refit_episodes)
+        assert proposal.aimed is not None
+        assert proposal.weights is not None
+        # More margin is of no use once the rows leave no room for it, or the last was out of reach.
+        if last_weights is not None and np.array_equal(proposal.weights, last_weights):
+            return
+        yield proposal
+        if not proposal.aimed.is_reached:
+            return
+        last_weights = proposal.weights
+
+
+# From a batch of cell weights to each one's performance, shortfall and skill.
+_Outcomes = Callable[[np.ndarray], np.ndarray]
+
+
+def _part_way_to_a_pass(task: Problem, fairness_weight: float) -> Proposal:
+    """A point on the way from the baseline to a bare pass."""
+    return replace(_Runs(task).learn(0.0, fairness_weight, 0), fairness_weight=fairness_weight, aimed=None)
+
+
+def _first_episodes(task: Problem) -> int:
+    """Those of the first run, which is usually the only one."""
+    settings = task.settings
+    has_refits = task.fitter.newton is not None and not task.fitter.is_linear
+    between_fits = settings.refit_episodes * _episodes_between_fits(task) if has_refits else 0
+    return len(FIRST_NOISES) * settings.episodes + between_fits
+
+
+def _episodes_between_fits(task: Problem) -> int:
+    return max(int(BETWEEN_FITS * task.settings.episodes), 1)
+
+
+class _Floors(NamedTuple):
+    performance: float
+    skill: float
+
+    def breach(self, performance: np.ndarray, skill: np.ndarray) -> np.ndarray:
+        return (self.performance - performance).clip(min=0) + (self.skill - skill).clip(min=0)
+
+    def stopping(self, performance: float, skill: float) -> Limit | None:
+        if skill < self.skill + 2 * AT_THE_FLOOR:
+            return "skill"
+        return "max_loss" if performance < self.performance + AT_THE_FLOOR else None
+
+
+class _Anchor(NamedTuple):
+    """An action, and the log-odds that the real classifier gives under its weights."""
+
+    action: np.ndarray
+    logits: np.ndarray
+
+
+class _Runs:
+    def __init__(self, task: Problem) -> None:
+        self._task = task
+        self._fitter = fitter = task.fitter
+        self._rng = np.random.default_rng(fitter.seed)
+        self._action = fitter.actions.kamiran_calders()
+        self._anchors = [_Anchor(np.zeros_like(self._action), fitter.unweighted_logits)]
+        self._curve: list[Episode] = []
+
+        performance, _, skill = self._reward(0.0)(fitter.unweighted_logits[None])[0]
+        max_loss = task.settings.max_loss
+        self._floors = _Floors(-np.inf if max_loss is None else performance - max_loss, KEPT_SKILL * skill)
+
+    def _reward(self, margin: float) -> Shortfall:
+        task = self._task
+        assert task.requirements is not None
+        return Shortfall(
+            task.fitter.objective,
+            task.fitter.rows,
+            task.compared,
+            task.requirements.settings.favoured,
+            margin,
+            task.limits,
+        )
+
+    def learn(self, margin: float, weight: float, refits: int) -> Proposal:
+        fitter, reward = self._fitter, self._reward(margin)
+        for noise in LATER_NOISES if self._curve else FIRST_NOISES:
+            outcome = self._climb(reward, weight, noise, self._task.settings.episodes)
+        if refits and fitter.newton is not None and not fitter.is_linear:
+            outcome = self._check_by_real_fits(reward, weight, refits)
+
+        performance, shortfall, skill = outcome.tolist()
+        is_reached = shortfall <= REACHED
+        aimed = Aimed(margin, is_reached, None if is_reached else self._floors.stopping(performance, skill))
+        return replace(reweighted(fitter, fitter.actions.weights(self._action)), aimed=aimed, curve=list(self._curve))
+
+    def _check_by_real_fits(self, reward: Shortfall, weight: float, refits: int) -> np.ndarray:
+        """The stand-in only says how scores change near a real fit. The best of the real fits is kept."""
+        fitter = self._fitter
+        for round_number in range(refits + 1):
+            if round_number:
+                self._climb(reward, weight, NOISE_BETWEEN_FITS, _episodes_between_fits(self._task))
+            self._anchors.append(
+                _Anchor(self._action, fitter.refit.logits(fitter.actions.weights(self._action)[None])[0])
+            )
+        outcomes = reward(np.array([anchor.logits for anchor in self._anchors]))
+        best = int(self._merit(outcomes, weight).argmax())
+        self._anchors.append(self._anchors.pop(best))
+        self._action = self._anchors[-1].action
+        return outcomes[best]
+
+    def _merit(self, outcomes: np.ndarray, weight: float) -> np.ndarray:
+        performance, shortfall, skill = outcomes.T
+        return performance - weight * shortfall.clip(min=0) - BREACH_PRICE * self._floors.breach(performance, skill)
+
+    def _climb(self, reward: Shortfall, weight: float, noise: float, episodes: int) -> np.ndarray:
+        """Move to the best action that is visited, and return its outcome."""
+        task, actions = self._task, self._fitter.actions
+        phase, outcomes_of = self._foresight(reward)
+
+        def environment(batch: np.ndarray) -> np.ndarray:
+            outcomes = outcomes_of(actions.weights(batch))
+            if len(batch) > 1:
+                task.advance()
+            return np.column_stack([self._merit(outcomes, weight), outcomes])
+
+        shape = noise * actions.noise_shape()
+        # The matrices are too small for threads to pay.
+        with threadpool_limits(1):
+            self._action, curve = climb(
+                environment, self._action, shape, self._rng, episodes=episodes, candidates=task.settings.candidates
+            )
+        self._curve += as_episodes(phase, curve, first=len(self._curve))
+        return curve[curve[:, 0].argmax(), 1:]
+
+    def _foresight(self, reward: Shortfall) -> tuple[str, _Outcomes]:
+        fitter, journal = self._fitter, self._task.journal
+        newton = fitter.newton
+        if newton is None:
+            return "refitted", lambda weights: journal.step(lambda: fitter.refit.outcomes(weights, reward))
+        error = None if fitter.is_linear else self._error_of_stand_in(newton)
+
+        def outcomes(weights: np.ndarray) -> np.ndarray:
+            newton.recentre(weights[0])
+            if error is None:
+                return journal.step(lambda: newton.outcomes(weights, reward))
+            return journal.step(lambda: reward(newton.logits(weights) + error))
+
+        return "linear" if error is None else "linear stand-in", outcomes
+
+    def _error_of_stand_in(self, newton: NewtonScorer) -> np.ndarray:
+        """For each row: the real log-odds less the stand-in's, at the latest real fit."""
+        anchor = self._anchors[-1]
+        weights = self._fitter.actions.weights(anchor.action)
+        newton.recentre(weights)
+        return (anchor.logits - newton.logits(weights[None])[0]).astype(np.float32)

@@ -6,9 +6,9 @@ import pandas as pd
 from evenhand.data.features.association import cramers_v, levels_of
 from evenhand.mitigate.rows import CellSizes, Rows
 
-# PART: What the agent's action means: a weight for each slice and label.
-
 LIMIT = 3.0
+PROXIES_SHOWN = 5
+WEAKEST_PROXY = 0.1
 
 
 class Actions:
@@ -51,12 +51,6 @@ def apply_weights(rows: Rows, cell_weights: np.ndarray) -> tuple[np.ndarray, np.
     """The labels and sample weights to fit with. The rows' own weights multiply in."""
     weights = cell_weights[rows.cell]
     return rows.label != (weights < 0), abs(weights) * rows.weight
-
-
-# PART: What the weights are, what they cost in sample size, and which features stand in for an attribute.
-
-PROXIES_SHOWN = 5
-WEAKEST_PROXY = 0.1
 
 
 def weight_table(rows: Rows, cells: CellSizes, weights: np.ndarray) -> pd.DataFrame:

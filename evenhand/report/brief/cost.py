@@ -16,8 +16,7 @@ from evenhand.report.sentences.changes import widened
 from evenhand.report.wording import Terms, level, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.mitigate.classification.figures import Effects
-    from evenhand.mitigate.results import Obstacle
+    from evenhand.mitigate.results import Effects, Obstacle
 
 NOTABLE = 0.01
 _UNKNOWN = "These rows don't show it."

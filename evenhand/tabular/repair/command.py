@@ -29,20 +29,20 @@ from evenhand.messages import features as said
 from evenhand.messages import models
 from evenhand.messages.audits import unused_weights
 from evenhand.messages.doubts import no_success, weights_not_stated
-from evenhand.mitigate.classification.figures import Effects, measure_effects
+from evenhand.mitigate.classification.figures import measure_effects, skill_kept
 from evenhand.mitigate.classification.objectives import ALL_REQUIREMENTS, ClassifierObjective
 from evenhand.mitigate.flips import Described, measure_flips
 from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.repair.fitting import Fitted, fit_repair
 from evenhand.mitigate.repair.learning import Cases, as_judged, finest_slices
-from evenhand.mitigate.requirements import LEAST_SKILL, lost_skill_sentence, skill_kept
-from evenhand.mitigate.results import Flips, Obstacle, RepairRecord, RepairReport
+from evenhand.mitigate.requirements import LEAST_SKILL, lost_skill_sentence
+from evenhand.mitigate.results import Effects, Flips, Obstacle, RepairRecord, RepairReport
+from evenhand.mitigate.settings import RepairSettings
 from evenhand.tabular.dataset import protected_among
 from evenhand.tabular.outputs import REPAIR_FOLDER, REPORT_FILE
 from evenhand.tabular.repair.reading import Scored, read_scored
 from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
 from evenhand.tabular.serving import own_threshold_of, with_marks
-from evenhand.tabular.settings import RepairSettings
 
 
 @dataclass(frozen=True)

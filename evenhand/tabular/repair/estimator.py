@@ -24,11 +24,12 @@ from evenhand.messages.notice import worded_for
 from evenhand.mitigate.classification.figures import measure_effects
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.objectives import ALL_REQUIREMENTS, ClassifierObjective
-from evenhand.mitigate.encoding import fit_numbers, is_table
+from evenhand.mitigate.encoding import fit_table_encoder, is_table
 from evenhand.mitigate.estimators import find_threshold, may_have_own_threshold
 from evenhand.mitigate.repair.correction import known_slices, membership_of, unknown_slices_note
 from evenhand.mitigate.repair.fitting import Fitted, fit_repair
 from evenhand.mitigate.repair.learning import Cases
+from evenhand.mitigate.settings import RepairSettings
 from evenhand.tabular import estimators
 from evenhand.tabular.reasons import (
     Codes,
@@ -41,7 +42,6 @@ from evenhand.tabular.reasons import (
     telling_shares,
     typical_of,
 )
-from evenhand.tabular.settings import RepairSettings
 from evenhand.tabular.shapley import toward_decision
 
 
@@ -161,7 +161,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise InputError("FairRepair can infer groups only from a table of features. Set use_attribute=True.")
 
         self._columns = columns_of(X)
-        self._numbers = None if self.use_attribute else fit_numbers(X, settings.seed)
+        self._numbers = None if self.use_attribute else fit_table_encoder(X, settings.seed)
         features = None if self._numbers is None else self._numbers.transform(X)
         weight = None if sample_weight is None else _check_sample_weight(sample_weight, label, ensure_non_negative=True)
         people = Predictions(estimators.as_attributes(sensitive), weight=weight)

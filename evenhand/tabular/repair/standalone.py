@@ -1,4 +1,8 @@
-"""A repair that stands alone, as the two steps of a stored pipeline. The model whose scores it takes is elsewhere."""
+"""A repair that stands alone, as the two steps of a stored pipeline.
+
+The model whose scores it takes is elsewhere, so an imitation says what drives those. Stored models hold both steps, so
+their fields must stay as they are.
+"""
 
 from typing import Any, Self
 
@@ -9,11 +13,11 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from evenhand.core.errors import InputError
 from evenhand.data.features.encoder import columns_by_feature, without_extremes
-from evenhand.mitigate.repair.correction import SliceKey, logits_of, membership_of
-from evenhand.mitigate.repair.scores import Repair
+from evenhand.mitigate.repair.correction import Repair, SliceKey, logits_of, membership_of
 
-# PART: A repair that stands alone, as the two steps of a stored pipeline. The model whose scores it takes is
-# PART: elsewhere.  Stored models hold both classes, so their module, names and fields must stay as they are.
+# An imitation that explains less of the log-odds' variance than this, on rows that it never saw, is not used.
+LEAST_FIDELITY = 0.8
+MOST_ROWS = 20_000
 
 
 class _Fitted(BaseEstimator):
@@ -101,13 +105,6 @@ def refuse_unusable_scores(scores: np.ndarray, *, are_probabilities: bool) -> No
         )
     if scores.ndim > 1 and not np.allclose(scores.sum(axis=1), 1, atol=0.01 * scores.shape[1]):
         raise InputError("each row's probabilities of the classes must add up to 1.")
-
-
-# PART: For a repair that stands alone. The model is not at hand, so an imitation says what drives its score.
-
-# An imitation that explains less of the log-odds' variance than this, on rows that it never saw, is not used.
-LEAST_FIDELITY = 0.8
-MOST_ROWS = 20_000
 
 
 def _centred_logits(chances: np.ndarray) -> np.ndarray:

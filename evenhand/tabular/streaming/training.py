@@ -41,8 +41,6 @@ from evenhand.tabular.streaming.sample import (
 )
 from evenhand.tabular.workflow import Trainer
 
-# PART: A data set in partitions, encoded once into files that each pass of the search reads again.
-
 FILE_VALUES = 4_000_000
 
 
@@ -116,8 +114,6 @@ def _write_files(
             np.savez(path, allow_pickle=False, features=encoder.transformer.transform(features.iloc[rows]), **own)
             yield EncodedChunk(path, name, CellSizes.of(2 * own["slice"] + own["label"], own["weight"], cells))
 
-
-# PART: Logistic regression over encoded chunks. Gradients, Hessians and the reward's sums all add up over rows.
 
 # The final model is iterated until a step moves the log-odds by less than this.
 CONVERGED = 1e-4
@@ -213,9 +209,6 @@ class StreamingFitter(Fitter):
         model.classes_ = np.array([0, 1])
         model.n_features_in_ = len(coefficients)
         return model
-
-
-# PART: `train` and `rl-train` on a folder of partitions, in memory that does not grow with the rows.
 
 
 class StreamingTrainer(Trainer):

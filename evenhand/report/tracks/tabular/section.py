@@ -24,7 +24,8 @@ from evenhand.report.tracks.tabular.search import delivered_model, search_altern
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from evenhand.mitigate.results import RegressionDetails, SearchRecord, TabularDetails
+    from evenhand.mitigate.results import SearchRecord
+    from evenhand.tabular.results import RegressionDetails, TabularDetails
 
 
 # PART: The tabular track's section.

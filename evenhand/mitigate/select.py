@@ -14,17 +14,19 @@ from evenhand.mitigate import requirements
 from evenhand.mitigate.classification.forecast import STEERABLE
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.trade_off import TradeOff
-from evenhand.mitigate.problem import Alternative, Problem, distinct
+from evenhand.mitigate.problem import Candidate, Problem, distinct
 from evenhand.mitigate.results import Episode, Fate, Obstacle, Outcome
+from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.mitigate.validation import Validation
-from evenhand.tabular.settings import REQUIREMENTS
-
-# PART: Choosing among the models that a search tried, for a fairness weight or for a tolerance, and saying why.
 
 # A spread must shrink by this share, and any other gap by this amount, to count as helped.
 LEAST_SHARE, LEAST_AMOUNT = 0.1, 0.002
 # A change of this much in the share selected is a change of policy, which the user must hear of.
 LARGE_SHIFT = 0.1
+# A correction is a proxy for the groups, so it is chosen over weights only if it performs better by more than this.
+SAME_COST = 0.005
+# Shortfalls that differ by less than this are as close as each other.
+AS_CLOSE = 0.02
 
 
 @dataclass(frozen=True)
@@ -34,22 +36,18 @@ class Choice:
     `why_not` says why another model lost, if it is sound.
     """
 
-    chosen: Alternative
+    chosen: Candidate
     outcome: Outcome
     message: str
     curve: Sequence[Episode]
     warning: str | None = None
     obstacle: Obstacle | None = None
-    why_not: Callable[[Alternative], Fate] = lambda _: "misses"
+    why_not: Callable[[Candidate], Fate] = lambda _: "misses"
 
-    def fate_of(self, one: Alternative) -> Fate:
+    def fate_of(self, one: Candidate) -> Fate:
         if one is self.chosen:
             return "chosen"
         return cast(Fate, one.harm.kind) if one.harm else "collapsed" if one.collapsed else self.why_not(one)
-
-
-def set_aside(one: Alternative, figures: str) -> str:
-    return harmful_alternative(f"A model with {figures}", str(one.harm), ALLOWING_HARM_IN_A_SEARCH)
 
 
 class Tolerance(NamedTuple):
@@ -58,15 +56,93 @@ class Tolerance(NamedTuple):
     gap: float
     margin: float
 
-    def bound_on(self, alternative: Alternative) -> float:
+    def bound_on(self, alternative: Candidate) -> float:
         return np.inf if alternative.collapsed else alternative.gap + self.margin * (alternative.gap_error or 0.0)
 
-    def is_met_by(self, alternative: Alternative) -> bool:
+    def is_met_by(self, alternative: Candidate) -> bool:
         return self.bound_on(alternative) <= self.gap
 
 
+def choose_for_requirements(tried: Sequence[Candidate], task: Problem) -> Choice:
+    """`tried` starts with the baseline."""
+    baseline, margin, count = tried[0], task.settings.margin, len(distinct(tried))
+    if should_pass(baseline, margin):
+        message = f"The baseline is likely to pass ({_values(baseline)}), and is kept."
+        return Choice(baseline, "already_met", message, [], why_not=lambda _: "yardstick")
+    sound = _sound(tried, task)
+    passing = _should_pass_among(sound, margin)
+    passing = passing or _closest([one for one in sound if _outlook(one).margin >= 0])
+    within = [one for one in sound if _has_reached(one) and _outlook(one).is_within]
+    harmful = max((one for one in tried if _is_only_harmful(one, baseline, task)), key=_merit, default=None)
+    if harmful and all(_outlook(one).is_plainly_outside for one in sound):
+        # A guarded model may go far to get nowhere.
+        within = [baseline]
+    finalists = passing or within or _closest(sound)
+    best = _best(finalists, baseline)
+
+    def why_not(one: Candidate) -> Fate:
+        if _costs_too_much(one, baseline, task):
+            return "too_costly"
+        if not any(one is other for other in finalists) or best is baseline:
+            return "little_room" if _outlook(one).margin >= 0 else "misses"
+        return "proxy" if one.performance > best.performance else "performs_worse"
+
+    chosen = partial(Choice, best, curve=best.proposal.curve or max((one.proposal.curve for one in tried), key=len))
+    described = _described(best, baseline, task)
+    if passing:
+        outcome: Outcome = "already_met" if best is baseline else "reweighted" if _is_reweighted(best) else "repaired"
+        message = f"Of {count} models, the best that is likely to pass is {described}"
+        if harmful and harmful.performance > best.performance:
+            message += f" {_set_aside(harmful, _values(harmful))}"
+        return chosen(outcome, message, why_not=why_not)
+
+    obstacle, why = _obstacle(best, tried, task)
+    if harmful and (_outlook(harmful).margin >= 0 or not _outlook(best).is_within):
+        obstacle, why = "harm", _set_aside(harmful, _values(harmful))
+    elif closer := [one for one in tried if one.harm and not one.collapsed and one.gap < best.gap - AS_CLOSE]:
+        why += f" {_set_aside(closer[0], _values(closer[0]))}"
+    opening = f"None of the {count} models is likely to pass{' without harm' * (obstacle == 'harm')}."
+    message = f"{opening} {why} The closest is {described}"
+    return chosen("not_met" if best is baseline else "closest", message, obstacle=obstacle, why_not=why_not)
+
+
+def choose_for_tolerance(
+    tried: Sequence[Candidate], tolerance: Tolerance, max_loss: float | None, objective: ClassifierObjective
+) -> Choice:
+    """The best-performing model that meets it. `tried` starts with the baseline."""
+    baseline = tried[0]
+    goal = f"the tolerance of {tolerance.gap:g}, with a margin of {tolerance.margin:g} standard error"
+    count = len(distinct(tried))
+
+    def why_not(one: Candidate) -> Fate:
+        return "performs_worse" if tolerance.is_met_by(one) else "little_room" if one.gap <= tolerance.gap else "misses"
+
+    if tolerance.is_met_by(baseline):
+        return Choice(baseline, "already_met", f"The baseline already meets {goal}, and is kept.", [], why_not=why_not)
+    meeting = sorted(filter(tolerance.is_met_by, tried), key=lambda one: -one.performance)
+    if best := next((one for one in meeting if not one.harm), None):
+        message = f"Of {count} models, the best that meets {goal}, gave {_change(baseline, best, objective)}."
+        if best.proposal.weights is None:
+            message += f" It came from {best.method}."
+        return Choice(best, "reweighted", message, best.proposal.curve, why_not=why_not)
+    if meeting:
+        harmful = meeting[0]
+        message = f"None of the {count} models meets {goal}, without harm, so the baseline is kept."
+        message += f" {_set_aside(harmful, _change(baseline, harmful, objective))}"
+        return Choice(baseline, "not_met", message, harmful.proposal.curve, obstacle="harm", why_not=why_not)
+
+    closest = min(tried, key=tolerance.bound_on)
+    message = f"None of the {count} models meets {goal}, so the baseline is kept."
+    if not closest.collapsed:
+        change = _change(baseline, closest, objective)
+        message += f" The closest gave {change}; its standard error is {closest.gap_error:.2g}."
+    if max_loss is not None:
+        message += " With max_loss set to null, the search may give up more performance."
+    return Choice(baseline, "not_met", message, closest.proposal.curve, why_not=why_not)
+
+
 def choose_for_weight(
-    baseline: Alternative, proposed: Sequence[Alternative], fairness_weight: float, validation: Validation
+    baseline: Candidate, proposed: Sequence[Candidate], fairness_weight: float, validation: Validation
 ) -> Choice:
     """The model with the highest reward, if it closes enough of the gap to be worth what it costs."""
     objective = validation.objective
@@ -82,7 +158,7 @@ def choose_for_weight(
     def merit(index: int) -> tuple[bool, bool, bool, float]:
         return not proposed[index].collapsed, helps[index], not proposed[index].harm, gain[index]
 
-    def why_not(one: Alternative) -> Fate:
+    def why_not(one: Candidate) -> Fate:
         return "worse_trade" if any(one is other for other in (baseline, *proposed)) else "yardstick"
 
     index = max(range(len(proposed)), key=merit)
@@ -101,46 +177,11 @@ def choose_for_weight(
         )
         return kept("no_help", message)
     if best.harm:
-        return kept("not_met", f"The baseline is kept. {set_aside(best, change)}", obstacle="harm")
+        return kept("not_met", f"The baseline is kept. {_set_aside(best, change)}", obstacle="harm")
     return Choice(best, "reweighted", f"{method} gave {change}.", best.proposal.curve, why_not=why_not)
 
 
-def choose_for_tolerance(
-    tried: Sequence[Alternative], tolerance: Tolerance, max_loss: float | None, objective: ClassifierObjective
-) -> Choice:
-    """The best-performing model that meets it. `tried` starts with the baseline."""
-    baseline = tried[0]
-    goal = f"the tolerance of {tolerance.gap:g}, with a margin of {tolerance.margin:g} standard error"
-    count = len(distinct(tried))
-
-    def why_not(one: Alternative) -> Fate:
-        return "performs_worse" if tolerance.is_met_by(one) else "little_room" if one.gap <= tolerance.gap else "misses"
-
-    if tolerance.is_met_by(baseline):
-        return Choice(baseline, "already_met", f"The baseline already meets {goal}, and is kept.", [], why_not=why_not)
-    meeting = sorted(filter(tolerance.is_met_by, tried), key=lambda one: -one.performance)
-    if best := next((one for one in meeting if not one.harm), None):
-        message = f"Of {count} models, the best that meets {goal}, gave {_change(baseline, best, objective)}."
-        if best.proposal.weights is None:
-            message += f" It came from {best.method}."
-        return Choice(best, "reweighted", message, best.proposal.curve, why_not=why_not)
-    if meeting:
-        harmful = meeting[0]
-        message = f"None of the {count} models meets {goal}, without harm, so the baseline is kept."
-        message += f" {set_aside(harmful, _change(baseline, harmful, objective))}"
-        return Choice(baseline, "not_met", message, harmful.proposal.curve, obstacle="harm", why_not=why_not)
-
-    closest = min(tried, key=tolerance.bound_on)
-    message = f"None of the {count} models meets {goal}, so the baseline is kept."
-    if not closest.collapsed:
-        change = _change(baseline, closest, objective)
-        message += f" The closest gave {change}; its standard error is {closest.gap_error:.2g}."
-    if max_loss is not None:
-        message += " With max_loss set to null, the search may give up more performance."
-    return Choice(baseline, "not_met", message, closest.proposal.curve, why_not=why_not)
-
-
-def with_caveats(choice: Choice, baseline: Alternative, validation: Validation) -> Choice:
+def with_caveats(choice: Choice, baseline: Candidate, validation: Validation) -> Choice:
     sentences, warning = [choice.message], None
     is_reweighted = choice.chosen.proposal.weights is not None
     usual, proposed = baseline.proposal.rule.threshold, choice.chosen.proposal.rule.threshold
@@ -160,7 +201,21 @@ def with_caveats(choice: Choice, baseline: Alternative, validation: Validation) 
     return replace(choice, message=" ".join(sentences), warning=warning)
 
 
-def _change(before: Alternative, after: Alternative, objective: ClassifierObjective) -> str:
+def should_pass(one: Candidate, margin: float) -> bool:
+    """The validation rows pass it, and the margin is there too, on them or on the training rows."""
+    found = _outlook(one).margin
+    return found >= margin or (found >= 0 and _has_reached(one))
+
+
+def has_a_pass(tried: Sequence[Candidate], task: Problem) -> bool:
+    return bool(_should_pass_among(_sound(tried, task), task.settings.margin))
+
+
+def _set_aside(one: Candidate, figures: str) -> str:
+    return harmful_alternative(f"A model with {figures}", str(one.harm), ALLOWING_HARM_IN_A_SEARCH)
+
+
+def _change(before: Candidate, after: Candidate, objective: ClassifierObjective) -> str:
     performance = objective.performance_title
     gap = f"{objective.name.replace('_', ' ')} {objective.spread if objective.is_a_spread else 'shortfall'}"
     return (
@@ -169,94 +224,33 @@ def _change(before: Alternative, after: Alternative, objective: ClassifierObject
     )
 
 
-# PART: Choosing the best model that should pass or, if none should, the closest, and saying what stands in the way.
-
-# A correction is a proxy for the groups, so it is chosen over weights only if it performs better by more than this.
-SAME_COST = 0.005
-# Shortfalls that differ by less than this are as close as each other.
-AS_CLOSE = 0.02
-
-
-def _outlook(one: Alternative) -> Outlook:
+def _outlook(one: Candidate) -> Outlook:
     assert one.outlook is not None
     return one.outlook
 
 
-def _has_reached(one: Alternative) -> bool:
+def _has_reached(one: Candidate) -> bool:
     return one.proposal.aimed is not None and one.proposal.aimed.is_reached
 
 
-def _is_too_costly(one: Alternative) -> bool:
+def _is_too_costly(one: Candidate) -> bool:
     return one.proposal.aimed is not None and one.proposal.aimed.is_too_costly
 
 
-def should_pass(one: Alternative, margin: float) -> bool:
-    """The validation rows pass it, and the margin is there too, on them or on the training rows."""
-    found = _outlook(one).margin
-    return found >= margin or (found >= 0 and _has_reached(one))
-
-
-def _sound(tried: Sequence[Alternative], task: Problem) -> list[Alternative]:
+def _sound(tried: Sequence[Candidate], task: Problem) -> list[Candidate]:
     return [one for one in tried if not (one.collapsed or one.harm or _costs_too_much(one, tried[0], task))]
 
 
-def has_a_pass(tried: Sequence[Alternative], task: Problem) -> bool:
-    return bool(_should_pass_among(_sound(tried, task), task.settings.margin))
-
-
-def choose_for_requirements(tried: Sequence[Alternative], task: Problem) -> Choice:
-    """`tried` starts with the baseline."""
-    baseline, margin, count = tried[0], task.settings.margin, len(distinct(tried))
-    if should_pass(baseline, margin):
-        message = f"The baseline is likely to pass ({_values(baseline)}), and is kept."
-        return Choice(baseline, "already_met", message, [], why_not=lambda _: "yardstick")
-    sound = _sound(tried, task)
-    passing = _should_pass_among(sound, margin)
-    passing = passing or _closest([one for one in sound if _outlook(one).margin >= 0])
-    within = [one for one in sound if _has_reached(one) and _outlook(one).is_within]
-    harmful = max((one for one in tried if _is_only_harmful(one, baseline, task)), key=_merit, default=None)
-    if harmful and all(_outlook(one).is_plainly_outside for one in sound):
-        # A guarded model may go far to get nowhere.
-        within = [baseline]
-    finalists = passing or within or _closest(sound)
-    best = _best(finalists, baseline)
-
-    def why_not(one: Alternative) -> Fate:
-        if _costs_too_much(one, baseline, task):
-            return "too_costly"
-        if not any(one is other for other in finalists) or best is baseline:
-            return "little_room" if _outlook(one).margin >= 0 else "misses"
-        return "proxy" if one.performance > best.performance else "performs_worse"
-
-    chosen = partial(Choice, best, curve=best.proposal.curve or max((one.proposal.curve for one in tried), key=len))
-    described = _described(best, baseline, task)
-    if passing:
-        outcome: Outcome = "already_met" if best is baseline else "reweighted" if _is_reweighted(best) else "repaired"
-        message = f"Of {count} models, the best that is likely to pass is {described}"
-        if harmful and harmful.performance > best.performance:
-            message += f" {set_aside(harmful, _values(harmful))}"
-        return chosen(outcome, message, why_not=why_not)
-
-    obstacle, why = _obstacle(best, tried, task)
-    if harmful and (_outlook(harmful).margin >= 0 or not _outlook(best).is_within):
-        obstacle, why = "harm", set_aside(harmful, _values(harmful))
-    elif closer := [one for one in tried if one.harm and not one.collapsed and one.gap < best.gap - AS_CLOSE]:
-        why += f" {set_aside(closer[0], _values(closer[0]))}"
-    opening = f"None of the {count} models is likely to pass{' without harm' * (obstacle == 'harm')}."
-    message = f"{opening} {why} The closest is {described}"
-    return chosen("not_met" if best is baseline else "closest", message, obstacle=obstacle, why_not=why_not)
-
-
-def _is_only_harmful(one: Alternative, baseline: Alternative, task: Problem) -> bool:
+def _is_only_harmful(one: Candidate, baseline: Candidate, task: Problem) -> bool:
     """It meets the rules, and nothing else speaks against it."""
     return bool(one.harm) and _outlook(one).is_within and not (one.collapsed or _costs_too_much(one, baseline, task))
 
 
-def _merit(one: Alternative) -> tuple[bool, float]:
+def _merit(one: Candidate) -> tuple[bool, float]:
     return _outlook(one).margin >= 0, one.performance
 
 
-def _should_pass_among(models: Sequence[Alternative], margin: float) -> list[Alternative]:
+def _should_pass_among(models: Sequence[Candidate], margin: float) -> list[Candidate]:
     """So that no proxy is chosen needlessly, weights count if they do as well on these rows as a repair that counts."""
     repairs = [_outlook(one).margin for one in models if should_pass(one, margin) and not _is_reweighted(one)]
     enough = min(repairs, default=margin)
@@ -265,7 +259,7 @@ def _should_pass_among(models: Sequence[Alternative], margin: float) -> list[Alt
     ]
 
 
-def _costs_too_much(one: Alternative, baseline: Alternative, task: Problem) -> bool:
+def _costs_too_much(one: Candidate, baseline: Candidate, task: Problem) -> bool:
     """A model that was not held to `max_loss` in training is held to it here."""
     if one.proposal.aimed is not None:
         return one.proposal.aimed.is_too_costly
@@ -273,26 +267,26 @@ def _costs_too_much(one: Alternative, baseline: Alternative, task: Problem) -> b
     return allowed is not None and baseline.performance - one.performance > allowed
 
 
-def _is_reweighted(one: Alternative) -> bool:
+def _is_reweighted(one: Candidate) -> bool:
     return one.proposal.guessing_auc is None
 
 
-def _closest(models: Sequence[Alternative]) -> list[Alternative]:
+def _closest(models: Sequence[Candidate]) -> list[Candidate]:
     least = min((_outlook(one).shortfall for one in models), default=0.0)
     return [one for one in models if _outlook(one).shortfall <= least + AS_CLOSE]
 
 
-def _best(models: Sequence[Alternative], baseline: Alternative) -> Alternative:
+def _best(models: Sequence[Candidate], baseline: Candidate) -> Candidate:
     if any(one is baseline for one in models):
         return baseline
     return max(models, key=lambda one: one.performance + SAME_COST * _is_reweighted(one))
 
 
-def _values(one: Alternative) -> str:
+def _values(one: Candidate) -> str:
     return requirements.rule_values(_outlook(one).values)
 
 
-def _described(one: Alternative, baseline: Alternative, task: Problem) -> str:
+def _described(one: Candidate, baseline: Candidate, task: Problem) -> str:
     if one is baseline:
         return f"the baseline ({_values(one)}), which is kept."
     values = requirements.rule_values(_outlook(one).values, _outlook(baseline).values)
@@ -302,7 +296,7 @@ def _described(one: Alternative, baseline: Alternative, task: Problem) -> str:
     return described if auc is None else f"{described} {requirements.proxy_statement(auc)}"
 
 
-def _obstacle(closest: Alternative, tried: Sequence[Alternative], task: Problem) -> tuple[Obstacle, str]:
+def _obstacle(closest: Candidate, tried: Sequence[Candidate], task: Problem) -> tuple[Obstacle, str]:
     assert task.requirements is not None
     audit_rows = task.requirements.audit_rows
     in_the_model = _obstacle_in_the_model(closest, tried, task)
@@ -315,7 +309,7 @@ def _obstacle(closest: Alternative, tried: Sequence[Alternative], task: Problem)
 
 
 def _obstacle_in_the_model(
-    closest: Alternative, tried: Sequence[Alternative], task: Problem
+    closest: Candidate, tried: Sequence[Candidate], task: Problem
 ) -> tuple[Obstacle, str] | None:
     """None where nothing but more rows is needed."""
     baseline, max_loss = tried[0], task.settings.max_loss
