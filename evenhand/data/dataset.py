@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
@@ -98,10 +99,10 @@ class Dataset(Generic[A]):
 
     def training_rows(self: "Dataset[FeatureAbout]") -> AboutRows:
         about = self.about
-        return AboutRows(inputs=about["inputs"], ranges=about.get("ranges", {}), reading=about.get("reading", {}))
+        return AboutRows(inputs=about["inputs"], ranges=about["ranges"], reading=about["reading"])
 
     def is_from(self: "Dataset[SourceAbout]", files: Mapping[str, str] | None) -> bool:
-        """Whether these hashes, which a model stored, are of this data. Earlier releases listed fewer of them."""
+        """Whether these hashes, which a model stored, are of this data: they name the same files, and all agree."""
         own = self.about["files"]
         names = {Path(name).name for name in own}
         return files is not None and files.items() <= own.items() and {Path(name).name for name in files} == names
@@ -135,7 +136,19 @@ class Dataset(Generic[A]):
     @staticmethod
     def load(folder: Path) -> "Dataset[Any]":
         about = storage.read_versioned(folder / "about.json", PREPARED_FORMAT, _StoredAbout)
-        return Dataset(**{name: pd.read_parquet(folder / f"{name}.parquet") for name in _FRAMES}, about=about)
+        return Dataset(**{name: _read_frame(folder / f"{name}.parquet") for name in _FRAMES}, about=_upgraded(about))
+
+
+def _read_frame(path: Path) -> pd.DataFrame:
+    # Given a path, pandas would hand Arrow a file that Python owns; `arrow_file` says why that is unsafe.
+    with pa.OSFile(str(path)) as file:
+        return pd.read_parquet(file)
+
+
+def _upgraded(about: Mapping[str, object]) -> Mapping[str, object]:
+    """The first release described a table's features by `inputs` alone."""
+    absent = [key for key in ("ranges", "reading") if "inputs" in about and key not in about]
+    return {**about, **{key: {} for key in absent}}
 
 
 def load_prepared(track: Track, name: str) -> Dataset[Any]:
@@ -153,12 +166,23 @@ def build_dataset(
     seed: int,
     table: Table | None = None,
 ) -> Dataset[FeatureAbout]:
-    """Read, filter, type and split the files that `spec` names, relative to `folder`, unless `table` has the rows."""
     table, kept = read_source(spec, folder) if table is None else (table, np.arange(len(table)))
+    return make_dataset(table, kept, read_outcomes(table, spec), spec, folder, shares, seed)
+
+
+def make_dataset(
+    table: Table,
+    kept: np.ndarray,
+    outcomes: pd.DataFrame,
+    spec: DatasetSpec,
+    folder: Path,
+    shares: SplitSettings,
+    seed: int,
+) -> Dataset[FeatureAbout]:
+    """Type and split the rows that `read_source` gave, from which the track has read its `outcomes`."""
     sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec))
     if not sensitive.nunique().gt(1).any():
         raise InputError(f"every row has the same {listing(spec.sensitive)}, so there are no groups to compare.")
-    outcomes = read_outcomes(table, spec)
     rows = pd.DataFrame({"row": kept})
     if spec.person:
         rows["person"] = read_identifiers(table, spec.person)

@@ -29,9 +29,10 @@ from evenhand.data.columns.labels import (
 from evenhand.data.columns.numbers import numbers_if_numeric, read_quantities, read_weights
 from evenhand.data.columns.sentinels import unstated_sentinels
 from evenhand.data.columns.vocabulary import is_named_like_a_weight
-from evenhand.data.dataset import Dataset, build_dataset
+from evenhand.data.dataset import Dataset, make_dataset
 from evenhand.data.features.screening import is_identifier, protected_attribute
 from evenhand.data.frames import TEXT
+from evenhand.data.source import read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.splits import SPLITS
 from evenhand.data.table import Table
@@ -93,13 +94,8 @@ def prepare(
     spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, table: Table | None = None
 ) -> LabelledData:
     label_words: list[str] = []
-    tables: list[Table] = []
-
-    def read_outcomes(table: Table, spec: LabelledSpec) -> pd.DataFrame:
-        tables.append(table)
-        return _read_outcomes(label_words, table, spec)
-
-    dataset = build_dataset(spec, folder, read_outcomes, shares, seed, table)
+    table, kept = read_source(spec, folder) if table is None else (table, np.arange(len(table)))
+    dataset = make_dataset(table, kept, _read_outcomes(label_words, table, spec), spec, folder, shares, seed)
     for split in SPLITS:
         if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
             kind = "value" if spec.task == "regression" else "class"
@@ -107,12 +103,12 @@ def prepare(
     about = LabelledAbout(
         **dataset.about, favourable=spec.favourable, decision_names=spec.decision_names, label_words=label_words
     )
-    if like_weights := _like_weights(tables[0], spec):
+    if like_weights := _like_weights(table, spec):
         about["like_weights"] = list(like_weights)
         dataset.outcomes = dataset.outcomes.join(pd.DataFrame(like_weights).add_prefix(LIKE_WEIGHTS))
     if spec.task == "regression":
         return dataset.described({**about, "task": spec.task})
-    return _with_other_columns(dataset.described(about), tables[0], spec)
+    return _with_other_columns(dataset.described(about), table, spec)
 
 
 def _with_other_columns(dataset: LabelledData, table: Table, spec: LabelledSpec) -> LabelledData:

@@ -64,3 +64,11 @@ def test_a_sensitive_column_is_never_a_feature(tmp_path):
 def test_a_missing_file_says_where_to_get_it_and_where_to_put_it(tmp_path):
     with pytest.raises(InputError, match=rf"adult.data and adult.test.*UCI.*{tmp_path.name}"):
         prepare(load_spec(LabelledSpec, ROOT / "data/adult"), tmp_path, SplitSettings(), 0)
+
+
+def test_a_data_set_of_the_first_release_is_upgraded_as_it_loads(tmp_path):
+    dataset = prepared(tmp_path)
+    del dataset.about["ranges"], dataset.about["reading"]
+    dataset.save(tmp_path / "saved")
+    rows = Dataset.load(tmp_path / "saved").training_rows()
+    assert rows == {"inputs": dataset.about["inputs"], "ranges": {}, "reading": {}}
