@@ -7,7 +7,11 @@ from evenhand.core.errors import counted, listing
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.messages.notice import Kind, option
 
-# PART: Notes on an audit's rows: what was made of them, and signs that they may have been misunderstood.
+_MOST_NAMED = 12
+OF_TOO_FEW = f"withheld: it is of under {FEWEST_PEOPLE} people"
+GIVES_AWAY = "withheld: a few people's values would follow from it"
+
+# The rows
 
 
 @Kind
@@ -145,7 +149,7 @@ def notes_to_read(notes: int) -> str:
     return f"Read the {counted(notes, 'note') if notes > 1 else 'note'} on the data."
 
 
-# PART: Which column of an audit was taken for what, and which was not used.
+# Which column was taken for what
 
 
 def for_numbers() -> str:
@@ -241,9 +245,7 @@ def furthest_stage(column: str, order: list[str]) -> str:
     )
 
 
-# PART: Counts that are not known exactly.
-
-_MOST_NAMED = 12
+# Counts that are not known exactly
 
 
 class Withheld(TypedDict):
@@ -290,7 +292,7 @@ def waiting_left_out(columns: list[str]) -> str:
     return f"those under {listing(columns)} have no result, and are left out of the totals."
 
 
-# PART: Rows that add up other rows.
+# Rows that add up other rows
 
 
 def _which(names: list[str], place: str) -> str:
@@ -314,10 +316,7 @@ def may_be_totals(rows: int, names: list[str], place: str) -> str:
     )
 
 
-# PART: Why a figure is withheld.
-
-OF_TOO_FEW = f"withheld: it is of under {FEWEST_PEOPLE} people"
-GIVES_AWAY = "withheld: a few people's values would follow from it"
+# Figures that are withheld
 
 
 @Kind

@@ -3,7 +3,10 @@
 from evenhand.core.errors import counted, listing
 from evenhand.messages.notice import Kind
 
-# PART: Notices about a table of texts.
+# What a figure is `of`, where the report picks one out by that.
+HELD_OUT, WITH_NO_GROUP = "twins with held-out terms", "harmless templates, with no group named"
+
+# The table
 
 
 @Kind
@@ -29,7 +32,7 @@ def group_names_not_swapped(names: list[str], texts: int) -> str:
     )
 
 
-# PART: Why a text audit may not pass.
+# Why there is no pass
 
 
 @Kind

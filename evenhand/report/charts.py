@@ -16,12 +16,20 @@ from evenhand.report.parts import gap_entry, key_metrics, slices_by
 from evenhand.report.sentences.verdict import title_of_rule
 from evenhand.report.wording import Terms, sentence_case
 
-# PART: Geometry for the page's interval plots. The browser draws them, so any script and any length of name works.
-
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]
 BEFORE, AFTER = "#E69F00", "#0072B2"
 FOUR_FIFTHS = 0.8
+# Matplotlib's line styles, with the same as SVG's dashes.
+DASHES = {"-": "none", "--": "6 3", ":": "1.5 2.5", "-.": "6 2 1.5 2"}
+MOST_POINTS = 100
+Values = Sequence[float | None]
+MOST_TICKS = 5
+# Times a line's usual interval.
+MOST_WIDTHS = 3
+# Yellow is too faint for a line on white.
+COLOURS = [colour for colour in PALETTE if colour != "#F0E442"]
+_ABSENT = no_figure("it has no rows in this period")
 
 
 class Axis:
@@ -106,12 +114,7 @@ class Scale:
         return f"left:{100 * left:.1f}%;width:{100 * width:.1f}%"
 
 
-# PART: Line charts in panels. One description gives the PNG file, and the drawing that a page shows on a phone.
-
-# Matplotlib's line styles, with the same as SVG's dashes.
-DASHES = {"-": "none", "--": "6 3", ":": "1.5 2.5", "-.": "6 2 1.5 2"}
-MOST_POINTS = 100
-Values = Sequence[float | None]
+# Line charts in panels. One description gives the PNG file, and the drawing that a page shows on a phone.
 
 
 class Key(NamedTuple):
@@ -177,14 +180,7 @@ class Frame:
         return " ".join([*self._points(curve.across, curve.low), *self._points(curve.across, curve.high)[::-1]])
 
 
-# PART: Geometry for the page's charts over time, which the browser draws.
-
-MOST_TICKS = 5
-# Times a line's usual interval.
-MOST_WIDTHS = 3
-# Yellow is too faint for a line on white.
-COLOURS = [colour for colour in PALETTE if colour != "#F0E442"]
-_ABSENT = no_figure("it has no rows in this period")
+# Charts over time
 
 
 class TrendLine(NamedTuple):

@@ -25,9 +25,20 @@ from evenhand.report.charts import AFTER, BEFORE, Chart
 from evenhand.report.parts import slices_by
 from evenhand.report.wording import TITLES, WITHHELD, Terms, sentence_case, shortened
 
-# PART: Each slice's figures with their intervals, as a matplotlib figure.
-
 MOST_SLICES = 80
+ALL_NAMED_UP_TO = 12
+LABEL_WIDTH = 38
+_STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.axisbelow": True,
+    "grid.color": "#e5e5e5",
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+}
 
 
 class _InlineFigure(Figure):
@@ -78,11 +89,6 @@ def slices_figure(
     return figure
 
 
-# PART: Experiments as points: validation performance against the gap.
-
-ALL_NAMED_UP_TO = 12
-
-
 def experiments_figure(runs: pd.DataFrame, performance: str, gap: str, *, is_ratio: bool) -> Figure:
     figure = Figure(figsize=(8, 4.5))
     axes = figure.subplots()
@@ -107,20 +113,7 @@ def experiments_figure(runs: pd.DataFrame, performance: str, gap: str, *, is_rat
     return figure
 
 
-# PART: How every figure is styled and written.
-
-LABEL_WIDTH = 38
-_STYLE: Any = {
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": 10,
-    "axes.axisbelow": True,
-    "grid.color": "#e5e5e5",
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
+# The house style
 
 
 @contextmanager

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from evenhand.mitigate.results import Effects, Fate, Flips, RepairRecord, RepairReport
 
 
-# PART: The other models that were tried, as a memo lists them.
-
 MOST_ALTERNATIVES = 6
 FATES: "dict[Fate, str]" = {
     "chosen": "chosen",
@@ -40,6 +38,18 @@ FATES: "dict[Fate, str]" = {
     "worse_trade": "a worse trade at this weight",
     "yardstick": "only for comparison",
 }
+_EFFECTS = {
+    "approval_rate": "approval rate",
+    "bad_among_approved": "bad outcomes among the approved",
+    "real_rate": "rate of the positive label",
+    "mean_score": "mean predicted probability of it",
+    "calibration_error": "calibration error",
+    "cost_weighted_accuracy": "accuracy at the errors' costs",
+}
+# A change of this much in the approval rate is pointed out.
+NOTABLE_SHIFT = 0.05
+# The mean probability should be this near the real rate.
+CALIBRATED = 0.01
 
 
 class Alternatives(NamedTuple):
@@ -106,20 +116,7 @@ def of_audit(audit: Audit) -> Alternatives:
     return Alternatives("Two models, on the same rows.", ["Model", *map(sentence_case, headings)], rows)
 
 
-# PART: What a mitigation did besides narrowing a gap, and a repair's own summary.
-
-_EFFECTS = {
-    "approval_rate": "approval rate",
-    "bad_among_approved": "bad outcomes among the approved",
-    "real_rate": "rate of the positive label",
-    "mean_score": "mean predicted probability of it",
-    "calibration_error": "calibration error",
-    "cost_weighted_accuracy": "accuracy at the errors' costs",
-}
-# A change of this much in the approval rate is pointed out.
-NOTABLE_SHIFT = 0.05
-# The mean probability should be this near the real rate.
-CALIBRATED = 0.01
+# What else a fix did
 
 
 def effect_rows(effects: Mapping[str, "Effects"]) -> list[tuple[str, str, str]]:

@@ -17,15 +17,11 @@ from evenhand.fairness.verdict import combine
 from evenhand.report import mitigation, parts
 from evenhand.report.brief.choices import Caller, Python
 from evenhand.report.brief.compose import brief_of
-from evenhand.report.charts import DASHES, trends
 from evenhand.report.favourable import as_shown
 from evenhand.report.rendering import render
 from evenhand.report.section import Section
-from evenhand.report.sentences import findings, search
-from evenhand.report.sentences.analyses import period_remarks, period_sentences
-from evenhand.report.sentences.changes import WIDER, change_sentences
+from evenhand.report.sentences import analyses, changes, findings, swaps
 from evenhand.report.sentences.contrasts import explained_together, from_below
-from evenhand.report.sentences.swaps import most_flagged, swap_sentences
 from evenhand.report.sentences.verdict import VERDICTS, requirement_sentences
 from evenhand.report.wording import Terms
 
@@ -37,21 +33,14 @@ FEW_SLICES, MANY_SLICES = 100, 400
 _HELPERS = {
     "mitigation": mitigation,
     "parts": parts,
-    "search_sentences": search,
-    "sentences": findings,
+    "analyses": analyses,
+    "changes": changes,
+    "findings": findings,
+    "swaps": swaps,
     "CRITERIA": CRITERIA,
-    "VERDICTS": VERDICTS,
-    "WIDER": WIDER,
-    "DASHES": DASHES,
     "explained_together": explained_together,
     "from_below": from_below,
     "requirement_sentences": requirement_sentences,
-    "change_sentences": change_sentences,
-    "most_flagged": most_flagged,
-    "swap_sentences": swap_sentences,
-    "period_sentences": period_sentences,
-    "period_remarks": period_remarks,
-    "trends": trends,
 }
 
 

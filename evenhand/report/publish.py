@@ -24,7 +24,7 @@ from evenhand.report.files import read_report
 from evenhand.report.page import audit_page, overall_verdict, tracks_page
 from evenhand.report.section import Section, section_of, stale_audit, stale_brief
 
-# PART: The pipeline's last steps: each track's page, the joint report, the summary and the gate.
+# The pipeline's last steps
 
 # Says why the results that are stored at a path may no longer hold.
 Staleness = Callable[[TrackResults[Details], Path], Notice | None]
@@ -109,7 +109,7 @@ def gate(staleness: Staleness) -> Status:
     return STATUS_OF_VERDICT[overall_verdict(sections) or "pass"]
 
 
-# PART: What `evenhand report` opens: an audit's JSON, one track's results, or all of the pipeline's.
+# What `evenhand report` opens
 
 
 @dataclass(frozen=True)

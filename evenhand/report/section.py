@@ -22,9 +22,9 @@ from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.favourable import as_shown
 from evenhand.report.frames import slice_frame
 from evenhand.report.mitigation import Alternatives
+from evenhand.report.sentences.analyses import search_sentences
 from evenhand.report.sentences.changes import change_sentences
 from evenhand.report.sentences.findings import finding_sentences
-from evenhand.report.sentences.search import search_sentences
 from evenhand.report.wording import series
 
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ if TYPE_CHECKING:
 
     from evenhand.mitigate.results import SearchRecord
 
-
-# PART: What a track shows of its results: sentences, figures, tables, its part of the page, and its terminal summary.
+_Audit = TypeVar("_Audit", bound=Audit)
 
 
 class Section:
@@ -159,9 +158,7 @@ def section_of(
     return section
 
 
-# PART: A stored result that may no longer hold, as it is shown: with no pass, and with the command that mends it.
-
-_Audit = TypeVar("_Audit", bound=Audit)
+# Results that may no longer hold
 
 
 def stale_audit(audit: _Audit, notice: Notice) -> _Audit:

@@ -25,9 +25,8 @@ from evenhand.report.brief.focus import find_focus
 from evenhand.report.favourable import as_shown
 from evenhand.report.parts import gap_entry, key_metrics, parts, slices_by
 from evenhand.report.sentences import findings
-from evenhand.report.sentences.analyses import period_remarks, period_sentences
+from evenhand.report.sentences.analyses import period_remarks, period_sentences, search_sentences
 from evenhand.report.sentences.changes import change_sentences
-from evenhand.report.sentences.search import search_sentences
 from evenhand.report.sentences.swaps import swap_sentences, text_findings
 from evenhand.report.sentences.verdict import requirement_sentences
 from evenhand.report.wording import Terms, absent

@@ -14,7 +14,12 @@ from evenhand.fairness.predictions import OFFERS
 from evenhand.fairness.results import Audit, Check, Figure
 from evenhand.messages.numbers import NO_VALUE, decimals, for_two_digits, number
 
-# PART: Figures and names as people read them.
+MEANINGS = {name: metric.meaning for name, metric in METRICS.items()}
+WITHHELD = "withheld"
+_SELECTED = "selected"
+CUT = "…"
+# The fewest characters that are kept at each place where two names differ.
+FEWEST = 4
 
 
 class _Titles(dict[str, str]):
@@ -40,12 +45,10 @@ TITLES |= {
     "ctf": "counterfactual token fairness gap",
     "bpsn_range": "BPSN AUC range",
 }
-MEANINGS = {name: metric.meaning for name, metric in METRICS.items()}
 MEANINGS |= {
     "impact_ratio": "The group's rate of favourable decisions over the highest group's. The usual floor is 0.8.",
     "scoring_ratio": "The group's share on the favourable side of the median score, over the highest group's.",
 }
-WITHHELD = "withheld"
 
 
 def in_hundredths(share: float, signed: bool = False, like: float | None = None) -> str:
@@ -117,9 +120,7 @@ def clipped(text: str, width: int) -> str:
     return f"{text[:width]}…" if shortened == "…" else shortened
 
 
-# PART: What one report calls its decisions and its metrics: the user's words where there are any.
-
-_SELECTED = "selected"
+# The user's own words
 
 
 @dataclass(frozen=True)
@@ -169,11 +170,7 @@ class Terms:
         return self.negative.join(part.replace(_SELECTED, self.positive) for part in meaning.split("not selected"))
 
 
-# PART: Shortening a set of names so that a reader can still tell them apart.
-
-CUT = "…"
-# The fewest characters that are kept at each place where two names differ.
-FEWEST = 4
+# Shortening names so that they can still be told apart
 
 
 def shortened(names: Iterable[str], most: int) -> dict[str, str]:

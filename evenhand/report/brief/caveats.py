@@ -16,9 +16,8 @@ from evenhand.messages.reading import filter_keeps
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import split_sentences
 from evenhand.report.parts import find_part, slice_entry
-from evenhand.report.sentences.analyses import TRUSTED
+from evenhand.report.sentences.analyses import TRUSTED, in_words
 from evenhand.report.sentences.findings import withheld_caveat
-from evenhand.report.sentences.search import in_words
 from evenhand.report.sentences.verdict import POOR_OVERLAP, is_too_loose
 from evenhand.report.weakest import summary_of
 from evenhand.report.wording import Terms, sentence_case, series

@@ -24,13 +24,20 @@ from evenhand.report.parts import available, find_part, judged_parts
 from evenhand.report.weakest import leading_check, leading_requirement
 from evenhand.report.wording import series
 
-# PART: What the reader can do next. How each is done depends on who called the audit: a command, Python or a pipeline.
-
 MOST_CHOICES = 3
 # Advice to collect more than this many times the rows is no advice.
 MOST_GROWTH = 10
 # Only a group under this share of the rows may be proposed for leaving out, as New York City's rules allow.
 SMALL_SHARE = 0.02
+SIGN = "Write the memo, and have it signed."
+MEMO = "--memo memo.html --author NAME"
+# Advice to give up more accuracy, or to aim further inside a limit, ends here.
+MOST_LOSS, MOST_MARGIN = 0.2, 3
+# Without these, the audit would refuse the key.
+GOES_WITH = {"missing": {"drop_incomplete": True}}
+JUDGING_KEYS = [key for key, one in options_of(AuditSpec).items() if one.is_general]
+# A sentence, and the values that it proposes for one section of a track's settings.
+SettingsChange = tuple[str, dict[str, object]]
 
 
 class Command(NamedTuple):
@@ -215,17 +222,7 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
         yield from caller.pointing_to("Compare within each job or site", "within")
 
 
-# PART: The commands behind a brief's choices, for a notebook and for a model that Evenhand trains.
-
-SIGN = "Write the memo, and have it signed."
-MEMO = "--memo memo.html --author NAME"
-# Advice to give up more accuracy, or to aim further inside a limit, ends here.
-MOST_LOSS, MOST_MARGIN = 0.2, 3
-# Without these, the audit would refuse the key.
-GOES_WITH = {"missing": {"drop_incomplete": True}}
-JUDGING_KEYS = [key for key, one in options_of(AuditSpec).items() if one.is_general]
-# A sentence, and the values that it proposes for one section of a track's settings.
-SettingsChange = tuple[str, dict[str, object]]
+# Callers other than a command
 
 
 def can_be_mitigated(audit: Audit) -> bool:

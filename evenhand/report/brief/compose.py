@@ -26,10 +26,9 @@ if TYPE_CHECKING:
     from evenhand.text.results import FlipCheck, Measure, Probe, TextFindings
 
 
-# PART: An audit's brief.
-
 IS_A_PROXY = "The model was repaired. The repair guesses each person's group, which may be unlawful."
 USES_GROUPS = "The model was repaired. The repair decides by group, which is often unlawful."
+_share = partial(level, "selection_rate")
 
 
 def brief_of(
@@ -64,9 +63,7 @@ def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
     return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]
 
 
-# PART: A text classifier's brief, in which swapped words can matter more than any gap between groups.
-
-_share = partial(level, "selection_rate")
+# Text classifiers, where swapped words can matter more than any gap between groups
 
 
 def with_swaps(brief: Brief, audit: Audit, text: "TextFindings", focus: Focus | None) -> Brief:

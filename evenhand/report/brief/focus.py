@@ -29,8 +29,6 @@ from evenhand.report.favourable import RATE, is_turned, rest
 from evenhand.report.parts import find_part, gap_entry, judged_parts, key_metrics, slice_entry, slices_by
 from evenhand.report.weakest import leading_check, leading_pair, leading_requirement, summary_of
 
-# PART: The two groups that a brief is about, in one metric and one part of the audit.
-
 _Key = tuple[tuple[str, str], ...]
 
 
@@ -150,7 +148,7 @@ def exactly(level: float) -> Interval:
     return figure(level, level, level)
 
 
-# PART: Finding the two groups that a brief is about: from a rule's check, an alarm or, with no rule, the surest gap.
+# Finding the two groups
 
 
 def is_failed_by_alarm_alone(requirement: RequirementResult) -> bool:

@@ -19,14 +19,13 @@ from evenhand.report.brief.limit import (
     unjudged_beyond,
 )
 from evenhand.report.favourable import RATE, as_shown
+from evenhand.report.sentences.analyses import in_words
 from evenhand.report.sentences.findings import shows_withheld
-from evenhand.report.sentences.search import in_words
 from evenhand.report.wording import Terms, amount, level, sentence_case, series
-
-# PART: Who is harmed and by how much, in people as well as points.
 
 # A policy that draws its offers leaves gaps this small even where it gives everyone the same.
 DUST = 1e-4
+MOST_BARS = 12
 
 
 def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
@@ -202,9 +201,7 @@ def _found(audit: Audit) -> str:
     )
 
 
-# PART: The brief's one picture: each group's level, before and after, or beside the limit.
-
-MOST_BARS = 12
+# The picture
 
 
 def picture(audit: Audit, focus: Focus | None) -> Picture | None:

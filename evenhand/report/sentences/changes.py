@@ -8,7 +8,7 @@ from evenhand.fairness.metrics.catalogue import is_felt
 from evenhand.fairness.results import Audit, Interval, Part, excludes_zero, find_gap, find_parity
 from evenhand.messages.numbers import number
 from evenhand.report.parts import Placed, key_metrics, parts
-from evenhand.report.sentences.search import in_words
+from evenhand.report.sentences.analyses import in_words
 from evenhand.report.wording import TITLES, Terms, amount, group, interval, sentence_case, series
 
 if TYPE_CHECKING:
@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     )
 
 
-# PART: What a second model changed, what that cost, and who lost, in plain sentences.
-
 # A gap that grew by less than this is not worth a mention.
 WIDER = 0.005
 _MIRRORS = ("tnr", "fnr", "above_median_rate")
+# Of each kind of row in a short table.
+FEW_SLICES, FEW_FEATURES, FEW_LOSERS = 8, 2, 2
 
 
 class _GapChange(NamedTuple):
@@ -128,10 +128,7 @@ def _losers(places: list[Placed], terms: Terms) -> Iterator[str]:
         yield f"Levelling down: the gap in {series(levelled)} narrowed although the worst-off group gained nothing."
 
 
-# PART: Whose decision a fix changed, and who else lost by it, in sentences and as a table.
-
-# Of each kind of row in a short table.
-FEW_SLICES, FEW_FEATURES, FEW_LOSERS = 8, 2, 2
+# Whose decision a fix changed
 
 
 class FlipTable(NamedTuple):

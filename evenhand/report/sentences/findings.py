@@ -15,8 +15,6 @@ from evenhand.report.sentences.contrasts import contrast_sentences
 from evenhand.report.sentences.verdict import incomplete_sentence
 from evenhand.report.wording import TITLES, Terms, amount, group, interval, level, sentence_case, series
 
-# PART: An audit in a few plain sentences.
-
 
 class _PlacedGap(NamedTuple):
     place: str
@@ -202,7 +200,7 @@ def _direction(audit: Audit) -> str:
     return f"Being {terms.positive} is {outcome}{assumed}."
 
 
-# PART: Saying that a figure is withheld, and why.
+# Figures that are withheld
 
 
 def shows_withheld(audit: Audit) -> bool:

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evenhand.report.charts import PALETTE
+from evenhand.report.figures import labels
 from evenhand.report.wording import TITLES, sentence_case, short_label
 
 if TYPE_CHECKING:
     from evenhand.mitigate.results import SearchRecord
+    from evenhand.report.tracks.recommend.section import Offered
     from evenhand.text.results import DataMap
 
-
-# PART: The tabular track's figures.
 
 _MARKERS = {
     "baseline": "s",
@@ -24,6 +24,9 @@ _MARKERS = {
     "ThresholdOptimizer": "v",
     "repair": "P",
 }
+
+
+# The tabular track
 
 
 def notice_figure(text: str) -> Figure:
@@ -86,7 +89,7 @@ def _draw_models(axes: Axes, tried: pd.DataFrame, points: np.ndarray) -> None:
             axes.plot(*points[tried[mark]].T, style, color="black", mfc="none", ms=12, label=mark)
 
 
-# PART: The text track's data map.
+# The text track
 
 
 def data_map_figure(found: "DataMap") -> Figure:
@@ -101,4 +104,25 @@ def data_map_figure(found: "DataMap") -> Figure:
     axes.plot(*place[:, points["changed"]], "o", color="black", mfc="none", mew=0.6, ms=7, label="answer changed")
     axes.set(xlabel="variability over epochs", ylabel="confidence in the label", ylim=(-0.03, 1.03))
     figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+# The recommender
+
+
+def offers_figure(found: "Offered") -> Figure:
+    rows = range(len(found.slices))
+    figure = Figure(figsize=(10, 1.6 + 0.7 * len(rows) + 0.07 * len(found.items)))
+    panels = figure.subplots(2, len(found.shares) // 2, sharex=True, sharey=True).ravel()
+    for axes, (title, rates) in zip(panels, found.shares.items(), strict=True):
+        starts = rates.cumsum(axis=1) - rates
+        bars = [
+            axes.barh(rows, rates[:, index], left=starts[:, index], color=item.colour, edgecolor="white")
+            for index, item in enumerate(found.items)
+        ]
+        axes.set(title=title, xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(rows, labels(found.slices))
+    names = [f" {name}" for name in labels(item.name for item in found.items)]
+    figure.legend(bars, names, loc="outside lower center", ncols=min(len(names), 4))
+    figure.suptitle(found.title)
     return figure

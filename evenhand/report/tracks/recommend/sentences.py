@@ -14,9 +14,36 @@ if TYPE_CHECKING:
     from evenhand.report.tracks.recommend.section import RecommendSection
 
 
-# PART: What was found of the recommender's policies, beyond what the brief says.
-
 NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
+_OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
+_REASONS: "dict[Reason, str]" = {
+    "better": "The whole interval of its gain is above 0.",
+    "worse": "The new one is surely worse.",
+    "no_gain": "The new one looks no better.",
+    "nothing_learned": "The training rows show no better one.",
+    "too_small": "Showing the gain would take about {people:,} offers.",
+    "parity_fails": "The new one breaks a requirement.",
+    "parity_undecided": "Parity is not yet shown.",
+    "unsure": "The gain could be chance.",
+    "few_matches": "Too few rows match the new policy.",
+    "choices": "Choices don't show what an offer changes.",
+    "estimated_propensities": "Without logged propensities, the gain may be an illusion.",
+    "wrong_propensities": "The propensities are wrong, or a feature follows the offer.",
+    "drawn_by_date": "The log drew one item for each date.",
+    "other_list_size": "The log's lists have another length.",
+    "copies": "The log has copied rows.",
+}
+_FURTHER: "dict[Reason, str]" = {
+    "estimated_propensities": "If the log's choices depended on nothing outside the table, set "
+    "recommend.advice.trust_estimated_propensities.",
+    "wrong_propensities": "Each must be the chance of that row's item in that row's place, and no feature may "
+    "describe the item, or be known only afterwards.",
+    "drawn_by_date": "The experiment must draw for each person.",
+    "other_list_size": "Items on one list compete for attention, so a value holds only for lists of the logged length.",
+    "copies": "Remove them, or set `person`.",
+}
+# With one of these, the estimates themselves are in doubt.
+SPOILING = ("wrong_propensities", "drawn_by_date", "copies")
 
 
 def findings(section: "RecommendSection") -> Iterator[str]:
@@ -101,39 +128,7 @@ def _dependence(source: str, result: "AttributeLean") -> str:
     return f"{sentence_case(source)} {dependence}{drivers}"
 
 
-# PART: The recommender's advice in words.
-
-_OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
-_REASONS: "dict[Reason, str]" = {
-    "better": "The whole interval of its gain is above 0.",
-    "worse": "The new one is surely worse.",
-    "no_gain": "The new one looks no better.",
-    "nothing_learned": "The training rows show no better one.",
-    "too_small": "Showing the gain would take about {people:,} offers.",
-    "parity_fails": "The new one breaks a requirement.",
-    "parity_undecided": "Parity is not yet shown.",
-    "unsure": "The gain could be chance.",
-    "few_matches": "Too few rows match the new policy.",
-    "choices": "Choices don't show what an offer changes.",
-    "estimated_propensities": "Without logged propensities, the gain may be an illusion.",
-    "wrong_propensities": "The propensities are wrong, or a feature follows the offer.",
-    "drawn_by_date": "The log drew one item for each date.",
-    "other_list_size": "The log's lists have another length.",
-    "copies": "The log has copied rows.",
-}
-_FURTHER: "dict[Reason, str]" = {
-    "estimated_propensities": "If the log's choices depended on nothing outside the table, set "
-    "recommend.advice.trust_estimated_propensities.",
-    "wrong_propensities": "Each must be the chance of that row's item in that row's place, and no feature may "
-    "describe the item, or be known only afterwards.",
-    "drawn_by_date": "The experiment must draw for each person.",
-    "other_list_size": "Items on one list compete for attention, so a value holds only for lists of the logged length.",
-    "copies": "Remove them, or set `person`.",
-}
-
-
-# With one of these, the estimates themselves are in doubt.
-SPOILING = ("wrong_propensities", "drawn_by_date", "copies")
+# The advice
 
 
 def _action(advice: "Advice", is_log: bool) -> str:

@@ -22,12 +22,34 @@ if TYPE_CHECKING:
     from evenhand.simulate.results import AgentResult, Comparison, Deployment, Final
 
 
-# PART: What the simulations found, in words: of the user's own models, and of the planners.
-
 _COURSES = {-1: "surely narrower", 0: "not surely different", 1: "surely wider"}
 _VERBS = {-1: "narrows", 0: "does not surely change", 1: "widens"}
 _GAPS = {"approval_gap": "approvals", "success_chance_gap": "the chance of success"}
 _KEPT = {"pass": "kept its limit", "fail": "did not keep its limit", "undecided": "may not have kept its limit"}
+# The figures of a group that say how it fares, the most telling first: 1 where more is better, and -1 where less is.
+STAKES = {
+    "loans": 1,
+    "mean_score": 1,
+    "discovery_rate": 1,
+    "incident_rate": -1,
+    "admitted": 1,
+    "burden": -1,
+    "sick_days_per_head": -1,
+    "harm": -1,
+    "rating": 1,
+    "approval_rate": 1,
+    "success_chance": 1,
+}
+# The shares that are 0 for a group that is shut out, with the words for that, and for nearly that.
+_SERVICES = {
+    "recall": ("lends nothing to", "lends almost nothing to"),
+    "admitted": ("admits nobody from", "admits almost nobody from"),
+    "discovery_rate": ("finds nothing in", "finds almost nothing in"),
+    "approval_rate": ("approves nobody in", "approves almost nobody in"),
+}
+# Of what the best served group gets.
+ALMOST_NOTHING = 0.05
+MOST_NAMED, MOST_BARS, LONGEST_NAME = 3, 12, 48
 
 
 class LongRunEffect(NamedTuple):
@@ -172,32 +194,7 @@ def _over_fixed_rule(result: "Comparison", planner: "AgentResult") -> str:
     return f"Planning {verdict}: {change}."
 
 
-# PART: Who gains and who loses in a simulation, and whom an agent shuts out.
-
-# The figures of a group that say how it fares, the most telling first: 1 where more is better, and -1 where less is.
-STAKES = {
-    "loans": 1,
-    "mean_score": 1,
-    "discovery_rate": 1,
-    "incident_rate": -1,
-    "admitted": 1,
-    "burden": -1,
-    "sick_days_per_head": -1,
-    "harm": -1,
-    "rating": 1,
-    "approval_rate": 1,
-    "success_chance": 1,
-}
-# The shares that are 0 for a group that is shut out, with the words for that, and for nearly that.
-_SERVICES = {
-    "recall": ("lends nothing to", "lends almost nothing to"),
-    "admitted": ("admits nobody from", "admits almost nobody from"),
-    "discovery_rate": ("finds nothing in", "finds almost nothing in"),
-    "approval_rate": ("approves nobody in", "approves almost nobody in"),
-}
-# Of what the best served group gets.
-ALMOST_NOTHING = 0.05
-MOST_NAMED, MOST_BARS, LONGEST_NAME = 3, 12, 48
+# Who gains, who loses, and who is shut out
 
 
 class Shift(NamedTuple):

@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from evenhand.simulate.results import AtStrength, Comparison, Deployment, OverRuns, SimulateDetails
 
 
-# PART: Simulation results as rows of figures, for the page, the terminal and curves.csv.
-
 MOST_GROUPS = 24
 Single: TypeAlias = "OverRuns[float | None]"
+MOST_PANELS = 24
+_OF_MODELS = [BEFORE, AFTER, *(colour for colour in PALETTE if colour not in (BEFORE, AFTER))]
+_FIGURE_ENDS = ("mean", "low", "high")
 
 
 class Cell(NamedTuple):
@@ -124,11 +125,7 @@ def curve_frame(details: "SimulateDetails") -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["scenario", "agent", "metric", "group", "step", "mean", "se", "low", "high"])
 
 
-# PART: The simulation track's charts.
-
-MOST_PANELS = 24
-_OF_MODELS = [BEFORE, AFTER, *(colour for colour in PALETTE if colour not in (BEFORE, AFTER))]
-_FIGURE_ENDS = ("mean", "low", "high")
+# Charts
 
 
 def all_charts(details: "SimulateDetails") -> Iterator[tuple[str, Chart]]:

@@ -15,9 +15,9 @@ from evenhand.report.brief.choices import Configured
 from evenhand.report.brief.content import Brief
 from evenhand.report.mitigation import Alternatives, show_effects, show_flips
 from evenhand.report.section import AuditSection
+from evenhand.report.sentences.analyses import search_sentences
 from evenhand.report.sentences.changes import change_sentences, flips_of, wider_gaps
 from evenhand.report.sentences.findings import finding_sentences
-from evenhand.report.sentences.search import search_sentences
 from evenhand.report.tracks.tabular import search as tabular_search
 from evenhand.report.tracks.tabular.search import delivered_model, search_alternatives, search_caller, with_search
 
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from evenhand.mitigate.results import SearchRecord
     from evenhand.tabular.results import RegressionDetails, TabularDetails
 
-
-# PART: The tabular track's section.
 
 _OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
 _DRAWN_METRICS = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
@@ -42,6 +40,12 @@ _METRIC_OF_OBJECTIVE = {
     "equalised_odds": "tpr",
     "demographic_parity": "selection_rate",
 }
+_REGRESSION_METRICS = ("mean_outcome", "mean_prediction", "mean_error", "mae")
+
+
+def tabular_section(results: TrackResults[Any]) -> AuditSection:
+    is_numeric = results.details["audit"].get("task") == "regression"
+    return RegressionSection(results) if is_numeric else TabularSection(results)
 
 
 def aimed_metric(details: "TabularDetails") -> str:
@@ -113,17 +117,9 @@ class TabularSection(AuditSection):
         return super().tables() | {"learning": curve.round(6)}
 
 
-def tabular_section(results: TrackResults[Any]) -> AuditSection:
-    is_numeric = results.details["audit"].get("task") == "regression"
-    return RegressionSection(results) if is_numeric else TabularSection(results)
-
-
-# PART: The tabular track's section, where the label is a number.
-
-_METRICS = ("mean_outcome", "mean_prediction", "mean_error", "mae")
-
-
 class RegressionSection(AuditSection):
+    """Where the label is a number."""
+
     details: "RegressionDetails"
     # A pipeline that was made for classes has those stages, and DVC then expects their figures.
     _has_mitigation_stages = False
@@ -143,7 +139,7 @@ class RegressionSection(AuditSection):
         from evenhand.report.figures import slices_figure
         from evenhand.report.tracks.figures import notice_figure
 
-        yield "slices", slices_figure(self.audit, {"baseline": self.audit}, _METRICS)
+        yield "slices", slices_figure(self.audit, {"baseline": self.audit}, _REGRESSION_METRICS)
         for name in ("learning", "frontier") if self._has_mitigation_stages else ():
             yield name, notice_figure(self.details["mitigation"])
 
