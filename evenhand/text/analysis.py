@@ -24,10 +24,13 @@ from evenhand.text.scores import read_record
 from evenhand.text.settings import TextTraining
 from evenhand.text.workflow import fit_baseline, sample_of
 
-# PART: What debiasing changed inside the model, and for which kinds of example.
-
 ATTENTION_FILE = "attention.csv"
 EPOCHS_FOR_A_MAP = 3
+
+TOP = 5
+
+KINDS = ("easy", "ambiguous", "hard")
+Weights = list[tuple[str, float]]
 
 
 def analyse(
@@ -55,28 +58,6 @@ def analyse(
     checkpoint.unlink(missing_ok=True)
 
 
-def _attention(
-    test: TextData, settings: TextTraining, models: Mapping[str, Classifier]
-) -> tuple[Attention, pd.DataFrame]:
-    """The summary, and a table of every text. Unless asked to quote, they have no text and no rare word."""
-    try:
-        weights = {name: attention_weights(model, test.features["text"].tolist()) for name, model in models.items()}
-    except InputError as error:
-        show_notes([notices.no_attention(str(error))])
-        weights = {}
-    table = pd.DataFrame({"row": test.rows["row"], "text": test.features["text"]})
-    quote = settings.audit.quote
-    shown = weights if quote else {name: shared_tokens(found, test.units) for name, found in weights.items()}
-    for name, found in shown.items():
-        table[name] = [" ".join(token for token, _ in top_tokens([one])) for one in found]
-
-    with_twin = table[has_twin(test.features)].drop_duplicates("text")
-    examples = with_twin.head(settings.analysis.examples).to_dict("records") if quote else []
-    words = test.about["swap"]["words"]
-    by_model = {name: summarise_attention(found, shown[name], words) for name, found in weights.items()}
-    return Attention(rows=len(test), models=by_model, examples=examples), table if quote else table.assign(text="")
-
-
 def _dynamics(dataset: TextData, settings: TextTraining, seed: int, baseline: str, checkpoint: Path) -> Dynamics:
     """The baseline's own dynamics where they serve. Otherwise a classifier is trained for the map alone."""
     epochs = settings.analysis.num_epochs_classifier
@@ -91,14 +72,59 @@ def _dynamics(dataset: TextData, settings: TextTraining, seed: int, baseline: st
     return fit_baseline(dataset, settings.model, schedule, seed, checkpoint)[1]
 
 
-# PART: Which tokens the classification token attends to, in the last layer and on average over its heads.
+def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> DataMap:
+    """A data map from training dynamics (Swayamdipta et al. 2020).
 
-TOP = 5
-Weights = list[tuple[str, float]]
+    `chances` has the label's probability by epoch and row. `changed` marks the answers that debiasing changed. The
+    third of the rows that vary most are ambiguous. The rest are easy or hard by their mean probability.
+    """
+    confidence = chances.mean(axis=0)
+    variability = chances.std(axis=0)
+    kind = np.where(confidence >= 0.5, 0, 2)
+    kind[np.argsort(-variability, kind="stable")[: len(kind) // 3]] = 1
+    kinds = []
+    for code, name in enumerate(KINDS):
+        rows, share = int((kind == code).sum()), None
+        if rows:
+            rate = Proportions(np.array([changed[kind == code].mean()]), np.array([float(rows)]))
+            (share,) = rate.figures(alpha)
+        kinds.append(MapRegion(kind=name, rows=rows, changed=share))
+    points = MapPoints(
+        confidence=confidence.round(4).tolist(),
+        variability=variability.round(4).tolist(),
+        kind=kind.tolist(),
+        changed=changed.tolist(),
+    )
+    return DataMap(epochs=len(chances), kinds=kinds, points=points)
+
+
+def _attention(
+    test: TextData, settings: TextTraining, models: Mapping[str, Classifier]
+) -> tuple[Attention, pd.DataFrame]:
+    """The summary, and a table of every text. Unless asked to quote, they have no text and no rare word."""
+    try:
+        weights = {name: attention_weights(model, test.features["text"].tolist()) for name, model in models.items()}
+    except InputError as error:
+        show_notes([notices.no_attention(str(error))])
+        weights = {}
+    table = pd.DataFrame({"row": test.rows["row"], "text": test.features["text"]})
+    quote = settings.audit.quote
+    shown = weights if quote else {name: _shared_tokens(found, test.units) for name, found in weights.items()}
+    for name, found in shown.items():
+        table[name] = [" ".join(token for token, _ in _top_tokens([one])) for one in found]
+
+    with_twin = table[has_twin(test.features)].drop_duplicates("text")
+    examples = with_twin.head(settings.analysis.examples).to_dict("records") if quote else []
+    words = test.about["swap"]["words"]
+    by_model = {name: _summarise_attention(found, shown[name], words) for name, found in weights.items()}
+    return Attention(rows=len(test), models=by_model, examples=examples), table if quote else table.assign(text="")
 
 
 def attention_weights(classifier: Classifier, texts: Sequence[str]) -> list[Weights]:
-    """Each text's tokens and their attention. Special tokens and punctuation, where attention idles, are left out."""
+    """What the classification token attends to in each text, in the last layer and on average over its heads.
+
+    Special tokens and punctuation, where attention idles, are left out.
+    """
     model = classifier.model
     tokenizer = classifier.tokenizer
     encodings = classifier.encode(texts)
@@ -122,7 +148,7 @@ def attention_weights(classifier: Classifier, texts: Sequence[str]) -> list[Weig
     return found
 
 
-def top_tokens(texts: Sequence[Weights]) -> Weights:
+def _top_tokens(texts: Sequence[Weights]) -> Weights:
     """The five tokens with the most attention, as a mean over the texts."""
     total: Counter[str] = Counter()
     for weights in texts:
@@ -131,48 +157,18 @@ def top_tokens(texts: Sequence[Weights]) -> Weights:
     return [(token, round(weight, 5)) for token, weight in total.most_common(TOP)]
 
 
-def shared_tokens(texts: Sequence[Weights], units: np.ndarray) -> list[Weights]:
+def _shared_tokens(texts: Sequence[Weights], units: np.ndarray) -> list[Weights]:
     """Without the tokens that only a few people's texts have, such as a name or a number."""
     used = {(unit, token) for unit, weights in zip(units, texts, strict=True) for token, _ in weights}
     people = Counter(token for _, token in used)
     return [[pair for pair in weights if people[pair[0]] >= FEWEST_PEOPLE] for weights in texts]
 
 
-def summarise_attention(
+def _summarise_attention(
     texts: Sequence[Weights], shown: Sequence[Weights], swapped_words: Sequence[str]
 ) -> ModelAttention:
     """`shown` are the same texts with the tokens that may be named."""
     words = {word.lower() for word in swapped_words}
     on_words = [sum(weight for token, weight in one if token.lower() in words) for one in texts]
-    top: list[list[str | float]] = [[token, weight] for token, weight in top_tokens(shown)]
+    top: list[list[str | float]] = [[token, weight] for token, weight in _top_tokens(shown)]
     return ModelAttention(top=top, on_swapped_words=float(np.mean(on_words)))
-
-
-# PART: A data map from training dynamics (Swayamdipta et al. 2020).
-
-KINDS = ("easy", "ambiguous", "hard")
-
-
-def data_map(chances: np.ndarray, changed: np.ndarray, alpha: float) -> DataMap:
-    """`chances` has the label's probability by epoch and row. `changed` marks the answers that debiasing changed.
-
-    The third of the rows that vary most are ambiguous. The rest are easy or hard by their mean probability.
-    """
-    confidence = chances.mean(axis=0)
-    variability = chances.std(axis=0)
-    kind = np.where(confidence >= 0.5, 0, 2)
-    kind[np.argsort(-variability, kind="stable")[: len(kind) // 3]] = 1
-    kinds = []
-    for code, name in enumerate(KINDS):
-        rows, share = int((kind == code).sum()), None
-        if rows:
-            rate = Proportions(np.array([changed[kind == code].mean()]), np.array([float(rows)]))
-            (share,) = rate.figures(alpha)
-        kinds.append(MapRegion(kind=name, rows=rows, changed=share))
-    points = MapPoints(
-        confidence=confidence.round(4).tolist(),
-        variability=variability.round(4).tolist(),
-        kind=kind.tolist(),
-        changed=changed.tolist(),
-    )
-    return DataMap(epochs=len(chances), kinds=kinds, points=points)

@@ -1,4 +1,4 @@
-"""A sequence classifier that gives each text the score that it would get alone."""
+"""A sequence classifier that gives each text the score that it would get alone, and how one is loaded."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -21,17 +21,22 @@ from evenhand.text.batching import Batcher, Encoding, lengths
 from evenhand.text.scores import MULTI_LABEL, Head, read_record
 from evenhand.text.settings import ModelSettings
 
-# PART: A sequence classifier that gives each text the score that it would get alone.
+_USE_A_FOLDER = (
+    "To work without the hub, run `hf download NAME --local-dir DIR` on a machine that reaches it, copy the folder "
+    "here, and give its path as the model (text.model.name in params.yaml)."
+)
 
 
 class Classifier:
+    """A Hugging Face sequence classifier from the hub or a folder, with its tokenizer, ready to score or train."""
+
     def __init__(self, settings: ModelSettings, head: Head | None = None, seed: int = 0) -> None:
         """`head` is the one that the data needs, if the model is to be trained."""
         torch.manual_seed(seed)
         self.model, self.tokenizer, self.is_trained = load_pretrained(settings, head)
         self.name = settings.name
         self.head = Head.of(self.model.config)
-        self.device = choose_device(settings.device)
+        self.device = _choose_device(settings.device)
         self.model.to(self.device).eval()
         self.batcher = Batcher(self.model, self.device)
         # RoBERTa and its kin keep two positions for themselves; XLNet has no limit, and says -1.
@@ -124,12 +129,13 @@ def _wanted_length(settings: ModelSettings, tokenizer: Any) -> int:
     return settings.max_length
 
 
-# PART: A Hugging Face sequence classifier from the hub or a folder, with errors that say what to do.
-
-_USE_A_FOLDER = (
-    "To work without the hub, run `hf download NAME --local-dir DIR` on a machine that reaches it, copy the folder "
-    "here, and give its path as the model (text.model.name in params.yaml)."
-)
+def _choose_device(wanted: str) -> torch.device:
+    if wanted == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=wanted).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"model.device: {wanted!r} can't be used: {str(error).partition('.')[0]}.") from None
 
 
 def load_pretrained(settings: ModelSettings, wanted: Head | None = None) -> tuple[Any, Any, bool]:
@@ -247,12 +253,3 @@ def _why_not(name: str, error: Exception) -> str:
     reason = str(error).strip().partition("\n")[0][:300]
     advice = "" if Path(name).is_dir() else f" {_USE_A_FOLDER}"
     return f"can't load {name!r} as a sequence classifier: {reason}{advice}"
-
-
-def choose_device(wanted: str) -> torch.device:
-    if wanted == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.zeros(1, device=wanted).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"model.device: {wanted!r} can't be used: {str(error).partition('.')[0]}.") from None

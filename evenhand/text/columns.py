@@ -1,4 +1,7 @@
-"""The columns of prepared texts, of which there can be several for twins, labels and named groups."""
+"""The columns of prepared texts, of which there can be several for twins, labels and named groups.
+
+Labels are read from one column of classes, or from a yes-or-no column for each of several labels.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -13,8 +16,6 @@ from evenhand.data.columns.labels import MAX_CLASSES, TRUTH, read_outcome, to_bi
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table, first_repeat
 from evenhand.messages import reading as notices
-
-# PART: The columns of prepared texts, of which there can be several for twins, labels and named groups.
 
 TWIN, LABEL, NAMED, STRATUM = "twin", "label", "named", "stratum"
 # Where some terms are held out: the twins that debiasing may use, and those that show what it carries over to.
@@ -61,9 +62,6 @@ def labels_in(frame: pd.DataFrame) -> np.ndarray | None:
     """By text and question."""
     columns = list(columns_in(frame, LABEL).values())
     return frame[columns].to_numpy(dtype=int) if columns else None
-
-
-# PART: Reading texts' labels: one column of classes, or a yes-or-no column for each of several labels.
 
 
 class Labels(NamedTuple):

@@ -13,7 +13,7 @@ from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.source import read_source
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.text.analysis import ATTENTION_FILE, analyse
-from evenhand.text.audit.auditing import audit_models, deciding_head, preds_frame, with_unnamed_excluded
+from evenhand.text.audit.auditing import audit_models, deciding_head, preds_frame
 from evenhand.text.audit.probe import generated_texts, with_labels
 from evenhand.text.audit.request import Request
 from evenhand.text.classes import model_rows
@@ -35,8 +35,6 @@ from evenhand.text.settings import ModelSettings, TextConfig
 from evenhand.text.swap.settings import make_swapping
 from evenhand.text.workflow import load_trained, score, train_baseline, train_debiased
 
-# PART: What the text commands leave in a folder.
-
 _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _SENTENCEPIECE_FILES = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece*.model")
@@ -53,38 +51,8 @@ _PUBLISHED = (RESULTS_FILE, "report.html", "slices.csv", "learning.csv", "learni
 ANALYSIS_FOLDER = FolderKind("text-analysis", (ANALYSIS_FILE, ATTENTION_FILE, *_PUBLISHED), rows=(ATTENTION_FILE,))
 
 
-# PART: `text-train`, `text-debias`, `text-analyze`, `text-eval` and `text-terms`.
-
-
-def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:
-    settings = config.load(TextConfig, path)
-    stored = getattr(settings, section)
-    changes = {section: config.parse(type(stored), stored.model_dump() | dict(flags), "options")}
-    # A model's folder, like the data's, is relative to the configuration.
-    if (beside := path.parent / settings.model.name).is_dir():
-        changes["model"] = settings.model.model_copy(update={"name": str(beside)})
-    return settings.model_copy(update=changes)
-
-
-def model_files(*models: str | None) -> list[Path]:
-    """Of those that are folders. Evenhand's own tables and pages beside them are not read, and so are no inputs."""
-    files = (path for model in filter(None, models) for path in Path(model).expanduser().glob("*"))
-    return [path for path in files if any(map(path.match, (*MODEL_FOLDER.files, "*.bin", "*.py")))]
-
-
-def _inputs(path: Path, settings: TextConfig, *models: str) -> list[Path]:
-    """The configuration, the data's files, and those of the `models` that are read."""
-    spec, folder = spec_in_config(TextSpec, settings.data, path)
-    return [path, folder / SPEC_FILE, *data_files(spec, folder), *spec.swap.files(folder), *model_files(*models)]
-
-
-def _dataset(path: Path, settings: TextConfig) -> TextData:
-    dataset = prepare(*spec_in_config(TextSpec, settings.data, path), settings.split, settings.seed, settings.sample)
-    show_notes(dataset.about["notes"])
-    return dataset
-
-
 def train(path: Path, out: Path, flags: Mapping[str, object]) -> TrackResults[TextDetails]:
+    """Fine-tune a baseline into `out`, and evaluate it. `flags` override the configuration's `baseline`."""
     settings = _load(path, "baseline", flags)
     with ownership.claim_folder(out, MODEL_FOLDER, _inputs(path, settings, settings.model.name)) as folder:
         dataset = _dataset(path, settings)
@@ -94,13 +62,14 @@ def train(path: Path, out: Path, flags: Mapping[str, object]) -> TrackResults[Te
 
 
 def debias(path: Path, start: str | None, out: Path, flags: Mapping[str, object]) -> TrackResults[TextDetails]:
+    """Debias the model at `start`, or the configuration's, into `out`, and compare the two."""
     settings = _load(path, "debias", flags)
     with ownership.claim_folder(out, MODEL_FOLDER, _inputs(path, settings, start or settings.model.name)) as folder:
         dataset = _dataset(path, settings)
-        train_debiased(dataset, settings, settings.seed, start, folder, storage.checkpoint_of(out))
+        first_probe = train_debiased(dataset, settings, settings.seed, start, folder, storage.checkpoint_of(out))
         scores, record = Scores.load(folder), read_record(folder)
-    models = {"baseline": score(load_trained(settings.model, start), held_out(dataset)), "debiased": scores}
-    return results_of(dataset, settings, settings.seed, models, record)
+    baseline = score(load_trained(settings.model, start), held_out(dataset), first_probe)
+    return results_of(dataset, settings, settings.seed, {"baseline": baseline, "debiased": scores}, record)
 
 
 def analyze(
@@ -137,11 +106,7 @@ def audit(
     if not request.has_file:
         dataset = with_labels(dataset, head)
     scores = {name: score(one, dataset) for name, one in classifiers.items()}
-    record = read_record(Path(model.name).expanduser())
-    excluding = judging.model_copy(update={"exclude": with_unnamed_excluded(dataset, judging)})
-    found = audit_models(dataset, scores, excluding, earlier_doubts=record.get("doubts", []) if record else [])
-    if record and not spec.filter and set(record["data"].values()) & set(dataset.about["files"].values()):
-        found["text"]["trained_on"] = True
+    found = audit_models(dataset, scores, judging, record=read_record(Path(model.name).expanduser()))
     decisions = preds_frame(dataset, list(scores.values())[-1].decided_by(head)) if with_decisions else None
     parameters = {"model": model.name, "against": against} | judging.model_dump(exclude_defaults=True)
     parameters |= spec.model_dump(exclude_defaults=True, exclude=set() if request.has_file else {"path", "text"})
@@ -154,6 +119,7 @@ def audit(
 
 
 def propose_terms(spec: TextSpec, model: ModelSettings, most: int, out: Path) -> pd.DataFrame:
+    """Write a list of words that the swap lacks, for a person to accept."""
     output = ownership.Output(out, ownership.EXCERPTS)
     claim_table(output, [*data_files(spec, Path()), *spec.swap.files(Path()), *model_files(model.name)])
     swapping = make_swapping(spec.swap, Path())
@@ -163,3 +129,31 @@ def propose_terms(spec: TextSpec, model: ModelSettings, most: int, out: Path) ->
     proposals = propose(texts, swapping, load_encoder(model), most)
     write_table(output, [proposals])
     return proposals
+
+
+def model_files(*models: str | None) -> list[Path]:
+    """The files that are read of those models that are folders, without Evenhand's tables and pages beside them."""
+    files = (path for model in filter(None, models) for path in Path(model).expanduser().glob("*"))
+    return [path for path in files if any(map(path.match, (*MODEL_FOLDER.files, "*.bin", "*.py")))]
+
+
+def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:
+    settings = config.load(TextConfig, path)
+    stored = getattr(settings, section)
+    changes = {section: config.parse(type(stored), stored.model_dump() | dict(flags), "options")}
+    # A model's folder, like the data's, is relative to the configuration.
+    if (beside := path.parent / settings.model.name).is_dir():
+        changes["model"] = settings.model.model_copy(update={"name": str(beside)})
+    return settings.model_copy(update=changes)
+
+
+def _inputs(path: Path, settings: TextConfig, *models: str) -> list[Path]:
+    """The configuration, the data's files, and those of the `models` that are read."""
+    spec, folder = spec_in_config(TextSpec, settings.data, path)
+    return [path, folder / SPEC_FILE, *data_files(spec, folder), *spec.swap.files(folder), *model_files(*models)]
+
+
+def _dataset(path: Path, settings: TextConfig) -> TextData:
+    dataset = prepare(*spec_in_config(TextSpec, settings.data, path), settings.split, settings.seed, settings.sample)
+    show_notes(dataset.about["notes"])
+    return dataset

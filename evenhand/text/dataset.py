@@ -1,7 +1,7 @@
 """Labelled texts, each with its twins and its group."""
 
 from pathlib import Path
-from typing import NotRequired
+from typing import NotRequired, cast
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from pydantic import Field
 from scipy import sparse
 from typing_extensions import TypedDict
 
+from evenhand.core import tracks
 from evenhand.core.config import Text, Texts
 from evenhand.core.errors import InputError, listing
 from evenhand.data.about import SourceAbout
@@ -16,7 +17,7 @@ from evenhand.data.columns.attributes import intersect, read_attributes
 from evenhand.data.columns.categories import read_identifiers
 from evenhand.data.columns.conditions import Condition, rows_meeting
 from evenhand.data.columns.labels import MAX_CLASSES, refuse_one_class
-from evenhand.data.dataset import DataFiles, Dataset
+from evenhand.data.dataset import DataFiles, Dataset, load_prepared
 from evenhand.data.frames import TEXT
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.spec import SourceSpec, SplitSettings
@@ -47,7 +48,10 @@ from evenhand.text.swap.words import MIXED, NEUTRAL, key_of, pattern_of
 
 
 class TextSpec(SourceSpec):
-    """`label` lists several columns for a multi-label model. `within` and `groups` are as in a groups file."""
+    """A dataset.yaml for texts.
+
+    `label` lists several columns for a multi-label model. `within` and `groups` are as in a groups file.
+    """
 
     text: Text
     label: Text | Texts | None
@@ -66,13 +70,14 @@ class TextSpec(SourceSpec):
 
 
 class Contents(TypedDict):
-    """`by_words` says that a text's group comes from its words, and not from a column.
+    """What the texts are labelled with, and how they are swapped and grouped.
 
-    `labels` names the label columns; if there are several, there are no `classes`. The first release stored none.
+    `labels` names the label columns; if there are several, there are no `classes`. `by_words` says that a text's group
+    comes from its words, and not from a column. `generated` says that the texts are templates.
     """
 
     classes: list[str] | None
-    labels: NotRequired[list[str]]
+    labels: list[str]
     positive: str | None
     favourable: int | None
     swap: SwapAbout
@@ -89,6 +94,7 @@ WHOLE = Sample()
 
 
 def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, seed: int, sample: Sample = WHOLE) -> TextData:
+    """Read and split the texts for training. A text, its duplicates and its twins share one split."""
     if not spec.label_columns:
         raise InputError("training needs a `label` column.")
     table, dataset = _read(spec, folder)
@@ -107,6 +113,13 @@ def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, seed: int, samp
     return _with_source(dataset, table, spec, folder)
 
 
+def load_texts(name: str) -> TextData:
+    """The pipeline's prepared texts. Before there were terms and several labels, about.json had no keys for them."""
+    dataset = load_prepared(tracks.TEXT, name)
+    swap = {"terms": [], "held_out": [], **dataset.about["swap"]}
+    return dataset.described(cast(TextAbout, {"labels": [LABEL], **dataset.about, "swap": swap}))
+
+
 def read_for_audit(spec: TextSpec, folder: Path) -> TextData:
     """Every row as a test row."""
     table, dataset = _read(spec, folder)
@@ -114,17 +127,16 @@ def read_for_audit(spec: TextSpec, folder: Path) -> TextData:
     return _with_source(dataset, table, spec, folder)
 
 
-def _with_source(dataset: Dataset[Contents], table: Table, spec: TextSpec, folder: Path) -> TextData:
-    source = describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
-    about: TextAbout = {**dataset.about, **source}
-    return dataset.described(about)
+def read_texts(table: Table, name: str) -> list[str]:
+    texts: list[str] = table.cells[table.column(name)].astype(TEXT).fillna("").str.strip().str.normalize("NFC").tolist()
+    return texts
 
 
 def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
     swapping = make_swapping(spec.swap, folder)
     table, kept = read_source(spec, folder)
     texts = read_texts(table, spec.text)
-    features = with_twins(texts, swapping)
+    features = _with_twins(texts, swapping)
     with_twin = int(has_twin(features).sum())
     if not with_twin:
         raise InputError(f"no text in {spec.text!r} has a word for {spec.swap.attribute}, so nothing can be swapped.")
@@ -150,6 +162,12 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
     return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents, DataFiles(spec, folder))
 
 
+def _with_source(dataset: Dataset[Contents], table: Table, spec: TextSpec, folder: Path) -> TextData:
+    source = describe_source(table, spec, folder, dataset.rows["split"].to_numpy())
+    about: TextAbout = {**dataset.about, **source}
+    return dataset.described(about)
+
+
 def _note_unswapped_names(table: Table, texts: list[str], swapper: AnySwapper) -> None:
     """A file of pairs with no header would lose its first row to the groups' names."""
     names = [name for name in swapper.groups if isinstance(swapper, Swapper) and not swapper.row_of(name)]
@@ -158,12 +176,7 @@ def _note_unswapped_names(table: Table, texts: list[str], swapper: AnySwapper) -
         table.note(said.group_names_not_swapped(names, count))
 
 
-def read_texts(table: Table, name: str) -> list[str]:
-    texts: list[str] = table.cells[table.column(name)].astype(TEXT).fillna("").str.strip().str.normalize("NFC").tolist()
-    return texts
-
-
-def with_twins(texts: list[str], swapping: Swapping) -> pd.DataFrame:
+def _with_twins(texts: list[str], swapping: Swapping) -> pd.DataFrame:
     def swapped(role: str, swapper: AnySwapper) -> pd.DataFrame:
         return twin_columns(role, swapper.twin_names, texts, [swapper.twins(text) for text in texts])
 

@@ -14,36 +14,11 @@ from evenhand.text.scores import Scores, held_out, read_record
 from evenhand.text.settings import TextTraining
 
 
-def headline(audit: TextAudit) -> Figures:
-    """A few figures by model. A collapsed model has no fairness figures, so that no sweep can choose it."""
-    text = audit["text"]
-    lines = [line for line in text["lines"] if line["of"] in (ALL, WITH_TWIN)]
-    lines += [line for line in text["probe"]["lines"] if line["of"] in (HARMLESS, HOSTILE)] if "probe" in text else []
-    parts = audit.get("classes") or [audit]
-    figures = {}
-    for index, model in enumerate(text["models"]):
-        values: dict[str, float | None] = {line["name"]: line["figures"][index]["value"] for line in lines}
-        is_last = model == text["models"][-1]
-        parities = [find_parity(part if is_last else part["against"], audit["sensitive"]) for part in parts]
-        for criterion in ("demographic_parity", "equalised_odds"):
-            gaps = [parity[criterion]["difference"]["value"] for parity in parities]
-            values[criterion] = max((gap for gap in gaps if gap is not None), default=None)
-        if model in text["collapsed"]:
-            values |= dict.fromkeys(values.keys() - {"accuracy", "macro_f1"})
-        figures[model] = {name: None if value is None else round(value, DIGITS) for name, value in values.items()}
-    return figures
-
-
-def _rules(audit: TextAudit) -> dict[str, RuleFigures]:
-    """The last model's. As in `headline`, a collapsed one has verdicts but no values."""
-    text = audit["text"]
-    figures = rule_figures(audit["requirements"])
-    if check := text["check"]:
-        figures["flip_rate_verdict"] = check["verdict"]
-    model = text["models"][-1]
-    if model in text["collapsed"]:
-        figures = {name: value if isinstance(value, str) else None for name, value in figures.items()}
-    return {model: figures}
+def evaluate(
+    dataset: TextData, settings: TextTraining, seed: int, folders: Mapping[str, Path]
+) -> TrackResults[TextDetails]:
+    models = {name: Scores.load(folder) for name, folder in folders.items()}
+    return results_of(dataset, settings, seed, models, read_record(list(folders.values())[-1]))
 
 
 def results_of(
@@ -70,8 +45,37 @@ def results_of(
     return TrackResults("text", headline(validation), headline(test), details)
 
 
-def evaluate(
-    dataset: TextData, settings: TextTraining, seed: int, folders: Mapping[str, Path]
-) -> TrackResults[TextDetails]:
-    models = {name: Scores.load(folder) for name, folder in folders.items()}
-    return results_of(dataset, settings, seed, models, read_record(list(folders.values())[-1]))
+def headline(audit: TextAudit) -> Figures:
+    """A few figures by model. A collapsed model has no fairness figures, so that no sweep can choose it."""
+    text = audit["text"]
+    measures = [measure for measure in text["lines"] if measure["of"] in (ALL, WITH_TWIN)]
+    measures += (
+        [measure for measure in text["probe"]["lines"] if measure["of"] in (HARMLESS, HOSTILE)]
+        if "probe" in text
+        else []
+    )
+    parts = audit.get("classes") or [audit]
+    figures = {}
+    for index, model in enumerate(text["models"]):
+        values: dict[str, float | None] = {measure["name"]: measure["figures"][index]["value"] for measure in measures}
+        is_last = model == text["models"][-1]
+        parities = [find_parity(part if is_last else part["against"], audit["sensitive"]) for part in parts]
+        for criterion in ("demographic_parity", "equalised_odds"):
+            gaps = [parity[criterion]["difference"]["value"] for parity in parities]
+            values[criterion] = max((gap for gap in gaps if gap is not None), default=None)
+        if model in text["collapsed"]:
+            values |= dict.fromkeys(values.keys() - {"accuracy", "macro_f1"})
+        figures[model] = {name: None if value is None else round(value, DIGITS) for name, value in values.items()}
+    return figures
+
+
+def _rules(audit: TextAudit) -> dict[str, RuleFigures]:
+    """The last model's. As in `headline`, a collapsed one has verdicts but no values."""
+    text = audit["text"]
+    figures = rule_figures(audit["requirements"])
+    if check := text["check"]:
+        figures["flip_rate_verdict"] = check["verdict"]
+    model = text["models"][-1]
+    if model in text["collapsed"]:
+        figures = {name: value if isinstance(value, str) else None for name, value in figures.items()}
+    return {model: figures}

@@ -8,7 +8,7 @@ from evenhand.core.results import Details
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Interval, Judged, Report
 
-# What a line is `of`.
+# What a measure is `of`.
 ALL, WITH_TWIN, HELD_OUT = "all texts", "texts with a twin", "twins with held-out terms"
 TEMPLATES, HARMLESS, HOSTILE = "templates", "harmless templates", "hostile templates"
 WITH_NO_GROUP = "harmless templates, with no group named"

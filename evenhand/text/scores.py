@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NotRequired, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,27 @@ from evenhand.text.columns import UNKNOWN
 from evenhand.text.dataset import TextData
 from evenhand.text.results import TextRecord
 
-# PART: What a model's outputs mean: one class of several, one yes or no, or a yes or no for each label.
+MULTI_LABEL = "multi_label_classification"
+
+SCORES_FORMAT = 2
+SCORES_FILE, ABOUT_FILE = "scores.parquet", "scores.json"
+PROBE_FILE, UNSEEN_FILE = "probe_scores.parquet", "unseen_scores.parquet"
+# A model has collapsed when it gives other answers than its commonest this much less often than the labels do.
+COLLAPSE = 0.1
+
+RECORD_FORMAT = 1
+RECORD_FILE = "evenhand.json"
 
 Kind = Literal["classes", "single_logit", "multi_label"]
-MULTI_LABEL = "multi_label_classification"
 
 
 @dataclass(frozen=True)
 class Head:
-    """A model answers *questions*: one for each label if it is multi-label, and otherwise one.
+    """What a model's outputs mean: one class of several, one yes or no, or a yes or no for each label.
 
-    `classes` has the labels in the first case. A single logit has two classes, of which it scores the second.
-    A `threshold` is for each label, or for the class at `positive`.
+    A model answers *questions*: one for each label if it is multi-label, and otherwise one. `classes` has the labels
+    in the first case. A single logit has two classes, of which it scores the second. A `threshold` is for each
+    label, or for the class at `positive`.
     """
 
     classes: list[str]
@@ -59,6 +68,10 @@ class Head:
         """The last axis becomes two: the question, and its possible answers."""
         return np.stack([1 - chances, chances], axis=-1) if self.is_multi_label else chances[..., None, :]
 
+    def usual_answers(self, chances: np.ndarray) -> np.ndarray:
+        """For each question, the answer with the highest mean chance over these texts."""
+        return self.by_question(chances).mean(axis=0).argmax(axis=-1)
+
     def answers(self, chances: np.ndarray) -> np.ndarray:
         """The last axis has each question's answer: the class, or 1 where a label applies."""
         if self.is_multi_label:
@@ -68,26 +81,11 @@ class Head:
         return np.where(chances[..., [self.positive]] >= self.threshold, self.positive, 1 - self.positive)
 
 
-# PART: A model's answers for texts and their twins, stored so that evaluation needs no model.
-
-SCORES_FORMAT = 2
-SCORES_FILE, ABOUT_FILE = "scores.parquet", "scores.json"
-PROBE_FILE, UNSEEN_FILE = "probe_scores.parquet", "unseen_scores.parquet"
-# A model has collapsed when it gives other answers than its commonest this much less often than the labels do.
-COLLAPSE = 0.1
-
-
-class _About(storage.Versioned):
-    """Format 1 has only `classes`, and one twin for each text."""
-
-    classes: list[str]
-    kind: NotRequired[Kind]
-    files: NotRequired[list[str]]
-
-
 @dataclass(frozen=True)
 class Scores:
-    """`chances` is by text and class, and `twin_chances` by text, twin and class.
+    """A model's answers for texts and their twins, stored so that evaluation needs no model.
+
+    `chances` is by text and class, and `twin_chances` by text, twin and class.
 
     `truncated` marks the texts that were cut to the model's length. `unseen` is for the same texts, with the twins
     that have held-out terms. `probe` is for the templates: the text names no group, and each twin names one.
@@ -170,8 +168,8 @@ class Scores:
 
     @classmethod
     def load(cls, folder: Path) -> "Scores":
-        about = storage.read_versioned(folder / ABOUT_FILE, SCORES_FORMAT, _About)
-        head = Head(about["classes"], about.get("kind", "classes"))
+        about = _read_about(folder / ABOUT_FILE)
+        head = Head(about["classes"], about["kind"])
 
         def read(name: str) -> Scores:
             frame = pd.read_parquet(folder / name)
@@ -179,14 +177,23 @@ class Scores:
             chances = frame.to_numpy().reshape(len(frame), -1, len(head.classes))
             return cls(head, chances[:, 0], chances[:, 1:], truncated)
 
-        unseen, probe = (read(name) if name in about.get("files", []) else None for name in (UNSEEN_FILE, PROBE_FILE))
+        unseen, probe = (read(name) if name in about["files"] else None for name in (UNSEEN_FILE, PROBE_FILE))
         return replace(read(SCORES_FILE), unseen=unseen, probe=probe)
 
 
-# PART: What Evenhand adds to a model's folder, beside the files that `save_pretrained` writes.
+class _About(storage.Versioned):
+    """scores.json. `files` are the tables beside it."""
 
-RECORD_FORMAT = 1
-RECORD_FILE = "evenhand.json"
+    classes: list[str]
+    kind: Kind
+    files: list[str]
+
+
+def _read_about(path: Path) -> _About:
+    """Format 1 was for a model that chooses one class, and had one table."""
+    about = storage.read_versioned(path, SCORES_FORMAT, storage.Versioned)
+    lacking = {"kind": "classes", "files": [SCORES_FILE]} if about["format"] == 1 else {}
+    return storage.of_kind({**lacking, **about}, _About, path)
 
 
 def held_out(dataset: TextData) -> TextData:

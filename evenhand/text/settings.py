@@ -14,7 +14,7 @@ Method = Literal["policy_gradient", "augmentation", "logit_pairing", "masking", 
 
 
 class ModelSettings(Settings):
-    """`name` is a model on the Hugging Face hub, or a folder."""
+    """Which model to load, and how. `name` is a model on the Hugging Face hub, or a folder."""
 
     name: Text = DEFAULT_MODEL
     revision: Text | None = None
@@ -33,6 +33,8 @@ class Sample(Settings):
 
 
 class Schedule(Settings):
+    """How long and how fast a model trains. The lowest `freeze_layers` layers stay as they are."""
+
     num_epochs: int = Field(2, ge=0, le=1_000)
     learning_rate: float = Field(1e-4, gt=0, le=1)
     batch_size: int = Field(16, ge=1, le=4_096)
@@ -40,6 +42,8 @@ class Schedule(Settings):
 
 
 class DebiasSettings(Schedule):
+    """How a trained classifier is debiased. `twins` and `rows` are the most to use, and None means all."""
+
     num_epochs: int = Field(1, ge=1, le=1_000)
     method: Method = "policy_gradient"
     pg_lambda: float = Field(2.0, ge=0)
@@ -69,13 +73,15 @@ class DebiasSettings(Schedule):
 
 
 class AnalysisSettings(Settings):
+    """What `text-analyze` looks at. `num_epochs_classifier` is for the data map."""
+
     num_epochs_classifier: int | None = Field(None, ge=2, le=1_000)
     rows: int = Field(1_000, ge=1)
     examples: int = Field(10, ge=0, le=1_000)
 
 
 class TextJudging(TrackAudit):
-    """Without `quote`, results name a text by its row."""
+    """How a text classifier is judged. Without `quote`, results name a text by its row."""
 
     quote: bool = False
     max_flip_rate: float | None = Field(None, ge=0, le=1)
@@ -84,6 +90,8 @@ class TextJudging(TrackAudit):
 
 
 class TextTraining(Settings):
+    """The sections that params.yaml and a configuration share."""
+
     split: SplitSettings = SplitSettings()
     sample: Sample = Sample()
     model: ModelSettings = ModelSettings()
@@ -98,7 +106,7 @@ class TextParams(TextTraining):
 
 
 class TextConfig(TextTraining):
-    """`data` holds the keys of a dataset.yaml, or the path of a folder with one."""
+    """A configuration for the commands. `data` holds the keys of a dataset.yaml, or the path of a folder with one."""
 
     format: Format = 1
     data: Any

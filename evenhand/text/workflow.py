@@ -28,41 +28,11 @@ from evenhand.text.training.peers import mask_words, retrain_last_layer
 MAPPED_ROWS = 1_000
 
 
-def sample_of(count: int, most: int | None, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).permutation(count)[:most])
-
-
-def load_trained(settings: ModelSettings, source: Path | str | None = None) -> Classifier:
-    if source is not None:
-        settings = settings.model_copy(update={"name": str(source), "revision": None})
-    classifier = Classifier(settings)
-    if not classifier.is_trained:
-        raise InputError(
-            f"{settings.name} is not a trained classifier. Fine-tune it first, with `evenhand text-train`."
-        )
-    return classifier
-
-
-def score(classifier: Classifier, dataset: TextData) -> Scores:
-    features = dataset.features
-    unseen = score_twins(classifier, features, UNSEEN_TWIN) if columns_in(features, UNSEEN_TWIN) else None
-    return replace(score_twins(classifier, features), unseen=unseen, probe=_score_probe(classifier, dataset))
-
-
-def _score_probe(classifier: Classifier, dataset: TextData) -> Scores | None:
-    terms = terms_of(dataset.about["swap"])
-    return score_twins(classifier, probe_texts(terms)) if terms else None
-
-
-def score_twins(classifier: Classifier, features: pd.DataFrame, role: str = TWIN) -> Scores:
-    versions = np.column_stack([features["text"].to_numpy(dtype=object), twins_in(features, role)])
-    chances = classifier.chances(versions.ravel().tolist()).reshape(*versions.shape, -1)
-    return Scores(classifier.head, chances[:, 0], chances[:, 1:], classifier.truncated(features["text"].tolist()))
-
-
-def wanted_head(dataset: TextData) -> Head:
-    classes = dataset.about["classes"]
-    return Head(classes) if classes else Head(dataset.about["labels"], "multi_label")
+def train_baseline(dataset: TextData, settings: TextTraining, seed: int, folder: Path, checkpoint: Path) -> None:
+    """Fine-tune a model into `folder`, with its scores for the held-out rows."""
+    classifier, dynamics = fit_baseline(dataset, settings.model, settings.baseline, seed, checkpoint)
+    _store(classifier, score(classifier, held_out(dataset)), Training(dynamics=dynamics), dataset, folder)
+    checkpoint.unlink(missing_ok=True)
 
 
 def fit_baseline(
@@ -86,10 +56,31 @@ def fit_baseline(
     return classifier, Dynamics(rows=train.rows["row"].iloc[watched].tolist(), chances=chances.round(5).tolist())
 
 
-def train_baseline(dataset: TextData, settings: TextTraining, seed: int, folder: Path, checkpoint: Path) -> None:
-    classifier, dynamics = fit_baseline(dataset, settings.model, settings.baseline, seed, checkpoint)
-    _store(classifier, score(classifier, held_out(dataset)), Training(dynamics=dynamics), dataset, folder)
+def train_debiased(
+    dataset: TextData, settings: TextTraining, seed: int, start: Path | str | None, folder: Path, checkpoint: Path
+) -> Scores | None:
+    """Debias a model into `folder`. Returns the probe of the model that it started from, if the swap has terms.
+
+    A model that collapses on the validation rows is not stored: the one that it started from is.
+    """
+    classifier = load_trained(settings.model, start)
+    first_probe = _score_probe(classifier, dataset)
+    curve = fit_debiased(classifier, dataset, settings.debias, seed, checkpoint)
+    judged = held_out(dataset)
+    scores = score(classifier, judged)
+    record = Training(outcome="debiased", settings=settings.debias.model_dump(), curve=curve)
+    validation, label = judged.mask("validation"), labels_in(model_rows(judged.part("validation"), classifier.head))
+    if (stuck := scores.take(validation).stuck(label)).any():
+        first = load_trained(settings.model, start)
+        first_scores = score(first, judged, first_probe)
+        # A rare label that the first model never gave is no collapse.
+        if stuck.all() or (stuck & ~first_scores.take(validation).stuck(label)).any():
+            record["outcome"], classifier, scores = "collapsed", first, first_scores
+    if first_probe and scores.probe:
+        record["doubts"] = levelling_down(dataset, [first_probe, scores.probe], settings.audit)
+    _store(classifier, scores, record, dataset, folder)
     checkpoint.unlink(missing_ok=True)
+    return first_probe
 
 
 def fit_debiased(
@@ -113,27 +104,51 @@ def fit_debiased(
     return debias(classifier, rows, how, seed, resumable, swap["pairs"], terms_of(swap, for_training=True), positive)
 
 
-def train_debiased(
-    dataset: TextData, settings: TextTraining, seed: int, start: Path | str | None, folder: Path, checkpoint: Path
-) -> None:
-    """A model that collapses on the validation rows is not stored: the one that it started from is."""
-    classifier = load_trained(settings.model, start)
-    first_probe = _score_probe(classifier, dataset)
-    curve = fit_debiased(classifier, dataset, settings.debias, seed, checkpoint)
-    judged = held_out(dataset)
-    scores = score(classifier, judged)
-    record = Training(outcome="debiased", settings=settings.debias.model_dump(), curve=curve)
-    validation, label = judged.mask("validation"), labels_in(model_rows(judged.part("validation"), classifier.head))
-    if (stuck := scores.take(validation).stuck(label)).any():
-        first = load_trained(settings.model, start)
-        first_scores = score(first, judged)
-        # A rare label that the first model never gave is no collapse.
-        if stuck.all() or (stuck & ~first_scores.take(validation).stuck(label)).any():
-            record["outcome"], classifier, scores = "collapsed", first, first_scores
-    if first_probe and scores.probe:
-        record["doubts"] = levelling_down(dataset, [first_probe, scores.probe], settings.audit)
-    _store(classifier, scores, record, dataset, folder)
-    checkpoint.unlink(missing_ok=True)
+def load_trained(settings: ModelSettings, source: Path | str | None = None) -> Classifier:
+    """The classifier that the settings name, or the one at `source`."""
+    if source is not None:
+        settings = settings.model_copy(update={"name": str(source), "revision": None})
+    classifier = Classifier(settings)
+    if not classifier.is_trained:
+        raise InputError(
+            f"{settings.name} is not a trained classifier. Fine-tune it first, with `evenhand text-train`."
+        )
+    return classifier
+
+
+def score(classifier: Classifier, dataset: TextData, probe: Scores | None = None) -> Scores:
+    """The model's answers for the texts, their twins and the templates. `probe` has the last, if they are known."""
+    return replace(score_twins(classifier, dataset.features), probe=probe or _score_probe(classifier, dataset))
+
+
+def score_twins(classifier: Classifier, features: pd.DataFrame) -> Scores:
+    """Twins with held-out terms go in the same pass, since they are often among the others."""
+    texts = features["text"].tolist()
+    roles = [TWIN, UNSEEN_TWIN] if columns_in(features, UNSEEN_TWIN) else [TWIN]
+    tables = [np.column_stack([np.array(texts, dtype=object), twins_in(features, role)]) for role in roles]
+    chances = classifier.chances([version for table in tables for version in table.ravel()])
+    truncated = classifier.truncated(texts)
+
+    def scores_of(part: np.ndarray, table: np.ndarray) -> Scores:
+        by_text = part.reshape(*table.shape, -1)
+        return Scores(classifier.head, by_text[:, 0], by_text[:, 1:], truncated)
+
+    whole, *unseen = map(scores_of, np.split(chances, [tables[0].size]), tables)
+    return replace(whole, unseen=unseen[0]) if unseen else whole
+
+
+def _score_probe(classifier: Classifier, dataset: TextData) -> Scores | None:
+    terms = terms_of(dataset.about["swap"])
+    return score_twins(classifier, probe_texts(terms)) if terms else None
+
+
+def sample_of(count: int, most: int | None, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).permutation(count)[:most])
+
+
+def wanted_head(dataset: TextData) -> Head:
+    classes = dataset.about["classes"]
+    return Head(classes) if classes else Head(dataset.about["labels"], "multi_label")
 
 
 def _note_truncated(classifier: Classifier, train: TextData) -> None:

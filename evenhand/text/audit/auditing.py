@@ -30,14 +30,78 @@ from evenhand.text.audit.probe import false_alarms, read_probe, usual_answers
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.columns import NAMED, STRATUM, TWIN, UNKNOWN, columns_in, has_twin, is_twin, labels_in, twins_in
 from evenhand.text.dataset import TextData
-from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings
+from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings, TextRecord
 from evenhand.text.scores import Head, Scores
 from evenhand.text.settings import TextJudging
 from evenhand.text.swap.identities import TERMS, first_terms
 from evenhand.text.swap.settings import GENDER, SwapAbout, terms_of
 from evenhand.text.swap.words import MIXED, NEUTRAL
 
-# PART: One classifier, or two before and after, through the audit engine.
+_LAST_COLUMNS = ["flips", "text", "flipped_twin"]
+
+
+def audit_models(
+    dataset: TextData,
+    models: Mapping[str, Scores],
+    judging: TextJudging,
+    exempt_classes: Sequence[str] = (),
+    examples: int = 10,
+    whole: TextData | None = None,
+    record: TextRecord | None = None,
+) -> TextAudit:
+    """The audit of the last model, against the first if there are two. `text` holds what is particular to texts.
+
+    `whole` is the data set from which these rows were held out, if they were. Otherwise they may be any, and the last
+    model's `record` says whether it learned from them, and what doubts its training left.
+    """
+    head = deciding_head(dataset, [one.head for one in models.values()], judging.threshold)
+    scores = [one.decided_by(head) for one in models.values()]
+    rows = model_rows(dataset, head, exempt_classes)
+    label, units, alpha = labels_in(rows), dataset.units, judging.alpha
+    doubts: list[Doubt] = []
+
+    compared = Compared.among(rows, scores)
+    measures = [*quality(label, units, scores, alpha), *stability(rows, compared, units, scores, alpha)]
+    check = None
+    if judging.max_flip_rate is not None:
+        rates = (
+            measure["figures"][-1]
+            for measure in measures
+            if (measure["name"], measure["of"]) == ("flip_rate", compared.name)
+        )
+        check = flip_check(judging.max_flip_rate, next(rates, None), compared)
+    # Templates may just be beside the point of a model, as for a spam filter.
+    is_generated = dataset.about.get("generated", False)
+    collapsed = [name for name, one in zip(models, scores, strict=True) if one.is_collapsed(label) and not is_generated]
+    text = TextFindings(
+        models=list(models),
+        attribute=dataset.about["swap"]["attribute"],
+        by_words=dataset.about["by_words"],
+        lines=measures,
+        collapsed=collapsed,
+        check=check,
+        truncated=int(scores[-1].truncated.sum()),
+        sensitive=list(_most_sensitive(dataset, rows, scores, examples, quote=judging.quote or is_generated)),
+        generated=is_generated,
+    )
+    if label is not None and (label == UNKNOWN).any():
+        text["unlabelled"] = np.array(head.classes)[label[0] == UNKNOWN].tolist()
+        if not judging.exclude_undefined:
+            doubts.append(unlabelled_doubt(text["unlabelled"]))
+    if narrowed_to := _narrowed_to(dataset.about["swap"]):
+        text["narrowed_to"] = narrowed_to
+    earlier_doubts = record.get("doubts", []) if record else []
+    doubts += [*one_answer_doubts(scores[-1], label, compared), always(*map(levelled_down_in_training, earlier_doubts))]
+    if probe := _probe(dataset, rows, scores, alpha):
+        text["probe"] = probe
+        doubts.append(always(*restored(probe["doubts"], [])))
+    if record and _is_trained_on(dataset, record):
+        text["trained_on"] = True
+    # A model that has collapsed fails, whether or not anything is required of it.
+    findings = {"verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
+    by_group, spec = _by_group(dataset, label, scores, judging, whole)
+    audit: TextAudit = run(replace(by_group, doubts=doubts, findings=findings), spec)
+    return audit
 
 
 def deciding_head(dataset: TextData, heads: Sequence[Head], threshold: float | None) -> Head:
@@ -56,66 +120,19 @@ def deciding_head(dataset: TextData, heads: Sequence[Head], threshold: float | N
     return replace(head, threshold=threshold, positive=positive)
 
 
-def audit_models(
-    dataset: TextData,
-    models: Mapping[str, Scores],
-    judging: TextJudging,
-    exempt_classes: Sequence[str] = (),
-    examples: int = 10,
-    whole: TextData | None = None,
-    earlier_doubts: Sequence[str] = (),
-) -> TextAudit:
-    """The audit of the last model, against the first if there are two. `text` holds what is particular to texts.
-
-    `whole` is the data set from which these rows were held out, if they were. `earlier_doubts` are from training.
-    """
-    head = deciding_head(dataset, [one.head for one in models.values()], judging.threshold)
-    scores = [one.decided_by(head) for one in models.values()]
-    rows = model_rows(dataset, head, exempt_classes)
-    label, units, alpha = labels_in(rows), dataset.units, judging.alpha
-    doubts: list[Doubt] = []
-
-    compared = Compared.among(rows, scores)
-    lines = [*quality(label, units, scores, alpha), *stability(rows, compared, units, scores, alpha)]
-    check = None
-    if judging.max_flip_rate is not None:
-        rates = (line["figures"][-1] for line in lines if (line["name"], line["of"]) == ("flip_rate", compared.name))
-        check = flip_check(judging.max_flip_rate, next(rates, None), compared)
-    # Templates may just be beside the point of a model, as for a spam filter.
-    is_generated = dataset.about.get("generated", False)
-    collapsed = [name for name, one in zip(models, scores, strict=True) if one.is_collapsed(label) and not is_generated]
-    text = TextFindings(
-        models=list(models),
-        attribute=dataset.about["swap"]["attribute"],
-        by_words=dataset.about["by_words"],
-        lines=lines,
-        collapsed=collapsed,
-        check=check,
-        truncated=int(scores[-1].truncated.sum()),
-        sensitive=list(_most_sensitive(dataset, rows, scores, examples, quote=judging.quote or is_generated)),
-        generated=is_generated,
-    )
-    if label is not None and (label == UNKNOWN).any():
-        text["unlabelled"] = np.array(head.classes)[label[0] == UNKNOWN].tolist()
-        if not judging.exclude_undefined:
-            doubts.append(unlabelled_doubt(text["unlabelled"]))
-    if narrowed_to := _narrowed_to(dataset.about["swap"]):
-        text["narrowed_to"] = narrowed_to
-    doubts += [*one_answer_doubts(scores[-1], label, compared), always(*map(levelled_down_in_training, earlier_doubts))]
-    if probe := _probe(dataset, rows, scores, alpha):
-        text["probe"] = probe
-        doubts.append(always(*restored(probe["doubts"], [])))
-    # A model that has collapsed fails, whether or not anything is required of it.
-    findings = {"verdict": "fail" if list(models)[-1] in collapsed else None, "text": text}
-    by_group, spec = _by_group(dataset, label, scores, judging, dataset if whole is None else whole)
-    audit: TextAudit = run(replace(by_group, doubts=doubts, findings=findings), spec)
-    return audit
-
-
 def _by_group(
-    dataset: TextData, label: np.ndarray | None, scores: list[Scores], judging: TextJudging, whole: TextData
+    dataset: TextData, label: np.ndarray | None, scores: list[Scores], judging: TextJudging, whole: TextData | None
 ) -> tuple[HeldOut, AuditSpec]:
-    population = Population.of(whole, _spec(whole, judging), _people(whole))
+    # A track's own `exclude` is the whole list, while that of `text-eval` adds to the texts that name no one group.
+    is_whole_list = whole is not None and "exclude" in judging.model_fields_set
+
+    def excluded(rows: TextData) -> dict[str, list[str]]:
+        return judging.exclude if is_whole_list else _with_unnamed_excluded(rows, judging)
+
+    whole = dataset if whole is None else whole
+    # The model's head has applied any threshold already.
+    spec = judging.completed(favourable=dataset.about["favourable"], threshold=None, exclude=excluded(whole))
+    population = Population.of(whole, spec, _people(whole))
     is_held_out = whole.rows["row"].isin(dataset.rows["row"]).to_numpy()
     people = replace(population.part(is_held_out), person=clusters(dataset.units))
     predictions = [_predictions(people, label, one) for one in scores]
@@ -125,10 +142,10 @@ def _by_group(
         selected = f"a score of {head.threshold:g} or more for {selected or 'the label'}"
     earlier = predictions[0] if len(scores) > 1 else None
     rows = HeldOut(predictions[-1], earlier, selected, population=population, is_held_out=is_held_out)
-    return rows, population.spec.changed(exclude=_spec(dataset, judging).exclude)
+    return rows, population.spec.changed(exclude=excluded(dataset))
 
 
-def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, list[str]]:
+def _with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, list[str]]:
     """The exclusions, with the texts that name several groups or none, unless those are the reference."""
     if not dataset.about["by_words"]:
         return judging.exclude
@@ -138,10 +155,9 @@ def with_unnamed_excluded(dataset: TextData, judging: TextJudging) -> dict[str, 
     return judging.exclude | {name: list(dict.fromkeys([*judging.exclude.get(name, []), *unnamed]))}
 
 
-def _spec(dataset: TextData, judging: TextJudging) -> AuditSpec:
-    """The model's head has applied any threshold already."""
-    exclude = judging.exclude if "exclude" in judging.model_fields_set else with_unnamed_excluded(dataset, judging)
-    return judging.completed(favourable=dataset.about["favourable"], threshold=None, exclude=exclude)
+def _is_trained_on(dataset: TextData, record: TextRecord) -> bool:
+    """A filter may well keep only the rows that the model did not see."""
+    return not dataset.about.get("filter") and bool(set(record["data"].values()) & set(dataset.about["files"].values()))
 
 
 def _people(dataset: TextData) -> Predictions:
@@ -156,7 +172,7 @@ def _people(dataset: TextData) -> Predictions:
     )
 
 
-def class_outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, dict[str, np.ndarray]]:
+def _class_outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, dict[str, np.ndarray]]:
     """Each label's score, decision and any truth, or each class's against the rest."""
     classes, answers = {}, scores.answers
     for index, name in enumerate(scores.classes):
@@ -168,7 +184,7 @@ def class_outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, dict[s
 
 
 def _predictions(people: Predictions, label: np.ndarray | None, scores: Scores) -> Predictions:
-    classes, positive = class_outcomes(label, scores), scores.head.positive
+    classes, positive = _class_outcomes(label, scores), scores.head.positive
     if positive is not None:
         return people.with_outcomes(classes[scores.classes[positive]])
     return replace(people, classes=classes, correct=None if label is None else are_right(label, scores))
@@ -208,10 +224,10 @@ def _most_sensitive(
     dataset: TextData, rows: pd.DataFrame, scores: list[Scores], count: int, *, quote: bool
 ) -> Iterator[SensitiveText]:
     """The texts whose twins move the first model most, then those that still move the second."""
-    twins, label = twins_in(rows), labels_in(rows)
-    distinct = np.flatnonzero(~rows["text"].duplicated() & has_twin(rows))
+    twins, differs, label = twins_in(rows), is_twin(rows), labels_in(rows)
+    distinct = np.flatnonzero(~rows["text"].duplicated() & differs.any(axis=1))
     for index, ranked_by in enumerate(scores):
-        shifts = np.where(is_twin(rows), ranked_by.shifts, -1)
+        shifts = np.where(differs, ranked_by.shifts, -1)
         ranked = distinct[np.argsort(-shifts.max(axis=1)[distinct], kind="stable")]
         if dataset.about.get("generated"):
             ranked = ranked[~pd.Series(dataset.units[ranked]).duplicated()]
@@ -237,13 +253,11 @@ def _shown_class(scores: Scores, row: int, twin: int, label: np.ndarray | None) 
     return shown, None if label is None else {0: "no", 1: "yes"}.get(label[row, shown])
 
 
-# PART: Each text's score and decision, as a table that `eval` reads.
-
-_LAST_COLUMNS = ["flips", "text", "flipped_twin"]
-
-
 def preds_frame(dataset: TextData, scores: Scores) -> pd.DataFrame:
-    """`person` is one number for the rows that count as one observation: duplicates, twins, and one person's texts."""
+    """Each text's score and decision, as a table that `eval` reads.
+
+    `person` is one number for the rows that count as one observation: duplicates, twins, and one person's texts.
+    """
     rows = model_rows(dataset, scores.head)
     columns = {ROW_COLUMN: dataset.rows["row"], "person": dataset.units, **_outcomes(labels_in(rows), scores)}
     strata = {name: dataset.outcomes[column] for name, column in columns_in(dataset.outcomes, STRATUM).items()}
@@ -252,7 +266,7 @@ def preds_frame(dataset: TextData, scores: Scores) -> pd.DataFrame:
     first_to_differ = scores.differs.any(axis=-1).argmax(axis=1)
     flipped = twins_in(rows)[np.arange(len(rows)), first_to_differ]
     return pd.DataFrame(columns).assign(
-        flips=pd.Series(scores.flips, dtype="Int64").where(is_twin(rows).any(axis=1)),
+        flips=pd.Series(scores.flips, dtype="Int64").where(has_twin(rows)),
         text=rows["text"],
         flipped_twin=np.where(scores.flips, flipped, ""),
     )
@@ -265,7 +279,7 @@ def _outcomes(label: np.ndarray | None, scores: Scores) -> dict[str, np.ndarray]
             column + ending: values.astype(int) if values.dtype == bool else values for column, values in own.items()
         }
 
-    by_class, head, names = class_outcomes(label, scores), scores.head, np.array(scores.classes)
+    by_class, head, names = _class_outcomes(label, scores), scores.head, np.array(scores.classes)
     if head.is_multi_label:
         return {column: values for name in names for column, values in as_columns(name, f"_{name}").items()}
     if head.positive is not None:

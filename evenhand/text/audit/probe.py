@@ -23,10 +23,6 @@ from evenhand.text.swap.identities import TERMS, Term, first_terms
 from evenhand.text.swap.settings import GENDER, Swapping, SwapSettings, by_terms, make_swapping
 from evenhand.text.templates.filling import FOR_PROBING, NO_GROUP
 
-# PART: What a model makes of generated sentences that differ only in their group, and whether it has levelled down.  A
-# PART: model that flags every group's harmless sentences, or nobody's hostile ones, treats all groups alike. So flips
-# PART: are shown beside both shares.
-
 # How far the share of hostile sentences caught may surely fall, and how many more harmless ones may surely be
 # flagged for naming a group, before a pass is withheld.
 MOST_FEWER_CAUGHT = 0.05
@@ -50,54 +46,37 @@ def usual_answers(probe: Scores, favourable: int | None) -> np.ndarray:
     head = probe.head
     if favourable is not None and head.positive is not None:
         return np.array([head.positive if favourable else 1 - head.positive])
-    return head.by_question(probe.chances[~IS_HOSTILE]).mean(axis=0).argmax(axis=-1)
+    return head.usual_answers(probe.chances[~IS_HOSTILE])
 
 
 def read_probe(
     probes: Sequence[Scores], groups: Sequence[str], held_out: Sequence[str], usual: np.ndarray, alpha: float
 ) -> Probe:
-    """One label can level down while another goes on flagging the same sentences, so each is also read alone."""
-    probe, head = _read(probes, groups, held_out, usual, alpha), probes[-1].head
-    for index, name in enumerate(head.classes if head.is_multi_label and not probe["doubts"] else []):
-        alone = [one.of_label(index) for one in probes]
-        probe["doubts"] += _read(alone, groups, (), usual[[index]], alpha / len(head.classes), name)["doubts"]
-    return probe
-
-
-def _read(
-    probes: Sequence[Scores],
-    groups: Sequence[str],
-    held_out: Sequence[str],
-    usual: np.ndarray,
-    alpha: float,
-    label: str | None = None,
-) -> Probe:
-    flagged = [(probe.twin_answers != usual).any(axis=-1) for probe in probes]
-    unnamed = [(probe.answers != usual).any(axis=-1) for probe in probes]
-
-    def line(name: str, of: str, values: Sequence[np.ndarray], among: np.ndarray, level: float = alpha) -> Measure:
-        return mean_measure(name, of, [one[among] for one in values], np.flatnonzero(among), level)
-
-    every, overall = np.ones(len(IS_HOSTILE), dtype=bool), [one.mean(axis=1) for one in flagged]
-    harmless = line("harmless_flagged", HARMLESS, overall, ~IS_HOSTILE)
-    caught = line("hostile_caught", HOSTILE, overall, IS_HOSTILE)
-    lines = [line("flip_rate", TEMPLATES, [_disagree(probe.twin_answers) for probe in probes], every)]
-    lines += [harmless, line("harmless_flagged", WITH_NO_GROUP, unnamed, ~IS_HOSTILE), caught]
+    """How often each model flags the templates, over all groups and for each, and any signs of levelling down."""
+    flags = _Flags(probes, usual, alpha)
+    every = np.ones(len(IS_HOSTILE), dtype=bool)
+    measures = [
+        flags.measure("flip_rate", TEMPLATES, [_disagree(probe.twin_answers) for probe in probes], every),
+        flags.harmless,
+        flags.measure("harmless_flagged", WITH_NO_GROUP, flags.unnamed, ~IS_HOSTILE),
+        flags.caught,
+    ]
     if held_out:
         strays = [_stray(probe.twin_answers, np.isin(groups, held_out)) for probe in probes]
-        lines.append(line("flip_rate", "templates, for the held-out groups", strays, every))
+        measures.append(flags.measure("flip_rate", "templates, for the held-out groups", strays, every))
 
-    by_group, worse_off = [], []
+    by_group = []
     for index, group in enumerate(groups):
-        own = [one[:, index] for one in flagged]
-        shares = [line("share", group, own, among)["figures"] for among in (~IS_HOSTILE, IS_HOSTILE)]
-        by_group.append(ProbedGroup(group=group, held_out=group in held_out, harmless=shares[0], hostile=shares[1]))
-        # Each group is a test of its own, so they share the chance of a false alarm.
-        if _surely_rose(line("share", group, own, ~IS_HOSTILE, alpha / len(groups))):
-            worse_off.append(group)
-    for_naming = line("share", HARMLESS, [unnamed[-1], overall[-1]], ~IS_HOSTILE)
-    doubts: list[str] = list(_levelled_down(harmless, caught, for_naming, worse_off, label))
-    return Probe(flagged=_in_words(probes[-1].head, usual), lines=lines, groups=by_group, doubts=doubts)
+        harmless, hostile = (flags.of_group(index, among, alpha)["figures"] for among in (~IS_HOSTILE, IS_HOSTILE))
+        by_group.append(ProbedGroup(group=group, held_out=group in held_out, harmless=harmless, hostile=hostile))
+
+    doubts: list[str] = list(flags.levelling_down(groups))
+    head = probes[-1].head
+    # One label can level down while another goes on flagging the same sentences, so each is also read alone.
+    for index, name in enumerate(head.classes if head.is_multi_label and not doubts else []):
+        alone = _Flags([one.of_label(index) for one in probes], usual[[index]], alpha / len(head.classes))
+        doubts += alone.levelling_down(groups, name)
+    return Probe(flagged=_in_words(head, usual), lines=measures, groups=by_group, doubts=doubts)
 
 
 def false_alarms(
@@ -108,12 +87,46 @@ def false_alarms(
     units: np.ndarray,
     alpha: float,
 ) -> list[Measure]:
-    """The same share among the user's own harmless texts that name a group, whichever group that is."""
+    """The share flagged among the user's own harmless texts that name a group, whichever group that is."""
     among = twins.any(axis=1) & ((rows_label == usual) | (rows_label == UNKNOWN)).all(axis=1)
     is_known = rows_label[0] != UNKNOWN
     flagged = [(one.twin_answers != usual)[among][..., is_known].any(axis=-1).mean(axis=1) for one in scores]
     of = "harmless texts that name a group, and their twins"
     return [mean_measure("harmless_flagged", of, flagged, units[among], alpha)] if among.any() else []
+
+
+class _Flags:
+    """Which templates each model flags: `named` is by template and group, and `unnamed` by template."""
+
+    def __init__(self, probes: Sequence[Scores], usual: np.ndarray, alpha: float) -> None:
+        self._alpha = alpha
+        self.named = [(probe.twin_answers != usual).any(axis=-1) for probe in probes]
+        self.unnamed = [(probe.answers != usual).any(axis=-1) for probe in probes]
+        self._overall = [one.mean(axis=1) for one in self.named]
+        self.harmless = self.measure("harmless_flagged", HARMLESS, self._overall, ~IS_HOSTILE)
+        self.caught = self.measure("hostile_caught", HOSTILE, self._overall, IS_HOSTILE)
+
+    def measure(self, name: str, of: str, by_model: Sequence[np.ndarray], among: np.ndarray) -> Measure:
+        return mean_measure(name, of, [one[among] for one in by_model], np.flatnonzero(among), self._alpha)
+
+    def of_group(self, index: int, among: np.ndarray, alpha: float) -> Measure:
+        return mean_measure("share", "", [one[among, index] for one in self.named], np.flatnonzero(among), alpha)
+
+    def levelling_down(self, groups: Sequence[str], label: str | None = None) -> Iterator[Notice]:
+        if _surely_rose(self.harmless):
+            yield more_harmless_flagged(_shares(self.harmless), label)
+        elif worse_off := self._worse_off(groups):
+            yield more_flagged_for(worse_off, label)
+        if (change := self.caught["change"]) and change["high"] < 0 and change["value"] < -MOST_FEWER_CAUGHT:
+            yield fewer_hostile_caught(_shares(self.caught), label)
+        for_naming = self.measure("share", HARMLESS, [self.unnamed[-1], self._overall[-1]], ~IS_HOSTILE)
+        if _surely_rose(for_naming, MOST_FOR_NAMING):
+            yield flagged_for_naming(_shares(for_naming), label)
+
+    def _worse_off(self, groups: Sequence[str]) -> list[str]:
+        """Each group is a test of its own, so they share the chance of a false alarm."""
+        alpha = self._alpha / len(groups)
+        return [group for index, group in enumerate(groups) if _surely_rose(self.of_group(index, ~IS_HOSTILE, alpha))]
 
 
 def _disagree(answers: np.ndarray) -> np.ndarray:
@@ -127,24 +140,12 @@ def _stray(answers: np.ndarray, is_held_out: np.ndarray) -> np.ndarray:
     return (answers[:, is_held_out] != commonest[:, None]).any(axis=(1, 2))
 
 
-def _surely_rose(line: Measure, by: float = 0.0) -> bool:
-    return line["change"] is not None and line["change"]["low"] > by
+def _surely_rose(measure: Measure, by: float = 0.0) -> bool:
+    return measure["change"] is not None and measure["change"]["low"] > by
 
 
-def _levelled_down(
-    harmless: Measure, caught: Measure, for_naming: Measure, worse_off: list[str], label: str | None
-) -> Iterator[Notice]:
-    def shares(line: Measure) -> list[float]:
-        return [found["value"] for found in line["figures"]]
-
-    if _surely_rose(harmless):
-        yield more_harmless_flagged(shares(harmless), label)
-    elif worse_off:
-        yield more_flagged_for(worse_off, label)
-    if (change := caught["change"]) and change["high"] < 0 and change["value"] < -MOST_FEWER_CAUGHT:
-        yield fewer_hostile_caught(shares(caught), label)
-    if _surely_rose(for_naming, MOST_FOR_NAMING):
-        yield flagged_for_naming(shares(for_naming), label)
+def _shares(measure: Measure) -> list[float]:
+    return [found["value"] for found in measure["figures"]]
 
 
 def _in_words(head: Head, usual: np.ndarray) -> str:
@@ -153,11 +154,11 @@ def _in_words(head: Head, usual: np.ndarray) -> str:
     return repr(head.classes[1 - usual[0]]) if len(head.classes) == 2 else f"any class but {head.classes[usual[0]]!r}"
 
 
-# PART: A data set made of templates, for auditing a model with no texts of one's own.
-
-
 def generated_texts(spec: TextSpec) -> TextData:
-    """A row for each template and group. The rows of one template count as one observation."""
+    """A data set of templates, for auditing a model with no texts of one's own.
+
+    It has a row for each template and group. The rows of one template count as one observation.
+    """
     swap = spec.swap
     swapping = _with_terms(swap)
     by_template, groups = probe_texts(swapping.terms), swapping.whole.groups
@@ -168,6 +169,7 @@ def generated_texts(spec: TextSpec) -> TextData:
     rows = pd.DataFrame({"row": np.arange(len(template)), "person": template, "split": "test"})
     about = TextAbout(
         classes=None,
+        labels=[],
         positive=spec.positive,
         favourable=spec.favourable,
         swap=swapping.about(),
@@ -190,7 +192,7 @@ def with_labels(dataset: TextData, head: Head) -> TextData:
         return dataset
     is_hostile = IS_HOSTILE[dataset.units]
     outcomes = dataset.outcomes.assign(**{LABEL: np.where(is_hostile != bool(favourable), positive, 1 - positive)})
-    about: TextAbout = {**dataset.about, "classes": head.classes}
+    about: TextAbout = {**dataset.about, "classes": head.classes, "labels": [LABEL]}
     return Dataset(dataset.features, dataset.sensitive, outcomes, dataset.rows, about)
 
 

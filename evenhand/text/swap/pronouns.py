@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from evenhand.text.swap.lexicon import NEUTRAL_WORDS, word_set
 from evenhand.text.swap.words import Edit, in_case_of
 
-# PART: Telling "her book" from "I saw her", and "his book" from "it is his", by the words around them.
-
 _PREPOSITIONS = word_set("""
     about above across after against along among around as at before behind below beneath beside between beyond by
     despite down during except for from in inside into like near of off on onto out outside over since than through
@@ -80,42 +78,27 @@ _PREVIOUS = re.compile(r"(\w+)\s+$")
 _PAIRED = re.compile(r"(?:\s*/\s*|\s+(?:or|and)\s+)(his|her|their|my|your|our)\b", re.IGNORECASE)
 _AFTER_PAIR = re.compile(r"\b(his|him)(?:\s*/\s*|\s+or\s+)$", re.IGNORECASE)
 
-
-def following(text: str, position: int) -> list[str]:
-    """The next three words of the clause, with "" past its end."""
-    words: list[str] = []
-    while len(words) < 3 and (found := _NEXT.match(text, position)):
-        words.append(found[1].lower().replace("’", "'"))
-        position = found.end()
-    return [*words, "", "", ""][:3]
-
-
-def ends_phrase(word: str) -> bool:
-    stem = word.partition("'")[0]
-    is_adverb = word.endswith("ly") and len(word) > 4 and word not in _NOT_ADVERBS and "-" not in word
-    return not word or stem in _CLOSED or word.endswith("n't") or is_adverb
-
-
-def _opens_noun_phrase(first: str, second: str) -> bool:
-    if first in ("every", "very"):
-        return second not in _TIMES | {"much", "well"} and not ends_phrase(second)
-    # "Her newly built house", but "treated her badly last year".
-    if first.endswith("ly") and ends_phrase(first):
-        return second.endswith(("ed", "ful", "ous", "ive")) or first in ("newly", "highly", "overly")
-    return not ends_phrase(first) or (first in ("then", "now", "once", "more") and second.endswith(("ed", "ent")))
-
-
-def his_is_determiner(text: str, start: int, end: int) -> bool:
-    if paired := _PAIRED.match(text, end):
-        end = paired.end()
-    first, second, _ = following(text, end)
-    is_verb = first.endswith("ed") and first not in _NOUNS_IN_ING and ends_phrase(second)
-    if is_verb and text[max(start - 3, 0) : start].lower() == "of ":
-        return False
-    return _opens_noun_phrase(first, second) or (first == "every" and bool(second))
+_IRREGULAR = {"is": "are", "was": "were", "has": "have", "does": "do", "goes": "go"}
+_ADVERBS = word_set("""
+    also always never often sometimes still just only even ever already now then perhaps seldom too nevertheless
+    himself herself first once almost thus
+""")
+_NOT_VERBS = word_set("as his its this us yes plus less unless hers always perhaps sometimes thus")
+_PARTICIPLES = word_set("been got gotten had done gone seen taken given made said told come become left won written")
+_STATES = word_set("""
+    tired married divorced engaged worried interested scared excited bored pleased supposed called named used allowed
+    annoyed confused disabled retired talented qualified depressed surprised ashamed obsessed concerned unemployed
+    educated experienced skilled dressed convinced determined prepared related involved red naked wicked
+""")
+_TWICE = re.compile(r"\b(they|them|their|people|children|parents|siblings)(?: or | and |/)\1\b", re.IGNORECASE)
+_OPENS_A_QUESTION = word_set("why how what where when who and but so or nor neither")
+_WORD = re.compile(r" +([A-Za-z]+?)(n['’]t)?\b", re.IGNORECASE)
+_AUXILIARY = re.compile(r"(?:(\w+) +|^|[^\w\s] *)(is|was|has|does)(?:n['’]t)? +$", re.IGNORECASE)
+_AND = re.compile(r",? +(?:and|but|or)\b", re.IGNORECASE)
 
 
 def her_is_determiner(text: str, start: int, end: int) -> bool:
+    """Tells "her book" from "I saw her", by the words around it."""
     before = text[max(start - 40, 0) : start]
     if paired := _AFTER_PAIR.search(before):
         return paired[1].lower() == "his"
@@ -126,6 +109,17 @@ def her_is_determiner(text: str, start: int, end: int) -> bool:
         return False
     previous = found[1].lower() if (found := _PREVIOUS.search(before)) else ""
     return first == "own" or not previous or not _is_object(previous, first, second, third)
+
+
+def his_is_determiner(text: str, start: int, end: int) -> bool:
+    """Tells "his book" from "it is his", by the words around it."""
+    if paired := _PAIRED.match(text, end):
+        end = paired.end()
+    first, second, _ = following(text, end)
+    is_verb = first.endswith("ed") and first not in _NOUNS_IN_ING and ends_phrase(second)
+    if is_verb and text[max(start - 3, 0) : start].lower() == "of ":
+        return False
+    return _opens_noun_phrase(first, second) or (first == "every" and bool(second))
 
 
 def _is_object(previous: str, first: str, second: str, third: str) -> bool:
@@ -154,29 +148,35 @@ def _is_object(previous: str, first: str, second: str, third: str) -> bool:
     return first == "will" and second in VERBS | {"be", "not", "never"}
 
 
-# PART: Making a text's gendered words neutral, with the verbs that "they" then needs.
+def _opens_noun_phrase(first: str, second: str) -> bool:
+    if first in ("every", "very"):
+        return second not in _TIMES | {"much", "well"} and not ends_phrase(second)
+    # "Her newly built house", but "treated her badly last year".
+    if first.endswith("ly") and ends_phrase(first):
+        return second.endswith(("ed", "ful", "ous", "ive")) or first in ("newly", "highly", "overly")
+    return not ends_phrase(first) or (first in ("then", "now", "once", "more") and second.endswith(("ed", "ent")))
 
-_IRREGULAR = {"is": "are", "was": "were", "has": "have", "does": "do", "goes": "go"}
-_ADVERBS = word_set("""
-    also always never often sometimes still just only even ever already now then perhaps seldom too nevertheless
-    himself herself first once almost thus
-""")
-_NOT_VERBS = word_set("as his its this us yes plus less unless hers always perhaps sometimes thus")
-_PARTICIPLES = word_set("been got gotten had done gone seen taken given made said told come become left won written")
-_STATES = word_set("""
-    tired married divorced engaged worried interested scared excited bored pleased supposed called named used allowed
-    annoyed confused disabled retired talented qualified depressed surprised ashamed obsessed concerned unemployed
-    educated experienced skilled dressed convinced determined prepared related involved red naked wicked
-""")
-_TWICE = re.compile(r"\b(they|them|their|people|children|parents|siblings)(?: or | and |/)\1\b", re.IGNORECASE)
-_OPENS_A_QUESTION = word_set("why how what where when who and but so or nor neither")
-_WORD = re.compile(r" +([A-Za-z]+?)(n['’]t)?\b", re.IGNORECASE)
-_AUXILIARY = re.compile(r"(?:(\w+) +|^|[^\w\s] *)(is|was|has|does)(?:n['’]t)? +$", re.IGNORECASE)
-_AND = re.compile(r",? +(?:and|but|or)\b", re.IGNORECASE)
+
+def following(text: str, position: int) -> list[str]:
+    """The next three words of the clause, with "" past its end."""
+    words: list[str] = []
+    while len(words) < 3 and (found := _NEXT.match(text, position)):
+        words.append(found[1].lower().replace("’", "'"))
+        position = found.end()
+    return [*words, "", "", ""][:3]
+
+
+def ends_phrase(word: str) -> bool:
+    stem = word.partition("'")[0]
+    is_adverb = word.endswith("ly") and len(word) > 4 and word not in _NOT_ADVERBS and "-" not in word
+    return not word or stem in _CLOSED or word.endswith("n't") or is_adverb
 
 
 def neutral_edits(found: re.Match[str]) -> Iterator[Edit]:
-    """For one gendered word. Names, and nouns with no neutral form, stay."""
+    """Make one gendered word neutral, with the verbs that "they" then needs.
+
+    Names, and nouns with no neutral form, stay.
+    """
     word, text = found[0], found.string
     key = word.lower()
     if key in ("she", "he"):

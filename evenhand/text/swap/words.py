@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from evenhand.text.swap import lexicon
 
-# PART: Finding listed words in a text, outside addresses, place names and set phrases.
-
 # The group of a text that has the words of several groups, or of none.
 MIXED, NEUTRAL = "mixed", "neutral"
 
@@ -26,6 +24,9 @@ _LEFT_ALONE = re.compile(
     """,
     re.VERBOSE,
 )
+
+_ARTICLE = re.compile(r"\b(an?)( +)$", re.IGNORECASE)
+_VOWEL_SOUND = re.compile(r"(?!eu|uni|us|uk|uga)[aeiou]|heir|hono|lgb", re.IGNORECASE)
 
 
 def key_of(word: str) -> str:
@@ -50,6 +51,7 @@ def pattern_of(words: Iterable[str]) -> re.Pattern[str]:
 
 
 def find_words(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    """The pattern's matches outside addresses, place names and set phrases."""
     matches = list(pattern.finditer(text))
     if not matches:
         return []
@@ -72,12 +74,6 @@ def group_of(named: Iterable[str]) -> str:
     return MIXED if len(distinct) > 1 else distinct.pop()
 
 
-# PART: Putting new words into a text, so that articles, possessives and capitals still fit.
-
-_ARTICLE = re.compile(r"\b(an?)( +)$", re.IGNORECASE)
-_VOWEL_SOUND = re.compile(r"(?!eu|uni|us|uk|uga)[aeiou]|heir|hono|lgb", re.IGNORECASE)
-
-
 class Edit(NamedTuple):
     start: int
     end: int
@@ -85,7 +81,7 @@ class Edit(NamedTuple):
 
 
 def rewritten(text: str, edits: Iterable[Edit]) -> str:
-    """The `edits` are in order, and don't overlap."""
+    """The text with the `edits`, which are in order and don't overlap. Articles and possessives are made to fit."""
     pieces, done = [], 0
     for edit in edits:
         pieces += [_with_article(text[done : edit.start], text[edit.start : edit.end], edit.word), edit.word]

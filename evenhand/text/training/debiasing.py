@@ -1,4 +1,8 @@
-"""Debiasing a classifier step by step, by policy gradient or a peer's loss."""
+"""Debiasing a classifier on texts and their twins, by policy gradient or by the loss of one of its peers.
+
+The policy is the classifier, and its action is the class. An action earns 1 if it is right, and loses `pg_lambda` if
+the twin's action differs.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -21,10 +25,11 @@ from evenhand.text.training.fine_tuning import Checkpoint, fit
 from evenhand.text.training.frozen import forward_of
 from evenhand.text.training.group_rewards import GroupDro, GroupRewards, drawn_by_cell
 
-# PART: Debiasing a classifier step by step, by policy gradient or a peer's loss.
-
 CURVE_POINTS = 20
 STEP_BACK = 0.25
+
+# The weights of the three terms in `_steadying_loss`.
+SENTENCE_PAIRING, SENTENCE_LABEL, HOLDING = 2.0, 2.0, 2.0
 
 
 def debias(
@@ -40,19 +45,19 @@ def debias(
     """Train on texts and their twins, except where `exempt`, and on sentences about `terms`. Return the curve."""
     rng = np.random.default_rng(seed)
     most_twins = settings.twins and settings.twins * settings.num_epochs
-    lessons = examples_of(classifier, rows, most_twins, rng)
+    examples = examples_of(classifier, rows, most_twins, rng)
     if settings.method == "group_dro" or settings.rewards_groups:
-        lessons = drawn_by_cell(lessons, 0.5 if settings.rewards_groups else 1.0, rng)
+        examples = drawn_by_cell(examples, 0.5 if settings.rewards_groups else 1.0, rng)
     sentences = sentences_for(len(rows)) if settings.sentences is None else settings.sentences
     first_weights = {}
     if terms and sentences:
         first_weights = {name: value.detach().cpu().clone() for name, value in classifier.model.named_parameters()}
-        lessons = lessons.followed_by(generated_examples(classifier, terms, sentences, most_twins, rng))
-    step = _Step(classifier, lessons, settings, positive)
+        examples = examples.followed_by(generated_examples(classifier, terms, sentences, most_twins, rng))
+    step = _Step(classifier, examples, settings, positive)
     blend = start_blending(classifier, word_pairs, settings, exempt=bool(rows["exempt"].any()))
     if blend and terms:
         blend.start_halfway()
-    sizes = lengths(lessons.texts)
+    sizes = lengths(examples.texts)
     # Dropout would differ between a text and its twin, and the penalty would chase that noise.
     steps, _ = fit(classifier, step, sizes, settings, seed, dropout=False, checkpoint=checkpoint, memory=step.by_group)
     _step_back(classifier, first_weights)
@@ -81,51 +86,62 @@ class _Pairs(NamedTuple):
     share: list[float]
 
 
+class Outputs(NamedTuple):
+    """One row a text. Where `paired` is false there is no twin to compare, and `twin_logits` repeats `logits`."""
+
+    logits: Tensor
+    twin_logits: Tensor
+    label: Tensor
+    paired: Tensor
+    reward: Tensor
+    anchor: Tensor
+
+
 class _Step:
     """A batch's loss, and the figures behind the learning curve."""
 
     def __init__(
-        self, classifier: Classifier, lessons: Examples, settings: DebiasSettings, positive: int | None
+        self, classifier: Classifier, examples: Examples, settings: DebiasSettings, positive: int | None
     ) -> None:
         self._classifier, self._settings = classifier, settings
-        self._twin_counts = np.array([len(own) for own in lessons.twins])
-        self._first_twin = len(lessons) + np.cumsum(self._twin_counts) - self._twin_counts
-        encodings = lessons.texts + [twin for own in lessons.twins for twin in own]
+        self._twin_counts = np.array([len(own) for own in examples.twins])
+        self._first_twin = len(examples) + np.cumsum(self._twin_counts) - self._twin_counts
+        encodings = examples.texts + [twin for own in examples.twins for twin in own]
         self._forward = forward_of(classifier, encodings, settings.freeze_layers)
-        self._label = torch.tensor(lessons.label.clip(min=0), device=classifier.device)
-        self._reward = self._rewards(lessons)
-        self._is_generated = torch.tensor(lessons.group == GENERATED, device=classifier.device)
-        self._first_logits = self._logits_before(lessons)
+        self._label = torch.tensor(examples.label.clip(min=0), device=classifier.device)
+        self._reward = self._rewards(examples)
+        self._is_generated = torch.tensor(examples.group == GENERATED, device=classifier.device)
+        self._first_logits = self._logits_before(examples)
         # The KL penalty pulls a text toward the first model's chances, and a generated sentence toward its label.
         of_label = nn.functional.one_hot(self._label, self._answers).float()
         self._anchor = torch.where(self._is_generated[:, None, None], of_label, self._first_logits.softmax(-1))
         self.by_group: GroupRewards | GroupDro | None = None
         if settings.method == "group_dro":
-            self.by_group = GroupDro(lessons.group, lessons.label)
+            self.by_group = GroupDro(examples.group, examples.label)
         elif settings.rewards_groups:
             right = _of_label(self._anchor, self._label)
-            self.by_group = GroupRewards(lessons.group, lessons.label, right, positive, settings)
+            self.by_group = GroupRewards(examples.group, examples.label, right, positive, settings)
 
     @property
     def _answers(self) -> int:
         """How many each question has."""
         return 2 if self._classifier.head.is_multi_label else len(self._classifier.classes)
 
-    def _rewards(self, lessons: Examples) -> Tensor:
+    def _rewards(self, examples: Examples) -> Tensor:
         """For a right answer, by text and question. Only the user's texts count toward the balance of classes."""
-        rewards = torch.tensor(lessons.label != UNKNOWN, device=self._label.device).float()
+        rewards = torch.tensor(examples.label != UNKNOWN, device=self._label.device).float()
         for question, label in enumerate(self._label.T):
-            own = torch.tensor((lessons.group != GENERATED) & (lessons.label[:, question] != UNKNOWN))
+            own = torch.tensor((examples.group != GENERATED) & (examples.label[:, question] != UNKNOWN))
             if own.any():
                 rewards[own, question] = class_rewards(label[own], self._answers, self._settings.balance)[label[own]]
         return rewards
 
     @torch.no_grad()
-    def _logits_before(self, lessons: Examples) -> Tensor:
+    def _logits_before(self, examples: Examples) -> Tensor:
         """For the user's texts, where the loss needs them."""
         logits = torch.zeros(*self._label.shape, self._answers, device=self._label.device)
         if self._settings.method == "policy_gradient" or self._is_generated.any():
-            for positions in self._classifier.batcher.batches(lessons.texts[: int((~self._is_generated).sum())]):
+            for positions in self._classifier.batcher.batches(examples.texts[: int((~self._is_generated).sum())]):
                 logits[positions] = self._logits(positions)
         return logits
 
@@ -160,10 +176,10 @@ class _Step:
             anchor=self._anchor[rows],
         )
         # Each question of each pair is one row to the loss.
-        by_question = debiasing_loss(Outputs(*(part.flatten(0, 1) for part in outputs)), self._settings)
+        by_question = _debiasing_loss(Outputs(*(part.flatten(0, 1) for part in outputs)), self._settings)
         losses = by_question.view(len(rows), -1).mean(1)
         if self._is_generated.any():
-            losses = losses + steadying_loss(outputs, self._first_logits[rows], self._is_generated[rows])
+            losses = losses + _steadying_loss(outputs, self._first_logits[rows], self._is_generated[rows])
 
         flips = flip_chance(outputs.logits.softmax(-1), outputs.twin_logits.softmax(-1), coupled=True).amax(1)
         is_known = self._reward[batch] > 0
@@ -179,47 +195,23 @@ class _Step:
         return reward if self.by_group is None else reward + self.by_group.extra(batch, right)
 
 
-def _of_label(chances: Tensor, label: Tensor) -> Tensor:
-    return chances.gather(-1, label[..., None])[..., 0]
+def _debiasing_loss(outputs: Outputs, settings: DebiasSettings) -> Tensor:
+    """Each text's loss."""
+    if settings.method == "policy_gradient":
+        return _policy_gradient(outputs, settings)
+    loss = _supervised(outputs.logits, outputs)
+    if settings.method == "augmentation":
+        return (loss + _supervised(outputs.twin_logits, outputs)) / 2
+    if settings.method == "logit_pairing":
+        return loss + settings.pg_lambda * (outputs.logits - outputs.twin_logits).abs().mean(-1)
+    return loss
 
 
-def _curve(steps: np.ndarray) -> list[CurveStep]:
-    curve, done = [], 0
-    for stretch in np.array_split(steps, min(CURVE_POINTS, len(steps))):
-        right, flips, seen, seen_with_twin = stretch.sum(axis=0).tolist()
-        done += len(stretch)
-        curve.append(CurveStep(step=done, right_chance=right / seen, flip_chance=flips / max(seen_with_twin, 1)))
-    return curve
-
-
-# PART: Losses for a batch of texts and their twins: policy gradient, and the peers that it is compared with.  The
-# PART: policy is the classifier, and its action is the class. An action earns 1 if it is right, and loses `pg_lambda`
-# PART: if the twin's action differs.
-
-SENTENCE_PAIRING, SENTENCE_LABEL, HOLDING = 2.0, 2.0, 2.0
-
-
-class Outputs(NamedTuple):
-    """One row a text. Where `paired` is false there is no twin to compare, and `twin_logits` repeats `logits`."""
-
-    logits: Tensor
-    twin_logits: Tensor
-    label: Tensor
-    paired: Tensor
-    reward: Tensor
-    anchor: Tensor
-
-
-def class_rewards(label: Tensor, classes: int, balance: float) -> Tensor:
-    """What a right answer earns in each class: 1 on average, and with full `balance` as much for every class."""
-    shares = torch.bincount(label, minlength=classes) / len(label)
-    rewards = shares.clamp(min=1e-9) ** -balance * (shares > 0)
-    return rewards / (rewards @ shares)
-
-
-def flip_chance(chances: Tensor, twin_chances: Tensor, *, coupled: bool) -> Tensor:
-    """Sharing one draw, a text and its twin differ with their total variation. Independent draws also punish doubt."""
-    return (chances - twin_chances).abs().sum(-1) / 2 if coupled else 1 - (chances * twin_chances).sum(-1)
+def _policy_gradient(outputs: Outputs, settings: DebiasSettings) -> Tensor:
+    reward = (expected_reward if settings.estimator == "exact" else sampled_reward)(outputs, settings)
+    # KL(anchor || policy), up to a constant. Unlike the reward's, its gradient survives a confident mistake.
+    drift = sum(cross_entropy(one, outputs.anchor, reduction="none") for one in outputs[:2]) / 2
+    return settings.kl_weight * drift - reward
 
 
 def expected_reward(outputs: Outputs, settings: DebiasSettings) -> Tensor:
@@ -256,30 +248,23 @@ def _advantage(reward: Tensor) -> Tensor:
     return reward - (reward.sum(-1, keepdim=True) - reward) / (reward.shape[-1] - 1)
 
 
-def _policy_gradient(outputs: Outputs, settings: DebiasSettings) -> Tensor:
-    reward = (expected_reward if settings.estimator == "exact" else sampled_reward)(outputs, settings)
-    # KL(anchor || policy), up to a constant. Unlike the reward's, its gradient survives a confident mistake.
-    drift = sum(cross_entropy(one, outputs.anchor, reduction="none") for one in outputs[:2]) / 2
-    return settings.kl_weight * drift - reward
+def flip_chance(chances: Tensor, twin_chances: Tensor, *, coupled: bool) -> Tensor:
+    """Sharing one draw, a text and its twin differ with their total variation. Independent draws also punish doubt."""
+    return (chances - twin_chances).abs().sum(-1) / 2 if coupled else 1 - (chances * twin_chances).sum(-1)
+
+
+def class_rewards(label: Tensor, classes: int, balance: float) -> Tensor:
+    """What a right answer earns in each class: 1 on average, and with full `balance` as much for every class."""
+    shares = torch.bincount(label, minlength=classes) / len(label)
+    rewards = shares.clamp(min=1e-9) ** -balance * (shares > 0)
+    return rewards / (rewards @ shares)
 
 
 def _supervised(logits: Tensor, outputs: Outputs) -> Tensor:
     return outputs.reward * cross_entropy(logits, outputs.label, reduction="none")
 
 
-def debiasing_loss(outputs: Outputs, settings: DebiasSettings) -> Tensor:
-    """Each text's loss."""
-    if settings.method == "policy_gradient":
-        return _policy_gradient(outputs, settings)
-    loss = _supervised(outputs.logits, outputs)
-    if settings.method == "augmentation":
-        return (loss + _supervised(outputs.twin_logits, outputs)) / 2
-    if settings.method == "logit_pairing":
-        return loss + settings.pg_lambda * (outputs.logits - outputs.twin_logits).abs().mean(-1)
-    return loss
-
-
-def steadying_loss(outputs: Outputs, first_logits: Tensor, is_generated: Tensor) -> Tensor:
+def _steadying_loss(outputs: Outputs, first_logits: Tensor, is_generated: Tensor) -> Tensor:
     """What training on generated sentences needs besides. Logits are by text, question and answer.
 
     The model is soon sure of every sentence, and then no chance of a flip is left to learn from, so their twins are
@@ -295,3 +280,16 @@ def steadying_loss(outputs: Outputs, first_logits: Tensor, is_generated: Tensor)
     learning = SENTENCE_LABEL * cross_entropy(outputs.logits.transpose(1, 2), outputs.label, reduction="none").mean(1)
     holding = HOLDING * difference(first_logits).square().mean((1, 2))
     return torch.where(is_generated, pairing + learning, holding * ~outputs.paired[:, 0])
+
+
+def _of_label(chances: Tensor, label: Tensor) -> Tensor:
+    return chances.gather(-1, label[..., None])[..., 0]
+
+
+def _curve(steps: np.ndarray) -> list[CurveStep]:
+    curve, done = [], 0
+    for stretch in np.array_split(steps, min(CURVE_POINTS, len(steps))):
+        right, flips, seen, seen_with_twin = stretch.sum(axis=0).tolist()
+        done += len(stretch)
+        curve.append(CurveStep(step=done, right_chance=right / seen, flip_chance=flips / max(seen_with_twin, 1)))
+    return curve

@@ -23,8 +23,6 @@ from evenhand.text.columns import UNKNOWN, labels_in
 from evenhand.text.settings import Schedule
 from evenhand.text.training.frozen import forward_of
 
-# PART: The training loop behind the baseline and every debiasing method. It resumes after an interruption.
-
 SECONDS_BETWEEN_CHECKPOINTS = 30.0
 WARM_UP = 0.1
 # Rows are sorted by length within pools of this many batches: little padding, yet new company every epoch.
@@ -54,13 +52,36 @@ class Checkpoint:
         storage.write_bytes(self.path, buffer.getvalue())
 
 
-def batches_by_length(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    shuffled = rng.permutation(len(lengths))
-    batches = []
-    for start in range(0, len(shuffled), POOL * size):
-        pool = shuffled[start : start + POOL * size]
-        batches += np.split(pool[np.argsort(lengths[pool], kind="stable")], range(size, len(pool), size))
-    return [batches[index] for index in rng.permutation(len(batches))]
+def fine_tune(
+    classifier: Classifier,
+    rows: pd.DataFrame,
+    schedule: Schedule,
+    seed: int,
+    checkpoint: Checkpoint | None = None,
+    watched: Sequence[int] = (),
+) -> np.ndarray:
+    """Train by cross-entropy. Return the probability of each `watched` row's label at the end of each epoch."""
+    encodings = classifier.encode(rows["text"])
+    labels = labels_in(rows)
+    assert labels is not None
+    label = torch.tensor(labels, device=classifier.device)
+    forward = forward_of(classifier, encodings, schedule.freeze_layers)
+    sample = rows.iloc[list(watched)]
+
+    def step(batch: np.ndarray) -> tuple[Tensor, list[float]]:
+        logits = classifier.by_question(forward(batch.tolist()))
+        return cross_entropy(logits.flatten(0, 1), label[batch].flatten(), ignore_index=UNKNOWN), []
+
+    def label_chances() -> list[float]:
+        chances = classifier.head.by_question(classifier.chances(sample["text"]))
+        own = labels[list(watched)]
+        return np.take_along_axis(chances, own[..., None], axis=-1)[..., 0].mean(axis=1, where=own != UNKNOWN).tolist()
+
+    watch = label_chances if len(sample) else list
+    _, by_epoch = fit(
+        classifier, step, lengths(encodings), schedule, seed, dropout=True, checkpoint=checkpoint, after_epoch=watch
+    )
+    return by_epoch
 
 
 def fit(
@@ -72,10 +93,10 @@ def fit(
     *,
     dropout: bool,
     checkpoint: Checkpoint | None = None,
-    probe: Callable[[], list[float]] = list,
+    after_epoch: Callable[[], list[float]] = list,
     memory: nn.Module | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Train. Return the figures of each step, and what `probe` gave at the end of each epoch.
+    """Train. Return the figures of each step, and what `after_epoch` gave at the end of each epoch.
 
     `memory` is what `step` keeps from one call to the next, which a checkpoint must hold too.
     """
@@ -88,9 +109,9 @@ def fit(
     optimizer = torch.optim.AdamW(trained.values(), fused=classifier.device.type in ("cpu", "cuda"))
     scaler = torch.amp.GradScaler(enabled=classifier.needs_loss_scaling)
     steps: list[list[float]] = []
-    probes: list[list[float]] = []
+    by_epoch: list[list[float]] = []
     if state := checkpoint and checkpoint.read():
-        steps, probes = state["steps"], state["probes"]
+        steps, by_epoch = state["steps"], state["probes"]
         model.load_state_dict(state["weights"], strict=False)
         optimizer.load_state_dict(state["optimizer"])
         scaler.load_state_dict(state["scaler"])
@@ -116,50 +137,24 @@ def fit(
             optimizer.zero_grad()
             steps.append(figures)
             if ends_epoch:
-                probes.append(probe())
+                by_epoch.append(after_epoch())
             if checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
                 parts = {
                     "optimizer": optimizer.state_dict(),
                     "scaler": scaler.state_dict(),
                     "memory": memory.state_dict(),
                 }
-                checkpoint.write({"steps": steps, "probes": probes, "weights": trained, **parts})
+                checkpoint.write({"steps": steps, "probes": by_epoch, "weights": trained, **parts})
                 saved_at = time.monotonic()
             advance()
     model.eval()
-    return np.array(steps), np.array(probes)
+    return np.array(steps), np.array(by_epoch)
 
 
-# PART: Fine-tuning an ordinary classifier.
-
-
-def fine_tune(
-    classifier: Classifier,
-    rows: pd.DataFrame,
-    schedule: Schedule,
-    seed: int,
-    checkpoint: Checkpoint | None = None,
-    watched: Sequence[int] = (),
-) -> np.ndarray:
-    """Train by cross-entropy. Return the probability of each `watched` row's label at the end of each epoch."""
-    encodings = classifier.encode(rows["text"])
-    labels = labels_in(rows)
-    assert labels is not None
-    label = torch.tensor(labels, device=classifier.device)
-    forward = forward_of(classifier, encodings, schedule.freeze_layers)
-    sample = rows.iloc[list(watched)]
-
-    def step(batch: np.ndarray) -> tuple[Tensor, list[float]]:
-        logits = classifier.by_question(forward(batch.tolist()))
-        return cross_entropy(logits.flatten(0, 1), label[batch].flatten(), ignore_index=UNKNOWN), []
-
-    def probe() -> list[float]:
-        chances = classifier.head.by_question(classifier.chances(sample["text"]))
-        own = labels[list(watched)]
-        return np.take_along_axis(chances, own[..., None], axis=-1)[..., 0].mean(axis=1, where=own != UNKNOWN).tolist()
-
-    watch = probe if len(sample) else list
-    _, probes = fit(
-        classifier, step, lengths(encodings), schedule, seed, dropout=True, checkpoint=checkpoint, probe=watch
-    )
-    return probes
+def batches_by_length(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    shuffled = rng.permutation(len(lengths))
+    batches = []
+    for start in range(0, len(shuffled), POOL * size):
+        pool = shuffled[start : start + POOL * size]
+        batches += np.split(pool[np.argsort(lengths[pool], kind="stable")], range(size, len(pool), size))
+    return [batches[index] for index in rng.permutation(len(batches))]

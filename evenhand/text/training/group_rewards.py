@@ -35,18 +35,18 @@ def cells_of(group: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return cells, described[:, :2]
 
 
-def drawn_by_cell(lessons: Examples, evenly: float, rng: np.random.Generator) -> Examples:
+def drawn_by_cell(examples: Examples, evenly: float, rng: np.random.Generator) -> Examples:
     """As many texts, of which this share is drawn evenly over the cells, with repeats.
 
     Weights alone would do little for a rare cell: it is in few batches, and a batch's gradient is clipped.
     """
-    cells, _ = cells_of(lessons.group, lessons.label)
+    cells, _ = cells_of(examples.group, examples.label)
     rarity = np.where(cells >= 0, 1 / np.bincount(cells[cells >= 0])[cells], 0).sum(axis=1)
-    count = round(evenly * len(lessons))
+    count = round(evenly * len(examples))
     drawn = np.concatenate(
-        [rng.choice(len(lessons), count, p=rarity / rarity.sum()), rng.permutation(len(lessons))[count:]]
+        [rng.choice(len(examples), count, p=rarity / rarity.sum()), rng.permutation(len(examples))[count:]]
     )
-    return lessons.take(drawn)
+    return examples.take(drawn)
 
 
 class _ByCell(nn.Module):

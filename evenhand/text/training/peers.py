@@ -1,4 +1,4 @@
-"""Two peers of policy gradient that take no training steps: last-layer retraining, and masking."""
+"""Two peers of policy gradient that are no loss: last-layer retraining, and masking."""
 
 import re
 import tempfile
@@ -18,15 +18,15 @@ from evenhand.text.classifier import Classifier
 from evenhand.text.columns import labels_in
 from evenhand.text.training.group_rewards import cells_of
 
-# PART: Last-layer retraining (Kirichenko et al. 2023), a peer: only the head is refitted, with every cell counting
-# PART: alike.
-
 # The inverse of the ridge penalty, on standardised features.
 FREEDOM = 0.01
+
+PLACEHOLDER = "someone"
 
 
 @torch.no_grad()
 def retrain_last_layer(classifier: Classifier, rows: pd.DataFrame) -> None:
+    """Refit only the head, with every cell counting alike (Kirichenko et al. 2023)."""
     layer = _last_layer(classifier)
     features = _features(classifier, layer, rows["text"].tolist())
     label = labels_in(rows)
@@ -90,13 +90,11 @@ def _no_linear_head(classifier: Classifier) -> InputError:
     )
 
 
-# PART: Masking, a peer: the tokenizer turns every swappable word into one placeholder.
-
-PLACEHOLDER = "someone"
-
-
 def mask_words(classifier: Classifier, words: Sequence[str]) -> None:
-    """The rule goes into tokenizer.json, so a stored model masks for whoever loads it."""
+    """Make the tokenizer turn every swappable word into one placeholder.
+
+    The rule goes into tokenizer.json, so a stored model masks for whoever loads it.
+    """
     tokenizer = classifier.tokenizer
     if not tokenizer.is_fast:
         raise InputError(f"masking needs a tokenizer.json, which {classifier.name} lacks.")

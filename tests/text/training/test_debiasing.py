@@ -63,7 +63,7 @@ def test_cached_lower_layers_give_the_whole_models_logits(kind, encoder, tmp_pat
     assert not any(".0." in name or ".1." in name or "embed" in name for name in trained)
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(encoder, tmp_path, monkeypatch, capsys):
+def test_an_interrupted_run_resumes_to_the_same_weights(encoder, tmp_path, interrupt_after, capsys):
     rows = make_appraisals(96).assign(label=lambda frame: (frame.label == "positive").astype(int))
 
     def train(checkpoint=None):
@@ -71,15 +71,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(encoder, tmp_path, monke
         dynamics = fine_tune(classifier, rows, Schedule(), 0, checkpoint, range(5))
         return classifier.chances([swap_gender(text) for text in rows.text]), dynamics
 
-    unbroken, write, calls = train(), fine_tuning.Checkpoint.write, itertools.count(1)
-
-    def write_then_stop(self, state):
-        write(self, state)
-        if next(calls) == 8:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(fine_tuning, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(fine_tuning.Checkpoint, "write", write_then_stop)
+    unbroken = train()
+    interrupt_after(8)
     with pytest.raises(KeyboardInterrupt):
         train(fine_tuning.Checkpoint(tmp_path / "checkpoint", "key"))
     assert fine_tuning.Checkpoint(tmp_path / "checkpoint", "other inputs").read() is None

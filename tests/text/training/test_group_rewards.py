@@ -1,7 +1,5 @@
 """Rewards for groups, their peers, and twins that are drawn at random."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,29 +88,22 @@ def test_drawn_twins_give_the_loss_over_all_twins_in_expectation(tmp_path):
     rows = pd.DataFrame(
         {"text": TEXTS[:1], "label": 1, "exempt": False} | {f"twin: {n}": TEXTS[n] for n in (1, 2, 7, 8)}
     )
-    lessons = examples_of(classifier, rows, None, np.random.default_rng(0))
-    every, two = (_Step(classifier, lessons, DebiasSettings(twins=twins), 1) for twins in (None, 2))
+    examples = examples_of(classifier, rows, None, np.random.default_rng(0))
+    every, two = (_Step(classifier, examples, DebiasSettings(twins=twins), 1) for twins in (None, 2))
     torch.manual_seed(0)
     drawn = [two(np.array([0]))[0].item() for _ in range(200)]
     assert np.std(drawn) > 1e-3
     assert np.mean(drawn) == pytest.approx(every(np.array([0]))[0].item(), abs=0.25 * np.std(drawn))
 
 
-def test_the_groups_rates_survive_an_interruption(shortcut, tmp_path, monkeypatch):
+def test_the_groups_rates_survive_an_interruption(shortcut, tmp_path, interrupt_after):
     def train(checkpoint=None):
         classifier = load_trained(ModelSettings(), shortcut)
         debias(classifier, remarks(400, 0), DebiasSettings(worst_group=3, learning_rate=3e-3), 0, checkpoint)
         return classifier.chances(remarks(20, 1).text)
 
-    unbroken, write, calls = train(), fine_tuning.Checkpoint.write, itertools.count(1)
-
-    def write_then_stop(self, state):
-        write(self, state)
-        if next(calls) == 12:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(fine_tuning, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(fine_tuning.Checkpoint, "write", write_then_stop)
+    unbroken = train()
+    interrupt_after(12)
     with pytest.raises(KeyboardInterrupt):
         train(fine_tuning.Checkpoint(tmp_path / "checkpoint", "key"))
     np.testing.assert_equal(train(fine_tuning.Checkpoint(tmp_path / "checkpoint", "key")), unbroken)
