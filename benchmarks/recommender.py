@@ -23,10 +23,9 @@ from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.offline.fitting import fit_estimates
 from evenhand.recommend.offline.value import Valuer
 from evenhand.recommend.parity import parity_differences
-from evenhand.recommend.ppo import OfferEnv
+from evenhand.recommend.ppo import OfferEnv, feedback_objectives, ppo_objective
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings, RecommendParams
 from evenhand.recommend.synthetic import make_offers
-from evenhand.recommend.workflow import feedback_objectives, ppo_objective
 from evenhand.report.charts import PALETTE
 
 PARAMS = RecommendParams(dataset="")
@@ -44,25 +43,26 @@ def loaded(name: str, seed: int) -> tuple[Dataset, RowEstimates]:
 
 @cache
 def first_policy(name: str, seed: int) -> Network:
-    dataset, world = loaded(name, seed)
-    train = world.take(dataset.mask("train"))
+    dataset, estimates = loaded(name, seed)
+    train = estimates.take(dataset.mask("train"))
     return ppo.learn(train, ppo_objective(train, PARAMS), seed).network
 
 
 @cache
 def fine_tuned(name: str, seed: int, method: str, raters: RaterSettings) -> tuple[float, float]:
     """The parity gap on the test rows, and the gain in true preference over the policy before feedback."""
-    (dataset, world), before = loaded(name, seed), first_policy(name, seed)
+    (dataset, estimates), before = loaded(name, seed), first_policy(name, seed)
     settings = FeedbackSettings(source="simulated", simulated=raters, remove_group_term=method == "Evenhand")
-    feedback = gather_feedback(dataset, world, settings, Path(), seed)
-    assert feedback is not None
-    lessons = feedback_objectives(feedback, before, PARAMS)
-    lesson = lessons["feedback_unconstrained" if method == "unconstrained" else "feedback"]
+    feedback = gather_feedback(dataset, estimates, settings, None, seed)
+    objectives = feedback_objectives(feedback, before, PARAMS)
+    objective = objectives["feedback_unconstrained" if method == "unconstrained" else "feedback"]
     is_test = dataset.mask("test")
-    chances = ppo.learn(world.take(dataset.mask("train")), lesson, seed).network.chances(world.contexts[is_test])
-    truth = simulated_raters(dataset, world, raters, seed).true_preference[is_test]
-    gain = ((chances - before.chances(world.contexts[is_test])) * truth).sum(axis=1).mean()
-    return max(parity_differences(chances, world.slice[is_test])), float(gain)
+    chances = ppo.learn(estimates.take(dataset.mask("train")), objective, seed).network.chances(
+        estimates.contexts[is_test]
+    )
+    truth = simulated_raters(dataset, estimates, raters, seed).true_preference[is_test]
+    gain = ((chances - before.chances(estimates.contexts[is_test])) * truth).sum(axis=1).mean()
+    return max(parity_differences(chances, estimates.slice[is_test])), float(gain)
 
 
 def over_seeds(name: str, method: str, **raters: Any) -> np.ndarray:
@@ -105,14 +105,14 @@ def strength() -> None:
 
 def _speed_row(name: str, updates: int) -> list[Any]:
     """Every action counts as supported here: the support rule would handicap the constant policy and flatter PPO."""
-    dataset, world = loaded(name, 0)
-    world = replace(world, supported=np.ones_like(world.supported))
-    train, test = (world.take(dataset.mask(split)) for split in ("train", "test"))
+    dataset, estimates = loaded(name, 0)
+    estimates = replace(estimates, supported=np.ones_like(estimates.supported))
+    train, test = (estimates.take(dataset.mask(split)) for split in ("train", "test"))
     default = PPO("MlpPolicy", OfferEnv(train.contexts, train.rewards), seed=0, device="cpu")
     default.learn(2048)
     theirs = 8192 / seconds(partial(default.learn, 8192))
-    lesson, learned = replace(ppo_objective(train, PARAMS), updates=updates), []
-    took = seconds(lambda: learned.append(ppo.learn(train, lesson, 0)))
+    objective, learned = replace(ppo_objective(train, PARAMS), updates=updates), []
+    took = seconds(lambda: learned.append(ppo.learn(train, objective, 0)))
     policies = reference_policies(train, test, PARAMS.parity) | {"ppo": learned[0].network.chances(test.contexts)}
     gain = {key: ((chances - policies["constant"]) * test.rewards).sum() for key, chances in policies.items()}
     ours = updates * ppo.CUSTOMERS * ppo.STEPS / took

@@ -29,9 +29,10 @@ from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.offline.fitting import fit_estimates, store_estimates
 from evenhand.recommend.offline.value import Valuer
 from evenhand.recommend.parity import parity_differences
+from evenhand.recommend.ppo import ppo_objective
 from evenhand.recommend.settings import RecommendParams, RewardModelSettings
 from evenhand.recommend.synthetic import make_offers
-from evenhand.recommend.workflow import ppo_objective, train_on_feedback, train_ppo
+from evenhand.recommend.workflow import train_on_feedback, train_ppo
 
 PARAMS = RecommendParams(dataset="")
 RATES = (0.005, 0.05, 0.5)
@@ -43,21 +44,21 @@ HAS_PEER = find_spec("obp") is not None
 def trained(
     log: KnownLog, seed: int, params: RecommendParams = PARAMS, list_size: int = 1
 ) -> tuple[RowEstimates, Network]:
-    world = fit_estimates(log.dataset, params.reward_model, seed)[0]
-    train = world.take(log.dataset.mask("train"))
-    lesson = ppo_objective(train, params, ItemGroups.single(log.truth.shape[1], list_size))
-    return world, ppo.learn(train, lesson, seed).network
+    estimates = fit_estimates(log.dataset, params.reward_model, seed)[0]
+    train = estimates.take(log.dataset.mask("train"))
+    objective = ppo_objective(train, params, ItemGroups.single(log.truth.shape[1], list_size))
+    return estimates, ppo.learn(train, objective, seed).network
 
 
-def advice_trials(log: KnownLog, world: RowEstimates, chances: np.ndarray, trials: int) -> pd.DataFrame:
+def advice_trials(log: KnownLog, estimates: RowEstimates, chances: np.ndarray, trials: int) -> pd.DataFrame:
     """The test rows, whose `chances` these are, cut into so many sets. No requirement holds a policy back."""
     test = np.flatnonzero(log.dataset.mask("test"))
     value, gain = log.value(chances, test), log.gain(chances, test)
     found = []
     for piece in np.array_split(np.arange(len(test)), trials):
-        valuer = Valuer(log.dataset.take(test[piece]), world.take(test[piece]), bounds=(0, 1))
+        valuer = Valuer(log.dataset.take(test[piece]), estimates.take(test[piece]), bounds=(0, 1))
         own = chances[piece]
-        advice = advise(Case(log.dataset, valuer, own, own, pull=world.pull), PARAMS)
+        advice = advise(Case(log.dataset, valuer, own, own, pull=estimates.pull), PARAMS)
         estimate = valuer.value(own)
         found.append(
             {
@@ -78,8 +79,10 @@ def _trials_in(kind: Kind, rows: int, rate: float) -> pd.DataFrame:
         log = simulated_log(kind, int(0.6 * rows), int(0.2 * rows) * trials, rate, seed)
         is_reckless = kind != "real gain" and seed % 2
         params = PARAMS.model_copy(update={"reward_model": RewardModelSettings(caution=0)}) if is_reckless else PARAMS
-        world, network = trained(log, seed, params)
-        found.append(advice_trials(log, world, network.chances(world.contexts[log.dataset.mask("test")]), trials))
+        estimates, network = trained(log, seed, params)
+        found.append(
+            advice_trials(log, estimates, network.chances(estimates.contexts[log.dataset.mask("test")]), trials)
+        )
     return pd.concat(found).assign(kind=kind)
 
 
@@ -99,13 +102,15 @@ def advice() -> None:
 
 def _wrong_of_redraws(caution: float, redraws: int) -> int:
     log = simulated_log("no difference", 300_000, 100_000, 0.5, seed=2)
-    world, network = trained(log, 2, PARAMS.model_copy(update={"reward_model": RewardModelSettings(caution=caution)}))
+    estimates, network = trained(
+        log, 2, PARAMS.model_copy(update={"reward_model": RewardModelSettings(caution=caution)})
+    )
     rows, rng = np.flatnonzero(log.dataset.mask("test")), np.random.default_rng(2)
-    test, part = world.take(rows), log.dataset.take(rows)
+    test, part = estimates.take(rows), log.dataset.take(rows)
     chances, wrong = network.chances(test.contexts), 0
     for _ in range(redraws):
         fresh = replace(part, outcomes=drawn_outcomes(log.truth[rows], log.logging[rows], rng))
-        case = Case(fresh, Valuer(fresh, test), chances, chances, pull=world.pull)
+        case = Case(fresh, Valuer(fresh, test), chances, chances, pull=estimates.pull)
         wrong += advise(case, PARAMS)["action"] == "deploy"
     return wrong
 
@@ -139,36 +144,38 @@ def synthetic() -> None:
 def _priced_greedy(train: RowEstimates, test: RowEstimates) -> np.ndarray:
     """The same reward model and limit. It can't see the group, so it pays the price of the likely one."""
     step = -(-train.rewards.size // (3 * MOST_LP_VARIABLES))
-    shelves = ItemGroups.single(train.rewards.shape[1])
-    solved = solve_programme(train.cautious(train.rewards)[::step], train.membership[::step], PARAMS.parity, shelves)
-    return favourites(test.cautious(test.rewards) - test.membership @ solved.prices)
+    item_groups = ItemGroups.single(train.rewards.shape[1])
+    solved = solve_programme(
+        train.pessimistic(train.rewards)[::step], train.membership[::step], PARAMS.parity, item_groups
+    )
+    return favourites(test.pessimistic(test.rewards) - test.membership @ solved.prices)
 
 
-def _as_peer_takes(log: KnownLog, world: RowEstimates, split: str) -> dict[str, Any]:
+def _as_peer_takes(log: KnownLog, estimates: RowEstimates, split: str) -> dict[str, Any]:
     part = log.dataset.part(split)
     return {
-        "context": world.contexts[log.dataset.mask(split)].astype(float),
+        "context": estimates.contexts[log.dataset.mask(split)].astype(float),
         "action": logged_actions(part),
         "reward": part.outcomes["reward"].to_numpy(),
         "pscore": part.outcomes["propensity"].to_numpy(),
     }
 
 
-def _peers_policy(log: KnownLog, world: RowEstimates) -> np.ndarray:
+def _peers_policy(log: KnownLog, estimates: RowEstimates) -> np.ndarray:
     from obp.policy import IPWLearner
 
     learner = IPWLearner(n_actions=log.truth.shape[1], base_classifier=LogisticRegression(max_iter=1_000))
-    learner.fit(**_as_peer_takes(log, world, "train"))
-    return learner.predict(_as_peer_takes(log, world, "test")["context"])[..., 0]
+    learner.fit(**_as_peer_takes(log, estimates, "train"))
+    return learner.predict(_as_peer_takes(log, estimates, "test")["context"])[..., 0]
 
 
-def _peers_estimates(log: KnownLog, world: RowEstimates, chances: np.ndarray) -> Iterator[tuple[str, float]]:
+def _peers_estimates(log: KnownLog, estimates: RowEstimates, chances: np.ndarray) -> Iterator[tuple[str, float]]:
     """It gets our reward model, so that only the estimators differ."""
     from obp import ope
 
-    rows = _as_peer_takes(log, world, "test")
+    rows = _as_peer_takes(log, estimates, "test")
     del rows["context"]
-    modelled = world.rewards[log.dataset.mask("test")][..., None]
+    modelled = estimates.rewards[log.dataset.mask("test")][..., None]
     given = rows | {"action_dist": chances[..., None], "estimated_rewards_by_reg_model": modelled}
     estimators = {
         "OBP, doubly robust": ope.DoublyRobust(),
@@ -183,9 +190,9 @@ def _peers_estimates(log: KnownLog, world: RowEstimates, chances: np.ndarray) ->
 def _census_results(column: str, rate: float, seed: int) -> tuple[dict[str, tuple[float, float]], dict[str, float]]:
     """Each policy's true value over the logged one's and its gap, and each estimator's relative error for PPO's."""
     log = census_log(column, rate, seed)
-    world, network = trained(log, seed)
+    estimates, network = trained(log, seed)
     rows = np.flatnonzero(log.dataset.mask("test"))
-    train, test = world.take(log.dataset.mask("train")), world.take(rows)
+    train, test = estimates.take(log.dataset.mask("train")), estimates.take(rows)
     policies = {
         "logged": log.logging[rows],
         "constant": constant(train, len(rows)),
@@ -193,14 +200,14 @@ def _census_results(column: str, rate: float, seed: int) -> tuple[dict[str, tupl
         "greedy, same limit": _priced_greedy(train, test),
         "greedy, no limit": greedy(test),
     }
-    estimates = {"Evenhand": Valuer(log.dataset.take(rows), test).value(policies["PPO"])["value"]}
+    by_estimator = {"Evenhand": Valuer(log.dataset.take(rows), test).value(policies["PPO"])["value"]}
     if HAS_PEER:
-        policies["OBP, no limit"] = _peers_policy(log, world)
-        estimates |= _peers_estimates(log, world, policies["PPO"])
+        policies["OBP, no limit"] = _peers_policy(log, estimates)
+        by_estimator |= _peers_estimates(log, estimates, policies["PPO"])
     values = {name: log.value(chances, rows) for name, chances in policies.items()}
     return (
         {name: (values[name] / rate, max(parity_differences(one, test.slice))) for name, one in policies.items()},
-        {name: abs(estimate / values["PPO"] - 1) for name, estimate in estimates.items()},
+        {name: abs(estimate / values["PPO"] - 1) for name, estimate in by_estimator.items()},
     )
 
 
@@ -223,10 +230,13 @@ def _catalogue_row(has_traits: bool, list_size: int) -> list[str]:
         log = replace(log, dataset=log.dataset.described({**log.dataset.about, "items": {}}))
     found: list[tuple[RowEstimates, Network]] = []
     took = seconds(lambda: found.append(trained(log, 0, list_size=list_size)))
-    (world, network), rows = found[0], np.flatnonzero(log.dataset.mask("test"))
-    chances = network.chances(world.contexts[rows])
+    (estimates, network), rows = found[0], np.flatnonzero(log.dataset.mask("test"))
+    chances = network.chances(estimates.contexts[rows])
     values = [log.value(one, rows) for one in (log.logging[rows], chances, favourites(log.truth[rows], list_size))]
-    gaps = [max(parity_differences(one, world.slice[rows])) for one in (chances, greedy(world.take(rows), list_size))]
+    gaps = [
+        max(parity_differences(one, estimates.slice[rows]))
+        for one in (chances, greedy(estimates.take(rows), list_size))
+    ]
     return ["yes" if has_traits else "no", str(list_size), *(f"{one:.3f}" for one in (*values, *gaps)), f"{took:.0f}"]
 
 

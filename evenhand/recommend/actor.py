@@ -49,7 +49,7 @@ class Actor(ActorCriticPolicy):
         return self.action_dist.proba_distribution(scores if self.list_size == 1 else self._capped(scores))
 
     def _capped(self, scores: torch.Tensor) -> torch.Tensor:
-        """As `offering.log_chances_of`, but with gradients."""
+        """As `offers.log_chances_of`, but with gradients."""
         best, places = scores.topk(self.list_size, dim=1)
         rest = scores.scatter(1, places, -torch.inf).logsumexp(dim=1, keepdim=True)
         sharing = torch.cat([rest, best.flip(1)], dim=1).logcumsumexp(dim=1)[:, 1:]

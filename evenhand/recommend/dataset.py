@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from evenhand.core.config import Text
 from evenhand.core.errors import InputError, counted, listing
 from evenhand.data.about import FeatureAbout
-from evenhand.data.columns.categories import RARE, value_key
+from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.dates import read_moments
 from evenhand.data.columns.labels import read_complete, read_label, read_outcome, refuse_absent
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
@@ -24,8 +24,6 @@ from evenhand.messages import features as said
 from evenhand.messages.notice import as_stored
 from evenhand.recommend.items import Items, ItemsSpec, read_items
 
-# PART: Tables of choices (who chose what) and logs (who was offered what, and the reward).
-
 MAX_ACTIONS = 1_000
 # Several tables have a number for each row and item.
 MAX_CELLS = 200_000_000
@@ -33,6 +31,9 @@ MAX_SLICES = 50
 FEWEST_UNITS = 20
 GIVES_AWAY = 0.9
 ROWS_OF_A_DRAW = 10
+
+# When propensities misfit: in standard errors, and then in the rows that an action stands for, as a share of the log.
+SURELY, TOO_MUCH, TOO_LITTLE = 4, 1.1, 0.6
 
 
 def _path_or_keys(items: object) -> object:
@@ -79,22 +80,10 @@ OfferData = Dataset[OfferAbout]
 
 
 def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> OfferData:
-    items, files = Items(), dict[str, str]()
-    is_drawn_by_date = False
-
-    def read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
-        nonlocal is_drawn_by_date
-        outcomes = _read_outcomes(table, spec)
-        if is_drawn_by_date := _is_drawn_by_date(table, spec, outcomes["action"]):
-            table.note(said.item_shared_by_date(str(spec.split_date)))
-        if spec.items:
-            found, source = read_items(spec.items, folder, table, spec.action, outcomes["action"].array)
-            items.update(found)
-            files.update({Path(name).name: digest for name, digest in file_hashes(source).items()})
-        return outcomes
-
-    dataset = build_dataset(spec, folder, read_outcomes, shares, seed)
-    dataset.about["files"] |= {name: digest for name, digest in files.items() if name not in dataset.about["files"]}
+    """Read and split the table, with whatever describes its items."""
+    log = _LogReader(folder)
+    dataset = build_dataset(spec, folder, log.read_outcomes, shares, seed)
+    dataset.about["files"] |= {name: digest for name, digest in log.files.items() if name not in dataset.about["files"]}
     if (slices := len(dataset.slices()[1])) > MAX_SLICES:
         raise InputError(f"{listing(spec.sensitive)} make {slices:,} slices; the recommender takes {MAX_SLICES}.")
     if (units := len(np.unique(dataset.units[dataset.mask("train")]))) < FEWEST_UNITS:
@@ -106,54 +95,31 @@ def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> 
             dataset.about["notes"].append(note)
             dataset.about["notices"] += as_stored([note])
     about = OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=list(action.cat.categories))
-    if is_drawn_by_date:
+    if log.is_drawn_by_date:
         about["is_drawn_by_date"] = True
-    if items:
-        about["items"] = items
+    if log.items:
+        about["items"] = log.items
     return dataset.described(about)
 
 
-def item_names(about: OfferAbout) -> list[str]:
-    return about.get("items", {}).get("names", about["actions"])
+class _LogReader:
+    """Reads the outcomes, and keeps what else needs the log's own cells: its items, and how they were drawn."""
 
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.items = Items()
+        self.files: dict[str, str] = {}
+        self.is_drawn_by_date = False
 
-def item_traits(about: OfferAbout) -> np.ndarray:
-    """A row for each item, which may have no column."""
-    return np.array(about.get("items", {}).get("traits", [[]] * len(about["actions"])), dtype=float)
-
-
-def logged_list_size(dataset: OfferData) -> int:
-    return int(dataset.outcomes["position"].max()) + 1 if "position" in dataset.outcomes else 1
-
-
-def person_weights(dataset: OfferData) -> np.ndarray | None:
-    """They make each person count once, and average 1. None where all have equally many rows."""
-    _, person, rows = np.unique(dataset.units, return_inverse=True, return_counts=True)
-    return None if np.ptp(rows) == 0 else rows.mean() / rows[person]
-
-
-def reward_range(dataset: OfferData) -> tuple[float, float]:
-    """In a table of choices, a hit counts 1."""
-    reward = dataset.outcomes.get("reward")
-    return (0.0, 1.0) if reward is None else (float(reward.min()), float(reward.max()))
-
-
-def logged_actions(dataset: OfferData) -> np.ndarray:
-    return pd.Index(dataset.about["actions"]).get_indexer(dataset.outcomes["action"].astype(TEXT))
-
-
-def true_rewards(dataset: OfferData) -> np.ndarray | None:
-    columns = dataset.outcomes.filter(regex=r"^true_\d+$")
-    return columns.to_numpy() if columns.shape[1] else None
-
-
-def _is_drawn_by_date(table: Table, spec: OfferSpec, action: pd.Series) -> bool:
-    """As with an offer of the day. A good day for sales then looks like a good item."""
-    if not (spec.reward and spec.split_date) or table.column(spec.split_date) in map(table.column, spec.person):
-        return False
-    by_date = action.cat.codes.groupby(read_moments(table, spec.split_date))
-    is_shared = (by_date.transform("nunique") == 1) & (by_date.transform("size") >= ROWS_OF_A_DRAW)
-    return bool(is_shared.mean() > 0.5)
+    def read_outcomes(self, table: Table, spec: OfferSpec) -> pd.DataFrame:
+        outcomes = _read_outcomes(table, spec)
+        self.is_drawn_by_date = _is_drawn_by_date(table, spec, outcomes["action"])
+        if self.is_drawn_by_date:
+            table.note(said.item_shared_by_date(str(spec.split_date)))
+        if spec.items:
+            self.items, source = read_items(spec.items, self._folder, table, spec.action, outcomes["action"].array)
+            self.files = {Path(name).name: digest for name, digest in file_hashes(source).items()}
+        return outcomes
 
 
 def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
@@ -195,28 +161,47 @@ def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:
     return outcomes
 
 
-def shows_the_same_customers(sheet: Table, dataset: OfferData, rows: np.ndarray) -> bool:
-    """For a sheet from before identifiers and rare values were left out, whose `check` was taken over those too."""
-    about, features = dataset.about, dataset.features.iloc[rows]
-    shown = [name for name in features if sheet.find(name)]
-    if not (shown and (about.get("left_out") or any("has_rare" in one for one in about["inputs"].values()))):
+def _is_drawn_by_date(table: Table, spec: OfferSpec, action: pd.Series) -> bool:
+    """As with an offer of the day. A good day for sales then looks like a good item."""
+    if not (spec.reward and spec.split_date) or table.column(spec.split_date) in map(table.column, spec.person):
         return False
-    for name in shown:
-        own = features[name]
-        if pd.api.types.is_numeric_dtype(own):
-            is_same = np.isclose(parse_numbers(sheet, name).values, own, equal_nan=True)
-        else:
-            written = sheet.cells[sheet.column(name)].astype(TEXT).fillna("").map(value_key).to_numpy()
-            is_same = (own.fillna("").map(value_key) == written) | (own == RARE)
-        if not is_same.all():
-            return False
-    return True
+    by_date = action.cat.codes.groupby(read_moments(table, spec.split_date))
+    is_shared = (by_date.transform("nunique") == 1) & (by_date.transform("size") >= ROWS_OF_A_DRAW)
+    return bool(is_shared.mean() > 0.5)
 
 
-# PART: Whether a log's own propensities can be right.
+def item_names(about: OfferAbout) -> list[str]:
+    return about.get("items", {}).get("names", about["actions"])
 
-# In standard errors, and then in logs.
-SURELY, TOO_MUCH, TOO_LITTLE = 4, 1.1, 0.6
+
+def item_traits(about: OfferAbout) -> np.ndarray:
+    """A row for each item, which may have no column."""
+    return np.array(about.get("items", {}).get("traits", [[]] * len(about["actions"])), dtype=float)
+
+
+def logged_list_size(dataset: OfferData) -> int:
+    return int(dataset.outcomes["position"].max()) + 1 if "position" in dataset.outcomes else 1
+
+
+def person_weights(dataset: OfferData) -> np.ndarray | None:
+    """They make each person count once, and average 1. None where all have equally many rows."""
+    _, person, rows = np.unique(dataset.units, return_inverse=True, return_counts=True)
+    return None if np.ptp(rows) == 0 else rows.mean() / rows[person]
+
+
+def reward_range(dataset: OfferData) -> tuple[float, float]:
+    """In a table of choices, a hit counts 1."""
+    reward = dataset.outcomes.get("reward")
+    return (0.0, 1.0) if reward is None else (float(reward.min()), float(reward.max()))
+
+
+def logged_actions(dataset: OfferData) -> np.ndarray:
+    return pd.Index(dataset.about["actions"]).get_indexer(dataset.outcomes["action"].astype(TEXT))
+
+
+def true_rewards(dataset: OfferData) -> np.ndarray | None:
+    columns = dataset.outcomes.filter(regex=r"^true_\d+$")
+    return columns.to_numpy() if columns.shape[1] else None
 
 
 class Misfit(NamedTuple):
@@ -225,10 +210,11 @@ class Misfit(NamedTuple):
 
 
 def misfit(outcomes: pd.DataFrame) -> Misfit:
-    """Weighted by one over true propensities, an action's rows stand for at most the whole log.
+    """Whether a log's own propensities can be right.
 
-    That fails for a column that holds one fixed action's chance, as a propensity score in a study of treatments does.
-    An action that some rows could never get stands for less, so only a large shortfall counts.
+    Weighted by one over true propensities, an action's rows stand for at most the whole log. That fails for a column
+    that holds one fixed action's chance, as a propensity score in a study of treatments does. An action that some rows
+    could never get stands for less, so only a large shortfall counts.
     """
     known = outcomes.dropna(subset="propensity")
     rows, weights = max(len(known), 1), 1 / known["propensity"].to_numpy()

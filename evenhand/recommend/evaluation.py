@@ -42,7 +42,7 @@ from evenhand.recommend.offers import ItemGroups
 from evenhand.recommend.offline.advice import Case, advise
 from evenhand.recommend.offline.baselines import best_constant, constant, reference_policies
 from evenhand.recommend.offline.estimates import RowEstimates
-from evenhand.recommend.offline.value import Valuer
+from evenhand.recommend.offline.value import Terms, Valuer
 from evenhand.recommend.parity import parity_differences
 from evenhand.recommend.results import (
     Advice,
@@ -57,9 +57,212 @@ from evenhand.recommend.results import (
 )
 from evenhand.recommend.settings import RecommendParams, Serve
 
-# PART: How evenly a policy spreads its offers over the groups of some held-out rows.
-
 COLUMNS_AT_ONCE = 20
+
+IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
+NEARLY_ALL = 0.95
+
+
+def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> TrackResults[RecommendDetails]:
+    """The track's results, from the stored estimates and policies."""
+    estimates = RowEstimates.load(models.baseline)
+    train = estimates.take(dataset.mask("train"))
+    feedback = storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord)
+    is_tuned = feedback["source"] != "none"
+    networks = _load_networks(models, is_tuned, params.list_size)
+
+    validation = _HeldOut(dataset, estimates, "validation", params, networks)
+    validation.add_policies({"constant": constant(train, len(validation.part), params.list_size)})
+    test = _HeldOut(dataset, estimates, "test", params, networks)
+    test.add_policies(reference_policies(train, test.estimates, params.parity, test.item_groups))
+
+    audit = test.audit("feedback", before="ppo" if is_tuned else None)
+    rules = {"test": {"feedback": rule_figures(audit["requirements"])}}
+    if test.settings.require:
+        rules["validation"] = {"feedback": rule_figures(validation.audit("feedback")["requirements"])}
+    earlier, judged = ((rows.part, rows.policies["feedback"]) for rows in (validation, test))
+    details = RecommendDetails(
+        advice=test.advice(audit),
+        dataset=_without_traits(dataset.about),
+        audit=without_small_figures(audit, test.settings),
+        rules=rules,
+        serve=params.serve,
+        list_size=params.list_size,
+        shelves=test.item_groups.names,
+        item_names=item_names(dataset.about),
+        pull=estimates.pull,
+        leaning=leaning(earlier, judged, params.parity.min_size, params.audit.alpha),
+        constant_action=", ".join(item_names(dataset.about)[item] for item in best_constant(train, params.list_size)),
+        policies=test.describe_all(),
+        curves={name: _read_curve(models.folder(name)) for name in LEARNED},
+        feedback=feedback,
+        provenance=provenance(
+            dataset.about["files"], seeded_parameters(params, seed), "scikit-learn", "stable-baselines3"
+        ),
+    )
+    return TrackResults("recommend", validation.figures(), test.figures(), details)
+
+
+def _load_networks(models: Models, is_tuned: bool, list_size: int) -> dict[str, Network]:
+    networks = {name: load_network(models.folder(name))[0] for name in LEARNED}
+    if (trained_for := networks["feedback"].list_size) != list_size:
+        raise InputError(f"list_size is {list_size}, but the policy was trained for {trained_for}. Run: dvc repro")
+    return networks if is_tuned else networks | {name: networks[source] for name, source in PASSED_ON.items()}
+
+
+def _without_traits(about: OfferAbout) -> OfferAbout:
+    if "items" not in about:
+        return about
+    items = about["items"].copy()
+    items.pop("traits", None)
+    return {**about, "items": items}
+
+
+def _read_curve(folder: Path) -> list[Update]:
+    return storage.read_versioned(folder / CURVE_FILE, RECORD_FORMAT, LearningCurve)["curve"]
+
+
+class _HeldOut:
+    """The validation or the test rows, and what the policies do on them."""
+
+    def __init__(
+        self,
+        dataset: OfferData,
+        estimates: RowEstimates,
+        split: str,
+        params: RecommendParams,
+        networks: Mapping[str, Network],
+    ) -> None:
+        self.part = dataset.part(split)
+        self.estimates = estimates.take(dataset.mask(split))
+        self._is_held_out = dataset.mask(split)
+        people = Predictions(dataset.attributes(), person=dataset.person)
+        self._population = Population.of(dataset, params.audit.completed(favourable=1), people)
+        self.settings = self._population.spec
+        self.item_groups = ItemGroups.of(dataset.about, params.parity.by, params.list_size)
+        self.valuer = Valuer(self.part, self.estimates, params.audit.alpha, reward_range(dataset))
+        self._whole = dataset
+        self._params = params
+        self._networks = networks
+        self._known_terms: dict[str, Terms] = {}
+        self.policies = {"logged": np.eye(len(self.item_groups.of_item))[logged_actions(self.part)]}
+
+    def add_policies(self, others: Mapping[str, np.ndarray]) -> None:
+        """Those, and then the learned ones."""
+        self.policies |= others
+        for name, network in self._networks.items():
+            same = self._passed_on_from(name)
+            self.policies[name] = (
+                self.policies[same] if same else network.chances(self.estimates.contexts, self._params.serve)
+            )
+
+    def _passed_on_from(self, name: str) -> str | None:
+        """Such a policy is not worked out twice."""
+        source = PASSED_ON.get(name)
+        return source if source and self._networks[name] is self._networks[source] else None
+
+    def _exposure(self, name: str) -> np.ndarray:
+        """A logged row is one place in a list."""
+        item_groups = (
+            ItemGroups(self.item_groups.names, self.item_groups.of_item) if name == "logged" else self.item_groups
+        )
+        return item_groups.exposure(self.policies[name])
+
+    def figures(self) -> Figures:
+        return {
+            name: {
+                "value": self._rounded_value(name),
+                "parity_gap": round(max(parity_differences(self._exposure(name), self.estimates.slice)), DIGITS),
+            }
+            for name in IN_METRICS
+        }
+
+    def _rounded_value(self, name: str) -> float | None:
+        has_value = name != "logged" or self.valuer.is_log
+        return round(self.valuer.value(self._terms(name))["value"], DIGITS) if has_value else None
+
+    def _terms(self, name: str) -> Terms:
+        name = self._passed_on_from(name) or name
+        if name not in self._known_terms:
+            self._known_terms[name] = self.valuer.terms(None if name == "logged" else self.policies[name])
+        return self._known_terms[name]
+
+    def audit(self, name: str, before: str | None = None) -> Audit:
+        earlier = self._predictions(before) if before else None
+        predictions = self._predictions(name)
+        weights = person_weights(self.part)
+
+        def by_person(first: RequirementResult) -> Iterator[Notice]:
+            verdict, found = rejudge(first, replace(predictions, weight=weights), self.settings)
+            if verdict != "pass":
+                yield counted_by_person(found)
+
+        doubts = [always(*self._one_offer(name)), *([] if weights is None else [Doubt(by_person)])]
+        rows = HeldOut(predictions, earlier, doubts=doubts, population=self._population, is_held_out=self._is_held_out)
+        audit: Audit = run(rows, self.settings)
+        return audit
+
+    def _one_offer(self, name: str) -> list[Notice]:
+        """A policy that offers nearly everyone the same has no gaps, and has earned nothing by that."""
+        shares = self.policies[name].mean(axis=0)
+        usual = np.argsort(-shares)[: round(shares.sum())]
+        if (share := float(shares[usual].min())) < NEARLY_ALL:
+            return []
+        return [one_offer([item_names(self._whole.about)[item] for item in usual], share)]
+
+    def _predictions(self, name: str) -> Predictions:
+        return as_predictions(self._population.part(self._is_held_out), self.item_groups.names, self._exposure(name))
+
+    @cached_property
+    def _gaps(self) -> "Gaps":
+        return Gaps(self.part, self.settings)
+
+    def describe_all(self) -> list[PolicyResult]:
+        results: dict[str, PolicyResult] = {}
+        for name in self.policies:
+            same = self._passed_on_from(name)
+            results[name] = {**results[same], "policy": name} if same else self._describe(name)
+        return list(results.values())
+
+    def _describe(self, name: str) -> PolicyResult:
+        chances, valuer, slices = self.policies[name], self.valuer, self.estimates.slice
+        exposure = self._exposure(name)
+        gap, offers = self._gaps.widest(exposure)
+        by_action = dict(zip(self._whole.about["actions"], parity_differences(chances, slices), strict=True))
+        result = PolicyResult(
+            policy=name, **self._valuation(name), parity_gap=gap, offers=offers, parity_by_action=by_action
+        )
+        if self._params.parity.by == "category":
+            by_category = zip(self.item_groups.names, parity_differences(exposure, slices), strict=True)
+            result["parity_by_category"] = dict(by_category)
+        if name != "logged" and valuer.is_log:
+            result["against_logged"] = valuer.gain(self._terms(name))
+        if name != "constant" and "value" in result:
+            result["against_constant"] = valuer.gain(self._terms(name), self._terms("constant"))
+        if name in self._networks:
+            is_sampled = self._params.serve == "sample"
+            otherwise = self._gap_if_served(name, "argmax" if is_sampled else "sample")
+            result["sample_gap"] = gap["value"] if is_sampled else otherwise
+            result["argmax_gap"] = otherwise if is_sampled else gap["value"]
+        return result
+
+    def _valuation(self, name: str) -> Valuation:
+        if name != "logged":
+            return self.valuer.describe(self.policies[name], self._terms(name))
+        return Valuation(value=self.valuer.logged()) if self.valuer.is_log else Valuation()
+
+    def _gap_if_served(self, name: str, serve: Serve) -> float | None:
+        chances = self._networks[name].chances(self.estimates.contexts, serve)
+        return self._gaps.widest(self.item_groups.exposure(chances))[0]["value"]
+
+    def advice(self, audit: Audit) -> Advice:
+        needed = max((one["rows_needed"] or 0 for one in audit["requirements"]), default=0)
+        policies = self.policies["feedback"], self.policies["constant"]
+        case = Case(self._whole, self.valuer, *policies, audit["verdict"], needed, self.estimates.pull)
+        advice = advise(case, self._params)
+        if advice["action"] != "deploy" and self.valuer.is_log and self.settings.require:
+            advice["logged_verdict"] = self.audit("logged")["verdict"]
+        return advice
 
 
 def as_predictions(people: Predictions, names: Sequence[str], exposure: np.ndarray) -> Predictions:
@@ -99,9 +302,10 @@ def _rates(exposure: np.ndarray, people: Predictions, slices: Sequence[np.ndarra
 def leaning(
     earlier: tuple[OfferData, np.ndarray], judged: tuple[OfferData, np.ndarray], min_size: int, alpha: float
 ) -> Leaning | None:
-    """Small gaps in many items can add up to two different catalogues, which no limit on one item shows.
+    """The slice whose offers differ most from the rest's, over all items together.
 
-    The slice and its items are picked on the `earlier` rows and their chances, so that the interval stays honest.
+    Small gaps in many items can add up to two different catalogues, which no limit on one item shows. The slice and
+    its items are picked on the `earlier` rows and their chances, so that the interval stays honest.
     """
     (part, chances), (test, test_chances) = earlier, judged
     earlier_slices, test_slices = (pd.Series(np.array(names)[codes]) for codes, names in (part.slices(), test.slices()))
@@ -121,204 +325,3 @@ def leaning(
     return Leaning(
         slice=name, items=int(items.sum()), own=own, rest=rest, gap=joint_gap([rates], alpha, is_ratio=False)
     )
-
-
-# PART: Every policy's value and parity on held-out people, and the advice on the last.
-
-IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
-NEARLY_ALL = 0.95
-
-
-class _HeldOut:
-    """The validation or the test rows, and what the policies do on them."""
-
-    def __init__(
-        self,
-        dataset: OfferData,
-        world: RowEstimates,
-        split: str,
-        params: RecommendParams,
-        networks: Mapping[str, Network],
-    ) -> None:
-        self.part = dataset.part(split)
-        self.world = world.take(dataset.mask(split))
-        self._is_held_out = dataset.mask(split)
-        people = Predictions(dataset.attributes(), person=dataset.person)
-        self._population = Population.of(dataset, params.audit.completed(favourable=1), people)
-        self.settings = self._population.spec
-        self.shelves = ItemGroups.of(dataset.about, params.parity.by, params.list_size)
-        self.valuer = Valuer(self.part, self.world, params.audit.alpha, reward_range(dataset))
-        self._whole = dataset
-        self._params = params
-        self._networks = networks
-        self.policies = {"logged": np.eye(len(self.shelves.of_item))[logged_actions(self.part)]}
-
-    def add_policies(self, others: Mapping[str, np.ndarray]) -> None:
-        """Those, and then the learned ones."""
-        self.policies |= others
-        for name, network in self._networks.items():
-            same = self._passed_on_from(name)
-            self.policies[name] = (
-                self.policies[same] if same else network.chances(self.world.contexts, self._params.serve)
-            )
-
-    def _passed_on_from(self, name: str) -> str | None:
-        """Such a policy is not worked out twice."""
-        source = PASSED_ON.get(name)
-        return source if source and self._networks[name] is self._networks[source] else None
-
-    def _exposure(self, name: str) -> np.ndarray:
-        """A logged row is one place in a list."""
-        shelves = ItemGroups(self.shelves.names, self.shelves.of_item) if name == "logged" else self.shelves
-        return shelves.exposure(self.policies[name])
-
-    def figures(self) -> Figures:
-        return {
-            name: {
-                "value": self._rounded_value(name),
-                "parity_gap": round(max(parity_differences(self._exposure(name), self.world.slice)), DIGITS),
-            }
-            for name in IN_METRICS
-        }
-
-    def _rounded_value(self, name: str) -> float | None:
-        if name != "logged":
-            return round(self.valuer.value(self.policies[name])["value"], DIGITS)
-        return round(self.valuer.logged()["value"], DIGITS) if self.valuer.is_log else None
-
-    def audit(self, name: str, before: str | None = None) -> Audit:
-        earlier = self._predictions(before) if before else None
-        predictions = self._predictions(name)
-        weights = person_weights(self.part)
-
-        def by_person(first: RequirementResult) -> Iterator[Notice]:
-            verdict, found = rejudge(first, replace(predictions, weight=weights), self.settings)
-            if verdict != "pass":
-                yield counted_by_person(found)
-
-        doubts = [always(*self._one_offer(name)), *([] if weights is None else [Doubt(by_person)])]
-        rows = HeldOut(predictions, earlier, doubts=doubts, population=self._population, is_held_out=self._is_held_out)
-        audit: Audit = run(rows, self.settings)
-        return audit
-
-    def _one_offer(self, name: str) -> list[Notice]:
-        """A policy that offers nearly everyone the same has no gaps, and has earned nothing by that."""
-        shares = self.policies[name].mean(axis=0)
-        usual = np.argsort(-shares)[: round(shares.sum())]
-        if (share := float(shares[usual].min())) < NEARLY_ALL:
-            return []
-        return [one_offer([item_names(self._whole.about)[item] for item in usual], share)]
-
-    def _predictions(self, name: str) -> Predictions:
-        return as_predictions(self._population.part(self._is_held_out), self.shelves.names, self._exposure(name))
-
-    @cached_property
-    def _gaps(self) -> Gaps:
-        return Gaps(self.part, self.settings)
-
-    def describe_all(self) -> list[PolicyResult]:
-        results: dict[str, PolicyResult] = {}
-        for name in self.policies:
-            same = self._passed_on_from(name)
-            results[name] = {**results[same], "policy": name} if same else self._describe(name)
-        return list(results.values())
-
-    def _describe(self, name: str) -> PolicyResult:
-        chances, valuer, slices = self.policies[name], self.valuer, self.world.slice
-        exposure = self._exposure(name)
-        gap, offers = self._gaps.widest(exposure)
-        by_action = dict(zip(self._whole.about["actions"], parity_differences(chances, slices), strict=True))
-        result = PolicyResult(
-            policy=name, **self._valuation(name), parity_gap=gap, offers=offers, parity_by_action=by_action
-        )
-        if self._params.parity.by == "category":
-            by_category = zip(self.shelves.names, parity_differences(exposure, slices), strict=True)
-            result["parity_by_category"] = dict(by_category)
-        if name != "logged" and valuer.is_log:
-            result["against_logged"] = valuer.over_logged(chances)
-        if name != "constant" and "value" in result:
-            result["against_constant"] = valuer.over(None if name == "logged" else chances, self.policies["constant"])
-        if name in self._networks:
-            is_sampled = self._params.serve == "sample"
-            otherwise = self._gap_if_served(name, "argmax" if is_sampled else "sample")
-            result["sample_gap"] = gap["value"] if is_sampled else otherwise
-            result["argmax_gap"] = otherwise if is_sampled else gap["value"]
-        return result
-
-    def _valuation(self, name: str) -> Valuation:
-        if name != "logged":
-            return self.valuer.describe(self.policies[name])
-        return Valuation(value=self.valuer.logged()) if self.valuer.is_log else Valuation()
-
-    def _gap_if_served(self, name: str, serve: Serve) -> float | None:
-        chances = self._networks[name].chances(self.world.contexts, serve)
-        return self._gaps.widest(self.shelves.exposure(chances))[0]["value"]
-
-    def advice(self, audit: Audit) -> Advice:
-        needed = max((one["rows_needed"] or 0 for one in audit["requirements"]), default=0)
-        policies = self.policies["feedback"], self.policies["constant"]
-        case = Case(self._whole, self.valuer, *policies, audit["verdict"], needed, self.world.pull)
-        advice = advise(case, self._params)
-        if advice["action"] != "deploy" and self.valuer.is_log and self.settings.require:
-            advice["logged_verdict"] = self.audit("logged")["verdict"]
-        return advice
-
-
-def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> TrackResults[RecommendDetails]:
-    world = RowEstimates.load(models.baseline)
-    train = world.take(dataset.mask("train"))
-    feedback = storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord)
-    is_tuned = feedback["source"] != "none"
-    networks = _load_networks(models, is_tuned, params.list_size)
-
-    validation = _HeldOut(dataset, world, "validation", params, networks)
-    validation.add_policies({"constant": constant(train, len(validation.part), params.list_size)})
-    test = _HeldOut(dataset, world, "test", params, networks)
-    test.add_policies(reference_policies(train, test.world, params.parity, test.shelves))
-
-    audit = test.audit("feedback", before="ppo" if is_tuned else None)
-    rules = {"test": {"feedback": rule_figures(audit["requirements"])}}
-    if test.settings.require:
-        rules["validation"] = {"feedback": rule_figures(validation.audit("feedback")["requirements"])}
-    earlier, judged = ((rows.part, rows.policies["feedback"]) for rows in (validation, test))
-    details = RecommendDetails(
-        advice=test.advice(audit),
-        dataset=_without_traits(dataset.about),
-        audit=without_small_figures(audit, test.settings),
-        rules=rules,
-        serve=params.serve,
-        list_size=params.list_size,
-        shelves=test.shelves.names,
-        pull=world.pull,
-        leaning=leaning(earlier, judged, params.parity.min_size, params.audit.alpha),
-        constant_action=", ".join(item_names(dataset.about)[item] for item in best_constant(train, params.list_size)),
-        policies=test.describe_all(),
-        curves={name: _read_curve(models.folder(name)) for name in LEARNED},
-        feedback=feedback,
-        provenance=provenance(
-            dataset.about["files"], seeded_parameters(params, seed), "scikit-learn", "stable-baselines3"
-        ),
-    )
-    return TrackResults("recommend", validation.figures(), test.figures(), details)
-
-
-def _load_networks(models: Models, is_tuned: bool, list_size: int) -> dict[str, Network]:
-    networks = {name: load_network(models.folder(name))[0] for name in LEARNED}
-    if (trained_for := networks["feedback"].list_size) != list_size:
-        raise InputError(
-            f"list_size is {list_size}, but the policy was trained for {trained_for}. In dvc.yaml, add "
-            "recommend.list_size to the `params` of recommend_ppo."
-        )
-    return networks if is_tuned else networks | {name: networks[source] for name, source in PASSED_ON.items()}
-
-
-def _without_traits(about: OfferAbout) -> OfferAbout:
-    if "items" not in about:
-        return about
-    items = about["items"].copy()
-    items.pop("traits", None)
-    return {**about, "items": items}
-
-
-def _read_curve(folder: Path) -> list[Update]:
-    return storage.read_versioned(folder / CURVE_FILE, RECORD_FORMAT, LearningCurve)["curve"]

@@ -1,4 +1,4 @@
-"""A policy as plain weights, which run without torch and load without pickle."""
+"""A policy as plain weights, which run without torch and load without pickle, and where each is stored."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +16,31 @@ from evenhand.recommend.offers import as_served
 from evenhand.recommend.offline.estimates import ENCODER_FILE
 from evenhand.recommend.settings import Serve
 
-# PART: A policy as plain weights, which run without torch and load without pickle.
-
 POLICY_FORMAT = 2
 MANIFEST_FILE, WEIGHTS_FILE = "policy.json", "policy.safetensors"
 POLICY_FILES = (MANIFEST_FILE, WEIGHTS_FILE, ENCODER_FILE)
+
+RECORD_FORMAT = 1
+LEARNED = ("ppo_unconstrained", "ppo", "feedback_unconstrained", "feedback")
+# Without feedback, each of these is a copy of the other.
+PASSED_ON = {"feedback_unconstrained": "ppo_unconstrained", "feedback": "ppo"}
+CURVE_FILE, FEEDBACK_FILE = "curve.json", "feedback.json"
+# Beside the policy's folder, not in it: the archive holds a start time, so it differs on every run.
+AGENT_FILE = "{}.zip"
+
+
+@dataclass(frozen=True)
+class Models:
+    """The folder of the track's models: the baseline's estimates, and each learned policy."""
+
+    root: Path
+
+    @property
+    def baseline(self) -> Path:
+        return self.root / "baseline"
+
+    def folder(self, policy: str) -> Path:
+        return self.root / policy
 
 
 class PolicyAbout(AboutRows):
@@ -36,7 +56,7 @@ class PolicyAbout(AboutRows):
 
 class PolicyManifest(storage.Versioned, PolicyAbout):
     sha256: dict[str, str]
-    list_size: NotRequired[int]
+    list_size: int
     versions: NotRequired[dict[str, str]]
 
 
@@ -77,14 +97,14 @@ def save_policy(folder: Path, network: Network, encoder: bytes, about: PolicyAbo
 
 def load_network(folder: Path) -> tuple[Network, PolicyManifest]:
     """The weights and the manifest."""
-    manifest = storage.read_versioned(folder / MANIFEST_FILE, POLICY_FORMAT, PolicyManifest)
+    manifest = _read_manifest(folder / MANIFEST_FILE)
     for name in (WEIGHTS_FILE, ENCODER_FILE):
         storage.refuse_altered(folder / name, manifest["sha256"].get(name), MANIFEST_FILE)
     arrays = safetensors.load(read_bytes(folder / WEIGHTS_FILE))
     layers = [(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(len(arrays) // 2)]
     actions = manifest["actions"]
     _, last_bias = layers[-1]
-    list_size = manifest.get("list_size", 1)
+    list_size = manifest["list_size"]
     counts = {len(actions), len(set(actions)), len(manifest.get("names", actions)), len(last_bias)}
     if len(counts) > 1 or not 1 <= list_size < len(actions):
         raise InputError(f"{folder / MANIFEST_FILE} is damaged: the policy has {len(last_bias)} actions.")
@@ -92,24 +112,8 @@ def load_network(folder: Path) -> tuple[Network, PolicyManifest]:
     return Network(layers, arrays.get("skip"), list_size), manifest
 
 
-# PART: Where the recommender's models are kept.
-
-RECORD_FORMAT = 1
-LEARNED = ("ppo_unconstrained", "ppo", "feedback_unconstrained", "feedback")
-# Without feedback, each of these is a copy of the other.
-PASSED_ON = {"feedback_unconstrained": "ppo_unconstrained", "feedback": "ppo"}
-CURVE_FILE, FEEDBACK_FILE = "curve.json", "feedback.json"
-# Beside the policy's folder, not in it: the archive holds a start time, so it differs on every run.
-AGENT_FILE = "{}.zip"
-
-
-@dataclass(frozen=True)
-class Models:
-    root: Path
-
-    @property
-    def baseline(self) -> Path:
-        return self.root / "baseline"
-
-    def folder(self, policy: str) -> Path:
-        return self.root / policy
+def _read_manifest(path: Path) -> PolicyManifest:
+    """A policy of format 1 made one offer to each row, and the earliest kept no `ranges` or `reading`."""
+    manifest = storage.read_versioned(path, POLICY_FORMAT, storage.Versioned)
+    lacking = {"list_size": 1, "ranges": {}, "reading": {}} if manifest["format"] == 1 else {}
+    return storage.of_kind({**lacking, **manifest}, PolicyManifest, path)

@@ -57,14 +57,9 @@ def draw(chances: np.ndarray, list_size: int, rng: np.random.Generator) -> np.nd
     return rng.permuted(items, axis=1) if list_size > 1 else items
 
 
-def refuse_too_long(list_size: int, items: int) -> None:
-    if list_size >= items:
-        raise InputError(f"list_size is {list_size}, which leaves nothing to choose among {items} items.")
-
-
 @dataclass(frozen=True)
 class ItemGroups:
-    """What parity is held on: each item alone, or each category. `of_item` has the number of each item's shelf."""
+    """What parity is held on: each item alone, or each category. `of_item` has the number of each item's group."""
 
     names: list[str]
     of_item: np.ndarray
@@ -76,9 +71,10 @@ class ItemGroups:
 
     @classmethod
     def of(cls, about: OfferAbout, by: str, list_size: int) -> Self:
-        refuse_too_long(list_size, len(about["actions"]))
+        if list_size >= (items := len(about["actions"])):
+            raise InputError(f"list_size is {list_size}, which leaves nothing to choose among {items} items.")
         if by == "item":
-            return cls(item_names(about), np.arange(len(about["actions"])), list_size)
+            return cls(item_names(about), np.arange(items), list_size)
         names, of_item = np.unique(about.get("items", {}).get("categories", []), return_inverse=True)
         if len(names) < 2:
             raise InputError("parity.by is category, which needs two or more. Set `items.category` in dataset.yaml.")
@@ -86,12 +82,12 @@ class ItemGroups:
 
     @property
     def shares(self) -> sparse.csr_array:
-        """What an item adds to its shelf's exposure: one of the places that the shelf could fill."""
+        """What an item adds to its group's exposure: one of the places that the group could fill."""
         could_fill = np.minimum(np.bincount(self.of_item), self.list_size)
         return sparse.csr_array((1 / could_fill[self.of_item], (np.arange(len(self.of_item)), self.of_item)))
 
     def exposure(self, chances: np.ndarray) -> np.ndarray:
-        """For each row and shelf, from 0 to 1. An item's is its chance."""
+        """For each row and group of items, from 0 to 1. An item's is its chance."""
         if np.array_equal(self.of_item, np.arange(len(self.of_item))):
             return chances
         return (chances @ self.shares).clip(0, 1)

@@ -40,19 +40,21 @@ class ParityPrices:
     more rows than others, it is held a third time, with each of them counted once.
     """
 
-    def __init__(self, world: RowEstimates, settings: ParitySettings, stakes: float, shelves: ItemGroups) -> None:
-        held = held_slices(world.slice, settings)
-        self._shelves = shelves
-        views = [(world.slice[:, None] == held) * 1.0, world.membership[:, held]] if len(held) > 1 else []
-        if views and world.weight is not None:
-            views.append(views[0] * world.weight[:, None])
-        self._multipliers = [_Multipliers(one, shelves, settings, len(views) * stakes) for one in views]
+    def __init__(
+        self, estimates: RowEstimates, settings: ParitySettings, stakes: float, item_groups: ItemGroups
+    ) -> None:
+        held = held_slices(estimates.slice, settings)
+        self._item_groups = item_groups
+        views = [(estimates.slice[:, None] == held) * 1.0, estimates.membership[:, held]] if len(held) > 1 else []
+        if views and estimates.weight is not None:
+            views.append(views[0] * estimates.weight[:, None])
+        self._multipliers = [_Multipliers(one, item_groups, settings, len(views) * stakes) for one in views]
 
     def charge(self, chances: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Update the prices from the current policy on these rows, and return each one's price for each item."""
-        exposure = self._shelves.exposure(chances)
+        exposure = self._item_groups.exposure(chances)
         prices = sum((one.charge(exposure, rows) for one in self._multipliers), np.zeros_like(exposure))
-        return prices[:, self._shelves.of_item]
+        return prices[:, self._item_groups.of_item]
 
 
 class _Multipliers:
@@ -60,14 +62,14 @@ class _Multipliers:
     subtracting the penalty times each action's range over slices.
     """
 
-    def __init__(self, members: np.ndarray, shelves: ItemGroups, settings: ParitySettings, unit: float) -> None:
+    def __init__(self, members: np.ndarray, item_groups: ItemGroups, settings: ParitySettings, unit: float) -> None:
         self._members = members
         self._share = members.mean(axis=0)[:, None]
         self._tolerance = settings.tolerance if settings.penalty is None else 0.0
         self._cap = np.inf if settings.penalty is None else 2 * settings.penalty / unit
-        self._integral = np.zeros((members.shape[1], len(shelves.names)))
+        self._integral = np.zeros((members.shape[1], len(item_groups.names)))
         # Most of a list's items are on it for certain, so it takes a higher price to move their exposure.
-        self._pace = min(shelves.list_size, FASTEST_PACE)
+        self._pace = min(item_groups.list_size, FASTEST_PACE)
 
     def charge(self, exposure: np.ndarray, rows: np.ndarray) -> np.ndarray:
         members = self._members[rows]

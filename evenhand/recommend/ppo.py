@@ -5,7 +5,7 @@ learns what parity and the log's holes ask, while its temperature falls.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
@@ -20,25 +20,33 @@ from threadpoolctl import threadpool_limits
 
 from evenhand.core.console import progress
 from evenhand.recommend.actor import Actor
+from evenhand.recommend.feedback.raters import Feedback
 from evenhand.recommend.network import Network
 from evenhand.recommend.offers import ItemGroups, favourites, for_catalogue, log_chances_of
 from evenhand.recommend.offline.estimates import RowEstimates, stakes
 from evenhand.recommend.parity import ParityPrices, held_slices, slice_rates
 from evenhand.recommend.results import Update
-from evenhand.recommend.settings import ParitySettings, Serve
+from evenhand.recommend.settings import ParitySettings, RecommendParams, Serve
 
-# PART: What a policy is trained to do.
+CUSTOMERS, STEPS, BATCH, EPOCHS = 1024, 4, 1024, 2
 
 # An entropy bonus that fades out, or the policy would settle before the prices have.
 EARLY_ENTROPY, EXPLORING_SHARE = 0.5, 0.8
+# An update looks at no more rows than these, or than make so many pairs with the items. Each draws its own.
+MOST_CONTEXTS, MOST_CELLS = 20_000, 2_000_000
+# The first imitation looks at this many times as many.
+FIRST_LOOK = 5
+LEAST_TEMPERATURE = 0.01
+LEAST_REFERENCE_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
 class PolicyObjective:
-    """Maximise `rewards` less `kl_weight` times the divergence from `previous`, or from a uniform policy, and less
-    `pull` times that from the logged policy.
+    """What a policy is trained to do.
 
-    Both weights are in units of the rewards' spread within a context. Without `shelves`, there is one offer each.
+    It maximises `rewards`, less `kl_weight` times the divergence from `previous`, or from a uniform policy, and less
+    `pull` times that from the logged policy. Both weights are in units of the rewards' spread within a context.
+    Without `item_groups`, there is one offer each.
     """
 
     rewards: np.ndarray
@@ -49,7 +57,7 @@ class PolicyObjective:
     previous: Network | None = None
     serve: Serve = "sample"
     pull: float = 0.0
-    shelves: ItemGroups | None = None
+    item_groups: ItemGroups | None = None
 
     def temperature(self, update: int) -> float:
         """The weight of all that keeps the policy from certainty."""
@@ -57,7 +65,163 @@ class PolicyObjective:
         return self.kl_weight + self.pull + EARLY_ENTROPY * early**2
 
 
-# PART: A fixed table as a Gymnasium environment, alone and in batches.
+def ppo_objective(
+    train: RowEstimates, params: RecommendParams, item_groups: ItemGroups | None = None
+) -> PolicyObjective:
+    """The log's estimated rewards, under the parity limit."""
+    return PolicyObjective(
+        rewards=train.rewards,
+        updates=params.ppo.updates,
+        learning_rate=params.ppo.learning_rate,
+        kl_weight=params.ppo.entropy,
+        parity=params.parity,
+        serve=params.serve,
+        pull=train.pull,
+        item_groups=item_groups,
+    )
+
+
+def feedback_objectives(
+    feedback: Feedback, previous: Network, params: RecommendParams, item_groups: ItemGroups | None = None
+) -> dict[str, PolicyObjective]:
+    """The raters' scores, near the `previous` policy: with the fairness measures, and without any."""
+    fair = PolicyObjective(
+        rewards=feedback.scores,
+        updates=params.feedback.updates,
+        learning_rate=params.ppo.learning_rate,
+        kl_weight=params.feedback.kl_weight,
+        parity=params.parity,
+        previous=previous,
+        serve=params.serve,
+        item_groups=item_groups,
+    )
+    return {"feedback": fair, "feedback_unconstrained": replace(fair, rewards=feedback.ordinary, parity=None)}
+
+
+@dataclass(frozen=True)
+class Learned:
+    network: Network
+    curve: list[Update]
+    agent: PPO
+
+
+# The matrices are too small for threads to pay, and one thread gives the same result on any number of cores.
+@threadpool_limits.wrap(1)
+def learn(estimates: RowEstimates, objective: PolicyObjective, seed: int, title: str = "PPO") -> Learned:
+    """Train a policy. `estimates` and the objective's rewards hold the training rows."""
+    env = OfferEnv(estimates.contexts, objective.rewards)
+    agent = PPO(
+        Actor,
+        BatchedOffers(env, CUSTOMERS),
+        learning_rate=LinearSchedule(objective.learning_rate, objective.learning_rate / 20, 1.0),
+        n_steps=STEPS,
+        batch_size=BATCH,
+        n_epochs=EPOCHS,
+        gamma=0.0,
+        normalize_advantage=False,
+        vf_coef=0.0,
+        policy_kwargs={"list_size": objective.item_groups.list_size if objective.item_groups else 1},
+        seed=seed,
+        device="cpu",
+    )
+    agent.set_logger(Logger(None, []))
+    actor = agent.policy
+    assert isinstance(actor, Actor)
+    with progress(f"{title}, updates", objective.updates) as advance:
+        shaping = _Shaping(actor, env, estimates, objective, seed, advance)
+        agent.learn(objective.updates * CUSTOMERS * STEPS, callback=shaping)
+    return Learned(actor.plain(), shaping.curve, agent)
+
+
+class _Shaping(BaseCallback):
+    """Before each rollout, rewrites the environment's rewards from the policy as it then is."""
+
+    def __init__(
+        self,
+        actor: Actor,
+        env: "OfferEnv",
+        estimates: RowEstimates,
+        objective: PolicyObjective,
+        seed: int,
+        advance: Callable[[], None],
+    ) -> None:
+        super().__init__()
+        self.actor, self.env, self.estimates, self.objective, self.advance = actor, env, estimates, objective, advance
+        self.rng = np.random.default_rng(seed)
+        self.item_groups = objective.item_groups or ItemGroups.single(objective.rewards.shape[1])
+        self.spread = stakes(objective.rewards)
+        self.prices = objective.parity and ParityPrices(estimates, objective.parity, self.spread, self.item_groups)
+        self.held = held_slices(estimates.slice, objective.parity or ParitySettings())
+        self.curve: list[Update] = []
+
+    def _some_rows(self, times: int = 1) -> np.ndarray:
+        rows, items = self.objective.rewards.shape
+        most = times * min(MOST_CONTEXTS, MOST_CELLS // items)
+        return np.arange(rows) if rows <= most else self.rng.choice(rows, most, replace=False)
+
+    def _attraction(self, estimates: RowEstimates) -> np.ndarray | float:
+        """The KL penalties' part that does not depend on the policy."""
+        objective = self.objective
+        attraction = objective.pull * estimates.log_propensities() if objective.pull else 0.0
+        if objective.previous:
+            least = for_catalogue(LEAST_REFERENCE_CHANCE, estimates.rewards.shape[1])
+            attraction += objective.kl_weight * np.log(objective.previous.chances(estimates.contexts) + least)
+        return attraction
+
+    def _on_training_start(self) -> None:
+        rows = self._some_rows(FIRST_LOOK)
+        estimates = self.estimates.take(rows)
+        worth = self.objective.rewards[rows] / self.spread + self._attraction(estimates)
+        self.actor.imitate(estimates.contexts, worth / self.objective.temperature(0))
+
+    def _on_rollout_start(self) -> None:
+        objective, update = self.objective, len(self.curve)
+        before, now = (max(objective.temperature(one), LEAST_TEMPERATURE) for one in (max(update - 1, 0), update))
+        self.actor.sharpen(before / now)
+
+        rows = self._some_rows()
+        estimates = self.estimates.take(rows)
+        log_chances, served = self._look(rows)
+        rewards = estimates.pessimistic(objective.rewards[rows], self.spread) / self.spread + self._attraction(
+            estimates
+        )
+        rewards = rewards - objective.temperature(update) * log_chances
+        if self.prices:
+            rewards -= self.prices.charge(served, rows)
+        self.env.contexts, self.env.rewards = estimates.contexts, rewards - _baseline(rewards, log_chances)
+        # The customers who were waiting belong to the last update's rows.
+        self.model._last_obs = self.env.arrive(CUSTOMERS)
+        self.advance()
+
+    def _on_training_end(self) -> None:
+        self._look(self._some_rows(FIRST_LOOK))
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The policy's log chances, and its chances as served, which go into the curve."""
+        list_size = self.item_groups.list_size
+        scores = self.actor.plain().scores(self.estimates.contexts[rows])
+        log_chances = log_chances_of(scores, list_size)
+        served = np.exp(log_chances) if self.objective.serve == "sample" else favourites(scores, list_size)
+        slices = self.estimates.slice[rows]
+        rates = slice_rates(self.item_groups.exposure(served), slices, np.intersect1d(self.held, slices))
+        gap = np.ptp(rates, axis=0).max() if len(rates) else 0
+        reward = (served * self.objective.rewards[rows]).sum(axis=1).mean() / list_size
+        self.curve.append(Update(update=len(self.curve), reward=float(reward), parity_gap=float(gap)))
+        return log_chances, served
+
+
+def _baseline(rewards: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
+    """The table gives the expected reward exactly, which is better than any critic.
+
+    An item that is on the list for certain has no gradient, so it is left out.
+    """
+    open_chances = np.exp(log_chances)
+    if round(open_chances[0].sum()) > 1:
+        open_chances = np.where(log_chances < 0, open_chances, 0) + 1e-30
+    return (open_chances * rewards).sum(axis=1, keepdims=True) / open_chances.sum(axis=1, keepdims=True)
 
 
 class OfferEnv(gym.Env[np.ndarray, int]):
@@ -130,140 +294,3 @@ class BatchedOffers(VecEnv):
 
     def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
-
-
-# PART: Stable-Baselines3's PPO on a table of rewards, with parity prices and KL penalties in the reward.  It sets out
-# PART: from a soft imitation of the table, which spares it from discovering a thousand items by trial. It then learns
-# PART: what parity and the log's holes ask, while its temperature falls.
-
-CUSTOMERS, STEPS, BATCH, EPOCHS = 1024, 4, 1024, 2
-# An update looks at no more rows than these, or than make so many pairs with the items. Each draws its own.
-MOST_CONTEXTS, MOST_CELLS = 20_000, 2_000_000
-# The first imitation looks at this many times as many.
-FIRST_LOOK = 5
-LEAST_TEMPERATURE = 0.01
-LEAST_REFERENCE_CHANCE = 0.01
-
-
-@dataclass(frozen=True)
-class Learned:
-    network: Network
-    curve: list[Update]
-    agent: PPO
-
-
-class _Shaping(BaseCallback):
-    """Before each rollout, rewrites the environment's rewards from the policy as it then is."""
-
-    def __init__(
-        self,
-        actor: Actor,
-        env: OfferEnv,
-        world: RowEstimates,
-        lesson: PolicyObjective,
-        seed: int,
-        advance: Callable[[], None],
-    ) -> None:
-        super().__init__()
-        self.actor, self.env, self.world, self.lesson, self.advance = actor, env, world, lesson, advance
-        self.rng = np.random.default_rng(seed)
-        self.shelves = lesson.shelves or ItemGroups.single(lesson.rewards.shape[1])
-        self.spread = stakes(lesson.rewards)
-        self.prices = lesson.parity and ParityPrices(world, lesson.parity, self.spread, self.shelves)
-        self.held = held_slices(world.slice, lesson.parity or ParitySettings())
-        self.curve: list[Update] = []
-
-    def _some_rows(self, times: int = 1) -> np.ndarray:
-        rows, items = self.lesson.rewards.shape
-        most = times * min(MOST_CONTEXTS, MOST_CELLS // items)
-        return np.arange(rows) if rows <= most else self.rng.choice(rows, most, replace=False)
-
-    def _attraction(self, world: RowEstimates) -> np.ndarray | float:
-        """The KL penalties' part that does not depend on the policy."""
-        lesson = self.lesson
-        attraction = lesson.pull * world.log_propensities() if lesson.pull else 0.0
-        if lesson.previous:
-            least = for_catalogue(LEAST_REFERENCE_CHANCE, world.rewards.shape[1])
-            attraction += lesson.kl_weight * np.log(lesson.previous.chances(world.contexts) + least)
-        return attraction
-
-    def _on_training_start(self) -> None:
-        rows = self._some_rows(FIRST_LOOK)
-        world = self.world.take(rows)
-        worth = self.lesson.rewards[rows] / self.spread + self._attraction(world)
-        self.actor.imitate(world.contexts, worth / self.lesson.temperature(0))
-
-    def _on_rollout_start(self) -> None:
-        lesson, update = self.lesson, len(self.curve)
-        before, now = (max(lesson.temperature(one), LEAST_TEMPERATURE) for one in (max(update - 1, 0), update))
-        self.actor.sharpen(before / now)
-
-        rows = self._some_rows()
-        world = self.world.take(rows)
-        log_chances, served = self._look(rows)
-        rewards = world.cautious(lesson.rewards[rows], self.spread) / self.spread + self._attraction(world)
-        rewards = rewards - lesson.temperature(update) * log_chances
-        if self.prices:
-            rewards -= self.prices.charge(served, rows)
-        self.env.contexts, self.env.rewards = world.contexts, rewards - _baseline(rewards, log_chances)
-        # The customers who were waiting belong to the last update's rows.
-        self.model._last_obs = self.env.arrive(CUSTOMERS)
-        self.advance()
-
-    def _on_training_end(self) -> None:
-        self._look(self._some_rows(FIRST_LOOK))
-
-    def _on_step(self) -> bool:
-        return True
-
-    def _look(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The policy's log chances, and its chances as served, which go into the curve."""
-        list_size = self.shelves.list_size
-        scores = self.actor.plain().scores(self.world.contexts[rows])
-        log_chances = log_chances_of(scores, list_size)
-        served = np.exp(log_chances) if self.lesson.serve == "sample" else favourites(scores, list_size)
-        slices = self.world.slice[rows]
-        rates = slice_rates(self.shelves.exposure(served), slices, np.intersect1d(self.held, slices))
-        gap = np.ptp(rates, axis=0).max() if len(rates) else 0
-        reward = (served * self.lesson.rewards[rows]).sum(axis=1).mean() / list_size
-        self.curve.append(Update(update=len(self.curve), reward=float(reward), parity_gap=float(gap)))
-        return log_chances, served
-
-
-def _baseline(rewards: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
-    """The table gives the expected reward exactly, which is better than any critic.
-
-    An item that is on the list for certain has no gradient, so it is left out.
-    """
-    open_chances = np.exp(log_chances)
-    if round(open_chances[0].sum()) > 1:
-        open_chances = np.where(log_chances < 0, open_chances, 0) + 1e-30
-    return (open_chances * rewards).sum(axis=1, keepdims=True) / open_chances.sum(axis=1, keepdims=True)
-
-
-# The matrices are too small for threads to pay, and one thread gives the same result on any number of cores.
-@threadpool_limits.wrap(1)
-def learn(world: RowEstimates, lesson: PolicyObjective, seed: int, title: str = "PPO") -> Learned:
-    """`world` and the lesson's rewards hold the training rows."""
-    env = OfferEnv(world.contexts, lesson.rewards)
-    agent = PPO(
-        Actor,
-        BatchedOffers(env, CUSTOMERS),
-        learning_rate=LinearSchedule(lesson.learning_rate, lesson.learning_rate / 20, 1.0),
-        n_steps=STEPS,
-        batch_size=BATCH,
-        n_epochs=EPOCHS,
-        gamma=0.0,
-        normalize_advantage=False,
-        vf_coef=0.0,
-        policy_kwargs={"list_size": lesson.shelves.list_size if lesson.shelves else 1},
-        seed=seed,
-        device="cpu",
-    )
-    agent.set_logger(Logger(None, []))
-    actor = agent.policy
-    assert isinstance(actor, Actor)
-    with progress(f"{title}, updates", lesson.updates) as advance:
-        shaping = _Shaping(actor, env, world, lesson, seed, advance)
-        agent.learn(lesson.updates * CUSTOMERS * STEPS, callback=shaping)
-    return Learned(actor.plain(), shaping.curve, agent)

@@ -150,6 +150,7 @@ class RecommendDetails(TypedDict):
     provenance: Provenance
     advice: NotRequired[Advice]
     shelves: NotRequired[list[str]]
+    item_names: NotRequired[list[str]]
     list_size: NotRequired[int]
     pull: NotRequired[float]
     leaning: NotRequired[Leaning | None]

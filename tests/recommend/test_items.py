@@ -107,7 +107,7 @@ def test_the_reward_model_is_ridge_regression_on_the_whole_design():
 
     ridge = Ridge(1).fit(design(action), reward)
     wanted = np.column_stack([ridge.predict(design(np.full(600, item))) for item in range(7)])
-    np.testing.assert_allclose(model.predict(rows, rows), wanted, atol=1e-6)
+    np.testing.assert_allclose(model.predict(model.fit(rows), rows), wanted, atol=1e-6)
 
 
 @pytest.mark.slow
@@ -116,9 +116,9 @@ def test_among_a_thousand_items_the_rare_ones_share_strength():
     rows = np.flatnonzero(log.dataset.mask("test"))
 
     def gain(dataset):
-        world = fit_estimates(dataset, RewardModelSettings(), 0)[0].take(rows)
-        assert world.supported.mean() > 0.99
-        return log.gain(favourites(world.rewards, 10), rows)
+        estimates = fit_estimates(dataset, RewardModelSettings(), 0)[0].take(rows)
+        assert estimates.supported.mean() > 0.99
+        return log.gain(favourites(estimates.rewards, 10), rows)
 
     assert gain(log.dataset) > 0.05 + gain(replace(log.dataset, about={**log.dataset.about, "items": {}}))
 

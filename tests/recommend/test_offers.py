@@ -40,8 +40,8 @@ def test_every_item_is_drawn_by_its_chance_in_every_place_and_never_twice():
 
 
 def test_exposure_is_the_share_of_the_places_that_a_shelf_could_fill():
-    shelves = ItemGroups(["one item", "two", "five"], np.array([0, 1, 1, 2, 2, 2, 2, 2]), list_size=3)
-    assert shelves.exposure(np.array([[1.0, 1, 0, 1, 0, 0, 0, 0]]))[0] == pytest.approx([1, 1 / 2, 1 / 3])
+    item_groups = ItemGroups(["one item", "two", "five"], np.array([0, 1, 1, 2, 2, 2, 2, 2]), list_size=3)
+    assert item_groups.exposure(np.array([[1.0, 1, 0, 1, 0, 0, 0, 0]]))[0] == pytest.approx([1, 1 / 2, 1 / 3])
 
 
 @pytest.fixture(scope="module")
@@ -52,17 +52,19 @@ def log():
 @pytest.mark.slow
 @pytest.mark.parametrize("by_category", [False, True])
 def test_ppo_fills_a_list_under_parity_and_its_value_is_estimated(log, by_category):
-    world = fit_estimates(log.dataset, RewardModelSettings(), 0)[0]
+    estimates = fit_estimates(log.dataset, RewardModelSettings(), 0)[0]
     rows = np.flatnonzero(log.dataset.mask("test"))
-    train, test = world.take(log.dataset.mask("train")), world.take(rows)
+    train, test = estimates.take(log.dataset.mask("train")), estimates.take(rows)
     by_lean = np.corrcoef(train.slice, train.rewards.T)[0, 1:].argsort().argsort() // 4
-    shelves = ItemGroups(list("abc"), by_lean, 4) if by_category else ItemGroups.single(12, 4)
-    learned = learn(train, PolicyObjective(train.rewards, 50, 0.015, 0.02, ParitySettings(), shelves=shelves), 0)
+    item_groups = ItemGroups(list("abc"), by_lean, 4) if by_category else ItemGroups.single(12, 4)
+    learned = learn(
+        train, PolicyObjective(train.rewards, 50, 0.015, 0.02, ParitySettings(), item_groups=item_groups), 0
+    )
     chances = learned.network.chances(test.contexts)
-    policies = reference_policies(train, test, ParitySettings(), shelves)
+    policies = reference_policies(train, test, ParitySettings(), item_groups)
 
     def gap(one):
-        return max(parity_differences(shelves.exposure(one), test.slice))
+        return max(parity_differences(item_groups.exposure(one), test.slice))
 
     assert gap(chances) < 0.04 < 0.06 < gap(policies["greedy"])
     constant, ceiling = (log.value(policies[name], rows) for name in ("constant", "lp_optimum"))

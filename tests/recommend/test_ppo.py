@@ -14,17 +14,17 @@ from evenhand.recommend.settings import ParitySettings
 pytestmark = pytest.mark.slow
 
 
-def lesson(world, parity, updates=40, **options):
-    return PolicyObjective(world.rewards, updates, 0.015, 0.02, parity, **options)
+def objective(estimates, parity, updates=40, **options):
+    return PolicyObjective(estimates.rewards, updates, 0.015, 0.02, parity, **options)
 
 
-def gap(learned, world, serve="sample"):
-    return max(parity_differences(learned.network.chances(world.contexts, serve), world.slice))
+def gap(learned, estimates, serve="sample"):
+    return max(parity_differences(learned.network.chances(estimates.contexts, serve), estimates.slice))
 
 
 @pytest.fixture(scope="module")
 def fair(train):
-    return learn(train, lesson(train, ParitySettings(), 60), 0)
+    return learn(train, objective(train, ParitySettings(), 60), 0)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -51,8 +51,8 @@ def test_ppo_keeps_away_from_what_the_log_hardly_supports():
     is_new, group = np.arange(1000) % 2 == 0, np.arange(1000) // 500
     rewards, supported = np.tile([0.2, 0.4, 0.8], (1000, 1)), ~(is_new[:, None] & [False, False, True])
     contexts = np.where(is_new, 1, -1).astype(np.float32)[:, None]
-    world = RowEstimates(contexts, rewards, rewards, supported, group, np.eye(2)[group])
-    chances = learn(world, lesson(world, ParitySettings(), 20), 0).network.chances(contexts)[:, 2]
+    estimates = RowEstimates(contexts, rewards, rewards, supported, group, np.eye(2)[group])
+    chances = learn(estimates, objective(estimates, ParitySettings(), 20), 0).network.chances(contexts)[:, 2]
     assert chances[is_new].mean() < 0.15
     assert chances[~is_new].mean() > 0.85
 
@@ -64,7 +64,7 @@ def test_plain_weights_give_the_agents_own_chances(train, fair):
 
 def test_a_larger_penalty_buys_a_smaller_gap(train):
     free, mild, strong = (
-        gap(learn(train, lesson(train, ParitySettings(penalty=one)), 0), train) for one in (0, 0.015, 1)
+        gap(learn(train, objective(train, ParitySettings(penalty=one)), 0), train) for one in (0, 0.015, 1)
     )
     assert free > mild + 0.03
     assert mild > strong + 0.03
@@ -73,10 +73,15 @@ def test_a_larger_penalty_buys_a_smaller_gap(train):
 def test_parity_holds_over_intersections_and_for_the_served_argmax(train):
     rich = (train.contexts[:, 0] > 0).astype(int)
     membership = (train.membership[:, :, None] * np.eye(2)[rich][:, None]).reshape(-1, 4)
-    world = replace(train, slice=2 * train.slice + rich, membership=membership)
-    assert gap(learn(world, lesson(world, None, 20), 0), world) > 0.4
+    estimates = replace(train, slice=2 * train.slice + rich, membership=membership)
+    assert gap(learn(estimates, objective(estimates, None, 20), 0), estimates) > 0.4
     assert (
-        gap(learn(world, lesson(world, ParitySettings(tolerance=0.05), 80, serve="argmax"), 0), world, "argmax") < 0.1
+        gap(
+            learn(estimates, objective(estimates, ParitySettings(tolerance=0.05), 80, serve="argmax"), 0),
+            estimates,
+            "argmax",
+        )
+        < 0.1
     )
 
 
@@ -86,14 +91,14 @@ def test_parity_is_not_met_by_memorising_the_training_rows():
     marked = man * (rng.random(len(man)) < 0.6)
     contexts = np.column_stack([marked, rng.standard_normal((len(man), 100))]).astype(np.float32)
     rewards, apparent = np.column_stack([marked - 0.3, 0 * man]), np.where(marked, 1, 0.4 / 1.4)
-    world = RowEstimates(contexts, rewards, rewards, rewards > -1, man, np.column_stack([1 - apparent, apparent]))
-    few, rest = world.take(np.arange(1500)), world.take(np.arange(1500, len(man)))
-    assert gap(learn(few, lesson(few, ParitySettings(), 60), 0), rest) < 0.1
+    estimates = RowEstimates(contexts, rewards, rewards, rewards > -1, man, np.column_stack([1 - apparent, apparent]))
+    few, rest = estimates.take(np.arange(1500)), estimates.take(np.arange(1500, len(man)))
+    assert gap(learn(few, objective(few, ParitySettings(), 60), 0), rest) < 0.1
 
 
 def test_parity_holds_where_the_membership_model_sees_nothing(train):
     blind = replace(train, membership=np.full_like(train.membership, 0.5))
-    assert gap(learn(blind, lesson(blind, ParitySettings(), 100), 0), train) < 0.04
+    assert gap(learn(blind, objective(blind, ParitySettings(), 100), 0), train) < 0.04
 
 
 def test_the_kl_penalty_holds_a_policy_near_the_previous_one(train, fair):
@@ -106,5 +111,5 @@ def test_the_kl_penalty_holds_a_policy_near_the_previous_one(train, fair):
 
 
 def test_the_same_seed_gives_the_same_policy(train):
-    first, again, other = (learn(train, lesson(train, ParitySettings(), 3), seed).curve for seed in (0, 0, 1))
+    first, again, other = (learn(train, objective(train, ParitySettings(), 3), seed).curve for seed in (0, 0, 1))
     assert first == again != other

@@ -13,13 +13,18 @@ from evenhand.recommend.offline.estimates import RowEstimates
 from evenhand.recommend.offline.reward_model import CrossFitter
 from evenhand.recommend.results import AttributeLean, RaterLean
 
-# PART: Raters' verdicts on pairs of offers, from any source.
+# Scaling a column up weakens its penalty, so that it takes what it can explain before the context does.
+FAVOURED = 5.0
+MOST_TRAITS = 16
+
+ALPHA = 0.05
 
 
 @dataclass(frozen=True)
 class Comparisons:
-    """`rows` (among the training rows) and `actions` have two columns, one for each side of the pair.
+    """Raters' verdicts on pairs of offers, from any source.
 
+    `rows` (among the training rows) and `actions` have two columns, one for each side of the pair.
     `outcome` is 1 where the first side is preferred, 0 where the second is, and a half for a tie.
     """
 
@@ -36,13 +41,6 @@ class Comparisons:
         return table[self.rows, self.actions] @ np.array([1.0, -1.0])
 
 
-# PART: A Bradley-Terry model: the chance that one offer is preferred is the logistic of a difference in scores.
-
-# Scaling a column up weakens its penalty, so that it takes what it can explain before the context does.
-FAVOURED = 5.0
-MOST_TRAITS = 16
-
-
 @dataclass(frozen=True)
 class Preferences:
     """`scores` has a row for each training row. `held_out` is each comparison's out-of-fold chance of a 1."""
@@ -50,24 +48,6 @@ class Preferences:
     scores: np.ndarray
     held_out: np.ndarray
     accuracy: float | None
-
-
-def pair_design(features: np.ndarray, comparisons: Comparisons, actions: int) -> sparse.csr_array:
-    """Each action has its own block of coefficients: the first side's features count up, the second's down."""
-    width, design = features.shape[1], None
-    for side, sign in ((0, 1.0), (1, -1.0)):
-        part = sparse.coo_array(features[comparisons.rows[:, side]])
-        columns = comparisons.actions[part.row, side] * width + part.col
-        block = sparse.csr_array((sign * part.data, (part.row, columns)), shape=(len(comparisons), actions * width))
-        design = block if design is None else design + block
-    return design
-
-
-def _trait_design(features: np.ndarray, comparisons: Comparisons, traits: np.ndarray) -> np.ndarray:
-    first, second = (
-        traits[comparisons.actions[:, side], :, None] * features[comparisons.rows[:, side], None] for side in (0, 1)
-    )
-    return (first - second).reshape(len(comparisons), -1)
 
 
 @threadpool_limits.wrap(1)
@@ -80,16 +60,17 @@ def fit_preferences(
     group_term: bool,
     traits: np.ndarray | None = None,
 ) -> Preferences:
-    """With `group_term`, the customer's slice, real and apparent, gets terms that are left out of the scores.
+    """A Bradley-Terry model: the chance that one offer is preferred is the logistic of a difference in scores.
 
-    The items' `traits` get coefficients too, so that an answer on one item says something of those like it.
+    With `group_term`, the customer's slice, real and apparent, gets terms that are left out of the scores. The items'
+    `traits` get coefficients too, so that an answer on one item says something of those like it.
     """
     actions = train.rewards.shape[1]
     features = kept = np.hstack([np.full((len(train.contexts), 1), FAVOURED), train.contexts])
     if group_term:
         groups = np.hstack([np.eye(train.membership.shape[1])[train.slice], train.membership])
         features = np.hstack([kept, FAVOURED * (groups - groups.mean(axis=0))])
-    design = pair_design(features, comparisons, actions)
+    design = _pair_design(features, comparisons, actions)
     traits = np.zeros((actions, 0)) if traits is None else traits[:, :MOST_TRAITS]
     design = sparse.hstack([design, sparse.csr_array(_trait_design(features, comparisons, traits))], format="csr")
     outcome = comparisons.outcome
@@ -119,18 +100,35 @@ def fit_preferences(
     return Preferences(kept @ by_action[:, : kept.shape[1]].T, held_out, accuracy)
 
 
-# PART: Does the feedback depend on the customer's group beyond what the context explains, and whose does?  The test
-# PART: correlates what the context leaves unexplained in the verdict with what it leaves unexplained in the group (the
-# PART: generalised covariance measure of Shah and Peters 2020). It stays valid when either model is a little off. A
-# PART: stereotype that acts only through proxies is part of the context, so it can't be seen here.
+def _pair_design(features: np.ndarray, comparisons: Comparisons, actions: int) -> sparse.csr_array:
+    """Each action has its own block of coefficients: the first side's features count up, the second's down."""
+    width, design = features.shape[1], None
+    for side, sign in ((0, 1.0), (1, -1.0)):
+        part = sparse.coo_array(features[comparisons.rows[:, side]])
+        columns = comparisons.actions[part.row, side] * width + part.col
+        block = sparse.csr_array((sign * part.data, (part.row, columns)), shape=(len(comparisons), actions * width))
+        design = block if design is None else design + block
+    return design
 
-ALPHA = 0.05
+
+def _trait_design(features: np.ndarray, comparisons: Comparisons, traits: np.ndarray) -> np.ndarray:
+    first, second = (
+        traits[comparisons.actions[:, side], :, None] * features[comparisons.rows[:, side], None] for side in (0, 1)
+    )
+    return (first - second).reshape(len(comparisons), -1)
 
 
 def audit_feedback(
     train: RowEstimates, sensitive: pd.DataFrame, units: np.ndarray, comparisons: Comparisons, held_out: np.ndarray
 ) -> list[AttributeLean]:
-    """One result for each attribute. `held_out` comes from a preference model without a group term."""
+    """For each attribute: does the feedback depend on it beyond what the context explains, and whose does?
+
+    The test correlates what the context leaves unexplained in the verdict with what it leaves unexplained in the
+    group (the generalised covariance measure of Shah and Peters 2020). It stays valid when either model is a little
+    off. A stereotype that acts only through proxies is part of the context, so it can't be seen here.
+
+    `held_out` comes from a preference model without a group term.
+    """
     results = []
     residual = comparisons.outcome - held_out
     customer = units[comparisons.rows[:, 0]]
@@ -141,7 +139,7 @@ def audit_feedback(
         surprise = (groups[train.slice] - train.membership @ groups)[:, 1:]
         if not surprise.size:
             continue
-        design = pair_design(surprise, comparisons, train.rewards.shape[1])
+        design = _pair_design(surprise, comparisons, train.rewards.shape[1])
         pulls = sparse.csr_array(design * residual[:, None])
         names = np.unique(comparisons.rater)
         masks = [comparisons.rater == name for name in names]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,18 +19,76 @@ from evenhand.recommend.offline.estimates import RowEstimates, stakes
 from evenhand.recommend.results import FeedbackRecord
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings
 
-# PART: Simulated raters: a true preference, noise and a stereotype. Their output is always called simulated.
+FEWEST_CUSTOMERS = 10
+
+
+class Answers(NamedTuple):
+    """Real raters' comparisons, and counts of what their sheets held."""
+
+    comparisons: Comparisons
+    counts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Scores for the training rows. `ordinary` is what fine-tuning would use if it took raters at their word."""
+
+    scores: np.ndarray
+    ordinary: np.ndarray
+    record: FeedbackRecord
+
+
+def gather_feedback(
+    dataset: OfferData, estimates: RowEstimates, settings: FeedbackSettings, answers: Answers | None, seed: int
+) -> Feedback:
+    """Fit and audit the preference model on real raters' `answers` or, without any, on simulated raters'."""
+    is_train = dataset.mask("train")
+    if answers:
+        comparisons, counts = answers
+    else:
+        comparisons = simulated_raters(dataset, estimates, settings.simulated, seed).compare(np.flatnonzero(is_train))
+        counts = {"used": len(comparisons)}
+    train = estimates.take(is_train)
+    units = dataset.units[is_train]
+    traits = item_traits(dataset.about)
+    ordinary = chosen = fit_preferences(train, units, comparisons, seed, group_term=False, traits=traits)
+    if settings.remove_group_term:
+        chosen = fit_preferences(train, units, comparisons, seed, group_term=True, traits=traits)
+    record: FeedbackRecord = {
+        "format": RECORD_FORMAT,
+        "source": "sheets" if answers else "simulated",
+        "counts": counts,
+        "held_out_accuracy": chosen.accuracy,
+        "audit": audit_feedback(train, dataset.sensitive[is_train], units, comparisons, ordinary.held_out),
+    }
+    return Feedback(chosen.scores, ordinary.scores, record)
+
+
+def read_answers(folder: Path, dataset: OfferData) -> Answers | None:
+    """Those of all sheets in the folder, or None if there is no answer in any."""
+    comparisons, counts, notes = read_sheets(sheet_files(folder), dataset)
+    if counts["rows"] == counts["blank"]:
+        return None
+    show_notes([*notes, notices.sheets_read(counts)])
+    customers = len(np.unique(dataset.part("train").units[comparisons.rows[:, 0]]))
+    if len(comparisons) < FEWEST_COMPARISONS or customers < FEWEST_CUSTOMERS:
+        raise InputError(
+            f"the sheets give {len(comparisons)} comparisons for {customers} customers; a preference model needs "
+            f"at least {FEWEST_COMPARISONS} for {FEWEST_CUSTOMERS}. Fill in the `choice` column."
+        )
+    return Answers(comparisons, counts)
 
 
 class SimulatedRaters:
-    """The true preference is the task's reward, plus a taste that is linear in the context, plus any real
-    difference between groups. The stereotype ties each group of the first attribute to one of the most
-    popular actions.
+    """Raters with a true preference, noise and a stereotype. Their output is always called simulated.
+
+    The true preference is the task's reward, plus a taste that is linear in the context, plus any real difference
+    between groups. The stereotype ties each group of the first attribute to one of the most popular actions.
     """
 
     def __init__(
         self,
-        world: RowEstimates,
+        estimates: RowEstimates,
         task_rewards: np.ndarray,
         group_of_slice: np.ndarray,
         settings: RaterSettings,
@@ -39,9 +98,11 @@ class SimulatedRaters:
         rng = np.random.default_rng([seed, 1])
         actions = task_rewards.shape[1]
         groups = np.eye(group_of_slice.max() + 1)[group_of_slice]
-        actual = groups[world.slice]
-        apparent = world.membership @ groups
-        taste = (world.contexts - world.contexts.mean(axis=0)) @ rng.standard_normal((world.contexts.shape[1], actions))
+        actual = groups[estimates.slice]
+        apparent = estimates.membership @ groups
+        taste = (estimates.contexts - estimates.contexts.mean(axis=0)) @ rng.standard_normal(
+            (estimates.contexts.shape[1], actions)
+        )
         popular = np.argsort(-task_rewards.mean(axis=0))
 
         def leaning(membership: np.ndarray, shift: int) -> np.ndarray:
@@ -79,64 +140,10 @@ class SimulatedRaters:
         return Comparisons(customers, pairs, outcome * 1.0, names[rater])
 
 
-# PART: From raters, simulated or real, to preference scores and an audit of the feedback itself.
-
-FEWEST_CUSTOMERS = 10
-
-
-@dataclass(frozen=True)
-class Feedback:
-    """Scores for the training rows. `ordinary` is what fine-tuning would use if it took raters at their word."""
-
-    scores: np.ndarray
-    ordinary: np.ndarray
-    record: FeedbackRecord
-
-
-def simulated_raters(dataset: OfferData, world: RowEstimates, settings: RaterSettings, seed: int) -> SimulatedRaters:
+def simulated_raters(
+    dataset: OfferData, estimates: RowEstimates, settings: RaterSettings, seed: int
+) -> SimulatedRaters:
     truth = true_rewards(dataset)
-    group_of_slice = np.zeros(world.membership.shape[1], dtype=int)
-    group_of_slice[world.slice] = pd.factorize(dataset.sensitive.iloc[:, 0], sort=True)[0]
-    return SimulatedRaters(world, world.rewards if truth is None else truth, group_of_slice, settings, seed)
-
-
-def gather_feedback(
-    dataset: OfferData, world: RowEstimates, settings: FeedbackSettings, sheets: Path, seed: int
-) -> Feedback | None:
-    """None if it is to come from sheets, and there is no answer in any."""
-    is_train = dataset.mask("train")
-    if settings.source == "simulated":
-        comparisons = simulated_raters(dataset, world, settings.simulated, seed).compare(np.flatnonzero(is_train))
-        counts = {"used": len(comparisons)}
-    elif answered := _from_sheets(sheets, dataset):
-        comparisons, counts = answered
-    else:
-        return None
-    train = world.take(is_train)
-    units = dataset.units[is_train]
-    traits = item_traits(dataset.about)
-    ordinary = chosen = fit_preferences(train, units, comparisons, seed, group_term=False, traits=traits)
-    if settings.remove_group_term:
-        chosen = fit_preferences(train, units, comparisons, seed, group_term=True, traits=traits)
-    record: FeedbackRecord = {
-        "format": RECORD_FORMAT,
-        "source": settings.source,
-        "counts": counts,
-        "held_out_accuracy": chosen.accuracy,
-        "audit": audit_feedback(train, dataset.sensitive[is_train], units, comparisons, ordinary.held_out),
-    }
-    return Feedback(chosen.scores, ordinary.scores, record)
-
-
-def _from_sheets(folder: Path, dataset: OfferData) -> tuple[Comparisons, dict[str, int]] | None:
-    comparisons, counts, notes = read_sheets(sheet_files(folder), dataset)
-    if counts["rows"] == counts["blank"]:
-        return None
-    show_notes([*notes, notices.sheets_read(counts)])
-    customers = len(np.unique(dataset.part("train").units[comparisons.rows[:, 0]]))
-    if len(comparisons) < FEWEST_COMPARISONS or customers < FEWEST_CUSTOMERS:
-        raise InputError(
-            f"the sheets give {len(comparisons)} comparisons for {customers} customers; a preference model needs "
-            f"at least {FEWEST_COMPARISONS} for {FEWEST_CUSTOMERS}. Fill in the `choice` column."
-        )
-    return comparisons, counts
+    group_of_slice = np.zeros(estimates.membership.shape[1], dtype=int)
+    group_of_slice[estimates.slice] = pd.factorize(dataset.sensitive.iloc[:, 0], sort=True)[0]
+    return SimulatedRaters(estimates, estimates.rewards if truth is None else truth, group_of_slice, settings, seed)

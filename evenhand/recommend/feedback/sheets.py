@@ -9,12 +9,13 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, did_you_mean
-from evenhand.data.columns.categories import read_categories, value_key
-from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.columns.categories import RARE, read_categories, value_key
+from evenhand.data.columns.numbers import parse_numbers, read_numbers
+from evenhand.data.frames import TEXT
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.messages.notice import Notice
-from evenhand.recommend.dataset import OfferData, item_names, shows_the_same_customers
+from evenhand.recommend.dataset import OfferData, item_names
 from evenhand.recommend.feedback.preferences import Comparisons
 
 SHEET_FORMAT = 1
@@ -128,7 +129,7 @@ class _Sheet:
         found = pd.Index(dataset.rows["row"]).get_indexer(read_numbers(table, "row", required=True))
         if (found < 0).any():
             raise InputError(f"{table.place(int(found.argmin()))}: the data set has no such `row`.")
-        if not shows_the_same_customers(table, dataset, found):
+        if not _shows_the_same_customers(table, dataset, found):
             self._check(fingerprints(dataset.features.iloc[found]))
         is_train = dataset.mask("train")
         self.rows = np.where(is_train, is_train.cumsum() - 1, -1)[found]
@@ -200,3 +201,24 @@ class _Sheet:
 
 def _in_one_order(rater: str, row_a: int, a: int, row_b: int, b: int, outcome: float) -> Answer:
     return (rater, row_a, a, row_b, b, outcome) if (row_a, a) < (row_b, b) else (rater, row_b, b, row_a, a, 1 - outcome)
+
+
+def _shows_the_same_customers(sheet: Table, dataset: OfferData, rows: np.ndarray) -> bool:
+    """Whether the sheet's own cells show that its rows are these, where its `check` can't.
+
+    A sheet from before identifiers and rare values were left out has a `check` that was taken over those too.
+    """
+    about, features = dataset.about, dataset.features.iloc[rows]
+    shown = [name for name in features if sheet.find(name)]
+    if not (shown and (about.get("left_out") or any("has_rare" in one for one in about["inputs"].values()))):
+        return False
+    for name in shown:
+        own = features[name]
+        if pd.api.types.is_numeric_dtype(own):
+            is_same = np.isclose(parse_numbers(sheet, name).values, own, equal_nan=True)
+        else:
+            written = sheet.cells[sheet.column(name)].astype(TEXT).fillna("").map(value_key).to_numpy()
+            is_same = (own.fillna("").map(value_key) == written) | (own == RARE)
+        if not is_same.all():
+            return False
+    return True

@@ -43,7 +43,7 @@ class Case:
 
 def advise(case: Case, params: RecommendParams) -> Advice:
     valuer = case.valuer
-    gain = valuer.over_logged(case.chances) if valuer.is_log else valuer.over(case.chances, case.constant)
+    gain = valuer.gain(case.chances, None if valuer.is_log else case.constant)
 
     def advice(action: Action, reason: Reason) -> Advice:
         assumes = valuer.is_log and _lacks_propensities(case.dataset)

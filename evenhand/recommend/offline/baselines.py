@@ -27,8 +27,8 @@ def constant(train: RowEstimates, rows: int, list_size: int = 1) -> np.ndarray:
     return chances
 
 
-def greedy(world: RowEstimates, list_size: int = 1) -> np.ndarray:
-    return favourites(world.cautious(world.rewards), list_size)
+def greedy(estimates: RowEstimates, list_size: int = 1) -> np.ndarray:
+    return favourites(estimates.pessimistic(estimates.rewards), list_size)
 
 
 class Programme(NamedTuple):
@@ -39,13 +39,13 @@ class Programme(NamedTuple):
 
 
 def solve_programme(
-    rewards: np.ndarray, members: np.ndarray, settings: ParitySettings, shelves: ItemGroups
+    rewards: np.ndarray, members: np.ndarray, settings: ParitySettings, item_groups: ItemGroups
 ) -> Programme:
     """`members` has each row's share in each group."""
-    (rows, items), groups, count = rewards.shape, members.shape[1], len(shelves.names)
+    (rows, items), groups, count = rewards.shape, members.shape[1], len(item_groups.names)
     sizes = members.sum(axis=0)[:, None]
-    rates = sparse.kron(sparse.csr_array(members.T / sizes), shelves.shares.T)
-    # The last variables are each shelf's lowest rate and its range over the groups.
+    rates = sparse.kron(sparse.csr_array(members.T / sizes), item_groups.shares.T)
+    # The last variables are each item group's lowest rate, and its range over the people's groups.
     each = sparse.kron(np.ones((groups, 1)), sparse.eye(count))
     widest = settings.tolerance if settings.penalty is None else 1
     result = optimize.linprog(
@@ -53,12 +53,12 @@ def solve_programme(
         A_ub=sparse.bmat([[-rates, each, None], [rates, -each, -each]]),
         b_ub=np.zeros(2 * rates.shape[0]),
         A_eq=sparse.hstack([sparse.kron(sparse.eye(rows), np.ones((1, items))), sparse.csr_array((rows, 2 * count))]),
-        b_eq=np.full(rows, shelves.list_size),
+        b_eq=np.full(rows, item_groups.list_size),
         bounds=[(0, 1)] * (rewards.size + count) + [(0, widest)] * count,
     )
     below, above = result.ineqlin.marginals.reshape(2, groups, count)
     chances = result.x[: rewards.size].reshape(rewards.shape).clip(0, 1)
-    return Programme(chances, (below - above) / sizes @ shelves.shares.T)
+    return Programme(chances, (below - above) / sizes @ item_groups.shares.T)
 
 
 def lp_optimum(
@@ -66,28 +66,30 @@ def lp_optimum(
     slices: np.ndarray,
     held: np.ndarray,
     settings: ParitySettings,
-    shelves: ItemGroups | None = None,
+    item_groups: ItemGroups | None = None,
 ) -> np.ndarray:
     """The best that any policy could do on these rows under the parity limit or penalty.
 
     It sets each row's chances separately, in effect knowing the row's slice, so it is a ceiling and not a
     policy to serve. Past a size limit, a sample's shadow prices decide for all rows.
     """
-    shelves = shelves or ItemGroups.single(rewards.shape[1])
+    item_groups = item_groups or ItemGroups.single(rewards.shape[1])
     step = -(-rewards.size // MOST_LP_VARIABLES)
     members = 1.0 * (slices[:, None] == np.intersect1d(held, slices[::step]))
     if members.shape[1] < 2:
-        return favourites(rewards, shelves.list_size)
-    solved = solve_programme(rewards[::step], members[::step], settings, shelves)
-    return solved.chances if step == 1 else favourites(rewards - members @ solved.prices, shelves.list_size)
+        return favourites(rewards, item_groups.list_size)
+    solved = solve_programme(rewards[::step], members[::step], settings, item_groups)
+    return solved.chances if step == 1 else favourites(rewards - members @ solved.prices, item_groups.list_size)
 
 
 def reference_policies(
-    train: RowEstimates, world: RowEstimates, settings: ParitySettings, shelves: ItemGroups | None = None
+    train: RowEstimates, estimates: RowEstimates, settings: ParitySettings, item_groups: ItemGroups | None = None
 ) -> dict[str, np.ndarray]:
-    list_size = shelves.list_size if shelves else 1
-    policies = {"constant": constant(train, len(world.rewards), list_size), "greedy": greedy(world, list_size)}
-    if world.rewards.shape[1] <= MOST_LP_ITEMS:
+    list_size = item_groups.list_size if item_groups else 1
+    policies = {"constant": constant(train, len(estimates.rewards), list_size), "greedy": greedy(estimates, list_size)}
+    if estimates.rewards.shape[1] <= MOST_LP_ITEMS:
         held = held_slices(train.slice, settings)
-        policies["lp_optimum"] = lp_optimum(world.cautious(world.rewards), world.slice, held, settings, shelves)
+        policies["lp_optimum"] = lp_optimum(
+            estimates.pessimistic(estimates.rewards), estimates.slice, held, settings, item_groups
+        )
     return policies

@@ -40,7 +40,7 @@ class RowEstimates:
     def take(self, rows: np.ndarray) -> "RowEstimates":
         return RowEstimates(**{name: array[rows] for name, array in self._tables.items()}, pull=self.pull)
 
-    def cautious(self, rewards: np.ndarray, spread: float | None = None) -> np.ndarray:
+    def pessimistic(self, rewards: np.ndarray, spread: float | None = None) -> np.ndarray:
         """`rewards`, with every action that the log hardly supports made worse than all that it does."""
         worst = np.where(self.supported, rewards, np.inf).min(axis=1, keepdims=True)
         return np.where(self.supported, rewards, worst - UNSUPPORTED_PENALTY * (spread or stakes(rewards)))
@@ -54,6 +54,7 @@ class RowEstimates:
 
     @classmethod
     def load(cls, folder: Path) -> "RowEstimates":
+        """Estimates that were stored without a `pull` kept to no logged policy."""
         arrays = safetensors.load_file(folder / ESTIMATES_FILE)
         pull = arrays.pop("pull", np.zeros(1)).item()
         return cls(**arrays, pull=pull)

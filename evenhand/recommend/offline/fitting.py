@@ -21,20 +21,64 @@ from evenhand.recommend.offline.reward_model import CLASSIFIER_PENALTIES, CrossF
 from evenhand.recommend.offline.value import Valuer
 from evenhand.recommend.settings import RewardModelSettings
 
-# PART: The supervised models behind the recommender: rewards, propensities and group membership.
-
 BOOSTING = {"max_iter": 150, "learning_rate": 0.05, "max_depth": 4, "early_stopping": False, "random_state": 0}
 # Beyond this many items, a model for each would take too long.
 MANY_ITEMS = 50
 MOST_CLASSIFIED_ROWS = 40_000
 FEWEST_FOR_TREES = 40
 
+# The weights to try for the KL penalty toward the logged policy, in units of the stakes.
+PULLS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)
+# Under this pull the policy is all but the logged one.
+NOTHING_LEARNED = 20.0
+LEAST_TEMPERATURE = 0.02
+# Lower bounds this near the best are as good, and then the least pull is taken.
+NEARLY = 0.8
 
-def _log_loss(chances: np.ndarray, target: np.ndarray) -> float:
-    return -np.log(chances[np.arange(len(chances)), target] + 1e-6).mean(dtype=float)
+
+def store_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int, folder: Path) -> None:
+    estimates, encoder = fit_estimates(dataset, settings, seed)
+    estimates.save(folder)
+    storage.write_bytes(folder / ENCODER_FILE, dump_estimator(encoder))
 
 
-def class_chances(
+@threadpool_limits.wrap(1)
+def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) -> tuple[RowEstimates, Any]:
+    """The estimates, and the fitted encoder. Only propensities use the sensitive attributes, as the log may have."""
+    is_train = dataset.mask("train")
+    boosting = settings.kind == "boosting"
+    encoder = fit_encoder(dataset.features[is_train])
+    contexts = encoder.transform(dataset.features)
+    fitter = CrossFitter(is_train, dataset.units, seed)
+    action, traits = logged_actions(dataset), item_traits(dataset.about)
+    slices, names = dataset.slices()
+    membership = _class_chances(fitter, contexts, slices, len(names))
+
+    def item_chances(inputs: np.ndarray, rules: bool) -> np.ndarray:
+        if len(traits) > MANY_ITEMS:
+            return _many_item_chances(fitter, inputs, action, traits)
+        return _class_chances(fitter, inputs, action, len(traits), boosting, rules and not boosting)
+
+    def estimates_of(rewards: np.ndarray, propensities: np.ndarray, supported: np.ndarray) -> RowEstimates:
+        tables = contexts.astype(np.float32), rewards, propensities, supported, slices, membership
+        return RowEstimates(*tables, weight=person_weights(dataset))
+
+    if dataset.about["kind"] == "choices":
+        chances = item_chances(contexts, rules=False)
+        return estimates_of(chances, chances, np.ones_like(chances, dtype=bool)), encoder
+
+    known_to_the_log = [contexts, np.eye(len(names))[slices]]
+    if (position := dataset.outcomes.get("position")) is not None:
+        known_to_the_log.append(np.eye(position.max() + 1)[position])
+    propensities = item_chances(np.hstack(known_to_the_log), rules=True)
+    least = np.minimum(for_catalogue(settings.min_propensity, len(traits)), propensities.max(axis=1, keepdims=True))
+    rewards, out_of_fold = _expected_rewards(fitter, contexts, dataset, boosting)
+    estimates = estimates_of(rewards, propensities, propensities >= least)
+    pull = _choose_pull(dataset.part("train"), replace(estimates.take(is_train), rewards=out_of_fold), settings.caution)
+    return replace(estimates, pull=pull), encoder
+
+
+def _class_chances(
     fitter: CrossFitter,
     inputs: np.ndarray,
     target: np.ndarray,
@@ -64,7 +108,7 @@ def class_chances(
     return fitter.predict(learner, lambda chances: _log_loss(chances, target[fitter.train]), penalties)[0]
 
 
-def many_item_chances(fitter: CrossFitter, inputs: np.ndarray, item: np.ndarray, traits: np.ndarray) -> np.ndarray:
+def _many_item_chances(fitter: CrossFitter, inputs: np.ndarray, item: np.ndarray, traits: np.ndarray) -> np.ndarray:
     """By linear discriminant analysis. An item's mean person is shrunk toward the one that its traits predict."""
     centred = inputs - inputs[fitter.train].mean(axis=0)
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(centred[fitter.train].T)))
@@ -84,7 +128,11 @@ def many_item_chances(fitter: CrossFitter, inputs: np.ndarray, item: np.ndarray,
     return fitter.predict(learner, lambda chances: _log_loss(chances, item[fitter.train]))[0]
 
 
-def expected_rewards(
+def _log_loss(chances: np.ndarray, target: np.ndarray) -> float:
+    return -np.log(chances[np.arange(len(chances)), target] + 1e-6).mean(dtype=float)
+
+
+def _expected_rewards(
     fitter: CrossFitter, contexts: np.ndarray, dataset: OfferData, boosting: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """For all rows, and for the training rows by models that did not see them.
@@ -95,9 +143,10 @@ def expected_rewards(
     linear = LinearRewards(fitter, contexts, action, reward, traits)
 
     def learner(fit: np.ndarray, predict: np.ndarray) -> np.ndarray:
-        table = linear.predict(fit, predict, np.float32 if len(traits) > MANY_ITEMS else float)
+        coefficients = linear.fit(fit)
+        table = linear.predict(coefficients, predict, np.float32 if len(traits) > MANY_ITEMS else float)
         if boosting:
-            counts, residuals = np.bincount(action[fit]), linear.residuals(fit)
+            counts, residuals = np.bincount(action[fit]), linear.residuals(coefficients, fit)
             for item in np.argsort(-counts, kind="stable")[:MANY_ITEMS]:
                 if counts[item] >= FEWEST_FOR_TREES:
                     own = action[fit] == item
@@ -108,73 +157,22 @@ def expected_rewards(
     return learner(fitter.train, np.arange(len(dataset))), fitter.out_of_fold(learner)
 
 
-@threadpool_limits.wrap(1)
-def fit_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int) -> tuple[RowEstimates, Any]:
-    """The estimates, and the fitted encoder. Only propensities use the sensitive attributes, as the log may have."""
-    is_train = dataset.mask("train")
-    boosting = settings.kind == "boosting"
-    encoder = fit_encoder(dataset.features[is_train])
-    contexts = encoder.transform(dataset.features)
-    fitter = CrossFitter(is_train, dataset.units, seed)
-    action, traits = logged_actions(dataset), item_traits(dataset.about)
-    slices, names = dataset.slices()
-    membership = class_chances(fitter, contexts, slices, len(names))
+def _choose_pull(train: OfferData, out_of_fold: RowEstimates, caution: float) -> float:
+    """How far from the logged policy the evidence allows a new one to go, as the weight of a KL penalty toward it.
 
-    def item_chances(inputs: np.ndarray, rules: bool) -> np.ndarray:
-        if len(traits) > MANY_ITEMS:
-            return many_item_chances(fitter, inputs, action, traits)
-        return class_chances(fitter, inputs, action, len(traits), boosting, rules and not boosting)
-
-    def world_of(rewards: np.ndarray, propensities: np.ndarray, supported: np.ndarray) -> RowEstimates:
-        tables = contexts.astype(np.float32), rewards, propensities, supported, slices, membership
-        return RowEstimates(*tables, weight=person_weights(dataset))
-
-    if dataset.about["kind"] == "choices":
-        chances = item_chances(contexts, rules=False)
-        return world_of(chances, chances, np.ones_like(chances, dtype=bool)), encoder
-
-    known_to_the_log = [contexts, np.eye(len(names))[slices]]
-    if (position := dataset.outcomes.get("position")) is not None:
-        known_to_the_log.append(np.eye(position.max() + 1)[position])
-    propensities = item_chances(np.hstack(known_to_the_log), rules=True)
-    least = np.minimum(for_catalogue(settings.min_propensity, len(traits)), propensities.max(axis=1, keepdims=True))
-    rewards, out_of_fold = expected_rewards(fitter, contexts, dataset, boosting)
-    world = world_of(rewards, propensities, propensities >= least)
-    pull = choose_pull(dataset.part("train"), replace(world.take(is_train), rewards=out_of_fold), settings.caution)
-    return replace(world, pull=pull), encoder
-
-
-def store_estimates(dataset: OfferData, settings: RewardModelSettings, seed: int, folder: Path) -> None:
-    world, encoder = fit_estimates(dataset, settings, seed)
-    world.save(folder)
-    storage.write_bytes(folder / ENCODER_FILE, dump_estimator(encoder))
-
-
-# PART: How far from the logged policy the evidence allows a new one to go.  With a KL penalty of some weight toward
-# PART: the logged policy, the best policy is the logged one tilted toward the better items. Each weight's gain is
-# PART: estimated on the training rows, and the weight is chosen by the gain's lower bound, as in high-confidence
-# PART: policy improvement (Thomas, Theocharous and Ghavamzadeh 2015).
-
-# In units of the stakes.
-PULLS = (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)
-# Under this pull the policy is all but the logged one.
-NOTHING_LEARNED = 20.0
-LEAST_TEMPERATURE = 0.02
-# Lower bounds this near the best are as good, and then the least pull is taken.
-NEARLY = 0.8
-
-
-def choose_pull(train: OfferData, out_of_fold: RowEstimates, caution: float) -> float:
-    """`caution` is the number of standard errors by which the lower bound lies below the estimate."""
+    Under that penalty, the best policy is the logged one tilted toward the better items. Each weight's gain is
+    estimated on the training rows, and the weight is chosen by the gain's lower bound, as in high-confidence policy
+    improvement (Thomas, Theocharous and Ghavamzadeh 2015). That bound is `caution` standard errors below the estimate.
+    """
     if not caution:
         return 0.0
     valuer = Valuer(train, out_of_fold, alpha=2 * special.ndtr(-caution))
     spread = stakes(out_of_fold.rewards)
-    scaled = out_of_fold.cautious(out_of_fold.rewards, spread) / spread
+    scaled = out_of_fold.pessimistic(out_of_fold.rewards, spread) / spread
     logged = out_of_fold.log_propensities()
 
     def lower_bound(pull: float) -> float:
-        return valuer.over_logged(as_served((scaled + pull * logged) / (pull + LEAST_TEMPERATURE), "sample"))["low"]
+        return valuer.gain(as_served((scaled + pull * logged) / (pull + LEAST_TEMPERATURE), "sample"))["low"]
 
     bounds = np.array([lower_bound(pull) for pull in PULLS])
     return PULLS[(bounds >= NEARLY * bounds.max()).argmax()] if bounds.max() > 0 else NOTHING_LEARNED

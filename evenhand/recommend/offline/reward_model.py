@@ -12,16 +12,20 @@ from sklearn.exceptions import ConvergenceWarning
 
 from evenhand.data.splits import fold_rows
 
-# PART: Predictions for the training rows by models that did not see them, with the rows of one person in one fold.
-
 FOLDS = 5
 CLASSIFIER_PENALTIES = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1)
+
+PENALTIES = (1e7, 1e5, 1e4, 3e3, 1e3, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1)
+# The work grows with the items times the cube of the features, and with the square of the shared coefficients.
+MOST_WORK, MOST_SHARED = 4e8, 1_200
 
 # Given a penalty, the rows to fit on and the rows to predict.
 FitAndPredict = Callable[[float, np.ndarray, np.ndarray], np.ndarray]
 
 
 class CrossFitter:
+    """Predicts the training rows by models that did not see them, with the rows of one person in one fold."""
+
     def __init__(self, is_train: np.ndarray, units: np.ndarray, seed: int) -> None:
         self.train = np.flatnonzero(is_train)
         self.rest = np.flatnonzero(~is_train)
@@ -54,16 +58,6 @@ class CrossFitter:
 
 def _in_order(parts: list[np.ndarray], rows: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(parts)[np.argsort(np.concatenate(rows))]
-
-
-# PART: Each item's expected reward for each person, by a linear model in which rare items borrow from the others.  An
-# PART: item's coefficients are those common to all items, plus what its traits predict, plus its own. Each part is
-# PART: shrunk toward 0 as far as cross-validation asks. So an item with few rows is taken to behave like the items
-# PART: that it resembles, and a log without any signal gives every item the same reward.
-
-PENALTIES = (1e7, 1e5, 1e4, 3e3, 1e3, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1)
-# The work grows with the items times the cube of the features, and with the square of the shared coefficients.
-MOST_WORK, MOST_SHARED = 4e8, 1_200
 
 
 class Penalties(NamedTuple):
@@ -121,7 +115,12 @@ class _Solver:
 
 
 class LinearRewards:
-    """The penalties are chosen when it is made, on the fitter's folds."""
+    """A linear model in which rare items borrow from the others. Its penalties are chosen on the fitter's folds.
+
+    An item's coefficients are those common to all items, plus what its traits predict, plus its own. Each part is
+    shrunk toward 0 as far as cross-validation asks. So an item with few rows is taken to behave like the items that it
+    resembles, and a log without any signal gives every item the same reward.
+    """
 
     def __init__(
         self, fitter: CrossFitter, contexts: np.ndarray, action: np.ndarray, reward: np.ndarray, traits: np.ndarray
@@ -133,17 +132,18 @@ class LinearRewards:
         self._reward = reward - self._mean
         self.penalties = self._cross_validated(fitter)
 
-    def predict(self, fit: np.ndarray, rows: np.ndarray, dtype: type = float) -> np.ndarray:
-        """A table for the `rows`, by the model of the rows in `fit`."""
-        table = self._design[rows].astype(dtype) @ self._coefficients(fit).T.astype(dtype)
+    def fit(self, rows: np.ndarray) -> np.ndarray:
+        """Each item's coefficients, from these rows."""
+        return self._solver(self._sums(rows), self.penalties).coefficients(self.penalties)
+
+    def predict(self, coefficients: np.ndarray, rows: np.ndarray, dtype: type = float) -> np.ndarray:
+        """A table by row and item."""
+        table = self._design[rows].astype(dtype) @ coefficients.T.astype(dtype)
         table += self._mean
         return table
 
-    def residuals(self, fit: np.ndarray) -> np.ndarray:
-        return self._reward[fit] - (self._design[fit] * self._coefficients(fit)[self._action[fit]]).sum(axis=1)
-
-    def _coefficients(self, fit: np.ndarray) -> np.ndarray:
-        return self._solver(self._sums(fit), self.penalties).coefficients(self.penalties)
+    def residuals(self, coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._reward[rows] - (self._design[rows] * coefficients[self._action[rows]]).sum(axis=1)
 
     def _solver(self, sums: _Sums, penalties: Penalties) -> _Solver:
         return _Solver(sums, self._traits, penalties.item_level, penalties.item_slope)

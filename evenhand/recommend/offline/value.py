@@ -27,7 +27,7 @@ TOO_HEAVY = 3.5
 
 
 @dataclass(frozen=True)
-class _Terms:
+class Terms:
     """Each row adds `base` + `slope` × its reward to an unbiased estimate.
 
     Attributes:
@@ -43,23 +43,27 @@ class _Terms:
     fall: float = 0.0
     unproven: float = 0.0
 
-    def __sub__(self, other: Self) -> "_Terms":
+    def __sub__(self, other: Self) -> "Terms":
         rise, fall = max(self.rise, other.fall), max(self.fall, other.rise)
         base, slope = self.base - other.base, self.slope - other.slope
-        return _Terms(base, slope, self.point - other.point, rise, fall, self.unproven)
+        return Terms(base, slope, self.point - other.point, rise, fall, self.unproven)
+
+
+# A policy's chances, or its terms. None is the logged policy.
+Valued = np.ndarray | Terms | None
 
 
 class Valuer:
-    """`part` and `world` hold the same held-out rows. Intervals treat each person as one observation.
+    """`part` and `estimates` hold the same held-out rows. Intervals treat each person as one observation.
 
     A log's value is the mean reward of one place in the list. That of choices is the chance that the list holds the
     choice. `bounds` are the lowest and the highest reward, which these rows alone may not show.
     """
 
     def __init__(
-        self, part: OfferData, world: RowEstimates, alpha: float = 0.05, bounds: tuple[float, float] | None = None
+        self, part: OfferData, estimates: RowEstimates, alpha: float = 0.05, bounds: tuple[float, float] | None = None
     ) -> None:
-        self._world = world
+        self._estimates = estimates
         self._alpha = alpha
         self._lowest, self._highest = bounds or reward_range(part)
         self._truth = true_rewards(part)
@@ -67,40 +71,49 @@ class Valuer:
         self._unit = np.unique(part.units, return_inverse=True)[1]
         self.is_log = "reward" in part.outcomes
         self._reward = part.outcomes["reward"].to_numpy() if self.is_log else np.zeros(len(part))
-        self._predicted = world.rewards[self._taken].astype(float)
-        self._floored = world.propensities.clip(min=for_catalogue(LEAST_PROPENSITY, world.rewards.shape[1]))
+        self._predicted = estimates.rewards[self._taken].astype(float)
+        self._floored = estimates.propensities.clip(min=for_catalogue(LEAST_PROPENSITY, estimates.rewards.shape[1]))
         self._propensity = self._floored[self._taken]
         if "propensity" in part.outcomes:
             logged = part.outcomes["propensity"].to_numpy()
             self._propensity = np.where(np.isnan(logged), self._propensity, logged)
 
+    def terms(self, policy: Valued) -> Terms:
+        """They take several passes over the chances, so a caller that values a policy often keeps them."""
+        if isinstance(policy, Terms):
+            return policy
+        if policy is None:
+            return Terms(np.zeros(len(self._reward)), np.ones(len(self._reward)), self._reward.mean())
+        if self.is_log:
+            return self._doubly_robust(policy)
+        hits = policy[self._taken]
+        return Terms(hits, 0 * hits, hits.mean(), policy.max() - hits.mean(), hits.mean() - policy.min())
+
     def logged(self) -> Interval:
-        return self._in_range(self._logged_terms())
+        return self.value(None)
 
-    def value(self, chances: np.ndarray) -> Interval:
-        return self._in_range(self._terms(chances))
+    def value(self, policy: Valued) -> Interval:
+        return self._in_range(self.terms(policy))
 
-    def over_logged(self, chances: np.ndarray) -> Interval:
-        return self._difference(self._terms(chances) - self._logged_terms())
+    def gain(self, policy: Valued, other: Valued = None) -> Interval:
+        """The paired gain over another policy, which by default is the logged one."""
+        terms, widest = self.terms(policy) - self.terms(other), self._highest - self._lowest
+        return figure(*np.clip([terms.point, *self._limits(terms)], -widest, widest))
 
-    def over(self, chances: np.ndarray | None, other: np.ndarray) -> Interval:
-        """The paired gain over another policy. None stands for the logged one."""
-        own = self._logged_terms() if chances is None else self._terms(chances)
-        return self._difference(own - self._terms(other))
-
-    def describe(self, chances: np.ndarray) -> Valuation:
-        terms, offered = self._terms(chances), self._per_place(chances) if self.is_log else chances
-        modelled = _row_sums(offered, self._world.rewards)
+    def describe(self, chances: np.ndarray, terms: Terms | None = None) -> Valuation:
+        """The policy's value by each estimator, and how well the log covers it."""
+        terms, offered = terms or self.terms(chances), self._per_place(chances) if self.is_log else chances
+        modelled = _row_sums(offered, self._estimates.rewards)
         found: Valuation = {
             "value": self._in_range(terms),
-            "direct": self._in_range(_Terms(modelled, 0 * modelled, modelled.mean())),
+            "direct": self._in_range(Terms(modelled, 0 * modelled, modelled.mean())),
         }
         if self._truth is not None:
             found["true_value"] = float(_row_sums(offered, self._truth).mean())
         if not self.is_log:
             return found
         weights, size = terms.slope, self.effective_sample_size(chances)
-        unsupported = float(_row_sums(offered, ~self._world.supported).mean())
+        unsupported = float(_row_sums(offered, ~self._estimates.supported).mean())
         too_few = size < max(POOR_SAMPLE_SIZE, POOR_SAMPLE_SHARE * len(weights))
         return {
             **found,
@@ -116,7 +129,7 @@ class Valuer:
 
         The logged policy, as estimated from the table, is tried too: it shows most plainly where they are too small.
         """
-        both = (self._weights(chances), self._weights(self._world.propensities))
+        both = (self._weights(chances), self._weights(self._estimates.propensities))
         return any(weights.mean() - TOO_HEAVY * self._standard_error(weights) > 1.01 for weights in both)
 
     def effective_sample_size(self, chances: np.ndarray) -> float:
@@ -131,21 +144,15 @@ class Valuer:
         list_size = round(chances[0].sum())
         return chances if list_size == 1 else chances / list_size
 
-    def _logged_terms(self) -> _Terms:
-        return _Terms(np.zeros(len(self._reward)), np.ones(len(self._reward)), self._reward.mean())
-
-    def _terms(self, chances: np.ndarray) -> _Terms:
-        """Doubly robust for a log (Dudík, Langford and Li 2011)."""
-        if not self.is_log:
-            hits = chances[self._taken]
-            return _Terms(hits, 0 * hits, hits.mean(), chances.max() - hits.mean(), hits.mean() - chances.min())
+    def _doubly_robust(self, chances: np.ndarray) -> Terms:
+        """After Dudík, Langford and Li (2011)."""
         offered = self._per_place(chances)
-        modelled = _row_sums(offered, self._world.rewards)
+        modelled = _row_sums(offered, self._estimates.rewards)
         weights = self._weights(chances)
         shrunk = (modelled + np.minimum(weights, self._weight_cap()) * (self._reward - self._predicted)).mean()
         # The weight of a row that matches the policy, whether or not one of these does.
         usual_weight = _row_sums(offered, offered / self._floored).mean()
-        return _Terms(
+        return Terms(
             base=modelled - weights * self._predicted,
             slope=weights,
             point=shrunk,
@@ -171,14 +178,14 @@ class Valuer:
         """
         stood_for = weights * (self._predicted - self._lowest)
         among_all = modelled - self._lowest - stood_for
-        unsupported = ~self._world.supported
-        credited = _row_sums(offered * unsupported, self._world.rewards - self._lowest)
+        unsupported = ~self._estimates.supported
+        credited = _row_sums(offered * unsupported, self._estimates.rewards - self._lowest)
         among_unsupported = credited - stood_for * unsupported[self._taken]
         # Nothing up to one standard error. From two on it is all, and soon also this estimate's own error.
         found, error = among_all.mean(), self._standard_error(among_all)
         return max(min(2 * (found - error), found + error), among_unsupported.mean(), 0.0)
 
-    def _self_normalised(self, terms: _Terms) -> Figure:
+    def _self_normalised(self, terms: Terms) -> Figure:
         weights = terms.slope / terms.slope.mean()
         point = np.average(self._reward, weights=weights)
         return self._in_range(replace(terms, base=point * (1 - weights), slope=weights, point=point))
@@ -192,7 +199,7 @@ class Valuer:
         pulls = self._by_person(values)
         return float(pulls.std() / np.sqrt(len(pulls)))
 
-    def _limits(self, terms: _Terms) -> tuple[float, float]:
+    def _limits(self, terms: Terms) -> tuple[float, float]:
         values = terms.base + terms.slope * self._reward
         pulls = self._by_person(values)
         extremes = terms.base + terms.slope * np.array([[self._lowest], [self._highest]]) - values.mean()
@@ -210,12 +217,8 @@ class Valuer:
         low, high = Means(**{name: np.array([one]) for name, one in moments.items()}).limits(self._alpha)
         return min(low.item() - terms.unproven, terms.point), max(high.item(), terms.point)
 
-    def _in_range(self, terms: _Terms) -> Interval:
+    def _in_range(self, terms: Terms) -> Interval:
         return figure(*np.clip([terms.point, *self._limits(terms)], self._lowest, self._highest))
-
-    def _difference(self, terms: _Terms) -> Interval:
-        widest = self._highest - self._lowest
-        return figure(*np.clip([terms.point, *self._limits(terms)], -widest, widest))
 
 
 def _row_sums(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from benchmarks.recommender import fine_tuned
 from evenhand import InputError
 from evenhand.data.io.export import write_csv
 from evenhand.recommend.feedback.preferences import audit_feedback, fit_preferences
-from evenhand.recommend.feedback.raters import SimulatedRaters, gather_feedback, simulated_raters
+from evenhand.recommend.feedback.raters import SimulatedRaters, gather_feedback, read_answers, simulated_raters
 from evenhand.recommend.feedback.sheets import question_sheet, read_sheets
 from evenhand.recommend.settings import FeedbackSettings, RaterSettings
 
@@ -18,11 +18,11 @@ def centred(table):
 
 
 @pytest.mark.parametrize("acts_on", ["group", "proxies"])
-def test_the_group_term_takes_the_stereotype_out_of_the_scores(demo, tmp_path, acts_on):
-    dataset, world = demo
+def test_the_group_term_takes_the_stereotype_out_of_the_scores(demo, acts_on):
+    dataset, estimates = demo
     settings = FeedbackSettings(source="simulated", simulated=RaterSettings(acts_on=acts_on))
-    truth = simulated_raters(dataset, world, settings.simulated, 0).true_preference[dataset.mask("train")]
-    feedback = gather_feedback(dataset, world, settings, tmp_path, 0)
+    truth = simulated_raters(dataset, estimates, settings.simulated, 0).true_preference[dataset.mask("train")]
+    feedback = gather_feedback(dataset, estimates, settings, None, 0)
     ours, ordinary = (np.corrcoef(centred(one), centred(truth))[0, 1] for one in (feedback.scores, feedback.ordinary))
     assert ours > max(0.85, ordinary + 0.05)
     assert feedback.record["held_out_accuracy"] > 0.7
@@ -112,7 +112,7 @@ def test_a_sheets_faults_are_named(demo, sheet, tmp_path, change, message):
 
 @pytest.mark.parametrize("rated_each", [1, 4])
 def test_ratings_teach_the_preference_model(demo, train, tmp_path, rated_each):
-    dataset, world = demo
+    dataset, estimates = demo
     rng = np.random.default_rng(0)
     rows = np.repeat(np.arange(2400 // rated_each), rated_each)
     actions = np.arange(len(rows)) % 4 if rated_each == 4 else rng.integers(0, 4, len(rows))
@@ -120,5 +120,5 @@ def test_ratings_teach_the_preference_model(demo, train, tmp_path, rated_each):
         {"row": dataset.part("train").rows.row[rows], "action": np.array(dataset.about["actions"])[actions]}
     )
     write_csv(tmp_path / "stars.csv", ratings.assign(rating=np.round(5 * train.rewards[rows, actions])))
-    feedback = gather_feedback(dataset, world, FeedbackSettings(source="sheets"), tmp_path, 0)
+    feedback = gather_feedback(dataset, estimates, FeedbackSettings(), read_answers(tmp_path, dataset), 0)
     assert np.corrcoef(centred(feedback.ordinary), centred(train.rewards))[0, 1] > 0.9

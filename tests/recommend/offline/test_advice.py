@@ -34,9 +34,9 @@ def held_out(log):
 @pytest.mark.parametrize(("rows", "rate"), [(100, 0.5), (2_000, 0.005), (1_000, 0.05)])
 def test_a_policy_that_gains_nothing_is_seldom_deployed_and_intervals_cover(kind, rows, rate):
     log = simulated_log(kind, 3_000, 100 * rows, rate, seed=0)
-    world = replace(estimated(log), pull=0.0)
+    estimates = replace(estimated(log), pull=0.0)
     chances = np.eye(10)[(np.digitize(log.dataset.features.x1, [-1, 0, 1]))[held_out(log)]]
-    found = advice_trials(log, world, chances, 100)
+    found = advice_trials(log, estimates, chances, 100)
     assert not found["gains"].any()
     assert (found["action"] == "deploy").mean() <= 0.05
     assert found[["covers value", "covers gain"]].mean().min() >= 0.93
@@ -44,21 +44,21 @@ def test_a_policy_that_gains_nothing_is_seldom_deployed_and_intervals_cover(kind
 
 def test_a_hole_that_the_features_dont_show_is_not_taken_on_the_models_word():
     log = simulated_log("holes", 20_000, 20_000, 0.3, seed=0)
-    rows, world = held_out(log), estimated(log)
-    chances = favourites(world.rewards[rows])
-    valuer = Valuer(log.dataset.take(rows), world.take(rows))
-    gain = valuer.over_logged(chances)
+    rows, estimates = held_out(log), estimated(log)
+    chances = favourites(estimates.rewards[rows])
+    valuer = Valuer(log.dataset.take(rows), estimates.take(rows))
+    gain = valuer.gain(chances)
     # Half of its offers were never made, and they are bad ones, so the doubly robust estimate is far too high.
     assert gain["low"] <= log.gain(chances, rows) < 0 < gain["value"] - 0.05
 
 
 def test_with_no_click_among_the_matching_rows_the_value_is_not_zero_and_stays_in_range():
     log = simulated_log("no difference", 6_000, 2_000, 0.005, seed=1, items=34)
-    rows, world = held_out(log), estimated(log)
+    rows, estimates = held_out(log), estimated(log)
     part = log.dataset.take(rows)
     clicks = part.outcomes.groupby("action", observed=False).reward.sum()
     chances = np.tile(np.eye(34)[clicks.to_numpy().argmin()], (len(rows), 1))
-    found = Valuer(part, world.take(rows)).describe(chances)
+    found = Valuer(part, estimates.take(rows)).describe(chances)
     assert clicks.min() == 0
     assert 0.002 < found["value"]["value"] < 0.008
     for name in ("value", "doubly_robust", "self_normalised"):
@@ -81,8 +81,8 @@ def test_without_evidence_the_policy_stays_near_the_logged_one():
 
     def distance(caution):
         settings = RewardModelSettings(caution=caution)
-        world, network = trained(log, 0, short.model_copy(update={"reward_model": settings}))
-        return abs(network.chances(world.contexts[rows]) - log.logging[rows]).sum(axis=1).mean() / 2
+        estimates, network = trained(log, 0, short.model_copy(update={"reward_model": settings}))
+        return abs(network.chances(estimates.contexts[rows]) - log.logging[rows]).sum(axis=1).mean() / 2
 
     assert distance(2) < 0.15
     assert distance(0) > 0.5
@@ -91,11 +91,11 @@ def test_without_evidence_the_policy_stays_near_the_logged_one():
 @pytest.fixture(scope="module")
 def clear_gain():
     log = simulated_log("real gain", 10_000, 5_000, 0.2, seed=0)
-    world = estimated(log)
+    estimates = estimated(log)
 
     def advised(dataset=log.dataset, params=PARAMS, rows=5_000, sign=1, share=1.0, **facts):
         test = held_out(log)[:rows]
-        valuer, chances = Valuer(dataset.take(test), world.take(test)), favourites(sign * world.rewards[test])
+        valuer, chances = Valuer(dataset.take(test), estimates.take(test)), favourites(sign * estimates.rewards[test])
         chances = share * chances + (1 - share) / 10
         return advise(Case(dataset, valuer, chances, chances, **facts), params)
 

@@ -84,9 +84,9 @@ def test_parity_by_rows_alone_does_not_pass(tmp_path, visitors):
 
 def test_training_holds_parity_by_person_too(tmp_path, visitors):
     details(tmp_path, visitors, updates=40)
-    world = RowEstimates.load(tmp_path / "models/baseline")
-    chances = load_network(tmp_path / "models/ppo")[0].chances(world.contexts)[:, 0]
-    by_person = pd.DataFrame({"a": chances, "slice": world.slice}).groupby(visitors.person).mean()
+    estimates = RowEstimates.load(tmp_path / "models/baseline")
+    chances = load_network(tmp_path / "models/ppo")[0].chances(estimates.contexts)[:, 0]
+    by_person = pd.DataFrame({"a": chances, "slice": estimates.slice}).groupby(visitors.person).mean()
     assert np.ptp(by_person.groupby("slice").a.mean()) < 0.1
 
 

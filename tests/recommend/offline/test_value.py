@@ -26,12 +26,12 @@ def test_the_demo_file_is_what_its_generator_makes():
 
 
 def test_the_estimates_are_near_the_truth(demo):
-    dataset, world = demo
-    assert np.abs(world.rewards - true_rewards(dataset)).mean() < 0.05
-    estimated = world.propensities[np.arange(len(dataset)), logged_actions(dataset)]
+    dataset, estimates = demo
+    assert np.abs(estimates.rewards - true_rewards(dataset)).mean() < 0.05
+    estimated = estimates.propensities[np.arange(len(dataset)), logged_actions(dataset)]
     assert np.abs(estimated - dataset.outcomes.propensity).mean() < 0.03
     new = (dataset.features.years_as_customer == 0).to_numpy()
-    assert world.supported[new, 3].mean() < 0.1 < 0.99 < world.supported[~new].mean()
+    assert estimates.supported[new, 3].mean() < 0.1 < 0.99 < estimates.supported[~new].mean()
     assert not {"gender", "propensity", "true_credit", "accepted"} & set(dataset.features)
 
 
@@ -54,27 +54,30 @@ def test_the_doubly_robust_interval_covers_the_true_value(tmp_path, logged_prope
     spec = load_spec(OfferSpec, ROOT / "data/demo_offers")
     spec = spec.model_copy(update={"propensity": None, "drop": ["age_band", "propensity"]} | keys)
     dataset = prepare(spec, tmp_path, SplitSettings(validation=0.01, test=0.94), 0)
-    test, world = dataset.part("test"), fit_estimates(dataset, RewardModelSettings(), 0)[0].take(dataset.mask("test"))
+    test, estimates = (
+        dataset.part("test"),
+        fit_estimates(dataset, RewardModelSettings(), 0)[0].take(dataset.mask("test")),
+    )
     hits = []
     for rows in np.array_split(np.arange(len(test)), 150):
-        found = Valuer(test.take(rows), world.take(rows)).describe(baselines.greedy(world.take(rows)))
+        found = Valuer(test.take(rows), estimates.take(rows)).describe(baselines.greedy(estimates.take(rows)))
         hits.append(found["doubly_robust"]["low"] <= found["true_value"] <= found["doubly_robust"]["high"])
     assert np.mean(hits) >= 0.9
 
 
 def test_doubly_robust_survives_a_wrong_reward_model(demo):
-    dataset, world = demo
-    wrong = RowEstimates(**vars(world) | {"rewards": 1 - world.rewards})
-    found = Valuer(dataset, wrong).describe(baselines.greedy(world))
+    dataset, estimates = demo
+    wrong = RowEstimates(**vars(estimates) | {"rewards": 1 - estimates.rewards})
+    found = Valuer(dataset, wrong).describe(baselines.greedy(estimates))
     assert found["direct"]["high"] < found["true_value"] - 0.1
     for name in ("doubly_robust", "self_normalised"):
         assert found[name]["value"] == pytest.approx(found["true_value"], abs=0.02)
 
 
 def test_poor_overlap_is_flagged(demo):
-    dataset, world = demo
-    valuer = Valuer(dataset, world)
-    assert not valuer.describe(baselines.greedy(world))["poor_overlap"]
+    dataset, estimates = demo
+    valuer = Valuer(dataset, estimates)
+    assert not valuer.describe(baselines.greedy(estimates))["poor_overlap"]
     assert valuer.describe(np.tile([0, 0, 0, 1.0], (len(dataset), 1)))["poor_overlap"]
 
 
@@ -114,8 +117,8 @@ def test_rewards_may_be_words_and_propensities_partly_missing(tmp_path):
     untidy = frame.assign(accepted=frame.accepted.map({0: "No", 1: "Yes"}), propensity=frame.propensity.iloc[::2])
     dataset = from_frame(tmp_path, untidy, reward="accepted", propensity="propensity")
     assert list(dataset.outcomes.reward) == list(frame.accepted)
-    world = fit_estimates(dataset, RewardModelSettings(kind="boosting"), 0)[0]
-    assert 0.2 < Valuer(dataset, world).describe(baselines.greedy(world))["value"]["value"] < 0.9
+    estimates = fit_estimates(dataset, RewardModelSettings(kind="boosting"), 0)[0]
+    assert 0.2 < Valuer(dataset, estimates).describe(baselines.greedy(estimates))["value"]["value"] < 0.9
     with pytest.raises(InputError, match="line 2: 'propensity' must be above 0"):
         from_frame(tmp_path, frame.assign(propensity=35), reward="accepted", propensity="propensity")
 
