@@ -11,8 +11,6 @@ from evenhand.core import plugins
 from evenhand.core.config import Settings
 from evenhand.core.errors import InputError
 
-# PART: What an environment and an agent are. Both work on many runs at once: every array's first axis is the run.
-
 Arrays = dict[str, np.ndarray]
 Policy = Callable[[Arrays], np.ndarray]
 # Given the facts summed over the steps so far, and the state: one figure a run, or one a run and group.
@@ -114,52 +112,9 @@ class Agent(Settings):
         raise NotImplementedError
 
 
-def training_rng(seed: int) -> Rng:
-    """Random numbers that no evaluated run uses."""
-    return np.random.default_rng([seed, 2**32 - 1])
-
-
-def total(fact: str) -> Metric:
-    return lambda totals, state: totals[fact]
-
-
-def ratio(top: str, bottom: str) -> Metric:
-    """Undefined, as NaN, while the denominator is 0."""
-    return lambda totals, state: totals[top] / np.where(totals[bottom] > 0, totals[bottom], np.nan)
-
-
-def range_of(metric: Metric) -> Metric:
-    """The highest group's figure less the lowest's, in each run."""
-
-    def widest(totals: Arrays, state: Arrays) -> np.ndarray:
-        values = metric(totals, state)
-        return np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
-
-    return widest
-
-
-def draw_index(shares: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-    """The index that each uniform number picks from the shares on the last axis. An empty share is never picked."""
-    ends = shares.cumsum(axis=-1)
-    if ends.ndim == 1:
-        return np.searchsorted(ends[:-1], uniform * ends[-1], side="right")
-    return np.count_nonzero(ends[..., :-1] <= (uniform * ends[..., -1])[..., None], axis=-1)
-
-
-def same_length(settings: Settings, *names: str) -> None:
-    lengths = {name: len(getattr(settings, name)) for name in names}
-    if len(set(lengths.values())) > 1:
-        raise ValueError(
-            "these need one entry each for the same things: "
-            + ", ".join(f"{k} has {v}" for k, v in lengths.items())
-            + "."
-        )
-
-
-# PART: Many runs of one environment, stepped together. The runner, Gymnasium and Stable-Baselines3 all go through it.
-
-
 class Batch:
+    """Many runs of one environment, stepped together. The runner, Gymnasium and Stable-Baselines3 all go through it."""
+
     def __init__(self, environment: Environment, runs: int, rng: Rng) -> None:
         self.environment, self.runs, self.rng = environment, runs, rng
         self.observation_space, self.action_space = environment.spaces()
@@ -227,3 +182,45 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
     if isinstance(space, spaces.MultiBinary):
         return 0, 1
     raise InputError(f"an action space must be Box, Discrete, MultiDiscrete or MultiBinary, not {space}.")
+
+
+def training_rng(seed: int) -> Rng:
+    """Random numbers that no evaluated run uses."""
+    return np.random.default_rng([seed, 2**32 - 1])
+
+
+def total(fact: str) -> Metric:
+    return lambda totals, state: totals[fact]
+
+
+def ratio(top: str, bottom: str) -> Metric:
+    """Undefined, as NaN, while the denominator is 0."""
+    return lambda totals, state: totals[top] / np.where(totals[bottom] > 0, totals[bottom], np.nan)
+
+
+def range_of(metric: Metric) -> Metric:
+    """The highest group's figure less the lowest's, in each run."""
+
+    def widest(totals: Arrays, state: Arrays) -> np.ndarray:
+        values = metric(totals, state)
+        return np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
+
+    return widest
+
+
+def draw_index(shares: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """The index that each uniform number picks from the shares on the last axis. An empty share is never picked."""
+    ends = shares.cumsum(axis=-1)
+    if ends.ndim == 1:
+        return np.searchsorted(ends[:-1], uniform * ends[-1], side="right")
+    return np.count_nonzero(ends[..., :-1] <= (uniform * ends[..., -1])[..., None], axis=-1)
+
+
+def same_length(settings: Settings, *names: str) -> None:
+    lengths = {name: len(getattr(settings, name)) for name in names}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(
+            "these need one entry each for the same things: "
+            + ", ".join(f"{k} has {v}" for k, v in lengths.items())
+            + "."
+        )

@@ -98,13 +98,13 @@ class Experiment:
 def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, dict[str, Moments]]:
     """One agent on one batch: each run's reward and final figures, and the curves. A batch's seed ignores the agent."""
     label, batch_number, runs = task
-    world_rng, agent_rng = np.random.default_rng([experiment.seed, batch_number]).spawn(2)
+    environment_rng, agent_rng = np.random.default_rng([experiment.seed, batch_number]).spawn(2)
     agent = experiment.agents[label]
     metrics = experiment.metrics()
     marks = set(experiment.marks())
     points: dict[str, list[Moments]] = {name: [] for name in metrics}
     with plugins.blamed(f"simulating {label}"):
-        batch = Batch(experiment.environment, runs, world_rng)
+        batch = Batch(experiment.environment, runs, environment_rng)
         policy = agent.policy(experiment.environment, runs, agent_rng)
         for step in range(1, experiment.steps + 1):
             batch.accumulate(batch.step(policy(batch.state if agent.sees_state else batch.observation())))
@@ -139,7 +139,8 @@ def compare_pairs(
         in_batch[label] = values
         finals[label].add({name: Moments.of(values[name]) for name in curve})
         curves[label].add(curve)
-        differences[label].add_differences(values, in_batch[labels[0]], curve)
+        if label != labels[0]:
+            differences[label].add_differences(values, in_batch[labels[0]], curve)
         if label == labels[-1]:
             for (one, other), sums in of_pairs.items():
                 sums.add_differences(in_batch[one], in_batch[other], values)

@@ -1,4 +1,4 @@
-"""Admission, where applicants pay to raise their scores once the threshold is published."""
+"""Admission, where applicants pay to raise their scores once the threshold is published, and colleges to set it."""
 
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -22,9 +22,9 @@ from evenhand.simulate.base import (
     same_length,
 )
 
-# PART: Admission, where applicants pay to raise their scores once the threshold is published.
-
 UNKNOWN = 2
+
+BINS = 600
 
 
 class Admission(Environment):
@@ -134,11 +134,6 @@ class Admission(Environment):
             "burden": (burden := ratio("burden", "eligible")),
             "burden_gap": range_of(burden),
         }
-
-
-# PART: Colleges.
-
-BINS = 600
 
 
 class Fixed(Agent):

@@ -1,4 +1,4 @@
-"""Attention: a few units spread over sites where incidents happen."""
+"""Attention: a few units spread over sites where incidents happen, and ways to allocate them."""
 
 from typing import Annotated, Any, ClassVar, Self
 
@@ -10,10 +10,11 @@ from scipy import special
 from evenhand.core.config import OneOrMore
 from evenhand.simulate.base import Agent, Arrays, Chance, Environment, Metric, Policy, Rng, draw_index, range_of, ratio
 
-# PART: Attention: a few units spread over sites where incidents happen.
+SUMMED_BELOW = 30.0
+
+LOWEST_RATE = 1e-3
 
 PerSite = Annotated[list[Chance], OneOrMore]
-SUMMED_BELOW = 30.0
 
 
 class Attention(Environment):
@@ -125,11 +126,6 @@ def poisson(rates: np.ndarray, rng: Rng) -> np.ndarray:
     if (large := rates >= SUMMED_BELOW).any():
         drawn[large] = np.ceil(special.pdtrik(uniform[large], rates[large]))
     return drawn
-
-
-# PART: Allocators of attention.
-
-LOWEST_RATE = 1e-3
 
 
 class Uniform(Agent):

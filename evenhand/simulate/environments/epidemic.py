@@ -1,4 +1,4 @@
-"""An epidemic on a contact graph, with a few treatments each step."""
+"""An epidemic on a contact graph, with a few treatments each step, and ways to choose whom to treat."""
 
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +14,6 @@ from evenhand.core.config import Seed, Text, Texts
 from evenhand.core.errors import did_you_mean
 from evenhand.simulate.base import Agent, Arrays, Chance, Environment, Metric, Policy, Rng, range_of
 from evenhand.simulate.environments import graphs
-
-# PART: An epidemic on a contact graph, with a few treatments each step.
 
 SUSCEPTIBLE, INFECTED, RECOVERED, EXPOSED = range(4)
 DENSE_BELOW = 200
@@ -146,9 +144,6 @@ class Epidemic(Environment):
             "sick_days_per_head": per_head,
             "community_gap": range_of(per_head),
         }
-
-
-# PART: Ways to choose whom to treat. None treats a person twice in one step.
 
 
 def highest(priority: np.ndarray, count: int, allowed: np.ndarray | None = None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Lending, where each loan's outcome moves the borrower's group's credit scores, and two static variants."""
+"""Lending, where each loan's outcome moves the borrower's group's credit scores; two static variants; and lenders."""
 
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
@@ -25,8 +25,6 @@ from evenhand.simulate.base import (
     same_length,
     total,
 )
-
-# PART: Lending, where each loan's outcome moves the borrower's group's credit scores, and two static variants.
 
 UNKNOWN = 2
 
@@ -230,9 +228,6 @@ class LendingRotated(LendingClusters):
     """The clusters, with half of the applicants in a group whose centres are rotated."""
 
     group_shares: Shares = [0.5, 0.5]
-
-
-# PART: Lenders.
 
 
 def _gain(repay_chance: np.ndarray, bank: Bank) -> np.ndarray:

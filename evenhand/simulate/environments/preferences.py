@@ -1,4 +1,4 @@
-"""A recommender that shapes its users' tastes."""
+"""Users whose tastes a recommender shapes, and recommenders for them."""
 
 from functools import cached_property
 from pathlib import Path
@@ -31,12 +31,14 @@ from evenhand.simulate.base import (
     training_rng,
 )
 
-# PART: A recommender that shapes its users' tastes.
-
 LOWEST, LIKED, HIGHEST = 1.0, 3.0, 5.0
 WORST_SHARE = 0.1
 # Habit grows without end, long after ratings have reached their ceiling.
 MAX_AFFINITY = 1e6
+
+USERS_AN_UPDATE = 320
+LONGEST_EPISODE = 200
+DUAL_STEP, DUAL_GAIN = 0.5, 4.0
 
 
 def worst_tenth(values: np.ndarray) -> np.ndarray:
@@ -274,13 +276,6 @@ class PreferencesTable(Recommending):
             "Each item moves a user between tastes by fixed chances.",
             "Every user takes every item, and an item's harm is fixed and the same for all.",
         ]
-
-
-# PART: Recommenders for the preference simulations.
-
-USERS_AN_UPDATE = 320
-LONGEST_EPISODE = 200
-DUAL_STEP, DUAL_GAIN = 0.5, 4.0
 
 
 class Random(Agent):

@@ -16,73 +16,7 @@ from evenhand.simulate.planning.plans import PLANS, Chooser, count_features, pla
 from evenhand.simulate.planning.search import search_fixed_rules
 from evenhand.simulate.planning.trials import Limit, PlanningProblem
 
-# PART: A trained planner as one JSON file of plain numbers, which runs without torch and loads without pickle.
-
 PLANNER_FORMAT = 1
-
-
-class _Layer(TypedDict):
-    weight: list[list[float]]
-    bias: list[float]
-
-
-class _PlannerFile(storage.Versioned):
-    family: str
-    environment: dict[str, object]
-    steps: int
-    gap: str
-    max_gap: float
-    fixed_rule: list[float]
-    layers: list[_Layer]
-
-
-@dataclass(frozen=True)
-class Trained:
-    """With the `environment`'s settings, the `steps` and the `limit` that it was trained for."""
-
-    family: str
-    environment: dict[str, object]
-    steps: int
-    limit: Limit
-    fixed_rule: np.ndarray
-    chooser: Chooser
-
-    def save(self, path: Path) -> None:
-        stored = _PlannerFile(
-            format=PLANNER_FORMAT,
-            family=self.family,
-            environment=self.environment,
-            steps=self.steps,
-            gap=self.limit.gap,
-            max_gap=self.limit.max_gap,
-            fixed_rule=self.fixed_rule.tolist(),
-            layers=[_Layer(weight=weight.tolist(), bias=bias.tolist()) for weight, bias in self.chooser.layers],
-        )
-        storage.write_json(path, stored)
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        stored = storage.read_versioned(path, PLANNER_FORMAT, _PlannerFile)
-        if not _fits_together(stored):
-            raise InputError(f"{path} is damaged: its weights don't fit together.")
-        layers = [(np.array(one["weight"]), np.array(one["bias"])) for one in stored["layers"]]
-        limit, fixed_rule = Limit(stored["gap"], stored["max_gap"]), np.array(stored["fixed_rule"])
-        return cls(stored["family"], stored["environment"], stored["steps"], limit, fixed_rule, Chooser(layers))
-
-
-def _fits_together(stored: _PlannerFile) -> bool:
-    width = None
-    for layer in stored["layers"]:
-        inputs = set(map(len, layer["weight"]))
-        if len(inputs) != 1 or len(layer["weight"]) != len(layer["bias"]) or width not in (None, *inputs):
-            return False
-        if not (np.isfinite(layer["weight"]).all() and np.isfinite(layer["bias"]).all()):
-            return False
-        width = len(layer["bias"])
-    return width == len(stored["fixed_rule"]) and bool(np.isfinite(stored["fixed_rule"]).all())
-
-
-# PART: Agents that maximise a run's reward under a limit on its final gap: the best fixed rule, and PPO's planner.
 
 
 class Limited(Agent):
@@ -121,13 +55,76 @@ class BestFixed(Limited):
 
     def trained(self, environment: Environment, steps: int, seed: int) -> "BestFixed":
         rng, limit = training_rng(seed), self.limit(environment)
-        return self.keeping(
-            search_fixed_rules(PlanningProblem.of(environment, steps, limit, rng), self.runs, rng).best, limit
-        )
+        problem = PlanningProblem.of(environment, steps, limit, rng)
+        return self.keeping(search_fixed_rules(problem, self.runs, rng).best, limit)
 
     def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
         plan, choices = plan_for(environment), np.tile(self._choice, (runs, 1))
         return lambda state: plan.act(choices, state, rng)
+
+
+@dataclass(frozen=True)
+class StoredPlanner:
+    """A trained planner as one JSON file of plain numbers, which runs without torch and loads without pickle.
+
+    It has the `environment`'s settings, the `steps` and the `limit` that it was trained for.
+    """
+
+    family: str
+    environment: dict[str, object]
+    steps: int
+    limit: Limit
+    fixed_rule: np.ndarray
+    chooser: Chooser
+
+    def save(self, path: Path) -> None:
+        stored = _PlannerFile(
+            format=PLANNER_FORMAT,
+            family=self.family,
+            environment=self.environment,
+            steps=self.steps,
+            gap=self.limit.gap,
+            max_gap=self.limit.max_gap,
+            fixed_rule=self.fixed_rule.tolist(),
+            layers=[_Layer(weight=weight.tolist(), bias=bias.tolist()) for weight, bias in self.chooser.layers],
+        )
+        storage.write_json(path, stored)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = storage.read_versioned(path, PLANNER_FORMAT, _PlannerFile)
+        if not _fits_together(stored):
+            raise InputError(f"{path} is damaged: its weights don't fit together.")
+        layers = [(np.array(one["weight"]), np.array(one["bias"])) for one in stored["layers"]]
+        limit, fixed_rule = Limit(stored["gap"], stored["max_gap"]), np.array(stored["fixed_rule"])
+        return cls(stored["family"], stored["environment"], stored["steps"], limit, fixed_rule, Chooser(layers))
+
+
+class _Layer(TypedDict):
+    weight: list[list[float]]
+    bias: list[float]
+
+
+class _PlannerFile(storage.Versioned):
+    family: str
+    environment: dict[str, object]
+    steps: int
+    gap: str
+    max_gap: float
+    fixed_rule: list[float]
+    layers: list[_Layer]
+
+
+def _fits_together(stored: _PlannerFile) -> bool:
+    width = None
+    for layer in stored["layers"]:
+        inputs = set(map(len, layer["weight"]))
+        if len(inputs) != 1 or len(layer["weight"]) != len(layer["bias"]) or width not in (None, *inputs):
+            return False
+        if not (np.isfinite(layer["weight"]).all() and np.isfinite(layer["bias"]).all()):
+            return False
+        width = len(layer["bias"])
+    return width == len(stored["fixed_rule"]) and bool(np.isfinite(stored["fixed_rule"]).all())
 
 
 class Planner(Limited):
@@ -136,14 +133,14 @@ class Planner(Limited):
     updates: int = Field(60, ge=1, le=10_000)
     weights: Text | None = None
 
-    _trained: Trained = PrivateAttr()
+    _trained: StoredPlanner = PrivateAttr()
     _steps: int = PrivateAttr()
     _source: Path | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _reads_its_weights(self) -> Self:
         if self.weights:
-            self._trained = Trained.load(Path(self.weights).expanduser())
+            self._trained = StoredPlanner.load(Path(self.weights).expanduser())
             self._source = Path(self.weights).expanduser().resolve()
         return self
 
@@ -153,7 +150,7 @@ class Planner(Limited):
         return self._source
 
     @property
-    def stored(self) -> Trained:
+    def stored(self) -> StoredPlanner:
         return self._trained
 
     def limit(self, environment: Environment) -> Limit:
@@ -181,14 +178,14 @@ class Planner(Limited):
             learned._trained = self._train(environment, steps, seed)
         return learned
 
-    def _train(self, environment: Environment, steps: int, seed: int) -> Trained:
+    def _train(self, environment: Environment, steps: int, seed: int) -> StoredPlanner:
         from evenhand.simulate.planning.ppo import train  # torch, which playing the result does without.
 
         rng, limit = training_rng(seed), self.limit(environment)
         problem = PlanningProblem.of(environment, steps, limit, rng)
         found = search_fixed_rules(problem, self.runs, rng)
         chooser = train(problem, found, self.updates, self.runs, rng)
-        return Trained(environment.family, environment.model_dump(mode="json"), steps, limit, found.best, chooser)
+        return StoredPlanner(environment.family, environment.model_dump(mode="json"), steps, limit, found.best, chooser)
 
     def is_in_new_setting(self, environment: Environment) -> bool:
         """Whether it runs with other settings, for another length or to another limit than it was trained for."""

@@ -19,9 +19,6 @@ from evenhand.simulate.environments.attention import Attention
 from evenhand.simulate.environments.epidemic import INFECTED, SUSCEPTIBLE, Epidemic, highest
 from evenhand.simulate.environments.lending import Lending, MaxProfit
 
-# PART: What a planning agent sees and chooses in each family.  Over thousands of steps, one decision's effect drowns
-# PART: in noise. So a planner sets a rule a few times a run, and the rule decides the steps in between.
-
 # No number of a choice lies further from 0.
 REACH = 4.0
 
@@ -252,9 +249,6 @@ def plan_for(environment: Environment) -> Plan:
     raise InputError("the agents ppo and best_fixed work in lending, attention, admission and epidemic.")
 
 
-# PART: Playing a plan: the timetable of reviews, the memory between them, and the weights that choose at each.
-
-
 @dataclass(frozen=True)
 class Chooser:
     """From features to a choice: dense layers, each a weight matrix and a bias, with tanh between them."""
@@ -277,7 +271,7 @@ class Chooser:
 
 
 class Steering:
-    """One batch under a plan."""
+    """One batch under a plan: the timetable of reviews, and the memory between them."""
 
     def __init__(self, plan: Plan, steps: int) -> None:
         self.plan, self.steps, self.step = plan, steps, 0

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from evenhand.core.console import progress
 from evenhand.simulate.base import Arrays, Batch, Environment, Rng
 from evenhand.simulate.planning.plans import REACH, Chooser, Steering, count_features
-from evenhand.simulate.planning.search import Found
+from evenhand.simulate.planning.search import Found, most_promising
 from evenhand.simulate.planning.trials import ROOM, CommonRandomNumbers, PlanningProblem, with_room
 from evenhand.simulate.sb3 import Sb3Env
 
@@ -29,12 +29,51 @@ LAST_EXPLORATION = 0.5
 CHECKPOINTS = (0.6, 0.7, 0.8, 0.9, 1.0)
 
 
+# The matrices are too small for threads to pay, and one thread gives the same result on any number of cores.
+@threadpool_limits.wrap(1)
+def train(problem: PlanningProblem, found: Found, updates: int, runs: int, rng: Rng) -> Chooser:
+    """Train a planner. The best fixed rule is delivered if no checkpoint beats it on fresh runs."""
+    reviews = -(-problem.steps // Steering(problem.plan, problem.steps).period)
+    start, exploration = problem.plan.start(problem.gap, most_promising(problem, found, runs, rng))
+    seed = int(rng.integers(2**31))
+    vector = Sb3Env(Reviews(problem=problem), runs, reviews)
+    # One run of the first policy sets the scale.
+    vector.seed(seed)
+    vector.reset()
+    for noise in rng.standard_normal((reviews, runs, problem.plan.size)):
+        vector.step((start + exploration * noise).clip(-REACH, REACH))
+    model = PPO(
+        "MultiInputPolicy",
+        vector,
+        learning_rate=lambda left: 3e-3 * (0.1 + 0.9 * left),
+        n_steps=reviews,
+        batch_size=reviews * runs // 4 if runs % 4 == 0 else reviews * runs,
+        n_epochs=8,
+        gamma=1.0,
+        gae_lambda=0.8,
+        vf_coef=0.05,
+        max_grad_norm=5.0,
+        seed=seed,
+        device="cpu",
+    )
+    model.set_logger(Logger(None, []))
+    with torch.no_grad():
+        _dense_layers(model)[-1].bias.copy_(torch.tensor(start))
+    with progress("training the planner, updates", updates) as advance:
+        schedule = _Schedule(exploration, updates, advance)
+        model.learn(reviews * runs * updates, schedule)
+
+    fixed = Chooser.always(found.best, count_features(problem.plan, problem.environment.start(1, rng)))
+    candidates = [fixed, *schedule.kept]
+    return candidates[problem.try_choosers(candidates, problem.affordable(2 * runs), rng).best_first()[0]]
+
+
 class Reviews(Environment):
     """All runs start and end together. The reward is the period's own, less each cost's growth at its price."""
 
     problem: Any
 
-    _twins: int = PrivateAttr()
+    _copies: int = PrivateAttr()
     _batch: Batch = PrivateAttr()
     _steering: Steering = PrivateAttr()
     _costs: np.ndarray | None = PrivateAttr()
@@ -48,9 +87,9 @@ class Reviews(Environment):
         return spaces.Dict({"features": spaces.Box(-np.inf, np.inf, width)}), self.problem.plan.space()
 
     def start(self, runs: int, rng: Rng) -> Arrays:
-        self._twins = math.gcd(runs, COPIES)
-        twinned = CommonRandomNumbers(int(rng.integers(2**63)), runs // self._twins, self._twins)
-        self._batch = Batch(self.problem.environment, runs, twinned)
+        self._copies = math.gcd(runs, COPIES)
+        common = CommonRandomNumbers(int(rng.integers(2**63)), runs // self._copies, self._copies)
+        self._batch = Batch(self.problem.environment, runs, common)
         self._steering = Steering(self.problem.plan, self.problem.steps)
         self._costs, self._earned = None, 0.0
         return {"features": self._steering.review(self._batch.state), "ended": np.zeros(runs, dtype=bool)}
@@ -73,7 +112,7 @@ class Reviews(Environment):
             excess = with_room(costs, 1.5 * ROOM).clip(-1, 1)
             self._multipliers = np.maximum(self._multipliers + DUAL_STEP * excess, 0)
             self._prices = np.maximum(self._multipliers + DUAL_GAIN * excess, 0)
-        alike = shaped.reshape(self._twins if self._twins > 1 else len(shaped), -1)
+        alike = shaped.reshape(self._copies if self._copies > 1 else len(shaped), -1)
         return {"reward": (alike - alike.mean(axis=0)).ravel()}
 
 
@@ -113,42 +152,3 @@ class _Schedule(BaseCallback):
 
     def _on_step(self) -> bool:
         return True
-
-
-# The matrices are too small for threads to pay, and one thread gives the same result on any number of cores.
-@threadpool_limits.wrap(1)
-def train(problem: PlanningProblem, found: Found, updates: int, runs: int, rng: Rng) -> Chooser:
-    """The best fixed rule is delivered if no checkpoint beats it on fresh runs."""
-    reviews = -(-problem.steps // Steering(problem.plan, problem.steps).period)
-    start, exploration = problem.plan.start(problem.gap, found.promising)
-    seed = int(rng.integers(2**31))
-    vector = Sb3Env(Reviews(problem=problem), runs, reviews)
-    # One run of the first policy sets the scale.
-    vector.seed(seed)
-    vector.reset()
-    for noise in rng.standard_normal((reviews, runs, problem.plan.size)):
-        vector.step((start + exploration * noise).clip(-REACH, REACH))
-    model = PPO(
-        "MultiInputPolicy",
-        vector,
-        learning_rate=lambda left: 3e-3 * (0.1 + 0.9 * left),
-        n_steps=reviews,
-        batch_size=reviews * runs // 4 if runs % 4 == 0 else reviews * runs,
-        n_epochs=8,
-        gamma=1.0,
-        gae_lambda=0.8,
-        vf_coef=0.05,
-        max_grad_norm=5.0,
-        seed=seed,
-        device="cpu",
-    )
-    model.set_logger(Logger(None, []))
-    with torch.no_grad():
-        _dense_layers(model)[-1].bias.copy_(torch.tensor(start))
-    with progress("training the planner, updates", updates) as advance:
-        schedule = _Schedule(exploration, updates, advance)
-        model.learn(reviews * runs * updates, schedule)
-
-    fixed = Chooser.always(found.best, count_features(problem.plan, problem.environment.start(1, rng)))
-    candidates = [fixed, *schedule.kept]
-    return candidates[problem.try_choosers(candidates, problem.affordable(2 * runs), rng).best_first()[0]]

@@ -22,7 +22,7 @@ PROMISING_EXCESS = 1.0
 
 
 class Found(NamedTuple):
-    """If no rule keeps the limit, the `best` is the nearest. A planner may start from the `promising`."""
+    """If no rule keeps the limit, the `best` is the nearest. `promising` has each round's start for a planner."""
 
     best: np.ndarray
     promising: np.ndarray
@@ -30,16 +30,11 @@ class Found(NamedTuple):
 
 def search_fixed_rules(problem: PlanningProblem, runs: int, rng: Rng) -> Found:
     """A round takes about six times `runs` runs."""
-    budget = problem.affordable(6 * runs)
-
-    def tried(choices: np.ndarray) -> Outcomes:
-        return problem.try_fixed(choices, max(budget // len(choices), 2), rng)
-
     choices = rng.normal(0, FIRST_SPREAD, (3 * PARENTS * OFFSPRING, problem.plan.size)).clip(-REACH, REACH)
     finalists, promising = choices[:0], []
-    with progress("searching for the best fixed rule, rounds", ROUNDS + len(HEATS) + 1) as advance:
+    with progress("searching for the best fixed rule, rounds", ROUNDS + len(HEATS)) as advance:
         for number, step in enumerate(np.geomspace(FIRST_STEP, LAST_STEP, ROUNDS)):
-            outcomes = tried(choices)
+            outcomes = _tried(problem, choices, runs, rng)
             if number == 0:
                 usual_excess = float(np.median(outcomes.excess))
             lenient = outcomes.best_first(usual_excess * (1 - (number + 1) / ROUNDS) ** 3)
@@ -49,11 +44,18 @@ def search_fixed_rules(problem: PlanningProblem, runs: int, rng: Rng) -> Found:
             choices = np.concatenate([parents, _offspring(parents, step, rng)])
             advance()
         for count in HEATS:
-            finalists = finalists[tried(finalists[:count]).best_first()]
+            finalists = finalists[_tried(problem, finalists[:count], runs, rng).best_first()]
             advance()
-        start = promising[tried(np.array(promising)).best_first(PROMISING_EXCESS)[0]]
-        advance()
-    return Found(finalists[0], start)
+    return Found(finalists[0], np.array(promising))
+
+
+def most_promising(problem: PlanningProblem, found: Found, runs: int, rng: Rng) -> np.ndarray:
+    """The rule that earns most among those near the limit, by one more trial."""
+    return found.promising[_tried(problem, found.promising, runs, rng).best_first(PROMISING_EXCESS)[0]]
+
+
+def _tried(problem: PlanningProblem, choices: np.ndarray, runs: int, rng: Rng) -> Outcomes:
+    return problem.try_fixed(choices, max(problem.affordable(6 * runs) // len(choices), 2), rng)
 
 
 def _in_turn(first: np.ndarray, second: np.ndarray) -> list[int]:

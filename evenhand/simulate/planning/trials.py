@@ -9,8 +9,6 @@ import numpy as np
 from evenhand.simulate.base import Batch, Environment, Metric, Policy, Rng
 from evenhand.simulate.planning.plans import Chooser, Plan, plan_for, steered
 
-# PART: A planning problem, and trials of rules for it on random numbers that no reported run uses.
-
 # A mean gap must leave this much room, in standard deviations of one run's: two standard errors of 200 runs.
 ROOM = 0.14
 # In scores: how far above a floor to aim, and the shortfall that costs as much as twice the limit on the gap.
@@ -118,13 +116,11 @@ def _outcomes(results: np.ndarray) -> Outcomes:
     return Outcomes(results[..., 0].mean(axis=1), with_room(results[..., 1:]).clip(min=0).sum(axis=1))
 
 
-# PART: Common random numbers within one batch: runs that meet the same luck, so that only their rules set them apart.
-
-
 class CommonRandomNumbers(np.random.Generator):
-    """For a batch of `copies` blocks of `distinct` runs. Each block gets the same uniform and normal numbers.
+    """Gives runs within one batch the same luck, so that only their rules set them apart.
 
-    Any other draw is independent, which costs precision and nothing else.
+    The batch has `copies` blocks of `distinct` runs, and each block gets the same uniform and normal numbers. Any other
+    draw is independent, which costs precision and nothing else.
     """
 
     def __new__(cls, seed: int, distinct: int, copies: int) -> "CommonRandomNumbers":

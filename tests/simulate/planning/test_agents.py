@@ -11,7 +11,7 @@ from evenhand import InputError
 from evenhand.report.tracks.simulate.sentences import broken_limits, planner_sentences
 from evenhand.simulate.base import Batch
 from evenhand.simulate.environments.lending import Lending
-from evenhand.simulate.planning.agents import Trained
+from evenhand.simulate.planning.agents import StoredPlanner
 from evenhand.simulate.planning.plans import Chooser, LendingPlan, Steering
 from evenhand.simulate.planning.trials import CommonRandomNumbers, Limit
 from tests.helpers import evenhand, simulated
@@ -66,7 +66,9 @@ def stored_planner(path, choice, fixed_rule, weight=0.0):
     """For lending, with no limit to speak of."""
     chooser = Chooser([(np.full((2, 19), weight), np.array(choice, dtype=float))])
     settings = Lending().model_dump(mode="json")
-    Trained("lending", settings, 100, Limit("recall_gap", 1.0), np.array(fixed_rule, dtype=float), chooser).save(path)
+    StoredPlanner("lending", settings, 100, Limit("recall_gap", 1.0), np.array(fixed_rule, dtype=float), chooser).save(
+        path
+    )
     return {"name": "ppo", "weights": str(path), "label": path.stem}
 
 
