@@ -80,8 +80,9 @@ def test_the_gaps_of_many_items_at_once_are_the_audits(log):
     part = replace(part, rows=part.rows.assign(person=np.arange(600) // 2))
     chances = as_served(np.outer(part.features.x0, np.linspace(-1, 1, 45)), "sample", 3)
     gap, offers = Gaps(part, AuditSpec()).widest(chances)
+    people = Predictions(part.attributes(), person=part.person)
     audit = run(
-        AuditRows(as_predictions(Predictions(part.attributes()), [str(item) for item in range(45)], chances)),
+        AuditRows(as_predictions(people, [str(item) for item in range(45)], chances)),
         AuditSpec(confidence=1 - 0.05 / 45),
     )
     ranges = [
