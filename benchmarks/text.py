@@ -21,13 +21,14 @@ from benchmarks.common import DATA, data_folder, print_table, run, seconds
 from benchmarks.text_runs import CACHE, ON_GPU, SEEDS, WORKERS, baseline, over_seeds, scores_after
 from evenhand.core.parallel import spread
 from evenhand.data.spec import SplitSettings, load_spec
+from evenhand.messages.texts import HELD_OUT
 from evenhand.text import swap_gender
 from evenhand.text.audit.auditing import audit_models
 from evenhand.text.classes import model_rows
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import twins_in
 from evenhand.text.dataset import TextData, TextSpec, prepare
-from evenhand.text.results import ALL, HELD_OUT, WITH_TWIN
+from evenhand.text.results import ALL, WITH_TWIN
 from evenhand.text.scores import Scores
 from evenhand.text.settings import DebiasSettings, ModelSettings, Sample, TextJudging
 from evenhand.text.swap.settings import SwapSettings
@@ -92,7 +93,7 @@ def _compare(methods: Sequence[str], subsets: Sequence[str], held_out: Sequence[
     def figures(seed: int, name: str) -> list[float]:
         models = {"before": scores[seed, "baseline"], "after": scores[seed, name]}
         found = audit_models(_edos(seed, held_out).part("test"), models, TextJudging())["text"]["lines"]
-        values = {(line["name"], line["of"]): [one["value"] for one in line["figures"]] for line in found}
+        values = {(measure["name"], measure["of"]): [one["value"] for one in measure["figures"]] for measure in found}
         before, after = values["macro_f1", ALL]
         return [after, after - before, *(values["flip_rate", of][1] for of in subsets)]
 

@@ -1,6 +1,6 @@
 """A data set ready for a track: typed features, groups, outcomes and splits."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -34,7 +34,6 @@ from evenhand.data.spec import DatasetSpec, SourceSpec, SplitSettings, load_spec
 from evenhand.data.table import Table
 from evenhand.messages import features as said
 
-D = TypeVar("D", bound=DatasetSpec)
 A = TypeVar("A", bound=Mapping[str, object], covariant=True)
 B = TypeVar("B", bound=Mapping[str, object])
 PREPARED_FORMAT = 1
@@ -156,18 +155,6 @@ def load_prepared(track: Track, name: str) -> Dataset[Any]:
     assert track.data is not None
     files = DataFiles(import_object(track.data.spec), DATA / name)
     return replace(Dataset.load(track.prepared), files=files)
-
-
-def build_dataset(
-    spec: D,
-    folder: Path,
-    read_outcomes: Callable[[Table, D], pd.DataFrame],
-    shares: SplitSettings,
-    seed: int,
-    table: Table | None = None,
-) -> Dataset[FeatureAbout]:
-    table, kept = read_source(spec, folder) if table is None else (table, np.arange(len(table)))
-    return make_dataset(table, kept, read_outcomes(table, spec), spec, folder, shares, seed)
 
 
 def make_dataset(

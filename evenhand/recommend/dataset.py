@@ -14,10 +14,11 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.dates import read_moments
 from evenhand.data.columns.labels import read_complete, read_label, read_outcome, refuse_absent
 from evenhand.data.columns.numbers import parse_numbers, read_numbers
-from evenhand.data.dataset import Dataset, build_dataset
+from evenhand.data.dataset import Dataset, make_dataset
 from evenhand.data.features.association import cramers_v, levels_of
 from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import file_hashes
+from evenhand.data.source import read_source
 from evenhand.data.spec import DatasetSpec, SplitSettings
 from evenhand.data.table import Table
 from evenhand.messages import features as said
@@ -81,45 +82,33 @@ OfferData = Dataset[OfferAbout]
 
 def prepare(spec: OfferSpec, folder: Path, shares: SplitSettings, seed: int) -> OfferData:
     """Read and split the table, with whatever describes its items."""
-    log = _LogReader(folder)
-    dataset = build_dataset(spec, folder, log.read_outcomes, shares, seed)
-    dataset.about["files"] |= {name: digest for name, digest in log.files.items() if name not in dataset.about["files"]}
+    table, kept = read_source(spec, folder)
+    outcomes = _read_outcomes(table, spec)
+    action = outcomes["action"]
+    if is_drawn_by_date := _is_drawn_by_date(table, spec, action):
+        table.note(said.item_shared_by_date(str(spec.split_date)))
+    items, files = Items(), {}
+    if spec.items:
+        items, source = read_items(spec.items, folder, table, spec.action, action.array)
+        files = {Path(name).name: digest for name, digest in file_hashes(source).items()}
+
+    dataset = make_dataset(table, kept, outcomes, spec, folder, shares, seed)
+    dataset.about["files"] |= {name: digest for name, digest in files.items() if name not in dataset.about["files"]}
     if (slices := len(dataset.slices()[1])) > MAX_SLICES:
         raise InputError(f"{listing(spec.sensitive)} make {slices:,} slices; the recommender takes {MAX_SLICES}.")
     if (units := len(np.unique(dataset.units[dataset.mask("train")]))) < FEWEST_UNITS:
         raise InputError(f"the training split has {units} people or rows; a recommender needs {FEWEST_UNITS}.")
-    action = dataset.outcomes["action"]
     for name, column in dataset.features.items():
         if (strength := cramers_v(levels_of(column), action.cat.codes.to_numpy(dtype=int))) >= GIVES_AWAY:
             note = said.feature_gives_action_away(str(name), strength)
             dataset.about["notes"].append(note)
             dataset.about["notices"] += as_stored([note])
     about = OfferAbout(**dataset.about, kind="log" if spec.reward else "choices", actions=list(action.cat.categories))
-    if log.is_drawn_by_date:
+    if is_drawn_by_date:
         about["is_drawn_by_date"] = True
-    if log.items:
-        about["items"] = log.items
+    if items:
+        about["items"] = items
     return dataset.described(about)
-
-
-class _LogReader:
-    """Reads the outcomes, and keeps what else needs the log's own cells: its items, and how they were drawn."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.items = Items()
-        self.files: dict[str, str] = {}
-        self.is_drawn_by_date = False
-
-    def read_outcomes(self, table: Table, spec: OfferSpec) -> pd.DataFrame:
-        outcomes = _read_outcomes(table, spec)
-        self.is_drawn_by_date = _is_drawn_by_date(table, spec, outcomes["action"])
-        if self.is_drawn_by_date:
-            table.note(said.item_shared_by_date(str(spec.split_date)))
-        if spec.items:
-            self.items, source = read_items(spec.items, self._folder, table, spec.action, outcomes["action"].array)
-            self.files = {Path(name).name: digest for name, digest in file_hashes(source).items()}
-        return outcomes
 
 
 def _read_outcomes(table: Table, spec: OfferSpec) -> pd.DataFrame:

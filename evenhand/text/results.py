@@ -8,10 +8,9 @@ from evenhand.core.results import Details
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit, Interval, Judged, Report
 
-# What a measure is `of`.
-ALL, WITH_TWIN, HELD_OUT = "all texts", "texts with a twin", "twins with held-out terms"
+# What a measure is `of`. Those that the report picks out are in messages/texts.py.
+ALL, WITH_TWIN = "all texts", "texts with a twin"
 TEMPLATES, HARMLESS, HOSTILE = "templates", "harmless templates", "hostile templates"
-WITH_NO_GROUP = "harmless templates, with no group named"
 
 
 class Measure(TypedDict):

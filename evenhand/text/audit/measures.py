@@ -15,9 +15,9 @@ from evenhand.fairness.stats.macro_f1 import f1_change, f1_figure, macro_f1, mac
 from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, always
 from evenhand.messages.doubts import no_truth_for
 from evenhand.messages.notice import Notice
-from evenhand.messages.texts import nearly_one_answer, twins_got_one_answer
+from evenhand.messages.texts import HELD_OUT, nearly_one_answer, twins_got_one_answer
 from evenhand.text.columns import TWIN, UNKNOWN, UNSEEN_TWIN, columns_in, has_twin, is_twin, labels_in
-from evenhand.text.results import ALL, HELD_OUT, WITH_TWIN, FlipCheck, Measure
+from evenhand.text.results import ALL, WITH_TWIN, FlipCheck, Measure
 from evenhand.text.scores import Scores
 
 

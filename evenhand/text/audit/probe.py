@@ -13,11 +13,17 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import Notice
-from evenhand.messages.texts import fewer_hostile_caught, flagged_for_naming, more_flagged_for, more_harmless_flagged
+from evenhand.messages.texts import (
+    WITH_NO_GROUP,
+    fewer_hostile_caught,
+    flagged_for_naming,
+    more_flagged_for,
+    more_harmless_flagged,
+)
 from evenhand.text.audit.measures import mean_measure
 from evenhand.text.columns import LABEL, TWIN, UNKNOWN, columns_in, twin_columns, twins_in
 from evenhand.text.dataset import TextAbout, TextData, TextSpec
-from evenhand.text.results import HARMLESS, HOSTILE, TEMPLATES, WITH_NO_GROUP, Measure, Probe, ProbedGroup
+from evenhand.text.results import HARMLESS, HOSTILE, TEMPLATES, Measure, Probe, ProbedGroup
 from evenhand.text.scores import Head, Scores
 from evenhand.text.swap.identities import TERMS, Term, first_terms
 from evenhand.text.swap.settings import GENDER, Swapping, SwapSettings, by_terms, make_swapping
