@@ -183,8 +183,9 @@ class Places(NamedTuple):
         if settings.top_k is not None:
             places, words = np.full(len(self.ahead), float(settings.top_k)), f"the top {settings.top_k:,}"
         else:
-            assert settings.approval_rate is not None
-            share = settings.approval_rate if settings.favoured else 1 - settings.approval_rate
+            quota = quota_of(settings, rows=0)
+            assert quota is not None
+            share = quota.share
             places, words = (share * self.length).round(9), f"the top {100 * share:.6g}%"
         chances = ((places - self.ahead) / self.tied).clip(0, 1)
         sharing = ", with the last places shared equally by tied rows" if (chances[self.tied > 1] % 1).any() else ""

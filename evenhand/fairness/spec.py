@@ -335,7 +335,6 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             flag="",
             columns=_columns_of_groups,
             is_role=False,
-            refused=_NEEDS_A_TABLE,
             analysis="evenhand.fairness.analyses.strata:NamedGroups",
         ),
     ] = {}
@@ -344,7 +343,6 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         column_option(
             "Judge gaps within each value of these, such as the job.",
             ANALYSES,
-            refused=_NEEDS_A_TABLE,
             analysis="evenhand.fairness.analyses.strata:Strata",
         ),
     ] = []
@@ -353,26 +351,18 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         column_option(
             "Also show the gap that these columns leave unexplained.",
             ANALYSES,
-            refused=_NEEDS_A_TABLE,
             analysis="evenhand.fairness.analyses.adjusted:AdjustedGaps",
         ),
     ] = []
     adjustment: Annotated[
         Shape | None,
-        Option(
-            "curve|line",
-            "How the outcome follows the adjusting columns.",
-            ANALYSES,
-            needs=("adjust_for",),
-            refused=_NEEDS_A_TABLE,
-        ),
+        Option("curve|line", "How the outcome follows the adjusting columns.", ANALYSES, needs=("adjust_for",)),
     ] = None
     period: Annotated[
         Text | None,
         column_option(
             "Dates: audit each period, and ring an alarm if a rule is broken.",
             ANALYSES,
-            refused=_NEEDS_A_TABLE,
             analysis="evenhand.fairness.analyses.periods.monitor:Periods",
         ),
     ] = None
@@ -383,7 +373,6 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             "day, week, month, quarter, half-year or year. By default the column's own, or a month.",
             ANALYSES,
             needs=("period",),
-            refused=_NEEDS_A_TABLE,
         ),
     ] = None
     search: Annotated[
@@ -392,7 +381,6 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             "Look for harmed groups among these columns.",
             ANALYSES,
             is_role=False,
-            refused=_NEEDS_A_TABLE,
             analysis="evenhand.fairness.analyses.search.finding:Search",
         ),
     ] = []
@@ -404,17 +392,12 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             ANALYSES,
             more="By default `accuracy`, for numbers `mae`, and without labels `selection_rate` or the mean.",
             needs=("search",),
-            refused=_NEEDS_A_TABLE,
         ),
     ] = None
     categorical: Annotated[
         Texts,
         Option(
-            "COL",
-            "Adjusting or searched columns whose numbers are codes.",
-            ANALYSES,
-            needs=("adjust_for", "search"),
-            refused=_NEEDS_A_TABLE,
+            "COL", "Adjusting or searched columns whose numbers are codes.", ANALYSES, needs=("adjust_for", "search")
         ),
     ] = []
 
@@ -557,8 +540,9 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         """Refuse what can't be used here, can't go together, or would do nothing, and so is not what was meant."""
         given = self.given
         for key, one in given.items():
-            if use and (reason := one.refused.get(use)):
-                raise InputError(f"{PLACE_OF_USE[use]} does not take {option(key)}: {reason}.")
+            refused = (_NEEDS_A_TABLE if one.analysis else {}) | one.refused
+            if use in refused:
+                raise InputError(f"{PLACE_OF_USE[use]} does not take {option(key)}: {refused[use]}.")
         for key, one in given.items():
             for other, reason in one.conflicts.items():
                 if other in given:

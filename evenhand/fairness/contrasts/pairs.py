@@ -198,8 +198,7 @@ class Contrasts:
     def averaged(self, metric: str) -> Averaged | None:
         """None for a metric that is no mean over rows, such as an AUC."""
         if metric not in self._averaged:
-            (family,) = AskedMetrics(self._spec, self.predictions.task).families([metric], self.predictions)
-            self._averaged[metric] = family.averaged(metric)
+            self._averaged |= AskedMetrics(self._spec, self.predictions.task).as_means([metric], self.predictions)
         return self._averaged[metric]
 
     def pooled(self, averaged: Averaged, measured: Measured, first: int, second: int) -> Pooled | None:

@@ -19,6 +19,7 @@ from evenhand.data.columns.categories import read_categories
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
+from evenhand.fairness.decisions import cut_between
 from evenhand.fairness.results import Repaired
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages.models import repaired_statement
@@ -201,5 +202,5 @@ def _is_cut(decision: np.ndarray, score: np.ndarray, *, splits_ties: bool = Fals
     if len(decisions) != 2:
         return False
     one, other = score[number == 0], score[number == 1]
-    room = max(one.min() - other.max(), other.min() - one.max())
-    return bool(room >= 0 if splits_ties else room > 0)
+    shares_a_score = splits_ties and (one.min() == other.max() or other.min() == one.max())
+    return bool(cut_between(one, other) or cut_between(other, one) or shares_a_score)

@@ -16,7 +16,7 @@ from evenhand.fairness.metrics.catalogue import FAMILIES, METRICS
 from evenhand.fairness.metrics.family import Averages, BySlice, Family, Findings, Need
 from evenhand.fairness.metrics.resampled import Kinds, Resampled, repeated
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.rules import is_built_in, parse_rule
+from evenhand.fairness.rules import Rule, is_built_in, parse_rule
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.ratios import Ratio, RatiosOfSums
@@ -199,3 +199,12 @@ class AskedMetrics:
         """Those that give the named metrics."""
         built_in = [family(predictions) for family in FAMILIES if family.metrics.keys() & names]
         return built_in + [plug_in.family(predictions) for name, plug_in in self._plug_ins.items() if name in names]
+
+    def as_means(self, names: Sequence[str], predictions: Predictions) -> dict[str, Averaged | None]:
+        """Each metric as a mean over rows. None for one that is no such mean, as an AUC is not."""
+        families = self.families(names, predictions)
+        return {name: next(filter(None, (family.averaged(name) for family in families)), None) for name in names}
+
+    def needs(self, rule: Rule) -> tuple[str, ...]:
+        """The fields of the predictions that it is judged on."""
+        return self.metrics[rule.metrics[0]].needs

@@ -40,7 +40,7 @@ Leeway = Callable[[str, Slice], tuple[float, float]]
 
 
 def needs_of(rule: Rule, people: Predictions, spec: AuditSpec) -> tuple[str, ...]:
-    return AskedMetrics(spec, people.task).metrics[rule.metrics[0]].needs
+    return AskedMetrics(spec, people.task).needs(rule)
 
 
 def measure_for(rule: Rule, people: Predictions, spec: AuditSpec) -> list[Scope]:

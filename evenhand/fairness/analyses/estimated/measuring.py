@@ -37,7 +37,7 @@ def with_estimated(measurement: Measurement, people: Predictions, spec: AuditSpe
     """`measurement` has the groupings of the known attributes."""
     if not people.estimated:
         return measurement
-    as_means = _as_means(measurement.available, people, spec)
+    as_means = AskedMetrics(spec, people.task).as_means(measurement.available, people)
     shown, others = list(measurement.groupings), list[Measured]()
     for grouping in estimated_groupings(people):
         first, *rest = (_measure(grouping, one, as_means, people, spec) for one in grouping.estimators)
@@ -45,11 +45,6 @@ def with_estimated(measurement: Measurement, people: Predictions, spec: AuditSpe
         others += rest
     shown.sort(key=lambda measured: (measured.by == [NAMED], len(measured.by)))
     return replace(measurement, groupings=shown, other_estimates=others)
-
-
-def _as_means(metrics: Sequence[str], people: Predictions, spec: AuditSpec) -> AsMeans:
-    families = AskedMetrics(spec, people.task).families(metrics, people)
-    return {name: next(filter(None, (family.averaged(name) for family in families)), None) for name in metrics}
 
 
 def _measure(
@@ -136,7 +131,7 @@ def estimated_correlations(
     """For each estimated grouping: how two models' errors go together in each slice."""
     if not models[0].estimated:
         return
-    earlier, later = (_as_means(metrics, model, spec) for model in models)
+    earlier, later = (AskedMetrics(spec, model.task).as_means(metrics, model) for model in models)
     for grouping in estimated_groupings(models[0]):
         found: dict[str, list[float]] = {name: [] for name in metrics}
         for cell in grouping.cells:

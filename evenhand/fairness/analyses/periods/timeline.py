@@ -137,8 +137,7 @@ def is_waiting(people: Predictions, spec: AuditSpec) -> np.ndarray:
 
 
 def needs_labels(requirement: Requirement, people: Predictions, spec: AuditSpec) -> bool:
-    metric = AskedMetrics(spec, people.task).metrics[parse_rule(requirement.rule).metrics[0]]
-    return any(need in LABELS for need in metric.needs)
+    return any(need in LABELS for need in AskedMetrics(spec, people.task).needs(parse_rule(requirement.rule)))
 
 
 def without_labels(people: Predictions) -> Predictions:

@@ -105,8 +105,7 @@ def _as_mean(metric: str, asked: AskedMetrics, predictions: Predictions) -> Aver
         if predictions.classes:
             advice = "To search one class against the rest, name it with `positive` (--positive)."
         raise InputError(f"{metric} can't be searched: {reason}. {advice}")
-    (family,) = asked.families([metric], predictions)
-    if (averaged := family.averaged(metric)) is None:
+    if (averaged := asked.as_means([metric], predictions)[metric]) is None:
         raise InputError(f"{metric} is no mean over rows, so it can't be searched. Try accuracy, fpr, fnr or mae.")
     return averaged
 
