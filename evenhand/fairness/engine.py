@@ -33,6 +33,7 @@ def examine(rows: AuditRows, spec: AuditSpec) -> Examined:
         "format": REPORT_FORMAT,
         "verdict": None,
         "doubts": [],
+        "notices": [],
         "requirements": [case.result for case in cases],
         "sensitive": list(complete.groups),
         "task": as_given.task,

@@ -324,7 +324,7 @@ class NotCompared(TypedDict):
 
 
 class Judged(TypedDict):
-    """Anything that counts toward a report's verdict. The first release stored no `doubts`."""
+    """Anything that counts toward a report's verdict."""
 
     verdict: Verdict
     rows_needed: NotRequired[int | None]
@@ -353,8 +353,8 @@ class RequirementResult(Judged):
     metric: str
     kind: Literal["ratio", "range"]
     bound: float
-    attributes_not_judged: NotRequired[list[str]]
-    not_compared: NotRequired[list[NotCompared]]
+    attributes_not_judged: list[str]
+    not_compared: list[NotCompared]
     watch: NotRequired[Watch]
 
 
@@ -363,7 +363,7 @@ class Conclusion(TypedDict):
 
     verdict: Verdict | None
     doubts: list[str]
-    notices: NotRequired[list[StoredNotice]]
+    notices: list[StoredNotice]
 
 
 # Estimated groups
@@ -515,7 +515,7 @@ class Audit(Part, Conclusion, SearchResults):
     format: int
     requirements: list[RequirementResult]
     sensitive: list[str]
-    task: NotRequired[Task]
+    task: Task
     favourable: int
     favourable_assumed: bool
     favourable_classes: NotRequired[list[str]]

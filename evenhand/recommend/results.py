@@ -138,7 +138,7 @@ class Advice(TypedDict):
 
 
 class RecommendDetails(TypedDict):
-    """`shelves` names the items or categories that parity is held on. Earlier releases lack the optional keys."""
+    """`shelves` names the items or categories that parity is held on. Old or stale results have no `advice`."""
 
     dataset: OfferAbout
     audit: Audit
@@ -149,9 +149,9 @@ class RecommendDetails(TypedDict):
     feedback: FeedbackRecord
     provenance: Provenance
     advice: NotRequired[Advice]
-    shelves: NotRequired[list[str]]
-    item_names: NotRequired[list[str]]
-    list_size: NotRequired[int]
-    pull: NotRequired[float]
-    leaning: NotRequired[Leaning | None]
+    shelves: list[str]
+    item_names: list[str]
+    list_size: int
+    pull: float
+    leaning: Leaning | None
     rules: NotRequired[dict[str, dict[str, RuleFigures]]]

@@ -17,7 +17,7 @@ _NO_RATIO = no_figure("it was measured on the other side")
 
 def is_turned(audit: Audit) -> bool:
     """With several classes there is no one other side."""
-    return not audit["favourable"] and "classes" not in audit and audit.get("task") != "regression"
+    return not audit["favourable"] and "classes" not in audit and audit["task"] != "regression"
 
 
 def as_shown(audit: A) -> A:

@@ -11,9 +11,9 @@ from evenhand.core.ownership import DECISIONS, Output
 from evenhand.core.storage import refuse_other_format
 from evenhand.data.io.export import table_format, write_table
 from evenhand.fairness.engine import REPORT_FORMAT
+from evenhand.fairness.migrate import DAMAGE, upgrade_report
 from evenhand.fairness.results import Report
 from evenhand.fairness.rules import parse_rule
-from evenhand.fairness.spec import DECISION_RULES
 from evenhand.messages.doubts import remedies
 from evenhand.report.brief.choices import Caller, Python
 from evenhand.report.frames import audit_frame
@@ -25,26 +25,19 @@ class _AnyReport(storage.Versioned):
 
 
 def read_report(path: Path) -> Report:
+    """In today's form, whichever release stored it."""
     stored: Any = storage.read_versioned(path, REPORT_FORMAT, _AnyReport)
-    # The first release stored no doubts.
-    for judged in (stored, *stored["requirements"]):
-        judged.setdefault("doubts", [])
-    stored.setdefault("threshold_assumed", _was_cut_unasked(stored))
-    report = storage.of_kind(stored, Report, path)
     try:
+        upgrade_report(stored)
+        report = storage.of_kind(stored, Report, path)
         is_whole = _agrees_with_itself(report)
-    except (StopIteration, LookupError, TypeError, ValueError):
+    except InputError:
+        raise
+    except DAMAGE:
         is_whole = False
     if not is_whole:
         raise InputError(f"{path} is damaged, or was edited: its parts don't agree. Run the audit again.")
     return report
-
-
-def _was_cut_unasked(stored: Any) -> bool:
-    """Reports from before `threshold_assumed` say so only in the words of `selected`."""
-    parameters = stored.get("provenance", {}).get("parameters", {})
-    is_cut = str(stored.get("selected")).startswith("a score of")
-    return is_cut and "repair" not in stored and parameters.keys().isdisjoint(DECISION_RULES)
 
 
 def _agrees_with_itself(report: Report) -> bool:
@@ -61,7 +54,7 @@ def _agrees_with_itself(report: Report) -> bool:
             if pair := check.get("telling"):
                 slice_entry(part, pair["lower"])
                 slice_entry(part, pair["higher"])
-    for notice in report.get("notices", []):
+    for notice in report["notices"]:
         remedies(notice)
     verdicts = [judged["verdict"] for one in report["requirements"] for judged in (one, *one["checks"])]
     return report["verdict"] != "pass" or set(verdicts) <= {"pass", None}

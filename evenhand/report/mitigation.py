@@ -11,8 +11,9 @@ from evenhand.fairness.rules import parse_rule
 from evenhand.messages.numbers import number
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Caller
-from evenhand.report.brief.compose import brief_of
+from evenhand.report.brief.compose import compose
 from evenhand.report.brief.cost import has_changed
+from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.parts import gap_entry, key_metrics, overall_figures
 from evenhand.report.sentences.changes import allowed_harm, flip_table, flips_of, loser_sentences, wider_gaps
@@ -92,13 +93,13 @@ def _of_repair(audit: Audit, repair: "RepairRecord") -> Alternatives:
         why = "The chosen one came closest to a likely pass"
     measured = f"{counted(len(tried), 'model')}, on the {repair['fitted_rows']:,} rows that the repair learned from."
     note = f"{measured} {why}.{on_harm((one['fate'] for one in tried), '--allow-harm')}"
-    performance = "Cost-weighted accuracy" if repair.get("performance") == "cost_weighted_accuracy" else "Accuracy"
+    performance = "Cost-weighted accuracy" if repair["performance"] == "cost_weighted_accuracy" else "Accuracy"
     return Alternatives(note, ["Model", *rule_headings(audit, rules), performance, "Outcome"], rows)
 
 
 def of_audit(audit: Audit) -> Alternatives:
     """A repair lists what it tried. Any other audit knows of one other model at most."""
-    if (repair := cast("RepairReport", audit).get("repair")) and "alternatives" in repair:
+    if (repair := cast("RepairReport", audit).get("repair")) and repair["alternatives"]:
         return _of_repair(audit, repair)
     if not has_changed(audit):
         return Alternatives("None were compared here. This is an audit of one model as it stands.", [], [])
@@ -168,11 +169,12 @@ def repair_sentences(report: "RepairReport") -> Iterator[str]:
 
 
 def repair_alternatives(report: "RepairReport") -> Alternatives | None:
-    return of_audit(report) if "alternatives" in report["repair"] else None
+    return of_audit(report) if report["repair"]["alternatives"] else None
 
 
 def show_repair(screen: Console, report: "RepairReport", caller: Caller) -> None:
-    shown = as_shown(report)
+    diagnosis = Diagnosis(report)
+    shown = diagnosis.shown
     terminal.say(screen, [*repair_sentences(report), *setting_sentences(shown), *wider_gaps(shown), ""])
     if (effects := report["repair"]["effects"]) and effects["before"] != effects["after"]:
         show_effects(screen, "held-out rows", effects)
@@ -180,4 +182,4 @@ def show_repair(screen: Console, report: "RepairReport", caller: Caller) -> None
     if flips := flips_of(report):
         show_flips(screen, report, flips)
         screen.print()
-    terminal.show_verdict(screen, report, brief_of(report, caller))
+    terminal.show_verdict(screen, report, compose(diagnosis, caller))

@@ -16,8 +16,8 @@ from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.verdict import combine
 from evenhand.report import mitigation, parts
 from evenhand.report.brief.choices import Caller, Python
-from evenhand.report.brief.compose import brief_of
-from evenhand.report.favourable import as_shown
+from evenhand.report.brief.compose import compose
+from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.rendering import render
 from evenhand.report.section import Section
 from evenhand.report.sentences import analyses, changes, findings, swaps
@@ -95,16 +95,18 @@ def _page(outline: _Outline, subject: str, opening: Markup, body: Markup, *, has
 
 
 def audit_page(report: Report, caller: Caller) -> str:
-    outline, brief = _Outline(), brief_of(report, caller)
+    outline, diagnosis = _Outline(), Diagnosis(report)
+    brief = compose(diagnosis, caller)
     opening = render("first_screen.html", brief=brief.shortened())
-    body = _render("audit_page.html", outline, as_shown(report), brief=brief)
+    body = _render("audit_page.html", outline, diagnosis.shown, brief=brief)
     source = next((Path(name).name for name in report["provenance"]["files"]), "")
     return _page(outline, ", ".join(filter(None, [source, f"{report['rows']:,} rows"])), opening, body)
 
 
 def audit_cell(report: Report) -> str:
     """Part of a page, for a notebook."""
-    return str(_render("cell.html", _Outline(), as_shown(report), brief=brief_of(report, Python()).shortened()))
+    diagnosis = Diagnosis(report)
+    return str(_render("cell.html", _Outline(), diagnosis.shown, brief=compose(diagnosis, Python()).shortened()))
 
 
 def overall_verdict(sections: Iterable[Section]) -> Verdict | None:

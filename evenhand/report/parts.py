@@ -1,8 +1,9 @@
 """Finding one's way around an audit report."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar, cast
 
+from evenhand.core.results import Subject
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import (
     Audit,
@@ -11,8 +12,10 @@ from evenhand.fairness.results import (
     Figure,
     Gap,
     GapChange,
+    LeftOut,
     Part,
     Place,
+    Report,
     RequirementResult,
     RuleInPeriod,
     Slice,
@@ -20,59 +23,62 @@ from evenhand.fairness.results import (
     Summary,
 )
 from evenhand.fairness.rules import parse_rule
+from evenhand.messages.notice import Notice, restored
 
 # A part of the audit, and where it lies in words, such as "within nurse". That is empty for the whole.
 Placed = tuple[str, Part]
 G = TypeVar("G", Gap, GapChange)
 MOST_CHECKS = 300
+_PREPOSITIONS = {"stage": "at", "stratum": "within", "class": "for"}
+
+
+def located_parts(audit: Part) -> Iterator[tuple[Place, Part]]:
+    """The whole, then each class and stratum, and likewise for each stage. Parts with no figures are skipped."""
+    for stage in (audit, *audit.get("stages", [])):
+        for stratum in (stage, *stage.get("strata", [])):
+            for part in (stratum, *stratum.get("classes", [])):
+                if part["gaps"]:
+                    # A part knows its own stage, stratum or class, but not those that it lies in.
+                    yield only_the_place({**stage, **stratum, **part}), part
+
+
+def only_the_place(found: Mapping[str, object]) -> Place:
+    return cast(Place, {key: found[key] for key in _PREPOSITIONS if key in found})
+
+
+def _in_words(place: Place) -> list[str]:
+    return [f"{_PREPOSITIONS[key]} {name}" for key, name in only_the_place(place).items()]
+
+
+def _said_in(audit: Part, place: Place) -> str:
+    is_whole_funnel = "stages" in audit and "stage" not in place
+    return " ".join(["over the whole funnel"] * is_whole_funnel + _in_words(place))
 
 
 def parts(audit: Part) -> Iterator[Placed]:
-    """The whole, then each class and stratum, and likewise for each stage. Parts with no figures are skipped."""
-    for place, part in whole_and_stages(audit):
-        yield from _with_classes(part, place)
-        yield from _stratum_parts(part, place)
+    return ((_said_in(audit, place), part) for place, part in located_parts(audit))
 
 
-def whole_and_stages(audit: Part) -> Iterator[Placed]:
-    yield "over the whole funnel" if "stages" in audit else "", audit
-    for stage in audit.get("stages", []):
-        yield f"at {stage['stage']}", stage
+def whole_and_stages(audit: Part) -> list[Placed]:
+    return [(_said_in(audit, part), part) for part in (audit, *audit.get("stages", []))]
 
 
-def pooled_parts(audit: Part) -> Iterator[Placed]:
+def pooled_parts(audit: Part) -> list[Placed]:
     """The whole, its classes and its stages, without strata."""
-    for place, part in whole_and_stages(audit):
-        yield from _with_classes(part, place)
+    return [(_said_in(audit, place), part) for place, part in located_parts(audit) if "stratum" not in place]
 
 
-def _with_classes(part: Part, place: str) -> Iterator[Placed]:
-    if part["gaps"]:
-        yield place, part
-    for of_class in part.get("classes", []):
-        yield from _with_classes(of_class, f"{place} for {of_class['class']}".strip())
-
-
-def _stratum_parts(part: Part, place: str) -> Iterator[Placed]:
-    for stratum in part.get("strata", []):
-        yield from _with_classes(stratum, f"{place} within {stratum['stratum']}".strip())
+def is_judged(audit: Audit, place: Place) -> bool:
+    """With strata, gaps are judged inside them only."""
+    return ("stratum" in place) == ("strata" in audit)
 
 
 def judged_parts(audit: Audit) -> list[Placed]:
-    """With strata, gaps are judged inside them only."""
-    if "strata" not in audit:
-        return list(pooled_parts(audit))
-    return [found for place, part in whole_and_stages(audit) for found in _stratum_parts(part, place)]
+    return [(_said_in(audit, place), part) for place, part in located_parts(audit) if is_judged(audit, place)]
 
 
 def place_of(check: Check | BrokenPair | RuleInPeriod, *, with_estimate: bool = True) -> str:
-    words = [" × ".join(check["by"])]
-    if "stage" in check:
-        words.append(f"at {check['stage']}")
-    if "stratum" in check:
-        words.append(f"within {check['stratum']}")
-    if "class" in check:
-        words.append(f"for {check['class']}")
+    words = [" × ".join(check["by"]), *_in_words(check)]
     if with_estimate and (estimate := check.get("estimate")):
         words.append(f"({estimate} estimate)")
     return " ".join(words)
@@ -129,6 +135,26 @@ def find_part(audit: Part, place: Place) -> Part:
     if "class" in place:
         part = next(one for one in part["classes"] if one["class"] == place["class"])
     return part
+
+
+def summary_of(audit: Audit, check: Check) -> Summary:
+    part = find_part(audit, check)
+    return part["estimates"][check["estimate"]] if "estimate" in check else part
+
+
+def left_out_groups(audit: Audit, requirement: RequirementResult) -> Iterator[tuple[Check, LeftOut, int]]:
+    """Each group that one of its checks did not compare, with its rows."""
+    for check in (check for check in requirement["checks"] if check["left_out"]):
+        rows = {frozenset(entry["slice"].items()): entry["rows"] for entry in summary_of(audit, check)["slices"]}
+        yield from ((check, one, rows[frozenset(one["slice"].items())]) for one in check["left_out"])
+
+
+def notes_of(audit: Audit, data_set: Subject | None = None) -> list[Notice]:
+    """A report's own or, for a track, its data set's. What an analysis noted of held-out rows is among the remarks."""
+    about = data_set or cast(Report, audit)
+    notes = restored(about["notes"], about["notices"])
+    remarks = restored(audit.get("remarks", []), audit["notices"])
+    return notes + [one for one in remarks if one.kind and one not in notes]
 
 
 def worst_checks(requirement: RequirementResult) -> list[Check]:

@@ -21,6 +21,7 @@ from evenhand.report.brief.compose import brief_of
 from evenhand.report.brief.content import Brief
 from evenhand.report.documents.dossier import Dossier
 from evenhand.report.files import read_report
+from evenhand.report.migrate import load_results
 from evenhand.report.page import audit_page, overall_verdict, tracks_page
 from evenhand.report.section import Section, section_of, stale_audit, stale_brief
 
@@ -31,7 +32,7 @@ Staleness = Callable[[TrackResults[Details], Path], Notice | None]
 
 
 def stored_section(path: Path, staleness: Staleness | None) -> Section:
-    results = TrackResults.load(path)
+    results = load_results(path)
     return section_of(results, path.parent, stale=staleness(results, path) if staleness else None)
 
 

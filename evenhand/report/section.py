@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import pandas as pd
 from rich.console import Console
@@ -17,9 +18,9 @@ from evenhand.fairness.verdict import withhold
 from evenhand.messages.notice import Notice
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Configured
-from evenhand.report.brief.compose import brief_of
+from evenhand.report.brief.compose import compose
 from evenhand.report.brief.content import Brief, Choice
-from evenhand.report.favourable import as_shown
+from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.frames import slice_frame
 from evenhand.report.mitigation import Alternatives
 from evenhand.report.sentences.analyses import search_sentences
@@ -61,9 +62,15 @@ class Section:
         return None
 
     @cached_property
+    def diagnosis(self) -> Diagnosis:
+        """For a track that has an audit."""
+        assert self.audit is not None
+        return Diagnosis(self.audit)
+
+    @property
     def shown(self) -> Audit | None:
         """The audit on the favourable side, for sentences and figures."""
-        return self.audit and as_shown(self.audit)
+        return self.audit and self.diagnosis.shown
 
     @property
     def subject(self) -> str:
@@ -79,8 +86,8 @@ class Section:
 
     def brief(self) -> Brief:
         if self.audit is None:
-            return Brief(None, next(self.sentences(), ""), "", "", [Choice("Read the details.")])
-        brief = brief_of(self.audit, self.caller(), self.search, self.details["dataset"])
+            return Brief(None, list(islice(self.sentences(), 1)), [], "", [Choice("Read the details.")])
+        brief = compose(self.diagnosis, self.caller(), self.search, self.details["dataset"])
         brief = stale_brief(brief, self.stale) if self.stale else brief
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
@@ -135,9 +142,9 @@ class AuditSection(Section):
     def audit(self) -> Audit:
         return self.details["audit"]
 
-    @cached_property
+    @property
     def shown(self) -> Audit:
-        return as_shown(self.audit)
+        return self.diagnosis.shown
 
     def sentences(self) -> Iterator[str]:
         yield from finding_sentences(self.shown)
@@ -163,9 +170,6 @@ def section_of(
 
 def stale_audit(audit: _Audit, notice: Notice) -> _Audit:
     """One without a rule is undecided too, since a rule may have been set since."""
-    # The first release stored the flip rate's check without these.
-    if flips := cast(Any, audit).get("text", {}).get("check"):
-        flips.setdefault("checks", [])
     withheld = withhold(audit, notice)
     withheld["verdict"] = withheld["verdict"] or "undecided"
     return withheld
@@ -183,4 +187,4 @@ def stale_brief(brief: Brief, notice: Notice) -> Brief:
     brief = replace(brief, choices=[Choice("Bring the results up to date.", notice.fields["command"])])
     if brief.verdict == "fail":
         return replace(brief, caveats=(notice, *brief.caveats))
-    return replace(brief, own_headline="Undecided: the stored verdict may no longer hold.", finding=notice)
+    return replace(brief, own_headline="Undecided: the stored verdict may no longer hold.", findings=[notice])

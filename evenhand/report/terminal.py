@@ -19,9 +19,9 @@ from evenhand.fairness.results import Audit, Figure, Part, Report, RuleInPeriod,
 from evenhand.fairness.slicing import slice_name
 from evenhand.messages.numbers import NO_VALUE, decimals, number
 from evenhand.report.brief.choices import Caller, Python
-from evenhand.report.brief.compose import brief_of
+from evenhand.report.brief.compose import compose
 from evenhand.report.brief.content import NEXT, Brief
-from evenhand.report.brief.focus import find_focus
+from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.favourable import as_shown
 from evenhand.report.parts import gap_entry, key_metrics, parts, slices_by
 from evenhand.report.sentences import findings
@@ -121,7 +121,11 @@ def show_gist(screen: Console, title: str, brief: Brief) -> None:
 
 def show_verdict(screen: Console, report: Audit, brief: Brief) -> None:
     """Each requirement, and then the brief, which is what stays in sight."""
-    if details := list(requirement_sentences(as_shown(report), beside_brief=True)):
+    _show_verdict(screen, as_shown(report), brief)
+
+
+def _show_verdict(screen: Console, shown: Audit, brief: Brief) -> None:
+    if details := list(requirement_sentences(shown, beside_brief=True)):
         for line in details:
             _wrapped(screen, plain(line), "", "  ")
         screen.print()
@@ -129,7 +133,8 @@ def show_verdict(screen: Console, report: Audit, brief: Brief) -> None:
 
 
 def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
-    report = as_shown(audit)
+    diagnosis = Diagnosis(audit)
+    report, focus = diagnosis.shown, diagnosis.focus
     say(screen, findings.setting_sentences(report))
     places = list(parts(report))
     for place, part in places[:MOST_PARTS]:
@@ -141,13 +146,13 @@ def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
     say(screen, [legend, ""] if places else [""])
     if text := text_findings(report):
         say(screen, swap_sentences(text))
-    told = focus.metric if (focus := find_focus(audit)) and not text and focus.period is None else None
+    told = focus.metric if focus and not text and focus.period is None else None
     if found := [*findings.finding_sentences(report, told), *change_sentences(report), *search_sentences(report)]:
         say(screen, [*found, ""])
     if "periods" in report:
         screen.print(_period_table(report))
         say(screen, [*period_sentences(report), ""])
-    show_verdict(screen, audit, brief_of(audit, caller))
+    _show_verdict(screen, report, compose(diagnosis, caller))
 
 
 def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:

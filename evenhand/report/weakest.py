@@ -7,21 +7,11 @@ the worst that has evidence behind it.
 from typing import NamedTuple
 
 from evenhand.fairness.judging.checks import is_within
-from evenhand.fairness.results import (
-    Audit,
-    Check,
-    Gap,
-    Interval,
-    RequirementResult,
-    SliceResult,
-    Summary,
-    TellingPair,
-    figure,
-)
+from evenhand.fairness.results import Audit, Check, Gap, Interval, RequirementResult, SliceResult, TellingPair, figure
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages.numbers import number
-from evenhand.report.parts import find_part, gap_entry, slice_entry
+from evenhand.report.parts import gap_entry, slice_entry, summary_of
 
 
 class PairFigure(NamedTuple):
@@ -95,11 +85,6 @@ def leading_requirement(audit: Audit) -> RequirementResult | None:
 
 def leading_pair(check: Check) -> TellingPair:
     return check.get("widest", check["telling"])
-
-
-def summary_of(audit: Audit, check: Check) -> Summary:
-    part = find_part(audit, check)
-    return part["estimates"][check["estimate"]] if "estimate" in check else part
 
 
 def _sign(requirement: RequirementResult) -> int:

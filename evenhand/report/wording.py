@@ -140,7 +140,7 @@ class Terms:
     @classmethod
     def of(cls, audit: Audit) -> Self:
         words = audit.get("words", {})
-        if (words != OFFERS and "classes" in audit) or audit.get("task") == "regression":
+        if (words != OFFERS and "classes" in audit) or audit["task"] == "regression":
             return cls(outcome=words.get("outcome"))
         usual = (_SELECTED, "not selected") if audit["favourable"] else ("not flagged", "flagged")
         good, bad = words.get("favourable", usual[0]), words.get("unfavourable", usual[1])
@@ -151,9 +151,10 @@ class Terms:
         return self.unfavourable if self.positive == self.favourable else self.favourable
 
     def title(self, metric: str, place: str = "") -> str:
-        return f"{self._own_titles().get(metric, TITLES[metric])} {place}".strip()
+        return f"{self.own_titles.get(metric, TITLES[metric])} {place}".strip()
 
-    def _own_titles(self) -> dict[str, str]:
+    @property
+    def own_titles(self) -> dict[str, str]:
         titles = {} if self.favourable == _SELECTED else {"selection_rate": f"share {self.favourable}"}
         if self.outcome:
             titles |= {"mean_outcome": f"mean {self.outcome}", "mean_prediction": f"mean predicted {self.outcome}"}

@@ -24,7 +24,7 @@ class Measure(TypedDict):
 
 
 class FlipCheck(Judged):
-    """`max_flip_rate` as a requirement. The first release stored no `rows` or `not_compared`."""
+    """`max_flip_rate` as a requirement."""
 
     bound: float
     of: str

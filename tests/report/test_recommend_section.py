@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from evenhand import load_policy
-from evenhand.core.results import TrackResults
 from evenhand.fairness.results import figure
 from evenhand.recommend.settings import RecommendParams
+from evenhand.report.migrate import load_results
 from evenhand.report.section import section_of
 from tests.helpers import evenhand
 from tests.project.driver import ENVIRONMENT, Project
@@ -20,7 +20,7 @@ from tests.report.browsing import SCREENS, broken_words, check_first_screen, ope
 @pytest.fixture
 def results(tmp_path):
     with zipfile.ZipFile(Path(__file__).parents[1] / "stored/project_format1.zip") as project:
-        return TrackResults.load(Path(project.extract("plots/recommend/results.json", tmp_path)))
+        return load_results(Path(project.extract("plots/recommend/results.json", tmp_path)))
 
 
 def brief_with(results, gain=(0.2, 0.1, 0.3), **values):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evenhand.core.results import TrackResults
+from evenhand.report.migrate import load_results
 from evenhand.report.section import section_of
 from tests.helpers import evenhand
 from tests.report.browsing import opened, unfold, violations
@@ -18,7 +18,7 @@ def simulated(folder, environment, *agents, steps=300):
         json.dumps({"environment": environment, "agents": agents, "steps": steps, "runs": 40})
     )
     assert evenhand("simulate", "--config", folder / "c.json", "--out", folder / "out") == 0
-    return section_of(TrackResults.load(folder / "out/results.json"))
+    return section_of(load_results(folder / "out/results.json"))
 
 
 @pytest.mark.parametrize("agents", [["max_profit"], ["equal_opportunity", "max_profit"]])

@@ -10,11 +10,11 @@ import pytest
 from evenhand import load_model, load_policy, load_report
 from evenhand.core import config
 from evenhand.core.params import Params
-from evenhand.core.results import TrackResults
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.recommend.dataset import OfferSpec, prepare
 from evenhand.recommend.feedback.sheets import read_sheets
 from evenhand.recommend.settings import RecommendParams
+from evenhand.report.migrate import load_results
 from evenhand.report.publish import publish_folder
 from evenhand.tabular.settings import TabularParams
 from evenhand.text.scores import Scores, read_record
@@ -68,7 +68,7 @@ def test_a_simulations_configuration_still_runs_and_its_results_still_make_a_pag
         json.loads((place / "summary.json").read_text())["metrics"]["sick_days"] for place in (folder, tmp_path)
     )
     assert found["mean"] == pytest.approx(stored["mean"], abs=6 * stored["se"])
-    publish_folder(TrackResults.load(folder / "simulation_results.json"), tmp_path)
+    publish_folder(load_results(folder / "simulation_results.json"), tmp_path)
     assert f"{stored['mean']:.1f}" in (tmp_path / "report.html").read_text()
 
 

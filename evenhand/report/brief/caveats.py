@@ -10,16 +10,15 @@ from evenhand.fairness.results import Audit, Report, WrittenCondition
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.spec import DECISION_RULES
 from evenhand.messages.audits import notes_to_read
-from evenhand.messages.notice import Notice, restored
+from evenhand.messages.notice import Notice
 from evenhand.messages.ranking import Rank, rank_of
 from evenhand.messages.reading import filter_keeps
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import split_sentences
-from evenhand.report.parts import find_part, slice_entry
+from evenhand.report.parts import find_part, left_out_groups, notes_of
 from evenhand.report.sentences.analyses import TRUSTED, in_words
 from evenhand.report.sentences.findings import withheld_caveat
 from evenhand.report.sentences.verdict import POOR_OVERLAP, is_too_loose
-from evenhand.report.weakest import summary_of
 from evenhand.report.wording import Terms, sentence_case, series
 
 # A group that was left out is named if it is among the largest few, or has this share of the rows.
@@ -34,7 +33,7 @@ class _LeftOut(NamedTuple):
 def caveats(audit: Audit, data_set: Subject | None = None) -> Iterator[str]:
     """The notes and the filter are those of the `data_set`, for a track, and otherwise the report's own."""
     about = cast(Mapping[str, Any], data_set or audit)
-    notes = restored(about.get("notes", []), about.get("notices", []))
+    notes = notes_of(audit, data_set)
     conditions = about.get("filter") or about.get("provenance", {}).get("parameters", {}).get("filter")
     left_out = [*_filtered(conditions or {}, notes), *_not_judged(audit), *_incomplete(audit)]
     yield from (one.text for one in sorted(left_out, key=lambda one: -one.rows))
@@ -43,7 +42,7 @@ def caveats(audit: Audit, data_set: Subject | None = None) -> Iterator[str]:
     if audit["weighted"]:
         yield "Rates are weighted."
     if "estimated" in audit:
-        yield "The groups are estimated from probabilities." + f" {TRUSTED}" * audit.get("estimates_trusted", False)
+        yield "The groups are estimated from probabilities." + f" {TRUSTED}" * audit["estimates_trusted"]
     bases = {parse_rule(one["rule"]).basis for one in audit["requirements"]}
     if "adjusted" in bases:
         columns = series((phrases.short(audit, name) for name in audit["adjusted_for"]), MOST_NAMED)
@@ -80,10 +79,10 @@ def _share(rows: int, of: int) -> str:
 
 def _not_judged(audit: Audit) -> Iterator[_LeftOut]:
     requirements = audit["requirements"]
-    unjudged = [set(one.get("attributes_not_judged", [])) for one in requirements]
+    unjudged = [set(one["attributes_not_judged"]) for one in requirements]
     if names := [name for name in audit["sensitive"] if unjudged and name in set.intersection(*unjudged)]:
         yield _LeftOut(audit["rows"], f"No requirement is about {series(names, MOST_NAMED)}.")
-    rows = max((entry["rows"] for one in requirements for entry in one.get("not_compared", [])), default=0)
+    rows = max((entry["rows"] for one in requirements for entry in one["not_compared"]), default=0)
     if not (sizes := _unjudged_groups(audit).most_common()):
         yield from [_LeftOut(rows, f"Not judged: {counted(rows, 'row')}.")] if rows else []
         return
@@ -106,10 +105,9 @@ def _unjudged_groups(audit: Audit) -> Counter[str]:
             if stratum is not None and check["verdict"] is None and len(check["by"]) == len(audit["sensitive"]):
                 name = f"{phrases.short(audit, stratum)}, which has one group"
                 found[stratum, frozenset()] = name, find_part(audit, check)["rows"]
-            for one in check["left_out"]:
-                if one["by_setting"] or requirement["verdict"] == "fail":
-                    rows = slice_entry(summary_of(audit, check), one["slice"])["rows"]
-                    found[stratum, frozenset(one["slice"].items())] = phrases.name(audit, one["slice"]), rows
+        for check, one, rows in left_out_groups(audit, requirement):
+            if "stage" not in check and (one["by_setting"] or requirement["verdict"] == "fail"):
+                found[check.get("stratum"), frozenset(one["slice"].items())] = phrases.name(audit, one["slice"]), rows
     sizes: Counter[str] = Counter()
     namesakes = Counter(name for _, name in {(values, name) for (_, values), (name, _) in found.items()})
     for (stratum, values), (name, rows) in found.items():
@@ -126,7 +124,7 @@ def _decision_rule(audit: Audit) -> Iterator[str]:
     is_assumed = report.get("threshold_assumed", False)
     is_of_a_file = "provenance" in report and "repair" not in report
     is_cut = is_assumed or not is_of_a_file or not report["provenance"]["parameters"].keys().isdisjoint(DECISION_RULES)
-    if is_cut and audit.get("selected"):
+    if is_cut and audit["selected"]:
         decision = sentence_case(Terms.of(audit).positive)
         yield f"“{decision}” means {audit['selected']}{', as assumed' * is_assumed}."
 
@@ -134,7 +132,7 @@ def _decision_rule(audit: Audit) -> Iterator[str]:
 def _assumed(audit: Audit) -> Iterator[str]:
     if not audit["favourable_assumed"] or "classes" in audit:
         return
-    if audit.get("task") == "regression":
+    if audit["task"] == "regression":
         yield "A high value is assumed to be good."
     else:
         yield f"Being {Terms.of(audit).favourable} is assumed to be good."

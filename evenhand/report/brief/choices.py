@@ -17,11 +17,10 @@ from evenhand.messages.doubts import remedies
 from evenhand.messages.notice import Door, as_setting, option, worded_for
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Choice
-from evenhand.report.brief.focus import Focus, small_group
+from evenhand.report.brief.diagnosis import Diagnosis, looks_broken
+from evenhand.report.brief.focus import small_group
 from evenhand.report.brief.harm import is_against_those_paid_less, worst_stage
-from evenhand.report.brief.limit import looks_broken
 from evenhand.report.parts import available, find_part, judged_parts
-from evenhand.report.weakest import leading_check, leading_requirement
 from evenhand.report.wording import series
 
 MOST_CHOICES = 3
@@ -80,20 +79,21 @@ class Caller(ABC):
             return option(key, value)
 
 
-def then_audit(text: str) -> Choice:
+def _then_audit(text: str) -> Choice:
     return Choice(f"{text}, and audit again.")
 
 
-def choices(audit: Audit, focus: Focus | None, caller: Caller) -> list[Choice]:
+def choices(diagnosis: Diagnosis, caller: Caller) -> list[Choice]:
+    audit = diagnosis.audit
     if audit["verdict"] == "pass":
         found = list(caller.after_a_pass(audit))
     elif audit["verdict"] is None:
         found = list(_without_a_rule(audit, caller))
-    elif (requirement := leading_requirement(audit)) is None:
+    elif diagnosis.requirement is None:
         found = list(caller.fixes(audit))
     else:
-        found = list(_without_a_pass(audit, requirement, focus, caller))
-    return found[:MOST_CHOICES] or [then_audit("Find the cause in the details")]
+        found = list(_without_a_pass(diagnosis, diagnosis.requirement, caller))
+    return found[:MOST_CHOICES] or [_then_audit("Find the cause in the details")]
 
 
 def _without_a_rule(audit: Audit, caller: Caller) -> Iterator[Choice]:
@@ -111,29 +111,28 @@ def _without_a_rule(audit: Audit, caller: Caller) -> Iterator[Choice]:
         yield Choice("Name the groups and set a limit, to get a verdict.")
 
 
-def _without_a_pass(
-    audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
-) -> Iterator[Choice]:
+def _without_a_pass(diagnosis: Diagnosis, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
+    audit, focus = diagnosis.audit, diagnosis.focus
     is_undecided = requirement["verdict"] == "undecided"
-    if is_undecided and requirement.get("doubts"):
-        yield from list(_settling(audit, requirement, caller)) or [then_audit("Settle that doubt")]
+    if is_undecided and requirement["doubts"]:
+        yield from list(_settling(audit, requirement, caller)) or [_then_audit("Settle that doubt")]
         return
     if alarm := requirement.get("watch", {}).get("alarm"):
         yield Choice(f"Find out what changed up to {alarm}: the model, its threshold or the people.")
-    evidence = list(_for_evidence(audit, requirement, focus, caller)) if is_undecided else []
     # No other model gives a handful of rows a narrow interval.
-    is_held_up = is_undecided and bool(_too_small(audit, requirement, focus))
-    needs_a_fix = not is_undecided or (looks_broken(focus) and not (is_held_up and focus and not focus.is_sure))
+    small = _too_small(diagnosis) if is_undecided else []
+    evidence = list(_for_evidence(diagnosis, requirement, small, caller)) if is_undecided else []
+    needs_a_fix = not is_undecided or (looks_broken(focus) and not (small and focus and not focus.is_sure))
     yield from evidence
-    if needs_a_fix or not (evidence or is_held_up):
-        yield from _fixes(audit, focus, caller)
+    if needs_a_fix or not (evidence or small):
+        yield from _fixes(diagnosis, caller)
     if needs_a_fix and not alarm:
         yield from _explanations(audit, requirement, caller)
 
 
 def _settling(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
     """The settings by which the user can answer the first doubt."""
-    notice = next((one for one in audit.get("notices", []) if one["text"] == requirement["doubts"][0]), None)
+    notice = next((one for one in audit["notices"] if one["text"] == requirement["doubts"][0]), None)
     for condition, key, value in remedies(notice) if notice else ():
         command = caller.again(key, value) or Command("")
         text = f"If {condition}, give {caller.written(key, value)}."
@@ -141,21 +140,22 @@ def _settling(audit: Audit, requirement: RequirementResult, caller: Caller) -> I
 
 
 def _for_evidence(
-    audit: Audit, requirement: RequirementResult, focus: Focus | None, caller: Caller
+    diagnosis: Diagnosis, requirement: RequirementResult, small: list[SliceResult], caller: Caller
 ) -> Iterator[Choice]:
-    check, rule = leading_check(audit, requirement), parse_rule(requirement["rule"])
-    each_needs = [one.get("rows_needed") for one in audit["requirements"] if one["verdict"] == "undecided"]
+    audit, focus = diagnosis.audit, diagnosis.focus
+    check, rule = diagnosis.weakest.lead, parse_rule(requirement["rule"])
+    each_needs = [one["rows_needed"] for one in audit["requirements"] if one["verdict"] == "undecided"]
     needed = max(filter(None, each_needs)) if all(each_needs) else None
-    needed = requirement.get("rows_needed") if looks_broken(focus) else needed
+    needed = requirement["rows_needed"] if looks_broken(focus) else needed
     if needed and needed <= MOST_GROWTH * find_part(audit, check)["rows"]:
         aim = "confirm a likely fail" if looks_broken(focus) else "settle it"
-        yield then_audit(f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to {aim}")
-    if size := _size_to_leave_out(audit, requirement, focus):
+        yield _then_audit(f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to {aim}")
+    if small and (size := _size_to_leave_out(diagnosis, small)):
         text = f"Leave groups under {counted(size, 'row')} unjudged. A pass will not cover them."
         yield from caller.offer(text, "min_size", size)
-    elif small := _too_small(audit, requirement, focus):
+    elif small:
         names = series((phrases.name(audit, entry["slice"]) for entry in small), 3)
-        yield then_audit(f"Gather more rows of {names}, or join small groups with `merge`")
+        yield _then_audit(f"Gather more rows of {names}, or join small groups with `merge`")
     is_pooled_too = any(parse_rule(one["rule"]) == rule._replace(basis="pooled") for one in audit["requirements"])
     if (
         rule.basis == "raw"
@@ -164,12 +164,12 @@ def _for_evidence(
     ):
         yield from caller.offer("Also judge the strata together.", "require", f"{requirement['rule']} pooled")
     if any(check.get("estimate") for check in requirement["checks"] if check["verdict"] == "undecided"):
-        yield then_audit("Add the true groups of a fair sample of the rows")
+        yield _then_audit("Add the true groups of a fair sample of the rows")
 
 
-def _too_small(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> list[SliceResult]:
+def _too_small(diagnosis: Diagnosis) -> list[SliceResult]:
     """The groups that hold up a verdict for want of rows."""
-    check = leading_check(audit, requirement)
+    audit, focus, check = diagnosis.audit, diagnosis.focus, diagnosis.weakest.lead
     blocking = [one["slice"] for one in check["left_out"] if not one["by_setting"]]
     small = focus and small_group(focus)
     if least := check.get("least_evidence"):
@@ -179,11 +179,10 @@ def _too_small(audit: Audit, requirement: RequirementResult, focus: Focus | None
     return [entry for entry in entries if entry["flags"] or entry is small]
 
 
-def _size_to_leave_out(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> int | None:
+def _size_to_leave_out(diagnosis: Diagnosis, small: list[SliceResult]) -> int | None:
     """Never where that would hide a group that looks harmed on enough evidence, or one that is not tiny."""
-    entries = find_part(audit, leading_check(audit, requirement))["slices"]
-    if (rows := max((entry["rows"] for entry in _too_small(audit, requirement, focus)), default=None)) is None:
-        return None
+    audit, focus = diagnosis.audit, diagnosis.focus
+    entries, rows = find_part(audit, diagnosis.weakest.lead)["slices"], max(entry["rows"] for entry in small)
     size = next(size for size in (10, 30, 50, 100, 200, 500, 1000, rows + 1) if size > rows)
     hidden = [entry for entry in entries if entry["rows"] < size]
     hides_the_harmed = focus and looks_broken(focus) and any(one["slice"] == focus.worse for one in hidden)
@@ -191,20 +190,21 @@ def _size_to_leave_out(audit: Audit, requirement: RequirementResult, focus: Focu
     return size if is_tiny and not hides_the_harmed else None
 
 
-def _fixes(audit: Audit, focus: Focus | None, caller: Caller) -> Iterator[Choice]:
-    if "stages" in audit and focus and (stage := worst_stage(audit, focus)):
-        yield then_audit(f"Change how people are chosen {phrases.at_stage(audit, stage)}")
+def _fixes(diagnosis: Diagnosis, caller: Caller) -> Iterator[Choice]:
+    audit, focus = diagnosis.audit, diagnosis.focus
+    if "stages" in audit and focus and (stage := worst_stage(diagnosis, focus)):
+        yield _then_audit(f"Change how people are chosen {phrases.at_stage(audit, stage)}")
     elif focus and is_against_those_paid_less(focus):
         yield Choice("Check that the gap in the true amounts is justified. A model without this error would copy it.")
         if not any(one["metric"].startswith("mean_prediction") for one in audit["requirements"]):
             yield from caller.offer("Judge the predictions themselves.", "require", "mean_prediction_ratio>=0.95")
-    elif audit.get("task") == "regression" and focus:
+    elif audit["task"] == "regression" and focus:
         subject = "the model's predictions" if METRICS[focus.metric].is_about_the_model else "the amounts"
         is_alone = len(focus.entries) == 2 and "strata" not in audit
         whom = phrases.name(audit, focus.worse) if is_alone else "every group that is beyond the limit"
-        yield then_audit(f"Correct {subject} for {whom}")
+        yield _then_audit(f"Correct {subject} for {whom}")
     else:
-        yield from list(caller.fixes(audit)) or [then_audit("Change how the decisions are made")]
+        yield from list(caller.fixes(audit)) or [_then_audit("Change how the decisions are made")]
 
 
 def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
@@ -228,7 +228,7 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
 def can_be_mitigated(audit: Audit) -> bool:
     """Whether it is about yes-or-no decisions for people whose groups are known."""
     other_kinds = {"stages", "lists", "estimated", "classes", "text"} & audit.keys()
-    return audit.get("task") != "regression" and not other_kinds and bool(audit["sensitive"])
+    return audit["task"] != "regression" and not other_kinds and bool(audit["sensitive"])
 
 
 class Python(Caller):

@@ -166,17 +166,13 @@ class CommandLine(Caller):
     def _other_repairs(self, report: "RepairReport") -> Iterator[Choice]:
         record = report["repair"]
         settings: dict[str, Any] = record["settings"]
-        if (
-            record["obstacle"] == "too_costly"
-            and settings.get("max_loss") is not None
-            and settings["max_loss"] < MOST_LOSS
-        ):
+        if record["obstacle"] == "too_costly" and settings["max_loss"] is not None and settings["max_loss"] < MOST_LOSS:
             yield Choice("Give up more accuracy.", *self._with({"max_loss": [f"{2 * settings['max_loss'] or 0.05:g}"]}))
         elif record["obstacle"] is None and settings["margin"] < MOST_MARGIN:
             yield Choice("Aim further inside the limit.", *self._with({"margin": [f"{settings['margin'] + 1:g}"]}))
         if not record["uses_attribute"] and record["obstacle"] != "too_few_rows":
             yield Choice("Where it is lawful, adjust each group's scores.", *self._with({"use_attribute": []}))
-        if record["obstacle"] == "harm" and not settings.get("allow_harm"):
+        if record["obstacle"] == "harm" and not settings["allow_harm"]:
             yield Choice("Accept the harm, and say so in the memo.", *self._with({"allow_harm": []}))
 
     def after_a_pass(self, audit: Audit) -> Iterator[Choice]:

@@ -11,14 +11,13 @@ from evenhand.messages.numbers import number
 from evenhand.report.brief.caveats import caveats
 from evenhand.report.brief.choices import Caller, choices
 from evenhand.report.brief.content import Bar, Brief, Choice, Picture
-from evenhand.report.brief.cost import cost, with_baseline_kept
-from evenhand.report.brief.finding import beside_bound, finding, opening_of
-from evenhand.report.brief.focus import Focus, find_focus
-from evenhand.report.brief.harm import MOST_BARS, harm, may_name_someone, picture
+from evenhand.report.brief.cost import cost
+from evenhand.report.brief.diagnosis import Diagnosis
+from evenhand.report.brief.finding import beside_bound, findings, opening_of
+from evenhand.report.brief.harm import MOST_BARS, found_by_search, harms, may_name_someone, picture
 from evenhand.report.brief.phrases import LONGEST_VALUE
 from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
-from evenhand.report.sentences.swaps import find_line, most_flagged, text_findings
-from evenhand.report.weakest import leading_requirement
+from evenhand.report.sentences.swaps import find_line, most_flagged, probe_line, text_findings
 from evenhand.report.wording import level, series, shortened
 
 if TYPE_CHECKING:
@@ -35,26 +34,45 @@ def brief_of(
     audit: Audit, caller: Caller, search: "SearchRecord | None" = None, data_set: Subject | None = None
 ) -> Brief:
     """In full. `shortened` fits it to a first screen. A trained model may come from a `search`, on a `data_set`."""
-    record = cast("RepairReport", audit).get("repair")
-    effects = record["effects"] if record else search and search.get("effects")
-    requirement, focus = leading_requirement(audit), find_focus(audit)
-    # Under a pass, whoever else lost is the news.
-    harms = [harm(audit, focus, requirement and requirement["verdict"]), who_else_lost(audit, flips_of(audit, search))]
+    return compose(Diagnosis(audit), caller, search, data_set)
+
+
+def compose(
+    diagnosis: Diagnosis, caller: Caller, search: "SearchRecord | None" = None, data_set: Subject | None = None
+) -> Brief:
+    """The same, for whoever needs the diagnosis too."""
+    audit = diagnosis.audit
+    repair = cast("RepairReport", audit).get("repair")
+    fix, is_pass = repair or search, audit["verdict"] == "pass"
+    harmed, losers = harms(diagnosis), who_else_lost(audit, flips_of(audit, search))
     brief = Brief(
         verdict=audit["verdict"],
-        finding=finding(audit, requirement, focus) if requirement else "",
-        harm=" ".join(filter(None, harms[::-1] if audit["verdict"] == "pass" else harms)),
-        cost=cost(audit, focus, effects),
-        choices=choices(audit, focus, caller),
-        picture=picture(audit, focus),
-        caveats=(*_on_the_repair(record or cast(Report, audit).get("repaired")), *caveats(audit, data_set)),
+        findings=findings(diagnosis),
+        # Under a pass, whoever else lost is the news.
+        harms=[*losers, *harmed] if is_pass else [*harmed, *losers],
+        cost=cost(diagnosis, fix.get("effects") if fix else None, "" if is_pass else _why_unchanged(repair, search)),
+        choices=choices(diagnosis, caller),
+        picture=picture(diagnosis),
+        caveats=(
+            *(allowed_harm(repair) if repair else ()),
+            *_on_the_repair(repair or cast(Report, audit).get("repaired")),
+            *caveats(audit, data_set),
+        ),
     )
-    if record and not record["statement"] and audit["verdict"] != "pass" and record["outcome"] != "already_met":
-        brief = replace(brief, cost=with_baseline_kept(brief.cost, record["obstacle"]))
-    if record:
-        brief = replace(brief, caveats=(*allowed_harm(record), *brief.caveats))
     text = text_findings(audit)
-    return with_swaps(brief, audit, text, focus) if text else brief
+    return _with_swaps(brief, diagnosis, text) if text else brief
+
+
+def _why_unchanged(repair: "RepairRecord | None", search: "SearchRecord | None") -> str:
+    """Empty unless a fix was looked for, and the first model was kept."""
+    if repair and not repair["statement"] and repair["outcome"] != "already_met":
+        obstacle = repair["obstacle"]
+    elif search and search["delivered"] == "baseline":
+        obstacle = search["obstacle"]
+    else:
+        return ""
+    kept = "A fix was set aside for its harm, and the" if obstacle == "harm" else "No fix did better, so the"
+    return f"{kept} model is unchanged."
 
 
 def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
@@ -66,36 +84,37 @@ def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
 # Text classifiers, where swapped words can matter more than any gap between groups
 
 
-def with_swaps(brief: Brief, audit: Audit, text: "TextFindings", focus: Focus | None) -> Brief:
+def _with_swaps(brief: Brief, diagnosis: Diagnosis, text: "TextFindings") -> Brief:
     if text["models"][-1] in text["collapsed"]:
         finding = "The model gives nearly every text the same class, so it can't show a gap. That is no success."
-        return replace(brief, finding=finding, harm="Unknown, until the model tells texts apart.", picture=None)
+        return replace(brief, findings=[finding], harms=["Unknown, until the model tells texts apart."], picture=None)
     brief = replace(brief, cost=_cost(text) or brief.cost)
     check, flips, probe = text["check"], find_line(text, "flip_rate"), text.get("probe")
-    if check and check["verdict"] == audit["verdict"] and leading_requirement(audit) is None:
-        brief = replace(brief, finding=_finding(check))
+    if check and check["verdict"] == brief.verdict and diagnosis.requirement is None:
+        brief = replace(brief, findings=_findings(check))
     signs = [sign for sign in (probe["doubts"] if probe else []) if sign not in brief.finding]
     brief = replace(brief, caveats=(*signs[:1], *_caveats(text), *brief.caveats))
-    if check and not check["figure"] and check.get("not_compared", {}).get("cut_off"):
+    if check and not check["figure"] and check["not_compared"].get("cut_off"):
         return replace(brief, choices=[Choice("Raise max_length (--max-length), and audit again.")])
     if flips is None:
         return brief
-    if leading_requirement(audit):
-        return replace(brief, harm=f"{brief.harm} {_flips(text, flips)}")
-    harm = brief.harm if may_name_someone(focus) else "No group is surely behind."
+    if diagnosis.requirement:
+        return replace(brief, harms=[*brief.harms, _flips(text, flips)])
+    searched = list(filter(None, [found_by_search(diagnosis)]))
     if probe and (worst := _most_flagged(probe)):
-        return replace(brief, harm=f"{_flips(text, flips)} {worst}", picture=_by_group(probe))
-    return replace(brief, harm=f"{_flips(text, flips)} {harm}", picture=_flips_picture(text, flips))
+        return replace(brief, harms=[_flips(text, flips), worst, *searched], picture=_by_group(probe))
+    harmed = brief.harms if may_name_someone(diagnosis.focus) else ["No group is surely behind.", *searched]
+    return replace(brief, harms=[_flips(text, flips), *harmed], picture=_flips_picture(text, flips))
 
 
-def _finding(check: "FlipCheck") -> str:
+def _findings(check: "FlipCheck") -> list[str]:
     found = f"It is {beside_bound(check['figure'], check['bound'])}." if check["figure"] else "No text was compared."
-    doubts = map(opening_of, check.get("doubts", [])[:1])
-    return " ".join([f"The flip rate must be at most {check['bound']:g}.", found, *doubts])
+    doubts = map(opening_of, check["doubts"][:1])
+    return [f"The flip rate must be at most {check['bound']:g}.", found, *doubts]
 
 
 def _caveats(text: "TextFindings") -> Iterator[str]:
-    if text["check"] and (left_out := sum(text["check"].get("not_compared", {}).values())):
+    if text["check"] and (left_out := sum(text["check"]["not_compared"].values())):
         yield f"{left_out:,} texts were not compared with a twin."
     if groups := text.get("narrowed_to"):
         yield f"Swapped only: {series(shortened(groups, LONGEST_VALUE).values(), 3)}."
@@ -140,7 +159,7 @@ def _before(figures: list[Interval]) -> float | None:
 def _flips(text: "TextFindings", flips: "Measure") -> str:
     rate, noun = flips["figures"][-1]["value"], "texts"
     if text.get("generated") and "probe" in text:
-        flips, noun = text["probe"]["lines"][0], "templates"
+        flips, noun = probe_line(text["probe"], "flip_rate"), "templates"
     return (
         f"Swapping {text['attribute']} changes the answer for {rate * flips['rows']:,.0f} of {flips['rows']:,} {noun} "
         f"({_share(rate)})."

@@ -1,7 +1,7 @@
 """What a brief holds, and how it is kept short."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -12,11 +12,14 @@ from evenhand.report.sentences.verdict import VERDICTS
 # Beside the picture. With the page's own title, subject and link, the first screen then has about 150.
 MOST_WORDS = 125
 HARM, COST, NEXT = "Who is harmed", "What the fix costs", "What to do"
-# How the sentence on the size of a harm opens. A card does without it.
-SIZE = "That is"
-# A brief can do without these.
-LIMIT_INSIDE = "The limit lies inside that range."
-NO_OTHER_GROUP = "A search found no other group."
+
+
+class Aside(str):
+    """A sentence that a brief does without when it is too long."""
+
+
+class Size(str):
+    """The sentence on the size of a harm, which a card does without."""
 
 
 class Choice(NamedTuple):
@@ -87,14 +90,15 @@ class Picture:
 
 @dataclass(frozen=True)
 class Brief:
-    """The `finding` says what was required and found, and the `caveats` what the verdict does not cover.
+    """The `findings` say what was required and found, and the `caveats` what the verdict does not cover.
 
-    A card has the `gist` in place of the cost. Where the first choice `is_advice`, it is the conclusion.
+    Each of the `harms` is one sentence. A card has the `gist` in place of the cost. Where the first choice
+    `is_advice`, it is the conclusion.
     """
 
     verdict: Verdict | None
-    finding: str
-    harm: str
+    findings: Sequence[str]
+    harms: Sequence[str]
     cost: str
     choices: list[Choice]
     picture: Picture | None = None
@@ -108,6 +112,14 @@ class Brief:
         return self.own_headline or VERDICTS[self.verdict]
 
     @property
+    def finding(self) -> str:
+        return " ".join(self.findings)
+
+    @property
+    def harm(self) -> str:
+        return " ".join(self.harms)
+
+    @property
     def answers(self) -> list[tuple[str, str]]:
         return [(question, answer) for question, answer in ((HARM, self.harm), (COST, self.cost)) if answer]
 
@@ -119,11 +131,15 @@ class Brief:
 
     def as_card(self) -> "Brief":
         """Its gist, for beside other tracks'."""
-        sentences = [one for one in split_sentences(self.harm) if not one.startswith(SIZE)]
-        harm = " ".join(sentences if self.verdict in ("fail", "undecided") else sentences[:1])
+        harms = [one for one in self.harms if not isinstance(one, Size)]
+        harms = harms if self.verdict in ("fail", "undecided") else harms[:1]
         picture = self.picture and replace(self.picture, bars=self.picture.bars[:1], of=0)
         choices = [Choice(_first_clause(self.choices[0].text))]
-        return replace(self, harm=harm, cost=self.gist or _first_clause(self.cost), picture=picture, choices=choices)
+        return replace(self, harms=harms, cost=self.gist or _first_clause(self.cost), picture=picture, choices=choices)
+
+    def without_asides(self) -> "Brief":
+        findings, harms = ([one for one in told if not isinstance(one, Aside)] for told in (self.findings, self.harms))
+        return replace(self, findings=findings, harms=harms)
 
     def shortened(self) -> "Brief":
         """Within the word limit, as far as that takes no finding and no caveat away."""
@@ -159,12 +175,5 @@ def _one_choice(brief: Brief) -> Brief:
     return replace(brief, choices=brief.choices[:1])
 
 
-def _without_asides(brief: Brief) -> Brief:
-    def bare(text: str) -> str:
-        return " ".join(one for one in split_sentences(text) if one not in (LIMIT_INSIDE, NO_OTHER_GROUP))
-
-    return replace(brief, finding=bare(brief.finding), harm=bare(brief.harm))
-
-
 # In the order in which they are made, for as long as a brief is too long.
-_CUTS = (_abridge_later_commands, _abridge_commands, _without_asides, _two_choices, _one_choice)
+_CUTS = (_abridge_later_commands, _abridge_commands, Brief.without_asides, _two_choices, _one_choice)

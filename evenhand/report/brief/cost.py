@@ -8,28 +8,34 @@ from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, excludes_zero
 from evenhand.messages.numbers import number
 from evenhand.report.brief import phrases
+from evenhand.report.brief.diagnosis import IN_MONEY, Diagnosis, looks_broken
 from evenhand.report.brief.focus import Focus
 from evenhand.report.brief.harm import is_against_those_paid_less
-from evenhand.report.brief.limit import IN_MONEY, looks_broken, owed_by_grouping, unjudged_beyond
-from evenhand.report.favourable import RATE, as_shown
+from evenhand.report.favourable import RATE
 from evenhand.report.sentences.changes import widened
 from evenhand.report.wording import Terms, level, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.mitigate.results import Effects, Obstacle
+    from evenhand.mitigate.results import Effects
 
 NOTABLE = 0.01
-_UNKNOWN = "These rows don't show it."
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 
 
-def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | None") -> str:
+def cost(diagnosis: Diagnosis, effects: "Mapping[str, Effects] | None", why_unchanged: str) -> str:
     """An audit of a file can't know what was tried before, and so claims nothing about it."""
+    return " ".join(filter(None, [_known_cost(diagnosis, effects), why_unchanged])) or "These rows don't show it."
+
+
+def _known_cost(diagnosis: Diagnosis, effects: "Mapping[str, Effects] | None") -> str:
+    audit, focus = diagnosis.audit, diagnosis.focus
     verdict = audit["verdict"]
-    still = to_the_limit(audit, focus) if focus and verdict != "pass" and not _is_doubted(audit) else ""
+    # A figure that may rest on a misreading is no basis for a price.
+    is_doubted = verdict == "undecided" and bool(audit["doubts"])
+    still = to_the_limit(diagnosis) if verdict != "pass" and not is_doubted else ""
     if has_changed(audit):
-        spent = [_at_the_errors_costs(audit, effects) or _of_the_change(audit), _side_effects(audit, focus)]
-        spent.insert(1, _approvals(audit, effects) if effects else "")
+        spent = [_at_the_errors_costs(audit, effects) or _of_the_change(diagnosis.shown)]
+        spent += [_approvals(audit, effects) if effects else "", _losers(audit, focus), _widened(audit)]
     elif effects and effects["before"] != effects["after"]:
         spent = [_at_the_errors_costs(audit, effects) or _went("accuracy", effects), _approvals(audit, effects)]
     elif "repaired" in audit:
@@ -39,20 +45,10 @@ def cost(audit: Audit, focus: Focus | None, effects: "Mapping[str, Effects] | No
     if spent or still:
         return " ".join(filter(None, [*spent, still]))
     if verdict == "pass":
-        return f"Nothing more{', for the groups that were judged' * bool(unjudged_beyond(audit))}: the limit is met."
+        return f"Nothing more{', for the groups that were judged' * bool(diagnosis.unjudged)}: the limit is met."
     # A pooled figure can be undecided although strata are surely unfair, in opposite directions.
-    lacks_only_evidence = verdict == "undecided" and focus and focus.basis == "raw" and not audit.get("doubts")
-    return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else _UNKNOWN
-
-
-def _is_doubted(audit: Audit) -> bool:
-    """A figure that may rest on a misreading is no basis for a price."""
-    return audit["verdict"] == "undecided" and bool(audit.get("doubts"))
-
-
-def with_baseline_kept(cost: str, obstacle: "Obstacle | None") -> str:
-    kept = "A fix was set aside for its harm, and the" if obstacle == "harm" else "No fix did better, so the"
-    return f"{cost.removesuffix(_UNKNOWN)} {kept} model is unchanged.".strip()
+    lacks_only_evidence = verdict == "undecided" and focus and focus.basis == "raw" and not is_doubted
+    return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else ""
 
 
 def has_changed(audit: Audit) -> bool:
@@ -61,14 +57,16 @@ def has_changed(audit: Audit) -> bool:
     return any("against" in part and part["against"]["slices"] != part["slices"] for part in parts)
 
 
-def to_the_limit(audit: Audit, focus: Focus) -> str:
+def to_the_limit(diagnosis: Diagnosis) -> str:
     """Arithmetic on these rows: every group that is beyond the limit is brought to it, and nobody else loses.
 
     A rule holds in each grouping. One that is finer brings the wider ones along, so the dearest is the cost of all.
     """
-    groupings = owed_by_grouping(audit, focus) if focus.direction else {}
-    by, owed = max(groupings.items(), key=lambda one: sum(each.amount for each in one[1]), default=((), []))
-    if not (total := sum(one.amount for one in owed)) or not looks_broken(focus) or is_against_those_paid_less(focus):
+    audit, focus = diagnosis.audit, diagnosis.focus
+    if not (focus and focus.direction and looks_broken(focus)) or is_against_those_paid_less(focus):
+        return ""
+    by, owed = max(diagnosis.owed.items(), key=lambda one: sum(each.amount for each in one[1]), default=((), []))
+    if not (total := sum(one.amount for one in owed)):
         return ""
     strata = len({one.focus.place.get("stratum") for one in owed})
     where = phrases.where(audit, owed[0].focus) if strata == 1 else f" in {strata:,} strata"
@@ -121,12 +119,11 @@ def _approvals(audit: Audit, effects: "Mapping[str, Effects]") -> str:
 
 
 def _of_the_change(audit: Audit) -> str:
-    shown = as_shown(audit)
     for metric in _PERFORMANCE:
-        change = shown["changes"]["overall"].get(metric)
+        change = audit["changes"]["overall"].get(metric)
         if change is None or change["value"] is None:
             continue
-        before, after = (level(metric, model["overall"][metric]["value"]) for model in (shown["against"], shown))
+        before, after = (level(metric, model["overall"][metric]["value"]) for model in (audit["against"], audit))
         title = sentence_case(Terms.of(audit).title(metric))
         if before == after:
             return f"{title} stayed at {after}."
@@ -138,11 +135,6 @@ def _of_the_change(audit: Audit) -> str:
             text += f": {phrases.more(audit, count, 'more' if change['value'] < 0 else 'fewer')} misjudged"
         return f"{text}."
     return ""
-
-
-def _side_effects(audit: Audit, focus: Focus | None) -> str:
-    sentences = [_losers(audit, focus), _widened(audit)]
-    return " ".join(filter(None, sentences))
 
 
 def _widened(audit: Audit) -> str:

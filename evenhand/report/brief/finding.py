@@ -8,10 +8,11 @@ from evenhand.fairness.rules import parse_rule
 from evenhand.messages.doubts import cause_of
 from evenhand.messages.numbers import decimals, number
 from evenhand.report.brief import phrases
-from evenhand.report.brief.content import LIMIT_INSIDE, split_sentences
+from evenhand.report.brief.content import Aside, split_sentences
+from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.brief.focus import Focus, is_failed_by_alarm_alone, later_breaches, small_group
 from evenhand.report.sentences.verdict import demand, title_of_rule
-from evenhand.report.weakest import PairFigure, Weakest, weakest
+from evenhand.report.weakest import PairFigure, Weakest
 from evenhand.report.wording import sentence_case, series
 
 ENOUGH_WORDS = 12
@@ -19,19 +20,21 @@ MOST_DECIMALS = 8
 _ALSO = {"fail": "failed", "undecided": "undecided"}
 
 
-def finding(audit: Audit, requirement: RequirementResult, focus: Focus | None) -> str:
-    places = weakest(audit, requirement)
+def findings(diagnosis: Diagnosis) -> list[str]:
+    if (requirement := diagnosis.requirement) is None:
+        return []
+    audit, places = diagnosis.audit, diagnosis.weakest
     sentences = [f"{whole_demand(audit, requirement)}."]
     alarm = requirement.get("watch", {}).get("alarm")
     if is_failed_by_alarm_alone(requirement):
         sentences.append(f"The alarm rang in {alarm}: by then it was surely broken, which the total hides.")
     else:
-        sentences += _figures(audit, requirement, places, focus)
+        sentences += _figures(audit, requirement, places, diagnosis.focus)
         sentences.append(f"The alarm rang in {alarm}." if alarm else "")
     if later := later_breaches(audit, requirement):
         periods = counted(len(later), f"later {audit['every']}")
         sentences.append(f"It was broken in {periods}, last in {later[-1][0]['period']}.")
-    return " ".join(filter(None, [*sentences, _the_others(audit, requirement, places.lead)]))
+    return list(filter(None, [*sentences, _the_others(audit, requirement, places.lead)]))
 
 
 def whole_demand(audit: Audit, requirement: RequirementResult) -> str:
@@ -50,7 +53,7 @@ def _figures(audit: Audit, requirement: RequirementResult, places: Weakest, focu
     if places.surest:
         names = " and ".join(phrases.name(audit, entry["slice"]) for entry in places.surest.groups)
         figure = beside_bound(places.surest.figure, requirement["bound"])
-        yield f"The surest figure is {figure}, between {names}{_within(audit, places.surest.check)}."
+        yield f"The surest figure is {figure}, between {names}{phrases.within(audit, places.surest.check)}."
     if worst := places.worst:
         yield f"The {'lowest' if requirement['kind'] == 'ratio' else 'widest'} is {_less_sure(audit, worst)}."
     if focus and focus.basis != "raw":
@@ -63,12 +66,7 @@ def _less_sure(audit: Audit, found: PairFigure) -> str:
         return f"{value} by {phrases.place(audit, found.check)}, on less evidence"
     smaller = min(found.groups, key=lambda entry: entry["rows"])
     name, rows = phrases.name(audit, smaller["slice"]), counted(smaller["rows"], "row")
-    return f"{value}, but rests on {rows} of {name}{_within(audit, found.check)}"
-
-
-def _within(audit: Audit, check: Check) -> str:
-    """Its stage, stratum and class, after a space."""
-    return phrases.place(audit, {**check, "by": []})
+    return f"{value}, but rests on {rows} of {name}{phrases.within(audit, found.check)}"
 
 
 def _raw(focus: Focus, *, is_ratio: bool) -> str:
@@ -97,8 +95,8 @@ def beside_bound(found: Interval, bound: float) -> str:
 def _why_undecided(audit: Audit, requirement: RequirementResult, check: Check, focus: Focus | None) -> str:
     if requirement["verdict"] != "undecided":
         return ""
-    if doubts := requirement.get("doubts"):
-        return cause_of(doubts[0], audit.get("notices", []))
+    if doubts := requirement["doubts"]:
+        return cause_of(doubts[0], audit["notices"])
     if unmeasured := [one for one in check["left_out"] if not one["by_setting"]]:
         return f"{phrases.opening_name(audit, unmeasured[0]['slice'])} can't be judged: {unmeasured[0]['reason']}."
     if "least_evidence" not in check:
@@ -107,7 +105,7 @@ def _why_undecided(audit: Audit, requirement: RequirementResult, check: Check, f
         weakest = check["least_evidence"]
         cases = counted(max(round(weakest["size"]), 1), "case")
         return f"With {cases}, {phrases.name(audit, weakest['slice'])} can't be judged."
-    return LIMIT_INSIDE
+    return Aside("The limit lies inside that range.")
 
 
 def opening_of(text: str) -> str:

@@ -1,6 +1,6 @@
 """The two groups that a brief is about: from a rule's check, an alarm or, with no rule, the surest gap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -26,8 +26,18 @@ from evenhand.fairness.results import (
 from evenhand.fairness.rules import Basis, Rule, parse_rule
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.report.favourable import RATE, is_turned, rest
-from evenhand.report.parts import find_part, gap_entry, judged_parts, key_metrics, slice_entry, slices_by
-from evenhand.report.weakest import leading_check, leading_pair, leading_requirement, summary_of
+from evenhand.report.parts import (
+    find_part,
+    gap_entry,
+    is_judged,
+    key_metrics,
+    located_parts,
+    only_the_place,
+    slice_entry,
+    slices_by,
+    summary_of,
+)
+from evenhand.report.weakest import leading_pair
 
 _Key = tuple[tuple[str, str], ...]
 
@@ -155,22 +165,28 @@ def is_failed_by_alarm_alone(requirement: RequirementResult) -> bool:
     return "pair" in requirement.get("watch", {}) and all(one["verdict"] != "fail" for one in requirement["checks"])
 
 
-def find_focus(audit: Audit) -> Focus | None:
-    """None where no two groups can be compared."""
-    if (requirement := leading_requirement(audit)) is None:
-        return _of_surest_gap(audit)
-    rule, check = parse_rule(requirement["rule"]), leading_check(audit, requirement)
+def focus_of_rule(audit: Audit, requirement: RequirementResult, check: Check) -> Focus | None:
+    """`check` is the one to lead with. None where no two groups can be compared."""
+    rule = parse_rule(requirement["rule"])
     if is_failed_by_alarm_alone(requirement):
         return _of_last_breach(audit, requirement, rule) or _of_alarm(audit, requirement, rule)
     if "telling" in check:
         return _of_check(audit, rule, check)
-    if "withheld" in check:
+    if "withheld" in check or rule.basis != "raw":
         return None
-    # The first release stored no telling pair.
-    part = find_part(audit, check)
-    gaps = [gap for metric in rule.metrics if (gap := gap_entry(part["gaps"], metric, check["by"]))]
-    found = _of_gaps(audit, [(check, part, gap) for gap in gaps], rule) if rule.basis == "raw" else None
+    # A check that names no pair may still have a gap, as when one rate of equalised odds has no value.
+    found = _of_metrics(audit, find_part(audit, check), check, rule.metrics, rule)
     return found and replace(found, check=check)
+
+
+def focus_without_a_rule(audit: Audit) -> Focus | None:
+    """On the surest gap in the metric that matters most, in the favourable class if there is one."""
+    judged = [(place, part) for place, part in located_parts(audit) if is_judged(audit, place)]
+    good = " or ".join(audit.get("favourable_classes", []))
+    judged = [(place, part) for place, part in judged if place.get("class") == good] or judged
+    metrics = key_metrics(audit, judged[-1][1])[:1] if judged else []
+    gaps = [(place, part, gap) for place, part in judged for gap in part["gaps"] if gap["metric"] in metrics]
+    return _of_gaps(audit, gaps, None)
 
 
 def every_focus(audit: Audit, requirement: RequirementResult) -> Iterator[Focus]:
@@ -182,8 +198,8 @@ def every_focus(audit: Audit, requirement: RequirementResult) -> Iterator[Focus]
         yield _of_check(audit, rule, check)
         part = find_part(audit, check)
         others = [name for name in rule.metrics if name != leading_pair(check)["metric"] and rule.basis == "raw"]
-        for gap in filter(None, (gap_entry(part["gaps"], name, check["by"]) for name in others)):
-            if found := _of_gaps(audit, [(check, part, gap)], rule):
+        for metric in others:
+            if found := _of_metrics(audit, part, check, [metric], rule):
                 yield replace(found, check=check)
 
 
@@ -206,11 +222,26 @@ def _of_last_breach(audit: Audit, requirement: RequirementResult, rule: Rule) ->
     if rule.basis != "raw" or not (breaches := later_breaches(audit, requirement)):
         return None
     period, place = breaches[-1]
-    needs_labels = "label" in METRICS[rule.metrics[0]].needs
-    part = find_part(period.get("labelled", period) if needs_labels else period, place)
-    gaps = filter(None, (gap_entry(part["gaps"], metric, place["by"]) for metric in rule.metrics))
-    found = _of_gaps(audit, [(place, part, gap) for gap in gaps], rule)
+    found = _of_metrics(audit, _judged_in(period, rule, place), place, rule.metrics, rule)
     return found and replace(found, period=period["period"])
+
+
+def _of_alarm(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:
+    """The levels in the period in which it rang."""
+    alarm, pair = requirement["watch"]["alarm"], requirement["watch"]["pair"]
+    try:
+        part = _judged_in(next(one for one in audit["periods"] if one["period"] == alarm), rule, pair)
+        entries = [slice_entry(part, values) for values in (pair["lower"], pair["higher"])]
+    except StopIteration:  # The evidence adds up over periods, so this one may lack a group or a stratum.
+        return None
+    candidates = filter(None, (_of_entries(audit, part, pair, metric, entries, rule) for metric in rule.metrics))
+    found = max(candidates, key=lambda one: one.difference, default=None)
+    return found and replace(found, earlier=None, is_sure=True, period=alarm)
+
+
+def _judged_in(period: Period, rule: Rule, place: Place) -> Part:
+    needs_labels = "label" in METRICS[rule.metrics[0]].needs
+    return find_part(period.get("labelled", period) if needs_labels else period, place)
 
 
 def _of_check(audit: Audit, rule: Rule, check: Check) -> Focus:
@@ -236,43 +267,11 @@ def _anchored(focus: Focus, rule: Rule) -> Focus:
     return replace(focus, levels=(own * worse / better if rule.is_ratio else own + worse - better, own))
 
 
-def _of_alarm(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus | None:
-    """The levels in the period in which it rang."""
-    watch = requirement["watch"]
-    pair = watch["pair"]
-    period = next(one for one in audit["periods"] if one["period"] == watch["alarm"])
-    candidates = []
-    for part in (period, period.get("labelled")):
-        try:
-            own = find_part(part, pair) if part else None
-            entries = [slice_entry(own, pair[end]) for end in ("lower", "higher")] if own else []
-        except StopIteration:  # The evidence adds up over periods, so this one may lack a group or a stratum.
-            continue
-        for metric in rule.metrics if own else ():
-            if found := _of_entries(audit, cast(Part, own), pair, metric, entries, rule):
-                candidates.append(replace(found, earlier=None, is_sure=True, period=watch["alarm"]))
-    return max(candidates, key=lambda one: one.difference, default=None)
-
-
-def _of_surest_gap(audit: Audit) -> Focus | None:
-    places = judged_parts(audit)
-    good = " or ".join(audit.get("favourable_classes", []))
-    parts = [part for _, part in places if part.get("class") == good] or [part for _, part in places]
-    metrics = key_metrics(audit, parts[-1])[:1] if parts else []
-    return _of_gaps(audit, list(_placed_gaps(audit, parts, metrics)), None)
-
-
-def _placed_gaps(audit: Audit, parts: list[Part], metrics: list[str]) -> Iterator[tuple[Place, Part, Gap]]:
-    """A part knows its own stage, stratum or class, but not those that it lies in."""
-
-    def walk(part: Part, place: dict[str, Any]) -> Iterator[tuple[Place, Part, Gap]]:
-        place = place | {key: name for key, name in part.items() if key in ("stage", "stratum", "class")}
-        if any(part is one for one in parts):
-            yield from ((cast(Place, place), part, gap) for gap in part["gaps"] if gap["metric"] in metrics)
-        for inner in (*part.get("stages", []), *part.get("strata", []), *part.get("classes", [])):
-            yield from walk(inner, place)
-
-    return walk(audit, {})
+def _of_metrics(
+    audit: Audit, part: Part, place: Check | RuleInPeriod, metrics: Sequence[str], rule: Rule
+) -> Focus | None:
+    gaps = filter(None, (gap_entry(part["gaps"], metric, place["by"]) for metric in metrics))
+    return _of_gaps(audit, [(place, part, gap) for gap in gaps], rule)
 
 
 def _of_gaps(audit: Audit, gaps: list[tuple[Place, Part, Gap]], rule: Rule | None) -> Focus | None:
@@ -338,5 +337,5 @@ def _oriented(
     (worse, low), (better, high) = sorted(levels, key=lambda one: one[1], reverse=direction < 0)
     if earlier is not None and earlier["slices"] == summary["slices"]:
         earlier = None
-    own = cast(Place, {key: name for key, name in place.items() if key in ("stage", "stratum", "class")})
+    own = only_the_place(place)
     return Focus(summary, earlier, own, metric, is_other_side, direction, worse, better, (low, high), False, rule)

@@ -7,18 +7,10 @@ from evenhand.core.results import Verdict
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, Slice, SliceResult
 from evenhand.report.brief import phrases
-from evenhand.report.brief.content import NO_OTHER_GROUP, SIZE, Bar, Picture
+from evenhand.report.brief.content import Aside, Bar, Picture, Size
+from evenhand.report.brief.diagnosis import IN_MONEY, Diagnosis, Unjudged, limit_for, looks_broken, shortfall
 from evenhand.report.brief.focus import Focus, exactly, small_group
-from evenhand.report.brief.limit import (
-    IN_MONEY,
-    Unjudged,
-    limit_for,
-    looks_broken,
-    owed_by_grouping,
-    shortfall,
-    unjudged_beyond,
-)
-from evenhand.report.favourable import RATE, as_shown
+from evenhand.report.favourable import RATE
 from evenhand.report.sentences.analyses import in_words
 from evenhand.report.sentences.findings import shows_withheld
 from evenhand.report.wording import Terms, amount, level, sentence_case, series
@@ -28,18 +20,19 @@ DUST = 1e-4
 MOST_BARS = 12
 
 
-def harm(audit: Audit, focus: Focus | None, verdict: Verdict | None) -> str:
-    """`verdict` is that of the rule that the focus is on, if it is on one."""
+def harms(diagnosis: Diagnosis) -> list[str]:
+    audit, focus = diagnosis.audit, diagnosis.focus
+    verdict = diagnosis.requirement["verdict"] if diagnosis.requirement else None
     sentences = []
-    if verdict == "undecided" and audit.get("doubts") and not looks_broken(focus):
+    if verdict == "undecided" and audit["doubts"] and not looks_broken(focus):
         # Under the other reading it may be another group altogether.
         sentences = ["Not known until the doubt is settled."]
     elif focus:
-        others = _others_short(audit, focus, verdict) if verdict in ("fail", "undecided") else ""
-        sentences = [_between(audit, focus, verdict), others, _paid_less(audit, focus), _worst_stage(audit, focus)]
-    if verdict == "pass" and (unjudged := unjudged_beyond(audit)):
-        sentences.insert(0, _left_out(audit, unjudged))
-    return " ".join(filter(None, [*sentences, _found(audit)])) or _unknown(audit)
+        others = _others_short(diagnosis, focus, verdict) if verdict in ("fail", "undecided") else ""
+        sentences = [*_between(audit, focus, verdict), others, _paid_less(audit, focus), _worst_stage(diagnosis, focus)]
+    if verdict == "pass" and diagnosis.unjudged:
+        sentences.insert(0, _left_out(audit, diagnosis.unjudged))
+    return list(filter(None, [*sentences, found_by_search(diagnosis)])) or [_unknown(audit)]
 
 
 def _unknown(audit: Audit) -> str:
@@ -49,7 +42,7 @@ def _unknown(audit: Audit) -> str:
 
 
 def may_name_someone(focus: Focus | None) -> bool:
-    """Without a rule, whether `harm` points to a group, and not to nobody."""
+    """Without a rule, whether `harms` points to a group, and not to nobody."""
     if focus is None or not focus.difference:
         return False
     small = small_group(focus)
@@ -64,30 +57,32 @@ def _left_out(audit: Audit, unjudged: Unjudged) -> str:
     return f"{name} was left out, and is {how} ({found}{phrases.where(audit, focus)})."
 
 
-def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
+def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> list[str]:
     worse, levels = phrases.name(audit, focus.worse), _levels(audit, focus)
     is_dust = phrases.is_of_offers(audit) and verdict == "pass" and focus.difference < DUST
     if is_dust or not focus.difference:
-        return f"No judged group is behind another in {phrases.metric_title(audit, focus)}."
-    size = f"{SIZE} {_size(audit, focus)}"
+        return [f"No judged group is behind another in {phrases.metric_title(audit, focus)}."]
+    size = f"That is {_size(audit, focus)}"
     if not focus.direction:
         unsure = "" if focus.is_sure else ", which could be chance"
-        return f"Neither end is known to be the good one. Lowest is {worse}: {levels}. {size}{unsure}."
+        return ["Neither end is known to be the good one.", f"Lowest is {worse}: {levels}.", Size(f"{size}{unsure}.")]
     if verdict == "pass":
         is_partial = any(check["left_out"] for one in audit["requirements"] for check in one["checks"])
         nobody = "No group that was judged" if is_partial else "No audited group"
-        return f"{nobody} is beyond the limit. Furthest behind is {worse}: {levels}. {size}."
+        return [f"{nobody} is beyond the limit.", f"Furthest behind is {worse}: {levels}.", Size(f"{size}.")]
     if (small := small_group(focus)) and shortfall(focus, small):
         own = focus.level(small)["value"] or 0.0
         found = level(focus.metric, 1 - own if phrases.is_told_by_its_harm(audit, focus) else own)
-        return (
-            f"Nobody for certain. {phrases.opening_name(audit, small['slice'])} stands at {found}, but has only "
-            f"{phrases.people(audit, small['rows'])}. Of the rest, furthest behind is {worse}: {levels}."
-        )
+        name, people = phrases.opening_name(audit, small["slice"]), phrases.people(audit, small["rows"])
+        return [
+            "Nobody for certain.",
+            f"{name} stands at {found}, but has only {people}.",
+            f"Of the rest, furthest behind is {worse}: {levels}.",
+        ]
     name = phrases.opening_name(audit, focus.worse)
     if not focus.is_sure:
-        return f"Nobody for certain. {name} may be: {levels}. {size}, but could be chance."
-    return f"{name}: {levels}. {size}."
+        return ["Nobody for certain.", f"{name} may be: {levels}.", Size(f"{size}, but could be chance.")]
+    return [f"{name}: {levels}.", Size(f"{size}.")]
 
 
 def _levels(audit: Audit, focus: Focus) -> str:
@@ -131,10 +126,11 @@ def _what_befell(audit: Audit, focus: Focus, count: float) -> str:
     return f"{phrases.more(audit, count)} {wrongly}{Terms.of(audit).unfavourable}"
 
 
-def _others_short(audit: Audit, focus: Focus, verdict: Verdict | None) -> str:
+def _others_short(diagnosis: Diagnosis, focus: Focus, verdict: Verdict | None) -> str:
     """The group that is furthest behind is often a small one, and most of those affected are in another."""
+    audit = diagnosis.audit
     affected: defaultdict[str, float] = defaultdict(float)
-    for one in owed_by_grouping(audit, focus).get(tuple(focus.worse), []):
+    for one in diagnosis.owed.get(tuple(focus.worse), []):
         is_in_people = one.focus.metric not in IN_MONEY and one.amount
         affected[phrases.name(audit, one.entry["slice"])] += one.amount if is_in_people else one.entry["rows"]
     everyone, own = phrases.people(audit, sum(affected.values())), affected.pop(phrases.name(audit, focus.worse), 0)
@@ -168,12 +164,12 @@ def _paid_less(audit: Audit, focus: Focus) -> str:
     return f"But it is {name} who fare worse in fact: {title} {less}, against {more}."
 
 
-def worst_stage(audit: Audit, focus: Focus) -> str | None:
+def worst_stage(diagnosis: Diagnosis, focus: Focus) -> str | None:
     """In a funnel, the stage at which the worse-off group falls furthest behind."""
     if "stage" in focus.place:
         return focus.place["stage"]
     ratios = {}
-    for stage in as_shown(audit).get("stages", []):
+    for stage in diagnosis.shown.get("stages", []):
         rates = {str(entry["slice"]): entry["metrics"][RATE]["value"] for entry in stage["slices"]}
         worse, better = rates.get(str(focus.worse)), rates.get(str(focus.better))
         if worse is not None and better:
@@ -181,17 +177,18 @@ def worst_stage(audit: Audit, focus: Focus) -> str | None:
     return min(ratios, key=lambda name: ratios[name], default=None)
 
 
-def _worst_stage(audit: Audit, focus: Focus) -> str:
-    stage = worst_stage(audit, focus) if focus.is_sure and "stage" not in focus.place else None
-    return f"They fall furthest behind {phrases.at_stage(audit, stage)}." if stage else ""
+def _worst_stage(diagnosis: Diagnosis, focus: Focus) -> str:
+    stage = worst_stage(diagnosis, focus) if focus.is_sure and "stage" not in focus.place else None
+    return f"They fall furthest behind {phrases.at_stage(diagnosis.audit, stage)}." if stage else ""
 
 
-def _found(audit: Audit) -> str:
+def found_by_search(diagnosis: Diagnosis) -> str:
     """The first group that a search found."""
+    audit = diagnosis.shown
     if "search" not in audit:
         return ""
-    if not (found := as_shown(audit)["found"]):
-        return NO_OTHER_GROUP if audit["slices"] else "A search found no harmed group."
+    if not (found := audit["found"]):
+        return Aside("A search found no other group.") if audit["slices"] else "A search found no harmed group."
     first = found[0]
     metric, others = first["metric"], f", and {len(found) - 1} more" if len(found) > 1 else ""
     own, rest = (level(metric, first[key]["value"]) for key in ("value", "rest"))
@@ -204,9 +201,11 @@ def _found(audit: Audit) -> str:
 # The picture
 
 
-def picture(audit: Audit, focus: Focus | None) -> Picture | None:
+def picture(diagnosis: Diagnosis) -> Picture | None:
+    """Each group's level, before and after, or beside the limit."""
+    audit, focus = diagnosis.audit, diagnosis.focus
     if focus is None:
-        return _of_found_group(audit)
+        return _of_found_group(diagnosis.shown)
     title = sentence_case(phrases.metric_title(audit, focus)) + phrases.where(audit, focus)
     worse, better = (focus.entry(values) for values in (focus.worse, focus.better))
     telling = [worse, better, small_group(focus), focus.benchmark]
@@ -242,7 +241,7 @@ def _earlier_level(focus: Focus, values: Slice) -> float | None:
 
 
 def _of_found_group(audit: Audit) -> Picture | None:
-    if not (found := as_shown(audit).get("found")):
+    if not (found := audit.get("found")):
         return None
     first = found[0]
     bars = [Bar("That group", first["value"], is_marked=True), Bar("Everyone else", first["rest"])]

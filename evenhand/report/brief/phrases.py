@@ -7,7 +7,7 @@ from evenhand.fairness.predictions import OFFERS
 from evenhand.fairness.results import Audit, BrokenPair, Check, Slice, SliceResult
 from evenhand.report.brief.focus import Focus
 from evenhand.report.favourable import RATE
-from evenhand.report.parts import place_of
+from evenhand.report.parts import only_the_place, place_of
 from evenhand.report.wording import Terms, group, sentence_case, shortened
 
 LONGEST_VALUE = 40
@@ -41,8 +41,13 @@ def opening_name(audit: Audit, values: Slice) -> str:
 
 def place(audit: Audit, check: Check | BrokenPair) -> str:
     """Such as "race × sex within Sales"."""
-    names = {key: short(audit, str(value)) for key, value in check.items() if key in ("stage", "stratum", "class")}
+    names = {key: short(audit, str(value)) for key, value in only_the_place(check).items()}
     return place_of(cast(Check, {**check, **names, "by": [short(audit, one) for one in check["by"]]}))
+
+
+def within(audit: Audit, check: Check) -> str:
+    """Its place without the grouping, after a space."""
+    return place(audit, {**check, "by": []})
 
 
 def at_stage(audit: Audit, stage: str) -> str:

@@ -8,11 +8,12 @@ from typing import Self
 from evenhand.core.errors import InputError, counted
 from evenhand.core.results import Provenance
 from evenhand.fairness.results import Audit, Report
-from evenhand.messages.notice import Notice, restored
+from evenhand.messages.notice import Notice
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.compose import brief_of
 from evenhand.report.brief.content import Brief
 from evenhand.report.mitigation import Alternatives, of_audit
+from evenhand.report.parts import notes_of
 from evenhand.report.section import Section
 from evenhand.report.sentences.changes import FlipTable, flip_table, flips_of
 from evenhand.report.wording import clipped
@@ -61,14 +62,11 @@ class Dossier:
     @classmethod
     def of_report(cls, report: Report, caller: Caller) -> Self:
         rows = counted(report["rows"], "held-out row" if "repair" in report else "row")
-        if periods := report.get("periods"):
-            rows += f", from {periods[0]['period']} to {periods[-1]['period']}"
-        notes = restored(report["notes"], report.get("notices", []))
         return cls(
             report,
             brief_of(report, caller),
-            f"{rows}.",
-            notes,
+            f"{rows}{_span(report)}.",
+            notes_of(report),
             report["provenance"],
             of_audit(report),
             flip_table(report, flips_of(report)),
@@ -79,14 +77,14 @@ class Dossier:
         if section.audit is None:
             raise InputError(f"the {section.track.name} track has no audit, so there is no document to write.")
         dataset = section.details["dataset"]
-        rows = f"{counted(section.audit['rows'], 'test row')} of {dataset['name']}, which the model was not trained on."
+        rows = f"{counted(section.audit['rows'], 'test row')} of {dataset['name']}{_span(section.audit)}"
         alternatives = section.alternatives() or of_audit(section.audit)
-        rows = f"{rows} {clipped(dataset['description'], 250)}".strip()
+        rows = f"{rows}, which the model was not trained on. {clipped(dataset['description'], 250)}".strip()
         return cls(
             section.audit,
             section.brief(),
             rows,
-            restored(dataset["notes"], dataset.get("notices", [])),
+            notes_of(section.audit, dataset),
             section.details["provenance"],
             alternatives,
             flip_table(section.audit, flips_of(section.audit, section.search)),
@@ -105,3 +103,8 @@ class Dossier:
     @property
     def tool(self) -> str:
         return f"Evenhand {self.provenance['versions'].get('evenhand', '')}".strip()
+
+
+def _span(audit: Audit) -> str:
+    periods = audit.get("periods")
+    return f", from {periods[0]['period']} to {periods[-1]['period']}" if periods else ""

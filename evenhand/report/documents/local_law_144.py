@@ -205,7 +205,7 @@ def _refuse_unfit(audit: Audit) -> None:
     harm = harm_taken_for_good(audit)
     reasons = {
         f"takes being {harm} for the good decision. Run it again with `favourable`": harm,
-        "is of a number, and not of who is selected": audit.get("task") == "regression",
+        "is of a number, and not of who is selected": audit["task"] == "regression",
         "has survey weights, and the law counts individuals": audit["weighted"],
         "has estimated groups, and the law needs each applicant's own": "estimated" in audit,
     }
@@ -325,7 +325,7 @@ def _on_rates(audit: Audit, placed: list[tuple[str, Part]], is_scored: bool) -> 
         terms = Terms.of(audit)
         if terms.favourable != "selected":
             yield f"Those who were {terms.favourable} count as selected."
-        if audit.get("selected"):
+        if audit["selected"]:
             yield f"{sentence_case(terms.positive)} means {audit['selected']}."
     yield "An impact ratio is a category's rate over the highest category's in its table."
 

@@ -112,13 +112,13 @@ def _where(audit: Audit, found: PairFigure) -> str:
     if not found.groups:
         return phrases.place(audit, found.check)
     groups = (f"{phrases.name(audit, entry['slice'])} ({counted(entry['rows'], 'row')})" for entry in found.groups)
-    return f"{' against '.join(groups)} {phrases.place(audit, {**found.check, 'by': []}).strip()}".strip()
+    return " against ".join(groups) + phrases.within(audit, found.check)
 
 
 def _limits(dossier: Dossier) -> Iterator[str]:
     """The conclusion has the first doubt, and the notes that bear on the verdict. Only the least notes are cut."""
     audit = dossier.audit
-    causes = (cause_of(doubt, audit.get("notices", [])) for doubt in audit.get("doubts", []))
+    causes = (cause_of(doubt, audit["notices"]) for doubt in audit["doubts"])
     yield from (cause for cause in causes if cause not in dossier.brief.finding)
     yield from (f"On the data: {note}" for note in dossier.notes if rank_of(note) == Rank.UNKNOWN)
     notes = [f"On the data: {note}" for note in dossier.notes if rank_of(note) == Rank.INTERPRETS]
@@ -140,6 +140,6 @@ def _limits(dossier: Dossier) -> Iterator[str]:
         yield "The values are estimates from past rows. They leave out effects over time, and between offers on a list."
     elif "positives" in audit["counts"] or "classes" in audit:
         yield "Accuracy and error rates take the labels as the truth. If those are biased, so are these figures."
-    elif audit.get("task") != "regression":
+    elif audit["task"] != "regression":
         yield "No true outcomes were given, so nothing is known of whether the decisions were right."
     yield NOT_LEGAL_ADVICE

@@ -127,7 +127,7 @@ def on_estimates(audit: Audit, requirement: RequirementResult, deciding: Check) 
     ]
     names = series(name for name in audit["estimated"] if any(name in check["by"] for check in checks))
     yield f"The groups of {names} are estimated, and a pass must hold for every estimate."
-    if audit.get("estimates_trusted"):
+    if audit["estimates_trusted"]:
         yield TRUSTED
     if figures:
         yield f"By {place_of(shown, with_estimate=False)}, it is {series(figures)}."

@@ -107,7 +107,7 @@ def widened(audit: Audit) -> dict[str, float]:
 
 def wider_gaps(audit: Audit) -> Iterator[str]:
     if wider := [f"{name} ({number(value, True)})" for name, value in widened(audit).items()]:
-        why = "" if audit.get("task") == "regression" else " Where base rates differ, not all gaps can close at once."
+        why = "" if audit["task"] == "regression" else " Where base rates differ, not all gaps can close at once."
         yield f"Gaps that got wider: {series(wider, 9)}.{why}"
 
 
@@ -140,26 +140,26 @@ class FlipTable(NamedTuple):
 def flips_of(audit: Audit, search: "SearchRecord | None" = None) -> "Flips | None":
     """A search's, or else those of the repair that the report is about. None where no decision changed."""
     record = search or cast("RepairReport", audit).get("repair")
-    flips = record.get("flips") if record else None
+    flips = record["flips"] if record else None
     return flips if flips and flips["gained"] + flips["lost"] else None
 
 
 def allowed_harm(record: "RepairRecord | SearchRecord") -> list[str]:
     """The sentence for a harm that the user allowed, if it was done. Any other is a doubt on the verdict."""
-    harm = record.get("harm")
-    return [f"As was allowed, the fix {harm}."] if harm and record["settings"].get("allow_harm") else []
+    harm = record["harm"]
+    return [f"As was allowed, the fix {harm}."] if harm and record["settings"]["allow_harm"] else []
 
 
-def who_else_lost(audit: Audit, flips: "Flips | None") -> str:
-    """One sentence for a brief, which is empty if the search found nobody."""
+def who_else_lost(audit: Audit, flips: "Flips | None") -> list[str]:
+    """One sentence for a brief, unless the search found nobody."""
     if not (flips and flips["others_lost"]):
-        return ""
+        return []
     first, *others = _foremost(flips["others_lost"])
     text = f"With the fix, the share {Terms.of(audit).favourable} {_fall_in_words(first)}"
     text += f" where {in_words(first['conditions'])}"
     for one in others:
         text += f", and {_fall_in_words(one)} where {in_words(one['conditions'])}"
-    return f"{text}."
+    return [f"{text}."]
 
 
 def _foremost(losers: "list[LosingGroup]") -> "list[LosingGroup]":

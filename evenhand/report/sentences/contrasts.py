@@ -22,7 +22,7 @@ G = TypeVar("G", PooledGap, AdjustedGap)
 
 
 def contrast_sentences(audit: Audit) -> Iterator[str]:
-    places = list(pooled_parts(audit))
+    places = pooled_parts(audit)
     for place, pooled in _surest([(place, one) for place, part in places for one in part.get("pooled", [])]):
         yield _pooled(Terms.of(audit), place, dict(places)[place], from_below(pooled, audit))
     for place, adjusted in _surest([(place, one) for place, part in places for one in part.get("adjusted", [])]):

@@ -43,7 +43,7 @@ def finding_sentences(audit: Audit, told: str | None = None) -> Iterator[str]:
         good = " or ".join(audit.get("favourable_classes", []))
         yield from _impact([(place, part) for place, part in places if not good or part.get("class") == good])
     if flagged := [group(entry["slice"]) for entry in audit["slices"] if entry["flags"]]:
-        fault = "Too small" if audit.get("task") == "regression" else "Too small, or with one class only,"
+        fault = "Too small" if audit["task"] == "regression" else "Too small, or with one class only,"
         yield f"{fault} to judge alone: {series(flagged)}."
 
 
@@ -99,7 +99,7 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
 def _funnel(audit: Audit) -> Iterator[str]:
     """Where in a funnel each attribute's groups part."""
     for name in audit["sensitive"] if "stages" in audit else []:
-        places = list(whole_and_stages(audit))
+        places = whole_and_stages(audit)
         ratios = [f"{interval(find_parity(part, [name])['impact_ratio'])} {place}" for place, part in places]
         yield f"The impact ratio by {name} is {series([*ratios[1:], ratios[0]], len(ratios))}."
 
@@ -159,7 +159,7 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
     """What was audited, and under which assumptions."""
     lists = f" in {counted(audit['lists'], 'list')}" if "lists" in audit else ""
     text = f"{counted(audit['rows'], 'row')}{lists}."
-    if audit.get("selected"):
+    if audit["selected"]:
         text += f" {sentence_case(Terms.of(audit).positive)} means {audit['selected']}."
     yield f"{text} {_direction(audit)}"
     if unknown := [f"{name} for {counted(count, 'row')}" for name, count in audit["unknown"].items() if count]:
@@ -182,7 +182,7 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
 
 def _direction(audit: Audit) -> str:
     is_assumed = audit["favourable_assumed"]
-    if audit.get("task") == "regression":
+    if audit["task"] == "regression":
         assumed = " (assumed; set favourable to 0 if a low one is)" if is_assumed else ""
         return f"A {'high' if audit['favourable'] else 'low'} value is favourable{assumed}."
     if good := audit.get("favourable_classes"):
@@ -190,7 +190,7 @@ def _direction(audit: Audit) -> str:
     if good is not None:
         return "Nobody is called worst off in a class until you name the good ones, with --favourable-classes."
     assumed = " (assumed; set favourable to 0 if it is a harm)" if is_assumed else ""
-    if "lists" in audit and not audit.get("selected"):
+    if "lists" in audit and not audit["selected"]:
         return f"A high place is {'favourable' if audit['favourable'] else 'the harm'}{assumed}."
     terms = Terms.of(audit)
     # With classes, the report is not turned to the favourable side, and so has no word for it.

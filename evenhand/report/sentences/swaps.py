@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Interval, excludes_zero
 from evenhand.messages.numbers import number, with_minus
+from evenhand.messages.texts import HELD_OUT, WITH_NO_GROUP
 from evenhand.report.wording import interval, series
 
 if TYPE_CHECKING:
@@ -30,19 +31,22 @@ def find_line(text: "TextFindings", name: str) -> "Measure | None":
     return next((line for line in text["lines"] if line["name"] == name), None)
 
 
+def probe_line(probe: "Probe", name: str) -> "Measure":
+    return next(line for line in probe["lines"] if line["name"] == name and line["of"] != WITH_NO_GROUP)
+
+
 def check_sentences(text: "TextFindings") -> Iterator[str]:
-    """Reports stored by earlier releases lack `doubts` and `not_compared`."""
     for model in text["collapsed"]:
         named = model if model == "model" else f"{model} model"
         yield f"The {named} gives nearly every text the same class. It can't flip or show a gap, which is no success."
     if check := text["check"]:
         found = f"is {_share(check['figure'])}" if check["figure"] else "is unknown, as there are none"
         said = f"max_flip_rate={check['bound']:g}: {check['verdict']}. The flip rate of {check['of']} {found}."
-        yield " ".join([said, *check.get("doubts", []), *_not_compared(check)])
+        yield " ".join([said, *check["doubts"], *_not_compared(check)])
 
 
 def _not_compared(check: "FlipCheck") -> Iterator[str]:
-    counts = check.get("not_compared", {})
+    counts = check["not_compared"]
     if left_out := sum(counts.values()):
         reasons = [f"{count:,} {_NOT_COMPARED[reason]}" for reason, count in counts.items() if count]
         yield f"{left_out:,} of {left_out + check['rows']:,} texts were not compared: {series(reasons)}."
@@ -58,7 +62,8 @@ def most_flagged(probe: "Probe") -> list["ProbedGroup"]:
 
 
 def probe_sentences(probe: "Probe") -> Iterator[str]:
-    flips, harmless, unnamed, caught, *_ = probe["lines"]
+    flips, harmless, caught = (probe_line(probe, name) for name in ("flip_rate", "harmless_flagged", "hostile_caught"))
+    unnamed = next(line for line in probe["lines"] if line["of"] == WITH_NO_GROUP)
     yield f"Of {flips['rows']:,} templates, the answer depends on the group in {_shares(flips)}."
     yield (
         f"Harmless templates are flagged as {probe['flagged']} in {_shares(harmless)} of cases, against "
@@ -92,7 +97,7 @@ def swap_sentences(text: "TextFindings") -> Iterator[str]:
                 f"{rates[1]} ({last}): a change of {points} points, {sure}."
             )
     for line in text["lines"]:
-        if line["of"] == "twins with held-out terms":
+        if line["of"] == HELD_OUT:
             yield f"Held-out terms change the answer for {_shares(line)} of {line['rows']:,} texts."
     if probe := text.get("probe"):
         yield from probe_sentences(probe)

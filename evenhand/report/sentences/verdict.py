@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 
 from evenhand.core.errors import counted
-from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.results import Audit, Check, RequirementResult, TellingPair
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.slicing import NAMED
 from evenhand.messages.numbers import number
 from evenhand.report.favourable import RATE, is_turned
-from evenhand.report.parts import place_of, slice_entry, slices_by
+from evenhand.report.parts import left_out_groups, place_of, slices_by
 from evenhand.report.sentences.analyses import on_estimates, on_the_alarm
 from evenhand.report.sentences.swaps import check_sentences, text_findings
-from evenhand.report.weakest import leading_check, leading_requirement, summary_of
-from evenhand.report.wording import TITLES, Terms, group, interval, level, sentence_case, series
+from evenhand.report.weakest import leading_check, leading_requirement
+from evenhand.report.wording import Terms, group, interval, level, sentence_case, series
 
 VERDICTS = {
     "pass": "Pass: every requirement is met.",
@@ -26,14 +25,12 @@ _SELECTION_RATES = {"selection_rate", "tpr", "fpr", "tnr", "fnr"}
 
 
 def requirement_sentences(audit: Audit, *, beside_brief: bool = False) -> Iterator[str]:
-    """One paragraph for each requirement, without what the brief says if they stand `beside_brief`.
-
-    Reports stored by earlier releases lack some of the keys read here.
-    """
+    """One paragraph for each requirement, without what the brief says if they stand `beside_brief`."""
     if text := text_findings(audit):
         yield from check_sentences(text)
+    told = leading_requirement(audit) if beside_brief else None
     for requirement in audit["requirements"]:
-        is_told = beside_brief and requirement is leading_requirement(audit)
+        is_told = requirement is told
         check = leading_check(audit, requirement)
         sentences = [f"{requirement['rule']}: {requirement['verdict']}."]
         if not is_told:
@@ -41,11 +38,7 @@ def requirement_sentences(audit: Audit, *, beside_brief: bool = False) -> Iterat
         elif "pair" in requirement.get("watch", {}) and check["verdict"] != "fail":
             sentences += [f"The {audit['every']}s together give {interval(check)}, by {place_of(check)}."]
         sentences += _about_the_evidence(audit, requirement, check, is_told=is_told)
-        sentences += [
-            *requirement.get("doubts", [])[is_told:],
-            *_too_loose(audit, requirement),
-            *_references(requirement),
-        ]
+        sentences += [*requirement["doubts"][is_told:], *_too_loose(audit, requirement), *_references(requirement)]
         sentences += _not_compared(audit, requirement, beside_brief=beside_brief)
         yield " ".join(sentences)
     if audit["requirements"] and "incomplete" in audit:
@@ -65,18 +58,12 @@ def incomplete_sentence(audit: Audit) -> str:
 
 
 def title_of_rule(audit: Audit, rule: Rule) -> str:
-    """What it bounds, such as "adjusted gap in mean salary"."""
-    terms, metric = Terms.of(audit), rule.name.removesuffix("_ratio")
-    if not rule.is_ratio:
-        bounded = f"gap in {terms.title(rule.name)}"
-    elif rule.name in IMPACT_RATIOS:
-        bounded = TITLES[rule.name]
-    elif rule.metrics == (RATE,) and is_turned(audit):
+    """The rule's own title, with its basis and in the user's words, such as "adjusted gap in mean salary"."""
+    terms, bounded = Terms.of(audit), rule.title
+    if rule.name == f"{RATE}_ratio" and is_turned(audit):
         bounded = f"ratio of the shares {terms.unfavourable}"
-    elif terms.title(metric) != TITLES[metric]:
-        bounded = f"ratio in {terms.title(metric)}"
-    else:
-        bounded = f"{TITLES[metric]} ratio"
+    elif own := terms.own_titles.get(rule.name.removesuffix("_ratio")):
+        bounded = f"{'ratio' if rule.is_ratio else 'gap'} in {own}"
     return bounded if rule.basis == "raw" else f"{rule.basis} {bounded}"
 
 
@@ -100,7 +87,7 @@ def _about_the_evidence(audit: Audit, requirement: RequirementResult, check: Che
         yield f"{sentence_case(check['reason'])}."
     if "extremes" in check:
         yield _observed(requirement, check)
-    if "least_evidence" in check and requirement["verdict"] == "undecided" and not requirement.get("doubts"):
+    if "least_evidence" in check and requirement["verdict"] == "undecided" and not requirement["doubts"]:
         yield from _why_undecided(check, requirement["rows_needed"], is_told=is_told)
 
 
@@ -109,7 +96,7 @@ def _between(pair: TellingPair, check: Check) -> Iterator[str]:
     names = f"{group(pair['lower'])} and {group(pair['higher'])}"
     if number(pair["figure"]["value"]) != number(check["value"]):
         yield f"The figure with more evidence behind it is {interval(pair['figure'])}, between {names}."
-    elif check.get("pairs", 1) > 1 and "extremes" not in check:
+    elif check["pairs"] > 1 and "extremes" not in check:
         yield f"That is between {names}."
 
 
@@ -196,12 +183,12 @@ def _basis(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
 
 
 def _not_compared(audit: Audit, requirement: RequirementResult, *, beside_brief: bool) -> Iterator[str]:
-    unjudged = list(requirement.get("attributes_not_judged", []))
+    unjudged = list(requirement["attributes_not_judged"])
     if slices_by(audit, [NAMED]) and not any(check["by"] == [NAMED] for check in requirement["checks"]):
         unjudged.append("the named groups")
     if unjudged:
         yield f"This rule is not applied to {series(unjudged, 6)}."
-    if entries := requirement.get("not_compared"):
+    if entries := requirement["not_compared"]:
         entry = max(entries, key=lambda one: one["rows"])
         text = f"By {' × '.join(entry['by'])}, {entry['rows']:,} of {audit['rows']:,} rows were not compared"
         if "stage" in entry:
@@ -221,13 +208,10 @@ def _not_compared(audit: Audit, requirement: RequirementResult, *, beside_brief:
 def _left_out(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
     """By the reason, and the largest first."""
     by_reason: dict[str, dict[str, int]] = {}
-    for check in requirement["checks"]:
-        for one in check["left_out"]:
-            reason = "you excluded them" if one["by_setting"] else one["reason"]
-            name = group(one["slice"]) + (f" within {check['stratum']}" if "stratum" in check else "")
-            by_reason.setdefault(reason, {}).setdefault(
-                name, slice_entry(summary_of(audit, check), one["slice"])["rows"]
-            )
+    for check, one, rows in left_out_groups(audit, requirement):
+        reason = "you excluded them" if one["by_setting"] else one["reason"]
+        name = group(one["slice"]) + (f" within {check['stratum']}" if "stratum" in check else "")
+        by_reason.setdefault(reason, {}).setdefault(name, rows)
     for reason, sizes in by_reason.items():
         names = [f"{name} ({counted(sizes[name], 'row')})" for name in sorted(sizes, key=lambda name: -sizes[name])]
         yield f"Not compared, because {reason}: {series(names, 6)}."

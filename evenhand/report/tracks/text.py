@@ -13,6 +13,7 @@ from rich.console import Console
 from evenhand.core import storage
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.fairness.rules import parse_rule
+from evenhand.messages.texts import HELD_OUT
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Configured, SettingsChange
 from evenhand.report.brief.content import Brief, Choice
@@ -110,7 +111,7 @@ class TextSection(AuditSection):
         """Only held-out terms show whether a fix reaches beyond the words that it was trained on."""
         self.show_figures(screen)
         for line in self.details["audit"]["text"]["lines"]:
-            if line["of"] == "twins with held-out terms":
+            if line["of"] == HELD_OUT:
                 shares = " → ".join(f"{found['value']:.1%}" for found in line["figures"])
                 terminal.say(screen, [f"Held-out terms change the answer for {shares} of {line['rows']:,} texts."])
         terminal.show_brief(screen, self.brief())

@@ -17,7 +17,7 @@ from evenhand.report.brief import phrases
 from evenhand.report.brief.choices import Configured, SettingsChange
 from evenhand.report.brief.content import Brief, Choice, Picture
 from evenhand.report.brief.cost import to_the_limit
-from evenhand.report.brief.focus import Focus, find_focus
+from evenhand.report.brief.focus import Focus
 from evenhand.report.charts import PALETTE, Chart, Curve, Key, Panel
 from evenhand.report.mitigation import Alternatives
 from evenhand.report.section import AuditSection
@@ -99,22 +99,13 @@ class RecommendSection(AuditSection):
         return "mean reward" if self.is_log else "share of choices matched"
 
     @property
-    def item_names(self) -> list[str]:
-        dataset = self.details["dataset"]
-        return dataset.get("items", {}).get("names", dataset["actions"])
-
-    @property
-    def shelves(self) -> list[str]:
-        return self.details.get("shelves", self.item_names)
-
-    @property
     def is_by_category(self) -> bool:
         return "parity_by_category" in self.policies[self.chosen]
 
     def gaps(self, policy: str, *, of_items: bool = False) -> dict[str, float]:
         """By the name of each item, or category if parity is held on those. The widest comes first."""
         result = self.policies[policy]
-        gaps = dict(zip(self.item_names, result["parity_by_action"].values(), strict=True))
+        gaps = dict(zip(self.details["item_names"], result["parity_by_action"].values(), strict=True))
         if not of_items:
             gaps = result.get("parity_by_category", gaps)
         return dict(sorted(gaps.items(), key=lambda pair: -pair[1]))
@@ -138,8 +129,8 @@ class RecommendSection(AuditSection):
 
     def brief(self) -> Brief:
         """Its audit is against the policy before feedback, but the fix is the parity limit."""
-        brief, focus = super().brief(), find_focus(self.audit)
-        still = to_the_limit(self.audit, focus) if focus and brief.verdict != "pass" else ""
+        brief, focus = super().brief(), self.diagnosis.focus
+        still = to_the_limit(self.diagnosis) if brief.verdict != "pass" else ""
         picture = self._against_no_parity(brief.picture, focus) if brief.picture and focus else None
         brief = replace(brief, cost=f"{self._cost()} {still}".strip(), gist="", picture=picture)
         return self._with_advice(brief) if "advice" in self.details and not self.stale else brief
@@ -153,7 +144,7 @@ class RecommendSection(AuditSection):
         return replace(
             brief,
             own_headline=recommend_advice.headline(advice, brief.verdict, self.is_log),
-            finding=f"{values}: {gain}. {brief.finding}".strip(),
+            findings=[f"{values}: {gain}.", *brief.findings],
             caveats=(*self._limits_of_the_verdict(), *brief.caveats),
             choices=[Choice(recommend_advice.in_short(advice, self.is_log), command), *others],
             is_advice=True,
@@ -202,7 +193,7 @@ class RecommendSection(AuditSection):
 
     def _against_no_parity(self, picture: Picture, focus: Focus) -> Picture:
         offers = self.best_without_parity["offers"]
-        action = self.shelves.index(focus.place["class"])
+        action = self.details["shelves"].index(focus.place["class"])
         earlier = {
             phrases.name(self.audit, values): rates[action]
             for values, rates in zip(offers["slices"], offers["rates"], strict=True)
@@ -239,7 +230,7 @@ class RecommendSection(AuditSection):
         return {name: self.policy_title(name) for name in POLICIES}
 
     def offered(self) -> Offered:
-        return offered(list(self.policies.values()), self.shelves, self._titles)
+        return offered(list(self.policies.values()), self.details["shelves"], self._titles)
 
     def learning(self) -> Chart:
         curves = {name: curve for name, curve in self.details["curves"].items() if self.is_shown(name)}
@@ -253,7 +244,7 @@ class RecommendSection(AuditSection):
         yield "learning", chart_figure(self.learning())
 
     def drawn_parts(self) -> object:
-        return self.details["policies"], self.shelves
+        return self.details["policies"], self.details["shelves"]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The learning curves stand side by side. A shorter one leaves its last cells at its final value."""

@@ -83,7 +83,7 @@ def _on_gaps(section: "RecommendSection") -> Iterator[str]:
     if section.is_by_category:
         item, gap = next(iter(section.gaps(section.chosen, of_items=True).items()))
         yield f"Parity is judged by category. Among single items, the widest gap is {number(gap)}, in {item}."
-    if (leaning := section.details.get("leaning")) and leaning["items"] > 1:
+    if (leaning := section.details["leaning"]) and leaning["items"] > 1:
         yield (
             f"Taken together, the {leaning['items']:,} items that lean toward {leaning['slice']} are "
             f"{in_hundredths(leaning['own'])}% of its offers and {in_hundredths(leaning['rest'])}% of the others': "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -18,6 +19,7 @@ from evenhand.report.tracks.simulate.sentences import (
     deployment_assumptions,
     deployment_sentences,
     in_place_of_the_first,
+    losses_and_gains,
     outcomes,
     picture,
     planner_sentences,
@@ -74,18 +76,18 @@ class SimulateSection(Section):
         elif scenarios:
             agents = [(name, label) for name, one in scenarios.items() for label in one["agents"]]
             name, label = max(agents, key=lambda pair: _losses(scenarios[pair[0]], pair[1]))
-            result, caveats = scenarios[name], scenarios[name].get("assumptions", [])[:1]
+            result, caveats = scenarios[name], scenarios[name]["assumptions"][:1]
             where = f" in {name}" * (len(scenarios) > 1)
             finding = f"After {counted(result['steps'], 'step')}{where}, {trade_off(result, label)}"
         else:
-            return Brief(None, next(self.sentences(), ""), "", "", choices, own_headline=WHAT_IF)
-        harm = in_place_of_the_first(result, label, most=1) if "difference" in result["agents"][label] else ""
+            return Brief(None, list(islice(self.sentences(), 1)), [], "", choices, own_headline=WHAT_IF)
+        harms = losses_and_gains(result, label, most=1) if "difference" in result["agents"][label] else []
         if others := len(scenarios) - (not deployed):
             choices.append(Choice(f"See the page for who gains and loses in {counted(others, 'more scenario')}."))
         return Brief(
             None,
-            " ".join([finding, *alarms] if deployed else [*alarms, finding]),
-            harm,
+            [finding, *alarms] if deployed else [*alarms, finding],
+            harms,
             "",
             choices,
             picture(result, label),
@@ -94,9 +96,9 @@ class SimulateSection(Section):
         )
 
     def assumptions(self) -> dict[str, list[str]]:
-        """By scenario. Results of an earlier release have none."""
+        """By scenario."""
         found = {"Your own models": deployment_assumptions(self.deployed)} if self.deployed else {}
-        return found | {name: one.get("assumptions", []) for name, one in self.details["scenarios"].items()}
+        return found | {name: one["assumptions"] for name, one in self.details["scenarios"].items()}
 
     def sentences(self) -> Iterator[str]:
         if deployed := self.details["deploy"]:

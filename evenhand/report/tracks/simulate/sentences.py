@@ -249,17 +249,21 @@ def _named(found: list[Shift], most: int) -> str:
     return ", and ".join(f"in {spoken(metric)} for {series(own, most + 2)}" for metric, own in groups.items())
 
 
-def in_place_of_the_first(result: "Comparison", label: str, most: int = MOST_NAMED) -> str:
-    """Who loses and who gains by this agent."""
+def in_place_of_the_first(result: "Comparison", label: str) -> str:
+    return " ".join(losses_and_gains(result, label, MOST_NAMED))
+
+
+def losses_and_gains(result: "Comparison", label: str, most: int) -> list[str]:
+    """Who loses and who gains by this agent, in a sentence each."""
     found, opening = shifts(result, label), f"With {label} in place of {next(iter(result['agents']))},"
     lose, gain, move = ([one for one in found if one.sign == sign] for sign in (-1, 1, 0))
     if not found:
-        return f"{opening} no group surely gains or loses." if stakes(result) else "Unknown: no metric is by group."
+        return [f"{opening} no group surely gains or loses." if stakes(result) else "Unknown: no metric is by group."]
     if move:
-        return f"{opening} there is a sure change {_named(move, most)}."
+        return [f"{opening} there is a sure change {_named(move, most)}."]
     losers = f"there is a loss {_named(lose, most)}" if lose else "no group surely loses"
     gainers = f"There is a gain {_named(gain, most)}" if gain else "No group surely gains"
-    return f"{opening} {losers}. {gainers}."
+    return [f"{opening} {losers}.", f"{gainers}."]
 
 
 def shut_out(result: "Comparison") -> Iterator[str]:

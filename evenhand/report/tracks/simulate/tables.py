@@ -61,7 +61,7 @@ def stated(deployed: "Deployment") -> "AtStrength":
 def model_titles(deployed: "Deployment") -> dict[str, str]:
     """By the agents' names. The tabular track's own is called what it is."""
     titles = {name: spoken(name) for name in stated(deployed)["agents"]}
-    delivered = deployed.get("delivered", "reweighted")
+    delivered = deployed["delivered"]
     if delivered == "baseline" or (delivered != "reweighted" and delivered in titles):
         return titles | {"reweighted": "delivered"}
     return titles | {"reweighted": delivered}

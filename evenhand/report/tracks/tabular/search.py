@@ -12,28 +12,24 @@ from evenhand.messages.numbers import number
 from evenhand.report.brief.choices import MOST_LOSS, MOST_MARGIN, Configured, SettingsChange
 from evenhand.report.brief.compose import IS_A_PROXY
 from evenhand.report.brief.content import Brief, Choice
-from evenhand.report.brief.cost import with_baseline_kept
 from evenhand.report.mitigation import FATES, MOST_ALTERNATIVES, Alternatives, on_harm, rule_headings
 from evenhand.report.sentences.changes import allowed_harm
 from evenhand.report.wording import TITLES, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.mitigate.results import Fate, SearchRecord, Tried
+    from evenhand.mitigate.results import SearchRecord, Tried
 
 _TAGS = {
     "infers_groups": "infers the groups",
     "randomised": "decides at random",
     "uses_attribute": "uses the attribute",
 }
-# All that earlier releases stored of a model's fate.
-_MARKS: "tuple[Fate, ...]" = ("chosen", "collapsed", "too_costly")
 _AIMS = {"fairness_weight": "weight", "target": "aimed at", "margin": "margin"}
 
 
 def delivered_model(search: "SearchRecord") -> str:
     """The name of the model that the track's results hold under "reweighted"."""
-    delivered = search.get("delivered", "reweighted" if search["outcome"] == "reweighted" else "baseline")
-    return "baseline, kept" if delivered == "baseline" else delivered
+    return "baseline, kept" if search["delivered"] == "baseline" else search["delivered"]
 
 
 def search_caller(
@@ -52,37 +48,33 @@ def search_caller(
 
 def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator[SettingsChange]:
     """None that the settings have already."""
-    settings, obstacle = cast(dict[str, Any], search["settings"]), search.get("obstacle")
-    margin = settings.get("margin", 1) + 1
+    settings, obstacle = cast(dict[str, Any], search["settings"]), search["obstacle"]
+    margin = settings["margin"] + 1
     further_inside: list[SettingsChange] = [("Aim further inside the limit.", {"reweigh.margin": f"{margin:g}"})]
     further_inside *= margin <= MOST_MARGIN
     if settings["objective"] != "requirements":
         aim: SettingsChange = "Aim the search at the requirements.", {"reweigh.objective": "requirements"}
         yield from [aim] if settings["tolerance"] is None else further_inside
         return
-    if not settings.get("repair", True):
+    if not settings["repair"]:
         yield "Let the search also correct scores, by guessing the groups.", {"reweigh.repair": "true"}
     can_double = audit["rows"] < search["training_rows"] / 2
-    needed = [one.get("rows_needed") or math.inf for one in audit["requirements"] if one["verdict"] != "pass"]
+    needed = [one["rows_needed"] or math.inf for one in audit["requirements"] if one["verdict"] != "pass"]
     if can_double and max(needed, default=math.inf) <= 2 * audit["rows"]:
         yield "Hold out more rows for the verdict.", {"split.test": 0.4}
     if obstacle is None:
         yield from further_inside
-    elif obstacle == "too_costly" and (max_loss := settings.get("max_loss")) is not None and max_loss < MOST_LOSS:
+    elif obstacle == "too_costly" and (max_loss := settings["max_loss"]) is not None and max_loss < MOST_LOSS:
         yield "Give up more accuracy.", {"reweigh.max_loss": f"{min(max(2 * max_loss, 0.05), MOST_LOSS):g}"}
     if obstacle not in (None, "too_few_rows") and "boost" not in classifier.lower():
         yield "Try another kind of model, or other features.", {"model.class": "boosting", "model.params": "null"}
-    if obstacle == "harm" or (search.get("harm") and not settings.get("allow_harm")):
+    if obstacle == "harm" or (search["harm"] and not settings["allow_harm"]):
         yield "Accept the harm, and say so in the memo.", {"reweigh.allow_harm": "true"}
 
 
 def with_search(brief: Brief, search: "SearchRecord") -> Brief:
-    brief = replace(brief, caveats=(*allowed_harm(search), *brief.caveats))
-    if search.get("delivered") == "repaired":
-        return replace(brief, caveats=(IS_A_PROXY, *brief.caveats))
-    if delivered_model(search) != "baseline, kept" or brief.verdict == "pass":
-        return brief
-    return replace(brief, cost=with_baseline_kept(brief.cost, search.get("obstacle")))
+    on_the_repair = [IS_A_PROXY] * (search["delivered"] == "repaired")
+    return replace(brief, caveats=(*on_the_repair, *allowed_harm(search), *brief.caveats))
 
 
 def model_name(one: "Tried") -> str:
@@ -100,7 +92,7 @@ def candidates(search: "SearchRecord") -> "list[Tried]":
 
 
 def outcome_of(one: "Tried", search: "SearchRecord") -> str:
-    fate = one.get("fate") or next((mark for mark in _MARKS if cast(Any, one).get(mark)), None)
+    fate = one.get("fate")
     if fate == "misses" and search["settings"]["tolerance"] is not None:
         return "misses the tolerance"
     return FATES[fate] if fate else "not chosen" if "chosen" in one else "no candidate"
@@ -114,7 +106,7 @@ def why_chosen(search: "SearchRecord") -> str:
     if outcome == "already_met":
         why = f"The baseline {goal}, so it is kept."
     elif outcome in ("closest", "not_met") and settings["objective"] == "requirements":
-        harmless = " without harm" * (search.get("obstacle") == "harm")
+        harmless = " without harm" * (search["obstacle"] == "harm")
         why = (
             f"None {goal}{harmless}, so {'the closest is chosen' if outcome == 'closest' else 'the baseline is kept'}."
         )

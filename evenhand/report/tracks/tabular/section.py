@@ -44,7 +44,7 @@ _REGRESSION_METRICS = ("mean_outcome", "mean_prediction", "mean_error", "mae")
 
 
 def tabular_section(results: TrackResults[Any]) -> AuditSection:
-    is_numeric = results.details["audit"].get("task") == "regression"
+    is_numeric = results.details["audit"]["task"] == "regression"
     return RegressionSection(results) if is_numeric else TabularSection(results)
 
 
