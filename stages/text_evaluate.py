@@ -15,9 +15,8 @@ def main() -> None:
     declare_inputs("text_evaluate")
     params, seed = load_track(TextParams, "text")
     models = {name: TEXT.models / name for name in ("baseline", "debiased")}
-    evaluate(load_prepared(TEXT, params.dataset), params, seed, models).made_from(
-        [TEXT.prepared, *models.values()]
-    ).save()
+    results = evaluate(load_prepared(TEXT, params.dataset), params, seed, models)
+    results.made_from([TEXT.prepared, *models.values()]).save()
 
 
 if __name__ == "__main__":

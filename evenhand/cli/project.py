@@ -67,7 +67,7 @@ def init(
 ) -> None:
     """Make a DVC project for your own file. It never overwrites anything."""
     from evenhand.project.init.creation import create_project
-    from evenhand.project.init.request import InitOptions
+    from evenhand.project.init.options import InitOptions
 
     reading = options.reading(read_options)
     request = InitOptions(
@@ -115,8 +115,8 @@ def _with_options(message: str) -> str:
 
 
 def _show_created(folder: Path, created: "Created") -> None:
-    print(printable("\n".join(["Inferred:", *(f"  {line}" for line in created.findings.inferred)])), flush=True)
-    for warning in created.findings.warnings:
+    print(printable("\n".join(["Inferred:", *(f"  {line}" for line in created.inferences.inferred)])), flush=True)
+    for warning in created.inferences.warnings:
         print(printable(f"warning: {warning}"), file=sys.stderr)
     steps = [f"cd {shlex.quote(str(folder))}", "dvc repro    # writes plots/report.html"]
     if created.uncommitted:
@@ -133,7 +133,7 @@ def stage(
 ) -> int | None:
     """Run one stage of a project that init made. DVC calls this."""
     from evenhand.core.plugins import importing_from
-    from evenhand.project.definition import run_stage
+    from evenhand.project.runner import run_stage
 
     with importing_from(Path()):
         return run_stage(name, arguments or [])

@@ -17,7 +17,11 @@ from typing import Any, BinaryIO, NoReturn, TextIO
 
 from evenhand.core.errors import InputError, installing_advice, printable
 
-# PART: Exit statuses, and the guard that turns every failure into one of them.
+WIDTH = 100
+_IN_A_LOG = {"bar_format": "{desc}: {n}/{total}", "mininterval": 3.0}
+# A terminal that has hung up gives EIO.
+_READER_LEFT = (errno.EPIPE, errno.ECONNRESET, errno.EIO)
+_DESCRIPTOR_OF_NAME = {"/dev/stdout": 1, "/dev/stderr": 2}
 
 
 class Status(IntEnum):
@@ -75,12 +79,6 @@ def _complain(message: str, status: Status) -> int:
     return int(status)
 
 
-# PART: Notes and progress, on standard error.
-
-WIDTH = 100
-_IN_A_LOG = {"bar_format": "{desc}: {n}/{total}", "mininterval": 3.0}
-
-
 def show_notes(notes: Iterable[str]) -> None:
     for note in notes:
         line = f"note: {printable(note)}"
@@ -106,11 +104,25 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
         yield advance
 
 
-# PART: Writing to pipes whose reader may leave, as `head` does. The work goes on, and the status stays the verdict's.
+def survive_closed_pipes() -> None:
+    """Let the work go on, and the status stay the verdict's, when a reader such as `head` leaves.
 
-# A terminal that has hung up gives EIO.
-_READER_LEFT = (errno.EPIPE, errno.ECONNRESET, errno.EIO)
-_DESCRIPTOR_OF_NAME = {"/dev/stdout": 1, "/dev/stderr": 2}
+    This replaces the process's standard streams. Left alone, typer and rich exit with 1, which means `fail`.
+    """
+    sys.stdout = _reopened(sys.stdout, forgives_all=False)
+    # There is nowhere to report that notes could not be written.
+    sys.stderr = _reopened(sys.stderr, forgives_all=True)
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device, or /dev/stdout wherever it leads. It is written to, and never replaced."""
+    return _descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def open_stream(path: Path) -> BinaryIO:
+    # Opening /dev/stdout anew would empty a file that the shell appends to.
+    descriptor = _descriptor(path)
+    return io.BufferedWriter(_Outlet(path if descriptor is None else os.dup(descriptor), "w"))
 
 
 class _Outlet(io.FileIO):
@@ -130,13 +142,6 @@ class _Outlet(io.FileIO):
             raise
 
 
-def survive_closed_pipes() -> None:
-    """Replace this process's standard streams. Left alone, typer and rich exit with 1, which means `fail`."""
-    sys.stdout = _reopened(sys.stdout, forgives_all=False)
-    # There is nowhere to report that notes could not be written.
-    sys.stderr = _reopened(sys.stderr, forgives_all=True)
-
-
 def _reopened(stream: TextIO | None, *, forgives_all: bool) -> TextIO:
     if stream is None:
         return Path(os.devnull).open("w", errors="backslashreplace")
@@ -151,14 +156,3 @@ def _reopened(stream: TextIO | None, *, forgives_all: bool) -> TextIO:
 def _descriptor(path: Path) -> int | None:
     found = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", str(path))
     return int(found[1]) if found else _DESCRIPTOR_OF_NAME.get(str(path))
-
-
-def is_stream(path: Path) -> bool:
-    """A pipe or a device, or /dev/stdout wherever it leads. It is written to, and never replaced."""
-    return _descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
-
-
-def open_stream(path: Path) -> BinaryIO:
-    # Opening /dev/stdout anew would empty a file that the shell appends to.
-    descriptor = _descriptor(path)
-    return io.BufferedWriter(_Outlet(path if descriptor is None else os.dup(descriptor), "w"))

@@ -8,9 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-# PART: The error that users can cause, and helpers for wording it.
-
+OWN_PACKAGE = "evenhand"
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MODULES_OF_EXTRA = {
+    "simulate": ("gymnasium", "networkx"),
+    "rl": ("torch", "stable_baselines3", "safetensors", "gymnasium", "networkx"),
+    "text": ("torch", "transformers", "tokenizers", "huggingface_hub", "safetensors", "sentencepiece"),
+    "formats": ("arff", "deltalake", "pyreadstat"),
+    "dask": ("dask", "distributed"),
+}
+_WORKER_CALLS = "evenhand_worker_calls"
 
 
 class InputError(ValueError):
@@ -41,17 +48,6 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
 
 
-# PART: The line that installs a library which the plain install leaves out.
-
-_MODULES_OF_EXTRA = {
-    "simulate": ("gymnasium", "networkx"),
-    "rl": ("torch", "stable_baselines3", "safetensors", "gymnasium", "networkx"),
-    "text": ("torch", "transformers", "tokenizers", "huggingface_hub", "safetensors", "sentencepiece"),
-    "formats": ("arff", "deltalake", "pyreadstat"),
-    "dask": ("dask", "distributed"),
-}
-
-
 def installing_advice(error: BaseException, preferred: str | None = None) -> str | None:
     """None unless the error is a missing module that an extra brings. Of several such extras, the first is named."""
     if not isinstance(error, ModuleNotFoundError):
@@ -72,12 +68,6 @@ def needing(extra: str | None) -> Iterator[None]:
         if advice := installing_advice(error, extra):
             raise InputError(advice) from None
         raise
-
-
-# PART: Whose fault an exception is, told by where it was raised.
-
-OWN_PACKAGE = "evenhand"
-_WORKER_CALLS = "evenhand_worker_calls"
 
 
 @dataclass(frozen=True)

@@ -12,51 +12,16 @@ from typing import Any, Protocol, TypeVar
 from evenhand.core.console import survive_closed_pipes
 from evenhand.core.errors import InputError, keep_calls
 
-# PART: Spreading independent tasks over local processes or a Dask cluster, with the same results either way.
-
 T = TypeVar("T")
 Task = Callable[[Any, Any], T]
+SECONDS_BETWEEN_LOOKS_AT_PARENT = 0.5
 
 
 class Backend(Protocol):
     def results(self, function: Task[T], shared: Any, tasks: list[Any]) -> Iterator[T]: ...
 
 
-def run_task(function: Task[T], shared: Any, task: Any) -> T:
-    """One thread a task: workers can't oversubscribe the cores, and sums add up in the same order everywhere."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), using(Processes(1)):
-        try:
-            return function(shared, task)
-        except (Exception, SystemExit) as error:
-            keep_calls(error)
-            raise
-
-
-class Processes:
-    """joblib's processes, which map large arrays from one file instead of copying them for each task."""
-
-    def __init__(self, workers: int | None) -> None:
-        self.workers = workers or -1
-
-    def results(self, function: Task[T], shared: Any, tasks: list[Any]) -> Iterator[T]:
-        from joblib import Parallel, delayed
-
-        pool = Parallel(self.workers if len(tasks) > 1 else 1, return_as="generator")
-        return pool(delayed(run_task)(function, shared, task) for task in tasks)
-
-
 _current: ContextVar[Backend | None] = ContextVar("backend", default=None)
-
-
-@contextmanager
-def using(backend: Backend) -> Iterator[None]:
-    token = _current.set(backend)
-    try:
-        yield
-    finally:
-        _current.reset(token)
 
 
 def spread(
@@ -72,14 +37,12 @@ def spread(
     return backend.results(function, shared, list(tasks))
 
 
-# PART: Choosing where a command's tasks run: in local processes, or on a Dask cluster.
-
-SECONDS_BETWEEN_LOOKS_AT_PARENT = 0.5
-
-
 @contextmanager
 def computing(dask: str | None, workers: int | None = None) -> Iterator[None]:
-    """`dask` is None for local processes, "local" for a cluster on this machine, or a scheduler's address."""
+    """Choose where the tasks that are spread within this block run.
+
+    `dask` is None for local processes, "local" for a cluster on this machine, or a scheduler's address.
+    """
     if workers is not None and not 1 <= workers <= 4 * (os.cpu_count() or 1):
         raise InputError(f"workers is {workers}, but must be from 1 to four times this machine's cores.")
     _tie_workers_to_this_process()
@@ -93,6 +56,48 @@ def computing(dask: str | None, workers: int | None = None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def using(backend: Backend) -> Iterator[None]:
+    token = _current.set(backend)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+class Processes:
+    """joblib's processes, which map large arrays from one file instead of copying them for each task."""
+
+    def __init__(self, workers: int | None) -> None:
+        self.workers = workers or -1
+
+    def results(self, function: Task[T], shared: Any, tasks: list[Any]) -> Iterator[T]:
+        from joblib import Parallel, delayed
+
+        pool = Parallel(self.workers if len(tasks) > 1 else 1, return_as="generator")
+        return pool(delayed(run_task)(function, shared, task) for task in tasks)
+
+
+def run_task(function: Task[T], shared: Any, task: Any) -> T:
+    """One thread a task: workers can't oversubscribe the cores, and sums add up in the same order everywhere."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), using(Processes(1)):
+        try:
+            return function(shared, task)
+        except (Exception, SystemExit) as error:
+            keep_calls(error)
+            raise
+
+
+def _tie_workers_to_this_process() -> None:
+    """All of joblib's processes, including those that a model starts for its own `n_jobs`."""
+    from joblib import register_parallel_backend
+    from joblib.parallel import LokyBackend
+
+    register_parallel_backend("loky", partial(LokyBackend, initializer=_start_worker, initargs=(os.getpid(),)))
+
+
 def _start_worker(parent: int) -> None:
     """A killed parent can't stop its workers, so each one watches it."""
 
@@ -103,11 +108,3 @@ def _start_worker(parent: int) -> None:
 
     survive_closed_pipes()
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _tie_workers_to_this_process() -> None:
-    """All of joblib's processes, including those that a model starts for its own `n_jobs`."""
-    from joblib import register_parallel_backend
-    from joblib.parallel import LokyBackend
-
-    register_parallel_backend("loky", partial(LokyBackend, initializer=_start_worker, initargs=(os.getpid(),)))

@@ -22,22 +22,21 @@ from evenhand.core.console import is_stream, open_stream
 from evenhand.core.decoding import read_bytes
 from evenhand.core.errors import InputError
 
-# PART: Atomic writes, and JSON files that carry a format number.
-
-_INCOMING, _FORMER_INCOMING = ".evenhand-incoming", ".incoming"
-_MODEL_FILE = re.compile(
-    r"(model|policy|encoder|curve|search|scores|evenhand|config|tokenizer(_config)?)\.(json|skops|safetensors|parquet)"
-    r"|(preds|weights)\.csv"
-)
-# A journal's key and first step, or the archive in which torch keeps the text track's state.
-_CHECKPOINT = re.compile(
-    rb"[0-9a-f]{32}\n[-\[\d]|evenhand journal |PK\x03\x04(?>.*?steps)(?>.*?probes)(?>.*?optimizer).*?scaler", re.DOTALL
-)
+COMPRESSIONS = (".gz", ".bz2", ".xz")
+_SYNONYMS = {".tab": ".tsv", ".ndjson": ".jsonl", ".pq": ".parquet", ".parq": ".parquet", ".arrow": ".feather"}
+_SYNONYMS |= {".ipc": ".feather", ".htm": ".html", ".yml": ".yaml", ".gzip": ".gz"}
+_PROMISING = {
+    *(".csv", ".tsv", ".psv", ".json", ".jsonl", ".yaml", ".toml", ".xml", ".html", ".md", ".arff", ".sql"),
+    *(".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".docx", ".doc", ".pdf", ".png", ".jpg", ".svg"),
+    *(".parquet", ".feather", ".orc", ".avro", ".h5", ".hdf5", ".npy", ".npz", ".pkl", ".pickle", ".joblib"),
+    *(".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt", ".rds", ".rda", ".rdata", ".mat"),
+    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".dbf"),
+    *(*COMPRESSIONS, ".zip", ".zst", ".zstd", ".lz4", ".lzma", ".br", ".snappy", ".7z", ".rar", ".tar", ".tgz"),
+}
+_INCOMING = ".evenhand-incoming"
 _PARTIAL = re.compile(r"\.[0-9a-f]{12}\.partial")
-
-
-def _partial_name() -> str:
-    return f".{uuid.uuid4().hex[:12]}.partial"
+# A journal's title, or the archive in which torch keeps the text track's state.
+_CHECKPOINT = re.compile(rb"evenhand journal |PK\x03\x04(?>.*?steps)(?>.*?probes)(?>.*?optimizer).*?scaler", re.DOTALL)
 
 
 @contextmanager
@@ -64,6 +63,19 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_json(path: Path, data: Mapping[str, object]) -> None:
+    write_text(path, json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
 @contextmanager
 def faults_named(path: Path) -> Iterator[None]:
     """A failure to write speaks of `path`, and not of the temporary name that stood for it."""
@@ -80,17 +92,8 @@ def keep_mode(old: Path, new: Path) -> None:
         shutil.copymode(old, new)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    with writing(path) as file:
-        file.write(content)
-
-
-def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode(errors="backslashreplace"))
-
-
-def write_json(path: Path, data: Mapping[str, object]) -> None:
-    write_text(path, json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+def _partial_name() -> str:
+    return f".{uuid.uuid4().hex[:12]}.partial"
 
 
 class Versioned(TypedDict):
@@ -211,7 +214,7 @@ def move_in(scratch: Path, folder: Path, replaces: Iterable[str] = ()) -> None:
 
 def finish_moving_in(folder: Path) -> None:
     """Files move into an existing folder one by one. If a kill came between two, the next to look moves the rest."""
-    incoming = folder / (_FORMER_INCOMING if _holds_rest_of_model(folder) else _INCOMING)
+    incoming = folder / _INCOMING
     if not incoming.is_dir():
         return
     for name in file_names(incoming):
@@ -221,15 +224,6 @@ def finish_moving_in(folder: Path) -> None:
             keep_mode(folder / name, incoming / name)
             (incoming / name).replace(folder / name)
     shutil.rmtree(incoming, ignore_errors=True)
-
-
-def _holds_rest_of_model(folder: Path) -> bool:
-    """Whether an earlier release left `.incoming`. Other programs use that name too."""
-    if not (folder / _FORMER_INCOMING).is_dir():
-        return False
-    names = file_names(folder / _FORMER_INCOMING)
-    has_weights = any(path.suffix in (".skops", ".safetensors") for path in [*map(Path, names), *folder.iterdir()])
-    return bool(names) and has_weights and all(map(_MODEL_FILE.fullmatch, names))
 
 
 def file_names(folder: Path) -> list[str]:
@@ -321,23 +315,8 @@ def versions(*libraries: str) -> dict[str, str]:
 _installed_version = cache(metadata.version)
 
 
-# PART: The format that an output's name promises. A name such as `out.txt` or `scores` promises none.
-
-COMPRESSIONS = (".gz", ".bz2", ".xz")
-_SYNONYMS = {".tab": ".tsv", ".ndjson": ".jsonl", ".pq": ".parquet", ".parq": ".parquet", ".arrow": ".feather"}
-_SYNONYMS |= {".ipc": ".feather", ".htm": ".html", ".yml": ".yaml", ".gzip": ".gz"}
-_PROMISING = {
-    *(".csv", ".tsv", ".psv", ".json", ".jsonl", ".yaml", ".toml", ".xml", ".html", ".md", ".arff", ".sql"),
-    *(".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".docx", ".doc", ".pdf", ".png", ".jpg", ".svg"),
-    *(".parquet", ".feather", ".orc", ".avro", ".h5", ".hdf5", ".npy", ".npz", ".pkl", ".pickle", ".joblib"),
-    *(".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt", ".rds", ".rda", ".rdata", ".mat"),
-    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".dbf"),
-    *(*COMPRESSIONS, ".zip", ".zst", ".zstd", ".lz4", ".lzma", ".br", ".snappy", ".7z", ".rar", ".tar", ".tgz"),
-}
-
-
 def promised_format(path: Path) -> str | None:
-    """As a suffix in its usual spelling."""
+    """The format that an output's name promises, as a suffix in its usual spelling. `out.txt` promises none."""
     suffix = _SYNONYMS.get(path.suffix.lower(), path.suffix.lower())
     return suffix if suffix in _PROMISING else None
 

@@ -5,40 +5,22 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenhand.core import config
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.params import PIPELINE_FILE
 
-# PART: Keeps the tables of people's rows that a command writes out of git.
-
-
-def git_pattern(name: str) -> str:
-    """As a pattern for git that matches this name. A line break can only be matched by a wildcard."""
-    return re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]| $", r"\\\g<0>", name))
-
-
-def tracked(folder: Path, pattern: str) -> list[str]:
-    """The names in the folder that match, and that git holds."""
-    return _git(folder, "ls-files", "-z", "--", f":(glob){pattern}").split("\0")[:-1]
-
-
-def refuse_tracked(folder: Path, name: str) -> None:
-    """A rule does nothing for a file that git already holds: the next commit would take in the new rows."""
-    if tracked(folder, git_pattern(name)):
-        path = os.path.relpath(folder / name)
-        raise InputError(
-            f"git tracks {path}, and would take in the people's rows that are written there. Give --force if it "
-            f"should. Otherwise write somewhere else, or first run: git rm --cached -- {shlex.quote(path)}"
-        )
+# The command of one of Evenhand's stages, and that stage's name.
+STAGE_COMMAND = re.compile(r"(?:-m stages\.|evenhand stage )(\w+)")
 
 
 def keep_out_of_git(folder: Path, pattern: str, names: Sequence[str]) -> None:
-    """For the `names` that are about to be written. The rule lies beside them, where no other outranks it."""
+    """Ignore the `names` that are about to be written. The rule lies beside them, where no other outranks it."""
     if not names or not _is_versioned(folder):
         return
     folder.mkdir(parents=True, exist_ok=True)
@@ -53,8 +35,23 @@ def keep_out_of_git(folder: Path, pattern: str, names: Sequence[str]) -> None:
         show_notes([f"{path} holds people's rows, so .gitignore now keeps it out of git. `dvc add` can version it."])
 
 
+def refuse_tracked(folder: Path, name: str) -> None:
+    """A rule does nothing for a file that git already holds: the next commit would take in the new rows."""
+    if tracked(folder, git_pattern(name)):
+        path = os.path.relpath(folder / name)
+        raise InputError(
+            f"git tracks {path}, and would take in the people's rows that are written there. Give --force if it "
+            f"should. Otherwise write somewhere else, or first run: git rm --cached -- {shlex.quote(path)}"
+        )
+
+
+def tracked(folder: Path, pattern: str) -> list[str]:
+    """The names in the folder that match, and that git holds."""
+    return _git(folder, "ls-files", "-z", "--", f":(glob){pattern}").split("\0")[:-1]
+
+
 def add_ignore_rules(gitignore: Path, lines: Iterable[str]) -> bool:
-    """Whether it lacked any."""
+    """Append the lines that it lacks, and say whether there were any."""
     present = gitignore.read_bytes() if gitignore.exists() else b""
     if absent := [line for line in map(os.fsencode, lines) if line not in present.splitlines()]:
         gitignore.parent.mkdir(parents=True, exist_ok=True)
@@ -62,6 +59,11 @@ def add_ignore_rules(gitignore: Path, lines: Iterable[str]) -> bool:
         with gitignore.open("ab") as file:
             file.write(opening + b"\n".join(absent) + b"\n")
     return bool(absent)
+
+
+def git_pattern(name: str) -> str:
+    """A pattern for git that matches this name. A line break can only be matched by a wildcard."""
+    return re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]| $", r"\\\g<0>", name))
 
 
 def _is_versioned(folder: Path) -> bool:
@@ -76,10 +78,27 @@ def _git(folder: Path, *arguments: str) -> str:
     return os.fsdecode(subprocess.run(["git", *arguments], cwd=folder, capture_output=True).stdout)
 
 
-# PART: What the DVC project around a path does with it.
+class Stage(NamedTuple):
+    """An entry of dvc.yaml. `script` names the stage of Evenhand's that it runs, and is empty for the user's own."""
 
-# The command of one of Evenhand's stages, and that stage's name.
-STAGE_COMMAND = re.compile(r"(?:-m stages\.|evenhand stage )(\w+)")
+    name: str
+    script: str
+    definition: Any
+
+
+def stages_in(pipeline: Mapping[str, Any]) -> list[Stage]:
+    """The stages of a dvc.yaml. A `foreach` counts as one."""
+    stages = []
+    for name, entry in (pipeline.get("stages") or {}).items():
+        definition = entry.get("do", entry)
+        command = STAGE_COMMAND.search(str(definition.get("cmd")))
+        stages.append(Stage(name, command[1] if command else "", definition))
+    return stages
+
+
+def paths_in(definition: Mapping[str, Any], *keys: str) -> list[str]:
+    """What a stage lists under these keys, without options such as `cache`."""
+    return [one if isinstance(one, str) else next(iter(one)) for key in keys for one in definition.get(key) or []]
 
 
 def project_around(path: Path) -> Path | None:
@@ -88,27 +107,22 @@ def project_around(path: Path) -> Path | None:
 
 def stage_writing(path: Path) -> str | None:
     """The stage of Evenhand's that has the path among its outputs, all of which DVC deletes before it runs."""
-    stages = _stages_listing(path, "outs", "metrics")
-    return next((name for name, stage in stages if STAGE_COMMAND.search(str(stage.get("cmd")))), None)
+    return next((stage.name for stage in _stages_listing(path, "outs", "metrics") if stage.script), None)
 
 
 def is_read_by_a_stage(path: Path) -> bool:
     return any(_stages_listing(path, "deps"))
 
 
-def _stages_listing(path: Path, *keys: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _stages_listing(path: Path, *keys: str) -> Iterator[Stage]:
     """Those that list the path, or a folder above it. A dvc.yaml that is damaged is DVC's to report."""
     if not (project := project_around(path)):
         return
     inside = path.resolve().relative_to(project).as_posix()
-    try:
-        for name, entry in config.read_mapping(project / PIPELINE_FILE)["stages"].items():
-            stage = entry.get("do", entry)
-            listed = (one if isinstance(one, str) else next(iter(one)) for key in keys for one in stage.get(key, []))
-            if any(re.fullmatch(_pattern(one), inside) for one in listed):
-                yield name, stage
-    except (InputError, LookupError, AttributeError, TypeError):
-        return
+    with suppress(InputError, AttributeError, TypeError):
+        for stage in stages_in(config.read_mapping(project / PIPELINE_FILE)):
+            if any(re.fullmatch(_pattern(one), inside) for one in paths_in(stage.definition, *keys)):
+                yield stage
 
 
 def _pattern(listed: str) -> str:

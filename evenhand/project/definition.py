@@ -1,50 +1,26 @@
 """The one definition of the pipeline: this repository's dvc.yaml, params.yaml and stages/. A wheel carries copies."""
 
-import runpy
-import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import storage
-from evenhand.core.console import show_notes
-from evenhand.core.errors import InputError, did_you_mean, needing
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE, load_params, load_track
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.plugins import import_object
 from evenhand.core.tracks import DATA, PLOTS, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
-from evenhand.core.version_control import add_ignore_rules
-from evenhand.data.spec import load_spec
-from evenhand.messages.notice import worded_for
-from evenhand.project.dependencies import CODE, declare_inputs, remove_marked
+from evenhand.core.version_control import add_ignore_rules, stages_in
+from evenhand.project.dependencies import CODE, remove_marked
 from evenhand.project.round_trip import EditedYaml
-
-# PART: The one definition of the pipeline: this repository's dvc.yaml, params.yaml and stages/. A wheel carries
-# PART: copies.
 
 _JOINING_STAGES = ("report", "gate")
 _MITIGATING_STAGES = ("tabular_reweigh", "tabular_frontier")
 _MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
 _MITIGATION_KEYS = ("decision", "reweigh", "frontier")
+_EVERYTHING = ["/*", "!/.gitignore"]
 
 
 def definition_folder() -> Path:
     packaged = Path(__file__).with_name("pipeline")
     return packaged if packaged.is_dir() else Path(__file__).parents[2]
-
-
-def run_stage(name: str, arguments: Sequence[str]) -> int | None:
-    scripts = {path.stem: path for path in (definition_folder() / "stages").glob("[a-z]*.py")}
-    steps = {track.name: track for track in TRACKS.values() if track.run}
-    if name not in scripts and name not in steps:
-        raise InputError(f"there is no stage {name!r}. {did_you_mean(name, sorted([*scripts, *steps]))}")
-    keep_outputs_ignored(load_params().tracks)
-    track = track_of_stage(name)
-    with needing(track.extra if track else None):
-        if name in steps:
-            run_step(steps[name])
-            return None
-        sys.argv = [name, *arguments]
-        return runpy.run_path(str(scripts[name]))["main"]()
 
 
 def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
@@ -60,8 +36,7 @@ def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
     if not mitigates:
         absent_models += (f"{TABULAR.models.as_posix()}/reweighted",)
         gone += _without_mitigation(stages)
-    for name in list(stages):
-        stage = stages[name].get("do", stages[name])
+    for name, _, stage in stages_in(pipeline.content):
         remove_marked(stage["deps"])
         needs_absent_model = any(path.startswith(absent_models) for path in stage["deps"])
         if track_of_stage(name) in absent or needs_absent_model:
@@ -77,7 +52,7 @@ def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
         page["metrics"] = [page["outs"].pop()]
     for track in tracks:
         if track.run:
-            stages.insert(len(stages) - len(_JOINING_STAGES), track.name, stage_definition(track))
+            stages.insert(len(stages) - len(_JOINING_STAGES), track.name, _stage_of_one_step(track))
             for name in _JOINING_STAGES:
                 stages[name]["deps"] += [track.page.as_posix(), track.results.as_posix()]
     plots = pipeline.content["plots"]
@@ -85,28 +60,15 @@ def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
     return pipeline.text()
 
 
-def _without_mitigation(stages: Any) -> list[str]:
-    """Takes it out of the tabular stages, and returns the outputs that go with it."""
-    gone = [out for name in _MITIGATING_STAGES for out in stages.pop(name)["outs"]]
-    gone += [(TABULAR.plots / name).as_posix() for name in _MITIGATION_FIGURES]
-    unused = {*gone, *(f"{TABULAR.name}.{key}" for key in _MITIGATION_KEYS)}
-    for name in [name for name in stages if track_of_stage(name) == TABULAR]:
-        for key in ("deps", "params", "outs"):
-            for entry in [one for one in stages[name].get(key, []) if isinstance(one, str) and one in unused]:
-                stages[name][key].remove(entry)
-    stages["tabular_evaluate"]["desc"] = "Audit the model"
-    return gone
-
-
 def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object], *, mitigates: bool = True) -> str:
-    """`changes` are keyed by dotted path. A changed key keeps its comment."""
+    """The chosen tracks' settings. `changes` are keyed by dotted path, and a changed key keeps its comment."""
     params = EditedYaml(definition_folder() / PARAMS_FILE)
     content = params.content
     for track in TRACKS.values():
         if track not in tracks:
             content.pop(track.name, None)
         elif track.run:
-            content[track.name] = default_settings(track)
+            content[track.name] = import_object(track.settings).model_construct().model_dump(mode="json")
     if not mitigates:
         for key in _MITIGATION_KEYS:
             del content[TABULAR.name][key]
@@ -123,56 +85,12 @@ def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object], *, mitig
     return params.text()
 
 
-# PART: The stage of a track that has one step, and so needs no script and no entry in this repository's dvc.yaml.
-
-
-def stage_definition(track: Track) -> dict[str, object]:
-    """Its entry in a project's dvc.yaml."""
-    editable = [{path.as_posix(): {"persist": True}} for path in (track.slices, track.page)]
-    return {
-        "desc": track.title,
-        "cmd": f"evenhand stage {track.name}",
-        "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
-        "params": ["seed", track.name],
-        "outs": [track.results.as_posix(), *editable, {track.test_metrics.as_posix(): {"cache": False}}],
-        "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
-    }
-
-
-def default_settings(track: Track) -> dict[str, object]:
-    """Its section of a project's params.yaml."""
-    return dict(import_object(track.settings).model_construct().model_dump(mode="json"))
-
-
-@worded_for("file")
-def run_step(track: Track) -> None:
-    from evenhand.project.pages import draw_track
-
-    assert track.run is not None
-    declare_inputs(track.name)
-    settings, seed = load_track(import_object(track.settings), track.name)
-    dataset = None
-    if track.data:
-        folder = DATA / settings.dataset
-        spec = load_spec(import_object(track.data.spec), folder)
-        dataset = import_object(track.data.prepare)(spec, folder, settings.split, seed)
-        show_notes(dataset.about["notes"])
-    results = import_object(track.run)(dataset, settings, seed)
-    results.save()
-    if not results.test:
-        # The stage declares the file, so DVC needs it even when it is empty.
-        storage.write_json(track.test_metrics, {})
-    draw_track(track, is_fresh=True)
-
-
-# PART: Rules that keep a project's outputs, which hold people's rows, out of git.  DVC writes such rules too, but
-# PART: takes them back when a run fails. It leaves alone what is already ignored.
-
-_EVERYTHING = ["/*", "!/.gitignore"]
-
-
 def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
-    """Each .gitignore with its lines. They lie beside the outputs, so that no rule of the user's outranks them."""
+    """Each .gitignore with the lines that keep the outputs, which hold people's rows, out of git.
+
+    They lie beside the outputs, so that no rule of the user's outranks them. DVC writes such rules too, but takes them
+    back when a run fails. It leaves alone what is already ignored.
+    """
     rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
     for track in tracks:
         rules[track.plots] = _EVERYTHING
@@ -186,3 +104,29 @@ def keep_outputs_ignored(tracks: Collection[Track]) -> None:
     """Add the rules that a project lacks, because it is older than they are or its output folders were deleted."""
     for path, lines in ignore_rules(tracks).items():
         add_ignore_rules(path, lines)
+
+
+def _without_mitigation(stages: Any) -> list[str]:
+    """Takes it out of the tabular stages, and returns the outputs that go with it."""
+    gone = [out for name in _MITIGATING_STAGES for out in stages.pop(name)["outs"]]
+    gone += [(TABULAR.plots / name).as_posix() for name in _MITIGATION_FIGURES]
+    unused = {*gone, *(f"{TABULAR.name}.{key}" for key in _MITIGATION_KEYS)}
+    for name in [name for name in stages if track_of_stage(name) == TABULAR]:
+        for key in ("deps", "params", "outs"):
+            for entry in [one for one in stages[name].get(key, []) if isinstance(one, str) and one in unused]:
+                stages[name][key].remove(entry)
+    stages["tabular_evaluate"]["desc"] = "Audit the model"
+    return gone
+
+
+def _stage_of_one_step(track: Track) -> dict[str, object]:
+    """The entry of a track that has one step, and so none in this repository's dvc.yaml."""
+    editable = [{path.as_posix(): {"persist": True}} for path in (track.slices, track.page)]
+    return {
+        "desc": track.title,
+        "cmd": f"evenhand stage {track.name}",
+        "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
+        "params": ["seed", track.name],
+        "outs": [track.results.as_posix(), *editable, {track.test_metrics.as_posix(): {"cache": False}}],
+        "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
+    }

@@ -15,20 +15,75 @@ from typing import Any
 
 from evenhand.core import config, plugins, storage
 from evenhand.core.console import show_notes
-from evenhand.core.errors import InputError
+from evenhand.core.errors import OWN_PACKAGE, InputError
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.plugins import importing_from
 from evenhand.core.tracks import DATA, SIMULATION_FILES, TRACKS, track_of_stage
-from evenhand.core.version_control import STAGE_COMMAND
+from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.projects import files_unwatched, inputs_listed
 from evenhand.project.round_trip import EditedYaml
 
-# PART: The files that a stage reads because params.yaml or a dataset.yaml names them.  Settings are taken as written,
-# PART: and a slip in them is left for the stage to report.
-
+_MARK = "named in the settings; kept up to date by Evenhand"
+CODE = ("evenhand/", "stages/")
+_GATE = "gate"
 Params = dict[str, Any]
 Finder = Callable[[Params], Iterable[Path]]
+
+
+def declare_inputs(stage: str) -> None:
+    """List the files that a stage is about to read.
+
+    DVC has read dvc.yaml by now, so it records a new line by running the stage again.
+    """
+    if added := update_dependencies([stage]):
+        show_notes([inputs_listed(added, stage)])
+    if config.read_mapping(PARAMS_FILE).get("gate") and (added := update_dependencies([_GATE])):
+        # This run would skip the gate, and succeed.
+        raise InputError(files_unwatched(added, "dvc repro"))
+
+
+def update_dependencies(scripts: Collection[str] | None = None) -> list[str]:
+    """Rewrite the marked lines of these stages, or of all, and return the paths that were added.
+
+    The gate needs its own, and they count, only while a stage is frozen.
+    """
+    if not PIPELINE_FILE.is_file():
+        return []
+    pipeline = EditedYaml(PIPELINE_FILE)
+    params = config.read_mapping(PARAMS_FILE)
+    stages = stages_in(pipeline.content)
+    added, is_changed = [], False
+    for _, script, definition in stages:
+        if script not in (scripts or (*FINDERS, _GATE)) or "deps" not in definition:
+            continue
+        deps = definition["deps"]
+        marked = _marked(deps)
+        if script == _GATE:
+            wanted = _unwatched(*_behind_the_gate(stages, params)) if params.get("gate") else []
+        else:
+            named = [path for find in FINDERS.get(script, []) for path in find(params)]
+            wanted = _unwatched(named, [_as_path(dep, params) for dep in deps if dep not in marked])
+        _refuse_own_outputs(wanted, definition, params)
+        lines = [str(path).replace("${", r"\${") for path in wanted]
+        if set(lines) == set(marked):
+            continue
+        remove_marked(deps)
+        deps.fa.set_block_style()
+        for line in lines:
+            deps.append(line)
+            deps.yaml_add_eol_comment(_MARK, len(deps) - 1, column=0)
+        if script != _GATE or any(stage.definition.get("frozen") for stage in stages):
+            added += [line for line in lines if line not in marked]
+        is_changed = True
+    if is_changed:
+        storage.write_text(PIPELINE_FILE, pipeline.text())
+    return list(dict.fromkeys(added))
+
+
+def remove_marked(deps: Any) -> None:
+    for dep in _marked(deps):
+        del deps[deps.index(dep)]
 
 
 def setting(value: Any, *keys: str) -> Any:
@@ -38,239 +93,25 @@ def setting(value: Any, *keys: str) -> Any:
     return value
 
 
-def _texts(value: Any) -> Iterator[str]:
-    """Every text in a setting, however deep."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
-
-
-def _paths(value: Any, folder: Path) -> list[Path]:
-    """For a setting that holds paths."""
-    paths = (folder / os.path.expanduser(text) for text in _texts(value) if text)  # noqa: PTH111 (it never raises)
-    return list(filter(os.path.exists, paths))
-
-
-def _free_form(value: Any, folder: Path, *kinds: str) -> Iterator[Path]:
-    """For a plug-in's settings, where any text may name a file or code. Without a slash, a folder's name is chance."""
-    for text in _texts(value):
-        yield from (path for path in _paths(text, folder) if path.is_file() or ("/" in text and text.strip("/.")))
-        for kind in kinds:
-            yield from plug_in_files(kind, text)
-
-
-def data_set_files(track: str) -> Finder:
-    def find(params: Params) -> Iterator[Path]:
-        folder = DATA / str(setting(params, track, "dataset"))
-        if not (folder / SPEC_FILE).is_file():
-            return
-        spec = config.read_mapping(folder / SPEC_FILE)
-        yield from _paths(spec.get("path"), folder)
-        items = spec.get("items")
-        yield from _paths(items if isinstance(items, str) else setting(items, "path"), folder)
-        for words in (setting(spec, "swap", key) for key in ("pairs", "terms")):
-            if isinstance(words, str):
-                yield from _paths(words, folder)
-        yield from _free_form(spec.get("reader"), folder, "sources")
-        # Evenhand hands these on as they are, so a reader may take them from either place.
-        for base in (folder, Path()):
-            yield from _free_form(spec.get("reader_params"), base)
-
-    return find
-
-
-def _metrics(track: str) -> Finder:
-    def find(params: Params) -> Iterator[Path]:
-        for text in _texts([setting(params, track, "audit", key) for key in ("metrics", "require")]):
-            yield from plug_in_files("metrics", re.split("[<>=≤≥]", text)[0].strip())
-
-    return find
-
-
-def _classifier(params: Params) -> Iterable[Path]:
-    return _free_form(setting(params, "tabular", "model"), Path(), "models")
-
-
-def _objective(params: Params) -> Iterable[Path]:
-    return plug_in_files("rewards", str(setting(params, "tabular", "reweigh", "objective")))
-
-
-def _text_model(params: Params) -> Iterable[Path]:
-    return _paths(setting(params, "text", "model", "name"), Path())
-
-
-def _scenarios(params: Params) -> Iterable[Path]:
-    kinds = ("environments", "agents", "simulation_metrics", "simulation_rewards")
-    with importing_from(SIMULATION_FILES):
-        return list(_free_form(setting(params, "simulate", "scenarios"), SIMULATION_FILES, *kinds))
-
-
-def _deployed(params: Params) -> Iterable[Path]:
-    return _paths(setting(params, "simulate", "deploy", "models"), Path())
-
-
-FINDERS: dict[str, list[Finder]] = {
-    "tabular_prepare": [data_set_files("tabular")],
-    "tabular_baseline": [_classifier],
-    "tabular_reweigh": [_classifier, _objective],
-    "tabular_frontier": [_classifier, _objective],
-    "tabular_evaluate": [_classifier, _objective, _metrics("tabular")],
-    "recommend_prepare": [data_set_files("recommend")],
-    "recommend_evaluate": [_metrics("recommend")],
-    "text_prepare": [data_set_files("text")],
-    "text_baseline": [_text_model],
-    "text_evaluate": [_metrics("text")],
-    "text_analyze": [_text_model],
-    "simulate": [_scenarios],
-    "simulate_deploy": [_classifier, _deployed],
-}
-FINDERS |= {name: [data_set_files(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
-
-
-def named_files(stage: str, params: Params) -> list[Path]:
-    return [path for find in FINDERS.get(stage, []) for path in find(params)]
-
-
-# PART: The user's own Python files behind a plug-in's name, found without running them.
-
-_OWN_PACKAGE = __name__.partition(".")[0]
-
-
-def plug_in_files(kind: str, name: str) -> list[Path]:
-    """Its module, and every module from the same folder that this imports. An installed library has none."""
-    target = next((one.target for one in plugins.registered(kind) if one.name == name), name)
-    module = target.rpartition(":" if ":" in target else ".")[0]
-    found: list[Path] = []
-    for root in _roots(module.partition(".")[0]):
-        pending = [module]
-        while pending:
-            for file in _files_of(pending.pop(), root):
-                if file not in found:
-                    found.append(file)
-                    pending += _imports(file, root)
-    return found
-
-
-def _roots(package: str) -> list[Path]:
-    """The folders from which Python imports a top-level name, other than those of installed libraries."""
-    spec = find_spec(package) if package.isidentifier() and package != _OWN_PACKAGE else None
-    if spec is None:
-        return []
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else [])
-    return [Path(place).parent for place in places if not _is_installed(Path(place))]
-
-
-def _is_installed(place: Path) -> bool:
-    return place.is_relative_to(get_path("stdlib")) or not {"site-packages", "dist-packages"}.isdisjoint(place.parts)
-
-
-def _files_of(module: str, root: Path) -> Iterator[Path]:
-    """Importing a.b runs a/__init__.py too."""
-    if module.partition(".")[0] == _OWN_PACKAGE:
-        return
-    place = root
-    for part in filter(None, module.split(".")):
-        place = place / part
-        yield from filter(Path.is_file, (place / "__init__.py", place.with_name(f"{part}.py")))
-
-
-def _imports(file: Path, root: Path) -> Iterator[str]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
-        # The stage reports it, on importing the file.
-        return
-    package = file.relative_to(root).parent.parts
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            above = package[: len(package) - node.level + 1] if node.level else ()
-            yield from (".".join([*above, node.module or "", alias.name]) for alias in node.names)
-
-
-# PART: Keeps the `deps` in dvc.yaml complete.  DVC can't make a dependency of a setting that is only sometimes a path,
-# PART: or that lies in a dataset.yaml. So each stage that reads such files lists them itself, on lines that carry a
-# PART: mark. Other lines are never touched.
-
-MARK = "named in the settings; kept up to date by Evenhand"
-CODE = ("evenhand/", "stages/")
-_GATE = "gate"
-
-
-def declare_inputs(stage: str) -> None:
-    """What a stage does first. DVC has read dvc.yaml by now, so it records a new line by running the stage again."""
-    if added := update_dependencies([stage]):
-        show_notes([inputs_listed(added, stage)])
-    if config.read_mapping(PARAMS_FILE).get("gate") and (added := update_dependencies([_GATE])):
-        # This run would skip the gate, and succeed.
-        raise InputError(files_unwatched(added, "dvc repro"))
-
-
-def update_dependencies(stages: Collection[str] = (*FINDERS, _GATE)) -> list[str]:
-    """Returns the paths that were added. The gate needs its own, and they count, only while a stage is frozen."""
-    if not PIPELINE_FILE.is_file():
-        return []
-    pipeline = EditedYaml(PIPELINE_FILE)
-    params = config.read_mapping(PARAMS_FILE)
-    definitions = [entry.get("do", entry) for entry in pipeline.content.get("stages", {}).values()]
-    added, is_changed = [], False
-    for definition in definitions:
-        command = STAGE_COMMAND.search(str(definition["cmd"]))
-        if not command or command[1] not in stages or "deps" not in definition:
-            continue
-        is_gate = command[1] == _GATE
-        deps = definition["deps"]
-        marked = _marked(definition["deps"])
-        fixed = [_as_path(dep, params) for dep in deps if dep not in marked]
-        if is_gate:
-            wanted = _unwatched(*_behind_the_gate(definitions, params)) if params.get("gate") else []
-        else:
-            wanted = _unwatched(named_files(command[1], params), fixed)
-        _refuse_own_outputs(wanted, definition, params)
-        lines = [str(path).replace("${", r"\${") for path in wanted]
-        if set(lines) == set(marked):
-            continue
-        remove_marked(deps)
-        deps.fa.set_block_style()
-        for line in lines:
-            deps.append(line)
-            deps.yaml_add_eol_comment(MARK, len(deps) - 1, column=0)
-        if not is_gate or any(one.get("frozen") for one in definitions):
-            added += [line for line in lines if line not in marked]
-        is_changed = True
-    if is_changed:
-        storage.write_text(PIPELINE_FILE, pipeline.text())
-    return list(dict.fromkeys(added))
-
-
-def _behind_the_gate(definitions: list[Any], params: Params) -> tuple[list[Path], list[Path]]:
+def _behind_the_gate(stages: list[Stage], params: Params) -> tuple[list[Path], list[Path]]:
     """What any verdict rests on, and what reruns the gate already, itself or through a page.
 
     A frozen stage passes no change on, and DVC would then skip the gate.
     """
     behind: list[Path] = []
     watched: list[Path] = []
-    for definition in definitions:
-        name = command[1] if (command := STAGE_COMMAND.search(str(definition["cmd"]))) else ""
-        track, deps = track_of_stage(name), definition.get("deps", [])
-        if name == _GATE:
+    for _, script, definition in stages:
+        track, deps = track_of_stage(script), definition.get("deps", [])
+        if script == _GATE:
             watched += [_as_path(dep, params) for dep in deps if dep not in _marked(deps)]
         elif track and track.data:
             paths = [_as_path(dep, params) for dep in deps if not dep.startswith(CODE)]
-            (watched if name.endswith("_page") else behind).extend(paths)
+            (watched if script.endswith("_page") else behind).extend(paths)
     return behind, watched
 
 
 def _marked(deps: Any) -> list[str]:
-    return [deps[index] for index, comments in deps.ca.items.items() if comments[0] and MARK in comments[0].value]
-
-
-def remove_marked(deps: Any) -> None:
-    for dep in _marked(deps):
-        del deps[deps.index(dep)]
+    return [deps[index] for index, comments in deps.ca.items.items() if comments[0] and _MARK in comments[0].value]
 
 
 def _as_path(text: str, params: Params) -> Path:
@@ -306,8 +147,158 @@ def _spelled(path: Path) -> Path:
 
 def _refuse_own_outputs(inputs: list[Path], definition: Any, params: Params) -> None:
     """DVC would refuse the whole dvc.yaml."""
-    for out in definition.get("outs", []):
-        output = _as_path(out if isinstance(out, str) else next(iter(out)), params)
+    for out in paths_in(definition, "outs"):
+        output = _as_path(out, params)
         for path in inputs:
             if output.resolve().is_relative_to(path.resolve()) or path.resolve().is_relative_to(output.resolve()):
                 raise InputError(f"{path} can't be an input of the stage that writes {output}. Keep the two apart.")
+
+
+def data_set_files(track: str) -> Finder:
+    """What finds the files that the track's dataset.yaml names."""
+
+    def find(params: Params) -> Iterator[Path]:
+        folder = DATA / str(setting(params, track, "dataset"))
+        if not (folder / SPEC_FILE).is_file():
+            return
+        spec = config.read_mapping(folder / SPEC_FILE)
+        yield from _paths(spec.get("path"), folder)
+        items = spec.get("items")
+        yield from _paths(items if isinstance(items, str) else setting(items, "path"), folder)
+        for words in (setting(spec, "swap", key) for key in ("pairs", "terms")):
+            if isinstance(words, str):
+                yield from _paths(words, folder)
+        yield from _free_form(spec.get("reader"), folder, "sources")
+        # Evenhand hands these on as they are, so a reader may take them from either place.
+        for base in (folder, Path()):
+            yield from _free_form(spec.get("reader_params"), base)
+
+    return find
+
+
+def _metrics(track: str) -> Finder:
+    def find(params: Params) -> Iterator[Path]:
+        for text in _texts([setting(params, track, "audit", key) for key in ("metrics", "require")]):
+            yield from _plug_in_files("metrics", re.split("[<>=≤≥]", text)[0].strip())
+
+    return find
+
+
+def _classifier(params: Params) -> Iterable[Path]:
+    return _free_form(setting(params, "tabular", "model"), Path(), "models")
+
+
+def _objective(params: Params) -> Iterable[Path]:
+    return _plug_in_files("rewards", str(setting(params, "tabular", "reweigh", "objective")))
+
+
+def _text_model(params: Params) -> Iterable[Path]:
+    return _paths(setting(params, "text", "model", "name"), Path())
+
+
+def _scenarios(params: Params) -> Iterable[Path]:
+    kinds = ("environments", "agents", "simulation_metrics", "simulation_rewards")
+    with importing_from(SIMULATION_FILES):
+        return list(_free_form(setting(params, "simulate", "scenarios"), SIMULATION_FILES, *kinds))
+
+
+def _deployed(params: Params) -> Iterable[Path]:
+    return _paths(setting(params, "simulate", "deploy", "models"), Path())
+
+
+# What each stage reads because a setting names it. A slip in a setting is left for the stage to report.
+FINDERS: dict[str, list[Finder]] = {
+    "tabular_prepare": [data_set_files("tabular")],
+    "tabular_baseline": [_classifier],
+    "tabular_reweigh": [_classifier, _objective],
+    "tabular_frontier": [_classifier, _objective],
+    "tabular_evaluate": [_classifier, _objective, _metrics("tabular")],
+    "recommend_prepare": [data_set_files("recommend")],
+    "recommend_evaluate": [_metrics("recommend")],
+    "text_prepare": [data_set_files("text")],
+    "text_baseline": [_text_model],
+    "text_evaluate": [_metrics("text")],
+    "text_analyze": [_text_model],
+    "simulate": [_scenarios],
+    "simulate_deploy": [_classifier, _deployed],
+}
+FINDERS |= {name: [data_set_files(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every text in a setting, however deep."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
+def _paths(value: Any, folder: Path) -> list[Path]:
+    """For a setting that holds paths."""
+    paths = (folder / os.path.expanduser(text) for text in _texts(value) if text)  # noqa: PTH111 (it never raises)
+    return list(filter(os.path.exists, paths))
+
+
+def _free_form(value: Any, folder: Path, *kinds: str) -> Iterator[Path]:
+    """For a plug-in's settings, where any text may name a file or code. Without a slash, a folder's name is chance."""
+    for text in _texts(value):
+        yield from (path for path in _paths(text, folder) if path.is_file() or ("/" in text and text.strip("/.")))
+        for kind in kinds:
+            yield from _plug_in_files(kind, text)
+
+
+def _plug_in_files(kind: str, name: str) -> list[Path]:
+    """The user's own Python files behind a plug-in's name, found without running them.
+
+    They are its module, and every module from the same folder that this imports. An installed library has none.
+    """
+    target = next((one.target for one in plugins.registered(kind) if one.name == name), name)
+    module = target.rpartition(":" if ":" in target else ".")[0]
+    found: list[Path] = []
+    for root in _roots(module.partition(".")[0]):
+        pending = [module]
+        while pending:
+            for file in _files_of(pending.pop(), root):
+                if file not in found:
+                    found.append(file)
+                    pending += _imports(file, root)
+    return found
+
+
+def _roots(package: str) -> list[Path]:
+    """The folders from which Python imports a top-level name, other than those of installed libraries."""
+    spec = find_spec(package) if package.isidentifier() and package != OWN_PACKAGE else None
+    if spec is None:
+        return []
+    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else [])
+    return [Path(place).parent for place in places if not _is_installed(Path(place))]
+
+
+def _is_installed(place: Path) -> bool:
+    return place.is_relative_to(get_path("stdlib")) or not {"site-packages", "dist-packages"}.isdisjoint(place.parts)
+
+
+def _files_of(module: str, root: Path) -> Iterator[Path]:
+    """Importing a.b runs a/__init__.py too."""
+    if module.partition(".")[0] == OWN_PACKAGE:
+        return
+    place = root
+    for part in filter(None, module.split(".")):
+        place = place / part
+        yield from filter(Path.is_file, (place / "__init__.py", place.with_name(f"{part}.py")))
+
+
+def _imports(file: Path, root: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        # The stage reports it, on importing the file.
+        return
+    package = file.relative_to(root).parent.parts
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) - node.level + 1] if node.level else ()
+            yield from (".".join([*above, node.module or "", alias.name]) for alias in node.names)

@@ -7,8 +7,9 @@ So a result is also held against its own provenance, and against the lineage of 
 import json
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import Details, Provenance, TrackResults, digests_of
 from evenhand.core.tracks import DATA, Track, find_track, track_of_stage
-from evenhand.core.version_control import STAGE_COMMAND
+from evenhand.core.version_control import paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import out_of_date, results_unchecked, stages_frozen
@@ -29,17 +30,23 @@ from evenhand.project.dependencies import data_set_files, setting
 if TYPE_CHECKING:
     from evenhand.fairness.results import Report
 
-
-# PART: Whether a stored result is still that of the data, the model and the rules as they are now.  DVC knows what
-# PART: each stage read. But it overlooks a frozen stage, and `dvc commit` makes it take old outputs for new. So a
-# PART: result is also held against its own provenance, and against the lineage of the rows and models behind it.
-
 _REPRO, _REPRO_ALL = "dvc repro", "dvc repro --force"
+LINEAGE_FILE, LINEAGE_FORMAT = ".lineage.json", 1
+_PROSE = ("description", "source")
+
+
+class Lineage(storage.Versioned):
+    """The hashes of the keys of params.yaml, of what each dataset.yaml sets, and of earlier stages' folders."""
+
+    params: dict[str, str]
+    data_sets: dict[str, str]
+    folders: dict[str, str]
 
 
 def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool = False) -> Notice | None:
-    """Of a track's results at `path`. Outside a project's plots/ they are a record of the past, and stand as they are.
+    """Why a track's results at `path` may no longer hold, if there is a reason.
 
+    Outside a project's plots/ they are a record of the past, and stand as they are.
     DVC does not draw a page again merely because a stage was unfrozen, so one is advised to force it.
     """
     track = find_track(results.track)
@@ -58,26 +65,66 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
         provenance = results.details["provenance"]
         own = list(_changed_settings(track, provenance))
         made_from = provenance.get("made_from", {})
-        own = own or list(dict.fromkeys(name for folder in made_from for name in changed_since(Path(folder))))
+        # The prepared rows are in every model's lineage, and in the provenance too.
+        hash_once = cache(storage.path_digest)
+        own = own or list(dict.fromkeys(name for one in made_from for name in changed_since(Path(one), hash_once)))
         if changed:
             return out_of_date(own or list(changed), going_there + _REPRO)
-        own = own or [*_changed_data(track, provenance), *_changed(made_from, [Path()])]
+        own = own or [*_changed_data(track, provenance), *_changed_paths(made_from, hash_once)]
         return out_of_date(own, going_there + _REPRO_ALL) if own else None
 
 
 def of_report(report: "Report", path: Path) -> Notice | None:
-    """Of an audit's report at `path`, if what it read is still there and has changed."""
+    """Why an audit's report at `path` no longer holds, if what it read is still there and has changed."""
     if report["verdict"] is None:
         return None
     provenance = report["provenance"]
     files = {name: digest for name, digest in provenance["files"].items() if not Path(name).is_dir()}
-    if not (changed := list(_changed(files | provenance.get("made_from", {}), [Path(), path.parent]))):
+    if not (changed := list(_changed_in(files | provenance.get("made_from", {}), [Path(), path.parent]))):
         return None
     if "repair" in report or "text" in report:
         return out_of_date(changed, f"evenhand {'repair' if 'repair' in report else 'text-eval'} ...")
     pred = next(iter(provenance["files"]))
     groups = next((name for name in provenance.get("made_from", {}) if name in changed), str(path))
     return out_of_date(changed, shlex.join(["evenhand", "eval", "--pred", pred, "--groups", groups]))
+
+
+def record_lineage(script: str) -> None:
+    """Note what a stage made its folders from. dvc.lock says so too, but `dvc commit` rewrites that."""
+    track = track_of_stage(script)
+    assert track is not None
+    params = config.read_mapping(PARAMS_FILE)
+    stages = stages_in(config.read_mapping(PIPELINE_FILE)) if PIPELINE_FILE.is_file() else []
+    spec = DATA / str(setting(params, track.name, "dataset")) / SPEC_FILE
+    for own in (stage.definition for stage in stages if stage.script == script):
+        outs = list(map(Path, paths_in(own, "outs")))
+        deps = [dep for dep in map(Path, own.get("deps", [])) if dep == track.prepared or track.models in dep.parents]
+        keys = [key for key in own.get("params", []) if isinstance(key, str)]
+        lineage = Lineage(
+            format=LINEAGE_FORMAT,
+            params={key: _digest(setting(params, *key.split("."))) for key in keys},
+            data_sets={spec.as_posix(): _spec_digest(spec)} if track.prepared in outs else {},
+            folders=digests_of(deps),
+        )
+        for folder in filter(Path.is_dir, outs):
+            storage.write_json(folder / LINEAGE_FILE, lineage)
+
+
+def changed_since(folder: Path, digest_of: Callable[[Path], str] = storage.path_digest) -> Iterator[str]:
+    """The keys and paths that are no longer what the folder was made from."""
+    if not (folder / LINEAGE_FILE).is_file():
+        return
+    lineage = storage.read_versioned(folder / LINEAGE_FILE, LINEAGE_FORMAT, Lineage)
+    params = config.read_mapping(PARAMS_FILE)
+    now = {key: _digest(setting(params, *key.split("."))) for key in lineage["params"]}
+    now |= {name: _spec_digest(Path(name)) for name in lineage["data_sets"] if Path(name).is_file()}
+    earlier = lineage["params"] | lineage["data_sets"]
+    yield from (name for name, digest in now.items() if digest != earlier[name])
+    yield from _changed_paths(lineage["folders"], digest_of)
+
+
+def _changed_paths(digests: Mapping[str, str], digest_of: Callable[[Path], str]) -> Iterator[str]:
+    return (name for name, digest in digests.items() if Path(name).exists() and digest_of(Path(name)) != digest)
 
 
 def _project_of(path: Path, track: Track) -> Path | None:
@@ -87,7 +134,7 @@ def _project_of(path: Path, track: Track) -> Path | None:
     return None
 
 
-def _changed(digests: Mapping[str, str], folders: Iterable[Path]) -> Iterator[str]:
+def _changed_in(digests: Mapping[str, str], folders: Iterable[Path]) -> Iterator[str]:
     """The names that are found in the folders, but nowhere with their hash. A pipe can't be read again."""
     for name, digest in digests.items():
         found = {(folder / name).resolve() for folder in folders if not is_stream(folder / name)}
@@ -133,54 +180,6 @@ def _differing_keys(earlier: Any, now: Any, key: str) -> Iterator[str]:
             yield from _differing_keys(earlier[name], now[name], f"{key}.{name}")
     elif earlier != now:
         yield key
-
-
-# PART: What each stage made its folders from. dvc.lock says so too, but `dvc commit` rewrites that.
-
-LINEAGE_FILE, LINEAGE_FORMAT = ".lineage.json", 1
-_PROSE = ("description", "source")
-
-
-class Lineage(storage.Versioned):
-    """The hashes of the keys of params.yaml, of what each dataset.yaml sets, and of earlier stages' folders."""
-
-    params: dict[str, str]
-    data_sets: dict[str, str]
-    folders: dict[str, str]
-
-
-def record_lineage(stage: str) -> None:
-    """What a stage that prepares rows or trains a model does last."""
-    track = track_of_stage(stage)
-    assert track is not None
-    params = config.read_mapping(PARAMS_FILE)
-    definitions = config.read_mapping(PIPELINE_FILE).get("stages", {}).values() if PIPELINE_FILE.is_file() else ()
-    spec = DATA / str(setting(params, track.name, "dataset")) / SPEC_FILE
-    for own in (one for one in definitions if STAGE_COMMAND.findall(str(one.get("cmd"))) == [stage]):
-        outs = [Path(out if isinstance(out, str) else next(iter(out))) for out in own.get("outs", [])]
-        deps = [dep for dep in map(Path, own.get("deps", [])) if dep == track.prepared or track.models in dep.parents]
-        keys = [key for key in own.get("params", []) if isinstance(key, str)]
-        lineage = Lineage(
-            format=LINEAGE_FORMAT,
-            params={key: _digest(setting(params, *key.split("."))) for key in keys},
-            data_sets={spec.as_posix(): _spec_digest(spec)} if track.prepared in outs else {},
-            folders=digests_of(deps),
-        )
-        for folder in filter(Path.is_dir, outs):
-            storage.write_json(folder / LINEAGE_FILE, lineage)
-
-
-def changed_since(folder: Path) -> Iterator[str]:
-    """The keys and paths that are no longer what the folder was made from."""
-    if not (folder / LINEAGE_FILE).is_file():
-        return
-    lineage = storage.read_versioned(folder / LINEAGE_FILE, LINEAGE_FORMAT, Lineage)
-    params = config.read_mapping(PARAMS_FILE)
-    now = {key: _digest(setting(params, *key.split("."))) for key in lineage["params"]}
-    now |= {name: _spec_digest(Path(name)) for name in lineage["data_sets"] if Path(name).is_file()}
-    now |= digests_of(map(Path, lineage["folders"]))
-    earlier = lineage["params"] | lineage["data_sets"] | lineage["folders"]
-    yield from (name for name, digest in now.items() if digest != earlier[name])
 
 
 def _spec_digest(path: Path) -> str:

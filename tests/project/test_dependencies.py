@@ -1,5 +1,6 @@
 """The dependencies in dvc.yaml: the files that the settings name, and the code that each stage runs."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -137,7 +138,7 @@ def test_check_drops_a_file_that_has_moved(project):
 
 @pytest.mark.parametrize("stage", FINDERS)
 def test_a_stage_lists_its_files_before_anything_else(stage):
-    assert f'def main() -> None:\n    declare_inputs("{stage}")' in (ROOT / f"stages/{stage}.py").read_text()
+    assert re.search(rf'def main.*\n    declare_inputs\("{stage}"\)', (ROOT / f"stages/{stage}.py").read_text())
 
 
 def test_a_stage_names_settings_as_a_file_has_them(project, monkeypatch):

@@ -11,7 +11,7 @@ from evenhand.data.columns.numbers import numbers_if_numeric, parse_if_numeric
 from evenhand.data.columns.vocabulary import ColumnKind
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
-from evenhand.project.init.request import Inferences
+from evenhand.project.init.options import Inferences
 
 MOST_UNBANDED = 10
 MOST_UNEXPLAINED_GROUPS = 50
@@ -51,16 +51,16 @@ def _kind(name: str, numbers: np.ndarray) -> ColumnKind | None:
     return "quantity"
 
 
-def is_to_be_banded(table: Table, name: str, findings: Inferences) -> bool:
+def is_to_be_banded(table: Table, name: str, inferences: Inferences) -> bool:
     """For an attribute. In doubt each value stays a group, which can widen an interval but never hides a gap."""
     numbers = _numbers(table, name)
     if (count := len(np.unique(numbers))) <= MOST_UNBANDED:
         return False
     kind = _kind(name, numbers)
     if kind == "code":
-        findings.infer(f"by its name, {name!r} holds codes, so each of its {count} values is a group.")
+        inferences.infer(f"by its name, {name!r} holds codes, so each of its {count} values is a group.")
     elif kind is None and count <= MOST_UNEXPLAINED_GROUPS:
-        findings.warn(
+        inferences.warn(
             f"{name!r} may hold codes, so each of its {count} values is a group. If it is a quantity, set `bins`."
         )
     elif kind is None:
@@ -71,15 +71,15 @@ def is_to_be_banded(table: Table, name: str, findings: Inferences) -> bool:
     return kind == "quantity"
 
 
-def coded_features(table: Table, names: Iterable[str], findings: Inferences) -> list[str]:
+def coded_features(table: Table, names: Iterable[str], inferences: Inferences) -> list[str]:
     """Those to be read as categories. With two values it makes no difference."""
     numbers = {name: _numbers(table, name) for name in names}
     kinds = {name: _kind(name, values) for name, values in numbers.items() if len(np.unique(values)) > 2}
     coded = [name for name, kind in kinds.items() if kind == "code"]
     if coded:
-        findings.infer(f"by their names these hold codes, and are `categorical`: {listing(coded, most=len(coded))}.")
+        inferences.infer(f"by their names these hold codes, and are `categorical`: {listing(coded, most=len(coded))}.")
     if open_to_doubt := [name for name, kind in kinds.items() if kind is None]:
-        findings.warn(
+        inferences.warn(
             f"whole numbers that are read as quantities: {listing(open_to_doubt, most=len(open_to_doubt))}. "
             "List any that are codes under `categorical`."
         )

@@ -30,8 +30,8 @@ from evenhand.fairness.spec import TrackAudit
 from evenhand.project.definition import dvc_yaml, ignore_rules, params_yaml
 from evenhand.project.init import labels
 from evenhand.project.init.drafts import Drafter, Keys
+from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.project.init.repository import Repository
-from evenhand.project.init.request import Inferences, InitOptions
 
 _LOCK_FILE = Path("dvc.lock")
 _COMMENTS = {
@@ -67,24 +67,24 @@ _FURTHER_KEYS = """\
 class Created:
     """`uncommitted` is what the user has yet to commit, relative to the project."""
 
-    findings: Inferences
+    inferences: Inferences
     specs: list[Path]
     uncommitted: list[Path]
 
 
-def create_project(folder: Path, track_names: Sequence[str], request: InitOptions) -> Created:
+def create_project(folder: Path, track_names: Sequence[str], options: InitOptions) -> Created:
     """Nothing is written until every check has passed, no file is replaced, and a failure leaves nothing behind."""
     chosen = [find_track(name) for name in track_names]
     tracks = [track for track in TRACKS.values() if track in chosen]
     storage.refuse_file_as_folder(folder)
     repository = Repository.around(folder)
-    drafter = Drafter(refuse_idle_options(read_table(request.csv, request.reading)), request)
-    names = _dataset_names(request.csv, tracks)
-    copy = _name_of_copy(request.csv)
+    drafter = Drafter(refuse_idle_options(read_table(options.csv, options.reading)), options)
+    names = _dataset_names(options.csv, tracks)
+    copy = _name_of_copy(options.csv)
     drafts = {track: drafter.draft(track) | {"path": copy} for track in names}
-    sources = {DATA / name / copy: request.csv for name in names.values()}
-    if request.items:
-        sources |= _with_items_copied(request.items, drafts, names)
+    sources = {DATA / name / copy: options.csv for name in names.values()}
+    if options.items:
+        sources |= _with_items_copied(options.items, drafts, names)
     specs = {DATA / names[track] / SPEC_FILE: _spec_text(keys, track) for track, keys in drafts.items()}
     changes = _changes(tracks, names)
     if position := drafts.get(RECOMMEND, {}).get("position"):
@@ -92,11 +92,11 @@ def create_project(folder: Path, track_names: Sequence[str], request: InitOption
     is_numeric = drafts.get(TABULAR, {}).get("task") == "regression"
     if is_numeric:
         changes |= labels.first_settings(drafter.table, drafts[TABULAR]["label"])
-    elif request.task == "regression":
+    elif options.task == "regression":
         raise InputError("--task regression is for the tabular track.")
-    if request.require:
-        config.parse(TrackAudit, {"require": request.require}, "options")
-        changes |= {f"{track.name}.audit.require": request.require for track in names}
+    if options.require:
+        config.parse(TrackAudit, {"require": options.require}, "options")
+        changes |= {f"{track.name}.audit.require": options.require for track in names}
     texts = specs | {PIPELINE_FILE: dvc_yaml(tracks, mitigates=not is_numeric)}
     texts[PARAMS_FILE] = params_yaml(tracks, changes, mitigates=not is_numeric)
     for place, note in filter(None, (track.folder for track in tracks)):
@@ -121,11 +121,11 @@ def create_project(folder: Path, track_names: Sequence[str], request: InitOption
             path for path in dict.fromkeys(written) if path not in ignored and (repository.folder / path).exists()
         ]
         is_committed = repository.commit(for_git)
-        if repository.would_commit(request.csv):
-            drafter.findings.warn(
-                f"the project has a copy of {request.csv}. Move or ignore the original, or `git add .` commits it."
+        if repository.would_commit(options.csv):
+            drafter.inferences.warn(
+                f"the project has a copy of {options.csv}. Move or ignore the original, or `git add .` commits it."
             )
-    return Created(drafter.findings, [folder / spec for spec in specs], [] if is_committed else for_git)
+    return Created(drafter.inferences, [folder / spec for spec in specs], [] if is_committed else for_git)
 
 
 def _with_items_copied(items: Path, drafts: Mapping[Track, Keys], names: Mapping[Track, str]) -> dict[Path, Path]:

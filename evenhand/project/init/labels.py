@@ -12,11 +12,13 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.table import Table
-from evenhand.project.init.request import Inferences, InitOptions
+from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.tabular.settings import LINEAR_REGRESSION
 
-# PART: Which value of a label is the positive one, and whether it is good for the person.
-
+# A label with more different numbers than this holds no classes.
+MOST_CLASSES = 20
+# The first rule's bound, in standard deviations of the label. A gap of 0.1 in a rate of a half is as much.
+FIRST_BOUND = 0.2
 _TRUTH = TRUTH | {"positive": True, "pos": True, "negative": False, "neg": False}
 
 
@@ -53,53 +55,57 @@ class Label:
         return found[0] if found and (len(self.values) == 2 or self.answer(True)) else None
 
 
-def choose_positive(label: Label, request: InitOptions, findings: Inferences) -> str | None:
+def choose_task(table: Table, options: InitOptions, inferences: Inferences) -> str:
+    if options.task is not None:
+        return options.task
+    label = table.column(options.label or "")
+    if options.positive is not None or label in map(table.column, [*options.bins, *options.merge]):
+        return "classification"
+    parsed = parse_if_numeric(table, label)
+    if parsed is None or len(np.unique(parsed.values)) <= MOST_CLASSES:
+        return "classification"
+    inferences.infer(f"{label!r} is a quantity, so the model is a regressor. For a yes or no, cut it with --bins.")
+    return "regression"
+
+
+def choose_positive(label: Label, options: InitOptions, inferences: Inferences) -> str | None:
     """What a classifier predicts, or None if nothing in the file says."""
-    if request.positive:
-        return request.positive
-    positive = label.answer(True) or _positive_word(label, request.favourable)
+    if options.positive:
+        return options.positive
+    positive = label.answer(True) or _positive_word(label, options.favourable)
     if positive:
-        findings.infer(f"the positive label is {positive!r}.")
+        inferences.infer(f"the positive label is {positive!r}.")
     return positive
 
 
-def _positive_word(label: Label, favourable: int | None) -> str | None:
-    if favourable is not None:
-        return label.value_that_is(bool(favourable))
-    good = label.value_that_is(True)
-    harmful = label.value_that_is(False)
-    # Of fraud and "no fraud", or fraud and other, it is fraud that the label is about.
-    return good if good and vocabulary.is_good(good) and not vocabulary.is_negated(good) else harmful
-
-
-def choose_favourable(label: Label, positive: str, request: InitOptions, findings: Inferences) -> int | None:
+def choose_favourable(label: Label, positive: str, options: InitOptions, inferences: Inferences) -> int | None:
     """None leaves it open, and every report then says what it assumes."""
-    if request.favourable is not None:
-        return request.favourable
+    if options.favourable is not None:
+        return options.favourable
     is_good = label.is_good(positive)
     decision = f"a decision of {positive!r} for {label.name!r}"
     if is_good is None or (is_good and vocabulary.could_make_a_harm(label.name)):
-        findings.warn(
+        inferences.warn(
             f"nothing says whether {decision} is good for the person. It is assumed to be, and the report says so. "
             "If it is a harm, the wrong group will be called worst off: set `favourable` to 0, or else to 1."
         )
         return None
     if is_good:
-        findings.infer(f"by its words, {decision} is good for the person, so `favourable` is 1.")
+        inferences.infer(f"by its words, {decision} is good for the person, so `favourable` is 1.")
     else:
-        findings.warn(f"by its words, {decision} is a harm, so `favourable` is 0. If it is not, set it to 1.")
+        inferences.warn(f"by its words, {decision} is a harm, so `favourable` is 0. If it is not, set it to 1.")
     return int(is_good)
 
 
-def choose_rewarded(label: Label, request: InitOptions, findings: Inferences) -> str | None:
+def choose_rewarded(label: Label, options: InitOptions, inferences: Inferences) -> str | None:
     """The value that a recommender seeks, which is never a harm unless the user says so."""
-    if request.positive:
-        return request.positive
-    rewarded = label.value_that_is(True) or label.answer(request.favourable != 0)
+    if options.positive:
+        return options.positive
+    rewarded = label.value_that_is(True) or label.answer(options.favourable != 0)
     if rewarded and rewarded == label.answer(False):
-        findings.warn(f"{label.name!r} is a harm, so the recommender seeks {rewarded!r}. If not, set `positive`.")
+        inferences.warn(f"{label.name!r} is a harm, so the recommender seeks {rewarded!r}. If not, set `positive`.")
     elif rewarded:
-        findings.infer(f"the recommender seeks {rewarded!r} in {label.name!r}.")
+        inferences.infer(f"the recommender seeks {rewarded!r} in {label.name!r}.")
     return rewarded
 
 
@@ -121,38 +127,26 @@ def unknown_positive(label: Label, *, is_reward: bool = False) -> InputError:
     )
 
 
-# PART: What `init` does differently where the label is a number.
-
-# A label with more different numbers than this holds no classes.
-MOST_CLASSES = 20
-# The first rule's bound, in standard deviations of the label. A gap of 0.1 in a rate of a half is as much.
-FIRST_BOUND = 0.2
-
-
-def choose_task(table: Table, request: InitOptions, findings: Inferences) -> str:
-    if request.task is not None:
-        return request.task
-    label = table.column(request.label or "")
-    if request.positive is not None or label in map(table.column, [*request.bins, *request.merge]):
-        return "classification"
-    parsed = parse_if_numeric(table, label)
-    if parsed is None or len(np.unique(parsed.values)) <= MOST_CLASSES:
-        return "classification"
-    findings.infer(f"{label!r} is a quantity, so the model is a regressor. For a yes or no, cut it with --bins.")
-    return "regression"
-
-
-def review_direction(label: str, request: InitOptions, findings: Inferences) -> None:
-    findings.infer("mitigation is for classes, so the pipeline ends with the baseline and its audit.")
-    if request.favourable is None:
-        findings.warn(
+def review_direction(label: str, options: InitOptions, inferences: Inferences) -> None:
+    inferences.infer("mitigation is for classes, so the pipeline ends with the baseline and its audit.")
+    if options.favourable is None:
+        inferences.warn(
             f"a high {label!r} is assumed to be good for the person, and the report says so. If it is a harm, the "
             "wrong group will be called worst off: set `favourable` to 0, or else to 1."
         )
 
 
 def first_settings(table: Table, label: str) -> dict[str, object]:
-    """For params.yaml, by dotted path."""
+    """A regressor's model and first rule for params.yaml, by dotted path."""
     bound = float(f"{FIRST_BOUND * np.nanstd(read_numbers(table, label)):.1g}")
     rule = f"mean_error={np.format_float_positional(bound, trim='-')}"
     return {"tabular.model.class": LINEAR_REGRESSION, "tabular.audit.require": [rule]}
+
+
+def _positive_word(label: Label, favourable: int | None) -> str | None:
+    if favourable is not None:
+        return label.value_that_is(bool(favourable))
+    good = label.value_that_is(True)
+    harmful = label.value_that_is(False)
+    # Of fraud and "no fraud", or fraud and other, it is fraud that the label is about.
+    return good if good and vocabulary.is_good(good) and not vocabulary.is_negated(good) else harmful

@@ -15,42 +15,46 @@ from evenhand.data.columns.numbers import is_numeric, parse_numbers
 from evenhand.data.io.reader import read_table
 from evenhand.data.table import Table, column_key
 from evenhand.project.init import codes
-from evenhand.project.init.request import Inferences, InitOptions
+from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.recommend.dataset import misfit
-
-# PART: What a recommender's first dataset.yaml says of its items and lists.
 
 _NAMES = frozenset({"name", "title"})
 _CATEGORIES = frozenset({"category", "genre", "department"})
+# The whole name must fit: churn_propensity is some model's score of the customer, and so a feature.
+_LOGGING = "(logged|logging|policy|behaviou?r|action|selection|assignment|treatment|offer)"
+_PLAIN_NAME = re.compile(
+    rf"{_LOGGING}*(propensity|propensities|propensityscores?|pscore)|{_LOGGING}+prob(ability)?|p(rob)?action"
+)
+_HINTS = frozenset({"chance", "ips", "ipw", "likelihood", "p", "pi", "prob", "proba", "probability", "ps", "pscore"})
 
 
-def with_own_columns(log: Table, request: InitOptions, findings: Inferences) -> InitOptions:
+def with_own_columns(log: Table, options: InitOptions, inferences: Inferences) -> InitOptions:
     """A log that grew from `evenhand recommend`'s output has its columns, whose roles are known."""
-    if log.find(request.action or "") != "recommendation" or not request.label:
-        return request
+    if log.find(options.action or "") != "recommendation" or not options.label:
+        return options
     name = log.find("recommendation_name")
     roles = {"propensity": log.find("recommendation_chance"), "position": log.find("recommendation_position")}
-    roles |= {} if request.items else {"item_name": name}
+    roles |= {} if options.items else {"item_name": name}
     found: dict[str, Any] = {
         role: column
         for role, column in roles.items()
-        if column and not getattr(request, role) and column not in request.drop
+        if column and not getattr(options, role) and column not in options.drop
     }
     for role, column in found.items():
-        findings.infer(f"{column!r} is the {role.replace('_', ' ')}, as `evenhand recommend` wrote it.")
-    return replace(request, **found, drop=[*request.drop, *([name] if name and request.items else [])])
+        inferences.infer(f"{column!r} is the {role.replace('_', ' ')}, as `evenhand recommend` wrote it.")
+    return replace(options, **found, drop=[*options.drop, *([name] if name and options.items else [])])
 
 
-def draft_items(log: Table, request: InitOptions, findings: Inferences) -> dict[str, object]:
-    """Its `path` is where the file now lies."""
-    if request.items is None:
-        if request.item_id:
+def draft_items(log: Table, options: InitOptions, inferences: Inferences) -> dict[str, object]:
+    """The `items` of the dataset.yaml. Its `path` is where the file now lies."""
+    if options.items is None:
+        if options.item_id:
             raise InputError("--item-id names a column of the table that --items gives.")
-        asked = {"name": request.item_name, "category": request.item_category}
+        asked = {"name": options.item_name, "category": options.item_category}
         return {key: log.column(name) for key, name in asked.items() if name}
 
-    table = read_table(request.items)
-    identifier = table.column(request.item_id) if request.item_id else table.find(request.action or "")
+    table = read_table(options.items)
+    identifier = table.column(options.item_id) if options.item_id else table.find(options.action or "")
     others = [name for name in table.cells if name != identifier and name not in table.unnamed]
 
     def find(given: str | None, words: frozenset[str], role: str) -> str | None:
@@ -61,36 +65,26 @@ def draft_items(log: Table, request: InitOptions, findings: Inferences) -> dict[
             raise InputError(f"{listing(fitting)} could each be the items' {role}. Give --item-{role}.")
         return next(iter(fitting), None)
 
-    name, category = find(request.item_name, _NAMES, "name"), find(request.item_category, _CATEGORIES, "category")
+    name, category = find(options.item_name, _NAMES, "name"), find(options.item_category, _CATEGORIES, "category")
     features = [one for one in others if one not in (name, category)]
     roles = [f"{column!r} is their {role}" for role, column in (("name", name), ("category", category)) if column]
     roles += [f"their features are {listing(features)}"] if features else []
-    findings.infer(f"of the items, {'; '.join(roles) or 'only the identifier is given'}.")
-    keys = {"path": str(request.items.resolve()), "id": identifier, "name": name, "category": category}
+    inferences.infer(f"of the items, {'; '.join(roles) or 'only the identifier is given'}.")
+    keys = {"path": str(options.items.resolve()), "id": identifier, "name": name, "category": category}
     for feature in features:
         codes.refuse_words_among_numbers(table, feature)
-    coded = codes.coded_features(table, features, findings)
+    coded = codes.coded_features(table, features, inferences)
     return {key: value for key, value in (keys | {"categorical": coded}).items() if value}
 
 
-# PART: Which column of a log holds the chance with which each action was offered.
-
-# The whole name must fit: churn_propensity is some model's score of the customer, and so a feature.
-_LOGGING = "(logged|logging|policy|behaviou?r|action|selection|assignment|treatment|offer)"
-_PLAIN_NAME = re.compile(
-    rf"{_LOGGING}*(propensity|propensities|propensityscores?|pscore)|{_LOGGING}+prob(ability)?|p(rob)?action"
-)
-_HINTS = frozenset({"chance", "ips", "ipw", "likelihood", "p", "pi", "prob", "proba", "probability", "ps", "pscore"})
-
-
-def find_propensity(table: Table, names: Sequence[str], findings: Inferences) -> str | None:
-    """Among the columns that would be features, where it would give the action away."""
+def find_propensity(table: Table, names: Sequence[str], inferences: Inferences) -> str | None:
+    """The column with the chance of the logged action. Left among the features, it would give the action away."""
     parsed = {name: parse_numbers(table, name) for name in names}
     numbers = {name: column.values for name, column in parsed.items() if is_numeric(column)}
     chances = [name for name, values in numbers.items() if _are_chances(values)]
     plain = [name for name in numbers if _PLAIN_NAME.fullmatch(column_key(name))]
     if len(plain) == 1 and plain[0] in chances:
-        findings.infer(f"{plain[0]!r} is the propensity: the chance with which the logged action was offered.")
+        inferences.infer(f"{plain[0]!r} is the propensity: the chance with which the logged action was offered.")
         return plain[0]
     if doubtful := plain or [name for name in numbers if _hints_at_it(name, name in chances)]:
         quoted = shlex.quote(doubtful[0])
@@ -99,10 +93,18 @@ def find_propensity(table: Table, names: Sequence[str], findings: Inferences) ->
             f"logged action was offered. Give --propensity {quoted} if so, --numeric {quoted} if it is a feature, "
             f"or --drop {quoted}."
         )
-    findings.infer("no column is named as the propensity, so propensities will be estimated from the features.")
+    inferences.infer("no column is named as the propensity, so propensities will be estimated from the features.")
     if chances:
-        findings.warn(f"features between 0 and 1: {listing(chances)}. If one is the log's chance, set `propensity`.")
+        inferences.warn(f"features between 0 and 1: {listing(chances)}. If one is the log's chance, set `propensity`.")
     return None
+
+
+def review_propensity(name: str, outcomes: pd.DataFrame, inferences: Inferences) -> None:
+    if any(misfit(outcomes)):
+        inferences.warn(
+            f"{name!r} does not fit how often each action occurs. It must be the chance of the action in its own row; "
+            "if it is anything else, remove `propensity` and list the column under `drop`."
+        )
 
 
 def _are_chances(values: np.ndarray) -> bool:
@@ -113,11 +115,3 @@ def _are_chances(values: np.ndarray) -> bool:
 
 def _hints_at_it(name: str, holds_chances: bool) -> bool:
     return "propens" in column_key(name) or (holds_chances and not _HINTS.isdisjoint(vocabulary.words(name)))
-
-
-def review_propensity(name: str, outcomes: pd.DataFrame, findings: Inferences) -> None:
-    if any(misfit(outcomes)):
-        findings.warn(
-            f"{name!r} does not fit how often each action occurs. It must be the chance of the action in its own row; "
-            "if it is anything else, remove `propensity` and list the column under `drop`."
-        )

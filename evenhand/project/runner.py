@@ -1,0 +1,51 @@
+"""`evenhand stage`: running one stage of a project that `init` made."""
+
+import runpy
+from collections.abc import Sequence
+
+from evenhand.core import storage
+from evenhand.core.console import show_notes
+from evenhand.core.errors import InputError, did_you_mean, needing
+from evenhand.core.params import load_params, load_track
+from evenhand.core.plugins import import_object
+from evenhand.core.tracks import DATA, SIMULATE, TRACKS, Track, track_of_stage
+from evenhand.data.spec import load_spec
+from evenhand.messages.notice import worded_for
+from evenhand.project.definition import definition_folder, keep_outputs_ignored
+from evenhand.project.dependencies import declare_inputs
+
+
+def run_stage(name: str, arguments: Sequence[str]) -> int | None:
+    scripts = {path.stem: path for path in (definition_folder() / "stages").glob("[a-z]*.py")}
+    steps = {track.name: track for track in TRACKS.values() if track.run}
+    if name not in scripts and name not in steps:
+        raise InputError(f"there is no stage {name!r}. {did_you_mean(name, sorted([*scripts, *steps]))}")
+    keep_outputs_ignored(load_params().tracks)
+    track = track_of_stage(name)
+    with needing(track.extra if track else None):
+        if name in steps:
+            _run_step(steps[name])
+            return None
+        return runpy.run_path(str(scripts[name]))["main"](*(arguments[:1] if name == SIMULATE.name else ()))
+
+
+@worded_for("file")
+def _run_step(track: Track) -> None:
+    """The stage of a track that has one step, and so needs no script."""
+    from evenhand.project.pages import draw_track
+
+    assert track.run is not None
+    declare_inputs(track.name)
+    settings, seed = load_track(import_object(track.settings), track.name)
+    dataset = None
+    if track.data:
+        folder = DATA / settings.dataset
+        spec = load_spec(import_object(track.data.spec), folder)
+        dataset = import_object(track.data.prepare)(spec, folder, settings.split, seed)
+        show_notes(dataset.about["notes"])
+    results = import_object(track.run)(dataset, settings, seed)
+    results.save()
+    if not results.test:
+        # The stage declares the file, so DVC needs it even when it is empty.
+        storage.write_json(track.test_metrics, {})
+    draw_track(track, is_fresh=True)
