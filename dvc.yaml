@@ -1,3 +1,6 @@
+vars:
+  - evenhand_format: 2  # `evenhand upgrade` brings an earlier one up to date
+
 stages:
   tabular_prepare:
     desc: Read, check and split the data set
@@ -109,7 +112,6 @@ stages:
     outs:
       - plots/tabular/results.json
       - metrics/test/tabular.json: {cache: false}
-      - metrics/tabular.json: {cache: false}
     metrics:
       - metrics/validation/tabular.json: {cache: false}
 
@@ -252,7 +254,6 @@ stages:
     outs:
       - plots/recommend/results.json
       - metrics/test/recommend.json: {cache: false}
-      - metrics/recommend.json: {cache: false}
     metrics:
       - metrics/validation/recommend.json: {cache: false}
 
@@ -365,7 +366,6 @@ stages:
     outs:
       - plots/text/results.json
       - metrics/test/text.json: {cache: false}
-      - metrics/text.json: {cache: false}
     metrics:
       - metrics/validation/text.json: {cache: false}
 
@@ -483,7 +483,7 @@ stages:
       - plots/simulate/figures
       - plots/simulate/curves.csv
       - plots/simulate/report.html: {persist: true}
-      - metrics/simulate.json: {cache: false}
+      - metrics/validation/simulate.json: {cache: false}
 
   report:
     desc: Join the tracks in one page

@@ -1,4 +1,4 @@
-# Evenhand's docs/configuration.md lists every key. Try one without editing: dvc exp run -S seed=1
+# Evenhand's docs/configuration.md lists the keys that are not here. Try one without editing: dvc exp run -S seed=1
 format: 1
 seed: 0
 gate: false  # true: the run fails unless every requirement passes
@@ -29,11 +29,11 @@ tabular:
     fairness_weight: 0.25  # for one gap: reward = performance - fairness_weight * gap
     tolerance: null  # for one gap: a limit to stay under; replaces fairness_weight
     margin: null  # standard errors of room; null is 2 for the requirements and 1 for a tolerance
-    min_size: 30
+    min_size: 30  # smaller slices are left out of the gaps that compare models
     max_loss: 0.05  # the most performance to give up; null sets no limit
-    episodes: 40
-    candidates: 24
-    refit_episodes: 4
+    episodes: 40  # policy updates
+    candidates: 24  # weightings tried in each
+    refit_episodes: 4  # more, with real fits, for a model that is not logistic regression
   frontier:
     fairness_weights: null  # eight that suit the objective
     seeds: 1  # more than 1 repeats each point with other seeds
@@ -57,21 +57,21 @@ recommend:
     by: item  # or category
     tolerance: 0.01  # on the training rows, for every item or category
     penalty: null  # a fixed weight on the gaps; replaces tolerance
-    min_size: 30
+    min_size: 30  # smaller slices are audited, but not held to parity
   ppo:
-    updates: 100
+    updates: 100  # of 4,096 steps each
     learning_rate: 0.015
     entropy: 0.02
   feedback:
     source: simulated  # sheets: the files in data/feedback/, if there are any; or simulated
     updates: 60
-    kl_weight: 0.15
+    kl_weight: 0.15  # the pull toward the previous policy
     remove_group_term: true
     simulated:  # used only if that is the source
       comparisons: 8000
-      stereotype: 3.5
+      stereotype: 3.5  # in log-odds
       acts_on: group  # or proxies
-      real_difference: 0.0
+      real_difference: 0.0  # how much the groups' true tastes differ
   advice:
     trust_estimated_propensities: false  # true: the log's choices depended on nothing outside the table
     largest_experiment: 1000000  # people

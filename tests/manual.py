@@ -99,10 +99,8 @@ def _dvc(arguments: list[str], output: io.StringIO) -> int:
     from dvc.stage.exceptions import StageCmdFailedError
 
     def run_stage(_shell, command, **_options):
-        # A stage sets sys.argv, by which DVC knows its own locks.
-        with mock.patch("sys.argv", []):
-            if status := evenhand(*shlex.split(command)[1:]):
-                raise StageCmdFailedError(command, status)
+        if status := evenhand(*shlex.split(command)[1:]):
+            raise StageCmdFailedError(command, status)
 
     with (
         mock.patch("dvc.stage.run._run", run_stage),

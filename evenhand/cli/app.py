@@ -10,7 +10,7 @@ import typer
 from evenhand import __version__
 from evenhand.cli.audit import evaluate
 from evenhand.cli.options import with_declared_options
-from evenhand.cli.project import compare, init, plugins, stage
+from evenhand.cli.project import compare, init, plugins, stage, upgrade
 from evenhand.cli.recommend import ask, recommend
 from evenhand.cli.report import report
 from evenhand.cli.simulate import simulate
@@ -43,6 +43,7 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "simulate": simulate,
     "compare": compare,
     "plugins": plugins,
+    "upgrade": upgrade,
     "stage": stage,
 }
 

@@ -1,4 +1,4 @@
-"""`evenhand init`, `stage`, `compare` and `plugins`."""
+"""`evenhand init`, `upgrade`, `stage`, `compare` and `plugins`."""
 
 import inspect
 import re
@@ -125,6 +125,25 @@ def _show_created(folder: Path, created: "Created") -> None:
         steps.append('git commit -m "Add the pipeline"    # experiments need a commit')
     places = " and ".join(map(str, [*created.specs, folder / "params.yaml"]))
     print(printable("\n  ".join([f"Check {places}. Then:", *steps])))
+
+
+def upgrade() -> None:
+    """Bring the project in this folder up to date. Your own stages, settings and comments stay."""
+    from evenhand.core.plugins import importing_from
+    from evenhand.project.upgrade import left_to_the_user, upgrade_project
+
+    with importing_from(Path()):
+        changes = upgrade_project()
+    if changes:
+        steps = [
+            "dvc repro --force    # DVC does not watch the installed code",
+            "git status    # and commit the changes",
+        ]
+        print(printable("\n  ".join(["Changed:", *changes])), "\n  ".join(["Then:", *steps]), sep="\n", flush=True)
+    else:
+        print("The project is up to date.", flush=True)
+    for warning in left_to_the_user():
+        print(printable(f"warning: {warning}"), file=sys.stderr)
 
 
 def stage(

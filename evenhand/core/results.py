@@ -11,8 +11,7 @@ from typing_extensions import TypedDict
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
-from evenhand.core.params import PIPELINE_FILE
-from evenhand.core.tracks import TRACKS, Ranked, find_track
+from evenhand.core.tracks import REGRESSOR, TABULAR, TRACKS, Ranked, find_track
 
 RESULTS_FORMAT = 1
 # The decimals of a figure in a track's metrics and records.
@@ -105,20 +104,30 @@ class TrackResults(Generic[D]):
         """Write the results and the metrics where the pipeline keeps them. `ranked` replaces the track's own."""
         track = find_track(self.track)
         self.write(track.results)
-        on_validation = self._with_rules("validation", self.validation)
-        storage.write_json(track.validation_metrics, on_validation)
+        storage.write_json(track.validation_metrics, self.shown_figures(ranked))
         if self.test:
-            storage.write_json(track.test_metrics, self._with_rules("test", self.test))
-        if (ranked := ranked or track.ranked) and _is_declared(track.shown_metrics):
-            figures, rules = on_validation[ranked.model], self._rules("validation").get(ranked.model, {})
-            shown = {name: figures[name] for name in (ranked.performance, ranked.gap) if name in figures}
-            storage.write_json(track.shown_metrics, shown | rules)
+            storage.write_json(track.test_metrics, self.figures_on("test"))
 
-    def _rules(self, rows: str) -> dict[str, RuleFigures]:
-        return cast(Details, self.details).get("rules", {}).get(rows, {})
+    def figures_on(self, rows: Literal["validation", "test"]) -> dict[str, RuleFigures]:
+        """Each model's figures, with its value and verdict in each requirement."""
+        figures = self.validation if rows == "validation" else self.test
+        return {model: {**own, **self._rules(rows, model)} for model, own in figures.items()}
 
-    def _with_rules(self, rows: str, figures: Figures) -> dict[str, RuleFigures]:
-        return {model: {**own, **self._rules(rows).get(model, {})} for model, own in figures.items()}
+    def shown_figures(self, ranked: Ranked | None = None) -> Mapping[str, object]:
+        """Those for DVC's tables, where each gets a column: all of them, unless the track ranks its runs by a few."""
+        if not (ranked := ranked or self.ranked):
+            return self.figures_on("validation")
+        figures = self.figures_on("validation")[ranked.model]
+        shown = {name: figures[name] for name in (ranked.performance, ranked.gap) if name in figures}
+        return shown | self._rules("validation", ranked.model)
+
+    @property
+    def ranked(self) -> Ranked | None:
+        is_regressor = REGRESSOR.performance in self.validation.get(REGRESSOR.model, {})
+        return REGRESSOR if is_regressor and self.track == TABULAR.name else find_track(self.track).ranked
+
+    def _rules(self, rows: str, model: str) -> RuleFigures:
+        return cast(Details, self.details).get("rules", {}).get(rows, {}).get(model, {})
 
     @staticmethod
     def load(path: Path) -> "TrackResults[Details]":
@@ -128,11 +137,6 @@ class TrackResults(Generic[D]):
         if is_altered or results.track not in TRACKS:
             raise InputError(f"{path} is damaged, or was edited. Run the stage that writes it again.")
         return results
-
-
-def _is_declared(path: Path) -> bool:
-    """A project from an earlier release does not list the file, so DVC would not keep it up to date."""
-    return PIPELINE_FILE.exists() and path.as_posix().encode() in PIPELINE_FILE.read_bytes()
 
 
 def provenance(files: Mapping[str, str], parameters: Mapping[str, object], *libraries: str) -> Provenance:

@@ -27,7 +27,7 @@ TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepar
 
 
 class Ranked(NamedTuple):
-    """What `evenhand compare` ranks experiments by: a model in the track's metrics, and two of its figures."""
+    """What DVC shows of a run, and `evenhand compare` ranks it by: one of the track's models, and two figures."""
 
     model: str
     performance: str
@@ -90,11 +90,6 @@ class Track:
 
     @property
     def validation_metrics(self) -> Path:
-        return METRICS / f"{self.name}.json"
-
-    @property
-    def shown_metrics(self) -> Path:
-        """The few that DVC shows. It gives every key of every such file a column."""
         return METRICS / "validation" / f"{self.name}.json"
 
     @property

@@ -3,8 +3,6 @@
 from evenhand.core.errors import counted, listing
 from evenhand.messages.notice import Kind
 
-# PART: Why a stored result may no longer hold. Each kind has the `command` that mends it.
-
 
 @Kind
 def out_of_date(changed: list[str], command: str) -> str:
@@ -30,9 +28,6 @@ def files_unwatched(paths: list[str], command: str) -> str:
     return f"DVC was not watching {listing(paths)}, so the report may be out of date. Run `{command}` again."
 
 
-# PART: What a comparison of DVC's experiments leaves out, or can't vouch for.
-
-
 @Kind
 def run_on_other_data(run: str) -> str:
     return f"{run} is left out: it is on another data set."
@@ -41,6 +36,13 @@ def run_on_other_data(run: str) -> str:
 @Kind
 def run_without_figure(run: str, figure: str) -> str:
     return f"{run} is left out: it has no {figure}, as when a model collapses or had another rule."
+
+
+@Kind
+def run_not_fetched(run: str, figure: str) -> str:
+    return (
+        f"{run} is left out: its results, with {figure}, are not in DVC's cache. `dvc fetch --all-commits` gets them."
+    )
 
 
 @Kind
@@ -59,9 +61,6 @@ def runs_out_of_date(runs: list[str]) -> str:
         f"the figures of {listing(runs)} may be out of date: they come from a frozen stage, or from other data or "
         "settings than the run has. Unfreeze any stage, and run `dvc repro` or the experiment again."
     )
-
-
-# PART: The files that commands and stages write.
 
 
 @Kind

@@ -23,8 +23,8 @@ def definition_folder() -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2]
 
 
-def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
-    """The chosen tracks' stages. They run the installed Evenhand, so they depend on no code.
+def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True) -> EditedYaml:
+    """A project's dvc.yaml, with the chosen tracks' stages. They run the installed Evenhand, and depend on no code.
 
     A regressor's pipeline `mitigates` nothing.
     """
@@ -57,11 +57,11 @@ def dvc_yaml(tracks: Sequence[Track], *, mitigates: bool = True) -> str:
                 stages[name]["deps"] += [track.page.as_posix(), track.results.as_posix()]
     plots = pipeline.content["plots"]
     pipeline.content["plots"] = [plot for plot in plots if not any(path in str(plot) for path in gone)]
-    return pipeline.text()
+    return pipeline
 
 
-def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object], *, mitigates: bool = True) -> str:
-    """The chosen tracks' settings. `changes` are keyed by dotted path, and a changed key keeps its comment."""
+def params_for(tracks: Sequence[Track], changes: Mapping[str, object], *, mitigates: bool = True) -> EditedYaml:
+    """A project's params.yaml. `changes` are keyed by dotted path, and a changed key keeps its comment."""
     params = EditedYaml(definition_folder() / PARAMS_FILE)
     content = params.content
     for track in TRACKS.values():
@@ -82,7 +82,7 @@ def params_yaml(tracks: Sequence[Track], changes: Mapping[str, object], *, mitig
             place[key][:] = value
         else:
             place[key] = value
-    return params.text()
+    return params
 
 
 def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
@@ -100,10 +100,9 @@ def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     return {folder / ".gitignore": lines for folder, lines in rules.items()}
 
 
-def keep_outputs_ignored(tracks: Collection[Track]) -> None:
-    """Add the rules that a project lacks, because it is older than they are or its output folders were deleted."""
-    for path, lines in ignore_rules(tracks).items():
-        add_ignore_rules(path, lines)
+def keep_outputs_ignored(tracks: Collection[Track]) -> list[Path]:
+    """Restore the rules that a project lacks, as when its output folders were deleted. Returns the files changed."""
+    return [path for path, lines in ignore_rules(tracks).items() if add_ignore_rules(path, lines)]
 
 
 def _without_mitigation(stages: Any) -> list[str]:

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evenhand.core import storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError, listing
 from evenhand.core.model_store import load_own_model
-from evenhand.mitigate.results import SEARCH_FORMAT, SearchRecord
+from evenhand.mitigate.results import read_search
 from evenhand.simulate.deploy import Model
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.manifest import load_manifest
@@ -59,8 +58,7 @@ def models_to_deploy(folder: Path, others: Mapping[str, str], dataset: LabelledD
 
 def delivered_kind(folder: Path) -> str:
     """Whether the search in `folder` delivered a reweighted model, a repaired one, or the baseline."""
-    search = storage.read_versioned(folder / DELIVERED / SEARCH_FILE, SEARCH_FORMAT, SearchRecord)
-    return search.get("delivered", DELIVERED if search["outcome"] == DELIVERED else BASELINE)
+    return read_search(folder / DELIVERED / SEARCH_FILE)["delivered"]
 
 
 def _other(name: str, folder: Path, baseline: _Scores, dataset: LabelledData) -> Model:

@@ -1,4 +1,4 @@
-"""What has changed since DVC recorded the stages behind a track's results, frozen ones included."""
+"""What DVC has recorded of the stages behind a track's results, and what has changed since, frozen stages included."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,8 +27,55 @@ class Changes(NamedTuple):
     takes_editing: bool = False
 
 
+class Commit(NamedTuple):
+    """A track's `results` in DVC's cache, if they are there.
+
+    They are `stale` if they came from a frozen stage, or from other settings than the commit's params.yaml has.
+    """
+
+    results: Path | None
+    is_stale: bool
+
+
+def in_workspace(track: Track) -> Changes:
+    """What has changed since the track's stages ran.
+
+    A frozen stage of the user's own, such as a download, counts only if something that it reads has changed.
+    """
+    if not PIPELINE_FILE.exists():
+        return Changes()
+    with _opened() as repo:
+        changes = {stage: list(_changes(stage)) for stage in _stages_behind(repo, str(track.results.absolute()))}
+        frozen = [stage for stage, found in changes.items() if stage.frozen and (found or _is_ours(stage))]
+        return Changes(
+            [stage.addressing for stage in frozen],
+            list(dict.fromkeys(name for found in changes.values() for name in found)),
+            any(stage.raw_data.parametrized for stage in frozen),
+        )
+
+
+def at_commits(track: Track, commits: Iterable[str]) -> dict[str, Commit]:
+    found = {}
+    with _opened() as repo:
+        parts = track.results.absolute().relative_to(repo.root_dir).parts
+        for commit in commits:
+            with repo.switch(commit):
+                found[commit] = _as_committed(repo, repo.fs.join(repo.root_dir, *parts))
+    return found
+
+
+def is_kept(path: Path) -> bool:
+    """Whether DVC recorded the output as it is now, or holds it in its cache from another run."""
+    with _opened() as repo:
+        return bool(repo.dvc_dir) and any(
+            (found := out.get_hash()) == out.hash_info or out.cache.exists(found.value)
+            for out in repo.index.outs
+            if out.fs_path == str(path.absolute())
+        )
+
+
 @contextmanager
-def opened() -> Iterator[Repo]:
+def _opened() -> Iterator[Repo]:
     """The project in this folder. It is only read, so no lock is taken, and a running stage may ask too."""
     from dvc.exceptions import DvcException
     from dvc.repo import Repo as DvcRepo
@@ -41,50 +88,17 @@ def opened() -> Iterator[Repo]:
         raise InputError(" ".join(str(error).split())[:300]) from None
 
 
-def in_workspace(track: Track) -> Changes:
-    """A frozen stage of the user's own, such as a download, counts only if something that it reads has changed."""
-    if not PIPELINE_FILE.exists():
-        return Changes()
-    with opened() as repo:
-        changes = {stage: list(_changes(stage)) for stage in _stages_behind(repo, str(track.results.absolute()))}
-        frozen = [stage for stage, found in changes.items() if stage.frozen and (found or _is_ours(stage))]
-        return Changes(
-            [stage.addressing for stage in frozen],
-            list(dict.fromkeys(name for found in changes.values() for name in found)),
-            any(stage.raw_data.parametrized for stage in frozen),
-        )
-
-
-def stale_commits(track: Track, commits: Iterable[str]) -> set[str]:
-    """Those whose results came from a frozen stage, or from other settings than their own params.yaml has."""
-    stale = set()
-    with opened() as repo:
-        results = track.results.absolute().relative_to(repo.root_dir).parts
-        for commit in commits:
-            with repo.switch(commit):
-                if not _is_as_set(repo, repo.fs.join(repo.root_dir, *results)):
-                    stale.add(commit)
-    return stale
-
-
-def _is_as_set(repo: Repo, output: str) -> bool:
+def _as_committed(repo: Repo, output: str) -> Commit:
     from dvc.exceptions import DvcException
 
     try:
         stages = _stages_behind(repo, output)
-        return not any((stage.frozen and _is_ours(stage)) or any(_changed_params(stage)) for stage in stages)
+        is_stale = any((stage.frozen and _is_ours(stage)) or any(_changed_params(stage)) for stage in stages)
     except (DvcException, InputError):
-        return False
-
-
-def is_kept(path: Path) -> bool:
-    """Whether DVC recorded the output as it is now, or holds it in its cache from another run."""
-    with opened() as repo:
-        return bool(repo.dvc_dir) and any(
-            (found := out.get_hash()) == out.hash_info or out.cache.exists(found.value)
-            for out in repo.index.outs
-            if out.fs_path == str(path.absolute())
-        )
+        return Commit(None, is_stale=True)
+    recorded = [out for out in repo.index.outs if out.fs_path == output and out.hash_info]
+    cached = [Path(out.cache.oid_to_path(out.hash_info.value)) for out in recorded]
+    return Commit(next(filter(Path.is_file, cached), None), is_stale)
 
 
 def _stages_behind(repo: Repo, output: str) -> list[Stage]:

@@ -3,9 +3,8 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,7 +12,7 @@ import pandas as pd
 from evenhand.core import config
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.params import PARAMS_FILE
-from evenhand.core.results import TrackResults
+from evenhand.core.results import Details, TrackResults
 from evenhand.core.spelling import in_british_spelling
 from evenhand.core.tracks import REGRESSOR, TRACKS, Track
 from evenhand.fairness.metrics.catalogue import CRITERIA
@@ -22,8 +21,6 @@ from evenhand.fairness.spec import TrackAudit
 from evenhand.messages import projects as said
 from evenhand.messages.notice import Notice
 from evenhand.project import dvc_state, staleness
-
-# PART: DVC's experiments, as validation performance against a gap.
 
 _WORKSPACE = "workspace"
 _RANKED = {track.name: track.ranked for track in TRACKS.values() if track.ranked}
@@ -45,22 +42,61 @@ class Comparison:
     notes: list[Notice]
 
 
-def _revisions(entries: list[Shown]) -> Iterator[Shown]:
-    for entry in entries:
-        yield entry
-        for experiment in entry.get("experiments") or []:
-            state = (experiment.get("executor") or {}).get("state", "success")
-            yield experiment["revs"][0] | {"name": experiment.get("name"), "is_unfinished": state != "success"}
+class _Run(NamedTuple):
+    """`figures` are the delivered model's on the validation rows. Without the run's results, they are DVC's few."""
+
+    name: str
+    params: Shown
+    figures: Shown
+    has_results: bool
+    is_stale: bool
 
 
-def _shown(commits: int) -> list[Shown]:
-    shown = ask_dvc(["exp", "show", "--json", "--num", str(commits)], "there is nothing to compare here")
-    return list(_revisions(json.loads(shown)))
+def compare_experiments(track: str | None, performance: str | None, gap: str | None, commits: int) -> Comparison:
+    """Rank the workspace, the last `commits` and their experiments. Each of the other arguments has a default."""
+    revisions = list(_revisions(commits))
+    params = _file(revisions[0], "params", PARAMS_FILE.name)
+    track = track or next((name for name in _RANKED if name in params), "tabular")
+    if track not in _RANKED:
+        raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")
+    if not (finished := _finished_runs(TRACKS[track], revisions)):
+        raise InputError(f"no run has written {TRACKS[track].results} yet. Run `dvc repro` or `dvc exp run` first.")
 
+    own = params.get(track) or {}
+    usual = REGRESSOR if REGRESSOR.performance in finished[0].figures else _RANKED[track]
+    performance = performance or usual.performance
+    gap = in_british_spelling(gap or "") or _aimed_gap(own, [run.figures for run in finished]) or usual.gap
+    _refuse_unknown([performance, gap], finished)
 
-def _file(revision: Shown, kind: str, name: str) -> Shown:
-    files = (revision.get("data") or {}).get(kind) or {}
-    return next((one.get("data") or {} for path, one in files.items() if f"/{path}".endswith(f"/{name}")), {})
+    runs, notes = [], list[Notice]()
+    for run in finished:
+        if run.params.get(track, {}).get("dataset") != own.get("dataset"):
+            notes.append(said.run_on_other_data(run.name))
+        elif None not in (run.figures.get(performance), run.figures.get(gap)):
+            runs.append(run)
+        else:
+            notes.append((said.run_without_figure if run.has_results else said.run_not_fetched)(run.name, gap))
+    if not runs:
+        raise InputError(" ".join(["no run can be compared.", *notes]))
+    if stale := [run.name for run in runs if run.is_stale]:
+        notes.append(said.runs_out_of_date(stale))
+    if unfinished := sum(bool(one.get("is_unfinished")) for one in revisions):
+        notes.append(said.runs_unfinished(unfinished))
+
+    settings = [{"seed": run.params.get("seed"), **run.params.get(track, {})} for run in runs]
+    flat = pd.json_normalize(settings).map(str).replace(["nan", "None"], "null")
+    differing = flat.loc[:, flat.nunique() > 1]
+    if {"seed", "split.validation", "split.test"} & set(differing):
+        notes.append(said.runs_on_other_rows())
+    frame = pd.DataFrame(
+        {"name": run.name, "performance": run.figures[performance], "gap": run.figures[gap], "rules": _judged(run)}
+        for run in runs
+    )
+    frame["settings"] = [" ".join(f"{key}={value}" for key, value in row.items()) for _, row in differing.iterrows()]
+    is_ratio = "_ratio" in gap
+    frame["unbeaten"] = unbeaten(frame["performance"], -frame["gap"] if is_ratio else frame["gap"])
+    frame = frame.sort_values(["gap", "name"], ascending=[not is_ratio, True], ignore_index=True)
+    return Comparison(performance, gap, is_ratio, frame, notes)
 
 
 def unbeaten(performance: pd.Series, gap: pd.Series) -> list[bool]:
@@ -71,100 +107,55 @@ def unbeaten(performance: pd.Series, gap: pd.Series) -> list[bool]:
     ]
 
 
-def _metrics(revision: Shown, path: Path) -> Shown:
-    """DVC shows only a few of the figures, so all are read from git, where each experiment has its own commit."""
-    if shown := _file(revision, "metrics", path.as_posix()):
-        return shown
-    if revision["rev"] == _WORKSPACE:
-        content = path.read_bytes() if path.is_file() else b""
-    else:
-        content = subprocess.run(["git", "show", f"{revision['rev']}:./{path.as_posix()}"], capture_output=True).stdout
-    try:
-        return dict(json.loads(content or "{}"))
-    except (ValueError, TypeError):
-        raise InputError(f"{path} is damaged in {_name(revision)}. Run the stage that writes it again.") from None
+def _revisions(commits: int) -> Iterator[Shown]:
+    """The workspace, and then each commit with its experiments."""
+    command = [sys.executable, "-P", "-m", "dvc", "exp", "show", "--json", "--num", str(commits)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(f"`dvc exp show` failed, so there is nothing to compare here: {done.stderr.strip()[:300]}")
+    for entry in json.loads(done.stdout):
+        yield entry
+        for experiment in entry.get("experiments") or []:
+            state = (experiment.get("executor") or {}).get("state", "success")
+            yield experiment["revs"][0] | {"name": experiment.get("name"), "is_unfinished": state != "success"}
 
 
-def _name(revision: Shown) -> str:
-    return revision.get("name") or revision["rev"][:9]
+def _file(revision: Shown, kind: str, name: str) -> Shown:
+    files = (revision.get("data") or {}).get(kind) or {}
+    return next((one.get("data") or {} for path, one in files.items() if f"/{path}".endswith(f"/{name}")), {})
 
 
-class _Run(NamedTuple):
-    name: str
-    commit: str
-    params: Shown
-    metrics: Shown
-
-
-def compare_experiments(track: str | None, performance: str | None, gap: str | None, commits: int) -> Comparison:
-    revisions = _shown(commits)
-    params = _file(revisions[0], "params", PARAMS_FILE.name)
-    track = track or next((name for name in _RANKED if name in params), "tabular")
-    if track not in _RANKED:
-        raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")
-    path = TRACKS[track].validation_metrics
-    # A queued or failed experiment still shows its parent's metrics.
-    finished = [
-        _Run(_name(one), one["rev"], _file(one, "params", PARAMS_FILE.name), _metrics(one, path))
-        for one in revisions
-        if not one.get("is_unfinished")
-    ]
-    is_regressor = REGRESSOR.performance in finished[0].metrics.get(REGRESSOR.model, {})
-    model, usual_performance, usual_gap = REGRESSOR if is_regressor else _RANKED[track]
-    if not (finished := [run for run in finished if run.metrics.get(model)]):
-        raise InputError(f"no run has written {path.as_posix()} yet. Run `dvc repro` or `dvc exp run` first.")
-
-    own, measured = params.get(track) or {}, [run.metrics[model] for run in finished]
-    known = [name for name, value in measured[0].items() if not isinstance(value, str)]
-    performance = performance or usual_performance
-    gap = in_british_spelling(gap or "") or _aimed_gap(own, measured) or usual_gap
-    if unknown := [name for name in (performance, gap) if name not in known]:
-        raise InputError(f"{path.as_posix()} has no figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
-
-    runs, settings, notes = [], [], list[Notice]()
-    stale = _stale_runs(TRACKS[track], finished)
-    for run, figures in zip(finished, measured, strict=True):
-        stated = run.params.get(track, {})
-        if stated.get("dataset") != own.get("dataset"):
-            notes.append(said.run_on_other_data(run.name))
-        elif None in (figures.get(performance), figures.get(gap)):
-            notes.append(said.run_without_figure(run.name, gap))
+def _finished_runs(track: Track, revisions: list[Shown]) -> list[_Run]:
+    """Those with figures. A queued or failed experiment still shows its parent's, and is left out."""
+    finished = [one for one in revisions if not one.get("is_unfinished")]
+    commits = dvc_state.at_commits(track, [one["rev"] for one in finished if one["rev"] != _WORKSPACE])
+    runs = []
+    for revision in finished:
+        if commit := commits.get(revision["rev"]):
+            results = TrackResults.load(commit.results) if commit.results else None
+            is_stale = commit.is_stale
         else:
-            rules = _judged(figures, is_stale=run.name in stale)
-            runs.append({"name": run.name, "performance": figures[performance], "gap": figures[gap], "rules": rules})
-            settings.append({"seed": run.params.get("seed"), **stated})
-    if not runs:
-        raise InputError(" ".join(["no run can be compared.", *notes]))
-    if shown_stale := [run["name"] for run in runs if run["name"] in stale]:
-        notes.append(said.runs_out_of_date(shown_stale))
-    if unfinished := sum(bool(one.get("is_unfinished")) for one in revisions):
-        notes.append(said.runs_unfinished(unfinished))
-
-    flat = pd.json_normalize(settings).map(str).replace(["nan", "None"], "null")
-    differing = flat.loc[:, flat.nunique() > 1]
-    frame = pd.DataFrame(runs).assign(
-        settings=[" ".join(f"{k}={v}" for k, v in row.items()) for _, row in differing.iterrows()]
-    )
-    if {"seed", "split.validation", "split.test"} & set(differing):
-        notes.append(said.runs_on_other_rows())
-    is_ratio = "_ratio" in gap
-    frame["unbeaten"] = unbeaten(frame["performance"], -frame["gap"] if is_ratio else frame["gap"])
-    frame = frame.sort_values(["gap", "name"], ascending=[not is_ratio, True], ignore_index=True)
-    return Comparison(performance, gap, is_ratio, frame, notes)
+            # A clone has the metrics from git, and may not have pulled the results.
+            results = TrackResults.load(track.results) if track.results.exists() else None
+            is_stale = results is None or staleness.of_results(results, track.results) is not None
+        runs.append(_run_of(revision, track, results, is_stale=is_stale))
+    return [run for run in runs if run.figures]
 
 
-def _stale_runs(track: Track, runs: list[_Run]) -> set[str]:
-    commits = dvc_state.stale_commits(track, [run.commit for run in runs if run.commit != _WORKSPACE])
-    # A clone has the metrics from git, and may not have pulled the results.
-    if not track.results.exists() or staleness.of_results(TrackResults.load(track.results), track.results):
-        commits.add(_WORKSPACE)
-    return {run.name for run in runs if run.commit in commits}
+def _run_of(revision: Shown, track: Track, results: TrackResults[Details] | None, *, is_stale: bool) -> _Run:
+    if results and results.ranked:
+        figures = results.figures_on("validation").get(results.ranked.model, {})
+    else:
+        figures = _file(revision, "metrics", track.validation_metrics.as_posix())
+    name = revision.get("name") or revision["rev"][:9]
+    return _Run(name, _file(revision, "params", PARAMS_FILE.name), figures, results is not None, is_stale)
 
 
-def _judged(figures: Shown, *, is_stale: bool) -> dict[str, tuple[float | None, str]]:
-    """Each requirement's value and verdict, by the value's name. A run from an earlier release has none."""
+def _judged(run: _Run) -> dict[str, tuple[float | None, str]]:
+    """Each requirement's value and verdict, by the value's name."""
+    figures = run.figures
     verdicts = {name.removesuffix("_verdict"): value for name, value in figures.items() if name.endswith("_verdict")}
-    if is_stale:
+    if run.is_stale:
         verdicts = {name: "undecided" if verdict == "pass" else verdict for name, verdict in verdicts.items()}
     values = {name: next((key for key in (f"{name}_gap", name) if key in figures), name) for name in verdicts}
     return {values[name]: (figures.get(values[name]), verdict) for name, verdict in verdicts.items()}
@@ -185,13 +176,8 @@ def _aimed_gap(params: Shown, measured: list[Shown]) -> str | None:
     return next(iter([*shared, *(name for name, metrics in CRITERIA.items() if metrics in aimed)]), None)
 
 
-# PART: Running DVC for its answer.
-
-
-def ask_dvc(arguments: Sequence[str], consequence: str) -> str:
-    """What it prints. `consequence` is what follows if it fails."""
-    done = subprocess.run([sys.executable, "-P", "-m", "dvc", *arguments], capture_output=True, text=True)
-    if done.returncode:
-        command = " ".join(word for word in arguments[:2] if not word.startswith("-"))
-        raise InputError(f"`dvc {command}` failed, so {consequence}: {done.stderr.strip()[:300]}")
-    return done.stdout
+def _refuse_unknown(names: list[str], runs: list[_Run]) -> None:
+    known = dict.fromkeys(name for run in runs for name, value in run.figures.items() if not isinstance(value, str))
+    if unknown := [name for name in names if name not in known]:
+        fetching = "" if any(run.has_results for run in runs) else " `dvc pull` fetches the others."
+        raise InputError(f"no run has the figure {unknown[0]!r}. {did_you_mean(unknown[0], known)}{fetching}")

@@ -4,7 +4,9 @@ import io
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, CommentedMap
+
+from evenhand.core.decoding import decode, read_bytes
 
 
 class EditedYaml:
@@ -17,9 +19,21 @@ class EditedYaml:
         self._yaml.representer.add_representer(
             type(None), lambda self, _: self.represent_scalar("tag:yaml.org,2002:null", "null")
         )
-        self.content: Any = self._yaml.load(path)
+        self.original = decode(read_bytes(path), str(path))[0].replace("\r\n", "\n")
+        self.content: Any = self._yaml.load(self.original)
 
     def text(self) -> str:
         buffer = io.StringIO()
         self._yaml.dump(self.content, buffer)
         return buffer.getvalue()
+
+
+def replace_entry(entries: Any, index: int, key: str, value: Any) -> None:
+    """Put `key: value` in the place of a list's entry, with the comments that follow it."""
+    old, new = entries[index], CommentedMap({key: value})
+    if isinstance(old, CommentedMap):
+        if comments := old.ca.items.get(next(iter(old))):
+            new.ca.items[key] = comments
+    elif comments := entries.ca.items.pop(index, None):
+        new.ca.items[key] = [None, None, comments[0], None]
+    entries[index] = new

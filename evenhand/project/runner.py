@@ -1,25 +1,31 @@
 """`evenhand stage`: running one stage of a project that `init` made."""
 
+import os
 import runpy
 from collections.abc import Sequence
 
 from evenhand.core import storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError, did_you_mean, needing
-from evenhand.core.params import load_params, load_track
+from evenhand.core.params import PIPELINE_FILE, load_params, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.tracks import DATA, SIMULATE, TRACKS, Track, track_of_stage
 from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
 from evenhand.project.definition import definition_folder, keep_outputs_ignored
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.upgrade import left_to_the_user, needs_upgrade, upgrade_project
 
 
 def run_stage(name: str, arguments: Sequence[str]) -> int | None:
+    """Run the stage's script in this process, in a project that is first brought up to date."""
     scripts = {path.stem: path for path in (definition_folder() / "stages").glob("[a-z]*.py")}
     steps = {track.name: track for track in TRACKS.values() if track.run}
     if name not in scripts and name not in steps:
         raise InputError(f"there is no stage {name!r}. {did_you_mean(name, sorted([*scripts, *steps]))}")
+    # The summary only looks.
+    if needs_upgrade() and name != "summary":
+        _upgrade_first()
     keep_outputs_ignored(load_params().tracks)
     track = track_of_stage(name)
     with needing(track.extra if track else None):
@@ -27,6 +33,15 @@ def run_stage(name: str, arguments: Sequence[str]) -> int | None:
             _run_step(steps[name])
             return None
         return runpy.run_path(str(scripts[name]))["main"](*(arguments[:1] if name == SIMULATE.name else ()))
+
+
+def _upgrade_first() -> None:
+    show_notes([*upgrade_project(), *left_to_the_user()])
+    if "DVC_STAGE" in os.environ:
+        raise InputError(
+            f"this project is from an earlier release. It is now up to date, but DVC had read the old {PIPELINE_FILE}. "
+            "Run `dvc repro --force`. For CI or queued experiments, first run `evenhand upgrade` and commit."
+        )
 
 
 @worded_for("file")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from evenhand.core.results import TrackResults
+
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "DVC_NO_ANALYTICS": "1",
@@ -37,6 +39,10 @@ class Project:
                 place = place[section]
             place[key] = value
         (self.folder / "params.yaml").write_text(yaml.safe_dump(params))
+
+    def figures(self, track):
+        """Each model's, on the validation rows."""
+        return TrackResults.load(self.folder / f"plots/{track}/results.json").figures_on("validation")
 
     def read(self, name):
         return json.loads((self.folder / name).read_text())

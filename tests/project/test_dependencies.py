@@ -22,7 +22,7 @@ from tests.project.driver import Project
 def project(tmp_path, monkeypatch):
     (folder := tmp_path / "p").mkdir()
     monkeypatch.chdir(folder)
-    write({"dvc.yaml": definition.dvc_yaml(list(TRACKS.values())), "data/simulate/README.md": ""})
+    write({"dvc.yaml": definition.pipeline_for(list(TRACKS.values())).text(), "data/simulate/README.md": ""})
     shutil.copy(ROOT / "params.yaml", folder)
     monkeypatch.syspath_prepend(folder)
     return Project(folder)
@@ -78,7 +78,7 @@ def test_a_local_text_model_until_it_is_no_longer_named(project, monkeypatch):
     project.set({"text.model.name": "./encoders/small"})
     assert added() == {"text_baseline": {"encoders/small"}, "text_analyze": {"encoders/small"}}
     monkeypatch.setattr(definition, "definition_folder", Path)
-    assert definition.dvc_yaml(list(TRACKS.values())) == before
+    assert definition.pipeline_for(list(TRACKS.values())).text() == before
     project.set({"text.model.name": "org/model"})
     update_dependencies()
     assert Path("dvc.yaml").read_text() == before

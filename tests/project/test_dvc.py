@@ -78,7 +78,7 @@ def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(re
     summary = reproduced.printed[reproduced.printed.rindex("tabular on demo_loans") :]
     assert re.findall(r"(?m)^(\w+) on ", summary) == ["tabular", "recommend", "text", "simulate"]
     assert summary.splitlines().index("Report: plots/report.html") < 30
-    metrics = reproduced.read("metrics/recommend.json")
+    metrics = reproduced.figures("recommend")
     assert list(metrics) == ["logged", "constant", "ppo", "feedback", "feedback_unconstrained"]
     assert metrics["constant"]["parity_gap"] == 0
     assert metrics != reproduced.read("metrics/test/recommend.json")
@@ -109,7 +109,7 @@ def test_a_rules_value_in_the_metrics_is_the_worst_ratio_on_those_rows(reproduce
     rates = groups[rows.split == "validation"].groupby(["sex", "ethnicity"], observed=True).decision.mean()
     shown = reproduced.read("metrics/validation/tabular.json")
     assert shown["impact_ratio"] == pytest.approx(rates.min() / rates.max(), abs=1e-5)
-    assert shown.items() <= reproduced.read("metrics/tabular.json")["reweighted"].items()
+    assert shown.items() <= reproduced.figures("tabular")["reweighted"].items()
 
 
 @pytest.mark.parametrize("track", ["tabular", "recommend", "text"])
@@ -137,7 +137,8 @@ def test_metrics_and_plots_are_shown(project):
     shown = project.run("dvc", "metrics", "show")
     assert all(key in shown for key in ("impact_ratio ", "impact_ratio_verdict", "selection_rate_gap", "flip_rate"))
     assert max(map(len, shown.splitlines())) < 200
-    assert "reweighted.bpsn_range" in project.run("dvc", "metrics", "show", "metrics/tabular.json")
+    assert "short.random." in project.run("dvc", "metrics", "show", "metrics/validation/simulate.json")
+    assert "bpsn_range" in project.run("evenhand", "compare", "--gap", "bpsn_range")
     assert "impact_ratio_verdict" in project.run("dvc", "exp", "show", "--csv")
     assert "metrics/test" not in shown
     project.run("dvc", "plots", "show")
@@ -146,6 +147,7 @@ def test_metrics_and_plots_are_shown(project):
 
 
 def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
+    before = project.figures("tabular")
     project.set({"tabular.reweigh.max_loss": 0.0})
     assert project.repro() == [
         "tabular_reweigh",
@@ -158,9 +160,9 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
         "gate",
     ]
     assert "impact_ratio" in project.run("dvc", "metrics", "diff")
-    changed = project.run("dvc", "metrics", "diff", "--targets", "metrics/tabular.json")
-    assert "reweighted.bpsn_range" in changed
-    assert "baseline." not in changed
+    after = project.figures("tabular")
+    assert after["reweighted"]["bpsn_range"] != before["reweighted"]["bpsn_range"]
+    assert after["baseline"] == before["baseline"]
 
 
 def test_the_same_seed_gives_the_same_outputs(project):
@@ -231,7 +233,7 @@ def test_an_experiment_switches_to_real_data(project, real_data):
         )
     switches = ("-S", "tabular.dataset=compas", "-S", "recommend.dataset=shopping")
     project.run("dvc", "exp", "run", "tabular_page", "recommend_page", *switches)
-    assert project.read("metrics/tabular.json")["baseline"]["bpsn_range"] > 0.2
-    assert project.read("metrics/recommend.json")["constant"]["value"] == pytest.approx(0.445, abs=0.005)
+    assert project.figures("tabular")["baseline"]["bpsn_range"] > 0.2
+    assert project.figures("recommend")["constant"]["value"] == pytest.approx(0.445, abs=0.005)
     page = "".join((project.folder / f"plots/{track}/report.html").read_text() for track in ("tabular", "recommend"))
     assert all(part in page for part in ("There are too few rows", "Being rated high risk is the harm", "Clothing"))

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from evenhand.cli import project as commands
+from evenhand.cli.options import with_declared_options
 from evenhand.core import config
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.data.table import ReadOptions
@@ -182,11 +183,12 @@ def test_the_advice_for_a_word_among_numbers_works(init, tmp_path, word):
 
 
 def test_init_takes_every_option_that_reading_and_its_own_messages_advise():
-    files = [*(ROOT / "evenhand/project").glob("*.py"), *(ROOT / "evenhand/data").glob("*.py")]
+    files = [*(ROOT / "evenhand/project/init").glob("*.py"), *(ROOT / "evenhand/data").glob("*.py")]
     advice = r"(?:[Ss]et|under|with|[Cc]onsider|need) `(\w+)`"
     advised = {key for file in files for key in re.findall(advice, file.read_text())} & set(LabelledSpec.model_fields)
     assert {"categorical", "bins", "merge"} <= advised
-    assert advised | set(ReadOptions.model_fields) <= set(inspect.signature(commands.init).parameters)
+    command = with_declared_options(commands.init, is_run=True)
+    assert advised | set(ReadOptions.model_fields) <= set(inspect.signature(command).parameters)
 
 
 def test_a_refusal_names_the_option_for_a_key(init):
@@ -206,7 +208,7 @@ def contents(folder):
         (".gitignore", "*.dvc\n", False, ".", "'*.dvc' in"),
         (".gitignore", "*.yaml\n", True, ".", "'*.yaml' in"),
         ("models", "mine", False, ".", "already has 'models'"),
-        ("metrics/tabular.json", "mine", True, ".", "already has 'metrics/tabular.json'"),
+        ("metrics/validation/tabular.json", "mine", True, ".", "already has 'metrics/validation/tabular.json'"),
         # Only DVC itself finds this one, after the files are written.
         (".dvcignore", "*.csv\n", True, ".", "no project was made"),
         (".dvcignore", "*.csv\n", False, ".", "no project was made"),
@@ -214,7 +216,7 @@ def contents(folder):
 )
 def test_a_failure_leaves_nothing_behind(tmp_path, capsys, file, text, is_repository, place, message):
     table(approved=[0, 1]).to_csv(tmp_path / "a.csv", index=False)
-    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / file).write_text(text)
     if is_repository:
         Project(tmp_path).run("bash", "-ec", "git init --quiet && git add a.csv")

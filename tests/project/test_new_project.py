@@ -53,7 +53,7 @@ def test_the_documented_steps_give_a_report_and_predictions(started):
 
 
 def test_the_documented_sweep_and_remote(project):
-    printed = project.run("bash", "-ec", documented_commands("docs/sweeps.md"))
+    printed = project.run("bash", "-ec", documented_commands("docs/pipeline.md"))
     assert "model.params.C=0.01" in printed.split("settings that differ")[1]
     assert (project.folder / "plots/compare.png").read_bytes().startswith(b"\x89PNG")
     assert yaml.safe_load((project.folder / "params.yaml").read_text())["tabular"]["model"]["params"] == {"C": 10}
@@ -81,7 +81,7 @@ def test_after_a_kill_checkout_restores_the_outputs_and_a_rerun_completes(projec
 
 def test_outputs_stay_out_of_git_when_the_first_run_fails(project):
     project.run("git", "clean", "--quiet", "-dfx", "--exclude", "/.dvc", "--exclude", "/data/applications")
-    # As in a project that an earlier release made, or one whose output folders were deleted.
+    # As in a project whose output folders were deleted.
     project.run("git", "rm", "-r", "--quiet", "data/prepared", "models", "plots")
     project.set({"gate": True, "tabular.audit.require": ["base_rate=0.01"], "tabular.reweigh.episodes": 2})
     assert "base_rate=0.01: fail" in project.run("dvc", "repro", "--no-run-cache", status=255)

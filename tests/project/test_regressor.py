@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 
 from evenhand import load_model
 from evenhand.core.tracks import TABULAR
-from evenhand.project.definition import dvc_yaml, params_yaml
+from evenhand.project.definition import params_for, pipeline_for
 from tests.helpers import evenhand, staff
 from tests.partitions import audited
 from tests.project.driver import ENVIRONMENT
@@ -57,9 +57,9 @@ def test_init_takes_a_regressor_to_its_audit(project):
 
 @pytest.mark.slow
 def test_a_pipeline_with_the_mitigations_stages_passes_them_by(project, capsys):
-    Path("dvc.yaml").write_text(dvc_yaml([TABULAR]))
+    Path("dvc.yaml").write_text(pipeline_for([TABULAR]).text())
     changes = {"tabular.dataset": "staff", "tabular.model.class": "sklearn.linear_model.Ridge"}
-    Path("params.yaml").write_text(params_yaml([TABULAR], changes | {"tabular.audit.require": ["mae=9000"]}))
+    Path("params.yaml").write_text(params_for([TABULAR], changes | {"tabular.audit.require": ["mae=9000"]}).text())
     assert "tabular_reweigh" in run_stages()
     assert evenhand("predict", "--model", "models/tabular/reweighted", "--csv", "../staff.csv", "--out", "o.csv") == 2
     assert "Mitigation is for classes" in capsys.readouterr().err.splitlines()[-1]

@@ -85,7 +85,7 @@ def edit_stages(change):
     Path("dvc.yaml").write_text(yaml.safe_dump(pipeline, sort_keys=False))
 
 
-def as_released(stages):
+def trim_the_page(stages):
     stages["tabular_page"]["deps"] = ["plots/tabular/results.json"]
     del stages["tabular_page"]["params"]
 
@@ -192,10 +192,10 @@ def test_a_frozen_stage_of_the_users_counts_once_its_input_has_changed(project):
     assert_no_pass("'clean' is frozen")
 
 
-@pytest.mark.parametrize("is_from_the_release", [False, True])
-def test_the_gate_runs_when_the_data_changes_behind_a_frozen_first_stage(project, is_from_the_release):
-    if is_from_the_release:
-        edit_stages(as_released)
+@pytest.mark.parametrize("is_page_trimmed", [False, True])
+def test_the_gate_runs_when_the_data_changes_behind_a_frozen_first_stage(project, is_page_trimmed):
+    if is_page_trimmed:
+        edit_stages(trim_the_page)
         succeed("evenhand stage check", "dvc repro")
     # `dvc freeze` refuses a stage that names a setting.
     name = "  tabular_prepare:\n"
@@ -205,8 +205,8 @@ def test_the_gate_runs_when_the_data_changes_behind_a_frozen_first_stage(project
     assert (status != 0, "'tabular_prepare' is frozen in dvc.yaml. Remove" in printed) == (True, True)
 
 
-def test_an_earlier_releases_pipeline_fails_at_once_if_a_frozen_stage_hides_a_change_from_the_gate(project):
-    edit_stages(as_released)
+def test_a_run_fails_at_once_if_a_frozen_stage_hides_a_change_from_the_gate(project):
+    edit_stages(trim_the_page)
     succeed("dvc commit --force", "dvc freeze tabular_evaluate")
     other_rows()
     for reason in ("DVC was not watching", "is frozen"):

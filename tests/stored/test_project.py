@@ -24,9 +24,12 @@ def project(tmp_path, monkeypatch):
     return Project(tmp_path)
 
 
-def figures(project, track):
-    metrics = project.read(f"metrics/{track}.json")
-    return {(model, name): value for model, values in metrics.items() for name, value in values.items()}
+def leaves(value, *place):
+    if isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(part, *place, key)
+    else:
+        yield place, value
 
 
 def test_every_tracks_results_still_make_a_page(project):
@@ -41,19 +44,21 @@ def test_every_tracks_results_still_make_a_page(project):
 
 @pytest.mark.parametrize("track", TRACKS[:3])
 def test_stored_models_and_records_are_evaluated_as_they_were(project, track):
-    before = figures(project, track)
+    before = dict(leaves(project.read(f"metrics/{track}.json")))
     assert evenhand("stage", f"{track}_evaluate") == 0
-    after = figures(project, track)
+    after = dict(leaves(project.figures(track)))
     assert {key: after[key] for key in before} == pytest.approx(before, abs=2e-5)
-    # Its dvc.yaml shows the full file, so that has the requirements, and no other is written.
-    assert any(name.endswith("_verdict") for _, name in after)
-    assert not Path("metrics/validation").exists()
+    assert any(name.endswith("_verdict") for name in project.read(f"metrics/validation/{track}.json"))
+    assert not Path(f"metrics/{track}.json").exists()
 
 
 def test_the_search_record_and_the_frontier_keep_every_alternative(project):
     before = project.read("plots/tabular/results.json")["details"]["search"]
     assert evenhand("stage", "tabular_evaluate") == 0
-    assert project.read("plots/tabular/results.json")["details"]["search"] == before
+    after = project.read("plots/tabular/results.json")["details"]["search"]
+    # Loading adds the keys that the first release lacked.
+    assert dict(leaves(before)).items() <= dict(leaves(after)).items()
+    assert len(after["alternatives"]) == len(before["alternatives"])
     assert {"policy gradient", "ThresholdOptimizer"} < {one["method"] for one in before["alternatives"]}
 
 
@@ -91,12 +96,13 @@ def test_the_gate_does_not_pass_before_any_track_has_finished(project):
 def test_its_own_pipeline_runs_from_the_start(project):
     for folder in ("data/prepared", "models", "plots", "metrics"):
         shutil.rmtree(folder)
+    assert evenhand("upgrade") == 0
     for name, entry in yaml.safe_load(Path("dvc.yaml").read_text())["stages"].items():
         stage = yaml.safe_load(yaml.safe_dump(entry.get("do", entry)).replace("${key}", "lending"))
         assert evenhand(*stage["cmd"].split()[1:]) == 0, name
         outputs = [*stage.get("outs", []), *stage.get("metrics", [])]
         assert all(Path(out if isinstance(out, str) else next(iter(out))).exists() for out in outputs), name
-    assert project.read("metrics/tabular.json")["baseline"]["accuracy"] == 0.69
+    assert project.figures("tabular")["baseline"]["accuracy"] == 0.69
 
 
 def test_a_stored_lineage_still_tells_what_has_changed(tmp_path, monkeypatch):

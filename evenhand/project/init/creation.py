@@ -27,7 +27,7 @@ from evenhand.data.columns.categories import read_categories
 from evenhand.data.io.reader import read_table, refuse_idle_options
 from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.spec import TrackAudit
-from evenhand.project.definition import dvc_yaml, ignore_rules, params_yaml
+from evenhand.project.definition import ignore_rules, params_for, pipeline_for
 from evenhand.project.init import labels
 from evenhand.project.init.drafts import Drafter, Keys
 from evenhand.project.init.options import Inferences, InitOptions
@@ -97,8 +97,8 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
     if options.require:
         config.parse(TrackAudit, {"require": options.require}, "options")
         changes |= {f"{track.name}.audit.require": options.require for track in names}
-    texts = specs | {PIPELINE_FILE: dvc_yaml(tracks, mitigates=not is_numeric)}
-    texts[PARAMS_FILE] = params_yaml(tracks, changes, mitigates=not is_numeric)
+    texts = specs | {PIPELINE_FILE: pipeline_for(tracks, mitigates=not is_numeric).text()}
+    texts[PARAMS_FILE] = params_for(tracks, changes, mitigates=not is_numeric).text()
     for place, note in filter(None, (track.folder for track in tracks)):
         texts[place / "README.md"] = f"{note}\n"
     copies = list(sources)
@@ -158,7 +158,6 @@ def _outputs(tracks: Sequence[Track]) -> list[Path]:
     places = [REPORT_PAGE]
     for track in tracks:
         places += [track.prepared.parent, track.models, track.plots, track.validation_metrics, track.test_metrics]
-        places.append(track.shown_metrics)
     return places
 
 
