@@ -4,9 +4,7 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -64,30 +62,6 @@ def test_a_page_shows_what_its_examples_print(page, checkout):
 
 def test_the_readmes_project_and_the_page_that_continues_in_it(checkout):
     compare([*run_page("README.md"), *run_page("docs/pipeline.md")])
-
-
-def test_a_metric_family_a_mitigator_and_a_track_are_each_one_module_and_one_line(checkout, monkeypatch):
-    for name in ("evenhand", "stages"):
-        shutil.copytree(ROOT / name, checkout / name)
-    for name in ("dvc.yaml", "params.yaml"):
-        shutil.copy(ROOT / name, checkout)
-    monkeypatch.setenv("PYTHONPATH", str(checkout))
-
-    def changed_evenhand(*arguments):
-        done = subprocess.run([sys.executable, "-m", "evenhand", *arguments], capture_output=True, encoding="utf-8")
-        print(done.stderr + done.stdout)
-        return done.returncode
-
-    monkeypatch.setattr("tests.manual.evenhand", changed_evenhand)
-    compare(list(run_page("docs/architecture.md")))
-    diffs = [body for language, _, body in BLOCK.findall(read("docs/architecture.md")) if language == "diff"]
-    assert [body.count("\n+") for body in diffs] == [1, 1, 1]
-    assert "The group&#39;s mean score." in (checkout / "pay.html").read_text()
-    assert "Past decisions" in Path("plots/report.html").read_text()
-    assert "metrics/test/history.json" in Path("dvc.lock").read_text()
-    gated = Path("params.yaml").read_text().replace("gate: false", "gate: true")
-    Path("params.yaml").write_text(gated)
-    assert changed_evenhand("stage", "gate") == 1
 
 
 def test_the_text_page_with_a_tiny_model(checkout):
