@@ -266,12 +266,12 @@ def _without_non_data(
 
 
 def _is_row_of_units(row: Row, body: Sequence[Row]) -> bool:
-    """Whether it has something like "kg" or "%" above every column of figures, and nothing above the others."""
+    """Whether it has something like "kg" or "%" above columns of figures, and nothing else. Not all need a unit."""
     holds_figures = [all(map(_is_figure, filter(None, column))) and any(column) for column in zip(*body, strict=True)]
     if not any(holds_figures) or all(holds_figures):
         return False
     pairs = zip(row, holds_figures, strict=True)
-    return all(bool(_UNIT.fullmatch(cell)) if holds else not cell for cell, holds in pairs)
+    return all(holds and _UNIT.fullmatch(cell) for cell, holds in pairs if cell)
 
 
 def _count_footnotes(cells: pd.DataFrame, filled: np.ndarray, rows: np.ndarray) -> int:
