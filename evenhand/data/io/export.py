@@ -8,7 +8,7 @@ import lzma
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -153,18 +153,25 @@ def _write_columnar(file: BinaryIO, frames: Frames, open_writer: Callable[[Binar
                 raise InputError(f"the partitions differ in their types ({error}). Write CSV or a folder.") from None
 
 
-def _write_workbook(file: BinaryIO, frames: Frames) -> None:
+@contextmanager
+def new_workbook(file: BinaryIO, **options: bool) -> Iterator[Any]:
+    """An xlsxwriter Workbook, in which the same cells give the same bytes."""
     from xlsxwriter import Workbook
 
+    with Workbook(file, options) as book:
+        # The first day that a zip file can have.
+        book.set_properties({"created": datetime.datetime(1980, 1, 1)})
+        yield book
+
+
+def _write_workbook(file: BinaryIO, frames: Frames) -> None:
     def rows() -> Iterator[list[Any]]:
         for number, frame in enumerate(frames):
             if number == 0:
                 yield list(frame)
             yield from _rows(frame)
 
-    with Workbook(file, {"constant_memory": True}) as book:
-        # The first day that a zip file can have, so that the same rows give the same bytes.
-        book.set_properties({"created": datetime.datetime(1980, 1, 1)})
+    with new_workbook(file, constant_memory=True) as book:
         sheet = book.add_worksheet()
         for line, row in enumerate(rows()):
             for column, cell in enumerate(row):
