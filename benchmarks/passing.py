@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.common import DATA, SEEDS, mean_and_error, print_table, run, seconds
-from benchmarks.tasks import FOUR_FIFTHS, TASKS, problem_for
+from benchmarks.tasks import FOUR_FIFTHS, TASKS, trainer_for
 from evenhand import FairRepair, load_model
 from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.predictions import Predictions
@@ -69,25 +69,25 @@ def _repaired(rows: pd.DataFrame, spec: AuditSpec, folder: Path, **settings: Any
     return repair(request, folder / "out", [])
 
 
-def _tested(problem: Trainer, proposal: Proposal) -> Audit:
-    served, test = problem.as_served(proposal), problem.part("test")
+def _tested(trainer: Trainer, proposal: Proposal) -> Audit:
+    served, test = trainer.as_served(proposal), trainer.part("test")
     score = positive_chance(served.model, test.features)
     decision = served.rule.decide(score, test.features)
-    predictions = Predictions(problem.dataset.part("test").attributes(), test.label, score, decision)
-    return run_audit(AuditRows(predictions), audit_settings(problem.dataset, problem.settings))
+    predictions = Predictions(trainer.dataset.part("test").attributes(), test.outcome, score, decision)
+    return run_audit(AuditRows(predictions), audit_settings(trainer.dataset, trainer.settings))
 
 
 def _repair_rows(name: str) -> Iterator[list[Any]]:
     results: dict[str, list[Result]] = {"as is": [], "repair": [], "with the attribute": []}
     for seed in SEEDS:
-        problem = problem_for(name, seed)
-        dataset, model = problem.dataset, problem.fit_baseline()
+        trainer = trainer_for(name, seed)
+        dataset, model = trainer.dataset, trainer.fit_baseline()
         results["as is"].append(
-            _result(_tested(problem, Proposal(model, problem.objective.rule_for(model, problem.train))))
+            _result(_tested(trainer, Proposal(model, trainer.objective.rule_for(model, trainer.train))))
         )
-        outcomes = {"y_true": problem.rows.label, "y_score": positive_chance(model, problem.rows.features)}
+        outcomes = {"y_true": trainer.rows.outcome, "y_score": positive_chance(model, trainer.rows.features)}
         unseen = dataset.features.join(dataset.sensitive).assign(**outcomes)[~dataset.mask("train")]
-        audit = audit_settings(dataset, problem.settings)
+        audit = audit_settings(dataset, trainer.settings)
         groups = audit.changed(sensitive=list(dataset.sensitive))
         for method, use_attribute in (("repair", False), ("with the attribute", True)):
             with _quiet_folder() as folder:
@@ -110,8 +110,8 @@ def repairs() -> None:
 def repair_time() -> None:
     table = []
     for name in list(TASKS)[:2]:
-        problem = problem_for(name, 0)
-        model, part = make_pipeline(problem.encoder, problem.fit_baseline()), problem.dataset.part("validation")
+        trainer = trainer_for(name, 0)
+        model, part = make_pipeline(trainer.encoder, trainer.fit_baseline()), trainer.dataset.part("validation")
         fair = FairRepair(model, require=FOUR_FIFTHS, approval_rate=TASKS[name].approval_rate)
         fit = partial(fair.fit, part.features, part.outcomes["label"].astype(int), sensitive_features=part.sensitive)
         with warnings.catch_warnings(action="ignore"):
@@ -122,14 +122,14 @@ def repair_time() -> None:
 def _search_rows(name: str) -> Iterator[list[Any]]:
     results: dict[str, list[Result]] = {"weights alone": [], "the pipeline": []}
     for seed in SEEDS:
-        problem = problem_for(name, seed)
-        task = problem.task()
-        found = search(task, problem.part("validation"))
+        trainer = trainer_for(name, seed)
+        problem = trainer.problem()
+        found = search(problem, trainer.part("validation"))
         # The mitigators don't affect each other, so this is the choice that `repair: false` would give.
-        unrepaired = [one for one in found.tried if one.proposal.guessing_auc is None]
-        alone = choose_for_requirements(unrepaired, task)
+        unrepaired = [one for one in found.tried if one.proposal.kind != "repaired"]
+        alone = choose_for_requirements(unrepaired, problem)
         for method, choice in zip(results, (alone, found.choice), strict=True):
-            results[method].append(_result(_tested(problem, choice.chosen.proposal), choice.obstacle or choice.outcome))
+            results[method].append(_result(_tested(trainer, choice.chosen.proposal), choice.obstacle or choice.outcome))
     for method, of_method in results.items():
         yield [name, method, *_cells(of_method)]
 

@@ -14,7 +14,7 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import SEEDS, mean_and_error, print_table, run
-from benchmarks.reweighting import frontier, problem_for
+from benchmarks.reweighting import frontier, trainer_for
 from evenhand import FairRepair
 from evenhand.mitigate.classification.figures import measure_headline
 from evenhand.mitigate.classification.loss import positive_chance
@@ -42,83 +42,83 @@ class Point(NamedTuple):
 Method = Callable[[Trainer, Any, str], Iterator[Point]]
 
 
-def _weights(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
-    for setting, found in enumerate(frontier(problem, TARGETS)):
-        score = positive_chance(found.proposal.model, problem.part("test").features)
+def _weights(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
+    for setting, found in enumerate(frontier(trainer, TARGETS)):
+        score = positive_chance(found.proposal.model, trainer.part("test").features)
         yield Point("weights", setting, False, score >= 0.5, found.collapsed)
 
 
-def _repair(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
-    train, test = problem.train, problem.part("test")
+def _repair(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
+    train, test = trainer.train, trainer.part("test")
     for use_attribute in (False, True):
         for bound in BOUNDS:
             fair = FairRepair(baseline, require=f"{criterion}={bound}", use_attribute=use_attribute, allow_harm=True)
-            fair.set_params(margin=0, audit_rows=ENDLESS, random_state=problem.seed)
-            fair.fit(train.features, train.label.astype(int), sensitive_features=train.slice.astype(str))
+            fair.set_params(margin=0, audit_rows=ENDLESS, random_state=trainer.seed)
+            fair.fit(train.features, train.outcome.astype(int), sensitive_features=train.slice.astype(str))
             decision = fair.predict(test.features, sensitive_features=test.slice.astype(str))
             yield Point("repair", bound, use_attribute, decision, "of the skill" in fair.message_)
 
 
-def _exponentiated_gradient(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
+def _exponentiated_gradient(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     for bound in (0.005, 0.02, 0.05):
-        mitigator = exponentiated_gradient(problem.classifier, problem.train, criterion, bound)
-        chance = mixture_chance(mitigator, problem.part("test").features)
+        mitigator = exponentiated_gradient(trainer.classifier, trainer.train, criterion, bound)
+        chance = mixture_chance(mitigator, trainer.part("test").features)
         yield Point("ExponentiatedGradient", bound, False, chance)
 
 
-def _threshold_optimizer(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
-    train, test = problem.train, problem.part("test")
+def _threshold_optimizer(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
+    train, test = trainer.train, trainer.part("test")
     optimizer = ThresholdOptimizer(estimator=baseline, constraints=CONSTRAINTS[criterion][1], prefit=True)
-    optimizer.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
+    optimizer.fit(train.features, train.outcome.astype(int), sensitive_features=train.slice)
     yield Point(
         "ThresholdOptimizer", 0, True, optimizer._pmf_predict(test.features, sensitive_features=test.slice)[:, 1]
     )
 
 
-def _error_parity(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
+def _error_parity(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     from error_parity import RelaxedThresholdOptimizer
 
-    train, test = problem.train, problem.part("test")
+    train, test = trainer.train, trainer.part("test")
     for tolerance in (0.02, 0.05):
         optimizer = RelaxedThresholdOptimizer(
             predictor=partial(positive_chance, baseline), constraint=CONSTRAINTS[criterion][1], tolerance=tolerance
         )
-        optimizer.fit(X=train.features, y=train.label.astype(int), group=train.slice)
+        optimizer.fit(X=train.features, y=train.outcome.astype(int), group=train.slice)
         chance = np.mean([optimizer(test.features, group=test.slice) for _ in range(DRAWS)], axis=0)
         yield Point("error-parity", tolerance, True, chance)
 
 
-def _oxonfair(problem: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
+def _oxonfair(trainer: Trainer, baseline: Any, criterion: str) -> Iterator[Point]:
     """Both ways: with the attribute at decision time, and with the attribute inferred from the features."""
     import oxonfair
 
     measures = oxonfair.group_metrics
     limit = measures.pos_pred_rate.max_diff if criterion == "demographic_parity" else measures.equalized_odds_max
-    train, test = problem.train, problem.part("test")
+    train, test = trainer.train, trainer.part("test")
     guesser = LogisticRegression(max_iter=1000).fit(train.features, train.slice)
     # OxonFair 0.3 fails on a group that is never inferred, so only the others are offered to it.
     guessed = np.flatnonzero(guesser.predict_proba(train.features).max(axis=0) > 2 / 3)
     ways = [False, lambda rows: guesser.predict_proba(rows)[:, guessed]]
     for inferred in ways[: 1 + bool(len(guessed))]:
-        data = oxonfair.DataDict(train.label.astype(int), train.features, train.slice)
+        data = oxonfair.DataDict(train.outcome.astype(int), train.features, train.slice)
         predictor = oxonfair.FairPredictor(baseline, data, inferred_groups=inferred)
         predictor.fit(measures.accuracy, limit, 0.02)
-        decision = predictor.predict(oxonfair.DataDict(test.label.astype(int), test.features, test.slice))
+        decision = predictor.predict(oxonfair.DataDict(test.outcome.astype(int), test.features, test.slice))
         yield Point("OxonFair", 0.02, not inferred, np.asarray(decision, float))
 
 
 def _figures(test: Rows, chance: np.ndarray, criterion: str) -> tuple[float, float]:
-    figures: Any = measure_headline(test.predictions(None, chance.astype(float)))
+    figures: Any = measure_headline(test.entries(None, chance.astype(float)))
     return figures[criterion], figures["accuracy"]
 
 
 def _measured(methods: Sequence[Method], name: str, sensitive: list[str] | None, criterion: str) -> pd.DataFrame:
     found = []
     for seed in SEEDS:
-        problem = problem_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None, allow_harm=True)
-        baseline, test = problem.fit_baseline(), problem.part("test")
+        trainer = trainer_for(name, seed, sensitive=sensitive, objective=criterion, max_loss=None, allow_harm=True)
+        baseline, test = trainer.fit_baseline(), trainer.part("test")
         with warnings.catch_warnings(action="ignore"):
-            points = [point for method in methods for point in method(problem, baseline, criterion)]
+            points = [point for method in methods for point in method(trainer, baseline, criterion)]
         for point in points:
             gap, accuracy = _figures(test, point.chance, criterion)
             draws = np.random.default_rng(seed).random((DRAWS, len(test))) < point.chance

@@ -10,10 +10,10 @@ import pandas as pd
 from benchmarks.common import DATA, SEEDS, data_folder, mean_and_error, print_table, run, seconds
 from evenhand.data.spec import load_spec
 from evenhand.mitigate.classification.figures import measure_headline
-from evenhand.mitigate.classification.loss import fit_weighted, log_odds, positive_chance
+from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.peers import exponentiated_gradient
-from evenhand.mitigate.classification.trade_off import Reward
-from evenhand.mitigate.problem import Candidate
+from evenhand.mitigate.estimators import fit_weighted
+from evenhand.mitigate.problem import Candidate, Reward
 from evenhand.mitigate.results import Headline
 from evenhand.mitigate.reweight.policy_gradient import at_target, at_weight
 from evenhand.mitigate.rows import Rows
@@ -28,7 +28,7 @@ BOOSTING = "sklearn.ensemble.HistGradientBoostingClassifier"
 EIGHT_BOUNDS = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1)
 
 
-def problem_for(
+def trainer_for(
     name: str, seed: int, model: str = LOGISTIC_REGRESSION, sensitive: list[str] | None = None, **reweigh: Any
 ) -> Trainer:
     settings = Training.model_validate({"model": {"class": model}, "reweigh": reweigh})
@@ -37,31 +37,31 @@ def problem_for(
     return Trainer(dataset, settings, seed)
 
 
-def search_on(problem: Trainer) -> Search:
-    return search(problem.task(), problem.part("validation"))
+def search_on(trainer: Trainer) -> Search:
+    return search(trainer.problem(), trainer.part("validation"))
 
 
-def frontier(problem: Trainer, targets: Sequence[float] = ()) -> list[Candidate]:
+def frontier(trainer: Trainer, targets: Sequence[float] = ()) -> list[Candidate]:
     """The agent's model at each of the usual weights and at each target."""
-    task = problem.task()
-    validation = Validation(task, problem.part("validation"))
+    problem = trainer.problem()
+    validation = Validation(problem, trainer.part("validation"))
     baseline = validation.measure_baseline()
-    proposals = [at_weight(task, weight) for weight in frontier_weights(problem.objective)]
-    proposals += [at_target(task, target) for target in targets]
+    proposals = [at_weight(problem, weight) for weight in frontier_weights(trainer.objective)]
+    proposals += [at_target(problem, target) for target in targets]
     return [validation.measure("agent", one, baseline) for one in proposals]
 
 
 def tested(model: Any, test: Rows) -> Headline:
     score = positive_chance(model, test.features)
-    return measure_headline(test.predictions(score, score >= 0.5))
+    return measure_headline(test.entries(score, score >= 0.5))
 
 
 def _bpsn_rows(name: str, model: str) -> Iterator[list[Any]]:
     results = []
     for seed in SEEDS:
-        problem = problem_for(name, seed, model)
-        found, test = search_on(problem), problem.part("test")
-        choice, fitter = found.choice, found.task.fitter
+        trainer = trainer_for(name, seed, model)
+        found, test = search_on(trainer), trainer.part("test")
+        choice, fitter = found.choice, found.problem.fitter
         models = {
             "baseline": found.tried[0].proposal.model,
             "Kamiran-Calders": found.tried[1].proposal.model,
@@ -88,34 +88,36 @@ def bpsn(name: str, model: str) -> None:
 class _RefitEverything:
     """What the fast path replaces: a real fit on the training rows for every candidate."""
 
-    def __init__(self, problem: Trainer) -> None:
-        self.problem = problem
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
 
     def recentre(self, weights: np.ndarray) -> None:
         """Nothing is approximated."""
 
     def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
-        classifier, train = self.problem.classifier, self.problem.train
-        return reward(np.array([log_odds(fit_weighted(classifier, train, one, 0), train) for one in weights]))
+        classifier, train = self.trainer.classifier, self.trainer.train
+        loss = self.trainer.objective.loss
+        models = (fit_weighted(classifier, loss, train, one, 0) for one in weights)
+        return reward(np.array([loss.scores(model, train.features) for model in models]))
 
 
 def fast_path() -> None:
-    problem, table = problem_for("adult", 0), []
-    weight = problem.settings.reweigh.fairness_weight
+    trainer, table = trainer_for("adult", 0), []
+    weight = trainer.settings.reweigh.fairness_weight
     for name in ("Newton steps", "refitting every candidate"):
-        task, found = problem.task(), []
+        problem, found = trainer.problem(), []
         if name != "Newton steps":
-            vars(task.fitter)["newton"] = _RefitEverything(problem)
-        took = seconds(lambda: found.append(at_weight(task, weight).model))  # noqa: B023
-        performance, gap = task.fitter.reward(log_odds(found[0], problem.train)[None])[0]
+            vars(problem.fitter)["newton"] = _RefitEverything(trainer)
+        took = seconds(lambda: found.append(at_weight(problem, weight).model))  # noqa: B023
+        performance, gap = problem.fitter.reward(trainer.objective.scores(found[0], trainer.train)[None])[0]
         table.append([name, f"{took:.1f} s", f"{performance - weight * gap:.4f}"])
     print_table(["Adult, 40 episodes of 24", "time", "the real fit's reward"], table)
 
 
 def frontier_time() -> None:
-    problem = problem_for("adult", 0, objective="demographic_parity")
-    peer = partial(exponentiated_gradient, problem.classifier, problem.train, "demographic_parity")
-    ours, theirs = seconds(partial(frontier, problem)), sum(seconds(partial(peer, bound)) for bound in EIGHT_BOUNDS)
+    trainer = trainer_for("adult", 0, objective="demographic_parity")
+    peer = partial(exponentiated_gradient, trainer.classifier, trainer.train, "demographic_parity")
+    ours, theirs = seconds(partial(frontier, trainer)), sum(seconds(partial(peer, bound)) for bound in EIGHT_BOUNDS)
     print_table(
         ["Adult, demographic parity", "Evenhand", "ExponentiatedGradient", "ratio"],
         [["eight points", f"{ours:.1f} s", f"{theirs:.0f} s", f"{ours / theirs:.2f}"]],

@@ -62,7 +62,7 @@ def _dataset(name: str, seed: int) -> Any:
     return prepare(LabelledSpec.model_validate(known | task.keys), data_folder(task.data), Training().split, seed)
 
 
-def problem_for(name: str, seed: int, **settings: Any) -> Trainer:
+def trainer_for(name: str, seed: int, **settings: Any) -> Trainer:
     defaults = {
         "model": LIGHTGBM,
         "decision": {"approval_rate": TASKS[name].approval_rate},

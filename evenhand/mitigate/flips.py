@@ -20,6 +20,7 @@ from evenhand.fairness.results import WrittenCondition
 from evenhand.fairness.slicing import groupings
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
+from evenhand.mitigate.harm import favourable_chance
 from evenhand.mitigate.results import Flipped, FlippedGroup, FlippedSlice, Flips, LosingGroup
 
 # In rows, for a group and for the rest.
@@ -38,15 +39,6 @@ class Described(NamedTuple):
     features: pd.DataFrame
     others: pd.DataFrame = pd.DataFrame()
     protected: Collection[str] = ()
-
-
-def favourable_chance(predictions: Predictions, favoured: int) -> np.ndarray | None:
-    """Of each row's decision. None where there are several classes, and nobody said which are good."""
-    if predictions.classes:
-        good = [predictions.classes[name]["decision"] for name in predictions.good_classes or ()]
-        return np.sum(good, axis=0, dtype=float) if good else None
-    assert predictions.decision is not None
-    return predictions.decision.astype(float) if favoured else 1 - predictions.decision.astype(float)
 
 
 def measure_flips(before: Predictions, after: Predictions, rows: Described, settings: AuditSpec) -> Flips | None:

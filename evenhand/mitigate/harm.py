@@ -22,7 +22,6 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.multiplicity import bonferroni_z
 from evenhand.messages import models
 from evenhand.messages.notice import Notice
-from evenhand.mitigate.flips import favourable_chance
 from evenhand.mitigate.rows import Rows
 
 RATE = "selection_rate"
@@ -188,3 +187,12 @@ def is_held_back(compared: Sequence[Compared], margin: float) -> bool:
     """Whether less is asked of any pair for its distance from parity."""
     held = [(one, one.estimates.value) for one in compared if isinstance(one, ShortOfParity)]
     return any((one.shortfalls(value, margin) < Compared.shortfalls(one, value, margin)).any() for one, value in held)
+
+
+def favourable_chance(predictions: Predictions, favoured: int) -> np.ndarray | None:
+    """Of each row's decision. None where there are several classes, and nobody said which are good."""
+    if predictions.classes:
+        good = [predictions.classes[name]["decision"] for name in predictions.good_classes or ()]
+        return np.sum(good, axis=0, dtype=float) if good else None
+    assert predictions.decision is not None
+    return predictions.decision.astype(float) if favoured else 1 - predictions.decision.astype(float)

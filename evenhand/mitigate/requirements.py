@@ -39,10 +39,13 @@ class Requirements:
     train: Predictions
     validation: Predictions | None
 
-    def compare(
-        self, people: Predictions, label: np.ndarray, score: np.ndarray, decision: np.ndarray
-    ) -> list[Compared]:
-        predictions = people.with_outcomes({"label": label, "score": score, "decision": decision})
+    @property
+    def judged(self) -> Predictions:
+        """The rows that models are compared on."""
+        return self.train if self.validation is None else self.validation
+
+    def compare(self, label: np.ndarray, score: np.ndarray, decision: np.ndarray) -> list[Compared]:
+        predictions = self.judged.with_outcomes({"label": label, "score": score, "decision": decision})
         return comparisons(predictions, self.settings, self.audit_rows)
 
 

@@ -35,7 +35,7 @@ MITIGATORS: list[Mitigator] = [import_object(path) for path in _MITIGATORS]
 class Search:
     """`tried` starts with the baseline."""
 
-    task: Problem
+    problem: Problem
     validation: Validation
     tried: list[Candidate]
     choice: Choice
@@ -46,14 +46,12 @@ class Search:
 
     @property
     def delivered(self) -> Delivered:
-        if self.choice.chosen is self.tried[0]:
-            return "baseline"
-        return "reweighted" if self.chosen.guessing_auc is None else "repaired"
+        return "baseline" if self.choice.chosen is self.tried[0] else self.chosen.kind
 
     @property
     def weights(self) -> np.ndarray:
         """The cell weights that the chosen model was trained under."""
-        return self.task.fitter.uniform if self.chosen.weights is None else self.chosen.weights
+        return self.problem.fitter.uniform if self.chosen.weights is None else self.chosen.weights
 
     def records(self) -> list[Tried]:
         chosen = self.choice.chosen
@@ -63,50 +61,52 @@ class Search:
         ]
 
 
-def search(task: Problem, held_out: Rows | None, mitigators: Sequence[Mitigator] = MITIGATORS) -> Search:
+def search(problem: Problem, held_out: Rows | None, mitigators: Sequence[Mitigator] = MITIGATORS) -> Search:
     """Fit the baseline, let each mitigator propose models, measure them all on the `held_out` rows, and choose."""
-    settings = task.settings
-    validation = Validation(task, held_out)
+    settings = problem.settings
+    validation = Validation(problem, held_out)
     baseline = validation.measure_baseline()
-    yardsticks = try_mitigators([one for one in mitigators if one.is_yardstick], task, validation, baseline)
+    yardsticks = try_mitigators([one for one in mitigators if one.is_yardstick], problem, validation, baseline)
     contenders = [one for one in mitigators if not one.is_yardstick]
     tried = [baseline, *yardsticks]
 
-    if task.requirements is not None:
-        tried += _try_to_pass(contenders, task, validation, baseline)
-        if any(one.harm and one.proposal.aimed for one in tried) and not has_a_pass(tried, task):
-            tried += _try_to_pass(contenders, replace(task, is_guarded=True), validation, baseline)
-        choice = choose_for_requirements(tried, task)
+    if problem.requirements is not None:
+        tried += _try_to_pass(contenders, problem, validation, baseline)
+        if any(one.harm and one.proposal.aimed for one in tried) and not has_a_pass(tried, problem):
+            tried += _try_to_pass(contenders, replace(problem, is_guarded=True), validation, baseline)
+        choice = choose_for_requirements(tried, problem)
     elif settings.tolerance is None:
-        proposed = try_mitigators(contenders, task, validation, baseline)
+        proposed = try_mitigators(contenders, problem, validation, baseline)
         tried += proposed
         choice = choose_for_weight(baseline, proposed, settings.fairness_weight, validation)
     else:
         tolerance = Tolerance(settings.tolerance, settings.margin)
         validation.add_errors(tried)
         if not tolerance.is_met_by(baseline):
-            proposed = try_mitigators(contenders, task, validation, baseline)
+            proposed = try_mitigators(contenders, problem, validation, baseline)
             validation.add_errors(proposed)
             tried += proposed
         choice = choose_for_tolerance(tried, tolerance, settings.max_loss, validation.objective)
-    return Search(task, validation, tried, with_caveats(choice, baseline, validation))
+    return Search(problem, validation, tried, with_caveats(choice, baseline, validation))
 
 
 def _try_to_pass(
-    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Candidate
+    mitigators: Iterable[Mitigator], problem: Problem, validation: Validation, baseline: Candidate
 ) -> list[Candidate]:
     """Each mitigator proposes ever more cautious models, until one is likely to pass or does harm."""
-    margin = task.settings.margin
-    is_reached = outlook(task.compared, margin).shortfall <= REACHED
+    margin = problem.settings.margin
+    is_reached = outlook(problem.compared, margin).shortfall <= REACHED
     baseline.proposal = replace(baseline.proposal, aimed=Aimed(margin, is_reached))
     if should_pass(baseline, margin):
         return []
     # With too few rows, more caution would only chase the validation rows' noise.
-    is_out_of_reach = task.too_few_rows is not None
+    is_out_of_reach = problem.too_few_rows is not None
     tried = []
     for mitigator in mitigators:
-        for proposal in mitigator.propose(task, baseline):
-            tried.append(replace(validation.measure(mitigator.method, proposal, baseline), is_guarded=task.is_guarded))
+        for proposal in mitigator.propose(problem, baseline):
+            tried.append(
+                replace(validation.measure(mitigator.method, proposal, baseline), is_guarded=problem.is_guarded)
+            )
             is_affordable = not (proposal.aimed and proposal.aimed.is_too_costly)
             if tried[-1].harm or (is_affordable and (is_out_of_reach or should_pass(tried[-1], margin))):
                 break
@@ -114,10 +114,10 @@ def _try_to_pass(
 
 
 def try_mitigators(
-    mitigators: Iterable[Mitigator], task: Problem, validation: Validation, baseline: Candidate
+    mitigators: Iterable[Mitigator], problem: Problem, validation: Validation, baseline: Candidate
 ) -> list[Candidate]:
     return [
         validation.measure(mitigator.method, proposal, baseline)
         for mitigator in mitigators
-        for proposal in mitigator.propose(task, baseline)
+        for proposal in mitigator.propose(problem, baseline)
     ]

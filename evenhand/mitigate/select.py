@@ -10,20 +10,21 @@ import numpy as np
 from evenhand.core.errors import listing
 from evenhand.fairness.forecast import Outlook, rows_to_pass
 from evenhand.messages.models import ALLOWING_HARM_IN_A_SEARCH, harmful_alternative
-from evenhand.mitigate import requirements
-from evenhand.mitigate.classification.forecast import STEERABLE
-from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.mitigate.classification.trade_off import TradeOff
-from evenhand.mitigate.problem import Candidate, Problem, distinct
+from evenhand.mitigate.problem import Candidate, Objective, Problem, distinct
+from evenhand.mitigate.requirements import (
+    out_of_reach_sentence,
+    rule_values,
+    stopped_sentence,
+    too_few_rows_sentence,
+    unproven_sentence,
+)
 from evenhand.mitigate.results import Episode, Fate, Obstacle, Outcome
 from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.mitigate.validation import Validation
 
 # A spread must shrink by this share, and any other gap by this amount, to count as helped.
 LEAST_SHARE, LEAST_AMOUNT = 0.1, 0.002
-# A change of this much in the share selected is a change of policy, which the user must hear of.
-LARGE_SHIFT = 0.1
-# A correction is a proxy for the groups, so it is chosen over weights only if it performs better by more than this.
+# A model that is a proxy for the groups is chosen over another only if it performs better by more than this.
 SAME_COST = 0.005
 # Shortfalls that differ by less than this are as close as each other.
 AS_CLOSE = 0.02
@@ -56,24 +57,24 @@ class Tolerance(NamedTuple):
     gap: float
     margin: float
 
-    def bound_on(self, alternative: Candidate) -> float:
-        return np.inf if alternative.collapsed else alternative.gap + self.margin * (alternative.gap_error or 0.0)
+    def bound_on(self, candidate: Candidate) -> float:
+        return np.inf if candidate.collapsed else candidate.gap + self.margin * (candidate.gap_error or 0.0)
 
-    def is_met_by(self, alternative: Candidate) -> bool:
-        return self.bound_on(alternative) <= self.gap
+    def is_met_by(self, candidate: Candidate) -> bool:
+        return self.bound_on(candidate) <= self.gap
 
 
-def choose_for_requirements(tried: Sequence[Candidate], task: Problem) -> Choice:
+def choose_for_requirements(tried: Sequence[Candidate], problem: Problem) -> Choice:
     """`tried` starts with the baseline."""
-    baseline, margin, count = tried[0], task.settings.margin, len(distinct(tried))
+    baseline, margin, count = tried[0], problem.settings.margin, len(distinct(tried))
     if should_pass(baseline, margin):
         message = f"The baseline is likely to pass ({_values(baseline)}), and is kept."
         return Choice(baseline, "already_met", message, [], why_not=lambda _: "yardstick")
-    sound = _sound(tried, task)
+    sound = _sound(tried, problem)
     passing = _should_pass_among(sound, margin)
     passing = passing or _closest([one for one in sound if _outlook(one).margin >= 0])
     within = [one for one in sound if _has_reached(one) and _outlook(one).is_within]
-    harmful = max((one for one in tried if _is_only_harmful(one, baseline, task)), key=_merit, default=None)
+    harmful = max((one for one in tried if _is_only_harmful(one, baseline, problem)), key=_merit, default=None)
     if harmful and all(_outlook(one).is_plainly_outside for one in sound):
         # A guarded model may go far to get nowhere.
         within = [baseline]
@@ -81,22 +82,22 @@ def choose_for_requirements(tried: Sequence[Candidate], task: Problem) -> Choice
     best = _best(finalists, baseline)
 
     def why_not(one: Candidate) -> Fate:
-        if _costs_too_much(one, baseline, task):
+        if _costs_too_much(one, baseline, problem):
             return "too_costly"
         if not any(one is other for other in finalists) or best is baseline:
             return "little_room" if _outlook(one).margin >= 0 else "misses"
         return "proxy" if one.performance > best.performance else "performs_worse"
 
     chosen = partial(Choice, best, curve=best.proposal.curve or max((one.proposal.curve for one in tried), key=len))
-    described = _described(best, baseline, task)
+    described = _described(best, baseline, problem)
     if passing:
-        outcome: Outcome = "already_met" if best is baseline else "reweighted" if _is_reweighted(best) else "repaired"
+        outcome: Outcome = "already_met" if best is baseline else best.proposal.kind
         message = f"Of {count} models, the best that is likely to pass is {described}"
         if harmful and harmful.performance > best.performance:
             message += f" {_set_aside(harmful, _values(harmful))}"
         return chosen(outcome, message, why_not=why_not)
 
-    obstacle, why = _obstacle(best, tried, task)
+    obstacle, why = _obstacle(best, tried, problem)
     if harmful and (_outlook(harmful).margin >= 0 or not _outlook(best).is_within):
         obstacle, why = "harm", _set_aside(harmful, _values(harmful))
     elif closer := [one for one in tried if one.harm and not one.collapsed and one.gap < best.gap - AS_CLOSE]:
@@ -107,7 +108,7 @@ def choose_for_requirements(tried: Sequence[Candidate], task: Problem) -> Choice
 
 
 def choose_for_tolerance(
-    tried: Sequence[Candidate], tolerance: Tolerance, max_loss: float | None, objective: ClassifierObjective
+    tried: Sequence[Candidate], tolerance: Tolerance, max_loss: float | None, objective: Objective
 ) -> Choice:
     """The best-performing model that meets it. `tried` starts with the baseline."""
     baseline = tried[0]
@@ -124,7 +125,7 @@ def choose_for_tolerance(
         message = f"Of {count} models, the best that meets {goal}, gave {_change(baseline, best, objective)}."
         if best.proposal.weights is None:
             message += f" It came from {best.method}."
-        return Choice(best, "reweighted", message, best.proposal.curve, why_not=why_not)
+        return Choice(best, best.proposal.kind, message, best.proposal.curve, why_not=why_not)
     if meeting:
         harmful = meeting[0]
         message = f"None of the {count} models meets {goal}, without harm, so the baseline is kept."
@@ -147,8 +148,8 @@ def choose_for_weight(
     """The model with the highest reward, if it closes enough of the gap to be worth what it costs."""
     objective = validation.objective
     # Steadied like the reward, so that one tiny slice can't veto a real gain.
-    steadied = TradeOff(objective, validation.rows, as_reward=True)
-    performance, gap = steadied(np.array([one.logits for one in (baseline, *proposed)])).T
+    steadied = objective.trade_off(validation.rows, as_reward=True)
+    performance, gap = steadied(np.array([one.scores for one in (baseline, *proposed)])).T
     loss = performance[0] - performance[1:]
     closed = gap[0] - gap[1:]
     gain = fairness_weight * closed - loss
@@ -178,27 +179,16 @@ def choose_for_weight(
         return kept("no_help", message)
     if best.harm:
         return kept("not_met", f"The baseline is kept. {_set_aside(best, change)}", obstacle="harm")
-    return Choice(best, "reweighted", f"{method} gave {change}.", best.proposal.curve, why_not=why_not)
+    return Choice(best, best.proposal.kind, f"{method} gave {change}.", best.proposal.curve, why_not=why_not)
 
 
 def with_caveats(choice: Choice, baseline: Candidate, validation: Validation) -> Choice:
-    sentences, warning = [choice.message], None
-    is_reweighted = choice.chosen.proposal.weights is not None
-    usual, proposed = baseline.proposal.rule.threshold, choice.chosen.proposal.rule.threshold
-    if not is_reweighted and proposed != usual and validation.objective.quota is None:
-        sentences.append(f"It decides at a threshold of {proposed:.3g}, in place of {usual:.3g}.")
-    before, after = baseline.selected_share, choice.chosen.selected_share
-    if abs(after - before) >= LARGE_SHIFT:
-        model = "reweighted" if is_reweighted else "chosen"
-        warning = (
-            f"The {model} model selects {after:.0%} of the rows, where the baseline selects {before:.0%}. "
-            "To hold that share, decide by an approval rate and not by a threshold."
-        )
-        sentences.append(warning)
+    caveats = validation.objective.caveats(choice.chosen, baseline)
+    sentences = [choice.message, *filter(None, caveats)]
     small = [name for name, counts in zip(validation.rows.slice_names, validation.counted, strict=True) if not counts]
-    if small and validation.objective.gap != REQUIREMENTS:
+    if small and validation.objective.name != REQUIREMENTS:
         sentences.append(f"Too small to count in that gap: {listing(small)}.")
-    return replace(choice, message=" ".join(sentences), warning=warning)
+    return replace(choice, message=" ".join(sentences), warning=caveats.warning)
 
 
 def should_pass(one: Candidate, margin: float) -> bool:
@@ -207,20 +197,18 @@ def should_pass(one: Candidate, margin: float) -> bool:
     return found >= margin or (found >= 0 and _has_reached(one))
 
 
-def has_a_pass(tried: Sequence[Candidate], task: Problem) -> bool:
-    return bool(_should_pass_among(_sound(tried, task), task.settings.margin))
+def has_a_pass(tried: Sequence[Candidate], problem: Problem) -> bool:
+    return bool(_should_pass_among(_sound(tried, problem), problem.settings.margin))
 
 
 def _set_aside(one: Candidate, figures: str) -> str:
     return harmful_alternative(f"A model with {figures}", str(one.harm), ALLOWING_HARM_IN_A_SEARCH)
 
 
-def _change(before: Candidate, after: Candidate, objective: ClassifierObjective) -> str:
-    performance = objective.performance_title
-    gap = f"{objective.name.replace('_', ' ')} {objective.spread if objective.is_a_spread else 'shortfall'}"
+def _change(before: Candidate, after: Candidate, objective: Objective) -> str:
     return (
-        f"{gap} {after.gap:.3g} against the baseline's {before.gap:.3g}, "
-        f"and {performance} {after.performance:.3f} against {before.performance:.3f}"
+        f"{objective.gap_title} {after.gap:.3g} against the baseline's {before.gap:.3g}, "
+        f"and {objective.performance_title} {after.performance:.3f} against {before.performance:.3f}"
     )
 
 
@@ -237,13 +225,13 @@ def _is_too_costly(one: Candidate) -> bool:
     return one.proposal.aimed is not None and one.proposal.aimed.is_too_costly
 
 
-def _sound(tried: Sequence[Candidate], task: Problem) -> list[Candidate]:
-    return [one for one in tried if not (one.collapsed or one.harm or _costs_too_much(one, tried[0], task))]
+def _sound(tried: Sequence[Candidate], problem: Problem) -> list[Candidate]:
+    return [one for one in tried if not (one.collapsed or one.harm or _costs_too_much(one, tried[0], problem))]
 
 
-def _is_only_harmful(one: Candidate, baseline: Candidate, task: Problem) -> bool:
+def _is_only_harmful(one: Candidate, baseline: Candidate, problem: Problem) -> bool:
     """It meets the rules, and nothing else speaks against it."""
-    return bool(one.harm) and _outlook(one).is_within and not (one.collapsed or _costs_too_much(one, baseline, task))
+    return bool(one.harm) and _outlook(one).is_within and not (one.collapsed or _costs_too_much(one, baseline, problem))
 
 
 def _merit(one: Candidate) -> tuple[bool, float]:
@@ -251,24 +239,24 @@ def _merit(one: Candidate) -> tuple[bool, float]:
 
 
 def _should_pass_among(models: Sequence[Candidate], margin: float) -> list[Candidate]:
-    """So that no proxy is chosen needlessly, weights count if they do as well on these rows as a repair that counts."""
-    repairs = [_outlook(one).margin for one in models if should_pass(one, margin) and not _is_reweighted(one)]
-    enough = min(repairs, default=margin)
+    """So that no proxy is chosen needlessly, another model counts if it has as much room as a proxy that counts."""
+    proxies = [_outlook(one).margin for one in models if should_pass(one, margin) and _is_proxy(one)]
+    enough = min(proxies, default=margin)
     return [
-        one for one in models if should_pass(one, margin) or (_is_reweighted(one) and _outlook(one).margin >= enough)
+        one for one in models if should_pass(one, margin) or (not _is_proxy(one) and _outlook(one).margin >= enough)
     ]
 
 
-def _costs_too_much(one: Candidate, baseline: Candidate, task: Problem) -> bool:
+def _costs_too_much(one: Candidate, baseline: Candidate, problem: Problem) -> bool:
     """A model that was not held to `max_loss` in training is held to it here."""
     if one.proposal.aimed is not None:
         return one.proposal.aimed.is_too_costly
-    allowed = task.settings.max_loss
+    allowed = problem.settings.max_loss
     return allowed is not None and baseline.performance - one.performance > allowed
 
 
-def _is_reweighted(one: Candidate) -> bool:
-    return one.proposal.guessing_auc is None
+def _is_proxy(one: Candidate) -> bool:
+    return one.proposal.proxy is not None
 
 
 def _closest(models: Sequence[Candidate]) -> list[Candidate]:
@@ -279,44 +267,43 @@ def _closest(models: Sequence[Candidate]) -> list[Candidate]:
 def _best(models: Sequence[Candidate], baseline: Candidate) -> Candidate:
     if any(one is baseline for one in models):
         return baseline
-    return max(models, key=lambda one: one.performance + SAME_COST * _is_reweighted(one))
+    return max(models, key=lambda one: one.performance + SAME_COST * (not _is_proxy(one)))
 
 
 def _values(one: Candidate) -> str:
-    return requirements.rule_values(_outlook(one).values)
+    return rule_values(_outlook(one).values)
 
 
-def _described(one: Candidate, baseline: Candidate, task: Problem) -> str:
+def _described(one: Candidate, baseline: Candidate, problem: Problem) -> str:
     if one is baseline:
         return f"the baseline ({_values(one)}), which is kept."
-    values = requirements.rule_values(_outlook(one).values, _outlook(baseline).values)
-    performance = f"{task.fitter.objective.performance_title} from {baseline.performance:.3f} to {one.performance:.3f}"
-    described = f"a {'reweighted' if _is_reweighted(one) else 'repaired'} one ({values}, {performance})."
-    auc = one.proposal.guessing_auc
-    return described if auc is None else f"{described} {requirements.proxy_statement(auc)}"
+    values = rule_values(_outlook(one).values, _outlook(baseline).values)
+    performance = f"{problem.objective.performance_title} from {baseline.performance:.3f} to {one.performance:.3f}"
+    described = f"a {one.proposal.kind} one ({values}, {performance})."
+    return f"{described} {one.proposal.proxy}" if _is_proxy(one) else described
 
 
-def _obstacle(closest: Candidate, tried: Sequence[Candidate], task: Problem) -> tuple[Obstacle, str]:
-    assert task.requirements is not None
-    audit_rows = task.requirements.audit_rows
-    in_the_model = _obstacle_in_the_model(closest, tried, task)
-    if too_few := task.too_few_rows:
+def _obstacle(closest: Candidate, tried: Sequence[Candidate], problem: Problem) -> tuple[Obstacle, str]:
+    assert problem.requirements is not None
+    audit_rows = problem.requirements.audit_rows
+    in_the_model = _obstacle_in_the_model(closest, tried, problem)
+    if too_few := problem.too_few_rows:
         also = f" {in_the_model[1]}" if in_the_model else ""
-        return "too_few_rows", f"{requirements.too_few_rows_sentence(too_few, audit_rows)}{also}"
+        return "too_few_rows", f"{too_few_rows_sentence(too_few, audit_rows)}{also}"
     if in_the_model:
         return in_the_model
-    return "too_few_rows", requirements.unproven_sentence(rows_to_pass(closest.compared, audit_rows), audit_rows)
+    return "too_few_rows", unproven_sentence(rows_to_pass(closest.compared, audit_rows), audit_rows)
 
 
 def _obstacle_in_the_model(
-    closest: Candidate, tried: Sequence[Candidate], task: Problem
+    closest: Candidate, tried: Sequence[Candidate], problem: Problem
 ) -> tuple[Obstacle, str] | None:
     """None where nothing but more rows is needed."""
-    baseline, max_loss = tried[0], task.settings.max_loss
+    baseline, max_loss = tried[0], problem.settings.max_loss
     would_pass = [one for one in tried[1:] if _has_reached(one) or _outlook(one).margin >= 0]
     if costly := [one for one in would_pass if _is_too_costly(one) and not one.collapsed]:
         loss = baseline.performance - max(one.performance for one in costly)
-        title = task.fitter.objective.performance_title
+        title = problem.objective.performance_title
         return (
             "too_costly",
             f"A pass is too costly: it takes about {loss:.3f} of {title}, and max_loss is {max_loss:g}.",
@@ -327,11 +314,11 @@ def _obstacle_in_the_model(
     if any(one.collapsed for one in would_pass):
         return "no_signal", no_signal
     if max_loss is not None and "max_loss" in stopped_by:
-        return "too_costly", requirements.stopped_sentence(max_loss)
+        return "too_costly", stopped_sentence(max_loss)
     if "skill" in stopped_by:
         return "no_signal", no_signal
     found = _outlook(closest)
     if found.is_within or (any(map(_has_reached, tried)) and not found.is_plainly_outside):
         return None
-    unsteered = [one.written for one in closest.compared if one.metric not in STEERABLE]
-    return "no_signal", requirements.out_of_reach_sentence(unsteered)
+    unsteered = [one.written for one in closest.compared if one.metric not in problem.objective.steerable]
+    return "no_signal", out_of_reach_sentence(unsteered)

@@ -20,9 +20,9 @@ from evenhand.fairness.sources.held_out import Population, unseen
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 from evenhand.fairness.verdict import conclude
 from evenhand.mitigate.classification.figures import as_figures, headline
+from evenhand.mitigate.classification.loss import is_plain_logistic
 from evenhand.mitigate.problem import Proposal
 from evenhand.mitigate.results import SearchRecord
-from evenhand.mitigate.reweight.newton import is_plain_logistic
 from evenhand.mitigate.settings import SearchSettings
 from evenhand.tabular import outputs, regression
 from evenhand.tabular.dataset import LabelledSpec, prepare
@@ -84,21 +84,21 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
     ):
         if spec.task == "regression":
             return _train_on_numbers(spec, data_folder, settings, folder)
-        problem = load_trainer(settings, path, Path(scratch))
+        trainer = load_trainer(settings, path, Path(scratch))
         if reweigh:
-            judging = judged_settings(problem.dataset, settings)
-            served, search = train_reweighted(problem, folder, storage.checkpoint_of(out))
+            judging = judged_settings(trainer.dataset, settings)
+            served, search = train_reweighted(trainer, folder, storage.checkpoint_of(out))
             name = "baseline, kept" if search["delivered"] == "baseline" else str(search["delivered"])
         else:
-            judging = outputs.audit_settings(problem.dataset, settings)
-            served, search = train_baseline(problem, folder), None
+            judging = outputs.audit_settings(trainer.dataset, settings)
+            served, search = train_baseline(trainer, folder), None
             name = "baseline"
-        audit = unless_harmful(_test(problem, served, judging, folder), search)
+        audit = unless_harmful(_test(trainer, served, judging, folder), search)
         return Trained(
             {name: as_figures(headline(audit, audit["sensitive"]))},
             audit,
             search,
-            problem.dataset.about,
+            trainer.dataset.about,
             settings.model.class_path,
         )
 
@@ -114,15 +114,15 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None, dataset.about)
 
 
-def _test(problem: Trainer, served: Proposal, judging: AuditSpec, folder: Path) -> Audit:
-    dataset = problem.dataset
-    if not isinstance(problem, StreamingTrainer):
+def _test(trainer: Trainer, served: Proposal, judging: AuditSpec, folder: Path) -> Audit:
+    dataset = trainer.dataset
+    if not isinstance(trainer, StreamingTrainer):
         population = Population.of(dataset, judging)
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", population)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions, served.model)
         return outputs.audit_split(predictions, dataset, "test", population, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
-    problem.write_predictions(served, folder)
+    trainer.write_predictions(served, folder)
     spec = judging.changed(
         **dict.fromkeys(DECISION_RULES),
         sensitive=list(dataset.sensitive),

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand.core import plugins
 from evenhand.core.errors import InputError, calls_beyond_ours, did_you_mean, refused_call
-from evenhand.mitigate.classification.loss import seeded
 from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.estimators import seeded
 from evenhand.mitigate.settings import Costs, ReweighSettings
 from evenhand.tabular.settings import LINEAR_REGRESSION, ModelSettings
 

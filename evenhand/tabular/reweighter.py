@@ -24,16 +24,18 @@ from evenhand.data.splits import held_out_rows
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import features as said
-from evenhand.mitigate.classification.loss import positive_chance, seeded, split_pipeline
+from evenhand.mitigate.classification.figures import by_label
+from evenhand.mitigate.classification.loss import LogLoss, positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective, PlugIn
 from evenhand.mitigate.classification.rescaling import Adjusted, Rescaling
-from evenhand.mitigate.estimators import is_frozen
-from evenhand.mitigate.problem import Problem, Proposal, as_served, decisions_of, effects_of, reweighted
+from evenhand.mitigate.estimators import is_frozen, seeded, split_pipeline
+from evenhand.mitigate.problem import Problem, Proposal
 from evenhand.mitigate.requirements import Requirements
-from evenhand.mitigate.reweight import policy_gradient, weights
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.newton import MAX_FEATURES
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.reweight.policy_gradient import KAMIRAN_CALDERS, POLICY_GRADIENT
+from evenhand.mitigate.reweight.weights import effective_sample_size, proxies
+from evenhand.mitigate.rows import Rows, hard_membership
 from evenhand.mitigate.search import search
 from evenhand.mitigate.settings import REQUIREMENTS, ReweighSettings
 from evenhand.tabular.estimators import (
@@ -53,7 +55,7 @@ from evenhand.tabular.reasons import Codes, EstimatorRows, Wording, as_in_fit, c
 from evenhand.tabular.shapley import toward_decision
 
 TINY = np.finfo(float).tiny
-REWEIGHTING = (policy_gradient.KAMIRAN_CALDERS, policy_gradient.POLICY_GRADIENT)
+REWEIGHTING = (KAMIRAN_CALDERS, POLICY_GRADIENT)
 
 
 class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -189,7 +191,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             self.tolerance is not None or settings.objective == REQUIREMENTS
         )
         train, held_out = self._split(rows, seed) if holds_out else (rows, None)
-        head, (name, classifier), train = split_pipeline(seeded(self.estimator, seed), train)
+        head, (name, classifier), train = split_pipeline(seeded(self.estimator, seed), self._loss, train)
         if held_out is not None and head:
             held_out = replace(held_out, features=Pipeline(head).transform(held_out.features))
         objective = self._objective(settings, audit, classifier, train, seed)
@@ -199,24 +201,24 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if held_out is not None and settings.objective == REQUIREMENTS:
             people = (_people(sensitive, part, is_weighted=sample_weight is not None) for part in (train, held_out))
             requirements = Requirements(audit, self.audit_rows or len(held_out), *people)
-        task = Problem(
+        problem = Problem(
             fitter, settings, requirements=requirements, favourable=audit.favoured, allow_harm=self.allow_harm
         )
-        baseline, chosen = self._search(task, held_out) if has_groups else self._fit_as_it_is(fitter)
+        baseline, chosen = self._search(problem, held_out) if has_groups else self._fit_as_it_is(fitter)
         if requirements is not None:
-            self.message_ += f" {favoured_sentence(self.classes_, train.classes[1], audit)}"
+            self.message_ += f" {favoured_sentence(self.classes_, self._loss.positive, audit)}"
         if self.outcome_ not in ("reweighted", "already_met"):
             warnings.warn(self.message_, UserWarning, stacklevel=2)
 
         judged_on = train if held_out is None else held_out
-        baseline, chosen = (as_served(one, objective, judged_on, seed) for one in (baseline, chosen))
-        effects = [effects_of(one, objective, judged_on, audit.favoured) for one in (baseline, chosen)]
+        baseline, chosen = (objective.with_quota_filled(one, judged_on, seed) for one in (baseline, chosen))
+        effects = [objective.effects_of(one, judged_on, audit.favoured) for one in (baseline, chosen)]
         self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
         self.flips_ = None
         if has_groups:
             judged = _people(sensitive, judged_on, is_weighted=sample_weight is not None)
             before, after = (
-                judged.with_outcomes({"decision": decisions_of(one, judged_on)}) for one in (baseline, chosen)
+                judged.with_outcomes({"decision": objective.decisions_of(one, judged_on)}) for one in (baseline, chosen)
             )
             self.flips_ = flips_among(rows.take(judged_on.unit).features, before, after, audit)
 
@@ -226,9 +228,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         model = model.estimator if isinstance(model, Adjusted) else model
         self.estimator_ = Pipeline([*head, (name, model)]) if name else model
         self.threshold_ = chosen.rule.threshold
-        self.weights_ = weights.weight_table(train, fitter.cells, chosen.weights)
-        self.effective_sample_size_ = weights.effective_sample_size(fitter.cells, chosen.weights)
-        self.proxies_ = weights.proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
+        self.weights_ = fitter.weight_table(chosen.weights)
+        self.effective_sample_size_ = effective_sample_size(fitter.sizes, chosen.weights)
+        self.proxies_ = proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
         self._typical, self._columns = typical_of(rows.features), columns_of(X)
         return self
 
@@ -243,9 +245,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 f"FairReweighter takes a classifier, such as LogisticRegression(), not {self.estimator!r}."
             )
 
-    def _search(self, task: Problem, held_out: Rows | None) -> tuple[Proposal, Proposal]:
+    def _search(self, problem: Problem, held_out: Rows | None) -> tuple[Proposal, Proposal]:
         """The baseline, and the chosen model."""
-        found = search(task, held_out, REWEIGHTING)
+        found = search(problem, held_out, REWEIGHTING)
         self.outcome_: str = found.choice.outcome
         self.obstacle_ = found.choice.obstacle
         self.message_ = found.choice.message
@@ -261,13 +263,13 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.message_ = "There are no groups to compare: give sensitive_features."
         self.alternatives_ = pd.DataFrame()
         self.learning_curve_ = pd.DataFrame()
-        baseline = reweighted(fitter, fitter.uniform)
+        baseline = fitter.propose(fitter.uniform)
         return baseline, baseline
 
     def _objective(
         self, settings: ReweighSettings, audit: AuditSpec, estimator: Any, train: Rows, seed: int
     ) -> ClassifierObjective:
-        objective = make_objective(settings, decision_of(self).costs)
+        objective = replace(make_objective(settings, decision_of(self).costs), loss=self._loss)
         if callable(self.objective):
             objective = replace(objective, gap=self.objective)
         if quota := quota_without_lots(audit):
@@ -312,14 +314,17 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             sensitive = read_sensitive(sensitive_features)
             check_consistent_length(y, sensitive)
             slices, names = intersect(sensitive)
-        classes = (self.classes_[1 - self._positive], self.classes_[self._positive])
-        return Rows(X, y == positive, slices, weight, np.arange(len(y)), names, classes), sensitive
+        return Rows(X, y == positive, hard_membership(slices, len(names)), weight, np.arange(len(y)), names), sensitive
+
+    @property
+    def _loss(self) -> LogLoss:
+        return LogLoss((self.classes_[1 - self._positive], self.classes_[self._positive]))
 
     def _split(self, rows: Rows, seed: int) -> tuple[Rows, Rows]:
-        is_held_out = held_out_rows(rows.cell, None, self.validation_fraction, seed)
+        is_held_out = held_out_rows(self._loss.cells(rows).number, None, self.validation_fraction, seed)
         train = rows.take(np.flatnonzero(~is_held_out))
         validation = rows.take(np.flatnonzero(is_held_out))
-        if not (train.cell_totals().sum(axis=0).all() and validation.cell_totals().sum(axis=0).all()):
+        if not all(by_label(part.weight, part.outcome).all() for part in (train, validation)):
             raise InputError("a tolerance or a requirement needs enough rows to hold both classes out for validation.")
         return train, validation
 

@@ -21,17 +21,18 @@ from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.sources.held_out import Population
 from evenhand.messages import models as notices
-from evenhand.mitigate.classification.loss import fit_unweighted, positive_chance
+from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.estimators import fit_unweighted
 from evenhand.mitigate.flips import measure_flips
 from evenhand.mitigate.harm import Guard
-from evenhand.mitigate.problem import Problem, Proposal, as_served, decisions_of, effects_of
+from evenhand.mitigate.problem import Problem, Proposal
 from evenhand.mitigate.requirements import Requirements, too_few_rows_sentence
 from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Effects, Flips, SearchRecord
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.policy_gradient import most_episodes
-from evenhand.mitigate.reweight.weights import effective_sample_size, proxies, weight_table
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.reweight.weights import effective_sample_size, proxies
+from evenhand.mitigate.rows import Rows, hard_membership
 from evenhand.mitigate.search import Search, search
 from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.tabular.dataset import LabelledData
@@ -43,7 +44,7 @@ from evenhand.tabular.shapley import typical_rows
 
 
 class Trainer:
-    """The encoder sees the training rows only."""
+    """A data set encoded for one classifier, which it fits and stores. The encoder sees the training rows only."""
 
     def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
         self.dataset = dataset
@@ -55,8 +56,8 @@ class Trainer:
         weight = np.ones(len(dataset)) if dataset.weight is None else dataset.weight
         self.rows = Rows(
             features=self.encoder.transform(dataset.features),
-            label=dataset.outcomes["label"].to_numpy(),
-            slice=slices,
+            outcome=dataset.outcomes["label"].to_numpy(),
+            membership=hard_membership(slices, len(names)),
             weight=weight / weight.mean(),
             unit=dataset.units,
             slice_names=names,
@@ -107,7 +108,7 @@ class Trainer:
     def _people(self, split: str) -> Predictions:
         return self._population.part(self.dataset.mask(split))
 
-    def task(self) -> Problem:
+    def problem(self) -> Problem:
         return Problem(
             self.fitter(),
             self.settings.reweigh,
@@ -118,15 +119,15 @@ class Trainer:
         )
 
     def effects(self, served: Proposal) -> Effects:
-        return effects_of(
-            served, self.objective, self.part("test"), audit_settings(self.dataset, self.settings).favoured
+        return self.objective.effects_of(
+            served, self.part("test"), audit_settings(self.dataset, self.settings).favoured
         )
 
     def decided(self, served: Proposal) -> Predictions:
         """The test rows, with a model's decisions."""
         test = self.part("test")
-        decision = decisions_of(served, test)
-        people = self._people("test").with_outcomes({"label": test.label, "decision": decision})
+        decision = self.objective.decisions_of(served, test)
+        people = self._people("test").with_outcomes({"label": test.outcome, "decision": decision})
         return copies_as_one(people, self.dataset.part("test"))
 
     def flips(self, before: Predictions, after: Predictions) -> Flips | None:
@@ -134,10 +135,10 @@ class Trainer:
         return measure_flips(before, after, rows, audit_settings(self.dataset, self.settings))
 
     def fit_baseline(self) -> Any:
-        return fit_unweighted(self.classifier, self.train, self.seed)
+        return fit_unweighted(self.classifier, self.objective.loss, self.train, self.seed)
 
     def as_served(self, proposal: Proposal) -> Proposal:
-        return as_served(proposal, self.objective, self.part("test"), self.seed)
+        return self.objective.with_quota_filled(proposal, self.part("test"), self.seed)
 
     def store(self, proposal: Proposal, folder: Path) -> Proposal:
         """Write the pipeline, and its score and decision for every row, so that evaluation needs no model."""
@@ -168,57 +169,57 @@ class Trainer:
         return served
 
 
-def train_baseline(problem: Trainer, folder: Path) -> Proposal:
-    with blaming_the_model(problem.settings.model):
-        model = problem.fit_baseline()
-        rule = problem.objective.rule_for(model, problem.train)
-    return problem.store(Proposal(model, rule), folder)
+def train_baseline(trainer: Trainer, folder: Path) -> Proposal:
+    with blaming_the_model(trainer.settings.model):
+        model = trainer.fit_baseline()
+        rule = trainer.objective.rule_for(model, trainer.train)
+    return trainer.store(Proposal(model, rule), folder)
 
 
-def train_reweighted(problem: Trainer, folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
+def train_reweighted(trainer: Trainer, folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
     """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
-    settings = problem.settings
+    settings = trainer.settings
     show_notes([notices.setting_without_effect(key) for key in settings.reweigh.without_effect])
-    validation = problem.part("validation")
-    files = problem.dataset.about["files"]
-    inputs = (problem.train, validation, files, settings.model_dump_json(), problem.seed, storage.versions())
+    validation = trainer.part("validation")
+    files = trainer.dataset.about["files"]
+    inputs = (trainer.train, validation, files, settings.model_dump_json(), trainer.seed, storage.versions())
     journal = Journal(checkpoint, joblib.hash(inputs))
     with blaming_the_model(settings.model):
-        task = problem.task()
-        if too_few := task.too_few_rows:
-            show_notes([notices.before_the_search(too_few_rows_sentence(too_few, problem.test_rows))])
-        with progress("reweighting, episodes", most_episodes(task)) as advance:
-            found = search(replace(task, journal=journal, advance=advance), validation)
-        baseline = problem.as_served(found.tried[0].proposal)
+        problem = trainer.problem()
+        if too_few := problem.too_few_rows:
+            show_notes([notices.before_the_search(too_few_rows_sentence(too_few, trainer.test_rows))])
+        with progress("reweighting, episodes", most_episodes(problem)) as advance:
+            found = search(replace(problem, journal=journal, advance=advance), validation)
+        baseline = trainer.as_served(found.tried[0].proposal)
     show_notes([notices.after_the_search(found.choice.message)])
 
-    served = problem.store(found.chosen, folder)
-    record = _write_record(found, problem, baseline, served, folder)
+    served = trainer.store(found.chosen, folder)
+    record = _write_record(found, trainer, baseline, served, folder)
     journal.discard()
     return served, record
 
 
-def _write_record(found: Search, problem: Trainer, baseline: Proposal, served: Proposal, folder: Path) -> SearchRecord:
-    fitter, train = found.task.fitter, problem.dataset.part("train")
-    before, after = problem.decided(baseline), problem.decided(served)
-    weights = weight_table(fitter.rows, fitter.cells, found.weights)
+def _write_record(found: Search, trainer: Trainer, baseline: Proposal, served: Proposal, folder: Path) -> SearchRecord:
+    fitter, train = found.problem.fitter, trainer.dataset.part("train")
+    before, after = trainer.decided(baseline), trainer.decided(served)
+    weights = fitter.weight_table(found.weights)
     record = SearchRecord(
         format=SEARCH_FORMAT,
         outcome=found.choice.outcome,
         message=found.choice.message,
-        settings=cast(Aim, found.task.settings.model_dump()),
-        performance=fitter.objective.performance_name,
+        settings=cast(Aim, found.problem.settings.model_dump()),
+        performance=trainer.objective.performance_name,
         weights=weights.to_dict("records"),
-        training_rows=int(fitter.cells.rows.sum()),
-        effective_sample_size=effective_sample_size(fitter.cells, found.weights),
+        training_rows=int(fitter.sizes.rows.sum()),
+        effective_sample_size=effective_sample_size(fitter.sizes, found.weights),
         proxies=proxies(train.features, train.sensitive).to_dict("records"),
         alternatives=found.records(),
         curve=list(found.choice.curve),
         delivered=found.delivered,
         obstacle=found.choice.obstacle,
-        effects={"before": problem.effects(baseline), "after": problem.effects(served)},
-        flips=problem.flips(before, after),
-        harm=Guard(before, audit_settings(problem.dataset, problem.settings)).harm(after),
+        effects={"before": trainer.effects(baseline), "after": trainer.effects(served)},
+        flips=trainer.flips(before, after),
+        harm=Guard(before, audit_settings(trainer.dataset, trainer.settings)).harm(after),
     )
     write_csv(folder / WEIGHTS_FILE, weights)
     storage.write_json(folder / SEARCH_FILE, record)

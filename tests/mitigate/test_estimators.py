@@ -16,8 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from evenhand import FairReweighter, load_model
-from evenhand.mitigate.classification.loss import fit_weighted
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.classification.loss import LogLoss
+from evenhand.mitigate.estimators import fit_weighted
+from evenhand.mitigate.rows import Rows, hard_membership
 from tests.helpers import evenhand, training_config
 
 pytestmark = pytest.mark.slow
@@ -71,11 +72,11 @@ def test_weights_reach_the_model_inside(estimator, routing):
 def test_the_inner_model_is_the_one_that_the_weights_give():
     features, label, group = biased()
     rows, cell_weights = (
-        Rows(features, label == 1, group, np.ones(1500), np.arange(1500), ["a", "b"]),
+        Rows(features, label == 1, hard_membership(group, 2), np.ones(1500), np.arange(1500), ["a", "b"]),
         np.arange(1.0, 5),
     )
-    model = fit_weighted(CalibratedClassifierCV(scaled(), ensemble=False), rows, cell_weights, 0)
-    expected = scaled().fit(features, label, logisticregression__sample_weight=cell_weights[rows.cell])
+    model = fit_weighted(CalibratedClassifierCV(scaled(), ensemble=False), LogLoss(), rows, cell_weights, 0)
+    expected = scaled().fit(features, label, logisticregression__sample_weight=cell_weights.reshape(2, 2)[group, label])
     np.testing.assert_allclose(model.calibrated_classifiers_[0].estimator[-1].coef_, expected[-1].coef_)
 
 

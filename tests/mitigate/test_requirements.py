@@ -102,7 +102,7 @@ def test_weights_are_preferred_at_about_the_same_cost(tmp_path, monkeypatch):
 
 def test_weights_with_as_much_room_as_a_repair_count_although_they_missed_their_own_aim(tmp_path, monkeypatch):
     monkeypatch.setattr("evenhand.mitigate.select.SAME_COST", 0.03)
-    monkeypatch.setattr("evenhand.mitigate.select.should_pass", lambda one, _: one.proposal.guessing_auc is not None)
+    monkeypatch.setattr("evenhand.mitigate.select.should_pass", lambda one, _: one.proposal.kind == "repaired")
     monkeypatch.setattr("evenhand.mitigate.repair.mitigator.LADDER", (-4.0,))
     assert searched(tmp_path, make_loans(15_000))[1]["delivered"] == "reweighted"
 

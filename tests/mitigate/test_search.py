@@ -15,19 +15,21 @@ from evenhand.tabular.commands import train
 from tests.helpers import training_config
 
 
-def lower_threshold(task, baseline):
+def lower_threshold(problem, baseline):
     yield Proposal(baseline.proposal.model, DecisionRule(0.1))
 
 
-def one_answer(task, baseline):
-    rows = task.fitter.rows
-    yield Proposal(DummyClassifier().fit(rows.features, rows.label.astype(int)), DecisionRule())
+def one_answer(problem, baseline):
+    rows = problem.rows
+    yield Proposal(DummyClassifier().fit(rows.features, rows.outcome.astype(int)), DecisionRule())
 
 
 @pytest.mark.parametrize("aim", [{"fairness_weight": 2}, {"tolerance": 0.35}])
 def test_the_best_sound_proposal_is_delivered_with_its_rule(aim, tmp_path, monkeypatch):
     mitigators = [Mitigator("one answer", one_answer), Mitigator("a lower threshold", lower_threshold)]
-    monkeypatch.setattr("evenhand.tabular.workflow.search", lambda task, rows: search.search(task, rows, mitigators))
+    monkeypatch.setattr(
+        "evenhand.tabular.workflow.search", lambda problem, rows: search.search(problem, rows, mitigators)
+    )
     config = training_config(tmp_path, reweigh={"objective": "demographic_parity", **aim})
     train(config, tmp_path / "out", reweigh=True)
 
@@ -45,10 +47,12 @@ def test_the_best_sound_proposal_is_delivered_with_its_rule(aim, tmp_path, monke
 
 
 def test_a_rule_that_the_search_cannot_measure_is_refused(tmp_path, monkeypatch):
-    def random_ties(task, baseline):
+    def random_ties(problem, baseline):
         yield Proposal(baseline.proposal.model, DecisionRule(0.4, tie_share=0.5, seed=7))
 
     mitigators = [Mitigator("random ties", random_ties)]
-    monkeypatch.setattr("evenhand.tabular.workflow.search", lambda task, rows: search.search(task, rows, mitigators))
+    monkeypatch.setattr(
+        "evenhand.tabular.workflow.search", lambda problem, rows: search.search(problem, rows, mitigators)
+    )
     with pytest.raises(InputError, match="breaks ties at random"):
         train(training_config(tmp_path), tmp_path / "out", reweigh=True)

@@ -13,7 +13,7 @@ from evenhand import load_model
 from evenhand.fairness.decisions import Quota
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.trade_off import TradeOff
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.rows import Rows, hard_membership
 from evenhand.tabular.commands import train
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
@@ -96,7 +96,12 @@ def test_the_reward_fills_a_quota_by_weight_and_shares_ties(seed):
     rng = np.random.default_rng(seed)
     logits, weight = rng.integers(0, 4, 500).astype(float), rng.integers(1, 5, 500).astype(float)
     rows = Rows(
-        None, rng.random(500) < 0.5, (logits + rng.normal(size=500) > 1) * 1, weight, np.arange(500), list("ab")
+        None,
+        rng.random(500) < 0.5,
+        hard_membership((logits + rng.normal(size=500) > 1) * 1, 2),
+        weight,
+        np.arange(500),
+        list("ab"),
     )
     # Each row as often as its weight says, and each score's places handed out in turn.
     scores, slices = (np.repeat(one, weight.astype(int)) for one in (logits, rows.slice))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.reweighting import problem_for, search_on
+from benchmarks.reweighting import search_on, trainer_for
 from benchmarks.reweighting import tested as figures_on
 from evenhand import load_model
 from evenhand.mitigate.classification.peers import peer_records
@@ -80,9 +80,9 @@ def test_a_tolerance_is_judged_on_the_test_rows(tmp_path):
 
 
 def test_peers_are_measured_and_marked():
-    found = search_on(problem_for("demo_loans", 0, objective="demographic_parity", episodes=1))
+    found = search_on(trainer_for("demo_loans", 0, objective="demographic_parity", episodes=1))
     baseline = found.tried[0]
-    records = list(peer_records(found.task.fitter, found.validation, baseline))
+    records = list(peer_records(found.problem.fitter, found.problem.objective, found.validation, baseline))
     assert [one["method"] for one in records if one["uses_attribute"]] == ["ThresholdOptimizer"]
     assert all(one["gap"] == pytest.approx(one["demographic_parity"]) for one in records)
     assert max(one["gap"] for one in records) < baseline.gap / 2
@@ -91,13 +91,13 @@ def test_peers_are_measured_and_marked():
 def test_adult_meets_its_target(real_data):
     before, after = [], []
     for seed in range(5):
-        problem = problem_for("adult", seed)
-        found = search_on(problem)
+        trainer = trainer_for("adult", seed)
+        found = search_on(trainer)
         choice = found.choice
         assert choice.curve[-1]["reward"] > choice.curve[0]["reward"]
-        before.append(figures_on(found.tried[0].proposal.model, problem.part("test")))
-        after.append(figures_on(found.chosen.model, problem.part("test")))
-    assert (len(problem.dataset), len(problem.rows.slice_names)) == (48_842, 6)
+        before.append(figures_on(found.tried[0].proposal.model, trainer.part("test")))
+        after.append(figures_on(found.chosen.model, trainer.part("test")))
+    assert (len(trainer.dataset), len(trainer.rows.slice_names)) == (48_842, 6)
     before, after = pd.DataFrame(before).mean(), pd.DataFrame(after).mean()
     assert before.bpsn_range > 0.12
     assert after.bpsn_range <= 0.055
@@ -105,9 +105,9 @@ def test_adult_meets_its_target(real_data):
 
 
 def test_compas_keeps_its_baseline(real_data):
-    problem = problem_for("compas", 0)
-    choice = search_on(problem).choice
-    assert len(problem.dataset) == 6172
+    trainer = trainer_for("compas", 0)
+    choice = search_on(trainer).choice
+    assert len(trainer.dataset) == 6172
     assert (choice.outcome, choice.chosen.method) == ("no_help", "baseline")
 
 

@@ -1,6 +1,6 @@
 """The few figures by which every classifier is shown, whatever it was trained for, and a fix's side effects."""
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from evenhand.fairness.metrics.rates import BINS, EDGES
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Figure, Summary, find_parity
 from evenhand.fairness.spec import AuditSpec
-from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.results import Effects, Headline
+
+if TYPE_CHECKING:
+    from evenhand.mitigate.classification.objectives import ClassifierObjective
 
 
 def headline(summary: Summary, attributes: list[str]) -> Headline:
@@ -48,7 +50,7 @@ def measure_effects(
     decision: np.ndarray,
     weight: np.ndarray,
     favoured: int,
-    objective: ClassifierObjective,
+    objective: "ClassifierObjective",
     is_labelled: np.ndarray | bool = True,
 ) -> Effects:
     """`score` is None where there are no probabilities. A decision may be the chance of being selected.

@@ -5,8 +5,9 @@ with a model, and no search chases single rows.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -15,10 +16,12 @@ from evenhand.fairness.forecast import Compared
 from evenhand.fairness.metrics.aucs import Aucs
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.mitigate.classification.figures import skill
-from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.trade_off import aucs_of_histograms
 from evenhand.mitigate.harm import Limits
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.rows import Cells, Rows
+
+if TYPE_CHECKING:
+    from evenhand.mitigate.classification.objectives import ClassifierObjective
 
 # A decision goes from no to yes within this many standard deviations of the log-odds, on either side of the cut.
 SOFTNESS = 0.1
@@ -29,9 +32,9 @@ TOTAL, SELECTED, PROBABILITY, ABOVE_MEDIAN, HISTOGRAM = range(5)
 # So that no gain in a rule pays for the breach of a limit.
 BREACH_WEIGHT = 10.0
 
-_Cells = np.ndarray
+_Sums = np.ndarray
 # From sums by candidate, slice, label and column: a rate's numerator and denominator.
-_RATES: dict[str, Callable[[_Cells], tuple[np.ndarray, np.ndarray]]] = {
+_RATES: dict[str, Callable[[_Sums], tuple[np.ndarray, np.ndarray]]] = {
     "selection_rate": lambda sums: (sums[..., SELECTED].sum(axis=-1), sums[..., TOTAL].sum(axis=-1)),
     "tpr": lambda sums: (sums[..., 1, SELECTED], sums[..., 1, TOTAL]),
     "fpr": lambda sums: (sums[..., 0, SELECTED], sums[..., 0, TOTAL]),
@@ -43,7 +46,7 @@ _RATES: dict[str, Callable[[_Cells], tuple[np.ndarray, np.ndarray]]] = {
         sums[..., TOTAL].sum(axis=-1),
     ),
 }
-_RATES_OF_SCORES: dict[str, Callable[[_Cells], tuple[np.ndarray, np.ndarray]]] = {
+_RATES_OF_SCORES: dict[str, Callable[[_Sums], tuple[np.ndarray, np.ndarray]]] = {
     "calibration_gap": lambda sums: (
         sums[..., 1, TOTAL] - sums[..., PROBABILITY].sum(axis=-1),
         sums[..., TOTAL].sum(axis=-1),
@@ -71,12 +74,13 @@ class Scales(NamedTuple):
         return cls(*scales.T[..., None])
 
 
-def _membership(rows: Rows, positive: np.ndarray) -> sparse.csr_array:
-    """Each row's weight in each cell."""
-    weights = rows.weight * np.array([1 - positive, positive])
-    label, row = np.nonzero(weights)
-    shape = len(rows), 2 * len(rows.slice_names)
-    return sparse.csr_array((weights[label, row], (row, 2 * rows.slice[row] + label)), shape=shape)
+def _part_in_cells(rows: Rows, positive: np.ndarray) -> sparse.csr_array:
+    """Each row's weight in each cell, where it counts as a positive by this part, and as a negative by the rest."""
+    as_negatives, as_positives = (
+        Cells(replace(rows, weight=rows.weight * part), np.full(len(rows), label), 2).matrix
+        for label, part in enumerate([1 - positive, positive])
+    )
+    return as_negatives + as_positives
 
 
 class RuleSums:
@@ -86,13 +90,13 @@ class RuleSums:
     """
 
     def __init__(
-        self, objective: ClassifierObjective, rows: Rows, *, with_scores: bool, positive: np.ndarray | None = None
+        self, objective: "ClassifierObjective", rows: Rows, *, with_scores: bool, positive: np.ndarray | None = None
     ) -> None:
         self._objective = objective
-        self._rows = rows
+        self._cells = objective.loss.cells(rows)
         self._with_scores = with_scores
-        self._membership = _membership(rows, 1.0 * rows.label if positive is None else positive)
-        self._totals = self._membership.sum(axis=0)
+        self._matrix = self._cells.matrix if positive is None else _part_in_cells(rows, positive)
+        self._totals = self._matrix.sum(axis=0)
         self._weight = None if (rows.weight == 1).all() else rows.weight
 
     def scales(self, logits: np.ndarray) -> np.ndarray:
@@ -121,7 +125,7 @@ class RuleSums:
         return self.of_decisions(self.decisions(logits, scales), logits, scales)
 
     def of_decisions(self, decisions: np.ndarray, logits: np.ndarray, scales: np.ndarray) -> np.ndarray:
-        selected = decisions @ self._membership
+        selected = decisions @ self._matrix
         sums = np.stack([np.broadcast_to(self._totals, selected.shape), selected], axis=-1)
         if self._with_scores:
             sums = np.concatenate([sums, self._of_scores(logits, Scales.unpack(scales))], axis=-1)
@@ -129,16 +133,15 @@ class RuleSums:
 
     def _of_scores(self, logits: np.ndarray, scale: Scales) -> np.ndarray:
         standard = (logits - scale.centre) / scale.spread
-        columns = [special.expit(logits) @ self._membership, soft_step(standard / SOFTNESS) @ self._membership]
+        columns = [special.expit(logits) @ self._matrix, soft_step(standard / SOFTNESS) @ self._matrix]
         places = (standard / (abs(standard) + 1) + 1) * (SCORE_BINS - 1) / 2
         return np.concatenate([np.stack(columns, axis=-1), [self._histogram(one) for one in places]], axis=-1)
 
     def _histogram(self, places: np.ndarray) -> np.ndarray:
         """Each row is shared between the two bins that it lies between."""
         below = places.astype(np.intp)
-        share_above = self._rows.weight * (places - below)
-        bins, size = self._rows.cell * SCORE_BINS + below, len(self._totals) * SCORE_BINS
-        counts = np.bincount(bins, self._rows.weight - share_above, size) + np.bincount(bins + 1, share_above, size)
+        above, histograms = places - below, self._cells.histograms
+        counts = histograms(below, SCORE_BINS, 1 - above) + histograms(below + 1, SCORE_BINS, above)
         return counts.reshape(-1, SCORE_BINS)
 
 
@@ -176,7 +179,7 @@ class Shortfall:
 
     def __init__(
         self,
-        objective: ClassifierObjective,
+        objective: "ClassifierObjective",
         rows: Rows,
         compared: Sequence[Compared],
         favoured: int,

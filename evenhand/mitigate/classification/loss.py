@@ -1,78 +1,71 @@
-"""Fitting any classifier under weights, and reading its scores."""
+"""The log loss, and how to read any classifier's probabilities and its own threshold."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
-from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.linear_model import LogisticRegression
 
-from evenhand.mitigate.estimators import find_threshold, fit_by_routing, may_have_own_threshold, takes_weights
-from evenhand.mitigate.reweight.weights import apply_weights
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.estimators import parts_of
+from evenhand.mitigate.problem import Loss, Ridge
 
-
-def seeded(estimator: Any, seed: int) -> Any:
-    """A clone in which every `random_state` that was left open is set."""
-    copy = clone(estimator)
-    params = copy.get_params()
-    open_seeds = [name for name in params if name.rpartition("__")[2] == "random_state" and params[name] is None]
-    return copy.set_params(**dict.fromkeys(open_seeds, seed))
+# Their classifiers decide at a probability of a half, unless a threshold is among their attributes.
+_STOCK_PACKAGES = {"sklearn", "lightgbm", "xgboost"}
+_THRESHOLDS = ("best_threshold_", "threshold_", "threshold")
 
 
-def split_pipeline(estimator: Any, rows: Rows) -> tuple[list[tuple[str, Any]], tuple[str, Any], Rows]:
-    """A pipeline's fitted transformers, its last step, and the rows as that step sees them.
+@dataclass(frozen=True)
+class LogLoss(Loss):
+    """An outcome is True for the positive label. `classes` are the estimator's names for negative and positive."""
 
-    Weights go to the last step only, so the rest needs fitting just once.
-    """
-    if type(estimator) is not Pipeline:
-        return [], ("", estimator), rows
-    steps = list(clone(estimator).steps)
-    while type(steps[-1][1]) is Pipeline:
-        outer, inner = steps.pop()
-        steps += [(f"{outer}-{name}", step) for name, step in inner.steps]
-    if len(steps) == 1:
-        return [], steps[0], rows
-    head = Pipeline(steps[:-1])
-    features = head.fit_transform(rows.features, np.array(rows.classes)[rows.label.astype(int)])
-    return head.steps, steps[-1], replace(rows, features=features)
+    classes: tuple[Any, Any] = (0, 1)
 
+    @property
+    def bands(self) -> Sequence[Any]:
+        return self.classes
 
-def fit_weighted(estimator: Any, rows: Rows, cell_weights: np.ndarray, seed: int) -> Any:
-    """A fitted clone. Where `sample_weight` can't reach every classifier in it, it gets a seeded resample."""
-    positive, weight = apply_weights(rows, cell_weights)
-    features = rows.features
-    labels = np.array(rows.classes)[positive.astype(int)]
-    # Signed weights can flip a whole class away, which most classifiers refuse to fit.
-    model = clone(estimator) if len(np.unique(positive[weight > 0])) > 1 else DummyClassifier()
-    # Routing is set here, so that the user's own setting changes nothing.
-    with config_context(enable_metadata_routing=False):
-        if (weight == 1).all():
-            return model.fit(features, labels)
-        if takes_weights(model):
-            return model.fit(features, labels, sample_weight=weight)
-        if (routed := fit_by_routing(clone(model), features, labels, weight)) is not None:
-            return routed
-        drawn = _resample(weight, seed)
-        return model.fit(_safe_indexing(features, drawn), labels[drawn])
+    def band_of(self, outcome: np.ndarray) -> np.ndarray:
+        return outcome.astype(int)
 
+    def scores(self, model: Any, features: Any) -> np.ndarray:
+        return special.logit(self.chance(model, features).clip(1e-9, 1 - 1e-9))
 
-def fit_unweighted(estimator: Any, rows: Rows, seed: int) -> Any:
-    """With only the rows' own survey weights."""
-    return fit_weighted(estimator, rows, np.ones(2 * len(rows.slice_names)), seed)
+    def mean(self, scores: np.ndarray) -> np.ndarray:
+        return special.expit(scores)
 
+    def curvature(self, mean: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return weight * mean * (1 - mean)
 
-def _resample(weight: np.ndarray, seed: int) -> np.ndarray:
-    """Systematic resampling: each row appears as often as its weight says, give or take one."""
-    rng = np.random.default_rng(seed)
-    order = rng.permutation(len(weight))
-    marks = (np.arange(len(weight)) + rng.random()) * weight.sum() / len(weight)
-    drawn = np.searchsorted(np.cumsum(weight[order]), marks, side="right")
-    return order[drawn.clip(max=len(weight) - 1)]
+    def ridge_of(self, estimator: Any) -> Ridge | None:
+        return Ridge(estimator.C, estimator.fit_intercept) if is_plain_logistic(estimator) else None
+
+    def opposite(self, outcome: np.ndarray) -> np.ndarray:
+        return np.logical_not(outcome)
+
+    def targets(self, outcome: np.ndarray) -> np.ndarray:
+        return np.array(self.classes)[self.band_of(outcome)]
+
+    def unfitted(self, estimator: Any, outcome: np.ndarray) -> Any:
+        """Signed weights can flip a whole class away, which most classifiers refuse to fit."""
+        return clone(estimator) if len(np.unique(outcome)) > 1 else DummyClassifier()
+
+    @property
+    def positive(self) -> Any:
+        return self.classes[1]
+
+    def chance(self, model: Any, features: Any) -> np.ndarray:
+        return positive_chance(model, features, self.positive)
+
+    def own_threshold(self, model: Any, features: Any) -> float | None:
+        """Where a fitted model such as FixedThresholdClassifier cuts its own chances. None for an ordinary model."""
+        if not may_have_own_threshold(model):
+            return None
+        selected = np.asarray(model.predict(features)) == self.positive
+        return find_threshold(model, self.chance(model, features), selected)
 
 
 def positive_chance(model: Any, features: Any, positive: Any = 1) -> np.ndarray:
@@ -85,22 +78,41 @@ def positive_chance(model: Any, features: Any, positive: Any = 1) -> np.ndarray:
     return (np.asarray(model.predict(features)) == positive).astype(float)
 
 
-def own_threshold(model: Any, rows: Rows) -> float | None:
-    """Where a fitted model such as FixedThresholdClassifier cuts its own chances. None for an ordinary model."""
-    if not may_have_own_threshold(model):
-        return None
-    selected = np.asarray(model.predict(rows.features)) == rows.classes[1]
-    return find_threshold(model, positive_chance(model, rows.features, rows.classes[1]), selected)
+def is_plain_logistic(estimator: Any) -> bool:
+    if type(estimator) is not LogisticRegression:
+        return False
+    params = estimator.get_params()
+    ridge = params.get("penalty", "l2") in ("l2", "deprecated") and not params["l1_ratio"]
+    return ridge and params["class_weight"] is None and params["solver"] != "liblinear"
 
 
-def log_odds(model: Any, rows: Rows, own_threshold_at: float | None = None) -> np.ndarray:
-    """Each fit may tune its own threshold. Given `own_threshold_at`, the log-odds are shifted to put it there."""
-    logits = special.logit(positive_chance(model, rows.features, rows.classes[1]).clip(1e-9, 1 - 1e-9))
-    if own_threshold_at is None:
-        return logits
-    return shifted(logits, own_threshold(model, rows) or own_threshold_at, own_threshold_at)
+def may_have_own_threshold(model: Any) -> bool:
+    return any(
+        type(one).__module__.partition(".")[0] not in _STOCK_PACKAGES or "Threshold" in type(one).__name__
+        for one in _deciders(model)
+    )
 
 
-def shifted(logits: np.ndarray, own: float, wanted: float) -> np.ndarray:
-    """Log-odds that select at the `wanted` threshold those whom these select at their `own`."""
-    return logits if own == wanted else logits - special.logit(own) + special.logit(wanted)
+def find_threshold(model: Any, chance: np.ndarray, selected: np.ndarray) -> float | None:
+    """The chance from which the model itself selects, given both for some rows. None if no threshold does that."""
+    stated = [getattr(one, name, None) for one in _deciders(model) for name in _THRESHOLDS]
+    # A stated threshold may be about the other class, or about the decision function.
+    readings = [
+        float(reading)
+        for value in stated
+        if isinstance(value, int | float | np.floating)
+        for reading in (value, 1 - value, special.expit(value), special.expit(-value))
+    ]
+    between = (chance[~selected].max(initial=0.0) + chance[selected].min(initial=1.0)) / 2
+    for threshold in (*readings, 0.5, float(between)):
+        if 0 < threshold < 1 and np.array_equal(chance >= threshold, selected):
+            return threshold
+    return None
+
+
+def _deciders(model: Any) -> Iterator[Any]:
+    """The classifier, and those inside it whose threshold it may pass on."""
+    yield model
+    inner = [model.best_estimator_] if hasattr(model, "best_estimator_") else parts_of(model)
+    for part in filter(is_classifier, inner):
+        yield from _deciders(part)

@@ -11,7 +11,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.core.console import show_notes
 from evenhand.core.results import DIGITS
+from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import models as notices
+from evenhand.mitigate.classification.figures import measure_headline
+from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.problem import Candidate
 from evenhand.mitigate.results import Tried
 from evenhand.mitigate.reweight.fitter import Fitter
@@ -31,7 +34,7 @@ def exponentiated_gradient(estimator: Any, train: Rows, criterion: str, bound: f
     mitigator = reductions.ExponentiatedGradient(estimator, constraint)
     # fairlearn's use of pandas draws hundreds of deprecation warnings that no user can act on.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        return mitigator.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
+        return mitigator.fit(train.features, train.outcome.astype(int), sensitive_features=train.slice)
 
 
 def mixture_chance(mitigator: Any, features: Any) -> np.ndarray:
@@ -40,23 +43,25 @@ def mixture_chance(mitigator: Any, features: Any) -> np.ndarray:
     return (used.to_numpy() @ [mitigator.predictors_[index].predict(features) for index in used.index]).clip(0, 1)
 
 
-def peer_records(fitter: Fitter, validation: Validation, baseline: Candidate) -> Iterator[Tried]:
+def peer_records(
+    fitter: Fitter, objective: ClassifierObjective, validation: Validation, baseline: Candidate
+) -> Iterator[Tried]:
     """They decide at random, so they are shown and never delivered.
 
     Neither gives a score, so for a ranking objective they are trained for the two usual criteria.
     """
     train = fitter.rows
     rows = validation.rows
-    objective = fitter.objective.name
+    trade_off = objective.trade_off(rows, as_reward=False, counted=validation.counted)
 
     def record(method: str, setting: str, chance: np.ndarray, *, uses_attribute: bool) -> Tried:
         gap = None
-        if objective in CONSTRAINTS:
-            gap = round(float(validation.trade_off.of_decisions(chance[None])[0, 1]), DIGITS)
-        figures = validation.headline(None, chance)
+        if objective.name in CONSTRAINTS:
+            gap = round(float(trade_off.of_decisions(chance[None])[0, 1]), DIGITS)
+        figures = measure_headline(rows.entries(None, chance), AuditSpec(min_size=validation.min_size))
         return Tried(method=method, gap=gap, randomised=True, uses_attribute=uses_attribute, **figures, setting=setting)
 
-    for criterion in [objective] if objective in CONSTRAINTS else ["demographic_parity", "equalised_odds"]:
+    for criterion in [objective.name] if objective.name in CONSTRAINTS else ["demographic_parity", "equalised_odds"]:
         if has_fit_parameter(fitter.estimator, "sample_weight"):
             for bound in BOUNDS:
                 mitigator = exponentiated_gradient(fitter.estimator, train, criterion, bound)
@@ -64,11 +69,11 @@ def peer_records(fitter: Fitter, validation: Validation, baseline: Candidate) ->
                 yield record("ExponentiatedGradient", f"{criterion}, bound {bound}", chance, uses_attribute=False)
         else:
             show_notes([notices.peer_left_out("ExponentiatedGradient", "the model takes no sample weights")])
-        if not train.cell_totals().all():
+        if not fitter.sizes.weight.all():
             show_notes([notices.peer_left_out("ThresholdOptimizer", "it needs both labels in every slice")])
             continue
         constraint = CONSTRAINTS[criterion][1]
         optimizer = ThresholdOptimizer(estimator=baseline.proposal.model, constraints=constraint, prefit=True)
-        optimizer.fit(train.features, train.label.astype(int), sensitive_features=train.slice)
+        optimizer.fit(train.features, train.outcome.astype(int), sensitive_features=train.slice)
         chance = optimizer._pmf_predict(rows.features, sensitive_features=rows.slice)[:, 1]
         yield record("ThresholdOptimizer", criterion, chance, uses_attribute=True)

@@ -15,8 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand.core.errors import InputError
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
-from evenhand.mitigate.classification.loss import positive_chance
-from evenhand.mitigate.reweight.newton import is_plain_logistic
+from evenhand.mitigate.classification.loss import is_plain_logistic, positive_chance
 
 if TYPE_CHECKING:
     from evenhand.mitigate.repair.correction import Correction

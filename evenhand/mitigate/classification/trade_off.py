@@ -5,19 +5,21 @@ that does not fit in memory can be added up chunk by chunk.
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Protocol
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from evenhand.core import plugins
 from evenhand.fairness.decisions import Cut
 from evenhand.fairness.metrics.aucs import COMPOSITE_POWER
 from evenhand.fairness.metrics.catalogue import CRITERIA
-from evenhand.mitigate.classification.objectives import ClassifierObjective, PlugIn
 from evenhand.mitigate.rows import CellSizes, Rows
 from evenhand.mitigate.settings import REQUIREMENTS
+
+if TYPE_CHECKING:
+    from evenhand.mitigate.classification.objectives import ClassifierObjective, PlugIn
 
 SPREADS: dict[str, Callable[..., np.ndarray]] = {"range": np.ptp, "std": np.std, "var": np.var}
 SCORE_BINS = 1024
@@ -26,28 +28,6 @@ HISTOGRAM_VALUES = 2**20
 # In the reward, a slice's figure is drawn toward the mean as if it had this many more, average, rows.
 PRIOR_ROWS = 10.0
 SOFTNESS = 0.05
-
-
-class Sums(Protocol):
-    """Figures of fixed rows that add up over chunks, for a batch of candidates."""
-
-    def scales(self, logits: np.ndarray) -> np.ndarray: ...
-
-    def of(self, logits: np.ndarray, scales: np.ndarray) -> np.ndarray: ...
-
-
-class Reward(Protocol):
-    """One row for each candidate, which starts with its performance and its gap. `sums_for` can go to a worker."""
-
-    @property
-    def sums(self) -> Sums: ...
-
-    @property
-    def sums_for(self) -> Callable[[Rows], Sums]: ...
-
-    def __call__(self, logits: np.ndarray) -> np.ndarray: ...
-
-    def of_sums(self, sums: np.ndarray) -> np.ndarray: ...
 
 
 def aucs_of_histograms(slices: np.ndarray, everyone: np.ndarray) -> dict[str, np.ndarray]:
@@ -73,19 +53,11 @@ def aucs_of_histograms(slices: np.ndarray, everyone: np.ndarray) -> dict[str, np
 class CellSums:
     """For each candidate and cell: the weight selected or, for a ranking objective, a histogram of the scores."""
 
-    def __init__(self, objective: ClassifierObjective, rows: Rows, *, soft: bool) -> None:
+    def __init__(self, objective: "ClassifierObjective", rows: Rows, *, soft: bool) -> None:
         self._objective = objective
-        self._rows = rows
         self._soft = soft
-        self._cell = rows.cell
-        self._cells = 2 * len(rows.slice_names)
+        self.cells = objective.loss.cells(rows)
         self._weight = None if (rows.weight == 1).all() else rows.weight
-
-    @cached_property
-    def membership(self) -> sparse.csr_array:
-        """Each row's weight, in the column of its cell."""
-        places = (np.arange(len(self._rows)), self._cell)
-        return sparse.csr_array((self._rows.weight, places), shape=(len(self._rows), self._cells))
 
     def scales(self, logits: np.ndarray) -> np.ndarray:
         """Each candidate's centre, width and, for decisions, tie share. All sums that are added must use the same."""
@@ -102,37 +74,34 @@ class CellSums:
             return np.array([self._histogram(one, *scale) for one, scale in zip(logits, scales, strict=True)])
         level, width, tie_share = scales.T
         if not self._soft:
-            return Cut(level, tie_share).chances(logits) @ self.membership
+            return Cut(level, tie_share).chances(logits) @ self.cells.matrix
         margins = logits - level[:, None]
         softened = (0.5 + margins / (4 * width[:, None])).clip(0, 1)
         np.copyto(softened, tie_share[:, None], where=margins == 0)
-        return softened @ self.membership
+        return softened @ self.cells.matrix
 
     def _histogram(self, logits: np.ndarray, centre: float, width: float) -> np.ndarray:
         centred = logits - centre
         # Squashed into (-1, 1), so that a few extreme scores can't crowd the rest into one bin.
         squashed = centred / (np.abs(centred) + width)
         bins = ((squashed + 1) * (SCORE_BINS / 2 - 0.01)).astype(np.intp)
-        counts = np.bincount(self._cell * SCORE_BINS + bins, self._weight, self._cells * SCORE_BINS)
-        return counts.reshape(-1, 2, SCORE_BINS)
+        return self.cells.histograms(bins, SCORE_BINS)
 
 
 class TradeOff:
     """Performance and gap on fixed rows.
 
-    As a reward, the figures are steadied: decisions are slightly soft and small slices count for less, so that
-    the agent does not chase single rows. `counted` marks the slices that a gap is taken over. `cells` are given
-    where the sums will be over more rows than these.
+    As a reward, decisions are slightly soft and small slices count for less.
     """
 
     def __init__(
         self,
-        objective: ClassifierObjective,
+        objective: "ClassifierObjective",
         rows: Rows,
         *,
         as_reward: bool,
         counted: np.ndarray | None = None,
-        cells: CellSizes | None = None,
+        sizes: CellSizes | None = None,
     ) -> None:
         self.sums_for = partial(CellSums, objective, soft=as_reward)
         self.sums = self.sums_for(rows)
@@ -141,12 +110,8 @@ class TradeOff:
         self._as_reward = as_reward
         self._counted = True if counted is None else counted
         # By slice, and then negatives and positives.
-        if cells is None:
-            self._totals = rows.cell_totals()
-            self._counts = np.bincount(rows.cell, rows.weight > 0, self._totals.size).reshape(-1, 2)
-        else:
-            self._totals = cells.weight.reshape(-1, 2)
-            self._counts = cells.rows.reshape(-1, 2)
+        self._totals = self.sums.cells.sum(rows.weight) if sizes is None else sizes.weight
+        self._counts = self.sums.cells.sum(rows.weight > 0) if sizes is None else sizes.rows
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         """One row for each candidate: its performance and its gap."""
@@ -164,11 +129,11 @@ class TradeOff:
 
     def of_decisions(self, decisions: np.ndarray) -> np.ndarray:
         """The same from each candidate's chance of selecting each row, for an objective about decisions."""
-        return self.of_sums(decisions @ self.sums.membership)
+        return self.of_sums(decisions @ self.sums.cells.matrix)
 
-    def _plug_in_gaps(self, gap: PlugIn, logits: np.ndarray) -> list[float]:
+    def _plug_in_gaps(self, gap: "PlugIn", logits: np.ndarray) -> list[float]:
         slices = np.array(self._rows.slice_names, dtype=object)[self._rows.slice]
-        label = self._rows.label.astype(int)
+        label = self._rows.outcome.astype(int)
         with plugins.blamed(f"the objective {self._objective.name}"):
             return [float(gap(label, special.expit(one, dtype=float), slices)) for one in logits]
 
@@ -183,7 +148,7 @@ class TradeOff:
             "fpr": (false_positives / totals[:, 0], counts[:, 0]),
         }
         if self._objective.gap == REQUIREMENTS:
-            # Their gap is the shortfall from a pass, which passing/ measures.
+            # Their gap is the shortfall from a pass, which forecast.py measures.
             gap = np.full(len(selected), np.nan)
         elif self._objective.gap == "worst_accuracy":
             gap = 1 - self._steadied(correct / totals.sum(axis=1), counts.sum(axis=1)).min(axis=1)

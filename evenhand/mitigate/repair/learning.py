@@ -29,7 +29,7 @@ from evenhand.mitigate.repair.solver import (
     expected_labels,
     steadied_labels,
 )
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.rows import Rows, hard_membership
 
 MAX_SLICES = 40
 MAX_WEIGHTS = 200
@@ -200,7 +200,8 @@ class Learner:
         people = self.cases.people
         units = np.arange(len(slices)) if people.person is None else people.person
         weight = people.weights / people.weights.mean()
-        return Rows(self.cases.features, self.cases.label == 1, slices, weight, units, list(map(str, range(count))))
+        names = list(map(str, range(count)))
+        return Rows(self.cases.features, self.cases.label == 1, hard_membership(slices, count), weight, units, names)
 
 
 def _corrected_slices(cases: Cases) -> tuple[np.ndarray, list[str]]:

@@ -2,73 +2,74 @@
 
 from collections.abc import Iterator
 
-from scipy import special
-
 from evenhand.core.console import show_notes
 from evenhand.fairness.forecast import outlook
 from evenhand.messages import models as notices
+from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.mitigate.problem import Candidate, Mitigator, Problem, Proposal
 from evenhand.mitigate.repair.correction import guessing_auc
 from evenhand.mitigate.repair.learning import Cases, Learner
-from evenhand.mitigate.requirements import LADDER, REACHED, Aimed
+from evenhand.mitigate.requirements import LADDER, REACHED, Aimed, proxy_statement
 
-METHOD = "repair"
 # The correction is fitted on soft decisions, so its real ones may fall this much further short.
 HARD_DECISIONS = 0.01
 
 
-def propose(task: Problem, baseline: Candidate) -> Iterator[Proposal]:
-    if task.requirements is None or not task.settings.repair:
+def propose(problem: Problem, baseline: Candidate) -> Iterator[Proposal]:
+    objective = problem.objective
+    if problem.requirements is None or not (problem.settings.repair and isinstance(objective, ClassifierObjective)):
         return
-    repairs = _Repairs(task, baseline)
+    repairs = _Repairs(problem, objective, baseline)
     if reason := repairs.learner.why_too_large:
         show_notes([notices.no_repair_tried(reason)])
         return
     for step in LADDER:
-        margin = task.settings.margin + step
+        margin = problem.settings.margin + step
         proposal = repairs.learn(margin, None)
         yield proposal
         assert proposal.aimed is not None
         if proposal.aimed.is_too_costly:
-            yield repairs.learn(margin, task.settings.max_loss)
+            yield repairs.learn(margin, problem.settings.max_loss)
         if proposal.aimed.is_too_costly or not proposal.aimed.is_reached:
             return
 
 
-REPAIR = Mitigator(METHOD, propose)
+REPAIR = Mitigator("repair", propose)
 
 
 class _Repairs:
-    def __init__(self, task: Problem, baseline: Candidate) -> None:
-        assert task.requirements is not None
-        self._task = task
-        requirements = task.requirements
+    def __init__(self, problem: Problem, objective: ClassifierObjective, baseline: Candidate) -> None:
+        assert problem.requirements is not None
+        self._problem = problem
+        self._objective = objective
+        requirements = problem.requirements
         self._baseline = baseline.proposal
-        fitter = task.fitter
-        logits = fitter.unweighted_logits
-        cases = Cases(requirements.train, fitter.rows.label.astype(int), special.expit(logits), fitter.rows.features)
+        fitter = problem.fitter
+        chances = objective.loss.mean(fitter.unweighted_scores)
+        cases = Cases(requirements.train, problem.rows.outcome.astype(int), chances, problem.rows.features)
         self.learner = Learner(
             cases.sample(fitter.seed),
-            fitter.objective,
+            objective,
             requirements.settings,
             requirements.audit_rows,
             fitter.seed,
-            allow_harm=task.allow_harm,
+            allow_harm=problem.allow_harm,
         )
 
     def learn(self, margin: float, max_loss: float | None) -> Proposal:
         learner, rule = self.learner, self._baseline.rule
-        correction = learner.learn(margin, max_loss, is_guarded=self._task.is_guarded)
+        correction = learner.learn(margin, max_loss, is_guarded=self._problem.is_guarded)
         corrected = learner.corrected(correction)
-        after = learner.cases.decided(corrected, self._task.fitter.objective)
+        after = learner.cases.decided(corrected, self._objective)
         is_reached = outlook(learner.compare(corrected), margin).shortfall <= REACHED + HARD_DECISIONS
 
         if max_loss is None:
-            allowed = self._task.settings.max_loss
+            allowed = self._problem.settings.max_loss
             loss = learner.performance(learner.before) - learner.performance(after)
             aimed = Aimed(margin, is_reached, is_too_costly=allowed is not None and loss > allowed)
         else:
             aimed = Aimed(margin, is_reached, None if is_reached else "max_loss")
         model = Adjusted(self._baseline.model, correction=correction, threshold=rule.threshold)
-        return Proposal(model, rule, aimed=aimed, guessing_auc=guessing_auc(learner.membership, learner.slice))
+        proxy = proxy_statement(guessing_auc(learner.membership, learner.slice))
+        return Proposal(model, rule, kind="repaired", proxy=proxy, aimed=aimed)

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evenhand.fairness.forecast import Compared
 from evenhand.mitigate.classification.forecast import SOFTNESS, Forecast, RuleSums, breaches
+from evenhand.mitigate.classification.loss import LogLoss
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.rescaling import NEAR_ENOUGH
 from evenhand.mitigate.harm import Limits
@@ -180,7 +181,7 @@ class TwoClasses:
     def __call__(self, logits: np.ndarray, margin: float, *, is_soft: bool) -> Merits:
         logits = logits[:, 0]
         scales = self._sums.scales(logits)
-        decisions = self._sums.decisions(logits, scales) if is_soft else self._objective.chances(logits, self._weight)
+        decisions = self._sums.decisions(logits, scales) if is_soft else self._objective.decide(logits, self._weight)
         performance = self._objective.performance(decisions @ self._expected, self._expected.sum(axis=0))
         sums = self._sums.of_decisions(decisions, logits, scales)
         limits = np.zeros((len(logits), 0)) if self._limits is None else breaches(self._limits, sums)
@@ -208,7 +209,9 @@ class SeveralClasses:
         self._questions = []
         for name, is_positive in zip([*classes, None], questions, strict=True):
             forecast = Forecast([one for one in compared if one.of_class == name], rows, favoured)
-            sums = RuleSums(ClassifierObjective(), replace(rows, label=is_positive), with_scores=forecast.needs_scores)
+            sums = RuleSums(
+                ClassifierObjective(), replace(rows, outcome=is_positive), with_scores=forecast.needs_scores
+            )
             self._questions.append((forecast, sums))
 
     def __call__(self, logits: np.ndarray, margin: float, *, is_soft: bool) -> Merits:
@@ -241,9 +244,8 @@ def expected_labels(logits: np.ndarray, terms: np.ndarray, label: np.ndarray, we
 
 def steadied_labels(logits: np.ndarray, terms: np.ndarray, rows: Rows, weight: np.ndarray) -> np.ndarray:
     """A small slice's labels are drawn toward their chances, or its error rates would be fitted to a few rows' luck."""
-    slices = len(rows.slice_names)
-    of_slice = np.eye(slices)[rows.slice]
-    chance = expected_labels(logits, np.column_stack([terms, of_slice]), rows.label, weight)[:, 1]
-    rarer = np.bincount(rows.cell, weight > 0, 2 * slices).reshape(-1, 2).min(axis=1)
-    trust = (rarer / (rarer + HALF_TRUSTED))[rows.slice]
-    return chance + trust * (rows.label - chance)
+    of_slice = rows.membership.toarray()
+    chance = expected_labels(logits, np.column_stack([terms, of_slice]), rows.outcome, weight)[:, 1]
+    rarer = LogLoss().cells(rows).sum(weight > 0).min(axis=1)
+    trust = of_slice @ (rarer / (rarer + HALF_TRUSTED))
+    return chance + trust * (rows.outcome - chance)

@@ -4,17 +4,17 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
 from evenhand.core.parallel import spread
 from evenhand.data.splits import fold_rows
-from evenhand.mitigate.classification.loss import fit_weighted, log_odds
-from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.mitigate.classification.trade_off import Reward, TradeOff
 from evenhand.mitigate.encoding import fit_table_encoder, is_table
-from evenhand.mitigate.reweight.newton import NewtonScorer, as_matrix, is_plain_logistic
-from evenhand.mitigate.reweight.weights import Actions
+from evenhand.mitigate.estimators import fit_weighted
+from evenhand.mitigate.problem import Objective, Proposal, Reward, Ridge
+from evenhand.mitigate.reweight.newton import NewtonScorer, as_matrix
+from evenhand.mitigate.reweight.weights import Actions, weight_table
 from evenhand.mitigate.rows import CellSizes, Rows
 
 FOLDS = 2
@@ -40,8 +40,8 @@ class _Folds(NamedTuple):
     estimator: Any
     fitted_on: list[Rows]
     held_out: list[Rows]
+    objective: Objective
     seed: int
-    own_threshold_at: float | None
 
 
 class RefitScorer:
@@ -50,38 +50,39 @@ class RefitScorer:
     A flexible model can memorise its training rows, where every slice would then look perfect.
     """
 
-    def __init__(
-        self, estimator: Any, rows: Rows, seed: int, n_jobs: int | None, own_threshold_at: float | None = None
-    ) -> None:
+    def __init__(self, estimator: Any, rows: Rows, objective: Objective, seed: int, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
         self._fold = fold_rows(rows.unit, FOLDS, seed)
         fitted_on = [rows.take(np.flatnonzero(self._fold != fold)) for fold in range(FOLDS)]
         held_out = [rows.take(np.flatnonzero(self._fold == fold)) for fold in range(FOLDS)]
-        self._folds = _Folds(estimator, fitted_on, held_out, seed, own_threshold_at)
+        self._folds = _Folds(estimator, fitted_on, held_out, objective, seed)
 
     def recentre(self, weights: np.ndarray) -> None:
         """Nothing is approximated here, so there is nothing to move."""
 
-    def logits(self, weights: np.ndarray) -> np.ndarray:
+    def scores(self, weights: np.ndarray) -> np.ndarray:
         tasks = [(one, fold) for one in weights for fold in range(FOLDS)]
-        logits = np.empty((len(weights), len(self._fold)))
-        for index, result in enumerate(spread(_held_out_logits, self._folds, tasks, workers=self._n_jobs)):
+        scores = np.empty((len(weights), len(self._fold)))
+        for index, result in enumerate(spread(_held_out_scores, self._folds, tasks, workers=self._n_jobs)):
             candidate, fold = divmod(index, FOLDS)
-            logits[candidate, self._fold == fold] = result
-        return logits
+            scores[candidate, self._fold == fold] = result
+        return scores
 
     def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
-        return reward(self.logits(weights))
+        return reward(self.scores(weights))
 
 
 class Fitter:
-    """`unweighted` spares the first run finding that again, where another fitter of the same rows already has."""
+    """One estimator on its training rows.
+
+    `unweighted` spares the first run finding that again, where another fitter of the same rows already has.
+    """
 
     def __init__(
         self,
         estimator: Any,
         rows: Rows,
-        objective: ClassifierObjective,
+        objective: Objective,
         seed: int,
         *,
         n_jobs: int | None = None,
@@ -96,31 +97,38 @@ class Fitter:
         self.rows = rows
         self.objective = objective
         self.seed = seed
-        self.uniform = np.ones(2 * len(rows.slice_names))
+        self.uniform = np.ones(len(rows.slice_names) * len(objective.loss.bands))
         self._n_jobs = n_jobs
         self._unweighted = unweighted
 
     def fit(self, weights: np.ndarray) -> Any:
-        return fit_weighted(self.estimator, self.rows, weights, self.seed)
+        return fit_weighted(self.estimator, self.objective.loss, self.rows, weights, self.seed)
+
+    def propose(self, weights: np.ndarray) -> Proposal:
+        model = self.fit(weights)
+        return Proposal(model, self.objective.rule_for(model, self.rows), weights)
+
+    def weight_table(self, weights: np.ndarray) -> pd.DataFrame:
+        return weight_table(self.rows.slice_names, self.objective.loss.bands, self.sizes, weights)
 
     @cached_property
-    def unweighted_logits(self) -> np.ndarray:
-        """The baseline's log-odds for these rows, about as they would be for new ones."""
-        return (
-            log_odds(self.fit(self.uniform), self.rows) if self.is_linear else self.refit.logits(self.uniform[None])[0]
-        )
+    def unweighted_scores(self) -> np.ndarray:
+        """The baseline's scores for these rows, about as they would be for new ones."""
+        if self.is_linear:
+            return self.objective.scores(self.fit(self.uniform), self.rows)
+        return self.refit.scores(self.uniform[None])[0]
 
     @cached_property
-    def cells(self) -> CellSizes:
-        return self.rows.cell_sizes()
+    def sizes(self) -> CellSizes:
+        return self.objective.loss.cells(self.rows).sizes()
 
     @cached_property
     def actions(self) -> Actions:
-        return Actions(self.cells.weight.reshape(-1, 2), signed=self.objective.is_about_decisions)
+        return Actions(self.sizes.weight, signed=self.objective.is_signed)
 
     @cached_property
-    def reward(self) -> TradeOff:
-        return TradeOff(self.objective, self.rows, as_reward=True)
+    def reward(self) -> Reward:
+        return self.objective.trade_off(self.rows, as_reward=True)
 
     def outcomes(self, scorer: Scorer, weights: np.ndarray, journal: Journal) -> np.ndarray:
         """Each candidate's performance and gap on the training rows. The first is the one that the rest lie around."""
@@ -141,12 +149,12 @@ class Fitter:
 
     @cached_property
     def is_linear(self) -> bool:
-        """Whether the Newton steps are of the classifier itself, and not of a stand-in for it."""
-        return is_plain_logistic(self.estimator) and self._matrix is not None
+        """Whether the Newton steps are of the estimator itself, and not of a stand-in for it."""
+        return self.objective.loss.ridge_of(self.estimator) is not None and self._matrix is not None
 
     @cached_property
     def refit(self) -> RefitScorer:
-        return RefitScorer(self.estimator, self.rows, self.seed, self._n_jobs, self.objective.own_threshold_at)
+        return RefitScorer(self.estimator, self.rows, self.objective, self.seed, self._n_jobs)
 
     @cached_property
     def newton(self) -> NewtonScorer | None:
@@ -155,16 +163,16 @@ class Fitter:
             if not is_table(self.rows.features):
                 return None
             matrix = fit_table_encoder(self.rows.features, self.seed).transform(self.rows.features)
-        if self.is_linear:
-            return NewtonScorer(matrix, self.rows, self.estimator.C, self.estimator.fit_intercept)
-        return NewtonScorer(matrix, self.rows)
+        loss = self.objective.loss
+        own_ridge = loss.ridge_of(self.estimator) if self.is_linear else None
+        return NewtonScorer(matrix, loss, self.rows, own_ridge or Ridge())
 
     @cached_property
     def _matrix(self) -> np.ndarray | None:
         return as_matrix(self.rows.features, len(self.uniform))
 
 
-def _held_out_logits(folds: _Folds, task: tuple[np.ndarray, int]) -> np.ndarray:
+def _held_out_scores(folds: _Folds, task: tuple[np.ndarray, int]) -> np.ndarray:
     weights, fold = task
-    model = fit_weighted(folds.estimator, folds.fitted_on[fold], weights, folds.seed)
-    return log_odds(model, folds.held_out[fold], folds.own_threshold_at)
+    model = fit_weighted(folds.estimator, folds.objective.loss, folds.fitted_on[fold], weights, folds.seed)
+    return folds.objective.scores(model, folds.held_out[fold])

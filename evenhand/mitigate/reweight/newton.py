@@ -1,4 +1,4 @@
-"""The fast path: logistic regression under any cell weights, without refitting.
+"""The fast path: a linear model under any cell weights, without refitting.
 
 Each cell keeps its gradient and Hessian at the policy's current model. A candidate's own are weighted sums of
 those, so its model is one Newton step away, whatever the number of rows.
@@ -9,11 +9,9 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, special
-from sklearn.linear_model import LogisticRegression
+from scipy import sparse
 
-from evenhand.fairness.slicing import rows_by_code
-from evenhand.mitigate.classification.trade_off import Reward
+from evenhand.mitigate.problem import Loss, Reward, Ridge
 from evenhand.mitigate.rows import Rows
 
 MAX_FEATURES = 600
@@ -21,18 +19,10 @@ MAX_VALUES = 200_000_000
 MAX_STEPS = 30
 # How many of the cells' Hessian entries are widened to float64 at a time.
 BLOCK_VALUES = 2**18
-# Recentring stops once a step moves the log-odds by less than this, as a root mean square.
+# Recentring stops once a step moves the scores by less than this many of the loss's units, as a root mean square.
 CLOSE_ENOUGH = 0.15
 # A step that would move them further than this is shortened.
 LONGEST_STEP = 1.5
-
-
-def is_plain_logistic(estimator: Any) -> bool:
-    if type(estimator) is not LogisticRegression:
-        return False
-    params = estimator.get_params()
-    ridge = params.get("penalty", "l2") in ("l2", "deprecated") and not params["l1_ratio"]
-    return ridge and params["class_weight"] is None and params["solver"] != "liblinear"
 
 
 def as_matrix(features: Any, cells: int) -> np.ndarray | None:
@@ -74,14 +64,15 @@ class Units(NamedTuple):
 
 
 class Expansion(NamedTuple):
-    """For each cell: the gradient's two terms, and the Hessian.
+    """For each cell: the gradient's term from the model, its terms from the outcomes, and the Hessian.
 
     Of a Hessian only the upper triangle is kept, in the float32 that it is computed in: 200 slices of 600 features
     take 290 MB that way, and not 1.2 GB.
     """
 
-    gradients: np.ndarray
-    sums: np.ndarray
+    predicted: np.ndarray
+    observed: np.ndarray
+    opposite: np.ndarray
     triangles: np.ndarray
 
     def weighted_hessians(self, weights: np.ndarray) -> Iterator[np.ndarray]:
@@ -92,7 +83,7 @@ class Expansion(NamedTuple):
         for start in range(0, entries, step):
             block = slice(start, start + step)
             summed[:, block] = weights @ self.triangles[:, block].astype(float)
-        unpack = _triangle(self.gradients.shape[1]).unpack
+        unpack = _triangle(self.predicted.shape[1]).unpack
         return (triangle.take(unpack) for triangle in summed)
 
 
@@ -111,34 +102,48 @@ def _triangle(size: int) -> _Triangle:
     return _Triangle(row * size + column, unpack)
 
 
-def cells_of(matrix: np.ndarray, rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
-    cells = rows_by_code(rows.cell, 2 * len(rows.slice_names))
-    return [(matrix[members], rows.weight[members].astype(np.float32)) for members in cells]
+class Cell(NamedTuple):
+    """Its rows and their weights, and the weighted sums of those rows times the outcome, and times its opposite."""
+
+    matrix: np.ndarray
+    weight: np.ndarray
+    observed: np.ndarray
+    opposite: np.ndarray
 
 
-def expand(cells: list[tuple[np.ndarray, np.ndarray]], anchor: np.ndarray) -> Expansion:
+def cells_of(matrix: np.ndarray, loss: Loss, rows: Rows) -> list[Cell]:
+    cells = []
+    for members, weight in loss.cells(rows).members():
+        own, outcome = matrix[members], rows.outcome[members]
+        sums = ((weight * one).astype(np.float32) @ own for one in (outcome, loss.opposite(outcome)))
+        cells.append(Cell(own, weight.astype(np.float32), *sums))
+    return cells
+
+
+def expand(cells: list[Cell], loss: Loss, anchor: np.ndarray) -> Expansion:
     pack = _triangle(len(anchor)).pack
-    gradients, sums = np.empty((2, len(cells), len(anchor)))
+    predicted, observed, opposite = np.empty((3, len(cells), len(anchor)))
     triangles = np.empty((len(cells), len(pack)), dtype=np.float32)
-    for number, (matrix, weight) in enumerate(cells):
-        chance = special.expit(matrix @ anchor.astype(np.float32))
-        gradients[number] = (weight * chance) @ matrix
-        sums[number] = weight @ matrix
-        scaled = matrix * np.sqrt(weight * chance * (1 - chance) + 1e-12)[:, None]
+    for number, cell in enumerate(cells):
+        mean = loss.mean(cell.matrix @ anchor.astype(np.float32))
+        predicted[number] = (cell.weight * mean) @ cell.matrix
+        observed[number], opposite[number] = cell.observed, cell.opposite
+        scaled = cell.matrix * np.sqrt(loss.curvature(mean, cell.weight) + 1e-12)[:, None]
         triangles[number] = (scaled.T @ scaled).take(pack)
-    return Expansion(gradients, sums, triangles)
+    return Expansion(predicted, observed, opposite, triangles)
 
 
 class NewtonScorer:
     """`anchor` holds the coefficients of the model at which the cells are expanded, in standard `units`."""
 
-    def __init__(self, matrix: np.ndarray, rows: Rows, strength: float = 1.0, intercept: bool = True) -> None:
-        self.units = Units.of(matrix, intercept=intercept)
+    def __init__(self, matrix: np.ndarray, loss: Loss, rows: Rows, ridge: Ridge) -> None:
+        self.units = Units.of(matrix, intercept=ridge.has_intercept)
         self._matrix = self.units.standardise(matrix)
+        self._loss = loss
         self._rows = rows
-        ridge = np.append(1 / (strength * self.units.scale**2), [0.0] * intercept)
+        penalty = np.append(1 / (ridge.strength * self.units.scale**2), [0.0] * ridge.has_intercept)
         # A little more on every coefficient, so that no Hessian is singular.
-        self._penalty = ridge + 1e-6 * len(matrix) ** 0.5
+        self._penalty = penalty + 1e-6 * len(matrix) ** 0.5
         self.move_to(np.zeros(self._matrix.shape[1]))
 
     def move_to(self, anchor: np.ndarray) -> None:
@@ -150,7 +155,7 @@ class NewtonScorer:
         """Move the expansion to the model that these weights give."""
         for _ in range(MAX_STEPS):
             step = self._steps(weights[None])[0]
-            moved = float(np.sqrt(np.mean((self._matrix @ step.astype(np.float32)) ** 2)))
+            moved = float(np.sqrt(np.mean((self._matrix @ step.astype(np.float32)) ** 2))) / self._loss.unit
             self.move_to(self.anchor + step / max(moved / LONGEST_STEP, 1))
             if moved < close_enough:
                 return
@@ -158,28 +163,26 @@ class NewtonScorer:
     def coefficients(self, weights: np.ndarray) -> np.ndarray:
         return (self.anchor + self._steps(weights)).astype(np.float32)
 
-    def logits(self, weights: np.ndarray) -> np.ndarray:
-        """Each candidate's log-odds for every row."""
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        """Each candidate's scores for every row."""
         return self.coefficients(weights) @ self._matrix.T
 
     def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
-        return reward(self.logits(weights))
+        return reward(self.scores(weights))
 
     @cached_property
-    def _cells(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return cells_of(self._matrix, self._rows)
+    def _cells(self) -> list[Cell]:
+        return cells_of(self._matrix, self._loss, self._rows)
 
     def _expand(self) -> Expansion:
-        return expand(self._cells, self.anchor)
+        return expand(self._cells, self._loss, self.anchor)
 
     def _steps(self, weights: np.ndarray) -> np.ndarray:
         if self._expansion is None:
             self._expansion = self._expand()
-        is_positive_cell = np.arange(weights.shape[1]) % 2 == 1
-        learned_as_positive = is_positive_cell != (weights < 0)
         size = abs(weights)
-        predicted = size @ self._expansion.gradients
-        observed = (size * learned_as_positive) @ self._expansion.sums
+        predicted = size @ self._expansion.predicted
+        observed = weights.clip(min=0) @ self._expansion.observed - weights.clip(max=0) @ self._expansion.opposite
         gradients = predicted - observed + self._penalty * self.anchor
         penalty = np.diag(self._penalty)
         systems = zip(self._expansion.weighted_hessians(size), gradients, strict=True)

@@ -1,10 +1,13 @@
 """The weights: how an action gives them, what they cost in sample size, and the features that they act through."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from evenhand.data.features.association import cramers_v, levels_of
-from evenhand.mitigate.rows import CellSizes, Rows
+from evenhand.mitigate.rows import CellSizes
 
 LIMIT = 3.0
 PROXIES_SHOWN = 5
@@ -14,9 +17,9 @@ WEAKEST_PROXY = 0.1
 class Actions:
     """An action has a number for each cell, and the cell's weight is its exponential.
 
-    For a ranking objective each class keeps its total weight, or the threshold would drift. For a decision
-    objective the reward itself watches the threshold, and weights are `signed`: below zero, a row is learned
-    with its label flipped, which is how far parity sometimes has to push.
+    Each band of the outcome keeps its total weight, or all scores would drift. Where the reward itself watches for
+    that, weights are `signed`: below zero, a row is learned with the opposite outcome, which is how far parity
+    sometimes has to push. `cell_totals` are by slice and band.
     """
 
     def __init__(self, cell_totals: np.ndarray, *, signed: bool) -> None:
@@ -24,7 +27,7 @@ class Actions:
         self._totals = cell_totals
 
     def kamiran_calders(self) -> np.ndarray:
-        """The action that makes label and slice independent (Kamiran and Calders 2012)."""
+        """The action that makes band and slice independent (Kamiran and Calders 2012)."""
         totals = self._totals
         expected = np.outer(totals.sum(axis=1), totals.sum(axis=0)) / totals.sum()
         weights = np.divide(expected, totals, out=np.ones_like(totals), where=totals > 0).ravel()
@@ -37,7 +40,7 @@ class Actions:
 
     def weights(self, actions: np.ndarray) -> np.ndarray:
         """Cell weights for one action or a batch. The rows' total weight never changes."""
-        cells = actions.reshape(*actions.shape[:-1], -1, 2)
+        cells = actions.reshape(*actions.shape[:-1], *self._totals.shape)
         if self.signed:
             weights = np.where(cells < 0, 1 + cells, np.exp(cells))
             weights *= self._totals.sum() / (abs(weights) * self._totals).sum(axis=(-2, -1), keepdims=True)
@@ -47,27 +50,21 @@ class Actions:
         return weights.reshape(actions.shape)
 
 
-def apply_weights(rows: Rows, cell_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The labels and sample weights to fit with. The rows' own weights multiply in."""
-    weights = cell_weights[rows.cell]
-    return rows.label != (weights < 0), abs(weights) * rows.weight
-
-
-def weight_table(rows: Rows, cells: CellSizes, weights: np.ndarray) -> pd.DataFrame:
+def weight_table(slices: Sequence[str], bands: Sequence[Any], sizes: CellSizes, weights: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(
         {
-            "slice": np.repeat(np.array(rows.slice_names, dtype=object), 2),
-            "label": list(rows.classes) * len(rows.slice_names),
-            "rows": cells.rows,
+            "slice": np.repeat(np.array(slices, dtype=object), len(bands)),
+            "label": list(bands) * len(slices),
+            "rows": sizes.rows.ravel().round().astype(int),
             "weight": weights,
         }
     )
-    return table[table["rows"] > 0].reset_index(drop=True)
+    return table[sizes.rows.ravel() > 0].reset_index(drop=True)
 
 
-def effective_sample_size(cells: CellSizes, weights: np.ndarray) -> float:
+def effective_sample_size(sizes: CellSizes, weights: np.ndarray) -> float:
     """Kish's: the number of equally weighted rows that would be as informative."""
-    return float((abs(weights) @ cells.weight) ** 2 / (weights**2 @ cells.squares))
+    return float((abs(weights) @ sizes.weight.ravel()) ** 2 / (weights**2 @ sizes.squares.ravel()))
 
 
 def proxies(features: pd.DataFrame, sensitive: pd.DataFrame) -> pd.DataFrame:

@@ -22,10 +22,9 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import features as said
 from evenhand.messages.notice import worded_for
 from evenhand.mitigate.classification.figures import measure_effects
-from evenhand.mitigate.classification.loss import positive_chance
+from evenhand.mitigate.classification.loss import find_threshold, may_have_own_threshold, positive_chance
 from evenhand.mitigate.classification.objectives import ALL_REQUIREMENTS, ClassifierObjective
 from evenhand.mitigate.encoding import fit_table_encoder, is_table
-from evenhand.mitigate.estimators import find_threshold, may_have_own_threshold
 from evenhand.mitigate.repair.correction import known_slices, membership_of, unknown_slices_note
 from evenhand.mitigate.repair.fitting import Fitted, fit_repair
 from evenhand.mitigate.repair.learning import Cases

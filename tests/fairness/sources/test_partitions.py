@@ -146,7 +146,7 @@ def test_folders_named_by_a_column_and_large_files_in_chunks(tmp_path, monkeypat
 @pytest.mark.parametrize("objective", ["bpsn_auc", "demographic_parity"])
 def test_reweighting_on_partitions_fits_scikit_learns_model_on_every_training_row(objective, tmp_path, monkeypatch):
     monkeypatch.setattr(sample, "SAMPLE_ROWS", 4000), monkeypatch.setattr(training, "FILE_VALUES", 100_000)
-    monkeypatch.setattr("evenhand.mitigate.validation.fit_rescaling", lambda *_, **__: None)
+    monkeypatch.setattr("evenhand.mitigate.classification.objectives.fit_rescaling", lambda *_, **__: None)
     loans = make_loans(16_000).assign(part=["train", "train", "dev", "test"] * 4000)
     write_parts(loans, tmp_path / "parts")
     config = training_config(
