@@ -34,7 +34,7 @@ class SourceAbout(Subject):
 
 
 class AboutRows(TypedDict):
-    """What a model stores so that it can read new rows. The first release stored `inputs` only."""
+    """What a model stores so that it can read new rows. Stored results may have `inputs` only."""
 
     inputs: Inputs
     ranges: NotRequired[dict[str, list[float]]]

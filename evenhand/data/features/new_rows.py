@@ -65,7 +65,7 @@ class _Input(BaseModel):
 
 
 class TrainingRows(BaseModel):
-    """A manifest's keys about the rows. Those that earlier releases wrote have `inputs` only."""
+    """Reads new rows by a manifest's keys about the training rows. The defaults upgrade a manifest of format 1."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 

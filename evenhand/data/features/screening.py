@@ -109,6 +109,24 @@ _LOOKALIKES = {"color", "colour", "charge", "degree", "offence", "offense", "cui
 _OTHER_VALUES = {"other", "others", "none", "na", "x", "u"}
 
 
+def screened(table: Table, names: Iterable[str], key: str, typed: Collection[str] = ()) -> list[str]:
+    """Those that may be features unasked, with notes on the rest. `key` is the setting by which the user asks.
+
+    The user has said what the `typed` columns hold, so those are no identifiers.
+    """
+    names = sorted(names)
+    protected = {name: attribute for name in names if (attribute := protected_attribute(table, name))}
+    identifiers = [name for name in names if name not in {*protected, *typed} and is_identifier(table, name)]
+    lawful = {name: protected.pop(name) for name in list(protected) if protected[name] in OFTEN_LAWFUL}
+    if identifiers:
+        table.note(said.identifiers_left_out(identifiers, key))
+    if protected:
+        table.note(said.protected_left_out(protected, key))
+    if lawful:
+        table.note(said.protected_features(lawful))
+    return [name for name in names if name not in {*identifiers, *protected}]
+
+
 def is_identifier(table: Table, name: str) -> bool:
     """By its values: addresses, long numbers, codes, sentences, or text that nearly never repeats. Or by its name."""
     sample = _sample(table, name)
@@ -228,21 +246,3 @@ def _attribute_of_values(sample: pd.Series) -> str | None:
         if len(known) >= max(2, len(rows) / 2) and sum(map(rows.__getitem__, known)) > 0.75 * sum(rows.values()):
             return attribute
     return None
-
-
-def screened(table: Table, names: Iterable[str], key: str, typed: Collection[str] = ()) -> list[str]:
-    """Those that may be features unasked, with notes on the rest. `key` is the setting by which the user asks.
-
-    The user has said what the `typed` columns hold, so those are no identifiers.
-    """
-    names = sorted(names)
-    protected = {name: attribute for name in names if (attribute := protected_attribute(table, name))}
-    identifiers = [name for name in names if name not in {*protected, *typed} and is_identifier(table, name)]
-    lawful = {name: protected.pop(name) for name in list(protected) if protected[name] in OFTEN_LAWFUL}
-    if identifiers:
-        table.note(said.identifiers_left_out(identifiers, key))
-    if protected:
-        table.note(said.protected_left_out(protected, key))
-    if lawful:
-        table.note(said.protected_features(lawful))
-    return [name for name in names if name not in {*identifiers, *protected}]

@@ -18,6 +18,9 @@ from evenhand.data.io.layout import NUMBER, table_from_grid, typed_table
 from evenhand.data.table import ReadOptions, Table
 from evenhand.messages import reading
 
+_PARQUET = b"PAR1"
+_FEATHER = (b"ARROW1\0\0", b"FEA1\0\0\0\0")
+_STREAM = b"\xff\xff\xff\xff"
 # The first and the last cell, each as its row and column.
 _Range = tuple[tuple[int, int], tuple[int, int]]
 _ARFF_OPENING = re.compile(r"(?:\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE)
@@ -27,11 +30,6 @@ _ATTRIBUTE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _NUMERIC = ("numeric", "real", "integer")
-_PARQUET = b"PAR1"
-
-_FEATHER = (b"ARROW1\0\0", b"FEA1\0\0\0\0")
-
-_STREAM = b"\xff\xff\xff\xff"
 
 
 def is_columnar(raw: bytes) -> bool:

@@ -114,14 +114,8 @@ def test_periods_have_their_own_length(cells, length, names):
 
 def test_a_row_of_units_is_skipped_and_one_of_missing_values_is_not():
     text = "sex,pay,share\n{}\nF,10,0.5\nM,20,0.25\n"
-    assert [len(read(text.format(row))) for row in (",-,-", ",EUR,%", ",,%", ",NA,NA", ",,0.1", "F,-,-")] == [
-        2,
-        2,
-        2,
-        3,
-        3,
-        3,
-    ]
+    assert [len(read(text.format(row))) for row in (",-,-", ",EUR,%", ",,%")] == [2, 2, 2]
+    assert [len(read(text.format(row))) for row in (",NA,NA", ",,0.1", "F,-,-")] == [3, 3, 3]
 
 
 def test_a_month_needs_its_year():
