@@ -182,4 +182,5 @@ def show_repair(screen: Console, report: "RepairReport", caller: Caller) -> None
     if flips := flips_of(report):
         show_flips(screen, report, flips)
         screen.print()
+    terminal.show_analyses(screen, shown)
     terminal.show_verdict(screen, report, compose(diagnosis, caller))

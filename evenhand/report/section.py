@@ -130,6 +130,7 @@ class Section:
         self.show_figures(screen)
         terminal.say(screen, self.summary_sentences())
         if self.audit:
+            terminal.show_periods(screen, self.diagnosis.shown)
             terminal.show_verdict(screen, self.audit, self.brief())
 
 

@@ -149,10 +149,21 @@ def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
     told = focus.metric if focus and not text and focus.period is None else None
     if found := [*findings.finding_sentences(report, told), *change_sentences(report), *search_sentences(report)]:
         say(screen, [*found, ""])
-    if "periods" in report:
-        screen.print(_period_table(report))
-        say(screen, [*period_sentences(report), ""])
+    show_periods(screen, report)
     _show_verdict(screen, report, compose(diagnosis, caller))
+
+
+def show_analyses(screen: Console, shown: Audit) -> None:
+    """What `show_audit` gives of them, for a summary that has no table of groups."""
+    if found := findings.analysis_sentences(shown):
+        say(screen, [*found, ""])
+    show_periods(screen, shown)
+
+
+def show_periods(screen: Console, shown: Audit) -> None:
+    if "periods" in shown:
+        screen.print(_period_table(shown))
+        say(screen, [*period_sentences(shown), ""])
 
 
 def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:

@@ -62,8 +62,6 @@ def test_each_remedy_is_a_valid_change_and_following_them_ends(results, gap):
     assert not remedies
 
 
-pytestmark = pytest.mark.slow
-
 CLOTHS = np.repeat(["Linen", "Wool", "Denim", "Silk", "Cord"], 7)[:34]
 ITEMS = [f"{cloth} {'ABCDEFG'[index % 7]}" for index, cloth in enumerate(CLOTHS)]
 
@@ -96,6 +94,7 @@ def project(tmp_path, monkeypatch):
     return Project(tmp_path)
 
 
+@pytest.mark.slow
 def test_it_leads_with_the_logged_policy_names_the_worst_item_and_advises(project, browser, capsys):
     run_stages("ppo", "feedback", "evaluate", "page")
     assert "passed on as it is" in capsys.readouterr().err
@@ -127,6 +126,7 @@ def test_it_leads_with_the_logged_policy_names_the_worst_item_and_advises(projec
     np.testing.assert_allclose(offers.recommendation_chance, chances / 2, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_by_category_the_report_says_that_items_are_not_judged(project, capsys):
     project.set({"recommend.parity.by": "category", "recommend.feedback.source": "simulated"})
     project.set({"recommend.feedback.updates": 2, "recommend.feedback.simulated.comparisons": 500})

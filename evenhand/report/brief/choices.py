@@ -1,5 +1,6 @@
 """What the reader can do next. How each is done depends on who called the audit: a command, Python or a pipeline."""
 
+import json
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self, cast
 
 from evenhand.core.errors import counted
-from evenhand.core.options import options_of
+from evenhand.core.options import Use, options_of
+from evenhand.data.table import IN_DATASET_YAML
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, Report, RequirementResult, SliceResult
 from evenhand.fairness.rules import parse_rule
@@ -32,9 +34,9 @@ SIGN = "Write the memo, and have it signed."
 MEMO = "--memo memo.html --author NAME"
 # Advice to give up more accuracy, or to aim further inside a limit, ends here.
 MOST_LOSS, MOST_MARGIN = 0.2, 3
+OPTIONS = options_of(AuditSpec)
 # Without these, the audit would refuse the key.
 GOES_WITH = {"missing": {"drop_incomplete": True}}
-JUDGING_KEYS = [key for key, one in options_of(AuditSpec).items() if one.is_general]
 # A sentence, and the values that it proposes for one section of a track's settings.
 SettingsChange = tuple[str, dict[str, object]]
 
@@ -50,9 +52,18 @@ class Caller(ABC):
     row = "row"
     door: ClassVar[Door] = "command"
 
+    @property
+    @abstractmethod
+    def use(self) -> Use | None:
+        """By which an option's declaration refuses this caller. None for `eval`, which takes them all."""
+
+    def takes(self, key: str) -> bool:
+        """Whether it has this key of a groups file, and those that go with it."""
+        return all(self.use not in OPTIONS[one].refused for one in (key, *GOES_WITH.get(key, {})))
+
     @abstractmethod
     def again(self, key: str, value: str | int) -> Command | None:
-        """The same audit with one more key of a groups file. None if it takes no such key."""
+        """The same audit with one more key that it `takes`. None if no command can say that."""
 
     @abstractmethod
     def fixes(self, audit: Audit) -> Iterator[Choice]:
@@ -67,11 +78,15 @@ class Caller(ABC):
         return self
 
     def offer(self, text: str, key: str, value: str | int) -> Iterator[Choice]:
-        if command := self.again(key, value):
+        if self.takes(key) and (command := self.again(key, value)):
             yield Choice(text, *command)
 
+    def offer_a_rule(self, text: str, rule: str, audit: Audit) -> Iterator[Choice]:
+        """One more, beside those that the audit has."""
+        return self.offer(text, "require", rule)
+
     def pointing_to(self, text: str, key: str) -> Iterator[Choice]:
-        if self.again(key, ""):
+        if self.takes(key):
             yield Choice.without_a_command(text, f"name it with {self.written(key)}")
 
     def written(self, key: str, value: object = None) -> str:
@@ -134,9 +149,10 @@ def _settling(audit: Audit, requirement: RequirementResult, caller: Caller) -> I
     """The settings by which the user can answer the first doubt."""
     notice = next((one for one in audit["notices"] if one["text"] == requirement["doubts"][0]), None)
     for condition, key, value in remedies(notice) if notice else ():
-        command = caller.again(key, value) or Command("")
-        text = f"If {condition}, give {caller.written(key, value)}."
-        yield Choice(text, *command, for_a_reader=f"If {condition}, say so and audit again.")
+        if caller.takes(key):
+            command = caller.again(key, value) or Command("")
+            text = f"If {condition}, give {caller.written(key, value)}."
+            yield Choice(text, *command, for_a_reader=f"If {condition}, say so and audit again.")
 
 
 def _for_evidence(
@@ -162,7 +178,7 @@ def _for_evidence(
         and not is_pooled_too
         and any(gap["metric"] in rule.metrics for gap in audit.get("pooled", []))
     ):
-        yield from caller.offer("Also judge the strata together.", "require", f"{requirement['rule']} pooled")
+        yield from caller.offer_a_rule("Also judge the strata together.", f"{requirement['rule']} pooled", audit)
     if any(check.get("estimate") for check in requirement["checks"] if check["verdict"] == "undecided"):
         yield _then_audit("Add the true groups of a fair sample of the rows")
 
@@ -197,7 +213,7 @@ def _fixes(diagnosis: Diagnosis, caller: Caller) -> Iterator[Choice]:
     elif focus and is_against_those_paid_less(focus):
         yield Choice("Check that the gap in the true amounts is justified. A model without this error would copy it.")
         if not any(one["metric"].startswith("mean_prediction") for one in audit["requirements"]):
-            yield from caller.offer("Judge the predictions themselves.", "require", "mean_prediction_ratio>=0.95")
+            yield from caller.offer_a_rule("Judge the predictions themselves.", "mean_prediction_ratio>=0.95", audit)
     elif audit["task"] == "regression" and focus:
         subject = "the model's predictions" if METRICS[focus.metric].is_about_the_model else "the amounts"
         is_alone = len(focus.entries) == 2 and "strata" not in audit
@@ -209,7 +225,8 @@ def _fixes(diagnosis: Diagnosis, caller: Caller) -> Iterator[Choice]:
 
 def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
     rule, report = parse_rule(requirement["rule"]), cast(Report, audit)
-    if "provenance" in report and report["provenance"].get("other_columns") == 0:
+    # Whoever fixes or trains a model has settled the rule, and needs a better model.
+    if caller.use not in (None, "python") or report["provenance"].get("other_columns") == 0:
         return
     can_be_adjusted = not ({"estimated", "lists", "stages", "classes"} & audit.keys()) and rule.metrics[0] in (
         "selection_rate",
@@ -231,11 +248,18 @@ def can_be_mitigated(audit: Audit) -> bool:
     return audit["task"] != "regression" and not other_kinds and bool(audit["sensitive"])
 
 
+def has_adjusted_rule(audit: Audit) -> bool:
+    """No fix can aim at one."""
+    return any(parse_rule(one["rule"]).basis == "adjusted" for one in audit["requirements"])
+
+
 class Python(Caller):
     door = "python"
+    use = "python"
 
     def again(self, key: str, value: str | int) -> Command | None:
-        if key in ("decision", "weight", "count", "person", "filter"):
+        """A keyword takes a column's values, which only the user has."""
+        if OPTIONS[key].columns:
             return None
         keywords = {key: as_setting(key, value), **GOES_WITH.get(key, {})}
         return Command(f"evenhand.audit(..., {', '.join(f'{name}={one!r}' for name, one in keywords.items())})")
@@ -244,6 +268,7 @@ class Python(Caller):
         if not can_be_mitigated(audit):
             return
         rules = [one["rule"] for one in audit["requirements"]]
+        # An estimator has no table to take the strata from.
         if "strata" in audit or any(parse_rule(rule).basis != "raw" for rule in rules):
             return
         harm = "" if audit["favourable"] else ", favourable=0"
@@ -267,6 +292,7 @@ class Configured(Caller):
 
     row = "test row"
     door = "file"
+    use = "track"
 
     track: str
     config: str | None = None
@@ -283,10 +309,19 @@ class Configured(Caller):
         keys = ", ".join(f"{key.partition('.')[2]}: {value}" for key, value in changes.items())
         return f"{section}: {{{keys}}}  # in {self.config}"
 
+    def takes(self, key: str) -> bool:
+        """Under `audit`, or in its data set's file."""
+        return super().takes(key) or OPTIONS[key].refused.get("track") == IN_DATASET_YAML["track"]
+
+    def offer_a_rule(self, text: str, rule: str, audit: Audit) -> Iterator[Choice]:
+        """A setting replaces the whole list."""
+        rules = [*(one["rule"] for one in audit["requirements"]), rule]
+        yield Choice(text, self.setting({"audit.require": json.dumps(rules, ensure_ascii=False)}))
+
     def again(self, key: str, value: str | int) -> Command | None:
         if key == "favourable" and self.track == "tabular":
             return Command(self.setting({"decision.favourable": value}))
-        if key not in JUDGING_KEYS or key == "exclude":
+        if not super().takes(key) or key == "exclude":
             return None
         value = "true" if value is True else value
         return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))

@@ -9,22 +9,24 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from evenhand.core.options import options_of
+from evenhand.core.options import COLUMNS, LAYOUTS, READING, Use, options_of, takes_several
+from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import WITHHELD
+from evenhand.data.table import ReadOptions
 from evenhand.fairness.results import Audit, Report
-from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 from evenhand.report.brief.choices import (
     GOES_WITH,
-    JUDGING_KEYS,
     MEMO,
     MOST_LOSS,
     MOST_MARGIN,
+    OPTIONS,
     SIGN,
     Caller,
     Command,
     Configured,
     can_be_mitigated,
+    has_adjusted_rule,
 )
 from evenhand.report.brief.content import Choice
 from evenhand.report.favourable import RATE, as_shown
@@ -36,19 +38,14 @@ if TYPE_CHECKING:
 # Each option's values, by its name as a parameter. A flag has none.
 Options = dict[str, list[str]]
 _OUTPUTS = ("report", "html", "export", "preds", "dask", "workers")
-_READING = ("columns", "delimiter", "decimal", "dates", "encoding", "sheet", "missing", "comment", "bins")
-# These only add to an audit, so a repair can do without them.
-_EXTRAS = ("against", "search", "search_metric", "period", "every", "adjust_for", "categorical")
-# Keys that decide what is judged, and that a new project would lack.
-_NOT_FOR_INIT = (*DECISION_RULES, *JUDGING_KEYS, "filter", "merge", "bins", "groups", "weight", "person")
-_NOT_FOR_A_REPAIR = {key for key, one in options_of(AuditSpec).items() if "repair" in one.refused}
-_SIMPLE_SETTINGS = ("min_size", "min_share", "exclude_missing", "exclude_undefined", "confidence")
-_EVERYWHERE = ("min_size", "require", "favourable", "exclude_undefined", "distinct_people")
-_AGAIN = {
-    "eval": None,
-    "repair": (*_EVERYWHERE, "missing_at_random", "person", "weight"),
-    "text-eval": (*_EVERYWHERE, "within"),
-}
+# What `init` takes as `eval` does.
+_FOR_INIT = ("positive", "weight", "person", *options_of(ReadOptions), *options_of(Regrouping))
+# The settings that bear on what is judged. The others say how a file holds the predictions, or only name something.
+_JUDGING = [
+    key
+    for key, one in OPTIONS.items()
+    if (one.section not in (COLUMNS, LAYOUTS, READING) and key != "decision_names") or key in ("weight", "person")
+]
 
 
 @dataclass(frozen=True)
@@ -74,6 +71,10 @@ class CommandLine(Caller):
             return cls("repair", options and options | {"out": [str(path.parent)]}, path)
         return cls("text-eval", {}, path) if "text" in report else cls("eval", options, path)
 
+    @property
+    def use(self) -> Use | None:
+        return None if self.command == "eval" else cast(Use, self.command)
+
     def for_a_page(self, report: Report) -> Self:
         stored: Any = report["provenance"]["parameters"].get("filter", {})
         hidden = tuple(name for name, condition in stored.items() if [WITHHELD] in condition.values())
@@ -82,9 +83,7 @@ class CommandLine(Caller):
         return replace(self, options=self.options | {"filter": texts}) if texts else self
 
     def again(self, key: str, value: str | int) -> Command | None:
-        if key not in (_AGAIN[self.command] or [key]):
-            return None
-        kept = self.options.get(key, []) if key in ("require", "exclude", "filter", "missing") else []
+        kept = self.options.get(key, []) if takes_several(AuditSpec, key) else []
         return self._with(
             {key: [] if value is True else [*kept, str(value)]} | {name: [] for name in GOES_WITH.get(key, {})}
         )
@@ -104,10 +103,9 @@ class CommandLine(Caller):
     def _first_fixes(self, report: Report) -> Iterator[Choice]:
         settings = report["provenance"]["parameters"]
         has_features = bool(report["provenance"].get("other_columns"))
-        bases = {parse_rule(one["rule"]).basis for one in report["requirements"]}
-        if {"count", "total"} & settings.keys() or "adjusted" in bases:
+        if {"count", "total"} & settings.keys() or has_adjusted_rule(report):
             return
-        in_the_way = settings.keys() & _NOT_FOR_A_REPAIR
+        in_the_way = any("repair" in one.refused for key, one in OPTIONS.items() if key in settings)
         auc = report["overall"]["auc"]
         can_repair = auc["value"] is not None and auc["low"] > 0.5 and not in_the_way and "repaired" not in report
         rule: Options = {}
@@ -119,9 +117,7 @@ class CommandLine(Caller):
             )
         if can_repair and has_features:
             yield self._repair("Repair the scores, which also measures the cost.", rule)
-        # A pipeline has no strata.
-        if "strata" not in report:
-            yield self._retrain(report, has_features)
+        yield self._retrain(report, has_features)
         if can_repair and not has_features:
             yield self._repair("Where it is lawful, adjust each group's scores.", rule | {"use_attribute": []})
 
@@ -131,7 +127,7 @@ class CommandLine(Caller):
         unnamed = [role for role in ("label", "score", "decision") if self.options.get(role) == [""]]
         unnamed += ["decision", "positive_decision"] * ("approval_rate" in more)
         more = more | {"out": [_unused("repaired")]}
-        options = _without(self.options, [*_EXTRAS, *unnamed]) | more
+        options = _without(self.options, ["against", *unnamed]) | more
         return Choice(text, _written("repair", options), _written("repair", more, after="…"))
 
     def _retrain(self, report: Report, has_features: bool) -> Choice:
@@ -148,8 +144,7 @@ class CommandLine(Caller):
             )
         dropped = [name for name in outputs if name != label]
         options: Options = {"csv": self.options["pred"], "label": [label]} | ({"drop": dropped} if dropped else {})
-        kept = ("positive", "weight", "person", *_READING)
-        options |= {name: values for name, values in self.options.items() if name in kept and any(values)}
+        options |= {name: values for name, values in self.options.items() if name in _FOR_INIT and any(values)}
         if label == decision and "positive_decision" in self.options:
             options["positive"] = self.options["positive_decision"]
         options["sensitive"] = report["sensitive"]
@@ -158,7 +153,7 @@ class CommandLine(Caller):
         folder = _unused("fair-model")
         text, command, changes = "Train a model that aims to pass.", f"init {folder}", _pipeline_settings(report)
         carried = {*options, *DECISION_RULES, *(key.partition(".")[2] for key in changes)}
-        if lacking := [key.replace("_", " ") for key in _NOT_FOR_INIT if key in settings and key not in carried]:
+        if lacking := [key.replace("_", " ") for key in _JUDGING if key in settings and key not in carried]:
             text = f"Train a model that aims to pass, once its YAML files have your {series(lacking)}."
         run = f" && cd {folder} && {Configured('tabular').setting(changes)}" if changes else ""
         return Choice(text, _written(command, options) + run, _written(command, {"csv": options["csv"]}) + " …")
@@ -202,10 +197,10 @@ def _all_rows(report: Report) -> int:
 def _pipeline_settings(report: Report) -> dict[str, object]:
     """So that a new model is judged as this one was. Its scores may be on another scale, so it keeps the share."""
     settings = report["provenance"]["parameters"]
-    changes = {f"audit.{key}": str(settings[key]).lower() for key in _SIMPLE_SETTINGS if key in settings}
-    for key in ("reference", "exclude"):
-        if written := _in_hydra(settings.get(key)):
-            changes[f"audit.{key}"] = written
+    # `init` takes the rules, and a plug-in's module would not be in the new folder.
+    keys = [key for key in _JUDGING if key in settings and key not in ("require", "metrics")]
+    keys = [key for key in keys if "track" not in OPTIONS[key].refused]
+    changes = {f"audit.{key}": written for key in keys if (written := _in_hydra(settings[key]))}
     favoured = as_shown(report)["overall"][RATE]["value"]
     # A model of the true outcomes has no reason to approve as many as the audited decisions did.
     has_own_share = settings.keys() & set(DECISION_RULES) or (
@@ -216,12 +211,13 @@ def _pipeline_settings(report: Report) -> dict[str, object]:
     return dict(changes)
 
 
-def _in_hydra(by_column: object) -> str | None:
+def _in_hydra(value: object) -> str | None:
     """As `dvc exp run -S` takes it. None for names that it would read as something else."""
-    if not isinstance(by_column, dict) or not all(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) for name in by_column):
-        return None
-    pairs = ",".join(f"{name}:{json.dumps(value, ensure_ascii=False)}" for name, value in by_column.items())
-    return None if re.search(r"[\\$]", pairs) else f"{{{pairs}}}"
+    if not isinstance(value, dict):
+        written = json.dumps(value, ensure_ascii=False)
+        return None if re.search(r"[\\$]", written) else written
+    pairs = {name: re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and _in_hydra(one) for name, one in value.items()}
+    return "{" + ",".join(f"{name}:{one}" for name, one in pairs.items()) + "}" if all(pairs.values()) else None
 
 
 def _values(value: object) -> list[str]:

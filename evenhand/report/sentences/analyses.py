@@ -10,14 +10,16 @@ from evenhand.fairness.results import (
     Audit,
     Check,
     EstimatedAttribute,
+    Figure,
     Interval,
     Period,
     RequirementResult,
     SearchFacts,
     WrittenCondition,
+    excludes_zero,
 )
 from evenhand.messages.numbers import with_minus
-from evenhand.report.parts import gap_entry, place_of
+from evenhand.report.parts import gap_entry, key_metrics, place_of
 from evenhand.report.wording import Terms, amount, group, interval, level, series
 
 ASSUMPTIONS = (
@@ -59,6 +61,33 @@ def period_sentences(audit: Audit) -> Iterator[str]:
         )
     if partial := [one["period"] for one in periods if "labelled" in one]:
         yield f"In {series(partial)}, whatever needs labels is from the rows that have one, and may yet change."
+    yield from _against_the_earlier_model(audit)
+
+
+def changes_by_period(audit: Audit) -> tuple[str, list[Figure | None]] | None:
+    """The metric that matters most, and how each period's widest gap in it differs from the earlier model's."""
+    if not any("changes" in period for period in audit["periods"]) or not (metrics := key_metrics(audit, audit)):
+        return None
+
+    def change_in(period: Period) -> Figure | None:
+        measured = (part for part in (period, period.get("labelled")) if part and "changes" in part)
+        gaps = filter(None, (gap_entry(part["changes"]["gaps"], metrics[0], audit["sensitive"]) for part in measured))
+        return next((gap["range"] for gap in gaps), None)
+
+    return metrics[0], list(map(change_in, audit["periods"]))
+
+
+def _against_the_earlier_model(audit: Audit) -> Iterator[str]:
+    if (found := changes_by_period(audit)) is None:
+        return
+    metric, changes = found
+    sure: dict[str, list[str]] = {"narrower": [], "wider": []}
+    for period, change in zip(audit["periods"], changes, strict=True):
+        if change and change["value"] is not None and excludes_zero(change):
+            sure["wider" if change["value"] > 0 else "narrower"].append(period["period"])
+    courses = ", and ".join(f"surely {course} in {series(names)}" for course, names in sure.items() if names)
+    gap = f"the gap in {Terms.of(audit).title(metric)} by {' × '.join(audit['sensitive'])}"
+    yield f"Against the earlier model, {gap} is {courses or 'not surely different in any one ' + audit['every']}."
 
 
 def on_the_alarm(audit: Audit, requirement: RequirementResult) -> Iterator[str]:

@@ -7,7 +7,7 @@ from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import is_felt
 from evenhand.fairness.results import Audit, Interval, Part, excludes_zero, find_gap, find_parity
 from evenhand.messages.numbers import number
-from evenhand.report.parts import Placed, key_metrics, parts
+from evenhand.report.parts import Placed, key_metrics, parts, pooled_parts
 from evenhand.report.sentences.analyses import in_words
 from evenhand.report.wording import TITLES, Terms, amount, group, interval, sentence_case, series
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # A gap that grew by less than this is not worth a mention.
 WIDER = 0.005
+MOST_LOSSES = 12
 _MIRRORS = ("tnr", "fnr", "above_median_rate")
 # Of each kind of row in a short table.
 FEW_SLICES, FEW_FEATURES, FEW_LOSERS = 8, 2, 2
@@ -76,7 +77,7 @@ def change_sentences(audit: Audit, first: str | None = None, opening: str = "The
     yield from wider_gaps(audit)
     compared = {gap["metric"] for _, part in places for gap in part["changes"]["gaps"]}
     if any(is_felt(metric, audit["favourable"]) for metric in compared):
-        yield from _losers(places, Terms.of(audit))
+        yield from _losers(places, Terms.of(audit), has_strata="strata" in audit)
 
 
 def _course(found: _GapChange, terms: Terms) -> str:
@@ -90,16 +91,17 @@ def _course(found: _GapChange, terms: Terms) -> str:
 
 
 def widened(audit: Audit) -> dict[str, float]:
-    """The gaps that grew notably, by their titles."""
+    """The gaps that grew notably, by their titles. Among many strata some grow by chance, so there it must be sure."""
     terms = Terms.of(audit)
     growth: dict[str, float] = {}
-    for place, part in _compared(audit):
+    of_all_rows = {place: part for place, part in pooled_parts(audit) if "changes" in part}
+    for place, part in of_all_rows.items():
         old = find_parity(part["against"], audit["sensitive"])["equalised_odds"]["difference"]["value"]
         new = find_parity(part, audit["sensitive"])["equalised_odds"]["difference"]["value"]
         if old is not None and new is not None:
             growth[terms.title("equalised_odds", place)] = new - old
     for found in _gap_changes(audit):
-        if found.metric not in _MIRRORS:
+        if found.metric not in _MIRRORS and (found.is_sure or found.place in of_all_rows):
             name = terms.title(found.metric, found.place)
             growth[name] = max(growth.get(name, 0.0), found.change["value"])
     return {name: value for name, value in growth.items() if value >= WIDER}
@@ -111,13 +113,16 @@ def wider_gaps(audit: Audit) -> Iterator[str]:
         yield f"Gaps that got wider: {series(wider, 9)}.{why}"
 
 
-def _losers(places: list[Placed], terms: Terms) -> Iterator[str]:
+def _losers(places: list[Placed], terms: Terms, *, has_strata: bool) -> Iterator[str]:
     losses: dict[str, list[str]] = {}
     for place, part in places:
         for loss in part["changes"]["worse"]:
             if loss["sure"]:
                 losses.setdefault(terms.title(loss["metric"], place), []).append(group(loss["slice"]))
-    by_metric = "; ".join(f"in {metric}, {series(names)}" for metric, names in losses.items())
+    clauses = [f"in {metric}, {series(names)}" for metric, names in losses.items()]
+    if has_strata and len(clauses) > MOST_LOSSES:
+        clauses[MOST_LOSSES - 1 :] = [f"and in {len(clauses) - MOST_LOSSES + 1:,} more metrics and strata"]
+    by_metric = "; ".join(clauses)
     yield f"Surely worse off than before: {by_metric}." if losses else "No group is surely worse off than before."
     levelled = [
         f"{terms.title(one['metric'], place)} by {' × '.join(one['by'])}"

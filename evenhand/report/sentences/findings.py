@@ -10,7 +10,7 @@ from evenhand.fairness.results import Audit, Figure, Gap, Interval, Part, Slice,
 from evenhand.messages import audits as said
 from evenhand.report.charts import FOUR_FIFTHS
 from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry, whole_and_stages
-from evenhand.report.sentences.analyses import estimate_sentences, gaps_by_estimator
+from evenhand.report.sentences.analyses import estimate_sentences, gaps_by_estimator, search_sentences
 from evenhand.report.sentences.contrasts import contrast_sentences
 from evenhand.report.sentences.verdict import incomplete_sentence
 from evenhand.report.wording import TITLES, Terms, amount, group, interval, level, sentence_case, series
@@ -45,6 +45,11 @@ def finding_sentences(audit: Audit, told: str | None = None) -> Iterator[str]:
     if flagged := [group(entry["slice"]) for entry in audit["slices"] if entry["flags"]]:
         fault = "Too small" if audit["task"] == "regression" else "Too small, or with one class only,"
         yield f"{fault} to judge alone: {series(flagged)}."
+
+
+def analysis_sentences(audit: Audit) -> list[str]:
+    """Pooled and adjusted gaps and the search, for a summary that does without the other findings."""
+    return [*contrast_sentences(audit), *search_sentences(audit)]
 
 
 def _surest_difference(gap: Gap) -> float:

@@ -20,7 +20,7 @@ from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.charts import AFTER, Chart, Curve, Panel
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences.changes import wider_gaps
-from evenhand.report.sentences.findings import finding_sentences
+from evenhand.report.sentences.findings import analysis_sentences, finding_sentences
 from evenhand.report.sentences.swaps import swap_sentences
 
 if TYPE_CHECKING:
@@ -106,6 +106,7 @@ class TextSection(AuditSection):
         if text["models"][-1] not in text["collapsed"]:
             yield from islice(finding_sentences(self.shown), 1)
             yield from wider_gaps(self.shown)
+            yield from analysis_sentences(self.shown)
 
     def show(self, screen: Console) -> None:
         """Only held-out terms show whether a fix reaches beyond the words that it was trained on."""
@@ -114,6 +115,7 @@ class TextSection(AuditSection):
             if line["of"] == HELD_OUT:
                 shares = " → ".join(f"{found['value']:.1%}" for found in line["figures"])
                 terminal.say(screen, [f"Held-out terms change the answer for {shares} of {line['rows']:,} texts."])
+        terminal.show_analyses(screen, self.shown)
         terminal.show_brief(screen, self.brief())
 
     def learning(self) -> Chart:

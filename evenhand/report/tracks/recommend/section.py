@@ -198,8 +198,10 @@ class RecommendSection(AuditSection):
             phrases.name(self.audit, values): rates[action]
             for values, rates in zip(offers["slices"], offers["rates"], strict=True)
         }
-        is_finest = list(focus.worse) == self.audit["sensitive"]
-        bars = [bar._replace(before=earlier.get(bar.name) if is_finest else None) for bar in picture.bars]
+        # Those rates are of the finest groups, over all rows.
+        is_of_all = focus.basis == "raw" and focus.period is None and "stratum" not in focus.place
+        is_alike = is_of_all and list(focus.worse) == self.audit["sensitive"]
+        bars = [bar._replace(before=earlier.get(bar.name) if is_alike else None) for bar in picture.bars]
         return replace(picture, bars=bars, models=("without parity", "with"))
 
     def alternatives(self) -> Alternatives:
@@ -223,6 +225,7 @@ class RecommendSection(AuditSection):
 
     def show(self, screen: Console) -> None:
         self.show_figures(screen)
+        terminal.show_analyses(screen, self.shown)
         terminal.show_brief(screen, self.brief())
 
     @property

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from evenhand.core.results import Verdict
 from evenhand.fairness.results import excludes_zero, figure
 from evenhand.messages.numbers import decimals, number
-from evenhand.report.sentences.findings import finding_sentences
+from evenhand.report.sentences.findings import analysis_sentences, finding_sentences
 from evenhand.report.wording import in_hundredths, interval, sentence_case, series
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def findings(section: "RecommendSection") -> Iterator[str]:
     yield f"Without parity, the best policy is {section.policy_title(best['policy'])}, at {interval(best['value'])}."
     yield from _on_gaps(section)
     yield next(finding_sentences(section.audit), "No two groups can be compared.")
+    yield from analysis_sentences(section.shown)
     yield (
         f"Offering everyone {details['constant_action']}, which has perfect parity, is worth "
         f"{number(policies['constant']['value']['value'])}."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
 from evenhand.messages.numbers import number
-from evenhand.report.brief.choices import MOST_LOSS, MOST_MARGIN, Configured, SettingsChange
+from evenhand.report.brief.choices import MOST_LOSS, MOST_MARGIN, Configured, SettingsChange, has_adjusted_rule
 from evenhand.report.brief.compose import IS_A_PROXY
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.mitigation import FATES, MOST_ALTERNATIVES, Alternatives, on_harm, rule_headings
@@ -42,7 +42,7 @@ def search_caller(
     if search is None:
         command = f"evenhand rl-train --config {shlex.quote(str(config))} --out fair"
         others = [Choice("Train a fairer model, with the requirements for its objective.", command)]
-        return Configured("tabular", config, uses=[use], other_fixes=others)
+        return Configured("tabular", config, uses=[use], other_fixes=[] if has_adjusted_rule(audit) else others)
     return Configured("tabular", config, list(_remedies(audit, search, classifier)), [use])
 
 
@@ -53,8 +53,10 @@ def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator
     further_inside: list[SettingsChange] = [("Aim further inside the limit.", {"reweigh.margin": f"{margin:g}"})]
     further_inside *= margin <= MOST_MARGIN
     if settings["objective"] != "requirements":
-        aim: SettingsChange = "Aim the search at the requirements.", {"reweigh.objective": "requirements"}
-        yield from [aim] if settings["tolerance"] is None else further_inside
+        if settings["tolerance"] is not None:
+            yield from further_inside
+        elif not has_adjusted_rule(audit):
+            yield "Aim the search at the requirements.", {"reweigh.objective": "requirements"}
         return
     if not settings["repair"]:
         yield "Let the search also correct scores, by guessing the groups.", {"reweigh.repair": "true"}

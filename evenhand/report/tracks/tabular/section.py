@@ -17,7 +17,7 @@ from evenhand.report.mitigation import Alternatives, show_effects, show_flips
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences.analyses import search_sentences
 from evenhand.report.sentences.changes import change_sentences, flips_of, wider_gaps
-from evenhand.report.sentences.findings import finding_sentences
+from evenhand.report.sentences.findings import analysis_sentences, finding_sentences
 from evenhand.report.tracks.tabular import search as tabular_search
 from evenhand.report.tracks.tabular.search import delivered_model, search_alternatives, search_caller, with_search
 
@@ -84,7 +84,7 @@ class TabularSection(AuditSection):
     def summary_sentences(self) -> Iterator[str]:
         yield from self._unless_reweighted()
         yield from wider_gaps(self.shown)
-        yield from search_sentences(self.shown)
+        yield from analysis_sentences(self.shown)
 
     def _unless_reweighted(self) -> Iterator[str]:
         """Any other outcome has something to say: why no model should pass, or that a repair is a proxy."""
