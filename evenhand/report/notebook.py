@@ -14,12 +14,12 @@ from evenhand.report.favourable import as_shown
 from evenhand.report.parts import available, key_metrics, slices_by
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import matplotlib.figure
 
 MOST_PANELS = 3
 
 
-def finest_grouping(audit: Audit) -> list[str]:
+def _finest_grouping(audit: Audit) -> list[str]:
     return audit["sensitive"] or [NAMED]
 
 
@@ -29,7 +29,7 @@ def _with_values(part: Part) -> list[str]:
 
 
 def group_frame(audit: Audit) -> pd.DataFrame:
-    by = finest_grouping(audit)
+    by = _finest_grouping(audit)
 
     def of(part: Part) -> pd.DataFrame:
         metrics = _with_values(part)
@@ -52,7 +52,7 @@ def overall_frame(audit: Audit) -> pd.DataFrame:
 
 def plot(
     audit: Audit, metrics: str | Sequence[str] | None, by: str | Sequence[str] | None, of_class: object
-) -> "Figure":
+) -> "matplotlib.figure.Figure":
     from evenhand.report.figures import slices_figure, styled
 
     audit = as_shown(audit)
@@ -61,7 +61,7 @@ def plot(
     if unknown := [name for name in names if name not in _with_values(part)]:
         raise InputError(f"this report has no {unknown[0]!r}. {did_you_mean(unknown[0], _with_values(part))}")
     chosen = {find_attribute(name, [*audit["sensitive"], NAMED]) for name in _listed(by)}
-    grouping = [name for name in (*audit["sensitive"], NAMED) if name in chosen] or finest_grouping(audit)
+    grouping = [name for name in (*audit["sensitive"], NAMED) if name in chosen] or _finest_grouping(audit)
     if not (entries := slices_by(part, grouping)):
         raise InputError("this report has no such groups to plot.")
     models = {"before": part["against"], "after": part} if "against" in part else {"": part}

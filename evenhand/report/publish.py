@@ -31,7 +31,7 @@ from evenhand.report.section import Section, section_of, stale_audit, stale_brie
 Staleness = Callable[[TrackResults[Details], Path], Notice | None]
 
 
-def stored_section(path: Path, staleness: Staleness | None) -> Section:
+def _stored_section(path: Path, staleness: Staleness | None) -> Section:
     results = load_results(path)
     return section_of(results, path.parent, stale=staleness(results, path) if staleness else None)
 
@@ -39,17 +39,17 @@ def stored_section(path: Path, staleness: Staleness | None) -> Section:
 def _finished_sections(staleness: Staleness) -> list[Section]:
     """Of each track in params.yaml that has reached its page."""
     finished = [track for track in load_params().tracks if track.page.exists() and track.results.exists()]
-    return [stored_section(track.results, staleness) for track in finished]
+    return [_stored_section(track.results, staleness) for track in finished]
 
 
-def pipeline_sections(staleness: Staleness) -> list[Section]:
+def _pipeline_sections(staleness: Staleness) -> list[Section]:
     """Of every track in params.yaml. With one missing, the others' verdict would be taken for the whole's."""
     if not PARAMS_FILE.exists():
         raise InputError(f"there is no {PARAMS_FILE} here, and so no pipeline. Name a report's JSON file.")
     tracks = load_params().tracks
     if unfinished := [track.name for track in tracks if not track.results.exists()]:
         raise InputError(f"there are no results for {listing(unfinished)}. Run `dvc repro`, or name one results.json.")
-    return [stored_section(track.results, staleness) for track in tracks]
+    return [_stored_section(track.results, staleness) for track in tracks]
 
 
 def _publish(section: Section, folder: Path) -> None:
@@ -67,7 +67,7 @@ def _publish(section: Section, folder: Path) -> None:
 
 
 def publish_track(track: Track, staleness: Staleness | None) -> None:
-    _publish(stored_section(track.results, staleness), track.plots)
+    _publish(_stored_section(track.results, staleness), track.plots)
 
 
 def publish_folder(results: TrackResults[Any], folder: Path, config: Path | None = None) -> None:
@@ -96,14 +96,14 @@ def show_summary(staleness: Staleness) -> None:
             section.show(screen)
     pages = [REPORT_PAGE] if REPORT_PAGE.exists() else [track.page for track in TRACKS.values() if track.page.exists()]
     places = [f"Report: {page}" for page in pages]
-    places.append(f"Metrics are in {METRICS}/ (validation rows) and {METRICS / 'test'}/, and models in models/.")
+    places.append(f"Metrics are in {METRICS / 'validation'}/ and {METRICS / 'test'}/, and models in models/.")
     terminal.say(screen, ["", *places])
 
 
 def gate(staleness: Staleness) -> Status:
     if not any(track.page.exists() for track in load_params().tracks):
         raise InputError("no track has finished, so there is nothing to pass. Run `dvc repro`.")
-    sections = pipeline_sections(staleness)
+    sections = _pipeline_sections(staleness)
     for section in sections:
         if section.audit and section.verdict:
             terminal.show_verdict(terminal.console(), section.audit, section.brief())
@@ -173,9 +173,9 @@ def open_stored(
 ) -> StoredAudit | StoredTracks:
     """The two functions say why either kind of file may no longer hold."""
     if path is None:
-        return StoredTracks({section: section.track.plots for section in pipeline_sections(of_results)})
+        return StoredTracks({section: section.track.plots for section in _pipeline_sections(of_results)})
     if is_results(path):
-        return StoredTracks({stored_section(path, of_results): path.parent})
+        return StoredTracks({_stored_section(path, of_results): path.parent})
     report = read_report(path)
     stale = of_report(report, path)
     return StoredAudit(stale_audit(report, stale) if stale else report, CommandLine.of_stored(report, path), stale)

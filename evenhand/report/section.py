@@ -157,7 +157,7 @@ def section_of(
     results: TrackResults[Any], folder: Path | None = None, config: Path | None = None, stale: Notice | None = None
 ) -> Section:
     """`folder` is where the results lie, if they were stored."""
-    results = stale_results(results, stale) if stale else results
+    results = _stale_results(results, stale) if stale else results
     section: Section = import_object(find_track(results.track).section)(results)
     section.config = None if config is None else str(config)
     section.stale = stale
@@ -176,7 +176,7 @@ def stale_audit(audit: _Audit, notice: Notice) -> _Audit:
     return withheld
 
 
-def stale_results(results: TrackResults[Any], notice: Notice) -> TrackResults[Any]:
+def _stale_results(results: TrackResults[Any], notice: Notice) -> TrackResults[Any]:
     """Advice on whether to deploy a model rests on its verdict, and goes with that."""
     details = {key: value for key, value in results.details.items() if key != "advice"}
     if "audit" in details:

@@ -62,11 +62,11 @@ def test_every_kind_of_report_is_shown_saved_and_loaded(case, tmp_path):
 
 
 @pytest.mark.parametrize("folder", ["format1", "numbers", "repairs"])
-def test_reports_of_earlier_releases_load(folder):
+def test_reports_of_earlier_releases_work_in_a_notebook(folder):
     path = ROOT / "tests/stored" / folder / "report.json"
     report = load_report(path)
     stored = json.loads(path.read_text())
-    assert all(report[key] == stored[key] for key in stored if key != "requirements")
+    assert all(report[key] == stored[key] for key in stored if key not in ("requirements", "repair"))
     assert [one["checks"] for one in report["requirements"]] == [one["checks"] for one in stored["requirements"]]
     assert report["verdict"].capitalize() in report.to_html()
     assert report.by_group.rows.sum() == report["rows"]

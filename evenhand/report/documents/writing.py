@@ -1,6 +1,5 @@
 """Documents as files: the format that each one's name asks for, and writing it."""
 
-import datetime
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ import pandas as pd
 
 from evenhand.core import ownership, storage
 from evenhand.core.storage import promised_format, refuse_other_format
-from evenhand.data.io.export import table_format, write_table
+from evenhand.data.io.export import new_workbook, table_format, write_table
 from evenhand.report.documents import local_law_144
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.documents.memo import memo_page, model_card
@@ -66,14 +65,10 @@ def write_documents(wanted: Wanted, dossier: Dossier, byline: Byline, stated: lo
 
 def _write_spreadsheet(output: ownership.Output, frame: pd.DataFrame) -> None:
     """One table under one header, which programs can read too. A line marks where each of the law's tables begins."""
-    from xlsxwriter import Workbook
-
     frame = frame[list(_SHEET)]
     tables = frame[["table", "part"]].fillna("")
     begins = (tables != tables.shift()).any(axis=1)
-    with ownership.draft(output) as path, storage.writing(path) as file, Workbook(file) as book:
-        # So that the same summary gives the same bytes.
-        book.set_properties({"created": datetime.datetime(1980, 1, 1)})
+    with ownership.draft(output) as path, storage.writing(path) as file, new_workbook(file) as book:
         sheet = book.add_worksheet("Bias audit")
         sheet.freeze_panes(1, 0)
         sheet.set_landscape()

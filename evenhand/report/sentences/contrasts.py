@@ -95,7 +95,7 @@ def _pooled(terms: Terms, place: str, part: Part, gap: PooledGap) -> str:
         return f"{_pair(terms, place, gap)}: {difference['reason']}."
     strata = "1 stratum" if gap["strata"] == 1 else f"{gap['strata']:,} strata"
     text = (
-        f"{_pair(terms, place, gap)}, pooled over {strata}: a difference of {signed_amount(gap['metric'], difference)}"
+        f"{_pair(terms, place, gap)}, pooled over {strata}: a difference of {_signed_amount(gap['metric'], difference)}"
     )
     if gap["ratio"]["value"] is not None:
         text += f", and a ratio of {interval(gap['ratio'])}"
@@ -110,10 +110,10 @@ def _adjusted(audit: Audit, place: str, gap: AdjustedGap) -> str:
     metric, left = gap["metric"], gap["difference"]
     if gap["raw"]["value"] is None:
         return f"{_pair(Terms.of(audit), place, gap)}: {gap['raw']['reason']}."
-    text = f"{_pair(Terms.of(audit), place, gap)}: the raw gap is {signed_amount(metric, gap['raw'])}."
+    text = f"{_pair(Terms.of(audit), place, gap)}: the raw gap is {_signed_amount(metric, gap['raw'])}."
     if left["value"] is None:
         return f"{text} It can't be adjusted: {left['reason']}."
-    text += f" Adjusted for {series(audit['adjusted_for'], 6)}, it is {signed_amount(metric, left)}"
+    text += f" Adjusted for {series(audit['adjusted_for'], 6)}, it is {_signed_amount(metric, left)}"
     if "percent" in gap:
         text += f", or on a log scale {percent(gap['percent'])}"
     return f"{text}.{_explained(gap)}{_change(gap)}"
@@ -123,7 +123,7 @@ def _explained(gap: AdjustedGap) -> str:
     """The parts add up to the raw gap less the adjusted one."""
 
     def written(value: float) -> str:
-        return signed_amount(gap["metric"], figure(value, value, value), limits=False)
+        return _signed_amount(gap["metric"], figure(value, value, value), limits=False)
 
     parts = {name: part["value"] for name, part in gap["explained"].items() if part["value"] is not None}
     rest, joint = "The rest", " and "
@@ -143,10 +143,10 @@ def _explained(gap: AdjustedGap) -> str:
 def _change(gap: PooledGap | AdjustedGap) -> str:
     if "change" not in gap or gap["change"]["value"] is None:
         return ""
-    return f" That difference has changed by {signed_amount(gap['metric'], gap['change'])} from the earlier model's."
+    return f" That difference has changed by {_signed_amount(gap['metric'], gap['change'])} from the earlier model's."
 
 
-def signed_amount(metric: str, found: Figure, *, limits: bool = True) -> str:
+def _signed_amount(metric: str, found: Figure, *, limits: bool = True) -> str:
     if found["value"] is not None and METRICS[metric].unit == "share":
         ends = found["value"], found["low"], found["high"]
         value, low, high = (in_hundredths(end, signed=True, like=max(map(abs, ends))) for end in ends)

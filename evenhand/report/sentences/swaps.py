@@ -61,7 +61,7 @@ def most_flagged(probe: "Probe") -> list["ProbedGroup"]:
     return sorted(probe["groups"], key=lambda one: (-one["harmless"][-1]["value"], one["hostile"][-1]["value"]))
 
 
-def probe_sentences(probe: "Probe") -> Iterator[str]:
+def _probe_sentences(probe: "Probe") -> Iterator[str]:
     flips, harmless, caught = (probe_line(probe, name) for name in ("flip_rate", "harmless_flagged", "hostile_caught"))
     unnamed = next(line for line in probe["lines"] if line["of"] == WITH_NO_GROUP)
     yield f"Of {flips['rows']:,} templates, the answer depends on the group in {_shares(flips)}."
@@ -100,7 +100,7 @@ def swap_sentences(text: "TextFindings") -> Iterator[str]:
         if line["of"] == HELD_OUT:
             yield f"Held-out terms change the answer for {_shares(line)} of {line['rows']:,} texts."
     if probe := text.get("probe"):
-        yield from probe_sentences(probe)
+        yield from _probe_sentences(probe)
     if f1 and f1["change"]:
         before, after = (number(found["value"]) for found in f1["figures"])
         yield f"Macro F1 went from {before} to {after}, a change of {interval(f1['change'], signed=True)}."

@@ -237,7 +237,7 @@ class RecommendSection(AuditSection):
 
     def learning(self) -> Chart:
         curves = {name: curve for name, curve in self.details["curves"].items() if self.is_shown(name)}
-        return learning_chart(curves, self._titles)
+        return _learning_chart(curves, self._titles)
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from evenhand.report.figures import chart_figure
@@ -280,7 +280,7 @@ def _most_offered(rates: np.ndarray, actions: list[str]) -> tuple[np.ndarray, li
     return np.concatenate([rates[..., kept], others], axis=2), names, [*PALETTE[: len(kept)], _OTHERS]
 
 
-def learning_chart(curves: Mapping[str, list["Update"]], titles: Mapping[str, str]) -> Chart:
+def _learning_chart(curves: Mapping[str, list["Update"]], titles: Mapping[str, str]) -> Chart:
     headings = ["Reward model's value", *["Preference model's score"] * ("feedback" in curves), "Parity gap"]
     *rewards, parity = panels = [Panel(f"{heading}, training rows", "update", []) for heading in headings]
     keys = []

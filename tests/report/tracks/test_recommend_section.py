@@ -19,7 +19,7 @@ from tests.report.browsing import SCREENS, broken_words, check_first_screen, ope
 
 @pytest.fixture
 def results(tmp_path):
-    with zipfile.ZipFile(Path(__file__).parents[1] / "stored/project_format1.zip") as project:
+    with zipfile.ZipFile(Path(__file__).parents[2] / "stored/project_format1.zip") as project:
         return load_results(Path(project.extract("plots/recommend/results.json", tmp_path)))
 
 
