@@ -107,8 +107,8 @@ def test_the_words_groups_can_be_crossed_with_a_column(biased, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "options", "message"),
     [
-        ("weight: author", ["--csv", "t.csv"], "does not take 'weight'"),
-        ("approval_rate: 0.3", ["--csv", "t.csv"], "does not take 'approval_rate'"),
+        ("weight: author", ["--csv", "t.csv"], "does not take --weight: a flip rate counts each text once"),
+        ("approval_rate: 0.3", ["--csv", "t.csv"], "does not take --approval-rate"),
         ("within: forum", [], "would need a file of texts"),
         ("threshold: 0.3", ["--csv", "t.csv"], "Name it with `positive`"),
         ("min_size: 1", ["--csv", "t.csv", "--preds", "t.csv"], "t.csv"),
