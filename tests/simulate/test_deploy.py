@@ -36,7 +36,8 @@ def deployed_with(trained, **others):
     folder, dataset = trained
     effects = {dataset.about["name"]: {"Late Payments": {"rejected": 1}}}
     settings = DeploySettings(effects=effects, strengths=[0], rounds=3, runs=60, people=400)
-    return deploy(dataset, models_to_deploy(folder, others, dataset), AuditSpec(), settings, 0)
+    deployed = deploy(dataset, models_to_deploy(folder, others, dataset), AuditSpec(), settings, 0)
+    return {**deployed, "delivered": delivered_kind(folder)}
 
 
 def test_deployed_models_start_where_the_audit_left_them_and_effects_move_the_population(trained):
