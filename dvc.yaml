@@ -130,6 +130,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
     params:
@@ -275,6 +276,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
     params:
@@ -406,6 +408,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
     params:
@@ -472,6 +475,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
       - evenhand/simulate
@@ -511,6 +515,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
     outs:
@@ -531,6 +536,7 @@ stages:
       - evenhand/data
       - evenhand/fairness
       - evenhand/messages
+      - evenhand/mitigate/results.py
       - evenhand/project
       - evenhand/report
     params:

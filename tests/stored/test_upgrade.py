@@ -13,7 +13,7 @@ import yaml
 from evenhand.core import storage
 from evenhand.core.tracks import SIMULATE, TABULAR, TRACKS
 from evenhand.core.version_control import paths_in, stages_in
-from evenhand.project.definition import pipeline_for
+from evenhand.project.definition import keep_outputs_ignored, params_for, pipeline_for
 from evenhand.project.upgrade import PROJECT_FORMAT
 from tests.helpers import evenhand
 from tests.manual import run_command
@@ -84,6 +84,14 @@ def test_the_stages_become_todays_and_only_the_repeated_metrics_go(unpack, sampl
 
     assert evenhand("upgrade") == 0
     assert (capsys.readouterr().out, hashes()) == ("The project is up to date.\n", after)
+
+
+@pytest.mark.parametrize(("tracks", "mitigates"), [([TABULAR, SIMULATE], False), ([SIMULATE], True)])
+def test_a_new_project_needs_nothing(unpack, tracks, mitigates, capsys):
+    Path("dvc.yaml").write_text(pipeline_for(tracks, mitigates=mitigates).text())
+    Path("params.yaml").write_text(params_for(tracks, {}, mitigates=mitigates).text())
+    keep_outputs_ignored(tracks)
+    assert (evenhand("upgrade"), capsys.readouterr().out) == (0, "The project is up to date.\n")
 
 
 def test_a_change_in_what_the_stages_list_needs_a_new_format():
