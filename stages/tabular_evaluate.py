@@ -2,7 +2,7 @@
 
 from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
-from evenhand.core.tracks import REGRESSOR, TABULAR
+from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
@@ -20,7 +20,7 @@ def main() -> None:
     dataset = load_prepared(TABULAR, params.dataset)
     if has_numeric_label(dataset):
         regression = evaluate_regressor(dataset, params, seed, models["baseline"])
-        regression.made_from([TABULAR.prepared, models["baseline"]]).save(REGRESSOR)
+        regression.made_from([TABULAR.prepared, models["baseline"]]).save()
     else:
         results = evaluate(dataset, params, seed, models, TABULAR.plots / "frontier.json")
         results.made_from([TABULAR.prepared, *models.values()]).save(ranking(params))

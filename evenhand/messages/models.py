@@ -3,8 +3,6 @@
 from evenhand.core.errors import counted, listing
 from evenhand.messages.notice import Kind, option
 
-# PART: Notices that are shown while a model is trained.
-
 # Tabular models
 
 
@@ -130,7 +128,7 @@ def sheets_read(counts: dict[str, int]) -> str:
     return f"the sheets: {summary}."
 
 
-# PART: How a fix can meet its rule by harming a group, and what the user may do about it.
+# Fixes that harm a group
 
 
 def _percent(share: float) -> str:
@@ -169,7 +167,7 @@ def allowing_harm() -> str:
 ALLOWING_HARM_IN_A_SEARCH = "`allow_harm` (in a file, under `reweigh`)"
 
 
-# PART: What is said of a stored model's predictions, when they are made and when they are audited.
+# A stored model's predictions
 
 
 @Kind

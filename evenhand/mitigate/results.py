@@ -212,10 +212,10 @@ class RepairRecord(TypedDict):
     settings: dict[str, object]
     skill_kept: float
     effects: dict[str, Effects]
-    flips: NotRequired[Flips | None]
-    harm: NotRequired[str | None]
-    alternatives: NotRequired[list[RepairTried]]
-    performance: NotRequired[str]
+    flips: Flips | None
+    harm: str | None
+    alternatives: list[RepairTried]
+    performance: str
 
 
 class RepairReport(Report):

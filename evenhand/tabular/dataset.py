@@ -93,9 +93,9 @@ def has_numeric_label(dataset: LabelledData) -> bool:
 def prepare(
     spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int, table: Table | None = None
 ) -> LabelledData:
-    label_words: list[str] = []
     table, kept = read_source(spec, folder) if table is None else (table, np.arange(len(table)))
-    dataset = make_dataset(table, kept, _read_outcomes(label_words, table, spec), spec, folder, shares, seed)
+    outcomes, label_words = _read_outcomes(table, spec)
+    dataset = make_dataset(table, kept, outcomes, spec, folder, shares, seed)
     for split in SPLITS:
         if dataset.outcomes["label"][dataset.mask(split)].nunique() < 2:
             kind = "value" if spec.task == "regression" else "class"
@@ -166,8 +166,8 @@ def _refuse_sentinels(label: np.ndarray, table: Table, spec: LabelledSpec) -> No
             )
 
 
-def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.DataFrame:
-    """It adds the label's own to `words`."""
+def _read_outcomes(table: Table, spec: LabelledSpec) -> tuple[pd.DataFrame, list[str]]:
+    """The label and any weights, and the label's own words."""
     if spec.task == "regression":
         if table.column(spec.label) in spec.regrouped_columns(table):
             raise InputError(f"{spec.label!r} is predicted as a number, so it can't also be banded or merged.")
@@ -175,12 +175,12 @@ def _read_outcomes(words: list[str], table: Table, spec: LabelledSpec) -> pd.Dat
         refuse_absent(table, spec.label, np.isnan(label))
         _refuse_sentinels(label, table, spec)
         outcomes = pd.DataFrame({"label": label, "band": np.digitize(label, np.quantile(label, _BAND_EDGES))})
-        words += filter(None, [as_word(spec.label)])
+        words = list(filter(None, [as_word(spec.label)]))
     else:
         values = read_outcome(table, spec.label, spec)
         refuse_waiting(spec.label, values, spec.positive)
         outcomes = pd.DataFrame({"label": read_label(table, spec.label, values, spec.positive)})
-        words += sides_of(spec.label, values, outcomes["label"].to_numpy()) or ()
+        words = list(sides_of(spec.label, values, outcomes["label"].to_numpy()) or ())
     if spec.weight:
         outcomes["weight"] = read_weights(table, spec.weight)
-    return outcomes
+    return outcomes, words

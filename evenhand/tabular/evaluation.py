@@ -40,7 +40,7 @@ def judged_settings(dataset: LabelledData, settings: Training) -> AuditSpec:
 
 def unless_harmful(audit: Audit, search: SearchRecord | None) -> Audit:
     """The test rows may show a harm that the validation rows did not. No pass then stands, unless it was allowed."""
-    if search is None or not (harm := search.get("harm")) or search["settings"].get("allow_harm"):
+    if search is None or not (harm := search["harm"]) or search["settings"]["allow_harm"]:
         return audit
     return withhold(audit, no_success(harm_in_held_out_rows(harm, option("reweigh.allow_harm", True))))
 

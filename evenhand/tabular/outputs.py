@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, PREDICTIONS_FILE
 from evenhand.core.ownership import FolderKind
 from evenhand.data.columns.labels import Sides
+from evenhand.data.frames import arrow_file
 from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.inputs.copies import with_copies_as_one
@@ -22,6 +24,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.mitigate.flips import Described
 from evenhand.tabular.dataset import LIKE_WEIGHTS, OTHER, LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
+from evenhand.tabular.migrate import upgrade_scores
 from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import TabularParams, Training
 
@@ -62,6 +65,11 @@ def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
     return [words["favourable"], words["unfavourable"]]
 
 
+def read_scores(folder: Path) -> pd.DataFrame:
+    """A trained model's, for every row of its data set."""
+    return pd.read_parquet(arrow_file(storage.read_bytes(folder / SCORES_FILE)))
+
+
 def stored_predictions(
     dataset: LabelledData, folder: Path, split: str, population: Population
 ) -> tuple[Predictions, str]:
@@ -72,11 +80,9 @@ def stored_predictions(
     """
     part = dataset.part(split)
     rule = load_manifest(folder).rule
-    stored = pd.read_parquet(folder / SCORES_FILE)[dataset.mask(split)]
-    score = stored["score"].to_numpy()
+    stored = upgrade_scores(read_scores(folder), rule.threshold)[dataset.mask(split)]
+    score, decision = stored["score"].to_numpy(), stored["decision"].to_numpy()
     weight = part.weight
-    # Format 1 stored no decisions, and broke no ties.
-    decision = stored["decision"].to_numpy() if "decision" in stored else score >= rule.threshold
     words = rule.words
     if quota := quota_of(population.spec, int(dataset.mask("test").sum())):
         if split != "test":

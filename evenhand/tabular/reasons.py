@@ -17,7 +17,7 @@ from evenhand.data.columns.categories import MISSING, value_key
 from evenhand.data.frames import TEXT, to_pandas
 from evenhand.data.table import column_key
 from evenhand.mitigate.encoding import is_table
-from evenhand.mitigate.repair.correction import logits_of
+from evenhand.mitigate.repair.correction import Repair, logits_of
 from evenhand.tabular.shapley import Explained, has_plain_trees, log_odds_by_class, tree_shares, typical_frame
 
 CORRECTION = "correction"
@@ -38,6 +38,19 @@ class CorrectedRows:
     rows: np.ndarray
     names: list[str]
     shares: np.ndarray
+
+
+def are_flipped(
+    repair: Repair | None,
+    own: np.ndarray,
+    decision: np.ndarray,
+    decide: Callable[[np.ndarray], np.ndarray],
+    own_threshold: float | None,
+) -> np.ndarray:
+    """The rows that would get another decision from the model's `own` chances. Under a quota, at `own_threshold`."""
+    if repair is None or not repair.correction.weights.any():
+        return np.zeros(len(own), dtype=bool)
+    return decision != (decide(own) if own_threshold is None else own >= own_threshold)
 
 
 def telling_shares(explained: Explained, wanted: np.ndarray | bool = True) -> np.ndarray:
@@ -232,8 +245,6 @@ class EstimatorRows:
         self._frame = frame = _as_frame(self._given)
         if not frame.columns.is_unique:
             raise InputError(f"X has two columns named {listing(frame.columns[frame.columns.duplicated()])}.")
-        # A repair that an earlier release pickled has them by name, with any attributes last.
-        typical = typical.rename(columns={name: at for at, name in enumerate(typical) if isinstance(name, str)})
         self.blocks = {name: np.array([place]) for place, name in enumerate(frame) if place in typical}
         self._values, numbers = [], []
         for place, (_, own) in enumerate(frame.items()):

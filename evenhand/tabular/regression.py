@@ -23,7 +23,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.mitigate.classification.figures import rounded
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.models import blaming_the_model, make_regressor
-from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split, with_search
+from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split, read_scores, with_search
 from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
 
@@ -78,7 +78,7 @@ def regression_settings(dataset: LabelledData, settings: Training) -> AuditSpec:
 
 def stored_regression(dataset: LabelledData, folder: Path, split: str, population: Population) -> Predictions:
     part = dataset.part(split)
-    prediction = pd.read_parquet(folder / SCORES_FILE)["score"].to_numpy()[dataset.mask(split)]
+    prediction = read_scores(folder)["score"].to_numpy()[dataset.mask(split)]
     label = part.outcomes["label"].to_numpy()
     words = next((Words(outcome=word) for word in dataset.about.get("label_words", [])), Words())
     people = population.part(dataset.mask(split))

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from evenhand.messages import features as said
 from evenhand.mitigate.classification.figures import by_label
 from evenhand.mitigate.classification.loss import LogLoss, positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective, PlugIn
-from evenhand.mitigate.classification.rescaling import Adjusted, Rescaling
+from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.mitigate.estimators import is_frozen, seeded, split_pipeline
 from evenhand.mitigate.problem import Problem, Proposal
 from evenhand.mitigate.requirements import Requirements
@@ -50,6 +50,7 @@ from evenhand.tabular.estimators import (
     seed_of,
     warn_of_disorder,
 )
+from evenhand.tabular.migrate import upgrade_reweighter
 from evenhand.tabular.models import make_objective
 from evenhand.tabular.reasons import Codes, EstimatorRows, Wording, as_in_fit, columns_of, telling_shares, typical_of
 from evenhand.tabular.shapley import toward_decision
@@ -114,12 +115,6 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
-    # For an estimator that was pickled before these existed.
-    _rescaling: Rescaling | None = None
-    _typical: pd.DataFrame | None = None
-    _columns: list[Any] | None = None
-    allow_harm = False
-    require = approval_rate = favourable = costs = audit = audit_rows = cast(Any, None)
 
     def __init__(
         self,
@@ -171,6 +166,9 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.refit_episodes = refit_episodes
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgrade_reweighter(state))
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         """Learn the weights, and fit the estimator with them.

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
 from evenhand.data.features.encoder import columns_by_feature, feature_of_columns, numeric_scales
-from evenhand.data.features.new_rows import Range, blanked
+from evenhand.data.features.new_rows import blanked
 from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import Quota
@@ -26,7 +27,8 @@ from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.mitigate.repair.correction import Repair, chances_of
 from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, load_manifest
-from evenhand.tabular.reasons import Codes, Wording, flips_by_attributes, flips_by_features, telling_shares
+from evenhand.tabular.migrate import completed_by_encoder
+from evenhand.tabular.reasons import Codes, Wording, are_flipped, flips_by_attributes, flips_by_features, telling_shares
 from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, with_unexplained_scores
 from evenhand.tabular.results import NO_MITIGATION
 from evenhand.tabular.shapley import NEGLIGIBLE, Explained, explained_classifier, toward_decision, tree_shares
@@ -43,6 +45,11 @@ class ServedPipeline(Pipeline):
     """
 
     _manifest: Manifest | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self._manifest is not None:
+            self._manifest = completed_by_encoder(self._manifest, self["encode"])
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         self._manifest = None
@@ -186,7 +193,8 @@ def reasons_for(
     encoder, classifier, repair = model["encode"], model["classify"], repair_in(model["classify"])
     scores = manifest.repair.scores if manifest.repair else []
     cells = {name: table.cells[table.column(name)] for name in manifest.inputs if name not in scores}
-    is_flipped = _are_flipped(repair, manifest, decided, encoded)
+    own_rule = partial(manifest.decide, encoded=encoded)
+    is_flipped = are_flipped(repair, decided.own, decided.decision, own_rule, manifest.own_threshold)
     if isinstance(classifier, RepairedScores):
         explained = _imitation(model, manifest, encoded, decided)
         names = encoder.features if classifier.imitations else []
@@ -218,20 +226,9 @@ def reasons_for(
     return wording.columns(names, shares, flips, cells, decided.decision)
 
 
-def _are_flipped(repair: Repair | None, manifest: Manifest, decided: Decided, encoded: np.ndarray) -> np.ndarray:
-    """The rows that would get another decision without the correction."""
-    if repair is None:
-        return np.zeros(len(encoded), dtype=bool)
-    if manifest.own_threshold is not None:
-        return (decided.own >= manifest.own_threshold) != decided.decision
-    return manifest.decide(decided.own, encoded) != decided.decision
-
-
 def _own_model(model: Pipeline, manifest: Manifest, encoded: np.ndarray, decision: np.ndarray) -> Explained:
     classifier = model["classify"].estimator if isinstance(model["classify"], Adjusted) else model["classify"]
-    means = np.array(manifest.encoded_means or np.zeros(encoded.shape[1]))
-    # A model from an earlier release has no typical rows, only the average one.
-    typical = np.array(manifest.typical_rows) if manifest.typical_rows else means[None]
+    means, typical = np.array(manifest.encoded_means), np.array(manifest.typical_rows)
     return explained_classifier(classifier, encoded, decision, means, typical, columns_by_feature(model["encode"]))
 
 
@@ -292,16 +289,12 @@ def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Ma
         return model, manifest
 
     numeric = {name for name, about in manifest.inputs.items() if about.type != "category"}
-    means, scales = numeric_scales(model["encode"])
+    means, _ = numeric_scales(model["encode"])
     fits = set(manifest.inputs) == set(model.feature_names_in_) and numeric == set(means)
     widths = set(map(len, [manifest.encoded_means or [], *(manifest.typical_rows or [])]))
     if not fits or not widths <= {0, len(feature_of_columns(model["encode"]))}:
         raise damaged
-    if not manifest.ranges:
-        # Format 1 stored no ranges, but the encoder knows roughly where each column lay.
-        ranges = {name: Range(*(means[name] + scales[name] * np.array([-3, -3, 3, 3]))) for name in numeric}
-        manifest = manifest.model_copy(update={"ranges": ranges})
-    return model, manifest
+    return model, completed_by_encoder(manifest, model["encode"])
 
 
 def _is_that_repair(model: Pipeline, manifest: Manifest) -> bool:

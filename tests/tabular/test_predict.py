@@ -82,10 +82,10 @@ def test_running_out_of_room_leaves_the_earlier_model_whole_and_a_rerun_complete
 
 
 def test_a_kill_between_two_renames_still_gives_a_whole_model(model, tmp_path):
-    (tmp_path / ".incoming").mkdir()
+    (tmp_path / ".evenhand-incoming").mkdir()
     (tmp_path / "model.json").write_bytes((model / "model.json").read_bytes())
     (tmp_path / "model.skops").write_text("the earlier model")
-    (tmp_path / ".incoming/model.skops").write_bytes((model / "model.skops").read_bytes())
+    (tmp_path / ".evenhand-incoming/model.skops").write_bytes((model / "model.skops").read_bytes())
     np.testing.assert_equal(load_model(tmp_path)[-1].coef_, load_model(model)[-1].coef_)
 
 

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -224,6 +226,7 @@ def test_one_that_was_pickled_without_the_newer_parameters_still_works(loans):
     decided = model.predict(X)
     for name in ("require", "approval_rate", "favourable", "costs", "audit", "audit_rows", "_rescaling"):
         del vars(model)[name]
+    model = pickle.loads(pickle.dumps(model))
     assert model.predict(X).tolist() == decided.tolist()
     assert model.get_params()["require"] is None
 

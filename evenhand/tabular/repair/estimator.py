@@ -30,10 +30,12 @@ from evenhand.mitigate.repair.fitting import Fitted, fit_repair
 from evenhand.mitigate.repair.learning import Cases
 from evenhand.mitigate.settings import RepairSettings
 from evenhand.tabular import estimators
+from evenhand.tabular.migrate import upgrade_repair
 from evenhand.tabular.reasons import (
     Codes,
     EstimatorRows,
     Wording,
+    are_flipped,
     as_in_fit,
     columns_of,
     flips_by_attributes,
@@ -41,6 +43,7 @@ from evenhand.tabular.reasons import (
     telling_shares,
     typical_of,
 )
+from evenhand.tabular.serving import own_threshold_of
 from evenhand.tabular.shapley import toward_decision
 
 
@@ -85,9 +88,6 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     __metadata_request__predict: ClassVar = {"sensitive_features": True}
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     __metadata_request__score: ClassVar = {"sensitive_features": True}
-    # Under a quota, the probability that filled it before the correction.
-    _own_threshold: float | None = None
-    allow_harm = False
 
     def __init__(
         self,
@@ -121,6 +121,9 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.max_loss = max_loss
         self.allow_harm = allow_harm
         self.random_state = random_state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgrade_repair(state))
 
     def __sklearn_clone__(self) -> Self:
         params = self.get_params(deep=False)
@@ -236,6 +239,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.guessing_auc_ = fitted.guessing_auc
         self.alternatives_ = pd.DataFrame(fitted.alternatives)
         self.threshold_: float | None = None
+        self._own_threshold: float | None = None
         self.effects_ = pd.DataFrame()
         if cases.classes:
             return
@@ -244,8 +248,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.threshold_ = (
             fitted.objective.threshold if quota is None else quota.fit(repaired, weight, repaired, 0).threshold
         )
-        own = self._repair.probabilities(cases.chances)
-        self._own_threshold = None if quota is None else quota.fit(own, weight, own, 0).threshold
+        self._own_threshold = own_threshold_of(quota, self._repair.probabilities(cases.chances), weight)
         models = [(cases.chances, cases.decide(cases.chances, fitted.own)), (repaired, self._decide(repaired))]
         effects = [measure_effects(cases.label, *model, weight, audit.favoured, fitted.objective) for model in models]
         self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
@@ -302,7 +305,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         rows = EstimatorRows(self._as_in_fit(X), self._typical)
         own, chances = self._chances(X, sensitive)
         decision = self._decide(chances)
-        is_flipped = self._are_flipped(own, decision)
+        is_flipped = are_flipped(repair, own, decision, self._decide, self._own_threshold)
         model = rows.explained(self._scores, toward_decision(decision, own), self.estimator, self._positive)
 
         def corrected(mixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -320,11 +323,6 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         wording = Wording(count, codes, None if self._positive is None else self.favourable == 0)
         columns = wording.columns(list(rows.blocks), telling_shares(model, ~is_flipped), flips, cells, decision)
         return rows.as_frame(columns, self._undecidable(X))
-
-    def _are_flipped(self, own: np.ndarray, decision: np.ndarray) -> np.ndarray:
-        if not self._repair.correction.weights.any():
-            return np.zeros(len(own), dtype=bool)
-        return decision != (self._decide(own) if self._own_threshold is None else own >= self._own_threshold)
 
     def _as_in_fit(self, X: Any) -> Any:
         return as_in_fit(X, self._columns)
