@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, StrictBool, model_validator
 
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text, Texts
 from evenhand.data.spec import SplitSettings
@@ -39,6 +39,16 @@ class Training(Settings):
     reweigh: SearchSettings = SearchSettings()
     decision: CostedDecision = CostedDecision()
     audit: TrackAudit = TrackAudit()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _aims_at_its_rules(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Unless an objective is named, or a tolerance, which is a limit on one gap."""
+        settings = validate(data)
+        has_aim = "objective" in settings.reweigh.model_fields_set or settings.reweigh.tolerance is not None
+        if has_aim or not settings.audit.require:
+            return settings
+        return validate({**data, "reweigh": {**dict(data.get("reweigh", {})), "objective": REQUIREMENTS}})
 
     @model_validator(mode="after")
     def _has_rules_to_aim_at(self) -> Self:

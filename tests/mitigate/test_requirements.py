@@ -1,5 +1,7 @@
 """`objective: requirements`, through `rl-train` and FairReweighter."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from evenhand import FairReweighter, InputError, load_model
+from evenhand.tabular.settings import TabularParams
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import evenhand, training_config
 from tests.mitigate.helpers import FEATURES, FOUR_FIFTHS, predicted, ratio, searched, without_a_proxy
@@ -168,3 +171,29 @@ def test_the_estimator_refuses_rules_with_another_objective(population):
     model = FairReweighter(LogisticRegression(), require=FOUR_FIFTHS, objective="bpsn_auc")
     with pytest.raises(InputError, match="go together"):
         model.fit(population[["income"]], population.approved, sensitive_features=population.sex)
+
+
+@pytest.mark.parametrize(
+    ("reweigh", "rules", "objective", "margin"),
+    [
+        ({}, [FOUR_FIFTHS], "requirements", 2),
+        ({"margin": 3, "episodes": 5}, [FOUR_FIFTHS], "requirements", 3),
+        ({"objective": "bpsn_auc"}, [FOUR_FIFTHS], "bpsn_auc", 1),
+        ({"objective": "equalized_odds"}, [FOUR_FIFTHS], "equalised_odds", 1),
+        ({"tolerance": 0.1}, [FOUR_FIFTHS], "bpsn_auc", 1),
+        ({}, [], "bpsn_auc", 1),
+    ],
+)
+def test_a_requirement_is_the_aim_unless_another_is_named(reweigh, rules, objective, margin):
+    settings = TabularParams(dataset="loans", reweigh=reweigh, audit={"require": rules})
+    assert (settings.reweigh.objective, settings.reweigh.margin) == (objective, margin)
+
+
+def test_rl_train_passes_a_requirement_with_no_objective_given(tmp_path):
+    data, audit = {"sensitive": ["sex"], "favourable": 1}, {"require": [FOUR_FIFTHS]}
+    config = training_config(tmp_path, data, audit=audit, reweigh={"margin": 3})
+    make_loans(15_000).drop(columns="ethnicity").to_csv(tmp_path / "loans.csv", index=False)
+    assert evenhand("rl-train", "--config", config, "--out", tmp_path / "out", "--episodes", 20) == 0
+    assert json.loads((tmp_path / "out/search.json").read_text())["settings"]["objective"] == "requirements"
+    preds = pd.read_csv(tmp_path / "out/preds.csv")
+    assert ratio(preds.y_pred, preds.sex) >= 0.8
