@@ -24,7 +24,6 @@ from evenhand.report.wording import Terms, interval, sentence_case
 if TYPE_CHECKING:
     from evenhand.mitigate.results import Effects, Fate, Flips, RepairRecord, RepairReport
 
-
 MOST_ALTERNATIVES = 6
 FATES: "dict[Fate, str]" = {
     "chosen": "chosen",

@@ -152,7 +152,7 @@ def left_out_groups(audit: Audit, requirement: RequirementResult) -> Iterator[tu
 def notes_of(audit: Audit, data_set: Subject | None = None) -> list[Notice]:
     """A report's own or, for a track, its data set's. What an analysis noted of held-out rows is among the remarks."""
     about = data_set or cast(Report, audit)
-    notes = restored(about["notes"], about["notices"])
+    notes = restored(about.get("notes", []), about["notices"])
     remarks = restored(audit.get("remarks", []), audit["notices"])
     return notes + [one for one in remarks if one.kind and one not in notes]
 

@@ -14,7 +14,6 @@ from evenhand.fairness.predictions import OFFERS
 from evenhand.fairness.results import Audit, Check, Figure
 from evenhand.messages.numbers import NO_VALUE, decimals, for_two_digits, number
 
-MEANINGS = {name: metric.meaning for name, metric in METRICS.items()}
 WITHHELD = "withheld"
 _SELECTED = "selected"
 CUT = "…"
@@ -45,6 +44,7 @@ TITLES |= {
     "ctf": "counterfactual token fairness gap",
     "bpsn_range": "BPSN AUC range",
 }
+MEANINGS = {name: metric.meaning for name, metric in METRICS.items()}
 MEANINGS |= {
     "impact_ratio": "The group's rate of favourable decisions over the highest group's. The usual floor is 0.8.",
     "scoring_ratio": "The group's share on the favourable side of the median score, over the highest group's.",

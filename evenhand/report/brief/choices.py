@@ -226,7 +226,9 @@ def _fixes(diagnosis: Diagnosis, caller: Caller) -> Iterator[Choice]:
 def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) -> Iterator[Choice]:
     rule, report = parse_rule(requirement["rule"]), cast(Report, audit)
     # Whoever fixes or trains a model has settled the rule, and needs a better model.
-    if caller.use not in (None, "python") or report["provenance"].get("other_columns") == 0:
+    if caller.use not in (None, "python"):
+        return
+    if "provenance" in report and report["provenance"].get("other_columns") == 0:
         return
     can_be_adjusted = not ({"estimated", "lists", "stages", "classes"} & audit.keys()) and rule.metrics[0] in (
         "selection_rate",

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from evenhand.mitigate.results import RepairRecord, RepairReport, SearchRecord
     from evenhand.text.results import FlipCheck, Measure, Probe, TextFindings
 
-
 IS_A_PROXY = "The model was repaired. The repair guesses each person's group, which may be unlawful."
 USES_GROUPS = "The model was repaired. The repair decides by group, which is often unlawful."
 _share = partial(level, "selection_rate")

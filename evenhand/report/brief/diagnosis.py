@@ -33,7 +33,7 @@ class Unjudged(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Each is worked out once, however many sentences need it."""
+    """What an audit turns on. Each part is worked out once, however many sentences need it."""
 
     audit: Audit
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from evenhand.report.tracks.recommend.section import Offered
     from evenhand.text.results import DataMap
 
-
 _MARKERS = {
     "baseline": "s",
     "Kamiran-Calders": "D",

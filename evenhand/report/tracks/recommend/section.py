@@ -21,15 +21,13 @@ from evenhand.report.brief.focus import Focus
 from evenhand.report.charts import PALETTE, Chart, Curve, Key, Panel
 from evenhand.report.mitigation import Alternatives
 from evenhand.report.section import AuditSection
-from evenhand.report.tracks.recommend import sentences as recommend_advice
-from evenhand.report.tracks.recommend.sentences import findings
+from evenhand.report.tracks.recommend.sentences import SPOILING, comparison, findings, headline, in_short
 from evenhand.report.wording import in_hundredths, interval, sentence_case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from evenhand.recommend.results import PolicyResult, RecommendDetails, Update
-
 
 _OTHERS = "#BBBBBB"
 POLICIES = {
@@ -143,20 +141,20 @@ class RecommendSection(AuditSection):
         command = "" if advice["action"] == "keep" else use.command
         return replace(
             brief,
-            own_headline=recommend_advice.headline(advice, brief.verdict, self.is_log),
+            own_headline=headline(advice, brief.verdict, self.is_log),
             findings=[f"{values}: {gain}.", *brief.findings],
             caveats=(*self._limits_of_the_verdict(), *brief.caveats),
-            choices=[Choice(recommend_advice.in_short(advice, self.is_log), command), *others],
+            choices=[Choice(in_short(advice, self.is_log), command), *others],
             is_advice=True,
         )
 
     def comparison(self) -> tuple[str, str]:
         final, other = (self.policies[name] for name in (self.chosen, "logged" if self.is_log else "constant"))
-        return recommend_advice.comparison(self.details["advice"], final, other, sentence_case(self.value_title))
+        return comparison(self.details["advice"], final, other, sentence_case(self.value_title))
 
     def _limits_of_the_verdict(self) -> Iterator[str]:
         advice, leaning = self.details["advice"], self.details["leaning"]
-        if advice["reason"] in recommend_advice.SPOILING:
+        if advice["reason"] in SPOILING:
             yield "The values can't be trusted."
         if advice.get("logged_verdict") == "fail":
             yield "The logged policy fails on parity."

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from evenhand.recommend.results import Advice, AttributeLean, PolicyResult, Reason
     from evenhand.report.tracks.recommend.section import RecommendSection
 
-
 NO_FEEDBACK = "No rater has given feedback, so the policy is PPO's, passed on as it was."
 _OPENINGS = {"fail": "Fail on parity:", "undecided": "Undecided on parity:"}
 _REASONS: "dict[Reason, str]" = {
@@ -65,7 +64,7 @@ def findings(section: "RecommendSection") -> Iterator[str]:
         yield f"The log has little evidence on what these policies do, so trust their values less: {named}."
     yield from _on_feedback(section)
     if "advice" in details:
-        yield in_full(details["advice"], section.is_log)
+        yield _in_full(details["advice"], section.is_log)
 
 
 def _on_caution(section: "RecommendSection") -> Iterator[str]:
@@ -156,7 +155,7 @@ def in_short(advice: "Advice", is_log: bool) -> str:
     return f"{sentence_case(action)}. {reason}".strip()
 
 
-def in_full(advice: "Advice", is_log: bool) -> str:
+def _in_full(advice: "Advice", is_log: bool) -> str:
     sentences = [in_short(advice, is_log), _FURTHER.get(advice["reason"], "")]
     if advice["action"] == "experiment":
         experiment = advice["experiment"]

@@ -21,7 +21,6 @@ from evenhand.report.wording import sentence_case, series, shortened
 if TYPE_CHECKING:
     from evenhand.simulate.results import AgentResult, Comparison, Deployment, Final
 
-
 _COURSES = {-1: "surely narrower", 0: "not surely different", 1: "surely wider"}
 _VERBS = {-1: "narrows", 0: "does not surely change", 1: "widens"}
 _GAPS = {"approval_gap": "approvals", "success_chance_gap": "the chance of success"}

@@ -13,7 +13,6 @@ from evenhand.report.charts import AFTER, BEFORE, DASHES, PALETTE, Chart, Curve,
 if TYPE_CHECKING:
     from evenhand.simulate.results import AtStrength, Comparison, Deployment, OverRuns, SimulateDetails
 
-
 MOST_GROUPS = 24
 Single: TypeAlias = "OverRuns[float | None]"
 MOST_PANELS = 24

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from evenhand.mitigate.results import SearchRecord
     from evenhand.tabular.results import RegressionDetails, TabularDetails
 
-
 _OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
 _DRAWN_METRICS = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
 _METRIC_OF_OBJECTIVE = {
