@@ -96,7 +96,7 @@ class _Scorer:
     @property
     def _score_func(self) -> Callable[..., float]:
         """Asked for before any fit, so that what can't work is refused at once."""
-        if self._needs_scores or self._settings["task"] == "regression":
+        if self._needs_scores or self._settings.get("task") == "regression":
             raise InputError(f"{self!r} is not about the model's own decisions, so no threshold changes it.")
         return self._figure_of_decisions
 
@@ -151,7 +151,7 @@ class _Scorer:
         def answers(method: str) -> Any:
             return _answers(estimator, method, rows, attributes)
 
-        if self._settings["task"] == "regression" or not self._needs_scores:
+        if self._settings.get("task") == "regression" or not self._needs_scores:
             return {"y_pred": answers("predict")}
         if len(estimator.classes_) != 2:
             raise InputError("a figure of scores is for two classes.")
