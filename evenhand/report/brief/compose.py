@@ -43,7 +43,7 @@ def compose(
     audit = diagnosis.audit
     repair = cast("RepairReport", audit).get("repair")
     fix, is_pass = repair or search, audit["verdict"] == "pass"
-    harmed, losers = harms(diagnosis), who_else_lost(audit, flips_of(audit, search))
+    harmed, losers = harms(diagnosis), list(filter(None, [who_else_lost(audit, flips_of(audit, search))]))
     brief = Brief(
         verdict=audit["verdict"],
         findings=findings(diagnosis),

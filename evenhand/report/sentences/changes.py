@@ -155,16 +155,16 @@ def allowed_harm(record: "RepairRecord | SearchRecord") -> list[str]:
     return [f"As was allowed, the fix {harm}."] if harm and record["settings"]["allow_harm"] else []
 
 
-def who_else_lost(audit: Audit, flips: "Flips | None") -> list[str]:
-    """One sentence for a brief, unless the search found nobody."""
+def who_else_lost(audit: Audit, flips: "Flips | None") -> str:
+    """One sentence for a brief, which is empty if the search found nobody."""
     if not (flips and flips["others_lost"]):
-        return []
+        return ""
     first, *others = _foremost(flips["others_lost"])
     text = f"With the fix, the share {Terms.of(audit).favourable} {_fall_in_words(first)}"
     text += f" where {in_words(first['conditions'])}"
     for one in others:
         text += f", and {_fall_in_words(one)} where {in_words(one['conditions'])}"
-    return [f"{text}."]
+    return f"{text}."
 
 
 def _foremost(losers: "list[LosingGroup]") -> "list[LosingGroup]":
