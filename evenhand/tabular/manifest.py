@@ -13,7 +13,6 @@ from evenhand.data.columns.labels import Task
 from evenhand.data.features.new_rows import TrainingRows
 from evenhand.data.table import column_key
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule
-from evenhand.tabular.migrate import upgrade_manifest
 
 # A repair's input columns get this before their names, where its output takes those names.
 ORIGINAL = "original_"
@@ -73,7 +72,7 @@ class Manifest(TrainingRows):
 
 
 def load_manifest(folder: Path) -> Manifest:
-    return config.parse(Manifest, upgrade_manifest(read_manifest(folder)), f"{folder / MANIFEST_FILE} is damaged")
+    return config.parse(Manifest, read_manifest(folder), f"{folder / MANIFEST_FILE} is damaged")
 
 
 def without_decisions(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray | pd.Series]:

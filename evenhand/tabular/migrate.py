@@ -21,11 +21,6 @@ _NEWER_IN_REWEIGHTER = {"allow_harm": False} | dict.fromkeys(
 _NEWER_IN_REPAIR = {"allow_harm": False, "_own_threshold": None}
 
 
-def upgrade_manifest(stored: Mapping[str, object]) -> dict[str, object]:
-    """model.json, before it is checked."""
-    return {"ranges": {}, "reading": {}, **stored}
-
-
 def completed_by_encoder(manifest: "Manifest", encoder: Any) -> "Manifest":
     """A trained model's encoder knows roughly where each column lay, and the average row stands in for typical ones."""
     if manifest.repair is not None:
