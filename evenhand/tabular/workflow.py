@@ -43,6 +43,65 @@ from evenhand.tabular.settings import Training
 from evenhand.tabular.shapley import typical_rows
 
 
+def train_baseline(trainer: "Trainer", folder: Path) -> Proposal:
+    with blaming_the_model(trainer.settings.model):
+        model = trainer.fit_baseline()
+        rule = trainer.objective.rule_for(model, trainer.train)
+    return trainer.store(Proposal(model, rule), folder)
+
+
+def train_reweighted(trainer: "Trainer", folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
+    """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
+    settings = trainer.settings
+    show_notes([notices.setting_without_effect(key) for key in settings.reweigh.without_effect])
+    validation = trainer.part("validation")
+    files = trainer.dataset.about["files"]
+    inputs = (trainer.train, validation, files, settings.model_dump_json(), trainer.seed, storage.versions())
+    journal = Journal(checkpoint, joblib.hash(inputs))
+    with blaming_the_model(settings.model):
+        problem = trainer.problem()
+        if too_few := problem.too_few_rows:
+            show_notes([notices.before_the_search(too_few_rows_sentence(too_few, trainer.test_rows))])
+        with progress("reweighting, episodes", most_episodes(problem)) as advance:
+            found = search(replace(problem, journal=journal, advance=advance), validation)
+        baseline = trainer.as_served(found.tried[0].proposal)
+    show_notes([notices.after_the_search(found.choice.message)])
+
+    served = trainer.store(found.chosen, folder)
+    record = _write_record(found, trainer, baseline, served, folder)
+    journal.discard()
+    return served, record
+
+
+def _write_record(
+    found: Search, trainer: "Trainer", baseline: Proposal, served: Proposal, folder: Path
+) -> SearchRecord:
+    fitter, train = found.problem.fitter, trainer.dataset.part("train")
+    before, after = trainer.decided(baseline), trainer.decided(served)
+    weights = fitter.weight_table(found.weights)
+    record = SearchRecord(
+        format=SEARCH_FORMAT,
+        outcome=found.choice.outcome,
+        message=found.choice.message,
+        settings=cast(Aim, found.problem.settings.model_dump()),
+        performance=trainer.objective.performance_name,
+        weights=weights.to_dict("records"),
+        training_rows=int(fitter.sizes.rows.sum()),
+        effective_sample_size=effective_sample_size(fitter.sizes, found.weights),
+        proxies=proxies(train.features, train.sensitive).to_dict("records"),
+        alternatives=found.records(),
+        curve=list(found.choice.curve),
+        delivered=found.delivered,
+        obstacle=found.choice.obstacle,
+        effects={"before": trainer.effects(baseline), "after": trainer.effects(served)},
+        flips=trainer.flips(before, after),
+        harm=Guard(before, trainer.audit).harm(after),
+    )
+    write_csv(folder / WEIGHTS_FILE, weights)
+    storage.write_json(folder / SEARCH_FILE, record)
+    return record
+
+
 class Trainer:
     """A data set encoded for one classifier, which it fits and stores. The encoder sees the training rows only."""
 
@@ -50,6 +109,7 @@ class Trainer:
         self.dataset = dataset
         self.settings = settings
         self.seed = seed
+        self.audit = audit_settings(dataset, settings)
         self.classifier = make_classifier(settings.model, seed)
         self.encoder = fit_encoder(dataset.features[dataset.mask("train")])
         slices, names = dataset.slices()
@@ -70,7 +130,7 @@ class Trainer:
     @cached_property
     def objective(self) -> ClassifierObjective:
         """The search decides as the audit and `predict` will."""
-        audit = audit_settings(self.dataset, self.settings)
+        audit = self.audit
         objective = make_objective(self.settings.reweigh, self.settings.decision.costs)
         if quota := quota_of(audit, self.test_rows):
             return replace(objective, quota=quota)
@@ -96,14 +156,13 @@ class Trainer:
     @cached_property
     def rules(self) -> Requirements | None:
         """The audit's, if it has any."""
-        audit = audit_settings(self.dataset, self.settings)
-        if not audit.require:
+        if not self.audit.require:
             return None
-        return Requirements(audit, self.test_rows, self._people("train"), self._people("validation"))
+        return Requirements(self.audit, self.test_rows, self._people("train"), self._people("validation"))
 
     @cached_property
     def _population(self) -> Population:
-        return Population.of(self.dataset, audit_settings(self.dataset, self.settings).changed(search=[]))
+        return Population.of(self.dataset, self.audit.changed(search=[]))
 
     def _people(self, split: str) -> Predictions:
         return self._population.part(self.dataset.mask(split))
@@ -114,14 +173,12 @@ class Trainer:
             self.settings.reweigh,
             requirements=self.requirements,
             reported=self.rules,
-            favourable=audit_settings(self.dataset, self.settings).favoured,
+            favourable=self.audit.favoured,
             allow_harm=self.settings.reweigh.allow_harm,
         )
 
     def effects(self, served: Proposal) -> Effects:
-        return self.objective.effects_of(
-            served, self.part("test"), audit_settings(self.dataset, self.settings).favoured
-        )
+        return self.objective.effects_of(served, self.part("test"), self.audit.favoured)
 
     def decided(self, served: Proposal) -> Predictions:
         """The test rows, with a model's decisions."""
@@ -132,7 +189,7 @@ class Trainer:
 
     def flips(self, before: Predictions, after: Predictions) -> Flips | None:
         rows = described(self.dataset.part("test"))
-        return measure_flips(before, after, rows, audit_settings(self.dataset, self.settings))
+        return measure_flips(before, after, rows, self.audit)
 
     def fit_baseline(self) -> Any:
         return fit_unweighted(self.classifier, self.objective.loss, self.train, self.seed)
@@ -153,7 +210,7 @@ class Trainer:
             "seed": self.seed,
             "copies": self.dataset.copies,
             "like_weights": self.dataset.about.get("like_weights", []),
-            "favourable": audit_settings(self.dataset, self.settings).favourable,
+            "favourable": self.audit.favourable,
             "threshold": served.rule.threshold,
             "tie_share": served.rule.tie_share,
             "encoded_means": tame_means(self.train.features).round(9).tolist(),
@@ -167,60 +224,3 @@ class Trainer:
         scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, self.rows.features)})
         storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
         return served
-
-
-def train_baseline(trainer: Trainer, folder: Path) -> Proposal:
-    with blaming_the_model(trainer.settings.model):
-        model = trainer.fit_baseline()
-        rule = trainer.objective.rule_for(model, trainer.train)
-    return trainer.store(Proposal(model, rule), folder)
-
-
-def train_reweighted(trainer: Trainer, folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
-    """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
-    settings = trainer.settings
-    show_notes([notices.setting_without_effect(key) for key in settings.reweigh.without_effect])
-    validation = trainer.part("validation")
-    files = trainer.dataset.about["files"]
-    inputs = (trainer.train, validation, files, settings.model_dump_json(), trainer.seed, storage.versions())
-    journal = Journal(checkpoint, joblib.hash(inputs))
-    with blaming_the_model(settings.model):
-        problem = trainer.problem()
-        if too_few := problem.too_few_rows:
-            show_notes([notices.before_the_search(too_few_rows_sentence(too_few, trainer.test_rows))])
-        with progress("reweighting, episodes", most_episodes(problem)) as advance:
-            found = search(replace(problem, journal=journal, advance=advance), validation)
-        baseline = trainer.as_served(found.tried[0].proposal)
-    show_notes([notices.after_the_search(found.choice.message)])
-
-    served = trainer.store(found.chosen, folder)
-    record = _write_record(found, trainer, baseline, served, folder)
-    journal.discard()
-    return served, record
-
-
-def _write_record(found: Search, trainer: Trainer, baseline: Proposal, served: Proposal, folder: Path) -> SearchRecord:
-    fitter, train = found.problem.fitter, trainer.dataset.part("train")
-    before, after = trainer.decided(baseline), trainer.decided(served)
-    weights = fitter.weight_table(found.weights)
-    record = SearchRecord(
-        format=SEARCH_FORMAT,
-        outcome=found.choice.outcome,
-        message=found.choice.message,
-        settings=cast(Aim, found.problem.settings.model_dump()),
-        performance=trainer.objective.performance_name,
-        weights=weights.to_dict("records"),
-        training_rows=int(fitter.sizes.rows.sum()),
-        effective_sample_size=effective_sample_size(fitter.sizes, found.weights),
-        proxies=proxies(train.features, train.sensitive).to_dict("records"),
-        alternatives=found.records(),
-        curve=list(found.choice.curve),
-        delivered=found.delivered,
-        obstacle=found.choice.obstacle,
-        effects={"before": trainer.effects(baseline), "after": trainer.effects(served)},
-        flips=trainer.flips(before, after),
-        harm=Guard(before, audit_settings(trainer.dataset, trainer.settings)).harm(after),
-    )
-    write_csv(folder / WEIGHTS_FILE, weights)
-    storage.write_json(folder / SEARCH_FILE, record)
-    return record

@@ -72,11 +72,12 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
         is_held_out = _hold_out(scored, request.settings)
         judging = _judging(scored, is_held_out)
         encoder = fit_encoder(scored.features[~is_held_out]) if scored.features.shape[1] else None
-        features = None if request.settings.use_attribute or encoder is None else encoder.transform(scored.features)
+        encoded = None if encoder is None else encoder.transform(scored.features)
+        features = None if request.settings.use_attribute else encoded
         cases = Cases(scored.predictions, scored.label, scored.scores, features, scored.classes)
         fitted = _fit(request, scored, cases, is_held_out, judging)
 
-        model = standalone(scored, fitted, encoder, is_held_out, request.settings.seed)
+        model = standalone(scored, fitted, encoder, encoded, is_held_out, request.settings.seed)
         held_out = cases.take(np.flatnonzero(is_held_out))
         chances, decision, rule = _decide(model, held_out, is_held_out, fitted.objective, request.settings.seed)
         before = held_out.decided(held_out.chances, fitted.own)

@@ -45,9 +45,13 @@ class RepairInputs(TransformerMixin, _Fitted):
         return [] if self.encoder is None else list(self.encoder.feature_names_in_)
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
+        return self.around(None if self.encoder is None else self.encoder.transform(X[self.features]), X)
+
+    def around(self, encoded: np.ndarray | None, X: pd.DataFrame) -> np.ndarray:
+        """The same, for rows whose features are `encoded` already."""
         parts = [X[self.scores].to_numpy(dtype=float)]
-        if self.encoder is not None:
-            parts.append(self.encoder.transform(X[self.features]))
+        if encoded is not None:
+            parts.append(encoded)
         if self.attributes:
             parts.append(membership_of(X[self.attributes], self.slices, self.shares))
         return np.column_stack(parts)

@@ -39,7 +39,9 @@ class Standalone:
     fidelity: float
 
 
-def standalone(scored: Scored, fitted: Fitted, encoder: Any, is_held_out: np.ndarray, seed: int) -> Standalone:
+def standalone(
+    scored: Scored, fitted: Fitted, encoder: Any, encoded: np.ndarray | None, is_held_out: np.ndarray, seed: int
+) -> Standalone:
     table = scored.table
     frame = pd.DataFrame(scored.scores, columns=scored.score_columns).join(scored.features)
     attributes, slices = [], []
@@ -49,7 +51,7 @@ def standalone(scored: Scored, fitted: Fitted, encoder: Any, is_held_out: np.nda
         for name in attributes:
             frame[name] = pd.Series(scored.spec.categories(table, name)).astype(TEXT)
     inputs = RepairInputs(scored.score_columns, encoder, attributes, slices, fitted.shares)
-    matrix = inputs.transform(frame)
+    matrix = inputs.around(encoded, frame)
 
     classifier = RepairedScores(fitted.repair, scored.classes, len(slices), [])
     scores, features, _ = classifier.parts(matrix)
