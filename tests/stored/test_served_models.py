@@ -1,9 +1,11 @@
 """Stored models decide as they did. Never regenerate their samples."""
 
 import importlib
+import json
 import pickle
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 from sklearn.base import clone
 
 from evenhand import load_report
+from evenhand.mitigate.results import read_search
 from tests.helpers import ROOT, evenhand
 
 STORED = Path(__file__).parent
@@ -86,6 +89,16 @@ def test_a_loaded_model_that_was_pickled_gives_the_same_decisions():
 def test_a_pickle_loads_in_a_process_that_has_imported_nothing():
     code = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"
     subprocess.run([sys.executable, "-c", code, STORED / "pickles/blind.pkl"], check=True, cwd=ROOT)
+
+
+def test_a_search_from_before_repairs_is_read_in_todays_form(tmp_path):
+    with zipfile.ZipFile(STORED / "project_format1.zip") as project:
+        path = Path(project.extract("models/tabular/reweighted/search.json", tmp_path))
+    stored, search = json.loads(path.read_text()), read_search(path)
+    assert "delivered" not in stored
+    assert (search["delivered"], search["harm"], search["settings"]["allow_harm"]) == ("reweighted", None, False)
+    assert [one.get("fate") for one in search["alternatives"]] == [None, None, "chosen"]
+    assert search["weights"] == stored["weights"]
 
 
 def test_a_regressor_gives_the_same_predictions(tmp_path):
