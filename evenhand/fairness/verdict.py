@@ -64,7 +64,7 @@ def conclude(result: _Result, doubts: Sequence[Doubt]) -> _Result:
     conclusion = {
         "verdict": combine(verdicts) if verdicts else None,
         "doubts": list(dict.fromkeys(reason for one in judged for reason in one.get("doubts", []))),
-        "notices": [*result.get("notices", []), *as_stored(dict.fromkeys(notices))],
+        "notices": [*result["notices"], *as_stored(dict.fromkeys(notices))],
     }
     return cast(_Result, {**result, **conclusion})
 

@@ -94,7 +94,7 @@ class _Redaction:
         texts = {text for one in rules for text in one["doubts"]}
         bare = {
             one["text"]: getattr(doubts, one["kind"])(**one["fields"] | {"found": {}})
-            for one in audit.get("notices", [])
+            for one in audit["notices"]
             if one["text"] in texts and one["fields"].get("found")
         }
 
@@ -103,9 +103,7 @@ class _Redaction:
 
         return reworded(audit) | {
             "requirements": list(map(reworded, audit["requirements"])),
-            "notices": [
-                as_stored([bare[one["text"]]])[0] if one["text"] in bare else one for one in audit.get("notices", [])
-            ],
+            "notices": [as_stored([bare[one["text"]]])[0] if one["text"] in bare else one for one in audit["notices"]],
         }
 
     # Figures

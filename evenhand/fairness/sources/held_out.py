@@ -112,7 +112,7 @@ class HeldOut(AuditRows):
         if not (spec.analyses and (notes := self.population.table().notes)):
             return audit
         remarks = [*audit.get("remarks", []), *map(str, notes)]
-        return {**audit, "remarks": remarks, "notices": [*audit.get("notices", []), *as_stored(notes)]}
+        return {**audit, "remarks": remarks, "notices": [*audit["notices"], *as_stored(notes)]}
 
 
 class _Counted(NamedTuple):

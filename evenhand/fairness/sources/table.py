@@ -201,7 +201,7 @@ def as_report(audit: Audit, tables: list[Table], spec: AuditSpec, origin: Origin
         **audit,
         "threshold_assumed": is_cut,
         "notes": list(map(str, notes)),
-        "notices": [*audit.get("notices", []), *as_stored(notes)],
+        "notices": [*audit["notices"], *as_stored(notes)],
         "provenance": provenance(origin.files, parameters),
     }
     if origin.files:
