@@ -25,6 +25,8 @@ _WORD = re.compile(r"[a-z]{3,}")
 _FIELD = re.compile(r"<?\d+>?")
 _SPACE_AFTER_MARK = re.compile(r"(?<=[-/.]) ")
 _SHORT_YEAR = re.compile(r"\d\d?\D.*\D\d\d")
+_FAR_YEAR = re.compile(r"\b(?!0000|1[89]|2[01])\d{4}\b")
+_DAYS_IN_400_YEARS = 146_097
 _AFTERNOON = re.compile(r"(1[3-9]|2[0-3]):")
 # <%m> stands for a month's name, which %b would read in the machine's language.
 _CLEAR = ["%Y-%m-%d", "%d <%m> %Y", "<%m> %d %Y", "%Y <%m> %d"]
@@ -103,7 +105,8 @@ def _read_both_ways(texts: Sequence[str]) -> _Readings:
     clock_of, clocks = pd.factorize(parts[:, 1] + parts[:, 2])
 
     time = np.where(clocks == "", 0, _days([_standard_clock(clock) for clock in clocks], _CLOCKS))[clock_of]
-    dates = np.array([_standard_date(date) for date in spellings], dtype=object)
+    dates, cycles = _in_near_years([_standard_date(date) for date in spellings])
+    time = time + _DAYS_IN_400_YEARS * cycles[date_of]
     clear = _days(dates, _CLEAR)
     unclear = np.where(np.isnan(clear), dates, "")
     day_first, month_first = (np.fmin(clear, _days(unclear, order))[date_of] for order in (_DAY_FIRST, _MONTH_FIRST))
@@ -121,6 +124,16 @@ def _standard_date(date: str) -> str:
     else:
         date = _SPACE_AFTER_MARK.sub("", date)
     return date[:-2] + str(full_year(date[-2:])) if _SHORT_YEAR.fullmatch(date) else date
+
+
+def _in_near_years(dates: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """pandas 2 ends in 2262, and 9999-12-31 often stands for no end. So far dates move by whole cycles of 400 years."""
+    near, cycles = np.array(dates, dtype=object), np.zeros(len(dates), dtype=int)
+    for row, found in enumerate(map(_FAR_YEAR.search, dates)):
+        if found:
+            cycles[row], year = divmod(int(found[0]) - 1800, 400)
+            near[row] = dates[row].replace(found[0], str(1800 + year))
+    return near, cycles
 
 
 def _standard_clock(clock: str) -> str:

@@ -129,3 +129,10 @@ def test_a_first_schema_fits_its_file_and_catches_a_change(tmp_path, capsys):
     loans.to_csv(tmp_path / "a.csv", index=False)
     assert evenhand("data.validate", *files) == 2
     assert capsys.readouterr().err.count("line 5") == 2
+
+
+@pytest.mark.parametrize("spelling", ["{:04}-{:02}-{:02}", "{2}.{1}.{0:04}"])
+def test_a_far_date_that_stands_for_no_end_is_a_date(spelling):
+    days = [date(9999, 12, 31), date(2400, 2, 29), date(1, 1, 1), date(1753, 1, 1), date(2024, 3, 31)]
+    cells = column(*(spelling.format(day.year, day.month, day.day) for day in days))
+    assert read_dates(cells, "d").tolist() == [(day - date(1970, 1, 1)).days for day in days]
