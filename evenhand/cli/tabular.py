@@ -31,7 +31,7 @@ def rl_train(
     dask: options.Dask = None,
     workers: options.Workers = None,
 ) -> Status:
-    """Learn sample weights that narrow the gap, and fit the classifier with them. Resumes if interrupted."""
+    """Train a model that meets your rules, or that narrows one gap. Resumes if interrupted."""
     return _train(config, out, dask, workers, reweigh=True, force=force, episodes=episodes)
 
 
@@ -51,6 +51,7 @@ def _train(
     from evenhand.messages.notice import worded_for
     from evenhand.report import terminal
     from evenhand.report.brief.compose import brief_of
+    from evenhand.report.favourable import as_shown
     from evenhand.report.mitigation import show_effects, show_flips
     from evenhand.report.sentences.changes import flips_of
     from evenhand.report.tracks.tabular.search import search_caller, with_search
@@ -64,6 +65,7 @@ def _train(
     if result.search:
         show_effects(screen, "test rows", result.search["effects"])
         show_flips(screen, result.audit, flips_of(result.audit, result.search))
+    terminal.show_analyses(screen, as_shown(result.audit))
     if verdict:
         caller = search_caller(result.audit, result.search, str(out), result.classifier, str(config))
         brief = brief_of(result.audit, caller, result.search, result.data_set)
