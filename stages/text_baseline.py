@@ -4,10 +4,10 @@ from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.storage import checkpoint_of, output_folder
 from evenhand.core.tracks import TEXT
-from evenhand.data.dataset import Dataset
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.staleness import record_lineage
+from evenhand.text.dataset import load_texts
 from evenhand.text.settings import TextParams
 from evenhand.text.workflow import train_baseline
 
@@ -18,7 +18,7 @@ def main() -> None:
     params, seed = load_track(TextParams, "text")
     out = TEXT.models / "baseline"
     with output_folder(out) as folder:
-        train_baseline(Dataset.load(TEXT.prepared), params, seed, folder, checkpoint_of(out))
+        train_baseline(load_texts(params.dataset), params, seed, folder, checkpoint_of(out))
     record_lineage("text_baseline")
 
 

@@ -3,9 +3,9 @@
 from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
 from evenhand.core.tracks import TEXT
-from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.text.dataset import load_texts
 from evenhand.text.evaluation import evaluate
 from evenhand.text.settings import TextParams
 
@@ -15,7 +15,7 @@ def main() -> None:
     declare_inputs("text_evaluate")
     params, seed = load_track(TextParams, "text")
     models = {name: TEXT.models / name for name in ("baseline", "debiased")}
-    results = evaluate(load_prepared(TEXT, params.dataset), params, seed, models)
+    results = evaluate(load_texts(params.dataset), params, seed, models)
     results.made_from([TEXT.prepared, *models.values()]).save()
 
 
