@@ -12,6 +12,7 @@ from evenhand.core.tracks import PLOTS, TRACKS, Track
 
 PARAMS_FILE = Path("params.yaml")
 PIPELINE_FILE = Path("dvc.yaml")
+LOCK_FILE = Path("dvc.lock")
 REPORT_PAGE = PLOTS / "report.html"
 
 

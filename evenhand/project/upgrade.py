@@ -16,7 +16,7 @@ from ruamel.yaml import CommentedMap
 
 from evenhand.core import config, storage
 from evenhand.core.errors import InputError, listing
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
+from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import TrackResults
 from evenhand.core.tracks import METRICS, TRACKS, Track, track_of_stage
@@ -47,7 +47,7 @@ def upgrade_project() -> list[str]:
     retired = [track for track in tracks if _unlist_full_metrics(track, stages)]
     edits = [f"{_full_metrics(track)} gives way to {track.validation_metrics}" for track in retired]
     edits += _complete_stages(stages, tracks)
-    if _format_of(pipeline.content) < PROJECT_FORMAT:
+    if is_earlier := _format_of(pipeline.content) < PROJECT_FORMAT:
         _state_format(pipeline.content)
         edits.append(f"the project now has format {PROJECT_FORMAT}")
 
@@ -56,6 +56,8 @@ def upgrade_project() -> list[str]:
     changes += (line for track in retired for line in _remove_full_metrics(track))
     if ignoring := keep_outputs_ignored(tracks):
         changes.append(f"{listing(ignoring, most=len(ignoring))}: the outputs are kept out of git.")
+    if is_earlier:
+        changes += _forget_verdicts(stages, tracks)
     # Last, so that an upgrade which is cut short is done again.
     if edits:
         storage.write_text(PIPELINE_FILE, _with_every_comment(pipeline.text(), pipeline.original))
@@ -178,6 +180,20 @@ def _add_missing_settings(stages: Sequence[Stage]) -> list[str]:
     if changes:
         storage.write_text(PARAMS_FILE, edited.text())
     return changes
+
+
+def _forget_verdicts(stages: Sequence[Stage], tracks: Sequence[Track]) -> list[str]:
+    """DVC does not watch installed code, so it would keep a pass that today's audit might not give."""
+    if not LOCK_FILE.is_file():
+        return []
+    lock, results = EditedYaml(LOCK_FILE), {track.results.as_posix() for track in tracks if track.data}
+    recorded = setting(lock.content, "stages") or {}
+    judging = [one.name for one in stages if one.name in recorded and results & {*paths_in(one.definition, *_OUTPUTS)}]
+    for name in judging:
+        del recorded[name]
+    if judging:
+        storage.write_text(LOCK_FILE, lock.text())
+    return [f"{LOCK_FILE}: {name} will judge its models again." for name in judging]
 
 
 def _full_metrics(track: Track) -> Path:

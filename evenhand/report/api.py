@@ -178,7 +178,8 @@ def audit(
     """
     attributes = {} if sensitive_features is None else attribute_columns(sensitive_features)
     inputs = NamedArrays(attributes)
-    keys = {key: _as_named(inputs, key, value) for key, value in options.items() if value is not None}
+    given = {key: value for key, value in options.items() if value is not None or key not in AuditSpec.model_fields}
+    keys = {key: _as_named(inputs, key, value) for key, value in given.items()}
     for key, names in {"sensitive": list(attributes), "weight": inputs.add("weight", sample_weight)}.items():
         if names and keys.setdefault(key, names) is not names:
             raise InputError(f"`{key}` names columns, and would replace the arrays that were given. Leave it out.")

@@ -20,6 +20,7 @@ from tests.manual import run_command
 from tests.project.driver import ENVIRONMENT, Project
 
 FIRST, SECOND = "project_format1.zip", "project_with_experiment.zip"
+EDITED = {"dvc.yaml", "dvc.lock", "params.yaml"}
 PASS = "Pass: every requirement is met."
 
 
@@ -79,7 +80,7 @@ def test_the_stages_become_todays_and_only_the_repeated_metrics_go(unpack, sampl
     assert before.keys() - after.keys() == {f"metrics/{name}.json" for name in figures}
     assert {name: project.figures(name) for name in figures} == figures
     assert all(track.validation_metrics.exists() for track in tracks)
-    assert {name for name in before.keys() & after.keys() if before[name] != after[name]} <= {"dvc.yaml", "params.yaml"}
+    assert {name for name in before.keys() & after.keys() if before[name] != after[name]} <= EDITED
     assert all(name in printed for name in before | after if before.get(name) != after.get(name))
 
     assert evenhand("upgrade") == 0
@@ -185,14 +186,16 @@ def test_outside_a_project_it_is_refused(unpack, capsys):
     assert (evenhand("upgrade"), "Run this in a project's folder" in capsys.readouterr().err) == (2, True)
 
 
-def test_looking_at_an_old_project_changes_nothing_and_an_upgrade_keeps_its_verdict(unpack):
+def test_looking_at_an_old_project_changes_nothing_and_after_an_upgrade_its_pass_is_earned_again(unpack):
     unpack(SECOND)
-    for is_upgraded in (False, True):
-        for command in ("evenhand report", "evenhand stage summary"):
-            printed, status = run_command(command)
-            assert (status, PASS in printed) == (0, True), printed
-        assert ("vars" in load()) == is_upgraded
-        assert evenhand("upgrade") == 0
+    for command in ("evenhand report", "evenhand stage summary"):
+        printed, status = run_command(command)
+        assert (status, PASS in printed, "vars" in load()) == (0, True, False), printed
+    assert evenhand("upgrade") == 0
+    printed, status = run_command("evenhand report")
+    assert (status != 0, PASS in printed, "dvc repro" in printed) == (True, False, True), printed
+    assert "Running stage 'tabular_evaluate'" in run_command("dvc repro tabular_evaluate")[0]
+    assert PASS in run_command("evenhand report")[0]
 
 
 def test_an_old_experiment_is_still_compared_by_any_figure(unpack):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evenhand.core import config, storage
 from evenhand.core.errors import InputError, listing
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
+from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.plugins import import_object
 from evenhand.core.tracks import (
     DATA,
@@ -33,7 +33,6 @@ from evenhand.project.init.drafts import Drafter, Keys
 from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.project.init.repository import Repository
 
-_LOCK_FILE = Path("dvc.lock")
 _COMMENTS = {
     "positive": "the value that the model predicts, or a recommender seeks",
     "task": "the label is a number",
@@ -104,8 +103,8 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
     copies = list(sources)
     pointers = [path.with_name(f"{path.name}.dvc") for path in copies]
 
-    _refuse_taken(folder, [*texts, *(spec.parent for spec in specs), _LOCK_FILE, *_outputs(tracks)])
-    repository.refuse_ignored([*texts, *pointers, _LOCK_FILE])
+    _refuse_taken(folder, [*texts, *(spec.parent for spec in specs), LOCK_FILE, *_outputs(tracks)])
+    repository.refuse_ignored([*texts, *pointers, LOCK_FILE])
     # A .gitignore that is the user's gets its lines when the first stage runs, as it would from DVC.
     rules = {path: lines for path, lines in ignore_rules(tracks).items() if not os.path.lexists(folder / path)}
     texts |= {path: "\n".join([*lines, ""]) for path, lines in rules.items()}
@@ -149,7 +148,7 @@ def _dataset_names(file: Path, tracks: Sequence[Track]) -> dict[Track, str]:
 def _name_of_copy(file: Path) -> str:
     """DVC would take a file with certain names for its own, or their signs for a pattern."""
     name = re.sub(r"[^\w .()-]|^[. -]", "_", file.name)
-    is_reserved = name in (SPEC_FILE, PIPELINE_FILE.name, _LOCK_FILE.name) or name.endswith((".dvc", ".partial"))
+    is_reserved = name in (SPEC_FILE, PIPELINE_FILE.name, LOCK_FILE.name) or name.endswith((".dvc", ".partial"))
     return f"data_{name}.txt" if is_reserved else name
 
 
