@@ -83,7 +83,8 @@ def page() -> str:
     elsewhere = (
         "`eval` takes every option. The `audit` of `FairReweighter` and `FairRepair` takes those that name no column: "
         f"{_keys(key for key in for_estimators if key != 'require')} and `decision_names`. "
-        "The text track's `audit` does take `threshold` and `decision_names`."
+        "The text track's `audit` does take `threshold` and `decision_names`, "
+        "and the recommender's takes no `search`."
     )
     lines += _table("Where an option is refused", elsewhere, ("in", "options", "why"), _refusals(options))
     return "\n".join(lines)

@@ -76,7 +76,7 @@ def text_analyze(
 
     flags = options.given(num_epochs_classifier=num_epochs_classifier)
     with together(force=force), worded_for("file"):
-        results = commands.analyze(config, before, after, out, flags, partial(publish_folder, config=config))
+        results = commands.analyse_models(config, before, after, out, flags, partial(publish_folder, config=config))
     return _finish(results, config, str(out / "report.html"))
 
 

@@ -1,6 +1,6 @@
 """The recommender track's settings."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -77,3 +77,9 @@ class RecommendParams(Settings):
     feedback: FeedbackSettings = FeedbackSettings()
     advice: AdviceSettings = AdviceSettings()
     audit: TrackAudit = TrackAudit()
+
+    @model_validator(mode="after")
+    def _has_no_search(self) -> Self:
+        if self.audit.search:
+            raise ValueError("audit.search goes by one decision for each person, and a policy has one for each item.")
+        return self

@@ -28,7 +28,7 @@ from evenhand.fairness.verdict import Doubt
 from evenhand.messages.audits import paired_by_position
 from evenhand.messages.doubts import paired_by_index, pairing_unknown
 from evenhand.messages.notice import Notice, worded_for
-from evenhand.report import notebook
+from evenhand.report import frames as notebook
 from evenhand.report.brief.choices import Python
 from evenhand.report.files import read_report, save_report
 from evenhand.report.frames import audit_frame

@@ -119,7 +119,7 @@ def _places(dataset: TextData, head: Head) -> np.ndarray:
     """Of each of the data's classes among the model's."""
     labels = dataset.about["classes"] or []
     if head.kind != "single_logit" or not labels:
-        return match_classes(labels, head.classes, dataset.about.get("labels", [""])[0] if labels else "")
+        return match_classes(labels, head.classes, dataset.about["labels"][0] if labels else "")
     return _applies(labels, head.classes[1], dataset.about["positive"])
 
 
@@ -145,7 +145,7 @@ def _known_labels(dataset: TextData, head: Head) -> dict[str, np.ndarray]:
         raise InputError("`positive` is for one label column. Each of several holds yes or no.")
     known = {}
     columns = columns_in(dataset.outcomes, LABEL).values()
-    for name, column in zip(dataset.about.get("labels", [LABEL]), columns, strict=True):
+    for name, column in zip(dataset.about["labels"], columns, strict=True):
         label = next(filter(None, (label_of_key.get(value_key(one)) for one in (name, positive or name))), None)
         if label is None:
             raise InputError(

@@ -72,7 +72,7 @@ def debias(path: Path, start: str | None, out: Path, flags: Mapping[str, object]
     return results_of(dataset, settings, settings.seed, {"baseline": baseline, "debiased": scores}, record)
 
 
-def analyze(
+def analyse_models(
     path: Path,
     before: str,
     after: str,

@@ -11,6 +11,7 @@ from evenhand import FairRepair, InputError
 from evenhand.core import config
 from evenhand.core.options import options_of
 from evenhand.fairness.spec import AuditSpec, TrackAudit
+from evenhand.recommend.settings import RecommendParams
 from evenhand.tabular.synthetic import make_loans
 from scripts import options_page
 from tests.helpers import evenhand, people, tiny_encoder, training_config
@@ -111,6 +112,8 @@ def test_a_refusal_gives_the_reason(tmp_path, capsys):
     assert "does not take --query: the model decides on one row at a time" in capsys.readouterr().err
     with pytest.raises(InputError, match=r"does not take `weight`: it belongs in dataset\.yaml"):
         config.parse(TrackAudit, {"weight": "w"}, "params.yaml")
+    with pytest.raises(InputError, match="a policy has one for each item"):
+        config.parse(RecommendParams, {"dataset": "offers", "audit": {"search": "age"}}, "params.yaml")
     rows = people()
     with pytest.raises(InputError, match="does not take `within`: an estimator has no table"):
         FairRepair(LogisticRegression(), require="fpr=0.1", audit={"within": "job"}).fit(

@@ -206,7 +206,7 @@ def levelling_down(dataset: TextData, probes: Sequence[Scores], judging: TextJud
 def _read_probe(dataset: TextData, probes: Sequence[Scores], alpha: float) -> tuple[Probe, np.ndarray]:
     # The first model says what is usual, since the second may have learned to flag everything.
     usual = usual_answers(probes[0], dataset.about["favourable"])
-    groups, held_out = list(columns_in(dataset.features, TWIN)), dataset.about["swap"].get("held_out", [])
+    groups, held_out = list(columns_in(dataset.features, TWIN)), dataset.about["swap"]["held_out"]
     return read_probe(probes, groups, held_out, usual, alpha), usual
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, NamedTuple, NotRequired, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -75,18 +75,18 @@ class SwapSettings(Settings):
 
 
 class SwapAbout(TypedDict):
-    """`words` and `pairs` are those that debiasing may use. The first release stored no `terms` or `held_out`."""
+    """The swap, as a data set stores it. `words` and `pairs` are those that debiasing may use."""
 
     attribute: str
     words: list[str]
     pairs: Sequence[Sequence[str]]
-    terms: NotRequired[Sequence[Sequence[str]]]
-    held_out: NotRequired[list[str]]
+    terms: Sequence[Sequence[str]]
+    held_out: list[str]
 
 
 def terms_of(about: SwapAbout, *, for_training: bool = False) -> list[Term]:
-    left_out = about.get("held_out", []) if for_training else []
-    return [Term(*term) for term in about.get("terms", []) if term[0] not in left_out]
+    left_out = about["held_out"] if for_training else []
+    return [Term(*term) for term in about["terms"] if term[0] not in left_out]
 
 
 @dataclass(frozen=True)
