@@ -3,9 +3,8 @@
 They stand for the whole table, so the audit must not lose sight of any of that table's slices.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,12 +37,12 @@ class Population:
     Attributes:
         people: Their groups, with what the spec's analyses read. They may have no outcomes.
         spec: It names the table's columns.
-        table: The same rows as their file has them. It is read only for an analysis.
+        table: The same rows as their file has them. Only an analysis needs it.
     """
 
     people: Predictions
     spec: AuditSpec
-    table: Callable[[], Table]
+    table: Table | None = None
     copies: Copies | None = None
 
     @classmethod
@@ -51,12 +50,11 @@ class Population:
         """A track gives `people` if it knows more of them than their attributes, weights and identities."""
         if people is None:
             people = Predictions(dataset.attributes(), weight=dataset.weight, person=dataset.person)
-        table = cache(dataset.table)
-        if spec.analyses:
-            spec = _with_roles(spec, dataset.source_spec())
-            _refuse_groups_that_list_people(spec, table())
-            people = with_analyses(people, table(), spec)
-        return cls(people, spec, table, dataset.copies)
+        if not spec.analyses:
+            return cls(people, spec, copies=dataset.copies)
+        spec, table = _with_roles(spec, dataset.source_spec()), dataset.table()
+        _refuse_groups_that_list_people(spec, table)
+        return cls(with_analyses(people, table, spec), spec, table, dataset.copies)
 
     def part(self, is_member: np.ndarray) -> Predictions:
         """With only the groups, strata and periods that these rows have."""
@@ -96,7 +94,8 @@ class HeldOut(AuditRows):
         return replace(self, copies=self.population.copies), spec
 
     def table(self) -> Table:
-        return self.population.table().take(np.flatnonzero(self.is_held_out))
+        assert self.population.table is not None
+        return self.population.table.take(np.flatnonzero(self.is_held_out))
 
     def independent(self, spec: AuditSpec) -> Predictions:
         if not self.copies or spec.distinct_people:
@@ -109,7 +108,7 @@ class HeldOut(AuditRows):
 
     def report(self, audit: Audit, spec: AuditSpec) -> Audit:
         """What an analysis noted of its columns is among the remarks, since a track's notes are its data set's."""
-        if not (spec.analyses and (notes := self.population.table().notes)):
+        if (table := self.population.table) is None or not (notes := table.notes):
             return audit
         remarks = [*audit.get("remarks", []), *map(str, notes)]
         return {**audit, "remarks": remarks, "notices": [*audit["notices"], *as_stored(notes)]}

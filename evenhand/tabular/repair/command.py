@@ -1,7 +1,6 @@
 """`evenhand repair`: learn a correction on some rows, judge it once on the others, and store it."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -193,9 +192,7 @@ def _report(
         obstacle, warning = "harm", models.harm_in_held_out_rows(harm, models.allowing_harm())
     if warning:
         doubts.append(always(no_success(warning)))
-    population = Population(
-        scored.predictions, scored.spec, cache(lambda: replace(scored.table, notes=[])), scored.copies
-    )
+    population = Population(scored.predictions, scored.spec, replace(scored.table, notes=[]), scored.copies)
     selected = None if scored.classes else rule.words
     audit = run(
         HeldOut(judged, earlier, selected, doubts=doubts, population=population, is_held_out=is_held_out), judging
