@@ -162,7 +162,8 @@ class Trainer:
 
     @cached_property
     def _population(self) -> Population:
-        return Population.of(self.dataset, self.audit.changed(search=[]))
+        """Without its table, which would go to every worker."""
+        return replace(Population.of(self.dataset, self.audit.changed(search=[])), table=None)
 
     def _people(self, split: str) -> Predictions:
         return self._population.part(self.dataset.mask(split))
