@@ -506,6 +506,13 @@ def never_compared(people: Population) -> Steps:
     yield
 
 
+def named_groups_alike(people: Population) -> Steps:
+    """Both named groups fall short, and those who are in neither do not."""
+    people.harm(people.column("region", 3) < 2, 1.1, 2)
+    people.keys["groups"] = {"north": {"region": 0}, "south": {"region": 1}}
+    yield
+
+
 def uncontested_lists(people: Population) -> Steps:
     """Most lists have one group, and there any order is fair."""
     is_mixed = people.rng.random(len(people)) < 0.4
@@ -580,6 +587,7 @@ FLAWS = {
     "the latest periods": Trait(lately, needs=("periods",)),
     "a mix that shifts over time": Trait(period_mix, "flat", ("periods",)),
     "people never compared": Trait(never_compared, needs=("pooled",)),
+    "named groups that all fall short": Trait(named_groups_alike),
     "lists of one group": Trait(uncontested_lists, needs=("lists",)),
     "estimates with no true values": Trait(estimates_offset, "known ratio"),
 }

@@ -7,7 +7,7 @@ from benchmarks.populations import FLAWS, OPTIONS, draw
 
 BREACHES, FAIR_DRAWS = 2000, 1000
 # The tests and the work on the generator use the seeds below this one.
-FIRST_SEED = 200_000
+FIRST_SEED = 300_000
 
 
 def verdicts(seeds: range, *, is_breach: bool) -> pd.DataFrame:

@@ -23,9 +23,10 @@ Each option has one name wherever you give it.
 | `evenhand.audit` | `min_size=30`, `within=rows[["job", "site"]]` |
 
 In Python, an option that names columns takes their values. `label`, `score`, `decision`, `sensitive` and `weight` are
-the arguments `y_true`, `y_score`, `y_pred`, `sensitive_features` and `sample_weight`.
+the arguments `y_true`, `y_score`, `y_pred`, `sensitive_features` and `sample_weight`. `data=` gives any further
+columns that `groups` or `filter` name.
 
-`--against FILE` adds an earlier model on the same rows, which are matched by the column `row` or else by position. In
+`eval --against FILE` adds an earlier model on the same rows, matched by the column `row` or else by position. In
 Python it is `against={"y_pred": ..., "y_score": ...}`. The report then has the changes overall, and in each class,
 stratum and period.
 """

@@ -24,6 +24,8 @@ from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.slicing import groupings, rows_by_stratum
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.estimates import Estimates
+from evenhand.messages.models import not_aimed_at
+from evenhand.messages.notice import Notice
 
 # Shares of the room that two equal slices have. No model makes slices quite equal, so not all of it is asked for.
 MOST_ROOM_ASKED = 0.9
@@ -168,10 +170,21 @@ class TooFewRows(NamedTuple):
     weakest: Slice
 
 
+def foreseeable(spec: AuditSpec) -> AuditSpec:
+    """Without its rules on adjusted gaps, which are no means over a slice's rows."""
+    return spec.changed(require=[one for one in spec.require if parse_rule(one.rule).basis != "adjusted"])
+
+
+def unforeseen(spec: AuditSpec) -> list[Notice]:
+    """The note on what the audit will judge although no forecast covers it, if there is any such thing."""
+    rules = [one.rule for one in spec.require if one not in foreseeable(spec).require]
+    return [not_aimed_at(rules, bool(spec.period))] if rules or spec.period else []
+
+
 def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> list[Compared]:
-    """All that an audit of `audit_rows` will compare."""
-    for written in (one.rule for one in spec.require if parse_rule(one.rule).basis == "adjusted"):
-        raise InputError(f"a fix can't aim at {written!r}. Aim at the raw gap, and audit the adjusted one with `eval`.")
+    """All that an audit of `audit_rows` will compare, for the rules that can be foreseen."""
+    if not (spec := foreseeable(spec)).require:
+        raise InputError("a fix can't aim at an adjusted gap. Add a rule on the raw gap; the audit then judges both.")
     growth = audit_rows / len(predictions)
     least = {"min_size": int(NEARLY * spec.min_size / growth), "min_share": NEARLY * spec.min_share}
     spec = in_the_datas_spelling(spec, predictions.groups).model_copy(update=least)

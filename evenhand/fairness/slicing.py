@@ -13,6 +13,7 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Slice
 
 NAMED = "named group"
+EVERYONE_ELSE = "(everyone else)"
 MAX_SLICES = 2_000
 MAX_SLICES_IN_ALL = 20_000
 
@@ -108,5 +109,12 @@ def groupings(predictions: Predictions) -> Iterator[Grouping]:
             for codes in codes_of_slice
         ]
         yield Grouping(by, slices, rows_by_code(slice_of_cell[cell_of_row], len(slices)))
-    if named := {name: np.flatnonzero(mask) for name, mask in predictions.named.items() if mask.any()}:
+    # A lone named group has nobody else to be compared with.
+    masks = with_everyone_else(predictions.named) if len(predictions.named) == 1 else predictions.named
+    if named := {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}:
         yield Grouping([NAMED], [{NAMED: name} for name in named], list(named.values()))
+
+
+def with_everyone_else(named: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The named groups, and one more of the rows that are in none of them."""
+    return {**named, EVERYONE_ELSE: ~np.any(list(named.values()), axis=0)}

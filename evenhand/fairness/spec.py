@@ -332,6 +332,8 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             None,
             "Groups of your own, which may overlap, as in `{older women: {sex: Female, age: {min: 60}}}`.",
             ANALYSES,
+            more="One is compared with everyone else. Several are compared with each other, and a pass must also hold "
+            "beside those in none.",
             flag="",
             columns=_columns_of_groups,
             is_role=False,

@@ -135,6 +135,12 @@ def all_one_answer(is_selected: bool) -> str:
 
 
 @Kind
+def divided_as_trained(key: str, columns: list[str], manifest: str) -> str:
+    leaving = option(key, "")
+    return f"{option(key)} is {listing(columns)}, as in training ({manifest}). {leaving} leaves that out."
+
+
+@Kind
 def favourable_as_trained(favourable: int, manifest: str) -> str:
     return f"`favourable` is {favourable}, as {manifest} says it was in training. {option('favourable')} changes it."
 

@@ -334,6 +334,15 @@ def never_compared(group: str, share: float, place: str, found: Finding) -> Word
 
 
 @_doubt
+def in_no_named_group(rows: int, found: Finding) -> Worded:
+    return (
+        f"The named groups were compared only with each other. Beside the {counted(rows, 'row')} in none of them, "
+        f"{_it_is(found)}.",
+        _WITHOUT_THEM,
+    )
+
+
+@_doubt
 def like_with_like(unit: str, found: Finding) -> Worded:
     """`unit` is a period or a list."""
     key = "query" if unit == "list" else "period"

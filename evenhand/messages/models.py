@@ -226,3 +226,9 @@ def repaired_statement(uses_attribute: bool, is_all: bool) -> str:
         f"{start} Its correction infers each person's group from the features and shifts the score by that guess. It "
         "is therefore a proxy for the attribute, and may be treated in law like using the attribute."
     )
+
+
+@Kind
+def not_aimed_at(rules: list[str], has_periods: bool) -> str:
+    beyond = " or at ".join([*map(repr, rules), *["any one period"] * has_periods])
+    return f"A fix can't aim at {beyond}, so its forecast of a pass leaves that out. The verdict does not."

@@ -15,7 +15,7 @@ from evenhand.core.options import names_in, options_of, takes_several
 from evenhand.data.arrays import IndexMismatch, NamedArrays, attribute_columns, find_index_mismatch, table_of_arrays
 from evenhand.data.columns.counts import is_named_like_a_rate
 from evenhand.data.frames import Array, to_pandas
-from evenhand.data.table import Table, first_repeat
+from evenhand.data.table import Table, column_key, first_repeat
 from evenhand.fairness.groups_file import parse_spec
 from evenhand.fairness.inputs.repaired import MARK_COLUMN
 from evenhand.fairness.readings.rejudging import rejudge
@@ -147,6 +147,7 @@ def audit(
     sample_weight: Array = None,
     against: Mapping[str, Array] | None = None,
     y_repaired: Array = None,
+    data: Any = None,
     **options: Any,
 ) -> AuditReport:
     """Audit decisions, scores or both, for each sensitive attribute and each intersection.
@@ -164,6 +165,7 @@ def audit(
         against: An earlier model's outputs for the same rows, under the keys "y_pred", "y_score" or both.
         y_repaired: The column of that name, for predictions that were read from a repaired model's file. Those that
             such a model made in this process are known without it.
+        data: A data frame or dict of further columns, which the conditions of `groups` and `filter` may name.
         **options: Any option of `evenhand eval`, such as `require="fpr=0.05"`, `favourable=0` or `threshold=0.3`;
             docs/options.md lists them. One that names columns takes their values: an array for `person` or `period`,
             and an array, a data frame or a dict for `within`, `adjust_for`, `search` or `stages`. `estimated` has a
@@ -186,6 +188,8 @@ def audit(
     keys["metrics"], functions = _metrics_by_name(keys.get("metrics", []))
     with plugins.providing("metrics", functions), worded_for("python"):
         spec = parse_spec(keys, "audit", "python")
+        if data is not None:
+            inputs.add_or_share("data", _conditioned(data, spec))
         if repeat := first_repeat([*inputs.arrays, "y_true", MARK_COLUMN, *_OUTPUTS, *_EARLIER]):
             raise InputError(f"a sensitive feature or other column can't be named {repeat!r}.")
         _refuse_unfitting_outputs(spec, has_decisions=y_pred is not None, has_scores=y_score is not None)
@@ -212,6 +216,14 @@ def _as_named(inputs: NamedArrays, key: str, value: Any) -> Any:
     # Only its name says that 47 is a rate.
     is_rate = key == "selected" and is_named_like_a_rate(str(getattr(value, "name", "")))
     return inputs.add_several(key, _named(value) if is_rate or key == "adjust_for" else value)
+
+
+def _conditioned(data: Any, spec: AuditSpec) -> dict[str, Array]:
+    """Only the columns that a condition names, so that `data` may be the user's whole table."""
+    named = {column_key(name) for conditions in (*spec.groups.values(), spec.filter) for name in conditions}
+    if not named:
+        raise InputError("`data` does nothing without `groups` or `filter`.")
+    return {name: values for name, values in attribute_columns(data, "data").items() if column_key(name) in named}
 
 
 def _refuse_unfitting_outputs(spec: AuditSpec, *, has_decisions: bool, has_scores: bool) -> None:

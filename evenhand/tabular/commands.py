@@ -109,7 +109,7 @@ def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingC
     regression.train_regressor(dataset, settings, settings.seed, folder)
     population = Population.of(dataset, regression.regression_settings(dataset, settings))
     test = regression.stored_regression(dataset, folder, "test", population)
-    outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, test)
+    outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, population, test)
     audit = outputs.audit_split(test, dataset, "test", population)
     return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None, dataset.about)
 
@@ -119,7 +119,7 @@ def _test(trainer: Trainer, served: Proposal, judging: AuditSpec, folder: Path) 
     if not isinstance(trainer, StreamingTrainer):
         population = Population.of(dataset, judging)
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", population)
-        outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, predictions, served.model)
+        outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, population, predictions, served.model)
         return outputs.audit_split(predictions, dataset, "test", population, selected=rule)
     (folder / outputs.SCORES_FILE).unlink()
     trainer.write_predictions(served, folder)

@@ -125,8 +125,10 @@ def copies_as_one(predictions: Predictions, dataset: LabelledData) -> Prediction
     return with_copies_as_one(predictions, cells) if dataset.copies else predictions
 
 
-def write_predictions(path: Path, dataset: LabelledData, predictions: Predictions, classifier: Any = None) -> None:
-    """preds.csv: the test rows, with marks if the `classifier` is repaired."""
+def write_predictions(
+    path: Path, dataset: LabelledData, population: Population, predictions: Predictions, classifier: Any = None
+) -> None:
+    """preds.csv: the test rows, with marks if the `classifier` is repaired. model.json says how they were divided."""
     assert predictions.label is not None
     test = dataset.part("test")
     rows = TestRows(
@@ -135,10 +137,28 @@ def write_predictions(path: Path, dataset: LabelledData, predictions: Prediction
         label=predictions.label,
         score=predictions.score,
         decision=predictions.decision,
-        sensitive=test.sensitive,
+        sensitive=test.sensitive.assign(**_analysed_columns(dataset, population)),
         weight=predictions.weight,
     )
+    if divided_by := population.spec.model_dump(include={"within", "period", "every"}, exclude_defaults=True):
+        manifest = path.with_name(MANIFEST_FILE)
+        storage.write_json(manifest, storage.json_in(manifest) | {"divided_by": divided_by})
     write_csv(path, with_marks(rows.frame(dataset.about["person"]), classifier))
+
+
+def _analysed_columns(dataset: LabelledData, population: Population) -> dict[str, Any]:
+    """The test rows' strata, adjusting columns and dates, which `eval` needs to repeat the audit."""
+    if population.table is None:
+        return {}
+    spec, rows = population.spec, np.flatnonzero(dataset.mask("test"))
+    table, adjusting = replace(population.table.take(rows), notes=[]), population.people.adjusting
+    columns: dict[str, Any] = {
+        name: adjusting[name][rows] for name in map(table.column, spec.adjust_for) if name in adjusting
+    }
+    columns |= {table.column(name): spec.categories(table, name, strict=False) for name in spec.within if name}
+    columns |= {table.column(spec.period): table.cells[table.column(spec.period)]} if spec.period else {}
+    present = set(map(table.find, dataset.sensitive))
+    return {name: values for name, values in columns.items() if name not in present}
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from evenhand.core.model_store import save_model
 from evenhand.data.features.encoder import columns_by_feature, fit_encoder, tame_means
 from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import quota_of
+from evenhand.fairness.forecast import foreseeable, unforeseen
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.sources.held_out import Population
 from evenhand.messages import models as notices
@@ -60,6 +61,7 @@ def train_reweighted(trainer: "Trainer", folder: Path, checkpoint: Path) -> tupl
     journal = Journal(checkpoint, joblib.hash(inputs))
     with blaming_the_model(settings.model):
         problem = trainer.problem()
+        show_notes(unforeseen(trainer.audit) if problem.requirements else [])
         if too_few := problem.too_few_rows:
             show_notes([notices.before_the_search(too_few_rows_sentence(too_few, trainer.test_rows))])
         with progress("reweighting, episodes", most_episodes(problem)) as advance:
@@ -155,8 +157,8 @@ class Trainer:
 
     @cached_property
     def rules(self) -> Requirements | None:
-        """The audit's, if it has any."""
-        if not self.audit.require:
+        """The audit's, if it has any that can be foreseen."""
+        if self.objective.gap != REQUIREMENTS and not foreseeable(self.audit).require:
             return None
         return Requirements(self.audit, self.test_rows, self._people("train"), self._people("validation"))
 

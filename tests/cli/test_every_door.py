@@ -116,9 +116,9 @@ def test_a_refusal_gives_the_reason(tmp_path, capsys):
         config.parse(RecommendParams, {"dataset": "offers", "audit": {"search": "age"}}, "params.yaml")
     rows = people()
     with pytest.raises(InputError, match="does not take `within`: an estimator has no table"):
-        FairRepair(LogisticRegression(), require="fpr=0.1", audit={"within": "job"}).fit(
-            rows[["y_score"]], rows.y_true, sensitive_features=rows.sex
-        )
+        FairRepair(
+            LogisticRegression().fit(rows[["y_score"]], rows.y_true), require="fpr=0.1", audit={"within": "job"}
+        ).fit(rows[["y_score"]], rows.y_true, sensitive_features=rows.sex)
 
 
 def test_a_track_stores_no_named_group_of_single_people(tmp_path, capsys):
@@ -136,3 +136,36 @@ def test_an_option_refers_only_to_options():
 
 def test_the_page_of_options_is_up_to_date():
     assert options_page.PAGE.read_text(encoding="utf-8") == options_page.page(), "python -m scripts.options_page"
+
+
+def drifting_loans(folder, **settings):
+    """A model that is fair over the year, and that turns most women down in December."""
+    rng, count = np.random.default_rng(5), 20_000
+    rows = pd.DataFrame({"sex": rng.choice(["F", "M"], count), "month": rng.integers(1, 13, count)})
+    rows["merit"] = rng.normal(0.5 - 1.8 * ((rows.sex == "F") & (rows.month == 12)))
+    rows = rows.assign(approved=(rows.merit + rng.normal(0, 0.3, count) > 0).astype(int), tenure=rng.gamma(3, 2, count))
+    rows.assign(when=[f"2024-{month:02}-15" for month in rows.pop("month")]).to_csv(folder / "rows.csv", index=False)
+    data = {"path": "rows.csv", "label": "approved", "sensitive": "sex", "favourable": 1, "features": ["merit"]}
+    (folder / "train.json").write_text(json.dumps({"data": data, "reweigh": {"episodes": 2}} | settings))
+    return folder / "train.json"
+
+
+def test_trainings_predictions_are_audited_by_its_periods(tmp_path, capsys):
+    path = drifting_loans(tmp_path, audit=RULES | {"period": "when"})
+    assert evenhand("train", "--config", path, "--out", tmp_path / "out") == 1
+    given = ["--pred", tmp_path / "out/preds.csv", "--sensitive", "sex", "--require", *RULES["require"]]
+    assert evenhand("eval", *given) == 1
+    assert "--period is 'when', as in training" in capsys.readouterr().err
+    assert evenhand("eval", *given, "--period", "") == 0
+    pd.read_csv(tmp_path / "out/preds.csv").drop(columns="when").to_csv(tmp_path / "earlier.csv", index=False)
+    assert evenhand("eval", *given, "--against", tmp_path / "earlier.csv") == 1
+
+
+@pytest.mark.slow
+def test_a_fix_says_what_it_cannot_aim_at_and_the_verdict_still_judges_it(tmp_path, capsys):
+    rules = [*RULES["require"], "selection_rate=0.2 adjusted"]
+    path = drifting_loans(tmp_path, audit={"require": rules, "period": "when", "adjust_for": "tenure"})
+    assert evenhand("rl-train", "--config", path, "--out", tmp_path / "out") == 1
+    printed = capsys.readouterr()
+    assert "can't aim at 'selection_rate=0.2 adjusted' or at any one period" in printed.err
+    assert "margin" not in printed.out.partition("What to do")[2]

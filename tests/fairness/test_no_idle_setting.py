@@ -35,6 +35,7 @@ WORKING = {
     "categorical": ("age", {"adjust_for": ROWS[["age"]]}),
     "confidence": (0.8, {}),
     "count": (ROWS.n, {}),
+    "data": (ROWS, {"groups": {"young": {"age": {"max": 20}}}}),
     "dates": ("day-first", {"period": ROWS.when}),
     "decimal": (",", PAY | {"y_true": ["1.250", "2.500"] * 200}),
     "decision": ("y_true", {}),
@@ -99,6 +100,7 @@ WORKING = {
 IDLE = [
     {"columns": ["a"]},
     {"comment": "#"},
+    {"data": ROWS},
     {"delimiter": ";"},
     {"encoding": "cp1252"},
     {"sheet": "First"},

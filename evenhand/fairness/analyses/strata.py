@@ -2,21 +2,33 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
 from evenhand.data.columns.attributes import Regrouping, intersect, read_attributes
 from evenhand.data.columns.conditions import rows_meeting
+from evenhand.data.copies import FEWEST_IDENTIFIERS
 from evenhand.data.table import Table, first_repeat
 from evenhand.fairness.analysis import Analysis, AuditRows, CountedBy, Examine, counted_as_categories
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import Examined
 
+MOST_ALONE = 0.9
+
 
 class Strata(Analysis):
     def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
-        return replace(people, stratum=read_strata(table, spec.within, spec))
+        stratum = read_strata(table, spec.within, spec)
+        if stratum is not None:
+            sizes = np.bincount(stratum.codes, None if people.count is None else people.count)
+            if (alone := int((sizes == 1).sum())) >= max(FEWEST_IDENTIFIERS, MOST_ALONE * sizes.sum()):
+                raise InputError(
+                    f"{listing(spec.within)} puts {alone:,} of {int(sizes.sum()):,} rows in a stratum of their own, so "
+                    f"it leaves nobody to compare, and would name each of them. Is it an identifier?"
+                )
+        return replace(people, stratum=stratum)
 
     def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
         audit, doubts = inner(rows, spec)

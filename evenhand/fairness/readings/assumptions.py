@@ -43,6 +43,7 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         (dropped.unneeded, UNLESS_FAILED),
         (in_full.dropped_rows, PASSES),
         (parts.never_compared, PASSES),
+        (parts.outside_named_groups, PASSES),
         (in_full.hidden_in_parts, PASSES),
         (other_side, DECIDED),
         (adjustments.other_adjustments, DECIDED),

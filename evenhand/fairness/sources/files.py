@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from evenhand.core import config, ownership, storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
+from evenhand.core.options import names_in
 from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.labels import Task
 from evenhand.data.columns.numbers import with_floats
@@ -27,7 +29,7 @@ from evenhand.fairness.sources.chunks import ChunkSource, irregularity
 from evenhand.fairness.sources.table import Origin, TableSource
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import always
-from evenhand.messages.audits import favourable_as_trained, needs_all_rows
+from evenhand.messages.audits import divided_as_trained, favourable_as_trained, needs_all_rows
 from evenhand.messages.doubts import no_success, weights_left_behind
 from evenhand.messages.notice import Notice, option
 
@@ -50,6 +52,7 @@ class FileSource:
         if trained.task == "regression" and "task" not in spec.model_fields_set and not spec.decision_rules:
             spec = spec.changed(task=trained.task).checked()
         spec, notes = with_trained_favourable(path, trained, spec)
+        spec, notes = _with_trained_divisions(path, trained, spec, notes)
         doubts = [always(*trained.doubts(spec))]
         origin = Origin(notes=notes, copies=trained.copies, doubts=doubts, repaired=repaired_beside(path, spec))
 
@@ -148,6 +151,7 @@ class Trained(BaseModel):
     copies: Copies | None = None
     like_weights: list[str] = []
     repair: _Repair | None = None
+    divided_by: dict[Literal["within", "period", "every"], Any] = {}
 
     def doubts(self, spec: AuditSpec) -> list[Notice]:
         found = [no_success(self.repair.warning)] if self.repair and self.repair.warning else []
@@ -184,3 +188,14 @@ def with_trained_favourable(path: Path, trained: Trained, spec: AuditSpec) -> tu
         return spec, []
     note = favourable_as_trained(trained.favourable, str(path.with_name(MANIFEST_FILE)))
     return spec.changed(favourable=trained.favourable), [note]
+
+
+def _with_trained_divisions(
+    path: Path, trained: Trained, spec: AuditSpec, notes: list[Notice]
+) -> tuple[AuditSpec, list[Notice]]:
+    """With training's strata and periods, unless the user names others or none. Their total could hide a breach."""
+    stated = spec.model_fields_set | ({"every"} if "period" in spec.model_fields_set else set())
+    keys = {str(key): value for key, value in trained.divided_by.items() if key not in stated}
+    manifest = str(path.with_name(MANIFEST_FILE))
+    taken = [divided_as_trained(key, names_in(value), manifest) for key, value in keys.items() if key != "every"]
+    return spec.changed(**keys), [*notes, *taken]

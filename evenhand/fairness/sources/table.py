@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
+from evenhand.core.options import names_in
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.core.results import provenance
 from evenhand.data.columns.categories import value_key
@@ -42,7 +43,7 @@ from evenhand.messages.notice import Notice, as_stored
 
 # Among more columns, some will do as features.
 FEW_COLUMNS = 5
-_OF_THE_PEOPLE = ("attributes", "named", "person", "stratum", "period")
+_OF_THE_PEOPLE = ("attributes", "named", "person", "stratum", "period", "adjusting")
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,12 @@ def _read_earlier(against: Table, table: Table, kept: np.ndarray, spec: AuditSpe
     against = _counted(against if len(kept) == len(against) else against.take(kept), spec)
     if len(against) != len(table):
         raise InputError(f"{table.name} and {against.name} differ in their counts. A comparison needs the same rows.")
+    if not (spec.top_k or spec.approval_rate):
+        # They describe the people, so one file may have them for both. Only a quota needs them to decide.
+        named = {key: names_in(getattr(spec, key) or []) for key in ("within", "adjust_for", "period")}
+        absent = [key for key, names in named.items() if not all(map(against.find, filter(None, names)))]
+        spec = spec.changed(**{key: AuditSpec.model_fields[key].default for key in absent})
+        spec = spec.changed(categorical=list(filter(against.find, spec.categorical))) if absent else spec
     return against, read_predictions(against, with_defaults(against, spec))[0]
 
 

@@ -20,7 +20,7 @@ from evenhand.messages.notice import Door, as_setting, option, worded_for
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Choice
 from evenhand.report.brief.diagnosis import Diagnosis, looks_broken
-from evenhand.report.brief.focus import small_group
+from evenhand.report.brief.focus import is_failed_by_alarm_alone, small_group
 from evenhand.report.brief.harm import is_against_those_paid_less, worst_stage
 from evenhand.report.parts import available, find_part, judged_parts
 from evenhand.report.wording import series
@@ -248,6 +248,12 @@ def can_be_mitigated(audit: Audit) -> bool:
     """Whether it is about yes-or-no decisions for people whose groups are known."""
     other_kinds = {"stages", "lists", "estimated", "classes", "text"} & audit.keys()
     return audit["task"] != "regression" and not other_kinds and bool(audit["sensitive"])
+
+
+def can_be_aimed_at(audit: Audit) -> bool:
+    """Whether some rule that is not met could be by a wider margin. A fix sees no single period, nor adjusted gaps."""
+    unmet = (one for one in audit["requirements"] if one["verdict"] != "pass")
+    return any(parse_rule(one["rule"]).basis != "adjusted" and not is_failed_by_alarm_alone(one) for one in unmet)
 
 
 def has_adjusted_rule(audit: Audit) -> bool:

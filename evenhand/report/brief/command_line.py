@@ -25,6 +25,7 @@ from evenhand.report.brief.choices import (
     Caller,
     Command,
     Configured,
+    can_be_aimed_at,
     can_be_mitigated,
     has_adjusted_rule,
 )
@@ -163,7 +164,7 @@ class CommandLine(Caller):
         settings: dict[str, Any] = record["settings"]
         if record["obstacle"] == "too_costly" and settings["max_loss"] is not None and settings["max_loss"] < MOST_LOSS:
             yield Choice("Give up more accuracy.", *self._with({"max_loss": [f"{2 * settings['max_loss'] or 0.05:g}"]}))
-        elif record["obstacle"] is None and settings["margin"] < MOST_MARGIN:
+        elif record["obstacle"] is None and settings["margin"] < MOST_MARGIN and can_be_aimed_at(report):
             yield Choice("Aim further inside the limit.", *self._with({"margin": [f"{settings['margin'] + 1:g}"]}))
         if not record["uses_attribute"] and record["obstacle"] != "too_few_rows":
             yield Choice("Where it is lawful, adjust each group's scores.", *self._with({"use_attribute": []}))

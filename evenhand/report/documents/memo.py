@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Report, RequirementResult
+from evenhand.fairness.slicing import NAMED
 from evenhand.messages.audits import notes_to_read
 from evenhand.messages.doubts import cause_of
 from evenhand.messages.notice import restored
@@ -17,7 +18,7 @@ from evenhand.report.brief.finding import beside_bound, whole_demand
 from evenhand.report.brief.focus import is_failed_by_alarm_alone
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.favourable import as_shown
-from evenhand.report.parts import key_metrics
+from evenhand.report.parts import key_metrics, slices_by
 from evenhand.report.rendering import render
 from evenhand.report.sentences.findings import shows_withheld, withheld_sentences
 from evenhand.report.sentences.swaps import text_findings
@@ -55,6 +56,7 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
     audit = dossier.audit
     groups = series([phrases.short(audit, name) for name in audit["sensitive"]] or ["the named groups"], 6)
     groups += ", alone and together" * (len(audit["sensitive"]) > 1)
+    groups += ", and the named groups" * bool(audit["sensitive"] and slices_by(audit, [NAMED]))
     model = byline.model or dossier.model
     requirements = sorted(_requirement_rows(audit), key=lambda rows: _ORDER[rows[0][-1]])
     return {

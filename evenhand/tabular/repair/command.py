@@ -15,6 +15,7 @@ from evenhand.data.io.export import write_csv
 from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.splits import held_out_rows
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
+from evenhand.fairness.forecast import unforeseen
 from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
 from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
 from evenhand.fairness.measuring.incomplete import lacking
@@ -174,6 +175,8 @@ def _report(
     settings: RepairSettings,
     is_held_out: np.ndarray,
 ) -> RepairReport:
+    for note in unforeseen(judging):
+        scored.table.note(note)
     earlier, judged = (as_judged(one, judging) for one in (before, after))
     if judged is not after:
         scored.table.note(said.unlabelled_rows_judged())

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any, cast
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
 from evenhand.messages.numbers import number
-from evenhand.report.brief.choices import MOST_LOSS, MOST_MARGIN, Configured, SettingsChange, has_adjusted_rule
+from evenhand.report.brief.choices import (
+    MOST_LOSS,
+    MOST_MARGIN,
+    Configured,
+    SettingsChange,
+    can_be_aimed_at,
+    has_adjusted_rule,
+)
 from evenhand.report.brief.compose import IS_A_PROXY
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.mitigation import FATES, MOST_ALTERNATIVES, Alternatives, on_harm, rule_headings
@@ -51,7 +58,7 @@ def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator
     settings, obstacle = cast(dict[str, Any], search["settings"]), search["obstacle"]
     margin = settings["margin"] + 1
     further_inside: list[SettingsChange] = [("Aim further inside the limit.", {"reweigh.margin": f"{margin:g}"})]
-    further_inside *= margin <= MOST_MARGIN
+    further_inside *= margin <= MOST_MARGIN and can_be_aimed_at(audit)
     if settings["objective"] != "requirements":
         if settings["tolerance"] is not None:
             yield from further_inside
@@ -147,6 +154,8 @@ def search_alternatives(audit: Audit, search: "SearchRecord") -> Alternatives:
     aims = rule_headings(audit, rules) if aims_at_rules else [f"Gap in {TITLES[search['settings']['objective']]}"]
     compared = f"The search compared {counted(len(tried), 'model')} on the validation rows"
     compared += f"; {len(shown)} are shown." if len(shown) < len(tried) else "."
+    if aims_at_rules and ("periods" in audit or has_adjusted_rule(audit)):
+        compared += " It could not aim at single periods or adjusted gaps."
     return Alternatives(
         f"{compared} {why_chosen(search)}", ["Model", *aims, sentence_case(TITLES[performance]), "Outcome"], rows
     )
