@@ -57,7 +57,8 @@ class Setting:
     def audit(self, predictions: Predictions, rule: str | None = None) -> Any:
         with plugins.providing("metrics", {"f1": f1, "profit": profit, "median": median}):
             settings = AuditSpec(require=[rule] if rule else [], metrics=[self.metric], reference={"group": "b"})
-            return run(AuditRows(predictions, self.earlier(predictions) if self.earlier else None), settings)
+            rows = AuditRows(predictions, self.earlier(predictions) if self.earlier else None)
+            return run(rows, settings.changed(show_small=True))
 
     def figures(self, report: Any) -> dict[str, Any]:
         """The intervals that are on trial. The one under "gap" or "ratio" is what the rule bounds."""

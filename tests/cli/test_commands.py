@@ -117,7 +117,7 @@ def assert_refused(capsys, status, message):
         ({}, ["--favourable", "2"], "favourable"),
         ({}, ["--threshold", "high"], "--threshold"),
         ({}, ["--threshold", "nan"], "threshold"),
-        ({}, ["--decision", "y_pred", "--top-k", "5"], "Give one"),
+        ({}, ["--decision", "y_pred", "--top-k", "5"], "each sets the decision"),
         ({}, ["--reference", "race=X"], "no value 'X'"),
         ({}, ["--html", "p.csv"], "would be overwritten"),
         ({}, ["--colour"], "No such option"),

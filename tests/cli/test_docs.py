@@ -25,11 +25,10 @@ def read(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-@pytest.fixture
-def checkout(tmp_path, monkeypatch):
+def enter_checkout(folder, monkeypatch):
     for name in ("examples", "data/demo_loans", "data/demo_offers", "data/demo_appraisals"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    monkeypatch.chdir(tmp_path)
+        shutil.copytree(ROOT / name, folder / name)
+    monkeypatch.chdir(folder)
     for name, value in ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
     # DVC would otherwise look online for a newer release.
@@ -40,6 +39,11 @@ def checkout(tmp_path, monkeypatch):
     # `compare` shows the branch's name.
     for name, value in {"COUNT": "1", "KEY_0": "init.defaultBranch", "VALUE_0": "master"}.items():
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    enter_checkout(tmp_path, monkeypatch)
     yield tmp_path
     sys.modules.pop("mine", None)
 
