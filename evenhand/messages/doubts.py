@@ -123,6 +123,14 @@ def weights_left_behind(column: str) -> Worded:
 
 
 @_doubt
+def named_groups_left_behind() -> Worded:
+    return (
+        "This model was judged on named groups too, and this audit has none. Name them under `groups`.",
+        _WITHOUT_THEM,
+    )
+
+
+@_doubt
 def data_set_may_have_weights(column: str, found: Finding) -> Worded:
     return (
         f"Every row was counted once, but with {column!r} for weights {_it_is(found)}. If it holds survey "

@@ -19,6 +19,7 @@ from evenhand.fairness.inputs.copies import with_copies_as_one
 from evenhand.fairness.predictions import Predictions, of_predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.run import run
+from evenhand.fairness.sources.files import record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
 from evenhand.fairness.spec import AuditSpec
 from evenhand.mitigate.flips import Described
@@ -140,14 +141,13 @@ def write_predictions(
         sensitive=test.sensitive.assign(**_analysed_columns(dataset, population)),
         weight=predictions.weight,
     )
-    if divided_by := population.spec.model_dump(include={"within", "period", "every"}, exclude_defaults=True):
-        manifest = path.with_name(MANIFEST_FILE)
-        storage.write_json(manifest, storage.json_in(manifest) | {"divided_by": divided_by})
+    if population.table is not None:
+        record_divisions(path.parent, population.spec, population.table)
     write_csv(path, with_marks(rows.frame(dataset.about["person"]), classifier))
 
 
 def _analysed_columns(dataset: LabelledData, population: Population) -> dict[str, Any]:
-    """The test rows' strata, adjusting columns and dates, which `eval` needs to repeat the audit."""
+    """The test rows' columns that the analyses name, which `eval` needs to repeat the audit."""
     if population.table is None:
         return {}
     spec, rows = population.spec, np.flatnonzero(dataset.mask("test"))
@@ -156,7 +156,8 @@ def _analysed_columns(dataset: LabelledData, population: Population) -> dict[str
         name: adjusting[name][rows] for name in map(table.column, spec.adjust_for) if name in adjusting
     }
     columns |= {table.column(name): spec.categories(table, name, strict=False) for name in spec.within if name}
-    columns |= {table.column(spec.period): table.cells[table.column(spec.period)]} if spec.period else {}
+    as_written = [spec.period, *(name for conditions in spec.groups.values() for name in conditions)]
+    columns = {name: table.cells[name] for name in map(table.column, filter(None, as_written))} | columns
     present = set(map(table.find, dataset.sensitive))
     return {name: values for name, values in columns.items() if name not in present}
 

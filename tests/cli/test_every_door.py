@@ -169,3 +169,23 @@ def test_a_fix_says_what_it_cannot_aim_at_and_the_verdict_still_judges_it(tmp_pa
     printed = capsys.readouterr()
     assert "can't aim at 'selection_rate=0.2 adjusted' or at any one period" in printed.err
     assert "margin" not in printed.out.partition("What to do")[2]
+
+
+def test_a_repair_of_trainings_predictions_keeps_its_periods_and_hands_them_on(tmp_path):
+    path = drifting_loans(tmp_path, audit=RULES | {"period": "when"}, split={"test": 0.6})
+    assert evenhand("train", "--config", path, "--out", tmp_path / "out") == 1
+    rule = ["--sensitive", "sex", "--require", *RULES["require"]]
+    assert (
+        evenhand("repair", "--pred", tmp_path / "out/preds.csv", *rule, "--use-attribute", "--out", tmp_path / "r") == 1
+    )
+    assert evenhand("eval", "--pred", tmp_path / "r/preds.csv", *rule) == 1
+
+
+def test_no_pass_for_predictions_whose_named_groups_were_left_behind(tmp_path, capsys):
+    groups = {"weak": {"merit": {"max": 0}}}
+    path = drifting_loans(tmp_path, audit=RULES | {"groups": groups})
+    assert evenhand("train", "--config", path, "--out", tmp_path / "out") == 1
+    given = ["--pred", tmp_path / "out/preds.csv", "--sensitive", "sex", "--require", *RULES["require"]]
+    assert (evenhand("eval", *given), evenhand("eval", *given, "--exclude-undefined")) == (3, 0)
+    (tmp_path / "groups.json").write_text(json.dumps({"groups": groups}))
+    assert evenhand("eval", *given, "--groups", tmp_path / "groups.json") == 1

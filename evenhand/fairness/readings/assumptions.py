@@ -21,11 +21,13 @@ from evenhand.fairness.measuring.measurement import vary
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings import adjustments, dropped, in_full, parts
-from evenhand.fairness.readings.in_full import outcome_in_full
+from evenhand.fairness.readings.in_full import outcome_in_full, rejudge_in_full
 from evenhand.fairness.readings.rejudging import Outcome, at_worst, outcome_of, rejudge
 from evenhand.fairness.results import EstimatedAttribute, RequirementResult, Slice
+from evenhand.fairness.slicing import EVERYONE_ELSE, NAMED, with_everyone_else
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.bounds import highest_mean
+from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.fairness.verdict import DECIDED, PASSES, UNLESS_FAILED, Doubt, only_for
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
@@ -43,7 +45,7 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         (dropped.unneeded, UNLESS_FAILED),
         (in_full.dropped_rows, PASSES),
         (parts.never_compared, PASSES),
-        (parts.outside_named_groups, PASSES),
+        (outside_named_groups, PASSES),
         (in_full.hidden_in_parts, PASSES),
         (other_side, DECIDED),
         (adjustments.other_adjustments, DECIDED),
@@ -53,6 +55,20 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         return only_for([case.result], Doubt(lambda _: test(case), reaches))
 
     return [doubt(*one) for one in tests]
+
+
+def outside_named_groups(case: Case) -> Iterator[Notice]:
+    """Named groups may all fare alike, and yet all fare worse than those who are in none of them."""
+    people = case.people
+    is_judged = any(check["by"] == [NAMED] for check in case.result["checks"])
+    if case.spec.exclude_undefined or len(people.named) < 2 or not is_judged:
+        return
+    named = with_everyone_else(people.named)
+    if rows := people.size(np.flatnonzero(named[EVERYONE_ELSE])):
+        verdict, found = rejudge_in_full(case.result, replace(people, named=named), case.spec)
+        if verdict != "pass":
+            # A few have no figure that may be shown, and that of another pair would mislead.
+            yield doubts.in_no_named_group(rows, found if rows >= FEWEST_CASES else doubts.Finding())
 
 
 # Which decision is good for the person, and whether there was more than one.

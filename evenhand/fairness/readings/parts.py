@@ -29,11 +29,10 @@ from evenhand.fairness.readings.rejudging import (
     measure_for,
     needs_of,
     outcome_of,
-    rejudge,
 )
 from evenhand.fairness.results import RequirementResult, Slice
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.slicing import EVERYONE_ELSE, NAMED, slice_name, with_everyone_else
+from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import slice_terms
 from evenhand.fairness.stats.deciding import deciding_interval
@@ -178,19 +177,6 @@ def never_compared(case: Case) -> Iterator[Notice]:
                 found = doubts.Finding() if outcome.verdict == "pass" or is_few else outcome.found
                 yield doubts.never_compared(slice_name(measured.slices[counted[most]]), share[most], place, found)
                 return
-
-
-def outside_named_groups(case: Case) -> Iterator[Notice]:
-    """Named groups may all fare alike, and yet all fare worse than those who are in none of them."""
-    people = case.people
-    is_judged = any(check["by"] == [NAMED] for check in case.result["checks"])
-    if case.spec.exclude_undefined or len(people.named) < 2 or not is_judged:
-        return
-    named = with_everyone_else(people.named)
-    if (rows := people.size(np.flatnonzero(named[EVERYONE_ELSE]))) >= FEWEST_CASES:
-        verdict, found = rejudge(case.result, replace(people, named=named), case.spec)
-        if verdict != "pass":
-            yield doubts.in_no_named_group(rows, found)
 
 
 def _places(people: Predictions, spec: AuditSpec, *, is_adjusted: bool) -> Iterator[tuple[str, np.ndarray, float]]:

@@ -30,7 +30,7 @@ from evenhand.fairness.sources.table import Origin, TableSource
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.fairness.verdict import always
 from evenhand.messages.audits import divided_as_trained, favourable_as_trained, needs_all_rows
-from evenhand.messages.doubts import no_success, weights_left_behind
+from evenhand.messages.doubts import named_groups_left_behind, no_success, weights_left_behind
 from evenhand.messages.notice import Notice, option
 
 # A single file is read whole, and so audited exactly, up to this size.
@@ -51,8 +51,7 @@ class FileSource:
         path, trained = self.path, read_trained(self.path)
         if trained.task == "regression" and "task" not in spec.model_fields_set and not spec.decision_rules:
             spec = spec.changed(task=trained.task).checked()
-        spec, notes = with_trained_favourable(path, trained, spec)
-        spec, notes = _with_trained_divisions(path, trained, spec, notes)
+        spec, notes = as_trained(path, trained, spec)
         doubts = [always(*trained.doubts(spec))]
         origin = Origin(notes=notes, copies=trained.copies, doubts=doubts, repaired=repaired_beside(path, spec))
 
@@ -151,10 +150,19 @@ class Trained(BaseModel):
     copies: Copies | None = None
     like_weights: list[str] = []
     repair: _Repair | None = None
-    divided_by: dict[Literal["within", "period", "every"], Any] = {}
+    divided_by: dict[Literal["within", "period", "every", "dates"], Any] = {}
+    has_named_groups: bool = False
+
+    def groups_left_behind(self, spec: AuditSpec) -> list[Notice]:
+        return (
+            [named_groups_left_behind()]
+            if self.has_named_groups and not (spec.groups or spec.exclude_undefined)
+            else []
+        )
 
     def doubts(self, spec: AuditSpec) -> list[Notice]:
         found = [no_success(self.repair.warning)] if self.repair and self.repair.warning else []
+        found += self.groups_left_behind(spec)
         return found + [weights_left_behind(name) for name in self.like_weights if spec.weight is None]
 
 
@@ -180,7 +188,21 @@ def repaired_beside(path: Path, spec: AuditSpec) -> Repaired | None:
     return as_repaired(bool(record.get("uses_attribute")))
 
 
-def with_trained_favourable(path: Path, trained: Trained, spec: AuditSpec) -> tuple[AuditSpec, list[Notice]]:
+def record_divisions(folder: Path, spec: AuditSpec, table: Table) -> None:
+    """Add to a model's manifest how its audit divided the rows of the preds.csv beside it."""
+    divided_by = spec.model_dump(include={"within", "period", "every"}, exclude_defaults=True)
+    divided_by |= {"dates": table.options.dates} if spec.period and table.options.dates else {}
+    if divided_by or spec.groups:
+        added = {"divided_by": divided_by, "has_named_groups": bool(spec.groups)}
+        storage.write_json(folder / MANIFEST_FILE, storage.json_in(folder / MANIFEST_FILE) | added)
+
+
+def as_trained(path: Path, trained: Trained, spec: AuditSpec) -> tuple[AuditSpec, list[Notice]]:
+    """The spec with what training stated and it leaves open, and a note on each such thing."""
+    return _with_trained_divisions(path, trained, *_with_trained_favourable(path, trained, spec))
+
+
+def _with_trained_favourable(path: Path, trained: Trained, spec: AuditSpec) -> tuple[AuditSpec, list[Notice]]:
     """The settings with training's `favourable` where they leave it open, and a note if that changed them."""
     # With another positive value, a decision of 1 no longer means what it did.
     is_open = spec.favourable is None and spec.positive is None and spec.positive_decision is None
@@ -197,5 +219,7 @@ def _with_trained_divisions(
     stated = spec.model_fields_set | ({"every"} if "period" in spec.model_fields_set else set())
     keys = {str(key): value for key, value in trained.divided_by.items() if key not in stated}
     manifest = str(path.with_name(MANIFEST_FILE))
-    taken = [divided_as_trained(key, names_in(value), manifest) for key, value in keys.items() if key != "every"]
+    taken = [
+        divided_as_trained(key, names_in(value), manifest) for key, value in keys.items() if key in ("within", "period")
+    ]
     return spec.changed(**keys), [*notes, *taken]

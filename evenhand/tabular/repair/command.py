@@ -21,10 +21,11 @@ from evenhand.fairness.inputs.reading import NO_ATTRIBUTES
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.run import run
+from evenhand.fairness.sources.files import as_trained, read_trained, record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, min_size_among, without_features
 from evenhand.fairness.sources.table import Origin, as_report
 from evenhand.fairness.spec import AuditSpec
-from evenhand.fairness.verdict import always
+from evenhand.fairness.verdict import always, withhold
 from evenhand.messages import features as said
 from evenhand.messages import models
 from evenhand.messages.audits import unused_weights
@@ -65,10 +66,13 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
         raise InputError("a repair needs a rule to meet, such as --require 'impact_ratio>=0.8'.")
     if not request.spec.sensitive:
         raise InputError(NO_ATTRIBUTES)
-    inputs = [request.path, *other_inputs]
+    inputs, trained = [request.path, *other_inputs], read_trained(request.path)
+    spec, notes = as_trained(request.path, trained, request.spec)
+    request = replace(request, spec=spec)
     # Other settings on the same rows are another try at one repair, and replace it.
     with ownership.claim_folder(out, REPAIR_FOLDER, inputs, lambda: joint_digest(scored.table.hashes)) as folder:
         scored = _read(request)
+        scored.table.notes += notes
         is_held_out = _hold_out(scored, request.settings)
         judging = _judging(scored, is_held_out)
         encoder = fit_encoder(scored.features[~is_held_out]) if scored.features.shape[1] else None
@@ -83,10 +87,13 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
         before = held_out.decided(held_out.chances, fitted.own)
         after = held_out.predictions(chances, decision)
         report = _report(scored, judging, fitted, before, after, rule, request.settings, is_held_out)
+        for doubt in trained.groups_left_behind(spec):
+            report = withhold(report, doubt)
 
         own = fitted.repair.probabilities(held_out.chances)
         own_threshold = own_threshold_of(fitted.objective.quota, own, held_out.people.weight)
         store(folder, model, scored, is_held_out, rule, own_threshold, report["repair"])
+        record_divisions(folder, spec, scored.table)
         preds = held_out_frame(scored, is_held_out, chances, decision)
         write_csv(folder / PREDICTIONS_FILE, with_marks(preds, model.classifier))
         storage.write_json(folder / REPORT_FILE, report)

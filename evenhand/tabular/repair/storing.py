@@ -99,7 +99,7 @@ def store(
 def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray, decision: np.ndarray) -> pd.DataFrame:
     """preds.csv. The groups' columns are as the user wrote them, so that the same groups file audits it."""
     rows = np.flatnonzero(is_held_out)
-    table, roles, groups = scored.table.take(rows), scored.spec, scored.spec
+    table, spec = scored.table.take(rows), scored.spec
 
     def as_written(*names: str | None) -> list[tuple[str, Any]]:
         found = dict.fromkeys(table.column(name) for name in names if name)
@@ -112,13 +112,13 @@ def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray,
         label = label.mask(unlabelled[rows])
     repaired = scored_columns(chances, decision, scored.classes)
     original = scored.scores[rows].reshape(len(rows), -1).T
-    conditions = [name for conditions in groups.groups.values() for name in conditions]
+    conditions = [name for conditions in spec.groups.values() for name in conditions]
 
     person = scored.predictions.person
-    numbered = [(table.column(roles.person), person[rows])] if roles.person and person is not None else []
+    numbered = [(table.column(spec.person), person[rows])] if spec.person and person is not None else []
     columns = [(ROW_COLUMN, rows), *numbered, ("y_true", label), *repaired.items()]
     columns += zip((f"{ORIGINAL}{name}" for name in repaired), original, strict=False)
-    columns += as_written(*groups.sensitive, *roles.within, *conditions)
+    columns += as_written(*spec.sensitive, *spec.within, *spec.adjust_for, spec.period, *conditions)
     if scored.predictions.weight is not None:
         columns.append((WEIGHT_COLUMN, scored.predictions.weight[rows]))
     if repeat := first_repeat(name for name, _ in columns):

@@ -52,3 +52,15 @@ def test_a_comparison_has_the_changes_in_each_stratum():
     expected = (rows.y_pred - earlier).groupby([rows.race, rows.sex]).mean()
     changes = [one for part in report["strata"] for one in part["changes"]["slices"]]
     assert [one["metrics"]["selection_rate"]["value"] for one in changes] == pytest.approx(expected.tolist())
+
+
+def test_nor_do_those_that_fare_worse_in_the_last_month_or_than_a_few():
+    rng, count = np.random.default_rng(0), 24_000
+    rows = pd.DataFrame({"age": rng.integers(0, 60, count), "month": rng.integers(1, 13, count)})
+    approved = rng.random(count) < np.where((rows.month == 12) & ~rows.age.between(10, 49), 0.15, 0.6)
+    rule = {"require": "selection_rate=0.15", "favourable": 1, "distinct_people": True, "data": rows}
+    lately = audit(y_pred=approved, groups={"young": YOUNG, "old": OLD}, period=rows.month, **rule)
+    assert "in_no_named_group" in [one["kind"] for one in lately["notices"]]
+    rows.loc[:7, "age"] = 99
+    halves = {"young": {"age": {"max": 29}}, "old": {"age": {"min": 30, "max": 59}}}
+    assert audit(y_pred=approved & (rows.age < 99), groups=halves, **rule)["verdict"] == "undecided"
