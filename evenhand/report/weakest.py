@@ -53,6 +53,9 @@ def leading_check(audit: Audit, requirement: RequirementResult) -> Check:
     """A pass is shown by its worst figure, so that it looks no better than it is."""
     sign, verdict, rule = _sign(requirement), requirement["verdict"], parse_rule(requirement["rule"])
     measured = [check for check in requirement["checks"] if check["value"] is not None]
+    if verdict == "pass" and (hidden := [check for check in requirement["checks"] if "withheld" in check]):
+        # It may be the worst, and then any other figure would flatter.
+        return hidden[0]
     if verdict == "pass" and measured:
         return max(measured, key=lambda check: sign * (check["value"] or 0.0))
 

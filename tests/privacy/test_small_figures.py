@@ -315,3 +315,15 @@ def test_identifiers_in_a_filter_are_not_stored(tmp_path, capsys):
     assert evenhand("eval", *given[:2], "--groups", out / "r.json") == 2
     assert "give the condition on 'contact' again" in capsys.readouterr().err
     assert evenhand("eval", *given, "--groups", out / "r.json") == 0
+
+
+def test_a_pass_whose_worst_figure_is_withheld_shows_no_better_one_in_its_place():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"sex": ["F", "M"] * 750, "role": ["chief"] + ["director"] * 10 + ["staff"] * 1489})
+    pay = rng.normal(np.where(rows.role == "staff", 50_000, 70_000), 1_000)
+    groups = {role: {"role": role} for role in ("director", "staff")}
+    stated = {"groups": groups, "data": rows, "exclude_undefined": True, "favourable": 1}
+    report = audit(pay, sensitive_features=rows.sex, task="regression", require="mean_outcome_ratio>=0.6", **stated)
+    assert report["verdict"] == "pass"
+    assert "at least 0.6. The figure is withheld." in said(report)
+    assert "Furthest behind" not in said(report)
