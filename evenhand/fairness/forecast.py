@@ -183,7 +183,7 @@ def unforeseen(spec: AuditSpec) -> list[Notice]:
 
 def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> list[Compared]:
     """All that an audit of `audit_rows` will compare, for the rules that can be foreseen."""
-    if not (spec := foreseeable(spec)).require:
+    if spec.require and not (spec := foreseeable(spec)).require:
         raise InputError("a fix can't aim at an adjusted gap. Add a rule on the raw gap; the audit then judges both.")
     growth = audit_rows / len(predictions)
     least = {"min_size": int(NEARLY * spec.min_size / growth), "min_share": NEARLY * spec.min_share}

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from evenhand.core.errors import InputError
 from evenhand.data.columns.attributes import intersect
-from evenhand.fairness.forecast import Compared, comparisons
+from evenhand.fairness.forecast import Compared, comparisons, foreseeable
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
@@ -252,6 +252,6 @@ def comparisons_as_judged(predictions: Predictions, settings: AuditSpec, audit_r
         return comparisons(predictions, settings, audit_rows)
     on_labelled = comparisons(predictions.take(kept), settings, max(audit_rows * len(kept) // len(predictions), 1))
     on_all = comparisons(
-        predictions, settings.model_copy(update={"require": _rules_without_labels(settings)}), audit_rows
+        predictions, foreseeable(settings.changed(require=_rules_without_labels(settings))), audit_rows
     )
     return [replace(one, rows=[kept[rows] for rows in one.rows], among=kept[one.among]) for one in on_labelled] + on_all

@@ -103,7 +103,7 @@ def check(people):
 
 def plain_draws(count):
     seeds = range(0, 10**6, len(FLAWS))
-    drawn = (draw(seed, is_breach=seed % 4 > 0) for seed in seeds)
+    drawn = (draw(seed, is_breach=turn % 4 > 0) for turn, seed in enumerate(seeds))
     return [next(one for one in drawn if set(one.options) <= PLAIN).population for _ in range(count)]
 
 

@@ -51,6 +51,9 @@ def audit_command(seed, rows=3000):
         table = table if "top_k" in people.keys else table.head(rows * [1, 4][seed % 2])
     table.to_csv("rows.csv", index=False)
     keys = {key: value for key, value in people.keys.items() if value != []}
+    if "groups" in keys:
+        Path("groups.json").write_text(json.dumps({"groups": keys["groups"]}))
+        keys["groups"] = "groups.json"
     return ["eval", "--pred", "rows.csv", *as_options(keys), "--require", people.rule]
 
 
