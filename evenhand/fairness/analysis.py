@@ -7,6 +7,7 @@ from typing import Any, Self
 from evenhand.core.plugins import import_object
 from evenhand.data.copies import Copies
 from evenhand.data.table import Table
+from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.spec import AuditSpec
@@ -44,7 +45,10 @@ class AuditRows:
 
     def independent(self, spec: AuditSpec) -> Predictions:
         """With copies as one person. A copy would confirm whatever its original had suggested."""
-        return self.predictions
+        if not self.copies or spec.distinct_people:
+            return self.predictions
+        table = self.table()
+        return with_copies_as_one(self.predictions, telling_cells(table, spec.used(table)))
 
     def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
         """The other ways in which these rows could have been read."""

@@ -52,7 +52,7 @@ def examine(rows: AuditRows, spec: AuditSpec) -> Examined:
     if estimated:
         audit["estimated"] = estimated
         audit["estimates_trusted"] = spec.trust_estimates
-    _add_particulars(audit, with_stand_ins(as_given) if has_waiting(as_given) else as_given, complete, scopes)
+    _add_particulars(audit, with_stand_ins(as_given), complete, scopes)
     return audit, [doubt for case in cases for doubt in doubts_about(case, estimated, rows.copies)]
 
 

@@ -596,6 +596,10 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         return [name for name in self.sensitive if column_key(name) not in estimated]
 
     @property
+    def columns_of_named_groups(self) -> list[str]:
+        return _columns_of_groups(self.groups)
+
+    @property
     def outcome_columns(self) -> list[str]:
         """Those that hold what is audited."""
         return [name for name in (self.label, self.score, self.rank, self.decision, *self.stages) if name]

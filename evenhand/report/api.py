@@ -220,7 +220,7 @@ def _as_named(inputs: NamedArrays, key: str, value: Any) -> Any:
 
 def _conditioned(data: Any, spec: AuditSpec) -> dict[str, Array]:
     """Only the columns that a condition names, so that `data` may be the user's whole table."""
-    named = {column_key(name) for conditions in (*spec.groups.values(), spec.filter) for name in conditions}
+    named = set(map(column_key, (*spec.columns_of_named_groups, *spec.filter)))
     if not named:
         raise InputError("`data` does nothing without `groups` or `filter`.")
     return {name: values for name, values in attribute_columns(data, "data").items() if column_key(name) in named}

@@ -11,7 +11,7 @@ from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.contrasts.reported import adjusted_gaps, pooled_gaps
 from evenhand.fairness.judging.checks import Comparisons, raw_comparisons
 from evenhand.fairness.measuring.comparison import compare
-from evenhand.fairness.measuring.incomplete import ROLES, has_waiting, lacking, with_stand_ins, without
+from evenhand.fairness.measuring.incomplete import ROLES, lacking, with_stand_ins, without
 from evenhand.fairness.measuring.measurement import Measured, Measurement, measure
 from evenhand.fairness.measuring.summaries import summarise, summarise_estimates
 from evenhand.fairness.predictions import Predictions
@@ -72,7 +72,7 @@ def measure_rows(
     people: Predictions, against: Predictions | None, spec: AuditSpec, only: Only = None, needs: Iterable[str] = ROLES
 ) -> tuple[Part, list[Scope]]:
     """On the rows that have what it `needs`. The first scope is that of them all."""
-    whole = with_stand_ins(people) if has_waiting(people) else people
+    whole = with_stand_ins(people)
     if against is not None:
         against = replace(against, estimated=whole.estimated, weight=whole.weight, squares=whole.squares)
     if whole.absent:

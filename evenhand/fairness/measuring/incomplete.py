@@ -107,6 +107,8 @@ def has_waiting(predictions: Predictions) -> bool:
 
 def with_stand_ins(predictions: Predictions) -> Predictions:
     """With weights that make up for the waiting. If a whole cell is waiting at a stage, all its rows are left out."""
+    if not has_waiting(predictions):
+        return predictions
     groups = [*predictions.attributes.values(), *([] if predictions.stratum is None else [predictions.stratum])]
     cell, _ = intersect(pd.DataFrame({str(index): values for index, values in enumerate(groups)}))
     weight = predictions.weights

@@ -13,7 +13,7 @@ from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.fairness.judging.checks import rule_estimates
 from evenhand.fairness.judging.requirements import Case, places_like
 from evenhand.fairness.judging.scopes import Scope
-from evenhand.fairness.measuring.incomplete import ROLES, has_waiting, lacking, vanished, with_stand_ins
+from evenhand.fairness.measuring.incomplete import ROLES, lacking, vanished, with_stand_ins
 from evenhand.fairness.measuring.measurement import Measured
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import UNKNOWN, at_worst, measure_for, needs_of, outcome_of, rejudge
@@ -32,7 +32,7 @@ def vanished_slices(case: Case) -> Iterator[Notice]:
     """A slice that lost every row was not compared, like one for which the metric has no value."""
     if case.people.absent and not case.spec.exclude_undefined:
         judged = [check["by"] for check in case.result["checks"]]
-        people = with_stand_ins(case.people) if has_waiting(case.people) else case.people
+        people = with_stand_ins(case.people)
         gone = [(values, place) for values, place in vanished(people, case.spec) if list(values) in judged]
         if gone:
             yield doubts.slices_vanished([f"{slice_name(values)}{place}" for values, place in gone])

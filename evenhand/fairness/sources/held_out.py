@@ -17,7 +17,6 @@ from evenhand.data.features.screening import without_people
 from evenhand.data.spec import SourceSpec
 from evenhand.data.table import Table, column_key
 from evenhand.fairness.analysis import AuditRows, with_analyses
-from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
 from evenhand.fairness.measuring.measurement import exclusion
 from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
@@ -96,12 +95,6 @@ class HeldOut(AuditRows):
     def table(self) -> Table:
         assert self.population.table is not None
         return self.population.table.take(np.flatnonzero(self.is_held_out))
-
-    def independent(self, spec: AuditSpec) -> Predictions:
-        if not self.copies or spec.distinct_people:
-            return self.predictions
-        table = self.table()
-        return with_copies_as_one(self.predictions, telling_cells(table, spec.used(table)))
 
     def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
         return [unseen(audit, self.population.people, self.population.spec), *self.doubts]

@@ -19,7 +19,7 @@ from evenhand.data.table import Table
 from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.disclosure.redaction import without_identifiers, without_small_figures
 from evenhand.fairness.inputs.columns import WEIGHT_COLUMN, with_defaults
-from evenhand.fairness.inputs.copies import find_copies, telling_cells, who_recurs, with_copies_as_one
+from evenhand.fairness.inputs.copies import find_copies, who_recurs
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.layouts import audited_rows, laid_out
 from evenhand.fairness.inputs.reading import read_predictions
@@ -125,7 +125,7 @@ class _TableRows(AuditRows):
 
     def independent(self, spec: AuditSpec) -> Predictions:
         if self.copies:
-            return with_copies_as_one(self.predictions, telling_cells(self.table(), spec.used(self.table())))
+            return super().independent(spec)
         return replace(self.predictions, person=who.person) if (who := self.find_people()) else self.predictions
 
     def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:

@@ -195,7 +195,7 @@ def _feature_names(table: Table, listed: list[str] | None, used: set[str], spec:
             )
         return names
     # A named group's columns may be as sensitive as the attributes.
-    barred |= {table.column(name) for conditions in spec.groups.values() for name in conditions}
+    barred |= set(map(table.column, spec.columns_of_named_groups))
     barred |= {*identifier_columns(table), *filter(None, map(table.find, DEFAULT_COLUMNS.values()))}
     free = [name for name in table.cells if name not in barred and not name.startswith((CLASS_SCORE, "reason_"))]
     return screened(table, free, "features", spec.regrouped_columns(table))

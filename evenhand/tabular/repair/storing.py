@@ -112,13 +112,12 @@ def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray,
         label = label.mask(unlabelled[rows])
     repaired = scored_columns(chances, decision, scored.classes)
     original = scored.scores[rows].reshape(len(rows), -1).T
-    conditions = [name for conditions in spec.groups.values() for name in conditions]
 
     person = scored.predictions.person
     numbered = [(table.column(spec.person), person[rows])] if spec.person and person is not None else []
     columns = [(ROW_COLUMN, rows), *numbered, ("y_true", label), *repaired.items()]
     columns += zip((f"{ORIGINAL}{name}" for name in repaired), original, strict=False)
-    columns += as_written(*spec.sensitive, *spec.within, *spec.adjust_for, spec.period, *conditions)
+    columns += as_written(*spec.sensitive, *spec.within, *spec.adjust_for, spec.period, *spec.columns_of_named_groups)
     if scored.predictions.weight is not None:
         columns.append((WEIGHT_COLUMN, scored.predictions.weight[rows]))
     if repeat := first_repeat(name for name, _ in columns):

@@ -13,7 +13,7 @@ from evenhand.fairness.analysis import AuditRows, Examine
 from evenhand.fairness.judging.checks import Comparisons
 from evenhand.fairness.judging.requirements import places_to_check
 from evenhand.fairness.judging.scopes import Scope, empty_part, measure_rows
-from evenhand.fairness.measuring.incomplete import has_waiting, lacking, with_stand_ins
+from evenhand.fairness.measuring.incomplete import lacking, with_stand_ins
 from evenhand.fairness.measuring.measurement import exclusion
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
@@ -81,7 +81,7 @@ class Timeline:
         )
 
     def _part(self, people: Predictions, against: Predictions | None) -> tuple[Part, list[Scope]]:
-        whole = with_stand_ins(people) if has_waiting(people) else people
+        whole = with_stand_ins(people)
         has_outcomes = has_answers(people) or people.label is not None
         if not (has_outcomes and whole.weights[~lacking(whole)].any()):
             return empty_part(), []
