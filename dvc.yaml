@@ -40,11 +40,26 @@ stages:
     outs:
       - models/tabular/baseline
 
+  tabular_aim:
+    desc: Keep the audit's settings that steer the search, so that the others train nothing again
+    cmd: python -m stages.tabular_aim
+    deps:
+      - stages/tabular_aim.py
+      - evenhand/core
+      - evenhand/fairness
+      - evenhand/tabular
+    params:
+      - tabular.audit
+      - tabular.reweigh
+    outs:
+      - models/tabular/aim.json
+
   tabular_reweigh:
     desc: Search for a fairer model, by learned sample weights or a repair
     cmd: python -m stages.tabular_reweigh
     deps:
       - data/prepared/tabular
+      - models/tabular/aim.json
       - stages/tabular_reweigh.py
       - evenhand/core
       - evenhand/data
@@ -58,7 +73,6 @@ stages:
       - tabular.model
       - tabular.reweigh
       - tabular.decision
-      - tabular.audit
     outs:
       - models/tabular/reweighted
 
@@ -67,6 +81,7 @@ stages:
     cmd: python -m stages.tabular_frontier
     deps:
       - data/prepared/tabular
+      - models/tabular/aim.json
       - stages/tabular_frontier.py
       - evenhand/core
       - evenhand/data
@@ -80,7 +95,6 @@ stages:
       - tabular.model
       - tabular.frontier
       - tabular.decision
-      - tabular.audit
       - tabular.reweigh.objective
       - tabular.reweigh.spread
       - tabular.reweigh.min_size

@@ -21,7 +21,7 @@ def main() -> None:
         leave_unmitigated(path)
         return
     with computing_as_set():
-        trace_frontier(dataset, params, seed, path)
+        trace_frontier(dataset, params.for_training(), seed, path)
 
 
 if __name__ == "__main__":

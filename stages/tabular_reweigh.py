@@ -25,7 +25,8 @@ def main() -> None:
         if has_numeric_label(dataset):
             leave_unmitigated(folder / NO_MODEL_FILE)
         else:
-            train_reweighted(Trainer(dataset, params, seed), folder, checkpoint_of(out))
+            trainer = Trainer(dataset, params.for_training(), seed)
+            train_reweighted(trainer, folder, checkpoint_of(out), opens_test_rows=False)
     record_lineage("tabular_reweigh")
 
 

@@ -12,7 +12,7 @@ from evenhand.project.dependencies import CODE, remove_marked
 from evenhand.project.round_trip import EditedYaml
 
 _JOINING_STAGES = ("report", "gate")
-_MITIGATING_STAGES = ("tabular_reweigh", "tabular_frontier")
+_MITIGATING_STAGES = ("tabular_aim", "tabular_reweigh", "tabular_frontier")
 _MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
 _MITIGATION_KEYS = ("decision", "reweigh", "frontier")
 _EVERYTHING = ["/*", "!/.gitignore"]

@@ -21,7 +21,14 @@ from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, SearchRecord, Tri
 from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.mitigate.validation import without_repeats
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.outputs import SEARCH_FILE, audit_settings, audit_split, stored_predictions, with_search
+from evenhand.tabular.outputs import (
+    SEARCH_FILE,
+    audit_settings,
+    audit_split,
+    stored_predictions,
+    with_changes,
+    with_search,
+)
 from evenhand.tabular.results import TabularDetails
 from evenhand.tabular.settings import TabularParams, Training
 
@@ -68,7 +75,7 @@ def evaluate(
     baseline, reweighted = models.values()
     before, _ = stored_predictions(dataset, baseline, "test", population)
     after, rule = stored_predictions(dataset, reweighted, "test", population)
-    search = read_search(reweighted / SEARCH_FILE)
+    search = with_changes(read_search(reweighted / SEARCH_FILE), before, after, dataset.part("test"), population.spec)
     audit = unless_harmful(audit_split(after, dataset, "test", population, before, rule), search)
     rules["test"] = dict(zip(models, (rules_of(before, "test"), rule_figures(audit["requirements"])), strict=True))
     summaries = zip(models, (audit["against"], audit), strict=True)

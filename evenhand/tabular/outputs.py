@@ -22,7 +22,9 @@ from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
 from evenhand.fairness.spec import AuditSpec
-from evenhand.mitigate.flips import Described
+from evenhand.mitigate.flips import Described, measure_flips
+from evenhand.mitigate.harm import Guard
+from evenhand.mitigate.results import SearchRecord
 from evenhand.tabular.dataset import LIKE_WEIGHTS, OTHER, LabelledData, has_numeric_label
 from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.migrate import upgrade_scores
@@ -113,13 +115,22 @@ def audit_split(
     return audit
 
 
-def described(dataset: LabelledData) -> Described:
+def with_changes(
+    search: SearchRecord, before: Predictions, after: Predictions, rows: LabelledData, audit: AuditSpec
+) -> SearchRecord:
+    """The record, with whose decisions the chosen model changed among these held-out rows, and any harm in that."""
+    before, after = _copies_as_one(before, rows), _copies_as_one(after, rows)
+    flips = measure_flips(before, after, _described(rows), audit)
+    return {**search, "flips": flips, "harm": Guard(before, audit).harm(after)}
+
+
+def _described(dataset: LabelledData) -> Described:
     dated = [name for name, about in dataset.about["inputs"].items() if about["type"] == "date"]
     others = dataset.outcomes.filter(regex=f"^{OTHER}").rename(columns=lambda name: name.removeprefix(OTHER))
     return Described(dataset.features.drop(columns=dated), others, dataset.about.get("protected", []))
 
 
-def copies_as_one(predictions: Predictions, dataset: LabelledData) -> Predictions:
+def _copies_as_one(predictions: Predictions, dataset: LabelledData) -> Predictions:
     """For the data set's rows, if it has copies."""
     outcomes = dataset.outcomes.filter(regex=f"^(?!{OTHER})")
     cells = pd.concat([dataset.features, dataset.sensitive, outcomes], axis=1)

@@ -6,11 +6,17 @@ from pydantic import Field, ModelWrapValidatorHandler, StrictBool, model_validat
 
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text, Texts
 from evenhand.data.spec import SplitSettings
+from evenhand.fairness.forecast import foreseeable
 from evenhand.fairness.spec import DecisionSettings, TrackAudit
 from evenhand.mitigate.settings import REQUIREMENTS, Costs, SearchSettings
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
 LINEAR_REGRESSION = "sklearn.linear_model.LinearRegression"
+# The search for a fairer model reads none of these. Any other setting of the audit is taken to steer it.
+_ONLY_JUDGED = {
+    *("period", "every", "adjust_for", "adjustment", "search", "search_metric", "categorical", "metrics"),
+    *("estimated", "trust_estimates", "distinct_people", "missing_at_random", "show_small"),
+}
 
 
 class ModelSettings(Settings):
@@ -64,6 +70,16 @@ class TabularParams(Training):
     frontier: FrontierSettings = FrontierSettings()
     search: StrictBool | Texts = False
     search_metric: Text | None = None
+
+    def for_training(self) -> Self:
+        """With only those settings of the audit that can change which model is delivered."""
+        audit = self.audit
+        if self.reweigh.objective != REQUIREMENTS and self.reweigh.tolerance is None:
+            return self.model_copy(update={"audit": TrackAudit()})
+        keys = audit.model_dump(exclude_defaults=True, exclude=_ONLY_JUDGED)
+        # With adjusted rules alone, the search says that it can't aim at those.
+        rules = foreseeable(audit).require or audit.require
+        return self.model_copy(update={"audit": TrackAudit(**keys | {"require": rules})})
 
 
 class TrainingConfig(Training):

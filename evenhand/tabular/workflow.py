@@ -25,11 +25,9 @@ from evenhand.messages import models as notices
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.estimators import fit_unweighted
-from evenhand.mitigate.flips import measure_flips
-from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.problem import Problem, Proposal
 from evenhand.mitigate.requirements import Requirements, too_few_rows_sentence
-from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Effects, Flips, SearchRecord
+from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Effects, SearchRecord
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.policy_gradient import most_episodes
 from evenhand.mitigate.reweight.weights import effective_sample_size, proxies
@@ -38,7 +36,7 @@ from evenhand.mitigate.search import Search, search
 from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.models import blaming_the_model, make_classifier, make_objective
-from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE, audit_settings, copies_as_one, described
+from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE, audit_settings, with_changes
 from evenhand.tabular.serving import own_threshold_of, repair_in
 from evenhand.tabular.settings import Training
 from evenhand.tabular.shapley import typical_rows
@@ -51,8 +49,13 @@ def train_baseline(trainer: "Trainer", folder: Path) -> Proposal:
     return trainer.store(Proposal(model, rule), folder)
 
 
-def train_reweighted(trainer: "Trainer", folder: Path, checkpoint: Path) -> tuple[Proposal, SearchRecord]:
-    """Search, and store the chosen model with the record. After an interruption, the same call resumes."""
+def train_reweighted(
+    trainer: "Trainer", folder: Path, checkpoint: Path, *, opens_test_rows: bool = True
+) -> tuple[Proposal, SearchRecord]:
+    """Search, and store the chosen model with the record. After an interruption, the same call resumes.
+
+    Only if it `opens_test_rows` does the record say how their groups fared.
+    """
     settings = trainer.settings
     show_notes([notices.setting_without_effect(key) for key in settings.reweigh.without_effect])
     validation = trainer.part("validation")
@@ -70,24 +73,25 @@ def train_reweighted(trainer: "Trainer", folder: Path, checkpoint: Path) -> tupl
     show_notes([notices.after_the_search(found.choice.message)])
 
     served = trainer.store(found.chosen, folder)
-    record = _write_record(found, trainer, baseline, served, folder)
+    record = _record(found, trainer, baseline, served)
+    if opens_test_rows:
+        before, after = trainer.decided(baseline), trainer.decided(served)
+        record = with_changes(record, before, after, trainer.dataset.part("test"), trainer.audit)
+    write_csv(folder / WEIGHTS_FILE, pd.DataFrame(record["weights"]))
+    storage.write_json(folder / SEARCH_FILE, record)
     journal.discard()
     return served, record
 
 
-def _write_record(
-    found: Search, trainer: "Trainer", baseline: Proposal, served: Proposal, folder: Path
-) -> SearchRecord:
+def _record(found: Search, trainer: "Trainer", baseline: Proposal, served: Proposal) -> SearchRecord:
     fitter, train = found.problem.fitter, trainer.dataset.part("train")
-    before, after = trainer.decided(baseline), trainer.decided(served)
-    weights = fitter.weight_table(found.weights)
-    record = SearchRecord(
+    return SearchRecord(
         format=SEARCH_FORMAT,
         outcome=found.choice.outcome,
         message=found.choice.message,
         settings=cast(Aim, found.problem.settings.model_dump()),
         performance=trainer.objective.performance_name,
-        weights=weights.to_dict("records"),
+        weights=fitter.weight_table(found.weights).to_dict("records"),
         training_rows=int(fitter.sizes.rows.sum()),
         effective_sample_size=effective_sample_size(fitter.sizes, found.weights),
         proxies=proxies(train.features, train.sensitive).to_dict("records"),
@@ -96,12 +100,9 @@ def _write_record(
         delivered=found.delivered,
         obstacle=found.choice.obstacle,
         effects={"before": trainer.effects(baseline), "after": trainer.effects(served)},
-        flips=trainer.flips(before, after),
-        harm=Guard(before, trainer.audit).harm(after),
+        flips=None,
+        harm=None,
     )
-    write_csv(folder / WEIGHTS_FILE, weights)
-    storage.write_json(folder / SEARCH_FILE, record)
-    return record
 
 
 class Trainer:
@@ -187,12 +188,7 @@ class Trainer:
         """The test rows, with a model's decisions."""
         test = self.part("test")
         decision = self.objective.decisions_of(served, test)
-        people = self._people("test").with_outcomes({"label": test.outcome, "decision": decision})
-        return copies_as_one(people, self.dataset.part("test"))
-
-    def flips(self, before: Predictions, after: Predictions) -> Flips | None:
-        rows = described(self.dataset.part("test"))
-        return measure_flips(before, after, rows, self.audit)
+        return self._people("test").with_outcomes({"label": test.outcome, "decision": decision})
 
     def fit_baseline(self) -> Any:
         return fit_unweighted(self.classifier, self.objective.loss, self.train, self.seed)
