@@ -78,7 +78,7 @@ def init(
         sensitive=sensitive or [],
         positive=positive,
         favourable=favourable,
-        require=require or [],
+        audit={"require": require} if require else {},
         drop=drop or [],
         features=features or [],
         keep=keep or [],

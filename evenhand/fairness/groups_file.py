@@ -19,7 +19,11 @@ _SIDE_BY_SIDE = [key for key, one in options_of(AuditSpec).items() if one.is_sid
 
 
 def load_spec(path: Path | None, options: dict[str, Any], use: Use | None = None) -> AuditSpec:
-    return parse_spec(with_options(_stored_keys(path) if path else {}, options), "options", use)
+    return parse_spec(given_keys(path, options), "options", use)
+
+
+def given_keys(path: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+    return with_options(_stored_keys(path) if path else {}, options)
 
 
 def _stored_keys(path: Path) -> dict[str, Any]:
@@ -47,12 +51,17 @@ def with_options(stored: dict[str, Any], options: dict[str, Any]) -> dict[str, A
 
 
 def parse_spec(keys: dict[str, Any], source: str, use: Use | None = None) -> AuditSpec:
+    return parse_keys(keys, source).checked(use)
+
+
+def parse_keys(keys: dict[str, Any], source: str) -> AuditSpec:
+    """Each key by itself, whatever goes with what."""
     several, others = _apart(keys, source)
     names: dict[str, Any] = {role: listed[0] for role, listed in several.items()}
     if any(len(listed) > 1 for listed in several.values()):
         shared, by_group = group_columns(several)
         names = {**shared, "group_columns": by_group}
-    return config.parse(AuditSpec, others | names, source).checked(use)
+    return config.parse(AuditSpec, others | names, source)
 
 
 def _apart(keys: Any, source: str) -> tuple[dict[str, list[str]], Any]:

@@ -523,6 +523,12 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         keys = self.model_dump(exclude_defaults=True)
         return keys | ({"within": self.within[0]} if len(self.within) == 1 else {})
 
+    def as_written(self) -> dict[str, Any]:
+        """Those that were given, even at their defaults, as a person would write them."""
+        keys = self.model_dump(exclude_unset=True, exclude_none=True, exclude={"format", "require"})
+        rules = [one.model_dump() if one.attributes else one.rule for one in self.require]
+        return {key: value for key, value in (keys | {"require": rules}).items() if value not in ([], {})}
+
     @property
     def given(self) -> dict[str, Option]:
         """The options that are in use. An empty name says that there is no such column."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand.core import config, storage
+from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.plugins import import_object
@@ -26,7 +26,6 @@ from evenhand.core.tracks import (
 from evenhand.data.columns.categories import read_categories
 from evenhand.data.io.reader import read_table, refuse_idle_options
 from evenhand.data.spec import SPEC_FILE
-from evenhand.fairness.spec import TrackAudit
 from evenhand.project.definition import ignore_rules, params_for, pipeline_for
 from evenhand.project.init import labels
 from evenhand.project.init.drafts import Drafter, Keys
@@ -93,9 +92,8 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
         changes |= labels.first_settings(drafter.table, drafts[TABULAR]["label"])
     elif options.task == "regression":
         raise InputError("--task regression is for the tabular track.")
-    if options.require:
-        config.parse(TrackAudit, {"require": options.require}, "options")
-        changes |= {f"{track.name}.audit.require": options.require for track in names}
+    if rules := options.audit.get("require"):
+        changes |= {f"{track.name}.audit.require": rules for track in names}
     texts = specs | {PIPELINE_FILE: pipeline_for(tracks, mitigates=not is_numeric).text()}
     texts[PARAMS_FILE] = params_for(tracks, changes, mitigates=not is_numeric).text()
     for place, note in filter(None, (track.folder for track in tracks)):

@@ -1,23 +1,31 @@
 """What the user asks of `init`, and what it tells them in return."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, Self
 
 from evenhand.data.table import ReadOptions
+from evenhand.fairness.groups_file import given_keys, parse_keys
+from evenhand.fairness.spec import AuditSpec
 
 
 @dataclass(frozen=True, kw_only=True)
 class InitOptions:
-    """The command's options. In `bins`, a column without edges leaves them to `init`."""
+    """The command's options. In `bins`, a column without edges leaves them to `init`.
+
+    `audit` has those that `eval` takes too, with the keys of the `groups` file. A field of the same name repeats one.
+    """
 
     csv: Path
     reading: ReadOptions
+    audit: dict[str, Any] = field(default_factory=dict)
+    groups: Path | None = None
+    against: Path | None = None
     label: str | None = None
     task: str | None = None
     sensitive: list[str] = field(default_factory=list)
     positive: str | None = None
     favourable: int | None = None
-    require: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
@@ -36,6 +44,20 @@ class InitOptions:
     numeric: list[str] = field(default_factory=list)
     bins: dict[str, list[float]] = field(default_factory=dict)
     merge: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, audit_keys: dict[str, Any], groups: Path | None = None, **own: Any) -> Self:
+        keys = given_keys(groups, audit_keys)
+        bins = keys.pop("bins", {})
+        spec = parse_keys(keys | {"bins": {name: edges for name, edges in bins.items() if edges}}, "options")
+        audit = spec.as_written() | ({"bins": bins} if bins else {})
+        reading = ReadOptions(**{key: getattr(spec, key) for key in ReadOptions.model_fields})
+        shared = {key: audit[key] for key in SHARED if key in audit}
+        return cls(reading=reading, audit=audit, groups=groups, **shared, **own)
+
+
+# The audit's options that `init` itself looks at.
+SHARED = [one.name for one in fields(InitOptions) if one.name in AuditSpec.model_fields and one.name != "groups"]
 
 
 @dataclass

@@ -1,0 +1,99 @@
+"""`evenhand init`."""
+
+import inspect
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from evenhand.cli import options
+from evenhand.core.errors import InputError, printable
+from evenhand.core.tracks import TRACKS
+
+if TYPE_CHECKING:
+    from evenhand.project.init.creation import Created
+
+# Options of the audit that mean more here, and so have their own help.
+_REWORDED = ("label", "categorical", "bins")
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COL", help=text)
+
+
+@options.takes_audit_options()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder, new or existing.")],
+    csv: Annotated[Path, Option(metavar="FILE", help="A table in any format, or a folder of them.")],
+    label: Annotated[str | None, _column("The true outcome, to be predicted; for a recommender, the reward.")] = None,
+    track: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"Any of {', '.join(TRACKS)}. The first by default.")
+    ] = None,
+    groups: options.GroupsFile = None,
+    against: Annotated[
+        Path | None, Option(metavar="FILE", help="For the audit track, an earlier model on the same rows.")
+    ] = None,
+    date: Annotated[str | None, _column("Split by this date, training on the past.")] = None,
+    drop: Annotated[list[str] | None, _column("Columns that are not features.")] = None,
+    features: Annotated[list[str] | None, _column("The only features. By default, all columns that are safe.")] = None,
+    keep: Annotated[
+        list[str] | None, _column("Features, although they look like an identifier or a protected attribute.")
+    ] = None,
+    categorical: Annotated[list[str] | None, _column("Columns whose numbers are codes.")] = None,
+    numeric: Annotated[list[str] | None, _column("Columns that are quantities, whatever their names suggest.")] = None,
+    bins: Annotated[
+        list[str] | None, Option(metavar="COL[=EDGE,...]", help="Cut a number into bands; thirds without edges.")
+    ] = None,
+    text: Annotated[str | None, _column("The texts, for the text track.")] = None,
+    action: Annotated[str | None, _column("What was offered or chosen, for the recommender.")] = None,
+    propensity: Annotated[str | None, _column("The chance with which a log's action was offered.")] = None,
+    position: Annotated[str | None, _column("In a log of lists, the item's place.")] = None,
+    items: Annotated[Path | None, Option(metavar="FILE", help="A table of the recommender's items.")] = None,
+    item_id: Annotated[str | None, _column("In that table, what --action holds. Its namesake by default.")] = None,
+    item_name: Annotated[str | None, _column("Each item's name, in that table or else in the log.")] = None,
+    item_category: Annotated[str | None, _column("Each item's category, likewise.")] = None,
+    **audit_options: Any,
+) -> None:
+    """Make a DVC project for your own file, with any of eval's options. It never overwrites anything."""
+    # Each of the others is a field of InitOptions.
+    given = options.given(**options.flattened(locals()))
+
+    from evenhand.core.plugins import importing_from
+    from evenhand.project.init.creation import create_project
+    from evenhand.project.init.options import InitOptions
+
+    of_the_audit = {name: given.pop(name) for name in (*audit_options, *_REWORDED) if name in given}
+    own = {name: value for name, value in given.items() if name not in ("folder", "track")}
+    try:
+        with importing_from(groups.parent if groups else Path()):
+            request = InitOptions.of(options.audit_keys(of_the_audit), **own)
+            created = create_project(folder, track or ["tabular"], request)
+    except InputError as error:
+        raise InputError(_with_options(str(error))) from None
+    _show_created(folder, created)
+
+
+def _with_options(message: str) -> str:
+    """A refusal names keys of a dataset.yaml, which does not exist yet. Put init's option beside each."""
+    from evenhand.data.table import ReadOptions
+    from evenhand.project.init.options import SHARED
+
+    keys = "|".join([*inspect.signature(init).parameters, *SHARED, *ReadOptions.model_fields])
+    message = re.sub(r"`items\.(id|name|category)`", r"\g<0> (--item-\1)", message)
+    return re.sub(rf"`({keys})`(?! \(--)", r"`\1` (--\1)", message).replace("`reward`", "`reward` (--label)")
+
+
+def _show_created(folder: Path, created: "Created") -> None:
+    print(printable("\n".join(["Inferred:", *(f"  {line}" for line in created.inferences.inferred)])), flush=True)
+    for warning in created.inferences.warnings:
+        print(printable(f"warning: {warning}"), file=sys.stderr)
+    steps = [f"cd {shlex.quote(str(folder))}", "dvc repro    # writes plots/report.html"]
+    if created.uncommitted:
+        # Not `git add .`, which would take in whatever else lies there, such as the original file.
+        steps.append(shlex.join(["git", "add", "dvc.lock", "metrics", *map(str, created.uncommitted)]))
+        steps.append('git commit -m "Add the pipeline"    # experiments need a commit')
+    places = " and ".join(map(str, [*created.specs, folder / "params.yaml"]))
+    print(printable("\n  ".join([f"Check {places}. Then:", *steps])))
