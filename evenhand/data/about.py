@@ -26,11 +26,15 @@ Inputs = dict[str, Input]
 
 
 class SourceAbout(Subject):
-    """`files` has each file's hash, and `rows` the size of each split."""
+    """`files` has each file's hash, and `rows` the size of each split.
+
+    With a `cutoff`, `files` has one hash, of the rows up to it.
+    """
 
     files: dict[str, str]
     rows: dict[str, int]
     filter: NotRequired[dict[str, dict[str, object]]]
+    cutoff: NotRequired[dict[str, object]]
 
 
 class AboutRows(TypedDict):

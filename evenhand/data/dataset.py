@@ -25,6 +25,7 @@ from evenhand.data.copies import (
     repeated_identifier,
     repeated_throughout,
 )
+from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.data.features.inputs import describe_inputs, read_features_to_store
 from evenhand.data.features.new_rows import describe_ranges, options_set
 from evenhand.data.features.screening import screened
@@ -45,10 +46,14 @@ class _StoredAbout(storage.Versioned, SourceAbout):
 
 
 class DataFiles(NamedTuple):
-    """What a data set was made from: its dataset.yaml or the class that reads it, and the folder to which it refers."""
+    """What a data set was made from: its dataset.yaml or the class that reads it, and the folder to which it refers.
+
+    `table` has its rows, if they are at hand.
+    """
 
     spec: SourceSpec | type[SourceSpec]
     folder: Path
+    table: Table | None = None
 
 
 @dataclass
@@ -109,15 +114,24 @@ class Dataset(Generic[A]):
     def source_spec(self) -> SourceSpec:
         if self.files is None:
             raise InputError("these rows come from no file, so an audit of them can't name a column.")
-        spec, folder = self.files
+        spec, folder, _ = self.files
         return load_spec(spec, folder) if isinstance(spec, type) else spec
 
     def table(self: "Dataset[SourceAbout]") -> Table:
         """These rows as their files have them, with every column. The files are read again for that."""
         spec = self.source_spec()
         assert self.files is not None
-        table, kept = read_source(spec, self.files.folder)
-        if not source_hashes(table, self.files.folder).items() <= self.about["files"].items():
+        _, folder, table = self.files
+        if table is not None:
+            return replace(table.take(self.rows["row"].to_numpy()), notes=[])
+        if "cutoff" in self.about:
+            cutoff = Cutoff.model_validate(self.about["cutoff"])
+            table, kept, digest = DatedRows.read(spec, folder, cutoff.date).up_to(cutoff)
+            hashes = {cutoff.name: digest}
+        else:
+            table, kept = read_source(spec, folder)
+            hashes = source_hashes(table, folder)
+        if not hashes.items() <= self.about["files"].items():
             raise InputError(f"{table.name} has changed since its rows were split. Run the pipeline again.")
         return replace(table.take(np.searchsorted(kept, self.rows["row"])), notes=[])
 
@@ -192,14 +206,14 @@ def make_dataset(
         inputs=describe_inputs(training_features, table, spec, dated),
         ranges=describe_ranges(training_features, None if people is None else people[dataset.mask("train")]),
         reading=options_set(spec),
-        copies=None if spec.person else _find_copies(table, dataset, spec),
+        copies=None if spec.person else find_copies(table, dataset, spec),
     )
     if left_out := [name for note in said.on_columns_left_out(table.notes) for name in note.fields["columns"]]:
         about["left_out"] = left_out
     return dataset.described(about)
 
 
-def _find_copies(table: Table, dataset: Dataset[Any], spec: DatasetSpec) -> Copies | None:
+def find_copies(table: Table, dataset: Dataset[Any], spec: DatasetSpec) -> Copies | None:
     frames = (dataset.features, dataset.sensitive, dataset.outcomes)
     identifiers = [name for name in identifier_columns(table) if name not in dataset.sensitive]
     content = fingerprints(*(column for frame in frames for name, column in frame.items() if name not in identifiers))

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from evenhand.core.storage import sha256
 from evenhand.data.about import SourceAbout
 from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.conditions import filtered
-from evenhand.data.columns.dates import read_moments
+from evenhand.data.columns.dates import holds_dates, read_moments
 from evenhand.data.columns.labels import read_complete
+from evenhand.data.columns.numbers import numbers_if_numeric
+from evenhand.data.columns.periods import PERIODS_A_YEAR, natural_length, read_periods
 from evenhand.data.features.screening import without_people
 from evenhand.data.frames import to_pandas
 from evenhand.data.io.chunks import file_hashes, read_whole
@@ -37,6 +40,10 @@ def files(paths: list[Path], **options: object) -> Table:
 
 def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
     """The rows that `filter` keeps, and their places in the input."""
+    return with_filter(read_unfiltered(spec, folder), spec)
+
+
+def read_unfiltered(spec: SourceSpec, folder: Path) -> Table:
     paths = data_files(spec, folder)
     reader = plugins.find("sources", spec.reader)
     with plugins.blamed(spec.reader):
@@ -47,6 +54,10 @@ def read_source(spec: SourceSpec, folder: Path) -> tuple[Table, np.ndarray]:
         table.hashes = [sha256(table.cells.to_csv().encode())]
     elif not isinstance(table, Table):
         raise InputError(f"the reader {spec.reader!r} gave a {type(table).__name__}, not a pandas DataFrame.")
+    return table
+
+
+def with_filter(table: Table, spec: SourceSpec) -> tuple[Table, np.ndarray]:
     return filtered(replace(table, filter=without_people(spec.filter, table)), spec.filter)
 
 
@@ -58,7 +69,7 @@ def assign_splits(
         named = _with_validation(table, named_splits(table, spec.split_column), units, shares, seed)
         split = _together(table, named, units)
     elif spec.split_date:
-        days = read_moments(table, spec.split_date)
+        days = _read_times(table, spec.split_date)
         split = split_by_date(days, shares)
         firsts = pd.Series(days).groupby(split).idxmin()
         cells = table.cells[table.column(spec.split_date)]
@@ -73,6 +84,16 @@ def assign_splits(
             raise InputError(f"splitting by {spec.split_column or spec.split_date!r} leaves no {absent[0]} rows.")
         raise InputError(f"{table.name} has {size}: too few for training, validation and test splits.")
     return split
+
+
+def _read_times(table: Table, name: str) -> np.ndarray:
+    """Whole periods, such as 2024-03 or a month beside its year, put rows in order as dates do."""
+    if not holds_dates(table, name):
+        with suppress(InputError):
+            aside = replace(table, notes=[])
+            if numbers_if_numeric(aside, name) is None or name.casefold() in PERIODS_A_YEAR:
+                return read_periods(aside, name, natural_length(aside, name)).codes
+    return read_moments(table, name)
 
 
 def named_splits(table: Table, name: str) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a dataset.yaml says."""
 
+import shlex
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -10,6 +11,7 @@ from evenhand.core.config import Format, Settings, Text, Texts
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import Condition
+from evenhand.data.io.folders import TABLE_SUFFIXES
 from evenhand.data.table import ReadOptions
 
 SPEC_FILE = "dataset.yaml"
@@ -45,6 +47,10 @@ class SourceSpec(ReadOptions, Regrouping):
         """The built-in reader's arguments are keys of the data set itself."""
         return self.reader_params if self.has_own_reader else self.model_dump(include=set(ReadOptions.model_fields))
 
+    def optional_columns(self) -> list[str]:
+        """Those that a file of new rows may lack."""
+        return []
+
 
 class DatasetSpec(SourceSpec):
     """A table of features. `keep` are features although they look like an identifier or a protected attribute."""
@@ -58,6 +64,9 @@ class DatasetSpec(SourceSpec):
     def outcome_columns(self) -> list[str]:
         """The columns that a track learns from, which are never features."""
         raise NotImplementedError
+
+    def optional_columns(self) -> list[str]:
+        return [*self.outcome_columns(), *self.drop]
 
     def strata_column(self) -> str:
         """The outcome whose classes each split should hold in proportion."""
@@ -107,3 +116,28 @@ def data_files(spec: SourceSpec, folder: Path) -> list[Path]:
         where_from = f" {spec.source.strip()}" if spec.source else ""
         raise InputError(f"the data set needs {names}.{where_from} Put it in {absent[0].parent}/.")
     return paths
+
+
+def stray_files(spec: SourceSpec, folder: Path) -> list[Path]:
+    """Tables in the data set's folder that its dataset.yaml does not name, and that are therefore not read."""
+    named, text = [path.resolve() for path in data_files(spec, folder)], spec.model_dump_json()
+    suffixes = TABLE_SUFFIXES | {file.suffix.lower() for path in named for file in (path, *path.rglob("*.*"))} - {""}
+    return [
+        file
+        for file in sorted(folder.rglob("[!.~]*"))
+        if file.suffix.lower() in suffixes - {".yaml", ".dvc"}
+        and not any(map(file.resolve().is_relative_to, named))
+        and not (spec.has_own_reader and file.name in text)
+    ]
+
+
+def refuse_stray_files(spec: SourceSpec, folder: Path) -> None:
+    """For a data set that grows, where such a file is likely to be the new month."""
+    for file in stray_files(spec, folder):
+        rows = next(filter(Path.is_dir, data_files(spec, folder)), None)
+        advice = (
+            f"run: {shlex.join(['mv', str(file), f'{rows}/'])}"
+            if rows
+            else f"list it under `path` in {folder / SPEC_FILE}, and run: {shlex.join(['dvc', 'add', str(file)])}"
+        )
+        raise InputError(f"{file} is not among the data set's files, and would be ignored. To take it in, {advice}")

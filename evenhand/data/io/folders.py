@@ -30,7 +30,7 @@ _BOOKKEEPING = re.compile(
     r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|.*\.crc|.*_\$folder\$|\._.*|~\$.*|\.~lock\..*"
     r"|\.git.*|\.dvc.*|\.evenhand.*|\.ipynb_checkpoints|\.DS_Store|__MACOSX|Thumbs\.db|desktop\.ini"
 )
-_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson", ".xlsx", ".xls", ".gz"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson", ".xlsx", ".xls", ".gz"}
 _BACKUP = re.compile(r".*(~|\.(bak|backup|old|orig|tmp|temp|part|partial|crdownload))", re.IGNORECASE)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -56,7 +56,7 @@ def folder_contents(folder: Path) -> Contents:
             files.append(file)
         elif file.path.stat().st_size:
             hidden.append(file.path)
-    suffixes = _TABLE_SUFFIXES | {file.path.suffix.lower() for file in files}
+    suffixes = TABLE_SUFFIXES | {file.path.suffix.lower() for file in files}
     if doubtful := [path for path in hidden if path.suffix.lower() in suffixes]:
         raise InputError(
             f"{doubtful[0]} looks like data, but a name that starts with '_' or '.' marks a file or folder as "
