@@ -9,8 +9,9 @@ import typer
 
 from evenhand import __version__
 from evenhand.cli.audit import evaluate
+from evenhand.cli.init import init
 from evenhand.cli.options import with_declared_options
-from evenhand.cli.project import compare, init, plugins, stage, upgrade
+from evenhand.cli.project import compare, plugins, stage, upgrade
 from evenhand.cli.recommend import ask, recommend
 from evenhand.cli.report import report
 from evenhand.cli.simulate import simulate

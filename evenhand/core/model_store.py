@@ -15,6 +15,8 @@ from evenhand.core.errors import InputError, listing
 
 # In format 2, rows that tie at the threshold may be chosen at random, which a reader of format 1 would ignore.
 MODEL_FORMAT = 2
+# The model takes the user's own columns, which a reader of format 2 would impute and pool.
+OWN_MODEL_FORMAT = 3
 MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"
 PREDICTIONS_FILE = "preds.csv"
@@ -41,6 +43,10 @@ _TRUSTED = (
     "evenhand.mitigate.repair.correction.Guesser",
     "evenhand.mitigate.repair.correction.Calibration",
     "evenhand.mitigate.repair.correction.Repair",
+    "evenhand.mitigate.repair.correction.TableGuesser",
+    "evenhand.mitigate.encoding.TableEncoder",
+    "evenhand.tabular.own.steps.OwnEncoder",
+    "evenhand.tabular.own.steps.Given",
     "evenhand.tabular.repair.standalone.RepairInputs",
     "evenhand.tabular.repair.standalone.RepairedScores",
     "evenhand.mitigate.classification.rescaling.Rescaling",
@@ -49,7 +55,9 @@ _TRUSTED = (
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.calibration._TemperatureScaling",
     "sklearn.compose._column_transformer._RemainderColsList",
+    "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.feature_selection._univariate_selection.f_classif",
     "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
     "sklearn.gaussian_process.kernels.",
     "sklearn.metrics._classification.accuracy_score",
@@ -70,6 +78,19 @@ _TRUSTED = (
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
 )
+# LightGBM's and XGBoost's models, each with the one skops loader that only fills in its data. Any other would call the
+# class or hand it out to be called, and a Booster's arguments can name files to open and machines to reach.
+_TRUSTED_AS_DATA = {
+    "collections.OrderedDict": "DictNode",
+    "lightgbm.basic.Booster": "ObjectNode",
+    "lightgbm.sklearn.LGBMClassifier": "ObjectNode",
+    "lightgbm.sklearn.LGBMRegressor": "ObjectNode",
+    "xgboost.core.Booster": "ObjectNode",
+    "xgboost.sklearn.XGBClassifier": "ObjectNode",
+    "xgboost.sklearn.XGBRegressor": "ObjectNode",
+    "xgboost.sklearn.XGBRFClassifier": "ObjectNode",
+    "xgboost.sklearn.XGBRFRegressor": "ObjectNode",
+}
 
 
 class ModelRecord(storage.Versioned):
@@ -89,11 +110,11 @@ def save_model(folder: Path, model: Any, about: Mapping[str, object]) -> None:
 
 
 def read_manifest(folder: Path) -> ModelRecord:
-    return storage.read_versioned(folder / MANIFEST_FILE, MODEL_FORMAT, ModelRecord)
+    return storage.read_versioned(folder / MANIFEST_FILE, OWN_MODEL_FORMAT, ModelRecord)
 
 
 def load_pipeline(folder: Path, *, trust: Iterable[str] = ()) -> Any:
-    """What `save_model` stored. One with types from outside scikit-learn loads only if `trust` names them."""
+    """What `save_model` stored. One with types that could run code loads only if `trust` names them."""
     manifest = read_manifest(folder)
     path = folder / MODEL_FILE
     storage.refuse_altered(path, manifest["sha256"], MANIFEST_FILE)
@@ -102,20 +123,43 @@ def load_pipeline(folder: Path, *, trust: Iterable[str] = ()) -> Any:
 
 def load_own_model(folder: Path) -> Any:
     """For a stage, whose project has just trained the model with the very classes that it holds."""
-    return load_pipeline(folder, trust=_import_skops().get_untrusted_types(file=folder / MODEL_FILE))
+    return load_pipeline(folder, trust=untrusted_types(folder / MODEL_FILE))
 
 
 def load_estimator(path: Path, trust: Iterable[str] = ()) -> Any:
-    skops = _import_skops()
-    needed = skops.get_untrusted_types(file=path)
-    trusted = set(trust)
+    needed = untrusted_types(path)
+    trusted = {*trust, *_held_as_data(path)}
     unknown = [name for name in needed if name not in trusted and not _is_trusted(name)]
     if unknown:
         raise InputError(
             f"{path} holds types that loading would run: {listing(unknown, most=30)}. "
             "If you trust its source, name them in load_model(folder, trust=[...]) or with --trust."
         )
-    return skops.load(path, trusted=needed)
+    try:
+        return _import_skops().load(path, trusted=needed)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{path} holds a model that needs {error.name}, which is not installed.") from None
+
+
+def untrusted_types(path: Path) -> list[str]:
+    """Those that skops does not trust by itself."""
+    return _import_skops().get_untrusted_types(file=path)
+
+
+def _held_as_data(path: Path) -> set[str]:
+    otherwise = set()
+
+    def look_at(node: dict[str, Any]) -> dict[str, Any]:
+        name = f"{node.get('__module__')}.{node.get('__class__')}"
+        if node.get("__loader__") != _TRUSTED_AS_DATA.get(name):
+            otherwise.add(name)
+        # Old archives name a function here.
+        otherwise.add(f"{node.get('module_path')}.{node.get('function')}")
+        return node
+
+    with zipfile.ZipFile(path) as archive:
+        json.loads(archive.read("schema.json"), object_hook=look_at)
+    return _TRUSTED_AS_DATA.keys() - otherwise
 
 
 def _is_trusted(name: str) -> bool:
