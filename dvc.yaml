@@ -1,5 +1,5 @@
 vars:
-  - evenhand_format: 2  # `evenhand upgrade` brings an earlier one up to date
+  - evenhand_format: 3  # `evenhand upgrade` brings an earlier one up to date
 
 stages:
   tabular_prepare:
@@ -13,9 +13,11 @@ stages:
       - evenhand/messages
       - evenhand/project
       - evenhand/tabular/dataset.py
+      - evenhand/tabular/monitor/rows.py
     params:
       - seed
       - tabular.dataset
+      - tabular.deployed
       - tabular.split
     outs:
       - data/prepared/tabular
@@ -129,11 +131,82 @@ stages:
     metrics:
       - metrics/validation/tabular.json: {cache: false}
 
+  tabular_monitor:
+    desc: Audit the deployed model on the rows that came after it
+    cmd: python -m stages.tabular_monitor
+    deps:
+      - data/${tabular.dataset}
+      - data/prepared/tabular
+      - models/tabular/baseline
+      - models/tabular/reweighted
+      - plots/tabular/results.json
+      - stages/tabular_monitor.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/messages
+      - evenhand/project
+      - evenhand/mitigate
+      - evenhand/tabular
+    params:
+      - tabular
+    outs:
+      - plots/tabular/monitor.json
+      - models/tabular/candidate.json
+    metrics:
+      - metrics/monitor/tabular.json: {cache: false}
+
+  tabular_challenger:
+    desc: Train a challenger on all but the newest period
+    cmd: python -m stages.tabular_challenger
+    deps:
+      - data/prepared/tabular
+      - models/tabular/aim.json
+      - models/tabular/candidate.json
+      - stages/tabular_challenger.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/messages
+      - evenhand/project
+      - evenhand/mitigate
+      - evenhand/tabular
+    params:
+      - seed
+      - tabular.model
+      - tabular.reweigh
+      - tabular.decision
+    outs:
+      - models/tabular/challenger
+
+  tabular_compare:
+    desc: Compare it with the deployed model on that period
+    cmd: python -m stages.tabular_compare
+    deps:
+      - plots/tabular/monitor.json
+      - models/tabular/candidate.json
+      - models/tabular/challenger
+      - stages/tabular_compare.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/messages
+      - evenhand/project
+      - evenhand/mitigate
+      - evenhand/tabular
+    outs:
+      - plots/tabular/challenger.json
+
   tabular_page:
     desc: Draw the track's figures and page
     cmd: python -m stages.tabular_page
     deps:
       - plots/tabular/results.json
+      - plots/tabular/monitor.json
+      - plots/tabular/challenger.json
+      - models/tabular/aim.json
+      - models/tabular/candidate.json
+      - models/tabular/challenger
       - data/${tabular.dataset}
       - data/prepared/tabular
       - models/tabular/baseline
@@ -512,6 +585,8 @@ stages:
       - plots/text/report.html
       - plots/simulate/report.html
       - plots/tabular/results.json
+      - plots/tabular/monitor.json
+      - plots/tabular/challenger.json
       - plots/recommend/results.json
       - plots/text/results.json
       - plots/text/analysis.json
@@ -541,6 +616,8 @@ stages:
     deps:
       - plots/report.html
       - plots/tabular/results.json
+      - plots/tabular/monitor.json
+      - plots/tabular/challenger.json
       - plots/recommend/results.json
       - plots/text/results.json
       - plots/text/analysis.json

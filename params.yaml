@@ -7,6 +7,8 @@ workers: null  # local workers; null is one for each core
 
 tabular:
   dataset: demo_loans  # a folder in data/ with a dataset.yaml
+  deployed: null  # with dates: the rows that the model is made from. Later ones audit it; `evenhand promote` moves this
+  challenger: true  # compare a deployed model with one that is trained again, on the newest period
   split: {validation: 0.2, test: 0.2}
   model:
     class: sklearn.linear_model.LogisticRegression

@@ -12,6 +12,7 @@ from evenhand.cli.audit import evaluate
 from evenhand.cli.init import init
 from evenhand.cli.options import with_declared_options
 from evenhand.cli.project import compare, plugins, stage, upgrade
+from evenhand.cli.promote import promote
 from evenhand.cli.recommend import ask, recommend
 from evenhand.cli.report import report
 from evenhand.cli.simulate import simulate
@@ -43,6 +44,7 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "text-terms": text_terms,
     "simulate": simulate,
     "compare": compare,
+    "promote": promote,
     "plugins": plugins,
     "upgrade": upgrade,
     "stage": stage,

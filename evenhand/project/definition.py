@@ -9,12 +9,13 @@ from evenhand.core.plugins import import_object
 from evenhand.core.tracks import DATA, PLOTS, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import add_ignore_rules, stages_in
 from evenhand.project.dependencies import CODE, remove_marked
-from evenhand.project.round_trip import EditedYaml
+from evenhand.project.round_trip import EditedYaml, on_one_line
 
 _JOINING_STAGES = ("report", "gate")
 _MITIGATING_STAGES = ("tabular_aim", "tabular_reweigh", "tabular_frontier")
 _MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
 _MITIGATION_KEYS = ("decision", "reweigh", "frontier")
+MONITORING_STAGES = ("tabular_monitor", "tabular_challenger", "tabular_compare")
 _EVERYTHING = ["/*", "!/.gitignore"]
 
 
@@ -23,10 +24,10 @@ def definition_folder() -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2]
 
 
-def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True) -> EditedYaml:
+def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True, monitors: bool = False) -> EditedYaml:
     """A project's dvc.yaml, with the chosen tracks' stages. They run the installed Evenhand, and depend on no code.
 
-    A regressor's pipeline `mitigates` nothing.
+    A regressor's pipeline `mitigates` nothing, and only one with dates `monitors` a deployed model.
     """
     pipeline = EditedYaml(definition_folder() / PIPELINE_FILE)
     stages = pipeline.content["stages"]
@@ -36,6 +37,9 @@ def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True) -> EditedYa
     if not mitigates:
         absent_models += (f"{TABULAR.models.as_posix()}/reweighted",)
         gone += _without_mitigation(stages)
+    if not monitors:
+        gone += [out for name in MONITORING_STAGES for out in stages.pop(name)["outs"]]
+        stages["tabular_prepare"]["params"].remove("tabular.deployed")
     for name, _, stage in stages_in(pipeline.content):
         remove_marked(stage["deps"])
         needs_absent_model = any(path.startswith(absent_models) for path in stage["deps"])
@@ -80,6 +84,8 @@ def params_for(tracks: Sequence[Track], changes: Mapping[str, object], *, mitiga
             place = place[section]
         if isinstance(value, list):
             place[key][:] = value
+        elif isinstance(value, dict) and place.get(key) is None:
+            place[key] = on_one_line(value)
         else:
             place[key] = value
     return params

@@ -213,6 +213,8 @@ FINDERS: dict[str, list[Finder]] = {
     "tabular_reweigh": [_classifier, _objective],
     "tabular_frontier": [_classifier, _objective],
     "tabular_evaluate": [_classifier, _objective, _metrics("tabular")],
+    "tabular_monitor": [data_set_files("tabular"), _classifier, _metrics("tabular")],
+    "tabular_challenger": [_classifier, _objective],
     "recommend_prepare": [data_set_files("recommend")],
     "recommend_evaluate": [_metrics("recommend")],
     "text_prepare": [data_set_files("text")],

@@ -37,15 +37,16 @@ class Commit(NamedTuple):
     is_stale: bool
 
 
-def in_workspace(track: Track) -> Changes:
-    """What has changed since the track's stages ran.
+def in_workspace(track: Track, output: Path | None = None) -> Changes:
+    """What has changed since the stages ran that lead to the track's results, or to another `output`.
 
     A frozen stage of the user's own, such as a download, counts only if something that it reads has changed.
     """
     if not PIPELINE_FILE.exists():
         return Changes()
     with _opened() as repo:
-        changes = {stage: list(_changes(stage)) for stage in _stages_behind(repo, str(track.results.absolute()))}
+        stages = _stages_behind(repo, str((output or track.results).absolute()))
+        changes = {stage: list(_changes(stage)) for stage in stages}
         frozen = [stage for stage, found in changes.items() if stage.frozen and (found or _is_ours(stage))]
         return Changes(
             [stage.addressing for stage in frozen],

@@ -1,6 +1,7 @@
 """Editing a YAML file without losing its comments or layout."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,3 +38,10 @@ def replace_entry(entries: Any, index: int, key: str, value: Any) -> None:
     elif comments := entries.ca.items.pop(index, None):
         new.ca.items[key] = [None, None, comments[0], None]
     entries[index] = new
+
+
+def on_one_line(keys: Mapping[str, object]) -> CommentedMap:
+    """So that the comment beside it stays there."""
+    mapping = CommentedMap(keys)
+    mapping.fa.set_flow_style()
+    return mapping

@@ -22,6 +22,7 @@ from evenhand.core.results import Details, Provenance, TrackResults, digests_of
 from evenhand.core.tracks import DATA, Track, find_track, track_of_stage
 from evenhand.core.version_control import paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
+from evenhand.fairness.deployed import MONITOR_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import out_of_date, results_unchecked, stages_frozen
 from evenhand.project import dvc_state
@@ -71,7 +72,29 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
         if changed:
             return out_of_date(own or list(changed), going_there + _REPRO)
         own = own or [*_changed_data(track, provenance), *_changed_paths(made_from, hash_once)]
-        return out_of_date(own, going_there + _REPRO_ALL) if own else None
+        if own:
+            return out_of_date(own, going_there + _REPRO_ALL)
+        return _of_new_rows(track, going_there, hash_once) if provenance["parameters"].get("deployed") else None
+
+
+def _of_new_rows(track: Track, going_there: str, digest_of: Callable[[Path], str]) -> Notice | None:
+    """A deployed model's pass on its test rows stands only beside an audit of the rows that are there now."""
+    path = track.plots / MONITOR_FILE
+    if not has_stage("tabular_monitor"):
+        return out_of_date([f"{track.name}.deployed"], f"{going_there}evenhand upgrade && {_REPRO}")
+    made_from = storage.json_in(path).get("made_from")
+    changed = list(_changed_paths(made_from, digest_of)) if made_from else [track.results.as_posix()]
+    frozen, listed, _ = dvc_state.in_workspace(track, path)
+    if frozen:
+        return stages_frozen(list(frozen), True, going_there + _REPRO)
+    if listed or changed:
+        return out_of_date(changed or list(listed), going_there + (_REPRO if listed else _REPRO_ALL))
+    return None
+
+
+def has_stage(script: str) -> bool:
+    stages = stages_in(config.read_mapping(PIPELINE_FILE)) if PIPELINE_FILE.is_file() else []
+    return any(stage.script == script for stage in stages)
 
 
 def of_report(report: "Report", path: Path) -> Notice | None:

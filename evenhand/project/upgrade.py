@@ -19,14 +19,18 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import TrackResults
-from evenhand.core.tracks import METRICS, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import METRICS, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
-from evenhand.project.definition import keep_outputs_ignored, pipeline_for
+from evenhand.project.definition import MONITORING_STAGES, keep_outputs_ignored, pipeline_for
 from evenhand.project.dependencies import setting, update_dependencies
 from evenhand.project.round_trip import EditedYaml, replace_entry
 
 # Among the `vars` of dvc.yaml. A project that states none has format 1.
-FORMAT_KEY, PROJECT_FORMAT = "evenhand_format", 2
+FORMAT_KEY, PROJECT_FORMAT = "evenhand_format", 3
+# Stages that format 3 brought, each with the one that it serves. If the user took that out, it is not added.
+_NEW_STAGES = {"tabular_aim": "tabular_reweigh"}
+# What stages listed among their `params` until then.
+_FORMER_PARAMS = {"tabular_reweigh": "tabular.audit", "tabular_frontier": "tabular.audit"}
 _OUTPUTS = ("outs", "metrics", "plots")
 
 
@@ -46,8 +50,15 @@ def upgrade_project() -> list[str]:
 
     retired = [track for track in tracks if _unlist_full_metrics(track, stages)]
     edits = [f"{_full_metrics(track)} gives way to {track.validation_metrics}" for track in retired]
-    edits += _complete_stages(stages, tracks)
-    if is_earlier := _format_of(pipeline.content) < PROJECT_FORMAT:
+    is_earlier = _format_of(pipeline.content) < PROJECT_FORMAT
+    written = {path for stage in stages for path in paths_in(stage.definition, *_OUTPUTS)}
+    today = _todays_pipeline(stages, tracks)
+    edits += _add_stages(pipeline.content, today, is_earlier=is_earlier)
+    stages = [stage for stage in stages_in(pipeline.content) if stage.script]
+    edits += _complete_stages(stages, stages_in(today))
+    edits += _add_plots(pipeline.content, today, written)
+    if is_earlier:
+        edits += _remove_former_params(stages)
         _state_format(pipeline.content)
         edits.append(f"the project now has format {PROJECT_FORMAT}")
 
@@ -109,10 +120,48 @@ def _state_format(pipeline: Any) -> None:
         pipeline.insert(0, "vars", [{FORMAT_KEY: PROJECT_FORMAT}])
 
 
-def _complete_stages(stages: Sequence[Stage], tracks: Sequence[Track]) -> Iterator[str]:
+def _todays_pipeline(stages: Sequence[Stage], tracks: Sequence[Track]) -> Any:
+    scripts = {stage.script for stage in stages}
+    is_deployed = bool(setting(config.read_mapping(PARAMS_FILE), TABULAR.name, "deployed"))
+    monitors = TABULAR in tracks and (is_deployed or "tabular_monitor" in scripts)
+    return pipeline_for(tracks, mitigates="tabular_reweigh" in scripts, monitors=monitors).content
+
+
+def _add_stages(pipeline: Any, today: Any, *, is_earlier: bool) -> Iterator[str]:
+    """Each goes before the stage that follows it today."""
+    own = stages_in(pipeline)
+    scripts = {stage.script for stage in own}
+    wanted = {name for name, served in _NEW_STAGES.items() if is_earlier and served in scripts}
+    wanted |= set() if "tabular_monitor" in scripts else set(MONITORING_STAGES)
+    order, stages = list(today["stages"]), pipeline["stages"]
+    for script in (one for one in order if one in wanted - scripts):
+        name = f"evenhand_{script}" if script in stages else script
+        follower = next((one for one in order[order.index(script) + 1 :] if one in stages), None)
+        stages.insert(list(stages).index(follower) if follower else 0, name, today["stages"][script])
+        yield f"{name} is a new stage"
+
+
+def _remove_former_params(stages: Sequence[Stage]) -> Iterator[str]:
+    """Unless the stage that watches them now was left out."""
+    for name, script, definition in stages:
+        key = _FORMER_PARAMS.get(script)
+        if key in definition.get("params", []) and any("aim.json" in dep for dep in paths_in(definition, "deps")):
+            definition["params"].remove(key)
+            yield f"{name} no longer lists {key}, most of which trains nothing"
+
+
+def _add_plots(pipeline: Any, today: Any, written: set[str]) -> Iterator[str]:
+    """Those that draw a file which was not `written` before. Any other that is absent was taken out."""
+    new = {path for stage in stages_in(pipeline) for path in paths_in(stage.definition, *_OUTPUTS)} - written
+    if added := [plot for plot in today["plots"] if any(path in str(plot) for path in new)]:
+        pipeline["plots"] = pipeline.get("plots") or []
+        pipeline["plots"].extend(plot for plot in added if plot not in pipeline["plots"])
+        yield f"`plots` now has {listing(paths_in({'plots': added}, 'plots'), most=len(added))}"
+
+
+def _complete_stages(stages: Sequence[Stage], today: Sequence[Stage]) -> Iterator[str]:
     """A stage that the user took out stays out, and nothing comes to depend on it."""
     scripts = {stage.script for stage in stages}
-    today = stages_in(pipeline_for(tracks, mitigates="tabular_reweigh" in scripts).content)
     definitions = {stage.script: stage.definition for stage in today}
     unmade = {out for one in today if one.script not in scripts for out in paths_in(one.definition, *_OUTPUTS)}
     names = {stage.name for stage in stages}
@@ -128,7 +177,7 @@ def _complete_stages(stages: Sequence[Stage], tracks: Sequence[Track]) -> Iterat
 
 def _add_entries(own: Any, today: Any, unmade: set[str]) -> list[str]:
     added: list[str] = []
-    for key in ("deps", "params", "outs", "metrics"):
+    for key in ("deps", "params", *_OUTPUTS):
         present = {*paths_in(own, *(_OUTPUTS if key in _OUTPUTS else [key])), *unmade}
         listed = zip(paths_in(today, key), today.get(key, []), strict=True)
         missing = {path: entry for path, entry in listed if path not in present and _applies(path, own)}

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from evenhand.report import mitigation, parts
 from evenhand.report.brief.choices import Caller, Python
 from evenhand.report.brief.compose import compose
 from evenhand.report.brief.diagnosis import Diagnosis
+from evenhand.report.favourable import as_shown
 from evenhand.report.rendering import render
 from evenhand.report.section import Section
 from evenhand.report.sentences import analyses, changes, findings, swaps
@@ -126,6 +128,7 @@ def tracks_page(folders: Mapping[Section, Path]) -> str:
             brief=briefs[section],
             figures=_embedded_figures(folder),
             is_alone=len(folders) == 1,
+            on_new_rows=partial(_on_new_rows, section, outline),
             **section.helpers,
         )
         for section, folder in folders.items()
@@ -139,6 +142,16 @@ def tracks_page(folders: Mapping[Section, Path]) -> str:
         verdict = overall_verdict(folders)
         opening = render("cards.html", briefs=briefs, verdict=verdict, headline=VERDICTS[verdict])
     return _page(outline, subject, opening, Markup().join(bodies), has_audit=any(one.audit for one in folders))
+
+
+def _on_new_rows(section: Section, outline: _Outline) -> Markup:
+    if not (monitoring := section.monitoring) or monitoring.audit is None:
+        return Markup()
+    page = partial(_render, "deployed.html", outline, monitoring=monitoring)
+    deployed = page(monitoring.diagnosis.shown, is_challenger=False)
+    if not any(monitoring.challenger_sentences()):
+        return deployed
+    return deployed + page(monitoring.challenger and as_shown(monitoring.challenger), is_challenger=True)
 
 
 def _embedded_figures(folder: Path) -> dict[str, str]:

@@ -21,6 +21,7 @@ from evenhand.report.brief.choices import Configured
 from evenhand.report.brief.compose import compose
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.brief.diagnosis import Diagnosis
+from evenhand.report.deployed import Monitoring
 from evenhand.report.frames import slice_frame
 from evenhand.report.mitigation import Alternatives
 from evenhand.report.sentences.analyses import search_sentences
@@ -40,7 +41,7 @@ class Section:
     """`template` is in templates/, and may use the names in `helpers`. A subclass states the type of `details`.
 
     `config` is the file of the training command that made the results, and None in a pipeline.
-    `stale` says why stored results may no longer hold.
+    `stale` says why stored results may no longer hold. `monitoring` is for a deployed model.
     """
 
     template: ClassVar[str]
@@ -48,6 +49,7 @@ class Section:
 
     config: str | None = None
     stale: Notice | None = None
+    monitoring: Monitoring | None = None
 
     def __init__(self, results: TrackResults[Any]) -> None:
         self.results = results
@@ -88,6 +90,8 @@ class Section:
         if self.audit is None:
             return Brief(None, list(islice(self.sentences(), 1)), [], "", [Choice("Read the details.")])
         brief = compose(self.diagnosis, self.caller(), self.search, self.details["dataset"])
+        if self.monitoring:
+            brief = self.monitoring.brief_beside(brief, self.caller(), self.details["dataset"])
         brief = stale_brief(brief, self.stale) if self.stale else brief
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
@@ -98,7 +102,8 @@ class Section:
 
     @property
     def verdict(self) -> Verdict | None:
-        return self.audit["verdict"] if self.audit else None
+        tested = self.audit["verdict"] if self.audit else None
+        return self.monitoring.verdict_beside(tested) if self.monitoring else tested
 
     def caveats(self) -> list[str]:
         """A few words for the summary's heading, such as "simulated feedback"."""
@@ -131,6 +136,8 @@ class Section:
         terminal.say(screen, self.summary_sentences())
         if self.audit:
             terminal.show_periods(screen, self.diagnosis.shown)
+            if self.monitoring:
+                self.monitoring.show(screen)
             terminal.show_verdict(screen, self.audit, self.brief())
 
 
@@ -163,6 +170,7 @@ def section_of(
     section.stale = stale
     if folder is not None:
         section.read_extras(folder)
+        section.monitoring = Monitoring.beside(folder, stale)
     return section
 
 

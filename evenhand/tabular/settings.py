@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ModelWrapValidatorHandler, StrictBool, model_validator
 
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text, Texts
+from evenhand.data.cutoff import Cutoff
 from evenhand.data.spec import SplitSettings
 from evenhand.fairness.forecast import foreseeable
 from evenhand.fairness.spec import DecisionSettings, TrackAudit
@@ -67,6 +68,8 @@ class TabularParams(Training):
     """`search` is true for every feature and attribute, or else names some."""
 
     dataset: Text
+    deployed: Cutoff | None = None
+    challenger: bool = True
     frontier: FrontierSettings = FrontierSettings()
     search: StrictBool | Texts = False
     search_metric: Text | None = None

@@ -1,0 +1,88 @@
+"""A model that is trained again on all but the newest period, and meets the deployed one there."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from evenhand.core.storage import checkpoint_of
+from evenhand.data.columns.conditions import rows_meeting
+from evenhand.data.columns.periods import Every, read_periods
+from evenhand.data.cutoff import Cutoff, DatedRows
+from evenhand.fairness.deployed import DEPLOYED_FORMAT, Candidate
+from evenhand.fairness.results import Audit
+from evenhand.fairness.sources.held_out import Population
+from evenhand.messages import deployed as said
+from evenhand.mitigate.results import read_search
+from evenhand.tabular.dataset import LabelledData, LabelledSpec, has_numeric_label
+from evenhand.tabular.evaluation import judged_settings, unless_harmful
+from evenhand.tabular.monitor.rows import are_labelled
+from evenhand.tabular.monitor.watching import served
+from evenhand.tabular.outputs import SEARCH_FILE, audit_split, stored_predictions, with_changes
+from evenhand.tabular.regression import stored_regression, train_regressor
+from evenhand.tabular.settings import TabularParams
+from evenhand.tabular.workflow import Trainer, train_baseline, train_reweighted
+
+# Within a challenger's folder: the same model without mitigation, against which any harm is judged.
+_BASELINE = "baseline"
+
+
+def next_challenger(dated: DatedRows, spec: LabelledSpec, deployed: Cutoff, every: Every) -> Candidate:
+    """It is tested on the newest period that has all its labels."""
+    table = replace(dated.table, notes=[])
+    periods, days = read_periods(table, deployed.date, every), dated.dates
+    is_kept = rows_meeting(table, spec.filter)
+    is_new, is_waiting = is_kept & dated.are_after(deployed.until), ~are_labelled(table, spec)
+    new = np.unique(periods.codes[is_new])
+    if not len(complete := np.setdiff1d(new, periods.codes[is_new & is_waiting])):
+        return Candidate(format=DEPLOYED_FORMAT, obstacle=said.no_period_labelled(every))
+    held_out = days.codes[is_new & (periods.codes == complete[-1])]
+    cutoff = Cutoff(
+        date=deployed.date,
+        until=days.categories[held_out.max()],
+        rows=int((days.codes <= held_out.max()).sum()),
+        test_after=days.categories[held_out.min() - 1],
+    )
+    period, tries = periods.categories[complete[-1]], int((new <= complete[-1]).sum())
+    return Candidate(
+        format=DEPLOYED_FORMAT, cutoff=cutoff.as_keys(), rows=dated.up_to(cutoff)[2], period=period, tries=tries
+    )
+
+
+def train_challenger(dataset: LabelledData, params: TabularParams, seed: int, folder: Path, out: Path) -> None:
+    """As the pipeline would, so that it makes this very model once it is promoted. `folder` will become `out`."""
+    if has_numeric_label(dataset):
+        train_regressor(dataset, params, seed, folder)
+    else:
+        trainer = Trainer(dataset, params.for_training(), seed)
+        (folder / _BASELINE).mkdir()
+        train_baseline(trainer, folder / _BASELINE)
+        train_reweighted(trainer, folder, checkpoint_of(out), opens_test_rows=False)
+
+
+def alpha_of_try(alpha: float, tries: int) -> float:
+    """A half, a sixth, a twelfth and so on, which add up to `alpha` however many challengers there are."""
+    return alpha / (tries * (tries + 1))
+
+
+def compare_on_newest(
+    dataset: LabelledData, is_newest: np.ndarray, params: TabularParams, tries: int, challenger: Path, deployed: Path
+) -> Audit:
+    """The challenger's audit, with paired changes from the deployed model.
+
+    Its test rows may include earlier ones of people who recur. The deployed model learned from those, so they go.
+    """
+    dataset = replace(dataset, rows=dataset.rows.assign(split=np.where(is_newest, "test", "train")))
+    settings = judged_settings(dataset, params)
+    confidence = 1 - alpha_of_try(settings.alpha, tries)
+    population = Population.of(dataset, settings.changed(period=None, every=None, search=[], confidence=confidence))
+    newest = dataset.part("test")
+    _, score, decision = served(deployed, newest.table())
+    if has_numeric_label(dataset):
+        after = stored_regression(dataset, challenger, "test", population)
+        return audit_split(after, dataset, "test", population, replace(after, score=score))
+    after, rule = stored_predictions(dataset, challenger, "test", population)
+    audit = audit_split(after, dataset, "test", population, replace(after, score=score, decision=decision), rule)
+    unmitigated, _ = stored_predictions(dataset, challenger / _BASELINE, "test", population)
+    search = with_changes(read_search(challenger / SEARCH_FILE), unmitigated, after, newest, settings)
+    return unless_harmful(audit, search)
