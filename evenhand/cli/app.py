@@ -9,6 +9,7 @@ import typer
 
 from evenhand import __version__
 from evenhand.cli.audit import evaluate
+from evenhand.cli.export import export
 from evenhand.cli.init import init
 from evenhand.cli.options import with_declared_options
 from evenhand.cli.project import compare, plugins, stage, upgrade
@@ -35,6 +36,7 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "report": report,
     "repair": repair,
     "predict": predict,
+    "export": export,
     "recommend": recommend,
     "ask": ask,
     "text-train": text_train,

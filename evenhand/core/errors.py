@@ -15,6 +15,7 @@ _MODULES_OF_EXTRA = {
     "rl": ("torch", "stable_baselines3", "safetensors", "gymnasium", "networkx"),
     "text": ("torch", "transformers", "tokenizers", "huggingface_hub", "safetensors", "sentencepiece"),
     "formats": ("arff", "deltalake", "pyreadstat"),
+    "export": ("onnx", "onnxruntime"),
     "dask": ("dask", "distributed"),
 }
 _WORKER_CALLS = "evenhand_worker_calls"

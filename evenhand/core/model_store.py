@@ -38,6 +38,7 @@ _MOVED = {
 # Our own adjustments, and parts of scikit-learn's classifiers that skops does not trust by default. They hold data, or
 # compute a score.
 _TRUSTED = (
+    "collections.OrderedDict",
     "evenhand.mitigate.classification.rescaling.Adjusted",
     "evenhand.mitigate.repair.correction.Correction",
     "evenhand.mitigate.repair.correction.Guesser",
@@ -78,18 +79,17 @@ _TRUSTED = (
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
 )
-# LightGBM's and XGBoost's models, each with the one skops loader that only fills in its data. Any other would call the
-# class or hand it out to be called, and a Booster's arguments can name files to open and machines to reach.
+# LightGBM's and XGBoost's models, as long as skops only fills in their data. Its other loaders would call the class or
+# hand it out to be called, and a Booster's arguments can name files to open and machines to reach.
 _TRUSTED_AS_DATA = {
-    "collections.OrderedDict": "DictNode",
-    "lightgbm.basic.Booster": "ObjectNode",
-    "lightgbm.sklearn.LGBMClassifier": "ObjectNode",
-    "lightgbm.sklearn.LGBMRegressor": "ObjectNode",
-    "xgboost.core.Booster": "ObjectNode",
-    "xgboost.sklearn.XGBClassifier": "ObjectNode",
-    "xgboost.sklearn.XGBRegressor": "ObjectNode",
-    "xgboost.sklearn.XGBRFClassifier": "ObjectNode",
-    "xgboost.sklearn.XGBRFRegressor": "ObjectNode",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "lightgbm.sklearn.LGBMRegressor",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+    "xgboost.sklearn.XGBRegressor",
+    "xgboost.sklearn.XGBRFClassifier",
+    "xgboost.sklearn.XGBRFRegressor",
 }
 
 
@@ -151,7 +151,7 @@ def _held_as_data(path: Path) -> set[str]:
 
     def look_at(node: dict[str, Any]) -> dict[str, Any]:
         name = f"{node.get('__module__')}.{node.get('__class__')}"
-        if node.get("__loader__") != _TRUSTED_AS_DATA.get(name):
+        if node.get("__loader__") != "ObjectNode":
             otherwise.add(name)
         # Old archives name a function here.
         otherwise.add(f"{node.get('module_path')}.{node.get('function')}")
@@ -159,7 +159,7 @@ def _held_as_data(path: Path) -> set[str]:
 
     with zipfile.ZipFile(path) as archive:
         json.loads(archive.read("schema.json"), object_hook=look_at)
-    return _TRUSTED_AS_DATA.keys() - otherwise
+    return _TRUSTED_AS_DATA - otherwise
 
 
 def _is_trusted(name: str) -> bool:

@@ -1,0 +1,34 @@
+"""What is on record of a stored model's verdict."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evenhand.core import storage
+from evenhand.core.model_store import MANIFEST_FILE
+from evenhand.core.results import TrackResults, Verdict
+from evenhand.core.tracks import TABULAR
+from evenhand.messages.notice import Notice
+from evenhand.project import staleness
+from evenhand.report.files import read_report
+from evenhand.tabular.export.rows import project_of
+from evenhand.tabular.outputs import REPORT_FILE
+
+
+class Standing(NamedTuple):
+    """`stale` says why the verdict may no longer hold."""
+
+    verdict: Verdict | None = None
+    stale: Notice | None = None
+
+
+def standing_of(folder: Path) -> Standing:
+    """A project's results judge the model that it delivers, and a repair has its own report. `train` stores neither."""
+    if (project := project_of(folder)) and (path := project / TABULAR.results).is_file():
+        results = TrackResults.load(path)
+        details: Any = results.details
+        is_judged = results.ranked is not None and folder.resolve() == project / TABULAR.models / results.ranked.model
+        return Standing(details["audit"]["verdict"] if is_judged else None, staleness.of_results(results, path))
+    if "repair" in storage.json_in(folder / MANIFEST_FILE) and (path := folder / REPORT_FILE).is_file():
+        report = read_report(path)
+        return Standing(report["verdict"], staleness.of_report(report, path))
+    return Standing()

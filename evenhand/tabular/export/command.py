@@ -1,0 +1,86 @@
+"""`export`: build the file, check it, and only then write it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evenhand.core import ownership, storage
+from evenhand.core.errors import InputError, counted
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, read_manifest
+from evenhand.data.io.chunks import find_chunks, read_chunk
+from evenhand.data.table import ReadOptions
+from evenhand.messages import exports as said
+from evenhand.messages.models import repair_is_no_success
+from evenhand.messages.notice import Notice
+from evenhand.tabular.export import inputs
+from evenhand.tabular.export.checking import Checker
+from evenhand.tabular.export.model import annotate, build
+from evenhand.tabular.export.rows import audited_rows
+from evenhand.tabular.manifest import Manifest
+from evenhand.tabular.serving import load_with_manifest, repair_in
+
+# Protocol buffers end there.
+MOST_BYTES = 2**31 - 2**20
+
+
+class Exported(NamedTuple):
+    """`checked` counts the audited rows, the given ones and the made-up ones."""
+
+    manifest: Manifest
+    checked: dict[str, int]
+    notes: list[Notice]
+
+    @property
+    def summary(self) -> str:
+        kinds = {"audited": "audited row", "given": "given row", "made_up": "made-up row"}
+        *others, last = (counted(count, kinds[kind]) for kind, count in self.checked.items() if count)
+        rows = f"{', '.join(others)} and {last}" if others else last
+        answers = "predictions" if self.manifest.task == "regression" else "decisions"
+        return f"Checked with onnxruntime on {rows}: its {answers} are the same in every one."
+
+
+def export(
+    folder: Path, out: Path, source: Path | None, options: ReadOptions, trust: Sequence[str], about: Mapping[str, Any]
+) -> Exported:
+    """`source` has further rows to check it on, and `about` joins the metadata."""
+    output, given = ownership.Output(out, "onnx"), [source] if source else []
+    storage.refuse_other_format(out, ".onnx")
+    ownership.claim_files([output], [folder / MANIFEST_FILE, folder / MODEL_FILE, *given])
+    model, manifest = load_with_manifest(folder, trust)
+    repair = repair_in(model[-1])
+    origin = {"model_sha256": read_manifest(folder)["sha256"], "uses_attribute": bool(repair and repair.uses_attribute)}
+    built = build(model, manifest, {**origin, "repaired": repair is not None, **about})
+    if built.ByteSize() > MOST_BYTES:
+        raise InputError("this model can't be exported: it is beyond ONNX's 2 GB. Train fewer or smaller trees.")
+
+    checker, notes = Checker(built.SerializeToString(), model, manifest), list(_notes(manifest))
+    audited = audited_rows(folder, manifest, given)
+    checked = {"audited": 0 if audited is None else checker.check_audited(audited), "given": 0}
+    if source:
+        options, on_options = manifest.options_for(source, options)
+        notes += on_options
+        checked["given"] = sum(checker.check_rows(read_chunk(one, options)) for one in find_chunks([source], options))
+    checked["made_up"] = checker.check_made_up()
+    if audited is None:
+        notes.append(said.audited_rows_not_found(list(storage.json_in(folder / MANIFEST_FILE).get("data") or {})))
+
+    annotate(built, {"checked_rows": checked})
+    with ownership.draft(output) as path:
+        storage.write_bytes(path, built.SerializeToString())
+    return Exported(manifest, checked, notes)
+
+
+def _notes(manifest: Manifest) -> list[Notice]:
+    """What a caller could not guess."""
+    described = inputs.described_inputs(manifest)
+    notes = [
+        said.input_renamed(column, name) for column, name in inputs.input_names(manifest).items() if column != name
+    ]
+    if dates := [name for name, about in described.items() if about["type"] == "date"]:
+        notes.append(said.dates_given_as_days(dates))
+    texts = {name: about for name, about in described.items() if inputs.is_text(about)}
+    if strict := [name for name, about in texts.items() if not inputs.takes_other_spellings(about)]:
+        notes.append(said.exact_spellings_only(strict))
+    if manifest.repair is not None and manifest.repair.warning:
+        notes.append(repair_is_no_success(manifest.repair.warning))
+    return notes

@@ -1,0 +1,151 @@
+"""The rows on which an exported file is tried: those that were audited, where they can be found, and made-up ones."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core import config, storage
+from evenhand.core.errors import InputError
+from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
+from evenhand.core.params import PARAMS_FILE
+from evenhand.core.tracks import DATA, TABULAR
+from evenhand.data.about import Input
+from evenhand.data.copies import ROW_COLUMN
+from evenhand.data.dataset import DataFiles, Dataset
+from evenhand.data.frames import TEXT
+from evenhand.data.io.chunks import read_whole
+from evenhand.data.table import Table, table_of
+from evenhand.tabular.dataset import LabelledSpec
+from evenhand.tabular.export.inputs import (
+    UNSEEN,
+    described_inputs,
+    is_text,
+    missing_numbers,
+    readings,
+    takes_other_spellings,
+)
+from evenhand.tabular.manifest import Manifest
+from evenhand.tabular.migrate import upgrade_scores
+from evenhand.tabular.outputs import SCORES_FILE, read_scores
+
+MADE_UP_ROWS = 2_000
+# For each odd cell of each column.
+_ROWS_OF_A_KIND = 5
+_WHERE_DATA_LIES = ("", "*/", f"{DATA}/*/")
+
+
+class Audited(NamedTuple):
+    """Rows, and what was stored for them. With several classes, a decision is a class's name."""
+
+    table: Table
+    score: np.ndarray
+    decision: np.ndarray
+
+
+def project_of(folder: Path) -> Path | None:
+    """The project among whose tabular models this one lies."""
+    around = (place for place in folder.resolve().parents if (place / PARAMS_FILE).is_file())
+    return next((place for place in around if folder.resolve().is_relative_to(place / TABULAR.models)), None)
+
+
+def audited_rows(folder: Path, manifest: Manifest, given: Sequence[Path]) -> Audited | None:
+    """A model has only the names and hashes of its data, so that is looked for nearby, and among the `given` files."""
+    files = storage.json_in(folder / MANIFEST_FILE).get("data") or {}
+    with suppress(InputError, OSError):
+        if (project := project_of(folder)) and (folder / SCORES_FILE).is_file():
+            return _of_project(project, folder, manifest, files)
+        paths = [_find(name, digest, folder, given) for name, digest in files.items()]
+        if paths and None not in paths and (folder / PREDICTIONS_FILE).is_file():
+            return _of_predictions(read_whole(list(filter(None, paths)), manifest.reading), folder, manifest)
+    return None
+
+
+def _of_project(project: Path, folder: Path, manifest: Manifest, files: dict[str, str]) -> Audited | None:
+    dataset, stored = Dataset.load(project / TABULAR.prepared), upgrade_scores(read_scores(folder), manifest.threshold)
+    if not dataset.is_from(files) or len(dataset) != len(stored) or not _has_inputs_of(dataset, manifest):
+        return None
+    table = None
+    with suppress(InputError, OSError):
+        name = config.read_mapping(project / PARAMS_FILE).get(TABULAR.name, {}).get("dataset")
+        dataset = replace(dataset, files=DataFiles(LabelledSpec, project / DATA / str(name)))
+        # A reader is the project's own code, which exporting must not run.
+        table = None if dataset.source_spec().has_own_reader else dataset.table()
+    table = _as_cells(dataset.features, manifest) if table is None else table
+    score = stored["score"].to_numpy()
+    return Audited(table, score, score if manifest.task == "regression" else stored["decision"].to_numpy(dtype=int))
+
+
+def _has_inputs_of(dataset: Dataset, manifest: Manifest) -> bool:
+    """Otherwise the rows were prepared again since the model was made."""
+    own = described_inputs(manifest)
+    return all(own.get(name, about) == about for name, about in dataset.about["inputs"].items())
+
+
+def _as_cells(features: pd.DataFrame, manifest: Manifest) -> Table:
+    """Prepared features are merged and banded already, so each gets a cell that is read as it."""
+    table = table_of(features, "the prepared rows")
+    for name, about in described_inputs(manifest).items():
+        column = table.cells[table.column(name)]
+        if "merge" in about or "bins" in about:
+            cell_of = {value: cell for cell, value in readings(about).dropna().items()}
+            table.cells[name] = column.map(lambda value: cell_of.get(value, UNSEEN), na_action="ignore")  # noqa: B023
+    return table
+
+
+def _find(name: str, digest: str, folder: Path, given: Sequence[Path]) -> Path | None:
+    places = dict.fromkeys([Path.cwd(), *folder.resolve().parents[:2]])
+    nearby = (
+        path
+        for below in _WHERE_DATA_LIES
+        for place in places
+        for path in place.glob(below + glob.escape(Path(name).name))
+    )
+    return next((path for path in (*given, *nearby) if path.is_file() and storage.file_digest(path) == digest), None)
+
+
+def _of_predictions(table: Table, folder: Path, manifest: Manifest) -> Audited | None:
+    stored = read_whole([folder / PREDICTIONS_FILE], type(manifest.reading)())
+    scores = [f"y_score_{name}" for name in manifest.classes] or ["y_score"]
+    try:
+        rows, score = stored.cells[ROW_COLUMN].to_numpy(dtype=int), stored.cells[scores].to_numpy(dtype=float)
+        decision = stored.cells["y_pred"].to_numpy(dtype=object if manifest.classes else float)
+        return Audited(replace(table.take(rows), notes=[]), score if manifest.classes else score[:, 0], decision)
+    except (KeyError, IndexError, TypeError, ValueError):
+        return None
+
+
+def made_up_rows(manifest: Manifest) -> Iterator[pd.DataFrame]:
+    """First ordinary rows, then a few for each odd cell of each column, and last one that is blank throughout."""
+    rng, inputs = np.random.default_rng(0), described_inputs(manifest)
+    rows = pd.DataFrame({name: _ordinary(name, about, manifest, rng) for name, about in inputs.items()})
+    if manifest.repair and manifest.classes:
+        rows[manifest.repair.scores] = rng.dirichlet(np.ones(len(manifest.classes)), len(rows))
+    yield rows
+    for name, about in inputs.items():
+        some = rows.sample(_ROWS_OF_A_KIND, random_state=rng)
+        odd: list[object] = [np.nan, *missing_numbers(about, manifest)]
+        if is_text(about):
+            odd = ["", "?", UNSEEN, *about.get("missing", [])]
+            odd += [some[name].map(" {} ".format).str.upper()] * takes_other_spellings(about)
+        yield from (some.assign(**{name: cell}) for cell in odd)
+    yield pd.DataFrame({name: ["" if is_text(about) else np.nan] for name, about in inputs.items()})
+
+
+def _ordinary(name: str, about: Input, manifest: Manifest, rng: np.random.Generator) -> pd.Series:
+    if about["type"] == "category":
+        cells = readings(about)
+        known = cells.index[cells.isin(about["values"]) & (cells.index != UNSEEN)]
+        return pd.Series(
+            rng.choice(known if len(known) else cells.index, MADE_UP_ROWS), dtype=TEXT if is_text(about) else float
+        )
+    _, low, high, _ = manifest.ranges.get(name, (0, 0, 1, 1))
+    numbers = rng.uniform(low, high, MADE_UP_ROWS)
+    # Counts and flags are whole.
+    is_whole = (rng.random(MADE_UP_ROWS) < 0.5) & (low % 1 == high % 1 == 0)
+    return pd.Series(np.where(is_whole, numbers.round(), numbers))
