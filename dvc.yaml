@@ -127,7 +127,10 @@ stages:
       - tabular
     outs:
       - plots/tabular/results.json
+      - plots/tabular/rates.csv
+      - plots/tabular/trade_off.csv
       - metrics/test/tabular.json: {cache: false}
+      - metrics/runs/tabular.json: {cache: false, persist: true}
     metrics:
       - metrics/validation/tabular.json: {cache: false}
 
@@ -341,7 +344,9 @@ stages:
       - recommend
     outs:
       - plots/recommend/results.json
+      - plots/recommend/trade_off.csv
       - metrics/test/recommend.json: {cache: false}
+      - metrics/runs/recommend.json: {cache: false, persist: true}
     metrics:
       - metrics/validation/recommend.json: {cache: false}
 
@@ -454,7 +459,9 @@ stages:
       - text
     outs:
       - plots/text/results.json
+      - plots/text/trade_off.csv
       - metrics/test/text.json: {cache: false}
+      - metrics/runs/text.json: {cache: false, persist: true}
     metrics:
       - metrics/validation/text.json: {cache: false}
 
@@ -611,7 +618,7 @@ stages:
       - plots/report.html: {persist: true}
 
   gate:
-    desc: If asked, fail the run unless every requirement passes
+    desc: Show the verdict and, if asked, fail the run unless every requirement passes
     cmd: python -m stages.gate
     deps:
       - plots/report.html
@@ -634,6 +641,25 @@ stages:
       - params.yaml:
 
 plots:
+  - Each group on the validation rows:
+      template: bar_horizontal
+      x: value
+      y: {plots/tabular/rates.csv: group}
+  - Tabular trade-off:
+      template: scatter
+      x: fairness
+      y: {plots/tabular/trade_off.csv: performance}
+      x_label: the first rule's figure, or else the gap
+  - Recommender trade-off:
+      template: scatter
+      x: fairness
+      y: {plots/recommend/trade_off.csv: performance}
+      x_label: the first rule's figure, or else the gap
+  - Text trade-off:
+      template: scatter
+      x: fairness
+      y: {plots/text/trade_off.csv: performance}
+      x_label: the first rule's figure, or else the gap
   - Reweighting reward:
       x: episode
       y: {plots/tabular/learning.csv: reward}

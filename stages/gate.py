@@ -1,4 +1,4 @@
-"""With `gate: true`, fail the run unless every requirement passes."""
+"""Show the verdict and the next step. With `gate: true`, fail the run unless every requirement passes."""
 
 from evenhand.core.console import run_and_exit, show_notes
 from evenhand.core.errors import InputError
@@ -7,7 +7,7 @@ from evenhand.messages.notice import worded_for
 from evenhand.messages.projects import files_unwatched
 from evenhand.project import staleness
 from evenhand.project.dependencies import update_dependencies
-from evenhand.report.publish import gate
+from evenhand.report.publish import show_conclusion
 
 
 @worded_for("file")
@@ -19,7 +19,8 @@ def main() -> int:
         if is_gated:
             raise InputError(doubt)
         show_notes([doubt])
-    return gate(staleness.of_results) if is_gated else 0
+    status = show_conclusion(staleness.of_results)
+    return status if is_gated else 0
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ from evenhand.core.tracks import RECOMMEND
 from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.holdout import Evaluation
 from evenhand.recommend.evaluation import evaluate
-from evenhand.recommend.network import LEARNED, Models
+from evenhand.recommend.network import LEARNED, POLICY_FILES, Models
 from evenhand.recommend.settings import RecommendParams
 
 
@@ -16,8 +17,16 @@ def main() -> None:
     declare_inputs("recommend_evaluate")
     params, seed = load_track(RecommendParams, "recommend")
     models = Models(RECOMMEND.models)
-    results = evaluate(load_prepared(RECOMMEND, params.dataset), params, seed, models)
-    results.made_from([RECOMMEND.prepared, models.baseline, *map(models.folder, LEARNED)]).save()
+    dataset = load_prepared(RECOMMEND, params.dataset)
+    Evaluation(
+        RECOMMEND,
+        params,
+        seed,
+        dataset,
+        evaluate=lambda settings, split: evaluate(dataset, settings, seed, models, split),
+        model=[models.folder("feedback") / name for name in POLICY_FILES],
+        made_from=[models.baseline, *map(models.folder, LEARNED)],
+    ).run()
 
 
 if __name__ == "__main__":

@@ -5,8 +5,10 @@ from evenhand.core.params import load_track
 from evenhand.core.tracks import TEXT
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
+from evenhand.project.holdout import Evaluation
 from evenhand.text.dataset import load_texts
 from evenhand.text.evaluation import evaluate
+from evenhand.text.scores import SCORES_FILE
 from evenhand.text.settings import TextParams
 
 
@@ -15,8 +17,16 @@ def main() -> None:
     declare_inputs("text_evaluate")
     params, seed = load_track(TextParams, "text")
     models = {name: TEXT.models / name for name in ("baseline", "debiased")}
-    results = evaluate(load_texts(params.dataset), params, seed, models)
-    results.made_from([TEXT.prepared, *models.values()]).save()
+    dataset = load_texts(params.dataset)
+    Evaluation(
+        TEXT,
+        params,
+        seed,
+        dataset,
+        evaluate=lambda settings, split: evaluate(dataset, settings, seed, models, split),
+        model=[models["debiased"] / SCORES_FILE],
+        made_from=list(models.values()),
+    ).run()
 
 
 if __name__ == "__main__":

@@ -178,14 +178,17 @@ def compare(
         raise InputError(f"--out takes the name of a .png file, not {out}.")
     found = compare_experiments(track, performance, gap, commits)
     show_notes(found.notes)
-    with styled(found.runs["name"]):
-        write_png(
-            out, experiments_figure(found.runs, found.performance, found.gap, is_ratio=found.is_ratio), force=force
-        )
+    first, *others = found.runs
+    with styled(first["name"]):
+        write_png(out, experiments_figure(first, found.performance, found.gap, is_ratio=found.is_ratio), force=force)
     screen = terminal.console()
-    terminal.show_experiments(screen, found.runs, found.performance, found.gap)
+    terminal.show_experiments(screen, first, found.performance, found.gap)
+    for runs in others:
+        terminal.say(screen, ["", "On other rows:"])
+        terminal.show_experiments(screen, runs, found.performance, found.gap)
     terminal.say(
-        screen, [f"* Nothing beats it on the validation rows. Take one with `dvc exp apply NAME`. Wrote {out}."]
+        screen,
+        [f"* Nothing beats it on its validation rows. Take one with `dvc exp apply NAME && dvc repro`. Wrote {out}."],
     )
 
 

@@ -36,6 +36,7 @@ def report(
     model: Annotated[str | None, _stated("NAME", "The model's name.")] = None,
     author: Annotated[str | None, _stated("NAME", "Who stands behind them: for --ll144, the auditor.")] = None,
     date: Annotated[str | None, _stated("YYYY-MM-DD", "The day of the audit. Today by default.")] = None,
+    reason: Annotated[str | None, _stated("TEXT", "Why this model was chosen, in your own words.")] = None,
     data_source: Annotated[str | None, _for_the_law("TEXT", "Where the data came from.")] = None,
     data_explanation: Annotated[str | None, _for_the_law("TEXT", "What the data is, and why any is test data.")] = None,
     used_since: Annotated[str | None, _for_the_law("YYYY-MM-DD", "The day from which the tool was used.")] = None,
@@ -52,7 +53,7 @@ def report(
     from evenhand.core import ownership
     from evenhand.core.storage import refuse_other_format
     from evenhand.messages.notice import option
-    from evenhand.project import staleness
+    from evenhand.project import runs, staleness
     from evenhand.report import publish
     from evenhand.report.documents import writing
     from evenhand.report.documents.dossier import Byline
@@ -65,11 +66,11 @@ def report(
     for_the_law: dict[str, Any] = {"sex": sex, "race": race, "ethnicity": ethnicity, "unknown": unknown}
     for_the_law |= {"data_source": data_source, "data_explanation": data_explanation, "used_since": used_since}
     for_the_law |= {"exclusion_reason": exclusion_reason}
-    if not wanted and any((model, author, date)):
-        raise InputError("--model, --author and --date are for --memo, --card or --ll144. Name one.")
+    if not wanted and any((model, author, date, reason)):
+        raise InputError("--model, --author, --date and --reason are for --memo, --card or --ll144. Name one.")
     if not wanted and (given := next((key for key, value in for_the_law.items() if value), None)):
         raise InputError(f"--{given.replace('_', '-')} is for a Local Law 144 summary. Name its file with --ll144.")
-    byline, stated = Byline.of(model, author, date), Statements.of(**for_the_law)
+    byline, stated = Byline.of(model, author, date, reason), Statements.of(**for_the_law)
     claims = writing.outputs(wanted)
     if html:
         refuse_other_format(html, ".html")
@@ -81,7 +82,9 @@ def report(
         _show(found.briefs(), [], markdown=markdown)
         raise InputError(found.refusal)
     with ownership.together(force=force):
-        unstated = writing.write_documents(wanted, found.dossier(), byline, stated) if wanted else []
+        unstated = (
+            writing.write_documents(wanted, found.dossier(runs.experiments_behind), byline, stated) if wanted else []
+        )
         if html:
             ownership.write_text(ownership.Output(html, "page"), found.page())
     written = [f"Wrote {path}" for path, _ in claims]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, Literal, NotRequired, Self, TypeVar, cast
+from typing import Any, Generic, Literal, NamedTuple, NotRequired, Self, TypeVar, cast
 
 from pydantic import BaseModel
 from typing_extensions import TypedDict
@@ -18,6 +18,7 @@ RESULTS_FORMAT = 1
 DIGITS = 5
 RESULTS_FILE, ANALYSIS_FILE = "results.json", "analysis.json"
 Verdict = Literal["pass", "fail", "undecided"]
+HeldOutRows = Literal["validation", "test"]
 # A few figures for each model.
 Figures = dict[str, dict[str, float | None]]
 # One model's value and verdict in each requirement.
@@ -57,12 +58,42 @@ class Subject(TypedDict):
 class Details(TypedDict):
     """What every track's details have. Each track's results.py adds its own keys.
 
-    `rules` is by the rows, "validation" or "test", and then by the model.
+    `rules` is by the rows, "validation" or "test", and then by the model. In a pipeline, `opening` is the model's
+    place among those that have opened the test rows, or None if it left them shut and its audit is of the validation
+    rows. `validation_rows` is a hash of those.
     """
 
     dataset: Subject
     provenance: Provenance
     rules: NotRequired[dict[str, dict[str, RuleFigures]]]
+    opening: NotRequired[int | None]
+    validation_rows: NotRequired[str]
+
+
+class Run(TypedDict):
+    """One run of a track: its settings by dotted key, a hash of its validation `rows`, and its `figures` on those.
+
+    It has a `verdict` only if it opened the test rows.
+    """
+
+    name: str
+    settings: dict[str, Any]
+    rows: str
+    figures: RuleFigures
+    verdict: NotRequired[str]
+
+
+class Experiments(NamedTuple):
+    """A project's runs. A track that trains nothing has no `performance` to rank them by."""
+
+    chosen: Run
+    others: list[Run]
+    performance: str | None
+
+
+def is_met(figures: Mapping[str, object]) -> bool:
+    """Whether a model's figures hold verdicts, and all are passes."""
+    return {value for name, value in figures.items() if name.endswith("_verdict")} == {"pass"}
 
 
 class _StoredResults(storage.Versioned):
@@ -105,10 +136,15 @@ class TrackResults(Generic[D]):
         track = find_track(self.track)
         self.write(track.results)
         storage.write_json(track.validation_metrics, self.shown_figures(ranked))
-        if self.test:
+        if self.test or self.is_shut:
             storage.write_json(track.test_metrics, self.figures_on("test"))
 
-    def figures_on(self, rows: Literal["validation", "test"]) -> dict[str, RuleFigures]:
+    @property
+    def is_shut(self) -> bool:
+        """Whether an experiment made them, and left the test rows shut."""
+        return self.details.get("opening", 0) is None
+
+    def figures_on(self, rows: HeldOutRows) -> dict[str, RuleFigures]:
         """Each model's figures, with its value and verdict in each requirement."""
         figures = self.validation if rows == "validation" else self.test
         return {model: {**own, **self._rules(rows, model)} for model, own in figures.items()}

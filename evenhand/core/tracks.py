@@ -96,6 +96,10 @@ class Track:
     def test_metrics(self) -> Path:
         return METRICS / "test" / f"{self.name}.json"
 
+    @property
+    def runs(self) -> Path:
+        return METRICS / "runs" / f"{self.name}.json"
+
 
 TABULAR = Track(
     "tabular",

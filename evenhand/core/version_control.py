@@ -66,6 +66,13 @@ def git_pattern(name: str) -> str:
     return re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[]| $", r"\\\g<0>", name))
 
 
+def experiment_commits() -> dict[str, str]:
+    """The name of each of DVC's experiments by its commit, the oldest first."""
+    listing = ("for-each-ref", "--sort=committerdate", "--format=%(objectname) %(refname)", "refs/exps/??/*/*")
+    lines = (line.split(" ", 1) for line in _git(Path.cwd(), *listing).splitlines())
+    return {commit: reference.rpartition("/")[2] for commit, reference in lines}
+
+
 def _is_versioned(folder: Path) -> bool:
     """A project that was unpacked from an archive has no repository yet, but will."""
     return any((place / mark).exists() for place in (folder, *folder.parents) for mark in (".git", PIPELINE_FILE))

@@ -29,6 +29,11 @@ def files_unwatched(paths: list[str], command: str) -> str:
 
 
 @Kind
+def shut_rows_earn_no_pass() -> str:
+    return "The model was chosen on these rows, so they earn no pass."
+
+
+@Kind
 def run_on_other_data(run: str) -> str:
     return f"{run} is left out: it is on another data set."
 
@@ -51,8 +56,11 @@ def runs_unfinished(count: int) -> str:
 
 
 @Kind
-def runs_on_other_rows() -> str:
-    return "these runs differ in their seed or split, so they were not judged on the same rows."
+def runs_on_other_rows(sets: int) -> str:
+    return (
+        f"the runs have {sets:,} different sets of validation rows, as after a change of seed, split, groups or data. "
+        "Each set is ranked by itself, and the figure shows the first."
+    )
 
 
 @Kind

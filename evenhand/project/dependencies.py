@@ -18,7 +18,7 @@ from evenhand.core.console import show_notes
 from evenhand.core.errors import OWN_PACKAGE, InputError
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.plugins import importing_from
-from evenhand.core.tracks import DATA, SIMULATION_FILES, TRACKS, track_of_stage
+from evenhand.core.tracks import DATA, SIMULATION_FILES, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.projects import files_unwatched, inputs_listed
@@ -79,6 +79,19 @@ def update_dependencies(scripts: Collection[str] | None = None) -> list[str]:
     if is_changed:
         storage.write_text(PIPELINE_FILE, pipeline.text())
     return list(dict.fromkeys(added))
+
+
+def sources_of(track: Track) -> list[Path]:
+    """What the track's stages read, and no stage writes: its data, and the user's own code and files."""
+    params = config.read_mapping(PARAMS_FILE)
+    stages = stages_in(config.read_mapping(PIPELINE_FILE)) if PIPELINE_FILE.is_file() else []
+    written = {out for one in stages for out in paths_in(one.definition, "outs", "metrics", "plots")}
+    finders = {find for script, own in FINDERS.items() if track_of_stage(script) == track for find in own}
+    paths = [path for find in finders for path in find(params)]
+    for stage in (one for one in stages if track_of_stage(one.script) == track):
+        deps = stage.definition.get("deps", [])
+        paths += [_as_path(dep, params) for dep in deps if dep not in written and not dep.startswith(CODE)]
+    return [path for path in _unwatched(sorted(paths), []) if path.exists()]
 
 
 def remove_marked(deps: Any) -> None:

@@ -31,10 +31,12 @@ class Commit(NamedTuple):
     """A track's `results` in DVC's cache, if they are there.
 
     They are `stale` if they came from a frozen stage, or from other settings than the commit's params.yaml has.
+    `prepared` is the hash of its split rows.
     """
 
     results: Path | None
     is_stale: bool
+    prepared: str = ""
 
 
 def in_workspace(track: Track, output: Path | None = None) -> Changes:
@@ -58,11 +60,21 @@ def in_workspace(track: Track, output: Path | None = None) -> Changes:
 def at_commits(track: Track, commits: Iterable[str]) -> dict[str, Commit]:
     found = {}
     with _opened() as repo:
-        parts = track.results.absolute().relative_to(repo.root_dir).parts
+        places = [path.absolute().relative_to(repo.root_dir).parts for path in (track.results, track.prepared)]
         for commit in commits:
             with repo.switch(commit):
-                found[commit] = _as_committed(repo, repo.fs.join(repo.root_dir, *parts))
+                results, prepared = (repo.fs.join(repo.root_dir, *parts) for parts in places)
+                found[commit] = _as_committed(repo, results, prepared)
     return found
+
+
+def prepared_in_workspace(track: Track) -> str:
+    with _opened() as repo:
+        return _recorded_hash(repo, str(track.prepared.absolute()))
+
+
+def _recorded_hash(repo: Repo, output: str) -> str:
+    return next((out.hash_info.value for out in repo.index.outs if out.fs_path == output and out.hash_info), "")
 
 
 def is_kept(path: Path) -> bool:
@@ -89,7 +101,7 @@ def _opened() -> Iterator[Repo]:
         raise InputError(" ".join(str(error).split())[:300]) from None
 
 
-def _as_committed(repo: Repo, output: str) -> Commit:
+def _as_committed(repo: Repo, output: str, prepared: str) -> Commit:
     from dvc.exceptions import DvcException
 
     try:
@@ -99,7 +111,7 @@ def _as_committed(repo: Repo, output: str) -> Commit:
         return Commit(None, is_stale=True)
     recorded = [out for out in repo.index.outs if out.fs_path == output and out.hash_info]
     cached = [Path(out.cache.oid_to_path(out.hash_info.value)) for out in recorded]
-    return Commit(next(filter(Path.is_file, cached), None), is_stale)
+    return Commit(next(filter(Path.is_file, cached), None), is_stale, _recorded_hash(repo, prepared))
 
 
 def _stages_behind(repo: Repo, output: str) -> list[Stage]:

@@ -32,24 +32,30 @@ Shown = dict[str, Any]
 class Comparison:
     """`runs` has each one's name, performance, gap, differing settings, rules, and whether nothing beats it.
 
+    There is one such table for each set of validation rows, the largest first.
     The `gap` may be a requirement's value. If that `is_ratio`, higher is fairer.
     """
 
     performance: str
     gap: str
     is_ratio: bool
-    runs: pd.DataFrame
+    runs: list[pd.DataFrame]
     notes: list[Notice]
 
 
 class _Run(NamedTuple):
-    """`figures` are the delivered model's on the validation rows. Without the run's results, they are DVC's few."""
+    """`figures` are the delivered model's on the validation rows. Without the run's results, they are DVC's few.
+
+    `prepared` is DVC's hash of the split rows, and `rows` that of the validation rows alone, if the results have it.
+    """
 
     name: str
     params: Shown
     figures: Shown
     has_results: bool
     is_stale: bool
+    prepared: str
+    rows: str | None
 
 
 def compare_experiments(track: str | None, performance: str | None, gap: str | None, commits: int) -> Comparison:
@@ -86,17 +92,23 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     settings = [{"seed": run.params.get("seed"), **run.params.get(track, {})} for run in runs]
     flat = pd.json_normalize(settings).map(str).replace(["nan", "None"], "null")
     differing = flat.loc[:, flat.nunique() > 1]
-    if {"seed", "split.validation", "split.test"} & set(differing):
-        notes.append(said.runs_on_other_rows())
     frame = pd.DataFrame(
         {"name": run.name, "performance": run.figures[performance], "gap": run.figures[gap], "rules": _judged(run)}
         for run in runs
     )
     frame["settings"] = [" ".join(f"{key}={value}" for key, value in row.items()) for _, row in differing.iterrows()]
+    rows_of = {run.prepared: run.rows for run in runs if run.rows and run.prepared}
+    rows = [run.rows or rows_of.get(run.prepared) or run.prepared or run.name for run in runs]
     is_ratio = "_ratio" in gap
-    frame["unbeaten"] = unbeaten(frame["performance"], -frame["gap"] if is_ratio else frame["gap"])
-    frame = frame.sort_values(["gap", "name"], ascending=[not is_ratio, True], ignore_index=True)
-    return Comparison(performance, gap, is_ratio, frame, notes)
+    tables = [_ranked(alike, is_ratio=is_ratio) for _, alike in frame.groupby(pd.Series(rows), sort=False)]
+    if len(tables) > 1:
+        notes.append(said.runs_on_other_rows(len(tables)))
+    return Comparison(performance, gap, is_ratio, sorted(tables, key=len, reverse=True), notes)
+
+
+def _ranked(runs: pd.DataFrame, *, is_ratio: bool) -> pd.DataFrame:
+    runs = runs.assign(unbeaten=unbeaten(runs["performance"], -runs["gap"] if is_ratio else runs["gap"]))
+    return runs.sort_values(["gap", "name"], ascending=[not is_ratio, True], ignore_index=True)
 
 
 def unbeaten(performance: pd.Series, gap: pd.Series) -> list[bool]:
@@ -133,22 +145,28 @@ def _finished_runs(track: Track, revisions: list[Shown]) -> list[_Run]:
     for revision in finished:
         if commit := commits.get(revision["rev"]):
             results = TrackResults.load(commit.results) if commit.results else None
-            is_stale = commit.is_stale
+            is_stale, prepared = commit.is_stale, commit.prepared
         else:
             # A clone has the metrics from git, and may not have pulled the results.
             results = TrackResults.load(track.results) if track.results.exists() else None
             is_stale = results is None or staleness.of_results(results, track.results) is not None
-        runs.append(_run_of(revision, track, results, is_stale=is_stale))
+            prepared = dvc_state.prepared_in_workspace(track)
+        runs.append(_run_of(revision, track, results, prepared, is_stale=is_stale))
     return [run for run in runs if run.figures]
 
 
-def _run_of(revision: Shown, track: Track, results: TrackResults[Details] | None, *, is_stale: bool) -> _Run:
+def _run_of(
+    revision: Shown, track: Track, results: TrackResults[Details] | None, prepared: str, *, is_stale: bool
+) -> _Run:
     if results and results.ranked:
         figures = results.figures_on("validation").get(results.ranked.model, {})
     else:
         figures = _file(revision, "metrics", track.validation_metrics.as_posix())
     name = revision.get("name") or revision["rev"][:9]
-    return _Run(name, _file(revision, "params", PARAMS_FILE.name), figures, results is not None, is_stale)
+    rows = results.details.get("validation_rows") if results else None
+    return _Run(
+        name, _file(revision, "params", PARAMS_FILE.name), figures, results is not None, is_stale, prepared, rows
+    )
 
 
 def _judged(run: _Run) -> dict[str, tuple[float | None, str]]:

@@ -51,7 +51,7 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
     DVC does not draw a page again merely because a stage was unfrozen, so one is advised to force it.
     """
     track = find_track(results.track)
-    if not track.data or not (project := _project_of(path, track)):
+    if not track.data or not (project := project_of(path, track)):
         return None
     going_there = "" if project.samefile(".") else f"cd {shlex.quote(os.path.relpath(project))} && "
     with chdir(project):
@@ -150,7 +150,7 @@ def _changed_paths(digests: Mapping[str, str], digest_of: Callable[[Path], str])
     return (name for name, digest in digests.items() if Path(name).exists() and digest_of(Path(name)) != digest)
 
 
-def _project_of(path: Path, track: Track) -> Path | None:
+def project_of(path: Path, track: Track) -> Path | None:
     for place in (Path.cwd(), *path.absolute().parents, *path.resolve().parents):
         if (place / PARAMS_FILE).is_file() and (place / track.results).resolve() == path.resolve():
             return place

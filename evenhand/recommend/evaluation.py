@@ -10,7 +10,7 @@ import pandas as pd
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
-from evenhand.core.results import DIGITS, Figures, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import DIGITS, Figures, HeldOutRows, TrackResults, provenance, seeded_parameters
 from evenhand.fairness.disclosure.redaction import without_small_figures
 from evenhand.fairness.measuring.measurement import measure
 from evenhand.fairness.predictions import OFFERS, Predictions
@@ -63,8 +63,10 @@ IN_METRICS = ("logged", "constant", "ppo", "feedback", "feedback_unconstrained")
 NEARLY_ALL = 0.95
 
 
-def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Models) -> TrackResults[RecommendDetails]:
-    """The track's results, from the stored estimates and policies."""
+def evaluate(
+    dataset: OfferData, params: RecommendParams, seed: int, models: Models, split: HeldOutRows = "test"
+) -> TrackResults[RecommendDetails]:
+    """The track's results, from the stored estimates and policies. `split` gives the verdict."""
     estimates = RowEstimates.load(models.baseline)
     train = estimates.take(dataset.mask("train"))
     feedback = storage.read_versioned(models.folder("feedback") / FEEDBACK_FILE, RECORD_FORMAT, FeedbackRecord)
@@ -73,7 +75,7 @@ def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Mod
 
     validation = _HeldOut(dataset, estimates, "validation", params, networks)
     validation.add_policies({"constant": constant(train, len(validation.part), params.list_size)})
-    test = _HeldOut(dataset, estimates, "test", params, networks)
+    test = _HeldOut(dataset, estimates, split, params, networks)
     test.add_policies(reference_policies(train, test.estimates, params.parity, test.item_groups))
 
     audit = test.audit("feedback", before="ppo" if is_tuned else None)
@@ -91,7 +93,7 @@ def evaluate(dataset: OfferData, params: RecommendParams, seed: int, models: Mod
         shelves=test.item_groups.names,
         item_names=item_names(dataset.about),
         pull=estimates.pull,
-        leaning=leaning(earlier, judged, params.parity.min_size, params.audit.alpha),
+        leaning=leaning(earlier, judged, params.parity.min_size, params.audit.alpha) if split == "test" else None,
         constant_action=", ".join(item_names(dataset.about)[item] for item in best_constant(train, params.list_size)),
         policies=test.describe_all(),
         curves={name: _read_curve(models.folder(name)) for name in LEARNED},

@@ -10,7 +10,7 @@ from evenhand.core import storage
 from evenhand.core.console import STATUS_OF_VERDICT, Status
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, REPORT_PAGE, load_params
-from evenhand.core.results import RESULTS_FILE, Details, Subject, TrackResults, Verdict, is_results
+from evenhand.core.results import RESULTS_FILE, Details, Experiments, Subject, TrackResults, Verdict, is_results
 from evenhand.core.tracks import METRICS, TRACKS, Track
 from evenhand.data.io.export import write_csv
 from evenhand.fairness.results import Report
@@ -29,6 +29,8 @@ from evenhand.report.section import Section, section_of, stale_audit, stale_brie
 
 # Says why the results that are stored at a path may no longer hold.
 Staleness = Callable[[TrackResults[Details], Path], Notice | None]
+# Finds the other runs of the project in which they lie.
+ExperimentsOf = Callable[[TrackResults[Details], Path], Experiments | None]
 
 
 def _stored_section(path: Path, staleness: Staleness | None) -> Section:
@@ -100,14 +102,24 @@ def show_summary(staleness: Staleness) -> None:
     terminal.say(screen, ["", *places])
 
 
-def gate(staleness: Staleness) -> Status:
+def show_conclusion(staleness: Staleness) -> Status:
+    """How a run ends: with the verdict and what to do next."""
     if not any(track.page.exists() for track in load_params().tracks):
         raise InputError("no track has finished, so there is nothing to pass. Run `dvc repro`.")
-    sections = _pipeline_sections(staleness)
-    for section in sections:
-        if section.audit and section.verdict:
-            terminal.show_verdict(terminal.console(), section.audit, section.brief())
-    return STATUS_OF_VERDICT[overall_verdict(sections) or "pass"]
+    sections, screen = _pipeline_sections(staleness), terminal.console()
+    judged = [section for section in sections if section.audit]
+    verdict = overall_verdict(sections)
+    for section in judged:
+        assert section.audit is not None
+        screen.print()
+        if len(judged) == 1 or section.verdict in ("fail", "undecided"):
+            terminal.say(screen, [section.subject])
+            terminal.show_verdict(screen, section.audit, section.brief())
+        else:
+            terminal.show_gist(screen, section.subject, section.brief())
+    ending = [f"Over all tracks: {verdict}."] if verdict and len(judged) > 1 else []
+    terminal.say(screen, ["", *ending, f"Report: {REPORT_PAGE}"])
+    return STATUS_OF_VERDICT[verdict or "pass"]
 
 
 # What `evenhand report` opens
@@ -129,7 +141,7 @@ class StoredAudit:
         brief = brief_of(self.report, self.caller)
         return {f"Audit of {name}" if name else "Audit": stale_brief(brief, self.stale) if self.stale else brief}
 
-    def dossier(self) -> Dossier:
+    def dossier(self, experiments_of: ExperimentsOf) -> Dossier:
         return Dossier.of_report(self.report, self.caller)
 
     def page(self) -> str:
@@ -154,12 +166,15 @@ class StoredTracks:
     def briefs(self) -> dict[str, Brief]:
         return {section.subject: section.brief() for section in self.folders}
 
-    def dossier(self) -> Dossier:
+    def dossier(self, experiments_of: ExperimentsOf) -> Dossier:
         audited = [section for section in self.folders if section.audit] or list(self.folders)
         if len(audited) > 1:
             names = " or ".join(section.track.results.as_posix() for section in audited)
             raise InputError(f"a document is about one model, and the pipeline has several. Name {names}.")
-        return Dossier.of_section(audited[0])
+        (section,) = audited
+        if section.results.is_shut:
+            raise InputError("an experiment left the test rows shut, so there is no verdict to sign. Run `dvc repro`.")
+        return Dossier.of_section(section, experiments_of(section.results, self.folders[section] / RESULTS_FILE))
 
     def page(self) -> str:
         for section, folder in self.folders.items():

@@ -11,7 +11,7 @@ import pandas as pd
 from rich.console import Console
 
 from evenhand.core.plugins import import_object
-from evenhand.core.results import TrackResults, Verdict
+from evenhand.core.results import Figures, TrackResults, Verdict, is_met
 from evenhand.core.tracks import find_track
 from evenhand.fairness.results import Audit
 from evenhand.fairness.verdict import withhold
@@ -25,7 +25,7 @@ from evenhand.report.deployed import Monitoring
 from evenhand.report.frames import slice_frame
 from evenhand.report.mitigation import Alternatives
 from evenhand.report.sentences.analyses import search_sentences
-from evenhand.report.sentences.changes import change_sentences
+from evenhand.report.sentences.changes import change_sentences, flips_of, who_else_lost
 from evenhand.report.sentences.findings import finding_sentences
 from evenhand.report.wording import series
 
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
     from evenhand.mitigate.results import SearchRecord
 
+SHUT = "No verdict yet: an experiment leaves the test rows shut."
 _Audit = TypeVar("_Audit", bound=Audit)
 
 
@@ -78,6 +79,16 @@ class Section:
     def subject(self) -> str:
         return f"{self.track.title} on {self.details['dataset']['name']}" if self.track.data else self.track.title
 
+    @property
+    def rows(self) -> str:
+        """What the audit is of."""
+        return "validation rows" if self.results.is_shut else "test rows"
+
+    @property
+    def held_out(self) -> Figures:
+        """Each model's figures on those rows."""
+        return self.results.validation if self.results.is_shut else self.results.test
+
     def caller(self) -> Configured:
         return Configured(self.track.name, self.config)
 
@@ -92,9 +103,25 @@ class Section:
         brief = compose(self.diagnosis, self.caller(), self.search, self.details["dataset"])
         if self.monitoring:
             brief = self.monitoring.brief_beside(brief, self.caller(), self.details["dataset"])
-        brief = stale_brief(brief, self.stale) if self.stale else brief
+        brief = stale_brief(brief, self.stale) if self.stale else self._with_opening(brief)
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
+
+    def _with_opening(self, brief: Brief) -> Brief:
+        """How often the test rows were opened, or else that they are shut."""
+        assert self.audit is not None
+        if (opening := self.details.get("opening", 1)) == 1:
+            return brief
+        if not self.results.is_shut:
+            level = f"{100 * self.audit['confidence']:.10g}%"
+            repeated = f"This is model {opening} to be judged on the test rows, so intervals are at {level}."
+            return replace(brief, caveats=(repeated, *brief.caveats))
+        judging = Choice("Once you have chosen a run, judge it on the test rows.", "dvc repro")
+        brief = replace(brief, own_headline=SHUT, findings=["These are the validation rows.", *brief.findings])
+        if not is_met(self.results.shown_figures()):
+            return replace(brief, choices=[*brief.choices[:2], judging])
+        losers = list(filter(None, [who_else_lost(self.audit, flips_of(self.audit, self.search))]))
+        return replace(brief, harms=losers, choices=[Choice("Compare the runs.", "evenhand compare"), judging])
 
     def alternatives(self) -> Alternatives | None:
         """The other models that were tried, for a memo."""
@@ -128,8 +155,8 @@ class Section:
         return self.sentences()
 
     def show_figures(self, screen: Console) -> None:
-        if self.results.test:
-            terminal.show_figures(screen, "test rows", self.results.test)
+        if self.held_out:
+            terminal.show_figures(screen, self.rows, self.held_out)
 
     def show(self, screen: Console) -> None:
         self.show_figures(screen)

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenhand.core import storage
-from evenhand.core.results import Figures, RuleFigures, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import Figures, HeldOutRows, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
 from evenhand.fairness.metrics.catalogue import CRITERIA
-from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import Requirement, rule_figures
 from evenhand.fairness.sources.held_out import Population
@@ -16,7 +15,7 @@ from evenhand.fairness.verdict import withhold
 from evenhand.messages.doubts import no_success
 from evenhand.messages.models import harm_in_held_out_rows
 from evenhand.messages.notice import option
-from evenhand.mitigate.classification.figures import as_figures, headline, measure_headline
+from evenhand.mitigate.classification.figures import as_figures, headline
 from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, SearchRecord, Tried, read_search
 from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.mitigate.validation import without_repeats
@@ -29,7 +28,7 @@ from evenhand.tabular.outputs import (
     with_changes,
     with_search,
 )
-from evenhand.tabular.results import TabularDetails
+from evenhand.tabular.results import TabularDetails, group_rates
 from evenhand.tabular.settings import TabularParams, Training
 
 _RULE_OF_OBJECTIVE = {"subgroup_auc": "auc"} | {name: name for name in ("bpsn_auc", "bnsp_auc", *CRITERIA)}
@@ -53,31 +52,35 @@ def unless_harmful(audit: Audit, search: SearchRecord | None) -> Audit:
 
 
 def evaluate(
-    dataset: LabelledData, settings: TabularParams, seed: int, models: dict[str, Path], frontier: Path
+    dataset: LabelledData,
+    settings: TabularParams,
+    seed: int,
+    models: dict[str, Path],
+    frontier: Path,
+    split: HeldOutRows = "test",
 ) -> TrackResults[TabularDetails]:
-    """`models` holds the folders of the baseline and of the reweighted model, in that order."""
+    """`models` holds the folders of the baseline and then of the reweighted model. `split` gives the verdict."""
     audit_as_set = judged_settings(dataset, settings)
     population = Population.of(dataset, with_search(audit_as_set, dataset, settings))
-
-    def rules_of(predictions: Predictions, split: str) -> RuleFigures:
-        if not audit_as_set.require:
-            return {}
-        unsearched = replace(population, spec=population.spec.changed(search=[]))
-        return rule_figures(audit_split(predictions, dataset, split, unsearched)["requirements"])
+    unsearched = replace(population, spec=population.spec.changed(search=[]))
 
     on_validation: Figures = {}
     rules: dict[str, dict[str, RuleFigures]] = {"validation": {}}
     for name, folder in models.items():
         predictions, _ = stored_predictions(dataset, folder, "validation", population)
-        on_validation[name] = as_figures(measure_headline(predictions, audit_as_set))
-        rules["validation"][name] = rules_of(predictions, "validation")
+        validated = audit_split(predictions, dataset, "validation", unsearched)
+        on_validation[name] = as_figures(headline(validated, validated["sensitive"]))
+        rules["validation"][name] = rule_figures(validated["requirements"])
 
     baseline, reweighted = models.values()
-    before, _ = stored_predictions(dataset, baseline, "test", population)
-    after, rule = stored_predictions(dataset, reweighted, "test", population)
-    search = with_changes(read_search(reweighted / SEARCH_FILE), before, after, dataset.part("test"), population.spec)
-    audit = unless_harmful(audit_split(after, dataset, "test", population, before, rule), search)
-    rules["test"] = dict(zip(models, (rules_of(before, "test"), rule_figures(audit["requirements"])), strict=True))
+    before, _ = stored_predictions(dataset, baseline, split, population)
+    after, rule = stored_predictions(dataset, reweighted, split, population)
+    search = with_changes(read_search(reweighted / SEARCH_FILE), before, after, dataset.part(split), population.spec)
+    if split != "test":
+        search.pop("effects", None)
+    audit = unless_harmful(audit_split(after, dataset, split, population, before, rule), search)
+    earlier = audit_split(before, dataset, split, unsearched)["requirements"] if audit_as_set.require else []
+    rules["test"] = dict(zip(models, map(rule_figures, (earlier, audit["requirements"])), strict=True))
     summaries = zip(models, (audit["against"], audit), strict=True)
     on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
 
@@ -86,6 +89,7 @@ def evaluate(
         dataset=dataset.about,
         audit=audit,
         rules=rules,
+        validation_rates=group_rates(validated),
         search={**search, "alternatives": _joined(search["alternatives"], traced["alternatives"])},
         provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
     )

@@ -13,7 +13,7 @@ from evenhand.core import storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
-from evenhand.core.results import DIGITS, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import DIGITS, HeldOutRows, TrackResults, provenance, seeded_parameters
 from evenhand.data.features.encoder import fit_encoder
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Words, find_gap
@@ -24,7 +24,7 @@ from evenhand.mitigate.classification.figures import rounded
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.models import blaming_the_model, make_regressor
 from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split, read_scores, with_search
-from evenhand.tabular.results import NO_MITIGATION, RegressionDetails
+from evenhand.tabular.results import NO_MITIGATION, RegressionDetails, group_rates
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
 
 _GAPS = ("mean_prediction", "mean_error", "mae")
@@ -98,17 +98,18 @@ def regression_figures(predictions: Predictions, audit: Audit) -> dict[str, floa
 
 
 def evaluate_regressor(
-    dataset: LabelledData, settings: TabularParams, seed: int, folder: Path
+    dataset: LabelledData, settings: TabularParams, seed: int, folder: Path, split: HeldOutRows = "test"
 ) -> TrackResults[RegressionDetails]:
     population = Population.of(dataset, with_search(regression_settings(dataset, settings), dataset, settings))
-    validation, test = (stored_regression(dataset, folder, split, population) for split in ("validation", "test"))
+    validation, test = (stored_regression(dataset, folder, rows, population) for rows in ("validation", split))
     on_validation = audit_split(validation, dataset, "validation", population)
-    audit = audit_split(test, dataset, "test", population)
+    audit = audit_split(test, dataset, split, population)
     audits = {"validation": on_validation, "test": audit}
     details = RegressionDetails(
         dataset=dataset.about,
         audit=audit,
         rules={rows: {"baseline": rule_figures(one["requirements"])} for rows, one in audits.items()},
+        validation_rates=group_rates(on_validation),
         mitigation=NO_MITIGATION,
         provenance=provenance(dataset.about["files"], seeded_parameters(settings, seed), "scikit-learn"),
     )

@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
 
-from evenhand.core.results import DIGITS, Figures, RuleFigures, Subject, TrackResults, provenance, seeded_parameters
+from evenhand.core.results import (
+    DIGITS,
+    Figures,
+    HeldOutRows,
+    RuleFigures,
+    Subject,
+    TrackResults,
+    provenance,
+    seeded_parameters,
+)
 from evenhand.fairness.results import find_parity
 from evenhand.fairness.rules import rule_figures
 from evenhand.text.audit.auditing import audit_models
@@ -15,24 +24,30 @@ from evenhand.text.settings import TextTraining
 
 
 def evaluate(
-    dataset: TextData, settings: TextTraining, seed: int, folders: Mapping[str, Path]
+    dataset: TextData, settings: TextTraining, seed: int, folders: Mapping[str, Path], split: HeldOutRows = "test"
 ) -> TrackResults[TextDetails]:
     models = {name: Scores.load(folder) for name, folder in folders.items()}
-    return results_of(dataset, settings, seed, models, read_record(list(folders.values())[-1]))
+    return results_of(dataset, settings, seed, models, read_record(list(folders.values())[-1]), split)
 
 
 def results_of(
-    dataset: TextData, settings: TextTraining, seed: int, models: Mapping[str, Scores], record: Training | None
+    dataset: TextData,
+    settings: TextTraining,
+    seed: int,
+    models: Mapping[str, Scores],
+    record: Training | None,
+    split: HeldOutRows = "test",
 ) -> TrackResults[TextDetails]:
     """`models` holds scores for the held-out rows, and `record` says how the last one was debiased."""
     judged = held_out(dataset)
 
-    def audit_of(split: str) -> TextAudit:
-        parts = {name: scores.take(judged.mask(split)) for name, scores in models.items()}
+    def audit_of(rows: str) -> TextAudit:
+        parts = {name: scores.take(judged.mask(rows)) for name, scores in models.items()}
         exempt_classes, examples = settings.debias.exempt_classes, settings.analysis.examples
-        return audit_models(judged.part(split), parts, settings.audit, exempt_classes, examples, dataset)
+        return audit_models(judged.part(rows), parts, settings.audit, exempt_classes, examples, dataset)
 
-    validation, test = audit_of("validation"), audit_of("test")
+    validation = audit_of("validation")
+    test = audit_of(split) if split == "test" else validation
     record = record or Training()
     details = TextDetails(
         # The swap's words are many, and the page does not show them.

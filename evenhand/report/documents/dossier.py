@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from evenhand.core.errors import InputError, counted
-from evenhand.core.results import Provenance
+from evenhand.core.results import Experiments, Provenance
 from evenhand.fairness.results import Audit, Report
 from evenhand.messages.notice import Notice
 from evenhand.report.brief.choices import Caller
@@ -18,7 +18,7 @@ from evenhand.report.section import Section
 from evenhand.report.sentences.changes import FlipTable, flip_table, flips_of
 from evenhand.report.wording import clipped
 
-LONGEST_NAME = 120
+LONGEST_NAME, LONGEST_REASON = 120, 300
 NOT_STATED = "not stated"
 
 
@@ -29,17 +29,22 @@ class Byline:
     model: str | None
     author: str
     date: datetime.date
+    reason: str | None = None
 
     @classmethod
-    def of(cls, model: str | None, author: str | None, date: str | datetime.date | None) -> Self:
+    def of(
+        cls, model: str | None, author: str | None, date: str | datetime.date | None, reason: str | None = None
+    ) -> Self:
         for what, name in {"model": model, "author": author}.items():
             if name and len(name) > LONGEST_NAME:
                 raise InputError(f"the {what}'s name has {len(name):,} characters; the limit is {LONGEST_NAME}.")
+        if reason and len(reason) > LONGEST_REASON:
+            raise InputError(f"the reason has {len(reason):,} characters; the limit is {LONGEST_REASON}.")
         try:
             day = datetime.date.fromisoformat(date) if isinstance(date, str) else date or datetime.date.today()
         except ValueError:
             raise InputError(f"write the date as year-month-day, such as 2025-03-31, not {date!r}.") from None
-        return cls(model, author or NOT_STATED, day)
+        return cls(model, author or NOT_STATED, day, reason)
 
     @property
     def day(self) -> str:
@@ -58,6 +63,7 @@ class Dossier:
     alternatives: Alternatives
     flips: FlipTable
     model: str = NOT_STATED
+    experiments: Experiments | None = None
 
     @classmethod
     def of_report(cls, report: Report, caller: Caller) -> Self:
@@ -73,7 +79,7 @@ class Dossier:
         )
 
     @classmethod
-    def of_section(cls, section: Section) -> Self:
+    def of_section(cls, section: Section, experiments: Experiments | None = None) -> Self:
         if section.audit is None:
             raise InputError(f"the {section.track.name} track has no audit, so there is no document to write.")
         dataset = section.details["dataset"]
@@ -89,6 +95,7 @@ class Dossier:
             alternatives,
             flip_table(section.audit, flips_of(section.audit, section.search)),
             section.subject,
+            experiments,
         )
 
     @property

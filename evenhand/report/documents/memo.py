@@ -1,4 +1,4 @@
-"""The memo, which fits two printed pages whatever was audited, and the same as a Markdown model card."""
+"""The memo, which fits two printed pages before its list of experiments, and the same as a Markdown model card."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -17,6 +17,7 @@ from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.brief.finding import beside_bound, whole_demand
 from evenhand.report.brief.focus import is_failed_by_alarm_alone
 from evenhand.report.documents.dossier import Byline, Dossier
+from evenhand.report.documents.experiments import experiments_table
 from evenhand.report.favourable import as_shown
 from evenhand.report.parts import key_metrics, slices_by
 from evenhand.report.rendering import render
@@ -74,6 +75,8 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
         "further_requirements": len(requirements[MOST_REQUIREMENTS:]),
         "flips": dossier.flips,
         "alternatives": dossier.alternatives,
+        "experiments": dossier.experiments and experiments_table(dossier.experiments),
+        "reason": byline.reason,
         "limits": list(_limits(dossier)),
     }
 

@@ -53,7 +53,7 @@ class Offered(NamedTuple):
     slices: list[str]
     items: list[Key]
     shares: dict[str, np.ndarray]
-    title: str = "Who is offered what: each group's share of offers on the test rows"
+    title: str = "Who is offered what: each group's share of offers on the held-out rows"
 
 
 class RecommendSection(AuditSection):
@@ -218,8 +218,8 @@ class RecommendSection(AuditSection):
         return findings(self)
 
     def show_figures(self, screen: Console) -> None:
-        shown = {name: figures for name, figures in self.results.test.items() if self.is_shown(name)}
-        terminal.show_figures(screen, "test rows", shown)
+        shown = {name: figures for name, figures in self.held_out.items() if self.is_shown(name)}
+        terminal.show_figures(screen, self.rows, shown)
 
     def show(self, screen: Console) -> None:
         self.show_figures(screen)

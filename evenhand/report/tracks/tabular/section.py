@@ -94,7 +94,7 @@ class TabularSection(AuditSection):
     def show_figures(self, screen: Console) -> None:
         search = self.search
         names = ("baseline", delivered_model(search))
-        terminal.show_figures(screen, "test rows", dict(zip(names, self.results.test.values(), strict=True)))
+        terminal.show_figures(screen, self.rows, dict(zip(names, self.held_out.values(), strict=True)))
         if "effects" in search:
             show_effects(screen, "test rows", search["effects"])
         show_flips(screen, self.audit, flips_of(self.audit, search))

@@ -1,0 +1,145 @@
+"""Keeping the test rows honest, however many models are tried.
+
+An experiment leaves them shut, and is judged on the validation rows. Any other run opens them, and that is recorded.
+The k-th model to open them is judged at a level of alpha / (k (k - 1)), after the first at alpha. A pass looks at one
+end of an interval, so the chances of a wrong one add up to at most alpha over all models (alpha spending).
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from evenhand.core import config, storage
+from evenhand.core.params import PIPELINE_FILE, load_params
+from evenhand.core.results import HeldOutRows, TrackResults, seeded_parameters
+from evenhand.core.tracks import Ranked, Track
+from evenhand.core.version_control import stages_in
+from evenhand.data.dataset import Dataset
+from evenhand.data.io.export import write_csv
+from evenhand.fairness.verdict import withhold
+from evenhand.messages.projects import shut_rows_earn_no_pass
+from evenhand.project import runs
+from evenhand.project.dependencies import sources_of
+from evenhand.project.round_trip import EditedYaml
+
+_MARK = "an experiment left the test rows shut; the next `dvc repro` opens them"
+S = TypeVar("S", bound=config.Settings)
+
+
+def is_shut() -> bool:
+    """DVC sets this in every kind of experiment. The gate needs a verdict, and so opens them even there."""
+    return "DVC_EXP_BASELINE_REV" in os.environ and not load_params().gate
+
+
+def confidence_at(opening: int, confidence: float) -> float:
+    """For the model that is the `opening`-th to be judged. Its level is rounded down to two digits."""
+    if opening == 1:
+        return confidence
+    alpha = (1 - confidence) / (opening * (opening - 1))
+    decimals = 1 - math.floor(math.log10(alpha))
+    return round(1 - math.floor(round(alpha * 10**decimals, 6)) / 10**decimals, decimals)
+
+
+@dataclass(frozen=True)
+class Evaluation(Generic[S]):
+    """What a track's evaluating stage does.
+
+    Attributes:
+        evaluate: The results under some settings, with the verdict taken from the rows that it is told.
+        model: The files that say what the delivered model decides.
+        made_from: The folders of all its models.
+        ranked: In place of the track's own.
+    """
+
+    track: Track
+    params: S
+    seed: int
+    dataset: Dataset[Any]
+    evaluate: Callable[[S, HeldOutRows], TrackResults[Any]]
+    model: Sequence[Path]
+    made_from: Sequence[Path]
+    ranked: Ranked | None = None
+
+    def run(self) -> None:
+        """Judge the delivered model, and write the results, the metrics and the record of the runs."""
+        shut = is_shut()
+        with runs.recording(self.track) as record:
+            results = self._shut() if shut else self._opened(record)
+        results.made_from([self.track.prepared, *self.made_from]).save(self.ranked)
+        self._write_plots(results)
+        _mark_stage(self.track, is_shut=shut)
+
+    def _shut(self) -> TrackResults[Any]:
+        """Advice on whether to deploy rests on a verdict."""
+        results = self.evaluate(self.params, "validation")
+        details = {key: value for key, value in results.details.items() if key != "advice"}
+        details["audit"] = withhold(details["audit"], shut_rows_earn_no_pass())
+        details["rules"] = {"validation": details["rules"].get("validation", {})}
+        return self._described(replace(results, test={}, details=details), None)
+
+    def _opened(self, record: runs.Record) -> TrackResults[Any]:
+        tried = runs.Trial(
+            model=_digest([*self.model, self.track.prepared / "rows.parquet"]),
+            recipe=_digest(sources_of(self.track), seeded_parameters(self.params, self.seed)),
+            data=[self.dataset.about["name"], *(digest[:16] for digest in self.dataset.about["files"].values())],
+            size=int(self.dataset.rows["row"].max()) + 1,
+            test_size=int(self.dataset.mask("test").sum()),
+        )
+        opening = runs.number_of(tried, record["openings"])
+        results = self._described(self._judged(opening), opening)
+        runs.add_opening(record, tried, results, self.ranked)
+        return results
+
+    def _judged(self, opening: int) -> TrackResults[Any]:
+        """The validation rows keep their own confidence, so that the metrics stay those of the experiment."""
+        if opening == 1:
+            return self.evaluate(self.params, "test")
+        audit = self.params.audit  # type: ignore[attr-defined]
+        wider = audit.changed(confidence=confidence_at(opening, audit.confidence))
+        results = self.evaluate(self.params.model_copy(update={"audit": wider}), "test")
+        usual = self.evaluate(self.params, "validation").details
+        rules = results.details["rules"] | {"validation": usual["rules"].get("validation", {})}
+        kept = {key: usual[key] for key in ("provenance", "validation_rates") if key in usual}
+        return replace(results, details={**results.details, **kept, "rules": rules})
+
+    def _described(self, results: TrackResults[Any], opening: int | None) -> TrackResults[Any]:
+        """Runs can be ranked together if they have the same rows, with the same groups and outcomes."""
+        part = self.dataset.part("validation")
+        cells = pd.concat([part.rows["row"], part.sensitive, part.outcomes.filter(regex="^[a-z_]+$")], axis=1)
+        rows = storage.sha256(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())[:16]
+        return replace(results, details={**results.details, "opening": opening, "validation_rows": rows})
+
+    def _write_plots(self, results: TrackResults[Any]) -> None:
+        """For `dvc plots diff`, which sets experiments side by side. They show the validation rows."""
+        performance, gap = runs.ranked_figures(results, self.ranked)
+        figures = results.shown_figures(self.ranked)
+        point = {"fairness": figures.get(gap), "performance": figures.get(performance), "of": f"{gap}, {performance}"}
+        write_csv(self.track.plots / "trade_off.csv", pd.DataFrame([point]))
+        if (rates := results.details.get("validation_rates")) is not None:
+            write_csv(self.track.plots / "rates.csv", pd.DataFrame(rates, columns=["group", "value", "low", "high"]))
+
+
+def _digest(paths: Sequence[Path], *settings: object) -> str:
+    return storage.sha256(repr([*map(storage.path_digest, paths), *settings]).encode())[:16]
+
+
+def _mark_stage(track: Track, *, is_shut: bool) -> None:
+    """DVC would take an experiment's results for up to date. So they leave a line in dvc.yaml until they are judged."""
+    if not PIPELINE_FILE.is_file():
+        return
+    pipeline, is_changed = EditedYaml(PIPELINE_FILE), False
+    for stage in (one.definition for one in stages_in(pipeline.content) if one.script == f"{track.name}_evaluate"):
+        if is_shut and not stage.get("always_changed"):
+            stage.pop("always_changed", None)
+            stage.insert(1, "always_changed", True, _MARK)
+            is_changed = True
+        elif not is_shut and _MARK in str(stage.ca.items.get("always_changed")):
+            del stage["always_changed"]
+            is_changed = True
+    if is_changed:
+        storage.write_text(PIPELINE_FILE, pipeline.text())

@@ -1,0 +1,175 @@
+"""The record of a track's search: its experiments, and each model that has opened the test rows.
+
+It is kept in git, so that a clone has it. A second copy lies in .dvc/tmp, since `dvc exp apply`, a checkout or a
+queued experiment would otherwise lose entries.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, cast
+
+import pandas as pd
+from filelock import FileLock
+from typing_extensions import TypedDict
+
+from evenhand.core import storage
+from evenhand.core.results import Experiments, RuleFigures, Run, TrackResults
+from evenhand.core.tracks import Ranked, Track, find_track
+from evenhand.core.version_control import experiment_commits
+from evenhand.project import dvc_state, staleness
+
+RECORD_FORMAT = 1
+
+
+class Trial(TypedDict):
+    """What tells one opening of the test rows from another.
+
+    Attributes:
+        model: A hash of what it decides, and of the split.
+        recipe: A hash of the settings, data and code that made it. Another processor makes other digits from those.
+        data: The data set's name, and the hashes of its files.
+        size: The data set's rows, of which `test_size` were test rows.
+    """
+
+    model: str
+    recipe: str
+    data: list[str]
+    size: int
+    test_size: int
+
+
+class Opening(Trial):
+    """A model that was judged under several settings has several, all with its first hash."""
+
+    run: Run
+
+
+class Record(storage.Versioned):
+    """The `experiments` are by their commits."""
+
+    openings: list[Opening]
+    experiments: dict[str, Run]
+
+
+@contextmanager
+def recording(track: Track) -> Iterator[Record]:
+    """The record, which is written again afterwards. No other run gets it in between."""
+    copy = _local_copy(track)
+    if copy:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(copy.with_suffix(".lock")) if copy else nullcontext():
+        record = _read(track)
+        yield record
+        if "DVC_EXP_BASELINE_REV" not in os.environ:
+            _add_experiments(record, track)
+        for path in filter(None, (copy, track.runs)):
+            storage.write_json(path, record)
+
+
+def number_of(tried: Trial, openings: Sequence[Opening]) -> int:
+    """Its place among the models that were judged on its data. Each drops out once a test set's worth is added."""
+    at = _place_of(tried, openings)
+    first = tried if at is None else openings[at]
+    return 1 + len({one["model"] for one in openings[:at] if _is_on_the_same_data(one, first)})
+
+
+def add_opening(record: Record, tried: Trial, results: TrackResults[Any], ranked: Ranked | None) -> None:
+    openings = record["openings"]
+    if (at := _place_of(tried, openings)) is not None:
+        tried = {**tried, "model": openings[at]["model"]}
+    name = os.environ.get("DVC_EXP_NAME") or f"run {len(openings) + 1}"
+    _include(openings, Opening(**tried, run=_with_verdict(run_of(name, results, ranked), results)))
+
+
+def _include(openings: list[Opening], new: Opening) -> None:
+    """The same model under the same settings needs no second entry, even where its last digits differ."""
+    keys = (new["model"], new["run"]["settings"])
+    if not any((one["model"], one["run"]["settings"]) == keys for one in openings):
+        openings.append(new)
+
+
+def _with_verdict(run: Run, results: TrackResults[Any]) -> Run:
+    return {**run, "verdict": results.details["audit"]["verdict"] or "no rule"}
+
+
+def _place_of(tried: Trial, openings: Sequence[Opening]) -> int | None:
+    same = (at for at, one in enumerate(openings) if tried["model"] == one["model"] or tried["recipe"] == one["recipe"])
+    return next(same, None)
+
+
+def _is_on_the_same_data(earlier: Trial, tried: Trial) -> bool:
+    return not set(earlier["data"]).isdisjoint(tried["data"]) and earlier["size"] > tried["size"] - tried["test_size"]
+
+
+def _local_copy(track: Track) -> Path | None:
+    """In a queued experiment, DVC_ROOT is the project that it was queued from."""
+    folder = Path(os.environ.get("DVC_ROOT", ""), ".dvc")
+    return folder / "tmp" / "evenhand" / track.runs.name if folder.is_dir() else None
+
+
+def _read(track: Track) -> Record:
+    record = Record(format=RECORD_FORMAT, openings=[], experiments={})
+    for path in filter(Path.is_file, filter(None, (track.runs, _local_copy(track)))):
+        stored = storage.read_versioned(path, RECORD_FORMAT, Record)
+        for one in stored["openings"]:
+            _include(record["openings"], one)
+        record["experiments"] |= stored["experiments"]
+    return record
+
+
+def _add_experiments(record: Record, track: Track) -> None:
+    """Those that git has and the record lacks. One that stopped short of the track's results is none of its own."""
+    if not (names := {rev: name for rev, name in experiment_commits().items() if rev not in record["experiments"]}):
+        return
+    for rev, commit in dvc_state.at_commits(track, names).items():
+        if commit.results and not commit.is_stale:
+            record["experiments"][rev] = run_of(names[rev], TrackResults.load(commit.results))
+
+
+def run_of(name: str, results: TrackResults[Any], ranked: Ranked | None = None) -> Run:
+    details = results.details
+    settings = pd.json_normalize(details["provenance"]["parameters"]).to_dict("records")[0]
+    figures = results.shown_figures(ranked)
+    return Run(
+        name=name,
+        settings={key.replace("class_path", "class"): value for key, value in settings.items() if value is not None},
+        rows=details.get("validation_rows") or "".join(details["provenance"]["files"].values())[:16],
+        figures=cast(RuleFigures, figures),
+    )
+
+
+def ranked_figures(results: TrackResults[Any], ranked: Ranked | None = None) -> tuple[str, str]:
+    """The names of its performance, and of the first rule's figure or else the gap that the track ranks by."""
+    ranked = ranked or results.ranked
+    assert ranked is not None
+    rules = results.details.get("rules", {}).get("validation", {}).get(ranked.model, {})
+    return ranked.performance, next((name for name in rules if not name.endswith("_verdict")), ranked.gap)
+
+
+def experiments_behind(results: TrackResults[Any], path: Path) -> Experiments | None:
+    """The other runs of the project in which the results lie, if there are any."""
+    track = find_track(results.track)
+    if not track.data or not (project := staleness.project_of(path, track)):
+        return None
+    with chdir(project):
+        record = _read(track)
+        _add_experiments(record, track)
+    own = _with_verdict(run_of("this run", results), results)
+    runs: list[Run] = []
+    for run in [*record["experiments"].values(), *(one["run"] for one in record["openings"]), own]:
+        if (known := next((one for one in runs if _is_the_same(run, one)), None)) is None:
+            runs.append(run.copy())
+        elif "verdict" in run:
+            known["verdict"] = run["verdict"]
+    chosen = next(one for one in runs if _is_the_same(one, own))
+    others = [one for one in runs if one is not chosen]
+    return Experiments(chosen, others, results.ranked and results.ranked.performance) if others else None
+
+
+def _is_the_same(one: Run, other: Run) -> bool:
+    """Figures that differ under the same settings come from other code."""
+    shared = one["figures"].keys() & other["figures"].keys()
+    has_same_figures = all(one["figures"][name] == other["figures"][name] for name in shared)
+    return has_same_figures and (one["settings"], one["rows"]) == (other["settings"], other["rows"])
