@@ -97,3 +97,6 @@ def _show_created(folder: Path, created: "Created") -> None:
         steps.append('git commit -m "Add the pipeline"    # experiments need a commit')
     places = " and ".join(map(str, [*created.specs, folder / "params.yaml"]))
     print(printable("\n  ".join([f"Check {places}. Then:", *steps])))
+    if created.growing:
+        folders = " and ".join(f"{folder / place}/" for place in created.growing)
+        print(printable(f"To add rows later, copy a file into {folders}, and run `dvc repro` again."))

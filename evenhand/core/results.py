@@ -22,7 +22,7 @@ HeldOutRows = Literal["validation", "test"]
 # A few figures for each model.
 Figures = dict[str, dict[str, float | None]]
 # One model's value and verdict in each requirement.
-RuleFigures = dict[str, float | str | None]
+RuleFigures = dict[str, bool | float | str | None]
 
 
 class Provenance(TypedDict):

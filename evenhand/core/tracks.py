@@ -24,6 +24,8 @@ class DataKind(NamedTuple):
 LABELLED = DataKind("evenhand.tabular.dataset:LabelledSpec", "evenhand.tabular.dataset:prepare", ("label", "sensitive"))
 OFFERS = DataKind("evenhand.recommend.dataset:OfferSpec", "evenhand.recommend.dataset:prepare", ("action", "sensitive"))
 TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text", "label"))
+# Rows that a model has already decided on. They have no dataset.yaml, and are not split.
+PREDICTIONS = DataKind("evenhand.fairness.spec:AuditSpec", "evenhand.fairness.track:audit_files", ())
 
 
 class Ranked(NamedTuple):
@@ -63,6 +65,11 @@ class Track:
     extra: str | None = None
     ranked: Ranked | None = None
     folder: tuple[Path, str] | None = None
+
+    @property
+    def has_data_set(self) -> bool:
+        """Whether it splits a data set into training, validation and test rows."""
+        return self.data not in (None, PREDICTIONS)
 
     @property
     def prepared(self) -> Path:
@@ -135,11 +142,20 @@ SIMULATE = Track(
     section="evenhand.report.tracks.simulate.section:SimulateSection",
     folder=(SIMULATION_FILES, "Edge lists, embeddings and Python files that the scenarios name go here."),
 )
+AUDIT = Track(
+    "audit",
+    "Audit",
+    settings="evenhand.fairness.track:AuditParams",
+    data=PREDICTIONS,
+    run="evenhand.fairness.track:evaluate",
+    section="evenhand.report.tracks.audit:AuditTrackSection",
+)
 # In the order of the report.
 _TRACKS = [
     TABULAR,
     RECOMMEND,
     TEXT,
+    AUDIT,
     SIMULATE,
 ]  # fmt: skip
 TRACKS = {track.name: track for track in _TRACKS}

@@ -8,6 +8,7 @@ from pydantic import RootModel
 from evenhand.core import config, storage
 from evenhand.core.config import Texts
 from evenhand.core.options import Use, options_of
+from evenhand.core.tracks import AUDIT
 from evenhand.fairness.inputs.layouts import group_columns
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 
@@ -27,8 +28,9 @@ def given_keys(path: Path | None, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _stored_keys(path: Path) -> dict[str, Any]:
-    """A report has the settings that it was made with, so it can stand in for a groups file."""
-    provenance = storage.json_in(path).get("provenance")
+    """A report, or the audit track's results, has the settings that it was made with, and can stand in for them."""
+    stored = storage.json_in(path)
+    provenance = (stored["details"] if stored.get("track") == AUDIT.name else stored).get("provenance")
     if isinstance(provenance, dict):
         return checked_keys(provenance.get("parameters"), path)
     return checked_keys(config.read_mapping(path), path)
@@ -56,12 +58,17 @@ def parse_spec(keys: dict[str, Any], source: str, use: Use | None = None) -> Aud
 
 def parse_keys(keys: dict[str, Any], source: str) -> AuditSpec:
     """Each key by itself, whatever goes with what."""
+    return config.parse(AuditSpec, with_sides_joined(keys, source), source)
+
+
+def with_sides_joined(keys: Any, source: str) -> Any:
+    """Where groups stand side by side, a key names a column for each. The spec has those under `group_columns`."""
     several, others = _apart(keys, source)
     names: dict[str, Any] = {role: listed[0] for role, listed in several.items()}
     if any(len(listed) > 1 for listed in several.values()):
         shared, by_group = group_columns(several)
         names = {**shared, "group_columns": by_group}
-    return config.parse(AuditSpec, others | names, source)
+    return others | names if names else others
 
 
 def _apart(keys: Any, source: str) -> tuple[dict[str, list[str]], Any]:

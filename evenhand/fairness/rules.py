@@ -13,7 +13,7 @@ from evenhand.core.errors import did_you_mean
 from evenhand.core.results import DIGITS, RuleFigures
 from evenhand.core.spelling import in_british_spelling
 from evenhand.fairness.metrics.catalogue import CRITERIA, IMPACT_RATIOS, METRICS
-from evenhand.fairness.results import RequirementResult
+from evenhand.fairness.results import Audit, RequirementResult
 
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
 _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPACT_RATIOS.items()}
@@ -142,4 +142,19 @@ def rule_figures(requirements: list[RequirementResult]) -> RuleFigures:
         if any("withheld" in check for check in one["checks"]):
             figures[keys.value] = None
         figures[keys.verdict] = one["verdict"]
+    return figures
+
+
+def alarm_figures(audit: Audit) -> RuleFigures:
+    """For an audit with periods: whether the alarm has rung and in which, and each rule's figure in the latest.
+
+    DVC drops a null from its tables, so `alarm` is false while it is silent.
+    """
+    if not audit.get("periods"):
+        return {}
+    latest = audit["periods"][-1]
+    figures: RuleFigures = {"alarm": audit["alarm"] is not None, "alarm_period": audit["alarm"]}
+    figures["latest_period"] = latest["period"]
+    for keys, found in zip(rule_keys(one["rule"] for one in latest["rules"]), latest["rules"], strict=True):
+        figures[f"{keys.value}_latest"] = None if found["value"] is None else round(found["value"], DIGITS)
     return figures

@@ -446,7 +446,7 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             "COL=VALUE",
             "Test the other groups against this one.",
             JUDGING,
-            more="A rule that ends in `vs reference` compares with it only.",
+            more="A rule that ends in `vs reference` compares with it only. In a file: `{sex: Male}`.",
             parse=parse_reference,
         ),
     ] = {}
@@ -466,7 +466,7 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         dict[Text, Texts],
         Option(
             "COL=VALUE,...",
-            "Likewise for these groups.",
+            "Show these groups, but don't compare them.",
             ROWS_AND_GROUPS,
             more="In a file: `{sex: [Unknown]}`. Such a group draws a warning, since it could become the benchmark.",
             parse=parse_exclusions,
@@ -626,7 +626,23 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         return list(dict.fromkeys([*outcomes, *self._named_columns()]))
 
 
-class TrackAudit(AuditSpec):
+class ListedSpec(AuditSpec):
+    """As params.yaml has it, where a key that is not in use is listed as null, so that DVC's -S can set it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in AuditSpec.model_fields}
+
+    def completed(self, **keys: Any) -> AuditSpec:
+        """The audit's own keys, with what the data set and the model say."""
+        own = {key: getattr(self, key) for key in self.model_fields_set & AuditSpec.model_fields.keys()}
+        return AuditSpec(**own | keys)
+
+
+class TrackAudit(ListedSpec):
     """The `audit` of params.yaml or of a training configuration. The data set and the model supply the rest."""
 
     @model_validator(mode="after")
@@ -640,8 +656,3 @@ class TrackAudit(AuditSpec):
         given, options = self.given, options_of(type(self))
         idle = {key for key, one in options.items() if key not in given and not one.is_general}
         return {key: value for key, value in dump(self).items() if key not in {*idle, "format"}}
-
-    def completed(self, **keys: Any) -> AuditSpec:
-        """With what the data set and the model say."""
-        own = {key: getattr(self, key) for key in self.model_fields_set & AuditSpec.model_fields.keys()}
-        return AuditSpec(**own | keys)

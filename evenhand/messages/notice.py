@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, Literal, ParamSpec
 
+from evenhand.core.options import parse_filter
 from evenhand.core.results import StoredNotice
 
 P = ParamSpec("P")
@@ -69,8 +70,10 @@ def worded_for(door: Door) -> Iterator[None]:
 
 def as_setting(key: str, value: object) -> object:
     """A command line's `age=25,45` as a keyword or a file has it: `{"age": [25, 45]}`."""
-    if key not in ("bins", "exclude") or not isinstance(value, str):
+    if key not in ("bins", "exclude", "filter") or not isinstance(value, str):
         return value
+    if key == "filter":
+        return parse_filter([value])
     column, _, values = value.partition("=")
     return {column: json.loads(f"[{values}]") if key == "bins" else next(csv.reader([values]))}
 

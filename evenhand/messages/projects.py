@@ -11,6 +11,16 @@ def out_of_date(changed: list[str], command: str) -> str:
 
 
 @Kind
+def rows_not_in_the_project(files: list[str], data: str, command: str, record: str | None) -> str:
+    """The `record` says where `init` copied the data from."""
+    otherwise = f"delete {record}" if record else "move them elsewhere"
+    return (
+        f"These results cover {data}, which lacks the rows of {listing(files, 3)}. Bring them in and run `dvc repro`, "
+        f"or if they are not to be audited, {otherwise}."
+    )
+
+
+@Kind
 def stages_frozen(stages: list[str], takes_editing: bool, command: str) -> str:
     verb = "is" if len(stages) == 1 else "are"
     run = "Remove `frozen: true` there, and run" if takes_editing else "Run"

@@ -6,7 +6,7 @@ from typing import Any
 
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.plugins import import_object
-from evenhand.core.tracks import DATA, PLOTS, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, PLOTS, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import add_ignore_rules, stages_in
 from evenhand.project.dependencies import CODE, remove_marked
 from evenhand.project.round_trip import EditedYaml, on_one_line
@@ -16,6 +16,8 @@ _MITIGATING_STAGES = ("tabular_aim", "tabular_reweigh", "tabular_frontier")
 _MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
 _MITIGATION_KEYS = ("decision", "reweigh", "frontier")
 MONITORING_STAGES = ("tabular_monitor", "tabular_challenger", "tabular_compare")
+TREND_TEMPLATE = PLOTS / "trend.vl.json"
+_TREND = (AUDIT.plots / "trend.csv").as_posix()
 _EVERYTHING = ["/*", "!/.gitignore"]
 
 
@@ -61,6 +63,9 @@ def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True, monitors: b
                 stages[name]["deps"] += [track.page.as_posix(), track.results.as_posix()]
     plots = pipeline.content["plots"]
     pipeline.content["plots"] = [plot for plot in plots if not any(path in str(plot) for path in gone)]
+    if AUDIT in tracks:
+        trend = {"template": TREND_TEMPLATE.as_posix(), "x": "period", "y": {_TREND: "value"}}
+        pipeline.content["plots"].append({"Audit over time": trend})
     return pipeline
 
 
@@ -100,8 +105,9 @@ def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
     for track in tracks:
         rules[track.plots] = _EVERYTHING
-        rules[track.models] = _EVERYTHING
-        if track.data:
+        if track != AUDIT:
+            rules[track.models] = _EVERYTHING
+        if track.has_data_set:
             rules[track.prepared.parent] = _EVERYTHING
     return {folder / ".gitignore": lines for folder, lines in rules.items()}
 
@@ -127,7 +133,7 @@ def _without_mitigation(stages: Any) -> list[str]:
 def _stage_of_one_step(track: Track) -> dict[str, object]:
     """The entry of a track that has one step, and so none in this repository's dvc.yaml."""
     editable = [{path.as_posix(): {"persist": True}} for path in (track.slices, track.page)]
-    return {
+    stage: dict[str, object] = {
         "desc": track.title,
         "cmd": f"evenhand stage {track.name}",
         "deps": [f"{DATA}/${{{track.name}.dataset}}"] if track.data else [],
@@ -135,3 +141,10 @@ def _stage_of_one_step(track: Track) -> dict[str, object]:
         "outs": [track.results.as_posix(), *editable, {track.test_metrics.as_posix(): {"cache": False}}],
         "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
     }
+    if track == AUDIT:
+        stage |= {
+            "deps": ["${audit.data}"],
+            "params": [track.name],
+            "outs": [track.results.as_posix(), _TREND, *editable],
+        }
+    return stage

@@ -18,7 +18,7 @@ from evenhand.core.console import show_notes
 from evenhand.core.errors import OWN_PACKAGE, InputError
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.plugins import importing_from
-from evenhand.core.tracks import DATA, SIMULATION_FILES, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, SIMULATION_FILES, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.projects import files_unwatched, inputs_listed
@@ -189,12 +189,20 @@ def data_set_files(track: str) -> Finder:
     return find
 
 
-def _metrics(track: str) -> Finder:
-    def find(params: Params) -> Iterator[Path]:
-        for text in _texts([setting(params, track, "audit", key) for key in ("metrics", "require")]):
-            yield from _plug_in_files("metrics", re.split("[<>=≤≥]", text)[0].strip())
+def metric_files(audit: Any) -> Iterator[Path]:
+    """The user's own Python files behind the metrics that an audit's keys name."""
+    for text in _texts([setting(audit, key) for key in ("metrics", "require", "search_metric")]):
+        yield from _plug_in_files("metrics", re.split("[<>=≤≥]", text)[0].strip())
 
-    return find
+
+def _metrics(track: str) -> Finder:
+    return lambda params: metric_files(setting(params, track, "audit"))
+
+
+def _beside_the_audited(params: Params) -> Iterable[Path]:
+    """DVC does not follow a link to a folder among the rows."""
+    keys = params.get(AUDIT.name)
+    return [*_paths([setting(keys, "data"), setting(keys, "against")], Path()), *metric_files(keys)]
 
 
 def _classifier(params: Params) -> Iterable[Path]:
@@ -238,6 +246,7 @@ FINDERS: dict[str, list[Finder]] = {
     "simulate_deploy": [_classifier, _deployed],
 }
 FINDERS |= {name: [data_set_files(name), _metrics(name)] for name, track in TRACKS.items() if track.run}
+FINDERS[AUDIT.name] = [_beside_the_audited]
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -3,18 +3,23 @@
 import os
 import runpy
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from evenhand.core import storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError, did_you_mean, needing
-from evenhand.core.params import PIPELINE_FILE, load_params, load_track
+from evenhand.core.params import PIPELINE_FILE, computing_as_set, load_params, load_track
 from evenhand.core.plugins import import_object
-from evenhand.core.tracks import DATA, SIMULATE, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, SIMULATE, TRACKS, Track, track_of_stage
 from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
+from evenhand.project.audited_data import digests_of_keys, refuse_lost_rows
 from evenhand.project.definition import definition_folder, keep_outputs_ignored
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.upgrade import left_to_the_user, needs_upgrade, upgrade_project
+
+if TYPE_CHECKING:
+    from evenhand.fairness.track import AuditParams
 
 
 def run_stage(name: str, arguments: Sequence[str]) -> int | None:
@@ -52,6 +57,9 @@ def _run_step(track: Track) -> None:
     assert track.run is not None
     declare_inputs(track.name)
     settings, seed = load_track(import_object(track.settings), track.name)
+    if track == AUDIT:
+        _run_audit(settings)
+        return
     dataset = None
     if track.data:
         folder = DATA / settings.dataset
@@ -64,3 +72,16 @@ def _run_step(track: Track) -> None:
         # The stage declares the file, so DVC needs it even when it is empty.
         storage.write_json(track.test_metrics, {})
     draw_track(track, is_fresh=True)
+
+
+def _run_audit(settings: "AuditParams") -> None:
+    from evenhand.fairness.track import AUDITED, evaluate
+    from evenhand.project.pages import draw_track
+
+    refuse_lost_rows(settings.paths[0])
+    with computing_as_set():
+        results = evaluate(settings, digests_of_keys())
+    show_notes(results.details["dataset"]["notes"])
+    results.write(AUDIT.results)
+    storage.write_json(AUDIT.validation_metrics, results.figures_on("validation")[AUDITED])
+    draw_track(AUDIT, is_fresh=True)

@@ -19,13 +19,13 @@ from evenhand.core.errors import InputError
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import Details, Provenance, TrackResults, digests_of
-from evenhand.core.tracks import DATA, Track, find_track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, Track, find_track, track_of_stage
 from evenhand.core.version_control import paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.deployed import MONITOR_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import out_of_date, results_unchecked, stages_frozen
-from evenhand.project import dvc_state
+from evenhand.project import audited_data, dvc_state
 from evenhand.project.dependencies import data_set_files, setting
 
 if TYPE_CHECKING:
@@ -64,7 +64,12 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
             unfreezing = "" if takes_editing else f"{shlex.join(['dvc', 'unfreeze', *frozen])} && "
             return stages_frozen(list(frozen), takes_editing, going_there + unfreezing + again)
         provenance = results.details["provenance"]
-        own = list(_changed_settings(track, provenance))
+        if track == AUDIT:
+            own = audited_data.changed_keys(results.details)
+            if not (own or changed) and (left_out := audited_data.rows_left_out(going_there)):
+                return left_out
+        else:
+            own = list(_changed_settings(track, provenance))
         made_from = provenance.get("made_from", {})
         # The prepared rows are in every model's lineage, and in the provenance too.
         hash_once = cache(storage.path_digest)

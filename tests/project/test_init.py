@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evenhand.cli import project as commands
+from evenhand.cli import init as commands
 from evenhand.cli.options import with_declared_options
 from evenhand.core import config
 from evenhand.data.spec import SplitSettings, load_spec
@@ -188,7 +188,7 @@ def test_init_takes_every_option_that_reading_and_its_own_messages_advise():
     advised = {key for file in files for key in re.findall(advice, file.read_text())} & set(LabelledSpec.model_fields)
     assert {"categorical", "bins", "merge"} <= advised
     command = with_declared_options(commands.init, is_run=True)
-    assert advised | set(ReadOptions.model_fields) <= set(inspect.signature(command).parameters)
+    assert (advised - {"path"}) | set(ReadOptions.model_fields) <= set(inspect.signature(command).parameters)
 
 
 def test_a_refusal_names_the_option_for_a_key(init):

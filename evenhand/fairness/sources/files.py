@@ -137,6 +137,8 @@ def _hashes(tables: list[Table]) -> dict[str, str]:
 
 # What the model beside a preds.csv says about auditing it.
 
+BESIDE_PREDICTIONS = (MANIFEST_FILE, "report.json", "search.json")
+
 
 class _Repair(BaseModel):
     warning: str | None = None
@@ -166,12 +168,16 @@ class Trained(BaseModel):
         return found + [weights_left_behind(name) for name in self.like_weights if spec.weight is None]
 
 
+def is_of_a_model(path: Path) -> bool:
+    stored = storage.json_in(path.with_name(MANIFEST_FILE)) if path.name == PREDICTIONS_FILE else {}
+    return isinstance(versions := stored.get("versions"), dict) and "evenhand" in versions
+
+
 def read_trained(path: Path) -> Trained:
-    manifest = path.with_name(MANIFEST_FILE) if path.name == PREDICTIONS_FILE else None
-    stored = storage.json_in(manifest) if manifest else {}
-    if not (isinstance(versions := stored.get("versions"), dict) and "evenhand" in versions):
+    if not is_of_a_model(path):
         return Trained()
-    return config.parse(Trained, stored, f"{manifest} is damaged")
+    manifest = path.with_name(MANIFEST_FILE)
+    return config.parse(Trained, storage.json_in(manifest), f"{manifest} is damaged")
 
 
 def repaired_beside(path: Path, spec: AuditSpec) -> Repaired | None:

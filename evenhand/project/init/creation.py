@@ -4,15 +4,20 @@ import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import chdir
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from ruamel.yaml import CommentedMap
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
-from evenhand.core.plugins import import_object
+from evenhand.core.plugins import import_object, importing_from
 from evenhand.core.tracks import (
+    AUDIT,
     DATA,
     FEEDBACK_SHEETS,
     RECOMMEND,
@@ -23,11 +28,17 @@ from evenhand.core.tracks import (
     Track,
     find_track,
 )
+from evenhand.core.version_control import add_ignore_rules, git_pattern
 from evenhand.data.columns.categories import read_categories
-from evenhand.data.io.reader import read_table, refuse_idle_options
+from evenhand.data.io.chunks import read_whole
+from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.spec import SPEC_FILE
-from evenhand.project.definition import ignore_rules, params_for, pipeline_for
-from evenhand.project.init import labels
+from evenhand.fairness.sources.files import BESIDE_PREDICTIONS, is_of_a_model
+from evenhand.messages.notice import option
+from evenhand.project import audited_data
+from evenhand.project.definition import TREND_TEMPLATE, ignore_rules, params_for, pipeline_for
+from evenhand.project.dependencies import metric_files, update_dependencies
+from evenhand.project.init import audits, labels
 from evenhand.project.init.drafts import Drafter, Keys
 from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.project.init.repository import Repository
@@ -61,13 +72,48 @@ _FURTHER_KEYS = """\
 """
 
 
+# Beside a dataset.yaml, the folder to which later rows are added.
+_ROWS = "rows"
+_ON_THE_AUDIT_TRACK = "The options of `evenhand eval`, where `data` is --pred. A key that is null has its default."
+_TREND_TEMPLATE = Path(__file__).with_name(TREND_TEMPLATE.name)
+
+
 @dataclass(frozen=True)
 class Created:
-    """`uncommitted` is what the user has yet to commit, relative to the project."""
+    """`uncommitted` is what the user has yet to commit, and `growing` the folders for new rows, in the project."""
 
     inferences: Inferences
     specs: list[Path]
     uncommitted: list[Path]
+    growing: list[Path]
+
+
+@dataclass
+class _Plan:
+    """What a project is to have, by its path there.
+
+    Attributes:
+        texts: Files for git, but for those that are `local` to this machine.
+        copies: Each with its source, which is a file or a folder. One that already lies there is left as it is.
+        for_dvc: Files and folders that DVC is to track. Copies outside them go to git.
+        changes: Keys of params.yaml, by dotted path.
+        audits: Each track's settings of its audit.
+    """
+
+    texts: dict[Path, str] = field(default_factory=dict)
+    copies: dict[Path, Path] = field(default_factory=dict)
+    for_dvc: list[Path] = field(default_factory=list)
+    local: list[Path] = field(default_factory=list)
+    growing: list[Path] = field(default_factory=list)
+    changes: dict[str, object] = field(default_factory=dict)
+    audits: dict[Track, Keys] = field(default_factory=dict)
+    inferences: Inferences = field(default_factory=Inferences)
+    mitigates: bool = True
+
+    def add_rows(self, place: Path, source: Path) -> None:
+        """As a folder even for one file, so that DVC sees a file that is copied in."""
+        self.copies[place if source.is_dir() else place / _name_of_copy(source)] = source
+        self.for_dvc.append(place)
 
 
 def create_project(folder: Path, track_names: Sequence[str], options: InitOptions) -> Created:
@@ -76,53 +122,158 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
     tracks = [track for track in TRACKS.values() if track in chosen]
     storage.refuse_file_as_folder(folder)
     repository = Repository.around(folder)
-    drafter = Drafter(refuse_idle_options(read_table(options.csv, options.reading)), options)
+    for source in filter(None, (options.csv, options.against)):
+        if repository.folder.is_relative_to(source.resolve()):
+            raise InputError(
+                f"the project can't lie in {source}, whose files are all read as rows. Put it beside that."
+            )
     names = _dataset_names(options.csv, tracks)
-    copy = _name_of_copy(options.csv)
-    drafts = {track: drafter.draft(track) | {"path": copy} for track in names}
-    sources = {DATA / name / copy: options.csv for name in names.values()}
-    if options.items:
-        sources |= _with_items_copied(options.items, drafts, names)
-    specs = {DATA / names[track] / SPEC_FILE: _spec_text(keys, track) for track, keys in drafts.items()}
-    changes = _changes(tracks, names)
-    if position := drafts.get(RECOMMEND, {}).get("position"):
-        changes["recommend.list_size"] = len(read_categories(drafter.table, position).categories)
-    is_numeric = drafts.get(TABULAR, {}).get("task") == "regression"
-    if is_numeric:
-        changes |= labels.first_settings(drafter.table, drafts[TABULAR]["label"])
-    elif options.task == "regression":
-        raise InputError("--task regression is for the tabular track.")
-    if rules := options.audit.get("require"):
-        changes |= {f"{track.name}.audit.require": rules for track in names}
-    texts = specs | {PIPELINE_FILE: pipeline_for(tracks, mitigates=not is_numeric).text()}
-    texts[PARAMS_FILE] = params_for(tracks, changes, mitigates=not is_numeric).text()
-    for place, note in filter(None, (track.folder for track in tracks)):
-        texts[place / "README.md"] = f"{note}\n"
-    copies = list(sources)
-    pointers = [path.with_name(f"{path.name}.dvc") for path in copies]
+    plan = _Plan()
+    if tracks != [AUDIT]:
+        _plan_training(plan, tracks, names, options)
+    if AUDIT in tracks:
+        _plan_audit(plan, DATA / names[AUDIT], options, repository, is_alone=len(names) == 1)
+    elif options.against:
+        raise InputError("--against is for the audit track. A track that trains compares with its own baseline.")
+    plan.copies |= {_in_project(file): file for file in metric_files(options.audit)}
 
-    _refuse_taken(folder, [*texts, *(spec.parent for spec in specs), LOCK_FILE, *_outputs(tracks)])
-    repository.refuse_ignored([*texts, *pointers, LOCK_FILE])
+    params = params_for(tracks, plan.changes, mitigates=plan.mitigates)
+    for track, keys in plan.audits.items():
+        if track == AUDIT:
+            params.content[track.name] = CommentedMap()
+            params.content.yaml_set_comment_before_after_key(track.name, before=_ON_THE_AUDIT_TRACK)
+            audits.write_keys(params.content[track.name], keys)
+        else:
+            audits.write_keys(params.content[track.name]["audit"], keys, "track")
+    plan.texts |= {PIPELINE_FILE: pipeline_for(tracks, mitigates=plan.mitigates).text(), PARAMS_FILE: params.text()}
+    for place, note in filter(None, (track.folder for track in tracks)):
+        plan.texts[place / "README.md"] = f"{note}\n"
+    uncommitted = _write(plan, folder, tracks, repository)
+    specs = [folder / path for path in plan.texts if path.name == SPEC_FILE]
+    return Created(plan.inferences, specs, uncommitted, plan.growing)
+
+
+def _plan_training(plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, str], options: InitOptions) -> None:
+    names = {track: name for track, name in names.items() if track.has_data_set}
+    placed = {track: audits.place(track, options, beside_audit_track=AUDIT in tracks) for track in names}
+    drafter = Drafter(refuse_idle_options(read_whole([options.csv], options.reading)), options)
+    plan.inferences = drafter.inferences
+    can_grow = bool(options.csv.is_dir() or options.date or "period" in options.audit)
+    path = _ROWS if can_grow else _name_of_copy(options.csv)
+    drafts = {track: drafter.draft(track, placed[track]) | {"path": path} for track in names}
+    for name in names.values():
+        if can_grow:
+            plan.add_rows(DATA / name / path, options.csv)
+            plan.growing.append(DATA / name / path)
+            # A month that is copied beside the folder must not get into git.
+            plan.texts[DATA / name / ".gitignore"] = f"/*\n!/.gitignore\n!/{SPEC_FILE}\n!/*.dvc\n"
+        else:
+            plan.copies[DATA / name / path] = options.csv
+            plan.for_dvc.append(DATA / name / path)
+    if options.items:
+        items = _with_items_copied(options.items, drafts, names)
+        plan.copies |= items
+        plan.for_dvc += items
+    plan.texts |= {DATA / names[track] / SPEC_FILE: _spec_text(keys, track) for track, keys in drafts.items()}
+    plan.changes |= _changes(tracks, names)
+    if position := drafts.get(RECOMMEND, {}).get("position"):
+        plan.changes["recommend.list_size"] = len(read_categories(drafter.table, position).categories)
+    if drafts.get(TABULAR, {}).get("task") == "regression":
+        plan.mitigates = False
+        plan.changes |= labels.first_settings(drafter.table, drafts[TABULAR]["label"])
+    elif options.task == "regression":
+        raise InputError("--task regression is for the tabular and audit tracks.")
+    for track, (_, decision, audit) in placed.items():
+        if decision and not plan.mitigates:
+            raise InputError(f"{option(next(iter(decision)))} is for a yes-or-no decision, and the label is a number.")
+        plan.changes |= {f"{track.name}.decision.{key}": value for key, value in decision.items()}
+        plan.audits[track] = audit
+
+
+def _plan_audit(plan: _Plan, place: Path, options: InitOptions, repository: Repository, *, is_alone: bool) -> None:
+    keys = audits.try_audit(options, plan.inferences, is_alone=is_alone)
+    data = _bring_rows(plan, place, options.csv, repository)
+    against = options.against and _bring_rows(
+        plan, place.with_name(f"{place.name}_earlier"), options.against, repository
+    )
+    plan.audits[AUDIT] = {"data": data.as_posix(), "against": against and against.as_posix(), **keys}
+    plan.growing += [] if is_of_a_model(options.csv) else [data]
+    plan.texts[TREND_TEMPLATE] = _TREND_TEMPLATE.read_text("utf-8")
+    if data == place and options.csv.exists() and not options.csv.is_fifo():
+        record = audited_data.record_of(data)
+        plan.texts[record] = json.dumps(audited_data.describe_original(options.csv))
+        plan.local.append(record)
+
+
+def _bring_rows(plan: _Plan, place: Path, source: Path, repository: Repository) -> Path:
+    """Where the audit track reads them. A folder that is in the project already stays, so that it goes on growing."""
+    if source.is_dir() and source.resolve().is_relative_to(repository.folder):
+        place = source.resolve().relative_to(repository.folder)
+        plan.for_dvc += [] if repository.is_versioned(place) else [place]
+        return place
+    plan.add_rows(place, source)
+    if is_of_a_model(source):
+        beside = [*map(source.with_name, BESIDE_PREDICTIONS), *source.parent.glob(".evenhand-*.json")]
+        plan.copies |= {place / file.name: file for file in beside if file.is_file()}
+    return place
+
+
+def _in_project(code: Path) -> Path:
+    """The same import path must name it there."""
+    root = max((Path(one).resolve() for one in sys.path if code.is_relative_to(Path(one).resolve())), key=str)
+    return code.relative_to(root)
+
+
+def _write(plan: _Plan, folder: Path, tracks: Sequence[Track], repository: Repository) -> list[Path]:
+    """Returns what the user has yet to commit."""
+    top, texts = repository.folder, plan.texts
+    copies = {path: source for path, source in plan.copies.items() if (top / path).resolve() != source.resolve()}
+    filled = [path for path in plan.for_dvc if any(copy.is_relative_to(path) for copy in copies)]
+    code = [path for path in plan.copies if not any(map(path.is_relative_to, plan.for_dvc))]
+    pointers = [path.with_name(f"{path.name}.dvc") for path in plan.for_dvc]
+    data_sets = [path.parent for path in texts if path.name == SPEC_FILE]
+
+    _refuse_taken(folder, [*texts, *data_sets, *filled, *copies, *pointers, LOCK_FILE, *_outputs(tracks)])
+    repository.refuse_ignored([*(path for path in texts if path not in plan.local), *code, *pointers, LOCK_FILE])
     # A .gitignore that is the user's gets its lines when the first stage runs, as it would from DVC.
     rules = {path: lines for path, lines in ignore_rules(tracks).items() if not os.path.lexists(folder / path)}
-    texts |= {path: "\n".join([*lines, ""]) for path, lines in rules.items()}
+    texts = texts | {path: "\n".join([*lines, ""]) for path, lines in rules.items()}
+    of_dvc = [*pointers, *(path.with_name(".gitignore") for path in plan.for_dvc)]
 
-    with repository.all_or_nothing([*texts, *copies]):
+    with repository.all_or_nothing([*texts, *copies, *of_dvc]):
         for path, text in texts.items():
-            storage.write_text(repository.folder / path, text)
-        for path, source in sources.items():
-            shutil.copyfile(source, repository.folder / path)
-        written = [*texts, *pointers, *(path.with_name(".gitignore") for path in copies), *repository.set_up(copies)]
+            storage.write_text(top / path, text)
+        for path, source in copies.items():
+            _copy(source, top / path)
+        for path in plan.local:
+            add_ignore_rules(top / path.with_name(".gitignore"), [f"/{git_pattern(path.name)}"])
+        if code:
+            add_ignore_rules(top / ".gitignore", ["__pycache__/"])
+            of_dvc.append(Path(".gitignore"))
+        with chdir(top), importing_from(top):
+            update_dependencies()
+        written = [*texts, *code, *of_dvc, *repository.set_up(plan.for_dvc)]
         ignored = repository.ignored(written)
-        for_git = [
-            path for path in dict.fromkeys(written) if path not in ignored and (repository.folder / path).exists()
-        ]
+        for_git = [path for path in dict.fromkeys(written) if path not in ignored and (top / path).exists()]
         is_committed = repository.commit(for_git)
-        if repository.would_commit(options.csv):
-            drafter.inferences.warn(
-                f"the project has a copy of {options.csv}. Move or ignore the original, or `git add .` commits it."
+        for source in filter(
+            repository.would_commit, dict.fromkeys(copies[path] for path in copies if path not in code)
+        ):
+            plan.inferences.warn(
+                f"the project has a copy of {source}. Move or ignore the original, or `git add .` commits it."
             )
-    return Created(drafter.inferences, [folder / spec for spec in specs], [] if is_committed else for_git)
+    return [] if is_committed else for_git
+
+
+def _copy(source: Path, place: Path) -> None:
+    """Contents only, so that a folder which could not be written to can grow here."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if not source.is_dir():
+        shutil.copyfile(source, place)
+        return
+    for child in source.iterdir():
+        if not child.name.startswith((".git", ".dvc")):
+            _copy(child, place / child.name)
 
 
 def _with_items_copied(items: Path, drafts: Mapping[Track, Keys], names: Mapping[Track, str]) -> dict[Path, Path]:
@@ -136,7 +287,7 @@ def _with_items_copied(items: Path, drafts: Mapping[Track, Keys], names: Mapping
 
 def _dataset_names(file: Path, tracks: Sequence[Track]) -> dict[Track, str]:
     """The folder in data/ of each track that reads the file."""
-    stem = re.sub(r"\W+", "_", file.name.partition(".")[0]).strip("_")
+    stem = re.sub(r"\W+", "_", (file.name or file.resolve().name).partition(".")[0]).strip("_")
     if not re.match(r"[^\W\d]", stem) or stem in ("prepared", FEEDBACK_SHEETS.name, SIMULATION_FILES.name):
         stem = f"data_{stem}"
     with_data = [track for track in tracks if track.data]
@@ -154,7 +305,8 @@ def _outputs(tracks: Sequence[Track]) -> list[Path]:
     """Where the stages write. DVC deletes whatever it finds there."""
     places = [REPORT_PAGE]
     for track in tracks:
-        places += [track.prepared.parent, track.models, track.plots, track.validation_metrics, track.test_metrics]
+        places += [track.plots, track.validation_metrics]
+        places += [] if track == AUDIT else [track.prepared.parent, track.models, track.test_metrics]
     return places
 
 

@@ -19,9 +19,13 @@ from evenhand.data.features import association
 from evenhand.data.features.screening import is_identifier, is_running_number, protected_attribute
 from evenhand.data.spec import SplitSettings
 from evenhand.data.table import Table, column_key
+from evenhand.fairness.groups_file import parse_spec
+from evenhand.fairness.measuring.reference import in_the_datas_spelling
+from evenhand.fairness.sources.held_out import Population
 from evenhand.messages import features as said
 from evenhand.messages.notice import restored
 from evenhand.project.init import codes, labels
+from evenhand.project.init.audits import Placed
 from evenhand.project.init.offers import draft_items, find_propensity, review_propensity, with_own_columns
 from evenhand.project.init.options import Inferences, InitOptions
 
@@ -43,22 +47,26 @@ class Drafter:
         if not_numbers := [name for name in self.numeric if numbers_if_numeric(table, name) is None]:
             raise InputError(f"--numeric: {listing(not_numbers)} holds words, or codes such as 007.")
 
-    def draft(self, track: Track) -> Keys:
+    def draft(self, track: Track, placed: Placed | None = None) -> Keys:
         """The keys, once the track has really prepared the data with them."""
         options, kind = self.options, track.data
         assert kind is not None
         if absent := [name for name in kind.options if not getattr(options, name)]:
             columns = listing(self.table.cells, most=30)
             raise InputError(f"the {track.name} track needs --{absent[0]}. The columns are {columns}.")
-        keys: Keys = {"path": options.csv.name, **options.reading.model_dump(exclude_defaults=True)}
+        placed = placed or Placed({}, {}, {})
+        keys: Keys = {"path": options.csv.name or ".", **options.reading.model_dump(exclude_defaults=True)}
         grouping = self._grouping()
         regrouping = config.parse(Regrouping, grouping, "options")
         keys |= {LABELLED: self._labelled, OFFERS: self._offers, TEXTS: self._texts}[kind](regrouping)
         keys |= {"sensitive": self._columns(*options.sensitive), **grouping}
-        keys |= {"person": self._column(options.person), "split_date": self._column(options.date)}
+        keys |= {"person": self._column(options.person), "split_date": self._column(options.date), **placed.data_set}
         keys = {name: value for name, value in keys.items() if value not in (None, [], {})}
         spec = config.parse(import_object(kind.spec), keys, "options")
         dataset = import_object(kind.prepare)(spec, options.csv.parent, SplitSettings(), 0)
+        if placed.audit and kind != TEXTS:
+            population = Population.of(dataset, parse_spec(placed.audit, "options"))
+            in_the_datas_spelling(population.spec, population.people.groups)
         self._review(dataset, kind, keys)
         return keys
 
@@ -168,6 +176,7 @@ class Drafter:
             if name not in roles
         ]
         asked = list(dict.fromkeys([*self._columns(*options.drop), *others]))
+        asked += self._only_for_the_audit([*roles, *asked, *self._columns(*options.features, *options.keep)])
         free = [name for name in table.cells if name not in {*asked, *table.unnamed, *roles}]
         listed, kept = self._columns(*options.features), self._columns(*options.keep)
         if barred := [name for name in (*listed, *kept) if name not in free]:
@@ -179,6 +188,14 @@ class Drafter:
         features = [name for name in free if name not in unsafe]
         kept += [name for name in features if name in (*self.categorical, *self.numeric) and is_identifier(table, name)]
         return {"features": [], "drop": asked + unsafe, "keep": list(dict.fromkeys(kept))}, features
+
+    def _only_for_the_audit(self, taken: list[str]) -> list[str]:
+        """A model that saw these would go by the calendar, or by people's likely group. Strata may well be features."""
+        keys = self.options.audit
+        chances = [name for by_group in keys.get("estimated", {}).values() for one in by_group.values() for name in one]
+        if names := [name for name in self._columns(keys.get("period"), *chances) if name not in taken]:
+            self.inferences.infer(f"only the audit reads {listing(names)}, so that is listed under `drop`.")
+        return names
 
     def _is_unsafe(self, name: str) -> bool:
         """Whether the column is to be dropped, of which it warns. One whose type the user gave is no identifier."""

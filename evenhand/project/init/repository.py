@@ -84,6 +84,12 @@ class Repository:
         listed = ("git", "--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--", file)
         return bool(_run(self.folder, *listed).stdout)
 
+    def is_versioned(self, path: Path) -> bool:
+        """Whether git holds any of it, or DVC tracks it or a folder above it."""
+        if any((self.folder / f"{place}.dvc").is_file() for place in (path, *path.parents[:-1])):
+            return True
+        return bool(self.top and _run(self.folder, "git", "--literal-pathspecs", "ls-files", "--", path).stdout)
+
     @contextmanager
     def all_or_nothing(self, paths: Sequence[Path]) -> Iterator[None]:
         """On any failure, remove those of the paths, and of the folders above them, that were not there before."""
@@ -114,7 +120,7 @@ class Repository:
         if not self.top:
             _run(folder, "git", "init", "--quiet")
         if not (folder / ".dvcignore").exists():
-            storage.write_text(folder / ".dvcignore", "__pycache__\n*.partial\n")
+            storage.write_text(folder / ".dvcignore", "__pycache__\n*.partial\n.evenhand/\n")
         if not (folder / ".dvc").exists():
             _run(folder, *_DVC, "init", *([] if self.top in (None, folder) else ["--subdir"]))
             with (folder / ".dvc/config").open("w") as config:

@@ -300,7 +300,7 @@ class Configured(Caller):
 
     row = "test row"
     door = "file"
-    use = "track"
+    use: ClassVar[Use | None] = "track"
 
     track: str
     config: str | None = None

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from evenhand.core.options import COLUMNS, LAYOUTS, READING, Use, options_of, takes_several
+from evenhand.core.tracks import AUDIT
 from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import WITHHELD
 from evenhand.data.table import ReadOptions
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
+from evenhand.messages.notice import as_setting
 from evenhand.report.brief.choices import (
     GOES_WITH,
     MEMO,
@@ -183,6 +185,46 @@ class CommandLine(Caller):
             yield Choice("Decide with it: here on these rows, and later on new ones.", _written("predict", options))
 
 
+@dataclass(frozen=True, kw_only=True)
+class AuditTrack(Configured):
+    """It takes whatever `eval` does, as keys of its own. `settings` are those with which it read its `data`."""
+
+    row = "row"
+    use = None
+
+    data: str
+    settings: Mapping[str, Any]
+
+    def offer_a_rule(self, text: str, rule: str, audit: Audit) -> Iterator[Choice]:
+        return self.offer(text, "require", rule)
+
+    def again(self, key: str, value: str | int) -> Command | None:
+        """DVC merges a mapping into the one that is there, but replaces a list."""
+        new = as_setting(key, value)
+        if takes_several(AuditSpec, key):
+            new = _added(self.settings.get(key), new if isinstance(new, dict) else [new])
+        written = {name: _in_hydra(one) for name, one in {key: new, **GOES_WITH.get(key, {})}.items()}
+        return Command(self.setting(written)) if all(written.values()) and WITHHELD not in str(new) else None
+
+    def fixes(self, audit: Audit) -> Iterator[Choice]:
+        """Its results stand in for a groups file. A new model is another project's business."""
+        options = {"pred": [self.data], "groups": [AUDIT.results.as_posix()]}
+        return (choice for choice in CommandLine("eval", options).fixes(audit) if choice.command)
+
+    def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
+        yield Choice(SIGN, f"evenhand report {AUDIT.results.as_posix()} {MEMO}")
+        yield Choice(f"When there are new rows, add them to {self.data}, and audit again.", "dvc repro")
+
+
+def _added(stored: Any, new: Any) -> Any:
+    if isinstance(new, dict):
+        return {key: _added((stored or {}).get(key), one) for key, one in new.items()}
+    if not isinstance(new, list):
+        return new
+    # A rule for all attributes is written as its text.
+    return [*(one["rule"] if isinstance(one, dict) and len(one) == 1 else one for one in stored or []), *new]
+
+
 def _unused(name: str) -> str:
     path = Path(name)
     names = (f"{path.stem}-{number}{path.suffix}" if number > 1 else name for number in count(1))
@@ -214,6 +256,9 @@ def _pipeline_settings(report: Report) -> dict[str, object]:
 
 def _in_hydra(value: object) -> str | None:
     """As `dvc exp run -S` takes it. None for names that it would read as something else."""
+    if isinstance(value, list):
+        parts = list(map(_in_hydra, value))
+        return f"[{', '.join(map(str, parts))}]" if all(parts) else None
     if not isinstance(value, dict):
         written = json.dumps(value, ensure_ascii=False)
         return None if re.search(r"[\\$]", written) else written

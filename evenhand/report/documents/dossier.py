@@ -86,6 +86,8 @@ class Dossier:
         rows = f"{counted(section.audit['rows'], 'test row')} of {dataset['name']}{_span(section.audit)}"
         alternatives = section.alternatives() or of_audit(section.audit)
         rows = f"{rows}, which the model was not trained on. {clipped(dataset['description'], 250)}".strip()
+        if not section.track.has_data_set:
+            rows = f"{counted(section.audit['rows'], 'row')}{_span(section.audit)}."
         return cls(
             section.audit,
             section.brief(),
@@ -94,7 +96,7 @@ class Dossier:
             section.details["provenance"],
             alternatives,
             flip_table(section.audit, flips_of(section.audit, section.search)),
-            section.subject,
+            section.subject if section.track.has_data_set else NOT_STATED,
             experiments,
         )
 

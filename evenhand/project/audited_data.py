@@ -1,0 +1,120 @@
+"""The audit track's data in a project: rows that were meant for it but are not in it, and rows that were lost.
+
+`init` copies a file or a folder. What the user then adds to the original, or beside the copy, DVC does not see.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from evenhand.core import storage
+from evenhand.core.errors import InputError
+from evenhand.core.params import load_params
+from evenhand.core.tracks import AUDIT, DATA
+from evenhand.messages.notice import Notice
+from evenhand.messages.projects import rows_not_in_the_project
+
+ORIGINAL_FORMAT = 1
+
+
+class Original(storage.Versioned):
+    """Where the copy came from, with the size and time of each file there. It stays on this machine."""
+
+    path: str
+    files: dict[str, list[int]]
+
+
+def record_of(data: Path) -> Path:
+    return data.with_name(f"{data.name}.original.json")
+
+
+def describe_original(path: Path) -> Original:
+    files = {name: [file.stat().st_size, file.stat().st_mtime_ns] for name, file in _files(path).items()}
+    return Original(format=ORIGINAL_FORMAT, path=str(path.absolute()), files=files)
+
+
+def _keys() -> dict[str, Any]:
+    return {key: value for key, value in (getattr(load_params(), AUDIT.name) or {}).items() if value is not None}
+
+
+def digests_of_keys() -> dict[str, str]:
+    """The report's own settings can't show a change in params.yaml, since it withholds any that list people."""
+    return {key: storage.sha256(json.dumps(value).encode())[:8] for key, value in _keys().items()}
+
+
+def changed_keys(details: Mapping[str, Any]) -> list[str]:
+    earlier, now = details["settings"], digests_of_keys()
+    return [f"{AUDIT.name}.{key}" for key in earlier | now if earlier.get(key) != now.get(key)]
+
+
+def rows_left_out(going_there: str) -> Notice | None:
+    data, *others = (Path(str(_keys().get(key))) for key in ("data", "against"))
+    if not data.is_dir() or not (left_out := [*_new_at_the_original(data), *_strays(data, others)]):
+        return None
+    steps = [step for _, step in left_out]
+    record = str(record_of(data)) if not steps[0].startswith("mv") else None
+    command = going_there + " && ".join([*steps, "dvc repro"])
+    return rows_not_in_the_project([str(file) for file, _ in left_out], str(data), command, record)
+
+
+def _files(path: Path) -> dict[str, Path]:
+    if not path.is_dir():
+        return {path.name: path} if path.is_file() else {}
+    return {name: path / name for name in storage.file_names(path) if not Path(name).name.startswith((".", "_", "~$"))}
+
+
+def _new_at_the_original(data: Path) -> Iterator[tuple[Path, str]]:
+    """Each file that was added or changed there, unless the copy has it under any name, with the command to copy it."""
+    if not record_of(data).is_file():
+        return
+    original = storage.read_versioned(record_of(data), ORIGINAL_FORMAT, Original)
+    path, copies = Path(original["path"]), _files(data)
+    now = describe_original(path)["files"]
+    for name, file in _files(path).items():
+        if now[name] == original["files"].get(name):
+            continue
+        alike = (copy for copy in copies.values() if copy.stat().st_size == now[name][0])
+        if storage.file_digest(file) not in map(storage.file_digest, alike):
+            place = data / name
+            making = "" if place.parent.is_dir() else f"mkdir -p {shlex.quote(str(place.parent))} && "
+            # With -i, nothing that was added to the copy is lost unasked.
+            yield file, making + shlex.join(["cp", "-i", str(file), str(place)])
+
+
+def _strays(data: Path, others: list[Path]) -> Iterator[tuple[Path, str]]:
+    """Files of the same kind that lie in data/ itself."""
+    suffixes = {file.suffix for file in _files(data).values()}
+    known = {record_of(data), *others, *map(record_of, others)}
+    if record_of(data).is_file():
+        known.add(Path(os.path.relpath(storage.json_in(record_of(data)).get("path", "."))))
+    for file in sorted(DATA.glob("[!.]*")) if data.parent == DATA else ():
+        if file.is_file() and file.suffix in suffixes and file not in known:
+            yield file, shlex.join(["mv", "-i", str(file), f"{data}/"])
+
+
+def refuse_lost_rows(data: Path) -> None:
+    """In a clone that never fetched the data, DVC takes a newly copied month for all there is."""
+    pointer = data.with_name(f"{data.name}.dvc")
+    if not pointer.is_file():
+        return
+    committed = subprocess.run(["git", "show", f"HEAD:./{os.path.relpath(pointer)}"], capture_output=True).stdout
+    before, now = (YAML(typ="safe").load(text or pointer)["outs"][0] for text in (committed, None))
+    if all(now.get(key, 1) >= before.get(key, 1) for key in ("size", "nfiles")):
+        return
+
+    from dvc.repo import Repo
+
+    with Repo() as repo:
+        if repo.cache.local.exists(before["md5"]):
+            return
+    raise InputError(
+        f"{data} has less than the last commit had, and that was never fetched here, so earlier rows are missing. Move "
+        f"the new files aside, run `git checkout -- {shlex.quote(str(pointer))} && dvc pull`, and add them again. "
+        f"To go on without the earlier rows, commit {pointer}."
+    )
