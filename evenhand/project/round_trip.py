@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, CommentedMap
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq
 
 from evenhand.core.decoding import decode, read_bytes
 
@@ -40,8 +40,10 @@ def replace_entry(entries: Any, index: int, key: str, value: Any) -> None:
     entries[index] = new
 
 
-def on_one_line(keys: Mapping[str, object]) -> CommentedMap:
+def on_one_line(value: Any) -> Any:
     """So that the comment beside it stays there."""
-    mapping = CommentedMap(keys)
-    mapping.fa.set_flow_style()
-    return mapping
+    if not isinstance(value, Mapping | list):
+        return value
+    written = CommentedMap(value) if isinstance(value, Mapping) else CommentedSeq(value)
+    written.fa.set_flow_style()
+    return written
