@@ -9,7 +9,7 @@ from evenhand.project.deployed import Deployment, monitor
 @worded_for("file")
 def main() -> None:
     declare_inputs("tabular_monitor")
-    monitor(Deployment.here(), is_shut=False)
+    monitor(Deployment.here())
 
 
 if __name__ == "__main__":

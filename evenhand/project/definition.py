@@ -44,6 +44,7 @@ def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True, monitors: b
         stages["tabular_prepare"]["params"].remove("tabular.deployed")
     for name, _, stage in stages_in(pipeline.content):
         remove_marked(stage["deps"])
+        stage.pop("always_changed", None)
         needs_absent_model = any(path.startswith(absent_models) for path in stage["deps"])
         if track_of_stage(name) in absent or needs_absent_model:
             gone += [out for out in stage["outs"] if isinstance(out, str)]

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from evenhand.core import storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE
 from evenhand.core.params import PIPELINE_FILE, computing_as_set, load_track
-from evenhand.core.results import digests_of
+from evenhand.core.results import TrackResults, digests_of
 from evenhand.core.tracks import DATA, METRICS, TABULAR
 from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.data.dataset import Dataset
 from evenhand.data.source import source_hashes
 from evenhand.data.spec import SPEC_FILE, data_files, load_spec, refuse_stray_files, stray_files
 from evenhand.fairness.deployed import CHALLENGER_FILE, DEPLOYED_FORMAT, MONITOR_FILE, Candidate, Challenge, Monitored
-from evenhand.fairness.rules import rule_figures
+from evenhand.fairness.rules import alarm_figures, rule_figures
 from evenhand.messages import deployed as said
 from evenhand.messages.notice import as_stored
 from evenhand.project.staleness import has_stage
@@ -85,13 +85,13 @@ class Deployment:
         return dataset
 
 
-def monitor(project: Deployment, *, is_shut: bool) -> None:
+def monitor(project: Deployment) -> None:
     """Audit the deployed model on any new rows, and say which challenger they allow. An experiment sees none."""
     from evenhand.tabular.monitor.challenger import next_challenger
     from evenhand.tabular.monitor.watching import audit_new_rows
 
     candidate = Candidate(format=DEPLOYED_FORMAT)
-    if project.params.deployed is None or is_shut:
+    if project.params.deployed is None or TrackResults.load(TABULAR.results).is_shut:
         for path, content in {MONITOR: candidate, CANDIDATE: candidate, MONITOR_METRICS: {}}.items():
             storage.write_json(path, content)
         return
@@ -116,8 +116,10 @@ def monitor(project: Deployment, *, is_shut: bool) -> None:
     )
     storage.write_json(MONITOR, found)
     storage.write_json(CANDIDATE, candidate)
-    figures = {"verdict": audit["verdict"], **rule_figures(audit["requirements"])} if audit else {}
-    storage.write_json(MONITOR_METRICS, {"alarm": bool(audit and audit["alarm"]), "new_rows": new, **figures})
+    figures = (
+        {"verdict": audit["verdict"], **rule_figures(audit["requirements"]), **alarm_figures(audit)} if audit else {}
+    )
+    storage.write_json(MONITOR_METRICS, {"alarm": False, "new_rows": new, **figures})
 
 
 def train_candidate(project: Deployment) -> None:
@@ -137,7 +139,7 @@ def train_candidate(project: Deployment) -> None:
 
 
 def compare(project: Deployment) -> None:
-    from evenhand.tabular.monitor.challenger import compare_on_newest
+    from evenhand.tabular.monitor.challenger import alpha_of_try, compare_on_newest
 
     is_trained = not (CHALLENGER / _OBSTACLE_FILE).exists()
     candidate = storage.read_versioned(
@@ -149,9 +151,10 @@ def compare(project: Deployment) -> None:
         try:
             dataset = project.up_to(cutoff)
             is_newest = dated.are_after(str(cutoff.test_after))[dated.are_old(cutoff)][dataset.rows["row"]]
-            found["audit"] = compare_on_newest(
-                dataset, is_newest, project.params, candidate["tries"], CHALLENGER, project.model
-            )
+            # Other settings make another deployed model too, which the test rows' level already allows for.
+            tested: Any = TrackResults.load(TABULAR.results).details
+            alpha = alpha_of_try(1 - tested["audit"]["confidence"], candidate["tries"])
+            found["audit"] = compare_on_newest(dataset, is_newest, project.params, alpha, CHALLENGER, project.model)
         except InputError as error:
             found["obstacle"] = str(error)
     storage.write_json(CHALLENGE, found)

@@ -79,7 +79,8 @@ def of_results(results: TrackResults[Details], path: Path, *, for_a_page: bool =
         own = own or [*_changed_data(track, provenance), *_changed_paths(made_from, hash_once)]
         if own:
             return out_of_date(own, going_there + _REPRO_ALL)
-        return _of_new_rows(track, going_there, hash_once) if provenance["parameters"].get("deployed") else None
+        is_watched = provenance["parameters"].get("deployed") and not results.is_shut
+        return _of_new_rows(track, going_there, hash_once) if is_watched else None
 
 
 def _of_new_rows(track: Track, going_there: str, digest_of: Callable[[Path], str]) -> Notice | None:

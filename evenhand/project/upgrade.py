@@ -23,6 +23,7 @@ from evenhand.core.tracks import METRICS, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.project.definition import MONITORING_STAGES, keep_outputs_ignored, pipeline_for
 from evenhand.project.dependencies import setting, update_dependencies
+from evenhand.project.init.environment import update_environment
 from evenhand.project.round_trip import EditedYaml, replace_entry
 
 # Among the `vars` of dvc.yaml. A project that states none has format 1.
@@ -67,6 +68,7 @@ def upgrade_project() -> list[str]:
     changes += (line for track in retired for line in _remove_full_metrics(track))
     if ignoring := keep_outputs_ignored(tracks):
         changes.append(f"{listing(ignoring, most=len(ignoring))}: the outputs are kept out of git.")
+    changes += update_environment(tracks, is_wanted=is_earlier)
     if is_earlier:
         changes += _forget_verdicts(stages, tracks)
     # Last, so that an upgrade which is cut short is done again.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from rich.console import Console
 
@@ -12,7 +12,7 @@ from evenhand.core import storage
 from evenhand.core.errors import counted
 from evenhand.core.results import Subject, Verdict
 from evenhand.fairness.deployed import CHALLENGER_FILE, DEPLOYED_FORMAT, MONITOR_FILE, Challenge, Monitored
-from evenhand.fairness.results import Audit, excludes_zero
+from evenhand.fairness.results import Audit
 from evenhand.fairness.verdict import combine, withhold
 from evenhand.messages.audits import notes_to_read
 from evenhand.messages.deployed import RETRAIN, rows_came_late
@@ -71,11 +71,6 @@ class Monitoring:
         return Diagnosis(self.audit)
 
     @property
-    def notes(self) -> list[Notice]:
-        notices = self.monitored["notices"]
-        return restored((one["text"] for one in notices), notices)
-
-    @property
     def rows(self) -> str:
         """Such as "2,000 new rows from 2024-07 to 2024-08"."""
         assert self.audit is not None
@@ -87,27 +82,35 @@ class Monitoring:
         verdicts = [one for one in (tested, self.audit and self.audit["verdict"]) if one]
         return combine(verdicts) if verdicts else None
 
-    def brief_beside(self, tested: Brief, caller: Configured, data_set: Subject) -> Brief:
-        """That of the new rows, unless the test rows have the worse verdict. Either names the other's."""
+    def leading(self, tested: Audit) -> Audit:
+        """The audit that the brief is about: that of the new rows, unless the test rows have the worse verdict."""
+        return self.audit if self.audit and _SEVERITY[self.audit["verdict"]] >= _SEVERITY[tested["verdict"]] else tested
+
+    def with_sources(self, details: Any) -> Any:
+        """The track's details, with the files and the notes on them. The prepared rows leave out what may change."""
+        data_set, provenance, notices = details["dataset"], details["provenance"], self.monitored["notices"]
+        notes = {"notes": [*data_set["notes"], *(one["text"] for one in notices)]}
+        return details | {
+            "dataset": data_set | notes | {"notices": [*data_set["notices"], *notices]},
+            "provenance": provenance | {"files": self.monitored["files"] | provenance["files"]},
+        }
+
+    def brief_beside(self, audit: Audit, tested: Brief, caller: Configured, data_set: Subject) -> Brief:
+        """`audit` and `tested` are those of the test rows. Whichever leads, it names the other's verdict."""
         monitored = self.monitored
         late = [rows_came_late(monitored["late"], monitored["until"])] * bool(monitored["late"])
         if self.audit is None:
             return replace(tested, caveats=(*late, *tested.caveats))
         verdict = self.verdict_beside(tested.verdict)
         promotion = list(self._promotion(verdict))
-        if _SEVERITY[tested.verdict] > _SEVERITY[self.audit["verdict"]]:
+        if self.leading(audit) is audit:
             since = f"That is on its test rows. On {self.rows}, it {_OUTCOME[self.audit['verdict']]}."
             caveats = (since, *late, *tested.caveats)
             return replace(tested, caveats=caveats, choices=[*promotion, *tested.choices])
 
         retrain = Choice("Train a new model on all labelled rows, and test it afresh.", f"{RETRAIN} && dvc repro")
         on_new_rows = _OnNewRows(caller.track, uses=caller.uses, other_fixes=[] if promotion else [retrain])
-        with_notes: Subject = {
-            **data_set,
-            "notes": [*data_set["notes"], *self.notes],
-            "notices": [*data_set.get("notices", []), *monitored["notices"]],
-        }
-        brief = compose(self.diagnosis, on_new_rows, None, with_notes)
+        brief = compose(self.diagnosis, on_new_rows, None, data_set)
         not_advised = () if promotion else self._not_advised()
         earlier = f"On its test rows, up to {monitored['until']}, it {_OUTCOME[tested.verdict]}."
         inherited = [one for one in restored(tested.caveats, []) if one.kind != notes_to_read.name]
@@ -126,7 +129,7 @@ class Monitoring:
         if self.audit is not None:
             terminal.say(screen, [f"The deployed model, on {self.rows}:"])
             terminal.show_periods(screen, self.diagnosis.shown)
-            terminal.say(screen, [*requirement_sentences(self.diagnosis.shown), "", *self.challenger_sentences(), ""])
+            terminal.say(screen, [*self.challenger_sentences(), ""])
 
     # The challenger
 
@@ -170,7 +173,7 @@ class Monitoring:
         if not (self.challenge and (audit := self.challenger)) or audit["verdict"] not in ("pass", None):
             return
         change = audit["changes"]["overall"][self._performance]
-        is_better = excludes_zero(change) and _PERFORMANCE[self._performance] * (change["value"] or 0) > 0
+        is_better = all(_PERFORMANCE[self._performance] * (end or 0) > 0 for end in (change["low"], change["high"]))
         if is_better or verdict in ("fail", "undecided"):
             why = "surely did better" if verdict in ("pass", None) else "passed"
             yield Choice(

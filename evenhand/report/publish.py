@@ -110,11 +110,10 @@ def show_conclusion(staleness: Staleness) -> Status:
     judged = [section for section in sections if section.audit]
     verdict = overall_verdict(sections)
     for section in judged:
-        assert section.audit is not None
         screen.print()
         if len(judged) == 1 or section.verdict in ("fail", "undecided"):
             terminal.say(screen, [section.subject])
-            terminal.show_verdict(screen, section.audit, section.brief())
+            section.show_verdict(screen)
         else:
             terminal.show_gist(screen, section.subject, section.brief())
     ending = [f"Over all tracks: {verdict}."] if verdict and len(judged) > 1 else []

@@ -102,7 +102,7 @@ class Section:
             return Brief(None, list(islice(self.sentences(), 1)), [], "", [Choice("Read the details.")])
         brief = compose(self.diagnosis, self.caller(), self.search, self.details["dataset"])
         if self.monitoring:
-            brief = self.monitoring.brief_beside(brief, self.caller(), self.details["dataset"])
+            brief = self.monitoring.brief_beside(self.audit, brief, self.caller(), self.details["dataset"])
         brief = stale_brief(brief, self.stale) if self.stale else self._with_opening(brief)
         basis = ["synthetic data"] * self.details["dataset"]["synthetic"] + self.caveats()
         return replace(brief, caveats=(*brief.caveats, f"On {series(basis)}.")) if basis else brief
@@ -165,7 +165,13 @@ class Section:
             terminal.show_periods(screen, self.diagnosis.shown)
             if self.monitoring:
                 self.monitoring.show(screen)
-            terminal.show_verdict(screen, self.audit, self.brief())
+            self.show_verdict(screen)
+
+    def show_verdict(self, screen: Console) -> None:
+        assert self.audit is not None
+        terminal.show_verdict(
+            screen, self.monitoring.leading(self.audit) if self.monitoring else self.audit, self.brief()
+        )
 
 
 class AuditSection(Section):
@@ -197,7 +203,8 @@ def section_of(
     section.stale = stale
     if folder is not None:
         section.read_extras(folder)
-        section.monitoring = Monitoring.beside(folder, stale)
+        if monitoring := Monitoring.beside(folder, stale):
+            section.monitoring, section.details = monitoring, monitoring.with_sources(section.details)
     return section
 
 

@@ -30,6 +30,7 @@ from evenhand.core.tracks import (
 )
 from evenhand.core.version_control import add_ignore_rules, git_pattern
 from evenhand.data.columns.categories import read_categories
+from evenhand.data.cutoff import Cutoff
 from evenhand.data.io.chunks import read_whole
 from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.spec import SPEC_FILE
@@ -145,7 +146,8 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             audits.write_keys(params.content[track.name], keys)
         else:
             audits.write_keys(params.content[track.name]["audit"], keys, "track")
-    plan.texts |= {PIPELINE_FILE: pipeline_for(tracks, mitigates=plan.mitigates).text(), PARAMS_FILE: params.text()}
+    pipeline = pipeline_for(tracks, mitigates=plan.mitigates, monitors="tabular.deployed" in plan.changes)
+    plan.texts |= {PIPELINE_FILE: pipeline.text(), PARAMS_FILE: params.text()}
     for place, note in filter(None, (track.folder for track in tracks)):
         plan.texts[place / "README.md"] = f"{note}\n"
     uncommitted = _write(plan, folder, tracks, repository)
@@ -176,6 +178,12 @@ def _plan_training(plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, s
         plan.for_dvc += items
     plan.texts |= {DATA / names[track] / SPEC_FILE: _spec_text(keys, track) for track, keys in drafts.items()}
     plan.changes |= _changes(tracks, names)
+    if TABULAR in names and (date := options.date or options.audit.get("period")):
+        if cutoff := Cutoff.after(drafter.table, date):
+            plan.changes["tabular.deployed"] = cutoff.as_keys()
+            plan.inferences.infer(f"the model is made from the rows up to {cutoff.until}. Later ones will audit it.")
+        else:
+            plan.inferences.warn(f"not every row has a date or period in {date!r}, so new rows will retrain the model.")
     if position := drafts.get(RECOMMEND, {}).get("position"):
         plan.changes["recommend.list_size"] = len(read_categories(drafter.table, position).categories)
     if drafts.get(TABULAR, {}).get("task") == "regression":

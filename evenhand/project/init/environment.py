@@ -5,6 +5,7 @@ import base64
 import hashlib
 import io
 import json
+import re
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,14 +15,17 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from evenhand.core import storage
 from evenhand.core.errors import OWN_PACKAGE
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.tracks import Track
 from evenhand.project.definition import definition_folder
+from evenhand.project.dependencies import sources_of
 
 REQUIREMENTS_FILE, WHEELS = Path("requirements.txt"), Path("vendor")
 # A fitted model may need these, although no file of the project imports them.
 _BOOSTERS = ("lightgbm", "xgboost", "catboost")
+_OWN_LINE = re.compile(rf"\./{WHEELS}/{OWN_PACKAGE}-|{OWN_PACKAGE}[\[= @]".encode())
 _HEADING = "# The versions that made this project. Add your DVC remote's, such as dvc-s3, and any other that you need."
 
 
@@ -39,6 +43,22 @@ def environment_files(tracks: Sequence[Track], code: Iterable[Path]) -> Mapping[
         line = f"{OWN_PACKAGE}{wanted}" + (f" @ {origin['url']}" if origin else f"=={own.version}")
     pins = sorted({*_pinned(_needed(own, extras)), *_pinned(_imported(code))})
     return {REQUIREMENTS_FILE: "\n".join([_HEADING, line, *pins, ""]).encode(), **files}
+
+
+def update_environment(tracks: Sequence[Track], *, is_wanted: bool) -> Iterator[str]:
+    """Name this Evenhand in a requirements.txt that `init` wrote, or write one if that `is_wanted`. A line a change."""
+    lines = REQUIREMENTS_FILE.read_bytes().splitlines() if REQUIREMENTS_FILE.exists() else None
+    if not (is_wanted if lines is None else _HEADING.encode() in lines):
+        return
+    code = [path for track in tracks for path in sources_of(track) if path.suffix == ".py"]
+    files = dict(environment_files(tracks, [] if lines else code))
+    if lines:
+        own = files[REQUIREMENTS_FILE].splitlines()[1]
+        files[REQUIREMENTS_FILE] = b"".join((own if _OWN_LINE.match(line) else line) + b"\n" for line in lines)
+    for path, content in files.items():
+        if not path.exists() or path.read_bytes() != content:
+            storage.write_bytes(path, content)
+            yield f"{path} now installs this Evenhand."
 
 
 def _needed(own: metadata.Distribution, extras: Sequence[str]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from evenhand.messages.notice import Notice
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.compose import brief_of
 from evenhand.report.brief.content import Brief
+from evenhand.report.deployed import Monitoring
 from evenhand.report.mitigation import Alternatives, of_audit
 from evenhand.report.parts import notes_of
 from evenhand.report.section import Section
@@ -64,6 +65,7 @@ class Dossier:
     flips: FlipTable
     model: str = NOT_STATED
     experiments: Experiments | None = None
+    monitoring: Monitoring | None = None
 
     @classmethod
     def of_report(cls, report: Report, caller: Caller) -> Self:
@@ -86,6 +88,8 @@ class Dossier:
         rows = f"{counted(section.audit['rows'], 'test row')} of {dataset['name']}{_span(section.audit)}"
         alternatives = section.alternatives() or of_audit(section.audit)
         rows = f"{rows}, which the model was not trained on. {clipped(dataset['description'], 250)}".strip()
+        if section.monitoring and section.monitoring.audit:
+            rows = f"{section.monitoring.rows}, and {rows}"
         if not section.track.has_data_set:
             rows = f"{counted(section.audit['rows'], 'row')}{_span(section.audit)}."
         return cls(
@@ -98,6 +102,7 @@ class Dossier:
             flip_table(section.audit, flips_of(section.audit, section.search)),
             section.subject if section.track.has_data_set else NOT_STATED,
             experiments,
+            section.monitoring,
         )
 
     @property
@@ -107,7 +112,9 @@ class Dossier:
         if not files:
             return self.rows
         name, digest = files[0]
-        return f"{self.rows} From {clipped(Path(name).name, 60)} (SHA-256 {digest[:16]}…)."
+        others = len(self.monitoring.monitored["files"]) - 1 if self.monitoring else 0
+        more = f" and {counted(others, 'more file')}" * bool(others)
+        return f"{self.rows} From {clipped(Path(name).name, 60)} (SHA-256 {digest[:16]}…){more}."
 
     @property
     def tool(self) -> str:

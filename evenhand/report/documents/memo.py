@@ -59,7 +59,7 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
     groups += ", alone and together" * (len(audit["sensitive"]) > 1)
     groups += ", and the named groups" * bool(audit["sensitive"] and slices_by(audit, [NAMED]))
     model = byline.model or dossier.model
-    requirements = sorted(_requirement_rows(audit), key=lambda rows: _ORDER[rows[0][-1]])
+    requirements = sorted(_on_all_rows(dossier), key=lambda rows: _ORDER[rows[0][-1]])
     return {
         "model": model,
         "facts": [
@@ -89,6 +89,16 @@ def _for_a_reader(brief: Brief) -> Brief:
         choices = [choices[0], again] if brief.is_advice else [again]
     caveats = tuple(one for one in restored(brief.caveats, []) if one.kind != notes_to_read.name)
     return replace(brief, choices=choices, caveats=caveats)
+
+
+def _on_all_rows(dossier: Dossier) -> Iterator[list[list[str]]]:
+    """A deployed model is judged twice."""
+    if not (dossier.monitoring and dossier.monitoring.audit):
+        yield from _requirement_rows(dossier.audit)
+        return
+    for rows, audit in (("New rows", dossier.monitoring.audit), ("Test rows", dossier.audit)):
+        for (demand, *cells), *further in _requirement_rows(audit):
+            yield [[f"{rows}: {demand}", *cells], *further]
 
 
 def _requirement_rows(audit: Audit) -> Iterator[list[list[str]]]:
@@ -123,7 +133,8 @@ def _where(audit: Audit, found: PairFigure) -> str:
 def _limits(dossier: Dossier) -> Iterator[str]:
     """The conclusion has the first doubt, and the notes that bear on the verdict. Only the least notes are cut."""
     audit = dossier.audit
-    causes = (cause_of(doubt, audit["notices"]) for doubt in audit["doubts"])
+    audits = filter(None, [dossier.monitoring and dossier.monitoring.audit, audit])
+    causes = dict.fromkeys(cause_of(doubt, one["notices"]) for one in audits for doubt in one["doubts"])
     yield from (cause for cause in causes if cause not in dossier.brief.finding)
     yield from (f"On the data: {note}" for note in dossier.notes if rank_of(note) == Rank.UNKNOWN)
     notes = [f"On the data: {note}" for note in dossier.notes if rank_of(note) == Rank.INTERPRETS]

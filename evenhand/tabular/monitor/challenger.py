@@ -66,7 +66,7 @@ def alpha_of_try(alpha: float, tries: int) -> float:
 
 
 def compare_on_newest(
-    dataset: LabelledData, is_newest: np.ndarray, params: TabularParams, tries: int, challenger: Path, deployed: Path
+    dataset: LabelledData, is_newest: np.ndarray, params: TabularParams, alpha: float, challenger: Path, deployed: Path
 ) -> Audit:
     """The challenger's audit, with paired changes from the deployed model.
 
@@ -74,8 +74,7 @@ def compare_on_newest(
     """
     dataset = replace(dataset, rows=dataset.rows.assign(split=np.where(is_newest, "test", "train")))
     settings = judged_settings(dataset, params)
-    confidence = 1 - alpha_of_try(settings.alpha, tries)
-    population = Population.of(dataset, settings.changed(period=None, every=None, search=[], confidence=confidence))
+    population = Population.of(dataset, settings.changed(period=None, every=None, search=[], confidence=1 - alpha))
     newest = dataset.part("test")
     _, score, decision = served(deployed, newest.table())
     if has_numeric_label(dataset):
