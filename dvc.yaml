@@ -646,20 +646,17 @@ plots:
       x: value
       y: {plots/tabular/rates.csv: group}
   - Tabular trade-off:
-      template: scatter
+      template: metrics/trade_off.vl.json
       x: fairness
       y: {plots/tabular/trade_off.csv: performance}
-      x_label: the first rule's figure, or else the gap
   - Recommender trade-off:
-      template: scatter
+      template: metrics/trade_off.vl.json
       x: fairness
       y: {plots/recommend/trade_off.csv: performance}
-      x_label: the first rule's figure, or else the gap
   - Text trade-off:
-      template: scatter
+      template: metrics/trade_off.vl.json
       x: fairness
       y: {plots/text/trade_off.csv: performance}
-      x_label: the first rule's figure, or else the gap
   - Reweighting reward:
       x: episode
       y: {plots/tabular/learning.csv: reward}

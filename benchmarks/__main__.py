@@ -7,6 +7,7 @@ MODULES = (
     "everyday",
     "coverage",
     "verdicts",
+    "sweeps",
     "audit_speed",
     "kinds",
     "estimated",

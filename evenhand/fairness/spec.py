@@ -451,7 +451,7 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         ),
     ] = {}
     confidence: Annotated[
-        float, Field(ge=0.5, le=0.9999), Option("LEVEL", "The level of every interval; 0.95 by default.", JUDGING)
+        float, Field(ge=0.5, le=1 - 1e-10), Option("LEVEL", "The level of every interval; 0.95 by default.", JUDGING)
     ] = 0.95
 
     min_size: Annotated[

@@ -103,7 +103,7 @@ def ignore_rules(tracks: Collection[Track]) -> dict[Path, list[str]]:
     They lie beside the outputs, so that no rule of the user's outranks them. DVC writes such rules too, but takes them
     back when a run fails. It leaves alone what is already ignored.
     """
-    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"]}
+    rules = {PLOTS: [f"/{REPORT_PAGE.name}", "/compare.png", "*.partial"], Path("dvc_plots"): _EVERYTHING}
     for track in tracks:
         rules[track.plots] = _EVERYTHING
         if track != AUDIT:

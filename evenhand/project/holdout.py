@@ -20,11 +20,11 @@ from evenhand.core.results import HeldOutRows, TrackResults, seeded_parameters
 from evenhand.core.tracks import Ranked, Track
 from evenhand.core.version_control import stages_in
 from evenhand.data.dataset import Dataset
-from evenhand.data.io.export import write_csv
 from evenhand.fairness.verdict import withhold
 from evenhand.messages.projects import shut_rows_earn_no_pass
 from evenhand.project import runs
 from evenhand.project.dependencies import sources_of
+from evenhand.project.plots import write_plots
 from evenhand.project.round_trip import EditedYaml
 
 _MARK = "an experiment left the test rows shut; the next `dvc repro` opens them"
@@ -71,7 +71,7 @@ class Evaluation(Generic[S]):
         with runs.recording(self.track) as record:
             results = self._shut() if shut else self._opened(record)
         results.made_from([self.track.prepared, *self.made_from]).save(self.ranked)
-        self._write_plots(results)
+        write_plots(results, self.ranked)
         _mark_stage(self.track, is_shut=shut)
 
     def _shut(self) -> TrackResults[Any]:
@@ -113,15 +113,6 @@ class Evaluation(Generic[S]):
         cells = pd.concat([part.rows["row"], part.sensitive, part.outcomes.filter(regex="^[a-z_]+$")], axis=1)
         rows = storage.sha256(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())[:16]
         return replace(results, details={**results.details, "opening": opening, "validation_rows": rows})
-
-    def _write_plots(self, results: TrackResults[Any]) -> None:
-        """For `dvc plots diff`, which sets experiments side by side. They show the validation rows."""
-        performance, gap = runs.ranked_figures(results, self.ranked)
-        figures = results.shown_figures(self.ranked)
-        point = {"fairness": figures.get(gap), "performance": figures.get(performance), "of": f"{gap}, {performance}"}
-        write_csv(self.track.plots / "trade_off.csv", pd.DataFrame([point]))
-        if (rates := results.details.get("validation_rates")) is not None:
-            write_csv(self.track.plots / "rates.csv", pd.DataFrame(rates, columns=["group", "value", "low", "high"]))
 
 
 def _digest(paths: Sequence[Path], *settings: object) -> str:

@@ -140,14 +140,6 @@ def run_of(name: str, results: TrackResults[Any], ranked: Ranked | None = None) 
     )
 
 
-def ranked_figures(results: TrackResults[Any], ranked: Ranked | None = None) -> tuple[str, str]:
-    """The names of its performance, and of the first rule's figure or else the gap that the track ranks by."""
-    ranked = ranked or results.ranked
-    assert ranked is not None
-    rules = results.details.get("rules", {}).get("validation", {}).get(ranked.model, {})
-    return ranked.performance, next((name for name in rules if not name.endswith("_verdict")), ranked.gap)
-
-
 def experiments_behind(results: TrackResults[Any], path: Path) -> Experiments | None:
     """The other runs of the project in which the results lie, if there are any."""
     track = find_track(results.track)

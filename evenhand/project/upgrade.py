@@ -21,6 +21,7 @@ from evenhand.core.plugins import import_object
 from evenhand.core.results import TrackResults
 from evenhand.core.tracks import METRICS, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
+from evenhand.project import plots
 from evenhand.project.definition import MONITORING_STAGES, keep_outputs_ignored, pipeline_for
 from evenhand.project.dependencies import setting, update_dependencies
 from evenhand.project.init.environment import update_environment
@@ -66,6 +67,9 @@ def upgrade_project() -> list[str]:
     changes = [f"{PIPELINE_FILE}: {edit}." for edit in edits]
     changes += _add_missing_settings(stages)
     changes += (line for track in retired for line in _remove_full_metrics(track))
+    if plots.TEMPLATE.as_posix() in pipeline.text() and not plots.TEMPLATE.exists():
+        storage.write_text(plots.TEMPLATE, plots.TEMPLATE_TEXT)
+        changes.append(f"{plots.TEMPLATE} is written, for `dvc plots`.")
     if ignoring := keep_outputs_ignored(tracks):
         changes.append(f"{listing(ignoring, most=len(ignoring))}: the outputs are kept out of git.")
     changes += update_environment(tracks, is_wanted=is_earlier)

@@ -36,7 +36,7 @@ from evenhand.data.io.reader import refuse_idle_options
 from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.sources.files import BESIDE_PREDICTIONS, is_of_a_model
 from evenhand.messages.notice import option
-from evenhand.project import audited_data
+from evenhand.project import audited_data, plots
 from evenhand.project.definition import TREND_TEMPLATE, ignore_rules, params_for, pipeline_for
 from evenhand.project.dependencies import metric_files, update_dependencies
 from evenhand.project.init import audits, labels
@@ -148,6 +148,8 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             audits.write_keys(params.content[track.name]["audit"], keys, "track")
     pipeline = pipeline_for(tracks, mitigates=plan.mitigates, monitors="tabular.deployed" in plan.changes)
     plan.texts |= {PIPELINE_FILE: pipeline.text(), PARAMS_FILE: params.text()}
+    if any(track.ranked for track in tracks):
+        plan.texts[plots.TEMPLATE] = plots.TEMPLATE_TEXT
     for place, note in filter(None, (track.folder for track in tracks)):
         plan.texts[place / "README.md"] = f"{note}\n"
     uncommitted = _write(plan, folder, tracks, repository)

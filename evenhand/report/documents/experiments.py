@@ -30,7 +30,7 @@ def experiments_table(experiments: Experiments) -> ExperimentsTable:
             clipped(one["name"], LONGEST_NAME) + " (chosen)" * (one is chosen),
             _differences(one, chosen),
             *(_judged(one, rule) for rule in rules),
-            *([number(cast(float | None, one["figures"].get(performance)))] if performance else []),
+            *([number(cast(float | None, one["figures"].get(performance)), digits=4)] if performance else []),
             *([one.get("verdict", "shut")] if performance else []),
         ]
         for one in [chosen, *ranked, *(one for one in others if one not in alike)]
