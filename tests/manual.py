@@ -98,8 +98,10 @@ def _dvc(arguments: list[str], output: io.StringIO) -> int:
     from dvc.cli import main
     from dvc.stage.exceptions import StageCmdFailedError
 
-    def run_stage(_shell, command, **_options):
-        if status := evenhand(*shlex.split(command)[1:]):
+    def run_stage(_shell, command, env, **_options):
+        with mock.patch.dict(os.environ, env):
+            status = evenhand(*shlex.split(command)[1:])
+        if status:
             raise StageCmdFailedError(command, status)
 
     with (

@@ -150,6 +150,7 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
     before = project.figures("tabular")
     project.set({"tabular.reweigh.max_loss": 0.0})
     assert project.repro() == [
+        "tabular_aim",
         "tabular_reweigh",
         "tabular_frontier",
         "tabular_evaluate",
@@ -166,7 +167,7 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
 
 
 def test_the_same_seed_gives_the_same_outputs(project):
-    assert len(project.repro("--force")) == 23
+    assert len(project.repro("--force")) == 24
     assert project.run("git", "diff", "--stat", "metrics") == ""
 
     def outputs(text):
