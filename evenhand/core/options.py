@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-# Besides `eval` and its groups file, which take every option. A "track" is the `audit` of params.yaml or of a training
-# configuration, and an "estimator" the `audit` of FairReweighter or FairRepair.
-Use = Literal["python", "repair", "text-eval", "track", "estimator"]
+# `eval`, its groups file and the audit track take every option. A "track" is the `audit` of a track that trains, in
+# params.yaml or a training configuration. An "estimator" is the `audit` of FairReweighter or FairRepair.
+Use = Literal["python", "repair", "text-eval", "track", "text-track", "estimator"]
 Refusals = dict[Use, str]
 
 COLUMNS = "Columns"
@@ -72,7 +72,7 @@ class Option:
     @property
     def is_general(self) -> bool:
         """Whether it bears on how any audit is judged, whatever its columns."""
-        return not (self.columns or self.needs or "track" in self.refused)
+        return not (self.columns or self.needs or self.refused.keys() & {"track", "estimator"})
 
     def name_as_flag(self, key: str) -> str:
         return key if self.flag is None else self.flag

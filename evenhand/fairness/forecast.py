@@ -199,7 +199,7 @@ def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> l
                 reasons[requirement.rule] = reason
                 continue
             judged.add(requirement.rule)
-            named = {find_attribute(name, predictions.attributes) for name in requirement.attributes}
+            named = {find_attribute(name, predictions.groups) for name in requirement.attributes}
             for measured, grouping in zip(measurement.groupings, groupings(question), strict=True):
                 if not named or set(measured.by) <= named:
                     place = _Place(of_class, among, [among[rows] for rows in grouping.rows])
@@ -242,6 +242,7 @@ def _of_grouping(written: str, measured: Measured, place: _Place, spec: AuditSpe
 def _questions(predictions: Predictions) -> Iterator[tuple[np.ndarray, str | None, Predictions]]:
     """Each stratum's row numbers, with its predictions as a whole and for each class."""
     for rows in rows_by_stratum(predictions).values():
+        rows = rows if predictions.is_judged is None else rows[predictions.is_judged[rows]]
         if len(rows):
             part = predictions.take(rows)
             yield rows, None, part

@@ -11,6 +11,7 @@ import pandas as pd
 from evenhand.data.columns.categories import MISSING
 from evenhand.data.columns.labels import Sides, Task, denied
 from evenhand.data.columns.periods import Every
+from evenhand.data.table import column_key
 from evenhand.fairness.results import Words
 from evenhand.fairness.stats.moments import Moments
 
@@ -98,6 +99,7 @@ class Predictions:
     In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
     `period` has the rows' periods, whose length is `every`.
     `words` are the user's for the decisions or the outcome.
+    A model's held-out rows are all of them, and `is_judged` marks those that its audit's filter keeps. See `judged`.
     """
 
     attributes: dict[str, pd.Categorical]
@@ -125,10 +127,12 @@ class Predictions:
     period: pd.Categorical | None = None
     every: Every = "month"
     words: Words = field(default_factory=Words)
+    is_judged: np.ndarray | None = None
 
     def __len__(self) -> int:
         of_classes = (column for arrays in self.classes.values() for column in arrays.values())
-        columns = chain(self.attributes.values(), (self.label, self.score, self.decision), of_classes)
+        chances = (one.chances for one in self.estimated.values())
+        columns = chain(self.attributes.values(), (self.label, self.score, self.decision), of_classes, chances)
         return len(next(column for column in columns if column is not None))
 
     @property
@@ -185,6 +189,19 @@ class Predictions:
 
     def take(self, rows: np.ndarray) -> "Predictions":
         return Predictions(**_take(vars(self), rows))
+
+    def with_own_groups(self) -> "Predictions":
+        """Without the groups, strata and periods that none of these rows has."""
+        attributes = {name: values.remove_unused_categories() for name, values in self.attributes.items()}
+        period = None if self.period is None else self.period.remove_unused_categories()
+        return replace(self.without_empty_strata(), attributes=attributes, period=period)
+
+    def judged(self) -> "Predictions":
+        """A model's rows as its verdict takes them. An attribute that is also estimated only gives the true values."""
+        estimated = set(map(column_key, self.estimated))
+        known = {name: values for name, values in self.attributes.items() if column_key(name) not in estimated}
+        people = replace(self, attributes=known, is_judged=None)
+        return people if self.is_judged is None else people.take(np.flatnonzero(self.is_judged)).with_own_groups()
 
     def selecting(self, is_kept: np.ndarray) -> "Predictions":
         """The rows that something has let through, which may depend on their groups."""

@@ -449,6 +449,13 @@ class SearchResults(TypedDict, total=False):
 # The report
 
 
+class Filtered(TypedDict):
+    """A model's audit covers only those `of` its held-out rows that meet the conditions."""
+
+    conditions: dict[str, WrittenCondition]
+    of: int
+
+
 class IncompleteCount(TypedDict):
     rows: int
     of: int
@@ -532,6 +539,7 @@ class Audit(Part, Conclusion, SearchResults):
     remarks: NotRequired[list[str]]
     withheld: NotRequired[list[str]]
     unknown: dict[str, int]
+    filter: NotRequired[Filtered]
     incomplete: NotRequired[Incomplete]
     every: NotRequired[Every]
     periods: NotRequired[list[Period]]

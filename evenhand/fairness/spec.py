@@ -5,7 +5,7 @@ params.yaml's `audit`, and a keyword of `evenhand.audit`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
@@ -31,7 +31,7 @@ from evenhand.core.options import (
     refusing,
 )
 from evenhand.core.spelling import in_british_spelling
-from evenhand.data.columns.attributes import OF_THE_DATA_SET, Regrouping
+from evenhand.data.columns.attributes import NOT_FOR_ARRAYS, OF_THE_DATA_SET, Regrouping
 from evenhand.data.columns.conditions import Condition
 from evenhand.data.columns.labels import DecisionNames, Task
 from evenhand.data.columns.periods import Every
@@ -52,6 +52,7 @@ PLACE_OF_USE: dict[Use, str] = {
     "repair": "`repair`",
     "text-eval": "`text-eval`",
     "track": "a track's `audit`",
+    "text-track": "the text track's `audit`",
     "estimator": "an estimator's `audit`",
 }
 
@@ -61,7 +62,12 @@ _OWN_PREDICTIONS = refusing("the model gives the predictions", "text-eval", "tra
 _ONE_ROW_A_PERSON = refusing("the model decides on one row at a time", *_MODELS)
 _UNDER_DECISION = refusing("it belongs under `decision`, since training decides by it too", "track")
 _NO_QUOTA = _UNDER_DECISION | refusing("a text and its twin are each decided by their own score", "text-eval")
-_KNOWN_GROUPS = refusing("the model is judged on known groups; give its predictions to `eval`", *_MODELS)
+_KNOWN_GROUPS = refusing(
+    "the model is judged on known groups; give its predictions to `eval`", "repair", "text-eval", "estimator"
+)
+# Whatever else a track refuses has no place in it at all.
+_ELSEWHERE_IN_A_TRACK = (IN_DATASET_YAML["track"], _UNDER_DECISION["track"])
+_FOR_THE_AUDIT_TRACK = " The audit track, which trains nothing, does take it: `evenhand init DIR --track audit`."
 _SET_THE_DECISION = dict.fromkeys(DECISION_RULES, "each sets the decision")
 _FOR_DECISIONS = (*DECISION_RULES, "decision", "positive", "positive_decision", "decision_names", "favourable_classes")
 
@@ -483,7 +489,9 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             parse=parse_filter,
             columns=list,
             is_role=False,
-            refused=OF_THE_DATA_SET | refusing("`predict` would correct the other rows too, unjudged", "repair"),
+            refused=NOT_FOR_ARRAYS
+            | refusing("`predict` would correct the other rows too, unjudged", "repair")
+            | refusing("it belongs in dataset.yaml, so that the flip rate is of the same texts", "text-track"),
         ),
     ] = {}
 
@@ -544,13 +552,25 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         """Each one's import path, by the option that asks for it."""
         return {key: one.analysis for key, one in self.given.items() if one.analysis}
 
+    @property
+    def reads_columns(self) -> bool:
+        """Whether a model's audit needs more of the table than the data set's attributes."""
+        return bool(self.analyses or self.filter or self.merge or self.bins)
+
+    @property
+    def singles_out_estimated(self) -> bool:
+        """Whether an exclusion, the reference or a rule names an estimated attribute."""
+        named = [*self.exclude, *self.reference, *(name for one in self.require for name in one.attributes)]
+        return not set(map(column_key, named)).isdisjoint(map(column_key, self.estimated))
+
     def checked(self, use: Use | None = None) -> Self:
         """Refuse what can't be used here, can't go together, or would do nothing, and so is not what was meant."""
         given = self.given
         for key, one in given.items():
             refused = (_NEEDS_A_TABLE if one.analysis else {}) | one.refused
             if use in refused:
-                raise InputError(f"{PLACE_OF_USE[use]} does not take {option(key)}: {refused[use]}.")
+                instead = _FOR_THE_AUDIT_TRACK * (use == "track" and refused[use] not in _ELSEWHERE_IN_A_TRACK)
+                raise InputError(f"{PLACE_OF_USE[use]} does not take {option(key)}: {refused[use]}.{instead}")
         for key, one in given.items():
             for other, reason in one.conflicts.items():
                 if other in given:
@@ -645,10 +665,14 @@ class ListedSpec(AuditSpec):
 class TrackAudit(ListedSpec):
     """The `audit` of params.yaml or of a training configuration. The data set and the model supply the rest."""
 
+    uses: ClassVar[tuple[Use, ...]] = ("track",)
+
     @model_validator(mode="after")
     def _fits_a_track(self) -> Self:
         with worded_for("file"):
-            return self.checked("track")
+            for use in self.uses:
+                self.checked(use)
+        return self
 
     @model_serializer(mode="wrap")
     def _without_idle_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

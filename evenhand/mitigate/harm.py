@@ -58,7 +58,7 @@ class Guard:
 
     def _compared(self, was: np.ndarray) -> Iterator[list[_Group]]:
         people, settings = self._people, self._settings
-        ruled = [{find_attribute(name, people.attributes) for name in one.attributes} for one in settings.require]
+        ruled = [{find_attribute(name, people.groups) for name in one.attributes} for one in settings.require]
         for stratum, among in rows_by_stratum(people).items():
             for grouping in groupings(people.take(among)) if len(among) else ():
                 if ruled and not any(not named or set(grouping.by) <= named for named in ruled):

@@ -60,7 +60,7 @@ def load_trainer(settings: TrainingConfig, path: Path, scratch: Path) -> Trainer
     """
     is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
-    if is_linear and not (spec.has_own_reader or settings.audit.analyses) and is_large_folder(spec, folder):
+    if is_linear and not (spec.has_own_reader or settings.audit.reads_columns) and is_large_folder(spec, folder):
         return StreamingTrainer(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
     if (first := data_files(spec, folder)[0]).is_dir():

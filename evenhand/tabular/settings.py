@@ -79,7 +79,9 @@ class TabularParams(Training):
         audit = self.audit
         if self.reweigh.objective != REQUIREMENTS and self.reweigh.tolerance is None:
             return self.model_copy(update={"audit": TrackAudit()})
-        keys = audit.model_dump(exclude_defaults=True, exclude=_ONLY_JUDGED)
+        # The search must know of groups that another setting names.
+        steering = {"estimated"} if audit.singles_out_estimated else set()
+        keys = audit.model_dump(exclude_defaults=True, exclude=_ONLY_JUDGED - steering)
         # With adjusted rules alone, the search says that it can't aim at those.
         rules = foreseeable(audit).require or audit.require
         return self.model_copy(update={"audit": TrackAudit(**keys | {"require": rules})})

@@ -83,6 +83,8 @@ class AnalysisSettings(Settings):
 class TextJudging(TrackAudit):
     """How a text classifier is judged. Without `quote`, results name a text by its row."""
 
+    uses = ("track", "text-track")
+
     quote: bool = False
     max_flip_rate: float | None = Field(None, ge=0, le=1)
     threshold: float | None = Field(None, ge=0, le=1)

@@ -18,7 +18,8 @@ from evenhand.data.table import IN_DATASET_YAML, Table, first_repeat
 
 MAX_ATTRIBUTES = 6
 MAX_GROUPS = 500
-OF_THE_DATA_SET = IN_DATASET_YAML | refusing("`fit` takes the arrays themselves", "estimator")
+NOT_FOR_ARRAYS = refusing("`fit` takes the arrays themselves", "estimator")
+OF_THE_DATA_SET = IN_DATASET_YAML | NOT_FOR_ARRAYS
 
 
 def _increasing(edges: list[float]) -> list[float]:
@@ -38,7 +39,7 @@ class Regrouping(Settings):
             ROWS_AND_GROUPS,
             more="It is for attributes, strata, labels and decisions. In a file: `{race: {Other: [Asian, Mixed]}}`.",
             parse=parse_merges,
-            refused=OF_THE_DATA_SET,
+            refused=NOT_FOR_ARRAYS,
         ),
     ] = {}
     bins: Annotated[
@@ -49,7 +50,7 @@ class Regrouping(Settings):
             ROWS_AND_GROUPS,
             more="In a file: `{age: [25, 45]}`.",
             parse=parse_bins,
-            refused=OF_THE_DATA_SET,
+            refused=NOT_FOR_ARRAYS,
         ),
     ] = {}
 

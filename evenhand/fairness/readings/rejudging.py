@@ -52,7 +52,7 @@ def measure_for(rule: Rule, people: Predictions, spec: AuditSpec) -> list[Scope]
 
 def case_for(first: RequirementResult, people: Predictions, spec: AuditSpec) -> Case:
     """The rule of a `first` answer, in the same groupings, on other rows."""
-    rule = parse_rule(first["rule"])
+    rule, people = parse_rule(first["rule"]), people.judged()
     scopes = measure_for(rule, people, spec)
     compared = [(scope, scope.comparisons(rule, measured)) for scope, measured in places_like(first, rule, scopes)]
     return Case(first, rule, compared, scopes, people, spec)

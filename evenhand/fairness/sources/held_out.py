@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.attributes import read_attributes
+from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.copies import Copies
 from evenhand.data.dataset import Dataset
 from evenhand.data.features.screening import without_people
@@ -21,7 +23,7 @@ from evenhand.fairness.measuring.measurement import exclusion
 from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.in_full import rejudge_in_full
-from evenhand.fairness.results import Audit, RequirementResult, Slice
+from evenhand.fairness.results import Audit, Filtered, RequirementResult, Slice
 from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import UNLESS_FAILED, Doubt
@@ -49,23 +51,41 @@ class Population:
         """A track gives `people` if it knows more of them than their attributes, weights and identities."""
         if people is None:
             people = Predictions(dataset.attributes(), weight=dataset.weight, person=dataset.person)
-        if not spec.analyses:
+        if not spec.reads_columns:
             return cls(people, spec, copies=dataset.copies)
-        spec, table = _with_roles(spec, dataset.source_spec()), dataset.table()
-        _refuse_groups_that_list_people(spec, table)
+        table = dataset.table()
+        regrouped = spec.regrouped_columns(table)
+        spec = _with_roles(spec, dataset.source_spec(), table)
+        _refuse_conditions_that_list_people(spec, table)
+        names = [name for name in spec.sensitive if name in people.attributes and table.column(name) in regrouped]
+        people = replace(people, attributes=people.attributes | read_attributes(table, names, spec))
+        if spec.filter:
+            people = replace(people, is_judged=rows_meeting(table, spec.filter))
         return cls(with_analyses(people, table, spec), spec, table, dataset.copies)
 
     def part(self, is_member: np.ndarray) -> Predictions:
         """With only the groups, strata and periods that these rows have."""
-        people = self.people.take(np.flatnonzero(is_member)).without_empty_strata()
-        attributes = {name: values.remove_unused_categories() for name, values in people.attributes.items()}
-        period = None if people.period is None else people.period.remove_unused_categories()
-        return replace(people, attributes=attributes, period=period)
+        people = self.people.take(np.flatnonzero(is_member)).with_own_groups()
+        if people.is_judged is not None and not people.is_judged.any():
+            raise InputError(
+                f"the audit's `filter` keeps {self.people.judged().size():,} rows, and leaves a split none."
+            )
+        return people
 
 
-def _with_roles(spec: AuditSpec, source: SourceSpec) -> AuditSpec:
-    """What the data set says of its columns holds for an analysis too."""
-    roles = source.model_dump(include={"sensitive", "task", "merge", "bins"})
+def _with_roles(spec: AuditSpec, source: SourceSpec, table: Table) -> AuditSpec:
+    """What the data set says of its columns holds for an analysis too, but for those that the audit regroups."""
+    roles = source.model_dump(include={"sensitive", "task"})
+    own = spec.regrouped_columns(table)
+    grouping = [*roles.get("sensitive", []), *spec.within, *spec.adjust_for, *spec.search]
+    if idle := sorted(own - set(map(table.find, grouping))):
+        raise InputError(
+            f"the audit groups nobody by {listing(idle)}, so its `merge` or `bins` would do nothing. To regroup a "
+            "feature or the label, set that in dataset.yaml."
+        )
+    for key in ("merge", "bins"):
+        kept = {name: one for name, one in getattr(source, key).items() if table.column(name) not in own}
+        roles[key] = kept | getattr(spec, key)
     if isinstance(label := getattr(source, "label", None), str):
         roles["label"] = label
     typed = set(map(column_key, (*spec.adjust_for, *spec.search)))
@@ -73,11 +93,12 @@ def _with_roles(spec: AuditSpec, source: SourceSpec) -> AuditSpec:
     return spec.changed(**roles, categorical=[*spec.categorical, *coded])
 
 
-def _refuse_groups_that_list_people(spec: AuditSpec, table: Table) -> None:
-    for name, conditions in () if spec.show_small else spec.groups.items():
+def _refuse_conditions_that_list_people(spec: AuditSpec, table: Table) -> None:
+    named = {f"the named group {name!r}": one for name, one in spec.groups.items()} | {"`filter`": spec.filter}
+    for name, conditions in () if spec.show_small else named.items():
         if without_people(conditions, table) != conditions:
             raise InputError(
-                f"the named group {name!r} picks out single people, and a track's settings are stored with its "
+                f"{name} picks out single people, and a track's settings are stored with its "
                 f"results. Mark them in a column of the data, or give {option('show_small', True)}."
             )
 
@@ -90,14 +111,27 @@ class HeldOut(AuditRows):
     is_held_out: np.ndarray
 
     def read(self, spec: AuditSpec) -> tuple[Self, AuditSpec]:
-        return replace(self, copies=self.population.copies), spec
+        kept = self.population.people.is_judged
+        judged = replace(
+            self,
+            predictions=self.predictions.judged(),
+            against=self.against and self.against.judged(),
+            is_held_out=self.is_held_out if kept is None else self.is_held_out & kept,
+            copies=self.population.copies,
+        )
+        if kept is None:
+            return judged, spec
+        conditions: Any = {name: one.model_dump(exclude_none=True) for name, one in spec.filter.items()}
+        return replace(
+            judged, findings={**self.findings, "filter": Filtered(conditions=conditions, of=len(self.predictions))}
+        ), spec
 
     def table(self) -> Table:
         assert self.population.table is not None
         return self.population.table.take(np.flatnonzero(self.is_held_out))
 
     def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
-        return [unseen(audit, self.population.people, self.population.spec), *self.doubts]
+        return [unseen(audit, self.population.people.judged(), self.population.spec), *self.doubts]
 
     def report(self, audit: Audit, spec: AuditSpec) -> Audit:
         """What an analysis noted of its columns is among the remarks, since a track's notes are its data set's."""

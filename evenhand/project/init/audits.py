@@ -1,7 +1,7 @@
 """Where each of `eval`'s options goes in a new project. The declarations in `AuditSpec` decide."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -54,8 +54,14 @@ def place(track: Track, options: InitOptions, *, beside_audit_track: bool = Fals
     typed = [*placed.audit.get("adjust_for", []), *placed.audit.get("search", [])]
     if coded := [name for name in options.categorical if name in typed]:
         placed.audit["categorical"] = coded
-    parse_spec(placed.audit, "options", "track")
+    for use in uses_of(track):
+        parse_spec(placed.audit, "options", use)
     return placed
+
+
+def uses_of(track: Track) -> Sequence[Use]:
+    """By which an option's declaration refuses this track, which trains."""
+    return import_object(track.settings).model_fields["audit"].default.uses
 
 
 def try_audit(options: InitOptions, inferences: Inferences, *, is_alone: bool) -> Keys:
@@ -78,16 +84,16 @@ def try_audit(options: InitOptions, inferences: Inferences, *, is_alone: bool) -
     return parse_keys(keys, "options").as_written()
 
 
-def write_keys(section: CommentedMap, keys: Mapping[str, object], use: Use | None = None) -> None:
+def write_keys(section: CommentedMap, keys: Mapping[str, object], uses: Sequence[Use] = ()) -> None:
     """Set these keys, and list each of the others that it takes as null. DVC's -S sets only a key that is there."""
     for key, value in keys.items():
         section[key] = on_one_line(value)
-    unlisted = [key for key, one in _OPTIONS.items() if key not in section and use not in one.refused]
+    unlisted = [key for key, one in _OPTIONS.items() if key not in section and one.refused.keys().isdisjoint(uses)]
     for heading, group in groupby(unlisted, lambda key: _OPTIONS[key].section):
         for index, key in enumerate(group):
             # Before the last, which ruamel ties to any comment that follows the section.
-            section.insert(len(section) - bool(use), key, None, _comment(_OPTIONS[key]))
-            if not (use or index):
+            section.insert(len(section) - bool(uses), key, None, _comment(_OPTIONS[key]))
+            if not (uses or index):
                 section.yaml_set_comment_before_after_key(key, before=f"{heading}:", indent=2)
 
 

@@ -145,7 +145,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             params.content.yaml_set_comment_before_after_key(track.name, before=_ON_THE_AUDIT_TRACK)
             audits.write_keys(params.content[track.name], keys)
         else:
-            audits.write_keys(params.content[track.name]["audit"], keys, "track")
+            audits.write_keys(params.content[track.name]["audit"], keys, audits.uses_of(track))
     pipeline = pipeline_for(tracks, mitigates=plan.mitigates, monitors="tabular.deployed" in plan.changes)
     plan.texts |= {PIPELINE_FILE: pipeline.text(), PARAMS_FILE: params.text()}
     if any(track.ranked for track in tracks):

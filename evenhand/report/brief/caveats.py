@@ -36,6 +36,9 @@ def caveats(audit: Audit, data_set: Subject | None = None) -> Iterator[str]:
     notes = notes_of(audit, data_set)
     conditions = about.get("filter") or about.get("provenance", {}).get("parameters", {}).get("filter")
     left_out = [*_filtered(conditions or {}, notes), *_not_judged(audit), *_incomplete(audit)]
+    if own := audit.get("filter"):
+        text = f"Judged only where {in_words(own['conditions'])}: {audit['rows']:,} of {own['of']:,} rows."
+        left_out.append(_LeftOut(own["of"] - audit["rows"], text))
     yield from (one.text for one in sorted(left_out, key=lambda one: -one.rows))
     yield from (f"Note: {split_sentences(one)[0]}" for one in notes if rank_of(one) == Rank.BEARS_ON_THE_VERDICT)
     yield from _decision_rule(audit)

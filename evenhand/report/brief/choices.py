@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self, cast
 
 from evenhand.core.errors import counted
-from evenhand.core.options import Use, options_of
+from evenhand.core.options import Use, options_of, value_type
 from evenhand.data.table import IN_DATASET_YAML
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, Report, RequirementResult, SliceResult
@@ -251,9 +251,17 @@ def can_be_mitigated(audit: Audit) -> bool:
 
 
 def can_be_aimed_at(audit: Audit) -> bool:
-    """Whether some rule that is not met could be by a wider margin. A fix sees no single period, nor adjusted gaps."""
-    unmet = (one for one in audit["requirements"] if one["verdict"] != "pass")
+    """Whether some rule that is not met could be by a wider margin.
+
+    A fix sees no single period, nor adjusted gaps, nor estimated groups.
+    """
+    unmet = (one for one in audit["requirements"] if one["verdict"] != "pass" and not _is_unmet_by_estimates(one))
     return any(parse_rule(one["rule"]).basis != "adjusted" and not is_failed_by_alarm_alone(one) for one in unmet)
+
+
+def _is_unmet_by_estimates(requirement: RequirementResult) -> bool:
+    unmet = [check for check in requirement["checks"] if check["verdict"] not in ("pass", None)]
+    return bool(unmet) and all("estimate" in check for check in unmet)
 
 
 def has_adjusted_rule(audit: Audit) -> bool:
@@ -329,12 +337,18 @@ class Configured(Caller):
     def again(self, key: str, value: str | int) -> Command | None:
         if key == "favourable" and self.track == "tabular":
             return Command(self.setting({"decision.favourable": value}))
-        if not super().takes(key) or key == "exclude":
+        if not super().takes(key) or value_type(AuditSpec, key) is dict:
             return None
         value = "true" if value is True else value
         return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))
 
     def fixes(self, audit: Audit) -> Iterator[Choice]:
+        unmet = [one for one in audit["requirements"] if one["verdict"] != "pass"]
+        if unmet and all(map(_is_unmet_by_estimates, unmet)):
+            yield Choice(
+                "The search can't aim at estimated groups. Drop features that stand in for them, and run again."
+            )
+            return
         yield from (Choice(text, self.setting(changes)) for text, changes in self.remedies)
         yield from self.other_fixes
 

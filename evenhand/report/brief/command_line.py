@@ -242,7 +242,7 @@ def _pipeline_settings(report: Report) -> dict[str, object]:
     settings = report["provenance"]["parameters"]
     # `init` takes the rules, and a plug-in's module would not be in the new folder.
     keys = [key for key in _JUDGING if key in settings and key not in ("require", "metrics")]
-    keys = [key for key in keys if "track" not in OPTIONS[key].refused]
+    keys = [key for key in keys if "track" not in OPTIONS[key].refused and key not in _FOR_INIT]
     changes = {f"audit.{key}": written for key in keys if (written := _in_hydra(settings[key]))}
     favoured = as_shown(report)["overall"][RATE]["value"]
     # A model of the true outcomes has no reason to approve as many as the audited decisions did.
