@@ -89,7 +89,7 @@ def _of_new_rows(track: Track, going_there: str, digest_of: Callable[[Path], str
     if not has_stage("tabular_monitor"):
         return out_of_date([f"{track.name}.deployed"], f"{going_there}evenhand upgrade && {_REPRO}")
     made_from = storage.json_in(path).get("made_from")
-    changed = list(_changed_paths(made_from, digest_of)) if made_from else [track.results.as_posix()]
+    changed = list(_changed_paths(made_from, digest_of)) if made_from else [path.as_posix()]
     frozen, listed, _ = dvc_state.in_workspace(track, path)
     if frozen:
         return stages_frozen(list(frozen), True, going_there + _REPRO)

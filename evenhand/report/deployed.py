@@ -20,7 +20,7 @@ from evenhand.messages.notice import Notice, restored
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Configured
 from evenhand.report.brief.compose import compose
-from evenhand.report.brief.content import Brief, Choice
+from evenhand.report.brief.content import Aside, Brief, Choice
 from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.favourable import as_shown
 from evenhand.report.sentences.changes import change_sentences
@@ -156,7 +156,7 @@ class Monitoring:
     def _not_advised(self) -> Iterator[str]:
         if self.challenge and (audit := self.challenger):
             outcome = "was not surely better" if audit["verdict"] in ("pass", None) else _OUTCOME[audit["verdict"]]
-            yield f"A retrained challenger {outcome} on {self.challenge['period']}."
+            yield Aside(f"A retrained challenger {outcome} on {self.challenge['period']}.")
 
     def _cost(self) -> str:
         assert self.challenger is not None

@@ -18,7 +18,9 @@ from evenhand.fairness.verdict import combine
 from evenhand.report import mitigation, parts
 from evenhand.report.brief.choices import Caller, Python
 from evenhand.report.brief.compose import compose
+from evenhand.report.brief.content import Brief
 from evenhand.report.brief.diagnosis import Diagnosis
+from evenhand.report.deployed import Monitoring
 from evenhand.report.favourable import as_shown
 from evenhand.report.rendering import render
 from evenhand.report.section import Section
@@ -128,7 +130,7 @@ def tracks_page(folders: Mapping[Section, Path]) -> str:
             brief=briefs[section],
             figures=_embedded_figures(folder),
             is_alone=len(folders) == 1,
-            on_new_rows=partial(_on_new_rows, section, outline),
+            on_new_rows=partial(_on_new_rows, section.monitoring, briefs[section], outline),
             **section.helpers,
         )
         for section, folder in folders.items()
@@ -144,10 +146,9 @@ def tracks_page(folders: Mapping[Section, Path]) -> str:
     return _page(outline, subject, opening, Markup().join(bodies), has_audit=any(one.audit for one in folders))
 
 
-def _on_new_rows(section: Section, outline: _Outline) -> Markup:
-    if not (monitoring := section.monitoring) or monitoring.audit is None:
-        return Markup()
-    page = partial(_render, "deployed.html", outline, monitoring=monitoring)
+def _on_new_rows(monitoring: Monitoring | None, brief: Brief, outline: _Outline) -> Markup:
+    assert monitoring is not None
+    page = partial(_render, "deployed.html", outline, monitoring=monitoring, brief=brief)
     deployed = page(monitoring.diagnosis.shown, is_challenger=False)
     if not any(monitoring.challenger_sentences()):
         return deployed

@@ -138,7 +138,7 @@ def test_a_stage_that_was_taken_out_stays_out_and_nothing_waits_for_it(unpack):
     stages["lending"] = {"cmd": "evenhand stage simulate lending", "outs": ["plots/simulate/scenarios/lending.json"]}
     Path("dvc.yaml").write_text(yaml.safe_dump(pipeline, default_flow_style=None))
     assert evenhand("upgrade") == 0
-    assert load()["stages"].keys() == stages.keys()
+    assert load()["stages"].keys() == {*stages, "tabular_aim"}
     assert not any(text in Path("dvc.yaml").read_text() for text in ("analysis.json", "${key}"))
     assert "plots/text/results.json" in paths_in(load()["stages"]["report"], "deps")
 
