@@ -169,9 +169,11 @@ def predict(
     """Score new rows. No label is needed, and every row and column is kept."""
     from evenhand.core import ownership
     from evenhand.core.parallel import computing
+    from evenhand.core.plugins import importing_from
     from evenhand.tabular import predict as predicting
+    from evenhand.tabular.serving import project_around
 
     reading = options.reading(read_options)
-    with ownership.together(force=force), computing(dask, workers):
+    with ownership.together(force=force), importing_from(project_around(model) or Path()), computing(dask, workers):
         written = predicting.predict(model, csv, out, reading, threshold, reasons, trust or [], reason_codes)
     print(printable(f"{written.summary}\nWrote {counted(written.rows, 'row')} to {out}."))

@@ -314,6 +314,15 @@ def slices_not_held_out(slices: list[str]) -> Worded:
 
 
 @_doubt
+def may_be_memorised(kind: str) -> Worded:
+    return (
+        f"The {'scores know' if kind == 'score' else 'model knows'} more of these rows' labels than their features "
+        "tell, so the model may have been trained on them, and may treat new people otherwise. Use rows that it never "
+        "saw or, if it saw none of these, set `unseen: true` under `model`.",
+    )
+
+
+@_doubt
 def no_truth_for(labels: list[str]) -> Worded:
     return f"The data has no truth for {listing(labels)}.", _WITHOUT_THEM
 

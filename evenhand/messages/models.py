@@ -46,6 +46,37 @@ def peer_left_out(name: str, reason: str) -> str:
     return f"{name} is left out: {reason}."
 
 
+# The user's own model
+
+
+@Kind
+def model_names_other_columns(columns: list[str]) -> str:
+    return f"the model names columns that the data set leaves out, and gets them: {listing(columns, most=30)}."
+
+
+@Kind
+def class_taken_as_positive(number: int, values: list[str]) -> str:
+    return f"the model's class {number} is taken to mean {listing(values)}, since its scores for that class fit best."
+
+
+@Kind
+def score_without_features() -> str:
+    return "there are no features, so a correction has only the score to go by. Add the model's features as columns."
+
+
+@Kind
+def model_given(kind: str, name: str, sha256: str | None, is_unseen: bool, looks_memorised: bool) -> str:
+    """The brief has the first sentence. `kind` is "fitted" or "score"."""
+    seen = "it may have been trained on these rows" + ", but shows no sign of having memorised them" * (
+        kind == "fitted" and not looks_memorised
+    )
+    seen = "its owner states that it was trained on none of these rows" if is_unseen else seen
+    if kind == "score":
+        return f"the model behind the scores was not retrained, and {seen}. The scores are in the column {name!r}."
+    digest = f" (SHA-256 {sha256[:16]}…)" if sha256 else ""
+    return f"the model came fitted and was not retrained; {seen}. It is {name}{digest}."
+
+
 # Text classifiers
 
 

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from evenhand.messages import audits, features, reading, texts
+from evenhand.messages import audits, features, models, reading, texts
 from evenhand.messages.notice import Notice
 
 
@@ -32,6 +32,7 @@ _BEARING = (
     features.feature_may_leak_label,
     features.item_shared_by_date,
     features.list_rows_as_people,
+    models.model_given,
     texts.group_names_not_swapped,
     texts.texts_sampled,
     audits.totals_left_out,

@@ -17,11 +17,34 @@ from evenhand.data.frames import TEXT, to_pandas
 from evenhand.data.table import table_of
 
 MOST_COLUMNS = 100
+# Columns whose root mean square is under this need no scaling.
+_MODEST = 10.0
 
 
 def is_table(features: Any) -> bool:
     """Raw text, for one, is not."""
     return len(np.shape(features)) == 2
+
+
+def is_standard(features: Any) -> bool:
+    """Whether a linear model can take them as they are."""
+    is_matrix = isinstance(features, np.ndarray) and features.ndim == 2 and features.dtype.kind == "f"
+    return bool(is_matrix and (np.sqrt(np.mean(features**2, axis=0)) < _MODEST).all())
+
+
+def as_lots(features: Any) -> np.ndarray:
+    """Numbers for a decision rule to draw each row's lot from. They depend on that row alone."""
+    if sparse.issparse(features):
+        return features @ np.random.default_rng(0).random((features.shape[1], 2))
+    if isinstance(features, np.ndarray) and features.dtype.kind == "f":
+        return np.nan_to_num(features) if np.isnan(features).any() else features
+    columns = [
+        column.to_numpy(float, na_value=0.0)
+        if pd.api.types.is_numeric_dtype(column)
+        else pd.util.hash_array(column.astype(TEXT).fillna("").to_numpy(object)) % 2**24
+        for _, column in _frame(features).items()
+    ]
+    return np.column_stack(columns).astype(float)
 
 
 @dataclass(frozen=True)

@@ -80,15 +80,23 @@ def split_pipeline(estimator: Any, loss: Loss, rows: Rows) -> tuple[list[tuple[s
     """
     if type(estimator) is not Pipeline:
         return [], ("", estimator), rows
-    steps = list(clone(estimator).steps)
-    while type(steps[-1][1]) is Pipeline:
-        outer, inner = steps.pop()
-        steps += [(f"{outer}-{name}", step) for name, step in inner.steps]
+    steps = split_steps(clone(estimator))
     if len(steps) == 1:
         return [], steps[0], rows
     head = Pipeline(steps[:-1])
     features = head.fit_transform(rows.features, loss.targets(rows.outcome))
     return head.steps, steps[-1], replace(rows, features=features)
+
+
+def split_steps(estimator: Any) -> list[tuple[str, Any]]:
+    """With the steps of any pipeline at its end. Another estimator is one step."""
+    if type(estimator) is not Pipeline:
+        return [("", estimator)]
+    steps = list(estimator.steps)
+    while type(steps[-1][1]) is Pipeline:
+        outer, inner = steps.pop()
+        steps += [(f"{outer}-{name}", step) for name, step in inner.steps]
+    return steps
 
 
 def is_frozen(estimator: Any) -> bool:

@@ -45,6 +45,7 @@ class Problem:
         reported: Any requirements that the audit has.
         favourable: Without requirements, a tolerance needs it to tell who is harmed.
         is_guarded: On a second try, after proposals that did harm. A mitigator that can then keeps to the `limits`.
+        guess_from: Where the features are no standardised matrix: a fitted transformer that makes one of them.
     """
 
     fitter: "Fitter"
@@ -56,6 +57,7 @@ class Problem:
     favourable: int | None = None
     allow_harm: bool = False
     is_guarded: bool = False
+    guess_from: Any = None
 
     @property
     def rows(self) -> Rows:

@@ -29,6 +29,7 @@ from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.evaluation import judged_settings, unless_harmful
 from evenhand.tabular.models import make_classifier
 from evenhand.tabular.outputs import BASELINE_FOLDER, REWEIGHTED_FOLDER
+from evenhand.tabular.own.finding import is_own
 from evenhand.tabular.results import NO_MITIGATION
 from evenhand.tabular.settings import TrainingConfig
 from evenhand.tabular.streaming.training import StreamingTrainer
@@ -47,6 +48,9 @@ class Trained(NamedTuple):
 
 def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
     settings = config.load(TrainingConfig, path)
+    if file := settings.model.file:
+        beside = settings.model.model_copy(update={"class_path": str(path.parent / file)})
+        settings = settings.model_copy(update={"model": beside})
     if episodes is None:
         return settings
     reweigh = config.parse(SearchSettings, settings.reweigh.model_dump() | {"episodes": episodes}, "--episodes")
@@ -58,7 +62,7 @@ def load_trainer(settings: TrainingConfig, path: Path, scratch: Path) -> Trainer
 
     So is one whose audit has an analysis, for which preds.csv lacks the columns.
     """
-    is_linear = is_plain_logistic(make_classifier(settings.model, settings.seed))
+    is_linear = not is_own(settings.model) and is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
     if is_linear and not (spec.has_own_reader or settings.audit.reads_columns) and is_large_folder(spec, folder):
         return StreamingTrainer(spec, folder, settings, settings.seed, scratch)
@@ -77,7 +81,7 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
     spec, data_folder = spec_in_config(LabelledSpec, settings.data, path)
     if spec.task == "regression" and reweigh:
         raise InputError(f"{NO_MITIGATION} That is `evenhand train`.")
-    inputs = [path, data_folder / SPEC_FILE, *data_files(spec, data_folder)]
+    inputs = [path, data_folder / SPEC_FILE, *data_files(spec, data_folder), *filter(None, [settings.model.file])]
     with (
         ownership.claim_folder(out, REWEIGHTED_FOLDER if reweigh else BASELINE_FOLDER, inputs) as folder,
         tempfile.TemporaryDirectory(dir=folder) as scratch,

@@ -1,6 +1,9 @@
 """What a model's model.json says about serving it."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -8,11 +11,14 @@ from pydantic import BaseModel, Field
 
 from evenhand.core import config
 from evenhand.core.config import Seed
+from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, read_manifest
 from evenhand.data.columns.labels import Task
+from evenhand.data.features.as_given import Column, note_the_unfamiliar, read_as_given, with_dtype
 from evenhand.data.features.new_rows import TrainingRows
-from evenhand.data.table import column_key
+from evenhand.data.table import Table, column_key
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule
+from evenhand.mitigate.encoding import as_lots
 
 # A repair's input columns get this before their names, where its output takes those names.
 ORIGINAL = "original_"
@@ -36,6 +42,55 @@ class RepairAbout(BaseModel):
     warning: str | None
 
 
+class OwnAbout(BaseModel):
+    """For a model that takes the user's own columns.
+
+    Attributes:
+        typical: Rows that reasons are set against, by column. It lacks the columns of identifiers and free text.
+        answers: The model's for those rows, which show whether the code that it calls has changed since.
+    """
+
+    columns: dict[str, Column]
+    typical: dict[str, list[Any]]
+    answers: list[float] | None = None
+
+    @classmethod
+    def of(cls, columns: dict[str, Column], by_place: pd.DataFrame) -> Self:
+        cells = by_place.astype(object).where(by_place.notna(), None)
+        return cls(columns=columns, typical={list(columns)[at]: one.tolist() for at, one in cells.items()})
+
+    def typical_by_place(self) -> pd.DataFrame:
+        places = {name: at for at, name in enumerate(self.columns)}
+        return self.typical_rows()[list(self.typical)].rename(columns=places)
+
+    def typical_rows(self) -> pd.DataFrame:
+        rows = pd.DataFrame(self.typical).reindex(columns=list(self.columns))
+        blanks = {name: "" for name, one in self.columns.items() if one.dtype == "str" and name not in self.typical}
+        return rows.assign(**blanks).apply(lambda one: with_dtype(one, self.columns[one.name].dtype))
+
+    def with_answers(self, answer: Callable[[pd.DataFrame], np.ndarray]) -> Self:
+        """Without them, if the model needs a column that has no typical values."""
+        with suppress(InputError):
+            if np.isfinite(answers := answer(self.typical_rows())).all():
+                return self.model_copy(update={"answers": answers.round(9).tolist()})
+        return self
+
+
+class Origin(BaseModel):
+    """For a model that was not trained here: a fitted one, or the column of its scores.
+
+    Attributes:
+        is_unseen: The user states that it was trained on none of the data set's rows.
+        looks_memorised: It knows more of their labels than their features tell.
+    """
+
+    kind: Literal["fitted", "score"]
+    name: str
+    sha256: str | None = None
+    is_unseen: bool
+    looks_memorised: bool
+
+
 class Manifest(TrainingRows):
     """Under a quota, a repaired model has the `own_threshold` that filled it before the correction."""
 
@@ -49,6 +104,19 @@ class Manifest(TrainingRows):
     encoded_means: list[float] | None = None
     typical_rows: list[list[float]] | None = None
     repair: RepairAbout | None = None
+    own: OwnAbout | None = None
+    origin: Origin | None = None
+
+    def read(self, table: Table) -> pd.DataFrame:
+        if self.own is None:
+            return super().read(table)
+        features = read_as_given(table, self.own.columns)
+        note_the_unfamiliar(table, features, self._inputs())
+        return features
+
+    def are_unusable(self, features: pd.DataFrame) -> np.ndarray:
+        """The user's own steps may well make sense of a text that they never saw."""
+        return super().are_unusable(features) if self.own is None else features.isna().all(axis=1).to_numpy()
 
     @property
     def classes(self) -> list[str]:
@@ -64,7 +132,7 @@ class Manifest(TrainingRows):
 
     def decide(self, chances: np.ndarray, encoded: np.ndarray) -> np.ndarray:
         """Whether each row is selected or, with several classes, the number of its likeliest."""
-        return chances.argmax(axis=1) if self.classes else self.rule.decide(chances, encoded)
+        return chances.argmax(axis=1) if self.classes else self.rule.decide(chances, as_lots(encoded))
 
     @property
     def rule(self) -> DecisionRule:

@@ -23,7 +23,7 @@ _NEWER_IN_REPAIR = {"allow_harm": False, "_own_threshold": None}
 
 def completed_by_encoder(manifest: "Manifest", encoder: Any) -> "Manifest":
     """A trained model's encoder knows roughly where each column lay, and the average row stands in for typical ones."""
-    if manifest.repair is not None:
+    if manifest.repair is not None or manifest.own is not None:
         return manifest
     means, scales = numeric_scales(encoder)
     ranges = {name: Range(*(means[name] + scales[name] * np.array([-3, -3, 3, 3]))) for name in means}

@@ -13,6 +13,7 @@ from evenhand.core.errors import InputError, calls_beyond_ours, did_you_mean, re
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.estimators import seeded
 from evenhand.mitigate.settings import Costs, ReweighSettings
+from evenhand.tabular.own.finding import is_own
 from evenhand.tabular.settings import LINEAR_REGRESSION, ModelSettings
 
 _METHODS = {"fit", "predict", "predict_proba", "decision_function", "get_params", "set_params", "_clone_parametrized"}
@@ -96,6 +97,9 @@ def _complaint(settings: ModelSettings, error: BaseException) -> InputError:
 
 def _is_the_models(error: BaseException, settings: ModelSettings) -> bool:
     calls = calls_beyond_ours(error)
+    if is_own(settings):
+        # The arrays came from its own steps.
+        return any(call.function in _METHODS for call in calls)
     is_stock = all(call.package in _STOCK_PACKAGES for call in calls)
     if is_stock and any(call.function in _ARRAY_CHECKS for call in calls):
         return False

@@ -1,6 +1,6 @@
 """What `train`, `rl-train` and `repair` leave in a folder, and a model's predictions as the audit takes them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,15 @@ from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
 from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.verdict import always
+from evenhand.messages.doubts import may_be_memorised
+from evenhand.messages.models import model_given
+from evenhand.messages.notice import as_stored
 from evenhand.mitigate.flips import Described, measure_flips
 from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.results import SearchRecord
 from evenhand.tabular.dataset import LIKE_WEIGHTS, OTHER, LabelledData, has_numeric_label
-from evenhand.tabular.manifest import load_manifest
+from evenhand.tabular.manifest import Origin, load_manifest
 from evenhand.tabular.migrate import upgrade_scores
 from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import TabularParams, Training
@@ -68,6 +72,29 @@ def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
     return [words["favourable"], words["unfavourable"]]
 
 
+@dataclass(frozen=True)
+class StoredRows(Predictions):
+    """With what their audit must know of the model. `is_blank` marks the rows that its own columns say nothing of."""
+
+    origin: Origin | None = None
+    is_blank: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Predictions:
+        return Predictions(**{one.name: getattr(self, one.name) for one in fields(Predictions)}).take(rows)
+
+
+def stored_rows(dataset: LabelledData, folder: Path, split: str, population: Population) -> StoredRows:
+    """One split's people, as yet with no outcomes."""
+    people, scores = population.part(dataset.mask(split)), read_scores(folder)[dataset.mask(split)]
+    is_blank = scores["is_blank"].to_numpy() if "is_blank" in scores else None
+    return StoredRows(**vars(people), origin=load_manifest(folder).origin, is_blank=is_blank)
+
+
+def write_scores(folder: Path, scores: pd.DataFrame, is_blank: np.ndarray | None) -> None:
+    scores = scores if is_blank is None else scores.assign(is_blank=is_blank)
+    storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
+
+
 def read_scores(folder: Path) -> pd.DataFrame:
     """A trained model's, for every row of its data set."""
     return pd.read_parquet(arrow_file(storage.read_bytes(folder / SCORES_FILE)))
@@ -92,8 +119,11 @@ def stored_predictions(
             decision = quota.cut(score, weight).chances(score)
         share = np.average(decision, weights=weight if quota.is_weighted else None)
         words += f", which selects {share:.1%} for a quota of {quota.share:.1%}"
-    label = part.outcomes["label"].to_numpy()
-    return replace(population.part(dataset.mask(split)), label=label, score=score, decision=decision), words
+    people, label = stored_rows(dataset, folder, split, population), part.outcomes["label"].to_numpy()
+    cut = population.spec.threshold
+    if people.origin and people.origin.kind == "score" and cut is not None and cut != rule.threshold:
+        words += f", which stands for {cut:.12g} in {people.origin.name}"
+    return replace(people, label=label, score=score, decision=decision), words
 
 
 def audit_split(
@@ -109,10 +139,18 @@ def audit_split(
     features = dataset.features[dataset.mask(split)]
     outcomes, names = dataset.outcomes[dataset.mask(split)], dataset.about.get("like_weights", [])
     like_weights = pd.DataFrame({name: outcomes[LIKE_WEIGHTS + name] for name in names})
+    origin, is_blank = (rows.origin, rows.is_blank) if isinstance(rows, StoredRows) else (None, None)
+    if is_blank is not None:
+        features = pd.DataFrame({"any": np.where(is_blank, np.nan, 0)})
     doubts = [without_features(rows, features, settings), weighted_by(rows, like_weights, settings)]
+    if origin and origin.looks_memorised:
+        doubts.append(always(may_be_memorised(origin.kind)))
     held_out = HeldOut(rows, against, selected, doubts=doubts, population=population, is_held_out=dataset.mask(split))
     audit: Audit = run(held_out, settings)
-    return audit
+    if origin is None:
+        return audit
+    note = model_given(origin.kind, origin.name, origin.sha256, origin.is_unseen, origin.looks_memorised)
+    return {**audit, "remarks": [*audit.get("remarks", []), note], "notices": [*audit["notices"], *as_stored([note])]}
 
 
 def with_changes(

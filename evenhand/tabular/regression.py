@@ -14,7 +14,6 @@ from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import save_model
 from evenhand.core.results import DIGITS, HeldOutRows, TrackResults, provenance, seeded_parameters
-from evenhand.data.features.encoder import fit_encoder
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Words, find_gap
 from evenhand.fairness.rules import rule_figures
@@ -22,8 +21,9 @@ from evenhand.fairness.sources.held_out import Population
 from evenhand.fairness.spec import AuditSpec
 from evenhand.mitigate.classification.figures import rounded
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.models import blaming_the_model, make_regressor
-from evenhand.tabular.outputs import SCORES_FILE, audit_settings, audit_split, read_scores, with_search
+from evenhand.tabular.encoded import encode
+from evenhand.tabular.models import blaming_the_model
+from evenhand.tabular.outputs import audit_settings, audit_split, read_scores, stored_rows, with_search, write_scores
 from evenhand.tabular.results import NO_MITIGATION, RegressionDetails, group_rates
 from evenhand.tabular.settings import LINEAR_REGRESSION, TabularParams, Training
 
@@ -36,20 +36,21 @@ def train_regressor(dataset: LabelledData, settings: Training, seed: int, folder
     named = settings.model
     if "class_path" not in named.model_fields_set:
         named = named.model_copy(update={"class_path": LINEAR_REGRESSION})
-    model = make_regressor(named, seed)
-    train = dataset.part("train")
-    if train.weight is not None and not has_fit_parameter(model, "sample_weight"):
+    encoded, train = encode(dataset, named, seed), dataset.part("train")
+    model = encoded.estimator
+    show_notes(encoded.notes)
+    if encoded.can_be_retrained and train.weight is not None and not has_fit_parameter(model, "sample_weight"):
         raise InputError(f"the data set has weights, but {named.class_path} takes no sample_weight.")
     weights = {} if train.weight is None else {"sample_weight": train.weight / train.weight.mean()}
 
-    encoder = fit_encoder(train.features)
     with blaming_the_model(named):
-        model.fit(encoder.transform(train.features), train.outcomes["label"].to_numpy(), **weights)
-        prediction = np.ravel(model.predict(encoder.transform(dataset.features))).astype(float)
+        if encoded.can_be_retrained:
+            model.fit(encoded.training, train.outcomes["label"].to_numpy(), **weights)
+        prediction = np.ravel(model.predict(encoded.features)).astype(float)
     if not np.isfinite(prediction).all():
         raise InputError(f"{named.class_path} predicts values that are not finite numbers.")
     about = {
-        **dataset.training_rows(),
+        **encoded.stored(model)[1],
         "task": "regression",
         "sensitive": list(dataset.sensitive),
         "data": dataset.about["files"],
@@ -59,8 +60,8 @@ def train_regressor(dataset: LabelledData, settings: Training, seed: int, folder
         "like_weights": dataset.about.get("like_weights", []),
         "favourable": favourable,
     }
-    save_model(folder, Pipeline([("encode", encoder), ("regress", model)]), about)
-    storage.write_bytes(folder / SCORES_FILE, pd.DataFrame({"score": prediction}).to_parquet(index=False))
+    save_model(folder, Pipeline([("encode", encoded.encoder), ("regress", model)]), about)
+    write_scores(folder, pd.DataFrame({"score": prediction}), encoded.are_blank())
 
 
 def leave_unmitigated(path: Path) -> None:
@@ -81,7 +82,7 @@ def stored_regression(dataset: LabelledData, folder: Path, split: str, populatio
     prediction = read_scores(folder)["score"].to_numpy()[dataset.mask(split)]
     label = part.outcomes["label"].to_numpy()
     words = next((Words(outcome=word) for word in dataset.about.get("label_words", [])), Words())
-    people = population.part(dataset.mask(split))
+    people = stored_rows(dataset, folder, split, population)
     return replace(people, label=label, score=prediction, task="regression", words=words)
 
 

@@ -3,8 +3,11 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,8 +17,10 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from evenhand.core.errors import InputError
-from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline
+from evenhand.core.errors import OWN_PACKAGE, InputError
+from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, load_pipeline, untrusted_types
+from evenhand.core.params import PIPELINE_FILE
+from evenhand.core.plugins import importing_from
 from evenhand.data.features.encoder import columns_by_feature, feature_of_columns, numeric_scales
 from evenhand.data.features.new_rows import blanked
 from evenhand.data.frames import to_pandas
@@ -26,9 +31,18 @@ from evenhand.messages import models as said
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.mitigate.repair.correction import Repair, chances_of
-from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, load_manifest
+from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, OwnAbout, load_manifest
 from evenhand.tabular.migrate import completed_by_encoder
-from evenhand.tabular.reasons import Codes, Wording, are_flipped, flips_by_attributes, flips_by_features, telling_shares
+from evenhand.tabular.own.steps import SAME, OwnEncoder, blamed
+from evenhand.tabular.reasons import (
+    Codes,
+    EstimatorRows,
+    Wording,
+    are_flipped,
+    flips_by_attributes,
+    flips_by_features,
+    telling_shares,
+)
 from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, with_unexplained_scores
 from evenhand.tabular.results import NO_MITIGATION
 from evenhand.tabular.shapley import NEGLIGIBLE, Explained, explained_classifier, toward_decision, tree_shares
@@ -168,7 +182,11 @@ def own_threshold_of(quota: Quota | None, own: np.ndarray, weight: np.ndarray | 
 
 
 def decide(model: Pipeline, manifest: Manifest, encoded: np.ndarray) -> Decided:
-    classifier = model["classify"]
+    with nullcontext() if manifest.own is None else blamed():
+        return _decided(model["classify"], manifest, encoded)
+
+
+def _decided(classifier: Any, manifest: Manifest, encoded: np.ndarray) -> Decided:
     if isinstance(classifier, RepairedScores):
         scores, repair = classifier.parts(encoded)[0], classifier.repair
         chances, own = classifier.chances(encoded), repair.probabilities(scores)
@@ -198,8 +216,12 @@ def reasons_for(
     if isinstance(classifier, RepairedScores):
         explained = _imitation(model, manifest, encoded, decided)
         names = encoder.features if classifier.imitations else []
+    elif manifest.own is not None:
+        rows = EstimatorRows(manifest.read(replace(table, notes=[])), manifest.own.typical_by_place())
+        explained = _through_own_steps(model, rows, decided)
+        names = list(explained.blocks)
     else:
-        explained = _own_model(model, manifest, encoded, decided.decision)
+        explained = _trained_model(model, manifest, encoded, decided.decision)
         names = list(explained.blocks)
     named = replace(explained, blocks={name: explained.blocks[name] for name in names})
     shares = telling_shares(named, ~is_flipped)
@@ -217,7 +239,8 @@ def reasons_for(
 
         def corrected(mixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             own = chances_of(explained.log_odds(mixed))
-            return own, repair.correction.apply(own, mixed[:, len(scores) :])
+            inputs = mixed[:, len(scores) :] if manifest.own is None else encoder.transform(rows.features(mixed))
+            return own, repair.correction.apply(own, inputs)
 
         flips = flips_by_features(explained, corrected, is_flipped)
     if codes and manifest.favourable is None and not manifest.classes:
@@ -226,8 +249,22 @@ def reasons_for(
     return wording.columns(names, shares, flips, cells, decided.decision)
 
 
-def _own_model(model: Pipeline, manifest: Manifest, encoded: np.ndarray, decision: np.ndarray) -> Explained:
-    classifier = model["classify"].estimator if isinstance(model["classify"], Adjusted) else model["classify"]
+def _unadjusted(model: Pipeline) -> Any:
+    return model["classify"].estimator if isinstance(model["classify"], Adjusted) else model["classify"]
+
+
+def _through_own_steps(model: Pipeline, rows: EstimatorRows, decided: Decided) -> Explained:
+    """The user's columns are mixed before their transformers, so that the reasons are in those columns."""
+
+    def chances(features: pd.DataFrame) -> np.ndarray:
+        with blamed():
+            return positive_chance(_unadjusted(model), model["encode"].transform(features))
+
+    return rows.explained(chances, toward_decision(decided.decision, decided.own), None, 1)
+
+
+def _trained_model(model: Pipeline, manifest: Manifest, encoded: np.ndarray, decision: np.ndarray) -> Explained:
+    classifier = _unadjusted(model)
     means, typical = np.array(manifest.encoded_means), np.array(manifest.typical_rows)
     return explained_classifier(classifier, encoded, decision, means, typical, columns_by_feature(model["encode"]))
 
@@ -281,8 +318,15 @@ def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Ma
     if (folder / NO_MODEL_FILE).exists():
         raise InputError(f"{folder} holds no model. {NO_MITIGATION} Use {folder.with_name('baseline')}.")
     manifest = load_manifest(folder)
-    model = load_pipeline(folder, trust=trust)
+    project = project_around(folder)
+    with importing_from(project or Path()):
+        model = load_pipeline(folder, trust=[*trust, *(_types_of(project, folder) if project and manifest.own else [])])
     damaged = InputError(f"{folder / MANIFEST_FILE} is damaged: its inputs are not those of {MODEL_FILE}.")
+    if isinstance(model["encode"], OwnEncoder) or manifest.own is not None:
+        if not (manifest.own and list(getattr(model["encode"], "dtypes", [])) == list(manifest.own.columns)):
+            raise damaged
+        _refuse_changed_code(model, manifest.own, folder)
+        return model, manifest
     if isinstance(model["encode"], RepairInputs) or manifest.repair is not None:
         if not _is_that_repair(model, manifest):
             raise damaged
@@ -295,6 +339,37 @@ def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Ma
     if not fits or not widths <= {0, len(feature_of_columns(model["encode"]))}:
         raise damaged
     return model, completed_by_encoder(manifest, model["encode"])
+
+
+def project_around(folder: Path) -> Path | None:
+    """The project that the caller is working in, if the model is one of its own."""
+    project = next((place for place in (Path.cwd(), *Path.cwd().parents) if (place / PIPELINE_FILE).is_file()), None)
+    return project if project and folder.resolve().is_relative_to(project.resolve()) else None
+
+
+def _types_of(project: Path, folder: Path) -> list[str]:
+    """Those that the project's own modules define, which its pipeline runs anyway."""
+
+    def is_local(module: str) -> bool:
+        own = PathFinder.find_spec(module.partition(".")[0], [str(project)])
+        imported = own and own.name != OWN_PACKAGE and find_spec(own.name)
+        return bool(own and imported and imported.origin == own.origin)
+
+    return list(filter(is_local, untrusted_types(folder / MODEL_FILE)))
+
+
+def _refuse_changed_code(model: Pipeline, own: OwnAbout, folder: Path) -> None:
+    """A stored model holds the names of the user's functions and classes, and not their code."""
+    if own.answers is None:
+        return
+    with blamed():
+        encoded = model["encode"].transform(own.typical_rows())
+        answers = model[-1].predict(encoded) if "regress" in model.named_steps else positive_chance(model[-1], encoded)
+    if not np.allclose(np.ravel(answers), own.answers, rtol=SAME, atol=SAME):
+        raise InputError(
+            f"the model in {folder} no longer gives the scores that it was audited with, so code that it calls has "
+            "changed. Go back to that code and those library versions, or train and audit it again."
+        )
 
 
 def _is_that_repair(model: Pipeline, manifest: Manifest) -> bool:

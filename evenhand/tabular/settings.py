@@ -1,5 +1,6 @@
 """The tabular track's settings, in params.yaml and in a training configuration."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, StrictBool, model_validator
@@ -13,6 +14,7 @@ from evenhand.mitigate.settings import REQUIREMENTS, Costs, SearchSettings
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
 LINEAR_REGRESSION = "sklearn.linear_model.LinearRegression"
+MODEL_SUFFIXES = (".joblib", ".pkl", ".pickle", ".skops")
 # The search for a fairer model reads none of these. Any other setting of the audit is taken to steer it.
 _ONLY_JUDGED = {
     *("period", "every", "adjust_for", "adjustment", "search", "search_metric", "categorical", "metrics"),
@@ -21,8 +23,27 @@ _ONLY_JUDGED = {
 
 
 class ModelSettings(Settings):
+    """`class` names a class, an estimator, a function that gives one, or a model's file. A `score` stands in its place.
+
+    With `unseen`, the user states that a fitted model, or the one behind the score, was trained on none of the rows.
+    DVC watches the `files`, which are those that a model's file needs.
+    """
+
     class_path: str = Field(LOGISTIC_REGRESSION, alias="class")
     params: dict[str, Any] | None = None
+    score: Text | None = None
+    unseen: bool = False
+    files: Texts = []
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if self.score and (self.params or self.class_path != LOGISTIC_REGRESSION):
+            raise ValueError("`score` stands in place of a model, so leave out `class` and `params`.")
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.class_path).expanduser() if self.class_path.endswith(MODEL_SUFFIXES) else None
 
 
 class CostedDecision(DecisionSettings):

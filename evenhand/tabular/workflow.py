@@ -15,7 +15,6 @@ from evenhand.core.console import progress, show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
 from evenhand.core.model_store import save_model
-from evenhand.data.features.encoder import columns_by_feature, fit_encoder, tame_means
 from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.forecast import foreseeable, unforeseen
@@ -24,8 +23,10 @@ from evenhand.fairness.sources.held_out import Population
 from evenhand.messages import models as notices
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective
+from evenhand.mitigate.encoding import as_lots
 from evenhand.mitigate.estimators import fit_unweighted
 from evenhand.mitigate.problem import Problem, Proposal
+from evenhand.mitigate.repair.mitigator import REPAIR
 from evenhand.mitigate.requirements import Requirements, too_few_rows_sentence
 from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Effects, SearchRecord
 from evenhand.mitigate.reweight.fitter import Fitter
@@ -35,14 +36,15 @@ from evenhand.mitigate.rows import Rows, hard_membership
 from evenhand.mitigate.search import Search, search
 from evenhand.mitigate.settings import REQUIREMENTS
 from evenhand.tabular.dataset import LabelledData
-from evenhand.tabular.models import blaming_the_model, make_classifier, make_objective
-from evenhand.tabular.outputs import SCORES_FILE, SEARCH_FILE, WEIGHTS_FILE, audit_settings, with_changes
+from evenhand.tabular.encoded import encode
+from evenhand.tabular.models import blaming_the_model, make_objective
+from evenhand.tabular.outputs import SEARCH_FILE, WEIGHTS_FILE, audit_settings, with_changes, write_scores
 from evenhand.tabular.serving import own_threshold_of, repair_in
 from evenhand.tabular.settings import Training
-from evenhand.tabular.shapley import typical_rows
 
 
 def train_baseline(trainer: "Trainer", folder: Path) -> Proposal:
+    show_notes(trainer.encoded.notes)
     with blaming_the_model(trainer.settings.model):
         model = trainer.fit_baseline()
         rule = trainer.objective.rule_for(model, trainer.train)
@@ -57,18 +59,26 @@ def train_reweighted(
     Only if it `opens_test_rows` does the record say how their groups fared.
     """
     settings = trainer.settings
+    if not trainer.can_be_retrained and trainer.objective.gap != REQUIREMENTS:
+        raise InputError(
+            "a fitted model or a score can't be reweighted, and a repair needs a rule to meet. Put one, such as "
+            "impact_ratio>=0.8, under audit.require, and set reweigh.objective to `requirements`."
+        )
     show_notes([notices.setting_without_effect(key) for key in settings.reweigh.without_effect])
     validation = trainer.part("validation")
     files = trainer.dataset.about["files"]
     inputs = (trainer.train, validation, files, settings.model_dump_json(), trainer.seed, storage.versions())
-    journal = Journal(checkpoint, joblib.hash(inputs))
+    journal = Journal(checkpoint, joblib.hash((*inputs, trainer.classifier)))
     with blaming_the_model(settings.model):
         problem = trainer.problem()
         show_notes(unforeseen(trainer.audit) if problem.requirements else [])
         if too_few := problem.too_few_rows:
             show_notes([notices.before_the_search(too_few_rows_sentence(too_few, trainer.test_rows))])
-        with progress("reweighting, episodes", most_episodes(problem)) as advance:
-            found = search(replace(problem, journal=journal, advance=advance), validation)
+        if trainer.can_be_retrained:
+            with progress("reweighting, episodes", most_episodes(problem)) as advance:
+                found = search(replace(problem, journal=journal, advance=advance), validation)
+        else:
+            found = search(problem, validation, [REPAIR])
         baseline = trainer.as_served(found.tried[0].proposal)
     show_notes([notices.after_the_search(found.choice.message)])
 
@@ -106,26 +116,27 @@ def _record(found: Search, trainer: "Trainer", baseline: Proposal, served: Propo
 
 
 class Trainer:
-    """A data set encoded for one classifier, which it fits and stores. The encoder sees the training rows only."""
+    """A data set encoded for one classifier, which it fits and stores."""
 
     def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
         self.dataset = dataset
         self.settings = settings
         self.seed = seed
         self.audit = audit_settings(dataset, settings)
-        self.classifier = make_classifier(settings.model, seed)
-        self.encoder = fit_encoder(dataset.features[dataset.mask("train")])
+        self.encoded = encoded = encode(dataset, settings.model, seed)
+        self.classifier, self.encoder = encoded.estimator, encoded.encoder
+        self.can_be_retrained = encoded.can_be_retrained
         slices, names = dataset.slices()
         weight = np.ones(len(dataset)) if dataset.weight is None else dataset.weight
         self.rows = Rows(
-            features=self.encoder.transform(dataset.features),
+            features=encoded.features,
             outcome=dataset.outcomes["label"].to_numpy(),
             membership=hard_membership(slices, len(names)),
             weight=weight / weight.mean(),
             unit=dataset.units,
             slice_names=names,
         )
-        self.train = self.part("train")
+        self.train = replace(self.part("train"), features=encoded.training)
 
     def part(self, split: str) -> Rows:
         return self.rows.take(np.flatnonzero(self.dataset.mask(split)))
@@ -137,15 +148,13 @@ class Trainer:
         objective = make_objective(self.settings.reweigh, self.settings.decision.costs)
         if quota := quota_of(audit, self.test_rows):
             return replace(objective, quota=quota)
-        if audit.threshold is None:
+        if (threshold := self.encoded.threshold(audit, self.settings.decision)) is None:
             with blaming_the_model(self.settings.model):
                 return objective.at_own_threshold(self.classifier, self.train, self.seed)
-        if not 0 < audit.threshold < 1:
-            raise InputError(f"decision.threshold is {audit.threshold:g}, but the model's scores lie between 0 and 1.")
-        return replace(objective, threshold=audit.threshold)
+        return replace(objective, threshold=threshold)
 
     def fitter(self) -> Fitter:
-        return Fitter(self.classifier, self.train, self.objective, self.seed, n_jobs=-1)
+        return Fitter(self.classifier, self.train, self.objective, self.seed, n_jobs=-1 if self.can_be_retrained else 1)
 
     @property
     def test_rows(self) -> int:
@@ -179,6 +188,7 @@ class Trainer:
             reported=self.rules,
             favourable=self.audit.favoured,
             allow_harm=self.settings.reweigh.allow_harm,
+            guess_from=self.encoded.guess_from,
         )
 
     def effects(self, served: Proposal) -> Effects:
@@ -201,8 +211,8 @@ class Trainer:
         with blaming_the_model(self.settings.model):
             served = self.as_served(proposal)
             score = positive_chance(served.model, self.rows.features)
-        about = {
-            **self.dataset.training_rows(),
+        last_step, about = self.encoded.stored(served.model)
+        about |= {
             "sensitive": list(self.dataset.sensitive),
             "data": self.dataset.about["files"],
             "model": self.settings.model.model_dump(),
@@ -212,14 +222,12 @@ class Trainer:
             "favourable": self.audit.favourable,
             "threshold": served.rule.threshold,
             "tie_share": served.rule.tie_share,
-            "encoded_means": tame_means(self.train.features).round(9).tolist(),
-            "typical_rows": typical_rows(self.train.features, columns_by_feature(self.encoder)).round(9).tolist(),
         }
         if self.objective.quota and repair_in(served.model):
             test = self.part("test")
             own = positive_chance(served.model.estimator, test.features)
             about["own_threshold"] = own_threshold_of(self.objective.quota, own, test.weight)
-        save_model(folder, Pipeline([("encode", self.encoder), ("classify", served.model)]), about)
-        scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, self.rows.features)})
-        storage.write_bytes(folder / SCORES_FILE, scores.to_parquet(index=False))
+        save_model(folder, Pipeline([("encode", self.encoder), ("classify", last_step)]), about)
+        scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, as_lots(self.rows.features))})
+        write_scores(folder, scores, self.encoded.are_blank())
         return served

@@ -132,7 +132,7 @@ def read_inputs(table: Table, inputs: Inputs) -> pd.DataFrame:
         if about["type"] == "category":
             features[name] = _read_category(table, name, about)
         else:
-            features[name] = read_dates(table, name) if about["type"] == "date" else _read_number(table, name)
+            features[name] = read_dates(table, name) if about["type"] == "date" else read_number(table, name)
     frame = pd.DataFrame(features)
     if (holed := frame.isna().any(axis=1).to_numpy()).any():
         table.note(said.new_rows_with_holes(int(holed.sum()), table.place(int(holed.argmax()))))
@@ -154,7 +154,7 @@ def count_unseen(features: pd.DataFrame, inputs: Inputs) -> int:
     return sum(int((~features[name].dropna().isin(values)).sum()) for name, values in known.items())
 
 
-def _read_number(table: Table, name: str) -> np.ndarray:
+def read_number(table: Table, name: str) -> np.ndarray:
     """A column that training had as 0 and 1 may come as yes and no."""
     parsed = parse_numbers(table, name)
     if not parsed.unreadable.any():

@@ -81,16 +81,22 @@ class TrainingRows(BaseModel):
 
     def features(self, table: Table) -> pd.DataFrame:
         """The model's features. Whatever looks unlike the training rows becomes one of the table's notes."""
-        features = read_inputs(table, self._inputs())
+        features = self.read(table)
         dates = [name for name, about in self.inputs.items() if about.type == "date"]
         for warning in _range_warnings(features, self.ranges, dates):
             table.note(warning)
         return features
 
+    def read(self, table: Table) -> pd.DataFrame:
+        return read_inputs(table, self._inputs())
+
+    def are_unusable(self, features: pd.DataFrame) -> np.ndarray:
+        inputs = self._inputs()
+        return are_unusable(features, {name: inputs[name] for name in self.deciding_inputs()})
+
     def undecidable(self, table: Table, features: pd.DataFrame) -> np.ndarray:
         """The rows that get no decision, since the model knows nothing of them. The table gets a note on those."""
-        inputs = self._inputs()
-        rows = are_unusable(features, {name: inputs[name] for name in self.deciding_inputs()})
+        rows = self.are_unusable(features)
         if rows.any():
             table.note(said.rows_without_features(int(rows.sum()), table.place(int(rows.argmax()))))
         return rows

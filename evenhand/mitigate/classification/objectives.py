@@ -15,6 +15,7 @@ from evenhand.mitigate.classification.forecast import STEERABLE, Shortfall
 from evenhand.mitigate.classification.loss import LogLoss, is_plain_logistic, may_have_own_threshold
 from evenhand.mitigate.classification.rescaling import NEAR_ENOUGH, NEAR_ENOUGH_FOR_RANKING, fit_rescaling, rescaled
 from evenhand.mitigate.classification.trade_off import TradeOff
+from evenhand.mitigate.encoding import as_lots
 from evenhand.mitigate.estimators import fit_unweighted
 from evenhand.mitigate.problem import COLLAPSE, Candidate, Caveats, Objective, Problem, Proposal
 from evenhand.mitigate.results import Effects
@@ -179,14 +180,14 @@ class ClassifierObjective(Objective):
         if self.quota is None:
             return proposal
         chance = self.loss.chance(proposal.model, rows.features)
-        return replace(proposal, rule=self.quota.fit(chance, rows.weight, rows.features, seed))
+        return replace(proposal, rule=self.quota.fit(chance, rows.weight, as_lots(rows.features), seed))
 
     def decisions_of(self, served: Proposal, rows: Rows) -> np.ndarray:
-        return served.rule.decide(self.loss.chance(served.model, rows.features), rows.features)
+        return served.rule.decide(self.loss.chance(served.model, rows.features), as_lots(rows.features))
 
     def effects_of(self, served: Proposal, rows: Rows, favoured: int) -> Effects:
         chance = self.loss.chance(served.model, rows.features)
-        decision = served.rule.decide(chance, rows.features)
+        decision = served.rule.decide(chance, as_lots(rows.features))
         return measure_effects(rows.outcome, chance, decision, rows.weight, favoured, self)
 
     # Judging a candidate

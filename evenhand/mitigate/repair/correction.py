@@ -108,6 +108,16 @@ class Guesser:
         return np.mean([_chances(model, inputs, self.slices) for model in self.models], axis=0)
 
 
+@dataclass(frozen=True)
+class TableGuesser(Guesser):
+    """For a model whose features are no standardised matrix. The `encoder` makes one of them."""
+
+    encoder: Any
+
+    def membership(self, features: Any, logits: np.ndarray) -> np.ndarray:
+        return super().membership(self.encoder.transform(features), logits)
+
+
 class Guessed(NamedTuple):
     """`membership` is for the rows that the guesser was fitted on, each by the model that did not see it."""
 

@@ -1,6 +1,7 @@
 """The correction as one of the search's mitigators, on top of the baseline."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evenhand.core.console import show_notes
 from evenhand.fairness.forecast import outlook
@@ -8,7 +9,7 @@ from evenhand.messages import models as notices
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.mitigate.problem import Candidate, Mitigator, Problem, Proposal
-from evenhand.mitigate.repair.correction import guessing_auc
+from evenhand.mitigate.repair.correction import TableGuesser, guessing_auc
 from evenhand.mitigate.repair.learning import Cases, Learner
 from evenhand.mitigate.requirements import LADDER, REACHED, Aimed, proxy_statement
 
@@ -47,7 +48,9 @@ class _Repairs:
         self._baseline = baseline.proposal
         fitter = problem.fitter
         chances = objective.loss.mean(fitter.unweighted_scores)
-        cases = Cases(requirements.train, problem.rows.outcome.astype(int), chances, problem.rows.features)
+        features = problem.rows.features
+        features = features if problem.guess_from is None else problem.guess_from.transform(features)
+        cases = Cases(requirements.train, problem.rows.outcome.astype(int), chances, features)
         self.learner = Learner(
             cases.sample(fitter.seed),
             objective,
@@ -70,6 +73,8 @@ class _Repairs:
             aimed = Aimed(margin, is_reached, is_too_costly=allowed is not None and loss > allowed)
         else:
             aimed = Aimed(margin, is_reached, None if is_reached else "max_loss")
+        if (encoder := self._problem.guess_from) is not None and (guesser := correction.guesser):
+            correction = replace(correction, guesser=TableGuesser(guesser.models, guesser.slices, encoder))
         model = Adjusted(self._baseline.model, correction=correction, threshold=rule.threshold)
         proxy = proxy_statement(guessing_auc(learner.membership, learner.slice))
         return Proposal(model, rule, kind="repaired", proxy=proxy, aimed=aimed)

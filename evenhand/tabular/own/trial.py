@@ -1,0 +1,209 @@
+"""A trial of the user's model on a few rows. It finds the columns that it needs, and refuses what can't be served."""
+
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.core.model_store import dump_estimator, load_estimator, untrusted_types
+from evenhand.data.features.as_given import Column, find_columns, read_as_given
+from evenhand.data.table import Table
+from evenhand.mitigate.estimators import split_steps
+from evenhand.tabular.own.steps import SAME, OwnEncoder, cause_of
+
+ROWS_OF_A_CLASS = 500
+_NO_SUCH_COLUMN = re.compile(r"not (a )?columns? of the dataframe|columns are missing|'DataFrame' object has no attr")
+
+
+class Found(NamedTuple):
+    """The columns that the model takes, and their values for all rows. The `encoder` has no steps yet."""
+
+    columns: dict[str, Column]
+    frame: pd.DataFrame
+    encoder: OwnEncoder
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`barred` says what each column is that no model may see. `coded` are categories, although they are numbers."""
+
+    name: str
+    model: Any
+    is_fitted: bool
+    table: Table
+    target: np.ndarray
+    is_training: np.ndarray
+    barred: Mapping[str, str]
+    coded: list[str]
+
+    def run(self, features: list[str], *, are_listed: bool) -> Found:
+        """It gets the data set's `features`, and any other column that it asks for."""
+        known = self._fitted_on(features, are_listed=are_listed) if self.is_fitted else features
+        # A fitted model may have been given columns that it never reads.
+        names = [name for name in known if name in self.table.cells and name not in self.barred]
+        if not self.is_fitted and any(map(_is_by_position, _selections(self.model))) and not are_listed:
+            raise InputError(
+                f"{self.name} picks columns by their position. Name them, or list the `features` in order."
+            )
+        errors: list[BaseException] = []
+        while len(errors) < 2:
+            self._refuse_barred(names)
+            found = self._read(names, as_categories=bool(errors))
+            sample = self._sample(found.frame)
+            rows = found.frame.iloc[sample]
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    model = (
+                        self.model
+                        if self.is_fitted
+                        else clone(self.model).fit(found.encoder.typed(rows), self.target[sample])
+                    )
+                    scores = _scores(model, found.encoder.typed(rows))
+            except (Exception, SystemExit) as error:
+                if wanted := [name for name in _lacking(error) if name in self.table.cells and name not in names]:
+                    names = [*names, *wanted]
+                else:
+                    # LightGBM and its like take text only as pandas' categories.
+                    errors.append(error)
+            else:
+                with warnings.catch_warnings(action="ignore"):
+                    self._refuse_unservable(model, found.encoder, rows, scores)
+                return self._read(self._used(model, names), as_categories=bool(errors))
+        self._refuse_barred(known)
+        raise self._complaint(errors[0], names)
+
+    def _fitted_on(self, features: list[str], *, are_listed: bool) -> list[str]:
+        names = list(map(str, getattr(self.model, "feature_names_in_", [])))
+        # LightGBM makes up names for an array, and puts underscores for spaces.
+        if names and not all(re.fullmatch(r"Column_\d+", name) for name in names):
+            return [self.table.find(name) or name for name in self._used(self.model, names)]
+        if hasattr(self.model, "n_features_in_") and not are_listed:
+            raise InputError(
+                f"{self.name} was fitted on an array, so it does not know its columns' names. List them as the "
+                "`features` (--features), in the order in which it takes them."
+            )
+        return features
+
+    def _used(self, model: Any, names: list[str]) -> list[str]:
+        """Without the columns that a fitted ColumnTransformer drops, which new rows then need not have."""
+        first = _first_step(model)
+        if not isinstance(first, ColumnTransformer) or not hasattr(first, "feature_names_in_"):
+            return names
+        known = pd.DataFrame(columns=first.feature_names_in_)
+        taken = (
+            pd.DataFrame(_safe_indexing(known, one, axis=1)) for _, step, one in first.transformers_ if step != "drop"
+        )
+        used = {name for one in taken for name in one}
+        return [name for name in names if name in used]
+
+    def _refuse_barred(self, names: list[str]) -> None:
+        if absent := [name for name in names if name not in self.table.cells]:
+            raise self._absent(absent)
+        if barred := [name for name in names if name in self.barred]:
+            advice = "Take it out of the model, even where that only drops it."
+            if self.is_fitted:
+                advice = "Fit it without that column or, to judge it as it is, give its scores with `score` (--score)."
+            what = self.barred[barred[0]]
+            raise InputError(
+                f"{self.name} takes the column {barred[0]!r}, which is {what}. A model must never see that. {advice}"
+            )
+
+    def _absent(self, names: list[str]) -> InputError:
+        hint = did_you_mean(names[0], self.table.cells)
+        return InputError(f"{self.name} names {listing(names)}, but {self.table.name} has no such column. {hint}")
+
+    def _complaint(self, error: BaseException, names: list[str]) -> InputError:
+        named = {name for one in _selections(self.model) if isinstance(one, list | str) for name in np.ravel(one)}
+        if absent := [name for name in _lacking(error) if name in named and name not in self.table.cells]:
+            return self._absent(absent)
+        return InputError(f"{self.name} failed on the columns {listing(names, most=30)}: {cause_of(error)}")
+
+    def _read(self, names: list[str], *, as_categories: bool) -> Found:
+        columns = find_columns(self.table, names)
+        frame = read_as_given(self.table, columns)
+        words = [name for name in names if as_categories and (columns[name].dtype == "str" or name in self.coded)]
+        # A fitted model may go by the codes, which then came from the whole file.
+        known = frame if self.is_fitted else frame[self.is_training]
+        categories = {name: sorted(known[name].dropna().unique().tolist()) for name in words}
+        dtypes = {name: "category" if name in words else column.dtype for name, column in columns.items()}
+        return Found(columns, frame, OwnEncoder(dtypes, categories, None))
+
+    def _sample(self, frame: pd.DataFrame) -> np.ndarray:
+        """Training rows of each class, and one with a blank for each column that has any."""
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.is_training))
+        is_high = self.target[rows] > self.target[rows].mean()
+        blanks = rows[frame.isna().to_numpy()[rows].argmax(axis=0)]
+        return np.unique([*rows[is_high][:ROWS_OF_A_CLASS], *rows[~is_high][:ROWS_OF_A_CLASS], *blanks])
+
+    def _refuse_unservable(self, model: Any, encoder: OwnEncoder, rows: pd.DataFrame, scores: np.ndarray) -> None:
+        if len(scores) != len(rows) or not np.isfinite(scores).all():
+            raise InputError(f"{self.name} does not give one finite score for every row.")
+        try:
+            alone = np.concatenate([_scores(model, encoder.typed(rows.iloc[[at]])) for at in (0, 1, -1)])
+            cause = "" if _are_same(alone, scores[[0, 1, -1]]) else "it gives another score then"
+        except Exception as error:
+            cause = cause_of(error)
+        if cause:
+            raise InputError(
+                f"{self.name} can't score a row alone ({cause}). A decision must not depend on the other rows, so a "
+                "step has to learn in `fit` what it needs, as OneHotEncoder does and pd.get_dummies does not."
+            )
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                (path := Path(scratch, "model.skops")).write_bytes(dump_estimator(model))
+                again = _scores(load_estimator(path, untrusted_types(path)), encoder.typed(rows))
+            cause = "" if _are_same(again, scores) else "it gives other scores once it is loaded again"
+        except Exception as error:
+            cause = str(error)
+        if cause:
+            raise InputError(
+                f"{self.name} can't be stored: {cause.rstrip('.')}. A model is stored with the names of its functions "
+                "and classes, so define each at the top of a module: with `def`, and not as a lambda."
+            )
+
+
+def _are_same(scores: np.ndarray, others: np.ndarray) -> bool:
+    return scores.shape == others.shape and np.allclose(scores, others, rtol=SAME, atol=SAME)
+
+
+def _scores(model: Any, rows: pd.DataFrame) -> np.ndarray:
+    method = next(name for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name))
+    scores = np.asarray(getattr(model, method)(rows))
+    return scores if scores.dtype.kind in "iuf" else (scores == model.classes_[0]).astype(float)
+
+
+def _first_step(model: Any) -> Any:
+    model = getattr(model, "best_estimator_", model)
+    return _first_step(split_steps(model)[0][1]) if type(model) is Pipeline else model
+
+
+def _selections(model: Any) -> list[Any]:
+    """What a ColumnTransformer at its start takes of the frame."""
+    first = _first_step(model)
+    return [one for *_, one in first.transformers] if isinstance(first, ColumnTransformer) else []
+
+
+def _is_by_position(selection: Any) -> bool:
+    ends = [selection.start, selection.stop] if isinstance(selection, slice) else np.ravel(selection).tolist()
+    return any(isinstance(one, int) for one in ends)
+
+
+def _lacking(error: BaseException | None) -> Iterator[str]:
+    """The names that an error quotes, if it is about a column that a frame lacks."""
+    while error is not None:
+        if isinstance(error, KeyError) and error.args:
+            yield str(error.args[0])
+        if isinstance(error, KeyError) or _NO_SUCH_COLUMN.search(str(error)) or "KeyError" in str(error):
+            yield from (one or other for one, other in re.findall(r"'([^'\n]+)'|\"([^\"'\n]+)\"", str(error)))
+        error = error.__cause__
