@@ -32,6 +32,17 @@ def init(
     track: Annotated[
         list[str] | None, Option(metavar="NAME", help=f"Any of {', '.join(TRACKS)}. The first by default.")
     ] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Your own: mine:build, a Pipeline or a function that builds one, or a fitted model.joblib. "
+            "Or give its --score.",
+        ),
+    ] = None,
+    unseen: Annotated[
+        bool, Option("--unseen", help="The fitted model, or the one behind --score, was trained on none of these rows.")
+    ] = False,
     groups: options.GroupsFile = None,
     against: Annotated[
         Path | None, Option(metavar="FILE", help="For the audit track, an earlier model on the same rows.")

@@ -20,6 +20,8 @@ OWN_MODEL_FORMAT = 3
 MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"
 PREDICTIONS_FILE = "preds.csv"
+# Of the files in which users bring a fitted model.
+MODEL_SUFFIXES = (".joblib", ".pkl", ".pickle", ".skops")
 
 # Our classes that stored models name by a path that they have since left.
 _MOVED = {

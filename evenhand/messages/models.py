@@ -50,8 +50,13 @@ def peer_left_out(name: str, reason: str) -> str:
 
 
 @Kind
+def model_takes_columns(columns: list[str]) -> str:
+    return f"the model takes {listing(columns, most=30)} as the file has them, and prepares them itself."
+
+
+@Kind
 def model_names_other_columns(columns: list[str]) -> str:
-    return f"the model names columns that the data set leaves out, and gets them: {listing(columns, most=30)}."
+    return f"the model also takes columns that are not among the data set's features: {listing(columns, most=30)}."
 
 
 @Kind

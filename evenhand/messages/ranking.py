@@ -46,6 +46,7 @@ _ROUTINE = (
     audits.no_labels,
     audits.several_classes,
     features.features_taken,
+    models.model_takes_columns,
     reading.column_repeated,
     texts.texts_with_a_twin,
 )

@@ -16,6 +16,7 @@ from typing import Any
 from evenhand.core import config, plugins, storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import OWN_PACKAGE, InputError
+from evenhand.core.model_store import MODEL_SUFFIXES
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
 from evenhand.core.plugins import importing_from
 from evenhand.core.tracks import AUDIT, DATA, SIMULATION_FILES, TRACKS, Track, track_of_stage
@@ -206,7 +207,10 @@ def _beside_the_audited(params: Params) -> Iterable[Path]:
 
 
 def _classifier(params: Params) -> Iterable[Path]:
-    return _free_form(setting(params, "tabular", "model"), Path(), "models")
+    model = setting(params, "tabular", "model")
+    # A score is a column's name, and a model's file is no module, whatever else is called so.
+    texts = _texts([setting(model, key) for key in ("class", "params", "files")])
+    return [path for one in texts for path in _free_form(one, Path(), *["models"] * (not one.endswith(MODEL_SUFFIXES)))]
 
 
 def _objective(params: Params) -> Iterable[Path]:
@@ -273,20 +277,26 @@ def _free_form(value: Any, folder: Path, *kinds: str) -> Iterator[Path]:
 
 
 def _plug_in_files(kind: str, name: str) -> list[Path]:
-    """The user's own Python files behind a plug-in's name, found without running them.
+    return list(own_files(kind, name).values())
 
-    They are its module, and every module from the same folder that this imports. An installed library has none.
+
+def own_files(kind: str, name: str) -> dict[Path, Path]:
+    """The user's own files behind a plug-in's name, found without running them, by their places in their folder.
+
+    They are its module, every module from the same folder that this imports, and any fitted model there that one of
+    those names. An installed library has none.
     """
     target = next((one.target for one in plugins.registered(kind) if one.name == name), name)
     module = target.rpartition(":" if ":" in target else ".")[0]
-    found: list[Path] = []
+    found: dict[Path, Path] = {}
     for root in _roots(module.partition(".")[0]):
         pending = [module]
         while pending:
             for file in _files_of(pending.pop(), root):
-                if file not in found:
-                    found.append(file)
-                    pending += _imports(file, root)
+                if file not in found.values():
+                    nodes = _nodes(file)
+                    found |= {one.relative_to(root): one for one in (file, *_models_named(nodes, file, root))}
+                    pending += _imports(nodes, file, root)
     return found
 
 
@@ -313,14 +323,25 @@ def _files_of(module: str, root: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, (place / "__init__.py", place.with_name(f"{part}.py")))
 
 
-def _imports(file: Path, root: Path) -> Iterator[str]:
+def _nodes(file: Path) -> list[ast.AST]:
     try:
-        tree = ast.parse(file.read_bytes())
+        return list(ast.walk(ast.parse(file.read_bytes())))
     except (SyntaxError, ValueError):
         # The stage reports it, on importing the file.
-        return
+        return []
+
+
+def _models_named(nodes: list[ast.AST], file: Path, root: Path) -> list[Path]:
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    paths = [
+        Path(os.path.normpath(at / one)) for one in texts if one.endswith(MODEL_SUFFIXES) for at in (file.parent, root)
+    ]
+    return [path for path in paths if path.is_relative_to(root) and os.path.isfile(path)]  # noqa: PTH113 (it never raises)
+
+
+def _imports(nodes: list[ast.AST], file: Path, root: Path) -> Iterator[str]:
     package = file.relative_to(root).parent.parts
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

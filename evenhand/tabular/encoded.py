@@ -59,12 +59,14 @@ class Encoded:
     Attributes:
         estimator: What the search fits, unless it `can_be_retrained` no more.
         features: What that takes, for all rows.
+        columns: The names of those that go into them.
     """
 
     can_be_retrained = True
     estimator: Any
     encoder: Any
     features: Any
+    columns: Any
 
     def __init__(self, dataset: LabelledData, settings: ModelSettings, seed: int) -> None:
         self.dataset = dataset
@@ -78,6 +80,7 @@ class Encoded:
     def _encode(self) -> None:
         make = make_regressor if has_numeric_label(self.dataset) else make_classifier
         self.estimator = make(self.settings, self.seed)
+        self.columns = list(self.dataset.features)
         self.encoder = fit_encoder(self.dataset.features[self.is_training])
         self.features = self.encoder.transform(self.dataset.features)
 
@@ -106,6 +109,11 @@ class Encoded:
             "encoded_means": tame_means(self.training).round(9).tolist(),
             "typical_rows": typical_rows(self.training, columns_by_feature(self.encoder)).round(9).tolist(),
         }
+
+    @property
+    def origin(self) -> Origin | None:
+        """None for a model that is trained here."""
+        return None
 
     def are_blank(self) -> np.ndarray | None:
         """The rows that `predict` would not decide, where those are not the ones with no value for any feature."""
@@ -140,12 +148,10 @@ class OwnModel(Encoded):
         spec = dataset.source_spec()
         assert isinstance(spec, LabelledSpec)
         barred, coded = self._barred(table), list(map(table.column, spec.categorical))
-        order = dict.fromkeys(map(table.column, [*(spec.features or []), *table.cells]))
+        listed = [one for one in map(table.column, spec.features or []) if one not in map(table.column, spec.drop)]
         trial = Trial(name, model, not self.can_be_retrained, table, target, self.is_training, barred, coded)
-        features = [one for one in order if one in dataset.features]
+        features = list(dict.fromkeys([*listed, *(one for one in table.cells if one in dataset.features)]))
         self.columns, self.frame, self.encoder = trial.run(features, are_listed=spec.features is not None)
-        if others := [one for one in self.columns if one not in dataset.features]:
-            self.notes.append(said.model_names_other_columns(others))
 
         *head, (_, self.estimator) = split_steps(model)
         if not (self.can_be_retrained or hasattr(model, "feature_names_in_")) and hasattr(model, "n_features_in_"):
@@ -208,21 +214,23 @@ class OwnModel(Encoded):
             "ranges": describe_ranges(known, person),
             "own": own.with_answers(lambda rows: self._answers(model, self.encoder.transform(rows))).model_dump(),
         }
+        return model, about | ({"origin": self.origin.model_dump()} if self.origin else {})
+
+    @cached_property
+    def origin(self) -> Origin | None:
         if self.can_be_retrained:
-            return model, about
+            return None
         file, is_unseen = self.settings.file, self.settings.unseen
-        columns = self.frame.select_dtypes(exclude=["datetime", "datetimetz"]).astype(
-            {one: float for one in self.columns if self.columns[one].dtype == "bool"}
-        )
-        origin = Origin(
+        numbers = {name: float for name, column in self.columns.items() if column.is_numeric}
+        columns = self.frame.astype(numbers).apply(lambda one: one.rank() if one.dtype.kind == "M" else one)
+        answers = self._answers(self.estimator, self.features)
+        return Origin(
             kind="fitted",
             name=file.name if file else self.settings.class_path,
-            sha256=file and storage.file_digest(file),
+            sha256=storage.file_digest(file) if file else None,
             is_unseen=is_unseen,
-            looks_memorised=not is_unseen
-            and self._looks_memorised(columns, self._answers(self.estimator, self.features)),
+            looks_memorised=not is_unseen and self._looks_memorised(columns, answers),
         )
-        return model, about | {"origin": origin.model_dump()}
 
 
 class ScoreColumn(Encoded):
@@ -291,15 +299,7 @@ class ScoreColumn(Encoded):
         classifier = RepairedScores(repair, [], 0, imitations)
         typical = typical_rows(with_unexplained_scores(classifier, self.training), self.encoder.blocks())
 
-        is_unseen, rows = self.settings.unseen, self.dataset.training_rows()
-        is_suspect = not is_unseen and roc_auc_score(self.label, self.score) >= TOO_GOOD
-        columns = self.columns.join(self.dataset.sensitive)
-        origin = Origin(
-            kind="score",
-            name=self.name,
-            is_unseen=is_unseen,
-            looks_memorised=is_suspect and self._looks_memorised(columns, chances),
-        )
+        rows = self.dataset.training_rows()
         inputs = {name: about for name, about in rows["inputs"].items() if name != self.name}
         return classifier, {
             **rows,
@@ -309,8 +309,15 @@ class ScoreColumn(Encoded):
             "repair": RepairAbout(
                 scores=[self.name], classes=[], fidelity=round(fidelity, 3), warning=None
             ).model_dump(),
-            "origin": origin.model_dump(),
+            "origin": self.origin.model_dump(),
         }
+
+    @cached_property
+    def origin(self) -> Origin:
+        is_unseen, columns = self.settings.unseen, self.columns.join(self.dataset.sensitive)
+        is_suspect = not is_unseen and roc_auc_score(self.label, self.score) >= TOO_GOOD
+        looks_memorised = is_suspect and self._looks_memorised(columns, self.repair.probabilities(self.score))
+        return Origin(kind="score", name=self.name, is_unseen=is_unseen, looks_memorised=looks_memorised)
 
 
 def _without_the_score(matrix: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What `train`, `rl-train` and `repair` leave in a folder, and a model's predictions as the audit takes them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -23,14 +24,14 @@ from evenhand.fairness.sources.files import record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import always
+from evenhand.messages import models as said
 from evenhand.messages.doubts import may_be_memorised
-from evenhand.messages.models import model_given
-from evenhand.messages.notice import as_stored
+from evenhand.messages.notice import Notice, as_stored
 from evenhand.mitigate.flips import Described, measure_flips
 from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.results import SearchRecord
 from evenhand.tabular.dataset import LIKE_WEIGHTS, OTHER, LabelledData, has_numeric_label
-from evenhand.tabular.manifest import Origin, load_manifest
+from evenhand.tabular.manifest import Manifest, load_manifest
 from evenhand.tabular.migrate import upgrade_scores
 from evenhand.tabular.serving import with_marks
 from evenhand.tabular.settings import TabularParams, Training
@@ -76,7 +77,7 @@ def _decision_names(dataset: LabelledData, favoured: int) -> list[str]:
 class StoredRows(Predictions):
     """With what their audit must know of the model. `is_blank` marks the rows that its own columns say nothing of."""
 
-    origin: Origin | None = None
+    manifest: Manifest | None = None
     is_blank: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Predictions:
@@ -87,7 +88,7 @@ def stored_rows(dataset: LabelledData, folder: Path, split: str, population: Pop
     """One split's people, as yet with no outcomes."""
     people, scores = population.part(dataset.mask(split)), read_scores(folder)[dataset.mask(split)]
     is_blank = scores["is_blank"].to_numpy() if "is_blank" in scores else None
-    return StoredRows(**vars(people), origin=load_manifest(folder).origin, is_blank=is_blank)
+    return StoredRows(**vars(people), manifest=load_manifest(folder), is_blank=is_blank)
 
 
 def write_scores(folder: Path, scores: pd.DataFrame, is_blank: np.ndarray | None) -> None:
@@ -109,7 +110,8 @@ def stored_predictions(
     nothing that is tuned on them depends on the test rows.
     """
     part = dataset.part(split)
-    rule = load_manifest(folder).rule
+    manifest = load_manifest(folder)
+    rule, origin = manifest.rule, manifest.origin
     stored = upgrade_scores(read_scores(folder), rule.threshold)[dataset.mask(split)]
     score, decision = stored["score"].to_numpy(), stored["decision"].to_numpy()
     weight = part.weight
@@ -121,8 +123,8 @@ def stored_predictions(
         words += f", which selects {share:.1%} for a quota of {quota.share:.1%}"
     people, label = stored_rows(dataset, folder, split, population), part.outcomes["label"].to_numpy()
     cut = population.spec.threshold
-    if people.origin and people.origin.kind == "score" and cut is not None and cut != rule.threshold:
-        words += f", which stands for {cut:.12g} in {people.origin.name}"
+    if origin and origin.kind == "score" and cut is not None and cut != rule.threshold:
+        words += f", which stands for {cut:.12g} in {origin.name}"
     return replace(people, label=label, score=score, decision=decision), words
 
 
@@ -139,18 +141,27 @@ def audit_split(
     features = dataset.features[dataset.mask(split)]
     outcomes, names = dataset.outcomes[dataset.mask(split)], dataset.about.get("like_weights", [])
     like_weights = pd.DataFrame({name: outcomes[LIKE_WEIGHTS + name] for name in names})
-    origin, is_blank = (rows.origin, rows.is_blank) if isinstance(rows, StoredRows) else (None, None)
+    manifest, is_blank = (rows.manifest, rows.is_blank) if isinstance(rows, StoredRows) else (None, None)
     if is_blank is not None:
         features = pd.DataFrame({"any": np.where(is_blank, np.nan, 0)})
     doubts = [without_features(rows, features, settings), weighted_by(rows, like_weights, settings)]
-    if origin and origin.looks_memorised:
-        doubts.append(always(may_be_memorised(origin.kind)))
+    if manifest and manifest.origin and manifest.origin.looks_memorised:
+        doubts.append(always(may_be_memorised(manifest.origin.kind)))
     held_out = HeldOut(rows, against, selected, doubts=doubts, population=population, is_held_out=dataset.mask(split))
     audit: Audit = run(held_out, settings)
-    if origin is None:
+    if not (notes := list(_on_the_model(manifest, dataset)) if manifest else []):
         return audit
-    note = model_given(origin.kind, origin.name, origin.sha256, origin.is_unseen, origin.looks_memorised)
-    return {**audit, "remarks": [*audit.get("remarks", []), note], "notices": [*audit["notices"], *as_stored([note])]}
+    return {**audit, "remarks": [*audit.get("remarks", []), *notes], "notices": [*audit["notices"], *as_stored(notes)]}
+
+
+def _on_the_model(manifest: Manifest, dataset: LabelledData) -> Iterator[Notice]:
+    """Pages and memos know from these that it is the user's own."""
+    if manifest.own:
+        yield said.model_takes_columns(list(manifest.own.columns))
+        if others := [name for name in manifest.own.columns if name not in dataset.features]:
+            yield said.model_names_other_columns(others)
+    if manifest.origin:
+        yield said.model_given(**manifest.origin.model_dump())
 
 
 def with_changes(

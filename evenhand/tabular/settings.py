@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ModelWrapValidatorHandler, StrictBool, model_validator
 
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text, Texts
+from evenhand.core.model_store import MODEL_SUFFIXES
 from evenhand.data.cutoff import Cutoff
 from evenhand.data.spec import SplitSettings
 from evenhand.fairness.forecast import foreseeable
@@ -14,7 +15,6 @@ from evenhand.mitigate.settings import REQUIREMENTS, Costs, SearchSettings
 
 LOGISTIC_REGRESSION = "sklearn.linear_model.LogisticRegression"
 LINEAR_REGRESSION = "sklearn.linear_model.LinearRegression"
-MODEL_SUFFIXES = (".joblib", ".pkl", ".pickle", ".skops")
 # The search for a fairer model reads none of these. Any other setting of the audit is taken to steer it.
 _ONLY_JUDGED = {
     *("period", "every", "adjust_for", "adjustment", "search", "search_metric", "categorical", "metrics"),

@@ -104,7 +104,7 @@ def _record(found: Search, trainer: "Trainer", baseline: Proposal, served: Propo
         weights=fitter.weight_table(found.weights).to_dict("records"),
         training_rows=int(fitter.sizes.rows.sum()),
         effective_sample_size=effective_sample_size(fitter.sizes, found.weights),
-        proxies=proxies(train.features, train.sensitive).to_dict("records"),
+        proxies=proxies(train.features.filter(list(trainer.encoded.columns)), train.sensitive).to_dict("records"),
         alternatives=found.records(),
         curve=list(found.choice.curve),
         delivered=found.delivered,

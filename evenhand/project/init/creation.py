@@ -39,7 +39,7 @@ from evenhand.messages.notice import option
 from evenhand.project import audited_data, plots
 from evenhand.project.definition import TREND_TEMPLATE, ignore_rules, params_for, pipeline_for
 from evenhand.project.dependencies import metric_files, update_dependencies
-from evenhand.project.init import audits, labels
+from evenhand.project.init import audits, labels, own_model
 from evenhand.project.init.drafts import Drafter, Keys
 from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.project.init.repository import Repository
@@ -160,11 +160,16 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
 def _plan_training(plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, str], options: InitOptions) -> None:
     names = {track: name for track, name in names.items() if track.has_data_set}
     placed = {track: audits.place(track, options, beside_audit_track=AUDIT in tracks) for track in names}
-    drafter = Drafter(refuse_idle_options(read_whole([options.csv], options.reading)), options)
+    table = refuse_idle_options(read_whole([options.csv], options.reading))
+    own = own_model.bring(options, table, placed.get(TABULAR))
+    drafter = Drafter(table, options)
     plan.inferences = drafter.inferences
     can_grow = bool(options.csv.is_dir() or options.date or "period" in options.audit)
     path = _ROWS if can_grow else _name_of_copy(options.csv)
-    drafts = {track: drafter.draft(track, placed[track]) | {"path": path} for track in names}
+    drafts = {}
+    for track in names:
+        drafter.options = own.options if track == TABULAR else options
+        drafts[track] = drafter.draft(track, placed[track]) | {"path": path}
     for name in names.values():
         if can_grow:
             plan.add_rows(DATA / name / path, options.csv)
@@ -193,6 +198,11 @@ def _plan_training(plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, s
         plan.changes |= labels.first_settings(drafter.table, drafts[TABULAR]["label"])
     elif options.task == "regression":
         raise InputError("--task regression is for the tabular and audit tracks.")
+    plan.changes |= {"tabular.model": own.model} if own.model else {}
+    plan.copies |= own.copies
+    plan.for_dvc += own.for_dvc
+    plan.inferences.inferred += own.inferences.inferred
+    plan.inferences.warnings += own.inferences.warnings
     for track, (_, decision, audit) in placed.items():
         if decision and not plan.mitigates:
             raise InputError(f"{option(next(iter(decision)))} is for a yes-or-no decision, and the label is a number.")

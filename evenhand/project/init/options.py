@@ -23,6 +23,9 @@ class InitOptions:
     against: Path | None = None
     label: str | None = None
     task: str | None = None
+    model: str | None = None
+    score: str | None = None
+    unseen: bool = False
     sensitive: list[str] = field(default_factory=list)
     positive: str | None = None
     favourable: int | None = None
