@@ -54,7 +54,7 @@ def _train(
     from evenhand.report.favourable import as_shown
     from evenhand.report.mitigation import show_effects, show_flips
     from evenhand.report.sentences.changes import flips_of
-    from evenhand.report.tracks.tabular.search import search_caller, with_search
+    from evenhand.report.tracks.tabular.search import given_model, search_caller, with_search
     from evenhand.tabular import commands
 
     with together(force=force), worded_for("file"), importing_from(config.parent), computing(dask, workers):
@@ -70,7 +70,7 @@ def _train(
         caller = search_caller(result.audit, result.search, str(out), result.classifier, str(config))
         brief = brief_of(result.audit, caller, result.search, result.data_set)
         terminal.show_verdict(screen, result.audit, with_search(brief, result.search) if result.search else brief)
-    written = "the model, its weights" if reweigh else "the model"
+    written = "the model, its weights" if reweigh and not given_model(result.audit) else "the model"
     terminal.say(screen, [f"Wrote {written} and preds.csv to {out}."])
     return STATUS_OF_VERDICT[verdict or "pass"]
 
@@ -104,6 +104,7 @@ def repair(
     max_loss: Annotated[float | None, _repairing("X", "The most accuracy to give up; no limit by default.")] = None,
     margin: Annotated[float | None, _repairing("N", "Standard errors of room for a pass; 1.5 by default.")] = None,
     held_out: Annotated[float | None, _repairing("SHARE", "The rows that judge it; 0.5 by default.")] = None,
+    date: Annotated[str | None, _repairing("COL", "Hold out by this date: learn from the oldest rows.")] = None,
     seed: Annotated[int | None, _repairing("N", "Decides which rows are held out.")] = None,
     force: options.Force = False,
     **audit_options: Any,
@@ -137,6 +138,7 @@ def repair(
             features,
             categorical or [],
             config.parse(RepairSettings, given | {"use_attribute": use_attribute, "allow_harm": allow_harm}, "options"),
+            date,
         )
         report = command.repair(request, out, [groups] if groups else [])
         write_reports(report, caller, None, html)

@@ -2,12 +2,12 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module, invalidate_caches, metadata
 from pathlib import Path
 from types import MappingProxyType, ModuleType
 from typing import Any
@@ -141,6 +141,20 @@ def importing_from(folder: Path) -> Iterator[None]:
         yield
     finally:
         sys.path.remove(place)
+
+
+@contextmanager
+def importing_copies(folder: Path, files: Iterable[Path]) -> Iterator[None]:
+    """Let import paths name the copies of these files in the `folder`, and no longer the originals."""
+    packages = {file.parts[0].removesuffix(".py") for file in files}
+    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+        del sys.modules[name]
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
 
 
 @contextmanager

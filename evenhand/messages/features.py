@@ -76,6 +76,12 @@ def split_by_dates(column: str, starts: dict[str, str]) -> str:
 
 
 @Kind
+def held_out_by_date(column: str, start: str, earlier: int) -> str:
+    with_theirs = f", and {counted(earlier, 'earlier row')} of the same people" * bool(earlier)
+    return f"held out by {column!r}: the rows from {start}{with_theirs}."
+
+
+@Kind
 def validation_rows_drawn() -> str:
     return "no rows are marked for validation, so they are drawn from the training rows."
 

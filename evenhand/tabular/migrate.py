@@ -23,6 +23,8 @@ _NEWER_IN_REPAIR = {"allow_harm": False, "_own_threshold": None}
 
 def completed_by_encoder(manifest: "Manifest", encoder: Any) -> "Manifest":
     """A trained model's encoder knows roughly where each column lay, and the average row stands in for typical ones."""
+    # A pickled one lacks the keys that came later.
+    manifest = manifest.model_construct(**vars(manifest))
     if manifest.repair is not None or manifest.own is not None:
         return manifest
     means, scales = numeric_scales(encoder)

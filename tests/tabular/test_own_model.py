@@ -206,7 +206,7 @@ def test_no_pass_rests_on_memorised_rows(tmp_path, seen, unseen, verdict):
 
 def test_a_fitted_model_that_reads_the_attribute_is_refused(tmp_path):
     fitted(tmp_path, brought.plain(words=["sex"]), loans())
-    with pytest.raises(InputError, match="'sex', which is a sensitive attribute.* --score|\\(--score\\)"):
+    with pytest.raises(InputError, match=r"'sex', which is a sensitive attribute.*--score"):
         trained(tmp_path, {"class": "model.joblib"})
 
 

@@ -15,7 +15,7 @@ from ruamel.yaml import CommentedMap
 from evenhand.core import storage
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
-from evenhand.core.plugins import import_object, importing_from
+from evenhand.core.plugins import import_object, importing_copies
 from evenhand.core.tracks import (
     AUDIT,
     DATA,
@@ -270,7 +270,7 @@ def _write(plan: _Plan, folder: Path, tracks: Sequence[Track], repository: Repos
         if code:
             add_ignore_rules(top / ".gitignore", ["__pycache__/"])
             of_dvc.append(Path(".gitignore"))
-        with chdir(top), importing_from(top):
+        with chdir(top), importing_copies(top, code):
             update_dependencies()
         written = [*texts, *code, *of_dvc, *repository.set_up(plan.for_dvc)]
         ignored = repository.ignored(written)

@@ -13,7 +13,10 @@ from evenhand.data.features.encoder import fit_encoder
 from evenhand.data.io.chunks import file_hashes, joint_digest, read_whole
 from evenhand.data.io.export import write_csv
 from evenhand.data.io.reader import refuse_idle_options
-from evenhand.data.splits import held_out_rows
+from evenhand.data.source import _read_times as read_times
+from evenhand.data.spec import SplitSettings
+from evenhand.data.splits import held_out_rows, split_by_date
+from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
 from evenhand.fairness.forecast import unforeseen
 from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
@@ -48,13 +51,17 @@ from evenhand.tabular.serving import own_threshold_of, with_marks
 
 @dataclass(frozen=True)
 class Request:
-    """`features` is None for every other column, and `coded` are the features whose numbers are categories."""
+    """`features` is None for every other column, and `coded` are the features whose numbers are categories.
+
+    With a column for the `date`, the newest rows are held out, and not a random share.
+    """
 
     path: Path
     spec: AuditSpec
     features: list[str] | None
     coded: list[str]
     settings: RepairSettings
+    date: str | None = None
 
     @property
     def costs_set_threshold(self) -> bool:
@@ -73,7 +80,7 @@ def repair(request: Request, out: Path, other_inputs: list[Path]) -> RepairRepor
     with ownership.claim_folder(out, REPAIR_FOLDER, inputs, lambda: joint_digest(scored.table.hashes)) as folder:
         scored = _read(request)
         scored.table.notes += notes
-        is_held_out = _hold_out(scored, request.settings)
+        is_held_out = _hold_out(scored, request.settings, request.date)
         judging = _judging(scored, is_held_out)
         encoder = fit_encoder(scored.features[~is_held_out]) if scored.features.shape[1] else None
         encoded = None if encoder is None else encoder.transform(scored.features)
@@ -105,7 +112,7 @@ def _read(request: Request) -> Scored:
     table = refuse_idle_options(read_whole([request.path], spec))
     if costs is not None and request.costs_set_threshold:
         spec = spec.changed(threshold=costs.best_threshold)
-    scored = read_scored(table, spec, request.features, request.coded)
+    scored = read_scored(table, spec, request.features, request.coded, request.date)
     if request.costs_set_threshold and not scored.are_probabilities:
         raise InputError("the scores are not probabilities, so costs can't set their threshold. Give --threshold too.")
     if not (scored.features.shape[1] or request.settings.use_attribute):
@@ -117,12 +124,27 @@ def _read(request: Request) -> Scored:
     return scored
 
 
-def _hold_out(scored: Scored, settings: RepairSettings) -> np.ndarray:
+def _hold_out(scored: Scored, settings: RepairSettings, date: str | None) -> np.ndarray:
     people = scored.predictions
+    if date:
+        return _newest(scored.table, date, people.person, settings.held_out)
     strata = finest_slices(people)[0] * (scored.label.max() + 1) + scored.label
     is_held_out = held_out_rows(strata, people.person, settings.held_out, settings.seed)
     if is_held_out.all() or not is_held_out.any():
         raise InputError(f"{scored.table.name} has too few rows, or people, to hold some out.")
+    return is_held_out
+
+
+def _newest(table: Table, date: str, person: np.ndarray | None, share: float) -> np.ndarray:
+    """As in a data set, a person joins the side of their latest row, so the repair never learns from the future."""
+    times = read_times(table, date)
+    is_new = split_by_date(times, SplitSettings(validation=share / 2, test=share / 2)) != "train"
+    is_held_out = is_new if person is None else np.isin(person, person[is_new])
+    if is_held_out.all() or not is_held_out.any():
+        why = "everyone has one of the newest rows" if 0 < is_new.mean() < 1 else "too many rows have one date"
+        raise InputError(f"holding out by {date!r} leaves no rows to learn from, or none to judge: {why}.")
+    first = table.cells[table.column(date)].iloc[np.flatnonzero(is_new)[times[is_new].argmin()]]
+    table.note(said.held_out_by_date(table.column(date), str(first), int((is_held_out & ~is_new).sum())))
     return is_held_out
 
 

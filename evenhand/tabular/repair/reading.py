@@ -58,7 +58,9 @@ class Scored:
         return bool(0 <= self.scores.min() <= self.scores.max() <= 1)
 
 
-def read_scored(table: Table, spec: AuditSpec, features: list[str] | None, coded: list[str]) -> Scored:
+def read_scored(
+    table: Table, spec: AuditSpec, features: list[str] | None, coded: list[str], date: str | None
+) -> Scored:
     if repaired := [name for name in table.cells if name.startswith(f"{ORIGINAL}y_score")]:
         raise InputError(f"{table.name} has {listing(repaired)}, so its scores seem to be repaired already.")
     label_column = table.column(spec.label or DEFAULT_COLUMNS["label"])
@@ -83,7 +85,9 @@ def read_scored(table: Table, spec: AuditSpec, features: list[str] | None, coded
         predictions, absent={role: rows for role, rows in predictions.absent.items() if role == "label"}
     )
     used = found.used(table) | set(score_columns)
-    names = _feature_names(table, features, used, found)
+    # The date that holds rows out is a feature only if it is listed: the newest rows lie beyond all that teach.
+    dating = {table.column(date)} if date and features is None else set()
+    names = _feature_names(table, features, used | dating, found)
     frame, dated = pd.DataFrame(index=table.cells.index), list[str]()
     if names:
         are_listed = features is not None

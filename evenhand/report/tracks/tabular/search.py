@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
+from evenhand.messages.models import model_given, model_takes_columns
 from evenhand.messages.numbers import number
 from evenhand.report.brief.choices import (
     MOST_LOSS,
@@ -20,6 +21,7 @@ from evenhand.report.brief.choices import (
 from evenhand.report.brief.compose import IS_A_PROXY
 from evenhand.report.brief.content import Brief, Choice
 from evenhand.report.mitigation import FATES, MOST_ALTERNATIVES, Alternatives, on_harm, rule_headings
+from evenhand.report.parts import notes_of
 from evenhand.report.sentences.changes import allowed_harm
 from evenhand.report.wording import TITLES, sentence_case
 
@@ -50,7 +52,19 @@ def search_caller(
         command = f"evenhand rl-train --config {shlex.quote(str(config))} --out fair"
         others = [Choice("Train a fairer model, with the requirements for its objective.", command)]
         return Configured("tabular", config, uses=[use], other_fixes=[] if has_adjusted_rule(audit) else others)
-    return Configured("tabular", config, list(_remedies(audit, search, classifier)), [use])
+    return Configured("tabular", config, list(_remedies(audit, search, classifier)), [use], _other_fixes(audit))
+
+
+def given_model(audit: Audit) -> dict[str, Any] | None:
+    """What is known of a model that came fitted, or as its scores. None for one that was trained here."""
+    return next((one.fields for one in model_given.among(notes_of(audit))), None)
+
+
+def _other_fixes(audit: Audit) -> list[Choice]:
+    given = given_model(audit)
+    if given is None or given["kind"] == "score":
+        return []
+    return [Choice("Give the model unfitted, as in `model.class: mine:build`, so that it can be reweighted too.")]
 
 
 def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator[SettingsChange]:
@@ -75,7 +89,8 @@ def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator
         yield from further_inside
     elif obstacle == "too_costly" and (max_loss := settings["max_loss"]) is not None and max_loss < MOST_LOSS:
         yield "Give up more accuracy.", {"reweigh.max_loss": f"{min(max(2 * max_loss, 0.05), MOST_LOSS):g}"}
-    if obstacle not in (None, "too_few_rows") and "boost" not in classifier.lower():
+    is_own = given_model(audit) or model_takes_columns.among(notes_of(audit))
+    if obstacle not in (None, "too_few_rows") and not is_own and "boost" not in classifier.lower():
         yield "Try another kind of model, or other features.", {"model.class": "boosting", "model.params": "null"}
     if obstacle == "harm" or (search["harm"] and not settings["allow_harm"]):
         yield "Accept the harm, and say so in the memo.", {"reweigh.allow_harm": "true"}
@@ -156,6 +171,8 @@ def search_alternatives(audit: Audit, search: "SearchRecord") -> Alternatives:
     compared += f"; {len(shown)} are shown." if len(shown) < len(tried) else "."
     if aims_at_rules and ("periods" in audit or has_adjusted_rule(audit)):
         compared += " It could not aim at single periods or adjusted gaps."
+    if given_model(audit):
+        compared += " The model could not be retrained, so only corrections of its scores were tried."
     return Alternatives(
         f"{compared} {why_chosen(search)}", ["Model", *aims, sentence_case(TITLES[performance]), "Outcome"], rows
     )

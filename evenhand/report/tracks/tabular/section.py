@@ -10,10 +10,14 @@ from rich.console import Console
 
 from evenhand.core.results import TrackResults
 from evenhand.fairness.rules import parse_rule
+from evenhand.messages import features as said
+from evenhand.messages.models import model_takes_columns
+from evenhand.messages.notice import restored
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Configured
 from evenhand.report.brief.content import Brief
 from evenhand.report.mitigation import Alternatives, show_effects, show_flips
+from evenhand.report.parts import notes_of
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences.analyses import search_sentences
 from evenhand.report.sentences.changes import change_sentences, flips_of, wider_gaps
@@ -44,7 +48,25 @@ _REGRESSION_METRICS = ("mean_outcome", "mean_prediction", "mean_error", "mae")
 
 def tabular_section(results: TrackResults[Any]) -> AuditSection:
     is_numeric = results.details["audit"]["task"] == "regression"
+    results = _without_notes_on_our_encoding(results)
     return RegressionSection(results) if is_numeric else TabularSection(results)
+
+
+def _without_notes_on_our_encoding(results: TrackResults[Any]) -> TrackResults[Any]:
+    """What the data set says of its features is not true of a model that takes the user's own columns."""
+    dataset = results.details["dataset"]
+    taken = {
+        name for one in model_takes_columns.among(notes_of(results.details["audit"])) for name in one.fields["columns"]
+    }
+    if not taken:
+        return results
+    notes = restored(dataset["notes"], dataset["notices"])
+    untrue = [
+        one for kind in (said.features_taken, said.rare_values_pooled, said.dates_as_days) for one in kind.among(notes)
+    ]
+    untrue += [one for one in said.on_columns_left_out(notes) if taken.intersection(one.fields["columns"])]
+    dataset = {**dataset, "notes": [one for one in notes if one not in untrue]}
+    return replace(results, details={**results.details, "dataset": dataset})
 
 
 def aimed_metric(details: "TabularDetails") -> str:
