@@ -6,7 +6,7 @@ from typing import Any
 
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.plugins import import_object
-from evenhand.core.tracks import AUDIT, DATA, PLOTS, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, METRICS, PLOTS, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import add_ignore_rules, stages_in
 from evenhand.project.dependencies import CODE, remove_marked
 from evenhand.project.round_trip import EditedYaml, on_one_line
@@ -16,7 +16,7 @@ _MITIGATING_STAGES = ("tabular_aim", "tabular_reweigh", "tabular_frontier")
 _MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
 _MITIGATION_KEYS = ("decision", "reweigh", "frontier")
 MONITORING_STAGES = ("tabular_monitor", "tabular_challenger", "tabular_compare")
-TREND_TEMPLATE = PLOTS / "trend.vl.json"
+TREND_TEMPLATE = METRICS / "trend.vl.json"
 _TREND = (AUDIT.plots / "trend.csv").as_posix()
 _EVERYTHING = ["/*", "!/.gitignore"]
 

@@ -11,7 +11,7 @@ from evenhand.core.console import STATUS_OF_VERDICT, Status
 from evenhand.core.errors import InputError, listing
 from evenhand.core.params import PARAMS_FILE, REPORT_PAGE, load_params
 from evenhand.core.results import RESULTS_FILE, Details, Experiments, Subject, TrackResults, Verdict, is_results
-from evenhand.core.tracks import METRICS, TRACKS, Track
+from evenhand.core.tracks import AUDIT, METRICS, TRACKS, Track
 from evenhand.data.io.export import write_csv
 from evenhand.fairness.results import Report
 from evenhand.messages.notice import Notice
@@ -98,7 +98,8 @@ def show_summary(staleness: Staleness) -> None:
             section.show(screen)
     pages = [REPORT_PAGE] if REPORT_PAGE.exists() else [track.page for track in TRACKS.values() if track.page.exists()]
     places = [f"Report: {page}" for page in pages]
-    places.append(f"Metrics are in {METRICS / 'validation'}/ and {METRICS / 'test'}/, and models in models/.")
+    if any(section.track != AUDIT for section in sections):
+        places.append(f"Metrics are in {METRICS / 'validation'}/ and {METRICS / 'test'}/, and models in models/.")
     terminal.say(screen, ["", *places])
 
 

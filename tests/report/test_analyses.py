@@ -11,6 +11,7 @@ import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from evenhand import audit
+from evenhand.core import config
 from evenhand.fairness.spec import TrackAudit
 from evenhand.fairness.verdict import withhold
 from evenhand.messages.doubts import rows_not_adjusted
@@ -121,8 +122,8 @@ def test_a_proposed_fix_is_judged_as_the_audit_was(scores, capsys):
     assert evenhand("eval", *scores, *options) == 1
     repair, init = commands_in(capsys.readouterr().out)
     assert set(options) <= set(repair)
-    overrides = OverridesParser.create().parse_overrides([word for word in init if word.startswith("++tabular.audit")])
-    judged = TrackAudit(**{one.key_or_group.rpartition(".")[2]: one.value() for one in overrides})
+    assert evenhand(*init) == 0
+    judged = TrackAudit(**config.read_mapping(Path("fair-model/params.yaml"))["tabular"]["audit"])
     assert (judged.within, judged.search, judged.distinct_people) == (["branch"], ["tenure"], True)
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from pathlib import Path
 from ruamel.yaml import CommentedMap
 
 from evenhand.core import storage
-from evenhand.core.errors import InputError, listing
+from evenhand.core.errors import OWN_PACKAGE, InputError, listing
 from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
 from evenhand.core.plugins import import_object, importing_copies
 from evenhand.core.tracks import (
@@ -41,6 +40,7 @@ from evenhand.project.definition import TREND_TEMPLATE, ignore_rules, params_for
 from evenhand.project.dependencies import metric_files, update_dependencies
 from evenhand.project.init import audits, labels, own_model
 from evenhand.project.init.drafts import Drafter, Keys
+from evenhand.project.init.environment import REQUIREMENTS_FILE, environment_files
 from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.project.init.repository import Repository
 
@@ -136,7 +136,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
         _plan_audit(plan, DATA / names[AUDIT], options, repository, is_alone=len(names) == 1)
     elif options.against:
         raise InputError("--against is for the audit track. A track that trains compares with its own baseline.")
-    plan.copies |= {_in_project(file): file for file in metric_files(options.audit)}
+    plan.copies |= _own_metrics(options)
 
     params = params_for(tracks, plan.changes, mitigates=plan.mitigates)
     for track, keys in plan.audits.items():
@@ -147,6 +147,10 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
         else:
             audits.write_keys(params.content[track.name]["audit"], keys, audits.uses_of(track))
     pipeline = pipeline_for(tracks, mitigates=plan.mitigates, monitors="tabular.deployed" in plan.changes)
+    if plan.local and (options.csv.is_dir() or "period" in options.audit):
+        pipeline.content["stages"]["gate"].insert(
+            2, "always_changed", True, "so that it sees rows added to the original"
+        )
     plan.texts |= {PIPELINE_FILE: pipeline.text(), PARAMS_FILE: params.text()}
     if any(track.ranked for track in tracks):
         plan.texts[plots.TEMPLATE] = plots.TEMPLATE_TEXT
@@ -238,10 +242,10 @@ def _bring_rows(plan: _Plan, place: Path, source: Path, repository: Repository) 
     return place
 
 
-def _in_project(code: Path) -> Path:
-    """The same import path must name it there."""
-    root = max((Path(one).resolve() for one in sys.path if code.is_relative_to(Path(one).resolve())), key=str)
-    return code.relative_to(root)
+def _own_metrics(options: InitOptions) -> dict[Path, Path]:
+    """The Python files behind any plug-in metrics, by the place at which the same names import them."""
+    root = (options.groups.parent if options.groups else Path()).resolve()
+    return {file.relative_to(root): file for file in metric_files(options.audit) if file.is_relative_to(root)}
 
 
 def _write(plan: _Plan, folder: Path, tracks: Sequence[Track], repository: Repository) -> list[Path]:
@@ -260,7 +264,11 @@ def _write(plan: _Plan, folder: Path, tracks: Sequence[Track], repository: Repos
     texts = texts | {path: "\n".join([*lines, ""]) for path, lines in rules.items()}
     of_dvc = [*pointers, *(path.with_name(".gitignore") for path in plan.for_dvc)]
 
-    with repository.all_or_nothing([*texts, *copies, *of_dvc]):
+    environment = _environment(plan, tracks, [plan.copies[path] for path in code], repository)
+
+    with repository.all_or_nothing([*texts, *environment, *copies, *of_dvc]):
+        for path, content in environment.items():
+            storage.write_bytes(top / path, content)
         for path, text in texts.items():
             storage.write_text(top / path, text)
         for path, source in copies.items():
@@ -272,17 +280,32 @@ def _write(plan: _Plan, folder: Path, tracks: Sequence[Track], repository: Repos
             of_dvc.append(Path(".gitignore"))
         with chdir(top), importing_copies(top, code):
             update_dependencies()
-        written = [*texts, *code, *of_dvc, *repository.set_up(plan.for_dvc)]
+        written = [*texts, *environment, *code, *of_dvc, *repository.set_up(plan.for_dvc)]
         ignored = repository.ignored(written)
         for_git = [path for path in dict.fromkeys(written) if path not in ignored and (top / path).exists()]
         is_committed = repository.commit(for_git)
-        for source in filter(
-            repository.would_commit, dict.fromkeys(copies[path] for path in copies if path not in code)
-        ):
+        originals = dict.fromkeys(source for path, source in copies.items() if path not in code)
+        for source in filter(repository.would_commit, originals):
             plan.inferences.warn(
                 f"the project has a copy of {source}. Move or ignore the original, or `git add .` commits it."
             )
     return [] if is_committed else for_git
+
+
+def _environment(
+    plan: _Plan, tracks: Sequence[Track], code: list[Path], repository: Repository
+) -> Mapping[Path, bytes]:
+    """The requirements.txt and whatever it installs from, unless the folder has its own."""
+    own = repository.folder / REQUIREMENTS_FILE
+    if os.path.lexists(own):
+        if not (own.is_file() and OWN_PACKAGE.encode() in own.read_bytes().lower()):
+            plan.inferences.warn(f"your {REQUIREMENTS_FILE} does not list {OWN_PACKAGE}, which CI and clones need.")
+        return {}
+    files = environment_files(tracks, [path for path in code if path.suffix == ".py"])
+    _refuse_taken(repository.folder, files)
+    for path, rule in repository.ignored(list(files)).items():
+        plan.inferences.warn(f"git ignores {path}, which CI and clones need. The rule is {rule}.")
+    return files
 
 
 def _copy(source: Path, place: Path) -> None:

@@ -9,11 +9,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from evenhand.core.options import COLUMNS, LAYOUTS, READING, Use, options_of, takes_several
+from evenhand.core.options import COLUMNS, DECIDING, LAYOUTS, Use, takes_several
 from evenhand.core.tracks import AUDIT
-from evenhand.data.columns.attributes import Regrouping
 from evenhand.data.columns.conditions import WITHHELD
-from evenhand.data.table import ReadOptions
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 from evenhand.messages.notice import as_setting
@@ -33,7 +31,6 @@ from evenhand.report.brief.choices import (
 )
 from evenhand.report.brief.content import Choice
 from evenhand.report.favourable import RATE, as_shown
-from evenhand.report.wording import series
 
 if TYPE_CHECKING:
     from evenhand.mitigate.results import RepairReport
@@ -41,13 +38,12 @@ if TYPE_CHECKING:
 # Each option's values, by its name as a parameter. A flag has none.
 Options = dict[str, list[str]]
 _OUTPUTS = ("report", "html", "export", "preds", "dask", "workers")
-# What `init` takes as `eval` does.
-_FOR_INIT = ("positive", "weight", "person", *options_of(ReadOptions), *options_of(Regrouping))
-# The settings that bear on what is judged. The others say how a file holds the predictions, or only name something.
-_JUDGING = [
-    key
+# What a new model's audit takes over: all but where the file has the predictions, and how its scores were cut.
+_FOR_INIT = [
+    one.name_as_flag(key)
     for key, one in OPTIONS.items()
-    if (one.section not in (COLUMNS, LAYOUTS, READING) and key != "decision_names") or key in ("weight", "person")
+    if (one.section not in (COLUMNS, LAYOUTS, DECIDING) and key != "favourable_classes")
+    or key in ("positive", "weight", "person")
 ]
 
 
@@ -140,7 +136,7 @@ class CommandLine(Caller):
         # Without true outcomes, a model can learn from the past decisions.
         decision = next((name for name in outputs if name in (settings.get("decision"), "y_pred")), None)
         label = (settings.get("label") or "y_true") if "positives" in report["counts"] else decision
-        is_usable = "filter" not in settings and report["rows"] == _all_rows(report)
+        is_usable = "quota_per" not in settings and report["rows"] == _all_rows(report)
         if not (has_features and label and is_usable) or "groups" in self.options or not self.options:
             return Choice.without_a_command(
                 "Train a model that aims to pass", "give its training rows to `evenhand init`"
@@ -153,13 +149,10 @@ class CommandLine(Caller):
         options["sensitive"] = report["sensitive"]
         options |= {} if report["favourable_assumed"] else {"favourable": [str(report["favourable"])]}
         options["require"] = [one["rule"] for one in report["requirements"]]
-        folder = _unused("fair-model")
-        text, command, changes = "Train a model that aims to pass.", f"init {folder}", _pipeline_settings(report)
-        carried = {*options, *DECISION_RULES, *(key.partition(".")[2] for key in changes)}
-        if lacking := [key.replace("_", " ") for key in _JUDGING if key in settings and key not in carried]:
-            text = f"Train a model that aims to pass, once its YAML files have your {series(lacking)}."
-        run = f" && cd {folder} && {Configured('tabular').setting(changes)}" if changes else ""
-        return Choice(text, _written(command, options) + run, _written(command, {"csv": options["csv"]}) + " …")
+        options |= _approval_rate(report)
+        command = f"init {_unused('fair-model')}"
+        abridged = _written(command, {"csv": options["csv"]}) + " …"
+        return Choice("Train a model that aims to pass.", _written(command, options), abridged)
 
     def _other_repairs(self, report: "RepairReport") -> Iterator[Choice]:
         record = report["repair"]
@@ -237,21 +230,15 @@ def _all_rows(report: Report) -> int:
     return report["incomplete"]["of"] if "incomplete" in report else in_periods or report["rows"]
 
 
-def _pipeline_settings(report: Report) -> dict[str, object]:
-    """So that a new model is judged as this one was. Its scores may be on another scale, so it keeps the share."""
+def _approval_rate(report: Report) -> Options:
+    """A new model's scores may be on another scale, so it keeps the share."""
     settings = report["provenance"]["parameters"]
-    # `init` takes the rules, and a plug-in's module would not be in the new folder.
-    keys = [key for key in _JUDGING if key in settings and key not in ("require", "metrics")]
-    keys = [key for key in keys if "track" not in OPTIONS[key].refused and key not in _FOR_INIT]
-    changes = {f"audit.{key}": written for key in keys if (written := _in_hydra(settings[key]))}
     favoured = as_shown(report)["overall"][RATE]["value"]
     # A model of the true outcomes has no reason to approve as many as the audited decisions did.
     has_own_share = settings.keys() & set(DECISION_RULES) or (
         "positives" in report["counts"] and not report.get("threshold_assumed")
     )
-    if has_own_share and favoured and favoured < 0.999:
-        changes["decision.approval_rate"] = f"{favoured:.3g}"
-    return dict(changes)
+    return {"approval_rate": [f"{favoured:.3g}"]} if has_own_share and favoured and favoured < 0.999 else {}
 
 
 def _in_hydra(value: object) -> str | None:

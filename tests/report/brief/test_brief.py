@@ -303,10 +303,9 @@ def test_a_new_model_is_to_be_judged_as_the_audited_one_was(tmp_path, monkeypatc
     options = ["--threshold", "0.7", "--favourable", "0", "--min-size", "30", "--require", "impact_ratio>=0.95"]
     evenhand("eval", "--pred", "p.csv", "--sensitive", "sex", "--reference", "sex=M", *options)
     init = " ".join(next(one for one in commands_in(capsys.readouterr().out) if one[0] == "init"))
-    assert "--drop y_score --sensitive sex --favourable 0" in init
-    assert init.endswith(f" -S ++tabular.decision.approval_rate={(frame.y_score < 0.7).mean():.3g}")
-    assert 'audit.reference={sex:"M"}' in init
-    assert "audit.min_size=30" in init
+    assert init.endswith(f" --approval-rate {(frame.y_score < 0.7).mean():.3g}")
+    for part in ("--drop y_score", "--sensitive sex", "--favourable 0", "--reference sex=M", "--min-size 30"):
+        assert part in init
 
 
 def test_a_report_can_stand_in_for_its_groups_file(tmp_path, monkeypatch):
