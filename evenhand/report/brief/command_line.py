@@ -143,7 +143,7 @@ class CommandLine(Caller):
             )
         dropped = [name for name in outputs if name != label]
         options: Options = {"csv": self.options["pred"], "label": [label]} | ({"drop": dropped} if dropped else {})
-        options |= {name: values for name, values in self.options.items() if name in _FOR_INIT and any(values)}
+        options |= {name: values for name, values in self.options.items() if name in _FOR_INIT and values != [""]}
         if label == decision and "positive_decision" in self.options:
             options["positive"] = self.options["positive_decision"]
         options["sensitive"] = report["sensitive"]
