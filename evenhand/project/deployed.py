@@ -12,6 +12,7 @@ from evenhand.core.model_store import MANIFEST_FILE
 from evenhand.core.params import PIPELINE_FILE, computing_as_set, load_track
 from evenhand.core.results import TrackResults, digests_of
 from evenhand.core.tracks import DATA, METRICS, TABULAR
+from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.data.dataset import Dataset
 from evenhand.data.source import source_hashes
@@ -99,7 +100,7 @@ def monitor(project: Deployment) -> None:
     about, audit = Dataset.load(TABULAR.prepared).about, None
     rows = all_rows(cutoff, dated, spec, folder, about)
     new, late = (int(rows.mask(split).sum()) for split in ("test", "late"))
-    if new:
+    if new and rows_meeting(rows.table(), project.params.audit.filter)[rows.mask("test")].any():
         audit = audit_new_rows(rows, project.params, cutoff, project.model)
         candidate = next_challenger(dated, spec, cutoff, audit["every"]) if project.params.challenger else candidate
     notes = [note for note in dated.table.notes if note not in about["notes"]]

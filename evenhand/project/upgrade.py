@@ -19,9 +19,11 @@ from evenhand.core.errors import InputError, listing
 from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import TrackResults
-from evenhand.core.tracks import METRICS, TABULAR, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import DATA, METRICS, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
 from evenhand.project import plots
+from evenhand.data.spec import SPEC_FILE
+from evenhand.messages.deployed import RETRAIN
 from evenhand.project.definition import MONITORING_STAGES, keep_outputs_ignored, pipeline_for
 from evenhand.project.dependencies import setting, update_dependencies
 from evenhand.project.init.environment import update_environment
@@ -88,6 +90,10 @@ def left_to_the_user() -> Iterator[str]:
     stages = stages_in(_read_pipeline())
     if frozen := [stage.name for stage in stages if stage.script and stage.definition.get("frozen")]:
         yield f"a frozen stage does not keep its results up to date, so they earn no pass. Unfreeze {listing(frozen)}."
+    params = config.read_mapping(PARAMS_FILE)
+    spec = DATA / str(setting(params, TABULAR.name, "dataset")) / SPEC_FILE
+    if spec.is_file() and config.read_mapping(spec).get("split_date") and "deployed" not in params[TABULAR.name]:
+        yield f"new rows will retrain the model. To keep it as it is and audit it on them, run `{RETRAIN}`."
     for track in TRACKS.values():
         old = _full_metrics(track)
         if not old.exists() and (readers := [one.name for one in stages if old.as_posix() in str(one.definition)]):

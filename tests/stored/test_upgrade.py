@@ -2,6 +2,7 @@
 
 project_format1.zip is the first release's. project_with_experiment.zip is the second's, with its git history, dvc.lock,
 an experiment, a stage of the user's and comments. Its rows are synthetic, and its cache lacks the pages and figures.
+project_format2.zip has dates, and is from before a deployed model was kept. It has no git history and no pages.
 """
 
 import shutil
@@ -57,8 +58,8 @@ def entries(pipeline):
     return {name: {str(one) for key in keys for one in own.get(key, [])} for name, _, own in stages_in(pipeline)}
 
 
-def todays(*tracks):
-    return entries(yaml.safe_load(pipeline_for(tracks).text()))
+def todays(*tracks, monitors=False):
+    return entries(yaml.safe_load(pipeline_for(tracks, monitors=monitors).text()))
 
 
 @pytest.mark.parametrize(
@@ -87,6 +88,32 @@ def test_the_stages_become_todays_and_only_the_repeated_metrics_go(unpack, sampl
     assert (capsys.readouterr().out, hashes()) == ("The project is up to date.\n", after)
 
 
+def test_a_project_with_dates_gains_the_new_stages_and_plots_and_monitors_when_asked(unpack, capsys):
+    project = unpack("project_format2.zip")
+    project.run("git", "init", "--quiet")
+    assert (evenhand("report"), PASS in capsys.readouterr().out) == (0, True)
+    edit("\n  - plots/tabular/frontier.png\n", "\n")
+    assert (evenhand("upgrade"), "run `evenhand promote --all-rows`" in capsys.readouterr().err) == (0, True)
+    plots = yaml.safe_load(pipeline_for([TABULAR]).text())["plots"]
+    assert entries(load()) == todays(TABULAR)
+    assert {*map(str, load()["plots"])} == {*map(str, plots)} - {"plots/tabular/frontier.png"}
+
+    assert evenhand("promote", "--all-rows") == 0
+    assert list(entries(load()).items()) == list(todays(TABULAR, monitors=True).items())
+    assert load("params.yaml")["tabular"]["deployed"] == {"date": "day", "until": "2024-03-28", "rows": 1200}
+
+
+def test_the_requirements_name_this_evenhand_and_keep_the_users_lines(unpack):
+    unpack(SECOND)
+    assert evenhand("upgrade") == 0
+    heading, own, *pins = Path("requirements.txt").read_text().splitlines()
+    Path("requirements.txt").write_text("\n".join([heading, "evenhand==0.0.1", "evenhand-mine", *pins]))
+    assert evenhand("upgrade") == 0
+    assert Path("requirements.txt").read_text().splitlines() == [heading, own, "evenhand-mine", *pins]
+    Path("requirements.txt").write_text("evenhand==0.0.1\n")
+    assert (evenhand("upgrade"), Path("requirements.txt").read_text()) == (0, "evenhand==0.0.1\n")
+
+
 @pytest.mark.parametrize(("tracks", "mitigates"), [([TABULAR, SIMULATE], False), ([SIMULATE], True)])
 def test_a_new_project_needs_nothing(unpack, tracks, mitigates, capsys):
     Path("dvc.yaml").write_text(pipeline_for(tracks, mitigates=mitigates).text())
@@ -96,7 +123,7 @@ def test_a_new_project_needs_nothing(unpack, tracks, mitigates, capsys):
 
 
 def test_a_change_in_what_the_stages_list_needs_a_new_format():
-    listed = sorted((name, sorted(one)) for name, one in todays(*TRACKS.values()).items())
+    listed = sorted((name, sorted(one)) for name, one in todays(*TRACKS.values(), monitors=True).items())
     stated = yaml.safe_load(pipeline_for([TABULAR]).text())["vars"]
     assert stated == [{"evenhand_format": PROJECT_FORMAT}]
     # Without a new number, no stage would bring the projects of the last release up to date.
