@@ -12,7 +12,7 @@ import yaml
 from evenhand import load_model
 from evenhand.core.storage import path_digest
 from evenhand.tabular.monitor.challenger import alpha_of_try
-from tests.helpers import documented_commands, evenhand
+from tests.helpers import ROOT, documented_commands, evenhand
 from tests.months import month
 from tests.project.driver import ENVIRONMENT, Project
 
@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 ROWS, DEPLOYED = Path("data/loans/rows"), Path("models/tabular/reweighted")
 OLD = pd.concat([month(number, 2000) for number in (1, 2, 3)], ignore_index=True)
 QUICK = {"tabular.reweigh.episodes": 4, "tabular.frontier.fairness_weights": [1], "workers": 1, "gate": True}
+TRAINING = [f"tabular_{name}" for name in ("prepare", "baseline", "aim", "reweigh", "frontier", "evaluate")]
 WATCHING = ("tabular_prepare", "tabular_monitor", "tabular_challenger", "tabular_compare")
 
 
@@ -68,12 +69,10 @@ def arrive(project, capsys):
     """Adds files, and gives the gate's status and words. Without dvc.lock, the files' times say what is up to date."""
     Path("dvc.lock").unlink()
 
-    def arrived(stages=(), **files):
+    def arrived(**files):
         for name, frame in files.items():
             frame.to_csv(ROWS / f"{name}.csv", index=False)
-        run_stages(*stages or ("tabular_prepare", "tabular_baseline", "tabular_aim", "tabular_reweigh"))
-        if not stages:
-            run_stages("tabular_frontier", "tabular_evaluate", *WATCHING[1:])
+        run_stages(*TRAINING, *WATCHING[1:])
         capsys.readouterr()
         return evenhand("stage", "gate"), " ".join(capsys.readouterr().out.split())
 
@@ -180,27 +179,29 @@ def test_an_experiment_sees_nothing_of_the_new_rows(project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("options", "changes"),
+    "options",
     [
-        (["--label", "income", "--period", "day", "--require", "mean_error=5000"], {}),
-        (["--label", "approved", "--date", "day", "--person", "applicant_id"], {"tabular.decision.approval_rate": 0.3}),
+        "--label income --period day --require mean_error=5000",
+        "--label approved --date day --person applicant_id --approval-rate 0.3",
+        "--label approved --date day --model mine:build",
+        "--label approved --date day --score points --threshold 450",
     ],
-    ids=["a regressor", "a quota, and people who recur"],
 )
-def test_other_kinds_of_model_are_judged_as_predict_decides(project, tmp_path, monkeypatch, options, changes):
-    (tmp_path / "other").mkdir()
-    other, is_numeric = start(tmp_path / "other", OLD[::4], *options), "income" in options
-    other.set(changes | ({} if is_numeric else QUICK))
+def test_other_kinds_of_model_are_judged_as_predict_decides(project, tmp_path, monkeypatch, options):
+    old, new = (rows.assign(points=rows.income / 100) for rows in (OLD[::4], month(4, 600, pay_cut=0.2)))
+    old, new = (rows if "points" in options else rows.drop(columns="points") for rows in (old, new))
+    new.loc[:49, "applicant_id"] = old.applicant_id.to_numpy()[:50]
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "other"))
+    other, is_numeric = start(Path.cwd(), old, *options.split()), "income" in options
+    other.set({} if is_numeric else QUICK)
     monkeypatch.chdir(other.folder)
-    new = month(4, 600, pay_cut=0.2)
-    new.loc[:49, "applicant_id"] = OLD.applicant_id[::4].to_numpy()[:50]
     new.to_csv(ROWS / "april.csv", index=False)
-    run_stages()
+    run_stages(*() if is_numeric else (*TRAINING, *WATCHING[1:]))
     answers = load_model("models/tabular/baseline" if is_numeric else DEPLOYED).predict(new)
     audit, metric = read("plots/tabular/monitor.json")["audit"], "mean_prediction" if is_numeric else "selection_rate"
     assert audit["overall"][metric]["value"] == pytest.approx(answers.mean())
     assert read("plots/tabular/challenger.json")["audit"]["rows"] == 600
-    assert ("50 new rows are of people" in Path("plots/report.html").read_text()) != is_numeric
+    assert ("50 new rows are of people" in Path("plots/tabular/monitor.json").read_text()) == ("person" in options)
 
 
 def test_without_dates_new_rows_retrain_and_the_run_says_how_to_stop_that(project, tmp_path, monkeypatch, capsys):

@@ -12,8 +12,9 @@ import pytest
 import yaml
 
 from evenhand.core import storage
-from evenhand.core.tracks import SIMULATE, TABULAR, TRACKS
+from evenhand.core.tracks import RECOMMEND, SIMULATE, TABULAR, TEXT, TRACKS
 from evenhand.core.version_control import paths_in, stages_in
+from evenhand.project import plots
 from evenhand.project.definition import keep_outputs_ignored, params_for, pipeline_for
 from evenhand.project.upgrade import PROJECT_FORMAT
 from tests.helpers import evenhand
@@ -65,7 +66,7 @@ def todays(*tracks, monitors=False):
 @pytest.mark.parametrize(
     ("sample", "tracks", "further"),
     [
-        (FIRST, TRACKS.values(), {"text_baseline": {"encoder"}, "text_analyze": {"encoder"}}),
+        (FIRST, [TABULAR, RECOMMEND, TEXT, SIMULATE], {"text_baseline": {"encoder"}, "text_analyze": {"encoder"}}),
         (SECOND, [TABULAR, SIMULATE], {"tabular_prepare": {"policy.txt"}, "gate": {"policy.txt"}}),
     ],
 )
@@ -94,9 +95,9 @@ def test_a_project_with_dates_gains_the_new_stages_and_plots_and_monitors_when_a
     assert (evenhand("report"), PASS in capsys.readouterr().out) == (0, True)
     edit("\n  - plots/tabular/frontier.png\n", "\n")
     assert (evenhand("upgrade"), "run `evenhand promote --all-rows`" in capsys.readouterr().err) == (0, True)
-    plots = yaml.safe_load(pipeline_for([TABULAR]).text())["plots"]
+    drawn = yaml.safe_load(pipeline_for([TABULAR]).text())["plots"]
     assert entries(load()) == todays(TABULAR)
-    assert {*map(str, load()["plots"])} == {*map(str, plots)} - {"plots/tabular/frontier.png"}
+    assert {*map(str, load()["plots"])} == {*map(str, drawn)} - {"plots/tabular/frontier.png"}
 
     assert evenhand("promote", "--all-rows") == 0
     assert list(entries(load()).items()) == list(todays(TABULAR, monitors=True).items())
@@ -119,6 +120,7 @@ def test_a_new_project_needs_nothing(unpack, tracks, mitigates, capsys):
     Path("dvc.yaml").write_text(pipeline_for(tracks, mitigates=mitigates).text())
     Path("params.yaml").write_text(params_for(tracks, {}, mitigates=mitigates).text())
     keep_outputs_ignored(tracks)
+    storage.write_text(plots.TEMPLATE, plots.TEMPLATE_TEXT)
     assert (evenhand("upgrade"), capsys.readouterr().out) == (0, "The project is up to date.\n")
 
 
@@ -127,7 +129,7 @@ def test_a_change_in_what_the_stages_list_needs_a_new_format():
     stated = yaml.safe_load(pipeline_for([TABULAR]).text())["vars"]
     assert stated == [{"evenhand_format": PROJECT_FORMAT}]
     # Without a new number, no stage would bring the projects of the last release up to date.
-    assert (PROJECT_FORMAT, storage.sha256(str(listed).encode())[:12]) == (2, "bd4af110ba1c")
+    assert (PROJECT_FORMAT, storage.sha256(str(listed).encode())[:12]) == (3, "f25fead466f5")
 
 
 def test_settings_keep_their_values_and_gain_those_that_dvc_now_needs(unpack):
