@@ -21,7 +21,7 @@ from evenhand.fairness.spec import AuditSpec, ListedSpec
 from evenhand.messages.notice import worded_for
 
 # The name under which the results have the audited model's figures.
-AUDITED = "audited"
+_AUDITED = "audited"
 
 
 class AuditParams(ListedSpec):
@@ -46,9 +46,10 @@ class AuditParams(ListedSpec):
 
 
 class Audited(Subject):
-    """`path` is the file or the folder that was read."""
+    """`data` is the path in params.yaml, and `read` the file or the folder that `eval` would be given."""
 
-    path: str
+    data: str
+    read: str
     filter: NotRequired[Mapping[str, WrittenCondition]]
 
 
@@ -64,7 +65,8 @@ def evaluate(params: AuditParams, digests: dict[str, str]) -> TrackResults[Audit
     report = audit_files(params.completed(), *params.paths)
     subject = Audited(
         name=params.paths[0].name,
-        path=str(_to_read(params.paths[0])),
+        data=params.data,
+        read=str(_to_read(params.paths[0])),
         description="",
         synthetic=False,
         notes=report["notes"],
@@ -76,11 +78,11 @@ def evaluate(params: AuditParams, digests: dict[str, str]) -> TrackResults[Audit
     details = AuditDetails(
         dataset=subject,
         audit=report,
-        rules={"validation": {AUDITED: rule_figures(report["requirements"]) | alarm_figures(report)}},
+        rules={"validation": {_AUDITED: rule_figures(report["requirements"]) | alarm_figures(report)}},
         settings=digests,
         provenance=report["provenance"] | {"made_from": made_from},
     )
-    return TrackResults(AUDIT.name, {AUDITED: {"rows": report["rows"]}}, {}, details)
+    return TrackResults(AUDIT.name, {_AUDITED: {"rows": report["rows"]}}, {}, details)
 
 
 def audit_files(spec: AuditSpec, data: Path, against: Path | None = None) -> Report:

@@ -143,9 +143,10 @@ def _stage_of_one_step(track: Track) -> dict[str, object]:
         "metrics": [{track.validation_metrics.as_posix(): {"cache": False}}],
     }
     if track == AUDIT:
+        record = {track.runs.as_posix(): {"cache": False, "persist": True}}
         stage |= {
             "deps": ["${audit.data}"],
             "params": [track.name],
-            "outs": [track.results.as_posix(), _TREND, *editable],
+            "outs": [track.results.as_posix(), _TREND, *editable, record],
         }
     return stage

@@ -14,7 +14,7 @@ from evenhand.core.errors import InputError, did_you_mean
 from evenhand.core.params import PARAMS_FILE
 from evenhand.core.results import Details, TrackResults
 from evenhand.core.spelling import in_british_spelling
-from evenhand.core.tracks import REGRESSOR, TRACKS, Track
+from evenhand.core.tracks import AUDIT, REGRESSOR, TRACKS, Track
 from evenhand.fairness.metrics.catalogue import CRITERIA
 from evenhand.fairness.rules import parse_rule, rule_keys
 from evenhand.fairness.spec import TrackAudit
@@ -62,7 +62,11 @@ def compare_experiments(track: str | None, performance: str | None, gap: str | N
     """Rank the workspace, the last `commits` and their experiments. Each of the other arguments has a default."""
     revisions = list(_revisions(commits))
     params = _file(revisions[0], "params", PARAMS_FILE.name)
-    track = track or next((name for name in _RANKED if name in params), "tabular")
+    track = track or next((name for name in (*_RANKED, AUDIT.name) if name in params), "tabular")
+    if track == AUDIT.name:
+        raise InputError(
+            "the audit track has one model, so nothing to rank. `dvc exp show --only-changed` lists its runs."
+        )
     if track not in _RANKED:
         raise InputError(f"there are no experiments to compare for {track!r}. {did_you_mean(track, _RANKED)}")
     if not (finished := _finished_runs(TRACKS[track], revisions)):

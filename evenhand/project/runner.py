@@ -75,13 +75,15 @@ def _run_step(track: Track) -> None:
 
 
 def _run_audit(settings: "AuditParams") -> None:
-    from evenhand.fairness.track import AUDITED, evaluate
+    from evenhand.fairness.track import evaluate
+    from evenhand.project import runs
     from evenhand.project.pages import draw_track
 
     refuse_lost_rows(settings.paths[0])
     with computing_as_set():
         results = evaluate(settings, digests_of_keys())
     show_notes(results.details["dataset"]["notes"])
-    results.write(AUDIT.results)
-    storage.write_json(AUDIT.validation_metrics, results.figures_on("validation")[AUDITED])
+    results.save()
+    with runs.recording(AUDIT) as record:
+        runs.add_audit(record, results)
     draw_track(AUDIT, is_fresh=True)

@@ -4,6 +4,7 @@ It is kept in git, so that a clone has it. A second copy lies in .dvc/tmp, since
 queued experiment would otherwise lose entries.
 """
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, nullcontext
@@ -47,7 +48,7 @@ class Opening(Trial):
 
 
 class Record(storage.Versioned):
-    """The `experiments` are by their commits."""
+    """The `experiments` are by their commits or, in the audit track, by a hash of their settings."""
 
     openings: list[Opening]
     experiments: dict[str, Run]
@@ -62,7 +63,7 @@ def recording(track: Track) -> Iterator[Record]:
     with FileLock(copy.with_suffix(".lock")) if copy else nullcontext():
         record = _read(track)
         yield record
-        if "DVC_EXP_BASELINE_REV" not in os.environ:
+        if "DVC_EXP_BASELINE_REV" not in os.environ and track.has_data_set:
             _add_experiments(record, track)
         for path in filter(None, (copy, track.runs)):
             storage.write_json(path, record)
@@ -81,6 +82,14 @@ def add_opening(record: Record, tried: Trial, results: TrackResults[Any], ranked
         tried = {**tried, "model": openings[at]["model"]}
     name = os.environ.get("DVC_EXP_NAME") or f"run {len(openings) + 1}"
     _include(openings, Opening(**tried, run=_with_verdict(run_of(name, results, ranked), results)))
+
+
+def add_audit(record: Record, results: TrackResults[Any]) -> None:
+    """The audit track keeps its latest run under each question that it was asked, whether as an experiment or not."""
+    asked = storage.sha256(json.dumps(results.details["settings"], sort_keys=True).encode())[:16]
+    runs = record["experiments"]
+    name = runs[asked]["name"] if asked in runs else os.environ.get("DVC_EXP_NAME") or f"run {len(runs) + 1}"
+    runs[asked] = run_of(name, results)
 
 
 def _include(openings: list[Opening], new: Opening) -> None:
@@ -147,7 +156,8 @@ def experiments_behind(results: TrackResults[Any], path: Path) -> Experiments | 
         return None
     with chdir(project):
         record = _read(track)
-        _add_experiments(record, track)
+        if track.has_data_set:
+            _add_experiments(record, track)
     own = _with_verdict(run_of("this run", results), results)
     runs: list[Run] = []
     for run in [*record["experiments"].values(), *(one["run"] for one in record["openings"]), own]:

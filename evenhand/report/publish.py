@@ -55,14 +55,12 @@ def _pipeline_sections(staleness: Staleness) -> list[Section]:
 
 
 def _publish(section: Section, folder: Path) -> None:
-    from evenhand.report.figures import (
-        save_png,
-        styled,  # matplotlib, which the joint report can do without.
-    )
+    if section.has_figures:
+        from evenhand.report.figures import save_png, styled  # matplotlib, which is slow to import.
 
-    with styled([json.dumps(section.drawn_parts(), ensure_ascii=False)]):
-        for name, figure in section.figures():
-            save_png(folder / f"{name}.png", figure)
+        with styled([json.dumps(section.drawn_parts(), ensure_ascii=False)]):
+            for name, figure in section.figures():
+                save_png(folder / f"{name}.png", figure)
     for name, frame in section.tables().items():
         write_csv(folder / f"{name}.csv", frame)
     storage.write_text(folder / REPORT_PAGE.name, tracks_page({section: folder}))

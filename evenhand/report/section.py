@@ -47,6 +47,7 @@ class Section:
 
     template: ClassVar[str]
     helpers: ClassVar[Mapping[str, object]] = {}
+    has_figures: ClassVar[bool] = True
 
     config: str | None = None
     stale: Notice | None = None

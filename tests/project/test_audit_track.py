@@ -152,6 +152,23 @@ def test_every_option_is_a_key_that_dvc_can_set(here):
     assert (audit["rows"], len(audit["strata"])) == ((here.age >= 30).sum(), 3)
 
 
+def test_the_memo_lists_the_other_questions_that_were_asked_but_not_earlier_months(here):
+    months = pd.read_csv("months.csv")
+    months.head(52).to_csv("past.csv", index=False)
+    assert (init("past.csv", MONTHS), audited()["alarm"]) == (0, "2025-01")
+    months.tail(2).to_csv("p/data/past/next.csv", index=False)
+    audited()
+    apply_overrides("p/params.yaml", ['audit.require=["impact_ratio>=0.5"]'])
+    assert audited()["verdict"] == "pass"
+    with chdir("p"):
+        assert evenhand("report", "--card", "card.md", "--ll144", "law.csv", "--race", "none") == 0
+        assert (
+            "1 other audit under other settings or on other rows. 1 of those gave no pass"
+            in Path("card.md").read_text()
+        )
+        assert "27023" in Path("law.csv").read_text().replace(",", "")
+
+
 def test_each_option_goes_to_its_place_in_a_track_that_trains(here):
     options = "--label y_true --drop y_pred y_score --filter age>=9 --decision-names in out --approval-rate 0.4"
     options += " --within race --period when --estimated group A=chance B=rest --exclude sex=M --min-size 5"

@@ -180,12 +180,13 @@ class CommandLine(Caller):
 
 @dataclass(frozen=True, kw_only=True)
 class AuditTrack(Configured):
-    """It takes whatever `eval` does, as keys of its own. `settings` are those with which it read its `data`."""
+    """It takes whatever `eval` does, as keys of its own. Of its `data` it has `read` this, with these `settings`."""
 
     row = "row"
     use = None
 
     data: str
+    read: str
     settings: Mapping[str, Any]
 
     def offer_a_rule(self, text: str, rule: str, audit: Audit) -> Iterator[Choice]:
@@ -201,7 +202,7 @@ class AuditTrack(Configured):
 
     def fixes(self, audit: Audit) -> Iterator[Choice]:
         """Its results stand in for a groups file. A new model is another project's business."""
-        options = {"pred": [self.data], "groups": [AUDIT.results.as_posix()]}
+        options = {"pred": [self.read], "groups": [AUDIT.results.as_posix()]}
         return (choice for choice in CommandLine("eval", options).fixes(audit) if choice.command)
 
     def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
