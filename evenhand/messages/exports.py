@@ -24,9 +24,14 @@ def dates_given_as_days(columns: list[str]) -> str:
 
 @Kind
 def exact_spellings_only(columns: list[str]) -> str:
+    return f"Spell the values of {listing(columns)} exactly as in training. Any other spelling counts as never seen."
+
+
+@Kind
+def rare_values_exported(columns: list[str]) -> str:
     return (
-        f"Spell the values of {listing(columns)} exactly as the file's metadata has them. There are too many for it "
-        "to know other spellings, which count as never seen."
+        f"{listing(columns)} had values that only a few people share. The file holds any that your own encoder "
+        "knows, so keep it as private as the model."
     )
 
 

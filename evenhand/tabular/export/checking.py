@@ -22,6 +22,8 @@ from evenhand.tabular.serving import decide
 # Decisions must be the same. XGBoost's scores are singles, whose last digit depends on the processor.
 SCORE_TOLERANCE = 1e-6
 BATCH_ROWS = 10_000
+# Of the ordinary made-up rows, where each must be tried by itself.
+FEW_ROWS = 50
 
 
 class Answers(NamedTuple):
@@ -54,18 +56,19 @@ class Checker:
 
     def check_made_up(self) -> int:
         """Where the model refuses rows, as one without an imputer does a blank, the file must give them no answer."""
-        ordinary, *odd = made_up_rows(self._manifest)
-        table = table_of(pd.concat([ordinary, *odd]), "the made-up rows")
+        ordinary, odd = made_up_rows(self._manifest)
+        table = table_of(pd.concat([ordinary, odd]), "the made-up rows")
         try:
             expected = self._predicted(table)
         except (TypeError, ValueError):
-            parts = [self._predicted(table_of(ordinary, table.name)), *map(self._predicted_or_blank, odd)]
-            expected = Answers(*map(np.concatenate, zip(*parts, strict=True)))
+            table = table_of(pd.concat([ordinary[:FEW_ROWS], odd]), table.name)
+            each = (self._predicted_or_blank(table.take(np.array([row]))) for row in range(len(table)))
+            expected = Answers(*map(np.concatenate, zip(*each, strict=True)))
         return self._compare(table, expected, "`evenhand predict`")
 
-    def _predicted_or_blank(self, rows: pd.DataFrame) -> Answers:
+    def _predicted_or_blank(self, rows: Table) -> Answers:
         try:
-            return self._predicted(table_of(rows, "rows"))
+            return self._predicted(rows)
         except (TypeError, ValueError):
             shape = (len(rows), len(self._manifest.classes)) if self._manifest.classes else len(rows)
             return self._blanked(np.zeros(shape), np.zeros(len(rows), dtype=int), np.ones(len(rows), dtype=bool))

@@ -79,8 +79,10 @@ def _notes(manifest: Manifest) -> list[Notice]:
     if dates := [name for name, about in described.items() if about["type"] == "date"]:
         notes.append(said.dates_given_as_days(dates))
     texts = {name: about for name, about in described.items() if inputs.is_text(about)}
-    if strict := [name for name, about in texts.items() if not inputs.takes_other_spellings(about)]:
+    if strict := [name for name, about in texts.items() if not inputs.takes_other_spellings(about, manifest)]:
         notes.append(said.exact_spellings_only(strict))
+    if manifest.own and (rare := [name for name, about in texts.items() if about.get("has_rare")]):
+        notes.append(said.rare_values_exported(rare))
     if manifest.repair is not None and manifest.repair.warning:
         notes.append(repair_is_no_success(manifest.repair.warning))
     return notes

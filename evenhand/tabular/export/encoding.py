@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,15 +12,18 @@ from scipy import sparse
 from sklearn import compose, decomposition, impute, pipeline, preprocessing
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_array
+from sklearn.utils import check_array, get_tags
 
 from evenhand.tabular.export.graph import (
     Category,
     Column,
+    Number,
     Tensor,
     are_exact,
+    as_category,
     cannot_export,
     columns_of,
+    mapped,
     matrix,
     side_by_side,
 )
@@ -64,11 +68,23 @@ def is_from(part: Any, package: str) -> bool:
 def transformed(step: Any, frame: Frame) -> Frame:
     if step is None or isinstance(step, str):
         return Frame([]) if step == "drop" else frame
-    if isinstance(step, SelectorMixin) and is_from(step, "sklearn"):
-        return frame.take(step.get_support(indices=True))
-    if type(step) in _STEPS:
-        return _STEPS[type(step)](step, frame)
-    raise cannot_export(step, HOLDS_ROWS if type(step).__name__ in _KEEPING_ROWS else "has no ONNX form in Evenhand")
+    if type(step) in _HOLDERS:
+        return _HOLDERS[type(step)](step, frame)
+    is_selector = isinstance(step, SelectorMixin) and is_from(step, "sklearn")
+    if not (is_selector or type(step) in _STEPS):
+        why = HOLDS_ROWS if type(step).__name__ in _KEEPING_ROWS else "is not among the transformers in docs/export.md"
+        raise cannot_export(step, why if is_from(step, "sklearn") else "is Python code, which an ONNX file can't hold")
+    validate(step, frame)
+    return frame.take(step.get_support(indices=True)) if is_selector else _STEPS[type(step)](step, frame)
+
+
+def validate(step: Any, frame: Frame) -> None:
+    """Refuse the rows that this part of scikit-learn would: with an infinite number, and perhaps with a missing one."""
+    numbers = [one for one in frame.columns if isinstance(one, Number)]
+    if computed := [one for one in numbers if not one.is_exact]:
+        computed[0].tensor.graph.refused.append(matrix(computed).op("IsInf"))
+    if numbers and not get_tags(step).input_tags.allow_nan:
+        numbers[0].tensor.graph.refused.append(matrix(numbers).op("IsNaN"))
 
 
 def through(steps: list[tuple[str, Any]], frame: Frame) -> Frame:
@@ -145,9 +161,8 @@ def _power(step: Any, frame: Frame) -> Frame:
 
 def _polynomial(step: Any, frame: Frame) -> Frame:
     """Each term is a product of as many factors as the highest degree, of which the spare ones are 1."""
-    width, x = len(frame.columns), frame.matrix
-    x.graph.refused.append(x.op("IsNaN"))
-    padded = x.op("Pad", [0, 0, 0, 1], np.array(1.0))
+    width = len(frame.columns)
+    padded = frame.matrix.op("Pad", [0, 0, 0, 1], np.array(1.0))
     degree = step.powers_.sum(axis=1).max()
     factors = np.array([np.repeat(np.arange(width + 1), [*row, degree - row.sum()]) for row in step.powers_])
     product = padded.take(factors[:, -1])
@@ -166,9 +181,7 @@ def _projected(step: Any, frame: Frame) -> Frame:
 def _binned(step: Any, frame: Frame) -> Frame:
     columns: list[Column] = []
     for column, edges in zip(frame.columns, step.bin_edges_, strict=True):
-        number = matrix([column])
-        number.graph.refused.append(number.op("IsNaN"))
-        columns.append(Category(number.place_among([-np.inf, *edges[1:-1]]), [0, *range(len(edges) - 1)]))
+        columns.append(Category(matrix([column]).place_among([*edges[1:-1], np.inf]), list(range(len(edges) - 1))))
     return Frame(columns) if step.encode == "ordinal" else _encoded(step._encoder, Frame(columns))
 
 
@@ -179,58 +192,46 @@ def _is_missing(value: Any, missing: Any) -> bool:
 
 
 def _missing_among(numbers: Tensor, missing: Any) -> Tensor:
-    return numbers.op("IsNaN") if pd.isna(missing) else numbers.equals(float(missing))
+    return (
+        numbers.op("IsNaN")
+        if pd.isna(missing)
+        else numbers.equals(np.nan if isinstance(missing, str) else float(missing))
+    )
+
+
+def _are_numbers(columns: list[Column]) -> bool:
+    return bool(columns) and all(isinstance(one, Number) for one in columns)
 
 
 def _imputed(step: Any, frame: Frame) -> Frame:
     kept = np.flatnonzero(pd.notna(step.statistics_) | step.keep_empty_features)
-    columns, fills, missing = frame.take(kept).columns, step.statistics_[kept], step.missing_values
-    if any(isinstance(one, Category) for one in columns):
-        columns = [_filled(one, fill, step) for one, fill in zip(columns, fills, strict=True)]
-    elif columns:
-        numbers = matrix(columns)
-        columns = (
-            Frame(columns).becoming(_missing_among(numbers, missing).where(_as_fills(fills, step), numbers)).columns
-        )
+    columns = _filled(frame.take(kept).columns, step.statistics_[kept], step.missing_values)
     return Frame(columns + (_indicated(step.indicator_, frame).columns if step.add_indicator else []), frame.is_sparse)
 
 
-def _as_fills(fills: Any, step: Any) -> np.ndarray:
-    try:
-        return np.asarray(fills, dtype=float)
-    except ValueError:
-        raise cannot_export(step, "fills a column of numbers with text") from None
-
-
-def _filled(column: Column, fill: Any, step: Any) -> Column:
-    if isinstance(column, Category):
-        return Category(column.code, [fill if _is_missing(one, step.missing_values) else one for one in column.values])
-    number = matrix([column])
-    filled = _missing_among(number, step.missing_values).where(_as_fills([[fill]], step), number)
-    return Frame([column]).becoming(filled).columns[0]
+def _filled(columns: list[Column], fills: np.ndarray, missing: Any) -> list[Column]:
+    if _are_numbers(columns) and not any(isinstance(fill, str) for fill in fills):
+        numbers = matrix(columns)
+        return Frame(columns).becoming(_missing_among(numbers, missing).where(fills.astype(float), numbers)).columns
+    if len(columns) != 1:
+        return [one for at, column in enumerate(columns) for one in _filled([column], fills[[at]], missing)]
+    (column,), (fill,) = columns, fills
+    if isinstance(column, Number):
+        return [replace(column, blank=fill) if pd.isna(missing) else column]
+    return [mapped(column, lambda value: fill if _is_missing(value, missing) else value)]
 
 
 def _indicated(step: Any, frame: Frame) -> Frame:
-    columns, missing = frame.take(step.features_).columns, step.missing_values
-    if columns and not any(isinstance(one, Category) for one in columns):
-        return Frame(columns_of(_missing_among(matrix(columns), missing).cast(), len(columns)))
-    flags = [
-        one.code.look_up([[_is_missing(value, missing)] for value in one.values])
-        if isinstance(one, Category)
-        else _missing_among(matrix([one]), missing)
-        for one in columns
-    ]
-    return Frame(columns_of(side_by_side(flags).cast(), len(flags)) if flags else [])
+    def flags(columns: list[Column]) -> Tensor:
+        if _are_numbers(columns):
+            return _missing_among(matrix(columns), step.missing_values)
+        if len(columns) > 1:
+            return side_by_side([flags([one]) for one in columns])
+        category = as_category(columns[0], [step.missing_values])
+        return category.code.look_up([[_is_missing(value, step.missing_values)] for value in category.values])
 
-
-def as_category(column: Column, known: Any) -> Category:
-    """A number is one of the `known` ones, missing, or unseen."""
-    if isinstance(column, Category):
-        return column
-    keys = [one for one in known if pd.notna(one)]
-    number = matrix([column])
-    code = number.op("IsNaN").flat().where(len(keys) + 1, number.place_in(keys or [np.inf]))
-    return Category(code, [max(keys, default=0) + 1, *keys, np.nan])
+    columns = frame.take(step.features_).columns
+    return Frame(columns_of(flags(columns).cast(), len(columns)) if columns else [])
 
 
 def _encoded(step: Any, frame: Frame) -> Frame:
@@ -239,47 +240,48 @@ def _encoded(step: Any, frame: Frame) -> Frame:
     ends, columns = np.cumsum([0, *widths]), []
     for place, (column, width) in enumerate(zip(frame.columns, widths, strict=True)):
         category = as_category(column, step.categories_[place])
-        table, are_refused = _answers(step, place, category.values, slice(*ends[place : place + 2]))
+        # Which column is hot, counting from 1, or else the one column's value.
+        answers, are_refused = _answers(step, place, category.values, slice(*ends[place : place + 2]))
         if are_refused.any():
             category.code.graph.refused.append(category.code.look_up(are_refused[:, None]))
-        if is_one_hot and width:
-            hot = np.where(table.any(axis=1), table.argmax(axis=1), -1)
-            columns += columns_of(category.code.look_up(hot[:, None]).equals(np.arange(width)).cast(), width)
-        elif width:
-            columns += columns_of(category.code.look_up(table), 1)
+        answer = category.code.look_up(answers[:, None])
+        if width:
+            columns += columns_of(answer.equals(np.arange(width) + 1.0).cast() if is_one_hot else answer, width)
     return Frame(columns, is_one_hot and step.sparse_output)
 
 
 def _answers(step: Any, place: int, values: list[Any], own: slice) -> tuple[np.ndarray, np.ndarray]:
-    """The encoder's `own` columns for each value of one input, and the values that it refuses."""
+    """For each value of one input: its `own` columns, each times its number, and whether the encoder refuses it."""
 
     def asked(cells: list[Any]) -> np.ndarray:
         rows = pd.DataFrame({at: known[:1].repeat(len(cells)) for at, known in enumerate(step.categories_)})
         rows[place] = pd.Series(cells, dtype=object if step.categories_[place].dtype.kind in "OU" else None)
         with warnings.catch_warnings(action="ignore"):
             answer = step.transform(rows)
-        return (answer.tocsr()[:, own].toarray() if sparse.issparse(answer) else np.asarray(answer)[:, own]).astype(
-            float
-        )
+        answer = answer.tocsr() if sparse.issparse(answer) else np.asarray(answer)
+        return answer[:, own] @ (np.arange(own.stop - own.start) + 1.0)
 
-    table, are_refused = np.zeros((len(values), own.stop - own.start)), np.zeros(len(values), dtype=bool)
-    are_known = pd.Series(values, dtype=object).isin(pd.Series(step.categories_[place]).dropna()).to_numpy()
-    for rows in [np.flatnonzero(are_known), *np.flatnonzero(~are_known)[:, None]]:
+    answers, are_refused = np.zeros(len(values)), np.zeros(len(values), dtype=bool)
+    cells = pd.Series(values, dtype=object)
+    are_known = cells.isin(pd.Series(step.categories_[place]).dropna())
+    for rows in (are_known, cells.isna(), ~are_known & cells.notna()):
         try:
-            table[rows] = asked([values[row] for row in rows])
+            answers[rows] = asked(list(cells[rows]))
         except (TypeError, ValueError):
             are_refused[rows] = True
-    return table, are_refused
+    return answers, are_refused
 
 
-_STEPS: dict[type, Callable[[Any, Frame], Frame]] = {
+_HOLDERS: dict[type, Callable[[Any, Frame], Frame]] = {
     pipeline.Pipeline: lambda step, frame: through(step.steps, frame),
     pipeline.FeatureUnion: _union,
     compose.ColumnTransformer: _by_column,
     FrozenEstimator: lambda step, frame: transformed(step.estimator, frame),
+    preprocessing.FunctionTransformer: _function,
+}
+_STEPS: dict[type, Callable[[Any, Frame], Frame]] = {
     impute.SimpleImputer: _imputed,
     impute.MissingIndicator: _indicated,
-    preprocessing.FunctionTransformer: _function,
     preprocessing.StandardScaler: _standard,
     preprocessing.RobustScaler: lambda step, frame: _scaled(frame, step.center_, step.scale_),
     preprocessing.MinMaxScaler: _min_max,

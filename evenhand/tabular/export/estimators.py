@@ -13,11 +13,11 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC, LinearSVR
-from sklearn.utils import get_tags
 
 from evenhand.tabular.export import trees
-from evenhand.tabular.export.encoding import HOLDS_ROWS, Frame, is_from, through
+from evenhand.tabular.export.encoding import HOLDS_ROWS, Frame, is_from, through, validate
 from evenhand.tabular.export.graph import Tensor, cannot_export, side_by_side
+from evenhand.tabular.own.steps import Given
 
 _FORESTS = {
     *(tree.DecisionTreeClassifier, tree.ExtraTreeClassifier, ensemble.RandomForestClassifier),
@@ -29,6 +29,11 @@ _BOOSTED = {
     ensemble.GradientBoostingRegressor: trees.gradient_boosting,
     ensemble.HistGradientBoostingClassifier: trees.histogram_boosting,
     ensemble.HistGradientBoostingRegressor: trees.histogram_boosting,
+}
+# These check nothing themselves, or take any number.
+_LENIENT = {
+    *(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor, CalibratedClassifierCV),
+    *(ensemble.VotingClassifier, ensemble.VotingRegressor, DummyClassifier, DummyRegressor),
 }
 _KEEPING_ROWS = ("sklearn.neighbors", "sklearn.svm", "sklearn.gaussian_process", "sklearn.kernel_ridge")
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -42,8 +47,12 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 def positive_chance(model: Any, frame: Frame, positive: Any = 1) -> Tensor:
     """As `evenhand.mitigate.classification.loss.positive_chance`."""
+    if isinstance(model, Given):
+        return positive_chance(model.estimator, frame, model.positive)
     are_positive = np.asarray(model.classes_) == positive
-    if len(are_positive) != 2:
+    if len(are_positive) > 2:
+        raise cannot_export(model, "has more than two classes")
+    if len(are_positive) == 1:
         return chances(model, frame) @ are_positive.astype(float)[:, None]
     second = _answer(model, frame) if hasattr(model, "predict_proba") else _margin(*_unwrapped(model, frame)).expit()
     return second if are_positive[1] else 1.0 - second
@@ -67,10 +76,8 @@ def _unwrapped(model: Any, frame: Frame) -> tuple[Any, Frame]:
         return _unwrapped(vars(model).get("estimator_", model.estimator), frame)
     if is_from(model, "sklearn") and hasattr(model, "best_estimator_"):
         return _unwrapped(model.best_estimator_, frame)
-    if type(model) in (*_FORESTS, ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor):
-        numbers = frame.matrix
-        if frame.is_sparse or not get_tags(model).input_tags.allow_nan:
-            numbers.graph.refused.append(numbers.op("IsNaN"))
+    if is_from(model, "sklearn") and type(model) not in _LENIENT:
+        validate(model, frame)
     return model, frame
 
 
@@ -103,7 +110,7 @@ def _margin(model: Any, frame: Frame) -> Tensor:
         return frame.matrix @ np.atleast_2d(model.coef_).T.astype(float) + np.atleast_2d(model.intercept_).astype(float)
     if module.startswith(_KEEPING_ROWS):
         raise cannot_export(model, HOLDS_ROWS)
-    raise cannot_export(model, "is not a linear model, a forest, gradient boosting, LightGBM, XGBoost or a network")
+    raise cannot_export(model, "is not a linear model, a forest, gradient boosting, LightGBM, XGBoost or an MLP")
 
 
 def _network(model: Any, frame: Frame) -> Tensor:

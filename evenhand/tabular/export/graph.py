@@ -3,13 +3,14 @@
 skl2onnx and onnxmltools keep a tree's leaves in single precision, which changes decisions, so they are not used.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
 from typing import Any
 
 import numpy as np
 import onnx
+import pandas as pd
 from onnx import TensorProto, helper, numpy_helper
 
 from evenhand.core.errors import InputError
@@ -151,23 +152,51 @@ def side_by_side(tensors: Sequence[Tensor]) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Number:
-    """One of a tensor's `width` columns. It `is_exact` while it has the very bits that scikit-learn would have."""
+    """One of a tensor's `width` columns. It `is_exact` while it has the very bits that scikit-learn would have.
+
+    NaN stands for `blank`, which is a word if an imputer put one among the numbers.
+    """
 
     tensor: Tensor
     index: int
     width: int
     is_exact: bool
+    blank: Any = np.nan
 
 
 @dataclass(frozen=True, eq=False)
 class Category:
-    """A column that has one of a few `values`, whose position is in the vector `code`."""
+    """A column that has one of a few `values`, whose position is in the vector `code`. In pandas it has `levels`."""
 
     code: Tensor
     values: list[Any]
+    levels: list[Any] | None = None
 
 
-Column = Number | Category
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A column whose values only its encoder knows. Told those, it is a category."""
+
+    among: Callable[[Sequence[Any]], Category]
+
+
+Column = Number | Category | Text
+
+
+def as_category(column: Column, known: Sequence[Any] = ()) -> Category:
+    """Any value that is neither `known` nor missing is one that was never seen."""
+    if not isinstance(column, Number):
+        return column.among(known) if isinstance(column, Text) else column
+    keys = [one for one in known if pd.notna(one) and not isinstance(one, str)]
+    number = matrix([column])
+    code = number.op("IsNaN").flat().where(len(keys) + 1, number.place_in(keys or [np.inf]))
+    return Category(code, [max(keys, default=0) + 1, *keys, column.blank])
+
+
+def mapped(column: Category | Text, change: Callable[[Any], Any]) -> Category | Text:
+    if isinstance(column, Text):
+        return Text(lambda known: as_category(mapped(column.among(known), change)))
+    return Category(column.code, list(map(change, column.values)))
 
 
 def columns_of(tensor: Tensor, width: int, *, is_exact: bool = True) -> list[Column]:
@@ -175,7 +204,7 @@ def columns_of(tensor: Tensor, width: int, *, is_exact: bool = True) -> list[Col
 
 
 def are_exact(columns: Sequence[Column]) -> bool:
-    return all(isinstance(one, Category) or one.is_exact for one in columns)
+    return all(not isinstance(one, Number) or one.is_exact for one in columns)
 
 
 def matrix(columns: Sequence[Column]) -> Tensor:
@@ -191,6 +220,7 @@ def _as_number(column: Column) -> Number:
     """scikit-learn takes the text of a number for that number, and refuses other text."""
     if isinstance(column, Number):
         return column
+    column = as_category(column)
     numbers, are_refused = np.zeros((len(column.values), 1)), np.zeros((len(column.values), 1), dtype=bool)
     for place, value in enumerate(column.values):
         try:

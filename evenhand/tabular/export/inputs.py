@@ -2,18 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas._libs.parsers import STR_NA_VALUES
 
 from evenhand.core.errors import InputError
 from evenhand.data.about import Input
 from evenhand.data.columns.categories import MISSING_TEXT, OTHERS, value_key
 from evenhand.data.columns.labels import TRUTH
+from evenhand.data.features import as_given
 from evenhand.data.features.inputs import read_inputs
 from evenhand.data.table import first_repeat, table_of
-from evenhand.tabular.export.graph import Category, Column, Graph, Tensor, columns_of, side_by_side
+from evenhand.tabular.export.graph import Category, Column, Graph, Tensor, Text, as_category, columns_of, side_by_side
 from evenhand.tabular.manifest import ORIGINAL, Manifest
 
 OUTPUTS = ("y_score", "y_pred")
@@ -40,9 +44,10 @@ def is_text(about: Input) -> bool:
     return about["type"] == "category" and "bins" not in about
 
 
-def takes_other_spellings(about: Input) -> bool:
+def takes_other_spellings(about: Input, manifest: Manifest) -> bool:
+    """The user's own encoders take none."""
     named = [*about["values"], *(old for olds in about.get("merge", {}).values() for old in olds)]
-    return sum(map(len, named)) <= MOST_CHARACTERS
+    return manifest.own is None and sum(map(len, named)) <= MOST_CHARACTERS
 
 
 def readings(about: Input) -> pd.Series:
@@ -83,12 +88,17 @@ def read(graph: Graph, manifest: Manifest) -> dict[str, Column]:
     for name, about in inputs.items():
         if about["type"] != "category":
             continue
+        if manifest.own is not None:
+            columns[name] = Text(partial(_own_category, given[name], manifest.own.columns[name]))
+            blanks = as_category(columns[name])
+            usable.append(blanks.code.look_up(pd.notna(pd.Series(blanks.values)).to_numpy()[:, None]))
+            continue
         cells = readings(about)
         if "bins" in about:
             number = _numbers(given[name], [about], manifest)
             category = Category(number.place_among([-np.inf, *about["bins"]]), list(cells))
         else:
-            category = _category(given[name], cells, is_lenient=takes_other_spellings(about))
+            category = _category(given[name], cells, is_lenient=takes_other_spellings(about, manifest))
         columns[name] = category
         if name in deciding:
             usable.append(category.code.look_up(pd.Series(category.values).isin(about["values"]).to_numpy()[:, None]))
@@ -109,6 +119,14 @@ def _numbers(given: Tensor, inputs: list[Input], manifest: Manifest) -> Tensor:
     for of_each in codes.T.to_numpy():
         given = given.equals(of_each).where(np.nan, given)
     return given
+
+
+def _own_category(given: Tensor, column: as_given.Column, known: Sequence[Any]) -> Category:
+    """With or without the space that pandas would have kept before it."""
+    texts = [one for value in known if isinstance(value, str) for one in (value, value.removeprefix(column.padding))]
+    cells = list(dict.fromkeys([UNSEEN, *sorted(STR_NA_VALUES), *column.missing, *texts]))
+    read = as_given.read_as_given(table_of(pd.DataFrame({"cell": cells}), "cells"), {"cell": column})["cell"]
+    return _category(given, pd.Series(read.to_numpy(object, na_value=np.nan), cells, dtype=object), is_lenient=False)
 
 
 def _category(given: Tensor, cells: pd.Series, *, is_lenient: bool) -> Category:

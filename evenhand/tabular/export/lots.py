@@ -3,8 +3,12 @@
 import math
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from evenhand.tabular.export.graph import Graph, Tensor, side_by_side
+from evenhand.mitigate.encoding import as_lots
+from evenhand.tabular.export.encoding import Frame
+from evenhand.tabular.export.graph import Category, Column, Graph, Tensor, matrix, side_by_side
 
 # The fractions of the first primes' square roots.
 _IV = np.array([math.isqrt(prime << 128) % 2**64 for prime in (2, 3, 5, 7, 11, 13, 17, 19)], dtype=np.uint64)
@@ -16,9 +20,9 @@ _SIGMA = (
 _ROUNDS, _BLOCK_BYTES, _DIGEST_BYTES = 12, 128, 6
 
 
-def draws(features: Tensor, width: int, are_tied: Tensor, seed: int) -> Tensor:
+def draws(frame: Frame, are_tied: Tensor, seed: int) -> Tensor:
     """A column that means something only in the rows that `are_tied`. Without such rows, no block is hashed."""
-    graph, key = features.graph, str(seed).encode()
+    (features, width), graph, key = _lots(frame), are_tied.graph, str(seed).encode()
     blocks = 1 + math.ceil(4 * width / _BLOCK_BYTES)
     halves = _bits(features.op("Compress", are_tied.flat(), axis=0))
     halves = halves.op("Pad", [0, 32, 0, 32 * (blocks - 1) - width]).cast(np.uint64)
@@ -54,15 +58,29 @@ def draws(features: Tensor, width: int, are_tied: Tensor, seed: int) -> Tensor:
     return graph.op("Gather", drawn.op("Pad", [1, 0, 0, 0]), tied.flat().op("CumSum", np.array(0)))
 
 
+def _lots(frame: Frame) -> tuple[Tensor, int]:
+    """`as_lots`, and their number."""
+
+    def of_category(column: Column) -> Column:
+        if not isinstance(column, Category) or column.levels is None:
+            return column
+        return Category(column.code, list(as_lots(pd.DataFrame(pd.Categorical(column.values, column.levels)))[:, 0]))
+
+    numbers, width = matrix(list(map(of_category, frame.columns))), len(frame.columns)
+    if frame.is_sparse:
+        mixing = as_lots(sparse.eye_array(width))
+        numbers, width = numbers @ mixing, mixing.shape[1]
+    return numbers.op("IsNaN").where(0.0, numbers), width
+
+
 def _bits(numbers: Tensor) -> Tensor:
     """Each number's bits in single precision, as a whole number."""
     single = numbers.cast(np.float32).cast()
-    is_missing = single.op("IsNaN")
-    size = is_missing.where(0.0, single.op("Abs")).clip(0, 2.0**128)
+    size = single.op("Abs").clip(0, 2.0**128)
     # Singles are far enough apart that the allowance lifts only a power of two.
     exponent = (size.op("Log") / math.log(2) + 1e-9).op("Floor").clip(-126, 128) + 126.0
     fraction = size * exponent.cast(np.int64).look_up(2.0 ** (149 - np.arange(255)))
-    return is_missing.where(float(0x7FC00000), (single < 0.0).cast() * 2.0**31 + exponent * 2.0**23 + fraction)
+    return (single < 0.0).cast() * 2.0**31 + exponent * 2.0**23 + fraction
 
 
 def _shifted(words: Tensor, bits: int | np.ndarray, direction: str) -> Tensor:

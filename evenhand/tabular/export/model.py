@@ -14,8 +14,9 @@ from evenhand.fairness.decisions import ROUNDING, DecisionRule
 from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.tabular.export import estimators, inputs, lots, repairs
 from evenhand.tabular.export.encoding import Frame, transformed
-from evenhand.tabular.export.graph import IR_VERSION, OPSETS, Column, Graph, Tensor, side_by_side
+from evenhand.tabular.export.graph import IR_VERSION, OPSETS, Category, Column, Graph, Tensor, as_category, side_by_side
 from evenhand.tabular.manifest import Manifest
+from evenhand.tabular.own.steps import OwnEncoder
 from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs
 
 EXPORT_FORMAT = 1
@@ -67,6 +68,12 @@ def annotate(built: onnx.ModelProto, about: Mapping[str, Any]) -> None:
 
 
 def _encoded(encoder: Any, columns: dict[str, Column]) -> Frame:
+    if isinstance(encoder, OwnEncoder):
+        columns = dict(columns)
+        for name, levels in encoder.categories.items():
+            found = as_category(columns[name], levels)
+            columns[name] = Category(found.code, [one if one in levels else np.nan for one in found.values], levels)
+        return transformed(encoder.steps, Frame([columns[name] for name in encoder.dtypes]))
     if not isinstance(encoder, RepairInputs):
         return transformed(encoder, Frame([columns[name] for name in encoder.feature_names_in_]))
     features = [] if encoder.encoder is None else _encoded(encoder.encoder, columns).columns
@@ -93,7 +100,7 @@ def _decided(rule: DecisionRule, score: Tensor, encoded: Frame) -> Tensor:
     if rule.tie_share is None:
         return is_above
     are_tied = (score - float(rule.threshold)).op("Abs") <= ROUNDING * abs(rule.threshold)
-    wins = lots.draws(encoded.matrix, len(encoded.columns), are_tied, rule.seed) < float(rule.tie_share)
+    wins = lots.draws(encoded, are_tied, rule.seed) < float(rule.tie_share)
     return (are_tied & wins) | (~are_tied & is_above)
 
 
@@ -110,7 +117,7 @@ def _metadata(manifest: Manifest) -> dict[str, Any]:
         )
     decides = manifest.task == "classification" and not manifest.classes
     return {
-        "inputs": {names[name]: _described(name, one) for name, one in described.items()},
+        "inputs": {names[name]: _described(name, one, manifest) for name, one in described.items()},
         "outputs": outputs,
         "task": manifest.task,
         "favourable": manifest.favourable,
@@ -119,8 +126,9 @@ def _metadata(manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _described(column: str, about: Input) -> dict[str, Any]:
+def _described(column: str, about: Input, manifest: Manifest) -> dict[str, Any]:
     if inputs.is_text(about):
-        return {"column": column, "type": "string", "missing": "", "values": about["values"]}
+        spelling = "any case and spacing" if inputs.takes_other_spellings(about, manifest) else "exact"
+        return {"column": column, "type": "string", "missing": "", "values": about["values"], "spelling": spelling}
     unit = {"unit": "days since 1970-01-01 UTC"} if about["type"] == "date" else {}
     return {"column": column, "type": "double", "missing": "NaN", **unit}

@@ -5,10 +5,21 @@ import pandas as pd
 
 from evenhand.data.columns.categories import MISSING, value_key
 from evenhand.mitigate.classification.rescaling import SURE, Rescaling, log_odds_of
-from evenhand.mitigate.repair.correction import VERY_SURE, Correction, Repair
+from evenhand.mitigate.encoding import TableEncoder
+from evenhand.mitigate.repair.correction import VERY_SURE, Correction, Repair, TableGuesser
 from evenhand.tabular.export import estimators
-from evenhand.tabular.export.encoding import Frame
-from evenhand.tabular.export.graph import Category, Column, Tensor, columns_of, side_by_side
+from evenhand.tabular.export.encoding import Frame, transformed
+from evenhand.tabular.export.graph import (
+    Category,
+    Column,
+    Tensor,
+    are_exact,
+    as_category,
+    columns_of,
+    mapped,
+    matrix,
+    side_by_side,
+)
 from evenhand.tabular.repair.standalone import RepairInputs
 
 
@@ -49,6 +60,7 @@ def corrected(correction: Correction | None, chances: Tensor, given: Frame) -> T
     if (guesser := correction.guesser) is None:
         member = given.matrix
     else:
+        given = _as_table(guesser.encoder, given) if isinstance(guesser, TableGuesser) else given
         seen = Frame([*given.columns, *columns_of(logits, width, is_exact=False)])
         first, *others = (
             estimators.chances(one, seen) @ np.eye(guesser.slices)[one.classes_] for one in guesser.models
@@ -59,6 +71,26 @@ def corrected(correction: Correction | None, chances: Tensor, given: Frame) -> T
         likely = _chances(logits, width) * 2.0 - 1.0
         terms += [member * likely.take([place]) for place in range(width > 1, width)]
     return _chances(logits + side_by_side(terms) @ correction.weights.astype(float), width)
+
+
+def _as_table(table: TableEncoder, frame: Frame) -> Frame:
+    """`TableEncoder.transform`."""
+
+    def typed(name: str) -> Column:
+        column = frame.columns[int(name)]
+        if name in table.words:
+            return mapped(as_category(column, [False, True]), lambda value: value if pd.isna(value) else str(value))
+        return column if are_exact([column]) else columns_of(_finite(matrix([column]), np.nan), 1, is_exact=False)[0]
+
+    if table.encoder is None:
+        encoded = frame.becoming(_finite(frame.matrix, 0.0))
+    else:
+        encoded = transformed(table.encoder, Frame(list(map(typed, table.encoder.feature_names_in_))))
+    return transformed(table.reduction, encoded)
+
+
+def _finite(numbers: Tensor, otherwise: float) -> Tensor:
+    return (numbers.op("Abs") < np.inf).where(numbers, otherwise)
 
 
 def rescaled(rescaling: Rescaling | None, chance: Tensor) -> Tensor:

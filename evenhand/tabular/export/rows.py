@@ -1,9 +1,10 @@
 """The rows on which an exported file is tried: those that were audited, where they can be found, and made-up ones."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,6 @@ from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.about import Input
 from evenhand.data.copies import ROW_COLUMN
 from evenhand.data.dataset import DataFiles, Dataset
-from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import read_whole
 from evenhand.data.table import Table, table_of
 from evenhand.tabular.dataset import LabelledSpec
@@ -35,8 +35,7 @@ from evenhand.tabular.migrate import upgrade_scores
 from evenhand.tabular.outputs import SCORES_FILE, read_scores
 
 MADE_UP_ROWS = 2_000
-# For each odd cell of each column.
-_ROWS_OF_A_KIND = 5
+_TYPICAL_ROWS = 20
 _WHERE_DATA_LIES = ("", "*/", f"{DATA}/*/")
 
 
@@ -120,32 +119,33 @@ def _of_predictions(table: Table, folder: Path, manifest: Manifest) -> Audited |
         return None
 
 
-def made_up_rows(manifest: Manifest) -> Iterator[pd.DataFrame]:
-    """First ordinary rows, then a few for each odd cell of each column, and last one that is blank throughout."""
+def made_up_rows(manifest: Manifest) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Ordinary rows, and odd ones: one for each odd cell of each column, and one that is blank throughout."""
     rng, inputs = np.random.default_rng(0), described_inputs(manifest)
     rows = pd.DataFrame({name: _ordinary(name, about, manifest, rng) for name, about in inputs.items()})
     if manifest.repair and manifest.classes:
         rows[manifest.repair.scores] = rng.dirichlet(np.ones(len(manifest.classes)), len(rows))
-    yield rows
-    for name, about in inputs.items():
-        some = rows.sample(_ROWS_OF_A_KIND, random_state=rng)
-        odd: list[object] = [np.nan, *missing_numbers(about, manifest)]
+    odd = [{name: "" if is_text(about) else np.nan for name, about in inputs.items()}]
+    for (name, about), row in zip(inputs.items(), cycle(rows[:_TYPICAL_ROWS].to_dict("records"))):
+        cells: list[object] = [np.nan, *missing_numbers(about, manifest)]
         if is_text(about):
-            odd = ["", "?", UNSEEN, *about.get("missing", [])]
-            odd += [some[name].map(" {} ".format).str.upper()] * takes_other_spellings(about)
-        yield from (some.assign(**{name: cell}) for cell in odd)
-    yield pd.DataFrame({name: ["" if is_text(about) else np.nan] for name, about in inputs.items()})
+            cells = ["", "?", "NA", UNSEEN, *about.get("missing", [])]
+            cells += [f" {row[name].upper()} "] * takes_other_spellings(about, manifest)
+        odd += [row | {name: cell} for cell in cells]
+    return rows, pd.DataFrame(odd)
 
 
-def _ordinary(name: str, about: Input, manifest: Manifest, rng: np.random.Generator) -> pd.Series:
+def _ordinary(name: str, about: Input, manifest: Manifest, rng: np.random.Generator) -> np.ndarray:
     if about["type"] == "category":
-        cells = readings(about)
+        cells = pd.Series(about["values"], about["values"]) if manifest.own else readings(about)
         known = cells.index[cells.isin(about["values"]) & (cells.index != UNSEEN)]
-        return pd.Series(
-            rng.choice(known if len(known) else cells.index, MADE_UP_ROWS), dtype=TEXT if is_text(about) else float
-        )
+        return rng.choice(known if len(known) else [UNSEEN if is_text(about) else np.nan], MADE_UP_ROWS)
     _, low, high, _ = manifest.ranges.get(name, (0, 0, 1, 1))
     numbers = rng.uniform(low, high, MADE_UP_ROWS)
-    # Counts and flags are whole.
     is_whole = (rng.random(MADE_UP_ROWS) < 0.5) & (low % 1 == high % 1 == 0)
-    return pd.Series(np.where(is_whole, numbers.round(), numbers))
+    if manifest.own:
+        is_whole |= manifest.own.columns[name].dtype in ("int64", "bool")
+        # The user's encoder may refuse any number but the codes that it knows.
+        if about["type"] == "number" and (typical := manifest.own.typical.get(name)):
+            numbers[:_TYPICAL_ROWS] = rng.choice(np.array(typical, dtype=float), _TYPICAL_ROWS)
+    return np.where(is_whole, numbers.round(), numbers)

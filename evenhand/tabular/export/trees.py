@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,19 @@ import pandas as pd
 from onnx import numpy_helper
 
 from evenhand.fairness.decisions import ROUNDING
-from evenhand.tabular.export.encoding import Frame, as_category, transformed
-from evenhand.tabular.export.graph import Column, Tensor, are_exact, cannot_export, columns_of, matrix, side_by_side
+from evenhand.tabular.export.encoding import Frame, transformed
+from evenhand.tabular.export.graph import (
+    Category,
+    Column,
+    Tensor,
+    are_exact,
+    as_category,
+    cannot_export,
+    columns_of,
+    mapped,
+    matrix,
+    side_by_side,
+)
 
 # LightGBM's, as a single.
 _AS_GOOD_AS_ZERO = float(np.float32(1e-35))
@@ -132,15 +144,28 @@ def histogram_boosting(model: Any, frame: Frame) -> Tensor:
     return _ensemble(trees, frame, model.n_trees_per_iteration_) + model._baseline_prediction
 
 
+def _as_codes(frame: Frame, levels: list[list[Any]] | None = None) -> Frame:
+    """Each pandas category by its place among the `levels` of training, which are by default its own."""
+    trained = iter(levels or [])
+
+    def coded(column: Column) -> Column:
+        if not isinstance(column, Category) or column.levels is None:
+            return column
+        places = {value: float(place) for place, value in enumerate(next(trained, column.levels))}
+        return mapped(column, lambda value: places.get(value, np.nan))
+
+    return Frame(list(map(coded, frame.columns)), frame.is_sparse)
+
+
 def lightgbm(model: Any, frame: Frame, *, is_raw: bool = False) -> Tensor:
     """A chance, or a regressor's prediction, or else the sum that they come from."""
     dumped = model.booster_.dump_model()
     objective, *options = dumped.get("objective", "custom").split()
-    if model.booster_.params.get("linear_tree") or dumped["pandas_categorical"]:
-        raise cannot_export(model, "has linear trees, or takes pandas categories without an encoder")
+    if any("leaf_const" in node for one in dumped["tree_info"][-1:] for node in _nodes_of(one["tree_structure"])):
+        raise cannot_export(model, "has linear trees")
     zero_is_missing: set[int] = set()
     trees = [_of_lightgbm(one["tree_structure"], zero_is_missing) for one in dumped["tree_info"]]
-    columns: list[Column] = list(frame.columns)
+    columns = _as_codes(frame, dumped["pandas_categorical"]).columns
     for feature in zero_is_missing:
         number = matrix([columns[feature]])
         columns[feature : feature + 1] = columns_of((number.op("Abs") <= _AS_GOOD_AS_ZERO).where(np.nan, number), 1)
@@ -157,9 +182,17 @@ def lightgbm(model: Any, frame: Frame, *, is_raw: bool = False) -> Tensor:
     raise cannot_export(model, f"has the objective {objective!r}")
 
 
+def _nodes_of(root: dict[str, Any]) -> list[dict[str, Any]]:
+    """Level by level."""
+    nodes = [root]
+    for node in nodes:
+        nodes += [node["left_child"], node["right_child"]] if "split_feature" in node else []
+    return nodes
+
+
 def _of_lightgbm(root: dict[str, Any], zero_is_missing: set[int]) -> Tree:
-    nodes, rows, members = [root], [], {}
-    for place, node in enumerate(nodes):
+    rows, members, lefts = [], {}, count(1, 2)
+    for place, node in enumerate(_nodes_of(root)):
         if "split_feature" not in node:
             rows.append((0, 0.0, -1, -1, False, node["leaf_value"]))
             continue
@@ -170,8 +203,8 @@ def _of_lightgbm(root: dict[str, Any], zero_is_missing: set[int]) -> Tree:
             missing_left = threshold >= 0
         elif node["missing_type"] == "Zero":
             zero_is_missing.add(feature)
-        rows.append((feature, threshold, len(nodes), len(nodes) + 1, missing_left, 0.0))
-        nodes += [node["left_child"], node["right_child"]]
+        first = next(lefts)
+        rows.append((feature, threshold, first, first + 1, missing_left, 0.0))
     feature, threshold, left, right, missing_left, value = map(np.array, zip(*rows, strict=True))
     return Tree(feature, threshold, left, right, missing_left, value, members)
 
@@ -182,8 +215,8 @@ def xgboost(model: Any, frame: Frame) -> Tensor:
     booster = booster[: booster.best_iteration + 1] if hasattr(booster, "best_iteration") else booster
     learner = json.loads(booster.save_raw("json"))["learner"]
     objective, grown = learner["objective"]["name"], learner["gradient_booster"]
-    if grown["name"] != "gbtree" or "c" in learner["feature_types"]:
-        raise cannot_export(model, "is not a plain gbtree, or takes categories without an encoder")
+    if grown["name"] != "gbtree":
+        raise cannot_export(model, f"has the booster {grown['name']!r}, and only 'gbtree' can be")
     if (link := _XGBOOST_LINKS.get(objective)) is None:
         raise cannot_export(model, f"has the objective {objective!r}")
 
@@ -198,7 +231,7 @@ def xgboost(model: Any, frame: Frame) -> Tensor:
         Tree(*np.array([[0], [0], [-1], [-1], [0]]), np.array([start])),
         *map(_of_xgboost, grown["model"]["trees"]),
     ]
-    numbers = _in_singles(frame).matrix
+    numbers = _in_singles(_as_codes(frame)).matrix
     for absent in [0.0] * frame.is_sparse + [float(np.float32(model.missing))] * pd.notna(model.missing):
         numbers = numbers.equals(absent).where(np.nan, numbers)
     total = _added_in_order(trees, Frame(columns_of(numbers, len(frame.columns))), np.float32)
@@ -214,9 +247,12 @@ _XGBOOST_LINKS = (
 
 
 def _of_xgboost(tree: dict[str, Any]) -> Tree:
-    """A row goes left if it is under the condition, and a leaf's condition is its value."""
-    conditions = np.array(tree["split_conditions"], dtype=np.float32).astype(float)
+    """A row goes left if it is under the condition, but right if among the categories. A leaf's condition is its value."""
+    value = np.array(tree["split_conditions"], dtype=np.float32).astype(float)
     left, right, missing_left = (np.array(tree[key]) for key in ("left_children", "right_children", "default_left"))
+    nodes, starts, sizes = (tree[f"categories_{key}"] for key in ("nodes", "segments", "sizes"))
+    members = {node: tree["categories"][at : at + size] for node, at, size in zip(nodes, starts, sizes, strict=True)}
+    left[nodes], right[nodes], missing_left[nodes] = right[nodes], left[nodes], 1 - missing_left[nodes]
     return Tree(
-        np.array(tree["split_indices"]), np.nextafter(conditions, -np.inf), left, right, missing_left, conditions
+        np.array(tree["split_indices"]), np.nextafter(value, -np.inf), left, right, missing_left, value, members
     )
