@@ -85,3 +85,16 @@ def test_damaged_and_newer_models_are_refused(tmp_path):
     (tmp_path / "model.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="Upgrade"):
         load_pipeline(tmp_path)
+
+
+@pytest.mark.parametrize("path", ["lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "xgboost.XGBClassifier"])
+def test_a_booster_loads_without_trust_but_only_as_data(tmp_path, path):
+    package, _, name = path.partition(".")
+    library = pytest.importorskip(package)
+    model = getattr(library, name)(n_estimators=2).fit(X, Y)
+    save_model(tmp_path, model, {})
+    assert (load_pipeline(tmp_path).predict(X) == model.predict(X)).all()
+    for callable_part in (library.Booster, library.train, model.fit):
+        save_model(tmp_path, make_pipeline(FunctionTransformer(callable_part), model), {})
+        with pytest.raises(InputError, match="loading would run"):
+            load_pipeline(tmp_path)

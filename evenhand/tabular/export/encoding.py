@@ -29,6 +29,7 @@ from evenhand.tabular.export.graph import (
 )
 
 HOLDS_ROWS = "keeps training rows or their values, and the file must hold no people's rows"
+IS_CODE = "is Python code from outside scikit-learn, which an ONNX file can't hold"
 _KEEPING_ROWS = {"KNNImputer", "QuantileTransformer", "KernelPCA", "Nystroem"}
 _FUNCTIONS: dict[Any, Callable[[Tensor], Tensor]] = {
     np.log1p: Tensor.log1p,
@@ -73,7 +74,7 @@ def transformed(step: Any, frame: Frame) -> Frame:
     is_selector = isinstance(step, SelectorMixin) and is_from(step, "sklearn")
     if not (is_selector or type(step) in _STEPS):
         why = HOLDS_ROWS if type(step).__name__ in _KEEPING_ROWS else "is not among the transformers in docs/export.md"
-        raise cannot_export(step, why if is_from(step, "sklearn") else "is Python code, which an ONNX file can't hold")
+        raise cannot_export(step, why if is_from(step, "sklearn") else IS_CODE)
     validate(step, frame)
     return frame.take(step.get_support(indices=True)) if is_selector else _STEPS[type(step)](step, frame)
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC, LinearSVR
 
 from evenhand.tabular.export import trees
-from evenhand.tabular.export.encoding import HOLDS_ROWS, Frame, is_from, through, validate
+from evenhand.tabular.export.encoding import HOLDS_ROWS, IS_CODE, Frame, is_from, through, validate
 from evenhand.tabular.export.graph import Tensor, cannot_export, side_by_side
 from evenhand.tabular.own.steps import Given
 
@@ -108,6 +108,8 @@ def _margin(model: Any, frame: Frame) -> Tensor:
     is_linear = module.startswith("sklearn.linear_model") and hasattr(model, "coef_")
     if is_linear or type(model) in (LinearSVC, LinearSVR, LinearDiscriminantAnalysis):
         return frame.matrix @ np.atleast_2d(model.coef_).T.astype(float) + np.atleast_2d(model.intercept_).astype(float)
+    if not is_from(model, "sklearn"):
+        raise cannot_export(model, IS_CODE)
     if module.startswith(_KEEPING_ROWS):
         raise cannot_export(model, HOLDS_ROWS)
     raise cannot_export(model, "is not a linear model, a forest, gradient boosting, LightGBM, XGBoost or an MLP")
