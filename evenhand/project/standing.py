@@ -9,6 +9,7 @@ from evenhand.core.results import TrackResults, Verdict
 from evenhand.core.tracks import TABULAR
 from evenhand.messages.notice import Notice
 from evenhand.project import staleness
+from evenhand.report.deployed import Monitoring
 from evenhand.report.files import read_report
 from evenhand.tabular.export.rows import project_of
 from evenhand.tabular.outputs import REPORT_FILE
@@ -26,8 +27,11 @@ def standing_of(folder: Path) -> Standing:
     if (project := project_of(folder)) and (path := project / TABULAR.results).is_file():
         results = TrackResults.load(path)
         details: Any = results.details
+        verdict = details["audit"]["verdict"]
+        if monitoring := Monitoring.beside(path.parent):
+            verdict = monitoring.verdict_beside(verdict)
         is_judged = results.ranked is not None and folder.resolve() == project / TABULAR.models / results.ranked.model
-        return Standing(details["audit"]["verdict"] if is_judged else None, staleness.of_results(results, path))
+        return Standing(verdict if is_judged else None, staleness.of_results(results, path))
     if "repair" in storage.json_in(folder / MANIFEST_FILE) and (path := folder / REPORT_FILE).is_file():
         report = read_report(path)
         return Standing(report["verdict"], staleness.of_report(report, path))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -115,9 +116,8 @@ def missing_numbers(about: Input, manifest: Manifest) -> list[float]:
 
 def _numbers(given: Tensor, inputs: list[Input], manifest: Manifest) -> Tensor:
     given.graph.refused.append(given.op("IsInf"))
-    codes = pd.DataFrame([missing_numbers(about, manifest) for about in inputs], dtype=float)
-    for of_each in codes.T.to_numpy():
-        given = given.equals(of_each).where(np.nan, given)
+    for codes in zip_longest(*(missing_numbers(about, manifest) for about in inputs), fillvalue=np.nan):
+        given = given.equals(np.array(codes)).where(np.nan, given)
     return given
 
 

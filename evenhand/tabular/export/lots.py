@@ -75,12 +75,11 @@ def _lots(frame: Frame) -> tuple[Tensor, int]:
 
 def _bits(numbers: Tensor) -> Tensor:
     """Each number's bits in single precision, as a whole number."""
-    single = numbers.cast(np.float32).cast()
-    size = single.op("Abs").clip(0, 2.0**128)
+    size = numbers.cast(np.float32).cast().op("Abs").clip(0, 2.0**128)
     # Singles are far enough apart that the allowance lifts only a power of two.
     exponent = (size.op("Log") / math.log(2) + 1e-9).op("Floor").clip(-126, 128) + 126.0
     fraction = size * exponent.cast(np.int64).look_up(2.0 ** (149 - np.arange(255)))
-    return (single < 0.0).cast() * 2.0**31 + exponent * 2.0**23 + fraction
+    return (numbers < 0.0).cast() * 2.0**31 + exponent * 2.0**23 + fraction
 
 
 def _shifted(words: Tensor, bits: int | np.ndarray, direction: str) -> Tensor:

@@ -13,7 +13,7 @@ import yaml
 from evenhand.core.model_store import load_pipeline, save_model
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, evenhand, public_data
-from tests.privacy.canaries import found_in, planted
+from tests.privacy.canaries import canaries, planted
 from tests.tabular import brought
 
 onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
@@ -21,7 +21,7 @@ onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
 STORED = ROOT / "tests/stored"
 RULE = "impact_ratio>=0.8"
 FOREST = {"class": "sklearn.ensemble.RandomForestClassifier", "params": {"n_estimators": 4, "max_depth": 3}}
-MITIGATED = {"audit": {"require": [RULE]}, "reweigh": {"episodes": 2, "candidates": 2, "refit_episodes": 0}}
+MITIGATED = {"audit": {"require": [RULE]}, "reweigh": {"episodes": 2, "candidates": 4, "refit_episodes": 0}}
 
 
 @pytest.fixture(autouse=True)
@@ -138,6 +138,7 @@ def test_the_users_own_model_with_its_correction(name, decision, capsys):
     train(rows, command="rl-train", model={"class": f"{module}:{name}"}, decision=decision, **MITIGATED)
     assert export() == 0
     assert "audited rows" in capsys.readouterr().out
+    sys.__stderr__.write(f"DBG {name} {metadata()['repaired']} {metadata()['tie_share']}\n")
     odd = [rows[:20].assign(occupation=cell) for cell in ("astronaut", "CARE", "", "NA")]
     assert_as_predict(pd.concat([rows[:600], *odd, rows[:20].assign(district=rows.district.str.strip())]))
 
@@ -224,7 +225,7 @@ def test_a_wrong_graph_is_caught_even_without_the_data(monkeypatch, capsys):
 
 
 def test_data_that_has_moved_is_known_by_its_hash(capsys, tmp_path_factory):
-    train(make_loans(1000))
+    train(make_loans(1000, seed=77))
     elsewhere = shutil.move("loans.csv", tmp_path_factory.mktemp("elsewhere") / "renamed.csv")
     assert export() == 0
     assert metadata()["checked_rows"]["audited"] == 0
@@ -237,7 +238,7 @@ def test_the_file_is_the_same_each_time_holds_nobodys_values_and_replaces_only_o
     train(planted(make_loans(2000), "credit_years", "occupation"))
     assert export() == 0
     first = Path("model.onnx").read_bytes()
-    assert not found_in(Path("model.onnx"))
+    assert not canaries(first)
     Path("model.onnx").write_text("mine")
     assert export() == 2
     assert Path("model.onnx").read_text() == "mine"

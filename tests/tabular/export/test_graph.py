@@ -83,7 +83,7 @@ def both_answers(model, rows, new=None):
         ensemble.GradientBoostingClassifier(n_estimators=9, loss="exponential"),
         ensemble.GradientBoostingRegressor(n_estimators=9, loss="huber"),
         neural_network.MLPClassifier((5, 3), max_iter=9),
-        neural_network.MLPRegressor((5,), activation="tanh", max_iter=9),
+        neural_network.MLPRegressor(hidden_layer_sizes=(5,), activation="tanh", max_iter=9),
         calibration.CalibratedClassifierCV(svm.LinearSVC(), cv=2),
         calibration.CalibratedClassifierCV(ensemble.RandomForestClassifier(5), method="isotonic", cv=2),
         model_selection.GridSearchCV(linear_model.LogisticRegression(), {"C": [0.01, 1]}, cv=2),
