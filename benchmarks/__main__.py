@@ -16,6 +16,7 @@ MODULES = (
     "reweighting",
     "passing",
     "peers",
+    "export",
     "recommender",
     "safe_recommender",
     "text",

@@ -53,6 +53,7 @@ _TRUSTED = (
     "evenhand.tabular.repair.standalone.RepairInputs",
     "evenhand.tabular.repair.standalone.RepairedScores",
     "evenhand.mitigate.classification.rescaling.Rescaling",
+    "functools.partial",
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
@@ -80,6 +81,7 @@ _TRUSTED = (
     "sklearn.tree._tree.Tree",
     "sklearn.utils._metadata_requests.MetadataRequest",
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
+    "sklearn.utils.validation.check_array",
 )
 # LightGBM's and XGBoost's models, as long as skops only fills in their data. Its other loaders would call the class or
 # hand it out to be called, and a Booster's arguments can name files to open and machines to reach.

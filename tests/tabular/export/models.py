@@ -10,14 +10,20 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from tests.tabular.brought import columns
 
 
-def xgboost():
+def coarse_lightgbm():
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(n_estimators=2, num_leaves=6, verbose=-1, n_jobs=1)
+
+
+def coarse_xgboost():
     from xgboost import XGBClassifier
 
-    return XGBClassifier(n_estimators=5, max_depth=3, enable_categorical=True, n_jobs=1)
+    return XGBClassifier(n_estimators=2, learning_rate=1, max_depth=3, enable_categorical=True, n_jobs=1)
 
 
 def sparse_forest():
-    return make_pipeline(columns(is_sparse=True, sparse_threshold=1), RandomForestClassifier(4, max_depth=4))
+    return make_pipeline(columns(is_sparse=True, sparse_threshold=1), RandomForestClassifier(2, max_depth=3))
 
 
 def strict():

@@ -19,6 +19,7 @@ from tests.tabular import brought
 onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
 
 STORED = ROOT / "tests/stored"
+MODELS = "tests.tabular.export.models"
 RULE = "impact_ratio>=0.8"
 FOREST = {"class": "sklearn.ensemble.RandomForestClassifier", "params": {"n_estimators": 4, "max_depth": 3}}
 MITIGATED = {"audit": {"require": [RULE]}, "reweigh": {"episodes": 2, "candidates": 4, "refit_episodes": 0}}
@@ -127,25 +128,36 @@ def test_a_mitigated_booster_needs_no_trust(path):
     assert_as_predict(make_loans(500, seed=9))
 
 
-@pytest.mark.parametrize("decision", [{}, {"approval_rate": 0.4}], ids=["threshold", "quota"])
-@pytest.mark.parametrize("name", ["plain", "framed", "boosting", "lightgbm", "xgboost", "sparse_forest"])
-def test_the_users_own_model_with_its_correction(name, decision, capsys):
-    if name in ("lightgbm", "xgboost"):
-        pytest.importorskip(name)
+def padded_loans():
     rows = make_loans(3000, seed=3)
-    rows = rows.assign(income=rows.income.mask(rows.index % 41 == 0), district=" " + rows.district)
-    module = brought.__name__ if hasattr(brought, name) else "tests.tabular.export.models"
-    train(rows, command="rl-train", model={"class": f"{module}:{name}"}, decision=decision, **MITIGATED)
+    return rows.assign(income=rows.income.mask(rows.index % 41 == 0), district=" " + rows.district)
+
+
+@pytest.mark.parametrize("name", ["plain", "framed", "boosting", "coarse_xgboost", "sparse_forest"])
+def test_the_users_own_model_with_its_correction(name, capsys):
+    if "xgboost" in name:
+        pytest.importorskip("xgboost")
+    rows, module = padded_loans(), brought.__name__ if hasattr(brought, name) else MODELS
+    train(rows, command="rl-train", model={"class": f"{module}:{name}"}, **MITIGATED)
     assert export() == 0
     assert "audited rows" in capsys.readouterr().out
-    sys.__stderr__.write(f"DBG {name} {metadata()['repaired']} {metadata()['tie_share']}\n")
     odd = [rows[:20].assign(occupation=cell) for cell in ("astronaut", "CARE", "", "NA")]
     assert_as_predict(pd.concat([rows[:600], *odd, rows[:20].assign(district=rows.district.str.strip())]))
 
 
+@pytest.mark.parametrize("name", ["coarse_lightgbm", "coarse_xgboost", "sparse_forest"])
+def test_the_users_own_model_draws_the_same_lots(name):
+    if "coarse" in name:
+        pytest.importorskip(name.removeprefix("coarse_"))
+    train(padded_loans(), model={"class": f"{MODELS}:{name}"}, decision={"approval_rate": 0.4})
+    assert export() == 0
+    assert 0 < metadata()["tie_share"] < 1
+    assert_as_predict(padded_loans())
+
+
 def test_rows_that_the_users_encoder_refuses_get_no_decision():
     rows = make_loans(1500).assign(plan=np.resize([10, 20, 30, np.nan], 1500), is_new=np.resize([True, False], 1500))
-    train(rows, model={"class": "tests.tabular.export.models:strict"})
+    train(rows, model={"class": f"{MODELS}:strict"})
     assert export() == 0
     assert_as_predict(rows[:200])
     for cells in ({"occupation": "astronaut"}, {"plan": 15}, {"income": np.nan}):
