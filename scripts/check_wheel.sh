@@ -21,6 +21,8 @@ pip wheel --no-deps --wheel-dir dist "$checkout"
 pip install --no-compile --constraint "$checkout/requirements.txt" dist/*.whl
 python -c 'import importlib.util, sys; sys.exit("torch came with the plain install" if importlib.util.find_spec("torch") else 0)'
 new_project from_wheel
+pip install --no-compile --constraint "$checkout/requirements.txt" "$(echo dist/*.whl)[export]"
+(cd from_wheel && evenhand export --model models/tabular/reweighted --out model.onnx | grep "audited rows")
 
 pip install --no-deps --force-reinstall "git+file://$checkout"
 new_project from_git
