@@ -1,6 +1,6 @@
 """Writing an ONNX graph as arithmetic. Numbers are doubles, with a row for each person and one or more columns.
 
-skl2onnx and onnxmltools keep a tree's leaves in single precision, which changes decisions, so they are not used.
+skl2onnx and onnxmltools are not used. They keep a tree's leaves in single precision, which loses a quota's ties.
 """
 
 from collections.abc import Callable, Iterator, Sequence
