@@ -126,13 +126,17 @@ class Tensor:
     def clip(self, low: float, high: float) -> "Tensor":
         return (self < float(low)).where(float(low), (self > float(high)).where(float(high), self))
 
+    def worth(self, each: np.ndarray) -> "Tensor":
+        """The sum of `each` true column's whole number, as a vector."""
+        return (self.cast(np.int64) @ each[:, None]).flat()
+
     def place_among(self, edges: Any) -> "Tensor":
         """For one column, how many of the edges are not above it, as a vector."""
-        return (self >= np.asarray(edges, dtype=float)).cast(np.int64).sum().flat()
+        return (self >= np.asarray(edges, dtype=float)).worth(np.ones(len(edges), dtype=int))
 
     def place_in(self, keys: Any) -> "Tensor":
         """For one column, which of the distinct keys it is, counting from 1, and 0 for none, as a vector."""
-        return self.equals(np.asarray(keys, dtype=float)).cast(np.int64) @ np.arange(1, len(keys) + 1)
+        return self.equals(np.asarray(keys, dtype=float)).worth(np.arange(1, len(keys) + 1))
 
     def log1p(self) -> "Tensor":
         above = self + 1.0

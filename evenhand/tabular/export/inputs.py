@@ -139,7 +139,7 @@ def _category(given: Tensor, cells: pd.Series, *, is_lenient: bool) -> Category:
         patterns = np.array([_spellings(cell, cells.index) for cell in cells.index], dtype=object)
         digits = 2 ** np.arange(int(codes.max()).bit_length())
         matches = [given.op("RegexFullMatch", pattern=_any_of(patterns[codes & digit > 0])) for digit in digits]
-        by_pattern = side_by_side(matches).cast(np.int64) @ digits
+        by_pattern = side_by_side(matches).worth(digits)
         code = code.equals(0).where((by_pattern < len(values)).where(by_pattern, 0), code)
     return Category(code, list(values))
 
