@@ -15,6 +15,7 @@ MODULES = (
     "monitoring",
     "reweighting",
     "passing",
+    "memorised",
     "peers",
     "export",
     "recommender",

@@ -5,7 +5,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.params import computing_as_set, load_track
 from evenhand.core.storage import write_json
 from evenhand.core.tracks import SIMULATE, TABULAR
-from evenhand.data.dataset import Dataset
+from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.deployment import delivered_kind, models_to_deploy
@@ -20,12 +20,13 @@ from evenhand.tabular.settings import TabularParams
 def main() -> None:
     declare_inputs("simulate_deploy")
     params, seed = load_track(SimulateParams, "simulate")
-    dataset = Dataset.load(TABULAR.prepared)
+    tabular, _ = load_track(TabularParams, "tabular")
+    dataset = load_prepared(TABULAR, tabular.dataset)
     if has_numeric_label(dataset):
         raise InputError("simulate_deploy follows yes-or-no decisions, and the tabular label is a number.")
     is_deployed = bool(params.deploy.effects.get(dataset.about["name"]))
     models = models_to_deploy(TABULAR.models, params.deploy.models, dataset) if is_deployed else {}
-    rule = audit_settings(dataset, load_track(TabularParams, "tabular")[0])
+    rule = audit_settings(dataset, tabular)
     with computing_as_set():
         deployed = deploy(dataset, models, rule, params.deploy, seed)
     write_json(SIMULATE.plots / "deploy.json", {**deployed, "delivered": delivered_kind(TABULAR.models)})

@@ -69,7 +69,7 @@ def assign_splits(
         named = _with_validation(table, named_splits(table, spec.split_column), units, shares, seed)
         split = _together(table, named, units)
     elif spec.split_date:
-        days = _read_times(table, spec.split_date)
+        days = read_times(table, spec.split_date)
         split = split_by_date(days, shares)
         firsts = pd.Series(days).groupby(split).idxmin()
         cells = table.cells[table.column(spec.split_date)]
@@ -86,7 +86,7 @@ def assign_splits(
     return split
 
 
-def _read_times(table: Table, name: str) -> np.ndarray:
+def read_times(table: Table, name: str) -> np.ndarray:
     """Whole periods, such as 2024-03 or a month beside its year, put rows in order as dates do."""
     if not holds_dates(table, name):
         with suppress(InputError):

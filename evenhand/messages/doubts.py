@@ -317,8 +317,8 @@ def slices_not_held_out(slices: list[str]) -> Worded:
 def may_be_memorised(kind: str) -> Worded:
     return (
         f"The {'scores know' if kind == 'score' else 'model knows'} more of these rows' labels than their features "
-        "tell, so the model may have been trained on them, and may treat new people otherwise. Use rows that it never "
-        "saw or, if it saw none of these, set `unseen: true` under `model`.",
+        "tell, so the model may have been trained on them. Only rows that it never saw can earn a pass.",
+        Remedy("it was trained on none of these rows", "unseen"),
     )
 
 

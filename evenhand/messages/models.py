@@ -71,15 +71,15 @@ def score_without_features() -> str:
 
 @Kind
 def model_given(kind: str, name: str, sha256: str | None, is_unseen: bool, looks_memorised: bool) -> str:
-    """The brief has the first sentence. `kind` is "fitted" or "score"."""
+    """`kind` is "fitted" or "score"."""
     seen = "it may have been trained on these rows" + ", but shows no sign of having memorised them" * (
         kind == "fitted" and not looks_memorised
     )
     seen = "its owner states that it was trained on none of these rows" if is_unseen else seen
     if kind == "score":
-        return f"the model behind the scores was not retrained, and {seen}. The scores are in the column {name!r}."
+        return f"the model behind the scores in {name!r} was not retrained, and {seen}."
     digest = f" (SHA-256 {sha256[:16]}…)" if sha256 else ""
-    return f"the model came fitted and was not retrained; {seen}. It is {name}{digest}."
+    return f"the model, {name}{digest}, came fitted and was not retrained; {seen}."
 
 
 # Text classifiers

@@ -24,11 +24,15 @@ BASELINE, DELIVERED = "baseline", "reweighted"
 
 @dataclass(frozen=True)
 class _Scores:
-    """A repair is given the `baseline`'s scores, in the `column` that it was made for."""
+    """A repair is given the `baseline`'s scores, in the `column` that it was made for.
+
+    The user's own model is given the test rows `as_given` in their file, but for the numbers, which may have moved.
+    """
 
     pipeline: Any
     baseline: "_Scores | None" = None
     column: str | None = None
+    as_given: pd.DataFrame | None = None
 
     def __call__(self, rows: pd.DataFrame) -> np.ndarray:
         # What there is to say of these rows was said once, before they began to move.
@@ -38,6 +42,9 @@ class _Scores:
     def with_warnings(self, rows: pd.DataFrame) -> np.ndarray:
         if self.baseline and self.column:
             rows = rows.assign(**{self.column: self.baseline(rows)})
+        if self.as_given is not None:
+            numbers = self.as_given.select_dtypes("number").columns.intersection(rows.select_dtypes("number").columns)
+            rows = self.as_given.loc[rows.index].assign(**{name: rows[name].to_numpy() for name in numbers})
         # Someone with no usable feature gets no decision, and so no loan.
         return np.nan_to_num(self.pipeline.predict_proba(rows)[:, 1])
 
@@ -46,8 +53,16 @@ def models_to_deploy(folder: Path, others: Mapping[str, str], dataset: LabelledD
     """`folder` holds the tabular track's. `others` has further folders by name."""
     if taken := sorted({BASELINE, DELIVERED} & set(others)):
         raise InputError(f"simulate.deploy.models: {listing(taken)} is always deployed. Choose another name.")
+    if load_manifest(folder / BASELINE).repair:
+        raise InputError(
+            "simulate.deploy.effects move people's features, and a column of scores can't follow them. Give the model "
+            "itself as `tabular.model.class`, or remove the effects."
+        )
     own = {
-        name: _Scores(_with_probabilities(load_own_model(folder / name), folder / name))
+        name: _Scores(
+            _with_probabilities(load_own_model(folder / name), folder / name),
+            as_given=_as_given(folder / name, dataset),
+        )
         for name in (BASELINE, DELIVERED)
     }
     models = {name: Model(scores, load_manifest(folder / name).threshold) for name, scores in own.items()}
@@ -68,13 +83,19 @@ def _other(name: str, folder: Path, baseline: _Scores, dataset: LabelledData) ->
     test = dataset.part("test")
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         pipeline = _with_probabilities(load_model(folder), folder)
-        scores = _Scores(pipeline, baseline, manifest.repair.scores[0] if manifest.repair else None)
         try:
+            column = manifest.repair.scores[0] if manifest.repair else None
+            scores = _Scores(pipeline, baseline, column, _as_given(folder, dataset))
             scores.with_warnings(test.features.join(test.sensitive))
         except InputError as error:
             raise InputError(f"simulate.deploy.models: {name} can't score {dataset.about['name']}: {error}") from None
     show_notes([f"{name}: {one.message}" for one in caught if one.category is UserWarning])
     return Model(scores, manifest.threshold, is_repair=manifest.repair is not None)
+
+
+def _as_given(folder: Path, dataset: LabelledData) -> pd.DataFrame | None:
+    manifest = load_manifest(folder)
+    return manifest.read(dataset.part("test").table()) if manifest.own else None
 
 
 def _with_probabilities(model: Any, folder: Path) -> Any:

@@ -38,12 +38,13 @@ def frontier_weights(objective: ClassifierObjective) -> list[float]:
 
 def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path: Path) -> None:
     trainer = Trainer(dataset, params, seed)
+    if not trainer.can_be_retrained:
+        # The search's own repairs are all that there is to draw.
+        storage.write_json(path, Frontier(format=SEARCH_FORMAT, alternatives=[]))
+        return
     weights = params.frontier.fairness_weights
     if weights is None:
         weights = frontier_weights(trainer.objective)
-    if not trainer.can_be_retrained:
-        # The search's own repairs are all that there is to draw.
-        weights = []
     seeds = range(seed, seed + params.frontier.seeds)
     points = [(weight, own_seed) for weight in weights for own_seed in seeds]
     light = is_plain_logistic(trainer.classifier) and len(points) * len(trainer.train) < LIGHT_ROWS
@@ -52,17 +53,16 @@ def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path
         problem = trainer.problem()
         validation = Validation(problem, trainer.part("validation"))
         baseline = validation.measure_baseline()
-        simple = [one for one in MITIGATORS if one.is_yardstick and trainer.can_be_retrained]
-        yardsticks = try_mitigators(simple, problem, validation, baseline)
+        yardsticks = try_mitigators([one for one in MITIGATORS if one.is_yardstick], problem, validation, baseline)
         records = [validation.record(one) for one in (baseline, *yardsticks)]
 
         unweighted = {}
-        if problem.requirements is None and points:
+        if problem.requirements is None:
             unweighted = dict(zip(seeds, spread(_unweighted, trainer, seeds, light=light), strict=True))
         for found in spread(_point, _Shared(trainer, baseline, unweighted), points, light=light):
             records += found
             advance()
-    if params.frontier.peers and trainer.can_be_retrained:
+    if params.frontier.peers:
         from evenhand.mitigate.classification.peers import peer_records
 
         show_notes([notices.fitting_peers()])

@@ -80,7 +80,7 @@ def regressor():
 
 
 def remember(frame):
-    SEEN.append(frame)
+    SEEN.append(frame[[*NUMBERS, *WORDS, "flag", "maybe", "code", "day", "land", "padded"]])
     return frame
 
 

@@ -185,3 +185,23 @@ def test_a_new_group_gets_the_average_and_repaired_scores_are_not_repaired_again
 def test_bad_input_is_refused_by_its_cause(change, options, cause, scored, tmp_path, capsys):
     assert repaired(change(scored[:2000]), tmp_path, *options)[0] == 2
     assert (cause in capsys.readouterr().err, (tmp_path / "out/model.json").exists()) == (True, False)
+
+
+def test_by_date_the_newest_rows_judge_and_people_stay_whole(scored, tmp_path):
+    days = np.random.default_rng(0).integers(0, 100, len(scored))
+    person = np.where(scored.index < 400, scored.index // 2, scored.index)
+    rows = scored.assign(day=(pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime("%d %b %Y"), who=person)
+    _, report, preds = repaired(rows, tmp_path, "--date", "day", "--person", "who", "--held-out", 0.3)
+    last = pd.Series(days).groupby(person).transform("max")
+    start = last[preds.row].min()
+    assert preds.row.tolist() == np.flatnonzero(last >= start).tolist()
+    assert abs(start - 70) <= 1
+    assert "day" not in report["repair"]["features"]
+    assert any(note.startswith("held out by 'day'") for note in report["notes"])
+
+
+def test_one_date_cannot_hold_rows_out(scored, tmp_path, capsys):
+    scored.assign(day="2024-01-01").to_csv(tmp_path / "rows.csv", index=False)
+    options = "--label", "approved", "--sensitive", "sex", "--require", "impact_ratio>=0.8", "--date", "day"
+    assert evenhand("repair", "--pred", tmp_path / "rows.csv", *options, "--out", tmp_path / "out") == 2
+    assert "too many rows have one date" in capsys.readouterr().err

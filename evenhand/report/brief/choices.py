@@ -326,8 +326,8 @@ class Configured(Caller):
         return f"{section}: {{{keys}}}  # in {self.config}"
 
     def takes(self, key: str) -> bool:
-        """Under `audit`, or in its data set's file."""
-        return super().takes(key) or OPTIONS[key].refused.get("track") == IN_DATASET_YAML["track"]
+        """Under `audit` or `model`, or in its data set's file."""
+        return key == "unseen" or super().takes(key) or OPTIONS[key].refused.get("track") == IN_DATASET_YAML["track"]
 
     def offer_a_rule(self, text: str, rule: str, audit: Audit) -> Iterator[Choice]:
         """A setting replaces the whole list."""
@@ -335,6 +335,8 @@ class Configured(Caller):
         yield Choice(text, self.setting({"audit.require": json.dumps(rules, ensure_ascii=False)}))
 
     def again(self, key: str, value: str | int) -> Command | None:
+        if key == "unseen":
+            return Command(self.setting({"model.unseen": "true"}))
         if key == "favourable" and self.track == "tabular":
             return Command(self.setting({"decision.favourable": value}))
         if not super().takes(key) or value_type(AuditSpec, key) is dict:

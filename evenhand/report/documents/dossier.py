@@ -8,6 +8,7 @@ from typing import Self
 from evenhand.core.errors import InputError, counted
 from evenhand.core.results import Experiments, Provenance
 from evenhand.fairness.results import Audit, Report
+from evenhand.messages.models import model_given
 from evenhand.messages.notice import Notice
 from evenhand.report.brief.choices import Caller
 from evenhand.report.brief.compose import brief_of
@@ -87,7 +88,10 @@ class Dossier:
         dataset = section.details["dataset"]
         rows = f"{counted(section.audit['rows'], 'test row')} of {dataset['name']}{_span(section.audit)}"
         alternatives = section.alternatives() or of_audit(section.audit)
-        rows = f"{rows}, which the model was not trained on. {clipped(dataset['description'], 250)}".strip()
+        notes = notes_of(section.audit, dataset)
+        # Of a model that came fitted, or as its scores, the conclusion says what is known.
+        rows += ", which the model was not trained on" * (not model_given.among(notes))
+        rows = f"{rows}. {clipped(dataset['description'], 250)}".strip()
         if section.monitoring and section.monitoring.audit:
             rows = f"{section.monitoring.rows}, and {rows}"
         if not section.track.has_data_set:
@@ -96,7 +100,7 @@ class Dossier:
             section.audit,
             section.brief(),
             rows,
-            notes_of(section.audit, dataset),
+            notes,
             section.details["provenance"],
             alternatives,
             flip_table(section.audit, flips_of(section.audit, section.search)),

@@ -4,6 +4,7 @@ import re
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,6 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
 from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.core.model_store import dump_estimator, load_estimator, untrusted_types
@@ -48,46 +48,43 @@ class Trial:
     coded: list[str]
 
     def run(self, features: list[str], *, are_listed: bool) -> Found:
-        """It gets the data set's `features`, and any other column that it asks for."""
-        known = self._fitted_on(features, are_listed=are_listed) if self.is_fitted else features
-        # A fitted model may have been given columns that it never reads.
-        names = [name for name in known if name in self.table.cells and name not in self.barred]
-        if not self.is_fitted and any(map(_is_by_position, _selections(self.model))) and not are_listed:
+        """It gets those of the data set's `features` that it reads, and any other column that it asks for."""
+        if not (self.is_fitted or are_listed) and any(map(_is_by_position, _selections(self.model))):
             raise InputError(
                 f"{self.name} picks columns by their position. Name them, or list the `features` in order."
             )
+        known = self._fitted_on(features, are_listed=are_listed) if self.is_fitted else features
+        names = [name for name in known if name in self.table.cells]
         errors: list[BaseException] = []
-        while len(errors) < 2:
-            self._refuse_barred(names)
-            found = self._read(names, as_categories=bool(errors))
-            sample = self._sample(found.frame)
-            rows = found.frame.iloc[sample]
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    model = (
-                        self.model
-                        if self.is_fitted
-                        else clone(self.model).fit(found.encoder.typed(rows), self.target[sample])
-                    )
-                    scores = _scores(model, found.encoder.typed(rows))
-            except (Exception, SystemExit) as error:
-                if wanted := [name for name in _lacking(error) if name in self.table.cells and name not in names]:
-                    names = [*names, *wanted]
-                else:
-                    # LightGBM and its like take text only as pandas' categories.
-                    errors.append(error)
-            else:
-                with warnings.catch_warnings(action="ignore"):
-                    self._refuse_unservable(model, found.encoder, rows, scores)
-                return self._read(self._used(model, names), as_categories=bool(errors))
-        self._refuse_barred(known)
-        raise self._complaint(errors[0], names)
+        with warnings.catch_warnings(action="ignore"):
+            while len(errors) < 2:
+                # LightGBM and its like take text only as pandas' categories, which is the second try.
+                found = self._read(names, as_categories=bool(errors))
+                sample = self._sample(found.frame)
+                rows = found.encoder.typed(found.frame.iloc[sample])
+                try:
+                    model = self._fit(rows, sample)
+                    scores = _scores(model, rows)
+                except (Exception, SystemExit) as error:
+                    wanted = [name for name in _lacking(error) if name in self.table.cells and name not in names]
+                    self._refuse_barred(wanted)
+                    names = list(dict.fromkeys([*names, *wanted]))
+                    errors += [] if wanted else [error]
+                    continue
+                self._refuse_unservable(model, rows, scores)
+                names = self._read_by(model, rows, sample, scores)
+                self._refuse_barred(names)
+                return self._read(names, as_categories=bool(errors))
+        raise self._complaint(errors[0], known, names)
+
+    def _fit(self, rows: pd.DataFrame, sample: np.ndarray) -> Any:
+        return self.model if self.is_fitted else clone(self.model).fit(rows.copy(), self.target[sample])
 
     def _fitted_on(self, features: list[str], *, are_listed: bool) -> list[str]:
         names = list(map(str, getattr(self.model, "feature_names_in_", [])))
         # LightGBM makes up names for an array, and puts underscores for spaces.
         if names and not all(re.fullmatch(r"Column_\d+", name) for name in names):
-            return [self.table.find(name) or name for name in self._used(self.model, names)]
+            return [self.table.find(name) or name for name in names]
         if hasattr(self.model, "n_features_in_") and not are_listed:
             raise InputError(
                 f"{self.name} was fitted on an array, so it does not know its columns' names. List them as the "
@@ -95,21 +92,20 @@ class Trial:
             )
         return features
 
-    def _used(self, model: Any, names: list[str]) -> list[str]:
-        """Without the columns that a fitted ColumnTransformer drops, which new rows then need not have."""
-        first = _first_step(model)
-        if not isinstance(first, ColumnTransformer) or not hasattr(first, "feature_names_in_"):
-            return names
-        known = pd.DataFrame(columns=first.feature_names_in_)
-        taken = (
-            pd.DataFrame(_safe_indexing(known, one, axis=1)) for _, step, one in first.transformers_ if step != "drop"
-        )
-        used = {name for one in taken for name in one}
-        return [name for name in names if name in used]
+    def _read_by(self, model: Any, rows: pd.DataFrame, sample: np.ndarray, scores: np.ndarray) -> list[str]:
+        """The columns without which it fails or gives other scores. New rows need have no others."""
+        needed = rows
+        for name in rows:
+            with suppress(Exception):
+                if needed.shape[1] > 1 and np.array_equal(_scores(model, needed.drop(columns=name)), scores):
+                    needed = needed.drop(columns=name)
+        # A model that goes by position, or that names a column only to drop it, can't be fitted without the rest.
+        with suppress(Exception):
+            if needed is rows or _are_same(_scores(self._fit(needed, sample), needed), scores):
+                return list(needed)
+        return list(rows)
 
     def _refuse_barred(self, names: list[str]) -> None:
-        if absent := [name for name in names if name not in self.table.cells]:
-            raise self._absent(absent)
         if barred := [name for name in names if name in self.barred]:
             advice = "Take it out of the model, even where that only drops it."
             if self.is_fitted:
@@ -119,14 +115,12 @@ class Trial:
                 f"{self.name} takes the column {barred[0]!r}, which is {what}. A model must never see that. {advice}"
             )
 
-    def _absent(self, names: list[str]) -> InputError:
-        hint = did_you_mean(names[0], self.table.cells)
-        return InputError(f"{self.name} names {listing(names)}, but {self.table.name} has no such column. {hint}")
-
-    def _complaint(self, error: BaseException, names: list[str]) -> InputError:
+    def _complaint(self, error: BaseException, known: list[str], names: list[str]) -> InputError:
         named = {name for one in _selections(self.model) if isinstance(one, list | str) for name in np.ravel(one)}
-        if absent := [name for name in _lacking(error) if name in named and name not in self.table.cells]:
-            return self._absent(absent)
+        asked = [name for name in _lacking(error) if name in named or name in known] or known
+        if absent := list(dict.fromkeys(name for name in asked if name not in self.table.cells)):
+            hint = did_you_mean(absent[0], self.table.cells)
+            return InputError(f"{self.name} names {listing(absent)}, but {self.table.name} has no such column. {hint}")
         return InputError(f"{self.name} failed on the columns {listing(names, most=30)}: {cause_of(error)}")
 
     def _read(self, names: list[str], *, as_categories: bool) -> Found:
@@ -146,11 +140,11 @@ class Trial:
         blanks = rows[frame.isna().to_numpy()[rows].argmax(axis=0)]
         return np.unique([*rows[is_high][:ROWS_OF_A_CLASS], *rows[~is_high][:ROWS_OF_A_CLASS], *blanks])
 
-    def _refuse_unservable(self, model: Any, encoder: OwnEncoder, rows: pd.DataFrame, scores: np.ndarray) -> None:
+    def _refuse_unservable(self, model: Any, rows: pd.DataFrame, scores: np.ndarray) -> None:
         if len(scores) != len(rows) or not np.isfinite(scores).all():
             raise InputError(f"{self.name} does not give one finite score for every row.")
         try:
-            alone = np.concatenate([_scores(model, encoder.typed(rows.iloc[[at]])) for at in (0, 1, -1)])
+            alone = np.concatenate([_scores(model, rows.iloc[[at]].reset_index(drop=True)) for at in (0, 1, -1)])
             cause = "" if _are_same(alone, scores[[0, 1, -1]]) else "it gives another score then"
         except Exception as error:
             cause = cause_of(error)
@@ -162,7 +156,7 @@ class Trial:
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 (path := Path(scratch, "model.skops")).write_bytes(dump_estimator(model))
-                again = _scores(load_estimator(path, untrusted_types(path)), encoder.typed(rows))
+                again = _scores(load_estimator(path, untrusted_types(path)), rows)
             cause = "" if _are_same(again, scores) else "it gives other scores once it is loaded again"
         except Exception as error:
             cause = str(error)
@@ -179,12 +173,11 @@ def _are_same(scores: np.ndarray, others: np.ndarray) -> bool:
 
 def _scores(model: Any, rows: pd.DataFrame) -> np.ndarray:
     method = next(name for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name))
-    scores = np.asarray(getattr(model, method)(rows))
+    scores = np.asarray(getattr(model, method)(rows.copy()))
     return scores if scores.dtype.kind in "iuf" else (scores == model.classes_[0]).astype(float)
 
 
 def _first_step(model: Any) -> Any:
-    model = getattr(model, "best_estimator_", model)
     return _first_step(split_steps(model)[0][1]) if type(model) is Pipeline else model
 
 

@@ -13,7 +13,7 @@ from evenhand.data.features.encoder import fit_encoder
 from evenhand.data.io.chunks import file_hashes, joint_digest, read_whole
 from evenhand.data.io.export import write_csv
 from evenhand.data.io.reader import refuse_idle_options
-from evenhand.data.source import _read_times as read_times
+from evenhand.data.source import read_times
 from evenhand.data.spec import SplitSettings
 from evenhand.data.splits import held_out_rows, split_by_date
 from evenhand.data.table import Table
