@@ -223,7 +223,7 @@ def _plan_audit(plan: _Plan, place: Path, options: InitOptions, repository: Repo
     plan.audits[AUDIT] = {"data": data.as_posix(), "against": against and against.as_posix(), **keys}
     plan.growing += [] if is_of_a_model(options.csv) else [data]
     plan.texts[TREND_TEMPLATE] = _TREND_TEMPLATE.read_text("utf-8")
-    if data == place and options.csv.exists() and not options.csv.is_fifo():
+    if data == place:
         record = audited_data.record_of(data)
         plan.texts[record] = json.dumps(audited_data.describe_original(options.csv))
         plan.local.append(record)

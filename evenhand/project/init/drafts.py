@@ -190,10 +190,12 @@ class Drafter:
         return {"features": [], "drop": asked + unsafe, "keep": list(dict.fromkeys(kept))}, features
 
     def _only_for_the_audit(self, taken: list[str]) -> list[str]:
-        """A model that saw these would go by the calendar, or by people's likely group. Strata may well be features."""
+        """A model that saw these would go by the calendar, another model or people's likely group. Strata may stay."""
         keys = self.options.audit
         chances = [name for by_group in keys.get("estimated", {}).values() for one in by_group.values() for name in one]
-        if names := [name for name in self._columns(keys.get("period"), *chances) if name not in taken]:
+        if names := [
+            name for name in self._columns(*map(keys.get, ("period", "decision")), *chances) if name not in taken
+        ]:
             self.inferences.infer(f"only the audit reads {listing(names)}, so that is listed under `drop`.")
         return names
 

@@ -260,7 +260,7 @@ def can_be_aimed_at(audit: Audit) -> bool:
 
 
 def _is_unmet_by_estimates(requirement: RequirementResult) -> bool:
-    unmet = [check for check in requirement["checks"] if check["verdict"] not in ("pass", None)]
+    unmet = [check for check in requirement["checks"] if check["verdict"] == requirement["verdict"]]
     return bool(unmet) and all("estimate" in check for check in unmet)
 
 
