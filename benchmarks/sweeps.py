@@ -39,22 +39,24 @@ class Sweep(NamedTuple):
 
 
 def passes(decisions: np.ndarray, opening: int = 1) -> bool:
-    """The audit is spared where the figure is not even one standard error above the bound."""
+    """The audit is spared where the figure is under 1.5 standard errors above the bound."""
     (low, high), rows = decisions.mean(axis=1), decisions.shape[1]
-    if low - BOUND * high < np.sqrt((low * (1 - low) + BOUND**2 * high * (1 - high)) / rows):
+    if low - BOUND * high < 1.5 * np.sqrt((low * (1 - low) + BOUND**2 * high * (1 - high)) / rows):
         return False
-    people = Predictions({"group": pd.Categorical(np.repeat(["a", "b"], rows))}, decision=decisions.ravel())
+    groups = pd.Categorical.from_codes(np.repeat([0, 1], rows), ["a", "b"])
+    people = Predictions({"group": groups}, decision=decisions.ravel())
     spec = SPEC.changed(confidence=confidence_at(opening, SPEC.confidence))
     return bool(audit(AuditRows(people), spec)["verdict"] == "pass")
 
 
 def bought(sweep: Sweep) -> dict[str, bool]:
-    """Whether each way of working ends with a pass."""
+    """Whether each way of working ends with a pass. What does not pass at 95% passes at no higher level."""
+    at_95 = [at for at, one in enumerate(sweep.test) if passes(one)]
     return {
-        "every run opens them, uncounted": any(map(passes, sweep.test)),
+        "every run opens them, uncounted": bool(at_95),
         "experiments, then the best": passes(sweep.best),
-        "one run, experiments, then the best": passes(sweep.test[0]) or passes(sweep.best, 2),
-        "every run opens them, counted": any(passes(one, opening) for opening, one in enumerate(sweep.test, 1)),
+        "one run, experiments, then the best": 0 in at_95 or passes(sweep.best, 2),
+        "every run opens them, counted": any(passes(sweep.test[at], at + 1) for at in at_95),
     }
 
 
@@ -65,7 +67,7 @@ def wrong_passes(ratio: float, rows: int, likeness: float, data_sets: int, seed:
 
 def _wrong() -> None:
     settings = [(0.78, 2000, 0.5), (0.7999, 500, 0.0), (0.7999, 2000, 0.0), (0.7999, 2000, 0.9), (0.7999, 8000, 0.0)]
-    found = [wrong_passes(*one, DATA_SETS, seed) for seed, one in enumerate(settings, 1000)]
+    found = [wrong_passes(*one, DATA_SETS, seed) for seed, one in enumerate(settings, 3000)]
     rows = ([*one, *(f"{share:.3f}" for share in shares)] for one, shares in zip(settings, found, strict=True))
     print_table(["true ratio", "test rows", "likeness", *found[0].index], rows)
 

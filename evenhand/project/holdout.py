@@ -1,8 +1,8 @@
 """Keeping the test rows honest, however many models are tried.
 
 An experiment leaves them shut, and is judged on the validation rows. Any other run opens them, and that is recorded.
-The k-th model to open them is judged at a level of alpha / (k (k - 1)), after the first at alpha. A pass looks at one
-end of an interval, so the chances of a wrong one add up to at most alpha over all models (alpha spending).
+The k-th model to open them is judged at a level of alpha / (2 (k - 1)²), after the first at alpha. A pass looks at one
+end of an interval, so the chances of a wrong one add up to 0.91 alpha at most, over all models (alpha spending).
 """
 
 import math
@@ -40,7 +40,7 @@ def confidence_at(opening: int, confidence: float) -> float:
     """For the model that is the `opening`-th to be judged. Its level is rounded down to two digits."""
     if opening == 1:
         return confidence
-    alpha = (1 - confidence) / (opening * (opening - 1))
+    alpha = (1 - confidence) / (2 * (opening - 1) ** 2)
     decimals = 1 - math.floor(math.log10(alpha))
     return round(1 - math.floor(round(alpha * 10**decimals, 6)) / 10**decimals, decimals)
 

@@ -18,14 +18,8 @@ from tests.helpers import ROOT
 
 
 def test_the_levels():
-    assert [confidence_at(opening, 0.95) for opening in (1, 2, 3, 4, 10, 50)] == [
-        0.95,
-        0.975,
-        0.9917,
-        0.9959,
-        0.99945,
-        0.99998,
-    ]
+    levels = {1: 0.95, 2: 0.975, 3: 0.9938, 4: 0.9973, 11: 0.99975, 51: 0.99999}
+    assert {opening: confidence_at(opening, 0.95) for opening in levels} == levels
 
 
 @settings(derandomize=True, max_examples=20, deadline=None)
