@@ -1,15 +1,19 @@
-"""False alarms, and how soon a true one rings. python -m benchmarks.monitoring [PART ...]"""
+"""False alarms, how soon a true one rings, and a new month's rerun. python -m benchmarks.monitoring [PART ...]"""
 
 import copy
+import subprocess
+import tempfile
 from collections.abc import Callable
+from contextlib import chdir
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.common import print_table, run
+from benchmarks.common import print_table, run, seconds
 from evenhand import audit
 from evenhand.fairness.analyses.periods.alarm import Book, Bound, grant
 from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
@@ -149,5 +153,39 @@ def other_kinds() -> None:
     print_table(["the ratio is exactly 0.8, for three years", "the alarm ever rings"], rows)
 
 
+def rerun() -> None:
+    """The whole of `dvc repro` in a monitor, after a month is copied in."""
+    print_table(
+        ["rows a month", "months", "seconds for `dvc repro`"],
+        ([f"{rows:,}", 36, _rerun(rows)] for rows in (2_000, 30_000)),
+    )
+
+
+def _rerun(rows: int) -> str:
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+
+        def add(folder: Path, month: int) -> None:
+            groups = {"sex": rng.choice(["F", "M"], rows), "race": rng.choice(list("ABC"), rows)}
+            outcomes = {name: rng.integers(0, 2, rows) for name in ("y_true", "y_pred")}
+            name = str(pd.Period("2022-01") + month)
+            pd.DataFrame({"month": name, **groups, **outcomes}).to_csv(folder / f"{name}.csv", index=False)
+
+        def call(command: str) -> None:
+            subprocess.run(command.split(), check=True, capture_output=True)
+
+        Path("months").mkdir()
+        for month in range(33):
+            add(Path("months"), month)
+        options = "--sensitive sex race --period month --favourable 1 --require impact_ratio>=0.8"
+        call(f"evenhand init . --track audit --csv months {options}")
+        call("dvc repro")
+        times = []
+        for month in range(33, 36):
+            add(Path("months"), month)
+            times.append(seconds(lambda: call("dvc repro")))
+    return f"{np.median(times):.1f}"
+
+
 if __name__ == "__main__":
-    run({"false_alarms": false_alarms, "delay": delay, "other_kinds": other_kinds})
+    run({"false_alarms": false_alarms, "delay": delay, "other_kinds": other_kinds, "rerun": rerun})

@@ -18,8 +18,8 @@ Each option has one name wherever you give it.
 
 | where | how |
 |---|---|
-| `eval`, `repair` and `text-eval` | `--min-size 30`, `--within job site` |
-| their `--groups` file, and a track's `audit` in params.yaml | `min_size: 30`, `within: [job, site]` |
+| `eval`, `init`, `repair` and `text-eval` | `--min-size 30`, `--within job site` |
+| their `--groups` file, and `audit` in params.yaml | `min_size: 30`, `within: [job, site]` |
 | `evenhand.audit` | `min_size=30`, `within=rows[["job", "site"]]` |
 
 In Python, an option that names columns takes their values. `label`, `score`, `decision`, `sensitive` and `weight` are
@@ -82,7 +82,8 @@ def page() -> str:
     lines += _table("Options that can't be combined", together, ("option", "with", "why"), _conflicts(options))
     for_estimators = (key for key, one in options.items() if one.is_general and "estimator" not in one.refused)
     elsewhere = (
-        "`eval` takes every option. The `audit` of `FairReweighter` and `FairRepair` takes those that name no column: "
+        "`eval` and the audit track take every option. Below, a track is one that trains. "
+        "The `audit` of `FairReweighter` and `FairRepair` takes those that name no column: "
         f"{_keys(key for key in for_estimators if key != 'require')} and `decision_names`. "
         "The text track's `audit` does take `threshold` and `decision_names`, "
         "and the recommender's takes no `search`."

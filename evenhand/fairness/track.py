@@ -42,7 +42,7 @@ class AuditParams(ListedSpec):
 
     @property
     def paths(self) -> list[Path]:
-        return [Path(name).expanduser() for name in (self.data, self.against) if name]
+        return [Path(name) for name in (self.data, self.against) if name]
 
 
 class Audited(Subject):

@@ -24,9 +24,13 @@ ORIGINAL_FORMAT = 1
 
 
 class Original(storage.Versioned):
-    """Where the copy came from, with the size and time of each file there. It stays on this machine."""
+    """Where the copy came from, with the size and time of each file there. It stays on this machine.
+
+    A single file's copy may have another `name`.
+    """
 
     path: str
+    name: str
     files: dict[str, list[int]]
 
 
@@ -34,9 +38,12 @@ def record_of(data: Path) -> Path:
     return data.with_name(f"{data.name}.original.json")
 
 
-def describe_original(path: Path) -> Original:
-    files = {name: [file.stat().st_size, file.stat().st_mtime_ns] for name, file in _files(path).items()}
-    return Original(format=ORIGINAL_FORMAT, path=str(path.absolute()), files=files)
+def describe_original(path: Path, name_of_copy: str) -> Original:
+    return Original(format=ORIGINAL_FORMAT, path=str(path.absolute()), name=name_of_copy, files=_stamps(path))
+
+
+def _stamps(path: Path) -> dict[str, list[int]]:
+    return {name: [file.stat().st_size, file.stat().st_mtime_ns] for name, file in _files(path).items()}
 
 
 def _keys() -> dict[str, Any]:
@@ -55,11 +62,13 @@ def changed_keys(details: Mapping[str, Any]) -> list[str]:
 
 def rows_left_out(going_there: str) -> Notice | None:
     data, *others = (Path(str(_keys().get(key))) for key in ("data", "against"))
-    if not data.is_dir() or not (left_out := [*_new_at_the_original(data), *_strays(data, others)]):
+    if not data.is_dir():
         return None
-    steps = [step for _, step in left_out]
-    record = str(record_of(data)) if not steps[0].startswith("mv") else None
-    command = going_there + " && ".join([*steps, "dvc repro"])
+    new = list(_new_at_the_original(data))
+    if not (left_out := new or list(_strays(data, others))):
+        return None
+    record = str(record_of(data)) if new else None
+    command = going_there + " && ".join([*(step for _, step in left_out), "dvc repro"])
     return rows_not_in_the_project([str(file) for file, _ in left_out], str(data), command, record)
 
 
@@ -75,13 +84,13 @@ def _new_at_the_original(data: Path) -> Iterator[tuple[Path, str]]:
         return
     original = storage.read_versioned(record_of(data), ORIGINAL_FORMAT, Original)
     path, copies = Path(original["path"]), _files(data)
-    now = describe_original(path)["files"]
+    now = _stamps(path)
     for name, file in _files(path).items():
         if now[name] == original["files"].get(name):
             continue
         alike = (copy for copy in copies.values() if copy.stat().st_size == now[name][0])
         if storage.file_digest(file) not in map(storage.file_digest, alike):
-            place = data / name
+            place = data / (name if path.is_dir() else original["name"])
             making = "" if place.parent.is_dir() else f"mkdir -p {shlex.quote(str(place.parent))} && "
             # With -i, nothing that was added to the copy is lost unasked.
             yield file, making + shlex.join(["cp", "-i", str(file), str(place)])

@@ -159,6 +159,8 @@ def test_the_memo_lists_the_other_questions_that_were_asked_but_not_earlier_mont
     months.tail(2).to_csv("p/data/past/next.csv", index=False)
     audited()
     apply_overrides("p/params.yaml", ['audit.require=["impact_ratio>=0.5"]'])
+    with chdir("p"):
+        assert evenhand("report", "--card", "card.md") == 2
     assert audited()["verdict"] == "pass"
     with chdir("p"):
         assert evenhand("report", "--card", "card.md", "--ll144", "law.csv", "--race", "none") == 0

@@ -225,7 +225,7 @@ def _plan_audit(plan: _Plan, place: Path, options: InitOptions, repository: Repo
     plan.texts[TREND_TEMPLATE] = _TREND_TEMPLATE.read_text("utf-8")
     if data == place:
         record = audited_data.record_of(data)
-        plan.texts[record] = json.dumps(audited_data.describe_original(options.csv))
+        plan.texts[record] = json.dumps(audited_data.describe_original(options.csv, _name_of_copy(options.csv)))
         plan.local.append(record)
 
 
