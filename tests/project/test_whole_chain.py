@@ -99,7 +99,13 @@ def test_a_clone_takes_a_new_month_and_its_memo_has_the_sweep(chosen):
     assert (clone.folder / MODEL).read_bytes() == (chosen.folder / MODEL).read_bytes()
     clone.run("evenhand", "report", "--memo", "memo.html", "--reason", "<b>Simpler</b>")
     memo = (clone.folder / "memo.html").read_text()
-    expected = (PASS, "3,000 new rows", "c-2 (chosen)", "model.params.C=0.001", "2 runs, of which 1 opened")
+    expected = (
+        "met, on the new rows too",
+        "3,000 new rows",
+        "c-2 (chosen)",
+        "model.params.C=0.001",
+        "2 runs, of which 1 opened",
+    )
     assert [part for part in (*expected, "&lt;b&gt;Simpler") if part not in memo] == []
 
 
