@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import _safe_indexing
 
@@ -37,7 +36,7 @@ from evenhand.tabular.manifest import Origin, OwnAbout, RepairAbout
 from evenhand.tabular.models import make_classifier, make_regressor
 from evenhand.tabular.own.finding import find_model, is_fitted, is_own
 from evenhand.tabular.own.memory import looks_memorised
-from evenhand.tabular.own.steps import Given, blamed, by_row
+from evenhand.tabular.own.steps import Given, blamed, by_row, transformers
 from evenhand.tabular.own.trial import Trial
 from evenhand.tabular.reasons import typical_of
 from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, fit_imitations, with_unexplained_scores
@@ -157,7 +156,7 @@ class OwnModel(Encoded):
         if not (self.can_be_retrained or hasattr(model, "feature_names_in_")) and hasattr(model, "n_features_in_"):
             as_array = ColumnTransformer([("array", "passthrough", list(self.columns))])
             head.insert(0, ("as array", as_array.fit(self.encoder.typed(self.frame))))
-        self.encoder.steps = Pipeline([*head, ("end", "passthrough")]) if head else None
+        self.encoder.steps = transformers(head) if head else None
         if self.can_be_retrained and head:
             rows = self.encoder.typed(self.frame[self.is_training])
             with blamed(name):

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ModelWrapValidatorHandler, StrictBool, model_validator
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
+    StrictBool,
+    model_serializer,
+    model_validator,
+)
 
 from evenhand.core.config import Format, OneOrMore, Seed, Settings, Text, Texts
 from evenhand.core.model_store import MODEL_SUFFIXES
@@ -40,6 +47,12 @@ class ModelSettings(Settings):
         if self.score and (self.params or self.class_path != LOGISTIC_REGRESSION):
             raise ValueError("`score` stands in place of a model, so leave out `class` and `params`.")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_idle_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """What is stored with a score must not name the default class."""
+        idle = [key for key in ("score", "unseen", "files") if not getattr(self, key)]
+        return {key: one for key, one in dump(self).items() if key not in idle + ["class", "params"] * bool(self.score)}
 
     @property
     def file(self) -> Path | None:

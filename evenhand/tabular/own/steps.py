@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from textwrap import shorten
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.pipeline import Pipeline
 
 from evenhand.core.errors import InputError, calls_beyond_ours
 from evenhand.data.features.as_given import with_dtype
@@ -32,7 +34,7 @@ def blamed(name: str = "the model") -> Iterator[None]:
 
 def cause_of(error: BaseException) -> str:
     """scikit-learn's messages go on with advice, over many lines."""
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"
+    return f"{type(error).__name__}: {shorten(str(error), 200, placeholder=' …')}"
 
 
 class _Fitted(BaseEstimator):
@@ -76,6 +78,11 @@ class OwnEncoder(TransformerMixin, _Fitted):
     def transform(self, X: pd.DataFrame) -> Any:
         with blamed():
             return by_row(self.typed(X) if self.steps is None else self.steps.transform(self.typed(X)))
+
+
+def transformers(steps: list[tuple[str, Any]]) -> Pipeline:
+    """It counts as fitted even if its last transformer has nothing to learn."""
+    return Pipeline([*steps, ("end", "passthrough")])
 
 
 def by_row(features: Any) -> Any:

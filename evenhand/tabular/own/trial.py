@@ -19,8 +19,8 @@ from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.core.model_store import dump_estimator, load_estimator, untrusted_types
 from evenhand.data.features.as_given import Column, find_columns, read_as_given
 from evenhand.data.table import Table
-from evenhand.mitigate.estimators import split_steps
-from evenhand.tabular.own.steps import SAME, OwnEncoder, cause_of
+from evenhand.mitigate.estimators import parts_of, split_steps
+from evenhand.tabular.own.steps import SAME, OwnEncoder, cause_of, transformers
 
 ROWS_OF_A_CLASS = 500
 _NO_SUCH_COLUMN = re.compile(r"not (a )?columns? of the dataframe|columns are missing|'DataFrame' object has no attr")
@@ -97,8 +97,9 @@ class Trial:
         needed = rows
         for name in rows:
             with suppress(Exception):
-                if needed.shape[1] > 1 and np.array_equal(_scores(model, needed.drop(columns=name)), scores):
-                    needed = needed.drop(columns=name)
+                fewer = needed.drop(columns=name)
+                if fewer.shape[1] and _is_as_wide(model, fewer) and np.array_equal(_scores(model, fewer), scores):
+                    needed = fewer
         # A model that goes by position, or that names a column only to drop it, can't be fitted without the rest.
         with suppress(Exception):
             if needed is rows or _are_same(_scores(self._fit(needed, sample), needed), scores):
@@ -175,6 +176,13 @@ def _scores(model: Any, rows: pd.DataFrame) -> np.ndarray:
     method = next(name for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name))
     scores = np.asarray(getattr(model, method)(rows.copy()))
     return scores if scores.dtype.kind in "iuf" else (scores == model.classes_[0]).astype(float)
+
+
+def _is_as_wide(model: Any, rows: pd.DataFrame) -> bool:
+    """Whether the last step gets as many columns as it was fitted on. LightGBM prints its refusal, unasked."""
+    *head, (_, last) = split_steps(model)
+    width = np.shape(transformers(head).transform(rows.copy()) if head else rows)[1]
+    return any(True for _ in parts_of(last)) or width == getattr(last, "n_features_in_", width)
 
 
 def _first_step(model: Any) -> Any:
