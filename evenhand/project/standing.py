@@ -26,13 +26,18 @@ def standing_of(folder: Path) -> Standing:
     """A project's results judge the model that it delivers, and a repair has its own report. `train` stores neither."""
     if (project := project_of(folder)) and (path := project / TABULAR.results).is_file():
         results = TrackResults.load(path)
-        details: Any = results.details
-        verdict = details["audit"]["verdict"]
-        if monitoring := Monitoring.beside(path.parent):
-            verdict = monitoring.verdict_beside(verdict)
-        is_judged = results.ranked is not None and folder.resolve() == project / TABULAR.models / results.ranked.model
-        return Standing(verdict if is_judged else None, staleness.of_results(results, path))
+        return Standing(_verdict_in(results, path, folder), staleness.of_results(results, path))
     if "repair" in storage.json_in(folder / MANIFEST_FILE) and (path := folder / REPORT_FILE).is_file():
         report = read_report(path)
         return Standing(report["verdict"], staleness.of_report(report, path))
     return Standing()
+
+
+def _verdict_in(results: TrackResults[Any], path: Path, folder: Path) -> Verdict | None:
+    """An experiment's is of the validation rows. Beside the delivered model, another is known at most to fail."""
+    if results.is_shut or results.ranked is None or folder.resolve().parent.name != TABULAR.name:
+        return None
+    if (name := folder.resolve().name) != results.ranked.model:
+        return "fail" if "fail" in results.figures_on("test").get(name, {}).values() else None
+    verdict, monitoring = results.details["audit"]["verdict"], Monitoring.beside(path.parent)
+    return monitoring.verdict_beside(verdict) if monitoring else verdict

@@ -247,7 +247,7 @@ _XGBOOST_LINKS = (
 
 
 def _of_xgboost(tree: dict[str, Any]) -> Tree:
-    """A row goes left if it is under the condition, but right if among the categories. A leaf's condition is its value."""
+    """A row goes left if under the condition, but right if among the categories. A leaf's condition is its value."""
     value = np.array(tree["split_conditions"], dtype=np.float32).astype(float)
     left, right, missing_left = (np.array(tree[key]) for key in ("left_children", "right_children", "default_left"))
     nodes, starts, sizes = (tree[f"categories_{key}"] for key in ("nodes", "segments", "sizes"))
