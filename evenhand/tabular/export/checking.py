@@ -9,6 +9,7 @@ import onnxruntime
 import pandas as pd
 
 from evenhand.core.errors import InputError, counted
+from evenhand.core.model_store import MANIFEST_FILE
 from evenhand.data.about import Input
 from evenhand.data.columns.categories import distinct
 from evenhand.data.features.inputs import read_inputs
@@ -44,27 +45,30 @@ class Checker:
     def check_audited(self, audited: Audited) -> int:
         """The audit has a decision even for a row with no usable feature, which `predict` leaves blank."""
         stored = self._blanked(audited.score, audited.decision, self._read(audited.table)[1])
-        why = (
-            "Are the libraries' versions those in model.json? "
-            if self._differ(self._predicted(audited.table), stored).any()
-            else ""
-        )
-        return self._compare(audited.table, stored, "the audit", why)
+        if (differ := self._differ(self._predicted(audited.table), stored)).any():
+            raise InputError(
+                f"nothing was exported: the stored model itself differs from its audit in {int(differ.sum()):,} of "
+                f"{counted(len(differ), 'row')}, first at {audited.table.place(int(differ.argmax()))}. Install the "
+                f"versions that {MANIFEST_FILE} lists, or train and audit it again."
+            )
+        return self._compare(audited.table, stored, "the audit")
 
     def check_rows(self, table: Table) -> int:
         return self._compare(table, self._predicted(table), "`evenhand predict`")
 
     def check_made_up(self) -> int:
         """Where the model refuses rows, as one without an imputer does a blank, the file must give them no answer."""
-        ordinary, odd = made_up_rows(self._manifest)
-        table = table_of(pd.concat([ordinary, odd]), "the made-up rows")
-        try:
-            expected = self._predicted(table)
-        except (TypeError, ValueError):
-            table = table_of(pd.concat([ordinary[:FEW_ROWS], odd]), table.name)
-            each = (self._predicted_or_blank(table.take(np.array([row]))) for row in range(len(table)))
-            expected = Answers(*map(np.concatenate, zip(*each, strict=True)))
-        return self._compare(table, expected, "`evenhand predict`")
+        checked = 0
+        for rows, most in zip(made_up_rows(self._manifest), (FEW_ROWS, None), strict=True):
+            table = table_of(rows, "the made-up rows")
+            try:
+                expected = self._predicted(table)
+            except (TypeError, ValueError):
+                table = table_of(rows[:most], table.name)
+                each = (self._predicted_or_blank(table.take(np.array([row]))) for row in range(len(table)))
+                expected = Answers(*map(np.concatenate, zip(*each, strict=True)))
+            checked += self._compare(table, expected, "`evenhand predict`")
+        return checked
 
     def _predicted_or_blank(self, rows: Table) -> Answers:
         try:
@@ -114,7 +118,7 @@ class Checker:
         differ = ~are_close.reshape(len(are_close), -1).all(axis=1)
         return differ if self._manifest.task == "regression" else differ | (one.decision != other.decision)
 
-    def _compare(self, table: Table, expected: Answers, whose: str, advice: str = "") -> int:
+    def _compare(self, table: Table, expected: Answers, whose: str) -> int:
         found = self._exported(table)
         if (differ := self._differ(found, expected)).any():
             row = int(differ.argmax())
@@ -122,7 +126,7 @@ class Checker:
                 f"the exported model differs from {whose} in {int(differ.sum()):,} of {counted(len(table), 'row')}, so "
                 f"it was not written. The first is {table.place(row)}, which gets y_pred {found.decision[row]} and "
                 f"y_score {found.score[row]} in place of {expected.decision[row]} and {expected.score[row]}. "
-                f"{advice}`evenhand predict` and `evenhand.load_model` can still serve the model."
+                "`evenhand predict` and `evenhand.load_model` can still serve the model."
             )
         return len(table)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from evenhand.core import config, storage
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, PREDICTIONS_FILE
 from evenhand.core.params import PARAMS_FILE
+from evenhand.core.plugins import importing_from
 from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.about import Input
 from evenhand.data.copies import ROW_COLUMN
@@ -33,6 +34,7 @@ from evenhand.tabular.export.inputs import (
 from evenhand.tabular.manifest import Manifest
 from evenhand.tabular.migrate import upgrade_scores
 from evenhand.tabular.outputs import SCORES_FILE, read_scores
+from evenhand.tabular.serving import project_around
 
 MADE_UP_ROWS = 2_000
 _TYPICAL_ROWS = 20
@@ -67,23 +69,26 @@ def audited_rows(folder: Path, manifest: Manifest, given: Sequence[Path]) -> Aud
 
 def _of_project(project: Path, folder: Path, manifest: Manifest, files: dict[str, str]) -> Audited | None:
     dataset, stored = Dataset.load(project / TABULAR.prepared), upgrade_scores(read_scores(folder), manifest.threshold)
-    if not dataset.is_from(files) or len(dataset) != len(stored) or not _has_inputs_of(dataset, manifest):
+    if not dataset.is_from(files) or len(dataset) != len(stored):
         return None
-    table = None
-    with suppress(InputError, OSError):
-        name = config.read_mapping(project / PARAMS_FILE).get(TABULAR.name, {}).get("dataset")
-        dataset = replace(dataset, files=DataFiles(LabelledSpec, project / DATA / str(name)))
-        # A reader is the project's own code, which exporting must not run.
-        table = None if dataset.source_spec().has_own_reader else dataset.table()
-    table = _as_cells(dataset.features, manifest) if table is None else table
+    try:
+        table = _as_written(dataset, project, folder)
+    except (InputError, OSError):
+        # Only Evenhand's own encoding takes the prepared features.
+        if dataset.about["inputs"] != described_inputs(manifest) or manifest.own:
+            return None
+        table = _as_cells(dataset.features, manifest)
     score = stored["score"].to_numpy()
     return Audited(table, score, score if manifest.task == "regression" else stored["decision"].to_numpy(dtype=int))
 
 
-def _has_inputs_of(dataset: Dataset, manifest: Manifest) -> bool:
-    """Otherwise the rows were prepared again since the model was made."""
-    own = described_inputs(manifest)
-    return all(own.get(name, about) == about for name, about in dataset.about["inputs"].items())
+def _as_written(dataset: Dataset[Any], project: Path, folder: Path) -> Table:
+    name = config.read_mapping(project / PARAMS_FILE).get(TABULAR.name, {}).get("dataset")
+    dataset = replace(dataset, files=DataFiles(LabelledSpec, project / DATA / str(name)))
+    if dataset.source_spec().has_own_reader and not project_around(folder):
+        raise InputError("its reader is code, which runs only for someone who works in that project.")
+    with importing_from(project):
+        return dataset.table()
 
 
 def _as_cells(features: pd.DataFrame, manifest: Manifest) -> Table:

@@ -46,6 +46,12 @@ class Tree:
     members: Mapping[int, Sequence[int]] = field(default_factory=dict)
 
 
+def _constant(value: float) -> Tree:
+    """ONNX has no tree without a split, so both sides of this one's lead to the same leaf."""
+    zeros, sides = np.zeros(2, dtype=int), np.array([1, -1])
+    return Tree(zeros, zeros, sides, sides, zeros, np.full(2, value))
+
+
 def _ensemble(trees: Sequence[Tree], frame: Frame, targets: int) -> Tensor:
     """The trees take turns in adding to each of the `targets` columns."""
     trees, numbers = _without_members(trees, frame)
@@ -54,9 +60,7 @@ def _ensemble(trees: Sequence[Tree], frame: Frame, targets: int) -> Tensor:
     nodes: defaultdict[str, list[np.ndarray]] = defaultdict(list)
     splits = leaves = 0
     for number, tree in enumerate(trees):
-        if tree.left[0] < 0:
-            # ONNX has no tree without a split.
-            tree = Tree(*np.array([[0, 0], [0, 0], [1, -1], [1, -1], [0, 0]]), tree.value[[0, 0]])
+        tree = _constant(tree.value[0]) if tree.left[0] < 0 else tree
         is_leaf = tree.left < 0
         place = np.where(is_leaf, leaves + is_leaf.cumsum(), splits + (~is_leaf).cumsum()) - 1
         feature, threshold = tree.feature[~is_leaf], tree.threshold[~is_leaf].astype(float).clip(-1e300, 1e300)
@@ -227,10 +231,7 @@ def xgboost(model: Any, frame: Frame) -> Tensor:
     start = np.float32(learner["learner_model_param"]["base_score"].strip("[]"))
     if link != "identity":
         start = np.float32(np.log(float(start)) if link == "log" else -np.log(float(1 / start - 1)))
-    trees = [
-        Tree(*np.array([[0], [0], [-1], [-1], [0]]), np.array([start])),
-        *map(_of_xgboost, grown["model"]["trees"]),
-    ]
+    trees = [_constant(float(start)), *map(_of_xgboost, grown["model"]["trees"])]
     numbers = _in_singles(_as_codes(frame)).matrix
     for absent in [0.0] * frame.is_sparse + [float(np.float32(model.missing))] * pd.notna(model.missing):
         numbers = numbers.equals(absent).where(np.nan, numbers)

@@ -225,7 +225,7 @@ def test_a_file_that_differs_from_the_audit_is_not_written(capsys):
     model[-1].intercept_ += 0.3
     save_model(Path("model"), model, {key: value for key, value in about.items() if key != "sha256"})
     assert export() == 2
-    assert "differs from the audit in 200 of 200 rows" in capsys.readouterr().err
+    assert "differs from its audit in 200 of 200 rows" in capsys.readouterr().err
     assert not Path("model.onnx").exists()
 
 
