@@ -48,7 +48,10 @@ stages:
     deps:
       - stages/tabular_aim.py
       - evenhand/core
+      - evenhand/data
       - evenhand/fairness
+      - evenhand/messages
+      - evenhand/mitigate
       - evenhand/tabular
     params:
       - tabular.audit

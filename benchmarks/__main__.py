@@ -13,6 +13,7 @@ MODULES = (
     "estimated",
     "search",
     "monitoring",
+    "deployed",
     "reweighting",
     "passing",
     "memorised",

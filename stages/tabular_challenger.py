@@ -1,15 +1,18 @@
 """Train a challenger on all but the newest period."""
 
 from evenhand.core.console import run_and_exit
+from evenhand.core.params import load_track
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.project.deployed import Deployment, train_candidate
+from evenhand.project.deployed import Deployment
+from evenhand.project.monitor import train_candidate
+from evenhand.tabular.settings import TabularParams
 
 
 @worded_for("file")
 def main() -> None:
     declare_inputs("tabular_challenger")
-    train_candidate(Deployment.here())
+    train_candidate(Deployment.of(*load_track(TabularParams, "tabular")))
 
 
 if __name__ == "__main__":

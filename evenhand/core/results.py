@@ -17,6 +17,7 @@ RESULTS_FORMAT = 1
 # The decimals of a figure in a track's metrics and records.
 DIGITS = 5
 RESULTS_FILE, ANALYSIS_FILE = "results.json", "analysis.json"
+MONITOR_FILE, CHALLENGER_FILE = "monitor.json", "challenger.json"
 Verdict = Literal["pass", "fail", "undecided"]
 HeldOutRows = Literal["validation", "test"]
 # A few figures for each model.

@@ -7,7 +7,6 @@ from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Audit
 
 DEPLOYED_FORMAT = 1
-MONITOR_FILE, CHALLENGER_FILE = "monitor.json", "challenger.json"
 
 
 class Candidate(Versioned):
@@ -31,7 +30,7 @@ class Monitored(Versioned):
     """The deployed model's `audit` on the rows after `until`, once there are any.
 
     Attributes:
-        late: How many rows came late. They are in no audit.
+        late: How many rows came late, if they are so few that they are in no audit.
         files: Each file's hash. `notices` has the notes on reading them.
         made_from: The hashes of the data, the model and its results, by their paths.
     """

@@ -39,6 +39,11 @@ def rows_came_late(rows: int, until: str) -> str:
 
 
 @Kind
+def late_rows_audited(rows: int, until: str) -> str:
+    return f"{counted(rows, 'row')} dated up to {until} came after the model was made, and count as new."
+
+
+@Kind
 def people_seen_before(rows: int) -> str:
     return f"{counted(rows, 'new row')} are of people whom the model's own rows have too, so its errors may look small."
 

@@ -2,7 +2,7 @@
 
 from evenhand.core import storage
 from evenhand.core.errors import InputError
-from evenhand.core.params import PARAMS_FILE, load_params
+from evenhand.core.params import PARAMS_FILE, load_params, load_track
 from evenhand.core.results import TrackResults
 from evenhand.core.tracks import TABULAR
 from evenhand.data.columns.conditions import rows_meeting
@@ -11,10 +11,12 @@ from evenhand.data.spec import refuse_stray_files
 from evenhand.fairness.deployed import DEPLOYED_FORMAT, Challenge
 from evenhand.messages.deployed import RETRAIN
 from evenhand.project import staleness
-from evenhand.project.deployed import CHALLENGE, MONITOR, Deployment
+from evenhand.project.deployed import Deployment
+from evenhand.project.monitor import CHALLENGE, MONITOR
 from evenhand.project.round_trip import EditedYaml, on_one_line
 from evenhand.project.upgrade import upgrade_project
 from evenhand.tabular.monitor.rows import are_labelled
+from evenhand.tabular.settings import TabularParams
 
 
 def promote(*, all_rows: bool, date: str | None) -> Cutoff:
@@ -23,7 +25,9 @@ def promote(*, all_rows: bool, date: str | None) -> Cutoff:
         raise InputError("there is no project with a tabular model here. Run this in a project's folder.")
     if date and not all_rows:
         raise InputError("--date goes with --all-rows.")
-    cutoff = _of_all_rows(Deployment.here(), date) if all_rows else _of_challenger()
+    cutoff = (
+        _of_all_rows(Deployment.of(*load_track(TabularParams, TABULAR.name)), date) if all_rows else _of_challenger()
+    )
     params = EditedYaml(PARAMS_FILE)
     params.content[TABULAR.name]["deployed"] = on_one_line(cutoff.as_keys())
     storage.write_text(PARAMS_FILE, params.text())

@@ -18,11 +18,10 @@ from evenhand.core.console import is_stream
 from evenhand.core.errors import InputError
 from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
 from evenhand.core.plugins import import_object
-from evenhand.core.results import Details, Provenance, TrackResults, digests_of
+from evenhand.core.results import MONITOR_FILE, Details, Provenance, TrackResults, digests_of
 from evenhand.core.tracks import AUDIT, DATA, Track, find_track, track_of_stage
 from evenhand.core.version_control import paths_in, stages_in
 from evenhand.data.spec import SPEC_FILE
-from evenhand.fairness.deployed import MONITOR_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import out_of_date, results_unchecked, stages_frozen
 from evenhand.project import audited_data, dvc_state

@@ -21,9 +21,9 @@ from evenhand.core.plugins import import_object
 from evenhand.core.results import TrackResults
 from evenhand.core.tracks import DATA, METRICS, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.core.version_control import Stage, paths_in, stages_in
-from evenhand.project import plots
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.deployed import RETRAIN
+from evenhand.project import plots
 from evenhand.project.definition import MONITORING_STAGES, keep_outputs_ignored, pipeline_for
 from evenhand.project.dependencies import setting, update_dependencies
 from evenhand.project.init.environment import update_environment

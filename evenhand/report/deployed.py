@@ -10,8 +10,8 @@ from rich.console import Console
 
 from evenhand.core import storage
 from evenhand.core.errors import counted
-from evenhand.core.results import Subject, Verdict
-from evenhand.fairness.deployed import CHALLENGER_FILE, DEPLOYED_FORMAT, MONITOR_FILE, Challenge, Monitored
+from evenhand.core.results import CHALLENGER_FILE, MONITOR_FILE, Subject, Verdict
+from evenhand.fairness.deployed import DEPLOYED_FORMAT, Challenge, Monitored
 from evenhand.fairness.results import Audit
 from evenhand.fairness.verdict import combine, withhold
 from evenhand.messages.audits import notes_to_read

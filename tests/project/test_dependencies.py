@@ -22,7 +22,12 @@ from tests.project.driver import Project
 def project(tmp_path, monkeypatch):
     (folder := tmp_path / "p").mkdir()
     monkeypatch.chdir(folder)
-    write({"dvc.yaml": definition.pipeline_for(list(TRACKS.values())).text(), "data/simulate/README.md": ""})
+    write(
+        {
+            "dvc.yaml": definition.pipeline_for(list(TRACKS.values()), monitors=True).text(),
+            "data/simulate/README.md": "",
+        }
+    )
     shutil.copy(ROOT / "params.yaml", folder)
     monkeypatch.syspath_prepend(folder)
     return Project(folder)
@@ -78,7 +83,7 @@ def test_a_local_text_model_until_it_is_no_longer_named(project, monkeypatch):
     project.set({"text.model.name": "./encoders/small"})
     assert added() == {"text_baseline": {"encoders/small"}, "text_analyze": {"encoders/small"}}
     monkeypatch.setattr(definition, "definition_folder", Path)
-    assert definition.pipeline_for(list(TRACKS.values())).text() == before
+    assert "encoders/small" not in definition.pipeline_for(list(TRACKS.values()), monitors=True).text()
     project.set({"text.model.name": "org/model"})
     update_dependencies()
     assert Path("dvc.yaml").read_text() == before
@@ -101,8 +106,11 @@ def test_plug_ins_and_the_modules_that_they_import(project):
     project.set({"text.audit.require": ["own_metric.cost<=0.1"]})
     modules = {"own_models/__init__.py", "own_models/tree.py", "own_models/leaves.py", "own_helper.py"}
     assert added() == {
-        **dict.fromkeys(["tabular_baseline", "simulate_deploy"], modules),
-        **dict.fromkeys(["tabular_reweigh", "tabular_frontier", "tabular_evaluate"], modules | {"own_loose/gaps.py"}),
+        **dict.fromkeys(["tabular_baseline", "tabular_monitor", "simulate_deploy"], modules),
+        **dict.fromkeys(
+            ["tabular_reweigh", "tabular_frontier", "tabular_evaluate", "tabular_challenger"],
+            modules | {"own_loose/gaps.py"},
+        ),
         "text_evaluate": {"own_metric.py"},
     }
 

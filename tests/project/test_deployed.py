@@ -159,6 +159,11 @@ def test_late_rows_and_new_groups_are_named_and_a_correction_stops_the_run(proje
     assert all(text in noted for text in ("7 rows dated up to 2024-03-28", "'sex' has 'Other'", "moor"))
     assert found["audit"]["verdict"] == "undecided"
 
+    month(1, 3000, pay_cut=0.4)[2000:].to_csv(ROWS / "loans.csv", mode="a", header=False, index=False)
+    run_stages(*WATCHING[:2])
+    found = read("plots/tabular/monitor.json")
+    assert (found["rows"], found["late"], found["audit"]["verdict"]) == (1507, 0, "fail")
+
     new.assign(approved="granted").to_csv(ROWS / "loans.csv", mode="a", header=False, index=False)
     assert (evenhand("stage", "tabular_monitor"), "'approved' is 'granted'" in capsys.readouterr().err) == (2, True)
 

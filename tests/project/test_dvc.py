@@ -154,6 +154,9 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
         "tabular_reweigh",
         "tabular_frontier",
         "tabular_evaluate",
+        "tabular_monitor",
+        "tabular_challenger",
+        "tabular_compare",
         "tabular_page",
         "simulate_deploy",
         "simulate_page",
@@ -167,7 +170,7 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
 
 
 def test_the_same_seed_gives_the_same_outputs(project):
-    assert len(project.repro("--force")) == 24
+    assert len(project.repro("--force")) == 27
     assert project.run("git", "diff", "--stat", "metrics") == ""
 
     def outputs(text):

@@ -1,7 +1,7 @@
 """What any document is made from, whether that is an audit's report or a track's results."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -108,6 +108,12 @@ class Dossier:
             experiments,
             section.monitoring,
         )
+
+    def of_latest_rows(self) -> Self:
+        """For a table of one audit's figures. A deployed model's are those of its new rows, if it has any."""
+        if not (self.monitoring and self.monitoring.audit):
+            return self
+        return replace(self, audit=self.monitoring.audit, rows=f"The deployed model's {self.monitoring.rows}.")
 
     @property
     def data(self) -> str:

@@ -362,5 +362,5 @@ def _on_data(dossier: Dossier, tables: list[CategoryTable]) -> Iterator[str]:
         yield f"No rate includes the {counted(audit['incomplete']['rows'], 'applicant')} who had no result or label."
     if audit.keys() & {"strata", "stages"} and any(_without_result(dossier)):
         yield "Applicants without a result are counted only under the tables for everyone."
-    if dossier.provenance["parameters"].get("filter"):
+    if dossier.provenance["parameters"].get("filter") or "filter" in audit:
         yield "Only the rows that met a filter were audited. The full report's provenance has it."

@@ -37,7 +37,7 @@ def memo_page(dossier: Dossier, byline: Byline) -> str:
 
 
 def model_card(dossier: Dossier, byline: Byline) -> str:
-    shown = as_shown(dossier.audit)
+    shown = as_shown(dossier.of_latest_rows().audit)
     metrics = key_metrics(shown, shown)[:3]
     groups = [
         [phrases.name(shown, entry["slice"]) + " (not judged)" * ("excluded" in entry), f"{entry['rows']:,}"]
@@ -133,7 +133,7 @@ def _where(audit: Audit, found: PairFigure) -> str:
 def _limits(dossier: Dossier) -> Iterator[str]:
     """The conclusion has the first doubt, and the notes that bear on the verdict. Only the least notes are cut."""
     audit = dossier.audit
-    audits = filter(None, [dossier.monitoring and dossier.monitoring.audit, audit])
+    audits = (dossier.of_latest_rows().audit, audit)
     causes = dict.fromkeys(cause_of(doubt, one["notices"]) for one in audits for doubt in one["doubts"])
     yield from (cause for cause in causes if cause not in dossier.brief.finding)
     yield from (f"On the data: {note}" for note in dossier.notes if rank_of(note) == Rank.UNKNOWN)

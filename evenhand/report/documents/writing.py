@@ -47,7 +47,7 @@ def _is_page(path: Path) -> bool:
 
 def write_documents(wanted: Wanted, dossier: Dossier, byline: Byline, stated: local_law_144.Statements) -> list[str]:
     """None is written unless all can be. Returns the options for what the law asks and was not stated."""
-    summary = local_law_144.summarise(dossier, byline, stated) if "ll144" in dict(wanted) else None
+    summary = local_law_144.summarise(dossier.of_latest_rows(), byline, stated) if "ll144" in dict(wanted) else None
     with ownership.together():
         for output in outputs(wanted):
             if output.kind == "memo":

@@ -34,6 +34,8 @@ def next_challenger(dated: DatedRows, spec: LabelledSpec, deployed: Cutoff, ever
     is_kept = rows_meeting(table, spec.filter)
     is_new, is_waiting = is_kept & dated.are_after(deployed.until), ~are_labelled(table, spec)
     new = np.unique(periods.codes[is_new])
+    if not len(new):
+        return Candidate(format=DEPLOYED_FORMAT)
     if not len(complete := np.setdiff1d(new, periods.codes[is_new & is_waiting])):
         return Candidate(format=DEPLOYED_FORMAT, obstacle=said.no_period_labelled(every))
     held_out = days.codes[is_new & (periods.codes == complete[-1])]

@@ -21,6 +21,9 @@ from evenhand.data.table import Table
 from evenhand.messages import deployed as said
 from evenhand.tabular.dataset import LIKE_WEIGHTS, LabelledAbout, LabelledData, LabelledSpec, prepare
 
+# A few late rows would only add thin periods to the watch. Beyond this share of the judged rows, they could hide a gap.
+MOST_LATE = 0.05
+
 
 def prepare_up_to(
     cutoff: Cutoff, dated: DatedRows, spec: LabelledSpec, folder: Path, shares: SplitSettings, seed: int
@@ -62,6 +65,9 @@ def all_rows(cutoff: Cutoff, dated: DatedRows, spec: LabelledSpec, folder: Path,
     """
     table, kept = with_filter(dated.table, spec)
     is_old, is_new = dated.are_old(cutoff)[kept], dated.are_after(cutoff.until)[kept]
+    if (late := int((~is_old & ~is_new).sum())) > MOST_LATE * (about["rows"]["test"] + is_new.sum()):
+        table.note(said.late_rows_audited(late, cutoff.until))
+        is_new = ~is_old
     rows = pd.DataFrame({"row": np.arange(len(table)), "split": np.select([is_old, is_new], ["train", "test"], "late")})
     if spec.person:
         rows["person"] = read_identifiers(table, spec.person)
