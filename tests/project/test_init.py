@@ -234,7 +234,7 @@ def test_the_users_files_stay_as_they_are_and_the_advised_commit_holds_no_data(t
     assert before.items() <= contents(tmp_path).items()
     printed = capsys.readouterr()
     assert "Move or ignore the original" in printed.err
-    home.run("bash", "-ec", "mkdir metrics && touch dvc.lock && " + re.search("git add .*", printed.out)[0])
+    home.run("bash", "-ec", "mkdir -p metrics && touch dvc.lock && " + re.search("git add .*", printed.out)[0])
     tracked = home.run("git", "ls-files").split()
     assert [name for name in tracked if "csv" in name] == ["data/a/a.csv.dvc"]
 

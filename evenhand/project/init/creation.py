@@ -145,7 +145,10 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             params.content.yaml_set_comment_before_after_key(track.name, before=_ON_THE_AUDIT_TRACK)
             audits.write_keys(params.content[track.name], keys)
         else:
-            audits.write_keys(params.content[track.name]["audit"], keys, audits.uses_of(track))
+            section = params.content[track.name]
+            # A track of one step has plain settings, which hold no comments.
+            section["audit"] = CommentedMap(section["audit"]) if track.run else section["audit"]
+            audits.write_keys(section["audit"], keys, audits.uses_of(track))
     pipeline = pipeline_for(tracks, mitigates=plan.mitigates, monitors="tabular.deployed" in plan.changes)
     if plan.local and (options.csv.is_dir() or "period" in options.audit):
         pipeline.content["stages"]["gate"].insert(
