@@ -24,8 +24,8 @@ from evenhand.tabular.manifest import ORIGINAL, Manifest
 OUTPUTS = ("y_score", "y_pred")
 # Stands for every category that training did not have.
 UNSEEN = "(never seen)"
-# Beyond this many characters, a pattern is too large for onnxruntime, and a column takes only exact spellings.
-MOST_CHARACTERS = 20_000
+# A larger pattern outgrows RE2's memory, and is then slow. A value, and each space in it, take about 25 instructions.
+MOST_INSTRUCTIONS, _FOR_A_WORD = 15_000, 25
 _SPACE = r"[\s\pZ]"
 
 
@@ -46,9 +46,10 @@ def is_text(about: Input) -> bool:
 
 
 def takes_other_spellings(about: Input, manifest: Manifest) -> bool:
-    """The user's own encoders take none."""
+    """The user's own encoders take none, and nor does a column with hundreds of categories."""
     named = [*about["values"], *(old for olds in about.get("merge", {}).values() for old in olds)]
-    return manifest.own is None and sum(map(len, named)) <= MOST_CHARACTERS
+    size = sum(len(one.encode()) + _FOR_A_WORD * len(one.split()) for one in named)
+    return manifest.own is None and size <= MOST_INSTRUCTIONS
 
 
 def readings(about: Input) -> pd.Series:

@@ -108,6 +108,20 @@ def test_odd_cells_are_decided_as_predict_decides_them(capsys):
     assert [len(one) for one in serve(new[:0].assign(opened=0))] == [0, 0]
 
 
+def test_hundreds_of_categories_must_be_spelled_exactly(capfd):
+    rows = make_loans(9000).assign(
+        town=np.resize([f"Sankt Kökar {number}" for number in range(160)], 9000),
+        code=np.resize([f"{number:05}" for number in range(700)], 9000),
+    )
+    train(rows, {"features": ["income", "town", "code"]})
+    capfd.readouterr()
+    assert export() == 0
+    said = capfd.readouterr().err
+    assert "Spell the values of 'code' exactly" in said
+    assert all(line.startswith("note: ") for line in said.splitlines())
+    assert_as_predict(rows[:700].assign(town=rows.town.str.upper()))
+
+
 def test_a_quotas_ties_get_the_audited_lots_alone_or_in_a_batch(capsys):
     rows = make_loans(2000)
     train(rows, model=FOREST, decision={"approval_rate": 0.4})
