@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -273,13 +274,12 @@ def test_the_file_is_the_same_each_time_holds_nobodys_values_and_replaces_only_o
     assert evenhand("export", "--model", "model", "--out", "model/model.skops", "--force") == 2
 
 
-def test_without_the_libraries_it_gives_the_line_that_installs_them(monkeypatch, capsys):
-    for name in [name for name in sys.modules if name.startswith("evenhand.tabular.export.")]:
-        monkeypatch.delitem(sys.modules, name)
-    monkeypatch.delattr("evenhand.tabular.export.command", raising=False)
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert export(model=STORED / "model_format2") == 2
-    assert 'pip install ".[export]"' in capsys.readouterr().err
+def test_without_the_libraries_it_gives_the_line_that_installs_them():
+    code = "import sys; sys.modules['onnx'] = None; from evenhand.cli.app import main; main()"
+    arguments = ["export", "--model", STORED / "model_format2", "--out", Path("model.onnx").resolve()]
+    done = subprocess.run([sys.executable, "-c", code, *arguments], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert 'pip install ".[export]"' in done.stderr
 
 
 @pytest.mark.slow
