@@ -8,7 +8,7 @@ from evenhand.core.tracks import SIMULATE, TABULAR
 from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.project.deployment import delivered_kind, models_to_deploy
+from evenhand.project.simulated_models import delivered_kind, models_to_deploy
 from evenhand.simulate.deploy import deploy
 from evenhand.simulate.settings import SimulateParams
 from evenhand.tabular.dataset import has_numeric_label

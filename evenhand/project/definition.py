@@ -16,7 +16,7 @@ _MITIGATING_STAGES = ("tabular_aim", "tabular_reweigh", "tabular_frontier")
 _MITIGATION_FIGURES = ("frontier.png", "learning.png", "learning.csv")
 _MITIGATION_KEYS = ("decision", "reweigh", "frontier")
 MONITORING_STAGES = ("tabular_monitor", "tabular_challenger", "tabular_compare")
-TREND_TEMPLATE = METRICS / "trend.vl.json"
+_TREND_TEMPLATE = METRICS / "trend.vl.json"
 _TREND = (AUDIT.plots / "trend.csv").as_posix()
 _EVERYTHING = ["/*", "!/.gitignore"]
 
@@ -65,7 +65,7 @@ def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True, monitors: b
     plots = pipeline.content["plots"]
     pipeline.content["plots"] = [plot for plot in plots if not any(path in str(plot) for path in gone)]
     if AUDIT in tracks:
-        trend = {"template": TREND_TEMPLATE.as_posix(), "x": "period", "y": {_TREND: "value"}}
+        trend = {"template": _TREND_TEMPLATE.as_posix(), "x": "period", "y": {_TREND: "value"}}
         pipeline.content["plots"].append({"Audit over time": trend})
     return pipeline
 

@@ -1,6 +1,6 @@
-"""What `dvc plots diff` sets side by side for experiments. All of it is about the validation rows."""
+"""What `dvc plots` draws: its templates, and the validation figures that it sets side by side for experiments."""
 
-import json
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,28 +9,15 @@ from evenhand.core.results import TrackResults
 from evenhand.core.tracks import METRICS, Ranked, find_track
 from evenhand.data.io.export import write_csv
 
-# DVC's own scatter starts both axes at zero, where all runs fall on one spot. This one is kept in git, since DVC can
-# draw no plot at all while a template is missing.
-TEMPLATE = METRICS / "trade_off.vl.json"
-_AXIS = {"type": "quantitative", "scale": {"zero": False}, "axis": {"format": ".3f"}}
-_VEGA_LITE = {
-    "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
-    "data": {"values": "<DVC_METRIC_DATA>"},
-    "title": "<DVC_METRIC_TITLE>",
-    "facet": {"column": {"field": "figures", "title": None, "header": {"labelOrient": "bottom"}}},
-    "resolve": {"scale": {"x": "independent", "y": "independent"}},
-    "spec": {
-        "width": 300,
-        "height": 300,
-        "mark": {"type": "point", "filled": True, "size": 90, "tooltip": {"content": "data"}},
-        "encoding": {
-            "x": {"field": "<DVC_METRIC_X>", **_AXIS},
-            "y": {"field": "<DVC_METRIC_Y>", **_AXIS},
-            "color": "<DVC_METRIC_COLOR>",
-        },
-    },
-}
-TEMPLATE_TEXT = json.dumps(_VEGA_LITE, indent=1) + "\n"
+
+def templates_for(pipeline: str) -> dict[Path, str]:
+    """The Vega-Lite templates that the text of a dvc.yaml names, by their places in a project.
+
+    DVC's own start both axes at zero, and draw no interval. Ours are kept in git, since DVC can draw no plot at all
+    while one is missing.
+    """
+    places = {METRICS / file.name: file for file in sorted(Path(__file__).with_name("templates").glob("*.vl.json"))}
+    return {place: file.read_text("utf-8") for place, file in places.items() if place.as_posix() in pipeline}
 
 
 def write_plots(results: TrackResults[Any], ranked: Ranked | None) -> None:

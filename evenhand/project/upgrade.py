@@ -69,9 +69,10 @@ def upgrade_project() -> list[str]:
     changes = [f"{PIPELINE_FILE}: {edit}." for edit in edits]
     changes += _add_missing_settings(stages)
     changes += (line for track in retired for line in _remove_full_metrics(track))
-    if plots.TEMPLATE.as_posix() in pipeline.text() and not plots.TEMPLATE.exists():
-        storage.write_text(plots.TEMPLATE, plots.TEMPLATE_TEXT)
-        changes.append(f"{plots.TEMPLATE} is written, for `dvc plots`.")
+    for place, template in plots.templates_for(pipeline.text()).items():
+        if not place.exists():
+            storage.write_text(place, template)
+            changes.append(f"{place} is written, for `dvc plots`.")
     if ignoring := keep_outputs_ignored(tracks):
         changes.append(f"{listing(ignoring, most=len(ignoring))}: the outputs are kept out of git.")
     changes += update_environment(tracks, is_wanted=is_earlier)

@@ -1,7 +1,5 @@
 """Sweeps can't buy a pass: the levels, the count of openings, and what the memo says of the runs."""
 
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,4 +94,5 @@ def test_only_the_settings_that_steer_the_search_reach_it():
 
 
 def test_this_repository_has_the_template_that_projects_get():
-    assert json.loads((ROOT / plots.TEMPLATE).read_text()) == json.loads(plots.TEMPLATE_TEXT)
+    ((place, template),) = plots.templates_for((ROOT / "dvc.yaml").read_text()).items()
+    assert (ROOT / place).read_text() == template

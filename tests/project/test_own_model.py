@@ -139,7 +139,7 @@ def test_a_score_gets_no_advice_to_change_the_model(here, monkeypatch, capsys):
 
 
 def test_a_deployment_moves_the_columns_that_the_users_model_takes(here, monkeypatch):
-    from evenhand.project.deployment import models_to_deploy
+    from evenhand.project.simulated_models import models_to_deploy
 
     shutil.copy(ROOT / "examples/mine.py", here)
     assert evenhand("init", "p", *ROLES, "--model", "mine:build") == 0

@@ -10,7 +10,7 @@ from evenhand import InputError, load_model
 from evenhand.core.results import TrackResults
 from evenhand.fairness.sources.held_out import Population
 from evenhand.fairness.spec import AuditSpec
-from evenhand.project.deployment import delivered_kind, models_to_deploy
+from evenhand.project.simulated_models import delivered_kind, models_to_deploy
 from evenhand.report.section import section_of
 from evenhand.report.tracks.simulate.sentences import deployment_sentences
 from evenhand.report.tracks.simulate.tables import stated

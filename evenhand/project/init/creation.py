@@ -36,7 +36,7 @@ from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.sources.files import BESIDE_PREDICTIONS, is_of_a_model
 from evenhand.messages.notice import option
 from evenhand.project import audited_data, plots
-from evenhand.project.definition import TREND_TEMPLATE, ignore_rules, params_for, pipeline_for
+from evenhand.project.definition import ignore_rules, params_for, pipeline_for
 from evenhand.project.dependencies import metric_files, update_dependencies
 from evenhand.project.init import audits, labels, own_model
 from evenhand.project.init.drafts import Drafter, Keys
@@ -76,7 +76,6 @@ _FURTHER_KEYS = """\
 # Beside a dataset.yaml, the folder to which later rows are added.
 _ROWS = "rows"
 _ON_THE_AUDIT_TRACK = "The options of `evenhand eval`, where `data` is --pred. A key that is null has its default."
-_TREND_TEMPLATE = Path(__file__).with_name(TREND_TEMPLATE.name)
 
 
 @dataclass(frozen=True)
@@ -155,8 +154,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             2, "always_changed", True, "so that it sees rows added to the original"
         )
     plan.texts |= {PIPELINE_FILE: pipeline.text(), PARAMS_FILE: params.text()}
-    if any(track.ranked for track in tracks):
-        plan.texts[plots.TEMPLATE] = plots.TEMPLATE_TEXT
+    plan.texts |= plots.templates_for(plan.texts[PIPELINE_FILE])
     for place, note in filter(None, (track.folder for track in tracks)):
         plan.texts[place / "README.md"] = f"{note}\n"
     uncommitted = _write(plan, folder, tracks, repository)
@@ -225,7 +223,6 @@ def _plan_audit(plan: _Plan, place: Path, options: InitOptions, repository: Repo
     )
     plan.audits[AUDIT] = {"data": data.as_posix(), "against": against and against.as_posix(), **keys}
     plan.growing += [] if is_of_a_model(options.csv) else [data]
-    plan.texts[TREND_TEMPLATE] = _TREND_TEMPLATE.read_text("utf-8")
     if data == place:
         record = audited_data.record_of(data)
         plan.texts[record] = json.dumps(audited_data.describe_original(options.csv, _name_of_copy(options.csv)))
