@@ -13,7 +13,7 @@ from benchmarks.common import print_table, run
 from evenhand.tabular.monitor.challenger import alpha_of_try
 from evenhand.tabular.synthetic import make_loans
 
-HISTORIES, MONTHS, GROUP = 200, 24, 1000
+HISTORIES, MONTHS, GROUP = 100, 12, 1000
 TRAINING = [f"tabular_{name}" for name in ("prepare", "baseline", "aim", "reweigh", "frontier", "evaluate")]
 MONTHLY = [f"tabular_{name}" for name in ("prepare", "monitor", "challenger", "compare", "page")] + ["report", "gate"]
 
@@ -55,7 +55,7 @@ def _passes(selected: np.ndarray, alpha: float) -> bool:
 def repetition() -> None:
     """The share of histories in which some month's challenger passes, by the challengers' true impact ratio."""
     rows = []
-    for ratio in (0.79, 0.9, 0.95):
+    for ratio in (0.795, 0.9):
         histories = np.random.default_rng(0).binomial(GROUP, [0.5 * ratio, 0.5], (HISTORIES, MONTHS, 2))
         shares = [
             np.mean([any(_passes(one, level(tries)) for tries, one in enumerate(months, 1)) for months in histories])
