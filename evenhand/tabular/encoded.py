@@ -35,7 +35,7 @@ from evenhand.tabular.dataset import LabelledData, LabelledSpec, has_numeric_lab
 from evenhand.tabular.manifest import Origin, OwnAbout, RepairAbout
 from evenhand.tabular.models import make_classifier, make_regressor
 from evenhand.tabular.own.finding import find_model, is_fitted, is_own
-from evenhand.tabular.own.memory import looks_memorised
+from evenhand.tabular.own.memory import Yardstick
 from evenhand.tabular.own.steps import Given, blamed, by_row, transformers
 from evenhand.tabular.own.trial import Trial
 from evenhand.tabular.reasons import typical_of
@@ -127,7 +127,9 @@ class Encoded:
 
     def _looks_memorised(self, columns: pd.DataFrame, score: np.ndarray) -> bool:
         features = fit_table_encoder(columns, self.seed).transform(columns)
-        return looks_memorised(features, self.label, score, self.dataset.units, self.dataset.mask("test"), self.seed)
+        return Yardstick(features, self.label, self.dataset.units, self.seed).is_outdone_by(
+            score, self.dataset.mask("test")
+        )
 
 
 class OwnModel(Encoded):

@@ -182,6 +182,18 @@ def _unless_ours(fit):
     return checked
 
 
+@pytest.mark.parametrize("strips", [False, True])
+def test_a_fitted_model_gets_spaces_after_commas_as_its_owner_did(tmp_path, strips):
+    frame = loans()
+    frame["occupation"] = " " + frame["occupation"]
+    config = configured(tmp_path, {"class": "model.joblib", "unseen": True}, frame)
+    rows = pd.read_csv(tmp_path / "loans.csv", skipinitialspace=strips)
+    model = fitted(tmp_path, brought.plain(), rows)
+    commands.train(config, tmp_path / "out", reweigh=False)
+    preds = held_out(tmp_path)[1]
+    assert preds["y_score"].to_numpy() == pytest.approx(model.predict_proba(rows)[preds["row"], 1])
+
+
 def test_a_fitted_model_is_repaired(tmp_path):
     model = fitted(tmp_path, brought.plain(), loans(seed=8))
     config = configured(tmp_path, {"class": "model.joblib"}, loans(12_000), audit=RULE)

@@ -126,8 +126,29 @@ class Trial:
 
     def _read(self, names: list[str], *, as_categories: bool) -> Found:
         columns = find_columns(self.table, names)
+        found = self._typed(columns, as_categories=as_categories)
+        if (
+            self.is_fitted
+            and (padded := [name for name in names if columns[name].padding])
+            and not self._heeds(found, padded)
+        ):
+            # Its owner read the file with `skipinitialspace`.
+            stripped = {name: column.model_copy(update={"padding": ""}) for name, column in columns.items()}
+            return self._typed(stripped, as_categories=as_categories)
+        return found
+
+    def _heeds(self, found: Found, names: list[str]) -> bool:
+        """Whether the fitted model takes these columns' texts, and tells them from one that it can't know."""
+        rows, scores = found.frame.iloc[self._sample(found.frame)], None
+        with suppress(Exception):
+            scores = _scores(self.model, found.encoder.typed(rows))
+            unknown = rows.assign(**dict.fromkeys(names, "\N{REPLACEMENT CHARACTER}"))
+            return not np.array_equal(scores, _scores(self.model, found.encoder.typed(unknown)))
+        return scores is not None
+
+    def _typed(self, columns: dict[str, Column], *, as_categories: bool) -> Found:
         frame = read_as_given(self.table, columns)
-        words = [name for name in names if as_categories and (columns[name].dtype == "str" or name in self.coded)]
+        words = [name for name in columns if as_categories and (columns[name].dtype == "str" or name in self.coded)]
         # A fitted model may go by the codes, which then came from the whole file.
         known = frame if self.is_fitted else frame[self.is_training]
         categories = {name: sorted(known[name].dropna().unique().tolist()) for name in words}
