@@ -8,6 +8,7 @@ import json
 import shutil
 import subprocess
 import tempfile
+import time
 import venv
 from collections.abc import Iterator
 from contextlib import redirect_stderr
@@ -24,7 +25,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.common import DATA, data_folder, print_table, run, seconds
+from benchmarks.common import DATA, data_folder, print_table, run
 from evenhand.core import config, plugins
 from evenhand.data.table import ReadOptions
 from evenhand.tabular import commands
@@ -33,7 +34,8 @@ from evenhand.tabular.manifest import load_manifest
 
 NUMBERS = ["age", "education_num", "capital_gain", "capital_loss", "hours_per_week"]
 WORDS = ["workclass", "education", "marital_status", "occupation", "relationship", "native_country"]
-ROUNDS, ROWS_A_ROUND = 5, 100
+ROUNDS, ROWS_A_ROUND = 5, 40
+ONE_THREAD = {"verbose": -1, "n_jobs": 1}
 MITIGATED = {"audit": {"require": ["impact_ratio>=0.8"]}, "reweigh": {"episodes": 3, "refit_episodes": 0}}
 # A model's title, its last step, and the settings under which it is trained.
 CASES: list[tuple[str, str, dict[str, Any]]] = [
@@ -45,7 +47,7 @@ CASES: list[tuple[str, str, dict[str, Any]]] = [
     ("XGBoost", "xgboost.XGBClassifier", MITIGATED),
     ("a small forest under a quota", "small", {"decision": {"approval_rate": 0.3}}),
 ]
-# The time is that from a request's dictionary to its decision.
+# Both sides count the processor's time, which other jobs don't lengthen, from a row's dictionary to its decision.
 SERVER = """
 import json, sys, time
 import numpy as np, onnxruntime
@@ -55,9 +57,9 @@ session = onnxruntime.InferenceSession(sys.argv[1], options)
 types = {one.name: object if "string" in one.type else float for one in session.get_inputs()}
 answers = []
 for row in json.load(sys.stdin):
-    start = time.perf_counter()
+    start = time.process_time()
     (decision,) = session.run(["y_pred"], {name: np.array([[row[name]]], kind) for name, kind in types.items()})
-    answers.append((time.perf_counter() - start, decision.item()))
+    answers.append((time.process_time() - start, decision.item()))
 json.dump(answers, sys.stdout)
 """
 
@@ -65,7 +67,7 @@ json.dump(answers, sys.stdout)
 def build(last: str) -> Pipeline:
     """The user's Pipeline."""
     model = ensemble.RandomForestClassifier(5, max_depth=4) if last == "small" else plugins.find("models", last)()
-    params = {"max_iter": 1000} if isinstance(model, LogisticRegression) else {"verbose": -1} if "LGBM" in last else {}
+    params = {"max_iter": 1000} if isinstance(model, LogisticRegression) else ONE_THREAD if "LGBM" in last else {}
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     words = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     return make_pipeline(make_column_transformer((numbers, NUMBERS), (words, WORDS)), model.set_params(**params))
@@ -95,9 +97,7 @@ def _rows(folder: Path) -> Iterator[list[str]]:
         (title, {"class": "benchmarks.export:build", "params": {"last": last}}, last, more)
         for title, last, more in CASES
     ]
-    cases.append(
-        ("LightGBM, with Evenhand's encoding", {"class": CASES[4][1], "params": {"verbose": -1}}, *CASES[4][1:])
-    )
+    cases.append(("LightGBM, with Evenhand's encoding", {"class": CASES[4][1], "params": ONE_THREAD}, *CASES[4][1:]))
     for number, (title, model, last, settings) in enumerate(cases):
         out, file = folder / f"model{number}", folder / f"model{number}.onnx"
         (folder / "train.json").write_text(json.dumps({"data": spec, "model": model, **settings}))
@@ -112,7 +112,9 @@ def _rows(folder: Path) -> Iterator[list[str]]:
         for part in np.array_split(np.arange(len(rows)), ROUNDS):
             ours.append(_served(python, file, rows.iloc[part]))
             for row in adult.iloc[preds["row"][part[:ROWS_A_ROUND]]].to_dict("records"):
-                theirs.append(seconds(lambda: own.predict(pd.DataFrame([row]))))  # noqa: B023
+                start = time.process_time()
+                own.predict(pd.DataFrame([row]))
+                theirs.append(time.process_time() - start)
         times, decisions = np.concatenate(ours).T
         are_tied = np.isclose(preds["y_score"], manifest.threshold, rtol=1e-9) & (manifest.tie_share is not None)
         for name, chosen in ((title, ~are_tied), ("its tied rows", are_tied)):

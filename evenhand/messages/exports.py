@@ -8,7 +8,7 @@ from evenhand.messages.notice import Kind, option
 def audited_rows_not_found(files: list[str]) -> str:
     return (
         f"The audited decisions were not checked: this model's data ({listing(files, 3) or 'unnamed'}) and its stored "
-        f"decisions were not both found. Name that file with {option('csv')}, or in a project run `dvc pull`."
+        f"decisions were not both found. In a project, run `dvc pull`. Otherwise name the data with {option('csv')}."
     )
 
 

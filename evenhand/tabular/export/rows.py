@@ -1,6 +1,7 @@
 """The rows on which an exported file is tried: those that were audited, where they can be found, and made-up ones."""
 
 import glob
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +22,7 @@ from evenhand.data.about import Input
 from evenhand.data.copies import ROW_COLUMN
 from evenhand.data.dataset import DataFiles, Dataset
 from evenhand.data.io.chunks import read_whole
-from evenhand.data.table import Table, table_of
+from evenhand.data.table import ReadOptions, Table, table_of
 from evenhand.tabular.dataset import LabelledSpec
 from evenhand.tabular.export.inputs import (
     UNSEEN,
@@ -33,7 +34,7 @@ from evenhand.tabular.export.inputs import (
 )
 from evenhand.tabular.manifest import Manifest
 from evenhand.tabular.migrate import upgrade_scores
-from evenhand.tabular.outputs import SCORES_FILE, read_scores
+from evenhand.tabular.outputs import read_scores
 from evenhand.tabular.serving import project_around
 
 MADE_UP_ROWS = 2_000
@@ -59,7 +60,7 @@ def audited_rows(folder: Path, manifest: Manifest, given: Sequence[Path]) -> Aud
     """A model has only the names and hashes of its data, so that is looked for nearby, and among the `given` files."""
     files = storage.json_in(folder / MANIFEST_FILE).get("data") or {}
     with suppress(InputError, OSError):
-        if (project := project_of(folder)) and (folder / SCORES_FILE).is_file():
+        if (project := project_of(folder)) and not (folder / PREDICTIONS_FILE).is_file():
             return _of_project(project, folder, manifest, files)
         paths = [_find(name, digest, folder, given) for name, digest in files.items()]
         if paths and None not in paths and (folder / PREDICTIONS_FILE).is_file():
@@ -95,15 +96,14 @@ def _as_cells(features: pd.DataFrame, manifest: Manifest) -> Table:
     """Prepared features are merged and banded already, so each gets a cell that is read as it."""
     table = table_of(features, "the prepared rows")
     for name, about in described_inputs(manifest).items():
-        column = table.cells[table.column(name)]
         if "merge" in about or "bins" in about:
-            cell_of = {value: cell for cell, value in readings(about).dropna().items()}
-            table.cells[name] = column.map(lambda value: cell_of.get(value, UNSEEN), na_action="ignore")  # noqa: B023
+            cell_of = defaultdict(lambda: UNSEEN, {value: cell for cell, value in readings(about).dropna().items()})
+            table.cells[name] = table.cells[name].map(cell_of, na_action="ignore")
     return table
 
 
 def _find(name: str, digest: str, folder: Path, given: Sequence[Path]) -> Path | None:
-    places = dict.fromkeys([Path.cwd(), *folder.resolve().parents[:2]])
+    places = dict.fromkeys([*(one.parent for one in given), Path.cwd(), *folder.resolve().parents[:2]])
     nearby = (
         path
         for below in _WHERE_DATA_LIES
@@ -114,7 +114,7 @@ def _find(name: str, digest: str, folder: Path, given: Sequence[Path]) -> Path |
 
 
 def _of_predictions(table: Table, folder: Path, manifest: Manifest) -> Audited | None:
-    stored = read_whole([folder / PREDICTIONS_FILE], type(manifest.reading)())
+    stored = read_whole([folder / PREDICTIONS_FILE], ReadOptions())
     scores = [f"y_score_{name}" for name in manifest.classes] or ["y_score"]
     try:
         rows, score = stored.cells[ROW_COLUMN].to_numpy(dtype=int), stored.cells[scores].to_numpy(dtype=float)
