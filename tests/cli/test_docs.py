@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 WITHOUT_EXAMPLES = [f"docs/{name}.md" for name in ("benchmarks", "glossary", "options")]
-WITH_THEIR_OWN_TEST = ["README.md", "docs/architecture.md", "docs/pipeline.md", "docs/text.md"]
+WITH_THEIR_OWN_TEST = ["README.md", "docs/architecture.md", "docs/deployed.md", "docs/pipeline.md", "docs/text.md"]
 SELF_CONTAINED = [page for page in PAGES if page not in [*WITHOUT_EXAMPLES, *WITH_THEIR_OWN_TEST]]
 
 
