@@ -1,6 +1,7 @@
 """False alarms, how soon a true one rings, and a new month's rerun. python -m benchmarks.monitoring [PART ...]"""
 
 import copy
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.common import print_table, run, seconds
+from benchmarks.common import print_table, run
 from evenhand import audit
 from evenhand.fairness.analyses.periods.alarm import Book, Bound, grant
 from evenhand.fairness.stats.deciding import ComparedPairs, deciding_interval
@@ -154,9 +155,9 @@ def other_kinds() -> None:
 
 
 def rerun() -> None:
-    """The whole of `dvc repro` in a monitor, after a month is copied in."""
+    """The whole of `dvc repro` in a monitor, after a month is copied in. Its steps run one after another."""
     print_table(
-        ["rows a month", "months", "seconds for `dvc repro`"],
+        ["rows a month", "months", "processor seconds for `dvc repro`"],
         ([f"{rows:,}", 36, _rerun(rows)] for rows in (2_000, 30_000)),
     )
 
@@ -183,7 +184,10 @@ def _rerun(rows: int) -> str:
         times = []
         for month in range(33, 36):
             add(Path("months"), month)
-            times.append(seconds(lambda: call("dvc repro")))
+            before = os.times()
+            call("dvc repro")
+            after = os.times()
+            times.append(after.children_user + after.children_system - before.children_user - before.children_system)
     return f"{np.median(times):.1f}"
 
 
