@@ -72,7 +72,7 @@ def score_without_features() -> str:
 @Kind
 def model_given(kind: str, name: str, sha256: str | None, is_unseen: bool, looks_memorised: bool) -> str:
     """`kind` is "fitted" or "score"."""
-    seen = "it may have been trained on these rows" + ", but shows no sign of having memorised them" * (
+    seen = "it may have been trained on these rows" + ", though a test found no sign of memorising" * (
         kind == "fitted" and not looks_memorised
     )
     seen = "its owner states that it was trained on none of these rows" if is_unseen else seen

@@ -169,16 +169,15 @@ class OwnModel(Encoded):
 
     def _positive(self, column: pd.Series, table: Table) -> Any:
         """The fitted model's own name for the positive label."""
-        name, classes = self.settings.class_path, np.asarray(self.estimator.classes_).tolist()
+        name, classes = self.settings.class_path, np.ravel(getattr(self.estimator, "classes_", [])).tolist()
         codes, texts = distinct(table, str(column.name))
         keys = np.array([*map(value_key, texts)])[codes]
         positive, every = set(keys[self.label == 1]), set(keys)
         named = [one for one in classes if value_key(one) in positive]
         is_named = len(named) == 1 and set(map(value_key, classes)) <= every
         if not (is_named or set(classes) == {0, 1}):
-            raise InputError(
-                f"{name} has the classes {listing(classes)}, but {column.name!r} holds {listing(sorted(every))}."
-            )
+            has = f"the classes {listing(classes)}" if classes else "no classes"
+            raise InputError(f"{name} has {has}, but {column.name!r} holds {listing(sorted(every))}.")
         label, chosen = self.label[self.is_training], named[0] if is_named else classes[1]
         with blamed(name):
             score = positive_chance(self.estimator, self.training, chosen)

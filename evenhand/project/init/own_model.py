@@ -64,6 +64,7 @@ def _with_score(options: InitOptions, table: Table, placed: Placed) -> Brought:
     if score in map(table.column, [*options.sensitive, *filter(None, [options.label, options.weight])]):
         raise InputError(f"{score!r} can't be the score: it has another role.")
     # A data set needs some feature, so the score stays one where there is no other.
+    options = replace(options, drop=[one for one in options.drop if table.column(one) != score])
     dataset = _prepared(replace(options, keep=[*options.keep, score]), table, placed)
     if list(dataset.features) != [score] and not options.features:
         options = replace(options, drop=[*options.drop, score], keep=[one for one in options.keep if one != score])
