@@ -70,7 +70,7 @@ def test_a_data_sets_files(project, tmp_path, monkeypatch):
     Path("data/demo_offers/parts/linked").symlink_to(tmp_path / "lake")
     Path("data/demo_offers/parts/loop").symlink_to(".")
     assert added() == {
-        "tabular_prepare": {"raw/a.csv", str(tmp_path / "b #1.csv")},
+        **{stage: {"raw/a.csv", str(tmp_path / "b #1.csv")} for stage in ("tabular_prepare", "tabular_monitor")},
         "recommend_prepare": {"data/demo_offers/parts/linked", "my_reader.py", "codes.json"},
         "text_prepare": {"pairs.csv"},
     }
