@@ -189,6 +189,13 @@ def test_each_option_goes_to_its_place_in_a_track_that_trains(here):
     }
 
 
+def test_the_text_track_keeps_its_threshold_under_its_audit(here):
+    options = "--text text --label label --positive positive --threshold 0.7 --min-size 5"
+    assert init(ROOT / "data/demo_appraisals/appraisals.csv", options, "text") == 0
+    audit = config.read_mapping(Path("p/params.yaml"))["text"]["audit"]
+    assert (audit["threshold"], audit["min_size"], "filter" in audit) == (0.7, 5, False)
+
+
 @pytest.mark.parametrize(
     ("track", "options", "message"),
     [

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from ruamel.yaml import CommentedMap
 
 from evenhand.core.errors import InputError
-from evenhand.core.options import Option, Use, by_section
+from evenhand.core.options import Option, Use, by_section, options_of
 from evenhand.core.plugins import import_object
 from evenhand.core.tracks import TABULAR, Track
 from evenhand.fairness.groups_file import parse_keys, parse_spec
-from evenhand.fairness.spec import AuditSpec, DecisionSettings
+from evenhand.fairness.spec import AuditSpec, DecisionSettings, TrackAudit
 from evenhand.fairness.track import audit_files
 from evenhand.messages.notice import option
 from evenhand.project.init.options import SHARED, Inferences, InitOptions
@@ -37,6 +37,8 @@ def place(track: Track, options: InitOptions, *, beside_audit_track: bool = Fals
     assert track.data is not None
     of_the_data = import_object(track.data.spec).model_fields
     decides = "decision" in import_object(track.settings).model_fields
+    # Such as the text track's threshold, which it declares itself.
+    own = _OPTIONS.keys() - options_of(_audit_of(track)).keys()
     placed = Placed({}, {}, {})
     for key, value in options.audit.items():
         if key in of_the_data and key not in SHARED:
@@ -44,24 +46,32 @@ def place(track: Track, options: InitOptions, *, beside_audit_track: bool = Fals
         elif (key in SHARED and (key != "score" or track == TABULAR)) or key in of_the_data:
             # `Drafter` looks at these first.
             continue
+        elif key in own:
+            placed.audit[key] = value
         elif key in DecisionSettings.model_fields:
             if decides:
                 placed.decision[key] = value
             elif not beside_audit_track:
-                raise InputError(f"the {track.name} track does not take {option(key)}: its model has no threshold.")
+                raise InputError(
+                    f"the {track.name} track does not take {option(key)}: only the tabular and audit tracks do."
+                )
         elif not (beside_audit_track and "track" in _OPTIONS[key].refused):
             placed.audit[key] = value
     typed = [*placed.audit.get("adjust_for", []), *placed.audit.get("search", [])]
     if coded := [name for name in options.categorical if name in typed]:
         placed.audit["categorical"] = coded
     for use in uses_of(track):
-        parse_spec(placed.audit, "options", use)
+        parse_spec({key: value for key, value in placed.audit.items() if key not in own}, "options", use)
     return placed
 
 
 def uses_of(track: Track) -> Sequence[Use]:
     """By which an option's declaration refuses this track, which trains."""
-    return import_object(track.settings).model_fields["audit"].default.uses
+    return _audit_of(track).uses
+
+
+def _audit_of(track: Track) -> type[TrackAudit]:
+    return type(import_object(track.settings).model_fields["audit"].default)
 
 
 def try_audit(options: InitOptions, inferences: Inferences, *, is_alone: bool) -> Keys:
