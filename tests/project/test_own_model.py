@@ -99,6 +99,16 @@ def test_a_column_that_init_would_drop_is_kept_for_a_model_that_names_it(here, c
     assert set(features) == {"age", "debt_ratio", "income", "late_payments", "occupation"}
 
 
+def test_a_model_that_git_holds_stays_where_it_is(here):
+    rows, project = loans(), Project(here)
+    joblib.dump(brought.plain().fit(rows[[*brought.NUMBERS, *brought.WORDS]], rows["approved"]), "model.joblib")
+    project.run("git", "init", "--quiet")
+    project.run("git", "add", "model.joblib")
+    assert evenhand("init", ".", *ROLES, "--model", "model.joblib", "--unseen") == 0
+    assert "model.joblib" in yaml.safe_load((here / "dvc.yaml").read_text())["stages"]["tabular_baseline"]["deps"]
+    assert not (here / "model.joblib.dvc").exists()
+
+
 def test_the_memo_of_a_fitted_model_claims_no_more_than_is_known(here, monkeypatch, capsys):
     rows = loans()
     joblib.dump(brought.forest().fit(rows.drop(columns="approved"), rows["approved"]), "model.joblib")

@@ -130,7 +130,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
     names = _dataset_names(options.csv, tracks)
     plan = _Plan()
     if tracks != [AUDIT]:
-        _plan_training(plan, tracks, names, options)
+        _plan_training(plan, tracks, names, options, repository)
     if AUDIT in tracks:
         _plan_audit(plan, DATA / names[AUDIT], options, repository, is_alone=len(names) == 1)
     elif options.against:
@@ -162,7 +162,9 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
     return Created(plan.inferences, specs, uncommitted, plan.growing)
 
 
-def _plan_training(plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, str], options: InitOptions) -> None:
+def _plan_training(
+    plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, str], options: InitOptions, repository: Repository
+) -> None:
     names = {track: name for track, name in names.items() if track.has_data_set}
     placed = {track: audits.place(track, options, beside_audit_track=AUDIT in tracks) for track in names}
     table = refuse_idle_options(read_whole([options.csv], options.reading))
@@ -204,8 +206,11 @@ def _plan_training(plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, s
     elif options.task == "regression":
         raise InputError("--task regression is for the tabular and audit tracks.")
     plan.changes |= {"tabular.model": own.model} if own.model else {}
-    plan.copies |= own.copies
-    plan.for_dvc += own.for_dvc
+    for place, source in own.copies.items():
+        if not ((repository.folder / place).resolve() == source.resolve() and repository.is_versioned(place)):
+            plan.copies[place] = source
+            # A fitted model may be large, and may hold people's values.
+            plan.for_dvc += [place] * (place.suffix != ".py")
     plan.inferences.inferred += own.inferences.inferred
     plan.inferences.warnings += own.inferences.warnings
     for track, (_, decision, audit) in placed.items():

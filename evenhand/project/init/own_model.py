@@ -38,11 +38,6 @@ class Brought:
     copies: dict[Path, Path] = field(default_factory=dict)
     inferences: Inferences = field(default_factory=Inferences)
 
-    @property
-    def for_dvc(self) -> list[Path]:
-        """A fitted model may be large, and may hold people's values."""
-        return [place for place in self.copies if place.suffix != ".py"]
-
 
 def bring(options: InitOptions, table: Table, placed: Placed | None) -> Brought:
     """`placed` is for the tabular track, if the project has it."""
