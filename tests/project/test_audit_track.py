@@ -128,9 +128,15 @@ def test_a_models_predictions_keep_what_its_files_say(here, tmp_path):
         assert evenhand("stage", "audit") == 2
 
 
-@pytest.mark.parametrize("seed", range(1, len(FLAWS), 4), ids=list(FLAWS)[1::4])
-def test_a_random_audit_is_evals_and_its_advice_runs_in_the_project(seed, here, capsys):
-    _, _, csv, *options = audit_command(seed, rows=1500)
+@pytest.mark.parametrize(
+    "flaw",
+    [
+        *("which decision is good", "which column decides", "unused weights", "codes among amounts"),
+        *("people who recur", "totals among the rows", "estimates with no true values"),
+    ],
+)
+def test_a_random_audit_is_evals_and_its_advice_runs_in_the_project(flaw, here, capsys):
+    _, _, csv, *options = audit_command(list(FLAWS).index(flaw), rows=1500)
     assert_is_as_eval(csv, shlex.join(options))
     advice = capsys.readouterr().out.rpartition("What to do:")[2].replace("\\\n", "")
     with chdir("p"):
