@@ -1,7 +1,7 @@
 """scikit-learn's transformers. A category has few values, so its encoder is simply asked what each becomes."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -47,6 +47,8 @@ class Frame(NamedTuple):
 
     columns: list[Column]
     is_sparse: bool = False
+    # Of the user's own columns, until a step changes them.
+    names: Sequence[str] = ()
 
     @property
     def matrix(self) -> Tensor:
@@ -104,6 +106,12 @@ def _joined(whole: Any, parts: dict[str, Frame]) -> list[Column]:
 
 def _by_column(step: Any, frame: Frame) -> Frame:
     places = step._transformer_to_input_indices
+    if frame.names and hasattr(step, "feature_names_in_"):
+        # It may have been fitted on a wider frame, or in another order. The columns that it drops may be absent.
+        used = {
+            name: step.feature_names_in_[places.get(name, [])] for name, one, _ in step.transformers_ if one != "drop"
+        }
+        places = {name: list(map(frame.names.index, columns)) for name, columns in used.items()}
     parts = {
         name: transformed(one, frame.take(places[name])) for name, one, _ in step.transformers_ if places.get(name)
     }

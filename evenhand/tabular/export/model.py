@@ -73,7 +73,7 @@ def _encoded(encoder: Any, columns: dict[str, Column]) -> Frame:
         for name, levels in encoder.categories.items():
             found = as_category(columns[name], levels)
             columns[name] = Category(found.code, [one if one in levels else np.nan for one in found.values], levels)
-        return transformed(encoder.steps, Frame([columns[name] for name in encoder.dtypes]))
+        return transformed(encoder.steps, Frame([columns[name] for name in encoder.dtypes], names=list(encoder.dtypes)))
     if not isinstance(encoder, RepairInputs):
         return transformed(encoder, Frame([columns[name] for name in encoder.feature_names_in_]))
     features = [] if encoder.encoder is None else _encoded(encoder.encoder, columns).columns

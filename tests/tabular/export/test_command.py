@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,6 +171,17 @@ def test_the_users_own_model_draws_the_same_lots(name):
     assert_as_predict(padded_loans())
 
 
+@pytest.mark.parametrize("name", ["plain", "tuned"])
+def test_a_model_that_was_fitted_on_more_columns_in_another_order(name):
+    earlier = make_loans(1000, seed=8).iloc[:, ::-1]
+    joblib.dump(getattr(brought, name)().fit(earlier.drop(columns="approved"), earlier.approved), "mine.joblib")
+    train(make_loans(1500), model={"class": "mine.joblib"})
+    assert export() == 0
+    rows = make_loans(200, seed=9)
+    assert set(metadata()["inputs"]) == {*brought.NUMBERS, *brought.WORDS}
+    np.testing.assert_allclose(serve(rows)[0], joblib.load("mine.joblib").predict_proba(rows)[:, 1])
+
+
 def test_rows_that_the_users_encoder_refuses_get_no_decision():
     rows = make_loans(1500).assign(plan=np.resize([10, 20, 30, np.nan], 1500), is_new=np.resize([True, False], 1500))
     train(rows, model={"class": f"{MODELS}:strict"})
@@ -186,6 +198,7 @@ def test_rows_that_the_users_encoder_refuses_get_no_decision():
         ("model_format2", "model_format2/loans.csv"),
         ("numbers/regressor", "numbers/staff.csv"),
         *((f"repairs/{name}", "repairs/loans.csv") for name in ("blind", "told", "adjusted")),
+        *((f"own_models/{name}", "own_models/loans.csv") for name in ("pipeline", "fitted", "score")),
     ],
 )
 def test_models_of_earlier_releases(model, rows, capsys):
