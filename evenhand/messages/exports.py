@@ -24,7 +24,10 @@ def dates_given_as_days(columns: list[str]) -> str:
 
 @Kind
 def exact_spellings_only(columns: list[str]) -> str:
-    return f"Spell the values of {listing(columns)} exactly as in training. Any other spelling counts as never seen."
+    return (
+        f"Spell the values of {listing(columns)} as in training. Spaces around them are trimmed, but "
+        "another case or spelling counts as never seen."
+    )
 
 
 @Kind

@@ -58,16 +58,17 @@ class Checker:
 
     def check_made_up(self) -> int:
         """Where the model refuses rows, as one without an imputer does a blank, the file must give them no answer."""
-        checked = 0
+        checked, texts = 0, [name for name, about in described_inputs(self._manifest).items() if is_text(about)]
         for rows, most in zip(made_up_rows(self._manifest), (FEW_ROWS, None), strict=True):
-            table = table_of(rows, "the made-up rows")
+            # As `predict` reads them from a file.
+            read = table_of(rows.apply(lambda one: one.str.strip() if one.name in texts else one), "the made-up rows")
             try:
-                expected = self._predicted(table)
+                expected = self._predicted(read)
             except (TypeError, ValueError):
-                table = table_of(rows[:most], table.name)
-                each = (self._predicted_or_blank(table.take(np.array([row]))) for row in range(len(table)))
+                rows = rows[:most]
+                each = (self._predicted_or_blank(read.take(np.array([row]))) for row in range(len(rows)))
                 expected = Answers(*map(np.concatenate, zip(*each, strict=True)))
-            checked += self._compare(table, expected, "`evenhand predict`")
+            checked += self._compare(table_of(rows, read.name), expected, "`evenhand predict`")
         return checked
 
     def _predicted_or_blank(self, rows: Table) -> Answers:

@@ -10,7 +10,7 @@ from evenhand.core.model_store import MANIFEST_FILE, MODEL_FILE, read_manifest
 from evenhand.data.io.chunks import find_chunks, read_chunk
 from evenhand.data.table import ReadOptions
 from evenhand.messages import exports as said
-from evenhand.messages.models import repair_is_no_success
+from evenhand.messages.models import model_given, repair_is_no_success
 from evenhand.messages.notice import Notice
 from evenhand.tabular.export import inputs
 from evenhand.tabular.export.checking import Checker
@@ -83,6 +83,8 @@ def _notes(manifest: Manifest) -> list[Notice]:
         notes.append(said.exact_spellings_only(strict))
     if manifest.own and (rare := [name for name, about in texts.items() if about.get("has_rare")]):
         notes.append(said.rare_values_exported(rare))
+    if manifest.origin:
+        notes.append(model_given(**manifest.origin.model_dump()))
     if manifest.repair is not None and manifest.repair.warning:
         notes.append(repair_is_no_success(manifest.repair.warning))
     return notes

@@ -131,18 +131,31 @@ def _own_category(given: Tensor, column: as_given.Column, known: Sequence[Any]) 
 
 
 def _category(given: Tensor, cells: pd.Series, *, is_lenient: bool) -> Category:
-    """An exact spelling is looked up. For any other, each binary digit of the code is one regular expression."""
+    """A text is looked up as it is, and else without the spaces around it, or in any spelling if that `is_lenient`."""
     codes, values = pd.factorize(cells, use_na_sentinel=False)
-    code = given.flat().op(
-        "LabelEncoder", keys_strings=list(cells.index), values_int64s=codes.tolist(), default_int64=0
-    )
+    table = {"keys_strings": list(cells.index), "values_int64s": codes.tolist(), "default_int64": 0}
+    exact = given.flat().op("LabelEncoder", **table)
     if is_lenient:
+        # Each binary digit of the code is one regular expression.
         patterns = np.array([_spellings(cell, cells.index) for cell in cells.index], dtype=object)
         digits = 2 ** np.arange(int(codes.max()).bit_length())
         matches = [given.op("RegexFullMatch", pattern=_any_of(patterns[codes & digit > 0])) for digit in digits]
-        by_pattern = side_by_side(matches).worth(digits)
-        code = code.equals(0).where((by_pattern < len(values)).where(by_pattern, 0), code)
-    return Category(code, list(values))
+        found = side_by_side(matches).worth(digits)
+        found = (found < len(values)).where(found, 0)
+    else:
+        found = _trimmed(given).flat().op("LabelEncoder", **table)
+    return Category(exact.equals(0).where(found, exact), list(values))
+
+
+def _trimmed(given: Tensor) -> Tensor:
+    """ONNX can trim only plain spaces, so a text with a tab or the like around it gets no decision."""
+    graph, blank = given.graph, np.array([[""]], dtype=object)
+    parts = given.flat().op("StringSplit", maxsplit=0)
+    graph.nodes[-1].output.append(graph.fresh().name)
+    # Where every text is blank, there are no parts at all.
+    trimmed = side_by_side([parts, given.equals(blank).where(blank, blank)]).take([0])
+    graph.refused.append(trimmed.op("RegexFullMatch", pattern=f"(?s){_SPACE}.*|.*{_SPACE}"))
+    return trimmed
 
 
 def _spellings(cell: str, known: pd.Index) -> str:

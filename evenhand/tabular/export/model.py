@@ -128,7 +128,11 @@ def _metadata(manifest: Manifest) -> dict[str, Any]:
 
 def _described(column: str, about: Input, manifest: Manifest) -> dict[str, Any]:
     if inputs.is_text(about):
-        spelling = "any case and spacing" if inputs.takes_other_spellings(about, manifest) else "exact"
+        spelling = (
+            "any case and spacing"
+            if inputs.takes_other_spellings(about, manifest)
+            else "exact, but for spaces around it"
+        )
         return {"column": column, "type": "string", "missing": "", "values": about["values"], "spelling": spelling}
     unit = {"unit": "days since 1970-01-01 UTC"} if about["type"] == "date" else {}
     return {"column": column, "type": "double", "missing": "NaN", **unit}

@@ -135,7 +135,8 @@ def made_up_rows(manifest: Manifest) -> tuple[pd.DataFrame, pd.DataFrame]:
         cells: list[object] = [np.nan, *missing_numbers(about, manifest)]
         if is_text(about):
             cells = ["", "?", "NA", UNSEEN, *about.get("missing", [])]
-            cells += [f" {row[name].upper()} "] * takes_other_spellings(about, manifest)
+            cells += ["  ", f" {row[name]}", f"{row[name]} ", f"  {row[name]}  "]
+            cells += [row[name].upper()] * takes_other_spellings(about, manifest)
         odd += [row | {name: cell} for cell in cells]
     return rows, pd.DataFrame(odd)
 

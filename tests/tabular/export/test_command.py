@@ -119,9 +119,9 @@ def test_hundreds_of_categories_must_be_spelled_exactly(capfd):
     capfd.readouterr()
     assert export() == 0
     said = capfd.readouterr().err
-    assert "Spell the values of 'code' exactly" in said
+    assert "Spell the values of 'code' as in training" in said
     assert all(line.startswith("note: ") for line in said.splitlines())
-    assert_as_predict(rows[:700].assign(town=rows.town.str.upper()))
+    assert_as_predict(rows[:700].assign(town=rows.town.str.upper(), code="  " + rows.code + " "))
 
 
 def test_a_quotas_ties_get_the_audited_lots_alone_or_in_a_batch(capsys):
@@ -157,7 +157,7 @@ def test_the_users_own_model_with_its_correction(name, capsys):
     train(rows, command="rl-train", model={"class": f"{module}:{name}"}, **MITIGATED)
     assert export() == 0
     assert "audited rows" in capsys.readouterr().out
-    odd = [rows[:20].assign(occupation=cell) for cell in ("astronaut", "CARE", "", "NA")]
+    odd = [rows[:20].assign(occupation=cell) for cell in ("astronaut", "CARE", "", "NA", " ", " care", "care  ", " NA")]
     assert_as_predict(pd.concat([rows[:600], *odd, rows[:20].assign(district=rows.district.str.strip())]))
 
 
@@ -172,11 +172,13 @@ def test_the_users_own_model_draws_the_same_lots(name):
 
 
 @pytest.mark.parametrize("name", ["plain", "tuned"])
-def test_a_model_that_was_fitted_on_more_columns_in_another_order(name):
+def test_a_model_that_was_fitted_on_more_columns_in_another_order(name, capsys):
     earlier = make_loans(1000, seed=8).iloc[:, ::-1]
     joblib.dump(getattr(brought, name)().fit(earlier.drop(columns="approved"), earlier.approved), "mine.joblib")
     train(make_loans(1500), model={"class": "mine.joblib"})
+    capsys.readouterr()
     assert export() == 0
+    assert "mine.joblib" in capsys.readouterr().err
     rows = make_loans(200, seed=9)
     assert set(metadata()["inputs"]) == {*brought.NUMBERS, *brought.WORDS}
     np.testing.assert_allclose(serve(rows)[0], joblib.load("mine.joblib").predict_proba(rows)[:, 1])
@@ -187,7 +189,7 @@ def test_rows_that_the_users_encoder_refuses_get_no_decision():
     train(rows, model={"class": f"{MODELS}:strict"})
     assert export() == 0
     assert_as_predict(rows[:200])
-    for cells in ({"occupation": "astronaut"}, {"plan": 15}, {"income": np.nan}):
+    for cells in ({"occupation": "astronaut"}, {"occupation": "care\t"}, {"plan": 15}, {"income": np.nan}):
         assert serve(rows[:1].assign(**cells))[1].tolist() == [-1]
 
 
@@ -207,6 +209,17 @@ def test_models_of_earlier_releases(model, rows, capsys):
     new = pd.read_csv(STORED / rows)
     is_repair = "original_y_score" in metadata()["inputs"]
     assert_as_predict(new.drop(columns=["y_pred", *["y_score"] * (not is_repair)], errors="ignore"), STORED / model)
+
+
+def test_a_server_that_was_written_for_format_1_takes_todays_file():
+    rows = pd.read_csv(STORED / "model_format2/loans.csv")
+    shutil.copy(STORED / "export_format1/model.onnx", "model.onnx")
+    earlier, graph = metadata(), onnx.load("model.onnx").graph
+    assert serve(rows)[1].tolist() == rows.expected.tolist()
+    assert export("--force", model=STORED / "model_format2") == 0
+    now = onnx.load("model.onnx").graph
+    assert (now.input, now.output) == (graph.input, graph.output)
+    assert metadata().keys() >= earlier.keys()
 
 
 @pytest.mark.parametrize("options", [[], ["--use-attribute"]])
