@@ -11,13 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.common import DATA, SEEDS, data_folder, print_table, run
+from benchmarks.common import DATA, data_folder, print_table, run
 from evenhand.data.features.encoder import fit_encoder
 from evenhand.data.spec import SplitSettings, load_spec
 from evenhand.tabular.dataset import LabelledSpec, prepare
 from evenhand.tabular.own.memory import Yardstick
 
 ROWS = (1_500, 8_000)
+# The test was worked out on the usual seeds, so it is measured on others.
+SEEDS = range(100, 105)
 MODELS = {
     "logistic regression": LogisticRegression(max_iter=1000),
     "a tree of depth 8": DecisionTreeClassifier(max_depth=8, random_state=0),

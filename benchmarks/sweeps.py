@@ -15,7 +15,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.project.holdout import confidence_at
 
 RUNS, DATA_SETS, BOUND, RATE = 50, 1000, 0.8, 0.5
-SPEC = AuditSpec(require=[f"impact_ratio>={BOUND}"], favourable=1)  # type: ignore[list-item]
+SPEC = AuditSpec(require=[f"impact_ratio>={BOUND}"], favourable=1)
 
 
 class Sweep(NamedTuple):
