@@ -61,7 +61,7 @@ class Details(TypedDict):
 
     `rules` is by the rows, "validation" or "test", and then by the model. In a pipeline, `opening` is the model's
     place among those that have opened the test rows, or None if it left them shut and its audit is of the validation
-    rows. `validation_rows` is a hash of those.
+    rows. `validation_rows` is a hash of those, and `sources` has one for dataset.yaml and each of the user's own files.
     """
 
     dataset: Subject
@@ -69,19 +69,23 @@ class Details(TypedDict):
     rules: NotRequired[dict[str, dict[str, RuleFigures]]]
     opening: NotRequired[int | None]
     validation_rows: NotRequired[str]
+    sources: NotRequired[dict[str, str]]
 
 
 class Run(TypedDict):
     """One run of a track: its settings by dotted key, a hash of its validation `rows`, and its `figures` on those.
 
-    It has a `verdict` only if it opened the test rows.
+    `sources` has the hashes of its code and its dataset.yaml. It has a `verdict` only if it opened the test rows, and
+    `new_rows` says how it did on those once it was deployed.
     """
 
     name: str
     settings: dict[str, Any]
     rows: str
     figures: RuleFigures
+    sources: NotRequired[dict[str, str]]
     verdict: NotRequired[str]
+    new_rows: NotRequired[str]
 
 
 class Experiments(NamedTuple):

@@ -104,6 +104,10 @@ class Track:
         return METRICS / "test" / f"{self.name}.json"
 
     @property
+    def monitor_metrics(self) -> Path:
+        return METRICS / "monitor" / f"{self.name}.json"
+
+    @property
     def runs(self) -> Path:
         return METRICS / "runs" / f"{self.name}.json"
 

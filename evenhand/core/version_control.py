@@ -67,10 +67,10 @@ def git_pattern(name: str) -> str:
 
 
 def experiment_commits() -> dict[str, str]:
-    """The name of each of DVC's experiments by its commit, the oldest first."""
+    """The commit of each of DVC's experiments, the oldest first, by the one that it started from and its name."""
     listing = ("for-each-ref", "--sort=committerdate", "--format=%(objectname) %(refname)", "refs/exps/??/*/*")
     lines = (line.split(" ", 1) for line in _git(Path.cwd(), *listing).splitlines())
-    return {commit: reference.rpartition("/")[2] for commit, reference in lines}
+    return {reference.removeprefix("refs/exps/").replace("/", "", 1): commit for commit, reference in lines}
 
 
 def _is_versioned(folder: Path) -> bool:

@@ -72,10 +72,12 @@ def score_without_features() -> str:
 @Kind
 def model_given(kind: str, name: str, sha256: str | None, is_unseen: bool, looks_memorised: bool) -> str:
     """`kind` is "fitted" or "score"."""
-    seen = "it may have been trained on these rows" + ", though a test found no sign of memorising" * (
-        kind == "fitted" and not looks_memorised
-    )
-    seen = "its owner states that it was trained on none of these rows" if is_unseen else seen
+    if is_unseen:
+        seen = "its owner states that it was trained on none of these rows"
+        seen += ", though it knows more of their labels than their columns tell" * looks_memorised
+    else:
+        seen = "it may have been trained on these rows"
+        seen += ", though a test found no sign of memorising" * (not looks_memorised)
     if kind == "score":
         return f"the model behind the scores in {name!r} was not retrained, and {seen}."
     digest = f" (SHA-256 {sha256[:16]}…)" if sha256 else ""

@@ -44,6 +44,11 @@ def shut_rows_earn_no_pass() -> str:
 
 
 @Kind
+def fails_on_validation_rows() -> str:
+    return "On the validation rows the same model surely fails, so the test rows alone can't earn it a pass."
+
+
+@Kind
 def run_on_other_data(run: str) -> str:
     return f"{run} is left out: it is on another data set."
 

@@ -17,11 +17,13 @@ import pandas as pd
 from evenhand.core import config, storage
 from evenhand.core.params import PIPELINE_FILE, load_params
 from evenhand.core.results import HeldOutRows, TrackResults, seeded_parameters
-from evenhand.core.tracks import Ranked, Track
+from evenhand.core.tracks import DATA, Ranked, Track
 from evenhand.core.version_control import stages_in
 from evenhand.data.dataset import Dataset
+from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.verdict import withhold
-from evenhand.messages.projects import shut_rows_earn_no_pass
+from evenhand.messages.notice import Notice
+from evenhand.messages.projects import fails_on_validation_rows, shut_rows_earn_no_pass
 from evenhand.project import runs
 from evenhand.project.dependencies import sources_of
 from evenhand.project.plots import write_plots
@@ -69,18 +71,17 @@ class Evaluation(Generic[S]):
         """Judge the delivered model, and write the results, the metrics and the record of the runs."""
         shut = is_shut()
         with runs.recording(self.track) as record:
-            results = self._shut() if shut else self._opened(record)
+            results = self._shut(record) if shut else self._opened(record)
         results.made_from([self.track.prepared, *self.made_from]).save(self.ranked)
         write_plots(results, self.ranked)
         _mark_stage(self.track, is_shut=shut)
 
-    def _shut(self) -> TrackResults[Any]:
-        """Advice on whether to deploy rests on a verdict."""
-        results = self.evaluate(self.params, "validation")
-        details = {key: value for key, value in results.details.items() if key != "advice"}
-        details["audit"] = withhold(details["audit"], shut_rows_earn_no_pass())
-        details["rules"] = {"validation": details["rules"].get("validation", {})}
-        return self._described(replace(results, test={}, details=details), None)
+    def _shut(self, record: runs.Record) -> TrackResults[Any]:
+        results = _without_a_pass(self.evaluate(self.params, "validation"), shut_rows_earn_no_pass())
+        del results.details["rules"]["test"]
+        results = self._described(replace(results, test={}), None)
+        runs.add_experiment(record, results, self.ranked)
+        return results
 
     def _opened(self, record: runs.Record) -> TrackResults[Any]:
         tried = runs.Trial(
@@ -92,6 +93,8 @@ class Evaluation(Generic[S]):
         )
         opening = runs.number_of(tried, record["openings"])
         results = self._described(self._judged(opening), opening)
+        if results.details["audit"]["verdict"] == "pass" and "fail" in results.shown_figures(self.ranked).values():
+            results = _without_a_pass(results, fails_on_validation_rows())
         runs.add_opening(record, tried, results, self.ranked)
         return results
 
@@ -112,7 +115,22 @@ class Evaluation(Generic[S]):
         part = self.dataset.part("validation")
         cells = pd.concat([part.rows["row"], part.sensitive, part.outcomes.filter(regex="^[a-z_]+$")], axis=1)
         rows = storage.sha256(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())[:16]
-        return replace(results, details={**results.details, "opening": opening, "validation_rows": rows})
+        about = self.dataset.about
+        files = filter(Path.is_file, [DATA / about["name"] / SPEC_FILE, *sources_of(self.track)])
+        sources = {path.name: _digest([path]) for path in files if path.name not in about["files"]}
+        described = {"opening": opening, "validation_rows": rows, "sources": sources}
+        return replace(results, details={**results.details, **described})
+
+
+def _without_a_pass(results: TrackResults[Any], reason: Notice) -> TrackResults[Any]:
+    """Advice on whether to deploy rests on the verdict, and goes with it."""
+    details = {key: value for key, value in results.details.items() if key != "advice"}
+    details["audit"] = withhold(details["audit"], reason)
+    tested = {
+        model: {name: "undecided" if value == "pass" else value for name, value in figures.items()}
+        for model, figures in details["rules"]["test"].items()
+    }
+    return replace(results, details=details | {"rules": details["rules"] | {"test": tested}})
 
 
 def _digest(paths: Sequence[Path], *settings: object) -> str:

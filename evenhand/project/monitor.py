@@ -7,7 +7,7 @@ from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.core.params import computing_as_set
 from evenhand.core.results import CHALLENGER_FILE, MONITOR_FILE, TrackResults, digests_of
-from evenhand.core.tracks import METRICS, TABULAR
+from evenhand.core.tracks import TABULAR
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.cutoff import Cutoff
 from evenhand.data.dataset import Dataset
@@ -23,7 +23,6 @@ from evenhand.tabular.monitor.rows import all_rows
 from evenhand.tabular.monitor.watching import audit_new_rows
 
 MONITOR, CHALLENGE = TABULAR.plots / MONITOR_FILE, TABULAR.plots / CHALLENGER_FILE
-MONITOR_METRICS = METRICS / "monitor" / f"{TABULAR.name}.json"
 CANDIDATE, CHALLENGER = TABULAR.models / "candidate.json", TABULAR.models / "challenger"
 # In place of a model, since DVC needs the folder.
 _UNTRAINED = CHALLENGER / "untrained.json"
@@ -33,7 +32,7 @@ def monitor(project: Deployment) -> None:
     """Audit the deployed model on any new rows, and say which challenger they allow. An experiment sees none."""
     candidate = Candidate(format=DEPLOYED_FORMAT)
     if project.params.deployed is None or TrackResults.load(TABULAR.results).is_shut:
-        for path, content in {MONITOR: candidate, CANDIDATE: candidate, MONITOR_METRICS: {}}.items():
+        for path, content in {MONITOR: candidate, CANDIDATE: candidate, TABULAR.monitor_metrics: {}}.items():
             storage.write_json(path, content)
         return
     cutoff, dated, spec, folder = project.cutoff, project.dated, project.spec, project.folder
@@ -60,7 +59,7 @@ def monitor(project: Deployment) -> None:
     figures: dict[str, object] = {"alarm": False, "new_rows": new}
     if audit:
         figures |= {"verdict": audit["verdict"], **rule_figures(audit["requirements"]), **alarm_figures(audit)}
-    storage.write_json(MONITOR_METRICS, figures)
+    storage.write_json(TABULAR.monitor_metrics, figures)
 
 
 def train_candidate(project: Deployment) -> None:

@@ -9,13 +9,13 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NotRequired, cast
 
 import pandas as pd
 from filelock import FileLock
 from typing_extensions import TypedDict
 
-from evenhand.core import storage
+from evenhand.core import config, storage
 from evenhand.core.results import Experiments, RuleFigures, Run, TrackResults
 from evenhand.core.tracks import Ranked, Track, find_track
 from evenhand.core.version_control import experiment_commits
@@ -48,10 +48,15 @@ class Opening(Trial):
 
 
 class Record(storage.Versioned):
-    """The `experiments` are by their commits or, in the audit track, by a hash of their settings."""
+    """The `experiments` are keyed as by `experiment_commits` or, in the audit track, by a hash of their settings.
+
+    `current` is the recipe of the model that the project holds, and `watched` a hash of the monitor's metrics.
+    """
 
     openings: list[Opening]
     experiments: dict[str, Run]
+    current: NotRequired[str]
+    watched: NotRequired[str]
 
 
 @contextmanager
@@ -62,6 +67,7 @@ def recording(track: Track) -> Iterator[Record]:
         copy.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(copy.with_suffix(".lock")) if copy else nullcontext():
         record = _read(track)
+        _add_new_rows(record, track)
         yield record
         if "DVC_EXP_BASELINE_REV" not in os.environ and track.has_data_set:
             _add_experiments(record, track)
@@ -81,7 +87,28 @@ def add_opening(record: Record, tried: Trial, results: TrackResults[Any], ranked
     if (at := _place_of(tried, openings)) is not None:
         tried = {**tried, "model": openings[at]["model"]}
     name = os.environ.get("DVC_EXP_NAME") or f"run {len(openings) + 1}"
-    _include(openings, Opening(**tried, run=_with_verdict(run_of(name, results, ranked), results)))
+    opening = Opening(**tried, run=_with_verdict(run_of(name, results, ranked), results))
+    record["current"] = _include(openings, opening)["recipe"]
+
+
+def add_experiment(record: Record, results: TrackResults[Any], ranked: Ranked | None) -> None:
+    """The one that is running, so that it stays on record if it is removed."""
+    name = os.environ.get("DVC_EXP_NAME", "")
+    record["experiments"][f"{os.environ['DVC_EXP_BASELINE_REV']}/{name}"] = run_of(name, results, ranked)
+
+
+def _add_new_rows(record: Record, track: Track) -> None:
+    """The monitor runs later, so its metrics are still about the model that may now be replaced.
+
+    If they have not changed since they were last read, they are about the one before that.
+    """
+    recipe, path = record.pop("current", None), track.monitor_metrics
+    if not path.is_file() or record.get("watched") == (digest := storage.file_digest(path)[:16]):
+        return
+    record["watched"], watched = digest, config.read_mapping(path)
+    for one in (one for one in record["openings"] if one["recipe"] == recipe and "verdict" in watched):
+        alarm = f", with an alarm in {watched['alarm_period']}" if watched["alarm"] else ""
+        one["run"]["new_rows"] = f"{watched['verdict'] or 'no rule'}{alarm}"
 
 
 def add_audit(record: Record, results: TrackResults[Any]) -> None:
@@ -92,11 +119,15 @@ def add_audit(record: Record, results: TrackResults[Any]) -> None:
     runs[asked] = run_of(name, results)
 
 
-def _include(openings: list[Opening], new: Opening) -> None:
-    """The same model under the same settings needs no second entry, even where its last digits differ."""
-    keys = (new["model"], new["run"]["settings"])
-    if not any((one["model"], one["run"]["settings"]) == keys for one in openings):
-        openings.append(new)
+def _include(openings: list[Opening], new: Opening) -> Opening:
+    """Returns its entry. The same model under the same settings needs no second, even where its last digits differ."""
+    for one in openings:
+        if (one["model"], one["run"]["settings"]) == (new["model"], new["run"]["settings"]):
+            if "new_rows" in new["run"]:
+                one["run"]["new_rows"] = new["run"]["new_rows"]
+            return one
+    openings.append(new)
+    return new
 
 
 def _with_verdict(run: Run, results: TrackResults[Any]) -> Run:
@@ -119,9 +150,12 @@ def _local_copy(track: Track) -> Path | None:
 
 
 def _read(track: Track) -> Record:
+    """The copy adds only runs, since it may have been written on another branch."""
     record = Record(format=RECORD_FORMAT, openings=[], experiments={})
-    for path in filter(Path.is_file, filter(None, (track.runs, _local_copy(track)))):
-        stored = storage.read_versioned(path, RECORD_FORMAT, Record)
+    if track.runs.is_file():
+        record = storage.read_versioned(track.runs, RECORD_FORMAT, Record)
+    if (copy := _local_copy(track)) and copy.is_file():
+        stored = storage.read_versioned(copy, RECORD_FORMAT, Record)
         for one in stored["openings"]:
             _include(record["openings"], one)
         record["experiments"] |= stored["experiments"]
@@ -130,22 +164,24 @@ def _read(track: Track) -> Record:
 
 def _add_experiments(record: Record, track: Track) -> None:
     """Those that git has and the record lacks. One that stopped short of the track's results is none of its own."""
-    if not (names := {rev: name for rev, name in experiment_commits().items() if rev not in record["experiments"]}):
+    if not (keys := {rev: key for key, rev in experiment_commits().items() if key not in record["experiments"]}):
         return
-    for rev, commit in dvc_state.at_commits(track, names).items():
+    for rev, commit in dvc_state.at_commits(track, keys).items():
         if commit.results and not commit.is_stale:
-            record["experiments"][rev] = run_of(names[rev], TrackResults.load(commit.results))
+            record["experiments"][keys[rev]] = run_of(keys[rev].partition("/")[2], TrackResults.load(commit.results))
 
 
 def run_of(name: str, results: TrackResults[Any], ranked: Ranked | None = None) -> Run:
     details = results.details
     settings = pd.json_normalize(details["provenance"]["parameters"]).to_dict("records")[0]
+    settings["features"] = list(details["dataset"].get("inputs", [])) or None
     figures = results.shown_figures(ranked)
     return Run(
         name=name,
         settings={key.replace("class_path", "class"): value for key, value in settings.items() if value is not None},
         rows=details.get("validation_rows") or "".join(details["provenance"]["files"].values())[:16],
         figures=cast(RuleFigures, figures),
+        sources=details.get("sources", {}),
     )
 
 
@@ -164,14 +200,14 @@ def experiments_behind(results: TrackResults[Any], path: Path) -> Experiments | 
         if (known := next((one for one in runs if _is_the_same(run, one)), None)) is None:
             runs.append(run.copy())
         elif "verdict" in run:
-            known["verdict"] = run["verdict"]
+            known.update(run | {"name": known["name"]})
     chosen = next(one for one in runs if _is_the_same(one, own))
     others = [one for one in runs if one is not chosen]
     return Experiments(chosen, others, results.ranked and results.ranked.performance) if others else None
 
 
 def _is_the_same(one: Run, other: Run) -> bool:
-    """Figures that differ under the same settings come from other code."""
+    """Figures that differ under the same settings come from other libraries."""
     shared = one["figures"].keys() & other["figures"].keys()
     has_same_figures = all(one["figures"][name] == other["figures"][name] for name in shared)
-    return has_same_figures and (one["settings"], one["rows"]) == (other["settings"], other["rows"])
+    return has_same_figures and all(one.get(key) == other.get(key) for key in ("settings", "rows", "sources"))

@@ -43,9 +43,6 @@ from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, fit
 from evenhand.tabular.settings import CostedDecision, ModelSettings
 from evenhand.tabular.shapley import typical_rows
 
-# A score may rest on columns that the file lacks, so to beat the yardstick proves nothing unless its AUC is this high.
-TOO_GOOD = 0.95
-
 
 def encode(dataset: LabelledData, settings: ModelSettings, seed: int) -> "Encoded":
     kind = ScoreColumn if settings.score else OwnModel if is_own(settings) else Encoded
@@ -229,7 +226,7 @@ class OwnModel(Encoded):
             name=file.name if file else self.settings.class_path,
             sha256=storage.file_digest(file) if file else None,
             is_unseen=is_unseen,
-            looks_memorised=not is_unseen and self._looks_memorised(columns, answers),
+            looks_memorised=self._looks_memorised(columns, answers),
         )
 
 
@@ -315,8 +312,7 @@ class ScoreColumn(Encoded):
     @cached_property
     def origin(self) -> Origin:
         is_unseen, columns = self.settings.unseen, self.columns.join(self.dataset.sensitive)
-        is_suspect = not is_unseen and roc_auc_score(self.label, self.score) >= TOO_GOOD
-        looks_memorised = is_suspect and self._looks_memorised(columns, self.repair.probabilities(self.score))
+        looks_memorised = self._looks_memorised(columns, self.repair.probabilities(self.score))
         return Origin(kind="score", name=self.name, is_unseen=is_unseen, looks_memorised=looks_memorised)
 
 

@@ -90,6 +90,10 @@ class Origin(BaseModel):
     is_unseen: bool
     looks_memorised: bool
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.looks_memorised and not self.is_unseen
+
 
 class Manifest(TrainingRows):
     """Under a quota, a repaired model has the `own_threshold` that filled it before the correction."""

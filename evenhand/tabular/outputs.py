@@ -23,7 +23,7 @@ from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
 from evenhand.fairness.spec import AuditSpec
-from evenhand.fairness.verdict import always
+from evenhand.fairness.verdict import UNLESS_FAILED, always
 from evenhand.messages import models as said
 from evenhand.messages.doubts import may_be_memorised
 from evenhand.messages.notice import Notice, as_stored
@@ -145,8 +145,9 @@ def audit_split(
     if is_blank is not None:
         features = pd.DataFrame({"any": np.where(is_blank, np.nan, 0)})
     doubts = [without_features(rows, features, settings), weighted_by(rows, like_weights, settings)]
-    if manifest and manifest.origin and manifest.origin.looks_memorised:
-        doubts.append(always(may_be_memorised(manifest.origin.kind)))
+    if manifest and manifest.origin and manifest.origin.is_in_doubt:
+        # More rows of the same kind would settle nothing.
+        doubts.append(always(may_be_memorised(manifest.origin.kind))._replace(reaches=UNLESS_FAILED))
     held_out = HeldOut(rows, against, selected, doubts=doubts, population=population, is_held_out=dataset.mask(split))
     audit: Audit = run(held_out, settings)
     if not (notes := list(_on_the_model(manifest, dataset)) if manifest else []):

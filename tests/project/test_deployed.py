@@ -134,6 +134,19 @@ def test_the_challenger_is_compared_on_the_newest_month_and_promoted_as_it_is(ar
     assert read("plots/tabular/results.json")["details"]["audit"]["rows"] == 6000
 
 
+def test_a_calm_month_does_not_clear_an_alarm_and_the_memo_remembers_it(arrive):
+    status, printed = arrive(april=month(4, 2000, pay_cut=0.4), may=month(5, 2000))
+    assert (status, "Promote" in printed, evenhand("promote")) == (1, False, 2)
+    assert "validation rows the same model surely fails" in read("plots/tabular/challenger.json")["audit"]["doubts"][0]
+
+    assert evenhand("promote", "--all-rows") == 0
+    status, printed = arrive()
+    assert (status, "validation rows the same model surely fails" in printed) == (3, True)
+    run_stages("tabular_page")
+    assert evenhand("report", "--card", "card.md") == 3
+    assert "the verdict on run 1 was fail, with an alarm in 2024-04" in Path("card.md").read_text()
+
+
 def test_a_challenger_that_did_not_pass_is_neither_advised_nor_promoted(arrive, capsys):
     status, printed = arrive(april=month(4, 30))
     assert (status, "Undecided: the new rows" in printed, "Promote" in printed) == (3, True, False)

@@ -67,8 +67,8 @@ def run(name, accuracy, verdict, rows="r", **settings):
         ("pass", run("b", 0.7, "pass"), "has the best accuracy of the 2 that met"),
         ("pass", run("b", 0.8, "pass"), "shares the best accuracy"),
         ("pass", run("b", 0.9, "pass"), "So did b, with up to 0.1000 more accuracy"),
-        ("pass", run("b", 0.9, "undecided"), "the only one that met"),
-        ("pass", run("b", 0.9, "pass", **{"audit.min_size": 500}), "the only one that met these requirements"),
+        ("pass", run("b", 0.9, "undecided"), "on the validation rows, which b did not"),
+        ("pass", run("b", 0.9, "pass", **{"audit.min_size": 500}), "b had more accuracy, and may meet these"),
         ("pass", run("b", 0.9, "pass", rows="other"), "1 run had other validation rows, and can't be ranked"),
         ("fail", run("b", 0.7, "pass"), "did not meet the requirements on the validation rows, and b did"),
     ],
@@ -77,6 +77,18 @@ def test_the_memo_says_only_what_the_runs_show(own, other, said):
     table = experiments_table(Experiments(run("a", 0.8, own) | {"verdict": "pass"}, [other], "accuracy"))
     assert said in table.note
     assert [(row[0], row[-1]) for row in table.rows] == [("a (chosen)", "pass"), ("b", "shut")]
+
+
+def test_the_memo_names_changed_code_features_and_rules_and_an_earlier_alarm():
+    earlier = run("b", 0.7, "pass", features=["pay", "age"], **{"audit.min_size": 9})
+    earlier |= {"sources": {"mine.py": "1"}, "verdict": "pass", "new_rows": "fail, with an alarm in 2024-05"}
+    chosen = run("a", 0.8, "pass", features=["age"]) | {"sources": {"mine.py": "2"}, "verdict": "pass"}
+    table = experiments_table(Experiments(chosen, [earlier], "accuracy"))
+    assert (table.rows[1][1], table.rows[1][-1]) == (
+        "with pay, another mine.py, audit.min_size=9",
+        "pass; new rows: fail",
+    )
+    assert all(part in table.note for part in ("were different when b opened them", "an alarm in 2024-05"))
 
 
 def aim(**audit):

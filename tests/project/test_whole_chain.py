@@ -53,6 +53,8 @@ def chosen(tmp_path_factory):
     project.run("dvc", "exp", "run", "--run-all")
     project.run("dvc", "exp", "apply", "c-2")
     project.applied = project.read("plots/tabular/results.json")
+    project.run("dvc", "exp", "run", "tabular_evaluate", "--temp", "-n", "gone", "-S", "tabular.audit.show_small=true")
+    project.run("dvc", "exp", "remove", "gone")
     project.printed = project.run("dvc", "repro")
     commit(project, "Choose")
     return project
@@ -104,7 +106,7 @@ def test_a_clone_takes_a_new_month_and_its_memo_has_the_sweep(chosen):
         "3,000 new rows",
         "c-2 (chosen)",
         "model.params.C=0.001",
-        "2 runs, of which 1 opened",
+        "3 runs, of which 1 opened",
     )
     assert [part for part in (*expected, "&lt;b&gt;Simpler") if part not in memo] == []
 

@@ -4,6 +4,8 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import Pipeline
 
 from evenhand import InputError, load_model
@@ -214,6 +216,20 @@ def test_no_pass_rests_on_memorised_rows(tmp_path, seen, unseen, verdict):
     result = trained(tmp_path, {"class": "model.joblib", "unseen": unseen}, audit={"require": ["accuracy=0.15"]})
     assert result.audit["verdict"] == verdict
     assert any("may have been trained on them" in one for one in result.audit["doubts"]) == (verdict != "pass")
+    assert any("though it knows more of their labels" in one for one in result.audit["remarks"]) == unseen
+
+
+def test_no_pass_rests_on_scores_that_memorised_a_third_of_the_rows(tmp_path):
+    rows, columns = loans(), ["debt_ratio", "credit_years"]
+    seen = rows.sample(frac=0.35, random_state=0)
+    forest = RandomForestClassifier(30, random_state=0).fit(seen[columns], seen["approved"])
+    rows["risk"] = forest.predict_proba(rows[columns])[:, 1]
+    assert roc_auc_score(rows["approved"], rows["risk"]) < 0.9
+    result = trained(tmp_path, {"score": "risk"}, rows, audit={"require": ["accuracy=0.3"]})
+    assert (result.audit["verdict"], "may have been trained on them" in result.audit["doubts"][0]) == (
+        "undecided",
+        True,
+    )
 
 
 def test_a_fitted_model_that_reads_the_attribute_is_refused(tmp_path):

@@ -142,7 +142,7 @@ def _tried(dataset: LabelledData, model: ModelSettings, placed: Placed) -> Encod
 def _review(encoded: Encoded, inferences: Inferences) -> None:
     for note in encoded.notes:
         inferences.warn(note)
-    if (origin := encoded.origin) and origin.looks_memorised:
+    if (origin := encoded.origin) and origin.is_in_doubt:
         inferences.warn(f"no pass can stand. {may_be_memorised(origin.kind)}")
 
 

@@ -9,7 +9,7 @@ from evenhand.core.results import Experiments, Run, is_met
 from evenhand.messages.numbers import NO_VALUE, number
 from evenhand.report.wording import TITLES, clipped, sentence_case, series
 
-LONGEST_NAME, LONGEST_SETTINGS = 40, 300
+LONGEST_NAME, LONGEST_SETTINGS, MOST_FAILED = 40, 300, 2
 
 
 class ExperimentsTable(NamedTuple):
@@ -31,7 +31,7 @@ def experiments_table(experiments: Experiments) -> ExperimentsTable:
             _differences(one, chosen),
             *(_judged(one, rule) for rule in rules),
             *([number(cast(float | None, one["figures"].get(performance)), digits=4)] if performance else []),
-            *([one.get("verdict", "shut")] if performance else []),
+            *([_tested(one)] if performance else []),
         ]
         for one in [chosen, *ranked, *(one for one in others if one not in alike)]
     ]
@@ -50,24 +50,38 @@ def _sentences(experiments: Experiments, alike: list[Run]) -> Iterator[str]:
         return
     opened = sum("verdict" in one for one in [chosen, *others])
     yield f"The project has {counted(len(others) + 1, 'run')}, of which {opened:,} opened the test rows."
+    if asked := [one for one in others if "verdict" in one and not _asks_the_same(one, chosen)]:
+        yield f"The requirements or the audit's settings were different when {_names(asked)} opened them."
+    for one in [one for one in others if one.get("new_rows", "").startswith("fail")][-MOST_FAILED:]:
+        yield f"On new rows, the verdict on {_names([one])} was {one['new_rows']}."
     if apart := len(others) - len(alike):
         yield f"{counted(apart, 'run')} had other validation rows, and can't be ranked with this one."
     if alike:
-        yield _standing(chosen, alike, performance)
+        yield from _standing(chosen, alike, performance)
 
 
-def _standing(chosen: Run, alike: list[Run], performance: str) -> str:
-    """Only what the validation rows show. The record holds no motives."""
+def _standing(chosen: Run, alike: list[Run], performance: str) -> Iterator[str]:
+    """Only what the validation rows show. The record holds no motives, and a run's verdict is on its own rules."""
     title, own = TITLES[performance], _figure(chosen, performance)
-    meeting = [one for one in alike if is_met(one["figures"]) and _asks_the_same(one, chosen)]
     if not _rules_of(chosen):
         place = 1 + sum(_figure(one, performance) > own for one in alike)
-        return f"On the validation rows, the chosen run is number {place} of {len(alike) + 1} in {title}."
+        yield f"On the validation rows, the chosen run is number {place} of {len(alike) + 1} in {title}."
+        return
+    rivals = [one for one in alike if _asks_the_same(one, chosen)]
+    yield _among_rivals(chosen, rivals, performance)
+    if ahead := [one for one in alike if one not in rivals and _figure(one, performance) > own]:
+        yield f"Under another audit, {_names(ahead)} had more {title}, and may meet these requirements too."
+
+
+def _among_rivals(chosen: Run, rivals: list[Run], performance: str) -> str:
+    title, own = TITLES[performance], _figure(chosen, performance)
+    meeting = [one for one in rivals if is_met(one["figures"])]
     if not is_met(chosen["figures"]):
-        rivals = f", and {_names(meeting)} did" if meeting else ", nor did any other under those requirements"
-        return f"The chosen run did not meet the requirements on the validation rows{rivals}."
+        others = f", and {_names(meeting)} did" if meeting else ", nor did any other that had them" * bool(rivals)
+        return f"The chosen run did not meet the requirements on the validation rows{others}."
     if not meeting:
-        return "The chosen run is the only one that met these requirements on the validation rows."
+        others = f", which {_names(rivals)} did not" if rivals else ""
+        return f"The chosen run met the requirements on the validation rows{others}."
     if better := [one for one in meeting if _figure(one, performance) > own]:
         lead = number(max(_figure(one, performance) for one in better) - own, digits=4)
         return (
@@ -76,6 +90,11 @@ def _standing(chosen: Run, alike: list[Run], performance: str) -> str:
         )
     best = "shares the best" if any(_figure(one, performance) == own for one in meeting) else "has the best"
     return f"The chosen run {best} {title} of the {len(meeting) + 1} that met the requirements on the validation rows."
+
+
+def _tested(run: Run) -> str:
+    deployed = f"; new rows: {run['new_rows'].partition(',')[0]}" if "new_rows" in run else ""
+    return run.get("verdict", "shut") + deployed
 
 
 def _asks_the_same(one: Run, chosen: Run) -> bool:
@@ -110,9 +129,14 @@ def _judged(run: Run, rule: str) -> str:
 
 def _differences(run: Run, chosen: Run) -> str:
     own, chosens = run["settings"], chosen["settings"]
-    keys = [key for key in own | chosens if own.get(key) != chosens.get(key)]
-    parts = [f"{key}={_written(own.get(key))}" for key in keys] + ["other rows"] * (run["rows"] != chosen["rows"])
-    return clipped(", ".join(parts), LONGEST_SETTINGS) or ("" if run is chosen else "its code or data")
+    features, chosen_features = (settings.get("features", []) for settings in (own, chosens))
+    parts = [f"with {name}" for name in features if name not in chosen_features]
+    parts += [f"without {name}" for name in chosen_features if name not in features]
+    files, chosen_files = run.get("sources", {}), chosen.get("sources", {})
+    parts += [f"another {name}" for name in files if files[name] != chosen_files.get(name)]
+    keys = [key for key in own | chosens if key != "features" and own.get(key) != chosens.get(key)]
+    parts += [f"{key}={_written(own.get(key))}" for key in keys] + ["other rows"] * (run["rows"] != chosen["rows"])
+    return clipped(", ".join(parts), LONGEST_SETTINGS) or ("" if run is chosen else "its data or libraries")
 
 
 def _written(value: object) -> str:

@@ -12,7 +12,9 @@ from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.fairness.deployed import DEPLOYED_FORMAT, Candidate
 from evenhand.fairness.results import Audit
 from evenhand.fairness.sources.held_out import Population
+from evenhand.fairness.verdict import withhold
 from evenhand.messages import deployed as said
+from evenhand.messages.projects import fails_on_validation_rows
 from evenhand.mitigate.results import read_search
 from evenhand.tabular.dataset import LabelledData, LabelledSpec, has_numeric_label
 from evenhand.tabular.evaluation import judged_settings, unless_harmful
@@ -74,16 +76,25 @@ def compare_on_newest(
 
     Its test rows may include earlier ones of people who recur. The deployed model learned from those, so they go.
     """
-    dataset = replace(dataset, rows=dataset.rows.assign(split=np.where(is_newest, "test", "train")))
+    earlier = np.where(dataset.mask("validation"), "validation", "train")
+    dataset = replace(dataset, rows=dataset.rows.assign(split=np.where(is_newest, "test", earlier)))
     settings = judged_settings(dataset, params)
     population = Population.of(dataset, settings.changed(period=None, every=None, search=[], confidence=1 - alpha))
     newest = dataset.part("test")
     _, score, decision = served(deployed, newest.table())
     if has_numeric_label(dataset):
-        after = stored_regression(dataset, challenger, "test", population)
-        return audit_split(after, dataset, "test", population, replace(after, score=score))
-    after, rule = stored_predictions(dataset, challenger, "test", population)
-    audit = audit_split(after, dataset, "test", population, replace(after, score=score, decision=decision), rule)
-    unmitigated, _ = stored_predictions(dataset, challenger / _BASELINE, "test", population)
-    search = with_changes(read_search(challenger / SEARCH_FILE), unmitigated, after, newest, settings)
-    return unless_harmful(audit, search)
+        chosen_on, after = (
+            stored_regression(dataset, challenger, split, population) for split in ("validation", "test")
+        )
+        audit = audit_split(after, dataset, "test", population, replace(after, score=score))
+    else:
+        chosen_on, _ = stored_predictions(dataset, challenger, "validation", population)
+        after, rule = stored_predictions(dataset, challenger, "test", population)
+        audit = audit_split(after, dataset, "test", population, replace(after, score=score, decision=decision), rule)
+        unmitigated, _ = stored_predictions(dataset, challenger / _BASELINE, "test", population)
+        search = with_changes(read_search(challenger / SEARCH_FILE), unmitigated, after, newest, settings)
+        audit = unless_harmful(audit, search)
+    # As the pipeline would judge it once it is promoted: one calm period does not undo a breach in the last.
+    usual = replace(population, spec=population.spec.changed(confidence=settings.confidence))
+    fails_before = audit_split(chosen_on, dataset, "validation", usual)["verdict"] == "fail"
+    return withhold(audit, fails_on_validation_rows()) if fails_before else audit
