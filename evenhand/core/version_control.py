@@ -73,6 +73,11 @@ def experiment_commits() -> dict[str, str]:
     return {reference.removeprefix("refs/exps/").replace("/", "", 1): commit for commit, reference in lines}
 
 
+def as_committed(path: Path) -> str:
+    """The file's text in the last commit. Nothing if that lacks it."""
+    return _git(path.parent, "show", f"HEAD:./{path.name}")
+
+
 def _is_versioned(folder: Path) -> bool:
     """A project that was unpacked from an archive has no repository yet, but will."""
     return any((place / mark).exists() for place in (folder, *folder.parents) for mark in (".git", PIPELINE_FILE))

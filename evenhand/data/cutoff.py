@@ -1,9 +1,9 @@
 """A data set that grows: the rows that a deployed model was made from, and those that came later."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -17,16 +17,15 @@ from evenhand.core.storage import sha256
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.dates import holds_dates, read_dates
 from evenhand.data.columns.periods import natural_length, read_periods
-from evenhand.data.copies import fingerprints
-from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import find_chunks, read_chunk
 from evenhand.data.io.joining import join_tables, refuse_different_columns
+from evenhand.data.repeats import refuse_repeated_files, row_fingerprints
 from evenhand.data.source import read_unfiltered, with_filter
 from evenhand.data.spec import SourceSpec, data_files
 from evenhand.data.table import Table
 
-# Two files repeat each other if they share this much of the smaller one's rows, and at least this many.
-_SHARED, _FEWEST_SHARED = 0.9, 20
+# So many ways are tried in which late rows may have come.
+_MOST_GUESSES = 30
 
 
 class Cutoff(Settings):
@@ -71,12 +70,17 @@ def read_stamps(table: Table, column: str) -> pd.Categorical:
 
 @dataclass(frozen=True)
 class DatedRows:
-    """All of a data set's rows before its `filter`, as one `table` and as each file has them."""
+    """All of a data set's rows before its `filter`, as one `table` and as each file has them.
+
+    `digests` has the hash of a stored model's rows, by the name of its cutoff.
+    """
 
     table: Table
     parts: Sequence[Table]
     dates: pd.Categorical
     spec: SourceSpec
+    digests: Mapping[str, str] = field(default_factory=dict)
+    _found: dict[Cutoff, np.ndarray] = field(default_factory=dict, init=False)
 
     @classmethod
     def read(cls, spec: SourceSpec, folder: Path, column: str) -> Self:
@@ -97,7 +101,11 @@ class DatedRows:
         needed = set(oldest.cells) - set(map(oldest.find, spec.optional_columns()))
         for part in parts:
             refuse_different_columns(oldest, part, needed)
-        _refuse_repeated_files(parts, table.cells[sorted(map(table.column, needed))])
+        refuse_repeated_files(table, list(map(table.column, needed)))
+        if (order := _by_first_row(parts, dates, needed)) != sorted(order):
+            places = np.split(np.arange(len(table)), np.cumsum(list(map(len, parts)))[:-1])
+            parts, dates = [parts[one] for one in order], dates[np.concatenate([places[one] for one in order])]
+            table = join_tables(parts, [column])
         cells = table.cells[list(map(table.column, oldest.cells))]
         return cls(replace(table, cells=cells), parts, dates, spec)
 
@@ -108,14 +116,38 @@ class DatedRows:
         return np.array([_in_order(one) > _in_order(date) for one in known])[self.dates.codes]
 
     def are_old(self, cutoff: Cutoff) -> np.ndarray:
-        """Rows that came late stand at the end of their file, or in a file that reaches further."""
+        """Rows that came late fill files of their own, or stand at a file's end. The old rows' hash tells which."""
         is_old = ~self.are_after(cutoff.until)
         if not is_old.any():
             raise InputError(f"{self.table.name} has no row up to {cutoff.until}, which `deployed` names.")
-        reach = pd.Series(self.dates.codes).groupby(_part_of_row(self.parts)).transform("max").to_numpy()
-        arrivals = np.flatnonzero(is_old)[np.argsort(reach[is_old], kind="stable")]
-        is_old[arrivals[cutoff.rows or len(arrivals) :]] = False
-        return is_old
+        if not cutoff.rows or is_old.sum() <= cutoff.rows:
+            return is_old
+        if cutoff not in self._found:
+            likeliest = next(self._guesses(is_old, cutoff.rows))
+            known = self.digests.get(cutoff.name)
+            guesses = islice(self._guesses(is_old, cutoff.rows), _MOST_GUESSES if known else 0)
+            self._found[cutoff] = next((one for one in guesses if _digest(self.only(one)) == known), likeliest)
+        return self._found[cutoff].copy()
+
+    def _guesses(self, is_early: np.ndarray, rows: int) -> Iterator[np.ndarray]:
+        """Ways to take so many of the rows that `is_early` marks for the old ones, the likeliest first."""
+        part = _part_of_row(self.parts)
+        sizes, late = np.bincount(part, is_early).astype(int), int(is_early.sum()) - rows
+        reach = pd.Series(self.dates.codes).groupby(part).max().to_numpy()
+        furthest = [one for one in np.argsort(reach, kind="stable")[::-1] if sizes[one]]
+        small = sorted((one for one in furthest if sizes[one] <= late), key=sizes.__getitem__)
+        with_new = [one for one in small if sizes[one] < len(self.parts[one])]
+        others = [one for one in small if one not in with_new]
+        more = [*(others[:count] for count in range(len(others) + 1)), *([one] for one in others[1:])]
+        choices = [files for own in more for files in (with_new + own, own) if sizes[files].sum() <= late]
+        for files in sorted(dict.fromkeys(map(tuple, choices)), key=lambda one: sizes[list(one)].sum() < late):
+            is_old = is_early & ~np.isin(part, files)
+            if not (rest := int(is_old.sum()) - rows):
+                yield is_old
+            for appended in (one for one in furthest if one not in files and sizes[one] > rest > 0):
+                yield is_old & ~np.isin(np.arange(len(part)), np.flatnonzero(is_old & (part == appended))[-rest:])
+        arrivals = np.flatnonzero(is_early)[np.argsort(reach[part[is_early]], kind="stable")]
+        yield np.isin(np.arange(len(part)), arrivals[:rows])
 
     def only(self, is_kept: np.ndarray) -> Table:
         """These rows, as if no others had come: without other files' types, or any note on how a file was read."""
@@ -126,7 +158,20 @@ class DatedRows:
     def up_to(self, cutoff: Cutoff) -> tuple[Table, np.ndarray, str]:
         """The old rows that the `filter` keeps, their places among the old rows, and the hash of all those."""
         old = self.only(self.are_old(cutoff))
-        return *with_filter(old, self.spec), sha256(_fingerprints(old.cells).tobytes())
+        return *with_filter(old, self.spec), _digest(old)
+
+
+def _digest(table: Table) -> str:
+    return sha256(row_fingerprints(table.cells).tobytes())
+
+
+def _by_first_row(parts: Sequence[Table], dates: pd.Categorical, columns: set[str]) -> list[int]:
+    """An order of the parts that no file's name bears on, nor any row that is appended."""
+    firsts: dict[str, tuple[int, int]] = {}
+    for part, start in zip(parts, np.cumsum([0, *map(len, parts)]), strict=False):
+        row = part.cells[list(map(part.column, columns))][:1]
+        firsts.setdefault(part.name, (dates.codes[start], int(row_fingerprints(row)[0])))
+    return sorted(range(len(parts)), key=lambda one: firsts[parts[one].name])
 
 
 def _in_order(date: str) -> list[int]:
@@ -140,24 +185,3 @@ def _part_of_row(parts: Sequence[Table]) -> np.ndarray:
 def _taken(parts: Sequence[Table], is_kept: np.ndarray) -> list[Table]:
     marks = np.split(is_kept, np.cumsum(list(map(len, parts)))[:-1])
     return [part.take(np.flatnonzero(own)) for part, own in zip(parts, marks, strict=True) if own.any()]
-
-
-def _fingerprints(cells: pd.DataFrame) -> np.ndarray:
-    """A file that is saved again may write 1.50 as 1.5, or 1 as 1.0."""
-    texts = (cells[name].astype(TEXT).fillna("") for name in sorted(cells))
-    return fingerprints(*(one.str.replace(r"(\.\d*[1-9])0+$|\.0*$", r"\1", regex=True) for one in texts))
-
-
-def _refuse_repeated_files(parts: Sequence[Table], cells: pd.DataFrame) -> None:
-    """As when a month is copied in twice, or a full export is put beside the last. Its rows would pass for new."""
-    if len(parts) < 2:
-        return
-    rows = pd.DataFrame({"row": _fingerprints(cells), "part": _part_of_row(parts)}).drop_duplicates()
-    repeated = rows[rows.duplicated("row", keep=False)].groupby("part")["row"].agg(set)
-    for (first, own), (second, theirs) in combinations(repeated.items(), 2):
-        shared = len(own & theirs)
-        if shared >= max(_SHARED * min(len(parts[first]), len(parts[second])), _FEWEST_SHARED):
-            raise InputError(
-                f"{parts[first].name} and {parts[second].name} have {shared:,} rows in common, which would count "
-                "twice. If one takes the place of the other, remove the older."
-            )

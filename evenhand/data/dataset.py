@@ -126,7 +126,8 @@ class Dataset(Generic[A]):
             return replace(table.take(self.rows["row"].to_numpy()), notes=[])
         if "cutoff" in self.about:
             cutoff = Cutoff.model_validate(self.about["cutoff"])
-            table, kept, digest = DatedRows.read(spec, folder, cutoff.date).up_to(cutoff)
+            dated = replace(DatedRows.read(spec, folder, cutoff.date), digests=self.about["files"])
+            table, kept, digest = dated.up_to(cutoff)
             hashes = {cutoff.name: digest}
         else:
             table, kept = read_source(spec, folder)

@@ -42,6 +42,7 @@ _ROUTINE = (
     audits.favourable_as_trained,
     audits.needs_all_rows,
     reading.filter_keeps,
+    reading.periods_without_rows,
     audits.no_label_yet,
     audits.no_labels,
     audits.several_classes,

@@ -94,6 +94,14 @@ def largest_sheet(source: str, sheet: str) -> str:
 
 
 @Kind
+def sheets_not_read(source: str, sheet: str, others: list[str]) -> str:
+    return (
+        f"Only the sheet {sheet!r} of {source} was read, and not {listing(others)} with the same columns. Save each as "
+        f"a file of its own, or name the one that counts with {option('sheet')}."
+    )
+
+
+@Kind
 def hidden_sheets(source: str, sheets: list[str]) -> str:
     return f"{source}: hidden sheets are not read unless {option('sheet')} names one: {listing(sheets)}."
 
@@ -114,6 +122,29 @@ def partly_labelled(source: str, columns: list[str]) -> str:
 @Kind
 def hidden_files(folder: str, files: list[str]) -> str:
     return f"{folder}: hidden files are not read: {listing(files)}."
+
+
+def _the_last(names: list[str], most: int = 5) -> str:
+    """In full, since a path's end tells most."""
+    return ", ".join(names[-most:]) + f" and {len(names) - most:,} before" * (len(names) > most)
+
+
+@Kind
+def exports_without_rows(files: list[str]) -> str:
+    return f"There is no row in {_the_last(files)}. Export it again, or remove it."
+
+
+@Kind
+def filter_empties(parts: list[str]) -> str:
+    return (
+        f"`filter` keeps no row of {_the_last(parts)}. Look there for values in another spelling. If the rule need not "
+        f"cover those rows, give {option('exclude_undefined', True)}."
+    )
+
+
+@Kind
+def periods_without_rows(periods: list[str]) -> str:
+    return f"Not judged, for lack of rows: {_the_last(periods)}."
 
 
 @Kind

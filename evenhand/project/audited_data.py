@@ -1,4 +1,4 @@
-"""The audit track's data in a project: rows that were meant for it but are not in it, and rows that were lost.
+"""The audit track's data in a project: rows that were meant for it but are not in it.
 
 `init` copies a file or a folder. What the user then adds to the original, or beside the copy, DVC does not see.
 """
@@ -6,15 +6,11 @@
 import json
 import os
 import shlex
-import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from evenhand.core import storage
-from evenhand.core.errors import InputError
 from evenhand.core.params import load_params
 from evenhand.core.tracks import AUDIT, DATA
 from evenhand.messages.notice import Notice
@@ -105,25 +101,3 @@ def _strays(data: Path, others: list[Path]) -> Iterator[tuple[Path, str]]:
     for file in sorted(DATA.glob("[!.]*")) if data.parent == DATA else ():
         if file.is_file() and file.suffix in suffixes and file not in known:
             yield file, shlex.join(["mv", "-i", str(file), f"{data}/"])
-
-
-def refuse_lost_rows(data: Path) -> None:
-    """In a clone that never fetched the data, DVC takes a newly copied month for all there is."""
-    pointer = data.with_name(f"{data.name}.dvc")
-    if not pointer.is_file():
-        return
-    committed = subprocess.run(["git", "show", f"HEAD:./{os.path.relpath(pointer)}"], capture_output=True).stdout
-    before, now = (YAML(typ="safe").load(text or pointer)["outs"][0] for text in (committed, None))
-    if all(now.get(key, 1) >= before.get(key, 1) for key in ("size", "nfiles")):
-        return
-
-    from dvc.repo import Repo
-
-    with Repo() as repo:
-        if repo.cache.local.exists(before["md5"]):
-            return
-    raise InputError(
-        f"{data} has less than the last commit had, and that was never fetched here, so earlier rows are missing. Move "
-        f"the new files aside, run `git checkout -- {shlex.quote(str(pointer))} && dvc pull`, and add them again. "
-        f"To go on without the earlier rows, commit {pointer}."
-    )

@@ -1,6 +1,6 @@
 """A project's tabular rows, prepared so that a deployed model stays as it is when more come."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -12,8 +12,9 @@ from evenhand.core.model_store import MANIFEST_FILE
 from evenhand.core.params import PIPELINE_FILE
 from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.cutoff import Cutoff, DatedRows
-from evenhand.data.spec import SPEC_FILE, load_spec, refuse_stray_files, stray_files
+from evenhand.data.spec import SPEC_FILE, data_files, load_spec, refuse_stray_files, stray_files
 from evenhand.messages import deployed as said
+from evenhand.project.lost_rows import refuse_lost_rows
 from evenhand.project.staleness import has_stage
 from evenhand.tabular.dataset import LabelledData, LabelledSpec, prepare
 from evenhand.tabular.monitor.rows import prepare_up_to
@@ -44,7 +45,17 @@ class Deployment:
     @cached_property
     def dated(self) -> DatedRows:
         refuse_stray_files(self.spec, self.folder)
-        return DatedRows.read(self.spec, self.folder, self.cutoff.date)
+        self.refuse_lost_rows()
+        return replace(DatedRows.read(self.spec, self.folder, self.cutoff.date), digests=self.trained_on)
+
+    def refuse_lost_rows(self) -> None:
+        for path in data_files(self.spec, self.folder):
+            refuse_lost_rows(path, self.spec, self.cutoff.date)
+
+    @property
+    def trained_on(self) -> dict[str, str]:
+        hashes: dict[str, str] = storage.json_in(self.model / MANIFEST_FILE).get("data", {})
+        return hashes
 
     @property
     def model(self) -> Path:
@@ -55,7 +66,7 @@ class Deployment:
 
     def prepared(self) -> LabelledData:
         """The rows that the models are made from. If they are not those of the stored model, the user hears of it."""
-        trained_on = storage.json_in(self.model / MANIFEST_FILE).get("data", {})
+        trained_on = self.trained_on
         if self.params.deployed is None:
             dataset = prepare(self.spec, self.folder, self.params.split, self.seed)
             if strays := stray_files(self.spec, self.folder):

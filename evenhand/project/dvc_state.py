@@ -1,6 +1,6 @@
 """What DVC has recorded of the stages behind a track's results, and what has changed since, frozen stages included."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -85,6 +85,13 @@ def is_kept(path: Path) -> bool:
             for out in repo.index.outs
             if out.fs_path == str(path.absolute())
         )
+
+
+def cache_places() -> Callable[[str], Path]:
+    """Gives the place in DVC's cache for a hash, whether or not anything lies there."""
+    with _opened() as repo:
+        cache = repo.cache.local
+    return lambda md5: Path(cache.oid_to_path(md5))
 
 
 @contextmanager

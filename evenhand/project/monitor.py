@@ -1,5 +1,6 @@
 """The stages that watch a deployed model on new rows, and set a challenger against it."""
 
+from functools import reduce
 from typing import Any
 
 from evenhand.core import storage
@@ -15,12 +16,13 @@ from evenhand.data.source import source_hashes
 from evenhand.data.spec import data_files
 from evenhand.fairness.deployed import DEPLOYED_FORMAT, Candidate, Challenge, Monitored
 from evenhand.fairness.rules import alarm_figures, rule_figures
+from evenhand.fairness.verdict import withhold
 from evenhand.messages import deployed as said
 from evenhand.messages.notice import as_stored
 from evenhand.project.deployed import Deployment
 from evenhand.tabular.monitor.challenger import alpha_of_try, compare_on_newest, next_challenger, train_challenger
 from evenhand.tabular.monitor.rows import all_rows
-from evenhand.tabular.monitor.watching import audit_new_rows
+from evenhand.tabular.monitor.watching import audit_new_rows, unread_new_rows
 
 MONITOR, CHALLENGE = TABULAR.plots / MONITOR_FILE, TABULAR.plots / CHALLENGER_FILE
 CANDIDATE, CHALLENGER = TABULAR.models / "candidate.json", TABULAR.models / "challenger"
@@ -39,9 +41,12 @@ def monitor(project: Deployment) -> None:
     about, audit = Dataset.load(TABULAR.prepared).about, None
     rows = all_rows(cutoff, dated, spec, folder, about)
     new, late = (int(rows.mask(split).sum()) for split in ("test", "late"))
+    unread = unread_new_rows(dated, project.params, cutoff)
     if new and rows_meeting(rows.table(), project.params.audit.filter)[rows.mask("test")].any():
-        audit = audit_new_rows(rows, project.params, cutoff, project.model)
+        audit = reduce(withhold, unread, audit_new_rows(rows, project.params, cutoff, project.model))
         candidate = next_challenger(dated, spec, cutoff, audit["every"]) if project.params.challenger else candidate
+    elif unread:
+        raise InputError(f"no new row can be audited. {unread[0]}")
     notes = [note for note in dated.table.notes if note not in about["notes"]]
     show_notes([*notes, *[said.rows_came_late(late, cutoff.until)] * bool(late)])
     found = Monitored(

@@ -10,10 +10,10 @@ from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError, did_you_mean, needing
 from evenhand.core.params import PIPELINE_FILE, computing_as_set, load_params, load_track
 from evenhand.core.plugins import import_object
-from evenhand.core.tracks import AUDIT, DATA, SIMULATE, TRACKS, Track, track_of_stage
+from evenhand.core.tracks import AUDIT, DATA, SIMULATE, TABULAR, TRACKS, Track, track_of_stage
 from evenhand.data.spec import load_spec
 from evenhand.messages.notice import worded_for
-from evenhand.project.audited_data import digests_of_keys, refuse_lost_rows
+from evenhand.project.audited_data import digests_of_keys
 from evenhand.project.definition import definition_folder, keep_outputs_ignored
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.upgrade import left_to_the_user, needs_upgrade, upgrade_project
@@ -32,12 +32,23 @@ def run_stage(name: str, arguments: Sequence[str]) -> int | None:
     if needs_upgrade() and name != "summary":
         _upgrade_first()
     keep_outputs_ignored(load_params().tracks)
+    if name == "gate":
+        _refuse_lost_months()
     track = track_of_stage(name)
     with needing(track.extra if track else None):
         if name in steps:
             _run_step(steps[name])
             return None
         return runpy.run_path(str(scripts[name]))["main"](*(arguments[:1] if name == SIMULATE.name else ()))
+
+
+@worded_for("file")
+def _refuse_lost_months() -> None:
+    """Without its newest month the data is as it once was, so DVC restores the stages that would have noticed."""
+    if (load_params().tabular or {}).get("deployed"):
+        from evenhand.project.deployed import Deployment
+
+        Deployment.of(*load_track(import_object(TABULAR.settings), TABULAR.name)).refuse_lost_rows()
 
 
 def _upgrade_first() -> None:
@@ -77,9 +88,10 @@ def _run_step(track: Track) -> None:
 def _run_audit(settings: "AuditParams") -> None:
     from evenhand.fairness.track import evaluate
     from evenhand.project import runs
+    from evenhand.project.lost_rows import refuse_lost_rows
     from evenhand.project.pages import draw_track
 
-    refuse_lost_rows(settings.paths[0])
+    refuse_lost_rows(settings.paths[0], settings, settings.period)
     with computing_as_set():
         results = evaluate(settings, digests_of_keys())
     show_notes(results.details["dataset"]["notes"])

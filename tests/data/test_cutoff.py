@@ -1,6 +1,7 @@
 """Which rows of a growing data set are old, and that nothing about them changes when others come."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -113,3 +114,23 @@ def test_a_file_beside_the_rows_is_refused_with_the_way_to_take_it_in(tmp_path):
     (tmp_path / "July 24.xlsx").touch()
     with pytest.raises(InputError, match=r"mv '.*July 24.xlsx' .*rows/"):
         refuse_stray_files(LabelledSpec(**KEYS), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "z.csv"])
+@pytest.mark.parametrize("day", ["2024-01-01", "2024-02-10", "2024-03-28"])
+@pytest.mark.parametrize(("own", "appended"), [(20, 0), (100, 0), (20, 7), (0, 10)])
+def test_late_rows_are_told_from_old_ones_whatever_the_files_are_called(tmp_path, name, day, own, appended):
+    spec, late = LabelledSpec(**KEYS), month(9, own + appended).assign(day=day)
+
+    def dated(files):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        (folder / "rows").mkdir()
+        for file, frame in files.items():
+            frame.to_csv(folder / "rows" / file, index=False)
+        return DatedRows.read(spec, folder, "day")
+
+    digest = dated({"jan.csv": OLD[:100], "feb.csv": OLD[100:110], "mar.csv": OLD[110:]}).up_to(CUTOFF)[2]
+    files = {"b.csv": OLD[:100], "c.csv": OLD[100:110], "d.csv": pd.concat([OLD[110:], late[own:]]), name: late[:own]}
+    table, _, found = replace(dated(files), digests={CUTOFF.name: digest}).up_to(CUTOFF)
+    assert found == digest
+    assert table.cells["applicant_id"].astype(int).tolist() == OLD.applicant_id.tolist()

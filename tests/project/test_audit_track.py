@@ -252,8 +252,10 @@ def test_a_monitor_with_dvc_from_its_first_file_to_an_alarm_in_a_clone(tmp_path)
     outside.run("git", "clone", "p", "clone")
     (clone.folder / "data/past").mkdir()
     months.tail(6).to_csv(clone.folder / "data/past/2025.csv", index=False)
-    assert "earlier rows are missing" in clone.run("dvc", "repro", status=255)
-    adding = "mv data/past/2025.csv ..; git checkout -- data/past.dvc; dvc pull; mv ../2025.csv data/past"
+    printed = clone.run("dvc", "repro", status=255).partition("earlier rows are missing")[2]
+    adding = (
+        f"cp data/past/2025.csv ..; {re.findall('`(.*?)`', ' '.join(printed.split()))[0]}; mv ../2025.csv data/past"
+    )
     clone.run("sh", "-ec", adding)
     printed = clone.run("dvc", "repro", status=255)
     assert ("failed to reproduce 'gate'" in printed, "The alarm rang in 2025-01" in printed) == (True, True)

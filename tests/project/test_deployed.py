@@ -236,3 +236,19 @@ def test_without_dates_new_rows_retrain_and_the_run_says_how_to_stop_that(projec
     month(5, 100).to_csv("data/loans/loans.csv", mode="a", header=False, index=False)
     run_stages()
     assert read("metrics/monitor/tabular.json")["new_rows"] == 100
+
+
+def test_a_month_that_the_filter_empties_or_that_is_empty_leaves_no_pass(project, arrive, capsys):
+    project.set({"tabular.audit.filter": {"income": {"min": 1}}, "tabular.challenger": False})
+    status, printed = arrive(april=month(4, 2000), may=month(5, 200).assign(income=0))
+    assert (status, "keeps no row of 2024-05" in printed) == (3, True)
+    for name in ("april", "may"):
+        month(4, 9)[:0].to_csv(ROWS / f"{name}.csv", index=False)
+    assert evenhand("stage", "tabular_monitor") == 2
+    assert "no new row can be audited" in capsys.readouterr().err
+
+
+def test_the_gate_misses_rows_of_the_last_commit_though_no_other_stage_runs(project, capsys):
+    OLD[1:].to_csv(ROWS / "loans.csv", index=False)
+    assert evenhand("stage", "gate") == 2
+    assert "missing: '2024-01'" in " ".join(capsys.readouterr().err.split())

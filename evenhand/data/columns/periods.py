@@ -97,6 +97,18 @@ def read_periods(table: Table, name: str, every: Every) -> pd.Categorical:
     return periods
 
 
+def periods_between(names: list[str], every: Every) -> list[str]:
+    """Those that these periods, which are in order of time, skip. Weekends are no gap, and fiscal years not known."""
+    if all(map(_NUMBERED.fullmatch, names)):
+        return [str(number) for number in range(int(names[0]), int(names[-1])) if str(number) not in names]
+    first, last = (_first_day(name.replace("-", "") if every == "day" else name) for name in (names[0], names[-1]))
+    if not (first and last and first[0] == last[0] == every):
+        return []
+    days = (first[1] + timedelta(number) for number in range((last[1] - first[1]).days))
+    present = set(names)
+    return [one for one in dict.fromkeys(_name(day, every) for day in days if day.weekday() < 5) if one not in present]
+
+
 def _in_order(codes: np.ndarray, periods: list[tuple[int, str]]) -> pd.Categorical:
     """`periods` has each code's place in time and its name."""
     names = pd.Index(list(dict.fromkeys(name for _, name in sorted(periods))), dtype=TEXT)

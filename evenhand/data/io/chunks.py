@@ -28,6 +28,8 @@ SMALL_CHUNKS = 1
 _PLAIN_HEADER = re.compile(rb"(\xef\xbb\xbf)?[^\x00-\x08\n{\[#]*[,;\t|][^\x00-\x08\n]*\n")
 # Signs that a file's only line is more than a header: an old Mac's line ends, or a cell that is a number.
 _DATA = re.compile(rb'\r\S|(^|[,;\t|])"?-?[\d.]+"?([,;\t|]|\s*$)')
+# How Spark, Dask, Arrow and Hive name the files over which they spread rows. Some of those may get none.
+_SHARD = re.compile(r"(part|data)[-._]\d{1,3}\b|part[-._]\d{5}|\d{6}_\d")
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,21 @@ def find_chunks(paths: Sequence[Path], options: ReadOptions) -> list[Chunk]:
         files += contents.files
         notes += contents.notes
     refuse_repeats(files)
-    chunks, empty = list[Chunk](), list[str]()
+    chunks, empty = list[Chunk](), list[Path]()
     for file in files:
         cut = _cut(
             Chunk(file.path.resolve(), str(file.path), file.constants), options, in_folder=file.path not in paths
         )
         chunks += [replace(chunk, is_first=number == 0) for number, chunk in enumerate(cut)]
-        empty += [] if cut else [file.path.name]
+        empty += [] if cut else [file.path]
     if not chunks:
         raise InputError(f"{paths[0]} has no rows.")
-    if empty:
-        notes.append(reading.files_without_rows(empty))
+    filled = {Path(chunk.name).parent for chunk in chunks}
+    shards = [path for path in empty if _SHARD.match(path.name) and path.parent in filled]
+    if shards:
+        notes.append(reading.files_without_rows([path.name for path in shards]))
+    if exports := [str(path) for path in empty if path not in shards]:
+        notes.append(reading.exports_without_rows(exports))
     return [replace(chunks[0], notes=tuple(notes)), *chunks[1:]]
 
 

@@ -84,6 +84,11 @@ def refuse_repeats(files: list[DataFile]) -> None:
         names[target] = file.path
 
 
+def is_bookkeeping(name: str) -> bool:
+    """Whether a file, by its path below a folder, is one of those that hold no rows."""
+    return any(_BOOKKEEPING.fullmatch(part) or _is_hidden(part) for part in Path(name).parts)
+
+
 def _names_below(path: Path, folder: Path) -> tuple[str, ...]:
     # A Delta log may point outside its table.
     return path.relative_to(folder).parts if path.is_relative_to(folder) else ()

@@ -15,11 +15,12 @@ from evenhand.core.errors import InputError, did_you_mean, listing
 from evenhand.data.frames import TEXT, arrow_file, to_pandas
 from evenhand.data.io.delimited import grid_of
 from evenhand.data.io.layout import NUMBER, table_from_grid, typed_table
-from evenhand.data.table import ReadOptions, Table
+from evenhand.data.table import ReadOptions, Table, column_key, numbered_name
 from evenhand.messages import reading
 
 _PARQUET = b"PAR1"
 _FEATHER = (b"ARROW1\0\0", b"FEA1\0\0\0\0")
+_TITLE_ROWS = 30
 _STREAM = b"\xff\xff\xff\xff"
 # The first and the last cell, each as its row and column.
 _Range = tuple[tuple[int, int], tuple[int, int]]
@@ -73,11 +74,22 @@ def read_workbook(raw: bytes, source: str, options: ReadOptions) -> Table:
     except CalamineError as error:
         raise InputError(f"{source} is not a readable workbook: {error}") from None
     table = table_from_grid(grid_of(rows, list(range(1, len(rows) + 1)), source), source, options)
-    if len(sheets) > 1:
+    if alike := [other for other in sheets if other != name and _has_columns_of(table, sheets[other], options)]:
+        table.note(reading.sheets_not_read(source, name, alike))
+    elif len(sheets) > 1:
         table.note(reading.largest_sheet(source, name))
     if hidden and not options.sheet:
         table.note(reading.hidden_sheets(source, hidden))
     return table
+
+
+def _has_columns_of(table: Table, sheet: Any, options: ReadOptions) -> bool:
+    """Whether a row near its top names most of the table's columns, with rows below. Without a header, widths tell."""
+    names = list(table.cells)
+    if options.columns or names == list(map(numbered_name, range(len(names)))):
+        return bool(sheet.width == len(names))
+    keys, top = set(map(column_key, names)), sheet.to_python(nrows=_TITLE_ROWS)[:-1]
+    return any(2 * len(keys.intersection(column_key(str(cell)) for cell in row)) > len(keys) for row in top)
 
 
 def _fill_merged(rows: list[list[str]], ranges: Sequence[_Range]) -> None:

@@ -27,6 +27,7 @@ from evenhand.fairness.inputs.sums import SMALL_TABLE
 from evenhand.fairness.inputs.totals import find_totals
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.table import AsRead, doubts_about_table
+from evenhand.fairness.readings.unread import unread_rows
 from evenhand.fairness.results import Audit, Report, RequirementResult
 from evenhand.fairness.sources import bands
 from evenhand.fairness.sources.bands import auc_error
@@ -34,7 +35,7 @@ from evenhand.fairness.sources.counting import SCORE, WEIGHT, Layout, Totals, ad
 from evenhand.fairness.sources.table import Origin, as_report
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.moments import Moments
-from evenhand.fairness.verdict import Doubt
+from evenhand.fairness.verdict import Doubt, always
 from evenhand.messages.audits import scores_in_bands
 from evenhand.messages.doubts import Finding, people_recur, rows_are_copied
 from evenhand.messages.notice import Notice
@@ -93,7 +94,8 @@ class _CountedRows(AuditRows):
         return self.kinds
 
     def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
-        return [*self.doubts, *doubts_about_table(self.as_read, audit), *self.origin.doubts]
+        unread = always(*unread_rows(self.kinds.notes, spec))
+        return [*self.doubts, *doubts_about_table(self.as_read, audit), *self.origin.doubts, unread]
 
     def report(self, audit: Audit, spec: AuditSpec) -> Report:
         return as_report(audit, [self.kinds], spec, self.origin, is_cut=self.as_read.is_cut)

@@ -21,6 +21,7 @@ from evenhand.data.table import Table
 from evenhand.fairness.inputs.copies import Traces, join_traces, trace
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.metrics.numbers import row_values
+from evenhand.fairness.readings.unread import emptied_by_filter, tally
 from evenhand.fairness.sources.bands import BandSums, Quantiles, band_of
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.moments import Moments
@@ -29,12 +30,13 @@ from evenhand.fairness.stats.moments import Moments
 
 
 class Sifted(NamedTuple):
-    """What a chunk had before the filter: its `rows`, the named `values` among them, and its `witnesses`."""
+    """What a chunk had before the filter: its `rows`, the named `values` among them, its `witnesses` and `times`."""
 
     rows: int
     kept: int
     values: dict[str, set[str]]
     witnesses: Table
+    times: Table | None = None
 
 
 def sift(table: Table, conditions: Mapping[str, Condition], numbers: Sequence[str]) -> tuple[Table, Sifted | None]:
@@ -136,7 +138,10 @@ def _read(layout: Layout, chunk: Chunk, needed: list[str], also: Sequence[str] =
     needed = [*needed, *layout.spec.filter, *layout.sifting_numbers]
     table = read_chunk(chunk, layout.spec, [*needed, *also], layout.categories)
     refuse_different_columns(layout.header, table, needed)
-    table, sifted = sift(table, layout.spec.filter, layout.sifting_numbers)
+    conditions, period = layout.spec.filter, layout.spec.period
+    times = tally(table, [conditions], period) if conditions and period and period in needed else None
+    table, sifted = sift(table, conditions, layout.sifting_numbers)
+    sifted = sifted and sifted._replace(times=times)
     return with_counts(table, layout.spec) if len(table) else table, sifted
 
 
@@ -343,6 +348,8 @@ def add_up(counts: Iterable[CountedChunk], layout: Layout, chunks: int) -> Total
             witnesses.append(one.witnesses)
     table = kinds.table()
     review(all_sifted, layout.spec.filter, layout.sifting_numbers, table)
+    if (times := [one.times for one in all_sifted if one.times is not None]) and layout.spec.period:
+        table.notes = [*table.notes, *emptied_by_filter(times, layout.spec.period, layout.spec.every)]
     if not sums:
         raise InputError(f"every count in {table.name} is 0.")
     refuse_different_readings(witnesses, layout.numbers)

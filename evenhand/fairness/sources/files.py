@@ -17,9 +17,11 @@ from evenhand.data.columns.conditions import filtered
 from evenhand.data.columns.labels import Task
 from evenhand.data.columns.numbers import with_floats
 from evenhand.data.copies import Copies
+from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import Chunk, are_small, file_hashes, find_chunks, joint_digest, read_chunk, read_whole
 from evenhand.data.io.joining import join_tables
 from evenhand.data.io.reader import refuse_idle_options
+from evenhand.data.repeats import refuse_repeated_files
 from evenhand.data.table import Table
 from evenhand.fairness.analysis import AuditRows, analyses_of
 from evenhand.fairness.inputs.columns import with_defaults
@@ -114,7 +116,23 @@ def _in_memory(path: Path, spec: AuditSpec) -> Table:
     if spec.period:
         # The latest partitions may have no column of labels yet.
         needed.remove(spec.label or DEFAULT_COLUMNS["label"])
-    return join_tables(tables, needed)
+    table = join_tables(tables, needed)
+    if path.is_dir() and (spec.period or not (spec.person or spec.counts)):
+        refuse_repeated_files(table, _telling_columns(table, tables, spec))
+    return table
+
+
+def _telling_columns(whole: Table, parts: list[Table], spec: AuditSpec) -> list[str]:
+    """Those that a row keeps when it is exported again. Over time it may get its label, and the export's own stamp."""
+    common = [name for name in whole.cells if all(part.find(name) for part in parts)]
+    if not spec.period:
+        return common
+    read, label = set(map(whole.find, (*spec.needed(), "year"))), whole.find(spec.label or DEFAULT_COLUMNS["label"])
+
+    def varies(name: str) -> bool:
+        return any(part.cells[part.column(name)].astype(TEXT).nunique() > 1 for part in parts)
+
+    return [name for name in common if name != label and (name in read or varies(name))]
 
 
 def _read_compactly(spec: AuditSpec, chunk: Chunk) -> Table:

@@ -3,7 +3,7 @@
 They stand for the whole table, so the audit must not lose sight of any of that table's slices.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -26,9 +26,10 @@ from evenhand.fairness.readings.in_full import rejudge_in_full
 from evenhand.fairness.results import Audit, Filtered, RequirementResult, Slice
 from evenhand.fairness.slicing import groupings, rows_by_stratum, slice_name
 from evenhand.fairness.spec import AuditSpec
-from evenhand.fairness.verdict import UNLESS_FAILED, Doubt
+from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, always
 from evenhand.messages.doubts import data_set_may_have_weights, rows_without_features, slices_not_held_out
-from evenhand.messages.notice import Notice, as_stored, option
+from evenhand.messages.notice import Notice, as_stored, option, restored
+from evenhand.messages.reading import sheets_not_read
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,23 @@ class Population:
         people: Their groups, with what the spec's analyses read. They may have no outcomes.
         spec: It names the table's columns.
         table: The same rows as their file has them. Only an analysis needs it.
+        unread: The notes on rows that were meant for the table, and are not in it.
     """
 
     people: Predictions
     spec: AuditSpec
     table: Table | None = None
     copies: Copies | None = None
+    unread: Sequence[Notice] = ()
 
     @classmethod
     def of(cls, dataset: Dataset[Any], spec: AuditSpec, people: Predictions | None = None) -> Self:
         """A track gives `people` if it knows more of them than their attributes, weights and identities."""
         if people is None:
             people = Predictions(dataset.attributes(), weight=dataset.weight, person=dataset.person)
+        unread = sheets_not_read.among(restored(dataset.about.get("notes", []), dataset.about.get("notices", [])))
         if not spec.reads_columns:
-            return cls(people, spec, copies=dataset.copies)
+            return cls(people, spec, copies=dataset.copies, unread=unread)
         table = dataset.table()
         regrouped = spec.regrouped_columns(table)
         spec = _with_roles(spec, dataset.source_spec(), table)
@@ -61,7 +65,7 @@ class Population:
         people = replace(people, attributes=people.attributes | read_attributes(table, names, spec))
         if spec.filter:
             people = replace(people, is_judged=rows_meeting(table, spec.filter))
-        return cls(with_analyses(people, table, spec), spec, table, dataset.copies)
+        return cls(with_analyses(people, table, spec), spec, table, dataset.copies, unread)
 
     def part(self, is_member: np.ndarray) -> Predictions:
         """With only the groups, strata and periods that these rows have."""
@@ -131,7 +135,8 @@ class HeldOut(AuditRows):
         return self.population.table.take(np.flatnonzero(self.is_held_out))
 
     def doubts_about(self, audit: Audit, spec: AuditSpec) -> list[Doubt]:
-        return [unseen(audit, self.population.people.judged(), self.population.spec), *self.doubts]
+        population = self.population
+        return [unseen(audit, population.people.judged(), population.spec), *self.doubts, always(*population.unread)]
 
     def report(self, audit: Audit, spec: AuditSpec) -> Audit:
         """What an analysis noted of its columns is among the remarks, since a track's notes are its data set's."""

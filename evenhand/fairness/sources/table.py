@@ -35,10 +35,11 @@ from evenhand.fairness.metrics.rates import median
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.assumptions import recurring
 from evenhand.fairness.readings.table import AsRead, doubts_about_counts, doubts_about_table, warning_signs
+from evenhand.fairness.readings.unread import emptied_by_filter, tally, unread_rows
 from evenhand.fairness.results import Audit, Repaired, Report
 from evenhand.fairness.slicing import strata
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
-from evenhand.fairness.verdict import Doubt
+from evenhand.fairness.verdict import Doubt, always
 from evenhand.messages.notice import Notice, as_stored
 
 # Among more columns, some will do as features.
@@ -73,7 +74,12 @@ class TableSource:
 
     def read(self, spec: AuditSpec) -> tuple[AuditRows, AuditSpec]:
         against = None if self.against is None else _in_same_order(self.against, self.table)
-        rows, spec, kept = audited_rows(self.table, spec)
+        asked = spec
+        rows, spec, kept = audited_rows(self.table, asked)
+        if spec.filter and spec.period:
+            whole, _ = laid_out(replace(self.table, notes=[]), asked)
+            for note in emptied_by_filter([tally(whole, [spec.filter], spec.period)], spec.period, spec.every):
+                rows.note(note)
         table = _counted(without_marks(rows, spec.needed()), spec)
         found = with_defaults(table, spec)
         predictions, rule = read_predictions(table, found)
@@ -134,6 +140,7 @@ class _TableRows(AuditRows):
             recurring(self.find_people, self.predictions, spec, self.copies),
             *doubts_about_table(self.as_read, audit),
             *self.doubts,
+            always(*unread_rows((note for table in self.tables for note in table.notes), spec)),
         ]
 
     def report(self, audit: Audit, spec: AuditSpec) -> Report:

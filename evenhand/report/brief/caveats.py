@@ -12,7 +12,7 @@ from evenhand.fairness.spec import DECISION_RULES
 from evenhand.messages.audits import notes_to_read
 from evenhand.messages.notice import Notice
 from evenhand.messages.ranking import Rank, rank_of
-from evenhand.messages.reading import filter_keeps
+from evenhand.messages.reading import filter_keeps, periods_without_rows
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import split_sentences
 from evenhand.report.parts import find_part, left_out_groups, notes_of
@@ -40,6 +40,9 @@ def caveats(audit: Audit, data_set: Subject | None = None) -> Iterator[str]:
         text = f"Judged only where {in_words(own['conditions'])}: {audit['rows']:,} of {own['of']:,} rows."
         left_out.append(_LeftOut(own["of"] - audit["rows"], text))
     yield from (one.text for one in sorted(left_out, key=lambda one: -one.rows))
+    yield from dict.fromkeys(
+        one["text"] for one in audit.get("notices", []) if one["kind"] == periods_without_rows.name
+    )
     yield from (f"Note: {split_sentences(one)[0]}" for one in notes if rank_of(one) == Rank.BEARS_ON_THE_VERDICT)
     yield from _decision_rule(audit)
     if audit["weighted"]:
@@ -71,7 +74,13 @@ def _filtered(conditions: Mapping[str, WrittenCondition], notes: list[Notice]) -
 
 
 def _incomplete(audit: Audit) -> Iterator[_LeftOut]:
-    if incomplete := audit.get("incomplete"):
+    periods = [one for one in audit.get("periods", []) if one.get("without_label") and "labelled" not in one]
+    waiting = sum(one["without_label"] for one in periods)
+    if rules := list(dict.fromkeys(rule["rule"] for one in periods for rule in one["rules"] if not rule["by"])):
+        which = f" by {series(rules, MOST_NAMED)}" * (len(rules) < len(audit["requirements"]))
+        names = series([one["period"] for one in periods], FEWEST_NAMED)
+        yield _LeftOut(waiting, f"Not judged yet{which}: {names}, where {counted(waiting, 'row')} had no label.")
+    if (incomplete := audit.get("incomplete")) and not (rules and incomplete["rows"] == waiting):
         rows, lacking = incomplete["rows"], " or ".join(incomplete["lacking"])
         yield _LeftOut(rows, f"Left out: {counted(rows, 'row')} with no {lacking}{_share(rows, incomplete['of'])}.")
 

@@ -7,22 +7,33 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.model_store import load_own_model
-from evenhand.data.cutoff import Cutoff
+from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.data.dataset import find_copies
 from evenhand.data.table import Table
 from evenhand.fairness.analyses.periods.timeline import is_waiting, needs_labels, without_labels
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.unread import emptied_by_filter, tally, unread_rows
 from evenhand.fairness.results import Audit, Words
 from evenhand.fairness.sources.held_out import Population
 from evenhand.fairness.spec import DECISION_RULES
 from evenhand.fairness.verdict import withhold
 from evenhand.messages import deployed as said
+from evenhand.messages.notice import Notice
 from evenhand.tabular.dataset import LabelledData, LabelledSpec, has_numeric_label
 from evenhand.tabular.evaluation import judged_settings
 from evenhand.tabular.manifest import load_manifest
 from evenhand.tabular.outputs import audit_split
 from evenhand.tabular.serving import decide
 from evenhand.tabular.settings import TabularParams
+
+
+def unread_new_rows(dated: DatedRows, params: TabularParams, cutoff: Cutoff) -> list[Notice]:
+    """Why new rows may have come that the audit does not see."""
+    notes, spec = list(dated.table.notes), params.audit.changed(period=cutoff.date)
+    if any(filters := [dated.spec.filter, spec.filter]):
+        times = tally(dated.table, filters, cutoff.date, dated.are_after(cutoff.until))
+        notes += emptied_by_filter([times], cutoff.date, spec.every)
+    return unread_rows(notes, spec)
 
 
 def audit_new_rows(rows: LabelledData, params: TabularParams, cutoff: Cutoff, model: Path) -> Audit:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evenhand.core.errors import InputError
-from evenhand.data.columns.periods import PERIODS_A_YEAR, natural_length, read_periods
+from evenhand.data.columns.periods import PERIODS_A_YEAR, natural_length, periods_between, read_periods
 from evenhand.data.table import Table
 from evenhand.fairness.analyses.periods.alarm import Bettors, Compared, grant
 from evenhand.fairness.analyses.periods.timeline import Timeline, examine_all_periods
@@ -24,6 +24,7 @@ from evenhand.fairness.stats.deciding import deciding_interval
 from evenhand.fairness.verdict import Doubt, Examined, only_for
 from evenhand.messages.doubts import lately_broken, periods_too_thin
 from evenhand.messages.notice import Notice
+from evenhand.messages.reading import periods_without_rows
 
 MAX_SLICES_OVER_TIME = 50_000
 # A pass is checked against so many, since the very last may have only just begun.
@@ -70,7 +71,10 @@ class _Watcher:
 class Periods(Analysis):
     def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
         every = spec.every or natural_length(table, str(spec.period))
-        return replace(people, period=read_periods(table, str(spec.period), every), every=every)
+        periods = read_periods(table, str(spec.period), every)
+        if skipped := periods_between(list(periods.categories), every):
+            table.note(periods_without_rows(skipped))
+        return replace(people, period=periods, every=every)
 
     def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
         audit, doubts = examine_all_periods(rows, spec, inner)
