@@ -51,5 +51,9 @@ def _are_numbered_anew(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     """Where a number starts again in each file, rows with the same one agree in all else only by chance."""
     shared = len(np.intersect1d(row_fingerprints(one), row_fingerprints(other)))
     keys = ([row_fingerprints(cells[[name]]) for cells in (one, other)] for name in one)
-    common = [len(np.intersect1d(*pair)) for pair in keys if all(pd.Index(own).is_unique for own in pair)]
+    common = [
+        len(np.intersect1d(own, theirs))
+        for own, theirs in keys
+        if pd.Index(own).is_unique and pd.Index(theirs).is_unique
+    ]
     return bool(common) and shared < _AGREEMENT * min(common)

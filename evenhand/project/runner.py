@@ -45,7 +45,7 @@ def run_stage(name: str, arguments: Sequence[str]) -> int | None:
 @worded_for("file")
 def _refuse_lost_months() -> None:
     """Without its newest month the data is as it once was, so DVC restores the stages that would have noticed."""
-    if (load_params().tabular or {}).get("deployed"):
+    if (getattr(load_params(), TABULAR.name) or {}).get("deployed"):
         from evenhand.project.deployed import Deployment
 
         Deployment.of(*load_track(import_object(TABULAR.settings), TABULAR.name)).refuse_lost_rows()

@@ -117,16 +117,14 @@ def _in_memory(path: Path, spec: AuditSpec) -> Table:
         # The latest partitions may have no column of labels yet.
         needed.remove(spec.label or DEFAULT_COLUMNS["label"])
     table = join_tables(tables, needed)
-    if path.is_dir() and (spec.period or not (spec.person or spec.counts)):
+    if path.is_dir() and spec.period:
         refuse_repeated_files(table, _telling_columns(table, tables, spec))
     return table
 
 
 def _telling_columns(whole: Table, parts: list[Table], spec: AuditSpec) -> list[str]:
-    """Those that a row keeps when it is exported again. Over time it may get its label, and the export's own stamp."""
+    """Those that a row keeps when it is exported again. It may get its label, and the export's own stamp."""
     common = [name for name in whole.cells if all(part.find(name) for part in parts)]
-    if not spec.period:
-        return common
     read, label = set(map(whole.find, (*spec.needed(), "year"))), whole.find(spec.label or DEFAULT_COLUMNS["label"])
 
     def varies(name: str) -> bool:
