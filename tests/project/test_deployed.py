@@ -180,11 +180,11 @@ def test_late_rows_and_new_groups_are_named_and_a_correction_stops_the_run(proje
     new.assign(approved="granted").to_csv(ROWS / "loans.csv", mode="a", header=False, index=False)
     assert (evenhand("stage", "tabular_monitor"), "'approved' is 'granted'" in capsys.readouterr().err) == (2, True)
 
-    pd.concat([OLD[1:], new]).to_csv(ROWS / "loans.csv", index=False)
+    pd.concat([OLD.assign(income=OLD.income + (OLD.index == 0)), new]).to_csv(ROWS / "loans.csv", index=False)
     assert (evenhand("stage", "tabular_prepare"), "promote --all-rows" in capsys.readouterr().err) == (2, True)
     assert evenhand("promote", "--all-rows") == 0
     run_stages("tabular_prepare")
-    assert sum(read("data/prepared/tabular/about.json")["rows"].values()) == len(OLD) - 1 + 500
+    assert sum(read("data/prepared/tabular/about.json")["rows"].values()) == len(OLD) + 500
 
 
 def test_an_experiment_sees_nothing_of_the_new_rows(project, monkeypatch):
