@@ -120,7 +120,8 @@ def test_a_new_project_needs_nothing(unpack, tracks, mitigates, capsys):
     Path("dvc.yaml").write_text(pipeline_for(tracks, mitigates=mitigates).text())
     Path("params.yaml").write_text(params_for(tracks, {}, mitigates=mitigates).text())
     keep_outputs_ignored(tracks)
-    storage.write_text(plots.TEMPLATE, plots.TEMPLATE_TEXT)
+    for place, template in plots.templates_for(Path("dvc.yaml").read_text()).items():
+        storage.write_text(place, template)
     assert (evenhand("upgrade"), capsys.readouterr().out) == (0, "The project is up to date.\n")
 
 
