@@ -21,10 +21,11 @@ from evenhand.core.tracks import DATA, Ranked, Track
 from evenhand.core.version_control import stages_in
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SPEC_FILE
+from evenhand.fairness.spec import TrackAudit
 from evenhand.fairness.verdict import withhold
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import fails_on_validation_rows, shut_rows_earn_no_pass
-from evenhand.project import runs
+from evenhand.project import runs, staleness
 from evenhand.project.dependencies import sources_of
 from evenhand.project.plots import write_plots
 from evenhand.project.round_trip import EditedYaml
@@ -67,6 +68,10 @@ class Evaluation(Generic[S]):
     made_from: Sequence[Path]
     ranked: Ranked | None = None
 
+    @property
+    def _audit(self) -> TrackAudit:
+        return self.params.audit  # type: ignore[attr-defined]
+
     def run(self) -> None:
         """Judge the delivered model, and write the results, the metrics and the record of the runs."""
         shut = is_shut()
@@ -84,9 +89,11 @@ class Evaluation(Generic[S]):
         return results
 
     def _opened(self, record: runs.Record) -> TrackResults[Any]:
+        # A model that is out of date was not made by today's recipe, and must not reserve its place for one that is.
+        stale = [name for folder in self.made_from for name in staleness.changed_since(folder)]
         tried = runs.Trial(
             model=_digest([*self.model, self.track.prepared / "rows.parquet"]),
-            recipe=_digest(sources_of(self.track), seeded_parameters(self.params, self.seed)),
+            recipe=_digest(sources_of(self.track), seeded_parameters(self.params, self.seed), *stale),
             data=[self.dataset.about["name"], *(digest[:16] for digest in self.dataset.about["files"].values())],
             size=int(self.dataset.rows["row"].max()) + 1,
             test_size=int(self.dataset.mask("test").sum()),
@@ -102,8 +109,7 @@ class Evaluation(Generic[S]):
         """The validation rows keep their own confidence, so that the metrics stay those of the experiment."""
         if opening == 1:
             return self.evaluate(self.params, "test")
-        audit = self.params.audit  # type: ignore[attr-defined]
-        wider = audit.changed(confidence=confidence_at(opening, audit.confidence))
+        wider = self._audit.changed(confidence=confidence_at(opening, self._audit.confidence))
         results = self.evaluate(self.params.model_copy(update={"audit": wider}), "test")
         usual = self.evaluate(self.params, "validation").details
         rules = results.details["rules"] | {"validation": usual["rules"].get("validation", {})}
@@ -111,10 +117,11 @@ class Evaluation(Generic[S]):
         return replace(results, details={**results.details, **kept, "rules": rules})
 
     def _described(self, results: TrackResults[Any], opening: int | None) -> TrackResults[Any]:
-        """Runs can be ranked together if they have the same rows, with the same groups and outcomes."""
+        """Runs can be ranked together if they have the same rows, with the same groups, outcomes and filter."""
         part = self.dataset.part("validation")
         cells = pd.concat([part.rows["row"], part.sensitive, part.outcomes.filter(regex="^[a-z_]+$")], axis=1)
-        rows = storage.sha256(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())[:16]
+        hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes()
+        rows = storage.sha256(hashes + repr(self._audit.filter).encode())[:16]
         about = self.dataset.about
         files = filter(Path.is_file, [DATA / about["name"] / SPEC_FILE, *sources_of(self.track)])
         sources = {path.name: _digest([path]) for path in files if path.name not in about["files"]}

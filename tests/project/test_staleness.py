@@ -253,6 +253,18 @@ def test_compare_shows_no_pass_under_a_rule_that_a_run_was_not_judged_by(project
     assert verdicts_compared() == {"workspace": "undecided", "second": "undecided", "first": "pass"}
 
 
+def test_compare_ranks_runs_on_other_rows_apart(project):
+    succeed("dvc exp run tabular_evaluate --name few -S 'tabular.audit.filter={skill: {min: -1}}'")
+    printed = succeed("evenhand compare")
+    assert ("2 different sets of validation rows" in printed, printed.count("On other rows:")) == (True, 1)
+
+
+def test_a_model_that_is_out_of_date_saves_no_later_one_its_count(project):
+    project.set({"tabular.model.params": {"C": 0.001}})
+    succeed("dvc repro --single-item tabular_evaluate", "dvc repro tabular_evaluate")
+    assert project.read("plots/tabular/results.json")["details"]["opening"] == 2
+
+
 def test_compare_shows_no_pass_for_an_experiment_with_a_frozen_stage(project):
     succeed("dvc freeze tabular_baseline", "dvc exp run tabular_evaluate --name frozen -S +tabular.model.params.C=0.1")
     assert verdicts_compared()["frozen"] == "undecided"
