@@ -66,3 +66,8 @@ def rules_wait_for_labels(rules: list[str]) -> str:
 @Kind
 def no_period_labelled(every: str) -> str:
     return f"no new {every} has all its labels yet. If some will never come, `filter` those rows out."
+
+
+@Kind
+def challenger_fails_earlier() -> str:
+    return "In an earlier new period the challenger surely fails too, so the newest alone can't earn it a pass."

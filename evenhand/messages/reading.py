@@ -137,8 +137,8 @@ def exports_without_rows(files: list[str]) -> str:
 @Kind
 def filter_empties(parts: list[str]) -> str:
     return (
-        f"`filter` keeps no row of {_the_last(parts)}. Look there for values in another spelling. If the rule need not "
-        f"cover those rows, give {option('exclude_undefined', True)}."
+        f"`filter` keeps few or no rows of {_the_last(parts)}. Look there for values in another spelling. If the rule "
+        f"need not cover those rows, give {option('exclude_undefined', True)}."
     )
 
 

@@ -31,12 +31,15 @@ def refuse_lost_rows(data: Path, options: ReadOptions, date: str | None) -> None
         path = pointer.parent / before["path"]
         gone = _gone(path, before.get("md5", ""))
         if gone is None and before.get("md5") != now.get("md5"):
-            cause = f"The last commit's {path} was never fetched here, so earlier rows are missing."
-            raise InputError(f"{cause} {_remedies(path, pointer, 'pull')}")
-        if gone and (lost := _lost(*gone, options, date)):
+            cause, verb = f"The last commit's {path} was never fetched here, so earlier rows are missing.", "pull"
+        elif gone and (lost := _lost(*gone, options, date)):
             cause = f"{path} lacks rows that the last commit had, so earlier rows are missing: {listing(lost)}."
             verb = "checkout" if all(file.is_file() for file in gone[0].values()) else "pull"
-            raise InputError(f"{cause} {_remedies(path, pointer, verb)}")
+        else:
+            continue
+        # DVC has just recorded the loss there, and the next `git add .` would make it final.
+        storage.write_text(pointer, committed)
+        raise InputError(f"{cause} {_remedies(path, pointer, verb)}")
 
 
 def _pointers(data: Path) -> Iterator[Path]:
@@ -48,8 +51,8 @@ def _pointers(data: Path) -> Iterator[Path]:
 def _remedies(path: Path, pointer: Path, verb: str) -> str:
     data, record = (shlex.quote(os.path.relpath(one)) for one in (path, pointer))
     return (
-        f"Copy any new rows aside, run `git checkout HEAD -- {record} && dvc {verb} --force {record}`, and add them "
-        f"again. To remove rows on purpose, run `dvc add {data} && git commit -m 'Remove rows' {record}`."
+        f"Copy any new rows aside, run `dvc {verb} --force {record}`, and add them again. "
+        f"To remove rows on purpose, run `dvc add {data} && git commit -m 'Remove rows' {record}`."
     )
 
 

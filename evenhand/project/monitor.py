@@ -20,7 +20,7 @@ from evenhand.fairness.verdict import withhold
 from evenhand.messages import deployed as said
 from evenhand.messages.notice import as_stored
 from evenhand.project.deployed import Deployment
-from evenhand.tabular.monitor.challenger import alpha_of_try, compare_on_newest, next_challenger, train_challenger
+from evenhand.tabular.monitor.challenger import Age, alpha_of_try, compare_on_newest, next_challenger, train_challenger
 from evenhand.tabular.monitor.rows import all_rows
 from evenhand.tabular.monitor.watching import audit_new_rows, unread_new_rows
 
@@ -89,11 +89,12 @@ def compare(project: Deployment) -> None:
         cutoff, dated = Cutoff(**candidate["cutoff"]), project.dated
         try:
             dataset = project.up_to(cutoff)
-            is_newest = dated.are_after(str(cutoff.test_after))[dated.are_old(cutoff)][dataset.rows["row"]]
+            dates = (project.cutoff.until, str(cutoff.test_after))
+            age = Age(cutoff.date, *(dated.are_after(one)[dated.are_old(cutoff)][dataset.rows["row"]] for one in dates))
             # Other settings make another deployed model too, which the test rows' level already allows for.
             tested: Any = TrackResults.load(TABULAR.results).details
             alpha = alpha_of_try(1 - tested["audit"]["confidence"], candidate["tries"])
-            found["audit"] = compare_on_newest(dataset, is_newest, project.params, alpha, CHALLENGER, project.model)
+            found["audit"] = compare_on_newest(dataset, age, project.params, alpha, CHALLENGER, project.model)
         except InputError as error:
             found["obstacle"] = str(error)
     storage.write_json(CHALLENGE, found)

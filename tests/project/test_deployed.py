@@ -147,6 +147,13 @@ def test_a_calm_month_does_not_clear_an_alarm_and_the_memo_remembers_it(arrive):
     assert "the verdict on run 1 was fail, with an alarm in 2024-04" in Path("card.md").read_text()
 
 
+def test_a_challenger_that_fails_the_alarms_month_is_not_promoted_later_either(arrive):
+    calm = {f"calm{number}": month(number, 4000) for number in (5, 6)}
+    status, printed = arrive(april=month(4, 1000, pay_cut=0.4), **calm)
+    assert (status, "Promote" in printed, evenhand("promote")) == (1, False, 2)
+    assert "In an earlier new period" in read("plots/tabular/challenger.json")["audit"]["doubts"][0]
+
+
 def test_a_challenger_that_did_not_pass_is_neither_advised_nor_promoted(arrive, capsys):
     status, printed = arrive(april=month(4, 30))
     assert (status, "Undecided: the new rows" in printed, "Promote" in printed) == (3, True, False)
@@ -241,7 +248,7 @@ def test_without_dates_new_rows_retrain_and_the_run_says_how_to_stop_that(projec
 def test_a_month_that_the_filter_empties_or_that_is_empty_leaves_no_pass(project, arrive, capsys):
     project.set({"tabular.audit.filter": {"income": {"min": 1}}, "tabular.challenger": False})
     status, printed = arrive(april=month(4, 2000), may=month(5, 200).assign(income=0))
-    assert (status, "keeps no row of 2024-05" in printed) == (3, True)
+    assert (status, "few or no rows of 2024-05" in printed) == (3, True)
     for name in ("april", "may"):
         month(4, 9)[:0].to_csv(ROWS / f"{name}.csv", index=False)
     assert evenhand("stage", "tabular_monitor") == 2

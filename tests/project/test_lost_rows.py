@@ -82,6 +82,16 @@ def test_rows_may_be_added_moved_and_corrected(changes):
     assert refuse_lost_rows(ROWS, ReadOptions(), "day") is None
 
 
+def test_a_habitual_commit_after_the_refusal_removes_nothing():
+    write(FILES | {"july.csv": None, "august.csv": month(8, 90)})
+    with Repo() as repo:
+        repo.add(str(ROWS))
+    with pytest.raises(InputError, match="missing: '2024-07'"):
+        refuse_lost_rows(ROWS, ReadOptions(), "day")
+    assert subprocess.run(["git", "status", "--porcelain"], capture_output=True).stdout == b""
+    assert (ROWS / "august.csv").is_file()
+
+
 def test_a_commit_that_was_never_fetched_stops_the_run_though_there_is_as_much_data():
     shutil.rmtree(".dvc/cache")
     refuse_lost_rows(ROWS, ReadOptions(), "day")

@@ -19,6 +19,8 @@ from evenhand.messages.notice import Notice
 
 # A filter may empty a small period by chance, but not one of which it would usually keep this many rows.
 FEWEST_EXPECTED = 5
+# It is as good as emptied if it would usually keep this many times more.
+COLLAPSE = 3
 _KEPT, _WATCHED, _ROWS = "(kept)", "(watched)", "(rows)"
 
 
@@ -55,7 +57,7 @@ def tally(
 
 
 def emptied_by_filter(tallies: Sequence[Table], period: str, every: Every | None) -> list[Notice]:
-    """A note on the periods, from the first that has a kept row, and the newest files of which no row is kept."""
+    """A note on the periods, from the first that has a kept row, and the newest files that are all but emptied."""
     table = join_tables([one for one in tallies if len(one)] or tallies[:1])
     rows = table.cells[[_KEPT, _WATCHED, _ROWS]].assign(file=np.array(table.sources)[table.source_of_row])
     if rows[_KEPT].all() or not rows[_KEPT].any():
@@ -76,8 +78,10 @@ def emptied_by_filter(tallies: Sequence[Table], period: str, every: Every | None
 def _emptied(rows: pd.DataFrame, by: str, after: int) -> list[str]:
     kept = rows[_ROWS] * rows[_KEPT]
     share = kept.sum() / rows[_ROWS][kept.groupby(rows[by], observed=True).transform("any")].sum()
-    parts = rows[rows[_WATCHED]].groupby(by, observed=True).agg({_KEPT: "any", _ROWS: "sum", "time": "min"})
-    return list(parts.index[~parts[_KEPT] & (parts["time"] > after) & (share * parts[_ROWS] >= FEWEST_EXPECTED)])
+    watched = rows.assign(kept=kept)[rows[_WATCHED]]
+    parts = watched.groupby(by, observed=True).agg({"kept": "sum", _ROWS: "sum", "time": "min"})
+    is_emptied = COLLAPSE * parts["kept"] + FEWEST_EXPECTED * (1 + (parts["kept"] > 0)) <= share * parts[_ROWS]
+    return list(parts.index[is_emptied & (parts["time"] > after)])
 
 
 def _noted(names: list[str]) -> list[Notice]:

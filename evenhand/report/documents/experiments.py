@@ -78,7 +78,8 @@ def _among_rivals(chosen: Run, rivals: list[Run], performance: str) -> str:
     meeting = [one for one in rivals if is_met(one["figures"])]
     if not is_met(chosen["figures"]):
         others = f", and {_names(meeting)} did" if meeting else ", nor did any other that had them" * bool(rivals)
-        return f"The chosen run did not meet the requirements on the validation rows{others}."
+        outcome = "did not meet" if "fail" in chosen["figures"].values() else "did not surely meet"
+        return f"The chosen run {outcome} the requirements on the validation rows{others}."
     if not meeting:
         others = f", which {_names(rivals)} did not" if rivals else ""
         return f"The chosen run met the requirements on the validation rows{others}."

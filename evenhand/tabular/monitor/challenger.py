@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.periods import Every, read_periods
 from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.fairness.deployed import DEPLOYED_FORMAT, Candidate
+from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.sources.held_out import Population
+from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 from evenhand.fairness.verdict import withhold
 from evenhand.messages import deployed as said
 from evenhand.messages.projects import fails_on_validation_rows
@@ -27,6 +30,14 @@ from evenhand.tabular.workflow import Trainer, train_baseline, train_reweighted
 
 # Within a challenger's folder: the same model without mitigation, against which any harm is judged.
 _BASELINE = "baseline"
+
+
+class Age(NamedTuple):
+    """Which of a challenger's rows are new to the deployed model, and which are of the newest period, by `date`."""
+
+    date: str
+    is_new: np.ndarray
+    is_newest: np.ndarray
 
 
 def next_challenger(dated: DatedRows, spec: LabelledSpec, deployed: Cutoff, every: Every) -> Candidate:
@@ -70,31 +81,41 @@ def alpha_of_try(alpha: float, tries: int) -> float:
 
 
 def compare_on_newest(
-    dataset: LabelledData, is_newest: np.ndarray, params: TabularParams, alpha: float, challenger: Path, deployed: Path
+    dataset: LabelledData, age: Age, params: TabularParams, alpha: float, challenger: Path, deployed: Path
 ) -> Audit:
     """The challenger's audit, with paired changes from the deployed model.
 
     Its test rows may include earlier ones of people who recur. The deployed model learned from those, so they go.
     """
-    earlier = np.where(dataset.mask("validation"), "validation", "train")
-    dataset = replace(dataset, rows=dataset.rows.assign(split=np.where(is_newest, "test", earlier)))
-    settings = judged_settings(dataset, params)
-    population = Population.of(dataset, settings.changed(period=None, every=None, search=[], confidence=1 - alpha))
-    newest = dataset.part("test")
+    settings, is_validation = judged_settings(dataset, params), dataset.mask("validation")
+    unwatched = settings.changed(period=None, every=None, search=[])
+
+    def split_so(is_judged: np.ndarray) -> LabelledData:
+        return replace(dataset, rows=dataset.rows.assign(split=np.where(is_judged, "test", "train")))
+
+    def predictions(rows: LabelledData, folder: Path, population: Population) -> tuple[Predictions, str | None]:
+        if has_numeric_label(rows):
+            return stored_regression(rows, folder, "test", population), None
+        return stored_predictions(rows, folder, "test", population)
+
+    def fails_on(is_judged: np.ndarray, spec: AuditSpec) -> bool:
+        rows = split_so(is_judged)
+        population = Population.of(rows, spec.changed(**dict.fromkeys(DECISION_RULES)))
+        return audit_split(predictions(rows, challenger, population)[0], rows, "test", population)["verdict"] == "fail"
+
+    rows = split_so(age.is_newest)
+    population, newest = Population.of(rows, unwatched.changed(confidence=1 - alpha)), rows.part("test")
+    after, rule = predictions(rows, challenger, population)
     _, score, decision = served(deployed, newest.table())
-    if has_numeric_label(dataset):
-        chosen_on, after = (
-            stored_regression(dataset, challenger, split, population) for split in ("validation", "test")
-        )
-        audit = audit_split(after, dataset, "test", population, replace(after, score=score))
-    else:
-        chosen_on, _ = stored_predictions(dataset, challenger, "validation", population)
-        after, rule = stored_predictions(dataset, challenger, "test", population)
-        audit = audit_split(after, dataset, "test", population, replace(after, score=score, decision=decision), rule)
-        unmitigated, _ = stored_predictions(dataset, challenger / _BASELINE, "test", population)
+    audit = audit_split(after, rows, "test", population, replace(after, score=score, decision=decision), rule)
+    if not has_numeric_label(rows):
+        unmitigated, _ = predictions(rows, challenger / _BASELINE, population)
         search = with_changes(read_search(challenger / SEARCH_FILE), unmitigated, after, newest, settings)
         audit = unless_harmful(audit, search)
-    # As the pipeline would judge it once it is promoted: one calm period does not undo a breach in the last.
-    usual = replace(population, spec=population.spec.changed(confidence=settings.confidence))
-    fails_before = audit_split(chosen_on, dataset, "validation", usual)["verdict"] == "fail"
-    return withhold(audit, fails_on_validation_rows()) if fails_before else audit
+    # A calm period does not show that it would do better than the deployed model when the next bad one comes.
+    if audit["verdict"] == "pass" and fails_on(is_validation, unwatched):
+        return withhold(audit, fails_on_validation_rows())
+    earlier, watched = age.is_new & ~age.is_newest, settings.changed(period=age.date, search=[])
+    if audit["verdict"] == "pass" and earlier.any() and fails_on(earlier, watched):
+        return withhold(audit, said.challenger_fails_earlier())
+    return audit

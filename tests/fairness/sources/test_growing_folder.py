@@ -55,14 +55,15 @@ def respelled(number, rows=600):
 @pytest.mark.parametrize(
     ("files", "keys", "doubt"),
     [
-        ({"4.csv": respelled(4)}, {}, "keeps no row of 2024-04"),
-        ({"2.csv": respelled(2)}, {}, "keeps no row of 2024-02"),
-        ({"3.csv": pd.concat([month(3), respelled(4)])}, {}, "keeps no row of 2024-04"),
+        ({"4.csv": respelled(4)}, {}, "few or no rows of 2024-04"),
+        ({"2.csv": respelled(2)}, {}, "few or no rows of 2024-02"),
+        ({"3.csv": pd.concat([month(3), respelled(4)])}, {}, "few or no rows of 2024-04"),
         ({"3.csv": respelled(3)}, {"every": "quarter"}, "3.csv"),
         ({"4.csv": respelled(4).assign(day="soon")}, {}, "4.csv"),
         ({"0.csv": month(4)[:0]}, {}, "There is no row in"),
         ({"4.csv": respelled(4)}, {"exclude_undefined": True}, None),
         ({"4.csv": respelled(4, 2)}, {}, None),
+        ({"4.csv": pd.concat([month(4)[:5], respelled(4)[5:]])}, {}, "few or no rows of 2024-04"),
         ({"1.csv": respelled(1)}, {}, None),
         ({"tests.csv": month(9).assign(day="2024-03-09", channel="test")}, {}, None),
         ({"4.csv": month(4).assign(day="2024-04-01")}, {"filter": {"day": {"none_of": "2024-04-01"}}}, None),
