@@ -91,7 +91,10 @@ def read_times(table: Table, name: str) -> np.ndarray:
     if not holds_dates(table, name):
         with suppress(InputError):
             aside = replace(table, notes=[])
-            if numbers_if_numeric(aside, name) is None or name.casefold() in PERIODS_A_YEAR:
+            numbers = numbers_if_numeric(aside, name)
+            is_part_of_a_year = name.casefold() in PERIODS_A_YEAR and table.find("year")
+            # Numbers such as 20240131 have their own order, which is finer than any period's.
+            if numbers is None or (is_part_of_a_year and np.nanmax(numbers) < 1000):
                 return read_periods(aside, name, natural_length(aside, name)).codes
     return read_moments(table, name)
 

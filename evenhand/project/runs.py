@@ -103,10 +103,11 @@ def _add_new_rows(record: Record, track: Track) -> None:
     If they have not changed since they were last read, they are about the one before that.
     """
     recipe, path = record.pop("current", None), track.monitor_metrics
-    if not path.is_file() or record.get("watched") == (digest := storage.file_digest(path)[:16]):
+    watched = config.read_mapping(path) if path.is_file() else {}
+    if "verdict" not in watched or record.get("watched") == (digest := storage.file_digest(path)[:16]):
         return
-    record["watched"], watched = digest, config.read_mapping(path)
-    for one in (one for one in record["openings"] if one["recipe"] == recipe and "verdict" in watched):
+    record["watched"] = digest
+    for one in (one for one in record["openings"] if one["recipe"] == recipe):
         alarm = f", with an alarm in {watched['alarm_period']}" if watched["alarm"] else ""
         one["run"]["new_rows"] = f"{watched['verdict'] or 'no rule'}{alarm}"
 

@@ -127,7 +127,7 @@ def test_the_search_sets_such_a_model_aside_and_the_memo_counts_as_it_does(rows,
     women = record["flips"]["groups"][0]
     assert (status != 0, record["obstacle"], women["after"] > women["before"] - 0.01) == (True, "harm", True)
     assert women["after"] == pytest.approx(approved_by_sex(preds, preds.y_pred).F, abs=1e-4)
-    memo = search_alternatives({"favourable": 1, "task": "classification", "requirements": []}, record)
+    memo = search_alternatives({"favourable": 1, "task": "classification", "requirements": [], "notices": []}, record)
     assert re.search(r"\d+ models", memo.note)[0] == re.search(r"\d+ models", record["message"])[0]
     assert "takes from the group that gets least" in [row[-1] for row in memo.rows]
 

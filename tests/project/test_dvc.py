@@ -56,6 +56,8 @@ def reproduced(tmp_path_factory):
             shutil.copytree(ROOT / name, folder / name, ignore=skip)
         else:
             shutil.copy(ROOT / name, folder)
+    (folder / "metrics").mkdir()
+    shutil.copy(ROOT / "metrics/trade_off.vl.json", folder / "metrics")
     # The tests' own environment stands in for .venv.
     (folder / "scripts/venv.sh").write_text("")
     make_loans(2000).to_csv(folder / "data/demo_loans/loans.csv", index=False)
@@ -156,7 +158,6 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
         "tabular_evaluate",
         "tabular_monitor",
         "tabular_challenger",
-        "tabular_compare",
         "tabular_page",
         "simulate_deploy",
         "simulate_page",

@@ -45,10 +45,7 @@ def test_the_documented_steps_give_a_report_and_predictions(started):
     assert all(part in page for part in ("equal_opportunity", "train from 01/01/2022", "applications.xlsx"))
     assert len(pd.read_csv(project.folder / "decisions.csv").dropna(subset="reason_1")) == 50
     tracked = project.run("git", "ls-files").split()
-    assert ("data/applications/applications.xlsx.dvc" in tracked, "data/applications/applications.xlsx" in tracked) == (
-        True,
-        False,
-    )
+    assert ("data/applications/rows.dvc" in tracked, any(name.endswith(".xlsx") for name in tracked)) == (True, False)
     assert project.repro() == []
 
 
@@ -58,7 +55,11 @@ def test_the_documented_sweep_and_remote(project):
     assert (project.folder / "plots/compare.png").read_bytes().startswith(b"\x89PNG")
     assert yaml.safe_load((project.folder / "params.yaml").read_text())["tabular"]["model"]["params"] == {"C": 10}
     clone = Project(project.folder.parent / "colleague")
-    for name in ("plots/report.html", "data/applications/applications.xlsx", "models/tabular/reweighted/model.skops"):
+    for name in (
+        "plots/report.html",
+        "data/applications/rows/applications.xlsx",
+        "models/tabular/reweighted/model.skops",
+    ):
         assert (clone.folder / name).read_bytes() == (project.folder / name).read_bytes()
 
 
