@@ -81,13 +81,17 @@ def publish_report(staleness: Staleness) -> None:
     storage.write_text(REPORT_PAGE, tracks_page({section: section.track.plots for section in sections}))
 
 
+def _title(section: Section) -> str:
+    subject: Subject = section.details["dataset"]
+    caveats = ["synthetic", *section.caveats()] if subject["synthetic"] else section.caveats()
+    return ", ".join([f"{section.track.name} on {subject['name']}", *caveats])
+
+
 def show_summary(staleness: Staleness) -> None:
     screen = terminal.console()
     sections = _finished_sections(staleness)
     for section in sections:
-        subject: Subject = section.details["dataset"]
-        caveats = ["synthetic", *section.caveats()] if subject["synthetic"] else section.caveats()
-        title = ", ".join([f"{section.track.name} on {subject['name']}", *caveats])
+        title = _title(section)
         screen.print()
         if len(sections) > 1:
             terminal.show_gist(screen, title, section.brief())
@@ -114,8 +118,10 @@ def show_conclusion(staleness: Staleness) -> Status:
             terminal.say(screen, [section.subject])
             section.show_verdict(screen)
         else:
-            terminal.show_gist(screen, section.subject, section.brief())
+            terminal.show_gist(screen, _title(section), section.brief())
     ending = [f"Over all tracks: {verdict}."] if verdict and len(judged) > 1 else []
+    if ending and verdict == "pass":
+        ending.append("Write each one's memo: evenhand report plots/TRACK/results.json --memo memo.html")
     terminal.say(screen, ["", *ending, f"Report: {REPORT_PAGE}"])
     return STATUS_OF_VERDICT[verdict or "pass"]
 
