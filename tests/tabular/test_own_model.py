@@ -1,4 +1,5 @@
 import json
+import re
 
 import joblib
 import numpy as np
@@ -152,7 +153,8 @@ def test_predict_names_the_models_complaint(tmp_path, capsys):
         evenhand("predict", "--model", tmp_path / "out", "--csv", tmp_path / "new.csv", "--out", tmp_path / "o.csv")
         == 2
     )
-    assert "invalid document" in capsys.readouterr().err
+    # Its words depend on the version of pandas.
+    assert re.search("error: the model failed: .*(invalid document|no attribute .lower)", capsys.readouterr().err)
 
 
 # Fitted models
