@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,13 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     # The slowest files start first, so that neither worker is left with one at the end.
     items.sort(key=lambda item: item.path.name not in ("test_dvc.py", "test_new_project.py"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_users_module_is_left():
+    """Several files of tests each write a mine.py of their own."""
+    yield
+    sys.modules.pop("mine", None)
 
 
 @pytest.fixture(scope="session")
