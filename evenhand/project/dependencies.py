@@ -82,10 +82,14 @@ def update_dependencies(scripts: Collection[str] | None = None) -> list[str]:
     return list(dict.fromkeys(added))
 
 
+def project_stages() -> list[Stage]:
+    return stages_in(config.read_mapping(PIPELINE_FILE)) if PIPELINE_FILE.is_file() else []
+
+
 def sources_of(track: Track) -> list[Path]:
     """What the track's stages read, and no stage writes: its data, and the user's own code and files."""
     params = config.read_mapping(PARAMS_FILE)
-    stages = stages_in(config.read_mapping(PIPELINE_FILE)) if PIPELINE_FILE.is_file() else []
+    stages = project_stages()
     written = {out for one in stages for out in paths_in(one.definition, "outs", "metrics", "plots")}
     finders = {find for script, own in FINDERS.items() if track_of_stage(script) == track for find in own}
     paths = [path for find in finders for path in find(params)]

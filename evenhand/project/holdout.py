@@ -6,7 +6,6 @@ end of an interval, so the chances of a wrong one add up to 0.91 alpha at most, 
 """
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,8 +34,8 @@ S = TypeVar("S", bound=config.Settings)
 
 
 def is_shut() -> bool:
-    """DVC sets this in every kind of experiment. The gate needs a verdict, and so opens them even there."""
-    return "DVC_EXP_BASELINE_REV" in os.environ and not load_params().gate
+    """The test rows are shut in an experiment. The gate needs a verdict, and so opens them even there."""
+    return runs.experiment_baseline() is not None and not load_params().gate
 
 
 def confidence_at(opening: int, confidence: float) -> float:

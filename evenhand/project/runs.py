@@ -69,7 +69,7 @@ def recording(track: Track) -> Iterator[Record]:
         record = _read(track)
         _add_new_rows(record, track)
         yield record
-        if "DVC_EXP_BASELINE_REV" not in os.environ and track.has_data_set:
+        if experiment_baseline() is None and track.has_data_set:
             _add_experiments(record, track)
         for path in filter(None, (copy, track.runs)):
             storage.write_json(path, record)
@@ -91,10 +91,15 @@ def add_opening(record: Record, tried: Trial, results: TrackResults[Any], ranked
     record["current"] = _include(openings, opening)["recipe"]
 
 
+def experiment_baseline() -> str | None:
+    """The commit that the running experiment set out from. DVC gives it in every kind of experiment, and only there."""
+    return os.environ.get("DVC_EXP_BASELINE_REV")
+
+
 def add_experiment(record: Record, results: TrackResults[Any], ranked: Ranked | None) -> None:
     """The one that is running, so that it stays on record if it is removed."""
     name = os.environ.get("DVC_EXP_NAME", "")
-    record["experiments"][f"{os.environ['DVC_EXP_BASELINE_REV']}/{name}"] = run_of(name, results, ranked)
+    record["experiments"][f"{experiment_baseline()}/{name}"] = run_of(name, results, ranked)
 
 
 def _add_new_rows(record: Record, track: Track) -> None:

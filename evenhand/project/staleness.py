@@ -16,16 +16,16 @@ from typing import TYPE_CHECKING, Any
 from evenhand.core import config, storage
 from evenhand.core.console import is_stream
 from evenhand.core.errors import InputError
-from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE, load_track
+from evenhand.core.params import PARAMS_FILE, load_track
 from evenhand.core.plugins import import_object
 from evenhand.core.results import MONITOR_FILE, Details, Provenance, TrackResults, digests_of
 from evenhand.core.tracks import AUDIT, DATA, Track, find_track, track_of_stage
-from evenhand.core.version_control import paths_in, stages_in
+from evenhand.core.version_control import paths_in
 from evenhand.data.spec import SPEC_FILE
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import out_of_date, results_unchecked, stages_frozen
 from evenhand.project import audited_data, dvc_state
-from evenhand.project.dependencies import data_set_files, setting
+from evenhand.project.dependencies import data_set_files, project_stages, setting
 
 if TYPE_CHECKING:
     from evenhand.fairness.results import Report
@@ -98,8 +98,7 @@ def _of_new_rows(track: Track, going_there: str, digest_of: Callable[[Path], str
 
 
 def has_stage(script: str) -> bool:
-    stages = stages_in(config.read_mapping(PIPELINE_FILE)) if PIPELINE_FILE.is_file() else []
-    return any(stage.script == script for stage in stages)
+    return any(stage.script == script for stage in project_stages())
 
 
 def of_report(report: "Report", path: Path) -> Notice | None:
@@ -122,7 +121,7 @@ def record_lineage(script: str) -> None:
     track = track_of_stage(script)
     assert track is not None
     params = config.read_mapping(PARAMS_FILE)
-    stages = stages_in(config.read_mapping(PIPELINE_FILE)) if PIPELINE_FILE.is_file() else []
+    stages = project_stages()
     spec = DATA / str(setting(params, track.name, "dataset")) / SPEC_FILE
     for own in (stage.definition for stage in stages if stage.script == script):
         outs = list(map(Path, paths_in(own, "outs")))
