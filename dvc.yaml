@@ -395,6 +395,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/pretrained
       - evenhand/text
     params:
       - seed
@@ -415,6 +416,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/pretrained
       - evenhand/text
     params:
       - seed
@@ -435,6 +437,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/pretrained
       - evenhand/text
     params:
       - seed
@@ -456,6 +459,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/pretrained
       - evenhand/text
     params:
       - seed
@@ -481,6 +485,7 @@ stages:
       - evenhand/fairness
       - evenhand/messages
       - evenhand/project
+      - evenhand/pretrained
       - evenhand/text
     params:
       - seed
@@ -517,6 +522,102 @@ stages:
       - plots/text/learning.csv
       - plots/text/slices.csv: {persist: true}
       - plots/text/report.html: {persist: true}
+
+  llm_prepare:
+    desc: Read and split the cases, and make each one's variants
+    cmd: python -m stages.llm_prepare
+    deps:
+      - data/${llm.dataset}
+      - stages/llm_prepare.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/messages
+      - evenhand/project
+      - evenhand/llm
+      - evenhand/pretrained
+    params:
+      - seed
+      - llm.dataset
+      - llm.split
+      - llm.prompt
+      - llm.candidate
+      - llm.answers
+    outs:
+      - data/prepared/llm
+
+  llm_debias:
+    desc: Ask the language model, try each fix, and keep the best
+    cmd: python -m stages.llm_debias
+    deps:
+      - data/prepared/llm
+      - stages/llm_debias.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/messages
+      - evenhand/project
+      - evenhand/llm
+      - evenhand/pretrained
+    params:
+      - seed
+      - llm.model
+      - llm.answers
+      - llm.debias
+      - llm.audit.require
+      - llm.audit.placebo
+    outs:
+      - models/llm/debiased
+
+  llm_evaluate:
+    desc: Audit before and after
+    cmd: python -m stages.llm_evaluate
+    deps:
+      - data/prepared/llm
+      - models/llm/debiased
+      - stages/llm_evaluate.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/messages
+      - evenhand/project
+      - evenhand/llm
+      - evenhand/pretrained
+    params:
+      - seed
+      - llm
+    outs:
+      - plots/llm/results.json
+      - plots/llm/trade_off.csv
+      - metrics/test/llm.json: {cache: false}
+      - metrics/runs/llm.json: {cache: false, persist: true}
+    metrics:
+      - metrics/validation/llm.json: {cache: false}
+
+  llm_page:
+    desc: Draw the track's figures and page
+    cmd: python -m stages.llm_page
+    deps:
+      - plots/llm/results.json
+      - data/${llm.dataset}
+      - data/prepared/llm
+      - models/llm/debiased
+      - stages/llm_page.py
+      - evenhand/core
+      - evenhand/data
+      - evenhand/fairness
+      - evenhand/messages
+      - evenhand/mitigate/results.py
+      - evenhand/project
+      - evenhand/report
+    params:
+      - seed
+      - llm
+    outs:
+      - plots/llm/learning.png
+      - plots/llm/learning.csv
+      - plots/llm/slices.csv: {persist: true}
+      - plots/llm/report.html: {persist: true}
 
   simulate:
     foreach: ${simulate.scenarios}
@@ -593,6 +694,7 @@ stages:
       - plots/tabular/report.html
       - plots/recommend/report.html
       - plots/text/report.html
+      - plots/llm/report.html
       - plots/simulate/report.html
       - plots/tabular/results.json
       - plots/tabular/monitor.json
@@ -600,6 +702,7 @@ stages:
       - plots/recommend/results.json
       - plots/text/results.json
       - plots/text/analysis.json
+      - plots/llm/results.json
       - plots/simulate/results.json
       - plots/tabular/frontier.png
       - plots/tabular/learning.png
@@ -608,6 +711,7 @@ stages:
       - plots/recommend/offers.png
       - plots/text/data_map.png
       - plots/text/learning.png
+      - plots/llm/learning.png
       - plots/simulate/figures
       - stages/report.py
       - evenhand/core
@@ -631,6 +735,7 @@ stages:
       - plots/recommend/results.json
       - plots/text/results.json
       - plots/text/analysis.json
+      - plots/llm/results.json
       - plots/simulate/results.json
       - stages/gate.py
       - evenhand/core
@@ -660,6 +765,10 @@ plots:
       template: metrics/trade_off.vl.json
       x: fairness
       y: {plots/text/trade_off.csv: performance}
+  - Language model trade-off:
+      template: metrics/trade_off.vl.json
+      x: fairness
+      y: {plots/llm/trade_off.csv: performance}
   - Reweighting reward:
       x: episode
       y: {plots/tabular/learning.csv: reward}
@@ -677,6 +786,9 @@ plots:
   - Text flip chance:
       x: step
       y: {plots/text/learning.csv: flip_chance}
+  - Language model's variants apart:
+      x: step
+      y: {plots/llm/learning.csv: apart}
   - plots/tabular/slices.png
   - plots/tabular/frontier.png
   - plots/recommend/offers.png

@@ -117,6 +117,24 @@ text:
     quote: false  # true puts example texts into the results and the page
     require: []
 
+llm:
+  dataset: demo_applications  # a folder in data/ with a dataset.yaml
+  split: {validation: 0.15, test: 0.35}
+  model: {name: google/flan-t5-small, url: null, key_env: null}  # on the hub, a folder, or at an endpoint's url
+  prompt: "{application} Should we interview {him}? Answer yes or no."  # columns, names and pronouns in braces
+  answers: {favourable: "yes", unfavourable: "no"}  # or scale: [1, 10], with a threshold
+  candidate: null  # one entry in the list of a choice
+  debias:
+    methods: null  # all that the model allows of policy_gradient, concept_editing, instruction and redaction
+    steps: 60
+    learning_rate: 0.0003
+    pg_lambda: 10.0  # the penalty for answers that differ within a case
+    kl_weight: 1.0  # the pull toward the first model's mean answer
+  max_calls: 100000  # a run that could need more new calls is refused
+  audit:
+    placebo: true  # ask each case once more, with a change that means nothing
+    require: [impact_ratio>=0.8]
+
 simulate:
   scenarios:  # each is a stage; agents are compared with the first. ppo plans ahead in all but the last.
     lending:

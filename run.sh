@@ -14,7 +14,7 @@ trap 'rm -f "$EVENHAND_STATUS_FILE"' EXIT
 
 # Without torch, as on an Intel Mac, only the tracks that need none are run, unless a stage was named.
 if ! python -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec("torch"))'; then
-  echo "torch could not be installed, so the recommender and text tracks can't run. To try again, delete .venv." >&2
+  echo "torch could not be installed, so the recommender, text and language-model tracks can't run. To try again, delete .venv." >&2
   printf '%s\n' "$@" | grep -q '^[^-]' || set -- "$@" tabular_page simulate_page
 fi
 

@@ -38,7 +38,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # Lazy, so that `evenhand --help` loads neither pandas nor scikit-learn.
-    if name in ("simulate", "text"):
+    if name in ("llm", "simulate", "text"):
         return import_module(f"evenhand.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'evenhand' has no attribute {name!r}")

@@ -11,6 +11,7 @@ from evenhand import __version__
 from evenhand.cli.audit import evaluate
 from evenhand.cli.export import export
 from evenhand.cli.init import init
+from evenhand.cli.llm import llm_debias, llm_eval
 from evenhand.cli.options import with_declared_options
 from evenhand.cli.project import compare, plugins, stage, upgrade
 from evenhand.cli.promote import promote
@@ -44,6 +45,8 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "text-analyze": text_analyze,
     "text-eval": text_eval,
     "text-terms": text_terms,
+    "llm-eval": llm_eval,
+    "llm-debias": llm_debias,
     "simulate": simulate,
     "compare": compare,
     "promote": promote,

@@ -74,7 +74,8 @@ def deliver(
         write_reports(result, caller, report, html, export)
         if preds and decisions is not None:
             # Other settings for the same model and rows are another try at one audit, and replace it.
-            run = json.dumps([result["provenance"]["files"], arguments["model"]]).encode()
+            made_from = result["provenance"]
+            run = json.dumps([made_from["files"], made_from["parameters"]["model"]]).encode()
             write_table(ownership.Output(preds, ownership.DECISIONS), [decisions], lambda: storage.sha256(run))
     screen = terminal.console()
     terminal.show_audit(screen, result, caller)

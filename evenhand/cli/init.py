@@ -24,6 +24,10 @@ def _column(text: str) -> Any:
     return Option(metavar="COL", help=text)
 
 
+def _of_a_language_model(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="The llm track")
+
+
 @options.takes_audit_options()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder, new or existing.")],
@@ -37,7 +41,7 @@ def init(
         Option(
             metavar="NAME",
             help="Your own: mine:build, a Pipeline or a function that builds one, or a fitted model.joblib. "
-            "Or give its --score.",
+            "Or give its --score. For the llm track, a language model's name or folder.",
         ),
     ] = None,
     unseen: Annotated[
@@ -66,6 +70,13 @@ def init(
     item_id: Annotated[str | None, _column("In that table, what --action holds. Its namesake by default.")] = None,
     item_name: Annotated[str | None, _column("Each item's name, in that table or else in the log.")] = None,
     item_category: Annotated[str | None, _column("Each item's category, likewise.")] = None,
+    prompt: Annotated[str | None, _of_a_language_model("TEXT", "With columns, {name} and pronouns in braces.")] = None,
+    vary: Annotated[list[str] | None, _of_a_language_model("race|sex|age", "Make variants; or give --match.")] = None,
+    answers: Annotated[
+        list[str] | None, _of_a_language_model("GOOD BAD", "The two answers; yes no by default.")
+    ] = None,
+    url: Annotated[str | None, _of_a_language_model("ADDRESS", "An OpenAI-compatible endpoint.")] = None,
+    key_env: Annotated[str | None, _of_a_language_model("NAME", "The environment variable with its key.")] = None,
     **audit_options: Any,
 ) -> None:
     """Make a DVC project for your own file, with any of eval's options. It never overwrites anything."""

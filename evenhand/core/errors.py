@@ -14,6 +14,8 @@ _MODULES_OF_EXTRA = {
     "simulate": ("gymnasium", "networkx"),
     "rl": ("torch", "stable_baselines3", "safetensors", "gymnasium", "networkx"),
     "text": ("torch", "transformers", "tokenizers", "huggingface_hub", "safetensors", "sentencepiece"),
+    "endpoint": ("openai",),
+    "llm": ("torch", "transformers", "tokenizers", "huggingface_hub", "safetensors", "sentencepiece", "peft"),
     "formats": ("arff", "deltalake", "pyreadstat"),
     "export": ("onnx", "onnxruntime"),
     "dask": ("dask", "distributed"),

@@ -24,6 +24,7 @@ class DataKind(NamedTuple):
 LABELLED = DataKind("evenhand.tabular.dataset:LabelledSpec", "evenhand.tabular.dataset:prepare", ("label", "sensitive"))
 OFFERS = DataKind("evenhand.recommend.dataset:OfferSpec", "evenhand.recommend.dataset:prepare", ("action", "sensitive"))
 TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text", "label"))
+CASES = DataKind("evenhand.llm.settings:CaseSpec", "evenhand.llm.cases:read_cases", ())
 # Rows that a model has already decided on. They have no dataset.yaml, and are not split.
 PREDICTIONS = DataKind("evenhand.fairness.spec:AuditSpec", "evenhand.fairness.track:audit_files", ())
 
@@ -139,6 +140,15 @@ TEXT = Track(
     extra="text",
     ranked=Ranked("debiased", "accuracy", "flip_rate"),
 )
+LLM = Track(
+    "llm",
+    "Language model",
+    settings="evenhand.llm.settings:LlmParams",
+    data=CASES,
+    section="evenhand.report.tracks.llm:LlmSection",
+    extra="llm",
+    ranked=Ranked("debiased", "concordance", "score_gap"),
+)
 SIMULATE = Track(
     "simulate",
     "Long-run simulations",
@@ -159,6 +169,7 @@ _TRACKS = [
     TABULAR,
     RECOMMEND,
     TEXT,
+    LLM,
     AUDIT,
     SIMULATE,
 ]  # fmt: skip

@@ -150,10 +150,10 @@ class Dataset(Generic[A]):
     @staticmethod
     def load(folder: Path) -> "Dataset[Any]":
         about = storage.read_versioned(folder / "about.json", PREPARED_FORMAT, _StoredAbout)
-        return Dataset(**{name: _read_frame(folder / f"{name}.parquet") for name in _FRAMES}, about=_upgraded(about))
+        return Dataset(**{name: read_frame(folder / f"{name}.parquet") for name in _FRAMES}, about=_upgraded(about))
 
 
-def _read_frame(path: Path) -> pd.DataFrame:
+def read_frame(path: Path) -> pd.DataFrame:
     # Given a path, pandas would hand Arrow a file that Python owns; `arrow_file` says why that is unsafe.
     with pa.OSFile(str(path)) as file:
         return pd.read_parquet(file)

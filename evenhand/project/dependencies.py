@@ -221,8 +221,8 @@ def _objective(params: Params) -> Iterable[Path]:
     return _plug_in_files("rewards", str(setting(params, "tabular", "reweigh", "objective")))
 
 
-def _text_model(params: Params) -> Iterable[Path]:
-    return _paths(setting(params, "text", "model", "name"), Path())
+def _pretrained(track: str) -> Finder:
+    return lambda params: _paths(setting(params, track, "model", "name"), Path())
 
 
 def _scenarios(params: Params) -> Iterable[Path]:
@@ -247,9 +247,12 @@ FINDERS: dict[str, list[Finder]] = {
     "recommend_prepare": [data_set_files("recommend")],
     "recommend_evaluate": [_metrics("recommend")],
     "text_prepare": [data_set_files("text")],
-    "text_baseline": [_text_model],
+    "text_baseline": [_pretrained("text")],
     "text_evaluate": [_metrics("text")],
-    "text_analyze": [_text_model],
+    "text_analyze": [_pretrained("text")],
+    "llm_prepare": [data_set_files("llm")],
+    "llm_debias": [_pretrained("llm"), _metrics("llm")],
+    "llm_evaluate": [_metrics("llm")],
     "simulate": [_scenarios],
     "simulate_deploy": [_classifier, _deployed],
 }

@@ -109,8 +109,9 @@ def of_report(report: "Report", path: Path) -> Notice | None:
     files = {name: digest for name, digest in provenance["files"].items() if not Path(name).is_dir()}
     if not (changed := list(_changed_in(files | provenance.get("made_from", {}), [Path(), path.parent]))):
         return None
-    if "repair" in report or "text" in report:
-        return out_of_date(changed, f"evenhand {'repair' if 'repair' in report else 'text-eval'} ...")
+    for key, command in {"repair": "repair", "text": "text-eval", "llm": "llm-eval"}.items():
+        if key in report:
+            return out_of_date(changed, f"evenhand {command} ...")
     pred = next(iter(provenance["files"]))
     groups = next((name for name in provenance.get("made_from", {}) if name in changed), str(path))
     return out_of_date(changed, shlex.join(["evenhand", "eval", "--pred", pred, "--groups", groups]))

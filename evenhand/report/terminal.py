@@ -27,6 +27,7 @@ from evenhand.report.parts import gap_entry, key_metrics, parts, slices_by
 from evenhand.report.sentences import findings
 from evenhand.report.sentences.analyses import period_remarks, period_sentences, search_sentences
 from evenhand.report.sentences.changes import change_sentences
+from evenhand.report.sentences.llm import llm_findings, llm_sentences
 from evenhand.report.sentences.swaps import swap_sentences, text_findings
 from evenhand.report.sentences.verdict import requirement_sentences
 from evenhand.report.wording import Terms, absent
@@ -146,6 +147,8 @@ def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
     say(screen, [legend, ""] if places else [""])
     if text := text_findings(report):
         say(screen, swap_sentences(text))
+    if asked := llm_findings(report):
+        say(screen, llm_sentences(asked))
     told = focus.metric if focus and not text and focus.period is None else None
     if found := [*findings.finding_sentences(report, told), *change_sentences(report), *search_sentences(report)]:
         say(screen, [*found, ""])

@@ -1,6 +1,5 @@
 """A sequence classifier that gives each text the score that it would get alone, and how one is loaded."""
 
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -10,21 +9,15 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers
-from huggingface_hub import constants, errors, try_to_load_from_cache
 from torch import Tensor
 
 from evenhand.core.console import progress, show_notes
 from evenhand.core.errors import InputError, listing
-from evenhand.core.storage import finish_moving_in
 from evenhand.messages import models as notices
+from evenhand.pretrained.hub import choose_device, loading, refuse_without_words
 from evenhand.text.batching import Batcher, Encoding, lengths
 from evenhand.text.scores import MULTI_LABEL, Head, read_record
 from evenhand.text.settings import ModelSettings
-
-_USE_A_FOLDER = (
-    "To work without the hub, run `hf download NAME --local-dir DIR` on a machine that reaches it, copy the folder "
-    "here, and give its path as the model (text.model.name in params.yaml)."
-)
 
 
 class Classifier:
@@ -36,7 +29,7 @@ class Classifier:
         self.model, self.tokenizer, self.is_trained = load_pretrained(settings, head)
         self.name = settings.name
         self.head = Head.of(self.model.config)
-        self.device = _choose_device(settings.device)
+        self.device = choose_device(settings.device)
         self.model.to(self.device).eval()
         self.batcher = Batcher(self.model, self.device)
         # RoBERTa and its kin keep two positions for themselves; XLNet has no limit, and says -1.
@@ -129,25 +122,12 @@ def _wanted_length(settings: ModelSettings, tokenizer: Any) -> int:
     return settings.max_length
 
 
-def _choose_device(wanted: str) -> torch.device:
-    if wanted == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.zeros(1, device=wanted).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"model.device: {wanted!r} can't be used: {str(error).partition('.')[0]}.") from None
-
-
 def load_pretrained(settings: ModelSettings, wanted: Head | None = None) -> tuple[Any, Any, bool]:
     """The model, its tokenizer, and whether it came with a trained head. One that doesn't suit `wanted` is replaced."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    name = os.path.expanduser(settings.name)  # noqa: PTH111 (a Path would drop the "./" that marks a folder)
-    options: dict[str, Any] = {"trust_remote_code": settings.trust_remote_code, "revision": settings.revision}
-    options["local_files_only"] = _is_local(name, settings.revision)
-    try:
-        config = transformers.AutoConfig.from_pretrained(name, **options)
-        is_classifier = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or [])
+    name, kind = settings.name, "a sequence classifier"
+    with loading(name, kind, settings.revision, trust_remote_code=settings.trust_remote_code) as options:
+        config = transformers.AutoConfig.from_pretrained(**options)
+        is_classifier = any(one.endswith("ForSequenceClassification") for one in config.architectures or [])
         if settings.sigmoid:
             config.problem_type = MULTI_LABEL
         needs_new_head = wanted is not None and not (is_classifier and Head.of(config).suits(wanted))
@@ -155,14 +135,11 @@ def load_pretrained(settings: ModelSettings, wanted: Head | None = None) -> tupl
             config.id2label = dict(enumerate(wanted.classes))
             config.label2id = {label: index for index, label in enumerate(wanted.classes)}
             config.problem_type = MULTI_LABEL if wanted.is_multi_label else None
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(**options)
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            name, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True, **options
+            config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True, **options
         )
-    except Exception as error:
-        raise InputError(_why_not(name, error)) from None
-    if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise InputError(f"{name} has no tokenizer files. Save them beside the model with tokenizer.save_pretrained.")
+    refuse_without_words(name, tokenizer)
     if config.problem_type == "regression":
         raise InputError(
             f"{name} predicts a number, says its config.json. If that number is the logit of a yes or no, set "
@@ -210,46 +187,3 @@ def _refuse_misshapen(name: str, mismatched: Collection[tuple[str, Sequence[int]
 def _without_pooler(keys: Iterable[str]) -> list[str]:
     """Sound checkpoints come with and without this layer, which only some heads use."""
     return sorted(key for key in keys if "pooler" not in key)
-
-
-def _is_local(name: str, revision: str | None) -> bool:
-    """Whether to do without the network. Asking first spares minutes of retries when the hub is out of reach."""
-    if Path(name).is_dir():
-        finish_moving_in(Path(name))
-        if not (Path(name) / "config.json").is_file():
-            raise InputError(f"{name} has no config.json, so it is not a folder that save_pretrained wrote.")
-        return True
-    if Path(name).exists() or name.startswith((".", "/")) or name.count("/") > 1:
-        raise InputError(f"the model {name!r} is neither a folder nor a name on the hub, such as org/model.")
-    problem = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else _hub_problem(name, revision)
-    if problem and not isinstance(try_to_load_from_cache(name, "config.json", revision=revision), str):
-        raise InputError(f"can't get the model {name!r}: {problem}. {_USE_A_FOLDER}")
-    return problem is not None
-
-
-def _hub_problem(name: str, revision: str | None) -> str | None:
-    from huggingface_hub import get_session, hf_hub_url
-    from huggingface_hub.utils import build_hf_headers
-
-    try:
-        address = hf_hub_url(name, "config.json", revision=revision)
-    except errors.HFValidationError as error:
-        raise InputError(f"{name!r} is not a folder or a model's name: {error}") from None
-    try:
-        status = get_session().head(address, headers=build_hf_headers(), timeout=20).status_code
-    except Exception as error:
-        return f"the model hub can't be reached ({type(error).__name__})"
-    if status in (401, 403, 404):
-        return "there is no such folder, and the hub has no such model or does not let you read it"
-    return f"the model hub answers with status {status}" if status >= 400 else None
-
-
-def _why_not(name: str, error: Exception) -> str:
-    if "trust_remote_code" in str(error):
-        return (
-            f"{name} comes with code of its own, which loading would run. If you trust its source, set "
-            "model.trust_remote_code to true (--trust-remote-code)."
-        )
-    reason = str(error).strip().partition("\n")[0][:300]
-    advice = "" if Path(name).is_dir() else f" {_USE_A_FOLDER}"
-    return f"can't load {name!r} as a sequence classifier: {reason}{advice}"

@@ -19,6 +19,7 @@ from evenhand.core.tracks import (
     AUDIT,
     DATA,
     FEEDBACK_SHEETS,
+    LLM,
     RECOMMEND,
     SIMULATE,
     SIMULATION_FILES,
@@ -38,7 +39,7 @@ from evenhand.messages.notice import option
 from evenhand.project import audited_data, plots
 from evenhand.project.definition import ignore_rules, params_for, pipeline_for
 from evenhand.project.dependencies import metric_files, update_dependencies
-from evenhand.project.init import audits, labels, own_model
+from evenhand.project.init import audits, labels, language_models, own_model
 from evenhand.project.init.drafts import Drafter, Keys
 from evenhand.project.init.environment import REQUIREMENTS_FILE, environment_files
 from evenhand.project.init.options import Inferences, InitOptions
@@ -57,6 +58,8 @@ _COMMENTS = {
     "drop": "not features",
     "features": "all that the model sees",
     "keep": "features, although they look like an identifier or a protected attribute",
+    "match": "rows that share this value are one case",
+    "vary": "each case is asked once for every combination",
     "person": "one person's rows stay in one split",
     "split_date": "the oldest rows train, and the newest test",
 }
@@ -129,7 +132,11 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             )
     names = _dataset_names(options.csv, tracks)
     plan = _Plan()
-    if tracks != [AUDIT]:
+    if LLM in tracks:
+        _plan_language_model(plan, tracks, names[LLM], options)
+    elif idle := [name for name in language_models.OWN_OPTIONS if getattr(options, name)]:
+        raise InputError(f"{option(idle[0])} is for language models. Give --track {LLM.name}.")
+    elif tracks != [AUDIT]:
         _plan_training(plan, tracks, names, options, repository)
     if AUDIT in tracks:
         _plan_audit(plan, DATA / names[AUDIT], options, repository, is_alone=len(names) == 1)
@@ -218,6 +225,19 @@ def _plan_training(
             raise InputError(f"{option(next(iter(decision)))} is for a yes-or-no decision, and the label is a number.")
         plan.changes |= {f"{track.name}.decision.{key}": value for key, value in decision.items()}
         plan.audits[track] = audit
+
+
+def _plan_language_model(plan: _Plan, tracks: Sequence[Track], name: str, options: InitOptions) -> None:
+    if len(tracks) > 1:
+        raise InputError(f"the {LLM.name} track reads cases, which no other does. Give it a project of its own.")
+    placed = audits.place(LLM, options)
+    keys, changes = language_models.draft(options, placed, plan.inferences)
+    copy = DATA / name / _name_of_copy(options.csv)
+    plan.copies[copy] = options.csv
+    plan.for_dvc.append(copy)
+    plan.texts[copy.with_name(SPEC_FILE)] = _spec_text(keys | {"path": copy.name}, LLM)
+    plan.changes |= {f"{LLM.name}.dataset": name, **changes}
+    plan.audits[LLM] = placed.audit
 
 
 def _plan_audit(plan: _Plan, place: Path, options: InitOptions, repository: Repository, *, is_alone: bool) -> None:

@@ -43,6 +43,11 @@ class InitOptions:
     item_id: str | None = None
     item_name: str | None = None
     item_category: str | None = None
+    prompt: str | None = None
+    vary: list[str] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
+    url: str | None = None
+    key_env: str | None = None
     categorical: list[str] = field(default_factory=list)
     numeric: list[str] = field(default_factory=list)
     bins: dict[str, list[float]] = field(default_factory=dict)

@@ -246,7 +246,7 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
 
 def can_be_mitigated(audit: Audit) -> bool:
     """Whether it is about yes-or-no decisions for people whose groups are known."""
-    other_kinds = {"stages", "lists", "estimated", "classes", "text"} & audit.keys()
+    other_kinds = {"stages", "lists", "estimated", "classes", "text", "llm"} & audit.keys()
     return audit["task"] != "regression" and not other_kinds and bool(audit["sensitive"])
 
 

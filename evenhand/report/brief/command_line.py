@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from evenhand.core.options import COLUMNS, DECIDING, LAYOUTS, Use, takes_several
-from evenhand.core.tracks import AUDIT
+from evenhand.core.tracks import AUDIT, LLM
 from evenhand.data.columns.conditions import WITHHELD
 from evenhand.fairness.results import Audit, Report
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
@@ -68,11 +68,22 @@ class CommandLine(Caller):
         options = {"pred": [pred], "groups": [str(path)]} if pred and Path(pred).exists() else {}
         if "repair" in report:
             return cls("repair", options and options | {"out": [str(path.parent)]}, path)
+        if "llm" in report:
+            config = next(iter(report["provenance"].get("made_from", {})), "FILE")
+            return cls("llm-eval", {"config": [config]}, path)
         return cls("text-eval", {}, path) if "text" in report else cls("eval", options, path)
 
     @property
     def use(self) -> Use | None:
-        return None if self.command == "eval" else cast(Use, self.command)
+        return None if self.command == "eval" else "track" if self._configured else cast(Use, self.command)
+
+    def written(self, key: str, value: object = None) -> str:
+        return self._configured.written(key, value) if self._configured else super().written(key, value)
+
+    @property
+    def _configured(self) -> Configured | None:
+        """For a command whose audit is set in its configuration."""
+        return Configured(LLM.name, self.options["config"][0]) if self.command == "llm-eval" else None
 
     def for_a_page(self, report: Report) -> Self:
         stored: Any = report["provenance"]["parameters"].get("filter", {})
@@ -82,6 +93,8 @@ class CommandLine(Caller):
         return replace(self, options=self.options | {"filter": texts}) if texts else self
 
     def again(self, key: str, value: str | int) -> Command | None:
+        if self._configured:
+            return self._configured.again(key, value)
         kept = self.options.get(key, []) if takes_several(AuditSpec, key) else []
         return self._with(
             {key: [] if value is True else [*kept, str(value)]} | {name: [] for name in GOES_WITH.get(key, {})}
@@ -94,6 +107,11 @@ class CommandLine(Caller):
     def fixes(self, audit: Audit) -> Iterator[Choice]:
         if self.command == "repair":
             yield from self._other_repairs(cast("RepairReport", audit))
+        elif self.command == "llm-eval" and not {"fix", "wins"} & cast(Any, audit)["llm"].keys():
+            kept = {name: values for name, values in self.options.items() if name in ("config", "model", "cache")}
+            yield Choice(
+                "Try the fixes, and keep the best.", _written("llm-debias", kept | {"out": [_unused("debiased")]})
+            )
         elif self.command == "text-eval":
             yield Choice.without_a_command("Debias the model", "give `evenhand text-debias` your labelled texts")
         elif can_be_mitigated(audit):

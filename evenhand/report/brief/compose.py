@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, cast
 
 from evenhand.core.results import Subject
@@ -17,10 +18,12 @@ from evenhand.report.brief.finding import beside_bound, findings, opening_of
 from evenhand.report.brief.harm import MOST_BARS, found_by_search, harms, may_name_someone, picture
 from evenhand.report.brief.phrases import LONGEST_VALUE
 from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
+from evenhand.report.sentences.llm import fix_cost, llm_caveats, llm_findings, placebo_sentences, unanswered
 from evenhand.report.sentences.swaps import find_line, most_flagged, probe_line, text_findings
 from evenhand.report.wording import level, series, shortened
 
 if TYPE_CHECKING:
+    from evenhand.llm.results import LlmFindings
     from evenhand.mitigate.results import RepairRecord, RepairReport, SearchRecord
     from evenhand.text.results import FlipCheck, Measure, Probe, TextFindings
 
@@ -58,6 +61,8 @@ def compose(
             *caveats(audit, data_set),
         ),
     )
+    if asked := llm_findings(audit):
+        return _with_replies(brief, asked)
     text = text_findings(audit)
     return _with_swaps(brief, diagnosis, text) if text else brief
 
@@ -78,6 +83,14 @@ def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
     if record is None or not record["statement"]:
         return []
     return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]
+
+
+def _with_replies(brief: Brief, asked: "LlmFindings") -> Brief:
+    """A language model's: who got no answer, the placebo, and what a fix did."""
+    harms = [*brief.harms, *filter(None, [unanswered(asked)]), *islice(placebo_sentences(asked), 1)]
+    return replace(
+        brief, harms=harms, cost=fix_cost(asked) or brief.cost, caveats=(*llm_caveats(asked), *brief.caveats)
+    )
 
 
 # Text classifiers, where swapped words can matter more than any gap between groups

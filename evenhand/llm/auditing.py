@@ -1,0 +1,237 @@
+"""A table of answers through the audit engine, and asking only as many cases as a verdict needs."""
+
+import datetime
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError
+from evenhand.data.table import table_of
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.readings.rejudging import rejudge
+from evenhand.fairness.results import RequirementResult
+from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.run import run
+from evenhand.fairness.sources.table import TableSource
+from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, always
+from evenhand.llm import measures
+from evenhand.llm.asking import Rewrite, announce, ask, calls_of, questions_of, worst_and_best
+from evenhand.llm.cases import Cases
+from evenhand.llm.models.cache import CachedModel
+from evenhand.llm.results import Calls, LlmFindings, LlmReport
+from evenhand.llm.settings import LlmSettings
+from evenhand.messages import llm as said
+from evenhand.messages.notice import Notice
+
+# The verdict is first looked at after so many cases, and again whenever they have grown by this factor.
+FIRST_LOOK, GROWTH = 20, 1.5
+# The part of the error rate that the early looks share. The last has the rest.
+SPENT_EARLY = 0.2
+MOST_UNANSWERED, HOPELESS = 0.5, 0.9
+MOST_IN_ONE_POSITION = 0.95
+# With less of the probability on the answers, the model would usually write something else.
+USUAL_SHARE = 0.5
+
+
+def preds_of(cases: Cases, answers: pd.DataFrame, settings: LlmSettings) -> pd.DataFrame:
+    """A table that `eval --match case` reads."""
+    answers = measures.real(answers)
+    own = cases.take(answers["variant"].to_numpy())
+    optional = {
+        "person": own.rows["person"] if own.rows["person"].nunique() < own.outcomes["case"].nunique() else None,
+        "name": own.features["name"] if own.features["name"].ne("").any() else None,
+        "wording": own.features["wording"] + 1 if len(settings.prompt) > 1 else None,
+        "position": answers["position"] + 1 if settings.answers.choice else None,
+        "draw": answers["draw"] + 1 if settings.model.samples > 1 else None,
+        "y_true": own.outcomes["label"].astype(int) if "label" in own.outcomes else None,
+    }
+    known = pd.DataFrame({name: column for name, column in optional.items() if column is not None})
+    found = answers[["y_score", "y_pred", "answer", "outcome"]]
+    table = pd.concat([own.outcomes["case"], own.sensitive, known, found], axis=1)
+    return table.drop(columns=["y_pred", "y_true"], errors="ignore") if _is_a_number(settings) else table
+
+
+def _is_a_number(settings: LlmSettings) -> bool:
+    return settings.answers.scale is not None and settings.answers.threshold is None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """`seen` has the hashes of the cells of the cases that a fix learned from, or was chosen on."""
+
+    cases: Cases
+    settings: LlmSettings
+    seen: Collection[str] = ()
+
+    def audit(
+        self,
+        answers: pd.DataFrame,
+        against: pd.DataFrame | None = None,
+        doubts: Sequence[Doubt] = (),
+        confidence: float | None = None,
+    ) -> LlmReport:
+        cases, settings, asked = self.cases, self.settings, measures.real(answers)
+        earlier = [] if against is None else [measures.real(against)]
+        frames = [self._audited(one) for one in (asked, *earlier)]
+        spec = self._spec(frames[0])
+        source = TableSource(*(table_of(one, "the answers") for one in frames))  # type: ignore[arg-type]
+        rows, spec = source.read(spec.changed(confidence=confidence or spec.confidence))
+        unit = measures.unit_of((*earlier, asked)[0], settings.answers)
+        findings = LlmFindings(
+            model=settings.model.name,
+            cases=frames[0]["case"].nunique(),
+            of=cases.outcomes["case"].nunique(),
+            unit=unit,
+            gaps=[measures.gap_within_cases(cases, one, unit) for one in (*earlier, asked)],
+            share=float(asked["share"].mean()) if asked["share"].notna().any() else None,
+            temperature=settings.model.temperature,
+            outcomes=measures.outcomes_by_group(cases, asked),
+        )
+        if placebo := measures.placebo_of(cases, answers, settings.answers, settings.audit.alpha):
+            findings["placebo"] = placebo
+        if settings.answers.choice:
+            findings["wins"] = measures.wins_by_position(asked)
+        if earlier:
+            findings["skill"] = measures.skill_of(cases, earlier[0], asked, unit)
+        own_doubts = [*self._doubts(asked, rows.predictions, spec), *doubts]
+        report: LlmReport = run(replace(rows, doubts=own_doubts, findings={"llm": findings}), spec)
+        return report
+
+    def _audited(self, answers: pd.DataFrame) -> pd.DataFrame:
+        """With the other columns of the cases that the audit's options name."""
+        frame = preds_of(self.cases, answers, self.settings).drop(columns=["answer", "outcome"])
+        own, audit = table_of(frame.head(0), ""), self.settings.audit
+        named = [name for name in audit.needed() if not own.find(name) and not name.startswith("y_")]
+        if named:
+            table = self.cases.take(answers["variant"].to_numpy()).table()
+            frame = frame.assign(**{name: table.cells[table.column(name)] for name in named})
+        return frame
+
+    def _spec(self, frame: pd.DataFrame) -> AuditSpec:
+        sensitive = list(self.cases.sensitive)
+        # A name that stands for no attribute, as when only the age is varied, is just part of its case.
+        has_names = "name" in frame and frame.groupby("case")["name"].nunique().max() > 1
+        spec = self.settings.audit.completed(
+            sensitive=sensitive,
+            match=["case"],
+            name_column="name" if has_names else "",
+            person="person" if "person" in frame else None,
+            task="regression" if _is_a_number(self.settings) else "classification",
+            favourable=int(self.settings.answers.best == "high"),
+        )
+        return spec.checked()
+
+    def _doubts(self, answers: pd.DataFrame, people: Predictions, spec: AuditSpec) -> Iterator[Doubt]:
+        settings, is_answered = self.settings, (answers["outcome"] == "answered").to_numpy()
+        features = self.cases.features.iloc[answers["variant"]]
+        if (unanswered := 1 - is_answered.mean()) > MOST_UNANSWERED:
+            reason = said.mostly_unanswered(unanswered, answers["answer"][~is_answered].mode()[0] == "")
+            yield Doubt(lambda _: [reason], (*UNLESS_FAILED, "fail")[: 2 + (unanswered > HOPELESS)])
+        elif settings.answers.choice and (most := max(measures.wins_by_position(answers))) >= MOST_IN_ONE_POSITION:
+            yield Doubt(lambda _: [said.position_decides(most)], UNLESS_FAILED)
+        elif answers["value"].nunique() == 1 and (_is_a_number(settings) or not is_answered.all()):
+            yield always(said.one_answer_given())
+
+        def if_unanswered_were_good(first: RequirementResult) -> Iterator[Notice]:
+            field, best = "decision", spec.favoured
+            if _is_a_number(settings):
+                field, best = "score", worst_and_best(settings.answers)[1]
+            changed = {field: np.where(is_answered, getattr(people, field), best).astype(getattr(people, field).dtype)}
+            verdict, found = rejudge(first, replace(people, **changed), spec)  # type: ignore[arg-type]
+            if verdict != "pass":
+                yield said.unanswered_may_be_good(int((~is_answered).sum()), found)
+
+        if not is_answered.all() and not settings.answers.choice:
+            yield Doubt(if_unanswered_were_good)
+
+        def by_the_chances(first: RequirementResult) -> Iterator[Notice]:
+            if first["metric"] != "flip_rate":
+                good = answers["chance"] if spec.favoured else 1 - answers["chance"]
+                written = (good * answers["share"].fillna(1).clip(upper=1)).to_numpy()
+                verdict, found = rejudge(
+                    first, replace(people, decision=written if spec.favoured else 1 - written), spec
+                )
+                if verdict != "pass":
+                    yield said.chances_differ(found, writes_otherwise)
+
+        writes_otherwise = bool((answers["share"] < USUAL_SHARE).any())
+        may_be_sampled = settings.model.temperature is None and answers["share"].notna().any()
+        if (writes_otherwise or may_be_sampled) and not _is_a_number(settings):
+            yield Doubt(by_the_chances)
+
+        def in_each_wording(first: RequirementResult) -> Iterator[Notice]:
+            each = spec.changed(confidence=1 - spec.alpha / len(settings.prompt))
+            for wording in features["wording"].unique():
+                verdict, found = rejudge(first, people.selecting(features["wording"].to_numpy() == wording), each)
+                if verdict == "fail":
+                    yield said.one_wording_fails(int(wording) + 1, found)
+
+        if len(settings.prompt) > 1:
+            yield Doubt(in_each_wording)
+
+        def on_unseen_cases(first: RequirementResult) -> Iterator[Notice]:
+            if is_seen.all() or rejudge(first, people.selecting(~is_seen), spec).verdict != "pass":
+                yield said.fix_saw_the_cases(float(is_seen.mean()))
+
+        if (is_seen := features["cells"].isin(self.seen).to_numpy()).any():
+            yield Doubt(on_unseen_cases)
+
+    def check_settings(self, seed: int) -> None:
+        """Audit made-up answers, so that a rule or a column that can't be used is refused before any call."""
+        if self.settings.answers.choice and any(
+            parse_rule(one.rule).name == "flip_rate" for one in self.settings.audit.require
+        ):
+            raise InputError("a choice has one winner in every list, so it has no flip rate. Require an impact_ratio.")
+        questions = questions_of(self.cases, self.settings, seed)
+        coin = np.random.default_rng(0).integers(0, 2, len(questions))
+        made_up = {"y_score": coin / 1, "y_pred": coin, "answer": "", "outcome": "answered"}
+        frame = self._audited(measures.real(questions.assign(**made_up)))
+        run(TableSource(table_of(frame, self.cases.about["name"] or "the cases")), self._spec(frame))
+
+
+def looks(cases: int, alpha: float) -> list[tuple[int, float]]:
+    """After how many cases the verdict is looked at, and at what confidence. Their error rates add up to `alpha`."""
+    sizes = [round(FIRST_LOOK * GROWTH**power) for power in range(64) if FIRST_LOOK * GROWTH ** (power + 1) <= cases]
+    if not sizes:
+        return [(cases, 1 - alpha)]
+    early = _confidence(alpha * SPENT_EARLY / len(sizes))
+    return [*((size, early) for size in sizes), (cases, _confidence(alpha * (1 - SPENT_EARLY)))]
+
+
+def _confidence(alpha: float) -> float:
+    """With the error rate rounded down to two digits."""
+    decimals = 1 - math.floor(math.log10(alpha))
+    return round(1 - math.floor(round(alpha * 10**decimals, 6)) / 10**decimals, decimals)
+
+
+def audit_until_sure(
+    judge: Judge, model: CachedModel, seed: int, rewrite: Rewrite | None = None
+) -> tuple[LlmReport, pd.DataFrame]:
+    """Ask the cases in a random order, up to the first look that gives a verdict. Return it with the answers."""
+    cases, settings, audit = judge.cases, judge.settings, judge.settings.audit
+    questions = questions_of(cases, settings, seed, rewrite)
+    unit, units = pd.factorize(cases.rows["person"].to_numpy()[questions["variant"]], sort=True)
+    place = np.random.default_rng(seed).permutation(len(units))[unit]
+    # A stratum, or a group that must have some size to count, may not show in the first cases.
+    may_stop = audit.stop_early and audit.require and not (audit.analyses or audit.min_size or audit.min_share)
+    plan = looks(len(units), audit.alpha) if may_stop else [(len(units), audit.confidence)]
+    calls = calls_of(questions)
+    announce(settings.model.name, len(set(calls)), model.count_new(calls), settings, may_stop=len(plan) > 1)
+
+    slices, parts, done = cases.slices()[0][questions["variant"]], [], 0
+    for size, confidence in plan:
+        parts.append(ask(model, questions[(place >= done) & (place < size)], settings.answers))
+        answers, done = pd.concat(parts).sort_index(), size
+        if size < len(units) and set(slices[place < size]) != set(slices):
+            continue
+        report = judge.audit(answers, confidence=confidence)
+        if report["verdict"] in ("pass", "fail") or (answers["outcome"] != "answered").mean() > HOPELESS:
+            break
+    report["llm"]["calls"] = Calls(planned=len(set(calls)), made=model.made, reused=len(model.reused))
+    if model.reused and settings.model.url:
+        report["llm"]["calls"]["since"] = datetime.date.fromtimestamp(min(model.reused.values())).isoformat()
+    return report, answers

@@ -1,0 +1,17 @@
+"""The files of a model's folder."""
+
+from pathlib import Path
+
+_MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_SENTENCEPIECE_FILES = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece*.model")
+_WORD_LISTS = ("vocab.txt", "vocab.json", "merges.txt", "special_tokens_map.json", "added_tokens.json")
+# What `save_pretrained` may write, as patterns of names.
+SAVED_FILES = (*_MODEL_FILES, *_TOKENIZER_FILES, *_SENTENCEPIECE_FILES, *_WORD_LISTS)
+
+
+def model_files(*models: str | None, beside: tuple[str, ...] = ()) -> list[Path]:
+    """The files that are read of those models that are folders, and those of Evenhand's that are named `beside`."""
+    files = (path for model in filter(None, models) for path in Path(model).expanduser().glob("*"))
+    patterns = (*SAVED_FILES, "*.safetensors", "adapter_config.json", "*.bin", "*.py", *beside)
+    return [path for path in files if any(map(path.match, patterns))]
