@@ -13,6 +13,7 @@ from evenhand.fairness.measuring.incomplete import STAND_INS, count_incomplete, 
 from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.assumptions import doubts_about
+from evenhand.fairness.readings.matching import doubts_about_matching
 from evenhand.fairness.results import Audit
 from evenhand.fairness.slicing import refuse_too_many_slices
 from evenhand.fairness.spec import AuditSpec
@@ -27,14 +28,14 @@ def examine(rows: AuditRows, spec: AuditSpec) -> Examined:
     as_given, estimated = with_corrections(rows.predictions, spec.alpha)
     whole, scopes = measure_rows(as_given, rows.against, spec)
     complete = scopes[0].people
-    cases = judge(scopes, as_given, spec)
+    requirements, cases = judge(scopes, as_given, spec)
 
     audit: Audit = {
         "format": REPORT_FORMAT,
         "verdict": None,
         "doubts": [],
         "notices": [],
-        "requirements": [case.result for case in cases],
+        "requirements": requirements,
         "sensitive": list(complete.groups),
         "task": as_given.task,
         "favourable": spec.favoured,
@@ -53,7 +54,8 @@ def examine(rows: AuditRows, spec: AuditSpec) -> Examined:
         audit["estimated"] = estimated
         audit["estimates_trusted"] = spec.trust_estimates
     _add_particulars(audit, with_stand_ins(as_given), complete, scopes)
-    return audit, [doubt for case in cases for doubt in doubts_about(case, estimated, rows.copies)]
+    doubts = [doubt for case in cases for doubt in doubts_about(case, estimated, rows.copies)]
+    return audit, [*doubts, *doubts_about_matching(requirements, cases, as_given, spec)]
 
 
 def _count_unknown(people: Predictions) -> dict[str, int]:

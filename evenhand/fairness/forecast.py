@@ -183,6 +183,10 @@ def unforeseen(spec: AuditSpec) -> list[Notice]:
 
 def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> list[Compared]:
     """All that an audit of `audit_rows` will compare, for the rules that can be foreseen."""
+    if flips := [one.rule for one in spec.require if parse_rule(one.rule).is_flip_rate]:
+        raise InputError(
+            f"a fix can't aim at {flips[0]!r}: a flip rate is of matched cases, which only an audit takes."
+        )
     if spec.require and not (spec := foreseeable(spec)).require:
         raise InputError("a fix can't aim at an adjusted gap. Add a rule on the raw gap; the audit then judges both.")
     growth = audit_rows / len(predictions)

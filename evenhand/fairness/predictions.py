@@ -98,6 +98,8 @@ class Predictions:
     which they are, and None if every class counts as the settings say, as a recommender's actions do.
     In regression, `label` is a number and `score` its prediction. `moments` then describe entries of unlike rows.
     `period` has the rows' periods, whose length is `every`.
+    `case` numbers the matched sets of rows, each within one stratum and one `person`, which is then never None. Cases
+    are numbered person by person. `name` has the names that stand for the groups in them.
     `words` are the user's for the decisions or the outcome.
     A model's held-out rows are all of them, and `is_judged` marks those that its audit's filter keeps. See `judged`.
     """
@@ -128,6 +130,8 @@ class Predictions:
     every: Every = "month"
     words: Words = field(default_factory=Words)
     is_judged: np.ndarray | None = None
+    case: np.ndarray | None = None
+    name: pd.Categorical | None = None
 
     def __len__(self) -> int:
         of_classes = (column for arrays in self.classes.values() for column in arrays.values())
@@ -245,6 +249,8 @@ class Predictions:
             *codes,
             self.query,
             self.relevance,
+            None if self.name is None else self.name.codes,
+            self.case,
             self.person,
             self.count,
             self.weight,

@@ -115,10 +115,15 @@ class ClearestPair(TypedDict):
     higher: Slice
     lower: Slice
     difference: Interval
+    values: NotRequired[list[float]]
 
 
 class Gap(TypedDict):
-    """With fewer than two slices to compare, it has a `reason` in place of the other optional keys."""
+    """With fewer than two slices to compare, it has a `reason` in place of the other optional keys.
+
+    Where matched cases are uneven, `values` has the lowest and the highest slice's on the cases that have both. So has
+    the clearest pair.
+    """
 
     by: list[str]
     metric: str
@@ -131,6 +136,7 @@ class Gap(TypedDict):
     ratio: NotRequired[Figure]
     lowest: NotRequired[Slice]
     highest: NotRequired[Slice]
+    values: NotRequired[list[float]]
     worst_off: NotRequired[Slice | None]
     best_off: NotRequired[Slice | None]
     clearest: NotRequired[ClearestPair | None]
@@ -446,6 +452,67 @@ class SearchResults(TypedDict, total=False):
     search: SearchFacts
 
 
+# Matched cases
+
+
+class ScoreGap(TypedDict):
+    """The `difference` in mean score, `higher` less `lower`, over the `cases` that have both.
+
+    `favour` counts the cases in which each of the two has the higher score, the higher first. The two surely `differ`
+    if that holds with all pairs allowed for, and the count is `lopsided` if chance would not give it.
+    """
+
+    by: list[str]
+    higher: Slice
+    lower: Slice
+    difference: Interval
+    cases: int
+    favour: list[int]
+    differ: bool
+    lopsided: bool
+
+
+class NameResult(TypedDict):
+    """A name's `value`, and how far it lies above its cases' rows under other names.
+
+    `groups` are those that all its rows are in. It `stands_out` if it surely differs from their other names.
+    """
+
+    name: str
+    groups: Slice
+    rows: int
+    cases: int
+    value: float
+    difference: Interval
+    stands_out: Literal["above", "below"] | None
+
+
+class ByName(TypedDict):
+    """`of` is the column that is averaged. Of the `count` names, those on too few cases have no entry."""
+
+    of: Literal["decision", "score", "label"]
+    count: int
+    names: list[NameResult]
+
+
+class Matched(TypedDict):
+    """Of the `cases` that have two groups or more, some are `incomplete` and lack a group. `lone_rows` are in none.
+
+    `flipped` counts those whose decisions differ. `rivals` says that each case has the same number of winners.
+    `one_name` has the groups that can't be told apart from their one name.
+    """
+
+    cases: int
+    incomplete: int
+    lone_rows: int
+    rivals: bool
+    flip_rate: Figure
+    flipped: NotRequired[float]
+    score_gaps: NotRequired[list[ScoreGap]]
+    one_name: NotRequired[list[Slice]]
+    by_name: NotRequired[ByName]
+
+
 # The report
 
 
@@ -532,6 +599,7 @@ class Audit(Part, Conclusion, SearchResults):
     clustered: bool
     within: NotRequired[str | None]
     lists: NotRequired[int]
+    matched: NotRequired[Matched]
     adjusted_for: NotRequired[list[str]]
     adjustment: NotRequired[Shape]
     estimated: NotRequired[dict[str, EstimatedAttribute]]

@@ -18,7 +18,9 @@ from evenhand.fairness.results import Audit, RequirementResult
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
 _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPACT_RATIOS.items()}
 _RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].can_be_negative}
-_RULES = _GAPS | _RATIOS
+# The share of matched cases whose decisions differ. It needs what a selection rate needs.
+FLIP_RATE = "flip_rate"
+_RULES = _GAPS | _RATIOS | {FLIP_RATE: ("selection_rate",)}
 _RULE = re.compile(
     r"\s*([\w.:]+)\s*(<=|>=|=|≤|≥)\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)((?:\s+(?:vs\.?\s+reference|pooled|adjusted))*)\s*",
     re.IGNORECASE,
@@ -37,8 +39,14 @@ class Rule(NamedTuple):
     basis: Basis = "raw"
 
     @property
+    def is_flip_rate(self) -> bool:
+        return self.name == FLIP_RATE
+
+    @property
     def title(self) -> str:
         """What it bounds, in words. A report puts the user's own in their place."""
+        if self.is_flip_rate:
+            return "flip rate"
         name = self.name.removesuffix("_ratio") if self.is_ratio else self.name
         spoken = METRICS[name].title if name in METRICS else plugins.short_name(name).replace("_", " ")
         return f"{spoken} ratio" if self.is_ratio else f"gap in {spoken}"
@@ -56,6 +64,8 @@ def parse_rule(text: str) -> Rule:
     if len(bases) > 1:
         raise ValueError(f"{text!r}: write pooled or adjusted. An adjusted gap allows for the strata as well.")
     rule = Rule(name, metrics, is_ratio, float(written_bound), "reference" in suffixes.lower(), *bases)
+    if rule.is_flip_rate and suffixes:
+        raise ValueError(f"{text!r}: a flip rate is of whole cases, so it can't end in {suffixes.strip()!r}.")
     is_share = metrics[0] in METRICS and METRICS[metrics[0]].unit != "own"
     if rule.bound > 1 and (is_ratio or is_share):
         raise ValueError(f"{text!r}: {BOUND_IS_A_SHARE}")
@@ -106,7 +116,8 @@ class Requirement(Settings):
     @model_validator(mode="after")
     def _is_a_rule(self) -> Self:
         _refuse_unknown(self.rule)
-        parse_rule(self.rule)
+        if parse_rule(self.rule).is_flip_rate and self.attributes:
+            raise ValueError("a flip rate is of whole cases, so it takes no `attributes`.")
         return self
 
 
@@ -129,7 +140,9 @@ def rule_keys(rules: Iterable[str]) -> list[RuleKeys]:
         kind += "_vs_reference" * rule.against_reference
         seen[name + kind] += 1
         kind += f"_{seen[name + kind]}" if seen[name + kind] > 1 else ""
-        keys.append(RuleKeys(f"{name}{kind}{'' if rule.is_ratio else '_gap'}", f"{name}{kind}_verdict"))
+        keys.append(
+            RuleKeys(f"{name}{kind}{'' if rule.is_ratio or rule.is_flip_rate else '_gap'}", f"{name}{kind}_verdict")
+        )
     return keys
 
 

@@ -65,6 +65,12 @@ _NO_QUOTA = _UNDER_DECISION | refusing("a text and its twin are each decided by 
 _KNOWN_GROUPS = refusing(
     "the model is judged on known groups; give its predictions to `eval`", "repair", "text-eval", "estimator"
 )
+_UNMATCHED = refusing(
+    "the model learns from people, and not from matched variants; give its predictions for those to `eval`",
+    "repair",
+    "track",
+    "estimator",
+)
 # Whatever else a track refuses has no place in it at all.
 _ELSEWHERE_IN_A_TRACK = (IN_DATASET_YAML["track"], _UNDER_DECISION["track"])
 _FOR_THE_AUDIT_TRACK = " The audit track, which trains nothing, does take it: `evenhand init DIR --track audit`."
@@ -354,6 +360,36 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             analysis="evenhand.fairness.analyses.strata:Strata",
         ),
     ] = []
+    match: Annotated[
+        Texts,
+        column_option(
+            "Rows that share this value are one case, and differ only in identity. Gaps are then paired.",
+            ANALYSES,
+            more="With several columns, a case shares them all. `flip_rate=0.05` is then a rule.",
+            conflicts=dict.fromkeys(("count", "total"), "a case needs a row for each of its variants")
+            | {
+                "query": "each says which rows are rivals; for lists with one winner, give the list as the case",
+                "stages": "a later stage sees only part of a case",
+                "estimated": "the groups of a case's variants are known",
+                "adjust_for": "a case's rows are already alike in all but identity",
+                "search": "the search compares different people, and not the rows of one case",
+                "period": "the alarm bets on independent rows; give the period as `within`",
+                "distinct_people": "the rows of a case are one person",
+            },
+            refused=_UNMATCHED,
+            analysis="evenhand.fairness.analyses.matched.analysis:MatchedCases",
+        ),
+    ] = []
+    name_column: Annotated[
+        Text | None,
+        column_option(
+            "The names that stand for the groups in matched cases, which are a sample too.",
+            ANALYSES,
+            more="By default, a column called name or first_name. `--name-column ''` leaves that out.",
+            needs=("match",),
+            refused=_UNMATCHED,
+        ),
+    ] = None
     adjust_for: Annotated[
         Texts,
         column_option(

@@ -222,6 +222,45 @@ def quota_among(used: str, other: str, found: Finding) -> Worded:
     )
 
 
+# Matched cases
+
+_THESE_NAMES = Remedy("only these names matter", "name_column", "")
+
+
+@_doubt
+def one_name(group: str) -> Worded:
+    return (
+        f"One name stands for {group}, or for each kind of it, so name and group can't be told apart.",
+        _THESE_NAMES,
+    )
+
+
+@_doubt
+def two_names(group: str) -> Worded:
+    return (f"Two names stand for {group}, which is too few for a pass. Use three or more.", _THESE_NAMES)
+
+
+@_doubt
+def never_matched(group: str, other: str) -> Worded:
+    return (
+        f"Too few cases have both {group} and {other} to compare them. Add such cases, or compare each group with one "
+        "that all cases have, by a rule that ends in 'vs reference'.",
+    )
+
+
+@_doubt
+def mostly_unmatched(group: str, share: float) -> Worded:
+    return (
+        f"{share:.0%} of the rows of {group} have no other group in their case, and so were never compared.",
+        Remedy("the rule need not cover them", "exclude_undefined"),
+    )
+
+
+@_doubt
+def not_paired(figure: str, cause: str) -> Worded:
+    return (f"The {figure} is no gap in a mean over rows, so its interval can't allow for {cause}.",)
+
+
 # Who counts as one person
 
 _DISTINCT = Remedy("every row is a different person", "distinct_people")

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from evenhand.messages import audits, features, models, reading, texts
+from evenhand.messages import audits, features, matched, models, reading, texts
 from evenhand.messages.notice import Notice
 
 
@@ -32,6 +32,7 @@ _BEARING = (
     features.feature_may_leak_label,
     features.item_shared_by_date,
     features.list_rows_as_people,
+    matched.looks_matched,
     models.model_given,
     texts.group_names_not_swapped,
     texts.texts_sampled,
@@ -47,6 +48,7 @@ _ROUTINE = (
     audits.no_labels,
     audits.several_classes,
     features.features_taken,
+    matched.names_taken,
     models.model_takes_columns,
     reading.column_repeated,
     texts.texts_with_a_twin,

@@ -15,10 +15,10 @@ from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.deciding import ComparedPairs
-from evenhand.fairness.stats.means import Means
+from evenhand.fairness.stats.estimates import Estimates
 
 # From the positions of two slices to their estimates, if they can be compared.
-_PairEstimator = Callable[[int, int], Means | None]
+_PairEstimator = Callable[[int, int], Estimates | None]
 
 
 def contrasted(rule: Rule, measured: Measured, contrasts: Contrasts, spec: AuditSpec) -> Comparisons:
@@ -65,7 +65,7 @@ def rule_averaged(rule: Rule, metric: str, contrasts: Contrasts, spec: AuditSpec
 def _pooling(averaged: Averaged, measured: Measured, contrasts: Contrasts, is_compared: np.ndarray) -> _PairEstimator:
     """It marks the rows that it uses in `is_compared`."""
 
-    def estimate(first: int, second: int) -> Means | None:
+    def estimate(first: int, second: int) -> Estimates | None:
         if (pooled := contrasts.pooled(averaged, measured, first, second)) is None:
             return None
         is_compared[pooled.rows] = True

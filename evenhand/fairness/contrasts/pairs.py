@@ -17,7 +17,10 @@ from evenhand.fairness.results import Shape
 from evenhand.fairness.slicing import groupings
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged, Term, estimate_terms
+from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import Means
+from evenhand.fairness.stats.names import Names
+from evenhand.fairness.stats.pairing import Pairing
 
 # Two slices' means, each taken over the strata that they share, with Mantel and Haenszel's weights.
 #
@@ -31,7 +34,7 @@ MOST_POOLED_LEVERAGE = 0.75
 class Pooled(NamedTuple):
     """`means` has the two slices'. `rows` are theirs in the `strata` that have both."""
 
-    means: Means
+    means: Estimates
     strata: int
     rows: np.ndarray
 
@@ -203,7 +206,13 @@ class Contrasts:
 
     def pooled(self, averaged: Averaged, measured: Measured, first: int, second: int) -> Pooled | None:
         rows = self.rows(measured)
-        return pool(averaged, self.predictions, (rows[first], rows[second]))
+        pair = rows[first], rows[second]
+        pooled = pool(averaged, self.predictions, pair)
+        if pooled is None or self.predictions.case is None:
+            return pooled
+        # Each case lies within one stratum, so its own rows are the closest like with like.
+        paired = Pairing(self.predictions, pair, self._names).paired(pooled.means, averaged)
+        return pooled._replace(means=paired[[0, 1]])
 
     def adjustment(self, averaged: Averaged, measured: Measured, counted: list[int]) -> Adjustment:
         """Slices that don't count have no say in the fit. Its own slices are numbered as in `counted`."""
@@ -212,6 +221,10 @@ class Contrasts:
 
     def rows(self, measured: Measured) -> list[np.ndarray]:
         return self._rows[tuple(measured.by)]
+
+    @cached_property
+    def _names(self) -> Names | None:
+        return None if self.predictions.name is None else Names(self.predictions)
 
     @cached_property
     def _rows(self) -> dict[tuple[str, ...], list[np.ndarray]]:

@@ -9,6 +9,7 @@ from evenhand.data.columns.vocabulary import is_named_like_a_weight
 from evenhand.data.copies import FEWEST_IDENTIFIERS, ROW_COLUMN
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
+from evenhand.fairness.inputs.matching import with_default_names
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import audits as notices
 from evenhand.messages.notice import option
@@ -20,6 +21,7 @@ def with_defaults(table: Table, spec: AuditSpec) -> AuditSpec:
     """With the columns that have preds.csv's names in every role that was left open."""
     find_outcomes = _with_numbers if spec.task == "regression" else _with_decisions
     spec = _as_trained(table, find_outcomes(table, spec))
+    spec = with_default_names(table, spec)
     _refuse_idle_values(table, spec)
     if spec.weight is None:
         _note_unused_weights(table, spec.used(table))

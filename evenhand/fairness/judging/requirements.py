@@ -1,12 +1,13 @@
 """A requirement's first answer: its checks over every grouping, class and stratum, taken together."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evenhand.core.errors import InputError
 from evenhand.core.results import Verdict
 from evenhand.fairness.analyses.estimated.correction import lift_contradicted_fails
 from evenhand.fairness.judging.checks import Comparisons, check_rule, is_within
+from evenhand.fairness.judging.flips import count_checks, judge_flips
 from evenhand.fairness.judging.scopes import Scope
 from evenhand.fairness.measuring.measurement import Measured
 from evenhand.fairness.measuring.reference import find_attribute
@@ -14,7 +15,8 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Check, NotCompared, RequirementResult
 from evenhand.fairness.rules import BOUND_IS_A_SHARE, Requirement, Rule, parse_rule
 from evenhand.fairness.spec import AuditSpec
-from evenhand.fairness.verdict import combine
+from evenhand.fairness.verdict import Doubt, combine, only_for
+from evenhand.messages.notice import Notice
 
 _NEEDS = {
     "pooled": "there are no strata to pool over. Name them with `within` (--within)",
@@ -41,20 +43,32 @@ class Case:
     people: Predictions
     spec: AuditSpec
 
+    def doubt(self, test: Callable[["Case"], Iterable[Notice]], reaches: tuple[Verdict, ...]) -> Doubt:
+        """About this requirement alone."""
+        return only_for([self.result], Doubt(lambda _: test(self), reaches))
 
-def judge(scopes: Sequence[Scope], people: Predictions, spec: AuditSpec) -> list[Case]:
+
+def judge(scopes: Sequence[Scope], people: Predictions, spec: AuditSpec) -> tuple[list[RequirementResult], list[Case]]:
+    """Every requirement's first answer, and what those on gaps and ratios rest on."""
     _refuse_without_reference(spec)
-    planned = [list(_planned(parse_rule(one.rule), one, scopes, people.groups)) for one in spec.require]
+    rules = [parse_rule(one.rule) for one in spec.require]
+    planned = [
+        [] if rule.is_flip_rate else list(_planned(rule, one, scopes, people.groups))
+        for rule, one in zip(rules, spec.require, strict=True)
+    ]
     # A pass needs every check to pass, so more checks don't make a wrong pass likelier. One check is enough
     # to fail, so they share that error rate.
-    fail_alpha = spec.alpha / max(sum(map(len, planned)), 1)
-    cases = []
-    for requirement, places in zip(spec.require, planned, strict=True):
-        rule = parse_rule(requirement.rule)
+    checks = sum(map(len, planned)) + sum(rule.is_flip_rate for rule in rules) * count_checks(people)
+    fail_alpha = spec.alpha / max(checks, 1)
+    results, cases = [], []
+    for requirement, rule, places in zip(spec.require, rules, planned, strict=True):
+        if rule.is_flip_rate:
+            results.append(judge_flips(requirement.rule, people, spec, fail_alpha))
+            continue
         compared = [(scope, scope.comparisons(rule, measured)) for scope, measured in places]
-        result = _first_answer(requirement.rule, compared, people.groups, fail_alpha)
-        cases.append(Case(result, rule, compared, scopes, people, spec))
-    return cases
+        results.append(_first_answer(requirement.rule, compared, people.groups, fail_alpha))
+        cases.append(Case(results[-1], rule, compared, scopes, people, spec))
+    return results, cases
 
 
 def _first_answer(text: str, compared: Compared, attributes: Collection[str], fail_alpha: float) -> RequirementResult:

@@ -52,7 +52,7 @@ def compare(
 
 def _changes(old: Measured, new: Measured, correlations: dict[str, np.ndarray]) -> dict[str, Change]:
     return {
-        name: Change(old.found[name].estimates, new.found[name].estimates, by_slice)
+        name: Change(old.found[name].estimates.alone, new.found[name].estimates.alone, by_slice)
         for name, by_slice in correlations.items()
     }
 

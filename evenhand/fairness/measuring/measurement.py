@@ -9,6 +9,7 @@ import pandas as pd
 from evenhand.core.errors import counted
 from evenhand.core.privacy import DOMINANT_SHARE, FEWEST_PEOPLE
 from evenhand.data.columns.categories import MISSING
+from evenhand.fairness.measuring.pairing import Pairer
 from evenhand.fairness.metrics.catalogue import suits, unavailable
 from evenhand.fairness.metrics.family import BySlice, Findings, Metric
 from evenhand.fairness.metrics.numbers import row_values
@@ -128,7 +129,7 @@ def measure(predictions: Predictions, spec: AuditSpec, only: Collection[str] | N
     wanted = {name: metric for name, metric in asked.metrics.items() if only is None or name in only}
     available = [name for name in wanted if name not in reasons]
     families = asked.families(available, predictions)
-    answers = Answers(predictions)
+    answers, paired = Answers(predictions), Pairer(predictions, families)
 
     def measure_grouping(grouping: Grouping) -> Measured:
         findings = [family.measure(grouping.rows, spec.alpha) for family in families]
@@ -137,7 +138,8 @@ def measure(predictions: Predictions, spec: AuditSpec, only: Collection[str] | N
         # Only a verdict asks for these.
         spans = [answers.span(rows) for rows in grouping.rows] if spec.require else []
         remarks = [remark for some in findings for remark in some.remarks]
-        return Measured(grouping.by, grouping.slices, facts, {name: found[name] for name in available}, spans, remarks)
+        found = paired({name: found[name] for name in available}, grouping.rows)
+        return Measured(grouping.by, grouping.slices, facts, found, spans, remarks)
 
     overall = measure_grouping(everyone(len(predictions)))
     by_grouping = [measure_grouping(grouping) for grouping in groupings(predictions)]
@@ -170,7 +172,7 @@ def _facts(
                 facts["counts"].update(found.counts[index])
             if found.calibration:
                 facts["calibration"] = found.calibration[index]
-        facts["flags"].extend(_flags(facts))
+        facts["flags"].extend(_flags(facts, "distinct people" if predictions.case is None else "cases"))
         if values and (reason := exclusion(values, facts["rows"], all_rows, spec)):
             facts["excluded"] = reason
         described.append(facts)
@@ -199,10 +201,10 @@ def _dominated(people: Predictions, rows: np.ndarray) -> Dominated | None:
     return "error" if is_wild and stands_out("rmse") else None
 
 
-def _flags(facts: SliceFacts) -> Iterator[str]:
+def _flags(facts: SliceFacts, independent: str) -> Iterator[str]:
     size = facts.get("people", facts["rows"])
     if size < SMALL_SLICE:
-        unit = f"{size} distinct people" if "people" in facts else counted(size, "row")
+        unit = f"{size} {independent}" if "people" in facts else counted(size, "row")
         yield f"too small to judge: {unit}"
     elif facts.get("lists", FEWEST_CASES) < FEWEST_CASES:
         yield f"too small to judge: {counted(facts['lists'], 'list')}"

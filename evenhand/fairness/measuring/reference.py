@@ -15,7 +15,6 @@ from evenhand.fairness.metrics.family import Metric
 from evenhand.fairness.results import Figure, Interval, ReferenceTest, Slice, figure, no_figure
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.estimates import Estimates
-from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
 from evenhand.fairness.stats.multiplicity import holm
 
 _Settings = TypeVar("_Settings", bound=AuditSpec)
@@ -88,10 +87,10 @@ def against_reference(measured: Measured, spec: AuditSpec) -> dict[int, dict[str
 def difference_and_ratio(pair: Estimates, metric: Metric, alpha: float) -> tuple[Interval, Figure]:
     """Of the first slice, against the second."""
     own, base = pair.value
-    low, high = pair.tail_limits(special.ndtri(1 - alpha / 2))
-    differences = difference_floors(pair.value, low, high)
+    z = special.ndtri(1 - alpha / 2)
+    differences = pair.difference_floors(z)
     difference = figure(own - base, differences[0, 1], -differences[1, 0])
-    ratios = ratio_floors(pair.value, low, high)
+    ratios = pair.ratio_floors(z)
     if metric.can_be_negative or pair.value.min() < 0 or ratios[1, 0] <= 0:
         return difference, no_figure("the reference's value is 0, or can be negative")
     return difference, figure(own / base, ratios[0, 1], 1 / ratios[1, 0])

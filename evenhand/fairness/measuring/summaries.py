@@ -26,6 +26,7 @@ from evenhand.fairness.results import (
     no_figure,
 )
 from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, joint_gap
 
 _Entry = TypeVar("_Entry", Gap, Parity)
@@ -109,10 +110,10 @@ def _gap(measured: Measured, name: str, metric: Metric, spec: AuditSpec) -> Gap:
     estimates = measured.compared(name)
     pairs = Pairs(estimates, spec.alpha)
     variance = pairs.variance()
-    lowest = slices[pairs.value.argmin()]
-    highest = slices[pairs.value.argmax()]
-    benefit = metric.benefit(spec.favoured) if np.ptp(pairs.value) else 0
-    return Gap(
+    ends = estimates.furthest_apart(None, is_ratio=False)
+    lowest, highest = (slices[index] for index in ends)
+    benefit = metric.benefit(spec.favoured) if np.ptp(estimates[ends].value) else 0
+    gap = Gap(
         by=measured.by,
         metric=name,
         range=pairs.range(),
@@ -125,18 +126,24 @@ def _gap(measured: Measured, name: str, metric: Metric, spec: AuditSpec) -> Gap:
         highest=highest,
         worst_off={1: lowest, -1: highest, 0: None}[benefit],
         best_off={1: highest, -1: lowest, 0: None}[benefit],
-        clearest=_clearest(pairs, slices, estimates.is_thin),
+        clearest=_clearest(pairs, estimates, slices),
         left_out=left_out,
     )
+    if pairs.is_uneven or (estimates.value != measured.found[name].estimates.value[measured.counted(name)]).any():
+        gap["values"] = estimates[ends].value.tolist()
+        if pair := gap["clearest"]:
+            pair["values"] = estimates[[slices.index(pair["lower"]), slices.index(pair["higher"])]].value.tolist()
+    return gap
 
 
-def _clearest(pairs: Pairs, slices: list[Slice], is_thin: np.ndarray) -> ClearestPair | None:
+def _clearest(pairs: Pairs, estimates: Estimates, slices: list[Slice]) -> ClearestPair | None:
     """The pair that most surely differs. The extremes themselves are often the smallest, noisiest slices."""
+    is_thin = estimates.is_thin
     floors = np.where(is_thin[:, None] | is_thin, 0, pairs.floors) if is_thin.any() else pairs.floors
     higher, lower = np.unravel_index(floors.argmax(), floors.shape)
     if floors[higher, lower] <= 0:
         return None
-    value = pairs.value[higher] - pairs.value[lower]
+    value = estimates.levels[higher, lower] - estimates.levels[lower, higher]
     difference = figure(value, pairs.floors[higher, lower], pairs.ceilings[higher, lower])
     return ClearestPair(higher=slices[higher], lower=slices[lower], difference=difference)
 

@@ -28,7 +28,7 @@ from evenhand.fairness.slicing import EVERYONE_ELSE, NAMED, with_everyone_else
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.bounds import highest_mean
 from evenhand.fairness.stats.means import FEWEST_CASES
-from evenhand.fairness.verdict import DECIDED, PASSES, UNLESS_FAILED, Doubt, only_for
+from evenhand.fairness.verdict import DECIDED, PASSES, UNLESS_FAILED, Doubt
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
 
@@ -50,11 +50,7 @@ def doubts_about(case: Case, attributes: Mapping[str, EstimatedAttribute], copie
         (other_side, DECIDED),
         (adjustments.other_adjustments, DECIDED),
     ]
-
-    def doubt(test: _Test, reaches: tuple[Verdict, ...]) -> Doubt:
-        return only_for([case.result], Doubt(lambda _: test(case), reaches))
-
-    return [doubt(*one) for one in tests]
+    return [case.doubt(*one) for one in tests]
 
 
 def outside_named_groups(case: Case) -> Iterator[Notice]:

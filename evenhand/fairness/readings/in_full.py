@@ -7,8 +7,9 @@ from evenhand.core.errors import InputError
 from evenhand.fairness.judging.requirements import Case
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings import dropped, parts
-from evenhand.fairness.readings.rejudging import UNKNOWN, Outcome, case_for, outcome_of
+from evenhand.fairness.readings.rejudging import UNKNOWN, Outcome, case_for, flips_rejudged, outcome_of
 from evenhand.fairness.results import RequirementResult
+from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages.doubts import Finding
 from evenhand.messages.notice import Notice
@@ -40,6 +41,8 @@ def outcome_in_full(case: Case) -> Outcome:
 
 def rejudge_in_full(first: RequirementResult, people: Predictions, spec: AuditSpec) -> Outcome:
     try:
+        if parse_rule(first["rule"]).is_flip_rate:
+            return flips_rejudged(first, people, spec, at_worst=not spec.missing_at_random)
         return outcome_in_full(case_for(first, people, spec))
     except InputError:
         return UNKNOWN

@@ -131,7 +131,7 @@ def _averaged_within(
             weight = 1 / (1 / size).sum(axis=1, keepdims=True)
             weight /= weight.sum()
             pooled = replace(
-                part.estimates, value=(weight * value).sum(axis=0), size=1 / (weight**2 / size).sum(axis=0)
+                part.estimates.alone, value=(weight * value).sum(axis=0), size=1 / (weight**2 / size).sum(axis=0)
             )
             part = replace(part, estimates=pooled)
         parts.append(part)

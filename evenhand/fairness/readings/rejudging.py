@@ -10,12 +10,13 @@ from evenhand.core.errors import InputError
 from evenhand.core.results import Verdict
 from evenhand.fairness.analyses.estimated.correction import with_own_corrections
 from evenhand.fairness.judging.checks import Comparisons, check_rule
+from evenhand.fairness.judging.flips import count_checks, judge_flips
 from evenhand.fairness.judging.requirements import Case, Compared, places_like, together
 from evenhand.fairness.judging.scopes import Scope, measure_rows
 from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Check, Place, RequirementResult, Slice
+from evenhand.fairness.results import Check, Place, RequirementResult, Slice, figure
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
@@ -61,10 +62,29 @@ def case_for(first: RequirementResult, people: Predictions, spec: AuditSpec) -> 
 def rejudge(first: RequirementResult, people: Predictions, spec: AuditSpec) -> Outcome:
     """A reading on which the rule can't be judged gives no pass."""
     try:
+        if parse_rule(first["rule"]).is_flip_rate:
+            return flips_rejudged(first, people, spec)
         case = case_for(first, people, spec)
     except InputError:
         return UNKNOWN
     return outcome_of(case.rule, case.compared)
+
+
+def flips_rejudged(
+    first: RequirementResult, people: Predictions, spec: AuditSpec, *, at_worst: bool = False
+) -> Outcome:
+    """With `at_worst`, a case that lacks a decision is taken to flip."""
+    people = people.judged()
+    spec = in_the_datas_spelling(spec, people.groups)
+    result = judge_flips(first["rule"], people, spec, spec.alpha / count_checks(people), at_worst=at_worst)
+    known = [one for one in result["checks"] if one["value"] is not None and one["verdict"] == result["verdict"]]
+    if (worst := max(known, key=lambda one: one["value"] or 0, default=None)) is None:
+        return Outcome(result["verdict"], Finding())
+    found = figure(worst["value"] or 0, worst["low"] or 0, worst["high"] or 0)
+    return Outcome(
+        result["verdict"],
+        Finding(**found, where=f"of the cases within {worst['stratum']}" if "stratum" in worst else "of the cases"),
+    )
 
 
 def outcome_of(rule: Rule, compared: Compared) -> Outcome:
@@ -124,7 +144,7 @@ def _extremes(part: ComparedPairs, down: np.ndarray, up: np.ndarray) -> Iterator
     else:
         lowered = position == part.reference, position != part.reference
     for is_low in lowered:
-        yield replace(part, estimates=replace(estimates, value=np.where(is_low, lowest, highest)))
+        yield from (replace(part, estimates=one) for one in estimates.moved_to(np.where(is_low, lowest, highest)))
 
 
 def overturns(first: RequirementResult, verdict: Verdict) -> bool:

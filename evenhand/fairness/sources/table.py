@@ -22,6 +22,7 @@ from evenhand.fairness.inputs.columns import WEIGHT_COLUMN, with_defaults
 from evenhand.fairness.inputs.copies import find_copies, who_recurs
 from evenhand.fairness.inputs.counts import with_counts
 from evenhand.fairness.inputs.layouts import audited_rows, laid_out
+from evenhand.fairness.inputs.matching import note_matched_sets
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.inputs.repaired import (
     MARK_COLUMN,
@@ -44,7 +45,7 @@ from evenhand.messages.notice import Notice, as_stored
 
 # Among more columns, some will do as features.
 FEW_COLUMNS = 5
-_OF_THE_PEOPLE = ("attributes", "named", "person", "stratum", "period", "adjusting")
+_OF_THE_PEOPLE = ("attributes", "named", "person", "stratum", "period", "adjusting", "case", "name")
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,11 @@ class TableSource:
         copies = None
         if predictions.person is None and not spec.distinct_people:
             copies = find_copies(table, predictions, found.used(table)) or self.origin.copies
+        note_matched_sets(table, predictions, found)
         tables, earlier = [table], None
         if against is not None:
             against, earlier = _read_earlier(
-                against, table, kept, spec.changed(weight=found.weight, person=found.person)
+                against, table, kept, spec.changed(weight=found.weight, person=found.person, match=[], name_column="")
             )
             predictions = _absent_from_either(predictions, earlier)
             earlier = _same_people(earlier, against, predictions, table)
@@ -149,7 +151,7 @@ class _TableRows(AuditRows):
             _add_medians(audit, people)
         if spec.task == "regression" and not spec.show_small and (who := self.find_people()):
             audit = without_small_figures(audit, spec, replace(people, person=who.person))
-        stated = self.as_read.asked.changed(weight=spec.weight, person=spec.person)
+        stated = self.as_read.asked.changed(weight=spec.weight, person=spec.person, name_column=spec.name_column)
         return as_report(audit, self.tables, stated, self.origin, is_cut=is_cut)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from evenhand.fairness.results import Figure, figure, no_figure
 from evenhand.fairness.stats.estimates import Estimates
-from evenhand.fairness.stats.gaps import TOO_FEW, difference_floors, ratio_floors, why_no_ratio, worst
+from evenhand.fairness.stats.gaps import TOO_FEW, why_no_ratio, worst
 from evenhand.fairness.stats.multiplicity import all_pairs_z, bonferroni_z
 
 
@@ -50,31 +50,21 @@ class ComparedPairs:
 
     def furthest_apart(self, *, is_ratio: bool) -> list[int]:
         """The positions of the lower and the higher slice of the pair that looks worst."""
-        value = self.estimates.value
-        lowest, highest = int(value.argmin()), int(value.argmax())
-        if self.reference is None:
-            return [lowest, highest]
-        low, base, high = value[[lowest, self.reference, highest]]
-        # low / base < base / high, without dividing by a rate that may be 0.
-        is_worse_below = (low * high < base**2) if is_ratio else (base - low > high - base)
-        return [lowest, self.reference] if is_worse_below or base == high else [self.reference, highest]
+        return self.estimates.furthest_apart(self.reference, is_ratio=is_ratio)
 
     def surest_apart(self, z: float, *, is_ratio: bool) -> tuple[float, list[int]] | None:
         """The pair that is furthest apart when each gets the benefit of the doubt at `z`, and how far that is.
 
         The distance is the least difference, or one less the highest ratio. None if no pair has a ratio.
         """
-        value = self.estimates.value
-        limits = self.estimates.tail_limits(z) if z else (value, value)
-        is_pair = (value[:, None] >= value) & ~np.eye(len(value), dtype=bool)
+        estimates, levels = self.estimates, self.estimates.levels
+        is_pair = (levels >= levels.T) & estimates.ordered_pairs(self.reference)
         if is_ratio:
-            is_pair &= (value[:, None] > 0) & (value >= 0)
-            distance = 1 - 1 / ratio_floors(value, *limits).clip(min=1e-9) if z else _shortfalls(value)
+            is_pair &= (levels > 0) & (levels.T >= 0)
+        if not z:
+            distance = estimates.distances(is_ratio=is_ratio)
         else:
-            distance = difference_floors(value, *limits)
-        if self.reference is not None:
-            is_reference = np.arange(len(value)) == self.reference
-            is_pair &= is_reference[:, None] | is_reference
+            distance = 1 - 1 / estimates.ratio_floors(z).clip(min=1e-9) if is_ratio else estimates.difference_floors(z)
         if not is_pair.any():
             return None
         higher, lower = np.unravel_index(np.where(is_pair, distance, -np.inf).argmax(), is_pair.shape)
@@ -82,22 +72,17 @@ class ComparedPairs:
 
     def worst_pair(self, z: float, *, is_ratio: bool) -> Figure:
         """The widest difference or the lowest ratio, with each pair's limits taken at `z`."""
-        value = self.estimates.value
-        lower, higher = value[self.furthest_apart(is_ratio=is_ratio)]
+        value, ends = self.estimates.value, self.furthest_apart(is_ratio=is_ratio)
+        lower, higher = self.estimates.levels[ends, ends[::-1]]
         if is_ratio and (reason := why_no_ratio(np.array([value.min(), higher]))):
             return no_figure(reason)
-        floors = (ratio_floors if is_ratio else difference_floors)(value, *self.estimates.tail_limits(z))
+        floors = self.estimates.ratio_floors(z) if is_ratio else self.estimates.difference_floors(z)
         if self.reference is not None:
             # In both directions, or naming the worst-off slice as the reference would give a pass.
             floors = np.append(floors[self.reference], floors[:, self.reference])
         if is_ratio:
             return figure(lower / higher, floors.min(), 1 / floors.max())
         return figure(higher - lower, floors.max(), min(-floors.min(), self.estimates.widest_gap))
-
-
-def _shortfalls(value: np.ndarray) -> np.ndarray:
-    """Entry [i, j] is the share of slice i's value that slice j lacks."""
-    return 1 - value / np.where(value > 0, value, 1)[:, None]
 
 
 def deciding_interval(parts: Sequence[ComparedPairs], alpha: float, fail_alpha: float, *, is_ratio: bool) -> Figure:

@@ -1,8 +1,7 @@
 """Gaps between slices, with intervals that hold over all pairs at once.
 
-Each pair's interval is recovered from the two slices' own limits (MOVER: Newcombe 1998; Donner and Zou
-2012). The range and the ratio are extremes over pairs, so their limits are the extremes of the pairs' limits.
-Unlike a bootstrap of the range, this reaches 0 whenever the slices may all be equal.
+Each pair's interval comes from the estimates. The range and the ratio are extremes over pairs, so their limits are the
+extremes of the pairs' limits. Unlike a bootstrap of the range, this reaches 0 whenever the slices may all be equal.
 """
 
 from collections.abc import Sequence
@@ -23,37 +22,18 @@ def why_no_ratio(value: np.ndarray) -> str | None:
     return None if value.max() else "the highest rate is 0"
 
 
-def difference_floors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Entry [i, j] is the lower limit of slice i minus slice j. The upper limit is minus entry [j, i]."""
-    reach_down, reach_up = value - low, high - value
-    floors = value[:, None] - value - np.hypot(reach_down[:, None], reach_up)
-    np.fill_diagonal(floors, 0)
-    return floors
-
-
-def ratio_floors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Entry [i, j] is the lower limit of slice i over slice j. The upper limit is 1 over entry [j, i]."""
-    product = np.outer(value, value)
-    lower_term = (low * (2 * value - low))[:, None]
-    upper_term = high * (2 * value - high)
-    divisor = product + np.sqrt(np.maximum(product**2 - lower_term * upper_term, 0))
-    floors = np.divide(lower_term, divisor, out=np.zeros_like(product), where=divisor > 0)
-    np.fill_diagonal(floors, 1)
-    return floors
-
-
 class Pairs:
     """All pairs of two or more slices in one metric."""
 
     def __init__(self, estimates: Estimates, alpha: float) -> None:
+        self._estimates = estimates
+        self._z = all_pairs_z(len(estimates), alpha)
         self.value = estimates.value
-        self.low, self.high = estimates.tail_limits(all_pairs_z(len(estimates), alpha))
-        self._widest_gap = estimates.widest_gap
 
     @cached_property
     def floors(self) -> np.ndarray:
         """Entry [i, j] is the least that slice i minus slice j can be."""
-        return difference_floors(self.value, self.low, self.high)
+        return self._estimates.difference_floors(self._z)
 
     @property
     def ceilings(self) -> np.ndarray:
@@ -61,24 +41,33 @@ class Pairs:
         return -self.floors.T
 
     def range(self) -> Interval:
-        return figure(np.ptp(self.value), self.floors.max(), min(self.ceilings.max(), self._widest_gap))
+        widest = self._estimates[self._estimates.furthest_apart(None, is_ratio=False)]
+        return figure(np.ptp(widest.value), self.floors.max(), min(self.ceilings.max(), widest.widest_gap))
 
     def variance(self) -> Interval:
         """The variance over slices is half the mean squared difference over all pairs."""
         nearest = np.maximum(self.floors, self.floors.T).clip(min=0)
         farthest = -np.minimum(self.floors, self.floors.T)
-        most = min(np.mean(farthest**2) / 2, self._widest_gap**2 / 4)
-        return figure(self.value.var(), np.mean(nearest**2) / 2, most)
+        most = min(np.mean(farthest**2) / 2, self._estimates.widest_gap**2 / 4)
+        value = np.mean(self._estimates.distances(is_ratio=False) ** 2) / 2 if self.is_uneven else self.value.var()
+        return figure(value, np.mean(nearest**2) / 2, most)
 
     def ratios_to_highest(self) -> list[Figure]:
         if reason := why_no_ratio(self.value):
             return [no_figure(reason)] * len(self.value)
-        floors = ratio_floors(self.value, self.low, self.high)
-        return list(map(figure, self.value / self.value.max(), floors.min(axis=1), 1 / floors.max(axis=0)))
+        floors, ratios = self._estimates.ratio_floors(self._z), self.value / self.value.max()
+        if self.is_uneven:
+            ratios = 1 - self._estimates.distances(is_ratio=True).max(axis=0)
+        return list(map(figure, ratios, floors.min(axis=1), 1 / floors.max(axis=0)))
 
     def ratio(self) -> Figure:
         """The lowest value over the highest."""
         return worst(self.ratios_to_highest(), is_ratio=True)
+
+    @cached_property
+    def is_uneven(self) -> bool:
+        """Whether a slice's level depends on whom it is compared with."""
+        return bool((self._estimates.levels != self.value[:, None]).any())
 
 
 def worst(figures: Sequence[Figure], *, is_ratio: bool) -> Figure:

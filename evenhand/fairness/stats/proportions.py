@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -46,7 +46,9 @@ def estimate(value: float, variance: float, unit_size: float, prior_ratio: float
 
 @dataclass(frozen=True)
 class Proportions(Estimates):
-    widest_gap: ClassVar[float] = 1.0
+    @property
+    def widest_gap(self) -> float:
+        return 1.0
 
     @classmethod
     def of(cls, slices: Sequence[Proportion]) -> Self:
@@ -98,7 +100,9 @@ class Proportions(Estimates):
 class SignedProportions(Estimates):
     """Means between -1 and 1, which are proportions stretched to twice the width."""
 
-    widest_gap: ClassVar[float] = 2.0
+    @property
+    def widest_gap(self) -> float:
+        return 2.0
 
     @classmethod
     def stretching(cls, proportions: Proportions) -> Self:

@@ -1,5 +1,7 @@
 """Interval formulas against published values, scipy and direct computation."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from evenhand.fairness.metrics.aucs import PRIOR_RATIO, Ranking, RankingByPerson
-from evenhand.fairness.stats.gaps import difference_floors, ratio_floors
+from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.multiplicity import all_pairs_z, holm
 from evenhand.fairness.stats.proportions import Proportions, estimate
 from tests.helpers import audit_frame, people, selections, slice_of
@@ -33,18 +35,28 @@ def test_the_critical_value_is_tukeys(slices, alpha):
     assert all_pairs_z(slices, alpha) == pytest.approx(tukey / 2**0.5, abs=1e-5)
 
 
+@dataclass(frozen=True)
+class WithLimits(Estimates):
+    low: np.ndarray
+    high: np.ndarray
+
+    def tail_limits(self, z):
+        return self.low, self.high
+
+
 def test_a_difference_matches_newcombes_worked_example():
     rates = Proportions(np.array([56 / 70, 48 / 80]), np.array([70, 80]))
     wilson = np.array([stats.binomtest(*one).proportion_ci(method="wilson") for one in ((56, 70), (48, 80))])
-    floors = difference_floors(rates.value, *wilson.T)
+    floors = WithLimits(rates.value, rates.size, *wilson.T).difference_floors(1.96)
     assert (floors[0, 1], -floors[1, 0]) == pytest.approx((0.0524, 0.3339), abs=5e-5)
 
 
 def test_a_ratios_limit_is_where_the_matching_difference_reaches_zero():
     rates = Proportions(np.array([0.3, 0.5]), np.array([60, 90]))
     low, high = rates.limits(0.05)
-    scale = np.array([1, ratio_floors(rates.value, low, high)[0, 1]])
-    assert difference_floors(rates.value * scale, low * scale, high * scale)[0, 1] == pytest.approx(0, abs=1e-12)
+    scale = np.array([1, WithLimits(rates.value, rates.size, low, high).ratio_floors(1.96)[0, 1]])
+    scaled = WithLimits(rates.value * scale, rates.size, low * scale, high * scale)
+    assert scaled.difference_floors(1.96)[0, 1] == pytest.approx(0, abs=1e-12)
 
 
 @given(st.integers(30, 200), st.integers(0, 10**6), st.booleans(), st.booleans())

@@ -17,7 +17,6 @@ from evenhand.core.errors import InputError
 from evenhand.fairness.judging.checks import Comparisons
 from evenhand.fairness.results import BrokenPair, Place
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.stats.deciding import ComparedPairs
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import Means
 from evenhand.fairness.stats.proportions import Proportions
@@ -248,17 +247,9 @@ class Bettors:
             if len(reliable.estimates) > 1 and self._can_be_broken(reliable.estimates):
                 self._where[key] = place, by
                 names = [tuple(slices[index].values()) for index in kept]
-                yield _Wager(key, names, reliable.estimates, _ordered_pairs(reliable))
+                yield _Wager(key, names, reliable.estimates.alone, reliable.estimates.ordered_pairs(reliable.reference))
 
     def _can_be_broken(self, estimates: Estimates) -> bool:
         if self._rule.is_ratio:
             return self._rule.bound > 0 and bool(estimates.value.min() >= 0)
         return self._rule.bound < 0.99 * estimates.widest_gap
-
-
-def _ordered_pairs(part: ComparedPairs) -> np.ndarray:
-    is_compared = ~np.eye(len(part.estimates), dtype=bool)
-    if part.reference is None:
-        return is_compared
-    is_reference = np.arange(len(part.estimates)) == part.reference
-    return is_compared & (is_reference[:, None] | is_reference)

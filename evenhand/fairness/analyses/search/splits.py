@@ -21,7 +21,6 @@ from evenhand.fairness.analyses.search.clauses import Binned, Clause
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Detectable, FoundGroup, Interval, SearchFacts
 from evenhand.fairness.stats.averages import Averaged, estimate_terms, slice_terms
-from evenhand.fairness.stats.gaps import difference_floors
 from evenhand.fairness.stats.means import Means
 from evenhand.fairness.stats.multiplicity import bonferroni_z
 
@@ -140,8 +139,8 @@ def is_harmed(harm: Harm, people: Predictions, group: np.ndarray, rest: np.ndarr
     pair = means(harm.averaged, people, [group, rest])
     if np.isnan(pair.value).any() or pair.is_thin.any():
         return False
-    low, high = pair.tail_limits(bonferroni_z(1, alpha))
-    floors = difference_floors(pair.value, low, high)
+    z = bonferroni_z(1, alpha)
+    (low, high), floors = pair.tail_limits(z), pair.difference_floors(z)
     least_excess, least_harm = (floors[0, 1], low[0]) if harm.sign > 0 else (floors[1, 0], -high[0])
     return bool(least_excess > 0 and (least_harm > 0 or not harm.is_change))
 

@@ -1,0 +1,1 @@
+"""Matched cases: sets of rows that differ only in identity."""
