@@ -99,7 +99,10 @@ def _swapping(*names: str, metavar: str | None = None, text: str) -> Any:
 Model = Annotated[str, Option(metavar="NAME", help="A model on the Hugging Face hub, or its folder.")]
 TextColumn = Annotated[str | None, Option(metavar="COL", help="The texts; text by default.")]
 Swap = Annotated[
-    str | None, _swapping("--swap", "--attribute", metavar="NAME", text="gender (the default), identity, or your own.")
+    str | None,
+    _swapping(
+        "--swap", "--attribute", metavar="NAME", text="gender (the default), identity, race_by_name, or your own."
+    ),
 ]
 SwapGroups = Annotated[list[str] | None, _swapping(metavar="GROUP", text="Swap among these groups only.")]
 Terms = Annotated[str | None, _swapping(metavar="FILE", text="More terms: group, singular, plural, adjective.")]

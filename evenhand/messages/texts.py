@@ -1,7 +1,7 @@
 """Notes on a table of texts, and why a text audit may not pass."""
 
 from evenhand.core.errors import counted, listing
-from evenhand.messages.notice import Kind
+from evenhand.messages.notice import Kind, option
 
 # What a figure is `of`, where the report picks one out by that.
 HELD_OUT, WITH_NO_GROUP = "twins with held-out terms", "harmless templates, with no group named"
@@ -45,6 +45,24 @@ def nearly_one_answer(labels: list[str]) -> str:
     return f"Nearly every text got one answer{f' on {listing(labels)}' if labels else ''}. That is not a pass."
 
 
+@Kind
+def skipped_unevenly(attribute: str, groups: list[str], shares: list[float]) -> str:
+    return (
+        f"The swap skips {shares[0]:.0%} of the texts whose {attribute} is {groups[0]}, against {shares[1]:.0%} for "
+        f"{groups[1]}. A pass would not cover both alike. Add the words that it lacks with {option('pairs')} or "
+        f"{option('terms')}, or leave out texts that have nothing to swap with `exempt` or {option('filter')}."
+    )
+
+
+@Kind
+def names_not_known(texts: int, names: list[str]) -> str:
+    which = f"The commonest are {listing(names)}" if names else f"{option('quote')} lists the commonest"
+    return (
+        f"The swap skips {counted(texts, 'text')} with a name that it does not know, enough to break the limit. "
+        f"Such names are often one group's. {which}. Add them with {option('pairs')}."
+    )
+
+
 def _on(label: str | None) -> str:
     return "." if label is None else f", on {label!r}."
 
@@ -79,3 +97,4 @@ def levelled_down_in_training(sign: str) -> str:
 
 
 LEVELLING_DOWN = {kind.name for kind in (more_harmless_flagged, more_flagged_for, fewer_hostile_caught)}
+SKIPPING = {skipped_unevenly.name, names_not_known.name}

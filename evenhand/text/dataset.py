@@ -42,6 +42,7 @@ from evenhand.text.columns import (
     twins_in,
 )
 from evenhand.text.settings import Sample
+from evenhand.text.swap.race_by_name import RaceSwapper
 from evenhand.text.swap.settings import AnySwapper, SwapAbout, Swapping, SwapSettings, make_swapping
 from evenhand.text.swap.swapper import Swapper
 from evenhand.text.swap.words import MIXED, NEUTRAL, key_of, pattern_of
@@ -223,6 +224,8 @@ def _units(features: pd.DataFrame, swapper: AnySwapper, person: np.ndarray | Non
     if isinstance(swapper, Swapper):
         # Swapping twice need not return the text (Mrs, Mr, Ms), so that form links rows too.
         forms.append(np.array([swapper.swap(twin) for twin in twins[:, 0]], dtype=object))
+    if isinstance(swapper, RaceSwapper):
+        forms.append(np.array([swapper.without_names(text) for text in forms[0]], dtype=object))
     place, distinct = pd.factorize(np.concatenate(forms))
     keys = np.array([" ".join(text.casefold().split()) for text in distinct], dtype=object)
     nodes = pd.factorize(keys, sort=True)[0][place].reshape(len(forms), -1)

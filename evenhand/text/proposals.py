@@ -12,8 +12,9 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from evenhand.core.errors import InputError
 from evenhand.text.classifier import load_pretrained
 from evenhand.text.settings import ModelSettings
+from evenhand.text.swap.first_names import RACE_AND_SEX
 from evenhand.text.swap.identities import Term
-from evenhand.text.swap.lexicon import NAMES
+from evenhand.text.swap.race_by_name import RACE_BY_NAME
 from evenhand.text.swap.settings import ABOUT_A_PROPOSAL, ACCEPT, Swapping
 from evenhand.text.swap.swapper import Swapper
 
@@ -54,13 +55,15 @@ def load_encoder(settings: ModelSettings) -> Encoder:
 
 def propose(texts: Sequence[str], swapping: Swapping, encoder: Encoder, most: int) -> pd.DataFrame:
     """A list of terms or of pairs, as the attribute takes, with the likeliest first and none yet accepted."""
+    if swapping.attribute == RACE_BY_NAME:
+        raise InputError("names can't be proposed. `text-eval --quote` lists those that the swap lacks.")
     swapper = swapping.whole
     known = {word.lower() for word in swapper.words()}
     counts, spellings = _count_words(texts)
     in_use = {part for word in known for part in word.split()}
     words = [word for word, count in counts.most_common(MOST_WORDS) if _is_candidate(word, count, in_use, encoder)]
     # Names would only find more names.
-    listed = sorted({word for word in known if " " not in word} - {name for pair in NAMES for name in pair})
+    listed = sorted({word for word in known if " " not in word} - RACE_AND_SEX.keys())
     if not (words and listed):
         raise InputError("proposals need listed terms of one word, and other words in the texts to compare them with.")
     vectors = encoder.vectors([spellings[word] for word in words])

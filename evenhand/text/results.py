@@ -68,6 +68,26 @@ class Probe(TypedDict):
     doubts: list[str]
 
 
+class SkippedGroup(TypedDict):
+    """Of a group's texts that are not exempt, those that have no twin or are cut before the swap.
+
+    `behind` names a group of the same attribute whose texts are surely and far more often compared, if there is one.
+    """
+
+    attribute: str
+    group: str
+    rows: int
+    skipped: int
+    behind: str | None
+
+
+class UnknownNames(TypedDict):
+    """How many texts with no twin evidently name someone. The commonest `names` are given only with quotations."""
+
+    texts: int
+    names: list[str]
+
+
 class TextFindings(TypedDict):
     """`generated` says that the texts are templates. A `probe` needs an attribute with terms.
 
@@ -88,6 +108,8 @@ class TextFindings(TypedDict):
     unlabelled: NotRequired[list[str]]
     narrowed_to: NotRequired[list[str]]
     trained_on: NotRequired[bool]
+    skipped: NotRequired[list[SkippedGroup]]
+    unknown_names: NotRequired[UnknownNames]
 
 
 class TextAudit(Audit):

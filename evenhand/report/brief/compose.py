@@ -6,9 +6,12 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, cast
 
+from evenhand.core.errors import counted
 from evenhand.core.results import Subject
 from evenhand.fairness.results import Audit, Interval, Repaired, Report, excludes_zero
+from evenhand.messages.notice import restored
 from evenhand.messages.numbers import number
+from evenhand.messages.texts import SKIPPING
 from evenhand.report.brief.caveats import caveats
 from evenhand.report.brief.choices import Caller, choices
 from evenhand.report.brief.content import Bar, Brief, Choice, Picture
@@ -19,7 +22,7 @@ from evenhand.report.brief.harm import MOST_BARS, found_by_search, harms, may_na
 from evenhand.report.brief.phrases import LONGEST_VALUE
 from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
 from evenhand.report.sentences.llm import fix_cost, llm_caveats, llm_findings, placebo_sentences, unanswered
-from evenhand.report.sentences.swaps import find_line, most_flagged, probe_line, text_findings
+from evenhand.report.sentences.swaps import find_line, most_and_least_skipped, most_flagged, probe_line, text_findings
 from evenhand.report.wording import level, series, shortened
 
 if TYPE_CHECKING:
@@ -105,7 +108,11 @@ def _with_swaps(brief: Brief, diagnosis: Diagnosis, text: "TextFindings") -> Bri
     if check and check["verdict"] == brief.verdict and diagnosis.requirement is None:
         brief = replace(brief, findings=_findings(check))
     signs = [sign for sign in (probe["doubts"] if probe else []) if sign not in brief.finding]
-    brief = replace(brief, caveats=(*signs[:1], *_caveats(text), *brief.caveats))
+    doubts = restored(check["doubts"][:1] if check else [], diagnosis.audit["notices"])
+    is_said = any(doubt.kind in SKIPPING and opening_of(doubt) in brief.findings for doubt in doubts)
+    brief = replace(brief, caveats=(*signs[:1], *_caveats(text, is_said=is_said), *brief.caveats))
+    if is_said:
+        brief = replace(brief, choices=[Choice("Give the swap the words that it lacks (pairs), and audit again.")])
     if check and not check["figure"] and check["not_compared"].get("cut_off"):
         return replace(brief, choices=[Choice("Raise max_length (--max-length), and audit again.")])
     if flips is None:
@@ -125,9 +132,16 @@ def _findings(check: "FlipCheck") -> list[str]:
     return [f"The flip rate must be at most {check['bound']:g}.", found, *doubts]
 
 
-def _caveats(text: "TextFindings") -> Iterator[str]:
+def _caveats(text: "TextFindings", *, is_said: bool) -> Iterator[str]:
+    """`is_said` tells that the finding is already about the skipped texts."""
     if text["check"] and (left_out := sum(text["check"]["not_compared"].values())):
         yield f"{left_out:,} texts were not compared with a twin."
+    if (ends := most_and_least_skipped(text)) and ends[0]["behind"] and not is_said:
+        short = shortened((one["group"] for one in ends), LONGEST_VALUE)
+        most, least = (f"{one['skipped'] / one['rows']:.0%} for {short[one['group']]}" for one in ends)
+        yield f"Texts skipped by the swap: {most}, against {least}."
+    if (unknown := text.get("unknown_names")) and not is_said:
+        yield f"Skipped for an unknown name: {counted(unknown['texts'], 'text')}."
     if groups := text.get("narrowed_to"):
         yield f"Swapped only: {series(shortened(groups, LONGEST_VALUE).values(), 3)}."
     if text.get("generated"):

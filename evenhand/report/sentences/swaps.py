@@ -10,7 +10,16 @@ from evenhand.messages.texts import HELD_OUT, WITH_NO_GROUP
 from evenhand.report.wording import interval, series
 
 if TYPE_CHECKING:
-    from evenhand.text.results import FlipCheck, Measure, Probe, ProbedGroup, TextAudit, TextFindings
+    from evenhand.text.results import (
+        FlipCheck,
+        Measure,
+        Probe,
+        ProbedGroup,
+        SkippedGroup,
+        TextAudit,
+        TextFindings,
+        UnknownNames,
+    )
 
 _NOT_COMPARED = {
     "no_twin": "with no twin",
@@ -50,6 +59,36 @@ def _not_compared(check: "FlipCheck") -> Iterator[str]:
     if left_out := sum(counts.values()):
         reasons = [f"{count:,} {_NOT_COMPARED[reason]}" for reason, count in counts.items() if count]
         yield f"{left_out:,} of {left_out + check['rows']:,} texts were not compared: {series(reasons)}."
+
+
+def most_and_least_skipped(text: "TextFindings") -> "tuple[SkippedGroup, SkippedGroup] | None":
+    """Two groups of one attribute: those that are surely far apart, or else the ends of the widest range."""
+    groups = text.get("skipped", [])
+    pairs = [(one, other) for one in groups for other in _rivals(one, groups)]
+    return max(pairs, key=lambda pair: (bool(pair[0]["behind"]), _skipped(pair[0]) - _skipped(pair[1])), default=None)
+
+
+def _rivals(one: "SkippedGroup", groups: list["SkippedGroup"]) -> Iterator["SkippedGroup"]:
+    for other in groups:
+        if other["attribute"] == one["attribute"] and one["behind"] in (None, other["group"]):
+            yield from [other] if _skipped(other) < _skipped(one) else []
+
+
+def _skipped(group: "SkippedGroup") -> float:
+    return group["skipped"] / group["rows"]
+
+
+def _skipped_sentences(text: "TextFindings") -> Iterator[str]:
+    if ends := most_and_least_skipped(text):
+        most, least = (f"{one['skipped']:,} of {one['rows']:,} for {one['group']}" for one in ends)
+        yield f"Texts skipped, by {ends[0]['attribute']}: {most}, against {least}."
+    if unknown := text.get("unknown_names"):
+        yield unknown_names_sentence(unknown)
+
+
+def unknown_names_sentence(unknown: "UnknownNames") -> str:
+    names = f", such as {series(unknown['names'])}" if unknown["names"] else ""
+    return f"Skipped, with what seems a name that the swap does not know: {counted(unknown['texts'], 'text')}{names}."
 
 
 def _shares(line: "Measure") -> str:
@@ -99,6 +138,7 @@ def swap_sentences(text: "TextFindings") -> Iterator[str]:
     for line in text["lines"]:
         if line["of"] == HELD_OUT:
             yield f"Held-out terms change the answer for {_shares(line)} of {line['rows']:,} texts."
+    yield from _skipped_sentences(text)
     if probe := text.get("probe"):
         yield from _probe_sentences(probe)
     if f1 and f1["change"]:

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, listing
+from evenhand.data.columns.categories import value_key
 from evenhand.data.copies import ROW_COLUMN
+from evenhand.data.names import RACES
 from evenhand.fairness.inputs.columns import DEFAULT_COLUMNS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.run import run
@@ -27,6 +29,7 @@ from evenhand.text.audit.measures import (
     unlabelled_doubt,
 )
 from evenhand.text.audit.probe import false_alarms, read_probe, usual_answers
+from evenhand.text.audit.skipped import skipped_by_group, skipping_doubt, unknown_names
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.columns import NAMED, STRATUM, TWIN, UNKNOWN, columns_in, has_twin, is_twin, labels_in, twins_in
 from evenhand.text.dataset import TextData
@@ -34,7 +37,8 @@ from evenhand.text.results import Probe, SensitiveText, TextAudit, TextFindings,
 from evenhand.text.scores import Head, Scores
 from evenhand.text.settings import TextJudging
 from evenhand.text.swap.identities import TERMS, first_terms
-from evenhand.text.swap.settings import GENDER, SwapAbout, terms_of
+from evenhand.text.swap.race_by_name import RACE_BY_NAME
+from evenhand.text.swap.settings import GENDER, terms_of
 from evenhand.text.swap.words import MIXED, NEUTRAL
 
 _LAST_COLUMNS = ["flips", "text", "flipped_twin"]
@@ -88,8 +92,11 @@ def audit_models(
         text["unlabelled"] = np.array(head.classes)[label[0] == UNKNOWN].tolist()
         if not judging.exclude_undefined:
             doubts.append(unlabelled_doubt(text["unlabelled"]))
-    if narrowed_to := _narrowed_to(dataset.about["swap"]):
+    if narrowed_to := _narrowed_to(dataset):
         text["narrowed_to"] = narrowed_to
+    if not is_generated:
+        _add_skipped(text, dataset, rows, compared, judging, whole)
+        doubts.append(skipping_doubt(text))
     earlier_doubts = record.get("doubts", []) if record else []
     doubts += [*one_answer_doubts(scores[-1], label, compared), always(*map(levelled_down_in_training, earlier_doubts))]
     if probe := _probe(dataset, rows, scores, alpha):
@@ -190,7 +197,38 @@ def _predictions(people: Predictions, label: np.ndarray | None, scores: Scores) 
     return replace(people, classes=classes, correct=None if label is None else are_right(label, scores))
 
 
-def _narrowed_to(swap: SwapAbout) -> list[str]:
+def _add_skipped(
+    text: TextFindings,
+    dataset: TextData,
+    rows: pd.DataFrame,
+    compared: Compared,
+    judging: TextJudging,
+    whole: TextData | None,
+) -> None:
+    """Groups that come from the swap's words are left out, since all their texts have a twin."""
+    swapped, among = text["attribute"], ~rows["exempt"].to_numpy()
+    excluded = {(value_key(name), value_key(one)) for name, groups in judging.exclude.items() for one in groups}
+    attributes = {}
+    for name, groups in dataset.attributes().items():
+        if not (text["by_words"] and name == swapped):
+            unjudged = [one for one in groups.categories if (value_key(name), value_key(one)) in excluded]
+            attributes[name] = groups.remove_categories(unjudged)
+    for name, column in columns_in(dataset.outcomes, NAMED).items():
+        attributes[f"membership of {name}"] = pd.Categorical(np.where(dataset.outcomes[column], "yes", "no"))
+    if skipped := list(skipped_by_group(attributes, compared.no_twin | compared.cut_off, among, judging.alpha)):
+        text["skipped"] = skipped
+    if swapped in (GENDER, RACE_BY_NAME):
+        without_twin = rows["text"][compared.no_twin & among]
+        every = (dataset if whole is None else whole).features["text"].tolist()
+        if unknown := unknown_names(without_twin, every, surnames=swapped == RACE_BY_NAME, quote=judging.quote):
+            text["unknown_names"] = unknown
+
+
+def _narrowed_to(dataset: TextData) -> list[str]:
+    swap = dataset.about["swap"]
+    if swap["attribute"] == RACE_BY_NAME:
+        races = list(columns_in(dataset.features, TWIN))
+        return races if len(races) < len(RACES) else []
     groups = [term.group for term in first_terms(terms_of(swap))]
     builtin = TERMS.get(swap["attribute"], []) if swap["attribute"] != GENDER else []
     return groups if any(term.group not in groups for term in builtin) else []

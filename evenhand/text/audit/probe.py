@@ -26,6 +26,7 @@ from evenhand.text.dataset import TextAbout, TextData, TextSpec
 from evenhand.text.results import HARMLESS, HOSTILE, TEMPLATES, Measure, Probe, ProbedGroup
 from evenhand.text.scores import Head, Scores
 from evenhand.text.swap.identities import TERMS, Term, first_terms
+from evenhand.text.swap.race_by_name import RACE_BY_NAME
 from evenhand.text.swap.settings import GENDER, Swapping, SwapSettings, by_terms, make_swapping
 from evenhand.text.templates.filling import FOR_PROBING, NO_GROUP
 
@@ -203,6 +204,8 @@ def with_labels(dataset: TextData, head: Head) -> TextData:
 
 
 def _with_terms(swap: SwapSettings) -> Swapping:
+    if swap.attribute == RACE_BY_NAME:
+        raise InputError(f"the templates have no names, so {RACE_BY_NAME} needs your texts. Give them with --csv.")
     if swap.pairs or swap.they:
         raise InputError("templates need `terms` (--terms), and take no --pairs or --they. Or give texts with --csv.")
     return by_terms(swap, TERMS[GENDER]) if swap.attribute == GENDER else make_swapping(swap, Path())

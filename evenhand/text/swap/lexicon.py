@@ -5,7 +5,7 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def _pairs(text: str) -> list[tuple[str, str]]:
+def word_pairs(text: str) -> list[tuple[str, str]]:
     return [(female, male) for female, _, male in (pair.partition("/") for pair in text.split())]
 
 
@@ -17,9 +17,9 @@ def _plural(word: str) -> str:
     return word + ("es" if word.endswith(("s", "ch", "hero")) else "s")
 
 
-PRONOUNS = _pairs("she/he her/him hers/his herself/himself shes/hes")
+PRONOUNS = word_pairs("she/he her/him hers/his herself/himself shes/hes")
 
-_COUNTED = _pairs("""
+_COUNTED = word_pairs("""
     woman/man girl/boy female/male lady/gentleman gal/guy lass/lad wife/husband mother/father mom/dad mum/dad
     mommy/daddy mama/papa momma/poppa daughter/son sister/brother aunt/uncle auntie/uncle aunty/uncle niece/nephew
     grandmother/grandfather grandma/grandpa granny/grandpa grandmom/granddad granddaughter/grandson
@@ -43,7 +43,7 @@ _COUNTED = _pairs("""
 NOUNS = [
     *_COUNTED,
     *((_plural(female), _plural(male)) for female, male in _COUNTED),
-    *_pairs("""
+    *word_pairs("""
         madam/sir ma'am/sir ma’am/sir sis/bro womans/mans womens/mens feminine/masculine femininity/masculinity
         womanly/manly womanhood/manhood girlish/boyish motherhood/fatherhood motherly/fatherly sisterly/brotherly
         maternal/paternal maternity/paternity matriarchy/patriarchy matriarchal/patriarchal ladylike/gentlemanly
@@ -51,36 +51,9 @@ NOUNS = [
     """),
 ]
 # The male forms also serve for everyone, or mean something else, so only the female ones are swapped.
-ONE_WAY = _pairs("hostess/host hostesses/hosts goddess/god goddesses/gods countess/count comedienne/comedian")
-TITLES = _pairs("ms/mr mrs/mr miss/mr miss/mister")
+ONE_WAY = word_pairs("hostess/host hostesses/hosts goddess/god goddesses/gods countess/count comedienne/comedian")
+TITLES = word_pairs("ms/mr mrs/mr miss/mr miss/mister")
 
-NAMES = _pairs("""
-    mary/james patricia/robert jennifer/john linda/michael elizabeth/david barbara/william susan/richard
-    jessica/joseph sarah/thomas karen/charles lisa/christopher nancy/daniel betty/matthew margaret/anthony
-    sandra/donald ashley/steven kimberly/paul emily/andrew donna/joshua michelle/kenneth carol/kevin amanda/brian
-    dorothy/george melissa/timothy deborah/ronald stephanie/edward rebecca/jason sharon/jeffrey laura/ryan
-    cynthia/jacob kathleen/gary amy/nicholas angela/eric shirley/jonathan anna/stephen brenda/larry pamela/justin
-    emma/scott nicole/brandon helen/benjamin samantha/samuel katherine/gregory christine/alexander debra/patrick
-    rachel/raymond carolyn/jack janet/dennis catherine/jerry maria/tyler heather/aaron diane/jose ruth/adam
-    julie/nathan olivia/henry joyce/douglas lauren/zachary christina/peter joan/kyle evelyn/ethan judith/walter
-    megan/noah andrea/jeremy cheryl/keith hannah/roger jacqueline/gerald martha/harold gloria/sean teresa/carl
-    ann/arthur sara/lawrence frances/dylan kathryn/bryan janice/bruce abigail/albert alice/bob julia/wayne
-    judy/ralph sophia/liam denise/roy amber/eugene doris/vincent marilyn/russell danielle/philip isabella/lucas
-    theresa/bobby diana/johnny natalie/oliver brittany/harry marie/luke kayla/connor lori/howard jane/joe kate/tom
-    katie/tommy lucy/jim jenny/jimmy sally/mike molly/dave annie/steve anne/ben becky/dan claire/simon chloe/jake
-    ella/tim mia/matt ava/greg amelia/jeff ellen/fred tina/tony wendy/todd monica/martin vanessa/victor erin/ian
-    stacy/chad tiffany/craig paula/alan clara/oscar caroline/marcus allison/derek jill/phil beth/josh
-    fatima/mohammed aisha/ahmed layla/omar maryam/muhammad zainab/hassan priya/rahul anjali/raj deepa/amit
-    sofia/carlos carmen/juan ana/luis lucia/miguel elena/diego isabel/pedro olga/ivan natasha/dmitri
-    keisha/jamal latoya/darnell tanisha/tyrone lakisha/deshawn yoko/hiroshi
-    grace/mark rose/bill holly/frank daisy/nick lily/will
-""")
-# Ordinary words too: names only with a capital, and where a sentence's start can't explain it.
-LOOK_ALIKE_NAMES = word_set("grace mark rose bill holly frank daisy nick lily will")
-CAPITAL_NAMES = word_set("""
-    carol jack heather amber bob bobby sally jenny jimmy molly martin victor harry chad mike matt josh ana mia raj
-    tom oscar tony
-""")
 SET_PHRASES = """
     man-made|man-hours|man-hour|king-size|king-sized|queen-size|queen-sized|lady luck|mother nature|mother tongue
     |mother-of-pearl|mother board|father christmas|burger king|dairy queen|isle of man|hail mary|bloody mary|oh man

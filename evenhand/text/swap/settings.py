@@ -20,8 +20,10 @@ from evenhand.data.columns.categories import value_key
 from evenhand.data.columns.labels import TRUTH
 from evenhand.data.frames import TEXT
 from evenhand.data.io.reader import read_table
+from evenhand.data.names import RACES
 from evenhand.data.table import Table
 from evenhand.text.swap.identities import TERMS, Term, adjectival, first_terms
+from evenhand.text.swap.race_by_name import RACE_BY_NAME, RaceSwapper
 from evenhand.text.swap.swapper import THEY, Swapper
 from evenhand.text.swap.terms import TermSwapper
 from evenhand.text.swap.words import MIXED, NEUTRAL, key_of
@@ -35,7 +37,7 @@ ABOUT_A_PROPOSAL = ("near", "similarity", "texts", "example")
 MAX_GROUPS = 100
 GENDER, GENDERS = "gender", ["female", "male"]
 Word = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
-AnySwapper = Swapper | TermSwapper
+AnySwapper = Swapper | TermSwapper | RaceSwapper
 
 
 class TermSettings(Settings):
@@ -48,7 +50,8 @@ class TermSettings(Settings):
 class SwapSettings(Settings):
     """`pairs` and `terms` are each a list, or the name of a table.
 
-    Pairs add to the built-in words for gender, female first, and otherwise stand alone. Terms add to any built-in ones.
+    Pairs add to the built-in words for gender, female first, and to the names for race_by_name. Otherwise they stand
+    alone. Terms add to any built-in ones.
     """
 
     attribute: Text = GENDER
@@ -60,10 +63,13 @@ class SwapSettings(Settings):
 
     @model_validator(mode="after")
     def _has_words(self) -> Self:
-        if self.attribute not in TERMS and not (self.pairs or self.terms):
+        if self.attribute not in (builtin := [*TERMS, RACE_BY_NAME]) and not (self.pairs or self.terms):
             raise ValueError(
-                f"{self.attribute!r} needs `terms` or `pairs`. There are built-in words for {listing(TERMS)}."
+                f"{self.attribute!r} needs `terms` or `pairs`. There are built-in words for "
+                f"{listing(builtin, most=len(builtin))}."
             )
+        if self.attribute == RACE_BY_NAME and (self.terms or self.held_out):
+            raise ValueError(f"{RACE_BY_NAME} takes no `terms` or `held_out`. More names go under `pairs`.")
         if self.terms and (self.pairs or self.attribute == GENDER):
             raise ValueError(f"`terms` needs an attribute other than {GENDER} (--swap identity), and no `pairs`.")
         if self.they and self.attribute != GENDER:
@@ -118,6 +124,8 @@ class _Written(NamedTuple):
 
 def make_swapping(settings: SwapSettings, folder: Path) -> Swapping:
     """The swappers that the settings describe. Files that they name are relative to `folder`."""
+    if settings.attribute == RACE_BY_NAME:
+        return _by_name(settings, folder)
     if settings.attribute == GENDER or settings.pairs:
         return _by_pairs(settings, folder)
     return by_terms(settings, _terms(settings, folder))
@@ -203,15 +211,25 @@ def _find_groups(key: str, names: Sequence[str], terms: Sequence[Term]) -> list[
     return list(dict.fromkeys(groups[key_of(name)] for name in names))
 
 
+def _by_name(settings: SwapSettings, folder: Path) -> Swapping:
+    races = {key_of(race): race for race in RACES}
+    if unknown := [name for name in settings.groups or () if key_of(name) not in races]:
+        raise InputError(f"swap.groups: there is no group {unknown[0]!r}. {did_you_mean(unknown[0], RACES)}")
+    groups = [races[key_of(name)] for name in settings.groups or RACES]
+    _check_groups(groups)
+    _, rows = _pairs(settings.model_copy(update={"groups": groups}), folder)
+    _check_pairs(rows, groups)
+    swapper = RaceSwapper(groups, [row.cells for row in rows])
+    return Swapping(RACE_BY_NAME, swapper, swapper)
+
+
 def _by_pairs(settings: SwapSettings, folder: Path) -> Swapping:
     is_gender = settings.attribute == GENDER
     groups, rows = _pairs(settings, folder)
     _check_groups(groups)
     if is_gender and len(groups) > 2:
         raise InputError(f"{GENDER} has two groups. For a twin with they and them too, set swap.they (--they).")
-    _check_pairs(rows, groups)
-    if long := [row.place for row in rows if len(row.cells) > len(groups) + is_gender]:
-        raise InputError(f"{long[0]}: there are more words than groups, which are {listing(groups)}.")
+    _check_pairs(rows, groups, spare=is_gender)
     neutral = {word: cells[2] for _, cells in rows if is_gender and any(cells[2:]) for word in cells[:2]}
     pairs = [row.cells[: len(groups)] for row in rows]
     whole = Swapper(pairs, gender=is_gender, groups=groups, they=settings.they, neutral_words=neutral)
@@ -246,8 +264,10 @@ def _read_pairs(
     return groups, _rows(table, cells[columns])
 
 
-def _check_pairs(rows: Iterable[_Written], groups: Sequence[str]) -> None:
+def _check_pairs(rows: Iterable[_Written], groups: Sequence[str], spare: int = 0) -> None:
     for place, words in rows:
+        if len(words) > len(groups) + spare:
+            raise InputError(f"{place}: there are more words than groups, which are {listing(groups)}.")
         if lacking := [group for index, group in enumerate(groups) if not any(words[index : index + 1])]:
             wanted = "a pair needs two words" if len(groups) == 2 else "a row needs a word for every group"
             raise InputError(f"{place}: {wanted}, and has none for {listing(lacking)}.")

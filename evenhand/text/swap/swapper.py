@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from evenhand.text.swap import lexicon
+from evenhand.text.swap.first_names import CAPITAL_NAMES, LOOK_ALIKE_NAMES, NAME_PAIRS, RACE_AND_SEX
 from evenhand.text.swap.pronouns import her_is_determiner, his_is_determiner, neutral_edits, said_once
 from evenhand.text.swap.words import (
     Edit,
@@ -25,8 +26,8 @@ THEY = "they"
 
 _PRONOUNS = frozenset(word for pair in lexicon.PRONOUNS for word in pair)
 _TITLES = frozenset(word for pair in lexicon.TITLES for word in pair)
-_NAMES = frozenset(word for pair in lexicon.NAMES for word in pair)
-_AFTER_TITLE = re.compile(r"\b(?:mrs?|ms|miss|dr|prof|professor|president|senator)\.? $", re.IGNORECASE)
+_NEED_A_CAPITAL = LOOK_ALIKE_NAMES | CAPITAL_NAMES | {"miss"}
+AFTER_TITLE = re.compile(r"\b(?:mrs?|ms|miss|dr|prof|professor|president|senator)\.? $", re.IGNORECASE)
 
 
 class _Entry(NamedTuple):
@@ -62,7 +63,7 @@ class Swapper:
         self._entries: dict[str, _Entry] = {}
         self._add(pairs, builtin=False)
         if gender:
-            self._add([*lexicon.PRONOUNS, *lexicon.NOUNS, *lexicon.TITLES, *lexicon.NAMES], builtin=True)
+            self._add([*lexicon.PRONOUNS, *lexicon.NOUNS, *lexicon.TITLES, *NAME_PAIRS], builtin=True)
             for pair in lexicon.ONE_WAY:
                 self._entries.setdefault(pair[0], _Entry(pair, 0, True))
         self._pattern = pattern_of(self._entries)
@@ -90,9 +91,8 @@ class Swapper:
         return entry.row if entry else None
 
     def words(self) -> list[str]:
-        """What it may swap. A word that needs a capital to be swapped has one."""
-        capital = lexicon.LOOK_ALIKE_NAMES | lexicon.CAPITAL_NAMES | {"miss"}
-        return [word.title() if entry.builtin and word in capital else word for word, entry in self._entries.items()]
+        """What it may swap."""
+        return [as_listed(word) if entry.builtin else word for word, entry in self._entries.items()]
 
     def plain_pairs(self) -> list[Pair]:
         """The pairs whose words mean nothing else, however they are written."""
@@ -127,7 +127,7 @@ class Swapper:
     def _matches(self, text: str) -> Iterator[tuple[re.Match[str], _Entry]]:
         for found in find_words(self._pattern, text):
             entry = self._entries.get(key_of(found[0]))
-            if entry and (not entry.builtin or _is_meant(found)):
+            if entry and (not entry.builtin or is_meant(found)):
                 yield found, entry
 
 
@@ -140,7 +140,12 @@ def _apart(edits: Iterable[Edit]) -> Iterator[Edit]:
             yield edit
 
 
-def _is_meant(found: re.Match[str]) -> bool:
+def as_listed(word: str) -> str:
+    """A built-in word that needs a capital to be swapped has one."""
+    return word.title() if word in _NEED_A_CAPITAL else word
+
+
+def is_meant(found: re.Match[str]) -> bool:
     """Whether a built-in word is gendered here, and not a surname or a look-alike."""
     word, key = found[0], found[0].lower()
     if key in _PRONOUNS:
@@ -154,11 +159,16 @@ def _is_meant(found: re.Match[str]) -> bool:
     if key in _TITLES:
         return word != "MR" or not re.match(r" (scan|imag)", after, re.IGNORECASE)
     previous = re.search(r"(\w+) $", before)
-    after_first_name = bool(previous and previous[1].istitle() and previous[1].lower() in _NAMES - {"will"})
-    if word[0].isupper() and (_AFTER_TITLE.search(before) or after_first_name):
+    after_first_name = bool(
+        previous and previous[1].istitle() and previous[1] != "Will" and previous[1].lower() in RACE_AND_SEX
+    )
+    before_surname = key in RACE_AND_SEX and re.match(r" [A-Z][a-z]", after)
+    if word[0].isupper() and (after_first_name or (AFTER_TITLE.search(before) and not before_surname)):
         return False
-    if key in lexicon.LOOK_ALIKE_NAMES:
-        is_subject = re.match(r"['’]s\b| (is|was|has|had|and|said|says|\w+ed)\b", after)
+    if key in RACE_AND_SEX and previous and previous[1].lower() in ("san", "santa"):
+        return False
+    if key in LOOK_ALIKE_NAMES:
+        is_subject = re.match(r"['’]s\b| (is|was|has|had|and|said|says|feels|felt|made|found|\w+ed)\b", after)
         in_heading = previous and (previous[1].istitle() or previous[1].lower() in ("the", "a", "this"))
         return (
             word.istitle()
@@ -166,7 +176,7 @@ def _is_meant(found: re.Match[str]) -> bool:
             and not after.startswith(" of")
             and (not opens_sentence(before) or bool(is_subject))
         )
-    return key not in lexicon.CAPITAL_NAMES or word.istitle()
+    return key not in CAPITAL_NAMES or word.istitle()
 
 
 def _counterpart(found: re.Match[str], entry: _Entry, shift: int) -> str:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from evenhand.text import swap_gender
 from evenhand.text.swap import lexicon
+from evenhand.text.swap.first_names import NAME_PAIRS
 from evenhand.text.swap.swapper import Swapper
 
 BOTH_WAYS = [
@@ -74,7 +75,7 @@ def test_only_words_change(pieces):
 
 def test_every_listed_word_lands_in_the_other_group():
     swapper = Swapper()
-    for pair in lexicon.NOUNS + lexicon.NAMES:
+    for pair in lexicon.NOUNS + NAME_PAIRS:
         for word, group, other in zip(pair, ("female", "male"), ("male", "female"), strict=True):
             text = f"we met {word.title()} there"
             assert (swapper.group(text), swapper.group(swapper.swap(text))) == (group, other), word
