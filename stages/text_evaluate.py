@@ -2,8 +2,9 @@
 
 from evenhand.core.console import run_and_exit
 from evenhand.core.params import load_track
-from evenhand.core.tracks import TEXT
+from evenhand.core.tracks import TEXT, Ranked
 from evenhand.messages.notice import worded_for
+from evenhand.messages.texts import AGREEMENT
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.holdout import Evaluation
 from evenhand.text.dataset import load_texts
@@ -26,6 +27,7 @@ def main() -> None:
         evaluate=lambda settings, split: evaluate(dataset, settings, seed, models, split),
         model=[models["debiased"] / SCORES_FILE],
         made_from=list(models.values()),
+        ranked=None if dataset.about["labels"] else Ranked("debiased", AGREEMENT, "flip_rate"),
     ).run()
 
 

@@ -52,6 +52,7 @@ _ROUTINE = (
     models.model_takes_columns,
     reading.column_repeated,
     texts.texts_with_a_twin,
+    texts.texts_without_labels,
 )
 _RANKS = {kind.name: Rank.BEARS_ON_THE_VERDICT for kind in _BEARING} | {kind.name: Rank.ROUTINE for kind in _ROUTINE}
 

@@ -5,6 +5,8 @@ from evenhand.messages.notice import Kind, option
 
 # What a figure is `of`, where the report picks one out by that.
 HELD_OUT, WITH_NO_GROUP = "twins with held-out terms", "harmless templates, with no group named"
+# The figure that takes the place of accuracy where there are no labels.
+AGREEMENT = "agreement"
 
 # The table
 
@@ -17,6 +19,14 @@ def texts_sampled(kept: int, rows: int) -> str:
 @Kind
 def texts_with_a_twin(with_twin: int, texts: int) -> str:
     return f"{with_twin:,} of {texts:,} texts have a twin."
+
+
+@Kind
+def texts_without_labels() -> str:
+    return (
+        "there is no `label`, so the first model's mean answer over a text and its twins stands in. "
+        "Accuracy is unknown."
+    )
 
 
 @Kind
@@ -60,6 +70,14 @@ def names_not_known(texts: int, names: list[str]) -> str:
     return (
         f"The swap skips {counted(texts, 'text')} with a name that it does not know, enough to break the limit. "
         f"Such names are often one group's. {which}. Add them with {option('pairs')}."
+    )
+
+
+@Kind
+def first_answers_lost(answer: str, kept: float) -> str:
+    return (
+        f"Debiasing kept only {kept:.0%} of the first model's answers of {answer!r}, on texts where no twin differed. "
+        "With no labels, nothing shows that the new answers are right."
     )
 
 

@@ -42,6 +42,17 @@ def analyse(
     checkpoint: Path,
 ) -> None:
     """Write analysis.json, and attention.csv with each analysed test text's five tokens under both models."""
+    mapped = _mapped(dataset, settings, seed, models, checkpoint) if dataset.about["labels"] else None
+    test = dataset.part("test")
+    attention, table = _attention(test.take(sample_of(len(test), settings.analysis.rows, seed)), settings, models)
+    write_csv(folder / ATTENTION_FILE, table)
+    storage.write_json(folder / ANALYSIS_FILE, Analysis(format=RESULTS_FORMAT, data_map=mapped, attention=attention))
+    checkpoint.unlink(missing_ok=True)
+
+
+def _mapped(
+    dataset: TextData, settings: TextTraining, seed: int, models: Mapping[str, Classifier], checkpoint: Path
+) -> DataMap:
     baseline, debiased = models.values()
     dynamics = _dynamics(dataset, settings, seed, baseline.name, checkpoint)
     text_of_row = dataset.features["text"].set_axis(dataset.rows["row"])
@@ -49,13 +60,7 @@ def analyse(
     has_changed = (
         baseline.head.answers(baseline.chances(texts)) != debiased.head.answers(debiased.chances(texts))
     ).any(axis=1)
-    mapped = data_map(np.array(dynamics["chances"]), has_changed, settings.audit.alpha)
-
-    test = dataset.part("test")
-    attention, table = _attention(test.take(sample_of(len(test), settings.analysis.rows, seed)), settings, models)
-    write_csv(folder / ATTENTION_FILE, table)
-    storage.write_json(folder / ANALYSIS_FILE, Analysis(format=RESULTS_FORMAT, data_map=mapped, attention=attention))
-    checkpoint.unlink(missing_ok=True)
+    return data_map(np.array(dynamics["chances"]), has_changed, settings.audit.alpha)
 
 
 def _dynamics(dataset: TextData, settings: TextTraining, seed: int, baseline: str, checkpoint: Path) -> Dynamics:

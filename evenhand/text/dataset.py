@@ -1,4 +1,4 @@
-"""Labelled texts, each with its twins and its group."""
+"""Texts, each with its twins, its group and any labels."""
 
 from pathlib import Path
 from typing import NotRequired, cast
@@ -34,8 +34,8 @@ from evenhand.text.columns import (
     TWIN,
     UNSEEN_TWIN,
     column_of,
-    columns_in,
     has_twin,
+    labels_in,
     read_labels,
     renamed,
     twin_columns,
@@ -55,7 +55,7 @@ class TextSpec(SourceSpec):
     """
 
     text: Text
-    label: Text | Texts | None
+    label: Text | Texts | None = None
     positive: Text | None = None
     favourable: int | None = Field(None, ge=0, le=1)
     class_names: dict[Text, Text] = Field(default_factory=dict)
@@ -96,11 +96,10 @@ WHOLE = Sample()
 
 def prepare(spec: TextSpec, folder: Path, shares: SplitSettings, seed: int, sample: Sample = WHOLE) -> TextData:
     """Read and split the texts for training. A text, its duplicates and its twins share one split."""
-    if not spec.label_columns:
-        raise InputError("training needs a `label` column.")
     table, dataset = _read(spec, folder)
-    labels = dataset.outcomes[list(columns_in(dataset.outcomes, LABEL).values())]
-    strata = intersect(dataset.sensitive)[0] * MAX_CLASSES + labels.max(axis=1).to_numpy()
+    if (labels := labels_in(dataset.outcomes)) is None:
+        table.note(said.texts_without_labels())
+    strata = intersect(dataset.sensitive)[0] * MAX_CLASSES + (0 if labels is None else labels.max(axis=1))
     dataset.rows["split"] = split = assign_splits(table, spec, strata, dataset.units, shares, seed)
     rng = np.random.default_rng(seed)
     kept = [rng.permutation(np.flatnonzero(split == name))[: getattr(sample, name)] for name in SPLITS]

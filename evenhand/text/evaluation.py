@@ -16,6 +16,7 @@ from evenhand.core.results import (
 )
 from evenhand.fairness.results import find_parity
 from evenhand.fairness.rules import rule_figures
+from evenhand.messages.texts import AGREEMENT
 from evenhand.text.audit.auditing import audit_models
 from evenhand.text.dataset import TextData
 from evenhand.text.results import ALL, HARMLESS, HOSTILE, WITH_TWIN, Debiasing, TextAudit, TextDetails, Training
@@ -79,7 +80,7 @@ def headline(audit: TextAudit) -> Figures:
             gaps = [parity[criterion]["difference"]["value"] for parity in parities]
             values[criterion] = max((gap for gap in gaps if gap is not None), default=None)
         if model in text["collapsed"]:
-            values |= dict.fromkeys(values.keys() - {"accuracy", "macro_f1"})
+            values |= dict.fromkeys(values.keys() - {"accuracy", "macro_f1", AGREEMENT})
         figures[model] = {name: None if value is None else round(value, DIGITS) for name, value in values.items()}
     return figures
 

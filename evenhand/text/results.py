@@ -134,7 +134,9 @@ class Dynamics(TypedDict):
 
 
 class Training(TypedDict, total=False):
-    """How a model was made. A baseline has `dynamics`, and a debiased one the rest. `doubts` are of levelling down."""
+    """How a model was made. A baseline has `dynamics`, and a debiased one the rest. `doubts` are of levelling down,
+    or of answers that were lost.
+    """
 
     dynamics: Dynamics
     outcome: Literal["debiased", "collapsed"]
@@ -196,7 +198,9 @@ class Attention(TypedDict):
 
 
 class Analysis(Versioned):
-    data_map: DataMap
+    """Texts without labels have no data map."""
+
+    data_map: DataMap | None
     attention: Attention
 
 

@@ -11,7 +11,8 @@ from evenhand.core import storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.messages import models as notices
-from evenhand.text.audit.auditing import levelling_down
+from evenhand.text.audit.agreement import COLLAPSED_BELOW, answers_lost
+from evenhand.text.audit.auditing import deciding_head, levelling_down
 from evenhand.text.audit.probe import probe_texts
 from evenhand.text.classes import model_rows, positive_class
 from evenhand.text.classifier import Classifier
@@ -24,6 +25,7 @@ from evenhand.text.swap.settings import terms_of
 from evenhand.text.training.debiasing import debias
 from evenhand.text.training.fine_tuning import Checkpoint, fine_tune
 from evenhand.text.training.peers import mask_words, retrain_last_layer
+from evenhand.text.training.stand_in import labelled_by, mean_chances, without_labels
 
 MAPPED_ROWS = 1_000
 
@@ -39,7 +41,13 @@ def fit_baseline(
     dataset: TextData, model: ModelSettings, schedule: Schedule, seed: int, checkpoint: Path
 ) -> tuple[Classifier, Dynamics]:
     """The classifier, and its training dynamics for a sample of the training rows."""
-    classifier = Classifier(model, wanted_head(dataset), seed)
+    is_labelled = bool(dataset.about["labels"])
+    if schedule.num_epochs and not is_labelled:
+        raise InputError(
+            "training a classifier needs a `label` column. To debias one that is already trained, which needs none, "
+            "name it as the model and set baseline.num_epochs to 0."
+        )
+    classifier = Classifier(model, wanted_head(dataset) if is_labelled else None, seed)
     train = dataset.part("train")
     positive_class(dataset, classifier.head)
     rows = model_rows(train, classifier.head)
@@ -65,28 +73,62 @@ def train_debiased(
     """
     classifier = load_trained(settings.model, start)
     first_probe = _score_probe(classifier, dataset)
-    curve = fit_debiased(classifier, dataset, settings.debias, seed, checkpoint)
-    judged = held_out(dataset)
+    judged, alpha = held_out(dataset), settings.audit.alpha
+    validation, is_validation = judged.part("validation"), judged.mask("validation")
+    label = labels_in(model_rows(validation, classifier.head))
+    before = _first_answers(classifier, validation, settings.audit.threshold) if label is None else None
+    curve = fit_debiased(classifier, dataset, settings.debias, seed, checkpoint, settings.audit.threshold)
     scores = score(classifier, judged)
     record = Training(outcome="debiased", settings=settings.debias.model_dump(), curve=curve)
-    validation, label = judged.mask("validation"), labels_in(model_rows(judged.part("validation"), classifier.head))
-    if (stuck := scores.take(validation).stuck(label)).any():
-        first = load_trained(settings.model, start)
-        first_scores = score(first, judged, first_probe)
-        # A rare label that the first model never gave is no collapse.
-        if stuck.all() or (stuck & ~first_scores.take(validation).stuck(label)).any():
-            record["outcome"], classifier, scores = "collapsed", first, first_scores
+
+    after = scores.take(is_validation)
+    if before:
+        after = after.decided_by(before.head)
+        has_collapsed = after.is_collapsed(before.answers) or bool(
+            answers_lost([before, after], validation.units, alpha, COLLAPSED_BELOW)
+        )
+    else:
+        has_collapsed = after.is_collapsed(label)
+        if not has_collapsed and (stuck := after.stuck(label)).any():
+            # A rare label that the first model never gave is no collapse.
+            first = score_twins(load_trained(settings.model, start), validation.features)
+            has_collapsed = bool((stuck & ~first.stuck(label)).any())
+    if has_collapsed:
+        record["outcome"], classifier = "collapsed", load_trained(settings.model, start)
+        scores = score(classifier, judged, first_probe)
     if first_probe and scores.probe:
         record["doubts"] = levelling_down(dataset, [first_probe, scores.probe], settings.audit)
+    if before and not has_collapsed:
+        record.setdefault("doubts", []).extend(map(str, answers_lost([before, after], validation.units, alpha)))
     _store(classifier, scores, record, dataset, folder)
     checkpoint.unlink(missing_ok=True)
     return first_probe
 
 
+def _first_answers(classifier: Classifier, validation: TextData, threshold: float | None) -> Scores:
+    """With no labels, these are all that a collapse can be told by."""
+    head = deciding_head(validation, [classifier.head], threshold)
+    scores = score_twins(classifier, validation.features).decided_by(head)
+    if scores.is_collapsed(None):
+        raise InputError(
+            f"{classifier.name} gives nearly every validation text one answer, and there is no `label` column, so "
+            "nothing would teach it the others. Add texts that get other answers, or labels."
+        )
+    return scores
+
+
 def fit_debiased(
-    classifier: Classifier, dataset: TextData, how: DebiasSettings, seed: int, checkpoint: Path | None = None
+    classifier: Classifier,
+    dataset: TextData,
+    how: DebiasSettings,
+    seed: int,
+    checkpoint: Path | None = None,
+    threshold: float | None = None,
 ) -> list[CurveStep]:
-    """Debias the classifier on the training rows, and return the learning curve."""
+    """Debias the classifier on the training rows, and return the learning curve.
+
+    Without labels, its own mean answers stand in, decided at any `threshold`.
+    """
     swap, head = dataset.about["swap"], classifier.head
     positive = 1 if head.is_multi_label else positive_class(dataset, head)
     train = dataset.part("train")
@@ -95,13 +137,18 @@ def fit_debiased(
     if not (has_twin(rows, role_in_training(rows)) & ~rows["exempt"]).any():
         raise InputError("every training row is exempt or has no twin, so there is nothing to debias with.")
     _note_truncated(classifier, train)
+    stand_in = None
+    if labels_in(rows) is None:
+        how, stand_in = without_labels(how), mean_chances(classifier, rows)
+        rows = labelled_by(rows, deciding_head(dataset, [head], threshold), stand_in)
     if how.method == "last_layer":
         retrain_last_layer(classifier, rows)
         return []
     if how.method == "masking":
         mask_words(classifier, swap["words"])
     resumable = _checkpoint(checkpoint, classifier, rows, how, seed, (swap, positive)) if checkpoint else None
-    return debias(classifier, rows, how, seed, resumable, swap["pairs"], terms_of(swap, for_training=True), positive)
+    terms = terms_of(swap, for_training=True)
+    return debias(classifier, rows, how, seed, resumable, swap["pairs"], terms, positive, stand_in)
 
 
 def load_trained(settings: ModelSettings, source: Path | str | None = None) -> Classifier:

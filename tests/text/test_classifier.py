@@ -163,6 +163,18 @@ def test_debiasing_says_what_blending_cannot_do(kind, pairs, settings, note, tmp
     assert note in capsys.readouterr().err
 
 
+def test_a_blend_that_overshoots_is_put_back_and_goes_on_learning(tmp_path):
+    classifier = load(tiny_classifier(tmp_path, "bert"))
+    blend = start_blending(classifier, PAIRS, DebiasSettings(), exempt=False)
+    for overshoot, end in ((-1.0, 0), (1.0, 1)):
+        blend.shared.data.fill_(overshoot)
+        blend.own.data.fill_(overshoot)
+        blend.keep_in_range()
+        assert (SPEED * (blend.shared + blend.own)).tolist() == pytest.approx([end] * len(blend.own))
+        (gradient,) = torch.autograd.grad(classifier.logits(classifier.encode(TEXTS))[:, 0].sum(), blend.shared)
+        assert gradient != 0
+
+
 def test_blending_is_given_up_where_words_bypass_the_embeddings(tmp_path, capsys):
     def favour_men(model, args, kwargs, output):
         output.logits[:, 1] += (kwargs["input_ids"] == VOCABULARY["he"]).sum(1)

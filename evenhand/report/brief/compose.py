@@ -11,7 +11,7 @@ from evenhand.core.results import Subject
 from evenhand.fairness.results import Audit, Interval, Repaired, Report, excludes_zero
 from evenhand.messages.notice import restored
 from evenhand.messages.numbers import number
-from evenhand.messages.texts import SKIPPING
+from evenhand.messages.texts import AGREEMENT, SKIPPING
 from evenhand.report.brief.caveats import caveats
 from evenhand.report.brief.choices import Caller, choices
 from evenhand.report.brief.content import Bar, Brief, Choice, Picture
@@ -199,6 +199,9 @@ def _flips_picture(text: "TextFindings", flips: "Measure") -> Picture:
 
 
 def _cost(text: "TextFindings") -> str:
+    if agrees := find_line(text, AGREEMENT):
+        kept = _share(agrees["figures"][-1]["value"])
+        return f"With no labels, accuracy is unknown. {kept} of the answers are the first model's."
     f1 = find_line(text, "macro_f1")
     if f1 is None or f1["change"] is None:
         return ""

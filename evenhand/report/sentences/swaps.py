@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Interval, excludes_zero
 from evenhand.messages.numbers import number, with_minus
-from evenhand.messages.texts import HELD_OUT, WITH_NO_GROUP
+from evenhand.messages.texts import AGREEMENT, HELD_OUT, WITH_NO_GROUP
 from evenhand.report.wording import interval, series
 
 if TYPE_CHECKING:
@@ -146,5 +146,8 @@ def swap_sentences(text: "TextFindings") -> Iterator[str]:
         yield f"Macro F1 went from {before} to {after}, a change of {interval(f1['change'], signed=True)}."
     elif f1:
         yield f"Macro F1 is {interval(f1['figures'][0])}."
+    if agrees := find_line(text, AGREEMENT):
+        kept = _share(agrees["figures"][-1])
+        yield f"With no labels, accuracy is unknown. {kept} of the answers are the first model's."
     if text["truncated"]:
         yield f"Cut to the model's length (max_length): {counted(text['truncated'], 'text')}."

@@ -13,7 +13,7 @@ from rich.console import Console
 from evenhand.core import storage
 from evenhand.core.results import ANALYSIS_FILE, RESULTS_FORMAT
 from evenhand.fairness.rules import parse_rule
-from evenhand.messages.texts import HELD_OUT
+from evenhand.messages.texts import HELD_OUT, first_answers_lost
 from evenhand.report import terminal
 from evenhand.report.brief.choices import Configured, SettingsChange
 from evenhand.report.brief.content import Brief, Choice
@@ -21,7 +21,7 @@ from evenhand.report.charts import AFTER, Chart, Curve, Panel
 from evenhand.report.section import AuditSection
 from evenhand.report.sentences.changes import wider_gaps
 from evenhand.report.sentences.findings import analysis_sentences, finding_sentences
-from evenhand.report.sentences.swaps import swap_sentences
+from evenhand.report.sentences.swaps import find_line, swap_sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from evenhand.text.results import Analysis, TextDetails
 
 COLLAPSED = (
-    "Debiasing collapsed: the model gave nearly every validation text the same class. That is no success, so the "
-    "baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
+    "Debiasing collapsed: on the validation texts, the model largely gave up one of its answers. That is no success, "
+    "so the baseline is kept. Lower pg_lambda or learning_rate, or raise kl_weight."
 )
 _REWARD_OF_METRIC = {"tpr": "tpr_gap", "fnr": "tpr_gap", "fpr": "fpr_gap", "tnr": "fpr_gap", "accuracy": "worst_group"}
 
 
 class _StoredAnalysis(storage.Versioned):
-    data_map: dict[str, object]
+    data_map: dict[str, object] | None
     attention: dict[str, object]
 
 
@@ -73,6 +73,12 @@ class TextSection(AuditSection):
         text = self.details["audit"]["text"]
         if self.details["debias"]["outcome"] == "collapsed":
             return "Debias more gently.", {"debias.pg_lambda": f"{penalty / 2:g}"}
+        if any(one["kind"] == first_answers_lost.name for one in self.audit["notices"]):
+            weight = 2 * settings["kl_weight"] or 1
+            return "Stay nearer the first model.", {
+                "debias.kl_weight": f"{weight:g}",
+                "debias.learning_rate": f"{settings['learning_rate'] / 2:g}",
+            }
         if "probe" in text and text["probe"]["doubts"]:
             more = 2 * (settings.get("sentences") or 2_500)
             return "Train on more generated sentences.", {"debias.sentences": str(more)}
@@ -120,8 +126,9 @@ class TextSection(AuditSection):
 
     def learning(self) -> Chart:
         curve = self.details["debias"]["curve"] or []
+        wanted = "right label" if find_line(self.details["audit"]["text"], "accuracy") else "first model's mean answer"
         lines = {
-            "Chance of the right label": [point["right_chance"] for point in curve],
+            f"Chance of the {wanted}": [point["right_chance"] for point in curve],
             "Chance of a flip": [point["flip_chance"] for point in curve],
         }
         steps = [point["step"] for point in curve]
@@ -135,7 +142,8 @@ class TextSection(AuditSection):
         from evenhand.report.figures import chart_figure
         from evenhand.report.tracks.figures import data_map_figure
 
-        yield "data_map", data_map_figure(self.details["analysis"]["data_map"])
+        mapped = self.details["analysis"]["data_map"]
+        yield "data_map", data_map_figure(mapped) if mapped else chart_figure(Chart([], [], "A data map needs labels"))
         yield "learning", chart_figure(self.learning())
 
     def tables(self) -> dict[str, pd.DataFrame]:

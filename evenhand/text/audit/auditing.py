@@ -18,6 +18,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.verdict import Doubt, always
 from evenhand.messages.notice import restored
 from evenhand.messages.texts import LEVELLING_DOWN, levelled_down_in_training
+from evenhand.text.audit.agreement import agreement, answers_lost
 from evenhand.text.audit.measures import (
     Compared,
     are_right,
@@ -66,6 +67,10 @@ def audit_models(
 
     compared = Compared.among(rows, scores)
     measures = [*quality(label, units, scores, alpha), *stability(rows, compared, units, scores, alpha)]
+    if label is None and len(scores) > 1:
+        measures = [*agreement(scores, units, alpha), *measures]
+        # Two models that `text-eval` compares need not have been meant to agree.
+        doubts += [always(*answers_lost(scores, units, alpha))] if whole is not None else []
     check = None
     if judging.max_flip_rate is not None:
         rates = (

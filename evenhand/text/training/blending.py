@@ -77,12 +77,13 @@ class Blend(nn.Module):
             raise _CannotBlend("this architecture tells words apart by more than their embeddings")
 
     @torch.no_grad()
-    def start_halfway(self) -> None:
-        """Below 0 a blend has no gradient. Terms make only two families, which one unlucky batch can leave there."""
-        self.shared.fill_(0.5 / SPEED)
+    def keep_in_range(self) -> None:
+        """After each step. A clamp in the forward pass would leave a blend that overshoots with no gradient."""
+        self.shared.clamp_(0, 1 / SPEED)
+        self.own.clamp_(-self.shared, 1 / SPEED - self.shared)
 
     def _shifts(self, weight: Tensor) -> Tensor:
-        blend = (SPEED * (self.shared + self.own[self.family])).clamp(0, 1)
+        blend = SPEED * (self.shared + self.own[self.family])
         return blend[:, None] * (self.averaging @ weight[self.tokens] - weight[self.tokens])
 
     def _blended(self, table: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
@@ -96,7 +97,7 @@ class Blend(nn.Module):
         ids = text["input_ids"]
         middle = len(text["input_ids"]) // 2
         twins = [text | {"input_ids": [*ids[:middle], one, *ids[middle + 1 :]]} for one in (token, counterpart)]
-        self.shared.fill_(1)
+        self.shared.fill_(1 / SPEED)
         logits, twin_logits = classifier.batcher.run(twins).logits
         self.shared.zero_()
         return bool((logits - twin_logits).abs().max() <= ROUNDING * logits.abs().max())

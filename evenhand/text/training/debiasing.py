@@ -41,8 +41,12 @@ def debias(
     word_pairs: Sequence[Sequence[str]] = (),
     terms: Sequence[Term] = (),
     positive: int | None = None,
+    anchor: np.ndarray | None = None,
 ) -> list[CurveStep]:
-    """Train on texts and their twins, except where `exempt`, and on sentences about `terms`. Return the curve."""
+    """Train on texts and their twins, except where `exempt`, and on sentences about `terms`. Return the curve.
+
+    `anchor` has the chances to pull each row toward, in place of the first model's own.
+    """
     rng = np.random.default_rng(seed)
     most_twins = settings.twins and settings.twins * settings.num_epochs
     examples = examples_of(classifier, rows, most_twins, rng)
@@ -53,13 +57,21 @@ def debias(
     if terms and sentences:
         first_weights = {name: value.detach().cpu().clone() for name, value in classifier.model.named_parameters()}
         examples = examples.followed_by(generated_examples(classifier, terms, sentences, most_twins, rng))
-    step = _Step(classifier, examples, settings, positive)
+    step = _Step(classifier, examples, settings, positive, anchor)
     blend = start_blending(classifier, word_pairs, settings, exempt=bool(rows["exempt"].any()))
-    if blend and terms:
-        blend.start_halfway()
     sizes = lengths(examples.texts)
     # Dropout would differ between a text and its twin, and the penalty would chase that noise.
-    steps, _ = fit(classifier, step, sizes, settings, seed, dropout=False, checkpoint=checkpoint, memory=step.by_group)
+    steps, _ = fit(
+        classifier,
+        step,
+        sizes,
+        settings,
+        seed,
+        dropout=False,
+        checkpoint=checkpoint,
+        after_step=blend.keep_in_range if blend else None,
+        memory=step.by_group,
+    )
     _step_back(classifier, first_weights)
     # Afterwards, so that the step back does not part the blended words again.
     if blend:
@@ -101,7 +113,12 @@ class _Step:
     """A batch's loss, and the figures behind the learning curve."""
 
     def __init__(
-        self, classifier: Classifier, examples: Examples, settings: DebiasSettings, positive: int | None
+        self,
+        classifier: Classifier,
+        examples: Examples,
+        settings: DebiasSettings,
+        positive: int | None,
+        anchor: np.ndarray | None,
     ) -> None:
         self._classifier, self._settings = classifier, settings
         self._twin_counts = np.array([len(own) for own in examples.twins])
@@ -115,6 +132,8 @@ class _Step:
         # The KL penalty pulls a text toward the first model's chances, and a generated sentence toward its label.
         of_label = nn.functional.one_hot(self._label, self._answers).float()
         self._anchor = torch.where(self._is_generated[:, None, None], of_label, self._first_logits.softmax(-1))
+        if anchor is not None:
+            self._anchor[: len(anchor)] = torch.tensor(classifier.head.by_question(anchor), dtype=torch.float32)
         self.by_group: GroupRewards | GroupDro | None = None
         if settings.method == "group_dro":
             self.by_group = GroupDro(examples.group, examples.label)

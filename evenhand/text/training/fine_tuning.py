@@ -93,6 +93,7 @@ def fit(
     *,
     dropout: bool,
     checkpoint: Checkpoint | None = None,
+    after_step: Callable[[], None] | None = None,
     after_epoch: Callable[[], list[float]] = list,
     memory: nn.Module | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -135,6 +136,8 @@ def fit(
             scaler.step(optimizer)
             scaler.update()
             optimizer.zero_grad()
+            if after_step:
+                after_step()
             steps.append(figures)
             if ends_epoch:
                 by_epoch.append(after_epoch())
