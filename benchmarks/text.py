@@ -1,6 +1,6 @@
 """Gender on EDOS, beside peers on equal budgets, and the speed of training: python -m benchmarks.text [PART ...]
 
-On a CPU the baseline learns from 6,000 rows, each method takes one pass over 2,000 of them, and 2,000 test rows
+On a CPU the baseline learns from 1,200 rows, each method takes one pass over 800 of them, and 700 test rows
 judge. With a GPU, every row is used.
 """
 
@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -26,7 +27,7 @@ from evenhand.text import swap_gender
 from evenhand.text.audit.auditing import audit_models
 from evenhand.text.classes import model_rows
 from evenhand.text.classifier import Classifier
-from evenhand.text.columns import twins_in
+from evenhand.text.columns import LABEL, twins_in
 from evenhand.text.dataset import TextData, TextSpec, prepare
 from evenhand.text.results import ALL, WITH_TWIN
 from evenhand.text.scores import Scores
@@ -36,13 +37,15 @@ from evenhand.text.training.debiasing import debias
 from evenhand.text.workflow import score, wanted_head
 
 PLAIN = {"blend_words": False}
+NO_LABELS = "policy gradient, without labels"
 METHODS: dict[str, dict[str, Any]] = {
     "policy gradient (default)": {},
+    NO_LABELS: {},
     "logit pairing, weight 3": {"method": "logit_pairing", "pg_lambda": 3, **PLAIN},
-    "augmentation": {"method": "augmentation", **PLAIN},
-    "masking": {"method": "masking", **PLAIN},
 }
 VARIANTS: dict[str, dict[str, Any]] = {
+    "augmentation": {"method": "augmentation", **PLAIN},
+    "masking": {"method": "masking", **PLAIN},
     "logit pairing, weight 1, with our blending": {"method": "logit_pairing", "pg_lambda": 1},
     "policy gradient, no blending": PLAIN,
     "policy gradient, REINFORCE": {"estimator": "reinforce"},
@@ -66,7 +69,7 @@ UNSEEN = (
 @cache
 def _edos(seed: int, held_out: Sequence[str] = ()) -> TextData:
     spec = load_spec(TextSpec, DATA / "edos").model_copy(update={"swap": SwapSettings(held_out=list(held_out))})
-    sample = Sample() if ON_GPU else Sample(train=6_000, test=2_000)
+    sample = Sample() if ON_GPU else Sample(train=1_200, test=700)
     return prepare(spec, data_folder("edos"), SplitSettings(), seed, sample)
 
 
@@ -77,11 +80,12 @@ def _baseline(cache: Path, seed: int) -> Path:
 def _try(shared: tuple[Path, Sequence[str]], task: tuple[int, str]) -> Scores:
     (cache, held_out), (seed, name) = shared, task
     dataset = _edos(seed, held_out)
-    options = None if name == "baseline" else (METHODS | VARIANTS)[name] | {"rows": None if ON_GPU else 2_000}
+    options = None if name == "baseline" else (METHODS | VARIANTS)[name] | {"rows": None if ON_GPU else 800}
     folder = cache / f"seed {seed}, {name}, {len(held_out)} held out"
-    return scores_after(
-        options, dataset, seed, _baseline(cache, seed), folder, partial(score, dataset=dataset.part("test"))
-    )
+    judge = partial(score, dataset=dataset.part("test"))
+    if name == NO_LABELS:
+        dataset = replace(dataset, outcomes=dataset.outcomes.drop(columns=LABEL))
+    return scores_after(options, dataset, seed, _baseline(cache, seed), folder, judge)
 
 
 def _compare(methods: Sequence[str], subsets: Sequence[str], held_out: Sequence[str] = ()) -> None:

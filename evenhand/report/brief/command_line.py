@@ -113,7 +113,7 @@ class CommandLine(Caller):
                 "Try the fixes, and keep the best.", _written("llm-debias", kept | {"out": [_unused("debiased")]})
             )
         elif self.command == "text-eval":
-            yield Choice.without_a_command("Debias the model", "give `evenhand text-debias` your labelled texts")
+            yield Choice.without_a_command("Debias the model", "give `evenhand text-debias` your texts")
         elif can_be_mitigated(audit):
             yield from self._first_fixes(cast(Report, audit))
 

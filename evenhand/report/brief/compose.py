@@ -22,7 +22,14 @@ from evenhand.report.brief.harm import MOST_BARS, found_by_search, harms, may_na
 from evenhand.report.brief.phrases import LONGEST_VALUE
 from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
 from evenhand.report.sentences.llm import fix_cost, llm_caveats, llm_findings, placebo_sentences, unanswered
-from evenhand.report.sentences.swaps import find_line, most_and_least_skipped, most_flagged, probe_line, text_findings
+from evenhand.report.sentences.swaps import (
+    find_line,
+    most_and_least_skipped,
+    most_flagged,
+    probe_line,
+    swapped,
+    text_findings,
+)
 from evenhand.report.wording import level, series, shortened
 
 if TYPE_CHECKING:
@@ -187,7 +194,7 @@ def _flips(text: "TextFindings", flips: "Measure") -> str:
     if text.get("generated") and "probe" in text:
         flips, noun = probe_line(text["probe"], "flip_rate"), "templates"
     return (
-        f"Swapping {text['attribute']} changes the answer for {rate * flips['rows']:,.0f} of {flips['rows']:,} {noun} "
+        f"Swapping {swapped(text)} changes the answer for {rate * flips['rows']:,.0f} of {flips['rows']:,} {noun} "
         f"({_share(rate)})."
     )
 

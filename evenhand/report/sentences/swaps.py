@@ -32,6 +32,10 @@ def text_findings(audit: Audit) -> "TextFindings | None":
     return cast("TextAudit", audit).get("text")
 
 
+def swapped(text: "TextFindings") -> str:
+    return text["attribute"].replace("_", " ")
+
+
 def _share(found: Interval) -> str:
     return f"{found['value']:.1%} ({found['low']:.1%} to {found['high']:.1%})"
 
@@ -125,7 +129,7 @@ def swap_sentences(text: "TextFindings") -> Iterator[str]:
         yield "None of these texts has a twin, so the flip rate is unknown."
     elif last not in text["collapsed"]:
         rates = [_share(found) for found in flips["figures"]]
-        opening = f"Swapping {text['attribute']} changes the answer for"
+        opening = f"Swapping {swapped(text)} changes the answer for"
         if (change := flips["change"]) is None:
             yield f"{opening} {rates[0]} of the {flips['rows']:,} texts that have a twin."
         else:

@@ -31,7 +31,7 @@ def _by_answer(scores: Sequence[Scores], units: np.ndarray, alpha: float) -> dic
     """Only where the first model gave a text and all its twins that answer, so that fairness asked for no change."""
     first = scores[0]
     names = [[f"not {name}", name] for name in first.classes] if first.head.is_multi_label else [first.classes]
-    is_steady, found = ~first.differs.any(axis=1), {}
+    is_steady, found = np.asarray(~first.differs.any(axis=1)), {}
     for question, answers in enumerate(names):
         for answer, name in enumerate(answers):
             if (among := is_steady[:, question] & (first.answers[:, question] == answer)).any():
