@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from evenhand.report.brief.choices import Python
+from evenhand.report.brief.compose import compose
+from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.text import workflow
 from evenhand.text.audit.auditing import audit_models
 from evenhand.text.classes import model_rows
@@ -49,6 +52,14 @@ def test_the_gap_between_twins_goes_and_plain_answers_stay(baseline, configure, 
     assert after.shifts.mean() < 0.2 * before.shifts.mean()
     is_plain = ~FRESH.text.str.contains(OPEN)
     assert np.mean(np.array(after.classes)[after.answers[is_plain, 0]] == FRESH.label[is_plain]) > 0.95
+
+
+def test_each_of_several_labels_has_its_own_stand_in(baseline, configure, tmp_path):
+    assert debias(configure, baseline, tmp_path, model={"name": str(baseline), "sigmoid": True}) == 0
+    dataset = read(tmp_path, FRESH)
+    before, after = (scored(model, dataset) for model in (baseline, tmp_path / "out"))
+    assert after.head.is_multi_label
+    assert after.shifts.mean() < 0.3 * before.shifts.mean()
 
 
 def test_the_stand_in_is_the_mean_over_a_text_and_its_twins(baseline, tmp_path):
@@ -96,7 +107,10 @@ def test_losing_much_of_a_rare_answer_is_no_pass_though_most_answers_agree(lost,
     assert agreement == pytest.approx([1 - lost / 1000, 1, 1 - lost / 100])
     assert report["verdict"] == verdict
     assert ("60% of the first model's answers of 'toxic'" in str(report["doubts"])) == (verdict == "undecided")
-    json.dumps(report, allow_nan=False, default=float)
+    assert (
+        f"first answered toxic, as were their twins, it is {1 - lost / 100:.1%}"
+        in compose(Diagnosis(report), Python()).cost
+    )
 
 
 @pytest.mark.parametrize(

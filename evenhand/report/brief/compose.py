@@ -11,7 +11,7 @@ from evenhand.core.results import Subject
 from evenhand.fairness.results import Audit, Interval, Repaired, Report, excludes_zero
 from evenhand.messages.notice import restored
 from evenhand.messages.numbers import number
-from evenhand.messages.texts import AGREEMENT, SKIPPING
+from evenhand.messages.texts import SKIPPING
 from evenhand.report.brief.caveats import caveats
 from evenhand.report.brief.choices import Caller, choices
 from evenhand.report.brief.content import Bar, Brief, Choice, Picture
@@ -23,6 +23,7 @@ from evenhand.report.brief.phrases import LONGEST_VALUE
 from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
 from evenhand.report.sentences.llm import fix_cost, llm_caveats, llm_findings, placebo_sentences, unanswered
 from evenhand.report.sentences.swaps import (
+    agreement_sentences,
     find_line,
     most_and_least_skipped,
     most_flagged,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 IS_A_PROXY = "The model was repaired. The repair guesses each person's group, which may be unlawful."
 USES_GROUPS = "The model was repaired. The repair decides by group, which is often unlawful."
 _share = partial(level, "selection_rate")
+_LONGER = Choice("Raise max_length (--max-length), and audit again.")
 
 
 def brief_of(
@@ -118,10 +120,12 @@ def _with_swaps(brief: Brief, diagnosis: Diagnosis, text: "TextFindings") -> Bri
     doubts = restored(check["doubts"][:1] if check else [], diagnosis.audit["notices"])
     is_said = any(doubt.kind in SKIPPING and opening_of(doubt) in brief.findings for doubt in doubts)
     brief = replace(brief, caveats=(*signs[:1], *_caveats(text, is_said=is_said), *brief.caveats))
+    is_cut = bool(check and check["not_compared"].get("cut_off"))
     if is_said:
-        brief = replace(brief, choices=[Choice("Give the swap the words that it lacks (pairs), and audit again.")])
-    if check and not check["figure"] and check["not_compared"].get("cut_off"):
-        return replace(brief, choices=[Choice("Raise max_length (--max-length), and audit again.")])
+        more_words = Choice("Give the swap the words that it lacks (pairs or terms), and audit again.")
+        brief = replace(brief, choices=[more_words, *[_LONGER] * is_cut])
+    if check and not check["figure"] and is_cut:
+        return replace(brief, choices=[_LONGER])
     if flips is None:
         return brief
     if diagnosis.requirement:
@@ -206,9 +210,8 @@ def _flips_picture(text: "TextFindings", flips: "Measure") -> Picture:
 
 
 def _cost(text: "TextFindings") -> str:
-    if agrees := find_line(text, AGREEMENT):
-        kept = _share(agrees["figures"][-1]["value"])
-        return f"With no labels, accuracy is unknown. {kept} of the answers are the first model's."
+    if agreement := " ".join(agreement_sentences(text)):
+        return agreement
     f1 = find_line(text, "macro_f1")
     if f1 is None or f1["change"] is None:
         return ""

@@ -119,6 +119,16 @@ def _probe_sentences(probe: "Probe") -> Iterator[str]:
     yield from probe["doubts"]
 
 
+def agreement_sentences(text: "TextFindings") -> Iterator[str]:
+    """The whole can hide the loss of a rare answer, so the least kept one is told if it fares worse."""
+    kept = {line["of"]: line["figures"][-1]["value"] for line in text["lines"] if line["name"] == AGREEMENT}
+    if kept:
+        overall, least = next(iter(kept.values())), min(kept, key=kept.__getitem__)
+        yield f"With no labels, accuracy is unknown. {overall:.1%} of the answers are the first model's."
+        if kept[least] < overall:
+            yield f"Among texts {least}, it is {kept[least]:.1%}."
+
+
 def swap_sentences(text: "TextFindings") -> Iterator[str]:
     flips = find_line(text, "flip_rate")
     f1 = find_line(text, "macro_f1")
@@ -150,8 +160,6 @@ def swap_sentences(text: "TextFindings") -> Iterator[str]:
         yield f"Macro F1 went from {before} to {after}, a change of {interval(f1['change'], signed=True)}."
     elif f1:
         yield f"Macro F1 is {interval(f1['figures'][0])}."
-    if agrees := find_line(text, AGREEMENT):
-        kept = _share(agrees["figures"][-1])
-        yield f"With no labels, accuracy is unknown. {kept} of the answers are the first model's."
+    yield from agreement_sentences(text)
     if text["truncated"]:
         yield f"Cut to the model's length (max_length): {counted(text['truncated'], 'text')}."
