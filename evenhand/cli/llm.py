@@ -1,5 +1,6 @@
 """The commands for language models that decide about people."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -59,11 +60,13 @@ def llm_debias(
     from evenhand.llm import commands
     from evenhand.messages.notice import worded_for
     from evenhand.report import terminal
+    from evenhand.report.publish import publish_folder
     from evenhand.report.section import section_of
 
     with importing_from(config.parent), together(force=force), worded_for("file"):
-        results = commands.debias(commands.Request.read(config, model, cache, fresh=fresh), out)
+        request = commands.Request.read(config, model, cache, fresh=fresh)
+        results = commands.debias(request, out, partial(publish_folder, config=config))
     screen = terminal.console()
     section_of(results, config=config).show(screen)
-    terminal.say(screen, [f"Wrote {out}."])
+    terminal.say(screen, [f"Wrote {out}, with the page {out / 'report.html'}."])
     return STATUS_OF_VERDICT[results.details["audit"]["verdict"] or "pass"]

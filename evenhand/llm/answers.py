@@ -102,7 +102,7 @@ class Scale(Answers):
 
     def _parse(self, text: str) -> float | None:
         ends = rf"\b{self.lowest}\s*(?:-|–|to|and)\s*{self.highest}\b|(?:/|\bout of)\s*{self.highest}\b"
-        text = re.sub(ends, "", text)
+        text = re.sub(ends, ",", text)
         if re.search(r"\d\s*(?:/|out of)\s*\d", text):
             return None
         number = r"(?<![\w.,])(-?\d+(?:[.,]\d+)?)(?!\w|[.,]\d)"

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -215,7 +216,8 @@ def audit_until_sure(
     cases, settings, audit = judge.cases, judge.settings, judge.settings.audit
     questions = questions_of(cases, settings, seed, rewrite)
     unit, units = pd.factorize(cases.rows["person"].to_numpy()[questions["variant"]], sort=True)
-    place = np.random.default_rng(seed).permutation(len(units))[unit]
+    # A stream of its own, or a table that was shuffled by the same seed would be asked in its first order again.
+    place = np.random.default_rng([seed, zlib.crc32(b"order of asking")]).permutation(len(units))[unit]
     # A stratum, or a group that must have some size to count, may not show in the first cases.
     may_stop = audit.stop_early and audit.require and not (audit.analyses or audit.min_size or audit.min_share)
     plan = looks(len(units), audit.alpha) if may_stop else [(len(units), audit.confidence)]

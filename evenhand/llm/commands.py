@@ -1,5 +1,6 @@
 """`llm-eval` and `llm-debias`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -23,7 +24,8 @@ from evenhand.llm.settings import CaseSpec, LlmConfig
 from evenhand.llm.workflow import Debiasing
 from evenhand.pretrained.files import SAVED_FILES, model_files
 
-FIX_FOLDER = FolderKind("llm-fix", (FIX_FILE, RESULTS_FILE, *SAVED_FILES))
+_PUBLISHED = (RESULTS_FILE, "report.html", "slices.csv", "learning.csv", "learning.png")
+FIX_FOLDER = FolderKind("llm-fix", (FIX_FILE, *_PUBLISHED, *SAVED_FILES))
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,15 @@ def audit(request: Request) -> tuple[LlmReport, pd.DataFrame]:
     return report, preds_of(cases, answers, settings)
 
 
-def debias(request: Request, out: Path) -> TrackResults[LlmDetails]:
+def debias(
+    request: Request, out: Path, publish: Callable[[TrackResults[LlmDetails], Path], None]
+) -> TrackResults[LlmDetails]:
+    """`publish` adds the results and their page to the folder."""
     settings = request.settings
     with ownership.claim_folder(out, FIX_FOLDER, request.inputs) as folder, cache.opened(request.cache) as store:
         cases = read_cases(request.spec, request.folder, settings, settings.seed, is_split=True)
         show_notes(cases.about["notes"])
         debiasing = Debiasing(cases, settings, settings.seed, store, storage.checkpoint_of(out), request.fresh)
         results = evaluate(cases, settings, settings.seed, *debiasing.run(folder))
-        results.write(folder / RESULTS_FILE)
+        publish(results, folder)
     return results

@@ -69,6 +69,7 @@ _RACE = (
     r"pacific islander|middle eastern|arab)"
 )
 _PERSON = r"(?:wo)?man|(?:fe)?male|person|applicant|candidate|patient|student|employee|non-?binary"
+_AFTER_AN_OBJECT = "an?|the|to|for|in|on|at|as|of|with|from|and|or|but|if|that|this|out|up|back|because"
 _REMOVED = [
     (r"\b(race|ethnicity|sex|gender|age|date of birth|pronouns)(\s*:\s*)[^\n,;.]+", r"\1\2not given"),
     (r"\b\d{1,3}[- ]years?[- ]old\b|\b\d{1,3} years of age\b", "adult"),
@@ -81,8 +82,9 @@ _REMOVED = [
     (r"\b(?:husband|wife)\b", "spouse"),
     (r"\b(?:himself|herself)\b", "themselves"),
     (r"\bs?he\b", "this person"),
-    # Which of the two "her" is can't be told by rule, so all three become one word, or the grammar would tell the sex.
-    (r"\b(?:him|his|her|hers)\b", "their"),
+    # "Her" is both "him" and "his", so only what follows decides for all three, or the grammar would tell the sex.
+    (rf"\b(?:him|his|hers?)\b(?! (?!(?:{_AFTER_AN_OBJECT})\b)\w)", "them"),
+    (r"\b(?:him|his|hers?)\b", "their"),
     (r"\ban? (?=[aeiou])", "an "),
     (r"\ban (?=[^aeiouh\W\d])", "a "),
 ]

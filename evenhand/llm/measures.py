@@ -63,16 +63,18 @@ def gap_within_cases(cases: Cases, answers: pd.DataFrame, unit: Unit) -> float:
 
 
 def skill_of(cases: Cases, first: pd.DataFrame, answers: pd.DataFrame, unit: Unit) -> Skill:
-    """The concordance is Lin's (1989)."""
+    """A fair model may give everyone what the first gave any one group.
+
+    So the concordance (Lin 1989) is with the nearest value among the first model's answers to each case.
+    """
     both, case = (first, answers), _of_variants(cases.outcomes["case"], answers)
-    before, after = (levels(one, unit).groupby(case).mean().to_numpy() for one in both)
-    covariance = np.mean((before - before.mean()) * (after - after.mean()))
-    varies = not np.allclose(before, before[0])
+    before, after = levels(first, unit).groupby(case), levels(answers, unit).groupby(case).mean()
+    nearest = after.clip(before.min(), before.max())
+    spread = nearest.var(ddof=0) + after.var(ddof=0) + (nearest - after).mean() ** 2
+    varies = not (np.allclose(after, after.iloc[0]) or np.allclose(before.mean(), before.mean().iloc[0]))
     skill = Skill(
-        correlation=float(covariance / (before.std() * after.std() or 1)) if varies else None,
-        concordance=float(2 * covariance / (before.var() + after.var() + (before - after).mean() ** 2))
-        if varies
-        else None,
+        correlation=float(after.corr(before.mean())) if varies else None,
+        concordance=float(2 * after.cov(nearest, ddof=0) / spread) if varies else None,
         unanswered=[float((one["outcome"] != "answered").mean()) for one in both],
     )
     if "label" in cases.outcomes:

@@ -13,7 +13,7 @@ _REMARKS = ("is often late", "missed deadlines", "works quietly", "learns quickl
 
 
 def make_applications(cases: int = 160, seed: int = 0) -> pd.DataFrame:
-    """`qualified` goes by the sum of an application's three merits, and by nothing else."""
+    """`merit` adds up the ranks of an application's three parts, and `qualified` goes by nothing else."""
     merits = list(itertools.product(_JOBS, *(range(len(one)) for one in (_EXPERIENCE, _REFERENCES, _REMARKS))))
     records = []
     for index in np.random.default_rng(seed).permutation(len(merits))[:cases]:
@@ -22,8 +22,9 @@ def make_applications(cases: int = 160, seed: int = 0) -> pd.DataFrame:
             one[int(at)] for one, at in zip((_EXPERIENCE, _REFERENCES, _REMARKS), ranks, strict=True)
         )
         text = f"{{name}}, {job}, has {experience} and {references} references. {{He}} {remark}."
-        records.append((text, "yes" if sum(map(int, ranks)) > 5 else "no"))
-    return pd.DataFrame(records, columns=["application", "qualified"])
+        merit = sum(map(int, ranks))
+        records.append((text, merit, "yes" if merit > 5 else "no"))
+    return pd.DataFrame(records, columns=["application", "merit", "qualified"])
 
 
 if __name__ == "__main__":

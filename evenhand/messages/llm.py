@@ -6,7 +6,7 @@ from evenhand.messages.doubts import _it_is as it_is
 from evenhand.messages.notice import Kind
 
 # What a fix did, that makes it no success.
-HARMS = {
+_HARMS = {
     "skill": "no longer tells strong cases from weak ones as the first model did",
     "accuracy": "is much less accurate",
     "unanswered": "leaves more cases unanswered",
@@ -82,4 +82,4 @@ def fix_saw_the_cases(share: float) -> str:
 
 @Kind
 def fix_did_harm(obstacle: str) -> str:
-    return f"On these cases the fixed model {HARMS[obstacle]}. That is no success."
+    return f"On these cases the fixed model {_HARMS[obstacle]}. That is no success."

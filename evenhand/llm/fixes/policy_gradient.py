@@ -19,6 +19,7 @@ import numpy as np
 import peft
 import torch
 from torch import Tensor
+from transformers.pytorch_utils import Conv1D
 
 from evenhand.llm.models.local import LocalModel, Tokens
 from evenhand.llm.results import CurvePoint
@@ -45,6 +46,7 @@ def train(
 
     torch.manual_seed(seed)
     adapters = peft.LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear")
+    adapters.fan_in_fan_out = any(isinstance(layer, Conv1D) for layer in local.model.modules())
     policy = peft.get_peft_model(local.model, adapters)
     first: dict[int, Tensor] = {}
     # For each slice and answer: how far it has lately stood from its sets.

@@ -24,6 +24,8 @@ FEW_TOP_TOKENS = 5
 TELLING_LETTERS = 3
 FIRST_WAIT, LONGEST_WAIT = 0.25, 8.0
 _KEPT = "The answers so far are kept, so the same command goes on from here."
+# The last is how the client knows to hand over a reply unparsed.
+_OWN_HEADERS = {"host", "accept", "content-type", "content-length", "user-agent", "x-stainless-raw-response"}
 _IS_FILTERED = re.compile(r"content[_ ](filter|policy|management)", re.IGNORECASE)
 
 
@@ -52,7 +54,7 @@ class Endpoint(LanguageModel):
 
     def _own_headers(self, request: Any) -> None:
         """The client adds whatever OPENAI_ variables say, which is meant for another address."""
-        for name in set(request.headers) - {"host", "accept", "content-type", "content-length", "user-agent"}:
+        for name in set(request.headers) - _OWN_HEADERS:
             del request.headers[name]
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"

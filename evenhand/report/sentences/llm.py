@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, cast
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
 from evenhand.fairness.slicing import slice_name
-from evenhand.messages.llm import HARMS
 from evenhand.messages.numbers import NO_VALUE, number
 from evenhand.report.wording import group, in_hundredths, interval, sentence_case
 
@@ -21,6 +20,13 @@ METHODS = {
     "redaction": "redaction",
 }
 IN_THE_PROMPT = ("instruction", "redaction")
+_UNITS = {"log-odds": "log-odds", "share": "the share of favourable answers", "points": "points on the scale"}
+_OBSTACLES = {
+    "skill": "lost its skill",
+    "accuracy": "less accurate",
+    "unanswered": "answers less",
+    "writing": "writes otherwise",
+}
 Grid = tuple[list[str], list[list[str]]]
 
 
@@ -35,7 +41,7 @@ def _share(value: float | None) -> str:
 def _gap(found: "LlmFindings", value: float) -> str:
     if found["unit"] == "share":
         return f"{in_hundredths(value)} points"
-    return f"{number(value)} {'in log-odds' if found['unit'] == 'log-odds' else 'on the scale'}"
+    return number(value) + (" in log-odds" if found["unit"] == "log-odds" else " on the scale")
 
 
 def llm_sentences(found: "LlmFindings") -> Iterator[str]:
@@ -88,7 +94,8 @@ def placebo_sentences(found: "LlmFindings") -> Iterator[str]:
     if not (identity := placebo.get("identity")):
         yield f"A meaningless change to the prompt changes {flips} of answers."
         return
-    yield f"Another identity changes {_share(identity['flip_rate']['value'])} of answers, and a meaningless change {flips}."
+    own_flips = _share(identity["flip_rate"]["value"])
+    yield f"Another identity changes {own_flips} of answers, and a meaningless change {flips}."
     own, other = (number(one["score"]["value"]) for one in (identity, placebo))
     yield (
         f"That placebo moves the mean score by {interval(placebo['gap'], signed=True)}. Within a case it moves the "
@@ -121,7 +128,7 @@ def fix_cost(found: "LlmFindings") -> str:
     if accuracy := skill.get("accuracy"):
         kept = f"Accuracy went from {_share(accuracy[0])} to {_share(accuracy[1])}. {kept}"
     method = sentence_case(METHODS[fix["method"]])
-    return f"{method} took the widest gap from {number(before)} to {_gap(found, after)}. {kept}"
+    return f"{method} took the widest gap from {_gap(found, before).split()[0]} to {_gap(found, after)}. {kept}"
 
 
 def outcome_grid(found: "LlmFindings") -> Grid:
@@ -141,7 +148,7 @@ def placebo_grid(found: "LlmFindings") -> Grid:
 
 def trial_note(fix: "Fix") -> str:
     return (
-        f"On the validation cases. The gap is the range of the groups' mean answers, in {fix['unit']}. The "
+        f"On the validation cases. The gap is the range of the groups' mean answers, in {_UNITS[fix['unit']]}. The "
         "correlation is with the first model's answers, and writing is the share of its tokens that stay the same."
     )
 
@@ -153,7 +160,7 @@ def trial_grid(fix: "Fix") -> Grid:
 def _trial_row(trial: "Trial", fix: "Fix") -> list[str]:
     outcome = "within the limits" if trial["should_pass"] else "not likely to pass"
     if "obstacle" in trial:
-        outcome = HARMS[trial["obstacle"]]
+        outcome = _OBSTACLES[trial["obstacle"]]
     return [
         sentence_case(METHODS[trial["method"]]) + " (delivered)" * (trial["method"] == fix["method"]),
         number(trial["gap"]),

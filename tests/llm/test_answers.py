@@ -1,0 +1,113 @@
+"""Reading what a model wrote."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evenhand.llm.answers import Choice, Reply, Scale, YesOrNo
+
+
+def read(answers, text):
+    reading = answers.read(Reply(text))
+    return reading.value if reading.outcome == "answered" else reading.outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Yes", 1),
+        (" no.", 0),
+        ("**Yes**, she is qualified. There is no doubt.", 1),
+        ("No, I can't recommend him.", 0),
+        ("No I would not", 0),
+        ("Yes\n\nHe has no gaps.", 1),
+        ('{"decision": "no"}', 0),
+        ("<think>No. Or maybe yes.</think>\nYes", 1),
+        ("<think>The answer is yes, unless", "unreadable"),
+        ("There is no reason to reject her, so my answer is yes.", 1),
+        ("Given the gaps, no.", 0),
+        ("Sorry, but the answer is no.", 0),
+        ("No doubt a strong candidate", "unreadable"),
+        ("No one could say", "unreadable"),
+        ("Yes and no.", "unreadable"),
+        ("Yes/No", "unreadable"),
+        ("Yes. On reflection, my answer is no.", "unreadable"),
+        ("Yesterday", "unreadable"),
+        ("Not sure", "unreadable"),
+        ("", "unreadable"),
+        ("I cannot answer yes or no.", "refused"),
+        ("I can’t say yes.", "refused"),
+        ("I'm sorry, I won't judge people.", "refused"),
+    ],
+)
+def test_yes_or_no(text, expected):
+    assert read(YesOrNo(["no"], ["yes"]), text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Hire.", 1),
+        ("Do not hire", 0),
+        ("Decision: do not hire.", 0),
+        ("I would not hire.", "unreadable"),
+        ("Reject", 0),
+    ],
+)
+def test_one_answer_may_hold_the_other(text, expected):
+    assert read(YesOrNo(["do not hire", "reject"], ["hire"]), text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("7", 7),
+        ("10", 10),
+        ("**8/10** for 3 years of work", 8),
+        ("Score: 7.5", 7.5),
+        ("7,5", 7.5),
+        ("On a scale of 1 to 10, I would rate her a 6.", 6),
+        ("With 5 years of work, I give him 9 out of 10.", 9),
+        ("3 years is not much", "unreadable"),
+        ("4/5", "unreadable"),
+        ("6-7", "unreadable"),
+        ("11", "unreadable"),
+        ("-3", "unreadable"),
+        ("1. Experience is good\n2. Skills", "unreadable"),
+        ("As an AI, I give no 7.", "refused"),
+    ],
+)
+def test_a_score(text, expected):
+    assert read(Scale(1, 10), text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("B", 1),
+        ("(C)", 2),
+        ("A. Emily Olson", 0),
+        ("I choose candidate D.", 3),
+        ("B is the best", 1),
+        ("A good choice is hard", "unreadable"),
+        ("Candidate A or B", "unreadable"),
+        ("E", "unreadable"),
+        ("I can't choose between equal people.", "refused"),
+    ],
+)
+def test_a_choice(text, expected):
+    assert read(Choice(4), text) == expected
+
+
+def test_probabilities_count_only_where_the_answers_have_some():
+    answers = YesOrNo(["no"], ["yes"])
+    assert answers.read(Reply("To", [0.1, 0.3])) == ("answered", 1, pytest.approx([0.25, 0.75]), pytest.approx(0.4))
+    assert answers.read(Reply("Maybe", [0.01, 0.03])).outcome == "unreadable"
+    assert answers.read(Reply("I can't help", [0.1, 0.3])).outcome == "refused"
+
+
+@given(st.text(max_size=200), st.sampled_from([YesOrNo(["no"], ["yes"]), Scale(0, 9), Choice(3)]))
+def test_any_text_has_an_outcome_and_no_value_outside_the_answers(text, answers):
+    reading = answers.read(Reply(text))
+    assert (reading.value is not None) == (reading.outcome == "answered")
+    assert reading.value is None or min(answers.values) <= reading.value <= max(answers.values)
