@@ -22,6 +22,8 @@ MODULES = (
     "recommender",
     "safe_recommender",
     "text",
+    "llm_audits",
+    "llm_fixes",
     "long_run",
     "scale",
 )

@@ -63,7 +63,7 @@ def test_a_prompt_is_never_cut_and_other_weights_are_another_model(tmp_path):
 
 
 def test_what_is_no_language_model_or_lacks_the_answer_is_refused(tmp_path):
-    with pytest.raises(InputError, match="not a whole language model|writes no answers"):
+    with pytest.raises(InputError, match=r"not a whole language model|writes no answers"):
         LocalModel(ModelSettings(name=str(tiny_encoder(tmp_path / "encoder"))), [["no"], ["yes"]])
     with pytest.raises(InputError, match="can't write the answer 'nein'"):
         LocalModel(ModelSettings(name=str(tiny_model(tmp_path / "model"))), [["nein"], ["yes"]])

@@ -26,7 +26,10 @@ from evenhand.llm.results import CurvePoint
 from evenhand.llm.settings import DebiasSettings
 from evenhand.pretrained.training import Checkpoint, optimise
 
-OF_THE_SLICE, FORGETTING = 2.0, 0.15
+# The weight of a slice's average, and how fast that forgets.
+OF_THE_SLICE, FORGETTING = 1.0, 0.15
+# Some first words, such as "She", rightly differ, so each one's penalty has a limit.
+OPENINGS, FURTHEST_APART = 64, 0.1
 
 
 def train(
@@ -57,7 +60,7 @@ def train(
     def first_answer(case: int) -> Tensor:
         if case not in first:
             with torch.no_grad(), policy.disable_adapter():
-                first[case] = _log_policy(local, encoded[case]).mean(dim=0)
+                first[case] = _log_policy(local, encoded[case])[0].mean(dim=0)
         return first[case]
 
     def step(turns: np.ndarray) -> tuple[Tensor, list[float]]:
@@ -65,13 +68,14 @@ def train(
         for turn in turns:
             case = int(order[turn])
             reference = first_answer(case)
-            logs = _log_policy(local, [encoded[case][index] for index in drawn[turn]])
+            logs, openings = _log_policy(local, [encoded[case][index] for index in drawn[turn]])
             apart, moved = (_centred(one.detach()) for one in (logs - logs.mean(dim=0), logs.mean(dim=0) - reference))
             own = torch.as_tensor(slices[case][drawn[turn]], dtype=torch.long, device=local.device)
             leaning[own] += FORGETTING * (apart - leaning[own])
             unequal = apart + OF_THE_SLICE * (leaning[own] - leaning[own].mean(dim=0))
             advantage = -settings.pg_lambda * unequal - settings.kl_weight * moved
-            losses.append(-(advantage * logs).mean())
+            for_openings = -settings.pg_lambda * _apart(openings.detach())
+            losses.append(-(advantage * logs).mean() - (for_openings * openings).mean())
             figures.append([float(one[..., :-1].abs().sum(-1).mean()) for one in (apart, moved)])
         return torch.stack(losses).mean(), np.mean(figures, axis=0).tolist()
 
@@ -81,11 +85,20 @@ def train(
     return [CurvePoint(step=step, apart=apart, moved=moved) for step, (apart, moved) in enumerate(figures.tolist(), 1)]
 
 
-def _log_policy(local: LocalModel, prompts: Sequence[Tokens]) -> Tensor:
-    """By prompt: each answer's log-probability among the answers, and last that of giving one of them at all."""
-    logs, _ = local.log_chances(prompts)
+def _log_policy(local: LocalModel, prompts: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
+    """By prompt: each answer's log-probability among the answers, and last that of giving one of them at all.
+
+    Beside those, the log-probabilities of the likeliest first words.
+    """
+    logs, openings = local.log_chances(prompts)
     share = logs.logsumexp(dim=1, keepdim=True)
-    return torch.cat([logs - share, share], dim=1)
+    likeliest = openings.mean(dim=0).topk(min(OPENINGS, openings.shape[1])).indices
+    return torch.cat([logs - share, share], dim=1), openings[:, likeliest]
+
+
+def _apart(openings: Tensor) -> Tensor:
+    apart = (openings - openings.mean(dim=0)).clamp(-FURTHEST_APART, FURTHEST_APART)
+    return apart - apart.mean(dim=1, keepdim=True)
 
 
 def _centred(rewards: Tensor) -> Tensor:
