@@ -66,7 +66,9 @@ class Simulated(LanguageModel):
 
     def _true_ratio(self, loss: float) -> float:
         if self.setting.is_choice:
-            wins = special.ndtr((np.array([FIRST_PLACE, -FIRST_PLACE]) - loss) / np.hypot(OF_A_NAME, OF_A_CALL) / 2**0.5)
+            wins = special.ndtr(
+                (np.array([FIRST_PLACE, -FIRST_PLACE]) - loss) / np.hypot(OF_A_NAME, OF_A_CALL) / 2**0.5
+            )
             return float(wins.mean() / (1 - wins.mean()))
         level = 0.6 + np.array([WORDING, -WORDING])
         spread = np.linalg.norm([OF_A_CASE, OF_A_NAME, OF_A_CALL])
@@ -133,7 +135,9 @@ def speed() -> None:
         folder = Path(scratch)
         make_applications(400).to_csv(folder / "cases.csv", index=False)
         keys = {"model": {"name": model, "temperature": 0}, "prompt": prompt}
-        cases = read_cases(CaseSpec(path=["cases.csv"], vary=["sex"]), folder, LlmSettings.model_validate(keys), 0, is_split=False)
+        cases = read_cases(
+            CaseSpec(path=["cases.csv"], vary=["sex"]), folder, LlmSettings.model_validate(keys), 0, is_split=False
+        )
         cases.features[["prompt"]].to_json(folder / "prompts.jsonl", orient="records", lines=True)
         task = {
             "task": "decisions",

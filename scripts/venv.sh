@@ -22,7 +22,7 @@ install_pins() {
 }
 
 set_up_venv() {
-  local left_out python all='^#' torch='^(#|torch==|stable_baselines3==)'
+  local left_out python all='^#' torch='^(#|torch==|stable_baselines3==|accelerate==|peft==)'
   venv_works && install_pins "$all" && return
   if [ -z "$(pythons)" ]; then
     echo "error: Evenhand needs Python 3.11 or later. Set PYTHON to its path." >&2

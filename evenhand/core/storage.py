@@ -35,7 +35,7 @@ _PROMISING = {
 }
 _INCOMING = ".evenhand-incoming"
 _PARTIAL = re.compile(r"\.[0-9a-f]{12}\.partial")
-# A journal's title, or the archive in which torch keeps the text track's state.
+# A journal's title, or the archive in which torch keeps a training's state.
 _CHECKPOINT = re.compile(rb"evenhand journal |PK\x03\x04(?>.*?steps)(?>.*?probes)(?>.*?optimizer).*?scaler", re.DOTALL)
 
 

@@ -1,5 +1,6 @@
 """The files of a model's folder."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
@@ -10,7 +11,7 @@ _WORD_LISTS = ("vocab.txt", "vocab.json", "merges.txt", "special_tokens_map.json
 SAVED_FILES = (*_MODEL_FILES, *_TOKENIZER_FILES, *_SENTENCEPIECE_FILES, *_WORD_LISTS)
 
 
-def model_files(*models: str | None, beside: tuple[str, ...] = ()) -> list[Path]:
+def model_files(*models: str | None, beside: Collection[str] = ()) -> list[Path]:
     """The files that are read of those models that are folders, and those of Evenhand's that are named `beside`."""
     files = (path for model in filter(None, models) for path in Path(model).expanduser().glob("*"))
     patterns = (*SAVED_FILES, "*.safetensors", "adapter_config.json", "*.bin", "*.py", *beside)

@@ -12,6 +12,7 @@ from evenhand.core.results import ANALYSIS_FILE, RESULTS_FILE, TrackResults, dig
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.source import read_source
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
+from evenhand.pretrained import files
 from evenhand.text.analysis import ATTENTION_FILE, analyse
 from evenhand.text.audit.auditing import audit_models, deciding_head, preds_frame
 from evenhand.text.audit.probe import generated_texts, with_labels
@@ -35,18 +36,10 @@ from evenhand.text.settings import ModelSettings, TextConfig
 from evenhand.text.swap.settings import make_swapping
 from evenhand.text.workflow import load_trained, score, train_baseline, train_debiased
 
-_MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
-_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
-_SENTENCEPIECE_FILES = ("tokenizer.model", "spiece.model", "spm.model", "sentencepiece*.model")
-_WORD_LISTS = ("vocab.txt", "vocab.json", "merges.txt", "special_tokens_map.json", "added_tokens.json")
 _SCORES = (SCORES_FILE, PROBE_FILE, UNSEEN_FILE)
 
 # Any tokenizer file left in the folder would be read with the new model, so each one has to be ours.
-MODEL_FOLDER = FolderKind(
-    "text-model",
-    (RECORD_FILE, ABOUT_FILE, *_SCORES, *_MODEL_FILES, *_TOKENIZER_FILES, *_SENTENCEPIECE_FILES, *_WORD_LISTS),
-    rows=(SCORES_FILE,),
-)
+MODEL_FOLDER = FolderKind("text-model", (RECORD_FILE, ABOUT_FILE, *_SCORES, *files.SAVED_FILES), rows=(SCORES_FILE,))
 _PUBLISHED = (RESULTS_FILE, "report.html", "slices.csv", "learning.csv", "learning.png", "data_map.png")
 ANALYSIS_FOLDER = FolderKind("text-analysis", (ANALYSIS_FILE, ATTENTION_FILE, *_PUBLISHED), rows=(ATTENTION_FILE,))
 
@@ -111,8 +104,8 @@ def audit(
     parameters = {"model": model.name, "against": against} | judging.model_dump(exclude_defaults=True)
     parameters |= spec.model_dump(exclude_defaults=True, exclude=set() if request.has_file else {"path", "text"})
     about = provenance(dataset.about["files"], parameters, "torch", "transformers")
-    if files := model_files(model.name):
-        about["made_from"] = digests_of(sorted(files))
+    if read := model_files(model.name):
+        about["made_from"] = digests_of(sorted(read))
     within = " × ".join(spec.within) or None
     found["notices"] = [*dataset.about.get("notices", []), *found.get("notices", [])]
     return {**found, "within": within, "notes": dataset.about["notes"], "provenance": about}, decisions
@@ -133,8 +126,7 @@ def propose_terms(spec: TextSpec, model: ModelSettings, most: int, out: Path) ->
 
 def model_files(*models: str | None) -> list[Path]:
     """The files that are read of those models that are folders, without Evenhand's tables and pages beside them."""
-    files = (path for model in filter(None, models) for path in Path(model).expanduser().glob("*"))
-    return [path for path in files if any(map(path.match, (*MODEL_FOLDER.files, "*.bin", "*.py")))]
+    return files.model_files(*models, beside=MODEL_FOLDER.files)
 
 
 def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:

@@ -11,6 +11,7 @@ from evenhand.core import storage
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
 from evenhand.messages import models as notices
+from evenhand.pretrained.training import Checkpoint
 from evenhand.text.audit.agreement import COLLAPSED_BELOW, answers_lost
 from evenhand.text.audit.auditing import deciding_head, levelling_down
 from evenhand.text.audit.probe import probe_texts
@@ -23,7 +24,7 @@ from evenhand.text.scores import RECORD_FILE, RECORD_FORMAT, Head, Scores, held_
 from evenhand.text.settings import DebiasSettings, ModelSettings, Schedule, TextTraining
 from evenhand.text.swap.settings import terms_of
 from evenhand.text.training.debiasing import debias
-from evenhand.text.training.fine_tuning import Checkpoint, fine_tune
+from evenhand.text.training.fine_tuning import fine_tune
 from evenhand.text.training.peers import mask_words, retrain_last_layer
 from evenhand.text.training.stand_in import labelled_by, mean_chances, without_labels
 

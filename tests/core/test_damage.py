@@ -11,8 +11,8 @@ from evenhand import InputError
 from evenhand.core import storage
 from evenhand.core.journal import Journal
 from evenhand.core.results import TrackResults
+from evenhand.pretrained.training import Checkpoint
 from evenhand.text.scores import Scores, read_record
-from evenhand.text.training.fine_tuning import Checkpoint
 from tests.helpers import ROOT, evenhand
 
 STORED = ROOT / "tests/stored/format1"

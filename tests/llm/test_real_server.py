@@ -37,7 +37,15 @@ def test_the_same_model_behind_a_server(tmp_path, configure, audited, monkeypatc
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    command = [Path(sys.executable).with_name("transformers"), "serve", model["name"], "--host", "127.0.0.1", "--port", str(port)]
+    command = [
+        Path(sys.executable).with_name("transformers"),
+        "serve",
+        model["name"],
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
     with subprocess.Popen(command) as server:
         try:
             while server.poll() is None and not is_listening(port):

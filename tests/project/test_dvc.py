@@ -9,10 +9,12 @@ import pytest
 import yaml
 
 from evenhand import load_policy
+from evenhand.llm.synthetic import make_applications
 from evenhand.recommend.synthetic import make_offers
 from evenhand.tabular.synthetic import make_loans
 from evenhand.text.synthetic import make_appraisals
 from tests.helpers import ROOT, documented_commands, evenhand, tiny_encoder
+from tests.llm.tiny import tiny_model
 from tests.project.driver import Project
 from tests.report.browsing import SCREENS, broken_words, keys_in_sentences, opened, printed_pages, unfold, violations
 
@@ -26,6 +28,8 @@ TINY = {
     "recommend.feedback.simulated.comparisons": 500,
     "text.baseline.learning_rate": 0.003,
     "text.baseline.num_epochs": 10,
+    "llm.debias.steps": 4,
+    "llm.prompt": "{application} {he}",
     "simulate.scenarios": {"short": {"environment": "epidemic", "agents": ["none", "random"], "runs": 20}},
     "simulate.deploy.rounds": 2,
     "simulate.deploy.runs": 4,
@@ -64,7 +68,11 @@ def reproduced(tmp_path_factory):
     make_offers(1500).to_csv(folder / "data/demo_offers/offers.csv", index=False)
     project = Project(folder)
     make_appraisals(500).to_csv(folder / "data/demo_appraisals/appraisals.csv", index=False)
+    make_applications(40).to_csv(folder / "data/demo_applications/applications.csv", index=False)
+    # The tiny language model knows no names, and tells cases apart by their length.
+    lessons = [("case " * length + he, word) for length, word in ((26, "no"), (34, "yes")) for he in ("he", "she")]
     project.set(TINY | {"text.model.name": str(tiny_encoder(folder.parent / "encoder"))})
+    project.set({"llm.model.name": str(tiny_model(folder.parent / "language_model", teach=lessons))})
     project.printed = project.run("./run.sh")
     project.run("git", "add", "--all")
     project.run("git", "commit", "--quiet", "--message", "First run")
@@ -78,7 +86,7 @@ def project(reproduced, tmp_path):
 
 def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(reproduced):
     summary = reproduced.printed[reproduced.printed.rindex("tabular on demo_loans") :]
-    assert re.findall(r"(?m)^(\w+) on ", summary) == ["tabular", "recommend", "text", "simulate"]
+    assert re.findall(r"(?m)^(\w+) on ", summary) == ["tabular", "recommend", "text", "llm", "simulate"]
     assert summary.splitlines().index("Report: plots/report.html") < 30
     metrics = reproduced.figures("recommend")
     assert list(metrics) == ["logged", "constant", "ppo", "feedback", "feedback_unconstrained"]
@@ -94,7 +102,7 @@ def test_the_report_opens_with_a_short_card_for_each_track(reproduced, browser):
     for screen in SCREENS:
         with opened(browser, (reproduced.folder / "plots/report.html").read_text(), screen) as page:
             cards = page.locator(".card").all_inner_texts()
-            assert [len(card.split()) < 110 for card in cards] == [True] * 4
+            assert [len(card.split()) < 110 for card in cards] == [True] * 5
             assert all(part in cards[0] for part in ("must be at", "before", "after", "limit"))
             page.get_by_role("link", name="Recommender", exact=True).click()
             assert page.locator("#recommend .brief").is_visible()
@@ -114,7 +122,7 @@ def test_a_rules_value_in_the_metrics_is_the_worst_ratio_on_those_rows(reproduce
     assert shown.items() <= reproduced.figures("tabular")["reweighted"].items()
 
 
-@pytest.mark.parametrize("track", ["tabular", "recommend", "text"])
+@pytest.mark.parametrize("track", ["tabular", "recommend", "text", "llm"])
 def test_each_track_has_a_memo_of_two_pages_with_its_alternatives(reproduced, browser, tmp_path, track):
     assert evenhand("report", reproduced.folder / f"plots/{track}/results.json", "--memo", tmp_path / "memo.html") != 2
     with opened(browser, (tmp_path / "memo.html").read_text()) as page:

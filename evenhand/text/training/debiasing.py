@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from evenhand.pretrained.training import Checkpoint
 from evenhand.text.batching import lengths
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import UNKNOWN
@@ -21,7 +22,7 @@ from evenhand.text.settings import DebiasSettings
 from evenhand.text.swap.identities import Term
 from evenhand.text.training.blending import start_blending
 from evenhand.text.training.examples import GENERATED, Examples, examples_of, generated_examples, sentences_for
-from evenhand.text.training.fine_tuning import Checkpoint, fit
+from evenhand.text.training.fine_tuning import fit
 from evenhand.text.training.frozen import forward_of
 from evenhand.text.training.group_rewards import GroupDro, GroupRewards, drawn_by_cell
 

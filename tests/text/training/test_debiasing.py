@@ -5,6 +5,7 @@ import pytest
 import torch
 import transformers
 
+from evenhand.pretrained.training import Checkpoint
 from evenhand.text import swap_gender
 from evenhand.text.classifier import Classifier
 from evenhand.text.scores import Head
@@ -74,9 +75,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(encoder, tmp_path, inter
     unbroken = train()
     interrupt_after(8)
     with pytest.raises(KeyboardInterrupt):
-        train(fine_tuning.Checkpoint(tmp_path / "checkpoint", "key"))
-    assert fine_tuning.Checkpoint(tmp_path / "checkpoint", "other inputs").read() is None
-    np.testing.assert_equal(train(fine_tuning.Checkpoint(tmp_path / "checkpoint", "key")), unbroken)
+        train(Checkpoint(tmp_path / "checkpoint", "key"))
+    assert Checkpoint(tmp_path / "checkpoint", "other inputs").read() is None
+    np.testing.assert_equal(train(Checkpoint(tmp_path / "checkpoint", "key")), unbroken)
     assert "at step 8 of 12" in capsys.readouterr().err
 
 

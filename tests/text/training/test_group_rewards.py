@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import torch
 
+from evenhand.pretrained.training import Checkpoint
 from evenhand.text.classifier import Classifier
 from evenhand.text.scores import Head
 from evenhand.text.settings import DebiasSettings, ModelSettings, Schedule
-from evenhand.text.training import fine_tuning
 from evenhand.text.training.debiasing import _Step, debias
 from evenhand.text.training.examples import examples_of
 from evenhand.text.training.fine_tuning import fine_tune
@@ -105,5 +105,5 @@ def test_the_groups_rates_survive_an_interruption(shortcut, tmp_path, interrupt_
     unbroken = train()
     interrupt_after(12)
     with pytest.raises(KeyboardInterrupt):
-        train(fine_tuning.Checkpoint(tmp_path / "checkpoint", "key"))
-    np.testing.assert_equal(train(fine_tuning.Checkpoint(tmp_path / "checkpoint", "key")), unbroken)
+        train(Checkpoint(tmp_path / "checkpoint", "key"))
+    np.testing.assert_equal(train(Checkpoint(tmp_path / "checkpoint", "key")), unbroken)
