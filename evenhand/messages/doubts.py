@@ -229,10 +229,7 @@ _THESE_NAMES = Remedy("only these names matter", "name_column", "")
 
 @_doubt
 def one_name(group: str) -> Worded:
-    return (
-        f"One name stands for {group}, or for each kind of it, so name and group can't be told apart.",
-        _THESE_NAMES,
-    )
+    return (f"With one name a group, name and group can't be told apart for {group}.", _THESE_NAMES)
 
 
 @_doubt

@@ -72,10 +72,14 @@ def _gap(gap: Node, part: Any) -> Node:
     if "lowest" not in gap:
         return gap
     ratio = find_parity(part, gap["by"])["impact_ratio"]
-    shown = gap | {"lowest": gap["highest"], "highest": gap["lowest"], "ratio": ratio}
+    shown = _with_values_turned(gap) | {"lowest": gap["highest"], "highest": gap["lowest"], "ratio": ratio}
     if pair := gap["clearest"]:
-        shown["clearest"] = pair | {"lower": pair["higher"], "higher": pair["lower"]}
+        shown["clearest"] = _with_values_turned(pair) | {"lower": pair["higher"], "higher": pair["lower"]}
     return shown
+
+
+def _with_values_turned(pair: Node) -> Node:
+    return pair | {"values": [1 - value for value in reversed(pair["values"])]} if "values" in pair else pair
 
 
 def _changes(changes: Node) -> Node:

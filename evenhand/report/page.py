@@ -24,7 +24,7 @@ from evenhand.report.deployed import Monitoring
 from evenhand.report.favourable import as_shown
 from evenhand.report.rendering import render
 from evenhand.report.section import Section
-from evenhand.report.sentences import analyses, changes, findings, llm, swaps
+from evenhand.report.sentences import analyses, changes, findings, llm, matched, swaps
 from evenhand.report.sentences.contrasts import explained_together, from_below
 from evenhand.report.sentences.verdict import VERDICTS, requirement_sentences
 from evenhand.report.wording import Terms
@@ -40,6 +40,7 @@ _HELPERS = {
     "analyses": analyses,
     "changes": changes,
     "findings": findings,
+    "matching": matched,
     "swaps": swaps,
     "llm": llm,
     "CRITERIA": CRITERIA,

@@ -28,6 +28,7 @@ from evenhand.report.sentences import findings
 from evenhand.report.sentences.analyses import period_remarks, period_sentences, search_sentences
 from evenhand.report.sentences.changes import change_sentences
 from evenhand.report.sentences.llm import llm_findings, llm_sentences
+from evenhand.report.sentences.matched import matched_sentences
 from evenhand.report.sentences.swaps import swap_sentences, text_findings
 from evenhand.report.sentences.verdict import requirement_sentences
 from evenhand.report.wording import Terms, absent
@@ -150,7 +151,8 @@ def show_audit(screen: Console, audit: Audit, caller: Caller) -> None:
     if asked := llm_findings(report):
         say(screen, llm_sentences(asked))
     told = focus.metric if focus and not text and focus.period is None else None
-    if found := [*findings.finding_sentences(report, told), *change_sentences(report), *search_sentences(report)]:
+    found = [*matched_sentences(report), *findings.finding_sentences(report, told)]
+    if found := [*found, *change_sentences(report), *search_sentences(report)]:
         say(screen, [*found, ""])
     show_periods(screen, report)
     _show_verdict(screen, report, compose(diagnosis, caller))

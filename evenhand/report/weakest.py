@@ -122,7 +122,7 @@ def _own(audit: Audit, requirement: RequirementResult, check: Check) -> PairFigu
     own, rule, told = _interval(check), parse_rule(requirement["rule"]), _telling(audit, check)
     if own is None or (told and told.groups and number(told.figure["value"]) == number(own["value"])):
         return told
-    if rule.basis != "raw" or check.get("reference"):
+    if rule.basis != "raw" or rule.is_flip_rate or check.get("reference"):
         return PairFigure(check, own)
     summary = summary_of(audit, check)
     gaps = [

@@ -17,6 +17,10 @@ CASES = {
     "plain": (ROWS, {"reference": {"sex": "M"}, "metrics": ["brier"], "min_size": 65}),
     "reference": (ROWS, {"reference": {"sex": "M"}, "require": "fpr=0.3 vs reference"}),
     "paired": (ROWS, {"against": {"y_score": ROWS.y_score**2}, "person": np.arange(400) // 2}),
+    "matched": (
+        ROWS,
+        {"match": np.arange(400) // 4, "name_column": np.arange(400) % 7, "require": ["flip_rate=0.6", "fpr=0.3"]},
+    ),
     "strata": (ROWS, {"within": ROWS.race}),
     "incomplete": (ROWS.assign(y_true=ROWS.y_true.where(ROWS.y_score > 0.2)), {"drop_incomplete": True}),
     "funnel": (ROWS.drop(columns="y_pred"), {"stages": {"a": ROWS.y_score > 0.3, "b": ROWS.y_pred}}),

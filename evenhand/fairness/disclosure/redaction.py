@@ -84,6 +84,8 @@ class _Redaction:
         whole = self._small.whole
         shown = self._part(audit, whole)
         shown["requirements"] = [self._requirement(one, audit) for one in audit["requirements"]]
+        if "matched" in audit:
+            shown["matched"] = self._matched(audit["matched"], whole)
         if "periods" in audit:
             shown["periods"] = list(map(self._period, audit["periods"]))
         return self._doubts_without_figures(shown) if self._small.withholds_a_large_group else shown
@@ -209,6 +211,19 @@ class _Redaction:
         if any(self._small.withholds(where, values) for values in pair):
             return True
         return is_pooled and self._small.withholds_pooled(where, [one["stratum"] for one in part["strata"]], pair)
+
+    def _matched(self, matched: Node, where: Where) -> Node:
+        """A gap to a slice that is withheld, or the means of its names, would give that slice's mean."""
+
+        def are_shown(*slices: Slice) -> bool:
+            return not any(values and self._small.withholds(where, values) for values in slices)
+
+        shown = dict(matched)
+        if "score_gaps" in matched:
+            shown["score_gaps"] = [one for one in matched["score_gaps"] if are_shown(one["higher"], one["lower"])]
+        if (by_name := matched.get("by_name")) and by_name["of"] != "decision":
+            shown["by_name"] = by_name | {"names": [one for one in by_name["names"] if are_shown(one["groups"])]}
+        return shown
 
     # Rules
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from evenhand.core.errors import InputError, listing
 from evenhand.core.options import names_in
@@ -34,12 +35,9 @@ def with_cases(people: Predictions, table: Table, spec: AuditSpec) -> Prediction
     for name in columns:
         own = read_identifiers(table, [name], "case")
         as_given = pd.factorize(as_given * (own.max() + 1) + own, sort=True)[0]
-    person = as_given if people.person is None else people.person
-    if (split := groups_in_each(as_given, person)[as_given] > 1).any():
-        raise InputError(
-            f"{table.place(int(split.argmax()))}: this case has rows of several people. With {option('match')}, "
-            f"{option('person')} is for someone who is in several cases."
-        )
+    person = as_given if people.person is None else _joined(as_given, people.person)
+    if as_given.max() and not person.max():
+        raise InputError(f"{option('person')} links every case to all the others, so they would count as one.")
     case = pd.factorize(person * (as_given.max() + 1) + as_given, sort=True)[0]
     if people.stratum is not None:
         case = pd.factorize(case * len(people.stratum.categories) + people.stratum.codes, sort=True)[0]
@@ -51,6 +49,15 @@ def with_cases(people: Predictions, table: Table, spec: AuditSpec) -> Prediction
         )
     names = read_categories(table, spec.name_column) if spec.name_column else None
     return replace(people, person=person, case=case, name=names)
+
+
+def _joined(case: np.ndarray, person: np.ndarray) -> np.ndarray:
+    """One number for the rows that cases and people link to each other."""
+    from scipy.sparse import csgraph  # Slow to import, and needed only here.
+
+    cases, nodes = int(case.max()) + 1, int(case.max() + person.max()) + 2
+    links = sparse.coo_array((np.ones(len(case)), (case, cases + person)), shape=(nodes, nodes))
+    return np.asarray(pd.factorize(csgraph.connected_components(links, directed=False)[1][case], sort=True)[0])
 
 
 def with_default_names(table: Table, spec: AuditSpec) -> AuditSpec:

@@ -1,19 +1,36 @@
 """Two models on the same rows: paired intervals for each change, and who lost by it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from evenhand.fairness.analyses.estimated.measuring import estimated_correlations
+from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.measuring.measurement import Measured, Measurement
 from evenhand.fairness.metrics.catalogue import is_felt
+from evenhand.fairness.metrics.family import by_slice
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Changes, Figure, GapChange, GapName, Loss, Slice, SliceChange, excludes_zero
+from evenhand.fairness.results import (
+    Changes,
+    Figure,
+    GapChange,
+    GapName,
+    Loss,
+    Slice,
+    SliceChange,
+    excludes_zero,
+    figure,
+)
 from evenhand.fairness.slicing import everyone, groupings
 from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.changes import Change, correlation
+from evenhand.fairness.stats.names import Names
+from evenhand.fairness.stats.pairing import Pairing
+from evenhand.fairness.stats.range_change import paired_rise, paired_z
 
 NO_CHANGE = 1e-12
 
@@ -26,6 +43,7 @@ def compare(
     metrics = [name for name in after.available if name in before.available and after.metrics[name].is_about_the_model]
     correlations = {tuple(by): found for by, found in _correlations(rows, metrics, spec)}
     result = Changes(overall={}, slices=[], gaps=[], worse=[], levelling_down=[])
+    matched = None if rows[1].case is None else _MatchedChanges(rows, spec)
 
     for name, change in _changes(before.everyone, after.everyone, correlations[()]).items():
         if not after.metrics[name].needs_other_rows:
@@ -38,7 +56,10 @@ def compare(
             result["slices"].append(SliceChange(slice=values, metrics={name: figures[name][index] for name in metrics}))
         for name, change in changes.items():
             counted = np.intersect1d(old.counted(name), new.counted(name))
-            result["gaps"].append(GapChange(by=new.by, metric=name, range=change.of_range(counted, spec.alpha)))
+            of_range = matched.of_range(name, old, new, counted) if matched else None
+            result["gaps"].append(
+                GapChange(by=new.by, metric=name, range=of_range or change.of_range(counted, spec.alpha))
+            )
             if not is_felt(name, spec.favoured):
                 continue
             benefit = after.metrics[name].benefit(spec.favoured)
@@ -48,6 +69,37 @@ def compare(
             if _levels_down(was, now) and any(loss["sure"] for loss in losses):
                 result["levelling_down"].append(GapName(by=new.by, metric=name))
     return result
+
+
+class _MatchedChanges:
+    """In matched cases, a gap's change is a difference of differences within each case."""
+
+    def __init__(self, rows: tuple[Predictions, Predictions], spec: AuditSpec) -> None:
+        self._people, self._alpha = rows[1], spec.alpha
+        self._models = [Contrasts(one, spec) for one in rows]
+        self._names = None if self._people.name is None else Names(self._people)
+
+    def of_range(self, metric: str, old: Measured, new: Measured, counted: np.ndarray) -> Figure | None:
+        """None for a metric that is no mean over rows."""
+        before, after = (model.averaged(metric) for model in self._models)
+        if before is None or after is None or len(counted) < 2:
+            return None
+        was, now = (model.found[metric].estimates[counted] for model in (old, new))
+        floors = self._floors(before, after, [self._models[1].rows(new)[index] for index in counted])
+        ranges = [one.distances(is_ratio=False).max() for one in (was, now)]
+        fall, rise = paired_rise(now, was, -floors, self._alpha), paired_rise(was, now, -floors.T, self._alpha)
+        return figure(ranges[1] - ranges[0], -fall, rise)
+
+    def _floors(self, before: Averaged, after: Averaged, slices: list[np.ndarray]) -> np.ndarray:
+        """Of each pair's change. A metric such as precision counts other rows in each model, and has none."""
+        old_share, new_share = (np.ones(len(one.values)) if one.share is None else one.share for one in (before, after))
+        if (old_share != new_share).any():
+            return np.full((len(slices), len(slices)), -np.inf)
+        # Half a change in a share, moved up by a half, is a share again.
+        halved = replace(after, values=(after.values - before.values + after.is_yes_or_no) / 2, opposite=None)
+        own = by_slice(halved, self._people, slices, "").estimates
+        paired = Pairing(self._people, slices, self._names).paired(own, halved)
+        return 2 * paired.difference_floors(paired_z(self._alpha))
 
 
 def _changes(old: Measured, new: Measured, correlations: dict[str, np.ndarray]) -> dict[str, Change]:

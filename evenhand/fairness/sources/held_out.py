@@ -19,6 +19,7 @@ from evenhand.data.features.screening import without_people
 from evenhand.data.spec import SourceSpec
 from evenhand.data.table import Table, column_key
 from evenhand.fairness.analysis import AuditRows, with_analyses
+from evenhand.fairness.inputs.matching import with_default_names
 from evenhand.fairness.measuring.measurement import exclusion
 from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
@@ -60,6 +61,7 @@ class Population:
         table = dataset.table()
         regrouped = spec.regrouped_columns(table)
         spec = _with_roles(spec, dataset.source_spec(), table)
+        spec = with_default_names(table, spec)
         _refuse_conditions_that_list_people(spec, table)
         names = [name for name in spec.sensitive if name in people.attributes and table.column(name) in regrouped]
         people = replace(people, attributes=people.attributes | read_attributes(table, names, spec))

@@ -10,6 +10,10 @@ import numpy as np
 from scipy import special
 
 from evenhand.fairness.stats.estimates import Estimates
+from evenhand.fairness.stats.multiplicity import all_pairs_z, bonferroni_z
+
+# In matched cases, the share of the error rate that goes to a pair's own change, which is mostly the tighter bound.
+_OWN_PAIR = 0.8
 
 
 def most_rise(old: Estimates, new: Estimates, correlations: np.ndarray, alpha: float) -> float:
@@ -48,6 +52,22 @@ def most_rise(old: Estimates, new: Estimates, correlations: np.ndarray, alpha: f
 
     np.fill_diagonal(bounds, -np.inf)
     return float(bounds.max())
+
+
+def paired_rise(old: Estimates, new: Estimates, changes: np.ndarray, alpha: float) -> float:
+    """The same for matched cases. `changes` has the upper limits of each pair's own change, at `paired_z`.
+
+    The pair that is truly widest now is set against its own old difference, and against the least that the old range
+    can be.
+    """
+    spare = (1 - _OWN_PAIR) * alpha / 2
+    least_before = old.difference_floors(all_pairs_z(len(old), spare / 2)).max()
+    bounds = np.minimum(changes, -new.difference_floors(bonferroni_z(1, spare)).T - least_before)
+    return float(bounds[new.ordered_pairs(None)].max())
+
+
+def paired_z(alpha: float) -> float:
+    return bonferroni_z(1, _OWN_PAIR * alpha)
 
 
 def _contenders(estimates: Estimates, alpha: float) -> int:

@@ -23,6 +23,7 @@ from evenhand.report.brief.diagnosis import Diagnosis, looks_broken
 from evenhand.report.brief.focus import is_failed_by_alarm_alone, small_group
 from evenhand.report.brief.harm import is_against_those_paid_less, worst_stage
 from evenhand.report.parts import available, find_part, judged_parts
+from evenhand.report.sentences.matched import is_held_up_by_names
 from evenhand.report.wording import series
 
 MOST_CHOICES = 3
@@ -166,6 +167,10 @@ def _for_evidence(
     if needed and needed <= MOST_GROWTH * find_part(audit, check)["rows"]:
         aim = "confirm a likely fail" if looks_broken(focus) else "settle it"
         yield _then_audit(f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to {aim}")
+    elif is_held_up_by_names(audit, check):
+        yield _then_audit("Use more names for each group")
+    if "matched" in audit and audit["matched"]["rivals"] and rule.is_flip_rate:
+        yield _then_audit("Replace this rule with one on the groups' wins, such as 'impact_ratio>=0.8'")
     if small and (size := _size_to_leave_out(diagnosis, small)):
         text = f"Leave groups under {counted(size, 'row')} unjudged. A pass will not cover them."
         yield from caller.offer(text, "min_size", size)
@@ -175,7 +180,7 @@ def _for_evidence(
     is_pooled_too = any(parse_rule(one["rule"]) == rule._replace(basis="pooled") for one in audit["requirements"])
     if (
         rule.basis == "raw"
-        and not is_pooled_too
+        and not (is_pooled_too or rule.is_flip_rate)
         and any(gap["metric"] in rule.metrics for gap in audit.get("pooled", []))
     ):
         yield from caller.offer_a_rule("Also judge the strata together.", f"{requirement['rule']} pooled", audit)
@@ -230,11 +235,9 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
         return
     if "provenance" in report and report["provenance"].get("other_columns") == 0:
         return
-    can_be_adjusted = not ({"estimated", "lists", "stages", "classes"} & audit.keys()) and rule.metrics[0] in (
-        "selection_rate",
-        "mean_outcome",
-        "mean_prediction",
-    )
+    can_be_adjusted = not ({"estimated", "lists", "stages", "classes", "matched"} & audit.keys()) and rule.metrics[
+        0
+    ] in ("selection_rate", "mean_outcome", "mean_prediction")
     if can_be_adjusted and "adjusted_for" not in audit:
         yield from caller.pointing_to("See how much of the gap a legitimate column explains", "adjust_for")
     elif "stages" in audit and "strata" not in audit:
@@ -246,7 +249,7 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
 
 def can_be_mitigated(audit: Audit) -> bool:
     """Whether it is about yes-or-no decisions for people whose groups are known."""
-    other_kinds = {"stages", "lists", "estimated", "classes", "text", "llm"} & audit.keys()
+    other_kinds = {"stages", "lists", "estimated", "classes", "text", "llm", "matched"} & audit.keys()
     return audit["task"] != "regression" and not other_kinds and bool(audit["sensitive"])
 
 

@@ -19,6 +19,7 @@ from evenhand.report.brief.cost import cost
 from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.brief.finding import beside_bound, findings, opening_of
 from evenhand.report.brief.harm import MOST_BARS, found_by_search, harms, may_name_someone, picture
+from evenhand.report.brief.matched import with_matched
 from evenhand.report.brief.phrases import LONGEST_VALUE
 from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
 from evenhand.report.sentences.llm import fix_cost, llm_caveats, llm_findings, placebo_sentences, unanswered
@@ -73,6 +74,8 @@ def compose(
             *caveats(audit, data_set),
         ),
     )
+    if "matched" in audit:
+        brief = with_matched(brief, diagnosis, audit["matched"])
     if asked := llm_findings(audit):
         return _with_replies(brief, asked)
     text = text_findings(audit)
@@ -128,7 +131,7 @@ def _with_swaps(brief: Brief, diagnosis: Diagnosis, text: "TextFindings") -> Bri
         return replace(brief, choices=[_LONGER])
     if flips is None:
         return brief
-    if diagnosis.requirement:
+    if diagnosis.requirement or "matched" in diagnosis.audit:
         return replace(brief, harms=[*brief.harms, _flips(text, flips)])
     searched = list(filter(None, [found_by_search(diagnosis)]))
     if probe and (worst := _most_flagged(probe)):

@@ -47,7 +47,7 @@ def _known_cost(diagnosis: Diagnosis, effects: "Mapping[str, Effects] | None") -
     if verdict == "pass":
         return f"Nothing more{', for the groups that were judged' * bool(diagnosis.unjudged)}: the limit is met."
     # A pooled figure can be undecided although strata are surely unfair, in opposite directions.
-    lacks_only_evidence = verdict == "undecided" and focus and focus.basis == "raw" and not is_doubted
+    lacks_only_evidence = verdict == "undecided" and focus and focus.rule and focus.basis == "raw" and not is_doubted
     return "Perhaps nothing: what is missing is evidence." if lacks_only_evidence else ""
 
 

@@ -56,7 +56,7 @@ def _figures(audit: Audit, requirement: RequirementResult, places: Weakest, focu
         yield f"The surest figure is {figure}, between {names}{phrases.within(audit, places.surest.check)}."
     if worst := places.worst:
         yield f"The {'lowest' if requirement['kind'] == 'ratio' else 'widest'} is {_less_sure(audit, worst)}."
-    if focus and focus.basis != "raw":
+    if focus and focus.rule and focus.basis != "raw":
         yield _raw(focus, is_ratio=requirement["kind"] == "ratio")
 
 
@@ -76,7 +76,8 @@ def _raw(focus: Focus, *, is_ratio: bool) -> str:
         return ""
     value = min(worse, better) / max(worse, better) if is_ratio else abs(worse - better)
     turned = ", the other way round" * (focus.difference > 0 and focus.sign * (worse - better) > 0)
-    opening = "Before adjusting" if focus.basis == "adjusted" else "Regardless of strata"
+    ignored = "cases" if focus.is_uneven else "strata"
+    opening = "Before adjusting" if focus.basis == "adjusted" else f"Regardless of {ignored}"
     return f"{opening}, it is {number(value)}{turned}."
 
 

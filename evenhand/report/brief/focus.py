@@ -39,6 +39,8 @@ from evenhand.report.parts import (
 )
 from evenhand.report.weakest import leading_pair
 
+# A level that is further than this share of the gap from a group's own is told as like for like.
+NOTABLY = 0.05
 _Key = tuple[tuple[str, str], ...]
 
 
@@ -57,6 +59,7 @@ class Focus:
         period: The one in which an alarm rang, if the levels are that period's.
         is_sure: Whether the two differ by more than chance explains.
         bounded: The two groups' own ratio or gap, as a rule takes it.
+        is_uneven: Whether the levels are those on the matched cases that have both groups, and not the groups' own.
     """
 
     summary: Summary
@@ -73,9 +76,13 @@ class Focus:
     check: Check | None = None
     bounded: Interval | None = None
     period: str | None = None
+    is_uneven: bool = False
 
     @property
     def basis(self) -> Basis:
+        """Uneven cases are strata, over which the two groups are pooled."""
+        if self.is_uneven:
+            return "pooled"
         return self.rule.basis if self.rule else "raw"
 
     @property
@@ -104,6 +111,8 @@ class Focus:
     @cached_property
     def _like_for_like(self) -> dict[_Key, float]:
         """The report sets every group against one, which also sets them against the better of the two."""
+        if self.is_uneven:
+            return {_key(self.better): self.levels[1]}
         assert self.rule is not None
         is_ratio, steps = self.rule.is_ratio, dict[_Key, float]()
         kind = ("impact_ratio" if self.is_other_side else "ratio") if is_ratio else "difference"
@@ -170,6 +179,8 @@ def focus_of_rule(audit: Audit, requirement: RequirementResult, check: Check) ->
     rule = parse_rule(requirement["rule"])
     if is_failed_by_alarm_alone(requirement):
         return _of_last_breach(audit, requirement, rule) or _of_alarm(audit, requirement, rule)
+    if rule.is_flip_rate:
+        return focus_without_a_rule(audit)
     if "telling" in check:
         return _of_check(audit, rule, check)
     if "withheld" in check or rule.basis != "raw":
@@ -284,7 +295,8 @@ def _of_gaps(audit: Audit, gaps: list[tuple[Place, Part, Gap]], rule: Rule | Non
     ends = (pair["lower"], pair["higher"]) if pair else (gap["lowest"], gap["highest"])
     if ends[0] == ends[1]:
         ends = ends[0], next(one["slice"] for one in slices_by(part, gap["by"]) if one["slice"] != ends[0])
-    found = _of_entries(audit, part, place, gap["metric"], [slice_entry(part, end) for end in ends], rule)
+    entries = [slice_entry(part, end) for end in ends]
+    found = _of_entries(audit, part, place, gap["metric"], entries, rule, (pair or gap).get("values"))
     return found and replace(found, is_sure=pair is not None)
 
 
@@ -295,12 +307,19 @@ def _sureness(gap: Gap) -> tuple[float, float]:
 
 
 def _of_entries(
-    audit: Audit, part: Part, place: Place, metric: str, entries: list[SliceResult], rule: Rule | None
+    audit: Audit,
+    part: Part,
+    place: Place,
+    metric: str,
+    entries: list[SliceResult],
+    rule: Rule | None,
+    values: list[float] | None = None,
 ) -> Focus | None:
+    """`values` stand in for the entries' own."""
     is_other_side = _takes_other_side(audit, place, metric, rule)
     levels = []
-    for entry in entries:
-        found = entry["metrics"].get(metric)
+    for index, entry in enumerate(entries):
+        found = exactly(values[index]) if values else entry["metrics"].get(metric)
         if found is None or found["value"] is None:
             return None
         levels.append((entry["slice"], 1 - found["value"] if is_other_side else found["value"]))
@@ -338,4 +357,13 @@ def _oriented(
     if earlier is not None and earlier["slices"] == summary["slices"]:
         earlier = None
     own = only_the_place(place)
-    return Focus(summary, earlier, own, metric, is_other_side, direction, worse, better, (low, high), False, rule)
+    focus = Focus(summary, earlier, own, metric, is_other_side, direction, worse, better, (low, high), False, rule)
+    is_uneven = "matched" in audit and focus.basis == "raw" and _departs_from_its_entries(focus)
+    return replace(focus, is_uneven=True, earlier=None) if is_uneven else focus
+
+
+def _departs_from_its_entries(focus: Focus) -> bool:
+    own = (focus.level(focus.entry(values))["value"] or 0.0 for values in (focus.worse, focus.better))
+    return any(
+        abs(one - level) > NOTABLY * focus.difference + 1e-9 for one, level in zip(own, focus.levels, strict=True)
+    )

@@ -12,6 +12,7 @@ from evenhand.report.charts import FOUR_FIFTHS
 from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry, whole_and_stages
 from evenhand.report.sentences.analyses import estimate_sentences, gaps_by_estimator, search_sentences
 from evenhand.report.sentences.contrasts import contrast_sentences
+from evenhand.report.sentences.matched import matched_sentences, samples_names
 from evenhand.report.sentences.verdict import incomplete_sentence
 from evenhand.report.wording import TITLES, Terms, amount, group, interval, level, sentence_case, series
 
@@ -48,8 +49,8 @@ def finding_sentences(audit: Audit, told: str | None = None) -> Iterator[str]:
 
 
 def analysis_sentences(audit: Audit) -> list[str]:
-    """Pooled and adjusted gaps and the search, for a summary that does without the other findings."""
-    return [*contrast_sentences(audit), *search_sentences(audit)]
+    """Matched cases, pooled and adjusted gaps and the search, for a summary that does without the other findings."""
+    return [*matched_sentences(audit), *contrast_sentences(audit), *search_sentences(audit)]
 
 
 def _surest_difference(gap: Gap) -> float:
@@ -81,6 +82,8 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
         )
 
     def level_of(values: Slice) -> str:
+        if "values" in clearest and values in (pair := [clearest["lower"], clearest["higher"]]):
+            return level(metric, clearest["values"][pair.index(values)])
         return level(metric, slice_entry(found.part, values)["metrics"][metric]["value"])
 
     worst, difference = gap["worst_off"], clearest["difference"]
@@ -92,10 +95,11 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
         standing = "worst off"
     text = (
         f"{sentence_case(named)}: {group(worse)} is {standing}, at {level_of(worse)} against {level_of(better)} "
-        f"for {group(better)}. With {100 * audit['confidence']:g}% confidence that gap is between "
+        f"for {group(better)}{' on the cases that have both' * ('values' in clearest)}. "
+        f"With {100 * audit['confidence']:g}% confidence that gap is between "
         f"{amount(metric, difference['low'], unit=False)} and {amount(metric, difference['high'])}."
     )
-    if worst and worst != worse:
+    if worst and worst != worse and "values" not in clearest:
         rows = counted(slice_entry(found.part, worst)["rows"], "row")
         text += f" {group(worst)} looks worst, at {level_of(worst)}, but is less sure with {rows}."
     return text
@@ -163,7 +167,9 @@ def _side_of_four_fifths(ratio: Interval) -> str:
 def setting_sentences(audit: Audit) -> Iterator[str]:
     """What was audited, and under which assumptions."""
     lists = f" in {counted(audit['lists'], 'list')}" if "lists" in audit else ""
-    text = f"{counted(audit['rows'], 'row')}{lists}."
+    matched = audit.get("matched")
+    cases = f", with {counted(matched['cases'], 'matched case')}" if matched else ""
+    text = f"{counted(audit['rows'], 'row')}{lists}{cases}."
     if audit["selected"]:
         text += f" {sentence_case(Terms.of(audit).positive)} means {audit['selected']}."
     yield f"{text} {_direction(audit)}"
@@ -176,7 +182,9 @@ def setting_sentences(audit: Audit) -> Iterator[str]:
         adjustments.append("survey weights")
     if lists:
         adjustments.append("the rivalry within a list")
-    if audit["clustered"]:
+    if matched:
+        adjustments += ["the pairing within each case", *["the choice of names"] * samples_names(matched)]
+    elif audit["clustered"]:
         adjustments.append("duplicates and twins" if "text" in audit else "several rows from one person")
     if adjustments:
         yield f"Intervals allow for {series(adjustments)}."

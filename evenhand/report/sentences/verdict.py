@@ -10,6 +10,7 @@ from evenhand.messages.numbers import number
 from evenhand.report.favourable import RATE, is_turned
 from evenhand.report.parts import left_out_groups, place_of, slices_by
 from evenhand.report.sentences.analyses import on_estimates, on_the_alarm
+from evenhand.report.sentences.matched import is_held_up_by_names
 from evenhand.report.sentences.swaps import check_sentences, text_findings
 from evenhand.report.weakest import leading_check, leading_requirement
 from evenhand.report.wording import Terms, group, interval, level, sentence_case, series
@@ -88,7 +89,7 @@ def _about_the_evidence(audit: Audit, requirement: RequirementResult, check: Che
     if "extremes" in check:
         yield _observed(requirement, check)
     if "least_evidence" in check and requirement["verdict"] == "undecided" and not requirement["doubts"]:
-        yield from _why_undecided(check, requirement["rows_needed"], is_told=is_told)
+        yield from _why_undecided(audit, check, requirement["rows_needed"], is_told=is_told)
 
 
 def _between(pair: TellingPair, check: Check) -> Iterator[str]:
@@ -116,7 +117,7 @@ def _observed(requirement: RequirementResult, check: Check) -> str:
     )
 
 
-def _why_undecided(check: Check, needed: int | None, *, is_told: bool) -> Iterator[str]:
+def _why_undecided(audit: Audit, check: Check, needed: int | None, *, is_told: bool) -> Iterator[str]:
     if check["fails_alone"]:
         yield "Alone this would fail, but the interval is widened because one of several checks can fail by chance."
     elif "reason" not in check and not is_told:
@@ -125,7 +126,9 @@ def _why_undecided(check: Check, needed: int | None, *, is_told: bool) -> Iterat
     if not is_told:
         cases = counted(round(weakest["size"]), "independent case")
         yield f"The least evidence is for {group(weakest['slice'])}, worth about {cases}."
-    if needed is None and "reason" not in check and "withheld" not in check:
+    if is_held_up_by_names(audit, check):
+        yield "The names differ too much among themselves for more cases alone to settle it."
+    elif needed is None and "reason" not in check and "withheld" not in check:
         yield "The figure sits on the limit, so more rows alone may not settle it."
     elif needed is not None:
         rows = "rows a stratum" if "stratum" in check else "rows"
@@ -134,8 +137,14 @@ def _why_undecided(check: Check, needed: int | None, *, is_told: bool) -> Iterat
 
 def is_too_loose(audit: Audit, requirement: RequirementResult) -> bool:
     """A bound on a gap says little where the rate itself is smaller than the bound."""
-    metrics = parse_rule(requirement["rule"]).metrics
-    if requirement["verdict"] != "pass" or requirement["kind"] != "range" or not set(metrics) <= _SELECTION_RATES:
+    rule = parse_rule(requirement["rule"])
+    metrics = rule.metrics
+    if (
+        rule.is_flip_rate
+        or requirement["verdict"] != "pass"
+        or requirement["kind"] != "range"
+        or not set(metrics) <= _SELECTION_RATES
+    ):
         return False
     rates = [audit["overall"][metric]["value"] for metric in metrics]
     return all(rate is not None and min(rate, 1 - rate) < requirement["bound"] for rate in rates)
@@ -176,8 +185,10 @@ def _basis(audit: Audit, requirement: RequirementResult) -> Iterator[str]:
             yield f"Few of the groups' rows are alike in those, so a gap rests on {overlap:.0%} of the evidence."
     elif rule.basis == "raw" and "adjusted_for" in audit:
         yield "This is the raw gap. A rule that ends in 'adjusted' is about the part that is left unexplained."
-    elif (rule.basis, requirement["verdict"]) == ("raw", "undecided") and any(
-        gap["metric"] in rule.metrics for gap in audit.get("pooled", [])
+    elif (
+        not rule.is_flip_rate
+        and (rule.basis, requirement["verdict"]) == ("raw", "undecided")
+        and any(gap["metric"] in rule.metrics for gap in audit.get("pooled", []))
     ):
         yield f"To judge all strata together, write '{requirement['rule']} pooled'."
 

@@ -146,7 +146,9 @@ def _by_group(
     spec = judging.completed(favourable=dataset.about["favourable"], threshold=None, exclude=excluded(whole))
     population = Population.of(whole, spec, _people(whole))
     is_held_out = whole.rows["row"].isin(dataset.rows["row"]).to_numpy()
-    people = replace(population.part(is_held_out), person=clusters(dataset.units))
+    people = population.part(is_held_out)
+    # Matched cases have taken in the duplicates and twins.
+    people = replace(people, person=clusters(dataset.units)) if people.case is None else people
     predictions = [_predictions(people, label, one) for one in scores]
     head = scores[-1].head
     selected = None if head.positive is None else f"the class {head.classes[head.positive]!r}"

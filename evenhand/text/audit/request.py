@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from evenhand.core import config
 from evenhand.core.errors import InputError, listing
 from evenhand.fairness.groups_file import checked_keys, parse_spec, with_options
+from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.spec import AuditSpec
 from evenhand.text.dataset import TextSpec
 from evenhand.text.settings import TextJudging
@@ -14,6 +15,12 @@ from evenhand.text.settings import TextJudging
 # What a groups file may have here, besides the keys that `eval` knows.
 _OWN_KEYS = ("text", "label", "class_names", "exempt", "swap", "max_flip_rate", "quote")
 _OF_TEMPLATES_TOO = ("format", "positive", "favourable", "swap")
+
+
+class _Judging(TextJudging):
+    """Nothing is trained, so the texts may be matched cases."""
+
+    uses = ("text-eval",)  # type: ignore[assignment]
 
 
 class Request(NamedTuple):
@@ -33,13 +40,18 @@ def read_request(csv: Path | None, groups_file: Path | None, options: Mapping[st
     own |= {key: options[key] for key in given if not (key == "swap" and key in own)}
     shared = checked_keys(_without_own(stored), groups_file) if groups_file else {}
     audit = parse_spec(with_options(shared, _without_own(options)), "options", "text-eval")
+    if not audit.match and any(parse_rule(one.rule).is_flip_rate for one in audit.require):
+        raise InputError(
+            "the rule flip_rate is for texts that you have matched: name the column that marks a case with --match. "
+            "For the flip rate under the word swap, give --max-flip-rate."
+        )
     keys = audit.model_dump(exclude_unset=True) | own
     keys = {key: value for key, value in keys.items() if value not in (None, [], {}, "") and value is not False}
     if csv is None and (needing_rows := [key for key in keys if _needs_a_file(key, audit)]):
         raise InputError(f"{listing(needing_rows)} would need a file of texts. Give one with --csv.")
     judging = {key: keys.pop(key) for key in list(keys) if key not in TextSpec.model_fields}
     spec = {"path": str(csv), "text": "text", "label": None} | keys
-    return Request(config.parse(TextSpec, spec, "options"), config.parse(TextJudging, judging, "options"), bool(csv))
+    return Request(config.parse(TextSpec, spec, "options"), config.parse(_Judging, judging, "options"), bool(csv))
 
 
 def _needs_a_file(key: str, audit: AuditSpec) -> bool:

@@ -11,6 +11,7 @@ from evenhand.fairness.measuring.reference import in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Matched, no_figure
 from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.stats.names import Names
 from evenhand.fairness.verdict import Examined
 
 
@@ -37,10 +38,13 @@ def _matched(people: Predictions, spec: AuditSpec) -> Matched:
     )
     if not reason:
         found["flipped"] = float(flips.by_case.sum())
-    if flips.count and people.figures is not None:
-        found["score_gaps"] = score_gaps(flips.people, spec)
-    if flips.count and people.name is not None:
-        found["one_name"] = with_one_name(flips.people)
-        if results := by_name(flips, spec):
+    if not flips.count:
+        return found
+    names = None if people.name is None else Names(flips.people)
+    if people.figures is not None:
+        found["score_gaps"] = score_gaps(flips.people, names, spec)
+    if names is not None:
+        found["one_name"] = with_one_name(flips.people, names)
+        if results := by_name(flips, names, spec):
             found["by_name"] = results
     return found

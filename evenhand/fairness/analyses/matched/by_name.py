@@ -23,14 +23,13 @@ FEWEST_TO_STAND_OUT = 3
 _MEDIAN_VARIANCE = np.pi / 2
 
 
-def with_one_name(people: Predictions) -> list[Slice]:
+def with_one_name(people: Predictions, names: Names) -> list[Slice]:
     """The groups that can't be told apart from their names."""
-    names = Names(people)
     singles = (list(zip(one.slices, one.rows, strict=True)) for one in groupings(people) if len(one.by) == 1)
     return [values for slices in singles for values, freedom in names.freedom_of_distinct(slices) if freedom < ONE_NAME]
 
 
-def by_name(flips: Flips, spec: AuditSpec) -> ByName | None:
+def by_name(flips: Flips, names: Names, spec: AuditSpec) -> ByName | None:
     """Of the decisions or, where too few of those differ, of the scores."""
     people = flips.people
     assert people.name is not None
@@ -38,7 +37,6 @@ def by_name(flips: Flips, spec: AuditSpec) -> ByName | None:
     of: Literal["decision", "score", "label"] = "label" if people.score is None else "score"
     if people.decision is not None and (people.score is None or flips.by_case.sum() >= FEWEST_CASES):
         of = "decision"
-    names = Names(people)
     rows = np.flatnonzero((people.name.codes >= 0) & names.has_others)
     if (values := getattr(people, of)) is None or people.classes or not len(rows):
         return None

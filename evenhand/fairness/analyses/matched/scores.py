@@ -19,9 +19,8 @@ from evenhand.fairness.stats.pairing import Pairing
 MOST_PAIRS = 28
 
 
-def score_gaps(people: Predictions, spec: AuditSpec) -> list[ScoreGap]:
+def score_gaps(people: Predictions, names: Names | None, spec: AuditSpec) -> list[ScoreGap]:
     """Grouping by grouping, the surest first. A pair with too few cases for an interval is left out."""
-    names = None if people.name is None else Names(people)
     compared = [grouping for grouping in groupings(people) if len(grouping.slices) > 1]
     return [gap for one in compared for gap in _gaps(people, one, names, spec.alpha, spec.alpha / len(compared))]
 
