@@ -81,13 +81,12 @@ class Flips:
         if self.people.decision is None or self.count < FEWEST_CASES:
             return False
         (decision,) = self.decisions
-        winners = np.bincount(self.case, decision).round(3)
-        places = winners.max()
+        winners = np.bincount(self.case, decision).round(2)
+        places = np.round(winners.max())
         if not places or (winners == places).mean() < MOSTLY_FILLED or (np.bincount(self.case) <= places).any():
             return False
-        has_winner = winners[self.case] > 0
-        rates = np.bincount(self._group, decision * has_winner) / np.bincount(self._group, has_winner).clip(min=1)
-        return bool(rates.max() < 1 and np.ptp(decision) > 0)
+        is_filled = winners[self.case] == places
+        return bool((pd.Series(decision[is_filled]).groupby(self._group[is_filled]).nunique() > 1).any())
 
     @cached_property
     def by_case(self) -> np.ndarray:
