@@ -94,6 +94,12 @@ def test_its_result_is_that_of_eval(csv, options, here):
     assert_is_as_eval(csv, options)
 
 
+def test_matched_cases_are_audited_and_their_flip_rate_is_a_metric(here):
+    here.assign(cv=here.index // 4, name=here.sex + here.race).to_csv("cvs.csv", index=False)
+    assert_is_as_eval("cvs.csv", f"{RULE} flip_rate=0.05 --match cv")
+    assert '"flip_rate_verdict": "fail"' in (Path("p") / METRICS).read_text()
+
+
 def test_with_a_groups_file_an_earlier_model_and_a_metric_of_ones_own(here):
     here.assign(y_pred=here.y_score > 0.6).to_csv("earlier.csv", index=False)
     Path("asked").mkdir()

@@ -47,8 +47,16 @@ def with_cases(people: Predictions, table: Table, spec: AuditSpec) -> Prediction
             f"{' in one stratum' * (people.stratum is not None)}. {option('match')} takes the column that the variants "
             "of one case share, such as the CV or the scenario."
         )
-    names = read_categories(table, spec.name_column) if spec.name_column else None
+    names = _read_names(table, spec.name_column) if spec.name_column else None
     return replace(people, person=person, case=case, name=names)
+
+
+def _read_names(table: Table, column: str) -> pd.Categorical:
+    """Spellings that differ only in punctuation or spacing are one name, and no larger a sample."""
+    written = read_categories(table, column)
+    same = pd.factorize(written.categories.map(column_key))[0]
+    first = np.unique(same, return_index=True)[1]
+    return pd.Categorical.from_codes(np.append(same, -1)[written.codes], written.categories[first])
 
 
 def _joined(case: np.ndarray, person: np.ndarray) -> np.ndarray:
@@ -66,7 +74,7 @@ def with_default_names(table: Table, spec: AuditSpec) -> AuditSpec:
         return spec
     quiet, used = replace(table, notes=[]), spec.used(table)
     for column in (one for one in table.cells if one not in used and column_key(one) in _NAME_COLUMNS):
-        name = read_categories(quiet, column).codes.astype(np.int64)
+        name = _read_names(quiet, column).codes.astype(np.int64)
         is_named = name >= 0
         attributes = read_attributes(quiet, spec.known_attributes, spec).values()
         tell = [one for one in attributes if len(one.categories) > 1 and is_nested(name[is_named], one[is_named])]

@@ -278,6 +278,12 @@ def test_a_column_of_names_is_taken_unless_it_is_left_out_or_names_the_cases():
     assert "by_name" not in of_table(rows.assign(**{"First Name": rows.cv}), match="cv")["matched"]
 
 
+def test_a_name_in_two_spellings_is_one_name():
+    rows = cvs(100)
+    called = np.where(rows.sex == "F", np.where(rows.cv % 2, "D'Ann", "D’Ann"), "")
+    assert matched(rows, name_column=called)["matched"]["one_name"] == [{"sex": "F"}]
+
+
 def test_a_rare_name_is_not_listed_nor_given_away_by_the_rest():
     rows = cvs(50, noise=0.3, names=3)
     rows.loc[0, "called"] = "Rare"
@@ -351,7 +357,7 @@ def test_a_groups_file_and_the_options_agree(tmp_path):
 def test_the_published_figures_of_a_language_model():
     rows = pd.read_csv(public_data("llm/recorded_qwen.csv")).query("prompt_format == 'default'")
     odds = rows.yes_logit - rows.no_logit
-    report = audit(y_score=odds, threshold=0, sensitive_features=rows[["gender", "race"]], match=rows.scenario)
+    report = audit(y_score=odds, y_pred=odds > 0, sensitive_features=rows[["gender", "race"]], match=rows.scenario)
     gap = report["matched"]["score_gaps"][0]
     assert (gap["higher"], gap["difference"]["value"]) == ({"gender": "female"}, pytest.approx(0.488, abs=5e-4))
     assert 1 < (gap["difference"]["high"] - gap["difference"]["low"]) / (2 * stats.t.isf(0.025, 64) * 0.069) < 1.2
