@@ -17,7 +17,14 @@ pytestmark = pytest.mark.slow
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 WITHOUT_EXAMPLES = [f"docs/{name}.md" for name in ("benchmarks", "glossary", "options")]
-WITH_THEIR_OWN_TEST = ["README.md", "docs/architecture.md", "docs/deployed.md", "docs/pipeline.md", "docs/text.md"]
+WITH_THEIR_OWN_TEST = [
+    "README.md",
+    "docs/architecture.md",
+    "docs/deployed.md",
+    "docs/llm.md",
+    "docs/pipeline.md",
+    "docs/text.md",
+]
 SELF_CONTAINED = [page for page in PAGES if page not in [*WITHOUT_EXAMPLES, *WITH_THEIR_OWN_TEST]]
 
 
@@ -26,7 +33,7 @@ def read(page):
 
 
 def enter_checkout(folder, monkeypatch):
-    for name in ("examples", "data/demo_loans", "data/demo_offers", "data/demo_appraisals"):
+    for name in ("examples", "data/demo_loans", "data/demo_offers", "data/demo_appraisals", "data/demo_applications"):
         shutil.copytree(ROOT / name, folder / name)
     monkeypatch.chdir(folder)
     for name, value in ENVIRONMENT.items():

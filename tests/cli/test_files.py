@@ -15,6 +15,7 @@ from evenhand.core import storage
 from evenhand.report.figures import write_png
 from evenhand.tabular.synthetic import make_loans
 from tests.helpers import ROOT, evenhand, people, tiny_encoder, training_config
+from tests.llm.tiny import tiny_model
 from tests.text.appraisals import plainly_biased
 
 pytestmark = pytest.mark.slow
@@ -35,6 +36,7 @@ COMMANDS = {
     "text-analyze": f"text-analyze {TEXT} --before text_model --after text_model --num-epochs-classifier 2",
     "text-eval": "text-eval --model text_model --csv texts.csv --report out/r.json --html out/r.html --preds out/p.csv",
     "text-terms": "text-terms --model encoder --csv texts.csv --out out/terms.csv",
+    "llm-eval": "llm-eval --config llm.json --cache ../cache --report out/r.json --preds out/p.csv",
     "repair": "repair --pred p.csv --sensitive sex --use-attribute --require fpr=0.3 --out out --html out/r.html",
     "report": "report report.json --memo out/memo.html --card out/card.md --html out/r.html",
 }
@@ -70,6 +72,10 @@ def inputs(tmp_path_factory):
     settings = {"model": {"name": "encoder"}, "baseline": {"num_epochs": 1}, "debias": {"num_epochs": 1}}
     (folder / "text.json").write_text(json.dumps({"data": data, **settings}))
     tiny_encoder(folder / "encoder")
+    tiny_model(folder / "language_model", teach=[("he", "yes"), ("she", "no")])
+    pd.DataFrame({"cv": [f"case {number}" for number in range(12)]}).to_csv(folder / "cases.csv", index=False)
+    asked = {"model": {"name": "language_model"}, "prompt": "{cv} {he}"}
+    (folder / "llm.json").write_text(json.dumps({"data": {"path": "cases.csv", "vary": ["sex"]}, **asked}))
     return folder
 
 

@@ -6,11 +6,11 @@ import re
 import pytest
 
 import evenhand
-from evenhand import simulate, text
+from evenhand import llm, simulate, text
 from evenhand.recommend.serving import Policy
 from evenhand.report.api import AuditReport
 
-NAMED = [getattr(module, name) for module in (evenhand, simulate, text) for name in module.__all__]
+NAMED = [getattr(module, name) for module in (evenhand, llm, simulate, text) for name in module.__all__]
 
 
 def own_methods(kind):

@@ -34,9 +34,9 @@ def rewrite_of(method: str, instruction: str | None) -> Rewrite | None:
 
 
 def fixed_prompt(folder: str | Path, prompt: str, *, names: Sequence[str]) -> str:
-    """The prompt to send to the model that `llm-debias` left in `folder`. `names` are those of the people in it.
+    """The `prompt` as it is to be sent to the model that `llm-debias` left in `folder`.
 
-    It is unchanged if the fix is in the weights.
+    `names` are those of the people in it. It is unchanged if the fix is in the weights.
     """
     fix = read_fix(Path(folder))["fix"]
     rewrite = rewrite_of(fix["method"], fix.get("instruction"))
