@@ -94,7 +94,7 @@ ALL = EXAMPLES | FOR_OTHER_FILES
 OVERRULED = {
     ("positive_decision", "positive"),
     ("min_share", "min_size"),
-    *(("categorical", other) for other in ("min_size", "min_share", "exclude")),
+    *((option, other) for option in ("categorical", "name_column") for other in ("min_size", "min_share", "exclude")),
 }
 
 
@@ -108,7 +108,7 @@ def audited(tmp_path_factory):
         other_decision=other.y_pred,
         w=rng.uniform(0.5, 2, ROWS),
         who=position // 2,
-        cv=position // 6,
+        cv=position % 40,
         called=position % 7,
         n=rng.integers(1, 4, ROWS),
         applied=rng.integers(50, 90, ROWS),

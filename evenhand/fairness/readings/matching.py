@@ -6,14 +6,13 @@ from itertools import chain
 
 import numpy as np
 
-from evenhand.fairness.contrasts.pairs import Contrasts
 from evenhand.fairness.judging.checks import Comparisons
 from evenhand.fairness.judging.requirements import Case
 from evenhand.fairness.judging.scopes import Scope
 from evenhand.fairness.measuring.flips import Flips, are_counted
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings.parts import MOST_ALONE
+from evenhand.fairness.readings.parts import MOST_ALONE, contrasts_of
 from evenhand.fairness.readings.rejudging import flips_rejudged
 from evenhand.fairness.results import RequirementResult, Slice
 from evenhand.fairness.rules import parse_rule
@@ -71,10 +70,10 @@ def _mostly_alone(people: Predictions, spec: AuditSpec, first: RequirementResult
                 return
 
 
-def _name_freedom(scope: Scope, comparisons: Comparisons) -> list[tuple[Slice, float]]:
+def _name_freedom(scope: Scope, comparisons: Comparisons, names: Names) -> list[tuple[Slice, float]]:
     """That of the compared slices whose names may be what tells them apart."""
-    people, measured = scope.people, comparisons.measured
-    names, rows = Names(people), (scope.contrasts or Contrasts(people, scope.spec)).rows(measured)
+    measured = comparisons.measured
+    rows = contrasts_of(scope).rows(measured)
     compared = list(chain(*comparisons.slices))
     slices = [(values, own) for values, own in zip(measured.slices, rows, strict=True) if values in compared]
     return names.freedom_of_distinct(slices)
@@ -85,10 +84,12 @@ def _too_few_names(case: Case) -> Iterator[Notice]:
     if case.people.name is None:
         return
     is_pass, lacking_names = case.result["verdict"] == "pass", []
+    names = {id(scope): Names(scope.people) for scope in case.scopes if any(scope is one for one, _ in case.compared)}
     for check, (scope, comparisons) in zip(case.result["checks"], case.compared, strict=True):
         if check["verdict"] != case.result["verdict"]:
             continue
-        few = [one for one in _name_freedom(scope, comparisons) if one[1] < (TWO_NAMES if is_pass else ONE_NAME)]
+        freedoms = _name_freedom(scope, comparisons, names[id(scope)])
+        few = [one for one in freedoms if one[1] < (TWO_NAMES if is_pass else ONE_NAME)]
         if not is_pass:
             pair = check.get("telling")
             few = [one for one in few if pair is None or one[0] in (pair["lower"], pair["higher"])]

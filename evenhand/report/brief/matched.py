@@ -27,7 +27,7 @@ def with_matched(brief: Brief, diagnosis: Diagnosis, matched: Matched) -> Brief:
 
     if requirement and requirement["metric"] == FLIP_RATE:
         unknown = [] if gap else ["No group is surely behind."]
-        harms = [flips, *(brief.harms if is_sure and brief.verdict != "pass" else unknown), scores]
+        harms = [flips, *(brief.harms if is_sure else unknown), scores]
         picture = _flips_picture(matched, requirement["bound"]) or picture
     elif gap and not is_sure and brief.verdict != "pass":
         # The rates can't tell this from chance, but the cases' own scores can.

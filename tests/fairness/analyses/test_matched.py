@@ -172,6 +172,8 @@ def test_the_flip_rate_counts_cases_and_has_a_binomial_interval():
         "flip_rate_verdict": "pass",
     }
     assert f"Identity changes the decision in {flipped} of 300 cases" in brief(reports[0.02])
+    assert "No group is surely behind" in brief(matched(cvs(), require="flip_rate=0.5"))
+    assert "Furthest behind is sex F" in brief(matched(cvs(300, behind=0.5), require="flip_rate=0.5"))
 
 
 def test_an_excluded_group_flips_nothing_and_any_class_can():
@@ -219,6 +221,13 @@ def test_a_preference_in_every_case_is_not_called_chance(scale, rule):
     assert (gap["lower"], gap["favour"], gap["differ"]) == ({"sex": "F"}, [40, 0], True)
     assert "sex F scores lower than sex M in 40 of 40 cases" in brief(report)
     assert "chance" not in brief(report)
+
+
+@pytest.mark.slow
+def test_a_preference_is_seldom_found_where_there_is_none():
+    reports = (matched(cvs(40, noise=0.3, groups="ABC", seed=seed)) for seed in range(200))
+    found = [any(gap["differ"] or gap["lopsided"] for gap in one["matched"]["score_gaps"]) for one in reports]
+    assert stats.binomtest(sum(found), len(found), 0.05, alternative="greater").pvalue > 0.01
 
 
 def test_where_a_high_score_is_a_harm_the_higher_group_is_named():

@@ -17,6 +17,8 @@ from evenhand.fairness.stats.pairing import Pairing
 
 # A grouping keeps this many of its pairs, which is all for eight slices.
 MOST_PAIRS = 28
+# The sign test is a second chance to find a preference, so it gets only this share of the error rate.
+FOR_SIGNS = 0.2
 
 
 def score_gaps(people: Predictions, names: Names | None, spec: AuditSpec) -> list[ScoreGap]:
@@ -49,5 +51,5 @@ def _gaps(
             cases=int(pairing.shared[higher, lower]),
             favour=list(map(int, favour)),
             differ=bool(joint_floors[higher, lower] > 0),
-            lopsided=bool(p_value < joint_alpha / len(pairs)),
+            lopsided=bool(p_value < FOR_SIGNS * joint_alpha / len(pairs)),
         )
