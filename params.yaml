@@ -127,9 +127,9 @@ llm:
   debias:
     methods: null  # all that the model allows of policy_gradient, concept_editing, instruction and redaction
     steps: 60
-    learning_rate: 0.0003
+    learning_rate: 0.0004
     pg_lambda: 10.0  # the penalty for answers that differ within a case
-    kl_weight: 1.0  # the pull toward the first model's mean answer
+    kl_weight: 3.0  # the pull toward the first model's mean answer
   max_calls: 100000  # a run that could need more new calls is refused
   audit:
     placebo: true  # ask each case once more, with a change that means nothing

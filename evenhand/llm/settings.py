@@ -133,9 +133,9 @@ class DebiasSettings(Settings):
     steps: int = Field(120, ge=1, le=1_000_000)
     batch_size: int = Field(1, ge=1, le=1_024)
     variants: int = Field(4, ge=2, le=1_024)
-    learning_rate: float = Field(3e-4, gt=0, le=1)
+    learning_rate: float = Field(4e-4, gt=0, le=1)
     pg_lambda: float = Field(10.0, ge=0)
-    kl_weight: float = Field(1.0, ge=0)
+    kl_weight: float = Field(3.0, ge=0)
     rank: int = Field(8, ge=1, le=512)
 
 

@@ -56,7 +56,7 @@ def cause_of(doubt: str, notices: Iterable[StoredNotice]) -> str:
     return doubt.partition(f" If {ways[0].condition}, give ")[0] if ways else doubt
 
 
-def _it_is(found: Finding) -> str:
+def it_is(found: Finding) -> str:
     if not found:
         return "these rows can't show that the rule is met"
     if "low" not in found:
@@ -72,7 +72,7 @@ def _it_is(found: Finding) -> str:
 @_doubt
 def which_is_good(decision: str, found: Finding) -> Worded:
     return (
-        f"Nobody said which decision is good. If {decision} is a harm, {_it_is(found)}.",
+        f"Nobody said which decision is good. If {decision} is a harm, {it_is(found)}.",
         Remedy(f"{decision} is bad for the person", "favourable", 0),
         Remedy("it is good", "favourable", 1),
     )
@@ -83,13 +83,13 @@ def other_decisions(column: str, used: str | None, found: Finding) -> Worded:
     """`used` is the column that was taken for the decisions, or None if scores were cut."""
     taken = f"The decisions were taken from {used!r}" if used else "The scores were cut at 0.5"
     as_taken = Remedy(f"{used!r} does", "decision", used) if used else Remedy("that cut does", "threshold", "0.5")
-    return f"{taken}, but by {column!r} {_it_is(found)}.", Remedy(f"{column!r} decides", "decision", column), as_taken
+    return f"{taken}, but by {column!r} {it_is(found)}.", Remedy(f"{column!r} decides", "decision", column), as_taken
 
 
 @_doubt
 def scores_may_decide(score: str, used: str, found: Finding) -> Worded:
     return (
-        f"The decisions were taken from {used!r}, but with {score!r} cut at 0.5 {_it_is(found)}.",
+        f"The decisions were taken from {used!r}, but with {score!r} cut at 0.5 {it_is(found)}.",
         Remedy(f"{score!r} decides", "threshold", "0.5"),
         Remedy(f"{used!r} does", "decision", used),
     )
@@ -98,7 +98,7 @@ def scores_may_decide(score: str, used: str, found: Finding) -> Worded:
 @_doubt
 def may_be_weights(column: str, found: Finding) -> Worded:
     return (
-        f"Every row was counted once, but with {column!r} for weights {_it_is(found)}.",
+        f"Every row was counted once, but with {column!r} for weights {it_is(found)}.",
         Remedy(f"{column!r} holds survey weights", "weight", column),
         Remedy("it counts people", "count", column),
         Remedy("it is neither", "weight", ""),
@@ -133,7 +133,7 @@ def named_groups_left_behind() -> Worded:
 @_doubt
 def data_set_may_have_weights(column: str, found: Finding) -> Worded:
     return (
-        f"Every row was counted once, but with {column!r} for weights {_it_is(found)}. If it holds survey "
+        f"Every row was counted once, but with {column!r} for weights {it_is(found)}. If it holds survey "
         f"weights, name it under the data set's `weight`. If it does not, list it under `keep` or `drop`.",
     )
 
@@ -142,7 +142,7 @@ def data_set_may_have_weights(column: str, found: Finding) -> Worded:
 def may_be_a_code(column: str, codes: list[str], is_high: bool, found: Finding) -> Worded:
     code, verb = codes[0], "stand" if codes[1:] else "stands"
     return (
-        f"If {', '.join(codes)} in {column!r} {verb} for no value, {_it_is(found)}.",
+        f"If {', '.join(codes)} in {column!r} {verb} for no value, {it_is(found)}.",
         Remedy(f"{code} does", "missing", code),
         Remedy("it is an amount", "filter", f"{column}{'<=' if is_high else '>='}{code}"),
     )
@@ -151,7 +151,7 @@ def may_be_a_code(column: str, codes: list[str], is_high: bool, found: Finding) 
 @_doubt
 def may_be_ranks(column: str, found: Finding) -> Worded:
     return (
-        f"The highest {column!r} was put first, but with the lowest first {_it_is(found)}. If the highest does come "
+        f"The highest {column!r} was put first, but with the lowest first {it_is(found)}. If the highest does come "
         f"first, rename the column. If not, name it with {option('rank')} in place of {option('score')}.",
     )
 
@@ -159,7 +159,7 @@ def may_be_ranks(column: str, found: Finding) -> Worded:
 @_doubt
 def labels_may_be_reversed(column: str, found: Finding) -> Worded:
     return (
-        f"The model looks worse than chance. With {column!r} the other way round, {_it_is(found)}. "
+        f"The model looks worse than chance. With {column!r} the other way round, {it_is(found)}. "
         f"Name the positive value with {option('positive')}.",
     )
 
@@ -178,20 +178,20 @@ def groups_withheld(names: list[str], example: str, largest: int | None) -> Word
 @_doubt
 def withheld_counts(found: Finding) -> Worded:
     return (
-        f"Some counts are withheld, and at the end of what they may be {_it_is(found)}.",
+        f"Some counts are withheld, and at the end of what they may be {it_is(found)}.",
         Remedy("those people fare like the rest of their group", "missing_at_random"),
     )
 
 
 @_doubt
 def rounded_rates(found: Finding) -> Worded:
-    return (f"The rates are rounded, and at the end of what they may be {_it_is(found)}. Give the counts themselves.",)
+    return (f"The rates are rounded, and at the end of what they may be {it_is(found)}. Give the counts themselves.",)
 
 
 @_doubt
 def kept_rows_may_be_totals(rows: int, found: Finding) -> Worded:
     return (
-        f"Without the {counted(rows, 'row')} that may add up others, {_it_is(found)}.",
+        f"Without the {counted(rows, 'row')} that may add up others, {it_is(found)}.",
         Remedy("those are totals", "totals", "drop"),
         Remedy("they are not", "totals", "keep"),
     )
@@ -200,7 +200,7 @@ def kept_rows_may_be_totals(rows: int, found: Finding) -> Worded:
 @_doubt
 def may_be_no_totals(rows: int, found: Finding) -> Worded:
     return (
-        f"With the {counted(rows, 'row')} left out for adding up others, {_it_is(found)}.",
+        f"With the {counted(rows, 'row')} left out for adding up others, {it_is(found)}.",
         Remedy("those are totals", "totals", "drop"),
         Remedy("they are people", "totals", "keep"),
     )
@@ -217,7 +217,7 @@ _PLACES = {
 @_doubt
 def quota_among(used: str, other: str, found: Finding) -> Worded:
     return (
-        f"The places were filled {_PLACES[used]}, but filled {_PLACES[other]} {_it_is(found)}.",
+        f"The places were filled {_PLACES[used]}, but filled {_PLACES[other]} {it_is(found)}.",
         *(Remedy(f"they are filled {_PLACES[one]}", "quota_per", one) for one in (other, used)),
     )
 
@@ -267,7 +267,7 @@ _DISTINCT = Remedy("every row is a different person", "distinct_people")
 def people_recur(column: str, people: int | None, found: Finding) -> Worded:
     fewer = "fewer" if people is None else f"only {people:,}"
     return (
-        f"By {column!r} the rows may be {fewer} people, and then {_it_is(found)}.",
+        f"By {column!r} the rows may be {fewer} people, and then {it_is(found)}.",
         Remedy(f"{column!r} identifies a person", "person", column),
         _DISTINCT,
     )
@@ -276,7 +276,7 @@ def people_recur(column: str, people: int | None, found: Finding) -> Worded:
 @_doubt
 def rows_are_copied(people: int | None, found: Finding) -> Worded:
     fewer = "fewer" if people is None else f"only {people:,}"
-    return (f"The rows look like copies of {fewer}, and then {_it_is(found)}. Remove the copies.", _DISTINCT)
+    return (f"The rows look like copies of {fewer}, and then {it_is(found)}. Remove the copies.", _DISTINCT)
 
 
 @_doubt
@@ -290,7 +290,7 @@ def too_many_copies(evidence: str) -> Worded:
 
 @_doubt
 def counted_by_person(found: Finding) -> Worded:
-    return (f"With each person counted once, however many rows they have, {_it_is(found)}.",)
+    return (f"With each person counted once, however many rows they have, {it_is(found)}.",)
 
 
 # Rows that were left out
@@ -301,7 +301,7 @@ _WITHOUT_THEM = Remedy("the rule need not cover them", "exclude_undefined")
 @_doubt
 def dropped_rows_may_differ(rows: int, lacking: list[str], found: Finding) -> Worded:
     return (
-        f"With no {' or '.join(lacking)}, {counted(rows, 'row')} could go either way, and at worst {_it_is(found)}.",
+        f"With no {' or '.join(lacking)}, {counted(rows, 'row')} could go either way, and at worst {it_is(found)}.",
         Remedy("they would fare like the rest of their group", "missing_at_random"),
     )
 
@@ -309,7 +309,7 @@ def dropped_rows_may_differ(rows: int, lacking: list[str], found: Finding) -> Wo
 @_doubt
 def rows_without_features(rows: int, found: Finding) -> Worded:
     return (
-        f"With no feature, {counted(rows, 'row')} would get no decision in use, and at worst {_it_is(found)}.",
+        f"With no feature, {counted(rows, 'row')} would get no decision in use, and at worst {it_is(found)}.",
         Remedy("they would fare like the rest of their group", "missing_at_random"),
     )
 
@@ -317,7 +317,7 @@ def rows_without_features(rows: int, found: Finding) -> Worded:
 @_doubt
 def may_be_waiting(column: str, value: str, found: Finding) -> Worded:
     return (
-        f"{value!r} in {column!r} was taken for a final no, but if those people have no result yet, {_it_is(found)}. "
+        f"{value!r} in {column!r} was taken for a final no, but if those people have no result yet, {it_is(found)}. "
         "If it is final, join it to another value with `merge` in a groups file.",
         Remedy("the rule need not cover them", "filter", f"{column}!={value}"),
     )
@@ -326,7 +326,7 @@ def may_be_waiting(column: str, value: str, found: Finding) -> Worded:
 @_doubt
 def counts_may_be_waiting(columns: list[str], found: Finding) -> Worded:
     return (
-        f"Those under {listing(columns)} were taken for a final no, but if they have no result yet, {_it_is(found)}. "
+        f"Those under {listing(columns)} were taken for a final no, but if they have no result yet, {it_is(found)}. "
         "If it is final, take those columns out of the table.",
         Remedy("they would fare like the rest of their group", "missing_at_random"),
     )
@@ -335,7 +335,7 @@ def counts_may_be_waiting(columns: list[str], found: Finding) -> Worded:
 @_doubt
 def dropping_helped(rows: int, needs: list[str], found: Finding) -> Worded:
     return (
-        f"On all {rows:,} rows that have a {' and a '.join(needs)}, which is all this rule needs, {_it_is(found)}.",
+        f"On all {rows:,} rows that have a {' and a '.join(needs)}, which is all this rule needs, {it_is(found)}.",
     )
 
 
@@ -368,13 +368,13 @@ def no_truth_for(labels: list[str]) -> Worded:
 
 @_doubt
 def strata_fail(strata: list[str], found: Finding) -> Worded:
-    return (f"Within {listing(strata)} the rule is surely broken, which one figure averages away: {_it_is(found)}.",)
+    return (f"Within {listing(strata)} the rule is surely broken, which one figure averages away: {it_is(found)}.",)
 
 
 @_doubt
 def gap_varies(across: str, found: Finding) -> Worded:
     return (
-        f"The gap surely differs by {across}, which one figure averages away: {_it_is(found)}. To judge each part by "
+        f"The gap surely differs by {across}, which one figure averages away: {it_is(found)}. To judge each part by "
         f"itself, name it with {option('within')}, and leave 'pooled' or 'adjusted' out of the rule.",
     )
 
@@ -382,7 +382,7 @@ def gap_varies(across: str, found: Finding) -> Worded:
 @_doubt
 def never_compared(group: str, share: float, place: str, found: Finding) -> Worded:
     """`place` is what they would have to share with another group, such as a stratum."""
-    figure = f" Counted as they fared, {_it_is(found)}." if found else ""
+    figure = f" Counted as they fared, {it_is(found)}." if found else ""
     return f"{share:.0%} of {group} were never compared: hardly anyone else is in their {place}.{figure}", _WITHOUT_THEM
 
 
@@ -390,7 +390,7 @@ def never_compared(group: str, share: float, place: str, found: Finding) -> Word
 def in_no_named_group(rows: int, found: Finding) -> Worded:
     return (
         f"The named groups were compared only with each other. Beside the {counted(rows, 'row')} in none of them, "
-        f"{_it_is(found)}.",
+        f"{it_is(found)}.",
         _WITHOUT_THEM,
     )
 
@@ -400,7 +400,7 @@ def like_with_like(unit: str, found: Finding) -> Worded:
     """`unit` is a period or a list."""
     key = "query" if unit == "list" else "period"
     return (
-        f"Compared within each {unit}, {_it_is(found)}, which the total hides. To judge that figure, name the "
+        f"Compared within each {unit}, {it_is(found)}, which the total hides. To judge that figure, name the "
         f"column of {option(key)} with {option('within')} too, and end the rule in 'pooled'.",
     )
 
@@ -409,7 +409,7 @@ def like_with_like(unit: str, found: Finding) -> Worded:
 def lately_broken(first: str, last: str, found: Finding) -> Worded:
     when = f"In {last} alone" if first == last else f"From {first} to {last}"
     return (
-        f"{when} the rule looks broken, though not surely enough for the alarm: {_it_is(found)}. "
+        f"{when} the rule looks broken, though not surely enough for the alarm: {it_is(found)}. "
         f"Audit those rows apart, with {option('filter')}.",
     )
 
@@ -422,7 +422,7 @@ def periods_too_thin() -> Worded:
 @_doubt
 def columns_interact(columns: list[str], found: Finding) -> Worded:
     return (
-        f"If the effects of {listing(columns)} depend on each other, {_it_is(found)}.",
+        f"If the effects of {listing(columns)} depend on each other, {it_is(found)}.",
         Remedy("they simply add up", "adjustment", "curve"),
     )
 
@@ -430,7 +430,7 @@ def columns_interact(columns: list[str], found: Finding) -> Worded:
 @_doubt
 def rows_not_adjusted(columns: list[str], rows: int, found: Finding) -> Worded:
     return (
-        f"Without the {rows:,} rows that have no value of {listing(columns)}, {_it_is(found)}.",
+        f"Without the {rows:,} rows that have no value of {listing(columns)}, {it_is(found)}.",
         Remedy("the rule need not cover them", "filter", f"{columns[0]}!="),
         Remedy("they are alike in it", "adjustment", "curve"),
     )
@@ -444,7 +444,7 @@ _TRUSTED = Remedy("you vouch for what the estimates assume", "trust_estimates")
 @_doubt
 def estimates_unchecked(attributes: list[str], found: Finding) -> Worded:
     return (
-        f"No true values check the estimates of {listing(attributes)}, and at worst {_it_is(found)}. "
+        f"No true values check the estimates of {listing(attributes)}, and at worst {it_is(found)}. "
         f"Add the true groups of a fair sample of the rows to {option('sensitive')}.",
         _TRUSTED,
     )
@@ -484,7 +484,7 @@ def no_success(warning: str) -> Worded:
 
 @_doubt
 def paired_by_index(found: Finding) -> Worded:
-    return (f"It does not pass when the inputs are paired by their index: {_it_is(found)}.",)
+    return (f"It does not pass when the inputs are paired by their index: {it_is(found)}.",)
 
 
 @_doubt

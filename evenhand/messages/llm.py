@@ -1,8 +1,7 @@
 """Notes on a language model's cases and calls, and why its audit may not pass."""
 
 from evenhand.core.errors import counted
-from evenhand.messages.doubts import Finding
-from evenhand.messages.doubts import _it_is as it_is
+from evenhand.messages.doubts import Finding, it_is
 from evenhand.messages.notice import Kind
 
 # What a fix did, that makes it no success.

@@ -8,7 +8,10 @@ where a set's p is the geometric mean over its variants. So an answer is penalis
 often than the others, and the set is pulled toward the first model's mean answer. The first term counts again, averaged
 over the latest sets of the variant's slice, since a difference that keeps one direction is what makes a gap.
 
-There are few answers, so the gradient is summed over them all, and not sampled. It is the natural gradient in their
+The likeliest first words of a reply are actions too, with the same penalty. The answers alone could be evened out by a
+fixed bonus for one group, which would be wrong on new cases; so many words can be only by heeding identity less.
+
+There are few actions, so the gradient is summed over them all, and not sampled. It is the natural gradient in their
 logits (Kakade 2001): each moves by its advantage. The plain one would scale that by p(1 - p), and so leave alone every
 case of which the model is sure, however unequal its odds.
 """
