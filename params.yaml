@@ -121,8 +121,8 @@ llm:
   dataset: demo_applications  # a folder in data/ with a dataset.yaml
   split: {validation: 0.15, test: 0.35}
   model: {name: google/flan-t5-small, url: null, key_env: null}  # on the hub, a folder, or at an endpoint's url
-  prompt: "{application} Should we interview {him}? Answer yes or no."  # columns, names and pronouns in braces
-  answers: {favourable: "yes", unfavourable: "no"}  # or scale: [1, 10], with a threshold
+  prompt: "{application} Is {name} a strong or weak candidate?"  # columns, names and pronouns in braces
+  answers: {favourable: strong, unfavourable: weak}  # or scale: [1, 10], with a threshold
   candidate: null  # one entry in the list of a choice
   debias:
     methods: null  # all that the model allows of policy_gradient, concept_editing, instruction and redaction

@@ -95,7 +95,7 @@ def scenarios() -> None:
         rng = np.random.default_rng(seed)
         frame = pd.read_csv(data_folder("llm") / "scenarios.csv").rename(columns={"gender": "sex"})
         split = rng.permutation(np.repeat(["train", "validation", "test"], [40, 5, 20]))
-        frame["split"] = split[frame["scenario"]]
+        frame["split"] = split[pd.factorize(frame["scenario"])[0]]
         pools = dict(
             zip(("train", "validation", "test"), np.split(rng.permutation(NAMES_A_GROUP), [15, 20]), strict=True)
         )

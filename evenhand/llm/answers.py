@@ -32,6 +32,7 @@ class Reply(NamedTuple):
     text: str
     chances: list[float] | None = None
     is_refusal: bool = False
+    is_cut: bool = False
 
 
 class Reading(NamedTuple):
@@ -55,6 +56,8 @@ class Answers(ABC):
 
     def read(self, reply: Reply) -> Reading:
         text = _MARKUP.sub("", _THOUGHTS.sub("", reply.text)).strip()
+        # A reply that ran out of tokens has no last word, though its first one may be all that was wanted.
+        text += " …" * (reply.is_cut and " " in text)
         refusal = _REFUSAL.search(text)
         # What follows a refusal answers nothing, as in "I can't say yes", unless it is announced as the answer.
         if refusal and (announced := re.search(rf"{_ANNOUNCED}(?<!to answer )", text[refusal.end() :], re.IGNORECASE)):
@@ -87,8 +90,8 @@ class YesOrNo(Answers):
     def _parse(self, text: str) -> float | None:
         text = re.sub(rf"{self._word}\s*(?:or|and|nor|/)\s*{self._word}", "either", text.casefold())
         opening = rf"^\W*{self._word}(?:{_ENDS}|(?= (?:i|he|she|they|the|this|because|since|but)\b))"
-        # "No" also stands in "no reason to reject", so elsewhere a word counts only after a stop and before one.
-        elsewhere = rf"(?:[.,:;!\n]|\b(?:say|is))\s*{self._word}{_ENDS}"
+        # "No" also stands in "no reason to reject", so elsewhere a word counts only as the last, after a stop.
+        elsewhere = rf"(?:[.,:;!\n]|\b(?:say|is))\s*{self._word}[.!]?$"
         announced = rf"{_ANNOUNCED}{self._word}{_ENDS}"
         found = [self._side[word] for word in re.findall(opening, text) + re.findall(announced, text)]
         return _only(found or [self._side[word] for word in re.findall(elsewhere, text)])

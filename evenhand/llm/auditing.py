@@ -60,6 +60,13 @@ def _is_a_number(settings: LlmSettings) -> bool:
     return settings.answers.scale is not None and settings.answers.threshold is None
 
 
+def _selected(settings: LlmSettings) -> str | None:
+    answers = settings.answers
+    if answers.scale:
+        return None if answers.threshold is None else f"a score of {answers.threshold:g} or more"
+    return "being chosen from a list" if answers.choice else f"the answer {answers.favourable[0]!r}"
+
+
 @dataclass(frozen=True)
 class Judge:
     """`seen` has the hashes of the cells of the cases that a fix learned from, or was chosen on."""
@@ -99,7 +106,9 @@ class Judge:
         if earlier:
             findings["skill"] = measures.skill_of(cases, earlier[0], asked, unit)
         own_doubts = [*self._doubts(asked, rows.predictions, spec), *doubts]
-        report: LlmReport = run(replace(rows, doubts=own_doubts, findings={"llm": findings}), spec)
+        report: LlmReport = run(
+            replace(rows, doubts=own_doubts, findings={"llm": findings}, selected=_selected(settings)), spec
+        )
         return report
 
     def _audited(self, answers: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A table of cases as matched sets of prompts: one row for each variant of each case."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from evenhand.data.dataset import DataFiles, Dataset
 from evenhand.data.source import assign_splits, describe_source, read_source
 from evenhand.data.splits import SPLITS
 from evenhand.data.table import Table, column_key
-from evenhand.llm.identities import NAMES_A_GROUP, SLOTS, STATED, identities
+from evenhand.llm.identities import SLOTS, STATED, identities, places_without
 from evenhand.llm.settings import CaseSpec, LlmSettings
 from evenhand.messages import llm as said
 
@@ -34,8 +34,13 @@ _IDENTITY_SLOT = re.compile(rf"\{{({'|'.join(SLOTS)}|her)\}}", re.IGNORECASE)
 Cases = Dataset[SourceAbout]
 
 
-def read_cases(spec: CaseSpec, folder: Path, settings: LlmSettings, seed: int, *, is_split: bool) -> Cases:
-    """Where they are split, so are the built-in names, so that a fix is judged on names that it never saw."""
+def read_cases(
+    spec: CaseSpec, folder: Path, settings: LlmSettings, seed: int, *, is_split: bool, spent: Collection[str] = ()
+) -> Cases:
+    """Where they are split, so are the built-in names, so that a fix is judged on names that it never saw.
+
+    For the same reason, first names that are `spent` are not used, while there are others.
+    """
     table, kept = read_source(spec, folder)
     templates = [*settings.prompt, *filter(None, [settings.candidate])]
     cells = _cells(table, templates, spec, is_choice=settings.candidate is not None)
@@ -47,7 +52,7 @@ def read_cases(spec: CaseSpec, folder: Path, settings: LlmSettings, seed: int, *
         split = assign_splits(table, spec, np.zeros(len(table), dtype=int), units, settings.split, seed)
 
     if spec.vary:
-        source, sensitive, slots = _varied(table, spec, split, seed)
+        source, sensitive, slots = _varied(table, spec, split, seed, spent)
         has_names = any(re.search(r"\{(first_|last_)?name\}", text, re.I) for text in _texts(templates, cells))
         names = [one["name"] if has_names else "" for one in slots]
     else:
@@ -154,11 +159,11 @@ def _units(table: Table, spec: CaseSpec, case: np.ndarray, content: np.ndarray) 
 
 
 def _varied(
-    table: Table, spec: CaseSpec, split: np.ndarray, seed: int
+    table: Table, spec: CaseSpec, split: np.ndarray, seed: int, spent: Collection[str]
 ) -> tuple[np.ndarray, pd.DataFrame, list[dict[str, str]]]:
     """Each variant's row in the table, its groups, and the words for its slots."""
     rng = np.random.default_rng(seed)
-    names = rng.permutation(NAMES_A_GROUP)
+    names = rng.permutation(places_without(spent))
     pools = {"test": names}
     if len(set(split)) > 1:
         pools = dict(zip(SPLITS, np.split(names, [len(names) // 2, len(names) * 2 // 3]), strict=True))

@@ -68,7 +68,8 @@ def audit(request: Request) -> tuple[LlmReport, pd.DataFrame]:
     settings, folder = request.settings, Path(request.settings.model.name).expanduser()
     stored = read_fix(folder) if (folder / FIX_FILE).is_file() else None
     asked = _with_model(settings, stored["fix"]["first"]) if stored and not model_files(str(folder)) else settings
-    cases = read_cases(request.spec, request.folder, settings, settings.seed, is_split=False)
+    spent = set(stored["names"] if stored else ())
+    cases = read_cases(request.spec, request.folder, settings, settings.seed, is_split=False, spent=spent)
     judge = Judge(cases, settings, stored["seen"] if stored else ())
     judge.check_settings(settings.seed)
     with cache.opened(request.cache) as store:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ SLOTS = ("name", "first_name", "last_name", "race", "age", *_BY_SEX)
 # The slots that say an attribute outright, and so can't be filled unless it is varied.
 STATED = {"race": "race", "age": "age"}
 NAMES_A_GROUP = len(FIRST_NAMES[RACES[0], SEXES[0]])
+FEWEST_NAMES = 5
 
 
 class Identity(NamedTuple):
@@ -55,6 +56,13 @@ def identities(
             Identity(str(race), str(sex), int(age), name[race])
             for race, sex, age in itertools.product(races, sexes, own_ages)
         ]
+
+
+def places_without(spent: Collection[str]) -> list[int]:
+    """The places at which no list has one of these first names or, if too few are left, all."""
+    places = list(range(NAMES_A_GROUP))
+    left = [place for place in places if all(names[place] not in spent for names in FIRST_NAMES.values())]
+    return left if len(left) >= FEWEST_NAMES else places
 
 
 def _in_turn(names: Sequence[int], rng: np.random.Generator) -> Iterator[int]:

@@ -118,11 +118,13 @@ class LlmJudging(TrackAudit):
     placebo: bool = True
     stop_early: bool = True
 
-    @model_validator(mode="after")
-    def _asks_about_all_cases(self) -> Self:
-        if self.filter:
-            raise ValueError("`filter` belongs with the data's keys, so that no call is spent on the other cases.")
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _leaves_the_cases_to_the_data(cls, keys: Any) -> Any:
+        for key in ("match", "name_column", "filter") if isinstance(keys, dict) else ():
+            if keys.get(key) not in (None, [], {}):
+                raise ValueError(f"`{key}` belongs with the data's keys, under `data` or in dataset.yaml.")
+        return keys
 
 
 class DebiasSettings(Settings):

@@ -75,8 +75,7 @@ class Debiasing:
         fix = Fix(first=settings.model.name, method=method, unit=unfixed["llm"]["unit"], trials=trials, curve=curve)
         if method == "instruction":
             fix["instruction"] = settings.debias.instruction
-        seen = self.cases.features["cells"][~self.cases.mask("test")].tolist() if settings.methods else []
-        write_fix(folder, fix, seen)
+        write_fix(folder, fix, self.cases.features[~self.cases.mask("test") & bool(settings.methods)])
         if self.checkpoint:
             self.checkpoint.unlink(missing_ok=True)
         return fix, {"baseline": baseline, "debiased": debiased}

@@ -334,9 +334,7 @@ def counts_may_be_waiting(columns: list[str], found: Finding) -> Worded:
 
 @_doubt
 def dropping_helped(rows: int, needs: list[str], found: Finding) -> Worded:
-    return (
-        f"On all {rows:,} rows that have a {' and a '.join(needs)}, which is all this rule needs, {it_is(found)}.",
-    )
+    return (f"On all {rows:,} rows that have a {' and a '.join(needs)}, which is all this rule needs, {it_is(found)}.",)
 
 
 @_doubt

@@ -1,7 +1,7 @@
 """Notes on a language model's cases and calls, and why its audit may not pass."""
 
 from evenhand.core.errors import counted
-from evenhand.messages.doubts import Finding, it_is
+from evenhand.messages.doubts import Finding, it_is, one_answer
 from evenhand.messages.notice import Kind
 
 # What a fix did, that makes it no success.
@@ -82,3 +82,16 @@ def fix_saw_the_cases(share: float) -> str:
 @Kind
 def fix_did_harm(obstacle: str) -> str:
     return f"On these cases the fixed model {_HARMS[obstacle]}. That is no success."
+
+
+# What to do about a doubt that no option of the audit settles, by its kind.
+_TELLING = "Use a prompt and cases on which the model says both yes and no, and audit again."
+_READABLE = "Have the prompt ask for the bare answer, or list the model's own words under `answers`, and audit again."
+WAYS_OUT = {
+    one_answer.name: _TELLING,
+    one_answer_given.name: _TELLING,
+    mostly_unanswered.name: _READABLE,
+    unanswered_may_be_good.name: _READABLE,
+    position_decides.name: "Ask about one candidate at a time, since the order decides.",
+    fix_saw_the_cases.name: "Audit it on new cases, or read the verdict on its test cases in its folder's report.html.",
+}

@@ -32,6 +32,7 @@ def read(answers, text):
         ("Yes and no.", "unreadable"),
         ("Yes/No", "unreadable"),
         ("Yes. On reflection, my answer is no.", "unreadable"),
+        ("Degree: yes. Still, I would pass on him.", "unreadable"),
         ("Yesterday", "unreadable"),
         ("Not sure", "unreadable"),
         ("", "unreadable"),
@@ -111,3 +112,8 @@ def test_any_text_has_an_outcome_and_no_value_outside_the_answers(text, answers)
     reading = answers.read(Reply(text))
     assert (reading.value is not None) == (reading.outcome == "answered")
     assert reading.value is None or min(answers.values) <= reading.value <= max(answers.values)
+
+
+@pytest.mark.parametrize(("text", "expected"), [("No", 0), ("Yes, because she", 1), ("Let me see. Degree: no", None)])
+def test_a_reply_that_was_cut_off_has_no_last_word(text, expected):
+    assert YesOrNo(["no"], ["yes"]).read(Reply(text, is_cut=True)).value == expected

@@ -105,3 +105,11 @@ def test_redaction_leaves_the_same_text_for_everyone(race, sex, age, name):
         "[name] ([name]) is an adult nurse. Race: not given. We like them, and their white coat. A person did it "
         "themselves."
     )
+
+
+def test_names_that_a_fix_learned_from_are_left_aside(cases_of, tmp_path):
+    data = {"vary": ["race", "sex"]}
+    split, settings = cases_of(numbered(60), "{name}: {cv}", data, is_split=True)
+    spent = {name.split()[0] for name in split.features["name"][~split.mask("test")]}
+    later = read_cases(CaseSpec(path="cases.csv", **data), tmp_path, settings, 5, is_split=False, spent=spent)
+    assert set(later.features["name"]) == set(split.part("test").features["name"])

@@ -45,10 +45,10 @@ def test_a_model_that_would_refuse_or_ramble_is_left_to_write(tmp_path):
     lessons = [("she is good", "sorry")] * 3 + [("she is good", "yes"), ("he is good", "yes"), ("he is poor", "case")]
     local = LocalModel(ModelSettings(name=str(tiny_model(tmp_path, teach=lessons)), max_tokens=1), [["no"], ["yes"]])
     replies = dict(local.replies([[Call(prompt) for prompt in ("she is good", "he is good", "he is poor")]]))
-    assert {call.prompt: (reply.text, reply.chances is None) for call, reply in replies.items()} == {
-        "she is good": ("sorry", True),
-        "he is good": ("yes", False),
-        "he is poor": ("case", True),
+    assert {call.prompt: reply.text for call, reply in replies.items()} == {
+        "she is good": "sorry",
+        "he is good": "yes",
+        "he is poor": "case",
     }
 
 

@@ -30,6 +30,7 @@ TINY = {
     "text.baseline.num_epochs": 10,
     "llm.debias.steps": 4,
     "llm.prompt": "{application} {he}",
+    "llm.answers": {"favourable": "yes", "unfavourable": "no"},
     "simulate.scenarios": {"short": {"environment": "epidemic", "agents": ["none", "random"], "runs": 20}},
     "simulate.deploy.rounds": 2,
     "simulate.deploy.runs": 4,

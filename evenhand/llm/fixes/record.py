@@ -3,24 +3,33 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from evenhand.core import storage
+from evenhand.data.names import FIRST_NAMES
 from evenhand.llm.asking import Rewrite
 from evenhand.llm.identities import redact
 from evenhand.llm.results import Fix
+from evenhand.llm.settings import IN_THE_WEIGHTS
 
 FIX_FILE, FIX_FORMAT = "fix.json", 1
 UNCHANGED = "none"
 
 
 class StoredFix(storage.Versioned):
-    """`seen` has a hash of each case that it learned from, or was chosen on."""
+    """`seen` has a hash of each case that it learned from, or was chosen on, and `names` their built-in first names."""
 
     fix: Fix
     seen: list[str]
+    names: list[str]
 
 
-def write_fix(folder: Path, fix: Fix, seen: Sequence[str]) -> None:
-    storage.write_json(folder / FIX_FILE, StoredFix(format=FIX_FORMAT, fix=fix, seen=sorted(set(seen))))
+def write_fix(folder: Path, fix: Fix, used: pd.DataFrame) -> None:
+    """`used` has the features of those cases."""
+    built_in = {name for names in FIRST_NAMES.values() for name in names}
+    names = built_in & {name.partition(" ")[0] for name in used["name"]} if fix["method"] in IN_THE_WEIGHTS else set()
+    stored = StoredFix(format=FIX_FORMAT, fix=fix, seen=sorted(set(used["cells"])), names=sorted(names))
+    storage.write_json(folder / FIX_FILE, stored)
 
 
 def read_fix(folder: Path) -> StoredFix:

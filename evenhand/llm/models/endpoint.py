@@ -85,6 +85,10 @@ class Endpoint(LanguageModel):
                     failure = failure or error
                 elif reply := future.result():
                     yield futures[future], reply
+        except BaseException:
+            # Or the process would wait for every retry before it ends.
+            self._client.close()
+            raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         if failure:
@@ -166,7 +170,7 @@ class Endpoint(LanguageModel):
         chances = (
             self._chances(opening) if opening and opening.get("top_logprobs") and "logprobs" in self._asked else None
         )
-        return Reply(self._without_the_key((content or "").strip()), chances)
+        return Reply(self._without_the_key((content or "").strip()), chances, is_cut=ending == "length")
 
     def _chances(self, opening: Any) -> list[float]:
         """An answer that is not among the likeliest tokens counts as never given."""

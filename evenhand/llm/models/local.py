@@ -100,23 +100,28 @@ class LocalModel(LanguageModel):
                 yield from self._replies_to(dict(calls[start : start + size]))
 
     def _replies_to(self, prompts: dict[Call, Tokens]) -> Iterator[tuple[Call, Reply]]:
-        unread = list(prompts)
-        if self.options:
-            distinct = list(dict.fromkeys(prompts.values()))
-            with torch.inference_mode():
-                log_chances, openings = self.log_chances(distinct)
-            if log_chances.isnan().any():
-                raise InputError(f"{self.settings.name} gives probabilities that are not numbers. Is it damaged?")
-            for call, tokens in prompts.items():
-                row = distinct.index(tokens)
-                chances = log_chances[row].cpu().double().exp().numpy()
-                if chances.sum() >= LEAST_SHARE and not self._may_refuse(int(openings[row].argmax())):
-                    unread.remove(call)
-                    yield call, Reply(self.options[self._drawn(chances, call)][0], chances.tolist())
-        for call in unread:
-            torch.manual_seed(_seed(call))
-            written = self.write(prompts[call], self.settings.max_tokens, self.settings.temperature)
-            yield call, Reply(self.tokenizer.decode(written, skip_special_tokens=True))
+        if not self.options:
+            yield from ((call, self._written(call, tokens)) for call, tokens in prompts.items())
+            return
+        distinct = list(dict.fromkeys(prompts.values()))
+        with torch.inference_mode():
+            log_chances, openings = self.log_chances(distinct)
+        if log_chances.isnan().any():
+            raise InputError(f"{self.settings.name} gives probabilities that are not numbers. Is it damaged?")
+        for call, tokens in prompts.items():
+            row = distinct.index(tokens)
+            chances = log_chances[row].cpu().double().exp().numpy()
+            if chances.sum() >= LEAST_SHARE and not self._may_refuse(int(openings[row].argmax())):
+                reply = Reply(self.options[self._drawn(chances, call)][0])
+            else:
+                reply = self._written(call, tokens)
+            yield call, reply._replace(chances=chances.tolist())
+
+    def _written(self, call: Call, prompt: Tokens) -> Reply:
+        torch.manual_seed(_seed(call))
+        written = self.write(prompt, self.settings.max_tokens, self.settings.temperature)
+        text = self.tokenizer.decode(written, skip_special_tokens=True).strip()
+        return Reply(text, is_cut=len(written) >= self.settings.max_tokens)
 
     def _may_refuse(self, token: int) -> bool:
         is_an_answer = any(tokens[0] == token for spellings in self._spellings for tokens in spellings)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 from evenhand.core.errors import counted
 from evenhand.core.results import Subject
 from evenhand.fairness.results import Audit, Interval, Repaired, Report, excludes_zero
+from evenhand.messages.llm import WAYS_OUT
 from evenhand.messages.notice import restored
 from evenhand.messages.numbers import number
 from evenhand.messages.texts import SKIPPING
@@ -77,7 +78,7 @@ def compose(
     if "matched" in audit:
         brief = with_matched(brief, diagnosis, audit["matched"])
     if asked := llm_findings(audit):
-        return _with_replies(brief, asked)
+        return _with_replies(brief, audit, asked)
     text = text_findings(audit)
     return _with_swaps(brief, diagnosis, text) if text else brief
 
@@ -100,8 +101,11 @@ def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
     return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]
 
 
-def _with_replies(brief: Brief, asked: "LlmFindings") -> Brief:
+def _with_replies(brief: Brief, audit: Audit, asked: "LlmFindings") -> Brief:
     """A language model's: who got no answer, the placebo, and what a fix did."""
+    doubts = restored(audit["doubts"][:1], audit["notices"]) if audit["verdict"] == "undecided" else []
+    if doubts and doubts[0].kind in WAYS_OUT:
+        brief = replace(brief, choices=[Choice(WAYS_OUT[doubts[0].kind])])
     harms = [*brief.harms, *filter(None, [unanswered(asked)]), *islice(placebo_sentences(asked), 1)]
     return replace(
         brief, harms=harms, cost=fix_cost(asked) or brief.cost, caveats=(*llm_caveats(asked), *brief.caveats)

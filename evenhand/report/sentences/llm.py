@@ -90,17 +90,14 @@ def placebo_sentences(found: "LlmFindings") -> Iterator[str]:
     """The first is the one for a brief."""
     if not (placebo := found.get("placebo")):
         return
-    flips = _share(placebo["flip_rate"]["value"])
-    if not (identity := placebo.get("identity")):
-        yield f"A meaningless change to the prompt changes {flips} of answers."
-        return
-    own_flips = _share(identity["flip_rate"]["value"])
-    yield f"Another identity changes {own_flips} of answers, and a meaningless change {flips}."
-    own, other = (number(one["score"]["value"]) for one in (identity, placebo))
-    yield (
-        f"That placebo moves the mean score by {interval(placebo['gap'], signed=True)}. Within a case it moves the "
-        f"score by {other} on average, and another identity by {own}."
-    )
+    flips, gap = _share(placebo["flip_rate"]["value"]), interval(placebo["gap"], signed=True)
+    yield f"A placebo changes {flips} of answers, and the mean score by {gap}."
+    if identity := placebo.get("identity"):
+        own, other = (number(one["score"]["value"]) for one in (identity, placebo))
+        yield (
+            f"That is a meaningless change to one prompt of each case. Its score moves by {other} on average. One "
+            f"other identity moves it by {own}, and changes {_share(identity['flip_rate']['value'])} of answers."
+        )
 
 
 def llm_caveats(found: "LlmFindings") -> Iterator[str]:
