@@ -1,7 +1,6 @@
 """A table of answers through the audit engine, and asking only as many cases as a verdict needs."""
 
 import datetime
-import math
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.table import TableSource
 from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.stats.multiplicity import confidence_for
 from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, always
 from evenhand.llm import measures
 from evenhand.llm.asking import Rewrite, announce, ask, calls_of, questions_of, worst_and_best
@@ -208,14 +208,8 @@ def looks(cases: int, alpha: float) -> list[tuple[int, float]]:
     sizes = [round(FIRST_LOOK * GROWTH**power) for power in range(64) if FIRST_LOOK * GROWTH ** (power + 1) <= cases]
     if not sizes:
         return [(cases, 1 - alpha)]
-    early = _confidence(alpha * SPENT_EARLY / len(sizes))
-    return [*((size, early) for size in sizes), (cases, _confidence(alpha * (1 - SPENT_EARLY)))]
-
-
-def _confidence(alpha: float) -> float:
-    """With the error rate rounded down to two digits."""
-    decimals = 1 - math.floor(math.log10(alpha))
-    return round(1 - math.floor(round(alpha * 10**decimals, 6)) / 10**decimals, decimals)
+    early = confidence_for(alpha * SPENT_EARLY / len(sizes))
+    return [*((size, early) for size in sizes), (cases, confidence_for(alpha * (1 - SPENT_EARLY)))]
 
 
 def audit_until_sure(

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.results import Interval
+from evenhand.fairness.results import Interval, figure
 from evenhand.fairness.stats.averages import Averaged, estimate_terms, slice_terms
+from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.fairness.stats.proportions import Proportions
 from evenhand.llm.cases import Cases
 from evenhand.llm.results import Outcomes, Placebo, Shift, Skill, Unit
@@ -89,9 +90,9 @@ def placebo_of(cases: Cases, answers: pd.DataFrame, settings: AnswerSettings, al
     pairs = answers[answers["is_placebo"]].merge(originals, on=_QUESTION, suffixes=("", "_other"))
     if pairs.empty:
         return None
-    case = _of_variants(cases.outcomes["case"], pairs)
+    case, span = _of_variants(cases.outcomes["case"], pairs), float(np.ptp(settings.scale or (0, 1)))
     moved = (pairs["y_score"] - pairs["y_score_other"]).groupby(case).mean().to_numpy()
-    placebo = Placebo(**_shift(pairs, case, alpha), gap=_mean(moved, alpha))
+    placebo = Placebo(**_shift(pairs, case, span, alpha), gap=_mean(moved, (-span, span), alpha))
     if not settings.choice:
         # The variant that the placebo repeats, beside one of another group. Which that is changes from case to case.
         known = originals.assign(
@@ -101,18 +102,20 @@ def placebo_of(cases: Cases, answers: pd.DataFrame, settings: AnswerSettings, al
         rivals = rivals[rivals["slice"] != rivals["slice_other"]].sample(frac=1, random_state=0)
         rivals = rivals.drop_duplicates(["case", "draw"])
         if len(rivals):
-            placebo["identity"] = _shift(rivals, rivals["case"].to_numpy(), alpha)
+            placebo["identity"] = _shift(rivals, rivals["case"].to_numpy(), span, alpha)
     return placebo
 
 
-def _shift(pairs: pd.DataFrame, case: np.ndarray, alpha: float) -> Shift:
+def _shift(pairs: pd.DataFrame, case: np.ndarray, span: float, alpha: float) -> Shift:
     moved = (pairs["y_score"] - pairs["y_score_other"]).abs().groupby(case).mean().to_numpy()
     flips = (pairs["value"].fillna(-1) != pairs["value_other"].fillna(-1)).groupby(case).mean()
     (flip_rate,) = Proportions(np.array([flips.mean()]), np.array([float(len(flips))])).figures(alpha)
-    return Shift(cases=len(moved), score=_mean(moved, alpha), flip_rate=flip_rate)
+    return Shift(cases=len(moved), score=_mean(moved, (0, span), alpha), flip_rate=flip_rate)
 
 
-def _mean(values: np.ndarray, alpha: float) -> Interval:
+def _mean(values: np.ndarray, bounds: tuple[float, float], alpha: float) -> Interval:
+    if len(values) < FEWEST_CASES:
+        return figure(values.mean(), *bounds)
     people, averaged = Predictions({}, score=values), Averaged(values)
     return estimate_terms(slice_terms(averaged, people, [np.arange(len(values))]), averaged, people).figures(alpha)[0]
 

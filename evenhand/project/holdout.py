@@ -5,7 +5,6 @@ The k-th model to open them is judged at a level of alpha / (2 (k - 1)²), after
 end of an interval, so the chances of a wrong one add up to 0.91 alpha at most, over all models (alpha spending).
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from evenhand.core.version_control import stages_in
 from evenhand.data.dataset import Dataset
 from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.spec import TrackAudit
+from evenhand.fairness.stats.multiplicity import confidence_for
 from evenhand.fairness.verdict import withhold
 from evenhand.messages.notice import Notice
 from evenhand.messages.projects import fails_on_validation_rows, shut_rows_earn_no_pass
@@ -39,12 +39,10 @@ def is_shut() -> bool:
 
 
 def confidence_at(opening: int, confidence: float) -> float:
-    """For the model that is the `opening`-th to be judged. Its level is rounded down to two digits."""
+    """For the model that is the `opening`-th to be judged."""
     if opening == 1:
         return confidence
-    alpha = (1 - confidence) / (2 * (opening - 1) ** 2)
-    decimals = 1 - math.floor(math.log10(alpha))
-    return round(1 - math.floor(round(alpha * 10**decimals, 6)) / 10**decimals, decimals)
+    return confidence_for((1 - confidence) / (2 * (opening - 1) ** 2))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Allowing for many comparisons at once."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -28,6 +29,12 @@ def all_pairs_z(slices: int, alpha: float) -> float:
 def bonferroni_z(intervals: int, alpha: float) -> float:
     """The z at which this many two-sided intervals hold at once, however they depend on each other."""
     return float(special.ndtri(1 - alpha / (2 * intervals)))
+
+
+def confidence_for(alpha: float) -> float:
+    """For a share of an error rate, which is rounded down to two digits so that the level can be written out."""
+    decimals = 1 - math.floor(math.log10(alpha))
+    return round(1 - math.floor(round(alpha * 10**decimals, 6)) / 10**decimals, decimals)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

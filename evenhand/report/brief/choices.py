@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple, Self, cast
 from evenhand.core.errors import counted
 from evenhand.core.options import Use, options_of, value_type
 from evenhand.data.table import IN_DATASET_YAML
+from evenhand.fairness.judging.checks import rounded_up
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, Report, RequirementResult, SliceResult
 from evenhand.fairness.rules import parse_rule
@@ -166,7 +167,10 @@ def _for_evidence(
     needed = requirement["rows_needed"] if looks_broken(focus) else needed
     if needed and needed <= MOST_GROWTH * find_part(audit, check)["rows"]:
         aim = "confirm a likely fail" if looks_broken(focus) else "settle it"
-        yield _then_audit(f"Gather about {counted(needed, caller.row)}{' a stratum' * ('stratum' in check)} to {aim}")
+        unit = caller.row
+        if "matched" in audit:
+            needed, unit = rounded_up(needed * audit["matched"]["cases"] / audit["rows"]), unit.replace("row", "case")
+        yield _then_audit(f"Gather about {counted(needed, unit)}{' a stratum' * ('stratum' in check)} to {aim}")
     elif is_held_up_by_names(audit, check):
         yield _then_audit("Use more names for each group")
     if "matched" in audit and audit["matched"]["rivals"] and rule.is_flip_rate:
