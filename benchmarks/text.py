@@ -28,7 +28,7 @@ from evenhand.text.audit.auditing import audit_models
 from evenhand.text.classes import model_rows
 from evenhand.text.classifier import Classifier
 from evenhand.text.columns import LABEL, twins_in
-from evenhand.text.dataset import TextData, TextSpec, prepare
+from evenhand.text.dataset import TextAbout, TextData, TextSpec, prepare
 from evenhand.text.results import ALL, WITH_TWIN
 from evenhand.text.scores import Scores
 from evenhand.text.settings import DebiasSettings, ModelSettings, Sample, TextJudging
@@ -84,7 +84,8 @@ def _try(shared: tuple[Path, Sequence[str]], task: tuple[int, str]) -> Scores:
     folder = cache / f"seed {seed}, {name}, {len(held_out)} held out"
     judge = partial(score, dataset=dataset.part("test"))
     if name == NO_LABELS:
-        dataset = replace(dataset, outcomes=dataset.outcomes.drop(columns=LABEL))
+        unlabelled: TextAbout = {**dataset.about, "classes": None, "labels": [], "positive": None}
+        dataset = replace(dataset, outcomes=dataset.outcomes.drop(columns=LABEL), about=unlabelled)
     return scores_after(options, dataset, seed, _baseline(cache, seed), folder, judge)
 
 
