@@ -1,20 +1,17 @@
 """`init`: a working DVC project around one file."""
 
 import json
-import os
 import re
-import shutil
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import chdir
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ruamel.yaml import CommentedMap
 
 from evenhand.core import storage
-from evenhand.core.errors import OWN_PACKAGE, InputError, listing
-from evenhand.core.params import LOCK_FILE, PARAMS_FILE, PIPELINE_FILE, REPORT_PAGE
-from evenhand.core.plugins import import_object, importing_copies
+from evenhand.core.errors import InputError
+from evenhand.core.params import PARAMS_FILE, PIPELINE_FILE
+from evenhand.core.plugins import import_object
 from evenhand.core.tracks import (
     AUDIT,
     DATA,
@@ -28,7 +25,6 @@ from evenhand.core.tracks import (
     Track,
     find_track,
 )
-from evenhand.core.version_control import add_ignore_rules, git_pattern
 from evenhand.data.columns.categories import read_categories
 from evenhand.data.cutoff import Cutoff
 from evenhand.data.io.chunks import read_whole
@@ -37,12 +33,12 @@ from evenhand.data.spec import SPEC_FILE
 from evenhand.fairness.sources.files import BESIDE_PREDICTIONS, is_of_a_model
 from evenhand.messages.notice import option
 from evenhand.project import audited_data, plots
-from evenhand.project.definition import ignore_rules, params_for, pipeline_for
-from evenhand.project.dependencies import metric_files, update_dependencies
+from evenhand.project.definition import params_for, pipeline_for
+from evenhand.project.dependencies import metric_files
 from evenhand.project.init import audits, labels, language_models, own_model
 from evenhand.project.init.drafts import Drafter, Keys
-from evenhand.project.init.environment import REQUIREMENTS_FILE, environment_files
 from evenhand.project.init.options import Inferences, InitOptions
+from evenhand.project.init.plan import Plan, carry_out, name_of_copy
 from evenhand.project.init.repository import Repository
 
 _COMMENTS = {
@@ -91,34 +87,6 @@ class Created:
     growing: list[Path]
 
 
-@dataclass
-class _Plan:
-    """What a project is to have, by its path there.
-
-    Attributes:
-        texts: Files for git, but for those that are `local` to this machine.
-        copies: Each with its source, which is a file or a folder. One that already lies there is left as it is.
-        for_dvc: Files and folders that DVC is to track. Copies outside them go to git.
-        changes: Keys of params.yaml, by dotted path.
-        audits: Each track's settings of its audit.
-    """
-
-    texts: dict[Path, str] = field(default_factory=dict)
-    copies: dict[Path, Path] = field(default_factory=dict)
-    for_dvc: list[Path] = field(default_factory=list)
-    local: list[Path] = field(default_factory=list)
-    growing: list[Path] = field(default_factory=list)
-    changes: dict[str, object] = field(default_factory=dict)
-    audits: dict[Track, Keys] = field(default_factory=dict)
-    inferences: Inferences = field(default_factory=Inferences)
-    mitigates: bool = True
-
-    def add_rows(self, place: Path, source: Path) -> None:
-        """As a folder even for one file, so that DVC sees a file that is copied in."""
-        self.copies[place if source.is_dir() else place / _name_of_copy(source)] = source
-        self.for_dvc.append(place)
-
-
 def create_project(folder: Path, track_names: Sequence[str], options: InitOptions) -> Created:
     """Nothing is written until every check has passed, no file is replaced, and a failure leaves nothing behind."""
     chosen = [find_track(name) for name in track_names]
@@ -131,7 +99,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
                 f"the project can't lie in {source}, whose files are all read as rows. Put it beside that."
             )
     names = _dataset_names(options.csv, tracks)
-    plan = _Plan()
+    plan = Plan()
     if LLM in tracks:
         _plan_language_model(plan, tracks, names[LLM], options)
     elif idle := [name for name in language_models.OWN_OPTIONS if getattr(options, name)]:
@@ -164,13 +132,13 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
     plan.texts |= plots.templates_for(plan.texts[PIPELINE_FILE])
     for place, note in filter(None, (track.folder for track in tracks)):
         plan.texts[place / "README.md"] = f"{note}\n"
-    uncommitted = _write(plan, folder, tracks, repository)
+    uncommitted = carry_out(plan, folder, tracks, repository)
     specs = [folder / path for path in plan.texts if path.name == SPEC_FILE]
     return Created(plan.inferences, specs, uncommitted, plan.growing)
 
 
 def _plan_training(
-    plan: _Plan, tracks: Sequence[Track], names: Mapping[Track, str], options: InitOptions, repository: Repository
+    plan: Plan, tracks: Sequence[Track], names: Mapping[Track, str], options: InitOptions, repository: Repository
 ) -> None:
     names = {track: name for track, name in names.items() if track.has_data_set}
     placed = {track: audits.place(track, options, beside_audit_track=AUDIT in tracks) for track in names}
@@ -179,7 +147,7 @@ def _plan_training(
     drafter = Drafter(table, options)
     plan.inferences = drafter.inferences
     can_grow = bool(options.csv.is_dir() or options.date or "period" in options.audit)
-    path = _ROWS if can_grow else _name_of_copy(options.csv)
+    path = _ROWS if can_grow else name_of_copy(options.csv)
     drafts = {}
     for track in names:
         drafter.options = own.options if track == TABULAR else options
@@ -227,12 +195,12 @@ def _plan_training(
         plan.audits[track] = audit
 
 
-def _plan_language_model(plan: _Plan, tracks: Sequence[Track], name: str, options: InitOptions) -> None:
+def _plan_language_model(plan: Plan, tracks: Sequence[Track], name: str, options: InitOptions) -> None:
     if len(tracks) > 1:
         raise InputError(f"the {LLM.name} track reads cases, which no other does. Give it a project of its own.")
     placed = audits.place(LLM, options)
     keys, changes = language_models.draft(options, placed, plan.inferences)
-    copy = DATA / name / _name_of_copy(options.csv)
+    copy = DATA / name / name_of_copy(options.csv)
     plan.copies[copy] = options.csv
     plan.for_dvc.append(copy)
     plan.texts[copy.with_name(SPEC_FILE)] = _spec_text(keys | {"path": copy.name}, LLM)
@@ -240,7 +208,7 @@ def _plan_language_model(plan: _Plan, tracks: Sequence[Track], name: str, option
     plan.audits[LLM] = placed.audit
 
 
-def _plan_audit(plan: _Plan, place: Path, options: InitOptions, repository: Repository, *, is_alone: bool) -> None:
+def _plan_audit(plan: Plan, place: Path, options: InitOptions, repository: Repository, *, is_alone: bool) -> None:
     keys = audits.try_audit(options, plan.inferences, is_alone=is_alone)
     data = _bring_rows(plan, place, options.csv, repository)
     against = options.against and _bring_rows(
@@ -250,11 +218,11 @@ def _plan_audit(plan: _Plan, place: Path, options: InitOptions, repository: Repo
     plan.growing += [] if is_of_a_model(options.csv) else [data]
     if data == place:
         record = audited_data.record_of(data)
-        plan.texts[record] = json.dumps(audited_data.describe_original(options.csv, _name_of_copy(options.csv)))
+        plan.texts[record] = json.dumps(audited_data.describe_original(options.csv, name_of_copy(options.csv)))
         plan.local.append(record)
 
 
-def _bring_rows(plan: _Plan, place: Path, source: Path, repository: Repository) -> Path:
+def _bring_rows(plan: Plan, place: Path, source: Path, repository: Repository) -> Path:
     """Where the audit track reads them. A folder that is in the project already stays, so that it goes on growing."""
     if source.is_dir() and source.resolve().is_relative_to(repository.folder):
         place = source.resolve().relative_to(repository.folder)
@@ -273,82 +241,11 @@ def _own_metrics(options: InitOptions) -> dict[Path, Path]:
     return {file.relative_to(root): file for file in metric_files(options.audit) if file.is_relative_to(root)}
 
 
-def _write(plan: _Plan, folder: Path, tracks: Sequence[Track], repository: Repository) -> list[Path]:
-    """Returns what the user has yet to commit."""
-    top, texts = repository.folder, plan.texts
-    copies = {path: source for path, source in plan.copies.items() if (top / path).resolve() != source.resolve()}
-    filled = [path for path in plan.for_dvc if any(copy.is_relative_to(path) for copy in copies)]
-    code = [path for path in plan.copies if not any(map(path.is_relative_to, plan.for_dvc))]
-    pointers = [path.with_name(f"{path.name}.dvc") for path in plan.for_dvc]
-    data_sets = [path.parent for path in texts if path.name == SPEC_FILE]
-
-    _refuse_taken(folder, [*texts, *data_sets, *filled, *copies, *pointers, LOCK_FILE, *_outputs(tracks)])
-    repository.refuse_ignored([*(path for path in texts if path not in plan.local), *code, *pointers, LOCK_FILE])
-    # A .gitignore that is the user's gets its lines when the first stage runs, as it would from DVC.
-    rules = {path: lines for path, lines in ignore_rules(tracks).items() if not os.path.lexists(folder / path)}
-    texts = texts | {path: "\n".join([*lines, ""]) for path, lines in rules.items()}
-    of_dvc = [*pointers, *(path.with_name(".gitignore") for path in plan.for_dvc)]
-
-    environment = _environment(plan, tracks, [plan.copies[path] for path in code], repository)
-
-    with repository.all_or_nothing([*texts, *environment, *copies, *of_dvc]):
-        for path, content in environment.items():
-            storage.write_bytes(top / path, content)
-        for path, text in texts.items():
-            storage.write_text(top / path, text)
-        for path, source in copies.items():
-            _copy(source, top / path)
-        for path in plan.local:
-            add_ignore_rules(top / path.with_name(".gitignore"), [f"/{git_pattern(path.name)}"])
-        if code:
-            add_ignore_rules(top / ".gitignore", ["__pycache__/"])
-            of_dvc.append(Path(".gitignore"))
-        with chdir(top), importing_copies(top, code):
-            update_dependencies()
-        written = [*texts, *environment, *code, *of_dvc, *repository.set_up(plan.for_dvc)]
-        ignored = repository.ignored(written)
-        for_git = [path for path in dict.fromkeys(written) if path not in ignored and (top / path).exists()]
-        is_committed = repository.commit(for_git)
-        originals = dict.fromkeys(source for path, source in copies.items() if path not in code)
-        for source in filter(repository.would_commit, originals):
-            plan.inferences.warn(
-                f"the project has a copy of {source}. Move or ignore the original, or `git add .` commits it."
-            )
-    return [] if is_committed else for_git
-
-
-def _environment(
-    plan: _Plan, tracks: Sequence[Track], code: list[Path], repository: Repository
-) -> Mapping[Path, bytes]:
-    """The requirements.txt and whatever it installs from, unless the folder has its own."""
-    own = repository.folder / REQUIREMENTS_FILE
-    if os.path.lexists(own):
-        if not (own.is_file() and OWN_PACKAGE.encode() in own.read_bytes().lower()):
-            plan.inferences.warn(f"your {REQUIREMENTS_FILE} does not list {OWN_PACKAGE}, which CI and clones need.")
-        return {}
-    files = environment_files(tracks, [path for path in code if path.suffix == ".py"])
-    _refuse_taken(repository.folder, files)
-    for path, rule in repository.ignored(list(files)).items():
-        plan.inferences.warn(f"git ignores {path}, which CI and clones need. The rule is {rule}.")
-    return files
-
-
-def _copy(source: Path, place: Path) -> None:
-    """Contents only, so that a folder which could not be written to can grow here."""
-    place.parent.mkdir(parents=True, exist_ok=True)
-    if not source.is_dir():
-        shutil.copyfile(source, place)
-        return
-    for child in source.iterdir():
-        if not child.name.startswith((".git", ".dvc")):
-            _copy(child, place / child.name)
-
-
 def _with_items_copied(items: Path, drafts: Mapping[Track, Keys], names: Mapping[Track, str]) -> dict[Path, Path]:
     """Points the recommender's draft at a copy, and returns that with its source."""
     if RECOMMEND not in drafts:
         raise InputError("--items is for the recommender. Give --track recommend.")
-    keys, copy = drafts[RECOMMEND], _name_of_copy(items)
+    keys, copy = drafts[RECOMMEND], name_of_copy(items)
     keys["items"]["path"] = f"items_{copy}" if copy.casefold() == keys["path"].casefold() else copy
     return {DATA / names[RECOMMEND] / keys["items"]["path"]: items}
 
@@ -360,32 +257,6 @@ def _dataset_names(file: Path, tracks: Sequence[Track]) -> dict[Track, str]:
         stem = f"data_{stem}"
     with_data = [track for track in tracks if track.data]
     return {track: f"{stem}_{track.name}" if len(with_data) > 1 else stem for track in with_data}
-
-
-def _name_of_copy(file: Path) -> str:
-    """DVC would take a file with certain names for its own, or their signs for a pattern."""
-    name = re.sub(r"[^\w .()-]|^[. -]", "_", file.name)
-    is_reserved = name in (SPEC_FILE, PIPELINE_FILE.name, LOCK_FILE.name) or name.endswith((".dvc", ".partial"))
-    return f"data_{name}.txt" if is_reserved else name
-
-
-def _outputs(tracks: Sequence[Track]) -> list[Path]:
-    """Where the stages write. DVC deletes whatever it finds there."""
-    places = [REPORT_PAGE]
-    for track in tracks:
-        places += [track.plots, track.validation_metrics]
-        places += [] if track == AUDIT else [track.prepared.parent, track.models, track.test_metrics]
-    return places
-
-
-def _refuse_taken(folder: Path, paths: Iterable[Path]) -> None:
-    taken = []
-    for path in paths:
-        taken += [path] if os.path.lexists(folder / path) else []
-        taken += [above for above in path.parents if os.path.lexists(folder / above) and not (folder / above).is_dir()]
-    if taken:
-        names = listing(dict.fromkeys(taken))
-        raise InputError(f"{folder} already has {names}, and init never overwrites. Choose another folder.")
 
 
 def _changes(tracks: Sequence[Track], names: Mapping[Track, str]) -> dict[str, object]:
