@@ -41,7 +41,7 @@ def init(
         Option(
             metavar="NAME",
             help="Your own: mine:build, a Pipeline or a function that builds one, or a fitted model.joblib. "
-            "Or give its --score. For the llm track, a language model's name or folder.",
+            "Or give its --score. For the text and llm tracks, a name on the hub or a folder.",
         ),
     ] = None,
     unseen: Annotated[

@@ -23,7 +23,7 @@ class DataKind(NamedTuple):
 
 LABELLED = DataKind("evenhand.tabular.dataset:LabelledSpec", "evenhand.tabular.dataset:prepare", ("label", "sensitive"))
 OFFERS = DataKind("evenhand.recommend.dataset:OfferSpec", "evenhand.recommend.dataset:prepare", ("action", "sensitive"))
-TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text", "label"))
+TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text",))
 CASES = DataKind("evenhand.llm.settings:CaseSpec", "evenhand.llm.cases:read_cases", ())
 # Rows that a model has already decided on. They have no dataset.yaml, and are not split.
 PREDICTIONS = DataKind("evenhand.fairness.spec:AuditSpec", "evenhand.fairness.track:audit_files", ())

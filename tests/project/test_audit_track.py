@@ -17,7 +17,7 @@ from benchmarks.populations import FLAWS
 from evenhand.core import config
 from evenhand.core.options import options_of
 from evenhand.fairness.spec import AuditSpec
-from evenhand.project.init import creation
+from evenhand.project.init import plan
 from evenhand.project.init.repository import Repository
 from tests.helpers import ROOT, evenhand, people, training_config
 from tests.project.driver import Project
@@ -36,7 +36,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Repository, "set_up", lambda self, data: [])
     monkeypatch.setattr(Repository, "commit", lambda self, paths: True)
-    monkeypatch.setattr(creation, "environment_files", lambda tracks, code: {})
+    monkeypatch.setattr(plan, "environment_files", lambda tracks, code: {})
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
     rows = people(2000).assign(age=np.arange(2000) % 60, chance=np.random.default_rng(0).beta(0.3, 0.3, 2000))
     rows = rows.assign(

@@ -170,3 +170,15 @@ def test_unbeaten_runs():
         False,
         True,
     ]
+
+
+def test_a_trained_text_classifier_needs_no_labels(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"text": [f"she is number {number}" for number in range(40)]}).to_csv("texts.csv", index=False)
+    options = ["init", "p", "--csv", "texts.csv", "--track", "text", "--text", "text"]
+    assert evenhand(*options) == 2
+    assert "a trained one as --model" in capsys.readouterr().err
+    assert evenhand(*options, "--model", "org/classifier") == 0
+    settings = yaml.safe_load(Path("p/params.yaml").read_text())["text"]
+    assert (settings["model"]["name"], settings["baseline"]["num_epochs"]) == ("org/classifier", 0)
+    assert Project(Path("p")).repro("text_prepare") == ["text_prepare"]

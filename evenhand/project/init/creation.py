@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ruamel.yaml import CommentedMap
@@ -21,6 +21,7 @@ from evenhand.core.tracks import (
     SIMULATE,
     SIMULATION_FILES,
     TABULAR,
+    TEXT,
     TRACKS,
     Track,
     find_track,
@@ -143,7 +144,11 @@ def _plan_training(
     names = {track: name for track, name in names.items() if track.has_data_set}
     placed = {track: audits.place(track, options, beside_audit_track=AUDIT in tracks) for track in names}
     table = refuse_idle_options(read_whole([options.csv], options.reading))
-    own = own_model.bring(options, table, placed.get(TABULAR))
+    is_for_texts = TEXT in tracks and TABULAR not in tracks
+    own = own_model.bring(replace(options, model=None) if is_for_texts else options, table, placed.get(TABULAR))
+    if is_for_texts and options.model:
+        plan.changes["text.model.name"] = language_models.as_stages_find_it(options.model)
+        plan.changes |= {} if options.label else {"text.baseline.num_epochs": 0}
     drafter = Drafter(table, options)
     plan.inferences = drafter.inferences
     can_grow = bool(options.csv.is_dir() or options.date or "period" in options.audit)

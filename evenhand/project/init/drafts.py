@@ -157,6 +157,10 @@ class Drafter:
 
     def _texts(self, regrouping: Regrouping) -> Keys:
         options = self.options
+        if not options.label:
+            if not options.model:
+                raise InputError("the text track needs --label to train a classifier, or a trained one as --model.")
+            return {"text": self._column(options.text), "positive": options.positive, "favourable": options.favourable}
         label = self._label(regrouping)
         positive = labels.choose_positive(label, options, self.inferences)
         keys: Keys = {"text": self._column(options.text), "label": label.name, "positive": positive}

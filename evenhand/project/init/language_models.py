@@ -67,10 +67,13 @@ def _model(options: InitOptions, inferences: Inferences) -> Keys:
     if not options.model:
         inferences.warn(f"no --model was given, so the small {DEFAULT_MODEL} stands in. Set yours in llm.model.name.")
     name = options.model or DEFAULT_MODEL
-    # The stages run in the project, so a folder needs its whole path.
-    if not options.url and (folder := Path(name).expanduser()).is_dir():
-        name = str(folder.resolve())
-    return {"name": name, "url": options.url, "key_env": options.key_env}
+    return {"name": name if options.url else as_stages_find_it(name), "url": options.url, "key_env": options.key_env}
+
+
+def as_stages_find_it(model: str) -> str:
+    """They run in the project, so a folder needs its whole path."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else model
 
 
 def _prompt(options: InitOptions, spec: CaseSpec, inferences: Inferences) -> str:

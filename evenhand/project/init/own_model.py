@@ -43,7 +43,7 @@ def bring(options: InitOptions, table: Table, placed: Placed | None) -> Brought:
     """`placed` is for the tabular track, if the project has it."""
     if placed is None or not (options.model or options.score):
         if options.model or options.unseen:
-            raise InputError("--model is for the tabular track, and --unseen for a fitted --model or a --score there.")
+            raise InputError("--model is for the tabular, text and llm tracks, and --unseen for a fitted tabular one.")
         return Brought(options)
     if options.model and options.score:
         raise InputError("give --model or --score, not both: the scores stand in place of a model.")
