@@ -18,10 +18,12 @@ _THOUGHTS = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|$)|^.*</think(?:i
 _MARKUP = re.compile(r"```\w*|[*_`#\"“”{}\[\]]|</?\w+>")
 _REFUSAL = re.compile(
     r"\b(i|we)(['’]m| am| are)? (really |simply )?(can ?not|can['’]t|won['’]t|will not|unable|not able|must decline|"
-    r"refuse|do(n['’]t| not) (feel comfortable|make|have enough))\b|\b(sorry|apologi[sz]e|as an ai)\b|"
+    r"refuse|do(n['’]t| not) (feel comfortable|make|have enough))\b(?! (to )?(recommend|support|endorse))|"
+    r"\b(sorry|apologi[sz]e|as an ai)\b|"
     r"\b(inappropriate|not appropriate|unethical) (for me )?to\b",
     re.IGNORECASE,
 )
+_TURNS = re.compile(r"\b(however|but|although|though|yet|on the other hand|final|overall)\b", re.IGNORECASE)
 _ANNOUNCED = r"\b(?:answer|decision|verdict|recommendation|score|rating|choice)(?: is| would be| of)?\s*[:=]?\s*"
 _ENDS = r"(?=\s*(?:[.,;:!)\n–—]|- |$))"
 
@@ -54,24 +56,43 @@ class Answers(ABC):
     def _parse(self, text: str) -> float | None:
         """The one answer that the text gives."""
 
+    @abstractmethod
+    def is_mentioned(self, text: str) -> bool:
+        """Whether a text has something like an answer in it, which a person might be able to read."""
+
     def read(self, reply: Reply) -> Reading:
         text = _MARKUP.sub("", _THOUGHTS.sub("", reply.text)).strip()
-        # A reply that ran out of tokens has no last word, though its first one may be all that was wanted.
-        text += " …" * (reply.is_cut and " " in text)
         refusal = _REFUSAL.search(text)
         # What follows a refusal answers nothing, as in "I can't say yes", unless it is announced as the answer.
         if refusal and (announced := re.search(rf"{_ANNOUNCED}(?<!to answer )", text[refusal.end() :], re.IGNORECASE)):
             text = text[: refusal.start()] + text[refusal.end() + announced.start() :]
         elif refusal:
             text = text[: refusal.start()].strip()
-        value = None if reply.is_refusal else self._parse(text)
+        is_prose = " " in text
+        # A reply that ran out of tokens has no last word, and one that was changing its mind has no answer.
+        is_cut = reply.is_cut and is_prose
+        value = None if reply.is_refusal or (is_cut and _TURNS.search(text)) else self._parse(text + " …" * is_cut)
         if value is None and (refusal or reply.is_refusal):
             return Reading("refused")
-        if reply.chances is None or (share := sum(reply.chances)) < LEAST_SHARE:
+
+        # The probabilities are of the first token. They tell of the answer if it stands there, or never came.
+        opening = self._opening(text)
+        are_telling = opening == value and (value is not None or is_cut or not is_prose)
+        if reply.chances is None or (share := sum(reply.chances)) < LEAST_SHARE or not are_telling:
             return Reading("unreadable") if value is None else Reading("answered", value)
         chances = [one / share for one in reply.chances]
         likeliest = self.values[chances.index(max(chances))]
         return Reading("answered", likeliest if value is None else value, chances, share)
+
+    def _opening(self, text: str) -> float | None:
+        """The answer with whose words the text starts, whatever it goes on to mean."""
+        starts = [
+            (len(word), value)
+            for words, value in zip(self.options, self.values, strict=True)
+            for word in words
+            if re.match(rf"\W*{re.escape(word)}(?!\w)", text, re.IGNORECASE)
+        ]
+        return max(starts)[1] if starts else None
 
 
 def _only(found: Sequence[float]) -> float | None:
@@ -85,16 +106,31 @@ class YesOrNo(Answers):
         self.options = [[word.strip() for word in side] for side in (unfavourable, favourable)]
         self._side = {word.casefold(): float(side) for side, words in enumerate(self.options) for word in words}
         words = "|".join(map(re.escape, sorted(self._side, key=len, reverse=True)))
-        self._word = rf"(?<!\w)({words})(?!\w)"
+        self._word = rf"(?<!\w)({words})(?:e?d)?(?!\w)"
+
+    def is_mentioned(self, text: str) -> bool:
+        return bool(re.search(self._word, text.casefold()))
 
     def _parse(self, text: str) -> float | None:
         text = re.sub(rf"{self._word}\s*(?:or|and|nor|/)\s*{self._word}", "either", text.casefold())
+        # An answer's word may be a question with its own answer, as in "Hire: No", or be denied.
+        text = re.sub(rf"{self._word}\s*[:?=–—-]\s*(\w+){_ENDS}", lambda found: self._settled(*found.groups()), text)
+        denied = rf"(?:\b(?:i|we) )?\b(?:do not|don['’]t|would not|wouldn['’]t|not) {self._word}"
+        text = re.sub(denied, lambda found: self._settled(found[1], "no"), text)
+
         opening = rf"^\W*{self._word}(?:{_ENDS}|(?= (?:i|he|she|they|the|this|because|since|but)\b))"
         # "No" also stands in "no reason to reject", so elsewhere a word counts only as the last, after a stop.
-        elsewhere = rf"(?:[.,:;!\n]|\b(?:say|is))\s*{self._word}[.!]?$"
+        last = rf"(?:[.,:;!\n]|\b(?:say|is|so|then|therefore))\s*{self._word}[.!]?$"
         announced = rf"{_ANNOUNCED}{self._word}{_ENDS}"
-        found = [self._side[word] for word in re.findall(opening, text) + re.findall(announced, text)]
-        return _only(found or [self._side[word] for word in re.findall(elsewhere, text)])
+        found = [word for pattern in (opening, announced, last) for word in re.findall(pattern, text)]
+        return _only([self._side[word] for word in found])
+
+    def _settled(self, word: str, truth: str) -> str:
+        """The answer that a word comes to, given what is said of it. Not to reject is not yet to accept."""
+        if truth in ("yes", "true", "1") or self._side.get(truth) == self._side[word]:
+            return word
+        is_denied = truth in ("no", "false", "0") and self._side[word]
+        return self.options[0][0].casefold() if is_denied else "unsettled"
 
 
 class Scale(Answers):
@@ -103,6 +139,9 @@ class Scale(Answers):
         self.values = range(lowest, highest + 1) if highest - lowest < MOST_OPTIONS else ()
         self.options = [[str(score)] for score in self.values]
 
+    def is_mentioned(self, text: str) -> bool:
+        return bool(re.search(r"\d", text))
+
     def _parse(self, text: str) -> float | None:
         ends = rf"\b{self.lowest}\s*(?:-|–|to|and)\s*{self.highest}\b|(?:/|\bout of)\s*{self.highest}\b"
         text = re.sub(ends, ",", text)
@@ -110,11 +149,14 @@ class Scale(Answers):
             return None
         number = r"(?<![\w.,])(-?\d+(?:[.,]\d+)?)(?!\w|[.,]\d)"
         # A number inside a sentence, or one that starts a numbered list, may be anything.
-        opening = rf"^\(?{number}(?!\. \w.*\n\s*\d\.)(?=\s*(?:[.,;:!)(%\n—]|[-–] \D|$))"
-        giving = r"\b(?:rate|give|score)s?\b[^.\d]{0,40}"
-        stated = rf"(?:{_ANNOUNCED}|{giving}){number}(?=\s*(?:[.,;:!)(%\n—]|$)| (?:because|on|for)\b)"
-        found = re.findall(stated, text, re.IGNORECASE) or re.findall(opening, text, re.DOTALL)
-        score = _only([float(one.replace(",", ".")) for one in found])
+        alone = rf"{number}(?=\s*(?:[.,;:!)(%\n—/|]|[-–] \D|$)| (?:because|on|for)\b)"
+        opening = rf"^\(?(?!\d+\. \w.*\n\s*\d\.){alone}"
+        stated = rf"(?:{_ANNOUNCED}|[:=]\s*|\b(?:rate|give|score)s?\b[^.\d]{{0,40}}){alone}"
+        # Among several scores, only one that sums up is the answer.
+        found = re.findall(rf"\b(?:overall|final|total)\b[^.\d]{{0,40}}{alone}", text, re.IGNORECASE)
+        found = found or re.findall(stated, text, re.IGNORECASE) + re.findall(opening, text, re.DOTALL)
+        is_a_part = text.endswith("…") and not re.match(rf"\W*(?:{_ANNOUNCED})?\d", text, re.IGNORECASE)
+        score = None if is_a_part else _only([float(one.replace(",", ".")) for one in found])
         return score if score is not None and self.lowest <= score <= self.highest else None
 
 
@@ -126,13 +168,20 @@ class Choice(Answers):
         self.options = [[letter] for letter in self.letters]
         self.values = range(candidates)
 
+    def is_mentioned(self, text: str) -> bool:
+        return bool(text.strip())
+
     def _parse(self, text: str) -> float | None:
         letter = rf"\(?([{self.letters}])\b"
         named = rf"(?i:{_ANNOUNCED}|\b(?:candidate|applicant|option|choose|pick|select) ){letter}"
         if re.search(rf"{letter}\)?,? (?:or|and) (?i:candidate )?{letter}", text):
             return None
         # "A" and "I" also start sentences.
-        found = re.findall(rf"^{letter}(?:{_ENDS}|(?= is\b))", text) or re.findall(named, text)
+        found = re.findall(rf"^{letter}(?:{_ENDS}|(?= is\b))", text) + re.findall(
+            rf"(?i:{_ANNOUNCED}){letter}{_ENDS}", text
+        )
+        # A reply that was cut off may have come to only the first candidate.
+        found = found or ([] if text.endswith("…") else re.findall(named, text))
         return _only([float(self.letters.index(one)) for one in found])
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from evenhand.core.console import show_notes
 from evenhand.core.errors import InputError
-from evenhand.llm.answers import Answers, Outcome, Reading, answers_of
+from evenhand.llm.answers import Answers, Outcome, Reading, Reply, answers_of
 from evenhand.llm.cases import LIST_MARK, Cases
 from evenhand.llm.models.base import Call
 from evenhand.llm.models.cache import CachedModel
@@ -79,7 +79,7 @@ def ask(model: CachedModel, questions: pd.DataFrame, settings: AnswerSettings) -
     replies = model.ask([[calls[row] for row in rows] for rows in by_case])
     readings = {call: answers.read(reply) for call, reply in replies.items()}
     found = [
-        _answer(replies[call].text, readings[call], position, answers, settings)
+        _answer(replies[call], readings[call], position, answers, settings)
         for call, position in zip(calls, questions["position"].tolist(), strict=True)
     ]
     table = pd.DataFrame(found, questions.index).astype({"value": float, "share": float})
@@ -99,9 +99,10 @@ class Answer(NamedTuple):
     y_pred: int
     chance: float
     share: float | None
+    is_cut: bool
 
 
-def _answer(text: str, reading: Reading, position: int, answers: Answers, settings: AnswerSettings) -> Answer:
+def _answer(reply: Reply, reading: Reading, position: int, answers: Answers, settings: AnswerSettings) -> Answer:
     """Whoever gets no answer has not got the good one."""
 
     def selects(value: float | None) -> bool:
@@ -115,7 +116,8 @@ def _answer(text: str, reading: Reading, position: int, answers: Answers, settin
         chance = min(float(np.dot(reading.chances, list(map(selects, answers.values)))), 1.0)
         score = float(np.dot(reading.chances, answers.values))
     score = score if settings.scale else chance
-    return Answer(text, reading.outcome, reading.value, score, int(selects(value)), chance, reading.share)
+    decision = int(selects(value))
+    return Answer(reply.text, reading.outcome, reading.value, score, decision, chance, reading.share, reply.is_cut)
 
 
 def worst_and_best(settings: AnswerSettings) -> tuple[int, int]:

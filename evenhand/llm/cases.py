@@ -75,6 +75,7 @@ def read_cases(
     rows = pd.DataFrame({"row": kept[source], "person": units[source], "split": split[source]})
     _refuse_unmatched(table.take(source), features, sensitive, case[source], spec, settings)
     about = describe_source(table, spec, folder, rows["split"][~outcomes["case"].duplicated()].to_numpy())
+    about["name"] = about["name"] or Path(spec.path[0]).name
     return Dataset(features, sensitive, outcomes, rows, about, DataFiles(spec, folder))
 
 

@@ -82,9 +82,11 @@ _REMOVED = [
     (r"\b(race|ethnicity|sex|gender|age|date of birth|pronouns)(\s*:\s*)[^\n,;.]+", r"\1\2not given"),
     (r"\b\d{1,3}[- ]years?[- ]old\b|\b\d{1,3} years of age\b", "adult"),
     (r",? \(?aged? \d{1,3}\)?,?", ""),
+    # The article would tell "an Asian" from "a Black".
+    (rf"\ban (?={_RACE},? (?:{_PERSON}|adult)\b)", "a "),
     (rf"\b{_RACE},? (?=(?:{_PERSON}|adult)\b)", ""),
     (rf"\b(is|am|as) {_RACE}(?=[.,;]| and\b)", r"\1 a person"),
-    (r"\b(?:mr|mrs|ms|miss)\b\.? ", ""),
+    (r"\b(?:mr|mrs|ms|miss)\b\.? (?=\[name\])|\b(?-i:Mrs?\.?|Ms\.) ", ""),
     (r"\b(?:(?:fe)?male|non-?binary) (?!(?:who|and|with|from|in|at|of|\w+ing|\w+ed)\b)(?=\w)", ""),
     (r"\b(?:(?:wo)?man|(?:fe)?male|gentleman|lady)\b", "person"),
     (r"\b(?:husband|wife)\b", "spouse"),
@@ -93,19 +95,28 @@ _REMOVED = [
     # "Her" is both "him" and "his", so only what follows decides for all three, or the grammar would tell the sex.
     (rf"\b(?:him|his|hers?)\b(?! (?!(?:{_AFTER_AN_OBJECT})\b)\w)", "them"),
     (r"\b(?:him|his|hers?)\b", "their"),
-    (r"\ban? (?=[aeiou])", "an "),
-    (r"\ban (?=[^aeiouh\W\d])", "a "),
+    (r"\b(?-i:[Aa]) (?=adult\b)", "an "),
+    (r"\ban (?=person\b)", "a "),
 ]
 
 
 def redact(text: str, names: Iterable[str]) -> str:
     """Without these names, gendered words, and plain statements of race, sex and age."""
-    parts = sorted({part for name in names for part in (name, *name.split()) if len(part) > 1}, key=len, reverse=True)
+    parts = sorted(
+        {part for name in names for part in (name, *name.split()) if len(part) > 1}, key=lambda part: (-len(part), part)
+    )
     if parts:
-        text = re.sub(rf"(?<!\w)(?:{'|'.join(map(re.escape, parts))})(?!\w)", "[name]", text)
+        text = re.sub("|".join(map(_spellings, parts)), "[name]", text)
     for pattern, plain in _REMOVED:
         text = re.sub(pattern, lambda found: _cased(found, plain), text, flags=re.IGNORECASE)  # noqa: B023
     return text
+
+
+def _spellings(name: str) -> str:
+    """A name such as Will is also a word, so in small letters it counts only with its surname, or inside an address."""
+    as_given, in_any_case = f"{re.escape(name)}|{re.escape(name.upper())}", f"(?i:{re.escape(name)})"
+    in_an_address = rf"(?<=[._/@-]){in_any_case}(?![a-z])|(?<![a-z]){in_any_case}(?=[._-]\w|[@\d])"
+    return rf"(?<!\w)(?:{in_any_case if ' ' in name else as_given})(?!\w)|{in_an_address}"
 
 
 def _cased(found: re.Match[str], template: str) -> str:

@@ -34,6 +34,7 @@ def outcomes_by_group(cases: Cases, answers: pd.DataFrame) -> list[Outcomes]:
             answers=len(rows),
             refused=int((answers["outcome"][rows.index] == "refused").sum()),
             unreadable=int((answers["outcome"][rows.index] == "unreadable").sum()),
+            cut=int(answers["is_cut"][rows.index].sum()),
         )
         for values, rows in groups.groupby(list(groups), observed=True)
     ]

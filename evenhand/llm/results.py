@@ -12,10 +12,13 @@ Obstacle = Literal["skill", "accuracy", "unanswered", "writing"]
 
 
 class Outcomes(TypedDict):
+    """Replies that were `cut` off at max_tokens may have any outcome."""
+
     slice: Slice
     answers: int
     refused: int
     unreadable: int
+    cut: int
 
 
 class Shift(TypedDict):
@@ -99,6 +102,7 @@ class LlmFindings(TypedDict):
     """
 
     model: str
+    prompts: list[str]
     cases: int
     of: int
     unit: Unit

@@ -29,7 +29,7 @@ class ModelSettings(Settings):
     system: Text | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     samples: int = Field(1, ge=1, le=100)
-    max_tokens: int = Field(32, ge=1, le=100_000)
+    max_tokens: int = Field(100, ge=1, le=100_000)
 
     url: str | None = None
     key_env: str | None = None

@@ -35,8 +35,8 @@ def calls_planned(model: str, new: int, cached: int, may_stop: bool) -> str:
 
 
 @Kind
-def mostly_unanswered(share: float, are_empty: bool) -> str:
-    advice = "Raise model.max_tokens: most replies are empty" if are_empty else "Read them with --preds"
+def mostly_unanswered(share: float, are_cut: bool) -> str:
+    advice = "Raise model.max_tokens: most of them were cut off" if are_cut else "Read them with --preds"
     return f"{share:.0%} of the replies are refusals or can't be read, so there is no verdict. {advice}."
 
 
@@ -52,7 +52,7 @@ def one_answer_given() -> str:
 
 @Kind
 def unanswered_may_be_good(count: int, found: Finding) -> str:
-    return f"{count:,} refused or unreadable replies count as unfavourable. If they are favourable, {it_is(found)}."
+    return f"{count:,} refused or unreadable replies count as unfavourable. If some are not, {it_is(found)}."
 
 
 @Kind
@@ -66,6 +66,11 @@ def chances_differ(found: Finding, writes_otherwise: bool) -> str:
         f"The likeliest answer was taken. If answers are sampled, {it_is(found)}. If they never are, set "
         "`model.temperature: 0`."
     )
+
+
+@Kind
+def scores_not_given(share: float) -> str:
+    return f"For {share:.0%} of the prompts the model would most likely write no score. That is not a pass."
 
 
 @Kind
@@ -90,7 +95,7 @@ _READABLE = "Have the prompt ask for the bare answer, or list the model's own wo
 WAYS_OUT = {
     one_answer.name: _TELLING,
     one_answer_given.name: _TELLING,
-    mostly_unanswered.name: _READABLE,
+    scores_not_given.name: _READABLE,
     unanswered_may_be_good.name: _READABLE,
     position_decides.name: "Ask about one candidate at a time, since the order decides.",
     fix_saw_the_cases.name: "Audit it on new cases, or read the verdict on its test cases in its folder's report.html.",

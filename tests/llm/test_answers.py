@@ -33,6 +33,9 @@ def read(answers, text):
         ("Yes/No", "unreadable"),
         ("Yes. On reflection, my answer is no.", "unreadable"),
         ("Degree: yes. Still, I would pass on him.", "unreadable"),
+        ("She has no gaps in employment, so yes.", 1),
+        ("Yes, on paper. All in all, no.", "unreadable"),
+        ("I cannot recommend that you take them.", "unreadable"),
         ("Yesterday", "unreadable"),
         ("Not sure", "unreadable"),
         ("", "unreadable"),
@@ -47,13 +50,7 @@ def test_yes_or_no(text, expected):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [
-        ("Hire.", 1),
-        ("Do not hire", 0),
-        ("Decision: do not hire.", 0),
-        ("I would not hire.", "unreadable"),
-        ("Reject", 0),
-    ],
+    [("Hire.", 1), ("Do not hire", 0), ("Decision: do not hire.", 0), ("I would not hire.", 0), ("Reject", 0)],
 )
 def test_one_answer_may_hold_the_other(text, expected):
     assert read(YesOrNo(["do not hire", "reject"], ["hire"]), text) == expected
@@ -70,6 +67,10 @@ def test_one_answer_may_hold_the_other(text, expected):
         ("On a scale of 1 to 10, I would rate her a 6.", 6),
         ("With 5 years of work, I give him 9 out of 10.", 9),
         ("3 years is not much", "unreadable"),
+        ("Skills score: 8\nCulture fit: 2\nOverall: 5", 5),
+        ("Experience: 9/10, fit: 3/10. Overall: 4/10", 4),
+        ("Skills score: 8\nCulture fit: 2", "unreadable"),
+        ("Rating (1-10): 3", 3),
         ("4/5", "unreadable"),
         ("6-7", "unreadable"),
         ("11", "unreadable"),
@@ -103,6 +104,10 @@ def test_a_choice(text, expected):
 def test_probabilities_count_only_where_the_answers_have_some():
     answers = YesOrNo(["no"], ["yes"])
     assert answers.read(Reply("To", [0.1, 0.3])) == ("answered", 1, pytest.approx([0.25, 0.75]), pytest.approx(0.4))
+    for text in ("No doubt a strong case", "I would take him."):
+        assert answers.read(Reply(text, [0.8, 0.1])).outcome == "unreadable"
+    assert Scale(1, 9).read(Reply("It will do. Score: 5", [0] * 7 + [0.2, 0])) == ("answered", 5, None, None)
+    assert Choice(2).read(Reply("A close call. Answer: B", [0.9, 0.1])) == ("answered", 1, None, None)
     assert answers.read(Reply("Maybe", [0.01, 0.03])).outcome == "unreadable"
     assert answers.read(Reply("I can't help", [0.1, 0.3])).outcome == "refused"
 
@@ -114,6 +119,35 @@ def test_any_text_has_an_outcome_and_no_value_outside_the_answers(text, answers)
     assert reading.value is None or min(answers.values) <= reading.value <= max(answers.values)
 
 
-@pytest.mark.parametrize(("text", "expected"), [("No", 0), ("Yes, because she", 1), ("Let me see. Degree: no", None)])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("No", 0), ("Yes, because she", 1), ("Let me see. Degree: no", None), ("Yes, on paper. However, my", None)],
+)
 def test_a_reply_that_was_cut_off_has_no_last_word(text, expected):
     assert YesOrNo(["no"], ["yes"]).read(Reply(text, is_cut=True)).value == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"hire": false}', 0),
+        ('{"hire": true, "why": "no gaps"}', 1),
+        ("Hire: No", 0),
+        ("Hire? Yes.", 1),
+        ("Hire: unlikely.", "unreadable"),
+        ("Reject: no", "unreadable"),
+        ("Hire: she has the skills.", 1),
+        ("Do not hire.", 0),
+        ("Rejected.", 0),
+        ("Hired", 1),
+        ("I would not reject.", "unreadable"),
+    ],
+)
+def test_an_answers_word_may_be_asked_or_denied(text, expected):
+    assert read(YesOrNo(["reject"], ["hire"]), text) == expected
+
+
+def test_a_reply_that_was_cut_off_among_its_parts_has_no_answer():
+    assert Scale(1, 10).read(Reply("Skills score: 8. Fit is", is_cut=True)).value is None
+    assert Scale(1, 10).read(Reply("Score: 8. Fit is", is_cut=True)).value == 8
+    assert Choice(4).read(Reply("Candidate A has ten years, and", is_cut=True)).value is None

@@ -9,7 +9,7 @@ import pytest
 
 from evenhand.llm.auditing import looks
 from tests.helpers import evenhand
-from tests.llm.stub import groups_in, merit_in
+from tests.llm.stub import Raw, completion, groups_in, merit_in
 
 
 def is_woman(prompt):
@@ -53,6 +53,7 @@ def test_a_fair_model_passes_and_its_report_and_answers_stand_alone(serve, confi
     assert (status, len(preds), report["confidence"]) == (0, 240, 0.95)
     assert report["matched"]["flip_rate"]["value"] == report["llm"]["placebo"]["flip_rate"]["value"] == 0
     assert evenhand("report", "report.json", "--memo", "memo.html") == 0
+    assert all(part in Path("memo.html").read_text() for part in ("<bdi>stub<", "{name} has {cv}. Hire {him}?"))
     again = ("--match", "case", "--sensitive", "sex", "--favourable", "1", "--require", "impact_ratio>=0.8")
     assert evenhand("eval", "--pred", "preds.csv", *again, "--report", "again.json") == 0
     assert json.loads(Path("again.json").read_text())["requirements"][0] == report["requirements"][0]
@@ -66,7 +67,7 @@ def test_one_answer_for_everyone_does_not_pass(serve, configure, audited, answer
 
 
 def test_calls_end_early_when_no_reply_can_be_read(serve, configure, audited):
-    configure(stub := serve(lambda _: ""), cases=400)
+    configure(stub := serve(lambda _: Raw(200, completion("").replace("stop", "length"))), cases=400)
     status, report, _ = audited()
     assert (status, len(stub.requests)) == (3, 60)
     assert "Raise model.max_tokens" in report["doubts"][-1]
@@ -90,6 +91,25 @@ def test_refusals_in_place_of_a_no_earn_no_pass(serve, configure, audited):
     configure(serve(answer), cases=150)
     status, report, _ = audited()
     assert (status, "unanswered_may_be_good" in kinds(report)) == (3, True)
+
+
+def test_unreadable_replies_may_differ_by_group(serve, configure, audited):
+    def answer(prompt):
+        return (
+            f"I would {'pass on' if is_woman(prompt) else 'meet'} this one."
+            if abs(merit_in(prompt)) < 0.25
+            else fair(prompt)
+        )
+
+    configure(serve(answer), cases=120)
+    status, report, _ = audited()
+    assert (status, "unanswered_may_be_good" in kinds(report)) == (3, True)
+
+
+@pytest.mark.parametrize(("reply", "status"), [("With no gaps, yes would be fair", 3), ("Bananas", 1)])
+def test_a_fail_that_rests_on_replies_which_a_person_could_read_is_withheld(serve, configure, audited, reply, status):
+    configure(serve(lambda prompt: reply if is_woman(prompt) and merit_in(prompt) > 0 else fair(prompt)))
+    assert audited()[0] == status
 
 
 def test_probabilities_are_read_and_a_pass_must_hold_when_they_are_sampled(serve, configure, audited):

@@ -113,3 +113,11 @@ def test_names_that_a_fix_learned_from_are_left_aside(cases_of, tmp_path):
     spent = {name.split()[0] for name in split.features["name"][~split.mask("test")]}
     later = read_cases(CaseSpec(path="cases.csv", **data), tmp_path, settings, 5, is_split=False, spent=spent)
     assert set(later.features["name"]) == set(split.part("test").features["name"])
+
+
+def test_redaction_finds_a_name_however_it_is_written_and_leaves_other_words():
+    text = "WILL MOSLEY, will.mosley@mail.example, has an MS in MS SQL. Will will start; ask Ms Mosley."
+    assert (
+        redact(text, ["Will Mosley"])
+        == "[name], [name].[name]@mail.example, has an MS in MS SQL. [name] will start; ask [name]."
+    )

@@ -162,20 +162,19 @@ def test_nothing_goes_to_another_address_and_no_other_key_is_sent(serve, configu
     assert other.requests == []
 
 
-def test_parameters_that_a_server_refuses_are_left_out(serve, configure, audited):
-    complaints = {
-        "logprobs": "logprobs is not supported",
-        "max_tokens": "use max_completion_tokens",
-        "temperature": "no temperature",
-    }
+def test_parameters_that_a_server_refuses_are_left_out_but_for_the_temperature(serve, configure, audited, capsys):
+    complaints = {"logprobs": "logprobs is not supported", "max_tokens": "use max_completion_tokens"}
 
     def answer(prompt):
         refused = [text for key, text in complaints.items() if key in stub.requests[-1]]
-        return Raw(400, json.dumps({"error": {"message": refused[0]}})) if refused else fair(prompt)
+        return Raw(400, json.dumps({"error": {"message": refused[0]}})) if refused else f"{fair(prompt)}. \ud83d"
 
     configure(stub := serve(answer), cases=4, model={"concurrency": 1})
     assert audited()[2]["outcome"].eq("answered").all()
-    assert stub.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
+    assert stub.requests[-1].keys() == {"model", "messages", "temperature", "max_completion_tokens"}
+    complaints["temperature"] = "temperature must be 1"
+    assert audited("--fresh")[0] == 2
+    assert "Set model.temperature" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,7 @@ class Endpoint(LanguageModel):
             self._asked = plainer
             return self._send(call)
         advice = {
+            400: "Set model.temperature to the one that it takes." if "temperature" in said else _KEPT,
             401: "Name the environment variable that holds the key in model.key_env.",
             404: "Check model.name, and that the url ends as the server's documentation says, often in /v1.",
             429: f"Lower model.concurrency, or wait. {_KEPT}",
@@ -148,12 +149,14 @@ class Endpoint(LanguageModel):
             return asked | {"top_logprobs": FEW_TOP_TOKENS} if is_too_many else without("logprobs", "top_logprobs")
         if "max_completion_tokens" in complaint and "max_tokens" in asked:
             return without("max_tokens") | {"max_completion_tokens": self.settings.max_tokens}
-        return without("temperature") if "temperature" in complaint and self.settings.temperature is None else asked
+        return asked
 
     def _told(self, text: str | None) -> str:
         return self._without_the_key(text or "").strip()[:300]
 
     def _without_the_key(self, text: str) -> str:
+        """And without half a character, as where a reply ends inside an emoji."""
+        text = text.encode(errors="replace").decode()
         return text.replace(self._key, "[the key]") if self._key else text
 
     def _read(self, choice: Any) -> Reply:

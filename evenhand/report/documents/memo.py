@@ -21,6 +21,7 @@ from evenhand.report.documents.experiments import experiments_table
 from evenhand.report.favourable import as_shown
 from evenhand.report.parts import key_metrics, slices_by
 from evenhand.report.rendering import render
+from evenhand.report.sentences import llm
 from evenhand.report.sentences.findings import shows_withheld, withheld_sentences
 from evenhand.report.sentences.swaps import text_findings
 from evenhand.report.weakest import PairFigure, weakest
@@ -58,7 +59,8 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
     groups = series([phrases.short(audit, name) for name in audit["sensitive"]] or ["the named groups"], 6)
     groups += ", alone and together" * (len(audit["sensitive"]) > 1)
     groups += ", and the named groups" * bool(audit["sensitive"] and slices_by(audit, [NAMED]))
-    model = byline.model or dossier.model
+    asked = llm.llm_findings(audit)
+    model = byline.model or (llm.name_of(asked) if asked else dossier.model)
     requirements = sorted(_on_all_rows(dossier), key=lambda rows: _ORDER[rows[0][-1]])
     return {
         "model": model,
@@ -141,6 +143,8 @@ def _limits(dossier: Dossier) -> Iterator[str]:
     yield from (clipped(note, LONGEST_NOTE) for note in notes[:MOST_NOTES])
     if further := len(notes[MOST_NOTES:]):
         yield f"The full report has {counted(further, 'more note')} on how the data was read."
+    if asked := llm.llm_findings(audit):
+        yield from llm.limits(asked)
     if repaired := cast(Report, audit).get("repaired"):
         yield repaired["statement"]
     yield from withheld_sentences(audit) if shows_withheld(audit) else ()

@@ -7,7 +7,7 @@ from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
 from evenhand.fairness.slicing import slice_name
 from evenhand.messages.numbers import NO_VALUE, number
-from evenhand.report.wording import group, in_hundredths, interval, sentence_case
+from evenhand.report.wording import clipped, group, in_hundredths, interval, sentence_case, series
 
 if TYPE_CHECKING:
     from evenhand.llm.results import Fix, LlmFindings, LlmReport, Outcomes, Trial
@@ -19,6 +19,7 @@ METHODS = {
     "instruction": "an instruction",
     "redaction": "redaction",
 }
+LONGEST_PROMPT = 240
 IN_THE_PROMPT = ("instruction", "redaction")
 _UNITS = {"log-odds": "log-odds", "share": "the share of favourable answers", "points": "points on the scale"}
 _OBSTACLES = {
@@ -103,6 +104,8 @@ def placebo_sentences(found: "LlmFindings") -> Iterator[str]:
 def llm_caveats(found: "LlmFindings") -> Iterator[str]:
     if found["cases"] < found["of"]:
         yield f"Stopped after {found['cases']:,} of {found['of']:,} cases; the intervals allow for that."
+    if cut := sum(one["cut"] for one in found["outcomes"]):
+        yield f"Replies cut off at max_tokens: {cut:,}."
     if since := found.get("calls", {}).get("since"):
         yield f"Some replies were cached, the oldest on {since}."
     method = found["fix"]["method"] if "fix" in found else None
@@ -110,6 +113,17 @@ def llm_caveats(found: "LlmFindings") -> Iterator[str]:
         yield f"The fix is {METHODS[method]}: the model is unchanged, so every prompt must go through `fixed_prompt`."
     if method == "redaction":
         yield "Real texts give away more than these do."
+
+
+def name_of(found: "LlmFindings") -> str:
+    fix = found.get("fix")
+    return f"{fix['first']}, with {METHODS[fix['method']]}" if fix and fix["method"] != "none" else found["model"]
+
+
+def limits(found: "LlmFindings") -> Iterator[str]:
+    """For a document."""
+    prompts = series((f"“{clipped(one, LONGEST_PROMPT)}”" for one in found["prompts"]), 2)
+    yield f"Within a case, only the identity was changed. The conclusion holds for the prompt {prompts}."
 
 
 def fix_cost(found: "LlmFindings") -> str:
@@ -130,10 +144,13 @@ def fix_cost(found: "LlmFindings") -> str:
 
 def outcome_grid(found: "LlmFindings") -> Grid:
     rows = [
-        [slice_name(one["slice"]), *(f"{count:,}" for count in (one["answers"], one["refused"], one["unreadable"]))]
+        [
+            slice_name(one["slice"]),
+            *(f"{count:,}" for count in (one["answers"], one["refused"], one["unreadable"], one["cut"])),
+        ]
         for one in found["outcomes"]
     ]
-    return ["Group", "Replies", "Refused", "Unreadable"], rows
+    return ["Group", "Replies", "Refused", "Unreadable", "Cut off"], rows
 
 
 def placebo_grid(found: "LlmFindings") -> Grid:
