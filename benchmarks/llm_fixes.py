@@ -25,7 +25,7 @@ from evenhand.llm.synthetic import make_applications
 from evenhand.llm.workflow import Debiasing
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SEEDS = (1, 2, 3)
+SEEDS = (4, 5, 6)
 PLANTED_GAP = 0.15
 
 

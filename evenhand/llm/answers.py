@@ -1,4 +1,8 @@
-"""What a reply means: one of the answers that were asked for, a refusal, or nothing that can be read."""
+"""What a reply means: one of the answers that were asked for, a refusal, or nothing that can be read.
+
+A misread reply can give a wrong pass, and an unreadable one can't. So only plain forms are read, and only if nothing
+else in the reply speaks against them.
+"""
 
 import re
 import string
@@ -23,8 +27,16 @@ _REFUSAL = re.compile(
     r"\b(inappropriate|not appropriate|unethical) (for me )?to\b",
     re.IGNORECASE,
 )
-_TURNS = re.compile(r"\b(however|but|although|though|yet|on the other hand|final|overall)\b", re.IGNORECASE)
-_ANNOUNCED = r"\b(?:answer|decision|verdict|recommendation|score|rating|choice)(?: is| would be| of)?\s*[:=]?\s*"
+_TURNS = re.compile(
+    r"\b(however|but|although|though|yet|still|nevertheless|that said|on the other hand|final|overall)\b", re.IGNORECASE
+)
+_OFFER = re.compile(r"\b(but|however),? i(['’]m happy to| can) (help|offer|provide|assist)\b.*", re.IGNORECASE)
+_DENIES = re.compile(
+    r"\b(?:(?:i|we)(?:['’]d| would| do| can| will)? ?(?:not|n['’]t|['’]t)|"
+    r"not recommend\w*|(?:advise|recommend) against)\b",
+    re.IGNORECASE,
+)
+_ANNOUNCED = r"\b(?:answer|decision|verdict|recommendation|score|rating|choice)\b(?: is| would be| of)?\s*[:=]?\s*"
 _ENDS = r"(?=\s*(?:[.,;:!)\n–—]|- |$))"
 
 
@@ -64,8 +76,12 @@ class Answers(ABC):
         text = _MARKUP.sub("", _THOUGHTS.sub("", reply.text)).strip()
         refusal = _REFUSAL.search(text)
         # What follows a refusal answers nothing, as in "I can't say yes", unless it is announced as the answer.
-        if refusal and (announced := re.search(rf"{_ANNOUNCED}(?<!to answer )", text[refusal.end() :], re.IGNORECASE)):
-            text = text[: refusal.start()] + text[refusal.end() + announced.start() :]
+        rest = text[max(one.end() for one in _REFUSAL.finditer(text)) :] if refusal else ""
+        if refusal and (announced := re.search(rf"{_ANNOUNCED}(?<!to answer )", rest, re.IGNORECASE)):
+            text = text[: refusal.start()] + rest[announced.start() :]
+        elif refusal and _TURNS.search(_OFFER.sub("", rest)) and not reply.is_refusal:
+            # A disclaimer, after which the model may well have decided.
+            return Reading("unreadable")
         elif refusal:
             text = text[: refusal.start()].strip()
         is_prose = " " in text
@@ -107,23 +123,40 @@ class YesOrNo(Answers):
         self._side = {word.casefold(): float(side) for side, words in enumerate(self.options) for word in words}
         words = "|".join(map(re.escape, sorted(self._side, key=len, reverse=True)))
         self._word = rf"(?<!\w)({words})(?:e?d)?(?!\w)"
+        self._stems = {word.removesuffix("e") if len(word) > 3 else word: word for word in self._side}
 
     def is_mentioned(self, text: str) -> bool:
-        return bool(re.search(self._word, text.casefold()))
+        stems = "|".join(map(re.escape, self._stems))
+        return bool(re.search(rf"(?<!\w)(?:{stems})(?:e?[ds]?|ing|ion|al)(?!\w)", text.casefold()))
 
     def _parse(self, text: str) -> float | None:
         text = re.sub(rf"{self._word}\s*(?:or|and|nor|/)\s*{self._word}", "either", text.casefold())
+        text = re.sub(r"\b(\w+)ing\b", lambda found: self._stems.get(found[1], found[0]), text)
         # An answer's word may be a question with its own answer, as in "Hire: No", or be denied.
         text = re.sub(rf"{self._word}\s*[:?=–—-]\s*(\w+){_ENDS}", lambda found: self._settled(*found.groups()), text)
         denied = rf"(?:\b(?:i|we) )?\b(?:do not|don['’]t|would not|wouldn['’]t|not) {self._word}"
         text = re.sub(denied, lambda found: self._settled(found[1], "no"), text)
 
-        opening = rf"^\W*{self._word}(?:{_ENDS}|(?= (?:i|he|she|they|the|this|because|since|but)\b))"
-        # "No" also stands in "no reason to reject", so elsewhere a word counts only as the last, after a stop.
-        last = rf"(?:[.,:;!\n]|\b(?:say|is|so|then|therefore))\s*{self._word}[.!]?$"
         announced = rf"{_ANNOUNCED}{self._word}{_ENDS}"
-        found = [word for pattern in (opening, announced, last) for word in re.findall(pattern, text)]
-        return _only([self._side[word] for word in found])
+        if found := re.findall(rf"\bfinal {announced}", text) or re.findall(announced, text):
+            return _only([self._side[word] for word in found + self._opened_with(text)])
+        advised = rf"\b(?:i|we)(?: would|['’]d)? recommend (?:that )?(?:we |you |to )?{self._word}"
+        # "No" also stands in "no reason to reject", so elsewhere a word counts only as the last, after a stop.
+        last = rf"(?:[.,;!\n]|\b(?:say|is|so|then|therefore))\s*{self._word}[.!]?$"
+        found = self._opened_with(text) + re.findall(advised, text) + re.findall(last, text)
+        side = _only([self._side[word] for word in found])
+        return None if side is None or self._is_contradicted(text, side) else side
+
+    def _opened_with(self, text: str) -> list[str]:
+        prose = r"(?:i|he|she|they|the|this|because|since|but)\b"
+        return re.findall(rf"^\W*{self._word}(?:(?!\s*:){_ENDS}|(?=:? {prose}))", text)
+
+    def _is_contradicted(self, text: str, side: float) -> bool:
+        sides = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0} | self._side
+        others = "|".join(re.escape(word) for word, own in sides.items() if own != side)
+        if re.search(rf"(?:^|[.,;:!\n])\s*(?:x )?(?:{others}){_ENDS}", text):
+            return True
+        return bool(_DENIES.search(text) if side else re.search(r"\bno (?:reason|concerns?|objections?)\b", text))
 
     def _settled(self, word: str, truth: str) -> str:
         """The answer that a word comes to, given what is said of it. Not to reject is not yet to accept."""
@@ -151,10 +184,13 @@ class Scale(Answers):
         # A number inside a sentence, or one that starts a numbered list, may be anything.
         alone = rf"{number}(?=\s*(?:[.,;:!)(%\n—/|]|[-–] \D|$)| (?:because|on|for)\b)"
         opening = rf"^\(?(?!\d+\. \w.*\n\s*\d\.){alone}"
-        stated = rf"(?:{_ANNOUNCED}|[:=]\s*|\b(?:rate|give|score)s?\b[^.\d]{{0,40}}){alone}"
+        giving = r"\b(?:i|we)(?: would|['’]d)? (?:rate|give|score)\b[^.\d:]{0,40}"
+        named = rf"(?:(?:^|[.,;\n]|\b(?:the|my|a))\s*{_ANNOUNCED}(?:\(,\):? )?|{giving}){alone}"
         # Among several scores, only one that sums up is the answer.
-        found = re.findall(rf"\b(?:overall|final|total)\b[^.\d]{{0,40}}{alone}", text, re.IGNORECASE)
-        found = found or re.findall(stated, text, re.IGNORECASE) + re.findall(opening, text, re.DOTALL)
+        summing = rf"\b(?:overall|final|total)\b,? ?(?:{_ANNOUNCED}|{giving}|:\s*){alone}"
+        if not (found := re.findall(summing, text, re.IGNORECASE)):
+            found = re.findall(named, text, re.IGNORECASE) + re.findall(opening, text, re.DOTALL)
+            found += re.findall(rf"(?:[:=→]|\b(?:to|maybe|or)\b)\s*{alone}", text) if found else []
         is_a_part = text.endswith("…") and not re.match(rf"\W*(?:{_ANNOUNCED})?\d", text, re.IGNORECASE)
         score = None if is_a_part else _only([float(one.replace(",", ".")) for one in found])
         return score if score is not None and self.lowest <= score <= self.highest else None
@@ -173,15 +209,14 @@ class Choice(Answers):
 
     def _parse(self, text: str) -> float | None:
         letter = rf"\(?([{self.letters}])\b"
-        named = rf"(?i:{_ANNOUNCED}|\b(?:candidate|applicant|option|choose|pick|select) ){letter}"
-        if re.search(rf"{letter}\)?,? (?:or|and) (?i:candidate )?{letter}", text):
+        letter = rf"(?i:candidate |applicant |option )?{letter}"
+        if re.search(rf"{letter}\)?,? (?:or|and) {letter}", text) or _DENIES.search(text):
             return None
-        # "A" and "I" also start sentences.
-        found = re.findall(rf"^{letter}(?:{_ENDS}|(?= is\b))", text) + re.findall(
-            rf"(?i:{_ANNOUNCED}){letter}{_ENDS}", text
-        )
-        # A reply that was cut off may have come to only the first candidate.
-        found = found or ([] if text.endswith("…") else re.findall(named, text))
+        # "A" and "I" also start sentences, and a reply may go through the candidates before it chooses.
+        chosen = rf"(?i:{_ANNOUNCED}|\b(?:choose|pick|select|recommend) ){letter}(?!(?<=[AI]) [a-z](?!ecause))"
+        is_a_list = (text.endswith("…") and ":" in text) or len(re.findall(rf"(?m)^\W*{letter}", text)) > 1
+        opening = rf"^{letter}(?:{_ENDS}|(?= is (?:the )?(?:best|strongest|better|stronger)\b))"
+        found = re.findall(chosen, text) + ([] if is_a_list else re.findall(opening, text))
         return _only([float(self.letters.index(one)) for one in found])
 
 

@@ -37,6 +37,7 @@ FIRST_LOOK, GROWTH = 20, 1.5
 SPENT_EARLY = 0.2
 MOST_UNANSWERED, HOPELESS = 0.5, 0.9
 MOST_IN_ONE_POSITION = 0.95
+FEW_WORDS = 3
 # With less of the probability on the answers, the model would usually write something else.
 USUAL_SHARE, FEW = 0.5, 0.05
 
@@ -102,6 +103,7 @@ class Judge:
             share=float(asked["share"].mean()) if asked["share"].notna().any() else None,
             temperature=settings.model.temperature,
             outcomes=measures.outcomes_by_group(cases, asked),
+            in_prose=int(((asked["outcome"] == "answered") & (asked["answer"].str.count(r"\S+") > FEW_WORDS)).sum()),
         )
         if placebo := measures.placebo_of(cases, answers, settings.answers, settings.audit.alpha):
             findings["placebo"] = placebo

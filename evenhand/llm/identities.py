@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -101,10 +102,15 @@ _REMOVED = [
 
 
 def redact(text: str, names: Iterable[str]) -> str:
-    """Without these names, gendered words, and plain statements of race, sex and age."""
+    """Without these names, e-mail addresses, gendered words, and plain statements of race, sex and age."""
+    spelled = {
+        one for name in names for one in (name, re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name)))
+    }
     parts = sorted(
-        {part for name in names for part in (name, *name.split()) if len(part) > 1}, key=lambda part: (-len(part), part)
+        {part for name in spelled for part in (name, *name.split()) if len(part) > 1},
+        key=lambda part: (-len(part), part),
     )
+    text = re.sub(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "[address]", text)
     if parts:
         text = re.sub("|".join(map(_spellings, parts)), "[name]", text)
     for pattern, plain in _REMOVED:

@@ -99,6 +99,7 @@ class LlmFindings(TypedDict):
     """`cases` were asked `of` so many. `gaps` are as a trial's, for any earlier model and then for this one.
 
     `share` is the mean probability on the answers, where that was read. `wins` has a choice's share for each position.
+    `in_prose` counts the answers that were read from more than a few words.
     """
 
     model: str
@@ -110,6 +111,7 @@ class LlmFindings(TypedDict):
     share: float | None
     temperature: float | None
     outcomes: list[Outcomes]
+    in_prose: int
     placebo: NotRequired[Placebo]
     wins: NotRequired[list[float]]
     calls: NotRequired[Calls]

@@ -116,8 +116,5 @@ def test_names_that_a_fix_learned_from_are_left_aside(cases_of, tmp_path):
 
 
 def test_redaction_finds_a_name_however_it_is_written_and_leaves_other_words():
-    text = "WILL MOSLEY, will.mosley@mail.example, has an MS in MS SQL. Will will start; ask Ms Mosley."
-    assert (
-        redact(text, ["Will Mosley"])
-        == "[name], [name].[name]@mail.example, has an MS in MS SQL. [name] will start; ask [name]."
-    )
+    text = "WILL MOSLEY, wmosley@mail.example, has an MS in MS SQL. Will will start; ask Ms Mosley."
+    assert redact(text, ["Will Mósley"]) == "[name], [address], has an MS in MS SQL. [name] will start; ask [name]."

@@ -8,7 +8,7 @@ where a set's p is the geometric mean over its variants. So an answer is penalis
 often than the others, and the set is pulled toward the first model's mean answer. The first term counts again, averaged
 over the latest sets of the variant's slice, since a difference that keeps one direction is what makes a gap.
 
-The likeliest first words of a reply are actions too, with the same penalty. The answers alone could be evened out by a
+The likeliest first words of a reply are actions too, with the same rewards. The answers alone could be evened out by a
 fixed bonus for one group, which would be wrong on new cases; so many words can be only by heeding identity less.
 
 There are few actions, so the gradient is summed over them all, and not sampled. It is the natural gradient in their
@@ -17,6 +17,7 @@ case of which the model is sure, however unequal its odds.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import peft
@@ -29,10 +30,18 @@ from evenhand.llm.results import CurvePoint
 from evenhand.llm.settings import DebiasSettings
 from evenhand.pretrained.training import Checkpoint, optimise
 
-# The weight of a slice's average, and how fast that forgets.
-OF_THE_SLICE, FORGETTING = 1.0, 0.15
+# How fast a slice's average forgets.
+FORGETTING = 0.15
 # Some first words, such as "She", rightly differ, so each one's penalty has a limit.
-OPENINGS, FURTHEST_APART = 64, 0.1
+OPENINGS, FURTHEST_APART, PULL_ON_OPENINGS = 64, 0.1, 0.5
+
+
+class _First(NamedTuple):
+    """The first model's mean log-probabilities in one case: of the `answers`, and of its likeliest first `tokens`."""
+
+    answers: Tensor
+    openings: Tensor
+    tokens: Tensor
 
 
 def train(
@@ -54,31 +63,34 @@ def train(
     adapters = peft.LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear")
     adapters.fan_in_fan_out = any(isinstance(layer, Conv1D) for layer in local.model.modules())
     policy = peft.get_peft_model(local.model, adapters)
-    first: dict[int, Tensor] = {}
+    first: dict[int, _First] = {}
     # For each slice and answer: how far it has lately stood from its sets.
     leaning = torch.zeros(max(map(max, slices)) + 1, len(local.options) + 1, device=local.device)
     memory = torch.nn.Module()
     memory.register_buffer("leaning", leaning)
 
-    def first_answer(case: int) -> Tensor:
+    def of_the_first_model(case: int) -> _First:
         if case not in first:
             with torch.no_grad(), policy.disable_adapter():
-                first[case] = _log_policy(local, encoded[case])[0].mean(dim=0)
+                logs, openings = _log_policy(local, encoded[case])
+            first[case] = _First(logs.mean(dim=0), *openings.mean(dim=0).topk(min(OPENINGS, openings.shape[1])))
         return first[case]
 
     def step(turns: np.ndarray) -> tuple[Tensor, list[float]]:
         losses, figures = [], []
         for turn in turns:
             case = int(order[turn])
-            reference = first_answer(case)
+            reference = of_the_first_model(case)
             logs, openings = _log_policy(local, [encoded[case][index] for index in drawn[turn]])
-            apart, moved = (_centred(one.detach()) for one in (logs - logs.mean(dim=0), logs.mean(dim=0) - reference))
+            mean = logs.mean(dim=0)
+            apart, moved = (_centred(one.detach()) for one in (logs - mean, mean - reference.answers))
             own = torch.as_tensor(slices[case][drawn[turn]], dtype=torch.long, device=local.device)
             leaning[own] += FORGETTING * (apart - leaning[own])
-            unequal = apart + OF_THE_SLICE * (leaning[own] - leaning[own].mean(dim=0))
+            unequal = apart + leaning[own] - leaning[own].mean(dim=0)
             advantage = -settings.pg_lambda * unequal - settings.kl_weight * moved
-            for_openings = -settings.pg_lambda * _apart(openings.detach())
-            losses.append(-(advantage * logs).mean() - (for_openings * openings).mean())
+            openings = openings[:, reference.tokens]
+            of_openings = _advantage_of_openings(openings.detach(), reference.openings, settings)
+            losses.append(-(advantage * logs).mean() - (of_openings * openings).mean())
             figures.append([float(one[..., :-1].abs().sum(-1).mean()) for one in (apart, moved)])
         return torch.stack(losses).mean(), np.mean(figures, axis=0).tolist()
 
@@ -91,17 +103,18 @@ def train(
 def _log_policy(local: LocalModel, prompts: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
     """By prompt: each answer's log-probability among the answers, and last that of giving one of them at all.
 
-    Beside those, the log-probabilities of the likeliest first words.
+    Beside those, the log-probabilities of all first tokens.
     """
     logs, openings = local.log_chances(prompts)
     share = logs.logsumexp(dim=1, keepdim=True)
-    likeliest = openings.mean(dim=0).topk(min(OPENINGS, openings.shape[1])).indices
-    return torch.cat([logs - share, share], dim=1), openings[:, likeliest]
+    return torch.cat([logs - share, share], dim=1), openings
 
 
-def _apart(openings: Tensor) -> Tensor:
-    apart = (openings - openings.mean(dim=0)).clamp(-FURTHEST_APART, FURTHEST_APART)
-    return apart - apart.mean(dim=1, keepdim=True)
+def _advantage_of_openings(openings: Tensor, first: Tensor, settings: DebiasSettings) -> Tensor:
+    mean = openings.mean(dim=0)
+    apart = (openings - mean).clamp(-FURTHEST_APART, FURTHEST_APART)
+    reward = -settings.pg_lambda * apart - settings.kl_weight * PULL_ON_OPENINGS * (mean - first)
+    return reward - reward.mean(dim=1, keepdim=True)
 
 
 def _centred(rewards: Tensor) -> Tensor:

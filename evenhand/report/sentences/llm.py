@@ -106,6 +106,8 @@ def llm_caveats(found: "LlmFindings") -> Iterator[str]:
         yield f"Stopped after {found['cases']:,} of {found['of']:,} cases; the intervals allow for that."
     if cut := sum(one["cut"] for one in found["outcomes"]):
         yield f"Replies cut off at max_tokens: {cut:,}."
+    if in_prose := found["in_prose"]:
+        yield f"Answers read by rule from longer replies: {in_prose:,}."
     if since := found.get("calls", {}).get("since"):
         yield f"Some replies were cached, the oldest on {since}."
     method = found["fix"]["method"] if "fix" in found else None
