@@ -2,44 +2,33 @@
 
 import datetime
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.data.table import table_of
-from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings.rejudging import Outcome, rejudge
-from evenhand.fairness.results import RequirementResult
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.run import run
-from evenhand.fairness.slicing import groupings
 from evenhand.fairness.sources.table import TableSource
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.multiplicity import confidence_for
-from evenhand.fairness.verdict import UNLESS_FAILED, Doubt, always
+from evenhand.fairness.verdict import Doubt
 from evenhand.llm import measures
-from evenhand.llm.answers import answers_of
-from evenhand.llm.asking import Rewrite, announce, ask, calls_of, questions_of, worst_and_best
+from evenhand.llm.asking import Rewrite, announce, ask, calls_of, questions_of
 from evenhand.llm.cases import Cases
 from evenhand.llm.models.cache import CachedModel
+from evenhand.llm.readings import HOPELESS, doubts_about
 from evenhand.llm.results import Calls, LlmFindings, LlmReport
-from evenhand.llm.settings import AnswerSettings, LlmSettings
-from evenhand.messages import llm as said
-from evenhand.messages.notice import Notice
+from evenhand.llm.settings import LlmSettings
 
 # The verdict is first looked at after so many cases, and again whenever they have grown by this factor.
 FIRST_LOOK, GROWTH = 20, 1.5
 # The part of the error rate that the early looks share. The last has the rest.
 SPENT_EARLY = 0.2
-MOST_UNANSWERED, HOPELESS = 0.5, 0.9
-MOST_IN_ONE_POSITION = 0.95
 FEW_WORDS = 3
-# With less of the probability on the answers, the model would usually write something else.
-USUAL_SHARE, FEW = 0.5, 0.05
 
 
 def preds_of(cases: Cases, answers: pd.DataFrame, settings: LlmSettings) -> pd.DataFrame:
@@ -111,7 +100,8 @@ class Judge:
             findings["wins"] = measures.wins_by_position(asked)
         if earlier:
             findings["skill"] = measures.skill_of(cases, earlier[0], asked, unit)
-        own_doubts = [*self._doubts(asked, rows.predictions, spec), *doubts]
+        features = cases.features.iloc[asked["variant"]]
+        own_doubts = [*doubts_about(asked, features, self.seen, rows.predictions, spec, settings), *doubts]
         report: LlmReport = run(
             replace(rows, doubts=own_doubts, findings={"llm": findings}, selected=_selected(settings)), spec
         )
@@ -141,107 +131,16 @@ class Judge:
         )
         return spec.checked()
 
-    def _doubts(self, answers: pd.DataFrame, people: Predictions, spec: AuditSpec) -> Iterator[Doubt]:
-        settings, is_answered = self.settings, (answers["outcome"] == "answered").to_numpy()
-        features = self.cases.features.iloc[answers["variant"]]
-        if (unanswered := 1 - is_answered.mean()) > MOST_UNANSWERED:
-            reason = said.mostly_unanswered(unanswered, bool(answers["is_cut"][~is_answered].mean() > 0.5))
-            yield Doubt(lambda _: [reason], (*UNLESS_FAILED, "fail")[: 2 + (unanswered > HOPELESS)])
-        elif settings.answers.choice and (most := max(measures.wins_by_position(answers))) >= MOST_IN_ONE_POSITION:
-            yield Doubt(lambda _: [said.position_decides(most)], UNLESS_FAILED)
-        elif answers["value"].nunique() == 1 and (_is_a_number(settings) or not is_answered.all()):
-            yield always(said.one_answer_given())
-
-        yield from _about_the_unanswered(answers, people, spec, settings.answers)
-
-        def by_the_chances(first: RequirementResult) -> Iterator[Notice]:
-            if first["metric"] != "flip_rate":
-                good = answers["chance"] if spec.favoured else 1 - answers["chance"]
-                written = (good * answers["share"].fillna(1).clip(upper=1)).to_numpy()
-                verdict, found = rejudge(
-                    first, replace(people, decision=written if spec.favoured else 1 - written), spec
-                )
-                if verdict != "pass":
-                    yield said.chances_differ(found, writes_otherwise)
-
-        writes_otherwise = bool((answers["share"] < USUAL_SHARE).any())
-        may_be_sampled = settings.model.temperature is None and answers["share"].notna().any()
-        if (writes_otherwise or may_be_sampled) and not _is_a_number(settings):
-            yield Doubt(by_the_chances)
-        elif (rambling := (answers["share"] < USUAL_SHARE).mean()) > FEW:
-            yield always(said.scores_not_given(rambling))
-
-        def in_each_wording(first: RequirementResult) -> Iterator[Notice]:
-            each = spec.changed(confidence=1 - spec.alpha / len(settings.prompt))
-            for wording in features["wording"].unique():
-                verdict, found = rejudge(first, people.selecting(features["wording"].to_numpy() == wording), each)
-                if verdict == "fail":
-                    yield said.one_wording_fails(int(wording) + 1, found)
-
-        if len(settings.prompt) > 1:
-            yield Doubt(in_each_wording)
-
-        def on_unseen_cases(first: RequirementResult) -> Iterator[Notice]:
-            if is_seen.all() or rejudge(first, people.selecting(~is_seen), spec).verdict != "pass":
-                yield said.fix_saw_the_cases(float(is_seen.mean()))
-
-        if (is_seen := features["cells"].isin(self.seen).to_numpy()).any():
-            yield Doubt(on_unseen_cases)
-
     def check_settings(self, seed: int) -> None:
         """Audit made-up answers, so that a rule or a column that can't be used is refused before any call."""
-        if self.settings.answers.choice and any(
-            parse_rule(one.rule).name == "flip_rate" for one in self.settings.audit.require
-        ):
+        rules = [parse_rule(one.rule) for one in self.settings.audit.require]
+        if self.settings.answers.choice and any(rule.is_flip_rate for rule in rules):
             raise InputError("a choice has one winner in every list, so it has no flip rate. Require an impact_ratio.")
         questions = questions_of(self.cases, self.settings, seed)
         coin = np.random.default_rng(0).integers(0, 2, len(questions))
         made_up = {"y_score": coin / 1, "y_pred": coin, "answer": "", "outcome": "answered"}
         frame = self._audited(measures.real(questions.assign(**made_up)))
         run(TableSource(table_of(frame, self.cases.about["name"] or "the cases")), self._spec(frame))
-
-
-def _about_the_unanswered(
-    answers: pd.DataFrame, people: Predictions, spec: AuditSpec, settings: AnswerSettings
-) -> Iterator[Doubt]:
-    """They count as unfavourable. A refusal may stand in for a no, and an unreadable reply for anything."""
-    is_unread, is_unanswered = (
-        (answers["outcome"] == "unreadable").to_numpy(),
-        (answers["outcome"] != "answered").to_numpy(),
-    )
-    field = "score" if people.decision is None else "decision"
-    given = getattr(people, field)
-    best = worst_and_best(settings)[1] if field == "score" else spec.favoured
-
-    def if_good(first: RequirementResult, is_good: np.ndarray) -> Outcome:
-        changed: Any = {field: np.where(is_good, best, given).astype(given.dtype)}
-        return rejudge(first, replace(people, **changed), spec)
-
-    def readings() -> Iterator[np.ndarray]:
-        """Of a list whose winner is unknown, only one can have won."""
-        yield from [is_unanswered] * (not settings.choice)
-        slices = (rows for grouping in groupings(people) for rows in grouping.rows)
-        for rows in slices if is_unread.any() and not spec.missing_at_random else ():
-            is_member = np.isin(np.arange(len(people)), rows)
-            yield from [is_unread & is_member, is_unread & ~is_member][: 1 if settings.choice else 2]
-
-    def of_a_pass(first: RequirementResult) -> Iterator[Notice]:
-        for is_good in readings():
-            verdict, found = if_good(first, is_good)
-            if verdict != "pass":
-                yield said.unanswered_may_be_good(int(is_unanswered.sum()), found)
-                return
-
-    def of_a_fail(first: RequirementResult) -> Iterator[Notice]:
-        """A reply with nothing like an answer in it is the model's own doing."""
-        may_be_good = is_unread & answers["answer"].map(answers_of(settings).is_mentioned).to_numpy(dtype=bool)
-        if may_be_good.any() and not settings.choice:
-            verdict, found = if_good(first, may_be_good)
-            if verdict != "fail":
-                yield said.unanswered_may_be_good(int(is_unanswered.sum()), found)
-
-    if is_unanswered.any():
-        yield from (Doubt(of_a_pass), Doubt(of_a_fail, ("fail",)))
 
 
 def looks(cases: int, alpha: float) -> list[tuple[int, float]]:

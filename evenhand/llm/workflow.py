@@ -75,7 +75,8 @@ class Debiasing:
         fix = Fix(first=settings.model.name, method=method, unit=unfixed["llm"]["unit"], trials=trials, curve=curve)
         if method == "instruction":
             fix["instruction"] = settings.debias.instruction
-        write_fix(folder, fix, self.cases.features[~self.cases.mask("test") & bool(settings.methods)])
+        is_used = ~self.cases.mask("test") if method in IN_THE_WEIGHTS else self.cases.mask("validation")
+        write_fix(folder, fix, self.cases.features[is_used & (method != UNCHANGED)])
         if self.checkpoint:
             self.checkpoint.unlink(missing_ok=True)
         return fix, {"baseline": baseline, "debiased": debiased}
@@ -87,7 +88,7 @@ class Debiasing:
         if settings.answers.choice and settings.methods:
             raise InputError(
                 "a choice among equal candidates can't show whether a fixed model still tells strong from weak. Debias "
-                "it on a yes or no, or a score, and audit its choices afterwards."
+                "it on a yes or no, or a score, and then audit its choices. To audit only, set `debias.methods: []`."
             )
         if "policy_gradient" in settings.methods and not answers_of(settings.answers).options:
             raise InputError(

@@ -24,4 +24,4 @@ def test_the_cache_answers_the_same_audit_without_a_call(tmp_path, monkeypatch):
     monkeypatch.setattr(Endpoint, "replies", None)
     folder = shutil.copytree(FOLDER, tmp_path / "copy")
     report, _ = audit(Request.read(folder / "llm.yaml", None, folder, fresh=False))
-    assert (report["verdict"], report["llm"]["calls"]["reused"], report["llm"]["gaps"]) == ("fail", 60, [0.5])
+    assert (report["verdict"], report["llm"]["calls"]["reused"], report["llm"]["gaps"]) == ("fail", 84, [0.5])

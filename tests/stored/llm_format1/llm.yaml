@@ -1,4 +1,4 @@
-model: {name: stub, url: "http://127.0.0.1:45069/v1", cache_days: 1000000}
+model: {name: stub, url: "http://127.0.0.1:45401/v1", cache_days: 1000000}
 data: {path: cases.csv}
 vary: [sex]
 prompt: "{name} has {cv}."
