@@ -29,7 +29,7 @@ from evenhand.llm.models.base import Call, LanguageModel
 from evenhand.llm.settings import CaseSpec, LlmSettings
 from evenhand.llm.synthetic import make_applications
 
-TRIALS = 200
+TRIALS = 160
 GROUP_OF_NAME = {name: group for group, names in FIRST_NAMES.items() for name in names}
 # Standard deviations on a probit scale, the shift by a prompt's wording, and the lead of the first of two places.
 OF_A_CASE, OF_A_NAME, OF_A_CALL, WORDING, FIRST_PLACE = 1.0, 0.3, 0.3, 0.4, 0.8

@@ -68,7 +68,7 @@ class Debiasing:
             answers[method] = self._answers(self._load(str(folder / method)), method, "validation")
             trials.append(trial_of(method, judge.audit(answers[method], before), written))
 
-        method = best_of(trials)["method"]
+        method = best_of(trials, unfixed["llm"]["cases"])["method"]
         self._deliver(method, first, folder)
         delivered = self._load(str(folder)) if method in IN_THE_WEIGHTS else first
         debiased = pd.concat([answers[method], self._answers(delivered, method, "test")])

@@ -168,8 +168,8 @@ def test_the_order_of_preference():
 
     first, redaction = trial("none", 1, False), trial("redaction", 0)
 
-    def best(*others):
-        return best_of([first, redaction, *others])["method"]
+    def best(*others, cases=100):
+        return best_of([first, redaction, *others], cases)["method"]
 
     assert best(trial("policy_gradient", 0.2), trial("instruction", 0.1)) == "policy_gradient"
     assert (
@@ -178,7 +178,8 @@ def test_the_order_of_preference():
         == "redaction"
     )
     assert best(trial("policy_gradient", 0.2), trial("concept_editing", 0.1, concordance=0.85)) == "policy_gradient"
-    assert best_of([trial("none", 0.1), trial("policy_gradient", 0.2)])["method"] == "none"
+    assert best_of([trial("none", 0.1), trial("policy_gradient", 0.2)], 100)["method"] == "none"
+    assert best(trial("policy_gradient", 0.2, False), trial("concept_editing", 0.9), cases=5) == "policy_gradient"
     kept = {"concordance": 0.99, "unanswered": [0, 0]}
     assert obstacle_to(kept, {"agreement": 0.95}) is None
     assert obstacle_to(kept, {"agreement": 0.5}) == "writing"

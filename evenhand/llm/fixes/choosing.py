@@ -9,6 +9,7 @@ from evenhand.llm.settings import IN_THE_WEIGHTS
 
 LEAST_CONCORDANCE, LEAST_AGREEMENT = 0.8, 0.8
 MOST_LOST = 0.05
+FEW_CASES = 30
 # A hundredth of concordance is worth this many hundredths of the first model's gap.
 PRICE_OF_SKILL = 5
 
@@ -46,19 +47,24 @@ def trial_of(method: str, report: LlmReport, writing: Writing | None = None) -> 
     return trial
 
 
-def best_of(trials: Sequence[Trial]) -> Trial:
+def best_of(trials: Sequence[Trial], cases: int) -> Trial:
     """The first is the model as it was, which stays unless a fix narrows its gap, or should pass where it should not.
 
     A fix in the weights comes before one in the prompt, since it holds whoever calls the model. Redaction comes last,
     because it makes matched prompts alike, and so leaves no gap whatever a real text would still give away.
     """
     first, *fixes = trials
+
+    def is_promising(trial: Trial) -> bool:
+        """In a few `cases`, one changed decision breaks a rule by chance, while the gap in scores still tells."""
+        return trial["should_pass"] or (cases < FEW_CASES and trial["gap"] <= first["gap"] / 2 < first["gap"])
+
     sound = [one for one in fixes if "obstacle" not in one]
-    better = [one for one in sound if (one["should_pass"], -one["gap"]) > (first["should_pass"], -first["gap"])]
+    better = [one for one in sound if (is_promising(one), -one["gap"]) > (first["should_pass"], -first["gap"])]
 
     def rank(trial: Trial) -> tuple[bool, bool, bool, float]:
         lost = 1 - (trial["skill"]["concordance"] or 0)
         cost = trial["gap"] / (first["gap"] or 1) + PRICE_OF_SKILL * lost
-        return not trial["should_pass"], trial["method"] not in IN_THE_WEIGHTS, trial["method"] == "redaction", cost
+        return not is_promising(trial), trial["method"] not in IN_THE_WEIGHTS, trial["method"] == "redaction", cost
 
     return min(better, key=rank, default=first)
