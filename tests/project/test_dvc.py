@@ -73,7 +73,13 @@ def reproduced(tmp_path_factory):
     # The tiny language model knows no names, and tells cases apart by their length.
     lessons = [("case " * length + he, word) for length, word in ((26, "no"), (34, "yes")) for he in ("he", "she")]
     project.set(TINY | {"text.model.name": str(tiny_encoder(folder.parent / "encoder"))})
-    project.set({"llm.model.name": str(tiny_model(folder.parent / "language_model", teach=lessons))})
+    project.set(
+        {
+            "llm.model.name": str(
+                tiny_model(folder.parent / "language_model", teach=lessons, max_position_embeddings=128)
+            )
+        }
+    )
     project.printed = project.run("./run.sh")
     project.run("git", "add", "--all")
     project.run("git", "commit", "--quiet", "--message", "First run")
