@@ -106,6 +106,8 @@ def audit_page(report: Report, caller: Caller) -> str:
     opening = render("first_screen.html", brief=brief.shortened())
     body = _render("audit_page.html", outline, diagnosis.shown, brief=brief)
     source = next((Path(name).name for name in report["provenance"]["files"]), "")
+    if asked := llm.llm_findings(report):
+        source = f"{llm.name_of(asked)} on {source}"
     return _page(outline, ", ".join(filter(None, [source, f"{report['rows']:,} rows"])), opening, body)
 
 

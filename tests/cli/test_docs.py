@@ -85,6 +85,14 @@ def test_the_text_page_with_a_tiny_model(checkout):
     assert "Data map" in (checkout / "out/analysis/report.html").read_text()
 
 
+def test_the_language_models_page(checkout):
+    from evenhand.pretrained.hub import _hub_problem
+
+    if problem := _hub_problem("google/flan-t5-small", None):
+        pytest.skip(problem)
+    compare(list(run_page("docs/llm.md")))
+
+
 def test_the_text_pages_figures_are_those_that_the_pipeline_recorded():
     """The default pipeline trains the page's model on the same data, with the same settings and seed."""
     recorded = json.loads(read("metrics/test/text.json"))

@@ -22,8 +22,8 @@ def matched_sentences(audit: Audit) -> Iterator[str]:
     if (told := surest_gap(matched)) and len(told["by"]) > 1:
         yield f"By {' × '.join(told['by'])}, {on_scores(audit, told)}"
     yield from filter(None, [on_these_names(audit)])
-    if "by_name" in matched and not matched["one_name"]:
-        yield on_odd_names(matched) or f"Of {counted(matched['by_name']['count'], 'name')}, none stands out."
+    if "by_name" in matched and not matched["one_name"] and (listed := len(matched["by_name"]["names"])):
+        yield on_odd_names(matched) or f"Of {counted(listed, 'name')} with enough cases, none stands out."
     yield from filter(None, [on_one_name(matched)])
 
 
