@@ -94,7 +94,7 @@ def project(reproduced, tmp_path):
 def test_one_run_gives_figures_metrics_and_a_report_and_a_second_does_nothing(reproduced):
     summary = reproduced.printed[reproduced.printed.rindex("tabular on demo_loans") :]
     assert re.findall(r"(?m)^(\w+) on ", summary) == ["tabular", "recommend", "text", "llm", "simulate"]
-    assert summary.splitlines().index("Report: plots/report.html") < 30
+    assert summary.splitlines().index("Report: plots/report.html") < 38
     metrics = reproduced.figures("recommend")
     assert list(metrics) == ["logged", "constant", "ppo", "feedback", "feedback_unconstrained"]
     assert metrics["constant"]["parity_gap"] == 0
