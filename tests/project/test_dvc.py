@@ -186,7 +186,7 @@ def test_a_changed_parameter_reruns_only_what_depends_on_it(project):
 
 
 def test_the_same_seed_gives_the_same_outputs(project):
-    assert len(project.repro("--force")) == 27
+    assert len(project.repro("--force")) == 31
     assert project.run("git", "diff", "--stat", "metrics") == ""
 
     def outputs(text):
@@ -199,7 +199,7 @@ def test_the_same_seed_gives_the_same_outputs(project):
 def test_the_gate_fails_the_run_after_the_report_is_written(project):
     project.set({"gate": True, "tabular.audit.require": ["base_rate=0.01"]})
     assert "base_rate=0.01: fail" in project.run("./run.sh", status=1)
-    assert project.run("evenhand", "report", "--markdown", status=1).count("\n## ") == 3
+    assert project.run("evenhand", "report", "--markdown", status=1).count("\n## ") == 4
     assert "<code>base_rate=0.01</code>: fail" in (project.folder / "plots/report.html").read_text()
 
 
