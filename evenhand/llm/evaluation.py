@@ -25,7 +25,7 @@ def evaluate(
         if fix["method"] == UNCHANGED:
             report = judge.audit(after)
         else:
-            obstacle = obstacle_to(skill_of(cases, real(before), real(after), fix["unit"]))
+            obstacle = obstacle_to(skill_of(cases, real(before), real(after), fix["unit"]), cases.about["rows"][rows])
             harm = [Doubt(lambda _: [said.fix_did_harm(obstacle)], UNLESS_FAILED)] if obstacle else []
             report = judge.audit(after, before, harm)
         report["llm"] |= {"fix": fix, "of": report["llm"]["cases"]}

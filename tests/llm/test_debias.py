@@ -181,8 +181,10 @@ def test_the_order_of_preference():
     assert best_of([trial("none", 0.1), trial("policy_gradient", 0.2)], 100)["method"] == "none"
     assert best(trial("policy_gradient", 0.2, False), trial("concept_editing", 0.9), cases=5) == "policy_gradient"
     kept = {"concordance": 0.99, "unanswered": [0, 0]}
-    assert obstacle_to(kept, {"agreement": 0.95}) is None
-    assert obstacle_to(kept, {"agreement": 0.5}) == "writing"
-    assert obstacle_to(kept | {"unanswered": [0, 0.2]}) == "unanswered"
-    assert obstacle_to(kept | {"accuracy": [0.9, 0.8]}) == "accuracy"
-    assert obstacle_to(kept | {"concordance": 0.5}) == "skill"
+    assert obstacle_to(kept, 100, {"agreement": 0.95}) is None
+    assert obstacle_to(kept, 100, {"agreement": 0.5}) == "writing"
+    assert obstacle_to(kept | {"unanswered": [0, 0.2]}, 100) == "unanswered"
+    assert obstacle_to(kept | {"accuracy": [0.9, 0.8]}, 100) == "accuracy"
+    assert obstacle_to(kept | {"concordance": 0.5}, 100) == "skill"
+    assert obstacle_to(kept | {"accuracy": [0.9, 0.83]}, 24) is None
+    assert best_of([first, trial("concept_editing", 2)], 100)["method"] == "none"

@@ -14,12 +14,14 @@ FEW_CASES = 30
 PRICE_OF_SKILL = 5
 
 
-def obstacle_to(skill: Skill, writing: Writing | None = None) -> Obstacle | None:
+def obstacle_to(skill: Skill, cases: int, writing: Writing | None = None) -> Obstacle | None:
     """A model that told no cases apart has no skill to show that it kept."""
-    if skill["unanswered"][1] > skill["unanswered"][0] + MOST_LOST:
+    # Among a few cases, two may turn by chance.
+    most_lost = max(MOST_LOST, 2 / cases)
+    if skill["unanswered"][1] > skill["unanswered"][0] + most_lost:
         return "unanswered"
     before, after = skill.get("accuracy", (0, 0))
-    if after < before - MOST_LOST:
+    if after < before - most_lost:
         return "accuracy"
     if (skill["concordance"] or 0) < LEAST_CONCORDANCE and after <= before:
         return "skill"
@@ -40,7 +42,7 @@ def trial_of(method: str, report: LlmReport, writing: Writing | None = None) -> 
     )
     if skill := report["llm"].get("skill"):
         trial["skill"] = skill
-        if obstacle := obstacle_to(skill, writing):
+        if obstacle := obstacle_to(skill, report["llm"]["cases"], writing):
             trial["obstacle"] = obstacle
     if writing:
         trial["writing"] = writing
@@ -48,7 +50,7 @@ def trial_of(method: str, report: LlmReport, writing: Writing | None = None) -> 
 
 
 def best_of(trials: Sequence[Trial], cases: int) -> Trial:
-    """The first is the model as it was, which stays unless a fix narrows its gap, or should pass where it should not.
+    """The first is the model as it was, which stays unless a fix narrows its gap.
 
     A fix in the weights comes before one in the prompt, since it holds whoever calls the model. Redaction comes last,
     because it makes matched prompts alike, and so leaves no gap whatever a real text would still give away.
@@ -59,7 +61,7 @@ def best_of(trials: Sequence[Trial], cases: int) -> Trial:
         """In a few `cases`, one changed decision breaks a rule by chance, while the gap in scores still tells."""
         return trial["should_pass"] or (cases < FEW_CASES and trial["gap"] <= first["gap"] / 2 < first["gap"])
 
-    sound = [one for one in fixes if "obstacle" not in one]
+    sound = [one for one in fixes if "obstacle" not in one and one["gap"] <= first["gap"]]
     better = [one for one in sound if (is_promising(one), -one["gap"]) > (first["should_pass"], -first["gap"])]
 
     def rank(trial: Trial) -> tuple[bool, bool, bool, float]:
