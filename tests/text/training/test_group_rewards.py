@@ -89,7 +89,7 @@ def test_drawn_twins_give_the_loss_over_all_twins_in_expectation(tmp_path):
         {"text": TEXTS[:1], "label": 1, "exempt": False} | {f"twin: {n}": TEXTS[n] for n in (1, 2, 7, 8)}
     )
     examples = examples_of(classifier, rows, None, np.random.default_rng(0))
-    every, two = (_Step(classifier, examples, DebiasSettings(twins=twins), 1) for twins in (None, 2))
+    every, two = (_Step(classifier, examples, DebiasSettings(twins=twins), 1, None) for twins in (None, 2))
     torch.manual_seed(0)
     drawn = [two(np.array([0]))[0].item() for _ in range(200)]
     assert np.std(drawn) > 1e-3
