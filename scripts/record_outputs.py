@@ -24,6 +24,7 @@ import pandas as pd
 import yaml
 
 from tests.helpers import ROOT, evenhand, people, tiny_encoder
+from tests.llm.tiny import tiny_model
 
 AUDIT = "eval --sensitive sex race --require fpr=0.1 'impact_ratio>=0.8'"
 AUDITS = {
@@ -46,9 +47,10 @@ TRAININGS = {
     "folder": {"data": {"path": "loans"}, "reweigh": {"episodes": 2, "candidates": 4}},
 }
 STAGES = {
-    "tabular": "prepare baseline reweigh frontier evaluate page",
+    "tabular": "prepare baseline aim reweigh frontier evaluate page",
     "recommend": "prepare baseline ppo feedback evaluate page",
     "text": "prepare baseline debias evaluate analyze page",
+    "llm": "prepare debias evaluate page",
 }
 # Hashes and pictures change with the last digit of a figure, and lines of progress with the machine's speed.
 UNSTABLE = re.compile(r"base64,[^\"]*|\b[0-9a-f]{16,64}\b|^.*, \w+: \d+/\d+.*\n", re.MULTILINE)
@@ -124,6 +126,9 @@ def pipeline() -> None:
     params["text"]["model"]["name"] = str(tiny_encoder(Path("encoder")))
     params["text"]["baseline"] |= {"num_epochs": 6, "learning_rate": 0.003}
     params["text"]["audit"] = {"max_flip_rate": 0.1, "require": ["fpr=0.2"]}
+    model = tiny_model(Path("language_model"), teach=[("he", "yes"), ("she", "no")], max_position_embeddings=128)
+    params["llm"] |= {"model": {"name": str(model)}, "prompt": "{application} {he}", "answers": {}}
+    params["llm"]["debias"]["steps"] = 4
     params["simulate"]["deploy"] |= {"rounds": 3, "runs": 3, "people": 200}
     for scenario in params["simulate"]["scenarios"].values():
         scenario |= {"steps": 20, "runs": 5}

@@ -16,6 +16,7 @@ logits (Kakade 2001): each moves by its advantage. The plain one would scale tha
 case of which the model is sure, however unequal its odds.
 """
 
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -96,7 +97,10 @@ def train(
 
     batches = list(np.arange(wanted).reshape(settings.steps, -1))
     figures, _ = optimise(policy, step, [batches], settings.learning_rate, seed, checkpoint=checkpoint, memory=memory)
-    local.model = policy.merge_and_unload().requires_grad_(False)
+    with warnings.catch_warnings():
+        # Flan-T5's never were, and peft only brings its configuration in line with that.
+        warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
+        local.model = policy.merge_and_unload().requires_grad_(False)
     return [CurvePoint(step=step, apart=apart, moved=moved) for step, (apart, moved) in enumerate(figures.tolist(), 1)]
 
 

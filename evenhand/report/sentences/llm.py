@@ -141,7 +141,9 @@ def fix_cost(found: "LlmFindings") -> str:
     if accuracy := skill.get("accuracy"):
         kept = f"Accuracy went from {_share(accuracy[0])} to {_share(accuracy[1])}. {kept}"
     method = sentence_case(METHODS[fix["method"]])
-    return f"{method} took the widest gap from {_gap(found, before).split()[0]} to {_gap(found, after)}. {kept}"
+    return (
+        f"{method} took the widest gap in scores from {_gap(found, before).split()[0]} to {_gap(found, after)}. {kept}"
+    )
 
 
 def outcome_grid(found: "LlmFindings") -> Grid:

@@ -77,7 +77,8 @@ def on_these_names(audit: Audit, name: Naming = group) -> str:
 
 def _no_sure_gap(gap: ScoreGap) -> str:
     difference = f"{group(gap['higher'])} less {group(gap['lower'])} is {interval(gap['difference'])}"
-    return f"no gap in the scores is sure: {difference}."
+    by_chance = ", which one of so many pairs could be by chance" * ((gap["difference"]["low"] or 0) > 0)
+    return f"no gap in the scores is sure: {difference}{by_chance}."
 
 
 def on_odd_names(matched: Matched, short: Callable[[str], str] = str) -> str:
