@@ -77,7 +77,8 @@ def test_ppo_fills_a_list_under_parity_and_its_value_is_estimated(log, by_catego
 
 def test_the_gaps_of_many_items_at_once_are_the_audits(log):
     part = log.dataset.take(np.arange(600))
-    part = replace(part, rows=part.rows.assign(person=np.arange(600) // 2))
+    # Each person is in one group. The audit pairs those who are in several, which this quick figure does not.
+    part = replace(part, rows=part.rows.assign(person=np.arange(600) // 4 * 2 + part.slices()[0]))
     chances = as_served(np.outer(part.features.x0, np.linspace(-1, 1, 45)), "sample", 3)
     gap, offers = Gaps(part, AuditSpec()).widest(chances)
     people = Predictions(part.attributes(), person=part.person)
