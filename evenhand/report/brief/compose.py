@@ -15,7 +15,7 @@ from evenhand.messages.numbers import number
 from evenhand.messages.texts import SKIPPING
 from evenhand.report.brief.caveats import caveats
 from evenhand.report.brief.choices import Caller, choices
-from evenhand.report.brief.content import Bar, Brief, Choice, Picture
+from evenhand.report.brief.content import Bar, Brief, Choice, Picture, Size
 from evenhand.report.brief.cost import cost
 from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.brief.finding import beside_bound, findings, opening_of
@@ -106,7 +106,7 @@ def _with_replies(brief: Brief, audit: Audit, asked: "LlmFindings") -> Brief:
     doubts = restored(audit["doubts"][:1], audit["notices"]) if audit["verdict"] == "undecided" else []
     if doubts and doubts[0].kind in WAYS_OUT:
         brief = replace(brief, choices=[Choice(WAYS_OUT[doubts[0].kind])])
-    harms = [*brief.harms, *filter(None, [unanswered(asked)]), *islice(placebo_sentences(asked), 1)]
+    harms = [*brief.harms, *filter(None, [unanswered(asked)]), *map(Size, islice(placebo_sentences(asked), 1))]
     return replace(
         brief, harms=harms, cost=fix_cost(asked) or brief.cost, caveats=(*llm_caveats(asked), *brief.caveats)
     )

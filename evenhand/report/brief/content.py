@@ -19,7 +19,7 @@ class Aside(str):
 
 
 class Size(str):
-    """The sentence on the size of a harm, which a card does without."""
+    """A sentence on the size of a harm, or of a placebo beside it, which a card does without."""
 
 
 class Choice(NamedTuple):
