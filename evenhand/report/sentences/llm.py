@@ -7,7 +7,7 @@ from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit
 from evenhand.fairness.slicing import slice_name
 from evenhand.messages.numbers import NO_VALUE, number
-from evenhand.report.wording import clipped, group, in_hundredths, interval, sentence_case, series
+from evenhand.report.wording import clipped, group, in_hundredths, interval, level, sentence_case, series
 
 if TYPE_CHECKING:
     from evenhand.llm.results import Fix, LlmFindings, LlmReport, Outcomes, Trial
@@ -36,7 +36,7 @@ def llm_findings(audit: Audit) -> "LlmFindings | None":
 
 
 def _share(value: float | None) -> str:
-    return NO_VALUE if value is None else f"{in_hundredths(value)}%"
+    return level("selection_rate", value)
 
 
 def _gap(found: "LlmFindings", value: float) -> str:
