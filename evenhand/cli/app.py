@@ -16,9 +16,10 @@ from evenhand.cli.options import with_declared_options
 from evenhand.cli.project import compare, plugins, stage, upgrade
 from evenhand.cli.promote import promote
 from evenhand.cli.recommend import ask, recommend
+from evenhand.cli.repair import repair
 from evenhand.cli.report import report
 from evenhand.cli.simulate import simulate
-from evenhand.cli.tabular import predict, repair, rl_train, train
+from evenhand.cli.tabular import predict, rl_train, train
 from evenhand.cli.text import text_analyze, text_debias, text_eval, text_terms, text_train
 from evenhand.cli.validate import validate
 from evenhand.core.console import Status, run_and_exit

@@ -18,6 +18,7 @@ from evenhand.core.errors import InputError
 from evenhand.fairness.judging.checks import counted_reference, is_within, rows_at_which, rule_estimates
 from evenhand.fairness.measuring.measurement import Measured, measure
 from evenhand.fairness.measuring.reference import find_attribute, in_the_datas_spelling
+from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule, parse_rule
@@ -60,6 +61,7 @@ class Compared:
         is_blocked: Whether a slice has no value, which rules out a pass.
         z: The audit's critical value for a pass.
         noise: The standard error of the audit's figure less this one, over that of the audit's figure alone.
+        unit: A large difference in the metric. Room is counted in it, so that pay and rates can stand side by side.
     """
 
     written: str
@@ -74,6 +76,7 @@ class Compared:
     is_blocked: bool
     z: float
     noise: float
+    unit: float = 1.0
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, ...]:
@@ -91,7 +94,8 @@ class Compared:
         reach_down, reach_up = (value - low)[..., lower], (high - value)[..., higher]
         bound = self.rule.bound
         if not self.rule.is_ratio:
-            return Standing(bound - value[..., higher] + value[..., lower], np.hypot(reach_down, reach_up))
+            room = bound - value[..., higher] + value[..., lower]
+            return Standing(room / self.unit, np.hypot(reach_down, reach_up) / self.unit)
         # As a share of the usual rate, or selecting nobody would seem to come close.
         usual = self._mean(value)[..., None].clip(min=1e-6)
         room = value[..., lower] - bound * value[..., higher]
@@ -137,7 +141,7 @@ class Compared:
 
     @property
     def _most(self) -> float:
-        return 1 - self.rule.bound if self.rule.is_ratio else self.rule.bound
+        return 1 - self.rule.bound if self.rule.is_ratio else self.rule.bound / self.unit
 
     def _mean(self, value: np.ndarray) -> np.ndarray:
         return np.asarray(np.average(value, axis=-1, weights=self.estimates.size))
@@ -195,6 +199,8 @@ def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> l
 
     found: list[Compared] = []
     reasons, judged = {}, set()
+    amounts = predictions.figures if predictions.task == "regression" else None
+    unit = 1.0 if amounts is None else float(amounts.std()) or 1.0
     for among, of_class, question in _questions(predictions):
         measurement = measure(question, spec)
         unavailable = measurement.unavailable | ({} if of_class is None else {"accuracy": "it is for all classes"})
@@ -206,7 +212,7 @@ def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> l
             named = {find_attribute(name, predictions.groups) for name in requirement.attributes}
             for measured, grouping in zip(measurement.groupings, groupings(question), strict=True):
                 if not named or set(measured.by) <= named:
-                    place = _Place(of_class, among, [among[rows] for rows in grouping.rows])
+                    place = _Place(of_class, among, [among[rows] for rows in grouping.rows], unit)
                     found += _of_grouping(requirement.rule, measured, place, spec, growth)
     for written in sorted(reasons.keys() - judged):
         raise InputError(f"the requirement {written!r} can't be judged: {reasons[written]}.")
@@ -214,11 +220,12 @@ def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> l
 
 
 class _Place(NamedTuple):
-    """A class, a stratum's row numbers, and those of each slice in it."""
+    """A class, a stratum's row numbers, those of each slice in it, and the spread of its outcomes."""
 
     of_class: str | None
     among: np.ndarray
     rows: list[np.ndarray]
+    unit: float
 
 
 def _of_grouping(written: str, measured: Measured, place: _Place, spec: AuditSpec, growth: float) -> Iterator[Compared]:
@@ -240,6 +247,7 @@ def _of_grouping(written: str, measured: Measured, place: _Place, spec: AuditSpe
                 is_blocked=_lacks_a_value(measured, metric, spec),
                 z=float(special.ndtri(1 - spec.alpha / 2)),
                 noise=(1 + growth) ** 0.5,
+                unit=place.unit if METRICS[metric].unit == "own" else 1.0,
             )
 
 

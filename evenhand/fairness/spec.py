@@ -63,7 +63,7 @@ _ONE_ROW_A_PERSON = refusing("the model decides on one row at a time", *_MODELS)
 _UNDER_DECISION = refusing("it belongs under `decision`, since training decides by it too", "track")
 _NO_QUOTA = _UNDER_DECISION | refusing("a text and its twin are each decided by their own score", "text-eval")
 _KNOWN_GROUPS = refusing(
-    "the model is judged on known groups; give its predictions to `eval`", "repair", "text-eval", "estimator"
+    "the model is judged on known groups; give its predictions to `eval`", "text-eval", "estimator"
 )
 _UNMATCHED = refusing(
     "the model learns from people, and not from matched variants; give its predictions for those to `eval`",
@@ -165,7 +165,7 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             conflicts=dict.fromkeys(
                 (*_FOR_DECISIONS, "total", "query", "stages"), "a number has no yes-or-no decision"
             ),
-            refused=OF_THE_DATA_SET | refusing("it is for classifiers", "repair", "text-eval"),
+            refused=OF_THE_DATA_SET | refusing("it is for classifiers", "text-eval"),
         ),
     ] = "classification"
     label: Annotated[

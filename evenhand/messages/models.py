@@ -2,6 +2,7 @@
 
 from evenhand.core.errors import counted, listing
 from evenhand.messages.notice import Kind, option
+from evenhand.messages.numbers import number
 
 # Tabular models
 
@@ -174,16 +175,27 @@ def _percent(share: float) -> str:
 
 
 @Kind
-def takes_from_the_least(group: str, before: float, after: float) -> str:
-    return (
-        f"takes the favourable decision from {group}, who already got it least "
-        f"({_percent(before)} before, {_percent(after)} after)"
-    )
+def takes_from_the_least(group: str, before: float, after: float, of: str = "decision") -> str:
+    if of == "decision":
+        return (
+            f"takes the favourable decision from {group}, who already got it least "
+            f"({_percent(before)} before, {_percent(after)} after)"
+        )
+    return f"is worse for {group}, who already fared worst (mean {of} {number(before)} before, {number(after)} after)"
 
 
 @Kind
-def past_parity(group: str, other: str, rate: float, others_rate: float) -> str:
-    return f"goes past parity: {group} ends at {_percent(rate)}, ahead of {other} at {_percent(others_rate)}"
+def past_parity(group: str, other: str, rate: float, others_rate: float, of: str = "decision") -> str:
+    shown = _percent if of == "decision" else number
+    return f"goes past parity: {group} ends at {shown(rate)}, ahead of {other} at {shown(others_rate)}"
+
+
+@Kind
+def levels_down(group: str, before: float, after: float, worst: str) -> str:
+    return (
+        f"narrows the gap mostly by making the errors larger for {group} (from {number(before)} to {number(after)}), "
+        f"and not by making them smaller for {worst}"
+    )
 
 
 def harm_in_held_out_rows(harm: str, setting: str) -> str:

@@ -1,17 +1,19 @@
-"""Two ways of meeting a rule that are no fix: taking from those who already get least, and going past parity.
+"""Ways of meeting a rule that are no fix: taking from those who get least, going past parity, and levelling down.
 
-A `Guard` finds either in a model's decisions, and gives an optimiser the limits that rule both out.
+A `Guard` finds them in a model's decisions, amounts or lists. Its limits keep an optimiser from the first two.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from evenhand.fairness.forecast import Compared
+from evenhand.fairness.judging.checks import is_within
+from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.measuring.measurement import exclusion
 from evenhand.fairness.measuring.reference import find_attribute, in_the_datas_spelling
 from evenhand.fairness.predictions import Predictions
@@ -33,6 +35,57 @@ TOSS_UP = 1.0
 MUCH_NOISE, MOST_DISTANCE = 0.5, 0.75
 
 
+# The metrics of what people get, and those of how large a number's errors are.
+RECEIVED = {RATE, "exposure", "mean_prediction", "median_prediction", "distribution_gap"}
+ERROR_SIZES = {"mae", "rmse"}
+
+
+class _Benefit(NamedTuple):
+    """What each row gets, such that more is better and 1 is a large difference. `factor` takes an amount there."""
+
+    kind: Literal["decision", "exposure", "amount"]
+    favoured: int
+    factor: float = 1.0
+
+    @classmethod
+    def of(cls, before: Predictions, settings: AuditSpec) -> Self:
+        if before.task == "regression":
+            spread = 2 * float(np.std(_amounts(before))) or 1.0
+            return cls("amount", 1, (1 if settings.favoured else -1) / spread)
+        ruled = {name for one in settings.require for name in parse_rule(one.rule).metrics}
+        if before.exposure is not None and (before.decision is None or any("exposure" in name for name in ruled)):
+            return cls("exposure", settings.favoured)
+        return cls("decision", settings.favoured)
+
+    def by_row(self, predictions: Predictions) -> np.ndarray | None:
+        if self.kind == "amount":
+            return self.factor * _amounts(predictions)
+        if self.kind == "decision":
+            return favourable_chance(predictions, self.favoured)
+        assert predictions.exposure is not None
+        return predictions.exposure if self.favoured else 1 - predictions.exposure
+
+    def notable(self, level: float) -> float:
+        return LEAST_POINTS if self.kind == "amount" else min(LEAST_POINTS, LEAST_SHARE * level)
+
+    def taken(self, group: str, before: float, after: float) -> Notice:
+        return models.takes_from_the_least(group, *self._shown(before, after), self.kind)
+
+    def overtaken(self, group: str, other: str, level: float, others_level: float) -> Notice:
+        return models.past_parity(group, other, *self._shown(level, others_level), self.kind)
+
+    def _shown(self, one: float, other: float) -> tuple[float, float]:
+        if self.kind == "exposure" and not self.favoured:
+            return 1 - one, 1 - other
+        return one / self.factor, other / self.factor
+
+
+def _amounts(predictions: Predictions) -> np.ndarray:
+    amounts = predictions.decision if predictions.score is None else predictions.score
+    assert amounts is not None
+    return amounts
+
+
 class _Group(NamedTuple):
     name: str
     rows: np.ndarray
@@ -50,10 +103,12 @@ class Guard:
 
     def __init__(self, before: Predictions, settings: AuditSpec) -> None:
         self._people, self._settings = before, in_the_datas_spelling(settings, before.groups)
-        self._was = favourable_chance(before, settings.favoured)
+        self._benefit = _Benefit.of(before, settings)
+        self._was = self._benefit.by_row(before)
+        self._groupings = [] if self._was is None else list(self._compared(self._was))
         self._least: list[_Group] = []
         self._pairs: list[tuple[_Group, _Group]] = []
-        for groups in () if self._was is None else self._compared(self._was):
+        for groups in self._groupings:
             self._take_in(groups)
 
     def _compared(self, was: np.ndarray) -> Iterator[list[_Group]]:
@@ -83,10 +138,11 @@ class Guard:
                 self._pairs.append((least, most))
 
     def _may_overtake(self, least: _Group, most: _Group) -> bool:
-        label, settings = self._people.label, self._settings
-        if label is None or any(RATE in parse_rule(one.rule).metrics for one in settings.require):
+        people, settings = self._people, self._settings
+        label = people.label if people.relevance is None else people.relevance
+        if label is None or any(RECEIVED.intersection(parse_rule(one.rule).metrics) for one in settings.require):
             return False
-        merit = 1.0 * (label == settings.favoured)
+        merit = self._benefit.factor * label * (1.0 if self._benefit.favoured else -1.0)
         return self._mean(merit, least.rows)[0] > self._mean(merit, most.rows)[0]
 
     def _mean(self, values: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
@@ -99,20 +155,41 @@ class Guard:
 
     def harm(self, after: Predictions) -> Notice | None:
         """The worst that the decisions on the same rows surely do, with all the groups that are watched allowed for."""
-        now = favourable_chance(after, self._settings.favoured)
+        now, benefit = self._benefit.by_row(after), self._benefit
+        if benefit.kind == "amount" and (levelled := self._levelled_down(after)):
+            return levelled
         if now is None or self._was is None or not self._least:
             return None
         z, change = bonferroni_z(len(self._least), self._settings.alpha), now - self._was
         found = []
         for one in self._least:
             moved, error = self._mean(change, one.rows)
-            if -moved > max(z * error, _notable(one.before)):
-                found.append((-moved, models.takes_from_the_least(one.name, one.before, one.before + moved)))
+            if -moved > max(z * error, benefit.notable(one.before)):
+                found.append((-moved, benefit.taken(one.name, one.before, one.before + moved)))
         for least, most in self._pairs:
             (rate, error), (other, others_error) = self._mean(now, least.rows), self._mean(now, most.rows)
-            if rate - other > max(z * np.hypot(error, others_error), _notable(other)):
-                found.append((rate - other, models.past_parity(least.name, most.name, rate, other)))
+            if rate - other > max(z * np.hypot(error, others_error), benefit.notable(other)):
+                found.append((rate - other, benefit.overtaken(least.name, most.name, rate, other)))
         return max(found)[1] if found else None
+
+    def _levelled_down(self, after: Predictions) -> Notice | None:
+        """A broken rule on the size of errors must be met mostly by helping the group whose errors are largest."""
+        people, rules = self._people, (parse_rule(one.rule) for one in self._settings.require)
+        for rule in (rule for rule in rules if rule.metrics[0] in ERROR_SIZES and people.label is not None):
+            power, weight = 2 if rule.metrics[0] == "rmse" else 1, people.weights * ~lacking(people, ["label"])
+            errors = [abs(_amounts(one) - people.label) ** power for one in (people, after)]
+            for groups in ([one for one in groups if weight[one.rows].any()] for groups in self._groupings):
+                if len(groups) < 2:
+                    continue
+                was, now = (
+                    np.array([np.average(error[one.rows], weights=weight[one.rows]) for one in groups]) ** (1 / power)
+                    for error in errors
+                )
+                best, worst = was.argmin(), was.argmax()
+                is_broken = not is_within(rule, was[best] / was[worst] if rule.is_ratio else np.ptp(was))
+                if is_broken and now[best] - was[best] > max(was[worst] - now[worst], LEAST_SHARE * was[best]):
+                    return models.levels_down(groups[best].name, float(was[best]), float(now[best]), groups[worst].name)
+        return None
 
     def limits(self, rows: Rows) -> "Limits":
         """The groups must be unions of the slices of these `rows`, which are the guard's own."""
@@ -124,16 +201,12 @@ class Guard:
 
         behind, ahead = (members([pair[side] for pair in self._pairs]) for side in (0, 1))
         floors = np.array([one.before for one in self._least])
-        return Limits(members(self._least), floors, behind, ahead, self._settings.favoured)
+        return Limits(members(self._least), floors, behind, ahead, self._benefit.favoured, self._benefit.factor)
 
 
 def _named(values: Slice, stratum: str | None) -> str:
     within = "" if stratum is None else f" within {stratum}"
     return " × ".join(f"{name} {value}" for name, value in values.items()) + within
-
-
-def _notable(rate: float) -> float:
-    return min(LEAST_POINTS, LEAST_SHARE * rate)
 
 
 class Limits(NamedTuple):
@@ -144,10 +217,11 @@ class Limits(NamedTuple):
     behind: np.ndarray
     ahead: np.ndarray
     favoured: int
+    factor: float = 1.0
 
     def breaches(self, selected: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """By candidate and limit; none may be above 0. The arguments are weights, by candidate and slice."""
-        favoured = selected if self.favoured else totals - selected
+        """By candidate and limit; none may be above 0. The arguments are sums, by candidate and slice."""
+        favoured = self.factor * selected if self.favoured else totals - selected
         least, behind, ahead = (favoured @ one.T / (totals @ one.T) for one in (self.least, self.behind, self.ahead))
         return np.concatenate([self.floors - least, behind - ahead], axis=1)
 

@@ -17,11 +17,12 @@ Delivered = Literal["baseline", "reweighted", "repaired"]
 RepairOutcome = Literal["repaired", "closest", "already_met"]
 # Why no model is likely to pass.
 Obstacle = Literal["too_few_rows", "too_costly", "no_signal", "harm"]
-# What became of a candidate. The first two of the others are the kinds of harm.
+# What became of a candidate. The first three of the others are the kinds of harm.
 Fate = Literal[
     "chosen",
     "takes_from_the_least",
     "past_parity",
+    "levels_down",
     "collapsed",
     "too_costly",
     "misses",
@@ -187,7 +188,7 @@ class SearchRecord(Frontier):
 
 
 class RepairTried(TypedDict):
-    """One model on the rows that the repair learned from. `accuracy` is at the errors' costs."""
+    """One model on the rows that the repair learned from. `accuracy` is its performance, at the errors' costs."""
 
     method: str
     rules: dict[str, float]
@@ -196,8 +197,26 @@ class RepairTried(TypedDict):
     fate: Fate
 
 
+class RepairPath(TypedDict):
+    """The held-out rows `tested` ever weaker corrections. `strength` is the delivered share of the first."""
+
+    strength: float
+    tested: int
+    passed: bool
+
+
+class BeforeAndAfter(TypedDict):
+    title: str
+    before: float | None
+    after: float | None
+
+
 class RepairRecord(TypedDict):
-    """The `repair` key of its report. `effects` are for two classes, and like `skill_kept` for the held-out rows."""
+    """The `repair` key of its report.
+
+    `effects` are for two classes, and `figures` for numbers and lists. Like `skill_kept`, both are for the held-out
+    rows. `performance` names the alternatives' `accuracy`.
+    """
 
     outcome: RepairOutcome
     obstacle: Obstacle | None
@@ -216,6 +235,8 @@ class RepairRecord(TypedDict):
     harm: str | None
     alternatives: list[RepairTried]
     performance: str
+    path: NotRequired[RepairPath]
+    figures: NotRequired[list[BeforeAndAfter]]
 
 
 class RepairReport(Report):

@@ -29,6 +29,7 @@ FATES: "dict[Fate, str]" = {
     "chosen": "chosen",
     "takes_from_the_least": "takes from the group that gets least",
     "past_parity": "goes past parity",
+    "levels_down": "only makes other groups' errors larger",
     "collapsed": "loses too much skill",
     "too_costly": "costs more than max_loss",
     "misses": "not likely to pass",

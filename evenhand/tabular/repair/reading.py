@@ -24,6 +24,7 @@ from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import features as said
 from evenhand.tabular.dataset import other_columns
 from evenhand.tabular.manifest import ORIGINAL
+from evenhand.tabular.repair.request import Request
 from evenhand.tabular.repair.standalone import refuse_unusable_scores
 
 CLASS_SCORE = "y_score_"
@@ -35,7 +36,7 @@ class Scored:
 
     Attributes:
         spec: With the columns that were found, and any threshold that lies behind the table's own decisions.
-        label: Each row's class by its number.
+        label: Each row's class by its number, or its amount.
         scores: One for each row or, with three or more `classes`, a column for each.
         features: They may have no column. `dated` names those that were dates.
         others: The columns that are neither features nor the audit's, and that may describe a group.
@@ -58,11 +59,10 @@ class Scored:
         return bool(0 <= self.scores.min() <= self.scores.max() <= 1)
 
 
-def read_scored(
-    table: Table, spec: AuditSpec, features: list[str] | None, coded: list[str], date: str | None
-) -> Scored:
-    if repaired := [name for name in table.cells if name.startswith(f"{ORIGINAL}y_score")]:
-        raise InputError(f"{table.name} has {listing(repaired)}, so its scores seem to be repaired already.")
+def read_scored(table: Table, request: Request) -> Scored:
+    """A classifier's."""
+    spec = request.spec
+    refuse_repaired(table)
     label_column = table.column(spec.label or DEFAULT_COLUMNS["label"])
     classes = _scored_classes(table, label_column, spec)
     if classes:
@@ -80,9 +80,29 @@ def read_scored(
         refuse_waiting(label_column, spec.categories(table, label_column, outcome=True), spec.positive)
         label = predictions.label.astype(int)
 
+    return with_features(table, request, found, predictions, label, scores, score_columns, list(classes))
+
+
+def refuse_repaired(table: Table) -> None:
+    if repaired := [name for name in table.cells if name.startswith(f"{ORIGINAL}y_score")]:
+        raise InputError(f"{table.name} has {listing(repaired)}, so its scores seem to be repaired already.")
+
+
+def with_features(
+    table: Table,
+    request: Request,
+    found: AuditSpec,
+    predictions: Predictions,
+    label: np.ndarray,
+    scores: np.ndarray,
+    score_columns: list[str],
+    classes: list[str],
+) -> Scored:
+    """For any kind of model, once its outputs are read."""
+    spec, features, coded, date = request.spec, request.features, request.coded, request.date
     # The repair decides for every row, so only a label can be lacking.
     predictions = replace(
-        predictions, absent={role: rows for role, rows in predictions.absent.items() if role == "label"}
+        predictions, absent={role: rows for role, rows in predictions.absent.items() if role in ("label", "relevance")}
     )
     used = found.used(table) | set(score_columns)
     # The date that holds rows out is a feature only if it is listed: the newest rows lie beyond all that teach.
@@ -100,14 +120,16 @@ def read_scored(
             table.note(said.copies_across_splits(copies.evidence))
     outputs = [name for name in table.cells if name.startswith((CLASS_SCORE, "reason_"))]
     others = other_columns(table, {*used, *names, *outputs, *map(table.find, DEFAULT_COLUMNS.values())})
-    return Scored(table, found, predictions, copies, label, scores, score_columns, list(classes), frame, dated, others)
+    return Scored(table, found, predictions, copies, label, scores, score_columns, classes, frame, dated, others)
 
 
 def _note_giveaways(table: Table, features: pd.DataFrame, predictions: Predictions) -> None:
     for feature, attribute in association.stand_ins(features, pd.DataFrame(predictions.attributes)):
         table.note(said.feature_gives_attribute_away(feature, attribute))
     is_labelled = ~lacking(predictions, ["label"])
-    if predictions.label is not None and len(np.unique(label := predictions.label[is_labelled])) > 1:
+    if predictions.label is None or predictions.task == "regression":
+        return
+    if len(np.unique(label := predictions.label[is_labelled])) > 1:
         for name, auc in association.leaks(features[is_labelled], label).items():
             table.note(said.feature_may_leak_label(name, auc))
 

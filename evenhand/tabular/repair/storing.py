@@ -18,12 +18,13 @@ from evenhand.data.io.chunks import file_hashes
 from evenhand.data.table import first_repeat
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.fairness.inputs.columns import WEIGHT_COLUMN
+from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.messages.audits import unused_weights
-from evenhand.mitigate.repair.correction import known_slices
+from evenhand.mitigate.repair.correction import SliceKey, known_slices
 from evenhand.mitigate.repair.fitting import Fitted
 from evenhand.mitigate.results import RepairRecord
-from evenhand.tabular.manifest import ORIGINAL, RepairAbout, scored_columns
-from evenhand.tabular.repair.reading import Scored
+from evenhand.tabular.manifest import ORIGINAL, RepairAbout
+from evenhand.tabular.repair.judging import Judging
 from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, fit_imitations, with_unexplained_scores
 from evenhand.tabular.shapley import typical_rows
 
@@ -39,38 +40,57 @@ class Standalone:
     fidelity: float
 
 
-def standalone(
-    scored: Scored, fitted: Fitted, encoder: Any, encoded: np.ndarray | None, is_held_out: np.ndarray, seed: int
-) -> Standalone:
-    table = scored.table
+def repair_inputs(
+    judging: Judging, slices: list[SliceKey], shares: np.ndarray
+) -> tuple[RepairInputs, pd.DataFrame, np.ndarray]:
+    """The stored pipeline's first step, and all rows before and after it. Only a repair that is told has `slices`."""
+    scored, table = judging.scored, judging.scored.table
     frame = pd.DataFrame(scored.scores, columns=scored.score_columns).join(scored.features)
-    attributes, slices = [], []
-    if fitted.repair.uses_attribute:
-        attributes = [table.column(name) for name in scored.spec.sensitive]
-        slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
-        for name in attributes:
-            frame[name] = pd.Series(scored.spec.categories(table, name)).astype(TEXT)
-    inputs = RepairInputs(scored.score_columns, encoder, attributes, slices, fitted.shares)
-    matrix = inputs.around(encoded, frame)
+    attributes = [table.column(name) for name in scored.spec.sensitive] if slices else []
+    for name in attributes:
+        frame[name] = pd.Series(scored.spec.categories(table, name)).astype(TEXT)
+    inputs = RepairInputs(scored.score_columns, judging.encoder, attributes, slices, shares)
+    return inputs, frame, inputs.around(judging.encoded, frame)
 
+
+def standalone(judging: Judging, fitted: Fitted) -> Standalone:
+    scored, is_held_out, seed = judging.scored, judging.is_held_out, judging.request.settings.seed
+    slices = []
+    if fitted.repair.uses_attribute:
+        slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
+    inputs, frame, matrix = repair_inputs(judging, slices, fitted.shares)
     classifier = RepairedScores(fitted.repair, scored.classes, len(slices), [])
     scores, features, _ = classifier.parts(matrix)
     classifier.imitations, fidelity = fit_imitations(fitted.repair.probabilities(scores), features, is_held_out, seed)
     return Standalone(inputs, classifier, frame, matrix, fidelity)
 
 
+def about_rows(judging: Judging, frame: pd.DataFrame) -> dict[str, object]:
+    """What any repair's model.json says of the rows that it learned from. `frame` has every row's inputs."""
+    scored, known = judging.scored, frame[~judging.is_held_out]
+    table, spec = scored.table, scored.spec
+    return {
+        "inputs": describe_inputs(known, table, spec, scored.dated),
+        "ranges": describe_ranges(known),
+        "reading": options_set(spec),
+        "sensitive": list(spec.sensitive),
+        "data": {Path(name).name: digest for name, digest in file_hashes(table).items()},
+        "copies": scored.copies,
+        "like_weights": [name for note in unused_weights.among(table.notes) for name in note.fields["columns"]],
+        "favourable": spec.favourable,
+    }
+
+
 def store(
     folder: Path,
     model: Standalone,
-    scored: Scored,
-    is_held_out: np.ndarray,
+    judging: Judging,
     rule: DecisionRule,
     own_threshold: float | None,
     record: RepairRecord,
 ) -> None:
-    table, groups = scored.table, scored.spec
-    known = model.frame[~is_held_out]
-    unexplained = with_unexplained_scores(model.classifier, model.matrix[~is_held_out])
+    scored = judging.scored
+    unexplained = with_unexplained_scores(model.classifier, model.matrix[~judging.is_held_out])
     repair = RepairAbout(
         scores=scored.score_columns,
         classes=scored.classes,
@@ -78,15 +98,8 @@ def store(
         warning=record["warning"],
     )
     about = {
-        "inputs": describe_inputs(known, table, groups, scored.dated),
-        "ranges": describe_ranges(known),
-        "reading": options_set(groups),
-        "sensitive": list(groups.sensitive),
-        "data": {Path(name).name: digest for name, digest in file_hashes(table).items()},
+        **about_rows(judging, model.frame),
         "seed": rule.seed,
-        "copies": scored.copies,
-        "like_weights": [name for note in unused_weights.among(table.notes) for name in note.fields["columns"]],
-        "favourable": groups.favourable,
         "threshold": rule.threshold,
         "tie_share": rule.tie_share,
         **({} if own_threshold is None else {"own_threshold": own_threshold}),
@@ -96,26 +109,27 @@ def store(
     save_model(folder, Pipeline([("encode", model.inputs), ("classify", model.classifier)]), about)
 
 
-def held_out_frame(scored: Scored, is_held_out: np.ndarray, chances: np.ndarray, decision: np.ndarray) -> pd.DataFrame:
-    """preds.csv. The groups' columns are as the user wrote them, so that the same groups file audits it."""
-    rows = np.flatnonzero(is_held_out)
+def held_out_frame(judging: Judging, label: pd.Series | None, repaired: dict[str, np.ndarray]) -> pd.DataFrame:
+    """preds.csv, from every row's `label` and the held-out rows' `repaired` columns, of which the scores come first.
+
+    The groups' columns are as the user wrote them, so that the same groups file audits it.
+    """
+    scored, rows = judging.scored, np.flatnonzero(judging.is_held_out)
     table, spec = scored.table.take(rows), scored.spec
 
     def as_written(*names: str | None) -> list[tuple[str, Any]]:
         found = dict.fromkeys(table.column(name) for name in names if name)
         return [(name, table.cells[name]) for name in found]
 
-    label = pd.Series(scored.label[rows], dtype="Int64")
-    if scored.classes:
-        label = pd.Series(np.array(scored.classes)[scored.label[rows]], dtype=TEXT)
-    if (unlabelled := scored.predictions.absent.get("label")) is not None:
-        label = label.mask(unlabelled[rows])
-    repaired = scored_columns(chances, decision, scored.classes)
     original = scored.scores[rows].reshape(len(rows), -1).T
-
     person = scored.predictions.person
-    numbered = [(table.column(spec.person), person[rows])] if spec.person and person is not None else []
-    columns = [(ROW_COLUMN, rows), *numbered, ("y_true", label), *repaired.items()]
+    columns: list[tuple[str, Any]] = [(ROW_COLUMN, rows)]
+    if spec.person and person is not None:
+        columns.append((table.column(spec.person), person[rows]))
+    if label is not None:
+        known = label.mask(lacking(scored.predictions, ["label", "relevance"]))
+        columns.append(("y_true", known.iloc[rows].reset_index(drop=True)))
+    columns += repaired.items()
     columns += zip((f"{ORIGINAL}{name}" for name in repaired), original, strict=False)
     columns += as_written(*spec.sensitive, *spec.within, *spec.adjust_for, spec.period, *spec.columns_of_named_groups)
     if scored.predictions.weight is not None:

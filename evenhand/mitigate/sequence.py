@@ -1,0 +1,53 @@
+"""The cheapest fix that passes, by fixed-sequence testing (Learn then Test; Angelopoulos and others 2021).
+
+A path of ever weaker corrections is fixed before the judging rows are seen. They test the strongest, and go on while it
+passes. A wrong pass needs the first correction that truly breaks a rule to pass its own test, so it is no likelier than
+in one audit, however long the path is. No step may be skipped, and none tried after one that did not pass.
+"""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.fairness.results import Audit
+from evenhand.mitigate.results import RepairPath
+
+# Shares of the whole correction, down to the model as it is.
+STRENGTHS: Sequence[float] = np.linspace(1, 0, 41).round(3).tolist()
+
+
+class Walk(NamedTuple):
+    """`strength` is that of the last correction that passed, or else of the first."""
+
+    strength: float
+    tested: int
+    passed: bool
+
+    def record(self) -> RepairPath:
+        return RepairPath(strength=self.strength, tested=self.tested, passed=self.passed)
+
+
+def weaken(passes: Callable[[float], bool], strengths: Sequence[float] = STRENGTHS) -> Walk:
+    passed = next((step for step, strength in enumerate(strengths) if not passes(strength)), len(strengths))
+    return Walk(strengths[max(passed - 1, 0)], min(passed + 1, len(strengths)), passed > 0)
+
+
+def as_selected(audit: Audit, walk: Walk | None) -> Audit:
+    """The chosen model's audit, with no more claimed than the sequence shows.
+
+    It was chosen for passing, so its own interval would flatter it. What holds at the audit's confidence is that each
+    rule is met, and the end that a pass rests on is therefore the rule's bound (Hsu and Berger 1999).
+    """
+    if walk is None or not walk.passed:
+        return audit
+    requirements = deepcopy(audit["requirements"])
+    for one in requirements:
+        for check in one["checks"]:
+            for figure in (check, *(pair["figure"] for pair in (check.get("telling"), check.get("widest")) if pair)):
+                if one["kind"] == "ratio" and figure["low"] is not None:
+                    figure["low"] = min(figure["low"], one["bound"])
+                elif one["kind"] != "ratio" and figure["high"] is not None:
+                    figure["high"] = max(figure["high"], one["bound"])
+    return {**audit, "requirements": requirements}
