@@ -48,6 +48,8 @@ _TRUSTED = (
     "evenhand.mitigate.repair.correction.Repair",
     "evenhand.mitigate.repair.correction.TableGuesser",
     "evenhand.mitigate.encoding.TableEncoder",
+    "evenhand.mitigate.regression.shift.RepairedAmounts",
+    "evenhand.mitigate.regression.shift.Shift",
     "evenhand.tabular.own.steps.OwnEncoder",
     "evenhand.tabular.own.steps.Given",
     "evenhand.tabular.repair.standalone.RepairInputs",

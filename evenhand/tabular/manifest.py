@@ -22,7 +22,7 @@ from evenhand.mitigate.encoding import as_lots
 
 # A repair's input columns get this before their names, where its output takes those names.
 ORIGINAL = "original_"
-# In place of a mitigated model, where the label is a number.
+# What an earlier release left in place of a mitigated model, where the label is a number.
 NO_MODEL_FILE = "no_model.json"
 
 

@@ -23,13 +23,13 @@ from evenhand.data.frames import TEXT
 from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
 from evenhand.data.io.export import claim_table, write_parts, write_table
 from evenhand.data.table import ReadOptions, Table
-from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks
+from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, marks_of_amounts
 from evenhand.messages import models as said
 from evenhand.messages.notice import Notice
 from evenhand.mitigate.repair.correction import unknown_slices_note
 from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns, without_decisions
 from evenhand.tabular.reasons import CORRECTION, DECIDED_BY, Codes
-from evenhand.tabular.serving import decide, load_with_manifest, reasons_for, repair_in
+from evenhand.tabular.serving import decide, load_with_manifest, reasons_for, repair_in, shift_in
 
 MOST_NOTES = 20
 # What a y_pred of 1 and of 0 are called, by which of them is favourable.
@@ -102,11 +102,10 @@ def _added_columns(
     scorer: _Predictor, table: Table, features: pd.DataFrame, encoded: np.ndarray
 ) -> dict[str, np.ndarray]:
     manifest = scorer.manifest
-    if manifest.task == "regression":
-        # Every model's output has the same two columns.
-        return dict.fromkeys(["y_score", "y_pred"], np.ravel(scorer.model["regress"].predict(encoded)))
     if manifest.repair is not None:
         _check_rows_to_repair(scorer.model, table, features, encoded)
+    if manifest.task == "regression":
+        return _amounts(scorer.model["regress"], encoded)
     decided = decide(scorer.model, manifest, encoded)
     added = scored_columns(decided.chances, decided.decision, manifest.classes)
     if scorer.reasons:
@@ -117,6 +116,13 @@ def _added_columns(
     if repair := repair_in(scorer.model["classify"]):
         added[MARK_COLUMN] = marks(repair.uses_attribute, decided.chances, added["y_pred"])
     return added
+
+
+def _amounts(regressor: Any, encoded: np.ndarray) -> dict[str, np.ndarray]:
+    """Every model's output has the same two columns."""
+    amounts, shift = np.ravel(regressor.predict(encoded)), shift_in(regressor)
+    marked = {MARK_COLUMN: marks_of_amounts(shift.uses_attribute, amounts)} if shift else {}
+    return {"y_score": amounts, "y_pred": amounts, **marked}
 
 
 def _with_own_reasons(
@@ -141,7 +147,7 @@ def _with_own_reasons(
 def _check_rows_to_repair(model: Any, table: Table, features: pd.DataFrame, encoded: np.ndarray) -> None:
     for name in model["encode"].scores:
         refuse_absent(table, name, features[name].isna().to_numpy(), "A repair needs every row's score.")
-    if model["encode"].attributes and (note := unknown_slices_note(model["classify"].parts(encoded)[2])):
+    if (slices := len(model["encode"].slices)) and (note := unknown_slices_note(encoded[:, -slices:])):
         table.note(note)
 
 

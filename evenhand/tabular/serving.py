@@ -26,10 +26,11 @@ from evenhand.data.features.new_rows import blanked
 from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import Quota
-from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, remember
+from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, marks_of_amounts, remember
 from evenhand.messages import models as said
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.rescaling import Adjusted
+from evenhand.mitigate.regression.shift import RepairedAmounts, Shift
 from evenhand.mitigate.repair.correction import Repair, chances_of
 from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, OwnAbout, load_manifest
 from evenhand.tabular.migrate import completed_by_encoder
@@ -44,7 +45,6 @@ from evenhand.tabular.reasons import (
     telling_shares,
 )
 from evenhand.tabular.repair.standalone import RepairedScores, RepairInputs, with_unexplained_scores
-from evenhand.tabular.results import NO_MITIGATION
 from evenhand.tabular.shapley import NEGLIGIBLE, Explained, explained_classifier, toward_decision, tree_shares
 
 
@@ -120,6 +120,10 @@ class ServedPipeline(Pipeline):
         return float(measure(np.asarray(y)[rows], answers[rows], sample_weight=weight))
 
     def _decisions(self, features: Any, **params: Any) -> np.ndarray:
+        if self._manifest is not None and (shift := shift_in(self[-1])):
+            own, inputs = self[-1].parts(self["encode"].transform(features))
+            remember(shift.uses_attribute, own, amounts := shift.apply(own, inputs), amounts)
+            return amounts
         if self._manifest is None or self._manifest.task == "regression":
             return super().predict(features, **params)
         return self.classes_[self._decided(features, self._manifest).decision.astype(int)]
@@ -163,14 +167,24 @@ def repair_in(classifier: Any) -> Repair | None:
     return repair if repair is not None and repair.correction.weights.any() else None
 
 
+def shift_in(regressor: Any) -> Shift | None:
+    """The same for a model of a number."""
+    shift = regressor.shift if isinstance(regressor, RepairedAmounts) else None
+    return shift if shift is not None and shift.is_active else None
+
+
 def with_marks(preds: pd.DataFrame, classifier: Any) -> pd.DataFrame:
     """A preds.csv, in which a repaired model's marks follow `y_pred`."""
-    if not (repair := repair_in(classifier)):
+    if not (repair := repair_in(classifier) or shift_in(classifier)):
         return preds
     if MARK_COLUMN in preds:
         raise InputError(f"preds.csv would have two columns named {MARK_COLUMN!r}. Rename yours.")
-    first, last = preds.columns.get_loc("y_true") + 1, preds.columns.get_loc("y_pred")
-    cells = marks(repair.uses_attribute, preds.iloc[:, first:last].to_numpy(), preds["y_pred"].to_numpy())
+    last = preds.columns.get_loc("y_pred")
+    if isinstance(repair, Shift):
+        cells = marks_of_amounts(repair.uses_attribute, preds["y_pred"].to_numpy())
+    else:
+        scores = preds.iloc[:, preds.columns.get_loc("y_true") + 1 : last]
+        cells = marks(repair.uses_attribute, scores.to_numpy(), preds["y_pred"].to_numpy())
     marked = preds.copy(deep=False)
     marked.insert(last + 1, MARK_COLUMN, cells)
     return marked
@@ -316,7 +330,7 @@ def load_with_manifest(folder: Path, trust: Iterable[str]) -> tuple[Pipeline, Ma
         if (folder / marker).exists() and not (folder / MANIFEST_FILE).exists():
             raise InputError(f"{folder} holds no tabular model. Use it with {advice}.")
     if (folder / NO_MODEL_FILE).exists():
-        raise InputError(f"{folder} holds no model. {NO_MITIGATION} Use {folder.with_name('baseline')}.")
+        raise InputError(f"{folder} holds no model yet. Run `dvc repro`, or use {folder.with_name('baseline')}.")
     manifest = load_manifest(folder)
     project = project_around(folder)
     with importing_from(project or Path()):
@@ -376,8 +390,10 @@ def _is_that_repair(model: Pipeline, manifest: Manifest) -> bool:
     inputs = model["encode"]
     if not isinstance(inputs, RepairInputs) or manifest.repair is None:
         return False
-    return (
-        set(manifest.inputs) == {*inputs.scores, *inputs.features, *inputs.attributes}
-        and (manifest.repair.scores, manifest.repair.classes) == (inputs.scores, model["classify"].classes)
-        and set(map(len, manifest.typical_rows or [])) == {sum(map(len, inputs.blocks().values()))}
-    )
+    has_inputs = set(manifest.inputs) == {*inputs.scores, *inputs.features, *inputs.attributes}
+    if not has_inputs or manifest.repair.scores != inputs.scores:
+        return False
+    if manifest.task == "regression":
+        return isinstance(model[-1], RepairedAmounts)
+    widths = set(map(len, manifest.typical_rows or []))
+    return manifest.repair.classes == model["classify"].classes and widths == {sum(map(len, inputs.blocks().values()))}

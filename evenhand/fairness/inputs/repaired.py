@@ -25,7 +25,7 @@ from evenhand.fairness.spec import AuditSpec
 from evenhand.messages.models import repaired_statement
 
 MARK_COLUMN = "y_repaired"
-_MARK = r"by (proxy|attribute): (.*) at ([01]\.\d{4})"
+_MARK = r"by (proxy|attribute): (.*) at (-?[\d.]+(?:e[-+]\d+)?)"
 _WRITTEN_BY_PREDICT = re.compile(rf"{MARK_COLUMN}|decided_by|(original_)?reason_\d+|original_y_(pred|score\w*)")
 # Scores that were saved with two decimals are still the same scores.
 ROUNDING = 0.0051
@@ -54,6 +54,13 @@ def marks(uses_attribute: bool, chances: np.ndarray, y_pred: np.ndarray) -> np.n
     return np.array(texts, dtype=object).reshape(len(decisions), len(scores))[decision, score]
 
 
+def marks_of_amounts(uses_attribute: bool, amounts: np.ndarray) -> np.ndarray:
+    """The same for a predicted number, as in "by proxy: amount at 51340"."""
+    place, distinct = pd.factorize(amounts)
+    kind = "attribute" if uses_attribute else "proxy"
+    return np.array([f"by {kind}: amount at {value:.7g}" for value in distinct], dtype=object)[place]
+
+
 def without_marks(table: Table, needed: Sequence[str]) -> Table:
     """Marks recur within one group, as a person's identifier would."""
     name = table.find(MARK_COLUMN)
@@ -75,7 +82,9 @@ def marked_as_repaired(table: Table, spec: AuditSpec, *, is_whole: bool = True) 
     if not (rows := has_mark & ~np.isnan(audited)).any():
         return None
     marked_score = parts[2].to_numpy(dtype=float)[number[rows]]
-    if decision is None:
+    if spec.task == "regression":
+        is_same = bool((abs(audited[rows] - marked_score) <= 2 * ROUNDING * abs(marked_score).mean()).all())
+    elif decision is None:
         is_same = _are_near(audited[rows], marked_score)
     else:
         marked = pd.factorize(parts[1])[0][number[rows]]

@@ -17,7 +17,7 @@ from evenhand.tabular.export.checking import Checker
 from evenhand.tabular.export.model import annotate, build
 from evenhand.tabular.export.rows import audited_rows
 from evenhand.tabular.manifest import Manifest
-from evenhand.tabular.serving import load_with_manifest, repair_in
+from evenhand.tabular.serving import load_with_manifest, repair_in, shift_in
 
 # Protocol buffers end there.
 MOST_BYTES = 2**31 - 2**20
@@ -47,7 +47,7 @@ def export(
     storage.refuse_other_format(out, ".onnx")
     ownership.claim_files([output], [folder / MANIFEST_FILE, folder / MODEL_FILE, *given])
     model, manifest = load_with_manifest(folder, trust)
-    repair = repair_in(model[-1])
+    repair = repair_in(model[-1]) or shift_in(model[-1])
     origin = {"model_sha256": read_manifest(folder)["sha256"], "uses_attribute": bool(repair and repair.uses_attribute)}
     built = build(model, manifest, {**origin, "repaired": repair is not None, **about})
     if built.ByteSize() > MOST_BYTES:

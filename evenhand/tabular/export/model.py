@@ -12,6 +12,7 @@ from evenhand import __version__
 from evenhand.data.about import Input
 from evenhand.fairness.decisions import ROUNDING, DecisionRule
 from evenhand.mitigate.classification.rescaling import Adjusted
+from evenhand.mitigate.regression.shift import RepairedAmounts
 from evenhand.tabular.export import estimators, inputs, lots, repairs
 from evenhand.tabular.export.encoding import Frame, transformed
 from evenhand.tabular.export.graph import IR_VERSION, OPSETS, Category, Column, Graph, Tensor, as_category, side_by_side
@@ -32,7 +33,7 @@ def build(model: Any, manifest: Manifest, about: Mapping[str, Any]) -> onnx.Mode
     read = inputs.read(graph, manifest)
     encoded = _encoded(model["encode"], read)
     if manifest.task == "regression":
-        score = estimators.prediction(model["regress"], encoded)
+        score = _amounts(model["regress"], encoded)
     else:
         score = _chances(model["classify"], encoded)
     is_blank = side_by_side([*graph.refused, score.op("IsNaN"), score.op("IsInf")]).any()
@@ -79,6 +80,16 @@ def _encoded(encoder: Any, columns: dict[str, Column]) -> Frame:
     features = [] if encoder.encoder is None else _encoded(encoder.encoder, columns).columns
     member = repairs.membership(encoder, columns).columns if encoder.attributes else []
     return Frame([*(columns[name] for name in encoder.scores), *features, *member])
+
+
+def _amounts(regressor: Any, encoded: Frame) -> Tensor:
+    """`RepairedAmounts.predict`, or any other regressor's."""
+    if not isinstance(regressor, RepairedAmounts):
+        return estimators.prediction(regressor, encoded)
+    if regressor.estimator is not None:
+        return repairs.shifted(regressor.shift, estimators.prediction(regressor.estimator, encoded), encoded)
+    own, given = (np.ravel(one) for one in regressor.parts(np.arange(len(encoded.columns))[None]))
+    return repairs.shifted(regressor.shift, encoded.take(own).matrix, encoded.take(given))
 
 
 def _chances(classifier: Any, encoded: Frame) -> Tensor:

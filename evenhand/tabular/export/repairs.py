@@ -6,7 +6,8 @@ import pandas as pd
 from evenhand.data.columns.categories import MISSING, value_key
 from evenhand.mitigate.classification.rescaling import SURE, Rescaling, log_odds_of
 from evenhand.mitigate.encoding import TableEncoder
-from evenhand.mitigate.repair.correction import VERY_SURE, Correction, Repair, TableGuesser
+from evenhand.mitigate.regression.shift import Shift
+from evenhand.mitigate.repair.correction import VERY_SURE, Correction, Guesser, Repair, TableGuesser
 from evenhand.tabular.export import estimators
 from evenhand.tabular.export.encoding import Frame, transformed
 from evenhand.tabular.export.graph import (
@@ -57,20 +58,36 @@ def corrected(correction: Correction | None, chances: Tensor, given: Frame) -> T
         return chances
     width = correction.weights.shape[1]
     logits = _logits(chances, width)
-    if (guesser := correction.guesser) is None:
-        member = given.matrix
-    else:
-        given = _as_table(guesser.encoder, given) if isinstance(guesser, TableGuesser) else given
-        seen = Frame([*given.columns, *columns_of(logits, width, is_exact=False)])
-        first, *others = (
-            estimators.chances(one, seen) @ np.eye(guesser.slices)[one.classes_] for one in guesser.models
-        )
-        member = sum(others, first) / float(len(guesser.models))
+    member = guessed(correction.guesser, given, logits, width)
     terms = [member]
     if correction.by_label:
         likely = _chances(logits, width) * 2.0 - 1.0
         terms += [member * likely.take([place]) for place in range(width > 1, width)]
     return _chances(logits + side_by_side(terms) @ correction.weights.astype(float), width)
+
+
+def shifted(shift: Shift | None, own: Tensor, given: Frame) -> Tensor:
+    """`Shift.apply`. A curve is its first amount, and then a ramp between each two knots."""
+    if shift is None or not shift.is_active:
+        return own
+    member, moved = guessed(shift.guesser, given, (own - shift.centre) / shift.spread, 1), own
+    for place, (knots, amounts) in enumerate(zip(shift.knots, shift.amounts, strict=True)):
+        curve: Tensor | float = float(amounts[0])
+        if len(knots) > 1:
+            curve = ((own - knots[None, :-1]) / np.diff(knots)[None]).clip(0, 1) @ np.diff(amounts)[:, None] + curve
+        moved = moved + member.take([place]) * curve
+    floor = own.clip(-np.inf, 0)
+    return (moved < floor).where(floor, moved) if shift.is_floored else moved
+
+
+def guessed(guesser: Guesser | None, given: Frame, scores: Tensor, width: int) -> Tensor:
+    """`Guesser.membership`. Without a guesser, the membership is what is given."""
+    if guesser is None:
+        return given.matrix
+    given = _as_table(guesser.encoder, given) if isinstance(guesser, TableGuesser) else given
+    seen = Frame([*given.columns, *columns_of(scores, width, is_exact=False)])
+    first, *others = (estimators.chances(one, seen) @ np.eye(guesser.slices)[one.classes_] for one in guesser.models)
+    return sum(others, first) / float(len(guesser.models))
 
 
 def _as_table(table: TableEncoder, frame: Frame) -> Frame:
