@@ -150,7 +150,10 @@ class Dataset(Generic[A]):
     @staticmethod
     def load(folder: Path) -> "Dataset[Any]":
         about = storage.read_versioned(folder / "about.json", PREPARED_FORMAT, _StoredAbout)
-        return Dataset(**{name: read_frame(folder / f"{name}.parquet") for name in _FRAMES}, about=_upgraded(about))
+        frames = {name: read_frame(folder / f"{name}.parquet") for name in _FRAMES}
+        # A file with no columns does not keep its number of rows.
+        frames["sensitive"] = frames["sensitive"].reindex(frames["rows"].index)
+        return Dataset(**frames, about=_upgraded(about))
 
 
 def read_frame(path: Path) -> pd.DataFrame:
@@ -182,8 +185,8 @@ def make_dataset(
     seed: int,
 ) -> Dataset[FeatureAbout]:
     """Type and split the rows that `read_source` gave, from which the track has read its `outcomes`."""
-    sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec))
-    if not sensitive.nunique().gt(1).any():
+    sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec), index=range(len(table)))
+    if spec.sensitive and not sensitive.nunique().gt(1).any():
         raise InputError(f"every row has the same {listing(spec.sensitive)}, so there are no groups to compare.")
     rows = pd.DataFrame({"row": kept})
     if spec.person:

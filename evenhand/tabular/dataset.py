@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from evenhand.core.config import Text
+from evenhand.core.config import Text, Texts
 from evenhand.core.errors import InputError
 from evenhand.data.about import FeatureAbout
 from evenhand.data.columns.categories import RARE, are_rare, read_categories
@@ -46,6 +46,8 @@ LIKE_WEIGHTS = "weights:"
 
 
 class LabelledSpec(DatasetSpec):
+    # There may be none, if the audit's groups are estimated.
+    sensitive: Texts = []
     label: Text
     task: Task = "classification"
     positive: Text | None = None

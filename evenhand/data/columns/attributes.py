@@ -87,6 +87,8 @@ def read_attributes(table: Table, names: Sequence[str], regrouping: Regrouping) 
 
 def intersect(sensitive: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
     """Each row's slice in the intersection of all attributes, and the slices' names."""
+    if sensitive.columns.empty:
+        return np.zeros(len(sensitive), dtype=int), ["everyone"]
     grouped = sensitive.groupby(list(sensitive), observed=True)
     names = grouped.size().index.to_frame().astype(TEXT).agg(" × ".join, axis=1)
     return grouped.ngroup().to_numpy(), names.tolist()

@@ -53,6 +53,11 @@ class Population:
     @classmethod
     def of(cls, dataset: Dataset[Any], spec: AuditSpec, people: Predictions | None = None) -> Self:
         """A track gives `people` if it knows more of them than their attributes, weights and identities."""
+        if people is None and dataset.sensitive.columns.empty and not spec.estimated:
+            raise InputError(
+                "there are no groups to compare. List the attributes under `sensitive` in the data set, or their "
+                "probabilities under `audit.estimated`."
+            )
         if people is None:
             people = Predictions(dataset.attributes(), weight=dataset.weight, person=dataset.person)
         unread = sheets_not_read.among(restored(dataset.about.get("notes", []), dataset.about.get("notices", [])))

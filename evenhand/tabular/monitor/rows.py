@@ -73,7 +73,7 @@ def all_rows(cutoff: Cutoff, dated: DatedRows, spec: LabelledSpec, folder: Path,
         rows["person"] = read_identifiers(table, spec.person)
         if known := int(rows["person"][is_new].isin(rows["person"][is_old]).sum()):
             table.note(said.people_seen_before(known))
-    sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec))
+    sensitive = pd.DataFrame(read_attributes(table, spec.sensitive, spec), index=range(len(table)))
     for name, values in sensitive.items():
         if groups := sorted(set(values[is_new]) - set(values[is_old])):
             table.note(said.new_groups(str(name), groups))

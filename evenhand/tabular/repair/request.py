@@ -11,7 +11,8 @@ from evenhand.mitigate.settings import RepairSettings
 class Request:
     """`features` is None for every other column, and `coded` are the features whose numbers are categories.
 
-    With a column for the `date`, the newest rows are held out, and not a random share.
+    With a column for the `date`, the newest rows are held out, and not a random share. In ranked lists, `receiver` has
+    the group of the person who gets the list, and `item` names what is ranked.
     """
 
     path: Path
@@ -20,6 +21,8 @@ class Request:
     coded: list[str]
     settings: RepairSettings
     date: str | None = None
+    receiver: str | None = None
+    item: str | None = None
 
     @property
     def costs_set_threshold(self) -> bool:
