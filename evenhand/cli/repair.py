@@ -8,6 +8,7 @@ from typer import Option
 from evenhand.cli import options
 from evenhand.cli.audit import caller_of
 from evenhand.core.console import STATUS_OF_VERDICT, Status
+from evenhand.core.errors import InputError
 from evenhand.core.options import parse_pairs
 
 if TYPE_CHECKING:
@@ -53,6 +54,10 @@ def repair(
     held_out: Annotated[float | None, _repairing("SHARE", "The rows that judge it; 0.5 by default.")] = None,
     date: Annotated[str | None, _repairing("COL", "Hold out by this date: learn from the oldest rows.")] = None,
     seed: Annotated[int | None, _repairing("N", "Decides which rows are held out.")] = None,
+    receiver: Annotated[
+        str | None, _repairing("COL", "In ranked lists, the group of whoever receives the list.")
+    ] = None,
+    item: Annotated[str | None, _repairing("COL", "What is ranked; ties are drawn by its name.")] = None,
     force: options.Force = False,
     **audit_options: Any,
 ) -> Status:
@@ -86,7 +91,11 @@ def repair(
             categorical or [],
             config.parse(RepairSettings, given | {"use_attribute": use_attribute, "allow_harm": allow_harm}, "options"),
             date,
+            receiver,
+            item,
         )
+        if (receiver or item) and not request.spec.query:
+            raise InputError(f"--{'receiver' if receiver else 'item'} is for ranked lists. Name them with --query.")
         report = import_object(_repairer(request.spec))(request, out, [groups] if groups else [])
         write_reports(report, caller, None, html)
 

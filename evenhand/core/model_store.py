@@ -17,6 +17,8 @@ from evenhand.core.errors import InputError, listing
 MODEL_FORMAT = 2
 # The model takes the user's own columns, which a reader of format 2 would impute and pool.
 OWN_MODEL_FORMAT = 3
+# The model orders lists, whose rows a reader of format 3 would decide on one by one.
+LISTS_FORMAT = 4
 MANIFEST_FILE = "model.json"
 MODEL_FILE = "model.skops"
 PREDICTIONS_FILE = "preds.csv"
@@ -48,6 +50,7 @@ _TRUSTED = (
     "evenhand.mitigate.repair.correction.Repair",
     "evenhand.mitigate.repair.correction.TableGuesser",
     "evenhand.mitigate.encoding.TableEncoder",
+    "evenhand.mitigate.ranking.offsets.Offsets",
     "evenhand.mitigate.regression.shift.RepairedAmounts",
     "evenhand.mitigate.regression.shift.Shift",
     "evenhand.tabular.own.steps.OwnEncoder",
@@ -116,7 +119,7 @@ def save_model(folder: Path, model: Any, about: Mapping[str, object]) -> None:
 
 
 def read_manifest(folder: Path) -> ModelRecord:
-    return storage.read_versioned(folder / MANIFEST_FILE, OWN_MODEL_FORMAT, ModelRecord)
+    return storage.read_versioned(folder / MANIFEST_FILE, LISTS_FORMAT, ModelRecord)
 
 
 def load_pipeline(folder: Path, *, trust: Iterable[str] = ()) -> Any:

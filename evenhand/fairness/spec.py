@@ -60,11 +60,10 @@ _MODELS: tuple[Use, ...] = ("repair", "text-eval", "track", "estimator")
 _NEEDS_A_TABLE = refusing("an estimator has no table to take the columns from", "estimator")
 _OWN_PREDICTIONS = refusing("the model gives the predictions", "text-eval", "track", "estimator")
 _ONE_ROW_A_PERSON = refusing("the model decides on one row at a time", *_MODELS)
+_NOT_IN_LISTS = refusing("the model decides on one row at a time", "text-eval", "track", "estimator")
 _UNDER_DECISION = refusing("it belongs under `decision`, since training decides by it too", "track")
 _NO_QUOTA = _UNDER_DECISION | refusing("a text and its twin are each decided by their own score", "text-eval")
-_KNOWN_GROUPS = refusing(
-    "the model is judged on known groups; give its predictions to `eval`", "text-eval", "estimator"
-)
+_KNOWN_GROUPS = refusing("the model is judged on known groups; give its predictions to `eval`", "text-eval")
 _UNMATCHED = refusing(
     "the model learns from people, and not from matched variants; give its predictions for those to `eval`",
     "repair",
@@ -283,7 +282,7 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             LAYOUTS,
             conflicts=dict.fromkeys(("count", "total"), "a list needs a row for each of its places")
             | {"quota_per": "each list has its own quota"},
-            refused=_ONE_ROW_A_PERSON,
+            refused=_NOT_IN_LISTS,
             analysis="evenhand.fairness.analyses.ranked_lists:RankedLists",
         ),
     ] = None
@@ -294,7 +293,7 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             LAYOUTS,
             needs=("query",),
             conflicts={"score": "each orders the lists", "threshold": "a threshold is for scores; set top_k"},
-            refused=_ONE_ROW_A_PERSON,
+            refused=_NOT_IN_LISTS,
         ),
     ] = None
 
@@ -352,6 +351,18 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
             analysis="evenhand.fairness.analyses.strata:NamedGroups",
         ),
     ] = {}
+    categories_in: Annotated[
+        Text | None,
+        column_option(
+            "The ranked items' categories. A cell such as Action|Drama puts an item in each.",
+            ANALYSES,
+            more="Each is judged as a named group. A repair goes by them, since they are no protected attribute.",
+            needs=("query",),
+            conflicts={"groups": "each makes the named groups"},
+            refused=_NOT_IN_LISTS,
+            analysis="evenhand.fairness.analyses.ranked_lists:Categories",
+        ),
+    ] = None
     within: Annotated[
         Texts,
         column_option(
@@ -603,7 +614,7 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
         """Refuse what can't be used here, can't go together, or would do nothing, and so is not what was meant."""
         given = self.given
         for key, one in given.items():
-            refused = (_NEEDS_A_TABLE if one.analysis else {}) | one.refused
+            refused = (_NEEDS_A_TABLE if one.analysis and key != "estimated" else {}) | one.refused
             if use in refused:
                 instead = _FOR_THE_AUDIT_TRACK * (use == "track" and refused[use] not in _ELSEWHERE_IN_A_TRACK)
                 raise InputError(f"{PLACE_OF_USE[use]} does not take {option(key)}: {refused[use]}.{instead}")
@@ -659,7 +670,11 @@ class AuditSpec(DecisionSettings, Regrouping, ReadOptions):
 
     @property
     def columns_of_named_groups(self) -> list[str]:
-        return _columns_of_groups(self.groups)
+        return [*_columns_of_groups(self.groups), *filter(None, [self.categories_in])]
+
+    @property
+    def probability_columns(self) -> list[str]:
+        return _probability_columns(self.estimated)
 
     @property
     def outcome_columns(self) -> list[str]:

@@ -13,12 +13,15 @@ from evenhand.core import config
 from evenhand.core.config import Seed
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import MANIFEST_FILE, read_manifest
+from evenhand.data.columns.conditions import Condition
 from evenhand.data.columns.labels import Task
 from evenhand.data.features.as_given import Column, note_the_unfamiliar, read_as_given, with_dtype
 from evenhand.data.features.new_rows import TrainingRows
 from evenhand.data.table import Table, column_key
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule
+from evenhand.fairness.slicing import EVERYONE_ELSE
 from evenhand.mitigate.encoding import as_lots
+from evenhand.mitigate.ranking.order import Shortlist
 
 # A repair's input columns get this before their names, where its output takes those names.
 ORIGINAL = "original_"
@@ -40,6 +43,40 @@ class RepairAbout(BaseModel):
     classes: list[str]
     fidelity: float
     warning: str | None
+
+
+class ListsAbout(BaseModel):
+    """For a model that orders ranked lists.
+
+    Attributes:
+        query: The column that names each row's list.
+        item: The column that names what is ranked, if ties are drawn by that name.
+        first_place: Where the model's own order comes as ranks: the rank of a list's first row.
+        top_k: With `share`, the size of each list's shortlist, if one is made.
+        categories_in: The column of the items' `categories`, if the offsets go by those.
+        groups: The named groups that the offsets go by.
+        goes_by: What `predict` marks the rows with. None where no protected attribute can be involved.
+    """
+
+    query: str
+    item: str | None = None
+    first_place: Literal[0, 1] | None = None
+    top_k: int | None = Field(None, ge=1)
+    share: float | None = Field(None, gt=0, lt=1)
+    categories_in: str | None = None
+    categories: list[str] = []
+    groups: dict[str, dict[str, Condition]] = {}
+    goes_by: Literal["attribute", "proxy"] | None = None
+
+    @property
+    def shortlist(self) -> Shortlist:
+        return Shortlist(self.top_k, self.share)
+
+    @property
+    def named(self) -> list[str]:
+        """The groups that may overlap, in the order of their offsets."""
+        names = [*self.categories, *self.groups]
+        return [*names, EVERYONE_ELSE] if names else []
 
 
 class OwnAbout(BaseModel):
@@ -108,6 +145,7 @@ class Manifest(TrainingRows):
     encoded_means: list[float] | None = None
     typical_rows: list[list[float]] | None = None
     repair: RepairAbout | None = None
+    lists: ListsAbout | None = None
     own: OwnAbout | None = None
     origin: Origin | None = None
 
@@ -128,7 +166,12 @@ class Manifest(TrainingRows):
         return [] if self.repair is None else self.repair.classes
 
     def deciding_inputs(self) -> list[str]:
-        """A repair that is told the attribute goes by that and the score alone. Any other needs a feature."""
+        """A repair that is told the attribute goes by that and the score alone. Any other needs a feature.
+
+        In a list, every row must get a place.
+        """
+        if self.lists is not None:
+            return []
         if self.repair is None:
             return list(self.inputs)
         names = [name for name in self.inputs if name not in self.repair.scores]

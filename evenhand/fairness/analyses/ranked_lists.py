@@ -7,21 +7,24 @@ import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError
-from evenhand.data.columns.categories import read_identifiers
+from evenhand.data.columns.categories import distinct, missing_keys, read_identifiers, value_key
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
 from evenhand.data.table import Table
 from evenhand.fairness.analysis import Analysis, AuditRows, Examine
 from evenhand.fairness.decisions import Places, find_places
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.spec import MAX_NAMED_GROUPS, AuditSpec
 from evenhand.fairness.verdict import Examined
 from evenhand.messages import audits as notices
+from evenhand.messages import lists as said
+from evenhand.messages.notice import option
 
 LAST_RANK = 10**7
 # In more lists than this, most places must be shared by several of them.
 FEW_LISTS = 4
 UNRANKED = -2.0 * LAST_RANK
+SEPARATOR = "|"
 _LIKE_A_RANK = re.compile(r"(.*[\W_])?(rank|ranking|position|pos|place)", re.I)
 
 
@@ -33,6 +36,9 @@ class RankedLists(Analysis):
     def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
         people = replace(people, query=read_identifiers(table, [str(spec.query)], "list"))
         _refuse_lists_without_rivals(people, table, str(spec.query))
+        if name := attribute_of_categories(table, spec):
+            table.note(said.attribute_holds_categories(name))
+            return replace(people, attributes={}, named=read_item_categories(table, name))
         return people
 
     def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
@@ -40,6 +46,40 @@ class RankedLists(Analysis):
         assert rows.predictions.query is not None
         audit["lists"] = len(pd.unique(rows.predictions.query[~lacking(rows.predictions)]))
         return audit, doubts
+
+
+class Categories(Analysis):
+    """An item may be in several, so they are judged as named groups."""
+
+    def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
+        return replace(people, named=read_item_categories(table, str(spec.categories_in)))
+
+
+def attribute_of_categories(table: Table, spec: AuditSpec) -> str | None:
+    """The only attribute, if its cells list several values, and no setting takes each cell for one group."""
+    is_spoken_of = spec.merge or spec.bins or spec.reference or spec.exclude or any(r.attributes for r in spec.require)
+    if len(spec.sensitive) != 1 or spec.groups or spec.categories_in or is_spoken_of:
+        return None
+    name = spec.sensitive[0]
+    return name if any(SEPARATOR in text for text in distinct(table, name)[1]) else None
+
+
+def categories_in_cell(cell: str) -> dict[str, str]:
+    """Each one's spelling by its key."""
+    return {value_key(part): part.strip() for part in cell.split(SEPARATOR)}
+
+
+def read_item_categories(table: Table, name: str) -> dict[str, np.ndarray]:
+    """Marks each category's rows, under its first spelling in the alphabet."""
+    codes, texts = distinct(table, name)
+    cells, missing = list(map(categories_in_cell, texts)), missing_keys(table)
+    spellings = dict(sorted((pair for cell in cells for pair in cell.items() if pair[0] not in missing), reverse=True))
+    if not 0 < len(spellings) <= MAX_NAMED_GROUPS:
+        raise InputError(
+            f"{name!r} has {len(spellings):,} categories, and an audit takes from 1 to {MAX_NAMED_GROUPS}. "
+            f"A cell lists its item's, as in Action{SEPARATOR}Drama."
+        )
+    return {spellings[key]: np.array([key in cell for cell in cells])[codes] for key in sorted(spellings)}
 
 
 def has_graded_relevance(table: Table, spec: AuditSpec) -> bool:
@@ -145,6 +185,9 @@ def _refuse_lists_without_rivals(predictions: Predictions, table: Table, name: s
         one_member[query] = values.codes
         is_mixed = np.bincount(query, values.codes != one_member[query]) > 0
         if not is_mixed.any() and len(values.categories) > 1:
-            raise InputError(f"no list of {name!r} has two groups of {attribute!r}, so no ranking compares them.")
+            raise InputError(
+                f"no list of {name!r} has two groups of {attribute!r}, so no ranking compares them. If it is the group "
+                f"of whoever receives a list, `repair` takes it as {option('receiver')}."
+            )
         if 2 * (alone := int(lengths[~is_mixed].sum())) > len(query):
             table.note(notices.lists_of_one_group(attribute, alone, len(query)))

@@ -128,7 +128,7 @@ def _with_numbers(people: Predictions, table: Table, spec: AuditSpec) -> Predict
 
 
 def read_people(table: Table, spec: AuditSpec) -> Predictions:
-    if not (spec.sensitive or spec.estimated or spec.groups or (spec.search and not spec.require)):
+    if not (spec.sensitive or spec.estimated or spec.columns_of_named_groups or (spec.search and not spec.require)):
         raise InputError(NO_ATTRIBUTES)
     regroupable = filter(
         None, (*spec.sensitive, *spec.within, *spec.stages, *spec.adjust_for, spec.label, spec.decision)

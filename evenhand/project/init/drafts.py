@@ -51,7 +51,9 @@ class Drafter:
         """The keys, once the track has really prepared the data with them."""
         options, kind = self.options, track.data
         assert kind is not None
-        if absent := [name for name in kind.options if not getattr(options, name)]:
+        # Estimated groups stand in for a column of attributes.
+        excused = ["sensitive"] if kind == LABELLED and options.audit.get("estimated") else []
+        if absent := [name for name in kind.options if not getattr(options, name) and name not in excused]:
             columns = listing(self.table.cells, most=30)
             raise InputError(f"the {track.name} track needs --{absent[0]}. The columns are {columns}.")
         placed = placed or Placed({}, {}, {})
