@@ -1,5 +1,6 @@
 """Notes and doubts about ranked lists, and their repair."""
 
+from evenhand.core.errors import listing
 from evenhand.messages.notice import Kind
 
 
@@ -9,3 +10,80 @@ def attribute_holds_categories(column: str) -> str:
         f"Cells of {column!r} list several values, as in A|B. Each value is judged as a named group, and a row counts "
         "in all of its own."
     )
+
+
+@Kind
+def scores_stand_for_relevance() -> str:
+    return (
+        "There is no label, so the model's own scores stand for relevance. NDCG and recall then say how much of its "
+        "order is kept, and not how good the lists are."
+    )
+
+
+@Kind
+def people_on_both_sides(column: str) -> str:
+    return (
+        f"The people in {column!r} link so many lists that they can't be held out whole. Whole lists are, so some people "
+        "are on both sides. The intervals allow for those who recur."
+    )
+
+
+@Kind
+def ties_without_names(column: str) -> str:
+    return f"There is no column {column!r}, so ties are drawn by the order of the rows, and may fall otherwise."
+
+
+@Kind
+def order_lost(kept: float, is_guessed: bool) -> str:
+    cause = " The features tell the groups apart by little but the score itself." * is_guessed
+    return (
+        f"The repaired lists keep only {max(kept, 0):.0%} of the NDCG that the model gained over a random order.{cause}"
+    )
+
+
+@Kind
+def spoils_lists_of(group: str, kept: float) -> str:
+    return f"leaves the lists for {group} only {max(kept, 0):.0%} of the NDCG that they gained over a random order"
+
+
+@Kind
+def receivers_lose_more(group: str, change: float, of_the_rest: float) -> str:
+    return f"The lists for {group} lose more: their NDCG changes by {change:+.3f}, and the others' by {of_the_rest:+.3f}."
+
+
+@Kind
+def offsets_of_categories(column: str) -> str:
+    return f"Each item's score gets one offset for each of its categories in {column!r}."
+
+
+@Kind
+def offsets_go_by(columns: list[str]) -> str:
+    return (
+        f"The lists were repaired, and go by {listing(columns)}. If that is a protected attribute of people, ranking by "
+        "it is often unlawful."
+    )
+
+
+@Kind
+def repair_ranks_by_group() -> str:
+    return "The lists were repaired. The repair ranks by group, which is often unlawful."
+
+
+@Kind
+def repair_guesses_groups() -> str:
+    return "The lists were repaired. The repair guesses each person's group, which may be unlawful."
+
+
+@Kind
+def offsets_cannot_aim(rules: list[str]) -> str:
+    return f"Offsets can't aim at {listing(rules)}. They steer exposure, and the top k's selection and error rates."
+
+
+@Kind
+def guesses_fall_short(auc: float) -> str:
+    return f"The features tell too little of the groups (AUC {auc:.2f}) to meet every rule, or the rules conflict."
+
+
+@Kind
+def names_matter_for_ties(columns: list[str]) -> str:
+    return f"Give the file whole lists in one batch, with {listing(columns)} as text, written as in your table."
