@@ -122,7 +122,7 @@ class Gap(TypedDict):
     """With fewer than two slices to compare, it has a `reason` in place of the other optional keys.
 
     Where matched cases are uneven, `values` has the lowest and the highest slice's on the cases that have both. So has
-    the clearest pair.
+    the clearest pair. For a distribution gap, they are the two slices' shares above the amount where they differ most.
     """
 
     by: list[str]

@@ -17,7 +17,7 @@ from evenhand.fairness.results import Audit, RequirementResult
 
 _GAPS: dict[str, tuple[str, ...]] = {name: (name,) for name in METRICS} | CRITERIA
 _RATIOS: dict[str, tuple[str, ...]] = {name: (metric,) for name, metric in IMPACT_RATIOS.items()}
-_RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].can_be_negative}
+_RATIOS |= {f"{name}_ratio": metrics for name, metrics in _GAPS.items() if not METRICS[metrics[0]].why_no_ratio}
 # The share of matched cases whose decisions differ. It needs what a selection rate needs.
 FLIP_RATE = "flip_rate"
 _RULES = _GAPS | _RATIOS | {FLIP_RATE: ("selection_rate",)}
@@ -43,12 +43,19 @@ class Rule(NamedTuple):
         return self.name == FLIP_RATE
 
     @property
+    def is_of_pairs(self) -> bool:
+        """Whether it bounds a distance between two slices, and no difference of their values."""
+        return METRICS[self.metrics[0]].is_of_pairs
+
+    @property
     def title(self) -> str:
         """What it bounds, in words. A report puts the user's own in their place."""
         if self.is_flip_rate:
             return "flip rate"
         name = self.name.removesuffix("_ratio") if self.is_ratio else self.name
         spoken = METRICS[name].title if name in METRICS else plugins.short_name(name).replace("_", " ")
+        if self.is_of_pairs:
+            return spoken
         return f"{spoken} ratio" if self.is_ratio else f"gap in {spoken}"
 
 
@@ -140,9 +147,8 @@ def rule_keys(rules: Iterable[str]) -> list[RuleKeys]:
         kind += "_vs_reference" * rule.against_reference
         seen[name + kind] += 1
         kind += f"_{seen[name + kind]}" if seen[name + kind] > 1 else ""
-        keys.append(
-            RuleKeys(f"{name}{kind}{'' if rule.is_ratio or rule.is_flip_rate else '_gap'}", f"{name}{kind}_verdict")
-        )
+        says_what_it_is = rule.is_ratio or rule.is_flip_rate or rule.is_of_pairs
+        keys.append(RuleKeys(f"{name}{kind}{'' if says_what_it_is else '_gap'}", f"{name}{kind}_verdict"))
     return keys
 
 

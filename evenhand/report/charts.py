@@ -12,7 +12,7 @@ from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.slicing import slice_name
 from evenhand.messages.numbers import with_minus
 from evenhand.report.brief.content import Picture
-from evenhand.report.parts import gap_entry, key_metrics, slices_by
+from evenhand.report.parts import gap_entry, key_metrics, of_slices, slices_by
 from evenhand.report.sentences.verdict import title_of_rule
 from evenhand.report.wording import Terms, sentence_case
 
@@ -234,7 +234,7 @@ def trends(audit: Audit) -> Iterator[Trend]:
             axis,
             None if rang is None else names.index(rang),
         )
-    for metric in key_metrics(audit, audit)[:1]:
+    for metric in of_slices(key_metrics(audit, audit))[:1]:
         for attribute in audit["sensitive"]:
             lines, left_out = _groups(audit, periods, attribute, metric)
             caption = "Each group's figure in each period, with its interval."

@@ -19,6 +19,7 @@ from matplotlib.lines import Line2D
 
 from evenhand.core import ownership, storage
 from evenhand.core.errors import printable
+from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.results import Audit, Summary
 from evenhand.fairness.slicing import slice_name
 from evenhand.report.charts import AFTER, BEFORE, Chart
@@ -102,7 +103,7 @@ def experiments_figure(runs: pd.DataFrame, performance: str, gap: str, *, is_rat
     for point, label in zip(names.index, labels(names), strict=True):
         axes.annotate(label, point, xytext=(5, 5), textcoords="offset points", size=8)
     axes.set(
-        xlabel=TITLES[gap] if is_ratio else f"gap: {TITLES[gap.removesuffix('_gap')]}",
+        xlabel=TITLES[gap] if is_ratio or METRICS[gap].is_of_pairs else f"gap: {TITLES[gap.removesuffix('_gap')]}",
         ylabel=TITLES[performance],
         title=f"Validation rows. Up and to the {'right' if is_ratio else 'left'} is better.",
     )

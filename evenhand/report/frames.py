@@ -7,11 +7,11 @@ import pandas as pd
 
 from evenhand.core.errors import InputError, did_you_mean
 from evenhand.fairness.measuring.reference import find_attribute
-from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
 from evenhand.fairness.results import Audit, Figure, PairName, Part, Period, Slice, SliceResult
 from evenhand.fairness.slicing import NAMED, slice_name
 from evenhand.report.favourable import as_shown
-from evenhand.report.parts import available, key_metrics, slices_by
+from evenhand.report.parts import available, key_metrics, of_slices, slice_entry, slices_by
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -25,7 +25,7 @@ def _finest_grouping(audit: Audit) -> list[str]:
 
 
 def _with_values(part: Part) -> list[str]:
-    metrics = available(part)
+    metrics = of_slices(available(part))
     return metrics + [ratio for ratio, metric in IMPACT_RATIOS.items() if metric in metrics]
 
 
@@ -58,7 +58,9 @@ def plot(
 
     audit = as_shown(audit)
     part, title = _part(audit, of_class)
-    names = _listed(metrics) or key_metrics(audit, part)[:MOST_PANELS]
+    names = _listed(metrics) or of_slices(key_metrics(audit, part))[:MOST_PANELS]
+    if between := [name for name in names if name not in of_slices(names)]:
+        raise InputError(f"{between[0]} is between two groups, so no group has a value to plot. It is under `gaps`.")
     if unknown := [name for name in names if name not in _with_values(part)]:
         raise InputError(f"this report has no {unknown[0]!r}. {did_you_mean(unknown[0], _with_values(part))}")
     chosen = {find_attribute(name, [*audit["sensitive"], NAMED]) for name in _listed(by)}
@@ -94,11 +96,14 @@ def slice_frame(part: Part) -> pd.DataFrame:
         | ({"estimate": entry["estimated"]} if "estimated" in entry else {})
         for entry in _all_slices(part)
         for name, found in entry["metrics"].items()
+        if not METRICS[name].is_of_pairs
     )
     classes = [slice_frame(one).assign(**{"class": one["class"]}) for one in part.get("classes", [])]
     strata = [slice_frame(one).assign(stratum=one["stratum"]) for one in part.get("strata", [])]
     stages = [slice_frame(one).assign(stage=one["stage"]) for one in part.get("stages", [])]
-    return pd.concat([own, *_contrast_frames(part), *classes, *strata, *stages], ignore_index=True)
+    return pd.concat(
+        [own, *_distance_frames(part), *_contrast_frames(part), *classes, *strata, *stages], ignore_index=True
+    )
 
 
 def audit_frame(audit: Audit) -> pd.DataFrame:
@@ -120,6 +125,16 @@ def _all_slices(part: Part) -> list[SliceResult]:
     """An estimated slice comes once for each estimator."""
     known = [entry for entry in part["slices"] if "estimated" not in entry]
     return known + [entry for summary in part.get("estimates", {}).values() for entry in summary["slices"]]
+
+
+def _distance_frames(part: Part) -> Iterator[pd.DataFrame]:
+    """Each grouping's distribution gap, as its widest pair: one slice `against` the other."""
+    if gaps := [gap for gap in part["gaps"] if METRICS[gap["metric"]].is_of_pairs and "lowest" in gap]:
+        yield pd.DataFrame(
+            _line(gap["lowest"], slice_entry(part, gap["lowest"])["rows"], gap["metric"], gap["range"])
+            | {"against": slice_name(gap["highest"])}
+            for gap in gaps
+        )
 
 
 def _contrast_frames(part: Part) -> Iterator[pd.DataFrame]:

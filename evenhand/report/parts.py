@@ -1,10 +1,11 @@
 """Finding one's way around an audit report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar, cast
 
 from evenhand.core.results import Subject
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.quantiles import DISTRIBUTION_GAP
 from evenhand.fairness.results import (
     Audit,
     BrokenPair,
@@ -96,11 +97,17 @@ def key_metrics(audit: Audit, part: Part) -> list[str]:
     selection = "selection_rate" if "selection_rate" in present else "above_median_rate"
     errors = ["tpr", "fpr"] if audit["favourable"] else ["fpr", "tpr"]
     numbers = ["mean_prediction", "mean_error", "mae", "mean_outcome"]
+    numbers += ["median_prediction" if "median_prediction" in present else "median_outcome", DISTRIBUTION_GAP]
     aucs = [] if "estimated" in audit else ["bpsn_auc"]
     wanted = dict.fromkeys(
         [*required, *plug_ins, selection, "exposure", "exposure_per_relevance", *errors, *aucs, *numbers]
     )
     return [name for name in wanted if name in present] or present
+
+
+def of_slices(metrics: Iterable[str]) -> list[str]:
+    """Those in which a slice has a value of its own."""
+    return [name for name in metrics if not METRICS[name].is_of_pairs]
 
 
 def overall_figures(part: Summary) -> dict[str, Figure]:

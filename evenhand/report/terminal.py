@@ -23,7 +23,7 @@ from evenhand.report.brief.compose import compose
 from evenhand.report.brief.content import NEXT, Brief
 from evenhand.report.brief.diagnosis import Diagnosis
 from evenhand.report.favourable import as_shown
-from evenhand.report.parts import gap_entry, key_metrics, parts, slices_by
+from evenhand.report.parts import gap_entry, key_metrics, of_slices, parts, slices_by
 from evenhand.report.sentences import findings
 from evenhand.report.sentences.analyses import period_remarks, period_sentences, search_sentences
 from evenhand.report.sentences.changes import change_sentences
@@ -184,6 +184,7 @@ def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:
         room -= max(cell_len(terms.heading(name)), *(len(_compact(found)) for found in figures)) + CELL_PADDING
         metrics += [name] if room >= 0 or not metrics else []
 
+    own = of_slices(metrics)
     grid = table([place, "rows", *map(terms.heading, metrics)])
     for column in grid.columns[1:]:
         column.no_wrap = True
@@ -193,7 +194,7 @@ def _slice_table(report: Audit, place: str, part: Part, width: int) -> Table:
         for entry in entries[:MOST_SLICES]:
             marks = " *" if entry["flags"] else ""
             marks += " x" if "excluded" in entry else ""
-            cells = (_compact(entry["metrics"][name]) for name in metrics)
+            cells = (_compact(entry["metrics"][name]) if name in own else "" for name in metrics)
             grid.add_row(plain(f" {slice_name(entry['slice'])}{marks}"), f"{entry['rows']:,}", *map(Text, cells))
         if len(entries) > MOST_SLICES:
             grid.add_row(plain(f" {len(entries) - MOST_SLICES} more in the report"))

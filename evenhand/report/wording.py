@@ -153,11 +153,17 @@ class Terms:
     def title(self, metric: str, place: str = "") -> str:
         return f"{self.own_titles.get(metric, TITLES[metric])} {place}".strip()
 
+    def gap_in(self, metric: str, place: str = "") -> str:
+        title = self.title(metric, place)
+        return title if METRICS[metric].is_of_pairs else f"gap in {title}"
+
     @property
     def own_titles(self) -> dict[str, str]:
         titles = {} if self.favourable == _SELECTED else {"selection_rate": f"share {self.favourable}"}
         if self.outcome:
-            titles |= {"mean_outcome": f"mean {self.outcome}", "mean_prediction": f"mean predicted {self.outcome}"}
+            for kind in ("mean", "median"):
+                titles[f"{kind}_outcome"] = f"{kind} {self.outcome}"
+                titles[f"{kind}_prediction"] = f"{kind} predicted {self.outcome}"
         return titles
 
     def heading(self, metric: str) -> str:

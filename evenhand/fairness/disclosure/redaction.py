@@ -6,8 +6,9 @@ from typing import Any, TypeVar, cast
 
 from evenhand.data.features.screening import without_people
 from evenhand.data.table import Table
-from evenhand.fairness.disclosure.suppression import SmallSlices, Where, inner_parts
+from evenhand.fairness.disclosure.suppression import SmallSlices, TellingMedians, Where, inner_parts
 from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.quantiles import MEDIANS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Part, Place, Slice, Undefined, no_figure
 from evenhand.fairness.rules import Rule, parse_rule
@@ -34,6 +35,8 @@ def without_small_figures(audit: A, spec: AuditSpec, recurring: Predictions | No
         audit = _redacted(audit, small, metrics)
     if "rmse" in metrics and any("error" in part for part in _dominated(audit)):
         audit = _redacted(audit, SmallSlices(audit, recurring, "error"), ["rmse"])
+    if (medians := [name for name in metrics if name in MEDIANS]) and (telling := TellingMedians(audit, recurring)):
+        audit = _redacted(audit, telling, medians)
     return audit
 
 
@@ -45,7 +48,7 @@ def _dominated(audit: Audit) -> Iterator[list[str | None]]:
 
 def _redacted(audit: A, small: SmallSlices, metrics: list[str]) -> A:
     shown = _Redaction(small, metrics, audit["reference"]).audit(cast(Node, audit))
-    return cast(A, shown | {"withheld": audit.get("withheld", metrics)})
+    return cast(A, shown | {"withheld": list(dict.fromkeys([*audit.get("withheld", []), *metrics]))})
 
 
 def without_identifiers(spec: AuditSpec, table: Table) -> AuditSpec:
@@ -144,7 +147,8 @@ class _Redaction:
     def _slice(self, entry: Node, where: Where) -> Node:
         values = entry["slice"]
         shown = entry | {"metrics": self._figures(entry["metrics"], where, values)}
-        if is_hidden := self._small.withholds(where, values):
+        is_hidden = self._small.withholds(where, values)
+        if is_hidden and self._small.marks_slices:
             shown = _without(shown, "calibration") | {"withheld": self._reason(where, values)}
         if "against_reference" in entry and (is_hidden or self._withholds_reference(values, where)):
             shown["against_reference"] = _without(entry["against_reference"], *self._metrics)
@@ -166,6 +170,8 @@ class _Redaction:
         kept = [entry for entry in counted if not self._small.withholds(where, entry["slice"])]
         if len(kept) == len(counted):
             return gap
+        # A distance gives a slice no value, and an earlier step may have withheld others.
+        kept = [entry for entry in kept if entry["metrics"][metric]["value"] is not None]
         shown: Node = {key: gap[key] for key in ("by", "metric", "left_out", "estimated") if key in gap}
         shown |= {"range": _withheld(), "std": None, "var": None, "reason": GIVES_AWAY}
         if len(kept) < 2:

@@ -11,6 +11,7 @@ from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit, Dominated, Part, Slice, SliceResult
 from evenhand.fairness.slicing import NAMED, groupings, rows_by_code, rows_by_stratum, subsets
+from evenhand.fairness.stats.medians import MOST_BLURRED
 
 # Cell suppression: which sums over a table's cells can be published so that none of a few people's follows from them.
 #
@@ -128,6 +129,9 @@ class SmallSlices:
 
     `recurring` has the audit's rows, where they seem to be of fewer people although the audit was not told so.
     """
+
+    # Whether a slice itself is marked as withheld, and not just its figures.
+    marks_slices = True
 
     def __init__(self, audit: Audit, recurring: Predictions | None = None, by: Dominated = "amount") -> None:
         self._by = by
@@ -271,6 +275,22 @@ class SmallSlices:
                 where = self.whole._replace(stage=check.get("stage"), stratum=check.get("stratum"))
                 yield where, frozenset(check["telling"]["lower"].items())
                 yield where, frozenset(check["telling"]["higher"].items())
+
+
+class TellingMedians(SmallSlices):
+    """Medians don't add up, so each slice stands alone.
+
+    Among few people a median is the mean of the middle five. Beside the mean of all, that would give away the others'
+    if they were under five. Nor is it blurred where the rows are of fewer people than the audit was told.
+    """
+
+    marks_slices = False
+
+    def _choose(self, audit: Audit) -> set[_Key]:
+        withheld = {key for key, size in self._sizes.items() if size.people < 2 * FEWEST_PEOPLE}
+        if self._people:
+            withheld |= {key for key, (rows, people) in self._sizes.items() if people < rows and people <= MOST_BLURRED}
+        return withheld
 
 
 def _count_people(rows: Predictions) -> Iterator[tuple[_Key, int]]:

@@ -27,7 +27,7 @@ from evenhand.fairness.results import (
 from evenhand.fairness.slicing import everyone, groupings
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged
-from evenhand.fairness.stats.changes import Change, correlation
+from evenhand.fairness.stats.changes import Change, change_in_distance, correlation
 from evenhand.fairness.stats.names import Names
 from evenhand.fairness.stats.pairing import Pairing
 from evenhand.fairness.stats.range_change import paired_rise, paired_z
@@ -40,7 +40,12 @@ def compare(
 ) -> Changes:
     """Every change is the second model's figure minus the first's."""
     before, after = measurements
-    metrics = [name for name in after.available if name in before.available and after.metrics[name].is_about_the_model]
+    shared = [
+        name
+        for name in after.available
+        if name in before.available and all(one.metrics[name].is_about_the_model for one in measurements)
+    ]
+    metrics = [name for name in shared if not after.metrics[name].is_of_pairs]
     correlations = {tuple(by): found for by, found in _correlations(rows, metrics, spec)}
     result = Changes(overall={}, slices=[], gaps=[], worse=[], levelling_down=[])
     matched = None if rows[1].case is None else _MatchedChanges(rows, spec)
@@ -68,6 +73,10 @@ def compare(
             was, now = (benefit * model.found[name].estimates.value[counted] for model in (old, new))
             if _levels_down(was, now) and any(loss["sure"] for loss in losses):
                 result["levelling_down"].append(GapName(by=new.by, metric=name))
+        for name in (name for name in shared if name not in metrics):
+            counted = np.intersect1d(old.counted(name), new.counted(name))
+            change = change_in_distance(*(model.found[name].estimates[counted] for model in (old, new)), spec.alpha)
+            result["gaps"].append(GapChange(by=new.by, metric=name, range=change))
     return result
 
 

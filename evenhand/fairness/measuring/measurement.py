@@ -126,7 +126,7 @@ def measure(predictions: Predictions, spec: AuditSpec, only: Collection[str] | N
         predictions = predictions.in_score_order()
     asked = AskedMetrics(spec, predictions.task)
     reasons = unavailable(asked.metrics, predictions)
-    wanted = {name: metric for name, metric in asked.metrics.items() if only is None or name in only}
+    wanted = {name: one.given(predictions) for name, one in asked.metrics.items() if only is None or name in only}
     available = [name for name in wanted if name not in reasons]
     families = asked.families(available, predictions)
     answers, paired = Answers(predictions), Pairer(predictions, families)

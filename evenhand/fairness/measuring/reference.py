@@ -89,6 +89,9 @@ def difference_and_ratio(pair: Estimates, metric: Metric, alpha: float) -> tuple
     own, base = pair.value
     z = special.ndtri(1 - alpha / 2)
     differences = pair.difference_floors(z)
+    if metric.is_of_pairs:
+        distance = figure(pair.distances(is_ratio=False).max(), differences.max(), -differences.min())
+        return distance, no_figure(str(metric.why_no_ratio))
     difference = figure(own - base, differences[0, 1], -differences[1, 0])
     ratios = pair.ratio_floors(z)
     if metric.can_be_negative or pair.value.min() < 0 or ratios[1, 0] <= 0:

@@ -30,6 +30,7 @@ from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.gaps import TOO_FEW, Pairs, joint_gap
 
 _Entry = TypeVar("_Entry", Gap, Parity)
+OF_PAIRS = "it is a distance between two groups, and is among the gaps"
 
 
 def summarise(measurement: Measurement, spec: AuditSpec) -> Summary:
@@ -67,9 +68,9 @@ def _marked(entry: _Entry, measured: Measured) -> _Entry:
 
 def _slices(measured: Measured, measurement: Measurement, spec: AuditSpec) -> list[SliceResult]:
     figures: dict[str, list[Figure]] = {}
-    for name in measurement.metrics:
-        if name in measurement.unavailable:
-            figures[name] = [no_figure(measurement.unavailable[name]) for _ in measured.slices]
+    for name, about in measurement.metrics.items():
+        if reason := measurement.unavailable.get(name, OF_PAIRS if about.is_of_pairs else None):
+            figures[name] = [no_figure(reason) for _ in measured.slices]
         else:
             figures[name] = measured.figures(name, spec.alpha)
     for name, metric in IMPACT_RATIOS.items():
@@ -121,7 +122,7 @@ def _gap(measured: Measured, name: str, metric: Metric, spec: AuditSpec) -> Gap:
         var=variance["value"],
         std_interval=[variance["low"] ** 0.5, variance["high"] ** 0.5],
         var_interval=[variance["low"], variance["high"]],
-        ratio=no_figure("the metric can be negative") if metric.can_be_negative else pairs.ratio(),
+        ratio=no_figure(metric.why_no_ratio) if metric.why_no_ratio else pairs.ratio(),
         lowest=lowest,
         highest=highest,
         worst_off={1: lowest, -1: highest, 0: None}[benefit],
@@ -129,7 +130,8 @@ def _gap(measured: Measured, name: str, metric: Metric, spec: AuditSpec) -> Gap:
         clearest=_clearest(pairs, estimates, slices),
         left_out=left_out,
     )
-    if pairs.is_uneven or (estimates.value != measured.found[name].estimates.value[measured.counted(name)]).any():
+    own = measured.found[name].estimates.value[measured.counted(name)]
+    if metric.is_of_pairs or pairs.is_uneven or (estimates.value != own).any():
         gap["values"] = estimates[ends].value.tolist()
         if pair := gap["clearest"]:
             pair["values"] = estimates[[slices.index(pair["lower"]), slices.index(pair["higher"])]].value.tolist()

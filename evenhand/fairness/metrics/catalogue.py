@@ -12,6 +12,7 @@ _FAMILIES = [
     "evenhand.fairness.metrics.aucs:Aucs",
     "evenhand.fairness.metrics.rates:Rates",
     "evenhand.fairness.metrics.numbers:Numbers",
+    "evenhand.fairness.metrics.quantiles:Quantiles",
     "evenhand.fairness.metrics.exposure:Exposure",
 ]  # fmt: skip
 FAMILIES: list[type[Family]] = [import_object(path) for path in _FAMILIES]
@@ -35,6 +36,8 @@ def _place_in_reports(entry: tuple[str, Metric]) -> int:
 
 
 METRICS = _Metrics(sorted((entry for family in FAMILIES for entry in family.metrics.items()), key=_place_in_reports))
+# Those that go by the order of the rows' own numbers.
+OF_ROWS = frozenset(name for family in FAMILIES if family.needs_rows for name in family.metrics)
 
 # Each criterion is the worst of the gaps in its metrics.
 CRITERIA = {
@@ -49,6 +52,7 @@ _FOR_TASK = {
     "classification": "it is for yes-or-no decisions or classes, and not for numbers",
     "regression": "it is for numbers, which need `task: regression` (--task regression)",
 }
+_IN_CHUNKS = "it needs all rows at once, and a folder is read that way only if a rule or `metrics` names it"
 _DESIGNS: dict[Design, str] = {
     "count": "counts, or a folder that is read in chunks",
     "weight": "weights",
@@ -65,7 +69,7 @@ def is_felt(name: str, favourable: int) -> bool:
     """
     if name in Rates.metrics or name in Aucs.metrics:
         return name in ("selection_rate", "tpr" if favourable else "fpr", "accuracy", "auc")
-    return METRICS[name].benefit(favourable) != 0
+    return METRICS[name].benefit(favourable) != 0 and not METRICS[name].is_of_pairs
 
 
 def suits(metric: Metric, predictions: Predictions) -> bool:
@@ -100,14 +104,15 @@ def unavailable(metrics: Mapping[str, Metric], predictions: Predictions) -> dict
         lacking["relevance"] = "there is no label to say how relevant a row is"
     if predictions.score is not None and not predictions.has_probabilities:
         lacking["probability"] = "the scores are not probabilities"
-    unmet = {name: [need for need in metric.needs if need in lacking] for name, metric in metrics.items()}
+    needed = {name: metric.given(predictions).needs for name, metric in metrics.items()}
+    unmet = {name: [need for need in needs if need in lacking] for name, needs in needed.items()}
     return _not_allowed_for(predictions) | {name: lacking[needs[0]] for name, needs in unmet.items() if needs} | misfits
 
 
 def _not_allowed_for(predictions: Predictions) -> dict[str, str]:
     """A family that took weighted or counted entries for plain rows could give a wrong pass."""
     present = [design for design in _DESIGNS if getattr(predictions, design) is not None]
-    reasons: dict[str, str] = {}
+    reasons = dict.fromkeys(OF_ROWS, _IN_CHUNKS) if predictions.moments else {}
     for family in FAMILIES:
         if ignored := [design for design in present if design not in family.allows_for]:
             reasons |= dict.fromkeys(family.metrics, f"it does not allow for {_DESIGNS[ignored[0]]}")

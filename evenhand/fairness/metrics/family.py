@@ -1,7 +1,7 @@
 """What a family of metrics must provide. Gaps, verdicts, comparisons and pages then work for it unchanged."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -33,6 +33,7 @@ class Metric:
         can_be_negative: If so, it has no ratios. Any other metric has them unless a slice's value is negative.
         task: The kind of outcome that it is for, or None for any.
         needs_other_rows: Whether it compares a slice with everyone else, and so has no value for all rows.
+        is_of_pairs: Whether it is a distance between two slices, so that it has gaps, and no value for a slice.
     """
 
     title: str
@@ -43,6 +44,11 @@ class Metric:
     can_be_negative: bool = False
     needs_other_rows: bool = False
     task: Task | None = "classification"
+    is_of_pairs: bool = False
+
+    def given(self, predictions: Predictions) -> Self:
+        """A distance is between the predictions or, where there are none, between the outcomes."""
+        return replace(self, needs=("label",)) if self.is_of_pairs and predictions.score is None else self
 
     def benefit(self, favourable: int) -> int:
         """1 if a high value is good for a slice, -1 if a low one is, 0 if neither."""
@@ -53,6 +59,12 @@ class Metric:
     def without_direction(self) -> Self:
         """For a class of which nobody has said whether it is good to get."""
         return replace(self, high_means="nothing") if self.high_means.startswith("selected") else self
+
+    @property
+    def why_no_ratio(self) -> str | None:
+        if self.is_of_pairs:
+            return "a distance has no ratio"
+        return "the metric can be negative" if self.can_be_negative else None
 
     @property
     def is_about_the_model(self) -> bool:
@@ -99,13 +111,22 @@ class Family(ABC):
     Attributes:
         metrics: Each by its name in reports and requirements.
         allows_for: The fields of the predictions that its estimates heed. Given any other, it is left out.
+        needs_rows: Whether it takes each row's own number, which a folder's moments don't keep.
+        asked: The only metrics that it need measure, or None for all.
+        shows_small: Whether a figure may be one person's own amount.
     """
 
     metrics: Mapping[str, Metric]
     allows_for: tuple[Design, ...] = ()
+    needs_rows = False
+    asked: Collection[str] | None = None
+    shows_small = False
 
     def __init__(self, predictions: Predictions) -> None:
         self.predictions = predictions
+
+    def is_asked(self, name: str) -> bool:
+        return self.asked is None or name in self.asked
 
     @abstractmethod
     def measure(self, slices: Sequence[np.ndarray], alpha: float) -> Findings:

@@ -194,10 +194,13 @@ class AskedMetrics:
         refuse_taken_names([*spec.metrics, *(name for rule in rules for name in (rule.name, *rule.metrics))])
         self._plug_ins = {name: PlugInMetric(name, task) for name in spec.plug_in_metrics}
         self.metrics = METRICS | {name: plug_in.metric for name, plug_in in self._plug_ins.items()}
+        self._shows_small = spec.show_small
 
     def families(self, names: Collection[str], predictions: Predictions) -> list[Family]:
         """Those that give the named metrics."""
         built_in = [family(predictions) for family in FAMILIES if family.metrics.keys() & names]
+        for family in built_in:
+            family.asked, family.shows_small = names, self._shows_small
         return built_in + [plug_in.family(predictions) for name, plug_in in self._plug_ins.items() if name in names]
 
     def as_means(self, names: Sequence[str], predictions: Predictions) -> dict[str, Averaged | None]:
@@ -205,6 +208,6 @@ class AskedMetrics:
         families = self.families(names, predictions)
         return {name: next(filter(None, (family.averaged(name) for family in families)), None) for name in names}
 
-    def needs(self, rule: Rule) -> tuple[str, ...]:
+    def needs(self, rule: Rule, predictions: Predictions) -> tuple[str, ...]:
         """The fields of the predictions that it is judged on."""
-        return self.metrics[rule.metrics[0]].needs
+        return self.metrics[rule.metrics[0]].given(predictions).needs

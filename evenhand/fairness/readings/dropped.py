@@ -11,15 +11,17 @@ import numpy as np
 
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.fairness.judging.checks import rule_estimates
-from evenhand.fairness.judging.requirements import Case, places_like
+from evenhand.fairness.judging.requirements import Case, Compared, places_like
 from evenhand.fairness.judging.scopes import Scope
 from evenhand.fairness.measuring.incomplete import ROLES, lacking, vanished, with_stand_ins
 from evenhand.fairness.measuring.measurement import Measured
+from evenhand.fairness.metrics.catalogue import OF_ROWS
 from evenhand.fairness.predictions import Predictions
-from evenhand.fairness.readings.rejudging import UNKNOWN, at_worst, measure_for, needs_of, outcome_of, rejudge
+from evenhand.fairness.readings.rejudging import UNKNOWN, at_worst, case_for, measure_for, needs_of, outcome_of, rejudge
 from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.stats.distributions import OfDistributions
 from evenhand.fairness.stats.means import FEWEST_CASES
 from evenhand.messages import doubts
 from evenhand.messages.notice import Notice
@@ -56,7 +58,9 @@ def at_their_worst(case: Case) -> Iterator[Notice]:
         return
     # A folder's numbers are only there as sums, which can't be filled in.
     verdict, found = UNKNOWN
-    if not case.people.moments:
+    if case.rule.metrics[0] in OF_ROWS:
+        verdict, found = outcome_of(case.rule, _with_unknown_shares(case))
+    elif not case.people.moments:
         values, compared = _values_when_filled(case), []
         for scope, one in case.compared:
             own = _values_in(case.rule, scope, one.measured)
@@ -64,6 +68,24 @@ def at_their_worst(case: Case) -> Iterator[Notice]:
         verdict, found = outcome_of(case.rule, compared)
     if verdict != "pass":
         yield may_differ(case, found)
+
+
+def _with_unknown_shares(case: Case) -> Compared:
+    """What goes by order alone has a true worst case: the missing rows lie below all others, or above."""
+    (metric,), filled = case.rule.metrics, next(filled_alike(case))
+    weights = {}
+    for scope, measured in places_like(case.result, case.rule, measure_for(case.rule, filled, case.spec)):
+        if isinstance(estimates := measured.found[metric].estimates, OfDistributions):
+            keys = (_key(scope, measured, metric, values) for values in measured.slices)
+            weights |= dict(zip(keys, estimates.weight, strict=True))
+    compared = []
+    for scope, one in case_for(case.result, _without_waiting_periods(case.people), case.spec).compared:
+        (part,), (slices,) = one.parts, one.slices
+        if isinstance(estimates := part.estimates, OfDistributions):
+            in_all = np.array([weights[_key(scope, one.measured, metric, values)] for values in slices])
+            part = replace(part, estimates=estimates.with_unknown((1 - estimates.weight / in_all).clip(min=0)))
+        compared.append((scope, one._replace(parts=[part])))
+    return compared
 
 
 def may_differ(case: Case, found: doubts.Finding) -> Notice:

@@ -41,7 +41,7 @@ Leeway = Callable[[str, Slice], tuple[float, float]]
 
 
 def needs_of(rule: Rule, people: Predictions, spec: AuditSpec) -> tuple[str, ...]:
-    return AskedMetrics(spec, people.task).needs(rule)
+    return AskedMetrics(spec, people.task).needs(rule, people)
 
 
 def measure_for(rule: Rule, people: Predictions, spec: AuditSpec) -> list[Scope]:

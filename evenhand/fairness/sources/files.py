@@ -26,7 +26,9 @@ from evenhand.data.table import Table
 from evenhand.fairness.analysis import AuditRows, analyses_of
 from evenhand.fairness.inputs.columns import with_defaults
 from evenhand.fairness.inputs.repaired import MARK_COLUMN, as_repaired, marked_as_repaired
+from evenhand.fairness.metrics.catalogue import OF_ROWS
 from evenhand.fairness.results import Repaired
+from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.sources.chunks import ChunkSource, irregularity
 from evenhand.fairness.sources.table import Origin, TableSource
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
@@ -83,12 +85,14 @@ class FileSource:
 
     def _need_for_all_rows(self, spec: AuditSpec, first: Table) -> str | None:
         """What, if anything, can't be added up chunk by chunk."""
+        required = [name for one in spec.require for name in parse_rule(one.rule).metrics]
         needs = {
             "--against": self.against,
             option("person"): spec.person,
             **{option(key): analysis.counted_by(first, spec) is None for key, analysis in analyses_of(spec)},
             "a score for each class": _class_scores(first),
             "a plug-in metric of numbers": spec.task == "regression" and spec.plug_in_metrics,
+            **{name: spec.task == "regression" for name in (*spec.metrics, *required) if name in OF_ROWS},
         }
         return next((name for name, is_asked in needs.items() if is_asked), None)
 

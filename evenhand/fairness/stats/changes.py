@@ -5,7 +5,7 @@ from scipy import special
 
 from evenhand.fairness.results import Figure, Interval, figure, no_figure
 from evenhand.fairness.stats.estimates import Estimates, Limits
-from evenhand.fairness.stats.gaps import TOO_FEW
+from evenhand.fairness.stats.gaps import TOO_FEW, Pairs
 from evenhand.fairness.stats.range_change import most_rise
 
 
@@ -14,6 +14,17 @@ def correlation(before: np.ndarray, after: np.ndarray) -> float:
     lengths = np.linalg.norm(before) * np.linalg.norm(after)
     # Rounded, so that the order of the rows can't show in the last digits.
     return round(before @ after / lengths, 8) if lengths else 0.0
+
+
+def change_in_distance(before: Estimates, after: Estimates, alpha: float) -> Figure:
+    """In the widest distance. Two models' errors are taken for independent, which errs toward a wide interval."""
+    if len(before) < 2:
+        return no_figure(TOO_FEW)
+    old, new = (Pairs(one, alpha).range() for one in (before, after))
+    change = new["value"] - old["value"]
+    fall = np.hypot(new["value"] - new["low"], old["high"] - old["value"])
+    rise = np.hypot(new["high"] - new["value"], old["value"] - old["low"])
+    return figure(change, change - fall, change + rise)
 
 
 class Change:

@@ -66,7 +66,7 @@ def _summed_by(unit: np.ndarray, terms: Sequence[ByUnit]) -> Precision:
         members.append(units)
         all_pulls.append(pulls)
     precision = Precision(*np.array(found).T)
-    return precision._replace(variance=precision.variance + _rivalry(members, all_pulls, count))
+    return precision._replace(variance=precision.variance + rivalry(members, all_pulls, count))
 
 
 def _numbered(units: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +74,7 @@ def _numbered(units: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return (units, np.arange(count)) if len(units) > count else pd.factorize(units)
 
 
-def _rivalry(members: list[np.ndarray], pulls: list[np.ndarray], units: int) -> np.ndarray:
+def rivalry(members: list[np.ndarray], pulls: list[np.ndarray], units: int) -> np.ndarray:
     """Each term's most negative covariance with another, as a positive number.
 
     In a list, one group gains what another loses, so their difference varies more than independent slices' would.

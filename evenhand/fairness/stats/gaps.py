@@ -42,7 +42,8 @@ class Pairs:
 
     def range(self) -> Interval:
         widest = self._estimates[self._estimates.furthest_apart(None, is_ratio=False)]
-        return figure(np.ptp(widest.value), self.floors.max(), min(self.ceilings.max(), widest.widest_gap))
+        value = widest.distances(is_ratio=False).max()
+        return figure(value, self.floors.max(), min(self.ceilings.max(), widest.widest_gap))
 
     def variance(self) -> Interval:
         """The variance over slices is half the mean squared difference over all pairs."""

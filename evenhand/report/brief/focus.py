@@ -60,6 +60,8 @@ class Focus:
         is_sure: Whether the two differ by more than chance explains.
         bounded: The two groups' own ratio or gap, as a rule takes it.
         is_uneven: Whether the levels are those on the matched cases that have both groups, and not the groups' own.
+
+    In a distribution gap, only these two have levels: their shares above the amount at which they differ most.
     """
 
     summary: Summary
@@ -86,6 +88,10 @@ class Focus:
         return self.rule.basis if self.rule else "raw"
 
     @property
+    def is_distance(self) -> bool:
+        return METRICS[self.metric].is_of_pairs
+
+    @property
     def difference(self) -> float:
         return abs(self.levels[0] - self.levels[1])
 
@@ -93,7 +99,8 @@ class Focus:
     def entries(self) -> list[SliceResult]:
         """The groups that the two are compared with, and the two themselves."""
         entries = slices_by(self.summary, list(self.worse))
-        return [one for one in entries if "excluded" not in one and self.level(one)["value"] is not None]
+        entries = [one for one in entries if "excluded" not in one]
+        return [one for one in entries if self.is_distance or self.level(one)["value"] is not None]
 
     @cached_property
     def benchmark(self) -> SliceResult:
@@ -140,6 +147,8 @@ class Focus:
 
     def level(self, entry: SliceResult) -> Figure:
         found = entry["metrics"][self.metric]
+        if self.is_distance and entry["slice"] in (pair := [self.worse, self.better]):
+            return exactly(self.levels[pair.index(entry["slice"])])
         if not self.is_other_side or self.metric == RATE:
             return rest(found) if self.is_other_side else found
         # Scores at the median are on neither side, so only the ratios tell how many are below it.

@@ -4,16 +4,18 @@ from collections import defaultdict
 from functools import partial
 
 from evenhand.core.results import Verdict
-from evenhand.fairness.metrics.catalogue import METRICS
+from evenhand.fairness.metrics.catalogue import METRICS, OF_ROWS
 from evenhand.fairness.results import Audit, Slice, SliceResult
 from evenhand.report.brief import phrases
 from evenhand.report.brief.content import Aside, Bar, Picture, Size
 from evenhand.report.brief.diagnosis import IN_MONEY, Diagnosis, Unjudged, limit_for, looks_broken, shortfall
 from evenhand.report.brief.focus import Focus, exactly, small_group
 from evenhand.report.favourable import RATE
+from evenhand.report.parts import gap_entry
 from evenhand.report.sentences.analyses import in_words
+from evenhand.report.sentences.distances import shares_above
 from evenhand.report.sentences.findings import shows_withheld
-from evenhand.report.wording import Terms, amount, level, sentence_case, series
+from evenhand.report.wording import Terms, amount, in_hundredths, level, sentence_case, series
 
 # A policy that draws its offers leaves gaps this small even where it gives everyone the same.
 DUST = 1e-4
@@ -60,6 +62,8 @@ def _left_out(audit: Audit, unjudged: Unjudged) -> str:
 def _between(audit: Audit, focus: Focus, verdict: Verdict | None) -> list[str]:
     worse, levels = phrases.name(audit, focus.worse), _levels(audit, focus)
     is_dust = phrases.is_of_offers(audit) and verdict == "pass" and focus.difference < DUST
+    if focus.is_distance and not focus.difference:
+        return ["The judged groups are spread exactly alike."]
     if is_dust or not focus.difference:
         return [f"No judged group is behind another in {phrases.metric_title(audit, focus)}."]
     size = f"That is {_size(audit, focus)}"
@@ -90,6 +94,8 @@ def _levels(audit: Audit, focus: Focus) -> str:
     low, high = (level(focus.metric, 1 - value if is_harm else value) for value in focus.levels)
     place = phrases.where(audit, focus) + ("" if focus.basis == "raw" else ", like for like")
     better = phrases.name(audit, focus.better)
+    if focus.is_distance:
+        return shares_above(audit, focus.summary, focus.levels, better, place)
     if focus.metric == RATE:
         decision = f"were {Terms.of(audit).unfavourable}" if is_harm else phrases.counted_as(audit, focus)
         return f"{low} {decision}{place}, against {high} for {better}"
@@ -99,8 +105,11 @@ def _levels(audit: Audit, focus: Focus) -> str:
 def _size(audit: Audit, focus: Focus) -> str:
     entry = focus.entry(focus.worse)
     gap = amount(focus.metric, focus.difference)
+    if focus.is_distance:
+        gap = f"{in_hundredths(focus.difference)} points"
     if (base := phrases.base(focus, entry)) is None:
-        among = " each, for" if METRICS[focus.metric].task == "regression" else ", in a group of"
+        is_a_mean = METRICS[focus.metric].task == "regression" and focus.metric not in OF_ROWS
+        among = " each, for" if is_a_mean else ", in a group of"
         return f"{gap}{among} {phrases.people(audit, entry['rows'])}"
     count = base * focus.difference
     if round(count) == 0:
@@ -146,7 +155,7 @@ def _others_short(diagnosis: Diagnosis, focus: Focus, verdict: Verdict | None) -
 
 def is_against_those_paid_less(focus: Focus) -> bool:
     """A model that makes up for low pay errs in favour of those who get it, and so seems to wrong the others."""
-    if focus.metric != "mean_error" or "mean_outcome" not in focus.entry(focus.worse)["metrics"]:
+    if focus.metric not in ("mean_error", "median_error") or "mean_outcome" not in focus.entry(focus.worse)["metrics"]:
         return False
     worse, better = _outcomes(focus)
     return worse is not None and better is not None and focus.sign * (worse - better) > 0
@@ -207,6 +216,8 @@ def picture(diagnosis: Diagnosis) -> Picture | None:
     if focus is None:
         return _of_found_group(diagnosis.shown)
     title = sentence_case(phrases.metric_title(audit, focus)) + phrases.where(audit, focus)
+    if focus.is_distance:
+        return _of_distance(audit, focus, title)
     worse, better = (focus.entry(values) for values in (focus.worse, focus.better))
     telling = [worse, better, small_group(focus), focus.benchmark]
     entries = [entry for entry in focus.entries if focus.judged_level(entry) is not None]
@@ -217,6 +228,16 @@ def picture(diagnosis: Diagnosis) -> Picture | None:
     if limit is not None and limit <= 0 <= min(focus.levels):
         limit = None
     return Picture(title, bars, partial(level, focus.metric), len(entries), limit, focus.direction >= 0)
+
+
+def _of_distance(audit: Audit, focus: Focus, title: str) -> Picture:
+    """One bar, for the pair. An earlier model's figure is known to be of the same two only if there are no others."""
+    earlier = gap_entry(focus.earlier["gaps"], focus.metric, list(focus.worse)) if focus.earlier else None
+    before = earlier["range"]["value"] if earlier and len(focus.entries) == 2 else None
+    names = " and ".join(phrases.name(audit, values) for values in (focus.worse, focus.better))
+    bar = Bar(names, focus.bounded or exactly(focus.difference), before, is_marked=True)
+    limit = focus.rule.bound if focus.rule else None
+    return Picture(title, [bar], partial(level, focus.metric), limit=limit, is_high_good=False)
 
 
 def _interest(focus: Focus, telling: list[SliceResult | None], entry: SliceResult) -> tuple[int, float]:

@@ -86,7 +86,7 @@ def _against_the_earlier_model(audit: Audit) -> Iterator[str]:
         if change and change["value"] is not None and excludes_zero(change):
             sure["wider" if change["value"] > 0 else "narrower"].append(period["period"])
     courses = ", and ".join(f"surely {course} in {series(names)}" for course, names in sure.items() if names)
-    gap = f"the gap in {Terms.of(audit).title(metric)} by {' × '.join(audit['sensitive'])}"
+    gap = f"the {Terms.of(audit).gap_in(metric)} by {' × '.join(audit['sensitive'])}"
     yield f"Against the earlier model, {gap} is {courses or 'not surely different in any one ' + audit['every']}."
 
 
@@ -177,7 +177,7 @@ def gaps_by_estimator(audit: Audit, metric: str) -> Iterator[str]:
         gaps = {estimator: gap_entry(one["gaps"], metric, [name]) for estimator, one in audit["estimates"].items()}
         widths = {estimator: gap["range"]["value"] for estimator, gap in gaps.items() if gap}
         if found := [f"{amount(metric, width)} {_HOW[one]}" for one, width in widths.items() if width is not None]:
-            yield f"The widest gap in {Terms.of(audit).title(metric)} by {name} is {series(found)}."
+            yield f"The widest {Terms.of(audit).gap_in(metric)} by {name} is {series(found)}."
 
 
 # Groups that a search found

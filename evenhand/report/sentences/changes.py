@@ -85,7 +85,7 @@ def _course(found: _GapChange, terms: Terms) -> str:
     new = find_gap(found.part, found.metric, found.by)["range"]["value"]
     how_sure = "more than chance explains" if found.is_sure else "a change that could be chance"
     return (
-        f"gap in {terms.title(found.metric, found.place)} by {' × '.join(found.by)} went from "
+        f"{terms.gap_in(found.metric, found.place)} by {' × '.join(found.by)} went from "
         f"{amount(found.metric, old, unit=False)} to {amount(found.metric, new)}, {how_sure}."
     )
 

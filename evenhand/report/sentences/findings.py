@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from evenhand.core.errors import counted
 from evenhand.data.columns.labels import denied
-from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS
+from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
 from evenhand.fairness.results import Audit, Figure, Gap, Interval, Part, Slice, find_parity
 from evenhand.messages import audits as said
 from evenhand.report.charts import FOUR_FIFTHS
 from evenhand.report.parts import Placed, judged_parts, key_metrics, pooled_parts, slice_entry, whole_and_stages
 from evenhand.report.sentences.analyses import estimate_sentences, gaps_by_estimator, search_sentences
 from evenhand.report.sentences.contrasts import contrast_sentences
+from evenhand.report.sentences.distances import shares_above
 from evenhand.report.sentences.matched import matched_sentences, samples_names
 from evenhand.report.sentences.verdict import incomplete_sentence
 from evenhand.report.wording import TITLES, Terms, amount, group, interval, level, sentence_case, series
@@ -70,6 +71,8 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
     gap, metric = found.gap, found.gap["metric"]
     named = Terms.of(audit).title(metric, found.place)
     clearest = gap["clearest"]
+    if METRICS[metric].is_of_pairs:
+        return _distance(audit, found, named)
     if not clearest and found.range["low"]:
         return (
             f"No group surely differs in {named}. The widest gap, by {' × '.join(gap['by'])}, rests on too few cases."
@@ -105,6 +108,18 @@ def _finding(audit: Audit, found: _PlacedGap) -> str:
     return text
 
 
+def _distance(audit: Audit, found: _PlacedGap, named: str) -> str:
+    gap = found.gap
+    if not (pair := gap["clearest"]):
+        by = " × ".join(gap["by"])
+        return f"No two groups are surely spread differently. The {named} by {by} is {interval(found.range)}."
+    lower, higher = group(pair["lower"]), group(pair["higher"])
+    return (
+        f"The {named} between {lower} and {higher} is {interval(pair['difference'])}: of {lower}, "
+        f"{shares_above(audit, found.part, pair['values'], higher)}."
+    )
+
+
 def _funnel(audit: Audit) -> Iterator[str]:
     """Where in a funnel each attribute's groups part."""
     for name in audit["sensitive"] if "stages" in audit else []:
@@ -120,17 +135,21 @@ def _against_reference(audit: Audit, places: list[Placed], metric: str) -> str:
             test = entry.get("against_reference", {}).get(metric)
             if test and test["significant"]:
                 differing.append(f"{group(entry['slice'])} {place}".strip())
-    reference = f"the reference, {group(audit['reference'])}, in {Terms.of(audit).title(metric)}"
+    reference = f"the reference, {group(audit['reference'])}, in {_what_differs(audit, metric)}"
     if not differing:
         shown = " that is shown" if metric in audit.get("withheld", []) else ""
         return f"No group{shown} differs significantly from {reference}."
     return f"Significantly different from {reference}: {series(differing, 6)}."
 
 
+def _what_differs(audit: Audit, metric: str) -> str:
+    return "distribution" if METRICS[metric].is_of_pairs else Terms.of(audit).title(metric)
+
+
 def _simpson(audit: Audit, metric: str) -> Iterator[str]:
     differs_pooled = any(found.gap["clearest"] for found in _gaps_in(metric, pooled_parts(audit)))
     differs_within = any(found.gap["clearest"] for found in _gaps_in(metric, judged_parts(audit)))
-    named = Terms.of(audit).title(metric)
+    named = _what_differs(audit, metric)
     if metric in audit.get("withheld", []):
         return
     if differs_pooled and not differs_within:

@@ -84,9 +84,11 @@ def test_favourable_says_whether_high_is_good(favourable, worst):
 
 def test_either_column_may_be_absent():
     rows = staff()
-    assert {gap["metric"] for gap in numbers(rows.drop(columns="y_score"))["gaps"]} == {"mean_outcome"}
+    only_true = rows.drop(columns="y_score")
     only_predicted = rows.drop(columns="y_true").rename(columns={"y_score": "y_pred"})
-    assert {gap["metric"] for gap in numbers(only_predicted)["gaps"]} == {"mean_prediction"}
+    for frame, column in ((only_true, "outcome"), (only_predicted, "prediction")):
+        measured = [gap["metric"] for gap in numbers(frame)["gaps"]]
+        assert measured == [f"mean_{column}", f"median_{column}", "distribution_gap"]
 
 
 @settings(max_examples=5, deadline=None, derandomize=True)
@@ -94,8 +96,8 @@ def test_either_column_may_be_absent():
 def test_neither_the_unit_nor_the_order_matters(seed, unit):
     rows = staff(100, seed)
     other = rows.assign(y_true=rows.y_true * unit, y_score=rows.y_score * unit).sample(frac=1, random_state=seed)
-    one, another = (numbers(frame).to_frame()[["value", "low", "high"]] for frame in (rows, other))
-    np.testing.assert_allclose(another / unit, one, rtol=1e-8)
+    one, another = (numbers(frame).to_frame().set_index("metric")[["value", "low", "high"]] for frame in (rows, other))
+    np.testing.assert_allclose(another / np.where(one.index == "distribution_gap", 1, unit)[:, None], one, rtol=1e-8)
 
 
 @pytest.mark.parametrize("design", ["plain", "sample_weight", "person"])

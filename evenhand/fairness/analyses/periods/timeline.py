@@ -137,7 +137,8 @@ def is_waiting(people: Predictions, spec: AuditSpec) -> np.ndarray:
 
 
 def needs_labels(requirement: Requirement, people: Predictions, spec: AuditSpec) -> bool:
-    return any(need in LABELS for need in AskedMetrics(spec, people.task).needs(parse_rule(requirement.rule)))
+    needs = AskedMetrics(spec, people.task).needs(parse_rule(requirement.rule), people)
+    return any(need in LABELS for need in needs)
 
 
 def without_labels(people: Predictions) -> Predictions:
