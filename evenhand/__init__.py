@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 __all__ = [
     "FairRepair",
+    "FairReranker",
     "FairReweighter",
     "InputError",
     "audit",
@@ -20,12 +21,14 @@ if TYPE_CHECKING:
     from evenhand.recommend.serving import load_policy
     from evenhand.report.api import audit, load_report
     from evenhand.report.scorers import fairness_scorer
+    from evenhand.tabular.ranking.estimator import FairReranker
     from evenhand.tabular.repair.estimator import FairRepair
     from evenhand.tabular.reweighter import FairReweighter
     from evenhand.tabular.serving import load_model
 
 _HOMES = {
     "FairRepair": "evenhand.tabular.repair.estimator",
+    "FairReranker": "evenhand.tabular.ranking.estimator",
     "FairReweighter": "evenhand.tabular.reweighter",
     "InputError": "evenhand.core.errors",
     "audit": "evenhand.report.api",

@@ -48,7 +48,9 @@ def spoils_lists_of(group: str, kept: float) -> str:
 
 @Kind
 def receivers_lose_more(group: str, change: float, of_the_rest: float) -> str:
-    return f"The lists for {group} lose more: their NDCG changes by {change:+.3f}, and the others' by {of_the_rest:+.3f}."
+    return (
+        f"The lists for {group} lose more: their NDCG changes by {change:+.3f}, and the others' by {of_the_rest:+.3f}."
+    )
 
 
 @Kind
@@ -85,5 +87,5 @@ def guesses_fall_short(auc: float) -> str:
 
 
 @Kind
-def names_matter_for_ties(columns: list[str]) -> str:
+def lists_in_one_batch(columns: list[str]) -> str:
     return f"Give the file whole lists in one batch, with {listing(columns)} as text, written as in your table."

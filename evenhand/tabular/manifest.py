@@ -55,6 +55,7 @@ class ListsAbout(BaseModel):
         top_k: With `share`, the size of each list's shortlist, if one is made.
         categories_in: The column of the items' `categories`, if the offsets go by those.
         groups: The named groups that the offsets go by.
+        has_scorer: Whether the model that gives the scores is stored too, in a folder of its own.
         goes_by: What `predict` marks the rows with. None where no protected attribute can be involved.
     """
 
@@ -66,11 +67,18 @@ class ListsAbout(BaseModel):
     categories_in: str | None = None
     categories: list[str] = []
     groups: dict[str, dict[str, Condition]] = {}
+    has_scorer: bool = False
     goes_by: Literal["attribute", "proxy"] | None = None
 
     @property
     def shortlist(self) -> Shortlist:
         return Shortlist(self.top_k, self.share)
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        """Those that say which of the `named` groups a row is in."""
+        columns = [name for conditions in self.groups.values() for name in conditions]
+        return list(dict.fromkeys([*filter(None, [self.categories_in]), *columns]))
 
     @property
     def named(self) -> list[str]:
@@ -155,6 +163,12 @@ class Manifest(TrainingRows):
         features = read_as_given(table, self.own.columns)
         note_the_unfamiliar(table, features, self._inputs())
         return features
+
+    def with_dates_as_in(self, table: Table) -> Self:
+        """A table's dates may be days already."""
+        dates = {name: about for name, about in self.inputs.items() if about.type == "date"}
+        dates = {name: about.for_column(table.cells[table.column(name)]) for name, about in dates.items()}
+        return self.model_copy(update={"inputs": self.inputs | dates})
 
     def are_unusable(self, features: pd.DataFrame) -> np.ndarray:
         """The user's own steps may well make sense of a text that they never saw."""

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, takewhile
+from itertools import count, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from evenhand.core.parallel import spread
 from evenhand.data.chunked import witnesses
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.frames import TEXT
-from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk
+from evenhand.data.io.chunks import Chunk, find_chunks, read_chunk, read_whole
 from evenhand.data.io.export import claim_table, write_parts, write_table
 from evenhand.data.table import ReadOptions, Table
 from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, marks_of_amounts
@@ -28,6 +28,8 @@ from evenhand.messages import models as said
 from evenhand.messages.notice import Notice
 from evenhand.mitigate.repair.correction import unknown_slices_note
 from evenhand.tabular.manifest import ORIGINAL, Manifest, RepairAbout, scored_columns, without_decisions
+from evenhand.tabular.ranking.reranker import RANK_COLUMN
+from evenhand.tabular.ranking.serving import ServedLists
 from evenhand.tabular.reasons import CORRECTION, DECIDED_BY, Codes
 from evenhand.tabular.serving import decide, load_with_manifest, reasons_for, repair_in, shift_in
 
@@ -52,12 +54,17 @@ class Written:
 
     manifest: Manifest
     rows: int = 0
+    lists: int = 0
     selected: int = 0
     undecided: int = 0
     corrected: Counter[object] = field(default_factory=Counter)
 
     def add(self, frame: pd.DataFrame, *, has_flips: bool) -> None:
         self.rows += len(frame)
+        if self.manifest.lists is not None:
+            self.lists += int((frame[RANK_COLUMN] == 1).sum())
+            if not self.manifest.lists.shortlist:
+                return
         self.selected += int((frame["y_pred"] == 1).sum())
         self.undecided += int(frame["y_pred"].isna().sum())
         if has_flips:
@@ -67,7 +74,11 @@ class Written:
     def summary(self) -> str:
         manifest, rows = self.manifest, counted(self.rows - self.undecided, "row")
         yes, no = _DECISIONS.get(manifest.favourable, _DECISIONS[None])
-        if manifest.task == "regression":
+        if manifest.lists is not None:
+            sentences = [f"Put {counted(self.lists, 'list')} in order."]
+            if shortlist := manifest.lists.shortlist:
+                sentences.append(f"Selected {shortlist.words} of each: {self.selected:,} of {rows}.")
+        elif manifest.task == "regression":
             sentences = [f"Predicted a number for {rows}, as both y_score and y_pred."]
         elif manifest.classes:
             sentences = [f"Gave {rows} the likeliest of {len(manifest.classes)} classes."]
@@ -185,6 +196,8 @@ def predict(
         claim_table(Output(out, DECISIONS), inputs)
     model, manifest = load_with_manifest(folder, trust)
     options, notes = manifest.options_for(source, options)
+    if manifest.lists is not None and (threshold is not None or reasons):
+        raise InputError("this model orders lists, and --threshold and --reasons are for decisions on single rows.")
     if manifest.task == "regression" and (threshold is not None or reasons):
         raise InputError("this model predicts a number, and --threshold and --reasons are for decisions.")
     if threshold is not None:
@@ -196,19 +209,24 @@ def predict(
     if manifest.repair is not None and manifest.repair.warning:
         notes.append(said.repair_is_no_success(manifest.repair.warning))
     written = Written(manifest)
-    chunks = find_chunks([source], options)
+    # A list may lie in several partitions.
+    chunks = [] if manifest.lists else find_chunks([source], options)
     scorer = _Predictor(model, manifest, options, reasons, codes, len(chunks) == 1)
     seen: list[Table] = []
     doubtful: list[Notice] = []
 
     def run() -> str:
         """The reasons are no part of it: they can be had again from the same model and rows."""
-        rows = [(chunk.constants, witness.hashes) for chunk, witness in zip(chunks, seen, strict=True)]
+        rows = [(chunk and chunk.constants, witness.hashes) for chunk, witness in zip_longest(chunks, seen)]
         stored = storage.file_digest(folder / MANIFEST_FILE)
         return storage.sha256(json.dumps([stored, threshold, options.model_dump_json(), rows]).encode())
 
+    def in_order() -> tuple[pd.DataFrame, Table]:
+        table = read_whole([source], options)
+        return ServedLists.of(folder, model, manifest, trust).ordered(table), witnesses(table, [])
+
     def frames() -> Iterator[pd.DataFrame]:
-        for frame, witness in spread(_score, scorer, chunks):
+        for frame, witness in spread(_score, scorer, chunks) if manifest.lists is None else [in_order()]:
             seen.append(witness)
             written.add(frame, has_flips=bool(reasons and repair_in(model[-1])))
             doubtful.extend(said.main_reason_not_known.among(witness.notes))

@@ -30,6 +30,7 @@ from evenhand.fairness.inputs.repaired import MARK_COLUMN, marks, marks_of_amoun
 from evenhand.messages import models as said
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.rescaling import Adjusted
+from evenhand.mitigate.ranking.offsets import Offsets, has_offsets_for
 from evenhand.mitigate.regression.shift import RepairedAmounts, Shift
 from evenhand.mitigate.repair.correction import Repair, chances_of
 from evenhand.tabular.manifest import NO_MODEL_FILE, Manifest, OwnAbout, load_manifest
@@ -306,11 +307,11 @@ def _imitation(model: Pipeline, manifest: Manifest, encoded: np.ndarray, decided
     return Explained(log_odds, matrix, toward, typical, blocks, np.asarray(exact), floor)
 
 
-def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> ServedPipeline:
+def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Any:
     """The fitted scikit-learn pipeline that `train`, `rl-train`, `repair` or a stage stored.
 
     Its methods take a data frame and read it as `evenhand predict` reads a file. `predict` gives the audited decisions,
-    and `reasons` the main reasons for each.
+    and `reasons` the main reasons for each. A model of ranked lists has `predict`, `decision_function` and `rank`.
 
     Args:
         folder: The model's folder, such as models/tabular/reweighted.
@@ -319,6 +320,10 @@ def load_model(folder: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> 
     pipeline, manifest = load_with_manifest(Path(folder), trust)
     if manifest.repair is not None and manifest.repair.warning:
         warnings.warn(manifest.repair.warning, UserWarning, stacklevel=2)
+    if manifest.lists is not None:
+        from evenhand.tabular.ranking.serving import ServedLists
+
+        return ServedLists.of(Path(folder), pipeline, manifest, trust)
     served = ServedPipeline(pipeline.steps)
     served._manifest = manifest
     return served
@@ -390,9 +395,12 @@ def _is_that_repair(model: Pipeline, manifest: Manifest) -> bool:
     inputs = model["encode"]
     if not isinstance(inputs, RepairInputs) or manifest.repair is None:
         return False
-    has_inputs = set(manifest.inputs) == {*inputs.scores, *inputs.features, *inputs.attributes}
+    scored_here = inputs.scores if manifest.lists and manifest.lists.has_scorer else []
+    has_inputs = {*manifest.inputs, *scored_here} == {*inputs.scores, *inputs.features, *inputs.attributes}
     if not has_inputs or manifest.repair.scores != inputs.scores:
         return False
+    if manifest.lists is not None or isinstance(model[-1], Offsets):
+        return manifest.lists is not None and has_offsets_for(model[-1], len(inputs.slices) + len(manifest.lists.named))
     if manifest.task == "regression":
         return isinstance(model[-1], RepairedAmounts)
     widths = set(map(len, manifest.typical_rows or []))

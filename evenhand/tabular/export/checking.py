@@ -32,13 +32,17 @@ class Answers(NamedTuple):
     decision: np.ndarray
 
 
+def session_of(content: bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
 class Checker:
     """Each check refuses the file if any row differs, and returns the number of rows."""
 
     def __init__(self, content: bytes, model: Any, manifest: Manifest) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self._session = session_of(content)
         self._model = model
         self._manifest = manifest
 
@@ -80,11 +84,7 @@ class Checker:
 
     def _read(self, table: Table) -> tuple[pd.DataFrame, np.ndarray]:
         """The features, and the rows that have no usable one. Dates may be days already."""
-        inputs = {
-            name: about.for_column(table.cells[table.column(name)]) if about.type == "date" else about
-            for name, about in self._manifest.inputs.items()
-        }
-        manifest, table = self._manifest.model_copy(update={"inputs": inputs}), replace(table, notes=[])
+        manifest, table = self._manifest.with_dates_as_in(table), replace(table, notes=[])
         features = manifest.features(table)
         return features, manifest.undecidable(table, features)
 
@@ -107,7 +107,7 @@ class Checker:
 
     def _exported(self, table: Table) -> Answers:
         names = input_names(self._manifest)
-        feeds = {names[name]: _feed(table, name, about) for name, about in described_inputs(self._manifest).items()}
+        feeds = {names[name]: feed_of(table, name, about) for name, about in described_inputs(self._manifest).items()}
         batches = [
             self._session.run(OUTPUTS, {name: one[start : start + BATCH_ROWS, None] for name, one in feeds.items()})
             for start in range(0, len(table), BATCH_ROWS)
@@ -132,7 +132,7 @@ class Checker:
         return len(table)
 
 
-def _feed(table: Table, name: str, about: Input) -> np.ndarray:
+def feed_of(table: Table, name: str, about: Input) -> np.ndarray:
     """What a server would pass: text as it is written, and numbers and dates as numbers."""
     column = table.cells[table.column(name)]
     if is_text(about):

@@ -46,8 +46,21 @@ class Graph:
         return Tensor(self, f"{self.prefix}{next(self.numbers)}")
 
     def input(self, name: str, dtype: Any, shape: Sequence[int | str | None]) -> "Tensor":
-        self.inputs.append(helper.make_tensor_value_info(name, type_of(dtype), shape))
+        """Several parts of a model may read one column, but not some as text and others as a number."""
+        if (known := self.input_type(name)) is None:
+            self.inputs.append(helper.make_tensor_value_info(name, type_of(dtype), shape))
+        elif known != type_of(dtype):
+            raise InputError(f"this model can't be exported: it reads {name!r} both as text and as a number.")
         return Tensor(self, name)
+
+    def input_type(self, name: str) -> int | None:
+        return next((one.type.tensor_type.elem_type for one in self.inputs if one.name == name), None)
+
+    def several(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list["Tensor"]:
+        """The outputs of an operator that has `count` of them."""
+        made = [self.op(kind, *inputs, **attributes), *(self.fresh() for _ in range(count - 1))]
+        self.nodes[-1].output.extend(one.name for one in made[1:])
+        return made
 
     def constant(self, value: Any) -> "Tensor":
         """An array stays as it is. A Python float gets two dimensions, or onnxruntime may fold it in as a single."""

@@ -143,15 +143,14 @@ def _category(given: Tensor, cells: pd.Series, *, is_lenient: bool) -> Category:
         found = side_by_side(matches).worth(digits)
         found = (found < len(values)).where(found, 0)
     else:
-        found = _trimmed(given).flat().op("LabelEncoder", **table)
+        found = without_spaces(given).flat().op("LabelEncoder", **table)
     return Category(exact.equals(0).where(found, exact), list(values))
 
 
-def _trimmed(given: Tensor) -> Tensor:
+def without_spaces(given: Tensor) -> Tensor:
     """ONNX can trim only plain spaces, so a text with a tab or the like around it gets no decision."""
     graph, blank = given.graph, np.array([[""]], dtype=object)
-    parts = given.flat().op("StringSplit", maxsplit=0)
-    graph.nodes[-1].output.append(graph.fresh().name)
+    parts, _ = graph.several("StringSplit", 2, given.flat(), maxsplit=0)
     # Where every text is blank, there are no parts at all.
     trimmed = side_by_side([parts, given.equals(blank).where(blank, blank)]).take([0])
     graph.refused.append(trimmed.op("RegexFullMatch", pattern=f"(?s){_SPACE}.*|.*{_SPACE}"))
@@ -173,3 +172,8 @@ def _spellings(cell: str, known: pd.Index) -> str:
 
 def _any_of(patterns: Iterable[str]) -> str:
     return f"(?i){_SPACE}*(?:{'|'.join(dict.fromkeys(patterns))}){_SPACE}*"
+
+
+def pattern_for(values: Iterable[str]) -> str:
+    """For any spelling of any of these."""
+    return _any_of(_spellings(value, pd.Index([])) for value in values)

@@ -1,7 +1,7 @@
 """The whole file: inputs, encoding, model, correction and decision rule, and what a server needs to know of them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,16 +26,8 @@ NO_DECISION = -1
 
 def build(model: Any, manifest: Manifest, about: Mapping[str, Any]) -> onnx.ModelProto:
     """`about` joins the metadata, in which each value is JSON."""
-    prefix = "_"
-    while any(name.startswith(prefix) for name in manifest.inputs):
-        prefix += "_"
-    graph = Graph(prefix)
-    read = inputs.read(graph, manifest)
-    encoded = _encoded(model["encode"], read)
-    if manifest.task == "regression":
-        score = _amounts(model["regress"], encoded)
-    else:
-        score = _chances(model["classify"], encoded)
+    graph = graph_for(manifest.inputs)
+    score, encoded = scored(graph, model, manifest)
     is_blank = side_by_side([*graph.refused, score.op("IsNaN"), score.op("IsInf")]).any()
     score = is_blank.where(np.nan, score)
 
@@ -52,6 +44,25 @@ def build(model: Any, manifest: Manifest, about: Mapping[str, Any]) -> onnx.Mode
         (score if manifest.classes else score.flat()).op("Identity", named="y_score").declared(float, shape),
         answer.op("Identity", named="y_pred").declared(kind, ["rows"]),
     ]
+    return finished(graph, outputs, {**_metadata(manifest), **about})
+
+
+def graph_for(columns: Collection[str]) -> Graph:
+    prefix = "_"
+    while any(name.startswith(prefix) for name in columns):
+        prefix += "_"
+    return Graph(prefix)
+
+
+def scored(graph: Graph, model: Any, manifest: Manifest) -> tuple[Tensor, Frame]:
+    """Each row's score, and its encoded features."""
+    encoded = encoded_by(model["encode"], inputs.read(graph, manifest))
+    if manifest.task == "regression":
+        return _amounts(model["regress"], encoded), encoded
+    return _chances(model["classify"], encoded), encoded
+
+
+def finished(graph: Graph, outputs: list[onnx.ValueInfoProto], about: Mapping[str, Any]) -> onnx.ModelProto:
     built = helper.make_model(
         graph.proto(outputs),
         opset_imports=[helper.make_opsetid(*one) for one in OPSETS.items()],
@@ -59,7 +70,7 @@ def build(model: Any, manifest: Manifest, about: Mapping[str, Any]) -> onnx.Mode
         producer_name="evenhand",
         producer_version=__version__,
     )
-    annotate(built, {"format": EXPORT_FORMAT, **_metadata(manifest), **about})
+    annotate(built, {"format": EXPORT_FORMAT, **about})
     return built
 
 
@@ -68,7 +79,7 @@ def annotate(built: onnx.ModelProto, about: Mapping[str, Any]) -> None:
         built.metadata_props.add(key=key, value=json.dumps(value, ensure_ascii=False))
 
 
-def _encoded(encoder: Any, columns: dict[str, Column]) -> Frame:
+def encoded_by(encoder: Any, columns: dict[str, Column]) -> Frame:
     if isinstance(encoder, OwnEncoder):
         columns = dict(columns)
         for name, levels in encoder.categories.items():
@@ -77,7 +88,7 @@ def _encoded(encoder: Any, columns: dict[str, Column]) -> Frame:
         return transformed(encoder.steps, Frame([columns[name] for name in encoder.dtypes], names=list(encoder.dtypes)))
     if not isinstance(encoder, RepairInputs):
         return transformed(encoder, Frame([columns[name] for name in encoder.feature_names_in_]))
-    features = [] if encoder.encoder is None else _encoded(encoder.encoder, columns).columns
+    features = [] if encoder.encoder is None else encoded_by(encoder.encoder, columns).columns
     member = repairs.membership(encoder, columns).columns if encoder.attributes else []
     return Frame([*(columns[name] for name in encoder.scores), *features, *member])
 
@@ -116,7 +127,6 @@ def _decided(rule: DecisionRule, score: Tensor, encoded: Frame) -> Tensor:
 
 
 def _metadata(manifest: Manifest) -> dict[str, Any]:
-    names, described = inputs.input_names(manifest), inputs.described_inputs(manifest)
     if manifest.task == "regression":
         outputs = "y_score and y_pred are both the predicted number, or NaN for a row that gets none."
     elif manifest.classes:
@@ -128,13 +138,18 @@ def _metadata(manifest: Manifest) -> dict[str, Any]:
         )
     decides = manifest.task == "classification" and not manifest.classes
     return {
-        "inputs": {names[name]: _described(name, one, manifest) for name, one in described.items()},
+        "inputs": inputs_in_words(manifest),
         "outputs": outputs,
         "task": manifest.task,
         "favourable": manifest.favourable,
         **({"classes": manifest.classes} if manifest.classes else {}),
         **({"threshold": manifest.threshold, "tie_share": manifest.tie_share} if decides else {}),
     }
+
+
+def inputs_in_words(manifest: Manifest) -> dict[str, dict[str, Any]]:
+    names, described = inputs.input_names(manifest), inputs.described_inputs(manifest)
+    return {names[name]: _described(name, one, manifest) for name, one in described.items()}
 
 
 def _described(column: str, about: Input, manifest: Manifest) -> dict[str, Any]:

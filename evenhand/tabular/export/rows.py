@@ -19,6 +19,7 @@ from evenhand.core.params import PARAMS_FILE
 from evenhand.core.plugins import importing_from
 from evenhand.core.tracks import DATA, TABULAR
 from evenhand.data.about import Input
+from evenhand.data.columns.numbers import read_numbers
 from evenhand.data.copies import ROW_COLUMN
 from evenhand.data.dataset import DataFiles, Dataset
 from evenhand.data.io.chunks import read_whole
@@ -35,6 +36,7 @@ from evenhand.tabular.export.inputs import (
 from evenhand.tabular.manifest import Manifest
 from evenhand.tabular.migrate import upgrade_scores
 from evenhand.tabular.outputs import read_scores
+from evenhand.tabular.ranking.reranker import RANK_COLUMN
 from evenhand.tabular.serving import project_around
 
 MADE_UP_ROWS = 2_000
@@ -117,11 +119,21 @@ def _of_predictions(table: Table, folder: Path, manifest: Manifest) -> Audited |
     stored = read_whole([folder / PREDICTIONS_FILE], ReadOptions())
     scores = [f"y_score_{name}" for name in manifest.classes] or ["y_score"]
     try:
+        if manifest.lists is not None:
+            return _of_lists(table, stored, "y_pred" if manifest.lists.shortlist else RANK_COLUMN)
         rows, score = stored.cells[ROW_COLUMN].to_numpy(dtype=int), stored.cells[scores].to_numpy(dtype=float)
         decision = stored.cells["y_pred"].to_numpy(dtype=object if manifest.classes else float)
         return Audited(replace(table.take(rows), notes=[]), score if manifest.classes else score[:, 0], decision)
     except (KeyError, IndexError, TypeError, ValueError):
         return None
+
+
+def _of_lists(table: Table, stored: Table, decision: str) -> Audited:
+    """In the table's own order, by which ties without names were drawn."""
+    rows = stored.cells[ROW_COLUMN].to_numpy(dtype=int)
+    order = np.argsort(rows)
+    columns = (read_numbers(stored, name)[order] for name in ("y_score", decision))
+    return Audited(replace(table.take(rows[order]), notes=[]), *columns)
 
 
 def made_up_rows(manifest: Manifest) -> tuple[pd.DataFrame, pd.DataFrame]:

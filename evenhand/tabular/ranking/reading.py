@@ -1,0 +1,200 @@
+"""A table of scored lists, as `evenhand repair --query` takes it."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError
+from evenhand.data.columns.attributes import read_attributes
+from evenhand.data.columns.categories import distinct
+from evenhand.data.columns.labels import refuse_absent
+from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.features.screening import is_identifier, without_people
+from evenhand.data.table import Table
+from evenhand.fairness.analyses.ranked_lists import UNRANKED, attribute_of_categories
+from evenhand.fairness.decisions import find_places
+from evenhand.fairness.inputs.columns import with_defaults
+from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.metrics.plug_ins import AskedMetrics
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
+from evenhand.messages import audits
+from evenhand.messages import lists as said
+from evenhand.messages.notice import option
+from evenhand.mitigate.ranking.lists import linked, shortlist_of
+from evenhand.tabular.manifest import ListsAbout
+from evenhand.tabular.repair.reading import Scored, refuse_repaired, with_features
+from evenhand.tabular.repair.request import Request
+
+# Lists that share people are held out together, unless one such web has more than this share of the rows.
+LARGEST_UNIT = 0.2
+_LIKE_AN_ITEM = re.compile(
+    r"(?i)(item|product|doc|document|movie|film|song|track|article|ad|offer|listing|candidate|applicant|cv|name|title)?"
+    r"[\W_]?(id|name|no|number)?"
+)
+
+
+@dataclass(frozen=True)
+class ScoredLists:
+    """The rows, with what a repair needs to know of their lists.
+
+    Attributes:
+        request: It has `use_attribute` also where there is nothing to guess.
+        unit: What is never split: a list, with those that it shares people with.
+        receiver: For each row, the group of whoever receives its list.
+    """
+
+    scored: Scored
+    request: Request
+    about: ListsAbout
+    unit: np.ndarray
+    receiver: pd.Categorical | None
+
+
+def read_lists(table: Table, request: Request) -> ScoredLists:
+    _refuse_idle(request)
+    refuse_repaired(table)
+    spec = _with_columns(table, request.spec)
+    column = table.column(str(spec.rank or spec.score))
+    given = read_numbers(table, column)
+    if not spec.rank:
+        refuse_absent(table, column, np.isnan(given), "A repair needs every row's score.")
+    people, _ = read_predictions(table, spec)
+    assert people.query is not None
+    if spec.rank:
+        _refuse_skipped_places(table, column, people)
+    if people.relevance is None:
+        table.notes = [note for note in table.notes if note.kind != audits.no_labels.name]
+        table.note(said.scores_stand_for_relevance())
+
+    is_told = request.settings.use_attribute or not (spec.sensitive or spec.groups)
+    request = replace(request, settings=request.settings.model_copy(update={"use_attribute": is_told}))
+    item = _item(table, request, spec, people)
+    own = [table.column(name) for name in (request.receiver, item) if name]
+    if request.features is not None:
+        own = [name for name in own if name not in map(table.column, request.features)]
+    label = np.zeros(len(table)) if people.relevance is None else people.relevance
+    asked = replace(request, features=[]) if is_told else request
+    scored = with_features(table, asked, spec, people, label, given, [column, *own], [])
+    if not (is_told or scored.features.shape[1]):
+        raise InputError(_nothing_to_go_by(table, spec))
+    about = ListsAbout(
+        query=table.column(str(spec.query)),
+        item=item if item and (request.item or spec.rank or _has_repeats(given)) else None,
+        first_place=int(np.nanmin(given) > 0) if spec.rank else None,
+        **vars(shortlist_of(spec)),
+        **_overlapping(table, spec, people, is_told=is_told),
+    )
+    receiver = _receivers(table, request.receiver, spec, people.query) if request.receiver else None
+    return ScoredLists(replace(scored, score_columns=[column]), request, about, _units(table, spec, people), receiver)
+
+
+def _refuse_idle(request: Request) -> None:
+    spec, settings = request.spec, request.settings
+    if spec.threshold is not None or spec.decision:
+        raise InputError(
+            f"a repair of ranked lists decides by place, so give {option('top_k')} in place of "
+            f"{option('decision' if spec.decision else 'threshold')}."
+        )
+    if idle := [key for key in ("costs", "margin") if key in settings.model_fields_set and getattr(settings, key)]:
+        raise InputError(f"{option(idle[0])} does nothing for ranked lists.")
+    metrics = AskedMetrics(spec, "classification").metrics
+    for one in [] if spec.decision_rules else spec.require:
+        if any("decision" in metrics[name].needs for name in parse_rule(one.rule).metrics):
+            raise InputError(
+                f"{one.rule!r} is about a shortlist. Give its size with {option('top_k')}, or set a rule on exposure, "
+                "such as 'exposure_ratio>=0.8'."
+            )
+
+
+def _with_columns(table: Table, spec: AuditSpec) -> AuditSpec:
+    if not (spec.rank or spec.score or table.find(DEFAULT_COLUMNS["score"])):
+        raise InputError(
+            f"a repair works on each list's order. Name its column with {option('score')} or {option('rank')}. "
+            + table.hint(DEFAULT_COLUMNS["score"])
+        )
+    if spec.groups and not spec.show_small:
+        for name, conditions in spec.groups.items():
+            if without_people(conditions, table) != conditions:
+                raise InputError(
+                    f"the named group {name!r} picks out single people or items, and a repair stores its conditions. "
+                    f"Mark them in a column, or give {option('show_small', True)}."
+                )
+    return with_defaults(table, spec).changed(decision=None)
+
+
+def _refuse_skipped_places(table: Table, name: str, people: Predictions) -> None:
+    assert people.query is not None
+    assert people.score is not None
+    rows = np.flatnonzero(people.score != UNRANKED)
+    places = find_places(people.query[rows], people.score[rows])
+    if (is_skipped := -people.score[rows] > places.ahead + places.tied).any():
+        raise InputError(
+            f"{table.place(int(rows[is_skipped.argmax()]))}: {name!r} skips a place. A repair orders each list anew, "
+            "so it needs all of its ranked rows."
+        )
+
+
+def _item(table: Table, request: Request, spec: AuditSpec, people: Predictions) -> str | None:
+    """The column that names what is ranked: the first that looks like it, and has no name twice in a list."""
+    if request.item:
+        return table.column(request.item)
+    taken = spec.changed(person=None).used(table) | set(map(table.find, spec.columns_of_named_groups))
+    taken |= set(map(table.find, filter(None, [request.receiver, *(request.features or [])])))
+    free = [name for name in table.cells if name not in taken]
+    aside, person = replace(table, notes=[]), spec.person and table.column(spec.person)
+    for name in sorted(free, key=lambda name: (not _LIKE_AN_ITEM.fullmatch(name), name)):
+        if _LIKE_AN_ITEM.fullmatch(name) or name == person or is_identifier(aside, name):
+            codes, texts = distinct(table, name)
+            if not pd.Series(people.query * len(texts) + codes).duplicated().any():
+                return name
+    return None
+
+
+def _has_repeats(scores: np.ndarray) -> bool:
+    return len(pd.unique(scores)) < 0.99 * len(scores)
+
+
+def _overlapping(table: Table, spec: AuditSpec, people: Predictions, *, is_told: bool) -> dict[str, object]:
+    """The keys for categories and named groups, as far as the offsets are told them."""
+    if name := spec.categories_in or (is_told and attribute_of_categories(table, spec)):
+        return {"categories_in": table.column(name), "categories": list(people.named)}
+    groups = {name: {table.column(column): one for column, one in own.items()} for name, own in spec.groups.items()}
+    return {"groups": groups} if is_told else {}
+
+
+def _nothing_to_go_by(table: Table, spec: AuditSpec) -> str:
+    instead = (
+        f"{option('categories_in', spec.sensitive[0])} in place of {option('sensitive')}" if spec.sensitive else ""
+    )
+    return (
+        f"{table.name} has no features to guess the groups from. If they are categories of items, give "
+        f"{instead or option('use_attribute', True)}. If they are groups of people, add the model's features as "
+        f"columns, or give {option('use_attribute', True)} where it is lawful to rank by them."
+    )
+
+
+def _receivers(table: Table, name: str, spec: AuditSpec, query: np.ndarray) -> pd.Categorical:
+    (groups,) = read_attributes(table, [name], spec).values()
+    of_list = np.zeros(query.max() + 1, dtype=groups.codes.dtype)
+    of_list[query[::-1]] = groups.codes[::-1]
+    if (differs := groups.codes != of_list[query]).any():
+        raise InputError(
+            f"{table.place(int(differs.argmax()))}: {name!r} changes within a list, so it is not the group of whoever "
+            f"receives that list. For the groups of those who are ranked, give {option('sensitive')}."
+        )
+    return groups
+
+
+def _units(table: Table, spec: AuditSpec, people: Predictions) -> np.ndarray:
+    assert people.query is not None
+    unit = linked(people.query, people.person)
+    if people.person is None or np.bincount(unit).max() <= max(
+        LARGEST_UNIT * len(unit), np.bincount(people.query).max()
+    ):
+        return unit
+    table.note(said.people_on_both_sides(table.column(str(spec.person))))
+    return people.query
