@@ -61,6 +61,20 @@ class Rows:
             unit=self.unit[rows],
         )
 
+    def in_slices(self, rows: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
+        """A group as a multiple of each slice, so that its sums follow from theirs.
+
+        The group is these `rows`, each of which counts by any `factors`. It should be such a combination of the slices,
+        and the nearest one is taken otherwise.
+        """
+        if self.is_hard and factors is None:
+            return 1.0 * (np.bincount(self.slice[rows], minlength=len(self.slice_names)) > 0)
+        return self._unmixing @ (np.bincount(rows, factors, len(self)) @ self.membership)
+
+    @cached_property
+    def _unmixing(self) -> np.ndarray:
+        return np.linalg.pinv((self.membership.T @ self.membership).toarray(), rcond=1e-12, hermitian=True)
+
     def by_entry(self, values: np.ndarray) -> np.ndarray:
         """Each row's value, once for each slice that the row has a share in."""
         return values if self.is_hard else np.repeat(values, np.diff(self.membership.indptr))

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from evenhand.core.errors import InputError
-from evenhand.data.columns.attributes import intersect
 from evenhand.fairness.forecast import Compared, comparisons, foreseeable
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.metrics.catalogue import METRICS
@@ -30,6 +28,7 @@ from evenhand.mitigate.repair.solver import (
     steadied_labels,
 )
 from evenhand.mitigate.rows import Rows, hard_membership
+from evenhand.mitigate.slices import attribute_slices, finest_slices
 
 MAX_SLICES = 40
 MAX_WEIGHTS = 200
@@ -106,7 +105,7 @@ class Learner:
         allow_harm: bool,
     ) -> None:
         self.cases = cases
-        self.slice, self.slice_names = _corrected_slices(cases)
+        self.slice, self.slice_names = corrected_slices(cases.people, is_told=cases.features is None)
         self.logits = logits_of(cases.chances)
         self.before = cases.decided(cases.chances, objective)
         compared = comparisons_as_judged(self.before, settings, audit_rows)
@@ -204,25 +203,15 @@ class Learner:
         return Rows(self.cases.features, self.cases.label == 1, hard_membership(slices, count), weight, units, names)
 
 
-def _corrected_slices(cases: Cases) -> tuple[np.ndarray, list[str]]:
+def corrected_slices(people: Predictions, *, is_told: bool) -> tuple[np.ndarray, list[str]]:
     """Named groups can be guessed like any other. They can't be told, since new rows are not sorted into them."""
-    attributes = pd.DataFrame(cases.people.attributes)
-    slices, names = intersect(attributes)
-    if cases.features is None or not cases.people.named:
+    slices, names = attribute_slices(people)
+    if is_told or not people.named:
         return slices, names
-    distinct, finer = np.unique(np.column_stack([slices, *cases.people.named.values()]), axis=0, return_inverse=True)
+    distinct, finer = np.unique(np.column_stack([slices, *people.named.values()]), axis=0, return_inverse=True)
     if len(distinct) > MAX_SLICES:
         return slices, names
     return finer.ravel(), list(map(str, range(len(distinct))))
-
-
-def finest_slices(people: Predictions) -> tuple[np.ndarray, int]:
-    """Every slice that an audit compares, in any stratum or named group, is a union of these."""
-    strata = [] if people.stratum is None else [people.stratum]
-    codes = [*(values.codes for values in (*people.attributes.values(), *strata)), *people.named.values()]
-    codes += people.absent.values()
-    distinct, slices = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
-    return slices.ravel(), len(distinct)
 
 
 def _rules_without_labels(settings: AuditSpec) -> list[Requirement]:
@@ -255,3 +244,7 @@ def comparisons_as_judged(predictions: Predictions, settings: AuditSpec, audit_r
         predictions, foreseeable(settings.changed(require=_rules_without_labels(settings))), audit_rows
     )
     return [replace(one, rows=[kept[rows] for rows in one.rows], among=kept[one.among]) for one in on_labelled] + on_all
+
+
+def _corrected_slices(cases: Cases) -> tuple[np.ndarray, list[str]]:
+    return corrected_slices(cases.people, is_told=cases.features is None)

@@ -30,9 +30,9 @@ from evenhand.fairness.verdict import always, withhold
 from evenhand.messages import features as said
 from evenhand.messages.audits import unused_weights
 from evenhand.messages.doubts import no_success, weights_not_stated
-from evenhand.mitigate.repair.learning import finest_slices
 from evenhand.mitigate.results import RepairRecord, RepairReport
 from evenhand.mitigate.sequence import Walk, as_selected
+from evenhand.mitigate.slices import finest_slices
 from evenhand.tabular.outputs import REPAIR_FOLDER, REPORT_FILE
 from evenhand.tabular.repair.reading import Scored
 from evenhand.tabular.repair.request import Request
@@ -44,7 +44,7 @@ Repairer = Callable[[Request, Table, Path], RepairReport]
 def repair_into(out: Path, request: Request, other_inputs: list[Path], repairer: Repairer) -> RepairReport:
     if not request.spec.require:
         raise InputError("a repair needs a rule to meet, such as --require 'impact_ratio>=0.8'.")
-    if not (request.spec.sensitive or request.spec.estimated or request.spec.groups):
+    if not (request.spec.sensitive or request.spec.estimated or request.spec.columns_of_named_groups):
         raise InputError(NO_ATTRIBUTES)
     inputs, trained = [request.path, *other_inputs], read_trained(request.path)
     spec, notes = as_trained(request.path, trained, request.spec)

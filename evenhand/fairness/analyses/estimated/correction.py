@@ -59,6 +59,16 @@ def with_own_corrections(stratum: Predictions, alpha: float) -> Predictions:
     return replace(stratum, estimated=stratum.estimated | corrected.estimated)
 
 
+def as_audited(people: Predictions, alpha: float) -> Predictions:
+    """With any corrected weights, and without a column that only gives an estimated attribute's true values."""
+    return with_own_corrections(without_true_values(people), alpha)
+
+
+def without_true_values(people: Predictions) -> Predictions:
+    """They stay in the estimated attribute itself."""
+    return replace(replace(people, is_judged=None).judged(), is_judged=people.is_judged)
+
+
 def _corrected(
     membership: Membership, is_known: np.ndarray, people: Predictions, about: EstimatedAttribute, alpha: float
 ) -> Membership:

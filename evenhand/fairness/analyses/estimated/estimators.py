@@ -67,7 +67,7 @@ class Weighting:
         self._count = np.ones(len(rows)) if people.count is None else people.count[rows]
         self._weight = people.weights[rows]
         self._person = None if people.person is None else pd.factorize(people.person[rows])[0]
-        self._factors = factors
+        self.factors = factors
         self.is_determined = np.ones(factors.shape[1], dtype=bool)
 
     def _unexplained(self, values: np.ndarray) -> np.ndarray:
@@ -76,11 +76,11 @@ class Weighting:
     def _linearised(self, averaged: Averaged) -> _Linearised:
         share = np.ones(len(self._rows)) if averaged.share is None else averaged.share[self._rows]
         values = averaged.values[self._rows] * share
-        total = (self._weight * share) @ self._factors
-        has_value = self.is_determined & (total > _DEPENDENCE * (self._weight @ abs(self._factors)))
+        total = (self._weight * share) @ self.factors
+        has_value = self.is_determined & (total > _DEPENDENCE * (self._weight @ abs(self.factors)))
         scale = np.where(has_value, 1 / np.where(has_value, total, 1), 0)
-        value = (self._weight * values) @ self._factors * scale
-        by_row = self._factors * scale * (self._weight / self._count)[:, None]
+        value = (self._weight * values) @ self.factors * scale
+        by_row = self.factors * scale * (self._weight / self._count)[:, None]
         residuals = self._unexplained(values)[:, None] - np.outer(self._unexplained(share), value)
         return _Linearised(np.where(has_value, value, np.nan), by_row * share[:, None], by_row * residuals)
 
@@ -126,11 +126,11 @@ class Regression(Weighting):
         super().__init__(chances @ (inverse / np.outer(lengths, lengths)), people, rows)
         self.is_determined = np.isclose(np.diag(inverse @ scaled), 1, rtol=0, atol=1e-4)
         self._chances = chances
-        leverage = (self._factors * chances).sum(axis=1) * self._weight / self._count
+        leverage = (self.factors * chances).sum(axis=1) * self._weight / self._count
         self._inflation = 1 / (1 - leverage.clip(max=_MOST_LEVERAGE))
 
     def _unexplained(self, values: np.ndarray) -> np.ndarray:
-        return (values - self._chances @ ((self._weight * values) @ self._factors)) * self._inflation
+        return (values - self._chances @ ((self._weight * values) @ self.factors)) * self._inflation
 
 
 # The groupings that have an estimated attribute: alone, with each other, and crossed with the known ones.
@@ -155,6 +155,18 @@ class Cell:
         return Weighting(self.membership.chances if estimator == "weighted" else self.belonging, people, self.rows)
 
 
+class Members(NamedTuple):
+    """One estimated slice. Its mean of anything is the mean over these `rows`, weighted by their `factors`.
+
+    `size` is the expected number of rows that belong to it.
+    """
+
+    values: Slice
+    rows: np.ndarray
+    factors: np.ndarray
+    size: int
+
+
 @dataclass(frozen=True)
 class EstimatedGrouping:
     """The first of the `estimators` gives the report's own figures."""
@@ -163,12 +175,19 @@ class EstimatedGrouping:
     cells: list[Cell]
     estimators: list[Estimator]
 
+    def members(self, estimator: Estimator, people: Predictions) -> Iterator[Members]:
+        """For every slice, in order. One that can't be told from the others has no factor but 0."""
+        for cell in self.cells:
+            fit, sizes = cell.estimating(estimator, people), people.sizes[cell.rows] @ cell.belonging
+            for values, factors, size in zip(cell.slices, (fit.factors * fit.is_determined).T, sizes, strict=True):
+                yield Members(values, cell.rows, factors, max(round(size), 0))
+
 
 def estimated_groupings(people: Predictions) -> Iterator[EstimatedGrouping]:
     names = list(people.estimated)
     for subset in subsets(len(names)):
         estimated = [names[index] for index in subset]
-        joint = _joint([people.estimated[name] for name in estimated])
+        joint = joint_membership([people.estimated[name] for name in estimated])
         choices = product(*(people.estimated[name].groups for name in estimated))
         slices = [dict(zip(estimated, choice, strict=True)) for choice in choices]
         estimators: list[Estimator] = ["regression", "weighted"]
@@ -179,7 +198,7 @@ def estimated_groupings(people: Predictions) -> Iterator[EstimatedGrouping]:
             yield EstimatedGrouping([*known.by, *estimated], cells, estimators)
 
 
-def _joint(memberships: Sequence[Membership]) -> Membership:
+def joint_membership(memberships: Sequence[Membership]) -> Membership:
     """Two estimated attributes are taken to be independent, given their probabilities."""
     if len(memberships) == 1:
         return memberships[0]
