@@ -8,10 +8,8 @@ from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.staleness import record_lineage
-from evenhand.tabular.dataset import has_numeric_label
-from evenhand.tabular.regression import train_regressor
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import Trainer, train_baseline
+from evenhand.tabular.workflow import make_trainer, train_baseline
 
 
 @worded_for("file")
@@ -20,10 +18,7 @@ def main() -> None:
     params, seed = load_track(TabularParams, "tabular")
     dataset = load_prepared(TABULAR, params.dataset)
     with output_folder(TABULAR.models / "baseline") as folder:
-        if has_numeric_label(dataset):
-            train_regressor(dataset, params, seed, folder)
-        else:
-            train_baseline(Trainer(dataset, params, seed), folder)
+        train_baseline(make_trainer(dataset, params, seed), folder)
     record_lineage("tabular_baseline")
 
 

@@ -6,9 +6,7 @@ from evenhand.core.tracks import TABULAR
 from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
-from evenhand.tabular.dataset import has_numeric_label
 from evenhand.tabular.frontier import trace_frontier
-from evenhand.tabular.regression import leave_unmitigated
 from evenhand.tabular.settings import TabularParams
 
 
@@ -17,9 +15,6 @@ def main() -> None:
     declare_inputs("tabular_frontier")
     params, seed = load_track(TabularParams, "tabular")
     dataset, path = load_prepared(TABULAR, params.dataset), TABULAR.plots / "frontier.json"
-    if has_numeric_label(dataset):
-        leave_unmitigated(path)
-        return
     with computing_as_set():
         trace_frontier(dataset, params.for_training(), seed, path)
 

@@ -8,11 +8,8 @@ from evenhand.data.dataset import load_prepared
 from evenhand.messages.notice import worded_for
 from evenhand.project.dependencies import declare_inputs
 from evenhand.project.staleness import record_lineage
-from evenhand.tabular.dataset import has_numeric_label
-from evenhand.tabular.manifest import NO_MODEL_FILE
-from evenhand.tabular.regression import leave_unmitigated
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import Trainer, train_reweighted
+from evenhand.tabular.workflow import make_trainer, train_fairer
 
 
 @worded_for("file")
@@ -22,11 +19,7 @@ def main() -> None:
     out = TABULAR.models / "reweighted"
     dataset = load_prepared(TABULAR, params.dataset)
     with computing_as_set(), output_folder(out) as folder:
-        if has_numeric_label(dataset):
-            leave_unmitigated(folder / NO_MODEL_FILE)
-        else:
-            trainer = Trainer(dataset, params.for_training(), seed)
-            train_reweighted(trainer, folder, checkpoint_of(out), opens_test_rows=False)
+        train_fairer(make_trainer(dataset, params.for_training(), seed), folder, checkpoint_of(out))
     record_lineage("tabular_reweigh")
 
 

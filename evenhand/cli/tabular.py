@@ -60,7 +60,7 @@ def _train(
     screen = terminal.console()
     verdict = result.audit["verdict"]
     terminal.show_figures(screen, "test rows", result.figures)
-    if result.search:
+    if result.search and "effects" in result.search:
         show_effects(screen, "test rows", result.search["effects"])
         show_flips(screen, result.audit, flips_of(result.audit, result.search))
     terminal.show_analyses(screen, as_shown(result.audit))

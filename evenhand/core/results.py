@@ -168,7 +168,9 @@ class TrackResults(Generic[D]):
     @property
     def ranked(self) -> Ranked | None:
         is_regressor = REGRESSOR.performance in self.validation.get(REGRESSOR.model, {})
-        return REGRESSOR if is_regressor and self.track == TABULAR.name else find_track(self.track).ranked
+        if is_regressor and self.track == TABULAR.name:
+            return REGRESSOR._replace(model=list(self.validation)[-1])
+        return find_track(self.track).ranked
 
     def _rules(self, rows: str, model: str) -> RuleFigures:
         return cast(Details, self.details).get("rules", {}).get(rows, {}).get(model, {})

@@ -140,3 +140,8 @@ def _stages_listing(path: Path, *keys: str) -> Iterator[Stage]:
 def _pattern(listed: str) -> str:
     """Any name may stand in for a ${setting}."""
     return "[^/]+".join(map(re.escape, re.split(r"\$\{.*?\}", Path(listed).as_posix()))) + "(/.*)?"
+
+
+def has_stage(script: str) -> bool:
+    """Whether the pipeline here runs this script of Evenhand's."""
+    return any(stage.script == script for stage in stages_in(config.read_mapping(PIPELINE_FILE)))

@@ -24,6 +24,7 @@ from evenhand.fairness.results import Slice
 from evenhand.fairness.rules import Rule, parse_rule
 from evenhand.fairness.slicing import groupings, rows_by_stratum
 from evenhand.fairness.spec import AuditSpec
+from evenhand.fairness.stats.distances import Distances
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.messages.models import not_aimed_at
 from evenhand.messages.notice import Notice
@@ -79,7 +80,7 @@ class Compared:
     unit: float = 1.0
 
     @cached_property
-    def _pairs(self) -> tuple[np.ndarray, ...]:
+    def pairs(self) -> tuple[np.ndarray, ...]:
         """Each pair comes in both orders: the slice that must not be too low, and the one that must not be too high."""
         is_pair = ~np.eye(len(self.slices), dtype=bool)
         if self.reference is not None:
@@ -87,10 +88,15 @@ class Compared:
             is_pair &= is_reference | is_reference[:, None]
         return np.nonzero(is_pair)
 
+    @property
+    def found(self) -> np.ndarray:
+        """The values here, as `standing` takes them."""
+        return self.estimates.value
+
     def standing(self, value: np.ndarray) -> Standing:
         """If the slices had these values. `value` may have a row for each of several models."""
         low, high = replace(self.estimates, value=value).tail_limits(self.z)
-        lower, higher = self._pairs
+        lower, higher = self.pairs
         reach_down, reach_up = (value - low)[..., lower], (high - value)[..., higher]
         bound = self.rule.bound
         if not self.rule.is_ratio:
@@ -125,7 +131,7 @@ class Compared:
         """That the audit passes slices whose true values are all the same."""
         equal = replace(self.estimates, value=self._equal_values)
         low, high = equal.tail_limits(1.0)
-        audits = min(AUDITS, max(MOST_PAIRS // len(self._pairs[0]), 10))
+        audits = min(AUDITS, max(MOST_PAIRS // len(self.pairs[0]), 10))
         errors = np.random.default_rng(0).standard_normal((audits, len(equal))) * (high - low) / 2
         # Far limits keep the values within the metric's range.
         found = self.standing((equal.value + errors).clip(*equal.tail_limits(5.0)))
@@ -134,7 +140,7 @@ class Compared:
     @property
     def worst_value(self) -> float:
         """The lowest ratio, or the widest gap."""
-        lower, higher = (self.estimates.value[side] for side in self._pairs)
+        lower, higher = (self.estimates.value[side] for side in self.pairs)
         if not self.rule.is_ratio:
             return float((higher - lower).max())
         return float(np.divide(lower, higher, out=np.ones_like(lower), where=higher > 0).min())
@@ -145,6 +151,40 @@ class Compared:
 
     def _mean(self, value: np.ndarray) -> np.ndarray:
         return np.asarray(np.average(value, axis=-1, weights=self.estimates.size))
+
+
+@dataclass(frozen=True)
+class ComparedDistributions(Compared):
+    """A value is of an ordered pair, and not of a slice: how far their distribution functions are apart."""
+
+    estimates: Distances
+
+    @property
+    def found(self) -> np.ndarray:
+        return self.estimates.distances()[self.pairs]
+
+    @cached_property
+    def _interval(self) -> np.ndarray:
+        return self.estimates.reach_up(self.z)[self.pairs]
+
+    def standing(self, value: np.ndarray) -> Standing:
+        return Standing(self.rule.bound - value, np.broadcast_to(self._interval, value.shape))
+
+    @property
+    def _noise_scale(self) -> np.ndarray:
+        """Two samples of one distribution are apart by this times a variable with Kolmogorov's distribution."""
+        return 2 * self._interval / self.z
+
+    @property
+    def _equal_values(self) -> np.ndarray:
+        return np.sqrt(np.pi / 2) * np.log(2) * self._noise_scale
+
+    def chance_if_equal(self) -> float:
+        return float(1 - special.kolmogorov(((self.rule.bound - self._interval) / self._noise_scale).min()))
+
+    @property
+    def worst_value(self) -> float:
+        return float(self.found.max())
 
 
 @dataclass(frozen=True)
@@ -234,7 +274,8 @@ def _of_grouping(written: str, measured: Measured, place: _Place, spec: AuditSpe
     for metric, estimates in zip(rule.metrics, rule_estimates(rule, measured, spec), strict=True):
         counted = measured.counted(metric).tolist()
         if len(counted) > 1:
-            yield Compared(
+            kind: type[Compared] = ComparedDistributions if isinstance(estimates, Distances) else Compared
+            yield kind(
                 written=written,
                 rule=rule,
                 metric=metric,
@@ -269,7 +310,7 @@ def outlook(compared: Sequence[Compared], margin: float = 0.0) -> Outlook:
     """`margin` is for the shortfall."""
     if not compared:
         return Outlook(-np.inf, 0.0, {}, is_within=False)
-    standings = [one.standing(one.estimates.value) for one in compared]
+    standings = [one.standing(one.found) for one in compared]
     margins = np.concatenate([one.margins(standing) for one, standing in zip(compared, standings, strict=True)])
     if any(one.is_blocked for one in compared):
         margins = np.array([-np.inf])
@@ -279,7 +320,7 @@ def outlook(compared: Sequence[Compared], margin: float = 0.0) -> Outlook:
         values[one.written] = worse(one.worst_value, values.get(one.written, one.worst_value))
     return Outlook(
         margin=float(margins.min()),
-        shortfall=max(float(one.shortfalls(one.estimates.value, margin).max()) for one in compared),
+        shortfall=max(float(one.shortfalls(one.found, margin).max()) for one in compared),
         values=values,
         is_within=all(is_within(one.rule, one.worst_value) for one in compared),
         is_plainly_outside=any((standing.room < -standing.interval).any() for standing in standings),

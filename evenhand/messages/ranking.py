@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from evenhand.messages import audits, features, matched, models, reading, texts
+from evenhand.messages import audits, features, lists, matched, models, reading, texts
 from evenhand.messages.notice import Notice
 
 
@@ -32,6 +32,8 @@ _BEARING = (
     features.feature_may_leak_label,
     features.item_shared_by_date,
     features.list_rows_as_people,
+    lists.people_on_both_sides,
+    lists.scores_stand_for_relevance,
     matched.looks_matched,
     models.model_given,
     texts.group_names_not_swapped,

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from sklearn.base import clone
@@ -165,6 +165,11 @@ class Objective(ABC):
     def name(self) -> str: ...
 
     @property
+    def performance_name(self) -> str:
+        """Its key in a record."""
+        return "performance"
+
+    @property
     @abstractmethod
     def performance_title(self) -> str: ...
 
@@ -253,7 +258,7 @@ class Objective(ABC):
 
     def figures(self, one: "Candidate", rows: Rows, min_size: int) -> Mapping[str, object]:
         """What its record shows beside the gap. Slices under `min_size` count in none of it."""
-        return {"performance": round(one.performance, DIGITS)}
+        return {self.performance_name: round(one.performance, DIGITS)}
 
     @property
     def gap_title(self) -> str:
@@ -268,11 +273,13 @@ class Sums(Protocol):
     def of(self, logits: np.ndarray, scales: np.ndarray) -> np.ndarray: ...
 
 
-class Reward(Protocol):
-    """From a batch of candidates' scores to one row for each, which starts with its performance and its gap.
+# From a batch of candidates' scores to one row for each, which starts with its performance and its gap.
+Reward = Callable[[np.ndarray], np.ndarray]
 
-    The figures come from sums alone, so that chunks can be added up. `sums_for` can go to a worker.
-    """
+
+@runtime_checkable
+class SummedReward(Protocol):
+    """A reward whose figures come from sums alone, so that chunks can be added up. `sums_for` can go to a worker."""
 
     @property
     def sums(self) -> Sums: ...

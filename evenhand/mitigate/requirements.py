@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evenhand.fairness.forecast import Compared, TooFewRows, comparisons
+from evenhand.fairness.forecast import Compared, Outlook, TooFewRows, comparisons
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
+from evenhand.mitigate.results import RepairOutcome
 
 # Added in turn to the user's margin, for as long as the validation rows show that no model should pass yet.
 LADDER = (0.0, 0.5, 1.0, 1.5, 2.25, 3.0)
@@ -71,6 +72,16 @@ def rule_values(values: Mapping[str, float], before: Mapping[str, float] | None 
         return f"{parse_rule(rule).title} {start}{values[rule]:.3f}"
 
     return ", ".join(map(described, values)) or "no groups to compare"
+
+
+def result_sentence(outcome: RepairOutcome, before: Outlook, after: Outlook | None) -> str:
+    """`after` is None where the model is left as it is."""
+    if outcome == "already_met":
+        return f"The model is likely to pass as it is ({rule_values(before.values)}), so it is not corrected."
+    if after is None:
+        return f"No repair is likely to pass, so the model is left as it is ({rule_values(before.values)})."
+    values = rule_values(after.values, before.values)
+    return f"The repair is {'likely' if outcome == 'repaired' else 'not likely'} to pass ({values})."
 
 
 def too_few_rows_sentence(found: TooFewRows, audit_rows: int) -> str:

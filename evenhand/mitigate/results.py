@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from evenhand.core import storage
 from evenhand.core.storage import Versioned
 from evenhand.fairness.results import Report, Slice, WrittenCondition
+from evenhand.mitigate.ranking.results import ListsRecord
 
 SEARCH_FORMAT = 1
 # All but the first three keep the baseline.
@@ -71,15 +72,28 @@ class Effects(TypedDict):
     cost_weighted_accuracy: float
 
 
-class Tried(Headline):
-    """One model on the validation rows. Only fairlearn's are `randomised`.
+class BeforeAndAfter(TypedDict):
+    title: str
+    before: float | None
+    after: float | None
 
+
+class Tried(TypedDict):
+    """One model on the validation rows. A classifier has the keys of a `Headline`, and a regressor `r2`.
+
+    Only fairlearn's are `randomised`.
     `rules` has each requirement's worst figure, and it `would_pass` if the test rows gave the same ones. With
     requirements for the objective, `gap` is the shortfall from a pass. Only the search's candidates have a `fate`.
     """
 
     method: str
     gap: float | None
+    auc: NotRequired[float | None]
+    accuracy: NotRequired[float | None]
+    bpsn_range: NotRequired[float | None]
+    demographic_parity: NotRequired[float | None]
+    equal_opportunity: NotRequired[float | None]
+    equalised_odds: NotRequired[float | None]
     fairness_weight: NotRequired[float | None]
     target: NotRequired[float | None]
     gap_error: NotRequired[float | None]
@@ -91,6 +105,7 @@ class Tried(Headline):
     infers_groups: NotRequired[bool]
     selected_share: NotRequired[float]
     cost_weighted_accuracy: NotRequired[float]
+    r2: NotRequired[float]
     rules: NotRequired[dict[str, float]]
     would_pass: NotRequired[bool]
     margin: NotRequired[float]
@@ -168,6 +183,7 @@ class SearchRecord(Frontier):
 
     Attributes:
         effects: The baseline's and the delivered model's, on the test rows, where they were measured.
+        figures: The same for a model of numbers.
         harm: What the delivered model does to a group on the test rows. Unless that was allowed, no pass stands.
     """
 
@@ -183,6 +199,7 @@ class SearchRecord(Frontier):
     delivered: Delivered
     obstacle: Obstacle | None
     effects: NotRequired[dict[str, Effects]]
+    figures: NotRequired[list[BeforeAndAfter]]
     flips: Flips | None
     harm: str | None
 
@@ -203,12 +220,6 @@ class RepairPath(TypedDict):
     strength: float
     tested: int
     passed: bool
-
-
-class BeforeAndAfter(TypedDict):
-    title: str
-    before: float | None
-    after: float | None
 
 
 class RepairRecord(TypedDict):
@@ -237,6 +248,9 @@ class RepairRecord(TypedDict):
     performance: str
     path: NotRequired[RepairPath]
     figures: NotRequired[list[BeforeAndAfter]]
+    lists: NotRequired[ListsRecord]
+    # What the brief says in place of its usual warning. It is empty where no protected attribute is involved.
+    caveat: NotRequired[str]
 
 
 class RepairReport(Report):

@@ -7,7 +7,7 @@ in one audit, however long the path is. No step may be skipped, and none tried a
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,10 +44,10 @@ def as_selected(audit: Audit, walk: Walk | None) -> Audit:
         return audit
     requirements = deepcopy(audit["requirements"])
     for one in requirements:
+        end, widest = ("low", min) if one["kind"] == "ratio" else ("high", max)
         for check in one["checks"]:
-            for figure in (check, *(pair["figure"] for pair in (check.get("telling"), check.get("widest")) if pair)):
-                if one["kind"] == "ratio" and figure["low"] is not None:
-                    figure["low"] = min(figure["low"], one["bound"])
-                elif one["kind"] != "ratio" and figure["high"] is not None:
-                    figure["high"] = max(figure["high"], one["bound"])
+            pairs = filter(None, (check.get("telling"), check.get("widest")))
+            figures: list[Any] = [check, *(pair["figure"] for pair in pairs)]
+            for figure in figures:
+                figure[end] = figure[end] if figure[end] is None else widest(figure[end], one["bound"])
     return {**audit, "requirements": requirements}

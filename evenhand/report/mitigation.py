@@ -18,6 +18,7 @@ from evenhand.report.favourable import RATE, as_shown
 from evenhand.report.parts import gap_entry, key_metrics, overall_figures
 from evenhand.report.sentences.changes import allowed_harm, flip_table, flips_of, loser_sentences, wider_gaps
 from evenhand.report.sentences.findings import setting_sentences
+from evenhand.report.sentences.lists import quality_rows, quality_sentences
 from evenhand.report.sentences.verdict import title_of_rule
 from evenhand.report.wording import Terms, interval, sentence_case
 
@@ -47,6 +48,13 @@ _EFFECTS = {
     "calibration_error": "calibration error",
     "cost_weighted_accuracy": "accuracy at the errors' costs",
 }
+# By a record's `performance`: its heading, and what skill means beside it.
+_PERFORMANCE = {
+    "accuracy": ("Accuracy", "true less false positive rate"),
+    "cost_weighted_accuracy": ("Cost-weighted accuracy", "true less false positive rate"),
+    "r2": ("R²", "R²"),
+    "ndcg": ("NDCG", "NDCG above that of a random order"),
+}
 # A change of this much in the approval rate is pointed out.
 NOTABLE_SHIFT = 0.05
 # The mean probability should be this near the real rate.
@@ -70,6 +78,23 @@ def on_harm(fates: "Iterable[Fate | None]", setting: str) -> str:
     return f" Taking from the group that gets least, or going past parity, needs {setting}." if is_any else ""
 
 
+def path_sentences(repair: "RepairRecord") -> Iterator[str]:
+    if not (path := repair.get("path")) or not path["passed"]:
+        return
+    tested = f"The held-out rows tested {counted(path['tested'], 'correction')}, each weaker than the last"
+    if not path["strength"]:
+        yield f"{tested}. They pass the model as it is, so it is not corrected."
+    else:
+        yield f"{tested}. The weakest that passed is delivered, at {path['strength']:.0%} of the first one's strength."
+
+
+def figure_rows(repair: "RepairRecord") -> list[list[str]]:
+    """For numbers and lists: each figure's name, and its value before and after."""
+    if "lists" in repair:
+        return quality_rows(repair["lists"])
+    return [[one["title"], number(one["before"]), number(one["after"])] for one in repair.get("figures", [])]
+
+
 def _of_repair(audit: Audit, repair: "RepairRecord") -> Alternatives:
     tried = repair["alternatives"]
     rules = list(tried[0]["rules"])[:2]
@@ -85,15 +110,18 @@ def _of_repair(audit: Audit, repair: "RepairRecord") -> Alternatives:
     chosen = next(one for one in tried if one["fate"] == "chosen")
     if len(tried) == 1:
         why = "The model is left as it is" + (", since it was likely to pass" if chosen["would_pass"] else "")
+    elif repair.get("path", {}).get("passed"):
+        why = "The choice was made on the held-out rows"
     elif chosen["would_pass"]:
-        why = "The chosen one is the most accurate that was found with room to pass"
+        why = "The chosen one is the best that was found with room to pass"
     elif chosen is tried[0]:
-        why = "No repair was likely to pass without harm, so the model is left as it is"
+        harmless = " without harm" * (repair["obstacle"] == "harm")
+        why = f"No repair was likely to pass{harmless}, so the model is left as it is"
     else:
         why = "The chosen one came closest to a likely pass"
     measured = f"{counted(len(tried), 'model')}, on the {repair['fitted_rows']:,} rows that the repair learned from."
     note = f"{measured} {why}.{on_harm((one['fate'] for one in tried), '--allow-harm')}"
-    performance = "Cost-weighted accuracy" if repair["performance"] == "cost_weighted_accuracy" else "Accuracy"
+    note, (performance, _) = " ".join([note, *path_sentences(repair)]), _PERFORMANCE[repair["performance"]]
     return Alternatives(note, ["Model", *rule_headings(audit, rules), performance, "Outcome"], rows)
 
 
@@ -112,7 +140,7 @@ def of_audit(audit: Audit) -> Alternatives:
         cells = [*(gap["range"] if gap else None for gap in gaps), *map(model["overall"].get, overall[:1])]
         return [name, *map(interval, cells)]
 
-    headings = [f"Gap in {terms.title(name)}" for name in compared] + [terms.title(name) for name in overall[:1]]
+    headings = [terms.gap_in(name) for name in compared] + [terms.title(name) for name in overall[:1]]
     rows = [row("The earlier model", shown["against"]), row("This model", shown)]
     return Alternatives("Two models, on the same rows.", ["Model", *map(sentence_case, headings)], rows)
 
@@ -158,6 +186,7 @@ def show_flips(screen: Console, audit: Audit, flips: "Flips | None") -> None:
 def repair_sentences(report: "RepairReport") -> Iterator[str]:
     repair = report["repair"]
     yield f"On the {repair['fitted_rows']:,} rows that it learned from: {repair['message']}"
+    yield from path_sentences(repair)
     if repair["statement"]:
         yield repair["statement"]
     yield from allowed_harm(repair)
@@ -165,7 +194,9 @@ def repair_sentences(report: "RepairReport") -> Iterator[str]:
     if repair["obstacle"] == "harm" and repair["warning"] and not report["doubts"]:
         yield repair["warning"]
     if repair["statement"]:
-        yield f"On the {rows:,} held-out rows, the model keeps {kept:.0%} of its skill (true less false positive rate)."
+        _, skill = _PERFORMANCE[repair["performance"]]
+        yield f"On the {rows:,} held-out rows, the model keeps {kept:.0%} of its skill ({skill})."
+    yield from quality_sentences(repair["lists"]) if "lists" in repair and repair["skill_kept"] != 1 else ()
 
 
 def repair_alternatives(report: "RepairReport") -> Alternatives | None:
@@ -178,6 +209,9 @@ def show_repair(screen: Console, report: "RepairReport", caller: Caller) -> None
     terminal.say(screen, [*repair_sentences(report), *setting_sentences(shown), *wider_gaps(shown), ""])
     if (effects := report["repair"]["effects"]) and effects["before"] != effects["after"]:
         show_effects(screen, "held-out rows", effects)
+        screen.print()
+    if figures := figure_rows(report["repair"]):
+        terminal.show_table(screen, ["held-out rows", "before", "after"], figures)
         screen.print()
     if flips := flips_of(report):
         show_flips(screen, report, flips)

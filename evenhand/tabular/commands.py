@@ -19,21 +19,21 @@ from evenhand.fairness.sources.files import FileSource
 from evenhand.fairness.sources.held_out import Population, unseen
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
 from evenhand.fairness.verdict import conclude
+from evenhand.messages.amounts import no_rule_to_aim_at
 from evenhand.mitigate.classification.figures import as_figures, headline
 from evenhand.mitigate.classification.loss import is_plain_logistic
 from evenhand.mitigate.problem import Proposal
 from evenhand.mitigate.results import SearchRecord
 from evenhand.mitigate.settings import SearchSettings
-from evenhand.tabular import outputs, regression
+from evenhand.tabular import outputs
 from evenhand.tabular.dataset import LabelledSpec, prepare
-from evenhand.tabular.evaluation import judged_settings, unless_harmful
+from evenhand.tabular.evaluation import figures_of, judged_settings, unless_harmful
 from evenhand.tabular.models import make_classifier
 from evenhand.tabular.outputs import BASELINE_FOLDER, REWEIGHTED_FOLDER
 from evenhand.tabular.own.finding import is_own
-from evenhand.tabular.results import NO_MITIGATION
 from evenhand.tabular.settings import TrainingConfig
 from evenhand.tabular.streaming.training import StreamingTrainer
-from evenhand.tabular.workflow import Trainer, train_baseline, train_reweighted
+from evenhand.tabular.workflow import AnyTrainer, RegressorTrainer, make_trainer, train_baseline, train_reweighted
 
 
 class Trained(NamedTuple):
@@ -57,13 +57,15 @@ def load_config(path: Path, episodes: int | None = None) -> TrainingConfig:
     return settings.model_copy(update={"reweigh": reweigh})
 
 
-def load_trainer(settings: TrainingConfig, path: Path, scratch: Path) -> Trainer:
+def load_trainer(settings: TrainingConfig, path: Path, scratch: Path) -> AnyTrainer:
     """Logistic regression learns from a large folder of partitions chunk by chunk. Anything else is read whole.
 
     So is one whose audit has an analysis, for which preds.csv lacks the columns.
     """
-    is_linear = not is_own(settings.model) and is_plain_logistic(make_classifier(settings.model, settings.seed))
     spec, folder = spec_in_config(LabelledSpec, settings.data, path)
+    spec = spec.model_copy(update={"drop": list(dict.fromkeys([*spec.drop, *settings.audit.probability_columns]))})
+    is_built_here = spec.task == "classification" and not is_own(settings.model)
+    is_linear = is_built_here and is_plain_logistic(make_classifier(settings.model, settings.seed))
     if is_linear and not (spec.has_own_reader or settings.audit.reads_columns) and is_large_folder(spec, folder):
         return StreamingTrainer(spec, folder, settings, settings.seed, scratch)
     dataset = prepare(spec, folder, settings.split, settings.seed)
@@ -72,23 +74,21 @@ def load_trainer(settings: TrainingConfig, path: Path, scratch: Path) -> Trainer
         files = dataset.about["files"]
         dataset.about["files"] = {first.name: joint_digest(list(files.values()))} | files
     show_notes(dataset.about["notes"])
-    return Trainer(dataset, settings, settings.seed)
+    return make_trainer(dataset, settings, settings.seed)
 
 
 def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) -> Trained:
     """Write the model and preds.csv."""
     settings = load_config(path, episodes)
     spec, data_folder = spec_in_config(LabelledSpec, settings.data, path)
-    if spec.task == "regression" and reweigh:
-        raise InputError(f"{NO_MITIGATION} That is `evenhand train`.")
     inputs = [path, data_folder / SPEC_FILE, *data_files(spec, data_folder), *filter(None, [settings.model.file])]
     with (
         ownership.claim_folder(out, REWEIGHTED_FOLDER if reweigh else BASELINE_FOLDER, inputs) as folder,
         tempfile.TemporaryDirectory(dir=folder) as scratch,
     ):
-        if spec.task == "regression":
-            return _train_on_numbers(spec, data_folder, settings, folder)
         trainer = load_trainer(settings, path, Path(scratch))
+        if reweigh and isinstance(trainer, RegressorTrainer) and not trainer.has_an_aim:
+            raise InputError(no_rule_to_aim_at())
         if reweigh:
             judging = judged_settings(trainer.dataset, settings)
             served, search = train_reweighted(trainer, folder, storage.checkpoint_of(out))
@@ -97,34 +97,21 @@ def train(path: Path, out: Path, *, reweigh: bool, episodes: int | None = None) 
             judging = outputs.audit_settings(trainer.dataset, settings)
             served, search = train_baseline(trainer, folder), None
             name = "baseline"
-        audit = unless_harmful(_test(trainer, served, judging, folder), search)
-        return Trained(
-            {name: as_figures(headline(audit, audit["sensitive"]))},
-            audit,
-            search,
-            trainer.dataset.about,
-            settings.model.class_path,
-        )
+        audit, figures = _test(trainer, served, judging, folder)
+        audit = unless_harmful(audit, search)
+        return Trained({name: figures}, audit, search, trainer.dataset.about, settings.model.class_path)
 
 
-def _train_on_numbers(spec: LabelledSpec, data_folder: Path, settings: TrainingConfig, folder: Path) -> Trained:
-    dataset = prepare(spec, data_folder, settings.split, settings.seed)
-    show_notes(dataset.about["notes"])
-    regression.train_regressor(dataset, settings, settings.seed, folder)
-    population = Population.of(dataset, regression.regression_settings(dataset, settings))
-    test = regression.stored_regression(dataset, folder, "test", population)
-    outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, population, test)
-    audit = outputs.audit_split(test, dataset, "test", population)
-    return Trained({"baseline": regression.regression_figures(test, audit)}, audit, None, dataset.about)
-
-
-def _test(trainer: Trainer, served: Proposal, judging: AuditSpec, folder: Path) -> Audit:
+def _test(
+    trainer: AnyTrainer, served: Proposal, judging: AuditSpec, folder: Path
+) -> tuple[Audit, dict[str, float | None]]:
     dataset = trainer.dataset
     if not isinstance(trainer, StreamingTrainer):
         population = Population.of(dataset, judging)
         predictions, rule = outputs.stored_predictions(dataset, folder, "test", population)
         outputs.write_predictions(folder / PREDICTIONS_FILE, dataset, population, predictions, served.model)
-        return outputs.audit_split(predictions, dataset, "test", population, selected=rule)
+        audit = outputs.audit_split(predictions, dataset, "test", population, selected=rule)
+        return audit, figures_of(predictions, audit, audit["sensitive"])
     (folder / outputs.SCORES_FILE).unlink()
     trainer.write_predictions(served, folder)
     spec = judging.changed(
@@ -134,4 +121,5 @@ def _test(trainer: Trainer, served: Proposal, judging: AuditSpec, folder: Path) 
         person=dataset.about["person"],
     )
     report: Audit = run(FileSource(folder / PREDICTIONS_FILE, in_chunks=True), spec)
-    return conclude(report, [unseen(report, Predictions(dataset.attributes()), judging)])
+    audit = conclude(report, [unseen(report, Predictions(dataset.attributes()), judging)])
+    return audit, as_figures(headline(audit, audit["sensitive"]))

@@ -30,6 +30,7 @@ from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.mitigate.encoding import fit_table_encoder, is_standard
 from evenhand.mitigate.estimators import seeded, split_steps
+from evenhand.mitigate.regression.shift import RepairedAmounts
 from evenhand.mitigate.repair.correction import Correction, Guesser, Repair, fit_calibration, refuse_useless_scores
 from evenhand.tabular.dataset import LabelledData, LabelledSpec, has_numeric_label
 from evenhand.tabular.manifest import Origin, OwnAbout, RepairAbout
@@ -237,8 +238,6 @@ class ScoreColumn(Encoded):
 
     def _encode(self) -> None:
         dataset, table = self.dataset, self.dataset.table()
-        if has_numeric_label(dataset):
-            raise InputError("a column of scores is repaired, which needs a label of classes. To audit it, use `eval`.")
         self.name = name = table.column(self.settings.score or "")
         if role := self._barred(table).get(name):
             raise InputError(f"{name!r} can't be both the score and {role}.")
@@ -250,6 +249,10 @@ class ScoreColumn(Encoded):
             self.notes.append(said.score_without_features())
         self.encoder = RepairInputs([name], encoder, [], [], np.zeros(0))
         self.features = self.encoder.transform(self.columns.assign(**{name: self.score}))
+
+        if has_numeric_label(dataset):
+            self.estimator = RepairedAmounts(None, None)
+            return
 
         weight = np.ones(len(dataset)) if dataset.weight is None else dataset.weight
         known = [one[self.is_training] for one in (self.score, self.label, weight)]
@@ -284,25 +287,31 @@ class ScoreColumn(Encoded):
         return self.columns.isna().all(axis=1).to_numpy() & (self.columns.shape[1] > 0)
 
     def stored(self, model: Any) -> tuple[Any, dict[str, object]]:
+        if not isinstance(model, RepairedAmounts):
+            return self._stored_classifier(model)
+        shift = model.shift and replace(model.shift, guesser=_of_features(model.shift.guesser))
+        return RepairedAmounts(None, shift), self._about(0.0)
+
+    def _stored_classifier(self, model: Any) -> tuple[Any, dict[str, object]]:
         repair, is_other = self.repair, ~self.is_training
         if isinstance(model, Adjusted):
             assert model.correction is not None
-            guesser = model.correction.guesser
-            assert guesser is not None
-            correction = replace(model.correction, guesser=Guesser(guesser.models, guesser.slices))
+            correction = replace(model.correction, guesser=_of_features(model.correction.guesser))
             repair = Repair(repair.calibration, correction, model.rescaling)
         chances = repair.probabilities(self.score)
         imitations, fidelity = fit_imitations(chances, _without_the_score(self.features), is_other, self.seed)
         classifier = RepairedScores(repair, [], 0, imitations)
         typical = typical_rows(with_unexplained_scores(classifier, self.training), self.encoder.blocks())
 
+        return classifier, self._about(fidelity) | {"typical_rows": typical.round(9).tolist()}
+
+    def _about(self, fidelity: float) -> dict[str, object]:
         rows = self.dataset.training_rows()
         inputs = {name: about for name, about in rows["inputs"].items() if name != self.name}
-        return classifier, {
+        return {
             **rows,
             "inputs": {self.name: Input(type="number"), **inputs},
             "ranges": rows["ranges"] | describe_ranges(pd.DataFrame({self.name: self.score[self.is_training]})),
-            "typical_rows": typical.round(9).tolist(),
             "repair": RepairAbout(
                 scores=[self.name], classes=[], fidelity=round(fidelity, 3), warning=None
             ).model_dump(),
@@ -312,8 +321,15 @@ class ScoreColumn(Encoded):
     @cached_property
     def origin(self) -> Origin:
         is_unseen, columns = self.settings.unseen, self.columns.join(self.dataset.sensitive)
-        looks_memorised = self._looks_memorised(columns, self.repair.probabilities(self.score))
+        score = self.score if has_numeric_label(self.dataset) else self.repair.probabilities(self.score)
+        looks_memorised = self._looks_memorised(columns, score)
         return Origin(kind="score", name=self.name, is_unseen=is_unseen, looks_memorised=looks_memorised)
+
+
+def _of_features(guesser: Guesser | None) -> Guesser:
+    """One that takes the features alone, as a repair that stands alone gives them."""
+    assert guesser is not None
+    return Guesser(guesser.models, guesser.slices)
 
 
 def _without_the_score(matrix: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ from evenhand.core import storage
 from evenhand.core.results import Figures, HeldOutRows, RuleFigures, TrackResults, provenance, seeded_parameters
 from evenhand.core.tracks import TABULAR, Ranked
 from evenhand.fairness.metrics.catalogue import CRITERIA
-from evenhand.fairness.results import Audit
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Audit, Summary
 from evenhand.fairness.rules import Requirement, rule_figures
 from evenhand.fairness.sources.held_out import Population
 from evenhand.fairness.spec import AuditSpec
@@ -28,6 +29,7 @@ from evenhand.tabular.outputs import (
     with_changes,
     with_search,
 )
+from evenhand.tabular.regression.evaluation import regression_figures
 from evenhand.tabular.results import TabularDetails, group_rates
 from evenhand.tabular.settings import TabularParams, Training
 
@@ -51,6 +53,12 @@ def unless_harmful(audit: Audit, search: SearchRecord | None) -> Audit:
     return withhold(audit, no_success(harm_in_held_out_rows(harm, option("reweigh.allow_harm", True))))
 
 
+def figures_of(rows: Predictions, summary: Summary, attributes: list[str]) -> dict[str, float | None]:
+    if rows.task == "regression":
+        return regression_figures(rows, summary, attributes)
+    return as_figures(headline(summary, attributes))
+
+
 def evaluate(
     dataset: LabelledData,
     settings: TabularParams,
@@ -69,7 +77,7 @@ def evaluate(
     for name, folder in models.items():
         predictions, _ = stored_predictions(dataset, folder, "validation", population)
         validated = audit_split(predictions, dataset, "validation", unsearched)
-        on_validation[name] = as_figures(headline(validated, validated["sensitive"]))
+        on_validation[name] = figures_of(predictions, validated, validated["sensitive"])
         rules["validation"][name] = rule_figures(validated["requirements"])
 
     baseline, reweighted = models.values()
@@ -81,8 +89,8 @@ def evaluate(
     audit = unless_harmful(audit_split(after, dataset, split, population, before, rule), search)
     earlier = audit_split(before, dataset, split, unsearched)["requirements"] if audit_as_set.require else []
     rules["test"] = dict(zip(models, map(rule_figures, (earlier, audit["requirements"])), strict=True))
-    summaries = zip(models, (audit["against"], audit), strict=True)
-    on_test = {name: as_figures(headline(summary, audit["sensitive"])) for name, summary in summaries}
+    summaries = zip(models, (before, after), (audit["against"], audit), strict=True)
+    on_test = {name: figures_of(rows, summary, audit["sensitive"]) for name, rows, summary in summaries}
 
     traced = storage.read_versioned(frontier, SEARCH_FORMAT, Frontier)
     details = TabularDetails(

@@ -8,8 +8,7 @@ from evenhand.core.console import progress, show_notes
 from evenhand.core.parallel import spread
 from evenhand.messages import models as notices
 from evenhand.mitigate.classification.loss import is_plain_logistic
-from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.mitigate.problem import Candidate, Problem
+from evenhand.mitigate.problem import Candidate, Objective, Problem
 from evenhand.mitigate.results import SEARCH_FORMAT, Frontier, Tried
 from evenhand.mitigate.reweight import policy_gradient
 from evenhand.mitigate.reweight.fitter import Fitter, Unweighted
@@ -18,7 +17,7 @@ from evenhand.mitigate.validation import Validation
 from evenhand.tabular.dataset import LabelledData
 from evenhand.tabular.models import blaming_the_model
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import Trainer
+from evenhand.tabular.workflow import AnyTrainer, RegressorTrainer, Trainer, make_trainer
 
 FRONTIER_WEIGHTS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.5, 1.0, 2.0)
 LIGHT_ROWS = 100_000
@@ -27,18 +26,18 @@ LIGHT_ROWS = 100_000
 class _Shared(NamedTuple):
     """What is the same at every point. The unweighted model's reward is by seed."""
 
-    trainer: Trainer
+    trainer: AnyTrainer
     baseline: Candidate
     unweighted: dict[int, Unweighted]
 
 
-def frontier_weights(objective: ClassifierObjective) -> list[float]:
+def frontier_weights(objective: Objective) -> list[float]:
     return [round(objective.weight_scale * weight, 6) for weight in FRONTIER_WEIGHTS]
 
 
 def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path: Path) -> None:
-    trainer = Trainer(dataset, params, seed)
-    if not trainer.can_be_retrained:
+    trainer = make_trainer(dataset, params, seed)
+    if not trainer.can_be_retrained or (isinstance(trainer, RegressorTrainer) and not trainer.has_an_aim):
         # The search's own repairs are all that there is to draw.
         storage.write_json(path, Frontier(format=SEARCH_FORMAT, alternatives=[]))
         return
@@ -62,7 +61,7 @@ def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path
         for found in spread(_point, _Shared(trainer, baseline, unweighted), points, light=light):
             records += found
             advance()
-    if params.frontier.peers:
+    if params.frontier.peers and isinstance(trainer, Trainer):
         from evenhand.mitigate.classification.peers import peer_records
 
         show_notes([notices.fitting_peers()])
@@ -70,7 +69,7 @@ def trace_frontier(dataset: LabelledData, params: TabularParams, seed: int, path
     storage.write_json(path, Frontier(format=SEARCH_FORMAT, alternatives=records))
 
 
-def _unweighted(trainer: Trainer, seed: int) -> Unweighted:
+def _unweighted(trainer: AnyTrainer, seed: int) -> Unweighted:
     return Fitter(trainer.classifier, trainer.train, trainer.objective, seed).find_unweighted()
 
 

@@ -18,7 +18,7 @@ from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.inputs.copies import with_copies_as_one
 from evenhand.fairness.predictions import Predictions, of_predictions
-from evenhand.fairness.results import Audit
+from evenhand.fairness.results import Audit, Words
 from evenhand.fairness.run import run
 from evenhand.fairness.sources.files import record_divisions
 from evenhand.fairness.sources.held_out import HeldOut, Population, weighted_by, without_features
@@ -29,6 +29,7 @@ from evenhand.messages.doubts import may_be_memorised
 from evenhand.messages.notice import Notice, as_stored
 from evenhand.mitigate.flips import Described, measure_flips
 from evenhand.mitigate.harm import Guard
+from evenhand.mitigate.regression.judging import change_in_skill
 from evenhand.mitigate.results import SearchRecord
 from evenhand.tabular.dataset import LIKE_WEIGHTS, OTHER, LabelledData, has_numeric_label
 from evenhand.tabular.manifest import Manifest, load_manifest
@@ -52,6 +53,8 @@ def audit_settings(dataset: LabelledData, settings: Training) -> AuditSpec:
     """Which decision is favourable is a fact about the data set, unless `decision` says otherwise."""
     decision = {"favourable": dataset.about["favourable"]} | settings.decision.as_audited()
     audit = settings.audit.completed(**decision)
+    if has_numeric_label(dataset) and audit.decision_rules:
+        raise InputError("the label is a number, so there is no decision. Remove the threshold, quota or costs.")
     return audit.changed(decision_names=_decision_names(dataset, audit.favoured))
 
 
@@ -103,13 +106,18 @@ def read_scores(folder: Path) -> pd.DataFrame:
 
 def stored_predictions(
     dataset: LabelledData, folder: Path, split: str, population: Population
-) -> tuple[Predictions, str]:
-    """A stored model's predictions for one split, and its decision rule in words.
+) -> tuple[Predictions, str | None]:
+    """A stored model's predictions for one split, and any decision rule in words.
 
     The test rows have the decisions that `predict` gives. Validation rows fill a quota among themselves, so that
     nothing that is tuned on them depends on the test rows.
     """
     part = dataset.part(split)
+    people, label = stored_rows(dataset, folder, split, population), part.outcomes["label"].to_numpy()
+    if has_numeric_label(dataset):
+        amounts = read_scores(folder)["score"].to_numpy()[dataset.mask(split)]
+        outcome = next((Words(outcome=word) for word in dataset.about.get("label_words", [])), Words())
+        return replace(people, label=label, score=amounts, task="regression", words=outcome), None
     manifest = load_manifest(folder)
     rule, origin = manifest.rule, manifest.origin
     stored = upgrade_scores(read_scores(folder), rule.threshold)[dataset.mask(split)]
@@ -121,7 +129,6 @@ def stored_predictions(
             decision = quota.cut(score, weight).chances(score)
         share = np.average(decision, weights=weight if quota.is_weighted else None)
         words += f", which selects {share:.1%} for a quota of {quota.share:.1%}"
-    people, label = stored_rows(dataset, folder, split, population), part.outcomes["label"].to_numpy()
     cut = population.spec.threshold
     if origin and origin.kind == "score" and cut is not None and cut != rule.threshold:
         words += f", which stands for {cut:.12g} in {origin.name}"
@@ -168,10 +175,13 @@ def _on_the_model(manifest: Manifest, dataset: LabelledData) -> Iterator[Notice]
 def with_changes(
     search: SearchRecord, before: Predictions, after: Predictions, rows: LabelledData, audit: AuditSpec
 ) -> SearchRecord:
-    """The record, with whose decisions the chosen model changed among these held-out rows, and any harm in that."""
+    """The record, with what the chosen model changed among these held-out rows, and any harm in that."""
     before, after = _copies_as_one(before, rows), _copies_as_one(after, rows)
+    harm = Guard(before, audit).harm(after)
+    if has_numeric_label(rows):
+        return {**search, "figures": [change_in_skill(before, after)], "harm": harm}
     flips = measure_flips(before, after, _described(rows), audit)
-    return {**search, "flips": flips, "harm": Guard(before, audit).harm(after)}
+    return {**search, "flips": flips, "harm": harm}
 
 
 def _described(dataset: LabelledData) -> Described:

@@ -8,10 +8,8 @@ from evenhand.core.results import Details
 from evenhand.fairness.results import Audit
 from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.slicing import slice_name
-from evenhand.messages import models as notices
 from evenhand.mitigate.results import SearchRecord
 
-NO_MITIGATION = notices.no_mitigation()
 # A chart with more bars can't be read.
 MOST_RATES = 40
 
@@ -43,7 +41,7 @@ class TabularDetails(Details):
 
 
 class RegressionDetails(Details):
-    """For a numeric label. `mitigation` says that there is none."""
+    """For a numeric label where no fix was looked for. `mitigation` says why."""
 
     audit: Audit
     validation_rates: NotRequired[list[Rate]]

@@ -1,13 +1,16 @@
 """From a data set to stored models. The commands and the stages share these functions."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from evenhand.core import storage
@@ -19,31 +22,34 @@ from evenhand.data.io.export import write_csv
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.forecast import foreseeable, unforeseen
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.sources.held_out import Population
 from evenhand.messages import models as notices
+from evenhand.messages.amounts import no_rule_to_aim_at
 from evenhand.mitigate.classification.loss import positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.encoding import as_lots
 from evenhand.mitigate.estimators import fit_unweighted
-from evenhand.mitigate.problem import Problem, Proposal
-from evenhand.mitigate.repair.mitigator import REPAIR
+from evenhand.mitigate.problem import Mitigator, Objective, Problem, Proposal
+from evenhand.mitigate.regression.objective import SHIFT, RegressionObjective, SquaredLoss
+from evenhand.mitigate.regression.shift import RepairedAmounts
 from evenhand.mitigate.requirements import Requirements, too_few_rows_sentence
 from evenhand.mitigate.results import SEARCH_FORMAT, Aim, Effects, SearchRecord
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.policy_gradient import most_episodes
 from evenhand.mitigate.reweight.weights import effective_sample_size, proxies
 from evenhand.mitigate.rows import Rows, hard_membership
-from evenhand.mitigate.search import Search, search
+from evenhand.mitigate.search import MITIGATORS, Search, search
 from evenhand.mitigate.settings import REQUIREMENTS
-from evenhand.tabular.dataset import LabelledData
+from evenhand.tabular.dataset import LabelledData, has_numeric_label
 from evenhand.tabular.encoded import encode
 from evenhand.tabular.models import blaming_the_model, make_objective
 from evenhand.tabular.outputs import SEARCH_FILE, WEIGHTS_FILE, audit_settings, with_changes, write_scores
 from evenhand.tabular.serving import own_threshold_of, repair_in
-from evenhand.tabular.settings import Training
+from evenhand.tabular.settings import LINEAR_REGRESSION, Training
 
 
-def train_baseline(trainer: "Trainer", folder: Path) -> Proposal:
+def train_baseline(trainer: "AnyTrainer", folder: Path) -> Proposal:
     show_notes(trainer.encoded.notes)
     with blaming_the_model(trainer.settings.model):
         model = trainer.fit_baseline()
@@ -52,14 +58,14 @@ def train_baseline(trainer: "Trainer", folder: Path) -> Proposal:
 
 
 def train_reweighted(
-    trainer: "Trainer", folder: Path, checkpoint: Path, *, opens_test_rows: bool = True
+    trainer: "AnyTrainer", folder: Path, checkpoint: Path, *, opens_test_rows: bool = True
 ) -> tuple[Proposal, SearchRecord]:
     """Search, and store the chosen model with the record. After an interruption, the same call resumes.
 
     Only if it `opens_test_rows` does the record say how their groups fared.
     """
     settings = trainer.settings
-    if not trainer.can_be_retrained and trainer.objective.gap != REQUIREMENTS:
+    if not trainer.can_be_retrained and trainer.objective.name != REQUIREMENTS:
         raise InputError(
             "a fitted model or a score can't be reweighted, and a repair needs a rule to meet. Put one, such as "
             "impact_ratio>=0.8, under audit.require, and set reweigh.objective to `requirements`."
@@ -76,14 +82,16 @@ def train_reweighted(
             show_notes([notices.before_the_search(too_few_rows_sentence(too_few, trainer.test_rows))])
         if trainer.can_be_retrained:
             with progress("reweighting, episodes", most_episodes(problem)) as advance:
-                found = search(replace(problem, journal=journal, advance=advance), validation)
+                found = search(replace(problem, journal=journal, advance=advance), validation, trainer.mitigators)
         else:
-            found = search(problem, validation, [REPAIR])
+            found = search(problem, validation, trainer.mitigators[-1:])
         baseline = trainer.as_served(found.tried[0].proposal)
     show_notes([notices.after_the_search(found.choice.message)])
 
     served = trainer.store(found.chosen, folder)
-    record = _record(found, trainer, baseline, served)
+    record = _record(found, trainer)
+    if isinstance(trainer, Trainer):
+        record["effects"] = {"before": trainer.effects(baseline), "after": trainer.effects(served)}
     if opens_test_rows:
         before, after = trainer.decided(baseline), trainer.decided(served)
         record = with_changes(record, before, after, trainer.dataset.part("test"), trainer.audit)
@@ -93,7 +101,7 @@ def train_reweighted(
     return served, record
 
 
-def _record(found: Search, trainer: "Trainer", baseline: Proposal, served: Proposal) -> SearchRecord:
+def _record(found: Search, trainer: "AnyTrainer") -> SearchRecord:
     fitter, train = found.problem.fitter, trainer.dataset.part("train")
     return SearchRecord(
         format=SEARCH_FORMAT,
@@ -109,14 +117,15 @@ def _record(found: Search, trainer: "Trainer", baseline: Proposal, served: Propo
         curve=list(found.choice.curve),
         delivered=found.delivered,
         obstacle=found.choice.obstacle,
-        effects={"before": trainer.effects(baseline), "after": trainer.effects(served)},
         flips=None,
         harm=None,
     )
 
 
-class Trainer:
-    """A data set encoded for one classifier, which it fits and stores."""
+class AnyTrainer(ABC):
+    """A data set encoded for one model, which it fits and stores. The last of its `mitigators` retrains nothing."""
+
+    mitigators: ClassVar[Sequence[Mitigator]] = MITIGATORS
 
     def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
         self.dataset = dataset
@@ -142,16 +151,8 @@ class Trainer:
         return self.rows.take(np.flatnonzero(self.dataset.mask(split)))
 
     @cached_property
-    def objective(self) -> ClassifierObjective:
-        """The search decides as the audit and `predict` will."""
-        audit = self.audit
-        objective = make_objective(self.settings.reweigh, self.settings.decision.costs)
-        if quota := quota_of(audit, self.test_rows):
-            return replace(objective, quota=quota)
-        if (threshold := self.encoded.threshold(audit, self.settings.decision)) is None:
-            with blaming_the_model(self.settings.model):
-                return objective.at_own_threshold(self.classifier, self.train, self.seed)
-        return replace(objective, threshold=threshold)
+    @abstractmethod
+    def objective(self) -> Objective: ...
 
     def fitter(self) -> Fitter:
         return Fitter(self.classifier, self.train, self.objective, self.seed, n_jobs=-1 if self.can_be_retrained else 1)
@@ -163,12 +164,12 @@ class Trainer:
     @property
     def requirements(self) -> Requirements | None:
         """Where they are the objective."""
-        return self.rules if self.objective.gap == REQUIREMENTS else None
+        return self.rules if self.objective.name == REQUIREMENTS else None
 
     @cached_property
     def rules(self) -> Requirements | None:
         """The audit's, if it has any that can be foreseen."""
-        if self.objective.gap != REQUIREMENTS and not foreseeable(self.audit).require:
+        if self.objective.name != REQUIREMENTS and not foreseeable(self.audit).require:
             return None
         return Requirements(self.audit, self.test_rows, self._people("train"), self._people("validation"))
 
@@ -191,28 +192,23 @@ class Trainer:
             guess_from=self.encoded.guess_from,
         )
 
-    def effects(self, served: Proposal) -> Effects:
-        return self.objective.effects_of(served, self.part("test"), self.audit.favoured)
-
-    def decided(self, served: Proposal) -> Predictions:
-        """The test rows, with a model's decisions."""
-        test = self.part("test")
-        decision = self.objective.decisions_of(served, test)
-        return self._people("test").with_outcomes({"label": test.outcome, "decision": decision})
-
     def fit_baseline(self) -> Any:
         return fit_unweighted(self.classifier, self.objective.loss, self.train, self.seed)
 
     def as_served(self, proposal: Proposal) -> Proposal:
-        return self.objective.with_quota_filled(proposal, self.part("test"), self.seed)
+        return proposal
 
+    @abstractmethod
+    def decided(self, served: Proposal) -> Predictions:
+        """The test rows, with what a model gives them."""
+
+    @abstractmethod
     def store(self, proposal: Proposal, folder: Path) -> Proposal:
-        """Write the pipeline, and its score and decision for every row, so that evaluation needs no model."""
-        with blaming_the_model(self.settings.model):
-            served = self.as_served(proposal)
-            score = positive_chance(served.model, self.rows.features)
-        last_step, about = self.encoded.stored(served.model)
-        about |= {
+        """Write the pipeline, and what it gives every row, so that evaluation needs no model."""
+
+    def _about(self) -> dict[str, object]:
+        """What every model.json says of its making."""
+        return {
             "sensitive": list(self.dataset.sensitive),
             "data": self.dataset.about["files"],
             "model": self.settings.model.model_dump(),
@@ -220,9 +216,41 @@ class Trainer:
             "copies": self.dataset.copies,
             "like_weights": self.dataset.about.get("like_weights", []),
             "favourable": self.audit.favourable,
-            "threshold": served.rule.threshold,
-            "tie_share": served.rule.tie_share,
         }
+
+
+class Trainer(AnyTrainer):
+    """For a classifier."""
+
+    @cached_property
+    def objective(self) -> ClassifierObjective:
+        """The search decides as the audit and `predict` will."""
+        audit = self.audit
+        objective = make_objective(self.settings.reweigh, self.settings.decision.costs)
+        if quota := quota_of(audit, self.test_rows):
+            return replace(objective, quota=quota)
+        if (threshold := self.encoded.threshold(audit, self.settings.decision)) is None:
+            with blaming_the_model(self.settings.model):
+                return objective.at_own_threshold(self.classifier, self.train, self.seed)
+        return replace(objective, threshold=threshold)
+
+    def effects(self, served: Proposal) -> Effects:
+        return self.objective.effects_of(served, self.part("test"), self.audit.favoured)
+
+    def decided(self, served: Proposal) -> Predictions:
+        test = self.part("test")
+        decision = self.objective.decisions_of(served, test)
+        return self._people("test").with_outcomes({"label": test.outcome, "decision": decision})
+
+    def as_served(self, proposal: Proposal) -> Proposal:
+        return self.objective.with_quota_filled(proposal, self.part("test"), self.seed)
+
+    def store(self, proposal: Proposal, folder: Path) -> Proposal:
+        with blaming_the_model(self.settings.model):
+            served = self.as_served(proposal)
+            score = positive_chance(served.model, self.rows.features)
+        last_step, about = self.encoded.stored(served.model)
+        about |= {**self._about(), "threshold": served.rule.threshold, "tie_share": served.rule.tie_share}
         if self.objective.quota and repair_in(served.model):
             test = self.part("test")
             own = positive_chance(served.model.estimator, test.features)
@@ -231,3 +259,65 @@ class Trainer:
         scores = pd.DataFrame({"score": score, "decision": served.rule.decide(score, as_lots(self.rows.features))})
         write_scores(folder, scores, self.encoded.are_blank())
         return served
+
+
+class RegressorTrainer(AnyTrainer):
+    """For a model of a number."""
+
+    mitigators = (*MITIGATORS[:-1], SHIFT)
+
+    def __init__(self, dataset: LabelledData, settings: Training, seed: int) -> None:
+        if "class_path" not in settings.model.model_fields_set and not settings.model.score:
+            linear = settings.model.model_copy(update={"class_path": LINEAR_REGRESSION})
+            settings = settings.model_copy(update={"model": linear})
+        super().__init__(dataset, settings, seed)
+        if not self.can_be_retrained:
+            self.classifier = FrozenEstimator(self.classifier)
+
+    @cached_property
+    def objective(self) -> RegressionObjective:
+        return RegressionObjective(SquaredLoss.of(self.train.outcome))
+
+    @property
+    def has_an_aim(self) -> bool:
+        """Whether some rule is one that another model could meet."""
+        metrics = {parse_rule(one.rule).metrics[0] for one in foreseeable(self.audit).require}
+        return self.settings.reweigh.objective == REQUIREMENTS and not metrics.isdisjoint(self.objective.steerable)
+
+    def _people(self, split: str) -> Predictions:
+        return replace(super()._people(split), task="regression")
+
+    def decided(self, served: Proposal) -> Predictions:
+        test = self.part("test")
+        amounts = self.objective.scores(served.model, test)
+        return self._people("test").with_outcomes({"label": test.outcome, "score": amounts})
+
+    def store(self, proposal: Proposal, folder: Path) -> Proposal:
+        with blaming_the_model(self.settings.model):
+            amounts = self.objective.scores(proposal.model, self.rows)
+        if not np.isfinite(amounts).all():
+            raise InputError(f"{self.settings.model.class_path} predicts values that are not finite numbers.")
+        last_step, about = self.encoded.stored(_thawed(proposal.model))
+        about |= {"task": "regression", **self._about()}
+        save_model(folder, Pipeline([("encode", self.encoder), ("regress", last_step)]), about)
+        write_scores(folder, pd.DataFrame({"score": amounts}), self.encoded.are_blank())
+        return replace(proposal, model=last_step)
+
+
+def _thawed(model: Any) -> Any:
+    if isinstance(model, RepairedAmounts) and model.estimator is not None:
+        return RepairedAmounts(_thawed(model.estimator), model.shift)
+    return model.estimator if isinstance(model, FrozenEstimator) else model
+
+
+def make_trainer(dataset: LabelledData, settings: Training, seed: int) -> AnyTrainer:
+    return (RegressorTrainer if has_numeric_label(dataset) else Trainer)(dataset, settings, seed)
+
+
+def train_fairer(trainer: AnyTrainer, folder: Path, checkpoint: Path) -> None:
+    """For a pipeline, which needs a model even where there is nothing to search for. The test rows stay shut."""
+    if isinstance(trainer, RegressorTrainer) and not trainer.has_an_aim:
+        show_notes([no_rule_to_aim_at()])
+        train_baseline(trainer, folder)
+    else:
+        train_reweighted(trainer, folder, checkpoint, opens_test_rows=False)

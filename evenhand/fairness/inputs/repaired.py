@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from evenhand.data.columns.categories import read_categories
+from evenhand.data.columns.categories import read_categories, read_identifiers
 from evenhand.data.columns.numbers import parse_numbers
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
@@ -26,7 +26,9 @@ from evenhand.messages.models import repaired_statement
 
 MARK_COLUMN = "y_repaired"
 _MARK = r"by (proxy|attribute): (.*) at (-?[\d.]+(?:e[-+]\d+)?)"
-_WRITTEN_BY_PREDICT = re.compile(rf"{MARK_COLUMN}|decided_by|(original_)?reason_\d+|original_y_(pred|score\w*)")
+_WRITTEN_BY_PREDICT = re.compile(
+    rf"{MARK_COLUMN}|y_rank|decided_by|(original_)?reason_\d+|original_y_(pred|rank|score\w*)"
+)
 # Scores that were saved with two decimals are still the same scores.
 ROUNDING = 0.0051
 # Besides the latest call's. A call counts as at least `_LEAST_ROWS`.
@@ -84,6 +86,10 @@ def marked_as_repaired(table: Table, spec: AuditSpec, *, is_whole: bool = True) 
     marked_score = parts[2].to_numpy(dtype=float)[number[rows]]
     if spec.task == "regression":
         is_same = bool((abs(audited[rows] - marked_score) <= 2 * ROUNDING * abs(marked_score).mean()).all())
+    elif spec.query and decision is None:
+        lists = read_identifiers(table, [spec.query], "list")[rows]
+        order = np.lexsort((marked_score, lists))
+        is_same = not (np.diff(audited[rows][order])[np.diff(lists[order]) == 0] > 0).any()
     elif decision is None:
         is_same = _are_near(audited[rows], marked_score)
     else:
@@ -192,6 +198,8 @@ def _outputs(table: Table, spec: AuditSpec) -> tuple[np.ndarray | None, np.ndarr
         decision = np.where(codes < 0, np.nan, codes)
     if spec.score:
         score = parse_numbers(table, spec.score).values
+    elif spec.rank:
+        score = -parse_numbers(table, spec.rank).values
     return decision, score
 
 

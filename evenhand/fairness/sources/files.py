@@ -178,7 +178,7 @@ class Trained(BaseModel):
     def groups_left_behind(self, spec: AuditSpec) -> list[Notice]:
         return (
             [named_groups_left_behind()]
-            if self.has_named_groups and not (spec.groups or spec.exclude_undefined)
+            if self.has_named_groups and not (spec.columns_of_named_groups or spec.exclude_undefined)
             else []
         )
 
@@ -209,7 +209,7 @@ def repaired_beside(path: Path, spec: AuditSpec) -> Repaired | None:
     is_repaired = (
         record.get("statement") or storage.json_in(path.with_name("search.json")).get("delivered") == "repaired"
     )
-    if not (is_repaired and ownership.is_as_written(path, PREDICTIONS_FILE)):
+    if record.get("caveat") == "" or not (is_repaired and ownership.is_as_written(path, PREDICTIONS_FILE)):
         return None
     return as_repaired(bool(record.get("uses_attribute")))
 

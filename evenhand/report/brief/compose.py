@@ -23,6 +23,7 @@ from evenhand.report.brief.harm import MOST_BARS, found_by_search, harms, may_na
 from evenhand.report.brief.matched import with_matched
 from evenhand.report.brief.phrases import LONGEST_VALUE
 from evenhand.report.sentences.changes import allowed_harm, flips_of, who_else_lost
+from evenhand.report.sentences.lists import losing_receivers
 from evenhand.report.sentences.llm import fix_cost, llm_caveats, llm_findings, placebo_sentences, unanswered
 from evenhand.report.sentences.swaps import (
     agreement_sentences,
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
 
 IS_A_PROXY = "The model was repaired. The repair guesses each person's group, which may be unlawful."
 USES_GROUPS = "The model was repaired. The repair decides by group, which is often unlawful."
+WAS_SELECTED = "The weakest fix that passes was chosen, so its interval ends at the limit."
+
 _share = partial(level, "selection_rate")
 _LONGER = Choice("Raise max_length (--max-length), and audit again.")
 
@@ -61,17 +64,19 @@ def compose(
     repair = cast("RepairReport", audit).get("repair")
     fix, is_pass = repair or search, audit["verdict"] == "pass"
     harmed, losers = harms(diagnosis), list(filter(None, [who_else_lost(audit, flips_of(audit, search))]))
+    losers += losing_receivers(repair.get("lists") if repair else None)
     brief = Brief(
         verdict=audit["verdict"],
         findings=findings(diagnosis),
         # Under a pass, whoever else lost is the news.
         harms=[*losers, *harmed] if is_pass else [*harmed, *losers],
-        cost=cost(diagnosis, fix.get("effects") if fix else None, "" if is_pass else _why_unchanged(repair, search)),
+        cost=cost(diagnosis, fix, "" if is_pass else _why_unchanged(repair, search)),
         choices=choices(diagnosis, caller),
         picture=picture(diagnosis),
         caveats=(
             *(allowed_harm(repair) if repair else ()),
             *_on_the_repair(repair or cast(Report, audit).get("repaired")),
+            *[WAS_SELECTED] * bool(repair and "path" in repair and repair["path"]["passed"]),
             *caveats(audit, data_set),
         ),
     )
@@ -98,6 +103,8 @@ def _why_unchanged(repair: "RepairRecord | None", search: "SearchRecord | None")
 def _on_the_repair(record: "RepairRecord | Repaired | None") -> list[str]:
     if record is None or not record["statement"]:
         return []
+    if (caveat := record.get("caveat")) is not None:
+        return [str(caveat)] * bool(caveat)
     return [USES_GROUPS if record["uses_attribute"] else IS_A_PROXY]
 
 

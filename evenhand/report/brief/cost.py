@@ -16,25 +16,25 @@ from evenhand.report.sentences.changes import widened
 from evenhand.report.wording import Terms, level, sentence_case
 
 if TYPE_CHECKING:
-    from evenhand.mitigate.results import Effects
+    from evenhand.mitigate.results import Effects, RepairRecord, SearchRecord
 
 NOTABLE = 0.01
 _PERFORMANCE = ("accuracy", "mae", "auc", RATE)
 
 
-def cost(diagnosis: Diagnosis, effects: "Mapping[str, Effects] | None", why_unchanged: str) -> str:
+def cost(diagnosis: Diagnosis, fix: "RepairRecord | SearchRecord | None", why_unchanged: str) -> str:
     """An audit of a file can't know what was tried before, and so claims nothing about it."""
-    return " ".join(filter(None, [_known_cost(diagnosis, effects), why_unchanged])) or "These rows don't show it."
+    return " ".join(filter(None, [_known_cost(diagnosis, fix), why_unchanged])) or "These rows don't show it."
 
 
-def _known_cost(diagnosis: Diagnosis, effects: "Mapping[str, Effects] | None") -> str:
+def _known_cost(diagnosis: Diagnosis, fix: "RepairRecord | SearchRecord | None") -> str:
     audit, focus = diagnosis.audit, diagnosis.focus
-    verdict = audit["verdict"]
+    verdict, effects = audit["verdict"], fix.get("effects") if fix else None
     # A figure that may rest on a misreading is no basis for a price.
     is_doubted = verdict == "undecided" and bool(audit["doubts"])
     still = to_the_limit(diagnosis) if verdict != "pass" and not is_doubted else ""
     if has_changed(audit):
-        spent = [_at_the_errors_costs(audit, effects) or _of_the_change(diagnosis.shown)]
+        spent = [_first_figure(fix) or _at_the_errors_costs(audit, effects) or _of_the_change(diagnosis.shown)]
         spent += [_approvals(audit, effects) if effects else "", _losers(audit, focus), _widened(audit)]
     elif effects and effects["before"] != effects["after"]:
         spent = [_at_the_errors_costs(audit, effects) or _went("accuracy", effects), _approvals(audit, effects)]
@@ -92,6 +92,14 @@ def _what_changes(audit: Audit, focus: Focus, count: float) -> str:
     if focus.metric in ("accuracy", "above_median_rate") or "class" in focus.place:
         return f"{phrases.people(audit, count)} judged differently"
     return f"{phrases.more(audit, count)} {Terms.of(audit).favourable}"
+
+
+def _first_figure(fix: "RepairRecord | SearchRecord | None") -> str:
+    """The performance of a model of numbers or lists."""
+    if not fix or not (figures := fix.get("figures")):
+        return ""
+    title, before, after = figures[0]["title"], number(figures[0]["before"]), number(figures[0]["after"])
+    return f"{sentence_case(title)} {f'stayed at {after}' if before == after else f'went from {before} to {after}'}."
 
 
 def _at_the_errors_costs(audit: Audit, effects: "Mapping[str, Effects] | None") -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from evenhand.core.errors import counted
 from evenhand.fairness.results import Audit, Report, RequirementResult
@@ -19,13 +19,17 @@ from evenhand.report.brief.focus import is_failed_by_alarm_alone
 from evenhand.report.documents.dossier import Byline, Dossier
 from evenhand.report.documents.experiments import experiments_table
 from evenhand.report.favourable import as_shown
-from evenhand.report.parts import key_metrics, slices_by
+from evenhand.report.mitigation import figure_rows
+from evenhand.report.parts import key_metrics, of_slices, slices_by
 from evenhand.report.rendering import render
 from evenhand.report.sentences import llm
 from evenhand.report.sentences.findings import shows_withheld, withheld_sentences
 from evenhand.report.sentences.swaps import text_findings
 from evenhand.report.weakest import PairFigure, weakest
 from evenhand.report.wording import Terms, absent, clipped, interval, series
+
+if TYPE_CHECKING:
+    from evenhand.mitigate.results import RepairReport
 
 MOST_REQUIREMENTS, MOST_NOTES, LONGEST_NOTE = 6, 4, 240
 MOST_GROUPS = 60
@@ -39,7 +43,7 @@ def memo_page(dossier: Dossier, byline: Byline) -> str:
 
 def model_card(dossier: Dossier, byline: Byline) -> str:
     shown = as_shown(dossier.of_latest_rows().audit)
-    metrics = key_metrics(shown, shown)[:3]
+    metrics = of_slices(key_metrics(shown, shown))[:3]
     groups = [
         [phrases.name(shown, entry["slice"]) + " (not judged)" * ("excluded" in entry), f"{entry['rows']:,}"]
         + [interval(entry["metrics"][name]) for name in metrics]
@@ -75,6 +79,7 @@ def _contents(dossier: Dossier, byline: Byline) -> dict[str, Any]:
         "brief": _for_a_reader(dossier.brief),
         "requirements": [row for rows in requirements[:MOST_REQUIREMENTS] for row in rows],
         "further_requirements": len(requirements[MOST_REQUIREMENTS:]),
+        "figures": figure_rows(repair) if (repair := cast("RepairReport", audit).get("repair")) else [],
         "flips": dossier.flips,
         "alternatives": dossier.alternatives,
         "experiments": dossier.experiments and experiments_table(dossier.experiments),
@@ -158,6 +163,8 @@ def _limits(dossier: Dossier) -> Iterator[str]:
     )
     if phrases.is_of_offers(audit):
         yield "The values are estimates from past rows. They leave out effects over time, and between offers on a list."
+    elif "lists" in audit and audit["overall"]["exposure_per_relevance"]["value"] is not None:
+        yield "The labels are taken as the rows' true relevance. If those are biased, so are these figures."
     elif "positives" in audit["counts"] or "classes" in audit:
         yield "Accuracy and error rates take the labels as the truth. If those are biased, so are these figures."
     elif audit["task"] != "regression":

@@ -64,8 +64,9 @@ def frontier_figure(search: "SearchRecord") -> Figure:
         ("demographic_parity", "accuracy", "demographic parity difference"),
         ("equalised_odds", "accuracy", "equalised odds difference"),
     ]
+    views = [view for view in views if view[0] in tried]
     figure = Figure(figsize=(10, 3.6))
-    for axes, (across, up, title) in zip(figure.subplots(1, 3), views, strict=True):
+    for axes, (across, up, title) in zip(figure.subplots(1, len(views), squeeze=False)[0], views, strict=True):
         _draw_models(axes, tried, tried[[across, up]].to_numpy(dtype=float))
         if across == "gap" and bound is not None:
             axes.axvline(bound, color="#555555", ls=":")

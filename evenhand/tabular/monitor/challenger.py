@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from evenhand.core.storage import checkpoint_of
+from evenhand.core.version_control import has_stage
 from evenhand.data.columns.conditions import rows_meeting
 from evenhand.data.columns.periods import Every, read_periods
 from evenhand.data.cutoff import Cutoff, DatedRows
 from evenhand.fairness.deployed import DEPLOYED_FORMAT, Candidate
-from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import Audit
 from evenhand.fairness.sources.held_out import Population
 from evenhand.fairness.spec import DECISION_RULES, AuditSpec
@@ -24,9 +24,8 @@ from evenhand.tabular.evaluation import judged_settings, unless_harmful
 from evenhand.tabular.monitor.rows import are_labelled
 from evenhand.tabular.monitor.watching import served
 from evenhand.tabular.outputs import SEARCH_FILE, audit_split, stored_predictions, with_changes
-from evenhand.tabular.regression import stored_regression, train_regressor
 from evenhand.tabular.settings import TabularParams
-from evenhand.tabular.workflow import Trainer, train_baseline, train_reweighted
+from evenhand.tabular.workflow import make_trainer, train_baseline, train_fairer
 
 # Within a challenger's folder: the same model without mitigation, against which any harm is judged.
 _BASELINE = "baseline"
@@ -66,13 +65,13 @@ def next_challenger(dated: DatedRows, spec: LabelledSpec, deployed: Cutoff, ever
 
 def train_challenger(dataset: LabelledData, params: TabularParams, seed: int, folder: Path, out: Path) -> None:
     """As the pipeline would, so that it makes this very model once it is promoted. `folder` will become `out`."""
-    if has_numeric_label(dataset):
-        train_regressor(dataset, params, seed, folder)
-    else:
-        trainer = Trainer(dataset, params.for_training(), seed)
-        (folder / _BASELINE).mkdir()
-        train_baseline(trainer, folder / _BASELINE)
-        train_reweighted(trainer, folder, checkpoint_of(out), opens_test_rows=False)
+    trainer = make_trainer(dataset, params.for_training(), seed)
+    if has_numeric_label(dataset) and not has_stage("tabular_reweigh"):
+        train_baseline(trainer, folder)
+        return
+    (folder / _BASELINE).mkdir()
+    train_baseline(trainer, folder / _BASELINE)
+    train_fairer(trainer, folder, checkpoint_of(out))
 
 
 def alpha_of_try(alpha: float, tries: int) -> float:
@@ -93,23 +92,23 @@ def compare_on_newest(
     def split_so(is_judged: np.ndarray) -> LabelledData:
         return replace(dataset, rows=dataset.rows.assign(split=np.where(is_judged, "test", "train")))
 
-    def predictions(rows: LabelledData, folder: Path, population: Population) -> tuple[Predictions, str | None]:
-        if has_numeric_label(rows):
-            return stored_regression(rows, folder, "test", population), None
-        return stored_predictions(rows, folder, "test", population)
-
     def fails_on(is_judged: np.ndarray, spec: AuditSpec) -> bool:
         rows = split_so(is_judged)
         population = Population.of(rows, spec.changed(**dict.fromkeys(DECISION_RULES)))
-        return audit_split(predictions(rows, challenger, population)[0], rows, "test", population)["verdict"] == "fail"
+        return (
+            audit_split(stored_predictions(rows, challenger, "test", population)[0], rows, "test", population)[
+                "verdict"
+            ]
+            == "fail"
+        )
 
     rows = split_so(age.is_newest)
     population, newest = Population.of(rows, unwatched.changed(confidence=1 - alpha)), rows.part("test")
-    after, rule = predictions(rows, challenger, population)
+    after, rule = stored_predictions(rows, challenger, "test", population)
     _, score, decision = served(deployed, newest.table())
     audit = audit_split(after, rows, "test", population, replace(after, score=score, decision=decision), rule)
-    if not has_numeric_label(rows):
-        unmitigated, _ = predictions(rows, challenger / _BASELINE, population)
+    if (challenger / SEARCH_FILE).exists():
+        unmitigated, _ = stored_predictions(rows, challenger / _BASELINE, "test", population)
         search = with_changes(read_search(challenger / SEARCH_FILE), unmitigated, after, newest, settings)
         audit = unless_harmful(audit, search)
     # A calm period does not show that it would do better than the deployed model when the next bad one comes.

@@ -21,7 +21,7 @@ from evenhand.data.io.export import write_frames
 from evenhand.messages import models as notices
 from evenhand.mitigate.classification.loss import LogLoss, positive_chance
 from evenhand.mitigate.classification.objectives import ClassifierObjective
-from evenhand.mitigate.problem import Proposal, Reward, Ridge, Sums
+from evenhand.mitigate.problem import Proposal, Reward, Ridge, SummedReward, Sums
 from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.newton import MAX_FEATURES, Expansion, NewtonScorer, Units, cells_of, expand
 from evenhand.mitigate.rows import CellSizes, Rows, hard_membership
@@ -225,6 +225,7 @@ class StreamingScorer(NewtonScorer):
         return Expansion(*self._sum(_expansion, self.anchor))
 
     def outcomes(self, weights: np.ndarray, reward: Reward) -> np.ndarray:
+        assert isinstance(reward, SummedReward)
         coefficients = self.coefficients(weights)
         scales = reward.sums.scales(coefficients @ self._matrix.T)
         (sums,) = self._sum(_cell_sums, _Batch(coefficients, scales, reward.sums_for))

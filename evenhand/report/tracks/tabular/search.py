@@ -91,7 +91,8 @@ def _remedies(audit: Audit, search: "SearchRecord", classifier: str) -> Iterator
         yield "Give up more accuracy.", {"reweigh.max_loss": f"{min(max(2 * max_loss, 0.05), MOST_LOSS):g}"}
     is_own = given_model(audit) or model_takes_columns.among(notes_of(audit))
     if obstacle not in (None, "too_few_rows") and not is_own and "boost" not in classifier.lower():
-        yield "Try another kind of model, or other features.", {"model.class": "boosting", "model.params": "null"}
+        boosting = "sklearn.ensemble.HistGradientBoostingRegressor" if audit["task"] == "regression" else "boosting"
+        yield "Try another kind of model, or other features.", {"model.class": boosting, "model.params": "null"}
     if obstacle == "harm" or (search["harm"] and not settings["allow_harm"]):
         yield "Accept the harm, and say so in the memo.", {"reweigh.allow_harm": "true"}
 

@@ -1,9 +1,9 @@
 """The tabular track's section."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 from rich.console import Console
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from evenhand.tabular.results import RegressionDetails, TabularDetails
 
 _OPENINGS = {"reweighted": "With reweighting, the", "repaired": "With the repair, the"}
-_DRAWN_METRICS = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
 _METRIC_OF_OBJECTIVE = {
     "bpsn_auc": "bpsn_auc",
     "bnsp_auc": "bnsp_auc",
@@ -43,13 +42,15 @@ _METRIC_OF_OBJECTIVE = {
     "equalised_odds": "tpr",
     "demographic_parity": "selection_rate",
 }
+_REGRESSOR = "Tabular regressor"
 _REGRESSION_METRICS = ("mean_outcome", "mean_prediction", "mean_error", "mae")
 
 
 def tabular_section(results: TrackResults[Any]) -> AuditSection:
-    is_numeric = results.details["audit"]["task"] == "regression"
     results = _without_notes_on_our_encoding(results)
-    return RegressionSection(results) if is_numeric else TabularSection(results)
+    if results.details["audit"]["task"] != "regression":
+        return TabularSection(results)
+    return RegressorSection(results) if "search" in results.details else UnfixedRegressorSection(results)
 
 
 def _without_notes_on_our_encoding(results: TrackResults[Any]) -> TrackResults[Any]:
@@ -80,6 +81,14 @@ class TabularSection(AuditSection):
     details: "TabularDetails"
     template = "tabular.html"
     helpers = {"aimed_metric": aimed_metric, "searched": tabular_search}
+    drawn_metrics: ClassVar[Sequence[str]] = ("auc", "bpsn_auc", "bnsp_auc", "selection_rate")
+    headline: ClassVar[Sequence[str]] = ("auc", "accuracy", "bpsn_range", "demographic_parity", "equalised_odds")
+
+    def columns_of_search(self) -> list[str]:
+        """The figures by which each model that was tried is shown."""
+        performance, aims_at_rules = self.search["performance"], self.search["settings"]["objective"] == "requirements"
+        first = ["auc", performance, "selected_share"] if aims_at_rules else [performance, *self.headline[:3]]
+        return [*dict.fromkeys(first), *self.headline[3:]]
 
     def caller(self) -> Configured:
         folder, classifier = self.track.models / "reweighted", str(self.details["provenance"]["parameters"]["model"])
@@ -126,7 +135,7 @@ class TabularSection(AuditSection):
         from evenhand.report.tracks.figures import frontier_figure, learning_figure
 
         models = {"baseline": self.shown["against"], delivered_model(self.search): self.shown}
-        yield "slices", slices_figure(self.shown, models, _DRAWN_METRICS)
+        yield "slices", slices_figure(self.shown, models, self.drawn_metrics)
         yield "learning", learning_figure(self.search)
         yield "frontier", frontier_figure(self.search)
 
@@ -138,16 +147,30 @@ class TabularSection(AuditSection):
         return super().tables() | {"learning": curve.round(6)}
 
 
-class RegressionSection(AuditSection):
+class RegressorSection(TabularSection):
     """Where the label is a number."""
 
+    drawn_metrics = _REGRESSION_METRICS
+    headline = ("r2", "mae", "rmse", "mean_prediction_range", "mean_error_range")
+
+    def __init__(self, results: TrackResults[Any]) -> None:
+        super().__init__(results)
+        self.track = replace(self.track, title=_REGRESSOR)
+
+    def columns_of_search(self) -> list[str]:
+        return ["r2"]
+
+
+class UnfixedRegressorSection(AuditSection):
+    """Where the label is a number, and no fix was looked for."""
+
     details: "RegressionDetails"
-    # A pipeline that was made for classes has those stages, and DVC then expects their figures.
+    # Where the pipeline has those stages, DVC expects their figures.
     _has_mitigation_stages = False
 
     def __init__(self, results: TrackResults[Any]) -> None:
         super().__init__(results)
-        self.track = replace(self.track, title="Tabular regressor")
+        self.track = replace(self.track, title=_REGRESSOR)
 
     def read_extras(self, folder: Path) -> None:
         self._has_mitigation_stages = (folder / "frontier.json").exists()

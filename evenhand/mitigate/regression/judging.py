@@ -1,0 +1,94 @@
+"""A fitted shift on rows that it never saw: weakened while they pass it, and then held to the guards."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from evenhand.core.results import DIGITS
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.spec import AuditSpec
+from evenhand.messages import amounts as said
+from evenhand.messages import models
+from evenhand.mitigate.harm import Guard
+from evenhand.mitigate.regression.fitting import FittedShift
+from evenhand.mitigate.regression.learning import skill
+from evenhand.mitigate.regression.shift import Shift
+from evenhand.mitigate.repair.learning import as_judged
+from evenhand.mitigate.requirements import LEAST_SKILL
+from evenhand.mitigate.results import BeforeAndAfter, Obstacle, RepairOutcome, RepairRecord
+from evenhand.mitigate.sequence import Walk, weaken
+from evenhand.mitigate.settings import RepairSettings
+
+# At more digits, R² could give away one person's wild error.
+SKILL_DIGITS = 3
+
+
+class Delivered(NamedTuple):
+    """`after` are the judging rows under the `shift`. There is no `walk` where there was nothing to weaken."""
+
+    shift: Shift
+    after: Predictions
+    walk: Walk | None
+    record: RepairRecord
+
+
+def deliver(
+    fitted: FittedShift,
+    before: Predictions,
+    inputs: Any,
+    spec: AuditSpec,
+    settings: RepairSettings,
+    passes: Callable[[Predictions], bool],
+) -> Delivered:
+    """`before` has the model's own predictions for the judging rows, and `inputs` what the shift takes of them."""
+    assert before.score is not None
+    own, shift, after, walk = before.score, fitted.shift, before, None
+    if shift.is_active:
+        membership = shift.membership(own, inputs)
+
+        def at(strength: float) -> Predictions:
+            return replace(before, score=fitted.shift.scaled(strength).with_membership(own, membership))
+
+        walk = weaken(lambda strength: passes(as_judged(at(strength), spec)))
+        shift, after = shift.scaled(walk.strength), at(walk.strength)
+
+    assert after.score is not None
+    had, has = skill(before, own), skill(before, after.score)
+    kept, harm = has / had if had > 0 else float(has >= had), Guard(before, spec).harm(after)
+    warning, obstacle = _objection(kept, None if settings.allow_harm else harm)
+    outcome: RepairOutcome = "closest" if warning else fitted.outcome
+    if walk and walk.passed and not warning:
+        outcome = "repaired" if shift.is_active else "already_met"
+    record = RepairRecord(
+        outcome=outcome,
+        obstacle=obstacle or (fitted.obstacle if outcome == "closest" else None),
+        message=fitted.message,
+        warning=warning,
+        uses_attribute=settings.use_attribute,
+        guessing_auc=None if fitted.guessing_auc is None else round(fitted.guessing_auc, DIGITS),
+        statement=fitted.statement if shift.is_active else None,
+        features=[],
+        fitted_rows=len(fitted.people),
+        held_out_rows=len(before),
+        settings=settings.model_dump(),
+        skill_kept=round(kept, SKILL_DIGITS),
+        effects={},
+        flips=None,
+        harm=harm,
+        alternatives=fitted.alternatives,
+        performance="r2",
+        figures=[change_in_skill(before, after)],
+    )
+    return Delivered(shift, after, walk, record)
+
+
+def change_in_skill(before: Predictions, after: Predictions) -> BeforeAndAfter:
+    had, has = (round(skill(before, one.score), SKILL_DIGITS) for one in (before, after) if one.score is not None)
+    title = "R²" if before.label is not None else "R² against the model's own predictions"
+    return BeforeAndAfter(title=title, before=had, after=has)
+
+
+def _objection(kept: float, harm: str | None) -> tuple[str | None, Obstacle | None]:
+    if kept < LEAST_SKILL:
+        return said.lost_skill(kept), "no_signal"
+    return (models.harm_in_held_out_rows(harm, models.allowing_harm()), "harm") if harm else (None, None)
