@@ -42,7 +42,7 @@ tabular:
     peers: false  # true adds fairlearn's mitigators
   audit:
     min_size: 0
-    require: [impact_ratio>=0.8]  # gaps such as fpr=0.05, or the four-fifths rule, impact_ratio>=0.8
+    require: [impact_ratio>=0.8]  # such as fpr=0.05 or impact_ratio>=0.8; for a number, distribution_gap=0.1
   search: false  # true, or a list of columns: look for harmed groups, and for those that the mitigation made worse
   search_metric: null  # accuracy; or another mean over rows, such as fnr
 

@@ -29,7 +29,7 @@ def definition_folder() -> Path:
 def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True, monitors: bool = False) -> EditedYaml:
     """A project's dvc.yaml, with the chosen tracks' stages. They run the installed Evenhand, and depend on no code.
 
-    A regressor's pipeline `mitigates` nothing, and only one with dates `monitors` a deployed model.
+    A regressor's pipeline from an earlier release `mitigates` nothing. Only one with dates `monitors` a deployed model.
     """
     pipeline = EditedYaml(definition_folder() / PIPELINE_FILE)
     stages = pipeline.content["stages"]
@@ -70,7 +70,7 @@ def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True, monitors: b
     return pipeline
 
 
-def params_for(tracks: Sequence[Track], changes: Mapping[str, object], *, mitigates: bool = True) -> EditedYaml:
+def params_for(tracks: Sequence[Track], changes: Mapping[str, object]) -> EditedYaml:
     """A project's params.yaml. `changes` are keyed by dotted path, and a changed key keeps its comment."""
     params = EditedYaml(definition_folder() / PARAMS_FILE)
     content = params.content
@@ -79,10 +79,6 @@ def params_for(tracks: Sequence[Track], changes: Mapping[str, object], *, mitiga
             content.pop(track.name, None)
         elif track.run:
             content[track.name] = import_object(track.settings).model_construct().model_dump(mode="json")
-    if not mitigates:
-        for key in _MITIGATION_KEYS:
-            del content[TABULAR.name][key]
-        content[TABULAR.name]["audit"].yaml_add_eol_comment("a gap in the label's units, or mae_ratio>=0.8", "require")
     for path, value in changes.items():
         *sections, key = path.split(".")
         place = content

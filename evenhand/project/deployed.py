@@ -59,7 +59,9 @@ class Deployment:
 
     @property
     def model(self) -> Path:
-        return TABULAR.models / ("baseline" if self.spec.task == "regression" else "reweighted")
+        return TABULAR.models / (
+            "reweighted" if self.spec.task != "regression" or has_stage("tabular_reweigh") else "baseline"
+        )
 
     def up_to(self, cutoff: Cutoff) -> LabelledData:
         return prepare_up_to(cutoff, self.dated, self.spec, self.folder, self.params.split, self.seed)

@@ -113,7 +113,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
         raise InputError("--against is for the audit track. A track that trains compares with its own baseline.")
     plan.copies |= _own_metrics(options)
 
-    params = params_for(tracks, plan.changes, mitigates=plan.mitigates)
+    params = params_for(tracks, plan.changes)
     for track, keys in plan.audits.items():
         if track == AUDIT:
             params.content[track.name] = CommentedMap()
@@ -124,7 +124,7 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
             # A track of one step has plain settings, which hold no comments.
             section["audit"] = CommentedMap(section["audit"]) if track.run else section["audit"]
             audits.write_keys(section["audit"], keys, audits.uses_of(track))
-    pipeline = pipeline_for(tracks, mitigates=plan.mitigates, monitors="tabular.deployed" in plan.changes)
+    pipeline = pipeline_for(tracks, monitors="tabular.deployed" in plan.changes)
     if plan.local and (options.csv.is_dir() or "period" in options.audit):
         pipeline.content["stages"]["gate"].insert(
             2, "always_changed", True, "so that it sees rows added to the original"
@@ -180,8 +180,7 @@ def _plan_training(
             plan.inferences.warn(f"not every row has a date or period in {date!r}, so new rows will retrain the model.")
     if position := drafts.get(RECOMMEND, {}).get("position"):
         plan.changes["recommend.list_size"] = len(read_categories(drafter.table, position).categories)
-    if drafts.get(TABULAR, {}).get("task") == "regression":
-        plan.mitigates = False
+    if is_numeric := drafts.get(TABULAR, {}).get("task") == "regression":
         plan.changes |= labels.first_settings(drafter.table, drafts[TABULAR]["label"])
     elif options.task == "regression":
         raise InputError("--task regression is for the tabular and audit tracks.")
@@ -194,7 +193,7 @@ def _plan_training(
     plan.inferences.inferred += own.inferences.inferred
     plan.inferences.warnings += own.inferences.warnings
     for track, (_, decision, audit) in placed.items():
-        if decision and not plan.mitigates:
+        if decision and is_numeric:
             raise InputError(f"{option(next(iter(decision)))} is for a yes-or-no decision, and the label is a number.")
         plan.changes |= {f"{track.name}.decision.{key}": value for key, value in decision.items()}
         plan.audits[track] = audit

@@ -95,8 +95,7 @@ def _with_model(name: str, options: InitOptions, table: Table, placed: Placed) -
             inferences.warn(f"the model takes {column!r}, which looks like a protected attribute ({attribute}).")
     if not encoded.can_be_retrained:
         keys["unseen"] = options.unseen
-        fate = "audited" if has_numeric_label(encoded.dataset) else "repaired"
-        inferences.infer(f"it is fitted already, so it is {fate} and never fitted again.")
+        inferences.infer("it is fitted already, so it is repaired and never fitted again.")
     _review(encoded, inferences)
     roles = set(map(table.column, filter(None, [options.person, options.date])))
     features = [column for column in columns if column not in roles]

@@ -43,7 +43,6 @@ class Plan:
     changes: dict[str, object] = field(default_factory=dict)
     audits: dict[Track, Keys] = field(default_factory=dict)
     inferences: Inferences = field(default_factory=Inferences)
-    mitigates: bool = True
 
     def add_rows(self, place: Path, source: Path) -> None:
         """As a folder even for one file, so that DVC sees a file that is copied in."""
