@@ -37,6 +37,8 @@ TITLES |= {
     "composite": "composite score",
     "cost_weighted_accuracy": "cost-weighted accuracy",
     "selected_share": "share selected",
+    "r2": "R²",
+    "ndcg": "NDCG",
     "macro_f1": "macro F1",
     "flip_rate": "flip rate",
     "harmless_flagged": "harmless share flagged",

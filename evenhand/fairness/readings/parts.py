@@ -19,6 +19,8 @@ from evenhand.fairness.judging.requirements import Case, Compared, places_like
 from evenhand.fairness.judging.scopes import Scope
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.measuring.measurement import Measured
+from evenhand.fairness.metrics.catalogue import OF_ROWS
+from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.adjustments import MOST_CROSSED, crossings, with_interactions
 from evenhand.fairness.readings.rejudging import (
@@ -80,6 +82,10 @@ def within_each(case: Case, unit: str) -> Outcome:
         cells = crossed(None if case.rule.basis == "adjusted" else scope.people.stratum, getattr(scope.people, unit))
         if can_be_contrasted(case.rule, scope, comparisons.measured):
             found, sizes = _contrasted_within(case.rule, scope, comparisons.measured, cells)
+        elif case.rule.metrics[0] in OF_ROWS:
+            if len(comparisons.slices[0]) < 2:
+                continue
+            found, sizes = _standardised_within(scope, comparisons, cells)
         elif unit == "period" and case.rule.basis == "raw" and len(cells.categories) <= MOST_CROSSED:
             found, sizes = _averaged_within(case, scope, comparisons, cells)
         else:
@@ -102,6 +108,29 @@ def _contrasted_within(
         people = replace(people, adjusting=people.adjusting | {"(within)": cells})
     contrasts = Contrasts(people, scope.spec)
     return contrasted(rule, measured, contrasts, scope.spec), _sizes(people, contrasts.rows(measured), cells.codes)
+
+
+def _standardised_within(
+    scope: Scope, comparisons: Comparisons, cells: pd.Categorical
+) -> tuple[Comparisons, np.ndarray]:
+    """For medians and distances: each slice is reweighted to one common mix of the cells that have them all."""
+    (part,), (metric,), measured = comparisons.parts, comparisons.metrics, comparisons.measured
+    every = contrasts_of(scope).rows(measured)
+    slices, people = [every[index] for index in measured.counted(metric)], scope.people
+    sizes = _sizes(people, slices, cells.codes)
+    weights = np.array([np.bincount(cells.codes[rows], people.weights[rows], sizes.shape[1]) for rows in slices])
+    if not (is_shared := weights.all(axis=0)).any():
+        return comparisons, sizes
+    factors = np.zeros_like(weights)
+    factors[:, is_shared] = 1 / (1 / weights[:, is_shared]).sum(axis=0) / weights[:, is_shared]
+    factor = np.concatenate([own[cells.codes[rows]] for own, rows in zip(factors, slices, strict=True)])
+    # Named groups may overlap, so each slice gets rows of its own.
+    own = people.take(np.concatenate(slices))
+    own = replace(own, weight=own.weights * factor, squares=None if own.squares is None else own.squares * factor**2)
+    (family,) = AskedMetrics(scope.spec, people.task).families([metric], own)
+    places = np.split(np.arange(len(own)), np.cumsum([len(rows) for rows in slices])[:-1])
+    estimates = family.measure(places, scope.spec.alpha).metrics[metric].estimates
+    return comparisons._replace(parts=[replace(part, estimates=estimates)]), sizes
 
 
 def _averaged_within(

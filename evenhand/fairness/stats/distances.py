@@ -19,34 +19,42 @@ from evenhand.fairness.stats.estimates import Limits
 from evenhand.fairness.stats.proportions import Proportions
 
 _USUAL_Z = 1.96
+# Of the tail that a z leaves. Tukey's z for all pairs takes their errors to go together more than these do.
+_OF_THE_TAIL = 0.7
 
 
 @dataclass(frozen=True)
 class Distances(OfDistributions):
-    """Entry [i, j] of `lead` is the pair's distance, and is negative if slice i is the lower one where it is widest.
+    """A slice has no `value` by itself. Two slices alone have their shares above the amount where they differ most.
 
-    A slice has no `value` by itself. Two slices alone have their shares above the amount at which they differ most.
+    Attributes:
+        edge: Of each slice's distribution.
+        lead: Entry [i, j] is the pair's distance, and is negative if slice i is the lower one at that amount.
+        above: Entry [i, j] is slice i's share above it.
     """
 
+    edge: np.ndarray
     lead: np.ndarray
+    above: np.ndarray
 
     @classmethod
     def of(cls, found: Sequence[Distribution], people: Predictions) -> Self:
-        behind = _furthest_behind(found)
-        is_ahead = (behind < behind.T) | ((behind == behind.T) & np.tri(len(found), dtype=bool))
-        lead = np.where(is_ahead, behind.T, -behind)
-        every = cls(value=np.full(len(found), np.nan), lead=lead, **cls.fields_of(found, people))
-        return every[np.arange(len(found))]
+        ahead, other = _furthest_ahead(found)
+        margin = (ahead - ahead.T).round(12)
+        is_ahead = (margin > 0) | ((margin == 0) & np.tri(len(found), dtype=bool))
+        return cls(
+            value=np.full(len(found), np.nan),
+            edge=np.array([one.edge for one in found]),
+            lead=np.where(is_ahead, ahead, -ahead.T),
+            above=np.where(is_ahead, other + ahead, other.T),
+            **cls.fields_of(found, people),
+        )[np.arange(len(found))]
 
     def __getitem__(self, slices: np.ndarray | list[int]) -> Self:
         kept = np.asarray(slices, dtype=int)
-        fields = {name: values[kept] for name, values in vars(self).items() if name != "lead"}
-        lead, curves = self.lead[np.ix_(kept, kept)], fields["curves"]
-        fields["value"] = np.full(len(kept), np.nan)
-        if len(kept) == 2 and all(map(len, curves)):
-            order = [1, 0] if lead[0, 1] > 0 else [0, 1]
-            fields["value"][order] = _shares_above(*curves[order])
-        return replace(self, lead=lead, **fields)
+        fields = {name: values[np.ix_(*[kept] * values.ndim)] for name, values in vars(self).items()}
+        fields["value"] = fields["above"][[0, 1], [1, 0]] if len(kept) == 2 else np.full(len(kept), np.nan)
+        return replace(self, **fields)
 
     @property
     def widest_gap(self) -> float:
@@ -57,7 +65,7 @@ class Distances(OfDistributions):
         distance = abs(self.lead)
         distance = distance + np.maximum(share[:, None], share) * (1 - distance)
         np.fill_diagonal(distance, 0)
-        return replace(self, lead=np.where(self._is_higher, distance, -distance), unknown=share)
+        return replace(self, lead=np.where(self._is_higher, distance, -distance))
 
     def moved_to(self, value: np.ndarray) -> list[Self]:
         raise TypeError("a distance is of a pair, so a slice has no value to move")
@@ -85,9 +93,7 @@ class Distances(OfDistributions):
 
     def reach_down(self, z: float) -> np.ndarray:
         """How far each pair's lower limit lies below its distance."""
-        # A Brownian bridge, whose deviation peaks at 1/2, exceeds c with a chance of exp(-2c²).
-        band = np.sqrt(-2 * special.log_ndtr(-self.critical(z)))
-        return _of_pairs(band * self._deviation(z))
+        return _of_pairs(_band(self.critical(z)) * self._deviation(z))
 
     def difference_floors(self, z: float) -> np.ndarray:
         """Where slice i is the higher of the two, entry [i, j] is the lower limit, and [j, i] minus the upper one."""
@@ -103,7 +109,7 @@ class Distances(OfDistributions):
     def test_pair(self) -> Significance:
         if self.is_thin.any():
             return Significance(test="none", p_value=1.0)
-        scale = self.reach_down(_USUAL_Z)[0, 1] / np.sqrt(-special.log_ndtr(-_USUAL_Z) / 2)
+        scale = 2 * self.reach_down(_USUAL_Z)[0, 1] / _band(_USUAL_Z)
         return Significance(test="kolmogorov-smirnov", p_value=float(special.kolmogorov(abs(self.lead[0, 1]) / scale)))
 
     @property
@@ -113,23 +119,28 @@ class Distances(OfDistributions):
     def _deviation(self, z: float) -> np.ndarray:
         """The largest standard error that any of a slice's shares may have."""
         answers = self.answers
-        edge = Proportions(np.array([one.edge for one in self.curves]), answers).tail_limits(z)[1].clip(max=0.5)
+        edge = Proportions(self.edge, answers).tail_limits(z)[1].clip(max=0.5)
         return np.asarray(np.sqrt(edge * (1 - edge) / answers))
+
+
+def _band(z: np.ndarray | float) -> np.ndarray:
+    """In standard errors. A Brownian bridge exceeds b times its largest one with a chance of exp(-b²/2)."""
+    return np.asarray(np.sqrt(-2 * (special.log_ndtr(-z) + np.log(_OF_THE_TAIL))))
 
 
 def _of_pairs(reach: np.ndarray) -> np.ndarray:
     return np.asarray(np.sqrt(reach[:, None] ** 2 + reach**2))
 
 
-def _furthest_behind(found: Sequence[Distribution]) -> np.ndarray:
-    """Entry [i, j] is the most by which slice i's share up to some amount exceeds slice j's.
+def _furthest_ahead(found: Sequence[Distribution]) -> tuple[np.ndarray, np.ndarray]:
+    """Entry [i, j] is the most by which slice i's share above some amount exceeds slice j's, and then slice j's there.
 
-    That peaks at one of slice i's own values, so one pass over all values gives a whole column.
+    That peaks at one of slice j's own values, so one pass over all values gives a whole row.
     """
-    behind = np.zeros((len(found), len(found)))
+    ahead, other = np.zeros((2, len(found), len(found)))
     lengths = np.array([len(one) for one in found])
     if (lengths > 0).sum() < 2:
-        return behind
+        return ahead, other
     values = np.concatenate([one.values for one in found])
     # A stable sort merges the runs that are in order already.
     order = np.argsort(values, kind="stable")
@@ -138,13 +149,8 @@ def _furthest_behind(found: Sequence[Distribution]) -> np.ndarray:
     for index, one in enumerate(found):
         steps = np.diff(np.searchsorted(values, one.values), prepend=0, append=len(values))
         excess = np.repeat(np.append(0.0, one.shares), steps)
-        np.maximum.at(behind[index], owner, np.subtract(shares, excess, out=excess))
-    return behind.T
-
-
-def _shares_above(lower: Distribution, higher: Distribution) -> tuple[float, float]:
-    """At the amount where the first is furthest behind. The smaller slice's values are enough to find it."""
-    amounts, inclusive = (lower.values, True) if len(lower) <= len(higher) else (higher.values, False)
-    own, other = (one.share_up_to(amounts, inclusive=inclusive) for one in (lower, higher))
-    widest = (own - other).round(12).argmax()
-    return 1 - own[widest], 1 - other[widest]
+        np.maximum.at(ahead[index], owner, np.subtract(shares, excess, out=excess))
+        # Of several amounts that are as wide, the lowest.
+        widest = np.flatnonzero(excess >= (ahead[index] - 1e-12).take(owner))
+        np.maximum.at(other[index], owner[widest], 1 - shares[widest])
+    return ahead, other

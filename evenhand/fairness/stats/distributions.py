@@ -1,5 +1,6 @@
 """A slice's distribution function, and how precisely it is known. Medians and distribution gaps are read from it."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -42,10 +43,6 @@ class Distribution:
 
     def __len__(self) -> int:
         return len(self.values)
-
-    def share_up_to(self, amounts: np.ndarray, *, inclusive: bool = True) -> np.ndarray:
-        passed = np.searchsorted(self.values, amounts, side="right" if inclusive else "left")
-        return np.where(passed > 0, self.shares[passed - 1], 0.0)
 
 
 _EMPTY = Distribution(np.zeros(0), np.zeros(0), np.zeros(0), 0.0, 0.0, 0.0, 1.0, 1.0, 0.0)
@@ -128,48 +125,37 @@ def _of_people(values: np.ndarray, weight: np.ndarray, numbers: np.ndarray) -> t
 
 @dataclass(frozen=True)
 class OfDistributions(Estimates):
-    """Estimates that are read from each slice's distribution.
+    """Estimates that are read from each slice's distribution, and keep its `weight` and `design`.
 
     Attributes:
-        curves: The distributions, as an array of objects.
         is_counted: Whether the rows are equal and independent, so that no variance had to be measured.
-        unknown: The share of each slice whose values are missing, and are taken at their worst.
     """
 
-    curves: np.ndarray
+    weight: np.ndarray
+    design: np.ndarray
     is_counted: np.ndarray
-    unknown: np.ndarray
 
     @staticmethod
     def fields_of(found: Sequence[Distribution], people: Predictions) -> dict[str, np.ndarray]:
-        curves = np.empty(len(found), dtype=object)
-        for index, one in enumerate(found):
-            curves[index] = one
-        return {
-            "size": np.array([one.cases for one in found], dtype=float),
-            "curves": curves,
-            "is_counted": np.full(len(found), people.weight is None and people.person is None),
-            "unknown": np.zeros(len(found)),
-        }
+        size, weight, design = np.array([(one.cases, one.weight, one.design) for one in found], dtype=float).T
+        is_counted = np.full(len(found), people.weight is None and people.person is None)
+        return {"size": size, "weight": weight, "design": design, "is_counted": is_counted}
 
     @property
     def is_thin(self) -> np.ndarray:
         return self.size < FEWEST_CASES - 1e-9
 
     @property
-    def weight(self) -> np.ndarray:
-        return np.array([one.weight for one in self.curves])
-
-    @property
     def answers(self) -> np.ndarray:
         """The number of independent yes-or-no answers that a slice's shares are as precise as."""
-        return np.asarray(self.size / [one.design for one in self.curves])
+        return np.asarray(self.size / self.design)
 
+    @abstractmethod
     def with_unknown(self, share: np.ndarray) -> Self:
-        return replace(self, unknown=share)
+        """Where this share of each slice has no value, and is taken at its worst."""
 
-    def critical(self, z: float) -> np.ndarray:
-        """For each slice: `z`, or Student's t where its variance was measured."""
+    def critical(self, z: np.ndarray | float) -> np.ndarray:
+        """For each slice, in the last axis: `z`, or Student's t where its variance was measured."""
         if self.is_counted.all():
-            return np.full(len(self), z)
+            return np.asarray(z + np.zeros(len(self)))
         return np.asarray(-special.stdtrit(np.maximum(self.size - 1, LEAST_FREEDOM), special.ndtr(-z)))

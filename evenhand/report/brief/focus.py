@@ -9,6 +9,7 @@ from evenhand.fairness.judging.checks import is_within
 from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
 from evenhand.fairness.results import (
     Audit,
+    BrokenPair,
     Check,
     Figure,
     Gap,
@@ -256,6 +257,10 @@ def _of_alarm(audit: Audit, requirement: RequirementResult, rule: Rule) -> Focus
         return None
     candidates = filter(None, (_of_entries(audit, part, pair, metric, entries, rule) for metric in rule.metrics))
     found = max(candidates, key=lambda one: one.difference, default=None)
+    if rule.is_of_pairs:
+        # A period keeps the figures of its clearest pair only.
+        found = _of_metrics(audit, part, pair, rule.metrics, rule)
+        return found and replace(found, earlier=None, period=alarm)
     return found and replace(found, earlier=None, is_sure=True, period=alarm)
 
 
@@ -288,7 +293,7 @@ def _anchored(focus: Focus, rule: Rule) -> Focus:
 
 
 def _of_metrics(
-    audit: Audit, part: Part, place: Check | RuleInPeriod, metrics: Sequence[str], rule: Rule
+    audit: Audit, part: Part, place: Check | RuleInPeriod | BrokenPair, metrics: Sequence[str], rule: Rule
 ) -> Focus | None:
     gaps = filter(None, (gap_entry(part["gaps"], metric, place["by"]) for metric in metrics))
     return _of_gaps(audit, [(place, part, gap) for gap in gaps], rule)

@@ -12,11 +12,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from evenhand.core.errors import InputError
 from evenhand.fairness.judging.checks import Comparisons
 from evenhand.fairness.results import BrokenPair, Place
 from evenhand.fairness.rules import Rule
+from evenhand.fairness.stats.distributions import OfDistributions
 from evenhand.fairness.stats.estimates import Estimates
 from evenhand.fairness.stats.means import Means
 from evenhand.fairness.stats.proportions import Proportions
@@ -32,6 +34,7 @@ FIRST_GUESSES = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95)
 MOST_AT_STAKE = 0.75
 _EDGE = 1e-3
 _TAIL_Z = 3.0
+_LADDER = np.arange(0, 8.1, 0.25)
 _MOST_LOG_PAYOFF, _MOST_CAPITAL = 200.0, 1e100
 
 
@@ -63,6 +66,18 @@ class Book:
         """One period. Each pair that `is_compared` first gets a `grant` of new capital."""
         is_first = not self.positions
         slices = self._register(names)
+        if isinstance(estimates, OfDistributions):
+            payoffs = first_payoffs = _tested_payoffs(estimates, bound)
+        else:
+            payoffs, first_payoffs = self._payoffs(slices, estimates, bound, is_first=is_first)
+        pairs = np.ix_(slices, slices)
+        won = (self.capital[pairs] * payoffs + grant * SHARES * first_payoffs).clip(max=_MOST_CAPITAL)
+        self.capital[pairs] = np.where(is_compared[..., None], won, self.capital[pairs])
+
+    def _payoffs(
+        self, slices: np.ndarray, estimates: Estimates, bound: Bound, *, is_first: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """On old capital and on new, with stakes that go by earlier periods. This one is then remembered too."""
         seen = Expected(estimates.value, _variance_of_a_case(estimates), estimates.size)
         is_new = self._remembered[slices] == 0
         expected = Expected(
@@ -75,11 +90,8 @@ class Book:
             guesses = FIRST_GUESSES if is_first else [self._expected.value[self._remembered > 0].mean()]
             guessed = (expected._replace(value=np.where(is_new, guess, expected.value)) for guess in guesses)
             payoffs, first_payoffs = np.mean([_exact_payoffs(seen, one, bound) for one in guessed], axis=0)
-
-        pairs = np.ix_(slices, slices)
-        won = (self.capital[pairs] * payoffs + grant * SHARES * first_payoffs).clip(max=_MOST_CAPITAL)
-        self.capital[pairs] = np.where(is_compared[..., None], won, self.capital[pairs])
         self._remember(slices, seen)
+        return payoffs, first_payoffs
 
     def _register(self, names: list[tuple[str, ...]]) -> np.ndarray:
         slices = np.array([self.positions.setdefault(name, len(self.positions)) for name in names])
@@ -169,6 +181,25 @@ def _normal_payoffs(seen: Expected, expected: Expected, bound: Bound) -> np.ndar
     variance = _variance(larger[:, None], larger, seen.size, bound)
     excess = bound.ratio * seen.value - bound.difference - seen.value[:, None]
     return np.exp((stakes * (excess[..., None] - stakes * variance[..., None] / 2)).clip(max=_MOST_LOG_PAYOFF))
+
+
+def _tested_payoffs(estimates: OfDistributions, bound: Bound) -> np.ndarray:
+    """For medians and distances, whose errors are not normal: a bet on the z up to which the bound is broken.
+
+    Each step of that pays what a normal bet would on average, over results that are as rare.
+    """
+    steps = np.zeros((len(estimates), len(estimates)), dtype=int)
+    for z in _LADDER:
+        if bound.ratio == 1:
+            is_broken = bound.difference < estimates.difference_floors(z).T
+        else:
+            is_broken = estimates.ratio_floors(z).T * bound.ratio > 1
+        if not is_broken.any():
+            break
+        steps += is_broken
+    edges = np.array([-np.inf, *_LADDER, np.inf])[:, None]
+    if_broken, if_met = (np.diff(special.ndtr(shift - edges), axis=0) for shift in (BOLDNESS, 0))
+    return np.asarray((if_broken / if_met)[steps])
 
 
 # One requirement's bets, over all that it compares.

@@ -14,7 +14,6 @@ from evenhand.fairness.analyses.periods.timeline import Timeline, examine_all_pe
 from evenhand.fairness.analysis import Analysis, AuditRows, Examine
 from evenhand.fairness.judging.checks import fails, is_within
 from evenhand.fairness.measuring.reference import in_the_datas_spelling
-from evenhand.fairness.metrics.catalogue import OF_ROWS
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.rejudging import finding_of
 from evenhand.fairness.results import Audit, Period, RequirementResult, RuleInPeriod, Watch
@@ -78,9 +77,6 @@ class Periods(Analysis):
         return replace(people, period=periods, every=every)
 
     def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
-        for one in spec.require:
-            if parse_rule(one.rule).metrics[0] in OF_ROWS:
-                raise InputError(f"the requirement {one.rule!r} can't be watched over periods.")
         audit, doubts = examine_all_periods(rows, spec, inner)
         audit, of_periods = _with_periods(audit, rows.independent(spec), rows.against, spec)
         return audit, [*of_periods, *doubts]
