@@ -11,7 +11,7 @@ from evenhand.fairness.metrics.catalogue import IMPACT_RATIOS, METRICS
 from evenhand.fairness.results import Audit, Figure, PairName, Part, Period, Slice, SliceResult
 from evenhand.fairness.slicing import NAMED, slice_name
 from evenhand.report.favourable import as_shown
-from evenhand.report.parts import available, key_metrics, of_slices, slice_entry, slices_by
+from evenhand.report.parts import available, finest_grouping, key_metrics, of_slices, slice_entry, slices_by
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -20,17 +20,13 @@ if TYPE_CHECKING:
 MOST_PANELS = 3
 
 
-def _finest_grouping(audit: Audit) -> list[str]:
-    return audit["sensitive"] or [NAMED]
-
-
 def _with_values(part: Part) -> list[str]:
     metrics = of_slices(available(part))
     return metrics + [ratio for ratio, metric in IMPACT_RATIOS.items() if metric in metrics]
 
 
 def group_frame(audit: Audit) -> pd.DataFrame:
-    by = _finest_grouping(audit)
+    by = finest_grouping(audit)
 
     def of(part: Part) -> pd.DataFrame:
         metrics = _with_values(part)
@@ -64,7 +60,7 @@ def plot(
     if unknown := [name for name in names if name not in _with_values(part)]:
         raise InputError(f"this report has no {unknown[0]!r}. {did_you_mean(unknown[0], _with_values(part))}")
     chosen = {find_attribute(name, [*audit["sensitive"], NAMED]) for name in _listed(by)}
-    grouping = [name for name in (*audit["sensitive"], NAMED) if name in chosen] or _finest_grouping(audit)
+    grouping = [name for name in (*audit["sensitive"], NAMED) if name in chosen] or finest_grouping(audit)
     if not (entries := slices_by(part, grouping)):
         raise InputError("this report has no such groups to plot.")
     models = {"before": part["against"], "after": part} if "against" in part else {"": part}

@@ -24,6 +24,7 @@ from evenhand.fairness.results import (
     Summary,
 )
 from evenhand.fairness.rules import parse_rule
+from evenhand.fairness.slicing import NAMED
 from evenhand.messages.notice import Notice, restored
 
 # A part of the audit, and where it lies in words, such as "within nurse". That is empty for the whole.
@@ -83,6 +84,10 @@ def place_of(check: Check | BrokenPair | RuleInPeriod, *, with_estimate: bool = 
     if with_estimate and (estimate := check.get("estimate")):
         words.append(f"({estimate} estimate)")
     return " ".join(words)
+
+
+def finest_grouping(audit: Audit) -> list[str]:
+    return audit["sensitive"] or [NAMED]
 
 
 def available(part: Summary) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from evenhand.fairness.predictions import OFFERS
-from evenhand.fairness.results import Audit, BrokenPair, Check, Slice, SliceResult
+from evenhand.fairness.results import Audit, BrokenPair, Check, Report, Slice, SliceResult
 from evenhand.report.brief.focus import Focus
 from evenhand.report.favourable import RATE
 from evenhand.report.parts import only_the_place, place_of
@@ -81,7 +81,8 @@ def people(audit: Audit, count: float) -> str:
     """Such as "1,240 people". One person's several rows are not several people."""
     one, several = ("row", "rows") if audit["clustered"] else ("person", "people")
     if "lists" in audit:
-        one, several = "candidate", "candidates"
+        is_of_items = cast(Report, audit).get("provenance", {}).get("parameters", {}).get("categories_in")
+        one, several = ("item", "items") if is_of_items else ("candidate", "candidates")
     if "text" in audit:
         one, several = "text", "texts"
     return f"{count:,.0f} {one if round(count) == 1 else several}"

@@ -7,7 +7,7 @@ from evenhand.core.errors import counted
 from evenhand.fairness.metrics.catalogue import is_felt
 from evenhand.fairness.results import Audit, Interval, Part, excludes_zero, find_gap, find_parity
 from evenhand.messages.numbers import number
-from evenhand.report.parts import Placed, key_metrics, parts, pooled_parts
+from evenhand.report.parts import Placed, finest_grouping, key_metrics, parts, pooled_parts
 from evenhand.report.sentences.analyses import in_words
 from evenhand.report.wording import TITLES, Terms, amount, group, interval, sentence_case, series
 
@@ -52,7 +52,7 @@ def _gap_changes(audit: Audit) -> Iterator[_GapChange]:
     for place, part in _compared(audit):
         for gap in part["changes"]["gaps"]:
             change = gap["range"]
-            if change["value"] is not None and (gap["by"] == audit["sensitive"] or excludes_zero(change)):
+            if change["value"] is not None and (gap["by"] == finest_grouping(audit) or excludes_zero(change)):
                 yield _GapChange(place, part, gap["metric"], gap["by"], change)
 
 
@@ -96,8 +96,8 @@ def widened(audit: Audit) -> dict[str, float]:
     growth: dict[str, float] = {}
     of_all_rows = {place: part for place, part in pooled_parts(audit) if "changes" in part}
     for place, part in of_all_rows.items():
-        old = find_parity(part["against"], audit["sensitive"])["equalised_odds"]["difference"]["value"]
-        new = find_parity(part, audit["sensitive"])["equalised_odds"]["difference"]["value"]
+        old = find_parity(part["against"], finest_grouping(audit))["equalised_odds"]["difference"]["value"]
+        new = find_parity(part, finest_grouping(audit))["equalised_odds"]["difference"]["value"]
         if old is not None and new is not None:
             growth[terms.title("equalised_odds", place)] = new - old
     for found in _gap_changes(audit):
