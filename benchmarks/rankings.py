@@ -58,7 +58,7 @@ def vacancies(
 
 
 def catalogue(lists: int, length: int = 50, items: int = 30_000, genres: int = 6, seed: int = 0) -> pd.DataFrame:
-    """Each person's candidates from a catalogue in which an item has one to three genres, some more liked than others."""
+    """Each person's candidates from a catalogue in which an item has one genre or more. Some are more liked."""
     rng = np.random.default_rng(seed)
     known = np.random.default_rng(0)
     member = known.random((items, genres)) < 0.15
@@ -149,7 +149,7 @@ def _cases(lists: int, seed: int) -> Iterator[tuple[str, pd.DataFrame, str, int 
 
 
 def optimum() -> None:
-    """On 1,000 new lists, against the programme that is solved on those very lists at the ratio that the offsets reach."""
+    """On 1,000 new lists, against the programme for those very lists at the ratio that the offsets reach."""
     found: dict[str, list[tuple[float, ...]]] = {}
     for seed in SEEDS:
         for name, rows, rule, top_k in _cases(5000, seed):
@@ -193,7 +193,7 @@ def _best_mixture(runs: np.ndarray, ratio: float, column: int) -> float:
 
 
 def peer() -> None:
-    """DetConstSort is tried on the new lists themselves with many target shares, and gets the best at the same ratio."""
+    """DetConstSort is tried on the new lists with many target shares, and gets the best at the same ratio."""
     cases = {
         "2 groups": ((0, 0.8), 0.0),
         "4 groups": ((0, 0.4, 0.9, 1.2), 0.0),

@@ -34,7 +34,8 @@ def init(
     csv: Annotated[Path, Option(metavar="FILE", help="A table in any format, or a folder of them.")],
     label: Annotated[str | None, _column("The true outcome, to be predicted; for a recommender, the reward.")] = None,
     track: Annotated[
-        list[str] | None, Option(metavar="NAME", help=f"Any of {', '.join(TRACKS)}. The first by default.")
+        list[str] | None,
+        Option(metavar="NAME", help=f"Any of {', '.join(TRACKS)}. The first by default, or with --query the second."),
     ] = None,
     model: Annotated[
         str | None,
@@ -62,6 +63,11 @@ def init(
     bins: Annotated[
         list[str] | None, Option(metavar="COL[=EDGE,...]", help="Cut a number into bands; thirds without edges.")
     ] = None,
+    receiver: Annotated[str | None, _column("In ranked lists, the group of whoever receives the list.")] = None,
+    item: Annotated[str | None, _column("What is ranked; ties are drawn by its name.")] = None,
+    use_attribute: Annotated[
+        bool, Option("--use-attribute", help="Let the repair of ranked lists go by each person's group.")
+    ] = False,
     text: Annotated[str | None, _column("The texts, for the text track.")] = None,
     action: Annotated[str | None, _column("What was offered or chosen, for the recommender.")] = None,
     propensity: Annotated[str | None, _column("The chance with which a log's action was offered.")] = None,
@@ -92,7 +98,7 @@ def init(
     try:
         with importing_from(groups.parent if groups else Path()):
             request = InitOptions.of(options.audit_keys(of_the_audit), **own)
-            created = create_project(folder, track or ["tabular"], request)
+            created = create_project(folder, track or ["ranking" if "query" in request.audit else "tabular"], request)
     except InputError as error:
         raise InputError(_with_options(str(error))) from None
     _show_created(folder, created)

@@ -22,6 +22,7 @@ class DataKind(NamedTuple):
 
 
 LABELLED = DataKind("evenhand.tabular.dataset:LabelledSpec", "evenhand.tabular.dataset:prepare", ("label", "sensitive"))
+LISTS = DataKind("evenhand.tabular.ranking.dataset:ListsSpec", "evenhand.tabular.ranking.dataset:prepare", ())
 OFFERS = DataKind("evenhand.recommend.dataset:OfferSpec", "evenhand.recommend.dataset:prepare", ("action", "sensitive"))
 TEXTS = DataKind("evenhand.text.dataset:TextSpec", "evenhand.text.dataset:prepare", ("text",))
 CASES = DataKind("evenhand.llm.settings:CaseSpec", "evenhand.llm.cases:read_cases", ())
@@ -54,6 +55,8 @@ class Track:
         section: What makes its part of the report from its results. The default shows the audit in its details.
         extra: The package's extra that it needs.
         ranked: How its experiments are compared.
+        template: For a track that the demonstration does not run: the file in project/templates/ with its stages
+            and its settings.
         folder: A folder for the user's own files, and the note that `init` leaves there.
     """
 
@@ -65,6 +68,7 @@ class Track:
     section: str = "evenhand.report.section:AuditSection"
     extra: str | None = None
     ranked: Ranked | None = None
+    template: str | None = None
     folder: tuple[Path, str] | None = None
 
     @property
@@ -121,6 +125,15 @@ TABULAR = Track(
     section="evenhand.report.tracks.tabular.section:tabular_section",
     ranked=Ranked("reweighted", "accuracy", "bpsn_range"),
 )
+RANKING = Track(
+    "ranking",
+    "Ranked lists",
+    settings="evenhand.tabular.ranking.settings:RankingParams",
+    data=LISTS,
+    section="evenhand.report.tracks.ranking:RankingSection",
+    ranked=Ranked("delivered", "ndcg", "exposure_range"),
+    template="ranking.yaml",
+)
 RECOMMEND = Track(
     "recommend",
     "Recommender",
@@ -167,6 +180,7 @@ AUDIT = Track(
 # In the order of the report.
 _TRACKS = [
     TABULAR,
+    RANKING,
     RECOMMEND,
     TEXT,
     LLM,

@@ -23,8 +23,8 @@ def scores_stand_for_relevance() -> str:
 @Kind
 def people_on_both_sides(column: str) -> str:
     return (
-        f"The people in {column!r} link so many lists that they can't be held out whole. Whole lists are, so some people "
-        "are on both sides. The intervals allow for those who recur."
+        f"The people in {column!r} link so many lists that they can't be held out whole. Whole lists are, so some "
+        "people are on both sides. The intervals allow for those who recur."
     )
 
 
@@ -61,8 +61,8 @@ def offsets_of_categories(column: str) -> str:
 @Kind
 def offsets_go_by(columns: list[str]) -> str:
     return (
-        f"The lists were repaired, and go by {listing(columns)}. If that is a protected attribute of people, ranking by "
-        "it is often unlawful."
+        f"The lists were repaired, and go by {listing(columns)}. If that is a protected attribute of people, ranking "
+        "by it is often unlawful."
     )
 
 
@@ -89,3 +89,11 @@ def guesses_fall_short(auc: float) -> str:
 @Kind
 def lists_in_one_batch(columns: list[str]) -> str:
     return f"Give the file whole lists in one batch, with {listing(columns)} as text, written as in your table."
+
+
+@Kind
+def order_given(column: str, is_unseen: bool) -> str:
+    seen = (
+        "its owner states that it saw none of these lists" if is_unseen else "it may have been trained on these lists"
+    )
+    return f"the model behind {column!r} was not retrained, and {seen}."

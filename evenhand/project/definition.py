@@ -58,16 +58,21 @@ def pipeline_for(tracks: Sequence[Track], *, mitigates: bool = True, monitors: b
         page = stages["simulate_page"]
         page["metrics"] = [page["outs"].pop()]
     for track in tracks:
-        if track.run:
-            stages.insert(len(stages) - len(_JOINING_STAGES), track.name, _stage_of_one_step(track))
-            for name in _JOINING_STAGES:
-                stages[name]["deps"] += [track.page.as_posix(), track.results.as_posix()]
-    plots = pipeline.content["plots"]
-    pipeline.content["plots"] = [plot for plot in plots if not any(path in str(plot) for path in gone)]
+        own = {track.name: _stage_of_one_step(track)} if track.run else _template_of(track).get("stages", {})
+        for name, stage in own.items():
+            stages.insert(len(stages) - len(_JOINING_STAGES), name, stage)
+        for name in _JOINING_STAGES if own else ():
+            stages[name]["deps"] += [track.page.as_posix(), track.results.as_posix()]
+    plots = [plot for plot in pipeline.content["plots"] if not any(path in str(plot) for path in gone)]
+    pipeline.content["plots"] = plots + [plot for track in tracks for plot in _template_of(track).get("plots", [])]
     if AUDIT in tracks:
         trend = {"template": _TREND_TEMPLATE.as_posix(), "x": "period", "y": {_TREND: "value"}}
         pipeline.content["plots"].append({"Audit over time": trend})
     return pipeline
+
+
+def _template_of(track: Track) -> Any:
+    return EditedYaml(Path(__file__).with_name("templates") / track.template).content if track.template else {}
 
 
 def params_for(tracks: Sequence[Track], changes: Mapping[str, object]) -> EditedYaml:
@@ -77,6 +82,8 @@ def params_for(tracks: Sequence[Track], changes: Mapping[str, object]) -> Edited
     for track in TRACKS.values():
         if track not in tracks:
             content.pop(track.name, None)
+        elif track.template:
+            content[track.name] = _template_of(track)["params"]
         elif track.run:
             content[track.name] = import_object(track.settings).model_construct().model_dump(mode="json")
     for path, value in changes.items():

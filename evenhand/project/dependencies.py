@@ -8,6 +8,7 @@ import ast
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from sysconfig import get_path
@@ -210,8 +211,8 @@ def _beside_the_audited(params: Params) -> Iterable[Path]:
     return [*_paths([setting(keys, "data"), setting(keys, "against")], Path()), *metric_files(keys)]
 
 
-def _classifier(params: Params) -> Iterable[Path]:
-    model = setting(params, "tabular", "model")
+def _classifier(params: Params, track: str = "tabular") -> Iterable[Path]:
+    model = setting(params, track, "model")
     # A score is a column's name, and a model's file is no module, whatever else is called so.
     texts = _texts([setting(model, key) for key in ("class", "params", "files")])
     return [path for one in texts for path in _free_form(one, Path(), *["models"] * (not one.endswith(MODEL_SUFFIXES)))]
@@ -244,6 +245,9 @@ FINDERS: dict[str, list[Finder]] = {
     "tabular_evaluate": [_classifier, _objective, _metrics("tabular")],
     "tabular_monitor": [data_set_files("tabular"), _classifier, _metrics("tabular")],
     "tabular_challenger": [_classifier, _objective],
+    "ranking_prepare": [data_set_files("ranking")],
+    "ranking_train": [partial(_classifier, track="ranking"), _metrics("ranking")],
+    "ranking_evaluate": [_metrics("ranking")],
     "recommend_prepare": [data_set_files("recommend")],
     "recommend_evaluate": [_metrics("recommend")],
     "text_prepare": [data_set_files("text")],

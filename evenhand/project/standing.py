@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from evenhand.core import storage
 from evenhand.core.model_store import MANIFEST_FILE
 from evenhand.core.results import TrackResults, Verdict
-from evenhand.core.tracks import TABULAR
+from evenhand.core.tracks import RANKING, TABULAR
 from evenhand.messages.notice import Notice
 from evenhand.project import staleness
 from evenhand.report.deployed import Monitoring
 from evenhand.report.files import read_report
 from evenhand.tabular.export.rows import project_of
 from evenhand.tabular.outputs import REPORT_FILE
+from evenhand.tabular.ranking.results import DELIVERED
 
 
 class Standing(NamedTuple):
@@ -27,6 +28,16 @@ def standing_of(folder: Path) -> Standing:
     if (project := project_of(folder)) and (path := project / TABULAR.results).is_file():
         results = TrackResults.load(path)
         return Standing(_verdict_in(results, path, folder), staleness.of_results(results, path))
+    place = folder.resolve()
+    if (
+        len(place.parents) > 2
+        and (project := place.parents[2]) / DELIVERED == place
+        and (project / RANKING.results).is_file()
+    ):
+        results = TrackResults.load(path := project / RANKING.results)
+        return Standing(
+            None if results.is_shut else results.details["audit"]["verdict"], staleness.of_results(results, path)
+        )
     if "repair" in storage.json_in(folder / MANIFEST_FILE) and (path := folder / REPORT_FILE).is_file():
         report = read_report(path)
         return Standing(report["verdict"], staleness.of_report(report, path))

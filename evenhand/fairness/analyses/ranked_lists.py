@@ -38,7 +38,7 @@ class RankedLists(Analysis):
         _refuse_lists_without_rivals(people, table, str(spec.query))
         if name := attribute_of_categories(table, spec):
             table.note(said.attribute_holds_categories(name))
-            return replace(people, attributes={}, named=read_item_categories(table, name))
+            return replace(people, named=read_item_categories(table, name))
         return people
 
     def examine(self, rows: AuditRows, spec: AuditSpec, inner: Examine) -> Examined:
@@ -58,7 +58,7 @@ class Categories(Analysis):
 def attribute_of_categories(table: Table, spec: AuditSpec) -> str | None:
     """The only attribute, if its cells list several values, and no setting takes each cell for one group."""
     is_spoken_of = spec.merge or spec.bins or spec.reference or spec.exclude or any(r.attributes for r in spec.require)
-    if len(spec.sensitive) != 1 or spec.groups or spec.categories_in or is_spoken_of:
+    if not spec.query or len(spec.sensitive) != 1 or spec.groups or spec.categories_in or is_spoken_of:
         return None
     name = spec.sensitive[0]
     return name if any(SEPARATOR in text for text in distinct(table, name)[1]) else None

@@ -14,6 +14,7 @@ from evenhand.data.columns.labels import Sides, as_word, sides_of
 from evenhand.data.columns.numbers import read_numbers, read_quantities, read_weights
 from evenhand.data.table import Table
 from evenhand.fairness.analyses.ranked_lists import (
+    attribute_of_categories,
     has_graded_relevance,
     read_ranks,
     read_relevance,
@@ -138,7 +139,7 @@ def read_people(table: Table, spec: AuditSpec) -> Predictions:
             f"`merge` or `bins` names {listing(sorted(unused))}, which is not a sensitive column, label or decision."
         )
     predictions = Predictions(
-        read_attributes(table, spec.known_attributes, spec),
+        read_attributes(table, [] if attribute_of_categories(table, spec) else spec.known_attributes, spec),
         weight=read_weights(table, spec.weight) if spec.weight else None,
         person=read_identifiers(table, [spec.person]) if spec.person else None,
     )

@@ -15,7 +15,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from evenhand.core.errors import InputError
-from evenhand.fairness.forecast import Compared, Outlook, comparisons, foreseeable, outlook
+from evenhand.fairness.forecast import Compared, Outlook, comparisons, outlook
 from evenhand.fairness.judging.requirements import Case, judge
 from evenhand.fairness.judging.scopes import measure_rows
 from evenhand.fairness.measuring.incomplete import lacking
@@ -87,9 +87,15 @@ class Tried(NamedTuple):
 
 
 class Learner:
-    """From lists that the model was not trained on, for an audit of `audit_rows` by the `spec`."""
+    """From lists that the model was not trained on, for an audit of `audit_rows` by the `spec`.
 
-    def __init__(self, lists: Lists, spec: AuditSpec, audit_rows: int, settings: RepairSettings) -> None:
+    Unless it `corrects`, its path has only the model as it is.
+    """
+
+    def __init__(
+        self, lists: Lists, spec: AuditSpec, audit_rows: int, settings: RepairSettings, *, corrects: bool = True
+    ) -> None:
+        self._corrects = corrects
         self.lists = lists = lists.take(lists.sample(settings.seed))
         self.quality = Quality(lists)
         self._spec, self._audit_rows, self._settings = spec, audit_rows, settings
@@ -155,7 +161,9 @@ class Learner:
     def path(self) -> list[np.ndarray]:
         """Each correction's weights, from the strongest down to none at all."""
         steered = self._steered(self.unchanged.compared)
-        if not steered or (outlook(steered).margin >= AMPLE and self._passes_as_it_is()):
+        if not (steered and self._corrects) or (
+            outlook(steered).margin >= AMPLE and _passes_in_full(self.lists.before, self._spec)
+        ):
             return [np.zeros(0)]
         # The matrices are too small for threads to pay.
         with threadpool_limits(1):
@@ -165,10 +173,6 @@ class Learner:
             if not np.array_equal(weaker, stronger):
                 path += list(np.linspace(weaker, stronger, steps + 1)[1:])
         return self._affordable(path)[::-1]
-
-    def _passes_as_it_is(self) -> bool:
-        cases = first_answers(self.lists.before, foreseeable(self._spec))
-        return all(one.result["verdict"] != "pass" or outcome_in_full(one).verdict == "pass" for one in cases)
 
     def _knots(self, steered: list[Compared]) -> Iterator[tuple[np.ndarray, int]]:
         """Ever stronger, for as long as the margin is within reach and worth its cost."""
@@ -251,4 +255,13 @@ def choose(learner: Learner, held_out: Lists, spec: AuditSpec, stands: Callable[
     walk = weaken(passes, range(len(path)))
     weakest = int(walk.strength)
     back = np.geomspace(1, weakest + 1, STRONGER_TRIES + 1).round().astype(int) - 1 if walk.passed else []
-    return next(filter(stands, map(chosen, dict.fromkeys(weakest - one for one in back))), None) or chosen(weakest)
+    steps = list(dict.fromkeys(weakest - one for one in back))
+    # The doubts about single lists are the likely ones, and are quicker to try by themselves.
+    likely = (step for step in steps if len(steps) == 1 or _passes_in_full(held_out.predictions(at(step)[2]), spec))
+    return next(filter(stands, map(chosen, likely)), None) or chosen(weakest)
+
+
+def _passes_in_full(people: Predictions, spec: AuditSpec) -> bool:
+    """Whether no single list or stratum stands against a rule that is met over all."""
+    cases = first_answers(people, spec)
+    return all(one.result["verdict"] != "pass" or outcome_in_full(one).verdict == "pass" for one in cases)

@@ -70,12 +70,12 @@ class Lists:
         people, score, lot = self.people.take(rows), self.score[rows], self.lot[rows]
         return Lists(people, score, lot, self.shortlist, self.told[rows], features, hidden)
 
-    def sample(self, seed: int) -> np.ndarray:
+    def sample(self, seed: int, most: int = MOST_ROWS) -> np.ndarray:
         """The rows of as many lists as are worth learning from."""
         assert self.people.query is not None
         query = np.unique(self.people.query, return_inverse=True)[1]
         order = np.random.default_rng(seed).permutation(query.max() + 1)
-        count = max(int(np.searchsorted(np.cumsum(np.bincount(query)[order]), MOST_ROWS, "right")), FEWEST_LISTS)
+        count = max(int(np.searchsorted(np.cumsum(np.bincount(query)[order]), most, "right")), FEWEST_LISTS)
         return np.flatnonzero(np.isin(query, order[:count]))
 
     def exposure(self, ahead: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a repair does to the scores of ranked lists. Stored models hold `Offsets`, so its fields must stay as they are."""
+"""What a repair does to the scores of ranked lists. Stored models hold `Offsets`, so its fields must stay."""
 
 from dataclasses import dataclass
 

@@ -78,7 +78,14 @@ class Quality:
         return float(np.average(values, weights=self.weight)) if self.weight.any() else np.nan
 
     def ndcg(self, ahead: np.ndarray) -> float:
-        return self.mean(self.of(self._lists.places_of(ahead)).ndcg)
+        return float(self._worth @ (self._lists.exposure(ahead) * (ahead < self._k)))
+
+    @cached_property
+    def _worth(self) -> np.ndarray:
+        """What each row's exposure adds to the mean NDCG."""
+        by_list = np.zeros(len(self._lists.sorter.lengths))
+        by_list[self.counted] = self.weight / self._ideal / (self.weight.sum() or 1)
+        return self._gain * by_list[self._lists.query]
 
     def skill_kept(self, ndcg: float) -> float:
         """The share that is left of what the model's order gains over a random one. Nothing is left of no gain."""

@@ -11,7 +11,7 @@ from ruamel.yaml import CommentedMap
 from evenhand.core.errors import InputError
 from evenhand.core.options import Option, Use, by_section, options_of
 from evenhand.core.plugins import import_object
-from evenhand.core.tracks import TABULAR, Track
+from evenhand.core.tracks import RANKING, TABULAR, Track
 from evenhand.fairness.groups_file import parse_keys, parse_spec
 from evenhand.fairness.spec import AuditSpec, DecisionSettings, TrackAudit
 from evenhand.fairness.track import audit_files
@@ -43,7 +43,7 @@ def place(track: Track, options: InitOptions, *, beside_audit_track: bool = Fals
     for key, value in options.audit.items():
         if key in of_the_data and key not in SHARED:
             placed.data_set[key] = value
-        elif (key in SHARED and (key != "score" or track == TABULAR)) or key in of_the_data:
+        elif (key in SHARED and (key != "score" or track in (TABULAR, RANKING))) or key in of_the_data:
             # `Drafter` looks at these first.
             continue
         elif key in own:

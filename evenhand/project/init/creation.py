@@ -17,6 +17,7 @@ from evenhand.core.tracks import (
     DATA,
     FEEDBACK_SHEETS,
     LLM,
+    RANKING,
     RECOMMEND,
     SIMULATE,
     SIMULATION_FILES,
@@ -36,7 +37,7 @@ from evenhand.messages.notice import option
 from evenhand.project import audited_data, plots
 from evenhand.project.definition import params_for, pipeline_for
 from evenhand.project.dependencies import metric_files
-from evenhand.project.init import audits, labels, language_models, own_model
+from evenhand.project.init import audits, labels, language_models, lists, own_model
 from evenhand.project.init.drafts import Drafter, Keys
 from evenhand.project.init.options import Inferences, InitOptions
 from evenhand.project.init.plan import Plan, carry_out, name_of_copy
@@ -55,6 +56,11 @@ _COMMENTS = {
     "drop": "not features",
     "features": "all that the model sees",
     "keep": "features, although they look like an identifier or a protected attribute",
+    "query": "one list's rows stay in one split",
+    "rank": "each row's place in its list, from a model that stays elsewhere",
+    "categories_in": "the items' categories, as in Action|Drama",
+    "receiver": "the group of whoever receives the list",
+    "item": "what is ranked",
     "match": "rows that share this value are one case",
     "vary": "each case is asked once for every combination",
     "person": "one person's rows stay in one split",
@@ -105,6 +111,10 @@ def create_project(folder: Path, track_names: Sequence[str], options: InitOption
         _plan_language_model(plan, tracks, names[LLM], options)
     elif idle := [name for name in language_models.OWN_OPTIONS if getattr(options, name)]:
         raise InputError(f"{option(idle[0])} is for language models. Give --track {LLM.name}.")
+    elif RANKING in tracks:
+        _plan_lists(plan, tracks, names[RANKING], options, repository)
+    elif idle := [name for name in lists.OWN_OPTIONS if getattr(options, name)]:
+        raise InputError(f"{option(idle[0])} is for the {RANKING.name} track, whose lists --query names.")
     elif tracks != [AUDIT]:
         _plan_training(plan, tracks, names, options, repository)
     if AUDIT in tracks:
@@ -151,21 +161,10 @@ def _plan_training(
         plan.changes |= {} if options.label else {"text.baseline.num_epochs": 0}
     drafter = Drafter(table, options)
     plan.inferences = drafter.inferences
-    can_grow = bool(options.csv.is_dir() or options.date or "period" in options.audit)
-    path = _ROWS if can_grow else name_of_copy(options.csv)
     drafts = {}
-    for track in names:
+    for track, name in names.items():
         drafter.options = own.options if track == TABULAR else options
-        drafts[track] = drafter.draft(track, placed[track]) | {"path": path}
-    for name in names.values():
-        if can_grow:
-            plan.add_rows(DATA / name / path, options.csv)
-            plan.growing.append(DATA / name / path)
-            # A month that is copied beside the folder must not get into git.
-            plan.texts[DATA / name / ".gitignore"] = f"/*\n!/.gitignore\n!/{SPEC_FILE}\n!/*.dvc\n"
-        else:
-            plan.copies[DATA / name / path] = options.csv
-            plan.for_dvc.append(DATA / name / path)
+        drafts[track] = drafter.draft(track, placed[track]) | {"path": _add_data(plan, name, options)}
     if options.items:
         items = _with_items_copied(options.items, drafts, names)
         plan.copies |= items
@@ -184,7 +183,30 @@ def _plan_training(
         plan.changes |= labels.first_settings(drafter.table, drafts[TABULAR]["label"])
     elif options.task == "regression":
         raise InputError("--task regression is for the tabular and audit tracks.")
-    plan.changes |= {"tabular.model": own.model} if own.model else {}
+    _add_model(plan, TABULAR, own, repository)
+    for track, (_, decision, audit) in placed.items():
+        if decision and is_numeric:
+            raise InputError(f"{option(next(iter(decision)))} is for a yes-or-no decision, and the label is a number.")
+        plan.changes |= {f"{track.name}.decision.{key}": value for key, value in decision.items()}
+        plan.audits[track] = audit
+
+
+def _add_data(plan: Plan, name: str, options: InitOptions) -> str:
+    """Copies the rows into the data set's folder, and returns their path there."""
+    if not (options.csv.is_dir() or options.date or "period" in options.audit):
+        copy = DATA / name / name_of_copy(options.csv)
+        plan.copies[copy] = options.csv
+        plan.for_dvc.append(copy)
+        return copy.name
+    plan.add_rows(DATA / name / _ROWS, options.csv)
+    plan.growing.append(DATA / name / _ROWS)
+    # A month that is copied beside the folder must not get into git.
+    plan.texts[DATA / name / ".gitignore"] = f"/*\n!/.gitignore\n!/{SPEC_FILE}\n!/*.dvc\n"
+    return _ROWS
+
+
+def _add_model(plan: Plan, track: Track, own: own_model.Brought, repository: Repository) -> None:
+    plan.changes |= {f"{track.name}.model": own.model} if own.model else {}
     for place, source in own.copies.items():
         if not ((repository.folder / place).resolve() == source.resolve() and repository.is_versioned(place)):
             plan.copies[place] = source
@@ -192,11 +214,20 @@ def _plan_training(
             plan.for_dvc += [place] * (place.suffix != ".py")
     plan.inferences.inferred += own.inferences.inferred
     plan.inferences.warnings += own.inferences.warnings
-    for track, (_, decision, audit) in placed.items():
-        if decision and is_numeric:
-            raise InputError(f"{option(next(iter(decision)))} is for a yes-or-no decision, and the label is a number.")
-        plan.changes |= {f"{track.name}.decision.{key}": value for key, value in decision.items()}
-        plan.audits[track] = audit
+
+
+def _plan_lists(plan: Plan, tracks: Sequence[Track], name: str, options: InitOptions, repository: Repository) -> None:
+    if others := [track.name for track in tracks if track not in (RANKING, AUDIT)]:
+        raise InputError(
+            f"the {RANKING.name} track reads lists, which {others[0]} does not. Give each its own project."
+        )
+    placed = audits.place(RANKING, options, beside_audit_track=AUDIT in tracks)
+    table = refuse_idle_options(read_whole([options.csv], options.reading))
+    draft = lists.draft(table, options, placed, plan.inferences)
+    plan.texts[DATA / name / SPEC_FILE] = _spec_text(draft.keys | {"path": _add_data(plan, name, options)}, RANKING)
+    plan.changes |= {f"{RANKING.name}.{key}": value for key, value in {"dataset": name, **draft.changes}.items()}
+    plan.audits[RANKING] = draft.audit
+    _add_model(plan, RANKING, draft.brought, repository)
 
 
 def _plan_language_model(plan: Plan, tracks: Sequence[Track], name: str, options: InitOptions) -> None:

@@ -58,7 +58,7 @@ class Drafter:
             raise InputError(f"the {track.name} track needs --{absent[0]}. The columns are {columns}.")
         placed = placed or Placed({}, {}, {})
         keys: Keys = {"path": options.csv.name or ".", **options.reading.model_dump(exclude_defaults=True)}
-        grouping = self._grouping()
+        grouping = self.grouping()
         regrouping = config.parse(Regrouping, grouping, "options")
         keys |= {LABELLED: self._labelled, OFFERS: self._offers, TEXTS: self._texts}[kind](regrouping)
         keys |= {"sensitive": self._columns(*options.sensitive), **grouping}
@@ -78,7 +78,7 @@ class Drafter:
     def _columns(self, *names: str | None) -> list[str]:
         return [self.table.column(name) for name in names if name]
 
-    def _grouping(self) -> Keys:
+    def grouping(self) -> Keys:
         bins = dict(self.bins)
         for name in self._columns(*self.options.sensitive):
             if name in (*self.categorical, *self.merge, *bins):
@@ -104,10 +104,10 @@ class Drafter:
     def _labelled(self, regrouping: Regrouping) -> Keys:
         options = self.options
         keys = self._outcome(regrouping)
-        chosen, features = self._features(options.weight)
+        chosen, features = self.features(options.weight)
         if not options.weight and (weights := list(filter(is_named_like_a_weight, features))):
             self.inferences.warn(f"{weights[0]!r} is a feature. If it weighs the rows, set `weight` to it.")
-        return keys | {"weight": self._column(options.weight), **chosen, "categorical": self._coded(features)}
+        return keys | {"weight": self._column(options.weight), **chosen, "categorical": self.coded(features)}
 
     def _outcome(self, regrouping: Regrouping) -> Keys:
         options = self.options
@@ -142,7 +142,7 @@ class Drafter:
                 )
         items = draft_items(self.table, options, self.inferences)
         of_items = [] if options.items else [options.item_name, options.item_category]
-        chosen, features = self._features(options.action, options.propensity, options.position, *of_items)
+        chosen, features = self.features(options.action, options.propensity, options.position, *of_items)
         if options.label and (
             places := [name for name in features if column_key(name) in ("position", "slot", "rank")]
         ):
@@ -152,7 +152,7 @@ class Drafter:
         propensity = self._column(options.propensity)
         if options.label and not propensity:
             propensity = find_propensity(self.table, self._unexplained(features), self.inferences)
-        coded = self._coded([name for name in features if name != propensity])
+        coded = self.coded([name for name in features if name != propensity])
         chosen |= {key: [name for name in chosen[key] if name != propensity] for key in ("features", "keep")}
         keys |= {"propensity": propensity, "position": self._column(options.position)}
         return keys | {"items": items, **chosen, "categorical": coded}
@@ -172,7 +172,7 @@ class Drafter:
             self.inferences.warn(f"nothing says which of {listing(label.values)} is positive. Set `positive` to it.")
         return keys | {"favourable": options.favourable}
 
-    def _features(self, *own_roles: str | None) -> tuple[Keys, list[str]]:
+    def features(self, *own_roles: str | None) -> tuple[Keys, list[str]]:
         """The keys that choose the features, and those. A column with a role in another track only is dropped."""
         options, table = self.options, self.table
         roles = self._columns(options.label, options.person, options.date, *options.sensitive, *own_roles)
@@ -234,7 +234,7 @@ class Drafter:
         """Those of which no option says what they hold."""
         return [name for name in names if name not in {*self.categorical, *self.numeric, *self.bins, *self.merge}]
 
-    def _coded(self, features: list[str]) -> list[str]:
+    def coded(self, features: list[str]) -> list[str]:
         stated = [name for name in features if name in self.categorical]
         return stated + codes.coded_features(self.table, self._unexplained(features), self.inferences)
 

@@ -35,6 +35,9 @@ class InitOptions:
     person: str | None = None
     date: str | None = None
     weight: str | None = None
+    receiver: str | None = None
+    item: str | None = None
+    use_attribute: bool = False
     text: str | None = None
     action: str | None = None
     propensity: str | None = None

@@ -43,14 +43,20 @@ def bring(options: InitOptions, table: Table, placed: Placed | None) -> Brought:
     """`placed` is for the tabular track, if the project has it."""
     if placed is None or not (options.model or options.score):
         if options.model or options.unseen:
-            raise InputError("--model is for the tabular, text and llm tracks, and --unseen for a fitted tabular one.")
+            raise InputError(
+                "--model is for the tabular, ranking, text and llm tracks, and --unseen for a fitted tabular one."
+            )
         return Brought(options)
     if options.model and options.score:
         raise InputError("give --model or --score, not both: the scores stand in place of a model.")
     if options.score:
         return _with_score(options, table, placed)
+    return bring_model(options, table, placed, _prepared(options, table, placed))
+
+
+def bring_model(options: InitOptions, table: Table, placed: Placed, dataset: LabelledData) -> Brought:
     with _importable(options) as name:
-        return _with_model(name, options, table, placed)
+        return _with_model(name, options, table, placed, dataset)
 
 
 def _with_score(options: InitOptions, table: Table, placed: Placed) -> Brought:
@@ -69,9 +75,9 @@ def _with_score(options: InitOptions, table: Table, placed: Placed) -> Brought:
     return brought
 
 
-def _with_model(name: str, options: InitOptions, table: Table, placed: Placed) -> Brought:
+def _with_model(name: str, options: InitOptions, table: Table, placed: Placed, dataset: LabelledData) -> Brought:
     settings = config.parse(ModelSettings, {"class": name, "unseen": options.unseen}, "options")
-    encoded = _tried(_prepared(options, table, placed), settings, placed)
+    encoded = _tried(dataset, settings, placed)
     keys: dict[str, object] = {"class": name, "params": {}}
     copies, inferences = own_files("models", name), Inferences()
     if options.unseen and encoded.can_be_retrained:

@@ -200,8 +200,8 @@ def _metadata(graph: Graph, served: ServedLists) -> dict[str, Any]:
     return {
         "inputs": described,
         "outputs": (
-            f"A batch must hold whole lists, which {about.query!r} names. The highest y_score of a list comes first, and "
-            f"y_pred is {answer}. A row that gets no answer has y_pred {NO_DECISION} and y_score NaN."
+            f"A batch must hold whole lists, which {about.query!r} names. The highest y_score of a list comes first, "
+            f"and y_pred is {answer}. A row that gets no answer has y_pred {NO_DECISION} and y_score NaN."
         ),
         "task": "ranking",
         "favourable": served.manifest.favourable,

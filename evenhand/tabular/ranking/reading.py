@@ -52,9 +52,11 @@ class ScoredLists:
     about: ListsAbout
     unit: np.ndarray
     receiver: pd.Categorical | None
+    corrects: bool
 
 
-def read_lists(table: Table, request: Request) -> ScoredLists:
+def read_lists(table: Table, request: Request, *, corrects: bool = True) -> ScoredLists:
+    """Unless the repair `corrects` the scores, it needs neither features nor groups to rank."""
     _refuse_idle(request)
     refuse_repaired(table)
     spec = _with_columns(table, request.spec)
@@ -70,7 +72,7 @@ def read_lists(table: Table, request: Request) -> ScoredLists:
         table.notes = [note for note in table.notes if note.kind != audits.no_labels.name]
         table.note(said.scores_stand_for_relevance())
 
-    is_told = request.settings.use_attribute or not (spec.sensitive or spec.groups)
+    is_told = request.settings.use_attribute or not (corrects and (spec.sensitive or spec.groups))
     request = replace(request, settings=request.settings.model_copy(update={"use_attribute": is_told}))
     item = _item(table, request, spec, people)
     own = [table.column(name) for name in (request.receiver, item) if name]
@@ -86,10 +88,11 @@ def read_lists(table: Table, request: Request) -> ScoredLists:
         item=item if item and (request.item or spec.rank or _has_repeats(given)) else None,
         first_place=int(np.nanmin(given) > 0) if spec.rank else None,
         **vars(shortlist_of(spec)),
-        **_overlapping(table, spec, people, is_told=is_told),
+        **(_overlapping(table, spec, people, is_told=is_told) if corrects else {}),
     )
     receiver = _receivers(table, request.receiver, spec, people.query) if request.receiver else None
-    return ScoredLists(replace(scored, score_columns=[column]), request, about, _units(table, spec, people), receiver)
+    unit = units_of(table, people.query, people.person, spec.person)
+    return ScoredLists(replace(scored, score_columns=[column]), request, about, unit, receiver, corrects)
 
 
 def _refuse_idle(request: Request) -> None:
@@ -189,12 +192,10 @@ def _receivers(table: Table, name: str, spec: AuditSpec, query: np.ndarray) -> p
     return groups
 
 
-def _units(table: Table, spec: AuditSpec, people: Predictions) -> np.ndarray:
-    assert people.query is not None
-    unit = linked(people.query, people.person)
-    if people.person is None or np.bincount(unit).max() <= max(
-        LARGEST_UNIT * len(unit), np.bincount(people.query).max()
-    ):
+def units_of(table: Table, query: np.ndarray, person: np.ndarray | None, column: str | None) -> np.ndarray:
+    """What is held out whole. `column` names the people."""
+    unit = linked(query, person)
+    if person is None or np.bincount(unit).max() <= max(LARGEST_UNIT * len(unit), np.bincount(query).max()):
         return unit
-    table.note(said.people_on_both_sides(table.column(str(spec.person))))
-    return people.query
+    table.note(said.people_on_both_sides(table.column(str(column))))
+    return query

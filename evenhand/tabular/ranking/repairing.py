@@ -57,7 +57,7 @@ class Learned:
         self.slice_names: list[str] = []
         if not settings.use_attribute:
             hidden = _cells(people, guesses_named=not read.about.named)
-        elif people.attributes:
+        elif people.attributes and read.corrects:
             attributes = pd.DataFrame(people.attributes)[is_known]
             number, self.slice_names = intersect(attributes)
             _refuse_too_many(len(self.slice_names), MOST_TOLD)
@@ -66,7 +66,7 @@ class Learned:
         self.reader = Reader(inputs, read.about, settings.seed)
         self.lists = replace(self.reader.lists(read.scored.table, self.frame, matrix), people=people, hidden=hidden)
         known = self.lists.take(np.flatnonzero(is_known))
-        self.learner = Learner(known, judging.spec, int(judging.is_held_out.sum()), settings)
+        self.learner = Learner(known, judging.spec, int(judging.is_held_out.sum()), settings, corrects=read.corrects)
 
 
 def _cells(people: Predictions, *, guesses_named: bool) -> np.ndarray:
@@ -89,12 +89,13 @@ def _refuse_too_many(slices: int, most: int) -> None:
 
 @dataclass(frozen=True)
 class Repaired:
-    """The chosen offsets, with the held-out lists under them."""
+    """The chosen offsets, with the held-out lists under them and as they were under the `original` model."""
 
     learned: Learned
     about: ListsAbout
     chosen: Chosen
     ranked: Ranked
+    original: Lists
     report: RepairReport
 
     @property
@@ -163,7 +164,9 @@ class _Judge:
             report["repair"] |= {"outcome": "closest", "obstacle": "too_few_rows"}
         goes_by = "attribute" if record["uses_attribute"] else "proxy"
         about = about.model_copy(update={"goes_by": goes_by if record.get("caveat") else None})
-        return Repaired(self._learned, about, chosen, Ranked(self.lists, chosen.score, chosen.ahead), report)
+        return Repaired(
+            self._learned, about, chosen, Ranked(self.lists, chosen.score, chosen.ahead), self._original, report
+        )
 
     def _record(self, chosen: Chosen, after: Predictions) -> RepairRecord:
         learner, settings, weights = self._learned.learner, self._settings, chosen.offsets.weights
@@ -183,11 +186,11 @@ class _Judge:
         statement, caveat = self._statement() if weights.any() else (None, "")
         auc = learner.guessing_auc if weights.any() else None
         return RepairRecord(
-            outcome="closest" if obstacle else "repaired" if weights.any() else "already_met",
+            outcome="closest" if obstacle else "repaired" if is_changed else "already_met",
             obstacle=obstacle,
             message=" ".join(filter(None, [_result(learner.unchanged, tried), why])),
             warning=warning,
-            uses_attribute=settings.use_attribute,
+            uses_attribute=settings.use_attribute and self._learned.read.corrects,
             guessing_auc=None if auc is None else round(auc, DIGITS),
             statement=statement,
             caveat=caveat,

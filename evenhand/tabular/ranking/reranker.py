@@ -1,4 +1,4 @@
-"""A table's rows, put in order by a repair of ranked lists. The audit, `predict` and Python all go through this file."""
+"""A table's rows, put in order by a repair of ranked lists. The audit, `predict` and Python all rank here."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -83,8 +83,8 @@ class Reader:
             return given
         if (is_wrong := (given < first) | (given % 1 > 0)).any():
             raise InputError(
-                f"{table.place(int(is_wrong.argmax()))}: {name!r} is {given[is_wrong][0]:g}, but the repair takes whole "
-                f"ranks that count from {first}."
+                f"{table.place(int(is_wrong.argmax()))}: {name!r} is {given[is_wrong][0]:g}, but the repair takes "
+                f"whole ranks that count from {first}."
             )
         return 0.0 - np.log(given - first + 1)
 
