@@ -38,6 +38,7 @@ EXAMPLES = {
     "group_columns": ({"a": ["applied", "hired"], "b": ["tested", "passed"]}, TOTAL | {"sensitive": ["side"]}),
     "query": ("vacancy", {}),
     "rank": ("place", {"query": "vacancy"}),
+    "categories_in": ("genres", {"query": "vacancy"}),
     "stages": (["first", "second"], {}),
     "stage_order": (["red", "green", "blue"], {"stages": ["furthest"]}),
     "estimated": (CHANCES, {}),
@@ -127,6 +128,7 @@ def audited(tmp_path_factory):
         job=rng.choice(["cook", "clerk"], ROWS),
         tenure=rng.gamma(3, 2, ROWS),
         grade=rng.integers(1, 9, ROWS),
+        genres=np.array(["a", "b", "a|b", "b|c", "c"])[position % 5],
         when=np.where(position < ROWS / 2, "2024-01-15", "2024-02-15"),
     )
     rows.to_csv(folder / "now.csv", index=False)

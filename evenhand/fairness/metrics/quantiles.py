@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.fairness.metrics.family import Averages, BySlice, Family, Findings, Metric, influences_by_unit
+from evenhand.fairness.stats.averages import Averaged
 from evenhand.fairness.stats.distances import Distances
 from evenhand.fairness.stats.distributions import Distribution, distributions
 from evenhand.fairness.stats.medians import Medians
 
 DISTRIBUTION_GAP = "distribution_gap"
+_WILD, _CUTS = 0.02, (0.2, 0.5, 0.8)
 _median = partial(Metric, high_means="selected more", unit="own", task="regression")
 MEDIANS = {
     "median_outcome": _median("median outcome", "Half the group's outcomes are below it.", ("label",)),
@@ -75,6 +78,18 @@ class Quantiles(Family):
             if has_distances:
                 found[DISTRIBUTION_GAP] = BySlice(Distances.of(curves, people), reasons)
         return Findings(found)
+
+    def signs(self, name: str, cells: np.ndarray) -> list[Averaged]:
+        """Means whose gap in a cell is a sign of this metric's there, and can be tested for differing between cells.
+
+        A distribution gap is at least the gap in the share above any one amount. A shift in a median shows in the mean
+        once the wild values are drawn in.
+        """
+        if name != DISTRIBUTION_GAP:
+            column = self._columns[name]
+            return [Averaged(column.clip(*np.quantile(column, [_WILD, 1 - _WILD])))]
+        places = pd.Series(self._columns[self._compared]).groupby(cells).rank(pct=True).to_numpy()
+        return [Averaged(1.0 * (places > cut), is_yes_or_no=True) for cut in _CUTS]
 
     def influences(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """A row pulls a median only by the side that it is on."""

@@ -21,6 +21,7 @@ from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.measuring.measurement import Measured
 from evenhand.fairness.metrics.catalogue import OF_ROWS
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
+from evenhand.fairness.metrics.quantiles import Quantiles
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.readings.adjustments import MOST_CROSSED, crossings, with_interactions
 from evenhand.fairness.readings.rejudging import (
@@ -36,7 +37,7 @@ from evenhand.fairness.results import RequirementResult, Slice
 from evenhand.fairness.rules import Rule
 from evenhand.fairness.slicing import slice_name
 from evenhand.fairness.spec import AuditSpec
-from evenhand.fairness.stats.averages import slice_terms
+from evenhand.fairness.stats.averages import Averaged, slice_terms
 from evenhand.fairness.stats.deciding import deciding_interval
 from evenhand.fairness.stats.heterogeneity import Gaps, cell_sums
 from evenhand.fairness.stats.means import FEWEST_CASES
@@ -293,10 +294,11 @@ def inside_strata(first: RequirementResult, rule: Rule, scopes: list[Scope]) -> 
 def varying(case: Case, scope: Scope, comparisons: Comparisons, ways: list[tuple[str, np.ndarray]]) -> Notice | None:
     """If a pair's gap surely differs between cells, and reaches beyond the bound. Each way numbers the rows' cells."""
     rule = case.rule
-    if not can_be_contrasted(rule, scope, comparisons.measured):
+    if not (means := _tested_means(rule, scope, comparisons.measured)):
         return None
     tests = len(case.compared) * len(ways) * sum(part.count for part in comparisons.parts)
-    for across, names, gaps in _gaps(rule, scope, comparisons, ways):
+    tests *= len(means) // len(rule.metrics)
+    for across, names, gaps in _gaps(rule, scope, comparisons, ways, means):
         for reach in gaps.reaches(FALSE_DIFFERENCES * case.spec.alpha / max(tests, 1)):
             # For a ratio, the gap is relative to the level between the two slices.
             if not is_within(rule, value := max(2 - reach, 0) / (2 + reach) if rule.is_ratio else reach):
@@ -304,16 +306,29 @@ def varying(case: Case, scope: Scope, comparisons: Comparisons, ways: list[tuple
     return None
 
 
+def _tested_means(rule: Rule, scope: Scope, measured: Measured) -> list[tuple[str, Averaged]]:
+    """Each of the rule's metrics as a mean or, over periods, as the means that are signs of it."""
+    if can_be_contrasted(rule, scope, measured):
+        return [(metric, rule_averaged(rule, metric, contrasts_of(scope), scope.spec)) for metric in rule.metrics]
+    metric, period = rule.metrics[0], scope.people.period
+    if metric not in OF_ROWS or period is None or len(measured.slices) > MAX_CONTRASTED or measured.estimator:
+        return []
+    return [(metric, one) for one in Quantiles(scope.people).signs(metric, period.codes)]
+
+
 def _gaps(
-    rule: Rule, scope: Scope, comparisons: Comparisons, ways: list[tuple[str, np.ndarray]]
+    rule: Rule,
+    scope: Scope,
+    comparisons: Comparisons,
+    ways: list[tuple[str, np.ndarray]],
+    means: list[tuple[str, Averaged]],
 ) -> Iterator[tuple[str, list[str], Gaps]]:
     measured, contrasts = comparisons.measured, contrasts_of(scope)
     rows = contrasts.rows(measured)
-    for metric in rule.metrics:
+    for metric, given in means:
         if len(counted := measured.counted(metric).tolist()) < 2:
             continue
-        averaged = rule_averaged(rule, metric, contrasts, scope.spec)
-        levels = averaged.values
+        averaged, levels = given, given.values
         if rule.basis == "adjusted":
             in_full = Contrasts(with_interactions(scope.people, scope.spec), scope.spec)
             cleared = in_full.adjustment(averaged, measured, counted).without_columns(levels)

@@ -217,6 +217,16 @@ def test_a_gap_in_every_month_is_not_hidden_by_when_the_groups_came(rule):
     assert doubts_of(numbers(rows, require=rule, period=dates)) == ("undecided", ["like_with_like"])
 
 
+@pytest.mark.parametrize("rule", [f"{GAP}=0.12", "median_prediction_ratio>=0.92"])
+def test_gaps_that_cancel_from_month_to_month_give_no_pass(rule):
+    rows, month = alike(6000), np.repeat(np.arange(60), 100)
+    dates = pd.date_range("2020-01-01", periods=60, freq="MS")[month]
+    options = {"require": rule, "period": dates, "distinct_people": True}
+    assert numbers(rows, **options)["verdict"] == "pass"
+    rows["y_score"] *= np.where((rows.sex == "F") == month % 2, 0.87, 1)
+    assert doubts_of(numbers(rows, **options)) == ("undecided", ["gap_varies"])
+
+
 @pytest.mark.parametrize("name", ["skewed, 50 each", "five grades, medians at both edges of the same"])
 def test_a_bet_at_the_bound_pays_at_most_its_stake(name):
     setting, rng = SETTINGS[name], np.random.default_rng(0)
