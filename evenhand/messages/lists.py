@@ -2,6 +2,7 @@
 
 from evenhand.core.errors import listing
 from evenhand.messages.notice import Kind
+from evenhand.messages.numbers import number
 
 
 @Kind
@@ -13,11 +14,21 @@ def attribute_holds_categories(column: str) -> str:
 
 
 @Kind
+def categories_over_all_lists(column: str) -> str:
+    return f"The categories in {column!r} are judged over all lists together. One list may lean to any of them."
+
+
+@Kind
 def scores_stand_for_relevance() -> str:
     return (
         "There is no label, so the model's own scores stand for relevance. NDCG and recall then say how much of its "
         "order is kept, and not how good the lists are."
     )
+
+
+@Kind
+def unlabelled_rows_irrelevant(rows: int) -> str:
+    return f"In NDCG and recall, the {rows:,} rows without a label count as not relevant, which may overstate the cost."
 
 
 @Kind
@@ -48,9 +59,8 @@ def spoils_lists_of(group: str, kept: float) -> str:
 
 @Kind
 def receivers_lose_more(group: str, change: float, of_the_rest: float) -> str:
-    return (
-        f"The lists for {group} lose more: their NDCG changes by {change:+.3f}, and the others' by {of_the_rest:+.3f}."
-    )
+    return f"The lists for {group} lose more: their NDCG changes by {number(change, True)}, "
+        f"and the others' by {number(of_the_rest, True)}."
 
 
 @Kind

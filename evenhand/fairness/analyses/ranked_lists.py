@@ -9,6 +9,7 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import distinct, missing_keys, read_identifiers, value_key
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
+from evenhand.data.features.screening import protected_attribute
 from evenhand.data.table import Table
 from evenhand.fairness.analysis import Analysis, AuditRows, Examine
 from evenhand.fairness.decisions import Places, find_places
@@ -52,7 +53,14 @@ class Categories(Analysis):
     """An item may be in several, so they are judged as named groups."""
 
     def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
-        return replace(people, named=read_item_categories(table, str(spec.categories_in)))
+        name = table.column(str(spec.categories_in))
+        if attribute := protected_attribute(table, name):
+            raise InputError(
+                f"{name!r} looks like a protected attribute ({attribute}), and not like categories of items. Name it "
+                f"with {option('sensitive')}, which also takes cells such as A{SEPARATOR}B."
+            )
+        table.note(said.categories_over_all_lists(name))
+        return replace(people, named=read_item_categories(table, name))
 
 
 def attribute_of_categories(table: Table, spec: AuditSpec) -> str | None:

@@ -247,11 +247,17 @@ def choose(learner: Learner, held_out: Lists, spec: AuditSpec, stands: Callable[
         people = held_out.predictions(at(int(step))[2])
         return all(one.result["verdict"] == "pass" for one in first_answers(people, spec))
 
-    def chosen(step: int) -> Chosen:
-        size, whole = (float(np.std(terms @ path[one])) if path[one].any() else 0.0 for one in (step, 0))
-        offsets, score, ahead = at(step)
-        return Chosen(offsets, walk._replace(strength=round(min(size / whole, 1), 3) if whole else 0.0), score, ahead)
+    def moved(ahead: np.ndarray) -> float:
+        """A correction's strength is the exposure that it moves."""
+        return float(abs(held_out.exposure(ahead) - held_out.exposure(unmoved)).sum())
 
+    def chosen(step: int) -> Chosen:
+        offsets, score, ahead = at(step)
+        strength = round(max(min(moved(ahead) / (most or 1), 1), 0.001), 3) if offsets.weights.any() else 0.0
+        return Chosen(offsets, walk._replace(strength=strength), score, ahead)
+
+    unmoved = held_out.sorter.ahead(held_out.score)
+    most = moved(at(0)[2])
     walk = weaken(passes, range(len(path)))
     weakest = int(walk.strength)
     back = np.geomspace(1, weakest + 1, STRONGER_TRIES + 1).round().astype(int) - 1 if walk.passed else []

@@ -37,7 +37,8 @@ def quality_sentences(lists: "ListsRecord") -> Iterator[str]:
     else:
         yield "Too few held-out lists have a relevant row to give their NDCG and recall."
     if offsets := sorted(lists["offsets"].items(), key=lambda one: -abs(one[1])):
-        yield f"The offsets are {series([f'{amount:+.3g} for {name}' for name, amount in offsets], MOST_OFFSETS)}."
+        each = [f"{amount:+.3g}".replace("-", "−") + f" for {name}" for name, amount in offsets]
+        yield f"The offsets are {series(each, MOST_OFFSETS)}."
     compared = [one for one in lists["receivers"] if "of_the_rest" in one]
     if compared and not any(one["lose_more"] for one in compared):
         yield f"No group of {lists['receiver']} surely loses more than the others."

@@ -36,7 +36,7 @@ from evenhand.tabular.ranking.command import held_out_lists
 from evenhand.tabular.ranking.dataset import SCORE_COLUMN, ListsData, is_scored_elsewhere, request_of, spec_of
 from evenhand.tabular.ranking.reading import read_lists
 from evenhand.tabular.ranking.repairing import Learned, Repaired, repair_lists
-from evenhand.tabular.ranking.results import Agent, Compared, Fix, RankingDetails
+from evenhand.tabular.ranking.results import AGENT_FORMAT, Agent, Compared, Fix, RankingDetails
 from evenhand.tabular.ranking.serving import SCORER_FOLDER
 from evenhand.tabular.ranking.settings import RankingParams
 from evenhand.tabular.ranking.training import AGENT_FILE
@@ -50,7 +50,9 @@ class Evaluator:
         self._dataset, self._params, self._seed, self._trained = dataset, params, seed, trained
         self._spec, self._table = spec_of(dataset), dataset.table()
         self._scores = None if is_scored_elsewhere(self._spec, params) else read_scores(trained)
-        self._agent = cast("Agent | None", storage.json_in(trained / AGENT_FILE) or None)
+        self._agent = (
+            storage.read_versioned(found, AGENT_FORMAT, Agent) if (found := trained / AGENT_FILE).exists() else None
+        )
         self._judged: dict[tuple[Fix, HeldOutRows, float], Repaired] = {}
 
     def _rows(self, split: HeldOutRows) -> np.ndarray:

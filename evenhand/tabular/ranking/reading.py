@@ -17,6 +17,7 @@ from evenhand.fairness.analyses.ranked_lists import UNRANKED, attribute_of_categ
 from evenhand.fairness.decisions import find_places
 from evenhand.fairness.inputs.columns import with_defaults
 from evenhand.fairness.inputs.reading import read_predictions
+from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import parse_rule
@@ -71,6 +72,8 @@ def read_lists(table: Table, request: Request, *, corrects: bool = True) -> Scor
     if people.relevance is None:
         table.notes = [note for note in table.notes if note.kind != audits.no_labels.name]
         table.note(said.scores_stand_for_relevance())
+    elif unlabelled := int(lacking(people).sum()):
+        table.note(said.unlabelled_rows_irrelevant(unlabelled))
 
     is_told = request.settings.use_attribute or not (corrects and (spec.sensitive or spec.groups))
     request = replace(request, settings=request.settings.model_copy(update={"use_attribute": is_told}))

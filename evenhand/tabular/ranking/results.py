@@ -5,14 +5,16 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from evenhand.core.results import Details
+from evenhand.core.storage import Versioned
 from evenhand.core.tracks import RANKING
 from evenhand.mitigate.results import CellWeight, Episode, Fate, RepairReport
 
 TRAINED, DELIVERED = RANKING.models / "trained", RANKING.models / "delivered"
+AGENT_FORMAT = 1
 Fix = Literal["baseline", "reweighted", "offsets"]
 
 
-class Agent(TypedDict):
+class Agent(Versioned):
     """What the policy-gradient agent found. Its model `should_pass` by the validation lists, or came closest."""
 
     should_pass: bool

@@ -14,6 +14,7 @@ from evenhand.core.errors import InputError, listing
 from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table
 from evenhand.fairness.inputs.repaired import MARK_COLUMN
+from evenhand.messages.features import new_rows_with_holes
 from evenhand.tabular.manifest import ORIGINAL, ListsAbout, Manifest
 from evenhand.tabular.ranking.reranker import RANK_COLUMN, Ranked, Reader, ranked
 from evenhand.tabular.repair.reading import refuse_repaired
@@ -71,6 +72,9 @@ class ServedLists:
         refuse_repaired(table)
         inputs = self.pipeline["encode"]
         frame = self.manifest.features(table).reindex(range(len(table)))
+        if not frame.drop(columns=inputs.scores, errors="ignore").isna().any(axis=None):
+            # A row without a rank did not make its list.
+            table.notes = [note for note in table.notes if note.kind != new_rows_with_holes.name]
         if self.scorer is not None:
             frame[inputs.scores[0]] = scores_of(*self.scorer, table)
         return ranked(Reader(inputs, self.about, self.manifest.seed).lists(table, frame), self.pipeline["rank"])

@@ -36,7 +36,7 @@ from evenhand.tabular.ranking.dataset import (
     request_of,
     spec_of,
 )
-from evenhand.tabular.ranking.results import Agent
+from evenhand.tabular.ranking.results import AGENT_FORMAT, Agent
 from evenhand.tabular.ranking.settings import RankingParams
 from evenhand.tabular.settings import Training
 from evenhand.tabular.workflow import AnyTrainer, make_trainer, train_baseline
@@ -102,6 +102,7 @@ def _reweigh(
     if (weights := shown.proposal.weights) is None or shown is found.tried[0]:
         return {}
     agent = Agent(
+        format=AGENT_FORMAT,
         should_pass=found.choice.outcome == "reweighted",
         message=found.choice.message,
         weights=fitter.weight_table(weights).to_dict("records"),
