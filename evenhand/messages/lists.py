@@ -59,8 +59,8 @@ def spoils_lists_of(group: str, kept: float) -> str:
 
 @Kind
 def receivers_lose_more(group: str, change: float, of_the_rest: float) -> str:
-    return f"The lists for {group} lose more: their NDCG changes by {number(change, True)}, "
-        f"and the others' by {number(of_the_rest, True)}."
+    own, others = number(change, True), number(of_the_rest, True)
+    return f"The lists for {group} lose more: their NDCG changes by {own}, and the others' by {others}."
 
 
 @Kind
