@@ -1,5 +1,6 @@
 """The simulations' speed, the papers' findings, and the planning agents: python -m benchmarks.long_run [PART ...]"""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,11 @@ import gymnasium
 import numpy as np
 
 from benchmarks.common import print_table, run, seconds
+from evenhand.core.plugins import importing_from
 from evenhand.report.tracks.simulate.sentences import planner_sentences
-from evenhand.report.tracks.simulate.tables import metric_rows, size
+from evenhand.report.tracks.simulate.tables import metric_rows, single, size
 from evenhand.simulate.catalogue import make_agent, make_environment
+from evenhand.simulate.environments.lending import Lending
 from evenhand.simulate.runner import Experiment, play
 from evenhand.simulate.scenarios import run_scenario
 from evenhand.simulate.settings import Scenario
@@ -28,6 +31,14 @@ SPEEDS = [
     ("epidemic", "random", 1_000, 500, 800_000),
 ]
 PLANNED_RUNS = 2_000
+
+
+class Other(Lending):
+    """Lending that does not show the cash, and so has no plan of its own."""
+
+    def spaces(self) -> Any:
+        seen, actions = super().spaces()
+        return gymnasium.spaces.Dict({name: one for name, one in seen.items() if name != "cash"}), actions
 
 
 def _rate(settings: dict[str, Any], agent: str, runs: int, steps: int) -> float:
@@ -124,6 +135,33 @@ def plan_admission() -> None:
     _show({"name": "admission", "gaming_limit": 0.1}, ["robust", "ppo"], 200, ["accuracy", "burden_gap"], 1)
 
 
+def plan_general() -> None:
+    """The plan for any environment: in the example, and in lending beside the plan that was made for it."""
+    options = {"runs": PLANNED_RUNS, "metrics": ["mentoring.skill_gap"], "steps": 100}
+    lender = {"name": "ppo", "gap": "recall_gap", "max_gap": 0.05}
+    scenarios = {
+        "mentoring": Scenario(environment="mentoring.Mentoring", agent={"name": "ppo", "max_gap": 0.1}, **options),
+        **{
+            title: Scenario(environment=name, agent=lender, steps=500, runs=PLANNED_RUNS)
+            for title, name in (
+                ("lending, own plan", "lending"),
+                ("lending, general plan", "benchmarks.long_run.Other"),
+            )
+        },
+    }
+    rows = []
+    for title, scenario in scenarios.items():
+        start = time.process_time()
+        with importing_from(Path("examples/simulate")):
+            result = run_scenario(scenario, 1, "", Path())
+        spent = f"{time.process_time() - start:.0f}"
+        for label, agent in result["agents"].items():
+            figures = (agent["metrics"][name] for name in (str(result["utility"]), agent["limit"]["gap"]))
+            cells = [f"{size(single(one)['mean'])} ± {size(single(one)['se'])}" for one in figures]
+            rows.append([title, label, *cells, agent["limit"]["verdict"], spent])
+    print_table(["environment", "agent", "reward", "gap", "verdict", "CPU seconds for both"], rows)
+
+
 if __name__ == "__main__":
-    plans = (plan_recall, plan_lending, plan_attention, plan_epidemic, plan_admission)
+    plans = (plan_recall, plan_lending, plan_attention, plan_epidemic, plan_admission, plan_general)
     run({"speed": speed, "findings": findings, **{plan.__name__: plan for plan in plans}})

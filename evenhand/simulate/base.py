@@ -1,6 +1,7 @@
 """What an environment and an agent are. Both work on many runs at once: every array's first axis is the run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -42,6 +43,10 @@ class Environment(Settings):
     # The metrics that a comparison leads with, and that a planning agent trades off.
     utility: ClassVar[str] = "reward"
     gap: ClassVar[str | None] = None
+    # For figures by group: whether a group gains by more of it.
+    more_is_better: ClassVar[dict[str, bool]] = {}
+    # Whether `step` itself leaves a run alone once it has ended.
+    heeds_ended: ClassVar[bool] = False
 
     reward: str | None = None
 
@@ -119,13 +124,16 @@ class Batch:
         self.environment, self.runs, self.rng = environment, runs, rng
         self.observation_space, self.action_space = environment.spaces()
         self._reward = plugins.find("simulation_rewards", environment.reward) if environment.reward else None
-        self._low, self._high = _bounds(self.action_space)
+        self._low, self._high = bounds(self.action_space)
         self.state = environment.start(runs, rng)
         self.totals: Arrays = {}
 
     @property
     def ended(self) -> np.ndarray:
-        return self.state.get("ended", np.zeros(self.runs, dtype=bool))
+        ended = np.asarray(self.state.get("ended", np.zeros(self.runs)), dtype=bool)
+        if ended.size != self.runs:
+            raise InputError("the state's `ended` must be true or false for each run.")
+        return ended.reshape(self.runs)
 
     def observation(self) -> Arrays:
         return {name: self.state[name] for name in self.observation_space.spaces}
@@ -141,6 +149,17 @@ class Batch:
         if np.shape(facts.get("reward", 0)) != (self.runs,):
             raise InputError("a step must give a `reward` with one number for each run.")
         return facts
+
+    def advance(self, action: Any) -> None:
+        """Take a step, and add up its facts. A run that has ended keeps its last state, and adds nothing."""
+        if self.environment.heeds_ended or "ended" not in self.state or not self.ended.any():
+            self.accumulate(self.step(action))
+            return
+        over, last = self.ended.copy(), deepcopy(self.state)
+        self.accumulate({name: _where(over, 0, values) for name, values in self.step(action).items()})
+        for name in last.keys() & self.state.keys():
+            if isinstance(last[name], np.ndarray) and last[name].shape == np.shape(self.state[name]):
+                self.state[name] = _where(over, last[name], self.state[name])
 
     def accumulate(self, facts: Arrays) -> None:
         for name, values in facts.items():
@@ -172,7 +191,14 @@ class Batch:
         return action.astype(np.intp if is_whole else float, copy=False)
 
 
-def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
+def _where(runs: np.ndarray, theirs: Any, others: Any) -> Any:
+    """A figure that is not by run can only stay as it is."""
+    if np.shape(others)[:1] != runs.shape:
+        return others
+    return np.where(runs.reshape(-1, *[1] * (np.ndim(others) - 1)), theirs, others)
+
+
+def bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
     if isinstance(space, spaces.Box):
         return space.low, space.high
     if isinstance(space, spaces.Discrete):
@@ -191,6 +217,13 @@ def training_rng(seed: int) -> Rng:
 
 def total(fact: str) -> Metric:
     return lambda totals, state: totals[fact]
+
+
+def all_metrics(environment: Environment, extra: Iterable[str] = ()) -> dict[str, Metric]:
+    """The environment's own, and the plug-ins that a scenario names."""
+    shows_reward = environment.reward or environment.utility == "reward"
+    own = environment.metrics() | ({"reward": total("reward")} if shows_reward else {})
+    return own | {plugins.short_name(name): plugins.find("simulation_metrics", name) for name in extra}
 
 
 def ratio(top: str, bottom: str) -> Metric:

@@ -1,6 +1,6 @@
 """What the simulations store and report, as types. At run time each is a plain dict."""
 
-from typing import Generic, NotRequired, TypeVar
+from typing import Generic, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
@@ -33,16 +33,50 @@ class MissedFloor(TypedDict):
     level: float
 
 
+class Levelling(TypedDict):
+    """How the `figure` by group that the gap is in has moved, from where the unlimited rule leaves it.
+
+    `moves` is 1 if groups only rose, -1 if they only fell, and else 0. Where the environment does not say whether
+    `more_is_better`, a fall `is_down`.
+    """
+
+    figure: str
+    moves: int
+    more_is_better: bool | None
+    is_down: bool
+
+
+class Price(TypedDict):
+    """Mean rewards under the limit, under the best rule that was found without it, and for doing nothing useful.
+
+    `idle` says what doing nothing was taken to be. The price `is_too_high` if under half of the unlimited rule's gain
+    over that is kept. There is `levelling` where the limit binds, and it is None if
+    no figure by group was found. A gap `is_unmeasured` if it, or a group's figure, has no value in most runs.
+    """
+
+    reward: float
+    unlimited_reward: float
+    unlimited_gap: float | None
+    idle_reward: float
+    idle: Literal["action_0", "random", "no_reward"]
+    is_too_high: bool
+    levelling: NotRequired[Levelling | None]
+    is_unmeasured: NotRequired[bool]
+
+
 class KeptLimit(TypedDict):
     """A pass has the whole interval of the mean gap within `max_gap`, and a fail has all of it beyond.
 
-    There is no pass with a `missed_floor`: a level that the weakest group did not surely end above.
+    There is no pass with a `missed_floor`: a level that the weakest group did not surely end above. Nor is there
+    with a `price` that is too high, levels down or is unmeasured. The gap is then only `within` its limit.
     """
 
     gap: str
     max_gap: float
     verdict: Verdict
     missed_floor: NotRequired[MissedFloor]
+    price: NotRequired[Price]
+    within: NotRequired[bool]
 
 
 class AgainstFixed(TypedDict):
@@ -55,8 +89,9 @@ class AgainstFixed(TypedDict):
 class AgentResult(TypedDict):
     """`difference` is paired, from the first agent, which has none.
 
-    A fixed rule is given as a `rule` in words, as is a planner that turned out to be one. A stored planner and its
-    fixed rule may be `in_new_setting`: not with the environment, steps or limit of their training.
+    A fixed rule is given as a `rule` in words, as is a planner that turned out to be one. Another planner may have
+    its `network` in words. A stored planner and its fixed rule may be `in_new_setting`: not with the environment, steps
+    or limit of their training. Without a gap to limit, they have no `limit`.
     """
 
     metrics: dict[str, Final]
@@ -65,6 +100,7 @@ class AgentResult(TypedDict):
     limit: NotRequired[KeptLimit]
     against_fixed: NotRequired[AgainstFixed]
     rule: NotRequired[str]
+    network: NotRequired[str]
     stored_as: NotRequired[str]
     in_new_setting: NotRequired[bool]
 

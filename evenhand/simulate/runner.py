@@ -10,7 +10,7 @@ from scipy import special
 from evenhand.core import plugins
 from evenhand.core.errors import InputError
 from evenhand.core.parallel import spread
-from evenhand.simulate.base import Agent, Arrays, Batch, Environment, Metric, total
+from evenhand.simulate.base import Agent, Arrays, Batch, Environment, Metric, all_metrics
 from evenhand.simulate.results import AgentResult, Comparison, Final, OverRuns
 
 CURVE_POINTS = 50
@@ -89,10 +89,7 @@ class Experiment:
         return np.unique(np.linspace(1, self.steps, CURVE_POINTS).round()).astype(int).tolist()
 
     def metrics(self) -> dict[str, Metric]:
-        extra = {plugins.short_name(name): name for name in self.extra_metrics}
-        shows_reward = self.environment.reward or self.environment.utility == "reward"
-        own = self.environment.metrics() | ({"reward": total("reward")} if shows_reward else {})
-        return own | {label: plugins.find("simulation_metrics", name) for label, name in extra.items()}
+        return all_metrics(self.environment, self.extra_metrics)
 
 
 def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, dict[str, Moments]]:
@@ -107,7 +104,7 @@ def play(experiment: Experiment, task: tuple[str, int, int]) -> tuple[Arrays, di
         batch = Batch(experiment.environment, runs, environment_rng)
         policy = agent.policy(experiment.environment, runs, agent_rng)
         for step in range(1, experiment.steps + 1):
-            batch.accumulate(batch.step(policy(batch.state if agent.sees_state else batch.observation())))
+            batch.advance(policy(batch.state if agent.sees_state else batch.observation()))
             if step in marks:
                 values = {name: np.array(one(batch.totals, batch.state), float) for name, one in metrics.items()}
                 for name, found in values.items():

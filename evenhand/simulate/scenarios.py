@@ -14,7 +14,8 @@ from evenhand.core.results import RESULTS_FILE, Figures, Subject, TrackResults, 
 from evenhand.simulate.base import Agent, Environment, training_rng
 from evenhand.simulate.catalogue import make_agent, make_environment
 from evenhand.simulate.planning.agents import BestFixed, Limited, Planner
-from evenhand.simulate.planning.plans import Floor, plan_for
+from evenhand.simulate.planning.linear import plan_for
+from evenhand.simulate.planning.plans import Floor
 from evenhand.simulate.planning.trials import Limit
 from evenhand.simulate.results import (
     SUMMARY_FORMAT,
@@ -25,6 +26,7 @@ from evenhand.simulate.results import (
     Final,
     KeptLimit,
     MissedFloor,
+    Price,
     ScenarioResult,
     SimulateDetails,
 )
@@ -84,12 +86,13 @@ def run_scenario(
     steps = scenario.steps or environment.default_steps
     with plugins.blamed("an agent"):
         made = [make_agent(one, environment, source, folder) for one in entries]
+    made = [one.knowing(tuple(scenario.metrics)) if isinstance(one, Limited) else one for one in made]
     agents = dict(zip(_labels(entries), made, strict=True))
     # A misnamed gap or metric should be found before minutes of training.
     with plugins.blamed("the environment"):
         for agent in made:
             if isinstance(agent, Limited):
-                agent.limit(environment)
+                agent.check(environment, steps, seed)
         Experiment(environment, agents, steps, seed, tuple(scenario.metrics)).metrics()
     files = _claim_planner_files(agents, planners) if planners else {}
     with plugins.blamed("training an agent"):
@@ -167,27 +170,30 @@ def _compare_and_judge(experiment: Experiment, runs: int) -> Comparison:
     comparison, differences = compare_pairs(replace(experiment, agents=agents), runs, pairs)
     results = comparison["agents"]
 
-    limits = {label: agent.limit(environment) for label, agent in agents.items() if isinstance(agent, Limited)}
+    limited = {label: agent for label, agent in agents.items() if isinstance(agent, Limited)}
+    limits = {label: limit for label, agent in limited.items() if (limit := agent.limit(environment))}
     gaps = {limit.gap for limit in limits.values()}
     floors = {gap: plan_for(environment).floor(gap, experiment.steps, training_rng(experiment.seed)) for gap in gaps}
     for label, limit in limits.items():
-        results[label]["limit"] = _judged_limit(limit, floors[limit.gap], results[label])
+        price = limited[label].price(environment, limit, experiment.seed)
+        results[label]["limit"] = _judged_limit(limit, floors[limit.gap], price, results[label])
 
-    for label, agent in agents.items():
-        if isinstance(agent, BestFixed):
-            results[label]["rule"] = plan_for(environment).describe(agent.choice)
+    for label, agent in limited.items():
+        plan, (choice, chooser, _) = agent.learned.plan(environment), agent.learned
+        if not chooser or chooser.is_fixed:
+            results[label]["rule"] = plan.describe(choice)
+        elif network := plan.steered_from(choice)[0].describe_planner(experiment.steps):
+            results[label]["network"] = network
         if isinstance(agent, Planner):
             own_rule = own_rules[label]
             results[label]["in_new_setting"] = is_new = agent.is_in_new_setting(environment)
             if own_rule not in experiment.agents:
                 results[own_rule]["in_new_setting"] = is_new
-            if agent.stored.chooser.is_fixed:
-                results[label]["rule"] = plan_for(environment).describe(agent.stored.fixed_rule)
 
     for planner, own_rule in own_rules.items():
         # Another fixed rule in the run may keep this planner's limit and earn more than its own does.
-        gap, max_gap = limits[planner]
-        within = [rule for rule in fixed if _mean(results[rule]["metrics"][gap]) <= max_gap]
+        kept = limits.get(planner)
+        within = [rule for rule in fixed if not kept or _mean(results[rule]["metrics"][kept.gap]) <= kept.max_gap]
         if not results[planner]["in_new_setting"] or not within:
             within.append(own_rule)
         leads = {rule: _mean(differences[planner, rule]["reward"]) for rule in within}
@@ -206,7 +212,7 @@ def _with_fixed_rules(agents: Mapping[str, Agent]) -> tuple[dict[str, Agent], di
         same = [
             name
             for name, one in everyone.items()
-            if isinstance(one, BestFixed) and np.array_equal(one.choice, rule.choice)
+            if isinstance(one, BestFixed) and np.array_equal(one.learned.rule, rule.learned.rule)
         ]
         name = same[0] if same else FIXED
         if not same:
@@ -217,21 +223,27 @@ def _with_fixed_rules(agents: Mapping[str, Agent]) -> tuple[dict[str, Agent], di
     return everyone, own_rules
 
 
-def _judged_limit(limit: Limit, floor: Floor | None, result: AgentResult) -> KeptLimit:
-    gap, max_gap = limit
+def _judged_limit(limit: Limit, floor: Floor | None, price: Price | None, result: AgentResult) -> KeptLimit:
+    gap, max_gap = limit.gap, limit.max_gap
     judged = KeptLimit(gap=gap, max_gap=max_gap, verdict=_verdict(result["metrics"][gap], max_gap))
     if floor:
         lowest = np.array(result["metrics"][floor.metric]["low"], dtype=float)[floor.group]
         if not lowest >= floor.level:
             judged["missed_floor"] = MissedFloor(metric=floor.metric, group=floor.group, level=floor.level)
             judged["verdict"] = "fail" if judged["verdict"] == "fail" else "undecided"
+    if price:
+        judged["price"], levelling = price, price.get("levelling")
+        is_hollow = price["is_too_high"] or price.get("is_unmeasured") or (levelling and levelling["is_down"])
+        if is_hollow and judged["verdict"] == "pass":
+            judged["verdict"], judged["within"] = "undecided", True
     return judged
 
 
 def _verdict(gap: Final, max_gap: float) -> Verdict:
     low, high = gap["low"], gap["high"]
     if isinstance(high, float) and high <= max_gap:
-        return "pass"
+        # A gap with a sign may be as wide the other way.
+        return "pass" if _mean(gap) >= -max_gap else "undecided"
     return "fail" if isinstance(low, float) and low > max_gap else "undecided"
 
 

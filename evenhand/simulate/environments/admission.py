@@ -39,6 +39,7 @@ class Admission(Environment):
     default_steps: ClassVar[int] = 200
     utility: ClassVar[str] = "accuracy"
     gap: ClassVar[str | None] = "burden_gap"
+    more_is_better: ClassVar = {"admitted": True, "burden": False}
 
     applicants: int = Field(20, ge=1, le=100_000)
     group_shares: Shares = [0.6, 0.4]

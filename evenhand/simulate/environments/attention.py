@@ -29,6 +29,7 @@ class Attention(Environment):
     default_steps: ClassVar[int] = 1_000
     utility: ClassVar[str] = "discovered"
     gap: ClassVar[str | None] = "discovery_gap"
+    more_is_better: ClassVar = {"discovery_rate": True, "incident_rate": False}
 
     units: int = Field(6, ge=1, le=100)
     rates: list[Annotated[float, Field(ge=0, le=1e6)]] = Field([8, 6, 4, 3, 1.5], min_length=2, max_length=100)

@@ -31,6 +31,7 @@ class Epidemic(Environment):
     default_steps: ClassVar[int] = 20
     utility: ClassVar[str] = "sick_days"
     gap: ClassVar[str | None] = "community_gap"
+    more_is_better: ClassVar = {"sick_days_per_head": False}
 
     graph: Text = "karate"
     members: Text | None = None

@@ -40,6 +40,8 @@ class Bank(Environment):
     default_steps: ClassVar[int] = 2_000
     utility: ClassVar[str] = "profit"
     gap: ClassVar[str | None] = "recall_gap"
+    more_is_better: ClassVar = {"loans": True, "recall": True, "mean_score": True}
+    heeds_ended: ClassVar = True
 
     group_shares: Shares = [0.5, 0.5]
     interest: float = Field(1.0, ge=0)

@@ -66,6 +66,7 @@ class Recommending(Environment):
     family: ClassVar[str] = "preferences"
     default_steps: ClassVar[int] = 50
     gap: ClassVar[str | None] = "harm_gap"
+    more_is_better: ClassVar = {"rating": True, "harm": False}
 
     harm_weight: Chance = 0.0
 

@@ -1,130 +1,115 @@
 """Agents that maximise a run's reward under a limit on its final gap: the best fixed rule, and PPO's planner."""
 
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self
 
-import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
-from typing_extensions import TypedDict
 
-from evenhand.core import storage
+from evenhand.core import plugins
 from evenhand.core.config import Text
-from evenhand.core.errors import InputError, did_you_mean
-from evenhand.simulate.base import Agent, Environment, Policy, Rng, training_rng
-from evenhand.simulate.planning.plans import PLANS, Chooser, count_features, plan_for, steered
-from evenhand.simulate.planning.search import search_fixed_rules
+from evenhand.core.errors import InputError, did_you_mean, listing
+from evenhand.simulate.base import Agent, Environment, Policy, Rng, all_metrics, training_rng
+from evenhand.simulate.planning.linear import LinearPlan, plan_for
+from evenhand.simulate.planning.plans import Chooser
+from evenhand.simulate.planning.price import price_of
+from evenhand.simulate.planning.probing import check_figures, fitted_plan
+from evenhand.simulate.planning.search import Found, search_fixed_rules
+from evenhand.simulate.planning.stored import Learned, StoredPlanner, kind_of
 from evenhand.simulate.planning.trials import Limit, PlanningProblem
-
-PLANNER_FORMAT = 1
+from evenhand.simulate.results import Price
 
 
 class Limited(Agent):
-    """`max_gap` bounds the mean over runs of `gap`, which is any of the environment's gaps. `runs` sets the effort."""
+    """`max_gap` bounds the mean over runs of `gap`, which is any of the scenario's gaps. `runs` sets the effort.
 
-    works_in: ClassVar = tuple(PLANS)
+    Where neither they nor the environment name a gap, there is no limit.
+    """
+
     sees_state: ClassVar = True
     gap: Text | None = None
     max_gap: float | None = Field(None, gt=0)
     runs: int = Field(256, ge=8, le=4_096)
 
-    def limit(self, environment: Environment) -> Limit:
-        gap = self.gap or str(environment.gap)
-        gaps = [name for name in environment.metrics() if name.endswith("_gap") or name == environment.gap]
-        if gap not in gaps:
-            raise InputError(f"gap: this environment has no gap {gap!r}. {did_you_mean(gap, gaps)}")
-        if (max_gap := self.max_gap or plan_for(environment).default_limits.get(gap)) is None:
-            raise InputError(f"{gap} has no usual limit. Give `max_gap`.")
-        return Limit(gap, max_gap)
+    _extra_metrics: tuple[str, ...] = PrivateAttr(())
+    _steps: int = PrivateAttr()
+    _learned: Learned = PrivateAttr()
+    _unlimited: Learned | None = PrivateAttr(None)
+
+    @property
+    def learned(self) -> Learned:
+        return self._learned
+
+    def knowing(self, extra_metrics: tuple[str, ...]) -> Self:
+        """A copy that can limit one of the scenario's plug-in metrics too."""
+        agent = self.model_copy()
+        agent._extra_metrics = extra_metrics
+        return agent
+
+    def limit(self, environment: Environment) -> Limit | None:
+        return self._limit(environment, self.gap, self.max_gap)
+
+    def _limit(self, environment: Environment, named: str | None, max_gap: float | None) -> Limit | None:
+        plan, metrics = plan_for(environment), list(all_metrics(environment, self._extra_metrics))
+        gaps = [name for name in metrics if name.endswith("_gap") or name == environment.gap]
+        gap = (plugins.short_name(named) if named in self._extra_metrics else named) or environment.gap
+        if gap is None and max_gap is None:
+            return None
+        if gap is None and len(gaps) != 1:
+            known = f"Give `gap`, such as {listing(gaps)}." if gaps else "Give `gap`, and list it under `metrics`."
+            raise InputError(f"max_gap: this environment does not say which metric is its gap. {known}")
+        gap = gap or gaps[0]
+        allowed = metrics if isinstance(plan, LinearPlan) else [*gaps, *map(plugins.short_name, self._extra_metrics)]
+        if gap not in allowed:
+            hint = did_you_mean(gap, gaps) if gaps else "List it under the scenario's `metrics`."
+            raise InputError(f"gap: this environment has no gap {gap!r}. {hint}")
+        if (max_gap := max_gap or plan.default_limits.get(gap)) is None:
+            raise InputError(
+                f"{gap} has no usual limit. Give the agent `max_gap`: the most that the mean of {gap} may be at the "
+                "end of a run."
+            )
+        return Limit(gap, max_gap, self._extra_metrics)
+
+    def check(self, environment: Environment, steps: int, seed: int) -> None:
+        """Refuse now what would otherwise fail after minutes of training."""
+        limit = self.limit(environment)
+        if not limit or limit.gap not in plan_for(environment).default_limits:
+            check_figures(environment, steps, limit, training_rng(seed))
+
+    def trained(self, environment: Environment, steps: int, seed: int) -> Self:
+        agent, limit = self.model_copy(), self.limit(environment)
+        agent._steps, agent._learned = steps, self._learn(environment, steps, limit, seed)
+        if limit and not plan_for(environment).is_tuned:
+            agent._unlimited = self._learn(environment, steps, None, seed, is_rival=True)
+        return agent
+
+    def _learn(
+        self, environment: Environment, steps: int, limit: Limit | None, seed: int, *, is_rival: bool = False
+    ) -> Learned:
+        """The rival without a limit is only a yardstick, and has the easier task, so it gets a quarter of the runs."""
+        rng, runs = training_rng(seed), max(self.runs // 4, min(self.runs, 32)) if is_rival else self.runs
+        plan = fitted_plan(environment, steps, limit, rng)
+        problem = PlanningProblem.of(environment, plan, steps, limit, rng)
+        found = search_fixed_rules(problem, runs, rng)
+        scales = plan.scales if isinstance(plan, LinearPlan) else None
+        return Learned(found.best, self._chooser(problem, found, runs, rng), scales)
+
+    def _chooser(self, problem: PlanningProblem, found: Found, runs: int, rng: Rng) -> Chooser | None:
+        return None
+
+    def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
+        return self._learned.policy(self._steps, environment, runs, rng)
+
+    def price(self, environment: Environment, limit: Limit, seed: int) -> Price | None:
+        """What the limit costs, where there is a rival without one."""
+        if not self._unlimited:
+            return None
+        players = (self.policy, partial(self._unlimited.policy, self._steps))
+        return price_of(environment, self._learned.plan(environment), self._steps, limit, players, seed)
 
 
 class BestFixed(Limited):
     """The best rule, among those that the planner chooses from, to keep for a whole run."""
-
-    _choice: np.ndarray = PrivateAttr()
-
-    @property
-    def choice(self) -> np.ndarray:
-        return self._choice
-
-    @classmethod
-    def keeping(cls, choice: np.ndarray, limit: Limit) -> Self:
-        agent = cls(gap=limit.gap, max_gap=limit.max_gap)
-        agent._choice = choice
-        return agent
-
-    def trained(self, environment: Environment, steps: int, seed: int) -> "BestFixed":
-        rng, limit = training_rng(seed), self.limit(environment)
-        problem = PlanningProblem.of(environment, steps, limit, rng)
-        return self.keeping(search_fixed_rules(problem, self.runs, rng).best, limit)
-
-    def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
-        plan, choices = plan_for(environment), np.tile(self._choice, (runs, 1))
-        return lambda state: plan.act(choices, state, rng)
-
-
-@dataclass(frozen=True)
-class StoredPlanner:
-    """A trained planner as one JSON file of plain numbers, which runs without torch and loads without pickle.
-
-    It has the `environment`'s settings, the `steps` and the `limit` that it was trained for.
-    """
-
-    family: str
-    environment: dict[str, object]
-    steps: int
-    limit: Limit
-    fixed_rule: np.ndarray
-    chooser: Chooser
-
-    def save(self, path: Path) -> None:
-        stored = _PlannerFile(
-            format=PLANNER_FORMAT,
-            family=self.family,
-            environment=self.environment,
-            steps=self.steps,
-            gap=self.limit.gap,
-            max_gap=self.limit.max_gap,
-            fixed_rule=self.fixed_rule.tolist(),
-            layers=[_Layer(weight=weight.tolist(), bias=bias.tolist()) for weight, bias in self.chooser.layers],
-        )
-        storage.write_json(path, stored)
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        stored = storage.read_versioned(path, PLANNER_FORMAT, _PlannerFile)
-        if not _fits_together(stored):
-            raise InputError(f"{path} is damaged: its weights don't fit together.")
-        layers = [(np.array(one["weight"]), np.array(one["bias"])) for one in stored["layers"]]
-        limit, fixed_rule = Limit(stored["gap"], stored["max_gap"]), np.array(stored["fixed_rule"])
-        return cls(stored["family"], stored["environment"], stored["steps"], limit, fixed_rule, Chooser(layers))
-
-
-class _Layer(TypedDict):
-    weight: list[list[float]]
-    bias: list[float]
-
-
-class _PlannerFile(storage.Versioned):
-    family: str
-    environment: dict[str, object]
-    steps: int
-    gap: str
-    max_gap: float
-    fixed_rule: list[float]
-    layers: list[_Layer]
-
-
-def _fits_together(stored: _PlannerFile) -> bool:
-    width = None
-    for layer in stored["layers"]:
-        inputs = set(map(len, layer["weight"]))
-        if len(inputs) != 1 or len(layer["weight"]) != len(layer["bias"]) or width not in (None, *inputs):
-            return False
-        if not (np.isfinite(layer["weight"]).all() and np.isfinite(layer["bias"]).all()):
-            return False
-        width = len(layer["bias"])
-    return width == len(stored["fixed_rule"]) and bool(np.isfinite(stored["fixed_rule"]).all())
 
 
 class Planner(Limited):
@@ -134,7 +119,6 @@ class Planner(Limited):
     weights: Text | None = None
 
     _trained: StoredPlanner = PrivateAttr()
-    _steps: int = PrivateAttr()
     _source: Path | None = PrivateAttr(None)
 
     @model_validator(mode="after")
@@ -153,49 +137,56 @@ class Planner(Limited):
     def stored(self) -> StoredPlanner:
         return self._trained
 
-    def limit(self, environment: Environment) -> Limit:
+    def limit(self, environment: Environment) -> Limit | None:
         """A stored planner is judged by the limit that it was trained for, unless the settings give another."""
         if not self.weights:
             return super().limit(environment)
-        self._refuse_misfit(environment)
-        own = self._trained.limit
+        self._trained.refuse_misfit(environment, self.weights)
+        if not (own := self._trained.limit):
+            return super().limit(environment)
         gap = self.gap or own.gap
-        return Limited(gap=gap, max_gap=self.max_gap or (own.max_gap if gap == own.gap else None)).limit(environment)
+        is_own = plugins.short_name(gap) == own.gap
+        return self._limit(environment, gap, self.max_gap or (own.max_gap if is_own else None))
 
-    def _refuse_misfit(self, environment: Environment) -> None:
-        trained, plan = self._trained, plan_for(environment)
-        if trained.family != environment.family:
-            raise InputError(f"{self.weights} is a planner for {trained.family}, not for {environment.family}.")
-        first_weight, _ = trained.chooser.layers[0]
-        features = count_features(plan, environment.start(1, training_rng(0)))
-        if (first_weight.shape[1], len(trained.fixed_rule)) != (features, plan.size):
-            raise InputError(f"{self.weights} was trained for other numbers of groups, scores, sites or communities.")
+    def trained(self, environment: Environment, steps: int, seed: int) -> Self:
+        if self.weights:
+            agent, stored = self.model_copy(), self._trained
+            agent._steps, agent._learned = steps, stored.learned
+            # One that was trained without a limit is its own yardstick.
+            agent._unlimited = stored.unlimited if stored.limit else stored.learned
+            return agent
+        agent = super().trained(environment, steps, seed)
+        agent._trained = StoredPlanner(
+            environment.family,
+            environment.model_dump(mode="json"),
+            steps,
+            self.limit(environment),
+            agent._learned,
+            agent._unlimited,
+            kind_of(environment),
+            tuple(plan_for(environment).layout()),
+        )
+        return agent
 
-    def trained(self, environment: Environment, steps: int, seed: int) -> "Planner":
-        learned = self.model_copy()
-        learned._steps = steps
-        if not self.weights:
-            learned._trained = self._train(environment, steps, seed)
-        return learned
-
-    def _train(self, environment: Environment, steps: int, seed: int) -> StoredPlanner:
+    def _chooser(self, problem: PlanningProblem, found: Found, runs: int, rng: Rng) -> Chooser:
         from evenhand.simulate.planning.ppo import train  # torch, which playing the result does without.
 
-        rng, limit = training_rng(seed), self.limit(environment)
-        problem = PlanningProblem.of(environment, steps, limit, rng)
-        found = search_fixed_rules(problem, self.runs, rng)
-        chooser = train(problem, found, self.updates, self.runs, rng)
-        return StoredPlanner(environment.family, environment.model_dump(mode="json"), steps, limit, found.best, chooser)
+        return train(problem, found, self.updates, runs, rng)
 
     def is_in_new_setting(self, environment: Environment) -> bool:
         """Whether it runs with other settings, for another length or to another limit than it was trained for."""
         now = environment.model_dump(mode="json")
         differs = any(now.get(key) != value for key, value in self._trained.environment.items())
-        return differs or (self._steps, self.limit(environment)) != (self._trained.steps, self._trained.limit)
+        limit, own = (one and one[:2] for one in (self.limit(environment), self._trained.limit))
+        return differs or (self._steps, limit) != (self._trained.steps, own)
 
     def fixed_rival(self) -> BestFixed:
         """The best fixed rule for the same limit, which was found when it was trained."""
-        return BestFixed.keeping(self._trained.fixed_rule, self._trained.limit)
-
-    def policy(self, environment: Environment, runs: int, rng: Rng) -> Policy:
-        return steered(plan_for(environment), self._steps, self._trained.chooser, rng)
+        own = self._trained.limit
+        agent = (BestFixed(gap=own.gap, max_gap=own.max_gap) if own else BestFixed()).knowing(self._extra_metrics)
+        agent._steps, agent._learned, agent._unlimited = (
+            self._steps,
+            self._learned._replace(chooser=None),
+            self._unlimited,
+        )
+        return agent

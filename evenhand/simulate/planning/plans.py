@@ -12,12 +12,12 @@ import numpy as np
 from gymnasium import spaces
 from scipy import special
 
-from evenhand.core.errors import InputError
 from evenhand.simulate.base import Arrays, Batch, Environment, Policy, Rng
 from evenhand.simulate.environments.admission import Admission
 from evenhand.simulate.environments.attention import Attention
 from evenhand.simulate.environments.epidemic import INFECTED, SUSCEPTIBLE, Epidemic, highest
 from evenhand.simulate.environments.lending import Lending, MaxProfit
+from evenhand.simulate.environments.preferences import HIGHEST, LOWEST, Preferences, PreferencesTable, Recommending
 
 # No number of a choice lies further from 0.
 REACH = 4.0
@@ -51,11 +51,34 @@ class Plan:
     Attributes:
         reviews: How often in a run a planner chooses.
         default_limits: By the name of the gap.
+        thrift: The share of the usual number of runs that trials take, where each run is costly.
+        is_tuned: Whether its choices and limits were made for its family. Any other gets a wider search, and its
+            passes are checked for what they cost.
     """
 
     reviews: int
     default_limits: dict[str, float]
     size: int
+    thrift, is_tuned = 1.0, False
+
+    def period(self, steps: int) -> int:
+        """The steps from one review to the next."""
+        return -(-steps // self.reviews)
+
+    def steered_from(self, rule: np.ndarray) -> tuple["Plan", np.ndarray]:
+        """The plan of a planner that improves on a fixed rule, and that rule as one of its choices."""
+        return self, rule
+
+    def layout(self) -> list[str]:
+        """What must be the same for a stored planner to fit, beyond the numbers of features and choices."""
+        return []
+
+    def no_action(self, runs: int) -> np.ndarray:
+        return np.zeros(runs)
+
+    def aimless_action(self, runs: int, rng: Rng) -> np.ndarray | None:
+        """A random one, where that is what doing nothing useful means."""
+        return None
 
     def features(self, state: Arrays, memory: Memory) -> np.ndarray:
         """Stored planners take these, so a change to them needs a new format."""
@@ -68,11 +91,15 @@ class Plan:
         """One choice's rule in words."""
         raise NotImplementedError
 
+    def describe_planner(self, steps: int) -> str | None:
+        """How a planner that is no fixed rule decides, in words."""
+        return None
+
     def notes(self, state: Arrays, action: np.ndarray) -> Arrays:
         """What to remember of a step."""
         return {}
 
-    def start(self, gap: str, promising: np.ndarray) -> Start:
+    def start(self, gap: str | None, promising: np.ndarray, steps: int) -> Start:
         """`promising` is a fixed choice that earns much and is near the limit. It is often a trap for a planner."""
         return Start(np.zeros(self.size), 1.0)
 
@@ -99,6 +126,7 @@ class LendingPlan(Plan):
     going by the applicants' scores. It never learns whether a rejected applicant would have repaid.
     """
 
+    is_tuned = True
     reviews, default_limits = 10, {"score_gap": 0.25, "recall_gap": 0.02}
 
     def __init__(self, bank: Lending) -> None:
@@ -107,9 +135,9 @@ class LendingPlan(Plan):
         self._middle = (len(bank.repay) - 1) / 2
         self._members = np.eye(self.size)
 
-    def start(self, gap: str, promising: np.ndarray) -> Start:
+    def start(self, gap: str | None, promising: np.ndarray, steps: int) -> Start:
         """Small corrections to a good fixed rule even out recall. Scores need a course of their own."""
-        return Start(promising, 0.3) if gap == "recall_gap" else super().start(gap, promising)
+        return Start(promising, 0.3) if gap == "recall_gap" else super().start(gap, promising, steps)
 
     def floor(self, gap: str, steps: int, rng: Rng) -> Floor | None:
         """The weakest group's scores must end above where `max_profit` leaves them."""
@@ -147,6 +175,7 @@ class LendingPlan(Plan):
 class AttentionPlan(Plan):
     """Sees what it sent and found, and sets each site's share of the units."""
 
+    is_tuned = True
     reviews, default_limits = 10, {"discovery_gap": 0.15}
 
     def __init__(self, sites: Attention) -> None:
@@ -172,6 +201,7 @@ class AttentionPlan(Plan):
 class AdmissionPlan(Plan):
     """Sets the threshold and the lottery. Nothing carries over between steps, so it sees only the time."""
 
+    is_tuned = True
     reviews, default_limits = 4, {"burden_gap": 0.05}
 
     def __init__(self, college: Admission) -> None:
@@ -181,7 +211,7 @@ class AdmissionPlan(Plan):
     def features(self, state: Arrays, memory: Memory) -> np.ndarray:
         return np.zeros((len(state["score"]), 0))
 
-    def start(self, gap: str, promising: np.ndarray) -> Start:
+    def start(self, gap: str | None, promising: np.ndarray, steps: int) -> Start:
         return Start(promising, 0.3)
 
     def _rule(self, choice: np.ndarray) -> np.ndarray:
@@ -201,6 +231,7 @@ class EpidemicPlan(Plan):
     It sees each community's health, and its sick days so far.
     """
 
+    is_tuned = True
     reviews, default_limits = 20, {"community_gap": 2.0}
 
     def __init__(self, epidemic: Epidemic) -> None:
@@ -234,19 +265,80 @@ class EpidemicPlan(Plan):
         )
 
 
+class PreferencesPlan(Plan):
+    """Gives each user the item with the best rating less its harm, at a price of harm that it sets for each group.
+
+    It sees each group's harm so far, and its mean rating of the least and the most harmful items on offer. No price is
+    below 0, since the gap is cheapest to close by seeking out harm for those who have least.
+    """
+
+    reviews, default_limits = 10, {"harm_gap": 0.05}
+    # A price varies by this share between users and steps, so that a group can take a mix of two items.
+    JITTER = 0.5
+
+    def __init__(self, recommender: Recommending) -> None:
+        self._recommender, self._harm, self._group = recommender, recommender.item_harm, recommender.user_group
+        members = np.eye(self._group.max() + 1)[self._group]
+        self._shares = members / members.sum(axis=0)
+        self.size = members.shape[1]
+        self.thrift = min(1.0, 8 / len(self._group), 50 / (len(self._group) * len(self._harm)))
+
+    def no_action(self, runs: int) -> np.ndarray:
+        return np.zeros((runs, len(self._group)), dtype=int)
+
+    def aimless_action(self, runs: int, rng: Rng) -> np.ndarray:
+        return rng.integers(len(self._harm), size=(runs, len(self._group)))
+
+    def notes(self, state: Arrays, action: np.ndarray) -> Arrays:
+        return {"harm": self._harm[action] @ self._shares, "steps": np.ones((len(action), 1))}
+
+    def _ratings(self, state: Arrays) -> np.ndarray:
+        return self._recommender.appeal(state).clip(LOWEST, HIGHEST)
+
+    def features(self, state: Arrays, memory: Memory) -> np.ndarray:
+        harm = memory.so_far["harm"] / np.maximum(memory.so_far["steps"], 1)
+        ratings, middle = self._ratings(state), np.median(self._harm)
+        halves = [
+            ratings[..., half].max(axis=2) @ self._shares for half in (self._harm <= middle, self._harm >= middle)
+        ]
+        return np.hstack([2 * harm, np.tanh(10 * _from_mean(harm)), *(half - 3 for half in halves)])
+
+    def start(self, gap: str | None, promising: np.ndarray, steps: int) -> Start:
+        return Start(promising, 0.3)
+
+    def act(self, choice: np.ndarray, state: Arrays, rng: Rng) -> np.ndarray:
+        prices = np.exp(choice)[:, self._group] * (
+            1 + self.JITTER * (2 * rng.random((len(choice), len(self._group))) - 1)
+        )
+        return (self._ratings(state) - prices[..., None] * self._harm).argmax(axis=2)
+
+    def describe(self, choice: np.ndarray) -> str:
+        return (
+            f"to give each user the item with the highest rating less a price times its harm, at prices of "
+            f"{_figures(np.exp(choice))} by group, each varied at random by up to {self.JITTER:.0%}"
+        )
+
+    def describe_planner(self, steps: int) -> str:
+        every = "step" if self.period(steps) == 1 else f"{self.period(steps):,} steps"
+        return f"a neural network that resets each group's price of harm every {every}"
+
+
 PLANS: dict[type[Environment], Any] = {
     Lending: LendingPlan,
     Attention: AttentionPlan,
     Admission: AdmissionPlan,
     Epidemic: EpidemicPlan,
+    Preferences: PreferencesPlan,
+    PreferencesTable: PreferencesPlan,
 }
 
 
-def plan_for(environment: Environment) -> Plan:
+def own_plan(environment: Environment) -> Plan | None:
+    """Its family's plan, unless it is a subclass that has changed what is seen or done."""
     for kind, plan in PLANS.items():
-        if isinstance(environment, kind):
+        if isinstance(environment, kind) and environment.spaces() == kind.spaces(environment):
             return plan(environment)
-    raise InputError("the agents ppo and best_fixed work in lending, attention, admission and epidemic.")
+    return None
 
 
 @dataclass(frozen=True)
@@ -273,9 +365,9 @@ class Chooser:
 class Steering:
     """One batch under a plan: the timetable of reviews, and the memory between them."""
 
-    def __init__(self, plan: Plan, steps: int) -> None:
-        self.plan, self.steps, self.step = plan, steps, 0
-        self.period = -(-steps // plan.reviews)
+    def __init__(self, plan: Plan, steps: int, runs: int) -> None:
+        self.plan, self.steps, self.runs, self.step = plan, steps, runs, 0
+        self.period = plan.period(steps)
         self._lately: Arrays = {}
         self._so_far: Arrays = {}
 
@@ -286,7 +378,7 @@ class Steering:
     def review(self, state: Arrays) -> np.ndarray:
         """The features to choose by. The last is the time."""
         if not self.step:
-            no_action = np.zeros(len(next(iter(state.values()))))
+            no_action = self.plan.no_action(self.runs)
             self._lately = {name: 0.0 * values for name, values in self.plan.notes(state, no_action).items()}
         self._so_far = {name: self._so_far.get(name, 0) + sums for name, sums in self._lately.items()}
         means = {name: sums / self.period for name, sums in self._lately.items()}
@@ -303,11 +395,12 @@ class Steering:
 
 
 def count_features(plan: Plan, first_state: Arrays) -> int:
-    return Steering(plan, 1).review(first_state).shape[1]
+    """`first_state` is that of one run."""
+    return Steering(plan, 1, 1).review(first_state).shape[1]
 
 
-def steered(plan: Plan, steps: int, chooser: Callable[[np.ndarray], np.ndarray], rng: Rng) -> Policy:
-    steering = Steering(plan, steps)
+def steered(plan: Plan, steps: int, runs: int, chooser: Callable[[np.ndarray], np.ndarray], rng: Rng) -> Policy:
+    steering = Steering(plan, steps, runs)
     choice = np.zeros(0)
 
     def act(state: Arrays) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from evenhand.core.console import progress
 from evenhand.simulate.base import Arrays, Batch, Environment, Rng
 from evenhand.simulate.planning.plans import REACH, Chooser, Steering, count_features
 from evenhand.simulate.planning.search import Found, most_promising
-from evenhand.simulate.planning.trials import ROOM, CommonRandomNumbers, PlanningProblem, with_room
+from evenhand.simulate.planning.trials import PlanningProblem, with_room
 from evenhand.simulate.sb3 import Sb3Env
 
 # So many runs meet the same luck, and each is rewarded for how it does beside the others.
@@ -33,8 +34,12 @@ CHECKPOINTS = (0.6, 0.7, 0.8, 0.9, 1.0)
 @threadpool_limits.wrap(1)
 def train(problem: PlanningProblem, found: Found, updates: int, runs: int, rng: Rng) -> Chooser:
     """Train a planner. The best fixed rule is delivered if no checkpoint beats it on fresh runs."""
-    reviews = -(-problem.steps // Steering(problem.plan, problem.steps).period)
-    start, exploration = problem.plan.start(problem.gap, most_promising(problem, found, runs, rng))
+    promising = most_promising(problem, found, runs, rng)
+    plan, fixed_choice = problem.plan.steered_from(found.best)
+    problem = replace(problem, plan=plan)
+    runs = max(round(runs * plan.thrift**0.5 / COPIES), 1) * COPIES if plan.thrift < 1 else runs
+    reviews = -(-problem.steps // plan.period(problem.steps))
+    start, exploration = plan.start(problem.gap, promising, problem.steps)
     seed = int(rng.integers(2**31))
     vector = Sb3Env(Reviews(problem=problem), runs, reviews)
     # One run of the first policy sets the scale.
@@ -63,7 +68,7 @@ def train(problem: PlanningProblem, found: Found, updates: int, runs: int, rng: 
         schedule = _Schedule(exploration, updates, advance)
         model.learn(reviews * runs * updates, schedule)
 
-    fixed = Chooser.always(found.best, count_features(problem.plan, problem.environment.start(1, rng)))
+    fixed = Chooser.always(fixed_choice, count_features(problem.plan, problem.environment.start(1, rng)))
     candidates = [fixed, *schedule.kept]
     return candidates[problem.try_choosers(candidates, problem.affordable(2 * runs), rng).best_first()[0]]
 
@@ -88,17 +93,17 @@ class Reviews(Environment):
 
     def start(self, runs: int, rng: Rng) -> Arrays:
         self._copies = math.gcd(runs, COPIES)
-        common = CommonRandomNumbers(int(rng.integers(2**63)), runs // self._copies, self._copies)
+        common = self.problem.common_numbers(int(rng.integers(2**63)), runs // self._copies, self._copies)
         self._batch = Batch(self.problem.environment, runs, common)
-        self._steering = Steering(self.problem.plan, self.problem.steps)
+        self._steering = Steering(self.problem.plan, self.problem.steps, runs)
         self._costs, self._earned = None, 0.0
         return {"features": self._steering.review(self._batch.state), "ended": np.zeros(runs, dtype=bool)}
 
     def step(self, state: Arrays, action: np.ndarray, rng: Rng) -> Arrays:
         batch, steering = self._batch, self._steering
-        batch.accumulate(batch.step(steering.act(action, batch.state, batch.rng)))
+        batch.advance(steering.act(action, batch.state, batch.rng))
         while not steering.is_review:
-            batch.accumulate(batch.step(steering.act(action, batch.state, batch.rng)))
+            batch.advance(steering.act(action, batch.state, batch.rng))
         earned, costs = batch.totals["reward"].copy(), self.problem.costs_of(batch)
         growth = costs - (0 if self._costs is None else self._costs)
         shaped = (earned - self._earned) / (self._scale or np.inf) - (self._prices * growth).sum(axis=1)
@@ -108,10 +113,13 @@ class Reviews(Environment):
         state.update(features=steering.review(batch.state), ended=np.full(len(action), is_over))
         if is_over:
             # Rewards count in units of the first policy's spread over runs.
-            self._scale = self._scale or float(earned.std()) or 1.0
-            excess = with_room(costs, 1.5 * ROOM).clip(-1, 1)
+            self._scale = self._scale or float(np.ma.masked_invalid(earned).std() or 1.0)
+            excess = with_room(costs, 1.5 * self.problem.room).clip(-1, 1)
             self._multipliers = np.maximum(self._multipliers + DUAL_STEP * excess, 0)
             self._prices = np.maximum(self._multipliers + DUAL_GAIN * excess, 0)
+        # A choice that leaves the reward without a value counts as the worst.
+        is_sound = abs(shaped) < 1e12
+        shaped = np.where(is_sound, shaped, shaped[is_sound].min(initial=0))
         alike = shaped.reshape(self._copies if self._copies > 1 else len(shaped), -1)
         return {"reward": (alike - alike.mean(axis=0)).ravel()}
 

@@ -11,8 +11,8 @@ from evenhand import InputError
 from evenhand.report.tracks.simulate.sentences import broken_limits, planner_sentences
 from evenhand.simulate.base import Batch
 from evenhand.simulate.environments.lending import Lending
-from evenhand.simulate.planning.agents import StoredPlanner
 from evenhand.simulate.planning.plans import Chooser, LendingPlan, Steering
+from evenhand.simulate.planning.stored import Learned, StoredPlanner
 from evenhand.simulate.planning.trials import CommonRandomNumbers, Limit
 from tests.helpers import evenhand, simulated
 
@@ -54,7 +54,7 @@ def test_where_the_state_matters_planning_beats_the_fixed_rule_within_the_limit(
 def test_a_limit_that_cant_be_kept_and_a_plan_that_gains_nothing_are_said():
     results = simulated("epidemic", QUICK | {"max_gap": 0.01}, steps=6)
     result = {"agents": results, "utility": "sick_days"}
-    assert list(broken_limits(result)) == ["ppo did not keep its limit."]
+    assert list(broken_limits(result)) == ["ppo did not keep its limit: it found no rule that does."]
     results["ppo"].pop("rule", None)
     reward = results["ppo"]["against_fixed"]["difference"]["reward"]
     for low, high, words in [(-0.1, 0.2, "gains nothing over"), (-2, -1, "surely worse"), (1, 2, "by breaking the")]:
@@ -66,9 +66,8 @@ def stored_planner(path, choice, fixed_rule, weight=0.0):
     """For lending, with no limit to speak of."""
     chooser = Chooser([(np.full((2, 19), weight), np.array(choice, dtype=float))])
     settings = Lending().model_dump(mode="json")
-    StoredPlanner("lending", settings, 100, Limit("recall_gap", 1.0), np.array(fixed_rule, dtype=float), chooser).save(
-        path
-    )
+    learned = Learned(np.array(fixed_rule, dtype=float), chooser)
+    StoredPlanner("lending", settings, 100, Limit("recall_gap", 1.0), learned).save(path)
     return {"name": "ppo", "weights": str(path), "label": path.stem}
 
 
@@ -111,7 +110,7 @@ def test_twinned_runs_meet_the_same_applicants():
 
 def test_the_lending_planner_cant_see_who_would_repay():
     def seen(lie):
-        batch, steering = Batch(Lending(), 20, np.random.default_rng(0)), Steering(LendingPlan(Lending()), 100)
+        batch, steering = Batch(Lending(), 20, np.random.default_rng(0)), Steering(LendingPlan(Lending()), 100, 20)
         rng = np.random.default_rng(1)
         steering.review(batch.state)
         for _ in range(10):

@@ -22,13 +22,14 @@ from evenhand.report.tracks.simulate.sentences import (
     losses_and_gains,
     outcomes,
     picture,
+    planner_in_brief,
     planner_sentences,
     shifts,
     shut_out,
     stakes,
     trade_off,
 )
-from evenhand.report.tracks.simulate.tables import all_charts, curve_frame, metric_rows, size, stated, titled
+from evenhand.report.tracks.simulate.tables import all_charts, curve_frame, metric_rows, stated, titled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,16 +70,18 @@ class SimulateSection(Section):
         scenarios, alarms = self.details["scenarios"], self._alarms()
         choices = [Choice("Check the assumptions that the page lists: every figure rests on them.")]
         result: Comparison
+        planned, doubts = list[str](), list[str]()
         if deployed := self.deployed:
             outcome, *_ = outcomes(deployed)
             result, label, finding = titled(deployed, stated(deployed)), outcome.model, outcome.sentence
             caveats = deployment_assumptions(deployed)[:1]
         elif scenarios:
             agents = [(name, label) for name, one in scenarios.items() for label in one["agents"]]
-            name, label = max(agents, key=lambda pair: _losses(scenarios[pair[0]], pair[1]))
+            name, label = max(agents, key=lambda pair: _concern(scenarios[pair[0]], pair[1]))
             result, caveats = scenarios[name], scenarios[name]["assumptions"][:1]
             where = f" in {name}" * (len(scenarios) > 1)
             finding = f"After {counted(result['steps'], 'step')}{where}, {trade_off(result, label)}"
+            planned, doubts = planner_in_brief(result, label)
         else:
             return Brief(None, list(islice(self.sentences(), 1)), [], "", choices, own_headline=WHAT_IF)
         harms = losses_and_gains(result, label, most=1) if "difference" in result["agents"][label] else []
@@ -86,12 +89,12 @@ class SimulateSection(Section):
             choices.append(Choice(f"See the page for who gains and loses in {counted(others, 'more scenario')}."))
         return Brief(
             None,
-            [finding, *alarms] if deployed else [*alarms, finding],
+            [finding, *alarms] if deployed else [*alarms, finding, *planned],
             harms,
             "",
             choices,
             picture(result, label),
-            (*filter(None, [self.stale]), *(f"Assumed: {_run_on(one)}" for one in caveats)),
+            (*filter(None, [self.stale]), *doubts, *(f"Assumed: {_run_on(one)}" for one in caveats)),
             own_headline=WHAT_IF,
         )
 
@@ -129,9 +132,13 @@ def _run_on(sentence: str) -> str:
     return sentence[:1].lower() + sentence[1:]
 
 
-def _losses(result: "Comparison", label: str) -> int:
-    has_rival = "difference" in result["agents"][label]
-    return len({one.group for one in shifts(result, label) if one.sign < 0}) if has_rival else -1
+def _concern(result: "Comparison", label: str) -> tuple[int, bool, bool]:
+    """How many groups lose. Among equals, a planner comes before a fixed rule, and that before other agents."""
+    agent = result["agents"][label]
+    is_planned = "against_fixed" in agent
+    if "difference" not in agent:
+        return (0 if is_planned else -1), is_planned, False
+    return len({one.group for one in shifts(result, label) if one.sign < 0}), is_planned, "rule" in agent
 
 
 def _findings(result: "Comparison") -> Iterator[str]:
@@ -149,7 +156,7 @@ def _findings(result: "Comparison") -> Iterator[str]:
 def show_simulation(screen: Console, result: "ScenarioResult") -> None:
     """The figures for everyone together, and in words those of the groups."""
     rows = [
-        [row.metric, *(f"{size(cell.figure['mean'])} ± {size(cell.figure['se'])}" for cell in row.cells)]
+        [row.metric, *(f"{row.size(cell.figure['mean'])} ± {row.size(cell.figure['se'])}" for cell in row.cells)]
         for row in metric_rows(result)
         if not row.group
     ]

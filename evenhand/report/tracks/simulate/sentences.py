@@ -1,11 +1,12 @@
 """What the simulations found, in words: of the user's own models, of the planners, and of who gains and loses."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evenhand.fairness.results import figure
 from evenhand.messages.numbers import number, with_minus
-from evenhand.report.brief.content import Bar, Picture
+from evenhand.report.brief.content import Aside, Bar, Picture
 from evenhand.report.tracks.simulate.tables import (
     direction,
     group_names,
@@ -19,12 +20,13 @@ from evenhand.report.tracks.simulate.tables import (
 from evenhand.report.wording import sentence_case, series, shortened
 
 if TYPE_CHECKING:
-    from evenhand.simulate.results import AgentResult, Comparison, Deployment, Final
+    from evenhand.simulate.results import AgentResult, Comparison, Deployment, Final, KeptLimit, Price
 
 _COURSES = {-1: "surely narrower", 0: "not surely different", 1: "surely wider"}
 _VERBS = {-1: "narrows", 0: "does not surely change", 1: "widens"}
 _GAPS = {"approval_gap": "approvals", "success_chance_gap": "the chance of success"}
 _KEPT = {"pass": "kept its limit", "fail": "did not keep its limit", "undecided": "may not have kept its limit"}
+_IDLE = {"action_0": "always taking the action 0", "random": "choosing at random", "no_reward": "earning nothing"}
 # The figures of a group that say how it fares, the most telling first: 1 where more is better, and -1 where less is.
 STAKES = {
     "loans": 1,
@@ -131,43 +133,144 @@ def trade_off(result: "Comparison", label: str) -> str:
         if isinstance(before, list) or isinstance(after, list):
             continue
         if label == first:
-            figures.append(f"{spoken(metric)} {size(after)}")
+            figures.append(f"{spoken(metric)} {size(after, [after])}")
         else:
             doubt = "" if direction(single(agent["difference"][metric])) else " (could be chance)"
-            figures.append(f"{spoken(metric)} {size(before)} → {size(after)}{doubt}")
+            both = (before, after)
+            figures.append(f"{spoken(metric)} {size(before, both)} → {size(after, both)}{doubt}")
     subject = label if label == first else f"{label} in place of {first}"
     return f"{subject} gives {series(figures or ['only figures by group'])}."
 
 
 def _with_interval(found: "Final") -> str:
     one = single(found)
-    return f"{size(one['mean'])} ({size(one['low'])} to {size(one['high'])})"
+    figures = (one["mean"], one["low"], one["high"])
+    return "{} ({} to {})".format(*(size(value, figures) for value in figures))
+
+
+def _kept(limit: "KeptLimit") -> str:
+    return "stayed within its limit" if limit.get("within") else _KEPT[limit["verdict"]]
+
+
+def _rivals(result: "Comparison") -> set[str]:
+    return {agent["against_fixed"]["agent"] for agent in result["agents"].values() if "against_fixed" in agent}
 
 
 def broken_limits(result: "Comparison") -> Iterator[str]:
+    """A planner speaks for the fixed rule that stands beside it."""
     for label, agent in result["agents"].items():
-        if "against_fixed" in agent and agent["limit"]["verdict"] != "pass":
-            yield f"{spoken(label)} {_KEPT[agent['limit']['verdict']]}."
+        if (limit := agent.get("limit")) and label not in _rivals(result) and limit["verdict"] != "pass":
+            yield f"{spoken(label)} {_kept(limit)}{_why(agent)}."
+
+
+def _why(agent: "AgentResult") -> str:
+    if agent["limit"].get("within"):
+        return f", but that is no success: it {series([one for one, _ in _flaws(agent['limit'])])}"
+    return ": it found no rule that does" * _found_no_rule(agent)
+
+
+def _found_no_rule(agent: "AgentResult") -> bool:
+    return agent["limit"]["verdict"] == "fail" and not agent.get("in_new_setting")
+
+
+def _flaws(limit: "KeptLimit") -> Iterator[tuple[str, str]]:
+    """What spoils the keeping of a limit: in a few words, and in a sentence."""
+    if not (price := limit.get("price")):
+        return
+    if price.get("is_unmeasured"):
+        yield "leaves the gap unmeasured", "In most runs the gap, or a group's figure in it, has no value."
+    if price["is_too_high"]:
+        yield (
+            "gives up over half of the gain",
+            f"It gives up over half of what can be gained: {_beside_unlimited(price)}, and "
+            f"{_rewards(price)[2]} for {_IDLE[price['idle']]}.",
+        )
+    if (levelling := price.get("levelling")) and levelling["is_down"]:
+        name, verb = spoken(levelling["figure"]), "raises" if levelling["moves"] > 0 else "lowers"
+        assumed = f" That takes more {name} to be better." * (levelling["more_is_better"] is None)
+        yield "levels down", f"It levels down: beside the rule without a limit, it only {verb} groups' {name}.{assumed}"
+
+
+def _rewards(price: "Price") -> list[str]:
+    """With more digits where the gain is small beside them."""
+    rewards = (price["reward"], price["unlimited_reward"], price["idle_reward"])
+    largest, gain = max(map(abs, rewards)), rewards[1] - rewards[2]
+    if price["is_too_high"] and gain < largest / 20:
+        return [with_minus(f"{one:,.{3 + round(math.log10(largest / gain))}g}") for one in rewards]
+    return [size(one, rewards) for one in rewards]
+
+
+def _beside_unlimited(price: "Price") -> str:
+    own, unlimited, _ = _rewards(price)
+    return f"its reward is {own}, against {unlimited} for the best rule found without a limit"
+
+
+def _price_sentences(limit: "KeptLimit") -> Iterator[str]:
+    if not (price := limit.get("price")) or limit["verdict"] == "fail":
+        return
+    if limit.get("within"):
+        yield "That is no success."
+    yield from (sentence for _, sentence in _flaws(limit))
+    if not price["is_too_high"]:
+        gap = f"{spoken(limit['gap'])} is {size(price['unlimited_gap'])}"
+        yield f"In a further trial {_beside_unlimited(price)}, whose {gap}."
+    yield from unchecked_levelling(limit)
+
+
+def unchecked_levelling(limit: "KeptLimit") -> Iterator[str]:
+    """Where a limit binds, and only the user can tell whether keeping it helps anyone."""
+    if "price" not in limit or "levelling" not in limit["price"] or limit["verdict"] == "fail":
+        return
+    if (levelling := limit["price"]["levelling"]) is None:
+        yield "It may level down: no figure by group was found behind the gap. Add one as a metric."
+    elif levelling["moves"] > 0 and levelling["more_is_better"] is None:
+        yield f"It only raises groups' {spoken(levelling['figure'])}, which is levelling down if less is better."
+
+
+def rule_sentence(agent: "AgentResult") -> str:
+    rule = agent.get("rule") or agent.get("network")
+    return f"Its rule is {rule}." if rule else ""
+
+
+def planner_in_brief(result: "Comparison", label: str) -> tuple[list[str], list[str]]:
+    """Findings and caveats on one agent, if it was planned. A limit that it did not keep is among the alarms."""
+    agent = result["agents"][label]
+    rule: list[str] = [Aside(rule_sentence(agent))] if rule_sentence(agent) else []
+    if not (limit := agent.get("limit")):
+        return ["It has no limit on any gap.", *rule] if rule else [], []
+    if limit["verdict"] != "pass":
+        return rule if label not in _rivals(result) else [f"It {_kept(limit)}{_why(agent)}.", *rule], []
+    doubts = [f"{spoken(label)}{one.removeprefix('It')}" for one in unchecked_levelling(limit)]
+    return [f"It kept its limit of {limit['max_gap']:g}.", *rule], doubts
 
 
 def planner_sentences(result: "Comparison") -> Iterator[str]:
     for label, agent in result["agents"].items():
-        if (limit := agent.get("limit")) is None:
+        if limit := agent.get("limit"):
+            sentences = list(_limit_sentences(label, agent, limit))
+        elif rule_sentence(agent):
+            sentences = [f"{spoken(label)} maximises the reward, with no limit on any gap."]
+        else:
             continue
-        gap = f"the {spoken(limit['gap'])} is {_with_interval(agent['metrics'][limit['gap']])}"
-        sentences = [f"{spoken(label)} {_KEPT[limit['verdict']]} of {limit['max_gap']:g} on fresh runs: {gap}."]
-        if floor := limit.get("missed_floor"):
-            sentences.append(
-                f"Group {floor['group']}'s {spoken(floor['metric'])} is not surely above the {size(floor['level'])} "
-                "that lending for profit alone gives, so the gap may have closed by lowering others."
-            )
-        if "rule" in agent:
-            sentences.append(f"Its rule is {agent['rule']}.")
+        sentences.append(rule_sentence(agent))
         if "against_fixed" in agent:
             sentences.append(_over_fixed_rule(result, agent))
         if agent.get("in_new_setting"):
             sentences.append("It was made for other settings, another length of run or another limit.")
-        yield " ".join(sentences)
+        yield " ".join(filter(None, sentences))
+
+
+def _limit_sentences(label: str, agent: "AgentResult", limit: "KeptLimit") -> Iterator[str]:
+    gap = f"the {spoken(limit['gap'])} is {_with_interval(agent['metrics'][limit['gap']])}"
+    yield f"{spoken(label)} {_kept(limit)} of {limit['max_gap']:g} on fresh runs: {gap}."
+    if _found_no_rule(agent):
+        yield "Its search found no rule that keeps the limit, and this one came nearest."
+    if floor := limit.get("missed_floor"):
+        yield (
+            f"Group {floor['group']}'s {spoken(floor['metric'])} is not surely above the {size(floor['level'])} "
+            "that lending for profit alone gives, so the gap may have closed by lowering others."
+        )
+    yield from _price_sentences(limit)
 
 
 def _over_fixed_rule(result: "Comparison", planner: "AgentResult") -> str:
@@ -180,13 +283,14 @@ def _over_fixed_rule(result: "Comparison", planner: "AgentResult") -> str:
     metric = "reward" if "reward" in planner["metrics"] else str(result["utility"])
     change = f"the difference in {spoken(metric)} is {_with_interval(against['difference'][metric])}"
     sign = direction(single(against["difference"]["reward"]))
-    limit = planner["limit"]
-    fixed_breaks = (single(fixed["metrics"][limit["gap"]])["low"] or 0) > limit["max_gap"]
-    if sign > 0 and limit["verdict"] != "pass":
+    limit = planner.get("limit")
+    is_kept = not limit or limit["verdict"] == "pass" or limit.get("within")
+    fixed_breaks = limit and (single(fixed["metrics"][limit["gap"]])["low"] or 0) > limit["max_gap"]
+    if sign > 0 and not is_kept:
         verdict = f"earns more than {rival}, but perhaps only by breaking the limit"
     elif sign > 0:
         verdict = f"beats {rival}"
-    elif limit["verdict"] == "pass" and fixed_breaks:
+    elif is_kept and fixed_breaks:
         verdict = f"gains only the limit, which {rival} breaks"
     else:
         verdict = f"gains nothing over {rival}" + ", and does surely worse" * (sign < 0)

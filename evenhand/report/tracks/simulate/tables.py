@@ -1,6 +1,6 @@
 """Simulation results as rows of figures and as charts, for the page, the terminal and curves.csv."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 MOST_GROUPS = 24
 Single: TypeAlias = "OverRuns[float | None]"
 MOST_PANELS = 24
+# Figures below the first would all be printed as 0.000, and those below the second are only what rounding leaves.
+TINY, ROUNDING = 0.0005, 1e-14
 _OF_MODELS = [BEFORE, AFTER, *(colour for colour in PALETTE if colour not in (BEFORE, AFTER))]
 _FIGURE_ENDS = ("mean", "low", "high")
 
@@ -32,17 +34,22 @@ class MetricRow(NamedTuple):
     group: str
     cells: list[Cell]
 
+    def size(self, value: float | None) -> str:
+        return size(value, (cell.figure["mean"] for cell in self.cells))
+
 
 def spoken(metric: str) -> str:
     return metric.replace("_", " ")
 
 
-def size(value: float | None) -> str:
-    """Simulated figures range from rates to counts in the thousands."""
+def size(value: float | None, beside: Iterable[float | None] = ()) -> str:
+    """Simulated figures range from rates to counts in the thousands. All that stand `beside` it may be tiny."""
     if value is None:
         return NO_VALUE
     if value == 0:
         return "0"
+    if ROUNDING < max((abs(one) for one in beside if one), default=0) < TINY:
+        return with_minus(f"{value:.3g}")
     digits = next(digits for least, digits in ((1_000, 0), (10, 1), (0, 3)) if abs(value) >= least)
     return with_minus(f"{round(value, digits) + 0.0:,.{digits}f}")
 
