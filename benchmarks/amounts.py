@@ -64,7 +64,7 @@ def _scored(name: str, seed: int) -> pd.DataFrame:
     task, rows = TASKS[name], _rows(name).sample(frac=1, random_state=seed).reset_index(drop=True)
     features, third = pd.get_dummies(rows.drop(columns=[task.label, task.attribute])), len(rows) // 3
     model = LGBMRegressor(**TREES, random_state=seed).fit(features[:third], rows[task.label][:third])
-    scored = rows.assign(y_score=model.predict(features))[third:].reset_index(drop=True)
+    scored = rows.copy().assign(y_score=model.predict(features))[third:].reset_index(drop=True)
     return scored.rename(columns={task.label: "y_true", task.attribute: "group"})
 
 

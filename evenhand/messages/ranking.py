@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from evenhand.messages import audits, features, lists, matched, models, reading, texts
+from evenhand.messages import amounts, audits, features, lists, matched, models, reading, texts
 from evenhand.messages.notice import Notice
 
 
@@ -32,7 +32,10 @@ _BEARING = (
     features.feature_may_leak_label,
     features.item_shared_by_date,
     features.list_rows_as_people,
+    lists.order_given,
     lists.people_on_both_sides,
+    lists.unlabelled_rows_irrelevant,
+    amounts.predictions_stand_for_outcomes,
     lists.scores_stand_for_relevance,
     matched.looks_matched,
     models.model_given,

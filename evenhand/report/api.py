@@ -14,8 +14,9 @@ from evenhand.core.errors import InputError
 from evenhand.core.options import names_in, options_of, takes_several
 from evenhand.data.arrays import IndexMismatch, NamedArrays, attribute_columns, find_index_mismatch, table_of_arrays
 from evenhand.data.columns.counts import is_named_like_a_rate
-from evenhand.data.frames import Array, to_pandas
+from evenhand.data.frames import Array
 from evenhand.data.table import Table, column_key, first_repeat
+from evenhand.fairness.analyses.estimated.probabilities import add_probabilities
 from evenhand.fairness.groups_file import parse_spec
 from evenhand.fairness.inputs.repaired import MARK_COLUMN
 from evenhand.fairness.readings.rejudging import rejudge
@@ -205,7 +206,7 @@ def _as_named(inputs: NamedArrays, key: str, value: Any) -> Any:
     if key in ("positive", "positive_decision"):
         return str(value)
     if key == "estimated":
-        return _add_probabilities(inputs, value)
+        return add_probabilities(inputs, value)
     declared = options_of(AuditSpec).get(key)
     if declared is None or declared.columns is not names_in or key in _GIVEN_AS_ARGUMENTS:
         return value
@@ -271,21 +272,6 @@ def _metrics_by_name(metrics: Any) -> tuple[list[Any], dict[str, Any]]:
     if len(functions) < sum(callable(one) for _, one in named) or any(map(is_built_in, functions)):
         raise InputError("each function in `metrics` needs a name that no other metric has. Give a dict of them.")
     return [name if callable(one) else one for name, one in named], functions
-
-
-def _add_probabilities(inputs: NamedArrays, estimated: Any) -> dict[str, dict[str, str | None]]:
-    """Each group's column, by the name under which it was added."""
-    frames = {name: to_pandas(one) for name, one in estimated.items()} if isinstance(estimated, Mapping) else {"": None}
-    if not all(isinstance(one, pd.DataFrame | Mapping) for one in frames.values()):
-        raise InputError(
-            "`estimated` takes a data frame or dict for each attribute, as in {'race': {'White': p, ...}}."
-        )
-    return {
-        name: {
-            group: inputs.add(f"{name}: {group}", one) for group, one in attribute_columns(frame, "estimated").items()
-        }
-        for name, frame in frames.items()
-    }
 
 
 def _named(columns: Any) -> Any:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _NEWER_IN_REWEIGHTER = {"allow_harm": False} | dict.fromkeys(
     ("require", "approval_rate", "favourable", "costs", "audit", "audit_rows", "_rescaling", "_typical", "_columns")
 )
-_NEWER_IN_REPAIR = {"allow_harm": False, "_own_threshold": None}
+_NEWER_IN_REPAIR = {"allow_harm": False, "_own_threshold": None, "_learned": None, "strength_": 1.0}
 
 
 def completed_by_encoder(manifest: "Manifest", encoder: Any) -> "Manifest":

@@ -1,9 +1,11 @@
 """From a regressor's predictions to a finished repair, and what is to be expected of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.results import DIGITS
@@ -16,22 +18,25 @@ from evenhand.messages.notice import Notice
 from evenhand.mitigate import requirements
 from evenhand.mitigate.classification.figures import labelled_weights
 from evenhand.mitigate.regression.forecast import STEERABLE
-from evenhand.mitigate.regression.learning import ShiftLearner, rows_to_learn_from, skill
-from evenhand.mitigate.regression.shift import Shift
+from evenhand.mitigate.regression.learning import ShiftLearner, ShiftPath, rows_to_learn_from, skill
+from evenhand.mitigate.repair.correction import SliceKey, known_slices
 from evenhand.mitigate.repair.fitting import FEWEST_ROWS
 from evenhand.mitigate.requirements import LEAST_SKILL, REACHED
 from evenhand.mitigate.results import Fate, Obstacle, RepairOutcome, RepairTried
+from evenhand.mitigate.sequence import STRENGTHS
 from evenhand.mitigate.settings import RepairSettings
 
 # A shift that does not meet the rules is delivered only if it leaves no more than this share of their shortfall.
 MOST_LEFT = 0.5
+# The share of its skill that a model must keep on the rows that teach it. It leaves room for noise above LEAST_SKILL.
+ENOUGH_SKILL = 0.55
 
 
 class _Candidate(NamedTuple):
     """On the rows that it learned from. `harm` is None also where that is allowed."""
 
     method: str
-    shift: Shift
+    path: ShiftPath
     compared: list[Compared]
     outlook: Outlook
     skill: float
@@ -40,20 +45,20 @@ class _Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class FittedShift:
-    """`people` are those that it learned from, and `slices` has each one's by the shift's numbers."""
+    """It is pickled with a FairRegressor, so its fields must stay, and hold nobody's values.
 
-    shift: Shift
-    people: Predictions
-    slices: np.ndarray
+    It learned from so many `rows`. Only a shift that is `told` the slices has their keys, and their `shares`.
+    """
+
+    path: ShiftPath
+    rows: int
+    told: list[SliceKey]
+    shares: np.ndarray
     outcome: RepairOutcome
     obstacle: Obstacle | None
     message: str
     guessing_auc: float | None
     alternatives: list[RepairTried]
-
-    @property
-    def shares(self) -> np.ndarray:
-        return np.bincount(self.slices) / len(self.slices)
 
     @property
     def statement(self) -> str:
@@ -73,23 +78,26 @@ def fit_shift(
     if not learner.compared:
         raise InputError("there are not two groups that count, so there is nothing to repair.")
 
-    def measured(method: str, shift: Shift) -> _Candidate:
-        amounts = learner.shifted(shift)
-        compared = learner.compare(amounts) if shift.is_active else learner.compared
+    def measured(method: str, path: ShiftPath) -> _Candidate:
+        amounts = learner.shifted(path.strong)
+        compared = learner.compare(amounts) if path.strong.is_active else learner.compared
         harm = None if settings.allow_harm else learner.guard.harm(replace(people, score=amounts))
-        return _Candidate(method, shift, compared, outlook(compared, settings.margin), skill(people, amounts), harm)
+        return _Candidate(method, path, compared, outlook(compared, settings.margin), skill(people, amounts), harm)
 
-    tried = [own := measured("as it is", learner.no_shift())]
+    def candidates(method: str, *, is_guarded: bool) -> Iterator[_Candidate]:
+        yield (whole := measured(method, learner.path(settings.margin, settings.max_loss, is_guarded=is_guarded)))
+        if whole.skill < ENOUGH_SKILL * own.skill and not whole.outlook.is_plainly_outside:
+            # The rules may yet be met with less room, and enough skill.
+            skills = ((one, skill(people, learner.shifted(whole.path.at(one)))) for one in STRENGTHS[:-1])
+            if strength := next((one for one, found in skills if found >= ENOUGH_SKILL * own.skill), None):
+                yield measured(f"{method}, weakened", whole.path.starting_at(strength))
+
+    tried = [own := measured("as it is", ShiftPath(learner.no_shift(), learner.no_shift(), 1))]
     steered = outlook([one for one in learner.compared if one.metric in STEERABLE], settings.margin)
     if steered.values and not (steered.margin >= 0 and steered.shortfall <= REACHED):
-        tried.append(measured("repair", learner.learn(settings.margin, settings.max_loss)))
-        if tried[-1].skill < LEAST_SKILL * own.skill and not tried[-1].outlook.is_plainly_outside:
-            # The rules may yet be met with less room, and enough skill.
-            allowed = 0.9 * (1 - LEAST_SKILL) * own.skill
-            tried.append(measured("repair, keeping half the skill", learner.learn(settings.margin, allowed)))
+        tried += candidates("repair", is_guarded=False)
         if tried[-1].harm and tried[-1].harm.kind != models.levels_down.name:
-            guarded = learner.learn(settings.margin, settings.max_loss, is_guarded=True)
-            tried.append(measured("repair, guarded", guarded))
+            tried += candidates("repair, guarded", is_guarded=True)
     chosen = tried[-1] if _is_of_use(tried[-1], own) else own
 
     obstacle, why = _obstacle(chosen, tried, learner, audit_rows, settings)
@@ -99,9 +107,10 @@ def fit_shift(
         model = f"A repair with {requirements.rule_values(harmful.outlook.values)}"
         message.append(models.harmful_alternative(model, str(harmful.harm), models.allowing_harm()))
     return FittedShift(
-        shift=chosen.shift,
-        people=people,
-        slices=learner.slice,
+        path=chosen.path,
+        rows=len(people),
+        told=known_slices(pd.DataFrame(people.attributes), learner.slice) if features is None else [],
+        shares=np.bincount(learner.slice) / len(people),
         outcome=outcome,
         obstacle=obstacle,
         message=" ".join(filter(None, message)),

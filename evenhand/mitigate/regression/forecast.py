@@ -1,7 +1,6 @@
 """How far each of a batch of regressors is from passing. The agent and the shift both steer by it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +15,12 @@ MEANS = ("mean_prediction", "mean_error", "mae", "rmse")
 # Each with the mean that is of the same values.
 MEDIANS = {"median_prediction": "mean_prediction", "median_error": "mean_error"}
 STEERABLE = {*MEANS, *MEDIANS, DISTRIBUTION}
-# Few bins make a distribution smooth, so that no search chases single rows. Many make it nearly exact.
-SOFT_BINS, FINE_BINS = 64, 1024
-# A pair's distribution functions give a shortfall for each of this many stretches.
-STRETCHES = 8
+# A quantile is the mean of the values within this share of it. That is smooth, so that no search chases single rows.
+WINDOW = 0.025
+LEVELS = np.linspace(0, 1, 81)
+COMPARED_LEVELS = 16
+# About the share of a distribution that lies within one standard deviation.
+DENSITY = 0.3
 
 
 class Forecast:
@@ -29,23 +30,21 @@ class Forecast:
         self._outcome = np.nan_to_num(rows.outcome)
         self._compared = [(one, _shares(one, rows)) for one in compared if one.metric in STEERABLE]
 
-    def shortfalls(self, amounts: np.ndarray, margin: float, *, is_soft: bool = True) -> np.ndarray:
+    def shortfalls(self, amounts: np.ndarray, margin: float) -> np.ndarray:
         """By candidate and pair. All are at most 0 where a candidate has the `margin`."""
         needed = {MEDIANS.get(one.metric, one.metric) for one, _ in self._compared}
         values = row_values(None if needed <= {"mean_prediction", DISTRIBUTION} else self._outcome, amounts)
-        binned: dict[str, _Binned] = {}
         found = [np.zeros((len(amounts), 0))]
         for one, shares in self._compared:
-            if one.metric in MEANS:
-                mean = values[one.metric] @ shares
-                value = np.sqrt(mean.clip(min=0)) if one.metric == "rmse" else mean
+            if one.metric == DISTRIBUTION:
+                spread = amounts.std(axis=1, keepdims=True) + 1e-300
+                found.append(_beyond_the_limit(_Quantiles(amounts, shares), one, margin) * DENSITY / spread)
+            elif one.metric in MEDIANS:
+                medians = _Quantiles(values[MEDIANS[one.metric]], shares).at(np.arange(shares.shape[1]), 0.5)
+                found.append(one.shortfalls(medians, margin))
             else:
-                name = MEDIANS.get(one.metric, "mean_prediction")
-                if name not in binned:
-                    binned[name] = _Binned.of(values[name], SOFT_BINS if is_soft else FINE_BINS)
-                below = binned[name].distributions(shares)
-                value = binned[name].medians(below) if one.metric in MEDIANS else _distances(below, one)
-            found.append(one.shortfalls(value, margin).reshape(len(amounts), -1))
+                mean = values[one.metric] @ shares
+                found.append(one.shortfalls(np.sqrt(mean.clip(min=0)) if one.metric == "rmse" else mean, margin))
         return np.concatenate(found, axis=1)
 
 
@@ -53,55 +52,46 @@ def _shares(one: Compared, rows: Rows) -> np.ndarray:
     """By row and slice: the row's share of that slice's mean."""
     shares = np.zeros((len(rows), len(one.rows)))
     for place, members in enumerate(one.rows):
-        shares[members, place] = rows.weight[members] / rows.weight[members].sum()
+        weight = rows.weight[members] * (1.0 if one.factors is None else one.factors[place])
+        shares[members, place] = weight / weight.sum()
     return shares
 
 
-class _Binned(NamedTuple):
-    """Each value is shared between the bin `below` it and the next. Each candidate's bins follow its own spread."""
+class _Quantiles:
+    """Of each candidate's `values` in each slice."""
 
-    below: np.ndarray
-    in_next: np.ndarray
-    centre: np.ndarray
-    spread: np.ndarray
-    bins: int
-
-    @classmethod
-    def of(cls, values: np.ndarray, bins: int) -> "_Binned":
-        centre = values.mean(axis=1, keepdims=True)
-        distance = abs(values - centre)
-        spread = distance.mean(axis=1, keepdims=True) + 1e-12
-        places = ((values - centre) / (distance + spread) + 1) * ((bins - 1) / 2 - 1e-6)
-        below = places.astype(np.intp)
-        return cls(below, places - below, centre, spread, bins)
-
-    def distributions(self, shares: np.ndarray) -> np.ndarray:
-        """By candidate, slice and bin: the share of the slice up to halfway to the next bin."""
-        candidates = len(self.below)
-        places = self.below + self.bins * np.arange(candidates)[:, None]
-        found = []
-        for share in shares.T:
+    def __init__(self, values: np.ndarray, shares: np.ndarray) -> None:
+        # By candidate, slice and level: the integral of the quantile function up to there.
+        self._integrals = np.zeros((len(values), shares.shape[1], len(LEVELS)))
+        for place, share in enumerate(shares.T):
             rows = np.flatnonzero(share)
-            own, weight = places[:, rows].ravel(), share[rows]
-            whole, moved = (
-                np.bincount(own, part.ravel(), candidates * self.bins).reshape(candidates, -1)
-                for part in (np.broadcast_to(weight, (candidates, len(rows))), self.in_next[:, rows] * weight)
-            )
-            found.append(whole.cumsum(axis=1) - moved)
-        return np.stack(found, axis=1)
+            for integral, own in zip(self._integrals[:, place], values[:, rows], strict=True):
+                order = np.argsort(own)
+                weight = share[rows[order]]
+                sums = (np.append(0, one.cumsum()) for one in (weight, weight * own[order]))
+                integral[:] = np.interp(LEVELS, *sums)
 
-    def medians(self, distributions: np.ndarray) -> np.ndarray:
-        places = np.arange(self.bins) + 0.5
-        place = np.array([[np.interp(0.5, one, places) for one in slices] for slices in distributions])
-        squashed = (2 * place / (self.bins - 1) - 1).clip(-0.999, 0.999)
-        return self.centre + self.spread * squashed / (1 - abs(squashed))
+    def at(self, slices: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
+        return (self._up_to(slices, levels + WINDOW) - self._up_to(slices, levels - WINDOW)) / (2 * WINDOW)
+
+    def _up_to(self, slices: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
+        in_next, below = np.modf(np.clip(levels, 0, 1 - 1e-12) * (len(LEVELS) - 1))
+        lower, upper = (self._integrals[:, slices, below.astype(int) + step] for step in (0, 1))
+        return np.asarray(lower + in_next * (upper - lower))
 
 
-def _distances(distributions: np.ndarray, one: Compared) -> np.ndarray:
-    """By candidate, stretch and ordered pair: the most by which the first's function is above the second's."""
+def _beyond_the_limit(quantiles: _Quantiles, one: Compared, margin: float) -> np.ndarray:
+    """Two distribution functions are within d of each other if neither's quantile at u is above the other's at u + d.
+
+    Unlike the distance itself, that is nearly linear in a shift, and so has no false optimum.
+    """
     first, second = one.pairs
-    apart = distributions[:, first] - distributions[:, second]
-    return apart.reshape(len(apart), len(first), STRETCHES, -1).max(axis=-1).swapaxes(1, 2)
+    # To ask for much less than chance gives would only fit the shift to these rows' noise.
+    by_chance = one.rule.bound - one.if_equal.room
+    allowed = np.maximum(-one.shortfalls(np.zeros(len(first)), margin), by_chance / 2).clip(max=1 - 2 * WINDOW)
+    levels = np.linspace(WINDOW, 1 - WINDOW - allowed, COMPARED_LEVELS)
+    beyond = quantiles.at(first, levels) - quantiles.at(second, levels + allowed)
+    return beyond.reshape(len(beyond), -1)
 
 
 class Shortfall:

@@ -42,15 +42,15 @@ def deliver(
 ) -> Delivered:
     """`before` has the model's own predictions for the judging rows, and `inputs` what the shift takes of them."""
     assert before.score is not None
-    own, shift, after, walk = before.score, fitted.shift, before, None
+    own, shift, after, walk = before.score, fitted.path.strong, before, None
     if shift.is_active:
         membership = shift.membership(own, inputs)
 
         def at(strength: float) -> Predictions:
-            return replace(before, score=fitted.shift.scaled(strength).with_membership(own, membership))
+            return replace(before, score=fitted.path.at(strength).with_membership(own, membership))
 
         walk = weaken(lambda strength: passes(as_judged(at(strength), spec)))
-        shift, after = shift.scaled(walk.strength), at(walk.strength)
+        shift, after = fitted.path.at(walk.strength), at(walk.strength)
 
     assert after.score is not None
     had, has = skill(before, own), skill(before, after.score)
@@ -68,7 +68,7 @@ def deliver(
         guessing_auc=None if fitted.guessing_auc is None else round(fitted.guessing_auc, DIGITS),
         statement=fitted.statement if shift.is_active else None,
         features=[],
-        fitted_rows=len(fitted.people),
+        fitted_rows=fitted.rows,
         held_out_rows=len(before),
         settings=settings.model_dump(),
         skill_kept=round(kept, SKILL_DIGITS),

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
 
 from evenhand.core.errors import InputError
+from evenhand.fairness.analyses.estimated.correction import as_audited
 from evenhand.fairness.forecast import Compared
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import parse_rule
@@ -16,7 +19,7 @@ from evenhand.mitigate.classification.figures import labelled_weights
 from evenhand.mitigate.harm import ERROR_SIZES, Guard
 from evenhand.mitigate.regression.forecast import DISTRIBUTION, MEANS, Forecast, breaches, r_squared
 from evenhand.mitigate.regression.shift import Shift
-from evenhand.mitigate.repair.correction import Guessed, fit_guesser, guessing_auc
+from evenhand.mitigate.repair.correction import Guessed, fit_guesser
 from evenhand.mitigate.repair.learning import (
     MAX_SLICES,
     MAX_WEIGHTS,
@@ -25,14 +28,16 @@ from evenhand.mitigate.repair.learning import (
     corrected_slices,
 )
 from evenhand.mitigate.repair.solver import Merits, Solver
-from evenhand.mitigate.rows import Rows, hard_membership
-from evenhand.mitigate.slices import finest_slices
+from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.slices import drawn_slices, summed_slices
 
 # A slice's curve gets a knot for this many of its rows, up to the most that its rules can use.
 ROWS_A_KNOT = 15
-KNOTS_FOR_DISTRIBUTIONS, KNOTS_FOR_ERROR_SIZES = 10, 3
+KNOTS_FOR_DISTRIBUTIONS, KNOTS_FOR_ERROR_SIZES = 16, 3
 # Distributions take longer to compare than means, so they are learned from fewer rows.
 MOST_ROWS_FOR_DISTRIBUTIONS = 20_000
+# In standard errors. Few judging rows pass a shift that is weaker.
+WEAK_MARGIN = -0.5
 # It gives R² about the curvature, and the worth beside a shortfall, that the solver expects of accuracy.
 PERFORMANCE_SCALE = 0.2
 
@@ -49,6 +54,25 @@ def skill(people: Predictions, amounts: np.ndarray) -> float:
     return float(r_squared(amounts, people.score if people.label is None else people.label, labelled_weights(people)))
 
 
+class ShiftPath(NamedTuple):
+    """Ever weaker shifts: from the `strong` one to the `weak` one, which has this `share` of its size, to none."""
+
+    strong: Shift
+    weak: Shift
+    share: float
+
+    def at(self, strength: float) -> Shift:
+        if strength >= self.share:
+            return self.strong.toward(self.weak, (1 - strength) / max(1 - self.share, 1e-9))
+        return self.weak.toward(None, 1 - strength / self.share)
+
+    def starting_at(self, strength: float) -> "ShiftPath":
+        start = self.at(strength)
+        return (
+            ShiftPath(start, self.weak, self.share / strength) if strength > self.share else ShiftPath(start, start, 1)
+        )
+
+
 class ShiftLearner:
     """`people` have the model's predictions as their scores. Without `features`, the shift is told their slices."""
 
@@ -56,8 +80,9 @@ class ShiftLearner:
         self, people: Predictions, features: np.ndarray | None, spec: AuditSpec, audit_rows: int, seed: int
     ) -> None:
         assert people.score is not None
-        self.people, self.own = people, people.score
-        self.slice, self.slice_names = corrected_slices(people, is_told=features is None)
+        self.own, self.people = people.score, as_audited(people, spec.alpha)
+        self._shares, self.slice_names = corrected_slices(self.people, is_told=features is None)
+        self.slice = drawn_slices(self._shares, seed)
         self._features = features
         self._spec = spec
         self._audit_rows = audit_rows
@@ -84,7 +109,7 @@ class ShiftLearner:
     def _guessed(self) -> Guessed | None:
         if self._features is None:
             return None
-        return fit_guesser(self._rows(self.slice, len(self.slice_names)), self._standard, self._seed)
+        return fit_guesser(self._rows(self._shares), self._standard, self._seed)
 
     @cached_property
     def _membership(self) -> np.ndarray:
@@ -92,7 +117,7 @@ class ShiftLearner:
 
     @property
     def guessing_auc(self) -> float | None:
-        return None if self._guessed is None else guessing_auc(self._membership, self.slice)
+        return None if self._guessed is None else self._guessed.auc
 
     @cached_property
     def _knots(self) -> list[np.ndarray]:
@@ -122,6 +147,12 @@ class ShiftLearner:
             # Within a group, nobody overtakes anybody.
             amounts = [np.maximum.accumulate(at + by) - at for at, by in zip(self._knots, amounts, strict=True)]
         return self._shift(amounts)
+
+    def path(self, margin: float, max_loss: float | None, *, is_guarded: bool = False) -> ShiftPath:
+        """It leads through the best shift with no room to spare, which costs less than a strong one scaled down."""
+        strong, weak = (self.learn(one, max_loss, is_guarded=is_guarded) for one in (margin, WEAK_MARGIN))
+        size, weak_size = (float(np.linalg.norm(self.shifted(one) - self.own)) for one in (strong, weak))
+        return ShiftPath(strong, weak, weak_size / size) if 0 < weak_size < size else ShiftPath(strong, strong, 1)
 
     def no_shift(self) -> Shift:
         return self._shift([np.zeros(len(knots)) for knots in self._knots])
@@ -155,7 +186,7 @@ class ShiftLearner:
         return self.own + Ridge().fit(inputs, self.people.label - self.own, weight).predict(inputs)
 
     def _solver(self, *, is_guarded: bool) -> Solver:
-        rows, people = self._rows(*finest_slices(self.people)), self.people
+        rows, people = self._rows(summed_slices(self.people)), self.people
         forecast, limits = Forecast(self.compared, rows), self.guard.limits(rows) if is_guarded else None
         floor = np.minimum(self.own, 0) if self._is_floored else -np.inf
         labels = self.own if people.label is None else people.label[labelled_weights(people) > 0]
@@ -165,8 +196,7 @@ class ShiftLearner:
             amounts = np.maximum(self._centre + self._spread * logits[:, 0], floor)
             # The solver takes performance to be above 0.
             performance = 1 - (amounts - self._target) ** 2 @ worth
-            shortfalls = forecast.shortfalls(amounts, margin, is_soft=is_soft)
-            return Merits(performance, shortfalls, breaches(limits, amounts, rows))
+            return Merits(performance, forecast.shortfalls(amounts, margin), breaches(limits, amounts, rows))
 
         terms = [
             share * np.interp(self.own, knots, only_one)
@@ -176,10 +206,8 @@ class ShiftLearner:
         cell = np.column_stack([self.slice, np.zeros_like(self.slice)])
         return Solver(scoring, self._standard, np.column_stack(terms), cell, self._seed)
 
-    def _rows(self, slices: np.ndarray, count: int) -> Rows:
+    def _rows(self, membership: sparse.csr_array) -> Rows:
         people = self.people
-        units = np.arange(len(slices)) if people.person is None else people.person
+        units = np.arange(len(self.own)) if people.person is None else people.person
         outcome, weight = self.own if people.label is None else people.label, people.weights / people.weights.mean()
-        return Rows(
-            self._features, outcome, hard_membership(slices, count), weight, units, list(map(str, range(count)))
-        )
+        return Rows(self._features, outcome, membership, weight, units, list(map(str, range(membership.shape[1]))))

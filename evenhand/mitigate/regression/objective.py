@@ -1,6 +1,6 @@
 """What the search needs to know of a regressor: the squared loss, and R² under the requirements."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from evenhand.mitigate.regression.shift import RepairedAmounts
 from evenhand.mitigate.repair.correction import TableGuesser
 from evenhand.mitigate.repair.mitigator import HARD_DECISIONS
 from evenhand.mitigate.requirements import LADDER, REACHED, Aimed, proxy_statement
+from evenhand.mitigate.reweight.policy_gradient import KAMIRAN_CALDERS, POLICY_GRADIENT
 from evenhand.mitigate.rows import CellSizes, Rows
 from evenhand.mitigate.settings import REQUIREMENTS
 
@@ -65,11 +66,15 @@ class SquaredLoss(Loss):
 class RegressionObjective(Objective):
     """The best R² that meets the requirements. Everyone gets the amount that is predicted for them."""
 
-    loss: SquaredLoss
+    squared: SquaredLoss
     name = REQUIREMENTS
     performance_name = "r2"
     performance_title = "R²"
-    steerable: Collection[str] = frozenset(STEERABLE)
+    steerable = frozenset(STEERABLE)
+
+    @property
+    def loss(self) -> SquaredLoss:
+        return self.squared
 
     def decide(self, scores: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return scores
@@ -86,7 +91,7 @@ class RegressionObjective(Objective):
         return 0.0
 
     def shortfall(self, problem: Problem, margin: float) -> Reward:
-        return Shortfall(problem.rows, problem.compared, margin, problem.limits)
+        return Shortfall(problem.summed, problem.compared, margin, problem.limits)
 
 
 def _shifts(problem: Problem, baseline: Candidate) -> Iterator[Proposal]:
@@ -126,3 +131,4 @@ def _shifts(problem: Problem, baseline: Candidate) -> Iterator[Proposal]:
 
 
 SHIFT = Mitigator("repair", _shifts)
+MITIGATORS = [KAMIRAN_CALDERS, POLICY_GRADIENT, SHIFT]

@@ -37,8 +37,10 @@ class Shift:
     def is_active(self) -> bool:
         return any(one.any() for one in self.amounts)
 
-    def scaled(self, strength: float) -> Self:
-        return replace(self, amounts=[strength * one for one in self.amounts])
+    def toward(self, other: Self | None, part: float) -> Self:
+        """This part of the way to another with the same knots, or to no shift at all."""
+        ends = [0 * one for one in self.amounts] if other is None else other.amounts
+        return replace(self, amounts=[one + part * (end - one) for one, end in zip(self.amounts, ends, strict=True)])
 
     def apply(self, own: np.ndarray, inputs: Any) -> np.ndarray:
         """`inputs` are the features to guess the slices from, or else each row's membership of each slice."""

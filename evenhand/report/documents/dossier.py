@@ -8,6 +8,7 @@ from typing import Self
 from evenhand.core.errors import InputError, counted
 from evenhand.core.results import Experiments, Provenance
 from evenhand.fairness.results import Audit, Report
+from evenhand.messages.lists import order_given
 from evenhand.messages.models import model_given
 from evenhand.messages.notice import Notice
 from evenhand.report.brief.choices import Caller
@@ -90,7 +91,7 @@ class Dossier:
         alternatives = section.alternatives() or of_audit(section.audit)
         notes = notes_of(section.audit, dataset)
         # Of a model that came fitted, or as its scores, the conclusion says what is known.
-        rows += ", which the model was not trained on" * (not model_given.among(notes))
+        rows += ", which the model was not trained on" * (not (model_given.among(notes) or order_given.among(notes)))
         rows = f"{rows}. {clipped(dataset['description'], 250)}".strip()
         if section.monitoring and section.monitoring.audit:
             rows = f"{section.monitoring.rows}, and {rows}"

@@ -25,8 +25,7 @@ from evenhand.mitigate.regression.fitting import fit_shift
 from evenhand.mitigate.regression.judging import Delivered, deliver
 from evenhand.mitigate.regression.objective import SquaredLoss
 from evenhand.mitigate.regression.shift import RepairedAmounts
-from evenhand.mitigate.repair.correction import known_slices
-from evenhand.mitigate.repair.learning import as_judged
+from evenhand.mitigate.repair.learning import as_judged, needs_labels
 from evenhand.mitigate.results import BeforeAndAfter, RepairReport
 from evenhand.tabular.manifest import RepairAbout
 from evenhand.tabular.repair.judging import Judging, repair_into
@@ -52,14 +51,13 @@ def _repair(request: Request, table: Table, folder: Path) -> RepairReport:
     features = None if settings.use_attribute or judging.encoded is None else judging.encoded[learning]
     fitted = fit_shift(scored.predictions.take(learning), features, judging.spec, len(held_out), settings)
 
-    slices = known_slices(pd.DataFrame(fitted.people.attributes), fitted.slices) if settings.use_attribute else []
-    inputs, frame, matrix = repair_inputs(judging, slices, fitted.shares)
+    inputs, frame, matrix = repair_inputs(judging, fitted.told, fitted.shares)
     before = scored.predictions.take(held_out)
-    given = RepairedAmounts(None, None, len(slices)).parts(matrix[held_out])[1]
+    given = RepairedAmounts(None, None, len(fitted.told)).parts(matrix[held_out])[1]
     delivered = deliver(fitted, before, given, judging.spec, settings, judging.passes)
     report = _report(judging, before, delivered)
 
-    model = RepairedAmounts(None, delivered.shift, len(slices))
+    model = RepairedAmounts(None, delivered.shift, len(fitted.told))
     stands_alone = RepairAbout(scores=scored.score_columns, classes=[], fidelity=0, warning=delivered.record["warning"])
     about = {**about_rows(judging, frame), "task": "regression", "seed": settings.seed}
     save_model(
@@ -79,7 +77,7 @@ def _read(table: Table, request: Request) -> Scored:
             f"{table.name} has no 'y_score' or 'y_pred', and a repair works on a model's predictions. Name their "
             "column with --score."
         )
-    people, _ = read_predictions(table, spec)
+    people, _ = read_predictions(table, spec.changed(drop_incomplete=spec.drop_incomplete or not needs_labels(spec)))
     assert people.score is not None
     refuse_absent(table, spec.score, lacking(people, ["score"]), "A repair needs every row's prediction.")
     for role, name in (("label", spec.label), ("score", spec.score)):
