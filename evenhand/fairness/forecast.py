@@ -15,8 +15,11 @@ import numpy as np
 from scipy import special
 
 from evenhand.core.errors import InputError
+from evenhand.fairness.analyses.estimated.correction import as_audited
+from evenhand.fairness.analyses.estimated.estimators import estimated_groupings
+from evenhand.fairness.analyses.estimated.measuring import with_estimated
 from evenhand.fairness.judging.checks import counted_reference, is_within, rows_at_which, rule_estimates
-from evenhand.fairness.measuring.measurement import Measured, measure
+from evenhand.fairness.measuring.measurement import Measured, Measurement, measure
 from evenhand.fairness.measuring.reference import find_attribute, in_the_datas_spelling
 from evenhand.fairness.metrics.catalogue import METRICS
 from evenhand.fairness.predictions import Predictions
@@ -63,6 +66,7 @@ class Compared:
         z: The audit's critical value for a pass.
         noise: The standard error of the audit's figure less this one, over that of the audit's figure alone.
         unit: A large difference in the metric. Room is counted in it, so that pay and rates can stand side by side.
+        factors: For estimated slices: how much each of their `rows` counts, by one estimator. Some may be negative.
     """
 
     written: str
@@ -78,6 +82,7 @@ class Compared:
     z: float
     noise: float
     unit: float = 1.0
+    factors: list[np.ndarray] | None = None
 
     @cached_property
     def pairs(self) -> tuple[np.ndarray, ...]:
@@ -241,8 +246,9 @@ def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> l
     reasons, judged = {}, set()
     amounts = predictions.figures if predictions.task == "regression" else None
     unit = 1.0 if amounts is None else float(amounts.std()) or 1.0
-    for among, of_class, question in _questions(predictions):
-        measurement = measure(question, spec)
+    for among, of_class, question in _questions(predictions, spec.alpha):
+        measurement = with_estimated(measure(question, spec), question, spec)
+        slicings = list(_slicings(measurement, question))
         unavailable = measurement.unavailable | ({} if of_class is None else {"accuracy": "it is for all classes"})
         for requirement in spec.require:
             if reason := unavailable.get(parse_rule(requirement.rule).metrics[0]):
@@ -250,21 +256,36 @@ def comparisons(predictions: Predictions, spec: AuditSpec, audit_rows: int) -> l
                 continue
             judged.add(requirement.rule)
             named = {find_attribute(name, predictions.groups) for name in requirement.attributes}
-            for measured, grouping in zip(measurement.groupings, groupings(question), strict=True):
+            for measured, members, factors in slicings:
                 if not named or set(measured.by) <= named:
-                    place = _Place(of_class, among, [among[rows] for rows in grouping.rows], unit)
+                    place = _Place(of_class, among, [among[rows] for rows in members], factors, unit)
                     found += _of_grouping(requirement.rule, measured, place, spec, growth)
     for written in sorted(reasons.keys() - judged):
         raise InputError(f"the requirement {written!r} can't be judged: {reasons[written]}.")
     return found
 
 
+def _slicings(
+    measurement: Measurement, people: Predictions
+) -> Iterator[tuple[Measured, list[np.ndarray], list[np.ndarray] | None]]:
+    """Each grouping by each of its estimators, with its slices' row numbers and any factors."""
+    known = {tuple(one.by): one for one in groupings(people)}
+    estimated = {tuple(one.by): one for one in estimated_groupings(people)}
+    for measured in (*measurement.groupings, *measurement.other_estimates):
+        if measured.estimator is None:
+            yield measured, known[tuple(measured.by)].rows, None
+        else:
+            members = list(estimated[tuple(measured.by)].members(measured.estimator, people))
+            yield measured, [one.rows for one in members], [one.factors for one in members]
+
+
 class _Place(NamedTuple):
-    """A class, a stratum's row numbers, those of each slice in it, and the spread of its outcomes."""
+    """A class, a stratum's row numbers, those of each slice in it with any factors, and the spread of its outcomes."""
 
     of_class: str | None
     among: np.ndarray
     rows: list[np.ndarray]
+    factors: list[np.ndarray] | None
     unit: float
 
 
@@ -289,15 +310,16 @@ def _of_grouping(written: str, measured: Measured, place: _Place, spec: AuditSpe
                 z=float(special.ndtri(1 - spec.alpha / 2)),
                 noise=(1 + growth) ** 0.5,
                 unit=place.unit if METRICS[metric].unit == "own" else 1.0,
+                factors=place.factors and [place.factors[index] for index in counted],
             )
 
 
-def _questions(predictions: Predictions) -> Iterator[tuple[np.ndarray, str | None, Predictions]]:
+def _questions(predictions: Predictions, alpha: float) -> Iterator[tuple[np.ndarray, str | None, Predictions]]:
     """Each stratum's row numbers, with its predictions as a whole and for each class."""
     for rows in rows_by_stratum(predictions).values():
         rows = rows if predictions.is_judged is None else rows[predictions.is_judged[rows]]
         if len(rows):
-            part = predictions.take(rows)
+            part = as_audited(predictions.take(rows), alpha)
             yield rows, None, part
             yield from ((rows, name, part.of_class(name)) for name in part.classes)
 

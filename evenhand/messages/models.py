@@ -33,11 +33,6 @@ def no_repair_tried(reason: str) -> str:
 
 
 @Kind
-def no_mitigation() -> str:
-    return "Mitigation is for classes. With a numeric label, Evenhand fits the baseline and audits it."
-
-
-@Kind
 def fitting_peers() -> str:
     return "fitting fairlearn's mitigators, which can take minutes."
 
@@ -195,6 +190,13 @@ def levels_down(group: str, before: float, after: float, worst: str) -> str:
     return (
         f"narrows the gap mostly by making the errors larger for {group} (from {number(before)} to {number(after)}), "
         f"and not by making them smaller for {worst}"
+    )
+
+
+def only_estimated_groups_to_decide_by() -> str:
+    return (
+        f"{option('use_attribute', True)} decides by each person's known group, but these groups are only estimated. "
+        "Leave it out: the correction then goes by the features, and needs nobody's probabilities."
     )
 
 

@@ -14,6 +14,8 @@ import pandas as pd
 from evenhand.core.privacy import FEWEST_PEOPLE
 from evenhand.core.results import DIGITS
 from evenhand.data.columns.categories import RARE
+from evenhand.fairness.analyses.estimated.correction import as_audited
+from evenhand.fairness.analyses.estimated.estimators import Members, estimated_groupings
 from evenhand.fairness.analyses.search.splits import Harm, is_harmed
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.results import WrittenCondition
@@ -46,7 +48,7 @@ def measure_flips(before: Predictions, after: Predictions, rows: Described, sett
     was, now = (favourable_chance(one, settings.favoured) for one in (before, after))
     if was is None or now is None:
         return None
-    change = _Change(after, was, now)
+    change = _Change(as_audited(after, settings.alpha), was, now)
     named = [*rows.features.items(), *rows.others.items()]
     columns = [one for name, values in named if (one := _candidates(str(name), values)).conditions]
     features = [one for one in columns if one.name in rows.features]
@@ -140,6 +142,16 @@ class _Change:
         gained, lost = (round(one.clip(min=0).sum()) for one in (now - was, was - now))
         return Flipped(rows=len(was), gained=gained, lost=lost, before=before, after=after)
 
+    def estimated(self, group: Members) -> Flipped:
+        """The counts are expected ones."""
+        was, now, weight = self.was[group.rows], self.now[group.rows], self.people.weights[group.rows] * group.factors
+        before, after = (round(float(np.clip(weight @ one / weight.sum(), 0, 1)), DIGITS) for one in (was, now))
+        gained, lost = (
+            round(group.size * float(np.clip(np.average(one.clip(min=0), weights=group.factors), 0, 1)))
+            for one in (now - was, was - now)
+        )
+        return Flipped(rows=group.size, gained=gained, lost=lost, before=before, after=after)
+
     def standing_out(self, column: _Column, sign: int, alpha: float) -> _Found | None:
         """The column's group that gained (1) or lost (-1) most clearly, if it surely did so more than the rest."""
         weight, change = self.people.weights, self.now - self.was
@@ -162,6 +174,10 @@ def _by_slice(change: _Change) -> Iterator[FlippedSlice]:
         for values, rows in zip(grouping.slices, grouping.rows, strict=True):
             if len(rows if person is None else pd.unique(person[rows])) >= FEWEST_PEOPLE:
                 yield FlippedSlice(**change.counted(rows), slice=values)
+    for estimated in estimated_groupings(change.people):
+        for one in estimated.members(estimated.estimators[0], change.people):
+            if one.size >= SMALLEST_GROUP and one.factors.sum() > 0:
+                yield FlippedSlice(**change.estimated(one), slice=one.values)
 
 
 def _shared(alpha: float, columns: Sequence[_Column]) -> float:

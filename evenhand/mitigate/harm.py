@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from evenhand.fairness.analyses.estimated.correction import as_audited
+from evenhand.fairness.analyses.estimated.estimators import estimated_groupings
 from evenhand.fairness.forecast import Compared
 from evenhand.fairness.judging.checks import is_within
 from evenhand.fairness.measuring.incomplete import lacking
@@ -86,9 +88,16 @@ def _amounts(predictions: Predictions) -> np.ndarray:
     return amounts
 
 
+# A slice's values, its row numbers, any factors that those count by, and its size.
+_Members = tuple[Slice, np.ndarray, np.ndarray | None, int]
+
+
 class _Group(NamedTuple):
+    """Each of an estimated one's `rows` counts by its factor."""
+
     name: str
     rows: np.ndarray
+    factors: np.ndarray | None
     before: float
     error: float
 
@@ -98,10 +107,11 @@ class Guard:
 
     A group gets least if it is below the average, surely below another group, and not surely above any. A pair is kept
     in order if the first gets least and the second most, unless only error rates are ruled on and the labels put the
-    first ahead.
+    first ahead. Estimated groups are watched by each estimate but the weighted one, which understates every change.
     """
 
     def __init__(self, before: Predictions, settings: AuditSpec) -> None:
+        before = as_audited(before, settings.alpha)
         self._people, self._settings = before, in_the_datas_spelling(settings, before.groups)
         self._benefit = _Benefit.of(before, settings)
         self._was = self._benefit.by_row(before)
@@ -115,21 +125,25 @@ class Guard:
         people, settings = self._people, self._settings
         ruled = [{find_attribute(name, people.groups) for name in one.attributes} for one in settings.require]
         for stratum, among in rows_by_stratum(people).items():
-            for grouping in groupings(people.take(among)) if len(among) else ():
-                if ruled and not any(not named or set(grouping.by) <= named for named in ruled):
+            for by, slices in _slices_of(people.take(among)) if len(among) else ():
+                if ruled and not any(not named or set(by) <= named for named in ruled):
                     continue
                 yield [
-                    _Group(_named(values, stratum), among[rows], *self._mean(was, among[rows]))
-                    for values, rows in zip(grouping.slices, grouping.rows, strict=True)
-                    if people.weights[among[rows]].any() and not exclusion(values, len(rows), len(among), settings)
+                    _Group(_named(values, stratum), among[rows], factors, *self._mean(was, among[rows], factors))
+                    for values, rows, factors, size in slices
+                    if self._weights(among[rows], factors).sum() > 0
+                    and not exclusion(values, size, len(among), settings)
                 ]
+
+    def _weights(self, rows: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
+        return self._people.weights[rows] * (1.0 if factors is None else factors)
 
     def _take_in(self, groups: list[_Group]) -> None:
         if len(groups) < 2:
             return
         rate, error = np.array([(one.before, one.error) for one in groups]).T
         is_below = rate - rate[:, None] > bonferroni_z(1, self._settings.alpha) * np.hypot(error, error[:, None])
-        average = np.average(rate, weights=[self._people.weights[one.rows].sum() for one in groups])
+        average = np.average(rate, weights=[self._weights(one.rows, one.factors).sum() for one in groups])
         gets_least = is_below.any(axis=1) & ~is_below.any(axis=0) & (rate < average)
         for at in np.flatnonzero(gets_least):
             least, most = groups[at], groups[int(np.where(is_below[at], rate - error, -np.inf).argmax())]
@@ -143,11 +157,12 @@ class Guard:
         if label is None or any(RECEIVED.intersection(parse_rule(one.rule).metrics) for one in settings.require):
             return False
         merit = self._benefit.factor * label * (1.0 if self._benefit.favoured else -1.0)
-        return self._mean(merit, least.rows)[0] > self._mean(merit, most.rows)[0]
+        return self._mean(merit, least.rows, least.factors)[0] > self._mean(merit, most.rows, most.factors)[0]
 
-    def _mean(self, values: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+    def _mean(self, values: np.ndarray, rows: np.ndarray, factors: np.ndarray | None) -> tuple[float, float]:
         """With its standard error, as if one more person had turned out as unlike the others as can be."""
-        share = self._people.weights[rows] / self._people.weights[rows].sum()
+        share = self._weights(rows, factors)
+        share = share / share.sum()
         mean = float(share @ values[rows])
         unit = np.arange(len(rows)) if self._people.person is None else pd.factorize(self._people.person[rows])[0]
         pulls, shares = np.bincount(unit, share * (values[rows] - mean)), np.bincount(unit, share)
@@ -163,11 +178,11 @@ class Guard:
         z, change = bonferroni_z(len(self._least), self._settings.alpha), now - self._was
         found = []
         for one in self._least:
-            moved, error = self._mean(change, one.rows)
+            moved, error = self._mean(change, one.rows, one.factors)
             if -moved > max(z * error, benefit.notable(one.before)):
                 found.append((-moved, benefit.taken(one.name, one.before, one.before + moved)))
         for least, most in self._pairs:
-            (rate, error), (other, others_error) = self._mean(now, least.rows), self._mean(now, most.rows)
+            (rate, error), (other, others_error) = (self._mean(now, one.rows, one.factors) for one in (least, most))
             if rate - other > max(z * np.hypot(error, others_error), benefit.notable(other)):
                 found.append((rate - other, benefit.overtaken(least.name, most.name, rate, other)))
         return max(found)[1] if found else None
@@ -175,14 +190,19 @@ class Guard:
     def _levelled_down(self, after: Predictions) -> Notice | None:
         """A broken rule on the size of errors must be met mostly by helping the group whose errors are largest."""
         people, rules = self._people, (parse_rule(one.rule) for one in self._settings.require)
+
+        def weight(one: _Group) -> np.ndarray:
+            return self._weights(one.rows, one.factors) * ~lacking(people, ["label"])[one.rows]
+
         for rule in (rule for rule in rules if rule.metrics[0] in ERROR_SIZES and people.label is not None):
-            power, weight = 2 if rule.metrics[0] == "rmse" else 1, people.weights * ~lacking(people, ["label"])
+            power = 2 if rule.metrics[0] == "rmse" else 1
             errors = [abs(_amounts(one) - people.label) ** power for one in (people, after)]
-            for groups in ([one for one in groups if weight[one.rows].any()] for groups in self._groupings):
+            for groups in ([one for one in groups if weight(one).sum() > 0] for groups in self._groupings):
                 if len(groups) < 2:
                     continue
                 was, now = (
-                    np.array([np.average(error[one.rows], weights=weight[one.rows]) for one in groups]) ** (1 / power)
+                    np.clip([np.average(error[one.rows], weights=weight(one)) for one in groups], 0, None)
+                    ** (1 / power)
                     for error in errors
                 )
                 best, worst = was.argmin(), was.argmax()
@@ -192,16 +212,23 @@ class Guard:
         return None
 
     def limits(self, rows: Rows) -> "Limits":
-        """The groups must be unions of the slices of these `rows`, which are the guard's own."""
+        """The groups must be made of the slices of these `rows`, which are the guard's own."""
 
         def members(groups: Sequence[_Group]) -> np.ndarray:
-            slices = len(rows.slice_names)
-            held = [np.bincount(rows.slice[one.rows], minlength=slices) > 0 for one in groups]
-            return np.array(held, dtype=float).reshape(len(groups), slices)
+            held = [rows.in_slices(one.rows, one.factors) for one in groups]
+            return np.reshape(held, (len(groups), len(rows.slice_names)))
 
         behind, ahead = (members([pair[side] for pair in self._pairs]) for side in (0, 1))
         floors = np.array([one.before for one in self._least])
         return Limits(members(self._least), floors, behind, ahead, self._benefit.favoured, self._benefit.factor)
+
+
+def _slices_of(people: Predictions) -> Iterator[tuple[list[str], list[_Members]]]:
+    for known in groupings(people):
+        yield known.by, [(values, rows, None, len(rows)) for values, rows in zip(known.slices, known.rows, strict=True)]
+    for grouping in estimated_groupings(people):
+        for estimator in (one for one in grouping.estimators if one != "weighted"):
+            yield grouping.by, list(grouping.members(estimator, people))
 
 
 def _named(values: Slice, stratum: str | None) -> str:

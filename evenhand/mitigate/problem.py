@@ -17,6 +17,7 @@ from sklearn.base import clone
 from evenhand.core.errors import InputError
 from evenhand.core.journal import Journal
 from evenhand.core.results import DIGITS
+from evenhand.fairness.analyses.estimated.correction import as_audited
 from evenhand.fairness.decisions import DecisionRule
 from evenhand.fairness.forecast import Compared, Outlook, TooFewRows, comparisons, too_few_rows
 from evenhand.fairness.predictions import Predictions
@@ -26,6 +27,7 @@ from evenhand.mitigate.requirements import Aimed, Requirements
 from evenhand.mitigate.results import Episode
 from evenhand.mitigate.rows import Cells, CellSizes, Rows
 from evenhand.mitigate.settings import ReweighSettings
+from evenhand.mitigate.slices import summed_slices
 
 if TYPE_CHECKING:
     from evenhand.mitigate.reweight.fitter import Fitter
@@ -78,7 +80,15 @@ class Problem:
     def limits(self) -> Limits | None:
         if self.requirements is None or not self.is_guarded:
             return None
-        return Guard(self._unweighted, self.requirements.settings).limits(self.rows)
+        return Guard(self._unweighted, self.requirements.settings).limits(self.summed)
+
+    @cached_property
+    def summed(self) -> Rows:
+        """The training rows, in slices whose sums give all that is `compared`."""
+        assert self.requirements is not None
+        if not self.requirements.train.estimated:
+            return self.rows
+        return self.rows.in_shares(summed_slices(self._unweighted))
 
     @cached_property
     def too_few_rows(self) -> TooFewRows | None:
@@ -91,7 +101,7 @@ class Problem:
         scores = self.fitter.unweighted_scores
         prediction, decision = self.objective.loss.mean(scores), self.objective.decide(scores, self.rows.weight)
         outcomes = {"label": self.rows.outcome, "score": prediction, "decision": decision}
-        return self.requirements.train.with_outcomes(outcomes)
+        return as_audited(self.requirements.train.with_outcomes(outcomes), self.requirements.settings.alpha)
 
 
 class Ridge(NamedTuple):

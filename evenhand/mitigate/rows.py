@@ -61,6 +61,10 @@ class Rows:
             unit=self.unit[rows],
         )
 
+    def in_shares(self, membership: sparse.csr_array) -> "Rows":
+        """The same rows in other slices, which have only numbers for names."""
+        return replace(self, membership=membership, slice_names=list(map(str, range(membership.shape[1]))))
+
     def in_slices(self, rows: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
         """A group as a multiple of each slice, so that its sums follow from theirs.
 
@@ -135,7 +139,9 @@ class Cells:
 
     def of_rows(self, values: np.ndarray) -> np.ndarray:
         """For each row: the mean of its cells' values, by its shares."""
-        return self._by_row(self._rows.membership.data) @ values
+        # Shares add up to 1 only within rounding, which must not make equal weights unequal.
+        means = self._by_row(self._rows.membership.data) @ values
+        return means if self._rows.is_hard else means.round(12)
 
     def histograms(self, bins: np.ndarray, count: int, part: np.ndarray | None = None) -> np.ndarray:
         """The weight by slice, band and bin, from each row's bin. `part` is how much of each row goes there."""

@@ -78,12 +78,16 @@ class Costs(Settings):
 
 
 class RepairSettings(Settings):
-    """`margin` is smaller than a search's, because its standard errors are larger: fewer rows are learned from."""
+    """`margin` is smaller than a search's, because its standard errors are larger: fewer rows are learned from.
+
+    Unless it is to `weaken` the correction for as long as the held-out rows pass it, that margin is kept.
+    """
 
     margin: float = Field(1.5, ge=0)
     max_loss: float | None = Field(None, ge=0, le=1)
     held_out: float = Field(0.5, gt=0, lt=1)
     use_attribute: bool = False
     allow_harm: bool = False
+    weaken: bool = True
     costs: Costs | None = None
     seed: Seed = 0

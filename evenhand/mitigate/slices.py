@@ -9,8 +9,9 @@ from scipy import sparse
 
 from evenhand.data.columns.attributes import intersect
 from evenhand.fairness.analyses.estimated.estimators import joint_membership
+from evenhand.fairness.forecast import Compared
 from evenhand.fairness.predictions import UNKNOWN, Membership, Predictions
-from evenhand.mitigate.rows import hard_membership
+from evenhand.mitigate.rows import Rows, hard_membership
 
 
 def attribute_slices(people: Predictions) -> tuple[np.ndarray, list[str]]:
@@ -52,6 +53,20 @@ def summed_slices(people: Predictions) -> sparse.csr_array:
     memberships = list(people.estimated.values())
     added = [one.corrected - one.chances for one in memberships if one.corrected is not None]
     return _crossed(slices, count, np.column_stack([joint_membership(memberships).chances, *added]))
+
+
+def compared_slices(one: Compared, rows: Rows) -> np.ndarray:
+    """Each slice that is compared, and then their whole stratum, as multiples of the slices of these `rows`."""
+    factors = one.factors or [None] * len(one.rows)
+    return np.array([*map(rows.in_slices, one.rows, factors), rows.in_slices(one.among)])
+
+
+def drawn_slices(membership: sparse.csr_array, seed: int) -> np.ndarray:
+    """One slice for each row, by its shares. That will do wherever a rough idea of the slices is enough."""
+    if membership.nnz == membership.shape[0]:
+        return membership.indices
+    luck = np.random.default_rng(seed).random((membership.shape[0], 1))
+    return (membership.toarray().cumsum(axis=1)[:, :-1] < luck).sum(axis=1)
 
 
 def _with_true_values(membership: Membership) -> Membership:

@@ -150,7 +150,7 @@ def without_repeats(candidates: Sequence[Tried], others: Iterable[Tried]) -> lis
     """All the candidates, and those of the others that did something new."""
 
     def identity(one: Tried) -> Hashable:
-        return one["method"], one["gap"], one["accuracy"], one["demographic_parity"], one["equalised_odds"]
+        return one["method"], one["gap"], *map(one.get, ("accuracy", "r2", "demographic_parity", "equalised_odds"))
 
     kept, seen = list(candidates), set(map(identity, candidates))
     for one in others:

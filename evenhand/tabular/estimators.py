@@ -3,18 +3,21 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.utils import check_random_state
 
 from evenhand.core import config
 from evenhand.core.errors import InputError
-from evenhand.data.arrays import attribute_columns, find_index_mismatch, table_of_arrays
+from evenhand.data.arrays import NamedArrays, attribute_columns, find_index_mismatch, table_of_arrays
 from evenhand.data.columns.attributes import Regrouping, read_attributes
 from evenhand.data.frames import to_pandas
 from evenhand.data.io.layout import typed_table
+from evenhand.fairness.analyses.estimated.probabilities import add_probabilities
+from evenhand.fairness.analysis import with_analyses
 from evenhand.fairness.decisions import Quota, quota_of
 from evenhand.fairness.groups_file import parse_spec
 from evenhand.fairness.predictions import Predictions
@@ -48,8 +51,45 @@ def read_sensitive(sensitive_features: Any) -> pd.DataFrame:
     return sensitive
 
 
-def as_attributes(sensitive: pd.DataFrame) -> dict[str, pd.Categorical]:
-    return {name: sensitive[name].array.remove_unused_categories() for name in sensitive}
+class Groups(NamedTuple):
+    """A caller's `sensitive_features` and `estimated`: the columns that they make, and the audit's keys for those."""
+
+    inputs: NamedArrays
+    keys: dict[str, Any]
+
+    @classmethod
+    def of(cls, sensitive_features: Any, estimated: Any) -> Self:
+        inputs = NamedArrays({} if sensitive_features is None else attribute_columns(sensitive_features))
+        keys: dict[str, Any] = {"sensitive": list(inputs.arrays)}
+        return cls(inputs, keys if estimated is None else keys | {"estimated": add_probabilities(inputs, estimated)})
+
+    def read(self, audit: AuditSpec) -> Predictions:
+        """With no outcomes yet. An attribute that is also estimated only gives that one's true values."""
+        table = table_of_arrays(self.inputs.arrays, "sensitive_features")
+        spec = audit.changed(sensitive=self.keys["sensitive"])
+        attributes = read_attributes(table, spec.known_attributes, Regrouping())
+        people = with_analyses(Predictions(attributes), table, spec).with_own_groups()
+        for note in table.notes:
+            warnings.warn(note, UserWarning, stacklevel=4)
+        return people
+
+
+def refuse_probabilities_among(features: Any, people: Predictions) -> None:
+    """A model that saw them would need them to decide, and would go by each person's likely group."""
+    if not people.estimated or not isinstance(frame := to_pandas(features), pd.DataFrame | np.ndarray):
+        return
+    numbers = pd.DataFrame(frame).select_dtypes("floating") if frame.ndim == 2 else pd.DataFrame()
+    for attribute, one in people.estimated.items():
+        for name, column in numbers.items():
+            # They were made to add up to 1, and may have been rounded.
+            is_near = abs(column.to_numpy(dtype=float, na_value=np.nan)[:, None] - one.chances) < 0.02
+            if (is_near[~one.is_missing].mean(axis=0) > 0.99)[one.chances.std(axis=0) > 0.02].any():
+                raise InputError(f"X has the probabilities of {attribute!r} as its column {name!r}. Leave that out.")
+
+
+def refuse_regressor(estimator: Any, wrapper: Any) -> None:
+    if not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
+        raise InputError(f"{type(wrapper).__name__} takes a classifier. For a regressor, use evenhand.FairRegressor.")
 
 
 def positive_class(classes: np.ndarray, pos_label: Any) -> Any:
@@ -70,9 +110,13 @@ def decision_of(estimator: Any) -> CostedDecision:
     return config.parse(CostedDecision, given, type(estimator).__name__)
 
 
-def audit_of(estimator: Any) -> AuditSpec:
+def audit_of(estimator: Any, groups: Groups | None = None) -> AuditSpec:
     """The audit that its model is meant to pass."""
     others = estimator.audit or {}
+    if "estimated" in others:
+        raise InputError(f"{type(estimator).__name__}: give `estimated` to `fit`, with the probabilities themselves.")
+    if groups is not None and "estimated" in groups.keys:
+        others = {**others, "estimated": groups.keys["estimated"]}
     if taken := [name for name in others if name == "require" or name in CostedDecision.model_fields]:
         raise InputError(f"{type(estimator).__name__}: {taken[0]} is a parameter of its own, not a key of `audit`.")
     if estimator.audit_rows is not None and not (

@@ -227,7 +227,7 @@ def _analysed_columns(dataset: LabelledData, population: Population) -> dict[str
         name: adjusting[name][rows] for name in map(table.column, spec.adjust_for) if name in adjusting
     }
     columns |= {table.column(name): spec.categories(table, name, strict=False) for name in spec.within if name}
-    as_written = [spec.period, *spec.columns_of_named_groups]
+    as_written = [spec.period, *spec.columns_of_named_groups, *spec.probability_columns]
     columns = {name: table.cells[name] for name in map(table.column, filter(None, as_written))} | columns
     present = set(map(table.find, dataset.sensitive))
     return {name: values for name, values in columns.items() if name not in present}

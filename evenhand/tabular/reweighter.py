@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, assert_all_finite, column_or_1d, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
@@ -17,7 +17,6 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 
 from evenhand.core import config
 from evenhand.core.errors import InputError
-from evenhand.data.columns.attributes import intersect
 from evenhand.data.features.new_rows import blanked
 from evenhand.data.frames import to_pandas
 from evenhand.data.splits import held_out_rows
@@ -35,18 +34,20 @@ from evenhand.mitigate.reweight.fitter import Fitter
 from evenhand.mitigate.reweight.newton import MAX_FEATURES
 from evenhand.mitigate.reweight.policy_gradient import KAMIRAN_CALDERS, POLICY_GRADIENT
 from evenhand.mitigate.reweight.weights import effective_sample_size, proxies
-from evenhand.mitigate.rows import Rows, hard_membership
+from evenhand.mitigate.rows import Rows
 from evenhand.mitigate.search import search
 from evenhand.mitigate.settings import REQUIREMENTS, ReweighSettings
+from evenhand.mitigate.slices import attribute_slices, drawn_slices, with_estimated_groups
 from evenhand.tabular.estimators import (
-    as_attributes,
+    Groups,
     audit_of,
     decision_of,
     favoured_sentence,
     flips_among,
     positive_class,
     quota_without_lots,
-    read_sensitive,
+    refuse_probabilities_among,
+    refuse_regressor,
     seed_of,
     warn_of_disorder,
 )
@@ -170,24 +171,30 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(upgrade_reweighter(state))
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, sensitive_features: Any = None, estimated: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Learn the weights, and fit the estimator with them.
 
         Args:
             X: The features, in any form that the estimator takes.
             y: The labels, of two classes.
             sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays. Their
-                intersections are the slices. Without them, the estimator is fitted as it is.
+                intersections are the slices. Without them or `estimated`, the estimator is fitted as it is.
+            estimated: Attributes that are only probabilities, as in `{"race": {"White": p_white, "Black": p_black}}`.
+                They need `require`. A sensitive feature of the same name holds any true values.
             sample_weight: Survey weights, which the learned ones multiply.
         """
         self._refuse_estimator()
-        settings, audit, seed = self._settings(), audit_of(self), seed_of(self.random_state)
-        warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, sensitive_features)
-        rows, sensitive = self._rows(X, y, sensitive_features, sample_weight)
+        groups = Groups.of(sensitive_features, estimated)
+        settings, audit, seed = self._settings(), audit_of(self, groups), seed_of(self.random_state)
+        if audit.estimated and not self.require:
+            raise InputError("FairReweighter aims at estimated groups only through rules. Give one as `require`.")
+        warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, groups.inputs.arrays)
+        everyone = groups.read(audit) if groups.inputs.arrays else None
+        rows = self._rows(X, y, everyone, sample_weight)
         has_groups = len(rows.slice_names) > 1
-        holds_out = sensitive_features is not None and (
-            self.tolerance is not None or settings.objective == REQUIREMENTS
-        )
+        holds_out = everyone is not None and (self.tolerance is not None or settings.objective == REQUIREMENTS)
         train, held_out = self._split(rows, seed) if holds_out else (rows, None)
         head, (name, classifier), train = split_pipeline(seeded(self.estimator, seed), self._loss, train)
         if held_out is not None and head:
@@ -197,7 +204,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         requirements = None
         if held_out is not None and settings.objective == REQUIREMENTS:
-            people = (_people(sensitive, part, is_weighted=sample_weight is not None) for part in (train, held_out))
+            people = (_people(everyone, part, is_weighted=sample_weight is not None) for part in (train, held_out))
             requirements = Requirements(audit, self.audit_rows or len(held_out), *people)
         problem = Problem(
             fitter, settings, requirements=requirements, favourable=audit.favoured, allow_harm=self.allow_harm
@@ -214,7 +221,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
         self.flips_ = None
         if has_groups:
-            judged = _people(sensitive, judged_on, is_weighted=sample_weight is not None)
+            judged = _people(everyone, judged_on, is_weighted=sample_weight is not None)
             before, after = (
                 judged.with_outcomes({"decision": objective.decisions_of(one, judged_on)}) for one in (baseline, chosen)
             )
@@ -228,6 +235,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.threshold_ = chosen.rule.threshold
         self.weights_ = fitter.weight_table(chosen.weights)
         self.effective_sample_size_ = effective_sample_size(fitter.sizes, chosen.weights)
+        sensitive = pd.DataFrame(everyone.attributes if everyone else {})
         self.proxies_ = proxies(_as_frame(rows.features) if has_groups else pd.DataFrame(), sensitive)
         self._typical, self._columns = typical_of(rows.features), columns_of(X)
         return self
@@ -238,7 +246,8 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 "FairReweighter fits the classifier again with weights, which a FrozenEstimator ignores. Give it "
                 "unfrozen, or keep it as it is with FairRepair."
             )
-        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit") or is_regressor(self.estimator):
+        refuse_regressor(self.estimator, self)
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise InputError(
                 f"FairReweighter takes a classifier, such as LogisticRegression(), not {self.estimator!r}."
             )
@@ -291,7 +300,7 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 raise InputError(f"FairReweighter: {name} should be between 0 and 1.")
         return config.parse(ReweighSettings, given, "FairReweighter")
 
-    def _rows(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> tuple[Rows, pd.DataFrame]:
+    def _rows(self, X: Any, y: Any, people: Predictions | None, sample_weight: Any) -> Rows:
         if y is None:
             raise InputError("FairReweighter requires y to be passed, but the target y is None.")
         y = column_or_1d(y, warn=True)
@@ -305,21 +314,19 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         positive = positive_class(self.classes_, self.pos_label)
         self._positive = int(self.classes_[1] == positive)
-        sensitive = pd.DataFrame()
-        slices = np.zeros(len(y), dtype=int)
-        names = ["everyone"]
-        if sensitive_features is not None:
-            sensitive = read_sensitive(sensitive_features)
-            check_consistent_length(y, sensitive)
-            slices, names = intersect(sensitive)
-        return Rows(X, y == positive, hard_membership(slices, len(names)), weight, np.arange(len(y)), names), sensitive
+        people = Predictions({}, y) if people is None else people
+        check_consistent_length(y, range(len(people)))
+        refuse_probabilities_among(X, people)
+        membership, names = with_estimated_groups(*attribute_slices(people), people)
+        return Rows(X, y == positive, membership, weight, np.arange(len(y)), names)
 
     @property
     def _loss(self) -> LogLoss:
         return LogLoss((self.classes_[1 - self._positive], self.classes_[self._positive]))
 
     def _split(self, rows: Rows, seed: int) -> tuple[Rows, Rows]:
-        is_held_out = held_out_rows(self._loss.cells(rows).number, None, self.validation_fraction, seed)
+        cell = 2 * drawn_slices(rows.membership, seed) + rows.outcome
+        is_held_out = held_out_rows(cell, None, self.validation_fraction, seed)
         train = rows.take(np.flatnonzero(~is_held_out))
         validation = rows.take(np.flatnonzero(is_held_out))
         if not all(by_label(part.weight, part.outcome).all() for part in (train, validation)):
@@ -396,9 +403,10 @@ class FairReweighter(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _people(sensitive: pd.DataFrame, part: Rows, *, is_weighted: bool) -> Predictions:
+def _people(everyone: Predictions | None, part: Rows, *, is_weighted: bool) -> Predictions:
     """A row's unit is its number here."""
-    return Predictions(as_attributes(sensitive.iloc[part.unit]), weight=part.weight if is_weighted else None)
+    assert everyone is not None
+    return replace(everyone.take(part.unit).with_own_groups(), weight=part.weight if is_weighted else None)
 
 
 def _blank_rows(features: Any) -> np.ndarray:

@@ -113,8 +113,8 @@ class TabularParams(Training):
         audit = self.audit
         if self.reweigh.objective != REQUIREMENTS and self.reweigh.tolerance is None:
             return self.model_copy(update={"audit": TrackAudit()})
-        # The search must know of groups that another setting names.
-        steering = {"estimated"} if audit.singles_out_estimated else set()
+        # A tolerance is on known groups, but its search too must know of those that another setting names.
+        steering = {"estimated"} if self.reweigh.objective == REQUIREMENTS or audit.singles_out_estimated else set()
         keys = audit.model_dump(exclude_defaults=True, exclude=_ONLY_JUDGED - steering)
         # With adjusted rules alone, the search says that it can't aim at those.
         rules = foreseeable(audit).require or audit.require

@@ -10,15 +10,18 @@ from typing import Any, ClassVar, cast
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from evenhand.core import storage
 from evenhand.core.console import progress, show_notes
-from evenhand.core.errors import InputError
+from evenhand.core.errors import InputError, listing
 from evenhand.core.journal import Journal
 from evenhand.core.model_store import save_model
 from evenhand.data.io.export import write_csv
+from evenhand.data.table import column_key
+from evenhand.fairness.analyses.estimated.correction import without_true_values
 from evenhand.fairness.decisions import quota_of
 from evenhand.fairness.forecast import foreseeable, unforeseen
 from evenhand.fairness.predictions import Predictions
@@ -41,6 +44,7 @@ from evenhand.mitigate.reweight.weights import effective_sample_size, proxies
 from evenhand.mitigate.rows import Rows, hard_membership
 from evenhand.mitigate.search import MITIGATORS, Search, search
 from evenhand.mitigate.settings import REQUIREMENTS
+from evenhand.mitigate.slices import attribute_slices, with_estimated_groups
 from evenhand.tabular.dataset import LabelledData, has_numeric_label
 from evenhand.tabular.encoded import encode
 from evenhand.tabular.models import blaming_the_model, make_objective
@@ -135,17 +139,31 @@ class AnyTrainer(ABC):
         self.encoded = encoded = encode(dataset, settings.model, seed)
         self.classifier, self.encoder = encoded.estimator, encoded.encoder
         self.can_be_retrained = encoded.can_be_retrained
-        slices, names = dataset.slices()
+        membership, names = self._slices()
         weight = np.ones(len(dataset)) if dataset.weight is None else dataset.weight
         self.rows = Rows(
             features=encoded.features,
             outcome=dataset.outcomes["label"].to_numpy(),
-            membership=hard_membership(slices, len(names)),
+            membership=membership,
             weight=weight / weight.mean(),
             unit=dataset.units,
             slice_names=names,
         )
         self.train = replace(self.part("train"), features=encoded.training)
+
+    def _slices(self) -> tuple[sparse.csr_array, list[str]]:
+        """Estimated groups are aimed at only through rules. One gap over the shares of rows would be understated."""
+        if not self.audit.estimated or self.settings.reweigh.objective != REQUIREMENTS:
+            slices, names = self.dataset.slices()
+            return hard_membership(slices, len(names)), names
+        columns = set(map(column_key, self.audit.probability_columns))
+        if seen := [name for name in self.encoded.columns if column_key(name) in columns]:
+            raise InputError(
+                f"the model would decide by {listing(seen)}, which are people's probabilities of a group. List them "
+                "under `drop` in the data set, and not under `features` or `keep`."
+            )
+        people = without_true_values(self._population.people)
+        return with_estimated_groups(*attribute_slices(people), people)
 
     def part(self, split: str) -> Rows:
         return self.rows.take(np.flatnonzero(self.dataset.mask(split)))

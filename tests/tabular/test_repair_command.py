@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from evenhand import load_model
+from evenhand.core.model_store import load_pipeline
 from tests.helpers import evenhand
 from tests.mitigate.helpers import FEATURES, ROOMY, predicted, ratio, repaired, without_a_proxy
 
@@ -43,13 +44,17 @@ def test_with_the_attribute_it_is_as_accurate_as_the_best_pair_of_thresholds(sco
     assert preds.y_pred.mean() == pytest.approx(0.4, abs=0.001)
 
 
-def test_held_out_rows_teach_it_nothing(scored, tmp_path):
-    _, _, preds = repaired(scored, tmp_path)
-    first = predicted(tmp_path / "out", scored[:500], tmp_path)
+def test_held_out_rows_choose_only_its_strength(scored, tmp_path):
+    def whole_correction(rows):
+        _, report, preds = repaired(rows, tmp_path)
+        correction = load_pipeline(tmp_path / "out")["classify"].repair.correction
+        guesses = [model.coef_ for model in correction.guesser.models]
+        return preds, np.append(correction.weights / report["repair"]["path"]["strength"], guesses)
+
+    preds, first = whole_correction(scored)
     changed = scored.copy()
     changed.loc[preds.row, ["y_score", "income"]] = changed.loc[preds.row[::-1], ["y_score", "income"]].to_numpy()
-    repaired(changed.astype({"income": int}), tmp_path)
-    pd.testing.assert_frame_equal(first, predicted(tmp_path / "out", scored[:500], tmp_path))
+    np.testing.assert_allclose(first, whole_correction(changed.astype({"income": int}))[1])
 
 
 def test_a_rule_on_error_rates(scored, tmp_path):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from evenhand.core.results import DIGITS
+from evenhand.fairness.analyses.estimated.measuring import with_estimated
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.measuring.measurement import measure
 from evenhand.fairness.measuring.summaries import summarise
@@ -33,7 +34,8 @@ def headline(summary: Summary, attributes: list[str]) -> Headline:
 
 def measure_headline(predictions: Predictions, settings: AuditSpec | None = None) -> Headline:
     settings = settings or AuditSpec()
-    return headline(summarise(measure(predictions, settings), settings), list(predictions.attributes))
+    measurement = with_estimated(measure(predictions, settings), predictions, settings)
+    return headline(summarise(measurement, settings), list(predictions.groups))
 
 
 def as_figures(found: Headline) -> dict[str, float | None]:

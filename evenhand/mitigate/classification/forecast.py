@@ -19,6 +19,7 @@ from evenhand.mitigate.classification.figures import skill
 from evenhand.mitigate.classification.trade_off import aucs_of_histograms
 from evenhand.mitigate.harm import Limits
 from evenhand.mitigate.rows import Cells, Rows
+from evenhand.mitigate.slices import compared_slices
 
 if TYPE_CHECKING:
     from evenhand.mitigate.classification.objectives import ClassifierObjective
@@ -146,17 +147,13 @@ class RuleSums:
 
 
 class Forecast:
-    """The `compared` slices, as unions of the slices of `rows`. Metrics that are not STEERABLE are passed over."""
+    """The `compared` slices, from the sums of the slices of `rows`. Metrics that are not STEERABLE are left out."""
 
     def __init__(self, compared: Sequence[Compared], rows: Rows, favoured: int) -> None:
         self._compared = [one for one in compared if one.metric in STEERABLE]
         self._favoured = favoured
         self.needs_scores = any(one.metric not in _RATES for one in self._compared)
-
-        def members(row_numbers: np.ndarray) -> np.ndarray:
-            return np.bincount(rows.slice[row_numbers], minlength=len(rows.slice_names)) > 0
-
-        self._members = [np.array([*map(members, one.rows), members(one.among)], float) for one in self._compared]
+        self._members = [compared_slices(one, rows) for one in self._compared]
 
     def shortfalls(self, sums: np.ndarray, margin: float) -> np.ndarray:
         """By candidate and pair. All are at most 0 where a candidate has the `margin`."""

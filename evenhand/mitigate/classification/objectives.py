@@ -9,6 +9,7 @@ from scipy import special
 
 from evenhand.core.results import DIGITS
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, Cut, DecisionRule, Quota
+from evenhand.fairness.predictions import Membership, Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.mitigate.classification.figures import by_label, measure_effects, measure_headline, skill
 from evenhand.mitigate.classification.forecast import STEERABLE, Shortfall
@@ -117,7 +118,7 @@ class ClassifierObjective(Objective):
     def shortfall(self, problem: Problem, margin: float) -> Shortfall:
         assert problem.requirements is not None
         favoured = problem.requirements.settings.favoured
-        return Shortfall(self, problem.rows, problem.compared, favoured, margin, problem.limits)
+        return Shortfall(self, problem.summed, problem.compared, favoured, margin, problem.limits)
 
     # Deciding
 
@@ -218,7 +219,13 @@ class ClassifierObjective(Objective):
         return Caveats(remark, warning)
 
     def figures(self, one: Candidate, rows: Rows, min_size: int) -> Mapping[str, object]:
-        decided = rows.entries(one.scores, self.decide(one.scores, rows.weight))
+        decision = self.decide(one.scores, rows.weight)
+        if rows.is_hard:
+            decided = rows.entries(one.scores, decision)
+        else:
+            # Rows that count in each slice by their shares would understate every gap.
+            slices = Membership(rows.slice_names, rows.membership.toarray())
+            decided = Predictions({}, rows.outcome, one.scores, decision, rows.weight, estimated={"slice": slices})
         headline = measure_headline(decided, AuditSpec(min_size=min_size))
         figures: dict[str, object] = {"selected_share": round(one.mean_decision, DIGITS), **headline}
         if self.performance_name == "cost_weighted_accuracy":

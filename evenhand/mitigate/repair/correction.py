@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special, stats
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import MISSING, value_key
@@ -26,9 +25,13 @@ from evenhand.data.splits import fold_rows
 from evenhand.messages import features as said
 from evenhand.messages.notice import Notice
 from evenhand.mitigate.classification.rescaling import Rescaling, log_odds_of
-from evenhand.mitigate.rows import Rows
+from evenhand.mitigate.rows import Rows, hard_membership
 
 FOLDS = 3
+# A row is learned once for each slice that it may be in. Beyond this many entries, the unlikeliest are thinned out.
+MOST_ENTRIES = 300_000
+# A guess that is unmixed keeps this much of a slice's overall share, since noise can take it below 0.
+LEAST_GUESS = 0.05
 # An AUC.
 GOOD_GUESS = 0.75
 MOST_SLICES_FOR_TREES = 8
@@ -119,30 +122,63 @@ class TableGuesser(Guesser):
 
 
 class Guessed(NamedTuple):
-    """`membership` is for the rows that the guesser was fitted on, each by the model that did not see it."""
+    """`membership` and its `auc` are for the rows that it was fitted on, each by the model that did not see it."""
 
     guesser: Guesser
     membership: np.ndarray
+    auc: float
 
 
 def fit_guesser(rows: Rows, logits: np.ndarray, seed: int) -> Guessed:
     """The better the guesses, the less a correction costs. Trees are slower, and seldom improve on good ones."""
     inputs = np.column_stack([rows.features, logits])
     fold = fold_rows(rows.unit, FOLDS, seed)
-    linear = _cross_fit(LogisticRegression(C=0.1, max_iter=200, tol=1e-3), inputs, rows, fold)
-    if guessing_auc(linear.membership, rows.slice) >= GOOD_GUESS or len(rows.slice_names) > MOST_SLICES_FOR_TREES:
+    linear = _best_fit(LogisticRegression(C=0.1, max_iter=200, tol=1e-3), inputs, rows, fold, seed)
+    if linear.auc >= GOOD_GUESS or len(rows.slice_names) > MOST_SLICES_FOR_TREES:
         return linear
-    trees = _cross_fit(HistGradientBoostingClassifier(**TREES, random_state=seed), without_extremes(inputs), rows, fold)
-    return max(linear, trees, key=lambda guessed: guessing_auc(guessed.membership, rows.slice))
+    trees = HistGradientBoostingClassifier(**TREES, random_state=seed)
+    return max(linear, _best_fit(trees, without_extremes(inputs), rows, fold, seed), key=lambda guessed: guessed.auc)
 
 
-def _cross_fit(model: Any, inputs: np.ndarray, rows: Rows, fold: np.ndarray) -> Guessed:
+def _best_fit(model: Any, inputs: np.ndarray, rows: Rows, fold: np.ndarray, seed: int) -> Guessed:
+    """Probabilities are learned as they are, and again once the first guess has sharpened them."""
+    first = _cross_fit(model, inputs, rows, rows.membership, fold, seed)
+    if rows.is_hard:
+        return first
+    sharp = _cross_fit(model, inputs, rows, _sharpened(rows.membership.toarray(), first.membership), fold, seed)
+    return max(first, sharp, key=lambda guessed: guessed.auc)
+
+
+def _sharpened(chances: np.ndarray, guesses: np.ndarray) -> sparse.csr_array:
+    """Each row's chances given its features too, by Bayes' rule, as in one step of expectation-maximisation.
+
+    `guesses` of the probabilities mix the slices as the probabilities do, which is undone first.
+    """
+    shares = chances.mean(axis=0).clip(min=1e-12)
+    mixing = chances.T @ chances / len(chances) / shares[:, None]
+    joint = chances * (guesses @ np.linalg.pinv(mixing, rcond=1e-6) / shares).clip(min=LEAST_GUESS)
+    return sparse.csr_array(joint / joint.sum(axis=1, keepdims=True))
+
+
+def _cross_fit(
+    model: Any, inputs: np.ndarray, rows: Rows, targets: sparse.csr_array, fold: np.ndarray, seed: int
+) -> Guessed:
     slices = len(rows.slice_names)
+    row, slice_of_entry, share = _entries(targets, seed)
     models, membership = [], np.zeros((len(rows), slices))
     for held_out in (fold == number for number in np.unique(fold)):
-        models.append(_fit(model, inputs[~held_out], rows.slice[~held_out], rows.weight[~held_out]))
+        taught = ~held_out[row]
+        models.append(_fit(model, inputs[row[taught]], slice_of_entry[taught], (rows.weight[row] * share)[taught]))
         membership[held_out] = _chances(models[-1], inputs[held_out], slices)
-    return Guessed(Guesser(models, slices), membership)
+    return Guessed(Guesser(models, slices), membership, _auc(membership, rows.membership))
+
+
+def _entries(targets: sparse.csr_array, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, slice and share of each. Where some are thinned out, those that are kept make up for them."""
+    entries = targets.tocoo()
+    least = min(targets.shape[0] / MOST_ENTRIES, 1.0) if entries.nnz > MOST_ENTRIES else 0.0
+    is_kept = entries.data > least * np.random.default_rng(seed).random(entries.nnz)
+    return entries.row[is_kept], entries.col[is_kept], entries.data[is_kept].clip(min=least)
 
 
 def _fit(model: Any, inputs: np.ndarray, slices: np.ndarray, weight: np.ndarray) -> Any:
@@ -161,8 +197,15 @@ def _chances(model: Any, inputs: np.ndarray, slices: int) -> np.ndarray:
 
 def guessing_auc(membership: np.ndarray, slices: np.ndarray) -> float:
     """How well the guesses tell each slice from the rest, on average over the rows. 0.5 is no better than chance."""
-    present, rows = np.unique(slices, return_counts=True)
-    return float(np.average([roc_auc_score(slices == one, membership[:, one]) for one in present], weights=rows))
+    return _auc(membership, hard_membership(slices, membership.shape[1]))
+
+
+def _auc(guesses: np.ndarray, truth: sparse.csr_array) -> float:
+    """From each slice's mean rank. Regression gives that where the `truth` is itself only probabilities."""
+    ranks = (stats.rankdata(guesses, axis=0) - 0.5) / len(guesses)
+    mean_rank = np.diag(np.linalg.lstsq((truth.T @ truth).toarray(), truth.T @ ranks, rcond=1e-10)[0])
+    shares = truth.sum(axis=0) / len(guesses)
+    return float(shares @ (0.5 + (mean_rank - 0.5) / (1 - shares).clip(min=1e-6)).clip(0, 1))
 
 
 # A slice's value of each attribute.

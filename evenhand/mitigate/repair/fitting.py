@@ -1,7 +1,8 @@
 """From scores and labels to a finished repair, and what is to be expected of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -18,20 +19,16 @@ from evenhand.mitigate.classification.forecast import STEERABLE
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.rescaling import fit_rescaling
 from evenhand.mitigate.harm import is_held_back
-from evenhand.mitigate.repair.correction import (
-    Calibration,
-    Correction,
-    Repair,
-    fit_calibration,
-    guessing_auc,
-    refuse_useless_scores,
-)
+from evenhand.mitigate.repair.correction import Calibration, Correction, Repair, fit_calibration, refuse_useless_scores
 from evenhand.mitigate.repair.learning import Cases, Learner
+from evenhand.mitigate.repair.path import Path
 from evenhand.mitigate.requirements import KEPT_SKILL, LEAST_SKILL, REACHED
 from evenhand.mitigate.results import Fate, Obstacle, RepairOutcome, RepairTried
 from evenhand.mitigate.settings import RepairSettings
 
 FEWEST_ROWS = 30
+# A weakened correction's rescaling is fitted at these strengths, and blended between them.
+KNOTS = (0.75, 0.5, 0.25)
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,7 @@ class Fitted:
         slices: Each of those rows' slice, by the correction's numbers.
         warning: What must be said wherever the repair is used, if it left little of the model's skill.
         alternatives: The model as it is, and each correction that was tried.
+        path: From this repair to the model as it is. None where those are the same, or it is not to be weakened.
     """
 
     repair: Repair
@@ -57,6 +55,14 @@ class Fitted:
     guessing_auc: float | None
     warning: str | None
     alternatives: list[RepairTried]
+    path: Path | None
+    _measure: Callable[[str, Repair], "_Candidate"]
+
+    def alternatives_with(self, weakened: Repair) -> list[RepairTried]:
+        """Where the judging rows chose this one from the `path`."""
+        found = self._measure("repair, weakened", weakened)
+        others = [one | {"fate": "performs_worse"} if one["fate"] == "chosen" else one for one in self.alternatives]
+        return cast(list[RepairTried], [*others, _record(found, found)])
 
     @property
     def statement(self) -> str | None:
@@ -110,8 +116,18 @@ def fit_repair(
 
     steerable = [one for one in learner.compared if one.metric in STEERABLE]
     needs_correction = bool(steerable) and not _has_room(outlook(steerable, settings.margin))
-    tried = list(_candidates(learner, calibration, objective, settings, needs_correction=needs_correction))
-    chosen = _choose(tried)
+    finished = partial(_with_rescaling, calibration, learner, objective)
+    measure = partial(_measured, learner, objective, settings)
+    tried = [measure("as it is", finished(learner.no_correction()))]
+    if needs_correction:
+        tried.append(measure("repair", finished(learner.learn(settings.margin, settings.max_loss))))
+        if tried[-1].harm and not cases.classes:
+            guarded = learner.learn(settings.margin, settings.max_loss, is_guarded=True)
+            tried.append(measure("repair, guarded", finished(guarded)))
+    chosen, path = _choose(tried), None
+    if (whole := chosen.repair.correction).weights.any() and settings.weaken:
+        weaker = [finished(replace(whole, weights=strength * whole.weights)) for strength in KNOTS]
+        path = Path([1.0, *KNOTS, 0.0], [chosen.repair, *weaker, tried[0].repair])
 
     kept, found = chosen.skill_kept, chosen.outlook
     warning = (
@@ -131,7 +147,7 @@ def fit_repair(
         rows_needed = rows_to_pass(chosen.compared, audit_rows)
         obstacle, why = _why_no_pass(learner, found, rows_needed, audit_rows, settings)
     outcome: RepairOutcome = "closest" if obstacle else "repaired" if needs_correction else "already_met"
-    message = [_result(outcome, tried[0], chosen), why]
+    message = [requirements.result_sentence(outcome, tried[0].outlook, None if chosen is tried[0] else found), why]
     if harmful:
         model = f"A repair with {requirements.rule_values(harmful.outlook.values)}"
         message.append(models.harmful_alternative(model, str(harmful.harm), models.allowing_harm()))
@@ -146,36 +162,24 @@ def fit_repair(
         outcome=outcome,
         obstacle=obstacle,
         message=" ".join(filter(None, message)),
-        guessing_auc=None if cases.features is None else guessing_auc(learner.membership, learner.slice),
+        guessing_auc=None if learner.guessed is None else learner.guessed.auc,
         warning=warning,
         alternatives=[_record(one, chosen) for one in tried],
+        path=path,
+        _measure=measure,
     )
 
 
-def _candidates(
-    learner: Learner,
-    calibration: Calibration | None,
-    objective: ClassifierObjective,
-    settings: RepairSettings,
-    *,
-    needs_correction: bool,
-) -> Iterator[_Candidate]:
-    """The model as it is, the best correction and, if that does harm, the best that does none."""
-
-    def measured(method: str, correction: Correction) -> _Candidate:
-        corrected, repair = learner.corrected(correction), _with_rescaling(calibration, correction, learner, objective)
-        after, is_corrected = learner.cases.decided(corrected, objective), correction.weights.any()
-        scores = corrected if repair.rescaling is None else repair.rescaling.apply(corrected)
-        compared = learner.compare(scores) if is_corrected else learner.compared
-        harm = learner.guard.harm(after) if is_corrected and not settings.allow_harm else None
-        figures = outlook(compared, settings.margin), learner.performance(after), skill_kept(learner.before, after)
-        return _Candidate(method, repair, compared, *figures, harm)
-
-    yield measured("as it is", learner.no_correction())
-    if needs_correction:
-        yield (best := measured("repair", learner.learn(settings.margin, settings.max_loss)))
-        if best.harm and not learner.cases.classes:
-            yield measured("repair, guarded", learner.learn(settings.margin, settings.max_loss, is_guarded=True))
+def _measured(
+    learner: Learner, objective: ClassifierObjective, settings: RepairSettings, method: str, repair: Repair
+) -> _Candidate:
+    corrected = learner.corrected(repair.correction)
+    after, is_corrected = learner.cases.decided(corrected, objective), repair.correction.weights.any()
+    scores = corrected if repair.rescaling is None else repair.rescaling.apply(corrected)
+    compared = learner.compare(scores) if is_corrected else learner.compared
+    harm = learner.guard.harm(after) if is_corrected and not settings.allow_harm else None
+    figures = outlook(compared, settings.margin), learner.performance(after), skill_kept(learner.before, after)
+    return _Candidate(method, repair, compared, *figures, harm)
 
 
 def _choose(tried: list[_Candidate]) -> _Candidate:
@@ -238,13 +242,12 @@ def _calibrated(
 
 
 def _with_rescaling(
-    calibration: Calibration | None, correction: Correction, learner: Learner, objective: ClassifierObjective
+    calibration: Calibration | None, learner: Learner, objective: ClassifierObjective, correction: Correction
 ) -> Repair:
     cases = learner.cases
     if cases.classes or not correction.weights.any():
         return Repair(calibration, correction, None)
-    # As new rows will get them. For a rare slice, the cross-fitted guesses can be far from that.
-    served = correction.apply(cases.chances, learner.membership if cases.features is None else cases.features)
+    served = correction.with_membership(learner.logits, learner.served_membership)
     threshold = objective.threshold if objective.quota is None else None
     return Repair(calibration, correction, fit_rescaling(served, cases.label, cases.label_weights, threshold))
 
@@ -260,13 +263,3 @@ def _why_no_pass(
         return "too_few_rows", requirements.unproven_sentence(rows_needed, audit_rows)
     unsteered = [one.written for one in learner.compared if one.metric not in STEERABLE]
     return "no_signal", requirements.out_of_reach_sentence(unsteered)
-
-
-def _result(outcome: RepairOutcome, unchanged: _Candidate, chosen: _Candidate) -> str:
-    before = unchanged.outlook.values
-    if outcome == "already_met":
-        return f"The model is likely to pass as it is ({requirements.rule_values(before)}), so it is not corrected."
-    if chosen is unchanged:
-        return f"No repair is likely to pass, so the model is left as it is ({requirements.rule_values(before)})."
-    values = requirements.rule_values(chosen.outlook.values, before)
-    return f"The repair is {'likely' if outcome == 'repaired' else 'not likely'} to pass ({values})."

@@ -1,13 +1,16 @@
 """Learning a correction from a model's scores for rows that it was not trained on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from evenhand.core.errors import InputError
+from evenhand.fairness.analyses.estimated.correction import as_audited
 from evenhand.fairness.forecast import Compared, comparisons, foreseeable
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.metrics.catalogue import METRICS
@@ -15,6 +18,7 @@ from evenhand.fairness.metrics.plug_ins import AskedMetrics
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.rules import Requirement, parse_rule
 from evenhand.fairness.spec import AuditSpec
+from evenhand.messages import models
 from evenhand.mitigate.classification.figures import by_label, labelled_weights
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.harm import Guard, short_of_parity
@@ -28,7 +32,7 @@ from evenhand.mitigate.repair.solver import (
     steadied_labels,
 )
 from evenhand.mitigate.rows import Rows, hard_membership
-from evenhand.mitigate.slices import attribute_slices, finest_slices
+from evenhand.mitigate.slices import attribute_slices, drawn_slices, summed_slices, with_estimated_groups
 
 MAX_SLICES = 40
 MAX_WEIGHTS = 200
@@ -104,10 +108,13 @@ class Learner:
         *,
         allow_harm: bool,
     ) -> None:
-        self.cases = cases
-        self.slice, self.slice_names = corrected_slices(cases.people, is_told=cases.features is None)
+        # Any corrected weights are those for the model as it is, so that every correction is measured alike.
+        self.before = as_audited(cases.decided(cases.chances, objective), settings.alpha)
+        people = replace(cases.people, attributes=self.before.attributes, estimated=self.before.estimated)
+        self.cases = replace(cases, people=people)
+        self._shares, self.slice_names = corrected_slices(people, is_told=cases.features is None)
+        self.slice = drawn_slices(self._shares, seed)
         self.logits = logits_of(cases.chances)
-        self.before = cases.decided(cases.chances, objective)
         compared = comparisons_as_judged(self.before, settings, audit_rows)
         self.compared: list[Compared] = compared if allow_harm else short_of_parity(compared)
         self._by_label = any("label" in METRICS[one.metric].needs for one in self.compared)
@@ -131,11 +138,19 @@ class Learner:
     def guessed(self) -> Guessed | None:
         if self.cases.features is None:
             return None
-        return fit_guesser(self._rows(self.slice, len(self.slice_names)), self.logits, self._seed)
+        return fit_guesser(self._rows(self._shares), self.logits, self._seed)
 
     @cached_property
     def membership(self) -> np.ndarray:
-        return np.eye(len(self.slice_names))[self.slice] if self.guessed is None else self.guessed.membership
+        return self._shares.toarray() if self.guessed is None else self.guessed.membership
+
+    @cached_property
+    def served_membership(self) -> np.ndarray:
+        """As new rows will get it. For a rare slice, the cross-fitted guesses can be far from that."""
+        if self.guessed is None:
+            return self.membership
+        assert self.cases.features is not None
+        return self.guessed.guesser.membership(self.cases.features, self.logits)
 
     @cached_property
     def guard(self) -> Guard:
@@ -179,15 +194,15 @@ class Learner:
     def _solver(self, *, is_guarded: bool) -> Solver:
         cases = self.cases
         found = terms(self.logits, self.membership, by_label=self._by_label)
-        rows = self._rows(*finest_slices(cases.people))
+        rows = self._rows(summed_slices(cases.people))
         expected = expected_labels(self.logits, self.membership, cases.label, cases.label_weights)
         scoring: Scoring
         if cases.classes:
             scoring = SeveralClasses(rows, cases.label, cases.classes, self.compared, self._settings.favoured, expected)
         else:
-            positive = (
-                steadied_labels(self.logits, self.membership, rows, cases.label_weights) if self._by_label else None
-            )
+            positive = None
+            if self._by_label and rows.is_hard:
+                positive = steadied_labels(self.logits, self.membership, rows, cases.label_weights)
             limits = self.guard.limits(rows) if is_guarded else None
             scoring = TwoClasses(
                 self._objective, rows, self.compared, self._settings.favoured, expected, positive, limits
@@ -195,23 +210,29 @@ class Learner:
         cell = np.column_stack([self.slice, cases.label * self._by_label])
         return Solver(scoring, self.logits, found, cell, self._seed)
 
-    def _rows(self, slices: np.ndarray, count: int) -> Rows:
+    def _rows(self, membership: sparse.csr_array) -> Rows:
         people = self.cases.people
-        units = np.arange(len(slices)) if people.person is None else people.person
+        units = np.arange(len(self.cases)) if people.person is None else people.person
         weight = people.weights / people.weights.mean()
-        names = list(map(str, range(count)))
-        return Rows(self.cases.features, self.cases.label == 1, hard_membership(slices, count), weight, units, names)
+        names = list(map(str, range(membership.shape[1])))
+        return Rows(self.cases.features, self.cases.label == 1, membership, weight, units, names)
 
 
-def corrected_slices(people: Predictions, *, is_told: bool) -> tuple[np.ndarray, list[str]]:
-    """Named groups can be guessed like any other. They can't be told, since new rows are not sorted into them."""
+def corrected_slices(people: Predictions, *, is_told: bool) -> tuple[sparse.csr_array, list[str]]:
+    """Each row's share in each slice that gets a correction of its own, and the slices' names.
+
+    Named and estimated groups can be guessed like any other. They can't be told: new rows are not sorted into them.
+    """
     slices, names = attribute_slices(people)
-    if is_told or not people.named:
-        return slices, names
-    distinct, finer = np.unique(np.column_stack([slices, *people.named.values()]), axis=0, return_inverse=True)
-    if len(distinct) > MAX_SLICES:
-        return slices, names
-    return finer.ravel(), list(map(str, range(len(distinct))))
+    if is_told:
+        if people.estimated and not people.attributes:
+            raise InputError(models.only_estimated_groups_to_decide_by())
+        return hard_membership(slices, len(names)), names
+    if people.named:
+        distinct, finer = np.unique(np.column_stack([slices, *people.named.values()]), axis=0, return_inverse=True)
+        if len(distinct) * math.prod(len(one.groups) for one in people.estimated.values()) <= MAX_SLICES:
+            slices, names = finer.ravel(), list(map(str, range(len(distinct))))
+    return with_estimated_groups(slices, names, people)
 
 
 def _rules_without_labels(settings: AuditSpec) -> list[Requirement]:
@@ -219,12 +240,16 @@ def _rules_without_labels(settings: AuditSpec) -> list[Requirement]:
     return [one for one in settings.require if "label" not in metrics[parse_rule(one.rule).metrics[0]].needs]
 
 
+def needs_labels(settings: AuditSpec) -> bool:
+    return _rules_without_labels(settings) != settings.require
+
+
 def as_judged(predictions: Predictions, settings: AuditSpec) -> Predictions:
     """Where some labels are lacking and no rule needs any, the labels are left out instead of the rows.
 
     Often only the approved have a label, so a rule that needs none must be met on all rows.
     """
-    if not lacking(predictions).any() or _rules_without_labels(settings) != settings.require:
+    if not lacking(predictions).any() or needs_labels(settings):
         return predictions
     classes = {
         name: {role: values for role, values in arrays.items() if role != "label"}
@@ -239,12 +264,9 @@ def comparisons_as_judged(predictions: Predictions, settings: AuditSpec, audit_r
     kept = np.flatnonzero(~lacking(predictions))
     if len(kept) == len(predictions):
         return comparisons(predictions, settings, audit_rows)
-    on_labelled = comparisons(predictions.take(kept), settings, max(audit_rows * len(kept) // len(predictions), 1))
+    labelled = predictions.selecting(~lacking(predictions))
+    on_labelled = comparisons(labelled, settings, max(audit_rows * len(kept) // len(predictions), 1))
     on_all = comparisons(
         predictions, foreseeable(settings.changed(require=_rules_without_labels(settings))), audit_rows
     )
     return [replace(one, rows=[kept[rows] for rows in one.rows], among=kept[one.among]) for one in on_labelled] + on_all
-
-
-def _corrected_slices(cases: Cases) -> tuple[np.ndarray, list[str]]:
-    return corrected_slices(cases.people, is_told=cases.features is None)

@@ -9,7 +9,7 @@ from evenhand.messages import models as notices
 from evenhand.mitigate.classification.objectives import ClassifierObjective
 from evenhand.mitigate.classification.rescaling import Adjusted
 from evenhand.mitigate.problem import Candidate, Mitigator, Problem, Proposal
-from evenhand.mitigate.repair.correction import TableGuesser, guessing_auc
+from evenhand.mitigate.repair.correction import TableGuesser
 from evenhand.mitigate.repair.learning import Cases, Learner
 from evenhand.mitigate.requirements import LADDER, REACHED, Aimed, proxy_statement
 
@@ -76,5 +76,6 @@ class _Repairs:
         if (encoder := self._problem.guess_from) is not None and (guesser := correction.guesser):
             correction = replace(correction, guesser=TableGuesser(guesser.models, guesser.slices, encoder))
         model = Adjusted(self._baseline.model, correction=correction, threshold=rule.threshold)
-        proxy = proxy_statement(guessing_auc(learner.membership, learner.slice))
+        assert learner.guessed is not None
+        proxy = proxy_statement(learner.guessed.auc)
         return Proposal(model, rule, kind="repaired", proxy=proxy, aimed=aimed)

@@ -20,7 +20,7 @@ from evenhand.mitigate.harm import Limits
 from evenhand.mitigate.rows import Rows
 
 # A slice's own labels count for half when it has this many rows of its rarer one.
-HALF_TRUSTED = 250
+HALF_TRUSTED = 30
 # The price of each unit of the worst shortfall, in performance. It matters only where none can be avoided.
 FIRM_WEIGHT = 3.0
 # Of two corrections that do as well, the smaller is taken.

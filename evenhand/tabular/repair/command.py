@@ -8,32 +8,28 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.core.model_store import PREDICTIONS_FILE
-from evenhand.core.results import DIGITS
 from evenhand.data.frames import TEXT
 from evenhand.data.io.export import write_csv
 from evenhand.data.table import Table
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD, DecisionRule, quota_of
 from evenhand.fairness.inputs.copies import telling_cells, with_copies_as_one
-from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import features as said
-from evenhand.messages import models
-from evenhand.mitigate.classification.figures import measure_effects, skill_kept
 from evenhand.mitigate.classification.objectives import ALL_REQUIREMENTS, ClassifierObjective
 from evenhand.mitigate.flips import Described, measure_flips
-from evenhand.mitigate.harm import Guard
 from evenhand.mitigate.repair.fitting import Fitted, fit_repair
 from evenhand.mitigate.repair.learning import Cases, as_judged
-from evenhand.mitigate.requirements import LEAST_SKILL, lost_skill_sentence
-from evenhand.mitigate.results import Effects, Flips, Obstacle, RepairRecord, RepairReport
+from evenhand.mitigate.repair.path import Trial
+from evenhand.mitigate.repair.record import after_walk, as_foreseen, effects_of, with_findings
+from evenhand.mitigate.results import Flips, RepairReport
 from evenhand.mitigate.settings import RepairSettings
 from evenhand.tabular.dataset import protected_among
 from evenhand.tabular.manifest import scored_columns
 from evenhand.tabular.repair.judging import Judging, repair_into
 from evenhand.tabular.repair.reading import Scored, read_scored
 from evenhand.tabular.repair.request import Request
-from evenhand.tabular.repair.storing import Standalone, held_out_frame, standalone, store
+from evenhand.tabular.repair.storing import held_out_frame, standalone, store
 from evenhand.tabular.serving import own_threshold_of, with_marks
 
 
@@ -49,11 +45,33 @@ def _repair(request: Request, table: Table, folder: Path) -> RepairReport:
     fitted = _fit(request, scored, cases, is_held_out, judging.spec)
 
     model = standalone(judging, fitted)
-    held_out = cases.take(np.flatnonzero(is_held_out))
-    chances, decision, rule = _decide(model, held_out, is_held_out, fitted.objective, settings.seed)
+    held_out, matrix = cases.take(np.flatnonzero(is_held_out)), model.matrix[is_held_out]
     before = held_out.decided(held_out.chances, fitted.own)
+    trial = Trial(before, judging.spec, uses_attribute=settings.use_attribute, allow_harm=settings.allow_harm)
+    scores, _, inputs = model.classifier.parts(matrix)
+    record, walk = as_foreseen(fitted, settings, list(scored.features)), None
+    if fitted.path is not None:
+        repaired = fitted.path.on(scores, inputs)
+
+        def decided(strength: float) -> Predictions:
+            chances = repaired(strength)
+            return held_out.predictions(chances, _decide(chances, held_out, matrix, fitted.objective, settings.seed)[0])
+
+        walk = trial.walk(decided, lambda after: judging.passes(as_judged(after, judging.spec)))
+        record, model.classifier.repair = after_walk(record, walk), fitted.path.at(walk.strength)
+        if walk.strength < 1:
+            record["alternatives"] = fitted.alternatives_with(model.classifier.repair)
+
+    chances = model.classifier.chances(matrix)
+    decision, rule = _decide(chances, held_out, matrix, fitted.objective, settings.seed)
     after = held_out.predictions(chances, decision)
-    report = _report(judging, fitted, before, after, rule)
+    effects = effects_of(before, after, scored.spec.favoured, fitted.objective)
+    record = with_findings(record, trial.side_effects(after), len(after), effects)
+    record["flips"] = _flips(scored, before, after, is_held_out)
+    earlier, judged = (as_judged(one, judging.spec) for one in (before, after))
+    if judged is not after:
+        scored.table.note(said.unlabelled_rows_judged())
+    report = judging.report(earlier, judged, record, walk, None if scored.classes else rule.words)
 
     own = fitted.repair.probabilities(held_out.chances)
     own_threshold = own_threshold_of(fitted.objective.quota, own, held_out.people.weight)
@@ -103,66 +121,15 @@ def _fit(request: Request, scored: Scored, cases: Cases, is_held_out: np.ndarray
 
 
 def _decide(
-    model: Standalone, held_out: Cases, is_held_out: np.ndarray, objective: ClassifierObjective, seed: int
-) -> tuple[np.ndarray, np.ndarray, DecisionRule]:
+    chances: np.ndarray, held_out: Cases, matrix: np.ndarray, objective: ClassifierObjective, seed: int
+) -> tuple[np.ndarray, DecisionRule]:
     """Exactly as `predict` will. A quota is filled among the held-out rows, by their scores alone."""
-    matrix = model.matrix[is_held_out]
-    chances = model.classifier.chances(matrix)
     if held_out.classes:
-        return chances, chances.argmax(axis=1), DecisionRule()
+        return chances.argmax(axis=1), DecisionRule()
     rule = DecisionRule(objective.threshold)
     if objective.quota is not None:
         rule = objective.quota.fit(chances, held_out.people.weight, matrix, seed)
-    return chances, rule.decide(chances, matrix), rule
-
-
-def _report(
-    judging: Judging, fitted: Fitted, before: Predictions, after: Predictions, rule: DecisionRule
-) -> RepairReport:
-    scored, settings = judging.scored, judging.request.settings
-    earlier, judged = (as_judged(one, judging.spec) for one in (before, after))
-    if judged is not after:
-        scored.table.note(said.unlabelled_rows_judged())
-    kept = skill_kept(before, after)
-    warning = fitted.warning
-    if kept < LEAST_SKILL:
-        warning = lost_skill_sentence(kept, uses_attribute=settings.use_attribute)
-    obstacle: Obstacle | None = "no_signal" if warning else fitted.obstacle
-    harm = Guard(before, judging.spec).harm(after)
-    if harm and not (warning or settings.allow_harm):
-        obstacle, warning = "harm", models.harm_in_held_out_rows(harm, models.allowing_harm())
-    record = RepairRecord(
-        outcome="closest" if warning else fitted.outcome,
-        obstacle=obstacle,
-        message=fitted.message,
-        warning=warning,
-        uses_attribute=settings.use_attribute,
-        guessing_auc=None if fitted.guessing_auc is None else round(fitted.guessing_auc, DIGITS),
-        statement=fitted.statement,
-        features=list(scored.features),
-        fitted_rows=len(fitted.cases),
-        held_out_rows=len(after),
-        settings=settings.model_dump(),
-        skill_kept=round(kept, DIGITS),
-        effects={}
-        if scored.classes
-        else {"before": _effects(before, scored, fitted), "after": _effects(after, scored, fitted)},
-        flips=_flips(scored, before, after, judging.is_held_out),
-        harm=harm,
-        alternatives=fitted.alternatives,
-        performance="accuracy" if scored.classes else fitted.objective.performance_name,
-    )
-    return judging.report(earlier, judged, record, None, None if scored.classes else rule.words)
-
-
-def _effects(predictions: Predictions, scored: Scored, fitted: Fitted) -> Effects:
-    assert predictions.label is not None
-    assert predictions.decision is not None
-    score = predictions.score if predictions.has_probabilities else None
-    favoured, is_labelled = scored.spec.favoured, ~lacking(predictions)
-    return measure_effects(
-        predictions.label, score, predictions.decision, predictions.weights, favoured, fitted.objective, is_labelled
-    )
+    return rule.decide(chances, matrix), rule
 
 
 def _flips(scored: Scored, before: Predictions, after: Predictions, is_held_out: np.ndarray) -> Flips | None:

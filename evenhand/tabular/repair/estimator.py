@@ -2,8 +2,8 @@
 
 import warnings
 from copy import deepcopy
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,9 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted
 
-from evenhand.core import config
-from evenhand.core.errors import InputError, listing
+from evenhand.core import config, storage
+from evenhand.core.errors import InputError, counted, listing
+from evenhand.data.arrays import find_index_mismatch
 from evenhand.data.features.new_rows import blanked
 from evenhand.fairness.decisions import DEFAULT_THRESHOLD
 from evenhand.fairness.inputs.repaired import remember
@@ -21,13 +22,15 @@ from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import AuditSpec
 from evenhand.messages import features as said
 from evenhand.messages.notice import worded_for
-from evenhand.mitigate.classification.figures import measure_effects
 from evenhand.mitigate.classification.loss import find_threshold, may_have_own_threshold, positive_chance
 from evenhand.mitigate.classification.objectives import ALL_REQUIREMENTS, ClassifierObjective
 from evenhand.mitigate.encoding import fit_table_encoder, is_table
-from evenhand.mitigate.repair.correction import known_slices, membership_of, unknown_slices_note
-from evenhand.mitigate.repair.fitting import Fitted, fit_repair
-from evenhand.mitigate.repair.learning import Cases
+from evenhand.mitigate.repair.correction import Repair, known_slices, membership_of, unknown_slices_note
+from evenhand.mitigate.repair.fitting import fit_repair
+from evenhand.mitigate.repair.learning import Cases, needs_labels
+from evenhand.mitigate.repair.path import Path, Trial
+from evenhand.mitigate.repair.record import after_walk, as_foreseen, effects_of, with_findings
+from evenhand.mitigate.results import RepairRecord
 from evenhand.mitigate.settings import RepairSettings
 from evenhand.tabular import estimators
 from evenhand.tabular.migrate import upgrade_repair
@@ -43,8 +46,27 @@ from evenhand.tabular.reasons import (
     telling_shares,
     typical_of,
 )
+from evenhand.tabular.repair.fresh_rows import FreshRows
 from evenhand.tabular.serving import own_threshold_of
 from evenhand.tabular.shapley import toward_decision
+
+if TYPE_CHECKING:
+    from evenhand.report.api import AuditReport
+
+
+@dataclass(frozen=True)
+class _Learned:
+    """What `judge` needs of a fit. `rows` is a digest of that fit's scores. It is pickled, so its fields must stay."""
+
+    path: Path | None
+    own: ClassifierObjective
+    objective: ClassifierObjective
+    record: RepairRecord
+    rows: str
+
+
+def _digest(scores: np.ndarray) -> str:
+    return storage.sha256(np.sort(scores, axis=None).astype("<f4").tobytes())
 
 
 class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -52,6 +74,9 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     Fit it on rows that the classifier was not trained on, and audit it on yet others. By default it needs no attribute
     to decide: it infers each person's group from the features, and is therefore a proxy for the attribute.
+
+    `fit` leaves a margin, so that any later audit should pass. `judge` is such an audit, and gives up less accuracy: it
+    weakens the correction for as long as its rows pass it.
 
     Args:
         estimator: A fitted classifier of two or more classes. It is never changed, and a clone keeps it.
@@ -77,6 +102,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         outcome_: "repaired", "already_met", or "closest" if it should not pass or keeps under half the skill.
         obstacle_: With "closest": "too_few_rows", "too_costly", "no_signal" or "harm". Otherwise None.
         message_: The outcome in words, and whether the correction is a proxy.
+        strength_: The share of the fitted correction that is applied. It is 1 until `judge` weakens it.
         guessing_auc_: How well the correction infers the groups. None with `use_attribute`.
         alternatives_: A data frame of the model as it is and each correction that was tried.
         flips_: Who gained and lost the favourable decision, as in a repair's report, or None.
@@ -142,53 +168,136 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return super().set_params(**params)
 
     @worded_for("python")
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, sensitive_features: Any = None, estimated: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Learn the correction.
 
         Args:
             X: The features, as the estimator takes them, of rows that it was not trained on.
-            y: Their labels.
+            y: Their labels. If no rule needs a label, some may be missing, and those rows still count.
             sensitive_features: One attribute as an array, or several as a data frame or a dict of arrays.
+            estimated: Attributes that are only probabilities, as in `{"race": {"White": p_white, "Black": p_black}}`.
+                A sensitive feature of the same name holds any true values. `predict` needs neither.
             sample_weight: Survey weights.
         """
-        audit, settings = self._audit(), self._settings()
-        estimators.warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, sensitive_features)
+        groups = self._groups(sensitive_features, estimated)
+        audit, settings = self._audit(groups), self._settings()
+        estimators.warn_of_disorder({"X": X, "y": y, "sample_weight": sample_weight}, groups.inputs.arrays)
         self.classes_ = np.asarray(self.estimator.classes_)
         self._positive = None if len(self.classes_) > 2 else estimators.positive_class(self.classes_, self.pos_label)
-        sensitive = estimators.read_sensitive(sensitive_features)
-        label = self._labels(column_or_1d(y, warn=True))
-        scores = self._scores(X)
-        check_consistent_length(scores, label, sensitive)
+        cases = self._cases(X, y, groups, sample_weight, audit)
+        scores, sensitive = cases.chances, pd.DataFrame(cases.people.attributes)
         if not (self.use_attribute or is_table(X)):
             raise InputError("FairRepair can infer groups only from a table of features. Set use_attribute=True.")
 
         self._columns = columns_of(X)
         self._numbers = None if self.use_attribute else fit_table_encoder(X, settings.seed)
-        features = None if self._numbers is None else self._numbers.transform(X)
-        weight = None if sample_weight is None else _check_sample_weight(sample_weight, label, ensure_non_negative=True)
-        people = Predictions(estimators.as_attributes(sensitive), weight=weight)
-        classes = [] if self._positive is not None else list(map(str, self.classes_))
-        cases = Cases(people, label, scores, features, classes)
+        cases = replace(cases, features=None if self._numbers is None else self._numbers.transform(X))
         objective = self._objective(audit, settings, X, scores)
         by_costs = settings.costs is not None and self.threshold is None and self.approval_rate is None
-        audit_rows = self.audit_rows or len(label)
+        audit_rows = self.audit_rows or len(cases)
         fitted = fit_repair(
             cases, objective, audit, audit_rows, settings, are_probabilities=True, costs_set_threshold=by_costs
         )
 
-        self._repair, self._shares = fitted.repair, fitted.shares
+        self._shares = fitted.shares
         self._attributes = list(sensitive)
-        self._slices = known_slices(pd.DataFrame(fitted.cases.people.attributes), fitted.slices)
+        learned_from = pd.DataFrame(fitted.cases.people.attributes)
+        self._slices = known_slices(learned_from, fitted.slices) if self.use_attribute else []
         self._typical = typical_of(X)
-        repaired = self._repair.apply(scores, self._inputs(X, sensitive))
-        self._describe(fitted, cases, repaired, audit)
-        before, after = cases.decided(scores, fitted.own), cases.predictions(repaired, self._decide(repaired))
-        self.flips_ = estimators.flips_among(X, before, after, audit)
+        record = as_foreseen(fitted, settings, list(map(str, [] if self._columns is None else self._columns)))
+        self._learned: _Learned | None = _Learned(fitted.path, fitted.own, fitted.objective, record, _digest(scores))
+        self.strength_, self.guessing_auc_ = 1.0, fitted.guessing_auc
+        self.alternatives_ = pd.DataFrame(fitted.alternatives)
+        after = self._take_up(fitted.repair, cases, self._inputs(X, sensitive))
+        self._describe(record, X, cases.decided(scores, fitted.own), after, audit)
         if self.outcome_ == "closest":
             warnings.warn(self.message_, UserWarning, stacklevel=2)
         return self
 
-    def _audit(self) -> AuditSpec:
+    @worded_for("python")
+    def judge(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        estimated: Any = None,
+        sample_weight: Any = None,
+        person: Any = None,
+    ) -> "AuditReport":
+        """Audit the model on fresh rows, and keep the weakest correction that they pass.
+
+        They test the fitted correction and then ever weaker ones, until one does not pass. So the verdict is as safe as
+        that of one audit. If the first does not pass, it stays. An `approval_rate` is filled among these rows.
+
+        Args:
+            X: The features of rows that neither the estimator nor `fit` saw.
+            y: Their labels, as in `fit`.
+            sensitive_features: As in `fit`.
+            estimated: As in `fit`.
+            sample_weight: Survey weights.
+            person: Who each row is, where people have several.
+
+        Returns:
+            The report of the model that is kept, as `evenhand.audit` gives one. It is that model's verdict. Another
+            audit of the same rows would flatter the model, since it was chosen for passing them.
+        """
+        check_is_fitted(self, "outcome_")
+        if (learned := self._learned) is None:
+            raise InputError("this FairRepair was fitted by an earlier release. Fit it again to use `judge`.")
+        groups = self._groups(sensitive_features, estimated)
+        audit = self._audit(groups)
+        given = {"X": X, "y": y, "sample_weight": sample_weight, "person": person}
+        if disorder := find_index_mismatch(groups.inputs.arrays | given):
+            raise InputError(f"a verdict needs rows that surely belong together. {disorder.warning}")
+        cases = self._cases(X, y, groups, sample_weight, audit)
+        if _digest(cases.chances) == learned.rows:
+            raise InputError("these are the rows that `fit` learned from. `judge` needs others.")
+        before = cases.decided(cases.chances, learned.own)
+        rows = FreshRows(before, groups, audit, person, self._undecidable(X))
+        trial = Trial(rows.before, audit, uses_attribute=self._repair.uses_attribute, allow_harm=self.allow_harm)
+        inputs = self._inputs(X, self._sensitive(X, sensitive_features))
+
+        record, repair, walk = learned.record, self._repair, None
+        if (path := learned.path) is not None:
+            repaired = path.on(cases.chances, inputs)
+            walk = trial.walk(lambda strength: self._decided(cases, repaired(strength)), rows.passes)
+            record, repair = after_walk(record, walk), path.at(walk.strength)
+        after = self._take_up(repair, cases, inputs)
+        effects = effects_of(before, after, audit.favoured, learned.objective)
+        record = with_findings(record, trial.side_effects(after), len(cases), effects)
+        self.strength_ = 1.0 if walk is None else walk.strength
+        self._describe(record, X, rows.before, replace(after, person=rows.before.person), audit)
+        return rows.report(after, {**record, "flips": self.flips_}, walk)
+
+    def _groups(self, sensitive_features: Any, estimated: Any) -> estimators.Groups:
+        if sensitive_features is None and estimated is None:
+            raise InputError(
+                "FairRepair needs the groups: give sensitive_features, or their probabilities as estimated."
+            )
+        return estimators.Groups.of(sensitive_features, estimated)
+
+    def _cases(self, X: Any, y: Any, groups: estimators.Groups, sample_weight: Any, audit: AuditSpec) -> Cases:
+        """As yet with no features."""
+        y = column_or_1d(y, warn=True)
+        people, scores, is_unlabelled = groups.read(audit), self._scores(X), np.asarray(pd.isna(y))
+        check_consistent_length(scores, y, range(len(people)))
+        estimators.refuse_probabilities_among(X, people)
+        if is_unlabelled.any() and needs_labels(audit):
+            raise InputError(
+                f"y is missing in {counted(int(is_unlabelled.sum()), 'row')}, and a rule needs the labels. Leave those "
+                "rows out, or require only what needs none, such as an impact ratio."
+            )
+        label = np.zeros(len(y), dtype=int)
+        label[~is_unlabelled] = self._labels(y[~is_unlabelled])
+        weight = None if sample_weight is None else _check_sample_weight(sample_weight, label, ensure_non_negative=True)
+        people = replace(people, weight=weight, absent={"label": is_unlabelled} if is_unlabelled.any() else {})
+        return Cases(people, label, scores, None, [] if self._positive is not None else list(map(str, self.classes_)))
+
+    def _audit(self, groups: estimators.Groups) -> AuditSpec:
+        estimators.refuse_regressor(self.estimator, self)
         if not self.require:
             raise InputError("FairRepair needs a rule to meet, such as require='impact_ratio>=0.8'.")
         if not hasattr(self.estimator, "classes_"):
@@ -196,7 +305,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 "FairRepair takes a classifier that is fitted already. A search clones those in its grid, so wrap "
                 "each in a FrozenEstimator there."
             )
-        audit = estimators.audit_of(self)
+        audit = estimators.audit_of(self, groups)
         if len(self.estimator.classes_) > 2 and (audit.decision_rules or self.pos_label is not None):
             raise InputError(
                 "with several classes the likeliest is the decision, so only `require` says how to decide."
@@ -233,25 +342,39 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             stated_cost=None if settings.costs is None else settings.costs.best_threshold,
         )
 
-    def _describe(self, fitted: Fitted, cases: Cases, repaired: np.ndarray, audit: AuditSpec) -> None:
-        self.outcome_, self.obstacle_ = fitted.outcome, fitted.obstacle
-        self.message_ = " ".join(filter(None, [fitted.message, fitted.statement]))
-        self.guessing_auc_ = fitted.guessing_auc
-        self.alternatives_ = pd.DataFrame(fitted.alternatives)
-        self.threshold_: float | None = None
-        self._own_threshold: float | None = None
-        self.effects_ = pd.DataFrame()
-        if cases.classes:
-            return
-        self.message_ += f" {estimators.favoured_sentence(self.classes_, self._positive, audit)}"
-        weight, quota = cases.people.weights, fitted.objective.quota
-        self.threshold_ = (
-            fitted.objective.threshold if quota is None else quota.fit(repaired, weight, repaired, 0).threshold
-        )
-        self._own_threshold = own_threshold_of(quota, self._repair.probabilities(cases.chances), weight)
-        models = [(cases.chances, cases.decide(cases.chances, fitted.own)), (repaired, self._decide(repaired))]
-        effects = [measure_effects(cases.label, *model, weight, audit.favoured, fitted.objective) for model in models]
-        self.effects_ = pd.DataFrame(effects, index=["before", "after"], dtype=float).T
+    def _threshold_among(self, cases: Cases, repaired: np.ndarray) -> float | None:
+        assert self._learned is not None
+        objective = self._learned.objective
+        if objective.quota is None:
+            return None if cases.classes else objective.threshold
+        return objective.quota.fit(repaired, cases.people.weights, repaired, 0).threshold
+
+    def _decided(self, cases: Cases, repaired: np.ndarray) -> Predictions:
+        return cases.predictions(repaired, _decide(repaired, self._threshold_among(cases, repaired)))
+
+    def _take_up(self, repair: Repair, cases: Cases, inputs: np.ndarray) -> Predictions:
+        """Decide by this repair from now on, with any quota filled among these rows. It returns what they get."""
+        assert self._learned is not None
+        repaired, own = repair.apply(cases.chances, inputs), repair.probabilities(cases.chances)
+        self._repair, self.threshold_ = repair, self._threshold_among(cases, repaired)
+        self._own_threshold = own_threshold_of(self._learned.objective.quota, own, cases.people.weights)
+        return self._decided(cases, repaired)
+
+    def _describe(
+        self, record: RepairRecord, X: Any, before: Predictions, after: Predictions, audit: AuditSpec
+    ) -> None:
+        assert self._learned is not None
+        self.outcome_, self.obstacle_ = record["outcome"], record["obstacle"]
+        told = [record["message"], record["statement"]]
+        if self.strength_ < 1:
+            told.insert(1, f"`judge` has since weakened the correction to {self.strength_:.0%} of its strength.")
+        if record["warning"] and record["warning"] not in record["message"]:
+            told.append(record["warning"])
+        if not after.classes:
+            told.append(estimators.favoured_sentence(self.classes_, self._positive, audit))
+        self.message_ = " ".join(filter(None, told))
+        self.effects_ = pd.DataFrame(effects_of(before, after, audit.favoured, self._learned.objective), dtype=float)
+        self.flips_ = estimators.flips_among(X, before, after, audit)
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The repaired probabilities for `X`. `sensitive_features` are read only with `use_attribute`."""
@@ -359,7 +482,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return own, self._repair.of_probabilities(own, self._inputs(X, sensitive))
 
     def _decide(self, chances: np.ndarray) -> np.ndarray:
-        return chances.argmax(axis=1) if self.threshold_ is None else chances >= self.threshold_
+        return _decide(chances, self.threshold_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "outcome_")
@@ -379,3 +502,7 @@ class FairRepair(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+def _decide(chances: np.ndarray, threshold: float | None) -> np.ndarray:
+    return chances.argmax(axis=1) if threshold is None else chances >= threshold

@@ -22,6 +22,7 @@ from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
 from evenhand.fairness.spec import DEFAULT_COLUMNS, AuditSpec
 from evenhand.messages import features as said
+from evenhand.mitigate.repair.learning import needs_labels
 from evenhand.tabular.dataset import other_columns
 from evenhand.tabular.manifest import ORIGINAL
 from evenhand.tabular.repair.request import Request
@@ -174,12 +175,12 @@ def _read_classes(
         table, cells=table.cells.assign(**{own or DEFAULT_COLUMNS["decision"]: pd.Categorical(likeliest)})
     )
     found = with_defaults(decided, spec.changed(decision=own))
-    return found.changed(decision=own), read_predictions(decided, found)[0]
+    return found.changed(decision=own), _read(decided, found)
 
 
 def _read_yes_or_no(table: Table, spec: AuditSpec, scores: np.ndarray) -> tuple[AuditSpec, Predictions]:
     found = with_defaults(table, spec)
-    predictions, _ = read_predictions(table, found)
+    predictions = _read(table, found)
     if predictions.classes:
         raise InputError(
             f"{found.label!r} has several classes. Give each a column of scores, named {CLASS_SCORE}CLASS, or name the "
@@ -195,6 +196,11 @@ def _read_yes_or_no(table: Table, spec: AuditSpec, scores: np.ndarray) -> tuple[
         table.note(said.threshold_behind_decisions(found.decision, threshold))
         found = found.changed(threshold=threshold)
     return found, predictions
+
+
+def _read(table: Table, spec: AuditSpec) -> Predictions:
+    """Where no rule needs a label, the rows without one are not left out, so nobody need allow that."""
+    return read_predictions(table, spec if needs_labels(spec) else spec.changed(drop_incomplete=True))[0]
 
 
 def _threshold_behind(name: str, scores: np.ndarray, selected: np.ndarray) -> float:

@@ -46,7 +46,7 @@ def repair_inputs(
     """The stored pipeline's first step, and all rows before and after it. Only a repair that is told has `slices`."""
     scored, table = judging.scored, judging.scored.table
     frame = pd.DataFrame(scored.scores, columns=scored.score_columns).join(scored.features)
-    attributes = [table.column(name) for name in scored.spec.sensitive] if slices else []
+    attributes = [table.column(name) for name in scored.spec.known_attributes] if slices else []
     for name in attributes:
         frame[name] = pd.Series(scored.spec.categories(table, name)).astype(TEXT)
     inputs = RepairInputs(scored.score_columns, judging.encoder, attributes, slices, shares)
@@ -131,7 +131,14 @@ def held_out_frame(judging: Judging, label: pd.Series | None, repaired: dict[str
         columns.append(("y_true", known.iloc[rows].reset_index(drop=True)))
     columns += repaired.items()
     columns += zip((f"{ORIGINAL}{name}" for name in repaired), original, strict=False)
-    columns += as_written(*spec.sensitive, *spec.within, *spec.adjust_for, spec.period, *spec.columns_of_named_groups)
+    columns += as_written(
+        *spec.sensitive,
+        *spec.within,
+        *spec.adjust_for,
+        spec.period,
+        *spec.columns_of_named_groups,
+        *spec.probability_columns,
+    )
     if scored.predictions.weight is not None:
         columns.append((WEIGHT_COLUMN, scored.predictions.weight[rows]))
     if repeat := first_repeat(name for name, _ in columns):

@@ -66,6 +66,8 @@ def as_audited(people: Predictions, alpha: float) -> Predictions:
 
 def without_true_values(people: Predictions) -> Predictions:
     """They stay in the estimated attribute itself."""
+    if not people.estimated:
+        return people
     return replace(replace(people, is_judged=None).judged(), is_judged=people.is_judged)
 
 

@@ -179,7 +179,10 @@ class EstimatedGrouping:
         """For every slice, in order. One that can't be told from the others has no factor but 0."""
         for cell in self.cells:
             fit, sizes = cell.estimating(estimator, people), people.sizes[cell.rows] @ cell.belonging
-            for values, factors, size in zip(cell.slices, (fit.factors * fit.is_determined).T, sizes, strict=True):
+            # Each slice's factors add up to its own weight, as a known slice's do.
+            scale = people.weights[cell.rows] @ cell.membership.chances if estimator == "regression" else 1.0
+            by_slice = (fit.factors * fit.is_determined * scale).T
+            for values, factors, size in zip(cell.slices, by_slice, sizes, strict=True):
                 yield Members(values, cell.rows, factors, max(round(size), 0))
 
 

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.core.errors import InputError, counted, did_you_mean, listing
+from evenhand.data.arrays import NamedArrays, attribute_columns
 from evenhand.data.columns.attributes import MAX_ATTRIBUTES
 from evenhand.data.columns.categories import MISSING, is_no_answer, value_key
 from evenhand.data.columns.numbers import read_numbers
+from evenhand.data.frames import to_pandas
 from evenhand.data.table import Table, column_key, first_repeat
 from evenhand.fairness.analysis import Analysis
 from evenhand.fairness.predictions import UNKNOWN, Membership, Predictions
@@ -28,6 +31,21 @@ _EXPECTED_SURPRISES = 10
 class EstimatedGroups(Analysis):
     def read(self, people: Predictions, table: Table, spec: AuditSpec) -> Predictions:
         return replace(people, estimated=_read_estimated(table, spec))
+
+
+def add_probabilities(inputs: NamedArrays, estimated: Any) -> dict[str, dict[str, str | None]]:
+    """A Python caller's `estimated` as a groups file has it: each group's column, by its name in `inputs`."""
+    frames = {name: to_pandas(one) for name, one in estimated.items()} if isinstance(estimated, Mapping) else {"": None}
+    if not all(isinstance(one, pd.DataFrame | Mapping) for one in frames.values()):
+        raise InputError(
+            "`estimated` takes a data frame or dict for each attribute, as in {'race': {'White': p, ...}}."
+        )
+    return {
+        name: {
+            group: inputs.add(f"{name}: {group}", one) for group, one in attribute_columns(frame, "estimated").items()
+        }
+        for name, frame in frames.items()
+    }
 
 
 def _read_estimated(table: Table, spec: AuditSpec) -> dict[str, Membership]:

@@ -1,0 +1,73 @@
+"""The rows that `FairRepair.judge` is given. They are audited as a table, so that all of a table's doubts apply."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.core.errors import InputError
+from evenhand.core.plugins import import_object
+from evenhand.data.arrays import table_of_arrays
+from evenhand.data.columns.categories import read_identifiers
+from evenhand.data.table import Table, first_repeat
+from evenhand.fairness.measuring.incomplete import lacking
+from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.results import Report
+from evenhand.fairness.run import run
+from evenhand.fairness.sources.held_out import without_features
+from evenhand.fairness.sources.table import Origin, TableSource
+from evenhand.fairness.spec import DECISION_RULES, DEFAULT_COLUMNS, AuditSpec
+from evenhand.fairness.verdict import always
+from evenhand.messages.doubts import no_success
+from evenhand.mitigate.results import RepairRecord
+from evenhand.mitigate.sequence import Walk, as_selected
+from evenhand.tabular.estimators import Groups
+
+# The caller gets the report in this class, which prints and saves it. It is only named, since no track imports report/.
+_AS_RETURNED = "evenhand.report.api:AuditReport"
+
+
+class FreshRows:
+    """`before` has the model as it was. `is_blank` marks any rows that `predict` would not decide."""
+
+    def __init__(
+        self, before: Predictions, groups: Groups, audit: AuditSpec, person: Any, is_blank: np.ndarray
+    ) -> None:
+        inputs = groups.inputs
+        named = {"weight": inputs.add("weight", before.weight), "person": inputs.add("person", person)}
+        if repeat := first_repeat([*inputs.arrays, *DEFAULT_COLUMNS.values()]):
+            raise InputError(f"a sensitive feature can't be named {repeat!r}.")
+        self._arrays = inputs.arrays
+        # The decisions are given, so no rule makes them.
+        self._spec = audit.changed(**dict.fromkeys(DECISION_RULES), sensitive=groups.keys["sensitive"], **named)
+        self.before = before
+        if column := named["person"]:
+            self.before = replace(before, person=read_identifiers(self._table(before), [column]))
+        self._is_blank = is_blank
+
+    def passes(self, after: Predictions) -> bool:
+        return self._audit(after, None, None)["verdict"] == "pass"
+
+    def report(self, after: Predictions, record: RepairRecord, walk: Walk | None) -> Any:
+        """The record's warning withholds any pass."""
+        audit = as_selected(self._audit(after, self._table(self.before), record["warning"]), walk)
+        return import_object(_AS_RETURNED)(audit, repair=record if walk is None else {**record, "path": walk.record()})
+
+    def _audit(self, after: Predictions, against: Table | None, warning: str | None) -> Report:
+        features = pd.DataFrame({"any": np.where(self._is_blank, np.nan, 0)})
+        doubts = [without_features(replace(after, person=self.before.person), features, self._spec)]
+        doubts += [always(no_success(warning))] if warning else []
+        report: Report = run(TableSource(self._table(after), against, Origin(doubts=doubts)), self._spec)
+        return report
+
+    def _table(self, model: Predictions) -> Table:
+        """Labels are missing only where no rule needs any, and are then left out in place of their rows."""
+        outcomes = {role: getattr(model, role) for role in ("label", "score", "decision")}
+        if classes := model.classes:
+            for role in ("label", "decision"):
+                outcomes[role] = np.array(list(classes))[np.argmax([one[role] for one in classes.values()], axis=0)]
+        if lacking(model).any():
+            del outcomes["label"]
+        arrays = {DEFAULT_COLUMNS[role]: values for role, values in outcomes.items()}
+        return table_of_arrays(self._arrays | arrays, "the data", self._spec)
