@@ -35,7 +35,7 @@ from evenhand.fairness.readings.rejudging import (
 )
 from evenhand.fairness.results import RequirementResult, Slice
 from evenhand.fairness.rules import Rule
-from evenhand.fairness.slicing import slice_name
+from evenhand.fairness.slicing import NAMED, slice_name
 from evenhand.fairness.spec import AuditSpec
 from evenhand.fairness.stats.averages import Averaged, slice_terms
 from evenhand.fairness.stats.deciding import deciding_interval
@@ -278,6 +278,9 @@ def averaged_away(case: Case) -> Iterator[Notice]:
 
 def across_lists(case: Case) -> Iterator[Notice]:
     for scope, comparisons in case.compared if case.people.query is not None else ():
+        # An item's category is owed its exposure over all lists, each of which may follow one person's taste.
+        if case.spec.categories_in and comparisons.measured.by == [NAMED]:
+            continue
         if notice := varying(case, scope, comparisons, [("list", crossed(scope.people.query).codes)]):
             yield notice
             return
