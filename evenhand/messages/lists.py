@@ -19,6 +19,16 @@ def categories_over_all_lists(column: str) -> str:
 
 
 @Kind
+def taken_for_categories(column: str, item: str) -> str:
+    return f"Each of {item!r} has its own {column!r}, so that is taken for the items' categories, and not for people's."
+
+
+@Kind
+def ranked_people_recur(column: str) -> str:
+    return f"The same {column!r} is on several lists, always in one group, so it is taken to mark one person's rows."
+
+
+@Kind
 def scores_stand_for_relevance() -> str:
     return (
         "There is no label, so the model's own scores stand for relevance. NDCG and recall then say how much of its "

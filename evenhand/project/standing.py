@@ -28,16 +28,11 @@ def standing_of(folder: Path) -> Standing:
     if (project := project_of(folder)) and (path := project / TABULAR.results).is_file():
         results = TrackResults.load(path)
         return Standing(_verdict_in(results, path, folder), staleness.of_results(results, path))
-    place = folder.resolve()
-    if (
-        len(place.parents) > 2
-        and (project := place.parents[2]) / DELIVERED == place
-        and (project / RANKING.results).is_file()
-    ):
-        results = TrackResults.load(path := project / RANKING.results)
-        return Standing(
-            None if results.is_shut else results.details["audit"]["verdict"], staleness.of_results(results, path)
-        )
+    for project in (one for one in folder.resolve().parents if one / DELIVERED == folder.resolve()):
+        if (path := project / RANKING.results).is_file():
+            ranked: TrackResults[Any] = TrackResults.load(path)
+            verdict = None if ranked.is_shut else ranked.details["audit"]["verdict"]
+            return Standing(verdict, staleness.of_results(ranked, path))
     if "repair" in storage.json_in(folder / MANIFEST_FILE) and (path := folder / REPORT_FILE).is_file():
         report = read_report(path)
         return Standing(report["verdict"], staleness.of_report(report, path))

@@ -170,8 +170,8 @@ def test_each_category_is_judged(naming):
 
 def test_items_need_no_label_no_features_and_no_lawyer(capsys):
     rows = catalogue(600, 15)[["list", "item", "y_score", "genres"]]
-    repair(rows.assign(genres=rows.genres.str[:6]), "--sensitive", "genres", *EXPOSURE, status=2)
-    assert "--categories-in genres in place of --sensitive" in printed(capsys)
+    repair(rows.assign(shelf=rows.genres.str[:6]).drop(columns="genres"), "--sensitive", "shelf", *EXPOSURE, status=2)
+    assert "--categories-in shelf in place of --sensitive" in printed(capsys)
     report = repair(rows, "--categories-in", "genres", *EXPOSURE, "--html", "page.html")
     assert evenhand("report", "fixed/report.json", "--memo", "memo.html") == 0
     assert (report["repair"]["lists"]["relevance"], report["repair"]["lists"]["ndcg"]["before"]["value"]) == (
@@ -182,6 +182,31 @@ def test_items_need_no_label_no_features_and_no_lawyer(capsys):
         assert "scores stand for relevance" in text
         assert "NDCG at 10" in text
         assert "unlawful" not in text
+
+
+@pytest.mark.parametrize("length", [6, 99])
+def test_a_small_catalogue_and_personal_tastes_stand_in_no_ones_way(length, capsys):
+    rows = catalogue(800, 20, items=150).drop(columns="age").rename(columns={"item": "item_id"})
+    rows["genres"] = rows.genres.str[:length]
+    taste = np.random.default_rng(1).normal(size=(800, 6))[rows.list] * rows.genres.str.get_dummies("|")
+    report = repair(rows.assign(y_score=rows.y_score + taste.sum(axis=1)), "--sensitive", "genres", *EXPOSURE)
+    assert report["requirements"][0]["checks"][0]["value"] < 0.96
+    assert "unlawful" not in printed(capsys)
+    predicted(rows)
+    assert (
+        evenhand(
+            "eval",
+            "--pred",
+            "out.csv",
+            "--query",
+            "list",
+            "--categories-in",
+            "genres",
+            "--require",
+            "exposure_ratio>=0.7",
+        )
+        == 0
+    )
 
 
 def test_a_protected_attribute_is_no_category(capsys):
@@ -239,6 +264,8 @@ def test_people_are_held_out_whole_or_the_report_says_why_not():
     assert set(rows.user[held_out]).isdisjoint(rows.user.drop(held_out))
     rows["user"] = rows.sex + pd.Series(np.random.default_rng(0).integers(2000, size=len(rows))).astype(str)
     assert any("on both sides" in note for note in repair(rows, *TOLD, "--person", "user", "--force")["notes"])
+    named = rows.drop_duplicates(["list", "user"]).rename(columns={"user": "applicant"})
+    assert repair(named, *TOLD, "--force")["clustered"]
 
 
 def test_rows_without_a_label_count_where_the_rule_needs_none():

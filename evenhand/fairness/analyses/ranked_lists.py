@@ -9,12 +9,14 @@ import pandas as pd
 from evenhand.core.errors import InputError
 from evenhand.data.columns.categories import distinct, missing_keys, read_identifiers, value_key
 from evenhand.data.columns.numbers import parse_if_numeric, read_numbers
+from evenhand.data.copies import identifier_columns
 from evenhand.data.features.screening import protected_attribute
-from evenhand.data.table import Table
+from evenhand.data.table import Table, column_key
 from evenhand.fairness.analysis import Analysis, AuditRows, Examine
 from evenhand.fairness.decisions import Places, find_places
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.predictions import Predictions
+from evenhand.fairness.slicing import NAMED
 from evenhand.fairness.spec import MAX_NAMED_GROUPS, AuditSpec
 from evenhand.fairness.verdict import Examined
 from evenhand.messages import audits as notices
@@ -60,15 +62,41 @@ class Categories(Analysis):
                 f"with {option('sensitive')}, which also takes cells such as A{SEPARATOR}B."
             )
         table.note(said.categories_over_all_lists(name))
-        return replace(people, named=read_item_categories(table, name))
+        is_an_attribute = name in map(table.column, spec.sensitive)
+        return people if is_an_attribute else replace(people, named=read_item_categories(table, name))
+
+
+def are_item_categories(by: list[str], spec: AuditSpec) -> bool:
+    """Whether a grouping is of the items' categories."""
+    return bool(spec.categories_in) and (
+        by == [NAMED] or [*map(column_key, by)] == [column_key(str(spec.categories_in))]
+    )
+
+
+def columns_of_items(table: Table, people: Predictions, spec: AuditSpec) -> set[str]:
+    """The identifiers that vary within a list of items. Items recur by nature: the lists are the sample."""
+    return identifiers_within_lists(table, people.query) if spec.categories_in and people.query is not None else set()
+
+
+def identifiers_within_lists(table: Table, query: np.ndarray) -> set[str]:
+    return {name for name in identifier_columns(table) if not is_fixed_by(query, distinct(table, name)[0])}
+
+
+def is_fixed_by(unit: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether all the rows of a unit have one code."""
+    of_unit = np.zeros(unit.max() + 1, dtype=codes.dtype)
+    of_unit[unit] = codes
+    return bool((of_unit[unit] == codes).all())
 
 
 def attribute_of_categories(table: Table, spec: AuditSpec) -> str | None:
     """The only attribute, if its cells list several values, and no setting takes each cell for one group."""
     is_spoken_of = spec.merge or spec.bins or spec.reference or spec.exclude or any(r.attributes for r in spec.require)
-    if not spec.query or len(spec.sensitive) != 1 or spec.groups or spec.categories_in or is_spoken_of:
+    if not spec.query or len(spec.sensitive) != 1 or spec.groups or is_spoken_of:
         return None
     name = spec.sensitive[0]
+    if spec.categories_in and table.column(spec.categories_in) != table.column(name):
+        return None
     return name if any(SEPARATOR in text for text in distinct(table, name)[1]) else None
 
 

@@ -263,7 +263,7 @@ def choose(learner: Learner, held_out: Lists, spec: AuditSpec, stands: Callable[
     back = np.geomspace(1, weakest + 1, STRONGER_TRIES + 1).round().astype(int) - 1 if walk.passed else []
     steps = list(dict.fromkeys(weakest - one for one in back))
     # The doubts about single lists are the likely ones, and are quicker to try by themselves.
-    likely = (step for step in steps if len(steps) == 1 or _passes_in_full(held_out.predictions(at(step)[2]), spec))
+    likely = (step for step in steps if step == weakest or _passes_in_full(held_out.predictions(at(step)[2]), spec))
     return next(filter(stands, map(chosen, likely)), None) or chosen(weakest)
 
 

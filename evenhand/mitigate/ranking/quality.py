@@ -108,8 +108,8 @@ class Comparison:
 
     def _figure(self, values: np.ndarray, part: np.ndarray, least: float) -> Figure:
         found = self._means(values, [part])
-        low, high = found.unbounded().tail_limits(bonferroni_z(1, self._alpha))
-        value, low, high = (round(float(one[0].clip(least, 1)), DIGITS) for one in (found.value, low, high))
+        limits = found.unbounded().tail_limits(bonferroni_z(1, self._alpha))
+        value, low, high = (round(float(one[0].clip(least, 1)), DIGITS) for one in (found.value, *limits))
         return {"value": value, "low": low, "high": high}
 
     def _is_enough(self, part: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import pandas as pd
 from rich.console import Console
@@ -17,6 +17,7 @@ from evenhand.report.section import AuditSection
 from evenhand.report.sentences.lists import quality_sentences
 
 if TYPE_CHECKING:
+    from evenhand.data.about import SourceAbout
     from evenhand.mitigate.results import RepairRecord
     from evenhand.tabular.ranking.results import RankingDetails
 
@@ -41,9 +42,10 @@ class RankingSection(AuditSection):
 
     def _remedies(self) -> Iterator[SettingsChange]:
         settings, obstacle = self.details["provenance"]["parameters"], self.record["obstacle"]
+        sizes = cast("SourceAbout", self.details["dataset"])["rows"]
         if not any(one["fix"] == "offsets" for one in self.details["compared"]):
             yield "Also try one offset for each group.", {"reweigh.repair": "true"}
-        if obstacle == "too_few_rows" and 3 * self.audit["rows"] < sum(self.details["dataset"]["rows"].values()):
+        if obstacle == "too_few_rows" and 3 * self.audit["rows"] < sum(sizes.values()):
             yield "Hold out more lists for the verdict.", {"split.test": 0.4}
         if obstacle == "too_costly":
             yield "Give up more NDCG.", {"reweigh.max_loss": "null"}

@@ -59,12 +59,9 @@ class ListChecker:
             rows[about.categories_in] = list(map(SEPARATOR.join, names))
         for name in (name for name in about.grouping_columns if name not in rows):
             conditions = [one[name] for one in about.groups.values() if name in one]
-            ends = [
-                end + step for one in conditions for end in (one.min, one.max) if end is not None for step in (-1, 0, 1)
-            ]
-            rows[name] = rng.choice(
-                ends or [UNSEEN, "", *(value for one in conditions for value in one.named)], len(rows)
-            )
+            ends = [end for one in conditions for end in (one.min, one.max) if end is not None]
+            texts = [UNSEEN, "", *(value for one in conditions for value in one.named)]
+            rows[name] = rng.choice(np.add.outer(ends, [-1, 0, 1]).ravel() if ends else np.array(texts), len(rows))
         return self.check_rows(table_of(rows, "the made-up rows"))
 
     def _predicted(self, table: Table) -> Answers:

@@ -20,7 +20,7 @@ from evenhand.tabular.export.model import NO_DECISION, encoded_by, finished, gra
 from evenhand.tabular.manifest import ListsAbout
 from evenhand.tabular.ranking.serving import ServedLists
 
-_COLUMN = ["rows", 1]
+_COLUMN = ("rows", 1)
 
 
 def named_columns(about: ListsAbout) -> list[str]:
@@ -171,9 +171,7 @@ def _earlier_alike(keys: Tensor) -> Tensor:
 def _ahead(query: Tensor, score: Tensor, lot: Tensor) -> Tensor:
     """`Sorter.ahead`."""
     by_lot = _falling(lot)
-    order = by_lot.op(
-        "Gather", _falling(score.op("IsNaN").where(np.float64(-np.inf)[None], score).op("Gather", by_lot))
-    )
+    order = by_lot.op("Gather", _falling(score.op("IsNaN").where(np.array([-np.inf]), score).op("Gather", by_lot)))
     return query.op("ScatterElements", order, _earlier_alike(query.op("Gather", order)))
 
 

@@ -114,7 +114,8 @@ class Evaluator:
         report, notes = repaired.report, self._on_the_model()
         if self._origin and self._origin.is_in_doubt:
             report = withhold(report, may_be_memorised(self._origin.kind))
-        about = self._dataset.about
+        about = self._dataset.about.copy()
+        about |= {"notes": [*about["notes"], *notes], "notices": [*about["notices"], *as_stored(notes)]}
         rules: dict[str, dict[str, RuleFigures]] = {
             "validation": {fix: rule_figures(one.report["requirements"]) for fix, one in on_validation.items()},
             "test": {
@@ -123,7 +124,7 @@ class Evaluator:
             },
         }
         details = RankingDetails(
-            dataset={**about, "notes": [*about["notes"], *notes], "notices": [*about["notices"], *as_stored(notes)]},
+            dataset=about,
             provenance=provenance(about["files"], seeded_parameters(params, self._seed), "scikit-learn"),
             rules=rules,
             audit=report,

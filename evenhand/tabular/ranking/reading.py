@@ -8,14 +8,20 @@ import pandas as pd
 
 from evenhand.core.errors import InputError
 from evenhand.data.columns.attributes import read_attributes
-from evenhand.data.columns.categories import distinct
+from evenhand.data.columns.categories import distinct, read_identifiers
 from evenhand.data.columns.labels import refuse_absent
 from evenhand.data.columns.numbers import read_numbers
-from evenhand.data.features.screening import is_identifier, without_people
+from evenhand.data.features.screening import is_identifier, protected_attribute, without_people
 from evenhand.data.table import Table
-from evenhand.fairness.analyses.ranked_lists import UNRANKED, attribute_of_categories
+from evenhand.fairness.analyses.ranked_lists import (
+    UNRANKED,
+    attribute_of_categories,
+    identifiers_within_lists,
+    is_fixed_by,
+)
 from evenhand.fairness.decisions import find_places
 from evenhand.fairness.inputs.columns import with_defaults
+from evenhand.fairness.inputs.copies import find_copies
 from evenhand.fairness.inputs.reading import read_predictions
 from evenhand.fairness.measuring.incomplete import lacking
 from evenhand.fairness.metrics.plug_ins import AskedMetrics
@@ -32,10 +38,13 @@ from evenhand.tabular.repair.request import Request
 
 # Lists that share people are held out together, unless one such web has more than this share of the rows.
 LARGEST_UNIT = 0.2
-_LIKE_AN_ITEM = re.compile(
-    r"(?i)(item|product|doc|document|movie|film|song|track|article|ad|offer|listing|candidate|applicant|cv|name|title)?"
-    r"[\W_]?(id|name|no|number)?"
-)
+# People recur if there are fewer of them than this share of the rows.
+RECURRING = 0.9
+_THING = "item|product|sku|doc|document|movie|film|song|track|book|video|article|ad|offer|listing"
+_NUMBERED = r"[\W_]?(id|name|no|number)?"
+_THINGS = re.compile(f"({_THING}){_NUMBERED}", re.I)
+_LIKE_AN_ITEM = re.compile(f"({_THING}|candidate|applicant|cv|name|title)?{_NUMBERED}", re.I)
+_LIKE_A_CATEGORY = re.compile(rf"(({_THING})[\W_]?)?(category|categories|cat|genres?|topics?|tags?|type|brand)", re.I)
 
 
 @dataclass(frozen=True)
@@ -65,8 +74,10 @@ def read_lists(table: Table, request: Request, *, corrects: bool = True) -> Scor
     given = read_numbers(table, column)
     if not spec.rank:
         refuse_absent(table, column, np.isnan(given), "A repair needs every row's score.")
+    query = read_identifiers(table, [str(spec.query)], "list")
+    item = _item(table, request, spec, query)
+    spec = _with_what_is_ranked(table, spec, item)
     people, _ = read_predictions(table, spec)
-    assert people.query is not None
     if spec.rank:
         _refuse_skipped_places(table, column, people)
     if people.relevance is None:
@@ -75,15 +86,21 @@ def read_lists(table: Table, request: Request, *, corrects: bool = True) -> Scor
     elif unlabelled := int(lacking(people).sum()):
         table.note(said.unlabelled_rows_irrelevant(unlabelled))
 
-    is_told = request.settings.use_attribute or not (corrects and (spec.sensitive or spec.groups))
+    of_people = [name for name in spec.sensitive if table.column(name) != table.find(spec.categories_in or "")]
+    is_told = request.settings.use_attribute or not (corrects and (of_people or spec.groups))
     request = replace(request, settings=request.settings.model_copy(update={"use_attribute": is_told}))
-    item = _item(table, request, spec, people)
     own = [table.column(name) for name in (request.receiver, item) if name]
     if request.features is not None:
         own = [name for name in own if name not in map(table.column, request.features)]
     label = np.zeros(len(table)) if people.relevance is None else people.relevance
     asked = replace(request, features=[]) if is_told else request
+    are_things = bool(spec.categories_in or (item and _THINGS.fullmatch(item)))
+    asked = replace(asked, spec=spec.changed(distinct_people=spec.distinct_people or are_things))
     scored = with_features(table, asked, spec, people, label, given, [column, *own], [])
+    if are_things and not (spec.distinct_people or spec.person):
+        # Items recur by nature, but a list may still be a copy of another.
+        used = spec.used(table) | identifiers_within_lists(table, query)
+        scored = replace(scored, copies=find_copies(table, people, used))
     if not (is_told or scored.features.shape[1]):
         raise InputError(_nothing_to_go_by(table, spec))
     about = ListsAbout(
@@ -93,8 +110,8 @@ def read_lists(table: Table, request: Request, *, corrects: bool = True) -> Scor
         **vars(shortlist_of(spec)),
         **(_overlapping(table, spec, people, is_told=is_told) if corrects else {}),
     )
-    receiver = _receivers(table, request.receiver, spec, people.query) if request.receiver else None
-    unit = units_of(table, people.query, people.person, spec.person)
+    receiver = _receivers(table, request.receiver, spec, query) if request.receiver else None
+    unit = units_of(table, query, people.person, spec.person)
     return ScoredLists(replace(scored, score_columns=[column]), request, about, unit, receiver, corrects)
 
 
@@ -144,7 +161,7 @@ def _refuse_skipped_places(table: Table, name: str, people: Predictions) -> None
         )
 
 
-def _item(table: Table, request: Request, spec: AuditSpec, people: Predictions) -> str | None:
+def _item(table: Table, request: Request, spec: AuditSpec, query: np.ndarray) -> str | None:
     """The column that names what is ranked: the first that looks like it, and has no name twice in a list."""
     if request.item:
         return table.column(request.item)
@@ -155,9 +172,29 @@ def _item(table: Table, request: Request, spec: AuditSpec, people: Predictions) 
     for name in sorted(free, key=lambda name: (not _LIKE_AN_ITEM.fullmatch(name), name)):
         if _LIKE_AN_ITEM.fullmatch(name) or name == person or is_identifier(aside, name):
             codes, texts = distinct(table, name)
-            if not pd.Series(people.query * len(texts) + codes).duplicated().any():
+            if not pd.Series(query * len(texts) + codes).duplicated().any():
                 return name
     return None
+
+
+def _with_what_is_ranked(table: Table, spec: AuditSpec, item: str | None) -> AuditSpec:
+    """If each `item` always has the same groups, they are things in a category or else people who recur."""
+    if item is None or not spec.sensitive:
+        return spec
+    items, names = distinct(table, item)
+    columns = list(map(table.column, spec.sensitive))
+    if not all(is_fixed_by(items, distinct(table, name)[0]) for name in columns):
+        return spec
+    if not _THINGS.fullmatch(item):
+        if len(names) > RECURRING * len(table) or spec.person is not None or spec.distinct_people or "" in names:
+            return spec
+        table.note(said.ranked_people_recur(item))
+        return spec.changed(person=item)
+    is_category = len(columns) == 1 and _LIKE_A_CATEGORY.fullmatch(columns[0])
+    if not is_category or spec.groups or spec.categories_in or protected_attribute(table, columns[0]):
+        return spec
+    table.note(said.taken_for_categories(columns[0], item))
+    return spec.changed(categories_in=columns[0])
 
 
 def _has_repeats(scores: np.ndarray) -> bool:
@@ -166,7 +203,8 @@ def _has_repeats(scores: np.ndarray) -> bool:
 
 def _overlapping(table: Table, spec: AuditSpec, people: Predictions, *, is_told: bool) -> dict[str, object]:
     """The keys for categories and named groups, as far as the offsets are told them."""
-    if name := spec.categories_in or (is_told and attribute_of_categories(table, spec)):
+    name = spec.categories_in or (is_told and attribute_of_categories(table, spec))
+    if name and people.named:
         return {"categories_in": table.column(name), "categories": list(people.named)}
     groups = {name: {table.column(column): one for column, one in own.items()} for name, own in spec.groups.items()}
     return {"groups": groups} if is_told else {}

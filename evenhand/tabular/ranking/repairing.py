@@ -178,7 +178,7 @@ class _Judge:
         obstacle, why = (
             (None, "") if chosen.walk.passed else _why_no_pass(learner, tried, len(after), settings.max_loss)
         )
-        warning = None
+        warning: str | None = None
         if kept < LEAST_SKILL:
             obstacle, warning = "no_signal", said.order_lost(kept, not settings.use_attribute)
         elif harm and not settings.allow_harm:
@@ -214,7 +214,7 @@ class _Judge:
         after = quality.of(self.lists.places_of(chosen.ahead))
         comparison = Comparison(self.lists, quality, after, read.unit[self._rows], self._judging.spec.alpha)
         names = [*learned.slice_names, *read.about.named]
-        weights = chosen.offsets.weights[-len(names) :] if names and chosen.offsets.weights.any() else []
+        weights = chosen.offsets.weights[-len(names) :] if names and chosen.offsets.weights.any() else np.zeros(0)
         sizes = np.ravel(learned.learner.lists.told.sum(axis=0))
         record = ListsRecord(
             **comparison.of(),
@@ -235,7 +235,7 @@ class _Judge:
         columns = list(dict.fromkeys(map(table.column, [*spec.sensitive, *spec.columns_of_named_groups])))
         if any(protected_attribute(table, name) for name in columns):
             return requirements.USES_THE_ATTRIBUTE, said.repair_ranks_by_group()
-        if spec.sensitive or spec.groups:
+        if columns != [table.find(spec.categories_in or "")]:
             return said.offsets_go_by(columns), said.offsets_go_by(columns)
         return said.offsets_of_categories(columns[0]), ""
 
