@@ -139,8 +139,8 @@ def roles_in(table: Table, people: Predictions, spec: AuditSpec) -> Roles:
 
 
 def who_recurs(table: Table, people: Predictions, spec: AuditSpec) -> Recurring | None:
-    """Unless the user has said who is who, or the rows are counts."""
-    if spec.distinct_people or people.person is not None or people.count is not None:
+    """Unless the user has said who is who, or the rows are counts or items."""
+    if spec.distinct_people or spec.categories_in or people.person is not None or people.count is not None:
         return None
     roles = roles_in(table, people, spec)
     return find_recurring(table, roles) if roles.groups or roles.outcome is not None else None

@@ -16,6 +16,7 @@ from evenhand.data.copies import ROW_COLUMN, Copies, Recurring, identifier_colum
 from evenhand.data.features.screening import SAMPLE_ROWS, screened
 from evenhand.data.frames import TEXT
 from evenhand.data.table import Table
+from evenhand.fairness.analyses.ranked_lists import columns_of_items
 from evenhand.fairness.analysis import AuditRows
 from evenhand.fairness.disclosure.redaction import without_identifiers, without_small_figures
 from evenhand.fairness.inputs.columns import WEIGHT_COLUMN, with_defaults
@@ -87,7 +88,8 @@ class TableSource:
         as_read = AsRead(table, spec, found, predictions, partial(read_again, self.table))
         copies = None
         if predictions.person is None and not spec.distinct_people:
-            copies = find_copies(table, predictions, found.used(table)) or self.origin.copies
+            used = found.used(table) | columns_of_items(table, predictions, found)
+            copies = find_copies(table, predictions, used) or self.origin.copies
         note_matched_sets(table, predictions, found)
         tables, earlier = [table], None
         if against is not None:

@@ -43,7 +43,9 @@ def deliver(
     """`before` has the model's own predictions for the judging rows, and `inputs` what the shift takes of them."""
     assert before.score is not None
     own, shift, after, walk = before.score, fitted.path.strong, before, None
-    if shift.is_active:
+    if shift.is_active and not settings.weaken:
+        after = replace(before, score=shift.apply(own, inputs))
+    elif shift.is_active:
         membership = shift.membership(own, inputs)
 
         def at(strength: float) -> Predictions:

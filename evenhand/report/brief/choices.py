@@ -224,10 +224,12 @@ def _fixes(diagnosis: Diagnosis, caller: Caller) -> Iterator[Choice]:
         if not any(one["metric"].startswith("mean_prediction") for one in audit["requirements"]):
             yield from caller.offer_a_rule("Judge the predictions themselves.", "mean_prediction_ratio>=0.95", audit)
     elif audit["task"] == "regression" and focus:
-        subject = "the model's predictions" if METRICS[focus.metric].is_about_the_model else "the amounts"
+        is_of_a_model = METRICS[focus.metric].is_about_the_model and "mean_prediction" in available(focus.summary)
+        subject = "the model's predictions" if is_of_a_model else "the amounts"
         is_alone = len(focus.entries) == 2 and "strata" not in audit
         whom = phrases.name(audit, focus.worse) if is_alone else "every group that is beyond the limit"
-        yield _then_audit(f"Correct {subject} for {whom}")
+        fixes = list(caller.fixes(audit)) if is_of_a_model else []
+        yield from fixes or [_then_audit(f"Correct {subject} for {whom}")]
     else:
         yield from list(caller.fixes(audit)) or [_then_audit("Change how the decisions are made")]
 
@@ -252,23 +254,15 @@ def _explanations(audit: Audit, requirement: RequirementResult, caller: Caller) 
 
 
 def can_be_mitigated(audit: Audit) -> bool:
-    """Whether it is about yes-or-no decisions for people whose groups are known."""
-    other_kinds = {"stages", "lists", "estimated", "classes", "text", "llm", "matched"} & audit.keys()
-    return audit["task"] != "regression" and not other_kinds and bool(audit["sensitive"])
+    """Whether it is about one model's decisions, numbers or lists, as a fix takes them."""
+    other_kinds = {"stages", "classes", "text", "llm", "matched"} & audit.keys()
+    return not other_kinds and bool(audit["sensitive"] or "lists" in audit)
 
 
 def can_be_aimed_at(audit: Audit) -> bool:
-    """Whether some rule that is not met could be by a wider margin.
-
-    A fix sees no single period, nor adjusted gaps, nor estimated groups.
-    """
-    unmet = (one for one in audit["requirements"] if one["verdict"] != "pass" and not _is_unmet_by_estimates(one))
+    """Whether some rule that is not met could be by a wider margin. A fix sees no single period, nor adjusted gaps."""
+    unmet = (one for one in audit["requirements"] if one["verdict"] != "pass")
     return any(parse_rule(one["rule"]).basis != "adjusted" and not is_failed_by_alarm_alone(one) for one in unmet)
-
-
-def _is_unmet_by_estimates(requirement: RequirementResult) -> bool:
-    unmet = [check for check in requirement["checks"] if check["verdict"] == requirement["verdict"]]
-    return bool(unmet) and all("estimate" in check for check in unmet)
 
 
 def has_adjusted_rule(audit: Audit) -> bool:
@@ -295,10 +289,15 @@ class Python(Caller):
         if "strata" in audit or any(parse_rule(rule).basis != "raw" for rule in rules):
             return
         harm = "" if audit["favourable"] else ", favourable=0"
-        yield Choice(
-            "Repair the model, which also measures the cost.",
-            f"evenhand.FairRepair(model, require={rules!r}{harm}).fit(X, y, sensitive_features=groups)",
-        )
+        groups = "estimated=probabilities" if "estimated" in audit else "sensitive_features=groups"
+        if "lists" in audit:
+            top_k = cast(Report, audit)["provenance"]["parameters"].get("top_k")
+            made = f"FairReranker(require={rules!r}{f', top_k={top_k}' * bool(top_k)})"
+            call = f"{made}.fit(X, y, scores=scores, query=lists, {groups})"
+        else:
+            kind = "FairRegressor" if audit["task"] == "regression" else "FairRepair"
+            call = f"{kind}(model, require={rules!r}{harm}).fit(X, y, {groups})"
+        yield Choice("Repair the model, which also measures the cost.", f"evenhand.{call}")
 
     def after_a_pass(self, audit: Audit) -> Iterator[Choice]:
         yield Choice(SIGN, 'report.save("memo.html", form="memo", author=name)')
@@ -352,12 +351,6 @@ class Configured(Caller):
         return Command(self.setting({f"audit.{key}": f'["{value}"]' if key == "require" else value}))
 
     def fixes(self, audit: Audit) -> Iterator[Choice]:
-        unmet = [one for one in audit["requirements"] if one["verdict"] != "pass"]
-        if unmet and all(map(_is_unmet_by_estimates, unmet)):
-            yield Choice(
-                "The search can't aim at estimated groups. Drop features that stand in for them, and run again."
-            )
-            return
         yield from (Choice(text, self.setting(changes)) for text, changes in self.remedies)
         yield from self.other_fixes
 

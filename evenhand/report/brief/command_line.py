@@ -31,6 +31,7 @@ from evenhand.report.brief.choices import (
 )
 from evenhand.report.brief.content import Choice
 from evenhand.report.favourable import RATE, as_shown
+from evenhand.report.parts import available
 
 if TYPE_CHECKING:
     from evenhand.mitigate.results import RepairReport
@@ -123,8 +124,7 @@ class CommandLine(Caller):
         if {"count", "total"} & settings.keys() or has_adjusted_rule(report):
             return
         in_the_way = any("repair" in one.refused for key, one in OPTIONS.items() if key in settings)
-        auc = report["overall"]["auc"]
-        can_repair = auc["value"] is not None and auc["low"] > 0.5 and not in_the_way and "repaired" not in report
+        can_repair = _has_scores_to_keep(report) and not in_the_way and "repaired" not in report
         rule: Options = {}
         if not report.get("decisions_follow_scores", True) and settings.keys().isdisjoint(DECISION_RULES):
             # A repair decides by the scores, so it can only keep the share that these decisions approve.
@@ -132,10 +132,12 @@ class CommandLine(Caller):
             can_repair &= rule["approval_rate"][0] not in ("0", "1") and not (
                 "groups" in self.options and "decision" in settings
             )
-        if can_repair and has_features:
+        if can_repair and (has_features or "categories_in" in settings):
             yield self._repair("Repair the scores, which also measures the cost.", rule)
+            if "categories_in" in settings:
+                return
         yield self._retrain(report, has_features)
-        if can_repair and not has_features:
+        if can_repair and not (has_features or "estimated" in report):
             yield self._repair("Where it is lawful, adjust each group's scores.", rule | {"use_attribute": []})
 
     def _repair(self, text: str, more: Options) -> Choice:
@@ -153,7 +155,8 @@ class CommandLine(Caller):
         outputs = report["provenance"].get("model_columns", [])
         # Without true outcomes, a model can learn from the past decisions.
         decision = next((name for name in outputs if name in (settings.get("decision"), "y_pred")), None)
-        label = (settings.get("label") or "y_true") if "positives" in report["counts"] else decision
+        label = (settings.get("label") or "y_true") if _has_outcomes(report) else decision
+        label = None if label == decision and report["task"] == "regression" else label
         is_usable = "quota_per" not in settings and report["rows"] == _all_rows(report)
         if not (has_features and label and is_usable) or "groups" in self.options or not self.options:
             return Choice.without_a_command(
@@ -164,10 +167,15 @@ class CommandLine(Caller):
         options |= {name: values for name, values in self.options.items() if name in _FOR_INIT and values != [""]}
         if label == decision and "positive_decision" in self.options:
             options["positive"] = self.options["positive_decision"]
-        options["sensitive"] = report["sensitive"]
+        if "estimated" not in report:
+            options["sensitive"] = report["sensitive"]
+        options |= {name: self.options[name] for name in ("task", "query") if name in self.options}
         options |= {} if report["favourable_assumed"] else {"favourable": [str(report["favourable"])]}
         options["require"] = [one["rule"] for one in report["requirements"]]
-        options |= _approval_rate(report)
+        if "lists" in report:
+            options |= {name: self.options[name] for name in ("top_k", "approval_rate") if name in self.options}
+        elif report["task"] != "regression":
+            options |= _approval_rate(report)
         command = f"init {_unused('fair-model')}"
         abridged = _written(command, {"csv": options["csv"]}) + " …"
         return Choice("Train a model that aims to pass.", _written(command, options), abridged)
@@ -175,11 +183,13 @@ class CommandLine(Caller):
     def _other_repairs(self, report: "RepairReport") -> Iterator[Choice]:
         record = report["repair"]
         settings: dict[str, Any] = record["settings"]
+        has_a_margin = "lists" not in record and settings["margin"] < MOST_MARGIN
+        can_be_told = not record["uses_attribute"] and "estimated" not in report and record.get("caveat") != ""
         if record["obstacle"] == "too_costly" and settings["max_loss"] is not None and settings["max_loss"] < MOST_LOSS:
             yield Choice("Give up more accuracy.", *self._with({"max_loss": [f"{2 * settings['max_loss'] or 0.05:g}"]}))
-        elif record["obstacle"] is None and settings["margin"] < MOST_MARGIN and can_be_aimed_at(report):
+        elif record["obstacle"] is None and has_a_margin and can_be_aimed_at(report):
             yield Choice("Aim further inside the limit.", *self._with({"margin": [f"{settings['margin'] + 1:g}"]}))
-        if not record["uses_attribute"] and record["obstacle"] != "too_few_rows":
+        if can_be_told and record["obstacle"] != "too_few_rows":
             yield Choice("Where it is lawful, adjust each group's scores.", *self._with({"use_attribute": []}))
         if record["obstacle"] == "harm" and not settings["allow_harm"]:
             yield Choice("Accept the harm, and say so in the memo.", *self._with({"allow_harm": []}))
@@ -235,6 +245,24 @@ def _added(stored: Any, new: Any) -> Any:
         return new
     # A rule for all attributes is written as its text.
     return [*(one["rule"] if isinstance(one, dict) and len(one) == 1 else one for one in stored or []), *new]
+
+
+def _has_scores_to_keep(report: Report) -> bool:
+    """A classifier's must tell the labels apart. Lists need an order, and numbers a prediction."""
+    if "lists" in report:
+        return {"threshold", "decision"}.isdisjoint(report["provenance"]["parameters"]) and "exposure" in available(
+            report
+        )
+    if report["task"] == "regression":
+        return "mean_prediction" in available(report)
+    auc = report["overall"]["auc"]
+    return auc["value"] is not None and auc["low"] > 0.5
+
+
+def _has_outcomes(report: Report) -> bool:
+    return "positives" in report["counts"] or not {"mean_outcome", "exposure_per_relevance"}.isdisjoint(
+        available(report)
+    )
 
 
 def _unused(name: str) -> str:
