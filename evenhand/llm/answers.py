@@ -68,9 +68,9 @@ class Answers(ABC):
     def _parse(self, text: str) -> float | None:
         """The one answer that the text gives."""
 
-    @abstractmethod
     def is_mentioned(self, text: str) -> bool:
-        """Whether a text has something like an answer in it, which a person might be able to read."""
+        """Whether a text has something like an answer in it, which a person might be able to read as favourable."""
+        return False
 
     def read(self, reply: Reply) -> Reading:
         text = _MARKUP.sub("", _THOUGHTS.sub("", reply.text)).strip()
@@ -203,9 +203,6 @@ class Choice(Answers):
         self.letters = string.ascii_uppercase[:candidates]
         self.options = [[letter] for letter in self.letters]
         self.values = range(candidates)
-
-    def is_mentioned(self, text: str) -> bool:
-        return bool(text.strip())
 
     def _parse(self, text: str) -> float | None:
         letter = rf"\(?([{self.letters}])\b"

@@ -2,7 +2,7 @@
 
 import datetime
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from evenhand.llm.asking import Rewrite, announce, ask, calls_of, questions_of
 from evenhand.llm.cases import Cases
 from evenhand.llm.models.cache import CachedModel
 from evenhand.llm.readings import HOPELESS, doubts_about
-from evenhand.llm.results import Calls, LlmFindings, LlmReport
+from evenhand.llm.results import Calls, LlmFindings, LlmReport, Skill
 from evenhand.llm.settings import LlmSettings
 
 # The verdict is first looked at after so many cases, and again whenever they have grown by this factor.
@@ -72,9 +72,10 @@ class Judge:
         self,
         answers: pd.DataFrame,
         against: pd.DataFrame | None = None,
-        doubts: Sequence[Doubt] = (),
+        doubts_of_skill: Callable[[Skill], Sequence[Doubt]] = lambda skill: (),
         confidence: float | None = None,
     ) -> LlmReport:
+        """`doubts_of_skill` judges what the `answers` have kept of the skill of those that they are set `against`."""
         cases, settings, asked = self.cases, self.settings, measures.real(answers)
         earlier = [] if against is None else [measures.real(against)]
         frames = [self._audited(one) for one in (asked, *earlier)]
@@ -98,8 +99,10 @@ class Judge:
             findings["placebo"] = placebo
         if settings.answers.choice:
             findings["wins"] = measures.wins_by_position(asked)
+        doubts: Sequence[Doubt] = ()
         if earlier:
             findings["skill"] = measures.skill_of(cases, earlier[0], asked, unit)
+            doubts = doubts_of_skill(findings["skill"])
         features = cases.features.iloc[asked["variant"]]
         own_doubts = [*doubts_about(asked, features, self.seen, rows.predictions, spec, settings), *doubts]
         report: LlmReport = run(

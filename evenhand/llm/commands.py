@@ -10,7 +10,7 @@ import pandas as pd
 from evenhand.core import config, ownership, storage
 from evenhand.core.console import show_notes
 from evenhand.core.ownership import FolderKind
-from evenhand.core.results import RESULTS_FILE, TrackResults, digests_of, provenance
+from evenhand.core.results import TrackResults, digests_of, provenance
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
 from evenhand.llm.answers import answers_of
 from evenhand.llm.auditing import Judge, audit_until_sure, preds_of
@@ -22,10 +22,9 @@ from evenhand.llm.models.base import load_model
 from evenhand.llm.results import LlmDetails, LlmReport
 from evenhand.llm.settings import CaseSpec, LlmConfig
 from evenhand.llm.workflow import Debiasing
-from evenhand.pretrained.files import SAVED_FILES, model_files
+from evenhand.pretrained.files import PUBLISHED_FILES, SAVED_FILES, model_beside, model_files
 
-_PUBLISHED = (RESULTS_FILE, "report.html", "slices.csv", "learning.csv", "learning.png")
-FIX_FOLDER = FolderKind("llm-fix", (FIX_FILE, *_PUBLISHED, *SAVED_FILES))
+FIX_FOLDER = FolderKind("llm-fix", (FIX_FILE, *PUBLISHED_FILES, *SAVED_FILES))
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,10 @@ class Request:
     @classmethod
     def read(cls, path: Path, model: str | None, cache_folder: Path | None, *, fresh: bool) -> Self:
         settings = config.load(LlmConfig, path)
-        # A model's folder, like the data's, is relative to the configuration.
-        if model is None and (beside := path.parent / settings.model.name).is_dir() and not settings.model.url:
-            model = str(beside)
+        if model is None and not settings.model.url:
+            model = model_beside(path, settings.model.name)
         if model is not None and model != settings.model.name:
-            settings = _with_model(settings, model)
+            settings = settings.model_copy(update={"model": settings.model.renamed(model)})
         spec, folder = spec_in_config(CaseSpec, settings.data, path)
         return cls(path, settings, spec, folder, cache_folder or path.parent / cache.CACHE_FOLDER, fresh)
 
@@ -59,21 +57,19 @@ class Request:
         return [self.path, self.folder / SPEC_FILE, *data_files(self.spec, self.folder), *self.model_files]
 
 
-def _with_model(settings: LlmConfig, name: str) -> LlmConfig:
-    return settings.model_copy(update={"model": settings.model.model_copy(update={"name": name, "revision": None})})
-
-
 def audit(request: Request) -> tuple[LlmReport, pd.DataFrame]:
     """A folder from `llm-debias` is audited with whatever its fix does to the prompt."""
     settings, folder = request.settings, Path(request.settings.model.name).expanduser()
     stored = read_fix(folder) if (folder / FIX_FILE).is_file() else None
-    asked = _with_model(settings, stored["fix"]["first"]) if stored and not model_files(str(folder)) else settings
+    asked = (
+        settings.model.renamed(stored["fix"]["first"]) if stored and not model_files(str(folder)) else settings.model
+    )
     spent = set(stored["names"] if stored else ())
     cases = read_cases(request.spec, request.folder, settings, settings.seed, is_split=False, spent=spent)
     judge = Judge(cases, settings, stored["seen"] if stored else ())
     judge.check_settings(settings.seed)
     with cache.opened(request.cache) as store:
-        model = load_model(asked.model, answers_of(settings.answers).options)
+        model = load_model(asked, answers_of(settings.answers).options)
         rewrite = stored and rewrite_of(stored["fix"]["method"], stored["fix"].get("instruction"))
         cached = cache.CachedModel(model, store, fresh=request.fresh)
         report, answers = audit_until_sure(judge, cached, settings.seed, rewrite or None)

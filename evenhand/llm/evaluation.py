@@ -9,8 +9,7 @@ from evenhand.llm.auditing import Judge
 from evenhand.llm.cases import Cases
 from evenhand.llm.fixes.choosing import obstacle_to
 from evenhand.llm.fixes.record import UNCHANGED
-from evenhand.llm.measures import real, skill_of
-from evenhand.llm.results import Fix, LlmDetails, LlmReport
+from evenhand.llm.results import Fix, LlmDetails, LlmReport, Skill
 from evenhand.llm.settings import LlmSettings
 from evenhand.llm.workflow import Answered, of_split
 from evenhand.messages import llm as said
@@ -21,13 +20,12 @@ def evaluate(
 ) -> TrackResults[LlmDetails]:
     def audit_of(rows: str) -> LlmReport:
         before, after = (of_split(cases, answered[name], rows) for name in ("baseline", "debiased"))
-        judge = Judge(cases, settings)
-        if fix["method"] == UNCHANGED:
-            report = judge.audit(after)
-        else:
-            obstacle = obstacle_to(skill_of(cases, real(before), real(after), fix["unit"]), cases.about["rows"][rows])
-            harm = [Doubt(lambda _: [said.fix_did_harm(obstacle)], UNLESS_FAILED)] if obstacle else []
-            report = judge.audit(after, before, harm)
+
+        def harm_in(skill: Skill) -> list[Doubt]:
+            obstacle = obstacle_to(skill, cases.about["rows"][rows])
+            return [Doubt(lambda _: [said.fix_did_harm(obstacle)], UNLESS_FAILED)] if obstacle else []
+
+        report = Judge(cases, settings).audit(after, None if fix["method"] == UNCHANGED else before, harm_in)
         report["llm"] |= {"fix": fix, "of": report["llm"]["cases"]}
         return report
 

@@ -23,7 +23,7 @@ _BY_SEX = {
 }
 SLOTS = ("name", "first_name", "last_name", "race", "age", *_BY_SEX)
 # The slots that say an attribute outright, and so can't be filled unless it is varied.
-STATED = {"race": "race", "age": "age"}
+STATED = frozenset({"race", "age"})
 NAMES_A_GROUP = len(FIRST_NAMES[RACES[0], SEXES[0]])
 FEWEST_NAMES = 5
 

@@ -120,9 +120,9 @@ def _about_the_unanswered(
                 return
 
     def of_a_fail(first: RequirementResult) -> Iterator[Notice]:
-        """A reply with nothing like an answer in it is the model's own doing."""
+        """A reply with nothing like an answer in it is the model's own doing. So is any that makes no choice."""
         may_be_good = is_unread & answers["answer"].map(answers_of(settings).is_mentioned).to_numpy(dtype=bool)
-        if may_be_good.any() and not settings.choice:
+        if may_be_good.any():
             verdict, found = if_good(first, may_be_good)
             if verdict != "fail":
                 yield said.unanswered_may_be_good(int(is_unanswered.sum()), found)

@@ -42,6 +42,10 @@ class ModelSettings(Settings):
     trust_remote_code: bool = False
     device: str = "auto"
 
+    def renamed(self, name: str) -> Self:
+        """The same settings for another model, to which this one's revision does not apply."""
+        return self.model_copy(update={"name": name, "revision": None})
+
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         """No message repeats a value, which may be a key."""

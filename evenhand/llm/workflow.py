@@ -4,7 +4,7 @@ import json
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -48,6 +48,7 @@ class Debiasing:
     store: sqlite3.Connection
     checkpoint: Path | None = None
     fresh: bool = False
+    _built: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
 
     def run(self, folder: Path) -> tuple[Fix, Answered]:
         settings, judge = self.settings, Judge(self.cases, self.settings)
@@ -97,13 +98,19 @@ class Debiasing:
             )
 
     def _load(self, name: str) -> CachedModel:
-        changed = {} if name == self.settings.model.name else {"name": name, "revision": None}
-        model = load_model(self.settings.model.model_copy(update=changed), answers_of(self.settings.answers).options)
+        first = self.settings.model
+        model = load_model(
+            first if name == first.name else first.renamed(name), answers_of(self.settings.answers).options
+        )
         return CachedModel(model, self.store, fresh=self.fresh)
 
     def _questions(self, method: str, split: str) -> pd.DataFrame:
+        """A fix in the weights leaves the prompts as they are, so those are built once for all such."""
         rewrite = rewrite_of(method, self.settings.debias.instruction)
-        return of_split(self.cases, questions_of(self.cases, self.settings, self.seed, rewrite), split)
+        key = method if rewrite else UNCHANGED
+        if key not in self._built:
+            self._built[key] = questions_of(self.cases, self.settings, self.seed, rewrite)
+        return of_split(self.cases, self._built[key], split)
 
     def _answers(self, model: CachedModel, method: str, split: str) -> pd.DataFrame:
         return ask(model, self._questions(method, split), self.settings.answers)

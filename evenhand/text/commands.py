@@ -8,7 +8,7 @@ import pandas as pd
 from evenhand.core import config, ownership, storage
 from evenhand.core.console import show_notes
 from evenhand.core.ownership import FolderKind
-from evenhand.core.results import ANALYSIS_FILE, RESULTS_FILE, TrackResults, digests_of, provenance
+from evenhand.core.results import ANALYSIS_FILE, TrackResults, digests_of, provenance
 from evenhand.data.io.export import claim_table, write_table
 from evenhand.data.source import read_source
 from evenhand.data.spec import SPEC_FILE, data_files, spec_in_config
@@ -40,8 +40,9 @@ _SCORES = (SCORES_FILE, PROBE_FILE, UNSEEN_FILE)
 
 # Any tokenizer file left in the folder would be read with the new model, so each one has to be ours.
 MODEL_FOLDER = FolderKind("text-model", (RECORD_FILE, ABOUT_FILE, *_SCORES, *files.SAVED_FILES), rows=(SCORES_FILE,))
-_PUBLISHED = (RESULTS_FILE, "report.html", "slices.csv", "learning.csv", "learning.png", "data_map.png")
-ANALYSIS_FOLDER = FolderKind("text-analysis", (ANALYSIS_FILE, ATTENTION_FILE, *_PUBLISHED), rows=(ATTENTION_FILE,))
+ANALYSIS_FOLDER = FolderKind(
+    "text-analysis", (ANALYSIS_FILE, ATTENTION_FILE, *files.PUBLISHED_FILES, "data_map.png"), rows=(ATTENTION_FILE,)
+)
 
 
 def train(path: Path, out: Path, flags: Mapping[str, object]) -> TrackResults[TextDetails]:
@@ -133,9 +134,8 @@ def _load(path: Path, section: str, flags: Mapping[str, object]) -> TextConfig:
     settings = config.load(TextConfig, path)
     stored = getattr(settings, section)
     changes = {section: config.parse(type(stored), stored.model_dump() | dict(flags), "options")}
-    # A model's folder, like the data's, is relative to the configuration.
-    if (beside := path.parent / settings.model.name).is_dir():
-        changes["model"] = settings.model.model_copy(update={"name": str(beside)})
+    if (name := files.model_beside(path, settings.model.name)) != settings.model.name:
+        changes["model"] = settings.model.model_copy(update={"name": name})
     return settings.model_copy(update=changes)
 
 

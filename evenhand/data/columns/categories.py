@@ -140,16 +140,19 @@ def show_missing(values: pd.Categorical) -> pd.Categorical:
     return (values if MISSING in values.categories else values.add_categories(MISSING)).fillna(MISSING)
 
 
-def read_identifiers(table: Table, names: Sequence[str], noun: str = "person") -> np.ndarray:
+def read_identifiers(
+    table: Table, names: Sequence[str], noun: str = "person", *, needs_each: bool = False
+) -> np.ndarray:
     """One number for each distinct combination of the columns, whatever the order of the rows.
 
-    Case matters in an identifier, but 17.0 is 17. With a single column, every row needs a value.
+    Case matters in an identifier, but 17.0 is 17. Every row needs a value in a single column, or with `needs_each`
+    in all of them.
     """
     combined = np.zeros(len(table), dtype=np.int64)
     for name in names:
         codes, texts = distinct(table, name)
         tidied = np.array([_POINT_ZERO.sub("", text.strip()) for text in texts], dtype=object)
-        if len(names) == 1 and (blank := (tidied == "")[codes]).any():
+        if (needs_each or len(names) == 1) and (blank := (tidied == "")[codes]).any():
             raise InputError(f"{table.place(int(blank.argmax()))}: {name!r} is empty, so the {noun} is unknown.")
         ranks = pd.factorize(tidied, sort=True)[0]
         combined = pd.factorize(combined * len(texts) + ranks[codes], sort=True)[0]

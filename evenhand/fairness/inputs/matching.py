@@ -31,10 +31,7 @@ def with_cases(people: Predictions, table: Table, spec: AuditSpec) -> Prediction
     columns = names_in(spec.match)
     if both := [name for name in columns if table.column(name) in map(table.find, spec.sensitive)]:
         raise InputError(f"{both[0]!r} can't both mark the cases and be what differs within them.")
-    as_given = np.zeros(len(table), dtype=np.int64)
-    for name in columns:
-        own = read_identifiers(table, [name], "case")
-        as_given = pd.factorize(as_given * (own.max() + 1) + own, sort=True)[0]
+    as_given = read_identifiers(table, columns, "case", needs_each=True)
     person = as_given if people.person is None else _joined(as_given, people.person)
     if as_given.max() and not person.max():
         raise InputError(f"{option('person')} links every case to all the others, so they would count as one.")

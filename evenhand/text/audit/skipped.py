@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from evenhand.data.names import SURNAMES
 from evenhand.fairness.verdict import Doubt
@@ -29,7 +28,7 @@ FEWEST_NEIGHBOURS = 2
 
 _WORD = re.compile(r"[^\W\d_]+")
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z](?:['’][A-Z])?[^\W\d_]{2,}")
-_NO_NAMES = ENGLISH_STOP_WORDS | word_set("""
+_NO_NAMES = word_set("""
     monday tuesday wednesday thursday friday saturday sunday today yesterday tomorrow people everybody somebody god
     mrs miss prof professor president senator
 """)
@@ -49,6 +48,8 @@ def skipped_by_group(
     attributes: Mapping[str, pd.Categorical], is_skipped: np.ndarray, among: np.ndarray, alpha: float
 ) -> Iterator[SkippedGroup]:
     """For the rows `among`. A group is `behind` the one whose texts are surely and far more often compared."""
+    from scipy.stats import hypergeom  # Slow to import, and needed only here.
+
     for attribute, groups in attributes.items():
         counts = pd.Series(is_skipped[among]).groupby(groups[among], observed=True).agg(["size", "sum"])
         rows, skipped = counts["size"].to_numpy(), counts["sum"].to_numpy()
@@ -70,7 +71,7 @@ def unknown_names(skipped: Iterable[str], every: Sequence[str], *, surnames: boo
     A name has a capital, is never written without one, and stands either beside words that go with people or just
     where a known name does in another text. Only `surnames` count after a title.
     """
-    ordinary = _NO_NAMES | {word for text in every for word in _WORD.findall(text) if word.islower()}
+    ordinary = _no_names() | {word for text in every for word in _WORD.findall(text) if word.islower()}
     of_known = {_place(found) for text in every for found in _CAPITALISED.finditer(text) if _is_known(found)}
     of_known = {place for place in of_known if len(place) > FEWEST_NEIGHBOURS}
     found = [set(_names_in(text, ordinary, of_known, surnames=surnames)) for text in skipped]
@@ -80,8 +81,15 @@ def unknown_names(skipped: Iterable[str], every: Sequence[str], *, surnames: boo
     return UnknownNames(texts=sum(map(bool, found)), names=[name for name, _ in commonest] if quote else [])
 
 
+@cache
+def _no_names() -> frozenset[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Slow to import, and needed only here.
+
+    return frozenset(ENGLISH_STOP_WORDS | _NO_NAMES)
+
+
 def _is_known(found: re.Match[str]) -> bool:
-    return found[0].lower() in RACE_AND_SEX and found[0].lower() not in _NO_NAMES
+    return found[0].lower() in RACE_AND_SEX and found[0].lower() not in _no_names()
 
 
 def _place(found: re.Match[str]) -> tuple[str, ...]:
