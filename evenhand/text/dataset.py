@@ -42,7 +42,7 @@ from evenhand.text.columns import (
     twins_in,
 )
 from evenhand.text.settings import Sample
-from evenhand.text.swap.race_by_name import RaceSwapper
+from evenhand.text.swap.race_by_name import RACE_BY_NAME, RaceSwapper, suggests_race
 from evenhand.text.swap.settings import AnySwapper, SwapAbout, Swapping, SwapSettings, make_swapping
 from evenhand.text.swap.swapper import Swapper
 from evenhand.text.swap.words import MIXED, NEUTRAL, key_of, pattern_of
@@ -135,6 +135,7 @@ def read_texts(table: Table, name: str) -> list[str]:
 def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
     swapping = make_swapping(spec.swap, folder)
     table, kept = read_source(spec, folder)
+    _refuse_race_without_a_column(table, spec)
     texts = read_texts(table, spec.text)
     features = _with_twins(texts, swapping)
     with_twin = int(has_twin(features).sum())
@@ -160,6 +161,20 @@ def _read(spec: TextSpec, folder: Path) -> tuple[Table, Dataset[Contents]]:
     )
     rows = pd.DataFrame({"row": kept, "person": _units(features, swapping.whole, person)})
     return table, Dataset(features, pd.DataFrame(sensitive), outcomes, rows, contents, DataFiles(spec, folder))
+
+
+def _refuse_race_without_a_column(table: Table, spec: TextSpec) -> None:
+    """Whoever asks for it may mean the race that the texts' names suggest."""
+    for name in spec.sensitive:
+        if suggests_race(name) and name != spec.swap.attribute and not table.find(name):
+            if spec.swap.attribute == RACE_BY_NAME:
+                advice = f"give {RACE_BY_NAME} in its place"
+            else:
+                advice = f"leave it out, and swap {RACE_BY_NAME} (--swap {RACE_BY_NAME}, or swap.attribute)"
+            raise InputError(
+                f"{table.name} has no column {name!r}. {table.hint(name)} For the race that the names in the texts "
+                f"suggest, {advice}."
+            )
 
 
 def _with_source(dataset: Dataset[Contents], table: Table, spec: TextSpec, folder: Path) -> TextData:

@@ -40,3 +40,17 @@ def test_the_audit_finds_the_bias_and_debiasing_removes_it(configure, tmp_path):
 def test_it_needs_texts(baseline, capsys):
     assert evenhand("text-eval", "--model", baseline, "--swap", "race_by_name") == 2
     assert "the templates have no names" in capsys.readouterr().err
+
+
+def test_race_without_a_column_suggests_the_names(baseline, tmp_path, capsys):
+    notes(40, 0)[["text"]].to_csv(tmp_path / "notes.csv", index=False)
+
+    def refusal(*options):
+        assert evenhand("text-eval", "--model", baseline, *options) == 2
+        return " ".join(capsys.readouterr().err.split())
+
+    texts = ("--csv", tmp_path / "notes.csv")
+    assert "--swap race_by_name" in refusal(*texts, "--sensitive", "race")
+    assert "--swap race_by_name" in refusal("--sensitive", "Ethnicity")
+    assert "give race_by_name in its place" in refusal(*texts, "--swap", "race_by_name", "--sensitive", "race")
+    assert "race_by_name" not in refusal(*texts, "--sensitive", "trace")

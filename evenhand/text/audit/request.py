@@ -11,6 +11,7 @@ from evenhand.fairness.rules import parse_rule
 from evenhand.fairness.spec import AuditSpec
 from evenhand.text.dataset import TextSpec
 from evenhand.text.settings import TextJudging
+from evenhand.text.swap.race_by_name import RACE_BY_NAME, suggests_race
 
 # What a groups file may have here, besides the keys that `eval` knows.
 _OWN_KEYS = ("text", "label", "class_names", "exempt", "swap", "max_flip_rate", "quote")
@@ -48,7 +49,9 @@ def read_request(csv: Path | None, groups_file: Path | None, options: Mapping[st
     keys = audit.model_dump(exclude_unset=True) | own
     keys = {key: value for key, value in keys.items() if value not in (None, [], {}, "") and value is not False}
     if csv is None and (needing_rows := [key for key in keys if _needs_a_file(key, audit)]):
-        raise InputError(f"{listing(needing_rows)} would need a file of texts. Give one with --csv.")
+        by_name = f" For the race that their names suggest, give --swap {RACE_BY_NAME} in place of --sensitive."
+        hint = by_name * any(map(suggests_race, audit.sensitive))
+        raise InputError(f"{listing(needing_rows)} would need a file of texts. Give one with --csv.{hint}")
     judging = {key: keys.pop(key) for key in list(keys) if key not in TextSpec.model_fields}
     spec = {"path": str(csv), "text": "text", "label": None} | keys
     return Request(config.parse(TextSpec, spec, "options"), config.parse(_Judging, judging, "options"), bool(csv))

@@ -85,3 +85,8 @@ def _edits(matches: Sequence[tuple[re.Match[str], _Name]], race: str) -> Iterato
             free = [one for one in name.others[race] if key_of(one) not in taken] or name.others[race]
             given[key] = free[crc32(f"{key} {found.string}".encode(errors="replace")) % len(free)]
         yield Edit(*found.span(), in_case_of(found[0], given[key]))
+
+
+def suggests_race(name: str) -> bool:
+    """Whether someone who names this attribute may mean the one that is told by names."""
+    return bool(re.search(r"(?<![a-z])(race|racial|ethnic)", name.casefold()))
