@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 __all__ = [
+    "FairRegressor",
     "FairRepair",
     "FairReranker",
     "FairReweighter",
@@ -22,11 +23,13 @@ if TYPE_CHECKING:
     from evenhand.report.api import audit, load_report
     from evenhand.report.scorers import fairness_scorer
     from evenhand.tabular.ranking.estimator import FairReranker
+    from evenhand.tabular.regression.estimator import FairRegressor
     from evenhand.tabular.repair.estimator import FairRepair
     from evenhand.tabular.reweighter import FairReweighter
     from evenhand.tabular.serving import load_model
 
 _HOMES = {
+    "FairRegressor": "evenhand.tabular.regression.estimator",
     "FairRepair": "evenhand.tabular.repair.estimator",
     "FairReranker": "evenhand.tabular.ranking.estimator",
     "FairReweighter": "evenhand.tabular.reweighter",

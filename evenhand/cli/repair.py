@@ -48,8 +48,18 @@ def repair(
             rich_help_panel="The correction",
         ),
     ] = False,
+    no_weaken: Annotated[
+        bool,
+        Option(
+            "--no-weaken",
+            help="Keep the correction's margin, although the held-out rows would pass a weaker one.",
+            rich_help_panel="The correction",
+        ),
+    ] = False,
     costs: Annotated[list[str] | None, _repairing("ERROR=X", "Such as false_positive=1 false_negative=4.")] = None,
-    max_loss: Annotated[float | None, _repairing("X", "The most accuracy to give up; no limit by default.")] = None,
+    max_loss: Annotated[
+        float | None, _repairing("X", "The most accuracy, R² or NDCG to give up; no limit by default.")
+    ] = None,
     margin: Annotated[float | None, _repairing("N", "Standard errors of room for a pass; 1.5 by default.")] = None,
     held_out: Annotated[float | None, _repairing("SHARE", "The rows that judge it; 0.5 by default.")] = None,
     date: Annotated[str | None, _repairing("COL", "Hold out by this date: learn from the oldest rows.")] = None,
@@ -83,13 +93,14 @@ def repair(
     caller = caller_of("repair", arguments, out / REPORT_FILE)
     stated_costs = costs and parse_pairs(costs, "--costs", "ERROR=X, such as false_positive=1 false_negative=4")
     given = options.given(costs=stated_costs, max_loss=max_loss, margin=margin, held_out=held_out, seed=seed)
+    given |= {"use_attribute": use_attribute, "allow_harm": allow_harm, "weaken": not no_weaken}
     with ownership.together(force=force), importing_from(groups.parent if groups else Path()):
         request = Request(
             pred,
             load_spec(groups, keys, "repair"),
             features,
             categorical or [],
-            config.parse(RepairSettings, given | {"use_attribute": use_attribute, "allow_harm": allow_harm}, "options"),
+            config.parse(RepairSettings, given, "options"),
             date,
             receiver,
             item,

@@ -250,6 +250,14 @@ def test_taking_from_the_group_that_gets_least_earns_no_pass():
     repair(applicants(), *options, "--allow-harm", "--force")
 
 
+def test_a_margin_is_kept_on_request():
+    rows = applicants(4000)
+    weakened, kept = (repair(rows, *TOLD, "--force", *more) for more in ((), ("--no-weaken", "--margin", 2)))
+    first, second = (one["requirements"][0]["checks"][0] for one in (weakened, kept))
+    assert "path" not in kept["repair"]
+    assert (first["low"], second["low"] > 0.8, second["value"] > first["value"]) == (0.8, True, True)
+
+
 def test_max_loss_stops_the_path():
     rows = catalogue(600, 15)
     report = repair(rows, "--categories-in", "genres", *EXPOSURE, "--max-loss", 0.002, status=1)

@@ -39,6 +39,8 @@ from evenhand.mitigate.settings import RepairSettings
 
 # Margins for a pass, in standard errors, each with the number of steps that the path takes from it to the one before.
 KNOTS = {-4.0: 2, -2.0: 4, -1.0: 4, 0.0: 5, 1.0: 5, 2.0: 4, 3.0: 2, 5.0: 2, 10.0: 1, 1000.0: 1}
+# Where one margin is kept, `max_loss` can stop the way there at so many places.
+STEPS_TO_ONE = 20
 # A model that has this margin as it is gets no path.
 AMPLE = 2.0
 # Where a doubt stands in the way of the weakest correction that passed, so many stronger ones are tried.
@@ -159,7 +161,7 @@ class Learner:
 
     @cached_property
     def path(self) -> list[np.ndarray]:
-        """Each correction's weights, from the strongest down to none at all."""
+        """Each correction's weights, from the strongest down to none at all. Without `weaken`, there is one."""
         steered = self._steered(self.unchanged.compared)
         if not (steered and self._corrects) or (
             outlook(steered).margin >= AMPLE and _passes_in_full(self.lists.before, self._spec)
@@ -167,14 +169,14 @@ class Learner:
             return [np.zeros(0)]
         # The matrices are too small for threads to pay.
         with threadpool_limits(1):
-            knots = list(self._knots(steered))
+            knots = list(self._knots(steered, KNOTS if is_weakened else {ample: STEPS_TO_ONE}))
         path = [0 * knots[0][0]]
         for (weaker, _), (stronger, steps) in pairwise([(path[0], 0), *knots]):
             if not np.array_equal(weaker, stronger):
                 path += list(np.linspace(weaker, stronger, steps + 1)[1:])
-        return self._affordable(path)[::-1]
+        return self._affordable(path)[::-1][: None if is_weakened else 1]
 
-    def _knots(self, steered: list[Compared]) -> Iterator[tuple[np.ndarray, int]]:
+    def _knots(self, steered: list[Compared], knots: dict[float, int]) -> Iterator[tuple[np.ndarray, int]]:
         """Ever stronger, for as long as the margin is within reach and worth its cost."""
         lists, values = self.lists, Values(self.lists, steered, self._spec)
         solver = Solver(lists, values, self._blank.with_lots(lists.score, lists.lot), *self._terms)
@@ -184,7 +186,7 @@ class Learner:
         has_same_slices = [one.slices for one in bare] == [one.slices for one in steered]
         near = bare if has_same_slices else steered
         last, least = np.zeros(0), np.inf
-        for margin, steps in KNOTS.items():
+        for margin, steps in knots.items():
             limits = limits_for(aimed, margin, near)
             weights, is_reached = solver.solve(limits)
             ahead = solver.ahead(weights)

@@ -122,8 +122,10 @@ def _refuse_idle(request: Request) -> None:
             f"a repair of ranked lists decides by place, so give {option('top_k')} in place of "
             f"{option('decision' if spec.decision else 'threshold')}."
         )
-    if idle := [key for key in ("costs", "margin") if key in settings.model_fields_set and getattr(settings, key)]:
-        raise InputError(f"{option(idle[0])} does nothing for ranked lists.")
+    if settings.costs is not None:
+        raise InputError(f"{option('costs')} does nothing for ranked lists, whose cost is in NDCG.")
+    if settings.weaken and "margin" in settings.model_fields_set:
+        raise InputError(f"for ranked lists, {option('margin')} does nothing without {option('no_weaken', True)}.")
     metrics = AskedMetrics(spec, "classification").metrics
     for one in [] if spec.decision_rules else spec.require:
         if any("decision" in metrics[name].needs for name in parse_rule(one.rule).metrics):

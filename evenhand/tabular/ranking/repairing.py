@@ -197,7 +197,7 @@ class _Judge:
             features=list(self._judging.scored.features),
             fitted_rows=len(learner.lists),
             held_out_rows=len(after),
-            settings=settings.model_dump(exclude={"margin", "costs"}),
+            settings=settings.model_dump(exclude={"costs", *["margin"] * settings.weaken}),
             skill_kept=round(kept, DIGITS),
             effects={},
             flips=self._flips(after) if is_changed else None,
