@@ -52,7 +52,7 @@ def repair(
         bool,
         Option(
             "--no-weaken",
-            help="Keep the correction's margin, although the held-out rows would pass a weaker one.",
+            help="Keep the whole correction and its margin, so that later audits pass too.",
             rich_help_panel="The correction",
         ),
     ] = False,

@@ -163,9 +163,10 @@ class Learner:
     def path(self) -> list[np.ndarray]:
         """Each correction's weights, from the strongest down to none at all. Without `weaken`, there is one."""
         steered = self._steered(self.unchanged.compared)
-        if not (steered and self._corrects) or (
-            outlook(steered).margin >= AMPLE and _passes_in_full(self.lists.before, self._spec)
-        ):
+        is_weakened, ample = self._settings.weaken, AMPLE if self._settings.weaken else self._settings.margin
+        if not (steered and self._corrects):
+            return [np.zeros(0)]
+        if outlook(steered).margin >= ample and _passes_in_full(self.lists.before, self._spec):
             return [np.zeros(0)]
         # The matrices are too small for threads to pay.
         with threadpool_limits(1):
