@@ -19,7 +19,7 @@ from lightgbm import LGBMRegressor
 from scipy.stats import ks_2samp
 from sklearn.metrics import r2_score
 
-from benchmarks.common import SEEDS, data_folder, mean_and_error, print_table, run, seconds
+from benchmarks.common import data_folder, mean_and_error, print_table, run, seconds
 from evenhand import load_model
 from evenhand.fairness.groups_file import parse_spec
 from evenhand.mitigate.results import RepairReport
@@ -28,6 +28,7 @@ from evenhand.tabular import commands
 from evenhand.tabular.regression.repair import repair
 from evenhand.tabular.repair.request import Request
 
+SEEDS = range(100, 105)
 RUNS = 200
 POPULATION = 200_000
 TREES: dict[str, Any] = {"n_estimators": 100, "num_leaves": 8, "learning_rate": 0.06, "verbose": -1, "n_jobs": 1}

@@ -21,6 +21,8 @@ LEVELS = np.linspace(0, 1, 81)
 COMPARED_LEVELS = 16
 # About the share of a distribution that lies within one standard deviation.
 DENSITY = 0.3
+# To close a gap of one standard deviation can cost this much R², so the agent must be paid as much.
+FIRMNESS = 2.0
 
 
 class Forecast:
@@ -41,11 +43,16 @@ class Forecast:
                 found.append(_beyond_the_limit(_Quantiles(amounts, shares), one, margin) * DENSITY / spread)
             elif one.metric in MEDIANS:
                 medians = _Quantiles(values[MEDIANS[one.metric]], shares).at(np.arange(shares.shape[1]), 0.5)
-                found.append(one.shortfalls(medians, margin))
+                found.append(self._of_levels(one, medians, margin))
             else:
                 mean = values[one.metric] @ shares
-                found.append(one.shortfalls(np.sqrt(mean.clip(min=0)) if one.metric == "rmse" else mean, margin))
+                found.append(self._of_levels(one, np.sqrt(mean.clip(min=0)) if one.metric == "rmse" else mean, margin))
         return np.concatenate(found, axis=1)
+
+    @staticmethod
+    def _of_levels(one: Compared, value: np.ndarray, margin: float) -> np.ndarray:
+        """In standard deviations. A ratio's is a share of the usual level, which may be many of those."""
+        return one.shortfalls(value, margin) * (abs(one.estimates.value.mean()) / one.unit if one.rule.is_ratio else 1)
 
 
 def _shares(one: Compared, rows: Rows) -> np.ndarray:
@@ -105,7 +112,7 @@ class Shortfall:
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         amounts = logits.astype(float)
-        shortfall = self._forecast.shortfalls(amounts, self._margin).max(axis=1, initial=-1.0)
+        shortfall = FIRMNESS * self._forecast.shortfalls(amounts, self._margin).max(axis=1, initial=-1.0)
         breach = breaches(self._limits, amounts, self._rows).max(axis=1, initial=0.0)
         shortfall = np.where(breach > 0, shortfall.clip(min=0) + BREACH_WEIGHT * breach, shortfall)
         fit = r_squared(amounts, self._rows.outcome, self._rows.weight)

@@ -70,6 +70,7 @@ class RegressionObjective(Objective):
     name = REQUIREMENTS
     performance_name = "r2"
     performance_title = "R²"
+    weight_scale = 0.2
     steerable = frozenset(STEERABLE)
 
     @property
